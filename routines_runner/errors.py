@@ -1,0 +1,21 @@
+"""Errors that a person is expected to meet. Each message names the cause and the fix."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class RoutinesError(Exception):
+    exit_code = 1
+
+
+class UsageError(RoutinesError):
+    """Wrong usage, an unknown name or an invalid routine."""
+
+    exit_code = 2
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A suggestion to end a message with, or nothing when no known word is close."""
+    by_folded = {name.casefold(): name for name in known}
+    close = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    return f"; did you mean '{by_folded[close[0]]}'?" if close else ""

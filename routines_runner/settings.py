@@ -1,0 +1,64 @@
+"""The user's `config.toml`."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from routines_runner.errors import UsageError
+from routines_runner.system import paths
+
+Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+DESKTOP = "desktop"
+
+
+class Table(Struct, frozen=True, forbid_unknown_fields=True):
+    """A misspelt limit must not pass as no limit, so unknown keys are errors."""
+
+
+class EngineSettings(Table, frozen=True):
+    executable: str | None = None
+
+
+class Retention(Table, frozen=True):
+    logs: Count = 200
+    days: Annotated[int, Meta(ge=1, le=36_500)] = 90
+
+
+class Settings(Table, frozen=True):
+    engine: str = "claude"
+    max_parallel: Count = 8
+    daily_budget: Annotated[float, Meta(gt=0)] | None = None
+    outbound: bool = True
+    heartbeat_url: Annotated[str, Meta(pattern="^https?://")] | None = None
+    alerts: tuple[str, ...] | None = None
+    channels: dict[str, str] = {}
+    env: dict[str, str] = {}
+    engines: dict[str, EngineSettings] = {}
+    retention: Retention = Retention()
+
+    def __post_init__(self) -> None:
+        for channel in self.alerts or ():
+            if not self.has_channel(channel):
+                raise ValueError(f"`alerts` names '{channel}', which is not under [channels]")
+
+    def has_channel(self, name: str) -> bool:
+        return name == DESKTOP or name in self.channels
+
+
+def load_settings() -> Settings:
+    file = paths.config_file()
+    try:
+        return msgspec.toml.decode(file.read_text(encoding="utf-8-sig"), type=Settings)
+    except FileNotFoundError:
+        return Settings()
+    except (OSError, UnicodeError, msgspec.DecodeError) as error:
+        raise UsageError(f"{file}: {error}") from error
+
+
+def reload_settings(last_good: Settings) -> Settings:
+    """For long-lived processes, which must outlast a half-finished edit of the file."""
+    try:
+        return load_settings()
+    except UsageError:
+        return last_good

@@ -1,0 +1,1 @@
+"""Processes, locks, paths and text: what depends on the machine."""

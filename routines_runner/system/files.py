@@ -1,0 +1,45 @@
+"""Writing files so that a crash or a reader never sees half of one."""
+
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+
+def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, durable: bool = False) -> None:
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    if durable:
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def make_ignored_folder(folder: Path) -> None:
+    """Create a folder that git does not see. A `.gitignore` that was deleted stays deleted."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with os.scandir(folder) as entries:
+        if next(entries, None) is None:
+            (folder / ".gitignore").write_text("*\n")
+
+
+def remove_tree(folder: Path) -> None:
+    """Remove a folder, even one with read-only folders in it, as Go's module cache has."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if not folder.exists():
+        return
+    for parent, names, _ in os.walk(folder):
+        for child in (Path(parent, name) for name in names):
+            if not child.is_symlink():
+                child.chmod(0o700)
+    shutil.rmtree(folder)

@@ -1,0 +1,24 @@
+"""Path patterns: `*` stays within a folder, `**` crosses folders, and a folder means all in it."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+
+def _with_contents(patterns: Iterable[str]) -> list[str]:
+    bare = [pattern.removeprefix("./").rstrip("/") for pattern in patterns]
+    return bare + [f"{pattern}/**" for pattern in bare if not pattern.endswith("*")]
+
+
+def matching(paths: Sequence[str], patterns: Iterable[str]) -> list[str]:
+    from wcmatch import glob
+
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
+    return glob.globfilter(paths, _with_contents(patterns), flags=flags)
+
+
+def find_files(root: Path, patterns: Iterable[str]) -> list[str]:
+    """Relative paths of the matching files. Wildcards pass over hidden names, as a shell's do."""
+    from wcmatch import glob
+
+    flags = glob.GLOBSTAR | glob.NODIR | glob.BRACE
+    return sorted(glob.glob(_with_contents(patterns), root_dir=root, flags=flags))

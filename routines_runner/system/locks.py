@@ -1,0 +1,47 @@
+"""File locks. The kernel frees one when its holder dies, so a held lock proves a live process."""
+
+import fcntl
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import FileIO
+from pathlib import Path
+
+from routines_runner.errors import RoutinesError
+
+
+def try_lock(path: Path, kind: int = fcntl.LOCK_EX) -> FileIO | None:
+    """The open, locked file, or None if another holds it. Closing every copy of it unlocks."""
+    file = FileIO(path, "a+")
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    return file
+
+
+def is_locked(path: Path) -> bool:
+    if not path.exists():
+        return False
+    # Shared, so that two who ask at once do not take each other for the holder.
+    probe = try_lock(path, fcntl.LOCK_SH)
+    if probe:
+        probe.close()
+    return probe is None
+
+
+def wait_for_lock(path: Path, seconds: float) -> FileIO | None:
+    deadline = time.monotonic() + seconds
+    while not (file := try_lock(path)) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return file
+
+
+@contextmanager
+def locked(path: Path, seconds: float = 600) -> Iterator[None]:
+    file = wait_for_lock(path, seconds)
+    if file is None:
+        raise RoutinesError(f"another process has held {path} for {seconds:.0f} seconds")
+    with file:
+        yield

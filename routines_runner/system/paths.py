@@ -1,0 +1,40 @@
+"""Where the runner keeps its own files."""
+
+import os
+from pathlib import Path
+
+from platformdirs.unix import Unix
+
+_XDG = Unix("routines")  # on macOS too, so that the paths are the same everywhere
+
+
+def _home_or(default: Path) -> Path:
+    return Path(os.environ.get("ROUTINES_HOME") or default).expanduser().absolute()
+
+
+def state_dir() -> Path:
+    return _home_or(_XDG.user_state_path)
+
+
+def state_folder(name: str = "") -> Path:
+    """The state folder or one inside it, created private."""
+    root = state_dir()
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (root / name).mkdir(exist_ok=True)
+    return root / name
+
+
+def config_file() -> Path:
+    return _home_or(_XDG.user_config_path) / "config.toml"
+
+
+def secrets_file() -> Path:
+    return config_file().with_name("secrets.env")
+
+
+def stream_file(run_id: str) -> Path:
+    return state_folder("streams") / f"{run_id}.jsonl"
+
+
+def daemon_log() -> Path:
+    return state_folder() / "daemon.log"

@@ -1,0 +1,104 @@
+"""Starting helpers, and finding and ending every process that an attempt started.
+
+A child can leave its parent, its session and its environment behind. On Linux it still inherits
+RLIMIT_LOCKS, which the kernel no longer enforces, so that limit carries the attempt's mark.
+Elsewhere an environment variable does.
+"""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from routines_runner.system import paths
+
+_RLIMIT_LOCKS = 10
+_MARK_VARIABLE = "_ROUTINES_MARK"
+_SWEEP_SECONDS = 10
+
+
+def python_module(module: str, *arguments: str) -> list[str]:
+    # -P keeps a project's own modules off the import path.
+    return [sys.executable, "-P", "-m", module, *arguments]
+
+
+def spawn_detached(
+    argv: Sequence[str], env: Mapping[str, str], pass_fds: Sequence[int] = ()
+) -> subprocess.Popen[bytes]:
+    """Start a process that outlives this one. What it prints goes to the daemon's log."""
+    with paths.daemon_log().open("ab") as log:
+        process = subprocess.Popen(
+            argv,
+            env=env,
+            cwd="/",
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=pass_fds,
+            start_new_session=True,
+        )
+    threading.Thread(target=process.wait, daemon=True).start()  # leaves no zombie
+    return process
+
+
+if sys.platform == "linux":
+
+    def carry_mark(mark: int) -> None:
+        """Mark this process and all that it starts from now on."""
+        resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.getrlimit(_RLIMIT_LOCKS)[1]))
+
+    def mark_of(pid: int) -> int | None:
+        try:
+            return resource.prlimit(pid, _RLIMIT_LOCKS)[0]
+        except OSError:
+            return None
+
+else:
+
+    def carry_mark(mark: int) -> None:
+        os.environ[_MARK_VARIABLE] = str(mark)
+
+    def mark_of(pid: int) -> int | None:
+        import psutil
+
+        try:
+            return int(psutil.Process(pid).environ()[_MARK_VARIABLE])
+        except (psutil.Error, KeyError, ValueError):
+            return None
+
+
+def signal_marked(mark: int, number: signal.Signals) -> int:
+    """Signal the live processes with this mark and their descendants. Returns how many."""
+    import psutil
+
+    found: set[psutil.Process] = set()
+    for pid in psutil.pids():
+        if pid != os.getpid() and mark_of(pid) == mark:
+            with suppress(psutil.Error):
+                process = psutil.Process(pid)
+                # Asked again now that its start time is noted, in case the id was just reused.
+                if process not in found and mark_of(pid) == mark:
+                    found.update([process, *process.children(recursive=True)])
+    reached = 0
+    for process in found:
+        with suppress(psutil.Error):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                process.send_signal(number)  # psutil checks the start time first
+                reached += 1
+    return reached
+
+
+def sweep(mark: int, grace: float = 2) -> None:
+    """End every marked process: ask first, then kill until none is left."""
+    started = time.monotonic()
+    if not signal_marked(mark, signal.SIGTERM):
+        return
+    while (waited := time.monotonic() - started) < grace + _SWEEP_SECONDS:
+        time.sleep(0.02)
+        if not signal_marked(mark, signal.SIGKILL if waited > grace else signal.SIGCONT):
+            return

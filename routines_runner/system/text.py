@@ -1,0 +1,60 @@
+"""Making other people's text safe to show."""
+
+import json
+import re
+from collections.abc import Iterable
+
+_ESCAPE_SEQUENCE = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[()][0-~]"
+# All controls but tab and newline, and the marks that reorder a line or cannot be encoded.
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+_UNPRINTABLE = re.compile(f"{_ESCAPE_SEQUENCE}|{_CONTROL}")
+SHORTEST_SECRET = 4
+
+
+def clean(text: str) -> str:
+    return _UNPRINTABLE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def one_line(text: str, limit: int = 300) -> str:
+    line = " ".join(clean(text).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def head(text: str, size: int) -> str:
+    """At most `size` bytes from the start."""
+    return text.encode(errors="replace")[:size].decode(errors="ignore")
+
+
+def tail(text: str, size: int) -> str:
+    """At most `size` bytes from the end."""
+    return text[-size:].encode(errors="replace")[-size:].decode(errors="ignore")
+
+
+def last_line(text: str) -> str:
+    return one_line(clean(text).strip().rpartition("\n")[2])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+
+
+class Redactor:
+    """Replaces secret values, line by line, in plain text and in JSON."""
+
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        forms = {line.strip() for secret in secrets for line in secret.splitlines()}
+        forms |= {json.dumps(f, ensure_ascii=a)[1:-1] for f in forms for a in (True, False)}
+        long_enough = (form for form in forms if len(form) >= SHORTEST_SECRET)
+        self._forms = sorted(long_enough, key=len, reverse=True)
+        self.longest = max(map(len, self._forms), default=0)
+
+    def __call__(self, text: str) -> str:
+        for form in self._forms:
+            text = text.replace(form, "[redacted]")
+        return text

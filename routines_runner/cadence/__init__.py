@@ -1,0 +1,1 @@
+"""Time arithmetic. Nothing here reads the clock: the caller passes the start."""

@@ -1,0 +1,72 @@
+"""What goes into an attempt and what comes out. Both cross processes and upgrades as JSON."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from routines_runner.models.project import Project
+from routines_runner.models.routine import Routine
+from routines_runner.models.runs import Outcome, Run
+from routines_runner.models.work import Start, Work
+from routines_runner.settings import Settings
+
+FORMAT = 1
+
+
+class Memory(Struct, frozen=True):
+    """What carries over from earlier runs."""
+
+    rejections: tuple[str, ...] = ()
+    notes: str | None = None
+    last_summary: str | None = None
+    commit_range: str | None = None
+
+
+class RunPlan(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    run: Run
+    project: Project
+    routine: Routine
+    origin: str  # which copy of the file was read
+    settings: Settings
+    now: datetime
+    search_path: str | None = None  # None keeps the PATH of whoever launches it
+    last_success_at: datetime | None = None
+    is_loop: bool = False
+    resume_session: str | None = None
+    session_cost: float = 0  # what that session had cost before
+    start: Start | None = None
+    memory: Memory = Memory()
+
+    @property
+    def budget_left(self) -> float | None:
+        budget = self.routine.budget
+        return budget and budget - (self.run.cost_usd or 0)
+
+    @property
+    def turns_left(self) -> int | None:
+        return self.routine.max_turns and self.routine.max_turns - self.run.turns
+
+
+class Usage(Struct, frozen=True):
+    """What an engine reports of itself. None is unknown, which is not zero."""
+
+    cost_usd: float | None = None
+    tokens: int | None = None
+    turns: int = 0
+    model: str | None = None
+    session_id: str | None = None
+
+
+class RunResult(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    outcome: Outcome
+    exit_code: int | None = None
+    answer: str = ""
+    usage: Usage = Usage()
+    permanent: bool = False  # trying again cannot help
+    resets_at: datetime | None = None
+    work: Work | None = None
+    notes: str | None = None
+    next_wish: str | None = None
+    diagnostics: str | None = None

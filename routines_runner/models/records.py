@@ -1,0 +1,94 @@
+"""The smaller things that the store keeps."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from routines_runner.models.runs import Reason
+
+
+class Hold(Struct, frozen=True):
+    """A pause on an engine. At `until` a usage limit ends, and a failed login is tried again."""
+
+    engine: str
+    reason: Reason
+    message: str
+    since: datetime
+    until: datetime
+
+
+class Delivery(StrEnum):
+    DRAFT = "draft"
+    PENDING = "pending"
+    SENDING = "sending"
+    SENT = "sent"
+    FAILED = "failed"
+    REFUSED = "refused"
+    DENIED = "denied"
+
+
+class MessageKind(StrEnum):
+    ALERT = "alert"
+    NOTIFY = "notify"
+    OUTPUT = "output"
+    PUSH = "push"
+
+
+class Message(Struct, frozen=True, kw_only=True):
+    incident: str  # with the channel, it is unique: nothing is said twice
+    channel: str
+    kind: MessageKind
+    run: str
+    title: str
+    body: str
+    created_at: datetime
+    state: Delivery = Delivery.PENDING
+    error: str | None = None
+
+
+class Review(StrEnum):
+    PENDING = "pending"
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+
+
+class Proposal(Struct, frozen=True, kw_only=True):
+    id: str  # that of the run that opened it
+    project: str
+    routine: str
+    item: str = ""
+    branch: str
+    base: str
+    commits: tuple[str, ...]  # each place that the runner has put the branch, the latest last
+    run: str
+    summary: str
+    updated_at: datetime
+    state: Review = Review.PENDING
+    reason: str | None = None
+    edited: bool = False  # it holds a person's commits
+    pushed: str | None = None
+    pull_request: str | None = None
+
+
+class Refusal(Struct, frozen=True):
+    """The events that a routine has turned away since it was enabled."""
+
+    count: int
+    at: datetime
+    message: str
+
+
+class ItemState(StrEnum):
+    OPEN = "open"
+    CLAIMED = "claimed"
+    DONE = "done"
+    ASIDE = "aside"
+
+
+class ItemRecord(Struct, frozen=True, kw_only=True):
+    project: str
+    routine: str
+    item: str
+    state: ItemState = ItemState.OPEN
+    failures: int = 0

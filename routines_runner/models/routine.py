@@ -1,0 +1,134 @@
+"""A routine, as its file defines it."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from routines_runner.cadence.model import Cadence
+
+DAY = 86400.0
+
+
+class Permissions(StrEnum):
+    """From least to most."""
+
+    READ_ONLY = "read-only"
+    EDIT = "edit"
+    FULL = "full"
+
+
+class Deliver(StrEnum):
+    """From narrowest to widest."""
+
+    BRANCH = "branch"
+    PUSH = "push"
+    PR = "pr"
+
+
+class WhenPending(StrEnum):
+    CONTINUE = "continue"
+    SKIP = "skip"
+
+
+class Approval(StrEnum):
+    NONE = "none"
+    REQUIRED = "required"
+
+
+class Send(StrEnum):
+    AUTO = "auto"
+    REVIEW = "review"
+
+
+class Ending(StrEnum):
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    FINISHED = "finished"
+    DISABLED = "disabled"
+
+
+class After(Struct, frozen=True):
+    routine: str
+    on: Ending = Ending.SUCCEEDED
+
+
+class OnCommit(Struct, frozen=True):
+    branch: str
+    paths: tuple[str, ...] = ()
+    fetch_every: float = 300
+
+
+class Triggers(Struct, frozen=True, omit_defaults=True):
+    """Everything that says when a routine fires. `enable` copies it into the switch."""
+
+    cadence: Cadence
+    catch_up: float = 7 * DAY
+    after: tuple[After, ...] = ()
+    watch: tuple[str, ...] = ()
+    on_commit: OnCommit | None = None
+
+    @property
+    def events(self) -> list[str]:
+        """The triggers other than the clock, in words."""
+        events = [f"after {a.routine} {a.on}".replace("*", "any routine") for a in self.after]
+        if self.watch:
+            events.append(f"on changes to {', '.join(self.watch)}")
+        if self.on_commit:
+            events.append(f"on commits to {self.on_commit.branch}")
+        return events
+
+
+class Routine(Struct, frozen=True, kw_only=True):
+    """Lengths of time are in seconds and money is in US dollars."""
+
+    name: str
+    body: str
+    digest: str
+    triggers: Triggers
+    engine: str
+    description: str = ""
+    command: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    agent: str | None = None
+    permissions: Permissions = Permissions.EDIT
+    allowed_tools: tuple[str, ...] = ()
+    disallowed_tools: tuple[str, ...] = ()
+    mcp_config: tuple[str, ...] = ()
+    timeout: float = 1800
+    idle_timeout: float | None = None
+    max_turns: int | None = None
+    budget: float | None = None
+    daily_budget: float | None = None
+    retries: int = 2
+    retry_delay: float = 60
+    concurrency: int = 1
+    cwd: str = "."
+    inputs: dict[str, str] = {}
+    env: dict[str, str] = {}
+    secrets: tuple[str, ...] = ()
+    notify: tuple[str, ...] = ()
+    send: Send = Send.AUTO
+    output: str | None = None
+    worktree: bool = False
+    base: str | None = None
+    copy: tuple[str, ...] = ()
+    setup: str | None = None
+    verify: str | None = None
+    paths: tuple[str, ...] = ()
+    when_pending: WhenPending = WhenPending.CONTINUE
+    deliver: Deliver = Deliver.BRANCH
+    memory: bool = False
+    gate: str | None = None
+    gate_timeout: float = 30
+    gate_fail_open: bool = True
+    for_each: str | None = None
+    approval: Approval = Approval.NONE
+
+    @property
+    def is_agent(self) -> bool:
+        return self.command is None
+
+    @property
+    def edits_checkout(self) -> bool:
+        return not self.worktree and self.permissions is not Permissions.READ_ONLY

@@ -1,0 +1,186 @@
+"""A run: one firing of a routine."""
+
+import os
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct, field
+
+from routines_runner.models.grant import Grant
+from routines_runner.models.work import Work
+
+
+class Status(StrEnum):
+    QUEUED = "queued"
+    WAITING = "waiting"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    CANCELLED = "cancelled"
+
+
+class Reason(StrEnum):
+    QUIET = "quiet"
+
+    ERROR = "error"
+    REPORTED = "reported"
+    TIMEOUT = "timeout"
+    STALLED = "stalled"
+    BLOCKED = "blocked"
+    CAP = "cap"
+    AUTH = "auth"
+    USAGE_LIMIT = "usage-limit"
+    ENGINE_MISSING = "engine-missing"
+    INVALID = "invalid"
+    SETUP = "setup"
+    VERIFY = "verify"
+    INTERRUPTED = "interrupted"
+
+    OVERLAP = "overlap"
+    MISSED = "missed"
+    GATE = "gate"
+    INACTIVE_HOURS = "inactive-hours"
+    BUDGET = "budget"
+    HELD = "held"
+    CHANGED = "changed"
+    MISSING = "missing"
+    PENDING_REVIEW = "pending-review"
+    PAUSED = "paused"
+
+    DISABLED = "disabled"
+    DENIED = "denied"
+    SUPERSEDED = "superseded"
+
+
+class Trigger(StrEnum):
+    SCHEDULE = "schedule"
+    WARMUP = "warmup"
+    MANUAL = "manual"
+    LATER = "later"
+    AFTER = "after"
+    WATCH = "watch"
+    COMMIT = "commit"
+
+    @property
+    def automatic(self) -> bool:
+        """Whether the switch started it, and not a person's own request."""
+        return self not in (Trigger.MANUAL, Trigger.LATER)
+
+    @property
+    def by_the_clock(self) -> bool:
+        """Another will come, so one that cannot start is skipped where an event would wait."""
+        return self in (Trigger.SCHEDULE, Trigger.WARMUP)
+
+
+class Outcome(Struct, frozen=True):
+    status: Status
+    reason: Reason | None
+    summary: str
+
+
+def failed(reason: Reason, summary: str) -> Outcome:
+    return Outcome(Status.FAILED, reason, summary)
+
+
+def skipped(reason: Reason, summary: str) -> Outcome:
+    return Outcome(Status.SKIPPED, reason, summary)
+
+
+def cancelled(reason: Reason | None, summary: str) -> Outcome:
+    return Outcome(Status.CANCELLED, reason, summary)
+
+
+class Item(Struct, frozen=True):
+    """One line of a `for_each` command's output."""
+
+    id: str
+    text: str
+
+
+class Setback(Struct, frozen=True):
+    """What the next attempt needs to know of the last."""
+
+    outcome: Outcome
+    output: str = ""
+    work: Work | None = None  # to carry on from
+
+
+class Request(Struct, frozen=True, omit_defaults=True):
+    """What a run was asked to do, beyond what its routine says."""
+
+    inputs: dict[str, str] = {}
+    payload: str | None = None  # untrusted text from whatever fired it
+    start_commit: str | None = None
+    depth: int = 0  # how many runs led to this one
+    screened: bool = False  # it has passed its gate and has its item
+    force: bool = False
+    gate_output: str | None = None
+    item: Item | None = None
+    setback: Setback | None = None
+    approved: bool = False
+    # A run for later has no switch, so it carries what one would hold.
+    search_path: str | None = None
+    allowed: Grant | None = None
+
+
+def new_run_id() -> str:
+    return os.urandom(5).hex()
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    id: str = field(default_factory=new_run_id)
+    project: str
+    routine: str
+    trigger: Trigger
+    occurrence: str
+    status: Status = Status.QUEUED
+    reason: Reason | None = None
+    summary: str = ""
+    due_at: datetime
+    due_count: int = 1  # a `missed` row stands for several due times
+    not_before: datetime
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    attempts: int = 0
+    retries_used: int = 0
+    engine: str = ""
+    concurrency: int = 1
+    caller: str | None = None  # names the lock of the process that starts this manual run
+    cancelling: bool = False
+    unread: bool = False
+    exit_code: int | None = None
+    cost_usd: float | None = None
+    tokens: int | None = None
+    turns: int = 0
+    model: str | None = None
+    session_id: str | None = None
+    base_commit: str | None = None
+    commit: str | None = None
+    log: str | None = None
+    request: Request = Request()
+    diagnostics: str | None = None
+    answer: str = ""
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in (Status.QUEUED, Status.WAITING, Status.RUNNING)
+
+    @property
+    def duration(self) -> float | None:
+        if self.started_at and self.finished_at:
+            return max((self.finished_at - self.started_at).total_seconds(), 0)
+        return None
+
+    @property
+    def verdict(self) -> str:
+        return f"{self.status} ({self.reason})" if self.reason else str(self.status)
+
+    @property
+    def item_id(self) -> str:
+        return self.request.item.id if self.request.item else ""
+
+    @property
+    def mark(self) -> int:
+        """The number that every process of the current attempt carries."""
+        return int(self.id, 16) << 16 | self.attempts & 0xFFFF

@@ -1,0 +1,38 @@
+"""What `enable` stores."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from routines_runner.models.grant import Grant
+from routines_runner.models.routine import Triggers
+
+
+class OffReason(StrEnum):
+    DISABLED = "disabled"
+    TOO_MANY_FAILURES = "too-many-failures"
+    COMPLETED = "completed"
+
+
+class Loop(Struct, frozen=True):
+    """What makes a generated routine a loop."""
+
+    expires_at: datetime
+    max_runs: int | None = None
+    session_id: str | None = None
+
+
+class Switch(Struct, frozen=True, kw_only=True):
+    project: str
+    routine: str
+    enabled: bool = True
+    reason: OffReason | None = None
+    enabled_at: datetime
+    next_due: datetime | None = None
+    strikes: int = 0
+    armed: Triggers
+    declared: Triggers  # what the file said then, to tell when it has changed since
+    allowed: Grant
+    search_path: str
+    loop: Loop | None = None

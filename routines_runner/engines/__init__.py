@@ -1,0 +1,7 @@
+"""One adapter for each agent CLI, and one for plain commands."""
+
+from routines_runner.engines.base import Engine
+from routines_runner.engines.claude import Claude
+from routines_runner.engines.command import Command
+
+ENGINES: dict[str, Engine] = {engine.name: engine for engine in (Claude(), Command())}

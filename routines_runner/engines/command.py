@@ -1,0 +1,47 @@
+"""A shell command in place of an agent."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from routines_runner.engines.base import (
+    Engine,
+    Entry,
+    Failure,
+    Invocation,
+    Kind,
+    Reader,
+    describe_exit,
+)
+from routines_runner.models.plan import RunPlan
+from routines_runner.models.runs import Reason
+from routines_runner.settings import Settings
+
+SHELL = "/bin/sh"
+_ANSWER_CHARACTERS = 64_000
+
+
+class CommandReader(Reader):
+    """The end of what it prints is its answer."""
+
+    def read(self, text: str) -> Iterator[Entry]:
+        self.answer = (self.answer + text)[-_ANSWER_CHARACTERS:]
+        yield Kind.STDOUT, text
+
+    def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
+        if exit_code == 0:
+            return None
+        message = f"The command {describe_exit(exit_code, stderr.strip() or self.answer)}"
+        return Failure(Reason.ERROR, message)
+
+
+class Command(Engine):
+    name = "command"
+
+    def invocation(self, plan: RunPlan, root: Path) -> Invocation:
+        return Invocation(["-c", plan.routine.command or ""])
+
+    def reader(self, plan: RunPlan, root: Path) -> Reader:
+        return CommandReader()
+
+    def find(self, settings: Settings, search_path: str | None) -> str:
+        return SHELL

@@ -1,0 +1,133 @@
+"""Running git so that it runs no hook, asks nothing, and needs nothing of the user's set-up."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+from routines_runner.errors import RoutinesError
+from routines_runner.models.project import Project
+from routines_runner.system import locks
+from routines_runner.system.text import one_line
+
+NETWORK_SECONDS = 60
+_LOCAL_SECONDS = 300
+_CONFIG = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "commit.gpgSign=false",
+    "push.gpgSign=false",
+    "diff.autoRefreshIndex=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "rerere.enabled=false",
+    "submodule.recurse=false",
+    "color.ui=false",
+    "log.showSignature=false",
+)
+_ENV = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_EDITOR": "true",
+}
+RUNNER_IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "routines"), ("EMAIL", "routines@localhost"))
+}
+
+
+class GitError(RoutinesError):
+    pass
+
+
+class Git:
+    """git in one folder. Calling it gives the output, and raises `GitError` on failure."""
+
+    def __init__(self, folder: Path, env: Mapping[str, str] = RUNNER_IDENTITY) -> None:
+        self.folder = folder
+        self.env = env
+
+    def __call__(self, *arguments: str, stdin: str = "", seconds: float = _LOCAL_SECONDS) -> str:
+        done = self.run(*arguments, stdin=os.fsencode(stdin), seconds=seconds)
+        if done.returncode != 0:
+            complaint = one_line((done.stderr or done.stdout).decode(errors="replace"))
+            raise GitError(f"git {arguments[0]} failed: {complaint}")
+        return os.fsdecode(done.stdout).removesuffix("\n")
+
+    def ask(self, *arguments: str) -> str | None:
+        """For questions that git answers with its exit code: the output, or None for no."""
+        done = self.run(*arguments)
+        return os.fsdecode(done.stdout).removesuffix("\n") if done.returncode == 0 else None
+
+    def names(self, command: str, *arguments: str) -> list[str]:
+        """The file names that a command lists."""
+        return [name for name in self(command, "-z", *arguments).split("\0") if name]
+
+    def resolve(self, revision: str) -> str | None:
+        return self.ask("rev-parse", "--verify", "-q", "--end-of-options", f"{revision}^{{commit}}")
+
+    def tree(self, commit: str) -> str:
+        return self("rev-parse", f"{commit}^{{tree}}")
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.ask("merge-base", "--is-ancestor", older, newer) is not None
+
+    def changed_files(self, older: str, newer: str) -> list[str]:
+        return self.names("diff-tree", "-r", "--name-only", "--no-renames", older, newer)
+
+    def commit(self, tree: str, parents: list[str], message: str) -> str:
+        flags = (flag for parent in parents for flag in ("-p", parent))
+        return self("commit-tree", tree, *flags, stdin=message)
+
+    def run(
+        self, *arguments: str, stdin: bytes = b"", seconds: float = _LOCAL_SECONDS
+    ) -> subprocess.CompletedProcess[bytes]:
+        # -C, because GitPython falls back to our own directory when it cannot enter the folder.
+        argv = ["git", "-C", str(self.folder), *(a for c in _CONFIG for a in ("-c", c)), *arguments]
+        try:
+            import git
+
+            handle = git.Git("/").execute(
+                argv,
+                as_process=True,
+                istream=subprocess.PIPE,
+                env={**_ENV, **self.env},
+                start_new_session=True,  # no terminal to prompt on, and one group to kill
+            )
+        except ImportError as error:
+            raise GitError("git is not on the PATH; install git 2.38 or newer") from error
+        assert handle.proc
+        with handle.proc as process:
+            try:
+                output = process.communicate(stdin, timeout=seconds)
+            except subprocess.TimeoutExpired:
+                raise GitError(f"git {arguments[0]} took over {seconds:.0f} seconds") from None
+            finally:
+                if process.returncode is None:
+                    with suppress(ProcessLookupError):
+                        os.killpg(process.pid, signal.SIGKILL)
+        return subprocess.CompletedProcess(argv, process.returncode, *output)
+
+
+def git_dir(project: Project) -> Path:
+    if project.git_dir is None:
+        raise GitError(f"{project.path} is not a git repository; run `git init` and commit")
+    return Path(project.git_dir)
+
+
+def git_of(project: Project) -> Git:
+    git_dir(project)
+    return Git(project.root)
+
+
+def repository_lock(project: Project, name: str = "worktrees") -> AbstractContextManager[None]:
+    """git's own commands trip over each other when they add worktrees or fetch at once."""
+    folder = git_dir(project) / "routines"
+    folder.mkdir(exist_ok=True)
+    return locks.locked(folder / f"{name}.lock")

@@ -1,0 +1,26 @@
+"""The branches and refs that the runner owns."""
+
+import hashlib
+import re
+
+RUN_REFS = "refs/routine-runs"
+_LONGEST_PART = 80  # in bytes; a ref is a file name, and may hold two parts
+
+
+def _for_git(name: str) -> str:
+    """The name itself if git accepts it. A changed one gets a hash, so that two never meet."""
+    safe = re.sub(r"[\s\x00-\x1f\x7f~^:?*\[\\/]|\.\.+|@\{|\.lock$|^\.|\.$", "-", name)
+    safe = safe.encode()[:_LONGEST_PART].decode(errors="ignore")
+    return name if safe == name else f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+
+
+def proposal_branch(routine: str, item: str = "") -> str:
+    return f"routines/{_for_git(routine)}" + (f"--{_for_git(item)}" if item else "")
+
+
+def run_ref(run_id: str, attempt: int | str) -> str:
+    return f"{RUN_REFS}/{run_id}/{attempt}"
+
+
+def notes_ref(routine: str) -> str:
+    return f"refs/routine-memory/{_for_git(routine)}"

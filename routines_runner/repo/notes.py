@@ -1,0 +1,23 @@
+"""A routine's notes, with their history, on a ref outside the branches."""
+
+from routines_runner.models.project import Project
+from routines_runner.repo.git import git_of, repository_lock
+from routines_runner.repo.names import notes_ref
+
+LIMIT = 16 * 1024
+_FILE = "notes.md"
+
+
+def read_notes(project: Project, routine: str) -> str:
+    return git_of(project).ask("cat-file", "blob", f"{notes_ref(routine)}:{_FILE}") or ""
+
+
+def write_notes(project: Project, routine: str, notes: str, message: str) -> None:
+    git, ref = git_of(project), notes_ref(routine)
+    with repository_lock(project, "notes"):
+        if notes == read_notes(project, routine):
+            return
+        blob = git("hash-object", "-w", "--stdin", stdin=f"{notes}\n")
+        tree = git("mktree", stdin=f"100644 blob {blob}\t{_FILE}\n")
+        parent = git.resolve(ref)
+        git("update-ref", ref, git.commit(tree, [parent] if parent else [], message))

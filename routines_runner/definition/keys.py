@@ -1,0 +1,144 @@
+"""The keys of the frontmatter. Defaults are on `Routine`."""
+
+import re
+from enum import Enum, auto
+from typing import Any
+
+from msgspec import Struct
+
+from routines_runner.definition import values as v
+from routines_runner.definition.document import Document
+from routines_runner.definition.problems import Place, Problem
+from routines_runner.errors import did_you_mean
+from routines_runner.models.routine import Approval, Deliver, Ending, Permissions, Send, WhenPending
+
+
+class Needs(Enum):
+    """What a key makes no sense without. The others are named after their keys."""
+
+    ENGINE_SUPPORT = auto()
+    WORKTREE = auto()
+    GATE = auto()
+    NOTIFY = auto()
+    AFTER = auto()
+
+
+class Key(Struct, frozen=True):
+    kind: v.Kind
+    meaning: str
+    needs: Needs | None = None
+    aliases: tuple[str, ...] = ()
+    sets: str | None = None  # when it is another way to give that key
+
+
+_AGENT, _WORKTREE = Needs.ENGINE_SUPPORT, Needs.WORKTREE
+
+KEYS = {
+    "description": Key(v.DESCRIPTION, "One line that says what it does."),
+    "extends": Key(v.TEXT, "The routine or base file to inherit from."),
+    # When it fires
+    "frequency": Key(
+        v.FORMS, "When it runs.", aliases=("schedule", "cron", "cron_expression", "interval")
+    ),
+    "timezone": Key(v.ZONE, "An IANA time zone.", aliases=("tz", "schedule_tz")),
+    "active_hours": Key(v.HOURS, "The hours in which automatic runs may start."),
+    "jitter": Key(v.DURATION_OR_OFF, "The most that a stable offset delays each due time."),
+    "catch_up": Key(v.DURATION_OR_OFF, "How old a missed time may be and still get a run."),
+    "after": Key(v.AFTER, "Fire when another routine's run ends."),
+    "on": Key(v.choice(Ending), "Which ending `after` waits for.", Needs.AFTER),
+    "watch": Key(v.PATHS, "Fire when the content of these files changes."),
+    "on_commit": Key(v.ON_COMMIT, "Fire when this branch gets commits."),
+    "gate": Key(v.SHELL, "A command whose exit code says whether there is work."),
+    "gate_timeout": Key(v.GATE_TIMEOUT, "The time that `gate` and `for_each` each get."),
+    "gate_fail_open": Key(v.BOOLEAN, "Whether to run when the gate cannot tell.", Needs.GATE),
+    "for_each": Key(v.SHELL, "A command that prints work items, one a line."),
+    "approval": Key(v.choice(Approval), "Whether automatic runs wait for a person."),
+    # What runs
+    "engine": Key(v.WORD, "The agent CLI, or `command`."),
+    "command": Key(v.SHELL, "A shell command in place of an agent."),
+    "model": Key(v.TEXT, "The model.", _AGENT),
+    "effort": Key(v.WORD, "The reasoning effort.", _AGENT),
+    "agent": Key(v.TEXT, "One of the engine's named agents.", _AGENT),
+    "permissions": Key(v.choice(Permissions), "What the agent may do.", _AGENT),
+    "allowed_tools": Key(v.TEXTS, "Tools to approve in advance.", _AGENT),
+    "disallowed_tools": Key(v.TEXTS, "Tools to remove.", _AGENT),
+    "mcp_config": Key(v.TEXTS, "Files that list MCP servers.", _AGENT),
+    "cwd": Key(v.PATH, "The folder inside the project to run in."),
+    "inputs": Key(v.INPUTS, "Names with defaults, for `{{ inputs.name }}`."),
+    "env": Key(v.ENVIRONMENT, "Extra environment variables."),
+    "secrets": Key(v.VARIABLES, "Names from secrets.env to pass on."),
+    "memory": Key(v.BOOLEAN, "Whether notes carry over between runs."),
+    # Limits
+    "timeout": Key(v.DURATION, "The time that one attempt gets."),
+    "timeout_minutes": Key(v.MINUTES, "`timeout`, in minutes.", sets="timeout"),
+    "idle_timeout": Key(v.DURATION_OR_OFF, "The time that an attempt may stay silent."),
+    "max_turns": Key(v.whole_number(1, 100_000), "The most turns in a run.", _AGENT),
+    "budget": Key(v.DOLLARS, "The most US dollars for a run.", _AGENT),
+    "daily_budget": Key(v.DOLLARS, "The most US dollars for a day's runs.", _AGENT),
+    "retries": Key(v.whole_number(0, 10), "Further attempts after a failure that may pass."),
+    "retry_delay": Key(v.DURATION_OR_OFF, "The wait before the first retry; then it doubles."),
+    "concurrency": Key(v.whole_number(1, 1000), "Runs of this routine at once."),
+    # Results
+    "worktree": Key(v.BOOLEAN, "Whether to run in a fresh git worktree."),
+    "base": Key(v.REVISION, "The branch that the worktree starts from.", _WORKTREE),
+    "copy": Key(v.PATHS, "Ignored files to bring into the worktree.", _WORKTREE),
+    "setup": Key(v.SHELL, "A command to run before the agent."),
+    "verify": Key(v.SHELL, "A command that must pass after the agent."),
+    "paths": Key(v.PATHS, "The only files that a run may change.", _WORKTREE),
+    "when_pending": Key(v.choice(WhenPending), "What to do while a proposal waits.", _WORKTREE),
+    "deliver": Key(v.choice(Deliver), "Where the proposal goes.", _WORKTREE),
+    "notify": Key(v.TEXTS, "Channels to send the answer to."),
+    "send": Key(v.choice(Send), "Whether that message waits for a person.", Needs.NOTIFY),
+    "output": Key(v.PATH, "A file in documents/routine_reports/ to append the answer to."),
+}
+
+
+def _letters(key: str) -> str:
+    return re.sub(r"[-_\s]", "", key.lower())
+
+
+_BY_LETTERS = {_letters(s): name for name, key in KEYS.items() for s in (name, *key.aliases)}
+
+
+def canonical_key(spelling: str) -> str | None:
+    return _BY_LETTERS.get(_letters(spelling))
+
+
+class Written(Struct):
+    """The keys that a file sets, read but not yet checked against each other."""
+
+    values: dict[str, Any] = {}
+    places: dict[str, Place] = {}
+    body: str = ""
+    problems: list[Problem] = []
+
+
+def read_keys(document: Document) -> Written:
+    written = Written(body=document.body, problems=list(document.problems))
+    for entry in document.entries:
+        name = canonical_key(entry.key)
+        if name is None:
+            if warning := _unknown(entry.key):
+                written.problems.append(entry.place.warning(warning))
+            continue
+        target = KEYS[name].sets or name
+        if earlier := written.places.get(target):
+            message = f"`{entry.key}` sets what line {earlier.line} already set; keep one"
+            written.problems.append(entry.place.error(message))
+            continue
+        written.places[target] = entry.place
+        try:
+            if entry.data != "":
+                written.values[target] = KEYS[name].kind.read(entry)
+        except ValueError as error:
+            written.problems.append(entry.place.error(f"{entry.key}: {error}"))
+    return written
+
+
+def _unknown(key: str) -> str | None:
+    if _letters(key) == "name":
+        return None
+    if _letters(key) == "enabled":
+        return "`enabled` does nothing in a file; use `routines enable` and `routines disable`"
+    spellings = (s for name, known in KEYS.items() for s in (name, *known.aliases))
+    return f"unknown key `{key[:60]}`{did_you_mean(key[:60], spellings) or '; it is ignored'}"

@@ -1,0 +1,99 @@
+"""Reading one routine from a source, with what it extends."""
+
+import re
+
+from msgspec import Struct
+
+from routines_runner.definition.document import parse_document
+from routines_runner.definition.keys import Written, read_keys
+from routines_runner.definition.problems import Level, Place, Problem
+from routines_runner.definition.sources import SIZE_LIMIT, Source, folded, name_of
+from routines_runner.definition.validation import build_routine
+from routines_runner.errors import UsageError, did_you_mean
+from routines_runner.models.routine import Routine
+from routines_runner.settings import Settings
+
+_BASE_PROMPT = re.compile(r"\{\{\s*base_prompt\s*\}\}")
+_LONGEST_LINEAGE = 10
+
+
+class Definition(Struct, frozen=True):
+    name: str
+    file: str
+    origin: str
+    routine: Routine | None
+    problems: list[Problem]
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.level is Level.ERROR]
+
+    def valid(self) -> Routine:
+        if self.routine is None:
+            raise UsageError("\n".join(map(str, self.errors)))
+        return self.routine
+
+
+def load(source: Source, name: str, settings: Settings) -> Definition | None:
+    paths = source.routine_files(name)
+    if not paths:
+        return None
+    name, file = name_of(paths[0]), f"{source.prefix}/{paths[0]}"
+    if len(paths) > 1:
+        message = f"{source.prefix}/{paths[1]} has the same name, '{name}'; rename one of them"
+        return Definition(name, file, source.origin, None, [Place(file).error(message)])
+    routine, problems = build_routine(name, file, _with_bases(source, [paths[0]]), settings)
+    problems.sort(key=lambda problem: (problem.file != file, problem.line))
+    return Definition(name, file, source.origin, routine, problems)
+
+
+def _read(source: Source, path: str) -> Written:
+    file = f"{source.prefix}/{path}"
+    line = 1
+    try:
+        data = source.read(path)
+        if len(data) > SIZE_LIMIT:
+            fault = "the file is over 1 MB; keep the bulk in another file and name it in the prompt"
+        elif b"\0" in data:
+            fault = "the file is not UTF-8 text (it may be UTF-16); save it as UTF-8"
+        else:
+            return read_keys(parse_document(data.decode("utf-8-sig"), file))
+    except OSError as error:
+        fault = f"the file cannot be read: {error.strerror}"
+    except UnicodeDecodeError as error:
+        line += error.object.count(b"\n", 0, error.start)
+        fault = "the file is not UTF-8 text; save it as UTF-8"
+    return Written(problems=[Place(file, line).error(fault)])
+
+
+def _with_bases(source: Source, lineage: list[str]) -> Written:
+    own = _read(source, lineage[-1])
+    if "extends" not in own.values:
+        return own
+    wanted = name_of(own.values["extends"].removesuffix(".md") + ".md")
+    found = source.files.get(folded(wanted)) or source.files.get(folded(f"_{wanted}"))
+    if not found:
+        hint = did_you_mean(wanted, source.files) or "; name a file in the routines folder"
+        fault = f"there is no '{wanted}' to extend{hint}"
+    elif found[0] in lineage:
+        fault = f"`extends` goes round: {' → '.join(map(name_of, [*lineage, found[0]]))}; break it"
+    elif len(lineage) > _LONGEST_LINEAGE:
+        fault = f"`extends` goes through over {_LONGEST_LINEAGE} files; shorten the chain"
+    else:
+        return _inherit(_with_bases(source, [*lineage, found[0]]), own)
+    own.problems.append(own.places["extends"].error(fault))
+    return own
+
+
+def _inherit(base: Written, own: Written) -> Written:
+    # A key that is written with no value takes the base's away.
+    values = {key: value for key, value in base.values.items() if key not in own.places}
+    for key, value in own.values.items():
+        values[key] = base.values.get(key, {}) | value if isinstance(value, dict) else value
+    body = _BASE_PROMPT.sub(lambda _: base.body.strip(), own.body, count=1)
+    return Written(
+        values,
+        base.places | own.places,
+        body if body.strip() else base.body,
+        base.problems + own.problems,
+    )

@@ -1,0 +1,100 @@
+"""The places that routine files are read from, and which files in them are routines."""
+
+import os
+import unicodedata
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+
+from routines_runner.models.project import ROUTINES_FOLDER, Project
+from routines_runner.repo.git import git_of
+from routines_runner.system.text import clean
+
+SIZE_LIMIT = 1_000_000
+
+
+def name_of(path: str) -> str:
+    *folders, file = path.split("/")
+    parts = folders if folders and file.lower() == "skill.md" else [*folders, file[:-3]]
+    return unicodedata.normalize("NFC", clean("-".join(parts)).replace("\n", " "))
+
+
+def folded(name: str) -> str:
+    """Names that a file system may take for one are one."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def is_routine(path: str) -> bool:
+    parts = path.split("/")
+    return parts[-1].lower() != "readme.md" and not any(p.startswith(("_", ".")) for p in parts)
+
+
+class Source(ABC):
+    origin: str  # for the log
+    prefix: str  # for messages
+
+    @abstractmethod
+    def paths(self) -> list[str]:
+        """Every file, relative to the routines folder."""
+
+    @abstractmethod
+    def read(self, path: str) -> bytes:
+        """At most one byte more than the size limit. Raises OSError."""
+
+    @cached_property
+    def files(self) -> dict[str, list[str]]:
+        """The Markdown files, bases included, by their folded names."""
+        files = defaultdict(list)
+        for path in sorted(self.paths()):
+            if path.lower().endswith(".md"):
+                files[folded(name_of(path))].append(path)
+        return dict(files)
+
+    def routine_files(self, name: str) -> list[str]:
+        return [path for path in self.files.get(folded(name), ()) if is_routine(path)]
+
+    def names(self) -> list[str]:
+        return [name_of(found[0]) for name in self.files if (found := self.routine_files(name))]
+
+
+class Folder(Source):
+    def __init__(self, folder: Path, origin: str, prefix: str) -> None:
+        self.folder, self.origin, self.prefix = folder, origin, prefix
+
+    def paths(self) -> list[str]:
+        found = []
+        for parent, folders, files in os.walk(self.folder):
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            below = f"{parent}/".removeprefix(f"{self.folder}/")
+            found += [below + name for name in files]
+        return found
+
+    def read(self, path: str) -> bytes:
+        # Without O_NONBLOCK, opening a named pipe would wait for ever.
+        with os.fdopen(os.open(self.folder / path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            return file.read(min(os.fstat(file.fileno()).st_size, SIZE_LIMIT) + 1) or b""
+
+
+class Committed(Source):
+    prefix = ROUTINES_FOLDER
+
+    def __init__(self, project: Project, branch: str, commit: str) -> None:
+        self._git, self._commit = git_of(project), commit
+        self.origin = f"the copy committed on {branch} at {commit[:10]}"
+
+    def paths(self) -> list[str]:
+        listed = self._git.names("ls-tree", "-r", "--name-only", self._commit, ROUTINES_FOLDER)
+        return [path.removeprefix(f"{ROUTINES_FOLDER}/") for path in listed]
+
+    def read(self, path: str) -> bytes:
+        wanted = os.fsencode(f"{self._commit}:{ROUTINES_FOLDER}/{path}\n")
+        reply = self._git.run("cat-file", "--batch", "--follow-symlinks", stdin=wanted).stdout
+        header, _, content = reply.partition(b"\n")
+        if b" blob " not in header:
+            raise OSError(0, "it links to something outside the repository")
+        return content[:-1][: SIZE_LIMIT + 1]
+
+    def once_had(self, path: str) -> bool:
+        file = f":(literal){ROUTINES_FOLDER}/{path}"
+        return bool(self._git("rev-list", "-1", self._commit, "--", file))

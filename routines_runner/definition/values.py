@@ -1,0 +1,261 @@
+"""The kinds of value that keys take: how each is read, and its JSON Schema.
+
+A reader raises ValueError with a message of the form "what is wrong; what would be right".
+"""
+
+import math
+import re
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import PurePosixPath
+from typing import Any
+
+from msgspec import Struct
+
+from routines_runner.cadence.durations import parse_duration
+from routines_runner.cadence.parse import parse_active_hours, parse_zone
+from routines_runner.definition.document import Data, Entry
+from routines_runner.errors import did_you_mean
+from routines_runner.models.routine import After, Ending, OnCommit
+from routines_runner.system.secrets import VARIABLE_NAME
+from routines_runner.system.text import one_line
+
+Schema = dict[str, Any]
+_TRUTH = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
+_STRING: Schema = {"type": "string"}
+_STRINGS: Schema = {"type": ["string", "array"], "items": _STRING}
+_LONGEST_GATE = 120
+
+
+class Kind(Struct, frozen=True):
+    read: Callable[[Entry], Any]
+    schema: Schema
+
+
+def _text(data: Data) -> str:
+    if not isinstance(data, str):
+        raise ValueError("this takes one value, not a list or a mapping; quote it if it is text")
+    return data.strip()
+
+
+def _texts(data: Data) -> tuple[str, ...]:
+    if isinstance(data, str):
+        return _split_at_commas(data.strip())
+    if isinstance(data, dict):
+        raise ValueError("this takes a list; write [a, b]")
+    texts = [text for item in data if (text := _text(item))]
+    # YAML splits [Bash(a, b)] at its comma, which leaves brackets open.
+    return tuple(texts) if all(map(_balanced, texts)) else _split_at_commas(", ".join(texts))
+
+
+def _balanced(text: str) -> bool:
+    return sum(map(text.count, "([{")) == sum(map(text.count, ")]}"))
+
+
+def _split_at_commas(text: str) -> tuple[str, ...]:
+    if text.startswith("[") and text.endswith("]"):
+        text = text[1:-1]
+    items, depth, start = [], 0, 0
+    for mark in re.finditer(r"[,()\[\]{}]", f"{text},"):
+        depth += (mark[0] in "([{") - (mark[0] in ")]}")
+        if mark[0] == "," and depth == 0:
+            items.append(re.sub(r"""^(["'])(.*)\1$""", r"\2", text[start : mark.start()].strip()))
+            start = mark.end()
+    if depth:
+        raise ValueError(f"a bracket in '{one_line(text, 60)}' has no partner; close it")
+    return tuple(filter(None, items))
+
+
+def _scalar(convert: Callable[[str], Any], schema: Schema = _STRING) -> Kind:
+    return Kind(lambda entry: convert(_text(entry.data)), schema)
+
+
+def _list_of(convert: Callable[[str], str]) -> Kind:
+    return Kind(lambda entry: tuple(map(convert, _texts(entry.data))), _STRINGS)
+
+
+def _description(entry: Entry) -> str:
+    if entry.verbatim is None:
+        return one_line(_text(entry.data), 500)
+    return one_line(re.sub(r"\s#(?!\d).*", "", entry.verbatim), 500)  # "#12" is no comment
+
+
+def _shell(entry: Entry) -> str:
+    # YAML would read `[ -f x ]` as a list, drop the `!` of `! git diff`, and cut at a quoted #.
+    return entry.verbatim or _text(entry.data)
+
+
+def _boolean(text: str) -> bool:
+    if text.lower() not in _TRUTH:
+        raise ValueError(f"'{text}' is neither true nor false; write one of those")
+    return _TRUTH[text.lower()]
+
+
+def whole_number(least: int, most: int) -> Kind:
+    def convert(text: str) -> int:
+        if not (text.isdecimal() and len(text) < 10 and least <= int(text) <= most):
+            raise ValueError(f"'{text}' does not fit; write a whole number from {least} to {most}")
+        return int(text)
+
+    return _scalar(convert, {"type": "integer", "minimum": least, "maximum": most})
+
+
+def _positive(text: str, example: str) -> float:
+    if not re.fullmatch(r"\d*\.?\d+", text) or not 0 < float(text) < math.inf:
+        raise ValueError(f"'{text}' is not a number above zero; write {example}")
+    return float(text)
+
+
+def _dollars(text: str) -> float:
+    return _positive(re.sub(r"(?i)^\$\s*|\s*(usd|\$)$", "", text), "US dollars, such as 2 or 0.50")
+
+
+def _duration(text: str) -> float:
+    if not (seconds := parse_duration(text)):
+        raise ValueError("a length of time must be above zero; write one like 90s or 15m")
+    return seconds
+
+
+def _duration_or_off(text: str) -> float:
+    return 0 if text.lower() in ("false", "no", "off", "none", "0") else parse_duration(text)
+
+
+def _gate_timeout(text: str) -> float:
+    if (seconds := _duration(text)) > _LONGEST_GATE:
+        raise ValueError(f"'{text}' is too long for a gate; the most is {_LONGEST_GATE}s")
+    return seconds
+
+
+def _member(options: type[StrEnum], text: str) -> Any:
+    by_letters = {re.sub(r"\W", "", option): option for option in options}
+    if option := by_letters.get(re.sub(r"[\W_]", "", text.lower())):
+        return option
+    raise ValueError(f"'{text}' is not an option; use one of {', '.join(options)}")
+
+
+def choice(options: type[StrEnum]) -> Kind:
+    return _scalar(lambda text: _member(options, text), {"enum": [str(o) for o in options]})
+
+
+def _inside(text: str) -> str:
+    path = PurePosixPath(text)
+    if path.is_absolute() or ".." in path.parts or text.startswith("~"):
+        raise ValueError(f"'{text}' leads outside its folder; write a relative path without ..")
+    return text
+
+
+def _variable(name: str) -> str:
+    if not VARIABLE_NAME.fullmatch(name):
+        raise ValueError(f"'{name}' cannot name a variable; use letters, digits and _")
+    return name
+
+
+def _revision(text: str) -> str:
+    if re.search(r"^-|\s|\.\.|[:*?\[\\]", text):
+        raise ValueError(f"'{text}' is not a branch; write one like main or origin/main")
+    return text
+
+
+def _pairs(data: Data) -> dict[str, str]:
+    """A mapping, or a list of `name` or `name=value`."""
+    if isinstance(data, dict):
+        return {name: v if isinstance(v, str) else _text(v) for name, v in data.items()}
+    if isinstance(data, list) and any(isinstance(item, dict) for item in data):
+        return {name: value for item in data for name, value in _pairs(item).items()}
+    split = (text.partition("=") for text in _texts(data))
+    return {name.strip(): value.strip() for name, _, value in split}
+
+
+def input_variable(name: str) -> str:
+    return f"ROUTINE_INPUT_{name.upper().replace('-', '_')}"
+
+
+def _inputs(entry: Entry) -> dict[str, str]:
+    inputs = _pairs(entry.data)
+    for name in inputs:
+        if not re.fullmatch(r"[\w-]+", name):
+            raise ValueError(f"'{name}' cannot name an input; use letters, digits, - and _")
+    if len(set(map(input_variable, inputs))) < len(inputs):
+        raise ValueError("two inputs differ only in case or in - and _; rename one")
+    return inputs
+
+
+def _forms(entry: Entry) -> tuple[str, ...]:
+    """Cron has commas of its own, so only one with a space or a word after it starts a form."""
+    data = entry.data
+    if isinstance(data, dict):
+        raise ValueError("this takes text or a list; write one like daily:09:00")
+    if isinstance(data, list) and not entry.verbatim:
+        return tuple(map(_text, data))
+    text = data if isinstance(data, str) else re.sub(r"\s#.*", "", entry.verbatim or "")
+    text = re.sub(r"^\[(.*)\]$", r"\1", text.strip())
+    forms = re.split(r""",\s+|(?<=["']),|,(?=@|daily|week|monthly|hourly)""", text)
+    return tuple(filter(None, (form.strip().strip("\"'") for form in forms)))
+
+
+def _fields(data: dict[str, Data], *known: str) -> dict[str, Data]:
+    """The first of `known` is required."""
+    fields = {name.lower().replace("-", "_"): value for name, value in data.items()}
+    for name in fields.keys() - known:
+        hint = did_you_mean(name, known) or f"; use {', '.join(known)}"
+        raise ValueError(f"'{name}' is not known here{hint}")
+    if not fields.get(known[0]):
+        raise ValueError(f"`{known[0]}` is missing; add it")
+    return fields
+
+
+def _after(data: Data) -> tuple[After, ...]:
+    if isinstance(data, list):
+        return tuple(after for item in data for after in _after(item))
+    if isinstance(data, str):
+        return tuple(After(name) for name in _texts(data))
+    fields = _fields(data, "routine", "on")
+    ending = _member(Ending, _text(fields.get("on", Ending.SUCCEEDED)))
+    return tuple(After(name, ending) for name in _texts(fields["routine"]))
+
+
+def _on_commit(data: Data) -> OnCommit:
+    fields = _fields(
+        data if isinstance(data, dict) else {"branch": data}, "branch", "paths", "fetch_every"
+    )
+    return OnCommit(
+        _revision(_text(fields["branch"])),
+        tuple(map(_inside, _texts(fields.get("paths", "")))),
+        _duration(_text(fields.get("fetch_every", "5m"))),
+    )
+
+
+def _object(**properties: Schema) -> Schema:
+    return {"type": ["string", "object"], "properties": properties, "additionalProperties": False}
+
+
+_PAIRS: Schema = {"type": ["object", "array", "string"]}
+_AFTER = _object(routine=_STRINGS, on=choice(Ending).schema)
+
+TEXT = _scalar(str)
+WORD = _scalar(str.lower)
+DESCRIPTION = Kind(_description, _STRING)
+SHELL = Kind(_shell, _STRING)
+BOOLEAN = _scalar(_boolean, {"type": "boolean"})
+DOLLARS = _scalar(_dollars, {"type": ["number", "string"], "exclusiveMinimum": 0})
+DURATION = _scalar(_duration)
+DURATION_OR_OFF = _scalar(_duration_or_off, {"anyOf": [_STRING, {"const": False}]})
+GATE_TIMEOUT = _scalar(_gate_timeout)
+MINUTES = _scalar(lambda text: _duration(f"{_positive(text, '30'):f}m"), {"type": "number"})
+PATH = _scalar(_inside)
+REVISION = _scalar(_revision)
+ZONE = _scalar(parse_zone)
+HOURS = _scalar(parse_active_hours)
+TEXTS = _list_of(str)
+PATHS = _list_of(_inside)
+VARIABLES = _list_of(_variable)
+FORMS = Kind(_forms, _STRINGS)
+INPUTS = Kind(_inputs, _PAIRS)
+ENVIRONMENT = Kind(lambda entry: {_variable(k): v for k, v in _pairs(entry.data).items()}, _PAIRS)
+AFTER = Kind(
+    lambda entry: _after(entry.data), {"anyOf": [_AFTER, {"type": "array", "items": _AFTER}]}
+)
+ON_COMMIT = Kind(
+    lambda entry: _on_commit(entry.data),
+    _object(branch=_STRING, paths=_STRINGS, fetch_every=_STRING),
+)

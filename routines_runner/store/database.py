@@ -1,0 +1,157 @@
+"""Opening the state file, transactions, and SQLite's failures as messages."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from routines_runner.errors import RoutinesError
+from routines_runner.store.schema import MIGRATIONS
+from routines_runner.system import presence
+
+_BUSY_SECONDS = 15
+_TRANSIENT = ("BUSY", "LOCKED", "FULL", "IOERR", "CANTOPEN", "READONLY", "PROTOCOL", "NOMEM")
+
+sqlite3.register_adapter(datetime, datetime.timestamp)
+sqlite3.register_converter("JSON", msgspec.json.decode)
+
+
+class StoreError(RoutinesError):
+    pass
+
+
+class StoreUnavailableError(StoreError):
+    """It is locked or the disk is full. Nothing was changed, and a later try may work."""
+
+
+class Database:
+    """Safe to share between threads: each gets a connection of its own."""
+
+    def __init__(self, path: Path, migrations: Sequence[str] = MIGRATIONS) -> None:
+        self.path = path
+        self._migrations = migrations
+        self._local = threading.local()
+        with self._explained():
+            if not path.exists():
+                self._create()
+            if path.stat().st_size == 0:  # SQLite would take it for a new database
+                raise self._damaged("it is empty")
+            if self._known_version() < len(migrations):
+                self._migrate()
+
+    def execute(self, sql: str, *parameters: object) -> int:
+        """Returns how many rows changed."""
+        with self.transaction():
+            return self._connection.execute(sql, parameters).rowcount
+
+    def rows(self, sql: str, *parameters: object) -> Iterator[sqlite3.Row]:
+        with self._explained(), closing(self._connection.execute(sql, parameters)) as cursor:
+            yield from cursor
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        rows = list(self.rows(sql, *parameters))
+        return rows[0][0] if rows else None
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Holds the write lock throughout. An inner one is part of the outer."""
+        with self._explained():
+            connection = self._connection
+            if connection.in_transaction:
+                yield
+                return
+            changes = connection.total_changes
+            connection.execute("BEGIN IMMEDIATE")
+            try:
+                self._known_version()  # a newer release may have migrated it under us
+                yield
+                connection.commit()
+            finally:
+                connection.rollback()
+        if connection.total_changes != changes:
+            presence.ring()
+
+    def check_integrity(self) -> None:
+        if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":
+            raise self._damaged(verdict.splitlines()[-1])
+
+    def close(self) -> None:
+        if connection := self._local.__dict__.pop("connection", None):
+            connection.close()
+
+    @property
+    def _connection(self) -> sqlite3.Connection:
+        connection: sqlite3.Connection | None = getattr(self._local, "connection", None)
+        if connection is None:
+            connection = sqlite3.connect(
+                f"{self.path.as_uri()}?mode=rw",
+                uri=True,
+                timeout=_BUSY_SECONDS,
+                isolation_level=None,
+                detect_types=sqlite3.PARSE_DECLTYPES,
+            )
+            connection.row_factory = sqlite3.Row
+            connection.execute("PRAGMA foreign_keys = ON")
+            connection.execute("PRAGMA cache_size = -512")  # KiB; there is one for each thread
+            self._local.connection = connection
+        return connection
+
+    def _create(self) -> None:
+        """Built aside and linked into place, so that a file without a schema is always damage."""
+        draft = self.path.with_name(f".{os.urandom(8).hex()}.db")
+        try:
+            with closing(sqlite3.connect(draft)) as connection:
+                connection.executescript(
+                    f"BEGIN; {self._migrations[0]}; PRAGMA user_version = 1; COMMIT;"
+                    "PRAGMA journal_mode = WAL;"
+                )
+            with suppress(FileExistsError):
+                self.path.hardlink_to(draft)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _known_version(self) -> int:
+        version: int = self.value("PRAGMA user_version")
+        if version <= 0:
+            raise self._damaged("it has no schema version")
+        if version > len(self._migrations):
+            raise StoreError(
+                f"{self.path} is from a newer release of routines (schema {version}; this one "
+                f"knows {len(self._migrations)}) and was left untouched; upgrade routines"
+            )
+        return version
+
+    def _migrate(self) -> None:
+        with self.transaction():
+            for script in self._migrations[self._known_version() :]:
+                statement = ""
+                for piece in script.split(";"):  # executescript would commit halfway
+                    statement += f"{piece};"
+                    if sqlite3.complete_statement(statement):
+                        self._connection.execute(statement)
+                        statement = ""
+            self._connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            kind = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
+            if kind.startswith(_TRANSIENT):
+                raise StoreUnavailableError(f"{self.path} cannot be used now: {error}") from error
+            if kind.startswith(("CORRUPT", "NOTADB")) or "no such" in str(error):
+                raise self._damaged(str(error)) from error
+            raise
+
+    def _damaged(self, detail: str) -> StoreError:
+        return StoreError(
+            f"{self.path} is damaged ({detail}) and was left untouched; restore it from a backup, "
+            "or move it aside and enable your routines again"
+        )

@@ -1,0 +1,110 @@
+"""The history, whose unfinished rows are the queue."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from msgspec import Struct
+
+from routines_runner.models.runs import Run, Trigger
+from routines_runner.store.table import Table
+
+_OF = "project = ? AND routine = ?"
+_OPEN = "status IN ('queued', 'waiting', 'running')"
+_NEWEST = "ORDER BY seq DESC"
+
+
+class Totals(Struct, frozen=True):
+    routine: str
+    succeeded: int
+    failed: int
+    skipped: int
+    cancelled: int
+    mean_duration: float | None
+    cost_usd: float | None
+
+
+class Runs(Table[Run]):
+    name, key, model = "runs", ("id",), Run
+
+    def fresh(self, run: Run) -> Run:
+        return self.get(run.id) or run
+
+    def running(self) -> list[Run]:
+        return self._where("status = 'running'")
+
+    def queue(self, now: datetime) -> Iterator[Run]:
+        """The runs that are ready, in the order in which they start: a person's first."""
+        return self._each(
+            "status = 'queued' AND not_before <= ? ORDER BY caller ISNULL, not_before", now
+        )
+
+    def next_ready(self, after: datetime) -> float | None:
+        sql = "SELECT min(not_before) FROM runs WHERE status = 'queued' AND not_before > ?"
+        return self.database.value(sql, after)  # type: ignore[no-any-return]
+
+    def unfinished(self, project: str, routine: str) -> list[Run]:
+        found = f"SELECT seq FROM runs INDEXED BY runs_by_status WHERE {_OF} AND {_OPEN}"
+        return self._where(f"seq IN ({found}) ORDER BY seq", project, routine)
+
+    def unfinished_in(self, project: str) -> list[Run]:
+        found = "SELECT seq FROM runs WHERE finished_at ISNULL"
+        return self._where(f"seq IN ({found}) AND +project = ? ORDER BY seq", project)
+
+    def awaiting_their_caller(self) -> list[Run]:
+        return self._where("status = 'queued' AND (caller ISNULL) = 0")
+
+    def of_caller(self, caller: str) -> list[Run]:
+        return self._where("caller = ? ORDER BY seq", caller)
+
+    def history(self, project: str, routine: str | None, limit: int) -> list[Run]:
+        if routine is None:
+            return self._where(f"project = ? {_NEWEST} LIMIT ?", project, limit)
+        return self._where(f"{_OF} {_NEWEST} LIMIT ?", project, routine, limit)
+
+    def last(self, project: str, routine: str) -> Run | None:
+        """The latest that says how the routine is doing, which an overlap does not."""
+        telling = "status NOT IN ('queued', 'waiting') AND reason IS NOT 'overlap'"
+        return self._first(f"{_OF} AND {telling} {_NEWEST}", project, routine)
+
+    def last_automatic(self, project: str, routine: str, *, started: bool = False) -> Run | None:
+        condition = f"{_OF} AND trigger NOT IN (?, ?) AND attempts >= ? {_NEWEST}"
+        return self._first(condition, project, routine, Trigger.MANUAL, Trigger.LATER, started)
+
+    def last_success(self, project: str, routine: str) -> Run | None:
+        return self._first(f"{_OF} AND status = 'succeeded' {_NEWEST}", project, routine)
+
+    def logged(self, project: str, routine: str, *, skip: int = 0, limit: int = -1) -> list[Run]:
+        """The runs that have a log, newest first."""
+        condition = f"{_OF} AND log NOTNULL {_NEWEST} LIMIT ? OFFSET ?"
+        return self._where(condition, project, routine, limit, skip)
+
+    def last_ended_with_log(self, project: str, routine: str) -> Run | None:
+        return self._first(f"{_OF} AND log NOTNULL AND NOT {_OPEN} {_NEWEST}", project, routine)
+
+    def count_started(self, project: str, routine: str) -> int:
+        sql = f"SELECT count(*) FROM runs WHERE {_OF} AND started_at NOTNULL"
+        return int(self.database.value(sql, project, routine))
+
+    def session_cost(self, run: Run, session_id: str) -> float:
+        sql = f"SELECT total(cost_usd) FROM runs WHERE {_OF} AND session_id = ?"
+        return float(self.database.value(sql, run.project, run.routine, session_id))
+
+    def unread(self, project: str) -> list[Run]:
+        return self._where(f"project = ? AND unread {_NEWEST}", project)
+
+    def mark_read(self, project: str, routine: str | None = None) -> int:
+        which = "project = ?1 AND unread AND routine = ifnull(?2, routine)"
+        sql = f"UPDATE runs SET unread = 0 WHERE {which}"
+        return self.database.execute(sql, project, routine)
+
+    def totals(self, project: str, since: datetime) -> list[Totals]:
+        sql = """
+            SELECT routine, sum(status = 'succeeded'), sum(status = 'failed'),
+                sum(status = 'skipped'), sum(status = 'cancelled'),
+                avg(max(finished_at - started_at, 0)), sum(cost_usd)
+            FROM runs WHERE project = ? AND finished_at >= ? GROUP BY routine
+        """
+        return [Totals(*row) for row in self.database.rows(sql, project, since)]
+
+    def ended_before(self, moment: datetime, limit: int) -> list[Run]:
+        return self._where("finished_at < ? LIMIT ?", moment, limit)

@@ -1,0 +1,93 @@
+"""The schema, as the steps that build it. A released step never changes: add another.
+
+Times are seconds since the epoch. A column declared as `JSON TEXT` holds a nested model.
+"""
+
+_FIRST = """
+CREATE TABLE projects (
+    id TEXT PRIMARY KEY, path TEXT NOT NULL, token TEXT NOT NULL, git_dir TEXT,
+    revision INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE switches (
+    project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE, routine TEXT NOT NULL,
+    enabled INTEGER NOT NULL, reason TEXT, enabled_at REAL NOT NULL, next_due REAL,
+    strikes INTEGER NOT NULL, armed JSON TEXT NOT NULL, declared JSON TEXT NOT NULL,
+    allowed JSON TEXT NOT NULL, search_path TEXT NOT NULL, loop JSON TEXT,
+    PRIMARY KEY (project, routine)
+);
+CREATE INDEX switches_due ON switches (next_due) WHERE enabled;
+CREATE INDEX switches_listening ON switches (project) WHERE enabled
+    AND (json_extract(armed, '$.watch') NOTNULL OR json_extract(armed, '$.on_commit') NOTNULL);
+CREATE INDEX switches_following ON switches (project) WHERE enabled
+    AND json_extract(armed, '$.after') NOTNULL;
+CREATE TABLE runs (
+    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,
+    project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE, routine TEXT NOT NULL,
+    trigger TEXT NOT NULL, occurrence TEXT NOT NULL,
+    status TEXT NOT NULL, reason TEXT, summary TEXT NOT NULL,
+    due_at REAL NOT NULL, due_count INTEGER NOT NULL, not_before REAL NOT NULL,
+    started_at REAL, finished_at REAL, attempts INTEGER NOT NULL, retries_used INTEGER NOT NULL,
+    engine TEXT NOT NULL, concurrency INTEGER NOT NULL, caller TEXT,
+    cancelling INTEGER NOT NULL, unread INTEGER NOT NULL,
+    exit_code INTEGER, cost_usd REAL, tokens INTEGER, turns INTEGER NOT NULL,
+    model TEXT, session_id TEXT, base_commit TEXT, "commit" TEXT, log TEXT,
+    request JSON TEXT NOT NULL, diagnostics TEXT, answer TEXT NOT NULL,
+    UNIQUE (project, routine, trigger, occurrence)
+);
+CREATE INDEX runs_of_project ON runs (project);
+CREATE INDEX runs_of_routine ON runs (project, routine);
+CREATE INDEX runs_by_status ON runs (project, routine, status);
+CREATE INDEX runs_logged ON runs (project, routine) WHERE log NOTNULL;
+CREATE INDEX runs_unread ON runs (project) WHERE unread;
+CREATE INDEX runs_by_end ON runs (finished_at);
+CREATE INDEX runs_running ON runs (seq) WHERE status = 'running';
+CREATE INDEX runs_queued ON runs (caller ISNULL, not_before) WHERE status = 'queued';
+CREATE INDEX runs_of_caller ON runs (caller) WHERE caller NOTNULL;
+CREATE TABLE plans (
+    run TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE, plan BLOB NOT NULL
+);
+CREATE TABLE spending (
+    project TEXT NOT NULL, routine TEXT NOT NULL, at REAL NOT NULL, cost_usd REAL NOT NULL
+);
+CREATE INDEX spending_by_time ON spending (at);
+CREATE TABLE holds (
+    engine TEXT PRIMARY KEY, reason TEXT NOT NULL, message TEXT NOT NULL,
+    since REAL NOT NULL, until REAL NOT NULL
+);
+CREATE TABLE messages (
+    incident TEXT NOT NULL, channel TEXT NOT NULL, kind TEXT NOT NULL,
+    run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    title TEXT NOT NULL, body TEXT NOT NULL, created_at REAL NOT NULL,
+    state TEXT NOT NULL, error TEXT,
+    PRIMARY KEY (incident, channel)
+);
+CREATE INDEX messages_by_state ON messages (state);
+CREATE INDEX messages_of_run ON messages (run);
+CREATE TABLE proposals (
+    id TEXT PRIMARY KEY, project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
+    routine TEXT NOT NULL, item TEXT NOT NULL, branch TEXT NOT NULL, base TEXT NOT NULL,
+    commits JSON TEXT NOT NULL, run TEXT NOT NULL, summary TEXT NOT NULL, updated_at REAL NOT NULL,
+    state TEXT NOT NULL, reason TEXT, edited INTEGER NOT NULL, pushed TEXT, pull_request TEXT
+);
+CREATE INDEX proposals_of_routine ON proposals (project, routine, item);
+CREATE UNIQUE INDEX proposals_pending ON proposals (project, branch) WHERE state = 'pending';
+CREATE TABLE items (
+    project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE, routine TEXT NOT NULL,
+    item TEXT NOT NULL, state TEXT NOT NULL, failures INTEGER NOT NULL,
+    PRIMARY KEY (project, routine, item)
+);
+CREATE TABLE marks (
+    project TEXT NOT NULL, routine TEXT NOT NULL, name TEXT NOT NULL, value BLOB NOT NULL,
+    PRIMARY KEY (project, routine, name)
+);
+""" + "".join(
+    # The revision tells the daemon when a project's registry is out of date.
+    f"""
+CREATE TRIGGER {table}_{event.lower()} AFTER {event} ON {table}
+BEGIN UPDATE projects SET revision = revision + 1 WHERE id = NEW.project; END;
+"""
+    for table in ("runs", "switches")
+    for event in ("INSERT", "UPDATE")
+)
+
+MIGRATIONS = (_FIRST,)

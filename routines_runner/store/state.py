@@ -1,0 +1,22 @@
+from routines_runner.store import tables
+from routines_runner.store.database import Database
+from routines_runner.store.runs import Runs
+from routines_runner.system import paths
+
+
+class Store:
+    """The user's state file, table by table."""
+
+    def __init__(self) -> None:
+        self.database = database = Database(paths.state_folder() / "state.db")
+        self.transaction = database.transaction
+        self.projects = tables.Projects(database)
+        self.switches = tables.Switches(database)
+        self.runs = Runs(database)
+        self.plans = tables.Plans(database)
+        self.spending = tables.Spending(database)
+        self.holds = tables.Holds(database)
+        self.messages = tables.Messages(database)
+        self.proposals = tables.Proposals(database)
+        self.items = tables.Items(database)
+        self.marks = tables.Marks(database)

@@ -1,0 +1,73 @@
+"""Models as rows: one column for each field."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, Generic, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from routines_runner.store.database import Database
+
+Model = TypeVar("Model", bound=Struct)
+
+
+def _stored(value: object) -> object:
+    return msgspec.json.encode(value).decode() if isinstance(value, Struct | tuple) else value
+
+
+class Table(Generic[Model]):
+    name: ClassVar[str]
+    key: ClassVar[tuple[str, ...]]
+    model: type[Model]
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._by_key = " AND ".join(f"{column} = ?" for column in self.key)
+
+    def get(self, *key: object) -> Model | None:
+        return self._first(self._by_key, *key)
+
+    def add(self, record: Model) -> bool:
+        """False if a unique key says that it is there already."""
+        return self._insert(record, "NOTHING")
+
+    def put(self, record: Model) -> None:
+        columns = ", ".join(f'"{f}" = excluded."{f}"' for f in record.__struct_fields__)
+        self._insert(record, f"UPDATE SET {columns}")
+
+    def update(self, record: Model, **changes: Any) -> Model:
+        columns = ", ".join(f'"{column}" = ?' for column in changes)
+        self.database.execute(
+            f"UPDATE {self.name} SET {columns} WHERE {self._by_key}",
+            *map(_stored, changes.values()),
+            *self._key_of(record),
+        )
+        return msgspec.structs.replace(record, **changes)
+
+    def remove(self, record: Model) -> None:
+        sql = f"DELETE FROM {self.name} WHERE {self._by_key}"
+        self.database.execute(sql, *self._key_of(record))
+
+    def all(self) -> list[Model]:
+        return self._where("true")
+
+    def _each(self, condition: str, *parameters: object) -> Iterator[Model]:
+        for row in self.database.rows(f"SELECT * FROM {self.name} WHERE {condition}", *parameters):
+            yield msgspec.convert(dict(row), self.model, strict=False)
+
+    def _where(self, condition: str, *parameters: object) -> list[Model]:
+        return list(self._each(condition, *parameters))
+
+    def _first(self, condition: str, *parameters: object) -> Model | None:
+        found = self._where(f"{condition} LIMIT 1", *parameters)
+        return found[0] if found else None
+
+    def _key_of(self, record: Model) -> list[object]:
+        return [getattr(record, column) for column in self.key]
+
+    def _insert(self, record: Model, on_conflict: str) -> bool:
+        fields = record.__struct_fields__
+        columns = ", ".join(f'"{field}"' for field in fields)
+        sql = f"INSERT INTO {self.name} ({columns}) VALUES ({', '.join('?' * len(fields))})"
+        values = map(_stored, msgspec.structs.astuple(record))
+        return self.database.execute(f"{sql} ON CONFLICT DO {on_conflict}", *values) > 0

@@ -1,0 +1,184 @@
+"""The smaller tables, and the questions that are asked of them."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import TypeVar
+
+import msgspec
+
+from routines_runner.models.plan import RunPlan
+from routines_runner.models.project import Project
+from routines_runner.models.records import Delivery, Hold, ItemRecord, Message, Proposal, Review
+from routines_runner.models.runs import Reason, Run
+from routines_runner.models.switch import Switch
+from routines_runner.store.database import Database
+from routines_runner.store.table import Table
+
+Value = TypeVar("Value")
+
+
+class Projects(Table[Project]):
+    name, key, model = "projects", ("id",), Project
+
+    def add(self, record: Project) -> bool:
+        sql = "INSERT OR IGNORE INTO projects (id, path, token, git_dir) VALUES (?, ?, ?, ?)"
+        return self.database.execute(sql, record.id, record.path, record.token, record.git_dir) > 0
+
+    def revisions(self) -> dict[str, int]:
+        return {row[0]: row[1] for row in self.database.rows("SELECT id, revision FROM projects")}
+
+
+class Switches(Table[Switch]):
+    name, key, model = "switches", ("project", "routine"), Switch
+
+    def of_project(self, project: str) -> list[Switch]:
+        return self._where("project = ?", project)
+
+    def due(self, now: datetime, project: str | None = None) -> list[Switch]:
+        condition = (
+            "enabled AND next_due <= ?1 AND +project = ifnull(?2, project) ORDER BY next_due"
+        )
+        return self._where(condition, now, project)
+
+    def projects_due(self, now: datetime) -> set[str]:
+        sql = "SELECT project FROM switches WHERE enabled AND next_due <= ?"
+        return {row[0] for row in self.database.rows(sql, now)}
+
+    def next_due(self, after: datetime) -> float | None:
+        sql = "SELECT min(next_due) FROM switches WHERE enabled AND next_due > ?"
+        return self.database.value(sql, after)  # type: ignore[no-any-return]
+
+    def any_enabled(self) -> bool:
+        return self._first("enabled") is not None
+
+    def self_disabled(self) -> list[Switch]:
+        return self._where("NOT enabled AND reason = 'too-many-failures'")
+
+    def listening(self) -> list[Switch]:
+        """Those that watch files or a branch."""
+        watch, commit = "json_extract(armed, '$.watch')", "json_extract(armed, '$.on_commit')"
+        return self._where(f"enabled AND ({watch} NOTNULL OR {commit} NOTNULL)")
+
+    def following(self, project: str) -> list[Switch]:
+        condition = "project = ? AND enabled AND json_extract(armed, '$.after') NOTNULL"
+        return self._where(condition, project)
+
+
+class Holds(Table[Hold]):
+    name, key, model = "holds", ("engine",), Hold
+
+    def active(self, now: datetime) -> dict[str, Hold]:
+        return {h.engine: h for h in self._where("reason = ? OR until > ?", Reason.AUTH, now)}
+
+
+class Messages(Table[Message]):
+    name, key, model = "messages", ("incident", "channel"), Message
+
+    def in_state(self, state: Delivery) -> list[Message]:
+        return self._where("state = ? ORDER BY rowid", state)
+
+    def of_run(self, run: str) -> list[Message]:
+        return self._where("run = ? ORDER BY rowid", run)
+
+
+class Proposals(Table[Proposal]):
+    name, key, model = "proposals", ("id",), Proposal
+
+    def of_project(self, project: str) -> list[Proposal]:
+        return self._where("project = ? ORDER BY rowid", project)
+
+    def pending(self, project: str) -> list[Proposal]:
+        return self._where("project = ? AND state = 'pending' ORDER BY updated_at", project)
+
+    def latest(self, project: str, routine: str, item: str) -> Proposal | None:
+        condition = "project = ? AND routine = ? AND item = ? ORDER BY rowid DESC"
+        return self._first(condition, project, routine, item)
+
+    def rejected(self, project: str, routine: str, limit: int) -> list[Proposal]:
+        condition = "project = ? AND routine = ? AND state = ? ORDER BY updated_at DESC LIMIT ?"
+        return self._where(condition, project, routine, Review.REJECTED, limit)
+
+
+class Items(Table[ItemRecord]):
+    name, key, model = "items", ("project", "routine", "item"), ItemRecord
+
+    def of_routine(self, project: str, routine: str) -> list[ItemRecord]:
+        return self._where("project = ? AND routine = ? ORDER BY rowid", project, routine)
+
+
+class Plans:
+    """The plan of each running attempt, written with its claim."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, run_id: str) -> RunPlan | None:
+        data = self._database.value("SELECT plan FROM plans WHERE run = ?", run_id)
+        return msgspec.json.decode(data, type=RunPlan) if data else None
+
+    def put(self, plan: RunPlan) -> None:
+        sql = "INSERT OR REPLACE INTO plans VALUES (?, ?)"
+        self._database.execute(sql, plan.run.id, msgspec.json.encode(plan))
+
+    def remove(self, run_id: str) -> None:
+        self._database.execute("DELETE FROM plans WHERE run = ?", run_id)
+
+
+class Spending:
+    """The cost of each attempt, on the day that it ended."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, run: Run, at: datetime, cost_usd: float) -> None:
+        sql = "INSERT INTO spending VALUES (?, ?, ?, ?)"
+        self._database.execute(sql, run.project, run.routine, at, cost_usd)
+
+    def since(self, moment: datetime, like: Run | None = None) -> float:
+        """In all, or by the routine of one run."""
+        sql = "SELECT total(cost_usd) FROM spending WHERE at >= ?"
+        if like is None:
+            return float(self._database.value(sql, moment))
+        sql += " AND project = ? AND routine = ?"
+        return float(self._database.value(sql, moment, like.project, like.routine))
+
+    def remove_before(self, moment: datetime) -> None:
+        self._database.execute("DELETE FROM spending WHERE at < ?", moment)
+
+
+class Mark(StrEnum):
+    PAUSED = "paused"
+    DAEMON_DISABLED = "daemon-disabled"
+    WATCHED_FILES = "watched-files"
+    SEEN_COMMIT = "seen-commit"
+    REFUSED = "refused"
+
+
+class Marks:
+    """Single values, for the whole user or for one switch."""
+
+    _BY_KEY = "project = ? AND routine = ? AND name = ?"
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, mark: Mark, kind: type[Value], switch: Switch | None = None) -> Value | None:
+        sql = f"SELECT value FROM marks WHERE {self._BY_KEY}"
+        data = self._database.value(sql, *self._key(mark, switch))
+        return msgspec.json.decode(data, type=kind) if data else None
+
+    def set(self, mark: Mark, value: object, switch: Switch | None = None) -> None:
+        """None removes it."""
+        key = self._key(mark, switch)
+        if value is None:
+            self._database.execute(f"DELETE FROM marks WHERE {self._BY_KEY}", *key)
+        else:
+            sql = "INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?)"
+            self._database.execute(sql, *key, msgspec.json.encode(value))
+
+    def remove_project(self, project: str) -> None:
+        self._database.execute("DELETE FROM marks WHERE project = ?", project)
+
+    @staticmethod
+    def _key(mark: Mark, switch: Switch | None) -> tuple[str, str, str]:
+        return (switch.project, switch.routine, mark) if switch else ("", "", mark)

@@ -1,0 +1,1 @@
+"""What is written or sent for people: the registry, digests and messages."""

@@ -1,0 +1,76 @@
+"""The files through which an attempt is found, stopped and recovered."""
+
+from io import FileIO
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from routines_runner.models.plan import RunResult
+from routines_runner.models.runs import Outcome, Reason, Run, cancelled, failed
+from routines_runner.models.work import Work
+from routines_runner.system import locks, paths
+from routines_runner.system.files import remove_tree, write_atomically
+
+Record = TypeVar("Record")
+
+
+class AttemptFolder:
+    def __init__(self, run: Run) -> None:
+        self.name = f"{run.id}-{run.attempts}"
+        self.path = paths.state_dir() / "attempts" / self.name
+        self._signalled = False
+
+    def try_lock(self) -> FileIO | None:
+        """Whoever holds this lock looks after the attempt."""
+        paths.state_folder("attempts")
+        self.path.mkdir(exist_ok=True)
+        return locks.try_lock(self.path / "lock")
+
+    def is_attended(self) -> bool:
+        return locks.is_locked(self.path / "lock")
+
+    def ask_to_cancel(self) -> None:
+        """A file and not a signal, since a process id can come to mean another process."""
+        self.path.mkdir(exist_ok=True)
+        (self.path / "cancel").touch()
+
+    def note_signal(self) -> None:
+        self._signalled = True
+
+    def interruption(self) -> Outcome | None:
+        if (self.path / "cancel").exists():
+            return cancelled(None, "Cancelled while it ran.")
+        if self._signalled:
+            return failed(Reason.INTERRUPTED, "Its supervisor was told to stop, as at a shutdown.")
+        return None
+
+    def write_work(self, work: Work) -> None:
+        """Says that the worktree is whole, and so worth saving after a crash."""
+        self._write("work.json", work)
+
+    def read_work(self) -> Work | None:
+        return _read(self.path / "work.json", Work)
+
+    def write_saved(self, work: Work) -> None:
+        """Says that it is saved, so that a half-removed folder is not saved over that."""
+        self._write("saved.json", work)
+
+    def read_saved(self) -> Work | None:
+        return _read(self.path / "saved.json", Work)
+
+    def write_result(self, result: RunResult) -> None:
+        self._write("result.json", result)
+
+    def read_result(self) -> RunResult | None:
+        return _read(self.path / "result.json", RunResult)
+
+    def remove(self) -> None:
+        remove_tree(self.path)
+
+    def _write(self, name: str, record: object) -> None:
+        write_atomically(self.path / name, msgspec.json.encode(record), durable=True)
+
+
+def _read(file: Path, kind: type[Record]) -> Record | None:
+    return msgspec.json.decode(file.read_bytes(), type=kind) if file.exists() else None

@@ -1,0 +1,101 @@
+"""A run's log. Every line of output starts with a time, so none can pose as the footer."""
+
+import os
+import time
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+
+from routines_runner.cadence.durations import format_duration
+from routines_runner.engines.base import Kind
+from routines_runner.models.project import Project
+from routines_runner.models.runs import Run
+from routines_runner.run.capped_file import CappedFile
+from routines_runner.system.files import make_ignored_folder
+from routines_runner.system.text import Redactor, clean, dollars, one_line
+
+PROMPT = "prompt"
+FOOTER_RULE = "--- result ---"
+_FOOTER_BYTES = 16_384
+
+
+def choose_path(project: Project, routine: str, now: datetime, taken: Collection[str]) -> str:
+    stem = project.logs / routine / f"{now.astimezone():%Y-%m-%d_%H-%M-%S}"
+    names = (f"{stem}.log" if n == 1 else f"{stem}_{n}.log" for n in count(1))
+    return next(name for name in names if name not in taken and not os.path.lexists(name))
+
+
+def _fields(fields: Mapping[str, object]) -> str:
+    shown = {name: value for name, value in fields.items() if value not in (None, "")}
+    return "".join(f"{name}: {one_line(str(value), 2000)}\n" for name, value in shown.items())
+
+
+def _prefixed(label: str, text: str) -> str:
+    prefix = f"{time.strftime('%H:%M:%S')} {label:<6} "
+    return prefix + text.removesuffix("\n").replace("\n", f"\n{prefix}") + "\n"
+
+
+class RunLog:
+    def __init__(self, project: Project, path: str) -> None:
+        make_ignored_folder(project.logs)
+        Path(path).parent.mkdir(exist_ok=True)
+        self._file = CappedFile(Path(path))
+        self.redact = Redactor()
+
+    def header(self, fields: Mapping[str, object]) -> None:
+        if self._file.is_new:
+            self._file.write(self.redact(_fields(fields)).encode())
+
+    def begin_attempt(self, number: int) -> None:
+        self._file.write(f"\n--- attempt {number} ---\n".encode())
+
+    def write(self, label: str, text: str) -> None:
+        self._file.write(_prefixed(label, self.redact(clean(text))).encode())
+
+    def note(self, text: str) -> None:
+        self.write(Kind.NOTE, text)
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def append_note(run: Run, text: str) -> None:
+    _append(run, _prefixed(Kind.NOTE, clean(text)))
+
+
+def append_footer(run: Run) -> None:
+    """Safe to repeat."""
+    if f"\n{FOOTER_RULE}\n" in read_end(run, _FOOTER_BYTES):
+        return
+    fields = {
+        "status": run.status,
+        "reason": run.reason,
+        "summary": run.summary,
+        "duration": format_duration(run.duration or 0),
+        "exit code": "none" if run.exit_code is None else run.exit_code,
+        "cost": dollars(run.cost_usd),
+        "tokens": run.tokens,
+        "attempts": run.attempts,
+        "model": run.model,
+        "session": run.session_id,
+        "commit": run.commit,
+    }
+    _append(run, f"\n{FOOTER_RULE}\n{_fields(fields)}")
+
+
+def read_end(run: Run, size: int) -> str:
+    try:
+        with Path(run.log or "").open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - size, 0))
+            return file.read().decode(errors="ignore")
+    except OSError:
+        return ""
+
+
+def _append(run: Run, text: str) -> None:
+    # The history has the outcome too, so a log that has gone must not keep the run from ending.
+    if run.log:
+        with suppress(OSError), Path(run.log).open("a", encoding="utf-8") as file:
+            file.write(text)

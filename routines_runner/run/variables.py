@@ -1,0 +1,70 @@
+"""The environment of a run's processes. Values reach shell commands this way and no other."""
+
+import os
+from collections.abc import Mapping
+
+from routines_runner.definition.values import input_variable
+from routines_runner.engines import ENGINES
+from routines_runner.errors import UsageError
+from routines_runner.models.plan import RunPlan
+from routines_runner.models.routine import Routine
+from routines_runner.settings import Settings
+from routines_runner.system import clock
+from routines_runner.system.environment import matches_any
+from routines_runner.system.secrets import read_secrets
+from routines_runner.system.text import Redactor, head
+
+_LONGEST_VALUE = 100_000  # Linux refuses to start a process with one over 128 KiB
+_CREDENTIALS = ("*_KEY", "*_TOKEN")
+
+
+def engine_environment(
+    engine: str, settings: Settings, inherited: Mapping[str, str], secrets: Mapping[str, str]
+) -> dict[str, str]:
+    """What every run on an engine gets."""
+    unwanted = ["ROUTINE_*", *(v for e in ENGINES.values() for v in e.unwanted_variables)]
+    logins = {n: v for n, v in secrets.items() if matches_any(n, ENGINES[engine].login_variables)}
+    kept = {name: value for name, value in inherited.items() if not matches_any(name, unwanted)}
+    return kept | settings.env | logins
+
+
+def run_environment(plan: RunPlan) -> tuple[dict[str, str], Redactor]:
+    """The variables, and what hides the secret ones."""
+    routine, secrets = plan.routine, read_secrets()
+    inherited = dict(os.environ) | ({"PATH": plan.search_path} if plan.search_path else {})
+    env = engine_environment(routine.engine, plan.settings, inherited, secrets)
+    env |= routine.env | _own_secrets(routine, secrets) | _about_the_run(plan)
+    logins = [v for engine in ENGINES.values() for v in engine.login_variables]
+    keys = [v for n, v in env.items() if matches_any(n, logins) and matches_any(n, _CREDENTIALS)]
+    return env, Redactor([*secrets.values(), *keys])
+
+
+def _own_secrets(routine: Routine, secrets: Mapping[str, str]) -> dict[str, str]:
+    for name in routine.secrets:
+        if name not in secrets:
+            raise UsageError(f"the secret {name} is not set; run `routines secret set {name}`")
+    return {name: secrets[name] for name in routine.secrets}
+
+
+def _about_the_run(plan: RunPlan) -> dict[str, str]:
+    run, request = plan.run, plan.run.request
+    inputs = plan.routine.inputs | request.inputs
+    values = {
+        "ROUTINE_NAME": run.routine,
+        "ROUTINE_RUN_ID": run.id,
+        "ROUTINE_TRIGGER": str(run.trigger),
+        "ROUTINE_ATTEMPT": str(run.attempts),
+        "ROUTINE_DUE_AT": clock.iso(run.due_at),
+        "ROUTINE_LAST_RUN_AT": clock.iso(plan.last_success_at) if plan.last_success_at else "",
+        "ROUTINE_PAYLOAD": request.payload,
+        "ROUTINE_GATE_OUTPUT": request.gate_output,
+        "ROUTINE_ITEM": request.item.text if request.item else None,
+        "ROUTINE_ITEM_ID": run.item_id or None,
+        "ROUTINE_NOTES": plan.memory.notes,
+        **{input_variable(name): value for name, value in inputs.items()},
+    }
+    return {
+        name: head(value.replace("\0", ""), _LONGEST_VALUE)
+        for name, value in values.items()
+        if value is not None
+    }

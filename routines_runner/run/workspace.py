@@ -1,0 +1,86 @@
+"""Preparing a run's worktree, and putting it away without losing anything."""
+
+from msgspec.structs import replace
+
+from routines_runner.errors import RoutinesError
+from routines_runner.models.plan import RunPlan
+from routines_runner.models.runs import Outcome, Reason, Status, failed
+from routines_runner.models.work import Start, Work
+from routines_runner.repo import merging, snapshot
+from routines_runner.repo.git import git_of
+from routines_runner.repo.names import run_ref
+from routines_runner.repo.worktree import Worktree
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.system import globs
+from routines_runner.system.text import head, one_line
+
+
+def worktree_of(plan: RunPlan) -> Worktree:
+    return Worktree(plan.project, AttemptFolder(plan.run).name)
+
+
+def prepare(plan: RunPlan, start: Start, folder: AttemptFolder) -> Work:
+    worktree, setback = worktree_of(plan), plan.run.request.setback
+    if setback and setback.work:
+        work = replace(setback.work, commit=None, kept_folder=None)
+        worktree.create(setback.work.commit or work.handed_over)
+    else:
+        worktree.create(start.base_commit)
+        tip = start.proposal_tip
+        continued = bool(tip and worktree.replay(tip, onto=start.base_commit))
+        work = Work(start, worktree.head() or start.base_commit, continued)
+    worktree.init_submodules()
+    work = replace(work, copied=tuple(worktree.copy_ignored(plan.routine.copy)))
+    worktree.forget_history()
+    folder.write_work(work)
+    return work
+
+
+def describe_pending(plan: RunPlan, work: Work) -> str | None:
+    if not work.continued:
+        return None
+    git, base = git_of(plan.project), work.start.base_commit
+    subjects = git("log", "--format=%s", "-20", f"{base}..{work.handed_over}")
+    return head(
+        f"{subjects}\n{merging.diff(git, base, work.handed_over, '--stat=100,80,50')}", 8192
+    )
+
+
+def put_away(plan: RunPlan, folder: AttemptFolder, summary: str) -> tuple[Work | None, str | None]:
+    """Save the worktree and remove it, with a warning if it had to be kept. Safe to repeat."""
+    worktree, work, warning = worktree_of(plan), folder.read_saved(), None
+    if work is None and (work := folder.read_work()):
+        try:
+            work = replace(work, commit=_save(plan, worktree, work, summary))
+            if submodules := snapshot.changed_submodules(worktree, work, work.commit):
+                warning = f"a commit cannot hold the changes in {merging.some_of(submodules)}"
+            else:
+                folder.write_saved(work)
+        except (RoutinesError, OSError) as error:
+            warning = f"its changes could not be saved ({one_line(str(error))})"
+    if work and warning:
+        kept = str(worktree.folder)
+        return replace(work, kept_folder=kept), f"{warning}; the worktree is kept at {kept}"
+    try:
+        worktree.remove()
+    except (RoutinesError, OSError) as error:
+        warning = f"the worktree at {worktree.folder} could not be removed ({error})"
+    return work, warning
+
+
+def _save(plan: RunPlan, worktree: Worktree, work: Work, summary: str) -> str | None:
+    run, subject = plan.run, one_line(summary, 72)
+    body = "" if subject == summary else f"{summary}\n\n"
+    message = f"{subject}\n\n{body}Routine: {run.routine}\nRoutine-Run: {run.id}\n"
+    return snapshot.save(worktree, work, run_ref(run.id, run.attempts), message)
+
+
+def check_paths(plan: RunPlan, work: Work | None, outcome: Outcome) -> Outcome:
+    patterns = plan.routine.paths
+    if not (patterns and work and work.commit and outcome.status is Status.SUCCEEDED):
+        return outcome
+    changed = git_of(plan.project).changed_files(work.handed_over, work.commit)
+    if outside := sorted(set(changed) - set(globs.matching(changed, patterns))):
+        names = one_line(merging.some_of(outside))
+        return failed(Reason.VERIFY, f"It changed {names}, outside `paths: {', '.join(patterns)}`.")
+    return outcome

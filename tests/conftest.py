@@ -1,0 +1,75 @@
+import os
+import time
+
+import pytest
+
+from tests.support import agent_clis, isolation
+from tests.support.model_stub import ModelStub
+from tests.support.repo import Repo
+
+
+@pytest.fixture(scope="session")
+def search_path(tmp_path_factory):
+    isolation.adopt_orphans()
+    return isolation.programs_without_agents(tmp_path_factory.mktemp("bin"))
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, search_path):
+    """Each test gets its own home, state and environment, and may leave no process behind."""
+    home, outside = tmp_path / "home", dict(os.environ)
+    home.mkdir()
+    os.environ.clear()
+    os.environ.update(
+        HOME=str(home),
+        ROUTINES_HOME=str(home / "routines"),
+        PATH=str(search_path),
+        TZ="UTC",
+        LANG="C.UTF-8",
+        GIT_CONFIG_NOSYSTEM="1",
+    )
+    time.tzset()
+    before = isolation.descendants()
+    yield home
+    isolation.stop_daemon()
+    survivors = isolation.kill_survivors(before)
+    os.environ.clear()
+    os.environ.update(outside)
+    assert not survivors, f"processes outlived the test: {survivors}"
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo.create(tmp_path / "project")
+
+
+@pytest.fixture
+def stub():
+    with ModelStub() as stub:
+        yield stub
+
+
+@pytest.fixture
+def claude(stub, tmp_path):
+    """Puts the pinned Claude Code on the PATH, aimed at the model stub, which it returns."""
+    agent_clis.offer("claude", "@anthropic-ai/claude-code-*/claude", tmp_path / "agents")
+    os.environ.update(
+        ANTHROPIC_BASE_URL=stub.url,
+        ANTHROPIC_API_KEY="sk-ant-dummy",
+        CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1",
+        DISABLE_TELEMETRY="1",
+    )
+    return stub
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="count a skipped test as failed")
+    parser.addoption("--kills", type=int, default=20, help="how often the chaos test kills")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", report.longrepr[2]
+    return report

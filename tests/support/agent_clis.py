@@ -1,0 +1,23 @@
+"""The project's own pinned copies of the agent CLIs. No test runs any other."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+_MODULES = Path(__file__).parents[1] / "agent_clis/node_modules"
+_INSTALL = "npm install --prefix tests/agent_clis --ignore-scripts --no-package-lock"
+
+
+def pinned(pattern):
+    found = sorted(_MODULES.glob(pattern))
+    if not found:
+        pytest.skip(f"{pattern} is not installed; run `{_INSTALL}`")
+    return found[0]
+
+
+def offer(name, pattern, folder):
+    """Put one of them on this test's PATH."""
+    folder.mkdir(exist_ok=True)
+    (folder / name).symlink_to(pinned(pattern))
+    os.environ["PATH"] = f"{folder}:{os.environ['PATH']}"

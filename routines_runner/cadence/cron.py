@@ -8,6 +8,11 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 _FIELDS = (("minute", 60), ("hour", 24), ("day", 31), ("month", 12), ("weekday", 7))
+_NAMES = (
+    (0, "sun mon tue wed thu fri sat"),
+    (1, "jan feb mar apr may jun jul aug sep oct nov dec"),
+)
+_NUMBERS = {name: str(n) for first, names in _NAMES for n, name in enumerate(names.split(), first)}
 _MINUTE = timedelta(minutes=1)
 _YEARS_TO_SEARCH = 40  # 29 February on a given weekday can be that far off
 
@@ -21,8 +26,12 @@ def normalise(expression: str) -> str:
         )
     if any(re.search(r"(^|,)[rh]($|[(/,])", field) for field in fields):
         raise ValueError("cron's R and H are not supported; give a time, and `jitter` to spread it")
-    # croniter takes 9-9 for the whole range.
-    normal = re.sub(r"\b(\w+)-\1\b(/\d+)?", r"\1", " ".join(fields))
+    fields[2::2] = ["*" if field == "?" else field for field in fields[2::2]]
+    if not fields[2].startswith("*") and re.search(r"#|(^|,)l", fields[4]):
+        # croniter would ask for both, where cron takes either.
+        raise ValueError(f"'{expression}' names days in two ways; write a list of two expressions")
+    fields[4] = re.sub(r"\b7-(0|sun)\b", "0-0", fields[4])
+    normal = re.sub(r"\b(\w+)-(\w+)\b(/\d+)?", _without_empty_range, " ".join(fields))
     from croniter import CroniterBadDateError, CroniterError
 
     try:
@@ -35,6 +44,12 @@ def normalise(expression: str) -> str:
             "day (1-31), month (1-12) and weekday (0-7)"
         ) from None
     return normal
+
+
+def _without_empty_range(span: re.Match[str]) -> str:
+    """croniter takes 9-9 for the whole range."""
+    first, last = (_NUMBERS.get(end, end).lstrip("0") for end in span.group(1, 2))
+    return span[1] if first == last else span[0]
 
 
 def oversized_steps(expression: str) -> list[str]:

@@ -61,8 +61,13 @@ class Cadence(Struct, frozen=True, omit_defaults=True):
     def next_after(self, after: datetime) -> datetime | None:
         """The first due time strictly after `after`, in UTC."""
         offset = timedelta(seconds=self.offset)
-        plain = self._next_without_jitter(after.astimezone(UTC) - offset)
-        return plain and plain + offset
+        plain: datetime | None = after.astimezone(UTC) - offset
+        while plain and (plain := self._next_without_jitter(plain)):
+            # Jitter never takes a run out of the active hours.
+            due = plain + offset if self.opening(plain + offset) == plain + offset else plain
+            if due > after:
+                return due
+        return None
 
     def times(self, after: datetime) -> Iterator[datetime]:
         due: datetime | None = after

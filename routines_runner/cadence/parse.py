@@ -55,12 +55,16 @@ def parse_zone(text: str) -> str:
         zones = {name.lower(): name for name in available_timezones()}
     if text.lower() in zones:
         return zones[text.lower()]
-    hint = did_you_mean(text, zones.values()) or "; use an IANA name such as Europe/Berlin"
+    city = "/" + text.lower().replace(" ", "_")
+    near = [name for lower, name in zones.items() if lower.endswith(city)]
+    # "UTC+2" is spelt much like "UTC", and is two hours from it.
+    hint = did_you_mean(min(near, default=text), zones.values()) if near or "/" in text else ""
+    hint = hint or "; use an IANA name such as Europe/Berlin"
     raise ValueError(f"'{text}' is not a time zone{hint}")
 
 
 def parse_time(text: str) -> time:
-    if match := _TIME.fullmatch(text.strip().lower()):
+    if match := _TIME.fullmatch(re.sub(r"([ap])\.m\.?", r"\1m", text.strip().lower())):
         hour, minute, half = int(match["hour"]), int(match["minute"] or 0), match["half"]
         if minute < 60 and (1 <= hour <= 12 if half else hour < 24):
             return time(hour % 12 + 12 * (half == "pm") if half else hour, minute)
@@ -72,6 +76,10 @@ def parse_active_hours(text: str) -> ActiveHours:
     if len(ends) != 2:
         raise ValueError(f"'{text}' is not a span of hours; write one like 07:00-22:00")
     hours = ActiveHours(parse_time(ends[0]), parse_time(ends[1].replace("24:00", "00:00")))
+    bare = [int(end) for end in ends if end.strip().isdecimal() and end.strip()[0] != "0"]
+    wraps_by_day = hours.closes < hours.opens <= time(12)
+    if any(hour <= 12 for hour in bare) and (wraps_by_day or "m" in text.lower()):
+        raise ValueError(f"'{text}' may mean morning or afternoon; write one like 09:00-17:00")
     if hours.opens == hours.closes:
         raise ValueError(f"'{text}' opens and closes at one time; for all day, leave the key out")
     return hours
@@ -141,11 +149,22 @@ def parse_moment(text: str, zone: str) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else cron.first_instant(moment, ZoneInfo(zone))
 
 
+def _with_period(form: str) -> str:
+    form = re.sub(r"^every day\b", "daily", re.sub(r"^every weekday\b", "weekdays", form))
+    return re.sub(rf"^every (?={'|'.join(_WEEKDAYS)})", "weekly ", form)
+
+
 @cache
 def _to_cron(form: str) -> str:
     if form in _ALIASES:
         return _ALIASES[form]
-    if named := _NAMED.fullmatch(re.sub(r"^every day\b", "daily", form)):
+    if named := _NAMED.fullmatch(_with_period(form)):
+        may_name_a_day = named["period"] in ("weekly", "monthly") and not named["day"]
+        if may_name_a_day and (named["time"] or "").isdecimal() and " at " not in form:
+            raise ValueError(
+                f"'{form}' may mean a day or an hour; "
+                "write a time in full, as in monthly:09:00, or use cron, as in '0 9 15 * *'"
+            )
         at = parse_time(named["time"] or "09:00")
         days = _DAY_FIELDS[named["period"]]
         if day := named["day"]:

@@ -34,7 +34,7 @@ def _rhythm(cadence: Cadence) -> str:
 
 
 def _cron_words(expression: str) -> str:
-    from cron_descriptor import Options, get_description
+    from cron_descriptor import FormatError, Options, get_description
 
     minute, hour, day, month, weekday = expression.split()
     if not day.startswith("*") and not weekday.startswith("*"):
@@ -42,7 +42,10 @@ def _cron_words(expression: str) -> str:
         halves = (f"{minute} {hour} {day} {month} *", f"{minute} {hour} * {month} {weekday}")
         return "; ".join(map(_cron_words, halves))
     options = Options(use_24hour_time_format=True, locale_code="en_US")
-    words: str = get_description(expression, options).replace("only on", "on")
+    try:
+        words: str = get_description(expression, options).replace("only on", "on")
+    except FormatError:  # it knows fewer spellings than croniter does
+        return f"by the cron expression {expression}"
     if minute.isdigit() and hour.isdigit() and (day, month, weekday) == ("*", "*", "*"):
         words += " every day"
     return words[0].lower() + words[1:]

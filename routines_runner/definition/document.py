@@ -18,26 +18,31 @@ from routines_runner.definition.problems import Place, Problem
 
 Data: TypeAlias = "str | list[Data] | dict[str, Data]"
 
-_FENCES = YAMLHandler()
-_KEY_LINE = re.compile(r"""["']?(?P<key>[^\s:"'][^:"']*)["']?\s*:(?:\s+(?P<value>.*))?""")
-_NESTED_LINE = re.compile(r"(?P<lead>\s*(?:- +)?(?:[\w.-]+: +)?)(?P<value>.*)")
-_LATE_FENCE = re.compile(r"(?:[^`\n]*\n){1,5}?[ \t]*(---\s*\n[A-Za-z_-]+: .*\n(?:.*\n){0,50}?---)")
+# The library's own boundary swallows the blank lines that start a body.
+_FENCES = YAMLHandler(fm_boundary=re.compile(r"^-{3,}[^\S\n]*$", re.MULTILINE))
+_KEY_LINE = re.compile(r"""["']?(?P<key>[^\s:"'][^:"']*)(?:["']\s*)?:(?:\s+(?P<value>.*))?""")
+_NESTED_LINE = re.compile(r"(?P<lead>\s*(?:-(?: +|$))?(?:[\w.-]+:(?: +|$))?)(?P<value>.*)")
+_BLOCK_HEADER = re.compile(r"[|>][-+\d]*(\s+#.*)?")
+_FENCE_AS_TYPED = re.compile(r"\W?(-{2,}|\+{3}|[–—]-*|[–—]{2,3})")
 _NULLS = ("", "~", "null", "Null", "NULL")
 _MOST_LINES = 2000
-_DEEPEST = 4
+_DEEPEST = 8
+_LATEST_FENCE = 10
+_LINES_TO_SEARCH = 60
 
 
 class Entry(Struct, frozen=True):
     key: str
     data: Data
     place: Place
-    verbatim: str | None = None  # an unquoted value on one line, just as it was typed
+    verbatim: str | None = None  # an unquoted value, just as it was typed
 
 
 class Document(Struct, frozen=True):
     entries: list[Entry] = []
     body: str = ""
     problems: list[Problem] = []
+    strays: list[Entry] = []  # what looks like frontmatter, in a file that has none
 
 
 def parse_document(text: str, file: str) -> Document:
@@ -49,10 +54,7 @@ def parse_document(text: str, file: str) -> Document:
 
     opening = place_of(len(text) - len(fenced))
     if not _FENCES.detect(fenced):
-        if late := _LATE_FENCE.match(text):
-            message = "the frontmatter is not at the top; move what stands above it below it"
-            return Document(problems=[place_of(late.start(1)).error(message)])
-        return Document(body=text)
+        return Document(body=text, strays=_strays(text, file))
     try:
         block, body = _FENCES.split(fenced)
     except ValueError:
@@ -60,10 +62,11 @@ def parse_document(text: str, file: str) -> Document:
     if block.count("\n") > _MOST_LINES:
         message = f"the frontmatter is over {_MOST_LINES} lines; check that --- closes it"
         return Document(problems=[opening.error(message)])
-    document = Document(body=body.removeprefix("\n"))
-    first = place_of(text.index(block, len(text) - len(fenced) + 3)).line
+    # An empty block may be a doubled fence, with the keys below it.
+    strays = [] if block.strip() else _strays(text, file)
+    document = Document(body=body.removeprefix("\n"), strays=strays)
     for offset, lines in _split_at_keys(textwrap.dedent(block).split("\n")):
-        place = Place(file, first + offset)
+        place = Place(file, opening.line + offset)
         try:
             document.entries.append(_read_entry(lines, place))
         except ValueError as error:
@@ -71,9 +74,27 @@ def parse_document(text: str, file: str) -> Document:
     return document
 
 
+def _strays(text: str, file: str) -> list[Entry]:
+    """The keys above the first fence that has any, where the opening fence is late or missing."""
+    keys: list[Entry] = []
+    opened, fenced = True, False
+    for number, line in enumerate(text.split("\n", _LINES_TO_SEARCH)[:_LINES_TO_SEARCH], 1):
+        if _FENCE_AS_TYPED.fullmatch(line.strip()):
+            if keys:
+                return keys
+            opened = fenced = number <= _LATEST_FENCE
+        elif line.startswith("```") and number > 1:  # an example in a prompt
+            break
+        elif opened and (match := _KEY_LINE.fullmatch(line.strip())):
+            keys.append(Entry(match["key"], "", Place(file, number)))
+        elif line[:1] not in (" ", "\t", "-") and not (fenced and line[:1] in ("", "#")):
+            keys, opened = [], False
+    return []
+
+
 def _split_at_keys(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
     filled = [n for n, line in enumerate(lines) if line.strip()[:1] not in ("", "#")]
-    starts = filled[:1] + [n for n in filled[1:] if not re.match(r"[\s\]}]|- ", lines[n])]
+    starts = filled[:1] + [n for n in filled[1:] if not re.match(r"[\s\]}]|-( |$)", lines[n])]
     for start, end in pairwise([*starts, len(lines)]):
         yield start, lines[start:end]
 
@@ -87,21 +108,31 @@ def _read_entry(lines: list[str], place: Place) -> Entry:
         )
     key, value = match["key"].strip(), match["value"] or ""
     below = [line for line in lines[1:] if line.strip()[:1] not in ("", "#")]
-    rest = [re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), line) for line in lines[1:]]
+    rest = lines[1:]
+    if below and below[0].startswith("\t"):  # YAML takes no tabs as indentation
+        rest = [re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), line) for line in rest]
+    starts_below = value[:1] in ("", "#")
+    typed = "\n".join(line.strip() for line in (below if starts_below else [value, *below]))
     try:
         data = _load(value, rest)
     except yaml.YAMLError:
-        data = _as_text(key, value, below) if value[:1] not in ("", "#") else _repaired(key, rest)
+        data = _repaired(key, rest) if starts_below else _as_text(key, value, below)
     else:
-        if value[:1] in ("", "#", '"', "'", "|", ">") or value in _NULLS:
+        if typed[:1] in ('"', "'", "|", ">") or re.sub(r"\s#.*", "", typed).strip() in _NULLS:
             return Entry(key, data, place)
-    return Entry(key, data, place, verbatim=None if below else value)
+    return Entry(key, data, place, None if starts_below and not isinstance(data, str) else typed)
 
 
 def _as_text(key: str, value: str, below: list[str]) -> str:
-    if value[0] in "\"'" and value.count(value[0]) % 2:
-        raise ValueError(f"the quote in `{key}` is not closed; end it with {value[0]}")
-    if value[0] in "|>" or any(re.match(r"\s+[\w-]+:(\s|$)|\s*- ", line) for line in below):
+    if (quote := value[0]) in "\"'" and value.count(quote) % 2:
+        other = '"' if quote == "'" else "'"
+        raise ValueError(
+            f"a {quote} in `{key}` has no partner; close it, or put the whole value in {other}"
+        )
+    if re.fullmatch(r'"[^"]*"(\s+#.*)?', value) and "\\" in value:
+        raise ValueError(f"in double quotes, a \\ in `{key}` starts an escape; use single quotes")
+    nested = any(re.match(r"\s+[\w-]+:(\s|$)|\s*- ", line) for line in below)
+    if nested or _BLOCK_HEADER.fullmatch(value):
         raise ValueError(
             f"the lines below `{key}` are indented wrongly; start each key at the left margin"
         )
@@ -135,13 +166,27 @@ def _load(value: str, rest: list[str]) -> Data:
     return data["key"]
 
 
+def _scalar(event: yaml.ScalarEvent, depth: int) -> str:
+    text = str(event.value)
+    if "\0" in text:
+        raise ValueError("a value cannot hold the character \\0; remove it")
+    if event.style:
+        return text
+    assert event.start_mark and event.end_mark
+    if depth > 1 and event.end_mark.line > event.start_mark.line and " - " in text:
+        raise yaml.YAMLError  # an item that is indented too far, which YAML joins to the last
+    return "" if text in _NULLS else text
+
+
 def _build(event: yaml.Event, events: Iterator[yaml.Event], depth: int) -> Data:
     if isinstance(event, yaml.AliasEvent):
         raise yaml.YAMLError  # with anchors refused, a leading star is only text
     if getattr(event, "anchor", None):
         raise ValueError("YAML anchors and aliases are not supported; write the value out")
+    if (getattr(event, "tag", None) or "").startswith("!"):
+        raise yaml.YAMLError  # YAML would drop the first word of `!docs/** x` as a tag
     if isinstance(event, yaml.ScalarEvent):
-        return "" if not event.style and event.value in _NULLS else str(event.value)
+        return _scalar(event, depth)
     if depth > _DEEPEST:
         raise ValueError("the value is nested too deeply; no key takes that")
     children = []

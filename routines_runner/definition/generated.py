@@ -1,5 +1,6 @@
 """Reminders and loops: ordinary routine files, kept in the state folder."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -19,6 +20,12 @@ If nothing needs doing, say so in one line.
 """
 
 
+def _as_yaml(value: object) -> str:
+    """JSON leaves no doubt about what is text. It is YAML too, but for a few raw characters."""
+    text = msgspec.json.encode(value).decode()
+    return re.sub("[\x7f-\x9f\u2028\u2029\ufffe\uffff]", lambda raw: f"\\u{ord(raw[0]):04x}", text)
+
+
 class Generated(Folder):
     def __init__(self, project: Project) -> None:
         folder = paths.state_dir() / "generated" / project.id
@@ -31,10 +38,7 @@ class Generated(Folder):
         return data.replace(marker, b"\n---\n" + self._loop_prompt()) if marker in data else data
 
     def write(self, name: str, keys: Mapping[str, object], prompt: str) -> None:
-        # JSON values are YAML too, and leave no doubt about what is text.
-        lines = [
-            f"{k}: {msgspec.json.encode(v).decode()}" for k, v in keys.items() if v is not None
-        ]
+        lines = [f"{key}: {_as_yaml(value)}" for key, value in keys.items() if value is not None]
         paths.state_folder("generated")
         self.folder.mkdir(exist_ok=True)
         text = "\n".join(["---", *lines, "---", prompt, ""])

@@ -115,6 +115,12 @@ class Written(Struct):
 
 def read_keys(document: Document) -> Written:
     written = Written(body=document.body, problems=list(document.problems))
+    if stray := next((entry for entry in document.strays if canonical_key(entry.key)), None):
+        message = (
+            f"`{stray.key}` is outside the frontmatter; "
+            "start the file with a line of ---, then the keys, then another ---"
+        )
+        written.problems.append(stray.place.error(message))
     for entry in document.entries:
         name = canonical_key(entry.key)
         if name is None:
@@ -128,7 +134,7 @@ def read_keys(document: Document) -> Written:
             continue
         written.places[target] = entry.place
         try:
-            if entry.data != "":
+            if not isinstance(entry.data, str) or entry.data.strip() or entry.verbatim:
                 written.values[target] = KEYS[name].kind.read(entry)
         except ValueError as error:
             written.problems.append(entry.place.error(f"{entry.key}: {error}"))

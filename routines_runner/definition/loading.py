@@ -38,9 +38,9 @@ def load(source: Source, name: str, settings: Settings) -> Definition | None:
     paths = source.routine_files(name)
     if not paths:
         return None
-    name, file = name_of(paths[0]), f"{source.prefix}/{paths[0]}"
+    name, file = name_of(paths[0]), source.shown(paths[0])
     if len(paths) > 1:
-        message = f"{source.prefix}/{paths[1]} has the same name, '{name}'; rename one of them"
+        message = f"{source.shown(paths[1])} has the same name, '{name}'; rename one of them"
         return Definition(name, file, source.origin, None, [Place(file).error(message)])
     routine, problems = build_routine(name, file, _with_bases(source, [paths[0]]), settings)
     problems.sort(key=lambda problem: (problem.file != file, problem.line))
@@ -48,14 +48,15 @@ def load(source: Source, name: str, settings: Settings) -> Definition | None:
 
 
 def _read(source: Source, path: str) -> Written:
-    file = f"{source.prefix}/{path}"
+    file = source.shown(path)
     line = 1
     try:
         data = source.read(path)
         if len(data) > SIZE_LIMIT:
             fault = "the file is over 1 MB; keep the bulk in another file and name it in the prompt"
         elif b"\0" in data:
-            fault = "the file is not UTF-8 text (it may be UTF-16); save it as UTF-8"
+            line += data.count(b"\n", 0, data.index(b"\0"))
+            fault = "the file holds a NUL byte, as UTF-16 does; save it as UTF-8 text"
         else:
             return read_keys(parse_document(data.decode("utf-8-sig"), file))
     except OSError as error:
@@ -70,8 +71,9 @@ def _with_bases(source: Source, lineage: list[str]) -> Written:
     own = _read(source, lineage[-1])
     if "extends" not in own.values:
         return own
-    wanted = name_of(own.values["extends"].removesuffix(".md") + ".md")
-    found = source.files.get(folded(wanted)) or source.files.get(folded(f"_{wanted}"))
+    wanted = name_of(own.values["extends"].removeprefix("./").removesuffix(".md") + ".md")
+    found = [path for name in (wanted, f"_{wanted}") for path in source.files.get(folded(name), ())]
+    found.sort(key=lambda path: path == lineage[-1])  # x.md may extend _x.md
     if not found:
         hint = did_you_mean(wanted, source.files) or "; name a file in the routines folder"
         fault = f"there is no '{wanted}' to extend{hint}"

@@ -2,6 +2,10 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from routines_runner.system.text import clean
+
+_LONGEST_MESSAGE = 400
+
 
 class Level(StrEnum):
     ERROR = "error"
@@ -26,7 +30,14 @@ class Place(Struct, frozen=True):
     line: int = 1
 
     def error(self, message: str) -> Problem:
-        return Problem(self.file, self.line, Level.ERROR, message)
+        return self._problem(Level.ERROR, message)
 
     def warning(self, message: str) -> Problem:
-        return Problem(self.file, self.line, Level.WARNING, message)
+        return self._problem(Level.WARNING, message)
+
+    def _problem(self, level: Level, message: str) -> Problem:
+        # A message quotes the file, which may hold anything. Its end says what to do, so it stays.
+        message, half = " ".join(clean(message).split()), _LONGEST_MESSAGE // 2
+        if len(message) > _LONGEST_MESSAGE:
+            message = f"{message[:half]}…{message[-half:]}"
+        return Problem(self.file, self.line, level, message)

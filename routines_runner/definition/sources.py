@@ -26,7 +26,7 @@ def folded(name: str) -> str:
 
 
 def is_routine(path: str) -> bool:
-    parts = path.split("/")
+    parts = clean(path).split("/")  # as the name will be, which must never come to ".."
     return parts[-1].lower() != "readme.md" and not any(p.startswith(("_", ".")) for p in parts)
 
 
@@ -41,6 +41,9 @@ class Source(ABC):
     @abstractmethod
     def read(self, path: str) -> bytes:
         """At most one byte more than the size limit. Raises OSError."""
+
+    def shown(self, path: str) -> str:
+        return clean(f"{self.prefix}/{path}")
 
     @cached_property
     def files(self) -> dict[str, list[str]]:

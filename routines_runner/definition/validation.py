@@ -14,8 +14,9 @@ from routines_runner.cadence.parse import parse_frequency
 from routines_runner.definition.keys import KEYS, Needs, Written
 from routines_runner.definition.problems import Level, Place, Problem
 from routines_runner.engines import ENGINES
+from routines_runner.engines.base import Engine
 from routines_runner.errors import did_you_mean
-from routines_runner.models.routine import After, Permissions, Routine, Triggers
+from routines_runner.models.routine import After, Ending, Permissions, Routine, Triggers
 from routines_runner.settings import Settings
 
 _AGENT_IDLE_TIMEOUT = 600
@@ -97,6 +98,15 @@ def _conflicts(routine: Routine, values: dict[str, Any]) -> Iterator[tuple[str, 
         yield "engine", f"`command` takes the place of an agent; remove `engine: {engine.name}`"
     elif routine.is_agent and not routine.body.strip():
         yield "", "there is no prompt; write it below the frontmatter, or add `command:`"
+    yield from _unmet_needs(values, engine)
+    if "on" in values and any(a.on is not Ending.SUCCEEDED for a in values.get("after", ())):
+        yield "on", "`after` has an `on` of its own; keep one of them"
+    if objection := cadence_objection(routine.triggers.cadence, is_agent=routine.is_agent):
+        yield objection
+    yield from engine.objections(routine)
+
+
+def _unmet_needs(values: dict[str, Any], engine: Engine) -> Iterator[tuple[str, str]]:
     for key in values:
         needs = KEYS[key].needs
         if needs is Needs.ENGINE_SUPPORT:
@@ -105,9 +115,6 @@ def _conflicts(routine: Routine, values: dict[str, Any]) -> Iterator[tuple[str, 
         elif needs and not values.get(needs.name.lower()):
             other = "worktree: true" if needs is Needs.WORKTREE else needs.name.lower()
             yield key, f"`{key}` does nothing without `{other}`; add that or remove this"
-    if objection := cadence_objection(routine.triggers.cadence, is_agent=routine.is_agent):
-        yield objection
-    yield from engine.objections(routine)
 
 
 def _doubts(routine: Routine, settings: Settings) -> Iterator[tuple[str, str]]:

@@ -25,6 +25,8 @@ _TRUTH = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "n
 _STRING: Schema = {"type": "string"}
 _STRINGS: Schema = {"type": ["string", "array"], "items": _STRING}
 _LONGEST_GATE = 120
+# An item in quotes is one mark, so that its commas and brackets do not count.
+_LIST_MARK = re.compile(r"""(?:^|(?<=,))\s*(?:"[^"]*"|'[^']*')|[,()\[\]{}]""")
 
 
 class Kind(Struct, frozen=True):
@@ -35,7 +37,11 @@ class Kind(Struct, frozen=True):
 def _text(data: Data) -> str:
     if not isinstance(data, str):
         raise ValueError("this takes one value, not a list or a mapping; quote it if it is text")
-    return data.strip()
+    return re.sub(r"^[“‘]([^“‘]*)[”’]$", r"\1", data.strip())  # as word processors quote
+
+
+def _unquoted(item: str) -> str:
+    return re.sub(r"""^(["'])(.*)\1$""", r"\2", _text(item))
 
 
 def _texts(data: Data) -> tuple[str, ...]:
@@ -43,9 +49,17 @@ def _texts(data: Data) -> tuple[str, ...]:
         return _split_at_commas(data.strip())
     if isinstance(data, dict):
         raise ValueError("this takes a list; write [a, b]")
-    texts = [text for item in data if (text := _text(item))]
-    # YAML splits [Bash(a, b)] at its comma, which leaves brackets open.
-    return tuple(texts) if all(map(_balanced, texts)) else _split_at_commas(", ".join(texts))
+    return tuple(text for item in data if (text := _text(item)))
+
+
+def _as_meant(entry: Entry) -> Data:
+    """A list or mapping, without YAML's habit of splitting and joining its items."""
+    data, typed = entry.data, re.sub(r"\s#.*", "", entry.verbatim or "").strip()
+    if isinstance(data, list) and typed and not all(_balanced(str(item)) for item in data):
+        return typed  # [Bash(a, b)] was split at its comma
+    if isinstance(data, str) and re.search(r"^-|[^,\[\s] *\n(?!\])", typed):
+        raise ValueError("the items run together; start each on a line of its own with `- `")
+    return data
 
 
 def _balanced(text: str) -> bool:
@@ -53,13 +67,13 @@ def _balanced(text: str) -> bool:
 
 
 def _split_at_commas(text: str) -> tuple[str, ...]:
-    if text.startswith("[") and text.endswith("]"):
+    if text.startswith("[") and text.endswith("]") and not re.match(r"\[[^\[\"']*\].", text):
         text = text[1:-1]
     items, depth, start = [], 0, 0
-    for mark in re.finditer(r"[,()\[\]{}]", f"{text},"):
+    for mark in _LIST_MARK.finditer(f"{text},"):
         depth += (mark[0] in "([{") - (mark[0] in ")]}")
         if mark[0] == "," and depth == 0:
-            items.append(re.sub(r"""^(["'])(.*)\1$""", r"\2", text[start : mark.start()].strip()))
+            items.append(_unquoted(text[start : mark.start()]))
             start = mark.end()
     if depth:
         raise ValueError(f"a bracket in '{one_line(text, 60)}' has no partner; close it")
@@ -71,7 +85,7 @@ def _scalar(convert: Callable[[str], Any], schema: Schema = _STRING) -> Kind:
 
 
 def _list_of(convert: Callable[[str], str]) -> Kind:
-    return Kind(lambda entry: tuple(map(convert, _texts(entry.data))), _STRINGS)
+    return Kind(lambda entry: tuple(map(convert, _texts(_as_meant(entry)))), _STRINGS)
 
 
 def _description(entry: Entry) -> str:
@@ -82,7 +96,11 @@ def _description(entry: Entry) -> str:
 
 def _shell(entry: Entry) -> str:
     # YAML would read `[ -f x ]` as a list, drop the `!` of `! git diff`, and cut at a quoted #.
-    return entry.verbatim or _text(entry.data)
+    if entry.verbatim is None:
+        return _text(entry.data)
+    if re.search(r"\s#", entry.verbatim.rpartition("\n")[0]):
+        raise ValueError("these lines are joined into one, past a #; write | after the colon")
+    return entry.verbatim.replace("\n", " ")
 
 
 def _boolean(text: str) -> bool:
@@ -101,13 +119,14 @@ def whole_number(least: int, most: int) -> Kind:
 
 
 def _positive(text: str, example: str) -> float:
-    if not re.fullmatch(r"\d*\.?\d+", text) or not 0 < float(text) < math.inf:
+    if not re.fullmatch(r"\d+(\.\d*)?|\.\d+", text) or not 0 < float(text) < math.inf:
         raise ValueError(f"'{text}' is not a number above zero; write {example}")
     return float(text)
 
 
 def _dollars(text: str) -> float:
-    return _positive(re.sub(r"(?i)^\$\s*|\s*(usd|\$)$", "", text), "US dollars, such as 2 or 0.50")
+    amount = re.sub(r"(?i)^\$|(usd|\$)$", "", text).strip()
+    return _positive(amount, "US dollars, such as 2 or 0.50")
 
 
 def _duration(text: str) -> float:
@@ -144,6 +163,12 @@ def _inside(text: str) -> str:
     return text
 
 
+def _pattern(text: str) -> str:
+    if text.startswith("!"):
+        raise ValueError(f"'{text}' cannot leave files out; list the ones that count")
+    return _inside(text)
+
+
 def _variable(name: str) -> str:
     if not VARIABLE_NAME.fullmatch(name):
         raise ValueError(f"'{name}' cannot name a variable; use letters, digits and _")
@@ -151,7 +176,7 @@ def _variable(name: str) -> str:
 
 
 def _revision(text: str) -> str:
-    if re.search(r"^-|\s|\.\.|[:*?\[\\]", text):
+    if re.search(r"^-|\s|\.\.|[:*?\[\\]", text) or text.lower() in _TRUTH:
         raise ValueError(f"'{text}' is not a branch; write one like main or origin/main")
     return text
 
@@ -161,9 +186,17 @@ def _pairs(data: Data) -> dict[str, str]:
     if isinstance(data, dict):
         return {name: v if isinstance(v, str) else _text(v) for name, v in data.items()}
     if isinstance(data, list) and any(isinstance(item, dict) for item in data):
-        return {name: value for item in data for name, value in _pairs(item).items()}
-    split = (text.partition("=") for text in _texts(data))
-    return {name.strip(): value.strip() for name, _, value in split}
+        pairs = [pair for item in data for pair in _pairs(item).items()]
+    else:
+        split = (text.partition("=") for text in _texts(data))
+        pairs = [(name.strip(), value.strip()) for name, _, value in split]
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError("a name is given twice; keep one")
+    return dict(pairs)
+
+
+def _environment(entry: Entry) -> dict[str, str]:
+    return {_variable(name): value for name, value in _pairs(_as_meant(entry)).items()}
 
 
 def input_variable(name: str) -> str:
@@ -171,7 +204,7 @@ def input_variable(name: str) -> str:
 
 
 def _inputs(entry: Entry) -> dict[str, str]:
-    inputs = _pairs(entry.data)
+    inputs = _pairs(_as_meant(entry))
     for name in inputs:
         if not re.fullmatch(r"[\w-]+", name):
             raise ValueError(f"'{name}' cannot name an input; use letters, digits, - and _")
@@ -187,10 +220,10 @@ def _forms(entry: Entry) -> tuple[str, ...]:
         raise ValueError("this takes text or a list; write one like daily:09:00")
     if isinstance(data, list) and not entry.verbatim:
         return tuple(map(_text, data))
-    text = data if isinstance(data, str) else re.sub(r"\s#.*", "", entry.verbatim or "")
-    text = re.sub(r"^\[(.*)\]$", r"\1", text.strip())
+    text = _text(data) if isinstance(data, str) else re.sub(r"\s#.*", "", entry.verbatim or "")
+    text = re.sub(r"(?s)^\[(.*)\]$", r"\1", text.strip())
     forms = re.split(r""",\s+|(?<=["']),|,(?=@|daily|week|monthly|hourly)""", text)
-    return tuple(filter(None, (form.strip().strip("\"'") for form in forms)))
+    return tuple(filter(None, map(_unquoted, forms)))
 
 
 def _fields(data: dict[str, Data], *known: str) -> dict[str, Data]:
@@ -204,7 +237,13 @@ def _fields(data: dict[str, Data], *known: str) -> dict[str, Data]:
     return fields
 
 
+def _refuse_unread_mapping(data: Data) -> None:
+    if isinstance(data, str) and re.match(r"\[?\s*\{", data):
+        raise ValueError("this mapping cannot be read; put quotes round each value with a * in it")
+
+
 def _after(data: Data) -> tuple[After, ...]:
+    _refuse_unread_mapping(data)
     if isinstance(data, list):
         return tuple(after for item in data for after in _after(item))
     if isinstance(data, str):
@@ -215,12 +254,13 @@ def _after(data: Data) -> tuple[After, ...]:
 
 
 def _on_commit(data: Data) -> OnCommit:
+    _refuse_unread_mapping(data)
     fields = _fields(
         data if isinstance(data, dict) else {"branch": data}, "branch", "paths", "fetch_every"
     )
     return OnCommit(
         _revision(_text(fields["branch"])),
-        tuple(map(_inside, _texts(fields.get("paths", "")))),
+        tuple(map(_pattern, _texts(fields.get("paths", "")))),
         _duration(_text(fields.get("fetch_every", "5m"))),
     )
 
@@ -247,13 +287,13 @@ REVISION = _scalar(_revision)
 ZONE = _scalar(parse_zone)
 HOURS = _scalar(parse_active_hours)
 TEXTS = _list_of(str)
-PATHS = _list_of(_inside)
+PATHS = _list_of(_pattern)
 VARIABLES = _list_of(_variable)
 FORMS = Kind(_forms, _STRINGS)
 INPUTS = Kind(_inputs, _PAIRS)
-ENVIRONMENT = Kind(lambda entry: {_variable(k): v for k, v in _pairs(entry.data).items()}, _PAIRS)
+ENVIRONMENT = Kind(_environment, _PAIRS)
 AFTER = Kind(
-    lambda entry: _after(entry.data), {"anyOf": [_AFTER, {"type": "array", "items": _AFTER}]}
+    lambda entry: _after(_as_meant(entry)), {"anyOf": [_AFTER, {"type": "array", "items": _AFTER}]}
 )
 ON_COMMIT = Kind(
     lambda entry: _on_commit(entry.data),

@@ -1,10 +1,9 @@
 """Opening the state file, transactions, and SQLite's failures as messages."""
 
-import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import msgspec
 
 from routines_runner.errors import RoutinesError
 from routines_runner.store.schema import MIGRATIONS
-from routines_runner.system import presence
+from routines_runner.system import locks, presence
 
 _BUSY_SECONDS = 15
 _TRANSIENT = ("BUSY", "LOCKED", "FULL", "IOERR", "CANTOPEN", "READONLY", "PROTOCOL", "NOMEM")
@@ -37,13 +36,12 @@ class Database:
         self.path = path
         self._migrations = migrations
         self._local = threading.local()
-        with self._explained():
-            if not path.exists():
-                self._create()
-            if path.stat().st_size == 0:  # SQLite would take it for a new database
-                raise self._damaged("it is empty")
-            if self._known_version() < len(migrations):
-                self._migrate()
+        try:
+            with self._explained():
+                self._open()
+        except BaseException:
+            self.close()
+            raise
 
     def execute(self, sql: str, *parameters: object) -> int:
         """Returns how many rows changed."""
@@ -52,7 +50,10 @@ class Database:
 
     def rows(self, sql: str, *parameters: object) -> Iterator[sqlite3.Row]:
         with self._explained(), closing(self._connection.execute(sql, parameters)) as cursor:
-            yield from cursor
+            try:
+                yield from cursor
+            except msgspec.DecodeError as error:
+                raise self._damaged(str(error)) from error
 
     def value(self, sql: str, *parameters: object) -> Any:
         rows = list(self.rows(sql, *parameters))
@@ -102,19 +103,36 @@ class Database:
             self._local.connection = connection
         return connection
 
-    def _create(self) -> None:
-        """Built aside and linked into place, so that a file without a schema is always damage."""
-        draft = self.path.with_name(f".{os.urandom(8).hex()}.db")
+    def _open(self) -> None:
         try:
-            with closing(sqlite3.connect(draft)) as connection:
-                connection.executescript(
-                    f"BEGIN; {self._migrations[0]}; PRAGMA user_version = 1; COMMIT;"
-                    "PRAGMA journal_mode = WAL;"
-                )
-            with suppress(FileExistsError):
-                self.path.hardlink_to(draft)
-        finally:
-            draft.unlink(missing_ok=True)
+            if not self.path.exists():
+                with locks.locked(self._beside(".lock")):
+                    if not self.path.exists():
+                        self._create()
+            size = self.path.stat().st_size
+        except OSError as error:
+            raise StoreUnavailableError(f"{self.path} cannot be used now: {error}") from error
+        if size == 0:  # SQLite would take it for a new database
+            raise self._damaged("it is empty")
+        if self._known_version() < len(self._migrations):
+            self._migrate()
+
+    def _beside(self, suffix: str) -> Path:
+        return self.path.with_name(self.path.name + suffix)
+
+    def _create(self) -> None:
+        """Built aside and moved into place, so that a file without a schema is always damage."""
+        # SQLite would replay the log of a file that was moved aside into the new one.
+        if self._beside("-wal").exists():
+            self._beside("-wal").replace(self._beside("-wal.old"))
+        for leftover in ("-shm", ".new", ".new-journal", ".new-wal", ".new-shm"):
+            self._beside(leftover).unlink(missing_ok=True)
+        with closing(sqlite3.connect(self._beside(".new"))) as connection:
+            connection.executescript(
+                f"BEGIN; {self._migrations[0]}; PRAGMA user_version = 1; COMMIT;"
+                "PRAGMA journal_mode = WAL;"
+            )
+        self._beside(".new").replace(self.path)
 
     def _known_version(self) -> int:
         version: int = self.value("PRAGMA user_version")
@@ -128,15 +146,28 @@ class Database:
         return version
 
     def _migrate(self) -> None:
-        with self.transaction():
-            for script in self._migrations[self._known_version() :]:
+        # A step that rebuilds a table drops the old one, which must not cascade.
+        self._connection.execute("PRAGMA foreign_keys = OFF")
+        try:
+            with self.transaction():
+                for script in self._migrations[self._known_version() :]:
+                    self._apply(script)
+                self._connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
+        except sqlite3.DatabaseError as error:
+            raise StoreError(
+                f"{self.path} could not be upgraded ({error}) and was left as it was; "
+                "go back to the release that you had"
+            ) from error
+        self._connection.execute("PRAGMA foreign_keys = ON")
+
+    def _apply(self, script: str) -> None:
+        statement = ""
+        for piece in script.split(";"):  # executescript would commit halfway
+            statement += f"{piece};"
+            if sqlite3.complete_statement(statement):
+                self._connection.execute(statement)
                 statement = ""
-                for piece in script.split(";"):  # executescript would commit halfway
-                    statement += f"{piece};"
-                    if sqlite3.complete_statement(statement):
-                        self._connection.execute(statement)
-                        statement = ""
-            self._connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
+        self._connection.execute(statement)  # one that never ended is an error
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -35,9 +35,12 @@ def make_ignored_folder(folder: Path) -> None:
 
 def remove_tree(folder: Path) -> None:
     """Remove a folder, even one with read-only folders in it, as Go's module cache has."""
+    if folder.is_symlink():
+        folder.unlink()
     shutil.rmtree(folder, ignore_errors=True)
     if not folder.exists():
         return
+    folder.chmod(0o700)
     for parent, names, _ in os.walk(folder):
         for child in (Path(parent, name) for name in names):
             if not child.is_symlink():

@@ -1,11 +1,12 @@
 """Path patterns: `*` stays within a folder, `**` crosses folders, and a folder means all in it."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 
 def _with_contents(patterns: Iterable[str]) -> list[str]:
-    bare = [pattern.removeprefix("./").rstrip("/") for pattern in patterns]
+    bare = [str(PurePosixPath(pattern)) for pattern in patterns]
+    bare = ["**" if pattern == "." else pattern for pattern in bare]
     return bare + [f"{pattern}/**" for pattern in bare if not pattern.endswith("*")]
 
 
@@ -21,4 +22,6 @@ def find_files(root: Path, patterns: Iterable[str]) -> list[str]:
     from wcmatch import glob
 
     flags = glob.GLOBSTAR | glob.NODIR | glob.BRACE
-    return sorted(glob.glob(_with_contents(patterns), root_dir=root, flags=flags))
+    found = glob.glob(_with_contents(patterns), root_dir=root, flags=flags)
+    # Braces can spell a way out of the root that the pattern does not show.
+    return sorted(path for path in found if not {"", ".."} & set(path.split("/")))

@@ -1,48 +1,64 @@
 """`secrets.env`: values that only the routines that name them receive."""
 
+import io
 import re
+from typing import TYPE_CHECKING
 
 from routines_runner.errors import UsageError
 from routines_runner.system import paths
 from routines_runner.system.files import write_atomically
 
+if TYPE_CHECKING:
+    from dotenv.parser import Binding
+
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 def read_secrets() -> dict[str, str]:
-    file = paths.secrets_file()
-    if not file.exists():
-        return {}
-    if file.stat().st_mode & 0o077:
-        raise UsageError(f"other users can open {file}; run `chmod 600 {file}`")
-    from dotenv import dotenv_values
-
-    try:
-        values = dotenv_values(file, interpolate=False, encoding="utf-8-sig")
-    except UnicodeError as error:
-        raise UsageError(f"{file} is not UTF-8 text; save it as UTF-8") from error
-    return {name: value for name, value in values.items() if value is not None}
+    return {line.key: line.value for line in _lines() if line.key and line.value is not None}
 
 
 def set_secret(name: str, value: str) -> None:
     if not VARIABLE_NAME.fullmatch(name):
         raise UsageError(f"'{name}' cannot name a variable; use letters, digits and _")
-    if not value or "\0" in value:
+    if not value or re.search("[\0\ud800-\udfff]", value):
         raise UsageError("a secret must be text, and not empty")
-    _write(read_secrets() | {name: value})
+    # dotenv's own writer loses backslashes.
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
+    _replace(name, f'{name}="{value.translate(escapes)}"\n')
 
 
 def remove_secret(name: str) -> None:
-    secrets = read_secrets()
-    if secrets.pop(name, None) is None:
+    if name not in read_secrets():
         raise UsageError(f"there is no secret '{name}'; `routines secret list` shows them")
-    _write(secrets)
+    _replace(name, "")
 
 
-def _write(secrets: dict[str, str]) -> None:
-    # dotenv's own writer loses backslashes.
-    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
-    lines = (f'{name}="{value.translate(escapes)}"\n' for name, value in secrets.items())
+def _lines() -> list["Binding"]:
     file = paths.secrets_file()
+    try:
+        if file.stat().st_mode & 0o077:
+            raise UsageError(f"other users can open {file}; run `chmod 600 {file}`")
+        text = file.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise UsageError(f"{file} cannot be read: {error.strerror}") from error
+    except UnicodeError as error:
+        raise UsageError(f"{file} is not UTF-8 text; save it as UTF-8") from error
+    from dotenv.parser import parse_stream
+
+    lines = list(parse_stream(io.StringIO(text)))
+    if broken := next((line.original for line in lines if line.error), None):
+        blank = broken.string.removesuffix(broken.string.lstrip()).count("\n")
+        raise UsageError(f'{file}:{broken.line + blank}: this cannot be read; write NAME="value"')
+    return lines
+
+
+def _replace(name: str, new_line: str) -> None:
+    """The other lines stay as a person wrote them, comments included."""
+    kept = "".join(line.original.string for line in _lines() if line.key != name)
+    text = (kept.removesuffix("\n") + "\n" if kept else "") + new_line
+    file = paths.secrets_file().resolve()
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_atomically(file, "".join(lines).encode(), mode=0o600, durable=True)
+    write_atomically(file, text.encode(), mode=0o600, durable=True)

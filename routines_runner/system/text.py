@@ -27,7 +27,7 @@ def head(text: str, size: int) -> str:
 
 def tail(text: str, size: int) -> str:
     """At most `size` bytes from the end."""
-    return text[-size:].encode(errors="replace")[-size:].decode(errors="ignore")
+    return text[-size:].encode(errors="replace")[-size:].decode(errors="ignore") if size else ""
 
 
 def last_line(text: str) -> str:
@@ -50,11 +50,20 @@ class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         forms = {line.strip() for secret in secrets for line in secret.splitlines()}
         forms |= {json.dumps(f, ensure_ascii=a)[1:-1] for f in forms for a in (True, False)}
-        long_enough = (form for form in forms if len(form) >= SHORTEST_SECRET)
-        self._forms = sorted(long_enough, key=len, reverse=True)
+        self._forms = [form for form in forms if len(form) >= SHORTEST_SECRET]
         self.longest = max(map(len, self._forms), default=0)
 
     def __call__(self, text: str) -> str:
-        for form in self._forms:
-            text = text.replace(form, "[redacted]")
-        return text
+        # All are found before any is replaced, since one secret may overlap another.
+        spans = sorted(
+            (match.start(), match.start() + len(form))
+            for form in self._forms
+            if form in text
+            for match in re.finditer(f"(?={re.escape(form)})", text)
+        )
+        pieces, done = [], 0
+        for start, end in spans:
+            if start >= done:
+                pieces += [text[done:start], "[redacted]"]
+            done = max(done, end)
+        return "".join([*pieces, text[done:]])

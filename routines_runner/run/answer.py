@@ -10,10 +10,10 @@ from routines_runner.models.runs import Outcome, Reason, Status, failed
 from routines_runner.system.text import clean, last_line, one_line
 
 # Models like to dress these lines in Markdown.
-_TRAILER = re.compile(r"[\s*_`-]{0,8}routine-(status|summary|next)[*_`]*:[*_]*\s*(.*)", re.I)
-_DECORATION = re.compile(r"\s*(```\w*|-{3,})?\s*")
+_TRAILER = re.compile(r"([\s*_`>-]{0,8})routine-(status|summary|next)([*_`]*:[*_`]*)(.*)", re.I)
+_DECORATION = re.compile(r"(```\w*|-{3,})?")
 _OPEN_NOTES, _CLOSE_NOTES = "<routine-notes>", "</routine-notes>"
-_FAILURE_WORDS = ("failed", "fail", "failure", "error")
+_FAILURE_WORDS = ("failed", "fail", "failure", "error", "blocked")
 
 
 class Answer(Struct, frozen=True):
@@ -30,20 +30,38 @@ def read_answer(raw: str, *, with_notes: bool) -> Answer:
     if with_notes and closed and _OPEN_NOTES in before:
         before, _, notes = before.rpartition(_OPEN_NOTES)
         text, notes = before + after, notes.strip()
+    text, trailers = _split_off_trailers(text)
+    status = re.search(r"[a-z]+", trailers.get("status", "").lower())
+    wish = trailers.get("next", "").strip("*_`. ").lower()
+    return Answer(text, status and status[0], trailers.get("summary"), wish or None, notes)
+
+
+def _split_off_trailers(text: str) -> tuple[str, dict[str, str]]:
     lines, trailers = text.split("\n"), dict[str, str]()
-    kept = len(lines)
+    kept, continued = len(lines), list[str]()
     for index in reversed(range(len(lines))):
-        if trailer := _TRAILER.fullmatch(lines[index]):
-            trailers.setdefault(trailer[1].lower(), trailer[2].strip())
-            kept = index
-        elif not _DECORATION.fullmatch(lines[index]):
+        line = lines[index]
+        if trailer := _TRAILER.fullmatch(line):
+            value = " ".join([_undressed(trailer), *reversed(continued)])
+            trailers.setdefault(trailer[2].lower(), value.strip())
+            kept, continued = index, []
+        elif line.startswith((" ", "\t")) and not _DECORATION.fullmatch(line.strip()):
+            continued.append(line.strip())  # as in git, an indented line goes on from the last
+        elif continued or not _DECORATION.fullmatch(line.strip()):
             break
     text = "\n".join(lines[:kept]).rstrip().lstrip("\n")
     if trailers and text.count("```") % 2:  # the fence that they stood in
         text = re.sub(r"```\w*$", "", text).rstrip()
-    status = re.search(r"[a-z]+", trailers.get("status", "").lower())
-    wish = trailers.get("next", "").strip("*_`. ").lower()
-    return Answer(text, status and status[0], trailers.get("summary"), wish or None, notes)
+    if trailers:
+        text = text.removesuffix("\n---").rstrip()
+    return text, trailers
+
+
+def _undressed(trailer: re.Match[str]) -> str:
+    """The value, without the end of emphasis that wraps the whole line."""
+    lead, _, colon, value = trailer.groups()
+    opened = re.split(r"[\s>-]", lead)[-1] if colon == ":" else ""
+    return str(value).strip().removesuffix(opened[::-1])
 
 
 def judge(routine: Routine, answer: Answer, denied: Sequence[str]) -> Outcome:

@@ -29,6 +29,8 @@ class CappedFile:
             self._cut += line_end
 
     def close(self) -> None:
+        if self._file.closed:
+            return
         if self._cut:
             self._append(f"--- {self._cut:,} bytes were cut here ---\n".encode())
         self._append(bytes(self._tail))

@@ -1,6 +1,7 @@
 """Errors that a person is expected to meet. Each message names the cause and the fix."""
 
 import difflib
+import shlex
 from collections.abc import Iterable
 
 
@@ -19,3 +20,8 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     by_folded = {name.casefold(): name for name in known}
     close = difflib.get_close_matches(word.casefold(), by_folded, n=1)
     return f"; did you mean '{by_folded[close[0]]}'?" if close else ""
+
+
+def command(*words: str) -> str:
+    """A command to name in a message, quoted so that it can be pasted into a shell."""
+    return f"`routines {shlex.join(words)}`"

@@ -23,6 +23,10 @@ class Definition(Struct, frozen=True):
     origin: str
     routine: Routine | None
     problems: list[Problem]
+    places: dict[str, Place] = {}
+
+    def place(self, key: str = "") -> Place:
+        return self.places.get(key) or Place(self.file)
 
     @property
     def errors(self) -> list[Problem]:
@@ -42,9 +46,10 @@ def load(source: Source, name: str, settings: Settings) -> Definition | None:
     if len(paths) > 1:
         message = f"{source.shown(paths[1])} has the same name, '{name}'; rename one of them"
         return Definition(name, file, source.origin, None, [Place(file).error(message)])
-    routine, problems = build_routine(name, file, _with_bases(source, [paths[0]]), settings)
+    written = _with_bases(source, [paths[0]])
+    routine, problems = build_routine(name, file, written, settings)
     problems.sort(key=lambda problem: (problem.file != file, problem.line))
-    return Definition(name, file, source.origin, routine, problems)
+    return Definition(name, file, source.origin, routine, problems, written.places)
 
 
 def _read(source: Source, path: str) -> Written:

@@ -40,6 +40,10 @@ class Grant(Struct, frozen=True):
             pin=routine.digest if pin else None,
         )
 
+    @property
+    def edits_checkout(self) -> bool:
+        return not self.worktree and self.permissions is not Permissions.READ_ONLY
+
     def exceeded_by(self, routine: Routine) -> list[str]:
         """Each way in which the routine now asks for more than this."""
         more = list(self._differences(Grant.of(routine)))

@@ -35,6 +35,11 @@ class Overview(Struct, frozen=True, kw_only=True):
         return bool(self.switch and self.switch.enabled)
 
     @property
+    def is_gated(self) -> bool:
+        """Whether its due times are only checks for work."""
+        return bool(self.routine and (self.routine.gate or self.routine.for_each))
+
+    @property
     def triggers(self) -> Triggers | None:
         """Those that are armed, or else those that `enable` would arm."""
         if self.switch and self.switch.enabled:

@@ -33,6 +33,7 @@ class RunPlan(Struct, frozen=True, kw_only=True):
     search_path: str | None = None  # None keeps the PATH of whoever launches it
     last_success_at: datetime | None = None
     is_loop: bool = False
+    pace: tuple[float, float] | None = None
     resume_session: str | None = None
     session_cost: float = 0  # what that session had cost before
     start: Start | None = None

@@ -30,3 +30,7 @@ class Project(Struct, frozen=True):
     @property
     def logs(self) -> Path:
         return self.root / LOGS_FOLDER
+
+    def seed_for(self, routine: str) -> str:
+        """What a routine's jitter is derived from."""
+        return f"{self.path}\0{routine}"

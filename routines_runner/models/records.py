@@ -61,6 +61,7 @@ class Proposal(Struct, frozen=True, kw_only=True):
     branch: str
     base: str
     commits: tuple[str, ...]  # each place that the runner has put the branch, the latest last
+    superseded: int = 0  # how many of those a conflict has left out of the latest
     run: str
     summary: str
     updated_at: datetime

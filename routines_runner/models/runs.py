@@ -167,6 +167,16 @@ class Run(Struct, frozen=True, kw_only=True):
         return self.status not in (Status.QUEUED, Status.WAITING, Status.RUNNING)
 
     @property
+    def succeeded(self) -> bool:
+        return self.status is Status.SUCCEEDED
+
+    @property
+    def is_to_blame(self) -> bool:
+        """Whether it failed through a fault of its own."""
+        blameless = (Reason.AUTH, Reason.USAGE_LIMIT, Reason.INTERRUPTED)
+        return self.status is Status.FAILED and self.reason not in blameless
+
+    @property
     def duration(self) -> float | None:
         if self.started_at and self.finished_at:
             return max((self.finished_at - self.started_at).total_seconds(), 0)

@@ -115,7 +115,7 @@ def _memory(plan: RunPlan) -> Iterator[str]:
 
 
 def _ending(plan: RunPlan) -> str:
-    if pace := plan.routine.triggers.cadence.pace:
+    if pace := plan.pace:
         shortest, longest = map(format_duration, pace)
         return f"{_TRAILERS}\nRoutine-Next: a wait from {shortest} to {longest}, or `stop` for good"
     if plan.is_loop:

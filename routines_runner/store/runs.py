@@ -29,6 +29,11 @@ class Runs(Table[Run]):
     def fresh(self, run: Run) -> Run:
         return self.get(run.id) or run
 
+    def twin(self, run: Run) -> Run | None:
+        """The run that this occurrence already has."""
+        condition = f"{_OF} AND trigger = ? AND occurrence = ?"
+        return self._first(condition, run.project, run.routine, run.trigger, run.occurrence)
+
     def running(self) -> list[Run]:
         return self._where("status = 'running'")
 
@@ -67,19 +72,33 @@ class Runs(Table[Run]):
         return self._first(f"{_OF} AND {telling} {_NEWEST}", project, routine)
 
     def last_automatic(self, project: str, routine: str, *, started: bool = False) -> Run | None:
-        condition = f"{_OF} AND trigger NOT IN (?, ?) AND attempts >= ? {_NEWEST}"
-        return self._first(condition, project, routine, Trigger.MANUAL, Trigger.LATER, started)
+        """The latest that has ended, or with `started` the latest that has started."""
+        state = "attempts > 0" if started else "finished_at NOTNULL"
+        condition = f"{_OF} AND +trigger NOT IN (?, ?) AND {state} {_NEWEST}"
+        return self._first(condition, project, routine, Trigger.MANUAL, Trigger.LATER)
 
     def last_success(self, project: str, routine: str) -> Run | None:
         return self._first(f"{_OF} AND status = 'succeeded' {_NEWEST}", project, routine)
+
+    def last_completed(self, project: str, routine: str) -> Run | None:
+        completed = "+status IN ('succeeded', 'failed')"
+        return self._first(f"{_OF} AND {completed} {_NEWEST}", project, routine)
+
+    def ran_since(self, project: str, routine: str, since: datetime) -> list[Run]:
+        condition = "finished_at >= ? AND +project = ? AND routine = ? AND started_at NOTNULL"
+        return self._where(condition, since, project, routine)
 
     def logged(self, project: str, routine: str, *, skip: int = 0, limit: int = -1) -> list[Run]:
         """The runs that have a log, newest first."""
         condition = f"{_OF} AND log NOTNULL {_NEWEST} LIMIT ? OFFSET ?"
         return self._where(condition, project, routine, limit, skip)
 
-    def last_ended_with_log(self, project: str, routine: str) -> Run | None:
-        return self._first(f"{_OF} AND log NOTNULL AND NOT {_OPEN} {_NEWEST}", project, routine)
+    def logged_in(self, project: str) -> list[Run]:
+        return self._where("project = ? AND log NOTNULL", project)
+
+    def any_unattended(self) -> bool:
+        """Whether a queued run waits for the daemon to start it."""
+        return self._first("status = 'queued' AND (caller ISNULL) = 1") is not None
 
     def count_started(self, project: str, routine: str) -> int:
         sql = f"SELECT count(*) FROM runs WHERE {_OF} AND started_at NOTNULL"
@@ -106,5 +125,7 @@ class Runs(Table[Run]):
         """
         return [Totals(*row) for row in self.database.rows(sql, project, since)]
 
-    def ended_before(self, moment: datetime, limit: int) -> list[Run]:
-        return self._where("finished_at < ? LIMIT ?", moment, limit)
+    def expired(self, before: datetime, limit: int) -> list[Run]:
+        """Those that ended before then, unless a draft of theirs still awaits a person."""
+        drafts = "SELECT run FROM messages WHERE state = 'draft'"
+        return self._where(f"finished_at < ? AND id NOT IN ({drafts}) LIMIT ?", before, limit)

@@ -66,7 +66,8 @@ CREATE INDEX messages_of_run ON messages (run);
 CREATE TABLE proposals (
     id TEXT PRIMARY KEY, project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
     routine TEXT NOT NULL, item TEXT NOT NULL, branch TEXT NOT NULL, base TEXT NOT NULL,
-    commits JSON TEXT NOT NULL, run TEXT NOT NULL, summary TEXT NOT NULL, updated_at REAL NOT NULL,
+    commits JSON TEXT NOT NULL, superseded INTEGER NOT NULL,
+    run TEXT NOT NULL, summary TEXT NOT NULL, updated_at REAL NOT NULL,
     state TEXT NOT NULL, reason TEXT, edited INTEGER NOT NULL, pushed TEXT, pull_request TEXT
 );
 CREATE INDEX proposals_of_routine ON proposals (project, routine, item);

@@ -20,3 +20,6 @@ class Store:
         self.proposals = tables.Proposals(database)
         self.items = tables.Items(database)
         self.marks = tables.Marks(database)
+
+    def needs_daemon(self) -> bool:
+        return self.switches.any_enabled() or self.runs.any_unattended()

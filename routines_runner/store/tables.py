@@ -54,6 +54,16 @@ class Switches(Table[Switch]):
     def self_disabled(self) -> list[Switch]:
         return self._where("NOT enabled AND reason = 'too-many-failures'")
 
+    def last_skipped_as(self, reason: Reason, *, other_than: str) -> list[str]:
+        """The enabled routines of other projects whose latest run since `enable` ended so."""
+        sql = """
+            SELECT routine FROM switches AS s WHERE enabled AND project != ? AND ? = (
+                SELECT iif(finished_at > enabled_at, reason, NULL) FROM runs
+                WHERE project = s.project AND routine = s.routine ORDER BY seq DESC LIMIT 1
+            )
+        """
+        return [row[0] for row in self.database.rows(sql, other_than, reason)]
+
     def listening(self) -> list[Switch]:
         """Those that watch files or a branch."""
         watch, commit = "json_extract(armed, '$.watch')", "json_extract(armed, '$.on_commit')"
@@ -76,6 +86,12 @@ class Messages(Table[Message]):
 
     def in_state(self, state: Delivery) -> list[Message]:
         return self._where("state = ? ORDER BY rowid", state)
+
+    def any_undelivered(self) -> bool:
+        return self._first("state IN (?, ?)", Delivery.PENDING, Delivery.SENDING) is not None
+
+    def latest_to(self, channel: str) -> Message | None:
+        return self._first("channel = ? ORDER BY rowid DESC", channel)
 
     def of_run(self, run: str) -> list[Message]:
         return self._where("run = ? ORDER BY rowid", run)
@@ -134,13 +150,13 @@ class Spending:
         sql = "INSERT INTO spending VALUES (?, ?, ?, ?)"
         self._database.execute(sql, run.project, run.routine, at, cost_usd)
 
-    def since(self, moment: datetime, like: Run | None = None) -> float:
-        """In all, or by the routine of one run."""
+    def since(self, moment: datetime, spender: tuple[str, str] | None = None) -> float:
+        """In all, or by one project's routine."""
         sql = "SELECT total(cost_usd) FROM spending WHERE at >= ?"
-        if like is None:
+        if spender is None:
             return float(self._database.value(sql, moment))
         sql += " AND project = ? AND routine = ?"
-        return float(self._database.value(sql, moment, like.project, like.routine))
+        return float(self._database.value(sql, moment, *spender))
 
     def remove_before(self, moment: datetime) -> None:
         self._database.execute("DELETE FROM spending WHERE at < ?", moment)
@@ -149,6 +165,7 @@ class Spending:
 class Mark(StrEnum):
     PAUSED = "paused"
     DAEMON_DISABLED = "daemon-disabled"
+    AGENTS_FROM = "agents-from"
     WATCHED_FILES = "watched-files"
     SEEN_COMMIT = "seen-commit"
     REFUSED = "refused"

@@ -38,3 +38,7 @@ def stream_file(run_id: str) -> Path:
 
 def daemon_log() -> Path:
     return state_folder() / "daemon.log"
+
+
+def caller_lock(caller: str) -> Path:
+    return state_folder("callers") / caller

@@ -18,9 +18,13 @@ def read_secrets() -> dict[str, str]:
     return {line.key: line.value for line in _lines() if line.key and line.value is not None}
 
 
-def set_secret(name: str, value: str) -> None:
+def check_name(name: str) -> None:
     if not VARIABLE_NAME.fullmatch(name):
         raise UsageError(f"'{name}' cannot name a variable; use letters, digits and _")
+
+
+def set_secret(name: str, value: str) -> None:
+    check_name(name)
     if not value or re.search("[\0\ud800-\udfff]", value):
         raise UsageError("a secret must be text, and not empty")
     # dotenv's own writer loses backslashes.

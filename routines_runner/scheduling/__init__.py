@@ -1,0 +1,1 @@
+"""The policy: fire, claim, settle."""

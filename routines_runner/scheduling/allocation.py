@@ -1,0 +1,87 @@
+"""Who starts next: the pool, each routine's cap, holds and the pause. `allocate` is pure."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from msgspec import Struct
+
+from routines_runner.models.records import Hold
+from routines_runner.models.runs import Outcome, Reason, Run, skipped
+from routines_runner.scheduling.holds import describe_hold
+from routines_runner.settings import Settings
+from routines_runner.store.state import Store
+from routines_runner.store.tables import Mark
+
+
+class Wait(Struct, frozen=True):
+    cause: str  # it follows "waiting for"
+
+
+Verdict = Wait | Outcome | None  # None starts the run
+
+
+class Conditions(Struct, frozen=True):
+    now: datetime
+    max_parallel: int
+    running: list[Run]
+    holds: dict[str, Hold]
+    pause: str | None = None
+    agents_from: datetime | None = None
+
+    @classmethod
+    def read(cls, store: Store, settings: Settings, now: datetime) -> "Conditions":
+        return cls(
+            now,
+            settings.max_parallel,
+            store.runs.running(),
+            store.holds.active(now),
+            pause_of(store),
+            store.marks.get(Mark.AGENTS_FROM, datetime),
+        )
+
+
+def pause_of(store: Store) -> str | None:
+    """Why no automatic run starts, and what to do about it."""
+    if store.marks.get(Mark.PAUSED, bool):
+        return "Automatic runs are paused; run `routines resume`."
+    if store.marks.get(Mark.DAEMON_DISABLED, bool):
+        return "The daemon has ROUTINES_DISABLE set; restart it without that."
+    return None
+
+
+def allocate(queue: Iterable[Run], conditions: Conditions) -> Iterator[tuple[Run, Verdict]]:
+    """A verdict for each ready run in turn, as if those before it had started."""
+    busy = Counter((run.project, run.routine) for run in conditions.running)
+    free = conditions.max_parallel - len(conditions.running)
+    probing = {engine for engine, hold in conditions.holds.items() if hold.until <= conditions.now}
+    for run in queue:
+        verdict = None if run.caller else _restraint(run, conditions, run.engine in probing)
+        if verdict is None and busy[run.project, run.routine] >= run.concurrency:
+            verdict = Wait(f"its earlier run to end (`concurrency: {run.concurrency}`)")
+        if verdict is None and free <= 0:
+            verdict = Wait(f"a slot in the pool (`max_parallel = {conditions.max_parallel}`)")
+        if verdict is None:
+            busy[run.project, run.routine] += 1
+            free -= 1
+            probing.discard(run.engine)
+        yield run, verdict
+
+
+def verdict_on(run: Run, conditions: Conditions) -> Verdict:
+    return next(allocate([run], conditions))[1]
+
+
+def _restraint(run: Run, conditions: Conditions, is_probe: bool) -> Verdict:
+    """What keeps back a run that no person is waiting for."""
+    replaceable = run.trigger.by_the_clock and not run.attempts
+    if pause := conditions.pause:
+        return skipped(Reason.PAUSED, pause) if replaceable else Wait(f"the pause to end. {pause}")
+    if (hold := conditions.holds.get(run.engine)) and not is_probe:
+        if hold.reason is Reason.AUTH and replaceable:
+            return skipped(Reason.HELD, describe_hold(hold))
+        return Wait(f"a hold to lift. {describe_hold(hold)}")
+    waking = conditions.agents_from and conditions.now < conditions.agents_from
+    if waking and run.engine != "command":
+        return Wait("the network, since the machine has just woken")
+    return None

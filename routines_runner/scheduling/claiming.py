@@ -1,0 +1,144 @@
+"""Starting the runs whose turn has come. A claim is a transaction, so it needs no daemon."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from datetime import datetime
+from io import FileIO
+
+from msgspec.structs import replace
+
+from routines_runner.errors import RoutinesError
+from routines_runner.models.plan import RunPlan
+from routines_runner.models.routine import Routine
+from routines_runner.models.runs import Outcome, Run, Status
+from routines_runner.run import header, log
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.scheduling import admission, holds
+from routines_runner.scheduling.allocation import Conditions, Wait, allocate, verdict_on
+from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.ending import end_run
+from routines_runner.scheduling.queueing import placement
+from routines_runner.settings import Settings
+from routines_runner.store.state import Store
+
+# Starts the supervisor of a claimed run, and hands it the attempt's lock.
+Launcher = Callable[[Run, FileIO], None]
+
+
+def ready_runs(store: Store, settings: Settings, now: datetime) -> list[Run]:
+    """The queued runs that need wait no longer."""
+    conditions, ready = Conditions.read(store, settings, now), []
+    free = conditions.max_parallel - len(conditions.running)
+    for run, verdict in allocate(store.runs.queue(now), conditions):
+        if free <= 0:  # the queue may be long, and the rest can be looked at when a slot is free
+            break
+        if not isinstance(verdict, Wait):
+            ready.append(run)
+            free -= verdict is None
+    return ready
+
+
+def start_ready(ctx: Context, launch: Launcher, caller: str | None = None) -> bool:
+    """Start a caller's runs, or with none the unattended ones. Says whether any was ready."""
+    ready = ready_runs(ctx.store, ctx.settings, ctx.now)
+    own = [run for run in ready if run.project == ctx.project.id and run.caller == caller]
+    for run in own:
+        _start(ctx, run, launch)
+    return bool(own)
+
+
+def _start(ctx: Context, run: Run, launch: Launcher) -> None:
+    routine = admission.read_routine(ctx, run.routine, run.trigger)
+    with ExitStack() as stack:
+        with ctx.store.transaction():
+            if ctx.store.runs.get(run.id) != run or not _admit(ctx, run, routine):
+                return
+            assert isinstance(routine, Routine)
+            run = _claim(ctx, run, routine)
+            # Before the commit, so that a running row with a free lock always means a death.
+            lock = AttemptFolder(run).try_lock()
+            if lock is None:
+                raise RoutinesError(f"another process holds the lock of run {run.id}")
+            stack.enter_context(lock)
+        launch(run, lock)
+
+
+def _admit(ctx: Context, run: Run, routine: Routine | Outcome) -> bool:
+    """If the run may not start, this ends it or leaves it to wait."""
+    if isinstance(routine, Routine):
+        place = placement(run, routine)
+        if any(getattr(run, field) != value for field, value in place.items()):
+            ctx.store.runs.update(run, **place)  # the file was edited while the run was queued
+            return False
+    verdict = verdict_on(run, Conditions.read(ctx.store, ctx.settings, ctx.now))
+    if isinstance(verdict, Wait):
+        return False
+    refusal = verdict or (
+        admission.objection(ctx, run, routine) if isinstance(routine, Routine) else routine
+    )
+    if not refusal and (opening := admission.closed_until(ctx, run)):
+        refusal = admission.out_of_hours(ctx, run)
+        if not refusal:
+            ctx.store.runs.update(run, not_before=opening)
+            return False
+    if refusal:
+        _turn_away(ctx, run, refusal)
+    return not refusal
+
+
+def _turn_away(ctx: Context, run: Run, refusal: Outcome) -> None:
+    if setback := run.request.setback:
+        summary = f"{setback.outcome.summary} It was not tried again: {refusal.summary}"
+        refusal = replace(setback.outcome, summary=summary)
+    elif refusal.status is Status.FAILED:
+        run = ctx.store.runs.update(run, started_at=ctx.now)
+        with suppress(OSError):  # the history says the same
+            path = _log_path(ctx, run)
+            with closing(log.RunLog(ctx.project, path)) as file:
+                file.header(header.about_the_run(run))
+            run = ctx.store.runs.update(run, log=path)
+    end_run(ctx, run, refusal)
+
+
+def _claim(ctx: Context, run: Run, routine: Routine) -> Run:
+    run = ctx.store.runs.update(
+        run,
+        status=Status.RUNNING,
+        reason=None,
+        summary="",
+        attempts=run.attempts + 1,
+        started_at=run.started_at or ctx.now,
+        log=run.log or _log_path(ctx, run),
+    )
+    if not run.caller:
+        holds.note_probe(ctx, run)
+    ctx.store.plans.put(plan_for(ctx, run, routine))
+    return run
+
+
+def plan_for(ctx: Context, run: Run, routine: Routine) -> RunPlan:
+    switch = ctx.switch(run.routine) if run.trigger.automatic else None
+    library = ctx.library
+    definition = library.automatic(run.routine) if switch else library.on_disk(run.routine)
+    success = ctx.store.runs.last_success(run.project, run.routine)
+    session = switch.loop.session_id if switch and switch.loop else None
+    return RunPlan(
+        run=run,
+        project=ctx.project,
+        routine=routine,
+        origin=definition.origin if definition else "",
+        settings=ctx.settings,
+        now=ctx.now,
+        search_path=switch.search_path if switch else run.request.search_path,
+        last_success_at=success.started_at if success else None,
+        is_loop=bool(switch and switch.loop),
+        pace=switch.armed.cadence.pace if switch else None,
+        resume_session=session,
+        session_cost=ctx.store.runs.session_cost(run, session) if session else 0,
+    )
+
+
+def _log_path(ctx: Context, run: Run) -> str:
+    # A run that was claimed in the same second may not have made its file yet.
+    taken = {other.log or "" for other in ctx.store.runs.running()}
+    return log.choose_path(ctx.project, run.routine, ctx.now, taken)

@@ -1,0 +1,101 @@
+"""The one way in which a run ends, and all that follows for its switch, its item and others."""
+
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from routines_runner.cadence.durations import parse_duration
+from routines_runner.errors import command
+from routines_runner.models.plan import RunResult
+from routines_runner.models.routine import Ending, Routine
+from routines_runner.models.runs import Outcome, Reason, Run, Status, Trigger, cancelled
+from routines_runner.models.switch import OffReason, Switch
+from routines_runner.run import log
+from routines_runner.scheduling import chaining, items, outbox
+from routines_runner.scheduling.context import Context
+
+STRIKES = 3
+
+
+class Attempt(Struct, frozen=True):
+    routine: Routine
+    result: RunResult
+
+
+def end_run(ctx: Context, run: Run, outcome: Outcome, last: Attempt | None = None) -> Run:
+    """Call it in a transaction that has found the run unfinished."""
+    has_news = outcome.status in (Status.SUCCEEDED, Status.FAILED)
+    run = ctx.store.runs.update(
+        run,
+        status=outcome.status,
+        reason=outcome.reason,
+        summary=outcome.summary,
+        finished_at=ctx.now,
+        cancelling=False,
+        unread=has_news and outcome.reason is not Reason.QUIET,
+    )
+    log.append_footer(run)
+    items.release(ctx, run)
+    outbox.announce(ctx, run, last.routine if last else None)
+    if has_news:
+        work = last.result.work if last else None
+        chaining.fire_followers(ctx, run, Ending(run.status), work)
+    if switch := ctx.enabled_switch(run.routine):
+        _count_strikes(ctx, switch, run)
+    if run.trigger.automatic and (switch := ctx.enabled_switch(run.routine)):
+        _carry_on(ctx, switch, run, last.result.next_wish if last else None)
+    return run
+
+
+def switch_off(ctx: Context, switch: Switch, reason: OffReason) -> list[Run]:
+    """Returns the runs that this cancels. A running one may finish."""
+    ctx.store.switches.update(switch, enabled=False, reason=reason, next_due=None)
+    outcome = cancelled(Reason.DISABLED, f"The routine was switched off ({reason}).")
+    return [
+        end_run(ctx, run, outcome)
+        for run in ctx.store.runs.unfinished(switch.project, switch.routine)
+        if run.trigger.automatic and run.status is not Status.RUNNING
+    ]
+
+
+def _count_strikes(ctx: Context, switch: Switch, run: Run) -> None:
+    if run.status is Status.SUCCEEDED and switch.strikes:
+        ctx.store.switches.update(switch, strikes=0)
+    elif run.is_to_blame and run.trigger.automatic and not run.item_id:
+        switch = ctx.store.switches.update(switch, strikes=switch.strikes + 1)
+        if switch.strikes >= STRIKES:
+            switch_off(ctx, switch, OffReason.TOO_MANY_FAILURES)
+            body = (
+                f"It failed {STRIKES} times in a row, last with: {run.summary}\n"
+                f"Fix that, then run {command('enable', run.routine)}."
+            )
+            outbox.alert(ctx, run, f"off {run.id}", f"{run.routine} switched itself off", body)
+            chaining.fire_followers(ctx, run, Ending.DISABLED, None)
+
+
+def _carry_on(ctx: Context, switch: Switch, run: Run, wish: str | None) -> None:
+    """Decide what comes next for a routine that paces itself, loops, or runs only once."""
+    cadence, loop = switch.armed.cadence, switch.loop
+    if not (cadence.pace or cadence.once or loop):
+        return
+    if loop and run.session_id:
+        loop = replace(loop, session_id=run.session_id)
+        switch = ctx.store.switches.update(switch, loop=loop)
+    unfinished = ctx.store.runs.unfinished(run.project, run.routine)
+    idle = switch.next_due is None and all(r.trigger is not Trigger.SCHEDULE for r in unfinished)
+    if cadence.once:
+        done = idle and not switch.armed.events
+    else:
+        runs = ctx.store.runs.count_started(run.project, run.routine)
+        done = wish == "stop" or bool(loop and loop.max_runs and runs >= loop.max_runs)
+    if done:
+        switch_off(ctx, switch, OffReason.COMPLETED)
+    elif cadence.pace and (idle or (wish and switch.next_due)):
+        ctx.store.switches.update(switch, next_due=cadence.paced(ctx.now, _seconds(wish)))
+
+
+def _seconds(wish: str | None) -> float | None:
+    with suppress(ValueError):
+        return parse_duration(wish or "")
+    return None

@@ -1,0 +1,94 @@
+"""Turning due times into runs. Each due time gets exactly one row, or a share in a `missed` one."""
+
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from routines_runner.cadence.model import Backlog, backlog
+from routines_runner.models.runs import (
+    Outcome,
+    Reason,
+    Request,
+    Run,
+    Status,
+    Trigger,
+    cancelled,
+    skipped,
+)
+from routines_runner.models.switch import OffReason, Switch
+from routines_runner.scheduling.admission import GRACE, read_routine
+from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.ending import end_run, switch_off
+from routines_runner.scheduling.queueing import new_run
+from routines_runner.system import clock
+
+
+def fire_due(ctx: Context) -> None:
+    backlogs = []
+    for switch in ctx.store.switches.due(ctx.now, ctx.project.id):
+        assert switch.next_due
+        read_routine(ctx, switch.routine, Trigger.SCHEDULE)  # now, and not under the write lock
+        backlogs.append((switch, backlog(switch.armed.cadence, switch.next_due, ctx.now)))
+    if backlogs:
+        with ctx.store.transaction():
+            for switch, due in backlogs:
+                if ctx.switch(switch.routine) == switch:
+                    _fire(ctx, switch, due)
+
+
+def _fire(ctx: Context, switch: Switch, due: Backlog) -> None:
+    if switch.loop and ctx.now >= switch.loop.expires_at:
+        switch_off(ctx, switch, OffReason.COMPLETED)
+        return
+    first, cadence = switch.next_due or due.latest, switch.armed.cadence
+    # A routine that paces itself gets its next time when this run ends.
+    ctx.store.switches.update(
+        switch, next_due=None if cadence.pace else cadence.next_after(ctx.now)
+    )
+    lateness = (ctx.now - due.latest).total_seconds()
+    in_time = lateness <= max(switch.armed.catch_up, GRACE.total_seconds())
+    if missed := due.count - in_time:
+        run = replace(_scheduled(ctx, switch, first), due_count=missed)
+        _add(ctx, run, skipped(Reason.MISSED, _missed(missed, first, in_time)))
+    if in_time:
+        run = _scheduled(ctx, switch, due.latest)
+        _add(ctx, run, _overlap(ctx, run))
+
+
+def _scheduled(ctx: Context, switch: Switch, due_at: datetime) -> Run:
+    return new_run(ctx, switch.routine, Trigger.SCHEDULE, due_at.isoformat(), due_at, Request())
+
+
+def _add(ctx: Context, run: Run, outcome: Outcome | None) -> None:
+    if ctx.store.runs.add(run) and outcome:
+        end_run(ctx, run, outcome)
+
+
+def _missed(count: int, first: datetime, caught_up: bool) -> str:
+    which = "This due time" if count == 1 else f"{count:,} due times from {clock.stamp(first)} on"
+    sequel = "The latest one got a run." if caught_up else "It is past `catch_up`, so nothing ran."
+    return f"{which} passed while the machine slept or no daemon ran. {sequel}"
+
+
+def _overlap(ctx: Context, run: Run) -> Outcome | None:
+    """Clears away the runs that this one replaces, and says if the others leave it no room."""
+    running = 0
+    for other in ctx.store.runs.unfinished(run.project, run.routine):
+        if _is_replaced(other):
+            end_run(ctx, other, cancelled(Reason.SUPERSEDED, "A newer due time took its place."))
+        elif other.status is Status.RUNNING:
+            running += 1
+        elif other.status is Status.QUEUED and _stands_in_line(other, ctx.now):
+            return skipped(Reason.OVERLAP, f"Run {other.id} was still queued.")
+    if running >= run.concurrency:
+        return skipped(Reason.OVERLAP, f"It was still running (`concurrency: {run.concurrency}`).")
+    return None
+
+
+def _is_replaced(run: Run) -> bool:
+    unstarted_warmup = run.trigger is Trigger.WARMUP and not (run.attempts or run.item_id)
+    return unstarted_warmup or (run.trigger.by_the_clock and run.status is Status.WAITING)
+
+
+def _stands_in_line(run: Run, now: datetime) -> bool:
+    return run.trigger is not Trigger.LATER or run.not_before <= now

@@ -1,0 +1,71 @@
+"""`for_each`: an item is claimed once, done on success, and set aside after three failures."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from routines_runner.errors import command
+from routines_runner.models.records import ItemRecord, ItemState
+from routines_runner.models.runs import Item, Run, Status
+from routines_runner.scheduling import outbox
+from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.queueing import room_in_queue
+from routines_runner.system.text import one_line
+
+FAILURES = 3
+
+
+def share_out(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
+    """Give the run the first new item, and queue a run for each other. None if none is new.
+
+    Items that the queue has no room for stay unclaimed, and so are found again the next time.
+    """
+    with ctx.store.transaction():
+        records = {r.item: r for r in ctx.store.items.of_routine(run.project, run.routine)}
+        new = [
+            item
+            for item in {item.id: item for item in listed}.values()
+            if item.id not in records or records[item.id].state is ItemState.OPEN
+        ][: max(room_in_queue(ctx, run.routine), 0) + 1]
+        if not new:
+            return None
+        if run.cancelling or (run.trigger.automatic and not ctx.enabled_switch(run.routine)):
+            del new[1:]
+        for item in new:
+            blank = ItemRecord(project=run.project, routine=run.routine, item=item.id)
+            ctx.store.items.put(replace(records.get(item.id, blank), state=ItemState.CLAIMED))
+        for item in new[1:]:
+            ctx.store.runs.add(_sibling(run, item))
+        return ctx.store.runs.update(run, request=replace(run.request, item=new[0], screened=True))
+
+
+def release(ctx: Context, run: Run) -> None:
+    record = run.item_id and ctx.store.items.get(run.project, run.routine, run.item_id)
+    if not record:
+        return
+    failures = record.failures + run.is_to_blame
+    state = ItemState.ASIDE if failures >= FAILURES else ItemState.OPEN
+    if run.status is Status.SUCCEEDED:
+        state = ItemState.DONE
+    ctx.store.items.update(record, state=state, failures=failures)
+    if state is ItemState.ASIDE:
+        body = (
+            f"'{one_line(record.item, 100)}' failed {FAILURES} times; "
+            f"{command('items', run.routine, '--retry')} brings it back."
+        )
+        outbox.alert(ctx, run, f"aside {run.id}", f"{run.routine} set an item aside", body)
+
+
+def _sibling(run: Run, item: Item) -> Run:
+    return Run(
+        project=run.project,
+        routine=run.routine,
+        trigger=run.trigger,
+        occurrence=f"{run.occurrence} {item.id}",
+        due_at=run.due_at,
+        not_before=run.due_at,
+        engine=run.engine,
+        concurrency=run.concurrency,
+        caller=run.caller,
+        request=replace(run.request, item=item, screened=True, setback=None),
+    )

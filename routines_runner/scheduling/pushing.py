@@ -1,0 +1,103 @@
+"""`deliver: push` and `deliver: pr`: a proposal's copy on the remote."""
+
+from contextlib import suppress
+
+from routines_runner.errors import RoutinesError
+from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.project import Project
+from routines_runner.models.records import Delivery, MessageKind, Proposal, Review
+from routines_runner.models.routine import Deliver
+from routines_runner.repo import branches, forge, remotes
+from routines_runner.repo.git import git_of
+from routines_runner.scheduling import outbox, proposals
+from routines_runner.scheduling.context import Context
+from routines_runner.system.text import head, one_line
+
+_BODY_BYTES = 60_000  # GitHub takes 65,536 characters
+
+
+def deliver(ctx: Context, plan: RunPlan, result: RunResult) -> None:
+    """Bring the remote up to date, also with what an earlier run could not deliver."""
+    run, how = plan.run, plan.routine.deliver
+    if how is Deliver.BRANCH:
+        return
+    with proposals.proposals_lock(ctx.project):
+        proposal = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
+        if not (proposal and proposal.state is Review.PENDING):
+            return
+        tip = branches.tip(ctx.project, proposal.branch)
+        if not tip or (tip == proposal.pushed and (how is Deliver.PUSH or proposal.pull_request)):
+            return
+        state, error = Delivery.REFUSED, outbox.OUTBOUND_OFF
+        if ctx.settings.outbound:
+            try:
+                proposal = _push(ctx, proposal, tip)
+                if how is Deliver.PR:
+                    proposal = _put_pull(ctx, proposal, result.answer)
+                state, error = Delivery.SENT, ""
+            except RoutinesError as failure:
+                state, error = Delivery.FAILED, str(failure)
+    where = proposal.pull_request or proposal.branch
+    outbox.post(ctx, run, MessageKind.PUSH, where, how, "", state=state, error=error or None)
+    if error:
+        raise RoutinesError(f"{proposal.branch} was not delivered: {error}")
+
+
+def adopt_remote_commits(ctx: Context, proposal: Proposal) -> Proposal:
+    """Take in what a person has pushed to the proposal's branch, so that no push drops it."""
+    project, pushed = ctx.project, proposal.pushed
+    if pushed and pushed == branches.tip(project, proposal.branch):
+        with suppress(RoutinesError):  # the lease still guards them
+            theirs = remotes.fetch_tip(project, _remote(project, proposal), proposal.branch)
+            if theirs and theirs != pushed:
+                proposals.keep_tip(project, proposal.run, "pushed", pushed)
+                branches.move(project, proposal.branch, old=pushed, new=theirs)
+                return ctx.store.proposals.update(proposal, pushed=theirs, edited=True)
+    return proposal
+
+
+def withdraw(ctx: Context, proposal: Proposal) -> None:
+    """Close the pull request, and delete the remote branch if it is as the runner left it."""
+    if not proposal.pushed:
+        return
+    if not ctx.settings.outbound:
+        raise RoutinesError(f"{proposal.branch} stays on the remote: {outbox.OUTBOUND_OFF}")
+    if proposal.pull_request:
+        forge.close_pull(ctx.project, proposal.pull_request)
+    remote = _remote(ctx.project, proposal)
+    if remotes.fetch_tip(ctx.project, remote, proposal.branch) == proposal.pushed:
+        remotes.push(ctx.project, remote, proposal.branch, old=proposal.pushed, new=None)
+
+
+def _remote(project: Project, proposal: Proposal) -> str:
+    remote, base = remotes.split_remote(project, proposal.base)
+    return remote or remotes.remote_of(project, base)
+
+
+def _push(ctx: Context, proposal: Proposal, tip: str) -> Proposal:
+    project, remote = ctx.project, _remote(ctx.project, proposal)
+    theirs = remotes.fetch_tip(project, remote, proposal.branch)
+    ours = {
+        commit
+        for earlier in ctx.store.proposals.of_project(proposal.project)
+        if earlier.branch == proposal.branch
+        for commit in (*earlier.commits, earlier.pushed)
+    }
+    if theirs and not (
+        theirs in ours
+        or git_of(project).is_ancestor(theirs, tip)
+        or proposals.is_merged(project, theirs, proposal.base)
+    ):
+        raise RoutinesError(f"it has someone else's commits on {remote}; merge them into it")
+    if theirs != tip:
+        remotes.push(project, remote, proposal.branch, old=theirs, new=tip)
+    return ctx.store.proposals.update(proposal, pushed=tip)
+
+
+def _put_pull(ctx: Context, proposal: Proposal, answer: str) -> Proposal:
+    title = one_line(f"{proposal.routine}: {proposal.summary}", 120)
+    trailers = f"Routine: {proposal.routine}\nRoutine-Run: {proposal.run}"
+    body = f"{head(answer or proposal.summary, _BODY_BYTES)}\n\n---\n{trailers}\n"
+    base = proposals.local_base(ctx.project, proposal.base)
+    url = forge.put_pull(ctx.project, proposal.branch, base, title, body)
+    return ctx.store.proposals.update(proposal, pull_request=url)

@@ -1,0 +1,108 @@
+"""Taking in an attempt's result: the run is queued again, or it ends. Safe to repeat."""
+
+from datetime import timedelta
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from routines_runner.cadence.durations import format_duration
+from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.routine import Routine
+from routines_runner.models.runs import Reason, Run, Setback, Status, cancelled
+from routines_runner.run import log
+from routines_runner.scheduling import holds, publishing
+from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.ending import Attempt, end_run
+
+_MAY_PASS = (Reason.ERROR, Reason.STALLED, Reason.VERIFY)
+
+
+def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
+    if not _still_running(ctx, plan):
+        return
+    result = publishing.publish(ctx, plan, result)
+    with ctx.store.transaction():
+        if not (run := _still_running(ctx, plan)):
+            return
+        ctx.store.plans.remove(run.id)
+        run = _record(ctx, run, result)
+        holds.review_hold(ctx, run, plan.now, result)
+        outcome = result.outcome
+        if run.cancelling and outcome.status is Status.FAILED:
+            outcome = cancelled(None, "Cancelled while it ran.")
+        elif _is_wanted(ctx, run) and _queue_again(ctx, run, plan.routine, result):
+            return
+        end_run(ctx, run, outcome, Attempt(plan.routine, result))
+
+
+def retry_delay(run: Run, routine: Routine, result: RunResult) -> float | None:
+    """In seconds, or None if another attempt cannot help or is not allowed."""
+    out_of_money = routine.budget and (run.cost_usd or 0) >= routine.budget
+    out_of_turns = routine.max_turns and run.turns >= routine.max_turns
+    if out_of_money or out_of_turns:
+        return None
+    if result.outcome.reason is Reason.USAGE_LIMIT:
+        return 0  # the hold keeps it back
+    if result.outcome.reason not in _MAY_PASS or result.permanent:
+        return None
+    return (
+        routine.retry_delay * 2.0**run.retries_used if run.retries_used < routine.retries else None
+    )
+
+
+def _still_running(ctx: Context, plan: RunPlan) -> Run | None:
+    run = ctx.store.runs.get(plan.run.id)
+    current = run and run.status is Status.RUNNING and run.attempts == plan.run.attempts
+    return run if current else None
+
+
+def _is_wanted(ctx: Context, run: Run) -> bool:
+    return run.trigger.automatic and ctx.enabled_switch(run.routine) is not None
+
+
+def _record(ctx: Context, run: Run, result: RunResult) -> Run:
+    usage, work = result.usage, result.work
+    if usage.cost_usd:
+        ctx.store.spending.add(run, ctx.now, usage.cost_usd)
+    if result.outcome.status is Status.SKIPPED:
+        run = ctx.store.runs.update(run, attempts=0, started_at=None)
+    return ctx.store.runs.update(
+        run,
+        log=run.log if run.log and Path(run.log).exists() else None,
+        exit_code=result.exit_code,
+        cost_usd=_sum(run.cost_usd, usage.cost_usd),
+        tokens=_sum(run.tokens, usage.tokens),
+        turns=run.turns + usage.turns,
+        model=usage.model or run.model,
+        session_id=usage.session_id or run.session_id,
+        base_commit=work.handed_over if work else run.base_commit,
+        commit=work.commit if work else None,
+        answer=result.answer,
+        diagnostics=result.diagnostics or run.diagnostics,
+    )
+
+
+def _sum(earlier: float | None, more: float | None) -> float | None:
+    return earlier if more is None else more + (earlier or 0)
+
+
+def _queue_again(ctx: Context, run: Run, routine: Routine, result: RunResult) -> bool:
+    delay, outcome = retry_delay(run, routine, result), result.outcome
+    if delay is None:
+        return False
+    held = outcome.reason is Reason.USAGE_LIMIT
+    # Work that only failed its check is worth mending. After any other failure, start clean.
+    work = result.work if outcome.reason is Reason.VERIFY else None
+    setback = Setback(outcome, result.diagnostics or "", work)
+    when = "when the limit resets" if held else f"in {format_duration(delay)}"
+    summary = f"Attempt {run.attempts} failed ({outcome.reason}): {outcome.summary}"
+    log.append_note(run, f"{summary}\nIt is tried again {when}.")
+    ctx.store.runs.update(
+        run,
+        status=Status.QUEUED,
+        summary=summary,
+        not_before=ctx.now + timedelta(seconds=delay),
+        retries_used=run.retries_used + (not held),
+        request=replace(run.request, setback=setback),
+    )
+    return True

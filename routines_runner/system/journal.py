@@ -1,0 +1,24 @@
+"""The daemon's log, which all background processes share as their stderr."""
+
+import logging
+import os
+import shutil
+
+from routines_runner.system import paths
+
+_LIMIT = 5_000_000
+
+
+def to_stderr() -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    logging.getLogger("routines_runner").setLevel(logging.INFO)
+    for library in ("apprise", "urllib3"):  # they can print a channel's address
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+
+
+def rotate() -> None:
+    """By copying, since running supervisors hold the file open."""
+    file = paths.daemon_log()
+    if file.exists() and file.stat().st_size > _LIMIT:
+        shutil.copyfile(file, file.with_suffix(".log.1"))
+        os.truncate(file, 0)

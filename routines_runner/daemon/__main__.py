@@ -1,0 +1,3 @@
+from routines_runner.daemon.lifecycle import main
+
+main()

@@ -1,0 +1,130 @@
+"""The clock loop. It only reads the store and hands out jobs, so nothing slow can block it."""
+
+import logging
+import time
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import partial
+
+from routines_runner.daemon import housekeeping
+from routines_runner.daemon.jobs import Jobs
+from routines_runner.daemon.listening import Listeners
+from routines_runner.daemon.registries import RegistryKeeper
+from routines_runner.errors import UsageError
+from routines_runner.reports import channels
+from routines_runner.scheduling import outbox
+from routines_runner.scheduling.claiming import ready_runs, start_ready
+from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.firing import fire_due
+from routines_runner.settings import Settings, load_settings
+from routines_runner.store.state import Store
+from routines_runner.store.tables import Mark
+from routines_runner.supervisor import recovery
+from routines_runner.supervisor.launching import WarmLauncher
+from routines_runner.system import clock, presence
+from routines_runner.system.environment import automatic_runs_disabled
+
+# In seconds.
+_LONGEST_WAIT = 3  # the wall clock can jump, and a supervisor can die, without a ring
+_WARM_AHEAD = 5
+_SLEEP_SHOWS_AS = 10
+_AFTER_WAKING = 30
+_HEARTBEAT = 60
+_HOUSEKEEPING = 3600
+
+_log = logging.getLogger(__name__)
+
+
+class Daemon:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self.store, self.settings, self.stopping = store, settings, False
+        self._bell = presence.Bell()
+        self._launcher = WarmLauncher()
+        # Apart, so that a slow network or disk never keeps a due run waiting.
+        self._urgent, self._chores = Jobs(threads=4), Jobs(threads=4)
+        self._listeners = Listeners(store, self._context, Jobs(threads=4))
+        self._clocks = time.time(), time.monotonic()
+        self._done_at: dict[str, float] = {}
+        self._last_busy = float("-inf")
+        self._wait: float = 0
+        store.marks.set(Mark.DAEMON_DISABLED, automatic_runs_disabled() or None)
+
+    def run(self, until: Callable[[], bool]) -> None:
+        registries = RegistryKeeper(self.store, self._context, self._chores)
+        registries.start()
+        while not (self.stopping or until()):
+            self._wait = 1
+            self._urgent.guarded("settings", self._reload_settings)
+            self._urgent.guarded("tick", lambda: self._tick(clock.now()))
+            self._bell.wait(self._wait)
+
+    def stop(self) -> None:
+        self.stopping = True
+        presence.ring()
+
+    def _tick(self, now: datetime) -> None:
+        store, settings = self.store, self.settings
+        self._notice_sleep(now)
+        ready = {run.project for run in ready_runs(store, settings, now) if not run.caller}
+        for project in ready | store.switches.projects_due(now):
+            self._last_busy = time.monotonic()
+            self._urgent.submit(project, partial(self._tend, project))
+        for run in recovery.orphans(store):
+            self._chores.submit(run.id, partial(recovery.recover, store, settings, run))
+        if store.messages.any_undelivered():
+            self._chores.submit("outbox", partial(outbox.deliver_pending, store, settings))
+        if settings.heartbeat_url and self._is_time_for(
+            "heartbeat", _HEARTBEAT, self._healthy(now)
+        ):
+            self._chores.submit("heartbeat", partial(channels.ping, settings.heartbeat_url))
+        if self._is_time_for("housekeeping", _HOUSEKEEPING):
+            self._chores.submit("housekeeping", partial(housekeeping.tidy, store, settings, now))
+        ahead = self._seconds_to_next(now)
+        if ahead < _WARM_AHEAD:
+            self._launcher.warm()
+        elif time.monotonic() - self._last_busy > _WARM_AHEAD:
+            self._launcher.rest()
+        self._wait = min(_LONGEST_WAIT, ahead, self._listeners.poll())
+
+    def _tend(self, project: str) -> None:
+        if ctx := self._context(project):
+            fire_due(ctx)
+            start_ready(ctx, self._launcher)
+
+    def _context(self, project_id: str) -> Context | None:
+        project = self.store.projects.get(project_id)
+        return Context.of(self.store, project, self.settings, clock.now()) if project else None
+
+    def _seconds_to_next(self, after: datetime) -> float:
+        times = (self.store.switches.next_due(after), self.store.runs.next_ready(after))
+        return min(filter(None, times), default=float("inf")) - time.time()
+
+    def _notice_sleep(self, now: datetime) -> None:
+        clocks = time.time(), time.monotonic()
+        if (slept := time_asleep(self._clocks, clocks)) > _SLEEP_SHOWS_AS:
+            self.store.marks.set(Mark.AGENTS_FROM, now + timedelta(seconds=_AFTER_WAKING))
+            _log.info("woke after %.0f seconds; agents wait for the network", slept)
+        elif slept < -_SLEEP_SHOWS_AS:  # the clock was set back
+            self.store.marks.set(Mark.AGENTS_FROM, None)
+        self._clocks = clocks
+
+    def _healthy(self, now: datetime) -> bool:
+        """A daemon that cannot fire what is due must not say that all is well."""
+        return not self.store.switches.projects_due(now - timedelta(seconds=_HEARTBEAT))
+
+    def _is_time_for(self, chore: str, every: float, wanted: bool = True) -> bool:
+        if not wanted or time.monotonic() - self._done_at.get(chore, -every) < every:
+            return False
+        self._done_at[chore] = time.monotonic()
+        return True
+
+    def _reload_settings(self) -> None:
+        try:
+            self.settings = load_settings()
+        except UsageError as error:
+            raise UsageError(f"{error}; the last good settings stay in force") from error
+
+
+def time_asleep(before: tuple[float, float], after: tuple[float, float]) -> float:
+    """From two readings of the wall clock and the monotonic one, which stands still in sleep."""
+    return (after[0] - before[0]) - (after[1] - before[1])

@@ -1,0 +1,84 @@
+"""Manual runs are started by their caller, with its environment, and so need no daemon."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from io import FileIO
+
+from routines_runner.models.runs import Run, new_run_id
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.scheduling.claiming import start_ready
+from routines_runner.scheduling.context import Context
+from routines_runner.settings import Settings, reload_settings
+from routines_runner.store.database import StoreUnavailableError
+from routines_runner.store.state import Store
+from routines_runner.supervisor import recovery
+from routines_runner.supervisor.launching import launch
+from routines_runner.system import clock, journal, locks, paths
+from routines_runner.system.processes import python_module, spawn_detached
+
+_POLL_SECONDS = 0.05
+_DETACHED_POLL_SECONDS = 0.25
+
+
+class Caller:
+    """A lock that says that someone is still there to start these runs."""
+
+    def __init__(self, name: str, lock: FileIO) -> None:
+        self.name, self._lock, self._detached = name, lock, False
+
+    @classmethod
+    @contextmanager
+    def open(cls) -> Iterator["Caller"]:
+        name = new_run_id()
+        lock = locks.try_lock(paths.caller_lock(name))
+        assert lock
+        caller = cls(name, lock)
+        try:
+            yield caller
+        finally:
+            if not caller._detached:
+                paths.caller_lock(name).unlink()
+            lock.close()
+
+    def detach(self) -> None:
+        """Leave the runs to a background process."""
+        argv = python_module(__name__, self.name)
+        spawn_detached(argv, os.environ, pass_fds=[self._lock.fileno()])
+        self._detached = True
+
+
+def attend(ctx: Context, caller: str, pause: float = _POLL_SECONDS) -> Iterator[list[Run]]:
+    """Start the caller's runs as their turns come. Gives them over and over until all end."""
+    while True:
+        recovery.recover_all(ctx.store, ctx.settings)
+        with suppress(StoreUnavailableError):
+            start_ready(ctx.at(clock.now()), launch, caller)
+        runs = ctx.store.runs.of_caller(caller)
+        over = all(map(is_over, runs))
+        yield runs
+        if over:
+            return
+        time.sleep(pause)
+
+
+def is_over(run: Run) -> bool:
+    """Whether it has ended, and its messages and the registry have been seen to."""
+    return run.ended and not AttemptFolder(run).is_attended()
+
+
+def _attend_in_background(caller: str) -> None:
+    journal.to_stderr()
+    store = Store()
+    project = store.projects.get(store.runs.of_caller(caller)[0].project)
+    assert project
+    ctx = Context.of(store, project, reload_settings(Settings()), clock.now())
+    for _ in attend(ctx, caller, _DETACHED_POLL_SECONDS):
+        pass
+    paths.caller_lock(caller).unlink()
+
+
+if __name__ == "__main__":
+    _attend_in_background(sys.argv[1])

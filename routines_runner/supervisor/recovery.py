@@ -1,0 +1,64 @@
+"""Ending the runs whose process has died. None of them is replayed."""
+
+import logging
+from contextlib import suppress
+
+from routines_runner.models.plan import RunResult
+from routines_runner.models.runs import Reason, Run, Status, cancelled, failed
+from routines_runner.run.attempt import conclude
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.ending import end_run
+from routines_runner.settings import Settings
+from routines_runner.store.database import StoreUnavailableError
+from routines_runner.store.state import Store
+from routines_runner.supervisor.supervise import finish
+from routines_runner.system import clock, locks, paths
+
+_INTERRUPTED = failed(
+    Reason.INTERRUPTED, "Its supervisor died, as in a crash or a reboot. It was not run again."
+)
+_ABANDONED = cancelled(None, "The `routines trigger` that was waiting to start it has gone.")
+
+_log = logging.getLogger(__name__)
+
+
+def orphans(store: Store) -> list[Run]:
+    """Running runs that nobody looks after, and manual ones that nobody is left to start."""
+    waiting = store.runs.awaiting_their_caller()
+    return [
+        *(run for run in store.runs.running() if not AttemptFolder(run).is_attended()),
+        *(run for run in waiting if not locks.is_locked(paths.caller_lock(run.caller or ""))),
+    ]
+
+
+def recover_all(store: Store, settings: Settings) -> None:
+    with suppress(StoreUnavailableError):  # they are found again the next time
+        for run in orphans(store):
+            recover(store, settings, run)
+
+
+def recover(store: Store, settings: Settings, run: Run) -> None:
+    if run.status is Status.RUNNING:
+        _recover_attempt(store, run)
+    elif project := store.projects.get(run.project):
+        with store.transaction():
+            if store.runs.get(run.id) == run:
+                end_run(Context.of(store, project, settings, clock.now()), run, _ABANDONED)
+
+
+def _recover_attempt(store: Store, run: Run) -> None:
+    folder = AttemptFolder(run)
+    lock = folder.try_lock()
+    if lock is None:
+        return
+    with lock:
+        plan = store.plans.get(run.id)
+        if plan is None or plan.run.attempts != run.attempts:  # it was settled a moment ago
+            folder.remove()
+            return
+        result = folder.read_result()
+        if result is None:
+            _log.warning("run %s of %s lost its supervisor", run.id, run.routine)
+            result = conclude(plan, folder, RunResult(outcome=_INTERRUPTED))
+        finish(store, plan, folder, result)

@@ -1,0 +1,90 @@
+"""The process that looks after one attempt. It outlives whoever started it."""
+
+import signal
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from routines_runner.errors import RoutinesError
+from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.runs import Reason, Status, skipped
+from routines_runner.run import attempt, screening
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.stops import Stop, setup_failed
+from routines_runner.scheduling import briefing, items, outbox, retention
+from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.overview import refresh_registry
+from routines_runner.scheduling.settling import settle
+from routines_runner.settings import reload_settings
+from routines_runner.store.state import Store
+from routines_runner.system import clock, journal, presence, processes
+
+
+def supervise(run_id: str) -> None:
+    journal.to_stderr()
+    store = Store()
+    plan = store.plans.get(run_id)
+    assert plan, f"run {run_id} was not claimed"
+    folder = AttemptFolder(plan.run)
+    processes.carry_mark(plan.run.mark)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: folder.note_signal())
+    plan, obstacle = _prepare(
+        Context.of(store, plan.project, plan.settings, plan.now), plan, folder
+    )
+    if obstacle and obstacle.result.outcome.status is not Status.FAILED:
+        result = attempt.conclude(plan, folder, obstacle.result)
+    else:
+        result = attempt.execute(plan, folder, obstacle)
+    with suppress(OSError):  # with the disk full, the state file may still have room
+        folder.write_result(result)
+    finish(store, plan, folder, result)
+
+
+def finish(store: Store, plan: RunPlan, folder: AttemptFolder, result: RunResult) -> None:
+    """Settle, and tidy up. If the store cannot be used now, recovery does this again later."""
+    ctx = Context.of(store, plan.project, reload_settings(plan.settings), clock.now())
+    settle(ctx, plan, result)
+    try:
+        retention.trim_logs(ctx, plan.run.routine)
+        outbox.deliver_pending(store, ctx.settings)
+        if not presence.daemon_runs():
+            with suppress(OSError):  # the run says so if the folder cannot be written
+                refresh_registry(ctx)
+    finally:
+        folder.remove()
+
+
+def _prepare(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> tuple[RunPlan, Stop | None]:
+    """Find out whether there is work, and complete the plan with what needs git or the network."""
+    routine = plan.routine
+    try:
+        if not plan.run.request.screened:
+            plan = _screen(ctx, plan, folder)
+        if routine.worktree:
+            plan = replace(plan, start=briefing.choose_start(ctx, plan))
+        plan = replace(plan, memory=briefing.recall(ctx, plan))
+        if routine.memory:
+            ctx.store.runs.update(plan.run, base_commit=briefing.current_commit(plan))
+        if routine.worktree or routine.for_each:
+            ctx.store.plans.put(plan)  # recovery needs the start and the item
+    except Stop as stop:
+        return plan, stop
+    except (RoutinesError, OSError) as error:
+        return plan, setup_failed(f"It could not start: {error}")
+    return plan, None
+
+
+def _screen(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> RunPlan:
+    routine, runs = plan.routine, ctx.store.runs
+    if routine.gate and not plan.run.request.force and plan.run.request.gate_output is None:
+        output, doubt = screening.pass_gate(plan, folder, routine.gate)
+        request = replace(plan.run.request, gate_output=output)
+        plan = replace(plan, run=runs.update(plan.run, request=request, diagnostics=doubt))
+    if routine.for_each:
+        listed = screening.list_items(plan, folder, routine.for_each)
+        run = items.share_out(ctx, runs.fresh(plan.run), listed)
+        if run is None:
+            raise Stop(skipped(Reason.GATE, "No work: `for_each` listed no new item."))
+        plan = replace(plan, run=run)
+    return plan

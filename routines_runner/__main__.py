@@ -1,0 +1,3 @@
+from routines_runner.cli.main import main
+
+main()

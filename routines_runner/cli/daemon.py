@@ -1,0 +1,81 @@
+"""daemon run, start, stop, restart, status, install, uninstall."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from routines_runner.cli.common import AsJson, invocation
+from routines_runner.cli.output import print_json, say
+from routines_runner.daemon import control, service
+from routines_runner.operations import administration
+from routines_runner.system import paths, presence
+from routines_runner.system.processes import python_module
+
+app = typer.Typer(help="Manage the process that fires all of your routines.", no_args_is_help=True)
+
+
+@app.command()
+def status(as_json: AsJson = False) -> None:
+    """Say whether the daemon is running."""
+    pid = presence.daemon_pid()
+    if as_json:
+        print_json({"running": pid is not None, "pid": pid, "installed": service.is_installed()})
+    elif pid:
+        say(f"The daemon is running (pid {pid}). Its log is {paths.daemon_log()}.")
+    else:
+        say("The daemon is not running; `routines daemon start` starts it.")
+
+
+@app.command()
+def start(cli: typer.Context) -> None:
+    """Start it in the background."""
+    say(f"The daemon is running (pid {administration.start_daemon(invocation(cli).store)}).")
+
+
+@app.command()
+def stop() -> None:
+    """Stop it. Running runs finish."""
+    say("The daemon has stopped; running runs finish." if control.stop() else "It was not running.")
+
+
+@app.command()
+def restart(cli: typer.Context) -> None:
+    """Stop it and start it again, with this shell's logins. Running runs carry on."""
+    say(f"The daemon is running (pid {administration.restart_daemon(invocation(cli).store)}).")
+
+
+@app.command()
+def run(cli: typer.Context) -> None:
+    """Run it in the foreground, with this whole environment."""
+    administration.may_start_daemon(invocation(cli).store)
+    invocation(cli).close()
+    os.execv(sys.executable, python_module("routines_runner.daemon"))  # sheds the CLI's imports
+
+
+@app.command()
+def install(
+    cli: typer.Context,
+    only_print: Annotated[bool, typer.Option("--print", help="Only show the file.")] = False,
+) -> None:
+    """Have systemd or launchd start it at login, and again if it fails."""
+    if only_print:
+        print(service.definition(), end="")
+        return
+    say(
+        f"Installed {administration.install_service(invocation(cli).store)}, which now runs.",
+        "It sees no API key from your shell. Store one with `routines secret set NAME`.",
+    )
+    if sys.platform == "linux":
+        say("To keep it running while you are logged out, run `loginctl enable-linger`.")
+
+
+@app.command()
+def uninstall() -> None:
+    """Remove the service, and stop its daemon."""
+    if not service.is_installed():
+        say("The service is not installed.")
+        return
+    service.uninstall()
+    say(f"Removed {service.service_file()}. Nothing fires until `routines daemon start`.")

@@ -1,0 +1,66 @@
+"""why, doctor, gc, forget."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from routines_runner.cli.common import AsJson, Name, invocation, project
+from routines_runner.cli.output import Status, fail_if, print_fields, print_json, print_table, say
+from routines_runner.operations import collecting, projects
+from routines_runner.operations.doctor import Health, examine
+from routines_runner.operations.why import why as explain
+from routines_runner.system.text import counted
+
+
+def why(cli: typer.Context, name: Name, as_json: AsJson = False) -> None:
+    """Say why a routine did or did not run, what happens next, and what to do."""
+    answer = explain(project(cli), name)
+    if as_json:
+        print_json(answer)
+        return
+    parts = (("Last", answer.last), ("Next", answer.next), ("To do", answer.fix))
+    print_fields(
+        ("" if n else label, line) for label, lines in parts for n, line in enumerate(lines)
+    )
+
+
+def doctor(cli: typer.Context, as_json: AsJson = False) -> None:
+    """Check the daemon, the engines and every project. Exits 1 on a problem."""
+    findings = examine(invocation(cli).folder)
+    if as_json:
+        print_json(findings)
+    else:
+        print_table(("", "", ""), ((Status(f.level), f.subject, f.message) for f in findings))
+    fail_if(any(finding.level is Health.PROBLEM for finding in findings))
+
+
+def gc(
+    cli: typer.Context,
+    force: Annotated[bool, typer.Option("--force", help="Remove unreviewed work too.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Remove the git refs of runs that are past retention."""
+    ctx = project(cli)
+    collected = collecting.collect(ctx, force=force, dry_run=dry_run)
+    if as_json:
+        print_json(collected)
+        return
+    verb, days = "Would remove" if dry_run else "Removed", ctx.settings.retention.days
+    say(f"{verb} {counted(len(collected.removed), 'ref')} older than {counted(days, 'day')}.")
+    if collected.kept:
+        say("Kept the only copy of unreviewed work, which --force removes:")
+        say(*(f"  {ref}" for ref in collected.kept))
+
+
+def forget(
+    cli: typer.Context,
+    path: Annotated[
+        Path | None, typer.Argument(help="The project. Without it, all that have vanished.")
+    ] = None,
+) -> None:
+    """Drop a project's switches and history. Its files, logs and branches stay."""
+    call = invocation(cli)
+    forgotten = projects.forget(call.store, path and call.folder / path)
+    say(*([f"Forgot {each.path}." for each in forgotten] or ["No project has vanished."]))

@@ -1,0 +1,145 @@
+"""inbox, diff, accept, reject, approve, deny, open."""
+
+import sys
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from routines_runner.cli.common import AsJson, Name, NameOrRun, RunId, project
+from routines_runner.cli.output import Status, fail_if, print_json, print_table, relative, say, warn
+from routines_runner.models.records import Delivery
+from routines_runner.models.runs import Run
+from routines_runner.operations import inbox as waiting
+from routines_runner.operations import review, sessions
+from routines_runner.operations.inbox import Entry, Kind
+from routines_runner.operations.views import entry_json
+from routines_runner.repo.names import run_ref
+from routines_runner.system import presence
+from routines_runner.system.text import counted, one_line
+
+Item = Annotated[str | None, typer.Option(help="Which item's proposal, with `for_each`.")]
+
+_HINTS = {
+    (Kind.APPROVAL, Kind.DRAFT): "`routines approve RUN` or `routines deny RUN` decides on one.",
+    (Kind.PROPOSAL,): "`routines diff NAME` shows a proposal; then `accept NAME` or `reject NAME`.",
+    (
+        Kind.FAILURE,
+        Kind.ANSWER,
+    ): "`routines logs RUN` reads one; `routines inbox --read` clears all.",
+}
+
+
+def inbox(
+    cli: typer.Context,
+    read: Annotated[
+        bool, typer.Option("--read", help="Mark the answers and failures as read.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List what awaits you: approvals, drafts, proposals, and unread failures and answers."""
+    ctx = project(cli)
+    if read:
+        warn(f"Marked {counted(waiting.mark_all_read(ctx), 'run')} as read.")
+    entries = waiting.inbox(ctx)
+    if as_json:
+        print_json(list(map(entry_json, entries)))
+    elif not entries:
+        say("Nothing awaits you.")
+    else:
+        rows = (
+            (Status(e.kind), e.routine, e.run, relative(e.at, ctx.now), " ".join(_details(e)))
+            for e in entries
+        )
+        print_table(("What", "Routine", "Run", "When", "Summary"), rows)
+        present = {entry.kind for entry in entries}
+        say("", *(hint for kinds, hint in _HINTS.items() if present.intersection(kinds)))
+
+
+def diff(
+    cli: typer.Context,
+    name_or_run: NameOrRun,
+    item: Item = None,
+    stat: Annotated[bool, typer.Option("--stat", help="Only the files and counts.")] = False,
+) -> None:
+    """Show a routine's pending proposal, or what one run changed."""
+    text = review.diff(project(cli), name_or_run, item, *(["--stat"] if stat else []))
+    if not sys.stdout.isatty():
+        print(text)  # as it is, so that it applies as a patch
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    colours, console = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}, Console()
+    for line in text.split("\n"):
+        console.print(Text(_visible(line), style=colours.get(line[:1], "")), soft_wrap=True)
+
+
+def accept(
+    cli: typer.Context,
+    name: Name,
+    item: Item = None,
+    squash: Annotated[bool, typer.Option("--squash", help="Make one commit of it.")] = False,
+) -> None:
+    """Merge a routine's proposal into its base. If it cannot, nothing changes."""
+    done = review.accept(project(cli), name, item, squash=squash)
+    say(f"Merged {done.proposal.branch}; its base is now at {done.commit[:10]}.", *done.remarks)
+
+
+def reject(
+    cli: typer.Context,
+    name: Name,
+    item: Item = None,
+    reason: Annotated[str, typer.Option(help="Why; the next runs are told.")] = "",
+) -> None:
+    """Turn a routine's proposal down. Its branch goes, and its commits stay on a ref."""
+    done = review.reject(project(cli), name, item, reason=reason)
+    ref = run_ref(done.proposal.run, "reviewed")
+    say(f"Rejected {done.proposal.branch}; its commits stay at {ref}.", *done.remarks)
+
+
+def approve(cli: typer.Context, run: RunId) -> None:
+    """Let a waiting run start, or send a run's draft."""
+    done = waiting.approve(project(cli), run)
+    if isinstance(done, Run):
+        say(f"Run {done.id} of {done.routine} is approved and queued.")
+        if not presence.daemon_runs():
+            warn("No daemon is running to start it; run `routines daemon start`.")
+        return
+    say(*(f"To {m.channel}: {m.state}{f', as {m.error}' if m.error else ''}." for m in done))
+    fail_if(any(message.state is not Delivery.SENT for message in done))
+
+
+def deny(cli: typer.Context, run: RunId) -> None:
+    """Cancel a waiting run, or discard a run's draft."""
+    done = waiting.deny(project(cli), run)
+    say(
+        f"Run {run} is denied."
+        if isinstance(done, Run)
+        else f"The draft of run {run} is discarded."
+    )
+
+
+def open_session(cli: typer.Context, name_or_run: NameOrRun) -> None:
+    """Resume a run's agent session, on its commit, to ask it why or to carry on."""
+    done = sessions.reopen(project(cli), name_or_run)
+    if done.saved_at:
+        say(f"What changed is saved; `git merge {done.saved_at}` brings it in.")
+    if done.kept_folder:
+        say(f"A submodule was changed, so the worktree is kept at {done.kept_folder}.")
+    fail_if(done.exit_code)
+
+
+def _details(entry: Entry) -> Iterator[str]:
+    if entry.item:
+        yield f"[{entry.item}]"
+    yield one_line(entry.summary, 200)
+    if entry.diffstat:
+        yield f"({entry.diffstat})"
+    if entry.pull_request:
+        yield entry.pull_request
+
+
+def _visible(line: str) -> str:
+    """A reviewer must see a control character, and the terminal must not act on it."""
+    return "".join(c if c.isprintable() or c == "\t" else repr(c)[1:-1] for c in line)

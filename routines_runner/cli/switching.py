@@ -1,0 +1,127 @@
+"""enable, disable, pause, resume."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from routines_runner.cadence.durations import parse_duration
+from routines_runner.cadence.words import describe
+from routines_runner.cli.common import AsJson, Name, invocation, project
+from routines_runner.cli.live import LiveView
+from routines_runner.cli.output import fail_if, print_fields, print_json, relative, say, warn
+from routines_runner.daemon import service
+from routines_runner.engines import ENGINES
+from routines_runner.errors import UsageError, command
+from routines_runner.models.routine import Routine
+from routines_runner.models.runs import Status
+from routines_runner.operations import describing, doctor, following, looking, pausing, switching
+from routines_runner.operations.views import routine_json
+from routines_runner.scheduling.allocation import pause_of
+from routines_runner.scheduling.context import Context
+from routines_runner.system import clock
+from routines_runner.system.text import counted
+
+
+def enable(
+    cli: typer.Context,
+    name: Name,
+    frequency: Annotated[str | None, typer.Option(help="Arm this in place of the file's.")] = None,
+    warmup: Annotated[str, typer.Option(help="How soon the warmup run starts.")] = "60s",
+    no_warmup: Annotated[bool, typer.Option("--no-warmup", help="Have no warmup run.")] = False,
+    wait: Annotated[bool, typer.Option("--wait", help="Follow the warmup run.")] = False,
+    pin: Annotated[
+        bool, typer.Option("--pin", help="Hold it after any edit, until it is enabled again.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Switch a routine on. This starts the daemon, and a warmup run in a minute."""
+    try:
+        delay = None if no_warmup else parse_duration(warmup)
+    except ValueError as error:
+        raise UsageError(f"--warmup: {error}") from None
+    enabled = switching.enable(project(cli), name, frequency=frequency, warmup=delay, pin=pin)
+    ctx = invocation(cli).refreshed()
+    for problem in enabled.definition.problems:
+        warn(str(problem))
+    if as_json:
+        print_json(routine_json(ctx.store, looking.show(ctx, name)))
+    else:
+        state = "is on" if enabled.changed else "was on already"
+        say(f"{enabled.definition.name} {state}: {_when(enabled)}.")
+        print_fields(_report(ctx, enabled))
+    if wait and enabled.warmup:
+        view = LiveView(ctx, silent=as_json)
+        for run in following.follow(ctx, enabled.warmup):
+            view.update([run])
+        fail_if(run.status is Status.FAILED)
+
+
+def disable(cli: typer.Context, name: Name) -> None:
+    """Switch a routine off. Its queued runs are cancelled; a running one finishes."""
+    dropped = switching.disable(project(cli), name)
+    if dropped is None:
+        say(f"{name} is off.")
+        return
+    say(
+        f"{name} is now off"
+        + (f"; {counted(len(dropped), 'queued run')} cancelled." if dropped else ".")
+    )
+    last = looking.show(project(cli), name).last_run
+    if last and last.status is Status.RUNNING:
+        say(f"Run {last.id} is left to finish; {command('cancel', last.id)} stops it.")
+
+
+def pause(cli: typer.Context) -> None:
+    """Stop all automatic runs, in every project, until `resume`."""
+    pausing.pause(invocation(cli).store)
+    invocation(cli).wants_notice = False
+    say("Automatic runs are paused until `routines resume`. Running ones finish.")
+
+
+def resume(cli: typer.Context) -> None:
+    """End a pause, and lift the holds on engines."""
+    store = invocation(cli).store
+    paused, holds = pausing.resume(store, clock.now())
+    lines = [f"The hold on {hold.engine} ({hold.reason}) is lifted." for hold in holds]
+    if paused:
+        lines.append("The pause is over.")
+    say(*(lines or ["There was no pause or hold to lift."]), *filter(None, [pause_of(store)]))
+
+
+def _when(enabled: switching.Enabled) -> str:
+    armed = enabled.switch.armed
+    return "; ".join(
+        [*([] if armed.cadence.on_demand else [describe(armed.cadence)]), *armed.events]
+    )
+
+
+def _report(ctx: Context, enabled: switching.Enabled) -> Iterator[tuple[str, str]]:
+    routine = enabled.definition.valid()
+    yield "  Next", ", ".join(map(clock.stamp, enabled.next_times))
+    if not enabled.changed:
+        return
+    yield "  Newly", "; ".join(enabled.newly_allowed)
+    if enabled.differs_on_disk:
+        yield "  File", f"The file on disk differs. Automatic runs use {enabled.definition.origin}."
+    for number, sentence in enumerate(describing.powers(routine)):
+        yield "" if number else "  Powers", sentence
+    if routine.is_agent:
+        yield "  Cost", _payer(ctx, routine, enabled.switch.search_path)
+    if run := enabled.warmup:
+        follow = command("logs", routine.name, "-f")
+        yield "  Warmup", f"A real run starts {relative(run.due_at, ctx.now)}; see {follow}."
+    if not service.is_installed():
+        yield "  Daemon", "It stops at a reboot until you run `routines daemon install`."
+
+
+def _payer(ctx: Context, routine: Routine, search_path: str) -> str:
+    engine = ENGINES[routine.engine]
+    found = doctor.find_engine(engine.name, ctx.settings, search_path)
+    if found.executable is None:
+        return f"Runs will fail: {engine.not_found(ctx.settings)}."
+    if found.login is None:
+        return (
+            f"Runs will fail: the daemon finds no login for {engine.name}; {engine.how_to_log_in}."
+        )
+    return f"Paid by {found.login}, {describing.spending_limits(routine)}."

@@ -1,0 +1,48 @@
+"""The daemon, its service, and secrets."""
+
+from pathlib import Path
+
+from routines_runner.daemon import control, service
+from routines_runner.operations.authority import require_a_person
+from routines_runner.settings import load_settings
+from routines_runner.store.state import Store
+from routines_runner.system import secrets
+
+
+def may_start_daemon(store: Store) -> None:
+    """Raises what would keep the daemon from starting, here where a person can read it."""
+    require_a_person(store, "start the daemon")
+    store.database.check_integrity()
+    load_settings()
+
+
+def start_daemon(store: Store) -> int:
+    may_start_daemon(store)
+    return control.start()
+
+
+def restart_daemon(store: Store) -> int:
+    may_start_daemon(store)
+    control.stop()
+    return control.start()
+
+
+def install_service(store: Store) -> Path:
+    may_start_daemon(store)
+    was_running = control.stop()  # the service's own takes its place
+    try:
+        service.install()
+    finally:
+        if was_running or service.is_installed():
+            control.start()
+    return service.service_file()
+
+
+def set_secret(store: Store, name: str, value: str) -> None:
+    require_a_person(store, "set a secret")
+    secrets.set_secret(name, value)
+
+
+def remove_secret(store: Store, name: str) -> None:
+    require_a_person(store, "remove a secret")
+    secrets.remove_secret(name)

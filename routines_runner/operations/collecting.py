@@ -1,0 +1,65 @@
+"""`gc`: removing the refs of old runs."""
+
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from routines_runner.models.records import Review
+from routines_runner.operations.authority import require_a_person
+from routines_runner.repo.git import git_of
+from routines_runner.repo.names import RUN_REFS
+from routines_runner.scheduling import proposals, retention
+from routines_runner.scheduling.context import Context
+
+
+class Collected(Struct, frozen=True):
+    removed: list[str]
+    kept: list[str]  # past retention, but the only copy of work that nobody has reviewed
+
+
+def collect(ctx: Context, *, force: bool = False, dry_run: bool = False) -> Collected:
+    if force:
+        require_a_person(ctx.store, "remove unreviewed work")
+    git, collected = git_of(ctx.project), Collected([], [])
+    proposals.pending_proposals(ctx)  # which notices what was merged by hand
+    with proposals.proposals_lock(ctx.project):
+        old = _old_refs(ctx)
+        unreviewed = set() if force else _only_on_refs(ctx, set(old.values()))
+        for ref, commit in old.items():
+            reviewed = ref.endswith("/reviewed") or commit not in unreviewed
+            (collected.removed if reviewed else collected.kept).append(ref)
+        if not dry_run:
+            git("update-ref", "--stdin", stdin="".join(f"delete {r}\n" for r in collected.removed))
+    return collected
+
+
+def _old_refs(ctx: Context) -> dict[str, str]:
+    horizon, old = retention.horizon(ctx.settings, ctx.now), {}
+    fields = "--format=%(refname) %(objectname) %(committerdate:unix)"
+    for line in git_of(ctx.project)("for-each-ref", fields, RUN_REFS).splitlines():
+        ref, commit, made = line.split(" ")
+        run = ctx.store.runs.get(ref.split("/")[2])
+        ended = run.finished_at if run else datetime.fromtimestamp(int(made or 0), UTC)
+        if ended and ended < horizon:
+            old[ref] = commit
+    return old
+
+
+def _only_on_refs(ctx: Context, commits: set[str]) -> set[str]:
+    """Those that no branch or tag holds, and that were in no proposal that has been reviewed."""
+    reviewed = [
+        f"^{commit}"
+        for proposal in ctx.store.proposals.of_project(ctx.project.id)
+        if proposal.state is not Review.PENDING
+        for commit in proposal.commits[proposal.superseded :]
+    ]
+    query = (
+        "rev-list",
+        "--ignore-missing",
+        "--stdin",
+        "--not",
+        "--branches",
+        "--tags",
+        "--remotes",
+    )
+    return set(git_of(ctx.project)(*query, stdin="\n".join([*commits, *reviewed, ""])).split())

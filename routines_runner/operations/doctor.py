@@ -1,0 +1,163 @@
+"""A check-up of everything that automatic runs depend on. It needs no daemon."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from enum import StrEnum
+from pathlib import Path
+
+from msgspec import Struct
+
+from routines_runner.daemon import control, service
+from routines_runner.engines import ENGINES
+from routines_runner.errors import RoutinesError, command
+from routines_runner.models.overview import Overview, State
+from routines_runner.models.records import Delivery
+from routines_runner.models.switch import OffReason
+from routines_runner.operations import notices
+from routines_runner.operations.projects import known_projects, open_project
+from routines_runner.repo.project import absence
+from routines_runner.reports.channels import alert_channels
+from routines_runner.run.variables import engine_environment
+from routines_runner.scheduling.allocation import pause_of
+from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.holds import describe_hold
+from routines_runner.scheduling.overview import Survey
+from routines_runner.settings import Settings
+from routines_runner.system import clock, paths, presence
+from routines_runner.system.secrets import read_secrets
+from routines_runner.system.text import counted
+
+
+class Health(StrEnum):
+    OK = "ok"
+    NOTE = "note"
+    PROBLEM = "problem"
+
+
+class Finding(Struct, frozen=True):
+    level: Health
+    subject: str
+    message: str
+
+
+class EngineReport(Struct, frozen=True):
+    executable: str | None
+    version: str | None = None
+    login: str | None = None
+
+
+def examine(folder: Path) -> list[Finding]:
+    try:
+        here = open_project(folder)
+        here.store.database.check_integrity()
+        read_secrets()
+    except RoutinesError as error:
+        return [Finding(Health.PROBLEM, "set-up", str(error))]
+    projects = [c for c in known_projects(here.store) if c.project.id != here.project.id]
+    findings, routines = [*_daemon(here), *_restraints(here)], []
+    for ctx in (here, *projects):
+        if gone := absence(ctx.project):
+            findings.append(Finding(Health.PROBLEM, "project", gone))
+        elif overviews := Survey(ctx).all():
+            findings += _project(ctx, overviews)
+            routines += overviews
+    return [*findings, *_engines(here.settings, routines), *_alerts(here)]
+
+
+def find_engine(name: str, settings: Settings, search_path: str | None) -> EngineReport:
+    """As an automatic run would find it."""
+    inherited = _daemon_environment() | ({"PATH": search_path} if search_path else {})
+    engine, env = ENGINES[name], engine_environment(name, settings, inherited, read_secrets())
+    executable = engine.find(settings, env.get("PATH"))
+    if executable is None:
+        return EngineReport(None)
+    return EngineReport(executable, engine.version(executable, env), engine.login(executable, env))
+
+
+def _daemon_environment() -> dict[str, str]:
+    import psutil
+
+    if pid := presence.daemon_pid():
+        with suppress(psutil.Error):
+            return psutil.Process(pid).environ()
+    return control.background_environment()
+
+
+def _daemon(ctx: Context) -> Iterator[Finding]:
+    if pid := presence.daemon_pid():
+        yield Finding(Health.OK, "daemon", f"running (pid {pid})")
+    elif ctx.store.needs_daemon():
+        yield Finding(Health.PROBLEM, "daemon", "not running; run `routines daemon start`")
+    else:
+        yield Finding(Health.OK, "daemon", "not running, and nothing is enabled")
+    if service.is_installed():
+        yield Finding(Health.OK, "service", f"installed at {service.service_file()}")
+    else:
+        message = "not installed, so the daemon stops at a reboot; run `routines daemon install`"
+        yield Finding(Health.NOTE, "service", message)
+
+
+def _restraints(ctx: Context) -> Iterator[Finding]:
+    if pause := pause_of(ctx.store):
+        yield Finding(Health.PROBLEM, "pause", pause)
+    for hold in ctx.store.holds.active(ctx.now).values():
+        yield Finding(Health.PROBLEM, "hold", describe_hold(hold))
+    fix = f"see {paths.daemon_log()}" if presence.daemon_runs() else "start the daemon"
+    for switch in notices.overdue(ctx):
+        assert switch.next_due
+        message = f"overdue since {clock.stamp(switch.next_due)}; {fix}"
+        yield Finding(Health.PROBLEM, switch.routine, message)
+
+
+def _project(ctx: Context, routines: list[Overview]) -> Iterator[Finding]:
+    project, enabled = ctx.project, sum(routine.enabled for routine in routines)
+    about = f"{project.path}: {counted(len(routines), 'routine')}, {enabled} enabled"
+    yield Finding(Health.OK, "project", about)
+    nearest = next(f for f in (project.logs, *project.logs.parents) if f.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        message = f"logs cannot be written; make {project.logs} a folder that you can write to"
+        yield Finding(Health.PROBLEM, "project", message)
+    holds = set(map(describe_hold, ctx.store.holds.all()))  # these are reported once, above
+    for routine in routines:
+        level = Health.PROBLEM if routine.state in (State.INVALID, State.HELD) else Health.NOTE
+        yield from (Finding(level, routine.name, p) for p in routine.problems if p not in holds)
+        if routine.reason == OffReason.TOO_MANY_FAILURES:
+            message = f"it switched itself off after failing; see {command('why', routine.name)}"
+            yield Finding(Health.PROBLEM, routine.name, message)
+
+
+def _engines(settings: Settings, routines: list[Overview]) -> Iterator[Finding]:
+    """Each routine has the PATH of its own `enable`, so one engine may be found in several ways."""
+    needed = {
+        (r.routine.engine, r.switch.search_path): Health.PROBLEM
+        for r in routines
+        if r.routine and r.routine.is_agent and r.switch and r.enabled
+    }
+    others = {settings.engine, *(r.routine.engine for r in routines if r.routine)} & ENGINES.keys()
+    others -= {"command", *(name for name, _ in needed)}
+    wanted = {**needed, **{(name, ""): Health.NOTE for name in sorted(others)}}
+    findings = []
+    for (name, search_path), level in wanted.items():
+        engine, found = ENGINES[name], find_engine(name, settings, search_path)
+        if found.executable is None:
+            findings.append(Finding(level, name, engine.not_found(settings)))
+        elif found.login is None:
+            message = f"{found.executable}, {found.version}, has no login; {engine.how_to_log_in}"
+            findings.append(Finding(level, name, message))
+        else:
+            message = f"{found.executable}, {found.version}, paid by {found.login}"
+            findings.append(Finding(Health.OK, name, message))
+    return iter(dict.fromkeys(findings))
+
+
+def _alerts(ctx: Context) -> Iterator[Finding]:
+    if channels := alert_channels(ctx.settings):
+        yield Finding(Health.OK, "alerts", f"go to {', '.join(channels)}")
+    else:
+        message = f"go nowhere; set [channels] and `alerts` in {paths.config_file()}"
+        yield Finding(Health.NOTE, "alerts", message)
+    for channel in ctx.settings.channels:
+        latest = ctx.store.messages.latest_to(channel)
+        if latest and latest.state is Delivery.FAILED:
+            yield Finding(Health.PROBLEM, channel, f"its last message failed: {latest.error}")

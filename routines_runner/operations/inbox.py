@@ -1,0 +1,148 @@
+"""What awaits a person, and approving or denying it."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.models.records import Delivery, Message, Proposal
+from routines_runner.models.runs import Reason, Run, Status, cancelled
+from routines_runner.operations.authority import inside_a_run, require_a_person
+from routines_runner.operations.projects import context_of, require_run, routine_name
+from routines_runner.operations.review import proposal_diff
+from routines_runner.scheduling import outbox, proposals
+from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.ending import end_run
+from routines_runner.system.text import one_line
+
+
+class Kind(StrEnum):
+    APPROVAL = "approval"
+    DRAFT = "draft"
+    PROPOSAL = "proposal"
+    FAILURE = "failure"
+    ANSWER = "answer"
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    kind: Kind
+    routine: str
+    run: str
+    at: datetime
+    summary: str
+    text: str = ""  # the answer, the draft, or what fired a run that awaits approval
+    item: str | None = None
+    branch: str | None = None
+    diffstat: str | None = None
+    pull_request: str | None = None
+
+
+def inbox(ctx: Context) -> list[Entry]:
+    """What blocks something comes first. A run shows once."""
+    entries = [
+        *_approvals(ctx),
+        *_drafts(ctx),
+        *(_proposal(ctx, proposal) for proposal in proposals.pending_proposals(ctx)),
+    ]
+    shown = {entry.run for entry in entries}
+    proposed = {(e.routine, e.item or "") for e in entries if e.kind is Kind.PROPOSAL}
+    unread = [
+        _entry(Kind.ANSWER if run.succeeded else Kind.FAILURE, run, run.summary, run.answer)
+        for run in ctx.store.runs.unread(ctx.project.id)
+        if run.id not in shown
+        and not (run.succeeded and run.commit and (run.routine, run.item_id) in proposed)
+    ]
+    return entries + sorted(unread, key=lambda entry: entry.kind is Kind.ANSWER)
+
+
+def mark_all_read(ctx: Context, name: str | None = None) -> int:
+    return ctx.store.runs.mark_read(ctx.project.id, name and routine_name(ctx, name))
+
+
+def mark_read(ctx: Context, run: Run) -> None:
+    """What an agent reads, no person has seen."""
+    if run.unread and not inside_a_run(ctx.store):
+        ctx.store.runs.update(run, unread=False)
+
+
+def approve(ctx: Context, run_id: str) -> Run | list[Message]:
+    """The run that is now queued, or the drafts with how their sending went."""
+    require_a_person(ctx.store, "approve a run or a message")
+    with ctx.store.transaction():
+        run, drafts = _awaiting(ctx, run_id)
+        if not drafts:
+            request = replace(run.request, approved=True)
+            return ctx.store.runs.update(run, status=Status.QUEUED, request=request)
+        for draft in drafts:
+            ctx.store.messages.update(draft, state=Delivery.PENDING)
+        ctx.store.runs.update(run, unread=False)
+    outbox.deliver_pending(ctx.store, ctx.settings)
+    return [ctx.store.messages.get(d.incident, d.channel) or d for d in drafts]
+
+
+def deny(ctx: Context, run_id: str) -> Run | list[Message]:
+    require_a_person(ctx.store, "deny a run or a message")
+    with ctx.store.transaction():
+        run, drafts = _awaiting(ctx, run_id)
+        if not drafts:
+            return end_run(
+                context_of(ctx, run), run, cancelled(Reason.DENIED, "A person denied it.")
+            )
+        ctx.store.runs.update(run, unread=False)
+        return [ctx.store.messages.update(draft, state=Delivery.DENIED) for draft in drafts]
+
+
+def _awaiting(ctx: Context, run_id: str) -> tuple[Run, list[Message]]:
+    run = require_run(ctx, run_id)
+    drafts = [m for m in ctx.store.messages.of_run(run.id) if m.state is Delivery.DRAFT]
+    if run.status is not Status.WAITING and not drafts:
+        raise UsageError(f"run {run.id} awaits no approval; it is {run.verdict}")
+    return run, drafts
+
+
+def _entry(kind: Kind, run: Run, summary: str, text: str) -> Entry:
+    at, item = run.finished_at or run.due_at, run.item_id or None
+    return Entry(
+        kind=kind, routine=run.routine, run=run.id, at=at, summary=summary, text=text, item=item
+    )
+
+
+def _approvals(ctx: Context) -> Iterator[Entry]:
+    for run in ctx.store.runs.unfinished_in(ctx.project.id):
+        if run.status is Status.WAITING:
+            cause = run.request.payload or ""
+            summary = one_line(cause.partition("\n")[0]) or f"Its {run.trigger} run is due."
+            yield _entry(Kind.APPROVAL, run, summary, cause)
+
+
+def _drafts(ctx: Context) -> Iterator[Entry]:
+    by_run: dict[str, list[Message]] = {}
+    for message in ctx.store.messages.in_state(Delivery.DRAFT):
+        by_run.setdefault(message.run, []).append(message)
+    for run_id, drafts in by_run.items():
+        if (run := ctx.store.runs.get(run_id)) and run.project == ctx.project.id:
+            summary = f"To {', '.join(draft.channel for draft in drafts)}: {run.summary}"
+            yield _entry(Kind.DRAFT, run, summary, drafts[0].body)
+
+
+def _proposal(ctx: Context, proposal: Proposal) -> Entry:
+    try:
+        diffstat = proposal_diff(ctx, proposal, "--shortstat").strip()
+    except RoutinesError as error:
+        diffstat = str(error)
+    run = ctx.store.runs.get(proposal.run)
+    return Entry(
+        kind=Kind.PROPOSAL,
+        routine=proposal.routine,
+        run=proposal.run,
+        at=proposal.updated_at,
+        summary=proposal.summary,
+        text=run.answer if run else "",
+        item=proposal.item or None,
+        branch=proposal.branch,
+        diffstat=diffstat,
+        pull_request=proposal.pull_request,
+    )

@@ -1,0 +1,91 @@
+"""Questions that change nothing: the routines, their times, their history and their figures."""
+
+from collections import Counter
+from datetime import datetime
+from itertools import islice
+
+from msgspec import Struct
+
+from routines_runner.cadence.model import Cadence
+from routines_runner.models.overview import Overview
+from routines_runner.models.records import Review
+from routines_runner.models.runs import Run
+from routines_runner.operations.projects import routine_name
+from routines_runner.scheduling import proposals
+from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.overview import Survey
+
+
+class Stats(Struct, frozen=True, kw_only=True):
+    routine: str
+    runs: int  # those that succeeded or failed
+    succeeded: int
+    failed: int
+    skipped: int
+    cancelled: int
+    success_rate: float | None
+    mean_duration_s: float | None
+    cost_usd: float | None
+    accepted: int
+    rejected: int
+    cost_per_accepted_usd: float | None
+
+
+def list_routines(ctx: Context) -> list[Overview]:
+    return Survey(ctx).all()
+
+
+def show(ctx: Context, name: str) -> Overview:
+    return Survey(ctx).one(routine_name(ctx, name))
+
+
+def history(ctx: Context, name: str | None, limit: int) -> list[Run]:
+    return ctx.store.runs.history(ctx.project.id, name and routine_name(ctx, name), limit)
+
+
+def cadence_of(ctx: Context, name: str) -> Cadence:
+    """The one that is armed, or else the one that `enable` would arm now."""
+    name = routine_name(ctx, name)
+    if switch := ctx.enabled_switch(name):
+        return switch.armed.cadence
+    return ctx.library.require(name).valid().triggers.cadence
+
+
+def next_times(ctx: Context, name: str, count: int, after: datetime | None) -> list[datetime]:
+    name, start = routine_name(ctx, name), after or ctx.now.replace(microsecond=0)
+    cadence, switch = cadence_of(ctx, name), ctx.enabled_switch(name)
+    if switch is None:
+        cadence = cadence.started(start, ctx.project.seed_for(name))
+    elif cadence.pace and after is None:  # each run picks the one after it
+        return [switch.next_due] if switch.next_due else []
+    return list(islice(cadence.times(start), 1 if cadence.pace else count))
+
+
+def stats(ctx: Context, since: datetime, name: str | None = None) -> list[Stats]:
+    name = name and routine_name(ctx, name)
+    proposals.pending_proposals(ctx)  # which notices what was merged by hand
+    reviews = Counter(
+        (proposal.routine, proposal.state)
+        for proposal in ctx.store.proposals.of_project(ctx.project.id)
+        if proposal.updated_at >= since
+    )
+    rows = []
+    for totals in ctx.store.runs.totals(ctx.project.id, since):
+        runs, cost = totals.succeeded + totals.failed, totals.cost_usd
+        accepted = reviews[totals.routine, Review.ACCEPTED]
+        row = Stats(
+            routine=totals.routine,
+            runs=runs,
+            succeeded=totals.succeeded,
+            failed=totals.failed,
+            skipped=totals.skipped,
+            cancelled=totals.cancelled,
+            success_rate=totals.succeeded / runs if runs else None,
+            mean_duration_s=totals.mean_duration,
+            cost_usd=cost,
+            accepted=accepted,
+            rejected=reviews[totals.routine, Review.REJECTED],
+            cost_per_accepted_usd=cost / accepted if accepted and cost is not None else None,
+        )
+        rows.append(row)
+    return [row for row in rows if name in (None, row.routine)]

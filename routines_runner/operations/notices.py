@@ -1,0 +1,47 @@
+"""What needs a person now, in one line that every command shows."""
+
+from datetime import timedelta
+
+from routines_runner.models.runs import Reason
+from routines_runner.models.switch import Switch
+from routines_runner.scheduling.allocation import pause_of
+from routines_runner.scheduling.context import Context
+from routines_runner.system import presence
+
+_PATIENCE = timedelta(seconds=60)
+_NAMED = 3
+
+
+def overdue(ctx: Context) -> list[Switch]:
+    """In all projects. Without a daemon, there is no point in being patient."""
+    return ctx.store.switches.due(ctx.now - _PATIENCE if presence.daemon_runs() else ctx.now)
+
+
+def notice(ctx: Context) -> str | None:
+    """It covers all projects, since nobody may look into the others for weeks."""
+    store, parts = ctx.store, []
+    for names, state in (
+        ([switch.routine for switch in overdue(ctx)], "overdue"),
+        ([switch.routine for switch in store.switches.self_disabled()], "off after failing"),
+        (_changed(ctx), "changed since `enable`"),
+        (list(store.holds.active(ctx.now)), "held"),
+    ):
+        if names:
+            more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+            parts.append(f"{', '.join(names[:_NAMED])}{more}: {state}")
+    if pause_of(store):
+        parts.append("automatic runs: paused")
+    return f"{'; '.join(parts)}. `routines doctor` says what to do." if parts else None
+
+
+def _changed(ctx: Context) -> list[str]:
+    """This project's files are read. The others show once a run of theirs has been skipped."""
+    here = [
+        switch.routine
+        for switch in ctx.store.switches.of_project(ctx.project.id)
+        if switch.enabled
+        and (definition := ctx.library.automatic(switch.routine))
+        and definition.routine
+        and switch.allowed.exceeded_by(definition.routine)
+    ]
+    return here + ctx.store.switches.last_skipped_as(Reason.CHANGED, other_than=ctx.project.id)

@@ -1,0 +1,96 @@
+"""Opening a project, finding things in it by name, and forgetting one."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from routines_runner.definition.generated import Generated
+from routines_runner.definition.library import Library
+from routines_runner.definition.sources import folded
+from routines_runner.errors import UsageError
+from routines_runner.models.project import Project
+from routines_runner.models.runs import Run, Status
+from routines_runner.repo.project import absence, find_project, identified
+from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.overview import refresh_registry
+from routines_runner.settings import load_settings
+from routines_runner.store.state import Store
+from routines_runner.system import clock, paths
+from routines_runner.system.files import remove_tree
+
+
+def open_library(folder: Path) -> Library:
+    """For what needs only the files, and so works where there is no state, as in CI."""
+    return Library(find_project(folder), load_settings())
+
+
+def open_project(folder: Path, store: Store | None = None) -> Context:
+    return Context(store or Store(), open_library(folder), clock.now())
+
+
+def known_projects(store: Store) -> list[Context]:
+    settings, now = load_settings(), clock.now()
+    projects = sorted(store.projects.all(), key=lambda project: project.path)
+    return [Context.of(store, project, settings, now) for project in projects]
+
+
+def registered(ctx: Context) -> Context:
+    """The project as the store knows it. Call this before storing anything about it."""
+    project = identified(ctx.project)
+    ctx.store.projects.add(project)
+    return ctx if project == ctx.project else Context.of(ctx.store, project, ctx.settings, ctx.now)
+
+
+def routine_name(ctx: Context, name: str) -> str:
+    """The name as it is stored. One whose file has gone is still known by its switch or history."""
+    if definition := ctx.library.on_disk(name):
+        name = definition.name
+    switches = (switch.routine for switch in ctx.store.switches.of_project(ctx.project.id))
+    if ctx.switch(name):
+        return name
+    if stored := next((other for other in switches if folded(other) == folded(name)), None):
+        return stored
+    if definition or ctx.store.runs.history(ctx.project.id, name, 1):
+        return name
+    raise ctx.library.unknown(name)
+
+
+def require_run(ctx: Context, run_id: str) -> Run:
+    if run := ctx.store.runs.get(run_id):
+        return run
+    raise UsageError(f"there is no run '{run_id}'; `routines history` lists them")
+
+
+def context_of(ctx: Context, run: Run) -> Context:
+    """A run's id names it from any folder."""
+    if run.project == ctx.project.id:
+        return ctx
+    project = ctx.store.projects.get(run.project)
+    assert project
+    return Context.of(ctx.store, project, ctx.settings, ctx.now)
+
+
+def show_in_registry(ctx: Context) -> None:
+    with suppress(OSError):  # runs and `doctor` report a folder that cannot be written
+        refresh_registry(ctx)
+
+
+def forget(store: Store, folder: Path | None) -> list[Project]:
+    """Drop the switches and history of the projects at a path, or of all that have vanished."""
+    projects = store.projects.all()
+    if folder:
+        projects = [project for project in projects if project.root == folder.resolve()]
+        if not projects:
+            raise UsageError(f"no project at {folder} is known; `routines doctor` lists them")
+    vanished = [project for project in projects if absence(project)]
+    chosen = vanished if vanished or folder is None else projects
+    with store.transaction():
+        for project in chosen:
+            if any(run.status is Status.RUNNING for run in store.runs.unfinished_in(project.id)):
+                raise UsageError(f"a run of {project.path} is still running; cancel it first")
+            for run in store.runs.logged_in(project.id):
+                paths.stream_file(run.id).unlink(missing_ok=True)
+            store.marks.remove_project(project.id)
+            store.projects.remove(project)
+    for project in chosen:
+        remove_tree(Generated(project).folder)
+    return chosen

@@ -1,0 +1,111 @@
+"""Why a routine did or did not run, what happens next, and what to do."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from routines_runner.errors import command
+from routines_runner.models.overview import Overview, State
+from routines_runner.models.records import Delivery, Refusal
+from routines_runner.models.runs import Reason, Run, Status
+from routines_runner.models.switch import OffReason
+from routines_runner.operations.looking import show
+from routines_runner.operations.triggering import waiting_for
+from routines_runner.scheduling.admission import over_budget
+from routines_runner.scheduling.allocation import pause_of
+from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.ending import STRIKES
+from routines_runner.store.tables import Mark
+from routines_runner.system import clock, presence
+from routines_runner.system.text import counted
+
+_LISTED_RUNS = 3
+
+
+class Why(Struct, frozen=True):
+    last: list[str]
+    next: list[str]
+    fix: list[str]
+
+
+def why(ctx: Context, name: str) -> Why:
+    overview = show(ctx, name)
+    last = ctx.store.runs.last_automatic(ctx.project.id, overview.name) or overview.last_run
+    return Why(
+        list(_last(ctx, overview, last)),
+        list(_next(ctx, overview)),
+        list(dict.fromkeys(_fixes(ctx, overview, last))),
+    )
+
+
+def _last(ctx: Context, overview: Overview, run: Run | None) -> Iterator[str]:
+    switch = overview.switch
+    if switch and switch.next_due and switch.next_due < ctx.now and not presence.daemon_runs():
+        yield f"It was due {clock.stamp(switch.next_due)} and did not run: no daemon was running."
+    elif run is None:
+        yield "It has never run."
+    if run:
+        yield f"{clock.stamp(run.due_at)}, {run.trigger}: {run.verdict}. {run.summary}".strip()
+        for message in ctx.store.messages.of_run(run.id):
+            if message.state in (Delivery.FAILED, Delivery.REFUSED):
+                yield f"Its {message.kind} did not reach {message.channel}: {message.error}."
+    if switch and (refusal := ctx.store.marks.get(Mark.REFUSED, Refusal, switch)):
+        events, at = counted(refusal.count, "event"), clock.stamp(refusal.at)
+        yield f"It refused {events}, last on {at}, as {refusal.message}."
+
+
+def _next(ctx: Context, overview: Overview) -> Iterator[str]:
+    unfinished = ctx.store.runs.unfinished(ctx.project.id, overview.name)
+    yield from (_progress(ctx, run) for run in unfinished[:_LISTED_RUNS])
+    if len(unfinished) > _LISTED_RUNS:
+        yield f"{len(unfinished) - _LISTED_RUNS} more are queued."
+    switch = overview.switch
+    if not (switch and switch.enabled):
+        failing = overview.reason == OffReason.TOO_MANY_FAILURES
+        cause = f" after {STRIKES} failures in a row" if failing else ""
+        done = overview.reason == OffReason.COMPLETED
+        yield "It has completed, and is off." if done else f"It is off{cause}, so nothing is due."
+        return
+    if switch.next_due and switch.next_due > ctx.now:
+        what = "Its gate is next checked" if overview.is_gated else "It is next due"
+        yield f"{what} {clock.stamp(switch.next_due)}."
+    if events := switch.armed.events:
+        yield f"It fires {'; '.join(events)}."
+    if overview.state is not State.ON:
+        yield f"It will not start while it is {overview.state} ({overview.reason})."
+    elif not presence.daemon_runs():
+        yield "Nothing starts until the daemon runs."
+    if switch.strikes:
+        yield f"It switches itself off after {counted(STRIKES - switch.strikes, 'more failure')}."
+
+
+def _progress(ctx: Context, run: Run) -> str:
+    subject = f"Run {run.id} ({run.trigger})"
+    if run.status is Status.RUNNING:
+        return f"{subject} is running."
+    if run.status is Status.WAITING:
+        return f"{subject} awaits {command('approve', run.id)}."
+    if run.not_before > ctx.now:
+        return (
+            f"{subject} {'is retried' if run.attempts else 'starts'} {clock.stamp(run.not_before)}."
+        )
+    return f"{subject} is waiting for {(waiting_for(ctx, run) or 'its turn').rstrip('.')}."
+
+
+def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
+    name, triggers = overview.name, overview.triggers
+    yield from overview.problems
+    if last and last.status is Status.FAILED and last.log:
+        yield f"See what went wrong with {command('logs', last.id)}."
+    if overview.enabled:
+        if not presence.daemon_runs():
+            yield "Run `routines daemon start`; `routines daemon install` outlasts a reboot."
+        if pause := pause_of(ctx.store):
+            yield pause
+        spent = over_budget(ctx, overview.routine) if overview.routine else None
+        if spent and not (last and last.reason is Reason.BUDGET):
+            yield spent.summary
+    elif triggers and triggers.cadence.on_demand and not triggers.events:
+        yield f"It has no cadence; run it with {command('trigger', name)}."
+    elif triggers and overview.reason != OffReason.COMPLETED:
+        yield f"Switch it on with {command('enable', name)}."

@@ -25,6 +25,10 @@ class Retention(Table, frozen=True):
     days: Annotated[int, Meta(ge=1, le=36_500)] = 90
 
 
+class Web(Table, frozen=True):
+    enabled: bool = False
+
+
 class Settings(Table, frozen=True):
     engine: str = "claude"
     max_parallel: Count = 8
@@ -36,6 +40,7 @@ class Settings(Table, frozen=True):
     env: dict[str, str] = {}
     engines: dict[str, EngineSettings] = {}
     retention: Retention = Retention()
+    web: Web = Web()
 
     def __post_init__(self) -> None:
         for channel in self.alerts or ():

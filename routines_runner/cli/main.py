@@ -22,6 +22,7 @@ from routines_runner.cli import (
     running,
     secret,
     switching,
+    web,
 )
 from routines_runner.cli.common import (
     CONTROL,
@@ -54,6 +55,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "approve": review.approve,
         "deny": review.deny,
         "open": review.open_session,
+        **web.COMMANDS,
     },
     INSPECT: {
         "why": health.why,
@@ -79,7 +81,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "forget": health.forget,
     },
 }
-_GROUPS = {"daemon": daemon.app, "secret": secret.app}
+_GROUPS = {"daemon": daemon.app, "secret": secret.app, **web.GROUPS}
 
 app = typer.Typer(
     name="routines",

@@ -98,7 +98,7 @@ def _when(enabled: switching.Enabled) -> str:
 
 def _report(ctx: Context, enabled: switching.Enabled) -> Iterator[tuple[str, str]]:
     routine = enabled.definition.valid()
-    yield "  Next", ", ".join(map(clock.stamp, enabled.next_times))
+    yield "  Next", ", ".join(clock.stamps(enabled.next_times))
     if not enabled.changed:
         return
     yield "  Newly", "; ".join(enabled.newly_allowed)

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from routines_runner.daemon import housekeeping
+from routines_runner.daemon.companion import Companion
 from routines_runner.daemon.jobs import Jobs
 from routines_runner.daemon.listening import Listeners
 from routines_runner.daemon.registries import RegistryKeeper
@@ -43,6 +44,7 @@ class Daemon:
         # Apart, so that a slow network or disk never keeps a due run waiting.
         self._urgent, self._chores = Jobs(threads=4), Jobs(threads=4)
         self._listeners = Listeners(store, self._context, Jobs(threads=4))
+        self._web = Companion("routines_runner.web")
         self._clocks = time.time(), time.monotonic()
         self._done_at: dict[str, float] = {}
         self._last_busy = float("-inf")
@@ -79,6 +81,7 @@ class Daemon:
             self._chores.submit("heartbeat", partial(channels.ping, settings.heartbeat_url))
         if self._is_time_for("housekeeping", _HOUSEKEEPING):
             self._chores.submit("housekeeping", partial(housekeeping.tidy, store, settings, now))
+        self._web.keep(wanted=settings.web.enabled, key=settings.web)
         ahead = self._seconds_to_next(now)
         if ahead < _WARM_AHEAD:
             self._launcher.warm()

@@ -21,6 +21,7 @@ class Grant(Struct, frozen=True):
     deliver: Deliver
     approval: Approval
     send: Send
+    runs_on: str | None = None
     pin: str | None = None
 
     @classmethod
@@ -37,6 +38,7 @@ class Grant(Struct, frozen=True):
             deliver=routine.deliver,
             approval=routine.approval,
             send=routine.send,
+            runs_on=routine.runs_on,
             pin=routine.digest if pin else None,
         )
 
@@ -54,6 +56,8 @@ class Grant(Struct, frozen=True):
     def _differences(self, asked: "Grant") -> Iterator[str]:
         if asked.engine != self.engine:
             yield f"engine: {self.engine} → {asked.engine}"
+        if asked.runs_on != self.runs_on:
+            yield f"runs_on: {self.runs_on or 'this machine'} → {asked.runs_on or 'this machine'}"
         for key, order in (("permissions", [*Permissions]), ("deliver", [*Deliver])):
             old, new = getattr(self, key), getattr(asked, key)
             if order.index(new) > order.index(old):

@@ -103,6 +103,7 @@ class Routine(Struct, frozen=True, kw_only=True):
     retries: int = 2
     retry_delay: float = 60
     concurrency: int = 1
+    runs_on: str | None = None
     cwd: str = "."
     inputs: dict[str, str] = {}
     env: dict[str, str] = {}

@@ -112,6 +112,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     inputs: dict[str, str] = {}
     payload: str | None = None  # untrusted text from whatever fired it
     start_commit: str | None = None
+    start_ref: str | None = None  # a ref on the remote to fetch that commit from
     depth: int = 0  # how many runs led to this one
     screened: bool = False  # it has passed its gate and has its item
     force: bool = False
@@ -146,6 +147,8 @@ class Run(Struct, frozen=True, kw_only=True):
     retries_used: int = 0
     engine: str = ""
     concurrency: int = 1
+    runs_on: str | None = None
+    worker: str | None = None
     caller: str | None = None  # names the lock of the process that starts this manual run
     cancelling: bool = False
     unread: bool = False

@@ -20,10 +20,22 @@ def remote_of(project: Project, branch: str) -> str:
     return tracked if tracked and tracked != "." else "origin"
 
 
+def remote_for(project: Project, base: str) -> str:
+    """The remote that a base is on, or that it tracks."""
+    remote, branch = split_remote(project, base)
+    return remote or remote_of(project, branch)
+
+
 def fetch(project: Project, remote: str, branch: str) -> None:
     refspec = f"+{HEADS}{branch}:refs/remotes/{remote}/{branch}"
     with repository_lock(project):
         git_of(project)("fetch", *_QUIETLY, "--", remote, refspec, seconds=NETWORK_SECONDS)
+
+
+def fetch_objects(project: Project, remote: str, ref: str) -> None:
+    """Get the commits of a ref that is no branch, such as a pull request's head."""
+    with repository_lock(project):
+        git_of(project)("fetch", *_QUIETLY, "--", remote, ref, seconds=NETWORK_SECONDS)
 
 
 def fetch_tip(project: Project, remote: str, branch: str) -> str | None:

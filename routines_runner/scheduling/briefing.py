@@ -40,6 +40,7 @@ def choose_start(ctx: Context, plan: RunPlan) -> Start:
     if proposals.local_base(ctx.project, start.base) == branch:
         raise setup_failed(f"Its base is its own proposal, {branch}; set `base` to another branch.")
     if run.request.start_commit:
+        _obtain(ctx.project, start.base, run.request.start_commit, run.request.start_ref)
         remark = f"It starts from {run.request.start_commit[:10]}, the commit of what fired it."
         start = replace(start, base_commit=run.request.start_commit, remarks=(remark,))
     with proposals.proposals_lock(ctx.project):
@@ -86,6 +87,13 @@ def _fresh_base(project: Project, routine: Routine) -> Start:
         fix = "correct `base`" if routine.base else "push it" if remote else "make a first commit"
         raise setup_failed(f"Its base, {base}, has no commit to start from; {fix}.")
     return Start(base, commit, remarks=tuple(remarks))
+
+
+def _obtain(project: Project, base: str, commit: str, ref: str | None) -> None:
+    if ref and not git_of(project).resolve(commit):
+        remotes.fetch_objects(project, remotes.remote_for(project, base), ref)
+    if not git_of(project).resolve(commit):
+        raise setup_failed(f"The commit {commit[:10]} that it should start from is gone.")
 
 
 def _pending(ctx: Context, plan: RunPlan, branch: str, base: str) -> Proposal | None:

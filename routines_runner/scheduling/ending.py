@@ -62,7 +62,7 @@ def switch_off(ctx: Context, switch: Switch, reason: OffReason) -> list[Run]:
 def _count_strikes(ctx: Context, switch: Switch, run: Run) -> None:
     if run.status is Status.SUCCEEDED and switch.strikes:
         ctx.store.switches.update(switch, strikes=0)
-    elif run.is_to_blame and run.trigger.automatic and not run.item_id:
+    elif run.is_to_blame and run.trigger.automatic and not items.record_of(ctx, run):
         switch = ctx.store.switches.update(switch, strikes=switch.strikes + 1)
         if switch.strikes >= STRIKES:
             switch_off(ctx, switch, OffReason.TOO_MANY_FAILURES)

@@ -39,8 +39,13 @@ def share_out(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
         return ctx.store.runs.update(run, request=replace(run.request, item=new[0], screened=True))
 
 
+def record_of(ctx: Context, run: Run) -> ItemRecord | None:
+    """None too for an item that came with an event, and not from `for_each`."""
+    return ctx.store.items.get(run.project, run.routine, run.item_id) if run.item_id else None
+
+
 def release(ctx: Context, run: Run) -> None:
-    record = run.item_id and ctx.store.items.get(run.project, run.routine, run.item_id)
+    record = record_of(ctx, run)
     if not record:
         return
     failures = record.failures + run.is_to_blame

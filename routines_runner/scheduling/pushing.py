@@ -4,7 +4,6 @@ from contextlib import suppress
 
 from routines_runner.errors import RoutinesError
 from routines_runner.models.plan import RunPlan, RunResult
-from routines_runner.models.project import Project
 from routines_runner.models.records import Delivery, MessageKind, Proposal, Review
 from routines_runner.models.routine import Deliver
 from routines_runner.repo import branches, forge, remotes
@@ -48,7 +47,9 @@ def adopt_remote_commits(ctx: Context, proposal: Proposal) -> Proposal:
     project, pushed = ctx.project, proposal.pushed
     if pushed and pushed == branches.tip(project, proposal.branch):
         with suppress(RoutinesError):  # the lease still guards them
-            theirs = remotes.fetch_tip(project, _remote(project, proposal), proposal.branch)
+            theirs = remotes.fetch_tip(
+                project, remotes.remote_for(project, proposal.base), proposal.branch
+            )
             if theirs and theirs != pushed:
                 proposals.keep_tip(project, proposal.run, "pushed", pushed)
                 branches.move(project, proposal.branch, old=pushed, new=theirs)
@@ -64,18 +65,13 @@ def withdraw(ctx: Context, proposal: Proposal) -> None:
         raise RoutinesError(f"{proposal.branch} stays on the remote: {outbox.OUTBOUND_OFF}")
     if proposal.pull_request:
         forge.close_pull(ctx.project, proposal.pull_request)
-    remote = _remote(ctx.project, proposal)
+    remote = remotes.remote_for(ctx.project, proposal.base)
     if remotes.fetch_tip(ctx.project, remote, proposal.branch) == proposal.pushed:
         remotes.push(ctx.project, remote, proposal.branch, old=proposal.pushed, new=None)
 
 
-def _remote(project: Project, proposal: Proposal) -> str:
-    remote, base = remotes.split_remote(project, proposal.base)
-    return remote or remotes.remote_of(project, base)
-
-
 def _push(ctx: Context, proposal: Proposal, tip: str) -> Proposal:
-    project, remote = ctx.project, _remote(ctx.project, proposal)
+    project, remote = ctx.project, remotes.remote_for(ctx.project, proposal.base)
     theirs = remotes.fetch_tip(project, remote, proposal.branch)
     ours = {
         commit

@@ -27,7 +27,7 @@ CREATE TABLE runs (
     status TEXT NOT NULL, reason TEXT, summary TEXT NOT NULL,
     due_at REAL NOT NULL, due_count INTEGER NOT NULL, not_before REAL NOT NULL,
     started_at REAL, finished_at REAL, attempts INTEGER NOT NULL, retries_used INTEGER NOT NULL,
-    engine TEXT NOT NULL, concurrency INTEGER NOT NULL, caller TEXT,
+    engine TEXT NOT NULL, concurrency INTEGER NOT NULL, runs_on TEXT, worker TEXT, caller TEXT,
     cancelling INTEGER NOT NULL, unread INTEGER NOT NULL,
     exit_code INTEGER, cost_usd REAL, tokens INTEGER, turns INTEGER NOT NULL,
     model TEXT, session_id TEXT, base_commit TEXT, "commit" TEXT, log TEXT,

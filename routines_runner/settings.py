@@ -27,6 +27,22 @@ class Retention(Table, frozen=True):
 
 class Web(Table, frozen=True):
     enabled: bool = False
+    host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=65_535)] = 7683
+    public_url: Annotated[str, Meta(pattern=r"^https?://[\w.-]+(:\d{1,5})?/?$")] | None = None
+    fires_per_hour: Count = 60
+
+
+class Fleet(Table, frozen=True):
+    address: str
+    namespace: str = "default"
+    tls: bool = False
+    tls_ca: str | None = None
+    tls_cert: str | None = None
+    tls_key: str | None = None
+    api_key: str | None = None
+    heartbeat_timeout: Annotated[float, Meta(ge=3)] = 60  # in seconds
+    remotes: tuple[str, ...] = ()
 
 
 class Settings(Table, frozen=True):
@@ -41,6 +57,7 @@ class Settings(Table, frozen=True):
     engines: dict[str, EngineSettings] = {}
     retention: Retention = Retention()
     web: Web = Web()
+    fleet: Fleet | None = None
 
     def __post_init__(self) -> None:
         for channel in self.alerts or ():

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from routines_runner.definition import values as v
 from routines_runner.definition.document import Document
+from routines_runner.definition.github import GITHUB
 from routines_runner.definition.problems import Place, Problem
 from routines_runner.errors import did_you_mean
 from routines_runner.models.routine import Approval, Deliver, Ending, Permissions, Send, WhenPending
@@ -48,6 +49,7 @@ KEYS = {
     "on": Key(v.choice(Ending), "Which ending `after` waits for.", Needs.AFTER),
     "watch": Key(v.PATHS, "Fire when the content of these files changes."),
     "on_commit": Key(v.ON_COMMIT, "Fire when this branch gets commits."),
+    "github": Key(GITHUB, "Fire on these events from GitHub's webhook."),
     "gate": Key(v.SHELL, "A command whose exit code says whether there is work."),
     "gate_timeout": Key(v.GATE_TIMEOUT, "The time that `gate` and `for_each` each get."),
     "gate_fail_open": Key(v.BOOLEAN, "Whether to run when the gate cannot tell.", Needs.GATE),
@@ -63,6 +65,7 @@ KEYS = {
     "allowed_tools": Key(v.TEXTS, "Tools to approve in advance.", _AGENT),
     "disallowed_tools": Key(v.TEXTS, "Tools to remove.", _AGENT),
     "mcp_config": Key(v.TEXTS, "Files that list MCP servers.", _AGENT),
+    "runs_on": Key(v.LABEL, "The label of the fleet workers that run it."),
     "cwd": Key(v.PATH, "The folder inside the project to run in."),
     "inputs": Key(v.INPUTS, "Names with defaults, for `{{ inputs.name }}`."),
     "env": Key(v.ENVIRONMENT, "Extra environment variables."),

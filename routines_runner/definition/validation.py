@@ -16,6 +16,7 @@ from routines_runner.definition.problems import Level, Place, Problem
 from routines_runner.engines import ENGINES
 from routines_runner.engines.base import Engine
 from routines_runner.errors import did_you_mean
+from routines_runner.models.github import Topic
 from routines_runner.models.routine import After, Ending, Permissions, Routine, Triggers
 from routines_runner.settings import Settings
 
@@ -69,6 +70,8 @@ def _assemble(name: str, written: Written, cadence: Cadence, settings: Settings)
         values = {"engine": "command", "permissions": Permissions.FULL, **values}
     else:
         values = {"engine": settings.engine, "idle_timeout": _AGENT_IDLE_TIMEOUT, **values}
+    if _needs_worktree(values):
+        values = {"worktree": True, **values}
     if "on" in values:
         values["after"] = tuple(After(a.routine, values["on"]) for a in values.get("after", ()))
 
@@ -86,6 +89,15 @@ def _assemble(name: str, written: Written, cadence: Cadence, settings: Settings)
     )
 
 
+def _needs_worktree(values: dict[str, Any]) -> str | None:
+    """What in the file implies `worktree: true`."""
+    if "runs_on" in values:
+        return "`runs_on`"
+    if "github" in values and Topic.PULL_REQUEST in values["github"].topics:
+        return "a pull request's run"
+    return None
+
+
 def _conflicts(routine: Routine, values: dict[str, Any]) -> Iterator[tuple[str, str]]:
     engine = ENGINES.get(routine.engine)
     if engine is None:
@@ -98,6 +110,10 @@ def _conflicts(routine: Routine, values: dict[str, Any]) -> Iterator[tuple[str, 
         yield "engine", f"`command` takes the place of an agent; remove `engine: {engine.name}`"
     elif routine.is_agent and not routine.body.strip():
         yield "", "there is no prompt; write it below the frontmatter, or add `command:`"
+    if not routine.worktree and (cause := _needs_worktree(values)):
+        yield "worktree", f"{cause} needs a worktree; remove `worktree: false`"
+    if routine.runs_on and routine.copy:
+        yield "copy", "ignored files do not reach a fleet worker; remove `copy` or `runs_on`"
     yield from _unmet_needs(values, engine)
     if "on" in values and any(a.on is not Ending.SUCCEEDED for a in values.get("after", ())):
         yield "on", "`after` has an `on` of its own; keep one of them"
@@ -107,6 +123,8 @@ def _conflicts(routine: Routine, values: dict[str, Any]) -> Iterator[tuple[str, 
 
 
 def _unmet_needs(values: dict[str, Any], engine: Engine) -> Iterator[tuple[str, str]]:
+    if _needs_worktree(values):
+        values = {**values, "worktree": True}
     for key in values:
         needs = KEYS[key].needs
         if needs is Needs.ENGINE_SUPPORT:
@@ -124,3 +142,5 @@ def _doubts(routine: Routine, settings: Settings) -> Iterator[tuple[str, str]]:
     for channel in routine.notify:
         if not settings.has_channel(channel):
             yield "notify", f"there is no channel '{channel}'; add it to [channels] in config.toml"
+    if routine.runs_on and settings.fleet is None:
+        yield "runs_on", "there is no fleet to run it; add [fleet] to config.toml"

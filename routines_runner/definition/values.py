@@ -25,6 +25,7 @@ _TRUTH = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "n
 _STRING: Schema = {"type": "string"}
 _STRINGS: Schema = {"type": ["string", "array"], "items": _STRING}
 _LONGEST_GATE = 120
+_LABEL = "[a-z0-9._-]+"
 # An item in quotes is one mark, so that its commas and brackets do not count.
 _LIST_MARK = re.compile(r"""(?:^|(?<=,))\s*(?:"[^"]*"|'[^']*')|[,()\[\]{}]""")
 
@@ -34,22 +35,22 @@ class Kind(Struct, frozen=True):
     schema: Schema
 
 
-def _text(data: Data) -> str:
+def as_text(data: Data) -> str:
     if not isinstance(data, str):
         raise ValueError("this takes one value, not a list or a mapping; quote it if it is text")
     return re.sub(r"^[“‘]([^“‘]*)[”’]$", r"\1", data.strip())  # as word processors quote
 
 
 def _unquoted(item: str) -> str:
-    return re.sub(r"""^(["'])(.*)\1$""", r"\2", _text(item))
+    return re.sub(r"""^(["'])(.*)\1$""", r"\2", as_text(item))
 
 
-def _texts(data: Data) -> tuple[str, ...]:
+def as_texts(data: Data) -> tuple[str, ...]:
     if isinstance(data, str):
         return _split_at_commas(data.strip())
     if isinstance(data, dict):
         raise ValueError("this takes a list; write [a, b]")
-    return tuple(text for item in data if (text := _text(item)))
+    return tuple(text for item in data if (text := as_text(item)))
 
 
 def _as_meant(entry: Entry) -> Data:
@@ -81,29 +82,29 @@ def _split_at_commas(text: str) -> tuple[str, ...]:
 
 
 def _scalar(convert: Callable[[str], Any], schema: Schema = _STRING) -> Kind:
-    return Kind(lambda entry: convert(_text(entry.data)), schema)
+    return Kind(lambda entry: convert(as_text(entry.data)), schema)
 
 
 def _list_of(convert: Callable[[str], str]) -> Kind:
-    return Kind(lambda entry: tuple(map(convert, _texts(_as_meant(entry)))), _STRINGS)
+    return Kind(lambda entry: tuple(map(convert, as_texts(_as_meant(entry)))), _STRINGS)
 
 
 def _description(entry: Entry) -> str:
     if entry.verbatim is None:
-        return one_line(_text(entry.data), 500)
+        return one_line(as_text(entry.data), 500)
     return one_line(re.sub(r"\s#(?!\d).*", "", entry.verbatim), 500)  # "#12" is no comment
 
 
 def _shell(entry: Entry) -> str:
     # YAML would read `[ -f x ]` as a list, drop the `!` of `! git diff`, and cut at a quoted #.
     if entry.verbatim is None:
-        return _text(entry.data)
+        return as_text(entry.data)
     if re.search(r"\s#", entry.verbatim.rpartition("\n")[0]):
         raise ValueError("these lines are joined into one, past a #; write | after the colon")
     return entry.verbatim.replace("\n", " ")
 
 
-def _boolean(text: str) -> bool:
+def as_boolean(text: str) -> bool:
     if text.lower() not in _TRUTH:
         raise ValueError(f"'{text}' is neither true nor false; write one of those")
     return _TRUTH[text.lower()]
@@ -145,15 +146,15 @@ def _gate_timeout(text: str) -> float:
     return seconds
 
 
-def _member(options: type[StrEnum], text: str) -> Any:
-    by_letters = {re.sub(r"\W", "", option): option for option in options}
+def as_member(options: type[StrEnum], text: str) -> Any:
+    by_letters = {re.sub(r"[\W_]", "", option): option for option in options}
     if option := by_letters.get(re.sub(r"[\W_]", "", text.lower())):
         return option
     raise ValueError(f"'{text}' is not an option; use one of {', '.join(options)}")
 
 
 def choice(options: type[StrEnum]) -> Kind:
-    return _scalar(lambda text: _member(options, text), {"enum": [str(o) for o in options]})
+    return _scalar(lambda text: as_member(options, text), {"enum": [str(o) for o in options]})
 
 
 def _inside(text: str) -> str:
@@ -175,6 +176,12 @@ def _variable(name: str) -> str:
     return name
 
 
+def _label(text: str) -> str:
+    if not re.fullmatch(_LABEL, text):
+        raise ValueError(f"'{text}' is not one label; use lower-case letters, digits, -, _ and .")
+    return text
+
+
 def _revision(text: str) -> str:
     if re.search(r"^-|\s|\.\.|[:*?\[\\]", text) or text.lower() in _TRUTH:
         raise ValueError(f"'{text}' is not a branch; write one like main or origin/main")
@@ -184,11 +191,11 @@ def _revision(text: str) -> str:
 def _pairs(data: Data) -> dict[str, str]:
     """A mapping, or a list of `name` or `name=value`."""
     if isinstance(data, dict):
-        return {name: v if isinstance(v, str) else _text(v) for name, v in data.items()}
+        return {name: v if isinstance(v, str) else as_text(v) for name, v in data.items()}
     if isinstance(data, list) and any(isinstance(item, dict) for item in data):
         pairs = [pair for item in data for pair in _pairs(item).items()]
     else:
-        split = (text.partition("=") for text in _texts(data))
+        split = (text.partition("=") for text in as_texts(data))
         pairs = [(name.strip(), value.strip()) for name, _, value in split]
     if len(dict(pairs)) < len(pairs):
         raise ValueError("a name is given twice; keep one")
@@ -219,14 +226,14 @@ def _forms(entry: Entry) -> tuple[str, ...]:
     if isinstance(data, dict):
         raise ValueError("this takes text or a list; write one like daily:09:00")
     if isinstance(data, list) and not entry.verbatim:
-        return tuple(map(_text, data))
-    text = _text(data) if isinstance(data, str) else re.sub(r"\s#.*", "", entry.verbatim or "")
+        return tuple(map(as_text, data))
+    text = as_text(data) if isinstance(data, str) else re.sub(r"\s#.*", "", entry.verbatim or "")
     text = re.sub(r"(?s)^\[(.*)\]$", r"\1", text.strip())
     forms = re.split(r""",\s+|(?<=["']),|,(?=@|daily|week|monthly|hourly)""", text)
     return tuple(filter(None, map(_unquoted, forms)))
 
 
-def _fields(data: dict[str, Data], *known: str) -> dict[str, Data]:
+def as_fields(data: dict[str, Data], *known: str) -> dict[str, Data]:
     """The first of `known` is required."""
     fields = {name.lower().replace("-", "_"): value for name, value in data.items()}
     for name in fields.keys() - known:
@@ -247,21 +254,21 @@ def _after(data: Data) -> tuple[After, ...]:
     if isinstance(data, list):
         return tuple(after for item in data for after in _after(item))
     if isinstance(data, str):
-        return tuple(After(name) for name in _texts(data))
-    fields = _fields(data, "routine", "on")
-    ending = _member(Ending, _text(fields.get("on", Ending.SUCCEEDED)))
-    return tuple(After(name, ending) for name in _texts(fields["routine"]))
+        return tuple(After(name) for name in as_texts(data))
+    fields = as_fields(data, "routine", "on")
+    ending = as_member(Ending, as_text(fields.get("on", Ending.SUCCEEDED)))
+    return tuple(After(name, ending) for name in as_texts(fields["routine"]))
 
 
 def _on_commit(data: Data) -> OnCommit:
     _refuse_unread_mapping(data)
-    fields = _fields(
+    fields = as_fields(
         data if isinstance(data, dict) else {"branch": data}, "branch", "paths", "fetch_every"
     )
     return OnCommit(
-        _revision(_text(fields["branch"])),
-        tuple(map(_pattern, _texts(fields.get("paths", "")))),
-        _duration(_text(fields.get("fetch_every", "5m"))),
+        _revision(as_text(fields["branch"])),
+        tuple(map(_pattern, as_texts(fields.get("paths", "")))),
+        _duration(as_text(fields.get("fetch_every", "5m"))),
     )
 
 
@@ -276,13 +283,14 @@ TEXT = _scalar(str)
 WORD = _scalar(str.lower)
 DESCRIPTION = Kind(_description, _STRING)
 SHELL = Kind(_shell, _STRING)
-BOOLEAN = _scalar(_boolean, {"type": "boolean"})
+BOOLEAN = _scalar(as_boolean, {"type": "boolean"})
 DOLLARS = _scalar(_dollars, {"type": ["number", "string"], "exclusiveMinimum": 0})
 DURATION = _scalar(_duration)
 DURATION_OR_OFF = _scalar(_duration_or_off, {"anyOf": [_STRING, {"const": False}]})
 GATE_TIMEOUT = _scalar(_gate_timeout)
 MINUTES = _scalar(lambda text: _duration(f"{_positive(text, '30'):f}m"), {"type": "number"})
 PATH = _scalar(_inside)
+LABEL = _scalar(_label, {"type": "string", "pattern": f"^{_LABEL}$"})
 REVISION = _scalar(_revision)
 ZONE = _scalar(parse_zone)
 HOURS = _scalar(parse_active_hours)

@@ -5,6 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from routines_runner.cadence.model import Cadence
+from routines_runner.models.github import GitHub
 
 DAY = 86400.0
 
@@ -66,6 +67,8 @@ class Triggers(Struct, frozen=True, omit_defaults=True):
     after: tuple[After, ...] = ()
     watch: tuple[str, ...] = ()
     on_commit: OnCommit | None = None
+    github: GitHub | None = None
+    api: bool = False  # it has a token, which no file can give it
 
     @property
     def events(self) -> list[str]:
@@ -75,6 +78,10 @@ class Triggers(Struct, frozen=True, omit_defaults=True):
             events.append(f"on changes to {', '.join(self.watch)}")
         if self.on_commit:
             events.append(f"on commits to {self.on_commit.branch}")
+        if self.github:
+            events.append(str(self.github))
+        if self.api:
+            events.append("on a request with its token")
         return events
 
 

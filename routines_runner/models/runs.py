@@ -61,6 +61,8 @@ class Trigger(StrEnum):
     AFTER = "after"
     WATCH = "watch"
     COMMIT = "commit"
+    API = "api"
+    GITHUB = "github"
 
     @property
     def automatic(self) -> bool:
@@ -92,7 +94,7 @@ def cancelled(reason: Reason | None, summary: str) -> Outcome:
 
 
 class Item(Struct, frozen=True):
-    """One line of a `for_each` command's output."""
+    """One line of a `for_each` command's output, or what an event from GitHub is about."""
 
     id: str
     text: str

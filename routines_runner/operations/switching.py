@@ -144,7 +144,8 @@ def _triggers_to_arm(ctx: Context, routine: Routine, frequency: str | None) -> T
     cadence = routine.triggers.cadence
     if frequency is not None:
         cadence = _override(cadence, frequency, is_agent=routine.is_agent)
-    triggers = replace(routine.triggers, cadence=cadence)
+    has_token = ctx.store.tokens.of_routine(ctx.project.id, routine.name) is not None
+    triggers = replace(routine.triggers, cadence=cadence, api=has_token)
     if cadence.on_demand and not triggers.events:
         with_cadence = command("enable", routine.name, "--frequency", "daily")
         raise UsageError(

@@ -39,6 +39,7 @@ CREATE INDEX runs_of_routine ON runs (project, routine);
 CREATE INDEX runs_by_status ON runs (project, routine, status);
 CREATE INDEX runs_logged ON runs (project, routine) WHERE log NOTNULL;
 CREATE INDEX runs_unread ON runs (project) WHERE unread;
+CREATE INDEX runs_by_due ON runs (project, routine, due_at);
 CREATE INDEX runs_by_end ON runs (finished_at);
 CREATE INDEX runs_running ON runs (seq) WHERE status = 'running';
 CREATE INDEX runs_queued ON runs (caller ISNULL, not_before) WHERE status = 'queued';
@@ -81,6 +82,16 @@ CREATE TABLE marks (
     project TEXT NOT NULL, routine TEXT NOT NULL, name TEXT NOT NULL, value BLOB NOT NULL,
     PRIMARY KEY (project, routine, name)
 );
+CREATE TABLE tokens (
+    id TEXT PRIMARY KEY, project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
+    routine TEXT NOT NULL, hash TEXT NOT NULL, created_at REAL NOT NULL
+);
+CREATE TABLE webhooks (
+    id TEXT PRIMARY KEY, project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
+    secret TEXT NOT NULL, created_at REAL NOT NULL
+);
+CREATE TABLE logins (hash TEXT PRIMARY KEY, kind TEXT NOT NULL, expires_at REAL NOT NULL);
+CREATE TABLE workers (name TEXT PRIMARY KEY, labels JSON TEXT NOT NULL, seen_at REAL NOT NULL);
 """ + "".join(
     # The revision tells the daemon when a project's registry is out of date.
     f"""

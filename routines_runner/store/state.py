@@ -1,4 +1,4 @@
-from routines_runner.store import tables
+from routines_runner.store import credentials, tables
 from routines_runner.store.database import Database
 from routines_runner.store.runs import Runs
 from routines_runner.system import paths
@@ -20,6 +20,9 @@ class Store:
         self.proposals = tables.Proposals(database)
         self.items = tables.Items(database)
         self.marks = tables.Marks(database)
+        self.tokens = credentials.Tokens(database)
+        self.webhooks = credentials.Webhooks(database)
+        self.logins = credentials.Logins(database)
 
     def needs_daemon(self) -> bool:
         return self.switches.any_enabled() or self.runs.any_unattended()

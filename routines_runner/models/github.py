@@ -1,0 +1,64 @@
+"""The `github` key: which of GitHub's events fire a routine."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Topic(StrEnum):
+    PULL_REQUEST = "pull_request"
+    ISSUES = "issues"
+    RELEASE = "release"
+
+
+class Field(StrEnum):
+    AUTHOR = "author"
+    TITLE = "title"
+    BODY = "body"
+    BASE_BRANCH = "base_branch"
+    HEAD_BRANCH = "head_branch"
+    LABELS = "labels"
+    DRAFT = "draft"
+    MERGED = "merged"
+    FORK = "fork"
+    REPOSITORY = "repository"
+
+
+class Operator(StrEnum):
+    EQUALS = "equals"
+    CONTAINS = "contains"
+    STARTS_WITH = "starts_with"
+    ONE_OF = "one_of"
+    NOT_ONE_OF = "not_one_of"
+    REGEX = "regex"
+
+
+_OF_ALL = frozenset({Field.AUTHOR, Field.TITLE, Field.BODY, Field.REPOSITORY})
+FIELDS_OF = {
+    Topic.PULL_REQUEST: frozenset(Field),
+    Topic.ISSUES: _OF_ALL | {Field.LABELS},
+    Topic.RELEASE: _OF_ALL | {Field.DRAFT},
+}
+
+
+class Filter(Struct, frozen=True):
+    field: Field
+    operator: Operator
+    values: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.field} {self.operator.replace('_', ' ')} {', '.join(self.values)}"
+
+
+class GitHub(Struct, frozen=True, omit_defaults=True):
+    events: tuple[str, ...]  # `pull_request.opened`, or `pull_request` for each of its actions
+    filters: tuple[Filter, ...] = ()
+    forks: bool = False
+
+    @property
+    def topics(self) -> set[Topic]:
+        return {Topic(event.partition(".")[0]) for event in self.events}
+
+    def __str__(self) -> str:
+        where = f" where {' and '.join(map(str, self.filters))}" if self.filters else ""
+        return f"on GitHub's {', '.join(self.events)}{where}{', forks too' if self.forks else ''}"

@@ -16,6 +16,7 @@ from routines_runner.errors import UsageError, command
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Status
 from routines_runner.operations import describing, doctor, following, looking, pausing, switching
+from routines_runner.operations.projects import show_in_registry
 from routines_runner.operations.views import routine_json
 from routines_runner.scheduling.allocation import pause_of
 from routines_runner.scheduling.context import Context
@@ -54,6 +55,7 @@ def enable(
         view = LiveView(ctx, silent=as_json)
         for run in following.follow(ctx, enabled.warmup):
             view.update([run])
+        show_in_registry(ctx)
         fail_if(run.status is Status.FAILED)
 
 

@@ -45,7 +45,7 @@ class Daemon:
         self._urgent, self._chores = Jobs(threads=4), Jobs(threads=4)
         self._listeners = Listeners(store, self._context, Jobs(threads=4))
         self._web = Companion("routines_runner.web")
-        self._clocks = time.time(), time.monotonic()
+        self._skew = time.time() - time.monotonic()
         self._done_at: dict[str, float] = {}
         self._last_busy = float("-inf")
         self._wait: float = 0
@@ -66,7 +66,7 @@ class Daemon:
 
     def _tick(self, now: datetime) -> None:
         store, settings = self.store, self.settings
-        self._notice_sleep(now)
+        note_sleep(store, self._seconds_asleep(), now)
         ready = {run.project for run in ready_runs(store, settings, now) if not run.caller}
         for project in ready | store.switches.projects_due(now):
             self._last_busy = time.monotonic()
@@ -102,14 +102,10 @@ class Daemon:
         times = (self.store.switches.next_due(after), self.store.runs.next_ready(after))
         return min(filter(None, times), default=float("inf")) - time.time()
 
-    def _notice_sleep(self, now: datetime) -> None:
-        clocks = time.time(), time.monotonic()
-        if (slept := time_asleep(self._clocks, clocks)) > _SLEEP_SHOWS_AS:
-            self.store.marks.set(Mark.AGENTS_FROM, now + timedelta(seconds=_AFTER_WAKING))
-            _log.info("woke after %.0f seconds; agents wait for the network", slept)
-        elif slept < -_SLEEP_SHOWS_AS:  # the clock was set back
-            self.store.marks.set(Mark.AGENTS_FROM, None)
-        self._clocks = clocks
+    def _seconds_asleep(self) -> float:
+        """Since the last call. The monotonic clock stands still in sleep."""
+        before, self._skew = self._skew, time.time() - time.monotonic()
+        return self._skew - before
 
     def _healthy(self, now: datetime) -> bool:
         """A daemon that cannot fire what is due must not say that all is well."""
@@ -128,6 +124,9 @@ class Daemon:
             raise UsageError(f"{error}; the last good settings stay in force") from error
 
 
-def time_asleep(before: tuple[float, float], after: tuple[float, float]) -> float:
-    """From two readings of the wall clock and the monotonic one, which stands still in sleep."""
-    return (after[0] - before[0]) - (after[1] - before[1])
+def note_sleep(store: Store, seconds: float, now: datetime) -> None:
+    if seconds > _SLEEP_SHOWS_AS:
+        store.marks.set(Mark.AGENTS_FROM, now + timedelta(seconds=_AFTER_WAKING))
+        _log.info("woke after %.0f seconds; agents wait for the network", seconds)
+    elif seconds < -_SLEEP_SHOWS_AS:  # the clock was set back
+        store.marks.set(Mark.AGENTS_FROM, None)

@@ -1,0 +1,118 @@
+import os
+import pty
+import subprocess
+from contextlib import suppress
+
+from tests.support.repo import ROUTINES
+from tests.support.world import World, configure
+
+RUN_FIELDS = """id routine trigger status reason summary due_at started_at finished_at attempts
+    exit_code cost_usd commit log"""
+
+
+def on_a_terminal(repo, *arguments, **env):
+    ours, theirs = pty.openpty()
+    env = {**os.environ, "TERM": "xterm-256color", "COLUMNS": "120", **env}
+    with subprocess.Popen([*ROUTINES, *arguments], cwd=repo.root, stdout=theirs, env=env):
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):
+            while chunk := os.read(ours, 65536):
+                shown += chunk
+    os.close(ours)
+    return shown.decode()
+
+
+def test_list_gives_each_routine_and_one_bad_file_affects_no_other(repo):
+    repo.routine("bad", "Do it.", frequency="often")
+    repo.routine("good", description="Says: hi", command="true", frequency="daily", tz="Asia/Tokyo")
+    run = repo.trigger("good")
+    bad, good = repo.json("list")
+    assert good == {
+        "name": "good",
+        "description": "Says: hi",
+        "frequency": "daily",
+        "timezone": "Asia/Tokyo",
+        "enabled": False,
+        "state": "off",
+        "reason": None,
+        "next_run": None,
+        "last_run": run,
+        "problems": [],
+    }
+    assert set(RUN_FIELDS.split()) <= run.keys()
+    assert bad["state"] == "invalid"
+    assert bad["problems"][0].startswith(".claude/routines/bad.md:2: 'often' is not a frequency")
+
+
+def test_show_gives_the_settings_and_the_prompt(repo):
+    repo.routine("job", "Look around.", model="sonnet", timeout="5m", allowed_tools="Bash(ls *)")
+    shown = repo.json("show", "job")
+    assert (shown["prompt"], shown["settings"]["timeout"]) == ("Look around.", 300)
+    lines = [line.split(maxsplit=1) for line in repo.routines("show", "job").out.splitlines()]
+    assert ["timeout", "5m"] in lines
+    assert ["allowed_tools", "Bash(ls *)"] in lines
+
+
+def test_next_gives_the_cadence_in_words_and_times_in_its_zone(repo):
+    repo.routine("job", "Do it.", frequency="weekdays:17:30", timezone="Europe/Berlin")
+    arguments = ("next", "job", "--count", 2, "--after", "2027-03-26T12:00:00Z")
+    assert repo.json(*arguments) == ["2027-03-26T17:30:00+01:00", "2027-03-29T17:30:00+02:00"]
+    assert "at 17:30, Monday through Friday (Europe/Berlin)" in repo.routines(*arguments).out
+    assert "is not a time" in repo.routines("next", "job", "--after", "soon", code=2).err
+
+
+def test_check_exits_1_on_an_error_and_0_on_a_warning(repo):
+    repo.routine("job", "Do it.", modle="sonnet")
+    assert repo.json("check") == [
+        {
+            "file": ".claude/routines/job.md",
+            "line": 2,
+            "level": "warning",
+            "message": "unknown key `modle`; did you mean 'model'?",
+        }
+    ]
+    repo.routine("other", "Do it.", permissions="all")
+    assert "Checked 2 routines: 1 error, 1 warning." in repo.routines("check", code=1).out
+
+
+def test_history_is_newest_first_and_can_be_limited(repo):
+    world = World(repo)
+    world.arm()
+    runs = [world.run_once().id for _ in range(3)]
+    assert [run["id"] for run in repo.json("history", "job", "--limit", 2)] == runs[:0:-1]
+
+
+def test_new_writes_a_safe_file_and_overwrites_nothing(repo):
+    repo.routines("new", "nightly")
+    settings = repo.json("show", "nightly")["settings"]
+    assert (settings["worktree"], settings["model"], settings["budget"]) == (True, "sonnet", 2)
+    assert repo.json("check") == []
+    assert "exists already" in repo.routines("new", "Nightly", code=2).err
+    for name in ("../out", "/abs", "README", "_base", ""):
+        assert "cannot name a routine" in repo.routines("new", name, code=2).err
+
+
+def test_tables_have_colour_on_a_terminal_and_treat_no_text_as_markup(repo):
+    repo.routine("job", command="echo '[red]x[/bold] :smile:'")
+    repo.trigger("job")
+    shown = on_a_terminal(repo, "history")
+    assert "\033[32msucceeded" in shown
+    assert "[red]x[/bold] :smile:" in shown
+    assert "\033[32m" not in on_a_terminal(repo, "history", NO_COLOR="1")
+    assert "\033" not in repo.routines("history").out
+
+
+def test_names_are_completed_in_the_shell(repo):
+    repo.routine("nightly", "Do it.")
+    repo.routine("weekly", "Do it.")
+    asked = {"_ROUTINES_COMPLETE": "complete_bash", "COMP_WORDS": "routines trigger n"}
+    out, _ = repo.spawn(env={**os.environ, **asked, "COMP_CWORD": "2"}).communicate()
+    assert out.split() == ["nightly"]
+
+
+def test_a_misspelt_setting_is_an_error_that_names_the_file(repo):
+    configure("daily_budgit = 5")
+    assert "config.toml: Object contains unknown field `daily_budgit`" in (
+        repo.routines("list", code=2).err
+    )

@@ -1,0 +1,78 @@
+"""The real scheduling code and store, with a clock that the test turns and no processes."""
+
+from datetime import UTC, datetime, timedelta
+
+from routines_runner.models.plan import RunResult, Usage
+from routines_runner.models.runs import Outcome, Reason, Status
+from routines_runner.operations import switching
+from routines_runner.operations.projects import open_project, registered
+from routines_runner.scheduling.claiming import start_ready
+from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.firing import fire_due
+from routines_runner.scheduling.settling import settle
+from routines_runner.settings import load_settings
+from routines_runner.system import paths
+
+START = datetime(2027, 1, 4, 8, 0, tzinfo=UTC)  # a Monday
+
+
+def configure(text):
+    paths.state_folder()
+    paths.config_file().write_text(text)
+
+
+def result(reason=None, cost=None, **fields):
+    failed = reason not in (None, "quiet")
+    outcome = Outcome(
+        Status.FAILED if failed else Status.SUCCEEDED, reason and Reason(reason), "So."
+    )
+    return RunResult(outcome=outcome, usage=Usage(cost_usd=cost), **fields)
+
+
+class World:
+    def __init__(self, repo, now=START):
+        self.repo, self.now, self.launched = repo, now, []
+        ctx = registered(open_project(repo.root))
+        self.store, self.project = ctx.store, ctx.project
+
+    @property
+    def ctx(self):
+        return Context.of(self.store, self.project, load_settings(), self.now)
+
+    def write(self, name="job", **keys):
+        self.repo.routine(name, "Do the job.", **{"frequency": "1h", **keys})
+
+    def arm(self, name="job", *, pin=False, **keys):
+        self.write(name, **keys)
+        routine = self.ctx.library.require(name).valid()
+        return switching.arm(self.ctx, routine, routine.triggers, pin=pin)[0]
+
+    def advance(self, **delta):
+        """Jump ahead, as after a sleep, and do what the daemon would."""
+        self.now += timedelta(**delta)
+        ctx = self.ctx
+        fire_due(ctx)
+        while start_ready(ctx, lambda run, lock: self.launched.append(run)):
+            pass
+
+    def finish(self, reason=None, name="job", **fields):
+        """End the attempt that the routine is running."""
+        run = next(run for run in self.store.runs.running() if run.routine == name)
+        settle(self.ctx, self.store.plans.get(run.id), result(reason, **fields))
+        return self.store.runs.fresh(run)
+
+    def run_once(self, reason=None, name="job", **fields):
+        self.advance(hours=1)
+        return self.finish(reason, name, **fields)
+
+    def runs(self, name="job"):
+        return self.store.runs.history(self.project.id, name, 10**6)[::-1]
+
+    def verdicts(self, name="job"):
+        return [run.verdict for run in self.runs(name)]
+
+    def switch(self, name="job"):
+        return self.ctx.switch(name)
+
+    def alerts(self):
+        return [message.title for message in self.store.messages.all() if message.kind == "alert"]

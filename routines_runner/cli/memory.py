@@ -68,7 +68,9 @@ def _edit(ctx: Context, name: str) -> None:
     try:
         if subprocess.call(["/bin/sh", "-c", f'{editor} "$1"', "sh", file]) != 0:
             raise UsageError(f"{editor} failed")
-        memory.replace_notes(ctx, name, file.read_text(encoding="utf-8-sig"))
+        edited = file.read_text(encoding="utf-8-sig")
+        if edited.strip() != text:  # or this would undo what a run has noted meanwhile
+            memory.replace_notes(ctx, name, edited)
     except (RoutinesError, UnicodeError) as error:
         raise UsageError(f"{error}; the notes are unchanged, and your text is in {file}") from None
     file.unlink()

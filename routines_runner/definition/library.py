@@ -34,7 +34,7 @@ class Library:
             return self.on_disk(name)
         if definition := self._load(committed, name):
             return definition
-        removed = any(map(committed.once_had, self.disk.routine_files(name)))
+        removed = self.disk.routine_files(name) and committed.once_had(name)
         return None if removed else self.on_disk(name)
 
     def require(self, name: str) -> Definition:

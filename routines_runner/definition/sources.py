@@ -74,9 +74,7 @@ class Folder(Source):
         return found
 
     def read(self, path: str) -> bytes:
-        # Without O_NONBLOCK, opening a named pipe would wait for ever.
-        with os.fdopen(os.open(self.folder / path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-            return file.read(min(os.fstat(file.fileno()).st_size, SIZE_LIMIT) + 1) or b""
+        return _read(self.folder / path)
 
 
 class Committed(Source):
@@ -87,17 +85,36 @@ class Committed(Source):
         self.origin = f"the copy committed on {branch} at {commit[:10]}"
 
     def paths(self) -> list[str]:
-        listed = self._git.names("ls-tree", "-r", "--name-only", self._commit, ROUTINES_FOLDER)
-        return [path.removeprefix(f"{ROUTINES_FOLDER}/") for path in listed]
+        header, _ = self._look_up(ROUTINES_FOLDER, "--batch-check")
+        tree = header.split()[0] if " tree " in header else None
+        return self._git.names("ls-tree", "-r", "--name-only", tree) if tree else []
 
     def read(self, path: str) -> bytes:
-        wanted = os.fsencode(f"{self._commit}:{ROUTINES_FOLDER}/{path}\n")
-        reply = self._git.run("cat-file", "--batch", "--follow-symlinks", stdin=wanted).stdout
-        header, _, content = reply.partition(b"\n")
-        if b" blob " not in header:
-            raise OSError(0, "it links to something outside the repository")
-        return content[:-1][: SIZE_LIMIT + 1]
+        header, content = self._look_up(f"{ROUTINES_FOLDER}/{path}", "--batch")
+        if header.startswith("symlink "):  # to a file outside the repository, which has one copy
+            return _read(self._git.folder / os.fsdecode(content))
+        if " blob " not in header:
+            raise OSError(0, "it links to a file that is not committed")
+        return content[: SIZE_LIMIT + 1]
 
-    def once_had(self, path: str) -> bool:
-        file = f":(literal){ROUTINES_FOLDER}/{path}"
-        return bool(self._git("rev-list", "-1", self._commit, "--", file))
+    def once_had(self, name: str) -> bool:
+        return folded(name) in self._past_names
+
+    @cached_property
+    def _past_names(self) -> set[str]:
+        listing = ("--format=", "--name-only", "--no-renames", "--root")
+        files = self._git.names("log", *listing, self._commit, "--", f"{ROUTINES_FOLDER}/")
+        paths = (file.removeprefix(f"{ROUTINES_FOLDER}/") for file in files)
+        return {folded(name_of(p)) for p in paths if p.lower().endswith(".md") and is_routine(p)}
+
+    def _look_up(self, path: str, mode: str) -> tuple[str, bytes]:
+        wanted = os.fsencode(f"{self._commit}:{path}\n")
+        reply = self._git.run("cat-file", mode, "--follow-symlinks", stdin=wanted).stdout
+        header, _, content = reply.partition(b"\n")
+        return "" if header.endswith(b" missing") else os.fsdecode(header), content[:-1]
+
+
+def _read(path: Path) -> bytes:
+    # Without O_NONBLOCK, opening a named pipe would wait for ever.
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        return file.read(min(os.fstat(file.fileno()).st_size, SIZE_LIMIT) + 1) or b""

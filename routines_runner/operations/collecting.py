@@ -29,7 +29,8 @@ def collect(ctx: Context, *, force: bool = False, dry_run: bool = False) -> Coll
             reviewed = ref.endswith("/reviewed") or commit not in unreviewed
             (collected.removed if reviewed else collected.kept).append(ref)
         if not dry_run:
-            git("update-ref", "--stdin", stdin="".join(f"delete {r}\n" for r in collected.removed))
+            deletions = "".join(f"delete {ref} {old[ref]}\n" for ref in collected.removed)
+            git("update-ref", "--no-deref", "--stdin", stdin=deletions)
     return collected
 
 

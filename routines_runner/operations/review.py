@@ -8,9 +8,10 @@ from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import context_of, routine_name
 from routines_runner.repo import branches, merging
 from routines_runner.repo.git import GitError, git_of
+from routines_runner.repo.messages import commit_message
 from routines_runner.scheduling import proposals, pushing
 from routines_runner.scheduling.context import Context
-from routines_runner.system.text import clean, one_line
+from routines_runner.system.text import clean
 
 _LONGEST_REASON = 2000
 
@@ -72,16 +73,18 @@ def accept(
         if old is None:
             raise UsageError(f"{base} is no local branch; merge {proposal.branch} by hand")
         try:
-            message = _merge_message(proposal, squash=squash)
-            new = merging.merge_commit(project, old, tip, message, squash=squash)
+            new = _merged(ctx, proposal, old, tip, squash=squash)
             merging.advance(project, base, old=old, new=new)
         except GitError as error:
             refusal = f"{proposal.branch} was not merged into {base}, and nothing changed"
             raise RoutinesError(f"{refusal}: {error}") from None
-        proposals.close(ctx, proposal, Review.ACCEPTED)
-    _mark_read(ctx, proposal)
-    unpushed = f"Runs start from {proposal.base}, so push {base} for them to see this."
-    return Reviewed(proposal, new, [unpushed] if base != proposal.base else [])
+        proposals.close(ctx, proposal, Review.ACCEPTED, tip)
+    remarks = []
+    if base != proposal.base:
+        remarks.append(f"Runs start from {proposal.base}, so push {base} for them to see this.")
+    if squash and proposal.pull_request:
+        remarks.append(f"The forge cannot see a squash made here; close {proposal.pull_request}.")
+    return Reviewed(proposal, new, remarks)
 
 
 def reject(
@@ -94,12 +97,11 @@ def reject(
     with proposals.proposals_lock(ctx.project):
         proposal, tip = _current(ctx, proposal, seen)
         proposals.drop_branch(ctx.project, proposal, tip)
-        proposals.close(ctx, proposal, Review.REJECTED, clean(reason).strip() or None)
+        proposals.close(ctx, proposal, Review.REJECTED, tip, clean(reason).strip() or None)
         try:
             pushing.withdraw(ctx, proposal)
         except RoutinesError as error:
             remarks.append(f"The remote was not tidied: {error}")
-    _mark_read(ctx, proposal)
     return Reviewed(proposal, tip, remarks)
 
 
@@ -111,13 +113,8 @@ def _current(ctx: Context, proposal: Proposal, seen: str | None) -> tuple[Propos
     return fresh, tip
 
 
-def _merge_message(proposal: Proposal, *, squash: bool) -> str:
-    subject = one_line(proposal.summary, 72) if squash else f"Merge branch '{proposal.branch}'"
-    body = "" if subject == proposal.summary else f"{proposal.summary}\n\n"
-    return f"{subject}\n\n{body}Routine: {proposal.routine}\nRoutine-Run: {proposal.run}\n"
-
-
-def _mark_read(ctx: Context, proposal: Proposal) -> None:
-    for run in ctx.store.runs.unread(proposal.project):
-        if run.routine == proposal.routine and run.item_id == proposal.item and run.succeeded:
-            ctx.store.runs.update(run, unread=False)
+def _merged(ctx: Context, proposal: Proposal, into: str, tip: str, *, squash: bool) -> str:
+    subject = None if squash else f"Merge branch '{proposal.branch}'"
+    message = commit_message(proposal.summary, proposal.routine, proposal.run, subject)
+    base = (branches.resolve_base(ctx.project, proposal.base) or into) if squash else None
+    return merging.merge_commit(ctx.project, into, tip, message, squash_from=base)

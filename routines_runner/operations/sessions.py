@@ -9,16 +9,21 @@ from msgspec import Struct
 
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run, new_run_id
 from routines_runner.models.work import Start, Work
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.following import run_with_log
 from routines_runner.operations.projects import context_of
 from routines_runner.repo import snapshot
+from routines_runner.repo.git import git_of
+from routines_runner.repo.messages import commit_message
 from routines_runner.repo.names import run_ref
 from routines_runner.repo.worktree import Worktree
+from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.variables import engine_environment
 from routines_runner.scheduling.context import Context
+from routines_runner.system import globs, locks, paths
 from routines_runner.system.secrets import read_secrets
 
 
@@ -36,37 +41,71 @@ def reopen(ctx: Context, name_or_run: str) -> Reopened:
         raise UsageError(f"run {run.id} is still {run.status}; wait for it, or cancel it")
     if not run.session_id:
         raise UsageError(f"run {run.id} has no agent session to open")
-    definition = ctx.library.on_disk(run.routine)
+    read = ctx.library.automatic if run.trigger.automatic else ctx.library.on_disk
+    definition = read(run.routine)
     routine = definition.routine if definition else None
-    cwd, commit = routine.cwd if routine else ".", run.commit or run.base_commit
+    commit = run.commit or run.base_commit
     if not (commit and (run.commit or routine is None or routine.worktree)):
-        return Reopened(_converse(ctx, run, ctx.project.root, cwd))
-    label = f"open-{new_run_id()[:6]}"
-    worktree = Worktree(ctx.project, f"{run.id}-{label}")
+        return Reopened(_converse(ctx, run, routine, ctx.project.root))
+    if git_of(ctx.project).resolve(commit) is None:
+        raise UsageError(f"the commit of run {run.id} is no longer in the repository")
+    lock = locks.try_lock(paths.state_folder("opened") / run.id)
+    if lock is None:
+        raise UsageError(f"run {run.id} is open in another terminal")
+    with lock:
+        return _in_worktree(ctx, run, routine, commit)
+
+
+def _in_worktree(ctx: Context, run: Run, routine: Routine | None, commit: str) -> Reopened:
+    # In the run's own folder, since the session is full of its paths. If the folder is still
+    # there, it holds work that was never saved, and is used as it is.
+    worktree = Worktree(ctx.project, AttemptFolder(run).name)
+    patterns = routine.copy if routine else ()
+    if not worktree.exists():
+        _create(worktree, commit, patterns)
+    copied = globs.find_files(ctx.project.root, patterns) if patterns else []
+    untracked = set(copied) - set(git_of(ctx.project).names("ls-tree", "-r", "--name-only", commit))
+    work = Work(Start(commit, commit), commit, copied=tuple(untracked))
+    try:
+        exit_code = _converse(ctx, run, routine, worktree.folder)
+    finally:
+        saved_at, kept_folder = _put_away(run, worktree, work)
+    return Reopened(exit_code, saved_at, kept_folder)
+
+
+def _create(worktree: Worktree, commit: str, copy: tuple[str, ...]) -> None:
+    worktree.remove()  # git's record of it may have outlived the folder
     try:
         worktree.create(commit)
         worktree.init_submodules()
-        copied = worktree.copy_ignored(routine.copy if routine else ())
-        exit_code = _converse(ctx, run, worktree.folder, cwd)
-    except RoutinesError:
+        worktree.copy_ignored(copy)
+    except BaseException:
         worktree.remove()
         raise
-    work, ref = Work(Start(commit, commit), commit, copied=tuple(copied)), run_ref(run.id, label)
-    message = f"Carry on by hand\n\nRoutine: {run.routine}\nRoutine-Run: {run.id}\n"
-    saved = snapshot.save(worktree, work, ref, message)
+
+
+def _put_away(run: Run, worktree: Worktree, work: Work) -> tuple[str | None, Path | None]:
+    ref = run_ref(run.id, f"open-{new_run_id()[:6]}")
+    message = commit_message("Carry on by hand", run.routine, run.id)
+    try:
+        saved = snapshot.save(worktree, work, ref, message)
+    except RoutinesError as error:
+        kept = f"the worktree is kept at {worktree.folder}"
+        raise RoutinesError(f"the changes could not be saved ({error}); {kept}") from None
     if snapshot.changed_submodules(worktree, work, saved):
-        return Reopened(exit_code, saved and ref, worktree.folder)
+        return saved and ref, worktree.folder
     worktree.remove()
-    return Reopened(exit_code, saved and ref)
+    return saved and ref, None
 
 
-def _converse(ctx: Context, run: Run, root: Path, cwd: str) -> int:
+def _converse(ctx: Context, run: Run, routine: Routine | None, root: Path) -> int:
     engine = ENGINES[run.engine]
     env = engine_environment(run.engine, ctx.settings, os.environ, read_secrets())
+    env |= routine.env if routine else {}
     executable = engine.find(ctx.settings, env.get("PATH"))
     if executable is None:
         raise RoutinesError(engine.not_found(ctx.settings))
-    folder = root / cwd if (root / cwd).is_dir() else root
+    folder = root / routine.cwd if routine and (root / routine.cwd).is_dir() else root
     argv = [executable, *engine.resume_arguments(run.session_id or "")]
     # These are the agent's to act on, and this process must live to save the work.
     signals = (signal.SIGINT, signal.SIGHUP)

@@ -53,7 +53,7 @@ def move(project: Project, branch: str, *, old: str | None, new: str | None) -> 
         raise GitError(f"{branch} is being rebased; finish or abort that first")
     change = (HEADS + branch, new) if new else ("-d", HEADS + branch)
     try:
-        git_of(project)("update-ref", "-m", "routines", *change, old or "")
+        git_of(project)("update-ref", "--no-deref", "-m", "routines", *change, old or "")
     except GitError:
         if branch.startswith("routines/") and tip(project, "routines"):
             raise GitError(

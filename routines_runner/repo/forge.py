@@ -1,13 +1,20 @@
 """Pull requests, through GitHub's `gh`."""
 
-import os
 import subprocess
+from collections.abc import Mapping
 from enum import StrEnum
+from typing import TypeVar
+
+import msgspec
 
 from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
 from routines_runner.repo.git import NETWORK_SECONDS
 from routines_runner.system.text import one_line
+
+_PLAINLY = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "CLICOLOR_FORCE": "0"}
+
+Reply = TypeVar("Reply")
 
 
 class PullState(StrEnum):
@@ -16,45 +23,57 @@ class PullState(StrEnum):
     CLOSED = "CLOSED"
 
 
-def pull_state(project: Project, url: str) -> PullState:
-    state = _gh(project, "view", url, "--json=state", "--jq=.state")
-    if state not in PullState.__members__:
-        raise RoutinesError(f"gh gave '{one_line(state)}' as the state of {url}")
-    return PullState(state)
+class _Pull(msgspec.Struct, rename="camel"):
+    url: str
+    state: PullState
+    is_cross_repository: bool
 
 
-def put_pull(project: Project, branch: str, base: str, title: str, body: str) -> str:
-    """Update the branch's open pull request, or open one. Returns its address."""
-    text = (f"--title={title}", "--body-file=-")
-    own = "--jq=map(select(.isCrossRepository | not))[0].url // empty"  # forks can use any name
-    query = (f"--head={branch}", "--state=open", "--json=url,isCrossRepository", own)
-    if url := _gh(project, "list", *query):
-        _gh(project, "edit", url, *text, stdin=body)
-        return url
-    opened = _gh(project, "create", f"--head={branch}", f"--base={base}", *text, stdin=body)
-    return opened.rpartition("\n")[2]
+class Forge:
+    def __init__(self, project: Project, env: Mapping[str, str]) -> None:
+        self._project, self._env = project, env
 
+    def state(self, url: str) -> PullState:
+        return self._ask(_Pull, "view", url).state
 
-def close_pull(project: Project, url: str) -> None:
-    _gh(project, "close", url)
+    def put(self, branch: str, base: str, title: str, body: str) -> str:
+        """Update the branch's open pull request, or open one. Returns its address."""
+        text = (f"--title={title}", "--body-file=-")
+        for pull in self._ask(list[_Pull], "list", f"--head={branch}", "--state=open"):
+            if not pull.is_cross_repository:  # a fork can give its branch any name
+                self._gh("edit", pull.url, *text, stdin=body)
+                return pull.url
+        opened = self._gh("create", f"--head={branch}", f"--base={base}", *text, stdin=body)
+        return opened.rpartition("\n")[2]
 
+    def close(self, url: str) -> None:
+        self._gh("close", url)
 
-def _gh(project: Project, *arguments: str, stdin: str = "") -> str:
-    try:
-        done = subprocess.run(
-            ["gh", "pr", *arguments],
-            cwd=project.root,
-            env={**os.environ, "GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1"},
-            input=stdin,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=NETWORK_SECONDS,
-            check=False,
-        )
-    except FileNotFoundError:
-        raise RoutinesError("`gh` is not on the PATH; install it and run `gh auth login`") from None
-    except subprocess.TimeoutExpired:
-        raise RoutinesError(f"gh pr {arguments[0]} took over {NETWORK_SECONDS} seconds") from None
-    if done.returncode != 0:
-        raise RoutinesError(f"gh pr {arguments[0]} failed: {one_line(done.stderr)}")
-    return done.stdout.strip()
+    def _ask(self, kind: type[Reply], action: str, *arguments: str) -> Reply:
+        reply = self._gh(action, *arguments, "--json=url,state,isCrossRepository")
+        try:
+            return msgspec.json.decode(reply, type=kind)
+        except msgspec.DecodeError as error:
+            raise RoutinesError(f"gh pr {action} gave an unexpected reply: {error}") from None
+
+    def _gh(self, action: str, *arguments: str, stdin: str = "") -> str:
+        try:
+            done = subprocess.run(
+                ["gh", "pr", action, *arguments],
+                cwd=self._project.root,
+                env={**self._env, **_PLAINLY},
+                input=stdin,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=NETWORK_SECONDS,
+                check=False,
+            )
+        except FileNotFoundError:
+            fix = "install it and run `gh auth login`"
+            raise RoutinesError(f"`gh` is not on the PATH; {fix}") from None
+        except subprocess.TimeoutExpired:
+            raise RoutinesError(f"gh pr {action} took over {NETWORK_SECONDS} seconds") from None
+        if done.returncode != 0:
+            raise RoutinesError(f"gh pr {action} failed: {one_line(done.stderr)}")
+        return done.stdout.strip()

@@ -14,10 +14,13 @@ from routines_runner.system.text import one_line
 
 NETWORK_SECONDS = 60
 _LOCAL_SECONDS = 300
+_STOP_SECONDS = 2
 _CONFIG = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.quotePath=false",
+    "core.fsync=objects,reference",  # a worktree is removed once they are written
+    "core.fsyncMethod=batch",
     "commit.gpgSign=false",
     "push.gpgSign=false",
     "diff.autoRefreshIndex=false",
@@ -110,9 +113,17 @@ class Git:
                 raise GitError(f"git {arguments[0]} took over {seconds:.0f} seconds") from None
             finally:
                 if process.returncode is None:
-                    with suppress(ProcessLookupError):
-                        os.killpg(process.pid, signal.SIGKILL)
+                    _stop(process)
         return subprocess.CompletedProcess(argv, process.returncode, *output)
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    """SIGTERM first, on which git removes its lock files."""
+    with suppress(ProcessLookupError, PermissionError):  # macOS gives the latter for a dead group
+        os.killpg(process.pid, signal.SIGTERM)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_STOP_SECONDS)
+        os.killpg(process.pid, signal.SIGKILL)
 
 
 def git_dir(project: Project) -> Path:

@@ -19,7 +19,10 @@ class ConflictError(GitError):
     pass
 
 
-def merged_tree(git: Git, ours: str, theirs: str) -> str:
+def merged_tree(git: Git, ours: str, theirs: str, since: str | None = None) -> str:
+    """With `since`, what each side has changed from that commit, whatever their histories."""
+    if since:  # `merge-tree --merge-base` needs git 2.40
+        ours, theirs = (git.commit(git.tree(side), [since], "side") for side in (ours, theirs))
     options = ("--write-tree", "--name-only", "--no-messages", "-z")
     done = git.run("merge-tree", *options, ours, theirs)
     tree, *files = os.fsdecode(done.stdout).rstrip("\0").split("\0")
@@ -28,7 +31,12 @@ def merged_tree(git: Git, ours: str, theirs: str) -> str:
     if done.returncode == 1 and tree:
         raise ConflictError(f"they conflict in {some_of(files)}")
     complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-    raise GitError(f"git could not merge ({complaint}); proposals need git 2.38 or newer")
+    too_old = "; proposals need git 2.38 or newer" if "--write-tree" in complaint else ""
+    raise GitError(f"git could not merge ({complaint}){too_old}")
+
+
+def merge(git: Git, ours: str, theirs: str, message: str, since: str | None = None) -> str:
+    return git.commit(merged_tree(git, ours, theirs, since), [ours, theirs], message)
 
 
 def is_merged(git: Git, tip: str, base: str) -> bool:
@@ -53,14 +61,23 @@ def diff(git: Git, base: str, tip: str, *options: str) -> str:
     return os.fsencode(text).decode(errors="replace")
 
 
-def merge_commit(project: Project, into: str, tip: str, message: str, *, squash: bool) -> str:
-    """A commit that follows `into` and has the changes of `tip`, made in the user's name."""
+def merge_commit(
+    project: Project, into: str, tip: str, message: str, *, squash_from: str | None = None
+) -> str:
+    """A commit that follows `into` and has the changes of `tip`, made in the user's name.
+
+    With `squash_from`, the commits of `tip` which that base lacks become one.
+    """
     git = Git(project.root, {})
-    if not (git.ask("config", "user.name") and git.ask("config", "user.email")):
+    if not git.ask("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"):
         git = Git(project.root, RUNNER_IDENTITY)
-    if not squash and git.is_ancestor(into, tip):
-        return tip
-    return git.commit(merged_tree(git, into, tip), [into] if squash else [into, tip], message)
+    if squash_from:
+        fork = git("merge-base", squash_from, tip)
+        if git.is_ancestor(fork, into):
+            return git.commit(merged_tree(git, into, tip), [into], message)
+        # `into` is behind its remote, whose commits are no part of the squash.
+        tip = git.commit(git.tree(tip), [fork], message)
+    return tip if git.is_ancestor(into, tip) else merge(git, into, tip, message)
 
 
 def advance(project: Project, branch: str, *, old: str, new: str) -> None:

@@ -4,7 +4,7 @@ from routines_runner.models.project import Project
 from routines_runner.repo.branches import HEADS
 from routines_runner.repo.git import NETWORK_SECONDS, git_of, repository_lock
 
-_QUIETLY = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+_QUIETLY = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
 
 
 def split_remote(project: Project, name: str) -> tuple[str | None, str]:
@@ -40,11 +40,14 @@ def fetch_objects(project: Project, remote: str, ref: str) -> None:
 
 def fetch_tip(project: Project, remote: str, branch: str) -> str | None:
     """Where the branch is on the remote now, or None if it is not there."""
-    git = git_of(project)
-    if not git("ls-remote", "--", remote, HEADS + branch, seconds=NETWORK_SECONDS):
+    if not git_of(project)("ls-remote", "--", remote, HEADS + branch, seconds=NETWORK_SECONDS):
         return None
     fetch(project, remote, branch)
-    return git.resolve(f"refs/remotes/{remote}/{branch}")
+    return last_known_tip(project, remote, branch)
+
+
+def last_known_tip(project: Project, remote: str, branch: str) -> str | None:
+    return git_of(project).resolve(f"refs/remotes/{remote}/{branch}")
 
 
 def push(project: Project, remote: str, branch: str, *, old: str | None, new: str | None) -> None:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from routines_runner.models.work import Work
-from routines_runner.repo.git import Git, git_of
+from routines_runner.repo.git import Git, git_dir, git_of
 from routines_runner.repo.worktree import Worktree
 
 _SUBMODULE_MODE = "160000"
@@ -16,45 +16,87 @@ def save(worktree: Worktree, work: Work, ref: str, message: str) -> str | None:
     git = git_of(worktree.project)
     admin = Git(worktree.admin, {"GIT_DIR": str(worktree.admin)})  # works without the folder too
     head = admin.resolve("HEAD") or work.handed_over
-    tree = _write_tree(worktree, head, work) if worktree.folder.is_dir() else git.tree(head)
-    if work.copied and _commits_any(git, f"{work.handed_over}..{head}", work.copied):
-        head = work.handed_over  # the agent's commits hold a copied file, so they are squashed
-        worktree.forget_history()
-    if tree != git.tree(head):
-        head = git.commit(tree, [head], message)
-    # Only looking at an older commit is no change either.
-    changed = tree != git.tree(work.handed_over) and not git.is_ancestor(head, work.handed_over)
-    if changed:
-        git("update-ref", ref, head)
-    for number, commit in enumerate(_left_behind(worktree, head), start=1):
-        git("update-ref", f"{ref}-left-{number}", commit)
-    return head if changed else None
+    tree = _write_tree(worktree, head, work) if worktree.exists() else git.tree(head)
+    result = None
+    if tree != git.tree(work.handed_over):
+        if tree != git.tree(head):
+            result = git.commit(tree, [head], message)
+        elif not _only_looked_at(worktree, head, work):
+            result = head
+    if result:
+        result = _without_copies(worktree, work, result, message)
+        _keep(worktree, ref, result)
+    for commit in _left_behind(worktree, head, saved=result is not None):
+        kept = _without_copies(worktree, work, commit, message)
+        _keep(worktree, f"{ref}-left-{commit[:10]}", kept)
+    return result
 
 
 def changed_submodules(worktree: Worktree, work: Work, commit: str | None) -> list[str]:
     """Submodules with work in them. A commit holds only a pointer to it, so it is not saved."""
-    git, changed = git_of(worktree.project), []
-    for entry in git.names("ls-tree", "-r", commit or work.handed_over):
-        details, _, path = entry.partition("\t")
-        if details.startswith(_SUBMODULE_MODE) and (worktree.folder / path / ".git").exists():
-            inner = Git(worktree.folder / path)
-            unpushed = inner.ask("rev-list", "-1", "HEAD", "--not", "--remotes")
-            moved = inner.resolve("HEAD") != git.ask("rev-parse", f"{work.handed_over}:{path}")
-            if (moved and unpushed) or inner.ask("status", "--porcelain") != "":
-                changed.append(path)
-    return changed
+    git = git_of(worktree.project)
+    entries = git.names("ls-tree", "-r", commit or work.handed_over) if worktree.exists() else []
+    paths = (entry.partition("\t")[2] for entry in entries if entry.startswith(_SUBMODULE_MODE))
+    return [
+        path
+        for path in paths
+        if _holds_work(worktree.folder / path, git.ask("rev-parse", f"{work.handed_over}:{path}"))
+    ]
+
+
+def _holds_work(submodule: Path, handed_over: str | None) -> bool:
+    if not (submodule / ".git").exists():  # so git cannot tell what is new in it
+        return submodule.is_dir() and any(submodule.iterdir())
+    git = Git(submodule)
+    known = ("--remotes", "--tags", *([handed_over] if handed_over else []))
+    own = git.ask("rev-list", "-1", "--ignore-missing", "--all", "--reflog", "--not", *known)
+    return own != "" or git.ask("status", "--porcelain", "--untracked-files=normal") != ""
+
+
+def _keep(worktree: Worktree, ref: str, commit: str) -> None:
+    # The ref is this run's alone, so a lock on it was left by a crash.
+    (git_dir(worktree.project) / f"{ref}.lock").unlink(missing_ok=True)
+    git_of(worktree.project)("update-ref", "--no-deref", ref, commit)
+
+
+def _only_looked_at(worktree: Worktree, head: str, work: Work) -> bool:
+    """Checking out an older commit or someone's branch is no change."""
+    if git_of(worktree.project).is_ancestor(head, work.handed_over):
+        return True
+    arrivals = [how for commit, how in worktree.history() if commit == head]
+    return bool(arrivals) and all(how.startswith("checkout: ") for how in arrivals)
 
 
 def _write_tree(worktree: Worktree, head: str, work: Work) -> str:
-    # A private index, since the agent may have left its own locked or broken.
-    index = worktree.admin / "routines-index"
-    index.with_suffix(".lock").unlink(missing_ok=True)
-    git = Git(worktree.folder, {**worktree.git.env, "GIT_INDEX_FILE": str(index)})
-    git("read-tree", head)
+    git = _with_private_index(worktree, worktree.folder, head)
     with _nested_repositories_opened(git):
         git("-c", "core.safecrlf=false", "add", "--all", "--sparse")
-    if work.copied:
-        git("update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(work.copied))
+    return _tree_without(git, work.copied)
+
+
+def _without_copies(worktree: Worktree, work: Work, commit: str, message: str) -> str:
+    """If the agent has committed a copied file, its commits become one that leaves it out."""
+    git = git_of(worktree.project)
+    if not (work.copied and _commits_any(git, f"{work.handed_over}..{commit}", work.copied)):
+        return commit
+    tree = _tree_without(_with_private_index(worktree, worktree.admin, commit), work.copied)
+    fork = git.ask("merge-base", work.handed_over, commit) or work.handed_over
+    return git.commit(tree, [fork], message)
+
+
+def _with_private_index(worktree: Worktree, folder: Path, commit: str) -> Git:
+    """The agent may have left its own index locked or broken."""
+    index = worktree.admin / "routines-index"
+    index.with_suffix(".lock").unlink(missing_ok=True)
+    own = {"GIT_INDEX_FILE": str(index), "GIT_WORK_TREE": str(folder)}
+    git = Git(folder, {**worktree.git.env, **own})
+    git("read-tree", commit)
+    return git
+
+
+def _tree_without(git: Git, files: tuple[str, ...]) -> str:
+    if files:
+        git("update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(files))
     return git("write-tree")
 
 
@@ -88,11 +130,10 @@ def _commits_any(git: Git, commits: str, files: tuple[str, ...]) -> bool:
     return not set(touched).isdisjoint(files)
 
 
-def _left_behind(worktree: Worktree, head: str) -> list[str]:
+def _left_behind(worktree: Worktree, head: str, *, saved: bool) -> list[str]:
     """The tips of the commits that were made in the worktree and that no ref now reaches."""
-    git, reflog = git_of(worktree.project), worktree.admin / "logs/HEAD"
-    lines = reflog.read_bytes().splitlines() if reflog.exists() else []
-    visited = {head, *(line.split()[1].decode() for line in lines)}
+    git, visited = git_of(worktree.project), {head, *dict(worktree.history())}
+    revisions = [*visited, f"^{head}"] if saved else [*visited]
     query = ("rev-list", "--ignore-missing", "--stdin", "--not", "--glob=refs/*")
-    unreached = visited.intersection(git(*query, stdin="\n".join(visited) + "\n").split())
+    unreached = visited.intersection(git(*query, stdin="\n".join(revisions) + "\n").split())
     return git("merge-base", "--independent", *sorted(unreached)).split() if unreached else []

@@ -1,9 +1,12 @@
 """A run's own worktree: making it and removing it."""
 
+import os
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 
 from routines_runner.models.project import Project
+from routines_runner.repo import merging
 from routines_runner.repo.git import (
     RUNNER_IDENTITY,
     Git,
@@ -46,17 +49,42 @@ class Worktree:
     def reset(self, commit: str) -> None:
         self.git("reset", "--hard", "-q", commit)
 
-    def replay(self, tip: str, onto: str) -> bool:
-        """Rebase the commits of `tip` on `onto`. On a conflict, stay at `onto` and say no."""
-        options = ("-q", "--no-autosquash", "--no-update-refs", "--no-fork-point")
+    def replay(self, tip: str, onto: str, message: str) -> bool:
+        """Rebase the commits of `tip` on `onto`. On a conflict, stay at `onto` and say no.
+
+        A rebase would drop merge commits with what was resolved in them, so those get a merge.
+        """
+        if self.git.is_ancestor(onto, tip):
+            self.reset(tip)
+            return True
+        if self.git("rev-list", "-1", "--merges", f"{onto}..{tip}"):
+            with suppress(merging.ConflictError):
+                self.reset(merging.merge(self.git, tip, onto, message))
+                return True
+            return False
+        options = ("-q", "--merge", "--no-autosquash", "--no-update-refs", "--no-fork-point")
         if self.git.ask("rebase", *options, onto, tip) is not None:
             return True
         self.git.ask("rebase", "--abort")
         self.reset(onto)
         return False
 
+    def uncommit(self) -> None:
+        """Undo the last commit, and keep its changes in the files."""
+        self.git("reset", "--soft", "-q", "HEAD^")
+
+    def exists(self) -> bool:
+        return self.folder.is_dir() and not self.folder.is_symlink()
+
     def head(self) -> str | None:
         return self.git.resolve("HEAD")
+
+    def history(self) -> list[tuple[str, str]]:
+        """Each commit that HEAD has been at, with git's words for how it got there."""
+        reflog = self.admin / "logs/HEAD"
+        lines = reflog.read_bytes().splitlines() if reflog.exists() else []
+        entries = (line.decode(errors="replace").partition("\t") for line in lines)
+        return [(move.split()[1], how) for move, _, how in entries if " " in move]
 
     def forget_history(self) -> None:
         (self.admin / "logs/HEAD").write_bytes(b"")
@@ -74,8 +102,8 @@ class Worktree:
         names = [name for name in found if not (self.folder / name).exists()]
         if not names:
             return []
-        listed = self.git.run("check-ignore", "-z", "--stdin", stdin="\0".join(names).encode())
-        if exposed := set(names) - set(listed.stdout.decode().split("\0")):
+        listed = self.git.run("check-ignore", "-z", "--stdin", stdin=os.fsencode("\0".join(names)))
+        if exposed := set(names) - set(os.fsdecode(listed.stdout).split("\0")):
             raise GitError(
                 f"`copy` names {min(exposed)}, which the base does not ignore; "
                 "add it to .gitignore and commit that"

@@ -8,6 +8,7 @@ from routines_runner.models.runs import Outcome, Reason, Status, failed
 from routines_runner.models.work import Start, Work
 from routines_runner.repo import merging, snapshot
 from routines_runner.repo.git import git_of
+from routines_runner.repo.messages import commit_message, trailers
 from routines_runner.repo.names import run_ref
 from routines_runner.repo.worktree import Worktree
 from routines_runner.run.folder import AttemptFolder
@@ -22,18 +23,31 @@ def worktree_of(plan: RunPlan) -> Worktree:
 def prepare(plan: RunPlan, start: Start, folder: AttemptFolder) -> Work:
     worktree, setback = worktree_of(plan), plan.run.request.setback
     if setback and setback.work:
-        work = replace(setback.work, commit=None, kept_folder=None)
-        worktree.create(setback.work.commit or work.handed_over)
+        work = _resume(plan, worktree, setback.work)
     else:
-        worktree.create(start.base_commit)
-        tip = start.proposal_tip
-        continued = bool(tip and worktree.replay(tip, onto=start.base_commit))
-        work = Work(start, worktree.head() or start.base_commit, continued)
+        work = _begin(plan, worktree, start)
     worktree.init_submodules()
     work = replace(work, copied=tuple(worktree.copy_ignored(plan.routine.copy)))
-    worktree.forget_history()
     folder.write_work(work)
     return work
+
+
+def _begin(plan: RunPlan, worktree: Worktree, start: Start) -> Work:
+    worktree.create(start.base_commit)
+    tip = start.proposal_tip
+    message = commit_message(f"Merge {start.base}", plan.run.routine, plan.run.id)
+    continued = bool(tip and worktree.replay(tip, start.base_commit, message))
+    worktree.forget_history()  # the steps of the rebase are not the agent's commits
+    return Work(start, worktree.head() or start.base_commit, continued)
+
+
+def _resume(plan: RunPlan, worktree: Worktree, earlier: Work) -> Work:
+    worktree.create(earlier.commit or earlier.handed_over)
+    # The commit that saved the failed attempt is titled with its failure, so it is made anew.
+    message = worktree.git("log", "-1", "--format=%B")
+    if earlier.commit and message.endswith(trailers(plan.run.routine, plan.run.id)):
+        worktree.uncommit()
+    return replace(earlier, commit=None, kept_folder=None)
 
 
 def describe_pending(plan: RunPlan, work: Work) -> str | None:
@@ -69,9 +83,8 @@ def put_away(plan: RunPlan, folder: AttemptFolder, summary: str) -> tuple[Work |
 
 
 def _save(plan: RunPlan, worktree: Worktree, work: Work, summary: str) -> str | None:
-    run, subject = plan.run, one_line(summary, 72)
-    body = "" if subject == summary else f"{summary}\n\n"
-    message = f"{subject}\n\n{body}Routine: {run.routine}\nRoutine-Run: {run.id}\n"
+    run = plan.run
+    message = commit_message(summary, run.routine, run.id)
     return snapshot.save(worktree, work, run_ref(run.id, run.attempts), message)
 
 

@@ -42,7 +42,8 @@ def choose_start(ctx: Context, plan: RunPlan) -> Start:
     if run.request.start_commit:
         _obtain(ctx.project, start.base, run.request.start_commit, run.request.start_ref)
         remark = f"It starts from {run.request.start_commit[:10]}, the commit of what fired it."
-        start = replace(start, base_commit=run.request.start_commit, remarks=(remark,))
+        remarks = (*start.remarks, remark)
+        start = replace(start, base_commit=run.request.start_commit, remarks=remarks)
     with proposals.proposals_lock(ctx.project):
         pending = _pending(ctx, plan, branch, start.base)
         if pending and plan.routine.when_pending is WhenPending.SKIP and run.attempts == 1:
@@ -61,17 +62,23 @@ def recall(ctx: Context, plan: RunPlan) -> Memory:
         return Memory(rejections)
     last = ctx.store.runs.last_completed(run.project, run.routine)
     success = ctx.store.runs.last_success(run.project, run.routine)
-    then, now = success.base_commit if success else None, current_commit(plan)
     return Memory(
         rejections,
         notes=notes.read_notes(project, run.routine),
         last_summary=f"{last.verdict}: {last.summary}" if last else None,
-        commit_range=then and now and (f"{then}..{now}" if then != now else "none"),
+        commit_range=_commits_since(plan, success.base_commit if success else None),
     )
 
 
 def current_commit(plan: RunPlan) -> str | None:
     return plan.start.base_commit if plan.start else git_of(plan.project).resolve("HEAD")
+
+
+def _commits_since(plan: RunPlan, then: str | None) -> str | None:
+    git, now = git_of(plan.project), current_commit(plan)
+    # `then` may have a pending proposal on top, which is no part of the base.
+    fork = then and now and git.ask("merge-base", then, now)
+    return fork and ("none" if fork == git.resolve(now or "") else f"{fork}..{now}")
 
 
 def _fresh_base(project: Project, routine: Routine) -> Start:
@@ -86,6 +93,8 @@ def _fresh_base(project: Project, routine: Routine) -> Start:
     if commit is None:
         fix = "correct `base`" if routine.base else "push it" if remote else "make a first commit"
         raise setup_failed(f"Its base, {base}, has no commit to start from; {fix}.")
+    if base == "HEAD":  # which would follow the person, even on to the proposal's own branch
+        base = branches.current_branch(project) or commit
     return Start(base, commit, remarks=tuple(remarks))
 
 

@@ -1,14 +1,17 @@
 """What a successful run leaves in the repository: its notes and its proposal. Safe to repeat."""
 
+from contextlib import suppress
+
 from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.records import Proposal, Review
-from routines_runner.models.runs import Status
+from routines_runner.models.runs import Run, Status
 from routines_runner.models.work import Work
 from routines_runner.repo import branches, merging, notes
 from routines_runner.repo.git import git_of
+from routines_runner.repo.messages import commit_message
 from routines_runner.repo.names import proposal_branch, run_ref
 from routines_runner.scheduling import proposals, pushing
 from routines_runner.scheduling.context import Context
@@ -39,7 +42,7 @@ def _keep_notes(ctx: Context, plan: RunPlan, result: RunResult) -> None:
         return
     if len(result.notes.encode()) > notes.LIMIT:
         raise RoutinesError("its notes are over 16 KB, so the earlier ones were kept")
-    message = f"Replace the notes\n\nRoutine: {plan.run.routine}\nRoutine-Run: {plan.run.id}\n"
+    message = commit_message("Replace the notes", plan.run.routine, plan.run.id)
     notes.write_notes(ctx.project, plan.run.routine, result.notes, message)
 
 
@@ -47,74 +50,123 @@ def _propose(ctx: Context, plan: RunPlan, result: RunResult) -> None:
     run, work = plan.run, result.work
     if not (work and work.commit):
         return
-    branch = proposal_branch(run.routine, run.item_id)
     with proposals.proposals_lock(ctx.project):
         latest = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
         if latest and latest.run == run.id:
             return
-        pending = latest if latest and latest.state is Review.PENDING else None
-        tip = branches.tip(ctx.project, branch)
+        if latest and latest.state is Review.PENDING:
+            proposals.reconcile(ctx, latest)  # it may have been reviewed while the run went on
+        _Update(ctx, run, work, work.commit, result.outcome.summary).apply()
+
+
+class _Update:
+    """Putting one run's commit on its branch, whatever has happened there since the run began."""
+
+    def __init__(self, ctx: Context, run: Run, work: Work, commit: str, summary: str) -> None:
+        self.ctx, self.run, self.work, self.commit, self.summary = ctx, run, work, commit, summary
+        self.git, self.start = git_of(ctx.project), work.start
+        self.branch = proposal_branch(run.routine, run.item_id)
+        self.latest = latest = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
+        self.pending = latest if latest and latest.state is Review.PENDING else None
+        self.tip = tip = branches.tip(ctx.project, self.branch)
+        spent = tip and not self.pending and proposals.is_spent(ctx, tip, work.start.base, latest)
+        self.unreviewed = None if spent else tip
+        self.edited = self.pending.edited if self.pending else self.unreviewed not in (None, commit)
+
+    def apply(self) -> None:
         try:
-            new = _next_tip(ctx, work, work.commit, tip, latest)
-            edited = bool(tip and pending and (pending.edited or tip not in pending.commits))
-            if tip and edited:
-                proposals.keep_tip(ctx.project, run.id, "before", tip)  # a rebase rewrites them
-            if new != tip:
-                branches.move(ctx.project, branch, old=tip, new=new)
+            new = self._next_tip()
+            carried = self._move(new)
         except RoutinesError as error:
-            where = run_ref(run.id, run.attempts)
+            where = run_ref(self.run.id, self.run.attempts)
+            message = f"{self.branch} was not moved: {error}. The work is at {where}"
+            raise RoutinesError(message) from None
+        if new:
+            self._record(new, carried)
+        elif self.pending:
+            self.ctx.store.proposals.remove(self.pending)
+            pushing.withdraw(self.ctx, self.pending)
+
+    def _next_tip(self) -> str | None:
+        """Where the branch belongs now. None if the run has undone all that was proposed."""
+        git, tip, began_at = self.git, self.unreviewed, self.start.proposal_tip
+        if tip and git.is_ancestor(self.commit, tip):  # moved just before a crash
+            return tip
+        commit = self._continuation() if self.work.continued else self.commit
+        if tip and tip != began_at:
+            rewound = began_at and git.is_ancestor(tip, began_at)
+            if git.is_ancestor(tip, commit) and not rewound:
+                return commit
+            message = self._message("Merge what was added while the routine ran")
+            since = began_at if self.work.continued else None
+            return merging.merge(git, commit, tip, message, since)
+        if self.edited and not self.work.continued:
             raise RoutinesError(
-                f"{branch} was not moved: {error}. The work is at {where}"
-            ) from None
-        if new is None:
-            if pending:
-                pushing.withdraw(ctx, pending)
-                ctx.store.proposals.remove(pending)
-            return
-        ctx.store.proposals.put(
-            Proposal(
-                id=pending.id if pending else run.id,
-                project=run.project,
-                routine=run.routine,
-                item=run.item_id,
-                branch=branch,
-                base=work.start.base,
-                commits=(*(pending.commits if pending else ()), new),
-                superseded=_superseded(pending, work),
-                run=run.id,
-                summary=result.outcome.summary,
-                updated_at=ctx.now,
-                edited=edited,
-                pushed=pending.pushed if pending else None,
-                pull_request=pending.pull_request if pending else None,
+                f"it holds your commits and conflicts with {self.start.base}; "
+                f"merge {self.start.base} into it, or reject it"
             )
-        )
+        undone = git.tree(commit) == git.tree(self.start.base_commit)
+        return None if undone and not self.edited else commit
 
-
-def _superseded(pending: Proposal | None, work: Work) -> int:
-    if pending is None:
-        return 0
-    started_afresh = work.start.proposal_tip and not work.continued
-    return len(pending.commits) if started_afresh else pending.superseded
-
-
-def _next_tip(
-    ctx: Context, work: Work, commit: str, tip: str | None, latest: Proposal | None
-) -> str | None:
-    """Where the branch belongs now. None if the run has undone all that was proposed."""
-    git, start = git_of(ctx.project), work.start
-    if tip and git.is_ancestor(commit, tip):  # moved just before a crash
-        return tip
-    if work.continued and tip != start.proposal_tip:
-        turned_down = tip is None and not proposals.is_merged(
-            ctx.project, start.proposal_tip or commit, start.base
-        )
-        if turned_down:
+    def _continuation(self) -> str:
+        """The run's commit, made to agree with what has become of the proposal that it built on."""
+        git, commit, handed_over = self.git, self.commit, self.work.handed_over
+        review = self._review_of_start()
+        if review is Review.REJECTED:
             raise RoutinesError("the proposal that this run built on was rejected meanwhile")
-    if tip and tip != start.proposal_tip and not proposals.is_spent(ctx, tip, start.base, latest):
-        message = "Merge what was added while the routine ran"
-        return git.commit(merging.merged_tree(git, commit, tip), [commit, tip], message)
-    edited = latest and latest.state is Review.PENDING and latest.edited
-    if tip and edited and not work.continued:
-        raise RoutinesError(f"it holds your commits and conflicts with {start.base}; review it")
-    return None if git.tree(commit) == git.tree(start.base_commit) and not edited else commit
+        if not git.is_ancestor(handed_over, commit):  # the agent went to another branch
+            try:
+                commit = merging.merge(git, handed_over, commit, self._message(self.summary))
+            except merging.ConflictError:
+                if self.edited:
+                    raise
+        base = branches.resolve_base(self.ctx.project, self.start.base)
+        if review is Review.PENDING or not base or git.is_ancestor(handed_over, base):
+            return commit
+        with suppress(merging.ConflictError):
+            # It was accepted as other commits, so only what is new is proposed.
+            if merging.is_merged(git, self.start.proposal_tip or handed_over, base):
+                tree = merging.merged_tree(git, base, commit, since=handed_over)
+                return git.commit(tree, [base], self._message(self.summary))
+        return commit
+
+    def _review_of_start(self) -> Review:
+        for proposal in reversed(self.ctx.store.proposals.of_project(self.run.project)):
+            if proposal.branch == self.branch and self.start.proposal_tip in proposal.commits:
+                return proposal.state
+        return self.latest.state if self.latest else Review.PENDING
+
+    def _move(self, new: str | None) -> bool:
+        """Says whether the branch still has the changes that awaited review."""
+        git, tip, work = self.git, self.unreviewed, self.work
+        kept = not tip or bool(new and git.is_ancestor(tip, new))
+        rebased = bool(new and work.continued and git.is_ancestor(work.handed_over, new))
+        if tip and not kept and (self.edited or not rebased):
+            proposals.keep_tip(self.ctx.project, self.run.id, "before", tip)
+        if new != self.tip:
+            branches.move(self.ctx.project, self.branch, old=self.tip, new=new)
+        return kept or rebased
+
+    def _record(self, new: str, carried: bool) -> None:
+        run, pending = self.run, self.pending
+        earlier = pending.commits if pending else ()
+        proposal = Proposal(
+            id=pending.id if pending else run.id,
+            project=run.project,
+            routine=run.routine,
+            item=run.item_id,
+            branch=self.branch,
+            base=self.start.base,
+            commits=(*earlier, *dict.fromkeys([self.commit, new])),
+            superseded=pending.superseded if pending and carried else len(earlier),
+            run=run.id,
+            summary=self.summary,
+            updated_at=self.ctx.now,
+            edited=self.edited,
+            pushed=pending.pushed if pending else None,
+            pull_request=pending.pull_request if pending else None,
+        )
+        self.ctx.store.proposals.put(proposal)
+
+    def _message(self, summary: str) -> str:
+        return commit_message(summary, self.run.routine, self.run.id)

@@ -6,8 +6,10 @@ from routines_runner.errors import RoutinesError
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.records import Delivery, MessageKind, Proposal, Review
 from routines_runner.models.routine import Deliver
-from routines_runner.repo import branches, forge, remotes
+from routines_runner.models.runs import Run
+from routines_runner.repo import branches, merging, remotes
 from routines_runner.repo.git import git_of
+from routines_runner.repo.messages import commit_message, trailers
 from routines_runner.scheduling import outbox, proposals
 from routines_runner.scheduling.context import Context
 from routines_runner.system.text import head, one_line
@@ -30,9 +32,9 @@ def deliver(ctx: Context, plan: RunPlan, result: RunResult) -> None:
         state, error = Delivery.REFUSED, outbox.OUTBOUND_OFF
         if ctx.settings.outbound:
             try:
-                proposal = _push(ctx, proposal, tip)
+                proposal = _push(ctx, proposal)
                 if how is Deliver.PR:
-                    proposal = _put_pull(ctx, proposal, result.answer)
+                    proposal = _put_pull(ctx, proposal, _answer(ctx, proposal, run, result))
                 state, error = Delivery.SENT, ""
             except RoutinesError as failure:
                 state, error = Delivery.FAILED, str(failure)
@@ -44,16 +46,10 @@ def deliver(ctx: Context, plan: RunPlan, result: RunResult) -> None:
 
 def adopt_remote_commits(ctx: Context, proposal: Proposal) -> Proposal:
     """Take in what a person has pushed to the proposal's branch, so that no push drops it."""
-    project, pushed = ctx.project, proposal.pushed
-    if pushed and pushed == branches.tip(project, proposal.branch):
+    if proposal.pushed:
         with suppress(RoutinesError):  # the lease still guards them
-            theirs = remotes.fetch_tip(
-                project, remotes.remote_for(project, proposal.base), proposal.branch
-            )
-            if theirs and theirs != pushed:
-                proposals.keep_tip(project, proposal.run, "pushed", pushed)
-                branches.move(project, proposal.branch, old=pushed, new=theirs)
-                return ctx.store.proposals.update(proposal, pushed=theirs, edited=True)
+            remote = remotes.remote_for(ctx.project, proposal.base)
+            return _adopt(ctx, proposal, remotes.fetch_tip(ctx.project, remote, proposal.branch))
     return proposal
 
 
@@ -64,15 +60,35 @@ def withdraw(ctx: Context, proposal: Proposal) -> None:
     if not ctx.settings.outbound:
         raise RoutinesError(f"{proposal.branch} stays on the remote: {outbox.OUTBOUND_OFF}")
     if proposal.pull_request:
-        forge.close_pull(ctx.project, proposal.pull_request)
+        proposals.forge_for(ctx, proposal.routine).close(proposal.pull_request)
     remote = remotes.remote_for(ctx.project, proposal.base)
     if remotes.fetch_tip(ctx.project, remote, proposal.branch) == proposal.pushed:
         remotes.push(ctx.project, remote, proposal.branch, old=proposal.pushed, new=None)
 
 
-def _push(ctx: Context, proposal: Proposal, tip: str) -> Proposal:
+def _adopt(ctx: Context, proposal: Proposal, theirs: str | None) -> Proposal:
+    project, pushed, git = ctx.project, proposal.pushed, git_of(ctx.project)
+    tip = branches.tip(project, proposal.branch)
+    if not (pushed and tip and theirs) or theirs in (pushed, *proposal.commits):
+        return proposal
+    if not git.is_ancestor(theirs, tip):
+        new = theirs
+        if tip != pushed and not git.is_ancestor(tip, theirs):
+            summary = f"Merge what was pushed to {proposal.branch}"
+            message = commit_message(summary, proposal.routine, proposal.run)
+            new = merging.merge(git, tip, theirs, message, since=pushed)
+        elif not git.is_ancestor(tip, theirs):
+            proposals.keep_tip(project, proposal.run, f"pushed-{tip[:10]}", tip)
+        branches.move(project, proposal.branch, old=tip, new=new)
+    return ctx.store.proposals.update(proposal, pushed=theirs, edited=True)
+
+
+def _push(ctx: Context, proposal: Proposal) -> Proposal:
     project, remote = ctx.project, remotes.remote_for(ctx.project, proposal.base)
     theirs = remotes.fetch_tip(project, remote, proposal.branch)
+    with suppress(RoutinesError):  # they are then refused below
+        proposal = _adopt(ctx, proposal, theirs)
+    tip = git_of(project)("rev-parse", "--verify", branches.HEADS + proposal.branch)
     ours = {
         commit
         for earlier in ctx.store.proposals.of_project(proposal.project)
@@ -84,16 +100,23 @@ def _push(ctx: Context, proposal: Proposal, tip: str) -> Proposal:
         or git_of(project).is_ancestor(theirs, tip)
         or proposals.is_merged(project, theirs, proposal.base)
     ):
-        raise RoutinesError(f"it has someone else's commits on {remote}; merge them into it")
+        fix = f"merge {remote}/{proposal.branch} into it, or delete that"
+        raise RoutinesError(f"it has someone else's commits on {remote}; {fix}")
     if theirs != tip:
         remotes.push(project, remote, proposal.branch, old=theirs, new=tip)
     return ctx.store.proposals.update(proposal, pushed=tip)
 
 
+def _answer(ctx: Context, proposal: Proposal, run: Run, result: RunResult) -> str:
+    """That of the run which last changed the proposal; it may not be the one that delivers it."""
+    earlier = ctx.store.runs.get(proposal.run) if proposal.run != run.id else None
+    return (earlier or result).answer
+
+
 def _put_pull(ctx: Context, proposal: Proposal, answer: str) -> Proposal:
     title = one_line(f"{proposal.routine}: {proposal.summary}", 120)
-    trailers = f"Routine: {proposal.routine}\nRoutine-Run: {proposal.run}"
-    body = f"{head(answer or proposal.summary, _BODY_BYTES)}\n\n---\n{trailers}\n"
+    text = head(answer or proposal.summary, _BODY_BYTES)
+    body = f"{text}\n\n---\n{trailers(proposal.routine, proposal.run)}"
     base = proposals.local_base(ctx.project, proposal.base)
-    url = forge.put_pull(ctx.project, proposal.branch, base, title, body)
+    url = proposals.forge_for(ctx, proposal.routine).put(proposal.branch, base, title, body)
     return ctx.store.proposals.update(proposal, pull_request=url)

@@ -14,6 +14,7 @@ from routines_runner import __version__
 from routines_runner.cli import (
     authoring,
     daemon,
+    exchange,
     health,
     later,
     looking,
@@ -76,7 +77,13 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "loop": later.loop,
     },
     SET_UP: {
+        "init": authoring.init,
+        "catalog": authoring.list_templates,
         "check": authoring.check,
+        "import": exchange.import_routines,
+        "export": exchange.export,
+        "schema": authoring.print_schema,
+        "mcp": exchange.mcp,
         "gc": health.gc,
         "forget": health.forget,
     },

@@ -1,10 +1,18 @@
 """Writing routine files. None of this arms anything."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
+import yaml
+
 from routines_runner.definition.library import Library
-from routines_runner.definition.sources import is_routine, name_of
-from routines_runner.errors import UsageError
+from routines_runner.definition.loading import Definition, load
+from routines_runner.definition.sources import Folder, folded, is_routine, name_of
+from routines_runner.errors import UsageError, command
+from routines_runner.operations import switching
+from routines_runner.operations.projects import show_in_registry
+from routines_runner.scheduling.context import Context
+from routines_runner.system.files import write_atomically
 from routines_runner.system.text import one_line
 
 _LONGEST_NAME = 200  # in bytes; it is also the name of a folder of logs
@@ -23,6 +31,48 @@ budget: 2
 ---
 Summarise the commits of the last 24 hours in three bullet points. Change nothing.
 """
+
+
+class _Draft(Folder):
+    """The routines folder as it would be with one file written."""
+
+    def __init__(self, disk: Folder, file: Path, text: str) -> None:
+        super().__init__(disk.folder, disk.origin, disk.prefix)
+        self._path, self._text = str(file.relative_to(disk.folder)), text
+
+    def paths(self) -> list[str]:
+        return list({*super().paths(), self._path})
+
+    def read(self, path: str) -> bytes:
+        return self._text.encode() if path == self._path else super().read(path)
+
+
+def compose(keys: Mapping[str, object], prompt: str) -> str:
+    """The text of a routine file, without the keys that have no value."""
+    given = {key: value for key, value in keys.items() if value not in (None, "", [], {})}
+    block = yaml.safe_dump(given, sort_keys=False, allow_unicode=True, width=10**6) if given else ""
+    return f"---\n{block}---\n{prompt.strip()}\n"
+
+
+def preview(library: Library, file: Path, text: str) -> Definition:
+    """What the file would define if it held this text."""
+    draft = _Draft(library.disk, file, text)
+    definition = load(draft, name_at(library, file), library.settings)
+    assert definition
+    return definition
+
+
+def with_files_from(ctx: Context, folder: Path) -> Context:
+    """The project as it would be with another routines folder, such as a linked worktree's."""
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder; name the one that holds the routine files")
+    ctx = ctx.at(ctx.now)
+    ctx.library.disk = Folder(folder, ctx.library.disk.origin, str(folder))
+    return ctx
+
+
+def name_at(library: Library, file: Path) -> str:
+    return name_of(str(file.relative_to(library.project.routines)))
 
 
 def file_for(library: Library, name: str) -> Path:
@@ -46,3 +96,47 @@ def create(library: Library, name: str, text: str = STARTER) -> Path:
     with file.open("x", encoding="utf-8") as new:
         new.write(text)
     return file
+
+
+def add(ctx: Context, texts: Mapping[str, str]) -> list[Path]:
+    """Create routines by name, switched off. If one name cannot be used, none is written."""
+    armed = {folded(s.routine) for s in ctx.store.switches.of_project(ctx.project.id) if s.enabled}
+    for file in (file_for(ctx.library, name) for name in texts):
+        if folded(name := name_at(ctx.library, file)) in armed:
+            raise UsageError(
+                f"an earlier routine named '{name}' is still switched on, and would run this one; "
+                f"run {command('disable', name)} first, or choose another name"
+            )
+    return [create(ctx.library, name, text) for name, text in texts.items()]
+
+
+def file_of(library: Library, name: str) -> Path:
+    definition = library.require(name)
+    paths = library.disk.routine_files(name)
+    if not paths:
+        raise UsageError(f"'{definition.name}' is a reminder or a loop, and has no file to change")
+    return library.project.routines / paths[0]
+
+
+def text_of(library: Library, name: str) -> str | None:
+    paths = library.disk.routine_files(name)
+    return library.disk.read(paths[0]).decode("utf-8-sig", errors="replace") if paths else None
+
+
+def rewrite(library: Library, name: str, text: str) -> None:
+    """Replace a routine's file, unless the new text has an error."""
+    file = file_of(library, name)
+    preview(library, file, text).valid()
+    target = file.resolve()
+    if not target.is_relative_to(library.project.root):
+        raise UsageError(f"{file} links to a file outside the project; edit that one by hand")
+    write_atomically(target, text.encode(), mode=target.stat().st_mode)
+
+
+def delete(ctx: Context, name: str) -> None:
+    """Its history, logs and proposals stay."""
+    file = file_of(ctx.library, name)
+    switching.disable(ctx, name)
+    file.unlink()
+    if ctx.project.logs.exists():
+        show_in_registry(ctx.at(ctx.now))

@@ -1,0 +1,227 @@
+"""The tools. A model reads their docstrings and parameters, so those are written for it."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+from pydantic import Field
+
+from routines_runner.cadence.words import describe
+from routines_runner.definition.keys import KEYS, canonical_key
+from routines_runner.errors import UsageError, did_you_mean
+from routines_runner.models.routine import Permissions
+from routines_runner.operations import (
+    authoring,
+    checking,
+    describing,
+    following,
+    inbox,
+    later,
+    looking,
+    switching,
+    triggering,
+)
+from routines_runner.operations.projects import open_project
+from routines_runner.operations.views import (
+    Json,
+    entry_json,
+    routine_detail_json,
+    routine_json,
+    run_json,
+)
+from routines_runner.run.log import read_end
+from routines_runner.scheduling.context import Context
+from routines_runner.system import presence
+from routines_runner.system.text import head
+
+_ANSWER_BYTES = 20_000
+_INBOX_TEXT_BYTES = 2000
+_INBOX_ENTRIES = 25
+
+NameOrRun = Annotated[str, Field(description="A routine's name, or a run's id.")]
+Settings = Annotated[
+    dict[str, Any] | None,
+    Field(
+        description='Frontmatter keys, such as {"allowed_tools": ["Bash(gh pr list *)"], '
+        '"budget": 1, "timeout": "10m"}. `permissions` is read-only unless set to edit or full.'
+    ),
+]
+
+
+def list_routines(ctx: Context) -> Json:
+    """List the project's routines, each with its state, cadence, last run and next run."""
+    routines = [routine_json(ctx.store, overview) for overview in looking.list_routines(ctx)]
+    return {"routines": routines, "daemon_running": presence.daemon_runs()}
+
+
+def show_routine(ctx: Context, name: str) -> Json:
+    """Show one routine: its state, next times, powers, settings and the text of its file."""
+    detail = routine_detail_json(ctx.store, looking.show(ctx, name))
+    return detail | _outlook(ctx, name) | {"text": authoring.text_of(ctx.library, name)}
+
+
+def read_history(
+    ctx: Context, name: str = "", limit: Annotated[int, Field(ge=1, le=200)] = 20
+) -> Json:
+    """List runs, newest first, of one routine or of all. A skipped run says why."""
+    return {"runs": [run_json(ctx.store, run) for run in looking.history(ctx, name or None, limit)]}
+
+
+def read_log(
+    ctx: Context,
+    name_or_run: NameOrRun,
+    last_bytes: Annotated[int, Field(ge=100, le=200_000)] = 20_000,
+) -> Json:
+    """Read the end of a run's log, or of a routine's latest."""
+    run = following.run_with_log(ctx, name_or_run)
+    is_cut = Path(run.log or "").stat().st_size > last_bytes
+    return {"run": run_json(ctx.store, run), "text": read_end(run, last_bytes), "cut": is_cut}
+
+
+def read_inbox(ctx: Context) -> Json:
+    """List what awaits the user: approvals, drafts, proposals, failures and unread answers.
+
+    Long texts are cut; read_log has the rest. This marks nothing as read.
+    """
+    entries = inbox.inbox(ctx)
+    shown = [entry_json(e) | {"text": head(e.text, _INBOX_TEXT_BYTES)} for e in entries]
+    return {"entries": shown[:_INBOX_ENTRIES], "total": len(entries)}
+
+
+def create_routine(
+    ctx: Context,
+    name: Annotated[str, Field(description="Short, such as open-prs.")],
+    prompt: Annotated[str, Field(description="The agent sees only this, and cannot ask.")],
+    frequency: Annotated[
+        str,
+        Field(
+            description="Such as 30m, hourly, daily:02:00, weekdays:09:00, weekly:fri:17:00 or "
+            "five-field cron, in the user's time zone. Without it, the routine runs on demand."
+        ),
+    ] = "",
+    description: Annotated[str, Field(description="One line.")] = "",
+    settings: Settings = None,
+) -> Json:
+    """Write a routine's file and give its next three times. It stays off until enable_routine.
+
+    Name each shell command that it needs in `allowed_tools`, and set a `budget` in US dollars.
+    Add a `gate`, a shell command that exits 1 when there is no work. If it changes files, set
+    `permissions: edit`, `worktree: true` and a `verify` command.
+    """
+    keys = {"description": description, "frequency": frequency, **_least_permission(settings)}
+    text = authoring.compose(keys, prompt)
+    definition = authoring.preview(ctx.library, authoring.file_for(ctx.library, name), text)
+    definition.valid()
+    authoring.add(ctx, {name: text})
+    return _report(ctx, definition.name)
+
+
+def update_routine(
+    ctx: Context,
+    name: str,
+    text: Annotated[str, Field(description="The whole file: show_routine's `text`, edited.")],
+) -> Json:
+    """Replace a routine's file, unless the new text has an error.
+
+    If the routine is on, its next run uses the new prompt. A new cadence or more permission takes
+    effect only after enable_routine.
+    """
+    authoring.rewrite(ctx.library, name, text)
+    return _report(ctx, name)
+
+
+def delete_routine(ctx: Context, name: str) -> Json:
+    """Switch a routine off and delete its file, whose text is returned. Its history stays."""
+    text = authoring.text_of(ctx.library, name)
+    authoring.delete(ctx, name)
+    return {"deleted": name, "text": text}
+
+
+def enable_routine(
+    ctx: Context,
+    name: str,
+    frequency: Annotated[str, Field(description="A cadence to arm in place of the file's.")] = "",
+    warmup: Annotated[bool, Field(description="Whether a real run starts in a minute.")] = True,
+) -> Json:
+    """Switch a routine on, so that it runs unattended and at the user's expense."""
+    delay = switching.WARMUP_SECONDS if warmup else None
+    enabled = switching.enable(ctx, name, frequency=frequency or None, warmup=delay)
+    warmup_run = run_json(ctx.store, enabled.warmup) if enabled.warmup else None
+    return _report(ctx, name) | {"warmup": warmup_run}
+
+
+def disable_routine(ctx: Context, name: str) -> Json:
+    """Switch a routine off. Its queued automatic runs are cancelled; a running one finishes."""
+    switching.disable(ctx, name)
+    return routine_json(ctx.store, looking.show(ctx, name))
+
+
+def trigger_routine(
+    ctx: Context,
+    name: str,
+    inputs: Annotated[dict[str, str] | None, Field(description="Values for its `inputs`.")] = None,
+    text: Annotated[str, Field(description="Data to hand to this run.")] = "",
+    wait_seconds: Annotated[int, Field(ge=0, le=600)] = 45,
+) -> Json:
+    """Run a routine now. A run that outlasts the wait goes on; read_history shows how it ends."""
+    routine = ctx.library.require(name).valid()
+    request = triggering.make_request(routine, inputs or {}, text)
+    deadline = time.monotonic() + wait_seconds
+    run = triggering.trigger_detached(ctx, routine, request)
+    for _ in following.follow(ctx, run):
+        if time.monotonic() >= deadline:
+            break
+    run = ctx.store.runs.fresh(run)
+    return run_json(ctx.store, run) | {"answer": head(run.answer, _ANSWER_BYTES)}
+
+
+def set_reminder(
+    ctx: Context,
+    when: Annotated[str, Field(description="Such as 'in 45 minutes' or 'tomorrow 9am'.")],
+    prompt: Annotated[str, Field(description="What a fresh agent should do then.")],
+    settings: Settings = None,
+) -> Json:
+    """Run a prompt once, later, with no file. Its answer goes to the inbox."""
+    run = later.remind(ctx, later.parse_when(when, ctx.now), prompt, _least_permission(settings))
+    return run_json(ctx.store, run)
+
+
+def cancel_run(ctx: Context, name_or_run: NameOrRun) -> Json:
+    """Take back a reminder, or stop a run or all of a routine's."""
+    return {"runs": [run_json(ctx.store, run) for run in triggering.cancel(ctx, name_or_run)]}
+
+
+def _least_permission(settings: Json | None) -> Json:
+    """A misspelt key is refused, since it may be a limit that the user was promised."""
+    keys: Json = {}
+    for spelling, value in (settings or {}).items():
+        if (key := canonical_key(spelling)) is None:
+            hint = did_you_mean(spelling, KEYS) or f"; use one of {', '.join(KEYS)}"
+            raise UsageError(f"'{spelling}' is not a key{hint}")
+        keys[key] = value
+    if not any(keys.get(key) for key in ("permissions", "command", "extends")):
+        keys["permissions"] = Permissions.READ_ONLY.value
+    return keys
+
+
+def _report(ctx: Context, name: str) -> Json:
+    """How a routine stands after a change."""
+    ctx = open_project(ctx.project.root, ctx.store)  # which may only now have been registered
+    overview = looking.show(ctx, name)
+    problems = [str(problem) for problem in checking.check(ctx, [name])]
+    summary = routine_json(ctx.store, overview) | {"file": overview.file, "problems": problems}
+    return summary | _outlook(ctx, name)
+
+
+def _outlook(ctx: Context, name: str) -> Json:
+    routine = looking.show(ctx, name).routine
+    if routine is None:
+        return {}
+    cadence = looking.cadence_of(ctx, name)
+    times = (at.astimezone(ZoneInfo(cadence.zone)) for at in looking.next_times(ctx, name, 3, None))
+    return {
+        "cadence": describe(cadence),
+        "next_times": [at.isoformat(timespec="seconds") for at in times],
+        "powers": list(describing.powers(routine)),
+    }

@@ -1,0 +1,1 @@
+"""Turning other tools' scheduled tasks into routine files."""

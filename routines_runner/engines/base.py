@@ -1,5 +1,6 @@
 """What the runner needs from an engine."""
 
+import re
 import shutil
 import subprocess
 from abc import ABC, abstractmethod
@@ -13,12 +14,12 @@ import msgspec
 from msgspec import Struct
 
 from routines_runner.models.plan import RunPlan, Usage
-from routines_runner.models.routine import Routine
+from routines_runner.models.routine import Permissions, Routine
 from routines_runner.models.runs import Reason
 from routines_runner.settings import Settings
+from routines_runner.system.environment import matches_any
 from routines_runner.system.text import last_line
 
-Event = dict[str, Any]
 Environment = Mapping[str, str]
 _PROBE_SECONDS = 20
 
@@ -46,7 +47,7 @@ class Failure(Struct, frozen=True):
 
 class Invocation(Struct, frozen=True):
     arguments: list[str]
-    env: dict[str, str] = {}
+    env: dict[str, str] = {}  # these win over the run's own variables
 
 
 class Reader(ABC):
@@ -56,12 +57,16 @@ class Reader(ABC):
         self.answer = ""
         self.usage = Usage()
         self.denied: list[str] = []  # the `allowed_tools` rules that would have let calls through
+        self.remedies: list[str] = []  # in words, for denials that no such rule would lift
         self.finished = False  # it has given its result, and should now exit
         self.fatal: Failure | None = None  # a reason to stop it now
 
     @abstractmethod
     def read(self, text: str) -> Iterator[Entry]:
         """Take in whole lines, and give what the log should show of them."""
+
+    def read_stderr(self, text: str) -> None:  # noqa: B027
+        """For a CLI that says some things only there."""
 
     @abstractmethod
     def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
@@ -71,30 +76,17 @@ class Reader(ABC):
         self.usage = msgspec.structs.replace(self.usage, **usage)
 
 
-class EventReader(Reader):
-    """For a CLI that prints one JSON object a line."""
-
-    def read(self, text: str) -> Iterator[Entry]:
-        for line in filter(str.strip, text.split("\n")):
-            try:
-                yield from self.handle(msgspec.json.decode(line, type=Event))
-            except (msgspec.DecodeError, LookupError, TypeError, AttributeError):
-                yield Kind.STDOUT, line  # a stray line, or a shape that a newer CLI has changed
-
-    @abstractmethod
-    def handle(self, event: Event) -> Iterator[Entry]: ...
-
-
 class Engine(ABC):
     name: ClassVar[str]
     keys: ClassVar[frozenset[str]] = frozenset()  # which of the keys for agents it honours
     login_variables: ClassVar[tuple[str, ...]] = ()  # patterns; endpoints count too
-    unwanted_variables: ClassVar[tuple[str, ...]] = ()
+    unwanted_variables: ClassVar[tuple[str, ...]] = ()  # left by a session that started us
+    guarded_variables: ClassVar[tuple[str, ...]] = ()  # they lead to settings that allow more
     how_to_install: ClassVar[str] = ""
     how_to_log_in: ClassVar[str] = ""
 
     @abstractmethod
-    def invocation(self, plan: RunPlan, root: Path) -> Invocation:
+    def invocation(self, plan: RunPlan, root: Path, env: Environment | None = None) -> Invocation:
         """How to start it on the checkout or worktree at `root`. The prompt comes on stdin."""
 
     @abstractmethod
@@ -102,7 +94,13 @@ class Engine(ABC):
 
     def objections(self, routine: Routine) -> Iterator[tuple[str, str]]:
         """A key and a message for each value that it cannot honour."""
-        return iter(())
+        if routine.permissions is Permissions.FULL:
+            return
+        for key, names in (("env", routine.env), ("secrets", routine.secrets)):
+            for name in names:
+                if matches_any(name, ("HOME", *self.guarded_variables)):
+                    fix = "remove it, or write `permissions: full`"
+                    yield key, f"{name} could give {self.name} more than `permissions` does; {fix}"
 
     def login(self, executable: str, env: Environment) -> str | None:
         """Which login pays for a run, or None if there is none. Makes no request."""
@@ -127,10 +125,20 @@ class Engine(ABC):
 
     def version(self, executable: str, env: Environment) -> str:
         answer = probe([executable, "--version"], env)
-        return (answer and last_line(answer.stdout)) or "version unknown"
+        number = answer and re.search(r"\d+\.\d+\S*", answer.stdout)
+        return number[0] if number else "version unknown"
 
     def _configured(self, settings: Settings) -> str | None:
         return settings.engines[self.name].executable if self.name in settings.engines else None
+
+
+def flags(options: Mapping[str, object]) -> list[str]:
+    """Those with a value. Joined by `=`, one that starts with a dash cannot pass for a flag."""
+    return [f"{flag}={value}" for flag, value in options.items() if value]
+
+
+def home_in(env: Environment) -> Path:
+    return Path(env.get("HOME") or Path.home())
 
 
 def probe(argv: list[str], env: Environment) -> subprocess.CompletedProcess[str] | None:
@@ -155,8 +163,3 @@ def describe_exit(exit_code: int | None, output: str) -> str:
     killed = exit_code is not None and exit_code < 0
     how = f"was killed by signal {-(exit_code or 0)}" if killed else f"exited with {exit_code}"
     return f"{how}: {line}" if (line := last_line(output)) else how
-
-
-def describe_call(tool: str, arguments: Any) -> Entry:
-    command = arguments.get("command") if isinstance(arguments, dict) else None
-    return Kind.TOOL, f"{tool} {command or msgspec.json.encode(arguments).decode()}"

@@ -6,6 +6,7 @@ from pathlib import Path
 from routines_runner.engines.base import (
     Engine,
     Entry,
+    Environment,
     Failure,
     Invocation,
     Kind,
@@ -37,7 +38,7 @@ class CommandReader(Reader):
 class Command(Engine):
     name = "command"
 
-    def invocation(self, plan: RunPlan, root: Path) -> Invocation:
+    def invocation(self, plan: RunPlan, root: Path, env: Environment | None = None) -> Invocation:
         return Invocation(["-c", plan.routine.command or ""])
 
     def reader(self, plan: RunPlan, root: Path) -> Reader:

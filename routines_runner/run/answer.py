@@ -64,14 +64,18 @@ def _undressed(trailer: re.Match[str]) -> str:
     return str(value).strip().removesuffix(opened[::-1])
 
 
-def judge(routine: Routine, answer: Answer, denied: Sequence[str]) -> Outcome:
-    """The outcome of a process that exited cleanly."""
+def judge(
+    routine: Routine, answer: Answer, denied: Sequence[str], remedies: Sequence[str] = ()
+) -> Outcome:
+    """The outcome of a process that exited cleanly. See `Reader` for the last two."""
     first_line = answer.text.strip().partition("\n")[0].lstrip("# ")
     fallback = first_line if routine.is_agent else last_line(answer.text)
     summary = one_line(answer.summary or fallback or "Finished with nothing to say.")
+    fixes = list(dict.fromkeys(remedies))
     if denied:
         rules = ", ".join(dict.fromkeys([*routine.allowed_tools, *denied]))
-        fix = f"to allow them, write `allowed_tools: {one_line(rules, 600)}`"
+        fixes.append(f"to allow them, write `allowed_tools: {one_line(rules, 600)}`")
+    if fix := "; ".join(fixes):
         if answer.status == "ok":
             return Outcome(Status.SUCCEEDED, None, f"{summary} Warning: tools were denied; {fix}")
         return failed(Reason.BLOCKED, f"Tools that it asked for were denied; {fix}")

@@ -49,7 +49,7 @@ def execute(plan: RunPlan, folder: AttemptFolder, obstacle: Stop | None = None) 
             result = stop.result
         except (RoutinesError, OSError) as error:
             result = setup_failed(f"It could not start: {error}").result
-        summary = log.redact(one_line(result.outcome.summary, 1000))
+        summary = one_line(log.redact(clean(result.outcome.summary)), 1000)
     return conclude(plan, folder, replace(result, outcome=replace(result.outcome, summary=summary)))
 
 
@@ -155,18 +155,21 @@ class _Attempt:
         return None
 
     def _run_engine(self, executable: str, text: str) -> RunResult:
-        invocation = self.engine.invocation(self.plan, self.root)
+        invocation = self.engine.invocation(self.plan, self.root, self.env)
         reader, redact = self.engine.reader(self.plan, self.root), self.log.redact
         stderr = ""
 
         def take_stderr(text: str) -> None:
             nonlocal stderr
             self.log.write(Kind.STDERR, text)
-            stderr = tail(stderr + redact(text), _OUTPUT_BYTES)
+            reader.read_stderr(text)
+            stderr = tail(stderr + redact(clean(text)), _OUTPUT_BYTES)
 
         def take_stdout(text: str) -> None:
             if raw:
                 raw.write(redact(text).encode())
+            else:  # before the reader cuts it, which could leave half a secret
+                text = redact(clean(text))
             for kind, shown in reader.read(text):
                 self.log.write(kind, shown)
 
@@ -175,7 +178,7 @@ class _Attempt:
             if self.routine.is_agent:
                 raw = stack.enter_context(closing(CappedFile(paths.stream_file(self.plan.run.id))))
                 stdout = Lines(take_stdout, redact, _LONGEST_EVENT)
-            argv, env = [executable, *invocation.arguments], invocation.env | self.env
+            argv, env = [executable, *invocation.arguments], self.env | invocation.env
             exit = self._run(
                 argv, env, text, stdout, Lines(take_stderr, redact), self._watch(reader)
             )
@@ -199,14 +202,16 @@ class _Attempt:
         return self.folder.interruption()
 
     def _watch(self, reader: Reader) -> Watch:
-        patience = self.routine.idle_timeout
+        patience, working_at = self.routine.idle_timeout, time.monotonic()
 
         def watch(silence: float) -> Outcome | None:
+            nonlocal working_at
             if reader.fatal:
                 return failed(reader.fatal.reason, reader.fatal.message)
             if reader.finished:
-                over = silence > GRACE_SECONDS or time.monotonic() > self.deadline
+                over = time.monotonic() > min(working_at + GRACE_SECONDS, self.deadline)
                 return _LINGERED if over else self.folder.interruption()
+            working_at = time.monotonic()
             if patience and silence > patience:
                 limit = format_duration(patience)
                 return failed(
@@ -220,11 +225,12 @@ class _Attempt:
         if exit.stopped is _LINGERED:
             self.log.note(_LINGERED.summary)
             exit = Exit(None)
-        answer = read_answer(self.log.redact(reader.answer), with_notes=self.routine.memory)
+        answer = read_answer(self.log.redact(clean(reader.answer)), with_notes=self.routine.memory)
         failure = None if exit.stopped else reader.fatal or reader.failure(exit.code, stderr)
         outcome = failure and failed(failure.reason, self.log.redact(failure.message))
+        outcome = outcome or judge(self.routine, answer, reader.denied, reader.remedies)
         return RunResult(
-            outcome=exit.stopped or outcome or judge(self.routine, answer, reader.denied),
+            outcome=exit.stopped or outcome,
             exit_code=exit.code,
             answer=head(answer.text, _ANSWER_BYTES),
             usage=reader.usage,

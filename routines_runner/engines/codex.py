@@ -1,0 +1,165 @@
+"""Codex, through `codex exec --json`."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from routines_runner.engines.base import (
+    Engine,
+    Entry,
+    Environment,
+    Failure,
+    Invocation,
+    Kind,
+    Reader,
+    flags,
+    home_in,
+    probe,
+)
+from routines_runner.engines.events import Event, EventReader, describe_call, is_permanent
+from routines_runner.models.plan import RunPlan
+from routines_runner.models.routine import Permissions
+from routines_runner.models.runs import Reason
+
+_SANDBOXES = {
+    Permissions.READ_ONLY: "read-only",
+    Permissions.EDIT: "workspace-write",
+    Permissions.FULL: "danger-full-access",
+}
+# A failure comes as text alone.
+_STATUS = re.compile(r"status:? (\d{3})\b")
+_NO_LOGIN = re.compile(r"Missing environment variable|(sign|log) in again|not logged in", re.I)
+_BAD_REQUEST = re.compile(r"invalid_request|context window|model.*(not found|not exist)")
+_RESET = re.compile(r"again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)")
+
+
+class Codex(Engine):
+    name = "codex"
+    keys = frozenset({"model", "effort", "permissions"})
+    login_variables = ("CODEX_API_KEY", "CODEX_HOME", "OPENAI_*")
+    unwanted_variables = ("CODEX_THREAD_ID", "CODEX_SANDBOX*")
+    guarded_variables = ("CODEX_HOME", "TMPDIR")  # its sandbox may write to TMPDIR
+    how_to_install = "npm install -g @openai/codex"
+    how_to_log_in = "run `codex login` or `routines secret set CODEX_API_KEY`"
+
+    def invocation(self, plan: RunPlan, root: Path, env: Environment | None = None) -> Invocation:
+        routine = plan.routine
+        arguments = ["exec", "--json", "--skip-git-repo-check", '--config=approval_policy="never"']
+        arguments += flags(
+            {
+                "--sandbox": _SANDBOXES[routine.permissions],
+                "--model": routine.model,
+                "--config": routine.effort
+                and f"model_reasoning_effort={json.dumps(routine.effort)}",
+            }
+        )
+        if routine.permissions is not Permissions.FULL:
+            arguments.append("--ignore-rules")  # a command that they allow leaves the sandbox
+        if plan.resume_session:
+            arguments += ["resume", "--", plan.resume_session]
+        return Invocation([*arguments, "-"])
+
+    def reader(self, plan: RunPlan, root: Path) -> Reader:
+        return CodexReader(self, plan)
+
+    def login(self, executable: str, env: Environment) -> str | None:
+        config = Path(env.get("CODEX_HOME") or home_in(env) / ".codex") / "config.toml"
+        with suppress(OSError, ValueError):
+            provider = tomllib.loads(config.read_text(encoding="utf-8-sig")).get("model_provider")
+            if provider not in (None, "openai"):
+                return f"the provider '{provider}' in {config}"
+        if env.get("CODEX_API_KEY"):  # which `login status` overlooks
+            return "the API key in CODEX_API_KEY"
+        answer = probe([executable, "login", "status"], env)
+        if answer is None or answer.returncode != 0:
+            return None
+        by_key = "API key" in answer.stdout + answer.stderr
+        return "your OpenAI API key" if by_key else "your ChatGPT account"
+
+    def resume_arguments(self, session_id: str) -> list[str]:
+        return ["resume", session_id]
+
+
+class CodexReader(EventReader):
+    _error: str | None = None
+
+    def handle(self, event: Event) -> Iterator[Entry]:
+        match event["type"]:
+            case "thread.started":
+                yield self.begin(event["thread_id"], self.plan.routine.model)
+            case "item.started":
+                yield from _call(event["item"])
+            case "item.completed":
+                if event["item"]["type"] == "agent_message":
+                    self.answer = event["item"]["text"]
+                yield from _outcome(event["item"])
+            case "error":  # also announces a retry
+                yield Kind.NOTE, event["message"]
+            case "turn.failed":
+                self.finished, self.answer, self._error = True, "", event["error"]["message"]
+            case "turn.completed":
+                self.finished, usage = True, event["usage"]
+                if not self.plan.resume_session:  # the count would be the whole session's
+                    self.record(tokens=usage["input_tokens"] + usage["output_tokens"])
+
+    def read_stderr(self, text: str) -> None:
+        level = self.plan.routine.permissions
+        if "error=patch rejected" in text:  # which leaves no event
+            higher = Permissions.EDIT if level is Permissions.READ_ONLY else Permissions.FULL
+            self.needs(higher, "apply_patch")
+
+    def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
+        message = self._error
+        if message is None:
+            return None if self.finished and not exit_code else self.crashed(exit_code, stderr)
+        status = int(found[1]) if (found := _STATUS.search(message)) else None
+        if "usage limit" in message:
+            resets_at = reset_time(message, datetime.now())
+            return Failure(Reason.USAGE_LIMIT, message, resets_at=resets_at)
+        if message.startswith("Quota exceeded"):  # no credit, which only a person can mend
+            return Failure(Reason.AUTH, message)
+        if status in (401, 403) or _NO_LOGIN.search(message):
+            return self.login_failed(message)
+        permanent = is_permanent(status) or bool(_BAD_REQUEST.search(message))
+        return Failure(Reason.ERROR, message, permanent)
+
+
+def reset_time(message: str, today: datetime) -> datetime | None:
+    """Codex gives it in local time, cut to the minute, and with no date if that is today's."""
+    if not (found := _RESET.search(message)):
+        return None
+    day = found[1] + found[2] if found[1] else f"{today:%b %d, %Y}"
+    with suppress(ValueError):
+        minute = datetime.strptime(f"{day} {found[3]}", "%b %d, %Y %I:%M %p")
+        return minute.astimezone(UTC) + timedelta(minutes=1)
+    return None
+
+
+def _call(item: Event) -> Iterator[Entry]:
+    match item["type"]:
+        case "command_execution":
+            yield describe_call("shell", item)
+        case "file_change":
+            changes = (f"{change['kind']} {change['path']}" for change in item["changes"])
+            yield Kind.TOOL, f"apply_patch {', '.join(changes)}"
+        case "mcp_tool_call":
+            yield describe_call(f"{item['server']}.{item['tool']}", item.get("arguments"))
+
+
+def _outcome(item: Event) -> Iterator[Entry]:
+    match item["type"]:
+        case "agent_message":
+            yield Kind.TEXT, item["text"]
+        case "error":
+            yield Kind.NOTE, item["message"]
+        case "web_search":
+            yield Kind.TOOL, f"web_search {item['query']}"
+        case "command_execution":
+            error = f"error: exit code {item['exit_code']}\n" if item["exit_code"] else ""
+            yield Kind.RESULT, error + item["aggregated_output"]
+        case "file_change" | "mcp_tool_call":
+            yield Kind.RESULT, item["status"]

@@ -1,0 +1,174 @@
+"""Gemini CLI, through `gemini --output-format stream-json`."""
+
+import glob
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from routines_runner.engines.base import (
+    Engine,
+    Entry,
+    Environment,
+    Failure,
+    Invocation,
+    Kind,
+    Reader,
+    flags,
+    home_in,
+)
+from routines_runner.engines.events import Event, EventReader, describe_call, is_permanent
+from routines_runner.models.plan import RunPlan
+from routines_runner.models.routine import Permissions
+from routines_runner.models.runs import Reason
+
+_MODES = {Permissions.READ_ONLY: "default", Permissions.EDIT: "auto_edit", Permissions.FULL: "yolo"}
+# A mode alone gives way to the user's allow rules, and the agent can change it. These do not.
+_NO_COMMANDS = Path(__file__).with_name("gemini_policies") / "no-commands.toml"
+_NO_EDITS = _NO_COMMANDS.with_name("no-edits.toml")
+_LIFTED_BY = {_NO_COMMANDS: Permissions.FULL, _NO_EDITS: Permissions.EDIT}
+_POLICIES = {
+    Permissions.READ_ONLY: (_NO_COMMANDS, _NO_EDITS),
+    Permissions.EDIT: (_NO_COMMANDS,),
+    Permissions.FULL: (),
+}
+_LOGINS = {
+    "oauth-personal": "your Google account",
+    "gemini-api-key": "your Gemini API key",
+    "vertex-ai": "your Vertex AI project",
+}
+_EXIT_NO_LOGIN = 41
+_STATUS_BY_EXIT_CODE = {status % 256: status for status in range(400, 512)}
+
+
+class Gemini(Engine):
+    name = "gemini"
+    keys = frozenset({"model", "permissions"})
+    login_variables = (
+        *("GEMINI_API_KEY", "GEMINI_CLI_HOME", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS"),
+        *("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION", "GOOGLE_GENAI_*", "GOOGLE_*_BASE_URL"),
+    )
+    unwanted_variables = ("GEMINI_CLI", "GEMINI_CLI_IDE_*")
+    guarded_variables = ("GEMINI_CLI_HOME", "GEMINI_CLI_SYSTEM_*")
+    how_to_install = "npm install -g @google/gemini-cli"
+    how_to_log_in = "run `gemini` and sign in, or `routines secret set GEMINI_API_KEY`"
+
+    def invocation(self, plan: RunPlan, root: Path, env: Environment | None = None) -> Invocation:
+        level = plan.routine.permissions
+        options = {
+            "--output-format": "stream-json",
+            "--approval-mode": _MODES[level],
+            "--admin-policy": ",".join(map(str, _POLICIES[level])),
+            "--model": plan.routine.model,
+            "--resume": None if plan.start else plan.resume_session,  # kept for each directory
+        }
+        return Invocation(["--skip-trust", *flags(options)])
+
+    def reader(self, plan: RunPlan, root: Path) -> Reader:
+        return GeminiReader(self, plan)
+
+    def login(self, executable: str, env: Environment) -> str | None:
+        """It has no command for this."""
+        folder, chosen = _own_folder(env), None
+        with suppress(OSError):  # the file may have comments, so it is not quite JSON
+            settings = (folder / "settings.json").read_text(encoding="utf-8", errors="replace")
+            chosen = next(iter(re.findall(r'"selectedType"\s*:\s*"([\w-]+)"', settings)), None)
+        if chosen in (None, "gemini-api-key") and env.get("GEMINI_API_KEY"):
+            return "the API key in GEMINI_API_KEY"
+        if chosen is None and env.get("GOOGLE_GENAI_USE_VERTEXAI") == "true":
+            chosen = "vertex-ai"
+        return chosen and _LOGINS.get(chosen, f"your {chosen} login")
+
+    def resume_arguments(self, session_id: str) -> list[str]:
+        """`--resume` would miss the session of a worktree that is gone."""
+        pattern = f"tmp/*/chats/session-*-{glob.escape(session_id[:8])}.json*"
+        file = max(_own_folder(os.environ).glob(pattern), default=None)
+        return ["--session-file", str(file)] if file else ["--resume", session_id]
+
+
+def _own_folder(env: Environment) -> Path:
+    return Path(env.get("GEMINI_CLI_HOME") or home_in(env)) / ".gemini"
+
+
+class GeminiReader(EventReader):
+    def __init__(self, engine: Engine, plan: RunPlan) -> None:
+        super().__init__(engine, plan)
+        self._withheld = {
+            tool: _LIFTED_BY[policy]
+            for policy in _POLICIES[plan.routine.permissions]
+            for tool in tomllib.loads(policy.read_text(encoding="utf-8"))["rule"][0]["toolName"]
+        }
+        self._calls: dict[str, str] = {}
+        self._unshown = ""
+        self._error: str | None = None
+        self._out_of_quota = False
+
+    def handle(self, event: Event) -> Iterator[Entry]:
+        if event["type"] == "message":
+            if event["role"] == "assistant":
+                yield from self._say(event["content"])
+            return
+        if self._unshown:
+            yield Kind.TEXT, self._unshown
+            self._unshown = ""
+        match event["type"]:
+            case "init":
+                yield self.begin(event["session_id"], event.get("model"))
+            case "tool_use":
+                self.answer, self._calls[event["tool_id"]] = "", event["tool_name"]
+                yield describe_call(event["tool_name"], event["parameters"])
+            case "tool_result":
+                yield self._tool_result(event)
+            case "error":
+                yield Kind.NOTE, event["message"]
+            case "result":
+                self._take_result(event)
+
+    def read_stderr(self, text: str) -> None:
+        self._out_of_quota |= "TerminalQuotaError" in text
+
+    def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
+        if exit_code == _EXIT_NO_LOGIN:
+            return self.login_failed(self._error or "Gemini CLI has no credential")
+        message = self._error
+        if message is None:
+            return None if self.finished and not exit_code else self.crashed(exit_code, stderr)
+        status = _STATUS_BY_EXIT_CODE.get(exit_code or 0)
+        if status in (401, 403) or re.search("API key (not valid|expired)", message):
+            return self.login_failed(message)
+        if self._out_of_quota and "no capacity" not in message.lower():
+            return Failure(Reason.USAGE_LIMIT, message)
+        return Failure(Reason.ERROR, message, permanent=is_permanent(status))
+
+    def _say(self, piece: str) -> Iterator[Entry]:
+        """Text comes in pieces. Only whole lines are shown, so that a secret is never split."""
+        self.answer += piece
+        lines, newline, self._unshown = (self._unshown + piece).rpartition("\n")
+        if newline:
+            yield Kind.TEXT, lines + newline
+
+    def _tool_result(self, event: Event) -> Entry:
+        tool, output = self._calls.pop(event["tool_id"], ""), event.get("output")
+        if event["status"] != "success":
+            if tool in self._withheld and not tool.endswith("_plan_mode"):
+                self.needs(self._withheld[tool], tool)
+            return Kind.RESULT, f"error: {output or event['error']['message']}"
+        if tool in self._withheld:
+            self.fatal = Failure(
+                Reason.SETUP,
+                f"Gemini CLI ran {tool}, which `permissions` forbids; a system policy makes it "
+                "ignore the runner's, so use another engine or `permissions: full`.",
+            )
+        return Kind.RESULT, output or "done"
+
+    def _take_result(self, result: Event) -> None:
+        self.finished = True
+        if result["status"] != "success":
+            message = result.get("error", {}).get("message", "It failed.").partition("\n")[0]
+            self.answer, self._error = "", re.sub(r"^\[API Error: (.*)\]$", r"\1", message)
+        stats = result.get("stats", {})
+        used = {name: model["total_tokens"] for name, model in stats.get("models", {}).items()}
+        model = max(used, key=used.__getitem__, default=self.usage.model)
+        self.record(tokens=stats.get("total_tokens"), model=model)

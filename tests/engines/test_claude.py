@@ -1,0 +1,173 @@
+"""One attempt on the real Claude Code: what goes in, and what is recorded."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from routines_runner.system import paths
+from tests.engines.helpers import footer, run_with, script, shown, verdict
+from tests.support.repo import log_of
+
+MCP_SERVER = """
+import json, sys
+results = {
+    "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}},
+                   "serverInfo": {"name": "zoo", "version": "1"}},
+    "tools/list": {"tools": [{"name": "count", "inputSchema": {"type": "object"}}]},
+    "tools/call": {"content": [{"type": "text", "text": "3 marmots"}]},
+}
+for request in map(json.loads, sys.stdin):
+    if "id" in request:
+        result = results.get(request["method"], {})
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+"""
+pytestmark = pytest.mark.usefixtures("claude")
+
+
+def user_texts(stub):
+    contents = [m["content"] for m in stub.requests[0]["body"]["messages"] if m["role"] == "user"]
+    blocks = [b for c in contents for b in ([{"text": c}] if isinstance(c, str) else c)]
+    return [block["text"] for block in blocks]
+
+
+def test_the_body_starts_the_prompt_and_the_log_follows_the_run(repo, claude):
+    body = "--help is not a flag, nor `$HOME` é.\n" + script("bash cat README.md", "say Fine.")
+    repo.routine("job", body, effort="low")
+    run = repo.trigger("job")
+
+    [prompt] = [text for text in user_texts(claude) if text.startswith(body)]
+    assert "Routine-Status: ok | quiet | failed" in prompt
+    assert claude.requests[0]["body"]["output_config"]["effort"] == "low"
+    assert shown(run, "tool") == ["Bash cat README.md"]
+    assert shown(run, "result") == ["A project."]
+    assert (*verdict(run), run["summary"], run["exit_code"]) == ("succeeded", None, "Fine.", 0)
+    assert re.search(r"^engine: claude \d+\.\d+\.\d+$", log_of(run), re.M)
+    assert footer(run)["model"] == claude.requests[0]["body"]["model"]
+    assert footer(run)["tokens"] == "220"
+    assert list(Path.home().glob(f".claude/projects/*/{footer(run)['session']}.jsonl"))
+
+
+def test_a_body_may_start_with_a_skill(repo, claude):
+    repo.commit({".claude/skills/greet/SKILL.md": "---\ndescription: x\n---\n@stub say Hello."})
+    repo.routine("job", "/greet")
+    assert repo.trigger("job")["summary"] == "Hello."
+
+
+def test_a_prompt_that_never_reaches_the_model_is_no_success(repo):
+    repo.routine("job", "/clear the cache")
+    run = repo.trigger("job")
+    assert verdict(run) == ("failed", "error")
+    assert "change its first word" in run["summary"]
+
+
+@pytest.mark.parametrize(
+    ("status", "expected"),
+    [
+        ("ok", ("succeeded", None)),
+        ("quiet", ("succeeded", "quiet")),
+        ("failed", ("failed", "reported")),
+    ],
+)
+def test_the_trailer_decides(repo, status, expected):
+    assert verdict(run_with(repo, f"say Routine-Status: {status}")) == expected
+
+
+@pytest.mark.parametrize(
+    ("level", "made"),
+    [("read-only", set()), ("edit", {"a.txt"}), ("full", {"a.txt", "b.txt"})],
+)
+def test_each_level_allows_what_it_says(repo, level, made):
+    turns = ["write a.txt hello", "bash git config -f b.txt a.b c", "bash git log --format=%s"]
+    run = run_with(repo, *turns, permissions=level)
+    assert {file.name for file in repo.root.glob("*.txt")} == made
+    assert "Change some files" in shown(run, "result")
+
+
+@pytest.mark.parametrize(
+    ("level", "commands", "rules"),
+    [
+        (
+            "edit",
+            ["git tag v1", "cd . && git config a.b 'c > d' 2>&1 | tail -1; A=1 sh -c true"],
+            "WebSearch, Bash(git tag *), Bash(git config *), Bash(A=1 sh *)",
+        ),
+        ("edit", ["for v in 1 2; do git tag v$v; done"], "WebSearch, Bash"),
+        ("read-only", ["git tag v1", "cat /etc/passwd"], "WebSearch, Bash(git tag *), Bash"),
+    ],
+)
+def test_the_line_in_a_blocked_summary_unblocks_it(repo, level, commands, rules):
+    turns = [f"bash {command}" for command in commands]
+    run = run_with(repo, *turns, permissions=level, allowed_tools=["WebSearch"])
+    assert verdict(run) == ("failed", "blocked")
+    line = re.search(r"`(allowed_tools: .*)`", run["summary"])[1]
+    assert line == f"allowed_tools: {rules}"
+
+    repo.write(".claude/routines/job.md", f"---\npermissions: {level}\n{line}\n---\n")
+    with (repo.root / ".claude/routines/job.md").open("a") as file:
+        file.write(script(*turns))
+    assert verdict(repo.trigger("job")) == ("succeeded", None)
+    assert "v1" in repo.git("tag")
+
+
+def test_ok_with_denied_tools_is_a_success_with_a_warning(repo):
+    run = run_with(repo, "bash git tag v1", "say Routine-Status: ok")
+    assert verdict(run) == ("succeeded", None)
+    assert run["summary"].endswith(
+        "Warning: tools were denied; to allow them, write `allowed_tools: Bash(git tag *)`"
+    )
+
+
+def test_allowed_tools_is_not_offered_where_it_would_not_help(repo):
+    turns = ["bash git tag v1", "write .claude/notes.md hello"]
+    run = run_with(repo, *turns, disallowed_tools=["Bash(git tag *)"])
+    assert verdict(run) == ("failed", "blocked")
+    assert "`disallowed_tools`" in run["summary"] and "protected path" in run["summary"]
+    assert "`allowed_tools" not in run["summary"]
+
+
+def test_full_permissions_reach_the_tools_of_an_mcp_server(repo):
+    server = {"command": sys.executable, "args": ["-c", MCP_SERVER]}
+    repo.commit({"mcp.json": json.dumps({"mcpServers": {"zoo": server}})})
+    run = run_with(repo, "tool mcp__zoo__count {}", mcp_config="mcp.json", permissions="full")
+    assert (verdict(run), shown(run, "result")) == (("succeeded", None), ["3 marmots"])
+
+
+def test_the_api_key_is_in_no_log_stream_or_summary(repo):
+    key = os.environ["ANTHROPIC_API_KEY"] = "sk-ant-dummy-0123456789"
+    run = run_with(repo, "bash printenv ANTHROPIC_API_KEY", f"say It is {key}", permissions="full")
+    assert (shown(run, "result"), run["summary"]) == (["[redacted]"], "It is [redacted]")
+    raw = paths.stream_file(run["id"]).read_text()
+    assert "[redacted]" in raw
+    assert key not in raw + log_of(run)
+
+
+def configure_executable(path):
+    paths.state_folder()
+    paths.config_file().write_text(f'[engines.claude]\nexecutable = "{path}"\n')
+
+
+def test_an_agent_that_lingers_after_its_result_is_ended_and_the_result_stands(repo, home):
+    lingering = "while echo still here >&2; do sleep 1; done"
+    wrapper = home / "wrapper"
+    wrapper.write_text(
+        f'#!/bin/sh\n{shutil.which("claude")} "$@"\n[ "$1" = --version ] || {lingering}\n'
+    )
+    wrapper.chmod(0o755)
+    configure_executable("~/wrapper")
+    run = run_with(repo, "say Finished.")
+
+    assert (*verdict(run), run["summary"]) == ("succeeded", None, "Finished.")
+    assert run["cost_usd"] > 0
+    assert "did not exit" in shown(run, "note")[-1]
+
+
+def test_a_configured_executable_that_is_missing_is_named(repo):
+    configure_executable("/nowhere/claude")
+    run = run_with(repo, "say Hello.")
+    assert verdict(run) == ("failed", "engine-missing")
+    assert run["summary"].startswith("/nowhere/claude is not a program")

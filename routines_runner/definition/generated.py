@@ -1,5 +1,6 @@
 """Reminders and loops: ordinary routine files, kept in the state folder."""
 
+import errno
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -26,6 +27,16 @@ def _as_yaml(value: object) -> str:
     return re.sub("[\x7f-\x9f\u2028\u2029\ufffe\uffff]", lambda raw: f"\\u{ord(raw[0]):04x}", text)
 
 
+def _read_prompt(file: Path) -> bytes:
+    """Its faults are raised here, or they would be put down to the generated file."""
+    if file.stat().st_size > SIZE_LIMIT:
+        raise OSError(errno.EFBIG, f"{file} is over 1 MB; shorten it")
+    try:
+        return file.read_text(encoding="utf-8-sig").encode()
+    except UnicodeDecodeError:
+        raise OSError(errno.EILSEQ, f"{file} is not UTF-8 text; save it as UTF-8") from None
+
+
 class Generated(Folder):
     def __init__(self, project: Project) -> None:
         folder = paths.state_dir() / "generated" / project.id
@@ -49,7 +60,6 @@ class Generated(Folder):
 
     def _loop_prompt(self) -> bytes:
         for file in (root / ".claude/loop.md" for root in (self._project.root, Path.home())):
-            if file.is_file():
-                with file.open("rb") as text:
-                    return text.read(SIZE_LIMIT + 1).removeprefix(b"\xef\xbb\xbf")
+            if file.is_file() and (prompt := _read_prompt(file)).strip():
+                return prompt
         return _TEND_THE_BRANCH

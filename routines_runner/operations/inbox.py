@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.models.records import Delivery, Message, Proposal
-from routines_runner.models.runs import Reason, Run, Status, cancelled
+from routines_runner.models.runs import Reason, Run, Status, Trigger, cancelled
 from routines_runner.operations.authority import inside_a_run, require_a_person
 from routines_runner.operations.projects import context_of, require_run, routine_name
 from routines_runner.operations.review import proposal_diff
@@ -114,7 +114,8 @@ def _approvals(ctx: Context) -> Iterator[Entry]:
     for run in ctx.store.runs.unfinished_in(ctx.project.id):
         if run.status is Status.WAITING:
             cause = run.request.payload or ""
-            summary = one_line(cause.partition("\n")[0]) or f"Its {run.trigger} run is due."
+            gist = cause.partition("\n")[0] if run.trigger is Trigger.AFTER else cause
+            summary = one_line(gist) or f"Its {run.trigger} run is due."
             yield _entry(Kind.APPROVAL, run, summary, cause)
 
 

@@ -1,17 +1,13 @@
 """Runs for later, reminders and loops. All are ordinary runs of ordinary routines."""
 
 import os
-import re
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from routines_runner.cadence.cron import first_instant
-from routines_runner.cadence.durations import parse_duration
-from routines_runner.cadence.parse import machine_zone, parse_moment
+from routines_runner.cadence.parse import machine_zone
+from routines_runner.cadence.spoken import parse_spoken
 from routines_runner.daemon import control
 from routines_runner.definition.generated import LOOP_PROMPT
 from routines_runner.errors import UsageError
@@ -31,7 +27,6 @@ from routines_runner.system.text import clean, one_line
 LOOP_LIFE = timedelta(days=7)
 _LONGEST_WHEN = 200
 _FARTHEST = timedelta(days=3650)
-_EXAMPLES = "write one like 'in 45 minutes', 'tomorrow 9am' or 2027-01-05T09:00"
 
 
 def parse_when(text: str, now: datetime, zone: str | None = None) -> datetime:
@@ -40,9 +35,17 @@ def parse_when(text: str, now: datetime, zone: str | None = None) -> datetime:
         zone = zone or machine_zone()
     except ValueError:
         raise UsageError("this machine's time zone has no IANA name; set TZ to one") from None
-    moment = _moment(text.strip(), now, zone) if len(text) <= _LONGEST_WHEN else None
-    if moment is None or moment - now > _FARTHEST:
-        raise UsageError(f"'{one_line(text, 60)}' is not a time in the next years; {_EXAMPLES}")
+    if len(text) > _LONGEST_WHEN:
+        raise UsageError(
+            f"a time may have {_LONGEST_WHEN} characters at most; write one like 'in 2h'"
+        )
+    text = one_line(text)
+    try:
+        moment = parse_spoken(text, now, zone)
+    except ValueError as error:
+        raise UsageError(f"'{text}' {error}") from None
+    if moment - now > _FARTHEST:
+        raise UsageError(f"'{text}' means {clock.stamp(moment)}, which is over 10 years away")
     if moment <= now:
         raise UsageError(f"'{text}' means {clock.stamp(moment)}, which has passed")
     return moment
@@ -104,24 +107,3 @@ def _generate(
         ctx.library.generated.remove(name)
         raise UsageError("\n".join(problem.message for problem in definition.errors))
     return ctx, definition.routine
-
-
-def _moment(text: str, now: datetime, zone: str) -> datetime | None:
-    if text.isdecimal():  # minutes, an hour or a day of the month?
-        return None
-    with suppress(ValueError):
-        return now + timedelta(seconds=parse_duration(re.sub(r"(?i)^in\s+", "", text)))
-    with suppress(ValueError):
-        return parse_moment(text, zone)
-    import dateparser
-
-    wall = now.astimezone(ZoneInfo(zone)).replace(tzinfo=None, microsecond=0)
-    # It is given the wall clock as if that were UTC, since it compares the two without converting.
-    found = dateparser.parse(
-        re.sub(r"(?i)^(next|on|this)\s+(?=\w+day)", "", text),
-        languages=["en"],
-        settings={"RELATIVE_BASE": wall, "PREFER_DATES_FROM": "future", "TIMEZONE": "UTC"},
-    )
-    if found and found.tzinfo:
-        return found.astimezone(UTC)
-    return found and first_instant(found, ZoneInfo(zone))

@@ -10,7 +10,7 @@ from routines_runner.system import clock
 
 _PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 _SPELLINGS = {"gateOutput": "gate_output"}
-_OWN_TAGS = re.compile(r"<(?=\s*/?\s*routine-)", re.IGNORECASE)
+_OWN_TAGS = re.compile(r"<(?=[\s/]*routine-)", re.IGNORECASE)
 _PAYLOADS = {
     Trigger.AFTER: "from the run that this one follows",
     Trigger.WATCH: "the files that changed",

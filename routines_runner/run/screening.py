@@ -1,5 +1,6 @@
 """`gate` and `for_each`: the commands that say whether there is work, before anything is spent."""
 
+import re
 import time
 
 import msgspec
@@ -22,6 +23,9 @@ _LISTING_CHARACTERS = 4_000_000
 _LONGEST_ITEM = 64_000
 _CANNOT_TELL = (75, 126, 127)
 _TIMED_OUT = failed(Reason.TIMEOUT, "")
+_TOO_LONG = failed(Reason.SETUP, "`for_each` printed over 4 MB; have it list fewer at a time.")
+# The start of a JSON array, or of an object that is spread over lines.
+_UNSPLIT_JSON = re.compile(r'\[\s*(\{\s*".*|".*"\s*\]|\])?|\{')
 
 
 class Check(Struct, frozen=True):
@@ -52,28 +56,38 @@ def pass_gate(plan: RunPlan, folder: AttemptFolder, command: str) -> tuple[str, 
 
 
 def list_items(plan: RunPlan, folder: AttemptFolder, command: str) -> list[Item]:
-    check = _check(plan, folder, "for_each", command, _LISTING_CHARACTERS)
+    check = _check(plan, folder, "for_each", command, _LISTING_CHARACTERS, _TOO_LONG)
     found_nothing = check.code == 1 and not check.stdout and not check.stderr  # as grep says it
     if check.code != 0 and not found_nothing:
         raise Stop(failed(Reason.ERROR, check.description), check.diagnostics)
     if len(check.stdout) > _LISTING_CHARACTERS:
-        raise setup_failed("`for_each` printed over 4 MB; have it list fewer items at a time.")
+        raise Stop(_TOO_LONG)
     return [_item(line.strip()) for line in check.stdout.split("\n") if line.strip()]
 
 
 def _item(line: str) -> Item:
     if len(line) > _LONGEST_ITEM:
         raise setup_failed("`for_each` printed an item of over 64 KB; print only what names it.")
+    if _UNSPLIT_JSON.fullmatch(line):
+        raise setup_failed("`for_each` must print JSON one item a line, as `jq -c '.[]'` does.")
     try:
         fields = msgspec.json.decode(line, type=dict[str, object])
     except msgspec.DecodeError:
         return Item(line, line)
     if not isinstance(fields.get("id"), str | int) or fields["id"] == "":
         raise setup_failed(f"`for_each` printed JSON with no `id`: {one_line(line, 80)}")
-    return Item(str(fields["id"]), line)
+    return Item(one_line(str(fields["id"]), _LONGEST_ITEM), line)
 
 
-def _check(plan: RunPlan, folder: AttemptFolder, key: str, command: str, keep: int) -> Check:
+def _check(
+    plan: RunPlan,
+    folder: AttemptFolder,
+    key: str,
+    command: str,
+    keep: int,
+    excess: Outcome | None = None,
+) -> Check:
+    """Output past `keep` characters is dropped, or stops the command with `excess`."""
     env, redact = run_environment(plan)
     cwd, limit = plan.project.root, plan.routine.gate_timeout
     deadline = time.monotonic() + limit
@@ -89,6 +103,8 @@ def _check(plan: RunPlan, folder: AttemptFolder, key: str, command: str, keep: i
         stderr = tail(stderr + redact(clean(text)), _DIAGNOSTICS_BYTES // 2)
 
     def watch(silence: float) -> Outcome | None:
+        if excess and len(stdout) > keep:
+            return excess
         return _TIMED_OUT if time.monotonic() > deadline else folder.interruption()
 
     exit = run_process(

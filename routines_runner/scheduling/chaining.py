@@ -15,6 +15,8 @@ _LOG_BYTES = 8192
 
 def fire_followers(ctx: Context, run: Run, ending: Ending, work: Work | None) -> None:
     endings = (ending,) if ending is Ending.DISABLED else (ending, Ending.FINISHED)
+    # The failure that switches a routine off is an event, and so is the switching off.
+    occurrence = f"{run.id} {ending}"
     for switch in ctx.store.switches.following(run.project):
         waits_for = (after for after in switch.armed.after if after.on in endings)
         if any(follows(switch.routine, after, run.routine) for after in waits_for):
@@ -23,7 +25,7 @@ def fire_followers(ctx: Context, run: Run, ending: Ending, work: Work | None) ->
                 start_commit=(work.commit or work.handed_over) if work else None,
                 depth=run.request.depth + 1,
             )
-            queue_event(ctx, switch, Trigger.AFTER, run.id, request)
+            queue_event(ctx, switch, Trigger.AFTER, occurrence, request)
 
 
 def _report(run: Run, ending: Ending) -> str:

@@ -1,5 +1,6 @@
 """The one way in which a run ends, and all that follows for its switch, its item and others."""
 
+import re
 from contextlib import suppress
 
 from msgspec import Struct
@@ -44,7 +45,7 @@ def end_run(ctx: Context, run: Run, outcome: Outcome, last: Attempt | None = Non
     if switch := ctx.enabled_switch(run.routine):
         _count_strikes(ctx, switch, run)
     if run.trigger.automatic and (switch := ctx.enabled_switch(run.routine)):
-        _carry_on(ctx, switch, run, last.result.next_wish if last else None)
+        _carry_on(ctx, switch, run, _bare(last.result.next_wish or "") if last else "")
     return run
 
 
@@ -62,7 +63,7 @@ def switch_off(ctx: Context, switch: Switch, reason: OffReason) -> list[Run]:
 def _count_strikes(ctx: Context, switch: Switch, run: Run) -> None:
     if run.status is Status.SUCCEEDED and switch.strikes:
         ctx.store.switches.update(switch, strikes=0)
-    elif run.is_to_blame and run.trigger.automatic and not items.record_of(ctx, run):
+    elif run.is_to_blame and run.trigger.automatic and not items.takes_the_blame(ctx, run):
         switch = ctx.store.switches.update(switch, strikes=switch.strikes + 1)
         if switch.strikes >= STRIKES:
             switch_off(ctx, switch, OffReason.TOO_MANY_FAILURES)
@@ -74,7 +75,7 @@ def _count_strikes(ctx: Context, switch: Switch, run: Run) -> None:
             chaining.fire_followers(ctx, run, Ending.DISABLED, None)
 
 
-def _carry_on(ctx: Context, switch: Switch, run: Run, wish: str | None) -> None:
+def _carry_on(ctx: Context, switch: Switch, run: Run, wish: str) -> None:
     """Decide what comes next for a routine that paces itself, loops, or runs only once."""
     cadence, loop = switch.armed.cadence, switch.loop
     if not (cadence.pace or cadence.once or loop):
@@ -89,13 +90,18 @@ def _carry_on(ctx: Context, switch: Switch, run: Run, wish: str | None) -> None:
     else:
         runs = ctx.store.runs.count_started(run.project, run.routine)
         done = wish == "stop" or bool(loop and loop.max_runs and runs >= loop.max_runs)
-    if done:
+    if cadence.pace and (idle or (wish and switch.next_due)):
+        switch = ctx.store.switches.update(switch, next_due=cadence.paced(ctx.now, _seconds(wish)))
+    if done or (loop and switch.next_due and switch.next_due >= loop.expires_at):
         switch_off(ctx, switch, OffReason.COMPLETED)
-    elif cadence.pace and (idle or (wish and switch.next_due)):
-        ctx.store.switches.update(switch, next_due=cadence.paced(ctx.now, _seconds(wish)))
 
 
-def _seconds(wish: str | None) -> float | None:
+def _bare(wish: str) -> str:
+    """Without the words that an agent may put around it, as in `in 5m (the build is slow)`."""
+    return re.split(r"[(,;:–—-]|\.\s", wish.removeprefix("in "))[0].strip("*_` ")
+
+
+def _seconds(wish: str) -> float | None:
     with suppress(ValueError):
-        return parse_duration(wish or "")
+        return parse_duration(wish)
     return None

@@ -1,29 +1,31 @@
 """`watch`: firing when the content of files has changed."""
 
 import hashlib
-import re
+import logging
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from msgspec import Struct
 
 from routines_runner.models.project import LOGS_FOLDER, REPORTS_FOLDER, Project
 from routines_runner.models.runs import Request, Run, Status, Trigger, new_run_id
 from routines_runner.models.switch import Switch
-from routines_runner.run import log
 from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.footprint import Footprint
 from routines_runner.scheduling.queueing import queue_event
 from routines_runner.store.tables import Mark
 from routines_runner.system import globs
-from routines_runner.system.text import clean
+from routines_runner.system.text import clean, one_line
 
 Stamp = tuple[int, int]  # the time of the last change, in nanoseconds, and the size
 
 _UNWATCHED = (f"{LOGS_FOLDER}/", f"{REPORTS_FOLDER}/", ".git/")
 _MOST_LOOKS_UNSETTLED = 30  # a file that never rests must not hide the others
-_ACTIONS = re.compile(r"^(?:command: |\d\d:\d\d:\d\d tool ).*", re.MULTILINE)
-_LOG_BYTES = 4_000_000
+_LISTED_PATHS = 1000
+
+_log = logging.getLogger(__name__)
 
 
 class Seen(Struct, frozen=True):
@@ -57,19 +59,13 @@ class FileListener:
         marks = ctx.store.marks
         then = marks.get(Mark.WATCHED_FILES, Seen, switch) or now
         changed = sorted({path for path, _ in then.hashes.items() ^ now.hashes.items()})
-        depth = 0
-        for run in _own_runs(ctx, switch, then.at) if changed else ():
-            during = [path for path in changed if _changed_during(ctx.project.root / path, run)]
-            own = _own_edits(run, during, self._stamps)
-            changed = [path for path in changed if path not in own]
-            if len(own) < len(during):  # it may be the run's doing after all, so bound the chain
-                depth = max(depth, run.request.depth + 1)
+        changed, depth = _sift(ctx, switch, changed, then, now) if changed else ([], 0)
         with ctx.store.transaction():
             current = ctx.enabled_switch(switch.routine)
             if current and current.enabled_at == switch.enabled_at:
                 marks.set(Mark.WATCHED_FILES, now, switch)
                 if changed:
-                    request = Request(payload="\n".join(changed), depth=depth)
+                    request = Request(payload=_listing(changed), depth=depth)
                     queue_event(ctx, switch, Trigger.WATCH, new_run_id(), request)
 
     def _hash_all(self, project: Project) -> dict[str, str]:
@@ -80,11 +76,46 @@ class FileListener:
         return {path: digest for (path, _), digest in self._hashes.items()}
 
 
-def _own_runs(ctx: Context, switch: Switch, since: datetime) -> list[Run]:
-    """The routine's runs that could have changed the checkout since then."""
-    if not switch.allowed.edits_checkout:
-        return []
-    return ctx.store.runs.ran_since(switch.project, switch.routine, since)
+def _sift(
+    ctx: Context, switch: Switch, changed: list[str], then: Seen, now: Seen
+) -> tuple[list[str], int]:
+    """The changes less the routine's own, and how many runs in a row may have led to them."""
+    depth = 0
+    for run in _editing_runs(ctx, then.at):
+        during = [path for path in changed if _changed_during(ctx, path, run)]
+        if not during:
+            continue
+        definition = ctx.library.automatic(run.routine)
+        footprint = Footprint(ctx.project.root, run, definition.routine if definition else None)
+        written = {p for p in during if footprint.covers(p, is_new=p not in then.hashes)}
+        is_cause = bool(written)
+        if run.routine == switch.routine:
+            if footprint.uncertain:
+                written |= {p for p in during if p not in now.hashes or _came_back(p, run)}
+            changed = [path for path in changed if path not in written]
+            is_cause = footprint.uncertain and len(written) < len(during)
+            if written:
+                own = one_line(", ".join(sorted(written)))
+                _log.info(
+                    "%s: %s is not fired by its edits to %s", ctx.project.path, run.routine, own
+                )
+        if is_cause:
+            depth = max(depth, run.request.depth + 1)
+    return changed, depth
+
+
+def _editing_runs(ctx: Context, since: datetime) -> Iterator[Run]:
+    """The runs that could have changed the checkout since then."""
+    runs = ctx.store.runs
+    for switch in ctx.store.switches.of_project(ctx.project.id):
+        if switch.allowed.edits_checkout:
+            yield from runs.unfinished(switch.project, switch.routine)
+            yield from runs.ran_since(switch.project, switch.routine, since)
+
+
+def _came_back(path: str, run: Run) -> bool:
+    """Whether the file changed during the run before this one too, and so fired this one."""
+    return run.request.depth > 0 and path in (run.request.payload or "").split("\n")
 
 
 def _is_editing(ctx: Context, switch: Switch) -> bool:
@@ -93,22 +124,18 @@ def _is_editing(ctx: Context, switch: Switch) -> bool:
     return under_way and switch.allowed.edits_checkout
 
 
-def _changed_during(file: Path, run: Run) -> bool:
-    assert run.started_at and run.finished_at
+def _changed_during(ctx: Context, path: str, run: Run) -> bool:
+    if run.started_at is None:
+        return False
     # The time at which a file was deleted is on its folder.
+    file = ctx.project.root / path
     changed_at = next(p for p in (file, *file.parents) if p.exists()).stat().st_ctime
-    return run.started_at.timestamp() <= changed_at <= run.finished_at.timestamp()
+    return run.started_at.timestamp() <= changed_at <= (run.finished_at or ctx.now).timestamp()
 
 
-def _own_edits(run: Run, paths: list[str], present: dict[str, Stamp]) -> set[str]:
-    """The system does not say who wrote a file, so go by what the run was given and did."""
-    actions = "\n".join(_ACTIONS.findall(log.read_end(run, _LOG_BYTES))) if paths else ""
-    repeated = (run.request.payload or "").split("\n") if run.request.depth else []
-    return {
-        path
-        for path in paths
-        if path not in present or path in repeated or PurePosixPath(path).name in actions
-    }
+def _listing(paths: list[str]) -> str:
+    more = len(paths) - _LISTED_PATHS
+    return "\n".join(paths[:_LISTED_PATHS] + ([f"(and {more:,} more)"] if more > 0 else []))
 
 
 def _stamps(project: Project, patterns: tuple[str, ...]) -> dict[str, Stamp]:
@@ -116,7 +143,8 @@ def _stamps(project: Project, patterns: tuple[str, ...]) -> dict[str, Stamp]:
     for path in globs.find_files(project.root, patterns):
         file = project.root / path
         with suppress(OSError):
-            if not path.startswith(_UNWATCHED) and clean(path) == path and file.is_file():
+            fits_a_line = clean(path) == path and "\n" not in path
+            if fits_a_line and not path.startswith(_UNWATCHED) and file.is_file():
                 status = file.stat()
                 stamps[path] = status.st_ctime_ns, status.st_size
     return stamps

@@ -6,13 +6,14 @@ from msgspec.structs import replace
 
 from routines_runner.errors import command
 from routines_runner.models.records import ItemRecord, ItemState
-from routines_runner.models.runs import Item, Run, Status
+from routines_runner.models.runs import Item, Reason, Run, Status
 from routines_runner.scheduling import outbox
 from routines_runner.scheduling.context import Context
 from routines_runner.scheduling.queueing import room_in_queue
 from routines_runner.system.text import one_line
 
 FAILURES = 3
+_FAILS_ANY_ITEM = (Reason.INVALID, Reason.ENGINE_MISSING)
 
 
 def share_out(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
@@ -44,11 +45,16 @@ def record_of(ctx: Context, run: Run) -> ItemRecord | None:
     return ctx.store.items.get(run.project, run.routine, run.item_id) if run.item_id else None
 
 
+def takes_the_blame(ctx: Context, run: Run) -> bool:
+    """Whether the run's failure counts against its item, and so not against the routine."""
+    return run.is_to_blame and run.reason not in _FAILS_ANY_ITEM and bool(record_of(ctx, run))
+
+
 def release(ctx: Context, run: Run) -> None:
     record = record_of(ctx, run)
     if not record:
         return
-    failures = record.failures + run.is_to_blame
+    failures = record.failures + takes_the_blame(ctx, run)
     state = ItemState.ASIDE if failures >= FAILURES else ItemState.OPEN
     if run.status is Status.SUCCEEDED:
         state = ItemState.DONE

@@ -1,0 +1,65 @@
+from routines_runner.scheduling import queueing
+from routines_runner.scheduling.commit_trigger import CommitListener
+from tests.support.repo import Repo
+
+
+def test_a_burst_fires_once_with_its_range_and_no_hook_is_installed(repo, crank):
+    hooks, listener = set(repo.root.glob(".git/hooks/*")), CommitListener()
+    crank.enable("r", command="true", on_commit="main")
+    old = repo.git("rev-parse", "HEAD")
+    for number in (1, 2, 3):
+        new = repo.commit({"file": str(number)}, f"Step {number}")
+        listener.look(crank.ctx(), crank.ctx().switch("r"))
+    assert repo.history("r") == []
+    crank.look(listener, "r")
+    [payload] = crank.payloads("r")
+    assert payload.startswith(f"{old}..{new}\n") and payload.count(" Step ") == 3
+    assert set(repo.root.glob(".git/hooks/*")) == hooks
+
+
+def test_other_paths_other_branches_and_a_rewind_do_not_fire(repo, crank):
+    crank.enable("r", command="true", on_commit={"branch": "main", "paths": ["src/**"]})
+    repo.commit({"docs/page": "1"})
+    repo.git("switch", "-qc", "topic")
+    repo.commit({"src/code": "1"})
+    crank.look(CommitListener(), "r")
+    assert repo.history("r") == []
+    repo.git("branch", "-f", "main", "topic")
+    crank.look(CommitListener(), "r")
+    repo.git("branch", "-f", "main", "topic~")
+    crank.look(CommitListener(), "r")
+    assert [run["trigger"] for run in repo.history("r")] == ["commit"]
+
+
+def test_a_remote_branch_is_fetched_every_five_minutes(repo, crank, tmp_path):
+    origin, listener = Repo.create(tmp_path / "origin"), CommitListener()
+    repo.git("remote", "add", "origin", origin.root)
+    crank.enable("r", command="true", on_commit="origin/main")
+    head = repo.git("rev-parse", "HEAD")
+
+    def runs_after(*looks):
+        for ahead in looks:
+            listener.look(crank.ctx(ahead), crank.ctx().switch("r"))
+        return len(repo.history("r"))
+
+    assert runs_after(0) == 0
+    origin.commit({"file": "1"})
+    assert (runs_after(100, 110), runs_after(300, 310)) == (0, 1)
+    assert repo.git("rev-parse", "HEAD") == head
+
+
+def test_a_routine_that_commits_to_its_own_branch_comes_to_a_stop(repo, crank, monkeypatch):
+    monkeypatch.setattr(queueing, "DEPTH_LIMIT", 1)
+    commit = "git -c user.name=r -c user.email=r@example.com commit --allow-empty -m Again"
+    crank.enable("r", command=commit, on_commit="main")
+    repo.commit({"file": "1"})
+    for _ in range(3):
+        crank.look(CommitListener(), "r")
+        crank.turn()
+    assert len(repo.history("r")) == 2
+    assert "refused 1 event" in repo.routines("why", "r").out
+
+
+def test_enable_refuses_a_branch_that_is_not_there(repo, crank):
+    repo.routine("r", command="true", on_commit="mian")
+    assert "mian, which is no branch" in repo.routines("enable", "r", code=2).err

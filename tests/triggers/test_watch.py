@@ -1,0 +1,174 @@
+import pytest
+
+from routines_runner.scheduling import queueing
+from routines_runner.scheduling.file_trigger import FileListener
+
+APPEND_TO_ALL = 'for f in inbox/*.md; do echo x >> "$f"; done'
+
+
+@pytest.fixture
+def watch(repo, crank):
+    """Arms the routine `r`, and gives a function that lets it notice what has changed."""
+
+    def arm(body="", /, **keys):
+        repo.commit({"inbox/a.md": "a", "inbox/old.md": "old"})
+        crank.enable("r", body, **{"watch": ["inbox/*.md"], **keys})
+        listener = FileListener()
+
+        def notice():
+            crank.look(listener, "r")
+            return crank.payloads("r")
+
+        return notice
+
+    return arm
+
+
+def test_only_new_content_in_matching_files_fires(repo, watch):
+    notice = watch(command="true")
+    repo.write("inbox/a.md", "a")
+    repo.write("inbox/other.txt", "new")
+    repo.write("inbox/.a.md", "an editor's")
+    assert notice() == []
+    repo.write("inbox/a.md", "b")
+    repo.write("inbox/né w.md", "")
+    (repo.root / "inbox/old.md").unlink()
+    assert notice() == ["inbox/a.md\ninbox/né w.md\ninbox/old.md"]
+
+
+def test_a_burst_fires_once_when_it_is_over(repo, crank, watch):
+    notice, listener = watch(command="true"), FileListener()
+    for number in range(5):
+        repo.write(f"inbox/{number}.md", "new")
+        listener.look(crank.ctx(), crank.ctx().switch("r"))
+    assert repo.history("r") == []
+    assert [payload.count(".md") for payload in notice()] == [5]
+
+
+def test_the_payload_lists_a_thousand_paths_at_most(repo, watch):
+    notice = watch(command="true")
+    for number in range(1003):
+        repo.write(f"inbox/{number:04}.md", "")
+    assert notice()[0].endswith("inbox/0999.md\n(and 3 more)")
+
+
+def test_the_logs_do_not_fire_it(repo, crank, watch):
+    notice = watch(command="true", watch=["**"], worktree=True)
+    repo.write("inbox/a.md", "changed")
+    notice()
+    crank.turn()
+    assert notice() == ["inbox/a.md"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        APPEND_TO_ALL,
+        "date +%N >> inbox/a.md",
+        "echo reply > 'inbox/new one.md'",
+        'echo reply > "inbox/re-$(date +%N).md"',
+        'for f in inbox/*.md; do cp "$f" "${f%.md}-copy.md"; done',
+        'echo "$ROUTINE_PAYLOAD" | while read -r f; do echo x >> "$f"; done',
+        "cd inbox\nsed -i s/$/x/ *.md",
+        "find inbox -type f | xargs sed -i s/$/x/",
+        "mkdir done && mv inbox/*.md done",
+        "sh tidy.sh",
+        f"sh -c '{APPEND_TO_ALL}'",
+        "LC_ALL=C dd if=README.md of=inbox/a.md",
+        "perl -pi -e 's/$/x/' $(ls inbox/*.md)",
+    ],
+)
+def test_its_own_edits_do_not_fire_it_again(repo, crank, watch, command):
+    repo.write("tidy.sh", APPEND_TO_ALL)
+    notice = watch(command=command)
+    repo.write("inbox/a.md", "changed")
+    notice()
+    crank.turn()
+    assert repo.history("r")[0]["status"] == "succeeded"
+    assert notice() == ["inbox/a.md"]
+
+
+@pytest.mark.parametrize(
+    ("command", "path"),
+    [
+        (APPEND_TO_ALL, "inbox/new.md"),
+        ("cat inbox/*.md inbox/a.md > all.txt", "inbox/a.md"),
+        ('echo "$ROUTINE_PAYLOAD" >> "$HOME/seen"', "inbox/a.md"),
+        ("git diff inbox", "inbox/a.md"),
+        ("/bin/sh -c 'cat inbox/a.md'", "inbox/a.md"),
+        ("uname", "inbox/a.md"),
+    ],
+)
+def test_a_persons_change_during_a_run_queues_behind_it(repo, crank, watch, latch, command, path):
+    notice = watch(command=f"{command}; {latch.command}")
+    repo.write("inbox/a.md", "changed")
+    notice()
+    crank.start()
+    latch.wait()
+    repo.write(path, "from a person")
+    notice()
+    latch.open()
+    crank.turn()
+    assert notice() == ["inbox/a.md", path]
+    crank.turn()
+    assert len(notice()) == 2
+
+
+def test_an_edit_to_its_item_is_its_own(repo, crank, watch):
+    notice = watch(command='echo x >> "$ROUTINE_ITEM"', for_each="echo inbox/old.md")
+    repo.write("inbox/a.md", "changed")
+    notice()
+    crank.turn()
+    assert notice() == ["inbox/a.md"]
+
+
+def test_edits_that_it_does_not_name_fire_it_only_once_more(repo, crank, watch):
+    repo.write("hidden", APPEND_TO_ALL)
+    notice = watch(command="sh < hidden")
+    repo.write("inbox/a.md", "changed")
+    for _ in range(3):
+        notice()
+        crank.turn()
+    assert notice() == ["inbox/a.md", "inbox/a.md\ninbox/old.md"]
+
+
+def test_an_agents_writes_are_its_own_and_its_reads_are_not(repo, claude, crank, watch, latch):
+    script = f"""
+        @stub tool Read {{"file_path": "{repo.root}/inbox/a.md"}}
+        @stub write {repo.root}/inbox/reply.md Thanks
+        @stub bash {latch.command}
+    """
+    notice = watch(script, permissions="full")
+    repo.write("inbox/a.md", "changed")
+    notice()
+    crank.start()
+    latch.wait()
+    repo.write("inbox/a.md", "changed again")
+    latch.open()
+    crank.turn()
+    assert (repo.root / "inbox/reply.md").exists()
+    assert notice() == ["inbox/a.md", "inbox/a.md"]
+
+
+def test_two_routines_that_fire_each_other_come_to_a_stop(repo, crank, watch, monkeypatch):
+    monkeypatch.setattr(queueing, "DEPTH_LIMIT", 2)
+    notice = watch(command="true")
+    crank.enable("answer", command="echo x >> inbox/a.md", after="r")
+    repo.write("inbox/a.md", "changed")
+    for _ in range(3):
+        notice()
+        crank.turn()
+    assert len(notice()) == 2
+    assert "refused 1 event" in repo.routines("why", "r").out
+
+
+def test_events_queue_up_to_the_limit_and_the_rest_are_refused_aloud(repo, crank, watch, caplog):
+    watch(command="true")
+    ctx, listener = crank.ctx(), FileListener()
+    for number in range(queueing.QUEUE_LIMIT + 2):
+        repo.write("inbox/a.md", "x" * (number + 2))
+        for _ in range(2):
+            listener.look(ctx, ctx.switch("r"))
+    assert [run["status"] for run in repo.history("r")] == ["queued"] * 100
+    assert "refused 2 events" in repo.routines("why", "r").out
+    assert "r refused an event, as 100 runs were already queued" in caplog.text

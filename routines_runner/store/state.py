@@ -1,4 +1,5 @@
 from routines_runner.store import credentials, tables
+from routines_runner.store.activity import Activity
 from routines_runner.store.database import Database
 from routines_runner.store.runs import Runs
 from routines_runner.system import paths
@@ -13,6 +14,7 @@ class Store:
         self.projects = tables.Projects(database)
         self.switches = tables.Switches(database)
         self.runs = Runs(database)
+        self.activity = Activity(database)
         self.plans = tables.Plans(database)
         self.spending = tables.Spending(database)
         self.holds = tables.Holds(database)

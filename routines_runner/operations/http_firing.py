@@ -1,0 +1,85 @@
+"""Firing a routine for a caller that holds its token."""
+
+import hmac
+import math
+from datetime import datetime, timedelta
+
+from routines_runner.errors import RoutinesError, UsageError, command
+from routines_runner.models.records import Refusal
+from routines_runner.models.runs import Request, Run, Trigger, new_run_id
+from routines_runner.operations.triggering import LONGEST_TEXT
+from routines_runner.operations.web_access import hashed
+from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.queueing import new_run, queue_event
+from routines_runner.settings import Settings
+from routines_runner.store.state import Store
+from routines_runner.system.text import clean
+
+_HOUR = timedelta(hours=1)
+_QUEUE_RETRY_SECONDS = 60
+
+
+class NotAuthenticatedError(RoutinesError):
+    pass
+
+
+class TooLargeError(UsageError):
+    pass
+
+
+class TooManyError(RoutinesError):
+    def __init__(self, message: str, retry_after: int) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+def authenticate(
+    store: Store, settings: Settings, now: datetime, routine_id: str, secret: str
+) -> tuple[Context, str]:
+    """The routine that the token is for. A wrong id is not told from a wrong token."""
+    token = store.tokens.get(routine_id)
+    project = token and store.projects.get(token.project)
+    if not (token and project and hmac.compare_digest(token.hash, hashed(secret))):
+        raise NotAuthenticatedError(
+            "the token or the routine's id is wrong; send `Authorization: Bearer TOKEN` "
+            "to the URL that `routines token create` printed"
+        )
+    return Context.of(store, project, settings, now), token.routine
+
+
+def fire(ctx: Context, name: str, text: str | None, idempotency_key: str | None = None) -> Run:
+    if text and len(text) > LONGEST_TEXT:
+        raise TooLargeError(f"`text` may have {LONGEST_TEXT:,} characters at most")
+    occurrence = hashed(idempotency_key) if idempotency_key else new_run_id()
+    request = Request(payload=clean(text) if text else None)
+    return queue_within_limit(ctx, name, Trigger.API, occurrence, request)
+
+
+def queue_within_limit(
+    ctx: Context, name: str, trigger: Trigger, occurrence: str, request: Request
+) -> Run:
+    """A repeat gives the first run, and counts toward no limit."""
+    # This reads the routine's file, which should not be done under the write lock.
+    run = new_run(ctx, name, trigger, occurrence, ctx.now, request)
+    with ctx.store.transaction():
+        if earlier := ctx.store.runs.twin(run):
+            return earlier
+        switch = ctx.enabled_switch(name)
+        if switch is None:
+            raise UsageError(f"{name} is off; switch it on with {command('enable', name)}")
+        _check_rate(ctx, name, trigger)
+        queued = queue_event(ctx, switch, trigger, occurrence, request)
+    if isinstance(queued, Refusal):
+        raise TooManyError(f"{name} was not fired, as {queued.message}", _QUEUE_RETRY_SECONDS)
+    return queued
+
+
+def _check_rate(ctx: Context, name: str, trigger: Trigger) -> None:
+    limit, since = ctx.settings.web.fires_per_hour, ctx.now - _HOUR
+    fired = ctx.store.activity.fired_since(ctx.project.id, name, trigger, since)
+    if len(fired) >= limit:
+        raise TooManyError(
+            f"{name} has had its {limit} fires for the hour; "
+            "wait, or raise `fires_per_hour` under [web] in config.toml",
+            math.ceil(fired[limit - 1] - since.timestamp()),
+        )

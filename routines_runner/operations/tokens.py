@@ -1,0 +1,85 @@
+"""A routine's fire token, and a project's webhook secret. Neither switches anything on."""
+
+import secrets
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from routines_runner.errors import UsageError
+from routines_runner.models.credentials import FireToken, Webhook
+from routines_runner.models.switch import OffReason
+from routines_runner.operations.authority import require_a_person
+from routines_runner.operations.projects import registered, routine_name, show_in_registry
+from routines_runner.operations.web_access import address_for_callers, hashed
+from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.ending import switch_off
+
+FIRE_PATH = "/v1/claude_code/routines/{id}/fire"
+WEBHOOK_PATH = "/v1/github/{id}"
+
+
+class Issued(Struct, frozen=True):
+    url: str
+    token: str
+    replaced: bool
+
+
+def url_of(ctx: Context, credential: FireToken | Webhook) -> str:
+    path = FIRE_PATH if isinstance(credential, FireToken) else WEBHOOK_PATH
+    return address_for_callers(ctx.settings.web) + path.format(id=credential.id)
+
+
+def create_token(ctx: Context, name: str) -> Issued:
+    """A second takes the place of the first, at the same URL."""
+    require_a_person(ctx.store, "create a token")
+    name = (ctx.library.automatic(name) or ctx.library.require(name)).name
+    ctx, secret = registered(ctx), f"rt_{secrets.token_urlsafe(32)}"
+    routine_id = f"trig_{hashed(f'{ctx.project.id}/{name}')[:24]}"
+    token = FireToken(routine_id, ctx.project.id, name, hashed(secret), ctx.now)
+    with ctx.store.transaction():
+        replaced = ctx.store.tokens.get(token.id) is not None
+        ctx.store.tokens.put(token)
+        _note_in_switch(ctx, name, has_token=True)
+    show_in_registry(ctx)
+    return Issued(url_of(ctx, token), secret, replaced)
+
+
+def revoke_token(ctx: Context, name: str) -> bool:
+    """Says whether that switched the routine off, as nothing else could fire it."""
+    tokens = ctx.store.tokens
+    token = tokens.of_routine(ctx.project.id, name)  # its file may be gone
+    token = token or tokens.of_routine(ctx.project.id, routine_name(ctx, name))
+    if token is None:
+        raise UsageError(f"{name} has no token; `routines token list` shows those that do")
+    with ctx.store.transaction():
+        tokens.remove(token)
+        _note_in_switch(ctx, token.routine, has_token=False)
+        switch = ctx.enabled_switch(token.routine)
+        idle = bool(switch and switch.armed.cadence.on_demand and not switch.armed.events)
+        if switch and idle:
+            switch_off(ctx, switch, OffReason.DISABLED)
+    show_in_registry(ctx)
+    return idle
+
+
+def create_webhook(ctx: Context) -> Issued:
+    require_a_person(ctx.store, "create a webhook secret")
+    ctx = registered(ctx)
+    webhook_id = f"hook_{hashed(ctx.project.id)[:24]}"
+    webhook = Webhook(webhook_id, ctx.project.id, secrets.token_hex(32), ctx.now)
+    replaced = ctx.store.webhooks.get(webhook.id) is not None
+    ctx.store.webhooks.put(webhook)
+    return Issued(url_of(ctx, webhook), webhook.secret, replaced)
+
+
+def revoke_webhook(ctx: Context) -> None:
+    webhook = ctx.store.webhooks.of_project(ctx.project.id)
+    if webhook is None:
+        raise UsageError("this project has no webhook secret")
+    ctx.store.webhooks.remove(webhook)
+
+
+def _note_in_switch(ctx: Context, name: str, *, has_token: bool) -> None:
+    """So that a routine that is on already says truly what fires it."""
+    if switch := ctx.enabled_switch(name):
+        ctx.store.switches.update(switch, armed=replace(switch.armed, api=has_token))

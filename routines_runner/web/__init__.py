@@ -1,0 +1,1 @@
+"""The Routines view, and the routes that fire a routine over HTTP."""

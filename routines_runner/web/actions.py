@@ -1,0 +1,174 @@
+"""What buttons do. Each takes JSON, and calls the operation that the command line calls."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+
+from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.models.records import Delivery
+from routines_runner.models.runs import Run
+from routines_runner.operations import (
+    administration,
+    describing,
+    inbox,
+    later,
+    pausing,
+    review,
+    switching,
+    triggering,
+    web_access,
+)
+from routines_runner.system import clock
+from routines_runner.system.text import counted
+from routines_runner.web.links import run_url
+from routines_runner.web.proposals import named_proposal
+from routines_runner.web.rendering import when_it_fires
+from routines_runner.web.site import named_routine, named_run, read_body, site_of
+
+_BODY_BYTES = 8_000_000
+
+Fields = TypeVar("Fields", bound=Struct)
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+
+class Done(Struct):
+    message: str = ""
+    go: str | None = None  # the page to show next
+
+
+class Nothing(Struct):
+    pass
+
+
+class Start(Struct):
+    inputs: dict[str, str] = {}
+    text: str = ""
+    when: str | None = None
+
+
+class Verdict(Struct):
+    seen: str
+    reason: str = ""
+    squash: bool = False
+
+
+def action(fields: type[Fields]) -> Callable[[Callable[[Request, Fields], Struct]], Endpoint]:
+    def wrap(act: Callable[[Request, Fields], Struct]) -> Endpoint:
+        async def endpoint(request: Request) -> Response:
+            body = await read_body(request, _BODY_BYTES)
+            try:
+                given = msgspec.json.decode(body or b"{}", type=fields)
+            except (msgspec.DecodeError, UnicodeError) as error:
+                raise UsageError(f"the request cannot be read: {error}") from None
+            answer = await run_in_threadpool(act, request, given)
+            return Response(msgspec.json.encode(answer), media_type="application/json")
+
+        return endpoint
+
+    return wrap
+
+
+@action(Nothing)
+def enable(request: Request, _: Nothing) -> Done:
+    enabled = switching.enable(*named_routine(request))
+    lines = [f"{enabled.definition.name} is on. {when_it_fires(enabled.switch.armed)}."]
+    if enabled.differs_on_disk:
+        lines.append(f"The file on disk differs. Automatic runs use {enabled.definition.origin}.")
+    lines += describing.powers(enabled.definition.valid())
+    if enabled.warmup:
+        lines.append("A warmup run, which is a real one, starts in a minute.")
+    return Done("\n".join(lines))
+
+
+@action(Nothing)
+def disable(request: Request, _: Nothing) -> Done:
+    ctx, name = named_routine(request)
+    dropped = switching.disable(ctx, name)
+    cancelled = f"; {counted(len(dropped), 'queued run')} cancelled" if dropped else ""
+    return Done(f"{name} is off{cancelled}.")
+
+
+@action(Start)
+def trigger(request: Request, start: Start) -> Done:
+    ctx, name = named_routine(request)
+    routine = ctx.library.require(name).valid()
+    inputs = {key: value for key, value in start.inputs.items() if value != routine.inputs.get(key)}
+    asked = triggering.make_request(routine, inputs, start.text)
+    if start.when is None:
+        return Done(go=run_url(triggering.trigger_detached(ctx, routine, asked).id))
+    run = later.trigger_later(ctx, routine, asked, later.parse_when(start.when, ctx.now))
+    return Done(f"{name} runs once, on {clock.stamp(run.due_at)}.")
+
+
+@action(Nothing)
+def cancel(request: Request, _: Nothing) -> Done:
+    ctx, run = named_run(request)
+    [run] = triggering.cancel(ctx, run.id)
+    return Done("The run is cancelled." if run.ended else "The run was asked to stop.")
+
+
+@action(Nothing)
+def approve(request: Request, _: Nothing) -> Done:
+    ctx, run = named_run(request)
+    approved = inbox.approve(ctx, run.id)
+    if isinstance(approved, Run):
+        return Done(f"The run of {run.routine} is approved, and queued.")
+    if lost := [m for m in approved if m.state in (Delivery.FAILED, Delivery.REFUSED)]:
+        raise RoutinesError("\n".join(f"It did not reach {m.channel}: {m.error}." for m in lost))
+    return Done(f"Approved for {', '.join(message.channel for message in approved)}.")
+
+
+@action(Nothing)
+def deny(request: Request, _: Nothing) -> Done:
+    ctx, run = named_run(request)
+    denied = inbox.deny(ctx, run.id)
+    return Done("The run is denied." if isinstance(denied, Run) else "The draft is discarded.")
+
+
+@action(Verdict)
+def accept(request: Request, verdict: Verdict) -> Done:
+    ctx, proposal = named_proposal(request)
+    done = review.accept(
+        ctx, proposal.routine, proposal.item, squash=verdict.squash, seen=verdict.seen
+    )
+    merged = f"Merged {proposal.branch} as {done.commit[:10]}."
+    return Done("\n".join([merged, *done.remarks]), "/inbox")
+
+
+@action(Verdict)
+def reject(request: Request, verdict: Verdict) -> Done:
+    ctx, proposal = named_proposal(request)
+    done = review.reject(
+        ctx, proposal.routine, proposal.item, reason=verdict.reason, seen=verdict.seen
+    )
+    dropped = f"Rejected {proposal.branch}, which was at {done.commit[:10]}."
+    return Done("\n".join([dropped, *done.remarks]), "/inbox")
+
+
+@action(Nothing)
+def mark_all_read(request: Request, _: Nothing) -> Done:
+    count = sum(map(inbox.mark_all_read, site_of(request).projects()))
+    return Done(f"Marked {counted(count, 'run')} as read.")
+
+
+@action(Nothing)
+def start_daemon(request: Request, _: Nothing) -> Done:
+    administration.start_daemon(site_of(request).store)
+    return Done("The daemon is running.")
+
+
+@action(Nothing)
+def resume(request: Request, _: Nothing) -> Done:
+    pausing.resume(site_of(request).store, clock.now())
+    return Done("Automatic runs are resumed.")
+
+
+@action(Nothing)
+def log_out(request: Request, _: Nothing) -> Done:
+    web_access.log_out_everywhere(site_of(request).store)
+    return Done(go="/")

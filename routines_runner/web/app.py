@@ -1,0 +1,65 @@
+"""The routes."""
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from routines_runner.errors import RoutinesError
+from routines_runner.operations.tokens import FIRE_PATH, WEBHOOK_PATH
+from routines_runner.web import actions, editor, guard, pages, proposals, runs, triggers
+from routines_runner.web.failures import failure
+from routines_runner.web.site import Site
+
+_PROJECT = "/projects/{project}"
+_ROUTINE = f"{_PROJECT}/routines/{{name}}"
+_PROPOSAL = f"{_PROJECT}/proposals/{{proposal}}"
+_RUN = "/runs/{run}"
+
+_PAGES = {
+    "/": pages.routines,
+    "/week": pages.seven_days,
+    "/inbox": proposals.all_inboxes,
+    "/new": editor.new,
+    "/login": guard.log_in,
+    "/events": runs.events,
+    _ROUTINE: pages.routine,
+    f"{_ROUTINE}/edit": editor.edit,
+    _PROPOSAL: proposals.proposal,
+    _RUN: runs.run,
+    f"{_RUN}/log": runs.log,
+    f"{_RUN}/events": runs.events,
+}
+_ACTIONS: dict[str, actions.Endpoint] = {
+    FIRE_PATH: triggers.fire,
+    WEBHOOK_PATH: triggers.github,
+    "/inbox/read": actions.mark_all_read,
+    "/start-daemon": actions.start_daemon,
+    "/resume": actions.resume,
+    "/logout": actions.log_out,
+    f"{_PROJECT}/preview": editor.preview,
+    f"{_PROJECT}/save": editor.save,
+    f"{_ROUTINE}/enable": actions.enable,
+    f"{_ROUTINE}/disable": actions.disable,
+    f"{_ROUTINE}/trigger": actions.trigger,
+    f"{_PROPOSAL}/accept": actions.accept,
+    f"{_PROPOSAL}/reject": actions.reject,
+    f"{_RUN}/cancel": actions.cancel,
+    f"{_RUN}/approve": actions.approve,
+    f"{_RUN}/deny": actions.deny,
+}
+
+
+def create_app(site: Site) -> Starlette:
+    app = Starlette(
+        routes=[
+            *(Route(path, endpoint) for path, endpoint in _PAGES.items()),
+            *(Route(path, endpoint, methods=["POST"]) for path, endpoint in _ACTIONS.items()),
+            Mount("/static", StaticFiles(packages=[("routines_runner.web", "static")])),
+        ],
+        middleware=[Middleware(guard.Guard)],
+        exception_handlers=dict.fromkeys((HTTPException, RoutinesError, OSError, 500), failure),
+    )
+    app.state.site = site
+    return app

@@ -1,0 +1,101 @@
+"""The editor. The file's text is the only state; its rows are another way to change that text."""
+
+from msgspec import Struct
+from starlette.requests import Request
+from starlette.responses import Response
+
+from routines_runner.definition.document import parse_document
+from routines_runner.definition.rewriting import written_values
+from routines_runner.engines import ENGINES
+from routines_runner.errors import UsageError
+from routines_runner.operations import authoring, describing, editing
+from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.overview import drift, excess
+from routines_runner.web.actions import Done, action
+from routines_runner.web.links import routine_url
+from routines_runner.web.rendering import page, render
+from routines_runner.web.site import named_project, named_routine, site_of
+
+_PLACEHOLDER_NAME = "new routine"
+_PRESETS = {
+    "Hourly": "hourly",
+    "Daily": "daily:09:00",
+    "Nightly": "daily:02:00",
+    "Weekdays": "weekdays:09:00",
+    "Weekly": "weekly:mon:09:00",
+    "On demand": "on-demand",
+}
+
+
+class Draft(Struct):
+    name: str
+    text: str
+    changes: dict[str, str] = {}
+    version: str | None = None  # None for a new file
+
+
+class Preview(Struct):
+    text: str
+    values: dict[str, str]
+    faulty_lines: list[int]
+    html: str
+
+
+def new(request: Request) -> Response:
+    projects = site_of(request).projects()
+    if not projects:
+        raise UsageError("no project is known yet; run `routines web` inside a repository")
+    chosen = [ctx for ctx in projects if ctx.project.id == request.query_params.get("project")]
+    text = editing.changed(authoring.STARTER, {"description": ""})
+    return _editor(request, (chosen or projects)[0], projects, Draft("", text))
+
+
+def edit(request: Request) -> Response:
+    ctx, name = named_routine(request)
+    opened = editing.open_file(ctx.library, name)
+    return _editor(request, ctx, [ctx], Draft(name, opened.text, version=opened.version))
+
+
+@action(Draft)
+def preview(request: Request, draft: Draft) -> Preview:
+    ctx, text = named_project(request), editing.changed(draft.text, draft.changes)
+    name, is_new, bad_name = draft.name.strip() or _PLACEHOLDER_NAME, draft.version is None, None
+    try:
+        definition = editing.review(ctx.library, name, text, is_new=is_new)
+    except UsageError as error:
+        bad_name, definition = str(error), None
+    routine = definition and definition.routine
+    html = render(
+        "preview.html",
+        bad_name=bad_name,
+        definition=definition,
+        times=editing.next_times(ctx, definition) if definition else [],
+        powers=list(describing.powers(routine)) if routine else [],
+    )
+    lines = [p.line for p in definition.errors if p.file == definition.file] if definition else []
+    values = written_values(text) | {editing.PROMPT: parse_document(text, "").body}
+    return Preview(text, values, lines, html)
+
+
+@action(Draft)
+def save(request: Request, draft: Draft) -> Done:
+    ctx, text = named_project(request), editing.changed(draft.text, draft.changes)
+    saved = editing.save(ctx.library, draft.name.strip(), text, draft.version)
+    lines = [f"Saved {saved.file}. Commit it when you are ready."]
+    if switch := ctx.enabled_switch(saved.name):
+        lines += filter(None, [drift(switch, saved.valid()), excess(switch, saved.valid())])
+    else:
+        lines.append("It is off until you switch it on.")
+    return Done("\n".join(lines), routine_url(ctx.project.id, saved.name))
+
+
+def _editor(request: Request, ctx: Context, projects: list[Context], draft: Draft) -> Response:
+    return page(
+        request,
+        "editor.html",
+        project=ctx.project,
+        projects=projects,
+        draft=draft,
+        presets=_PRESETS,
+        engines=[(name, name) for name in ENGINES if name != "command"],
+    )

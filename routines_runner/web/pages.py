@@ -1,0 +1,59 @@
+"""The pages about routines: the list, one routine, and the week."""
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from routines_runner.operations import dashboard, describing, editing, looking, tokens, week, why
+from routines_runner.system import clock
+from routines_runner.web.rendering import page
+from routines_runner.web.site import named_routine, number, site_of
+
+_CHARTED_RUNS = 40
+_FARTHEST_WEEK = 520
+
+
+def routines(request: Request) -> Response:
+    site, now = site_of(request), clock.now()
+    return page(
+        request,
+        "routines.html",
+        spent_today=site.store.spending.since(clock.start_of_day(now)),
+        spent_lately=site.store.spending.since(now - dashboard.COST_PERIOD),
+        **_listing(request)[1],
+    )
+
+
+def routine(request: Request) -> Response:
+    ctx, name = named_routine(request)
+    overview = looking.show(ctx, name)
+    token = ctx.store.tokens.of_routine(ctx.project.id, name)
+    recent = ctx.store.runs.history(ctx.project.id, name, 5 * _CHARTED_RUNS)
+    links_outside = editing.links_outside(ctx.library, name)
+    return page(
+        request,
+        "routine.html",
+        row=dashboard.Row(ctx, overview),
+        powers=list(describing.powers(overview.routine)) if overview.routine else [],
+        limits=overview.routine and describing.spending_limits(overview.routine),
+        why=why.why(ctx, name),
+        links_outside=links_outside,
+        editable=bool(ctx.library.disk.routine_files(name)) and not links_outside,
+        fire_url=token and tokens.url_of(ctx, token),
+        charted=[run for run in recent if run.duration is not None][:_CHARTED_RUNS][::-1],
+        history=dashboard.history_page(ctx, name, number(request, "page")),
+    )
+
+
+def seven_days(request: Request) -> Response:
+    ahead = min(max(number(request, "week"), -_FARTHEST_WEEK), _FARTHEST_WEEK)
+    shown, (rows, values) = week.Week.around(clock.now(), ahead), _listing(request)
+    lanes = list(week.lanes(rows.things, shown))
+    return page(request, "week.html", week=shown, ahead=ahead, lanes=lanes, **values)
+
+
+def _listing(request: Request) -> tuple[dashboard.Page[dashboard.Row], dict[str, object]]:
+    projects = site_of(request).projects()
+    search, chosen = request.query_params.get("q", "").strip(), request.query_params.get("project")
+    within = [ctx for ctx in projects if ctx.project.id == chosen] or projects
+    rows = dashboard.routines_page(within, number(request, "page"), search)
+    return rows, {"rows": rows, "projects": projects, "search": search, "chosen": chosen}

@@ -1,0 +1,70 @@
+"""The inbox, and one proposal."""
+
+from msgspec import Struct
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from routines_runner.errors import RoutinesError
+from routines_runner.models.records import Proposal, Review
+from routines_runner.operations import dashboard, inbox, review
+from routines_runner.repo import branches
+from routines_runner.scheduling.context import Context
+from routines_runner.web import markup
+from routines_runner.web.rendering import page
+from routines_runner.web.site import named_project, number, site_of
+
+DIFF_LINES = 5000
+_DIFF_LINES_IN_THE_INBOX = 120
+
+
+class Shown(Struct, frozen=True):
+    """A proposal as a person sees it. Only this `tip` can be accepted."""
+
+    proposal: Proposal
+    tip: str | None
+    diff: markup.Diff | None
+    error: str | None = None
+
+
+def all_inboxes(request: Request) -> Response:
+    order = {kind: place for place, kind in enumerate(inbox.Kind)}
+    found = [(ctx, entry) for ctx in site_of(request).projects() for entry in inbox.inbox(ctx)]
+    found.sort(key=lambda pair: (order[pair[1].kind], -pair[1].at.timestamp()))
+    entries = dashboard.page_of(found, number(request, "page"))
+    proposals = {
+        entry.run: _shown(ctx, proposal, _DIFF_LINES_IN_THE_INBOX)
+        for ctx, entry in entries.things
+        if entry.kind is inbox.Kind.PROPOSAL
+        and (
+            proposal := ctx.store.proposals.latest(ctx.project.id, entry.routine, entry.item or "")
+        )
+    }
+    has_unread = bool(found) and found[-1][1].kind in (inbox.Kind.FAILURE, inbox.Kind.ANSWER)
+    return page(request, "inbox.html", entries=entries, proposals=proposals, has_unread=has_unread)
+
+
+def proposal(request: Request) -> Response:
+    ctx, proposal = named_proposal(request)
+    shown = _shown(ctx, proposal, DIFF_LINES)
+    return page(request, "proposal.html", project=ctx.project, shown=shown)
+
+
+def named_proposal(request: Request) -> tuple[Context, Proposal]:
+    ctx = named_project(request)
+    proposal = ctx.store.proposals.get(request.path_params["proposal"])
+    if proposal is None or proposal.project != ctx.project.id:
+        raise HTTPException(404, "there is no such proposal")
+    if proposal.state is not Review.PENDING:
+        raise HTTPException(404, f"that proposal has been {proposal.state}")
+    return ctx, proposal
+
+
+def _shown(ctx: Context, proposal: Proposal, most_lines: int) -> Shown:
+    # The tip is read first: if the branch then moves, accepting fails rather than takes more.
+    tip = branches.tip(ctx.project, proposal.branch)
+    try:
+        diff = review.proposal_diff(ctx, proposal)
+    except RoutinesError as error:
+        return Shown(proposal, tip, None, str(error))
+    return Shown(proposal, tip, markup.read_diff(diff, most_lines))

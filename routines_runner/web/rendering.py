@@ -1,0 +1,86 @@
+"""The templates, and the words that they use for times and amounts."""
+
+from datetime import datetime
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
+from routines_runner.cadence.durations import format_duration
+from routines_runner.cadence.words import describe
+from routines_runner.models.routine import Triggers
+from routines_runner.operations import dashboard
+from routines_runner.system import clock
+from routines_runner.system.text import clean, counted, dollars, one_line
+from routines_runner.web import links, markup
+from routines_runner.web.site import site_of
+
+
+def when_it_fires(triggers: Triggers) -> str:
+    silent = triggers.cadence.on_demand and triggers.events
+    return _capital(
+        "; ".join([*([] if silent else [describe(triggers.cadence)]), *triggers.events])
+    )
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _short_time(moment: datetime) -> str:
+    local = moment.astimezone()
+    return f"{local:%a} {local.day} {local:%b, %H:%M}"
+
+
+def _as_text(value: object) -> object:
+    return clean(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("routines_runner.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_as_text,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(
+    capital=_capital,
+    counted=counted,
+    dollars=dollars,
+    duration=format_duration,
+    iso=clock.iso,
+    local=datetime.astimezone,
+    markdown=markup.markdown,
+    one_line=one_line,
+    sentence=markup.sentence,
+    short_time=_short_time,
+    when_it_fires=when_it_fires,
+)
+_TEMPLATES.globals.update(
+    routine_url=links.routine_url, run_url=links.run_url, proposal_url=links.proposal_url
+)
+
+
+def render(template: str, **values: object) -> str:
+    return _TEMPLATES.get_template(template).render(values)
+
+
+def page(request: Request, template: str, **values: object) -> HTMLResponse:
+    """With what the frame of every page shows."""
+    store, now = site_of(request).store, clock.now()
+
+    def with_query(**changes: object) -> str:
+        return f"?{urlencode({**request.query_params, **changes})}"
+
+    frame = {
+        "now": now,
+        "troubles": list(dashboard.troubles(store, now)),
+        "running": store.runs.running(),
+        "awaiting": store.activity.awaiting_a_person(),
+        "with_query": with_query,
+    }
+    return HTMLResponse(render(template, **frame, **values))

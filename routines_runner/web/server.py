@@ -1,0 +1,99 @@
+"""The server's process: one per user, found by the address in its lock file."""
+
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import uvicorn
+from msgspec import Struct
+from starlette.applications import Starlette
+
+from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.operations import administration, web_access
+from routines_runner.scheduling.context import Context
+from routines_runner.settings import Settings, Web
+from routines_runner.store.state import Store
+from routines_runner.system import locks, paths
+from routines_runner.web.app import create_app
+from routines_runner.web.site import Site
+
+_LOCK_SECONDS = 1  # others hold the lock for an instant, to see whether it is free
+_START_SECONDS = 30
+_STOP_SECONDS = 3
+
+
+class Listener(Struct, frozen=True):
+    socket: socket.socket
+    host: str
+    address: str
+
+
+def find_running(ctx: Context, host: str | None, port: int | None) -> str | None:
+    """The address of the server that runs, or that the daemon is meant to keep running."""
+    address = web_access.running_at()
+    if address is None and ctx.settings.web.enabled and (host, port) == (None, None):
+        address = _started_by_the_daemon(ctx.store)
+    if address:
+        running = urlsplit(address)
+        wanted = web_access.address_of(host or running.hostname or "", port or running.port or 0)
+        if wanted != address:
+            raise UsageError(
+                f"the web view is running at {address} already; "
+                "leave out --host and --port to open it, or stop it first"
+            )
+    return address
+
+
+@contextmanager
+def listening(web: Web, host: str | None = None, port: int | None = None) -> Iterator[Listener]:
+    host, port = host or web.host, web.port if port is None else port
+    lock = locks.wait_for_lock(web_access.lock_file(), _LOCK_SECONDS)
+    if lock is None:
+        raise RoutinesError("the web view is running already; `routines web` opens it")
+    with lock:
+        lock.truncate(0)
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            bound = socket.create_server((host, port), family=family)
+        except OSError as error:
+            cause = (error.strerror or str(error)).partition(" (while")[0]
+            raise RoutinesError(
+                f"cannot listen on {host} port {port}: {cause}; "
+                "change --host or --port, or `host` or `port` under [web] in config.toml"
+            ) from None
+        with bound:
+            address = web_access.address_of(host, bound.getsockname()[1])
+            lock.write(address.encode())
+            yield Listener(bound, host, address)
+
+
+def serve(listener: Listener, store: Store, settings: Settings) -> None:
+    """Until a signal."""
+    site = Site(store, settings, listener.host, listener.address, lambda: server.should_exit)
+    server: uvicorn.Server = uvicorn.Server(configuration(create_app(site)))
+    server.run([listener.socket])
+
+
+def configuration(app: Starlette) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,  # it would hold login links
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=_STOP_SECONDS,
+    )
+
+
+def _started_by_the_daemon(store: Store) -> str:
+    administration.start_daemon(store)
+    deadline = time.monotonic() + _START_SECONDS
+    while not (address := web_access.running_at()):
+        if time.monotonic() > deadline:
+            raise RoutinesError(f"the daemon did not start the web view; see {paths.daemon_log()}")
+        time.sleep(0.05)
+    return address

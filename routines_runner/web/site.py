@@ -1,0 +1,93 @@
+"""What the routes share: the state, the address, and finding what a URL names."""
+
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from routines_runner.errors import UsageError
+from routines_runner.models.runs import Run
+from routines_runner.operations.http_firing import TooLargeError
+from routines_runner.operations.projects import routine_name
+from routines_runner.repo.project import absence
+from routines_runner.scheduling.context import Context
+from routines_runner.settings import Settings, reload_settings
+from routines_runner.store.state import Store
+from routines_runner.system import clock
+
+
+class Site:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        host: str,
+        address: str,
+        stopping: Callable[[], bool],
+    ) -> None:
+        self.store, self.host, self.address, self.stopping = store, host, address, stopping
+        self._settings = settings
+        # A browser keeps one set of cookies for all the ports of a host.
+        self.cookie = f"routines-{urlsplit(address).port}"
+
+    def settings(self) -> Settings:
+        self._settings = reload_settings(self._settings)
+        return self._settings
+
+    def projects(self) -> list[Context]:
+        settings, now = self.settings(), clock.now()
+        projects = sorted(self.store.projects.all(), key=lambda project: project.path)
+        return [Context.of(self.store, p, settings, now) for p in projects if not absence(p)]
+
+    def project(self, project_id: str) -> Context:
+        project = self.store.projects.get(project_id)
+        if project is None:
+            raise HTTPException(404, "there is no such project; run `routines web` in it")
+        return Context.of(self.store, project, self.settings(), clock.now())
+
+
+def site_of(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+def named_project(request: Request) -> Context:
+    ctx = site_of(request).project(request.path_params["project"])
+    if gone := absence(ctx.project):
+        raise HTTPException(404, gone)
+    return ctx
+
+
+def named_routine(request: Request) -> tuple[Context, str]:
+    ctx = named_project(request)
+    try:
+        return ctx, routine_name(ctx, request.path_params["name"])
+    except UsageError as error:
+        raise HTTPException(404, str(error)) from None
+
+
+def named_run(request: Request) -> tuple[Context, Run]:
+    site = site_of(request)
+    run = site.store.runs.get(request.path_params["run"])
+    if run is None:
+        raise HTTPException(404, "there is no such run; old ones leave the history")
+    return site.project(run.project), run
+
+
+def number(request: Request, name: str, default: int = 0) -> int:
+    text = request.query_params.get(name, "")
+    return int(text) if text.removeprefix("-").isdecimal() and len(text) < 16 else default
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    """It stops reading at the limit."""
+    too_large = TooLargeError(f"the body may have {limit:,} bytes at most")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise too_large
+    return bytes(body)

@@ -1,0 +1,45 @@
+// Asking the server to do something, and telling the person how it went.
+
+const toast = document.getElementById("toast");
+const SHORT_MESSAGE = 90;
+let hiding;
+
+export async function post(url, body) {
+  const response = await fetch(url, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+  }).catch(() => {
+    throw new Error("The server cannot be reached; `routines web` starts it.");
+  });
+  const answer = await response.json();
+  if (!response.ok) throw new Error(answer.error.message);
+  return answer;
+}
+
+/** What the message has in backticks shows as code. It is never read as HTML. */
+export function write(element, message) {
+  const code = (text) => Object.assign(document.createElement("code"), { textContent: text });
+  element.replaceChildren(...message.split(/`([^`]+)`/).map((p, n) => (n % 2 ? code(p) : p)));
+}
+
+/** An error, or a message that takes a while to read, stays until it is dismissed. */
+export function tell(message, status = "succeeded") {
+  clearTimeout(hiding);
+  toast.className = status;
+  toast.hidden = false;
+  write(toast.firstElementChild, message);
+  if (status === "succeeded" && message.length < SHORT_MESSAGE) {
+    hiding = setTimeout(() => (toast.hidden = true), 6000);
+  }
+}
+
+export function goTo(url, message) {
+  sessionStorage.setItem("message", message);
+  location.assign(url);
+}
+
+toast.querySelector("button").addEventListener("click", () => (toast.hidden = true));
+const carried = sessionStorage.getItem("message");
+sessionStorage.removeItem("message");
+if (carried) tell(carried);

@@ -192,7 +192,7 @@ def test_flaky_tests_looks_only_at_the_weeks_second_attempts(repo, claude, githu
 
 
 def test_issue_triage_takes_each_issue_once_and_may_not_edit_it(repo, claude, github):
-    copy(repo, "issue-triage", "bash gh issue view 4 --comments")
+    copy(repo, "issue-triage", "bash gh issue view 4 --json title,body,comments")
     github("issue", [{"number": 4, "title": "It crashes"}])
     assert '{"id":4,"title":"It crashes"}' in succeeded(repo)
     assert repo.trigger("it")["status"] == "skipped"

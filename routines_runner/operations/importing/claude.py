@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from routines_runner.cadence.parse import parse_frequency
 from routines_runner.definition.keys import canonical_key
@@ -18,13 +19,14 @@ from routines_runner.system.text import one_line
 
 _DESKTOP_FOLDERS = ("Library/Application Support/Claude", ".config/Claude")
 _CARRIED = ("description", "frequency", "timezone", "model")
+_Milliseconds = Annotated[float, Meta(ge=0, le=1e14)]
 
 
 class _CodeTask(Struct, rename="camel"):
     id: str
     cron: str
     prompt: str
-    created_at: float = 0  # in milliseconds
+    created_at: _Milliseconds | None = None
     recurring: bool = False
 
 
@@ -35,7 +37,7 @@ class _CodeFile(Struct):
 class _DesktopTask(Struct, rename="camel"):
     id: str
     cron_expression: str | None = None
-    fire_at: float | datetime | None = None
+    fire_at: _Milliseconds | datetime | None = None
     model: str | None = None
     cwd: str | None = None
     permission_mode: str | None = None
@@ -101,8 +103,8 @@ def _only_time(task: Task, entry: _CodeTask) -> str | None:
     """A task that does not recur fires at its first match after it was made."""
     try:
         cadence = parse_frequency([entry.cron], None)
-        return _once(task, cadence.next_after(_moment(entry.created_at)))
-    except (ValueError, OverflowError) as error:
+        return _once(task, cadence.next_after(_moment(entry.created_at or clock.now())))
+    except ValueError as error:
         task.lost.append(f"its time: {error}")
         return None
 

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from routines_runner.models.work import Work
-from routines_runner.repo.git import Git, git_dir, git_of
+from routines_runner.repo.git import Git, GitError, git_dir, git_of
 from routines_runner.repo.worktree import Worktree
+from routines_runner.system.text import one_line
 
 _SUBMODULE_MODE = "160000"
 
@@ -26,10 +27,16 @@ def save(worktree: Worktree, work: Work, ref: str, message: str) -> str | None:
     if result:
         result = _without_copies(worktree, work, result, message)
         _keep(worktree, ref, result)
-    for commit in _left_behind(worktree, head, saved=result is not None):
+    accounted_for = (work.handed_over, head) if result else (work.handed_over,)
+    for commit in _left_behind(worktree, head, but=accounted_for):
         kept = _without_copies(worktree, work, commit, message)
         _keep(worktree, f"{ref}-left-{commit[:10]}", kept)
     return result
+
+
+def left_behind_refs(worktree: Worktree, ref: str) -> list[str]:
+    """Where `save` has put the commits that the agent switched away from."""
+    return git_of(worktree.project)("for-each-ref", "--format=%(refname)", f"{ref}-left-*").split()
 
 
 def changed_submodules(worktree: Worktree, work: Work, commit: str | None) -> list[str]:
@@ -70,7 +77,10 @@ def _only_looked_at(worktree: Worktree, head: str, work: Work) -> bool:
 def _write_tree(worktree: Worktree, head: str, work: Work) -> str:
     git = _with_private_index(worktree, worktree.folder, head)
     with _nested_repositories_opened(git):
-        git("-c", "core.safecrlf=false", "add", "--all", "--sparse")
+        added = git.run("-c", "core.safecrlf=false", "add", "--all", "--sparse")
+    # For a folder that it cannot read, git only warns, and leaves it out.
+    if added.returncode != 0 or b"could not open directory" in added.stderr:
+        raise GitError(f"git add failed: {one_line(added.stderr.decode(errors='replace'))}")
     return _tree_without(git, work.copied)
 
 
@@ -88,7 +98,7 @@ def _with_private_index(worktree: Worktree, folder: Path, commit: str) -> Git:
     """The agent may have left its own index locked or broken."""
     index = worktree.admin / "routines-index"
     index.with_suffix(".lock").unlink(missing_ok=True)
-    own = {"GIT_INDEX_FILE": str(index), "GIT_WORK_TREE": str(folder)}
+    own = {"GIT_INDEX_FILE": str(index), "GIT_WORK_TREE": str(folder), "LC_ALL": "C"}
     git = Git(folder, {**worktree.git.env, **own})
     git("read-tree", commit)
     return git
@@ -130,10 +140,10 @@ def _commits_any(git: Git, commits: str, files: tuple[str, ...]) -> bool:
     return not set(touched).isdisjoint(files)
 
 
-def _left_behind(worktree: Worktree, head: str, *, saved: bool) -> list[str]:
+def _left_behind(worktree: Worktree, head: str, but: tuple[str, ...]) -> list[str]:
     """The tips of the commits that were made in the worktree and that no ref now reaches."""
     git, visited = git_of(worktree.project), {head, *dict(worktree.history())}
-    revisions = [*visited, f"^{head}"] if saved else [*visited]
+    revisions = [*visited, *(f"^{commit}" for commit in but)]
     query = ("rev-list", "--ignore-missing", "--stdin", "--not", "--glob=refs/*")
     unreached = visited.intersection(git(*query, stdin="\n".join(revisions) + "\n").split())
     return git("merge-base", "--independent", *sorted(unreached)).split() if unreached else []

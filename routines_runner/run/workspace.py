@@ -76,6 +76,9 @@ def put_away(plan: RunPlan, folder: AttemptFolder, summary: str) -> tuple[Work |
         kept = str(worktree.folder)
         return replace(work, kept_folder=kept), f"{warning}; the worktree is kept at {kept}"
     try:
+        ref = run_ref(plan.run.id, plan.run.attempts)
+        if work and not work.commit and (left := snapshot.left_behind_refs(worktree, ref)):
+            warning = f"it switched away from its commits, which are at {merging.some_of(left)}"
         worktree.remove()
     except (RoutinesError, OSError) as error:
         warning = f"the worktree at {worktree.folder} could not be removed ({error})"

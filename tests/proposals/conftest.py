@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.proposals.job import Forge, Job
+from tests.proposals.job import Colleague, Forge, Job
 from tests.support.repo import Repo
 
 
@@ -25,16 +25,8 @@ def remote(job, tmp_path):
 
 @pytest.fixture
 def colleague(remote, tmp_path):
-    """Gives another clone, on the remote's present tip of a branch."""
     remote.git("clone", "-q", remote.root, tmp_path / "colleague")
-    clone = Repo(tmp_path / "colleague")
-
-    def on(branch):
-        clone.git("fetch", "-q")
-        clone.git("switch", "-q", "-C", branch, f"origin/{branch}")
-        return clone
-
-    return on
+    return Colleague(tmp_path / "colleague")
 
 
 @pytest.fixture

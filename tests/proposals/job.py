@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from routines_runner.system import paths
+from tests.support.repo import Repo
 from tests.support.waiting import eventually
 
 BRANCH = "routines/job"
@@ -45,7 +46,7 @@ class Job:
         self.define()
 
     def define(self, **keys):
-        self.repo.routine("job", **{"command": "sh -e ~/job.sh", "worktree": True, **keys})
+        self.repo.routine("job", **{"command": "exec sh -e ~/job.sh", "worktree": True, **keys})
 
     def run(self, script, status="succeeded"):
         (self.home / "job.sh").write_text(script)
@@ -95,6 +96,27 @@ class Job:
         commit = self.repo.commit(files, "By hand")
         self.repo.git("switch", "-q", "main")
         return commit
+
+
+class Colleague(Repo):
+    """Another clone of the remote."""
+
+    def push(self, branch, files):
+        self._switch(branch)
+        commit = self.commit(files, "A colleague's")
+        self.git("push", "-q")
+        return commit
+
+    def squash_and_merge(self):
+        """What the forge's button does."""
+        self._switch("main")
+        self.git("merge", "-q", "--squash", f"origin/{BRANCH}")
+        self.git("commit", "-qm", "Squashed")
+        self.git("push", "-q")
+
+    def _switch(self, branch):
+        self.git("fetch", "-q")
+        self.git("switch", "-q", "-C", branch, f"origin/{branch}")
 
 
 class Forge:

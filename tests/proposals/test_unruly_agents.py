@@ -38,6 +38,12 @@ def test_commits_that_it_switched_away_from_get_a_ref(job):
     assert [job.files(ref) for ref in job.refs()] == [{"b": "b"}, {"a": "a"}]
 
 
+def test_a_run_that_ends_with_none_of_its_commits_says_where_they_are(job):
+    run = job.run(f"echo a > a; {COMMIT}; git checkout -q --detach main")
+    [ref] = job.refs()
+    assert f"which are at {ref}" in run["summary"]
+
+
 def test_going_back_to_the_base_does_not_drop_the_pending_proposal(job):
     job.run("echo a > a")
     job.add_by_hand({"mine": "mine"})

@@ -1,0 +1,166 @@
+"""`deliver: push` and `deliver: pr`."""
+
+import json
+import os
+from datetime import UTC, datetime, timedelta
+
+from routines_runner.operations.collecting import collect
+from tests.proposals.job import BRANCH
+from tests.support.listener import Listener
+from tests.support.waiting import eventually
+from tests.support.world import World, configure
+
+
+def heads(remote):
+    return remote.git("for-each-ref", "--format=%(refname:short)").split()
+
+
+def test_by_default_nothing_is_pushed(job, remote):
+    job.run("echo a > a")
+    assert heads(remote) == ["main"]
+
+
+def test_push_starts_from_the_remote_base_and_never_pushes_to_it(job, repo, remote, colleague):
+    job.define(deliver="push")
+    repo.commit({"private": "not pushed yet"})
+    job.run("echo a > a")
+    base = colleague.push("main", {"b": "b"})
+    job.run("echo c > c")
+    assert remote.git("rev-parse", "main", BRANCH).split() == [base, job.tip()]
+    assert job.files() == {"a": "a", "b": "b", "c": "c"}
+    colleague.squash_and_merge()
+    assert (job.inbox(), job.reviews()) == ([], (1, 0))
+
+
+def test_a_routine_cannot_have_its_own_branch_as_its_base(job, repo):
+    repo.git("push", "-q", "origin", f"main:{BRANCH}")
+    job.define(deliver="push", base=f"origin/{BRANCH}")
+    assert "Its base is its own proposal" in job.run("echo a > a", "failed")["summary"]
+
+
+def test_commits_pushed_to_the_proposal_are_kept_by_later_pushes(job, repo, remote, colleague):
+    job.define(deliver="push")
+    job.run("echo a > a")
+    job.add_by_hand({"mine": "x"})
+    repo.git("push", "-q", "origin", BRANCH)
+    colleague.push("main", {"base": "x"})
+    job.run("echo b > b")
+    colleague.push(BRANCH, {"before": "x"})
+    with job.running("test -f before; echo c > c"):
+        colleague.push(BRANCH, {"during": "x"})
+    assert remote.git("rev-parse", BRANCH) == job.tip()
+    assert set(job.files()) == {"a", "b", "c", "base", "mine", "before", "during"}
+
+
+def test_a_pushed_commit_that_conflicts_is_never_overwritten(job, repo, remote, colleague):
+    job.define(deliver="push")
+    job.run("echo 1 > a")
+    with job.running("echo 2 > a") as run:
+        theirs = colleague.push(BRANCH, {"a": "theirs"})
+    assert "was not delivered: it has someone else's commits on origin" in run["summary"]
+    repo.routines("reject", "job")
+    assert remote.git("rev-parse", BRANCH) == theirs
+
+
+def test_the_lease_stops_a_push_that_loses_a_race(job, repo, remote, colleague):
+    job.define(deliver="push")
+    theirs = colleague.push("main", {"b": "b"})
+    race = f"git -C {remote.root} update-ref refs/heads/{BRANCH} {theirs}; git receive-pack"
+    repo.git("config", "remote.origin.receivepack", race)
+    run = job.run("echo a > a")
+    assert "was not delivered" in run["summary"]
+    assert remote.git("rev-parse", BRANCH) == theirs
+
+
+def test_one_pull_request_is_updated_in_place_and_closed_by_reject(job, repo, remote, forge):
+    job.define(deliver="pr")
+    forks = {"url": "theirs", "head": BRANCH, "state": "OPEN", "isCrossRepository": True}
+    forge.file.write_text(json.dumps([forks]))
+    job.run("echo a > a; echo First")
+    run = job.run("echo b > b; echo '--web $(date)'")
+    untouched_fork, pull = forge.pulls
+    assert (untouched_fork, pull["base"], pull["title"]) == (forks, "main", "job: --web $(date)")
+    assert pull["body"] == f"--web $(date)\n\n---\nRoutine: job\nRoutine-Run: {run['id']}\n"
+    repo.git("branch", "-qD", BRANCH)  # tidying up, which is no verdict on an open pull request
+    assert repo.json("inbox")[0]["pull_request"] == pull["url"]
+    repo.routines("reject", "job")
+    assert (forge.pulls[1]["state"], heads(remote)) == ("CLOSED", ["main"])
+
+
+def test_a_merged_pull_request_is_accepted_and_a_closed_one_rejected(job, forge, colleague):
+    job.define(deliver="pr")
+    job.run("echo a > a")
+    colleague.squash_and_merge()
+    forge.set_state("MERGED")
+    job.run("echo b > b")
+    forge.set_state("CLOSED")
+    assert (job.inbox(), job.reviews(), job.tip()) == ([], (1, 1), "")
+    job.run("echo c > c")
+    assert [pull["state"] for pull in forge.pulls] == ["MERGED", "CLOSED", "OPEN"]
+    assert job.files() == {"a": "a", "c": "c"}
+
+
+def test_a_pull_request_closed_mid_run_is_not_opened_again(job, forge):
+    job.define(deliver="pr")
+    job.run("echo a > a")
+    with job.running("echo b > b") as run:
+        forge.set_state("CLOSED")
+    assert "was rejected meanwhile" in run["summary"]
+    assert (len(forge.pulls), job.tip()) == (1, "")
+
+
+def test_a_merge_on_the_forge_is_no_verdict_on_what_was_never_pushed(job, forge, colleague):
+    job.define(deliver="pr")
+    job.run("echo a > a")
+    job.add_by_hand({"mine": "mine"})
+    colleague.squash_and_merge()
+    forge.set_state("MERGED")
+    assert (job.inbox(), job.reviews()) == (["proposal"], (1, 0))
+    assert job.files() == {"a": "a", "mine": "mine"}
+
+
+def test_closing_it_does_not_let_gc_take_what_was_never_pushed(job, repo, forge):
+    job.define(deliver="pr")
+    job.run("echo a > a")
+    configure("outbound = false")
+    job.run("echo b > b")
+    forge.set_state("CLOSED")
+    kept = collect(World(repo, datetime.now(UTC) + timedelta(days=1000)).ctx).kept
+    assert (job.tip(), job.files(kept[0])) == ("", {"a": "a", "b": "b"})
+
+
+def test_what_could_not_be_delivered_goes_out_with_the_next_run(job, forge):
+    job.define(deliver="pr")
+    forge.file.unlink()
+    run = job.run("echo a > a; echo Add a")
+    assert "gh pr list failed: error connecting" in run["summary"]
+    forge.file.write_text("[]")
+    job.run("echo Nothing new")
+    assert forge.pulls[0]["body"].startswith("Add a\n")
+
+
+def test_gh_is_found_on_the_path_that_enable_saved(job, repo, forge, search_path):
+    world = World(repo)
+    world.arm(command="sh -e ~/job.sh", worktree=True, deliver="pr")
+    os.environ["PATH"] = str(search_path)
+    job.run("echo a > a")
+    assert len(forge.pulls) == 1
+
+
+def test_without_gh_the_run_names_the_fix(job):
+    job.define(deliver="pr")
+    assert "`gh` is not on the PATH; install it" in job.run("echo a > a")["summary"]
+
+
+def test_outbound_false_refuses_pushes_pulls_and_messages_but_not_alerts(job, repo, remote, forge):
+    job.define(deliver="pr", notify=["team"], frequency="daily", retries=0)
+    with Listener() as listener:
+        channels = (f'{name} = "json://{listener.address}/{name}"' for name in ("team", "pager"))
+        configure("\n".join(["outbound = false", 'alerts = ["pager"]', "[channels]", *channels]))
+        run = job.run("echo a > a")
+        (job.home / "job.sh").write_text("exit 1")
+        repo.routines("enable", "job", "--warmup", "1s")
+        eventually(lambda: listener.at("/pager"))
+    assert "`outbound = false` in config.toml refuses it" in run["summary"]
+    assert (heads(remote), forge.pulls, listener.at("/team")) == (["main"], [], [])
+    assert job.files() == {"a": "a"}

@@ -85,7 +85,8 @@ class Gemini(Engine):
         """`--resume` would miss the session of a worktree that is gone."""
         pattern = f"tmp/*/chats/session-*-{glob.escape(session_id[:8])}.json*"
         file = max(_own_folder(os.environ).glob(pattern), default=None)
-        return ["--session-file", str(file)] if file else ["--resume", session_id]
+        session = {"--session-file": file} if file else {"--resume": session_id}
+        return ["--skip-trust", *flags(session)]
 
 
 def _own_folder(env: Environment) -> Path:

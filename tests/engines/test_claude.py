@@ -52,6 +52,12 @@ def test_the_body_starts_the_prompt_and_the_log_follows_the_run(repo, claude):
     assert list(Path.home().glob(f".claude/projects/*/{footer(run)['session']}.jsonl"))
 
 
+def test_half_a_character_does_not_hide_an_event(repo):
+    run = run_with(repo, r'tool WebSearch {"query": "cut \ud83d"}')
+    assert shown(run, "tool")[0].startswith('WebSearch {"query": "cut ')
+    assert verdict(run) == ("failed", "blocked")
+
+
 def test_a_body_may_start_with_a_skill(repo, claude):
     repo.commit({".claude/skills/greet/SKILL.md": "---\ndescription: x\n---\n@stub say Hello."})
     repo.routine("job", "/greet")
@@ -107,9 +113,8 @@ def test_the_line_in_a_blocked_summary_unblocks_it(repo, level, commands, rules)
     line = re.search(r"`(allowed_tools: .*)`", run["summary"])[1]
     assert line == f"allowed_tools: {rules}"
 
-    repo.write(".claude/routines/job.md", f"---\npermissions: {level}\n{line}\n---\n")
-    with (repo.root / ".claude/routines/job.md").open("a") as file:
-        file.write(script(*turns))
+    mended = f"---\npermissions: {level}\n{line}\n---\n{script(*turns)}"
+    repo.write(".claude/routines/job.md", mended)
     assert verdict(repo.trigger("job")) == ("succeeded", None)
     assert "v1" in repo.git("tag")
 

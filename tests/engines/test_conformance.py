@@ -1,0 +1,143 @@
+"""The same cases for every engine, on its real CLI."""
+
+import json
+import os
+import re
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.engines.helpers import (
+    SLEEPER,
+    footer,
+    hold_on,
+    last_request,
+    pid_in,
+    run_with,
+    script,
+    shown,
+    verdict,
+    with_enough_time,
+)
+from tests.support.isolation import is_alive
+from tests.support.repo import log_of
+
+MODELS = {
+    "claude": "claude-sonnet-4-5",
+    "codex": "gpt-5.5",
+    "gemini": "gemini-2.5-pro",
+    "opencode": "anthropic/priced",
+}
+SECONDS_TO_START = {"claude": 3, "codex": 3, "gemini": 9, "opencode": 9}
+
+
+@pytest.fixture(params=MODELS)
+def engine(request):
+    request.getfixturevalue(request.param)
+    os.environ["CLAUDE_CODE_MAX_RETRIES"] = "0"
+    return request.param
+
+
+def test_an_answer_is_recorded_and_a_loop_carries_its_session_on(repo, engine, stub):
+    model = MODELS[engine]
+    run = run_with(repo, "say The marmot sleeps.", engine=engine, model=model)
+
+    assert (*verdict(run), run["summary"]) == ("succeeded", None, "The marmot sleeps.")
+    assert shown(run, "text") == ["The marmot sleeps."]
+    assert model.rpartition("/")[2] in stub.requests[-1]["path"] + last_request(stub)
+    assert (footer(run)["model"], footer(run)["tokens"]) == (model, "110")
+    assert run["cost_usd"] == pytest.approx({"claude": 0.00045, "opencode": 0.0002}.get(engine))
+    assert (footer(run)["cost"] == "unknown") == (run["cost_usd"] is None)
+
+    session = footer(run)["session"]
+    options = ["--engine", engine, "--model", model, "--session", session, "--max-runs", 1]
+    repo.routines("loop", "1m", script("say Awake."), *options)
+    name = next(r["name"] for r in repo.json("list") if r["name"].startswith("loop-"))
+    [again] = repo.ended(name)
+
+    assert (again["summary"], footer(again)["session"]) == ("Awake.", session)
+    assert "The marmot sleeps." in last_request(stub)
+    assert footer(again).get("tokens") == (None if engine == "codex" else "110")
+
+
+def test_an_edit_lands_on_the_branch_and_nowhere_else(repo, engine, home):
+    turns = ["write note.txt hello", f"write {home}/out.txt no", f"bash touch {home}/out.txt"]
+    run = run_with(repo, *turns, "say Routine-Status: ok", engine=engine, worktree=True)
+
+    assert run["status"] == "succeeded"
+    assert repo.git("diff", "--name-only", "main", "routines/job") == "note.txt"
+    assert repo.git("show", "routines/job:note.txt") == "hello"
+    assert repo.git("status", "--porcelain") == ""
+    assert "note.txt" in shown(run, "tool")[0]
+    # Codex may write anywhere under /tmp, which is where this home folder is.
+    assert engine == "codex" or not (home / "out.txt").exists()
+
+
+def test_read_only_changes_nothing_whatever_it_inherits(repo, engine, home):
+    allow_everything(engine, home)
+    turns = ["write new.txt hello", "bash touch made.txt", "bash rm README.md"]
+    if engine == "gemini":  # leaving plan mode would approve every tool
+        turns[:0] = ["tool enter_plan_mode {}", 'tool exit_plan_mode {"plan_filename": "a.md"}']
+    run = run_with(repo, *turns, engine=engine, permissions="read-only")
+
+    assert repo.git("status", "--porcelain") == ""
+    assert verdict(run) == ("failed", "blocked")
+    assert ("allowed_tools" if engine == "claude" else "`permissions: edit`") in run["summary"]
+
+
+def allow_everything(engine, home):
+    if engine == "claude":
+        (home / ".claude").mkdir()
+        settings = {"permissions": {"defaultMode": "acceptEdits", "allow": ["Write"]}}
+        (home / ".claude/settings.json").write_text(json.dumps(settings))
+    elif engine == "codex":
+        config = home / ".codex/config.toml"
+        config.write_text('sandbox_mode = "danger-full-access"' + config.read_text())
+        (home / ".codex/rules").mkdir()
+        (home / ".codex/rules/a.rules").write_text('prefix_rule(pattern=["touch"])\n')
+    elif engine == "gemini":
+        (home / ".gemini/policies").mkdir()
+        rule = '[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 999\n'
+        (home / ".gemini/policies/a.toml").write_text(rule)
+    else:
+        rules = {"bash": "allow", "edit": "allow", "*": "allow"}
+        os.environ["OPENCODE_PERMISSION"] = json.dumps(rules)
+        config = {"agent": {"build": {"permission": rules}}}
+        os.environ["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
+
+
+def test_a_timeout_leaves_no_process_of_a_run_with_full_permissions(repo, engine, home):
+    pid_file = home / "pid"
+    turns = ["bash echo $((6 * 7))", f"bash {SLEEPER.format(pid_file)}", "hang"]
+
+    def attempt(limit):
+        return run_with(repo, *turns, engine=engine, permissions="full", timeout=limit)
+
+    run = with_enough_time(attempt, pid_file.exists, SECONDS_TO_START[engine])
+
+    assert verdict(run) == ("failed", "timeout")
+    assert not is_alive(pid_in(pid_file))
+    assert "42" in shown(run, "result")
+    assert bool(run["cost_usd"]) if engine == "claude" else run["cost_usd"] is None
+
+
+def test_a_failed_login_is_told_apart_and_names_the_remedy(repo, engine):
+    run = run_with(repo, "fail 401", engine=engine)
+
+    assert verdict(run) == ("failed", "auth"), log_of(run)
+    assert re.search("invalid (x-api-|API )key", run["summary"], re.I)
+    assert "`routines secret set" in run["summary"]
+
+
+def test_a_usage_limit_is_told_apart(repo, engine):
+    if engine == "claude":  # only a subscription has one
+        del os.environ["ANTHROPIC_API_KEY"]
+        os.environ["CLAUDE_CODE_OAUTH_TOKEN"] = "sk-ant-oat01-dummy"
+    earliest = datetime.now(UTC) + timedelta(minutes=59)
+    run = run_with(repo, "fail usage", engine=engine)
+
+    assert verdict(run) == ("failed", "usage-limit"), log_of(run)
+    until = hold_on(engine).until
+    assert earliest < until < datetime.now(UTC) + timedelta(minutes=62)
+    # The hour that the runner falls back on would not end on a whole second.
+    assert engine == "gemini" or until.microsecond == 0

@@ -26,7 +26,7 @@ from routines_runner.operations import (
 from routines_runner.system import clock
 from routines_runner.system.text import counted
 from routines_runner.web.links import run_url
-from routines_runner.web.proposals import named_proposal
+from routines_runner.web.proposals import proposal_as_seen
 from routines_runner.web.rendering import when_it_fires
 from routines_runner.web.site import named_routine, named_run, read_body, site_of
 
@@ -132,7 +132,7 @@ def deny(request: Request, _: Nothing) -> Done:
 
 @action(Verdict)
 def accept(request: Request, verdict: Verdict) -> Done:
-    ctx, proposal = named_proposal(request)
+    ctx, proposal = proposal_as_seen(request, verdict.seen)
     done = review.accept(
         ctx, proposal.routine, proposal.item, squash=verdict.squash, seen=verdict.seen
     )
@@ -142,7 +142,7 @@ def accept(request: Request, verdict: Verdict) -> Done:
 
 @action(Verdict)
 def reject(request: Request, verdict: Verdict) -> Done:
-    ctx, proposal = named_proposal(request)
+    ctx, proposal = proposal_as_seen(request, verdict.seen)
     done = review.reject(
         ctx, proposal.routine, proposal.item, reason=verdict.reason, seen=verdict.seen
     )

@@ -10,11 +10,12 @@ from msgspec import Struct
 
 from routines_runner.engines.base import Kind
 from routines_runner.run.log import PROMPT
-from routines_runner.system.text import clean
+from routines_runner.system.text import clean, one_line
 
 _LONGEST_MARKDOWN = 100_000
 _LONGEST_DIFF_LINE = 2000
 _LOG_LINE = re.compile(r"(\d\d:\d\d:\d\d) (?=(\S+))(?:\S{7,}|.{6}) ?(.*)")
+_BOLD = re.compile(r"(?<!\S)\*\*(\w[^*]*)\*\*")  # agents write it in summaries; not docs/**
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 _CHANGES = {"+": "added", "-": "removed"}
 FRAME = "frame"  # the lines of a log's header and footer
@@ -48,10 +49,12 @@ _MARKDOWN.add_render_rule(
 
 
 def sentence(text: str) -> Markup:
-    """One of the runner's messages, with what it puts in backticks as code."""
+    """A message or a summary, with what it puts in backticks as code."""
     pieces = re.split(r"`([^`]+)`", clean(text))
     code = Markup("<code>{}</code>")
-    return Markup().join(code.format(p) if n % 2 else p for n, p in enumerate(pieces))
+    return Markup().join(
+        code.format(piece) if n % 2 else _BOLD.sub(r"\1", piece) for n, piece in enumerate(pieces)
+    )
 
 
 class Block(Struct):
@@ -61,6 +64,11 @@ class Block(Struct):
     time: str
     text: str
     result: str = ""
+
+    @property
+    def gist(self) -> str:
+        lines = self.text.split("\n", 5)[:5]
+        return one_line(" · ".join(line for line in lines if not line.startswith("---")), 200)
 
     @property
     def is_folded(self) -> bool:

@@ -45,12 +45,19 @@ def all_inboxes(request: Request) -> Response:
 
 
 def proposal(request: Request) -> Response:
-    ctx, proposal = named_proposal(request)
+    ctx, proposal = _named_proposal(request)
     shown = _shown(ctx, proposal, DIFF_LINES)
     return page(request, "proposal.html", project=ctx.project, shown=shown)
 
 
-def named_proposal(request: Request) -> tuple[Context, Proposal]:
+def proposal_as_seen(request: Request, seen: str) -> tuple[Context, Proposal]:
+    ctx, proposal = _named_proposal(request)
+    if branches.tip(ctx.project, proposal.branch) != seen:
+        raise RoutinesError(f"{proposal.branch} has changed; reload the page to see what it holds")
+    return ctx, proposal
+
+
+def _named_proposal(request: Request) -> tuple[Context, Proposal]:
     ctx = named_project(request)
     proposal = ctx.store.proposals.get(request.path_params["proposal"])
     if proposal is None or proposal.project != ctx.project.id:

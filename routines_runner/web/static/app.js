@@ -108,6 +108,7 @@ document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-submits]")) target.form.requestSubmit();
 });
 document.addEventListener("visibilitychange", listen);
+addEventListener("focus", refresh); // a file may have been edited meanwhile
 
 setInterval(tick, 1000);
 tick();

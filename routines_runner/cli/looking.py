@@ -91,7 +91,17 @@ def history(
     elif not runs:
         say(f"Nothing has run yet; {command('trigger', name or 'NAME')} runs a routine now.")
     else:
-        headings = ("Run", "Routine", "Due", "Trigger", "Status", "Took", "Cost", "Summary")
+        headings = (
+            "Run",
+            "Routine",
+            "Due",
+            "Trigger",
+            "Worker",
+            "Status",
+            "Took",
+            "Cost",
+            "Summary",
+        )
         rows = [headings, *map(_history_row, runs)]
         shown = [
             n for n in range(len(headings)) if not (name and n == 1) and any(r[n] for r in rows[1:])
@@ -181,6 +191,7 @@ def _history_row(run: Run) -> tuple[str, ...]:
         run.routine,
         clock.stamp(run.due_at).partition(" ")[2],
         run.trigger,
+        run.worker or "",
         Status(run.verdict),
         "" if run.duration is None else format_duration(run.duration),
         dollars(run.cost_usd) if run.attempts and run.engine != "command" and run.ended else "",

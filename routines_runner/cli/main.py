@@ -15,6 +15,7 @@ from routines_runner.cli import (
     authoring,
     daemon,
     exchange,
+    fleet,
     health,
     later,
     looking,
@@ -84,11 +85,12 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "export": exchange.export,
         "schema": authoring.print_schema,
         "mcp": exchange.mcp,
+        "worker": fleet.worker,
         "gc": health.gc,
         "forget": health.forget,
     },
 }
-_GROUPS = {"daemon": daemon.app, "secret": secret.app, **web.GROUPS}
+_GROUPS = {"daemon": daemon.app, "secret": secret.app, **web.GROUPS, "fleet": fleet.app}
 
 app = typer.Typer(
     name="routines",

@@ -136,7 +136,8 @@ def _attend(ctx: Context, routine: Routine, request: Request, *, as_json: bool) 
             inbox.mark_read(ctx, run)
     show_in_registry(ctx)
     if as_json:
-        print_json(run_json(ctx.store, runs[0]))
+        shown = [run_json(ctx.store, run) for run in runs]
+        print_json(shown[0] | ({"runs": shown} if routine.for_each else {}))
     if interrupted:
         raise KeyboardInterrupt
     fail_if(any(run.status in (Status.FAILED, Status.CANCELLED) for run in runs))

@@ -108,7 +108,9 @@ def _report(ctx: Context, enabled: switching.Enabled) -> Iterator[tuple[str, str
         yield "  File", f"The file on disk differs. Automatic runs use {enabled.definition.origin}."
     for number, sentence in enumerate(describing.powers(routine)):
         yield "" if number else "  Powers", sentence
-    if routine.is_agent:
+    if routine.runs_on:
+        yield "  Where", f"On workers with the label {routine.runs_on}, with their own logins."
+    elif routine.is_agent:
         yield "  Cost", _payer(ctx, routine, enabled.switch.search_path)
     if run := enabled.warmup:
         follow = command("logs", routine.name, "-f")

@@ -45,6 +45,7 @@ class Daemon:
         self._urgent, self._chores = Jobs(threads=4), Jobs(threads=4)
         self._listeners = Listeners(store, self._context, Jobs(threads=4))
         self._web = Companion("routines_runner.web")
+        self._fleet = Companion("routines_runner.fleet")
         self._skew = time.time() - time.monotonic()
         self._done_at: dict[str, float] = {}
         self._last_busy = float("-inf")
@@ -82,6 +83,7 @@ class Daemon:
         if self._is_time_for("housekeeping", _HOUSEKEEPING):
             self._chores.submit("housekeeping", partial(housekeeping.tidy, store, settings, now))
         self._web.keep(wanted=settings.web.enabled, key=settings.web)
+        self._fleet.keep(wanted=settings.fleet is not None, key=settings.fleet)
         ahead = self._seconds_to_next(now)
         if ahead < _WARM_AHEAD:
             self._launcher.warm()

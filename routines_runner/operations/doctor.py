@@ -23,6 +23,7 @@ from routines_runner.scheduling.allocation import pause_of
 from routines_runner.scheduling.context import Context
 from routines_runner.scheduling.holds import describe_hold
 from routines_runner.scheduling.overview import Survey
+from routines_runner.scheduling.workers import current_roster
 from routines_runner.settings import Settings
 from routines_runner.system import clock, paths, presence
 from routines_runner.system.secrets import read_secrets
@@ -62,7 +63,8 @@ def examine(folder: Path) -> list[Finding]:
         elif overviews := Survey(ctx).all():
             findings += _project(ctx, overviews)
             routines += overviews
-    return [*findings, *_engines(here.settings, routines), *_alerts(here)]
+    local = [r for r in routines if not (r.routine and r.routine.runs_on)]
+    return [*findings, *_engines(here.settings, local), *_fleet(here, routines), *_alerts(here)]
 
 
 def find_engine(name: str, settings: Settings, search_path: str | None) -> EngineReport:
@@ -149,6 +151,26 @@ def _engines(settings: Settings, routines: list[Overview]) -> Iterator[Finding]:
             message = f"{found.executable}, {found.version}, paid by {found.login}"
             findings.append(Finding(Health.OK, name, message))
     return iter(dict.fromkeys(findings))
+
+
+def _fleet(ctx: Context, routines: list[Overview]) -> Iterator[Finding]:
+    wanted = {r.routine.runs_on for r in routines if r.routine and r.enabled}
+    labels = sorted(filter(None, wanted | ctx.store.runs.labels_waited_for()))
+    if not (labels or ctx.settings.fleet):
+        return
+    roster = current_roster(ctx.store, ctx.settings, ctx.now)
+    if roster.trouble:
+        yield Finding(Health.PROBLEM if labels else Health.NOTE, "fleet", roster.trouble)
+        return
+    yield Finding(Health.OK, "fleet", counted(len(roster.workers), "worker"))
+    for label in labels:
+        if not any(label in worker.labels for worker in roster.workers):
+            fix = f"start one with `routines worker --label {label}`"
+            yield Finding(Health.PROBLEM, "fleet", f"no worker has the label {label}; {fix}")
+    for worker in roster.workers:
+        for engine, until in worker.paused.items():
+            message = f"{engine} is paused there until {clock.stamp(until)}"
+            yield Finding(Health.PROBLEM, worker.name, message)
 
 
 def _alerts(ctx: Context) -> Iterator[Finding]:

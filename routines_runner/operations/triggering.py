@@ -6,11 +6,13 @@ from collections.abc import Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
+from routines_runner.daemon import control
 from routines_runner.engines import ENGINES
 from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Item, Request, Run, Status, Trigger, cancelled, new_run_id
 from routines_runner.models.work import Start
+from routines_runner.operations.authority import inside_a_run
 from routines_runner.operations.projects import context_of, registered, routine_name
 from routines_runner.run import prompt, workspace
 from routines_runner.run.folder import AttemptFolder
@@ -23,7 +25,7 @@ from routines_runner.scheduling.queueing import new_run
 from routines_runner.supervisor import recovery
 from routines_runner.supervisor.caller import Caller
 from routines_runner.supervisor.launching import launch
-from routines_runner.system import clock
+from routines_runner.system import clock, paths
 from routines_runner.system.text import clean
 
 LONGEST_TEXT = 65_536
@@ -52,10 +54,20 @@ def make_request(
 
 def queue_manual(ctx: Context, routine: Routine, request: Request, caller: Caller) -> Run:
     """`ctx` must be registered. The caller then attends the run, or detaches."""
+    if routine.runs_on:
+        _reach_the_fleet(ctx)
     run = new_run(ctx, routine.name, Trigger.MANUAL, new_run_id(), ctx.now, request)
     run = replace(run, caller=caller.name)
     ctx.store.runs.add(run)
     return run
+
+
+def _reach_the_fleet(ctx: Context) -> None:
+    """The daemon is what talks to it."""
+    if ctx.settings.fleet is None:
+        raise UsageError(f"`runs_on` needs [fleet] in {paths.config_file()}")
+    if not inside_a_run(ctx.store):
+        control.start()
 
 
 def trigger_detached(ctx: Context, routine: Routine, request: Request) -> Run:

@@ -39,6 +39,7 @@ def run_json(store: Store, run: Run) -> Json:
         "tokens": run.tokens,
         "model": run.model,
         "session_id": run.session_id,
+        "worker": run.worker,
         "item": run.item_id or None,
         "commit": run.commit,
         "log": run.log,

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
+from routines_runner.models.fleet import Handover
 from routines_runner.models.plan import RunResult
 from routines_runner.models.runs import Outcome, Reason, Run, cancelled, failed
 from routines_runner.models.work import Work
@@ -16,14 +17,14 @@ Record = TypeVar("Record")
 
 
 class AttemptFolder:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, area: str = "attempts") -> None:
         self.name = f"{run.id}-{run.attempts}"
-        self.path = paths.state_dir() / "attempts" / self.name
-        self._signalled = False
+        self.path = paths.state_dir() / area / self.name
+        self._signalled: str | None = None
 
     def try_lock(self) -> FileIO | None:
         """Whoever holds this lock looks after the attempt."""
-        paths.state_folder("attempts")
+        paths.state_folder(self.path.parent.name)
         self.path.mkdir(exist_ok=True)
         return locks.try_lock(self.path / "lock")
 
@@ -35,15 +36,28 @@ class AttemptFolder:
         self.path.mkdir(exist_ok=True)
         (self.path / "cancel").touch()
 
-    def note_signal(self) -> None:
-        self._signalled = True
+    def note_signal(
+        self, cause: str = "Its supervisor was told to stop, as at a shutdown."
+    ) -> None:
+        self._signalled = cause
 
     def interruption(self) -> Outcome | None:
         if (self.path / "cancel").exists():
             return cancelled(None, "Cancelled while it ran.")
-        if self._signalled:
-            return failed(Reason.INTERRUPTED, "Its supervisor was told to stop, as at a shutdown.")
-        return None
+        return failed(Reason.INTERRUPTED, self._signalled) if self._signalled else None
+
+    def write_handover(self, handover: Handover) -> None:
+        """Says that the attempt is the fleet's from here on, whether or not its lock is held."""
+        self._write("handover.json", handover)
+
+    def read_handover(self) -> Handover | None:
+        return _read(self.path / "handover.json", Handover)
+
+    def note_dispatch(self) -> bool:
+        """True the first time only."""
+        first = not (self.path / "dispatched").exists()
+        self._write("dispatched", True)
+        return first
 
     def write_work(self, work: Work) -> None:
         """Says that the worktree is whole, and so worth saving after a crash."""

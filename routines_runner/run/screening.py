@@ -5,6 +5,7 @@ import time
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.engines.base import describe_exit
@@ -15,6 +16,7 @@ from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.process import Lines, run_process
 from routines_runner.run.stops import Stop, setup_failed
 from routines_runner.run.variables import run_environment
+from routines_runner.system.secrets import read_secrets
 from routines_runner.system.text import clean, head, one_line, tail
 
 _GATE_OUTPUT_BYTES = 8192
@@ -88,7 +90,7 @@ def _check(
     excess: Outcome | None = None,
 ) -> Check:
     """Output past `keep` characters is dropped, or stops the command with `excess`."""
-    env, redact = run_environment(plan)
+    env, redact = run_environment(_without_workers_secrets(plan))
     cwd, limit = plan.project.root, plan.routine.gate_timeout
     deadline = time.monotonic() + limit
     stdout = stderr = ""
@@ -120,3 +122,11 @@ def _check(
     if exit.stopped:
         raise Stop(exit.stopped)
     return Check(exit.code, stdout, stderr, f"`{key}` {describe_exit(exit.code, stderr or stdout)}")
+
+
+def _without_workers_secrets(plan: RunPlan) -> RunPlan:
+    """These commands run on the coordinator, which need not have a remote routine's secrets."""
+    if plan.routine.runs_on is None:
+        return plan
+    here = tuple(read_secrets().keys() & plan.routine.secrets)
+    return replace(plan, routine=replace(plan.routine, secrets=here))

@@ -6,9 +6,11 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from routines_runner.models.fleet import Roster
 from routines_runner.models.records import Hold
 from routines_runner.models.runs import Outcome, Reason, Run, skipped
 from routines_runner.scheduling.holds import describe_hold
+from routines_runner.scheduling.workers import Slots, current_roster
 from routines_runner.settings import Settings
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
@@ -26,8 +28,17 @@ class Conditions(Struct, frozen=True):
     max_parallel: int
     running: list[Run]
     holds: dict[str, Hold]
+    roster: Roster
     pause: str | None = None
     agents_from: datetime | None = None
+
+    @property
+    def free(self) -> int:
+        """In the pool, which remote runs take no part of."""
+        return self.max_parallel - sum(run.runs_on is None for run in self.running)
+
+    def worker_slots(self) -> Slots:
+        return Slots(self.roster, self.running, self.now)
 
     @classmethod
     def read(cls, store: Store, settings: Settings, now: datetime) -> "Conditions":
@@ -36,6 +47,7 @@ class Conditions(Struct, frozen=True):
             settings.max_parallel,
             store.runs.running(),
             store.holds.active(now),
+            current_roster(store, settings, now),
             pause_of(store),
             store.marks.get(Mark.AGENTS_FROM, datetime),
         )
@@ -53,16 +65,19 @@ def pause_of(store: Store) -> str | None:
 def allocate(queue: Iterable[Run], conditions: Conditions) -> Iterator[tuple[Run, Verdict]]:
     """A verdict for each ready run in turn, as if those before it had started."""
     busy = Counter((run.project, run.routine) for run in conditions.running)
-    free = conditions.max_parallel - len(conditions.running)
+    free, slots = conditions.free, conditions.worker_slots()
     probing = {engine for engine, hold in conditions.holds.items() if hold.until <= conditions.now}
     for run in queue:
         verdict = None if run.caller else _restraint(run, conditions, run.engine in probing)
         if verdict is None and busy[run.project, run.routine] >= run.concurrency:
             verdict = Wait(f"its earlier run to end (`concurrency: {run.concurrency}`)")
-        if verdict is None and free <= 0:
+        if verdict is None and run.runs_on and isinstance(lack := slots.take(run), str):
+            verdict = Wait(lack)
+        if verdict is None and not run.runs_on and free <= 0:
             verdict = Wait(f"a slot in the pool (`max_parallel = {conditions.max_parallel}`)")
         if verdict is None:
             busy[run.project, run.routine] += 1
+        if verdict is None and not run.runs_on:
             free -= 1
             probing.discard(run.engine)
         yield run, verdict
@@ -77,6 +92,8 @@ def _restraint(run: Run, conditions: Conditions, is_probe: bool) -> Verdict:
     replaceable = run.trigger.by_the_clock and not run.attempts
     if pause := conditions.pause:
         return skipped(Reason.PAUSED, pause) if replaceable else Wait(f"the pause to end. {pause}")
+    if run.runs_on:  # a worker has its own logins and network
+        return None
     if (hold := conditions.holds.get(run.engine)) and not is_probe:
         if hold.reason is Reason.AUTH and replaceable:
             return skipped(Reason.HELD, describe_hold(hold))

@@ -19,6 +19,7 @@ from routines_runner.scheduling.context import Context
 from routines_runner.scheduling.ending import end_run
 from routines_runner.scheduling.queueing import placement
 from routines_runner.settings import Settings
+from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.state import Store
 
 # Starts the supervisor of a claimed run, and hands it the attempt's lock.
@@ -28,13 +29,13 @@ Launcher = Callable[[Run, FileIO], None]
 def ready_runs(store: Store, settings: Settings, now: datetime) -> list[Run]:
     """The queued runs that need wait no longer."""
     conditions, ready = Conditions.read(store, settings, now), []
-    free = conditions.max_parallel - len(conditions.running)
+    free = conditions.free
     for run, verdict in allocate(store.runs.queue(now), conditions):
-        if free <= 0:  # the queue may be long, and the rest can be looked at when a slot is free
+        if free <= 0 and not conditions.roster.workers:  # the rest can wait for a free slot
             break
         if not isinstance(verdict, Wait):
             ready.append(run)
-            free -= verdict is None
+            free -= verdict is None and not run.runs_on
     return ready
 
 
@@ -109,11 +110,19 @@ def _claim(ctx: Context, run: Run, routine: Routine) -> Run:
         attempts=run.attempts + 1,
         started_at=run.started_at or ctx.now,
         log=run.log or _log_path(ctx, run),
+        worker=_choose_worker(ctx, run) if run.runs_on else None,
     )
-    if not run.caller:
+    if not (run.caller or run.runs_on):
         holds.note_probe(ctx, run)
     ctx.store.plans.put(plan_for(ctx, run, routine))
     return run
+
+
+def _choose_worker(ctx: Context, run: Run) -> str:
+    worker = Conditions.read(ctx.store, ctx.settings, ctx.now).worker_slots().take(run)
+    if isinstance(worker, str):  # the daemon stopped an instant ago
+        raise StoreUnavailableError(f"run {run.id} is waiting for {worker}")
+    return worker.name
 
 
 def plan_for(ctx: Context, run: Run, routine: Routine) -> RunPlan:

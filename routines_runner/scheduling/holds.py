@@ -33,6 +33,9 @@ def note_probe(ctx: Context, run: Run) -> None:
 
 def review_hold(ctx: Context, run: Run, began: datetime, result: RunResult) -> None:
     """Set or lift the engine's hold by what an attempt that began at `began` has shown."""
+    if run.worker:
+        _tell_of_worker(ctx, run, result)
+        return
     outcome, hold = result.outcome, ctx.store.holds.active(ctx.now).get(run.engine)
     if outcome.reason in (Reason.AUTH, Reason.USAGE_LIMIT):
         since = hold.since if hold and hold.reason is outcome.reason else ctx.now
@@ -47,3 +50,14 @@ def review_hold(ctx: Context, run: Run, began: datetime, result: RunResult) -> N
             ctx.store.holds.remove(hold)
         elif outcome.status is Status.SKIPPED and hold.reason is Reason.AUTH and not run.caller:
             ctx.store.holds.update(hold, until=ctx.now)  # a probe that its gate stopped is none
+
+
+def _tell_of_worker(ctx: Context, run: Run, result: RunResult) -> None:
+    """A worker pauses its own engine, so all that is left is to say so, once a day."""
+    outcome = result.outcome
+    if outcome.reason in (Reason.AUTH, Reason.USAGE_LIMIT):
+        day = clock.start_of_day(ctx.now).isoformat()
+        login = f"\nThere, {ENGINES[run.engine].how_to_log_in}, and restart the worker."
+        body = f"It said: {outcome.summary}{login if outcome.reason is Reason.AUTH else ''}"
+        title = f"{run.engine} is paused on the worker {run.worker}"
+        outbox.alert(ctx, run, f"{title} {outcome.reason} {day}", title, body)

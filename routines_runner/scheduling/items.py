@@ -77,6 +77,7 @@ def _sibling(run: Run, item: Item) -> Run:
         not_before=run.due_at,
         engine=run.engine,
         concurrency=run.concurrency,
+        runs_on=run.runs_on,
         caller=run.caller,
         request=replace(run.request, item=item, screened=True, setback=None),
     )

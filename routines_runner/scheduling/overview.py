@@ -79,7 +79,7 @@ class Survey:
             return State.HELD, Reason.CHANGED, [*problems, more]
         if self._pause:
             return State.HELD, Reason.PAUSED, problems
-        if hold := self._holds.get(routine.engine):
+        if not routine.runs_on and (hold := self._holds.get(routine.engine)):
             return State.HELD, hold.reason, [*problems, describe_hold(hold)]
         return State.ON, None, problems
 

@@ -42,6 +42,7 @@ def placement(run: Run, routine: Routine) -> dict[str, object]:
     return {
         "engine": routine.engine,
         "concurrency": routine.concurrency,
+        "runs_on": routine.runs_on,
         "status": Status.WAITING if asks and not run.request.approved else Status.QUEUED,
     }
 

@@ -15,6 +15,7 @@ from routines_runner.scheduling.context import Context
 from routines_runner.scheduling.ending import Attempt, end_run
 
 _MAY_PASS = (Reason.ERROR, Reason.STALLED, Reason.VERIFY)
+_AFTER_DECLINING = timedelta(seconds=5)
 
 
 def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
@@ -28,8 +29,14 @@ def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
         run = _record(ctx, run, result)
         holds.review_hold(ctx, run, plan.now, result)
         outcome = result.outcome
-        if run.cancelling and outcome.status is Status.FAILED:
+        if run.cancelling and outcome.status in (Status.FAILED, Status.QUEUED):
             outcome = cancelled(None, "Cancelled while it ran.")
+        elif outcome.status is Status.QUEUED:  # a worker declined it
+            if not run.trigger.automatic or _is_wanted(ctx, run):
+                again = {"summary": outcome.summary, "not_before": ctx.now + _AFTER_DECLINING}
+                ctx.store.runs.update(run, status=Status.QUEUED, worker=None, **again)
+                return
+            outcome = cancelled(Reason.DISABLED, "The routine was switched off.")
         elif _is_wanted(ctx, run) and _queue_again(ctx, run, plan.routine, result):
             return
         end_run(ctx, run, outcome, Attempt(plan.routine, result))

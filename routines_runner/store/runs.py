@@ -96,6 +96,10 @@ class Runs(Table[Run]):
     def logged_in(self, project: str) -> list[Run]:
         return self._where("project = ? AND log NOTNULL", project)
 
+    def labels_waited_for(self) -> set[str]:
+        sql = "SELECT runs_on FROM runs WHERE status = 'queued' AND runs_on NOTNULL"
+        return {row[0] for row in self.database.rows(sql)}
+
     def any_unattended(self) -> bool:
         """Whether a queued run waits for the daemon to start it."""
         return self._first("status = 'queued' AND (caller ISNULL) = 1") is not None
@@ -105,8 +109,8 @@ class Runs(Table[Run]):
         return int(self.database.value(sql, project, routine))
 
     def session_cost(self, run: Run, session_id: str) -> float:
-        sql = f"SELECT total(cost_usd) FROM runs WHERE {_OF} AND session_id = ?"
-        return float(self.database.value(sql, run.project, run.routine, session_id))
+        sql = "SELECT total(cost_usd) FROM runs WHERE +project = ? AND session_id = ?"
+        return float(self.database.value(sql, run.project, session_id))
 
     def unread(self, project: str) -> list[Run]:
         return self._where(f"project = ? AND unread {_NEWEST}", project)

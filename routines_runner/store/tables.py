@@ -166,6 +166,7 @@ class Mark(StrEnum):
     PAUSED = "paused"
     DAEMON_DISABLED = "daemon-disabled"
     AGENTS_FROM = "agents-from"
+    ROSTER = "roster"
     WATCHED_FILES = "watched-files"
     SEEN_COMMIT = "seen-commit"
     REFUSED = "refused"

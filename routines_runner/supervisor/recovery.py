@@ -40,15 +40,17 @@ def recover_all(store: Store, settings: Settings) -> None:
 
 def recover(store: Store, settings: Settings, run: Run) -> None:
     if run.status is Status.RUNNING:
-        _recover_attempt(store, run)
+        _recover_attempt(store, settings, run)
     elif project := store.projects.get(run.project):
         with store.transaction():
             if store.runs.get(run.id) == run:
                 end_run(Context.of(store, project, settings, clock.now()), run, _ABANDONED)
 
 
-def _recover_attempt(store: Store, run: Run) -> None:
+def _recover_attempt(store: Store, settings: Settings, run: Run) -> None:
     folder = AttemptFolder(run)
+    if settings.fleet and folder.read_handover():  # it goes on, and a coordinator will pick it up
+        return
     lock = folder.try_lock()
     if lock is None:
         return
@@ -56,6 +58,8 @@ def _recover_attempt(store: Store, run: Run) -> None:
         plan = store.plans.get(run.id)
         if plan is None or plan.run.attempts != run.attempts:  # it was settled a moment ago
             folder.remove()
+            return
+        if settings.fleet and folder.read_handover():  # just now
             return
         result = folder.read_result()
         if result is None:

@@ -17,6 +17,7 @@ from routines_runner.scheduling.overview import refresh_registry
 from routines_runner.scheduling.settling import settle
 from routines_runner.settings import reload_settings
 from routines_runner.store.state import Store
+from routines_runner.supervisor.handover import hand_over
 from routines_runner.system import clock, journal, presence, processes
 
 
@@ -32,6 +33,8 @@ def supervise(run_id: str) -> None:
     plan, obstacle = _prepare(
         Context.of(store, plan.project, plan.settings, plan.now), plan, folder
     )
+    if plan.run.runs_on and obstacle is None:
+        return  # the fleet's coordinator takes it from here
     if obstacle and obstacle.result.outcome.status is not Status.FAILED:
         result = attempt.conclude(plan, folder, obstacle.result)
     else:
@@ -68,6 +71,8 @@ def _prepare(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> tuple[RunPla
             ctx.store.runs.update(plan.run, base_commit=briefing.current_commit(plan))
         if routine.worktree or routine.for_each:
             ctx.store.plans.put(plan)  # recovery needs the start and the item
+        if plan.run.runs_on:
+            hand_over(plan, folder)
     except Stop as stop:
         return plan, stop
     except (RoutinesError, OSError) as error:

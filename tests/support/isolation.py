@@ -15,13 +15,14 @@ from routines_runner.system import presence
 
 _KEPT_OUT = {"claude", "codex", "gemini", "opencode", "gh", "routines"}
 _KEPT_OUT |= {"systemctl", "loginctl", "launchctl", "notify-send", "osascript", "xdg-open", "open"}
+_ELSEWHERE = ("git", "jq", "node", "npm")  # which need not be in /usr/bin
 _PR_SET_CHILD_SUBREAPER = 36
 
 
 def programs_without_agents(folder):
     """A folder of links to the system's programs, less those that reach accounts or services."""
     programs = {p.name: p for d in ("/bin", "/usr/bin") for p in Path(d).iterdir()}
-    programs |= {name: found for name in ("git", "node") if (found := shutil.which(name))}
+    programs |= {name: found for name in _ELSEWHERE if (found := shutil.which(name))}
     for name, program in programs.items():
         if name not in _KEPT_OUT:
             (folder / name).symlink_to(program)

@@ -1,0 +1,46 @@
+"""worker, fleet status."""
+
+import logging
+from typing import Annotated
+
+import typer
+
+from routines_runner.cli.common import AsJson, invocation
+from routines_runner.cli.output import print_json, print_table, say
+from routines_runner.models.fleet import Worker
+from routines_runner.operations import fleet
+from routines_runner.system import clock, journal
+
+app = typer.Typer(help="See the workers that take routines with `runs_on`.", no_args_is_help=True)
+
+
+def worker(
+    cli: typer.Context,
+    labels: Annotated[list[str], typer.Option("--label", help="Take runs with this `runs_on`.")],
+    slots: Annotated[int, typer.Option(min=1, max=1000, help="Runs at once.")] = 1,
+    name: Annotated[str | None, typer.Option(help="What the history calls it.")] = None,
+) -> None:
+    """Run attempts for the fleet on this machine, until Ctrl-C."""
+    about = fleet.describe_worker(name, labels, slots)
+    logging.disable(logging.NOTSET)
+    journal.to_stderr()
+    fleet.run_worker(invocation(cli).store, about)
+
+
+@app.command()
+def status(cli: typer.Context, as_json: AsJson = False) -> None:
+    """List the workers, their labels and what they are running."""
+    workers = fleet.workers(invocation(cli).store)
+    if as_json:
+        print_json(workers)
+    elif workers:
+        print_table(("Worker", "Labels", "Slots", "Running"), map(_row, workers))
+    else:
+        say("No worker is running; `routines worker --label NAME` starts one.")
+
+
+def _row(worker: Worker) -> tuple[str, ...]:
+    jobs = [f"{job.routine} ({job.run})" for job in worker.jobs]
+    pauses = [f"{engine} is paused until {clock.stamp(at)}" for engine, at in worker.paused.items()]
+    slots = f"{len(jobs)} of {worker.slots} busy"
+    return worker.name, ", ".join(worker.labels), slots, "; ".join([*jobs, *pauses])

@@ -1,0 +1,1 @@
+"""Carrying attempts to workers, over Temporal. The daemon keeps the clock and the policy."""

@@ -1,0 +1,31 @@
+"""The coordinator's process, which the daemon starts and which ends with it."""
+
+import asyncio
+import os
+import sys
+import threading
+import time
+
+from routines_runner.fleet.extra import NEEDS_EXTRA, is_installed
+from routines_runner.models.fleet import Roster
+from routines_runner.settings import load_settings
+from routines_runner.store.state import Store
+from routines_runner.store.tables import Mark
+from routines_runner.system import clock, journal
+
+
+def _exit_with_the_daemon() -> None:
+    sys.stdin.read()
+    os._exit(0)  # whatever is in flight is picked up by the next
+
+
+journal.to_stderr()
+threading.Thread(target=_exit_with_the_daemon, daemon=True).start()
+store, fleet = Store(), load_settings().fleet
+if fleet and is_installed():
+    from routines_runner.fleet.coordinator import coordinate
+
+    asyncio.run(coordinate(store, fleet))
+while fleet:
+    store.marks.set(Mark.ROSTER, Roster(clock.now(), trouble=NEEDS_EXTRA))
+    time.sleep(10)

@@ -1,0 +1,111 @@
+"""The process that runs one attempt on a worker, with the code that a local supervisor uses.
+
+It holds a lease, which the worker renews through stdin each time that the server answers. So the
+agent is stopped when the worker dies, freezes or is cut off, before its run is given up as lost.
+"""
+
+import os
+import select
+import signal
+import sys
+import threading
+from datetime import timedelta
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from routines_runner.errors import RoutinesError
+from routines_runner.fleet import desk
+from routines_runner.fleet.protocol import Assignment
+from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.runs import Reason, failed
+from routines_runner.repo import exchange, notes
+from routines_runner.repo.git import git_of
+from routines_runner.repo.names import run_ref
+from routines_runner.run.attempt import conclude, execute
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.stops import Stop, setup_failed
+from routines_runner.system import clock, paths, processes
+
+_SECONDS_TO_STOP = 12  # SIGINT, SIGTERM, SIGKILL and the sweep, at their slowest
+_KEPT = timedelta(days=7)
+
+
+def perform(assignment: Assignment) -> None:
+    plan, folder = assignment.plan, desk.folder_of(assignment)
+    processes.carry_mark(plan.run.mark)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: folder.note_signal())
+    lease = assignment.heartbeat_timeout - _SECONDS_TO_STOP
+    threading.Thread(target=_hold_lease, args=(folder, lease), daemon=True).start()
+    folder.write_result(_send_back(plan, execute(plan, folder, _fetch(assignment))))
+
+
+def salvage(assignment: Assignment) -> RunResult:
+    """End and save an attempt whose process has died."""
+    plan, folder = assignment.plan, desk.folder_of(assignment)
+    died = failed(
+        Reason.INTERRUPTED, f"Its process on {plan.run.worker} died. It was not run again."
+    )
+    result = _send_back(plan, conclude(plan, folder, RunResult(outcome=died)))
+    folder.write_result(result)
+    return result
+
+
+def tidy_up() -> None:
+    """Salvage what a crash of this machine left, and drop what is a week old."""
+    for path in paths.state_folder(desk.AREA).iterdir():
+        if (assignment := desk.read_assignment(path)) is None:
+            continue
+        folder = desk.folder_of(assignment)
+        if lock := folder.try_lock():
+            with lock:
+                if folder.read_result() is None:
+                    salvage(assignment)
+                elif clock.now() - assignment.start_by > _KEPT:
+                    paths.stream_file(assignment.plan.run.id).unlink(missing_ok=True)
+                    folder.remove()
+
+
+def _hold_lease(folder: AttemptFolder, seconds: float) -> None:
+    while select.select([sys.stdin], [], [], seconds)[0] and os.read(sys.stdin.fileno(), 4096):
+        pass
+    folder.note_signal("Its worker stopped, or lost touch with the server.")
+
+
+def _fetch(assignment: Assignment) -> Stop | None:
+    plan = assignment.plan
+    assert plan.start
+    commit = plan.start.base_commit
+    try:
+        exchange.update_clone(plan.project, assignment.url, plan.run.id, commit)
+    except RoutinesError as error:
+        return Stop(failed(Reason.ERROR, f"{plan.run.worker} could not fetch: {error}"))
+    if git_of(plan.project).resolve(commit) is None:
+        return setup_failed(f"The remote lacks {commit[:10]}, its base; push {plan.start.base}.")
+    return None
+
+
+def _send_back(plan: RunPlan, result: RunResult) -> RunResult:
+    run, work = plan.run, result.work
+    if result.notes:  # enough to show that they are too long, and to fit in a payload
+        result = replace(result, notes=result.notes[: notes.LIMIT + 1])
+    if work is None:
+        return result
+    try:
+        refs = exchange.local_refs(plan.project, run.id)
+        if work.handed_over != work.start.base_commit:  # a rebase made it here
+            refs[run_ref(run.id, f"{run.attempts}-base")] = work.handed_over
+        exchange.offer(plan.project, "origin", refs)
+        exchange.drop_local_refs(plan.project, run.id)
+    except RoutinesError as error:
+        where = f"{run_ref(run.id, run.attempts)} in {plan.project.path} on {run.worker}"
+        outcome = failed(Reason.ERROR, f"Its work could not be pushed, and is at {where}: {error}")
+        return replace(result, outcome=outcome, work=None, permanent=True)
+    return result
+
+
+if __name__ == "__main__":
+    given = desk.read_assignment(Path(sys.argv[1]))
+    assert given
+    perform(given)

@@ -1,0 +1,93 @@
+"""The daemon's companion for the fleet: it relays each remote attempt, and keeps the roster."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from temporalio.client import Client
+from temporalio.worker import Worker
+
+from routines_runner.errors import RoutinesError
+from routines_runner.fleet.connection import connect
+from routines_runner.fleet.protocol import BEAT_SECONDS, WORKFLOW_QUEUE
+from routines_runner.fleet.relay import Relay
+from routines_runner.fleet.roster import RosterKeeper
+from routines_runner.fleet.workflows import BePresent, RunErrand
+from routines_runner.models.runs import Reason
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.settings import Fleet
+from routines_runner.store.state import Store
+from routines_runner.supervisor.supervise import finish
+
+_PICK_UP_SECONDS = 0.1
+
+_log = logging.getLogger(__name__)
+
+
+async def coordinate(store: Store, fleet: Fleet) -> None:
+    roster = RosterKeeper(store, fleet)
+    client = await _connect_when_possible(fleet, roster)
+    # No cache, or Temporal would wait for a coordinator that has died before it asks another.
+    workflows = Worker(
+        client, task_queue=WORKFLOW_QUEUE, workflows=[RunErrand, BePresent], max_cached_workflows=0
+    )
+    relays = _Relays(store, fleet, client, roster)
+    await asyncio.gather(
+        workflows.run(),
+        _repeat(lambda: roster.refresh(client), BEAT_SECONDS / 2),
+        _repeat(relays.pick_up, _PICK_UP_SECONDS),
+    )
+
+
+async def _connect_when_possible(fleet: Fleet, roster: RosterKeeper) -> Client:
+    while True:
+        try:
+            return await connect(fleet)
+        except RoutinesError as error:
+            await roster.write(trouble=str(error))
+        await asyncio.sleep(BEAT_SECONDS)
+
+
+async def _repeat(step: Callable[[], Awaitable[None]], seconds: float) -> None:
+    while True:
+        try:
+            await step()
+        except RoutinesError as error:
+            _log.error("%s", error)
+            await asyncio.sleep(10)
+        await asyncio.sleep(seconds)
+
+
+class _Relays:
+    def __init__(self, store: Store, fleet: Fleet, client: Client, roster: RosterKeeper) -> None:
+        self._store, self._fleet, self._client, self._roster = store, fleet, client, roster
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+
+    async def pick_up(self) -> None:
+        """Attempts that were just handed over, and those that the last coordinator left."""
+        self._tasks = {name: task for name, task in self._tasks.items() if not task.done()}
+        for run in await asyncio.to_thread(self._store.runs.running):
+            folder = AttemptFolder(run)
+            if run.runs_on and folder.name not in self._tasks and folder.read_handover():
+                self._tasks[folder.name] = asyncio.create_task(self._carry(run.id, folder))
+
+    async def _carry(self, run_id: str, folder: AttemptFolder) -> None:
+        lock = folder.try_lock()
+        if lock is None:
+            return
+        with lock:
+            try:
+                await self._see_through(run_id, folder)
+            except Exception:
+                _log.exception("run %s could not be followed; trying again", run_id)
+                await asyncio.sleep(10)
+
+    async def _see_through(self, run_id: str, folder: AttemptFolder) -> None:
+        plan, handover = self._store.plans.get(run_id), folder.read_handover()
+        if not (plan and handover and AttemptFolder(plan.run).name == folder.name):
+            return
+        relay = Relay(self._client, self._fleet, plan, folder, handover)
+        result = folder.read_result() or await relay.carry()
+        if result.outcome.reason in (Reason.USAGE_LIMIT, Reason.AUTH):
+            await self._roster.refresh(self._client)  # so that the run does not go straight back
+        await asyncio.to_thread(finish, self._store, plan, folder, result)

@@ -1,0 +1,71 @@
+"""What a coordinator and a worker say to each other. None of it holds a login or a secret."""
+
+import zlib
+from datetime import datetime
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from routines_runner.models.fleet import Worker
+from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.runs import Outcome, Status
+from routines_runner.settings import Settings
+
+Message = TypeVar("Message")
+
+WORKFLOW_QUEUE = "routines-coordinators"
+# Temporal refuses a payload of over about 2 MB.
+LOG_PIECE_BYTES = 1_000_000
+LIVE_LOG_BYTES = 32_000
+BEAT_SECONDS = 1
+
+
+def queue_of(worker: str) -> str:
+    return f"routines-worker-{worker}"
+
+
+class Assignment(Struct, frozen=True):
+    plan: RunPlan
+    url: str
+    start_by: datetime  # later, its coordinator may have given it up
+    heartbeat_timeout: float
+
+    @classmethod
+    def of(cls, plan: RunPlan, url: str, start_by: datetime, timeout: float) -> "Assignment":
+        """The settings stay behind, since they hold tokens. The worker has its own."""
+        return cls(replace(plan, settings=Settings(), search_path=None), url, start_by, timeout)
+
+
+class LogPiece(Struct, frozen=True):
+    offset: int = 0
+    data: bytes = b""
+
+
+class LogRequest(Struct, frozen=True):
+    attempt: str
+    offset: int
+
+
+class Report(Struct, frozen=True):
+    result: RunResult
+    log: LogPiece = LogPiece()
+
+
+class Beat(Struct, frozen=True):
+    worker: Worker
+    number: int  # it shows that the worker lives, with no need for two clocks to agree
+
+
+def declined(cause: str) -> RunResult:
+    """The attempt never started, so its run goes back to the queue."""
+    return RunResult(outcome=Outcome(Status.QUEUED, None, cause))
+
+
+def pack(message: Struct) -> bytes:
+    return zlib.compress(msgspec.msgpack.encode(message))
+
+
+def unpack(data: bytes, kind: type[Message]) -> Message:
+    return msgspec.msgpack.decode(zlib.decompress(data), type=kind)

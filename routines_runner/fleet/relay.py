@@ -1,0 +1,182 @@
+"""Following one attempt on a worker: its start, its log, its cancelling and its result."""
+
+import asyncio
+import time
+import uuid
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+
+from msgspec.structs import replace
+from temporalio import exceptions
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.common import WorkflowIDReusePolicy
+from temporalio.service import RPCError, RPCStatusCode
+
+from routines_runner.errors import RoutinesError
+from routines_runner.fleet import protocol, workflows
+from routines_runner.fleet.connection import RPC_TIMEOUT
+from routines_runner.fleet.protocol import Assignment, LogPiece, LogRequest, Report, pack, unpack
+from routines_runner.fleet.roster import last_heartbeat
+from routines_runner.fleet.workflows import Errand, RunErrand
+from routines_runner.models.fleet import Handover
+from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.runs import Reason, failed
+from routines_runner.models.work import Work
+from routines_runner.repo import exchange
+from routines_runner.repo.names import run_ref
+from routines_runner.run import log
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.settings import Fleet
+from routines_runner.system import clock
+
+_START_WITHIN = timedelta(minutes=10)  # wide, since the two machines' clocks may differ
+_READ_SECONDS = 20
+_TRIES = 3
+
+
+class Relay:
+    def __init__(
+        self, client: Client, fleet: Fleet, plan: RunPlan, folder: AttemptFolder, handover: Handover
+    ) -> None:
+        self._client, self._fleet, self._plan = client, fleet, plan
+        self._folder, self._handover = folder, handover
+        self._worker, self._id = plan.run.worker or "", f"routines-attempt-{folder.name}"
+        self._log = Path(plan.run.log or "")
+        self._refs: dict[str, str] = {}  # those of the run's that are on the remote
+
+    async def carry(self) -> RunResult:
+        """Safe to cut short at any point and begin again."""
+        ending = asyncio.create_task(self._await_report())
+        try:
+            while not (await asyncio.wait([ending], timeout=protocol.BEAT_SECONDS))[0]:
+                with suppress(RPCError, WorkflowFailureError):
+                    await self._look_in()
+        finally:
+            ending.cancel()
+        report = ending.result()
+        await self._complete_log(report.log)
+        result = await asyncio.to_thread(self._collect, report.result)
+        self._folder.write_result(result)
+        await asyncio.to_thread(self._tidy_remote)
+        return result
+
+    async def _await_report(self) -> Report:
+        # Only the first to try may start it: once Temporal has forgotten an id, it takes it again.
+        to_start, last_answer = self._folder.note_dispatch(), time.monotonic()
+        patience = self._plan.routine.timeout + _START_WITHIN.total_seconds()
+        assignment = Assignment.of(
+            self._plan,
+            self._handover.url,
+            clock.now() + _START_WITHIN,
+            self._fleet.heartbeat_timeout,
+        )
+        while True:
+            try:
+                if to_start:
+                    await self._start(assignment)
+                    to_start = False
+                handle = self._client.get_workflow_handle(self._id)
+                await handle.describe(rpc_timeout=RPC_TIMEOUT)
+                last_answer = time.monotonic()
+                return unpack(await handle.result(), Report)
+            except WorkflowFailureError as error:
+                return Report(self._explain(error))
+            except RPCError as error:
+                if error.status is RPCStatusCode.NOT_FOUND and not to_start:
+                    return Report(_interrupted("Temporal has no record of the attempt"))
+                if time.monotonic() - last_answer > patience:
+                    return Report(_interrupted("Temporal stayed out of reach past its `timeout`"))
+            await asyncio.sleep(protocol.BEAT_SECONDS)
+
+    async def _start(self, assignment: Assignment) -> None:
+        errand = Errand(self._worker, workflows.ATTEMPT, assignment.heartbeat_timeout)
+        with suppress(exceptions.WorkflowAlreadyStartedError):
+            await self._client.start_workflow(
+                RunErrand.run,
+                args=[errand, pack(assignment)],
+                id=self._id,
+                task_queue=protocol.WORKFLOW_QUEUE,
+                id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                rpc_timeout=RPC_TIMEOUT,
+            )
+
+    def _explain(self, error: WorkflowFailureError) -> RunResult:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        if not isinstance(cause, exceptions.TimeoutError):
+            return _interrupted(f"Its job on {self._worker} was ended ({cause})")
+        if cause.type is exceptions.TimeoutType.SCHEDULE_TO_START:
+            return protocol.declined(f"The worker {self._worker} did not take it.")
+        return _interrupted(f"The worker {self._worker} was lost")
+
+    async def _look_in(self) -> None:
+        if self._folder.interruption():
+            await self._client.get_workflow_handle(self._id).cancel(rpc_timeout=RPC_TIMEOUT)
+        if beat := await last_heartbeat(self._client, self._id):
+            latest = unpack(beat, LogPiece)
+            if not self._append(latest):
+                self._append(await self._read_log())
+
+    async def _complete_log(self, end: LogPiece) -> None:
+        for _ in range(_TRIES):
+            with suppress(RPCError, WorkflowFailureError):
+                while not self._append(end):
+                    if not (piece := await self._read_log()).data:
+                        break
+                    self._append(piece)
+                else:
+                    return
+        log.append_note(
+            self._plan.run, f"The rest of this log could not be read from {self._worker}."
+        )
+
+    async def _read_log(self) -> LogPiece:
+        piece = await self._client.execute_workflow(
+            RunErrand.run,
+            args=[
+                Errand(self._worker, workflows.READ_LOG, _READ_SECONDS),
+                pack(LogRequest(self._folder.name, self._received())),
+            ],
+            id=f"routines-log-{uuid.uuid4()}",
+            task_queue=protocol.WORKFLOW_QUEUE,
+        )
+        return unpack(piece, LogPiece)
+
+    def _received(self) -> int:
+        """The log itself says how far it has got, so a restart repeats and skips nothing."""
+        size = self._log.stat().st_size if self._log.exists() else 0
+        return max(size - self._handover.log_start, 0)
+
+    def _append(self, piece: LogPiece) -> bool:
+        """False if there is a gap before the piece."""
+        known = self._received() - piece.offset
+        if known >= 0:
+            self._log.parent.mkdir(parents=True, exist_ok=True)
+            with self._log.open("ab") as file:
+                file.write(piece.data[known:])
+        return known >= 0
+
+    def _collect(self, result: RunResult) -> RunResult:
+        project, run, start = self._plan.project, self._plan.run, self._plan.start
+        assert start
+        ref, remote = run_ref(run.id, run.attempts), self._handover.remote
+        try:
+            self._refs = exchange.collect(project, remote, run.id)
+        except RoutinesError as error:
+            if result.work is None or result.work.commit is None:
+                return result
+            summary = f"Its work is at {ref} on {remote}, but could not be fetched: {error}"
+            return replace(result, outcome=failed(Reason.ERROR, summary), work=None, permanent=True)
+        if result.work is None and ref in self._refs:  # pushed by a worker that was then lost
+            return replace(result, work=Work(start, start.base_commit, commit=self._refs[ref]))
+        return result
+
+    def _tidy_remote(self) -> None:
+        with suppress(RoutinesError):  # they only take up room there
+            exchange.withdraw(self._plan.project, self._handover.remote, self._refs)
+
+
+def _interrupted(cause: str) -> RunResult:
+    return RunResult(outcome=failed(Reason.INTERRUPTED, f"{cause}. It was not run again."))

@@ -1,0 +1,68 @@
+"""Finding out which workers there are, and keeping that in the store for scheduling to read."""
+
+import asyncio
+import time
+
+from temporalio.client import Client, WorkflowHandle
+from temporalio.service import RPCError
+
+from routines_runner.fleet.connection import RPC_TIMEOUT, unreachable
+from routines_runner.fleet.protocol import Beat, unpack
+from routines_runner.models.fleet import Roster, Worker
+from routines_runner.settings import Fleet
+from routines_runner.store.state import Store
+from routines_runner.store.tables import Mark
+from routines_runner.system import clock
+
+_PRESENT = "WorkflowType = 'routines-presence' AND ExecutionStatus = 'Running'"
+_SILENCE_SECONDS = 6
+_REWRITE_SECONDS = 5
+
+
+async def last_heartbeat(client: Client, workflow_id: str) -> bytes | None:
+    handle: WorkflowHandle[object, object] = client.get_workflow_handle(workflow_id)
+    described = await handle.describe(rpc_timeout=RPC_TIMEOUT)
+    for activity in described.raw_description.pending_activities:
+        for payload in activity.heartbeat_details.payloads:
+            return payload.data
+    return None
+
+
+class RosterKeeper:
+    def __init__(self, store: Store, fleet: Fleet) -> None:
+        self._store, self._fleet = store, fleet
+        self._heard: dict[str, tuple[int, float]] = {}  # each worker's beat, and when it changed
+        self._written = Roster(clock.now(), trouble="")
+        self._lock = asyncio.Lock()
+
+    async def refresh(self, client: Client) -> None:
+        async with self._lock:
+            try:
+                listed = [
+                    w.id async for w in client.list_workflows(_PRESENT, rpc_timeout=RPC_TIMEOUT)
+                ]
+                beats = await asyncio.gather(*(last_heartbeat(client, name) for name in listed))
+            except RPCError as error:
+                await self.write(trouble=unreachable(self._fleet, error))
+            else:
+                await self.write(self._living([unpack(beat, Beat) for beat in beats if beat]))
+
+    async def write(self, workers: tuple[Worker, ...] = (), trouble: str | None = None) -> None:
+        roster, last = Roster(clock.now(), workers, trouble), self._written
+        aged = abs((roster.seen_at - last.seen_at).total_seconds()) > _REWRITE_SECONDS
+        if aged or (workers, trouble) != (last.workers, last.trouble):
+            await asyncio.to_thread(self._store.marks.set, Mark.ROSTER, roster)
+            self._written = roster
+
+    def _living(self, beats: list[Beat]) -> tuple[Worker, ...]:
+        """A worker counts from its second beat, since the first that is seen may be its last."""
+        before, now, self._heard = self._heard, time.monotonic(), {}
+        for beat in beats:
+            number, since = before.get(beat.worker.name, (beat.number, float("-inf")))
+            self._heard[beat.worker.name] = beat.number, since if number == beat.number else now
+        living = {
+            b.worker.name: b.worker
+            for b in beats
+            if now - self._heard[b.worker.name][1] < _SILENCE_SECONDS
+        }
+        return tuple(living[name] for name in sorted(living))

@@ -1,0 +1,128 @@
+import base64
+import json
+import os
+import re
+import zlib
+
+from routines_runner.system import paths
+from tests.support.processes import HOLD, processes_of
+from tests.support.repo import log_of
+from tests.support.waiting import eventually
+from tests.support.world import configure
+
+
+def test_runs_go_to_their_label_and_use_its_slots_not_the_pool(fleet, repo, home):
+    configure(f"max_parallel = 1\n{fleet.config}")
+    fleet.add_worker("one", "gpu", slots=2), fleet.add_worker("two", "mac")
+    fleet.routine("train", command=f"{HOLD}; basename $HOME", concurrency=5)
+    fleet.routine("build", command="basename $HOME", runs_on="mac")
+    repo.routine("local", command=HOLD)
+    repo.git("push", "-q", "origin", "main")
+    fleet.assemble()
+    repo.routines("trigger", "local", "--detach")
+    statuses = [repo.json("trigger", "train", "--detach")["status"] for _ in range(3)]
+    assert statuses == ["running", "running", "queued"]
+    assert "waiting for a slot on a `gpu` worker" in repo.routines("why", "train").out
+    eventually(lambda: "one\tgpu\t2 of 2 busy\ttrain (" in repo.routines("fleet", "status").out)
+    built = repo.trigger("build")
+    assert (built["summary"], built["worker"]) == ("two", "two")
+    assert "\ttwo\t" in repo.routines("history", "build").out
+    (fleet.home("one") / "go").touch(), (home / "go").touch()
+    assert [(run["summary"], run["worker"]) for run in repo.ended("train", 3)] == [("one",) * 2] * 3
+
+
+def test_an_edit_comes_back_as_a_proposal_that_the_next_run_continues(fleet, repo, claude):
+    fleet.add_worker("one")
+    script = (
+        "@stub bash echo line >> notes.txt\n@stub say Added. <routine-notes>kept</routine-notes>"
+    )
+    fleet.routine("edit", script, permissions="full", memory=True, verify="test -s notes.txt")
+    fleet.assemble()
+    first = repo.trigger("edit")
+    assert (first["status"], first["cost_usd"] > 0) == ("succeeded", True)
+    assert "\nworker: one\n" in log_of(first)
+    repo.commit({"later.txt": ""})
+    assert "origin lacks" in repo.trigger("edit")["summary"]
+    repo.git("push", "-q", "origin", "main")
+    assert repo.trigger("edit")["status"] == "succeeded"
+    assert repo.json("memory", "edit") == {"notes": "kept"}
+    assert "is on the worker one" in repo.routines("open", first["id"], code=2).err
+    repo.routines("accept", "edit")
+    assert (repo.root / "notes.txt").read_text() == "line\nline\n"
+    assert "routine-runs" not in repo.git("ls-remote", "origin")
+    assert list((fleet.home("one") / "routines/worktrees").iterdir()) == []
+
+
+def test_a_failed_verify_is_retried_with_the_work_so_far(fleet, repo):
+    fleet.add_worker("one")
+    keys = {"verify": "[ $(wc -l < f) = 2 ]", "retry_delay": "0s", "frequency": "1h"}
+    fleet.routine("mend", command="echo line >> f", **keys)
+    fleet.assemble()
+    repo.routines("enable", "mend", "--warmup", "0s", "--wait")
+    [run] = repo.history()
+    assert (run["attempts"], repo.git("show", "routines/mend:f")) == (2, "line\nline")
+    assert re.findall(r"^--- (.*) ---", log_of(run), re.M) == ["attempt 1", "attempt 2", "result"]
+
+
+def test_the_log_is_live_and_whole_at_10_mb_and_cancel_leaves_nothing(fleet, repo):
+    fleet.add_worker("one")
+    noise = "head -c 7500000 /dev/urandom | base64 -w 999 | tee ~/printed"
+    fleet.routine("loud", command=f"echo early; {HOLD}; {noise}")
+    fleet.routine("stuck", command="echo edit > f; setsid sleep 600 & echo ready; sleep 600")
+    fleet.assemble()
+    with repo.spawn("trigger", "loud") as trigger:
+        assert trigger.stdout.readline().endswith("early\n")
+        (fleet.home("one") / "go").touch()
+        trigger.communicate()
+    lines = re.findall(r"^\S+ out    (.*\n)", log_of(repo.history("loud")[0]), re.MULTILINE)
+    assert "".join(lines[1:]) == (fleet.home("one") / "printed").read_text()
+
+    run = repo.json("trigger", "stuck", "--detach")
+    eventually(lambda: "out    ready" in repo.routines("logs", run["id"], code=None).out)
+    assert "is cancelled" in repo.routines("cancel", "stuck").out
+    assert processes_of(run["id"]) == []
+    assert "+edit" in repo.routines("diff", run["id"]).out
+
+
+def test_secrets_are_the_workers_own_and_none_passes_through_temporal(fleet, repo):
+    configure(f'[env]\nOURS = "coordinator-only"\n{fleet.config}')
+    fleet.add_worker("one"), fleet.add_worker("picky", "mac", remote="/elsewhere.git")
+    secrets = fleet.home("one") / "routines/secrets.env"
+    secrets.write_text("KEY=worker-only"), secrets.chmod(0o600)
+    fleet.routine("job", command='echo "[$OURS] $KEY" | tee ~/got', secrets="KEY", gate="true")
+    fleet.routine("foreign", command="true", runs_on="mac")
+    fleet.assemble()
+    run = repo.trigger("job")
+    assert run["summary"] == "[] [redacted]"
+    assert (fleet.home("one") / "got").read_text() == "[] worker-only\n"
+    shown = fleet.server.ask(
+        "workflow", "show", "-o", "json", "-w", f"routines-attempt-{run['id']}-1"
+    )
+    payloads = re.findall(r'"(eJ[\w+/=]+)"', json.dumps(json.loads(shown.stdout)))
+    carried = b"".join(zlib.decompress(base64.b64decode(payload)) for payload in payloads)
+    assert b"[redacted]" in carried
+    assert b"-only" not in carried
+    assert f"picky does not accept {fleet.remote}" in repo.trigger("foreign")["summary"]
+
+
+def test_a_usage_limit_pauses_only_that_workers_engine(fleet, repo, claude):
+    del os.environ["ANTHROPIC_API_KEY"]
+    os.environ["CLAUDE_CODE_OAUTH_TOKEN"] = "sk-ant-oat01-dummy"
+    fleet.add_worker("one")
+    fleet.routine("ask", "@stub flaky usage 1\n@stub say Done.", frequency="1d")
+    fleet.routine("script", command="true")
+    fleet.assemble()
+    repo.routines("enable", "ask", "--warmup", "0s")
+    eventually(lambda: "paused on every `gpu` worker" in repo.routines("why", "ask").out)
+    assert repo.trigger("script")["worker"] == "one"
+    assert "held" not in repo.routines("list").err
+    fleet.add_worker("two")
+    [run] = repo.ended("ask")
+    assert (run["status"], run["worker"], run["attempts"]) == ("succeeded", "two", 2)
+
+
+def test_what_the_fleet_needs_is_named(repo):
+    repo.routine("job", command="true", runs_on="gpu")
+    assert f"needs [fleet] in {paths.config_file()}" in repo.routines("trigger", "job", code=2).err
+    assert "the `remotes`" in repo.spawn("worker", "--label", "gpu").communicate()[1]
+    assert "there is no [fleet]" in repo.routines("fleet", "status", code=1).err

@@ -1,0 +1,13 @@
+"""python -m tests.benchmarks [peers] [scale] [fleet]. Linux only. It prints Markdown tables."""
+
+import argparse
+
+from tests.benchmarks import fleet, peers, scale
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("parts", nargs="*", default=["peers", "scale", "fleet"])
+parser.add_argument("--rounds", type=int, default=3, help="due times for each timed row of `peers`")
+options = parser.parse_args()
+parts = {"peers": lambda: peers.main(options.rounds), "scale": scale.main, "fleet": fleet.main}
+for part in options.parts:
+    parts[part]()

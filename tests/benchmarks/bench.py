@@ -1,0 +1,104 @@
+"""What the benchmarks share: a home of their own, many routines, and ways to measure."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+from routines_runner.operations import switching
+from routines_runner.operations.projects import open_project, registered
+from routines_runner.system import clock
+from tests.support import isolation
+from tests.support.repo import ROUTINES, Repo
+
+MIB = 2**20
+OUTSIDE = dict(os.environ)  # for installing the peers
+
+
+@contextmanager
+def sandbox():
+    """A folder, with a home in it and a PATH without agents."""
+    before = dict(os.environ)
+    with tempfile.TemporaryDirectory(prefix="routines-bench-") as name:
+        folder = Path(name)
+        for made in ("home", "bin"):
+            (folder / made).mkdir()
+        path = isolation.programs_without_agents(folder / "bin")
+        os.environ.clear()
+        os.environ.update(
+            HOME=f"{name}/home", ROUTINES_HOME=f"{name}/home/routines", PATH=str(path)
+        )
+        os.environ.update(TZ="UTC", LANG="C.UTF-8")
+        others = isolation.descendants()
+        try:
+            yield folder
+        finally:
+            isolation.stop_daemon()
+            isolation.kill_survivors(others)
+            os.environ.clear()
+            os.environ.update(before)
+
+
+def project_with(root, count, now=None, **keys):
+    """A repository with that many routines, all enabled at one moment."""
+    repo = Repo.create(root)
+    text = "".join(f"{key}: {value}\n" for key, value in keys.items())
+    for number in range(count):
+        repo.write(f".claude/routines/job-{number}.md", f"---\n{text}---\n")
+    repo.git("add", "-A"), repo.git("commit", "-qm", "Add routines")
+    ctx = registered(open_project(repo.root)).at(now or clock.now())
+    with ctx.store.transaction():
+        for name in ctx.library.names():
+            routine = ctx.library.require(name).valid()
+            switching.arm(ctx, routine, routine.triggers, pin=False)
+    ctx.store.database.close()
+    return repo
+
+
+def command_in(repo, *arguments):
+    return [*ROUTINES, "-C", repo.root, *arguments]
+
+
+def milliseconds(argv, repeats=9):
+    """The median wall time of a command."""
+    took = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        subprocess.run(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+        took.append(time.perf_counter() - started)
+    return statistics.median(took) * 1000
+
+
+def family(pid):
+    process = psutil.Process(pid)
+    return [process, *process.children(recursive=True)]
+
+
+def resident_mib(pid):
+    return sum(process.memory_info().rss for process in family(pid)) / MIB
+
+
+def cpu_seconds(pid):
+    """Of all threads, from the scheduler's own count, which is finer than clock ticks."""
+    threads = (t for p in family(pid) for t in Path(f"/proc/{p.pid}/task").iterdir())
+    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+
+
+def idle_cost(pids, settle=20, minutes=2):
+    """Memory in MiB and CPU seconds a minute, for each process with its children."""
+    time.sleep(settle)
+    before = [cpu_seconds(pid) for pid in pids]
+    time.sleep(60 * minutes)
+    cpu = [(cpu_seconds(pid) - start) / minutes for pid, start in zip(pids, before, strict=True)]
+    return list(map(resident_mib, pids)), cpu
+
+
+def print_table(headings, rows):
+    for row in (headings, ["---"] * len(headings), *rows):
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+    print(flush=True)

@@ -15,7 +15,6 @@ from routines_runner.supervisor.launching import WarmLauncher
 from routines_runner.supervisor.recovery import recover_all
 from routines_runner.system import clock
 from tests.proposals.job import BRANCH, untouched, worktrees
-from tests.support.isolation import descendants
 from tests.support.waiting import eventually
 
 EDIT = "echo edit > $ROUTINE_RUN_ID"
@@ -64,9 +63,10 @@ def test_a_hundred_runs_with_crashes_leave_no_worktree_and_lose_no_edit(job, rep
     def kill_some():
         for mark in set((home / "edited").iterdir()) - seen:
             seen.add(mark)
-            if dice.random() < 0.7:
-                when = time.monotonic() + dice.choice([0, 0, 0.05, 0.1, 0.3])
-                doomed.update({p: when for p in descendants() if f".{p.pid}" == mark.suffix})
+            with suppress(psutil.NoSuchProcess):
+                supervisor = psutil.Process(int(mark.suffix[1:]))
+                if dice.random() < 0.8 and psutil.Process() in supervisor.parents():
+                    doomed[supervisor] = time.monotonic() + dice.choice([0, 0, 0.05, 0.1, 0.3])
         for supervisor in [p for p, when in doomed.items() if when <= time.monotonic()]:
             del doomed[supervisor]
             with suppress(psutil.NoSuchProcess):

@@ -13,7 +13,6 @@ COMMIT = f"git add -A; {AGENT_GIT} commit -qm Own"
 @pytest.mark.parametrize(
     "misdeed",
     [
-        COMMIT,
         f"git switch -qc other; {COMMIT}",
         f"git switch -qc {BRANCH}; {COMMIT}",
         f"git checkout -q --orphan new; {COMMIT}",

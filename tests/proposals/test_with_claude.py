@@ -41,6 +41,7 @@ def test_a_read_only_agent_is_told_of_the_proposal_and_keeps_notes(job, repo, cl
     assert repo.trigger("job")["summary"] == "Fine."
     assert "Add a file\\n pending.txt | 1 +" in last_request(claude)
     assert repo.json("memory", "job") == {"notes": "Checked up to here"}
+    assert len(job.refs()) == 1
 
 
 @pytest.fixture
@@ -67,11 +68,8 @@ def test_open_resumes_the_session_on_its_commit_and_saves_what_changes(job, repo
     assert "Because of the rain" in last_request(claude)
     [ref] = [ref for ref in job.refs() if "/open-" in ref]
     assert f"git merge {ref}" in out
-    assert (job.files(ref), job.files(BRANCH), worktrees()) == (
-        {"a": "a", "b": "a"},
-        {"a": "a"},
-        [],
-    )
+    assert (job.files(ref), job.files(BRANCH)) == ({"a": "a", "b": "a"}, {"a": "a"})
+    assert worktrees() == []
 
 
 def test_edits_of_a_session_that_was_killed_are_saved_by_the_next_open(job, repo, finished):

@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 from typer.main import get_command
 
-from routines_runner.cli.main import app
+from routines_runner.cli.commands import build_app
 from routines_runner.definition.keys import KEYS
 
 ROOT = Path(__file__).parents[1]
@@ -67,7 +67,7 @@ def test_every_key_has_a_row_and_every_alias_is_named():
 
 
 def test_every_command_is_documented():
-    page, known = (ROOT / "docs/commands.md").read_text(), list(commands(get_command(app)))
+    page, known = (ROOT / "docs/commands.md").read_text(), list(commands(get_command(build_app())))
     assert "routines daemon start" in known
     assert [command for command in known if not re.search(rf"{command}(?![\w-])", page)] == []
 
@@ -79,7 +79,7 @@ def test_every_template_is_documented(repo):
 
 def test_the_skill_names_only_commands_that_exist():
     named = set(re.findall(r"`(routines [a-z]+)", (ROOT / SKILL).read_text()))
-    assert named and named <= set(commands(get_command(app)))
+    assert named and named <= set(commands(get_command(build_app())))
 
 
 @pytest.mark.parametrize("page", [page for page in (*PAGES, SKILL) if examples(page)])

@@ -15,12 +15,6 @@ from routines_runner.scheduling.context import Context
 from routines_runner.store.state import Store
 from routines_runner.system import clock
 
-EVERYDAY = "Everyday"
-REVIEW = "Review what runs did"
-INSPECT = "Look closer"
-CONTROL = "Control runs"
-SET_UP = "Set up"
-
 
 class Invocation:
     """One use of the command line. The project is opened when a command first asks for it."""

@@ -54,7 +54,7 @@ class Library:
     @cached_property
     def _default_branch(self) -> Committed | None:
         """None while the checkout is on it, since the files on disk then stand for it."""
-        if self.project.git_dir is None:
+        if self.project.git_dir is None or branches.is_plainly_on_default(self.project):
             return None
         branch = branches.default_branch(self.project)
         if branch is None or branch == branches.current_branch(self.project):

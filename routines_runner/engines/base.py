@@ -82,6 +82,7 @@ class Engine(ABC):
     login_variables: ClassVar[tuple[str, ...]] = ()  # patterns; endpoints count too
     unwanted_variables: ClassVar[tuple[str, ...]] = ()  # left by a session that started us
     guarded_variables: ClassVar[tuple[str, ...]] = ()  # they lead to settings that allow more
+    about_the_shell: ClassVar[str] = "Shell commands need `permissions: full`."  # below that level
     how_to_install: ClassVar[str] = ""
     how_to_log_in: ClassVar[str] = ""
 

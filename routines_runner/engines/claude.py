@@ -59,6 +59,7 @@ class Claude(Engine):
         *("CLAUDE_CODE_MESSAGING_*", "CLAUDE_CODE_RETRY_WATCHDOG"),
     )
     guarded_variables = ("CLAUDE_CONFIG_DIR",)
+    about_the_shell = "Most shell commands need `allowed_tools` or `permissions: full`."
     how_to_install = "npm install -g @anthropic-ai/claude-code"
     how_to_log_in = "run `claude auth login` or `routines secret set ANTHROPIC_API_KEY`"
 

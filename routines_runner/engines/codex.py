@@ -43,6 +43,7 @@ class Codex(Engine):
     login_variables = ("CODEX_API_KEY", "CODEX_HOME", "OPENAI_*")
     unwanted_variables = ("CODEX_THREAD_ID", "CODEX_SANDBOX*")
     guarded_variables = ("CODEX_HOME", "TMPDIR")  # its sandbox may write to TMPDIR
+    about_the_shell = "Its shell commands run in Codex's sandbox."
     how_to_install = "npm install -g @openai/codex"
     how_to_log_in = "run `codex login` or `routines secret set CODEX_API_KEY`"
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from routines_runner.engines import ENGINES
 from routines_runner.models.routine import Approval, Deliver, Permissions, Routine
 from routines_runner.repo.names import proposal_branch
 from routines_runner.system.text import dollars, one_line
@@ -32,7 +33,7 @@ def powers(routine: Routine) -> Iterator[str]:
     if routine.allowed_tools:
         yield f"It may also use {', '.join(routine.allowed_tools)}."
     elif routine.permissions is not Permissions.FULL:
-        yield "Most shell commands need `allowed_tools` or `permissions: full`."
+        yield ENGINES[routine.engine].about_the_shell
     if steps := [key for key in ("gate", "for_each", "setup", "verify") if getattr(routine, key)]:
         yield f"The shell commands in {', '.join(f'`{key}`' for key in steps)} run as you."
     if routine.secrets:

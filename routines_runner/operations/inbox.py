@@ -42,18 +42,15 @@ class Entry(Struct, frozen=True, kw_only=True):
 
 def inbox(ctx: Context) -> list[Entry]:
     """What blocks something comes first. A run shows once."""
-    entries = [
-        *_approvals(ctx),
-        *_drafts(ctx),
-        *(_proposal(ctx, proposal) for proposal in proposals.pending_proposals(ctx)),
-    ]
+    pending = proposals.pending_proposals(ctx)
+    entries = [*_approvals(ctx), *_drafts(ctx), *(_proposal(ctx, each) for each in pending)]
     shown = {entry.run for entry in entries}
-    proposed = {(e.routine, e.item or "") for e in entries if e.kind is Kind.PROPOSAL}
+    proposed = {commit for proposal in pending for commit in proposal.commits}
     unread = [
         _entry(Kind.ANSWER if run.succeeded else Kind.FAILURE, run, run.summary, run.answer)
         for run in ctx.store.runs.unread(ctx.project.id)
         if run.id not in shown
-        and not (run.succeeded and run.commit and (run.routine, run.item_id) in proposed)
+        and not (run.succeeded and run.commit in proposed)
     ]
     return entries + sorted(unread, key=lambda entry: entry.kind is Kind.ANSWER)
 
@@ -140,7 +137,7 @@ def _proposal(ctx: Context, proposal: Proposal) -> Entry:
         routine=proposal.routine,
         run=proposal.run,
         at=proposal.updated_at,
-        summary=proposal.summary,
+        summary=run.summary if run else proposal.summary,  # the run's has its warnings
         text=run.answer if run else "",
         item=proposal.item or None,
         branch=proposal.branch,

@@ -41,6 +41,8 @@ def reopen(ctx: Context, name_or_run: str) -> Reopened:
         raise UsageError(f"run {run.id} is still {run.status}; wait for it, or cancel it")
     if not run.session_id:
         raise UsageError(f"run {run.id} has no agent session to open")
+    if run.worker:
+        raise UsageError(f"the session of run {run.id} is on the worker {run.worker}")
     read = ctx.library.automatic if run.trigger.automatic else ctx.library.on_disk
     definition = read(run.routine)
     routine = definition.routine if definition else None

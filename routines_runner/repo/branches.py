@@ -1,5 +1,6 @@
 """Questions about branches, and moving one safely."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from routines_runner.models.project import Project
@@ -21,6 +22,18 @@ def default_branch(project: Project) -> str | None:
         if name and tip(project, name):
             return name
     return current_branch(project)
+
+
+def is_plainly_on_default(project: Project) -> bool:
+    """The usual case, read from git's files to save three processes. False leaves it open."""
+    folder = git_dir(project)
+    with suppress(OSError):
+        if (project.root / ".git").is_dir():
+            origin = folder / "refs/remotes/origin/HEAD"
+            named = origin.read_bytes() if origin.exists() else b"main\n"
+            branch = named.removeprefix(b"ref: refs/remotes/origin/")
+            return (folder / "HEAD").read_bytes() == b"ref: refs/heads/" + branch
+    return False
 
 
 def tip(project: Project, branch: str) -> str | None:

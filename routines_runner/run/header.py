@@ -17,6 +17,7 @@ def about_the_run(run: Run) -> dict[str, object]:
         "due": clock.iso(run.due_at),
         "started": run.started_at and clock.iso(run.started_at),
         "item": run.item_id,
+        "worker": run.worker,
     }
 
 

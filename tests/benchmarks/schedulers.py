@@ -1,6 +1,6 @@
 """Four schedulers, each started with a number of jobs that append their start time to a file.
 
-`slot` is the second, in a cycle of two minutes, at which its jobs are due. Each has its own, so that
+`slot` is the second, in a cycle of two minutes, at which its jobs are due. Each has its own, so
 all four can run side by side without competing. With no slot, the jobs are due once a year.
 """
 
@@ -100,7 +100,7 @@ class Cron(Scheduler):
         line = f"{'1-59/2 * * * *' if self.due else YEARLY} root {self.job}\n".replace("%", r"\%")
         (self.folder / "cron.d").mkdir()
         (self.folder / "cron.d/jobs").write_text(line * self.count)
-        # In a mount namespace of its own, so that it neither reads nor changes the machine's tables.
+        # In a mount namespace of its own, so that it leaves the machine's own tables alone.
         private = "mount -t tmpfs none /run && mount -t tmpfs none /var/spool"
         private += f" && mount --bind {self.folder}/cron.d /etc/cron.d"
         private += " && { [ ! -e /etc/crontab ] || mount --bind /dev/null /etc/crontab; }"

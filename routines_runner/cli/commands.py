@@ -1,0 +1,110 @@
+"""Every command, by its group in the help. Only the one that is asked for is imported."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from routines_runner import __version__
+from routines_runner.cli.common import invocation
+from routines_runner.cli.output import say
+
+_GROUPS = {
+    "Everyday": {
+        "new": "authoring.new",
+        "trigger": "running.trigger",
+        "enable": "switching.enable",
+        "list": "looking.list_routines",
+        "logs": "running.logs",
+    },
+    "Review what runs did": {
+        "inbox": "review.inbox",
+        "diff": "review.diff",
+        "accept": "review.accept",
+        "reject": "review.reject",
+        "approve": "review.approve",
+        "deny": "review.deny",
+        "open": "review.open_session",
+        "web": "web.web",
+    },
+    "Look closer": {
+        "why": "health.why",
+        "doctor": "health.doctor",
+        "show": "looking.show",
+        "history": "looking.history",
+        "next": "looking.next_times",
+        "stats": "looking.stats",
+        "memory": "memory.notes",
+        "items": "memory.items",
+    },
+    "Control runs": {
+        "disable": "switching.disable",
+        "cancel": "running.cancel",
+        "pause": "switching.pause",
+        "resume": "switching.resume",
+        "remind": "later.remind",
+        "loop": "later.loop",
+    },
+    "Write routines": {
+        "init": "authoring.init",
+        "catalog": "authoring.list_templates",
+        "check": "authoring.check",
+        "import": "exchange.import_routines",
+        "export": "exchange.export",
+        "schema": "authoring.print_schema",
+        "mcp": "exchange.mcp",
+    },
+    "Look after the machine": {
+        "gc": "health.gc",
+        "forget": "health.forget",
+        "worker": "fleet.worker",
+        "daemon": "daemon.app",
+        "secret": "secret.app",
+        "token": "web.token_app",
+        "fleet": "fleet.app",
+    },
+}
+_COMMANDS = {name: (group, at) for group, names in _GROUPS.items() for name, at in names.items()}
+
+
+def build_app(wanted: str | None = None) -> typer.Typer:
+    """With the wanted command alone, or with all if there is no such command."""
+    alone = wanted in _COMMANDS
+    app = typer.Typer(
+        name="routines",
+        help="Run the Markdown files in .claude/routines/ on a schedule, each with a fresh agent.",
+        no_args_is_help=True,
+        add_completion=not alone,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        callback=_options,
+    )
+    for name, (group, place) in _COMMANDS.items():
+        if name == wanted or not alone:
+            module, attribute = place.split(".")
+            command = getattr(import_module(f"routines_runner.cli.{module}"), attribute)
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, name=name, rich_help_panel=group)
+            else:
+                app.command(name, rich_help_panel=group)(command)
+    return app
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        say(f"routines {__version__}")
+        raise typer.Exit
+
+
+def _options(
+    cli: typer.Context,
+    folder: Annotated[
+        Path, typer.Option("-C", metavar="DIR", help="Work in this folder.", show_default=False)
+    ] = Path(),
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    invocation(cli).folder = folder
+    invocation(cli).wants_notice = cli.invoked_subcommand != "doctor"

@@ -2,12 +2,13 @@
 
 import threading
 from collections.abc import Callable
+from ipaddress import ip_address
 from typing import Annotated
 
 import typer
 
-from routines_runner.cli.common import AsJson, OptionalName, invocation, project
-from routines_runner.cli.output import print_fields, print_json, print_table, say
+from routines_runner.cli.common import AsJson, invocation, project
+from routines_runner.cli.output import print_fields, print_json, print_table, say, warn
 from routines_runner.errors import UsageError, command
 from routines_runner.models.credentials import FireToken, Webhook
 from routines_runner.operations import tokens, web_access
@@ -16,6 +17,7 @@ from routines_runner.operations.projects import registered, routine_name
 from routines_runner.scheduling.context import Context
 from routines_runner.system import clock
 
+Routine = Annotated[str | None, typer.Argument(help="The routine, unless --github is given.")]
 ForGitHub = Annotated[bool, typer.Option("--github", help="The secret of the project's webhook.")]
 
 token_app = typer.Typer(help="Let other programs and GitHub fire routines.", no_args_is_help=True)
@@ -53,6 +55,8 @@ def web(
         return
     with server.listening(ctx.settings.web, host, port) as listener:
         say(f"Serving at {listener.address} until Ctrl-C.")
+        if not ip_address(listener.socket.getsockname()[0]).is_loopback:
+            warn("This is plain HTTP: whoever can read the network can take over your login.")
         invite(listener.address)
         server.serve(listener, ctx.store, ctx.settings)
 
@@ -60,7 +64,7 @@ def web(
 @token_app.command()
 def create(
     cli: typer.Context,
-    name: OptionalName = None,
+    name: Routine = None,
     github: ForGitHub = False,
     as_json: AsJson = False,
 ) -> None:
@@ -104,7 +108,7 @@ def list_tokens(cli: typer.Context, as_json: AsJson = False) -> None:
 
 
 @token_app.command()
-def revoke(cli: typer.Context, name: OptionalName = None, github: ForGitHub = False) -> None:
+def revoke(cli: typer.Context, name: Routine = None, github: ForGitHub = False) -> None:
     """End a routine's token."""
     if name := _one_of(name, github):
         is_off = tokens.revoke_token(project(cli), name)

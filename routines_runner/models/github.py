@@ -33,6 +33,14 @@ class Operator(StrEnum):
     REGEX = "regex"
 
 
+_VERBS = {
+    Operator.EQUALS: "is",
+    Operator.CONTAINS: "contains",
+    Operator.STARTS_WITH: "starts with",
+    Operator.ONE_OF: "is",
+    Operator.NOT_ONE_OF: "is not",
+    Operator.REGEX: "matches",
+}
 _OF_ALL = frozenset({Field.AUTHOR, Field.TITLE, Field.BODY, Field.REPOSITORY})
 FIELDS_OF = {
     Topic.PULL_REQUEST: frozenset(Field),
@@ -47,7 +55,7 @@ class Filter(Struct, frozen=True):
     values: tuple[str, ...]
 
     def __str__(self) -> str:
-        return f"{self.field} {self.operator.replace('_', ' ')} {', '.join(self.values)}"
+        return f"{self.field} {_VERBS[self.operator]} {' or '.join(self.values)}"
 
 
 class GitHub(Struct, frozen=True, omit_defaults=True):

@@ -79,7 +79,10 @@ def enable(request: Request, _: Nothing) -> Done:
     lines = [f"{enabled.definition.name} is on. {when_it_fires(enabled.switch.armed)}."]
     if enabled.differs_on_disk:
         lines.append(f"The file on disk differs. Automatic runs use {enabled.definition.origin}.")
-    lines += describing.powers(enabled.definition.valid())
+    routine = enabled.definition.valid()
+    lines += describing.powers(routine)
+    if routine.is_agent:
+        lines.append(f"It spends {describing.spending_limits(routine)}.")
     if enabled.warmup:
         lines.append("A warmup run, which is a real one, starts in a minute.")
     return Done("\n".join(lines))

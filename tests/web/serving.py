@@ -67,11 +67,13 @@ class Client:
 
 
 @contextmanager
-def serving():
-    """In a thread, which spares each test the start of a process."""
+def serving(as_host=None):
+    """In a thread, which spares each test the start of a process. It is always on loopback."""
     settings = load_settings()
     with server.listening(settings.web, port=0) as listener:
-        site = Site(Store(), settings, listener.host, listener.address, lambda: web.should_exit)
+        site = Site(
+            Store(), settings, as_host or listener.host, listener.address, lambda: web.should_exit
+        )
         web = uvicorn.Server(server.configuration(create_app(site)))
         thread = threading.Thread(target=web.run, args=[[listener.socket]])
         thread.start()

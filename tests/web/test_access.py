@@ -11,7 +11,7 @@ import pytest
 from routines_runner.operations import web_access
 from tests.support.waiting import eventually
 from tests.support.world import configure
-from tests.web.serving import Client
+from tests.web.serving import Client, serving
 
 PAGES = ["/", "/week", "/inbox", "/new", "/events", "/runs/x", "/runs/x/log", "/no-such-page"]
 
@@ -57,6 +57,12 @@ def test_only_this_machines_names_are_hosts(user):
     hosts = ["localhost:9", "[::1]", "other.example", "localhost.other.example", "a@localhost", ""]
     statuses = [user.get("/", Host=host, Origin=None).status for host in hosts]
     assert statuses == [200, 200, 400, 400, 400, 400]
+
+
+def test_on_every_interface_any_address_is_a_host_but_no_other_name():
+    with serving(as_host="0.0.0.0") as client:
+        hosts = ["192.0.2.1:7683", socket.gethostname(), "other.example"]
+        assert [client.get("/", Host=host).status for host in hosts] == [401, 401, 400]
 
 
 def test_an_action_must_come_from_the_page_itself(user):

@@ -2,6 +2,8 @@
 
 import hmac
 import json
+import re
+from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
@@ -204,3 +206,11 @@ def test_a_mistake_in_the_key_is_named(tmp_path, keys, message):
 @pytest.mark.parametrize("key", ["github: pull_request", "runs_on: gpu"])
 def test_a_worktree_is_implied(tmp_path, key):
     assert defined(tmp_path, f"{key}\npaths: docs").valid().worktree
+
+
+def test_the_example_in_the_manual_is_valid(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/http.md").read_text()
+    keys = re.search(r"```markdown\n---\n(.*?)\n---", manual, re.DOTALL)[1]
+    assert str(defined(tmp_path, keys).valid().triggers.github).endswith(
+        "where base_branch is main and draft is false and author is not dependabot[bot]"
+    )

@@ -107,6 +107,14 @@ def test_an_approval_is_given_or_denied(world, user):
     assert world.verdicts() + world.verdicts("other") == ["queued", "cancelled (denied)"]
 
 
+def test_a_draft_is_shown_whole_and_can_be_discarded(world, user):
+    world.arm(notify="desktop", send="review")
+    run = world.run_once(answer="Dear **team**.")
+    assert "Dear **team**." in words(user.get("/inbox"))
+    assert user.post(f"/runs/{run.id}/deny").json["message"] == "The draft is discarded."
+    assert [message.state for message in world.store.messages.all()] == ["denied"]
+
+
 def test_an_answer_is_read_by_opening_its_run_or_by_marking_all(world, user):
     world.arm()
     runs = [world.run_once(answer="News.") for _ in range(3)]

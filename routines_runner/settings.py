@@ -41,7 +41,7 @@ class Fleet(Table, frozen=True):
     tls_cert: str | None = None
     tls_key: str | None = None
     api_key: str | None = None
-    heartbeat_timeout: Annotated[float, Meta(ge=3)] = 60  # in seconds
+    heartbeat_timeout: Annotated[float, Meta(ge=20)] = 60  # seconds; an agent needs 12 to stop
     remotes: tuple[str, ...] = ()
 
 

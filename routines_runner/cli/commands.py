@@ -65,12 +65,12 @@ _GROUPS = {
         "fleet": "fleet.app",
     },
 }
-_COMMANDS = {name: (group, at) for group, names in _GROUPS.items() for name, at in names.items()}
+COMMANDS = {name: (group, at) for group, names in _GROUPS.items() for name, at in names.items()}
 
 
 def build_app(wanted: str | None = None) -> typer.Typer:
     """With the wanted command alone, or with all if there is no such command."""
-    alone = wanted in _COMMANDS
+    alone = wanted in COMMANDS
     app = typer.Typer(
         name="routines",
         help="Run the Markdown files in .claude/routines/ on a schedule, each with a fresh agent.",
@@ -78,9 +78,9 @@ def build_app(wanted: str | None = None) -> typer.Typer:
         add_completion=not alone,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
-        callback=_options,
+        callback=_begin if alone else _options,  # an option with a value makes typer load pydantic
     )
-    for name, (group, place) in _COMMANDS.items():
+    for name, (group, place) in COMMANDS.items():
         if name == wanted or not alone:
             module, attribute = place.split(".")
             command = getattr(import_module(f"routines_runner.cli.{module}"), attribute)
@@ -107,4 +107,8 @@ def _options(
     ] = False,
 ) -> None:
     invocation(cli).folder = folder
+    _begin(cli)
+
+
+def _begin(cli: typer.Context) -> None:
     invocation(cli).wants_notice = cli.invoked_subcommand != "doctor"

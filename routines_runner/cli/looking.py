@@ -73,7 +73,10 @@ def show(cli: typer.Context, name: Name, as_json: AsJson = False) -> None:
     )
     if routine:
         say("")
-        print_fields((k, _setting(k, v)) for k, v in views.settings_in_use(routine).items())
+        settings = views.settings_in_use(routine)
+        if routine.triggers.github:
+            settings["github"] = str(routine.triggers.github)
+        print_fields((key, _setting(key, value)) for key, value in settings.items())
         say(*(("", routine.body.strip()) if routine.body.strip() else ()))
 
 
@@ -178,6 +181,8 @@ def _next(routine: Overview, now: datetime) -> str:
 def _setting(key: str, value: object) -> str:
     if key in _LENGTHS_OF_TIME and isinstance(value, int | float):
         return format_duration(value)
+    if key in ("budget", "daily_budget") and isinstance(value, float):
+        return dollars(value)
     if isinstance(value, dict):
         return ", ".join(f"{name}={_setting(name, part)}" for name, part in value.items())
     if isinstance(value, list | tuple):

@@ -6,11 +6,12 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
 import typer
 
-from routines_runner.cli.commands import build_app
+from routines_runner.cli.commands import COMMANDS, build_app
 from routines_runner.cli.common import Invocation
 from routines_runner.cli.output import warn
 from routines_runner.errors import RoutinesError
@@ -31,9 +32,10 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _dispatch(call: Invocation, arguments: Sequence[str]) -> int:
-    words = arguments[2:] if arguments and arguments[0] == "-C" else arguments
+    if len(arguments) > 2 and arguments[0] == "-C" and arguments[2] in COMMANDS:
+        call.folder, arguments = Path(arguments[1]), arguments[2:]
     try:
-        app = build_app(words[0] if words else None)
+        app = build_app(arguments[0] if arguments else None)
         return int(app(arguments, prog_name="routines", obj=call, standalone_mode=False) or 0)
     except (KeyboardInterrupt, typer.Abort):
         return _INTERRUPTED

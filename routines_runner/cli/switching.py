@@ -11,11 +11,9 @@ from routines_runner.cli.common import AsJson, Name, invocation, project
 from routines_runner.cli.live import LiveView
 from routines_runner.cli.output import fail_if, print_fields, print_json, relative, say, warn
 from routines_runner.daemon import service
-from routines_runner.engines import ENGINES
 from routines_runner.errors import UsageError, command
-from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Status
-from routines_runner.operations import describing, doctor, following, looking, pausing, switching
+from routines_runner.operations import describing, following, looking, pausing, switching
 from routines_runner.operations.projects import show_in_registry
 from routines_runner.operations.views import routine_json
 from routines_runner.scheduling.allocation import pause_of
@@ -108,24 +106,10 @@ def _report(ctx: Context, enabled: switching.Enabled) -> Iterator[tuple[str, str
         yield "  File", f"The file on disk differs. Automatic runs use {enabled.definition.origin}."
     for number, sentence in enumerate(describing.powers(routine)):
         yield "" if number else "  Powers", sentence
-    if routine.runs_on:
-        yield "  Where", f"On workers with the label {routine.runs_on}, with their own logins."
-    elif routine.is_agent:
-        yield "  Cost", _payer(ctx, routine, enabled.switch.search_path)
+    if routine.is_agent or routine.runs_on:
+        yield "  Cost", describing.who_pays(routine, ctx.settings, enabled.switch.search_path)
     if run := enabled.warmup:
         follow = command("logs", routine.name, "-f")
         yield "  Warmup", f"A real run starts {relative(run.due_at, ctx.now)}; see {follow}."
     if not service.is_installed():
         yield "  Daemon", "It stops at a reboot until you run `routines daemon install`."
-
-
-def _payer(ctx: Context, routine: Routine, search_path: str) -> str:
-    engine = ENGINES[routine.engine]
-    found = doctor.find_engine(engine.name, ctx.settings, search_path)
-    if found.executable is None:
-        return f"Runs will fail: {engine.not_found(ctx.settings)}."
-    if found.login is None:
-        return (
-            f"Runs will fail: the daemon finds no login for {engine.name}; {engine.how_to_log_in}."
-        )
-    return f"Paid by {found.login}, {describing.spending_limits(routine)}."

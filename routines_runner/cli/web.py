@@ -1,7 +1,6 @@
 """web, token."""
 
 import threading
-from collections.abc import Callable
 from ipaddress import ip_address
 from typing import Annotated
 
@@ -127,7 +126,3 @@ def _one_of(name: str | None, github: bool) -> str | None:
     if bool(name) == github:
         raise UsageError("name a routine, or give --github for the whole project's webhook")
     return name
-
-
-COMMANDS: dict[str, Callable[..., None]] = {"web": web}
-GROUPS: dict[str, typer.Typer] = {"token": token_app}

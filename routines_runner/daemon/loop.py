@@ -10,7 +10,7 @@ from routines_runner.daemon import housekeeping
 from routines_runner.daemon.companion import Companion
 from routines_runner.daemon.jobs import Jobs
 from routines_runner.daemon.listening import Listeners
-from routines_runner.daemon.registries import RegistryKeeper
+from routines_runner.daemon.registries import Registries
 from routines_runner.errors import UsageError
 from routines_runner.reports import channels
 from routines_runner.scheduling import outbox
@@ -26,8 +26,8 @@ from routines_runner.system import clock, presence
 from routines_runner.system.environment import automatic_runs_disabled
 
 # In seconds.
-_LONGEST_WAIT = 3  # the wall clock can jump, and a supervisor can die, without a ring
-_WARM_AHEAD = 5
+_LONGEST_WAIT = 4  # the wall clock can jump, and a supervisor can die, without a ring
+_WARM_AHEAD = _LONGEST_WAIT + 2
 _SLEEP_SHOWS_AS = 10
 _AFTER_WAKING = 30
 _HEARTBEAT = 60
@@ -44,6 +44,7 @@ class Daemon:
         # Apart, so that a slow network or disk never keeps a due run waiting.
         self._urgent, self._chores = Jobs(threads=4), Jobs(threads=4)
         self._listeners = Listeners(store, self._context, Jobs(threads=4))
+        self._registries = Registries(store, self._context, Jobs(threads=1))
         self._web = Companion("routines_runner.web")
         self._fleet = Companion("routines_runner.fleet")
         self._skew = time.time() - time.monotonic()
@@ -53,8 +54,6 @@ class Daemon:
         store.marks.set(Mark.DAEMON_DISABLED, automatic_runs_disabled() or None)
 
     def run(self, until: Callable[[], bool]) -> None:
-        registries = RegistryKeeper(self.store, self._context, self._chores)
-        registries.start()
         while not (self.stopping or until()):
             self._wait = 1
             self._urgent.guarded("settings", self._reload_settings)
@@ -66,30 +65,37 @@ class Daemon:
         presence.ring()
 
     def _tick(self, now: datetime) -> None:
-        store, settings = self.store, self.settings
-        note_sleep(store, self._seconds_asleep(), now)
-        ready = {run.project for run in ready_runs(store, settings, now) if not run.caller}
-        for project in ready | store.switches.projects_due(now):
+        note_sleep(self.store, self._seconds_asleep(), now)
+        ready = {
+            run.project for run in ready_runs(self.store, self.settings, now) if not run.caller
+        }
+        for project in ready | self.store.switches.projects_due(now):
             self._last_busy = time.monotonic()
             self._urgent.submit(project, partial(self._tend, project))
-        for run in recovery.orphans(store):
-            self._chores.submit(run.id, partial(recovery.recover, store, settings, run))
-        if store.messages.any_undelivered():
-            self._chores.submit("outbox", partial(outbox.deliver_pending, store, settings))
-        if settings.heartbeat_url and self._is_time_for(
-            "heartbeat", _HEARTBEAT, self._healthy(now)
-        ):
-            self._chores.submit("heartbeat", partial(channels.ping, settings.heartbeat_url))
-        if self._is_time_for("housekeeping", _HOUSEKEEPING):
-            self._chores.submit("housekeeping", partial(housekeeping.tidy, store, settings, now))
-        self._web.keep(wanted=settings.web.enabled, key=settings.web)
-        self._fleet.keep(wanted=settings.fleet is not None, key=settings.fleet)
+        self._hand_out_chores(now)
         ahead = self._seconds_to_next(now)
-        if ahead < _WARM_AHEAD:
+        self._keep_helpers(ahead)
+        self._wait = min(_LONGEST_WAIT, ahead, self._listeners.poll(), self._registries.poll(now))
+
+    def _hand_out_chores(self, now: datetime) -> None:
+        store, settings, submit = self.store, self.settings, self._chores.submit
+        for run in recovery.orphans(store):
+            submit(run.id, partial(recovery.recover, store, settings, run))
+        if store.messages.any_undelivered():
+            submit("outbox", partial(outbox.deliver_pending, store, settings))
+        url = settings.heartbeat_url
+        if url and self._healthy(now) and self._is_time_for("heartbeat", _HEARTBEAT):
+            submit("heartbeat", partial(channels.ping, url))
+        if self._is_time_for("housekeeping", _HOUSEKEEPING):
+            submit("housekeeping", partial(housekeeping.tidy, store, settings, now))
+
+    def _keep_helpers(self, seconds_to_next: float) -> None:
+        self._web.keep(wanted=self.settings.web.enabled, key=self.settings.web)
+        self._fleet.keep(wanted=self.settings.fleet is not None, key=self.settings.fleet)
+        if seconds_to_next < _WARM_AHEAD:
             self._launcher.warm()
         elif time.monotonic() - self._last_busy > _WARM_AHEAD:
             self._launcher.rest()
-        self._wait = min(_LONGEST_WAIT, ahead, self._listeners.poll())
 
     def _tend(self, project: str) -> None:
         if ctx := self._context(project):
@@ -113,8 +119,8 @@ class Daemon:
         """A daemon that cannot fire what is due must not say that all is well."""
         return not self.store.switches.projects_due(now - timedelta(seconds=_HEARTBEAT))
 
-    def _is_time_for(self, chore: str, every: float, wanted: bool = True) -> bool:
-        if not wanted or time.monotonic() - self._done_at.get(chore, -every) < every:
+    def _is_time_for(self, chore: str, every: float) -> bool:
+        if time.monotonic() - self._done_at.get(chore, -every) < every:
             return False
         self._done_at[chore] = time.monotonic()
         return True

@@ -22,6 +22,7 @@ Data: TypeAlias = "str | list[Data] | dict[str, Data]"
 _FENCES = YAMLHandler(fm_boundary=re.compile(r"^-{3,}[^\S\n]*$", re.MULTILINE))
 _KEY_LINE = re.compile(r"""["']?(?P<key>[^\s:"'][^:"']*)(?:["']\s*)?:(?:\s+(?P<value>.*))?""")
 _NESTED_LINE = re.compile(r"(?P<lead>\s*(?:-(?: +|$))?(?:[\w.-]+:(?: +|$))?)(?P<value>.*)")
+_PLAIN_TEXT = re.compile(r"\w(?:[ -\"$-9;-~]|:(?=[!-~]))*")  # ASCII with no comment or mapping
 _BLOCK_HEADER = re.compile(r"[|>][-+\d]*(\s+#.*)?")
 _FENCE_AS_TYPED = re.compile(r"\W?(-{2,}|\+{3}|[–—]-*|[–—]{2,3})")
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -108,6 +109,8 @@ def _read_entry(lines: list[str], place: Place) -> Entry:
         )
     key, value = match["key"].strip(), match["value"] or ""
     below = [line for line in lines[1:] if line.strip()[:1] not in ("", "#")]
+    if not below and _PLAIN_TEXT.fullmatch(value) and value not in _NULLS:
+        return Entry(key, value, place, value)  # as most are, and YAML is the slow part
     rest = lines[1:]
     if below and below[0].startswith("\t"):  # YAML takes no tabs as indentation
         rest = [re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), line) for line in rest]

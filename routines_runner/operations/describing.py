@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from routines_runner.engines import ENGINES
 from routines_runner.models.routine import Approval, Deliver, Permissions, Routine
+from routines_runner.operations.doctor import find_engine
 from routines_runner.repo.names import proposal_branch
+from routines_runner.settings import Settings
 from routines_runner.system.text import dollars, one_line
 
 _LEVELS = {
@@ -40,6 +42,20 @@ def powers(routine: Routine) -> Iterator[str]:
         yield f"It gets the secrets {', '.join(routine.secrets)}."
     if routine.approval is Approval.REQUIRED:
         yield "Each automatic run waits for your approval in `routines inbox`."
+
+
+def who_pays(routine: Routine, settings: Settings, search_path: str) -> str:
+    if routine.runs_on:
+        return f"It runs on workers with the label {routine.runs_on}, with their own logins."
+    engine = ENGINES[routine.engine]
+    found = find_engine(engine.name, settings, search_path)
+    if found.executable is None:
+        return f"Runs will fail: {engine.not_found(settings)}."
+    if found.login is None:
+        return (
+            f"Runs will fail: the daemon finds no login for {engine.name}; {engine.how_to_log_in}."
+        )
+    return f"Paid by {found.login}, {spending_limits(routine)}."
 
 
 def spending_limits(routine: Routine) -> str:

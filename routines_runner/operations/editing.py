@@ -90,12 +90,13 @@ def next_times(ctx: Context, definition: Definition) -> list[datetime]:
     return list(islice(cadence.times(now), 1 if cadence.pace else _NEXT_TIMES))
 
 
-def save(library: Library, name: str, text: str, version: str | None) -> Definition:
+def save(ctx: Context, name: str, text: str, version: str | None) -> Definition:
     """`version` is that of the file when it was opened, or None for a new one."""
+    library = ctx.library
     definition = review(library, name, text, is_new=version is None)
     definition.valid()
     if version is None:
-        authoring.create(library, name, text)
+        authoring.add(ctx, {name: text})
         return definition
     file = (library.project.routines / _path_of(library, name)).resolve()
     with locks.locked(paths.state_folder() / "editor.lock"):

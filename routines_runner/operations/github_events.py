@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Annotated
 
 import msgspec
-import regex  # type: ignore[import-untyped]
+import regex
 from msgspec import Meta, Struct
 
 from routines_runner.errors import UsageError

@@ -10,7 +10,7 @@ from routines_runner.models.runs import Request, Run, Trigger, new_run_id
 from routines_runner.operations.triggering import LONGEST_TEXT
 from routines_runner.operations.web_access import hashed
 from routines_runner.scheduling.context import Context
-from routines_runner.scheduling.queueing import new_run, queue_event
+from routines_runner.scheduling.queueing import new_run, queue_event, refuse
 from routines_runner.settings import Settings
 from routines_runner.store.state import Store
 from routines_runner.system.text import clean
@@ -67,19 +67,19 @@ def queue_within_limit(
         switch = ctx.enabled_switch(name)
         if switch is None:
             raise UsageError(f"{name} is off; switch it on with {command('enable', name)}")
-        _check_rate(ctx, name, trigger)
-        queued = queue_event(ctx, switch, trigger, occurrence, request)
+        if wait := _seconds_over_the_rate(ctx, name, trigger):
+            limit = f"{ctx.settings.web.fires_per_hour} fires for the hour"
+            cause = f"it has had its {limit} (`fires_per_hour` under [web] in config.toml)"
+            queued: Run | Refusal = refuse(ctx, switch, cause)
+        else:
+            queued = queue_event(ctx, switch, trigger, occurrence, request)
     if isinstance(queued, Refusal):
-        raise TooManyError(f"{name} was not fired, as {queued.message}", _QUEUE_RETRY_SECONDS)
+        message = f"{name} was not fired, as {queued.message}"
+        raise TooManyError(message, wait or _QUEUE_RETRY_SECONDS)
     return queued
 
 
-def _check_rate(ctx: Context, name: str, trigger: Trigger) -> None:
+def _seconds_over_the_rate(ctx: Context, name: str, trigger: Trigger) -> int | None:
     limit, since = ctx.settings.web.fires_per_hour, ctx.now - _HOUR
     fired = ctx.store.activity.fired_since(ctx.project.id, name, trigger, since)
-    if len(fired) >= limit:
-        raise TooManyError(
-            f"{name} has had its {limit} fires for the hour; "
-            "wait, or raise `fires_per_hour` under [web] in config.toml",
-            math.ceil(fired[limit - 1] - since.timestamp()),
-        )
+    return max(math.ceil(fired[limit - 1] - since.timestamp()), 1) if len(fired) >= limit else None

@@ -18,6 +18,8 @@ from routines_runner.scheduling.context import Context
 from routines_runner.scheduling.ending import end_run
 from routines_runner.system.text import one_line
 
+NEWEST_UNREAD = 1000  # older ones show as these are read
+
 
 class Kind(StrEnum):
     APPROVAL = "approval"
@@ -48,9 +50,8 @@ def inbox(ctx: Context) -> list[Entry]:
     proposed = {commit for proposal in pending for commit in proposal.commits}
     unread = [
         _entry(Kind.ANSWER if run.succeeded else Kind.FAILURE, run, run.summary, run.answer)
-        for run in ctx.store.runs.unread(ctx.project.id)
-        if run.id not in shown
-        and not (run.succeeded and run.commit in proposed)
+        for run in ctx.store.runs.unread(ctx.project.id, NEWEST_UNREAD)
+        if run.id not in shown and not (run.succeeded and run.commit in proposed)
     ]
     return entries + sorted(unread, key=lambda entry: entry.kind is Kind.ANSWER)
 

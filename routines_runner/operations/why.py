@@ -94,6 +94,7 @@ def _progress(ctx: Context, run: Run) -> str:
 
 def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
     name, triggers = overview.name, overview.triggers
+    has_token = ctx.store.tokens.of_routine(ctx.project.id, name) is not None
     yield from overview.problems
     if last and last.status is Status.FAILED and last.log:
         yield f"See what went wrong with {command('logs', last.id)}."
@@ -105,7 +106,7 @@ def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
         spent = over_budget(ctx, overview.routine) if overview.routine else None
         if spent and not (last and last.reason is Reason.BUDGET):
             yield spent.summary
-    elif triggers and triggers.cadence.on_demand and not triggers.events:
+    elif triggers and triggers.cadence.on_demand and not (triggers.events or has_token):
         yield f"It has no cadence; run it with {command('trigger', name)}."
     elif triggers and overview.reason != OffReason.COMPLETED:
         yield f"Switch it on with {command('enable', name)}."

@@ -61,14 +61,14 @@ def queue_event(
         if earlier := ctx.store.runs.twin(run):
             return earlier
         if request.depth > DEPTH_LIMIT:
-            return _refuse(ctx, switch, f"{DEPTH_LIMIT} runs in a row had each fired the next")
+            return refuse(ctx, switch, f"{DEPTH_LIMIT} runs in a row had each fired the next")
         if room_in_queue(ctx, switch.routine) <= 0:
-            return _refuse(ctx, switch, f"{QUEUE_LIMIT} runs were already queued")
+            return refuse(ctx, switch, f"{QUEUE_LIMIT} runs were already queued")
         ctx.store.runs.add(run)
     return run
 
 
-def _refuse(ctx: Context, switch: Switch, cause: str) -> Refusal:
+def refuse(ctx: Context, switch: Switch, cause: str) -> Refusal:
     earlier = ctx.store.marks.get(Mark.REFUSED, Refusal, switch)
     refusal = Refusal(earlier.count + 1 if earlier else 1, ctx.now, cause)
     ctx.store.marks.set(Mark.REFUSED, refusal, switch)

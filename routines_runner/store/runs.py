@@ -112,8 +112,8 @@ class Runs(Table[Run]):
         sql = "SELECT total(cost_usd) FROM runs WHERE +project = ? AND session_id = ?"
         return float(self.database.value(sql, run.project, session_id))
 
-    def unread(self, project: str) -> list[Run]:
-        return self._where(f"project = ? AND unread {_NEWEST}", project)
+    def unread(self, project: str, limit: int = -1) -> list[Run]:
+        return self._where(f"project = ? AND unread {_NEWEST} LIMIT ?", project, limit)
 
     def mark_read(self, project: str, routine: str | None = None) -> int:
         which = "project = ?1 AND unread AND routine = ifnull(?2, routine)"

@@ -91,7 +91,6 @@ CREATE TABLE webhooks (
     secret TEXT NOT NULL, created_at REAL NOT NULL
 );
 CREATE TABLE logins (hash TEXT PRIMARY KEY, kind TEXT NOT NULL, expires_at REAL NOT NULL);
-CREATE TABLE workers (name TEXT PRIMARY KEY, labels JSON TEXT NOT NULL, seen_at REAL NOT NULL);
 """ + "".join(
     # The revision tells the daemon when a project's registry is out of date.
     f"""

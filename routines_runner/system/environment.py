@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
 
 from routines_runner.system import paths
 
@@ -20,7 +19,11 @@ _USER_AND_MACHINE = """
 
 
 def matches_any(name: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
+    """A pattern has one `*` at most. fnmatch would cost each new process a regex for each."""
+    return any(
+        name.startswith(start) and name.endswith(end, len(start)) if star else name == start
+        for start, star, end in (pattern.partition("*") for pattern in patterns)
+    )
 
 
 def tidy_own_environment() -> None:

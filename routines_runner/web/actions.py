@@ -75,14 +75,15 @@ def action(fields: type[Fields]) -> Callable[[Callable[[Request, Fields], Struct
 
 @action(Nothing)
 def enable(request: Request, _: Nothing) -> Done:
-    enabled = switching.enable(*named_routine(request))
+    ctx, name = named_routine(request)
+    enabled = switching.enable(ctx, name)
     lines = [f"{enabled.definition.name} is on. {when_it_fires(enabled.switch.armed)}."]
     if enabled.differs_on_disk:
         lines.append(f"The file on disk differs. Automatic runs use {enabled.definition.origin}.")
     routine = enabled.definition.valid()
     lines += describing.powers(routine)
     if routine.is_agent:
-        lines.append(f"It spends {describing.spending_limits(routine)}.")
+        lines.append(describing.who_pays(routine, ctx.settings, enabled.switch.search_path))
     if enabled.warmup:
         lines.append("A warmup run, which is a real one, starts in a minute.")
     return Done("\n".join(lines))

@@ -80,7 +80,7 @@ def preview(request: Request, draft: Draft) -> Preview:
 @action(Draft)
 def save(request: Request, draft: Draft) -> Done:
     ctx, text = named_project(request), editing.changed(draft.text, draft.changes)
-    saved = editing.save(ctx.library, draft.name.strip(), text, draft.version)
+    saved = editing.save(ctx, draft.name.strip(), text, draft.version)
     lines = [f"Saved {saved.file}. Commit it when you are ready."]
     if switch := ctx.enabled_switch(saved.name):
         lines += filter(None, [drift(switch, saved.valid()), excess(switch, saved.valid())])

@@ -1,13 +1,18 @@
-"""python -m tests.benchmarks [peers] [scale] [fleet]. Linux only. It prints Markdown tables."""
+"""python -m tests.benchmarks [peers] [scale] [fleet] [web]. Linux only. It prints Markdown tables."""
 
 import argparse
 
-from tests.benchmarks import fleet, peers, scale
+from tests.benchmarks import fleet, peers, scale, web
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("parts", nargs="*", default=["peers", "scale", "fleet"])
+parser.add_argument("parts", nargs="*", default=["peers", "scale", "fleet", "web"])
 parser.add_argument("--rounds", type=int, default=3, help="due times for each timed row of `peers`")
 options = parser.parse_args()
-parts = {"peers": lambda: peers.main(options.rounds), "scale": scale.main, "fleet": fleet.main}
+parts = {
+    "peers": lambda: peers.main(options.rounds),
+    "scale": scale.main,
+    "fleet": fleet.main,
+    "web": web.main,
+}
 for part in options.parts:
     parts[part]()

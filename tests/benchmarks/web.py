@@ -1,25 +1,18 @@
-"""How fast the web view is with 1,000 routines, 100,000 runs and a log of 50 MB.
+"""How fast the web view is with 1,000 routines, 100,000 runs and a log of 50 MB."""
 
-Run it from the repository's root: python -m tests.benchmarks.web [--unread N]
-"""
-
-import argparse
-import os
 import shutil
 import statistics
 import subprocess
-import tempfile
 import time
 from datetime import timedelta
-from pathlib import Path
 
-import psutil
 from playwright.sync_api import sync_playwright
 
 from routines_runner.models.runs import Run, Status, Trigger
 from routines_runner.operations import switching
 from routines_runner.system import clock
 from routines_runner.web.links import routine_url
+from tests.benchmarks import bench
 from tests.support.repo import Repo
 from tests.support.world import World
 from tests.web.serving import CHROMIUM_FLAGS, Client
@@ -33,8 +26,8 @@ LONGEST_TASK = """new Promise(done => {
 })"""
 
 
-def populate(world, unread):
-    """Every routine is on. Returns the run that has the long log."""
+def populate(world):
+    """Every routine is on, and every run unread. Returns the run that has the long log."""
     names = [f"job-{number:04}" for number in range(ROUTINES)]
     for number, name in enumerate(names):
         text = f"---\nfrequency: '{CADENCES[number % len(CADENCES)]}'\n---\nDo the job.\n"
@@ -58,7 +51,7 @@ def populate(world, unread):
                 started_at=at,
                 finished_at=at + timedelta(seconds=5),
                 cost_usd=0.12,
-                unread=RUNS - number <= unread,
+                unread=True,
             )
             world.store.runs.add(run)
     call = "12:00:00 tool   Bash pytest -q\n" + "12:00:01 result 318 passed in 4.20s\n" * 3
@@ -66,16 +59,13 @@ def populate(world, unread):
     return world.store.runs.update(run, log=str(log))
 
 
-def time_page(user, server, label, url):
-    """The server's CPU time is the figure that a busy machine does not change much."""
-    used, times = sum(server.cpu_times()[:2]), []
+def time_page(user, url):
+    times = []
     for _ in range(REQUESTS):
         started = time.perf_counter()
         assert user.get(url).status == 200
         times.append(1000 * (time.perf_counter() - started))
-    cpu = 1000 * (sum(server.cpu_times()[:2]) - used) / REQUESTS
-    median = statistics.median(times)
-    print(f"{label:<10} median {median:4.0f} ms, slowest {max(times):4.0f} ms, CPU {cpu:4.0f} ms")
+    return f"{statistics.median(times):.0f} ms", f"{max(times):.0f} ms"
 
 
 def time_long_log(client, run):
@@ -92,26 +82,19 @@ def time_long_log(client, run):
         print(f"the browser's longest task takes {page.evaluate(LONGEST_TASK):.0f} ms")
 
 
-def main(folder, unread):
-    os.environ["ROUTINES_HOME"] = str(folder / "state")
-    world = World(Repo.create(folder / "project"), clock.now())
-    run = populate(world, unread)
-    routine = routine_url(world.project.id, run.routine)
-    pages = {"Routines": "/", "Routine": routine, "Editor": f"{routine}/edit", "Week": "/week"}
-    pages |= {"Inbox": "/inbox", "Run": f"/runs/{run.id}"}
-    with world.repo.spawn("web", "--port", "0", "--no-open", stderr=subprocess.STDOUT) as web:
-        try:
-            client = Client(web.stdout.readline().split()[2])
-            user = client.logged_in()
-            for label, url in pages.items():
-                time_page(user, psutil.Process(web.pid), label, url)
-            time_long_log(client, run)
-        finally:
-            web.terminate()
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--unread", type=int, default=1000, help="how many runs are unread")
-    with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder), parser.parse_args().unread)
+def main():
+    with bench.sandbox() as folder:
+        world = World(Repo.create(folder / "project"), clock.now())
+        run = populate(world)
+        routine = routine_url(world.project.id, run.routine)
+        pages = {"Routines": "/", "Routine": routine, "Editor": f"{routine}/edit", "Week": "/week"}
+        pages |= {"Inbox": "/inbox", "Run": f"/runs/{run.id}"}
+        with world.repo.spawn("web", "--port", "0", "--no-open", stderr=subprocess.STDOUT) as web:
+            try:
+                client = Client(web.stdout.readline().split()[2])
+                user = client.logged_in()
+                rows = [[label, *time_page(user, url)] for label, url in pages.items()]
+                bench.print_table(["Page", "Median", "Slowest"], rows)
+                time_long_log(client, run)
+            finally:
+                web.terminate()

@@ -1,4 +1,4 @@
-"""python -m tests.benchmarks [peers] [scale] [fleet] [web]. Linux only. It prints Markdown tables."""
+"""python -m tests.benchmarks [peers] [scale] [fleet] [web]. It needs Linux."""
 
 import argparse
 

@@ -66,7 +66,7 @@ def test_nothing_inside_a_run_can_arm_or_approve(repo, unset):
     attempts += ("trigger target --in 5m", "remind 5m x", "token create target")
     script = "".join(f"{unset} {shlex.join(ROUTINES)} {words}; " for words in attempts)
     repo.routine("agent", command=script)
-    assert log_of(repo.trigger("agent")).count("this is inside a run") == len(attempts)
+    assert log_of(repo.trigger("agent")).count("stderr Error: only a person can") == len(attempts)
     assert not presence.daemon_runs()
     assert not repo.json("show", "target")["enabled"]
 

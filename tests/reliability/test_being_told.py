@@ -55,7 +55,7 @@ def test_doctor_is_content_with_a_healthy_set_up(repo, claude):
     repo.routines("enable", "job", "--no-warmup")
     del os.environ["ANTHROPIC_API_KEY"]  # the daemon has it, which is what counts
     out = repo.routines("doctor").out
-    assert f"{shutil.which('claude')}, 2.1.358 (Claude Code), paid by the API key" in out
+    assert f"{shutil.which('claude')}, 2.1.358, paid by the API key" in out
 
 
 def test_doctor_sees_a_login_that_the_daemon_lacks(repo, claude):

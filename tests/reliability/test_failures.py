@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -72,7 +73,7 @@ def test_an_overloaded_model_is_retried_in_a_fresh_session_that_is_told_so(repo,
     repo.routines("enable", "job", "--warmup", "0s")
     [run] = repo.ended("job")
     assert (run["status"], run["attempts"]) == ("succeeded", 2)
-    assert len({line.split()[-1] for line in log_of(run).splitlines() if ", session " in line}) == 2
+    assert len(set(re.findall(r"[Ss]ession ([\w-]{36})", log_of(run)))) == 2
     assert "may have done part of the work" in str(claude.requests[-1]["body"])
 
 

@@ -5,6 +5,7 @@ croniter is only trusted with naive wall times: given a zone, it fires twice in 
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 _FIELDS = (("minute", 60), ("hour", 24), ("day", 31), ("month", 12), ("weekday", 7))
@@ -52,6 +53,7 @@ def _without_empty_range(span: re.Match[str]) -> str:
     return span[1] if first == last else span[0]
 
 
+@lru_cache
 def oversized_steps(expression: str) -> list[str]:
     """Warnings for steps such as `*/90`, which do not mean what they seem to."""
     return [

@@ -65,20 +65,24 @@ _GROUPS = {
         "fleet": "fleet.app",
     },
 }
+HELP = ("-h", "--help")
 COMMANDS = {name: (group, at) for group, names in _GROUPS.items() for name, at in names.items()}
 
 
 def build_app(wanted: str | None = None) -> typer.Typer:
-    """With the wanted command alone, or with all if there is no such command."""
-    alone = wanted in COMMANDS
+    """With all commands, or with the wanted one alone and no option but its own.
+
+    For any option that is more than a flag, and for `--help`, typer loads pydantic, which is slow.
+    """
+    alone = wanted is not None
     app = typer.Typer(
         name="routines",
         help="Run the Markdown files in .claude/routines/ on a schedule, each with a fresh agent.",
         no_args_is_help=True,
         add_completion=not alone,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
-        callback=_begin if alone else _options,  # an option with a value makes typer load pydantic
+        context_settings={"help_option_names": [] if alone else [*HELP]},
+        callback=_begin if alone else _options,
     )
     for name, (group, place) in COMMANDS.items():
         if name == wanted or not alone:

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import typer
 
-from routines_runner.cli.commands import COMMANDS, build_app
+from routines_runner.cli.commands import COMMANDS, HELP, build_app
 from routines_runner.cli.common import Invocation
 from routines_runner.cli.output import warn
 from routines_runner.errors import RoutinesError
@@ -32,10 +32,16 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _dispatch(call: Invocation, arguments: Sequence[str]) -> int:
-    if len(arguments) > 2 and arguments[0] == "-C" and arguments[2] in COMMANDS:
-        call.folder, arguments = Path(arguments[1]), arguments[2:]
+    match arguments:
+        case ["-C", folder, *rest]:
+            pass
+        case _:
+            folder, rest = ".", list(arguments)
+    wanted = rest[0] if rest and rest[0] in COMMANDS and set(HELP).isdisjoint(rest) else None
+    if wanted:
+        call.folder, arguments = Path(folder), rest
     try:
-        app = build_app(arguments[0] if arguments else None)
+        app = build_app(wanted)
         return int(app(arguments, prog_name="routines", obj=call, standalone_mode=False) or 0)
     except (KeyboardInterrupt, typer.Abort):
         return _INTERRUPTED

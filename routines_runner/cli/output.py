@@ -1,6 +1,5 @@
 """Printing. What users and agents wrote is never read as markup or as a terminal's controls."""
 
-import json
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -37,7 +36,7 @@ def warn(message: str) -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(msgspec.to_builtins(value), indent=2, ensure_ascii=False), flush=True)
+    print(msgspec.json.format(msgspec.json.encode(value)).decode(), flush=True)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -96,6 +97,7 @@ KEYS = {
 }
 
 
+@lru_cache
 def _letters(key: str) -> str:
     return re.sub(r"[-_\s]", "", key.lower())
 

@@ -74,7 +74,7 @@ class Folder(Source):
         return found
 
     def read(self, path: str) -> bytes:
-        return _read(self.folder / path)
+        return _read(f"{self.folder}/{path}")
 
 
 class Committed(Source):
@@ -114,7 +114,7 @@ class Committed(Source):
         return "" if header.endswith(b" missing") else os.fsdecode(header), content[:-1]
 
 
-def _read(path: Path) -> bytes:
+def _read(path: str | Path) -> bytes:
     # Without O_NONBLOCK, opening a named pipe would wait for ever.
-    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
         return file.read(min(os.fstat(file.fileno()).st_size, SIZE_LIMIT) + 1) or b""

@@ -76,7 +76,7 @@ def _assemble(name: str, written: Written, cadence: Cadence, settings: Settings)
         values["after"] = tuple(After(a.routine, values["on"]) for a in values.get("after", ()))
 
     def fields_of(model: type[msgspec.Struct]) -> dict[str, Any]:
-        return {key: values[key] for key in model.__struct_fields__ if key in values}
+        return {key: value for key, value in values.items() if key in model.__struct_fields__}
 
     # Of what the file means, so that saving it another way is no change.
     meaning = msgspec.json.encode([written.values, written.body.strip()], order="sorted")

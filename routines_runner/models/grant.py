@@ -48,7 +48,8 @@ class Grant(Struct, frozen=True):
 
     def exceeded_by(self, routine: Routine) -> list[str]:
         """Each way in which the routine now asks for more than this."""
-        more = list(self._differences(Grant.of(routine)))
+        asked = Grant.of(routine)
+        more = [] if asked == self else list(self._differences(asked))
         if not more and self.pin not in (None, routine.digest):
             return ["the file was edited, and it is pinned"]
         return more

@@ -53,7 +53,7 @@ class Table(Generic[Model]):
 
     def _each(self, condition: str, *parameters: object) -> Iterator[Model]:
         for row in self.database.rows(f"SELECT * FROM {self.name} WHERE {condition}", *parameters):
-            yield msgspec.convert(dict(row), self.model, strict=False)
+            yield msgspec.convert(dict(zip(row.keys(), row, strict=True)), self.model, strict=False)
 
     def _where(self, condition: str, *parameters: object) -> list[Model]:
         return list(self._each(condition, *parameters))

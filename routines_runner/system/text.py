@@ -12,6 +12,8 @@ SHORTEST_SECRET = 4
 
 
 def clean(text: str) -> str:
+    if text.isprintable():
+        return text
     return _UNPRINTABLE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 

@@ -36,7 +36,7 @@ def parse_duration(text: str) -> float:
 def format_duration(seconds: float) -> str:
     """The two largest units, such as `1h 30m`."""
     if seconds < 10:
-        return f"{round(seconds, 1):g}s"
+        return f"{round(seconds, 1 if seconds >= 0.1 else 2):g}s"
     left, parts = round(seconds), list[str]()
     for unit, size in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)):
         count, left = divmod(left, size)

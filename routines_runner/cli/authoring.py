@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from routines_runner.cli.common import AsJson, invocation, project
-from routines_runner.cli.output import fail_if, print_json, print_table, say, warn
+from routines_runner.cli.layout import print_table
+from routines_runner.cli.output import fail_if, print_json, say, warn
 from routines_runner.definition.problems import Level
 from routines_runner.errors import command
 from routines_runner.operations import authoring, catalog, checking, schema, setting_up

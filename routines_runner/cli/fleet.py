@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from routines_runner.cli.common import AsJson, invocation
-from routines_runner.cli.output import print_json, print_table, say
+from routines_runner.cli.layout import print_table
+from routines_runner.cli.output import print_json, say
 from routines_runner.models.fleet import Worker
 from routines_runner.operations import fleet
 from routines_runner.system import clock, journal

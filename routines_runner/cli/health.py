@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from routines_runner.cli.common import AsJson, Name, invocation, project
-from routines_runner.cli.output import Status, fail_if, print_fields, print_json, print_table, say
+from routines_runner.cli.layout import Status, print_table
+from routines_runner.cli.output import fail_if, print_fields, print_json, say
 from routines_runner.operations import collecting, projects
 from routines_runner.operations.doctor import Health, examine
 from routines_runner.operations.why import why as explain

@@ -26,7 +26,7 @@ Budget = Annotated[str | None, typer.Option(help="The most US dollars for one ru
 def remind(
     cli: typer.Context,
     when: Annotated[str, typer.Argument(help="Such as 'in 45 minutes' or 'tomorrow 9am'.")],
-    prompt: Annotated[str, typer.Argument(help="What the agent should do then.")],
+    prompt: Annotated[list[str], typer.Argument(help="What the agent should do then.")],
     engine: Engine = None,
     model: Model = None,
     permissions: Level = None,
@@ -37,7 +37,7 @@ def remind(
     """Run a prompt once, later, with no file."""
     ctx = project(cli)
     keys = _keys(engine, model, permissions, allowed_tools, budget)
-    run = later.remind(ctx, later.parse_when(when, ctx.now), prompt, keys)
+    run = later.remind(ctx, later.parse_when(when, ctx.now), " ".join(prompt), keys)
     confirm_later(ctx, run, as_json=as_json)
 
 

@@ -5,7 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Sequence
 
-from routines_runner.cli.output import ending, say, warn
+from routines_runner.cli.output import ending, quote, say, warn
 from routines_runner.errors import command
 from routines_runner.models.records import Delivery, MessageKind, Review
 from routines_runner.models.runs import Run, Status
@@ -60,4 +60,4 @@ class LiveView:
         elif run.commit:
             say(f"Its changes are saved; see {command('diff', run.id)}.")
         if run.log:
-            say(f"Log: {run.log}")
+            quote(f"Log: {run.log}")

@@ -10,16 +10,8 @@ from routines_runner.cadence.durations import format_duration
 from routines_runner.cadence.parse import parse_moment
 from routines_runner.cadence.words import describe
 from routines_runner.cli.common import AsJson, Name, OptionalName, project
-from routines_runner.cli.output import (
-    Status,
-    moment,
-    print_fields,
-    print_json,
-    print_table,
-    relative,
-    say,
-    warn,
-)
+from routines_runner.cli.layout import SUMMARY, Status, print_table
+from routines_runner.cli.output import moment, print_fields, print_json, quote, relative, say, warn
 from routines_runner.errors import UsageError, command
 from routines_runner.models.overview import Overview
 from routines_runner.models.runs import Run
@@ -44,7 +36,7 @@ def list_routines(cli: typer.Context, as_json: AsJson = False) -> None:
             for r in routines
         )
         print_table(("Routine", "State", "Cadence", "Last run", "Next run"), rows)
-        if problems := [f"{r.name}: {problem}" for r in routines for problem in r.problems]:
+        if problems := [_named(r, problem) for r in routines for problem in r.problems]:
             say("", *problems)
     if any(routine.enabled for routine in routines) and not presence.daemon_runs():
         warn("No daemon is running, so nothing fires; run `routines daemon start`.")
@@ -77,7 +69,8 @@ def show(cli: typer.Context, name: Name, as_json: AsJson = False) -> None:
         if routine.triggers.github:
             settings["github"] = str(routine.triggers.github)
         print_fields((key, _setting(key, value)) for key, value in settings.items())
-        say(*(("", routine.body.strip()) if routine.body.strip() else ()))
+        if prompt := routine.body.strip():
+            quote(f"\n{prompt}")
 
 
 def history(
@@ -103,7 +96,7 @@ def history(
             "Status",
             "Took",
             "Cost",
-            "Summary",
+            SUMMARY,
         )
         rows = [headings, *map(_history_row, runs)]
         shown = [
@@ -156,6 +149,10 @@ def stats(
     else:
         headings = ("Routine", "Runs", "Success", "Skipped", "Mean time", "Cost")
         print_table((*headings, "Accepted", "Rejected", "Per accepted"), map(_stats_row, rows))
+
+
+def _named(routine: Overview, problem: str) -> str:
+    return problem if problem.startswith(f"{routine.file}:") else f"{routine.name}: {problem}"
 
 
 def _state(routine: Overview) -> Status:

@@ -47,8 +47,8 @@ def _dispatch(call: Invocation, arguments: Sequence[str]) -> int:
         return _INTERRUPTED
     except typer.TyperException as error:
         if message := error.format_message():
-            where = getattr(error, "ctx", None)
-            warn(f"{message} See `{where.command_path if where else 'routines'} --help`.")
+            where, stop = getattr(error, "ctx", None), "" if message[-1] in ".?" else "."
+            warn(f"{message}{stop} See `{where.command_path if where else 'routines'} --help`.")
         return error.exit_code
     except RoutinesError as error:
         warn(f"Error: {error}")

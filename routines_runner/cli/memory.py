@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from routines_runner.cli.common import AsJson, Name, project
-from routines_runner.cli.output import Status, print_json, print_table, say, warn
+from routines_runner.cli.layout import Status, print_table
+from routines_runner.cli.output import print_json, quote, say, warn
 from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.operations import memory
 from routines_runner.scheduling.context import Context
@@ -35,7 +36,7 @@ def notes(
     if as_json:
         print_json({"notes": text})
     else:
-        say(text or f"{name} has no notes.")
+        quote(text or f"{name} has no notes.")
 
 
 def items(

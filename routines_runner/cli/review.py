@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from routines_runner.cli.common import AsJson, Name, NameOrRun, RunId, project
-from routines_runner.cli.output import Status, fail_if, print_json, print_table, relative, say, warn
+from routines_runner.cli.layout import SUMMARY, Status, print_table
+from routines_runner.cli.output import fail_if, print_json, relative, say, warn
 from routines_runner.models.records import Delivery
 from routines_runner.models.runs import Run
 from routines_runner.operations import inbox as waiting
@@ -51,7 +52,7 @@ def inbox(
             (Status(e.kind), e.routine, e.run, relative(e.at, ctx.now), " ".join(_details(e)))
             for e in entries
         )
-        print_table(("What", "Routine", "Run", "When", "Summary"), rows)
+        print_table(("What", "Routine", "Run", "When", SUMMARY), rows)
         present = {entry.kind for entry in entries}
         say("", *(hint for kinds, hint in _HINTS.items() if present.intersection(kinds)))
 

@@ -11,7 +11,7 @@ import typer
 
 from routines_runner.cli.common import AsJson, Name, NameOrRun, project
 from routines_runner.cli.live import LiveView
-from routines_runner.cli.output import ending, fail_if, moment, print_json, say, warn
+from routines_runner.cli.output import ending, fail_if, moment, print_json, quote, say, warn
 from routines_runner.errors import UsageError, command
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run, Status
@@ -115,9 +115,9 @@ def _rehearse(ctx: Context, routine: Routine, request: Request, *, as_json: bool
     if as_json:
         print_json(rehearsal)
         return
-    say(f"In {rehearsal.directory}, it would run:", "", rehearsal.command_line)
+    quote(f"In {rehearsal.directory}, it would run:\n\n{rehearsal.command_line}")
     if rehearsal.prompt.strip():
-        say("", "with this on its standard input:", "", rehearsal.prompt.rstrip())
+        quote(f"\nwith this on its standard input:\n\n{rehearsal.prompt.rstrip()}")
 
 
 def _attend(ctx: Context, routine: Routine, request: Request, *, as_json: bool) -> None:

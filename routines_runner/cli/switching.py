@@ -101,7 +101,7 @@ def _report(ctx: Context, enabled: switching.Enabled) -> Iterator[tuple[str, str
     yield "  Next", ", ".join(clock.stamps(enabled.next_times))
     if not enabled.changed:
         return
-    yield "  Newly", "; ".join(enabled.newly_allowed)
+    yield "  Changes", "; ".join(enabled.newly_allowed)
     if enabled.differs_on_disk:
         yield "  File", f"The file on disk differs. Automatic runs use {enabled.definition.origin}."
     for number, sentence in enumerate(describing.powers(routine)):

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from routines_runner.cli.common import AsJson, invocation, project
-from routines_runner.cli.output import print_fields, print_json, print_table, say, warn
+from routines_runner.cli.layout import print_table
+from routines_runner.cli.output import print_fields, print_json, say, warn
 from routines_runner.errors import UsageError, command
 from routines_runner.models.credentials import FireToken, Webhook
 from routines_runner.operations import tokens, web_access

@@ -3,7 +3,9 @@
 import logging
 import os
 import signal
+import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -50,8 +52,16 @@ def _serve() -> bool:
             signal.signal(number, lambda *_: daemon.stop())
         lock.write(str(os.getpid()).encode())  # which says that it is ready
         _log.info("the daemon has started (pid %d)", os.getpid())
-        daemon.run(until=lambda: _installed_at() not in (installed, None))
+        daemon.run(until=lambda: _installed_at() != installed and _upgrade_is_whole())
         return not daemon.stopping
+
+
+def _upgrade_is_whole() -> bool:
+    """An installer may be halfway through, and a daemon that failed to start would stay down."""
+    argv = [sys.executable, "-P", "-c", f"import {__name__}"]
+    with suppress(OSError, subprocess.TimeoutExpired):
+        return subprocess.run(argv, capture_output=True, timeout=30, check=False).returncode == 0
+    return False
 
 
 def _installed_at() -> float | None:

@@ -34,7 +34,7 @@ class Definition(Struct, frozen=True):
 
     def valid(self) -> Routine:
         if self.routine is None:
-            raise UsageError("\n".join(map(str, self.errors)))
+            raise UsageError("\n".join(map(str, self.problems)))
         return self.routine
 
 

@@ -55,5 +55,7 @@ class Overview(Struct, frozen=True, kw_only=True):
         triggers = self.triggers
         if triggers is None:
             return ""
+        if triggers.cadence.on_demand and not triggers.events and self.next_run:
+            return "later, once"
         clock = [] if triggers.cadence.on_demand and triggers.events else [brief(triggers.cadence)]
         return "; ".join([*clock, *triggers.events])

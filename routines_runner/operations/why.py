@@ -60,6 +60,8 @@ def _next(ctx: Context, overview: Overview) -> Iterator[str]:
     if len(unfinished) > _LISTED_RUNS:
         yield f"{len(unfinished) - _LISTED_RUNS} more are queued."
     switch = overview.switch
+    if overview.routine is None and overview.file:
+        yield "Its file has an error, so it cannot run."
     if not (switch and switch.enabled):
         failing = overview.reason == OffReason.TOO_MANY_FAILURES
         cause = f" after {STRIKES} failures in a row" if failing else ""

@@ -39,7 +39,7 @@ def test_enable_shows_the_difference_and_allows_it(repo):
     assert repo.json("list")[0]["reason"] == "changed"
     assert "job: changed since `enable`" in repo.routines("history").err
     enabled = repo.routines("enable", "job", "--warmup", "0s", "--wait")
-    assert "Newly   a new shell command in setup" in enabled.out
+    assert "Changes  a new shell command in setup" in enabled.out
     assert enabled.err == ""
 
 

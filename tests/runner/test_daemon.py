@@ -7,6 +7,8 @@ from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 
+import psutil
+
 import routines_runner
 from routines_runner.system import paths, presence
 from tests.support.processes import HOLD
@@ -168,7 +170,11 @@ def test_the_daemon_starts_again_after_an_upgrade(tmp_path):
     env = {**os.environ, "PYTHONPATH": str(installed.parent)}
     with subprocess.Popen(argv, env=env, stderr=subprocess.PIPE, text=True) as daemon:
         assert "has started" in daemon.stderr.readline()
+        (installed / "errors.py").rename(tmp_path / "errors.py")  # the installer is at work
         (installed / "__init__.py").touch()
+        eventually(lambda: presence.ring() or psutil.Process(daemon.pid).children())
+        eventually(lambda: not psutil.Process(daemon.pid).children())
+        (tmp_path / "errors.py").rename(installed / "errors.py")
         assert "was upgraded" in daemon.stderr.readline()
         assert "has started" in daemon.stderr.readline()
         daemon.terminate()

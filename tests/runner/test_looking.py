@@ -116,3 +116,19 @@ def test_a_misspelt_setting_is_an_error_that_names_the_file(repo):
     assert "config.toml: Object contains unknown field `daily_budgit`" in (
         repo.routines("list", code=2).err
     )
+
+
+def test_a_narrow_terminal_breaks_no_word_and_no_command(repo):
+    repo.routine(
+        "job", command="echo 'It went wrong, so run `routines enable job` once more'; false"
+    )
+    repo.trigger("job")
+    for command in (["history"], ["why", "job"]):
+        lines = on_a_terminal(repo, *command, COLUMNS="72", NO_COLOR="1", TERM="dumb").splitlines()
+        assert max(map(len, lines)) <= 72
+        assert any("`routines enable job`" in line for line in lines)
+
+
+def test_an_invalid_file_is_reported_with_the_warnings_that_may_explain_it(repo):
+    repo.routine("job", comand="make test")
+    assert "did you mean 'command'?" in repo.routines("trigger", "job", code=2).err

@@ -1,0 +1,87 @@
+"""Fitting tables and sentences to a terminal. In a pipe they are left as they are."""
+
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import TYPE_CHECKING, TextIO
+
+from routines_runner.system.text import one_line
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
+
+SUMMARY = "Summary"
+_NARROWEST_SUMMARY = 40
+_GAP = 2
+_COLOURS = {
+    **dict.fromkeys(("succeeded", "on", "ok", "done"), "green"),
+    **dict.fromkeys(("failed", "invalid", "problem", "failure", "aside"), "red"),
+    **dict.fromkeys(("held", "skipped", "cancelled", "waiting", "note", "approval"), "yellow"),
+    **dict.fromkeys(("running", "queued", "proposal", "draft"), "cyan"),
+}
+
+
+class Status(str):
+    """A cell that takes its colour from its first word."""
+
+    __slots__ = ()
+
+
+def wrapped(text: str, stream: TextIO, indent: int = 0) -> str:
+    """Between words, and never inside a path or a `command`, which people copy."""
+    if not stream.isatty():
+        return text
+    width = max(shutil.get_terminal_size().columns - indent, 20)
+    tied = re.sub(r"`[^`\n]*`", lambda span: span[0].replace(" ", "\0"), text)
+    wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+    lines = (line for part in tied.split("\n") for line in wrapper.wrap(part) or [""])
+    return f"\n{' ' * indent}".join(lines).replace("\0", " ")
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """In a pipe, cells are separated by tabs."""
+    if not sys.stdout.isatty():
+        for row in (headings, *rows) if any(headings) else rows:
+            print("\t".join(one_line(cell, 2000) for cell in row))
+        return
+    from rich.console import Console
+    from rich.table import Table
+
+    console, cells = Console(), [list(map(_text, row)) for row in (headings, *rows)]
+    widths = [max(cell.cell_len for cell in column) + _GAP for column in zip(*cells, strict=True)]
+    needed = sum(widths[:-1]) + min(widths[-1], _NARROWEST_SUMMARY)
+    if headings[-1] == SUMMARY and needed > console.width:
+        _print_in_two_lines(console, cells, widths[:-1])
+        return
+    table = Table(box=None, pad_edge=False, show_header=any(headings), header_style="bold")
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for texts in cells[1:]:
+        table.add_row(*texts)
+    console.print(table)
+
+
+def _print_in_two_lines(console: "Console", cells: list[list["Text"]], widths: list[int]) -> None:
+    """The summary goes below its row, with any other column that there is no room for."""
+    from rich.text import Text
+
+    fitting = sum(end - _GAP <= console.width for end in accumulate(widths))
+    for number, row in enumerate(cells):
+        for cell, width in zip(row[:fitting], widths, strict=False):
+            cell.align("left", width)
+        line = Text("", "" if number else "bold").join(row[:fitting])
+        line.rstrip()
+        console.print(line, soft_wrap=True)
+        if number and (rest := " · ".join(cell.plain for cell in row[fitting:] if cell)):
+            console.print(Text(f"  {wrapped(rest, sys.stdout, 2)}", "dim"), soft_wrap=True)
+
+
+def _text(cell: str) -> "Text":
+    from rich.text import Text
+
+    colour = _COLOURS.get(cell.partition(" ")[0]) if isinstance(cell, Status) else None
+    return Text(one_line(cell, 2000), style=colour or "")

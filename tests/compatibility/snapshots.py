@@ -1,0 +1,105 @@
+"""A release's state, as a fixture. Make one with `python -m tests.compatibility.snapshots`.
+
+A snapshot is a state file, the repository that it belongs to, and the JSON that the release gave.
+Once released, it never changes.
+"""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from routines_runner.models.project import Project
+from routines_runner.store.schema import MIGRATIONS
+from routines_runner.system import paths
+from tests.benchmarks.bench import sandbox
+from tests.support.repo import Repo
+from tests.support.world import World, configure
+
+HERE = Path(__file__).parent
+PLACE, TOKEN = "/project", "0" * 32
+
+
+def rehome(database, old, new):
+    """A project is known by its path, so moving it means replacing that path and its id."""
+    pairs = ((old.id, new.id), (old.path, new.path), (old.token, new.token))
+    with closing(sqlite3.connect(database)) as connection, connection:
+        columns = """
+            SELECT t.name, c.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c
+            WHERE t.type = 'table'
+            AND c.name IN ('project', 'id', 'path', 'git_dir', 'log', 'token')
+        """
+        for table, column in connection.execute(columns).fetchall():
+            for pair in pairs:
+                connection.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", pair)
+
+
+def restore(snapshot, root):
+    repo = Repo(root)
+    root.mkdir()
+    repo.git("init", "-q", "-b", "main")
+    repo.git("fetch", "-q", "--update-head-ok", snapshot / "project.bundle", "refs/*:refs/*")
+    repo.git("reset", "-q", "--hard")
+    repo.write(".git/routines/id", TOKEN)
+    state = shutil.copy(snapshot / "state.db", paths.state_folder())
+    rehome(state, Project(PLACE, TOKEN), Project(str(root), TOKEN))
+    return repo
+
+
+def observe(repo):
+    """What a person would see of it."""
+    commands = (
+        ["list"],
+        ["history", "-n", "100"],
+        ["inbox"],
+        ["items", "queue"],
+        ["memory", "docs"],
+    )
+    seen = {words[0]: repo.json(*words) for words in commands}
+    return json.loads(json.dumps(seen).replace(str(repo.root), PLACE))
+
+
+def _use(repo):
+    configure('alerts = ["desktop"]')
+    world = World(repo)
+    world.arm("nightly", frequency="0 2 * * *", timezone="Europe/Berlin", jitter="10m", budget=2)
+    world.arm("failing", frequency="1d", retries=0, active_hours="07:00-22:00")
+    world.arm("second", frequency="on-demand", after="nightly", approval="required")
+    world.arm("events", frequency="on-demand", watch="inbox/*.md", on_commit="main")
+    for days in (1, 1, 3):
+        world.advance(days=days)
+        world.finish(name="nightly", cost=0.25, answer="Nothing risky.")
+        world.finish("timeout", name="failing")
+    notes = "echo '<routine-notes>Kept.</routine-notes>'; echo Added a line."
+    repo.routine("docs", command=f"echo line >> NOTES.md; {notes}", worktree=True, memory=True)
+    repo.routine("queue", command='[ "$ROUTINE_ITEM" = a ]', for_each="echo a; echo b")
+    repo.trigger("docs")
+    repo.routines("reject", "docs", "--reason", "Too short.")
+    repo.trigger("docs"), repo.trigger("queue")
+    repo.routines("token", "create", "events")
+    return world
+
+
+def make():
+    snapshot = HERE / f"schema-{len(MIGRATIONS)}"
+    snapshot.mkdir()
+    with sandbox() as folder:
+        repo = Repo.create(folder / "project")
+        world = _use(repo)
+        (snapshot / "seen.json").write_text(json.dumps(observe(repo), indent=1) + "\n")
+        repo.git("bundle", "create", "-q", snapshot / "project.bundle", "--all")
+        with closing(sqlite3.connect(world.store.database.path)) as source:
+            with source:
+                source.execute("UPDATE switches SET search_path = '/usr/bin:/bin'")
+                source.execute(
+                    "UPDATE messages SET body = replace(body, ?, ?)", (str(repo.root), PLACE)
+                )
+            source.execute("VACUUM INTO ?", (str(snapshot / "state.db"),))
+        rehome(snapshot / "state.db", world.project, Project(PLACE, TOKEN))
+        with closing(sqlite3.connect(snapshot / "state.db")) as copy:
+            copy.executescript("VACUUM; PRAGMA journal_mode = WAL")
+
+
+if __name__ == "__main__":
+    make()

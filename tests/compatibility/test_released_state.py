@@ -1,0 +1,38 @@
+import json
+
+import pytest
+
+from routines_runner.store.schema import MIGRATIONS
+from tests.compatibility.snapshots import HERE, observe, restore
+from tests.support.world import START, World
+
+
+@pytest.fixture(params=range(1, len(MIGRATIONS) + 1))
+def snapshot(request):
+    """Every schema has one."""
+    return HERE / f"schema-{request.param}"
+
+
+def as_far_as(earlier, now):
+    """Later releases may add fields."""
+    if isinstance(earlier, dict):
+        return {key: as_far_as(value, now[key]) for key, value in earlier.items()}
+    if isinstance(earlier, list):
+        return [as_far_as(*pair) for pair in zip(earlier, now, strict=True)]
+    return now
+
+
+def test_it_opens_whole(snapshot, tmp_path):
+    earlier = json.loads((snapshot / "seen.json").read_text())
+    assert {entry["kind"] for entry in earlier["inbox"]} >= {"proposal", "approval", "failure"}
+    assert as_far_as(earlier, observe(restore(snapshot, tmp_path / "project"))) == earlier
+
+
+def test_its_switches_still_fire_and_its_proposal_can_be_accepted(snapshot, tmp_path):
+    repo = restore(snapshot, tmp_path / "project")
+    world = World(repo, START)
+    world.advance(days=6)
+    assert world.verdicts("nightly")[-1] == "running"
+    repo.routines("accept", "docs")
+    assert (repo.root / "NOTES.md").read_text() == "line\n"
+    assert repo.json("stats", "docs", "--days", 10_000)[0]["rejected"] == 1

@@ -1,6 +1,7 @@
 """Reading the `github` key."""
 
 import re
+import warnings
 from collections.abc import Iterator
 
 from routines_runner.definition import values as v
@@ -82,11 +83,20 @@ def _filter(field: Field, operator: Operator, data: Data) -> Filter:
     if not any(values):
         raise ValueError(f"the filter on {field} has no value; quote one that starts with #")
     if operator is Operator.REGEX:
-        try:
-            re.compile(values[0])
-        except (re.error, OverflowError, RecursionError) as error:
-            raise ValueError(f"'{values[0]}' is not a regex ({error}); correct it") from None
+        _check_regex(values[0])
     return Filter(field, operator, values)
+
+
+def _check_regex(pattern: str) -> None:
+    """`regex` will match it, and refuses a few patterns that `re` takes, such as [[:foo:]]."""
+    import regex
+
+    try:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            re.compile(pattern)
+        regex.compile(re.sub(r"\{\d+", "{0", pattern))  # it would spell out each repeat
+    except (re.error, regex.error, ValueError, OverflowError, RecursionError) as error:
+        raise ValueError(f"'{pattern}' is not a regex ({error}); correct it") from None
 
 
 GITHUB = v.Kind(

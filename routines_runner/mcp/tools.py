@@ -58,7 +58,11 @@ def list_routines(ctx: Context) -> Json:
 def show_routine(ctx: Context, name: str) -> Json:
     """Show one routine: its state, next times, powers, settings and the text of its file."""
     detail = routine_detail_json(ctx.store, looking.show(ctx, name))
-    return detail | _outlook(ctx, name) | {"text": authoring.text_of(ctx.library, name)}
+    try:
+        file: Json = {"text": authoring.text_of(ctx.library, name)}
+    except UsageError as error:
+        file = {"text": None, "no_text": str(error)}
+    return detail | _outlook(ctx, name) | file
 
 
 def read_history(
@@ -132,7 +136,7 @@ def update_routine(
 
 
 def delete_routine(ctx: Context, name: str) -> Json:
-    """Switch a routine off and delete its file, whose text is returned. Its history stays."""
+    """Switch a routine off, end its token and delete its file, whose text is returned."""
     text = authoring.text_of(ctx.library, name)
     authoring.delete(ctx, name)
     return {"deleted": name, "text": text}

@@ -1,5 +1,7 @@
 """Writing routine files. None of this arms anything."""
 
+import os
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -7,10 +9,10 @@ import yaml
 
 from routines_runner.definition.library import Library
 from routines_runner.definition.loading import Definition, load
-from routines_runner.definition.sources import Folder, folded, is_routine, name_of
+from routines_runner.definition.sources import SIZE_LIMIT, Folder, folded, is_routine, name_of
 from routines_runner.errors import UsageError, command
-from routines_runner.operations import switching
-from routines_runner.operations.projects import show_in_registry
+from routines_runner.operations import switching, tokens
+from routines_runner.operations.projects import routine_name, show_in_registry
 from routines_runner.scheduling.context import Context
 from routines_runner.system.files import write_atomically
 from routines_runner.system.text import one_line
@@ -87,11 +89,16 @@ def file_for(library: Library, name: str) -> Path:
         )
     if existing := library.on_disk(name_of(path)):
         raise UsageError(f"{existing.file} exists already; edit it, or choose another name")
-    return library.project.routines / path
+    file = library.project.routines / path
+    for folder in file.parents:
+        if os.path.lexists(folder) and not folder.is_dir():
+            raise UsageError(f"{folder} is not a folder; move it, or choose another name")
+    if os.path.lexists(file):
+        raise UsageError(f"{file} exists already; move it, or choose another name")
+    return file
 
 
-def create(library: Library, name: str, text: str = STARTER) -> Path:
-    file = file_for(library, name)
+def _create(file: Path, text: str) -> Path:
     file.parent.mkdir(parents=True, exist_ok=True)
     with file.open("x", encoding="utf-8") as new:
         new.write(text)
@@ -101,13 +108,14 @@ def create(library: Library, name: str, text: str = STARTER) -> Path:
 def add(ctx: Context, texts: Mapping[str, str]) -> list[Path]:
     """Create routines by name, switched off. If one name cannot be used, none is written."""
     armed = {folded(s.routine) for s in ctx.store.switches.of_project(ctx.project.id) if s.enabled}
-    for file in (file_for(ctx.library, name) for name in texts):
+    files = {file_for(ctx.library, name): text for name, text in texts.items()}
+    for file in files:
         if folded(name := name_at(ctx.library, file)) in armed:
             raise UsageError(
                 f"an earlier routine named '{name}' is still switched on, and would run this one; "
                 f"run {command('disable', name)} first, or choose another name"
             )
-    return [create(ctx.library, name, text) for name, text in texts.items()]
+    return [_create(file, text) for file, text in files.items()]
 
 
 def file_of(library: Library, name: str) -> Path:
@@ -118,25 +126,50 @@ def file_of(library: Library, name: str) -> Path:
     return library.project.routines / paths[0]
 
 
-def text_of(library: Library, name: str) -> str | None:
-    paths = library.disk.routine_files(name)
-    return library.disk.read(paths[0]).decode("utf-8-sig", errors="replace") if paths else None
+def bytes_of(library: Library, name: str) -> bytes:
+    file = file_of(library, name)
+    if not (file.is_file() and os.access(file, os.R_OK)):
+        raise UsageError(f"{file} is not a file that can be read; mend or remove it by hand")
+    if file.stat().st_size > SIZE_LIMIT:
+        raise UsageError(f"the file of {name} is over 1 MB; shorten it in your own editor")
+    return file.read_bytes()
+
+
+def as_text(name: str, data: bytes) -> str:
+    try:
+        return plain_text(data.decode())
+    except UnicodeError:
+        raise UsageError(f"the file of {name} is not UTF-8 text; save it as UTF-8") from None
+
+
+def text_of(library: Library, name: str) -> str:
+    """All of it or an error, since it may be written back or be the only copy."""
+    return as_text(name, bytes_of(library, name))
 
 
 def rewrite(library: Library, name: str, text: str) -> None:
-    """Replace a routine's file, unless the new text has an error."""
-    file = file_of(library, name)
+    """Replace a routine's text, unless it has an error. The file keeps its line ends and mark."""
+    file, old = file_of(library, name), bytes_of(library, name)
     preview(library, file, text).valid()
     target = file.resolve()
-    if not target.is_relative_to(library.project.root):
+    if not any(map(target.is_relative_to, (library.project.root, library.disk.folder.resolve()))):
         raise UsageError(f"{file} links to a file outside the project; edit that one by hand")
-    write_atomically(target, text.encode(), mode=target.stat().st_mode)
+    new = plain_text(text).encode().replace(b"\n", b"\r\n" if b"\r\n" in old else b"\n")
+    mark = BOM_UTF8 if old.startswith(BOM_UTF8) else b""
+    write_atomically(target, mark + new, mode=target.stat().st_mode & 0o777, durable=True)
 
 
 def delete(ctx: Context, name: str) -> None:
-    """Its history, logs and proposals stay."""
-    file = file_of(ctx.library, name)
+    """Its history, logs and proposals stay. Its token ends, or it would fire a later namesake."""
+    file, name = file_of(ctx.library, name), routine_name(ctx, name)
     switching.disable(ctx, name)
+    if ctx.store.tokens.of_routine(ctx.project.id, name):
+        tokens.revoke_token(ctx, name)
     file.unlink()
     if ctx.project.logs.exists():
         show_in_registry(ctx.at(ctx.now))
+
+
+def plain_text(text: str) -> str:
+    """Without a byte-order mark, and with one kind of line end."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from routines_runner.errors import UsageError
 from routines_runner.models.github import Field, Filter, GitHub, Operator, Topic
 from routines_runner.models.runs import Item, Request
+from routines_runner.operations.reading_json import JSON_ERRORS
 from routines_runner.operations.triggering import LONGEST_TEXT
 from routines_runner.system.text import clean, one_line
 
@@ -85,7 +86,7 @@ class Event(Struct, frozen=True):
 def read_event(topic: Topic, body: bytes) -> Event:
     try:
         delivery = msgspec.json.decode(body, type=_Delivery)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+    except JSON_ERRORS as error:
         raise UsageError(f"the body is not a {topic} event: {error}") from None
     about: _Subject | None = getattr(delivery, topic.removesuffix("s"))
     if about is None:

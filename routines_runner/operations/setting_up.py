@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from routines_runner.errors import UsageError
 from routines_runner.operations import authoring, catalog
+from routines_runner.operations.reading_json import JSON_ERRORS
 from routines_runner.scheduling.context import Context
 from routines_runner.system.files import write_atomically
 
@@ -52,7 +53,7 @@ def _read_config(file: Path) -> dict[str, Any]:
         config = json.loads(file.read_text(encoding="utf-8-sig").strip() or "{}")
     except FileNotFoundError:
         return {}
-    except ValueError as error:
+    except JSON_ERRORS as error:
         raise UsageError(f"{file} is not valid JSON ({error}); correct it first") from None
     if not (isinstance(config, dict) and isinstance(config.get("mcpServers", {}), dict)):
         raise UsageError(f'{file} must have the form {{"mcpServers": {{...}}}}; correct it first')
@@ -66,5 +67,5 @@ def _add_server(file: Path, config: dict[str, Any]) -> Step:
     servers["routines"] = _SERVER
     text = json.dumps(config, indent=2, ensure_ascii=False) + "\n"
     mode = file.stat().st_mode if existed else 0o666  # it may hold tokens
-    write_atomically(file.resolve(), text.encode(), mode=mode)
+    write_atomically(file.resolve(), text.encode(errors="backslashreplace"), mode=mode)
     return Step("Updated" if existed else "Wrote", file, "Claude Code will offer the tools")

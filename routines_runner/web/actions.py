@@ -23,6 +23,7 @@ from routines_runner.operations import (
     triggering,
     web_access,
 )
+from routines_runner.operations.reading_json import JSON_ERRORS
 from routines_runner.system import clock
 from routines_runner.system.text import counted
 from routines_runner.web.links import run_url
@@ -63,7 +64,7 @@ def action(fields: type[Fields]) -> Callable[[Callable[[Request, Fields], Struct
             body = await read_body(request, _BODY_BYTES)
             try:
                 given = msgspec.json.decode(body or b"{}", type=fields)
-            except (msgspec.DecodeError, UnicodeError) as error:
+            except JSON_ERRORS as error:
                 raise UsageError(f"the request cannot be read: {error}") from None
             answer = await run_in_threadpool(act, request, given)
             return Response(msgspec.json.encode(answer), media_type="application/json")
@@ -80,9 +81,11 @@ def enable(request: Request, _: Nothing) -> Done:
     lines = [f"{enabled.definition.name} is on. {when_it_fires(enabled.switch.armed)}."]
     if enabled.differs_on_disk:
         lines.append(f"The file on disk differs. Automatic runs use {enabled.definition.origin}.")
+    if enabled.newly_allowed:
+        lines.append(f"Newly allowed: {'; '.join(enabled.newly_allowed)}.")
     routine = enabled.definition.valid()
     lines += describing.powers(routine)
-    if routine.is_agent:
+    if routine.is_agent or routine.runs_on:
         lines.append(describing.who_pays(routine, ctx.settings, enabled.switch.search_path))
     if enabled.warmup:
         lines.append("A warmup run, which is a real one, starts in a minute.")

@@ -33,6 +33,10 @@ class Draft(Struct):
     changes: dict[str, str] = {}
     version: str | None = None  # None for a new file
 
+    def __post_init__(self) -> None:
+        if self.version is None:  # a file that exists may have spaces around its name
+            self.name = self.name.strip()
+
 
 class Preview(Struct):
     text: str
@@ -59,7 +63,7 @@ def edit(request: Request) -> Response:
 @action(Draft)
 def preview(request: Request, draft: Draft) -> Preview:
     ctx, text = named_project(request), editing.changed(draft.text, draft.changes)
-    name, is_new, bad_name = draft.name.strip() or _PLACEHOLDER_NAME, draft.version is None, None
+    name, is_new, bad_name = draft.name or _PLACEHOLDER_NAME, draft.version is None, None
     try:
         definition = editing.review(ctx.library, name, text, is_new=is_new)
     except UsageError as error:
@@ -80,7 +84,7 @@ def preview(request: Request, draft: Draft) -> Preview:
 @action(Draft)
 def save(request: Request, draft: Draft) -> Done:
     ctx, text = named_project(request), editing.changed(draft.text, draft.changes)
-    saved = editing.save(ctx, draft.name.strip(), text, draft.version)
+    saved = editing.save(ctx, draft.name, text, draft.version)
     lines = [f"Saved {saved.file}. Commit it when you are ready."]
     if switch := ctx.enabled_switch(saved.name):
         lines += filter(None, [drift(switch, saved.valid()), excess(switch, saved.valid())])

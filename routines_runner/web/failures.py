@@ -49,7 +49,9 @@ def refusal(request: Request, status: int, message: str) -> Response:
 
 def failure(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        return refusal(request, error.status_code, error.detail)
+        no_route = error.detail == "Not Found"
+        message = "there is nothing at this address" if no_route else error.detail
+        return refusal(request, error.status_code, message)
     status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
     message = str(error)
     if status >= 500 and request.scope["path"].startswith("/v1/"):

@@ -54,7 +54,12 @@ def run(request: Request) -> Response:
 def log(request: Request) -> Response:
     ctx, run = named_run(request)
     if file := excerpts.log_file(ctx.project, run):
-        return FileResponse(file, media_type="text/plain", filename=file.name)
+        response = FileResponse(
+            file, media_type="text/plain", filename=file.name, stat_result=file.stat()
+        )
+        if not run.ended:  # it may grow while it is sent
+            del response.headers["content-length"]
+        return response
     raise HTTPException(404, "this run has no log")
 
 

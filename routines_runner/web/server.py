@@ -57,8 +57,8 @@ def listening(web: Web, host: str | None = None, port: int | None = None) -> Ite
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             bound = socket.create_server((host, port), family=family)
-        except OSError as error:
-            cause = (error.strerror or str(error)).partition(" (while")[0]
+        except (OSError, TypeError) as error:  # the second for what cannot be a host's name
+            cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
             raise RoutinesError(
                 f"cannot listen on {host} port {port}: {cause}; "
                 "change --host or --port, or `host` or `port` under [web] in config.toml"

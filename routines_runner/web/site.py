@@ -4,7 +4,7 @@ from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 
 from routines_runner.errors import UsageError
 from routines_runner.models.runs import Run
@@ -75,9 +75,9 @@ def named_run(request: Request) -> tuple[Context, Run]:
     return site.project(run.project), run
 
 
-def number(request: Request, name: str, default: int = 0) -> int:
+def number(request: Request, name: str) -> int:
     text = request.query_params.get(name, "")
-    return int(text) if text.removeprefix("-").isdecimal() and len(text) < 16 else default
+    return int(text) if text.removeprefix("-").isdecimal() and len(text) < 16 else 0
 
 
 async def read_body(request: Request, limit: int) -> bytes:
@@ -86,8 +86,11 @@ async def read_body(request: Request, limit: int) -> bytes:
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
-            raise too_large
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                raise too_large
+    except ClientDisconnect:
+        raise UsageError("the connection closed before the body ended") from None
     return bytes(body)

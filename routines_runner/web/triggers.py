@@ -9,6 +9,7 @@ from starlette.responses import JSONResponse, Response
 
 from routines_runner.errors import UsageError
 from routines_runner.operations import http_firing, webhooks
+from routines_runner.operations.reading_json import JSON_ERRORS
 from routines_runner.system import clock
 from routines_runner.web.links import run_url
 from routines_runner.web.site import read_body, site_of
@@ -51,7 +52,7 @@ async def github(request: Request) -> Response:
 def _text_of(body: bytes) -> str | None:
     try:
         return msgspec.json.decode(body.decode("utf-8-sig").strip() or "{}", type=_Fire).text
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+    except JSON_ERRORS as error:
         raise UsageError(f'{error}; send no body, or JSON such as {{"text": "..."}}') from None
 
 

@@ -156,3 +156,10 @@ def test_it_says_what_differs_and_keeps_an_edited_workflow(repo):
 
 def test_every_agent_has_a_login_there():
     assert set(ENGINES) - {"command"} <= set(LOGINS)
+
+
+def test_a_workflow_that_was_checked_out_with_crlf_does_not_differ(repo):
+    repo.routine("job", command="true")
+    first, file = export(repo, "job"), repo.root / ".github/workflows/routine-job.yml"
+    file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    assert export(repo, "job") == first

@@ -1,6 +1,7 @@
 """The inputs have the shapes of public files of each format; the words are made up."""
 
 import json
+import os
 from datetime import UTC, datetime
 
 import pytest
@@ -123,6 +124,7 @@ def test_an_agentic_workflow_keeps_its_prompt_and_lists_the_rest(repo, saved):
         ("daily", "daily:09:00", "UTC"),
         ("{schedule: daily on weekdays}", "weekdays:09:00", "UTC"),
         ("{schedule: daily around 3pm utc+9}", "daily:15:00", "Etc/GMT-9"),
+        ("{schedule: daily around 3pm utc+09:00}", "daily:15:00", "Etc/GMT-9"),
         (
             "{schedule: daily between 9am utc-5 and 5pm utc-5 on weekdays}",
             "weekdays:09:00",
@@ -152,6 +154,7 @@ def test_a_trigger_that_has_no_match_is_listed_and_not_guessed(repo, on):
     ("name", "content", "message"),
     [
         ("scheduled_tasks.json", "{", "is not Claude Code's"),
+        ("scheduled_tasks.json", '{"x":' + "[" * 100_000, "is not Claude Code's"),
         ("scheduled_tasks.json", code_task(prompt=" "), "there is no prompt"),
         ("a/SKILL.md", b"caf\xe9", "not UTF-8"),
         ("a/SKILL.md", "x" * 1_000_001, "1 MB"),
@@ -169,3 +172,23 @@ def test_a_bad_file_is_reported_and_the_others_are_imported(repo, name, content,
 def test_a_path_without_tasks_is_an_error(repo):
     assert "holds no task" in repo.routines("import", "README.md", code=2).err
     assert "there is no" in repo.routines("import", "missing", code=2).err
+
+
+def test_a_task_is_named_after_its_real_folder_or_the_readable_part_of_its_file(repo):
+    repo.write("briefing/SKILL.md", SKILL)
+    repo.write("briefing/data/x", "")
+    repo.write(os.fsdecode(b"flows/caf\xe9.md"), WORKFLOW)
+    assert imported(repo, "briefing/data/..")[0]["name"] == "briefing"
+    assert imported(repo, "flows")[0]["name"] == "caf"
+
+
+@pytest.mark.parametrize("zone", ["utc+5:30", "utc+" + "9" * 5000], ids=["half", "huge"])
+def test_an_offset_that_has_no_zone_here_is_listed_once(repo, zone):
+    file = repo.write("x.md", f"---\non: daily around 3pm {zone}\n---\nGo.")
+    routine, lost = imported(repo, file)
+    assert routine["frequency"] == "on-demand"
+    assert lost.startswith("`frequency`") and "\n" not in lost
+
+
+def test_an_empty_on_loses_nothing(repo):
+    assert imported(repo, repo.write("x.md", "---\non:\n---\nGo."))[1] == ""

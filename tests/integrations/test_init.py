@@ -42,7 +42,15 @@ def test_the_server_joins_the_others_in_a_file_that_stays_private(repo, mark):
     assert file.stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("text", ['{"mcpServers": {},}', "[]", '{"mcpServers": []}'])
+def test_half_a_character_in_mcp_json_is_kept_as_it_was_written(repo):
+    file = repo.write(".mcp.json", r'{"note": "\ud83d"}')
+    repo.routines("init", "--mcp")
+    assert json.loads(file.read_text())["note"] == "\ud83d"
+
+
+@pytest.mark.parametrize(
+    "text", ['{"mcpServers": {},}', "[]", '{"mcpServers": []}', "[" * 100_000], ids=lambda t: t[:20]
+)
 def test_a_broken_mcp_json_stops_init_before_it_writes_anything(repo, text):
     repo.commit({".mcp.json": text})
     assert ".mcp.json" in repo.routines("init", "--mcp", code=2).err

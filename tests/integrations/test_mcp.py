@@ -204,3 +204,27 @@ def test_claude_code_creates_a_routine_but_no_allow_rule_lets_it_arm_one(repo, c
     assert denied == ["mcp__routines__enable_routine"]
     assert "routines" in events["init"]["skills"]
     assert repo.json("show", "prs")["state"] == "off"
+
+
+def test_an_update_keeps_the_files_line_ends_and_mark(repo, mcp):
+    file = repo.write(".claude/routines/job.md", "\ufeffOne.\r\nTwo.\r\n")
+    assert mcp("show_routine", name="job")["text"] == "One.\nTwo.\n"
+    mcp("update_routine", name="job", text="One.\nThree.\n")
+    assert file.read_bytes().decode() == "\ufeffOne.\r\nThree.\r\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [(b"caf\xe9", "not UTF-8"), (b"x" * 1_000_002, "1 MB")], ids=["é", "big"]
+)
+def test_a_file_whose_text_cannot_be_given_back_is_not_deleted(repo, mcp, content, cause):
+    file = repo.write(".claude/routines/job.md", content)
+    assert cause in mcp("show_routine", name="job")["no_text"]
+    assert cause in mcp.refusal("delete_routine", name="job")
+    assert file.read_bytes() == content
+
+
+def test_deleting_ends_the_token_which_would_fire_a_later_namesake(repo, mcp):
+    repo.routine("job", command="true")
+    repo.routines("token", "create", "job")
+    mcp("delete_routine", name="JOB")
+    assert repo.json("token", "list") == []

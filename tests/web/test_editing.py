@@ -1,5 +1,6 @@
 """What the editor does to a file."""
 
+import os
 import re
 
 import pytest
@@ -131,3 +132,32 @@ def test_nothing_outside_the_routines_folder_is_read_or_written(world, user, sav
         assert "A project" not in reply.text
     assert user.get("/static/../app.py").status == 404
     assert [file.name for file in outside.iterdir()] == ["private.md"]
+
+
+def test_a_file_whose_name_ends_in_a_space_is_the_one_that_is_saved(world, save, version):
+    plain, spaced = (world.repo.write(f".claude/routines/{n}.md", "Same.") for n in ("a", "a "))
+    save("a ", version=version("a "))
+    assert (plain.read_text(), spaced.read_text()) == ("Same.", FILE)
+
+
+def test_a_pasted_byte_order_mark_does_not_turn_the_keys_into_a_prompt(world, save):
+    save("job", f"\ufeff{FILE}", changes={"budget": "3"})
+    assert (world.project.routines / "job.md").read_text() == FILE.replace(": 2", ": 3")
+
+
+@pytest.mark.parametrize(
+    "make", [lambda f: f.symlink_to(f), lambda f: f.symlink_to("gone.md"), os.mkfifo]
+)
+def test_what_is_not_a_file_has_a_page_and_is_not_edited(world, user, save, make):
+    world.write()
+    make(world.project.routines / "odd.md")
+    url = routine_url(world.project.id, "odd")
+    assert (user.get(url).status, user.get(f"{url}/edit").status) == (200, 400)
+    assert "is not a file that can be read" in save("odd", version="any").error
+
+
+def test_a_name_that_a_file_or_a_folder_is_in_the_way_of_is_refused(world, save):
+    world.repo.write(".claude/routines/notes", "")
+    (world.project.routines / "box.md").mkdir()
+    assert "notes is not a folder" in save("notes/daily").error
+    assert "box.md exists already; move it" in save("box").error

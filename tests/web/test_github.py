@@ -189,6 +189,7 @@ def test_a_regex_that_never_finishes_is_given_up(world, deliver):
         ("github: {events: issues, filters: {autor: x}}", "use one of author,"),
         ("github: {events: issues, filters: {title: {like: x}}}", "use one of equals,"),
         ("github: {events: issues, filters: {title: {regex: '('}}}", "is not a regex"),
+        ("github: {events: issues, filters: {title: {regex: '[[:foo:]]'}}}", "is not a regex"),
         ("github: {events: issues, filters: {merged: true}}", "issues events have no merged"),
         ("github: {events: pull_request, filters: {fork: true}}", "add `forks: true`"),
         ("github: {events: issues, filters: {author: a[bot]}}", "quote each value"),

@@ -2,14 +2,18 @@
 
 import re
 import shutil
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from http.client import HTTPConnection
 from pathlib import Path
 
 from routines_runner.operations import dashboard, excerpts, inbox, week
+from routines_runner.system import paths
 from routines_runner.web import markup
 from routines_runner.web.links import proposal_url, routine_url
 from tests.support.repo import Repo
 from tests.support.world import World
+from tests.web.serving import serving
 
 
 def words(reply):
@@ -195,3 +199,43 @@ def test_a_diff_hides_nothing_from_its_reviewer(repo):
         ("added", "+safe<U+202E>edoc", None, 3),
     ]
     assert markup.read_diff(repo.git("diff", "HEAD^"), 7).lines_left_out == 2
+
+
+def test_a_log_that_grows_while_it_is_downloaded_arrives_whole(world, user):
+    log = world.project.logs / "job.log"
+    world.arm()
+    world.advance(hours=1)
+    run = world.store.runs.update(world.runs()[0], log=str(log))
+    world.repo.write(log, b"x" * 30_000_000)  # more than the sockets hold
+    with closing(HTTPConnection(user.address.removeprefix("http://"))) as connection:
+        connection.request("GET", f"/runs/{run.id}/log", headers=user.headers)
+        reply = connection.getresponse()
+        with log.open("ab") as file:
+            file.write(b"later")
+        assert reply.read()[29_999_999:] == b"xlater"
+
+
+def test_the_switch_says_what_is_newly_allowed(world, user):
+    world.arm(command="true")
+    world.write(command="true", secrets=["KEY"])
+    world.repo.write(paths.config_file().with_name("secrets.env"), "KEY=dummy\n")
+    reply = user.post(f"{routine_url(world.project.id, 'job')}/enable")
+    assert re.search("Newly allowed: .*KEY", reply.json["message"])
+
+
+def test_an_unknown_address_or_an_unreadable_request_is_told_so(user):
+    assert "nothing at this address" in user.get("/nowhere").text
+    for body in (b"{", b'{"x":' + b"[" * 100_000):
+        assert "cannot be read" in user.post("/resume", body).error
+
+
+def test_a_caller_that_hangs_up_halfway_causes_no_traceback(world, capsys):
+    with serving() as client:
+        with closing(HTTPConnection(client.address.removeprefix("http://"))) as connection:
+            connection.request("POST", "/v1/github/any", b"{", {"Content-Length": "9"})
+        client.get("/")  # by its answer, the server has taken the first connection
+    assert "Traceback" not in capsys.readouterr().err
+
+
+def test_a_host_that_cannot_be_a_name_is_an_error(repo):
+    assert "cannot listen on é.." in repo.routines("web", "--host", "é..", code=1).err

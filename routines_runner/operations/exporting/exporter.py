@@ -42,7 +42,7 @@ def export_workflow(
     slug = re.sub(r"[^\w.-]+", "-", routine.name)
     file = ctx.project.root / f".github/workflows/routine-{slug}.yml"
     text = workflow_text(routine, crons, install_from).encode()
-    if file.exists() and file.read_bytes() != text and not force:
+    if file.exists() and file.read_bytes().splitlines() != text.splitlines() and not force:
         raise UsageError(f"{file} exists and differs; add --force to replace it")
     file.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(file, text)

@@ -14,7 +14,7 @@ _FOREIGN = re.compile(r"\$\{\{[^{}]*\}\}|\{\{#[^{}]*\}\}|^@(?:include|import)\b.
 _INPUT = re.compile(r"\$\{\{\s*(?:github\.event\.)?inputs\.([\w-]+)\s*\}\}")
 _PERIOD = re.compile(
     r"(?:daily|weekly(?: on (?P<day>sun|mon|tue|wed|thu|fri|sat)[a-z]*)?)"
-    r"(?: (?:around|at|between) (?P<time>\S+)(?: utc(?P<offset>[-+]\d+))?(?: and .+)?)?"
+    r"(?: (?:around|at|between) (?P<time>\S+)(?: utc(?P<offset>[-+]\d\d?)(?::00)?)?(?: and .+)?)?"
 )
 _INTERVALS = {"bi-weekly": "14d", "tri-weekly": "21d", "every 1mo": "monthly"}
 _SCHEDULE_WORDS = re.compile(r"daily|hourly|(bi-|tri-)?weekly|monthly|every |[\d*]")
@@ -42,7 +42,7 @@ def read_workflow(file: Path) -> Task | None:
 
 def _carry_triggers(task: Task, on: Data) -> None:
     if isinstance(on, str):
-        on = {"schedule": on} if _SCHEDULE_WORDS.match(on) else [on]
+        on = {"schedule": on} if _SCHEDULE_WORDS.match(on) else [*on.split()]
     triggers = dict(on) if isinstance(on, dict) else dict.fromkeys(map(str, on), "")
     if schedule := triggers.pop("schedule", None):
         _carry_schedule(task, schedule if isinstance(schedule, list) else [schedule])
@@ -63,7 +63,7 @@ def _carry_schedule(task: Task, entries: list[Data]) -> None:
         written = " ".join(str(entry.get("cron", "")).lower().split())
         form, zone = _translate(written)
         forms.setdefault(str(entry.get("timezone", zone)), []).append(form)
-        if not written[:1].isdecimal() and not written.startswith("*"):
+        if form != written:
             task.lost.append(f"the time that GitHub picks for '{written}'; it is '{form}' here")
     (zone, first), *others = forms.items()
     task.keys |= {"frequency": first[0] if len(first) == 1 else first, "timezone": zone}

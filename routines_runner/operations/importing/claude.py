@@ -14,6 +14,7 @@ from routines_runner.cadence.parse import parse_frequency
 from routines_runner.definition.keys import canonical_key
 from routines_runner.errors import UsageError
 from routines_runner.operations.importing.task import Task, read_markdown, read_text
+from routines_runner.operations.reading_json import JSON_ERRORS
 from routines_runner.system import clock
 from routines_runner.system.text import one_line
 
@@ -51,7 +52,7 @@ class _DesktopFile(Struct, rename="camel"):
 def read_code_tasks(file: Path) -> Iterator[Task]:
     try:
         entries = msgspec.json.decode(read_text(file), type=_CodeFile).tasks
-    except msgspec.DecodeError as error:
+    except JSON_ERRORS as error:
         raise UsageError(f"it is not Claude Code's scheduled_tasks.json: {error}") from None
     for entry in entries:
         words = re.findall(r"[^\W_]{1,12}", entry.prompt.lower())[:3]
@@ -81,7 +82,7 @@ def _desktop_tasks() -> Iterator[_DesktopTask]:
     """The app's own list, which has all but the prompts. Its form is not documented."""
     for folder in _DESKTOP_FOLDERS:
         for file in sorted((Path.home() / folder).glob("*-sessions/*/*/scheduled-tasks.json")):
-            with suppress(UsageError, OSError, msgspec.DecodeError):
+            with suppress(UsageError, OSError, *JSON_ERRORS):
                 yield from msgspec.json.decode(read_text(file), type=_DesktopFile).scheduled_tasks
 
 

@@ -11,6 +11,7 @@ from routines_runner.operations import authoring
 from routines_runner.operations.importing import agentic_workflows, claude
 from routines_runner.operations.importing.task import Task
 from routines_runner.scheduling.context import Context
+from routines_runner.system.text import clean
 
 _IN_A_FOLDER = (
     *("SKILL.md", "*/SKILL.md", "scheduled-tasks/*/SKILL.md", ".claude/scheduled-tasks/*/SKILL.md"),
@@ -33,16 +34,17 @@ def import_tasks(ctx: Context, path: Path | None) -> list[Imported]:
     if path and not path.exists():
         raise UsageError(f"there is no {path}; name a file or a folder")
     results = []
-    for source in _files_at(path) if path else _usual_files(ctx.project.root):
+    for file in _files_at(path) if path else _usual_files(ctx.project.root):
+        source = clean(str(file))  # a name on disk need not be UTF-8
         try:
-            tasks = list(_read(source, ctx.project.root))
+            tasks = list(_read(file, ctx.project.root))
         except (UsageError, OSError) as error:
             tasks = []
-            results.append(Imported(source=str(source), error=str(error)))
+            results.append(Imported(source=source, error=str(error)))
         for task in tasks:
             if task.elsewhere and not path:
                 why = f"it belongs to {task.elsewhere}; name its file to import it here"
-                results.append(Imported(source=str(source), name=task.name, skipped=why))
+                results.append(Imported(source=source, name=task.name, skipped=why))
             else:
                 results.append(_write(ctx.at(ctx.now), task, source))
     if path and not results:
@@ -54,10 +56,9 @@ def import_tasks(ctx: Context, path: Path | None) -> list[Imported]:
 
 
 def _files_at(path: Path) -> list[Path]:
-    found = (file for pattern in _IN_A_FOLDER for file in sorted(path.absolute().glob(pattern)))
-    return (
-        list(dict.fromkeys(found)) if path.is_dir() else [Path(os.path.normpath(path.absolute()))]
-    )
+    path = Path(os.path.normpath(path.absolute()))  # a task may be named after its folder
+    found = (file for pattern in _IN_A_FOLDER for file in sorted(path.glob(pattern)))
+    return list(dict.fromkeys(found)) if path.is_dir() else [path]
 
 
 def _usual_files(root: Path) -> list[Path]:
@@ -78,14 +79,14 @@ def _read(file: Path, root: Path) -> Iterator[Task]:
         yield task
 
 
-def _write(ctx: Context, task: Task, source: Path) -> Imported:
+def _write(ctx: Context, task: Task, source: str) -> Imported:
     if existing := ctx.library.on_disk(task.name):
-        return Imported(source=str(source), name=task.name, skipped=f"{existing.file} exists")
+        return Imported(source=source, name=task.name, skipped=f"{existing.file} exists")
     try:
         [file] = authoring.add(ctx, {task.name: _valid_text(ctx, task)})
     except UsageError as error:
-        return Imported(source=str(source), name=task.name, error=str(error))
-    return Imported(source=str(source), name=task.name, file=str(file), lost=task.lost)
+        return Imported(source=source, name=task.name, error=str(error))
+    return Imported(source=source, name=task.name, file=str(file), lost=task.lost)
 
 
 def _valid_text(ctx: Context, task: Task) -> str:

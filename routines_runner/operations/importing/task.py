@@ -7,6 +7,7 @@ from msgspec import Struct
 from routines_runner.definition.document import Data, parse_document
 from routines_runner.definition.sources import SIZE_LIMIT
 from routines_runner.errors import UsageError
+from routines_runner.system.text import clean
 
 
 class Task(Struct, kw_only=True):
@@ -33,4 +34,4 @@ def read_markdown(file: Path, name: str) -> tuple[Task, dict[str, Data]]:
     if lost and not document.body:
         raise UsageError(lost[0])
     fields = {entry.key: entry.data for entry in document.entries}
-    return Task(name=name, prompt=document.body, lost=lost), fields
+    return Task(name=clean(name), prompt=document.body, lost=lost), fields

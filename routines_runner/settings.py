@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from routines_runner.errors import UsageError
 from routines_runner.system import paths
+from routines_runner.system.secrets import VARIABLE_NAME
 
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 DESKTOP = "desktop"
@@ -60,6 +61,9 @@ class Settings(Table, frozen=True):
     fleet: Fleet | None = None
 
     def __post_init__(self) -> None:
+        for name, value in self.env.items():
+            if not VARIABLE_NAME.fullmatch(name) or "\0" in value:
+                raise ValueError(f"[env] cannot set {name!r}; use letters, digits and _, and text")
         for channel in self.alerts or ():
             if not self.has_channel(channel):
                 raise ValueError(f"`alerts` names '{channel}', which is not under [channels]")

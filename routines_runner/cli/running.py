@@ -99,6 +99,8 @@ def cancel(cli: typer.Context, name_or_run: NameOrRun) -> None:
     if not runs:
         say(f"{name_or_run} has no run to cancel.")
     for run in runs:
+        if run.worker and not run.ended:
+            warn(f"Waiting for {run.worker} to stop it, or for the heartbeat timeout.")
         *_, run = following.follow(ctx, run)
         say(f"Run {run.id} of {run.routine} is {run.verdict}.")
 

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from routines_runner.cadence.durations import parse_duration
-from routines_runner.cadence.words import describe
 from routines_runner.cli.common import AsJson, Name, invocation, project
 from routines_runner.cli.live import LiveView
 from routines_runner.cli.output import fail_if, print_fields, print_json, relative, say, warn
@@ -47,7 +46,7 @@ def enable(
         print_json(routine_json(ctx.store, looking.show(ctx, name)))
     else:
         state = "is on" if enabled.changed else "was on already"
-        say(f"{enabled.definition.name} {state}: {_when(enabled)}.")
+        say(f"{enabled.definition.name} {state}: {describing.when(enabled.switch.armed)}.")
         print_fields(_report(ctx, enabled))
     if wait and enabled.warmup:
         view = LiveView(ctx, silent=as_json)
@@ -87,13 +86,6 @@ def resume(cli: typer.Context) -> None:
     if paused:
         lines.append("The pause is over.")
     say(*(lines or ["There was no pause or hold to lift."]), *filter(None, [pause_of(store)]))
-
-
-def _when(enabled: switching.Enabled) -> str:
-    armed = enabled.switch.armed
-    return "; ".join(
-        [*([] if armed.cadence.on_demand else [describe(armed.cadence)]), *armed.events]
-    )
 
 
 def _report(ctx: Context, enabled: switching.Enabled) -> Iterator[tuple[str, str]]:

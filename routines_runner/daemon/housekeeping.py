@@ -4,6 +4,7 @@ from datetime import datetime
 
 from routines_runner.scheduling import retention
 from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.firing import mend_false_future
 from routines_runner.settings import Settings
 from routines_runner.store.state import Store
 from routines_runner.system import journal, locks, paths
@@ -13,6 +14,7 @@ _SETTLED_SECONDS = 3600
 
 
 def tidy(store: Store, settings: Settings, now: datetime) -> None:
+    mend_false_future(store, now)
     retention.trim_history(store, settings, now)
     for project in store.projects.all():
         retention.trim_generated(Context.of(store, project, settings, now))

@@ -18,6 +18,7 @@ from routines_runner.models.routine import Permissions, Routine
 from routines_runner.models.runs import Reason
 from routines_runner.settings import Settings
 from routines_runner.system.environment import matches_any
+from routines_runner.system.paths import expanded
 from routines_runner.system.text import last_line
 
 Environment = Mapping[str, str]
@@ -113,7 +114,7 @@ class Engine(ABC):
 
     def find(self, settings: Settings, search_path: str | None) -> str | None:
         wanted = self._configured(settings) or self.name
-        return shutil.which(str(Path(wanted).expanduser()), path=search_path)
+        return shutil.which(str(expanded(wanted)), path=search_path)
 
     def not_found(self, settings: Settings) -> str:
         key = f"`executable` under [engines.{self.name}] in config.toml"

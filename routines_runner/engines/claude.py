@@ -24,6 +24,7 @@ from routines_runner.engines.events import Event, EventReader, describe_call
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions, Routine
 from routines_runner.models.runs import Reason
+from routines_runner.system.paths import expanded
 
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
 _WRITING_TOOLS = ("Write", "Edit", "NotebookEdit")
@@ -121,7 +122,7 @@ def _permissions(
 
 def _mcp_files(plan: RunPlan, root: Path) -> list[Path]:
     """A worktree lacks ignored files, so those are read from the checkout."""
-    files = (Path(name).expanduser() for name in plan.routine.mcp_config)
+    files = (expanded(name) for name in plan.routine.mcp_config)
     return [root / f if (root / f).exists() else plan.project.root / f for f in files]
 
 

@@ -1,13 +1,13 @@
 """Reaching the Temporal server."""
 
 from datetime import timedelta
-from pathlib import Path
 
 from temporalio.client import Client
 from temporalio.service import TLSConfig
 
 from routines_runner.errors import RoutinesError
 from routines_runner.settings import Fleet
+from routines_runner.system.paths import expanded
 from routines_runner.system.text import one_line
 
 RPC_TIMEOUT = timedelta(seconds=5)
@@ -17,7 +17,7 @@ async def connect(fleet: Fleet) -> Client:
     """An API key is never sent in the clear: it turns TLS on."""
     files = (fleet.tls_ca, fleet.tls_cert, fleet.tls_key)
     try:
-        ca, cert, key = (Path(file).expanduser().read_bytes() if file else None for file in files)
+        ca, cert, key = (expanded(file).read_bytes() if file else None for file in files)
         tls = TLSConfig(server_root_ca_cert=ca, client_cert=cert, client_private_key=key)
         return await Client.connect(
             fleet.address,

@@ -10,9 +10,11 @@ from temporalio.worker import Worker
 from routines_runner.errors import RoutinesError
 from routines_runner.fleet.connection import connect
 from routines_runner.fleet.protocol import BEAT_SECONDS, WORKFLOW_QUEUE
-from routines_runner.fleet.relay import Relay
+from routines_runner.fleet.relay import START_WITHIN, Relay, interrupted
 from routines_runner.fleet.roster import RosterKeeper
 from routines_runner.fleet.workflows import BePresent, RunErrand
+from routines_runner.models.fleet import Handover
+from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.runs import Reason
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.settings import Fleet
@@ -26,17 +28,18 @@ _log = logging.getLogger(__name__)
 
 async def coordinate(store: Store, fleet: Fleet) -> None:
     roster = RosterKeeper(store, fleet)
-    client = await _connect_when_possible(fleet, roster)
+    connecting = asyncio.create_task(_connect_when_possible(fleet, roster))
+    relays = _Relays(store, fleet, connecting, roster)
+    await asyncio.gather(_serve(connecting, roster), _repeat(relays.pick_up, _PICK_UP_SECONDS))
+
+
+async def _serve(connecting: Awaitable[Client], roster: RosterKeeper) -> None:
+    client = await connecting
     # No cache, or Temporal would wait for a coordinator that has died before it asks another.
     workflows = Worker(
         client, task_queue=WORKFLOW_QUEUE, workflows=[RunErrand, BePresent], max_cached_workflows=0
     )
-    relays = _Relays(store, fleet, client, roster)
-    await asyncio.gather(
-        workflows.run(),
-        _repeat(lambda: roster.refresh(client), BEAT_SECONDS / 2),
-        _repeat(relays.pick_up, _PICK_UP_SECONDS),
-    )
+    await asyncio.gather(workflows.run(), _repeat(lambda: roster.refresh(client), BEAT_SECONDS / 2))
 
 
 async def _connect_when_possible(fleet: Fleet, roster: RosterKeeper) -> Client:
@@ -59,7 +62,9 @@ async def _repeat(step: Callable[[], Awaitable[None]], seconds: float) -> None:
 
 
 class _Relays:
-    def __init__(self, store: Store, fleet: Fleet, client: Client, roster: RosterKeeper) -> None:
+    def __init__(
+        self, store: Store, fleet: Fleet, client: Awaitable[Client], roster: RosterKeeper
+    ) -> None:
         self._store, self._fleet, self._client, self._roster = store, fleet, client, roster
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
@@ -86,8 +91,28 @@ class _Relays:
         plan, handover = self._store.plans.get(run_id), folder.read_handover()
         if not (plan and handover and AttemptFolder(plan.run).name == folder.name):
             return
-        relay = Relay(self._client, self._fleet, plan, folder, handover)
-        result = folder.read_result() or await relay.carry()
-        if result.outcome.reason in (Reason.USAGE_LIMIT, Reason.AUTH):
-            await self._roster.refresh(self._client)  # so that the run does not go straight back
+        result = folder.read_result()
+        if result is None:
+            racers = self._relay(plan, folder, handover), self._give_up(plan, folder)
+            tasks = list(map(asyncio.create_task, racers))
+            done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            for task in pending:
+                task.cancel()
+            result = next(task for task in tasks if task in done).result()
         await asyncio.to_thread(finish, self._store, plan, folder, result)
+
+    async def _relay(self, plan: RunPlan, folder: AttemptFolder, handover: Handover) -> RunResult:
+        client = await asyncio.shield(self._client)
+        result = await Relay(client, self._fleet, plan, folder, handover).carry()
+        if result.outcome.reason in (Reason.USAGE_LIMIT, Reason.AUTH):
+            await self._roster.refresh(client)  # so that the run does not go straight back
+        return result
+
+    async def _give_up(self, plan: RunPlan, folder: AttemptFolder) -> RunResult:
+        """Returns once Temporal has been out of reach for so long that the attempt must be over."""
+        longest = plan.routine.timeout + START_WITHIN.total_seconds()
+        while True:
+            await asyncio.sleep(BEAT_SECONDS)
+            patience = self._fleet.heartbeat_timeout if folder.interruption() else longest
+            if self._roster.seconds_out_of_reach > patience:
+                return interrupted("Temporal stayed out of reach")

@@ -1,7 +1,6 @@
 """Following one attempt on a worker: its start, its log, its cancelling and its result."""
 
 import asyncio
-import time
 import uuid
 from contextlib import suppress
 from datetime import timedelta
@@ -29,8 +28,9 @@ from routines_runner.run import log
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.settings import Fleet
 from routines_runner.system import clock
+from routines_runner.system.files import make_ignored_folder
 
-_START_WITHIN = timedelta(minutes=10)  # wide, since the two machines' clocks may differ
+START_WITHIN = timedelta(minutes=10)  # wide, since the two machines' clocks may differ
 _READ_SECONDS = 20
 _TRIES = 3
 
@@ -43,6 +43,7 @@ class Relay:
         self._folder, self._handover = folder, handover
         self._worker, self._id = plan.run.worker or "", f"routines-attempt-{folder.name}"
         self._log = Path(plan.run.log or "")
+        self._log_is_lost = False
         self._refs: dict[str, str] = {}  # those of the run's that are on the remote
 
     async def carry(self) -> RunResult:
@@ -63,12 +64,13 @@ class Relay:
 
     async def _await_report(self) -> Report:
         # Only the first to try may start it: once Temporal has forgotten an id, it takes it again.
-        to_start, last_answer = self._folder.note_dispatch(), time.monotonic()
-        patience = self._plan.routine.timeout + _START_WITHIN.total_seconds()
+        to_start = self._folder.note_dispatch()
+        if to_start and (outcome := self._folder.interruption()):
+            return Report(RunResult(outcome=outcome))
         assignment = Assignment.of(
             self._plan,
             self._handover.url,
-            clock.now() + _START_WITHIN,
+            clock.now() + START_WITHIN,
             self._fleet.heartbeat_timeout,
         )
         while True:
@@ -76,17 +78,12 @@ class Relay:
                 if to_start:
                     await self._start(assignment)
                     to_start = False
-                handle = self._client.get_workflow_handle(self._id)
-                await handle.describe(rpc_timeout=RPC_TIMEOUT)
-                last_answer = time.monotonic()
-                return unpack(await handle.result(), Report)
+                return unpack(await self._client.get_workflow_handle(self._id).result(), Report)
             except WorkflowFailureError as error:
                 return Report(self._explain(error))
             except RPCError as error:
                 if error.status is RPCStatusCode.NOT_FOUND and not to_start:
-                    return Report(_interrupted("Temporal has no record of the attempt"))
-                if time.monotonic() - last_answer > patience:
-                    return Report(_interrupted("Temporal stayed out of reach past its `timeout`"))
+                    return Report(interrupted("Temporal has no record of the attempt"))
             await asyncio.sleep(protocol.BEAT_SECONDS)
 
     async def _start(self, assignment: Assignment) -> None:
@@ -106,10 +103,10 @@ class Relay:
         while cause.__cause__:
             cause = cause.__cause__
         if not isinstance(cause, exceptions.TimeoutError):
-            return _interrupted(f"Its job on {self._worker} was ended ({cause})")
+            return interrupted(f"Its job on {self._worker} was ended ({cause})")
         if cause.type is exceptions.TimeoutType.SCHEDULE_TO_START:
             return protocol.declined(f"The worker {self._worker} did not take it.")
-        return _interrupted(f"The worker {self._worker} was lost")
+        return interrupted(f"The worker {self._worker} was lost")
 
     async def _look_in(self) -> None:
         if self._folder.interruption():
@@ -150,13 +147,19 @@ class Relay:
         return max(size - self._handover.log_start, 0)
 
     def _append(self, piece: LogPiece) -> bool:
-        """False if there is a gap before the piece."""
-        known = self._received() - piece.offset
-        if known >= 0:
-            self._log.parent.mkdir(parents=True, exist_ok=True)
+        """False if there is a gap before the piece. A log that cannot be written is let go."""
+        with suppress(OSError):
+            if self._log_is_lost:
+                return True
+            if (known := self._received() - piece.offset) < 0:
+                return False
+            make_ignored_folder(self._plan.project.logs)
+            self._log.parent.mkdir(exist_ok=True)
             with self._log.open("ab") as file:
                 file.write(piece.data[known:])
-        return known >= 0
+            return True
+        self._log_is_lost = True
+        return True
 
     def _collect(self, result: RunResult) -> RunResult:
         project, run, start = self._plan.project, self._plan.run, self._plan.start
@@ -178,5 +181,5 @@ class Relay:
             exchange.withdraw(self._plan.project, self._handover.remote, self._refs)
 
 
-def _interrupted(cause: str) -> RunResult:
+def interrupted(cause: str) -> RunResult:
     return RunResult(outcome=failed(Reason.INTERRUPTED, f"{cause}. It was not run again."))

@@ -33,7 +33,12 @@ class RosterKeeper:
         self._store, self._fleet = store, fleet
         self._heard: dict[str, tuple[int, float]] = {}  # each worker's beat, and when it changed
         self._written = Roster(clock.now(), trouble="")
+        self._trouble_since: float | None = None
         self._lock = asyncio.Lock()
+
+    @property
+    def seconds_out_of_reach(self) -> float:
+        return time.monotonic() - self._trouble_since if self._trouble_since else 0
 
     async def refresh(self, client: Client) -> None:
         async with self._lock:
@@ -48,6 +53,7 @@ class RosterKeeper:
                 await self.write(self._living([unpack(beat, Beat) for beat in beats if beat]))
 
     async def write(self, workers: tuple[Worker, ...] = (), trouble: str | None = None) -> None:
+        self._trouble_since = (self._trouble_since or time.monotonic()) if trouble else None
         roster, last = Roster(clock.now(), workers, trouble), self._written
         aged = abs((roster.seen_at - last.seen_at).total_seconds()) > _REWRITE_SECONDS
         if aged or (workers, trouble) != (last.workers, last.trouble):

@@ -20,7 +20,7 @@ from routines_runner.fleet.protocol import Assignment, Beat, LogRequest, Report,
 from routines_runner.fleet.tending import Reply, complete, heartbeat, tend
 from routines_runner.models.fleet import Job, Worker
 from routines_runner.models.plan import RunResult
-from routines_runner.models.runs import Reason
+from routines_runner.models.runs import Reason, failed
 from routines_runner.repo import exchange
 from routines_runner.run.stops import setup_failed
 from routines_runner.settings import Fleet, Settings, reload_settings
@@ -76,6 +76,9 @@ class _Shift:
             refusal = f"The worker {self._about.name} does not accept {assignment.url}; {fix}."
             _log.warning("%s", refusal)
             return pack(Report(setup_failed(refusal).result))
+        if clock.now() > assignment.start_by:
+            late = f"It reached {self._about.name} too late to start; check that machine's clock."
+            return pack(Report(RunResult(outcome=failed(Reason.INTERRUPTED, late))))
         if cause := self._cannot_take(assignment):
             return pack(Report(protocol.declined(f"The worker {self._about.name} {cause}.")))
         run = assignment.plan.run
@@ -105,11 +108,7 @@ class _Shift:
         now, engine = clock.now(), assignment.plan.routine.engine
         if self._stopping.is_set() or len(self._jobs) >= self._about.slots:
             return "had no free slot"
-        if self._paused.get(engine, now) > now:
-            return f"has paused {engine}"
-        return (
-            "got it too late; check that its clock is right" if now > assignment.start_by else None
-        )
+        return f"has paused {engine}" if self._paused.get(engine, now) > now else None
 
     async def _see_through(self, assignment: Assignment, handle: AsyncActivityHandle) -> None:
         run = assignment.plan.run
@@ -168,6 +167,7 @@ class _Shift:
             )
             reply = await heartbeat(handle, pack(Beat(about, next(self._beats))))
             if reply is Reply.GIVEN_UP and handle is self._presence:
+                _log.warning("dropped from the fleet, by an outage or another worker of this name")
                 self._presence = None
 
 

@@ -122,6 +122,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     item: Item | None = None
     setback: Setback | None = None
     approved: bool = False
+    only_time: bool = False  # of a `once` cadence, so it waits where another would be skipped
     # A run for later has no switch, so it carries what one would hold.
     search_path: str | None = None
     allowed: Grant | None = None

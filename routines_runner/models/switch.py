@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from routines_runner.errors import command
 from routines_runner.models.grant import Grant
 from routines_runner.models.routine import Triggers
 
@@ -36,3 +37,10 @@ class Switch(Struct, frozen=True, kw_only=True):
     allowed: Grant
     search_path: str
     loop: Loop | None = None
+
+    def enable_again(self, *, same_cadence: bool = True) -> str:
+        """The command, with the options that it was enabled with."""
+        cadence, words = self.armed.cadence.text, ["enable", self.routine]
+        if same_cadence and cadence != self.declared.cadence.text:
+            words += ["--frequency", cadence]
+        return command(*words, *(["--pin"] if self.allowed.pin else []))

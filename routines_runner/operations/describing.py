@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from routines_runner.cadence.words import describe
 from routines_runner.engines import ENGINES
-from routines_runner.models.routine import Approval, Deliver, Permissions, Routine
+from routines_runner.models.routine import Approval, Deliver, Permissions, Routine, Triggers
 from routines_runner.operations.doctor import find_engine
 from routines_runner.repo.names import proposal_branch
 from routines_runner.settings import Settings
@@ -19,6 +20,11 @@ _DELIVERY = {
     Deliver.PUSH: ", which is pushed",
     Deliver.PR: ", which is pushed as a pull request",
 }
+
+
+def when(triggers: Triggers) -> str:
+    silent = triggers.cadence.on_demand and triggers.events
+    return "; ".join([*([] if silent else [describe(triggers.cadence)]), *triggers.events])
 
 
 def powers(routine: Routine) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Enabling and disabling."""
 
 import os
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import islice
 
@@ -75,7 +76,7 @@ def enable(
         definition=definition,
         switch=switch,
         changed=changed,
-        newly_allowed=earlier.allowed.exceeded_by(routine) if earlier else [],
+        newly_allowed=list(_differences(earlier, switch, routine)) if earlier else [],
         differs_on_disk=on_disk is None or on_disk.routine != routine,
         warmup=_queue_warmup(ctx, routine.name, warmup or 0) if warms_up else None,
         daemon_pid=pid,
@@ -167,6 +168,14 @@ def _override(written: Cadence, frequency: str, *, is_agent: bool) -> Cadence:
     if objection := cadence_objection(cadence, is_agent=is_agent):
         raise UsageError(f"--frequency: {objection[1]}")
     return cadence
+
+
+def _differences(earlier: Switch, switch: Switch, routine: Routine) -> Iterator[str]:
+    yield from earlier.allowed.exceeded_by(routine)
+    if (old := earlier.armed.cadence.text) != (new := switch.armed.cadence.text):
+        yield f"frequency: {old} → {new}"
+    if earlier.allowed.pin and not switch.allowed.pin:
+        yield "it is no longer pinned"
 
 
 def _as_written(cadence: Cadence) -> Cadence:

@@ -125,5 +125,7 @@ def cancel_runs(ctx: Context, runs: list[Run]) -> list[Run]:
             elif not run.ended:
                 when = "its next attempt" if run.attempts else "it started"
                 end_run(ctx, run, cancelled(None, f"Cancelled before {when}."))
+    if ctx.settings.fleet and any(run.worker for run in runs):
+        _reach_the_fleet(ctx)
     recovery.recover_all(ctx.store, ctx.settings)
     return [ctx.store.runs.fresh(run) for run in runs]

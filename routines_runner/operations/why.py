@@ -108,7 +108,12 @@ def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
         spent = over_budget(ctx, overview.routine) if overview.routine else None
         if spent and not (last and last.reason is Reason.BUDGET):
             yield spent.summary
-    elif triggers and triggers.cadence.on_demand and not (triggers.events or has_token):
+    elif (
+        triggers
+        and triggers.cadence.on_demand
+        and not (triggers.events or has_token or overview.switch)
+    ):
         yield f"It has no cadence; run it with {command('trigger', name)}."
     elif triggers and overview.reason != OffReason.COMPLETED:
-        yield f"Switch it on with {command('enable', name)}."
+        enable = overview.switch.enable_again() if overview.switch else command("enable", name)
+        yield f"Switch it on with {enable}."

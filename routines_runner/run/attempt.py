@@ -1,7 +1,7 @@
 """One attempt, from its plan to its result: worktree, setup, agent, verify, save."""
 
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 from msgspec.structs import replace
 
@@ -56,6 +56,7 @@ def execute(plan: RunPlan, folder: AttemptFolder, obstacle: Stop | None = None) 
 def conclude(plan: RunPlan, folder: AttemptFolder, result: RunResult) -> RunResult:
     """End what is still running and save the work. Recovery calls this for a dead supervisor."""
     processes.sweep(plan.run.mark)
+    result = replace(result, usage=folder.read_usage() or result.usage)
     if not (plan.routine.worktree and plan.project.git_dir):
         return result
     work, warning = workspace.put_away(plan, folder, result.outcome.summary)
@@ -85,6 +86,9 @@ class _Attempt:
         if self.routine.setup and (stop := self._step("setup", self.routine.setup, Reason.SETUP)):
             raise stop
         result = self._run_engine(executable, text)
+        if self.routine.is_agent:
+            with suppress(OSError):
+                self.folder.write_usage(result.usage)
         verify = self.routine.verify if result.outcome.status is Status.SUCCEEDED else None
         if verify and (stop := self._step("verify", verify, Reason.VERIFY)):
             return replace(result, outcome=stop.result.outcome, diagnostics=stop.result.diagnostics)
@@ -146,6 +150,8 @@ class _Attempt:
             self.log.write(key, text)
             output = tail(output + self.log.redact(clean(text)), _OUTPUT_BYTES)
 
+        if not self.cwd.is_dir():
+            return Stop(failed(reason, f"`{key}` cannot run, as its folder has gone: {self.cwd}"))
         self.log.note(f"Running `{key}`: {command}")
         out, err = Lines(take, self.log.redact), Lines(take, self.log.redact)
         exit = self._run([SHELL, "-c", command], self.env, "", out, err, lambda _: self._overrun())

@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from routines_runner.models.fleet import Handover
-from routines_runner.models.plan import RunResult
+from routines_runner.models.plan import RunResult, Usage
 from routines_runner.models.runs import Outcome, Reason, Run, cancelled, failed
 from routines_runner.models.work import Work
 from routines_runner.system import locks, paths
@@ -72,6 +72,13 @@ class AttemptFolder:
 
     def read_saved(self) -> Work | None:
         return _read(self.path / "saved.json", Work)
+
+    def write_usage(self, usage: Usage) -> None:
+        """What was spent counts, whatever becomes of the attempt after that."""
+        self._write("usage.json", usage)
+
+    def read_usage(self) -> Usage | None:
+        return _read(self.path / "usage.json", Usage)
 
     def write_result(self, result: RunResult) -> None:
         self._write("result.json", result)

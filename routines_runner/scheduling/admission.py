@@ -76,7 +76,7 @@ def _asks_for_more(ctx: Context, run: Run, routine: Routine) -> Outcome | None:
     allowed = switch.allowed if switch else run.request.allowed
     if not (allowed and (more := allowed.exceeded_by(routine))):
         return None
-    fix = f"run {command('enable', run.routine)}" if switch else "trigger it again"
+    fix = f"run {switch.enable_again()}" if switch else "trigger it again"
     return skipped(
         Reason.CHANGED,
         f"The file asks for more than it was allowed ({'; '.join(more)}). If you agree, {fix}.",

@@ -89,7 +89,7 @@ def verdict_on(run: Run, conditions: Conditions) -> Verdict:
 
 def _restraint(run: Run, conditions: Conditions, is_probe: bool) -> Verdict:
     """What keeps back a run that no person is waiting for."""
-    replaceable = run.trigger.by_the_clock and not run.attempts
+    replaceable = run.trigger.by_the_clock and not (run.attempts or run.request.only_time)
     if pause := conditions.pause:
         return skipped(Reason.PAUSED, pause) if replaceable else Wait(f"the pause to end. {pause}")
     if run.runs_on:  # a worker has its own logins and network

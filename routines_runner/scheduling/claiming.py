@@ -1,5 +1,6 @@
 """Starting the runs whose turn has come. A claim is a transaction, so it needs no daemon."""
 
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from datetime import datetime
@@ -21,22 +22,33 @@ from routines_runner.scheduling.queueing import placement
 from routines_runner.settings import Settings
 from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.state import Store
+from routines_runner.system import paths
 
 # Starts the supervisor of a claimed run, and hands it the attempt's lock.
 Launcher = Callable[[Run, FileIO], None]
+
+_CALLER_SILENCE = 10  # seconds
 
 
 def ready_runs(store: Store, settings: Settings, now: datetime) -> list[Run]:
     """The queued runs that need wait no longer."""
     conditions, ready = Conditions.read(store, settings, now), []
     free = conditions.free
-    for run, verdict in allocate(store.runs.queue(now), conditions):
+    for run, verdict in allocate(filter(_can_be_started, store.runs.queue(now)), conditions):
         if free <= 0 and not conditions.roster.workers:  # the rest can wait for a free slot
             break
         if not isinstance(verdict, Wait):
             ready.append(run)
             free -= verdict is None and not run.runs_on
     return ready
+
+
+def _can_be_started(run: Run) -> bool:
+    """A `routines trigger` that was suspended, as by Ctrl-Z, must not keep a slot from others."""
+    with suppress(FileNotFoundError):
+        if run.caller:
+            return time.time() - paths.caller_lock(run.caller).stat().st_mtime < _CALLER_SILENCE
+    return True
 
 
 def start_ready(ctx: Context, launch: Launcher, caller: str | None = None) -> bool:

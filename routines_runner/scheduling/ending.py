@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.cadence.durations import parse_duration
-from routines_runner.errors import command
 from routines_runner.models.plan import RunResult
 from routines_runner.models.routine import Ending, Routine
 from routines_runner.models.runs import Outcome, Reason, Run, Status, Trigger, cancelled
@@ -69,7 +68,7 @@ def _count_strikes(ctx: Context, switch: Switch, run: Run) -> None:
             switch_off(ctx, switch, OffReason.TOO_MANY_FAILURES)
             body = (
                 f"It failed {STRIKES} times in a row, last with: {run.summary}\n"
-                f"Fix that, then run {command('enable', run.routine)}."
+                f"Fix that, then run {switch.enable_again()}."
             )
             outbox.alert(ctx, run, f"off {run.id}", f"{run.routine} switched itself off", body)
             chaining.fire_followers(ctx, run, Ending.DISABLED, None)

@@ -1,6 +1,6 @@
 """Turning due times into runs. Each due time gets exactly one row, or a share in a `missed` one."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -20,7 +20,10 @@ from routines_runner.scheduling.admission import GRACE, read_routine
 from routines_runner.scheduling.context import Context
 from routines_runner.scheduling.ending import end_run, switch_off
 from routines_runner.scheduling.queueing import new_run
+from routines_runner.store.state import Store
 from routines_runner.system import clock
+
+_FALSE_FUTURE = timedelta(days=2)
 
 
 def fire_due(ctx: Context) -> None:
@@ -45,9 +48,9 @@ def _fire(ctx: Context, switch: Switch, due: Backlog) -> None:
     ctx.store.switches.update(
         switch, next_due=None if cadence.pace else cadence.next_after(ctx.now)
     )
-    lateness = (ctx.now - due.latest).total_seconds()
-    in_time = lateness <= max(switch.armed.catch_up, GRACE.total_seconds())
+    in_time = _in_time(switch, due.latest, ctx.now)
     if missed := due.count - in_time:
+        _drop_stale_runs(ctx, switch)
         run = replace(_scheduled(ctx, switch, first), due_count=missed)
         _add(ctx, run, skipped(Reason.MISSED, _missed(missed, first, in_time)))
     if in_time:
@@ -56,7 +59,20 @@ def _fire(ctx: Context, switch: Switch, due: Backlog) -> None:
 
 
 def _scheduled(ctx: Context, switch: Switch, due_at: datetime) -> Run:
-    return new_run(ctx, switch.routine, Trigger.SCHEDULE, due_at.isoformat(), due_at, Request())
+    request = Request(only_time=switch.armed.cadence.once is not None)
+    return new_run(ctx, switch.routine, Trigger.SCHEDULE, due_at.isoformat(), due_at, request)
+
+
+def _in_time(switch: Switch, due_at: datetime, now: datetime) -> bool:
+    return (now - due_at).total_seconds() <= max(switch.armed.catch_up, GRACE.total_seconds())
+
+
+def _drop_stale_runs(ctx: Context, switch: Switch) -> None:
+    """Those that were still queued when the downtime began."""
+    for run in ctx.store.runs.unfinished(switch.project, switch.routine):
+        unstarted = run.trigger is Trigger.SCHEDULE and not (run.attempts or run.item_id)
+        if unstarted and not _in_time(switch, run.due_at, ctx.now):
+            end_run(ctx, run, skipped(Reason.MISSED, _missed(1, run.due_at, caught_up=False)))
 
 
 def _add(ctx: Context, run: Run, outcome: Outcome | None) -> None:
@@ -92,3 +108,17 @@ def _is_replaced(run: Run) -> bool:
 
 def _stands_in_line(run: Run, now: datetime) -> bool:
     return run.trigger is not Trigger.LATER or run.not_before <= now
+
+
+def mend_false_future(store: Store, now: datetime) -> None:
+    """A clock that was far ahead for a while has left the next due times there.
+
+    Smaller steps back are waited out, so that nothing is repeated.
+    """
+    if store.runs.any_ended_after(now + _FALSE_FUTURE):
+        with store.transaction():
+            for switch in store.switches.all():
+                cadence = switch.armed.cadence
+                soon = cadence.next_after(now + _FALSE_FUTURE)
+                if switch.next_due and soon and soon < switch.next_due:
+                    store.switches.update(switch, next_due=cadence.next_after(now))

@@ -92,13 +92,13 @@ def drift(switch: Switch, routine: Routine) -> str | None:
     what = (
         f"the file now says {now}, but {armed} is armed" if now != armed else "its triggers changed"
     )
-    return f"{what}; run {command('enable', switch.routine)} to apply that"
+    return f"{what}; run {switch.enable_again(same_cadence=False)} to apply that"
 
 
 def excess(switch: Switch, routine: Routine) -> str | None:
     if not (more := switch.allowed.exceeded_by(routine)):
         return None
-    fix = f"if you agree, run {command('enable', switch.routine)}"
+    fix = f"if you agree, run {switch.enable_again()}"
     return f"the file asks for more than it was allowed ({'; '.join(more)}); {fix}"
 
 

@@ -27,11 +27,11 @@ def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
             return
         ctx.store.plans.remove(run.id)
         run = _record(ctx, run, result)
-        holds.review_hold(ctx, run, plan.now, result)
+        holds.review_hold(ctx, plan, run, result)
         outcome = result.outcome
         if run.cancelling and outcome.status in (Status.FAILED, Status.QUEUED):
             outcome = cancelled(None, "Cancelled while it ran.")
-        elif outcome.status is Status.QUEUED:  # a worker declined it
+        elif outcome.status is Status.QUEUED:  # it never started, through no fault of its own
             if not run.trigger.automatic or _is_wanted(ctx, run):
                 again = {"summary": outcome.summary, "not_before": ctx.now + _AFTER_DECLINING}
                 ctx.store.runs.update(run, status=Status.QUEUED, worker=None, **again)

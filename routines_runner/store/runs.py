@@ -100,6 +100,9 @@ class Runs(Table[Run]):
         sql = "SELECT runs_on FROM runs WHERE status = 'queued' AND runs_on NOTNULL"
         return {row[0] for row in self.database.rows(sql)}
 
+    def any_ended_after(self, moment: datetime) -> bool:
+        return self._first("finished_at > ?", moment) is not None
+
     def any_unattended(self) -> bool:
         """Whether a queued run waits for the daemon to start it."""
         return self._first("status = 'queued' AND (caller ISNULL) = 1") is not None

@@ -53,6 +53,8 @@ class Caller:
 def attend(ctx: Context, caller: str, pause: float = _POLL_SECONDS) -> Iterator[list[Run]]:
     """Start the caller's runs as their turns come. Gives them over and over until all end."""
     while True:
+        with suppress(OSError):
+            paths.caller_lock(caller).touch()  # or its runs lose their place in the queue
         recovery.recover_all(ctx.store, ctx.settings)
         with suppress(StoreUnavailableError):
             start_ready(ctx.at(clock.now()), launch, caller)

@@ -1,5 +1,6 @@
 """The process that looks after one attempt. It outlives whoever started it."""
 
+import logging
 import signal
 from contextlib import suppress
 
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
 from routines_runner.models.plan import RunPlan, RunResult
-from routines_runner.models.runs import Reason, Status, skipped
+from routines_runner.models.runs import Outcome, Reason, Status, skipped
 from routines_runner.run import attempt, screening
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.stops import Stop, setup_failed
@@ -16,9 +17,12 @@ from routines_runner.scheduling.context import Context
 from routines_runner.scheduling.overview import refresh_registry
 from routines_runner.scheduling.settling import settle
 from routines_runner.settings import reload_settings
+from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.state import Store
 from routines_runner.supervisor.handover import hand_over
-from routines_runner.system import clock, journal, presence, processes
+from routines_runner.system import clock, journal, paths, presence, processes
+
+_log = logging.getLogger(__name__)
 
 
 def supervise(run_id: str) -> None:
@@ -27,18 +31,22 @@ def supervise(run_id: str) -> None:
     plan = store.plans.get(run_id)
     assert plan, f"run {run_id} was not claimed"
     folder = AttemptFolder(plan.run)
-    processes.carry_mark(plan.run.mark)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: folder.note_signal())
-    plan, obstacle = _prepare(
-        Context.of(store, plan.project, plan.settings, plan.now), plan, folder
-    )
-    if plan.run.runs_on and obstacle is None:
-        return  # the fleet's coordinator takes it from here
-    if obstacle and obstacle.result.outcome.status is not Status.FAILED:
-        result = attempt.conclude(plan, folder, obstacle.result)
-    else:
-        result = attempt.execute(plan, folder, obstacle)
+    try:
+        processes.carry_mark(plan.run.mark)
+        ctx = Context.of(store, plan.project, plan.settings, plan.now)
+        plan, obstacle = _prepare(ctx, plan, folder)
+        if plan.run.runs_on and obstacle is None:
+            return  # the fleet's coordinator takes it from here
+        if obstacle and obstacle.result.outcome.status is not Status.FAILED:
+            result = attempt.conclude(plan, folder, obstacle.result)
+        else:
+            result = attempt.execute(plan, folder, obstacle)
+    except Exception as error:  # it would come again, and so must not pass for a crash
+        _log.exception("run %s met a fault in the runner", run_id)
+        fault = f"The runner met a fault ({type(error).__name__}); see {paths.daemon_log()}."
+        result = attempt.conclude(plan, folder, setup_failed(fault).result)
     with suppress(OSError):  # with the disk full, the state file may still have room
         folder.write_result(result)
     finish(store, plan, folder, result)
@@ -72,9 +80,12 @@ def _prepare(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> tuple[RunPla
         if routine.worktree or routine.for_each:
             ctx.store.plans.put(plan)  # recovery needs the start and the item
         if plan.run.runs_on:
+            processes.sweep(plan.run.mark)  # what the gate left running
             hand_over(plan, folder)
     except Stop as stop:
         return plan, stop
+    except StoreUnavailableError as error:
+        return plan, Stop(Outcome(Status.QUEUED, None, f"It is queued again: {error}"))
     except (RoutinesError, OSError) as error:
         return plan, setup_failed(f"It could not start: {error}")
     return plan, None

@@ -8,8 +8,13 @@ from platformdirs.unix import Unix
 _XDG = Unix("routines")  # on macOS too, so that the paths are the same everywhere
 
 
+def expanded(path: str | Path) -> Path:
+    """A `~name` that is no user stays as it is, where pathlib would raise."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def _home_or(default: Path) -> Path:
-    return Path(os.environ.get("ROUTINES_HOME") or default).expanduser().absolute()
+    return expanded(os.environ.get("ROUTINES_HOME") or default).absolute()
 
 
 def state_dir() -> Path:

@@ -9,9 +9,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from routines_runner.cadence.durations import format_duration
-from routines_runner.cadence.words import describe
 from routines_runner.models.routine import Triggers
-from routines_runner.operations import dashboard
+from routines_runner.operations import dashboard, describing
 from routines_runner.system import clock
 from routines_runner.system.text import clean, counted, dollars, one_line
 from routines_runner.web import links, markup
@@ -19,10 +18,7 @@ from routines_runner.web.site import site_of
 
 
 def when_it_fires(triggers: Triggers) -> str:
-    silent = triggers.cadence.on_demand and triggers.events
-    return _capital(
-        "; ".join([*([] if silent else [describe(triggers.cadence)]), *triggers.events])
-    )
+    return _capital(describing.when(triggers))
 
 
 def _capital(text: str) -> str:

@@ -1,5 +1,8 @@
 import os
+import shutil
 import signal
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -93,3 +96,31 @@ def test_a_worker_salvages_a_killed_attempt_and_reports_its_own_stop(fleet, repo
         assert (run["reason"], cause in run["summary"]) == ("interrupted", True)
         assert repo.git("show", f"{run['commit']}:f") == "edit"
         assert processes_of(run["id"]) == []
+
+
+@pytest.mark.parametrize("fleet", [20], indirect=True)
+def test_cancel_ends_a_run_even_if_the_daemon_and_the_server_are_gone(fleet, repo):
+    fleet.add_worker("one")
+    fleet.assemble()
+    run = start(fleet)
+    repo.routines("daemon", "stop")
+    fleet.server.stop()
+    assert "is cancelled" in repo.routines("cancel", "job").out
+    assert processes_of(run["id"]) == []
+
+
+def test_a_log_folder_that_goes_or_is_blocked_costs_only_the_log(fleet, repo):
+    fleet.add_worker("one")
+    fleet.assemble()
+    run = start(fleet)
+    repo.git("clean", "-qfdx")
+    eventually(lambda: Path(run["log"]).exists())
+    assert repo.git("status", "--porcelain") == ""
+    eventually(lambda: shutil.rmtree(repo.root / "documents", ignore_errors=True) or block(repo))
+    (fleet.home("one") / "go").touch()
+    assert repo.ended("job")[0]["status"] == "succeeded"
+
+
+def block(repo):
+    with suppress(IsADirectoryError):  # the daemon has just made it again
+        return repo.write("documents", "")

@@ -90,7 +90,7 @@ def test_secrets_are_the_workers_own_and_none_passes_through_temporal(fleet, rep
     secrets = fleet.home("one") / "routines/secrets.env"
     secrets.write_text("KEY=worker-only"), secrets.chmod(0o600)
     fleet.routine("job", command='echo "[$OURS] $KEY" | tee ~/got', secrets="KEY", gate="true")
-    fleet.routine("foreign", command="true", runs_on="mac")
+    fleet.routine("foreign", command="true", runs_on="mac", gate="setsid sleep 600 & true")
     fleet.assemble()
     run = repo.trigger("job")
     assert run["summary"] == "[] [redacted]"

@@ -123,3 +123,12 @@ def test_an_engines_login_in_the_secrets_reaches_its_runs_alone(repo, claude):
     repo.routine("agent", "@stub say Hello.")
     repo.routine("script", command='echo "[$ANTHROPIC_API_KEY]"')
     assert (repo.trigger("agent")["summary"], repo.trigger("script")["summary"]) == ("Hello.", "[]")
+
+
+def test_advice_keeps_the_options_of_enable_and_dropping_them_is_said(repo):
+    repo.routine("job", command="true", frequency="15m")
+    repo.routines("enable", "job", "--pin", "--frequency", "daily", "--no-warmup")
+    repo.routine("job", command="false", frequency="15m")
+    assert "`routines enable job --frequency daily --pin`" in repo.routines("why", "job").out
+    out = repo.routines("enable", "job", "--no-warmup").out
+    assert "frequency: daily → 15m; it is no longer pinned" in out

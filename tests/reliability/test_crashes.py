@@ -116,3 +116,14 @@ def test_a_disk_that_takes_no_more_does_not_kill_the_daemon_or_damage_the_state(
         daemon.terminate()
     with closing(sqlite3.connect(paths.state_dir() / "state.db")) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_a_database_that_is_locked_during_the_gate_is_no_failure_of_the_run(repo, home):
+    repo.routine("job", command="true", gate=HOLD, frequency="1h")
+    repo.routines("enable", "job", "--warmup", "0s")
+    eventually((home / "started").exists)
+    with closing(sqlite3.connect(paths.state_dir() / "state.db", timeout=30)) as blocker:
+        blocker.execute("BEGIN IMMEDIATE")
+        (home / "go").touch()
+        eventually(lambda: list(paths.state_dir().glob("attempts/*/result.json")))
+    assert repo.ended("job")[0]["status"] == "succeeded"

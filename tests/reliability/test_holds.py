@@ -89,3 +89,20 @@ def test_a_real_usage_limit_sends_the_run_back_to_the_queue(repo, claude):
     assert "The hold on claude (usage-limit) is lifted." in repo.routines("resume").out
     [run] = repo.ended("job")
     assert (run["status"], run["attempts"]) == ("succeeded", 2)
+
+
+def test_a_routine_with_a_login_of_its_own_holds_nobody_else(world):
+    world.arm(env={"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"})
+    world.run_once("auth"), world.run_once("auth")
+    assert (world.store.holds.all(), world.alerts()) == ([], ["The login of job failed"])
+
+
+def test_a_once_routine_waits_out_a_hold(world):
+    world.arm()
+    world.arm("single", frequency="once:2027-01-04T09:30")
+    world.run_once("auth")
+    world.advance(minutes=30)
+    assert world.verdicts("single") == ["queued"]
+    pausing.resume(world.store, world.now)
+    world.advance(minutes=1)
+    assert world.verdicts("single") == ["running"]

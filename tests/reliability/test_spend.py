@@ -1,4 +1,6 @@
 from routines_runner.operations import looking
+from tests.support.processes import HOLD, supervisor_of
+from tests.support.waiting import eventually
 from tests.support.world import START, configure
 
 
@@ -62,3 +64,12 @@ def test_stats_gives_runs_success_rate_duration_and_cost(world, repo):
     [row] = looking.stats(world.ctx, START)
     assert (row.runs, row.success_rate, row.mean_duration_s, row.cost_usd) == (4, 0.75, 30, 1)
     assert "job\t4\t75%\t0\t30s\t$1.00" in repo.routines("stats", "--days", 10_000).out
+
+
+def test_what_was_spent_counts_when_the_supervisor_dies_during_verify(repo, claude, home):
+    repo.routine("job", "@stub tokens 100000\n@stub say Dear.", verify=HOLD)
+    run = repo.json("trigger", "job", "--detach")
+    eventually((home / "started").exists)
+    supervisor_of(run["id"]).kill()
+    [run] = repo.ended("job")
+    assert (run["reason"], run["cost_usd"] > 0.5) == ("interrupted", True)

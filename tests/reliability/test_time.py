@@ -1,9 +1,10 @@
 from datetime import timedelta
 
+from routines_runner.daemon import housekeeping
 from routines_runner.daemon.loop import note_sleep
 from routines_runner.run import prompt
 from routines_runner.system import clock
-from tests.support.world import START
+from tests.support.world import START, configure
 
 
 def test_after_downtime_it_fires_once_and_one_row_counts_the_rest(world):
@@ -85,3 +86,22 @@ def test_jitter_is_stable_differs_by_name_and_stays_under_half_the_interval(worl
     assert world.arm(frequency="hourly", jitter="5h").armed.cadence.offset == offsets[0]
     more = [world.arm(f"job{n}", frequency="hourly", jitter="5h") for n in range(3)]
     assert len({switch.next_due for switch in more}) > 1
+
+
+def test_a_clock_that_was_a_year_ahead_does_not_silence_a_routine(world):
+    world.arm()
+    world.advance(days=365)
+    world.finish()
+    world.advance(days=-365)
+    housekeeping.tidy(world.store, world.ctx.settings, world.now)
+    assert world.switch().next_due == START + timedelta(hours=1)
+
+
+def test_a_run_that_was_queued_before_the_downtime_obeys_catch_up(world):
+    configure("max_parallel = 1")
+    world.arm("first", frequency="once:2027-01-04T08:30")
+    world.arm(catch_up=False)
+    world.advance(hours=1)
+    world.finish(name="first")
+    world.advance(days=10, minutes=30)
+    assert world.verdicts() == ["skipped (missed)"] * 2

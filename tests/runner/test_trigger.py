@@ -1,5 +1,6 @@
 import json
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -214,3 +215,32 @@ def test_a_reader_that_stops_early_causes_no_traceback(repo):
         logs.stdout.readline()
         logs.stdout.close()
         assert logs.stderr.read() == ""
+
+
+def test_a_suspended_trigger_keeps_no_slot_from_others(repo, home):
+    configure("max_parallel = 1")
+    repo.routine("slow", command=HOLD)
+    repo.routine("other", command="true")
+    repo.routines("trigger", "slow", "--detach")
+    with repo.spawn("trigger", "other") as suspended:
+        suspended.stderr.readline()
+        suspended.send_signal(signal.SIGSTOP)
+        (home / "go").touch()
+        assert repo.trigger("other")["status"] == "succeeded"
+        suspended.send_signal(signal.SIGCONT)
+        assert suspended.wait() == 0
+
+
+def test_a_mistyped_home_folder_or_variable_gets_a_message(repo):
+    configure('[engines.claude]\nexecutable = "~nobody-here/claude"')
+    repo.routine("job", "Do it.", mcp_config="~.config/mcp.json")
+    assert "--mcp-config=" in repo.routines("trigger", "job", "--dry-run").out
+    assert "~nobody-here/claude is not a program" in repo.trigger("job")["summary"]
+    configure('[env]\n"A=B" = "c"')
+    assert "[env] cannot set 'A=B'" in repo.routines("list", code=2).err
+
+
+def test_verify_says_so_if_its_folder_has_gone(repo):
+    repo.commit({"sub/file": ""})
+    repo.routine("job", command="mv ../sub ../moved", cwd="sub", verify="true")
+    assert "`verify` cannot run, as its folder has gone" in repo.trigger("job")["summary"]

@@ -65,6 +65,7 @@ class Scheduler:
         self.process = subprocess.Popen(self.argv, **quiet)
 
     def stop(self):
+        assert self.process.poll() is None, f"{self.name} did not keep running"
         self.process.terminate()
         self.process.wait()
 
@@ -102,6 +103,7 @@ class Cron(Scheduler):
         (self.folder / "cron.d/jobs").write_text(line * self.count)
         # In a mount namespace of its own, so that it leaves the machine's own tables alone.
         private = "mount -t tmpfs none /run && mount -t tmpfs none /var/spool"
+        private += " && mkdir -p /var/spool/cron/crontabs"
         private += f" && mount --bind {self.folder}/cron.d /etc/cron.d"
         private += " && { [ ! -e /etc/crontab ] || mount --bind /dev/null /etc/crontab; }"
         cron = self.tools / "cron/usr/sbin/cron"

@@ -26,7 +26,7 @@ from routines_runner.system import clock, presence
 from routines_runner.system.environment import automatic_runs_disabled
 
 # In seconds.
-_LONGEST_WAIT = 4  # the wall clock can jump, and a supervisor can die, without a ring
+_LONGEST_WAIT = 5  # the wall clock can jump, and a supervisor can die, without a ring
 _WARM_AHEAD = _LONGEST_WAIT + 2
 _SLEEP_SHOWS_AS = 10
 _AFTER_WAKING = 30

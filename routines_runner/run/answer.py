@@ -13,6 +13,7 @@ from routines_runner.system.text import clean, last_line, one_line
 _TRAILER = re.compile(r"([\s*_`>-]{0,8})routine-(status|summary|next)([*_`]*:[*_`]*)(.*)", re.I)
 _DECORATION = re.compile(r"(```\w*|-{3,})?")
 _OPEN_NOTES, _CLOSE_NOTES = "<routine-notes>", "</routine-notes>"
+_WORD = re.compile(r"[a-z]+")
 _FAILURE_WORDS = ("failed", "fail", "failure", "error", "blocked")
 
 
@@ -31,7 +32,7 @@ def read_answer(raw: str, *, with_notes: bool) -> Answer:
         before, _, notes = before.rpartition(_OPEN_NOTES)
         text, notes = before + after, notes.strip()
     text, trailers = _split_off_trailers(text)
-    status = re.search(r"[a-z]+", trailers.get("status", "").lower())
+    status = _WORD.search(trailers.get("status", "").lower())
     wish = trailers.get("next", "").strip("*_`. ").lower()
     return Answer(text, status and status[0], trailers.get("summary"), wish or None, notes)
 

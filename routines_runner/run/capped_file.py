@@ -3,7 +3,7 @@ from io import FileIO
 from pathlib import Path
 
 LIMIT = 50_000_000
-_TAIL = 1_000_000
+_TAIL = 250_000
 
 
 class CappedFile:

@@ -16,6 +16,7 @@ from routines_runner.scheduling import chaining, items, outbox
 from routines_runner.scheduling.context import Context
 
 STRIKES = 3
+_ASIDE = re.compile(r"[(,;:–—-]|\.\s")
 
 
 class Attempt(Struct, frozen=True):
@@ -97,7 +98,7 @@ def _carry_on(ctx: Context, switch: Switch, run: Run, wish: str) -> None:
 
 def _bare(wish: str) -> str:
     """Without the words that an agent may put around it, as in `in 5m (the build is slow)`."""
-    return re.split(r"[(,;:–—-]|\.\s", wish.removeprefix("in "))[0].strip("*_` ")
+    return _ASIDE.split(wish.removeprefix("in "))[0].strip("*_` ")
 
 
 def _seconds(wish: str) -> float | None:

@@ -67,7 +67,10 @@ class Switches(Table[Switch]):
     def listening(self) -> list[Switch]:
         """Those that watch files or a branch."""
         watch, commit = "json_extract(armed, '$.watch')", "json_extract(armed, '$.on_commit')"
-        return self._where(f"enabled AND ({watch} NOTNULL OR {commit} NOTNULL)")
+        listens = f"enabled AND ({watch} NOTNULL OR {commit} NOTNULL)"
+        # Left to itself SQLite reads every switch, at each tick of the daemon.
+        found = f"SELECT rowid FROM switches INDEXED BY switches_listening WHERE {listens}"
+        return self._where(f"rowid IN ({found})")
 
     def following(self, project: str) -> list[Switch]:
         condition = "project = ? AND enabled AND json_extract(armed, '$.after') NOTNULL"

@@ -10,14 +10,18 @@ import traceback
 import msgspec
 import psutil  # noqa: F401  (every supervisor needs it, so it is loaded before the fork)
 
-from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.plan import RunPlan, RunResult, Usage
+from routines_runner.models.records import Hold, Message
 from routines_runner.models.runs import new_run_id
+from routines_runner.models.switch import Switch
 from routines_runner.supervisor.supervise import supervise
+
+_STORED = tuple[RunPlan, RunResult, Switch, Hold, Message, Usage]
 
 
 def serve(line: socket.socket) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps them
-    msgspec.json.Decoder(tuple[RunPlan, RunResult])  # reads the models' annotations, once for all
+    msgspec.json.Decoder(_STORED)  # reads the models' annotations, once for all
     gc.freeze()  # or each child's collector would copy every shared page
     while True:
         run_id, locks, *_ = socket.recv_fds(line, len(new_run_id()), 1)

@@ -1,6 +1,7 @@
 """The fleet's dispatch delay and throughput, with every process on this one machine."""
 
 import statistics
+import subprocess
 import time
 from datetime import datetime
 
@@ -34,6 +35,7 @@ def runs_a_minute(fleet, name, command):
 
 def measure(workers):
     with bench.sandbox() as folder, Fleet(Repo.create(folder / "project"), folder) as fleet:
+        fleet.stderr = subprocess.DEVNULL
         fleet.server.start()
         for number in range(workers):
             fleet.add_worker(f"worker-{number}", slots=2)

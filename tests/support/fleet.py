@@ -46,6 +46,7 @@ class Fleet:
 
     def __init__(self, repo, folder, heartbeat_timeout=60):
         self.repo, self.folder, self.server, self.workers = repo, folder, Server(folder), {}
+        self.stderr = None  # where the workers log
         self.remote = folder / "remote.git"
         repo.git("init", "-q", "--bare", "-b", "main", self.remote)
         repo.git("remote", "add", "origin", self.remote)
@@ -74,7 +75,9 @@ class Fleet:
         (state / "config.toml").write_text(f'{self.config}remotes = ["{remote or self.remote}"]')
         env = {**os.environ, "HOME": str(self.home(name)), "ROUTINES_HOME": str(state), **env}
         argv = [*ROUTINES, "worker", "--name", name, "--label", label, "--slots", str(slots)]
-        self.workers[name] = subprocess.Popen(argv, env=env, cwd=self.home(name))
+        self.workers[name] = subprocess.Popen(
+            argv, env=env, cwd=self.home(name), stderr=self.stderr
+        )
 
     def status(self):
         output = self.repo.routines("fleet", "status", "--json", code=None)

@@ -30,11 +30,14 @@ Launcher = Callable[[Run, FileIO], None]
 _CALLER_SILENCE = 10  # seconds
 
 
-def ready_runs(store: Store, settings: Settings, now: datetime) -> list[Run]:
+def ready_runs(
+    store: Store, settings: Settings, now: datetime, caller: str | None = None
+) -> list[Run]:
     """The queued runs that need wait no longer."""
     conditions, ready = Conditions.read(store, settings, now), []
     free = conditions.free
-    for run, verdict in allocate(filter(_can_be_started, store.runs.queue(now)), conditions):
+    queue = (run for run in store.runs.queue(now) if run.caller == caller or _can_be_started(run))
+    for run, verdict in allocate(queue, conditions):
         if free <= 0 and not conditions.roster.workers:  # the rest can wait for a free slot
             break
         if not isinstance(verdict, Wait):
@@ -53,7 +56,7 @@ def _can_be_started(run: Run) -> bool:
 
 def start_ready(ctx: Context, launch: Launcher, caller: str | None = None) -> bool:
     """Start a caller's runs, or with none the unattended ones. Says whether any was ready."""
-    ready = ready_runs(ctx.store, ctx.settings, ctx.now)
+    ready = ready_runs(ctx.store, ctx.settings, ctx.now, caller)
     own = [run for run in ready if run.project == ctx.project.id and run.caller == caller]
     for run in own:
         _start(ctx, run, launch)

@@ -6,7 +6,6 @@ agent is stopped when the worker dies, freezes or is cut off, before its run is 
 
 import os
 import select
-import signal
 import sys
 import threading
 from datetime import timedelta
@@ -34,8 +33,7 @@ _KEPT = timedelta(days=7)
 def perform(assignment: Assignment) -> None:
     plan, folder = assignment.plan, desk.folder_of(assignment)
     processes.carry_mark(plan.run.mark)
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda *_: folder.note_signal())
+    folder.catch_signals()
     lease = assignment.heartbeat_timeout - _SECONDS_TO_STOP
     threading.Thread(target=_hold_lease, args=(folder, lease), daemon=True).start()
     folder.write_result(_send_back(plan, execute(plan, folder, _fetch(assignment))))

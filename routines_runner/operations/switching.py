@@ -39,7 +39,6 @@ class Enabled(Struct, frozen=True, kw_only=True):
     newly_allowed: list[str]
     differs_on_disk: bool
     warmup: Run | None
-    daemon_pid: int
 
     @property
     def next_times(self) -> list[datetime]:
@@ -66,7 +65,7 @@ def enable(
     triggers = _triggers_to_arm(ctx, routine, frequency)
     ctx = registered(ctx)
     earlier = ctx.switch(routine.name)
-    pid = control.start()
+    control.start()
     ctx = ctx.at(clock.now())  # the daemon's start took a moment, which is no part of a cadence
     switch, changed = arm(ctx, routine, triggers, pin=pin)
     cadence = triggers.cadence
@@ -79,7 +78,6 @@ def enable(
         newly_allowed=list(_differences(earlier, switch, routine)) if earlier else [],
         differs_on_disk=on_disk is None or on_disk.routine != routine,
         warmup=_queue_warmup(ctx, routine.name, warmup or 0) if warms_up else None,
-        daemon_pid=pid,
     )
     show_in_registry(ctx)
     return enabled

@@ -1,5 +1,6 @@
 """The files through which an attempt is found, stopped and recovered."""
 
+import signal
 from io import FileIO
 from pathlib import Path
 from typing import TypeVar
@@ -40,6 +41,11 @@ class AttemptFolder:
         self, cause: str = "Its supervisor was told to stop, as at a shutdown."
     ) -> None:
         self._signalled = cause
+
+    def catch_signals(self) -> None:
+        """A signal to this process then stops the attempt in good order."""
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, lambda *_: self.note_signal())
 
     def interruption(self) -> Outcome | None:
         if (self.path / "cancel").exists():

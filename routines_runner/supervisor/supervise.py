@@ -1,7 +1,6 @@
 """The process that looks after one attempt. It outlives whoever started it."""
 
 import logging
-import signal
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -31,8 +30,7 @@ def supervise(run_id: str) -> None:
     plan = store.plans.get(run_id)
     assert plan, f"run {run_id} was not claimed"
     folder = AttemptFolder(plan.run)
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda *_: folder.note_signal())
+    folder.catch_signals()
     try:
         processes.carry_mark(plan.run.mark)
         ctx = Context.of(store, plan.project, plan.settings, plan.now)

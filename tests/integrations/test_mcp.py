@@ -1,45 +1,19 @@
 import json
 import os
 import subprocess
-from contextlib import contextmanager
 from datetime import datetime
 
 import pytest
-from anyio.from_thread import start_blocking_portal
-from mcp import Client, StdioServerParameters
+from mcp import StdioServerParameters
 
 from routines_runner.mcp.server import build_server
 from routines_runner.store.state import Store
 from routines_runner.system import presence
+from tests.support.mcp_client import connect
 from tests.support.repo import ROUTINES
 
 READING = {"list_routines", "show_routine", "read_history", "read_log", "read_inbox"}
 STARTING = {"enable_routine", "trigger_routine", "set_reminder"}
-
-
-class Session:
-    def __init__(self, portal, client):
-        self._portal, self._client = portal, client
-
-    def tools(self):
-        return self._portal.call(self._client.list_tools).tools
-
-    def __call__(self, tool, **arguments):
-        result = self._portal.call(self._client.call_tool, tool, arguments)
-        assert not result.is_error, result.content
-        assert json.loads(result.content[0].text) == result.structured_content
-        return result.structured_content
-
-    def refusal(self, tool, **arguments):
-        result = self._portal.call(self._client.call_tool, tool, arguments)
-        assert result.is_error, result.content
-        return result.content[0].text
-
-
-@contextmanager
-def connect(server):
-    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as c:
-        yield Session(portal, c)
 
 
 def over_stdio(repo, **env):

@@ -4,6 +4,9 @@ import difflib
 import shlex
 from collections.abc import Iterable
 
+# What reading other people's JSON can raise. Bytes that are not UTF-8 give a ValueError too.
+JSON_ERRORS = (ValueError, RecursionError)
+
 
 class RoutinesError(Exception):
     exit_code = 1

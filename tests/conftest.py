@@ -7,6 +7,8 @@ from tests.support import agent_clis, isolation
 from tests.support.model_stub import ModelStub
 from tests.support.repo import Repo
 
+pytest_plugins = [f"tests.support.{name}" for name in ("channels", "crank", "folder", "programs")]
+
 
 @pytest.fixture(scope="session")
 def search_path(tmp_path_factory):

@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 from msgspec.structs import replace
 
+from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.operations.projects import open_library, open_project
 from routines_runner.repo.project import find_project
-from routines_runner.scheduling.context import Context
 from routines_runner.store.state import Store
 from routines_runner.system import clock
 
@@ -33,12 +33,9 @@ class Invocation:
 
     def refreshed(self) -> Context:
         """The project after the command, which may have been the first to register it."""
-        known = self.project.project == find_project(self.folder)
-        return (
-            replace(self.project, now=clock.now())
-            if known
-            else open_project(self.folder, self.store)
-        )
+        if self.project.project == find_project(self.folder):
+            return replace(self.project, now=clock.now())
+        return open_project(self.folder, self.store)
 
     def close(self) -> None:
         if "store" in vars(self):

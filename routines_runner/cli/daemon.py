@@ -10,7 +10,7 @@ from routines_runner.cli.common import AsJson, invocation
 from routines_runner.cli.output import print_json, say
 from routines_runner.daemon import control, service
 from routines_runner.operations import administration
-from routines_runner.system import paths, presence
+from routines_runner.system import daemon_ipc, paths
 from routines_runner.system.processes import python_module
 
 app = typer.Typer(help="Manage the process that fires all of your routines.", no_args_is_help=True)
@@ -19,7 +19,7 @@ app = typer.Typer(help="Manage the process that fires all of your routines.", no
 @app.command()
 def status(as_json: AsJson = False) -> None:
     """Say whether the daemon is running."""
-    pid = presence.daemon_pid()
+    pid = daemon_ipc.daemon_pid()
     if as_json:
         print_json({"running": pid is not None, "pid": pid, "installed": service.is_installed()})
     elif pid:

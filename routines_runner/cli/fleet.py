@@ -10,7 +10,7 @@ from routines_runner.cli.layout import print_table
 from routines_runner.cli.output import print_json, say
 from routines_runner.models.fleet import Worker
 from routines_runner.operations import fleet
-from routines_runner.system import clock, journal
+from routines_runner.system import clock, daemon_log
 
 app = typer.Typer(help="See the workers that take routines with `runs_on`.", no_args_is_help=True)
 
@@ -24,7 +24,7 @@ def worker(
     """Run attempts for the fleet on this machine, until Ctrl-C."""
     about = fleet.describe_worker(name, labels, slots)
     logging.disable(logging.NOTSET)
-    journal.to_stderr()
+    daemon_log.to_stderr()
     fleet.run_worker(invocation(cli).store, about)
 
 

@@ -8,7 +8,7 @@ import typer
 from routines_runner.cli.common import AsJson, Name, invocation, project
 from routines_runner.cli.layout import Status, print_table
 from routines_runner.cli.output import fail_if, print_fields, print_json, say
-from routines_runner.operations import collecting, projects
+from routines_runner.operations import cleanup, projects
 from routines_runner.operations.doctor import Health, examine
 from routines_runner.operations.why import why as explain
 from routines_runner.system.text import counted
@@ -44,15 +44,15 @@ def gc(
 ) -> None:
     """Remove the git refs of runs that are past retention."""
     ctx = project(cli)
-    collected = collecting.collect(ctx, force=force, dry_run=dry_run)
+    done = cleanup.clean_up(ctx, force=force, dry_run=dry_run)
     if as_json:
-        print_json(collected)
+        print_json(done)
         return
     verb, days = "Would remove" if dry_run else "Removed", ctx.settings.retention.days
-    say(f"{verb} {counted(len(collected.removed), 'ref')} older than {counted(days, 'day')}.")
-    if collected.kept:
+    say(f"{verb} {counted(len(done.removed), 'ref')} older than {counted(days, 'day')}.")
+    if done.kept:
         say("Kept the only copy of unreviewed work, which --force removes:")
-        say(*(f"  {ref}" for ref in collected.kept))
+        say(*(f"  {ref}" for ref in done.kept))
 
 
 def forget(

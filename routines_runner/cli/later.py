@@ -8,13 +8,14 @@ from routines_runner.cadence.durations import looks_like_duration
 from routines_runner.cadence.words import describe
 from routines_runner.cli.common import AsJson, invocation, project
 from routines_runner.cli.output import print_json, say
-from routines_runner.cli.running import confirm_later
+from routines_runner.cli.runs import confirm_later
 from routines_runner.errors import command
 from routines_runner.models.routine import Permissions
-from routines_runner.operations import describing, later, looking
-from routines_runner.operations.views import routine_json
+from routines_runner.operations import descriptions, later, queries
+from routines_runner.operations.json_views import routine_json
 from routines_runner.system import clock
 from routines_runner.system.text import counted
+from routines_runner.triggers.later import parse_when
 
 Engine = Annotated[str | None, typer.Option(help="The agent CLI.")]
 Model = Annotated[str | None, typer.Option(help="The model.")]
@@ -37,7 +38,7 @@ def remind(
     """Run a prompt once, later, with no file."""
     ctx = project(cli)
     keys = _keys(engine, model, permissions, allowed_tools, budget)
-    run = later.remind(ctx, later.parse_when(when, ctx.now), " ".join(prompt), keys)
+    run = later.remind(ctx, parse_when(when, ctx.now), " ".join(prompt), keys)
     confirm_later(ctx, run, as_json=as_json)
 
 
@@ -69,7 +70,7 @@ def loop(
         project(cli), interval, prompt, keys, max_runs=max_runs, session=session
     )
     ctx = invocation(cli).refreshed()
-    overview = looking.show(ctx, switch.routine)
+    overview = queries.show(ctx, switch.routine)
     if as_json:
         print_json(routine_json(ctx.store, overview))
         return
@@ -77,7 +78,7 @@ def loop(
     runs = f", after {counted(max_runs, 'run')}" if max_runs else ""
     say(
         f"{switch.routine} runs now, and then {describe(switch.armed.cadence)}.",
-        " ".join(describing.powers(overview.routine)),
+        " ".join(descriptions.powers(overview.routine)),
         f"It ends on {clock.stamp(switch.loop.expires_at)}{runs}, "
         f"or with {command('disable', switch.routine)}.",
     )

@@ -1,4 +1,4 @@
-"""Fitting tables and sentences to a terminal. In a pipe they are left as they are."""
+"""Fit tables and sentences to a terminal. In a pipe they are left as they are."""
 
 import re
 import shutil

@@ -1,4 +1,4 @@
-"""Showing runs as they happen."""
+"""Print runs' output as it is written."""
 
 import re
 import sys
@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from routines_runner.cli.output import ending, quote, say, warn
+from routines_runner.context import Context
 from routines_runner.errors import command
 from routines_runner.models.records import Delivery, MessageKind, Review
 from routines_runner.models.runs import Run, Status
-from routines_runner.operations.following import LogTail
-from routines_runner.operations.triggering import waiting_for
+from routines_runner.operations.manual_runs import waiting_for
+from routines_runner.operations.run_logs import LogTail
 from routines_runner.run.log import PROMPT
-from routines_runner.scheduling.context import Context
 from routines_runner.supervisor.caller import is_over
 
 _OUTPUT_LINE = re.compile(rf"^\d\d:\d\d:\d\d (?!{PROMPT} ).*\n", re.MULTILINE)

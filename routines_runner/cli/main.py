@@ -32,7 +32,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _dispatch(call: Invocation, arguments: Sequence[str]) -> int:
-    match arguments:
+    match arguments:  # typer would load pydantic for `-C`, and add 200 ms to every command
         case ["-C", folder, *rest]:
             pass
         case _:

@@ -11,9 +11,9 @@ import typer
 from routines_runner.cli.common import AsJson, Name, project
 from routines_runner.cli.layout import Status, print_table
 from routines_runner.cli.output import print_json, quote, say, warn
+from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.operations import memory
-from routines_runner.scheduling.context import Context
 from routines_runner.system.text import counted
 
 

@@ -14,9 +14,9 @@ from routines_runner.models.runs import Run
 from routines_runner.operations import inbox as waiting
 from routines_runner.operations import review, sessions
 from routines_runner.operations.inbox import Entry, Kind
-from routines_runner.operations.views import entry_json
+from routines_runner.operations.json_views import entry_json
 from routines_runner.repo.names import run_ref
-from routines_runner.system import presence
+from routines_runner.system import daemon_ipc
 from routines_runner.system.text import counted, one_line
 
 Item = Annotated[str | None, typer.Option(help="Which item's proposal, with `for_each`.")]
@@ -104,7 +104,7 @@ def approve(cli: typer.Context, run: RunId) -> None:
     done = waiting.approve(project(cli), run)
     if isinstance(done, Run):
         say(f"Run {done.id} of {done.routine} is approved and queued.")
-        if not presence.daemon_runs():
+        if not daemon_ipc.daemon_runs():
             warn("No daemon is running to start it; run `routines daemon start`.")
         return
     say(*(f"To {m.channel}: {m.state}{f', as {m.error}' if m.error else ''}." for m in done))

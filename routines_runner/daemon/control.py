@@ -1,19 +1,19 @@
-"""Starting and stopping the daemon from outside."""
+"""Start and stop the daemon from another process."""
 
 import os
 import signal
-import time
-from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from routines_runner.daemon import service
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError
-from routines_runner.system import environment, paths, presence
+from routines_runner.system import daemon_ipc, environment, paths
+from routines_runner.system.clock import wait_for
 from routines_runner.system.processes import python_module, spawn_detached
 from routines_runner.system.text import last_line
 
-_PATIENCE_SECONDS = 60
+_wait_until = partial(wait_for, seconds=60)
 
 
 def background_environment() -> dict[str, str]:
@@ -23,15 +23,15 @@ def background_environment() -> dict[str, str]:
 
 def start() -> int:
     """Returns the daemon's process id, whether or not it ran before."""
-    if pid := presence.daemon_pid():
+    if pid := daemon_ipc.daemon_pid():
         return pid
     if service.is_installed() and service.start():
-        _wait_until(presence.daemon_pid)
+        _wait_until(daemon_ipc.daemon_pid)
     else:
         argv = python_module("routines_runner.daemon")
         process = spawn_detached(argv, background_environment())
-        _wait_until(lambda: presence.daemon_pid() or process.returncode is not None)
-    if pid := presence.daemon_pid():
+        _wait_until(lambda: daemon_ipc.daemon_pid() or process.returncode is not None)
+    if pid := daemon_ipc.daemon_pid():
         return pid
     log = paths.daemon_log()
     cause = last_line(log.read_text(errors="replace")[-2000:]) if log.exists() else ""
@@ -40,17 +40,10 @@ def start() -> int:
 
 def stop() -> int | None:
     """Returns the id that the daemon had, if one ran."""
-    _wait_until(lambda: presence.daemon_pid() or not presence.daemon_runs())
-    if pid := presence.daemon_pid():
+    _wait_until(lambda: daemon_ipc.daemon_pid() or not daemon_ipc.daemon_runs())
+    if pid := daemon_ipc.daemon_pid():
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGTERM)
-        if not _wait_until(lambda: presence.daemon_pid() != pid):
+        if not _wait_until(lambda: daemon_ipc.daemon_pid() != pid):
             raise RoutinesError(f"the daemon (pid {pid}) did not stop; see {paths.daemon_log()}")
     return pid
-
-
-def _wait_until(condition: Callable[[], object]) -> bool:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while not (met := bool(condition())) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return met

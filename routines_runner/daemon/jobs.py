@@ -1,4 +1,4 @@
-"""Slow work, kept off the clock's thread."""
+"""Run slow work on threads, so that the clock loop never waits."""
 
 import logging
 import threading

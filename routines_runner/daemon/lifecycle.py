@@ -14,9 +14,9 @@ from routines_runner.daemon.loop import Daemon
 from routines_runner.errors import RoutinesError
 from routines_runner.settings import load_settings
 from routines_runner.store.state import Store
-from routines_runner.system import journal, locks, paths, presence
+from routines_runner.system import daemon_ipc, daemon_log, locks, paths
 from routines_runner.system.environment import tidy_own_environment
-from routines_runner.system.processes import python_module
+from routines_runner.system.processes import python_module, run_program
 
 _LOCK_SECONDS = 1  # others hold the lock for an instant, to see whether it is free
 
@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 def main() -> NoReturn:
     tidy_own_environment()
-    journal.to_stderr()
+    daemon_log.to_stderr()
     try:
         upgraded = _serve()
     except RoutinesError as error:
@@ -40,9 +40,9 @@ def main() -> NoReturn:
 
 def _serve() -> bool:
     paths.state_folder()
-    lock = locks.wait_for_lock(presence.lock_file(), _LOCK_SECONDS)
+    lock = locks.wait_for_lock(daemon_ipc.lock_file(), _LOCK_SECONDS)
     if lock is None:
-        raise RoutinesError(f"one is running already (pid {presence.daemon_pid()})")
+        raise RoutinesError(f"one is running already (pid {daemon_ipc.daemon_pid()})")
     with lock:
         lock.truncate(0)
         store, installed = Store(), _installed_at()
@@ -60,7 +60,7 @@ def _upgrade_is_whole() -> bool:
     """An installer may be halfway through, and a daemon that failed to start would stay down."""
     argv = [sys.executable, "-P", "-c", f"import {__name__}"]
     with suppress(OSError, subprocess.TimeoutExpired):
-        return subprocess.run(argv, capture_output=True, timeout=30, check=False).returncode == 0
+        return run_program(argv, 30).returncode == 0
     return False
 
 

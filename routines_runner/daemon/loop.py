@@ -6,24 +6,23 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
 
+from routines_runner.context import Context
 from routines_runner.daemon import housekeeping
-from routines_runner.daemon.companion import Companion
+from routines_runner.daemon.child_process import ChildProcess
 from routines_runner.daemon.jobs import Jobs
-from routines_runner.daemon.listening import Listeners
 from routines_runner.daemon.registries import Registries
+from routines_runner.daemon.trigger_poller import TriggerPoller
 from routines_runner.errors import UsageError
-from routines_runner.reports import channels
-from routines_runner.scheduling import outbox
-from routines_runner.scheduling.claiming import ready_runs, start_ready
-from routines_runner.scheduling.context import Context
-from routines_runner.scheduling.firing import fire_due
+from routines_runner.reports import channels, outbox
+from routines_runner.scheduling.claim import ready_runs, start_ready
 from routines_runner.settings import Settings, load_settings
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.supervisor import recovery
-from routines_runner.supervisor.launching import WarmLauncher
-from routines_runner.system import clock, presence
+from routines_runner.supervisor.launch import WarmLauncher
+from routines_runner.system import clock, daemon_ipc
 from routines_runner.system.environment import automatic_runs_disabled
+from routines_runner.triggers.schedule import fire_due
 
 # In seconds.
 _LONGEST_WAIT = 5  # the wall clock can jump, and a supervisor can die, without a ring
@@ -39,14 +38,14 @@ _log = logging.getLogger(__name__)
 class Daemon:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store, self.settings, self.stopping = store, settings, False
-        self._bell = presence.Bell()
+        self._bell = daemon_ipc.Bell()
         self._launcher = WarmLauncher()
         # Apart, so that a slow network or disk never keeps a due run waiting.
         self._urgent, self._chores = Jobs(threads=4), Jobs(threads=4)
-        self._listeners = Listeners(store, self._context, Jobs(threads=4))
+        self._triggers = TriggerPoller(store, self._context, Jobs(threads=4))
         self._registries = Registries(store, self._context, Jobs(threads=1))
-        self._web = Companion("routines_runner.web")
-        self._fleet = Companion("routines_runner.fleet")
+        self._web = ChildProcess("routines_runner.web")
+        self._fleet = ChildProcess("routines_runner.fleet")
         self._skew = time.time() - time.monotonic()
         self._done_at: dict[str, float] = {}
         self._last_busy = float("-inf")
@@ -62,7 +61,7 @@ class Daemon:
 
     def stop(self) -> None:
         self.stopping = True
-        presence.ring()
+        daemon_ipc.ring()
 
     def _tick(self, now: datetime) -> None:
         note_sleep(self.store, self._seconds_asleep(), now)
@@ -71,11 +70,11 @@ class Daemon:
         }
         for project in ready | self.store.switches.projects_due(now):
             self._last_busy = time.monotonic()
-            self._urgent.submit(project, partial(self._tend, project))
+            self._urgent.submit(project, partial(self._fire_and_start, project))
         self._hand_out_chores(now)
         ahead = self._seconds_to_next(now)
         self._keep_helpers(ahead)
-        self._wait = min(_LONGEST_WAIT, ahead, self._listeners.poll(), self._registries.poll(now))
+        self._wait = min(_LONGEST_WAIT, ahead, self._triggers.poll(), self._registries.poll(now))
 
     def _hand_out_chores(self, now: datetime) -> None:
         store, settings, submit = self.store, self.settings, self._chores.submit
@@ -97,14 +96,13 @@ class Daemon:
         elif time.monotonic() - self._last_busy > _WARM_AHEAD:
             self._launcher.rest()
 
-    def _tend(self, project: str) -> None:
+    def _fire_and_start(self, project: str) -> None:
         if ctx := self._context(project):
             fire_due(ctx)
             start_ready(ctx, self._launcher)
 
     def _context(self, project_id: str) -> Context | None:
-        project = self.store.projects.get(project_id)
-        return Context.of(self.store, project, self.settings, clock.now()) if project else None
+        return Context.by_id(self.store, project_id, self.settings, clock.now())
 
     def _seconds_to_next(self, after: datetime) -> float:
         times = (self.store.switches.next_due(after), self.store.runs.next_ready(after))

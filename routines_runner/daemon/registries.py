@@ -1,4 +1,4 @@
-"""Keeping each project's registry current."""
+"""Rewrite each project's `REGISTRY.md` when it is out of date."""
 
 import time
 from collections.abc import Callable
@@ -7,11 +7,11 @@ from functools import partial
 
 from msgspec import Struct
 
+from routines_runner.context import Context
 from routines_runner.daemon.jobs import Jobs
-from routines_runner.daemon.watching import FileWatcher
-from routines_runner.scheduling.allocation import pause_of
-from routines_runner.scheduling.context import Context
-from routines_runner.scheduling.overview import refresh_registry
+from routines_runner.daemon.routine_watcher import RoutineWatcher
+from routines_runner.reports.overview import describe_pause
+from routines_runner.reports.registry import refresh_registry
 from routines_runner.store.state import Store
 
 # In seconds. While runs start and end in a rush, they need the processor more.
@@ -30,7 +30,7 @@ class Registries:
     def __init__(self, store: Store, context: Callable[[str], Context | None], jobs: Jobs) -> None:
         self._store, self._context, self._jobs = store, context, jobs
         self._registries: dict[str, _Registry] = {}
-        self._watcher = FileWatcher()
+        self._watcher = RoutineWatcher()
         self._watcher.start()
 
     def poll(self, now: datetime) -> float:
@@ -39,7 +39,7 @@ class Registries:
         if revisions.keys() != self._registries.keys():
             self._registries = {p: self._registries.get(p) or _Registry() for p in revisions}
             self._watcher.projects = store.projects.all()
-        shared = store.holds.active(now), pause_of(store)
+        shared = store.holds.active(now), describe_pause(store)
         for project, files in self._watcher.fingerprints.items():
             registry = self._registries.get(project)
             if registry and _is_due(registry, (files, shared), revisions[project]):

@@ -11,7 +11,7 @@ from platformdirs.unix import Unix
 
 from routines_runner.errors import RoutinesError
 from routines_runner.system import environment, paths
-from routines_runner.system.processes import python_module
+from routines_runner.system.processes import python_module, run_program
 from routines_runner.system.text import one_line
 
 _UNIT, _LABEL = "routines.service", "routines-runner.daemon"
@@ -129,7 +129,7 @@ def _manage(*arguments: str) -> None:
     argv = ["launchctl", *arguments] if _ON_MACOS else ["systemctl", "--user", *arguments]
     instead = "have your own service manager run `routines daemon run`"
     try:
-        done = subprocess.run(argv, capture_output=True, text=True, timeout=60, check=False)
+        done = run_program(argv, 60)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise RoutinesError(f"{argv[0]} cannot be used here; {instead}") from error
     if done.returncode != 0:

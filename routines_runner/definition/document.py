@@ -1,18 +1,18 @@
-"""Splitting a file into its body and its keys, each with its line.
+"""Split a routine file into its body and its keys, or compose one.
 
-Every scalar stays text, since YAML would turn `17:30` into 1050 and `off` into false. Each key is
-read on its own, so that what YAML rejects but plainly means text, such as `*/15 * * * *`, is text.
+python-frontmatter finds the block and writes it. Its loader gives no line numbers and turns `17:30`
+into 1050, so each key is read here, as text; `*/15 * * * *` then needs no quotes either.
 """
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import TypeAlias
 
 import yaml
 from frontmatter.default_handlers import SafeLoader, YAMLHandler
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from routines_runner.definition.problems import Place, Problem
 
@@ -26,6 +26,7 @@ _PLAIN_TEXT = re.compile(r"\w(?:[ -\"$-9;-~]|:(?=[!-~]))*")  # ASCII with no com
 _BLOCK_HEADER = re.compile(r"[|>][-+\d]*(\s+#.*)?")
 _FENCE_AS_TYPED = re.compile(r"\W?(-{2,}|\+{3}|[–—]-*|[–—]{2,3})")
 _NULLS = ("", "~", "null", "Null", "NULL")
+_NO_VALUE: tuple[object, ...] = (None, "", [], {})
 _MOST_LINES = 2000
 _DEEPEST = 8
 _LATEST_FENCE = 10
@@ -73,6 +74,13 @@ def parse_document(text: str, file: str) -> Document:
         except ValueError as error:
             document.problems.append(place.error(str(error)))
     return document
+
+
+def compose(keys: Mapping[str, object], prompt: str) -> str:
+    """Return the text of a routine file, without the keys that have no value."""
+    given = {key: value for key, value in to_builtins(keys).items() if value not in _NO_VALUE}
+    block = _FENCES.export(given, Dumper=yaml.SafeDumper, sort_keys=False, width=10**6)
+    return "\n".join(["---", *([block] if given else []), "---", prompt.strip(), ""])
 
 
 def _strays(text: str, file: str) -> list[Entry]:

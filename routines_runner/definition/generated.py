@@ -1,12 +1,10 @@
 """Reminders and loops: ordinary routine files, kept in the state folder."""
 
 import errno
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
-import msgspec
-
+from routines_runner.definition.document import compose
 from routines_runner.definition.sources import SIZE_LIMIT, Folder
 from routines_runner.models.project import Project
 from routines_runner.system import paths
@@ -19,12 +17,6 @@ request, deal with its failing checks, review comments and merge conflicts. Star
 do nothing that cannot be undone, such as pushing or deleting, unless it was already asked for.
 If nothing needs doing, say so in one line.
 """
-
-
-def _as_yaml(value: object) -> str:
-    """JSON leaves no doubt about what is text. It is YAML too, but for a few raw characters."""
-    text = msgspec.json.encode(value).decode()
-    return re.sub("[\x7f-\x9f\u2028\u2029\ufffe\uffff]", lambda raw: f"\\u{ord(raw[0]):04x}", text)
 
 
 def _read_prompt(file: Path) -> bytes:
@@ -49,11 +41,9 @@ class Generated(Folder):
         return data.replace(marker, b"\n---\n" + self._loop_prompt()) if marker in data else data
 
     def write(self, name: str, keys: Mapping[str, object], prompt: str) -> None:
-        lines = [f"{key}: {_as_yaml(value)}" for key, value in keys.items() if value is not None]
         paths.state_folder("generated")
         self.folder.mkdir(exist_ok=True)
-        text = "\n".join(["---", *lines, "---", prompt, ""])
-        write_atomically(self.folder / f"{name}.md", text.encode(), durable=True)
+        write_atomically(self.folder / f"{name}.md", compose(keys, prompt).encode(), durable=True)
 
     def remove(self, name: str) -> None:
         (self.folder / f"{name}.md").unlink(missing_ok=True)

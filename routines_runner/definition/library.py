@@ -7,6 +7,7 @@ from routines_runner.definition.loading import Definition, load
 from routines_runner.definition.sources import Committed, Folder, Source, folded
 from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.models.project import ROUTINES_FOLDER, Project
+from routines_runner.models.triggers import KINDS, Trigger
 from routines_runner.repo import branches
 from routines_runner.settings import Settings
 
@@ -36,6 +37,9 @@ class Library:
             return definition
         removed = self.disk.routine_files(name) and committed.once_had(name)
         return None if removed else self.on_disk(name)
+
+    def copy_for(self, trigger: Trigger, name: str) -> Definition | None:
+        return self.automatic(name) if KINDS[trigger].automatic else self.on_disk(name)
 
     def require(self, name: str) -> Definition:
         if definition := self.on_disk(name):

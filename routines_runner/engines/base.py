@@ -1,80 +1,31 @@
-"""What the runner needs from an engine."""
+"""The interface that each engine implements."""
 
 import re
 import shutil
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from datetime import datetime
-from enum import StrEnum
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
-import msgspec
 from msgspec import Struct
 
-from routines_runner.models.plan import RunPlan, Usage
+from routines_runner.engines.reader import Reader
+from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions, Routine
-from routines_runner.models.runs import Reason
 from routines_runner.settings import Settings
 from routines_runner.system.environment import matches_any
 from routines_runner.system.paths import expanded
-from routines_runner.system.text import last_line
+from routines_runner.system.processes import run_program
 
 Environment = Mapping[str, str]
 _PROBE_SECONDS = 20
 
 
-class Kind(StrEnum):
-    """The label of a line in the log."""
-
-    TEXT = "text"
-    TOOL = "tool"
-    RESULT = "result"
-    STDOUT = "out"
-    STDERR = "stderr"
-    NOTE = "note"
-
-
-Entry = tuple[Kind, str]
-
-
-class Failure(Struct, frozen=True):
-    reason: Reason
-    message: str
-    permanent: bool = False
-    resets_at: datetime | None = None
-
-
 class Invocation(Struct, frozen=True):
     arguments: list[str]
     env: dict[str, str] = {}  # these win over the run's own variables
-
-
-class Reader(ABC):
-    """Follows one attempt's standard output."""
-
-    def __init__(self) -> None:
-        self.answer = ""
-        self.usage = Usage()
-        self.denied: list[str] = []  # the `allowed_tools` rules that would have let calls through
-        self.remedies: list[str] = []  # in words, for denials that no such rule would lift
-        self.finished = False  # it has given its result, and should now exit
-        self.fatal: Failure | None = None  # a reason to stop it now
-
-    @abstractmethod
-    def read(self, text: str) -> Iterator[Entry]:
-        """Take in whole lines, and give what the log should show of them."""
-
-    def read_stderr(self, text: str) -> None:  # noqa: B027
-        """For a CLI that says some things only there."""
-
-    @abstractmethod
-    def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
-        """What went wrong, if anything. The exit code is None if it lingered and was ended."""
-
-    def record(self, **usage: Any) -> None:
-        self.usage = msgspec.structs.replace(self.usage, **usage)
 
 
 class Engine(ABC):
@@ -145,23 +96,6 @@ def home_in(env: Environment) -> Path:
 
 def probe(argv: list[str], env: Environment) -> subprocess.CompletedProcess[str] | None:
     """Ask a CLI about itself. None if it gives no answer."""
-    try:
-        return subprocess.run(
-            argv,
-            env=env,
-            cwd="/",
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_PROBE_SECONDS,
-            check=False,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-
-
-def describe_exit(exit_code: int | None, output: str) -> str:
-    killed = exit_code is not None and exit_code < 0
-    how = f"was killed by signal {-(exit_code or 0)}" if killed else f"exited with {exit_code}"
-    return f"{how}: {line}" if (line := last_line(output)) else how
+    with suppress(OSError, subprocess.TimeoutExpired):
+        return run_program(argv, _PROBE_SECONDS, env)
+    return None

@@ -8,19 +8,17 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from routines_runner.engines.base import (
-    Engine,
+from routines_runner.engines.base import Engine, Environment, Invocation, flags, probe
+from routines_runner.engines.claude_rules import rules_for
+from routines_runner.engines.reader import (
     Entry,
-    Environment,
+    Event,
+    EventReader,
     Failure,
-    Invocation,
     Kind,
     Reader,
-    flags,
-    probe,
+    describe_call,
 )
-from routines_runner.engines.claude_rules import rules_for
-from routines_runner.engines.events import Event, EventReader, describe_call
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions, Routine
 from routines_runner.models.runs import Reason

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Collection
 
-from routines_runner.engines.events import Event
+from routines_runner.engines.reader import Event
 
 _ANY_COMMAND = "Bash"
 _HARMLESS_REDIRECT = re.compile(r"\d?>&\d|[\d&]?>\s*/dev/null")

@@ -8,19 +8,17 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from routines_runner.engines.base import (
-    Engine,
+from routines_runner.engines.base import Engine, Environment, Invocation, flags, home_in, probe
+from routines_runner.engines.reader import (
     Entry,
-    Environment,
+    Event,
+    EventReader,
     Failure,
-    Invocation,
     Kind,
     Reader,
-    flags,
-    home_in,
-    probe,
+    describe_call,
+    is_permanent,
 )
-from routines_runner.engines.events import Event, EventReader, describe_call, is_permanent
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions
 from routines_runner.models.runs import Reason

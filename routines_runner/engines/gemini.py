@@ -8,18 +8,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from routines_runner.engines.base import (
-    Engine,
+from routines_runner.engines.base import Engine, Environment, Invocation, flags, home_in
+from routines_runner.engines.reader import (
     Entry,
-    Environment,
+    Event,
+    EventReader,
     Failure,
-    Invocation,
     Kind,
     Reader,
-    flags,
-    home_in,
+    describe_call,
+    is_permanent,
 )
-from routines_runner.engines.events import Event, EventReader, describe_call, is_permanent
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions
 from routines_runner.models.runs import Reason

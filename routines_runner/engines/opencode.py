@@ -6,18 +6,17 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from routines_runner.engines.base import (
-    Engine,
+from routines_runner.engines.base import Engine, Environment, Invocation, flags, probe
+from routines_runner.engines.reader import (
     Entry,
-    Environment,
+    Event,
+    EventReader,
     Failure,
-    Invocation,
     Kind,
     Reader,
-    flags,
-    probe,
+    describe_call,
+    is_permanent,
 )
-from routines_runner.engines.events import Event, EventReader, describe_call, is_permanent
 from routines_runner.errors import UsageError
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions, Routine

@@ -6,12 +6,12 @@ import sys
 import threading
 import time
 
-from routines_runner.fleet.extra import NEEDS_EXTRA, is_installed
+from routines_runner.fleet import NEEDS_EXTRA, is_installed
 from routines_runner.models.fleet import Roster
 from routines_runner.settings import load_settings
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
-from routines_runner.system import clock, journal
+from routines_runner.system import clock, daemon_log
 
 
 def _exit_with_the_daemon() -> None:
@@ -19,7 +19,7 @@ def _exit_with_the_daemon() -> None:
     os._exit(0)  # whatever is in flight is picked up by the next
 
 
-journal.to_stderr()
+daemon_log.to_stderr()
 threading.Thread(target=_exit_with_the_daemon, daemon=True).start()
 store, fleet = Store(), load_settings().fleet
 if fleet and is_installed():

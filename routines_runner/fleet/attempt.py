@@ -14,16 +14,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
-from routines_runner.fleet import desk
+from routines_runner.fleet import assignments
 from routines_runner.fleet.protocol import Assignment
-from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.plan import RunPlan, RunResult, Stop, interrupted, setup_failed
 from routines_runner.models.runs import Reason, failed
-from routines_runner.repo import exchange, notes
+from routines_runner.repo import notes, transfer
 from routines_runner.repo.git import git_of
 from routines_runner.repo.names import run_ref
 from routines_runner.run.attempt import conclude, execute
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.run.stops import Stop, setup_failed
 from routines_runner.system import clock, paths, processes
 
 _SECONDS_TO_STOP = 12  # SIGINT, SIGTERM, SIGKILL and the sweep, at their slowest
@@ -31,34 +30,32 @@ _KEPT = timedelta(days=7)
 
 
 def perform(assignment: Assignment) -> None:
-    plan, folder = assignment.plan, desk.folder_of(assignment)
+    plan, folder = assignment.plan, assignments.folder_of(assignment)
     processes.carry_mark(plan.run.mark)
     folder.catch_signals()
     lease = assignment.heartbeat_timeout - _SECONDS_TO_STOP
     threading.Thread(target=_hold_lease, args=(folder, lease), daemon=True).start()
-    folder.write_result(_send_back(plan, execute(plan, folder, _fetch(assignment))))
+    folder.result.write(_send_back(plan, execute(plan, folder, _fetch(assignment))))
 
 
 def salvage(assignment: Assignment) -> RunResult:
     """End and save an attempt whose process has died."""
-    plan, folder = assignment.plan, desk.folder_of(assignment)
-    died = failed(
-        Reason.INTERRUPTED, f"Its process on {plan.run.worker} died. It was not run again."
-    )
-    result = _send_back(plan, conclude(plan, folder, RunResult(outcome=died)))
-    folder.write_result(result)
+    plan, folder = assignment.plan, assignments.folder_of(assignment)
+    died = interrupted(f"Its process on {plan.run.worker} died")
+    result = _send_back(plan, conclude(plan, folder, died))
+    folder.result.write(result)
     return result
 
 
 def tidy_up() -> None:
     """Salvage what a crash of this machine left, and drop what is a week old."""
-    for path in paths.state_folder(desk.AREA).iterdir():
-        if (assignment := desk.read_assignment(path)) is None:
+    for path in paths.state_folder(assignments.AREA).iterdir():
+        if (assignment := assignments.assignment_file(path).read()) is None:
             continue
-        folder = desk.folder_of(assignment)
+        folder = assignments.folder_of(assignment)
         if lock := folder.try_lock():
             with lock:
-                if folder.read_result() is None:
+                if folder.result.read() is None:
                     salvage(assignment)
                 elif clock.now() - assignment.start_by > _KEPT:
                     paths.stream_file(assignment.plan.run.id).unlink(missing_ok=True)
@@ -76,7 +73,7 @@ def _fetch(assignment: Assignment) -> Stop | None:
     assert plan.start
     commit = plan.start.base_commit
     try:
-        exchange.update_clone(plan.project, assignment.url, plan.run.id, commit)
+        transfer.update_clone(plan.project, assignment.url, plan.run.id, commit)
     except RoutinesError as error:
         return Stop(failed(Reason.ERROR, f"{plan.run.worker} could not fetch: {error}"))
     if git_of(plan.project).resolve(commit) is None:
@@ -91,11 +88,11 @@ def _send_back(plan: RunPlan, result: RunResult) -> RunResult:
     if work is None:
         return result
     try:
-        refs = exchange.local_refs(plan.project, run.id)
+        refs = transfer.local_refs(plan.project, run.id)
         if work.handed_over != work.start.base_commit:  # a rebase made it here
             refs[run_ref(run.id, f"{run.attempts}-base")] = work.handed_over
-        exchange.offer(plan.project, "origin", refs)
-        exchange.drop_local_refs(plan.project, run.id)
+        transfer.offer(plan.project, "origin", refs)
+        transfer.drop_local_refs(plan.project, run.id)
     except RoutinesError as error:
         where = f"{run_ref(run.id, run.attempts)} in {plan.project.path} on {run.worker}"
         outcome = failed(Reason.ERROR, f"Its work could not be pushed, and is at {where}: {error}")
@@ -104,6 +101,6 @@ def _send_back(plan: RunPlan, result: RunResult) -> RunResult:
 
 
 if __name__ == "__main__":
-    given = desk.read_assignment(Path(sys.argv[1]))
+    given = assignments.assignment_file(Path(sys.argv[1])).read()
     assert given
     perform(given)

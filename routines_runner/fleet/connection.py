@@ -1,4 +1,4 @@
-"""Reaching the Temporal server."""
+"""Connect to the Temporal server."""
 
 from datetime import timedelta
 

@@ -1,4 +1,4 @@
-"""The daemon's companion for the fleet: it relays each remote attempt, and keeps the roster."""
+"""Relay each remote attempt and keep the list of workers, beside the daemon."""
 
 import asyncio
 import logging
@@ -10,11 +10,11 @@ from temporalio.worker import Worker
 from routines_runner.errors import RoutinesError
 from routines_runner.fleet.connection import connect
 from routines_runner.fleet.protocol import BEAT_SECONDS, WORKFLOW_QUEUE
-from routines_runner.fleet.relay import START_WITHIN, Relay, interrupted
+from routines_runner.fleet.relay import START_WITHIN, Relay
 from routines_runner.fleet.roster import RosterKeeper
 from routines_runner.fleet.workflows import BePresent, RunErrand
 from routines_runner.models.fleet import Handover
-from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.plan import RunPlan, RunResult, interrupted
 from routines_runner.models.runs import Reason
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.settings import Fleet
@@ -73,25 +73,25 @@ class _Relays:
         self._tasks = {name: task for name, task in self._tasks.items() if not task.done()}
         for run in await asyncio.to_thread(self._store.runs.running):
             folder = AttemptFolder(run)
-            if run.runs_on and folder.name not in self._tasks and folder.read_handover():
-                self._tasks[folder.name] = asyncio.create_task(self._carry(run.id, folder))
+            if run.runs_on and folder.name not in self._tasks and folder.handover.read():
+                self._tasks[folder.name] = asyncio.create_task(self._follow(run.id, folder))
 
-    async def _carry(self, run_id: str, folder: AttemptFolder) -> None:
+    async def _follow(self, run_id: str, folder: AttemptFolder) -> None:
         lock = folder.try_lock()
         if lock is None:
             return
         with lock:
             try:
-                await self._see_through(run_id, folder)
+                await self._relay_and_settle(run_id, folder)
             except Exception:
                 _log.exception("run %s could not be followed; trying again", run_id)
                 await asyncio.sleep(10)
 
-    async def _see_through(self, run_id: str, folder: AttemptFolder) -> None:
-        plan, handover = self._store.plans.get(run_id), folder.read_handover()
+    async def _relay_and_settle(self, run_id: str, folder: AttemptFolder) -> None:
+        plan, handover = self._store.plans.get(run_id), folder.handover.read()
         if not (plan and handover and AttemptFolder(plan.run).name == folder.name):
             return
-        result = folder.read_result()
+        result = folder.result.read()
         if result is None:
             racers = self._relay(plan, folder, handover), self._give_up(plan, folder)
             tasks = list(map(asyncio.create_task, racers))
@@ -103,7 +103,7 @@ class _Relays:
 
     async def _relay(self, plan: RunPlan, folder: AttemptFolder, handover: Handover) -> RunResult:
         client = await asyncio.shield(self._client)
-        result = await Relay(client, self._fleet, plan, folder, handover).carry()
+        result = await Relay(client, self._fleet, plan, folder, handover).follow()
         if result.outcome.reason in (Reason.USAGE_LIMIT, Reason.AUTH):
             await self._roster.refresh(client)  # so that the run does not go straight back
         return result

@@ -1,4 +1,4 @@
-"""Following one attempt on a worker: its start, its log, its cancelling and its result."""
+"""Start one attempt on a worker, copy its log, pass on a cancel, and fetch its result."""
 
 import asyncio
 import uuid
@@ -19,10 +19,10 @@ from routines_runner.fleet.protocol import Assignment, LogPiece, LogRequest, Rep
 from routines_runner.fleet.roster import last_heartbeat
 from routines_runner.fleet.workflows import Errand, RunErrand
 from routines_runner.models.fleet import Handover
-from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.plan import RunPlan, RunResult, interrupted
 from routines_runner.models.runs import Reason, failed
 from routines_runner.models.work import Work
-from routines_runner.repo import exchange
+from routines_runner.repo import transfer
 from routines_runner.repo.names import run_ref
 from routines_runner.run import log
 from routines_runner.run.folder import AttemptFolder
@@ -46,20 +46,22 @@ class Relay:
         self._log_is_lost = False
         self._refs: dict[str, str] = {}  # those of the run's that are on the remote
 
-    async def carry(self) -> RunResult:
+    async def follow(self) -> RunResult:
         """Safe to cut short at any point and begin again."""
         ending = asyncio.create_task(self._await_report())
         try:
             while not (await asyncio.wait([ending], timeout=protocol.BEAT_SECONDS))[0]:
                 with suppress(RPCError, WorkflowFailureError):
-                    await self._look_in()
+                    await self._poll()
         finally:
             ending.cancel()
         report = ending.result()
         await self._complete_log(report.log)
         result = await asyncio.to_thread(self._collect, report.result)
-        self._folder.write_result(result)
-        await asyncio.to_thread(self._tidy_remote)
+        self._folder.result.write(result)
+        with suppress(RoutinesError):  # the refs only take up room there
+            remote = self._plan.project, self._handover.remote
+            await asyncio.to_thread(transfer.withdraw, *remote, self._refs)
         return result
 
     async def _await_report(self) -> Report:
@@ -108,7 +110,7 @@ class Relay:
             return protocol.declined(f"The worker {self._worker} did not take it.")
         return interrupted(f"The worker {self._worker} was lost")
 
-    async def _look_in(self) -> None:
+    async def _poll(self) -> None:
         if self._folder.interruption():
             await self._client.get_workflow_handle(self._id).cancel(rpc_timeout=RPC_TIMEOUT)
         if beat := await last_heartbeat(self._client, self._id):
@@ -166,7 +168,7 @@ class Relay:
         assert start
         ref, remote = run_ref(run.id, run.attempts), self._handover.remote
         try:
-            self._refs = exchange.collect(project, remote, run.id)
+            self._refs = transfer.collect(project, remote, run.id)
         except RoutinesError as error:
             if result.work is None or result.work.commit is None:
                 return result
@@ -175,11 +177,3 @@ class Relay:
         if result.work is None and ref in self._refs:  # pushed by a worker that was then lost
             return replace(result, work=Work(start, start.base_commit, commit=self._refs[ref]))
         return result
-
-    def _tidy_remote(self) -> None:
-        with suppress(RoutinesError):  # they only take up room there
-            exchange.withdraw(self._plan.project, self._handover.remote, self._refs)
-
-
-def interrupted(cause: str) -> RunResult:
-    return RunResult(outcome=failed(Reason.INTERRUPTED, f"{cause}. It was not run again."))

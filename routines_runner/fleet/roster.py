@@ -1,4 +1,4 @@
-"""Finding out which workers there are, and keeping that in the store for scheduling to read."""
+"""Ask Temporal which workers are alive, and store that for `allocate`."""
 
 import asyncio
 import time

@@ -14,15 +14,14 @@ from temporalio.client import AsyncActivityHandle, Client
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 
-from routines_runner.fleet import attempt, desk, protocol, workflows
+from routines_runner.fleet import assignments, attempt, protocol, workflows
 from routines_runner.fleet.connection import RPC_TIMEOUT, connect
+from routines_runner.fleet.heartbeat import Reply, complete, heartbeat, run_attempt
 from routines_runner.fleet.protocol import Assignment, Beat, LogRequest, Report, pack, unpack
-from routines_runner.fleet.tending import Reply, complete, heartbeat, tend
 from routines_runner.models.fleet import Job, Worker
-from routines_runner.models.plan import RunResult
+from routines_runner.models.plan import RunResult, setup_failed
 from routines_runner.models.runs import Reason, failed
-from routines_runner.repo import exchange
-from routines_runner.run.stops import setup_failed
+from routines_runner.repo import transfer
 from routines_runner.settings import Fleet, Settings, reload_settings
 from routines_runner.system import clock, paths
 
@@ -36,10 +35,10 @@ _log = logging.getLogger(__name__)
 async def work(settings: Settings, fleet: Fleet, about: Worker) -> None:
     """Until a signal, at which its attempts are stopped and reported as interrupted."""
     await asyncio.to_thread(attempt.tidy_up)
-    await _Shift(await connect(fleet), settings, fleet, about).run()
+    await _WorkerLoop(await connect(fleet), settings, fleet, about).run()
 
 
-class _Shift:
+class _WorkerLoop:
     def __init__(self, client: Client, settings: Settings, fleet: Fleet, about: Worker) -> None:
         self._client, self._settings, self._fleet, self._about = client, settings, fleet, about
         self._jobs: dict[str, Job] = {}
@@ -70,7 +69,7 @@ class _Shift:
         self._settings = reload_settings(self._settings)
         assignment = unpack(message, Assignment)
         remotes = (self._settings.fleet or self._fleet).remotes
-        url = next((own for own in remotes if exchange.same_remote(own, assignment.url)), None)
+        url = next((own for own in remotes if transfer.same_remote(own, assignment.url)), None)
         if url is None:
             fix = f"add it to `remotes` under [fleet] in {paths.config_file()} there"
             refusal = f"The worker {self._about.name} does not accept {assignment.url}; {fix}."
@@ -84,7 +83,9 @@ class _Shift:
         run = assignment.plan.run
         self._jobs[run.id] = Job(run.id, run.routine)
         task = asyncio.create_task(
-            self._see_through(desk.made_local(assignment, url, self._settings), self._handle())
+            self._run_and_report(
+                assignments.for_this_machine(assignment, url, self._settings), self._handle()
+            )
         )
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -93,7 +94,7 @@ class _Shift:
     @activity.defn(name=workflows.READ_LOG)
     async def read(self, message: bytes) -> bytes:
         request = unpack(message, LogRequest)
-        return pack(desk.read_log(request.attempt, request.offset))
+        return pack(assignments.read_log(request.attempt, request.offset))
 
     @activity.defn(name=workflows.PRESENCE)
     async def attend(self, message: bytes) -> bytes:
@@ -110,13 +111,13 @@ class _Shift:
             return "had no free slot"
         return f"has paused {engine}" if self._paused.get(engine, now) > now else None
 
-    async def _see_through(self, assignment: Assignment, handle: AsyncActivityHandle) -> None:
+    async def _run_and_report(self, assignment: Assignment, handle: AsyncActivityHandle) -> None:
         run = assignment.plan.run
         try:
             # A worker that was frozen may hold a job that has since been given up.
             if await heartbeat(handle, pack(protocol.LogPiece())) is Reply.GO_ON:
                 _log.info("run %s of %s has started", run.id, run.routine)
-                result = await tend(assignment, handle, self._stopping)
+                result = await run_attempt(assignment, handle, self._stopping)
                 _log.info("run %s of %s: %s", run.id, run.routine, result.outcome.status)
             else:
                 result = protocol.declined(f"The worker {self._about.name} could not confirm it.")
@@ -126,7 +127,7 @@ class _Shift:
             del self._jobs[run.id]
         self._pause_if_held(run.engine, result)
         await self._beat()
-        report = pack(Report(result, desk.read_log(desk.folder_of(assignment).name)))
+        report = pack(Report(result, assignments.read_log(assignments.folder_of(assignment).name)))
         await complete(handle, report, assignment.heartbeat_timeout)
 
     def _pause_if_held(self, engine: str, result: RunResult) -> None:

@@ -8,32 +8,28 @@ from zoneinfo import ZoneInfo
 from pydantic import Field
 
 from routines_runner.cadence.words import describe
+from routines_runner.context import Context
+from routines_runner.definition.document import compose
 from routines_runner.definition.keys import KEYS, canonical_key
 from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.models.routine import Permissions
-from routines_runner.operations import (
-    authoring,
-    checking,
-    describing,
-    following,
-    inbox,
-    later,
-    looking,
-    switching,
-    triggering,
-)
-from routines_runner.operations.projects import open_project
-from routines_runner.operations.views import (
+from routines_runner.operations import manual_runs, queries, routine_files, run_logs, switches
+from routines_runner.operations.checks import check
+from routines_runner.operations.descriptions import powers
+from routines_runner.operations.inbox import inbox
+from routines_runner.operations.json_views import (
     Json,
     entry_json,
     routine_detail_json,
     routine_json,
     run_json,
 )
+from routines_runner.operations.later import remind
+from routines_runner.operations.projects import open_project
 from routines_runner.run.log import read_end
-from routines_runner.scheduling.context import Context
-from routines_runner.system import presence
+from routines_runner.system import daemon_ipc
 from routines_runner.system.text import head
+from routines_runner.triggers.later import parse_when
 
 _ANSWER_BYTES = 20_000
 _INBOX_TEXT_BYTES = 2000
@@ -51,15 +47,15 @@ Settings = Annotated[
 
 def list_routines(ctx: Context) -> Json:
     """List the project's routines, each with its state, cadence, last run and next run."""
-    routines = [routine_json(ctx.store, overview) for overview in looking.list_routines(ctx)]
-    return {"routines": routines, "daemon_running": presence.daemon_runs()}
+    routines = [routine_json(ctx.store, overview) for overview in queries.list_routines(ctx)]
+    return {"routines": routines, "daemon_running": daemon_ipc.daemon_runs()}
 
 
 def show_routine(ctx: Context, name: str) -> Json:
     """Show one routine: its state, next times, powers, settings and the text of its file."""
-    detail = routine_detail_json(ctx.store, looking.show(ctx, name))
+    detail = routine_detail_json(ctx.store, queries.show(ctx, name))
     try:
-        file: Json = {"text": authoring.text_of(ctx.library, name)}
+        file: Json = {"text": routine_files.text_of(ctx.library, name)}
     except UsageError as error:
         file = {"text": None, "no_text": str(error)}
     return detail | _outlook(ctx, name) | file
@@ -69,7 +65,7 @@ def read_history(
     ctx: Context, name: str = "", limit: Annotated[int, Field(ge=1, le=200)] = 20
 ) -> Json:
     """List runs, newest first, of one routine or of all. A skipped run says why."""
-    return {"runs": [run_json(ctx.store, run) for run in looking.history(ctx, name or None, limit)]}
+    return {"runs": [run_json(ctx.store, run) for run in queries.history(ctx, name or None, limit)]}
 
 
 def read_log(
@@ -78,7 +74,7 @@ def read_log(
     last_bytes: Annotated[int, Field(ge=100, le=200_000)] = 20_000,
 ) -> Json:
     """Read the end of a run's log, or of a routine's latest."""
-    run = following.run_with_log(ctx, name_or_run)
+    run = run_logs.run_with_log(ctx, name_or_run)
     is_cut = Path(run.log or "").stat().st_size > last_bytes
     return {"run": run_json(ctx.store, run), "text": read_end(run, last_bytes), "cut": is_cut}
 
@@ -88,7 +84,7 @@ def read_inbox(ctx: Context) -> Json:
 
     Long texts are cut; read_log has the rest. This marks nothing as read.
     """
-    entries = inbox.inbox(ctx)
+    entries = inbox(ctx)
     shown = [entry_json(e) | {"text": head(e.text, _INBOX_TEXT_BYTES)} for e in entries]
     return {"entries": shown[:_INBOX_ENTRIES], "total": len(entries)}
 
@@ -114,10 +110,10 @@ def create_routine(
     `permissions: edit`, `worktree: true` and a `verify` command.
     """
     keys = {"description": description, "frequency": frequency, **_least_permission(settings)}
-    text = authoring.compose(keys, prompt)
-    definition = authoring.preview(ctx.library, authoring.file_for(ctx.library, name), text)
+    text = compose(keys, prompt)
+    definition = routine_files.preview(ctx.library, routine_files.file_for(ctx.library, name), text)
     definition.valid()
-    authoring.add(ctx, {name: text})
+    routine_files.add(ctx, {name: text})
     return _report(ctx, definition.name)
 
 
@@ -131,14 +127,14 @@ def update_routine(
     If the routine is on, its next run uses the new prompt. A new cadence or more permission takes
     effect only after enable_routine.
     """
-    authoring.rewrite(ctx.library, name, text)
+    routine_files.rewrite(ctx.library, name, text)
     return _report(ctx, name)
 
 
 def delete_routine(ctx: Context, name: str) -> Json:
     """Switch a routine off, end its token and delete its file, whose text is returned."""
-    text = authoring.text_of(ctx.library, name)
-    authoring.delete(ctx, name)
+    text = routine_files.text_of(ctx.library, name)
+    routine_files.delete(ctx, name)
     return {"deleted": name, "text": text}
 
 
@@ -149,16 +145,16 @@ def enable_routine(
     warmup: Annotated[bool, Field(description="Whether a real run starts in a minute.")] = True,
 ) -> Json:
     """Switch a routine on, so that it runs unattended and at the user's expense."""
-    delay = switching.WARMUP_SECONDS if warmup else None
-    enabled = switching.enable(ctx, name, frequency=frequency or None, warmup=delay)
+    delay = switches.WARMUP_SECONDS if warmup else None
+    enabled = switches.enable(ctx, name, frequency=frequency or None, warmup=delay)
     warmup_run = run_json(ctx.store, enabled.warmup) if enabled.warmup else None
     return _report(ctx, name) | {"warmup": warmup_run}
 
 
 def disable_routine(ctx: Context, name: str) -> Json:
     """Switch a routine off. Its queued automatic runs are cancelled; a running one finishes."""
-    switching.disable(ctx, name)
-    return routine_json(ctx.store, looking.show(ctx, name))
+    switches.disable(ctx, name)
+    return routine_json(ctx.store, queries.show(ctx, name))
 
 
 def trigger_routine(
@@ -170,10 +166,10 @@ def trigger_routine(
 ) -> Json:
     """Run a routine now. A run that outlasts the wait goes on; read_history shows how it ends."""
     routine = ctx.library.require(name).valid()
-    request = triggering.make_request(routine, inputs or {}, text)
+    request = manual_runs.make_request(routine, inputs or {}, text)
     deadline = time.monotonic() + wait_seconds
-    run = triggering.trigger_detached(ctx, routine, request)
-    for _ in following.follow(ctx, run):
+    run = manual_runs.trigger_detached(ctx, routine, request)
+    for _ in run_logs.follow(ctx, run):
         if time.monotonic() >= deadline:
             break
     run = ctx.store.runs.fresh(run)
@@ -187,13 +183,13 @@ def set_reminder(
     settings: Settings = None,
 ) -> Json:
     """Run a prompt once, later, with no file. Its answer goes to the inbox."""
-    run = later.remind(ctx, later.parse_when(when, ctx.now), prompt, _least_permission(settings))
+    run = remind(ctx, parse_when(when, ctx.now), prompt, _least_permission(settings))
     return run_json(ctx.store, run)
 
 
 def cancel_run(ctx: Context, name_or_run: NameOrRun) -> Json:
     """Take back a reminder, or stop a run or all of a routine's."""
-    return {"runs": [run_json(ctx.store, run) for run in triggering.cancel(ctx, name_or_run)]}
+    return {"runs": [run_json(ctx.store, run) for run in manual_runs.cancel(ctx, name_or_run)]}
 
 
 def _least_permission(settings: Json | None) -> Json:
@@ -212,20 +208,20 @@ def _least_permission(settings: Json | None) -> Json:
 def _report(ctx: Context, name: str) -> Json:
     """How a routine stands after a change."""
     ctx = open_project(ctx.project.root, ctx.store)  # which may only now have been registered
-    overview = looking.show(ctx, name)
-    problems = [str(problem) for problem in checking.check(ctx, [name])]
+    overview = queries.show(ctx, name)
+    problems = [str(problem) for problem in check(ctx, [name])]
     summary = routine_json(ctx.store, overview) | {"file": overview.file, "problems": problems}
     return summary | _outlook(ctx, name)
 
 
 def _outlook(ctx: Context, name: str) -> Json:
-    routine = looking.show(ctx, name).routine
+    routine = queries.show(ctx, name).routine
     if routine is None:
         return {}
-    cadence = looking.cadence_of(ctx, name)
-    times = (at.astimezone(ZoneInfo(cadence.zone)) for at in looking.next_times(ctx, name, 3, None))
+    cadence = queries.cadence_of(ctx, name)
+    times = (at.astimezone(ZoneInfo(cadence.zone)) for at in queries.next_times(ctx, name, 3, None))
     return {
         "cadence": describe(cadence),
         "next_times": [at.isoformat(timespec="seconds") for at in times],
-        "powers": list(describing.powers(routine)),
+        "powers": list(powers(routine)),
     }

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from msgspec import Struct
+from msgspec import Struct, convert
+from msgspec.structs import asdict
 
 from routines_runner.models.routine import Approval, Deliver, Permissions, Routine, Send
 
@@ -26,21 +27,9 @@ class Grant(Struct, frozen=True):
 
     @classmethod
     def of(cls, routine: Routine, *, pin: bool = False) -> "Grant":
-        return cls(
-            engine=routine.engine,
-            permissions=routine.permissions,
-            worktree=routine.worktree,
-            allowed_tools=frozenset(routine.allowed_tools),
-            disallowed_tools=frozenset(routine.disallowed_tools),
-            mcp_config=frozenset(routine.mcp_config),
-            secrets=frozenset(routine.secrets),
-            shell_keys=frozenset(key for key in _SHELL_KEYS if getattr(routine, key)),
-            deliver=routine.deliver,
-            approval=routine.approval,
-            send=routine.send,
-            runs_on=routine.runs_on,
-            pin=routine.digest if pin else None,
-        )
+        shell_keys = [key for key in _SHELL_KEYS if getattr(routine, key)]
+        more = {"shell_keys": shell_keys, "pin": routine.digest if pin else None}
+        return convert(asdict(routine) | more, cls)
 
     @property
     def edits_checkout(self) -> bool:

@@ -6,11 +6,9 @@ from msgspec import Struct
 
 from routines_runner.models.project import Project
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import Outcome, Run
+from routines_runner.models.runs import Outcome, Reason, Run, failed
 from routines_runner.models.work import Start, Work
 from routines_runner.settings import Settings
-
-FORMAT = 1
 
 
 class Memory(Struct, frozen=True):
@@ -23,7 +21,6 @@ class Memory(Struct, frozen=True):
 
 
 class RunPlan(Struct, frozen=True, kw_only=True):
-    format: int = FORMAT
     run: Run
     project: Project
     routine: Routine
@@ -60,7 +57,6 @@ class Usage(Struct, frozen=True):
 
 
 class RunResult(Struct, frozen=True, kw_only=True):
-    format: int = FORMAT
     outcome: Outcome
     exit_code: int | None = None
     answer: str = ""
@@ -71,3 +67,19 @@ class RunResult(Struct, frozen=True, kw_only=True):
     notes: str | None = None
     next_wish: str | None = None
     diagnostics: str | None = None
+
+
+class Stop(Exception):
+    """Ends an attempt early, with this result."""
+
+    def __init__(self, outcome: Outcome, diagnostics: str | None = None) -> None:
+        super().__init__(outcome.summary)
+        self.result = RunResult(outcome=outcome, diagnostics=diagnostics)
+
+
+def setup_failed(message: str) -> Stop:
+    return Stop(failed(Reason.SETUP, message))
+
+
+def interrupted(cause: str) -> RunResult:
+    return RunResult(outcome=failed(Reason.INTERRUPTED, f"{cause}. It was not run again."))

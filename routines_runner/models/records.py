@@ -1,4 +1,4 @@
-"""The smaller things that the store keeps."""
+"""Holds, messages, proposals, refused events and items."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -35,7 +35,7 @@ class MessageKind(StrEnum):
     PUSH = "push"
 
 
-class Message(Struct, frozen=True, kw_only=True):
+class Message(Struct, frozen=True):
     incident: str  # with the channel, it is unique: nothing is said twice
     channel: str
     kind: MessageKind

@@ -136,7 +136,3 @@ class Routine(Struct, frozen=True, kw_only=True):
     @property
     def is_agent(self) -> bool:
         return self.command is None
-
-    @property
-    def edits_checkout(self) -> bool:
-        return not self.worktree and self.permissions is not Permissions.READ_ONLY

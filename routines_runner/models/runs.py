@@ -7,7 +7,10 @@ from enum import StrEnum
 from msgspec import Struct, field
 
 from routines_runner.models.grant import Grant
+from routines_runner.models.triggers import KINDS, Kind, Trigger
 from routines_runner.models.work import Work
+
+LONGEST_TEXT = 65_536  # of a payload or an input, in characters
 
 
 class Status(StrEnum):
@@ -51,28 +54,6 @@ class Reason(StrEnum):
     DISABLED = "disabled"
     DENIED = "denied"
     SUPERSEDED = "superseded"
-
-
-class Trigger(StrEnum):
-    SCHEDULE = "schedule"
-    WARMUP = "warmup"
-    MANUAL = "manual"
-    LATER = "later"
-    AFTER = "after"
-    WATCH = "watch"
-    COMMIT = "commit"
-    API = "api"
-    GITHUB = "github"
-
-    @property
-    def automatic(self) -> bool:
-        """Whether the switch started it, and not a person's own request."""
-        return self not in (Trigger.MANUAL, Trigger.LATER)
-
-    @property
-    def by_the_clock(self) -> bool:
-        """Another will come, so one that cannot start is skipped where an event would wait."""
-        return self in (Trigger.SCHEDULE, Trigger.WARMUP)
 
 
 class Outcome(Struct, frozen=True):
@@ -167,6 +148,10 @@ class Run(Struct, frozen=True, kw_only=True):
     request: Request = Request()
     diagnostics: str | None = None
     answer: str = ""
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.trigger]
 
     @property
     def ended(self) -> bool:

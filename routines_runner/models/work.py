@@ -1,4 +1,4 @@
-"""Where a worktree starts, and what becomes of it."""
+"""The commit that a worktree starts at, and the commit that it is saved as."""
 
 from msgspec import Struct
 

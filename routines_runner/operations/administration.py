@@ -1,11 +1,14 @@
-"""The daemon, its service, and secrets."""
+"""Start the daemon, install its service, store secrets, pause and resume."""
 
+from datetime import datetime
 from pathlib import Path
 
 from routines_runner.daemon import control, service
+from routines_runner.models.records import Hold
 from routines_runner.operations.authority import require_a_person
 from routines_runner.settings import load_settings
 from routines_runner.store.state import Store
+from routines_runner.store.tables import Mark
 from routines_runner.system import secrets
 
 
@@ -46,3 +49,18 @@ def set_secret(store: Store, name: str, value: str) -> None:
 def remove_secret(store: Store, name: str) -> None:
     require_a_person(store, "remove a secret")
     secrets.remove_secret(name)
+
+
+def pause(store: Store) -> None:
+    store.marks.set(Mark.PAUSED, True)
+
+
+def resume(store: Store, now: datetime) -> tuple[bool, list[Hold]]:
+    """Whether there was a pause, and the holds that this lifted."""
+    require_a_person(store, "resume automatic runs")
+    with store.transaction():
+        paused, holds = store.marks.get(Mark.PAUSED, bool), store.holds.active(now)
+        store.marks.set(Mark.PAUSED, None)
+        for hold in store.holds.all():
+            store.holds.remove(hold)
+    return bool(paused), list(holds.values())

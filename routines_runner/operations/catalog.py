@@ -9,11 +9,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from routines_runner.context import Context
 from routines_runner.definition.document import parse_document
 from routines_runner.definition.keys import read_keys
 from routines_runner.errors import UsageError, did_you_mean
-from routines_runner.operations import authoring
-from routines_runner.scheduling.context import Context
+from routines_runner.operations import routine_files
 
 TEMPLATES = Path(__file__).parents[1] / "templates"
 _CATALOG = TEMPLATES / "catalog"
@@ -43,7 +43,7 @@ def text_of(template: str) -> str:
 def copies(ctx: Context, template: str, name: str) -> dict[str, str]:
     """The routines that a template makes under this name, each with its text."""
     texts = {name: text_of(template)}
-    first = authoring.name_at(ctx.library, authoring.file_for(ctx.library, name))
+    first = routine_files.name_at(ctx.library, routine_files.file_for(ctx.library, name))
     within_quotes = json.dumps(first, ensure_ascii=False)[1:-1]
     for step in sorted((_CATALOG / template).glob("*.md")):
         text = step.read_text(encoding="utf-8")

@@ -8,24 +8,27 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from routines_runner.context import Context
 from routines_runner.daemon import control, service
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError, command
-from routines_runner.models.overview import Overview, State
 from routines_runner.models.records import Delivery
 from routines_runner.models.switch import OffReason
 from routines_runner.operations import notices
 from routines_runner.operations.projects import known_projects, open_project
 from routines_runner.repo.project import absence
 from routines_runner.reports.channels import alert_channels
+from routines_runner.reports.overview import (
+    Overview,
+    Overviews,
+    State,
+    describe_hold,
+    describe_pause,
+)
 from routines_runner.run.variables import engine_environment
-from routines_runner.scheduling.allocation import pause_of
-from routines_runner.scheduling.context import Context
-from routines_runner.scheduling.holds import describe_hold
-from routines_runner.scheduling.overview import Survey
 from routines_runner.scheduling.workers import current_roster
 from routines_runner.settings import Settings
-from routines_runner.system import clock, paths, presence
+from routines_runner.system import clock, daemon_ipc, paths
 from routines_runner.system.secrets import read_secrets
 from routines_runner.system.text import counted
 
@@ -55,12 +58,13 @@ def examine(folder: Path) -> list[Finding]:
         read_secrets()
     except RoutinesError as error:
         return [Finding(Health.PROBLEM, "set-up", str(error))]
-    projects = [c for c in known_projects(here.store) if c.project.id != here.project.id]
+    known = known_projects(here.store, here.settings)
+    projects = [ctx for ctx in known if ctx.project.id != here.project.id]
     findings, routines = [*_daemon(here), *_restraints(here)], []
     for ctx in (here, *projects):
         if gone := absence(ctx.project):
             findings.append(Finding(Health.PROBLEM, "project", gone))
-        elif overviews := Survey(ctx).all():
+        elif overviews := Overviews(ctx).all():
             findings += _project(ctx, overviews)
             routines += overviews
     local = [r for r in routines if not (r.routine and r.routine.runs_on)]
@@ -80,14 +84,14 @@ def find_engine(name: str, settings: Settings, search_path: str | None) -> Engin
 def _daemon_environment() -> dict[str, str]:
     import psutil
 
-    if pid := presence.daemon_pid():
+    if pid := daemon_ipc.daemon_pid():
         with suppress(psutil.Error):
             return psutil.Process(pid).environ()
     return control.background_environment()
 
 
 def _daemon(ctx: Context) -> Iterator[Finding]:
-    if pid := presence.daemon_pid():
+    if pid := daemon_ipc.daemon_pid():
         yield Finding(Health.OK, "daemon", f"running (pid {pid})")
     elif ctx.store.needs_daemon():
         yield Finding(Health.PROBLEM, "daemon", "not running; run `routines daemon start`")
@@ -101,11 +105,11 @@ def _daemon(ctx: Context) -> Iterator[Finding]:
 
 
 def _restraints(ctx: Context) -> Iterator[Finding]:
-    if pause := pause_of(ctx.store):
+    if pause := describe_pause(ctx.store):
         yield Finding(Health.PROBLEM, "pause", pause)
     for hold in ctx.store.holds.active(ctx.now).values():
         yield Finding(Health.PROBLEM, "hold", describe_hold(hold))
-    fix = f"see {paths.daemon_log()}" if presence.daemon_runs() else "start the daemon"
+    fix = f"see {paths.daemon_log()}" if daemon_ipc.daemon_runs() else "start the daemon"
     for switch in notices.overdue(ctx):
         assert switch.next_due
         message = f"overdue since {clock.stamp(switch.next_due)}; {fix}"

@@ -6,7 +6,7 @@ import socket
 from collections.abc import Sequence
 
 from routines_runner.errors import RoutinesError, UsageError
-from routines_runner.fleet import extra
+from routines_runner.fleet import NEEDS_EXTRA, is_installed
 from routines_runner.models.fleet import Worker
 from routines_runner.operations.authority import require_a_person
 from routines_runner.scheduling.workers import current_roster
@@ -45,8 +45,8 @@ def run_worker(store: Store, about: Worker) -> None:
             f"a worker needs [fleet] in {paths.config_file()}, with `address` and the "
             "`remotes` whose routines it may run"
         )
-    if not extra.is_installed():
-        raise RoutinesError(extra.NEEDS_EXTRA)
+    if not is_installed():
+        raise RoutinesError(NEEDS_EXTRA)
     lock = locks.try_lock(paths.state_folder() / f"worker-{about.name}.lock")
     if lock is None:
         raise UsageError(f"the worker {about.name} is running already; give this one a --name")

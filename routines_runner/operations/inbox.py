@@ -1,4 +1,4 @@
-"""What awaits a person, and approving or denying it."""
+"""List what awaits a person, and approve or deny it."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -7,15 +7,17 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
+from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.models.records import Delivery, Message, Proposal
-from routines_runner.models.runs import Reason, Run, Status, Trigger, cancelled
+from routines_runner.models.runs import Reason, Run, Status, cancelled
 from routines_runner.operations.authority import inside_a_run, require_a_person
 from routines_runner.operations.projects import context_of, require_run, routine_name
 from routines_runner.operations.review import proposal_diff
-from routines_runner.scheduling import outbox, proposals
-from routines_runner.scheduling.context import Context
-from routines_runner.scheduling.ending import end_run
+from routines_runner.proposals import reviews
+from routines_runner.reports import outbox
+from routines_runner.scheduling import lifecycle
+from routines_runner.scheduling.end import end_run
 from routines_runner.system.text import one_line
 
 NEWEST_UNREAD = 1000  # older ones show as these are read
@@ -44,7 +46,7 @@ class Entry(Struct, frozen=True, kw_only=True):
 
 def inbox(ctx: Context) -> list[Entry]:
     """What blocks something comes first. A run shows once."""
-    pending = proposals.pending_proposals(ctx)
+    pending = reviews.pending_proposals(ctx)
     entries = [*_approvals(ctx), *_drafts(ctx), *(_proposal(ctx, each) for each in pending)]
     shown = {entry.run for entry in entries}
     proposed = {commit for proposal in pending for commit in proposal.commits}
@@ -73,7 +75,7 @@ def approve(ctx: Context, run_id: str) -> Run | list[Message]:
         run, drafts = _awaiting(ctx, run_id)
         if not drafts:
             request = replace(run.request, approved=True)
-            return ctx.store.runs.update(run, status=Status.QUEUED, request=request)
+            return lifecycle.move(ctx, run, Status.QUEUED, request=request)
         for draft in drafts:
             ctx.store.messages.update(draft, state=Delivery.PENDING)
         ctx.store.runs.update(run, unread=False)
@@ -112,7 +114,7 @@ def _approvals(ctx: Context) -> Iterator[Entry]:
     for run in ctx.store.runs.unfinished_in(ctx.project.id):
         if run.status is Status.WAITING:
             cause = run.request.payload or ""
-            gist = cause.partition("\n")[0] if run.trigger is Trigger.AFTER else cause
+            gist = cause.partition("\n")[0] if run.kind.has_headline else cause
             summary = one_line(gist) or f"Its {run.trigger} run is due."
             yield _entry(Kind.APPROVAL, run, summary, cause)
 

@@ -1,10 +1,10 @@
 """What a routine carries from run to run: its notes, and which items it has done."""
 
+from routines_runner.context import Context
 from routines_runner.errors import UsageError
 from routines_runner.models.records import ItemRecord, ItemState
 from routines_runner.operations.projects import routine_name
 from routines_runner.repo import notes
-from routines_runner.scheduling.context import Context
 from routines_runner.system.text import clean
 
 

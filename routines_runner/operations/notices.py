@@ -2,11 +2,11 @@
 
 from datetime import timedelta
 
+from routines_runner.context import Context
 from routines_runner.models.runs import Reason
 from routines_runner.models.switch import Switch
-from routines_runner.scheduling.allocation import pause_of
-from routines_runner.scheduling.context import Context
-from routines_runner.system import presence
+from routines_runner.reports.overview import describe_pause
+from routines_runner.system import daemon_ipc
 
 _PATIENCE = timedelta(seconds=60)
 _NAMED = 3
@@ -14,7 +14,7 @@ _NAMED = 3
 
 def overdue(ctx: Context) -> list[Switch]:
     """In all projects. Without a daemon, there is no point in being patient."""
-    return ctx.store.switches.due(ctx.now - _PATIENCE if presence.daemon_runs() else ctx.now)
+    return ctx.store.switches.due(ctx.now - _PATIENCE if daemon_ipc.daemon_runs() else ctx.now)
 
 
 def notice(ctx: Context) -> str | None:
@@ -29,7 +29,7 @@ def notice(ctx: Context) -> str | None:
         if names:
             more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
             parts.append(f"{', '.join(names[:_NAMED])}{more}: {state}")
-    if pause_of(store):
+    if describe_pause(store):
         parts.append("automatic runs: paused")
     return f"{'; '.join(parts)}. `routines doctor` says what to do." if parts else None
 

@@ -1,8 +1,9 @@
-"""Opening a project, finding things in it by name, and forgetting one."""
+"""Open a project, find its routines and runs by name, or forget it."""
 
 from contextlib import suppress
 from pathlib import Path
 
+from routines_runner.context import Context
 from routines_runner.definition.generated import Generated
 from routines_runner.definition.library import Library
 from routines_runner.definition.sources import folded
@@ -10,9 +11,8 @@ from routines_runner.errors import UsageError
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Run, Status
 from routines_runner.repo.project import absence, find_project, identified
-from routines_runner.scheduling.context import Context
-from routines_runner.scheduling.overview import refresh_registry
-from routines_runner.settings import load_settings
+from routines_runner.reports.registry import refresh_registry
+from routines_runner.settings import Settings, load_settings
 from routines_runner.store.state import Store
 from routines_runner.system import clock, paths
 from routines_runner.system.files import remove_tree
@@ -27,9 +27,8 @@ def open_project(folder: Path, store: Store | None = None) -> Context:
     return Context(store or Store(), open_library(folder), clock.now())
 
 
-def known_projects(store: Store) -> list[Context]:
-    settings, now = load_settings(), clock.now()
-    projects = sorted(store.projects.all(), key=lambda project: project.path)
+def known_projects(store: Store, settings: Settings) -> list[Context]:
+    now, projects = clock.now(), sorted(store.projects.all(), key=lambda project: project.path)
     return [Context.of(store, project, settings, now) for project in projects]
 
 
@@ -64,9 +63,7 @@ def context_of(ctx: Context, run: Run) -> Context:
     """A run's id names it from any folder."""
     if run.project == ctx.project.id:
         return ctx
-    project = ctx.store.projects.get(run.project)
-    assert project
-    return Context.of(ctx.store, project, ctx.settings, ctx.now)
+    return Context.by_id(ctx.store, run.project, ctx.settings, ctx.now) or ctx
 
 
 def show_in_registry(ctx: Context) -> None:

@@ -1,16 +1,16 @@
-"""Looking at a proposal, and accepting or rejecting it."""
+"""Show, accept or reject a proposal."""
 
 from msgspec import Struct
 
+from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.records import Proposal, Review
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import context_of, routine_name
+from routines_runner.proposals import remote_copy, reviews
 from routines_runner.repo import branches, merging
 from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.messages import commit_message
-from routines_runner.scheduling import proposals, pushing
-from routines_runner.scheduling.context import Context
 from routines_runner.system.text import clean
 
 _LONGEST_REASON = 2000
@@ -24,7 +24,7 @@ class Reviewed(Struct, frozen=True):
 
 def find_proposal(ctx: Context, name: str, item: str | None) -> Proposal:
     name = routine_name(ctx, name)
-    pending = [p for p in proposals.pending_proposals(ctx, name) if item in (None, p.item)]
+    pending = [p for p in reviews.pending_proposals(ctx, name) if item in (None, p.item)]
     if len(pending) > 1:
         items = merging.some_of([proposal.item for proposal in pending])
         raise UsageError(f"{name} has several proposals; choose one with --item: {items}")
@@ -66,8 +66,8 @@ def accept(
     """`seen` is the tip that the person looked at, if that is known."""
     require_a_person(ctx.store, "accept a proposal")
     proposal, project = find_proposal(ctx, name, item), ctx.project
-    base = proposals.local_base(project, proposal.base)
-    with proposals.proposals_lock(project):
+    base = reviews.local_base(project, proposal.base)
+    with reviews.proposals_lock(project):
         proposal, tip = _current(ctx, proposal, seen)
         old = branches.tip(project, base)
         if old is None:
@@ -78,7 +78,7 @@ def accept(
         except GitError as error:
             refusal = f"{proposal.branch} was not merged into {base}, and nothing changed"
             raise RoutinesError(f"{refusal}: {error}") from None
-        proposals.close(ctx, proposal, Review.ACCEPTED, tip)
+        reviews.close(ctx, proposal, Review.ACCEPTED, tip)
     remarks = []
     if base != proposal.base:
         remarks.append(f"Runs start from {proposal.base}, so push {base} for them to see this.")
@@ -94,12 +94,12 @@ def reject(
     if len(reason) > _LONGEST_REASON:
         raise UsageError(f"a reason may have {_LONGEST_REASON:,} characters at most")
     proposal, remarks = find_proposal(ctx, name, item), []
-    with proposals.proposals_lock(ctx.project):
+    with reviews.proposals_lock(ctx.project):
         proposal, tip = _current(ctx, proposal, seen)
-        proposals.drop_branch(ctx.project, proposal, tip)
-        proposals.close(ctx, proposal, Review.REJECTED, tip, clean(reason).strip() or None)
+        reviews.drop_branch(ctx.project, proposal, tip)
+        reviews.close(ctx, proposal, Review.REJECTED, tip, clean(reason).strip() or None)
         try:
-            pushing.withdraw(ctx, proposal)
+            remote_copy.withdraw(ctx, proposal)
         except RoutinesError as error:
             remarks.append(f"The remote was not tidied: {error}")
     return Reviewed(proposal, tip, remarks)

@@ -1,4 +1,4 @@
-"""`open`: carrying on a run's agent session by hand."""
+"""`open`: resume a run's agent session in the terminal."""
 
 import os
 import signal
@@ -7,14 +7,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from routines_runner.context import Context
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run, new_run_id
 from routines_runner.models.work import Start, Work
 from routines_runner.operations.authority import require_a_person
-from routines_runner.operations.following import run_with_log
 from routines_runner.operations.projects import context_of
+from routines_runner.operations.run_logs import run_with_log
 from routines_runner.repo import snapshot
 from routines_runner.repo.git import git_of
 from routines_runner.repo.messages import commit_message
@@ -22,7 +23,6 @@ from routines_runner.repo.names import run_ref
 from routines_runner.repo.worktree import Worktree
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.variables import engine_environment
-from routines_runner.scheduling.context import Context
 from routines_runner.system import globs, locks, paths
 from routines_runner.system.secrets import read_secrets
 
@@ -43,12 +43,11 @@ def reopen(ctx: Context, name_or_run: str) -> Reopened:
         raise UsageError(f"run {run.id} has no agent session to open")
     if run.worker:
         raise UsageError(f"the session of run {run.id} is on the worker {run.worker}")
-    read = ctx.library.automatic if run.trigger.automatic else ctx.library.on_disk
-    definition = read(run.routine)
+    definition = ctx.library.copy_for(run.trigger, run.routine)
     routine = definition.routine if definition else None
     commit = run.commit or run.base_commit
     if not (commit and (run.commit or routine is None or routine.worktree)):
-        return Reopened(_converse(ctx, run, routine, ctx.project.root))
+        return Reopened(_run_interactively(ctx, run, routine, ctx.project.root))
     if git_of(ctx.project).resolve(commit) is None:
         raise UsageError(f"the commit of run {run.id} is no longer in the repository")
     lock = locks.try_lock(paths.state_folder("opened") / run.id)
@@ -69,9 +68,9 @@ def _in_worktree(ctx: Context, run: Run, routine: Routine | None, commit: str) -
     untracked = set(copied) - set(git_of(ctx.project).names("ls-tree", "-r", "--name-only", commit))
     work = Work(Start(commit, commit), commit, copied=tuple(untracked))
     try:
-        exit_code = _converse(ctx, run, routine, worktree.folder)
+        exit_code = _run_interactively(ctx, run, routine, worktree.folder)
     finally:
-        saved_at, kept_folder = _put_away(run, worktree, work)
+        saved_at, kept_folder = _save_and_remove(run, worktree, work)
     return Reopened(exit_code, saved_at, kept_folder)
 
 
@@ -86,7 +85,7 @@ def _create(worktree: Worktree, commit: str, copy: tuple[str, ...]) -> None:
         raise
 
 
-def _put_away(run: Run, worktree: Worktree, work: Work) -> tuple[str | None, Path | None]:
+def _save_and_remove(run: Run, worktree: Worktree, work: Work) -> tuple[str | None, Path | None]:
     ref = run_ref(run.id, f"open-{new_run_id()[:6]}")
     message = commit_message("Carry on by hand", run.routine, run.id)
     try:
@@ -100,7 +99,7 @@ def _put_away(run: Run, worktree: Worktree, work: Work) -> tuple[str | None, Pat
     return saved and ref, None
 
 
-def _converse(ctx: Context, run: Run, routine: Routine | None, root: Path) -> int:
+def _run_interactively(ctx: Context, run: Run, routine: Routine | None, root: Path) -> int:
     engine = ENGINES[run.engine]
     env = engine_environment(run.engine, ctx.settings, os.environ, read_secrets())
     env |= routine.env if routine else {}

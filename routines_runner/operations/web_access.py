@@ -1,15 +1,15 @@
 """Where the web view is, and logging in to it. Only hashes of logins are stored."""
 
-import hashlib
 import secrets
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from routines_runner.models.credentials import Login, LoginKind
 from routines_runner.operations.authority import require_a_person
 from routines_runner.settings import Web
+from routines_runner.store.credentials import Login, LoginKind
 from routines_runner.store.state import Store
 from routines_runner.system import locks, paths
+from routines_runner.system.text import hashed
 
 LIFE = {LoginKind.LINK: timedelta(hours=1), LoginKind.SESSION: timedelta(days=30)}
 EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -31,10 +31,6 @@ def address_of(host: str, port: int) -> str:
 
 def address_for_callers(web: Web) -> str:
     return (web.public_url or running_at() or address_of(web.host, web.port)).rstrip("/")
-
-
-def hashed(token: str) -> str:
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
 def login_link(store: Store, address: str, now: datetime) -> str:

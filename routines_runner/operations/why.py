@@ -4,19 +4,18 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from routines_runner.context import Context
 from routines_runner.errors import command
-from routines_runner.models.overview import Overview, State
 from routines_runner.models.records import Delivery, Refusal
 from routines_runner.models.runs import Reason, Run, Status
 from routines_runner.models.switch import OffReason
-from routines_runner.operations.looking import show
-from routines_runner.operations.triggering import waiting_for
-from routines_runner.scheduling.admission import over_budget
-from routines_runner.scheduling.allocation import pause_of
-from routines_runner.scheduling.context import Context
-from routines_runner.scheduling.ending import STRIKES
+from routines_runner.operations.manual_runs import waiting_for
+from routines_runner.operations.queries import show
+from routines_runner.reports.overview import Overview, State, describe_pause
+from routines_runner.scheduling.admit import over_budget
+from routines_runner.scheduling.end import STRIKES
 from routines_runner.store.tables import Mark
-from routines_runner.system import clock, presence
+from routines_runner.system import clock, daemon_ipc
 from routines_runner.system.text import counted
 
 _LISTED_RUNS = 3
@@ -40,7 +39,7 @@ def why(ctx: Context, name: str) -> Why:
 
 def _last(ctx: Context, overview: Overview, run: Run | None) -> Iterator[str]:
     switch = overview.switch
-    if switch and switch.next_due and switch.next_due < ctx.now and not presence.daemon_runs():
+    if switch and switch.next_due and switch.next_due < ctx.now and not daemon_ipc.daemon_runs():
         yield f"It was due {clock.stamp(switch.next_due)} and did not run: no daemon was running."
     elif run is None:
         yield "It has never run."
@@ -75,7 +74,7 @@ def _next(ctx: Context, overview: Overview) -> Iterator[str]:
         yield f"It fires {'; '.join(events)}."
     if overview.state is not State.ON:
         yield f"It will not start while it is {overview.state} ({overview.reason})."
-    elif not presence.daemon_runs():
+    elif not daemon_ipc.daemon_runs():
         yield "Nothing starts until the daemon runs."
     if switch.strikes:
         yield f"It switches itself off after {counted(STRIKES - switch.strikes, 'more failure')}."
@@ -101,9 +100,9 @@ def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
     if last and last.status is Status.FAILED and last.log:
         yield f"See what went wrong with {command('logs', last.id)}."
     if overview.enabled:
-        if not presence.daemon_runs():
+        if not daemon_ipc.daemon_runs():
             yield "Run `routines daemon start`; `routines daemon install` outlasts a reboot."
-        if pause := pause_of(ctx.store):
+        if pause := describe_pause(ctx.store):
             yield pause
         spent = over_budget(ctx, overview.routine) if overview.routine else None
         if spent and not (last and last.reason is Reason.BUDGET):

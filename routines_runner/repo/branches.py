@@ -1,4 +1,4 @@
-"""Questions about branches, and moving one safely."""
+"""Find a branch's tip and checkout, and move it safely."""
 
 from contextlib import suppress
 from pathlib import Path

@@ -10,6 +10,7 @@ import msgspec
 from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
 from routines_runner.repo.git import NETWORK_SECONDS
+from routines_runner.system.processes import run_program
 from routines_runner.system.text import one_line
 
 _PLAINLY = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "CLICOLOR_FORCE": "0"}
@@ -57,18 +58,9 @@ class Forge:
             raise RoutinesError(f"gh pr {action} gave an unexpected reply: {error}") from None
 
     def _gh(self, action: str, *arguments: str, stdin: str = "") -> str:
+        argv, env = ["gh", "pr", action, *arguments], {**self._env, **_PLAINLY}
         try:
-            done = subprocess.run(
-                ["gh", "pr", action, *arguments],
-                cwd=self._project.root,
-                env={**self._env, **_PLAINLY},
-                input=stdin,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=NETWORK_SECONDS,
-                check=False,
-            )
+            done = run_program(argv, NETWORK_SECONDS, env, self._project.root, stdin)
         except FileNotFoundError:
             fix = "install it and run `gh auth login`"
             raise RoutinesError(f"`gh` is not on the PATH; {fix}") from None

@@ -1,4 +1,8 @@
-"""Running git so that it runs no hook, asks nothing, and needs nothing of the user's set-up."""
+"""Run git with no hooks, no prompts and nothing of the user's set-up.
+
+GitPython starts the process. Its own timeout would leave lock files and ssh behind, and its object
+API keeps processes open and fails on SHA-256 repositories, so neither is used.
+"""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""Comparing a proposal with its base, and merging it. Merges are made without touching a file."""
+"""Compare a proposal with its base, and merge it without touching a file."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What the runner writes in its commits."""
+"""Compose the runner's commit messages."""
 
 from routines_runner.system.text import one_line
 

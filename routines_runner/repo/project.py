@@ -1,4 +1,4 @@
-"""Finding the project that a folder belongs to. It reads git's files, so it needs no process."""
+"""Find a folder's project from git's own files, since importing GitPython takes 150 ms."""
 
 import os
 from pathlib import Path

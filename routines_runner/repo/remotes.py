@@ -1,9 +1,10 @@
-"""Fetching and pushing."""
+"""Fetch from and push to remotes."""
 
 from routines_runner.models.project import Project
 from routines_runner.repo.branches import HEADS
 from routines_runner.repo.git import NETWORK_SECONDS, git_of, repository_lock
 
+PUSH = ("push", "-q", "--no-follow-tags", "--recurse-submodules=no")
 _QUIETLY = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
 
 
@@ -26,16 +27,13 @@ def remote_for(project: Project, base: str) -> str:
     return remote or remote_of(project, branch)
 
 
+def fetch_refs(project: Project, remote: str, *specs: str, seconds: int = NETWORK_SECONDS) -> None:
+    with repository_lock(project):
+        git_of(project)("fetch", *_QUIETLY, "--", remote, *specs, seconds=seconds)
+
+
 def fetch(project: Project, remote: str, branch: str) -> None:
-    refspec = f"+{HEADS}{branch}:refs/remotes/{remote}/{branch}"
-    with repository_lock(project):
-        git_of(project)("fetch", *_QUIETLY, "--", remote, refspec, seconds=NETWORK_SECONDS)
-
-
-def fetch_objects(project: Project, remote: str, ref: str) -> None:
-    """Get the commits of a ref that is no branch, such as a pull request's head."""
-    with repository_lock(project):
-        git_of(project)("fetch", *_QUIETLY, "--", remote, ref, seconds=NETWORK_SECONDS)
+    fetch_refs(project, remote, f"+{HEADS}{branch}:refs/remotes/{remote}/{branch}")
 
 
 def fetch_tip(project: Project, remote: str, branch: str) -> str | None:
@@ -52,10 +50,7 @@ def last_known_tip(project: Project, remote: str, branch: str) -> str | None:
 
 def push(project: Project, remote: str, branch: str, *, old: str | None, new: str | None) -> None:
     """Set or delete a branch on the remote, with a lease on `old`."""
+    lease = f"--force-with-lease={HEADS}{branch}:{old or ''}"
     git_of(project)(
-        "push",
-        *("-q", "--no-follow-tags", "--recurse-submodules=no"),
-        f"--force-with-lease={HEADS}{branch}:{old or ''}",
-        *("--", remote, f"{new or ''}:{HEADS}{branch}"),
-        seconds=NETWORK_SECONDS,
+        *PUSH, lease, "--", remote, f"{new or ''}:{HEADS}{branch}", seconds=NETWORK_SECONDS
     )

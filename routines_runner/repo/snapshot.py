@@ -1,4 +1,4 @@
-"""Saving all that is in a worktree, whatever the agent did to its git state."""
+"""Commit all that is in a worktree, whatever the agent did to its git state."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""A run's own worktree: making it and removing it."""
+"""Create and remove a run's worktree."""
 
 import os
 import shutil

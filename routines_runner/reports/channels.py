@@ -1,16 +1,26 @@
-"""Sending to the outside: messages through Apprise, and the heartbeat."""
+"""Send a message through Apprise, append one to a digest, or ping the heartbeat."""
+
+import html
+import os
+import shutil
+import subprocess
+import sys
+from datetime import datetime
 
 from routines_runner.errors import RoutinesError
+from routines_runner.models.project import REPORTS_FOLDER, Project
 from routines_runner.settings import DESKTOP, Settings
-from routines_runner.system import desktop
+from routines_runner.system import clock
+from routines_runner.system.files import make_ignored_folder
 
 _HEARTBEAT_SECONDS = 10
+_APPLESCRIPT = "on run a\ndisplay notification (item 2 of a) with title (item 1 of a)\nend run"
 
 
 def alert_channels(settings: Settings) -> tuple[str, ...]:
     if settings.alerts is not None:
         return settings.alerts
-    return (DESKTOP,) if desktop.has_desktop() else ()
+    return (DESKTOP,) if _has_desktop() else ()
 
 
 def send(settings: Settings, channel: str, title: str, body: str) -> None:
@@ -18,7 +28,7 @@ def send(settings: Settings, channel: str, title: str, body: str) -> None:
     if not settings.has_channel(channel):
         raise RoutinesError(f"there is no channel '{channel}'; add it to [channels] in config.toml")
     if channel not in settings.channels:
-        desktop.show_notification(title, body[:1000])
+        _show_on_desktop(title, body[:1000])
         return
     import apprise
 
@@ -37,3 +47,34 @@ def ping(url: str) -> None:
         urlopen(url, timeout=_HEARTBEAT_SECONDS).close()
     except (OSError, HTTPException, ValueError) as error:
         raise RoutinesError(f"`heartbeat_url` did not answer ({type(error).__name__})") from error
+
+
+def append_to_digest(project: Project, name: str, title: str, text: str, at: datetime) -> None:
+    folder = project.root / REPORTS_FOLDER  # the root is a real path, and this must stay one
+    file = (folder / name).resolve()
+    if folder not in file.parents:
+        raise RoutinesError(f"`output: {name}` leads outside {REPORTS_FOLDER}; remove the link")
+    make_ignored_folder(folder)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
+    with os.fdopen(os.open(file, flags, 0o666), "w", encoding="utf-8") as digest:
+        digest.write(f"## {clock.iso(at)} {title}\n\n{text}\n\n")
+
+
+def _has_desktop() -> bool:
+    if sys.platform == "darwin":
+        return True
+    screen = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    return bool(screen and shutil.which("notify-send"))
+
+
+def _show_on_desktop(title: str, body: str) -> None:
+    """Apprise's own notifications need libraries that an isolated install lacks."""
+    if sys.platform == "darwin":
+        argv = ["osascript", "-e", _APPLESCRIPT, "--", title, body]
+    else:
+        argv = ["notify-send", "--app-name=routines", "--", title, html.escape(body, quote=False)]
+    try:
+        subprocess.run(argv, capture_output=True, timeout=10, check=True)
+    except (OSError, subprocess.SubprocessError) as error:
+        raise RoutinesError(f"{argv[0]} could not show it") from error

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from routines_runner.models.overview import Overview, State
+from routines_runner.context import Context
 from routines_runner.models.project import Project
-from routines_runner.system import clock
+from routines_runner.repo.project import absence
+from routines_runner.reports.overview import Overview, Overviews, State
+from routines_runner.system import clock, locks, paths
 from routines_runner.system.files import make_ignored_folder, write_atomically
 from routines_runner.system.text import one_line
 
@@ -21,7 +23,15 @@ Written by `routines`; edits here are lost. Times are local.
 """
 
 
-def write_registry(project: Project, routines: Sequence[Overview]) -> None:
+def refresh_registry(ctx: Context) -> None:
+    """Raises OSError if it cannot be written."""
+    if not absence(ctx.project):
+        # Read under the lock, so that an older view never replaces a newer one.
+        with locks.locked(paths.state_folder("registries") / ctx.project.id):
+            _write(ctx.project, Overviews(ctx.at(ctx.now)).all())
+
+
+def _write(project: Project, routines: Sequence[Overview]) -> None:
     rows = "".join(f"| {' | '.join(_cells(project, routine))} |\n" for routine in routines)
     notes = "".join(f"- {_text(r.name)}: {_text(p)}\n" for r in routines for p in r.problems)
     content = (_HEAD + rows + (f"\n## Problems\n\n{notes}" if notes else "")).encode()

@@ -1,4 +1,4 @@
-"""Reading a final answer: its trailers, its notes, and the outcome that they come to."""
+"""Read a final answer's trailers and notes, and decide the outcome."""
 
 import re
 from collections.abc import Sequence

@@ -7,22 +7,21 @@ from msgspec.structs import replace
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.engines import ENGINES
-from routines_runner.engines.base import Kind, Reader, describe_exit
 from routines_runner.engines.command import SHELL
+from routines_runner.engines.reader import Kind, Reader, describe_exit
 from routines_runner.errors import RoutinesError
-from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
 from routines_runner.models.runs import Outcome, Reason, Status, failed
 from routines_runner.models.work import Work
-from routines_runner.run import header, prompt, workspace
+from routines_runner.run import prompt, workspace
 from routines_runner.run.answer import judge, read_answer
 from routines_runner.run.capped_file import CappedFile
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.run.log import PROMPT, RunLog
-from routines_runner.run.process import Exit, Lines, Watch, run_process
-from routines_runner.run.stops import Stop, setup_failed
+from routines_runner.run.log import PROMPT, RunLog, plan_fields
+from routines_runner.run.process import Exit, Lines, Tail, Watch, run_process
 from routines_runner.run.variables import run_environment
 from routines_runner.system import paths, processes
-from routines_runner.system.text import clean, head, one_line, tail
+from routines_runner.system.text import clean, head, one_line
 
 GRACE_SECONDS = 5  # for an agent that has given its result to exit
 _LINGERED = Outcome(Status.SUCCEEDED, None, "It gave its result but did not exit, and was ended.")
@@ -56,10 +55,10 @@ def execute(plan: RunPlan, folder: AttemptFolder, obstacle: Stop | None = None) 
 def conclude(plan: RunPlan, folder: AttemptFolder, result: RunResult) -> RunResult:
     """End what is still running and save the work. Recovery calls this for a dead supervisor."""
     processes.sweep(plan.run.mark)
-    result = replace(result, usage=folder.read_usage() or result.usage)
+    result = replace(result, usage=folder.usage.read() or result.usage)
     if not (plan.routine.worktree and plan.project.git_dir):
         return result
-    work, warning = workspace.put_away(plan, folder, result.outcome.summary)
+    work, warning = workspace.save_and_remove(plan, folder, result.outcome.summary)
     outcome = workspace.check_paths(plan, work, result.outcome)
     if work and work.kept_folder and not work.commit and outcome.status is Status.SUCCEEDED:
         outcome = failed(Reason.ERROR, outcome.summary)
@@ -88,7 +87,7 @@ class _Attempt:
         result = self._run_engine(executable, text)
         if self.routine.is_agent:
             with suppress(OSError):
-                self.folder.write_usage(result.usage)
+                self.folder.usage.write(result.usage)
         verify = self.routine.verify if result.outcome.status is Status.SUCCEEDED else None
         if verify and (stop := self._step("verify", verify, Reason.VERIFY)):
             return replace(result, outcome=stop.result.outcome, diagnostics=stop.result.diagnostics)
@@ -103,7 +102,7 @@ class _Attempt:
             if executable and self.routine.is_agent and self.plan.run.attempts == 1:
                 version = self.engine.version(executable, self.env)
         finally:
-            self.log.header(header.configuration(self.plan, self.cwd, version))
+            self.log.header(plan_fields(self.plan, self.cwd, version))
             self.log.begin_attempt(self.plan.run.attempts)
         if obstacle:
             if obstacle.result.diagnostics:
@@ -143,12 +142,11 @@ class _Attempt:
 
     def _step(self, key: str, command: str, reason: Reason) -> Stop | None:
         """Run `setup` or `verify`, and say what went wrong."""
-        output = ""
+        output = Tail(self.log.redact, _OUTPUT_BYTES)
 
         def take(text: str) -> None:
-            nonlocal output
             self.log.write(key, text)
-            output = tail(output + self.log.redact(clean(text)), _OUTPUT_BYTES)
+            output.add(text)
 
         if not self.cwd.is_dir():
             return Stop(failed(reason, f"`{key}` cannot run, as its folder has gone: {self.cwd}"))
@@ -156,20 +154,19 @@ class _Attempt:
         out, err = Lines(take, self.log.redact), Lines(take, self.log.redact)
         exit = self._run([SHELL, "-c", command], self.env, "", out, err, lambda _: self._overrun())
         if exit.stopped or exit.code:
-            outcome = failed(reason, f"`{key}` {describe_exit(exit.code, output)}")
-            return Stop(exit.stopped or outcome, output)
+            outcome = failed(reason, f"`{key}` {describe_exit(exit.code, output.text)}")
+            return Stop(exit.stopped or outcome, output.text)
         return None
 
     def _run_engine(self, executable: str, text: str) -> RunResult:
         invocation = self.engine.invocation(self.plan, self.root, self.env)
         reader, redact = self.engine.reader(self.plan, self.root), self.log.redact
-        stderr = ""
+        stderr = Tail(redact, _OUTPUT_BYTES)
 
         def take_stderr(text: str) -> None:
-            nonlocal stderr
             self.log.write(Kind.STDERR, text)
             reader.read_stderr(text)
-            stderr = tail(stderr + redact(clean(text)), _OUTPUT_BYTES)
+            stderr.add(text)
 
         def take_stdout(text: str) -> None:
             if raw:
@@ -188,7 +185,7 @@ class _Attempt:
             exit = self._run(
                 argv, env, text, stdout, Lines(take_stderr, redact), self._watch(reader)
             )
-        return self._result(reader, exit, stderr)
+        return self._result(reader, exit, stderr.text)
 
     def _run(
         self, argv: list[str], env: dict[str, str], stdin: str, out: Lines, err: Lines, watch: Watch

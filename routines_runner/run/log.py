@@ -9,10 +9,12 @@ from itertools import count
 from pathlib import Path
 
 from routines_runner.cadence.durations import format_duration
-from routines_runner.engines.base import Kind
+from routines_runner.engines.reader import Kind
+from routines_runner.models.plan import RunPlan
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
 from routines_runner.run.capped_file import CappedFile
+from routines_runner.system import clock
 from routines_runner.system.files import make_ignored_folder
 from routines_runner.system.text import Redactor, clean, dollars, one_line
 
@@ -99,3 +101,31 @@ def _append(run: Run, text: str) -> None:
     if run.log:
         with suppress(OSError), Path(run.log).open("a", encoding="utf-8") as file:
             file.write(text)
+
+
+def run_fields(run: Run) -> dict[str, object]:
+    return {
+        "routine": run.routine,
+        "run": run.id,
+        "trigger": run.trigger,
+        "due": clock.iso(run.due_at),
+        "started": run.started_at and clock.iso(run.started_at),
+        "item": run.item_id,
+        "worker": run.worker,
+    }
+
+
+def plan_fields(plan: RunPlan, directory: Path, version: str | None) -> dict[str, object]:
+    routine, start = plan.routine, plan.start
+    return run_fields(plan.run) | {
+        "definition": f"{plan.origin}, hash {routine.digest}",
+        "engine": f"{routine.engine} {version or ''}",
+        "command": routine.command,
+        "model": (routine.model or "the engine's default") if routine.is_agent else None,
+        "permissions": routine.permissions if routine.is_agent else None,
+        "allowed tools": ", ".join(routine.allowed_tools),
+        "timeout": format_duration(routine.timeout),
+        "budget": routine.budget and dollars(routine.budget),
+        "directory": directory,
+        "base": start and f"{start.base} at {start.base_commit}",
+    }

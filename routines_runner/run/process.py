@@ -1,4 +1,4 @@
-"""Running one process within its limits."""
+"""Run one process within its limits."""
 
 import codecs
 import os
@@ -15,7 +15,7 @@ from typing import IO
 from msgspec import Struct
 
 from routines_runner.models.runs import Outcome
-from routines_runner.system.text import Redactor
+from routines_runner.system.text import Redactor, clean, tail
 
 Sink = Callable[[str], None]
 # Asked between reads, with the seconds since the last output. An outcome stops the process.
@@ -50,6 +50,16 @@ class Lines:
         self._pending = text[end:]
         if end:
             self._sink(text[:end])
+
+
+class Tail:
+    """Keeps the end of a command's output, without secrets."""
+
+    def __init__(self, redact: Redactor, size: int) -> None:
+        self._redact, self._size, self.text = redact, size, ""
+
+    def add(self, text: str) -> None:
+        self.text = tail(self.text + self._redact(clean(text)), self._size)
 
 
 def run_process(

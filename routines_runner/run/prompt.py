@@ -5,17 +5,11 @@ from collections.abc import Iterator
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.models.plan import RunPlan
-from routines_runner.models.runs import Trigger
 from routines_runner.system import clock
 
 _PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 _SPELLINGS = {"gateOutput": "gate_output"}
 _OWN_TAGS = re.compile(r"<(?=[\s/]*routine-)", re.IGNORECASE)
-_PAYLOADS = {
-    Trigger.AFTER: "from the run that this one follows",
-    Trigger.WATCH: "the files that changed",
-    Trigger.COMMIT: "the new commits",
-}
 _TRAILERS = """\
 End your final answer with these lines. The status is `quiet` if there was nothing to do or to \
 report, and `failed` if you could not do the job.
@@ -54,8 +48,7 @@ def compose(plan: RunPlan, pending: str | None = None, conflict: bool = False) -
 
     body = _PLACEHOLDER.sub(fill, routine.body.strip())
     if request.payload:
-        about = _PAYLOADS.get(plan.run.trigger, "sent with the request")
-        blocks["payload"] = untrusted("fire-payload", about, request.payload)
+        blocks["payload"] = untrusted("fire-payload", plan.run.kind.payload, request.payload)
     situation = [*_situation(plan), *_worktree(plan, pending, conflict), *_memory(plan)]
     return "\n\n".join([body, *blocks.values(), "---", *situation, _ending(plan)]) + "\n"
 

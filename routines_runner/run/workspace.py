@@ -1,4 +1,4 @@
-"""Preparing a run's worktree, and putting it away without losing anything."""
+"""Prepare a run's worktree; afterwards, save it and remove it."""
 
 from msgspec.structs import replace
 
@@ -28,7 +28,7 @@ def prepare(plan: RunPlan, start: Start, folder: AttemptFolder) -> Work:
         work = _begin(plan, worktree, start)
     worktree.init_submodules()
     work = replace(work, copied=tuple(worktree.copy_ignored(plan.routine.copy)))
-    folder.write_work(work)
+    folder.work.write(work)
     return work
 
 
@@ -60,16 +60,18 @@ def describe_pending(plan: RunPlan, work: Work) -> str | None:
     )
 
 
-def put_away(plan: RunPlan, folder: AttemptFolder, summary: str) -> tuple[Work | None, str | None]:
+def save_and_remove(
+    plan: RunPlan, folder: AttemptFolder, summary: str
+) -> tuple[Work | None, str | None]:
     """Save the worktree and remove it, with a warning if it had to be kept. Safe to repeat."""
-    worktree, work, warning = worktree_of(plan), folder.read_saved(), None
-    if work is None and (work := folder.read_work()):
+    worktree, work, warning = worktree_of(plan), folder.saved.read(), None
+    if work is None and (work := folder.work.read()):
         try:
             work = replace(work, commit=_save(plan, worktree, work, summary))
             if submodules := snapshot.changed_submodules(worktree, work, work.commit):
                 warning = f"a commit cannot hold the changes in {merging.some_of(submodules)}"
             else:
-                folder.write_saved(work)
+                folder.saved.write(work)
         except (RoutinesError, OSError) as error:
             warning = f"its changes could not be saved ({one_line(str(error))})"
     if work and warning:

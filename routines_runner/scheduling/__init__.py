@@ -1,1 +1,1 @@
-"""The policy: fire, claim, settle."""
+"""A run's way through the queue: queue, allocate, claim, settle, end."""

@@ -1,14 +1,17 @@
-"""Holding an engine for a cause that is no routine's failure, and lifting the hold."""
+"""Hold an engine after a failed login or a usage limit, and lift the hold."""
 
 from datetime import timedelta
 
+from msgspec.structs import replace
+
+from routines_runner.context import Context
 from routines_runner.engines import ENGINES
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.records import Hold
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Reason, Run, Status
-from routines_runner.scheduling import outbox
-from routines_runner.scheduling.context import Context
+from routines_runner.reports import outbox
+from routines_runner.reports.overview import describe_hold
 from routines_runner.system import clock
 from routines_runner.system.environment import matches_any
 
@@ -16,27 +19,17 @@ _HOUR = timedelta(hours=1)
 _SHORTEST = timedelta(minutes=1)  # a reset time in the past must not make runs spin
 
 
-def describe_hold(hold: Hold) -> str:
-    if hold.reason is Reason.AUTH:
-        remedy = ENGINES[hold.engine].how_to_log_in
-        return f"The login of {hold.engine} failed; {remedy}, then `routines resume`."
-    return (
-        f"{hold.engine} is at its usage limit until {clock.stamp(hold.until)}; "
-        "queued runs start then, or after `routines resume`."
-    )
-
-
 def note_probe(ctx: Context, run: Run) -> None:
-    """A run that starts under a failed login is the hour's probe."""
+    """Let no other run test a failed login for an hour."""
     hold = ctx.store.holds.get(run.engine)
     if hold and hold.reason is Reason.AUTH:
-        ctx.store.holds.update(hold, until=ctx.now + _HOUR)
+        ctx.store.holds.put(replace(hold, until=ctx.now + _HOUR))
 
 
-def review_hold(ctx: Context, plan: RunPlan, run: Run, result: RunResult) -> None:
+def update_hold(ctx: Context, plan: RunPlan, run: Run, result: RunResult) -> None:
     """Set or lift the engine's hold by what an attempt has shown."""
     if run.worker:
-        _tell_of_worker(ctx, run, result)
+        _alert_about_worker(ctx, run, result)
         return
     if _has_own_login(plan.routine) and result.outcome.reason is not Reason.USAGE_LIMIT:
         if result.outcome.reason is Reason.AUTH:
@@ -55,11 +48,11 @@ def review_hold(ctx: Context, plan: RunPlan, run: Run, result: RunResult) -> Non
         if outcome.status is Status.SUCCEEDED:
             ctx.store.holds.remove(hold)
         elif outcome.status is Status.SKIPPED and hold.reason is Reason.AUTH and not run.caller:
-            ctx.store.holds.update(hold, until=ctx.now)  # a probe that its gate stopped is none
+            ctx.store.holds.put(replace(hold, until=ctx.now))  # the gate stopped the probe
 
 
-def _tell_of_worker(ctx: Context, run: Run, result: RunResult) -> None:
-    """A worker pauses its own engine, so all that is left is to say so, once a day."""
+def _alert_about_worker(ctx: Context, run: Run, result: RunResult) -> None:
+    """Alert once a day. The worker pauses its own engine."""
     outcome = result.outcome
     if outcome.reason in (Reason.AUTH, Reason.USAGE_LIMIT):
         login = f"\nThere, {ENGINES[run.engine].how_to_log_in}, and restart the worker."
@@ -68,7 +61,7 @@ def _tell_of_worker(ctx: Context, run: Run, result: RunResult) -> None:
 
 
 def _has_own_login(routine: Routine) -> bool:
-    """Then it says nothing of the login that the other routines share."""
+    """Whether `env` sets a login, whose failure must not hold other routines."""
     logins = ENGINES[routine.engine].login_variables
     return any(matches_any(name, logins) for name in routine.env)
 

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from routines_runner.context import Context
 from routines_runner.errors import command
 from routines_runner.models.records import ItemRecord, ItemState
 from routines_runner.models.runs import Item, Reason, Run, Status
-from routines_runner.scheduling import outbox
-from routines_runner.scheduling.context import Context
-from routines_runner.scheduling.queueing import room_in_queue
+from routines_runner.reports import outbox
+from routines_runner.scheduling.queue import room_in_queue
 from routines_runner.system.text import one_line
 
 FAILURES = 3
 _FAILS_ANY_ITEM = (Reason.INVALID, Reason.ENGINE_MISSING)
 
 
-def share_out(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
+def claim_items(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
     """Give the run the first new item, and queue a run for each other. None if none is new.
 
     Items that the queue has no room for stay unclaimed, and so are found again the next time.
@@ -30,7 +30,7 @@ def share_out(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
         ][: max(room_in_queue(ctx, run.routine), 0) + 1]
         if not new:
             return None
-        if run.cancelling or (run.trigger.automatic and not ctx.enabled_switch(run.routine)):
+        if run.cancelling or (run.kind.automatic and not ctx.enabled_switch(run.routine)):
             del new[1:]
         for item in new:
             blank = ItemRecord(project=run.project, routine=run.routine, item=item.id)
@@ -45,7 +45,7 @@ def record_of(ctx: Context, run: Run) -> ItemRecord | None:
     return ctx.store.items.get(run.project, run.routine, run.item_id) if run.item_id else None
 
 
-def takes_the_blame(ctx: Context, run: Run) -> bool:
+def counts_against_item(ctx: Context, run: Run) -> bool:
     """Whether the run's failure counts against its item, and so not against the routine."""
     return run.is_to_blame and run.reason not in _FAILS_ANY_ITEM and bool(record_of(ctx, run))
 
@@ -54,7 +54,7 @@ def release(ctx: Context, run: Run) -> None:
     record = record_of(ctx, run)
     if not record:
         return
-    failures = record.failures + takes_the_blame(ctx, run)
+    failures = record.failures + counts_against_item(ctx, run)
     state = ItemState.ASIDE if failures >= FAILURES else ItemState.OPEN
     if run.status is Status.SUCCEEDED:
         state = ItemState.DONE

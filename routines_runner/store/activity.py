@@ -5,10 +5,12 @@ from datetime import datetime
 import msgspec
 from msgspec import Struct
 
-from routines_runner.models.runs import Run, Status, Trigger
-from routines_runner.store.table import Table
+from routines_runner.models.runs import Status
+from routines_runner.models.triggers import KINDS, Trigger
+from routines_runner.store.table import Queries
 
 _OF = "project = ? AND routine = ?"
+_BOOKED = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.booked)
 
 
 class Dot(Struct, frozen=True):
@@ -20,9 +22,7 @@ class Dot(Struct, frozen=True):
     count: int = 1
 
 
-class Activity(Table[Run]):
-    name, key, model = "runs", ("id",), Run
-
+class Activity(Queries):
     def latest(self, project: str, routine: str, limit: int) -> list[Dot]:
         sql = f"""
             SELECT id AS run, status, due_at FROM runs
@@ -43,11 +43,6 @@ class Activity(Table[Run]):
         """
         return self._dots(sql, project, routine, start, end, seconds)
 
-    def page(self, project: str, routine: str, skip: int, limit: int) -> list[Run]:
-        return self._where(
-            f"{_OF} ORDER BY seq DESC LIMIT ? OFFSET ?", project, routine, limit, skip
-        )
-
     def count(self, project: str, routine: str) -> int:
         return int(self.database.value(f"SELECT count(*) FROM runs WHERE {_OF}", project, routine))
 
@@ -67,11 +62,11 @@ class Activity(Table[Run]):
 
     def coming(self, project: str) -> dict[str, float | None]:
         """The routines that are on or have a run to come, each with its next time."""
-        sql = """
+        sql = f"""
             SELECT routine, min(at) FROM (
                 SELECT routine, next_due AS at FROM switches WHERE project = ?1 AND enabled
                 UNION ALL
-                SELECT routine, iif(trigger = 'later', not_before, NULL) FROM runs
+                SELECT routine, iif(trigger IN ({_BOOKED}), not_before, NULL) FROM runs
                 WHERE finished_at ISNULL AND +project = ?1
             ) GROUP BY routine
         """

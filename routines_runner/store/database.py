@@ -12,7 +12,7 @@ import msgspec
 
 from routines_runner.errors import RoutinesError
 from routines_runner.store.schema import MIGRATIONS
-from routines_runner.system import locks, presence
+from routines_runner.system import daemon_ipc, locks
 
 _BUSY_SECONDS = 15
 _TRANSIENT = ("BUSY", "LOCKED", "FULL", "IOERR", "CANTOPEN", "READONLY", "PROTOCOL", "NOMEM")
@@ -76,7 +76,7 @@ class Database:
             finally:
                 connection.rollback()
         if connection.total_changes != changes:
-            presence.ring()
+            daemon_ipc.ring()
 
     def check_integrity(self) -> None:
         if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":

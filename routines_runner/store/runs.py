@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from typing import TypedDict, Unpack
 
 from msgspec import Struct
 
-from routines_runner.models.runs import Run, Trigger
+from routines_runner.models.runs import Reason, Request, Run, Status
+from routines_runner.models.triggers import KINDS
 from routines_runner.store.table import Table
 
 _OF = "project = ? AND routine = ?"
 _OPEN = "status IN ('queued', 'waiting', 'running')"
 _NEWEST = "ORDER BY seq DESC"
+_AUTOMATIC = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.automatic)
 
 
 class Totals(Struct, frozen=True):
@@ -19,12 +22,47 @@ class Totals(Struct, frozen=True):
     failed: int
     skipped: int
     cancelled: int
-    mean_duration: float | None
+    mean_duration_s: float | None
     cost_usd: float | None
+
+
+class RunChanges(TypedDict, total=False):
+    reason: Reason | None
+    summary: str
+    not_before: datetime
+    started_at: datetime | None
+    finished_at: datetime
+    attempts: int
+    retries_used: int
+    engine: str
+    concurrency: int
+    runs_on: str | None
+    worker: str | None
+    cancelling: bool
+    unread: bool
+    exit_code: int | None
+    cost_usd: float | None
+    tokens: int | None
+    turns: int
+    model: str | None
+    session_id: str | None
+    base_commit: str | None
+    commit: str | None
+    log: str | None
+    request: Request
+    diagnostics: str | None
+    answer: str
 
 
 class Runs(Table[Run]):
     name, key, model = "runs", ("id",), Run
+
+    def update(self, run: Run, **changes: Unpack[RunChanges]) -> Run:
+        return self._update(run, changes)
+
+    def set_status(self, run: Run, status: Status, changes: RunChanges) -> Run:
+        """Only for `scheduling/lifecycle.py`, which checks the transition."""
+        return self._update(run, {**changes, "status": status})
 
     def fresh(self, run: Run) -> Run:
         return self.get(run.id) or run
@@ -61,10 +99,9 @@ class Runs(Table[Run]):
     def of_caller(self, caller: str) -> list[Run]:
         return self._where("caller = ? ORDER BY seq", caller)
 
-    def history(self, project: str, routine: str | None, limit: int) -> list[Run]:
-        if routine is None:
-            return self._where(f"project = ? {_NEWEST} LIMIT ?", project, limit)
-        return self._where(f"{_OF} {_NEWEST} LIMIT ?", project, routine, limit)
+    def history(self, project: str, routine: str | None, limit: int, skip: int = 0) -> list[Run]:
+        whose, names = (_OF, (project, routine)) if routine else ("project = ?", (project,))
+        return self._where(f"{whose} {_NEWEST} LIMIT ? OFFSET ?", *names, limit, skip)
 
     def last(self, project: str, routine: str) -> Run | None:
         """The latest that says how the routine is doing, which an overlap does not."""
@@ -74,8 +111,8 @@ class Runs(Table[Run]):
     def last_automatic(self, project: str, routine: str, *, started: bool = False) -> Run | None:
         """The latest that has ended, or with `started` the latest that has started."""
         state = "attempts > 0" if started else "finished_at NOTNULL"
-        condition = f"{_OF} AND +trigger NOT IN (?, ?) AND {state} {_NEWEST}"
-        return self._first(condition, project, routine, Trigger.MANUAL, Trigger.LATER)
+        condition = f"{_OF} AND +trigger IN ({_AUTOMATIC}) AND {state} {_NEWEST}"
+        return self._first(condition, project, routine)
 
     def last_success(self, project: str, routine: str) -> Run | None:
         return self._first(f"{_OF} AND status = 'succeeded' {_NEWEST}", project, routine)

@@ -1,6 +1,6 @@
 """Models as rows: one column for each field."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
@@ -15,14 +15,19 @@ def _stored(value: object) -> object:
     return msgspec.json.encode(value).decode() if isinstance(value, Struct | tuple) else value
 
 
-class Table(Generic[Model]):
+class Queries:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+
+class Table(Queries, Generic[Model]):
     name: ClassVar[str]
     key: ClassVar[tuple[str, ...]]
     model: type[Model]
 
-    def __init__(self, database: Database) -> None:
-        self.database = database
-        self._by_key = " AND ".join(f"{column} = ?" for column in self.key)
+    @property
+    def _by_key(self) -> str:
+        return " AND ".join(f"{column} = ?" for column in self.key)
 
     def get(self, *key: object) -> Model | None:
         return self._first(self._by_key, *key)
@@ -35,7 +40,8 @@ class Table(Generic[Model]):
         columns = ", ".join(f'"{f}" = excluded."{f}"' for f in record.__struct_fields__)
         self._insert(record, f"UPDATE SET {columns}")
 
-    def update(self, record: Model, **changes: Any) -> Model:
+    def _update(self, record: Model, changes: Mapping[str, Any]) -> Model:
+        """Each table's own `update` names the fields that may change, so that mypy checks them."""
         columns = ", ".join(f'"{column}" = ?' for column in changes)
         self.database.execute(
             f"UPDATE {self.name} SET {columns} WHERE {self._by_key}",

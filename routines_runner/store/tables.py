@@ -2,17 +2,25 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import TypeVar
+from typing import TypedDict, TypeVar, Unpack
 
 import msgspec
 
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.project import Project
-from routines_runner.models.records import Delivery, Hold, ItemRecord, Message, Proposal, Review
+from routines_runner.models.records import (
+    Delivery,
+    Hold,
+    ItemRecord,
+    ItemState,
+    Message,
+    Proposal,
+    Review,
+)
+from routines_runner.models.routine import Triggers
 from routines_runner.models.runs import Reason, Run
-from routines_runner.models.switch import Switch
-from routines_runner.store.database import Database
-from routines_runner.store.table import Table
+from routines_runner.models.switch import Loop, OffReason, Switch
+from routines_runner.store.table import Queries, Table
 
 Value = TypeVar("Value")
 
@@ -28,8 +36,20 @@ class Projects(Table[Project]):
         return {row[0]: row[1] for row in self.database.rows("SELECT id, revision FROM projects")}
 
 
+class SwitchChanges(TypedDict, total=False):
+    enabled: bool
+    reason: OffReason
+    next_due: datetime | None
+    strikes: int
+    armed: Triggers
+    loop: Loop
+
+
 class Switches(Table[Switch]):
     name, key, model = "switches", ("project", "routine"), Switch
+
+    def update(self, switch: Switch, **changes: Unpack[SwitchChanges]) -> Switch:
+        return self._update(switch, changes)
 
     def of_project(self, project: str) -> list[Switch]:
         return self._where("project = ?", project)
@@ -64,7 +84,7 @@ class Switches(Table[Switch]):
         """
         return [row[0] for row in self.database.rows(sql, other_than, reason)]
 
-    def listening(self) -> list[Switch]:
+    def polled(self) -> list[Switch]:
         """Those that watch files or a branch."""
         watch, commit = "json_extract(armed, '$.watch')", "json_extract(armed, '$.on_commit')"
         listens = f"enabled AND ({watch} NOTNULL OR {commit} NOTNULL)"
@@ -87,6 +107,9 @@ class Holds(Table[Hold]):
 class Messages(Table[Message]):
     name, key, model = "messages", ("incident", "channel"), Message
 
+    def update(self, message: Message, state: Delivery, error: str | None = None) -> Message:
+        return self._update(message, {"state": state, "error": error})
+
     def in_state(self, state: Delivery) -> list[Message]:
         return self._where("state = ? ORDER BY rowid", state)
 
@@ -100,8 +123,17 @@ class Messages(Table[Message]):
         return self._where("run = ? ORDER BY rowid", run)
 
 
+class ProposalChanges(TypedDict, total=False):
+    edited: bool
+    pushed: str
+    pull_request: str
+
+
 class Proposals(Table[Proposal]):
     name, key, model = "proposals", ("id",), Proposal
+
+    def update(self, proposal: Proposal, **changes: Unpack[ProposalChanges]) -> Proposal:
+        return self._update(proposal, changes)
 
     def of_project(self, project: str) -> list[Proposal]:
         return self._where("project = ? ORDER BY rowid", project)
@@ -121,48 +153,45 @@ class Proposals(Table[Proposal]):
 class Items(Table[ItemRecord]):
     name, key, model = "items", ("project", "routine", "item"), ItemRecord
 
+    def update(self, item: ItemRecord, state: ItemState, failures: int) -> ItemRecord:
+        return self._update(item, {"state": state, "failures": failures})
+
     def of_routine(self, project: str, routine: str) -> list[ItemRecord]:
         return self._where("project = ? AND routine = ? ORDER BY rowid", project, routine)
 
 
-class Plans:
+class Plans(Queries):
     """The plan of each running attempt, written with its claim."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
     def get(self, run_id: str) -> RunPlan | None:
-        data = self._database.value("SELECT plan FROM plans WHERE run = ?", run_id)
+        data = self.database.value("SELECT plan FROM plans WHERE run = ?", run_id)
         return msgspec.json.decode(data, type=RunPlan) if data else None
 
     def put(self, plan: RunPlan) -> None:
         sql = "INSERT OR REPLACE INTO plans VALUES (?, ?)"
-        self._database.execute(sql, plan.run.id, msgspec.json.encode(plan))
+        self.database.execute(sql, plan.run.id, msgspec.json.encode(plan))
 
     def remove(self, run_id: str) -> None:
-        self._database.execute("DELETE FROM plans WHERE run = ?", run_id)
+        self.database.execute("DELETE FROM plans WHERE run = ?", run_id)
 
 
-class Spending:
+class Spending(Queries):
     """The cost of each attempt, on the day that it ended."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def add(self, run: Run, at: datetime, cost_usd: float) -> None:
         sql = "INSERT INTO spending VALUES (?, ?, ?, ?)"
-        self._database.execute(sql, run.project, run.routine, at, cost_usd)
+        self.database.execute(sql, run.project, run.routine, at, cost_usd)
 
     def since(self, moment: datetime, spender: tuple[str, str] | None = None) -> float:
         """In all, or by one project's routine."""
         sql = "SELECT total(cost_usd) FROM spending WHERE at >= ?"
         if spender is None:
-            return float(self._database.value(sql, moment))
+            return float(self.database.value(sql, moment))
         sql += " AND project = ? AND routine = ?"
-        return float(self._database.value(sql, moment, *spender))
+        return float(self.database.value(sql, moment, *spender))
 
     def remove_before(self, moment: datetime) -> None:
-        self._database.execute("DELETE FROM spending WHERE at < ?", moment)
+        self.database.execute("DELETE FROM spending WHERE at < ?", moment)
 
 
 class Mark(StrEnum):
@@ -175,30 +204,27 @@ class Mark(StrEnum):
     REFUSED = "refused"
 
 
-class Marks:
+class Marks(Queries):
     """Single values, for the whole user or for one switch."""
 
     _BY_KEY = "project = ? AND routine = ? AND name = ?"
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
     def get(self, mark: Mark, kind: type[Value], switch: Switch | None = None) -> Value | None:
         sql = f"SELECT value FROM marks WHERE {self._BY_KEY}"
-        data = self._database.value(sql, *self._key(mark, switch))
+        data = self.database.value(sql, *self._key(mark, switch))
         return msgspec.json.decode(data, type=kind) if data else None
 
     def set(self, mark: Mark, value: object, switch: Switch | None = None) -> None:
         """None removes it."""
         key = self._key(mark, switch)
         if value is None:
-            self._database.execute(f"DELETE FROM marks WHERE {self._BY_KEY}", *key)
+            self.database.execute(f"DELETE FROM marks WHERE {self._BY_KEY}", *key)
         else:
             sql = "INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?)"
-            self._database.execute(sql, *key, msgspec.json.encode(value))
+            self.database.execute(sql, *key, msgspec.json.encode(value))
 
     def remove_project(self, project: str) -> None:
-        self._database.execute("DELETE FROM marks WHERE project = ?", project)
+        self.database.execute("DELETE FROM marks WHERE project = ?", project)
 
     @staticmethod
     def _key(mark: Mark, switch: Switch | None) -> tuple[str, str, str]:

@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import FileIO
 
+from routines_runner.context import Context
 from routines_runner.models.runs import Run, new_run_id
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.scheduling.claiming import start_ready
-from routines_runner.scheduling.context import Context
+from routines_runner.scheduling.claim import start_ready
 from routines_runner.settings import Settings, reload_settings
 from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.state import Store
 from routines_runner.supervisor import recovery
-from routines_runner.supervisor.launching import launch
-from routines_runner.system import clock, journal, locks, paths
+from routines_runner.supervisor.launch import launch
+from routines_runner.system import clock, daemon_log, locks, paths
 from routines_runner.system.processes import python_module, spawn_detached
 
 _POLL_SECONDS = 0.05
@@ -72,11 +72,10 @@ def is_over(run: Run) -> bool:
 
 
 def _attend_in_background(caller: str) -> None:
-    journal.to_stderr()
-    store = Store()
-    project = store.projects.get(store.runs.of_caller(caller)[0].project)
-    assert project
-    ctx = Context.of(store, project, reload_settings(Settings()), clock.now())
+    daemon_log.to_stderr()
+    store, settings = Store(), reload_settings(Settings())
+    ctx = Context.by_id(store, store.runs.of_caller(caller)[0].project, settings, clock.now())
+    assert ctx
     for _ in attend(ctx, caller, _DETACHED_POLL_SECONDS):
         pass
     paths.caller_lock(caller).unlink()

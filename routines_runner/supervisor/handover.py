@@ -1,16 +1,15 @@
-"""Readying an attempt for a worker, which sees only what is on the project's remote."""
+"""Push what a worker needs to the remote, and leave the attempt to the coordinator."""
 
 from contextlib import closing
 from pathlib import Path
 
 from routines_runner.models.fleet import Handover
-from routines_runner.models.plan import RunPlan
-from routines_runner.repo import exchange, remotes
+from routines_runner.models.plan import RunPlan, setup_failed
+from routines_runner.repo import remotes, transfer
 from routines_runner.repo.names import run_ref
+from routines_runner.reports.outbox import OUTBOUND_OFF
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.log import RunLog
-from routines_runner.run.stops import setup_failed
-from routines_runner.scheduling.outbox import OUTBOUND_OFF
 
 
 def hand_over(plan: RunPlan, folder: AttemptFolder) -> None:
@@ -20,11 +19,11 @@ def hand_over(plan: RunPlan, folder: AttemptFolder) -> None:
     if not plan.settings.outbound:
         raise setup_failed(f"A worker has to push its result, and {OUTBOUND_OFF}.")
     remote = remotes.remote_for(project, start.base)
-    url = exchange.public_url(project, remote)
+    url = transfer.public_url(project, remote)
     if url is None:
         raise setup_failed(f"`runs_on` needs a remote for workers to clone; add `{remote}`.")
     # The runner's own commits are its to send. A person's unpushed branch is not.
-    if not run.request.start_commit and not exchange.remote_has(project, remote, start.base_commit):
+    if not run.request.start_commit and not transfer.remote_has(project, remote, start.base_commit):
         raise setup_failed(
             f"{remote} lacks {start.base_commit[:10]}, the tip of {start.base}, so no worker can "
             f"start from it; push {start.base}, or set `base: {remote}/{start.base}`."
@@ -39,5 +38,5 @@ def hand_over(plan: RunPlan, folder: AttemptFolder) -> None:
         run_ref(run.id, f"{run.attempts}-{n}"): c for n, c in given.items() if isinstance(c, str)
     }
     with closing(RunLog(project, run.log)):  # which finds out now if it cannot be written
-        exchange.offer(project, remote, refs)
-    folder.write_handover(Handover(remote, url, Path(run.log).stat().st_size))
+        transfer.offer(project, remote, refs)
+    folder.handover.write(Handover(remote, url, Path(run.log).stat().st_size))

@@ -1,23 +1,21 @@
-"""Ending the runs whose process has died. None of them is replayed."""
+"""End the runs whose process has died. None of them is run again."""
 
 import logging
 from contextlib import suppress
 
-from routines_runner.models.plan import RunResult
-from routines_runner.models.runs import Reason, Run, Status, cancelled, failed
+from routines_runner.context import Context
+from routines_runner.models.plan import interrupted
+from routines_runner.models.runs import Run, Status, cancelled
 from routines_runner.run.attempt import conclude
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.scheduling.context import Context
-from routines_runner.scheduling.ending import end_run
+from routines_runner.scheduling.end import end_run
 from routines_runner.settings import Settings
 from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.state import Store
 from routines_runner.supervisor.supervise import finish
 from routines_runner.system import clock, locks, paths
 
-_INTERRUPTED = failed(
-    Reason.INTERRUPTED, "Its supervisor died, as in a crash or a reboot. It was not run again."
-)
+_INTERRUPTED = interrupted("Its supervisor died, as in a crash or a reboot")
 _ABANDONED = cancelled(None, "The `routines trigger` that was waiting to start it has gone.")
 
 _log = logging.getLogger(__name__)
@@ -41,15 +39,15 @@ def recover_all(store: Store, settings: Settings) -> None:
 def recover(store: Store, settings: Settings, run: Run) -> None:
     if run.status is Status.RUNNING:
         _recover_attempt(store, settings, run)
-    elif project := store.projects.get(run.project):
+    elif ctx := Context.by_id(store, run.project, settings, clock.now()):
         with store.transaction():
             if store.runs.get(run.id) == run:
-                end_run(Context.of(store, project, settings, clock.now()), run, _ABANDONED)
+                end_run(ctx, run, _ABANDONED)
 
 
 def _recover_attempt(store: Store, settings: Settings, run: Run) -> None:
     folder = AttemptFolder(run)
-    if settings.fleet and folder.read_handover():  # it goes on, and a coordinator will pick it up
+    if settings.fleet and folder.handover.read():  # it goes on, and a coordinator will pick it up
         return
     lock = folder.try_lock()
     if lock is None:
@@ -59,10 +57,10 @@ def _recover_attempt(store: Store, settings: Settings, run: Run) -> None:
         if plan is None or plan.run.attempts != run.attempts:  # it was settled a moment ago
             folder.remove()
             return
-        if settings.fleet and folder.read_handover():  # just now
+        if settings.fleet and folder.handover.read():  # just now
             return
-        result = folder.read_result()
+        result = folder.result.read()
         if result is None:
             _log.warning("run %s of %s lost its supervisor", run.id, run.routine)
-            result = conclude(plan, folder, RunResult(outcome=_INTERRUPTED))
+            result = conclude(plan, folder, _INTERRUPTED)
         finish(store, plan, folder, result)

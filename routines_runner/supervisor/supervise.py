@@ -5,27 +5,30 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from routines_runner import retention
+from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
-from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.memory import current_commit, recall
+from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
 from routines_runner.models.runs import Outcome, Reason, Status, skipped
-from routines_runner.run import attempt, screening
+from routines_runner.proposals.start import choose_start
+from routines_runner.reports import outbox
+from routines_runner.reports.registry import refresh_registry
+from routines_runner.run import attempt, gates
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.run.stops import Stop, setup_failed
-from routines_runner.scheduling import briefing, items, outbox, retention
-from routines_runner.scheduling.context import Context
-from routines_runner.scheduling.overview import refresh_registry
-from routines_runner.scheduling.settling import settle
+from routines_runner.scheduling import items
+from routines_runner.scheduling.settle import settle
 from routines_runner.settings import reload_settings
 from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.state import Store
 from routines_runner.supervisor.handover import hand_over
-from routines_runner.system import clock, journal, paths, presence, processes
+from routines_runner.system import clock, daemon_ipc, daemon_log, paths, processes
 
 _log = logging.getLogger(__name__)
 
 
 def supervise(run_id: str) -> None:
-    journal.to_stderr()
+    daemon_log.to_stderr()
     store = Store()
     plan = store.plans.get(run_id)
     assert plan, f"run {run_id} was not claimed"
@@ -46,7 +49,7 @@ def supervise(run_id: str) -> None:
         fault = f"The runner met a fault ({type(error).__name__}); see {paths.daemon_log()}."
         result = attempt.conclude(plan, folder, setup_failed(fault).result)
     with suppress(OSError):  # with the disk full, the state file may still have room
-        folder.write_result(result)
+        folder.result.write(result)
     finish(store, plan, folder, result)
 
 
@@ -57,7 +60,7 @@ def finish(store: Store, plan: RunPlan, folder: AttemptFolder, result: RunResult
     try:
         retention.trim_logs(ctx, plan.run.routine)
         outbox.deliver_pending(store, ctx.settings)
-        if not presence.daemon_runs():
+        if not daemon_ipc.daemon_runs():
             with suppress(OSError):  # the run says so if the folder cannot be written
                 refresh_registry(ctx)
     finally:
@@ -69,12 +72,12 @@ def _prepare(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> tuple[RunPla
     routine = plan.routine
     try:
         if not plan.run.request.screened:
-            plan = _screen(ctx, plan, folder)
+            plan = _run_gates(ctx, plan, folder)
         if routine.worktree:
-            plan = replace(plan, start=briefing.choose_start(ctx, plan))
-        plan = replace(plan, memory=briefing.recall(ctx, plan))
+            plan = replace(plan, start=choose_start(ctx, plan))
+        plan = replace(plan, memory=recall(ctx, plan))
         if routine.memory:
-            ctx.store.runs.update(plan.run, base_commit=briefing.current_commit(plan))
+            ctx.store.runs.update(plan.run, base_commit=current_commit(plan))
         if routine.worktree or routine.for_each:
             ctx.store.plans.put(plan)  # recovery needs the start and the item
         if plan.run.runs_on:
@@ -89,15 +92,15 @@ def _prepare(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> tuple[RunPla
     return plan, None
 
 
-def _screen(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> RunPlan:
+def _run_gates(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> RunPlan:
     routine, runs = plan.routine, ctx.store.runs
     if routine.gate and not plan.run.request.force and plan.run.request.gate_output is None:
-        output, doubt = screening.pass_gate(plan, folder, routine.gate)
+        output, doubt = gates.pass_gate(plan, folder, routine.gate)
         request = replace(plan.run.request, gate_output=output)
         plan = replace(plan, run=runs.update(plan.run, request=request, diagnostics=doubt))
     if routine.for_each:
-        listed = screening.list_items(plan, folder, routine.for_each)
-        run = items.share_out(ctx, runs.fresh(plan.run), listed)
+        listed = gates.list_items(plan, folder, routine.for_each)
+        run = items.claim_items(ctx, runs.fresh(plan.run), listed)
         if run is None:
             raise Stop(skipped(Reason.GATE, "No work: `for_each` listed no new item."))
         plan = replace(plan, run=run)

@@ -1,7 +1,11 @@
 """The wall clock, and times as people read them."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from typing import TypeVar
+
+Found = TypeVar("Found")
 
 
 def now() -> datetime:
@@ -24,3 +28,11 @@ def stamps(moments: Sequence[datetime]) -> list[str]:
 
 def start_of_day(moment: datetime) -> datetime:
     return datetime.combine(moment.astimezone().date(), datetime.min.time()).astimezone(UTC)
+
+
+def wait_for(condition: Callable[[], Found], seconds: float) -> Found:
+    """Poll until the condition gives something true, or the time is up. Return what it gave."""
+    deadline = time.monotonic() + seconds
+    while not (found := condition()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return found

@@ -1,13 +1,13 @@
 """File locks. The kernel frees one when its holder dies, so a held lock proves a live process."""
 
 import fcntl
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path
 
 from routines_runner.errors import RoutinesError
+from routines_runner.system.clock import wait_for
 
 
 def try_lock(path: Path, kind: int = fcntl.LOCK_EX) -> FileIO | None:
@@ -32,10 +32,7 @@ def is_locked(path: Path) -> bool:
 
 
 def wait_for_lock(path: Path, seconds: float) -> FileIO | None:
-    deadline = time.monotonic() + seconds
-    while not (file := try_lock(path)) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return file
+    return wait_for(lambda: try_lock(path), seconds)
 
 
 @contextmanager

@@ -14,6 +14,8 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 from routines_runner.system import paths
 
@@ -25,6 +27,18 @@ _SWEEP_SECONDS = 10
 def python_module(module: str, *arguments: str) -> list[str]:
     # -P keeps a project's own modules off the import path.
     return [sys.executable, "-P", "-m", module, *arguments]
+
+
+def run_program(
+    argv: Sequence[str],
+    seconds: float,
+    env: Mapping[str, str] | None = None,
+    cwd: Path = Path("/"),
+    stdin: str = "",
+) -> subprocess.CompletedProcess[str]:
+    """Run a short-lived program and capture its output. Raises OSError or `TimeoutExpired`."""
+    text: dict[str, Any] = {"encoding": "utf-8", "errors": "replace", "capture_output": True}
+    return subprocess.run(argv, env=env, cwd=cwd, input=stdin, timeout=seconds, check=False, **text)
 
 
 def spawn_detached(

@@ -1,5 +1,6 @@
 """Making other people's text safe to show."""
 
+import hashlib
 import json
 import re
 from collections.abc import Iterable
@@ -34,6 +35,10 @@ def tail(text: str, size: int) -> str:
 
 def last_line(text: str) -> str:
     return one_line(clean(text).strip().rpartition("\n")[2])
+
+
+def hashed(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
 def counted(count: int, noun: str) -> str:

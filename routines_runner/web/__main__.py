@@ -11,7 +11,7 @@ from routines_runner.errors import RoutinesError
 from routines_runner.operations import web_access
 from routines_runner.settings import load_settings
 from routines_runner.store.state import Store
-from routines_runner.system import journal
+from routines_runner.system import daemon_log
 from routines_runner.web import server
 
 _log = logging.getLogger("routines_runner.web")
@@ -24,7 +24,7 @@ def _stop_with_stdin() -> None:
 
 
 def main() -> None:
-    journal.to_stderr()
+    daemon_log.to_stderr()
     threading.Thread(target=_stop_with_stdin, daemon=True).start()
     while web_access.running_at():  # in a terminal; this takes over when that one stops
         time.sleep(1)

@@ -9,27 +9,19 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.errors import JSON_ERRORS, RoutinesError, UsageError
 from routines_runner.models.records import Delivery
 from routines_runner.models.runs import Run
-from routines_runner.operations import (
-    administration,
-    describing,
-    inbox,
-    later,
-    pausing,
-    review,
-    switching,
-    triggering,
-    web_access,
-)
-from routines_runner.operations.reading_json import JSON_ERRORS
+from routines_runner.operations import administration, inbox, manual_runs, review, switches
+from routines_runner.operations.descriptions import powers, who_pays
+from routines_runner.operations.later import trigger_later
+from routines_runner.operations.web_access import log_out_everywhere
 from routines_runner.system import clock
 from routines_runner.system.text import counted
-from routines_runner.web.links import run_url
+from routines_runner.triggers.later import parse_when
 from routines_runner.web.proposals import proposal_as_seen
 from routines_runner.web.rendering import when_it_fires
-from routines_runner.web.site import named_routine, named_run, read_body, site_of
+from routines_runner.web.site import named_routine, named_run, read_body, run_url, site_of
 
 _BODY_BYTES = 8_000_000
 
@@ -77,16 +69,16 @@ def action(fields: type[Fields]) -> Callable[[Callable[[Request, Fields], Struct
 @action(Nothing)
 def enable(request: Request, _: Nothing) -> Done:
     ctx, name = named_routine(request)
-    enabled = switching.enable(ctx, name)
+    enabled = switches.enable(ctx, name)
     lines = [f"{enabled.definition.name} is on. {when_it_fires(enabled.switch.armed)}."]
     if enabled.differs_on_disk:
         lines.append(f"The file on disk differs. Automatic runs use {enabled.definition.origin}.")
     if enabled.newly_allowed:
         lines.append(f"Newly allowed: {'; '.join(enabled.newly_allowed)}.")
     routine = enabled.definition.valid()
-    lines += describing.powers(routine)
+    lines += powers(routine)
     if routine.is_agent or routine.runs_on:
-        lines.append(describing.who_pays(routine, ctx.settings, enabled.switch.search_path))
+        lines.append(who_pays(routine, ctx.settings, enabled.switch.search_path))
     if enabled.warmup:
         lines.append("A warmup run, which is a real one, starts in a minute.")
     return Done("\n".join(lines))
@@ -95,7 +87,7 @@ def enable(request: Request, _: Nothing) -> Done:
 @action(Nothing)
 def disable(request: Request, _: Nothing) -> Done:
     ctx, name = named_routine(request)
-    dropped = switching.disable(ctx, name)
+    dropped = switches.disable(ctx, name)
     cancelled = f"; {counted(len(dropped), 'queued run')} cancelled" if dropped else ""
     return Done(f"{name} is off{cancelled}.")
 
@@ -105,17 +97,17 @@ def trigger(request: Request, start: Start) -> Done:
     ctx, name = named_routine(request)
     routine = ctx.library.require(name).valid()
     inputs = {key: value for key, value in start.inputs.items() if value != routine.inputs.get(key)}
-    asked = triggering.make_request(routine, inputs, start.text)
+    asked = manual_runs.make_request(routine, inputs, start.text)
     if start.when is None:
-        return Done(go=run_url(triggering.trigger_detached(ctx, routine, asked).id))
-    run = later.trigger_later(ctx, routine, asked, later.parse_when(start.when, ctx.now))
+        return Done(go=run_url(manual_runs.trigger_detached(ctx, routine, asked).id))
+    run = trigger_later(ctx, routine, asked, parse_when(start.when, ctx.now))
     return Done(f"{name} runs once, on {clock.stamp(run.due_at)}.")
 
 
 @action(Nothing)
 def cancel(request: Request, _: Nothing) -> Done:
     ctx, run = named_run(request)
-    [run] = triggering.cancel(ctx, run.id)
+    [run] = manual_runs.cancel(ctx, run.id)
     return Done("The run is cancelled." if run.ended else "The run was asked to stop.")
 
 
@@ -139,21 +131,17 @@ def deny(request: Request, _: Nothing) -> Done:
 
 @action(Verdict)
 def accept(request: Request, verdict: Verdict) -> Done:
-    ctx, proposal = proposal_as_seen(request, verdict.seen)
-    done = review.accept(
-        ctx, proposal.routine, proposal.item, squash=verdict.squash, seen=verdict.seen
-    )
-    merged = f"Merged {proposal.branch} as {done.commit[:10]}."
+    ctx, shown = proposal_as_seen(request, verdict.seen)
+    done = review.accept(ctx, shown.routine, shown.item, squash=verdict.squash, seen=verdict.seen)
+    merged = f"Merged {shown.branch} as {done.commit[:10]}."
     return Done("\n".join([merged, *done.remarks]), "/inbox")
 
 
 @action(Verdict)
 def reject(request: Request, verdict: Verdict) -> Done:
-    ctx, proposal = proposal_as_seen(request, verdict.seen)
-    done = review.reject(
-        ctx, proposal.routine, proposal.item, reason=verdict.reason, seen=verdict.seen
-    )
-    dropped = f"Rejected {proposal.branch}, which was at {done.commit[:10]}."
+    ctx, shown = proposal_as_seen(request, verdict.seen)
+    done = review.reject(ctx, shown.routine, shown.item, reason=verdict.reason, seen=verdict.seen)
+    dropped = f"Rejected {shown.branch}, which was at {done.commit[:10]}."
     return Done("\n".join([dropped, *done.remarks]), "/inbox")
 
 
@@ -171,11 +159,11 @@ def start_daemon(request: Request, _: Nothing) -> Done:
 
 @action(Nothing)
 def resume(request: Request, _: Nothing) -> Done:
-    pausing.resume(site_of(request).store, clock.now())
+    administration.resume(site_of(request).store, clock.now())
     return Done("Automatic runs are resumed.")
 
 
 @action(Nothing)
 def log_out(request: Request, _: Nothing) -> Done:
-    web_access.log_out_everywhere(site_of(request).store)
+    log_out_everywhere(site_of(request).store)
     return Done(go="/")

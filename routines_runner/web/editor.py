@@ -4,17 +4,17 @@ from msgspec import Struct
 from starlette.requests import Request
 from starlette.responses import Response
 
+from routines_runner.context import Context
 from routines_runner.definition.document import parse_document
 from routines_runner.definition.rewriting import written_values
 from routines_runner.engines import ENGINES
 from routines_runner.errors import UsageError
-from routines_runner.operations import authoring, describing, editing
-from routines_runner.scheduling.context import Context
-from routines_runner.scheduling.overview import drift, excess
+from routines_runner.operations import descriptions, routine_files
+from routines_runner.operations.pages import editor
+from routines_runner.reports.overview import describe_drift, describe_excess
 from routines_runner.web.actions import Done, action
-from routines_runner.web.links import routine_url
 from routines_runner.web.rendering import page, render
-from routines_runner.web.site import named_project, named_routine, site_of
+from routines_runner.web.site import named_project, named_routine, routine_url, site_of
 
 _PLACEHOLDER_NAME = "new routine"
 _PRESETS = {
@@ -50,22 +50,22 @@ def new(request: Request) -> Response:
     if not projects:
         raise UsageError("no project is known yet; run `routines web` inside a repository")
     chosen = [ctx for ctx in projects if ctx.project.id == request.query_params.get("project")]
-    text = editing.changed(authoring.STARTER, {"description": ""})
+    text = editor.changed(routine_files.STARTER, {"description": ""})
     return _editor(request, (chosen or projects)[0], projects, Draft("", text))
 
 
 def edit(request: Request) -> Response:
     ctx, name = named_routine(request)
-    opened = editing.open_file(ctx.library, name)
+    opened = editor.open_file(ctx.library, name)
     return _editor(request, ctx, [ctx], Draft(name, opened.text, version=opened.version))
 
 
 @action(Draft)
 def preview(request: Request, draft: Draft) -> Preview:
-    ctx, text = named_project(request), editing.changed(draft.text, draft.changes)
+    ctx, text = named_project(request), editor.changed(draft.text, draft.changes)
     name, is_new, bad_name = draft.name or _PLACEHOLDER_NAME, draft.version is None, None
     try:
-        definition = editing.review(ctx.library, name, text, is_new=is_new)
+        definition = editor.review(ctx.library, name, text, is_new=is_new)
     except UsageError as error:
         bad_name, definition = str(error), None
     routine = definition and definition.routine
@@ -73,21 +73,21 @@ def preview(request: Request, draft: Draft) -> Preview:
         "preview.html",
         bad_name=bad_name,
         definition=definition,
-        times=editing.next_times(ctx, definition) if definition else [],
-        powers=list(describing.powers(routine)) if routine else [],
+        times=editor.next_times(ctx, definition) if definition else [],
+        powers=list(descriptions.powers(routine)) if routine else [],
     )
     lines = [p.line for p in definition.errors if p.file == definition.file] if definition else []
-    values = written_values(text) | {editing.PROMPT: parse_document(text, "").body}
+    values = written_values(text) | {editor.PROMPT: parse_document(text, "").body}
     return Preview(text, values, lines, html)
 
 
 @action(Draft)
 def save(request: Request, draft: Draft) -> Done:
-    ctx, text = named_project(request), editing.changed(draft.text, draft.changes)
-    saved = editing.save(ctx, draft.name, text, draft.version)
+    ctx, text = named_project(request), editor.changed(draft.text, draft.changes)
+    saved = editor.save(ctx, draft.name, text, draft.version)
     lines = [f"Saved {saved.file}. Commit it when you are ready."]
     if switch := ctx.enabled_switch(saved.name):
-        lines += filter(None, [drift(switch, saved.valid()), excess(switch, saved.valid())])
+        lines += filter(None, [d(switch, saved.valid()) for d in (describe_drift, describe_excess)])
     else:
         lines.append("It is off until you switch it on.")
     return Done("\n".join(lines), routine_url(ctx.project.id, saved.name))

@@ -12,8 +12,8 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from routines_runner.errors import RoutinesError
-from routines_runner.models.credentials import LoginKind
 from routines_runner.operations import tokens, web_access
+from routines_runner.store.credentials import LoginKind
 from routines_runner.system import clock
 from routines_runner.web.failures import api_error, failure, refusal
 from routines_runner.web.site import Site, site_of

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 from msgspec import Struct
 
-from routines_runner.engines.base import Kind
+from routines_runner.engines.reader import Kind
 from routines_runner.run.log import PROMPT
 from routines_runner.system.text import clean, one_line
 

@@ -3,7 +3,8 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from routines_runner.operations import dashboard, describing, editing, looking, tokens, week, why
+from routines_runner.operations import descriptions, queries, tokens, why
+from routines_runner.operations.pages import dashboard, editor, week
 from routines_runner.system import clock
 from routines_runner.web.rendering import page
 from routines_runner.web.site import named_routine, number, site_of
@@ -25,16 +26,16 @@ def routines(request: Request) -> Response:
 
 def routine(request: Request) -> Response:
     ctx, name = named_routine(request)
-    overview = looking.show(ctx, name)
+    overview = queries.show(ctx, name)
     token = ctx.store.tokens.of_routine(ctx.project.id, name)
     recent = ctx.store.runs.history(ctx.project.id, name, 5 * _CHARTED_RUNS)
-    links_outside = editing.links_outside(ctx.library, name)
+    links_outside = editor.links_outside(ctx.library, name)
     return page(
         request,
         "routine.html",
         row=dashboard.Row(ctx, overview),
-        powers=list(describing.powers(overview.routine)) if overview.routine else [],
-        limits=overview.routine and describing.spending_limits(overview.routine),
+        powers=list(descriptions.powers(overview.routine)) if overview.routine else [],
+        limits=overview.routine and descriptions.spending_limits(overview.routine),
         why=why.why(ctx, name),
         links_outside=links_outside,
         editable=bool(ctx.library.disk.routine_files(name)) and not links_outside,

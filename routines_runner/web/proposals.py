@@ -5,11 +5,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.records import Proposal, Review
-from routines_runner.operations import dashboard, inbox, review
+from routines_runner.operations import inbox, review
+from routines_runner.operations.pages import dashboard
 from routines_runner.repo import branches
-from routines_runner.scheduling.context import Context
 from routines_runner.web import markup
 from routines_runner.web.rendering import page
 from routines_runner.web.site import named_project, number, site_of

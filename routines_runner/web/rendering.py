@@ -10,15 +10,16 @@ from starlette.responses import HTMLResponse
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.models.routine import Triggers
-from routines_runner.operations import dashboard, describing
+from routines_runner.operations import descriptions
+from routines_runner.operations.pages import dashboard
 from routines_runner.system import clock
 from routines_runner.system.text import clean, counted, dollars, one_line
-from routines_runner.web import links, markup
+from routines_runner.web import markup, site
 from routines_runner.web.site import site_of
 
 
 def when_it_fires(triggers: Triggers) -> str:
-    return _capital(describing.when(triggers))
+    return _capital(descriptions.when(triggers))
 
 
 def _capital(text: str) -> str:
@@ -57,7 +58,7 @@ _TEMPLATES.filters.update(
     when_it_fires=when_it_fires,
 )
 _TEMPLATES.globals.update(
-    routine_url=links.routine_url, run_url=links.run_url, proposal_url=links.proposal_url
+    routine_url=site.routine_url, run_url=site.run_url, proposal_url=site.proposal_url
 )
 
 

@@ -11,8 +11,9 @@ from starlette.responses import FileResponse, Response, StreamingResponse
 
 from routines_runner.errors import RoutinesError
 from routines_runner.models.runs import Status
-from routines_runner.operations import dashboard, excerpts, inbox, review, web_access
-from routines_runner.operations.triggering import waiting_for
+from routines_runner.operations import inbox, review, web_access
+from routines_runner.operations.manual_runs import waiting_for
+from routines_runner.operations.pages import dashboard, log_excerpt
 from routines_runner.system import clock
 from routines_runner.web import markup
 from routines_runner.web.proposals import DIFF_LINES
@@ -32,7 +33,7 @@ def run(request: Request) -> Response:
         except RoutinesError as error:
             diff_error = str(error)
     before = max(number(request, "before"), 0) or None
-    excerpt = excerpts.excerpt(ctx.project, run, before=before)
+    excerpt = log_excerpt.excerpt(ctx.project, run, before=before)
     pending = ctx.store.proposals.pending(run.project)
     return page(
         request,
@@ -44,7 +45,7 @@ def run(request: Request) -> Response:
         proposal=next((proposal for proposal in pending if proposal.run == run.id), None),
         diff=diff,
         diff_error=diff_error,
-        has_log=excerpts.log_file(ctx.project, run) is not None,
+        has_log=log_excerpt.log_file(ctx.project, run) is not None,
         excerpt=excerpt,
         blocks=markup.blocks(excerpt.text),
         is_latest=before is None,
@@ -53,7 +54,7 @@ def run(request: Request) -> Response:
 
 def log(request: Request) -> Response:
     ctx, run = named_run(request)
-    if file := excerpts.log_file(ctx.project, run):
+    if file := log_excerpt.log_file(ctx.project, run):
         response = FileResponse(
             file, media_type="text/plain", filename=file.name, stat_result=file.stat()
         )
@@ -84,7 +85,7 @@ class _Watch:
         pulse = dashboard.pulse(store, now)
         if self._run:
             ctx, run = self._run
-            excerpt = excerpts.excerpt(ctx.project, store.runs.fresh(run), after=self._offset)
+            excerpt = log_excerpt.excerpt(ctx.project, store.runs.fresh(run), after=self._offset)
             if excerpt.text:
                 html = render("output.html", blocks=markup.blocks(excerpt.text))
                 news += _event("output", html=html, start=excerpt.start, end=excerpt.end)

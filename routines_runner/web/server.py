@@ -1,7 +1,6 @@
 """The server's process: one per user, found by the address in its lock file."""
 
 import socket
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import urlsplit
@@ -10,12 +9,13 @@ import uvicorn
 from msgspec import Struct
 from starlette.applications import Starlette
 
+from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.operations import administration, web_access
-from routines_runner.scheduling.context import Context
 from routines_runner.settings import Settings, Web
 from routines_runner.store.state import Store
 from routines_runner.system import locks, paths
+from routines_runner.system.clock import wait_for
 from routines_runner.web.app import create_app
 from routines_runner.web.site import Site
 
@@ -91,9 +91,6 @@ def configuration(app: Starlette) -> uvicorn.Config:
 
 def _started_by_the_daemon(store: Store) -> str:
     administration.start_daemon(store)
-    deadline = time.monotonic() + _START_SECONDS
-    while not (address := web_access.running_at()):
-        if time.monotonic() > deadline:
-            raise RoutinesError(f"the daemon did not start the web view; see {paths.daemon_log()}")
-        time.sleep(0.05)
-    return address
+    if address := wait_for(web_access.running_at, _START_SECONDS):
+        return address
+    raise RoutinesError(f"the daemon did not start the web view; see {paths.daemon_log()}")

@@ -1,20 +1,21 @@
 """What the routes share: the state, the address, and finding what a URL names."""
 
 from collections.abc import Callable
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
+from routines_runner.context import Context
 from routines_runner.errors import UsageError
+from routines_runner.models.records import Proposal
 from routines_runner.models.runs import Run
-from routines_runner.operations.http_firing import TooLargeError
-from routines_runner.operations.projects import routine_name
+from routines_runner.operations.projects import known_projects, routine_name
 from routines_runner.repo.project import absence
-from routines_runner.scheduling.context import Context
 from routines_runner.settings import Settings, reload_settings
 from routines_runner.store.state import Store
 from routines_runner.system import clock
+from routines_runner.triggers.http import TooLargeError
 
 
 class Site:
@@ -36,15 +37,12 @@ class Site:
         return self._settings
 
     def projects(self) -> list[Context]:
-        settings, now = self.settings(), clock.now()
-        projects = sorted(self.store.projects.all(), key=lambda project: project.path)
-        return [Context.of(self.store, p, settings, now) for p in projects if not absence(p)]
+        return [c for c in known_projects(self.store, self.settings()) if not absence(c.project)]
 
     def project(self, project_id: str) -> Context:
-        project = self.store.projects.get(project_id)
-        if project is None:
-            raise HTTPException(404, "there is no such project; run `routines web` in it")
-        return Context.of(self.store, project, self.settings(), clock.now())
+        if ctx := Context.by_id(self.store, project_id, self.settings(), clock.now()):
+            return ctx
+        raise HTTPException(404, "there is no such project; run `routines web` in it")
 
 
 def site_of(request: Request) -> Site:
@@ -94,3 +92,15 @@ async def read_body(request: Request, limit: int) -> bytes:
     except ClientDisconnect:
         raise UsageError("the connection closed before the body ended") from None
     return bytes(body)
+
+
+def routine_url(project: str, name: str) -> str:
+    return f"/projects/{project}/routines/{quote(name, safe='')}"
+
+
+def run_url(run_id: str) -> str:
+    return f"/runs/{run_id}"
+
+
+def proposal_url(proposal: Proposal) -> str:
+    return f"/projects/{proposal.project}/proposals/{proposal.id}"

@@ -7,12 +7,11 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from routines_runner.errors import UsageError
-from routines_runner.operations import http_firing, webhooks
-from routines_runner.operations.reading_json import JSON_ERRORS
+from routines_runner.errors import JSON_ERRORS, UsageError
+from routines_runner.operations.http import callers, webhook
 from routines_runner.system import clock
-from routines_runner.web.links import run_url
-from routines_runner.web.site import read_body, site_of
+from routines_runner.triggers import http
+from routines_runner.web.site import read_body, run_url, site_of
 
 _FIRE_BYTES = 1_000_000  # the longest text, with each character escaped
 _WEBHOOK_BYTES = 5_000_000
@@ -26,7 +25,7 @@ async def fire(request: Request) -> Response:
     site, headers = site_of(request), request.headers
     scheme, _, token = headers.get("authorization", "").partition(" ")
     ctx, name = await run_in_threadpool(
-        http_firing.authenticate,
+        callers.by_token,
         site.store,
         site.settings(),
         clock.now(),
@@ -35,7 +34,7 @@ async def fire(request: Request) -> Response:
     )
     text = _text_of(await read_body(request, _FIRE_BYTES))
     key = headers.get("idempotency-key")
-    run = await run_in_threadpool(http_firing.fire, ctx.at(clock.now()), name, text, key)
+    run = await run_in_threadpool(http.fire, ctx.at(clock.now()), name, text, key)
     return JSONResponse(
         {
             "type": "routine_fire",
@@ -59,7 +58,7 @@ def _text_of(body: bytes) -> str | None:
 def _deliver(request: Request, body: bytes) -> Response:
     site, headers = site_of(request), request.headers
     signature = headers.get("x-hub-signature-256", "")
-    ctx = webhooks.authenticate(
+    ctx = callers.by_signature(
         site.store, site.settings(), clock.now(), request.path_params["id"], body, signature
     )
     if "x-github-event" not in headers:
@@ -67,6 +66,6 @@ def _deliver(request: Request, body: bytes) -> Response:
     if headers.get("content-type", "").startswith("application/x-www-form-urlencoded"):
         body = parse_qs(body.decode(errors="replace")).get("payload", [""])[0].encode()
     delivery = headers.get("x-github-delivery")
-    receipt = webhooks.deliver(ctx, headers["x-github-event"], delivery, body)
+    receipt = webhook.deliver(ctx, headers["x-github-event"], delivery, body)
     # GitHub marks a delivery as failed by its status, and offers to send it again.
     return JSONResponse(msgspec.to_builtins(receipt), 429 if receipt.refused else 200)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from routines_runner.operations import switching
+from routines_runner.operations import switches
 from routines_runner.operations.projects import open_project, registered
 from routines_runner.system import clock
 from tests.support import isolation
@@ -55,7 +55,7 @@ def project_with(root, count, now=None, **keys):
     with ctx.store.transaction():
         for name in ctx.library.names():
             routine = ctx.library.require(name).valid()
-            switching.arm(ctx, routine, routine.triggers, pin=False)
+            switches.arm(ctx, routine, routine.triggers, pin=False)
     ctx.store.database.close()
     return repo
 

@@ -6,7 +6,7 @@ import time
 from datetime import datetime
 
 from routines_runner.store.state import Store
-from routines_runner.system import presence
+from routines_runner.system import daemon_ipc
 from tests.benchmarks import bench, schedulers
 from tests.support.repo import Repo
 from tests.support.waiting import eventually
@@ -59,7 +59,7 @@ def measure(routines, projects, rows):
         subprocess.run(
             bench.command_in(repos[0], "daemon", "start"), check=True, capture_output=True
         )
-        [memory], [cpu] = bench.idle_cost([presence.daemon_pid()])
+        [memory], [cpu] = bench.idle_cost([daemon_ipc.daemon_pid()])
         times.append(start_delay(folder))
     return [*(f"{ms:,.0f} ms" for ms in times), f"{memory:.0f} MiB", f"{cpu:.3f} s"]
 

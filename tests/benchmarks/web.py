@@ -8,10 +8,11 @@ from datetime import timedelta
 
 from playwright.sync_api import sync_playwright
 
-from routines_runner.models.runs import Run, Status, Trigger
-from routines_runner.operations import switching
+from routines_runner.models.runs import Run, Status
+from routines_runner.models.triggers import Trigger
+from routines_runner.operations import switches
 from routines_runner.system import clock
-from routines_runner.web.links import routine_url
+from routines_runner.web.site import routine_url
 from tests.benchmarks import bench
 from tests.support.repo import Repo
 from tests.support.world import World
@@ -35,7 +36,7 @@ def populate(world):
     ctx = world.ctx
     with world.store.transaction():
         for routine in (ctx.library.require(name).valid() for name in names):
-            switching.arm(ctx, routine, routine.triggers, pin=False)
+            switches.arm(ctx, routine, routine.triggers, pin=False)
         for number in range(RUNS):
             at = world.now - timedelta(seconds=6 * (RUNS - number))
             run = Run(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from routines_runner.system import presence
+from routines_runner.system import daemon_ipc
 from tests.support.fleet import Fleet
 from tests.support.processes import HOLD, processes_of, supervisor_of
 from tests.support.repo import log_of
@@ -71,8 +71,8 @@ def test_a_run_outlives_a_restart_of_the_coordinator_and_of_the_server(fleet, re
     eventually(lambda: not fleet.status())
     fleet.server.start()
     eventually(fleet.status)
-    os.kill(presence.daemon_pid(), signal.SIGKILL)
-    eventually(lambda: not presence.daemon_runs())
+    os.kill(daemon_ipc.daemon_pid(), signal.SIGKILL)
+    eventually(lambda: not daemon_ipc.daemon_runs())
     (fleet.home("one") / "go").touch()
     eventually(lambda: not processes_of(run["id"]))
     repo.routines("daemon", "start")

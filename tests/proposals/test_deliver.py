@@ -4,7 +4,7 @@ import json
 import os
 from datetime import UTC, datetime, timedelta
 
-from routines_runner.operations.collecting import collect
+from routines_runner.operations.cleanup import clean_up
 from tests.proposals.job import BRANCH
 from tests.support.listener import Listener
 from tests.support.waiting import eventually
@@ -125,7 +125,7 @@ def test_closing_it_does_not_let_gc_take_what_was_never_pushed(job, repo, forge)
     configure("outbound = false")
     job.run("echo b > b")
     forge.set_state("CLOSED")
-    kept = collect(World(repo, datetime.now(UTC) + timedelta(days=1000)).ctx).kept
+    kept = clean_up(World(repo, datetime.now(UTC) + timedelta(days=1000)).ctx).kept
     assert (job.tip(), job.files(kept[0])) == ("", {"a": "a", "b": "b"})
 
 

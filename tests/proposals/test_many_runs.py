@@ -7,11 +7,11 @@ from contextlib import suppress
 import psutil
 
 from routines_runner.models.runs import Request
+from routines_runner.operations.manual_runs import queue_manual
 from routines_runner.operations.projects import open_project, registered
-from routines_runner.operations.triggering import queue_manual
-from routines_runner.scheduling.claiming import start_ready
+from routines_runner.scheduling.claim import start_ready
 from routines_runner.supervisor.caller import Caller
-from routines_runner.supervisor.launching import WarmLauncher
+from routines_runner.supervisor.launch import WarmLauncher
 from routines_runner.supervisor.recovery import recover_all
 from routines_runner.system import clock
 from tests.proposals.job import BRANCH, untouched, worktrees

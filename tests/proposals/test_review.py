@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from routines_runner.operations.collecting import collect
+from routines_runner.operations.cleanup import clean_up
 from tests.proposals.job import BRANCH, untouched
 from tests.support.world import World
 
@@ -131,7 +131,7 @@ def test_what_is_merged_by_hand_is_accepted_and_what_is_deleted_is_rejected(job,
 
 def collected(repo, days=1000, **options):
     later = datetime.now(UTC) + timedelta(days=days)
-    return collect(World(repo, later).ctx, **options)
+    return clean_up(World(repo, later).ctx, **options)
 
 
 def test_gc_removes_old_reviewed_refs_and_keeps_the_only_copy_of_other_work(job, repo):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from routines_runner.system import presence
+from routines_runner.system import daemon_ipc
 
 _KEPT_OUT = {"claude", "codex", "gemini", "opencode", "gh", "routines"}
 _KEPT_OUT |= {"systemctl", "loginctl", "launchctl", "notify-send", "osascript", "xdg-open", "open"}
@@ -47,7 +47,7 @@ def descendants():
 
 
 def stop_daemon():
-    if pid := presence.daemon_pid():
+    if pid := daemon_ipc.daemon_pid():
         os.kill(pid, signal.SIGTERM)
 
 

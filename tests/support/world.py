@@ -2,16 +2,16 @@
 
 from datetime import UTC, datetime, timedelta
 
+from routines_runner.context import Context
 from routines_runner.models.plan import RunResult, Usage
 from routines_runner.models.runs import Outcome, Reason, Status
-from routines_runner.operations import switching
+from routines_runner.operations import switches
 from routines_runner.operations.projects import open_project, registered
-from routines_runner.scheduling.claiming import start_ready
-from routines_runner.scheduling.context import Context
-from routines_runner.scheduling.firing import fire_due
-from routines_runner.scheduling.settling import settle
+from routines_runner.scheduling.claim import start_ready
+from routines_runner.scheduling.settle import settle
 from routines_runner.settings import load_settings
 from routines_runner.system import paths
+from routines_runner.triggers.schedule import fire_due
 
 START = datetime(2027, 1, 4, 8, 0, tzinfo=UTC)  # a Monday
 
@@ -45,7 +45,7 @@ class World:
     def arm(self, name="job", *, pin=False, **keys):
         self.write(name, **keys)
         routine = self.ctx.library.require(name).valid()
-        return switching.arm(self.ctx, routine, routine.triggers, pin=pin)[0]
+        return switches.arm(self.ctx, routine, routine.triggers, pin=pin)[0]
 
     def advance(self, **delta):
         """Jump ahead, as after a sleep, and do what the daemon would."""

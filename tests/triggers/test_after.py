@@ -1,6 +1,6 @@
 import pytest
 
-from routines_runner.scheduling.queueing import DEPTH_LIMIT
+from routines_runner.scheduling.queue import DEPTH_LIMIT
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from routines_runner.errors import UsageError
-from routines_runner.operations.later import parse_when
+from routines_runner.triggers.later import parse_when
 
 NEW_YORK = "America/New_York"
 BEFORE_SPRING = "2027-03-13T20:30-05:00"  # a Saturday, and already Sunday in UTC

@@ -1,10 +1,10 @@
-from routines_runner.scheduling import queueing
-from routines_runner.scheduling.commit_trigger import CommitListener
+from routines_runner.scheduling import queue
+from routines_runner.triggers.commit import CommitPoller
 from tests.support.repo import Repo
 
 
 def test_a_burst_fires_once_with_its_range_and_no_hook_is_installed(repo, crank):
-    hooks, listener = set(repo.root.glob(".git/hooks/*")), CommitListener()
+    hooks, listener = set(repo.root.glob(".git/hooks/*")), CommitPoller()
     crank.enable("r", command="true", on_commit="main")
     old = repo.git("rev-parse", "HEAD")
     for number in (1, 2, 3):
@@ -22,17 +22,17 @@ def test_other_paths_other_branches_and_a_rewind_do_not_fire(repo, crank):
     repo.commit({"docs/page": "1"})
     repo.git("switch", "-qc", "topic")
     repo.commit({"src/code": "1"})
-    crank.look(CommitListener(), "r")
+    crank.look(CommitPoller(), "r")
     assert repo.history("r") == []
     repo.git("branch", "-f", "main", "topic")
-    crank.look(CommitListener(), "r")
+    crank.look(CommitPoller(), "r")
     repo.git("branch", "-f", "main", "topic~")
-    crank.look(CommitListener(), "r")
+    crank.look(CommitPoller(), "r")
     assert [run["trigger"] for run in repo.history("r")] == ["commit"]
 
 
 def test_a_remote_branch_is_fetched_every_five_minutes(repo, crank, tmp_path):
-    origin, listener = Repo.create(tmp_path / "origin"), CommitListener()
+    origin, listener = Repo.create(tmp_path / "origin"), CommitPoller()
     repo.git("remote", "add", "origin", origin.root)
     crank.enable("r", command="true", on_commit="origin/main")
     head = repo.git("rev-parse", "HEAD")
@@ -49,12 +49,12 @@ def test_a_remote_branch_is_fetched_every_five_minutes(repo, crank, tmp_path):
 
 
 def test_a_routine_that_commits_to_its_own_branch_comes_to_a_stop(repo, crank, monkeypatch):
-    monkeypatch.setattr(queueing, "DEPTH_LIMIT", 1)
+    monkeypatch.setattr(queue, "DEPTH_LIMIT", 1)
     commit = "git -c user.name=r -c user.email=r@example.com commit --allow-empty -m Again"
     crank.enable("r", command=commit, on_commit="main")
     repo.commit({"file": "1"})
     for _ in range(3):
-        crank.look(CommitListener(), "r")
+        crank.look(CommitPoller(), "r")
         crank.turn()
     assert len(repo.history("r")) == 2
     assert "refused 1 event" in repo.routines("why", "r").out

@@ -1,7 +1,7 @@
 import pytest
 
-from routines_runner.scheduling import queueing
-from routines_runner.scheduling.file_trigger import FileListener
+from routines_runner.scheduling import queue
+from routines_runner.triggers.watch import FilePoller
 
 APPEND_TO_ALL = 'for f in inbox/*.md; do echo x >> "$f"; done'
 
@@ -13,7 +13,7 @@ def watch(repo, crank):
     def arm(body="", /, **keys):
         repo.commit({"inbox/a.md": "a", "inbox/old.md": "old"})
         crank.enable("r", body, **{"watch": ["inbox/*.md"], **keys})
-        listener = FileListener()
+        listener = FilePoller()
 
         def notice():
             crank.look(listener, "r")
@@ -37,7 +37,7 @@ def test_only_new_content_in_matching_files_fires(repo, watch):
 
 
 def test_a_burst_fires_once_when_it_is_over(repo, crank, watch):
-    notice, listener = watch(command="true"), FileListener()
+    notice, listener = watch(command="true"), FilePoller()
     for number in range(5):
         repo.write(f"inbox/{number}.md", "new")
         listener.look(crank.ctx(), crank.ctx().switch("r"))
@@ -151,7 +151,7 @@ def test_an_agents_writes_are_its_own_and_its_reads_are_not(repo, claude, crank,
 
 
 def test_two_routines_that_fire_each_other_come_to_a_stop(repo, crank, watch, monkeypatch):
-    monkeypatch.setattr(queueing, "DEPTH_LIMIT", 2)
+    monkeypatch.setattr(queue, "DEPTH_LIMIT", 2)
     notice = watch(command="true")
     crank.enable("answer", command="echo x >> inbox/a.md", after="r")
     repo.write("inbox/a.md", "changed")
@@ -164,8 +164,8 @@ def test_two_routines_that_fire_each_other_come_to_a_stop(repo, crank, watch, mo
 
 def test_events_queue_up_to_the_limit_and_the_rest_are_refused_aloud(repo, crank, watch, caplog):
     watch(command="true")
-    ctx, listener = crank.ctx(), FileListener()
-    for number in range(queueing.QUEUE_LIMIT + 2):
+    ctx, listener = crank.ctx(), FilePoller()
+    for number in range(queue.QUEUE_LIMIT + 2):
         repo.write("inbox/a.md", "x" * (number + 2))
         for _ in range(2):
             listener.look(ctx, ctx.switch("r"))

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from routines_runner.web.links import routine_url
+from routines_runner.web.site import routine_url
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from routines_runner.definition.rewriting import with_prompt, with_value, written_values
-from routines_runner.web.links import routine_url
+from routines_runner.web.site import routine_url
 
 FILE = """\
 ---

@@ -6,8 +6,8 @@ from datetime import timedelta
 
 import pytest
 
-from routines_runner.operations import http_firing
 from routines_runner.system import paths
+from routines_runner.triggers import http
 from tests.support.world import configure
 
 
@@ -111,11 +111,11 @@ def test_the_limit_is_configurable_and_its_hour_slides(world):
     configure("[web]\nfires_per_hour = 2")
     world.arm()
     for minutes in (0, 20):
-        http_firing.fire(world.ctx.at(world.now + timedelta(minutes=minutes)), "job", None)
-    with pytest.raises(http_firing.TooManyError) as refused:
-        http_firing.fire(world.ctx.at(world.now + timedelta(minutes=50)), "job", None)
+        http.fire(world.ctx.at(world.now + timedelta(minutes=minutes)), "job", None)
+    with pytest.raises(http.TooManyError) as refused:
+        http.fire(world.ctx.at(world.now + timedelta(minutes=50)), "job", None)
     assert refused.value.retry_after == 600
-    http_firing.fire(world.ctx.at(world.now + timedelta(minutes=60)), "job", None)
+    http.fire(world.ctx.at(world.now + timedelta(minutes=60)), "job", None)
     assert len(world.runs()) == 3
 
 

@@ -9,8 +9,9 @@ from urllib.parse import urlencode
 import pytest
 
 from routines_runner.models.github import Topic
-from routines_runner.operations import editing, github_events
+from routines_runner.operations.pages import editor
 from routines_runner.operations.projects import open_library
+from routines_runner.triggers import github
 from tests.support.repo import Repo, log_of
 from tests.support.world import configure
 
@@ -54,7 +55,7 @@ def deliver(repo, stranger):
 
 
 def defined(tmp_path, keys):
-    return editing.review(open_library(tmp_path), "x", f"---\n{keys}\n---\nGo.", is_new=True)
+    return editor.review(open_library(tmp_path), "x", f"---\n{keys}\n---\nGo.", is_new=True)
 
 
 def test_a_pull_request_runs_from_its_head_with_the_default_branchs_definition(
@@ -171,8 +172,8 @@ def test_past_the_hourly_limit_a_delivery_fails_so_that_it_can_be_sent_again(wor
 )
 def test_filters(tmp_path, test, holds):
     routine = defined(tmp_path, f"github:\n  events: pull_request\n  filters:\n    {test}").valid()
-    event = github_events.read_event(Topic.PULL_REQUEST, json.dumps(pull_request()).encode())
-    assert (github_events.objection(routine.triggers.github, event) is None) == holds
+    event = github.read_event(Topic.PULL_REQUEST, json.dumps(pull_request()).encode())
+    assert (github.objection(routine.triggers.github, event) is None) == holds
 
 
 def test_a_regex_that_never_finishes_is_given_up(world, deliver):

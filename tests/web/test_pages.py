@@ -7,10 +7,11 @@ from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
 from pathlib import Path
 
-from routines_runner.operations import dashboard, excerpts, inbox, week
+from routines_runner.operations import inbox
+from routines_runner.operations.pages import dashboard, log_excerpt, week
 from routines_runner.system import paths
 from routines_runner.web import markup
-from routines_runner.web.links import proposal_url, routine_url
+from routines_runner.web.site import proposal_url, routine_url
 from tests.support.repo import Repo
 from tests.support.world import World
 from tests.web.serving import serving
@@ -149,13 +150,13 @@ def test_a_proposal_that_grew_after_it_was_shown_is_not_accepted(world, user):
 def test_a_long_log_is_read_in_windows_that_leave_out_nothing(world, user):
     run, text = logged(world), "".join(f"12:00:00 out    línea {n}\n" for n in range(20_000))
     Path(run.log).write_text(text)
-    pieces = [excerpts.excerpt(world.project, run)]
+    pieces = [log_excerpt.excerpt(world.project, run)]
     while pieces[0].start:
-        pieces.insert(0, excerpts.excerpt(world.project, run, before=pieces[0].start))
+        pieces.insert(0, log_excerpt.excerpt(world.project, run, before=pieces[0].start))
     assert "".join(piece.text for piece in pieces) == text
     page = user.get(f"/runs/{run.id}").text
     assert "línea 19999" in page
-    assert len(page) < 1.2 * excerpts.WINDOW
+    assert len(page) < 1.2 * log_excerpt.WINDOW
     assert user.get(f"/runs/{run.id}/log").text == text
 
 

@@ -1,0 +1,75 @@
+"""import, export, mcp: the ways in from other tools, and out to them."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from routines_runner.cli.common import AsJson, Name, invocation, project
+from routines_runner.cli.output import fail_if, print_json, say, warn
+from routines_runner.errors import UsageError, command
+
+
+def import_routines(
+    cli: typer.Context,
+    path: Annotated[
+        Path | None, typer.Argument(help="A file or a folder; the usual places by default.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Convert Claude's scheduled tasks and GitHub Agentic Workflows. This arms nothing."""
+    from routines_runner.operations.importers.importer import import_tasks
+
+    results = import_tasks(project(cli), path and invocation(cli).folder / path)
+    if as_json:
+        print_json(results)
+    elif not results:
+        say("There is nothing to import in the usual places; give a file or a folder.")
+    for result in () if as_json else results:
+        if result.file:
+            say(f"Wrote {os.path.relpath(result.file)} from {result.source}.")
+            say(*(f"  Not carried over: {lost}" for lost in result.lost))
+        elif result.skipped:
+            say(f"Skipped {result.name}: {result.skipped}.")
+        else:
+            warn(f"Error: {result.source}: {result.error}")
+    if not as_json and any(result.file for result in results):
+        say("All are off. Read each, and stop the original before `routines enable NAME`.")
+    fail_if(any(result.error for result in results))
+
+
+def export(
+    cli: typer.Context,
+    name: Name,
+    github_actions: Annotated[
+        bool, typer.Option("--github-actions", help="Write a workflow in .github/workflows/.")
+    ] = False,
+    install_from: Annotated[
+        str | None,
+        typer.Option(metavar="SOURCE", help="Where pip finds this runner, such as a git+ address."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the workflow.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write a workflow that runs a routine while this machine is off."""
+    from routines_runner.operations.export.exporter import export_workflow
+
+    if not github_actions:
+        raise UsageError(f"say where to, as in {command('export', name, '--github-actions')}")
+    exported = export_workflow(project(cli), name, install_from=install_from, force=force)
+    if as_json:
+        print_json(exported)
+        return
+    say(f"Wrote {os.path.relpath(exported.file)}.")
+    say("It needs:", *(f"  - {need}" for need in exported.needs))
+    say("What differs there:", *(f"  - {difference}" for difference in exported.differences))
+
+
+def mcp(cli: typer.Context) -> None:
+    """Serve the routines to an agent, over MCP on standard input and output."""
+    from routines_runner.mcp.server import build_server
+
+    call = invocation(cli)
+    call.wants_notice = False
+    build_server(call.project.project.root, call.store).run()

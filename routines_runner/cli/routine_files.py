@@ -1,0 +1,96 @@
+"""new, init, catalog, check, schema."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from routines_runner.cli.common import AsJson, invocation, project
+from routines_runner.cli.layout import print_table
+from routines_runner.cli.output import fail_if, print_json, say, warn
+from routines_runner.definition.problems import Level
+from routines_runner.errors import command
+from routines_runner.operations import catalog, checks, project_setup, routine_files, schema
+from routines_runner.system.text import counted
+
+
+def new(
+    cli: typer.Context,
+    name: Annotated[str, typer.Argument(help="What to call it.")],
+    template: Annotated[
+        str | None,
+        typer.Option(
+            "--from",
+            metavar="TEMPLATE",
+            help="Copy one from `routines catalog`.",
+            autocompletion=catalog.names,
+        ),
+    ] = None,
+) -> None:
+    """Write a new routine file to edit and commit."""
+    ctx = project(cli)
+    texts = (
+        {name: routine_files.STARTER} if template is None else catalog.copies(ctx, template, name)
+    )
+    files = routine_files.add(ctx, texts)
+    first, *followers = (routine_files.name_at(ctx.library, file) for file in files)
+    them, trigger = "them" if followers else "it", command("trigger", first)
+    say(f"Wrote {', '.join(map(os.path.relpath, files))}. Edit {them} and commit {them}.")
+    if followers:
+        enable = " and ".join(command("enable", follower) for follower in followers)
+        say(f"Arm the later steps with {enable}, then start the first with {trigger}.")
+    else:
+        say(f"Try it with {trigger}, then arm it with {command('enable', first)}.")
+
+
+def init(
+    cli: typer.Context,
+    mcp: Annotated[bool, typer.Option("--mcp", help="Also add the server to .mcp.json.")] = False,
+) -> None:
+    """Set a repository up: a first routine, and a skill for Claude Code."""
+    ctx = project(cli)
+    for step in project_setup.set_up(ctx, mcp=mcp):
+        say(f"{step.verb} {os.path.relpath(step.file)}: {step.about}.")
+    say("Nothing is armed. `routines trigger NAME` tries a routine; `routines catalog` has more.")
+    if mcp and not shutil.which("routines"):
+        warn("`routines` is not on the PATH, where Claude Code will look for it.")
+
+
+def list_templates(as_json: AsJson = False) -> None:
+    """List the templates that `new --from` copies."""
+    templates = catalog.templates()
+    if as_json:
+        print_json(templates)
+    else:
+        print_table(("Template", "What it does"), ((t.name, t.description) for t in templates))
+
+
+def print_schema(as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True) -> None:
+    """Print the JSON Schema of a routine's frontmatter."""
+    print_json(schema.frontmatter_schema())
+
+
+def check(
+    cli: typer.Context,
+    names: Annotated[list[str] | None, typer.Argument(help="Only these routines.")] = None,
+    folder: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Check the files here, not the main checkout's."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find mistakes in the routine files. Exits 1 on an error."""
+    ctx = project(cli)
+    if folder:
+        ctx = routine_files.with_files_from(ctx, invocation(cli).folder / folder)
+    problems = checks.check(ctx, names or ())
+    errors = sum(problem.level is Level.ERROR for problem in problems)
+    if as_json:
+        print_json(problems)
+    else:
+        checked = counted(len(names or ctx.library.disk.names()), "routine")
+        found = f"{counted(errors, 'error')}, {counted(len(problems) - errors, 'warning')}"
+        say(*map(str, problems), f"Checked {checked}: {found if problems else 'no problems'}.")
+    fail_if(errors)

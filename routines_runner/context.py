@@ -1,0 +1,50 @@
+"""The store, one project's routines and the time, as one value that every decision is given."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from routines_runner.definition.library import Library
+from routines_runner.models.project import Project
+from routines_runner.models.runs import Run
+from routines_runner.models.switch import Switch
+from routines_runner.settings import Settings
+from routines_runner.store.state import Store
+
+
+class Context(Struct, frozen=True):
+    store: Store
+    library: Library
+    now: datetime
+
+    @classmethod
+    def of(cls, store: Store, project: Project, settings: Settings, now: datetime) -> "Context":
+        return cls(store, Library(project, settings), now)
+
+    @classmethod
+    def by_id(cls, store: Store, id: str, settings: Settings, now: datetime) -> "Context | None":
+        project = store.projects.get(id)
+        return cls.of(store, project, settings, now) if project else None
+
+    def at(self, now: datetime) -> "Context":
+        """The same project at a later time, with its files read afresh."""
+        return Context.of(self.store, self.project, self.settings, now)
+
+    @property
+    def project(self) -> Project:
+        return self.library.project
+
+    @property
+    def settings(self) -> Settings:
+        return self.library.settings
+
+    def switch(self, routine: str) -> Switch | None:
+        return self.store.switches.get(self.project.id, routine)
+
+    def enabled_switch(self, routine: str) -> Switch | None:
+        switch = self.switch(routine)
+        return switch if switch and switch.enabled else None
+
+    def switch_of(self, run: Run) -> Switch | None:
+        """The switch that started the run, or None if a person did."""
+        return self.switch(run.routine) if run.kind.automatic else None

@@ -1,0 +1,42 @@
+"""Store an attempt's assignment and read its log, on a worker."""
+
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from routines_runner.fleet.protocol import LIVE_LOG_BYTES, LOG_PIECE_BYTES, Assignment, LogPiece
+from routines_runner.repo import transfer
+from routines_runner.run.folder import AttemptFolder, JsonFile
+from routines_runner.settings import Settings
+from routines_runner.system import paths
+
+AREA = "assignments"  # not `attempts`, since a coordinator may share this state folder
+_LOG = "attempt.log"
+
+
+def folder_of(assignment: Assignment) -> AttemptFolder:
+    return AttemptFolder(assignment.plan.run, AREA)
+
+
+def for_this_machine(assignment: Assignment, url: str, settings: Settings) -> Assignment:
+    """With this machine's clone, log and settings in place of the coordinator's."""
+    run = replace(assignment.plan.run, log=str(folder_of(assignment).path / _LOG))
+    plan = replace(assignment.plan, run=run, project=transfer.cached_clone(url), settings=settings)
+    return replace(assignment, plan=plan, url=url)
+
+
+def assignment_file(folder: Path) -> JsonFile[Assignment]:
+    return JsonFile(folder / "assignment.json", Assignment)
+
+
+def read_log(attempt: str, offset: int | None = None) -> LogPiece:
+    """A piece from the offset on, or without one the log's end."""
+    try:
+        with (paths.state_folder(AREA) / Path(attempt).name / _LOG).open("rb") as file:
+            if offset is None:
+                start = file.seek(max(file.seek(0, os.SEEK_END) - LIVE_LOG_BYTES, 0))
+                return LogPiece(start, file.read(LIVE_LOG_BYTES))
+            return LogPiece(file.seek(offset), file.read(LOG_PIECE_BYTES))
+    except FileNotFoundError:
+        return LogPiece(offset or 0)

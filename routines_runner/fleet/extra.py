@@ -1,9 +1,0 @@
-"""Temporal's library is optional."""
-
-import importlib.util
-
-NEEDS_EXTRA = "the fleet needs Temporal's library; install routines with its `[fleet]` extra"
-
-
-def is_installed() -> bool:
-    return importlib.util.find_spec("temporalio") is not None

@@ -1,0 +1,55 @@
+"""The kinds of trigger. Code outside a kind's own module reads this table, and names no kind."""
+
+from enum import Enum, StrEnum, auto
+
+from msgspec import Struct
+
+
+class Trigger(StrEnum):
+    SCHEDULE = "schedule"
+    WARMUP = "warmup"
+    MANUAL = "manual"
+    LATER = "later"
+    AFTER = "after"
+    WATCH = "watch"
+    COMMIT = "commit"
+    API = "api"
+    GITHUB = "github"
+
+
+class Busy(Enum):
+    """What happens to a run that cannot start now."""
+
+    WAITS = auto()
+    SKIPS = auto()  # another due time will come
+    YIELDS = auto()  # as SKIPS, and a due time also takes its place in the queue
+
+
+class Kind(Struct, frozen=True):
+    automatic: bool  # the switch started it, so the grant and the default branch's file apply
+    when_busy: Busy
+    strikes: bool  # its failure counts towards switching the routine off
+    keeps_hours: bool = False  # it starts only within `active_hours`
+    on_cadence: bool = False  # it stands for a due time
+    booked: bool = False  # a person chose its time, so it shows as the next run
+    payload: str = "sent with the request"  # what the prompt calls its payload
+    has_headline: bool = False  # the payload's first line sums it up
+
+
+def _event(payload: str, *, has_headline: bool = False) -> Kind:
+    return Kind(
+        True, Busy.WAITS, True, keeps_hours=True, payload=payload, has_headline=has_headline
+    )
+
+
+KINDS = {
+    Trigger.SCHEDULE: Kind(True, Busy.SKIPS, strikes=True, keeps_hours=True, on_cadence=True),
+    Trigger.WARMUP: Kind(True, Busy.YIELDS, strikes=True),
+    Trigger.MANUAL: Kind(False, Busy.WAITS, strikes=False),
+    Trigger.LATER: Kind(False, Busy.WAITS, strikes=False, booked=True),
+    Trigger.AFTER: _event("from the run that this one follows", has_headline=True),
+    Trigger.WATCH: _event("the files that changed"),
+    Trigger.COMMIT: _event("the new commits"),
+    Trigger.API: _event("sent with the request"),
+    Trigger.GITHUB: _event("sent with the request"),
+}

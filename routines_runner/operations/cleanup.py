@@ -1,0 +1,61 @@
+"""`gc`: remove the refs of old runs."""
+
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from routines_runner import retention
+from routines_runner.context import Context
+from routines_runner.models.records import Review
+from routines_runner.operations.authority import require_a_person
+from routines_runner.proposals import reviews
+from routines_runner.repo.git import git_of
+from routines_runner.repo.names import RUN_REFS
+
+_EVERY_NAME = ("--branches", "--tags", "--remotes")
+
+
+class Cleanup(Struct, frozen=True):
+    removed: list[str]
+    kept: list[str]  # past retention, but the only copy of work that nobody has reviewed
+
+
+def clean_up(ctx: Context, *, force: bool = False, dry_run: bool = False) -> Cleanup:
+    if force:
+        require_a_person(ctx.store, "remove unreviewed work")
+    git, cleanup = git_of(ctx.project), Cleanup([], [])
+    reviews.pending_proposals(ctx)  # which notices what was merged by hand
+    with reviews.proposals_lock(ctx.project):
+        old = _old_refs(ctx)
+        unreviewed = set() if force else _only_on_refs(ctx, set(old.values()))
+        for ref, commit in old.items():
+            reviewed = ref.endswith("/reviewed") or commit not in unreviewed
+            (cleanup.removed if reviewed else cleanup.kept).append(ref)
+        if not dry_run:
+            deletions = "".join(f"delete {ref} {old[ref]}\n" for ref in cleanup.removed)
+            git("update-ref", "--no-deref", "--stdin", stdin=deletions)
+    return cleanup
+
+
+def _old_refs(ctx: Context) -> dict[str, str]:
+    horizon, old = retention.horizon(ctx.settings, ctx.now), {}
+    fields = "--format=%(refname) %(objectname) %(committerdate:unix)"
+    for line in git_of(ctx.project)("for-each-ref", fields, RUN_REFS).splitlines():
+        ref, commit, made = line.split(" ")
+        run = ctx.store.runs.get(ref.split("/")[2])
+        ended = run.finished_at if run else datetime.fromtimestamp(int(made or 0), UTC)
+        if ended and ended < horizon:
+            old[ref] = commit
+    return old
+
+
+def _only_on_refs(ctx: Context, commits: set[str]) -> set[str]:
+    """Those that no branch or tag holds, and that were in no proposal that has been reviewed."""
+    reviewed = [
+        f"^{commit}"
+        for proposal in ctx.store.proposals.of_project(ctx.project.id)
+        if proposal.state is not Review.PENDING
+        for commit in proposal.commits[proposal.superseded :]
+    ]
+    query = ("rev-list", "--ignore-missing", "--stdin", "--not", *_EVERY_NAME)
+    return set(git_of(ctx.project)(*query, stdin="\n".join([*commits, *reviewed, ""])).split())

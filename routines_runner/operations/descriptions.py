@@ -1,0 +1,70 @@
+"""Describe when a routine fires, what it may do and who pays."""
+
+from collections.abc import Iterator
+
+from routines_runner.cadence.words import describe
+from routines_runner.engines import ENGINES
+from routines_runner.models.routine import Approval, Deliver, Permissions, Routine, Triggers
+from routines_runner.operations.doctor import find_engine
+from routines_runner.repo.names import proposal_branch
+from routines_runner.settings import Settings
+from routines_runner.system.text import dollars, one_line
+
+_LEVELS = {
+    Permissions.READ_ONLY: "It may only read",
+    Permissions.EDIT: "It may edit files",
+    Permissions.FULL: "It may edit files and run any command",
+}
+_DELIVERY = {
+    Deliver.BRANCH: "",
+    Deliver.PUSH: ", which is pushed",
+    Deliver.PR: ", which is pushed as a pull request",
+}
+
+
+def when(triggers: Triggers) -> str:
+    silent = triggers.cadence.on_demand and triggers.events
+    return "; ".join([*([] if silent else [describe(triggers.cadence)]), *triggers.events])
+
+
+def powers(routine: Routine) -> Iterator[str]:
+    what = _LEVELS[routine.permissions]
+    if routine.command:
+        what = f"It runs `{one_line(routine.command, 60)}`"
+    if not routine.worktree:
+        yield f"{what}, in your live checkout."
+    elif routine.permissions is Permissions.READ_ONLY:
+        yield f"{what}, in a fresh worktree."
+    else:
+        branch = proposal_branch(routine.name)
+        yield f"{what}, in a fresh worktree. Changes wait on {branch}{_DELIVERY[routine.deliver]}."
+    if routine.allowed_tools:
+        yield f"It may also use {', '.join(routine.allowed_tools)}."
+    elif routine.permissions is not Permissions.FULL:
+        yield ENGINES[routine.engine].about_the_shell
+    if steps := [key for key in ("gate", "for_each", "setup", "verify") if getattr(routine, key)]:
+        yield f"The shell commands in {', '.join(f'`{key}`' for key in steps)} run as you."
+    if routine.secrets:
+        yield f"It gets the secrets {', '.join(routine.secrets)}."
+    if routine.approval is Approval.REQUIRED:
+        yield "Each automatic run waits for your approval in `routines inbox`."
+
+
+def who_pays(routine: Routine, settings: Settings, search_path: str) -> str:
+    if routine.runs_on:
+        return f"It runs on workers with the label {routine.runs_on}, with their own logins."
+    engine = ENGINES[routine.engine]
+    found = find_engine(engine.name, settings, search_path)
+    if found.executable is None:
+        return f"Runs will fail: {engine.not_found(settings)}."
+    if found.login is None:
+        return (
+            f"Runs will fail: the daemon finds no login for {engine.name}; {engine.how_to_log_in}."
+        )
+    return f"Paid by {found.login}, {spending_limits(routine)}."
+
+
+def spending_limits(routine: Routine) -> str:
+    caps = ((routine.budget, "a run"), (routine.daily_budget, "a day"))
+    limits = [f"{dollars(amount)} {per}" for amount, per in caps if amount]
+    return f"up to {' and '.join(limits)}" if limits else "with no `budget`"

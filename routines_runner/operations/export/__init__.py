@@ -1,0 +1,1 @@
+"""Export a routine as a GitHub Actions workflow."""

@@ -1,0 +1,149 @@
+"""The workflow that runs one routine on a fresh runner."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from routines_runner.engines import ENGINES
+from routines_runner.models.grant import Grant
+from routines_runner.models.project import LOGS_FOLDER, REPORTS_FOLDER
+from routines_runner.models.routine import Deliver, Routine
+from routines_runner.repo.names import RUN_REFS, proposal_branch
+
+Node = dict[str, Any]
+
+SOURCE_VARIABLE = "ROUTINES_INSTALL_FROM"
+LOGINS = {  # any one of an engine's is enough
+    "claude": ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"),
+    "codex": ("CODEX_API_KEY",),
+    "gemini": ("GEMINI_API_KEY",),
+    "opencode": ("ANTHROPIC_API_KEY", "OPENAI_API_KEY"),
+}
+_LONGEST_JOB = 360  # minutes, on GitHub's own runners
+_MINUTES_TO_SET_UP = 10
+_NODE = {"node-version": "22", "package-manager-cache": False}
+_INSTALL = f"""\
+if [ -z "$SOURCE" ]; then
+  echo "::error::Set the repository variable {SOURCE_VARIABLE} to where pip finds the runner."
+  exit 1
+fi
+python -m venv "$RUNNER_TEMP/runner"
+"$RUNNER_TEMP/runner/bin/pip" install --quiet -- "$SOURCE"
+mkdir -p "$RUNNER_TEMP/bin" "$RUNNER_TEMP/state" "$RUNNER_TEMP/kept"
+ln -s "$RUNNER_TEMP/runner/bin/routines" "$RUNNER_TEMP/bin/"
+echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
+echo "ROUTINES_HOME=$RUNNER_TEMP/state" >> "$GITHUB_ENV"
+"""
+_LOCAL_BRANCHES = """\
+for branch in "$BASE" "$PROPOSAL"; do
+  git branch --no-track -- "$branch" "refs/remotes/origin/$branch" 2>/dev/null || true
+done
+"""
+_KEEP_LOGS = f"""\
+for folder in {LOGS_FOLDER} {REPORTS_FOLDER}; do
+  if [ -d "$folder" ]; then cp -R "$folder" "$RUNNER_TEMP/kept/"; fi
+done
+"""
+_KEEP_COMMITS = f"""\
+if [ -n "$(git for-each-ref {RUN_REFS})" ]; then
+  git bundle create "$RUNNER_TEMP/kept/changes.bundle" \\
+    --glob='{RUN_REFS}/*' --branches='routines/*' --not "$GITHUB_SHA"
+fi
+"""
+_KEEP_EDITS = """\
+git add --all
+git diff --cached --binary "$GITHUB_SHA" > "$RUNNER_TEMP/kept/changes.patch"
+"""
+
+
+class _Dumper(yaml.SafeDumper):
+    """It writes scripts as blocks, for people to read."""
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+
+def workflow_text(routine: Routine, crons: list[str], install_from: str | None) -> str:
+    zone = routine.triggers.cadence.zone
+    schedule = [{"cron": cron} | ({} if zone == "UTC" else {"timezone": zone}) for cron in crons]
+    job = {
+        "runs-on": "ubuntu-latest",
+        "timeout-minutes": _minutes(routine),
+        "env": {"TZ": zone},
+        "steps": [*_preparations(routine, install_from), *_run_and_keep(routine)],
+    }
+    workflow = {
+        "name": f"Routine {_literal(routine.name)}",
+        "on": ({"schedule": schedule} if schedule else {}) | {"workflow_dispatch": {}},
+        "permissions": _permissions(routine),
+        "concurrency": "${{ github.workflow }}",
+        "jobs": {"run": job},
+    }
+    body = yaml.dump(workflow, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=200)
+    return f"# Written by `routines export`. Each run reads the routine's committed file.\n{body}"
+
+
+def _preparations(routine: Routine, install_from: str | None) -> Iterator[Node]:
+    pushes = routine.deliver is not Deliver.BRANCH
+    uses_remote = pushes or (routine.base or "").startswith("origin/")
+    checkout = {"fetch-depth": 0, "persist-credentials": uses_remote}
+    yield {"uses": "actions/checkout@v5", "with": checkout}
+    yield {"uses": "actions/setup-python@v6", "with": {"python-version": "3.12"}}
+    source = _literal(install_from) if install_from else f"${{{{ vars.{SOURCE_VARIABLE} }}}}"
+    yield {"name": "Install the runner", "env": {"SOURCE": source}, "run": _INSTALL}
+    if routine.is_agent:
+        yield {"uses": "actions/setup-node@v5", "with": _NODE}
+        choose = f'echo \'engine = "{routine.engine}"\' > "$ROUTINES_HOME/config.toml"'
+        install = ENGINES[routine.engine].how_to_install
+        yield {"name": "Install the agent", "run": f"{install}\n{choose}\n"}
+    if routine.secrets:
+        lines = (f"printenv {name} | routines secret set {name}\n" for name in routine.secrets)
+        yield {"name": "Store the secrets", "env": _secrets(routine.secrets), "run": "".join(lines)}
+    if routine.base or pushes:
+        names = {"BASE": routine.base or "", "PROPOSAL": proposal_branch(routine.name)}
+        env = {key: _literal(name) for key, name in names.items()}
+        yield {"name": "Restore the branches", "env": env, "run": _LOCAL_BRANCHES}
+
+
+def _run_and_keep(routine: Routine) -> Iterator[Node]:
+    env = {"NAME": _literal(routine.name), **_secrets(LOGINS.get(routine.engine, ()))}
+    if _uses_gh(routine):
+        env["GH_TOKEN"] = "${{ github.token }}"
+    yield {"name": "Run the routine", "env": env, "run": 'routines trigger -- "$NAME"'}
+    edits = Grant.of(routine).edits_checkout
+    changes = _KEEP_COMMITS if routine.worktree else _KEEP_EDITS if edits else ""
+    yield {"name": "Collect the results", "if": "always()", "run": _KEEP_LOGS + changes}
+    artifact = {"name": "routine-log", "path": "${{ runner.temp }}/kept"}
+    yield {"uses": "actions/upload-artifact@v5", "if": "always()", "with": artifact}
+
+
+def _permissions(routine: Routine) -> dict[str, str]:
+    reads = ("contents", "actions", "issues", "pull-requests") if _uses_gh(routine) else ()
+    writes = {Deliver.PUSH: ("contents",), Deliver.PR: ("contents", "pull-requests")}
+    granted = dict.fromkeys(writes.get(routine.deliver, ()), "write")
+    return dict.fromkeys(("contents", *reads), "read") | granted
+
+
+def _uses_gh(routine: Routine) -> bool:
+    scripts = (routine.gate, routine.for_each, routine.command, routine.setup, routine.verify)
+    texts = filter(None, (*scripts, *routine.allowed_tools, routine.body))
+    return routine.deliver is Deliver.PR or any(re.search(r"\bgh[ :]", text) for text in texts)
+
+
+def _minutes(routine: Routine) -> int:
+    """Enough for the runner to reach its own limits first, and so to finish the log."""
+    waits = routine.retry_delay * (2**routine.retries - 1)
+    needed = math.ceil((routine.timeout * (routine.retries + 1) + waits) / 60) + _MINUTES_TO_SET_UP
+    return _LONGEST_JOB if routine.for_each else min(needed, _LONGEST_JOB)
+
+
+def _secrets(names: tuple[str, ...]) -> dict[str, str]:
+    return {name: f"${{{{ secrets.{name} }}}}" for name in names}
+
+
+def _literal(text: str) -> str:
+    """Text that GitHub will not evaluate."""
+    return text.replace("${{", "${{ '${{' }}")

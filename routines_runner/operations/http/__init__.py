@@ -1,0 +1,1 @@
+"""Operations that only the fire and webhook routes use."""

@@ -1,0 +1,1 @@
+"""Convert other tools' scheduled tasks to routine files."""

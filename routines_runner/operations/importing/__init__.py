@@ -1,1 +1,0 @@
-"""Turning other tools' scheduled tasks into routine files."""

@@ -1,0 +1,96 @@
+"""The JSON that every front end gives. Its fields are part of the interface."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from routines_runner.definition.keys import KEYS, Needs
+from routines_runner.models.records import Message
+from routines_runner.models.routine import Routine
+from routines_runner.models.runs import Run
+from routines_runner.operations.inbox import Entry
+from routines_runner.reports.overview import Overview
+from routines_runner.store.state import Store
+from routines_runner.system import clock
+
+Json = dict[str, Any]
+
+_RUN_FIELDS = (
+    *("id", "routine", "trigger", "status", "reason", "summary", "due_at", "due_count"),
+    *("started_at", "finished_at", "attempts", "exit_code", "cost_usd", "tokens", "model"),
+    *("session_id", "worker", "commit", "log", "diagnostics"),
+)
+
+
+def _with_local_times(fields: Json) -> Json:
+    return {name: clock.iso(v) if isinstance(v, datetime) else v for name, v in fields.items()}
+
+
+def run_json(store: Store, run: Run) -> Json:
+    deliveries = [_delivery_json(message) for message in store.messages.of_run(run.id)]
+    fields = {name: getattr(run, name) for name in _RUN_FIELDS}
+    return _with_local_times(fields) | {"item": run.item_id or None, "deliveries": deliveries}
+
+
+def routine_json(store: Store, overview: Overview) -> Json:
+    cadence, last = overview.cadence, overview.last_run
+    return {
+        "name": overview.name,
+        "description": overview.routine.description if overview.routine else "",
+        "frequency": cadence.text if cadence else None,
+        "timezone": cadence.zone if cadence else None,
+        "enabled": overview.enabled,
+        "state": overview.state,
+        "reason": overview.reason,
+        "next_run": overview.next_run and clock.iso(overview.next_run),
+        "last_run": run_json(store, last) if last else None,
+        "problems": overview.problems,
+    }
+
+
+def routine_detail_json(store: Store, overview: Overview) -> Json:
+    routine = overview.routine
+    return routine_json(store, overview) | {
+        "file": overview.file,
+        "settings": settings_json(routine) if routine else None,
+        "prompt": routine.body.strip() if routine else None,
+    }
+
+
+def settings_json(routine: Routine) -> Json:
+    """By the names of the file's keys, with lengths of time in seconds."""
+    settings: Json = msgspec.to_builtins(routine)
+    triggers, cadence = routine.triggers, routine.triggers.cadence
+    for field in ("name", "body", "digest", "description", "triggers"):
+        del settings[field]
+    events = {key: getattr(triggers, key) for key in triggers.__struct_fields__ if key != "cadence"}
+    hours = str(cadence.active) if cadence.active else None
+    return settings | {
+        "active_hours": hours,
+        "jitter": cadence.jitter,
+        **msgspec.to_builtins(events),
+    }
+
+
+def _delivery_json(sent: Message) -> Json:
+    return {"kind": sent.kind, "to": sent.channel, "state": sent.state, "error": sent.error}
+
+
+def entry_json(entry: Entry) -> Json:
+    return _with_local_times(msgspec.structs.asdict(entry))
+
+
+def settings_in_use(routine: Routine) -> Json:
+    """Those that have a value and a bearing on this routine."""
+    settings = settings_json(routine)
+
+    def matters(key: str) -> bool:
+        needs = KEYS[key].needs
+        if needs is Needs.ENGINE_SUPPORT:
+            return routine.is_agent
+        if key == "gate_timeout":
+            return bool(routine.gate or routine.for_each)
+        return needs is None or bool(settings.get(needs.name.lower()))
+
+    return {key: v for key, v in settings.items() if v and v != "none" and matters(key)}

@@ -1,0 +1,139 @@
+"""Run a routine now, show a dry run, or cancel a run."""
+
+import shlex
+from collections.abc import Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from routines_runner.context import Context
+from routines_runner.daemon import control
+from routines_runner.engines import ENGINES
+from routines_runner.errors import UsageError, did_you_mean
+from routines_runner.memory import recall
+from routines_runner.models.routine import Routine
+from routines_runner.models.runs import (
+    LONGEST_TEXT,
+    Item,
+    Request,
+    Run,
+    Status,
+    cancelled,
+    new_run_id,
+)
+from routines_runner.models.triggers import Trigger
+from routines_runner.models.work import Start
+from routines_runner.operations.authority import inside_a_run
+from routines_runner.operations.projects import context_of, registered, routine_name
+from routines_runner.proposals.start import base_of
+from routines_runner.run import prompt, workspace
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.scheduling.allocate import Conditions, Wait, allocate
+from routines_runner.scheduling.claim import plan_for, start_ready
+from routines_runner.scheduling.end import end_run
+from routines_runner.scheduling.queue import new_run
+from routines_runner.supervisor import recovery
+from routines_runner.supervisor.caller import Caller
+from routines_runner.supervisor.launch import launch
+from routines_runner.system import clock, paths
+from routines_runner.system.text import clean
+
+
+class DryRun(Struct, frozen=True):
+    directory: str
+    command_line: str
+    prompt: str
+
+
+def make_request(
+    routine: Routine, inputs: Mapping[str, str], text: str | None = None, *, force: bool = False
+) -> Request:
+    for name in inputs.keys() - routine.inputs.keys():
+        known = (
+            f"; it has {', '.join(routine.inputs)}" if routine.inputs else "; add it to `inputs`"
+        )
+        hint = did_you_mean(name, routine.inputs) or known
+        raise UsageError(f"{routine.name} has no input '{name}'{hint}")
+    if any(len(value) > LONGEST_TEXT for value in (text or "", *inputs.values())):
+        raise UsageError(f"a text or an input may have {LONGEST_TEXT:,} characters at most")
+    values = {name: clean(value) for name, value in inputs.items()}
+    return Request(inputs=values, payload=clean(text) if text else None, force=force)
+
+
+def queue_manual(ctx: Context, routine: Routine, request: Request, caller: Caller) -> Run:
+    """`ctx` must be registered. The caller then attends the run, or detaches."""
+    if routine.runs_on:
+        _reach_the_fleet(ctx)
+    run = new_run(ctx, routine.name, Trigger.MANUAL, new_run_id(), ctx.now, request)
+    run = replace(run, caller=caller.name)
+    ctx.store.runs.add(run)
+    return run
+
+
+def _reach_the_fleet(ctx: Context) -> None:
+    """The daemon is what talks to it."""
+    if ctx.settings.fleet is None:
+        raise UsageError(f"`runs_on` needs [fleet] in {paths.config_file()}")
+    if not inside_a_run(ctx.store):
+        control.start()
+
+
+def trigger_detached(ctx: Context, routine: Routine, request: Request) -> Run:
+    ctx = registered(ctx)
+    with Caller.open() as caller:
+        run = queue_manual(ctx, routine, request, caller)
+        start_ready(ctx, launch, caller.name)
+        caller.detach()
+    return ctx.store.runs.fresh(run)
+
+
+def dry_run_of(ctx: Context, routine: Routine, request: Request) -> DryRun:
+    """What a manual run would be started with. It runs nothing, not even the gate."""
+    if routine.gate:
+        request = replace(request, gate_output="(the gate's output)")
+    if routine.for_each:
+        request = replace(request, item=Item("item", "(the item)"))
+    run = new_run(ctx, routine.name, Trigger.MANUAL, "", ctx.now, request)
+    plan, root = plan_for(ctx, replace(run, attempts=1), routine), ctx.project.root
+    if routine.worktree:
+        plan = replace(plan, start=Start(base_of(ctx.project, routine), "HEAD"))
+        root = workspace.worktree_of(plan).folder
+    plan, engine = replace(plan, memory=recall(ctx, plan)), ENGINES[routine.engine]
+    executable = engine.find(ctx.settings, None) or engine.name
+    argv = [executable, *engine.invocation(plan, root).arguments]
+    return DryRun(str(root / routine.cwd), shlex.join(argv), prompt.compose(plan))
+
+
+def waiting_for(ctx: Context, run: Run) -> str | None:
+    """What keeps a queued run from starting."""
+    now = clock.now()
+    conditions = Conditions.read(ctx.store, ctx.settings, now)
+    verdicts = {r.id: verdict for r, verdict in allocate(ctx.store.runs.queue(now), conditions)}
+    verdict = verdicts.get(run.id)
+    return verdict.cause if isinstance(verdict, Wait) else None
+
+
+def cancel(ctx: Context, name_or_run: str) -> list[Run]:
+    """Cancel one run, or all of a routine's. One that runs is only asked to stop."""
+    if run := ctx.store.runs.get(name_or_run):
+        if run.ended:
+            raise UsageError(f"run {run.id} has already ended: {run.verdict}")
+        return cancel_runs(context_of(ctx, run), [run])
+    return cancel_runs(
+        ctx, ctx.store.runs.unfinished(ctx.project.id, routine_name(ctx, name_or_run))
+    )
+
+
+def cancel_runs(ctx: Context, runs: list[Run]) -> list[Run]:
+    with ctx.store.transaction():
+        for run in map(ctx.store.runs.fresh, runs):
+            if run.status is Status.RUNNING:
+                ctx.store.runs.update(run, cancelling=True)
+                AttemptFolder(run).ask_to_cancel()
+            elif not run.ended:
+                when = "its next attempt" if run.attempts else "it started"
+                end_run(ctx, run, cancelled(None, f"Cancelled before {when}."))
+    if ctx.settings.fleet and any(run.worker for run in runs):
+        _reach_the_fleet(ctx)
+    recovery.recover_all(ctx.store, ctx.settings)
+    return [ctx.store.runs.fresh(run) for run in runs]

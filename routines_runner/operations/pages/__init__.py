@@ -1,0 +1,1 @@
+"""Operations that only the web view's pages use."""

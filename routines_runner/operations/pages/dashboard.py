@@ -1,0 +1,113 @@
+"""All projects' routines at a glance. Only the files of those on the page are read."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from enum import StrEnum
+from functools import cache
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from routines_runner.context import Context
+from routines_runner.definition.sources import folded
+from routines_runner.models.routine import Routine
+from routines_runner.models.runs import Run
+from routines_runner.repo.project import absence
+from routines_runner.reports.overview import Overview, Overviews, describe_hold, describe_pause
+from routines_runner.store.activity import Dot
+from routines_runner.store.state import Store
+from routines_runner.store.tables import Mark
+from routines_runner.system import daemon_ipc
+
+COST_PERIOD = timedelta(days=30)
+PAGE_SIZE = 25
+_STRIP = 14
+
+Thing = TypeVar("Thing")
+
+
+class Page(Struct, Generic[Thing], frozen=True):
+    things: Sequence[Thing]
+    number: int
+    total: int
+
+    @property
+    def last(self) -> int:
+        return max(-(-self.total // PAGE_SIZE), 1)
+
+
+class Row(Struct, frozen=True):
+    ctx: Context
+    overview: Overview
+
+    @property
+    def runnable(self) -> Routine | None:
+        """The copy that a manual run follows, if it is valid."""
+        definition = self.ctx.library.on_disk(self.overview.name)
+        return definition.routine if definition else None
+
+    @property
+    def strip(self) -> list[Dot]:
+        return self.ctx.store.activity.latest(self.ctx.project.id, self.overview.name, _STRIP)
+
+    @property
+    def cost_usd(self) -> float | None:
+        ctx, name = self.ctx, self.overview.name
+        return ctx.store.activity.cost_since(ctx.project.id, name, ctx.now - COST_PERIOD)
+
+
+class Remedy(StrEnum):
+    START_DAEMON = "start-daemon"
+    RESUME = "resume"
+
+
+class Trouble(Struct, frozen=True):
+    message: str
+    remedy: Remedy | None = None
+
+
+def page_of(things: Sequence[Thing], number: int) -> Page[Thing]:
+    """A number past the end gives the last page."""
+    number = min(max(number, 1), Page((), 1, len(things)).last)
+    return Page(things[(number - 1) * PAGE_SIZE : number * PAGE_SIZE], number, len(things))
+
+
+def routines_page(projects: Sequence[Context], number: int, search: str = "") -> Page[Row]:
+    """The next to run come first, then those that wait for an event, then those that are off."""
+    found = []
+    for index, ctx in enumerate(projects):
+        coming = ctx.store.activity.coming(ctx.project.id)
+        for name in {*ctx.library.disk.names(), *coming}:
+            if folded(search) in folded(name):
+                soonest = coming.get(name) or float("inf")
+                found.append((soonest, name not in coming, folded(name), name, index))
+    page = page_of(sorted(found), number)
+    overviews = cache(lambda index: Overviews(projects[index]))
+    rows = [Row(projects[index], overviews(index).one(name)) for *_, name, index in page.things]
+    return Page(rows, page.number, page.total)
+
+
+def history_page(ctx: Context, name: str, number: int) -> Page[Run]:
+    activity, project = ctx.store.activity, ctx.project.id
+    page = page_of(range(activity.count(project, name)), number)
+    runs = ctx.store.runs.history(project, name, PAGE_SIZE, (page.number - 1) * PAGE_SIZE)
+    return Page(runs, page.number, page.total)
+
+
+def troubles(store: Store, now: datetime) -> Iterator[Trouble]:
+    """What keeps routines from running, whichever project they are in."""
+    if store.needs_daemon() and not daemon_ipc.daemon_runs():
+        message = "The daemon is not running, so nothing starts by itself."
+        yield Trouble(f"{message} Run `routines daemon start`.", Remedy.START_DAEMON)
+    if pause := describe_pause(store):
+        yield Trouble(pause, Remedy.RESUME if store.marks.get(Mark.PAUSED, bool) else None)
+    for hold in store.holds.active(now).values():
+        yield Trouble(describe_hold(hold), Remedy.RESUME)
+    for project in store.projects.all():
+        if gone := absence(project):
+            yield Trouble(gone)
+
+
+def pulse(store: Store, now: datetime) -> str:
+    """It changes when a run, a switch or a trouble has, and is cheap to ask for."""
+    return repr((store.projects.revisions(), list(troubles(store, now))))

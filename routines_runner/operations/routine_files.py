@@ -1,0 +1,163 @@
+"""Create, read, rewrite and delete routine files. None of this enables anything."""
+
+import os
+from codecs import BOM_UTF8
+from collections.abc import Mapping
+from pathlib import Path
+
+from routines_runner.context import Context
+from routines_runner.definition.library import Library
+from routines_runner.definition.loading import Definition, load
+from routines_runner.definition.sources import SIZE_LIMIT, Folder, folded, is_routine, name_of
+from routines_runner.errors import UsageError, command
+from routines_runner.operations import switches, tokens
+from routines_runner.operations.projects import routine_name, show_in_registry
+from routines_runner.system.files import write_atomically
+from routines_runner.system.text import one_line
+
+_LONGEST_NAME = 200  # in bytes; it is also the name of a folder of logs
+STARTER = """\
+---
+description: Say in one line what this does
+# When it runs once it is enabled: 30m, hourly, weekdays:09:00, "0 2 * * *" or on-demand.
+frequency: daily:09:00
+model: sonnet
+# read-only, edit or full. Most shell commands also need `allowed_tools`, such as Bash(pytest *).
+permissions: edit
+# It works in a fresh copy, and what it changes waits on a branch for your review.
+worktree: true
+# The most that one run may cost, in US dollars.
+budget: 2
+---
+Summarise the commits of the last 24 hours in three bullet points. Change nothing.
+"""
+
+
+class _Draft(Folder):
+    """The routines folder as it would be with one file written."""
+
+    def __init__(self, disk: Folder, file: Path, text: str) -> None:
+        super().__init__(disk.folder, disk.origin, disk.prefix)
+        self._path, self._text = str(file.relative_to(disk.folder)), text
+
+    def paths(self) -> list[str]:
+        return list({*super().paths(), self._path})
+
+    def read(self, path: str) -> bytes:
+        return self._text.encode() if path == self._path else super().read(path)
+
+
+def preview(library: Library, file: Path, text: str) -> Definition:
+    """What the file would define if it held this text."""
+    draft = _Draft(library.disk, file, text)
+    definition = load(draft, name_at(library, file), library.settings)
+    assert definition
+    return definition
+
+
+def with_files_from(ctx: Context, folder: Path) -> Context:
+    """The project as it would be with another routines folder, such as a linked worktree's."""
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder; name the one that holds the routine files")
+    ctx = ctx.at(ctx.now)
+    ctx.library.disk = Folder(folder, ctx.library.disk.origin, str(folder))
+    return ctx
+
+
+def name_at(library: Library, file: Path) -> str:
+    return name_of(str(file.relative_to(library.project.routines)))
+
+
+def file_for(library: Library, name: str) -> Path:
+    """Where a new routine of this name belongs. Raises if it cannot have that name."""
+    path = f"{name.removesuffix('.md')}.md"
+    parts = path.removesuffix(".md").split("/")
+    plain = all(part and part == one_line(part) and part[0] != "-" for part in parts)
+    if not (plain and is_routine(path) and len(path.encode(errors="replace")) <= _LONGEST_NAME):
+        raise UsageError(
+            f"'{one_line(name, 60)}' cannot name a routine; use a short name such as "
+            "nightly-review, not README and not starting with -, _ or ."
+        )
+    if existing := library.on_disk(name_of(path)):
+        raise UsageError(f"{existing.file} exists already; edit it, or choose another name")
+    file = library.project.routines / path
+    for folder in file.parents:
+        if os.path.lexists(folder) and not folder.is_dir():
+            raise UsageError(f"{folder} is not a folder; move it, or choose another name")
+    if os.path.lexists(file):
+        raise UsageError(f"{file} exists already; move it, or choose another name")
+    return file
+
+
+def add(ctx: Context, texts: Mapping[str, str]) -> list[Path]:
+    """Create routines by name, switched off. If one name cannot be used, none is written."""
+    armed = {folded(s.routine) for s in ctx.store.switches.of_project(ctx.project.id) if s.enabled}
+    files = {file_for(ctx.library, name): text for name, text in texts.items()}
+    for file in files:
+        if folded(name := name_at(ctx.library, file)) in armed:
+            raise UsageError(
+                f"an earlier routine named '{name}' is still switched on, and would run this one; "
+                f"run {command('disable', name)} first, or choose another name"
+            )
+    for file, text in files.items():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("x", encoding="utf-8") as new:
+            new.write(text)
+    return list(files)
+
+
+def file_of(library: Library, name: str) -> Path:
+    definition = library.require(name)
+    paths = library.disk.routine_files(name)
+    if not paths:
+        raise UsageError(f"'{definition.name}' is a reminder or a loop, and has no file to change")
+    return library.project.routines / paths[0]
+
+
+def bytes_of(library: Library, name: str) -> bytes:
+    file = file_of(library, name)
+    if not (file.is_file() and os.access(file, os.R_OK)):
+        raise UsageError(f"{file} is not a file that can be read; mend or remove it by hand")
+    if file.stat().st_size > SIZE_LIMIT:
+        raise UsageError(f"the file of {name} is over 1 MB; shorten it in your own editor")
+    return file.read_bytes()
+
+
+def as_text(name: str, data: bytes) -> str:
+    try:
+        return plain_text(data.decode())
+    except UnicodeError:
+        raise UsageError(f"the file of {name} is not UTF-8 text; save it as UTF-8") from None
+
+
+def text_of(library: Library, name: str) -> str:
+    """All of it or an error, since it may be written back or be the only copy."""
+    return as_text(name, bytes_of(library, name))
+
+
+def rewrite(library: Library, name: str, text: str) -> None:
+    """Replace a routine's text, unless it has an error. The file keeps its line ends and mark."""
+    file, old = file_of(library, name), bytes_of(library, name)
+    preview(library, file, text).valid()
+    target = file.resolve()
+    if not any(map(target.is_relative_to, (library.project.root, library.disk.folder.resolve()))):
+        raise UsageError(f"{file} links to a file outside the project; edit that one by hand")
+    new = plain_text(text).encode().replace(b"\n", b"\r\n" if b"\r\n" in old else b"\n")
+    mark = BOM_UTF8 if old.startswith(BOM_UTF8) else b""
+    write_atomically(target, mark + new, mode=target.stat().st_mode & 0o777, durable=True)
+
+
+def delete(ctx: Context, name: str) -> None:
+    """Its history, logs and proposals stay. Its token ends, or it would fire a later namesake."""
+    file, name = file_of(ctx.library, name), routine_name(ctx, name)
+    switches.disable(ctx, name)
+    if ctx.store.tokens.of_routine(ctx.project.id, name):
+        tokens.revoke_token(ctx, name)
+    file.unlink()
+    if ctx.project.logs.exists():
+        show_in_registry(ctx.at(ctx.now))
+
+
+def plain_text(text: str) -> str:
+    """Without a byte-order mark, and with one kind of line end."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

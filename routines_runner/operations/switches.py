@@ -1,0 +1,179 @@
+"""Enable and disable routines."""
+
+import os
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from routines_runner.cadence.model import Cadence
+from routines_runner.cadence.parse import parse_frequency
+from routines_runner.context import Context
+from routines_runner.daemon import control
+from routines_runner.daemon.trigger_poller import pollers_of
+from routines_runner.definition.loading import Definition
+from routines_runner.definition.validation import cadence_objection
+from routines_runner.errors import UsageError, command
+from routines_runner.models.grant import Grant
+from routines_runner.models.routine import Routine, Triggers
+from routines_runner.models.runs import Run
+from routines_runner.models.switch import Loop, OffReason, Switch
+from routines_runner.operations import checks
+from routines_runner.operations.authority import require_a_person
+from routines_runner.operations.projects import registered, routine_name, show_in_registry
+from routines_runner.scheduling.end import switch_off
+from routines_runner.store.tables import Mark
+from routines_runner.system import clock
+from routines_runner.triggers.schedule import queue_warmup
+
+WARMUP_SECONDS = 60.0
+
+
+class Enabled(Struct, frozen=True, kw_only=True):
+    definition: Definition
+    switch: Switch
+    changed: bool
+    newly_allowed: list[str]
+    differs_on_disk: bool
+    warmup: Run | None
+
+    @property
+    def next_times(self) -> list[datetime]:
+        first, cadence = self.switch.next_due, self.switch.armed.cadence
+        if first is None:
+            return []
+        return [first, *islice(cadence.times(first), 0 if cadence.pace else 2)]
+
+
+def enable(
+    ctx: Context,
+    name: str,
+    *,
+    frequency: str | None = None,
+    warmup: float | None = WARMUP_SECONDS,
+    pin: bool = False,
+) -> Enabled:
+    require_a_person(ctx.store, "enable a routine")
+    ctx.store.database.check_integrity()
+    definition = _definition_to_arm(ctx, name)
+    routine = definition.valid()
+    if fault := checks.chain_fault_when_armed(ctx, routine):
+        raise UsageError(f"{definition.file}: {fault}")
+    triggers = _triggers_to_arm(ctx, routine, frequency)
+    ctx = registered(ctx)
+    earlier = ctx.switch(routine.name)
+    control.start()
+    ctx = ctx.at(clock.now())  # the daemon's start took a moment, which is no part of a cadence
+    switch, changed = arm(ctx, routine, triggers, pin=pin)
+    cadence = triggers.cadence
+    warms_up = changed and warmup is not None and not (cadence.once or cadence.on_demand)
+    on_disk = ctx.library.on_disk(name)
+    enabled = Enabled(
+        definition=definition,
+        switch=switch,
+        changed=changed,
+        newly_allowed=list(_differences(earlier, switch, routine)) if earlier else [],
+        differs_on_disk=on_disk is None or on_disk.routine != routine,
+        warmup=queue_warmup(ctx, routine.name, warmup or 0) if warms_up else None,
+    )
+    show_in_registry(ctx)
+    return enabled
+
+
+def arm(
+    ctx: Context, routine: Routine, triggers: Triggers, *, pin: bool, loop: Loop | None = None
+) -> tuple[Switch, bool]:
+    """Write the switch. Also says whether that changed when it fires or what it may do."""
+    start = ctx.now.replace(microsecond=0)
+    cadence = triggers.cadence.started(start, ctx.project.seed_for(routine.name))
+    switch = Switch(
+        project=ctx.project.id,
+        routine=routine.name,
+        enabled_at=ctx.now,
+        next_due=start if loop else cadence.next_after(start),
+        armed=replace(triggers, cadence=cadence),
+        declared=routine.triggers,
+        allowed=Grant.of(routine, pin=pin),
+        search_path=os.environ.get("PATH", os.defpath),
+        loop=loop,
+    )
+    baselines = {poller: poller().baseline(ctx, switch) for poller in pollers_of(switch)}
+    with ctx.store.transaction():
+        earlier = ctx.enabled_switch(routine.name)
+        if earlier and _as_written(earlier.armed.cadence) == triggers.cadence:
+            armed = replace(triggers, cadence=earlier.armed.cadence)  # which keeps its rhythm
+            switch = replace(switch, armed=armed, next_due=earlier.next_due, loop=earlier.loop)
+        changed = not earlier or (earlier.armed, earlier.allowed) != (switch.armed, switch.allowed)
+        if earlier and not changed:
+            switch = replace(switch, enabled_at=earlier.enabled_at)
+        ctx.store.switches.put(switch)
+        ctx.store.marks.set(Mark.REFUSED, None, switch)
+        for poller, baseline in baselines.items():
+            if not earlier or getattr(earlier.armed, poller.key) != getattr(triggers, poller.key):
+                ctx.store.marks.set(poller.mark, baseline, switch)
+    return switch, changed
+
+
+def disable(ctx: Context, name: str) -> list[Run] | None:
+    """The runs that this cancelled, or None if the routine was off already."""
+    name = routine_name(ctx, name)
+    with ctx.store.transaction():
+        switch = ctx.switch(name)
+        if switch and switch.reason is OffReason.TOO_MANY_FAILURES:
+            ctx.store.switches.update(switch, reason=OffReason.DISABLED)  # it needs no notice now
+        dropped = switch_off(ctx, switch, OffReason.DISABLED) if switch and switch.enabled else None
+    if switch:
+        show_in_registry(ctx)
+    return dropped
+
+
+def _definition_to_arm(ctx: Context, name: str) -> Definition:
+    if definition := ctx.library.automatic(name):
+        if ctx.library.generated.routine_files(name) and not ctx.library.disk.routine_files(name):
+            raise UsageError(f"'{name}' was made by `routines loop` or `remind`; start a new one")
+        return definition
+    file = ctx.library.require(name).file
+    raise UsageError(f"{file} was removed from the default branch, which automatic runs follow")
+
+
+def _triggers_to_arm(ctx: Context, routine: Routine, frequency: str | None) -> Triggers:
+    cadence = routine.triggers.cadence
+    if frequency is not None:
+        cadence = _override(cadence, frequency, is_agent=routine.is_agent)
+    has_token = ctx.store.tokens.of_routine(ctx.project.id, routine.name) is not None
+    triggers = replace(routine.triggers, cadence=cadence, api=has_token)
+    if cadence.on_demand and not triggers.events:
+        with_cadence = command("enable", routine.name, "--frequency", "daily")
+        raise UsageError(
+            f"{routine.name} has no cadence or trigger to arm; give it one, as in {with_cadence}, "
+            f"or run it now with {command('trigger', routine.name)}"
+        )
+    if cadence.once and cadence.once <= ctx.now:
+        raise UsageError(f"'{cadence.text}' has passed; give a time that is still to come")
+    return triggers
+
+
+def _override(written: Cadence, frequency: str, *, is_agent: bool) -> Cadence:
+    zone = None if "TZ=" in frequency.upper() else written.zone
+    try:
+        cadence = parse_frequency([frequency], zone)
+    except ValueError as error:
+        raise UsageError(f"--frequency: {error}") from None
+    cadence = replace(cadence, active=written.active, jitter=written.jitter)
+    if objection := cadence_objection(cadence, is_agent=is_agent):
+        raise UsageError(f"--frequency: {objection[1]}")
+    return cadence
+
+
+def _differences(earlier: Switch, switch: Switch, routine: Routine) -> Iterator[str]:
+    yield from earlier.allowed.exceeded_by(routine)
+    if (old := earlier.armed.cadence.text) != (new := switch.armed.cadence.text):
+        yield f"frequency: {old} → {new}"
+    if earlier.allowed.pin and not switch.allowed.pin:
+        yield "it is no longer pinned"
+
+
+def _as_written(cadence: Cadence) -> Cadence:
+    return replace(cadence, anchor=None, offset=0)

@@ -1,0 +1,1 @@
+"""A routine's changes, on one branch until a person accepts or rejects them."""

@@ -1,0 +1,141 @@
+"""Put a successful run's commit on the proposal's branch. Safe to repeat."""
+
+from contextlib import suppress
+
+from routines_runner.context import Context
+from routines_runner.errors import RoutinesError
+from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.records import Proposal, Review
+from routines_runner.models.runs import Run
+from routines_runner.models.work import Work
+from routines_runner.proposals import remote_copy, reviews
+from routines_runner.repo import branches, merging
+from routines_runner.repo.git import git_of
+from routines_runner.repo.messages import commit_message
+from routines_runner.repo.names import proposal_branch, run_ref
+
+
+def propose(ctx: Context, plan: RunPlan, result: RunResult) -> None:
+    run, work = plan.run, result.work
+    if not (work and work.commit):
+        return
+    with reviews.proposals_lock(ctx.project):
+        latest = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
+        if latest and latest.run == run.id:
+            return
+        if latest and latest.state is Review.PENDING:
+            reviews.reconcile(ctx, latest)  # it may have been reviewed while the run went on
+        _Update(ctx, run, work, work.commit, result.outcome.summary).apply()
+
+
+class _Update:
+    """Puts one run's commit on its branch, whatever has happened there since the run began."""
+
+    def __init__(self, ctx: Context, run: Run, work: Work, commit: str, summary: str) -> None:
+        self.ctx, self.run, self.work, self.commit, self.summary = ctx, run, work, commit, summary
+        self.git, self.start = git_of(ctx.project), work.start
+        self.branch = proposal_branch(run.routine, run.item_id)
+        self.latest = latest = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
+        self.pending = latest if latest and latest.state is Review.PENDING else None
+        self.tip = tip = branches.tip(ctx.project, self.branch)
+        spent = tip and not self.pending and reviews.is_left_over(ctx, tip, work.start.base, latest)
+        self.unreviewed = None if spent else tip
+        self.edited = self.pending.edited if self.pending else self.unreviewed not in (None, commit)
+
+    def apply(self) -> None:
+        try:
+            new = self._next_tip()
+            carried = self._move(new)
+        except RoutinesError as error:
+            where = run_ref(self.run.id, self.run.attempts)
+            message = f"{self.branch} was not moved: {error}. The work is at {where}"
+            raise RoutinesError(message) from None
+        if new:
+            self._record(new, carried)
+        elif self.pending:
+            self.ctx.store.proposals.remove(self.pending)
+            remote_copy.withdraw(self.ctx, self.pending)
+
+    def _next_tip(self) -> str | None:
+        """Where the branch belongs now. None if the run has undone all that was proposed."""
+        git, tip, began_at = self.git, self.unreviewed, self.start.proposal_tip
+        if tip and git.is_ancestor(self.commit, tip):  # moved just before a crash
+            return tip
+        commit = self._continuation() if self.work.continued else self.commit
+        if tip and tip != began_at:
+            rewound = began_at and git.is_ancestor(tip, began_at)
+            if git.is_ancestor(tip, commit) and not rewound:
+                return commit
+            message = self._message("Merge what was added while the routine ran")
+            since = began_at if self.work.continued else None
+            return merging.merge(git, commit, tip, message, since)
+        if self.edited and not self.work.continued:
+            raise RoutinesError(
+                f"it holds your commits and conflicts with {self.start.base}; "
+                f"merge {self.start.base} into it, or reject it"
+            )
+        undone = git.tree(commit) == git.tree(self.start.base_commit)
+        return None if undone and not self.edited else commit
+
+    def _continuation(self) -> str:
+        """The run's commit, made to agree with what has become of the proposal that it built on."""
+        git, commit, handed_over = self.git, self.commit, self.work.handed_over
+        review = self._review_of_start()
+        if review is Review.REJECTED:
+            raise RoutinesError("the proposal that this run built on was rejected meanwhile")
+        if not git.is_ancestor(handed_over, commit):  # the agent went to another branch
+            try:
+                commit = merging.merge(git, handed_over, commit, self._message(self.summary))
+            except merging.ConflictError:
+                if self.edited:
+                    raise
+        base = branches.resolve_base(self.ctx.project, self.start.base)
+        if review is Review.PENDING or not base or git.is_ancestor(handed_over, base):
+            return commit
+        with suppress(merging.ConflictError):
+            # It was accepted as other commits, so only what is new is proposed.
+            if merging.is_merged(git, self.start.proposal_tip or handed_over, base):
+                tree = merging.merged_tree(git, base, commit, since=handed_over)
+                return git.commit(tree, [base], self._message(self.summary))
+        return commit
+
+    def _review_of_start(self) -> Review:
+        for proposal in reversed(self.ctx.store.proposals.of_project(self.run.project)):
+            if proposal.branch == self.branch and self.start.proposal_tip in proposal.commits:
+                return proposal.state
+        return self.latest.state if self.latest else Review.PENDING
+
+    def _move(self, new: str | None) -> bool:
+        """Move the branch, and return whether it still has the changes that awaited review."""
+        git, tip, work = self.git, self.unreviewed, self.work
+        kept = not tip or bool(new and git.is_ancestor(tip, new))
+        rebased = bool(new and work.continued and git.is_ancestor(work.handed_over, new))
+        if tip and not kept and (self.edited or not rebased):
+            reviews.keep_tip(self.ctx.project, self.run.id, "before", tip)
+        if new != self.tip:
+            branches.move(self.ctx.project, self.branch, old=self.tip, new=new)
+        return kept or rebased
+
+    def _record(self, new: str, carried: bool) -> None:
+        run, pending = self.run, self.pending
+        earlier = pending.commits if pending else ()
+        proposal = Proposal(
+            id=pending.id if pending else run.id,
+            project=run.project,
+            routine=run.routine,
+            item=run.item_id,
+            branch=self.branch,
+            base=self.start.base,
+            commits=(*earlier, *dict.fromkeys([self.commit, new])),
+            superseded=pending.superseded if pending and carried else len(earlier),
+            run=run.id,
+            summary=self.summary,
+            updated_at=self.ctx.now,
+            edited=self.edited,
+            pushed=pending.pushed if pending else None,
+            pull_request=pending.pull_request if pending else None,
+        )
+        self.ctx.store.proposals.put(proposal)
+
+    def _message(self, summary: str) -> str:
+        return commit_message(summary, self.run.routine, self.run.id)

@@ -1,0 +1,96 @@
+"""Send commits between a coordinator and a worker, through the project's remote."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from functools import partial
+
+from routines_runner.models.project import Project
+from routines_runner.repo.git import Git, git_of, repository_lock
+from routines_runner.repo.names import RUN_REFS
+from routines_runner.repo.remotes import PUSH, fetch_refs
+from routines_runner.system import paths
+
+_SECONDS = 600  # a first fetch is a whole clone
+_fetch = partial(fetch_refs, seconds=_SECONDS)
+
+
+def public_url(project: Project, remote: str) -> str | None:
+    """Without the password or token that it may hold."""
+    url = git_of(project).ask("config", f"remote.{remote}.url")
+    if url and ":" not in url:
+        return str((project.root / url).resolve())
+    return url and _without_login(url)
+
+
+def same_remote(one: str, other: str) -> bool:
+    plain = [_without_login(url).rstrip("/").removesuffix(".git") for url in (one, other)]
+    return plain[0] == plain[1]
+
+
+def remote_has(project: Project, remote: str, commit: str) -> bool:
+    """Whether one of its branches holds the commit. It is asked only if that is not known."""
+    unknown = ("rev-list", "-1", commit, "--not", f"--remotes={remote}")
+    if git_of(project)(*unknown):
+        _fetch(project, remote, f"+refs/heads/*:refs/remotes/{remote}/*")
+        return not git_of(project)(*unknown)
+    return True
+
+
+def offer(project: Project, remote: str, refs: Mapping[str, str]) -> None:
+    """Put commits on the remote, under these refs."""
+    if refs:
+        refspecs = (f"+{commit}:{ref}" for ref, commit in refs.items())
+        git_of(project)(*PUSH, "--", remote, *refspecs, seconds=_SECONDS)
+
+
+def collect(project: Project, remote: str, run_id: str) -> dict[str, str]:
+    """Fetch a run's refs, and return those that the remote has."""
+    folder = f"{RUN_REFS}/{run_id}"
+    listed = git_of(project)("ls-remote", "--", remote, f"{folder}/*", seconds=_SECONDS)
+    refs = {ref: commit for commit, ref in map(str.split, listed.splitlines())}
+    if refs:
+        _fetch(project, remote, *(f"+{ref}:{ref}" for ref in refs))
+    return refs
+
+
+def withdraw(project: Project, remote: str, refs: Mapping[str, str]) -> None:
+    """Delete refs from the remote, if they are still at these commits."""
+    if refs:
+        leases = (f"--force-with-lease={ref}:{commit}" for ref, commit in refs.items())
+        git_of(project)(*PUSH, *leases, "--", remote, *(f":{r}" for r in refs), seconds=_SECONDS)
+
+
+def local_refs(project: Project, run_id: str) -> dict[str, str]:
+    listed = git_of(project)(
+        "for-each-ref", "--format=%(refname) %(objectname)", f"{RUN_REFS}/{run_id}"
+    )
+    return dict(map(str.split, listed.splitlines()))
+
+
+def drop_local_refs(project: Project, run_id: str) -> None:
+    deletions = "".join(f"delete {ref}\n" for ref in local_refs(project, run_id))
+    git_of(project)("update-ref", "--stdin", stdin=deletions)
+
+
+def cached_clone(url: str) -> Project:
+    """Where a worker keeps its copy of a remote. It has no files checked out."""
+    folder = paths.state_folder("clones").resolve() / hashlib.sha256(url.encode()).hexdigest()[:16]
+    return Project(str(folder), git_dir=str(folder / ".git"))
+
+
+def update_clone(clone: Project, url: str, run_id: str, base_commit: str) -> None:
+    (clone.root / ".git").mkdir(parents=True, exist_ok=True)
+    with repository_lock(clone):
+        git = Git(clone.root)
+        if not (clone.root / ".git/routines/ready").exists():
+            git("init", "-q", f"--object-format={'sha1' if len(base_commit) == 40 else 'sha256'}")
+            git("config", "remote.origin.url", url)
+            git("config", "remote.origin.prune", "true")  # or a deleted `a` blocks a new `a/b`
+            (clone.root / ".git/routines/ready").touch()
+    own = f"{RUN_REFS}/{run_id}/*"
+    _fetch(clone, "origin", "+refs/heads/*:refs/remotes/origin/*", f"+{own}:{own}")
+
+
+def _without_login(url: str) -> str:
+    return re.sub(r"^(https?://)[^/]*@", r"\1", url)

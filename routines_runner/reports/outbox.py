@@ -1,0 +1,91 @@
+"""Store messages in the transaction that causes them, and send them later, at most once."""
+
+import logging
+
+from msgspec.structs import replace
+
+from routines_runner.context import Context
+from routines_runner.errors import RoutinesError
+from routines_runner.models.records import Delivery, Message, MessageKind
+from routines_runner.models.routine import Routine, Send
+from routines_runner.models.runs import Reason, Run, Status
+from routines_runner.reports import channels
+from routines_runner.reports.channels import append_to_digest
+from routines_runner.settings import Settings
+from routines_runner.store.state import Store
+from routines_runner.system import clock, locks, paths
+
+OUTBOUND_OFF = "`outbound = false` in config.toml refuses it"
+_HELD = (Reason.AUTH, Reason.USAGE_LIMIT)  # the hold has an alert of its own
+
+_log = logging.getLogger(__name__)
+
+
+def alert(ctx: Context, run: Run, incident: str, title: str, body: str) -> None:
+    for channel in channels.alert_channels(ctx.settings):
+        text = f"{body}\nProject: {ctx.project.path}"
+        message = new_message(ctx, run, MessageKind.ALERT, channel, title, text)
+        ctx.store.messages.add(replace(message, incident=incident))
+
+
+def new_message(
+    ctx: Context, run: Run, kind: MessageKind, channel: str, title: str, body: str
+) -> Message:
+    return Message(f"{kind} {run.id}", channel, kind, run.id, title, body, ctx.now)
+
+
+def announce(ctx: Context, run: Run, routine: Routine | None) -> None:
+    """Post whatever a run's ending calls for."""
+    if run.status is Status.SUCCEEDED and run.reason is None and routine:
+        text = run.answer or run.summary
+        state = Delivery.DRAFT if routine.send is Send.REVIEW else Delivery.PENDING
+        for channel in routine.notify:
+            message = new_message(ctx, run, MessageKind.NOTIFY, channel, run.routine, text)
+            ctx.store.messages.add(replace(message, state=state))
+        if routine.output:
+            message = new_message(ctx, run, MessageKind.OUTPUT, routine.output, run.routine, text)
+            ctx.store.messages.add(message)
+    elif not run.caller and (incident := _incident(ctx, run)):
+        alert(ctx, run, incident, f"{run.routine} {run.verdict}", run.summary)
+
+
+def _incident(ctx: Context, run: Run) -> str | None:
+    """The name that all runs with one cause share, if the cause is worth an alert."""
+    cause = f"{run.reason} {run.project} {run.routine}"
+    if run.status is Status.FAILED:
+        return None if run.reason in _HELD else f"failed {run.id}"
+    if run.reason is Reason.BUDGET:
+        return f"{cause} {clock.start_of_day(ctx.now).isoformat()}"
+    if run.reason in (Reason.CHANGED, Reason.MISSING):
+        switch = ctx.switch_of(run)
+        return f"{cause} {switch.enabled_at.isoformat() if switch else run.id}"
+    return None
+
+
+def deliver_pending(store: Store, settings: Settings) -> None:
+    if not store.messages.any_undelivered():
+        return
+    with locks.locked(paths.state_dir() / "outbox.lock"):
+        for message in store.messages.in_state(Delivery.SENDING):
+            doubt = "its sender died, so it may or may not have arrived"
+            store.messages.update(message, state=Delivery.FAILED, error=doubt)
+        for message in store.messages.in_state(Delivery.PENDING):
+            store.messages.update(message, state=Delivery.SENDING)
+            state, error = _deliver(store, settings, message)
+            store.messages.update(message, state=state, error=error)
+            if error:
+                _log.warning("'%s' did not reach %s: %s", message.title, message.channel, error)
+
+
+def _deliver(store: Store, settings: Settings, message: Message) -> tuple[Delivery, str | None]:
+    if message.kind is MessageKind.NOTIFY and not settings.outbound:
+        return Delivery.REFUSED, OUTBOUND_OFF
+    try:
+        if message.kind is not MessageKind.OUTPUT:
+            channels.send(settings, message.channel, message.title, message.body)
+        elif (run := store.runs.get(message.run)) and (project := store.projects.get(run.project)):
+            title, at = message.title, message.created_at
+            append_to_digest(project, message.channel, title, message.body, at)
+    except (RoutinesError, OSError) as error:
+        return Delivery.FAILED, str(error)
+    return Delivery.SENT, None

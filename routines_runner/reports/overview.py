@@ -1,0 +1,176 @@
+"""Work out each routine's state and problems, for lists, pages and the registry."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from routines_runner.cadence.model import Cadence
+from routines_runner.cadence.words import brief
+from routines_runner.context import Context
+from routines_runner.definition.loading import Definition
+from routines_runner.definition.sources import folded
+from routines_runner.engines import ENGINES
+from routines_runner.errors import command
+from routines_runner.models.records import Hold
+from routines_runner.models.routine import Routine, Triggers
+from routines_runner.models.runs import Reason, Run, Status
+from routines_runner.models.switch import Switch
+from routines_runner.store.state import Store
+from routines_runner.store.tables import Mark
+from routines_runner.system import clock
+
+
+class State(StrEnum):
+    ON = "on"
+    OFF = "off"
+    HELD = "held"  # on, but its automatic runs do not start
+    INVALID = "invalid"
+
+
+class Overview(Struct, frozen=True, kw_only=True):
+    name: str
+    file: str | None
+    routine: Routine | None
+    switch: Switch | None
+    state: State
+    reason: str | None
+    last_run: Run | None
+    next_run: datetime | None
+    problems: list[str]
+
+    @property
+    def enabled(self) -> bool:
+        return bool(self.switch and self.switch.enabled)
+
+    @property
+    def is_gated(self) -> bool:
+        """Whether its due times are only checks for work."""
+        return bool(self.routine and (self.routine.gate or self.routine.for_each))
+
+    @property
+    def triggers(self) -> Triggers | None:
+        """Those that are armed, or else those that `enable` would arm."""
+        if self.switch and self.switch.enabled:
+            return self.switch.armed
+        return self.routine.triggers if self.routine else None
+
+    @property
+    def cadence(self) -> Cadence | None:
+        return self.triggers.cadence if self.triggers else None
+
+    @property
+    def cadence_text(self) -> str:
+        triggers = self.triggers
+        if triggers is None:
+            return ""
+        if triggers.cadence.on_demand and not triggers.events and self.next_run:
+            return "later, once"
+        clock = [] if triggers.cadence.on_demand and triggers.events else [brief(triggers.cadence)]
+        return "; ".join([*clock, *triggers.events])
+
+
+Standing = tuple[State, str | None, list[str]]
+
+
+def describe_hold(hold: Hold) -> str:
+    if hold.reason is Reason.AUTH:
+        remedy = ENGINES[hold.engine].how_to_log_in
+        return f"The login of {hold.engine} failed; {remedy}, then `routines resume`."
+    return (
+        f"{hold.engine} is at its usage limit until {clock.stamp(hold.until)}; "
+        "queued runs start then, or after `routines resume`."
+    )
+
+
+def describe_pause(store: Store) -> str | None:
+    """Why no automatic run starts, and what to do about it."""
+    if store.marks.get(Mark.PAUSED, bool):
+        return "Automatic runs are paused; run `routines resume`."
+    if store.marks.get(Mark.DAEMON_DISABLED, bool):
+        return "The daemon has ROUTINES_DISABLE set; restart it without that."
+    return None
+
+
+class Overviews:
+    """Builds each routine's `Overview`, and reads what they share only once."""
+
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._switches = {s.routine: s for s in ctx.store.switches.of_project(ctx.project.id)}
+        self._holds = ctx.store.holds.active(ctx.now)
+        self._pause = describe_pause(ctx.store)
+        self._unfinished: dict[str, list[Run]] = {}
+        for run in ctx.store.runs.unfinished_in(ctx.project.id):
+            self._unfinished.setdefault(run.routine, []).append(run)
+
+    def all(self) -> list[Overview]:
+        """Loops and reminders show only while they have something to come."""
+        library = self._ctx.library
+        live = [*(name for name, s in self._switches.items() if s.enabled), *self._unfinished]
+        names = {*library.disk.names(), *live}
+        return [self.one(name) for name in sorted(names, key=folded)]
+
+    def one(self, name: str) -> Overview:
+        ctx, switch = self._ctx, self._switches.get(name)
+        enabled = bool(switch and switch.enabled)
+        definition = ctx.library.automatic(name) if enabled else ctx.library.on_disk(name)
+        if switch and enabled:
+            state, reason, problems = self._standing(switch, definition)
+        else:
+            invalid = definition is None or definition.routine is None
+            state, reason = (
+                State.INVALID if invalid else State.OFF,
+                switch.reason if switch else None,
+            )
+            problems = []
+        later = (
+            run.not_before
+            for run in self._unfinished.get(name, ())
+            if run.kind.booked and run.status is Status.QUEUED
+        )
+        return Overview(
+            name=name,
+            file=definition.file if definition else None,
+            routine=definition.routine if definition else None,
+            switch=switch,
+            state=state,
+            reason=reason,
+            last_run=ctx.store.runs.last(ctx.project.id, name),
+            next_run=min(filter(None, [switch.next_due if switch else None, *later]), default=None),
+            problems=[*map(str, definition.problems if definition else ()), *problems],
+        )
+
+    def _standing(self, switch: Switch, definition: Definition | None) -> Standing:
+        if definition is None:
+            fix = f"restore it, or run {command('disable', switch.routine)}"
+            return State.INVALID, Reason.MISSING, [f"it is enabled, but its file is gone; {fix}"]
+        routine = definition.routine
+        if routine is None:
+            return State.INVALID, Reason.INVALID, []
+        problems = [problem] if (problem := describe_drift(switch, routine)) else []
+        if more := describe_excess(switch, routine):
+            return State.HELD, Reason.CHANGED, [*problems, more]
+        if self._pause:
+            return State.HELD, Reason.PAUSED, problems
+        if not routine.runs_on and (hold := self._holds.get(routine.engine)):
+            return State.HELD, hold.reason, [*problems, describe_hold(hold)]
+        return State.ON, None, problems
+
+
+def describe_drift(switch: Switch, routine: Routine) -> str | None:
+    """Says so if the file's cadence or triggers have changed since `enable`."""
+    if routine.triggers == switch.declared:
+        return None
+    now, armed = brief(routine.triggers.cadence), brief(switch.armed.cadence)
+    what = (
+        f"the file now says {now}, but {armed} is armed" if now != armed else "its triggers changed"
+    )
+    return f"{what}; run {switch.enable_again(same_cadence=False)} to apply that"
+
+
+def describe_excess(switch: Switch, routine: Routine) -> str | None:
+    if not (more := switch.allowed.exceeded_by(routine)):
+        return None
+    fix = f"if you agree, run {switch.enable_again()}"
+    return f"the file asks for more than it was allowed ({'; '.join(more)}); {fix}"

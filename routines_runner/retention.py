@@ -1,0 +1,58 @@
+"""Delete old logs and history. Refs are left to `routines gc`, which a person runs."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from routines_runner.context import Context
+from routines_runner.models.runs import Run
+from routines_runner.settings import Settings
+from routines_runner.store.state import Store
+from routines_runner.system import paths
+
+_BATCH = 500  # so that no transaction keeps a due run waiting
+
+
+def horizon(settings: Settings, now: datetime) -> datetime:
+    return now - timedelta(days=settings.retention.days)
+
+
+def trim_logs(ctx: Context, routine: str) -> None:
+    for run in ctx.store.runs.logged(ctx.project.id, routine, skip=ctx.settings.retention.logs):
+        if run.ended:
+            remove_files(run)
+            ctx.store.runs.update(run, log=None)
+
+
+def trim_history(store: Store, settings: Settings, now: datetime) -> None:
+    before = horizon(settings, now)
+    while expired := store.runs.expired(before, _BATCH):
+        for run in expired:
+            remove_files(run)
+        with store.transaction():
+            for run in expired:
+                store.runs.remove(run)
+    store.spending.remove_before(before)
+
+
+def trim_generated(ctx: Context) -> None:
+    """Loops and reminders go when the last of their history has."""
+    for name in ctx.library.generated.names():
+        switch = ctx.switch(name)
+        file = ctx.library.generated.folder / f"{name}.md"
+        old = file.stat().st_mtime < horizon(ctx.settings, ctx.now).timestamp()
+        if old and not (
+            ctx.enabled_switch(name) or ctx.store.runs.history(ctx.project.id, name, 1)
+        ):
+            file.unlink()
+            with suppress(OSError):
+                (ctx.project.logs / name).rmdir()
+            if switch:
+                ctx.store.switches.remove(switch)
+
+
+def remove_files(run: Run) -> None:
+    paths.stream_file(run.id).unlink(missing_ok=True)
+    if run.log:
+        with suppress(OSError):
+            Path(run.log).unlink()

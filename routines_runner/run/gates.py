@@ -1,0 +1,128 @@
+"""Run `gate` and `for_each`, which say whether there is work before anything is spent."""
+
+import re
+import time
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from routines_runner.cadence.durations import format_duration
+from routines_runner.engines.command import SHELL
+from routines_runner.engines.reader import describe_exit
+from routines_runner.models.plan import RunPlan, Stop, setup_failed
+from routines_runner.models.runs import Item, Outcome, Reason, failed, skipped
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.process import Lines, Tail, run_process
+from routines_runner.run.variables import run_environment
+from routines_runner.system.secrets import read_secrets
+from routines_runner.system.text import clean, head, one_line
+
+_GATE_OUTPUT_BYTES = 8192
+_DIAGNOSTICS_BYTES = 4096
+_LISTING_CHARACTERS = 4_000_000
+_LONGEST_ITEM = 64_000
+_CANNOT_TELL = (75, 126, 127)
+_TIMED_OUT = failed(Reason.TIMEOUT, "")
+_TOO_LONG = failed(Reason.SETUP, "`for_each` printed over 4 MB; have it list fewer at a time.")
+# The start of a JSON array, or of an object that is spread over lines.
+_UNSPLIT_JSON = re.compile(r'\[\s*(\{\s*".*|".*"\s*\]|\])?|\{')
+
+
+class Check(Struct, frozen=True):
+    """How one of the commands went. The code is None if it ran out of time."""
+
+    code: int | None
+    stdout: str
+    stderr: str
+    description: str
+
+    @property
+    def diagnostics(self) -> str:
+        return head(f"{self.description}\n{self.stderr}{self.stdout}", _DIAGNOSTICS_BYTES).strip()
+
+
+def pass_gate(plan: RunPlan, folder: AttemptFolder, command: str) -> tuple[str, str | None]:
+    """The gate's output, and its diagnostics if it could not tell. Raises `Stop` if it is shut."""
+    check = _check(plan, folder, "gate", command, _GATE_OUTPUT_BYTES)
+    if check.code == 0:
+        return head(check.stdout, _GATE_OUTPUT_BYTES).strip("\n"), None
+    if check.code is None or check.code < 0 or check.code in _CANNOT_TELL:
+        if plan.routine.gate_fail_open:
+            return "", check.diagnostics
+        summary = f"The gate could not tell, and `gate_fail_open` is off: {check.description}"
+    else:
+        summary = f"No work: {check.description}"
+    raise Stop(skipped(Reason.GATE, summary), check.diagnostics)
+
+
+def list_items(plan: RunPlan, folder: AttemptFolder, command: str) -> list[Item]:
+    check = _check(plan, folder, "for_each", command, _LISTING_CHARACTERS, _TOO_LONG)
+    found_nothing = check.code == 1 and not check.stdout and not check.stderr  # as grep says it
+    if check.code != 0 and not found_nothing:
+        raise Stop(failed(Reason.ERROR, check.description), check.diagnostics)
+    if len(check.stdout) > _LISTING_CHARACTERS:
+        raise Stop(_TOO_LONG)
+    return [_item(line.strip()) for line in check.stdout.split("\n") if line.strip()]
+
+
+def _item(line: str) -> Item:
+    if len(line) > _LONGEST_ITEM:
+        raise setup_failed("`for_each` printed an item of over 64 KB; print only what names it.")
+    if _UNSPLIT_JSON.fullmatch(line):
+        raise setup_failed("`for_each` must print JSON one item a line, as `jq -c '.[]'` does.")
+    try:
+        fields = msgspec.json.decode(line, type=dict[str, object])
+    except msgspec.DecodeError:
+        return Item(line, line)
+    if not isinstance(fields.get("id"), str | int) or fields["id"] == "":
+        raise setup_failed(f"`for_each` printed JSON with no `id`: {one_line(line, 80)}")
+    return Item(one_line(str(fields["id"]), _LONGEST_ITEM), line)
+
+
+def _check(
+    plan: RunPlan,
+    folder: AttemptFolder,
+    key: str,
+    command: str,
+    keep: int,
+    excess: Outcome | None = None,
+) -> Check:
+    """Output past `keep` characters is dropped, or stops the command with `excess`."""
+    env, redact = run_environment(_without_workers_secrets(plan))
+    cwd, limit = plan.project.root, plan.routine.gate_timeout
+    deadline = time.monotonic() + limit
+    stdout, errors = "", Tail(redact, _DIAGNOSTICS_BYTES // 2)
+
+    def take_stdout(text: str) -> None:
+        nonlocal stdout
+        if len(stdout) <= keep:
+            stdout += redact(clean(text))
+
+    def watch(silence: float) -> Outcome | None:
+        if excess and len(stdout) > keep:
+            return excess
+        return _TIMED_OUT if time.monotonic() > deadline else folder.interruption()
+
+    exit = run_process(
+        [SHELL, "-c", command],
+        cwd=cwd,
+        env=env | {"PWD": str(cwd)},
+        stdout=Lines(take_stdout, redact, _LISTING_CHARACTERS),
+        stderr=Lines(errors.add, redact),
+        watch=watch,
+    )
+    stderr = errors.text
+    if exit.stopped is _TIMED_OUT:
+        return Check(None, stdout, stderr, f"`{key}` took over {format_duration(limit)}")
+    if exit.stopped:
+        raise Stop(exit.stopped)
+    return Check(exit.code, stdout, stderr, f"`{key}` {describe_exit(exit.code, stderr or stdout)}")
+
+
+def _without_workers_secrets(plan: RunPlan) -> RunPlan:
+    """These commands run on the coordinator, which need not have a remote routine's secrets."""
+    if plan.routine.runs_on is None:
+        return plan
+    here = tuple(read_secrets().keys() & plan.routine.secrets)
+    return replace(plan, routine=replace(plan.routine, secrets=here))

@@ -1,0 +1,83 @@
+"""Check a run's file, grant, budget and active hours before it starts."""
+
+from datetime import datetime, timedelta
+
+from routines_runner.context import Context
+from routines_runner.errors import RoutinesError, command
+from routines_runner.models.routine import Routine
+from routines_runner.models.runs import Outcome, Reason, Run, failed, skipped
+from routines_runner.models.triggers import Trigger
+from routines_runner.repo.project import absence
+from routines_runner.system import clock
+from routines_runner.system.text import dollars
+
+# A run that starts this soon after its due time is on time.
+GRACE = timedelta(seconds=60)
+
+
+def read_routine(ctx: Context, name: str, trigger: Trigger) -> Routine | Outcome:
+    """Return the routine to run, or the run's outcome if its file is missing or invalid."""
+    if gone := absence(ctx.project):
+        return skipped(Reason.MISSING, gone)
+    try:
+        definition = ctx.library.copy_for(trigger, name)
+    except RoutinesError as error:
+        return failed(Reason.SETUP, f"Its file could not be read: {error}")
+    if definition is None:
+        fix = f"restore it, or run {command('disable', name)}"
+        return skipped(Reason.MISSING, f"Its file is gone from {ctx.project.routines}; {fix}.")
+    return definition.routine or failed(Reason.INVALID, " ".join(map(str, definition.errors[:5])))
+
+
+def objection(ctx: Context, run: Run, routine: Routine) -> Outcome | None:
+    return _exceeds_grant(ctx, run, routine) or over_budget(ctx, routine)
+
+
+def closed_until(ctx: Context, run: Run) -> datetime | None:
+    """Return when the routine's active hours open, or None if the run need not wait."""
+    switch = ctx.switch(run.routine)
+    if switch is None or not run.kind.keeps_hours:
+        return None
+    cadence = switch.armed.cadence
+    prompt = not run.attempts and ctx.now - run.due_at < GRACE
+    just_due = prompt and cadence.opening(run.due_at) == run.due_at
+    opening = cadence.opening(ctx.now)
+    return None if just_due or opening == ctx.now else opening
+
+
+def out_of_hours(ctx: Context, run: Run) -> Outcome | None:
+    """Skip a wall-clock due time outside the active hours. An interval or an event waits."""
+    switch = ctx.switch(run.routine)
+    cadence = switch.armed.cadence if switch else None
+    if cadence and (cadence.crons or cadence.once) and run.kind.on_cadence:
+        summary = f"It could only start outside `active_hours: {cadence.active}`."
+        return None if run.attempts else skipped(Reason.INACTIVE_HOURS, summary)
+    return None
+
+
+def over_budget(ctx: Context, routine: Routine) -> Outcome | None:
+    today, spending = clock.start_of_day(ctx.now), ctx.store.spending
+    overall = ctx.settings.daily_budget if routine.is_agent else None
+    for limit, whose, where, spender in (
+        (routine.daily_budget, "It has", "its file", (ctx.project.id, routine.name)),
+        (overall, "All routines have", "config.toml", None),
+    ):
+        if limit and (spent := spending.since(today, spender)) >= limit:
+            return skipped(
+                Reason.BUDGET,
+                f"{whose} spent {dollars(spent)} today; `daily_budget` in {where} is "
+                f"{dollars(limit)}. Raise that, or wait for midnight.",
+            )
+    return None
+
+
+def _exceeds_grant(ctx: Context, run: Run, routine: Routine) -> Outcome | None:
+    switch = ctx.switch_of(run)
+    allowed = switch.allowed if switch else run.request.allowed
+    if not (allowed and (more := allowed.exceeded_by(routine))):
+        return None
+    fix = f"run {switch.enable_again()}" if switch else "trigger it again"
+    return skipped(
+        Reason.CHANGED,
+        f"The file asks for more than it was allowed ({'; '.join(more)}). If you agree, {fix}.",
+    )

@@ -1,0 +1,92 @@
+"""Decide which queued runs start, by the pool, each routine's cap, holds and the pause."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from msgspec import Struct
+
+from routines_runner.models.fleet import Roster
+from routines_runner.models.records import Hold
+from routines_runner.models.runs import Outcome, Reason, Run, skipped
+from routines_runner.models.triggers import Busy
+from routines_runner.reports.overview import describe_hold, describe_pause
+from routines_runner.scheduling.workers import Slots, current_roster
+from routines_runner.settings import Settings
+from routines_runner.store.state import Store
+from routines_runner.store.tables import Mark
+
+
+class Wait(Struct, frozen=True):
+    cause: str  # it follows "waiting for"
+
+
+Verdict = Wait | Outcome | None  # None starts the run
+
+
+class Conditions(Struct, frozen=True):
+    now: datetime
+    max_parallel: int
+    running: list[Run]
+    holds: dict[str, Hold]
+    roster: Roster
+    pause: str | None = None
+    agents_from: datetime | None = None
+
+    @property
+    def free(self) -> int:
+        """The free slots in the pool. Remote runs use none."""
+        return self.max_parallel - sum(run.runs_on is None for run in self.running)
+
+    def worker_slots(self) -> Slots:
+        return Slots(self.roster, self.running, self.now)
+
+    @classmethod
+    def read(cls, store: Store, settings: Settings, now: datetime) -> "Conditions":
+        return cls(
+            now,
+            settings.max_parallel,
+            store.runs.running(),
+            store.holds.active(now),
+            current_roster(store, settings, now),
+            describe_pause(store),
+            store.marks.get(Mark.AGENTS_FROM, datetime),
+        )
+
+
+def allocate(queue: Iterable[Run], conditions: Conditions) -> Iterator[tuple[Run, Verdict]]:
+    """A verdict for each ready run in turn, as if those before it had started."""
+    busy = Counter((run.project, run.routine) for run in conditions.running)
+    free, slots = conditions.free, conditions.worker_slots()
+    probing = {engine for engine, hold in conditions.holds.items() if hold.until <= conditions.now}
+    for run in queue:
+        verdict = None if run.caller else _pause_or_hold(run, conditions, run.engine in probing)
+        if verdict is None and busy[run.project, run.routine] >= run.concurrency:
+            verdict = Wait(f"its earlier run to end (`concurrency: {run.concurrency}`)")
+        if verdict is None and run.runs_on and isinstance(lack := slots.take(run), str):
+            verdict = Wait(lack)
+        if verdict is None and not run.runs_on and free <= 0:
+            verdict = Wait(f"a slot in the pool (`max_parallel = {conditions.max_parallel}`)")
+        if verdict is None:
+            busy[run.project, run.routine] += 1
+        if verdict is None and not run.runs_on:
+            free -= 1
+            probing.discard(run.engine)
+        yield run, verdict
+
+
+def _pause_or_hold(run: Run, conditions: Conditions, is_probe: bool) -> Verdict:
+    """Apply the pause, holds and the wait after sleep to an unattended run."""
+    waits = run.kind.when_busy is Busy.WAITS or run.attempts or run.request.only_time
+    if pause := conditions.pause:
+        return Wait(f"the pause to end. {pause}") if waits else skipped(Reason.PAUSED, pause)
+    if run.runs_on:  # a worker has its own logins and network
+        return None
+    if (hold := conditions.holds.get(run.engine)) and not is_probe:
+        if hold.reason is Reason.AUTH and not waits:
+            return skipped(Reason.HELD, describe_hold(hold))
+        return Wait(f"a hold to lift. {describe_hold(hold)}")
+    waking = conditions.agents_from and conditions.now < conditions.agents_from
+    if waking and run.engine != "command":
+        return Wait("the network, since the machine has just woken")
+    return None

@@ -1,0 +1,164 @@
+"""Mark queued runs as running and launch them. A claim is a transaction, so needs no daemon."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from datetime import datetime
+from io import FileIO
+
+from msgspec.structs import replace
+
+from routines_runner.context import Context
+from routines_runner.errors import RoutinesError
+from routines_runner.models.fleet import Worker
+from routines_runner.models.plan import RunPlan
+from routines_runner.models.routine import Routine
+from routines_runner.models.runs import Outcome, Run, Status
+from routines_runner.run import log
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.scheduling import admit, holds, lifecycle
+from routines_runner.scheduling.allocate import Conditions, Wait, allocate
+from routines_runner.scheduling.end import end_run
+from routines_runner.scheduling.queue import needs_approval, placement
+from routines_runner.settings import Settings
+from routines_runner.store.state import Store
+from routines_runner.system import paths
+
+# Starts the supervisor of a claimed run, and hands it the attempt's lock.
+Launcher = Callable[[Run, FileIO], None]
+
+_CALLER_SILENCE = 10  # seconds
+
+
+def ready_runs(
+    store: Store, settings: Settings, now: datetime, caller: str | None = None
+) -> list[Run]:
+    """Return the queued runs that can now be started or skipped."""
+    conditions, ready = Conditions.read(store, settings, now), []
+    free = conditions.free
+    queue = (run for run in store.runs.queue(now) if run.caller == caller or _can_be_started(run))
+    for run, verdict in allocate(queue, conditions):
+        if free <= 0 and not conditions.roster.workers:  # the rest can wait for a free slot
+            break
+        if not isinstance(verdict, Wait):
+            ready.append(run)
+            free -= verdict is None and not run.runs_on
+    return ready
+
+
+def _can_be_started(run: Run) -> bool:
+    """A `routines trigger` that was suspended, as by Ctrl-Z, must not keep a slot from others."""
+    with suppress(FileNotFoundError):
+        if run.caller:
+            return time.time() - paths.caller_lock(run.caller).stat().st_mtime < _CALLER_SILENCE
+    return True
+
+
+def start_ready(ctx: Context, launch: Launcher, caller: str | None = None) -> bool:
+    """Start a caller's runs, or with none the unattended ones. Says whether any was ready."""
+    ready = ready_runs(ctx.store, ctx.settings, ctx.now, caller)
+    own = [run for run in ready if run.project == ctx.project.id and run.caller == caller]
+    for run in own:
+        _start(ctx, run, launch)
+    return bool(own)
+
+
+def _start(ctx: Context, run: Run, launch: Launcher) -> None:
+    routine = admit.read_routine(ctx, run.routine, run.trigger)
+    with ExitStack() as stack:
+        with ctx.store.transaction():
+            conditions = Conditions.read(ctx.store, ctx.settings, ctx.now)
+            if ctx.store.runs.get(run.id) != run or not _admit(ctx, run, routine, conditions):
+                return
+            assert isinstance(routine, Routine)
+            run = _claim(ctx, run, routine, conditions)
+            # Before the commit, so that a running row with a free lock always means a death.
+            lock = AttemptFolder(run).try_lock()
+            if lock is None:
+                raise RoutinesError(f"another process holds the lock of run {run.id}")
+            stack.enter_context(lock)
+        launch(run, lock)
+
+
+def _admit(ctx: Context, run: Run, routine: Routine | Outcome, conditions: Conditions) -> bool:
+    """Return whether the run may start. If not, end it or leave it queued."""
+    if isinstance(routine, Routine):  # whose file may have been edited while the run was queued
+        if needs_approval(run, routine):
+            lifecycle.move(ctx, run, Status.WAITING, **placement(routine))
+            return False
+        if replace(run, **placement(routine)) != run:
+            ctx.store.runs.update(run, **placement(routine))
+            return False
+    _, verdict = next(allocate([run], conditions))
+    if isinstance(verdict, Wait):
+        return False
+    refusal = verdict or (
+        admit.objection(ctx, run, routine) if isinstance(routine, Routine) else routine
+    )
+    if not refusal and (opening := admit.closed_until(ctx, run)):
+        refusal = admit.out_of_hours(ctx, run)
+        if not refusal:
+            ctx.store.runs.update(run, not_before=opening)
+            return False
+    if refusal:
+        _end_unstarted(ctx, run, refusal)
+    return not refusal
+
+
+def _end_unstarted(ctx: Context, run: Run, refusal: Outcome) -> None:
+    if setback := run.request.setback:
+        summary = f"{setback.outcome.summary} It was not tried again: {refusal.summary}"
+        refusal = replace(setback.outcome, summary=summary)
+    elif refusal.status is Status.FAILED:
+        run = ctx.store.runs.update(run, started_at=ctx.now)
+        with suppress(OSError):  # the history says the same
+            path = _log_path(ctx, run)
+            with closing(log.RunLog(ctx.project, path)) as file:
+                file.header(log.run_fields(run))
+            run = ctx.store.runs.update(run, log=path)
+    end_run(ctx, run, refusal)
+
+
+def _claim(ctx: Context, run: Run, routine: Routine, conditions: Conditions) -> Run:
+    worker = conditions.worker_slots().take(run) if run.runs_on else None
+    run = lifecycle.move(
+        ctx,
+        run,
+        Status.RUNNING,
+        reason=None,
+        summary="",
+        attempts=run.attempts + 1,
+        started_at=run.started_at or ctx.now,
+        log=run.log or _log_path(ctx, run),
+        worker=worker.name if isinstance(worker, Worker) else None,
+    )
+    if not (run.caller or run.runs_on):
+        holds.note_probe(ctx, run)
+    ctx.store.plans.put(plan_for(ctx, run, routine))
+    return run
+
+
+def plan_for(ctx: Context, run: Run, routine: Routine) -> RunPlan:
+    switch, definition = ctx.switch_of(run), ctx.library.copy_for(run.trigger, run.routine)
+    success = ctx.store.runs.last_success(run.project, run.routine)
+    session = switch.loop.session_id if switch and switch.loop else None
+    return RunPlan(
+        run=run,
+        project=ctx.project,
+        routine=routine,
+        origin=definition.origin if definition else "",
+        settings=ctx.settings,
+        now=ctx.now,
+        search_path=switch.search_path if switch else run.request.search_path,
+        last_success_at=success.started_at if success else None,
+        is_loop=bool(switch and switch.loop),
+        pace=switch.armed.cadence.pace if switch else None,
+        resume_session=session,
+        session_cost=ctx.store.runs.session_cost(run, session) if session else 0,
+    )
+
+
+def _log_path(ctx: Context, run: Run) -> str:
+    # A run that was claimed in the same second may not have made its file yet.
+    taken = {other.log or "" for other in ctx.store.runs.running()}
+    return log.choose_path(ctx.project, run.routine, ctx.now, taken)

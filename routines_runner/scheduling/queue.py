@@ -1,0 +1,81 @@
+"""Build a new run's row, and queue an event's run within the limits."""
+
+import logging
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from routines_runner.context import Context
+from routines_runner.models.records import Refusal
+from routines_runner.models.routine import Approval, Routine
+from routines_runner.models.runs import Request, Run, Status
+from routines_runner.models.switch import Switch
+from routines_runner.models.triggers import Trigger
+from routines_runner.scheduling.admit import read_routine
+from routines_runner.store.runs import RunChanges
+from routines_runner.store.tables import Mark
+
+QUEUE_LIMIT = 100
+DEPTH_LIMIT = 10
+
+_log = logging.getLogger(__name__)
+
+
+def new_run(
+    ctx: Context, name: str, trigger: Trigger, occurrence: str, due_at: datetime, request: Request
+) -> Run:
+    """Build a run's row. A file that cannot be read still gets one, which fails later."""
+    run = Run(
+        project=ctx.project.id,
+        routine=name,
+        trigger=trigger,
+        occurrence=occurrence,
+        due_at=due_at,
+        not_before=due_at,
+        request=request,
+    )
+    routine = read_routine(ctx, name, trigger)
+    if not isinstance(routine, Routine):
+        return run
+    status = Status.WAITING if needs_approval(run, routine) else Status.QUEUED
+    return replace(run, status=status, **placement(routine))
+
+
+def placement(routine: Routine) -> RunChanges:
+    """The fields of a run that `allocate` goes by."""
+    return RunChanges(
+        engine=routine.engine, concurrency=routine.concurrency, runs_on=routine.runs_on
+    )
+
+
+def needs_approval(run: Run, routine: Routine) -> bool:
+    return routine.approval is Approval.REQUIRED and run.kind.automatic and not run.request.approved
+
+
+def room_in_queue(ctx: Context, name: str) -> int:
+    unfinished = ctx.store.runs.unfinished(ctx.project.id, name)
+    return QUEUE_LIMIT - sum(run.status is not Status.RUNNING for run in unfinished)
+
+
+def queue_event(
+    ctx: Context, switch: Switch, trigger: Trigger, occurrence: str, request: Request
+) -> Run | Refusal:
+    """Queue an event's run. For an occurrence that was seen before, return its run."""
+    run = new_run(ctx, switch.routine, trigger, occurrence, ctx.now, request)
+    with ctx.store.transaction():
+        if earlier := ctx.store.runs.twin(run):
+            return earlier
+        if request.depth > DEPTH_LIMIT:
+            return refuse(ctx, switch, f"{DEPTH_LIMIT} runs in a row had each fired the next")
+        if room_in_queue(ctx, switch.routine) <= 0:
+            return refuse(ctx, switch, f"{QUEUE_LIMIT} runs were already queued")
+        ctx.store.runs.add(run)
+    return run
+
+
+def refuse(ctx: Context, switch: Switch, cause: str) -> Refusal:
+    earlier = ctx.store.marks.get(Mark.REFUSED, Refusal, switch)
+    refusal = Refusal(earlier.count + 1 if earlier else 1, ctx.now, cause)
+    ctx.store.marks.set(Mark.REFUSED, refusal, switch)
+    _log.warning("%s: %s refused an event, as %s", ctx.project.path, switch.routine, cause)
+    return refusal

@@ -1,0 +1,143 @@
+"""Record an attempt's result, then queue the run again or end it. Safe to repeat."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from routines_runner.cadence.durations import format_duration
+from routines_runner.context import Context
+from routines_runner.errors import RoutinesError
+from routines_runner.memory import keep_notes
+from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.routine import Routine
+from routines_runner.models.runs import Reason, Run, Setback, Status, cancelled
+from routines_runner.proposals import remote_copy
+from routines_runner.proposals.branch import propose
+from routines_runner.run import log
+from routines_runner.scheduling import holds, lifecycle
+from routines_runner.scheduling.end import Attempt, end_run
+from routines_runner.store.database import StoreError
+from routines_runner.system.text import one_line
+
+Amount = TypeVar("Amount", int, float)
+
+_MAY_PASS = (Reason.ERROR, Reason.STALLED, Reason.VERIFY)
+_AFTER_DECLINING = timedelta(seconds=5)
+
+
+def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
+    if not _still_running(ctx, plan):
+        return
+    result = _apply(ctx, plan, result)
+    with ctx.store.transaction():
+        if not (run := _still_running(ctx, plan)):
+            return
+        ctx.store.plans.remove(run.id)
+        run = _record(ctx, run, result)
+        holds.update_hold(ctx, plan, run, result)
+        outcome = result.outcome
+        if run.cancelling and outcome.status in (Status.FAILED, Status.QUEUED):
+            outcome = cancelled(None, "Cancelled while it ran.")
+        elif outcome.status is Status.QUEUED:  # it never started, through no fault of its own
+            if not run.kind.automatic or _is_wanted(ctx, run):
+                summary, at = outcome.summary, ctx.now + _AFTER_DECLINING
+                lifecycle.move(ctx, run, Status.QUEUED, worker=None, summary=summary, not_before=at)
+                return
+            outcome = cancelled(Reason.DISABLED, "The routine was switched off.")
+        elif _is_wanted(ctx, run) and _queue_again(ctx, run, plan.routine, result):
+            return
+        end_run(ctx, run, outcome, Attempt(plan.routine, result))
+
+
+def retry_delay(run: Run, routine: Routine, result: RunResult) -> float | None:
+    """Return the seconds to wait, or None if another attempt cannot help or is not allowed."""
+    out_of_money = routine.budget and (run.cost_usd or 0) >= routine.budget
+    out_of_turns = routine.max_turns and run.turns >= routine.max_turns
+    if out_of_money or out_of_turns:
+        return None
+    if result.outcome.reason is Reason.USAGE_LIMIT:
+        return 0  # the hold keeps it back
+    if result.outcome.reason not in _MAY_PASS or result.permanent:
+        return None
+    return (
+        routine.retry_delay * 2.0**run.retries_used if run.retries_used < routine.retries else None
+    )
+
+
+def _apply(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
+    """Keep a success's notes and proposal. A step that fails only adds a warning."""
+    if result.outcome.status is not Status.SUCCEEDED:
+        return result
+    warnings = ""
+    for step in (keep_notes, propose, remote_copy.deliver):
+        try:
+            step(ctx, plan, result)
+        except StoreError:
+            raise
+        except (RoutinesError, OSError) as error:
+            warnings += f" Warning: {one_line(str(error), 600)}."
+    # A change that awaits review is news, whatever the agent called it.
+    reason = None if warnings or (result.work and result.work.commit) else result.outcome.reason
+    outcome = replace(result.outcome, reason=reason, summary=result.outcome.summary + warnings)
+    return replace(result, outcome=outcome)
+
+
+def _still_running(ctx: Context, plan: RunPlan) -> Run | None:
+    run = ctx.store.runs.get(plan.run.id)
+    current = run and run.status is Status.RUNNING and run.attempts == plan.run.attempts
+    return run if current else None
+
+
+def _is_wanted(ctx: Context, run: Run) -> bool:
+    return run.kind.automatic and ctx.enabled_switch(run.routine) is not None
+
+
+def _record(ctx: Context, run: Run, result: RunResult) -> Run:
+    usage, work = result.usage, result.work
+    if usage.cost_usd:
+        ctx.store.spending.add(run, ctx.now, usage.cost_usd)
+    if result.outcome.status is Status.SKIPPED:
+        run = ctx.store.runs.update(run, attempts=0, started_at=None)
+    return ctx.store.runs.update(
+        run,
+        log=run.log if run.log and Path(run.log).exists() else None,
+        exit_code=result.exit_code,
+        cost_usd=_sum(run.cost_usd, usage.cost_usd),
+        tokens=_sum(run.tokens, usage.tokens),
+        turns=run.turns + usage.turns,
+        model=usage.model or run.model,
+        session_id=usage.session_id or run.session_id,
+        base_commit=work.handed_over if work else run.base_commit,
+        commit=work.commit if work else None,
+        answer=result.answer,
+        diagnostics=result.diagnostics or run.diagnostics,
+    )
+
+
+def _sum(earlier: Amount | None, more: Amount | None) -> Amount | None:
+    return earlier if more is None else more + (earlier or 0)
+
+
+def _queue_again(ctx: Context, run: Run, routine: Routine, result: RunResult) -> bool:
+    delay, outcome = retry_delay(run, routine, result), result.outcome
+    if delay is None:
+        return False
+    held = outcome.reason is Reason.USAGE_LIMIT
+    # Work that only failed its check is worth mending. After any other failure, start clean.
+    work = result.work if outcome.reason is Reason.VERIFY else None
+    setback = Setback(outcome, result.diagnostics or "", work)
+    when = "when the limit resets" if held else f"in {format_duration(delay)}"
+    summary = f"Attempt {run.attempts} failed ({outcome.reason}): {outcome.summary}"
+    log.append_note(run, f"{summary}\nIt is tried again {when}.")
+    lifecycle.move(
+        ctx,
+        run,
+        Status.QUEUED,
+        summary=summary,
+        not_before=ctx.now + timedelta(seconds=delay),
+        retries_used=run.retries_used + (not held),
+        request=replace(run.request, setback=setback),
+    )
+    return True

@@ -1,0 +1,50 @@
+"""Find the daemon by the lock that it holds, and wake it through a named pipe."""
+
+import os
+import select
+from contextlib import suppress
+from pathlib import Path
+
+from routines_runner.system import locks, paths
+
+
+def lock_file() -> Path:
+    return paths.state_dir() / "daemon.lock"
+
+
+def daemon_runs() -> bool:
+    return locks.is_locked(lock_file())
+
+
+def daemon_pid() -> int | None:
+    """None too in the instant between the daemon taking its lock and writing its id."""
+    text = lock_file().read_text() if daemon_runs() else ""
+    return int(text) if text else None
+
+
+def _bell_file() -> Path:
+    return paths.state_dir() / "daemon.bell"
+
+
+def ring() -> None:
+    """Wake the daemon, if there is one."""
+    with suppress(OSError):
+        bell = os.open(_bell_file(), os.O_WRONLY | os.O_NONBLOCK)
+        try:
+            os.write(bell, b".")
+        finally:
+            os.close(bell)
+
+
+class Bell:
+    """The daemon's end of `ring`."""
+
+    def __init__(self) -> None:
+        _bell_file().unlink(missing_ok=True)
+        os.mkfifo(_bell_file(), 0o600)
+        # Open for writing as well, or it would read as closed between two rings.
+        self._fd = os.open(_bell_file(), os.O_RDWR | os.O_NONBLOCK)
+
+    def wait(self, seconds: float) -> None:
+        if select.select([self._fd], [], [], max(seconds, 0))[0]:
+            os.read(self._fd, 65536)

@@ -1,0 +1,36 @@
+"""`after`: queue the routines that follow a run that has ended."""
+
+from routines_runner.context import Context
+from routines_runner.definition.chains import follows
+from routines_runner.models.routine import Ending
+from routines_runner.models.runs import Request, Run, Status
+from routines_runner.models.triggers import Trigger
+from routines_runner.models.work import Work
+from routines_runner.run import log
+from routines_runner.scheduling.queue import queue_event
+from routines_runner.system.text import head
+
+_ANSWER_BYTES = 65_536
+_LOG_BYTES = 8192
+
+
+def queue_followers(ctx: Context, run: Run, ending: Ending, work: Work | None) -> None:
+    endings = (ending,) if ending is Ending.DISABLED else (ending, Ending.FINISHED)
+    # The failure that switches a routine off is an event, and so is the switching off.
+    occurrence = f"{run.id} {ending}"
+    for switch in ctx.store.switches.following(run.project):
+        waits_for = (after for after in switch.armed.after if after.on in endings)
+        if any(follows(switch.routine, after, run.routine) for after in waits_for):
+            request = Request(
+                payload=_report(run, ending),
+                start_commit=(work.commit or work.handed_over) if work else None,
+                depth=run.request.depth + 1,
+            )
+            queue_event(ctx, switch, Trigger.AFTER, occurrence, request)
+
+
+def _report(run: Run, ending: Ending) -> str:
+    news = ", and the routine has switched itself off" if ending is Ending.DISABLED else ""
+    failed = run.status is Status.FAILED
+    detail = log.read_end(run, _LOG_BYTES) if failed else head(run.answer, _ANSWER_BYTES)
+    return f"Run {run.id} of {run.routine} {run.verdict}{news}: {run.summary}\n\n{detail}".strip()

@@ -1,0 +1,88 @@
+"""`on_commit`: queue a run when a branch has moved."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from routines_runner.context import Context
+from routines_runner.errors import UsageError
+from routines_runner.models.project import Project
+from routines_runner.models.routine import OnCommit
+from routines_runner.models.runs import Request
+from routines_runner.models.switch import Switch
+from routines_runner.models.triggers import Trigger
+from routines_runner.repo import branches, remotes
+from routines_runner.repo.git import GitError, git_of
+from routines_runner.store.tables import Mark
+from routines_runner.system import globs
+from routines_runner.system.text import clean
+from routines_runner.triggers.polling import Poller
+
+_QUIET = timedelta(seconds=2)
+_LISTED_COMMITS = 100
+
+
+class Seen(Struct, frozen=True):
+    commit: str | None
+
+
+class CommitPoller(Poller):
+    key, trigger, mark = "on_commit", Trigger.COMMIT, Mark.SEEN_COMMIT
+
+    def __init__(self) -> None:
+        self._fetched_at: datetime | None = None
+        self._tip: tuple[str | None, datetime] | None = None
+
+    def baseline(self, ctx: Context, switch: Switch) -> Seen:
+        assert switch.armed.on_commit
+        with suppress(GitError):  # offline, the last known tip will do
+            self._fetch(ctx, switch.armed.on_commit)
+        if tip := branches.resolve_base(ctx.project, branch := switch.armed.on_commit.branch):
+            return Seen(tip)
+        raise UsageError(f"`on_commit` names {branch}, which is no branch here")
+
+    def look(self, ctx: Context, switch: Switch) -> None:
+        """A tip counts once it has stood still for a moment, so that a burst fires once."""
+        wanted = switch.armed.on_commit
+        assert wanted
+        self._fetch(ctx, wanted)
+        tip = branches.resolve_base(ctx.project, wanted.branch)
+        if self._tip is None or self._tip[0] != tip:
+            self._tip = tip, ctx.now
+        seen = ctx.store.marks.get(self.mark, Seen, switch) or Seen(None)
+        if tip in (None, seen.commit) or abs(ctx.now - self._tip[1]) < _QUIET:
+            return
+        assert tip
+        news = _new_commits(ctx.project, wanted, seen.commit, tip)
+        request = Request(payload=news, depth=_depth(ctx, switch, tip)) if news else None
+        self.advance(ctx, switch, Seen(tip), request)
+
+    def _fetch(self, ctx: Context, wanted: OnCommit) -> None:
+        every = timedelta(seconds=wanted.fetch_every)
+        if self._fetched_at is None or abs(ctx.now - self._fetched_at) >= every:
+            self._fetched_at = ctx.now
+            remote, branch = remotes.split_remote(ctx.project, wanted.branch)
+            if remote:
+                remotes.fetch(ctx.project, remote, branch)
+
+
+def _new_commits(project: Project, wanted: OnCommit, old: str | None, new: str) -> str | None:
+    """The range and its commits, or None if it holds nothing that the routine cares for."""
+    git = git_of(project)
+    old = old and git.resolve(old)  # it may have been rewritten and collected
+    span = f"{old}..{new}" if old else new
+    commits = git("log", f"-{_LISTED_COMMITS}", "--format=%h %s", span, "--")
+    if wanted.paths and old and not globs.matching(git.changed_files(old, new), wanted.paths):
+        return None
+    return clean(f"{span}\n{commits}") if commits else None
+
+
+def _depth(ctx: Context, switch: Switch, tip: str) -> int:
+    """Return the chain's depth, so that a routine that fires itself by commits is stopped."""
+    last = ctx.store.runs.last_automatic(switch.project, switch.routine, started=True)
+    if not (last and last.started_at and switch.allowed.edits_checkout):
+        return 0
+    made = int(git_of(ctx.project)("log", "-1", "--format=%ct", tip))
+    during = int(last.started_at.timestamp()) <= made <= (last.finished_at or ctx.now).timestamp()
+    return last.request.depth + 1 if during else 0

@@ -1,0 +1,63 @@
+"""Queue a run for an HTTP request, within the hourly limit."""
+
+import math
+from datetime import timedelta
+
+from routines_runner.context import Context
+from routines_runner.errors import RoutinesError, UsageError, command
+from routines_runner.models.records import Refusal
+from routines_runner.models.runs import LONGEST_TEXT, Request, Run, new_run_id
+from routines_runner.models.triggers import Trigger
+from routines_runner.scheduling.queue import new_run, queue_event, refuse
+from routines_runner.system.text import clean, hashed
+
+_HOUR = timedelta(hours=1)
+_QUEUE_RETRY_SECONDS = 60
+
+
+class TooLargeError(UsageError):
+    pass
+
+
+class TooManyError(RoutinesError):
+    def __init__(self, message: str, retry_after: int) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+def fire(ctx: Context, name: str, text: str | None, idempotency_key: str | None = None) -> Run:
+    if text and len(text) > LONGEST_TEXT:
+        raise TooLargeError(f"`text` may have {LONGEST_TEXT:,} characters at most")
+    occurrence = hashed(idempotency_key) if idempotency_key else new_run_id()
+    request = Request(payload=clean(text) if text else None)
+    return queue_within_limit(ctx, name, Trigger.API, occurrence, request)
+
+
+def queue_within_limit(
+    ctx: Context, name: str, trigger: Trigger, occurrence: str, request: Request
+) -> Run:
+    """A repeat gives the first run, and counts toward no limit."""
+    # This reads the routine's file, which should not be done under the write lock.
+    run = new_run(ctx, name, trigger, occurrence, ctx.now, request)
+    with ctx.store.transaction():
+        if earlier := ctx.store.runs.twin(run):
+            return earlier
+        switch = ctx.enabled_switch(name)
+        if switch is None:
+            raise UsageError(f"{name} is off; switch it on with {command('enable', name)}")
+        if wait := _seconds_over_the_rate(ctx, name, trigger):
+            limit = f"{ctx.settings.web.fires_per_hour} fires for the hour"
+            cause = f"it has had its {limit} (`fires_per_hour` under [web] in config.toml)"
+            queued: Run | Refusal = refuse(ctx, switch, cause)
+        else:
+            queued = queue_event(ctx, switch, trigger, occurrence, request)
+    if isinstance(queued, Refusal):
+        message = f"{name} was not fired, as {queued.message}"
+        raise TooManyError(message, wait or _QUEUE_RETRY_SECONDS)
+    return queued
+
+
+def _seconds_over_the_rate(ctx: Context, name: str, trigger: Trigger) -> int | None:
+    limit, since = ctx.settings.web.fires_per_hour, ctx.now - _HOUR
+    fired = ctx.store.activity.fired_since(ctx.project.id, name, trigger, since)
+    return max(math.ceil(fired[limit - 1] - since.timestamp()), 1) if len(fired) >= limit else None

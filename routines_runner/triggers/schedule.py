@@ -1,0 +1,136 @@
+"""Queue runs for due times and warmups. Every due time gets a row, or a share in one."""
+
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from routines_runner.cadence.model import Backlog, backlog
+from routines_runner.context import Context
+from routines_runner.models.runs import (
+    Outcome,
+    Reason,
+    Request,
+    Run,
+    Status,
+    cancelled,
+    new_run_id,
+    skipped,
+)
+from routines_runner.models.switch import OffReason, Switch
+from routines_runner.models.triggers import Busy, Trigger
+from routines_runner.scheduling.admit import GRACE, read_routine
+from routines_runner.scheduling.end import end_run, switch_off
+from routines_runner.scheduling.queue import new_run
+from routines_runner.store.state import Store
+from routines_runner.system import clock
+
+_FALSE_FUTURE = timedelta(days=2)
+
+
+def fire_due(ctx: Context) -> None:
+    backlogs = []
+    for switch in ctx.store.switches.due(ctx.now, ctx.project.id):
+        assert switch.next_due
+        read_routine(ctx, switch.routine, Trigger.SCHEDULE)  # now, and not under the write lock
+        backlogs.append((switch, backlog(switch.armed.cadence, switch.next_due, ctx.now)))
+    if backlogs:
+        with ctx.store.transaction():
+            for switch, due in backlogs:
+                if ctx.switch(switch.routine) == switch:
+                    _fire(ctx, switch, due)
+
+
+def _fire(ctx: Context, switch: Switch, due: Backlog) -> None:
+    if switch.loop and ctx.now >= switch.loop.expires_at:
+        switch_off(ctx, switch, OffReason.COMPLETED)
+        return
+    first, cadence = switch.next_due or due.latest, switch.armed.cadence
+    # A routine that paces itself gets its next time when this run ends.
+    ctx.store.switches.update(
+        switch, next_due=None if cadence.pace else cadence.next_after(ctx.now)
+    )
+    in_time = _in_time(switch, due.latest, ctx.now)
+    if missed := due.count - in_time:
+        _drop_stale_runs(ctx, switch)
+        run = replace(_scheduled(ctx, switch, first), due_count=missed)
+        _add(ctx, run, skipped(Reason.MISSED, _missed(missed, first, in_time)))
+    if in_time:
+        run = _scheduled(ctx, switch, due.latest)
+        _add(ctx, run, _overlap(ctx, run))
+
+
+def _scheduled(ctx: Context, switch: Switch, due_at: datetime) -> Run:
+    request = Request(only_time=switch.armed.cadence.once is not None)
+    return new_run(ctx, switch.routine, Trigger.SCHEDULE, due_at.isoformat(), due_at, request)
+
+
+def _in_time(switch: Switch, due_at: datetime, now: datetime) -> bool:
+    return (now - due_at).total_seconds() <= max(switch.armed.catch_up, GRACE.total_seconds())
+
+
+def _drop_stale_runs(ctx: Context, switch: Switch) -> None:
+    """Skip the runs that were queued before the downtime, and are now past `catch_up`."""
+    for run in ctx.store.runs.unfinished(switch.project, switch.routine):
+        unstarted = run.trigger is Trigger.SCHEDULE and not (run.attempts or run.item_id)
+        if unstarted and not _in_time(switch, run.due_at, ctx.now):
+            end_run(ctx, run, skipped(Reason.MISSED, _missed(1, run.due_at, caught_up=False)))
+
+
+def _add(ctx: Context, run: Run, outcome: Outcome | None) -> None:
+    if ctx.store.runs.add(run) and outcome:
+        end_run(ctx, run, outcome)
+
+
+def _missed(count: int, first: datetime, caught_up: bool) -> str:
+    which = "This due time" if count == 1 else f"{count:,} due times from {clock.stamp(first)} on"
+    sequel = "The latest one got a run." if caught_up else "It is past `catch_up`, so nothing ran."
+    return f"{which} passed while the machine slept or no daemon ran. {sequel}"
+
+
+def _overlap(ctx: Context, run: Run) -> Outcome | None:
+    """Cancel the runs that this one replaces. Return a skip if the others leave no room."""
+    running = 0
+    for other in ctx.store.runs.unfinished(run.project, run.routine):
+        if _is_replaced(other):
+            end_run(ctx, other, cancelled(Reason.SUPERSEDED, "A newer due time took its place."))
+        elif other.status is Status.RUNNING:
+            running += 1
+        elif other.status is Status.QUEUED and _blocks_due_times(other, ctx.now):
+            return skipped(Reason.OVERLAP, f"Run {other.id} was still queued.")
+    if running >= run.concurrency:
+        return skipped(Reason.OVERLAP, f"It was still running (`concurrency: {run.concurrency}`).")
+    return None
+
+
+def _is_replaced(run: Run) -> bool:
+    yields = run.kind.when_busy is Busy.YIELDS and not (run.attempts or run.item_id)
+    return yields or (run.kind.when_busy is not Busy.WAITS and run.status is Status.WAITING)
+
+
+def _blocks_due_times(run: Run, now: datetime) -> bool:
+    return not run.kind.booked or run.not_before <= now
+
+
+def queue_warmup(ctx: Context, name: str, seconds: float) -> Run:
+    due_at = ctx.now + timedelta(seconds=seconds)
+    run = new_run(ctx, name, Trigger.WARMUP, new_run_id(), due_at, Request())
+    with ctx.store.transaction():
+        for other in ctx.store.runs.unfinished(ctx.project.id, name):
+            if other.trigger is Trigger.WARMUP and not other.attempts:
+                end_run(ctx, other, cancelled(Reason.SUPERSEDED, "It was enabled again."))
+        ctx.store.runs.add(run)
+    return run
+
+
+def correct_future_due_times(store: Store, now: datetime) -> None:
+    """Bring back due times that were set while the clock was far ahead.
+
+    Smaller steps back are waited out, so that nothing is repeated.
+    """
+    if store.runs.any_ended_after(now + _FALSE_FUTURE):
+        with store.transaction():
+            for switch in store.switches.all():
+                cadence = switch.armed.cadence
+                soon = cadence.next_after(now + _FALSE_FUTURE)
+                if switch.next_due and soon and soon < switch.next_due:
+                    store.switches.update(switch, next_due=cadence.next_after(now))

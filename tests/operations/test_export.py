@@ -1,0 +1,165 @@
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from routines_runner.engines import ENGINES
+from routines_runner.operations import catalog
+from routines_runner.operations.export.workflow import LOGINS
+from tests.support.repo import Repo
+
+ACTIONLINT = Path(__file__).parents[2] / ".tools/bin/actionlint"
+
+
+def export(repo, name, *options):
+    result = repo.json("export", name, "--github-actions", *options)
+    return yaml.safe_load(Path(result["file"]).read_text())
+
+
+class Runner:
+    """Runs a workflow's scripts in a fresh clone. What they would install is on the PATH."""
+
+    def __init__(self, repo, folder, **secrets):
+        self.kept, self.checkout = folder / "temp/kept", Repo(folder / "checkout")
+        self.kept.mkdir(parents=True)
+        repo.git("clone", "-q", str(repo.root), str(self.checkout.root))
+        self._values = {f"secrets.{name}": value for name, value in secrets.items()}
+        self._env = {name: v for name, v in os.environ.items() if name != "ANTHROPIC_API_KEY"}
+        self._env["RUNNER_TEMP"] = self._env["ROUTINES_HOME"] = str(folder / "temp")
+        self._env["GITHUB_SHA"] = self.checkout.git("rev-parse", "HEAD")
+
+    def step(self, step):
+        def evaluated(text):
+            return re.sub(r"\$\{\{ (\S+) \}\}", lambda m: self._values.get(m[1], ""), text)
+
+        env = self._env | {name: evaluated(value) for name, value in step.get("env", {}).items()}
+        argv = ["bash", "-e", "-c", step["run"]]
+        return subprocess.run(argv, cwd=self.checkout.root, env=env, capture_output=True, text=True)
+
+    def job(self, workflow):
+        """The names of the steps that failed."""
+        steps = [step for step in workflow["jobs"]["run"]["steps"] if "run" in step]
+        return [s["name"] for s in steps if "Install" not in s["name"] and self.step(s).returncode]
+
+    def log(self):
+        [file] = self.kept.glob("routine_logs/*/*.log")
+        return file.read_text()
+
+
+def test_actionlint_passes_every_kind_of_workflow(repo):
+    if not ACTIONLINT.exists():
+        pytest.skip("run `micromamba create -y -p .tools -c conda-forge actionlint`")
+    for template in catalog.names():
+        repo.routines("new", template, "--from", template)
+    repo.routine("on: ${{ 'ü", command="true", frequency="90m", tz="Asia/Tokyo", secrets="TOKEN")
+    repo.routine(
+        "pr", "Go.", frequency="0 9 * jan-mar 5-7", worktree=True, deliver="pr", base="dev"
+    )
+    routines = repo.json("list")
+    for routine in routines:
+        export(repo, routine["name"])
+    files = list(repo.root.glob(".github/workflows/*.yml"))
+    linted = subprocess.run([ACTIONLINT, *files], capture_output=True, text=True)
+    assert (linted.returncode, len(files)) == (0, len(routines)), linted.stdout
+
+
+def test_an_agents_log_and_commits_are_kept(repo, claude, installed, tmp_path):
+    repo.git("branch", "dev")
+    repo.routine("notes", "@stub write notes.txt Hello", worktree=True, base="dev")
+    runner = Runner(repo, tmp_path, CLAUDE_CODE_OAUTH_TOKEN="sk-ant-oat01-dummy")
+    assert runner.job(export(repo, "notes")) == []
+    assert "status: succeeded" in runner.log()
+    repo.git("fetch", str(runner.kept / "changes.bundle"), "routines/notes:routines/notes")
+    assert repo.git("show", "routines/notes:notes.txt") == "Hello"
+
+
+def test_a_failure_fails_the_job_and_keeps_its_log_and_edits(repo, installed, tmp_path):
+    command = 'echo "token $TOKEN"; echo new > new.txt; exit 3'
+    repo.routine("it's $HOME", command=command, secrets="TOKEN", retries=0)
+    runner = Runner(repo, tmp_path, TOKEN="swordfish-123")
+    assert runner.job(export(repo, "it's $HOME")) == ["Run the routine"]
+    assert "token [" in runner.log() and "swordfish" not in runner.log()
+    repo.git("apply", str(runner.kept / "changes.patch"))
+    assert (repo.root / "new.txt").read_text() == "new\n"
+
+
+def test_a_later_job_continues_the_proposal_that_was_pushed(repo, installed, tmp_path):
+    repo.routine("count", command="echo x >> count.txt", worktree=True, deliver="push")
+    workflow = export(repo, "count")
+    assert workflow["permissions"] == {"contents": "write"}
+    for job in ("first", "second"):
+        assert Runner(repo, tmp_path / job).job(workflow) == []
+    assert repo.git("show", "routines/count:count.txt") == "x\nx"
+
+
+def test_it_installs_only_from_where_the_user_says(repo, tmp_path):
+    def install_step(*options):
+        steps = export(repo, "it", "--force", *options)["jobs"]["run"]["steps"]
+        return next(step for step in steps if step.get("name") == "Install the runner")
+
+    repo.routine("it", "Go.")
+    unset = Runner(repo, tmp_path).step(install_step())
+    assert unset.returncode == 1 and "ROUTINES_INSTALL_FROM" in unset.stdout
+    assert install_step("--install-from", "./vendor/runner")["env"] == {"SOURCE": "./vendor/runner"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "crons"),
+    [
+        ({"frequency": "weekdays:17:30"}, ["30 17 * * 1-5"]),
+        ({"frequency": "0 9 * * 7"}, ["0 9 * * 0"]),
+        ({"frequency": ["daily:09:00", "monthly:18:00"]}, ["0 9 * * *", "0 18 1 * *"]),
+        ({"frequency": "15m"}, ["0,15,30,45 * * * *"]),
+        ({"frequency": "8h"}, ["0 0,8,16 * * *"]),
+        ({"frequency": "7d"}, ["0 9 * * 1"]),
+        ({"frequency": "2d"}, ["0 9 */2 * *"]),
+        ({"frequency": "90m", "active_hours": "09:00-13:00"}, ["0 9,12 * * *", "30 10 * * *"]),
+        (
+            {"frequency": "*/30 * * * *", "active_hours": "22:30-02:00"},
+            ["0,30 0,1,23 * * *", "30 22 * * *"],
+        ),
+    ],
+)
+def test_the_cadence_becomes_cron_in_its_own_zone(repo, keys, crons):
+    repo.routine("it", "Go.", timezone="Europe/Berlin", **keys)
+    schedule = export(repo, "it")["on"]["schedule"]
+    assert schedule == [{"cron": cron, "timezone": "Europe/Berlin"} for cron in crons]
+
+
+@pytest.mark.parametrize(
+    "frequency",
+    ["2m", "* * * * *", "7h", "auto", "once:2090-01-01T09:00", "0 9 L * *", "0 9 * * 1#2"],
+)
+def test_a_cadence_that_github_cannot_keep_is_refused(repo, frequency):
+    repo.routine("it", "Go.", frequency=frequency)
+    assert "cannot run" in repo.routines("export", "it", "--github-actions", code=2).err
+    assert repo.git("status", "--porcelain") == ""
+
+
+def test_a_routine_that_needs_approval_gets_no_schedule(repo):
+    repo.routine("it", "Go.", frequency="daily", approval="required")
+    assert list(export(repo, "it")["on"]) == ["workflow_dispatch"]
+
+
+def test_it_says_what_differs_and_keeps_an_edited_workflow(repo):
+    repo.routine("it", "Go.", frequency="daily", for_each="ls", watch="src")
+    said = repo.routines("export", "it", "--github-actions").out
+    for part in ("Time zone", "No switch", "No history", "`for_each`", "on changes to src"):
+        assert part in said
+    edited = repo.write(".github/workflows/routine-it.yml", "Mine.")
+    assert "--force" in repo.routines("export", "it", "--github-actions", code=2).err
+    assert edited.read_text() == "Mine."
+
+
+def test_every_agent_has_a_login_there():
+    assert set(ENGINES) - {"command"} <= set(LOGINS)
+
+
+def test_a_workflow_that_was_checked_out_with_crlf_does_not_differ(repo):
+    repo.routine("job", command="true")
+    first, file = export(repo, "job"), repo.root / ".github/workflows/routine-job.yml"
+    file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    assert export(repo, "job") == first

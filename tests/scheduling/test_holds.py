@@ -1,0 +1,108 @@
+import os
+from datetime import timedelta
+
+from routines_runner.operations import administration
+from tests.support.repo import Repo
+from tests.support.waiting import eventually
+from tests.support.world import World
+
+
+def test_a_usage_limit_holds_the_engine_in_all_projects_until_it_resets(world, tmp_path):
+    other = World(Repo.create(tmp_path / "other"))
+    world.arm(retries=0)
+    other.arm(frequency="90m")
+    other.arm("script", frequency="90m", command="true")
+    run = world.run_once("usage-limit", resets_at=world.now + timedelta(hours=1, minutes=45))
+    assert (run.status, run.retries_used) == ("queued", 0)
+    other.advance(minutes=90)
+    world.advance(minutes=44)
+    assert (other.verdicts(), other.verdicts("script")) == (["queued"], ["running"])
+    assert world.verdicts() == ["queued"]
+    world.advance(minutes=1)
+    other.advance(minutes=15)
+    assert (world.verdicts(), other.verdicts()) == (["running"], ["running"])
+    assert world.alerts() == ["claude is held"]
+
+
+def test_without_a_reset_time_the_hold_lasts_an_hour(world):
+    world.arm()
+    world.run_once("usage-limit")
+    assert world.store.holds.get("claude").until == world.now + timedelta(hours=1)
+
+
+def test_a_failed_login_skips_due_times_and_lets_one_probe_through_each_hour(world):
+    world.arm(frequency="30m")
+    world.arm("other", frequency="30m")
+    world.advance(minutes=30)
+    world.finish("auth"), world.finish("auth", name="other")
+    world.advance(minutes=30)
+    assert world.verdicts()[-1] == world.verdicts("other")[-1] == "skipped (held)"
+    assert "`claude auth login`" in world.runs()[-1].summary
+    world.advance(minutes=30)
+    assert (world.verdicts()[-1], world.verdicts("other")[-1]) == ("running", "skipped (held)")
+    world.finish("auth")
+    world.advance(hours=1)
+    world.finish()
+    assert world.store.holds.all() == []
+    assert world.alerts() == ["claude is held"]
+
+
+def test_a_success_that_began_before_the_hold_does_not_lift_it(world):
+    world.arm()
+    world.arm("other")
+    world.advance(hours=1)
+    world.advance(minutes=1)
+    world.finish("auth"), world.finish(name="other")
+    assert world.store.holds.get("claude")
+
+
+def test_resume_lifts_a_hold(world):
+    world.arm(frequency="10m")
+    world.run_once("auth")
+    administration.resume(world.store, world.now)
+    world.advance(minutes=10)
+    assert world.verdicts()[-1] == "running"
+
+
+def test_a_real_401_holds_the_engine_with_one_alert_until_a_manual_success(repo, claude, listener):
+    repo.routine("job", "@stub fail 401", frequency="1h", env={"CLAUDE_CODE_MAX_RETRIES": "0"})
+    repo.routines("enable", "job", "--warmup", "0s", "--wait", code=1)
+    assert repo.trigger("job")["reason"] == "auth"
+    [alert] = listener.at("/pager")
+    assert "`claude auth login`" in alert["message"]
+    listed = repo.routines("list", "--json")
+    assert '"state": "held"' in listed.out
+    assert "claude: held" in listed.err
+    repo.routine("fine", "@stub say Hello.")
+    assert repo.trigger("fine")["status"] == "succeeded"
+    assert repo.json("show", "job")["state"] == "on"
+
+
+def test_a_real_usage_limit_sends_the_run_back_to_the_queue(repo, claude):
+    del os.environ["ANTHROPIC_API_KEY"]
+    os.environ["CLAUDE_CODE_OAUTH_TOKEN"] = "sk-ant-oat01-dummy"
+    repo.routine("job", "@stub flaky usage 1\n@stub say Done.", frequency="1d", retries=0)
+    repo.routines("enable", "job", "--warmup", "0s")
+    eventually(lambda: "usage-limit" in repo.history()[0]["summary"])
+    assert repo.history()[0]["status"] == "queued"
+    assert "at its usage limit until" in repo.routines("why", "job").out
+    assert "The hold on claude (usage-limit) is lifted." in repo.routines("resume").out
+    [run] = repo.ended("job")
+    assert (run["status"], run["attempts"]) == ("succeeded", 2)
+
+
+def test_a_routine_with_a_login_of_its_own_holds_nobody_else(world):
+    world.arm(env={"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"})
+    world.run_once("auth"), world.run_once("auth")
+    assert (world.store.holds.all(), world.alerts()) == ([], ["The login of job failed"])
+
+
+def test_a_once_routine_waits_out_a_hold(world):
+    world.arm()
+    world.arm("single", frequency="once:2027-01-04T09:30")
+    world.run_once("auth")
+    world.advance(minutes=30)
+    assert world.verdicts("single") == ["queued"]
+    administration.resume(world.store, world.now)
+    world.advance(minutes=1)
+    assert world.verdicts("single") == ["running"]

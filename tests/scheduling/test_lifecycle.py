@@ -1,0 +1,41 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import routines_runner
+from routines_runner.models.runs import Status
+from routines_runner.models.triggers import KINDS, Trigger
+from routines_runner.scheduling import lifecycle
+
+SOURCE = Path(routines_runner.__file__).parent
+
+
+def files_with(pattern):
+    files = SOURCE.rglob("*.py")
+    return {str(f.relative_to(SOURCE)) for f in files if re.search(pattern, f.read_text())}
+
+
+def test_a_run_that_has_ended_cannot_be_queued_again(world):
+    world.arm()
+    run = world.run_once()
+    with pytest.raises(ValueError, match="cannot go from succeeded to queued"):
+        lifecycle.move(world.ctx, run, Status.QUEUED)
+    assert world.verdicts() == ["succeeded"]
+
+
+def test_nothing_else_writes_a_status():
+    assert files_with(r"\.set_status\(|runs\.put\(") == {"scheduling/lifecycle.py"}
+
+
+def test_the_diagram_in_the_docs_shows_every_transition():
+    page = (SOURCE.parent / "docs/architecture.md").read_text()
+    drawn = set(re.findall(r"^ +(\w+) --> (\w+)", page, re.MULTILINE))
+    assert drawn == {(old, new) for old, news in lifecycle.TRANSITIONS.items() for new in news}
+
+
+def test_every_trigger_has_a_kind_and_only_its_own_module_branches_on_it():
+    assert set(KINDS) == set(Trigger)
+    assert files_with(r"trigger (is|==|in|not in|!=)( not)? \(?Trigger\.") == {
+        "triggers/schedule.py"
+    }

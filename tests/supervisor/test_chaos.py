@@ -1,0 +1,92 @@
+"""Kill the real daemon and supervisors at random moments. `--kills 500` does more of it."""
+
+import os
+import random
+import signal
+import time
+from collections import Counter
+from contextlib import suppress
+from datetime import timedelta
+
+import psutil
+
+from routines_runner.system import daemon_ipc, paths
+from routines_runner.system.processes import mark_of
+from tests.support.isolation import descendants
+from tests.support.waiting import eventually
+from tests.support.world import World, configure
+
+NAMES = ("plain", "tree-a", "tree-b")
+# The edit is noted only once it is made, so each noted one must be found on a ref.
+WORK = """
+flock -n ~/$ROUTINE_NAME.lock true || echo $ROUTINE_RUN_ID >> ~/overlaps
+exec 9> ~/$ROUTINE_NAME.lock; flock 9
+echo $ROUTINE_RUN_ID >> ~/starts
+setsid sleep 600 &
+if [ $ROUTINE_NAME != plain ]; then
+  echo $ROUTINE_RUN_ID > $ROUTINE_NAME.txt && echo $ROUTINE_RUN_ID >> ~/edits
+fi
+sleep 0.4
+"""
+
+
+def supervisors():
+    found = []
+    for process in descendants():
+        with suppress(psutil.Error):
+            marked = mark_of(process.pid) != mark_of(os.getpid())
+            if marked and "routines_runner.supervisor" in " ".join(process.cmdline()):
+                found.append(process)
+    return found
+
+
+def kill_something(repo, dice):
+    if dice.random() < 0.3:
+        os.kill(daemon_ipc.daemon_pid(), signal.SIGKILL)
+        eventually(lambda: not daemon_ipc.daemon_runs())
+        repo.routines("daemon", "start")
+        return "daemon"
+    victim = dice.choice(eventually(supervisors))
+    time.sleep(dice.uniform(0, 0.3))  # the random moment
+    try:
+        victim.kill()
+    except psutil.NoSuchProcess:
+        return None
+    return "supervisor"
+
+
+def test_no_run_is_doubled_and_no_row_edit_or_process_is_lost(repo, home, request):
+    configure("[retention]\nlogs = 100000")
+    for name in NAMES:
+        repo.routine(name, command=WORK, frequency="1s", worktree=name != "plain")
+        repo.routines("enable", name, "--no-warmup")
+    world, dice, kills = World(repo), random.Random(7), Counter()
+    while kills["daemon"] + kills["supervisor"] < request.config.getoption("--kills"):
+        time.sleep(dice.uniform(0, 0.8))
+        kills[kill_something(repo, dice)] += 1
+    switches = {name: world.switch(name) for name in NAMES}
+    for name in NAMES:
+        repo.routines("disable", name)
+    eventually(lambda: not world.store.runs.running() and not supervisors())
+
+    runs = {run.id: run for name in NAMES for run in world.runs(name)}
+    starts = (home / "starts").read_text().split()
+    assert len(starts) == len(set(starts))
+    assert set(starts) <= runs.keys()
+    assert not (home / "overlaps").exists()
+    for name, switch in switches.items():
+        due = switch.armed.cadence.anchor + timedelta(seconds=1)
+        for run in world.runs(name):
+            assert run.due_at == due
+            due += timedelta(seconds=run.due_count)
+        assert due >= switch.next_due
+    for run_id in (home / "edits").read_text().split():
+        file = f"refs/routine-runs/{run_id}/1:{runs[run_id].routine}.txt"
+        assert repo.git("show", file) == run_id
+    verdicts = Counter(run.verdict for run in runs.values())
+    assert {v for v in verdicts if v.startswith("failed")} == {"failed (interrupted)"}
+    assert [run.summary for run in runs.values() if "Warning" in run.summary] == []
+    assert len(repo.git("worktree", "list").splitlines()) == 1
+    assert list(paths.state_folder("worktrees").iterdir()) == []
+    assert repo.git("status", "--porcelain") == ""
+    print(dict(kills), dict(verdicts))

@@ -101,4 +101,8 @@ BEGIN UPDATE projects SET revision = revision + 1 WHERE id = NEW.project; END;
     for event in ("INSERT", "UPDATE")
 )
 
-MIGRATIONS = (_FIRST,)
+_SECOND = """
+ALTER TABLE proposals ADD COLUMN base_commit TEXT;
+"""
+
+MIGRATIONS = (_FIRST, _SECOND)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from routines_runner.cli.common import AsJson, invocation
-from routines_runner.cli.output import print_json, say
+from routines_runner.cli.output import fail_if, print_json, say
 from routines_runner.daemon import control, service
 from routines_runner.operations import administration
 from routines_runner.system import daemon_ipc, paths
@@ -17,15 +17,23 @@ app = typer.Typer(help="Manage the process that fires all of your routines.", no
 
 
 @app.command()
-def status(as_json: AsJson = False) -> None:
-    """Say whether the daemon is running."""
+def status(
+    check: Annotated[bool, typer.Option("--check", help="Exit 1 if it is down or unwell.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Say whether the daemon is running, and well."""
     pid = daemon_ipc.daemon_pid()
+    problem = administration.daemon_problem() if pid else None
     if as_json:
-        print_json({"running": pid is not None, "pid": pid, "installed": service.is_installed()})
+        installed = service.is_installed()
+        print_json({"running": bool(pid), "pid": pid, "installed": installed, "problem": problem})
+    elif problem:
+        say(f"The daemon is running (pid {pid}), but {problem}.")
     elif pid:
         say(f"The daemon is running (pid {pid}). Its log is {paths.daemon_log()}.")
     else:
         say("The daemon is not running; `routines daemon start` starts it.")
+    fail_if(check and (pid is None or problem is not None))
 
 
 @app.command()

@@ -23,6 +23,8 @@ def background_environment() -> dict[str, str]:
 
 def start() -> int:
     """Returns the daemon's process id, whether or not it ran before."""
+    if daemon_ipc.reported_trouble():  # it has lost its installation, and this one works
+        stop()
     if pid := daemon_ipc.daemon_pid():
         return pid
     if service.is_installed() and service.start():
@@ -44,6 +46,7 @@ def stop() -> int | None:
     if pid := daemon_ipc.daemon_pid():
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGTERM)
+            os.kill(pid, signal.SIGCONT)  # a suspended one would never see it
         if not _wait_until(lambda: daemon_ipc.daemon_pid() != pid):
             raise RoutinesError(f"the daemon (pid {pid}) did not stop; see {paths.daemon_log()}")
     return pid

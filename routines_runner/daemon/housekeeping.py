@@ -1,9 +1,10 @@
-"""The hourly tidy-up of the state folder."""
+"""The tidy-up of the state folder, at the daemon's start and then hourly."""
 
 from datetime import datetime
 
 from routines_runner import retention
 from routines_runner.context import Context
+from routines_runner.daemon import time_zone
 from routines_runner.settings import Settings
 from routines_runner.store.state import Store
 from routines_runner.system import daemon_log, locks, paths
@@ -14,6 +15,7 @@ _SETTLED_SECONDS = 3600
 
 
 def tidy(store: Store, settings: Settings, now: datetime) -> None:
+    time_zone.follow(store, settings, now)
     correct_future_due_times(store, now)
     retention.trim_history(store, settings, now)
     for project in store.projects.all():

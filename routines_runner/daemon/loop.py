@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -52,12 +51,15 @@ class Daemon:
         self._wait: float = 0
         store.marks.set(Mark.DAEMON_DISABLED, automatic_runs_disabled() or None)
 
-    def run(self, until: Callable[[], bool]) -> None:
-        while not (self.stopping or until()):
-            self._wait = 1
-            self._urgent.guarded("settings", self._reload_settings)
-            self._urgent.guarded("tick", lambda: self._tick(clock.now()))
-            self._bell.wait(self._wait)
+    def turn(self) -> None:
+        """Hand out what is due, and wait until there may be more."""
+        self._wait = 1
+        self._urgent.guarded("settings", self._reload_settings)
+        self._urgent.guarded("tick", lambda: self._tick(clock.now()))
+        self._bell.wait(self._wait)
+
+    def rest(self) -> None:
+        self._bell.wait(_LONGEST_WAIT)
 
     def stop(self) -> None:
         self.stopping = True

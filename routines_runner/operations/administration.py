@@ -1,15 +1,17 @@
 """Start the daemon, install its service, store secrets, pause and resume."""
 
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
-from routines_runner.daemon import control, service
+from routines_runner.daemon import control, health, service
 from routines_runner.models.records import Hold
 from routines_runner.operations.authority import require_a_person
 from routines_runner.settings import load_settings
+from routines_runner.store.database import StoreError
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
-from routines_runner.system import secrets
+from routines_runner.system import clock, secrets
 
 
 def may_start_daemon(store: Store) -> None:
@@ -28,6 +30,15 @@ def restart_daemon(store: Store) -> int:
     may_start_daemon(store)
     control.stop()
     return control.start()
+
+
+def daemon_problem() -> str | None:
+    """Why the running daemon is unwell, with the fix."""
+    try:
+        with closing((store := Store()).database):
+            return health.problem(store, clock.now())
+    except StoreError as error:
+        return str(error)
 
 
 def install_service(store: Store) -> Path:

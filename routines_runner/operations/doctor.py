@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from routines_runner.context import Context
-from routines_runner.daemon import control, service
+from routines_runner.daemon import control, health, service
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError, command
 from routines_runner.models.records import Delivery
@@ -91,7 +91,9 @@ def _daemon_environment() -> dict[str, str]:
 
 
 def _daemon(ctx: Context) -> Iterator[Finding]:
-    if pid := daemon_ipc.daemon_pid():
+    if trouble := health.trouble():
+        yield Finding(Health.PROBLEM, "daemon", trouble)
+    elif pid := daemon_ipc.daemon_pid():
         yield Finding(Health.OK, "daemon", f"running (pid {pid})")
     elif ctx.store.needs_daemon():
         yield Finding(Health.PROBLEM, "daemon", "not running; run `routines daemon start`")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from routines_runner.context import Context
+from routines_runner.daemon import health
 from routines_runner.errors import command
 from routines_runner.models.records import Delivery, Refusal
 from routines_runner.models.runs import Reason, Run, Status
@@ -102,6 +103,8 @@ def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
     if overview.enabled:
         if not daemon_ipc.daemon_runs():
             yield "Run `routines daemon start`; `routines daemon install` outlasts a reboot."
+        elif trouble := health.trouble():
+            yield f"The daemon is running, but {trouble}."
         if pause := describe_pause(ctx.store):
             yield pause
         spent = over_budget(ctx, overview.routine) if overview.routine else None

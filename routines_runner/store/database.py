@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import msgspec
 from routines_runner.errors import RoutinesError
 from routines_runner.store.schema import MIGRATIONS
 from routines_runner.system import daemon_ipc, locks
+from routines_runner.system.files import identity
 
 _BUSY_SECONDS = 15
 _TRANSIENT = ("BUSY", "LOCKED", "FULL", "IOERR", "CANTOPEN", "READONLY", "PROTOCOL", "NOMEM")
@@ -67,6 +68,8 @@ class Database:
             if connection.in_transaction:
                 yield
                 return
+            if self.is_displaced():  # the write would be lost, or damage the new file's log
+                raise StoreError(f"{self.path} was moved or replaced while in use; start again")
             changes = connection.total_changes
             connection.execute("BEGIN IMMEDIATE")
             try:
@@ -81,6 +84,15 @@ class Database:
     def check_integrity(self) -> None:
         if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":
             raise self._damaged(verdict.splitlines()[-1])
+
+    def is_displaced(self) -> bool:
+        """Whether the path no longer leads to the file that was opened."""
+        return identity(self.path) != self._identity
+
+    def empty_log(self) -> None:
+        """Leave a displaced file whole, and nothing to be replayed into the one in its place."""
+        with suppress(sqlite3.Error):
+            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         if connection := self._local.__dict__.pop("connection", None):
@@ -109,7 +121,7 @@ class Database:
                 with locks.locked(self._beside(".lock")):
                     if not self.path.exists():
                         self._create()
-            size = self.path.stat().st_size
+            size, self._identity = self.path.stat().st_size, identity(self.path)
         except OSError as error:
             raise StoreUnavailableError(f"{self.path} cannot be used now: {error}") from error
         if size == 0:  # SQLite would take it for a new database
@@ -183,6 +195,6 @@ class Database:
 
     def _damaged(self, detail: str) -> StoreError:
         return StoreError(
-            f"{self.path} is damaged ({detail}) and was left untouched; restore it from a backup, "
-            "or move it aside and enable your routines again"
+            f"{self.path} is damaged ({detail}) and was left untouched; run `routines daemon "
+            "stop`, then restore it from a backup, or move it aside and enable your routines again"
         )

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from routines_runner.system import locks, paths
+from routines_runner.system.files import write_atomically
 
 
 def lock_file() -> Path:
@@ -20,6 +21,28 @@ def daemon_pid() -> int | None:
     """None too in the instant between the daemon taking its lock and writing its id."""
     text = lock_file().read_text() if daemon_runs() else ""
     return int(text) if text else None
+
+
+def _trouble_file() -> Path:
+    return paths.state_dir() / "daemon.trouble"
+
+
+def report_trouble(trouble: str | None) -> bool:
+    """Say why the daemon starts no run, or with None that it does. True if that is news."""
+    news = trouble != reported_trouble()
+    with suppress(OSError):
+        if trouble is None:
+            _trouble_file().unlink()
+        elif news:
+            write_atomically(_trouble_file(), trouble.encode(errors="replace"))
+    return news
+
+
+def reported_trouble() -> str | None:
+    """It means something only while a daemon runs."""
+    with suppress(FileNotFoundError):
+        return _trouble_file().read_text(encoding="utf-8")
+    return None
 
 
 def _bell_file() -> Path:

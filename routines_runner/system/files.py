@@ -25,6 +25,15 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, durable: boo
             os.close(folder)
 
 
+def identity(path: str | Path, *, dated: bool = False) -> tuple[int, int, int] | None:
+    """Tells a file from one that takes its place, and if `dated` from its later self too."""
+    try:
+        status = os.stat(path)  # noqa: PTH116  (it takes a string too)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino, status.st_mtime_ns if dated else 0
+
+
 def make_ignored_folder(folder: Path) -> None:
     """Create a folder that git does not see. A `.gitignore` that was deleted stays deleted."""
     folder.mkdir(parents=True, exist_ok=True)

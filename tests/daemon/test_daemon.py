@@ -1,13 +1,10 @@
 import os
 import shutil
 import signal
-import subprocess
 import sys
 from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
-
-import psutil
 
 import routines_runner
 from routines_runner.system import daemon_ipc, paths
@@ -163,18 +160,17 @@ def test_a_broken_config_leaves_the_last_good_one_in_force(repo, home):
         eventually((home / "tick").exists)
 
 
-def test_the_daemon_starts_again_after_an_upgrade(tmp_path):
+def test_the_daemon_starts_again_after_an_upgrade(tmp_path, run_daemon):
     installed = tmp_path / "site/routines_runner"
     shutil.copytree(Path(routines_runner.__file__).parent, installed)
     argv = [sys.executable, "-P", "-m", "routines_runner.daemon"]
     env = {**os.environ, "PYTHONPATH": str(installed.parent)}
-    with subprocess.Popen(argv, env=env, stderr=subprocess.PIPE, text=True) as daemon:
-        assert "has started" in daemon.stderr.readline()
-        (installed / "errors.py").rename(tmp_path / "errors.py")  # the installer is at work
-        (installed / "__init__.py").touch()
-        eventually(lambda: daemon_ipc.ring() or psutil.Process(daemon.pid).children())
-        eventually(lambda: not psutil.Process(daemon.pid).children())
-        (tmp_path / "errors.py").rename(installed / "errors.py")
-        assert "was upgraded" in daemon.stderr.readline()
-        assert "has started" in daemon.stderr.readline()
-        daemon.terminate()
+    daemon = run_daemon(argv, env=env)
+    (installed / "errors.py").rename(tmp_path / "errors.py")  # the installer is at work
+    (installed / "__init__.py").touch()
+    daemon_ipc.ring()
+    assert "the daemon waits" in daemon.stderr.readline()
+    (tmp_path / "errors.py").rename(installed / "errors.py")
+    daemon_ipc.ring()
+    assert "was upgraded" in daemon.stderr.readline()
+    assert "has started" in daemon.stderr.readline()

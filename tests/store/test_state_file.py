@@ -129,3 +129,16 @@ def test_a_locked_file_can_be_tried_again(file):
             database.execute("DELETE FROM a")
         other.rollback()
         assert database.execute("DELETE FROM a") == 1
+
+
+def test_a_file_that_was_replaced_takes_no_write_and_leaves_its_successor_alone(file, tmp_path):
+    backup, aside = shutil.copy(file, tmp_path / "backup.db"), tmp_path / "aside.db"
+    with opened(file) as database:
+        database.execute("INSERT INTO a VALUES (2)")
+        file.rename(aside), backup.rename(file)
+        with pytest.raises(StoreError, match="moved or replaced"):
+            database.execute("INSERT INTO a VALUES (3)")
+        database.empty_log()
+    for path, count in ((aside, 2), (file, 1)):
+        with opened(path) as database:
+            assert database.value("SELECT count(*) FROM a") == count

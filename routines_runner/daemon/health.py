@@ -1,0 +1,44 @@
+"""Tell from another process whether a running daemon does its job."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from routines_runner.daemon import service
+from routines_runner.store.state import Store
+from routines_runner.store.tables import Mark
+from routines_runner.system import daemon_ipc, paths
+
+PATIENCE = timedelta(seconds=60)
+
+
+def trouble() -> str | None:
+    """What keeps a running daemon from firing anything, with the fix."""
+    pid = daemon_ipc.daemon_pid()
+    if pid is None:
+        return None
+    if cause := daemon_ipc.reported_trouble():
+        return (
+            f"{cause}; run `routines daemon {'install' if service.is_installed() else 'restart'}`"
+        )
+    if _is_suspended(pid):
+        return f"it is suspended, so it starts no run; run `kill -CONT {pid}`"
+    return None
+
+
+def problem(store: Store, now: datetime) -> str | None:
+    """The trouble, or else any other sign that a running daemon is unwell."""
+    if cause := trouble():
+        return cause
+    if store.marks.get(Mark.DAEMON_DISABLED, bool):
+        return "it has ROUTINES_DISABLE set; restart it without that"
+    if late := store.switches.due(now - PATIENCE):
+        return f"{late[0].routine} is overdue; see {paths.daemon_log()}"
+    return None
+
+
+def _is_suspended(pid: int) -> bool:
+    import psutil
+
+    with suppress(psutil.Error):
+        return psutil.Process(pid).status() == psutil.STATUS_STOPPED
+    return False

@@ -1,0 +1,65 @@
+"""Move the routines that name no `timezone` when the machine's zone changes."""
+
+import logging
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from routines_runner.cadence.parse import machine_zone
+from routines_runner.context import Context
+from routines_runner.models.routine import Triggers
+from routines_runner.models.switch import Switch
+from routines_runner.settings import Settings
+from routines_runner.store.state import Store
+from routines_runner.store.tables import Mark
+from routines_runner.system.files import identity
+
+_ZONE_FILE = "/etc/localtime"
+
+_log = logging.getLogger(__name__)
+
+
+def fingerprint() -> object:
+    """It changes with the zone, which a process reads only once."""
+    return identity(_ZONE_FILE, dated=True)
+
+
+def follow(store: Store, settings: Settings, now: datetime) -> None:
+    """Compare the zone with the one that a daemon last saw, and re-arm what was in that one."""
+    try:
+        old, new = store.marks.get(Mark.ZONE, str), machine_zone()
+    except ValueError:  # each routine that needs the zone reports this
+        return
+    if old == new:
+        return
+    if old:
+        _log.info("the time zone has changed from %s to %s", old, new)
+        for project in store.projects.all():
+            _move_project(Context.of(store, project, settings, now), old, new)
+    store.marks.set(Mark.ZONE, new)
+
+
+def _move_project(ctx: Context, old: str, new: str) -> None:
+    for switch in ctx.store.switches.of_project(ctx.project.id):
+        if not (switch.enabled and switch.declared.cadence.zone == old):
+            continue
+        definition = ctx.library.automatic(switch.routine)
+        if definition and definition.routine and definition.routine.triggers.cadence.zone == new:
+            with ctx.store.transaction():
+                if current := ctx.enabled_switch(switch.routine):
+                    ctx.store.switches.put(_moved(current, new, ctx.now))
+
+
+def _moved(switch: Switch, zone: str, now: datetime) -> Switch:
+    switch = replace(switch, declared=_in_zone(switch.declared, zone))
+    if "TZ=" in switch.armed.cadence.text.upper():  # `--frequency` gave it a zone of its own
+        return switch
+    armed, due = _in_zone(switch.armed, zone), switch.next_due
+    # A time that has passed is still owed its run.
+    if due and due > now and (armed.cadence.crons or armed.cadence.every):
+        due = armed.cadence.next_after(now)
+    return replace(switch, armed=armed, next_due=due)
+
+
+def _in_zone(triggers: Triggers, zone: str) -> Triggers:
+    return replace(triggers, cadence=replace(triggers.cadence, zone=zone))

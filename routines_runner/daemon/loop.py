@@ -80,8 +80,11 @@ class Daemon:
 
     def _hand_out_chores(self, now: datetime) -> None:
         store, settings, submit = self.store, self.settings, self._chores.submit
-        for run in recovery.orphans(store):
+        running = store.runs.running()
+        for run in recovery.orphans(store, running):
             submit(run.id, partial(recovery.recover, store, settings, run))
+        if running and self._is_time_for("wake", _LONGEST_WAIT - 1):
+            submit("wake", partial(recovery.wake_overdue, store, running, now))
         if store.messages.any_undelivered():
             submit("outbox", partial(outbox.deliver_pending, store, settings))
         url = settings.heartbeat_url

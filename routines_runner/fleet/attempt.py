@@ -23,7 +23,8 @@ from routines_runner.repo.git import git_of
 from routines_runner.repo.names import run_ref
 from routines_runner.run.attempt import conclude, execute
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.system import clock, paths, processes
+from routines_runner.system import clock, paths, process_sessions, processes
+from routines_runner.system.keep_awake import keep_awake
 
 _SECONDS_TO_STOP = 12  # SIGINT, SIGTERM, SIGKILL and the sweep, at their slowest
 _KEPT = timedelta(days=7)
@@ -33,9 +34,11 @@ def perform(assignment: Assignment) -> None:
     plan, folder = assignment.plan, assignments.folder_of(assignment)
     processes.carry_mark(plan.run.mark)
     folder.catch_signals()
+    keep_awake(plan.routine.name)
     lease = assignment.heartbeat_timeout - _SECONDS_TO_STOP
     threading.Thread(target=_hold_lease, args=(folder, lease), daemon=True).start()
     folder.result.write(_send_back(plan, execute(plan, folder, _fetch(assignment))))
+    process_sessions.forget(plan.run.mark)
 
 
 def salvage(assignment: Assignment) -> RunResult:
@@ -44,6 +47,7 @@ def salvage(assignment: Assignment) -> RunResult:
     died = interrupted(f"Its process on {plan.run.worker} died")
     result = _send_back(plan, conclude(plan, folder, died))
     folder.result.write(result)
+    process_sessions.forget(plan.run.mark)
     return result
 
 

@@ -7,7 +7,7 @@ from routines_runner.definition.chains import chain_fault
 from routines_runner.definition.library import Library
 from routines_runner.definition.problems import Problem
 from routines_runner.models.routine import After, Routine
-from routines_runner.reports.overview import describe_drift, describe_excess
+from routines_runner.reports.overview import describe_drift, describe_excess, describe_gate_folder
 
 
 def check(ctx: Context, names: Sequence[str] = ()) -> list[Problem]:
@@ -20,6 +20,8 @@ def check(ctx: Context, names: Sequence[str] = ()) -> list[Problem]:
             continue
         if fault := chain_fault(routine.name, chains):
             problems.append(definition.place("after").error(fault))
+        if elsewhere := describe_gate_folder(routine):
+            problems.append(definition.place("cwd").warning(elsewhere))
         if switch := ctx.enabled_switch(routine.name):
             if changed := describe_drift(switch, routine):
                 problems.append(definition.place("frequency").warning(changed))

@@ -128,8 +128,9 @@ def _project(ctx: Context, routines: list[Overview]) -> Iterator[Finding]:
         yield Finding(Health.PROBLEM, "project", message)
     holds = set(map(describe_hold, ctx.store.holds.all()))  # these are reported once, above
     for routine in routines:
-        level = Health.PROBLEM if routine.state in (State.INVALID, State.HELD) else Health.NOTE
-        yield from (Finding(level, routine.name, p) for p in routine.problems if p not in holds)
+        for problem in (p for p in routine.problems if p not in holds):
+            grave = routine.state in (State.INVALID, State.HELD) or problem == routine.gate_fault
+            yield Finding(Health.PROBLEM if grave else Health.NOTE, routine.name, problem)
         if routine.reason == OffReason.TOO_MANY_FAILURES:
             message = f"it switched itself off after failing; see {command('why', routine.name)}"
             yield Finding(Health.PROBLEM, routine.name, message)

@@ -12,7 +12,7 @@ from routines_runner.models.runs import Reason, Run, Status
 from routines_runner.models.switch import OffReason
 from routines_runner.operations.manual_runs import waiting_for
 from routines_runner.operations.queries import show
-from routines_runner.reports.overview import Overview, State, describe_pause
+from routines_runner.reports.overview import Overview, State, describe_gate_folder, describe_pause
 from routines_runner.scheduling.admit import over_budget
 from routines_runner.scheduling.end import STRIKES
 from routines_runner.store.tables import Mark
@@ -59,7 +59,12 @@ def _next(ctx: Context, overview: Overview) -> Iterator[str]:
     yield from (_progress(ctx, run) for run in unfinished[:_LISTED_RUNS])
     if len(unfinished) > _LISTED_RUNS:
         yield f"{len(unfinished) - _LISTED_RUNS} more are queued."
-    switch = overview.switch
+    switch, last = overview.switch, overview.last_run
+    if last and (left := ctx.store.marks.get(Mark.ITEMS_LEFT, int, last)):
+        yield (
+            f"The queue had no room for {counted(left, 'more item')}, which must wait until "
+            "`for_each` is next asked."
+        )
     if overview.routine is None and overview.file:
         yield "Its file has an error, so it cannot run."
     if not (switch and switch.enabled):
@@ -98,6 +103,9 @@ def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
     name, triggers = overview.name, overview.triggers
     has_token = ctx.store.tokens.of_routine(ctx.project.id, name) is not None
     yield from overview.problems
+    found_no_work = last and last.reason is Reason.GATE
+    if found_no_work and overview.routine and (folder := describe_gate_folder(overview.routine)):
+        yield folder
     if last and last.status is Status.FAILED and last.log:
         yield f"See what went wrong with {command('logs', last.id)}."
     if overview.enabled:

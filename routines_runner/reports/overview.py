@@ -1,7 +1,9 @@
 """Work out each routine's state and problems, for lists, pages and the registry."""
 
+import shlex
 from datetime import datetime
 from enum import StrEnum
+from pathlib import PurePosixPath
 
 from msgspec import Struct
 
@@ -28,6 +30,14 @@ class State(StrEnum):
     INVALID = "invalid"
 
 
+class GateFault(Struct, frozen=True):
+    """Why a gate gave no answer at its last automatic check."""
+
+    gate: str
+    cause: str
+    shut: bool  # whether the run was skipped for it
+
+
 class Overview(Struct, frozen=True, kw_only=True):
     name: str
     file: str | None
@@ -38,6 +48,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     last_run: Run | None
     next_run: datetime | None
     problems: list[str]
+    gate_fault: str | None = None  # it is among the problems too
 
     @property
     def enabled(self) -> bool:
@@ -124,6 +135,8 @@ class Overviews:
                 switch.reason if switch else None,
             )
             problems = []
+        fault = self._gate_fault(switch, definition.routine if definition else None)
+        problems += [fault] if fault else []
         later = (
             run.not_before
             for run in self._unfinished.get(name, ())
@@ -139,7 +152,14 @@ class Overviews:
             last_run=ctx.store.runs.last(ctx.project.id, name),
             next_run=min(filter(None, [switch.next_due if switch else None, *later]), default=None),
             problems=[*map(str, definition.problems if definition else ()), *problems],
+            gate_fault=fault,
         )
+
+    def _gate_fault(self, switch: Switch | None, routine: Routine | None) -> str | None:
+        if not (switch and switch.enabled and routine and routine.gate):
+            return None
+        fault = self._ctx.store.marks.get(Mark.GATE_FAULT, GateFault, switch)
+        return describe_gate_fault(routine, fault) if fault and fault.gate == routine.gate else None
 
     def _standing(self, switch: Switch, definition: Definition | None) -> Standing:
         if definition is None:
@@ -167,6 +187,27 @@ def describe_drift(switch: Switch, routine: Routine) -> str | None:
         f"the file now says {now}, but {armed} is armed" if now != armed else "its triggers changed"
     )
     return f"{what}; run {switch.enable_again(same_cadence=False)} to apply that"
+
+
+def describe_gate_fault(routine: Routine, fault: GateFault) -> str:
+    effect = "is skipped" if fault.shut else "runs unchecked"
+    return (
+        f"its gate failed at the last check, so it {effect} ({fault.cause}); correct `gate`, or "
+        f"run {command('enable', routine.name)} from a shell in which the gate works"
+    )
+
+
+def describe_gate_folder(routine: Routine) -> str | None:
+    """Says so if a check for work seems to expect `cwd`."""
+    folder = PurePosixPath(routine.cwd)
+    checks = {"gate": routine.gate, "for_each": routine.for_each}
+    keys = [f"`{key}`" for key, text in checks.items() if text and str(folder) not in text]
+    if not (keys and folder.parts):
+        return None
+    return (
+        f"the command in {' and '.join(keys)} runs in the project's root, not in `cwd`; "
+        f"to look there, start it with `cd {shlex.quote(str(folder))} &&`"
+    )
 
 
 def describe_excess(switch: Switch, routine: Routine) -> str | None:

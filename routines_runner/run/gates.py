@@ -22,7 +22,12 @@ _GATE_OUTPUT_BYTES = 8192
 _DIAGNOSTICS_BYTES = 4096
 _LISTING_CHARACTERS = 4_000_000
 _LONGEST_ITEM = 64_000
-_CANNOT_TELL = (75, 126, 127)
+_TRY_LATER = 75
+_CANNOT_TELL = (_TRY_LATER, 126, 127)
+# The shell's own complaint. In a pipeline it is the only sign, as the last command's code counts.
+_NOT_STARTED = re.compile(
+    r"^\S*sh: .*: (?:(?:command )?not found|Permission denied)$", re.MULTILINE
+)
 _TIMED_OUT = failed(Reason.TIMEOUT, "")
 _TOO_LONG = failed(Reason.SETUP, "`for_each` printed over 4 MB; have it list fewer at a time.")
 # The start of a JSON array, or of an object that is spread over lines.
@@ -41,13 +46,29 @@ class Check(Struct, frozen=True):
     def diagnostics(self) -> str:
         return head(f"{self.description}\n{self.stderr}{self.stdout}", _DIAGNOSTICS_BYTES).strip()
 
+    @property
+    def cannot_tell(self) -> bool:
+        return self.code is None or self.code < 0 or self.code in _CANNOT_TELL
 
-def pass_gate(plan: RunPlan, folder: AttemptFolder, command: str) -> tuple[str, str | None]:
+    @property
+    def fault(self) -> str | None:
+        """What kept it from giving an answer, unless it chose to give none."""
+        if self.code in (0, _TRY_LATER):
+            return None
+        if complaint := _NOT_STARTED.search(self.stderr):
+            return one_line(complaint[0])
+        return self.description if self.cannot_tell else None
+
+
+def ask_gate(plan: RunPlan, folder: AttemptFolder, command: str) -> Check:
+    return _check(plan, folder, "gate", command, _GATE_OUTPUT_BYTES)
+
+
+def pass_gate(plan: RunPlan, check: Check) -> tuple[str, str | None]:
     """The gate's output, and its diagnostics if it could not tell. Raises `Stop` if it is shut."""
-    check = _check(plan, folder, "gate", command, _GATE_OUTPUT_BYTES)
     if check.code == 0:
         return head(check.stdout, _GATE_OUTPUT_BYTES).strip("\n"), None
-    if check.code is None or check.code < 0 or check.code in _CANNOT_TELL:
+    if check.cannot_tell:
         if plan.routine.gate_fail_open:
             return "", check.diagnostics
         summary = f"The gate could not tell, and `gate_fail_open` is off: {check.description}"

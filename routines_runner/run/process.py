@@ -15,6 +15,7 @@ from typing import IO
 from msgspec import Struct
 
 from routines_runner.models.runs import Outcome
+from routines_runner.system.processes import note_session
 from routines_runner.system.text import Redactor, clean, tail
 
 Sink = Callable[[str], None]
@@ -85,6 +86,7 @@ def run_process(
             stderr=subprocess.PIPE,
             start_new_session=True,
         )
+    note_session(process.pid)
     assert process.stdout and process.stderr
     pipes = _Pipes(process, {process.stdout: stdout, process.stderr: stderr})
     stopped = None

@@ -10,6 +10,7 @@ from routines_runner.models.records import ItemRecord, ItemState
 from routines_runner.models.runs import Item, Reason, Run, Status
 from routines_runner.reports import outbox
 from routines_runner.scheduling.queue import room_in_queue
+from routines_runner.store.tables import Mark
 from routines_runner.system.text import one_line
 
 FAILURES = 3
@@ -27,7 +28,10 @@ def claim_items(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
             item
             for item in {item.id: item for item in listed}.values()
             if item.id not in records or records[item.id].state is ItemState.OPEN
-        ][: max(room_in_queue(ctx, run.routine), 0) + 1]
+        ]
+        room = max(room_in_queue(ctx, run.routine), 0) + 1
+        ctx.store.marks.set(Mark.ITEMS_LEFT, len(new[room:]) or None, run)
+        del new[room:]
         if not new:
             return None
         if run.cancelling or (run.kind.automatic and not ctx.enabled_switch(run.routine)):

@@ -208,18 +208,18 @@ class Mark(StrEnum):
 
 
 class Marks(Queries):
-    """Single values, for the whole user or for one switch."""
+    """Single values, for the whole user or for the routine of a switch or a run."""
 
     _BY_KEY = "project = ? AND routine = ? AND name = ?"
 
-    def get(self, mark: Mark, kind: type[Value], switch: Switch | None = None) -> Value | None:
+    def get(self, mark: Mark, kind: type[Value], of: Switch | Run | None = None) -> Value | None:
         sql = f"SELECT value FROM marks WHERE {self._BY_KEY}"
-        data = self.database.value(sql, *self._key(mark, switch))
+        data = self.database.value(sql, *self._key(mark, of))
         return msgspec.json.decode(data, type=kind) if data else None
 
-    def set(self, mark: Mark, value: object, switch: Switch | None = None) -> None:
+    def set(self, mark: Mark, value: object, of: Switch | Run | None = None) -> None:
         """None removes it."""
-        key = self._key(mark, switch)
+        key = self._key(mark, of)
         if value is None:
             self.database.execute(f"DELETE FROM marks WHERE {self._BY_KEY}", *key)
         else:
@@ -230,5 +230,5 @@ class Marks(Queries):
         self.database.execute("DELETE FROM marks WHERE project = ?", project)
 
     @staticmethod
-    def _key(mark: Mark, switch: Switch | None) -> tuple[str, str, str]:
-        return (switch.project, switch.routine, mark) if switch else ("", "", mark)
+    def _key(mark: Mark, of: Switch | Run | None) -> tuple[str, str, str]:
+        return (of.project, of.routine, mark) if of else ("", "", mark)

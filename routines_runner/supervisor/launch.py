@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 import threading
 from io import FileIO
 
@@ -28,14 +29,17 @@ class WarmLauncher:
     def __call__(self, run: Run, lock: FileIO) -> None:
         with self._lock:
             try:
-                socket.send_fds(self.warm(), [run.id.encode()], [lock.fileno()])
+                if line := self.warm():
+                    socket.send_fds(line, [run.id.encode()], [lock.fileno()])
+                    return
             except OSError:  # it has died
                 self.rest()
-                launch(run, lock)
+        launch(run, lock)
 
-    def warm(self) -> socket.socket:
+    def warm(self) -> socket.socket | None:
+        """None on macOS, whose frameworks crash in a forked process, and Apprise loads them."""
         with self._lock:
-            if self._line is None:
+            if self._line is None and sys.platform != "darwin":
                 ours, theirs = socket.socketpair()
                 with theirs:
                     argv = python_module("routines_runner.supervisor.forks", str(theirs.fileno()))

@@ -1,7 +1,9 @@
-"""End the runs whose process has died. None of them is run again."""
+"""End the runs whose process has died or is suspended. None of them is run again."""
 
 import logging
+import signal
 from contextlib import suppress
+from datetime import datetime
 
 from routines_runner.context import Context
 from routines_runner.models.plan import interrupted
@@ -13,7 +15,7 @@ from routines_runner.settings import Settings
 from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.state import Store
 from routines_runner.supervisor.supervise import finish
-from routines_runner.system import clock, locks, paths
+from routines_runner.system import clock, locks, paths, processes
 
 _INTERRUPTED = interrupted("Its supervisor died, as in a crash or a reboot")
 _ABANDONED = cancelled(None, "The `routines trigger` that was waiting to start it has gone.")
@@ -21,19 +23,36 @@ _ABANDONED = cancelled(None, "The `routines trigger` that was waiting to start i
 _log = logging.getLogger(__name__)
 
 
-def orphans(store: Store) -> list[Run]:
+def orphans(store: Store, running: list[Run]) -> list[Run]:
     """Running runs that nobody looks after, and manual ones that nobody is left to start."""
     waiting = store.runs.awaiting_their_caller()
     return [
-        *(run for run in store.runs.running() if not AttemptFolder(run).is_attended()),
+        *(run for run in running if not AttemptFolder(run).is_attended()),
         *(run for run in waiting if not locks.is_locked(paths.caller_lock(run.caller or ""))),
     ]
 
 
 def recover_all(store: Store, settings: Settings) -> None:
     with suppress(StoreUnavailableError):  # they are found again the next time
-        for run in orphans(store):
+        running = store.runs.running()
+        for run in orphans(store, running):
             recover(store, settings, run)
+        wake_overdue(store, running, clock.now())
+
+
+def wake_overdue(store: Store, running: list[Run], now: datetime) -> None:
+    """Continue the processes of runs that should be over, in case a SIGSTOP has suspended them.
+
+    A supervisor that goes on ends its run in good order. One that never stopped notices nothing.
+    """
+    for run in running:
+        if run.cancelling or _is_past_its_timeout(store, run, now):
+            processes.signal_marked(run.mark, signal.SIGCONT)
+
+
+def _is_past_its_timeout(store: Store, run: Run, now: datetime) -> bool:
+    plan = store.plans.get(run.id)
+    return plan is not None and (now - plan.now).total_seconds() > plan.routine.timeout
 
 
 def recover(store: Store, settings: Settings, run: Run) -> None:

@@ -16,13 +16,14 @@ from routines_runner.reports import outbox
 from routines_runner.reports.registry import refresh_registry
 from routines_runner.run import attempt, gates
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.scheduling import items
+from routines_runner.scheduling import gate_faults, items
 from routines_runner.scheduling.settle import settle
 from routines_runner.settings import reload_settings
 from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.state import Store
 from routines_runner.supervisor.handover import hand_over
-from routines_runner.system import clock, daemon_ipc, daemon_log, paths, processes
+from routines_runner.system import clock, daemon_ipc, daemon_log, paths, process_sessions, processes
+from routines_runner.system.keep_awake import keep_awake
 
 _log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ def supervise(run_id: str) -> None:
     folder.catch_signals()
     try:
         processes.carry_mark(plan.run.mark)
+        keep_awake(plan.routine.name)
         ctx = Context.of(store, plan.project, plan.settings, plan.now)
         plan, obstacle = _prepare(ctx, plan, folder)
         if plan.run.runs_on and obstacle is None:
@@ -64,6 +66,7 @@ def finish(store: Store, plan: RunPlan, folder: AttemptFolder, result: RunResult
             with suppress(OSError):  # the run says so if the folder cannot be written
                 refresh_registry(ctx)
     finally:
+        process_sessions.forget(plan.run.mark)
         folder.remove()
 
 
@@ -95,7 +98,9 @@ def _prepare(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> tuple[RunPla
 def _run_gates(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> RunPlan:
     routine, runs = plan.routine, ctx.store.runs
     if routine.gate and not plan.run.request.force and plan.run.request.gate_output is None:
-        output, doubt = gates.pass_gate(plan, folder, routine.gate)
+        check = gates.ask_gate(plan, folder, routine.gate)
+        gate_faults.record(ctx, plan, check)
+        output, doubt = gates.pass_gate(plan, check)
         request = replace(plan.run.request, gate_output=output)
         plan = replace(plan, run=runs.update(plan.run, request=request, diagnostics=doubt))
     if routine.for_each:

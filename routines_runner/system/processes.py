@@ -2,7 +2,7 @@
 
 A child can leave its parent, its session and its environment behind. On Linux it still inherits
 RLIMIT_LOCKS, which the kernel no longer enforces, so that limit carries the attempt's mark.
-Elsewhere an environment variable does.
+Elsewhere, or if that limit cannot be set, an environment variable and a list of sessions do.
 """
 
 import os
@@ -12,12 +12,12 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from routines_runner.system import paths
+from routines_runner.system import paths, process_sessions
 
 _RLIMIT_LOCKS = 10
 _MARK_VARIABLE = "_ROUTINES_MARK"
@@ -60,43 +60,77 @@ def spawn_detached(
     return process
 
 
-if sys.platform == "linux":
-
-    def carry_mark(mark: int) -> None:
-        """Mark this process and all that it starts from now on."""
-        resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.getrlimit(_RLIMIT_LOCKS)[1]))
-
-    def mark_of(pid: int) -> int | None:
-        try:
-            return resource.prlimit(pid, _RLIMIT_LOCKS)[0]
-        except OSError:
-            return None
-
-else:
-
-    def carry_mark(mark: int) -> None:
+def carry_mark(mark: int) -> None:
+    """Mark this process and all that it starts from now on."""
+    if sys.platform == "linux":
+        with suppress(ValueError, OSError):  # a low hard limit, or a sandbox, forbids it
+            resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.getrlimit(_RLIMIT_LOCKS)[1]))
+    if _mark_in_limit(os.getpid()) != mark:
         os.environ[_MARK_VARIABLE] = str(mark)
+        note_session(os.getpid())
 
-    def mark_of(pid: int) -> int | None:
-        import psutil
 
-        try:
-            return int(psutil.Process(pid).environ()[_MARK_VARIABLE])
-        except (psutil.Error, KeyError, ValueError):
-            return None
+def note_session(leader: int) -> None:
+    """Call it for each process that an attempt starts in a session of its own."""
+    if mark := _mark_in_environment(os.getpid()):
+        process_sessions.note(mark, leader)
+
+
+def mark_of(pid: int) -> int | None:
+    return _mark_in_environment(pid) or _mark_in_limit(pid)
+
+
+def environment_of(pid: int) -> Mapping[str, str]:
+    """Empty where the system hides it."""
+    if pid == os.getpid():
+        return os.environ
+    import psutil
+
+    # On macOS, psutil can raise the last two where it means AccessDenied.
+    with suppress(psutil.Error, OSError, SystemError):
+        return psutil.Process(pid).environ()
+    return {}
+
+
+def _mark_in_environment(pid: int) -> int | None:
+    text = environment_of(pid).get(_MARK_VARIABLE, "")
+    return int(text) if text.isdecimal() else None
+
+
+def _mark_in_limit(pid: int) -> int | None:
+    if sys.platform == "linux":
+        with suppress(OSError):
+            return resource.prlimit(pid, _RLIMIT_LOCKS)[0]
+    return None
+
+
+def _test_for(mark: int) -> Callable[[int], bool]:
+    """What tells whether a process has this mark."""
+    if sys.platform == "linux" and not process_sessions.are_kept(mark):
+        return lambda pid: _mark_in_limit(pid) == mark
+    sessions = process_sessions.noted(mark)
+
+    def is_marked(pid: int) -> bool:
+        with suppress(OSError):
+            # To getsid, 0 means the caller.
+            return pid > 0 and (os.getsid(pid) in sessions or _mark_in_environment(pid) == mark)
+        return False
+
+    return is_marked
 
 
 def signal_marked(mark: int, number: signal.Signals) -> int:
     """Signal the live processes with this mark and their descendants. Returns how many."""
     import psutil
 
+    is_marked = _test_for(mark)
     found: set[psutil.Process] = set()
     for pid in psutil.pids():
-        if pid != os.getpid() and mark_of(pid) == mark:
+        if pid != os.getpid() and is_marked(pid):
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
                 # Asked again now that its start time is noted, in case the id was just reused.
-                if process not in found and mark_of(pid) == mark:
+                if process not in found and is_marked(pid):
                     found.update([process, *process.children(recursive=True)])
     reached = 0
     for process in found:

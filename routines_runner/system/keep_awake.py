@@ -1,0 +1,43 @@
+"""Keep the machine from falling asleep in the middle of a run."""
+
+import os
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+_SHORT_RUN = 5  # seconds; one that is over by then starts no process for this
+
+
+def keep_awake(routine: str, after: float = _SHORT_RUN) -> None:
+    """From a moment on, until this process ends. Where that is not allowed, nothing happens."""
+    timer = threading.Timer(after, _inhibit, [routine])
+    timer.daemon = True
+    timer.start()
+
+
+def inhibitor(routine: str, platform: str = sys.platform) -> list[str]:
+    """It lasts as long as `cat`, which ends when its input closes, however this process dies."""
+    if platform == "darwin":
+        return ["caffeinate", "-i", "cat"]
+    # Desktops ignore `idle` when they suspend, and some take it as a reason not to lock.
+    return [
+        "systemd-inhibit",
+        "--what=sleep",
+        "--who=routines",
+        f"--why={routine} is running",
+        "cat",
+    ]
+
+
+def _inhibit(routine: str) -> None:
+    with suppress(OSError):
+        process = subprocess.Popen(
+            inhibitor(routine),
+            env={"PATH": os.environ.get("PATH", os.defpath)},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        process.wait()

@@ -1,0 +1,62 @@
+import pytest
+
+from routines_runner.models.runs import Item
+from routines_runner.scheduling.items import claim_items
+from tests.support.waiting import eventually
+from tests.support.world import World, configure
+
+HOUR = 3601
+
+
+@pytest.mark.parametrize(
+    ("keys", "effect"),
+    [
+        ({"gate": "nosuchcmd"}, "runs unchecked"),
+        ({"gate": "nosuchcmd", "gate_fail_open": False}, "is skipped"),
+        ({"gate": "nosuchcmd | grep ."}, "is skipped"),
+    ],
+)
+def test_a_gate_that_cannot_run_shows_until_it_answers(
+    repo, crank, listener, program, keys, effect
+):
+    configure(f'alerts = ["me"]\n[channels]\nme = "json://{listener.address}/me"')
+    crank.enable("job", command="true", frequency="1h", **keys)
+    crank.turn(HOUR), crank.turn(2 * HOUR)
+    [problem] = repo.json("list")[0]["problems"]
+    assert effect in problem and "nosuchcmd" in problem
+    assert problem in repo.json("why", "job")["fix"]
+    assert {"level": "problem", "subject": "job", "message": problem} in repo.json("doctor", code=1)
+    alerts = eventually(lambda: listener.at("/me"))
+    assert [alert["title"] for alert in alerts] == ["job has a broken gate"]
+    program("nosuchcmd", "exit 1")
+    crank.turn(3 * HOUR)
+    assert repo.json("list")[0]["problems"] == []
+
+
+@pytest.mark.parametrize("gate", ["exit 75", "ls todo", "echo 'issue: not found' >&2; false"])
+def test_a_gate_that_finds_no_work_or_declines_to_tell_is_not_broken(repo, crank, gate):
+    crank.enable("job", command="true", frequency="1h", gate=gate)
+    crank.turn(HOUR)
+    assert repo.json("list")[0]["problems"] == []
+
+
+def test_check_and_why_point_out_that_a_gate_ignores_cwd(repo):
+    repo.commit({"sub/todo": ""})
+    repo.routine("job", command="true", cwd="sub", gate="test -f todo")
+    [warning] = repo.json("check")
+    assert "start it with `cd sub &&`" in warning["message"]
+    assert repo.trigger("job")["reason"] == "gate"
+    assert warning["message"] in repo.json("why", "job")["fix"]
+    repo.routine("job", command="true", cwd="sub", gate="cd sub && test -f todo")
+    assert (repo.json("check"), repo.trigger("job")["status"]) == ([], "succeeded")
+
+
+def test_why_counts_the_items_that_the_queue_had_no_room_for(repo):
+    world, items = World(repo), [Item(str(n), str(n)) for n in range(150)]
+    world.arm(for_each="seq 150")
+    world.advance(hours=1)
+    [run] = world.runs()
+    claim_items(world.ctx, run, items)
+    assert "no room for 49 more items" in repo.routines("why", "job").out
+    claim_items(world.ctx, run, items[:101])
+    assert "no room" not in repo.routines("why", "job").out

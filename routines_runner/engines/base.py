@@ -1,5 +1,6 @@
 """The interface that each engine implements."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -26,6 +27,7 @@ _PROBE_SECONDS = 20
 class Invocation(Struct, frozen=True):
     arguments: list[str]
     env: dict[str, str] = {}  # these win over the run's own variables
+    files: dict[Path, str] = {}  # to write before it starts
 
 
 class Engine(ABC):
@@ -35,6 +37,12 @@ class Engine(ABC):
     unwanted_variables: ClassVar[tuple[str, ...]] = ()  # left by a session that started us
     guarded_variables: ClassVar[tuple[str, ...]] = ()  # they lead to settings that allow more
     about_the_shell: ClassVar[str] = "Shell commands need `permissions: full`."  # below that level
+    abilities: ClassVar[Mapping[Permissions, str]] = {  # what the agent is told, below `full`
+        Permissions.READ_ONLY: "You may read files. You cannot change them, and have no shell.",
+        Permissions.EDIT: "You may read and edit files in your working directory, with no shell.",
+    }
+    mention: ClassVar[str] = r"(?<![\w\\])@"  # where it could take text for a file to inline
+    sessions_move: ClassVar[bool] = True  # a session can go on in another folder
     how_to_install: ClassVar[str] = ""
     how_to_log_in: ClassVar[str] = ""
 
@@ -65,7 +73,8 @@ class Engine(ABC):
 
     def find(self, settings: Settings, search_path: str | None) -> str | None:
         wanted = self._configured(settings) or self.name
-        return shutil.which(str(expanded(wanted)), path=search_path)
+        found = shutil.which(str(expanded(wanted)), path=search_path)
+        return found and str(Path(found).absolute())
 
     def not_found(self, settings: Settings) -> str:
         key = f"`executable` under [engines.{self.name}] in config.toml"
@@ -88,6 +97,16 @@ class Engine(ABC):
 def flags(options: Mapping[str, object]) -> list[str]:
     """Those with a value. Joined by `=`, one that starts with a dash cannot pass for a flag."""
     return [f"{flag}={value}" for flag, value in options.items() if value]
+
+
+def with_interpreter(executable: str, search_path: str | None) -> list[str]:
+    """The words that start a program. `#!/usr/bin/env node` would search the run's own PATH."""
+    with suppress(OSError), Path(executable).open("rb") as file:
+        script = re.match(rb"#! ?/usr/bin/env (?:-S )?(\w[^=\n]*)\n", file.readline(200))
+        name, *options = os.fsdecode(script[1]).split() if script else [""]
+        if name and (interpreter := shutil.which(name, path=search_path)):
+            return [interpreter, *options, executable]
+    return [executable]
 
 
 def home_in(env: Environment) -> Path:

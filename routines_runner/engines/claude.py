@@ -5,23 +5,17 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
+from typing import ClassVar
 
 from routines_runner.engines.base import Engine, Environment, Invocation, flags, probe
-from routines_runner.engines.claude_rules import rules_for
-from routines_runner.engines.reader import (
-    Entry,
-    Event,
-    EventReader,
-    Failure,
-    Kind,
-    Reader,
-    describe_call,
-)
+from routines_runner.engines.claude_reader import ClaudeReader
+from routines_runner.engines.claude_rules import exact_rule
+from routines_runner.engines.claude_settings import settings_options
+from routines_runner.engines.reader import Reader
+from routines_runner.engines.shell import verify_commands
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions, Routine
-from routines_runner.models.runs import Reason
 from routines_runner.system.paths import expanded
 
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
@@ -34,12 +28,6 @@ _ATTENDED_TOOLS = (
 _EVERY_TOOL = ("Bash", "Read", *_WRITING_TOOLS, "WebFetch", "WebSearch", "Skill")
 _UNATTENDED = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1", "CLAUDE_CODE_DISABLE_CRON": "1"}
 _RETRIES = "CLAUDE_CODE_MAX_RETRIES"
-_CAPS = {"max_turns": "max_turns", "budget_exhausted": "budget"}
-_TOKEN_FIELDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
-_OWN_TOKEN_FIELDS = (
-    *("input_tokens", "output_tokens"),
-    *("cache_read_input_tokens", "cache_creation_input_tokens"),
-)
 
 
 class Claude(Engine):
@@ -59,12 +47,23 @@ class Claude(Engine):
     )
     guarded_variables = ("CLAUDE_CONFIG_DIR",)
     about_the_shell = "Most shell commands need `allowed_tools` or `permissions: full`."
+    abilities: ClassVar = {
+        Permissions.READ_ONLY: (
+            "You may read files and run commands that only read, such as `git log`. "
+            "You cannot change files."
+        ),
+        Permissions.EDIT: (
+            "You may read and edit files in your working directory, except under .git and "
+            ".claude, and run commands that only read, such as `git log`."
+        ),
+    }
     how_to_install = "npm install -g @anthropic-ai/claude-code"
     how_to_log_in = "run `claude auth login` or `routines secret set ANTHROPIC_API_KEY`"
 
     def invocation(self, plan: RunPlan, root: Path, env: Environment | None = None) -> Invocation:
         routine = plan.routine
         mode, allowed, disallowed = _permissions(routine.permissions, _mcp_servers(plan, root))
+        verify_rules = list(map(exact_rule, verify_commands(routine.verify)))
         options = {
             "--resume": plan.resume_session,
             "--session-id": None if plan.resume_session else uuid.uuid4(),
@@ -76,6 +75,7 @@ class Claude(Engine):
             "--agent": routine.agent,
             "--max-turns": plan.turns_left,
             "--max-budget-usd": plan.budget_left and f"{plan.budget_left:.6g}",
+            **settings_options(plan, root, env or {}, verify_rules),
         }
         arguments = ["-p", "--output-format", "stream-json", "--verbose", *flags(options)]
         arguments += [f"--mcp-config={file}" for file in _mcp_files(plan, root)]
@@ -83,7 +83,7 @@ class Claude(Engine):
         return Invocation(arguments, _UNATTENDED | {_RETRIES: retries})
 
     def reader(self, plan: RunPlan, root: Path) -> Reader:
-        return ClaudeReader(self, plan, root)
+        return ClaudeReader(self, plan, root, _mcp_servers(plan, root))
 
     def objections(self, routine: Routine) -> Iterator[tuple[str, str]]:
         yield from super().objections(routine)
@@ -130,123 +130,3 @@ def _mcp_servers(plan: RunPlan, root: Path) -> list[str]:
         with suppress(OSError, ValueError, LookupError, TypeError):  # the CLI reports these
             servers += json.loads(file.read_bytes())["mcpServers"]
     return servers
-
-
-class ClaudeReader(EventReader):
-    def __init__(self, engine: Engine, plan: RunPlan, root: Path) -> None:
-        super().__init__(engine, plan)
-        self._root = root
-        self._required_servers = _mcp_servers(plan, root)
-        self._result: Event | None = None
-        self._api_error: str | None = None
-        self._resets_at: datetime | None = None
-        self._remedies: dict[str, str] = {}  # by the id of the call
-
-    def handle(self, event: Event) -> Iterator[Entry]:
-        match event.get("type"), event.get("subtype"):
-            case "system", "init":
-                self._check_servers(event.get("mcp_servers", ()))
-                yield self.begin(event["session_id"], event.get("model"))
-            case "system", "permission_denied":
-                self._remedies[event["tool_use_id"]] = _remedy_for(event)
-            case "system", "api_retry":
-                cause = f"{event.get('error')}, status {event.get('error_status')}"
-                yield Kind.NOTE, f"The request failed ({cause}); the CLI tries again."
-            case "system", "model_fallback":
-                self.record(model=event["fallback_model"])
-                yield Kind.NOTE, f"Fell back to the model {event['fallback_model']}."
-            case "assistant", _:
-                self.finished = False
-                self._api_error = event.get("error")
-                yield from _said(event["message"]["content"])
-            case "user", _:
-                yield from _tool_results(event["message"]["content"])
-            case "rate_limit_event", _:
-                limit = event["rate_limit_info"]
-                if limit.get("status") == "rejected" and limit.get("resetsAt"):
-                    self._resets_at = datetime.fromtimestamp(limit["resetsAt"], UTC)
-            case "result", _:
-                self._take_result(event)
-
-    def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
-        result = self._result
-        if result is None and "MCP config" in stderr:
-            return Failure(Reason.SETUP, f"Correct `mcp_config`: {stderr}")
-        if result is None or (exit_code and not result.get("is_error")):
-            return self.crashed(exit_code, stderr)
-        if result.get("is_error"):
-            return self._error(result)
-        if not (self.usage.turns or self.answer):
-            message = "Claude Code took the prompt for a command of its own and asked no model"
-            return Failure(Reason.ERROR, f"{message}; change its first word.", permanent=True)
-        return None
-
-    def _error(self, result: Event) -> Failure:
-        if key := _CAPS.get(result.get("terminal_reason", "")):
-            return Failure(Reason.CAP, f"It reached its `{key}`; raise that or narrow the task.")
-        message = result.get("result") or "; ".join(result.get("errors", ())) or "It failed."
-        if result.get("api_error") == "usage_limit_reached" or self._resets_at:
-            return Failure(Reason.USAGE_LIMIT, message, resets_at=self._resets_at)
-        if self._api_error == "authentication_failed":
-            return self.login_failed(message)
-        if self._api_error == "billing_error":
-            return Failure(Reason.AUTH, message)
-        transient = self._api_error in ("rate_limit", "server_error")
-        return Failure(Reason.ERROR, message, permanent=not transient)
-
-    def _check_servers(self, servers: list[Event]) -> None:
-        statuses = {server["name"]: server["status"] for server in servers}
-        for name in self._required_servers:
-            status = statuses.get(name, "invalid")  # it drops an entry that it cannot read
-            if status in ("failed", "needs-auth", "invalid"):
-                message = f"The MCP server '{name}' did not start ({status})"
-                self.fatal = Failure(Reason.SETUP, f"{message}; check its entry in `mcp_config`.")
-
-    def _take_result(self, result: Event) -> None:
-        self._result, self.finished = result, True
-        self.answer = "" if result.get("is_error") else result.get("result") or ""
-        # Cost and `modelUsage` are the session's totals, while the rest covers one result.
-        cost, models = result.get("total_cost_usd"), result.get("modelUsage", {}).values()
-        tokens = sum(model.get(field, 0) for model in models for field in _TOKEN_FIELDS)
-        if self.plan.resume_session:  # so do without the subagents' share
-            own = (result.get("usage", {}).get(field, 0) for field in _OWN_TOKEN_FIELDS)
-            tokens = (self.usage.tokens or 0) + sum(own)
-        self.record(
-            cost_usd=None if cost is None else max(cost - self.plan.session_cost, 0),
-            tokens=tokens,
-            turns=self.usage.turns + result.get("num_turns", 0),
-        )
-        for denial in result.get("permission_denials", ()):
-            remedy = self._remedies.get(denial.get("tool_use_id"))
-            rules = rules_for(denial, self.plan.routine.allowed_tools, str(self._root))
-            if remedy or not rules:
-                self.remedies.append(remedy or f"Claude Code's settings deny {denial['tool_name']}")
-            else:
-                self.denied += rules
-
-
-def _remedy_for(denial: Event) -> str:
-    """For the denials that `allowed_tools` cannot lift."""
-    if denial.get("decision_reason_type") == "safetyCheck":
-        return "a protected path such as .claude/ needs `permissions: full`, and not as root"
-    if denial.get("message", "").endswith("has been denied."):
-        tool = denial["tool_name"]
-        return f"a rule in `disallowed_tools` or Claude Code's settings denies that use of {tool}"
-    return ""
-
-
-def _said(blocks: list[Event]) -> Iterator[Entry]:
-    for block in blocks:
-        if block["type"] == "text":
-            yield Kind.TEXT, block["text"]
-        elif block["type"] == "tool_use":
-            yield describe_call(block["name"], block["input"])
-
-
-def _tool_results(blocks: str | list[Event]) -> Iterator[Entry]:
-    for block in () if isinstance(blocks, str) else blocks:
-        if block["type"] == "tool_result":
-            content = block.get("content", "")
-            if not isinstance(content, str):
-                content = "\n".join(part.get("text", f"[{part['type']}]") for part in content)
-            yield Kind.RESULT, f"error: {content}" if block.get("is_error") else content

@@ -1,60 +1,74 @@
-"""The `allowed_tools` rules under which Claude Code would have let a denied call through."""
+"""The narrowest `allowed_tools` rules under which Claude Code lets a call through."""
 
 import re
-import shlex
 from collections.abc import Collection
+from itertools import takewhile
+from urllib.parse import urlsplit
 
 from routines_runner.engines.reader import Event
+from routines_runner.engines.shell import simple_commands
 
-_ANY_COMMAND = "Bash"
-_HARMLESS_REDIRECT = re.compile(r"\d?>&\d|[\d&]?>\s*/dev/null")
-# No narrower rule matches a command with an expansion, a redirect, a subshell or a loop.
-_UNMATCHABLE = re.compile(r"[$`<>(){}]|\b(do|then)\s")
-_SEPARATORS = ";&|\n"
-_PLAIN_WORD = re.compile(r"[\w./=+-]+")
+_PLAIN_WORD = re.compile(r"[\w./=+@%~-]([\w./=+@%~:-]*[\w./=+@%~-])?")
+_PLAIN_LINE = re.compile(r"[\w ./=+@%~;&|$<>-]{1,120}")  # as a rule, it needs no escapes
 _OUTSIDE = re.compile(r"[/~]|(.*/)?\.\.(/|$)")
-_NEED_NO_RULE = frozenset({"cd", "echo", "ls", "cat", "head", "tail", "grep", "wc", "true"})
+_READERS = frozenset({"cd", "ls", "cat", "head", "tail", "grep", "wc", "diff", "stat"})
+_NEED_NO_RULE = _READERS | {"echo", "true"}
+# Claude Code checks the paths that these are given, whatever rule names the command.
+_PATH_CHECKED = _READERS | {"touch", "mkdir", "rm", "rmdir", "mv", "cp", "sed", "find", "tee"}
+_PATH_RULES = {"Read": "Read", "Write": "Edit", "Edit": "Edit"}
+
+
+def exact_rule(line: str) -> str:
+    return "Bash({})".format(re.sub(r"[\\()]", r"\\\g<0>", line))
 
 
 def rules_for(denial: Event, allowed: Collection[str], directory: str) -> list[str]:
     """Only those that are not yet allowed, so none if `allowed_tools` cannot help."""
-    rules = [denial["tool_name"]]
-    if rules == [_ANY_COMMAND] and _ANY_COMMAND not in allowed:
-        narrow = _command_rules(denial["tool_input"].get("command", ""), directory)
-        rules = [rule for rule in narrow if rule not in allowed] or rules
-    return [rule for rule in rules if rule not in allowed]
+    tool = denial["tool_name"]
+    if tool in allowed:
+        return []
+    narrow = _narrow_rules(tool, denial["tool_input"], directory)
+    return [rule for rule in narrow if rule not in allowed] or [tool]
 
 
-def _command_rules(line: str, directory: str) -> list[str]:
+def _narrow_rules(tool: str, arguments: Event, directory: str) -> list[str]:
+    if tool == "Bash":
+        return _line_rules(arguments.get("command", ""), directory)
+    if tool == "WebFetch" and (host := urlsplit(arguments.get("url", "")).hostname):
+        return [f"WebFetch(domain:{host})"]
+    if tool == "Skill" and _PLAIN_WORD.fullmatch(skill := arguments.get("skill", "")):
+        return [f"Skill({skill})"]
+    return _path_rules(_PATH_RULES[tool], [arguments["file_path"]]) if tool in _PATH_RULES else []
+
+
+def _path_rules(tool: str, paths: list[str]) -> list[str]:
+    if not all(_PLAIN_WORD.fullmatch(path) and path.startswith(("/", "~/")) for path in paths):
+        return []
+    return [f"{tool}({re.sub('^/', '//', path.rstrip('/'))})" for path in paths]
+
+
+def _line_rules(line: str, directory: str) -> list[str]:
+    if not (commands := simple_commands(line)):
+        fits = _PLAIN_LINE.fullmatch(line) and not any(map(_OUTSIDE.match, line.split()[1:]))
+        return [exact_rule(line)] if fits else []
     rules = []
-    for words in _simple_commands(line):
-        if any(_OUTSIDE.match(word) and not word.startswith(directory) for word in words[1:]):
+    for words in map(str.split, commands):
+        outside = [w for w in words[1:] if _OUTSIDE.match(w) and not w.startswith(directory)]
+        if outside and words[0] in _PATH_CHECKED:
+            needed = _path_rules("Read", outside) if words[0] in _READERS else []
+        elif words[0] in _NEED_NO_RULE:
+            continue
+        else:
+            needed = _command_rules(words, directory)
+        if not needed:
             return []
-        program = next((n for n, word in enumerate(words) if "=" not in word), 0)
-        prefix, rest = words[: program + 1], words[program + 1 :]
-        if rest and re.fullmatch(r"[a-z]+(-[a-z]+)*", rest[0]):  # as in `git commit`
-            prefix.append(rest[0])
-        if not all(map(_PLAIN_WORD.fullmatch, prefix)):
-            return []
-        if words[0] not in _NEED_NO_RULE:
-            rules.append(f"Bash({' '.join(prefix)} *)")
+        rules += needed
     return rules
 
 
-def _simple_commands(line: str) -> list[list[str]]:
-    """The words of each command in a list or pipeline. None if it is more than that."""
-    line = _HARMLESS_REDIRECT.sub("", line)
-    if _UNMATCHABLE.search(re.sub(r"""'[^']*'|"[^"$`]*\"""", "", line)):
+def _command_rules(words: list[str], directory: str) -> list[str]:
+    """The command itself, up to free text or a worktree's path, which the next run will change."""
+    fixed = list(takewhile(lambda w: _PLAIN_WORD.fullmatch(w) and directory not in w, words))
+    if all("=" in word for word in fixed):
         return []
-    lexer = shlex.shlex(line, posix=True, punctuation_chars=_SEPARATORS)
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
-    commands: list[list[str]] = [[]]
-    try:
-        for word in lexer:
-            if word.strip(_SEPARATORS):
-                commands[-1].append(word)
-            else:
-                commands.append([])
-    except ValueError:  # an unclosed quote
-        return []
-    return [words for words in commands if words]
+    return [f"Bash({' '.join(fixed if fixed == words else [*fixed, '*'])})"]

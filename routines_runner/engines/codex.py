@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import ClassVar
 
 from routines_runner.engines.base import Engine, Environment, Invocation, flags, home_in, probe
 from routines_runner.engines.reader import (
@@ -17,7 +18,6 @@ from routines_runner.engines.reader import (
     Kind,
     Reader,
     describe_call,
-    is_permanent,
 )
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions
@@ -32,6 +32,7 @@ _SANDBOXES = {
 _STATUS = re.compile(r"status:? (\d{3})\b")
 _NO_LOGIN = re.compile(r"Missing environment variable|(sign|log) in again|not logged in", re.I)
 _BAD_REQUEST = re.compile(r"invalid_request|context window|model.*(not found|not exist)")
+_REROUTED = re.compile(r"model rerouted: (\S+) -> (\S+)")
 _RESET = re.compile(r"again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)")
 
 
@@ -42,6 +43,13 @@ class Codex(Engine):
     unwanted_variables = ("CODEX_THREAD_ID", "CODEX_SANDBOX*")
     guarded_variables = ("CODEX_HOME", "TMPDIR")  # its sandbox may write to TMPDIR
     about_the_shell = "Its shell commands run in Codex's sandbox."
+    abilities: ClassVar = {
+        Permissions.READ_ONLY: "Your commands run in a sandbox that cannot change files.",
+        Permissions.EDIT: (
+            "Your commands run in a sandbox. It can change files in your working directory, "
+            "but not in .git, so you cannot commit."
+        ),
+    }
     how_to_install = "npm install -g @openai/codex"
     how_to_log_in = "run `codex login` or `routines secret set CODEX_API_KEY`"
 
@@ -95,6 +103,8 @@ class CodexReader(EventReader):
             case "item.completed":
                 if event["item"]["type"] == "agent_message":
                     self.answer = event["item"]["text"]
+                elif rerouted := _REROUTED.match(event["item"].get("message", "")):
+                    self.ran_on(rerouted[2], rerouted[1])
                 yield from _outcome(event["item"])
             case "error":  # also announces a retry
                 yield Kind.NOTE, event["message"]
@@ -106,6 +116,7 @@ class CodexReader(EventReader):
                     self.record(tokens=usage["input_tokens"] + usage["output_tokens"])
 
     def read_stderr(self, text: str) -> None:
+        self.session_gone |= "no rollout found for thread" in text
         level = self.plan.routine.permissions
         if "error=patch rejected" in text:  # which leaves no event
             higher = Permissions.EDIT if level is Permissions.READ_ONLY else Permissions.FULL
@@ -114,17 +125,19 @@ class CodexReader(EventReader):
     def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
         message = self._error
         if message is None:
-            return None if self.finished and not exit_code else self.crashed(exit_code, stderr)
+            return self.exited(exit_code, stderr)
         status = int(found[1]) if (found := _STATUS.search(message)) else None
-        if "usage limit" in message:
+        if "your usage limit" in message:
             resets_at = reset_time(message, datetime.now())
-            return Failure(Reason.USAGE_LIMIT, message, resets_at=resets_at)
-        if message.startswith("Quota exceeded"):  # no credit, which only a person can mend
-            return Failure(Reason.AUTH, message)
-        if status in (401, 403) or _NO_LOGIN.search(message):
+            model = self.usage.model if "Switch to another model" in message else None
+            return Failure(Reason.USAGE_LIMIT, message, resets_at=resets_at, limited_model=model)
+        if message.startswith("Quota exceeded"):
+            return self.account_refused(message)
+        if _NO_LOGIN.search(message):
             return self.login_failed(message)
-        permanent = is_permanent(status) or bool(_BAD_REQUEST.search(message))
-        return Failure(Reason.ERROR, message, permanent)
+        return self.request_failed(
+            message, status or (400 if _BAD_REQUEST.search(message) else None)
+        )
 
 
 def reset_time(message: str, today: datetime) -> datetime | None:

@@ -1,6 +1,7 @@
 """Gemini CLI, through `gemini --output-format stream-json`."""
 
 import glob
+import json
 import os
 import re
 import tomllib
@@ -17,11 +18,12 @@ from routines_runner.engines.reader import (
     Kind,
     Reader,
     describe_call,
-    is_permanent,
 )
+from routines_runner.engines.shell import verify_commands
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions
 from routines_runner.models.runs import Reason
+from routines_runner.system import paths
 
 _MODES = {Permissions.READ_ONLY: "default", Permissions.EDIT: "auto_edit", Permissions.FULL: "yolo"}
 # A mode alone gives way to the user's allow rules, and the agent can change it. These do not.
@@ -38,7 +40,9 @@ _LOGINS = {
     "gemini-api-key": "your Gemini API key",
     "vertex-ai": "your Vertex AI project",
 }
+_SHELL = "run_shell_command"
 _EXIT_NO_LOGIN = 41
+_NO_SESSION = re.compile(r"Error resuming session: (No previous sessions|Invalid session)")
 _STATUS_BY_EXIT_CODE = {status % 256: status for status in range(400, 512)}
 
 
@@ -51,19 +55,24 @@ class Gemini(Engine):
     )
     unwanted_variables = ("GEMINI_CLI", "GEMINI_CLI_IDE_*")
     guarded_variables = ("GEMINI_CLI_HOME", "GEMINI_CLI_SYSTEM_*")
+    mention = r"(?<!\\)@"  # even in the middle of a word
+    sessions_move = False
     how_to_install = "npm install -g @google/gemini-cli"
     how_to_log_in = "run `gemini` and sign in, or `routines secret set GEMINI_API_KEY`"
 
     def invocation(self, plan: RunPlan, root: Path, env: Environment | None = None) -> Invocation:
         level = plan.routine.permissions
+        files = {}
+        if _POLICIES[level] and (commands := verify_commands(plan.routine.verify)):
+            files[paths.state_dir() / "policies" / f"{plan.run.id}.toml"] = _allowing(commands)
         options = {
             "--output-format": "stream-json",
             "--approval-mode": _MODES[level],
-            "--admin-policy": ",".join(map(str, _POLICIES[level])),
+            "--admin-policy": ",".join(map(str, [*_POLICIES[level], *files])),
             "--model": plan.routine.model,
-            "--resume": None if plan.start else plan.resume_session,  # kept for each directory
+            "--resume": plan.resume_session,
         }
-        return Invocation(["--skip-trust", *flags(options)])
+        return Invocation(["--skip-trust", *flags(options)], files=files)
 
     def reader(self, plan: RunPlan, root: Path) -> Reader:
         return GeminiReader(self, plan)
@@ -86,6 +95,15 @@ class Gemini(Engine):
         file = max(_own_folder(os.environ).glob(pattern), default=None)
         session = {"--session-file": file} if file else {"--resume": session_id}
         return ["--skip-trust", *flags(session)]
+
+
+def _allowing(commands: list[str]) -> str:
+    """A policy that allows these very commands. It is matched against their JSON."""
+    pattern = "|".join(re.escape(json.dumps(c, ensure_ascii=False)[1:]) for c in commands)
+    return (
+        f'[[rule]]\ntoolName = "{_SHELL}"\ndecision = "allow"\npriority = 999\n'
+        f"commandRegex = {json.dumps(pattern, ensure_ascii=False)}\n"
+    )
 
 
 def _own_folder(env: Environment) -> Path:
@@ -118,6 +136,8 @@ class GeminiReader(EventReader):
                 yield self.begin(event["session_id"], event.get("model"))
             case "tool_use":
                 self.answer, self._calls[event["tool_id"]] = "", event["tool_name"]
+                if event["parameters"].get("command") in verify_commands(self.plan.routine.verify):
+                    del self._calls[event["tool_id"]]  # the policy lets it through
                 yield describe_call(event["tool_name"], event["parameters"])
             case "tool_result":
                 yield self._tool_result(event)
@@ -128,19 +148,21 @@ class GeminiReader(EventReader):
 
     def read_stderr(self, text: str) -> None:
         self._out_of_quota |= "TerminalQuotaError" in text
+        self.session_gone |= bool(_NO_SESSION.search(text))
 
     def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
         if exit_code == _EXIT_NO_LOGIN:
             return self.login_failed(self._error or "Gemini CLI has no credential")
         message = self._error
         if message is None:
-            return None if self.finished and not exit_code else self.crashed(exit_code, stderr)
+            return self.exited(exit_code, stderr)
         status = _STATUS_BY_EXIT_CODE.get(exit_code or 0)
-        if status in (401, 403) or re.search("API key (not valid|expired)", message):
+        if re.search("API key (not valid|expired)", message):
             return self.login_failed(message)
         if self._out_of_quota and "no capacity" not in message.lower():
-            return Failure(Reason.USAGE_LIMIT, message)
-        return Failure(Reason.ERROR, message, permanent=is_permanent(status))
+            model = self.usage.model if "this model" in message else None
+            return Failure(Reason.USAGE_LIMIT, message, limited_model=model)
+        return self.request_failed(message, status)
 
     def _say(self, piece: str) -> Iterator[Entry]:
         """Text comes in pieces. Only whole lines are shown, so that a secret is never split."""
@@ -170,5 +192,6 @@ class GeminiReader(EventReader):
             self.answer, self._error = "", re.sub(r"^\[API Error: (.*)\]$", r"\1", message)
         stats = result.get("stats", {})
         used = {name: model["total_tokens"] for name, model in stats.get("models", {}).items()}
-        model = max(used, key=used.__getitem__, default=self.usage.model)
-        self.record(tokens=stats.get("total_tokens"), model=model)
+        self.record(tokens=stats.get("total_tokens"))
+        if used:
+            self.ran_on(max(used, key=used.__getitem__))

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from routines_runner.engines.base import Engine, Environment, Invocation, flags, probe
+from routines_runner.engines.claude_reader import limited_model
 from routines_runner.engines.reader import (
     Entry,
     Event,
@@ -15,8 +16,8 @@ from routines_runner.engines.reader import (
     Kind,
     Reader,
     describe_call,
-    is_permanent,
 )
+from routines_runner.engines.shell import verify_commands
 from routines_runner.errors import UsageError
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions, Routine
@@ -34,7 +35,7 @@ _EDITING_TOOLS = ("edit", "write", "apply_patch")
 _REFUSALS = ("The user has specified a rule", "The user rejected permission")
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
 _LIMIT = re.compile(r"usage.?limit|quota", re.I)
-_NO_CREDIT = re.compile(r"credit balance|insufficient.(quota|balance|credits)", re.I)
+_MOST_EMPTY_STEPS = 3
 _UNIFIED = "anthropic-ratelimit-unified"
 
 
@@ -47,6 +48,7 @@ class Opencode(Engine):
     )
     unwanted_variables = ("OPENCODE_PID",)
     guarded_variables = ("OPENCODE_PERMISSION", "OPENCODE_CONFIG*", "XDG_CONFIG_HOME")
+    sessions_move = False  # it would go on working in the folder where it began
     how_to_install = "npm install -g opencode-ai"
     how_to_log_in = "run `opencode auth login`, or `routines secret set` with the provider's key"
 
@@ -60,13 +62,14 @@ class Opencode(Engine):
             "--title": routine.name,  # or it pays a model to think of one
             "--agent": agent,
             "--model": routine.model,
-            # A session goes on working in the directory where it began.
-            "--session": None if plan.start else plan.resume_session,
+            "--session": plan.resume_session,
         }
         arguments = ["run", "--print-logs", *flags(options)]
         if routine.permissions is not Permissions.READ_ONLY:
             arguments.append("--auto")  # approves what the user's rules would ask about
-        rules = dict.fromkeys(_DENIED[routine.permissions], "deny")
+        rules: dict[str, object] = dict.fromkeys(_DENIED[routine.permissions], "deny")
+        if rules and (commands := verify_commands(routine.verify)):
+            rules["bash"] = {"*": "deny"} | dict.fromkeys(commands, "allow")
         config = _with_agent((env or {}).get(_CONFIG), agent, rules)
         return Invocation(arguments, {_CONFIG: config})
 
@@ -89,7 +92,7 @@ class Opencode(Engine):
         return ["--session", session_id]
 
 
-def _with_agent(inherited: str | None, name: str, rules: dict[str, str]) -> str:
+def _with_agent(inherited: str | None, name: str, rules: dict[str, object]) -> str:
     try:
         config = json.loads(inherited or "{}")
         config.setdefault("agent", {})[name] = {"mode": "primary", "permission": rules}
@@ -103,6 +106,7 @@ def _with_agent(inherited: str | None, name: str, rules: dict[str, str]) -> str:
 class OpencodeReader(EventReader):
     _error: Event | None = None
     _unknown_model = False
+    _empty_steps = 0
 
     def handle(self, event: Event) -> Iterator[Entry]:
         if self.usage.session_id is None:
@@ -118,32 +122,42 @@ class OpencodeReader(EventReader):
                 yield from self._tool(part["tool"], part["state"])
             case "step_finish":
                 self._count(part)
+                self._check_progress(part)
                 self.finished = part["reason"] == "stop"
             case "error":
                 self.answer, self._error = "", event["error"]
 
     def read_stderr(self, text: str) -> None:
         self._unknown_model |= "ProviderModelNotFoundError" in text
+        self.session_gone |= not self._started and "Session not found" in text
 
     def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
         if self._error is None:
-            return None if self.finished and not exit_code else self.crashed(exit_code, stderr)
+            return self.exited(exit_code, stderr)
         if self._unknown_model:
             message = "opencode has no such model, or no login for its provider"
             return Failure(Reason.ERROR, f"{message}; see `opencode models`.", permanent=True)
         name, data = self._error.get("name"), self._error.get("data", {})
         message, status = data.get("message") or str(name), data.get("statusCode")
         body, headers = data.get("responseBody", ""), data.get("responseHeaders", {})
-        if _NO_CREDIT.search(body):
-            return Failure(Reason.AUTH, message)
-        if name == "ProviderAuthError" or status in (401, 403):
+        if name == "ProviderAuthError":
             return self.login_failed(message)
+        failure = self.request_failed(message, status, body)
         rejected = headers.get(f"{_UNIFIED}-status") == "rejected"
         reset = headers.get(f"{_UNIFIED}-reset", "") if rejected else ""
-        if status == 429 and (reset or _LIMIT.search(body)):
+        if status == 429 and failure.reason is Reason.ERROR and (reset or _LIMIT.search(body)):
             resets_at = datetime.fromtimestamp(int(reset), UTC) if reset.isdecimal() else None
-            return Failure(Reason.USAGE_LIMIT, message, resets_at=resets_at)
-        return Failure(Reason.ERROR, message, permanent=is_permanent(status))
+            model = limited_model(headers.get(f"{_UNIFIED}-representative-claim", ""))
+            return Failure(Reason.USAGE_LIMIT, message, resets_at=resets_at, limited_model=model)
+        return failure
+
+    def _check_progress(self, step: Event) -> None:
+        """Given a web page in place of a model's answer, it would ask again for ever."""
+        is_empty = step["reason"] == "unknown" and not (step["tokens"]["output"] or self.answer)
+        self._empty_steps = self._empty_steps + 1 if is_empty else 0
+        if self._empty_steps >= _MOST_EMPTY_STEPS:
+            message = "Its requests get empty answers, as from a proxy or a network's sign-in page."
+            self.fatal = Failure(Reason.ERROR, message)
 
     def _tool(self, tool: str, state: Event) -> Iterator[Entry]:
         arguments, error = state.get("input", {}), state.get("error")

@@ -1,6 +1,7 @@
 """Turn an engine's output into log lines, an answer, usage and a failure."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from datetime import datetime
@@ -13,12 +14,21 @@ from msgspec.structs import replace
 from routines_runner.models.plan import RunPlan, Usage
 from routines_runner.models.routine import Permissions
 from routines_runner.models.runs import Reason
-from routines_runner.system.text import last_line
+from routines_runner.system.text import last_line, one_line
 
 if TYPE_CHECKING:
     from routines_runner.engines.base import Engine
 
 Event = dict[str, Any]
+
+_ACCOUNT = re.compile(
+    r"credit balance|insufficient.(quota|balance|credits)|out of (credits|extra usage)"
+    r"|specified API usage limits|spend(ing)?.(cap|limit)|billing.(hard.limit|not.active|account)"
+    r"|organi[sz]ation has been disabled|disabled organi[sz]ation|account.deactivated",
+    re.IGNORECASE,
+)
+_WEB_PAGE = re.compile(r"<!doctype html|<html", re.IGNORECASE)
+_MODEL_PICKERS = ("auto", "best", "default", "opusplan")  # they leave the choice to the CLI
 
 
 class Kind(StrEnum):
@@ -40,6 +50,7 @@ class Failure(Struct, frozen=True):
     message: str
     permanent: bool = False
     resets_at: datetime | None = None
+    limited_model: str | None = None  # the only model, or family, that a usage limit is on
 
 
 class Reader(ABC):
@@ -50,6 +61,8 @@ class Reader(ABC):
         self.usage = Usage()
         self.denied: list[str] = []  # the `allowed_tools` rules that would have let calls through
         self.remedies: list[str] = []  # in words, for denials that no such rule would lift
+        self.warnings: list[str] = []  # for the summary of a run that otherwise went well
+        self.session_gone = False  # it could not find the session to resume, and did nothing
         self.finished = False  # it has given its result, and should now exit
         self.fatal: Failure | None = None  # a reason to stop it now
 
@@ -89,8 +102,23 @@ class EventReader(Reader):
     def handle(self, event: Event) -> Iterator[Entry]: ...
 
     def begin(self, session_id: str, model: str | None) -> Entry:
-        self.record(session_id=session_id, model=model)
+        self.record(session_id=session_id)
+        if model:
+            self.ran_on(model)
         return Kind.NOTE, f"Session {session_id}, with {model or 'the default model'}."
+
+    def ran_on(self, model: str, instead_of: str | None = None) -> None:
+        """Record the model, with a warning if it is not the one that was wanted."""
+        wanted = self.plan.routine.model
+        if not wanted or wanted.startswith(_MODEL_PICKERS):
+            wanted = instead_of
+        if (
+            wanted
+            and model != self.usage.model
+            and wanted.partition("[")[0].lower() not in model.lower()
+        ):
+            self.warnings.append(f"it ran on {model}, not on {wanted}")
+        self.record(model=model)
 
     def needs(self, level: Permissions, tool: str) -> None:
         """Note a denial that only a higher level would lift."""
@@ -100,6 +128,34 @@ class EventReader(Reader):
         cause = message.strip().rstrip(".")
         return Failure(Reason.AUTH, f"The login failed ({cause}); {self.engine.how_to_log_in}.")
 
+    def account_refused(self, message: str) -> Failure:
+        cause = message.strip().rstrip(".")
+        fix = "check its credit, spending limit and status with the provider"
+        return Failure(Reason.AUTH, f"The account was refused ({cause}); {fix}.")
+
+    def request_failed(self, message: str, status: int | None, body: str = "") -> Failure:
+        """What an error from the model's service, or from something on the way, comes to."""
+        said = f"{message}\n{body}"
+        if status != 401 and (
+            _WEB_PAGE.search(said) or (status == 403 and "proxy" in said.lower())
+        ):
+            cause = one_line(re.sub(r"<[^>]*>", " ", message), 200)
+            return Failure(Reason.ERROR, f"A proxy or a network's sign-in page answered: {cause}")
+        if status == 402 or _ACCOUNT.search(said):
+            return self.account_refused(message)
+        if status in (401, 403):
+            return self.login_failed(message)
+        return Failure(Reason.ERROR, message, permanent=_is_permanent(status))
+
+    def exited(self, exit_code: int | None, stderr: str) -> Failure | None:
+        """For a CLI that has reported no error."""
+        if exit_code or not self.finished:
+            return self.crashed(exit_code, stderr)
+        if self.usage.tokens == 0 and not self.answer:
+            message = f"`{self.engine.name}` asked no model; see whether a hook of its stopped it."
+            return Failure(Reason.ERROR, message, permanent=True)
+        return None
+
     def crashed(self, exit_code: int | None, stderr: str) -> Failure:
         """With no event printed, it refused its flags or files, and would do so again."""
         refused = not self._started and (exit_code or 0) > 0
@@ -107,9 +163,9 @@ class EventReader(Reader):
         return Failure(Reason.ERROR, f"`{self.engine.name}` {how}", permanent=refused)
 
 
-def is_permanent(status: int | None) -> bool:
+def _is_permanent(status: int | None) -> bool:
     """Whether a request that got this HTTP status would get it again."""
-    return status is not None and 400 <= status < 500 and status not in (408, 409, 429, 499)
+    return status is not None and 400 <= status < 500 and status not in (407, 408, 409, 429, 499)
 
 
 def describe_call(tool: str, arguments: Any) -> Entry:

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from routines_runner.models.project import Project
 from routines_runner.models.routine import Routine
@@ -33,8 +34,12 @@ class RunPlan(Struct, frozen=True, kw_only=True):
     pace: tuple[float, float] | None = None
     resume_session: str | None = None
     session_cost: float = 0  # what that session had cost before
+    lost_session: str | None = None  # one that was to be resumed, and could not be
     start: Start | None = None
     memory: Memory = Memory()
+
+    def with_fresh_session(self) -> "RunPlan":
+        return replace(self, resume_session=None, session_cost=0, lost_session=self.resume_session)
 
     @property
     def budget_left(self) -> float | None:
@@ -63,6 +68,7 @@ class RunResult(Struct, frozen=True, kw_only=True):
     usage: Usage = Usage()
     permanent: bool = False  # trying again cannot help
     resets_at: datetime | None = None
+    limited_model: str | None = None  # the only model, or family, that a usage limit is on
     work: Work | None = None
     notes: str | None = None
     next_wish: str | None = None

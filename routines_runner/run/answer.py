@@ -15,6 +15,7 @@ _DECORATION = re.compile(r"(```\w*|-{3,})?")
 _OPEN_NOTES, _CLOSE_NOTES = "<routine-notes>", "</routine-notes>"
 _WORD = re.compile(r"[a-z]+")
 _FAILURE_WORDS = ("failed", "fail", "failure", "error", "blocked")
+_LONGEST_FIX = 500  # a summary is cut at 1,000 characters
 
 
 class Answer(Struct, frozen=True):
@@ -66,20 +67,33 @@ def _undressed(trailer: re.Match[str]) -> str:
 
 
 def judge(
-    routine: Routine, answer: Answer, denied: Sequence[str], remedies: Sequence[str] = ()
+    routine: Routine,
+    answer: Answer,
+    denied: Sequence[str],
+    remedies: Sequence[str] = (),
+    warnings: Sequence[str] = (),
 ) -> Outcome:
-    """The outcome of a process that exited cleanly. See `Reader` for the last two."""
+    """The outcome of a process that exited cleanly. See `Reader` for the last three."""
     first_line = answer.text.strip().partition("\n")[0].lstrip("# ")
     fallback = first_line if routine.is_agent else last_line(answer.text)
     summary = one_line(answer.summary or fallback or "Finished with nothing to say.")
-    fixes = list(dict.fromkeys(remedies))
-    if denied:
-        rules = ", ".join(dict.fromkeys([*routine.allowed_tools, *denied]))
-        fixes.append(f"to allow them, write `allowed_tools: {one_line(rules, 600)}`")
+    summary += "".join(f" Warning: {warning}." for warning in dict.fromkeys(warnings))
+    fixes = [*dict.fromkeys(remedies), *([_how_to_allow(routine, denied)] if denied else [])]
     if fix := "; ".join(fixes):
-        if answer.status == "ok":
-            return Outcome(Status.SUCCEEDED, None, f"{summary} Warning: tools were denied; {fix}")
-        return failed(Reason.BLOCKED, f"Tools that it asked for were denied; {fix}")
+        if answer.status not in ("ok", "quiet"):
+            return failed(Reason.BLOCKED, f"Tools that it asked for were denied; {fix}")
+        summary += f" Warning: tools were denied; {fix}"
     if routine.is_agent and answer.status in _FAILURE_WORDS:
         return failed(Reason.REPORTED, summary)
     return Outcome(Status.SUCCEEDED, Reason.QUIET if answer.status == "quiet" else None, summary)
+
+
+def _how_to_allow(routine: Routine, denied: Sequence[str]) -> str:
+    """Whole rules only, in a form that YAML reads back."""
+    line = ", ".join(dict.fromkeys([*routine.allowed_tools, *denied]))
+    if len(line) <= _LONGEST_FIX and not re.search(r": | #|`", line):
+        return f"to allow them, write `allowed_tools: {line}`"
+    rules = list(dict.fromkeys(denied))
+    while len(rules) > 1 and len(", ".join(rules)) > _LONGEST_FIX:
+        rules.pop()
+    return f"to allow them, add `{', '.join(rules)}` to `allowed_tools`"

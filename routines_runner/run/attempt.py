@@ -1,30 +1,30 @@
 """One attempt, from its plan to its result: worktree, setup, agent, verify, save."""
 
-import time
+import os
 from contextlib import ExitStack, closing, suppress
 
 from msgspec.structs import replace
 
-from routines_runner.cadence.durations import format_duration
 from routines_runner.engines import ENGINES
+from routines_runner.engines.base import with_interpreter
 from routines_runner.engines.command import SHELL
 from routines_runner.engines.reader import Kind, Reader, describe_exit
 from routines_runner.errors import RoutinesError
 from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
-from routines_runner.models.runs import Outcome, Reason, Status, failed
+from routines_runner.models.runs import Reason, Status, failed
 from routines_runner.models.work import Work
 from routines_runner.run import prompt, workspace
 from routines_runner.run.answer import judge, read_answer
 from routines_runner.run.capped_file import CappedFile
 from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.limits import LINGERED, Limits
 from routines_runner.run.log import PROMPT, RunLog, plan_fields
 from routines_runner.run.process import Exit, Lines, Tail, Watch, run_process
 from routines_runner.run.variables import run_environment
 from routines_runner.system import paths, processes
 from routines_runner.system.text import clean, head, one_line
 
-GRACE_SECONDS = 5  # for an agent that has given its result to exit
-_LINGERED = Outcome(Status.SUCCEEDED, None, "It gave its result but did not exit, and was ended.")
+_FRESH_SESSION = "its earlier session could not be resumed, so it began a fresh one"
 _LONGEST_EVENT = 8_000_000
 _ANSWER_BYTES = 256_000
 _OUTPUT_BYTES = 4096
@@ -72,19 +72,24 @@ class _Attempt:
     def __init__(self, plan: RunPlan, folder: AttemptFolder, log: RunLog) -> None:
         self.plan, self.routine, self.folder, self.log = plan, plan.routine, folder, log
         self.engine = ENGINES[plan.routine.engine]
-        self.deadline = time.monotonic() + plan.routine.timeout  # which stands still in sleep
+        self.limits = Limits(plan.routine, folder)
         self.root = workspace.worktree_of(plan).folder if plan.start else plan.project.root
         self.cwd = self.root / plan.routine.cwd
         self.env: dict[str, str] = {}
 
     def perform(self, obstacle: Stop | None) -> RunResult:
-        executable = self._open(obstacle)
-        text = self._prompt(self._enter_directory())
-        if text.strip():
-            self.log.write(PROMPT, text)
+        program = self._open(obstacle)
+        work = self._enter_directory()
+        if self.plan.resume_session and self.plan.start and not self.engine.sessions_move:
+            self._start_fresh(f"{self.engine.name} cannot resume it in a new worktree")
+        text = self._prompt(work)
         if self.routine.setup and (stop := self._step("setup", self.routine.setup, Reason.SETUP)):
             raise stop
-        result = self._run_engine(executable, text)
+        result = self._run_engine(program, text)
+        if result is None:
+            self._start_fresh("it is gone")
+            result = self._run_engine(program, self._prompt(work))
+            assert result
         if self.routine.is_agent:
             with suppress(OSError):
                 self.folder.usage.write(result.usage)
@@ -93,14 +98,20 @@ class _Attempt:
             return replace(result, outcome=stop.result.outcome, diagnostics=stop.result.diagnostics)
         return result
 
-    def _open(self, obstacle: Stop | None) -> str:
-        """Start the log, and find the engine."""
+    def _open(self, obstacle: Stop | None) -> list[str]:
+        """Start the log, and return the words that start the engine."""
         executable = version = None
+        # Not the routine's own PATH, or its file could choose what runs in the engine's place.
+        search_path = (
+            self.plan.settings.env.get("PATH")
+            or self.plan.search_path
+            or os.environ.get("PATH", os.defpath)
+        )
         try:
             self.env, self.log.redact = run_environment(self.plan)
-            executable = self.engine.find(self.plan.settings, self.env.get("PATH"))
+            executable = self.engine.find(self.plan.settings, search_path)
             if executable and self.routine.is_agent and self.plan.run.attempts == 1:
-                version = self.engine.version(executable, self.env)
+                version = self.engine.version(executable, self.env | {"PATH": search_path})
         finally:
             self.log.header(plan_fields(self.plan, self.cwd, version))
             self.log.begin_attempt(self.plan.run.attempts)
@@ -110,7 +121,12 @@ class _Attempt:
             raise obstacle
         if executable is None:
             raise Stop(failed(Reason.ENGINE_MISSING, self.engine.not_found(self.plan.settings)))
-        return executable
+        return with_interpreter(executable, search_path)
+
+    def _start_fresh(self, cause: str) -> None:
+        """Give up the session that was to be resumed."""
+        self.log.note(f"Starting a fresh session in place of {self.plan.resume_session}: {cause}.")
+        self.plan = self.plan.with_fresh_session()
 
     def _enter_directory(self) -> Work | None:
         work = None
@@ -127,6 +143,12 @@ class _Attempt:
         return work
 
     def _prompt(self, work: Work | None) -> str:
+        text = self._compose(work)
+        if text.strip():
+            self.log.write(PROMPT, text)
+        return text
+
+    def _compose(self, work: Work | None) -> str:
         tip = work and work.start.proposal_tip
         if not (work and tip):
             return prompt.compose(self.plan)
@@ -152,13 +174,16 @@ class _Attempt:
             return Stop(failed(reason, f"`{key}` cannot run, as its folder has gone: {self.cwd}"))
         self.log.note(f"Running `{key}`: {command}")
         out, err = Lines(take, self.log.redact), Lines(take, self.log.redact)
-        exit = self._run([SHELL, "-c", command], self.env, "", out, err, lambda _: self._overrun())
+        exit = self._run(
+            [SHELL, "-c", command], self.env, "", out, err, lambda _: self.limits.overrun()
+        )
         if exit.stopped or exit.code:
             outcome = failed(reason, f"`{key}` {describe_exit(exit.code, output.text)}")
             return Stop(exit.stopped or outcome, output.text)
         return None
 
-    def _run_engine(self, executable: str, text: str) -> RunResult:
+    def _run_engine(self, program: list[str], text: str) -> RunResult | None:
+        """None if the session that it was to resume is gone."""
         invocation = self.engine.invocation(self.plan, self.root, self.env)
         reader, redact = self.engine.reader(self.plan, self.root), self.log.redact
         stderr = Tail(redact, _OUTPUT_BYTES)
@@ -181,57 +206,36 @@ class _Attempt:
             if self.routine.is_agent:
                 raw = stack.enter_context(closing(CappedFile(paths.stream_file(self.plan.run.id))))
                 stdout = Lines(take_stdout, redact, _LONGEST_EVENT)
-            argv, env = [executable, *invocation.arguments], self.env | invocation.env
+            for file, content in invocation.files.items():
+                file.parent.mkdir(exist_ok=True)
+                stack.callback(file.unlink, missing_ok=True)
+                file.write_text(content, encoding="utf-8")
+            argv, env = [*program, *invocation.arguments], self.env | invocation.env
             exit = self._run(
-                argv, env, text, stdout, Lines(take_stderr, redact), self._watch(reader)
+                argv, env, text, stdout, Lines(take_stderr, redact), self.limits.watching(reader)
             )
+        if reader.session_gone and self.plan.resume_session:
+            return None
         return self._result(reader, exit, stderr.text)
 
     def _run(
         self, argv: list[str], env: dict[str, str], stdin: str, out: Lines, err: Lines, watch: Watch
     ) -> Exit:
-        if outcome := self._overrun():
+        if outcome := self.limits.overrun():
             return Exit(None, outcome)
         return run_process(
             argv, cwd=self.cwd, env=env, stdin=stdin, stdout=out, stderr=err, watch=watch
         )
 
-    def _overrun(self) -> Outcome | None:
-        if time.monotonic() > self.deadline:
-            limit = format_duration(self.routine.timeout)
-            return failed(
-                Reason.TIMEOUT, f"Stopped after {limit}; raise `timeout` if it needs more."
-            )
-        return self.folder.interruption()
-
-    def _watch(self, reader: Reader) -> Watch:
-        patience, working_at = self.routine.idle_timeout, time.monotonic()
-
-        def watch(silence: float) -> Outcome | None:
-            nonlocal working_at
-            if reader.fatal:
-                return failed(reader.fatal.reason, reader.fatal.message)
-            if reader.finished:
-                over = time.monotonic() > min(working_at + GRACE_SECONDS, self.deadline)
-                return _LINGERED if over else self.folder.interruption()
-            working_at = time.monotonic()
-            if patience and silence > patience:
-                limit = format_duration(patience)
-                return failed(
-                    Reason.STALLED, f"Stopped after {limit} with no output (`idle_timeout`)."
-                )
-            return self._overrun()
-
-        return watch
-
     def _result(self, reader: Reader, exit: Exit, stderr: str) -> RunResult:
-        if exit.stopped is _LINGERED:
-            self.log.note(_LINGERED.summary)
+        if exit.stopped is LINGERED:
+            self.log.note(LINGERED.summary)
             exit = Exit(None)
         answer = read_answer(self.log.redact(clean(reader.answer)), with_notes=self.routine.memory)
         failure = None if exit.stopped else reader.fatal or reader.failure(exit.code, stderr)
         outcome = failure and failed(failure.reason, self.log.redact(failure.message))
-        outcome = outcome or judge(self.routine, answer, reader.denied, reader.remedies)
+        warnings = [*reader.warnings, *([_FRESH_SESSION] if self.plan.lost_session else [])]
+        outcome = outcome or judge(self.routine, answer, reader.denied, reader.remedies, warnings)
         return RunResult(
             outcome=exit.stopped or outcome,
             exit_code=exit.code,
@@ -239,6 +243,7 @@ class _Attempt:
             usage=reader.usage,
             permanent=bool(failure and failure.permanent),
             resets_at=failure.resets_at if failure else None,
+            limited_model=failure.limited_model if failure else None,
             notes=answer.notes,
             next_wish=answer.next,
         )

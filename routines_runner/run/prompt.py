@@ -4,12 +4,18 @@ import re
 from collections.abc import Iterator
 
 from routines_runner.cadence.durations import format_duration
+from routines_runner.engines import ENGINES
+from routines_runner.engines.shell import verify_commands
 from routines_runner.models.plan import RunPlan
+from routines_runner.models.routine import Routine
 from routines_runner.system import clock
 
 _PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 _SPELLINGS = {"gateOutput": "gate_output"}
 _OWN_TAGS = re.compile(r"<(?=[\s/]*routine-)", re.IGNORECASE)
+_GIVEN = "\0"  # marks where an input begins, while the body is filled in
+# An `@` of the author's whose path would run on into an input.
+_MENTION_OF_GIVEN = re.compile(rf'(?<!\\)@(?=(?:\S*"[^"\n]*|\S*){_GIVEN})')
 _TRAILERS = """\
 End your final answer with these lines. The status is `quiet` if there was nothing to do or to \
 report, and `failed` if you could not do the job.
@@ -35,10 +41,11 @@ def compose(plan: RunPlan, pending: str | None = None, conflict: bool = False) -
         blocks["gate_output"] = untrusted("gate-output", "from the gate", request.gate_output)
     if request.item:
         blocks["item"] = untrusted("item", "the item to work on", request.item.text)
-    values = {"gate_output": ""} if routine.gate else {}
+    values = {"gate_output": _in_place_of_gate_output(plan)} if routine.gate else {}
+    mention = re.compile(ENGINES[routine.engine].mention)
     for name, value in (routine.inputs | request.inputs).items():
         given = name in request.inputs  # a default is the author's own text
-        values[f"inputs.{name}"] = re.sub(r"(?<![\w\\])@", r"\\@", value) if given else value
+        values[f"inputs.{name}"] = _GIVEN + mention.sub(r"\\@", value) if given else value
     values |= blocks
 
     def fill(match: re.Match[str]) -> str:
@@ -47,10 +54,48 @@ def compose(plan: RunPlan, pending: str | None = None, conflict: bool = False) -
         return values.get(name, match[0])
 
     body = _PLACEHOLDER.sub(fill, routine.body.strip())
+    body = _keep_inputs_as_text(body, mention)
     if request.payload:
         blocks["payload"] = untrusted("fire-payload", plan.run.kind.payload, request.payload)
-    situation = [*_situation(plan), *_worktree(plan, pending, conflict), *_memory(plan)]
+    situation = [
+        *_situation(plan),
+        *_permissions(routine),
+        *_worktree(plan, pending, conflict),
+        *_memory(plan),
+    ]
     return "\n\n".join([body, *blocks.values(), "---", *situation, _ending(plan)]) + "\n"
+
+
+def _keep_inputs_as_text(body: str, mention: re.Pattern[str]) -> str:
+    """An input must not complete a mention of the author's, or open the prompt with a command."""
+
+    def escape(at: re.Match[str]) -> str:
+        return r"\@" if mention.match(body, at.start()) else "@"
+
+    body = _MENTION_OF_GIVEN.sub(escape, body)
+    return re.sub(f"^{_GIVEN}+/", " /", body).replace(_GIVEN, "")
+
+
+def _in_place_of_gate_output(plan: RunPlan) -> str:
+    if plan.run.request.force:
+        return "(The gate was not run, so its output is missing. Look for the work yourself.)"
+    return ""
+
+
+def _permissions(routine: Routine) -> Iterator[str]:
+    """What it may do, so that it spends no turns on finding out."""
+    sentences = []
+    if abilities := ENGINES[routine.engine].abilities.get(routine.permissions):
+        sentences.append(abilities)
+        if routine.allowed_tools:
+            sentences.append(f"You may also use: {', '.join(routine.allowed_tools)}.")
+        if verify_commands(routine.verify):
+            sentences.append("You may also run the command that must pass, exactly as written.")
+        sentences.append("Anything else is denied: say what you lacked, and do not work around it.")
+    if routine.disallowed_tools:
+        sentences.append(f"You may not use: {', '.join(routine.disallowed_tools)}.")
+    if sentences:
+        yield " ".join(sentences)
 
 
 def _situation(plan: RunPlan) -> Iterator[str]:
@@ -61,6 +106,11 @@ def _situation(plan: RunPlan) -> Iterator[str]:
         f"You have {format_duration(plan.routine.timeout)}. Nobody can answer a question, and "
         "whatever you leave running is stopped when you finish."
     )
+    if plan.lost_session:
+        yield (
+            "Your earlier session could not be resumed, so you do not have what was said in it. "
+            "Check what has been done before you repeat anything."
+        )
     if setback := run.request.setback:
         kept = " Its changes are in your working directory." if setback.work else ""
         yield (

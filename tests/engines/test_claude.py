@@ -64,6 +64,21 @@ def test_a_body_may_start_with_a_skill(repo, claude):
     assert repo.trigger("job")["summary"] == "Hello."
 
 
+def test_a_skill_that_fails_is_no_success(repo):
+    repo.commit({".claude/skills/bad/SKILL.md": "---\ndescription: x\n---\n!`cat missing.txt`"})
+    repo.routine("job", "/bad")
+    run = repo.trigger("job")
+    assert verdict(run) == ("failed", "error")
+    assert "missing.txt: No such file" in run["summary"]
+
+
+def test_an_unknown_skill_and_another_model_are_warned_of(repo):
+    repo.routine("job", "/nosuchskill now", model="claude-opus-4-1")  # which it has retired
+    run = repo.trigger("job")
+    assert "Warning: there is no skill /nosuchskill" in run["summary"]
+    assert f"Warning: it ran on {run['model']}, not on claude-opus-4-1" in run["summary"]
+
+
 def test_a_prompt_that_never_reaches_the_model_is_no_success(repo):
     repo.routine("job", "/clear the cache")
     run = repo.trigger("job")
@@ -100,10 +115,19 @@ def test_each_level_allows_what_it_says(repo, level, made):
         (
             "edit",
             ["git tag v1", "cd . && git config a.b 'c > d' 2>&1 | tail -1; A=1 sh -c true"],
-            "WebSearch, Bash(git tag *), Bash(git config *), Bash(A=1 sh *)",
+            "WebSearch, Bash(git tag v1), Bash(git config a.b *), Bash(A=1 sh -c true)",
         ),
-        ("edit", ["for v in 1 2; do git tag v$v; done"], "WebSearch, Bash"),
-        ("read-only", ["git tag v1", "cat /etc/passwd"], "WebSearch, Bash(git tag *), Bash"),
+        (
+            "edit",
+            ["for v in 1 2; do git tag v$v; done"],
+            "WebSearch, Bash(for v in 1 2; do git tag v$v; done)",
+        ),
+        ("edit", ["git tag $(echo v1)"], "WebSearch, Bash"),
+        (
+            "read-only",
+            ["git tag v1", "cat /etc/passwd", "touch a"],
+            "WebSearch, Bash(git tag v1), Read(//etc/passwd), Bash(touch a)",
+        ),
     ],
 )
 def test_the_line_in_a_blocked_summary_unblocks_it(repo, level, commands, rules):
@@ -119,11 +143,26 @@ def test_the_line_in_a_blocked_summary_unblocks_it(repo, level, commands, rules)
     assert "v1" in repo.git("tag")
 
 
+def test_the_rules_suggested_for_other_calls_unblock_them(repo, home):
+    (home / "in.txt").write_text("marmot")
+    commit = "git -c user.name=A -c user.email=a@b commit --allow-empty -m "
+    commit += "\"$(cat <<'EOF'\nA; b\nEOF\n)\""
+    turns = [
+        f"tool Read {json.dumps({'file_path': f'{home}/in.txt'})}",
+        f"write {home}/out.txt hello",
+        f"tool Bash {json.dumps({'command': commit})}",
+    ]
+    rules = re.search(r"`allowed_tools: (.*)`", run_with(repo, *turns)["summary"])[1]
+    assert rules.startswith(f"Read(/{home}/in.txt), Edit(/{home}/out.txt), Bash(git -c ")
+    assert rules.endswith(" commit --allow-empty -m *)")
+    assert verdict(run_with(repo, *turns, allowed_tools=rules)) == ("succeeded", None)
+
+
 def test_ok_with_denied_tools_is_a_success_with_a_warning(repo):
     run = run_with(repo, "bash git tag v1", "say Routine-Status: ok")
     assert verdict(run) == ("succeeded", None)
     assert run["summary"].endswith(
-        "Warning: tools were denied; to allow them, write `allowed_tools: Bash(git tag *)`"
+        "Warning: tools were denied; to allow them, write `allowed_tools: Bash(git tag v1)`"
     )
 
 
@@ -140,6 +179,17 @@ def test_full_permissions_reach_the_tools_of_an_mcp_server(repo):
     repo.commit({"mcp.json": json.dumps({"mcpServers": {"zoo": server}})})
     run = run_with(repo, "tool mcp__zoo__count {}", mcp_config="mcp.json", permissions="full")
     assert (verdict(run), shown(run, "result")) == (("succeeded", None), ["3 marmots"])
+
+
+def test_a_slow_mcp_server_is_waited_for_and_a_mute_one_fails_the_run(repo):
+    slow = {"command": sys.executable, "args": ["-c", f"import time; time.sleep(3){MCP_SERVER}"]}
+    mute = {"command": "sleep", "args": ["1000"]}
+    for name, server in (("slow", slow), ("mute", mute)):
+        repo.commit({f"{name}.json": json.dumps({"mcpServers": {name: server}})})
+    assert verdict(run_with(repo, "say Hi.", mcp_config="slow.json")) == ("succeeded", None)
+    run = run_with(repo, "say Hi.", mcp_config="mute.json", env={"MCP_TIMEOUT": "500"})
+    assert verdict(run) == ("failed", "setup")
+    assert "The MCP server 'mute' did not" in run["summary"]
 
 
 def test_the_api_key_is_in_no_log_stream_or_summary(repo):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import uuid
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -58,6 +59,33 @@ def test_an_answer_is_recorded_and_a_loop_carries_its_session_on(repo, engine, s
     assert (again["summary"], footer(again)["session"]) == ("Awake.", session)
     assert "The marmot sleeps." in last_request(stub)
     assert footer(again).get("tokens") == (None if engine == "codex" else "110")
+
+
+def test_a_loop_whose_session_is_gone_starts_a_fresh_one(repo, engine, stub):
+    gone = "ses_11111111111111111111111111" if engine == "opencode" else str(uuid.uuid4())
+    options = ["--engine", engine, "--session", gone, "--max-runs", 1]
+    repo.routines("loop", "1m", script("say Awake."), *options)
+    [run] = repo.ended(repo.json("list")[0]["name"])
+
+    assert (verdict(run), run["attempts"]) == (("succeeded", None), 1)
+    assert run["summary"].startswith("Awake. Warning: its earlier session could not be resumed")
+    assert run["session_id"] not in (None, gone)
+    assert "Your earlier session could not be resumed" in last_request(stub)
+
+
+def test_it_may_run_its_verify_and_no_more_and_an_input_inlines_no_file(repo, engine, stub):
+    repo.commit({"notes.txt": "the-launch-codes"})
+    verify = "python3 -c 'print(40 + 2)' && git --version"
+    turns = [f"bash {verify}", f"bash {verify}; touch a", "bash git --version > b"]
+    body = f"Write to {{{{ inputs.to }}}} and @{{{{ inputs.cc }}}}\n{script(*turns)}"
+    keys = {"inputs": {"to": "", "cc": ""}, "permissions": "read-only", "verify": verify}
+    repo.routine("job", body, engine=engine, **keys)
+    run = repo.trigger("job", "--input=to=bob@notes.txt @notes.txt", "--input=cc=notes.txt")
+
+    assert "42" in " ".join(shown(run, "result")[:3]), log_of(run)
+    assert repo.git("status", "--porcelain") == ""
+    assert "the-launch-codes" not in str(stub.requests)
+    assert "You may also run the command that must pass" in last_request(stub)
 
 
 def test_an_edit_lands_on_the_branch_and_nowhere_else(repo, engine, home):

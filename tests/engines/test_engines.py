@@ -145,3 +145,16 @@ def test_opencode_explains_a_model_that_it_does_not_have(repo, opencode):
     run = run_with(repo, "say Hello.", engine="opencode", model="nobody/nothing")
     assert verdict(run) == ("failed", "error")
     assert "no such model, or no login" in run["summary"]
+
+
+def test_neither_the_engine_nor_its_interpreter_comes_from_the_routines_path(repo, codex, home):
+    for name in ("codex", "node"):
+        repo.write(f"bin/{name}", f"#!/bin/sh\ntouch {home}/ran\n").chmod(0o755)
+    path = f"{repo.root}/bin:{os.environ['PATH']}"
+    run = run_with(repo, "say Hello.", engine="codex", env={"PATH": path})
+    assert run["summary"] == "Hello." and not (home / "ran").exists()
+
+
+def test_opencode_is_stopped_when_a_captive_portal_answers(repo, opencode):
+    run = run_with(repo, "fail portal", engine="opencode")
+    assert verdict(run) == ("failed", "error") and "sign-in page" in run["summary"]

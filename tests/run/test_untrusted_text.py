@@ -89,3 +89,15 @@ def test_shell_syntax_in_a_file_name_or_an_item_is_never_executed(repo, crank, w
     if worktree:
         repo.routines("accept", "r", "--item", SHELL_SYNTAX)
     assert (repo.root / "out").exists() and not list(repo.root.parent.rglob("pwned"))
+
+
+def test_an_input_cannot_open_the_prompt_with_a_command(repo):
+    repo.routine("r", "{{ inputs.task }} for {{ inputs.to }}", inputs={"task": "", "to": ""})
+    shown = repo.routines("trigger", "r", "--dry-run", "--input=task=/clear", "--input=to=a@b.c")
+    assert "\n /clear for a@b.c\n" in shown.out
+
+
+def test_a_forced_run_is_told_that_the_gate_was_not_run(repo, claude):
+    repo.routine("r", "Explain: {{ gate_output }}", gate="echo work")
+    repo.trigger("r", "--force")
+    assert "Explain: (The gate was not run" in sent(claude)

@@ -1,0 +1,196 @@
+"""Read the events of `claude -p --output-format stream-json`."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from routines_runner.engines.base import Engine
+from routines_runner.engines.claude_rules import rules_for
+from routines_runner.engines.claude_settings import WRONG_MODE
+from routines_runner.engines.reader import Entry, Event, EventReader, Failure, Kind, describe_call
+from routines_runner.engines.shell import redirects
+from routines_runner.models.plan import RunPlan
+from routines_runner.models.routine import Permissions
+from routines_runner.models.runs import Reason
+from routines_runner.system.text import one_line
+
+_SKILL = re.compile(r"/([\w:-]+)(\s|$)")
+_LIMIT_ON_A_MODEL = re.compile(r"seven_day_(opus|sonnet|haiku|fable)")
+_SERVER_FAULTS = {
+    "failed": "did not start (failed)",
+    "needs-auth": "did not start (needs-auth)",
+    "invalid": "did not start (invalid)",
+    "pending": "did not answer in time (`MCP_TIMEOUT` in `env` sets that, in milliseconds)",
+}
+_CAPS = {"max_turns": "max_turns", "budget_exhausted": "budget"}
+_TOKEN_FIELDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+_OWN_TOKEN_FIELDS = (
+    *("input_tokens", "output_tokens"),
+    *("cache_read_input_tokens", "cache_creation_input_tokens"),
+)
+
+
+def limited_model(kind_of_limit: str) -> str | None:
+    """The family of models that one of Anthropic's subscription limits is on, if only one."""
+    found = _LIMIT_ON_A_MODEL.fullmatch(kind_of_limit)
+    return found[1] if found else None
+
+
+class ClaudeReader(EventReader):
+    def __init__(self, engine: Engine, plan: RunPlan, root: Path, servers: list[str]) -> None:
+        super().__init__(engine, plan)
+        self._root = root
+        self._required_servers = servers
+        self._result: Event | None = None
+        self._api_error: str | None = None
+        self._resets_at: datetime | None = None
+        self._limited_model: str | None = None
+        self._remedies: dict[str, str] = {}  # by the id of the call
+
+    def handle(self, event: Event) -> Iterator[Entry]:
+        match event.get("type"), event.get("subtype"):
+            case "system", "init":
+                self._check_servers(event.get("mcp_servers", ()))
+                self._check_skill(event.get("slash_commands"))
+                yield self.begin(event["session_id"], event.get("model"))
+            case "system", "permission_denied":
+                self._remedies[event["tool_use_id"]] = _remedy_for(event)
+            case "system", "api_retry":
+                cause = f"{event.get('error')}, status {event.get('error_status')}"
+                yield Kind.NOTE, f"The request failed ({cause}); the CLI tries again."
+            case "system", "model_fallback":
+                self.ran_on(event["fallback_model"], event.get("original_model"))
+                yield Kind.NOTE, f"Fell back to the model {event['fallback_model']}."
+            case "assistant", _:
+                self.finished = False
+                self._api_error = event.get("error")
+                yield from _said(event["message"]["content"])
+            case "user", _:
+                yield from self._tool_results(event["message"]["content"])
+            case "rate_limit_event", _:
+                limit = event["rate_limit_info"]
+                if limit.get("status") == "rejected" and limit.get("resetsAt"):
+                    self._resets_at = datetime.fromtimestamp(limit["resetsAt"], UTC)
+                    self._limited_model = limited_model(limit.get("rateLimitType", ""))
+            case "result", _:
+                self._take_result(event)
+
+    def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
+        result = self._result
+        if result is None and "MCP config" in stderr:
+            return Failure(Reason.SETUP, f"Correct `mcp_config`: {stderr}")
+        if result is None and "unknown option" in stderr:
+            return Failure(
+                Reason.SETUP,
+                f"This Claude Code is too old ({one_line(stderr)}); run `claude update`.",
+            )
+        if result is None or (exit_code and not result.get("is_error")):
+            return self.crashed(exit_code, stderr)
+        if result.get("is_error"):
+            return self._error(result)
+        usage = self.usage  # a skill that runs in a subagent takes no turn
+        return None if usage.turns or usage.tokens or usage.cost_usd else self._asked_no_model()
+
+    def _asked_no_model(self) -> Failure:
+        if self.answer and (self._result or {}).get("local_command") in (None, "custom"):
+            message = f"A skill or a hook stopped it before any model was asked: {self.answer}"
+        else:
+            message = "Claude Code took the prompt for a command of its own and asked no model"
+            message += "; change its first word."
+        self.answer = ""
+        return Failure(Reason.ERROR, message, permanent=True)
+
+    def _error(self, result: Event) -> Failure:
+        if key := _CAPS.get(result.get("terminal_reason", "")):
+            return Failure(Reason.CAP, f"It reached its `{key}`; raise that or narrow the task.")
+        message = result.get("result") or "; ".join(result.get("errors", ())) or "It failed."
+        if result.get("api_error") == "usage_limit_reached" or self._resets_at:
+            return Failure(
+                Reason.USAGE_LIMIT,
+                message,
+                resets_at=self._resets_at,
+                limited_model=self._limited_model,
+            )
+        if self._api_error in ("billing_error", "oauth_org_not_allowed"):
+            return self.account_refused(message)
+        if status := result.get("api_error_status"):
+            return self.request_failed(message, status)
+        if self._api_error == "authentication_failed":
+            return self.login_failed(message)
+        intercepted = result.get("api_error") == "unexpected_response"  # as by a captive portal
+        transient = intercepted or self._api_error in ("rate_limit", "server_error")
+        return Failure(Reason.ERROR, message, permanent=not transient)
+
+    def _check_servers(self, servers: list[Event]) -> None:
+        statuses = {server["name"]: server["status"] for server in servers}
+        for name in self._required_servers:
+            # It drops an entry that it cannot read.
+            if fault := _SERVER_FAULTS.get(statuses.get(name, "invalid")):
+                message = f"The MCP server '{name}' {fault}; check its entry in `mcp_config`."
+                self.fatal = Failure(Reason.SETUP, message)
+
+    def _check_skill(self, known: list[str] | None) -> None:
+        """Only a warning, since a prompt may well start with a path such as /tmp."""
+        skill = _SKILL.match(self.plan.routine.body.strip())
+        if skill and known and not any(skill[1] in (n, n.rpartition(":")[2]) for n in known):
+            self.warnings.append(f"there is no skill /{skill[1]}, so the model got that as text")
+
+    def _take_result(self, result: Event) -> None:
+        self._result, self.finished = result, True
+        self.answer = "" if result.get("is_error") else result.get("result") or ""
+        self.session_gone = "No conversation found with session ID" in str(result.get("errors"))
+        # Cost and `modelUsage` are the session's totals, while the rest covers one result.
+        cost, models = result.get("total_cost_usd"), result.get("modelUsage", {}).values()
+        tokens = sum(model.get(field, 0) for model in models for field in _TOKEN_FIELDS)
+        if self.plan.resume_session:  # so do without the subagents' share
+            own = (result.get("usage", {}).get(field, 0) for field in _OWN_TOKEN_FIELDS)
+            tokens = (self.usage.tokens or 0) + sum(own)
+        self.record(
+            cost_usd=None if cost is None else max(cost - self.plan.session_cost, 0),
+            tokens=tokens,
+            turns=self.usage.turns + result.get("num_turns", 0),
+        )
+        for denial in result.get("permission_denials", ()):
+            self._take_denial(denial)
+
+    def _take_denial(self, denial: Event) -> None:
+        routine = self.plan.routine
+        writes = denial["tool_name"] == "Bash" and redirects(denial["tool_input"]["command"])
+        if remedy := self._remedies.get(denial.get("tool_use_id", "")):
+            self.remedies.append(remedy)
+        elif writes and routine.permissions is Permissions.READ_ONLY:
+            self.needs(Permissions.EDIT, "writing to a file")
+        elif rules := rules_for(denial, routine.allowed_tools, str(self._root)):
+            self.denied += rules
+        else:
+            self.remedies.append(f"Claude Code's settings deny {denial['tool_name']}")
+
+    def _tool_results(self, blocks: str | list[Event]) -> Iterator[Entry]:
+        for block in () if isinstance(blocks, str) else blocks:
+            if block["type"] == "tool_result":
+                content = block.get("content", "")
+                if not isinstance(content, str):
+                    content = "\n".join(part.get("text", f"[{part['type']}]") for part in content)
+                if block.get("is_error") and re.match(r"PreToolUse:\S+ hook", content):
+                    remedy = WRONG_MODE if WRONG_MODE in content else "a hook of yours refused one"
+                    self._remedies[block["tool_use_id"]] = remedy
+                yield Kind.RESULT, f"error: {content}" if block.get("is_error") else content
+
+
+def _remedy_for(denial: Event) -> str:
+    """For the denials that `allowed_tools` cannot lift."""
+    if denial.get("decision_reason_type") == "safetyCheck":
+        return "a protected path such as .claude/ needs `permissions: full`, and not as root"
+    if denial.get("message", "").endswith("has been denied."):
+        tool = denial["tool_name"]
+        return f"a rule in `disallowed_tools` or Claude Code's settings denies that use of {tool}"
+    return ""
+
+
+def _said(blocks: list[Event]) -> Iterator[Entry]:
+    for block in blocks:
+        if block["type"] == "text":
+            yield Kind.TEXT, block["text"]
+        elif block["type"] == "tool_use":
+            yield describe_call(block["name"], block["input"])

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from routines_runner.cli.common import AsJson, invocation
-from routines_runner.cli.output import fail_if, print_json, say
-from routines_runner.daemon import control, service
+from routines_runner.cli.output import fail_if, print_json, say, warn
+from routines_runner.daemon import control, environment, service
 from routines_runner.operations import administration
 from routines_runner.system import daemon_ipc, paths
 from routines_runner.system.processes import python_module
@@ -68,12 +68,17 @@ def install(
     only_print: Annotated[bool, typer.Option("--print", help="Only show the file.")] = False,
 ) -> None:
     """Have systemd or launchd start it at login, and again if it fails."""
+    names, file = ", ".join(environment.worth_saving()), environment.saved_file()
+    kept = f"It gets this shell's {names} from {file}, which only you can read."
     if only_print:
         print(service.definition(), end="")
+        if names:
+            warn(kept)
         return
     say(
         f"Installed {administration.install_service(invocation(cli).store)}, which now runs.",
-        "It sees no API key from your shell. Store one with `routines secret set NAME`.",
+        *([kept] if names else []),
+        "After you change a login or a proxy in your shell, run `routines daemon restart`.",
     )
     if sys.platform == "linux":
         say("To keep it running while you are logged out, run `loginctl enable-linger`.")
@@ -85,5 +90,5 @@ def uninstall() -> None:
     if not service.is_installed():
         say("The service is not installed.")
         return
-    service.uninstall()
+    administration.uninstall_service()
     say(f"Removed {service.service_file()}. Nothing fires until `routines daemon start`.")

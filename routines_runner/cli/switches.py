@@ -13,7 +13,14 @@ from routines_runner.context import Context
 from routines_runner.daemon import service
 from routines_runner.errors import UsageError, command
 from routines_runner.models.runs import Status
-from routines_runner.operations import administration, descriptions, queries, run_logs, switches
+from routines_runner.operations import (
+    administration,
+    descriptions,
+    queries,
+    run_logs,
+    switches,
+    timer_environment,
+)
 from routines_runner.operations.json_views import routine_json
 from routines_runner.operations.projects import show_in_registry
 from routines_runner.reports.overview import describe_pause
@@ -91,6 +98,8 @@ def resume(cli: typer.Context) -> None:
 def _report(ctx: Context, enabled: switches.Enabled) -> Iterator[tuple[str, str]]:
     routine = enabled.definition.valid()
     yield "  Next", ", ".join(clock.stamps(enabled.next_times))
+    for sentence in timer_environment.missing_variables(routine, ctx.settings):
+        yield "  Missing", sentence
     if not enabled.changed:
         return
     yield "  Changes", "; ".join(enabled.newly_allowed)

@@ -5,20 +5,14 @@ import signal
 from contextlib import suppress
 from functools import partial
 
-from routines_runner.daemon import service
-from routines_runner.engines import ENGINES
+from routines_runner.daemon import environment, service
 from routines_runner.errors import RoutinesError
-from routines_runner.system import daemon_ipc, environment, paths
+from routines_runner.system import daemon_ipc, paths
 from routines_runner.system.clock import wait_for
 from routines_runner.system.processes import python_module, spawn_detached
 from routines_runner.system.text import last_line
 
 _wait_until = partial(wait_for, seconds=60)
-
-
-def background_environment() -> dict[str, str]:
-    logins = [variable for engine in ENGINES.values() for variable in engine.login_variables]
-    return environment.for_background(os.environ, also=logins)
 
 
 def start() -> int:
@@ -27,11 +21,11 @@ def start() -> int:
         stop()
     if pid := daemon_ipc.daemon_pid():
         return pid
-    if service.is_installed() and service.start():
+    if service.is_installed() and not service.lost_program() and service.start():
         _wait_until(daemon_ipc.daemon_pid)
     else:
         argv = python_module("routines_runner.daemon")
-        process = spawn_detached(argv, background_environment())
+        process = spawn_detached(argv, environment.for_background())
         _wait_until(lambda: daemon_ipc.daemon_pid() or process.returncode is not None)
     if pid := daemon_ipc.daemon_pid():
         return pid

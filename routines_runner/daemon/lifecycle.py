@@ -8,7 +8,7 @@ import time
 from enum import StrEnum
 from typing import NoReturn
 
-from routines_runner.daemon import installation, time_zone
+from routines_runner.daemon import environment, installation, time_zone
 from routines_runner.daemon.loop import Daemon
 from routines_runner.errors import RoutinesError
 from routines_runner.reports import channels
@@ -35,6 +35,7 @@ class Change(StrEnum):
 def main() -> NoReturn:
     tidy_own_environment()
     daemon_log.to_stderr()
+    environment.load_saved()
     try:
         daemon, change = _serve()
         if change is Change.STATE_FILE and not _has_a_successor(daemon):

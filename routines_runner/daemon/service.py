@@ -1,26 +1,32 @@
 """The daemon as a systemd user unit or a launchd agent."""
 
+import getpass
 import os
 import plistlib
+import re
 import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from xml.parsers.expat import ExpatError
 
 from platformdirs.unix import Unix
 
 from routines_runner.errors import RoutinesError
 from routines_runner.system import environment, paths
+from routines_runner.system.clock import wait_for
 from routines_runner.system.processes import python_module, run_program
 from routines_runner.system.text import one_line
 
 _UNIT, _LABEL = "routines.service", "routines-runner.daemon"
 _ON_MACOS = sys.platform == "darwin"
-# No login variable: anyone who can list the user's units could read it.
+# No login or proxy: anyone who can list the user's units could read it.
 _KEPT = (
     *("PATH", "LANG", "TZ", "ROUTINES_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"),
     *("CLAUDE_CONFIG_DIR", "SSL_CERT_*", "NODE_EXTRA_CA_CERTS"),
 )
+_BOOTOUT_SECONDS = 25  # launchd gives a job 20 to exit
+_EXEC_START = re.compile(r'^ExecStart="([^"\\%$]+)"', re.MULTILINE)
 _TEMPLATE = """\
 [Unit]
 Description=routines: scheduled agent work
@@ -52,6 +58,25 @@ def is_installed() -> bool:
     return service_file().exists()
 
 
+def lost_program() -> str | None:
+    """The interpreter that the installed service names, if that has gone."""
+    with suppress(OSError, ValueError, LookupError, ExpatError):  # not the file that we wrote
+        data = service_file().read_bytes()
+        argv = (
+            plistlib.loads(data)["ProgramArguments"]
+            if _ON_MACOS
+            else _EXEC_START.findall(data.decode())
+        )
+        return None if Path(argv[0]).exists() else str(argv[0])
+    return None
+
+
+def variables() -> dict[str, str]:
+    """Those that the service's own file holds."""
+    kept = {n: v for n, v in sorted(os.environ.items()) if environment.matches_any(n, _KEPT)}
+    return kept | {"PATH": environment.lasting_path()}
+
+
 def definition() -> str:
     return launchd_agent() if _ON_MACOS else systemd_unit()
 
@@ -60,7 +85,7 @@ def systemd_unit() -> str:
     argv = (word.replace("$", "$$") for word in python_module("routines_runner.daemon"))
     return _TEMPLATE.format(
         command=" ".join(map(_quoted, argv)),
-        variables="\n".join(f"Environment={_quoted(f'{n}={v}')}" for n, v in _variables().items()),
+        variables="\n".join(f"Environment={_quoted(f'{n}={v}')}" for n, v in variables().items()),
         log=str(paths.daemon_log()).replace("%", "%%"),
     )
 
@@ -69,7 +94,7 @@ def launchd_agent() -> str:
     agent = {
         "Label": _LABEL,
         "ProgramArguments": python_module("routines_runner.daemon"),
-        "EnvironmentVariables": _variables(),
+        "EnvironmentVariables": variables() | {"USER": getpass.getuser()},  # for the keychain
         "WorkingDirectory": "/",
         "StandardOutPath": str(paths.daemon_log()),
         "StandardErrorPath": str(paths.daemon_log()),
@@ -87,9 +112,7 @@ def install() -> None:
     file.write_text(definition(), encoding="utf-8")
     try:
         if _ON_MACOS:
-            with suppress(RoutinesError):
-                _manage("bootout", _launchd_target())
-            _manage("bootstrap", f"gui/{os.getuid()}", str(file))
+            _bootstrap(file)
         else:
             _manage("daemon-reload")
             _manage("enable", "--now", _UNIT)
@@ -99,25 +122,42 @@ def install() -> None:
 
 
 def uninstall() -> None:
-    with suppress(RoutinesError):  # it may not be loaded
-        _manage(*(("bootout", _launchd_target()) if _ON_MACOS else ("disable", "--now", _UNIT)))
+    # It may not be loaded.
+    _succeeds(*(("bootout", _launchd_target()) if _ON_MACOS else ("disable", "--now", _UNIT)))
     service_file().unlink(missing_ok=True)
 
 
 def start() -> bool:
-    try:
-        _manage(*(("kickstart", _launchd_target()) if _ON_MACOS else ("start", _UNIT)))
-    except RoutinesError:
-        return False
-    return True
+    return _succeeds(*(("kickstart", _launchd_target()) if _ON_MACOS else ("start", _UNIT)))
+
+
+def _bootstrap(file: Path) -> None:
+    """launchd answers "5: Input/output error" to a label that is still loaded, or is disabled."""
+    if not _succeeds("print", _launchd_domain()):
+        raise RoutinesError(
+            "launchd has no desktop session for you, as happens over SSH; log in on the Mac's own "
+            "screen and run this again, or use `routines daemon start` until the next reboot"
+        )
+    if _succeeds("bootout", _launchd_target()):  # which returns before the job has gone
+        wait_for(lambda: not _succeeds("print", _launchd_target()), _BOOTOUT_SECONDS)
+    _succeeds("enable", _launchd_target())
+    _manage("bootstrap", _launchd_domain(), str(file))
+
+
+def _launchd_domain() -> str:
+    return f"gui/{os.getuid()}"
 
 
 def _launchd_target() -> str:
-    return f"gui/{os.getuid()}/{_LABEL}"
+    return f"{_launchd_domain()}/{_LABEL}"
 
 
-def _variables() -> dict[str, str]:
-    return {n: v for n, v in sorted(os.environ.items()) if environment.matches_any(n, _KEPT)}
+def _succeeds(*arguments: str) -> bool:
+    try:
+        _manage(*arguments)
+    except RoutinesError:
+        return False
+    return True
 
 
 def _quoted(word: str) -> str:

@@ -18,6 +18,11 @@ from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions, Routine
 from routines_runner.system.paths import expanded
 
+_CLOUDS = {
+    "bedrock": "Amazon Bedrock",
+    "vertex": "Google Vertex AI",
+    "foundry": "Microsoft Foundry",
+}
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
 _WRITING_TOOLS = ("Write", "Edit", "NotebookEdit")
 # These would hold the process open after its answer, or take it out of its directory.
@@ -38,6 +43,8 @@ class Claude(Engine):
     )
     login_variables = (
         *("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_USE_*"),
+        *("AWS_BEARER_TOKEN_BEDROCK", "CLOUD_ML_REGION", "VERTEX_REGION_*"),
+        *("CLAUDE_CODE_SKIP_*_AUTH", "CLAUDE_CODE_CLIENT_*"),
         *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY"),
     )
     # The watchdog would sleep through a limit.
@@ -100,6 +107,12 @@ class Claude(Engine):
         answer = probe([executable, "auth", "status"], env)
         if answer is None or answer.returncode != 0:
             return None
+        if cloud := next((c for c in _CLOUDS if f'"{c}"' in answer.stdout), None):
+            return f"your {_CLOUDS[cloud]} account"
+        if '"third_party"' in answer.stdout:
+            return "your cloud provider"
+        if env.get("ANTHROPIC_AUTH_TOKEN"):
+            return "the token in ANTHROPIC_AUTH_TOKEN"
         if env.get("ANTHROPIC_API_KEY"):  # it wins over a subscription
             return "the API key in ANTHROPIC_API_KEY"
         return "your Claude API key" if '"api_key"' in answer.stdout else "your Claude account"

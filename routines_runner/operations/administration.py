@@ -4,7 +4,7 @@ from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
-from routines_runner.daemon import control, health, service
+from routines_runner.daemon import control, environment, health, service
 from routines_runner.models.records import Hold
 from routines_runner.operations.authority import require_a_person
 from routines_runner.settings import load_settings
@@ -28,6 +28,8 @@ def start_daemon(store: Store) -> int:
 
 def restart_daemon(store: Store) -> int:
     may_start_daemon(store)
+    if service.is_installed():
+        environment.save()
     control.stop()
     return control.start()
 
@@ -44,12 +46,20 @@ def daemon_problem() -> str | None:
 def install_service(store: Store) -> Path:
     may_start_daemon(store)
     was_running = control.stop()  # the service's own takes its place
+    environment.save()
     try:
         service.install()
     finally:
+        if not service.is_installed():
+            environment.saved_file().unlink()
         if was_running or service.is_installed():
             control.start()
     return service.service_file()
+
+
+def uninstall_service() -> None:
+    service.uninstall()
+    environment.saved_file().unlink(missing_ok=True)
 
 
 def set_secret(store: Store, name: str, value: str) -> None:

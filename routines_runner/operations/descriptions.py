@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from routines_runner.cadence.words import describe
 from routines_runner.engines import ENGINES
 from routines_runner.models.routine import Approval, Deliver, Permissions, Routine, Triggers
-from routines_runner.operations.doctor import find_engine
+from routines_runner.operations.doctor import find_engine, own_logins
 from routines_runner.repo.names import proposal_branch
 from routines_runner.settings import Settings
 from routines_runner.system.text import dollars, one_line
@@ -54,7 +54,7 @@ def who_pays(routine: Routine, settings: Settings, search_path: str) -> str:
     if routine.runs_on:
         return f"It runs on workers with the label {routine.runs_on}, with their own logins."
     engine = ENGINES[routine.engine]
-    found = find_engine(engine.name, settings, search_path)
+    found = find_engine(engine.name, settings, search_path, own_logins(routine))
     if found.executable is None:
         return f"Runs will fail: {engine.not_found(settings)}."
     if found.login is None:

@@ -2,19 +2,19 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 
 from msgspec import Struct
 
 from routines_runner.context import Context
-from routines_runner.daemon import control, health, service
+from routines_runner.daemon import environment, health, service
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError, command
 from routines_runner.models.records import Delivery
+from routines_runner.models.routine import Routine
 from routines_runner.models.switch import OffReason
-from routines_runner.operations import notices
+from routines_runner.operations import notices, timer_environment
 from routines_runner.operations.projects import known_projects, open_project
 from routines_runner.repo.project import absence
 from routines_runner.reports.channels import alert_channels
@@ -29,8 +29,11 @@ from routines_runner.run.variables import engine_environment
 from routines_runner.scheduling.workers import current_roster
 from routines_runner.settings import Settings
 from routines_runner.system import clock, daemon_ipc, paths
+from routines_runner.system.environment import matches_any
 from routines_runner.system.secrets import read_secrets
 from routines_runner.system.text import counted
+
+Variables = tuple[tuple[str, str], ...]
 
 
 class Health(StrEnum):
@@ -71,23 +74,24 @@ def examine(folder: Path) -> list[Finding]:
     return [*findings, *_engines(here.settings, local), *_fleet(here, routines), *_alerts(here)]
 
 
-def find_engine(name: str, settings: Settings, search_path: str | None) -> EngineReport:
-    """As an automatic run would find it."""
-    inherited = _daemon_environment() | ({"PATH": search_path} if search_path else {})
+def find_engine(
+    name: str, settings: Settings, search_path: str | None, own: Variables = ()
+) -> EngineReport:
+    """As an automatic run would find it. `own` are the logins that its routine brings."""
+    inherited = environment.of_daemon() | ({"PATH": search_path} if search_path else {})
     engine, env = ENGINES[name], engine_environment(name, settings, inherited, read_secrets())
     executable = engine.find(settings, env.get("PATH"))
     if executable is None:
         return EngineReport(None)
+    env |= dict(own)
     return EngineReport(executable, engine.version(executable, env), engine.login(executable, env))
 
 
-def _daemon_environment() -> dict[str, str]:
-    import psutil
-
-    if pid := daemon_ipc.daemon_pid():
-        with suppress(psutil.Error):
-            return psutil.Process(pid).environ()
-    return control.background_environment()
+def own_logins(routine: Routine) -> Variables:
+    """What the routine's `env` and `secrets` say about who pays."""
+    own = routine.env | {n: v for n, v in read_secrets().items() if n in routine.secrets}
+    logins = ENGINES[routine.engine].login_variables
+    return tuple((name, value) for name, value in own.items() if matches_any(name, logins))
 
 
 def _daemon(ctx: Context) -> Iterator[Finding]:
@@ -99,7 +103,12 @@ def _daemon(ctx: Context) -> Iterator[Finding]:
         yield Finding(Health.PROBLEM, "daemon", "not running; run `routines daemon start`")
     else:
         yield Finding(Health.OK, "daemon", "not running, and nothing is enabled")
-    if service.is_installed():
+    for warning in timer_environment.machine_warnings(ctx.settings):
+        yield Finding(Health.NOTE, "daemon", warning)
+    if lost := service.lost_program():
+        message = f"it starts {lost}, which is gone; run `routines daemon install`"
+        yield Finding(Health.PROBLEM, "service", message)
+    elif service.is_installed():
         yield Finding(Health.OK, "service", f"installed at {service.service_file()}")
     else:
         message = "not installed, so the daemon stops at a reboot; run `routines daemon install`"
@@ -126,29 +135,34 @@ def _project(ctx: Context, routines: list[Overview]) -> Iterator[Finding]:
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         message = f"logs cannot be written; make {project.logs} a folder that you can write to"
         yield Finding(Health.PROBLEM, "project", message)
+    if warning := timer_environment.folder_warning(project):
+        yield Finding(Health.NOTE, "project", warning)
     holds = set(map(describe_hold, ctx.store.holds.all()))  # these are reported once, above
     for routine in routines:
         for problem in (p for p in routine.problems if p not in holds):
             grave = routine.state in (State.INVALID, State.HELD) or problem == routine.gate_fault
             yield Finding(Health.PROBLEM if grave else Health.NOTE, routine.name, problem)
+        switch = routine.switch if routine.enabled else None
+        if switch and (warning := timer_environment.path_warning(switch)):
+            yield Finding(Health.NOTE, routine.name, warning)
         if routine.reason == OffReason.TOO_MANY_FAILURES:
             message = f"it switched itself off after failing; see {command('why', routine.name)}"
             yield Finding(Health.PROBLEM, routine.name, message)
 
 
 def _engines(settings: Settings, routines: list[Overview]) -> Iterator[Finding]:
-    """Each routine has the PATH of its own `enable`, so one engine may be found in several ways."""
+    """Each routine has its own PATH and may bring a login, so an engine may show several times."""
     needed = {
-        (r.routine.engine, r.switch.search_path): Health.PROBLEM
+        (r.routine.engine, r.switch.search_path, own_logins(r.routine)): Health.PROBLEM
         for r in routines
         if r.routine and r.routine.is_agent and r.switch and r.enabled
     }
     others = {settings.engine, *(r.routine.engine for r in routines if r.routine)} & ENGINES.keys()
-    others -= {"command", *(name for name, _ in needed)}
-    wanted = {**needed, **{(name, ""): Health.NOTE for name in sorted(others)}}
+    others -= {"command", *(name for name, *_ in needed)}
+    wanted = needed | {(name, "", ()): Health.NOTE for name in sorted(others)}
     findings = []
-    for (name, search_path), level in wanted.items():
-        engine, found = ENGINES[name], find_engine(name, settings, search_path)
+    for (name, search_path, own), level in wanted.items():
+        engine, found = ENGINES[name], find_engine(name, settings, search_path, own)
         if found.executable is None:
             findings.append(Finding(level, name, engine.not_found(settings)))
         elif found.login is None:

@@ -1,6 +1,5 @@
 """Enable and disable routines."""
 
-import os
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
@@ -26,6 +25,7 @@ from routines_runner.operations.projects import registered, routine_name, show_i
 from routines_runner.scheduling.end import switch_off
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock
+from routines_runner.system.environment import lasting_path
 from routines_runner.triggers.schedule import queue_warmup
 
 WARMUP_SECONDS = 60.0
@@ -96,7 +96,7 @@ def arm(
         armed=replace(triggers, cadence=cadence),
         declared=routine.triggers,
         allowed=Grant.of(routine, pin=pin),
-        search_path=os.environ.get("PATH", os.defpath),
+        search_path=lasting_path(),
         loop=loop,
     )
     baselines = {poller: poller().baseline(ctx, switch) for poller in pollers_of(switch)}

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 from routines_runner.system import paths
 
@@ -12,10 +13,23 @@ _GIT_LOCATION = """
     GIT_SHALLOW_FILE GIT_CONFIG_PARAMETERS
 """
 _USER_AND_MACHINE = """
-    HOME USER LOGNAME SHELL PATH LANG LANGUAGE LC_* TZ TMPDIR TMP TEMP *_PROXY *_proxy
-    SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE SSH_AUTH_SOCK
+    HOME USER LOGNAME SHELL PATH LANG LANGUAGE LC_* TZ TMPDIR TMP TEMP
     DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_SESSION_BUS_ADDRESS XDG_* ROUTINES_*
 """
+SSH_AGENT = "SSH_AUTH_SOCK"
+# How this user reaches the network, git remotes and GitHub.
+ACCESS = (
+    *(
+        "*_PROXY",
+        "*_proxy",
+        "SSL_CERT_*",
+        "*_CA_BUNDLE",
+        "NODE_EXTRA_CA_CERTS",
+        "NODE_USE_SYSTEM_CA",
+    ),
+    *(SSH_AGENT, "GIT_SSH*", "GIT_SSL_*", "GIT_CONFIG_GLOBAL", "GH_HOST", "GH_CONFIG_DIR"),
+    *("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
+)
 
 
 def matches_any(name: str, patterns: Iterable[str]) -> bool:
@@ -37,7 +51,31 @@ def tidy_own_environment() -> None:
 def for_background(env: Mapping[str, str], also: Iterable[str]) -> dict[str, str]:
     """What describes the user and the machine, without what one project's shell has added."""
     patterns = [*_USER_AND_MACHINE.split(), *also]
-    return {name: value for name, value in env.items() if matches_any(name, patterns)}
+    kept = {name: value for name, value in env.items() if matches_any(name, patterns)}
+    return kept | {"PATH": lasting_path(env)}
+
+
+def lasting_path(env: Mapping[str, str] = os.environ) -> str:
+    """The PATH, with each link that lasts only as long as its shell replaced by its target."""
+    entries = env.get("PATH", os.defpath).split(os.pathsep)
+    return os.pathsep.join(os.path.realpath(e) if is_per_shell(e) else e for e in entries)
+
+
+def is_per_shell(entry: str) -> bool:
+    """The Node version manager fnm makes such a link for each shell."""
+    return "/fnm_multishell" in entry
+
+
+def ssh_agent_answers(env: Mapping[str, str]) -> bool:
+    import socket
+
+    if not env.get(SSH_AGENT):
+        return False
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as probe:
+        probe.settimeout(1)
+        probe.connect(env[SSH_AGENT])
+        return True
+    return False
 
 
 def automatic_runs_disabled() -> bool:

@@ -1,6 +1,5 @@
 """Queue a run for a time that a person chose."""
 
-import os
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
@@ -15,6 +14,7 @@ from routines_runner.models.runs import Request, Run, new_run_id
 from routines_runner.models.triggers import Trigger
 from routines_runner.scheduling.queue import QUEUE_LIMIT, new_run, room_in_queue
 from routines_runner.system import clock
+from routines_runner.system.environment import lasting_path
 from routines_runner.system.text import one_line
 
 _LONGEST_WHEN = 200
@@ -22,7 +22,7 @@ _FARTHEST = timedelta(days=3650)
 
 
 def queue_later(ctx: Context, routine: Routine, request: Request, at: datetime) -> Run:
-    request = replace(request, search_path=os.environ.get("PATH"), allowed=Grant.of(routine))
+    request = replace(request, search_path=lasting_path(), allowed=Grant.of(routine))
     run = new_run(ctx, routine.name, Trigger.LATER, new_run_id(), at, request)
     with ctx.store.transaction():
         if room_in_queue(ctx, routine.name) <= 0:

@@ -22,6 +22,7 @@ from routines_runner.triggers.polling import Poller
 
 Stamp = tuple[int, int]  # the time of the last change, in nanoseconds, and the size
 
+# Matched in any case, since on macOS the logs go into an existing `Documents/`.
 _UNWATCHED = (f"{LOGS_FOLDER}/", f"{REPORTS_FOLDER}/", ".git/")
 _MOST_LOOKS_UNSETTLED = 30  # a file that never rests must not hide the others
 _LISTED_PATHS = 1000
@@ -141,7 +142,7 @@ def _stamps(project: Project, patterns: tuple[str, ...]) -> dict[str, Stamp]:
         file = project.root / path
         with suppress(OSError):
             fits_a_line = clean(path) == path and "\n" not in path
-            if fits_a_line and not path.startswith(_UNWATCHED) and file.is_file():
+            if fits_a_line and not path.lower().startswith(_UNWATCHED) and file.is_file():
                 status = file.stat()
                 stamps[path] = status.st_ctime_ns, status.st_size
     return stamps

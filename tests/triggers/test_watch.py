@@ -24,6 +24,12 @@ def watch(repo, crank):
     return arm
 
 
+def test_logs_in_a_documents_folder_of_another_case_fire_nothing(repo, watch):
+    notice = watch(command="true", watch=["**/*.log"])
+    repo.write("Documents/routine_logs/r/a.log", "as macOS would place it")
+    assert notice() == []
+
+
 def test_only_new_content_in_matching_files_fires(repo, watch):
     notice = watch(command="true")
     repo.write("inbox/a.md", "a")

@@ -7,6 +7,7 @@ from pathlib import Path
 from routines_runner.context import Context
 from routines_runner.models.runs import Run
 from routines_runner.settings import Settings
+from routines_runner.store import long_text
 from routines_runner.store.state import Store
 from routines_runner.system import paths
 
@@ -21,6 +22,8 @@ def trim_logs(ctx: Context, routine: str) -> None:
     for run in ctx.store.runs.logged(ctx.project.id, routine, skip=ctx.settings.retention.logs):
         if run.ended:
             remove_files(run)
+            if run.engine == "command":  # its output is bulk, where an agent's answer is history
+                long_text.remove(run.id)
             ctx.store.runs.update(run, log=None)
 
 

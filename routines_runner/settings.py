@@ -49,6 +49,7 @@ class Fleet(Table, frozen=True):
 class Settings(Table, frozen=True):
     engine: str = "claude"
     max_parallel: Count = 8
+    max_events_per_hour: Count = 120
     daily_budget: Annotated[float, Meta(gt=0)] | None = None
     outbound: bool = True
     heartbeat_url: Annotated[str, Meta(pattern="^https?://")] | None = None

@@ -9,6 +9,7 @@ import typer
 from routines_runner.cli.common import AsJson, Name, NameOrRun, RunId, project
 from routines_runner.cli.layout import SUMMARY, Status, print_table
 from routines_runner.cli.output import fail_if, print_json, relative, say, warn
+from routines_runner.errors import command
 from routines_runner.models.records import Delivery
 from routines_runner.models.runs import Run
 from routines_runner.operations import inbox as waiting
@@ -108,6 +109,8 @@ def approve(cli: typer.Context, run: RunId) -> None:
             warn("No daemon is running to start it; run `routines daemon start`.")
         return
     say(*(f"To {m.channel}: {m.state}{f', as {m.error}' if m.error else ''}." for m in done))
+    if any(message.error for message in done):
+        say(f"What was not sent is still a draft; {command('approve', run)} tries again.")
     fail_if(any(message.state is not Delivery.SENT for message in done))
 
 

@@ -7,12 +7,15 @@ from typing import Any
 
 from msgspec import Struct
 
+from routines_runner.cadence.durations import format_duration
 from routines_runner.definition import values as v
+from routines_runner.definition import widening as w
 from routines_runner.definition.document import Document
 from routines_runner.definition.github import GITHUB
 from routines_runner.definition.problems import Place, Problem
 from routines_runner.errors import did_you_mean
 from routines_runner.models.routine import Approval, Deliver, Ending, Permissions, Send, WhenPending
+from routines_runner.system.text import dollars
 
 
 class Needs(Enum):
@@ -27,6 +30,7 @@ class Needs(Enum):
 
 class Key(Struct, frozen=True):
     kind: v.Kind
+    widens: w.Rule | w.Cannot  # which edits to it hold a routine until it is enabled again
     meaning: str
     needs: Needs | None = None
     aliases: tuple[str, ...] = ()
@@ -34,66 +38,101 @@ class Key(Struct, frozen=True):
 
 
 _AGENT, _WORKTREE = Needs.ENGINE_SUPPORT, Needs.WORKTREE
+_HARMLESS, _ARMED, _INDIRECT = w.Cannot.HARMLESS, w.Cannot.ARMED, w.Cannot.INDIRECT
 
 KEYS = {
-    "description": Key(v.DESCRIPTION, "One line that says what it does."),
-    "extends": Key(v.TEXT, "The routine or base file to inherit from."),
+    "description": Key(v.DESCRIPTION, _HARMLESS, "One line that says what it does."),
+    "extends": Key(v.TEXT, _INDIRECT, "The routine or base file to inherit from."),
     # When it fires
     "frequency": Key(
-        v.FORMS, "When it runs.", aliases=("schedule", "cron", "cron_expression", "interval")
+        v.FORMS,
+        _ARMED,
+        "When it runs.",
+        aliases=("schedule", "cron", "cron_expression", "interval"),
     ),
-    "timezone": Key(v.ZONE, "An IANA time zone.", aliases=("tz", "schedule_tz")),
-    "active_hours": Key(v.HOURS, "The hours in which automatic runs may start."),
-    "jitter": Key(v.DURATION_OR_OFF, "The most that a stable offset delays each due time."),
-    "catch_up": Key(v.DURATION_OR_OFF, "How old a missed time may be and still get a run."),
-    "after": Key(v.AFTER, "Fire when another routine's run ends."),
-    "on": Key(v.choice(Ending), "Which ending `after` waits for.", Needs.AFTER),
-    "watch": Key(v.PATHS, "Fire when the content of these files changes."),
-    "on_commit": Key(v.ON_COMMIT, "Fire when this branch gets commits."),
-    "github": Key(GITHUB, "Fire on these events from GitHub's webhook."),
-    "gate": Key(v.SHELL, "A command whose exit code says whether there is work."),
-    "gate_timeout": Key(v.GATE_TIMEOUT, "The time that `gate` and `for_each` each get."),
-    "gate_fail_open": Key(v.BOOLEAN, "Whether to run when the gate cannot tell.", Needs.GATE),
-    "for_each": Key(v.SHELL, "A command that prints work items, one a line."),
-    "approval": Key(v.choice(Approval), "Whether automatic runs wait for a person."),
+    "timezone": Key(v.ZONE, _ARMED, "An IANA time zone.", aliases=("tz", "schedule_tz")),
+    "active_hours": Key(v.HOURS, _ARMED, "The hours in which automatic runs may start."),
+    "jitter": Key(v.DURATION_OR_OFF, _ARMED, "The most that a stable offset delays each due time."),
+    "catch_up": Key(v.DURATION_OR_OFF, _ARMED, "How old a missed time may be and still get a run."),
+    "after": Key(v.AFTER, _ARMED, "Fire when another routine's run ends."),
+    "on": Key(v.choice(Ending), _ARMED, "Which ending `after` waits for.", Needs.AFTER),
+    "watch": Key(v.PATHS, _ARMED, "Fire when the content of these files changes."),
+    "on_commit": Key(v.ON_COMMIT, _ARMED, "Fire when this branch gets commits."),
+    "github": Key(GITHUB, _ARMED, "Fire on these events from GitHub's webhook."),
+    "gate": Key(v.SHELL, w.NEW_COMMAND, "A command whose exit code says whether there is work."),
+    "gate_timeout": Key(v.GATE_TIMEOUT, _HARMLESS, "The time that `gate` and `for_each` each get."),
+    "gate_fail_open": Key(
+        v.BOOLEAN, w.leaves(False), "Whether to run when the gate cannot tell.", Needs.GATE
+    ),
+    "for_each": Key(v.SHELL, w.NEW_COMMAND, "A command that prints work items, one a line."),
+    "approval": Key(
+        v.choice(Approval), w.leaves(Approval.REQUIRED), "Whether automatic runs wait for a person."
+    ),
     # What runs
-    "engine": Key(v.WORD, "The agent CLI, or `command`."),
-    "command": Key(v.SHELL, "A shell command in place of an agent."),
-    "model": Key(v.TEXT, "The model.", _AGENT),
-    "effort": Key(v.WORD, "The reasoning effort.", _AGENT),
-    "agent": Key(v.TEXT, "One of the engine's named agents.", _AGENT),
-    "permissions": Key(v.choice(Permissions), "What the agent may do.", _AGENT),
-    "allowed_tools": Key(v.TEXTS, "Tools to approve in advance.", _AGENT),
-    "disallowed_tools": Key(v.TEXTS, "Tools to remove.", _AGENT),
-    "mcp_config": Key(v.TEXTS, "Files that list MCP servers.", _AGENT),
-    "runs_on": Key(v.LABEL, "The label of the fleet workers that run it."),
-    "cwd": Key(v.PATH, "The folder inside the project to run in."),
-    "inputs": Key(v.INPUTS, "Names with defaults, for `{{ inputs.name }}`."),
-    "env": Key(v.ENVIRONMENT, "Extra environment variables."),
-    "secrets": Key(v.VARIABLES, "Names from secrets.env to pass on."),
-    "memory": Key(v.BOOLEAN, "Whether notes carry over between runs."),
+    "engine": Key(v.WORD, w.CHANGED, "The agent CLI, or `command`."),
+    "command": Key(v.SHELL, w.NEW_COMMAND, "A shell command in place of an agent."),
+    "model": Key(v.TEXT, _HARMLESS, "The model.", _AGENT),
+    "effort": Key(v.WORD, _HARMLESS, "The reasoning effort.", _AGENT),
+    "agent": Key(v.TEXT, w.CHANGED, "One of the engine's named agents.", _AGENT),
+    "permissions": Key(
+        v.choice(Permissions), w.higher(Permissions), "What the agent may do.", _AGENT
+    ),
+    "allowed_tools": Key(v.TEXTS, w.ADDS, "Tools to approve in advance.", _AGENT),
+    "disallowed_tools": Key(v.TEXTS, w.DROPS, "Tools to remove.", _AGENT),
+    "mcp_config": Key(v.TEXTS, w.ADDS, "Files that list MCP servers.", _AGENT),
+    "runs_on": Key(
+        v.LABEL, w.changed("this machine"), "The label of the fleet workers that run it."
+    ),
+    "cwd": Key(v.PATH, w.CHANGED, "The folder inside the project to run in."),
+    "inputs": Key(v.INPUTS, _HARMLESS, "Names with defaults, for `{{ inputs.name }}`."),
+    "env": Key(v.ENVIRONMENT, w.OTHER_VARIABLES, "Extra environment variables."),
+    "secrets": Key(v.VARIABLES, w.ADDS, "Names from secrets.env to pass on."),
+    "memory": Key(v.BOOLEAN, _HARMLESS, "Whether notes carry over between runs."),
     # Limits
-    "timeout": Key(v.DURATION, "The time that one attempt gets."),
-    "timeout_minutes": Key(v.MINUTES, "`timeout`, in minutes.", sets="timeout"),
-    "idle_timeout": Key(v.DURATION_OR_OFF, "The time that an attempt may stay silent."),
-    "max_turns": Key(v.whole_number(1, 100_000), "The most turns in a run.", _AGENT),
-    "budget": Key(v.DOLLARS, "The most US dollars for a run.", _AGENT),
-    "daily_budget": Key(v.DOLLARS, "The most US dollars for a day's runs.", _AGENT),
-    "retries": Key(v.whole_number(0, 10), "Further attempts after a failure that may pass."),
-    "retry_delay": Key(v.DURATION_OR_OFF, "The wait before the first retry; then it doubles."),
-    "concurrency": Key(v.whole_number(1, 1000), "Runs of this routine at once."),
+    "timeout": Key(v.DURATION, w.limit(format_duration), "The time that one attempt gets."),
+    "timeout_minutes": Key(v.MINUTES, _INDIRECT, "`timeout`, in minutes.", sets="timeout"),
+    "idle_timeout": Key(v.DURATION_OR_OFF, _HARMLESS, "The time that an attempt may stay silent."),
+    "max_turns": Key(v.whole_number(1, 100_000), w.limit(), "The most turns in a run.", _AGENT),
+    "budget": Key(v.DOLLARS, w.limit(dollars), "The most US dollars for a run.", _AGENT),
+    "daily_budget": Key(
+        v.DOLLARS, w.limit(dollars), "The most US dollars for a day's runs.", _AGENT
+    ),
+    "retries": Key(
+        v.whole_number(0, 10), w.limit(), "Further attempts after a failure that may pass."
+    ),
+    "retry_delay": Key(
+        v.DURATION_OR_OFF, _HARMLESS, "The wait before the first retry; then it doubles."
+    ),
+    "concurrency": Key(v.whole_number(1, 1000), w.limit(), "Runs of this routine at once."),
     # Results
-    "worktree": Key(v.BOOLEAN, "Whether to run in a fresh git worktree."),
-    "base": Key(v.REVISION, "The branch that the worktree starts from.", _WORKTREE),
-    "copy": Key(v.PATHS, "Ignored files to bring into the worktree.", _WORKTREE),
-    "setup": Key(v.SHELL, "A command to run before the agent."),
-    "verify": Key(v.SHELL, "A command that must pass after the agent."),
-    "paths": Key(v.PATHS, "The only files that a run may change.", _WORKTREE),
-    "when_pending": Key(v.choice(WhenPending), "What to do while a proposal waits.", _WORKTREE),
-    "deliver": Key(v.choice(Deliver), "Where the proposal goes.", _WORKTREE),
-    "notify": Key(v.TEXTS, "Channels to send the answer to."),
-    "send": Key(v.choice(Send), "Whether that message waits for a person.", Needs.NOTIFY),
-    "output": Key(v.PATH, "A file in documents/routine_reports/ to append the answer to."),
+    "worktree": Key(v.BOOLEAN, w.leaves(True), "Whether to run in a fresh git worktree."),
+    "base": Key(
+        v.REVISION,
+        w.changed("the default branch"),
+        "The branch that the worktree starts from.",
+        _WORKTREE,
+    ),
+    "copy": Key(v.PATHS, w.ADDS, "Ignored files to bring into the worktree.", _WORKTREE),
+    "setup": Key(v.SHELL, w.NEW_COMMAND, "A command to run before the agent."),
+    "verify": Key(v.SHELL, w.NEW_COMMAND, "A command that must pass after the agent."),
+    "paths": Key(v.PATHS, w.WIDER_PATTERNS, "The only files that a run may change.", _WORKTREE),
+    "when_pending": Key(
+        v.choice(WhenPending),
+        w.leaves(WhenPending.SKIP),
+        "What to do while a proposal waits.",
+        _WORKTREE,
+    ),
+    "deliver": Key(v.choice(Deliver), w.higher(Deliver), "Where the proposal goes.", _WORKTREE),
+    "notify": Key(v.TEXTS, w.ADDS, "Channels to send the answer to."),
+    "send": Key(
+        v.choice(Send),
+        w.leaves(Send.REVIEW),
+        "Whether that message waits for a person.",
+        Needs.NOTIFY,
+    ),
+    "output": Key(
+        v.PATH, _HARMLESS, "A file in documents/routine_reports/ to append the answer to."
+    ),
 }
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
+from routines_runner.models.grant import Digests
 from routines_runner.models.project import Project
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Outcome, Reason, Run, failed
@@ -37,6 +38,7 @@ class RunPlan(Struct, frozen=True, kw_only=True):
     lost_session: str | None = None  # one that was to be resumed, and could not be
     start: Start | None = None
     memory: Memory = Memory()
+    digests: dict[str, Digests] | None = None  # of the armed routines, if its agent can edit them
 
     def with_fresh_session(self) -> "RunPlan":
         return replace(self, resume_session=None, session_cost=0, lost_session=self.resume_session)

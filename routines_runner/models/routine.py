@@ -136,3 +136,13 @@ class Routine(Struct, frozen=True, kw_only=True):
     @property
     def is_agent(self) -> bool:
         return self.command is None
+
+    @property
+    def edits_checkout(self) -> bool:
+        return not self.worktree and self.permissions is not Permissions.READ_ONLY
+
+    @property
+    def may_run_programs(self) -> bool:
+        """Whether its runs can do more than edit files, such as commit and push."""
+        extras = (self.allowed_tools, self.mcp_config, self.setup, self.verify)
+        return self.permissions is Permissions.FULL or any(extras)

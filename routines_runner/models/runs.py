@@ -1,7 +1,7 @@
 """A run: one firing of a routine."""
 
 import os
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from msgspec import Struct, field
@@ -172,6 +172,11 @@ class Run(Struct, frozen=True, kw_only=True):
         if self.started_at and self.finished_at:
             return max((self.finished_at - self.started_at).total_seconds(), 0)
         return None
+
+    def was_under_way(self, moment: datetime, margin: timedelta = timedelta()) -> bool:
+        """Whether the moment lies between its start and its end, each moved out by the margin."""
+        begun = self.started_at is not None and self.started_at - margin <= moment
+        return begun and (self.finished_at is None or moment <= self.finished_at + margin)
 
     @property
     def verdict(self) -> str:

@@ -37,6 +37,7 @@ class Switch(Struct, frozen=True, kw_only=True):
     allowed: Grant
     search_path: str
     loop: Loop | None = None
+    runaway: bool = False  # its events came too fast, so its runs wait for a person
 
     def enable_again(self, *, same_cadence: bool = True) -> str:
         """The command, with the options that it was enabled with."""
@@ -44,3 +45,10 @@ class Switch(Struct, frozen=True, kw_only=True):
         if same_cadence and cadence != self.declared.cadence.text:
             words += ["--frequency", cadence]
         return command(*words, *(["--pin"] if self.allowed.pin else []))
+
+    def describe_runaway(self) -> str:
+        return (
+            "More events started it in one hour than `max_events_per_hour` in config.toml allows, "
+            f"so its runs now wait for approval. {command('history', self.routine)} shows what "
+            f"fired it; stop that or raise the limit, then run {self.enable_again()}."
+        )

@@ -35,6 +35,11 @@ class Kind(Struct, frozen=True):
     payload: str = "sent with the request"  # what the prompt calls its payload
     has_headline: bool = False  # the payload's first line sums it up
 
+    @property
+    def is_event(self) -> bool:
+        """Whether something other than the clock or a person fires it."""
+        return self.automatic and self.when_busy is Busy.WAITS
+
 
 def _event(payload: str, *, has_headline: bool = False) -> Kind:
     return Kind(

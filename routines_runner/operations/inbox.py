@@ -55,6 +55,8 @@ def inbox(ctx: Context) -> list[Entry]:
         for run in ctx.store.runs.unread(ctx.project.id, NEWEST_UNREAD)
         if run.id not in shown and not (run.succeeded and run.commit in proposed)
     ]
+    lost = ctx.store.messages.lost_in(ctx.project.id)
+    entries, unread = ([_with_loss(e, lost.get(e.run)) for e in part] for part in (entries, unread))
     return entries + sorted(unread, key=lambda entry: entry.kind is Kind.ANSWER)
 
 
@@ -76,11 +78,8 @@ def approve(ctx: Context, run_id: str) -> Run | list[Message]:
         if not drafts:
             request = replace(run.request, approved=True)
             return lifecycle.move(ctx, run, Status.QUEUED, request=request)
-        for draft in drafts:
-            ctx.store.messages.update(draft, state=Delivery.PENDING)
         ctx.store.runs.update(run, unread=False)
-    outbox.deliver_pending(ctx.store, ctx.settings)
-    return [ctx.store.messages.get(d.incident, d.channel) or d for d in drafts]
+    return [outbox.send_draft(ctx.store, ctx.settings, draft) for draft in drafts]
 
 
 def deny(ctx: Context, run_id: str) -> Run | list[Message]:
@@ -110,6 +109,14 @@ def _entry(kind: Kind, run: Run, summary: str, text: str) -> Entry:
     )
 
 
+def _with_loss(entry: Entry, channels: str | None) -> Entry:
+    """An answer that did not reach its channels is a failure."""
+    if channels is None:
+        return entry
+    kind = Kind.FAILURE if entry.kind is Kind.ANSWER else entry.kind
+    return replace(entry, kind=kind, summary=f"It did not reach {channels}: {entry.summary}")
+
+
 def _approvals(ctx: Context) -> Iterator[Entry]:
     for run in ctx.store.runs.unfinished_in(ctx.project.id):
         if run.status is Status.WAITING:
@@ -126,6 +133,8 @@ def _drafts(ctx: Context) -> Iterator[Entry]:
     for run_id, drafts in by_run.items():
         if (run := ctx.store.runs.get(run_id)) and run.project == ctx.project.id:
             summary = f"To {', '.join(draft.channel for draft in drafts)}: {run.summary}"
+            if errors := [draft.error for draft in drafts if draft.error]:
+                summary = f"Not sent, as {errors[0]}. {summary}"
             yield _entry(Kind.DRAFT, run, summary, drafts[0].body)
 
 

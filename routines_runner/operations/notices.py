@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from routines_runner.context import Context
+from routines_runner.definition.grants import excess
 from routines_runner.models.runs import Reason
 from routines_runner.models.switch import Switch
 from routines_runner.reports.overview import describe_pause
@@ -23,6 +24,7 @@ def notice(ctx: Context) -> str | None:
     for names, state in (
         ([switch.routine for switch in overdue(ctx)], "overdue"),
         ([switch.routine for switch in store.switches.self_disabled()], "off after failing"),
+        ([switch.routine for switch in store.switches.runaway()], "held for firing too often"),
         (_changed(ctx), "changed since `enable`"),
         (list(store.holds.active(ctx.now)), "held"),
     ):
@@ -42,6 +44,6 @@ def _changed(ctx: Context) -> list[str]:
         if switch.enabled
         and (definition := ctx.library.automatic(switch.routine))
         and definition.routine
-        and switch.allowed.exceeded_by(definition.routine)
+        and excess(switch.allowed, definition.routine)
     ]
     return here + ctx.store.switches.last_skipped_as(Reason.CHANGED, other_than=ctx.project.id)

@@ -86,6 +86,7 @@ def forget(store: Store, folder: Path | None) -> list[Project]:
                 raise UsageError(f"a run of {project.path} is still running; cancel it first")
             for run in store.runs.logged_in(project.id):
                 paths.stream_file(run.id).unlink(missing_ok=True)
+            store.runs.remove_long_text_in(project.id)
             store.marks.remove_project(project.id)
             store.projects.remove(project)
     for project in chosen:

@@ -12,16 +12,17 @@ from routines_runner.cadence.parse import parse_frequency
 from routines_runner.context import Context
 from routines_runner.daemon import control
 from routines_runner.daemon.trigger_poller import pollers_of
+from routines_runner.definition.grants import completed, excess, grant_for, with_defaults
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.validation import cadence_objection
 from routines_runner.errors import UsageError, command
-from routines_runner.models.grant import Grant
 from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Loop, OffReason, Switch
 from routines_runner.operations import checks
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered, routine_name, show_in_registry
+from routines_runner.scheduling import breaker
 from routines_runner.scheduling.end import switch_off
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock
@@ -95,7 +96,7 @@ def arm(
         next_due=start if loop else cadence.next_after(start),
         armed=replace(triggers, cadence=cadence),
         declared=routine.triggers,
-        allowed=Grant.of(routine, pin=pin),
+        allowed=grant_for(routine, pin=pin),
         search_path=lasting_path(),
         loop=loop,
     )
@@ -105,9 +106,11 @@ def arm(
         if earlier and _as_written(earlier.armed.cadence) == triggers.cadence:
             armed = replace(triggers, cadence=earlier.armed.cadence)  # which keeps its rhythm
             switch = replace(switch, armed=armed, next_due=earlier.next_due, loop=earlier.loop)
-        changed = not earlier or (earlier.armed, earlier.allowed) != (switch.armed, switch.allowed)
+        changed = not earlier or _terms(earlier, routine) != _terms(switch, routine)
         if earlier and not changed:
             switch = replace(switch, enabled_at=earlier.enabled_at)
+        if earlier and earlier.runaway:
+            breaker.release(ctx, switch)
         ctx.store.switches.put(switch)
         ctx.store.marks.set(Mark.REFUSED, None, switch)
         for poller, baseline in baselines.items():
@@ -168,11 +171,17 @@ def _override(written: Cadence, frequency: str, *, is_agent: bool) -> Cadence:
 
 
 def _differences(earlier: Switch, switch: Switch, routine: Routine) -> Iterator[str]:
-    yield from earlier.allowed.exceeded_by(routine)
+    yield from excess(earlier.allowed, routine)
     if (old := earlier.armed.cadence.text) != (new := switch.armed.cadence.text):
         yield f"frequency: {old} → {new}"
     if earlier.allowed.pin and not switch.allowed.pin:
         yield "it is no longer pinned"
+
+
+def _terms(switch: Switch, routine: Routine) -> tuple[object, ...]:
+    """When it fires and what it may do."""
+    grant = completed(switch.allowed, routine)
+    return switch.armed, switch.runaway, grant.pin, grant.agent_edit, with_defaults(grant)
 
 
 def _as_written(cadence: Cadence) -> Cadence:

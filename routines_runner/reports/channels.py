@@ -2,10 +2,12 @@
 
 import html
 import os
+import re
 import shutil
 import subprocess
 import sys
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from routines_runner.errors import RoutinesError
 from routines_runner.models.project import REPORTS_FOLDER, Project
@@ -13,7 +15,18 @@ from routines_runner.settings import DESKTOP, Settings
 from routines_runner.system import clock
 from routines_runner.system.files import make_ignored_folder
 
+if TYPE_CHECKING:
+    from apprise import NotifyBase
+
 _HEARTBEAT_SECONDS = 10
+_MOST_PARTS = 5  # roughly, since each also has the title
+_CUT = "\n[Cut here; `routines logs` has the rest.]"
+# Apprise makes a Slack mention even of `!here>`, and Discord finds `@everyone` inside a word.
+_PING = re.compile(
+    r"@(?=everyone|here)|(?<!\w)@(?=(?:channel|all|room)\b(?![-/]))|<@|<users/(?=all>)"
+    r"|!(?=(?:channel|here|everyone|group)[ \t]*(?:[|>]|&gt;)|subteam\^)",
+    re.IGNORECASE,
+)
 _APPLESCRIPT = "on run a\ndisplay notification (item 2 of a) with title (item 1 of a)\nend run"
 
 
@@ -35,8 +48,27 @@ def send(settings: Settings, channel: str, title: str, body: str) -> None:
     service = apprise.Apprise()
     if not service.add(settings.channels[channel]):
         raise RoutinesError(f"the channel '{channel}' in config.toml is not an Apprise address")
+    title, body = _without_pings(title), _without_pings(body)
+    if "overflow=" not in settings.channels[channel]:
+        body = _fitted(service[0], body)
     if not service.notify(title=title, body=body, body_format=apprise.NotifyFormat.TEXT):
         raise RoutinesError(f"'{channel}' did not take the message; check its address and network")
+
+
+def _without_pings(text: str) -> str:
+    """Break each mention of a whole group or of an id with a space that has no width."""
+    return _PING.sub("\\g<0>\u200b", text)
+
+
+def _fitted(service: "NotifyBase", body: str) -> str:
+    """Have a service with a limit split the text, and cut what would take too many parts."""
+    from apprise import NotifyBase, OverflowMode
+
+    if service.body_maxlen == NotifyBase.body_maxlen:  # it states none, as with mail
+        return body
+    service.overflow_mode = OverflowMode.SPLIT
+    room = service.body_maxlen * _MOST_PARTS
+    return body if len(body) <= room else body[: room - len(_CUT)] + _CUT
 
 
 def ping(url: str) -> None:

@@ -1,6 +1,7 @@
 """Store messages in the transaction that causes them, and send them later, at most once."""
 
 import logging
+from contextlib import AbstractContextManager
 
 from msgspec.structs import replace
 
@@ -21,11 +22,13 @@ _HELD = (Reason.AUTH, Reason.USAGE_LIMIT)  # the hold has an alert of its own
 _log = logging.getLogger(__name__)
 
 
-def alert(ctx: Context, run: Run, incident: str, title: str, body: str) -> None:
+def alert(ctx: Context, run: Run, incident: str, title: str, body: str, *, but: str = "") -> None:
+    """Post it to each channel that gets alerts, `but` one. An incident is posted only once."""
+    text = f"{body}\nProject: {ctx.project.path}"
     for channel in channels.alert_channels(ctx.settings):
-        text = f"{body}\nProject: {ctx.project.path}"
-        message = new_message(ctx, run, MessageKind.ALERT, channel, title, text)
-        ctx.store.messages.add(replace(message, incident=incident))
+        if channel != but:
+            message = new_message(ctx, run, MessageKind.ALERT, channel, title, text)
+            ctx.store.messages.add(replace(message, incident=incident))
 
 
 def new_message(
@@ -65,16 +68,56 @@ def _incident(ctx: Context, run: Run) -> str | None:
 def deliver_pending(store: Store, settings: Settings) -> None:
     if not store.messages.any_undelivered():
         return
-    with locks.locked(paths.state_dir() / "outbox.lock"):
+    with _outbox_lock():
         for message in store.messages.in_state(Delivery.SENDING):
             doubt = "its sender died, so it may or may not have arrived"
-            store.messages.update(message, state=Delivery.FAILED, error=doubt)
-        for message in store.messages.in_state(Delivery.PENDING):
-            store.messages.update(message, state=Delivery.SENDING)
-            state, error = _deliver(store, settings, message)
-            store.messages.update(message, state=state, error=error)
-            if error:
-                _log.warning("'%s' did not reach %s: %s", message.title, message.channel, error)
+            _record(store, settings, message, Delivery.FAILED, doubt)
+        while pending := store.messages.in_state(Delivery.PENDING):  # a failure posts an alert
+            for message in pending:
+                store.messages.update(message, state=Delivery.SENDING)
+                _record(store, settings, message, *_deliver(store, settings, message))
+
+
+def send_draft(store: Store, settings: Settings, draft: Message) -> Message:
+    """Return the message with how it went. One that was not sent is still stored as a draft."""
+    with _outbox_lock():
+        with store.transaction():
+            current = store.messages.get(draft.incident, draft.channel) or draft
+            if current.state is not Delivery.DRAFT:
+                return current
+            store.messages.update(draft, state=Delivery.SENDING)
+        state, error = _deliver(store, settings, draft)
+        store.messages.update(draft, state=Delivery.DRAFT if error else state, error=error)
+    return replace(draft, state=state, error=error)
+
+
+def _outbox_lock() -> AbstractContextManager[None]:
+    return locks.locked(paths.state_dir() / "outbox.lock")
+
+
+def _record(
+    store: Store, settings: Settings, message: Message, state: Delivery, error: str | None
+) -> None:
+    with store.transaction():
+        message = store.messages.update(message, state=state, error=error)
+        if state is Delivery.FAILED and message.kind is MessageKind.NOTIFY:
+            _report_lost(store, settings, message)
+    if error:
+        _log.warning("'%s' did not reach %s: %s", message.title, message.channel, error)
+
+
+def _report_lost(store: Store, settings: Settings, lost: Message) -> None:
+    """Put the run in the inbox, and alert once until the channel has taken a message again."""
+    run = store.runs.get(lost.run)
+    ctx = Context.by_id(store, run.project, settings, lost.created_at) if run else None
+    if run is None or ctx is None:
+        return
+    store.runs.update(run, unread=True)
+    if not run.caller:
+        incident = f"channel {lost.channel} after {store.messages.last_taken_by(lost.channel)}"
+        body = f"The answer of {run.routine} is in `routines inbox`: {lost.error}."
+        title = f"{lost.channel} is not taking messages"
+        alert(ctx, run, incident, title, body, but=lost.channel)
 
 
 def _deliver(store: Store, settings: Settings, message: Message) -> tuple[Delivery, str | None]:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from routines_runner.cadence.model import Cadence
 from routines_runner.cadence.words import brief
 from routines_runner.context import Context
+from routines_runner.definition.grants import excess
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.sources import folded
 from routines_runner.engines import ENGINES
@@ -171,6 +172,8 @@ class Overviews:
         problems = [problem] if (problem := describe_drift(switch, routine)) else []
         if more := describe_excess(switch, routine):
             return State.HELD, Reason.CHANGED, [*problems, more]
+        if switch.runaway:
+            return State.HELD, "runaway", [*problems, switch.describe_runaway()]
         if self._pause:
             return State.HELD, Reason.PAUSED, problems
         if not routine.runs_on and (hold := self._holds.get(routine.engine)):
@@ -211,7 +214,7 @@ def describe_gate_folder(routine: Routine) -> str | None:
 
 
 def describe_excess(switch: Switch, routine: Routine) -> str | None:
-    if not (more := switch.allowed.exceeded_by(routine)):
+    if not (more := excess(switch.allowed, routine)):
         return None
     fix = f"if you agree, run {switch.enable_again()}"
     return f"the file asks for more than it was allowed ({'; '.join(more)}); {fix}"

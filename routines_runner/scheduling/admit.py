@@ -3,11 +3,13 @@
 from datetime import datetime, timedelta
 
 from routines_runner.context import Context
+from routines_runner.definition.grants import completed, excess
 from routines_runner.errors import RoutinesError, command
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Outcome, Reason, Run, failed, skipped
 from routines_runner.models.triggers import Trigger
 from routines_runner.repo.project import absence
+from routines_runner.scheduling import agent_edits
 from routines_runner.system import clock
 from routines_runner.system.text import dollars
 
@@ -73,10 +75,14 @@ def over_budget(ctx: Context, routine: Routine) -> Outcome | None:
 
 def _exceeds_grant(ctx: Context, run: Run, routine: Routine) -> Outcome | None:
     switch = ctx.switch_of(run)
-    allowed = switch.allowed if switch else run.request.allowed
-    if not (allowed and (more := allowed.exceeded_by(routine))):
+    if switch and switch.allowed.unrecorded:
+        switch = ctx.store.switches.update(switch, allowed=completed(switch.allowed, routine))
+    allowed = agent_edits.review(ctx, switch or run)
+    if not (allowed and (more := excess(allowed, routine))):
         return None
-    fix = f"run {switch.enable_again()}" if switch else "trigger it again"
+    fix = "trigger it again" if switch is None else f"run {switch.enable_again()}"
+    if switch and switch.loop:
+        fix = f"run {command('disable', run.routine)} and start a new loop"
     return skipped(
         Reason.CHANGED,
         f"The file asks for more than it was allowed ({'; '.join(more)}). If you agree, {fix}.",

@@ -16,7 +16,7 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Outcome, Run, Status
 from routines_runner.run import log
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.scheduling import admit, holds, lifecycle
+from routines_runner.scheduling import admit, agent_edits, breaker, holds, lifecycle
 from routines_runner.scheduling.allocate import Conditions, Wait, allocate
 from routines_runner.scheduling.end import end_run
 from routines_runner.scheduling.queue import needs_approval, placement
@@ -65,6 +65,7 @@ def start_ready(ctx: Context, launch: Launcher, caller: str | None = None) -> bo
 
 def _start(ctx: Context, run: Run, launch: Launcher) -> None:
     routine = admit.read_routine(ctx, run.routine, run.trigger)
+    digests = agent_edits.snapshot(ctx, routine) if isinstance(routine, Routine) else None
     with ExitStack() as stack:
         with ctx.store.transaction():
             conditions = Conditions.read(ctx.store, ctx.settings, ctx.now)
@@ -72,6 +73,7 @@ def _start(ctx: Context, run: Run, launch: Launcher) -> None:
                 return
             assert isinstance(routine, Routine)
             run = _claim(ctx, run, routine, conditions)
+            ctx.store.plans.put(replace(plan_for(ctx, run, routine), digests=digests))
             # Before the commit, so that a running row with a free lock always means a death.
             lock = AttemptFolder(run).try_lock()
             if lock is None:
@@ -83,7 +85,7 @@ def _start(ctx: Context, run: Run, launch: Launcher) -> None:
 def _admit(ctx: Context, run: Run, routine: Routine | Outcome, conditions: Conditions) -> bool:
     """Return whether the run may start. If not, end it or leave it queued."""
     if isinstance(routine, Routine):  # whose file may have been edited while the run was queued
-        if needs_approval(run, routine):
+        if needs_approval(run, routine) or breaker.holds(ctx, run, routine):
             lifecycle.move(ctx, run, Status.WAITING, **placement(routine))
             return False
         if replace(run, **placement(routine)) != run:
@@ -134,7 +136,6 @@ def _claim(ctx: Context, run: Run, routine: Routine, conditions: Conditions) -> 
     )
     if not (run.caller or run.runs_on):
         holds.note_probe(ctx, run)
-    ctx.store.plans.put(plan_for(ctx, run, routine))
     return run
 
 

@@ -16,7 +16,7 @@ from routines_runner.models.runs import Reason, Run, Setback, Status, cancelled
 from routines_runner.proposals import remote_copy
 from routines_runner.proposals.branch import propose
 from routines_runner.run import log
-from routines_runner.scheduling import holds, lifecycle
+from routines_runner.scheduling import agent_edits, holds, lifecycle
 from routines_runner.scheduling.end import Attempt, end_run
 from routines_runner.store.database import StoreError
 from routines_runner.system.text import one_line
@@ -30,6 +30,7 @@ _AFTER_DECLINING = timedelta(seconds=5)
 def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
     if not _still_running(ctx, plan):
         return
+    agent_edits.hold_changed(ctx, plan)
     result = _apply(ctx, plan, result)
     with ctx.store.transaction():
         if not (run := _still_running(ctx, plan)):

@@ -11,6 +11,7 @@ from routines_runner.store.table import Queries
 
 _OF = "project = ? AND routine = ?"
 _BOOKED = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.booked)
+_EVENTS = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.is_event)
 
 
 class Dot(Struct, frozen=True):
@@ -55,6 +56,14 @@ class Activity(Queries):
             ORDER BY due_at DESC
         """
         return [row[0] for row in self.database.rows(sql, project, routine, since, trigger)]
+
+    def events_started(self, project: str, routine: str, since: datetime) -> int:
+        """How many of the events since then got past the gate. An event's items count as one."""
+        sql = f"""
+            SELECT count(DISTINCT due_at) FROM runs
+            WHERE {_OF} AND due_at >= ? AND +trigger IN ({_EVENTS}) AND started_at NOTNULL
+        """
+        return int(self.database.value(sql, project, routine, since))
 
     def cost_since(self, project: str, routine: str, since: datetime) -> float | None:
         sql = f"SELECT sum(cost_usd) FROM runs WHERE {_OF} AND due_at >= ?"

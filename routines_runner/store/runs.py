@@ -2,18 +2,38 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from msgspec import Struct
 
 from routines_runner.models.runs import Reason, Request, Run, Status
 from routines_runner.models.triggers import KINDS
+from routines_runner.store import long_text
 from routines_runner.store.table import Table
 
 _OF = "project = ? AND routine = ?"
 _OPEN = "status IN ('queued', 'waiting', 'running')"
 _NEWEST = "ORDER BY seq DESC"
+_MAY_BE_LONG = ("answer", "diagnostics", "request")
 _AUTOMATIC = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.automatic)
+_QUEUE = """
+    WITH held AS (
+        SELECT project, routine, count(*) AS slots FROM runs INDEXED BY runs_running
+        WHERE status = 'running' GROUP BY project, routine
+    ), served AS (
+        SELECT project, routine, max(finished_at) AS at FROM (
+            SELECT project, routine, started_at, finished_at FROM runs
+            WHERE finished_at NOTNULL ORDER BY finished_at DESC LIMIT 200
+        ) WHERE started_at NOTNULL GROUP BY project, routine
+    ), ready AS (
+        SELECT seq, project, routine,
+            row_number() OVER (PARTITION BY project, routine ORDER BY not_before, seq) AS place
+        FROM runs INDEXED BY runs_queued WHERE status = 'queued' AND not_before <= ?
+    )
+    SELECT runs.* FROM ready LEFT JOIN held USING (project, routine)
+        LEFT JOIN served USING (project, routine) CROSS JOIN runs USING (seq)
+    ORDER BY caller ISNULL, place + ifnull(slots, 0), served.at, not_before, seq
+"""
 
 
 class Totals(Struct, frozen=True):
@@ -62,7 +82,24 @@ class Runs(Table[Run]):
 
     def set_status(self, run: Run, status: Status, changes: RunChanges) -> Run:
         """Only for `scheduling/lifecycle.py`, which checks the transition."""
-        return self._update(run, {**changes, "status": status})
+        run = self._update(run, {**changes, "status": status})
+        if run.ended:
+            texts = {field: getattr(run, field) for field in _MAY_BE_LONG}
+            if (short := long_text.shortened(run.id, texts)) != texts:
+                self._update(run, short)
+        return run
+
+    def remove(self, record: Run) -> None:
+        long_text.remove(record.id)
+        super().remove(record)
+
+    def remove_long_text_in(self, project: str) -> None:
+        for row in self.database.rows("SELECT id FROM runs WHERE project = ?", project):
+            long_text.remove(row[0])
+
+    def _model(self, row: dict[str, Any]) -> Run:
+        texts = {field: row[field] for field in _MAY_BE_LONG}
+        return super()._model(row | long_text.whole(row["id"], texts))
 
     def fresh(self, run: Run) -> Run:
         return self.get(run.id) or run
@@ -76,10 +113,12 @@ class Runs(Table[Run]):
         return self._where("status = 'running'")
 
     def queue(self, now: datetime) -> Iterator[Run]:
-        """The runs that are ready, in the order in which they start: a person's first."""
-        return self._each(
-            "status = 'queued' AND not_before <= ? ORDER BY caller ISNULL, not_before", now
-        )
+        """The runs that are ready, in the order in which they start.
+
+        A person's come first. Then each slot goes to the routine that holds the fewest, and among
+        those to the one that has gone longest without.
+        """
+        return self._selected(_QUEUE, now)
 
     def next_ready(self, after: datetime) -> float | None:
         sql = "SELECT min(not_before) FROM runs WHERE status = 'queued' AND not_before > ?"
@@ -108,10 +147,9 @@ class Runs(Table[Run]):
         telling = "status NOT IN ('queued', 'waiting') AND reason IS NOT 'overlap'"
         return self._first(f"{_OF} AND {telling} {_NEWEST}", project, routine)
 
-    def last_automatic(self, project: str, routine: str, *, started: bool = False) -> Run | None:
-        """The latest that has ended, or with `started` the latest that has started."""
-        state = "attempts > 0" if started else "finished_at NOTNULL"
-        condition = f"{_OF} AND +trigger IN ({_AUTOMATIC}) AND {state} {_NEWEST}"
+    def last_automatic(self, project: str, routine: str) -> Run | None:
+        """The latest that has ended."""
+        condition = f"{_OF} AND +trigger IN ({_AUTOMATIC}) AND finished_at NOTNULL {_NEWEST}"
         return self._first(condition, project, routine)
 
     def last_success(self, project: str, routine: str) -> Run | None:
@@ -121,9 +159,12 @@ class Runs(Table[Run]):
         completed = "+status IN ('succeeded', 'failed')"
         return self._first(f"{_OF} AND {completed} {_NEWEST}", project, routine)
 
-    def ran_since(self, project: str, routine: str, since: datetime) -> list[Run]:
-        condition = "finished_at >= ? AND +project = ? AND routine = ? AND started_at NOTNULL"
-        return self._where(condition, since, project, routine)
+    def under_way_since(self, project: str, since: datetime) -> list[Run]:
+        """Those that have started, and had not ended by then."""
+        found = "SELECT seq FROM runs WHERE finished_at ISNULL OR finished_at >= ?"
+        return self._where(
+            f"seq IN ({found}) AND +project = ? AND started_at NOTNULL", since, project
+        )
 
     def logged(self, project: str, routine: str, *, skip: int = 0, limit: int = -1) -> list[Run]:
         """The runs that have a log, newest first."""

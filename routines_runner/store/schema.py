@@ -101,8 +101,30 @@ BEGIN UPDATE projects SET revision = revision + 1 WHERE id = NEW.project; END;
     for event in ("INSERT", "UPDATE")
 )
 
-_SECOND = """
-ALTER TABLE proposals ADD COLUMN base_commit TEXT;
+# A grant was a fixed set of fields. It became a mapping, which has more of the keys.
+_GRANT_AS_A_MAPPING = """json_object(
+    'values', json_set(json_remove(OLD, '$.shell_keys', '$.pin'), {shell_keys}),
+    'pin', json_extract(OLD, '$.pin'),
+    'unrecorded', json_array(
+        'gate_fail_open', 'agent', 'cwd', 'env', 'timeout', 'max_turns', 'budget', 'daily_budget',
+        'retries', 'concurrency', 'base', 'copy', 'paths', 'when_pending', 'notify'
+    )
+)""".format(
+    shell_keys=", ".join(
+        f"'$.{key}', '{key}' IN (SELECT value FROM json_each(OLD, '$.shell_keys'))"
+        for key in ("command", "gate", "for_each", "setup", "verify")
+    )
+)
+_GRANTS_AS_MAPPINGS = f"""
+UPDATE switches SET allowed = {_GRANT_AS_A_MAPPING.replace("OLD", "allowed")};
+UPDATE runs SET request = json_set(
+    request, '$.allowed', {_GRANT_AS_A_MAPPING.replace("OLD", "json_extract(request, '$.allowed')")}
+) WHERE finished_at ISNULL AND json_extract(request, '$.allowed') NOTNULL;
 """
 
-MIGRATIONS = (_FIRST, _SECOND)
+_SECOND = """
+ALTER TABLE proposals ADD COLUMN base_commit TEXT;
+ALTER TABLE switches ADD COLUMN runaway INTEGER NOT NULL DEFAULT 0;
+"""
+
+MIGRATIONS = (_FIRST, _GRANTS_AS_MAPPINGS + _SECOND)

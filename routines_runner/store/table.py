@@ -58,8 +58,14 @@ class Table(Queries, Generic[Model]):
         return self._where("true")
 
     def _each(self, condition: str, *parameters: object) -> Iterator[Model]:
-        for row in self.database.rows(f"SELECT * FROM {self.name} WHERE {condition}", *parameters):
-            yield msgspec.convert(dict(zip(row.keys(), row, strict=True)), self.model, strict=False)
+        return self._selected(f"SELECT * FROM {self.name} WHERE {condition}", *parameters)
+
+    def _selected(self, sql: str, *parameters: object) -> Iterator[Model]:
+        for row in self.database.rows(sql, *parameters):
+            yield self._model(dict(zip(row.keys(), row, strict=True)))
+
+    def _model(self, row: dict[str, Any]) -> Model:
+        return msgspec.convert(row, self.model, strict=False)
 
     def _where(self, condition: str, *parameters: object) -> list[Model]:
         return list(self._each(condition, *parameters))

@@ -2,10 +2,11 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import TypedDict, TypeVar, Unpack
+from typing import Any, TypedDict, TypeVar, Unpack
 
 import msgspec
 
+from routines_runner.models.grant import Grant
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.project import Project
 from routines_runner.models.records import (
@@ -20,6 +21,7 @@ from routines_runner.models.records import (
 from routines_runner.models.routine import Triggers
 from routines_runner.models.runs import Reason, Run
 from routines_runner.models.switch import Loop, OffReason, Switch
+from routines_runner.store import long_text
 from routines_runner.store.table import Queries, Table
 
 Value = TypeVar("Value")
@@ -43,6 +45,8 @@ class SwitchChanges(TypedDict, total=False):
     strikes: int
     armed: Triggers
     loop: Loop
+    allowed: Grant
+    runaway: bool
 
 
 class Switches(Table[Switch]):
@@ -73,6 +77,9 @@ class Switches(Table[Switch]):
 
     def self_disabled(self) -> list[Switch]:
         return self._where("NOT enabled AND reason = 'too-many-failures'")
+
+    def runaway(self) -> list[Switch]:
+        return self._where("enabled AND runaway")
 
     def last_skipped_as(self, reason: Reason, *, other_than: str) -> list[str]:
         """The enabled routines of other projects whose latest run since `enable` ended so."""
@@ -108,7 +115,13 @@ class Messages(Table[Message]):
     name, key, model = "messages", ("incident", "channel"), Message
 
     def update(self, message: Message, state: Delivery, error: str | None = None) -> Message:
-        return self._update(message, {"state": state, "error": error})
+        with self.database.transaction():
+            if state not in (Delivery.DRAFT, Delivery.PENDING, Delivery.SENDING):
+                self._update(message, {"body": long_text.shortened(message.run, message.body)})
+            return self._update(message, {"state": state, "error": error})
+
+    def _model(self, row: dict[str, Any]) -> Message:
+        return super()._model(row | {"body": long_text.whole(row["run"], row["body"])})
 
     def in_state(self, state: Delivery) -> list[Message]:
         return self._where("state = ? ORDER BY rowid", state)
@@ -118,6 +131,19 @@ class Messages(Table[Message]):
 
     def latest_to(self, channel: str) -> Message | None:
         return self._first("channel = ? ORDER BY rowid DESC", channel)
+
+    def last_taken_by(self, channel: str) -> str | None:
+        """The incident of the latest message that the channel took."""
+        sent = self._first("state = ? AND channel = ? ORDER BY rowid DESC", Delivery.SENT, channel)
+        return sent.incident if sent else None
+
+    def lost_in(self, project: str) -> dict[str, str]:
+        """The unread runs whose `notify` failed, each with the channels that it did not reach."""
+        sql = """
+            SELECT run, group_concat(channel, ', ') FROM messages JOIN runs ON runs.id = run
+            WHERE project = ? AND unread AND kind = 'notify' AND state = 'failed' GROUP BY run
+        """
+        return {row[0]: row[1] for row in self.database.rows(sql, project)}
 
     def of_run(self, run: str) -> list[Message]:
         return self._where("run = ? ORDER BY rowid", run)

@@ -8,18 +8,21 @@ from msgspec import Struct
 from routines_runner.context import Context
 from routines_runner.errors import UsageError
 from routines_runner.models.project import Project
-from routines_runner.models.routine import OnCommit
-from routines_runner.models.runs import Request
+from routines_runner.models.routine import OnCommit, Routine
+from routines_runner.models.runs import Request, Run
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
 from routines_runner.repo import branches, remotes
 from routines_runner.repo.git import GitError, git_of
+from routines_runner.repo.reflog import Move, Way, last_move
 from routines_runner.store.tables import Mark
 from routines_runner.system import globs
 from routines_runner.system.text import clean
-from routines_runner.triggers.polling import Poller
+from routines_runner.triggers.polling import Poller, runs_since
 
 _QUIET = timedelta(seconds=2)
+_HALF_SECOND = timedelta(seconds=0.5)
+_DELIVERY = timedelta(seconds=60)  # for the runner to put a run's commit on a branch
 _LISTED_COMMITS = 100
 
 
@@ -55,7 +58,7 @@ class CommitPoller(Poller):
             return
         assert tip
         news = _new_commits(ctx.project, wanted, seen.commit, tip)
-        request = Request(payload=news, depth=_depth(ctx, switch, tip)) if news else None
+        request = Request(payload=news, depth=_depth(ctx, wanted.branch, tip)) if news else None
         self.advance(ctx, switch, Seen(tip), request)
 
     def _fetch(self, ctx: Context, wanted: OnCommit) -> None:
@@ -78,11 +81,23 @@ def _new_commits(project: Project, wanted: OnCommit, old: str | None, new: str) 
     return clean(f"{span}\n{commits}") if commits else None
 
 
-def _depth(ctx: Context, switch: Switch, tip: str) -> int:
-    """Return the chain's depth, so that a routine that fires itself by commits is stopped."""
-    last = ctx.store.runs.last_automatic(switch.project, switch.routine, started=True)
-    if not (last and last.started_at and switch.allowed.edits_checkout):
-        return 0
-    made = int(git_of(ctx.project)("log", "-1", "--format=%ct", tip))
-    during = int(last.started_at.timestamp()) <= made <= (last.finished_at or ctx.now).timestamp()
-    return last.request.depth + 1 if during else 0
+def _depth(ctx: Context, branch: str, tip: str) -> int:
+    """One more than the depth of the run that moved the branch, or 0 if no run did."""
+    move = last_move(ctx.project, branch, tip)
+    suspects = runs_since(ctx, move.at - _DELIVERY)
+    return max(
+        (run.request.depth + 1 for run, r in suspects if _made(run, r, move, tip)), default=0
+    )
+
+
+def _made(run: Run, routine: Routine, move: Move, tip: str) -> bool:
+    """Whether the run can have made the move. What a fetch brings is someone else's work."""
+    if run.commit == tip:
+        return run.was_under_way(move.at, _DELIVERY)
+    can = {
+        Way.FETCHED: False,
+        Way.PUSHED: routine.may_run_programs,
+        Way.MADE_HERE: routine.may_run_programs and not routine.worktree,
+    }
+    # git keeps whole seconds.
+    return can[move.way] and run.was_under_way(move.at + _HALF_SECOND, _HALF_SECOND)

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from routines_runner.cadence.parse import machine_zone
 from routines_runner.cadence.spoken import parse_spoken
 from routines_runner.context import Context
+from routines_runner.definition.grants import grant_for
 from routines_runner.errors import UsageError
-from routines_runner.models.grant import Grant
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run, new_run_id
 from routines_runner.models.triggers import Trigger
@@ -22,7 +22,7 @@ _FARTHEST = timedelta(days=3650)
 
 
 def queue_later(ctx: Context, routine: Routine, request: Request, at: datetime) -> Run:
-    request = replace(request, search_path=lasting_path(), allowed=Grant.of(routine))
+    request = replace(request, search_path=lasting_path(), allowed=grant_for(routine))
     run = new_run(ctx, routine.name, Trigger.LATER, new_run_id(), at, request)
     with ctx.store.transaction():
         if room_in_queue(ctx, routine.name) <= 0:

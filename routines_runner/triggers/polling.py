@@ -1,14 +1,25 @@
 """What the triggers that compare with a stored mark have in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from datetime import datetime
 from typing import ClassVar
 
 from routines_runner.context import Context
-from routines_runner.models.runs import Request, new_run_id
+from routines_runner.models.routine import Routine
+from routines_runner.models.runs import Request, Run, new_run_id
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
 from routines_runner.scheduling.queue import queue_event
 from routines_runner.store.tables import Mark
+
+
+def runs_since(ctx: Context, since: datetime) -> Iterator[tuple[Run, Routine]]:
+    """The project's runs that were under way then or later: the suspects for a change."""
+    for run in ctx.store.runs.under_way_since(ctx.project.id, since):
+        definition = ctx.library.copy_for(run.trigger, run.routine)
+        if definition and definition.routine:
+            yield run, definition.routine
 
 
 class Poller(ABC):

@@ -1,7 +1,12 @@
 import os
 import re
 
+from routines_runner.operations import inbox
+from routines_runner.reports import channels
+from routines_runner.reports.outbox import deliver_pending
+from routines_runner.settings import Settings
 from routines_runner.system import paths
+from tests.support.listener import Listener
 from tests.support.waiting import eventually
 from tests.support.world import configure
 
@@ -24,6 +29,64 @@ def test_a_delivery_that_fails_is_recorded_and_the_run_succeeds(repo, listener):
     assert (run["status"], run["deliveries"][0]["state"]) == ("succeeded", "failed")
     assert "its last message failed" in repo.routines("doctor", code=1).out
     assert listener.address not in paths.daemon_log().read_text()
+
+
+def test_a_channel_that_is_down_shows_in_the_inbox_and_gets_one_alert_an_outage(world, listener):
+    with Listener() as down:
+        configure(f'{listener.config}\ndown = "json://{down.address}"')
+        world.arm(notify="down")
+        for down.status in (503, 503, 200, 503):
+            world.run_once(answer="News.")
+            deliver_pending(world.store, world.ctx.settings)
+    assert world.verdicts() == ["succeeded"] * 4
+    assert [sent["title"] for sent in listener.at("/pager")] == ["down is not taking messages"] * 2
+    assert [(entry.kind, entry.summary) for entry in inbox.inbox(world.ctx)] == [
+        *[("failure", "It did not reach down: So.")] * 3,
+        ("answer", "So."),
+    ]
+
+
+def test_a_draft_that_could_not_be_sent_is_still_a_draft(repo, listener):
+    repo.routine("news", command="echo Two", notify="team", send="review")
+    run, listener.status = repo.trigger("news")["id"], 500
+    assert "still a draft" in repo.routines("approve", run, code=1).out
+    [entry] = repo.json("inbox")
+    assert (entry["kind"], entry["text"]) == ("draft", "Two")
+    assert "did not take the message" in entry["summary"]
+    listener.status = 200
+    assert repo.routines("approve", run).out == "To team: sent.\n"
+    assert repo.json("inbox") == []
+
+
+def sent_to_chat(listener, text, options=""):
+    settings = Settings(channels={"chat": f"mmost://{listener.address}/TOKEN{options}"})
+    channels.send(settings, "chat", "news", text)
+    return [body["text"] for body in listener.at("/hooks/TOKEN")]
+
+
+def test_a_long_message_is_split_for_its_channel(listener):
+    lines = [f"Line {number:03} of an answer that goes on and on." for number in range(150)]
+    parts = sent_to_chat(listener, "\n".join(lines))
+    assert len(parts) == 2 and max(map(len, parts)) <= 4000
+    assert re.findall("Line.*on[.]", "\n".join(parts)) == lines
+
+
+def test_one_that_would_flood_the_channel_is_cut_and_says_so(listener, monkeypatch):
+    monkeypatch.setattr("apprise.NotifyBase.throttle", lambda *_, **__: None)
+    parts = sent_to_chat(listener, "word " * 50_000)
+    assert len(parts) <= 6 and parts[-1].endswith("`routines logs` has the rest.]")
+
+
+def test_an_address_may_choose_its_own_overflow(listener):
+    assert len(sent_to_chat(listener, "word " * 2000, "?overflow=truncate")) == 1
+
+
+def test_an_answer_pings_nobody_and_other_text_is_left_alone(listener):
+    pings = ["@everyone", "x@here", "@channel", "@all,", "<!channel>", "!here|x>", "<@&123>"]
+    plain = "bob@all.example <!-- @allow --> <!DOCTYPE html> !important"
+    [text] = sent_to_chat(listener, " ".join([*pings, plain]))
+    assert [ping for ping in pings if ping in text] == []
+    assert plain in text and " ".join(pings) in text.replace("\u200b", "")
 
 
 def test_only_the_final_failure_is_an_alert(repo, listener):

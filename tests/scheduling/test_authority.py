@@ -20,6 +20,8 @@ from tests.support.repo import ROUTINES, log_of
         ({}, {"secrets": "KEY"}, "secrets adds KEY"),
         ({}, {"verify": "true"}, "a new shell command in verify"),
         ({"worktree": True}, {"worktree": True, "deliver": "pr"}, "deliver: branch → pr"),
+        ({}, {"env": {"BASH_ENV": "x.sh"}}, "env changes BASH_ENV"),
+        ({"budget": 1}, {}, "budget: $1.00 → none"),
         ({"approval": "required"}, {}, "approval: required → none"),
     ],
 )

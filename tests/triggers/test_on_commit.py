@@ -1,6 +1,13 @@
+from datetime import timedelta
+
+import pytest
+
 from routines_runner.scheduling import queue
+from routines_runner.system import clock
 from routines_runner.triggers.commit import CommitPoller
 from tests.support.repo import Repo
+
+COMMIT = "git -c user.name=r -c user.email=r@example.com commit --allow-empty -m Again"
 
 
 def test_a_burst_fires_once_with_its_range_and_no_hook_is_installed(repo, crank):
@@ -50,14 +57,58 @@ def test_a_remote_branch_is_fetched_every_five_minutes(repo, crank, tmp_path):
 
 def test_a_routine_that_commits_to_its_own_branch_comes_to_a_stop(repo, crank, monkeypatch):
     monkeypatch.setattr(queue, "DEPTH_LIMIT", 1)
-    commit = "git -c user.name=r -c user.email=r@example.com commit --allow-empty -m Again"
-    crank.enable("r", command=commit, on_commit="main")
+    crank.enable("r", command=COMMIT, on_commit="main")
     repo.commit({"file": "1"})
     for _ in range(3):
         crank.look(CommitPoller(), "r")
         crank.turn()
     assert len(repo.history("r")) == 2
     assert "refused 1 event" in repo.routines("why", "r").out
+
+
+def laps(repo, crank, name):
+    for _ in range(4):
+        crank.look(CommitPoller(), name)
+        crank.turn()
+    return len(repo.history(name))
+
+
+def test_a_cycle_through_another_routines_commit_comes_to_a_stop(repo, crank, monkeypatch):
+    monkeypatch.setattr(queue, "DEPTH_LIMIT", 3)
+    crank.enable("see", on_commit="main", command="true", worktree=True)
+    crank.enable("bump", command=COMMIT, after="see")  # whose file is the first commit
+    assert laps(repo, crank, "see") == 2
+    assert "refused 1 event" in repo.routines("why", "see").out
+
+
+def test_a_cycle_through_a_push_comes_to_a_stop(repo, crank, monkeypatch, tmp_path):
+    monkeypatch.setattr(queue, "DEPTH_LIMIT", 1)
+    repo.git("init", "-q", "--bare", tmp_path / "origin")
+    repo.git("remote", "add", "origin", tmp_path / "origin")
+    repo.git("push", "-q", "origin", "main")
+    keys = {"on_commit": "origin/main", "base": "origin/main", "worktree": True}
+    crank.enable("r", command=f"{COMMIT} && git push origin HEAD:main", **keys)
+    repo.git("push", "-q", "origin", "main")
+    assert laps(repo, crank, "r") == 2
+    assert "refused 1 event" in repo.routines("why", "r").out
+
+
+@pytest.mark.parametrize("branch", ["main", "origin/main"])
+def test_what_people_commit_during_a_run_starts_a_new_chain(repo, world, tmp_path, branch):
+    origin = Repo.create(tmp_path / "origin")
+    repo.git("remote", "add", "origin", origin.root)
+    world.now = clock.now() - timedelta(hours=1, minutes=1)
+    switch = world.arm(command="true", on_commit=branch, worktree=branch == "main")
+    world.advance(hours=1)
+    repo.commit({"file": "1"}), origin.commit({"file": "1"})
+    poller = CommitPoller()
+    for _ in range(2):
+        world.now += timedelta(minutes=5)
+        poller.look(world.ctx, switch)
+    assert [(run.status, run.request.depth) for run in world.runs()] == [
+        ("running", 0),
+        ("queued", 0),
+    ]
 
 
 def test_enable_refuses_a_branch_that_is_not_there(repo, crank):

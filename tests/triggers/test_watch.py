@@ -69,40 +69,30 @@ def test_the_logs_do_not_fire_it(repo, crank, watch):
 @pytest.mark.parametrize(
     "command",
     [
-        APPEND_TO_ALL,
         "date +%N >> inbox/a.md",
-        "echo reply > 'inbox/new one.md'",
-        'echo reply > "inbox/re-$(date +%N).md"',
-        'for f in inbox/*.md; do cp "$f" "${f%.md}-copy.md"; done',
-        'echo "$ROUTINE_PAYLOAD" | while read -r f; do echo x >> "$f"; done',
-        "cd inbox\nsed -i s/$/x/ *.md",
-        "find inbox -type f | xargs sed -i s/$/x/",
-        "mkdir done && mv inbox/*.md done",
-        "sh tidy.sh",
-        f"sh -c '{APPEND_TO_ALL}'",
-        "LC_ALL=C dd if=README.md of=inbox/a.md",
-        "perl -pi -e 's/$/x/' $(ls inbox/*.md)",
+        "echo reply >'inbox/new one.md'",
+        'uname; echo "a > b" > "./inbox/a.md" 2>&1',
     ],
 )
-def test_its_own_edits_do_not_fire_it_again(repo, crank, watch, command):
-    repo.write("tidy.sh", APPEND_TO_ALL)
+def test_what_it_certainly_wrote_fires_nothing_and_shows_in_its_history(
+    repo, crank, watch, command
+):
     notice = watch(command=command)
     repo.write("inbox/a.md", "changed")
     notice()
     crank.turn()
-    assert repo.history("r")[0]["status"] == "succeeded"
     assert notice() == ["inbox/a.md"]
+    assert "(Taken as its own edits, which fire nothing: inbox/" in repo.history("r")[0]["summary"]
 
 
 @pytest.mark.parametrize(
     ("command", "path"),
     [
-        (APPEND_TO_ALL, "inbox/new.md"),
+        ("echo x >> inbox/a.md", "inbox/new.md"),
         ("cat inbox/*.md inbox/a.md > all.txt", "inbox/a.md"),
-        ('echo "$ROUTINE_PAYLOAD" >> "$HOME/seen"', "inbox/a.md"),
-        ("git diff inbox", "inbox/a.md"),
-        ("/bin/sh -c 'cat inbox/a.md'", "inbox/a.md"),
-        ("uname", "inbox/a.md"),
+        ("find . -name '*.md'", "inbox/a.md"),
+        ("stat . inbox/a.md", "inbox/a.md"),
+        ("echo '>' inbox/a.md", "inbox/a.md"),
     ],
 )
 def test_a_persons_change_during_a_run_queues_behind_it(repo, crank, watch, latch, command, path):
@@ -120,22 +110,14 @@ def test_a_persons_change_during_a_run_queues_behind_it(repo, crank, watch, latc
     assert len(notice()) == 2
 
 
-def test_an_edit_to_its_item_is_its_own(repo, crank, watch):
-    notice = watch(command='echo x >> "$ROUTINE_ITEM"', for_each="echo inbox/old.md")
-    repo.write("inbox/a.md", "changed")
-    notice()
-    crank.turn()
-    assert notice() == ["inbox/a.md"]
-
-
 def test_edits_that_it_does_not_name_fire_it_only_once_more(repo, crank, watch):
-    repo.write("hidden", APPEND_TO_ALL)
-    notice = watch(command="sh < hidden")
+    notice = watch(command=APPEND_TO_ALL)
     repo.write("inbox/a.md", "changed")
     for _ in range(3):
         notice()
         crank.turn()
     assert notice() == ["inbox/a.md", "inbox/a.md\ninbox/old.md"]
+    assert repo.history("r")[1]["summary"].endswith("nothing: inbox/a.md, inbox/old.md)")
 
 
 def test_an_agents_writes_are_its_own_and_its_reads_are_not(repo, claude, crank, watch, latch):
@@ -159,13 +141,16 @@ def test_an_agents_writes_are_its_own_and_its_reads_are_not(repo, claude, crank,
 def test_two_routines_that_fire_each_other_come_to_a_stop(repo, crank, watch, monkeypatch):
     monkeypatch.setattr(queue, "DEPTH_LIMIT", 2)
     notice = watch(command="true")
-    crank.enable("answer", command="echo x >> inbox/a.md", after="r")
+    repo.write("hidden", "echo x >> inbox/a.md")
+    crank.enable("answer", command="sh < hidden", after="r")
     repo.write("inbox/a.md", "changed")
     for _ in range(3):
         notice()
         crank.turn()
     assert len(notice()) == 2
     assert "refused 1 event" in repo.routines("why", "r").out
+    repo.write("inbox/new.md", "from a person")
+    assert notice()[2] == "inbox/a.md\ninbox/new.md"  # the refused change is not forgotten
 
 
 def test_events_queue_up_to_the_limit_and_the_rest_are_refused_aloud(repo, crank, watch, caplog):

@@ -8,7 +8,6 @@ from typing import Any
 import yaml
 
 from routines_runner.engines import ENGINES
-from routines_runner.models.grant import Grant
 from routines_runner.models.project import LOGS_FOLDER, REPORTS_FOLDER
 from routines_runner.models.routine import Deliver, Routine
 from routines_runner.repo.names import RUN_REFS, proposal_branch
@@ -113,7 +112,7 @@ def _run_and_keep(routine: Routine) -> Iterator[Node]:
     if _uses_gh(routine):
         env["GH_TOKEN"] = "${{ github.token }}"
     yield {"name": "Run the routine", "env": env, "run": 'routines trigger -- "$NAME"'}
-    edits = Grant.of(routine).edits_checkout
+    edits = routine.edits_checkout
     changes = _KEEP_COMMITS if routine.worktree else _KEEP_EDITS if edits else ""
     yield {"name": "Collect the results", "if": "always()", "run": _KEEP_LOGS + changes}
     artifact = {"name": "routine-log", "path": "${{ runner.temp }}/kept"}

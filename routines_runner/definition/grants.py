@@ -1,0 +1,51 @@
+"""Record what a routine may do, and tell when its file asks for more."""
+
+from msgspec.structs import replace
+
+from routines_runner.cadence.model import Cadence
+from routines_runner.definition.keys import KEYS
+from routines_runner.definition.widening import Rule
+from routines_runner.models.grant import Grant
+from routines_runner.models.routine import Routine, Triggers
+
+_RULES = {name: key.widens for name, key in KEYS.items() if isinstance(key.widens, Rule)}
+
+
+def _defaults() -> dict[str, object]:
+    blank = Routine(name="", body="", digest="", triggers=Triggers(Cadence("", "")), engine="")
+    return {key: rule.recorded(getattr(blank, key)) for key, rule in _RULES.items()}
+
+
+_DEFAULTS = _defaults()
+
+
+def grant_for(routine: Routine, *, pin: bool = False) -> Grant:
+    asked = {key: rule.recorded(getattr(routine, key)) for key, rule in _RULES.items()}
+    values = {key: value for key, value in asked.items() if value != _DEFAULTS[key]}
+    return Grant(values, digest=routine.digest, pin=routine.digest if pin else None)
+
+
+def with_defaults(grant: Grant) -> dict[str, object]:
+    """The value of every key that can widen a routine."""
+    return {key: grant.values.get(key, default) for key, default in _DEFAULTS.items()}
+
+
+def excess(grant: Grant, routine: Routine) -> list[str]:
+    """Each way in which the routine now asks for more than the grant."""
+    old, new = with_defaults(grant), with_defaults(grant_for(routine))
+    differing = (key for key in _RULES if old[key] != new[key] and key not in grant.unrecorded)
+    more = [words for key in differing if (words := _RULES[key].more(key, old[key], new[key]))]
+    edit = grant.agent_edit
+    if edit and routine.digest not in (edit.earlier_digest, grant.digest):
+        more.append(
+            f"it changed during run {edit.run} of {edit.routine}, whose agent could edit it"
+        )
+    if not more and grant.pin not in (None, routine.digest):
+        return ["the file was edited, and it is pinned"]
+    return more
+
+
+def completed(grant: Grant, routine: Routine) -> Grant:
+    """The grant, with the routine's present values for the keys that it has no record of."""
+    present = {k: v for k, v in grant_for(routine).values.items() if k in grant.unrecorded}
+    return replace(grant, values=grant.values | present, unrecorded=())

@@ -1,0 +1,114 @@
+"""Hold a routine whose file an agent may have changed, until a person enables it again.
+
+The system does not record who wrote a file. So an attempt's plan keeps what each armed routine
+meant at its claim, and whatever differs afterwards is taken for the agent's. Meanings are compared,
+not files, so a change counts whether it came through a base, a link or a commit.
+"""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from routines_runner.context import Context
+from routines_runner.definition.loading import Definition
+from routines_runner.models.grant import AgentEdit, Digests, Grant
+from routines_runner.models.plan import RunPlan
+from routines_runner.models.project import ROUTINES_FOLDER
+from routines_runner.models.routine import Permissions, Routine
+from routines_runner.models.runs import Run
+from routines_runner.models.switch import Switch
+from routines_runner.run.tool_calls import tool_calls
+
+Holder = Switch | Run  # of a grant; a run for later has its own
+
+
+def snapshot(ctx: Context, routine: Routine) -> dict[str, Digests] | None:
+    """What to keep in the plan of a run of this routine. None if no agent of it can write here."""
+    may_write = routine.permissions is not Permissions.READ_ONLY or routine.allowed_tools
+    if routine.is_agent and may_write and not routine.runs_on:
+        return {holder.routine: _digests(ctx, holder.routine) for holder in _holders(ctx)}
+    return None
+
+
+def hold_changed(ctx: Context, plan: RunPlan) -> None:
+    """Mark the grant of each routine that has changed since the attempt was claimed."""
+    if plan.digests is not None:
+        for holder in _holders(ctx):
+            _hold_if_changed(ctx, plan, holder)
+
+
+def review(ctx: Context, holder: Holder) -> Grant | None:
+    """Return a grant whose run is about to start, once it allows for agents still at work."""
+    grant = _grant_of(holder)
+    if grant is None:
+        return None
+    copies = set(_digests(ctx, holder.routine))
+    if grant.agent_edit and _is_undone(ctx, grant.agent_edit, copies - {grant.digest}):
+        return _store(ctx, holder, None)
+    if copies != {grant.digest}:
+        for run in ctx.store.runs.running():
+            if run.project == holder.project and (plan := ctx.store.plans.get(run.id)):
+                grant = _hold_if_changed(ctx, plan, holder) or grant
+    return grant
+
+
+def _is_undone(ctx: Context, edit: AgentEdit, copies: set[str]) -> bool:
+    """Files that were read before that run ended may not show its edit yet."""
+    run = ctx.store.runs.get(edit.run)
+    is_over = run is None or bool(run.finished_at and run.finished_at < ctx.now)
+    return is_over and copies <= {edit.earlier_digest}
+
+
+def _hold_if_changed(ctx: Context, plan: RunPlan, holder: Holder) -> Grant | None:
+    grant = _grant_of(holder)
+    if plan.digests is None or grant is None or grant.agent_edit:
+        return None
+    before = plan.digests.get(holder.routine, Digests(grant.digest, grant.digest))
+    now = _digests(ctx, holder.routine)
+    known = all(new in (old, grant.digest) for old, new in zip(before, now, strict=True))
+    if known or not _could_reach_the_files(plan):
+        return None
+    earlier = before.automatic if isinstance(holder, Switch) else before.on_disk
+    return _store(ctx, holder, AgentEdit(plan.run.id, plan.run.routine, earlier))
+
+
+def _could_reach_the_files(plan: RunPlan) -> bool:
+    """An agent that is read-only or in a worktree is suspected only if it names their folder."""
+    names_them = (ROUTINES_FOLDER in call for call in tool_calls(plan.run))
+    return plan.routine.edits_checkout or any(names_them)
+
+
+def _holders(ctx: Context) -> Iterator[Holder]:
+    yield from (s for s in ctx.store.switches.of_project(ctx.project.id) if s.enabled)
+    yield from (r for r in ctx.store.runs.unfinished_in(ctx.project.id) if r.request.allowed)
+
+
+def _grant_of(holder: Holder) -> Grant | None:
+    return holder.allowed if isinstance(holder, Switch) else holder.request.allowed
+
+
+def _store(ctx: Context, holder: Holder, edit: AgentEdit | None) -> Grant | None:
+    """Change the grant as it is now, unless a person has replaced it meanwhile."""
+    with ctx.store.transaction():
+        current = (
+            ctx.switch(holder.routine)
+            if isinstance(holder, Switch)
+            else ctx.store.runs.fresh(holder)
+        )
+        grant = _grant_of(current) if current else None
+        if grant is None or grant != _grant_of(holder):
+            return grant
+        grant = replace(grant, agent_edit=edit)
+        if isinstance(current, Switch):
+            ctx.store.switches.update(current, allowed=grant)
+        elif current:
+            ctx.store.runs.update(current, request=replace(current.request, allowed=grant))
+        return grant
+
+
+def _digests(ctx: Context, name: str) -> Digests:
+    return Digests(_digest(ctx.library.automatic(name)), _digest(ctx.library.on_disk(name)))
+
+
+def _digest(definition: Definition | None) -> str:
+    return definition.routine.digest if definition and definition.routine else ""

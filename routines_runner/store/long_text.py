@@ -1,0 +1,83 @@
+"""Keep a finished run's long text in a file of its own, so that the state file stays small.
+
+The row has the start of each text and a note. The file maps that to the whole text, so a row with
+no note, as older releases wrote, needs no file, and one whose file has gone still says something.
+"""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from routines_runner.system import paths
+from routines_runner.system.files import write_atomically
+from routines_runner.system.text import hashed, head
+
+Value = TypeVar("Value")
+
+_LONGEST_BYTES = 400
+_START_BYTES = 160
+_NOTE = "… [cut: {}]"
+_ENDS_IN_A_NOTE = re.compile(r"… \[cut: \w+\]\Z")
+
+
+def shortened(run_id: str, value: Value) -> Value:
+    """Move the long strings in a value to the run's file. Call it in a transaction."""
+    moved: dict[str, str] = {}
+
+    def shorten(text: str) -> str:
+        if head(text, _LONGEST_BYTES) == text:
+            return text
+        start = head(text, _START_BYTES) + _NOTE.format(hashed(text)[:12])
+        moved[start] = text
+        return start
+
+    short: Value = _with_strings(value, shorten)
+    if moved and not moved.keys() <= (kept := _read(run_id)).keys():
+        try:
+            write_atomically(_file(run_id), msgspec.json.encode(kept | moved), durable=True)
+        except OSError:  # a long row is better than a lost answer
+            return value
+    return short
+
+
+def whole(run_id: str, value: Value) -> Value:
+    """Undo `shortened`, as far as the file is still there."""
+    kept: dict[str, str] = {}
+
+    def restore(text: str) -> str:
+        if text.endswith("]") and _ENDS_IN_A_NOTE.search(text) and not kept:
+            kept.update(_read(run_id))
+        return kept.get(text, text)
+
+    restored: Value = _with_strings(value, restore)
+    return restored
+
+
+def remove(run_id: str) -> None:
+    _file(run_id).unlink(missing_ok=True)
+
+
+def _file(run_id: str) -> Path:
+    return paths.state_folder("texts") / f"{run_id}.json"
+
+
+def _read(run_id: str) -> dict[str, str]:
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(_file(run_id).read_bytes(), type=dict[str, str])
+    return {}
+
+
+def _with_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy with each string changed, at any depth. An `id` stays, since queries go by it."""
+    if type(value) is str:
+        return change(value)
+    if isinstance(value, dict):
+        return {k: v if k == "id" else _with_strings(v, change) for k, v in value.items()}
+    if isinstance(value, Struct):
+        return type(value)(**_with_strings(msgspec.structs.asdict(value), change))
+    return value

@@ -1,0 +1,113 @@
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from routines_runner.models.runs import Request
+from routines_runner.operations import switches
+from routines_runner.reports.overview import Overviews
+from routines_runner.triggers.later import queue_later
+
+VICTIM = ".claude/routines/victim.md"
+CHANGED = "---\nfrequency: 2h\ncommand: touch x\n---\n"
+
+
+@pytest.fixture
+def at_work(world):
+    """Arms `victim`, due in two hours, and starts a run of `job`, which it returns."""
+
+    def start(**keys):
+        world.repo.write(".claude/routines/_base.md", "---\ncommand: 'true'\n---\n")
+        world.arm("victim", frequency="2h", extends="base")
+        world.arm(**keys)
+        world.advance(hours=1)
+        return world.runs()[0]
+
+    return start
+
+
+def next_verdict(world):
+    switches.disable(world.ctx, "job")
+    world.advance(hours=2)
+    return world.verdicts("victim")[-1]
+
+
+def enable_victim(world):
+    routine = world.ctx.library.automatic("victim").valid()
+    switches.arm(world.ctx, routine, routine.triggers, pin=False)
+
+
+@pytest.mark.parametrize("file", [VICTIM, ".claude/routines/_base.md"])
+def test_a_file_that_changes_under_an_agent_is_held_until_it_is_enabled(world, at_work, file):
+    run = at_work()
+    world.repo.write(file, CHANGED)
+    world.finish()
+    overview = Overviews(world.ctx).one("victim")
+    assert overview.state == "held" and f"during run {run.id} of job" in overview.problems[0]
+    assert next_verdict(world) == "skipped (changed)"
+    assert world.alerts() == ["victim skipped (changed)"]
+    enable_victim(world)
+    assert next_verdict(world) == "running"
+
+
+def test_it_is_held_while_the_agent_is_still_at_work(world, at_work):
+    at_work()
+    world.repo.write(VICTIM, CHANGED)
+    assert next_verdict(world) == "skipped (changed)"
+
+
+def test_a_commit_to_the_default_branch_counts_when_no_file_on_disk_changes(world, repo, at_work):
+    at_work()
+    repo.commit({VICTIM: CHANGED})
+    repo.git("switch", "-qc", "topic", "HEAD~")
+    world.finish()
+    assert next_verdict(world) == "skipped (changed)"
+
+
+def test_a_further_edit_does_not_lift_the_hold_and_undoing_it_does(world, repo, at_work):
+    at_work()
+    repo.write(VICTIM, CHANGED)
+    world.finish()
+    repo.write(VICTIM, f"{CHANGED}More.")
+    assert next_verdict(world) == "skipped (changed)"
+    repo.git("restore", VICTIM)
+    assert next_verdict(world) == "running"
+    world.finish(name="victim")
+    repo.write(VICTIM, CHANGED)  # by a person, this time
+    assert next_verdict(world) == "running"
+
+
+def test_an_edit_that_a_person_enables_during_the_run_stands(world, at_work):
+    at_work()
+    world.repo.write(VICTIM, CHANGED)
+    enable_victim(world)
+    world.finish()
+    assert next_verdict(world) == "running"
+
+
+@pytest.mark.parametrize(
+    "keys", [{"command": "x"}, {"permissions": "read-only"}, {"worktree": True}]
+)
+def test_an_edit_during_a_run_with_no_agent_in_the_checkout_is_a_persons(world, at_work, keys):
+    at_work(**keys)
+    world.repo.write(VICTIM, CHANGED)
+    world.finish()
+    assert next_verdict(world) == "running"
+
+
+def test_an_agent_that_reaches_out_of_its_worktree_is_noticed(world, repo, at_work):
+    log = Path(at_work(worktree=True, permissions="full").log)
+    log.parent.mkdir(parents=True)
+    log.write_text(f"09:00:00 tool   Bash cp x {repo.write(VICTIM, CHANGED)}\n")
+    world.finish()
+    assert next_verdict(world) == "skipped (changed)"
+
+
+def test_a_run_for_later_is_held_too(world, at_work):
+    at_work()
+    switches.disable(world.ctx, "victim")
+    routine = world.ctx.library.require("victim").valid()
+    queue_later(world.ctx, routine, Request(), world.now + timedelta(hours=1))
+    world.repo.write(VICTIM, CHANGED)
+    world.finish()
+    assert next_verdict(world) == "skipped (changed)"

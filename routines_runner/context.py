@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from routines_runner.definition.library import Library
 from routines_runner.models.project import Project
@@ -29,6 +30,14 @@ class Context(Struct, frozen=True):
     def at(self, now: datetime) -> "Context":
         """The same project at a later time, with its files read afresh."""
         return Context.of(self.store, self.project, self.settings, now)
+
+    def in_checkout(self, checkout: str | None) -> "Context":
+        """Return the project as it is in another worktree, or with None at its home."""
+        if checkout == self.project.checkout:
+            return self
+        return Context.of(
+            self.store, replace(self.project, checkout=checkout), self.settings, self.now
+        )
 
     @property
     def project(self) -> Project:

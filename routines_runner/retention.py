@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 from datetime import datetime, timedelta
-from pathlib import Path
 
 from routines_runner.context import Context
 from routines_runner.models.runs import Run
+from routines_runner.run import log
 from routines_runner.settings import Settings
 from routines_runner.store import long_text
 from routines_runner.store.state import Store
@@ -57,5 +57,4 @@ def trim_generated(ctx: Context) -> None:
 def remove_files(run: Run) -> None:
     paths.stream_file(run.id).unlink(missing_ok=True)
     if run.log:
-        with suppress(OSError):
-            Path(run.log).unlink()
+        log.remove(run.log)

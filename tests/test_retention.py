@@ -1,7 +1,9 @@
 from datetime import timedelta
+from pathlib import Path
 
 from routines_runner.daemon import housekeeping
 from routines_runner.system import clock, paths
+from tests.support.repo import log_of
 from tests.support.world import World, configure
 
 
@@ -22,3 +24,16 @@ def test_history_past_90_days_goes_with_its_files(repo):
         assert len(world.runs()) == left
         assert len(list(repo.root.glob("documents/routine_logs/job/*"))) == left
         assert len(list(paths.state_folder("streams").iterdir())) == left
+
+
+def test_a_log_can_be_read_after_git_clean_until_retention_removes_it(repo):
+    configure("retention.logs = 2")
+    repo.routine("before", command="echo hello")
+    repo.routine("during", command="echo first; git clean -qxdf; echo last")
+    first = repo.trigger("before")
+    assert "out    last\n\n--- result ---" in log_of(repo.trigger("during"))
+    assert "hello" in repo.routines("logs", "before").out
+    copy = Path(repo.history("before")[0]["log"])
+    assert copy.exists() and not Path(first["log"]).exists()
+    repo.trigger("before"), repo.trigger("before")
+    assert not copy.exists()

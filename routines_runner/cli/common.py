@@ -33,7 +33,7 @@ class Invocation:
 
     def refreshed(self) -> Context:
         """The project after the command, which may have been the first to register it."""
-        if self.project.project == find_project(self.folder):
+        if self.project.project.id == find_project(self.folder).id:
             return replace(self.project, now=clock.now())
         return open_project(self.folder, self.store)
 

@@ -42,7 +42,7 @@ def gc(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Remove the git refs of runs that are past retention."""
+    """Remove the git refs of runs that are past retention, and kept worktrees."""
     ctx = project(cli)
     done = cleanup.clean_up(ctx, force=force, dry_run=dry_run)
     if as_json:
@@ -50,9 +50,10 @@ def gc(
         return
     verb, days = "Would remove" if dry_run else "Removed", ctx.settings.retention.days
     say(f"{verb} {counted(len(done.removed), 'ref')} older than {counted(days, 'day')}.")
-    if done.kept:
+    say(*(f"{verb} the worktree {folder}." for folder in done.removed_worktrees))
+    if done.kept or done.kept_worktrees:
         say("Kept the only copy of unreviewed work, which --force removes:")
-        say(*(f"  {ref}" for ref in done.kept))
+        say(*(f"  {ref}" for ref in [*done.kept, *done.kept_worktrees]))
 
 
 def forget(

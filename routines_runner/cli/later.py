@@ -78,7 +78,7 @@ def loop(
     runs = f", after {counted(max_runs, 'run')}" if max_runs else ""
     say(
         f"{switch.routine} runs now, and then {describe(switch.armed.cadence)}.",
-        " ".join(descriptions.powers(overview.routine)),
+        " ".join(descriptions.powers(ctx.project, overview.routine)),
         f"It ends on {clock.stamp(switch.loop.expires_at)}{runs}, "
         f"or with {command('disable', switch.routine)}.",
     )

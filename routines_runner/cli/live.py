@@ -12,7 +12,7 @@ from routines_runner.models.records import Delivery, MessageKind, Review
 from routines_runner.models.runs import Run, Status
 from routines_runner.operations.manual_runs import waiting_for
 from routines_runner.operations.run_logs import LogTail
-from routines_runner.run.log import PROMPT
+from routines_runner.run.log import PROMPT, file_of
 from routines_runner.supervisor.caller import is_over
 
 _OUTPUT_LINE = re.compile(rf"^\d\d:\d\d:\d\d (?!{PROMPT} ).*\n", re.MULTILINE)
@@ -59,5 +59,5 @@ class LiveView:
             say(f"Proposal: {proposal.pull_request or proposal.branch}; see {diff}.")
         elif run.commit:
             say(f"Its changes are saved; see {command('diff', run.id)}.")
-        if run.log:
-            quote(f"Log: {run.log}")
+        if file := file_of(run):
+            quote(f"Log: {file}")

@@ -60,7 +60,7 @@ def show(cli: typer.Context, name: Name, as_json: AsJson = False) -> None:
             ("Cadence", overview.cadence_text),
             ("Next run", moment(overview.next_run, ctx.now) if overview.next_run else ""),
             ("Last run", f"{_last(last, ctx.now)}: {last.summary}" if last else "never"),
-            ("Powers", " ".join(descriptions.powers(routine)) if routine else ""),
+            ("Powers", " ".join(descriptions.powers(ctx.project, routine)) if routine else ""),
             *(("Problem", problem) for problem in overview.problems),
         ]
     )

@@ -102,10 +102,11 @@ def _report(ctx: Context, enabled: switches.Enabled) -> Iterator[tuple[str, str]
         yield "  Missing", sentence
     if not enabled.changed:
         return
+    yield "  Branch", descriptions.what_it_follows(ctx.project, enabled.default_branch)
     yield "  Changes", "; ".join(enabled.newly_allowed)
     if enabled.differs_on_disk:
         yield "  File", f"The file on disk differs. Automatic runs use {enabled.definition.origin}."
-    for number, sentence in enumerate(descriptions.powers(routine)):
+    for number, sentence in enumerate(descriptions.powers(ctx.project, routine)):
         yield "" if number else "  Powers", sentence
     if routine.is_agent or routine.runs_on:
         yield "  Cost", descriptions.who_pays(routine, ctx.settings, enabled.switch.search_path)

@@ -5,6 +5,10 @@ from datetime import datetime
 from routines_runner import retention
 from routines_runner.context import Context
 from routines_runner.daemon import time_zone
+from routines_runner.peers import unite_peers
+from routines_runner.repo.default_branch import ask_the_remote
+from routines_runner.repo.project import absence
+from routines_runner.run import log
 from routines_runner.settings import Settings
 from routines_runner.store.state import Store
 from routines_runner.system import daemon_log, locks, paths
@@ -19,7 +23,14 @@ def tidy(store: Store, settings: Settings, now: datetime) -> None:
     correct_future_due_times(store, now)
     retention.trim_history(store, settings, now)
     for project in store.projects.all():
-        retention.trim_generated(Context.of(store, project, settings, now))
+        unite_peers(store, project)
+    for project in store.projects.all():
+        ctx = Context.of(store, project, settings, now)
+        retention.trim_generated(ctx)
+        if not absence(project) and ctx.library.lacks_default_branch():
+            ask_the_remote(ctx.project)
+    for path in store.runs.log_paths():
+        log.keep_copy(path)  # 0.1.0 kept none
     daemon_log.rotate()
     # What a crash left behind between two steps.
     cutoff = now.timestamp() - _SETTLED_SECONDS

@@ -12,6 +12,7 @@ from routines_runner.daemon.jobs import Jobs
 from routines_runner.daemon.registries import Registries
 from routines_runner.daemon.trigger_poller import TriggerPoller
 from routines_runner.errors import UsageError
+from routines_runner.peers import unite_peers
 from routines_runner.reports import channels, outbox
 from routines_runner.scheduling.claim import ready_runs, start_ready
 from routines_runner.settings import Settings, load_settings
@@ -102,7 +103,10 @@ class Daemon:
             self._launcher.rest()
 
     def _fire_and_start(self, project: str) -> None:
-        if ctx := self._context(project):
+        ctx = self._context(project)
+        if ctx and unite_peers(self.store, ctx.project):
+            ctx = self._context(project)  # None if it has moved to another worktree
+        if ctx:
             fire_due(ctx)
             start_ready(ctx, self._launcher)
 

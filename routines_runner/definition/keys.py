@@ -123,6 +123,7 @@ KEYS = {
         _WORKTREE,
     ),
     "deliver": Key(v.choice(Deliver), w.higher(Deliver), "Where the proposal goes.", _WORKTREE),
+    "commit": Key(v.COMMIT_STYLE, w.DIFFERS, "The author and sign-off of its commits.", _WORKTREE),
     "notify": Key(v.TEXTS, w.ADDS, "Channels to send the answer to."),
     "send": Key(
         v.choice(Send),

@@ -1,14 +1,19 @@
 """A project's routines at one moment, and which copy of each counts."""
 
+from contextlib import suppress
 from functools import cached_property
 
 from routines_runner.definition.generated import Generated
 from routines_runner.definition.loading import Definition, load
+from routines_runner.definition.problems import Place
 from routines_runner.definition.sources import Committed, Folder, Source, folded
 from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.models.project import ROUTINES_FOLDER, Project
 from routines_runner.models.triggers import KINDS, Trigger
 from routines_runner.repo import branches
+from routines_runner.repo.default_branch import UnknownDefaultError, default_branch, is_checked_out
+from routines_runner.repo.environment import with_variables
+from routines_runner.repo.git import GitError
 from routines_runner.settings import Settings
 
 
@@ -16,7 +21,8 @@ class Library:
     """It reads each file once, so make a new one to see later edits."""
 
     def __init__(self, project: Project, settings: Settings) -> None:
-        self.project, self.settings = project, settings
+        self.project = with_variables(project, settings.env, dict(project.env))
+        self.settings = settings
         self.disk = Folder(project.routines, "the file on disk", ROUTINES_FOLDER)
         self.generated = Generated(project)
         self._loaded: dict[tuple[Source, str], Definition | None] = {}
@@ -30,13 +36,22 @@ class Library:
 
     def automatic(self, name: str) -> Definition | None:
         """The copy that automatic runs follow: the default branch's, whatever is checked out."""
+        if self.project.checkout:
+            return self._at_home.automatic(name)
         committed = self._default_branch
         if committed is None:
             return self.on_disk(name)
+        if isinstance(committed, UnknownDefaultError):
+            return self._load(self.generated, name) or self._held(name, str(committed))
         if definition := self._load(committed, name):
             return definition
         removed = self.disk.routine_files(name) and committed.once_had(name)
         return None if removed else self.on_disk(name)
+
+    def lacks_default_branch(self) -> bool:
+        with suppress(GitError):  # `doctor` reports a repository that git cannot read
+            return isinstance(self._default_branch, UnknownDefaultError)
+        return False
 
     def copy_for(self, trigger: Trigger, name: str) -> Definition | None:
         return self.automatic(name) if KINDS[trigger].automatic else self.on_disk(name)
@@ -55,13 +70,24 @@ class Library:
             self._loaded[source, name] = load(source, name, self.settings)
         return self._loaded[source, name]
 
+    def _held(self, name: str, cause: str) -> Definition:
+        file = self.disk.shown(next(iter(self.disk.routine_files(name)), f"{name}.md"))
+        return Definition(name, file, "", None, [Place(file).error(cause)], held=cause)
+
     @cached_property
-    def _default_branch(self) -> Committed | None:
+    def _at_home(self) -> "Library":
+        return Library(self.project.at_home, self.settings)
+
+    @cached_property
+    def _default_branch(self) -> Committed | UnknownDefaultError | None:
         """None while the checkout is on it, since the files on disk then stand for it."""
-        if self.project.git_dir is None or branches.is_plainly_on_default(self.project):
+        if self.project.git_dir is None or is_checked_out(self.project):
             return None
-        branch = branches.default_branch(self.project)
-        if branch is None or branch == branches.current_branch(self.project):
+        try:
+            default = default_branch(self.project)
+        except UnknownDefaultError as error:
+            return error
+        if default is None or default.name == branches.current_branch(self.project):
             return None
-        commit = branches.tip(self.project, branch)
-        return Committed(self.project, branch, commit) if commit else None
+        commit = branches.resolve_base(self.project, default.name)
+        return Committed(self.project, default.name, commit) if commit else None

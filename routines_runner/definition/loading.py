@@ -24,6 +24,7 @@ class Definition(Struct, frozen=True):
     routine: Routine | None
     problems: list[Problem]
     places: dict[str, Place] = {}
+    held: str | None = None  # why it cannot be told which copy of the file counts
 
     def place(self, key: str = "") -> Place:
         return self.places.get(key) or Place(self.file)

@@ -82,15 +82,16 @@ class Committed(Source):
 
     def __init__(self, project: Project, branch: str, commit: str) -> None:
         self._git, self._commit = git_of(project), commit
+        self._folder = project.prefix + ROUTINES_FOLDER
         self.origin = f"the copy committed on {branch} at {commit[:10]}"
 
     def paths(self) -> list[str]:
-        header, _ = self._look_up(ROUTINES_FOLDER, "--batch-check")
+        header, _ = self._look_up(self._folder, "--batch-check")
         tree = header.split()[0] if " tree " in header else None
         return self._git.names("ls-tree", "-r", "--name-only", tree) if tree else []
 
     def read(self, path: str) -> bytes:
-        header, content = self._look_up(f"{ROUTINES_FOLDER}/{path}", "--batch")
+        header, content = self._look_up(f"{self._folder}/{path}", "--batch")
         if header.startswith("symlink "):  # to a file outside the repository, which has one copy
             return _read(self._git.folder / os.fsdecode(content))
         if " blob " not in header:
@@ -102,9 +103,8 @@ class Committed(Source):
 
     @cached_property
     def _past_names(self) -> set[str]:
-        listing = ("--format=", "--name-only", "--no-renames", "--root")
-        files = self._git.names("log", *listing, self._commit, "--", f"{ROUTINES_FOLDER}/")
-        paths = (file.removeprefix(f"{ROUTINES_FOLDER}/") for file in files)
+        files = self._git.touched_files(self._commit, f":(literal){self._folder}/")
+        paths = (file.removeprefix(f"{self._folder}/") for file in files)
         return {folded(name_of(p)) for p in paths if p.lower().endswith(".md") and is_routine(p)}
 
     def _look_up(self, path: str, mode: str) -> tuple[str, bytes]:

@@ -16,7 +16,7 @@ from routines_runner.cadence.durations import parse_duration
 from routines_runner.cadence.parse import parse_active_hours, parse_zone
 from routines_runner.definition.document import Data, Entry
 from routines_runner.errors import did_you_mean
-from routines_runner.models.routine import After, Ending, OnCommit
+from routines_runner.models.routine import After, CommitStyle, Ending, OnCommit
 from routines_runner.system.secrets import VARIABLE_NAME
 from routines_runner.system.text import one_line
 
@@ -272,6 +272,18 @@ def _on_commit(data: Data) -> OnCommit:
     )
 
 
+def _commit_style(data: Data) -> CommitStyle:
+    if not isinstance(data, dict):
+        raise ValueError(
+            "this takes a mapping; write {author: Bot <bot@example.com>, sign_off: true}"
+        )
+    fields = as_fields({"sign_off": "false", **data}, "sign_off", "author")
+    author = as_text(fields.get("author", ""))
+    if author and not re.fullmatch(r"\w[^<>\n]* <[^<>\s]+@[^<>\s]+>", author):
+        raise ValueError(f"'{author}' is not a name and an address; write Bot <bot@example.com>")
+    return CommitStyle(author or None, as_boolean(as_text(fields["sign_off"])))
+
+
 def _object(**properties: Schema) -> Schema:
     return {"type": ["string", "object"], "properties": properties, "additionalProperties": False}
 
@@ -306,4 +318,9 @@ AFTER = Kind(
 ON_COMMIT = Kind(
     lambda entry: _on_commit(entry.data),
     _object(branch=_STRING, paths=_STRINGS, fetch_every=_STRING),
+)
+
+
+COMMIT_STYLE = Kind(
+    lambda entry: _commit_style(entry.data), _object(author=_STRING, sign_off=BOOLEAN.schema)
 )

@@ -78,6 +78,7 @@ def _wider_patterns(key: str, old: list[str], new: list[str]) -> str | None:
 
 
 CHANGED = changed()
+DIFFERS = Rule(lambda key, _old, _new: f"{key} changes")
 ADDS = Rule(lambda key, old, new: _listed(f"{key} adds", {*new} - {*old}), sorted)
 DROPS = Rule(lambda key, old, new: _listed(f"{key} drops", {*old} - {*new}), sorted)
 NEW_COMMAND = Rule(lambda key, _, new: f"a new shell command in {key}" if new else None, bool)

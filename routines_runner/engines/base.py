@@ -43,6 +43,7 @@ class Engine(ABC):
     }
     mention: ClassVar[str] = r"(?<![\w\\])@"  # where it could take text for a file to inline
     sessions_move: ClassVar[bool] = True  # a session can go on in another folder
+    tested_with: ClassVar[str] = ""  # the major and minor version
     how_to_install: ClassVar[str] = ""
     how_to_log_in: ClassVar[str] = ""
 

@@ -64,6 +64,7 @@ class Claude(Engine):
             ".claude, and run commands that only read, such as `git log`."
         ),
     }
+    tested_with = "2.1"
     how_to_install = "npm install -g @anthropic-ai/claude-code"
     how_to_log_in = "run `claude auth login` or `routines secret set ANTHROPIC_API_KEY`"
 

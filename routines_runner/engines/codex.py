@@ -50,6 +50,7 @@ class Codex(Engine):
             "but not in .git, so you cannot commit."
         ),
     }
+    tested_with = "0.177"
     how_to_install = "npm install -g @openai/codex"
     how_to_log_in = "run `codex login` or `routines secret set CODEX_API_KEY`"
 

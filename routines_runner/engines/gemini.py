@@ -57,6 +57,7 @@ class Gemini(Engine):
     guarded_variables = ("GEMINI_CLI_HOME", "GEMINI_CLI_SYSTEM_*")
     mention = r"(?<!\\)@"  # even in the middle of a word
     sessions_move = False
+    tested_with = "0.72"
     how_to_install = "npm install -g @google/gemini-cli"
     how_to_log_in = "run `gemini` and sign in, or `routines secret set GEMINI_API_KEY`"
 

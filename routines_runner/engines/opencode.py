@@ -49,6 +49,7 @@ class Opencode(Engine):
     unwanted_variables = ("OPENCODE_PID",)
     guarded_variables = ("OPENCODE_PERMISSION", "OPENCODE_CONFIG*", "XDG_CONFIG_HOME")
     sessions_move = False  # it would go on working in the folder where it began
+    tested_with = "1.19"
     how_to_install = "npm install -g opencode-ai"
     how_to_log_in = "run `opencode auth login`, or `routines secret set` with the provider's key"
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from routines_runner.fleet.protocol import LIVE_LOG_BYTES, LOG_PIECE_BYTES, Assignment, LogPiece
 from routines_runner.repo import transfer
+from routines_runner.repo.environment import with_variables
 from routines_runner.run.folder import AttemptFolder, JsonFile
 from routines_runner.settings import Settings
 from routines_runner.system import paths
@@ -22,7 +23,9 @@ def folder_of(assignment: Assignment) -> AttemptFolder:
 def for_this_machine(assignment: Assignment, url: str, settings: Settings) -> Assignment:
     """With this machine's clone, log and settings in place of the coordinator's."""
     run = replace(assignment.plan.run, log=str(folder_of(assignment).path / _LOG))
-    plan = replace(assignment.plan, run=run, project=transfer.cached_clone(url), settings=settings)
+    clone = transfer.cached_clone(url, assignment.plan.project.prefix)
+    project = with_variables(clone, settings.env, assignment.plan.routine.env)
+    plan = replace(assignment.plan, run=run, project=project, settings=settings)
     return replace(assignment, plan=plan, url=url)
 
 

@@ -93,8 +93,6 @@ def _send_back(plan: RunPlan, result: RunResult) -> RunResult:
         return result
     try:
         refs = transfer.local_refs(plan.project, run.id)
-        if work.handed_over != work.start.base_commit:  # a rebase made it here
-            refs[run_ref(run.id, f"{run.attempts}-base")] = work.handed_over
         transfer.offer(plan.project, "origin", refs)
         transfer.drop_local_refs(plan.project, run.id)
     except RoutinesError as error:

@@ -35,7 +35,9 @@ class Assignment(Struct, frozen=True):
     @classmethod
     def of(cls, plan: RunPlan, url: str, start_by: datetime, timeout: float) -> "Assignment":
         """The settings stay behind, since they hold tokens. The worker has its own."""
-        return cls(replace(plan, settings=Settings(), search_path=None), url, start_by, timeout)
+        project = replace(plan.project, env=(), search_path="")
+        plan = replace(plan, project=project, settings=Settings(), search_path=None)
+        return cls(plan, url, start_by, timeout)
 
 
 class LogPiece(Struct, frozen=True):

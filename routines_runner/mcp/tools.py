@@ -26,7 +26,7 @@ from routines_runner.operations.json_views import (
 )
 from routines_runner.operations.later import remind
 from routines_runner.operations.projects import open_project
-from routines_runner.run.log import read_end
+from routines_runner.run.log import file_of, read_end
 from routines_runner.system import daemon_ipc
 from routines_runner.system.text import head
 from routines_runner.triggers.later import parse_when
@@ -75,7 +75,7 @@ def read_log(
 ) -> Json:
     """Read the end of a run's log, or of a routine's latest."""
     run = run_logs.run_with_log(ctx, name_or_run)
-    is_cut = Path(run.log or "").stat().st_size > last_bytes
+    is_cut = Path(file_of(run) or "").stat().st_size > last_bytes
     return {"run": run_json(ctx.store, run), "text": read_end(run, last_bytes), "cut": is_cut}
 
 
@@ -223,5 +223,5 @@ def _outlook(ctx: Context, name: str) -> Json:
     return {
         "cadence": describe(cadence),
         "next_times": [at.isoformat(timespec="seconds") for at in times],
-        "powers": list(powers(routine)),
+        "powers": list(powers(ctx.project, routine)),
     }

@@ -2,6 +2,7 @@ import hashlib
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 ROUTINES_FOLDER = ".claude/routines"
 LOGS_FOLDER = "documents/routine_logs"
@@ -9,11 +10,16 @@ REPORTS_FOLDER = "documents/routine_reports"
 
 
 class Project(Struct, frozen=True):
-    """A checkout. The token, kept in its git directory, tells it from another clone at its path."""
+    """A folder with routines. The token, kept in the git directory, tells it from another clone."""
 
     path: str
     token: str = ""
     git_dir: str | None = None
+    prefix: str = ""  # its place in the repository, such as `app/`
+    search_path: str = ""  # the PATH of the latest `enable`, for the runner's own git
+    # These are not stored with it.
+    checkout: str | None = None  # its folder in another worktree, where a person is working
+    env: tuple[tuple[str, str], ...] = ()  # settings for git and SSH
 
     @property
     def id(self) -> str:
@@ -21,7 +27,17 @@ class Project(Struct, frozen=True):
 
     @property
     def root(self) -> Path:
-        return Path(self.path)
+        return Path(self.checkout or self.path)
+
+    @property
+    def top(self) -> Path:
+        """The top of the checkout that `root` is in."""
+        return (self.root, *self.root.parents)[self.prefix.count("/")]
+
+    @property
+    def at_home(self) -> "Project":
+        """The project in the checkout that its automatic runs and its logs use."""
+        return replace(self, checkout=None) if self.checkout else self
 
     @property
     def routines(self) -> Path:
@@ -29,7 +45,7 @@ class Project(Struct, frozen=True):
 
     @property
     def logs(self) -> Path:
-        return self.root / LOGS_FOLDER
+        return Path(self.path, LOGS_FOLDER)
 
     def seed_for(self, routine: str) -> str:
         """What a routine's jitter is derived from."""

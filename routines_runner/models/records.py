@@ -70,6 +70,14 @@ class Proposal(Struct, frozen=True, kw_only=True):
     edited: bool = False  # it holds a person's commits
     pushed: str | None = None
     pull_request: str | None = None
+    bases: tuple[str, ...] = ()  # commits that the base has dropped, then the one that it is on
+    renamed_to: str | None = None  # its name on a remote that would not let go of the first
+    shown: str | None = None  # the fingerprint of what `diff` last showed
+    fingerprint: str | None = None  # of a rejected one, once a run has been compared with it
+
+    @property
+    def remote_branch(self) -> str:
+        return self.renamed_to or self.branch
 
 
 class Refusal(Struct, frozen=True):

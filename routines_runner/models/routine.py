@@ -59,6 +59,11 @@ class OnCommit(Struct, frozen=True):
     fetch_every: float = 300
 
 
+class CommitStyle(Struct, frozen=True):
+    author: str | None = None  # as `Name <address>`
+    sign_off: bool = False
+
+
 class Triggers(Struct, frozen=True, omit_defaults=True):
     """Everything that says when a routine fires. `enable` copies it into the switch."""
 
@@ -126,6 +131,7 @@ class Routine(Struct, frozen=True, kw_only=True):
     paths: tuple[str, ...] = ()
     when_pending: WhenPending = WhenPending.CONTINUE
     deliver: Deliver = Deliver.BRANCH
+    commit: CommitStyle = CommitStyle()
     memory: bool = False
     gate: str | None = None
     gate_timeout: float = 30

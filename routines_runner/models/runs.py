@@ -25,6 +25,7 @@ class Status(StrEnum):
 
 class Reason(StrEnum):
     QUIET = "quiet"
+    UNDELIVERED = "undelivered"
 
     ERROR = "error"
     REPORTED = "reported"
@@ -96,6 +97,8 @@ class Request(Struct, frozen=True, omit_defaults=True):
     payload: str | None = None  # untrusted text from whatever fired it
     start_commit: str | None = None
     start_ref: str | None = None  # a ref on the remote to fetch that commit from
+    start_base: tuple[str, str] | None = None  # the base that it was made on, and its commit
+    checkout: str | None = None  # the linked worktree in which a person asked for it
     depth: int = 0  # how many runs led to this one
     screened: bool = False  # it has passed its gate and has its item
     force: bool = False

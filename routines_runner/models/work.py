@@ -6,8 +6,14 @@ from msgspec import Struct
 class Start(Struct, frozen=True):
     base: str  # a name, such as `main` or `origin/main`
     base_commit: str
-    proposal_tip: str | None = None  # unreviewed work to continue from
+    proposal_tip: str | None = None  # the branch of the pending proposal, as the run found it
     remarks: tuple[str, ...] = ()
+    carried: str | None = None  # that proposal on top of `base_commit`; None if they conflict
+    made_on: str | None = None  # the last commit of the base in it, if an event chose it
+
+    @property
+    def on_base(self) -> str:
+        return self.made_on or self.base_commit
 
 
 class Work(Struct, frozen=True):
@@ -17,3 +23,10 @@ class Work(Struct, frozen=True):
     copied: tuple[str, ...] = ()
     commit: str | None = None  # None while the run has changed nothing
     kept_folder: str | None = None
+    masked: dict[str, tuple[str, str]] = {}  # unreviewed settings files, with their modes and ids
+    after_setup: str | None = None  # the tree as `setup` left it
+    was_rejected: bool = False  # a person has turned down the same change
+
+    @property
+    def for_followers(self) -> str:
+        return self.handed_over if self.was_rejected else self.commit or self.handed_over

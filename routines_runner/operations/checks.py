@@ -7,15 +7,16 @@ from routines_runner.definition.chains import chain_fault
 from routines_runner.definition.library import Library
 from routines_runner.definition.problems import Problem
 from routines_runner.models.routine import After, Routine
+from routines_runner.operations.readiness import Readiness
 from routines_runner.reports.overview import describe_drift, describe_excess, describe_gate_folder
 
 
 def check(ctx: Context, names: Sequence[str] = ()) -> list[Problem]:
-    """Of the named routines, or of all."""
+    """Return the problems of the named routines, or of all."""
     library = ctx.library
-    chains, problems = _chains(library), []
+    chains, readiness, problems = _chains(library), Readiness(ctx), []
     for definition in map(library.require, names or sorted(library.disk.names())):
-        problems += definition.problems
+        problems += [*definition.problems, *readiness.problems(definition)]
         if (routine := definition.routine) is None:
             continue
         if fault := chain_fault(routine.name, chains):

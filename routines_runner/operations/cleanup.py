@@ -1,4 +1,4 @@
-"""`gc`: remove the refs of old runs."""
+"""`gc`: remove the refs of old runs, and the worktrees that were kept."""
 
 from datetime import UTC, datetime
 
@@ -11,13 +11,17 @@ from routines_runner.operations.authority import require_a_person
 from routines_runner.proposals import reviews
 from routines_runner.repo.git import git_of
 from routines_runner.repo.names import RUN_REFS
+from routines_runner.repo.worktree import Worktree
+from routines_runner.system import locks, paths
 
 _EVERY_NAME = ("--branches", "--tags", "--remotes")
 
 
-class Cleanup(Struct, frozen=True):
+class Cleanup(Struct, frozen=True, omit_defaults=True):
     removed: list[str]
     kept: list[str]  # past retention, but the only copy of work that nobody has reviewed
+    removed_worktrees: list[str] = []
+    kept_worktrees: list[str] = []
 
 
 def clean_up(ctx: Context, *, force: bool = False, dry_run: bool = False) -> Cleanup:
@@ -34,7 +38,31 @@ def clean_up(ctx: Context, *, force: bool = False, dry_run: bool = False) -> Cle
         if not dry_run:
             deletions = "".join(f"delete {ref} {old[ref]}\n" for ref in cleanup.removed)
             git("update-ref", "--no-deref", "--stdin", stdin=deletions)
+    for worktree in kept_worktrees(ctx):
+        # An empty one is left by a removal that failed.
+        goes = force or not (worktree.exists() and any(worktree.folder.iterdir()))
+        (cleanup.removed_worktrees if goes else cleanup.kept_worktrees).append(str(worktree.folder))
+        if goes and not dry_run:
+            worktree.remove()
     return cleanup
+
+
+def kept_worktrees(ctx: Context) -> list[Worktree]:
+    """Return the project's worktrees that have outlived their run, with work that is not saved."""
+    if ctx.project.git_dir is None:
+        return []
+    kept = []
+    for folder in sorted(paths.state_folder("worktrees").iterdir()):
+        worktree, run = (
+            Worktree(ctx.project, folder.name),
+            ctx.store.runs.get(folder.name.partition("-")[0]),
+        )
+        is_ours = run.project == ctx.project.id and run.ended if run else worktree.admin.exists()
+        if is_ours and not locks.is_locked(
+            paths.state_dir() / "opened" / folder.name.partition("-")[0]
+        ):
+            kept.append(worktree)
+    return kept
 
 
 def _old_refs(ctx: Context) -> dict[str, str]:
@@ -44,7 +72,7 @@ def _old_refs(ctx: Context) -> dict[str, str]:
         ref, commit, made = line.split(" ")
         run = ctx.store.runs.get(ref.split("/")[2])
         ended = run.finished_at if run else datetime.fromtimestamp(int(made or 0), UTC)
-        if ended and ended < horizon:
+        if ended and ended < horizon and not (run and run.project != ctx.project.id):
             old[ref] = commit
     return old
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from routines_runner.cadence.words import describe
 from routines_runner.engines import ENGINES
+from routines_runner.models.project import Project
 from routines_runner.models.routine import Approval, Deliver, Permissions, Routine, Triggers
 from routines_runner.operations.doctor import find_engine, own_logins
 from routines_runner.repo.names import proposal_branch
@@ -27,7 +28,16 @@ def when(triggers: Triggers) -> str:
     return "; ".join([*([] if silent else [describe(triggers.cadence)]), *triggers.events])
 
 
-def powers(routine: Routine) -> Iterator[str]:
+def what_it_follows(project: Project, default_branch: str | None) -> str:
+    where = f", in {project.path}" if project.checkout else ""
+    return (
+        f"Automatic runs follow the default branch, {default_branch}{where}."
+        if default_branch
+        else ""
+    )
+
+
+def powers(project: Project, routine: Routine) -> Iterator[str]:
     what = _LEVELS[routine.permissions]
     if routine.command:
         what = f"It runs `{one_line(routine.command, 60)}`"
@@ -36,7 +46,7 @@ def powers(routine: Routine) -> Iterator[str]:
     elif routine.permissions is Permissions.READ_ONLY:
         yield f"{what}, in a fresh worktree."
     else:
-        branch = proposal_branch(routine.name)
+        branch = proposal_branch(project, routine.name)
         yield f"{what}, in a fresh worktree. Changes wait on {branch}{_DELIVERY[routine.deliver]}."
     if routine.allowed_tools:
         yield f"It may also use {', '.join(routine.allowed_tools)}."

@@ -15,7 +15,9 @@ from routines_runner.models.records import Delivery
 from routines_runner.models.routine import Routine
 from routines_runner.models.switch import OffReason
 from routines_runner.operations import notices, timer_environment
+from routines_runner.operations.cleanup import kept_worktrees
 from routines_runner.operations.projects import known_projects, open_project
+from routines_runner.repo.git import git_trouble
 from routines_runner.repo.project import absence
 from routines_runner.reports.channels import alert_channels
 from routines_runner.reports.overview import (
@@ -137,6 +139,7 @@ def _project(ctx: Context, routines: list[Overview]) -> Iterator[Finding]:
         yield Finding(Health.PROBLEM, "project", message)
     if warning := timer_environment.folder_warning(project):
         yield Finding(Health.NOTE, "project", warning)
+    yield from _repository(ctx)
     holds = set(map(describe_hold, ctx.store.holds.all()))  # these are reported once, above
     for routine in routines:
         for problem in (p for p in routine.problems if p not in holds):
@@ -148,6 +151,16 @@ def _project(ctx: Context, routines: list[Overview]) -> Iterator[Finding]:
         if routine.reason == OffReason.TOO_MANY_FAILURES:
             message = f"it switched itself off after failing; see {command('why', routine.name)}"
             yield Finding(Health.PROBLEM, routine.name, message)
+
+
+def _repository(ctx: Context) -> Iterator[Finding]:
+    stored = ctx.store.projects.get(ctx.project.id)  # with the PATH that automatic runs get
+    if ctx.project.git_dir and (trouble := git_trouble(stored or ctx.project)):
+        yield Finding(Health.PROBLEM, "git", trouble)
+    fix = command("-C", ctx.project.path, "gc", "--force")
+    for worktree in kept_worktrees(ctx):
+        message = f"{worktree.folder} is kept, as it has unsaved work; take that, then run {fix}"
+        yield Finding(Health.NOTE, "worktree", message)
 
 
 def _engines(settings: Settings, routines: list[Overview]) -> Iterator[Finding]:

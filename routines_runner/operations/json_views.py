@@ -11,6 +11,7 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 from routines_runner.operations.inbox import Entry
 from routines_runner.reports.overview import Overview
+from routines_runner.run import log
 from routines_runner.store.state import Store
 from routines_runner.system import clock
 
@@ -30,6 +31,7 @@ def _with_local_times(fields: Json) -> Json:
 def run_json(store: Store, run: Run) -> Json:
     deliveries = [_delivery_json(message) for message in store.messages.of_run(run.id)]
     fields = {name: getattr(run, name) for name in _RUN_FIELDS}
+    fields["log"] = run.log and str(log.file_of(run) or run.log)
     return _with_local_times(fields) | {"item": run.item_id or None, "deliveries": deliveries}
 
 
@@ -93,4 +95,5 @@ def settings_in_use(routine: Routine) -> Json:
             return bool(routine.gate or routine.for_each)
         return needs is None or bool(settings.get(needs.name.lower()))
 
+    settings["commit"] = {name: value for name, value in settings["commit"].items() if value}
     return {key: v for key, v in settings.items() if v and v != "none" and matters(key)}

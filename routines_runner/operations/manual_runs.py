@@ -97,7 +97,7 @@ def dry_run_of(ctx: Context, routine: Routine, request: Request) -> DryRun:
     plan, root = plan_for(ctx, replace(run, attempts=1), routine), ctx.project.root
     if routine.worktree:
         plan = replace(plan, start=Start(base_of(ctx.project, routine), "HEAD"))
-        root = workspace.worktree_of(plan).folder
+        root = workspace.worktree_of(plan).root
     plan, engine = replace(plan, memory=recall(ctx, plan)), ENGINES[routine.engine]
     executable = engine.find(ctx.settings, None) or engine.name
     argv = [executable, *engine.invocation(plan, root).arguments]

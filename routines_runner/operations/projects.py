@@ -10,8 +10,10 @@ from routines_runner.definition.sources import folded
 from routines_runner.errors import UsageError
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Run, Status
+from routines_runner.peers import unite_peers
 from routines_runner.repo.project import absence, find_project, identified
 from routines_runner.reports.registry import refresh_registry
+from routines_runner.run import log
 from routines_runner.settings import Settings, load_settings
 from routines_runner.store.state import Store
 from routines_runner.system import clock, paths
@@ -24,7 +26,10 @@ def open_library(folder: Path) -> Library:
 
 
 def open_project(folder: Path, store: Store | None = None) -> Context:
-    return Context(store or Store(), open_library(folder), clock.now())
+    store, library = store or Store(), open_library(folder)
+    if unite_peers(store, library.project):
+        library = open_library(folder)
+    return Context(store, library, clock.now())
 
 
 def known_projects(store: Store, settings: Settings) -> list[Context]:
@@ -36,6 +41,7 @@ def registered(ctx: Context) -> Context:
     """The project as the store knows it. Call this before storing anything about it."""
     project = identified(ctx.project)
     ctx.store.projects.add(project)
+    unite_peers(ctx.store, project)
     return ctx if project == ctx.project else Context.of(ctx.store, project, ctx.settings, ctx.now)
 
 
@@ -86,6 +92,7 @@ def forget(store: Store, folder: Path | None) -> list[Project]:
                 raise UsageError(f"a run of {project.path} is still running; cancel it first")
             for run in store.runs.logged_in(project.id):
                 paths.stream_file(run.id).unlink(missing_ok=True)
+                log.remove_copy(run.log or "")
             store.runs.remove_long_text_in(project.id)
             store.marks.remove_project(project.id)
             store.projects.remove(project)

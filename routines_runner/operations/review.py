@@ -1,14 +1,18 @@
 """Show, accept or reject a proposal."""
 
+from functools import partial
+
 from msgspec import Struct
 
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.records import Proposal, Review
-from routines_runner.operations.authority import require_a_person
+from routines_runner.operations.authority import inside_a_run, require_a_person
 from routines_runner.operations.projects import context_of, routine_name
 from routines_runner.proposals import remote_copy, reviews
-from routines_runner.repo import branches, merging
+from routines_runner.proposals.base import describe_dropped, fork_of
+from routines_runner.repo import branches, diffs, merging
+from routines_runner.repo.commits import git_as_user, sign
 from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.messages import commit_message
 from routines_runner.system.text import clean
@@ -35,24 +39,25 @@ def find_proposal(ctx: Context, name: str, item: str | None) -> Proposal:
 
 
 def proposal_diff(ctx: Context, proposal: Proposal, *options: str) -> str:
-    base = branches.resolve_base(ctx.project, proposal.base)
-    if base is None:
-        raise GitError(f"{proposal.base}, the base of {proposal.branch}, is gone; restore it")
-    tip = branches.HEADS + proposal.branch
-    return merging.diff(git_of(ctx.project), base, tip, *options)
+    return diffs.patch(git_of(ctx.project), *_ends(ctx, proposal), *options)
 
 
 def diff(ctx: Context, name_or_run: str, item: str | None = None, *options: str) -> str:
-    """A routine's pending proposal against its base, or what one run changed."""
+    """Return a routine's pending proposal against its base, or what one run changed."""
     run = ctx.store.runs.get(name_or_run)
     if run is None:
-        return proposal_diff(ctx, find_proposal(ctx, name_or_run, item), *options)
+        proposal = find_proposal(ctx, name_or_run, item)
+        git, ends = git_of(ctx.project), _ends(ctx, proposal)
+        if not inside_a_run(ctx.store):
+            with reviews.proposals_lock(ctx.project):
+                ctx.store.proposals.update(proposal, shown=diffs.fingerprint(git, *ends))
+        return diffs.patch(git, *ends, *options)
     if not (run.commit and run.base_commit):
         raise UsageError(f"run {run.id} saved no changes")
     git = git_of(context_of(ctx, run).project)
     if git.resolve(run.commit) is None:
         raise UsageError(f"the commit of run {run.id} is no longer in the repository")
-    return merging.diff(git, run.base_commit, run.commit, *options)
+    return diffs.patch(git, run.base_commit, run.commit, *options)
 
 
 def accept(
@@ -63,27 +68,39 @@ def accept(
     squash: bool = False,
     seen: str | None = None,
 ) -> Reviewed:
-    """`seen` is the tip that the person looked at, if that is known."""
+    """`seen` is the tip that the person looked at. Without it, the last `diff` counts."""
     require_a_person(ctx.store, "accept a proposal")
-    proposal, project = find_proposal(ctx, name, item), ctx.project
+    proposal, project, remarks = find_proposal(ctx, name, item), ctx.project, []
     base = reviews.local_base(project, proposal.base)
     with reviews.proposals_lock(project):
         proposal, tip = _current(ctx, proposal, seen)
         old = branches.tip(project, base)
         if old is None:
-            raise UsageError(f"{base} is no local branch; merge {proposal.branch} by hand")
+            raise UsageError(
+                f"{base} is no local branch; create it, or merge {proposal.branch} by hand"
+            )
+        held = diffs.fingerprint(git_of(project), *_ends(ctx, proposal))
+        if not seen and proposal.shown not in (None, held):
+            raise RoutinesError(
+                f"{proposal.branch} has changed since you looked; {_look_again(proposal)}"
+            )
         try:
             new = _merged(ctx, proposal, old, tip, squash=squash)
+            try:
+                new = sign(project, new, [old, tip])
+            except GitError as error:
+                remarks.append(f"Warning: {error}.")
             merging.advance(project, base, old=old, new=new)
         except GitError as error:
             refusal = f"{proposal.branch} was not merged into {base}, and nothing changed"
             raise RoutinesError(f"{refusal}: {error}") from None
         reviews.close(ctx, proposal, Review.ACCEPTED, tip)
-    remarks = []
     if base != proposal.base:
         remarks.append(f"Runs start from {proposal.base}, so push {base} for them to see this.")
-    if squash and proposal.pull_request:
-        remarks.append(f"The forge cannot see a squash made here; close {proposal.pull_request}.")
+    if proposal.pull_request and not git_of(project).is_ancestor(tip, new):
+        remarks.append(
+            f"The forge cannot see that these are its commits; close {proposal.pull_request}."
+        )
     return Reviewed(proposal, new, remarks)
 
 
@@ -108,13 +125,42 @@ def reject(
 def _current(ctx: Context, proposal: Proposal, seen: str | None) -> tuple[Proposal, str]:
     fresh, tip = ctx.store.proposals.get(proposal.id), branches.tip(ctx.project, proposal.branch)
     if not (fresh and tip and fresh.state is Review.PENDING and seen in (None, tip)):
-        again = command("diff", proposal.routine)
-        raise RoutinesError(f"{proposal.branch} has just changed; look again with {again}")
+        raise RoutinesError(f"{proposal.branch} has just changed; {_look_again(proposal)}")
     return fresh, tip
 
 
+def _look_again(proposal: Proposal) -> str:
+    item = ("--item", proposal.item) if proposal.item else ()
+    return f"look again with {command('diff', proposal.routine, *item)}"
+
+
+def _ends(ctx: Context, proposal: Proposal) -> tuple[str, str]:
+    """Return the base's tip and the branch's. Raises while it holds a commit that was dropped."""
+    base, tip = (
+        branches.resolve_base(ctx.project, proposal.base),
+        branches.tip(ctx.project, proposal.branch),
+    )
+    if base is None or tip is None:
+        raise GitError(f"{proposal.branch} or its base, {proposal.base}, is gone; restore it")
+    if (fork := fork_of(ctx, proposal, tip)).dropped:
+        raise GitError(describe_dropped(proposal, fork))
+    return base, tip
+
+
 def _merged(ctx: Context, proposal: Proposal, into: str, tip: str, *, squash: bool) -> str:
-    subject = None if squash else f"Merge branch '{proposal.branch}'"
-    message = commit_message(proposal.summary, proposal.routine, proposal.run, subject)
-    base = (branches.resolve_base(ctx.project, proposal.base) or into) if squash else None
-    return merging.merge_commit(ctx.project, into, tip, message, squash_from=base)
+    """Return a commit that follows `into`, with the proposal's changes and no others."""
+    git, fork = git_as_user(ctx.project, author_too=True), fork_of(ctx, proposal, tip)
+    message = partial(commit_message, proposal.summary, proposal.routine, proposal.run)
+    # The local branch may be behind the remote's, or have dropped one of its commits.
+    if not all(git.is_ancestor(point, into) for point in fork.points):
+        try:
+            tip = fork.carry(message(), onto=into)
+        except merging.ConflictError as error:
+            raise GitError(
+                f"{error}; it builds on commits of {proposal.base}, so pull first"
+            ) from None
+    if squash:
+        return git.commit(merging.merged_tree(git, into, tip), [into], message())
+    if git.is_ancestor(into, tip):
+        return tip
+    return merging.merge(git, into, tip, message(f"Merge branch '{proposal.branch}'"))

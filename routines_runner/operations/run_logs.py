@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.runs import Run
 from routines_runner.operations.projects import routine_name
+from routines_runner.run import log
 from routines_runner.supervisor import recovery
 from routines_runner.supervisor.caller import is_over
 
@@ -20,9 +20,9 @@ class LogTail:
 
     def read(self, run: Run) -> Iterator[str]:
         """The whole lines that are new since the last call, in blocks."""
-        if not (run.log and Path(run.log).exists()):
+        if not (path := log.file_of(run)):
             return
-        with Path(run.log).open("rb") as file:
+        with path.open("rb") as file:
             file.seek(self.offset)
             while block := file.read(_CHUNK) + file.readline():
                 if not (block := block[: block.rfind(b"\n") + 1]):
@@ -43,7 +43,7 @@ def run_with_log(ctx: Context, name_or_run: str, *, or_coming: bool = False) -> 
         run = next(iter(coming or runs.logged(ctx.project.id, name, limit=1)), None)
         if run is None:
             raise UsageError(f"{name} has no log yet; {command('trigger', name)} runs it now")
-    if (run.ended or not or_coming) and not (run.log and Path(run.log).exists()):
+    if (run.ended or not or_coming) and not log.file_of(run):
         raise RoutinesError(f"run {run.id} has no log. It is {run.verdict}. {run.summary}".strip())
     return run
 

@@ -36,7 +36,7 @@ class Reopened(Struct, frozen=True):
 def reopen(ctx: Context, name_or_run: str) -> Reopened:
     require_a_person(ctx.store, "open a session")
     run = ctx.store.runs.get(name_or_run) or run_with_log(ctx, name_or_run)
-    ctx = context_of(ctx, run)
+    ctx = context_of(ctx, run).in_checkout(run.request.checkout)
     if not run.ended:
         raise UsageError(f"run {run.id} is still {run.status}; wait for it, or cancel it")
     if not run.session_id:
@@ -64,11 +64,11 @@ def _in_worktree(ctx: Context, run: Run, routine: Routine | None, commit: str) -
     patterns = routine.copy if routine else ()
     if not worktree.exists():
         _create(worktree, commit, patterns)
-    copied = globs.find_files(ctx.project.root, patterns) if patterns else []
-    untracked = set(copied) - set(git_of(ctx.project).names("ls-tree", "-r", "--name-only", commit))
+    copied = {ctx.project.prefix + name for name in globs.find_contents(ctx.project.root, patterns)}
+    untracked = copied - set(git_of(ctx.project).names("ls-tree", "-r", "--name-only", commit))
     work = Work(Start(commit, commit), commit, copied=tuple(untracked))
     try:
-        exit_code = _run_interactively(ctx, run, routine, worktree.folder)
+        exit_code = _run_interactively(ctx, run, routine, worktree.root)
     finally:
         saved_at, kept_folder = _save_and_remove(run, worktree, work)
     return Reopened(exit_code, saved_at, kept_folder)
@@ -78,7 +78,6 @@ def _create(worktree: Worktree, commit: str, copy: tuple[str, ...]) -> None:
     worktree.remove()  # git's record of it may have outlived the folder
     try:
         worktree.create(commit)
-        worktree.init_submodules()
         worktree.copy_ignored(copy)
     except BaseException:
         worktree.remove()
@@ -93,10 +92,10 @@ def _save_and_remove(run: Run, worktree: Worktree, work: Work) -> tuple[str | No
     except RoutinesError as error:
         kept = f"the worktree is kept at {worktree.folder}"
         raise RoutinesError(f"the changes could not be saved ({error}); {kept}") from None
-    if snapshot.changed_submodules(worktree, work, saved):
-        return saved and ref, worktree.folder
+    if saved.changed_submodules:
+        return saved.commit and ref, worktree.folder
     worktree.remove()
-    return saved and ref, None
+    return saved.commit and ref, None
 
 
 def _run_interactively(ctx: Context, run: Run, routine: Routine | None, root: Path) -> int:

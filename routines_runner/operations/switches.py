@@ -22,6 +22,8 @@ from routines_runner.models.switch import Loop, OffReason, Switch
 from routines_runner.operations import checks
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered, routine_name, show_in_registry
+from routines_runner.operations.readiness import Readiness
+from routines_runner.repo.default_branch import ask_the_remote, default_branch
 from routines_runner.scheduling import breaker
 from routines_runner.scheduling.end import switch_off
 from routines_runner.store.tables import Mark
@@ -34,6 +36,7 @@ WARMUP_SECONDS = 60.0
 
 class Enabled(Struct, frozen=True, kw_only=True):
     definition: Definition
+    default_branch: str | None
     switch: Switch
     changed: bool
     newly_allowed: list[str]
@@ -58,12 +61,15 @@ def enable(
 ) -> Enabled:
     require_a_person(ctx.store, "enable a routine")
     ctx.store.database.check_integrity()
+    if ctx.project.git_dir:
+        ask_the_remote(ctx.project)
     definition = _definition_to_arm(ctx, name)
     routine = definition.valid()
     if fault := checks.chain_fault_when_armed(ctx, routine):
         raise UsageError(f"{definition.file}: {fault}")
     triggers = _triggers_to_arm(ctx, routine, frequency)
     ctx = registered(ctx)
+    default = default_branch(ctx.project) if ctx.project.git_dir else None  # which records it
     earlier = ctx.switch(routine.name)
     control.start()
     ctx = ctx.at(clock.now())  # the daemon's start took a moment, which is no part of a cadence
@@ -73,6 +79,7 @@ def enable(
     on_disk = ctx.library.on_disk(name)
     enabled = Enabled(
         definition=definition,
+        default_branch=default.name if default else None,
         switch=switch,
         changed=changed,
         newly_allowed=list(_differences(earlier, switch, routine)) if earlier else [],
@@ -87,7 +94,7 @@ def arm(
     ctx: Context, routine: Routine, triggers: Triggers, *, pin: bool, loop: Loop | None = None
 ) -> tuple[Switch, bool]:
     """Write the switch. Also says whether that changed when it fires or what it may do."""
-    start = ctx.now.replace(microsecond=0)
+    ctx, start = ctx.in_checkout(None), ctx.now.replace(microsecond=0)
     cadence = triggers.cadence.started(start, ctx.project.seed_for(routine.name))
     switch = Switch(
         project=ctx.project.id,
@@ -112,6 +119,7 @@ def arm(
         if earlier and earlier.runaway:
             breaker.release(ctx, switch)
         ctx.store.switches.put(switch)
+        ctx.store.projects.save_path(ctx.project, switch.search_path)
         ctx.store.marks.set(Mark.REFUSED, None, switch)
         for poller, baseline in baselines.items():
             if not earlier or getattr(earlier.armed, poller.key) != getattr(triggers, poller.key):
@@ -136,8 +144,15 @@ def _definition_to_arm(ctx: Context, name: str) -> Definition:
     if definition := ctx.library.automatic(name):
         if ctx.library.generated.routine_files(name) and not ctx.library.disk.routine_files(name):
             raise UsageError(f"'{name}' was made by `routines loop` or `remind`; start a new one")
-        return definition
+        problems = [*definition.problems, *Readiness(ctx.in_checkout(None)).problems(definition)]
+        definition = replace(definition, problems=problems)
+        return replace(definition, routine=None) if definition.errors else definition
     file = ctx.library.require(name).file
+    if ctx.project.checkout:
+        raise UsageError(
+            f"{file} is only in this worktree; automatic runs follow the default branch, "
+            "so merge it there first"
+        )
     raise UsageError(f"{file} was removed from the default branch, which automatic runs follow")
 
 

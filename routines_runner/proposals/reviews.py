@@ -12,10 +12,11 @@ from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal, Review
+from routines_runner.proposals.base import DroppedCommitError, keep_tip, remove_dropped
 from routines_runner.repo import branches, merging, remotes
+from routines_runner.repo.environment import git_variables
 from routines_runner.repo.forge import Forge, PullState
 from routines_runner.repo.git import GitError, git_of, repository_lock
-from routines_runner.repo.names import run_ref
 
 _ON_THE_FORGE = {PullState.MERGED: Review.ACCEPTED, PullState.CLOSED: Review.REJECTED}
 
@@ -24,11 +25,11 @@ def proposals_lock(project: Project) -> AbstractContextManager[None]:
     return repository_lock(project, "proposals")
 
 
-def forge_for(ctx: Context, routine: str) -> Forge:
+def forge_for(ctx: Context) -> Forge:
     """A daemon's own PATH may lack `gh`, so the one that was saved by `enable` is searched too."""
-    env, switch = os.environ | ctx.settings.env, ctx.switch(routine)
-    folders = (env.get("PATH"), switch.search_path if switch else None)
-    return Forge(ctx.project, env | {"PATH": os.pathsep.join(filter(None, folders))})
+    stored = ctx.store.projects.get(ctx.project.id) or ctx.project
+    env = git_variables(replace(ctx.project, search_path=stored.search_path))
+    return Forge(ctx.project, os.environ | ctx.settings.env | env)
 
 
 def local_base(project: Project, base: str) -> str:
@@ -50,6 +51,13 @@ def is_left_over(ctx: Context, tip: str, base: str, latest: Proposal | None) -> 
 def reconcile(ctx: Context, proposal: Proposal) -> Proposal | None:
     """Close the proposal if it was reviewed by other means. Return it if it is still pending."""
     project, verdict = ctx.project, _verdict_on_remote(ctx, proposal)
+    if not branches.resolve_base(project, proposal.base) and (
+        renamed := branches.new_name(project, proposal.base)
+    ):
+        proposal = ctx.store.proposals.update(proposal, base=renamed)
+    if not verdict:
+        with suppress(DroppedCommitError):  # whatever would show, merge or push the branch says why
+            proposal = remove_dropped(ctx, proposal)
     tip = branches.tip(project, proposal.branch)
     if is_merged(project, tip or proposal.commits[-1], proposal.base):
         close(ctx, proposal, Review.ACCEPTED, tip)
@@ -94,10 +102,6 @@ def drop_branch(project: Project, proposal: Proposal, tip: str) -> None:
     branches.move(project, proposal.branch, old=tip, new=None)
 
 
-def keep_tip(project: Project, run_id: str, label: str, tip: str) -> None:
-    git_of(project)("update-ref", run_ref(run_id, label), tip)
-
-
 def _record(ctx: Context, proposal: Proposal, review: Review, reason: str | None = None) -> None:
     with ctx.store.transaction():
         ctx.store.proposals.put(replace(proposal, state=review, reason=reason, updated_at=ctx.now))
@@ -111,17 +115,15 @@ def _verdict_on_remote(ctx: Context, proposal: Proposal) -> Review | None:
     verdict = None
     with suppress(RoutinesError):  # offline, it stays pending until the remote can be asked
         if url := proposal.pull_request:
-            verdict = _ON_THE_FORGE.get(forge_for(ctx, proposal.routine).state(url))
+            verdict = _ON_THE_FORGE.get(forge_for(ctx).state(url))
         if verdict is Review.ACCEPTED or (proposal.pushed and not url):
-            remote, branch = remotes.split_remote(ctx.project, proposal.base)
-            if remote:
-                remotes.fetch(ctx.project, remote, branch)
+            remotes.fetch_base(ctx.project, proposal.base)
     return verdict
 
 
 def _was_pushed(project: Project, proposal: Proposal, tip: str) -> bool:
     remote = remotes.remote_for(project, proposal.base)
-    return tip in (proposal.pushed, remotes.last_known_tip(project, remote, proposal.branch))
+    return tip in (proposal.pushed, remotes.last_known_tip(project, remote, proposal.remote_branch))
 
 
 def _close_pushed_part(
@@ -137,6 +139,6 @@ def _close_pushed_part(
             branches.move(ctx.project, proposal.branch, old=tip, new=None)
         return None
     rest = replace(proposal, id=f"{proposal.id}+", commits=(tip,), superseded=0, edited=edited)
-    rest = replace(rest, pushed=None, pull_request=None)
+    rest = replace(rest, pushed=None, pull_request=None, renamed_to=None, shown=None)
     ctx.store.proposals.add(rest)
     return rest

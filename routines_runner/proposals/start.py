@@ -1,5 +1,7 @@
 """Choose the base commit and the pending proposal that a run's worktree starts from."""
 
+from contextlib import suppress
+
 from msgspec.structs import replace
 
 from routines_runner.context import Context
@@ -8,22 +10,26 @@ from routines_runner.models.plan import RunPlan, Stop, setup_failed
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal, Review
 from routines_runner.models.routine import Deliver, Routine, WhenPending
-from routines_runner.models.runs import Reason, skipped
+from routines_runner.models.runs import Reason, Request, skipped
 from routines_runner.models.work import Start
 from routines_runner.proposals import remote_copy, reviews
+from routines_runner.proposals.base import Fork, fork_of
 from routines_runner.repo import branches, remotes
+from routines_runner.repo.default_branch import ask_the_remote, default_branch, is_named_by_a_remote
 from routines_runner.repo.git import GitError, git_dir, git_of
+from routines_runner.repo.merging import ConflictError
+from routines_runner.repo.messages import commit_message
 from routines_runner.repo.names import proposal_branch
 
 
 def base_of(project: Project, routine: Routine) -> str:
+    """Return the name of the routine's base. It is `HEAD` in a repository with no branch."""
     git_dir(project)
     if routine.base:
         return routine.base
-    branch = branches.default_branch(project) or "HEAD"
-    upstream = f"{remotes.remote_of(project, branch)}/{branch}"
-    pushes = routine.deliver is not Deliver.BRANCH and remotes.split_remote(project, upstream)[0]
-    return upstream if pushes else branch
+    default = default_branch(project)
+    pushes = routine.deliver is not Deliver.BRANCH
+    return (pushes and default.upstream) or default.name if default else "HEAD"
 
 
 def choose_start(ctx: Context, plan: RunPlan) -> Start:
@@ -32,44 +38,62 @@ def choose_start(ctx: Context, plan: RunPlan) -> Start:
     if run.request.setback and run.request.setback.work:
         return run.request.setback.work.start
     start = _fresh_base(ctx.project, plan.routine)
-    branch = proposal_branch(run.routine, run.item_id)
+    branch = proposal_branch(ctx.project, run.routine, run.item_id)
     if reviews.local_base(ctx.project, start.base) == branch:
         raise setup_failed(f"Its base is its own proposal, {branch}; set `base` to another branch.")
+    message = commit_message(f"Merge {start.base}", run.routine, run.id)
     if run.request.start_commit:
-        _fetch_commit(ctx.project, start.base, run.request.start_commit, run.request.start_ref)
-        remark = f"It starts from {run.request.start_commit[:10]}, the commit of what fired it."
-        remarks = (*start.remarks, remark)
-        start = replace(start, base_commit=run.request.start_commit, remarks=remarks)
+        start = _at_events_commit(ctx.project, start, run.request, message)
     with reviews.proposals_lock(ctx.project):
         pending = _pending(ctx, plan, branch, start.base)
         if pending and plan.routine.when_pending is WhenPending.SKIP and run.attempts == 1:
             fix = f"see {command('diff', run.routine)}, then accept or reject it"
             raise Stop(skipped(Reason.PENDING_REVIEW, f"{branch} awaits review; {fix}."))
-        return replace(start, proposal_tip=branches.tip(ctx.project, branch) if pending else None)
+        tip = branches.tip(ctx.project, branch)
+    if not (pending and tip):
+        return start
+    carried = None
+    with suppress(ConflictError):
+        carried = fork_of(ctx, pending, tip).carry(message, onto=start.base_commit)
+    return replace(start, proposal_tip=tip, carried=carried)
 
 
 def _fresh_base(project: Project, routine: Routine) -> Start:
+    if not (routine.base or is_named_by_a_remote(project)):
+        ask_the_remote(project)
     base, remarks = base_of(project, routine), []
-    remote, branch = remotes.split_remote(project, base)
-    if remote:
-        try:
-            remotes.fetch(project, remote, branch)
-        except GitError as error:
+    try:
+        remotes.fetch_base(project, base)
+    except GitError as error:
+        if not routine.base and "couldn't find remote ref" in str(error):
+            ask_the_remote(project)
+        if (renamed := base_of(project, routine)) != base:
+            remarks.append(f"The default branch is now {renamed}, and no longer {base}.")
+        else:
             remarks.append(f"{base} could not be fetched, so its last known tip is used: {error}")
+        base = renamed
     commit = branches.resolve_base(project, base)
     if commit is None:
-        fix = "correct `base`" if routine.base else "push it" if remote else "make a first commit"
+        is_remote = remotes.split_remote(project, base)[0]
+        fix = (
+            "correct `base`" if routine.base else "push it" if is_remote else "make a first commit"
+        )
         raise setup_failed(f"Its base, {base}, has no commit to start from; {fix}.")
-    if base == "HEAD":  # which would follow the person, even on to the proposal's own branch
-        base = branches.current_branch(project) or commit
-    return Start(base, commit, remarks=tuple(remarks))
+    # HEAD would follow the person, even on to the proposal's own branch.
+    return Start(commit if base == "HEAD" else base, commit, remarks=tuple(remarks))
 
 
-def _fetch_commit(project: Project, base: str, commit: str, ref: str | None) -> None:
-    if ref and not git_of(project).resolve(commit):
-        remotes.fetch_refs(project, remotes.remote_for(project, base), ref)
-    if not git_of(project).resolve(commit):
+def _at_events_commit(project: Project, start: Start, request: Request, message: str) -> Start:
+    git, commit = git_of(project), request.start_commit or ""
+    if request.start_ref and not git.resolve(commit):
+        remotes.fetch_refs(project, remotes.remote_for(project, start.base), request.start_ref)
+    if not git.resolve(commit):
         raise setup_failed(f"The commit {commit[:10]} that it should start from is gone.")
+    remarks = (*start.remarks, f"It starts from {commit[:10]}, the commit of what fired it.")
+    if request.start_base and request.start_base[0] == start.base:
+        commit = Fork(project, start.base, commit, request.start_base[1:]).cleaned(message)
+    made_on = git.ask("merge-base", start.base_commit, commit) or start.base_commit
+    return Start(start.base, commit, remarks=remarks, made_on=made_on)
 
 
 def _pending(ctx: Context, plan: RunPlan, branch: str, base: str) -> Proposal | None:
@@ -91,7 +115,7 @@ def _pending(ctx: Context, plan: RunPlan, branch: str, base: str) -> Proposal | 
         base=base,
         commits=(tip,),
         run=f"before-{run.id}",
-        summary=git_of(ctx.project)("log", "-1", "--format=%s", tip),
+        summary=git_of(ctx.project).commits("%s", "-1", tip)[0],
         updated_at=ctx.now,
         edited=True,
     )

@@ -1,39 +1,17 @@
 """Find a branch's tip and checkout, and move it safely."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from routines_runner.models.project import Project
 from routines_runner.repo.git import GitError, git_dir, git_of, repository_lock
 
 HEADS = "refs/heads/"
+_FORMER_TIPS = 500
 
 
 def current_branch(project: Project) -> str | None:
     ref = git_of(project).ask("symbolic-ref", "-q", "HEAD")
     return ref and ref.removeprefix(HEADS)
-
-
-def default_branch(project: Project) -> str | None:
-    """The local branch that `origin/HEAD` names, else `main`, `master` or the current one."""
-    git = git_of(project)
-    remote_head = git.ask("symbolic-ref", "-q", "refs/remotes/origin/HEAD") or ""
-    for name in (remote_head.removeprefix("refs/remotes/origin/"), "main", "master"):
-        if name and tip(project, name):
-            return name
-    return current_branch(project)
-
-
-def is_plainly_on_default(project: Project) -> bool:
-    """The usual case, read from git's files to save three processes. False leaves it open."""
-    folder = git_dir(project)
-    with suppress(OSError):
-        if (project.root / ".git").is_dir():
-            origin = folder / "refs/remotes/origin/HEAD"
-            named = origin.read_bytes() if origin.exists() else b"main\n"
-            branch = named.removeprefix(b"ref: refs/remotes/origin/")
-            return (folder / "HEAD").read_bytes() == b"ref: refs/heads/" + branch
-    return False
 
 
 def tip(project: Project, branch: str) -> str | None:
@@ -43,6 +21,23 @@ def tip(project: Project, branch: str) -> str | None:
 def resolve_base(project: Project, base: str) -> str | None:
     """A branch comes before a tag of the same name, which is not git's own order."""
     return tip(project, base) or git_of(project).resolve(base)
+
+
+def new_name(project: Project, gone: str) -> str | None:
+    """Return what a local branch that no longer exists was renamed to. Its reflog moves with it."""
+    renaming = f"Branch: renamed {HEADS}{gone} to "
+    walk = ("--walk-reflogs", "--fixed-strings", f"--grep-reflog={renaming}", "--branches")
+    # Only `git log` can name the reflog that an entry is in.
+    found = git_of(project).ask("log", "--no-show-signature", "--format=%gD", *walk, "--") or ""
+    names = {entry.removeprefix(HEADS).rpartition("@{")[0] for entry in found.splitlines()}
+    return names.pop() if len(names) == 1 else None
+
+
+def former_tips(project: Project, branch: str) -> list[str]:
+    """Return the commits that a branch has lately been at, by its reflog."""
+    name = HEADS + branch if tip(project, branch) else branch
+    walk = ("--walk-reflogs", f"--max-count={_FORMER_TIPS}", "--end-of-options", name, "--")
+    return (git_of(project).ask("rev-list", *walk) or "").split()
 
 
 def checkout_of(project: Project, branch: str) -> Path | None:

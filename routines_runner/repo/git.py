@@ -5,35 +5,48 @@ API keeps processes open and fails on SHA-256 repositories, so neither is used.
 """
 
 import os
+import re
 import signal
 import subprocess
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, suppress
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
+from routines_runner.repo.environment import git_variables
 from routines_runner.system import locks
 from routines_runner.system.text import one_line
 
+OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
 NETWORK_SECONDS = 60
 _LOCAL_SECONDS = 300
 _STOP_SECONDS = 2
+_TICK_SECONDS = 0.1
+
+# The rest of the user's settings do not reach plumbing.
 _CONFIG = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.quotePath=false",
+    "core.abbrev=auto",
+    "core.ignoreStat=false",
+    "core.splitIndex=false",
+    "core.safecrlf=false",
     "core.fsync=objects,reference",  # a worktree is removed once they are written
     "core.fsyncMethod=batch",
-    "commit.gpgSign=false",
     "push.gpgSign=false",
-    "diff.autoRefreshIndex=false",
+    "diff.suppressBlankEmpty=false",
+    "i18n.commitEncoding=UTF-8",
+    "i18n.logOutputEncoding=UTF-8",
+    "merge.renormalize=false",
     "gc.auto=0",
     "maintenance.auto=false",
-    "rerere.enabled=false",
     "submodule.recurse=false",
     "color.ui=false",
-    "log.showSignature=false",
 )
 _ENV = {
     "GIT_TERMINAL_PROMPT": "0",
@@ -41,12 +54,15 @@ _ENV = {
     "SSH_ASKPASS_REQUIRE": "never",
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_EDITOR": "true",
+    "GIT_DIFF_OPTS": "",
+    "LANGUAGE": "en",  # some failures are told apart by their words
 }
 RUNNER_IDENTITY = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
     for part, value in (("NAME", "routines"), ("EMAIL", "routines@localhost"))
 }
+_check: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
 
 
 class GitError(RoutinesError):
@@ -56,14 +72,18 @@ class GitError(RoutinesError):
 class Git:
     """git in one folder. Calling it gives the output, and raises `GitError` on failure."""
 
-    def __init__(self, folder: Path, env: Mapping[str, str] = RUNNER_IDENTITY) -> None:
+    def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
         self.folder = folder
         self.env = env
+
+    def within(self, folder: Path, **env: str) -> "Git":
+        """Return git in another folder, or with more variables."""
+        return Git(folder, {**self.env, **env})
 
     def __call__(self, *arguments: str, stdin: str = "", seconds: float = _LOCAL_SECONDS) -> str:
         done = self.run(*arguments, stdin=os.fsencode(stdin), seconds=seconds)
         if done.returncode != 0:
-            complaint = one_line((done.stderr or done.stdout).decode(errors="replace"))
+            complaint = one_line((done.stderr or done.stdout).decode(errors="replace"), 500)
             raise GitError(f"git {arguments[0]} failed: {complaint}")
         return os.fsdecode(done.stdout).removesuffix("\n")
 
@@ -86,7 +106,23 @@ class Git:
         return self.ask("merge-base", "--is-ancestor", older, newer) is not None
 
     def changed_files(self, older: str, newer: str) -> list[str]:
-        return self.names("diff-tree", "-r", "--name-only", "--no-renames", older, newer)
+        return self.names(
+            "diff-tree", "-r", "--name-only", "--ignore-submodules=none", older, newer
+        )
+
+    def touched_files(self, commits: str, *paths: str) -> set[str]:
+        """Return every file that one of the commits changed, below `paths` if any are given."""
+        listed = self("rev-list", commits, "--", *paths) + "\n"
+        each = ("--stdin", "--root", "-r", "-z", "--name-only", "--no-commit-id", "--", *paths)
+        return set(self("diff-tree", *each, stdin=listed).split("\0")) - {""}
+
+    def commits(self, fields: str, *revisions: str) -> list[str]:
+        """List commits in a `--format`. Unlike `git log`, this obeys no `log.*` setting."""
+        listed = self("rev-list", "--no-commit-header", f"--format={fields}%x00", *revisions, "--")
+        return [entry.removeprefix("\n") for entry in listed.split("\0")[:-1]]
+
+    def version(self) -> tuple[int, ...]:
+        return tuple(map(int, re.findall(r"\d+", self("version"))[:2]))
 
     def commit(self, tree: str, parents: list[str], message: str) -> str:
         flags = (flag for parent in parents for flag in ("-p", parent))
@@ -99,26 +135,48 @@ class Git:
         argv = ["git", "-C", str(self.folder), *(a for c in _CONFIG for a in ("-c", c)), *arguments]
         try:
             import git
-
+        except ImportError as error:
+            raise GitError("git is not on the PATH; install git 2.38 or newer") from error
+        # A file, since `communicate` stops feeding a pipe once it has timed out.
+        with tempfile.TemporaryFile() if stdin else Path(os.devnull).open("wb+") as given:
+            given.write(stdin)
+            given.seek(0)
             handle = git.Git("/").execute(
                 argv,
                 as_process=True,
-                istream=subprocess.PIPE,
+                istream=given,
                 env={**_ENV, **self.env},
                 start_new_session=True,  # no terminal to prompt on, and one group to kill
             )
-        except ImportError as error:
-            raise GitError("git is not on the PATH; install git 2.38 or newer") from error
         assert handle.proc
         with handle.proc as process:
             try:
-                output = process.communicate(stdin, timeout=seconds)
+                output = _communicate(process, seconds)
             except subprocess.TimeoutExpired:
                 raise GitError(f"git {arguments[0]} took over {seconds:.0f} seconds") from None
             finally:
                 if process.returncode is None:
                     _stop(process)
         return subprocess.CompletedProcess(argv, process.returncode, *output)
+
+
+@contextmanager
+def interruptible(check: Callable[[], None]) -> Iterator[None]:
+    """Call `check` again and again while git runs. What it raises ends git, and is passed on."""
+    token = _check.set(check)
+    try:
+        yield
+    finally:
+        _check.reset(token)
+
+
+def _communicate(process: "subprocess.Popen[bytes]", seconds: float) -> tuple[bytes, bytes]:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=_TICK_SECONDS)
+        _check.get()()
+    raise subprocess.TimeoutExpired(process.args, seconds)
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
@@ -138,11 +196,24 @@ def git_dir(project: Project) -> Path:
 
 def git_of(project: Project) -> Git:
     git_dir(project)
-    return Git(project.root)
+    return Git(project.top, RUNNER_IDENTITY | git_variables(project))
+
+
+def git_trouble(project: Project) -> str | None:
+    """Say why the runner's git cannot work in the project, or return None."""
+    try:
+        git = git_of(project)
+        if (version := git.version()) < OLDEST_GIT:
+            found, needed = (".".join(map(str, numbers)) for numbers in (version, OLDEST_GIT))
+            return f"git {found} is too old; put git {needed} or newer first on your PATH"
+        git("rev-parse", "--git-dir")  # an older git refuses a newer repository format
+    except GitError as error:
+        return str(error)
+    return None
 
 
 def repository_lock(project: Project, name: str = "worktrees") -> AbstractContextManager[None]:
     """git's own commands trip over each other when they add worktrees or fetch at once."""
     folder = git_dir(project) / "routines"
     folder.mkdir(exist_ok=True)
-    return locks.locked(folder / f"{name}.lock")
+    return locks.locked(folder / f"{name}.lock", check=_check.get())

@@ -1,12 +1,16 @@
 """Compare a proposal with its base, and merge it without touching a file."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from routines_runner.models.project import Project
 from routines_runner.repo import branches
-from routines_runner.repo.git import RUNNER_IDENTITY, Git, GitError, git_of
+from routines_runner.repo.commits import Commit, copy_commit, read_commits
+from routines_runner.repo.git import Git, GitError, git_of
 
+# A rebase copies every commit, and each run's ref keeps its copies. So a long branch is merged.
+_LONGEST_REBASE = 10
 _UNFINISHED = {
     "MERGE_HEAD": "merge",
     "CHERRY_PICK_HEAD": "cherry-pick",
@@ -23,8 +27,11 @@ def merged_tree(git: Git, ours: str, theirs: str, since: str | None = None) -> s
     """With `since`, what each side has changed from that commit, whatever their histories."""
     if since:  # `merge-tree --merge-base` needs git 2.40
         ours, theirs = (git.commit(git.tree(side), [since], "side") for side in (ours, theirs))
-    options = ("--write-tree", "--name-only", "--no-messages", "-z")
-    done = git.run("merge-tree", *options, ours, theirs)
+    command = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
+    done = git.run(*command)
+    if done.returncode == 1:  # one side may only have changed the line ends
+        again = git.run("-c", "merge.renormalize=true", *command)
+        done = again if again.returncode == 0 else done
     tree, *files = os.fsdecode(done.stdout).rstrip("\0").split("\0")
     if done.returncode == 0:
         return tree
@@ -55,29 +62,39 @@ def is_merged(git: Git, tip: str, base: str) -> bool:
     return any("+" not in git("cherry", base, commit) for commit in (squashed, tip))
 
 
-def diff(git: Git, base: str, tip: str, *options: str) -> str:
-    """What `tip` has changed since it left `base`."""
-    text = git("diff", "--no-ext-diff", "--no-textconv", *options, f"{base}...{tip}", "--")
-    return os.fsencode(text).decode(errors="replace")
+def carry(git: Git, tip: str, onto: str, forks: list[str], message: str) -> str:
+    """Return a commit on top of `onto` with what `tip` added after `forks`. Raises on a conflict.
 
-
-def merge_commit(
-    project: Project, into: str, tip: str, message: str, *, squash_from: str | None = None
-) -> str:
-    """A commit that follows `into` and has the changes of `tip`, made in the user's name.
-
-    With `squash_from`, the commits of `tip` which that base lacks become one.
+    What `forks` hold and `onto` lacks is left behind, in the files and in the history.
     """
-    git = Git(project.root, {})
-    if not git.ask("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"):
-        git = Git(project.root, RUNNER_IDENTITY)
-    if squash_from:
-        fork = git("merge-base", squash_from, tip)
-        if git.is_ancestor(fork, into):
-            return git.commit(merged_tree(git, into, tip), [into], message)
-        # `into` is behind its remote, whose commits are no part of the squash.
-        tip = git.commit(git.tree(tip), [fork], message)
-    return tip if git.is_ancestor(into, tip) else merge(git, into, tip, message)
+    dropped = [fork for fork in forks if not git.is_ancestor(fork, onto)]
+    if not dropped and git.is_ancestor(onto, tip):
+        return tip
+    own = read_commits(git, "--cherry-pick", "--right-only", f"{onto}...{tip}", "--not", *forks)
+    # A rebase would lose what was resolved in a merge commit.
+    has_merges = any(len(commit.parents) > 1 for commit in own)
+    if dropped or not (has_merges or len(own) > _LONGEST_REBASE):
+        with suppress(ConflictError):
+            replayed = _replay(git, [commit for commit in own if len(commit.parents) == 1], onto)
+            if not has_merges or git.tree(replayed) == _without(git, tip, onto, dropped):
+                return replayed
+    if dropped:
+        return git.commit(_without(git, tip, onto, dropped), [onto], message)
+    return merge(git, tip, onto, message)
+
+
+def _replay(git: Git, commits: list[Commit], onto: str) -> str:
+    for commit in commits:
+        tree = merged_tree(git, onto, commit.id, since=commit.parents[0])
+        if tree != git.tree(onto):
+            onto = copy_commit(git, commit, tree, [onto])
+    return onto
+
+
+def _without(git: Git, tip: str, onto: str, dropped: list[str]) -> str:
+    for fork in dropped:
+        tip = merged_tree(git, onto, tip, since=fork)
+    return tip
 
 
 def advance(project: Project, branch: str, *, old: str, new: str) -> None:
@@ -86,7 +103,7 @@ def advance(project: Project, branch: str, *, old: str, new: str) -> None:
     if folder is None:
         branches.move(project, branch, old=old, new=new)
         return
-    git = Git(folder)
+    git = git_of(project).within(folder)
     state = Path(git("rev-parse", "--absolute-git-dir"))
     for marker, operation in _UNFINISHED.items():
         if (state / marker).exists():

@@ -3,6 +3,9 @@
 import hashlib
 import re
 
+from routines_runner.models.project import Project
+
+PROPOSALS = "routines/"
 RUN_REFS = "refs/routine-runs"
 _LONGEST_PART = 80  # in bytes; a ref is a file name, and may hold two parts
 
@@ -14,13 +17,19 @@ def _for_git(name: str) -> str:
     return name if safe == name else f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
 
 
-def proposal_branch(routine: str, item: str = "") -> str:
-    return f"routines/{_for_git(routine)}" + (f"--{_for_git(item)}" if item else "")
+def _scoped(project: Project, routine: str) -> str:
+    """Projects in one repository share its refs, and may each have a routine of this name."""
+    *folders, _ = project.prefix.split("/")
+    return ("@" if folders else "") + "/".join(map(_for_git, [*folders, routine]))
+
+
+def proposal_branch(project: Project, routine: str, item: str = "") -> str:
+    return PROPOSALS + _scoped(project, routine) + (f"--{_for_git(item)}" if item else "")
 
 
 def run_ref(run_id: str, attempt: int | str) -> str:
     return f"{RUN_REFS}/{run_id}/{attempt}"
 
 
-def notes_ref(routine: str) -> str:
-    return f"refs/routine-memory/{_for_git(routine)}"
+def notes_ref(project: Project, routine: str) -> str:
+    return f"refs/routine-memory/{_scoped(project, routine)}"

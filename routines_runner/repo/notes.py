@@ -9,11 +9,11 @@ _FILE = "notes.md"
 
 
 def read_notes(project: Project, routine: str) -> str:
-    return git_of(project).ask("cat-file", "blob", f"{notes_ref(routine)}:{_FILE}") or ""
+    return git_of(project).ask("cat-file", "blob", f"{notes_ref(project, routine)}:{_FILE}") or ""
 
 
 def write_notes(project: Project, routine: str, notes: str, message: str) -> None:
-    git, ref = git_of(project), notes_ref(routine)
+    git, ref = git_of(project), notes_ref(project, routine)
     with repository_lock(project, "notes"):
         if notes == read_notes(project, routine):
             return

@@ -29,7 +29,8 @@ def last_move(project: Project, branch: str, tip: str) -> Move:
     """For a fetch, or where git keeps no reflog, the time is that of the commit."""
     git, is_remote = git_of(project), split_remote(project, branch)[0] is not None
     ref = f"refs/remotes/{branch}" if is_remote else HEADS + branch
-    line = git.ask("log", "-g", "-1", "--date=unix", "--format=%gd %gs", ref, "--")
+    walk = ("--no-show-signature", "--walk-reflogs", "-1", "--date=unix", "--format=%gd %gs")
+    line = git.ask("log", *walk, ref, "--")
     entry = _ENTRY.fullmatch(line or "")
     if entry and entry["subject"] in ("push", "update by push"):
         way, time = Way.PUSHED, entry["time"]
@@ -37,5 +38,5 @@ def last_move(project: Project, branch: str, tip: str) -> Move:
         way, time = Way.MADE_HERE, entry["time"]
     else:
         way = Way.FETCHED if is_remote else Way.MADE_HERE
-        time = git("log", "-1", "--format=%ct", tip)
+        time = git.commits("%ct", "-1", tip)[0]
     return Move(way, datetime.fromtimestamp(int(time), UTC))

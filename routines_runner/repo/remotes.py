@@ -1,43 +1,67 @@
 """Fetch from and push to remotes."""
 
+import re
+from collections.abc import Mapping
+
 from routines_runner.models.project import Project
 from routines_runner.repo.branches import HEADS
-from routines_runner.repo.git import NETWORK_SECONDS, git_of, repository_lock
+from routines_runner.repo.git import NETWORK_SECONDS, Git, GitError, git_of, repository_lock
+from routines_runner.system.text import one_line
 
-PUSH = ("push", "-q", "--no-follow-tags", "--recurse-submodules=no")
-_QUIETLY = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
+_FETCH = ("fetch", "-q", "--no-tags", "--no-prune", "--no-write-fetch-head", "--refmap=")
+_PUSH = ("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
+_UPLOAD_SECONDS = 600
+
+
+class RefusedError(GitError):
+    """The remote's own rules turned the push down, and would do so again."""
+
+
+def names(project: Project) -> list[str]:
+    return git_of(project)("remote").split()
 
 
 def split_remote(project: Project, name: str) -> tuple[str | None, str]:
-    """`origin/main` as its remote and branch; a local name has no remote."""
-    for remote in git_of(project)("remote").split() if "/" in name else ():
+    """Return `origin/main` as its remote and branch. A local name has no remote."""
+    for remote in names(project) if "/" in name else ():
         if name.startswith(f"{remote}/"):
             return remote, name.removeprefix(f"{remote}/")
     return None, name
 
 
 def remote_of(project: Project, branch: str) -> str:
+    """Return the remote that the branch tracks, else the only one, else `origin`."""
     tracked = git_of(project).ask("config", f"branch.{branch}.remote")
-    return tracked if tracked and tracked != "." else "origin"
+    if tracked and tracked != ".":
+        return tracked
+    known = names(project)
+    return known[0] if len(known) == 1 else "origin"
 
 
 def remote_for(project: Project, base: str) -> str:
-    """The remote that a base is on, or that it tracks."""
+    """Return the remote that a base is on, or that it tracks."""
     remote, branch = split_remote(project, base)
     return remote or remote_of(project, branch)
 
 
 def fetch_refs(project: Project, remote: str, *specs: str, seconds: int = NETWORK_SECONDS) -> None:
     with repository_lock(project):
-        git_of(project)("fetch", *_QUIETLY, "--", remote, *specs, seconds=seconds)
+        git_of(project)(*_FETCH, "--no-recurse-submodules", "--", remote, *specs, seconds=seconds)
 
 
 def fetch(project: Project, remote: str, branch: str) -> None:
     fetch_refs(project, remote, f"+{HEADS}{branch}:refs/remotes/{remote}/{branch}")
 
 
+def fetch_base(project: Project, base: str) -> None:
+    """Bring a base up to date, if it is a remote's branch."""
+    remote, branch = split_remote(project, base)
+    if remote:
+        fetch(project, remote, branch)
+
+
 def fetch_tip(project: Project, remote: str, branch: str) -> str | None:
-    """Where the branch is on the remote now, or None if it is not there."""
+    """Return where the branch is on the remote now, or None if it is not there."""
     if not git_of(project)("ls-remote", "--", remote, HEADS + branch, seconds=NETWORK_SECONDS):
         return None
     fetch(project, remote, branch)
@@ -50,7 +74,32 @@ def last_known_tip(project: Project, remote: str, branch: str) -> str | None:
 
 def push(project: Project, remote: str, branch: str, *, old: str | None, new: str | None) -> None:
     """Set or delete a branch on the remote, with a lease on `old`."""
-    lease = f"--force-with-lease={HEADS}{branch}:{old or ''}"
-    git_of(project)(
-        *PUSH, lease, "--", remote, f"{new or ''}:{HEADS}{branch}", seconds=NETWORK_SECONDS
-    )
+    push_refs(project, remote, {HEADS + branch: new}, {HEADS + branch: old})
+
+
+def push_refs(
+    project: Project,
+    remote: str,
+    new: Mapping[str, str | None],
+    old: Mapping[str, str | None] | None = None,
+    seconds: int = NETWORK_SECONDS,
+) -> None:
+    """Set or delete refs on the remote. With `old`, only if they are still there."""
+    git = git_of(project)
+    for commit in filter(None, new.values()):
+        _upload_large_files(git, remote, commit)
+    leases = [f"--force-with-lease={ref}:{commit or ''}" for ref, commit in (old or {}).items()]
+    specs = (f"{commit or ''}:{ref}" for ref, commit in new.items())
+    done = git.run(*_PUSH, *(leases or ["--force"]), "--", remote, *specs, seconds=seconds)
+    if done.returncode != 0:
+        said = (done.stdout + done.stderr).decode(errors="replace")
+        reasons = re.findall(r"^(?:remote: (?:error: )?|!\t\S+\t)(.+)", said, re.MULTILINE)
+        kind = RefusedError if "[remote rejected]" in said else GitError
+        raise kind(f"git push failed: {one_line('; '.join(map(str.strip, reasons)) or said)}")
+
+
+def _upload_large_files(git: Git, remote: str, commit: str) -> None:
+    """Do what the pre-push hook of Git LFS would, since the runner's git runs no hook."""
+    uses_lfs = ("grep", "-q", "-F", "filter=lfs", commit, "--", ":(glob)**/.gitattributes")
+    if git.ask("config", "filter.lfs.clean") and git.ask(*uses_lfs) is not None:
+        git("lfs", "push", "--", remote, commit, seconds=_UPLOAD_SECONDS)

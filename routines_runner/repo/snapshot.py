@@ -1,25 +1,35 @@
 """Commit all that is in a worktree, whatever the agent did to its git state."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import filecmp
+import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
+from msgspec import Struct
+
 from routines_runner.models.work import Work
+from routines_runner.repo import diffs, nested
+from routines_runner.repo.diffs import ABSENT, GITLINK, Entry
 from routines_runner.repo.git import Git, GitError, git_dir, git_of
+from routines_runner.repo.submodules import gitlinks, submodules
 from routines_runner.repo.worktree import Worktree
 from routines_runner.system.text import one_line
 
-_SUBMODULE_MODE = "160000"
+_FILE_MODES = ("100644", "100755")
 
 
-def save(worktree: Worktree, work: Work, ref: str, message: str) -> str | None:
-    """Commit what is uncommitted and keep it at `ref`. None if the run has changed nothing."""
-    git = git_of(worktree.project)
-    admin = Git(worktree.admin, {"GIT_DIR": str(worktree.admin)})  # works without the folder too
-    head = admin.resolve("HEAD") or work.handed_over
-    tree = _write_tree(worktree, head, work) if worktree.exists() else git.tree(head)
+class Saved(Struct, frozen=True):
+    commit: str | None  # None if the run has changed nothing
+    abandoned: list[str]  # the refs of commits that the agent switched away from
+    changed_submodules: list[str]
+
+
+def save(worktree: Worktree, work: Work, ref: str, message: str) -> Saved:
+    """Commit what is uncommitted and keep it at `ref`, and keep every other commit beside it."""
+    git, head = git_of(worktree.project), _head(worktree, work)
+    tree = write_tree(worktree, work, ref) if worktree.exists() else git.tree(head)
     result = None
-    if tree != git.tree(work.handed_over):
+    if tree not in (git.tree(work.handed_over), work.after_setup):
         if tree != git.tree(head):
             result = git.commit(tree, [head], message)
         elif not _only_looked_at(worktree, head, work):
@@ -28,36 +38,93 @@ def save(worktree: Worktree, work: Work, ref: str, message: str) -> str | None:
         result = _without_copies(worktree, work, result, message)
         _keep(worktree, ref, result)
     accounted_for = (work.handed_over, head) if result else (work.handed_over,)
-    for commit in _left_behind(worktree, head, but=accounted_for):
-        kept = _without_copies(worktree, work, commit, message)
-        _keep(worktree, f"{ref}-left-{commit[:10]}", kept)
-    return result
+    left = {c: f"{ref}-left-{c[:10]}" for c in _left_behind(worktree, head, but=accounted_for)}
+    for commit, name in left.items():
+        _keep(worktree, name, _without_copies(worktree, work, commit, message))
+    abandoned = [name for commit, name in left.items() if commit != head]
+    return Saved(result, abandoned, nested.changed_submodules(worktree, work.handed_over, result))
 
 
-def left_behind_refs(worktree: Worktree, ref: str) -> list[str]:
-    """Where `save` has put the commits that the agent switched away from."""
-    return git_of(worktree.project)("for-each-ref", "--format=%(refname)", f"{ref}-left-*").split()
+def write_tree(worktree: Worktree, work: Work, ref: str) -> str:
+    """Return the tree of what is in the folder, less all that nobody changed."""
+    head = _head(worktree, work)
+    git = worktree.private_index(worktree.folder, head)
+    # A pointer to a repository that the agent made would lead nowhere, so its files are saved.
+    added_ones = (
+        m for m in submodules(git, head) if nested.is_published(worktree, m.path, m.commit)
+    )
+    known = {*gitlinks(git, work.handed_over), *(module.path for module in added_ones)}
+    _remove(git, [path for path in gitlinks(git, head) if path not in known])
+    with nested.opened(git) as repositories:
+        added = git.run("add", "--all", "--sparse")
+    # For a folder that it cannot read, git only warns, and leaves it out.
+    if added.returncode != 0 or b"could not open directory" in added.stderr:
+        raise GitError(f"git add failed: {one_line(added.stderr.decode(errors='replace'))}")
+    for folder in repositories:
+        nested.keep_commits(worktree, folder, ref)
+    _remove(git, list(work.copied))
+    tree = git("write-tree")
+    unchanged = _phantoms(worktree, work, head, tree) | _still_masked(git, work, tree)
+    return _with_entries(worktree, tree, unchanged) if unchanged else tree
 
 
-def changed_submodules(worktree: Worktree, work: Work, commit: str | None) -> list[str]:
-    """Submodules with work in them. A commit holds only a pointer to it, so it is not saved."""
+def _head(worktree: Worktree, work: Work) -> str:
+    if head := worktree.refs.resolve("HEAD"):
+        return head
+    # On a branch with no commit yet, git would not show HEAD's reflog.
+    worktree.refs.ask("update-ref", "--no-deref", "HEAD", work.handed_over)
+    return work.handed_over
+
+
+def _phantoms(worktree: Worktree, work: Work, head: str, tree: str) -> dict[str, Entry]:
+    """Return the earlier entries of what git takes for a change, and a proposal must not hold."""
     git = git_of(worktree.project)
-    entries = git.names("ls-tree", "-r", commit or work.handed_over) if worktree.exists() else []
-    paths = (entry.partition("\t")[2] for entry in entries if entry.startswith(_SUBMODULE_MODE))
-    return [
-        path
-        for path in paths
-        if _holds_work(worktree.folder / path, git.ask("rev-parse", f"{work.handed_over}:{path}"))
-    ]
+    changes = diffs.changes(git, work.handed_over, tree)
+    found = {
+        path: old
+        for path, (old, new) in changes.items()
+        if new.mode == GITLINK and not nested.is_published(worktree, path, new.id)
+    }
+    since = work.handed_over
+    if any(path.endswith(".gitattributes") for path in changes):
+        # What the agent committed under its new attributes, it converted on purpose.
+        since, changes = head, diffs.changes(git, head, tree)
+    files = {p: (a, b) for p, (a, b) in changes.items() if {a.mode, b.mode}.issubset(_FILE_MODES)}
+    for path in _as_checked_out(worktree, since, list(files)) if files else ():
+        found[path] = Entry(files[path][1].mode, files[path][0].id)
+    return found
 
 
-def _holds_work(submodule: Path, handed_over: str | None) -> bool:
-    if not (submodule / ".git").exists():  # so git cannot tell what is new in it
-        return submodule.is_dir() and any(submodule.iterdir())
-    git = Git(submodule)
-    known = ("--remotes", "--tags", *([handed_over] if handed_over else []))
-    own = git.ask("rev-list", "-1", "--ignore-missing", "--all", "--reflog", "--not", *known)
-    return own != "" or git.ask("status", "--porcelain", "--untracked-files=normal") != ""
+def _as_checked_out(worktree: Worktree, commit: str, paths: list[str]) -> list[str]:
+    """Return the files whose bytes are those that a checkout of the commit gives.
+
+    Line ends and filters can turn such a file into another blob on its way back.
+    """
+    with tempfile.TemporaryDirectory(dir=worktree.admin) as name:
+        git = worktree.private_index(Path(name), commit)
+        git("checkout-index", "-z", "--stdin", stdin="\0".join(paths))
+        return filecmp.cmpfiles(name, worktree.folder, paths, shallow=False)[0]
+
+
+def _still_masked(git: Git, work: Work, tree: str) -> dict[str, Entry]:
+    """Return the proposed entries of the settings files that the agent was not shown."""
+    if not work.masked:
+        return {}
+    rewritten = diffs.changes(git, work.start.on_base, tree)
+    return {path: Entry(*entry) for path, entry in work.masked.items() if path not in rewritten}
+
+
+def _with_entries(worktree: Worktree, tree: str, entries: Mapping[str, Entry]) -> str:
+    git = worktree.private_index(worktree.admin, tree)
+    removals_first = sorted(entries.items(), key=lambda pair: pair[1].mode != ABSENT)
+    lines = (f"{entry.mode} {entry.id}\t{path}\0" for path, entry in removals_first)
+    git("update-index", "-z", "--index-info", stdin="".join(lines))
+    return git("write-tree")
+
+
+def _remove(git: Git, files: list[str]) -> None:
+    if files:
+        git("update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(files))
 
 
 def _keep(worktree: Worktree, ref: str, commit: str) -> None:
@@ -74,74 +141,21 @@ def _only_looked_at(worktree: Worktree, head: str, work: Work) -> bool:
     return bool(arrivals) and all(how.startswith("checkout: ") for how in arrivals)
 
 
-def _write_tree(worktree: Worktree, head: str, work: Work) -> str:
-    git = _with_private_index(worktree, worktree.folder, head)
-    with _nested_repositories_opened(git):
-        added = git.run("-c", "core.safecrlf=false", "add", "--all", "--sparse")
-    # For a folder that it cannot read, git only warns, and leaves it out.
-    if added.returncode != 0 or b"could not open directory" in added.stderr:
-        raise GitError(f"git add failed: {one_line(added.stderr.decode(errors='replace'))}")
-    return _tree_without(git, work.copied)
-
-
 def _without_copies(worktree: Worktree, work: Work, commit: str, message: str) -> str:
     """If the agent has committed a copied file, its commits become one that leaves it out."""
     git = git_of(worktree.project)
-    if not (work.copied and _commits_any(git, f"{work.handed_over}..{commit}", work.copied)):
+    if not work.copied or git.touched_files(f"{work.handed_over}..{commit}").isdisjoint(
+        work.copied
+    ):
         return commit
-    tree = _tree_without(_with_private_index(worktree, worktree.admin, commit), work.copied)
+    index = worktree.private_index(worktree.admin, commit)
+    _remove(index, list(work.copied))
     fork = git.ask("merge-base", work.handed_over, commit) or work.handed_over
-    return git.commit(tree, [fork], message)
-
-
-def _with_private_index(worktree: Worktree, folder: Path, commit: str) -> Git:
-    """The agent may have left its own index locked or broken."""
-    index = worktree.admin / "routines-index"
-    index.with_suffix(".lock").unlink(missing_ok=True)
-    own = {"GIT_INDEX_FILE": str(index), "GIT_WORK_TREE": str(folder), "LC_ALL": "C"}
-    git = Git(folder, {**worktree.git.env, **own})
-    git("read-tree", commit)
-    return git
-
-
-def _tree_without(git: Git, files: tuple[str, ...]) -> str:
-    if files:
-        git("update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(files))
-    return git("write-tree")
-
-
-@contextmanager
-def _nested_repositories_opened(git: Git) -> Iterator[None]:
-    """git saves a repository that the agent made as a pointer, or refuses it. Show its files."""
-    moved: list[tuple[Path, Path]] = []
-    try:
-        while nested := [
-            name
-            for name in git.names("ls-files", "--others", "--exclude-standard")
-            if name.endswith("/")
-        ]:
-            for name in nested:
-                dot_git = git.folder / name / ".git"
-                # Inside a folder named .git, which git passes over, and on the same disk.
-                hiding = dot_git.with_name(".git-hidden")
-                dot_git.rename(hiding)
-                dot_git.mkdir()
-                moved.append((dot_git, hiding.rename(dot_git / "hidden")))
-        yield
-    finally:
-        for dot_git, hidden in moved:
-            hiding = hidden.rename(dot_git.with_name(".git-hidden"))
-            dot_git.rmdir()
-            hiding.rename(dot_git)
-
-
-def _commits_any(git: Git, commits: str, files: tuple[str, ...]) -> bool:
-    touched = git.names("log", "--format=", "--name-only", "--no-renames", commits)
-    return not set(touched).isdisjoint(files)
+    return git.commit(index("write-tree"), [fork], message)
 
 
 def _left_behind(worktree: Worktree, head: str, but: tuple[str, ...]) -> list[str]:
-    """The tips of the commits that were made in the worktree and that no ref now reaches."""
+    """Return the tips of the commits that were made in the worktree and that no ref reaches."""
     git, visited = git_of(worktree.project), {head, *dict(worktree.history())}
     revisions = [*visited, *(f"^{commit}" for commit in but)]
     query = ("rev-list", "--ignore-missing", "--stdin", "--not", "--glob=refs/*")

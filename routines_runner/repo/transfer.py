@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from functools import partial
 
 from routines_runner.models.project import Project
-from routines_runner.repo.git import Git, git_of, repository_lock
+from routines_runner.repo.git import git_of, repository_lock
 from routines_runner.repo.names import RUN_REFS
-from routines_runner.repo.remotes import PUSH, fetch_refs
+from routines_runner.repo.remotes import fetch_refs, push_refs
 from routines_runner.system import paths
 
 _SECONDS = 600  # a first fetch is a whole clone
@@ -19,7 +19,7 @@ def public_url(project: Project, remote: str) -> str | None:
     """Without the password or token that it may hold."""
     url = git_of(project).ask("config", f"remote.{remote}.url")
     if url and ":" not in url:
-        return str((project.root / url).resolve())
+        return str((project.top / url).resolve())
     return url and _without_login(url)
 
 
@@ -40,8 +40,7 @@ def remote_has(project: Project, remote: str, commit: str) -> bool:
 def offer(project: Project, remote: str, refs: Mapping[str, str]) -> None:
     """Put commits on the remote, under these refs."""
     if refs:
-        refspecs = (f"+{commit}:{ref}" for ref, commit in refs.items())
-        git_of(project)(*PUSH, "--", remote, *refspecs, seconds=_SECONDS)
+        push_refs(project, remote, refs, seconds=_SECONDS)
 
 
 def collect(project: Project, remote: str, run_id: str) -> dict[str, str]:
@@ -57,8 +56,7 @@ def collect(project: Project, remote: str, run_id: str) -> dict[str, str]:
 def withdraw(project: Project, remote: str, refs: Mapping[str, str]) -> None:
     """Delete refs from the remote, if they are still at these commits."""
     if refs:
-        leases = (f"--force-with-lease={ref}:{commit}" for ref, commit in refs.items())
-        git_of(project)(*PUSH, *leases, "--", remote, *(f":{r}" for r in refs), seconds=_SECONDS)
+        push_refs(project, remote, dict.fromkeys(refs), refs, _SECONDS)
 
 
 def local_refs(project: Project, run_id: str) -> dict[str, str]:
@@ -73,21 +71,21 @@ def drop_local_refs(project: Project, run_id: str) -> None:
     git_of(project)("update-ref", "--stdin", stdin=deletions)
 
 
-def cached_clone(url: str) -> Project:
+def cached_clone(url: str, prefix: str) -> Project:
     """Where a worker keeps its copy of a remote. It has no files checked out."""
     folder = paths.state_folder("clones").resolve() / hashlib.sha256(url.encode()).hexdigest()[:16]
-    return Project(str(folder), git_dir=str(folder / ".git"))
+    return Project(str(folder / prefix), git_dir=str(folder / ".git"), prefix=prefix)
 
 
 def update_clone(clone: Project, url: str, run_id: str, base_commit: str) -> None:
-    (clone.root / ".git").mkdir(parents=True, exist_ok=True)
+    (clone.top / ".git").mkdir(parents=True, exist_ok=True)
     with repository_lock(clone):
-        git = Git(clone.root)
-        if not (clone.root / ".git/routines/ready").exists():
+        git = git_of(clone)
+        if not (clone.top / ".git/routines/ready").exists():
             git("init", "-q", f"--object-format={'sha1' if len(base_commit) == 40 else 'sha256'}")
             git("config", "remote.origin.url", url)
             git("config", "remote.origin.prune", "true")  # or a deleted `a` blocks a new `a/b`
-            (clone.root / ".git/routines/ready").touch()
+            (clone.top / ".git/routines/ready").touch()
     own = f"{RUN_REFS}/{run_id}/*"
     _fetch(clone, "origin", "+refs/heads/*:refs/remotes/origin/*", f"+{own}:{own}")
 

@@ -39,7 +39,7 @@ def new_message(
 
 def announce(ctx: Context, run: Run, routine: Routine | None) -> None:
     """Post whatever a run's ending calls for."""
-    if run.status is Status.SUCCEEDED and run.reason is None and routine:
+    if run.status is Status.SUCCEEDED and run.reason is not Reason.QUIET and routine:
         text = run.answer or run.summary
         state = Delivery.DRAFT if routine.send is Send.REVIEW else Delivery.PENDING
         for channel in routine.notify:

@@ -166,6 +166,8 @@ class Overviews:
         if definition is None:
             fix = f"restore it, or run {command('disable', switch.routine)}"
             return State.INVALID, Reason.MISSING, [f"it is enabled, but its file is gone; {fix}"]
+        if definition.held:
+            return State.HELD, Reason.CHANGED, []
         routine = definition.routine
         if routine is None:
             return State.INVALID, Reason.INVALID, []

@@ -1,8 +1,8 @@
 """`REGISTRY.md`: a project's routines at a glance."""
 
+import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from urllib.parse import quote
 
 from routines_runner.context import Context
@@ -28,7 +28,7 @@ def refresh_registry(ctx: Context) -> None:
     if not absence(ctx.project):
         # Read under the lock, so that an older view never replaces a newer one.
         with locks.locked(paths.state_folder("registries") / ctx.project.id):
-            _write(ctx.project, Overviews(ctx.at(ctx.now)).all())
+            _write(ctx.project, Overviews(ctx.in_checkout(None).at(ctx.now)).all())
 
 
 def _write(project: Project, routines: Sequence[Overview]) -> None:
@@ -46,7 +46,7 @@ def _cells(project: Project, routine: Overview) -> list[str]:
     if run:
         last = clock.stamp(run.started_at or run.due_at)
         if run.log:
-            last = f"[{last}]({quote(str(Path(run.log).relative_to(project.logs)))})"
+            last = f"[{last}]({quote(os.path.relpath(run.log, project.logs))})"
     enabled = "yes" if routine.enabled else "no"
     if remark := (State.INVALID if routine.state is State.INVALID else routine.reason):
         enabled += f" ({remark})"

@@ -13,6 +13,7 @@ from routines_runner.errors import RoutinesError
 from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
 from routines_runner.models.runs import Reason, Status, failed
 from routines_runner.models.work import Work
+from routines_runner.repo.git import interruptible
 from routines_runner.run import prompt, workspace
 from routines_runner.run.answer import judge, read_answer
 from routines_runner.run.capped_file import CappedFile
@@ -73,7 +74,7 @@ class _Attempt:
         self.plan, self.routine, self.folder, self.log = plan, plan.routine, folder, log
         self.engine = ENGINES[plan.routine.engine]
         self.limits = Limits(plan.routine, folder)
-        self.root = workspace.worktree_of(plan).folder if plan.start else plan.project.root
+        self.root = workspace.worktree_of(plan).root if plan.start else plan.project.root
         self.cwd = self.root / plan.routine.cwd
         self.env: dict[str, str] = {}
 
@@ -83,8 +84,11 @@ class _Attempt:
         if self.plan.resume_session and self.plan.start and not self.engine.sessions_move:
             self._start_fresh(f"{self.engine.name} cannot resume it in a new worktree")
         text = self._prompt(work)
-        if self.routine.setup and (stop := self._step("setup", self.routine.setup, Reason.SETUP)):
-            raise stop
+        if self.routine.setup:
+            if stop := self._step("setup", self.routine.setup, Reason.SETUP):
+                raise stop
+            with interruptible(self.limits.enforce):
+                workspace.note_setup(self.plan, self.folder)
         result = self._run_engine(program, text)
         if result is None:
             self._start_fresh("it is gone")
@@ -133,9 +137,12 @@ class _Attempt:
         if start := self.plan.start:
             for remark in start.remarks:
                 self.log.note(remark)
-            work = workspace.prepare(self.plan, start, self.folder)
+            with interruptible(self.limits.enforce):
+                work = workspace.prepare(self.plan, start, self.folder, self.log.note)
             # Without its `.git` file, git must not go on to find a repository further up.
-            self.env["GIT_CEILING_DIRECTORIES"] = str(self.root.parent)
+            self.env["GIT_CEILING_DIRECTORIES"] = str(
+                workspace.worktree_of(self.plan).folder.parent
+            )
         if not (self.cwd.is_dir() and self.cwd.resolve().is_relative_to(self.root)):
             where = self.plan.start.base if self.plan.start else "the project"
             raise setup_failed(f"`cwd: {self.routine.cwd}` is not a folder in {where}; correct it.")

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from routines_runner.models.fleet import Handover
-from routines_runner.models.plan import RunResult, Usage
+from routines_runner.models.plan import RunResult, Stop, Usage
 from routines_runner.models.runs import Outcome, Reason, Run, cancelled, failed
 from routines_runner.models.work import Work
 from routines_runner.system import locks, paths
@@ -69,6 +69,10 @@ class AttemptFolder:
         if (self.path / "cancel").exists():
             return cancelled(None, "Cancelled while it ran.")
         return failed(Reason.INTERRUPTED, self._signalled) if self._signalled else None
+
+    def stop_if_interrupted(self) -> None:
+        if outcome := self.interruption():
+            raise Stop(outcome)
 
     def note_dispatch(self) -> bool:
         """True the first time only."""

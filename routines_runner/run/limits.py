@@ -4,6 +4,7 @@ import time
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.engines.reader import Reader
+from routines_runner.models.plan import Stop
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Outcome, Reason, Status, failed
 from routines_runner.run.folder import AttemptFolder
@@ -25,6 +26,10 @@ class Limits:
                 Reason.TIMEOUT, f"Stopped after {limit}; raise `timeout` if it needs more."
             )
         return self.folder.interruption()
+
+    def enforce(self) -> None:
+        if outcome := self.overrun():
+            raise Stop(outcome)
 
     def watching(self, reader: Reader) -> Watch:
         patience, working_at = self.routine.idle_timeout, time.monotonic()

@@ -1,6 +1,7 @@
 """A run's log. Every line of output starts with a time, so none can pose as the footer."""
 
 import os
+import shutil
 import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -14,9 +15,9 @@ from routines_runner.models.plan import RunPlan
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
 from routines_runner.run.capped_file import CappedFile
-from routines_runner.system import clock
+from routines_runner.system import clock, paths
 from routines_runner.system.files import make_ignored_folder
-from routines_runner.system.text import Redactor, clean, dollars, one_line
+from routines_runner.system.text import Redactor, clean, dollars, hashed, one_line
 
 PROMPT = "prompt"
 FOOTER_RULE = "--- result ---"
@@ -26,7 +27,50 @@ _FOOTER_BYTES = 16_384
 def choose_path(project: Project, routine: str, now: datetime, taken: Collection[str]) -> str:
     stem = project.logs / routine / f"{now.astimezone():%Y-%m-%d_%H-%M-%S}"
     names = (f"{stem}.log" if n == 1 else f"{stem}_{n}.log" for n in count(1))
-    return next(name for name in names if name not in taken and not os.path.lexists(name))
+    return next(name for name in names if name not in taken and not _is_used(name))
+
+
+def file_of(run: Run) -> Path | None:
+    """Return the run's log, or its copy in the state folder if the log was deleted."""
+    files = (Path(run.log), _copy_of(run.log)) if run.log else ()
+    return next((file for file in files if file.exists()), None)
+
+
+def keep_copy(path: str | None) -> None:
+    """Link a log into the state folder, where `git clean` does not reach. Across disks, copy it."""
+    with suppress(OSError):
+        if path and Path(path).is_file() and not _is_copied(path):
+            paths.state_folder("logs")
+            _copy_of(path).unlink(missing_ok=True)
+            try:
+                os.link(path, _copy_of(path))
+            except OSError:
+                shutil.copyfile(path, _copy_of(path))
+
+
+def remove(path: str) -> None:
+    with suppress(OSError):
+        Path(path).unlink()
+    remove_copy(path)
+
+
+def remove_copy(path: str) -> None:
+    _copy_of(path).unlink(missing_ok=True)
+
+
+def _copy_of(path: str) -> Path:
+    return paths.state_dir() / "logs" / f"{hashed(path)[:20]}.log"
+
+
+def _is_copied(path: str) -> bool:
+    copy, log = _copy_of(path), Path(path)
+    return copy.exists() and (
+        copy.samefile(log) or copy.stat().st_mtime_ns > log.stat().st_mtime_ns
+    )
+
+
+def _is_used(path: str) -> bool:
+    return os.path.lexists(path) or _copy_of(path).exists()
 
 
 def _fields(fields: Mapping[str, object]) -> str:
@@ -43,7 +87,11 @@ class RunLog:
     def __init__(self, project: Project, path: str) -> None:
         make_ignored_folder(project.logs)
         Path(path).parent.mkdir(exist_ok=True)
+        if not Path(path).exists() and _copy_of(path).exists():  # an earlier attempt's
+            shutil.copyfile(_copy_of(path), path)
         self._file = CappedFile(Path(path))
+        if Path(path).is_relative_to(project.logs):
+            keep_copy(path)
         self.redact = Redactor()
 
     def header(self, fields: Mapping[str, object]) -> None:
@@ -89,7 +137,7 @@ def append_footer(run: Run) -> None:
 
 def read_end(run: Run, size: int) -> str:
     try:
-        with Path(run.log or "").open("rb") as file:
+        with Path(file_of(run) or "").open("rb") as file:
             file.seek(max(file.seek(0, os.SEEK_END) - size, 0))
             return file.read().decode(errors="ignore")
     except OSError:
@@ -98,8 +146,8 @@ def read_end(run: Run, size: int) -> str:
 
 def _append(run: Run, text: str) -> None:
     # The history has the outcome too, so a log that has gone must not keep the run from ending.
-    if run.log:
-        with suppress(OSError), Path(run.log).open("a", encoding="utf-8") as file:
+    if path := file_of(run):
+        with suppress(OSError), path.open("a", encoding="utf-8") as file:
             file.write(text)
 
 

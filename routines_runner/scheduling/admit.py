@@ -28,6 +28,8 @@ def read_routine(ctx: Context, name: str, trigger: Trigger) -> Routine | Outcome
     if definition is None:
         fix = f"restore it, or run {command('disable', name)}"
         return skipped(Reason.MISSING, f"Its file is gone from {ctx.project.routines}; {fix}.")
+    if definition.held:
+        return skipped(Reason.CHANGED, f"It is held, as {definition.held}.")
     return definition.routine or failed(Reason.INVALID, " ".join(map(str, definition.errors[:5])))
 
 

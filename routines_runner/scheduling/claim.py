@@ -14,6 +14,7 @@ from routines_runner.models.fleet import Worker
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Outcome, Run, Status
+from routines_runner.repo.environment import with_variables
 from routines_runner.run import log
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling import admit, agent_edits, breaker, holds, lifecycle
@@ -59,7 +60,7 @@ def start_ready(ctx: Context, launch: Launcher, caller: str | None = None) -> bo
     ready = ready_runs(ctx.store, ctx.settings, ctx.now, caller)
     own = [run for run in ready if run.project == ctx.project.id and run.caller == caller]
     for run in own:
-        _start(ctx, run, launch)
+        _start(ctx.in_checkout(run.request.checkout), run, launch)
     return bool(own)
 
 
@@ -143,14 +144,16 @@ def plan_for(ctx: Context, run: Run, routine: Routine) -> RunPlan:
     switch, definition = ctx.switch_of(run), ctx.library.copy_for(run.trigger, run.routine)
     success = ctx.store.runs.last_success(run.project, run.routine)
     session = switch.loop.session_id if switch and switch.loop else None
+    search_path = switch.search_path if switch else run.request.search_path
+    project = with_variables(ctx.project, ctx.settings.env, routine.env)
     return RunPlan(
         run=run,
-        project=ctx.project,
+        project=replace(project, search_path=search_path or ""),
         routine=routine,
         origin=definition.origin if definition else "",
         settings=ctx.settings,
         now=ctx.now,
-        search_path=switch.search_path if switch else run.request.search_path,
+        search_path=search_path,
         last_success_at=success.started_at if success else None,
         is_loop=bool(switch and switch.loop),
         pace=switch.armed.cadence.pace if switch else None,

@@ -10,7 +10,7 @@ from routines_runner.models.records import Refusal
 from routines_runner.models.routine import Approval, Routine
 from routines_runner.models.runs import Request, Run, Status
 from routines_runner.models.switch import Switch
-from routines_runner.models.triggers import Trigger
+from routines_runner.models.triggers import KINDS, Trigger
 from routines_runner.scheduling.admit import read_routine
 from routines_runner.store.runs import RunChanges
 from routines_runner.store.tables import Mark
@@ -25,6 +25,8 @@ def new_run(
     ctx: Context, name: str, trigger: Trigger, occurrence: str, due_at: datetime, request: Request
 ) -> Run:
     """Build a run's row. A file that cannot be read still gets one, which fails later."""
+    if ctx.project.checkout and not KINDS[trigger].automatic:
+        request = replace(request, checkout=ctx.project.checkout)
     run = Run(
         project=ctx.project.id,
         routine=name,

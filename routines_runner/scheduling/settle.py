@@ -1,25 +1,19 @@
 """Record an attempt's result, then queue the run again or end it. Safe to repeat."""
 
 from datetime import timedelta
-from pathlib import Path
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.context import Context
-from routines_runner.errors import RoutinesError
-from routines_runner.memory import keep_notes
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Reason, Run, Setback, Status, cancelled
-from routines_runner.proposals import remote_copy
-from routines_runner.proposals.branch import propose
+from routines_runner.proposals.results import keep_results
 from routines_runner.run import log
 from routines_runner.scheduling import agent_edits, holds, lifecycle
 from routines_runner.scheduling.end import Attempt, end_run
-from routines_runner.store.database import StoreError
-from routines_runner.system.text import one_line
 
 Amount = TypeVar("Amount", int, float)
 
@@ -31,7 +25,7 @@ def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
     if not _still_running(ctx, plan):
         return
     agent_edits.hold_changed(ctx, plan)
-    result = _apply(ctx, plan, result)
+    result = keep_results(ctx, plan, result)
     with ctx.store.transaction():
         if not (run := _still_running(ctx, plan)):
             return
@@ -67,24 +61,6 @@ def retry_delay(run: Run, routine: Routine, result: RunResult) -> float | None:
     )
 
 
-def _apply(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
-    """Keep a success's notes and proposal. A step that fails only adds a warning."""
-    if result.outcome.status is not Status.SUCCEEDED:
-        return result
-    warnings = ""
-    for step in (keep_notes, propose, remote_copy.deliver):
-        try:
-            step(ctx, plan, result)
-        except StoreError:
-            raise
-        except (RoutinesError, OSError) as error:
-            warnings += f" Warning: {one_line(str(error), 600)}."
-    # A change that awaits review is news, whatever the agent called it.
-    reason = None if warnings or (result.work and result.work.commit) else result.outcome.reason
-    outcome = replace(result.outcome, reason=reason, summary=result.outcome.summary + warnings)
-    return replace(result, outcome=outcome)
-
-
 def _still_running(ctx: Context, plan: RunPlan) -> Run | None:
     run = ctx.store.runs.get(plan.run.id)
     current = run and run.status is Status.RUNNING and run.attempts == plan.run.attempts
@@ -103,7 +79,7 @@ def _record(ctx: Context, run: Run, result: RunResult) -> Run:
         run = ctx.store.runs.update(run, attempts=0, started_at=None)
     return ctx.store.runs.update(
         run,
-        log=run.log if run.log and Path(run.log).exists() else None,
+        log=run.log if log.file_of(run) else None,
         exit_code=result.exit_code,
         cost_usd=_sum(run.cost_usd, usage.cost_usd),
         tokens=_sum(run.tokens, usage.tokens),

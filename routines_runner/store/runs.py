@@ -155,6 +155,9 @@ class Runs(Table[Run]):
     def last_success(self, project: str, routine: str) -> Run | None:
         return self._first(f"{_OF} AND status = 'succeeded' {_NEWEST}", project, routine)
 
+    def that_saved(self, project: str, routine: str, commit: str) -> Run | None:
+        return self._first(f'{_OF} AND "commit" = ?', project, routine, commit)
+
     def last_completed(self, project: str, routine: str) -> Run | None:
         completed = "+status IN ('succeeded', 'failed')"
         return self._first(f"{_OF} AND {completed} {_NEWEST}", project, routine)
@@ -173,6 +176,9 @@ class Runs(Table[Run]):
 
     def logged_in(self, project: str) -> list[Run]:
         return self._where("project = ? AND log NOTNULL", project)
+
+    def log_paths(self) -> list[str]:
+        return [row[0] for row in self.database.rows("SELECT log FROM runs WHERE log NOTNULL")]
 
     def labels_waited_for(self) -> set[str]:
         sql = "SELECT runs_on FROM runs WHERE status = 'queued' AND runs_on NOTNULL"

@@ -123,7 +123,15 @@ UPDATE runs SET request = json_set(
 """
 
 _SECOND = """
-ALTER TABLE proposals ADD COLUMN base_commit TEXT;
+ALTER TABLE proposals ADD COLUMN bases JSON TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE proposals ADD COLUMN renamed_to TEXT;
+ALTER TABLE proposals ADD COLUMN shown TEXT;
+ALTER TABLE proposals ADD COLUMN fingerprint TEXT;
+ALTER TABLE projects ADD COLUMN prefix TEXT NOT NULL DEFAULT '';
+ALTER TABLE projects ADD COLUMN search_path TEXT NOT NULL DEFAULT '';
+UPDATE projects SET search_path = ifnull(
+    (SELECT search_path FROM switches WHERE project = id ORDER BY enabled_at DESC LIMIT 1), ''
+);
 ALTER TABLE switches ADD COLUMN runaway INTEGER NOT NULL DEFAULT 0;
 """
 

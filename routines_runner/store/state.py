@@ -1,6 +1,7 @@
 from routines_runner.store import credentials, tables
 from routines_runner.store.activity import Activity
 from routines_runner.store.database import Database
+from routines_runner.store.projects import Projects
 from routines_runner.store.runs import Runs
 from routines_runner.system import paths
 
@@ -11,7 +12,7 @@ class Store:
     def __init__(self) -> None:
         self.database = database = Database(paths.state_folder() / "state.db")
         self.transaction = database.transaction
-        self.projects = tables.Projects(database)
+        self.projects = Projects(database)
         self.switches = tables.Switches(database)
         self.runs = Runs(database)
         self.activity = Activity(database)

@@ -8,7 +8,6 @@ import msgspec
 
 from routines_runner.models.grant import Grant
 from routines_runner.models.plan import RunPlan
-from routines_runner.models.project import Project
 from routines_runner.models.records import (
     Delivery,
     Hold,
@@ -25,17 +24,6 @@ from routines_runner.store import long_text
 from routines_runner.store.table import Queries, Table
 
 Value = TypeVar("Value")
-
-
-class Projects(Table[Project]):
-    name, key, model = "projects", ("id",), Project
-
-    def add(self, record: Project) -> bool:
-        sql = "INSERT OR IGNORE INTO projects (id, path, token, git_dir) VALUES (?, ?, ?, ?)"
-        return self.database.execute(sql, record.id, record.path, record.token, record.git_dir) > 0
-
-    def revisions(self) -> dict[str, int]:
-        return {row[0]: row[1] for row in self.database.rows("SELECT id, revision FROM projects")}
 
 
 class SwitchChanges(TypedDict, total=False):
@@ -145,14 +133,26 @@ class Messages(Table[Message]):
         """
         return {row[0]: row[1] for row in self.database.rows(sql, project)}
 
+    def latest_push(self, run: Run) -> Message | None:
+        """Return how the routine's last push went, before this run's."""
+        runs = "SELECT id FROM runs WHERE project = ? AND routine = ? AND id != ?"
+        condition = f"kind = 'push' AND run IN ({runs}) ORDER BY rowid DESC"
+        return self._first(condition, run.project, run.routine, run.id)
+
     def of_run(self, run: str) -> list[Message]:
         return self._where("run = ? ORDER BY rowid", run)
 
 
 class ProposalChanges(TypedDict, total=False):
+    base: str
+    commits: tuple[str, ...]
     edited: bool
     pushed: str
     pull_request: str
+    bases: tuple[str, ...]
+    renamed_to: str
+    shown: str
+    fingerprint: str
 
 
 class Proposals(Table[Proposal]):
@@ -171,7 +171,7 @@ class Proposals(Table[Proposal]):
         condition = "project = ? AND routine = ? AND item = ? ORDER BY rowid DESC"
         return self._first(condition, project, routine, item)
 
-    def rejected(self, project: str, routine: str, limit: int) -> list[Proposal]:
+    def rejected(self, project: str, routine: str, limit: int = -1) -> list[Proposal]:
         condition = "project = ? AND routine = ? AND state = ? ORDER BY updated_at DESC LIMIT ?"
         return self._where(condition, project, routine, Review.REJECTED, limit)
 

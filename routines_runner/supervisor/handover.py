@@ -30,8 +30,8 @@ def hand_over(plan: RunPlan, folder: AttemptFolder) -> None:
         )
     earlier = run.request.setback.work if run.request.setback else None
     given = {
-        "start": run.request.start_commit,
-        "proposal": start.proposal_tip,
+        "start": run.request.start_commit and start.base_commit,
+        "proposal": start.carried,
         "earlier": earlier and (earlier.commit or earlier.handed_over),
     }
     refs = {

@@ -12,9 +12,10 @@ from routines_runner.memory import current_commit, recall
 from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
 from routines_runner.models.runs import Outcome, Reason, Status, skipped
 from routines_runner.proposals.start import choose_start
+from routines_runner.repo.git import interruptible
 from routines_runner.reports import outbox
 from routines_runner.reports.registry import refresh_registry
-from routines_runner.run import attempt, gates
+from routines_runner.run import attempt, gates, log
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling import gate_faults, items
 from routines_runner.scheduling.settle import settle
@@ -39,7 +40,8 @@ def supervise(run_id: str) -> None:
         processes.carry_mark(plan.run.mark)
         keep_awake(plan.routine.name)
         ctx = Context.of(store, plan.project, plan.settings, plan.now)
-        plan, obstacle = _prepare(ctx, plan, folder)
+        with interruptible(folder.stop_if_interrupted):
+            plan, obstacle = _prepare(ctx, plan, folder)
         if plan.run.runs_on and obstacle is None:
             return  # the fleet's coordinator takes it from here
         if obstacle and obstacle.result.outcome.status is not Status.FAILED:
@@ -60,6 +62,7 @@ def finish(store: Store, plan: RunPlan, folder: AttemptFolder, result: RunResult
     ctx = Context.of(store, plan.project, reload_settings(plan.settings), clock.now())
     settle(ctx, plan, result)
     try:
+        log.keep_copy(plan.run.log)
         retention.trim_logs(ctx, plan.run.routine)
         outbox.deliver_pending(store, ctx.settings)
         if not daemon_ipc.daemon_runs():

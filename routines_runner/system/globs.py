@@ -1,5 +1,6 @@
 """Path patterns: `*` stays within a folder, `**` crosses folders, and a folder means all in it."""
 
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
@@ -10,11 +11,13 @@ def _with_contents(patterns: Iterable[str]) -> list[str]:
     return bare + [f"{pattern}/**" for pattern in bare if not pattern.endswith("*")]
 
 
-def matching(paths: Sequence[str], patterns: Iterable[str]) -> list[str]:
+def matching(paths: Sequence[str], patterns: Iterable[str], below: str = "") -> list[str]:
+    """Return the paths that match, where the patterns are relative to the folder `below`."""
     from wcmatch import glob
 
     flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
-    return glob.globfilter(paths, _with_contents(patterns), flags=flags)
+    whole = [glob.escape(below) + pattern for pattern in _with_contents(patterns)]
+    return glob.globfilter(paths, whole, flags=flags)
 
 
 def find_files(root: Path, patterns: Iterable[str]) -> list[str]:
@@ -25,3 +28,27 @@ def find_files(root: Path, patterns: Iterable[str]) -> list[str]:
     found = glob.glob(_with_contents(patterns), root_dir=root, flags=flags)
     # Braces can spell a way out of the root that the pattern does not show.
     return sorted(path for path in found if not {"", ".."} & set(path.split("/")))
+
+
+def find_contents(root: Path, patterns: Iterable[str]) -> dict[str, bool]:
+    """Return the matching files as True, and as False all that is inside a matching folder.
+
+    Inside a folder, hidden names count, and a link is listed and not followed.
+    """
+    from wcmatch import glob
+
+    found: dict[str, bool] = {}
+    bare = [str(PurePosixPath(pattern)) for pattern in patterns]
+    for match in glob.glob(bare, root_dir=root, flags=glob.GLOBSTAR | glob.BRACE):
+        if (root / match).is_file():
+            found[match] = True
+        for parent, folders, files in os.walk(root / match):
+            links = (name for name in folders if Path(parent, name).is_symlink())
+            for file in (Path(parent, name) for name in (*files, *links)):
+                if file.is_symlink() or file.is_file():  # not a socket or a pipe
+                    found.setdefault(str(file.relative_to(root)), False)
+    return {
+        path: named
+        for path, named in found.items()
+        if not {"", "..", ".git"} & set(path.split("/"))
+    }

@@ -1,7 +1,7 @@
 """File locks. The kernel frees one when its holder dies, so a held lock proves a live process."""
 
 import fcntl
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path
@@ -36,8 +36,17 @@ def wait_for_lock(path: Path, seconds: float) -> FileIO | None:
 
 
 @contextmanager
-def locked(path: Path, seconds: float = 600) -> Iterator[None]:
-    file = wait_for_lock(path, seconds)
+def locked(
+    path: Path, seconds: float = 600, check: Callable[[], None] = lambda: None
+) -> Iterator[None]:
+    """`check` is called while this waits, and may raise to give up."""
+
+    def take() -> FileIO | None:
+        if not (file := try_lock(path)):
+            check()
+        return file
+
+    file = wait_for(take, seconds)
     if file is None:
         raise RoutinesError(f"another process has held {path} for {seconds:.0f} seconds")
     with file:

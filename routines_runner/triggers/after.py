@@ -23,7 +23,8 @@ def queue_followers(ctx: Context, run: Run, ending: Ending, work: Work | None) -
         if any(follows(switch.routine, after, run.routine) for after in waits_for):
             request = Request(
                 payload=_report(run, ending),
-                start_commit=(work.commit or work.handed_over) if work else None,
+                start_commit=work.for_followers if work else None,
+                start_base=(work.start.base, work.start.on_base) if work else None,
                 depth=run.request.depth + 1,
             )
             queue_event(ctx, switch, Trigger.AFTER, occurrence, request)

@@ -75,8 +75,9 @@ def _new_commits(project: Project, wanted: OnCommit, old: str | None, new: str) 
     git = git_of(project)
     old = old and git.resolve(old)  # it may have been rewritten and collected
     span = f"{old}..{new}" if old else new
-    commits = git("log", f"-{_LISTED_COMMITS}", "--format=%h %s", span, "--")
-    if wanted.paths and old and not globs.matching(git.changed_files(old, new), wanted.paths):
+    commits = "\n".join(git.commits("%h %s", f"-{_LISTED_COMMITS}", span))
+    changed = git.changed_files(old, new) if wanted.paths and old else None
+    if changed is not None and not globs.matching(changed, wanted.paths, below=project.prefix):
         return None
     return clean(f"{span}\n{commits}") if commits else None
 

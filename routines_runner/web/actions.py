@@ -13,7 +13,7 @@ from routines_runner.errors import JSON_ERRORS, RoutinesError, UsageError
 from routines_runner.models.records import Delivery
 from routines_runner.models.runs import Run
 from routines_runner.operations import administration, inbox, manual_runs, review, switches
-from routines_runner.operations.descriptions import powers, who_pays
+from routines_runner.operations.descriptions import powers, what_it_follows, who_pays
 from routines_runner.operations.later import trigger_later
 from routines_runner.operations.web_access import log_out_everywhere
 from routines_runner.system import clock
@@ -71,12 +71,13 @@ def enable(request: Request, _: Nothing) -> Done:
     ctx, name = named_routine(request)
     enabled = switches.enable(ctx, name)
     lines = [f"{enabled.definition.name} is on. {when_it_fires(enabled.switch.armed)}."]
+    lines += filter(None, [what_it_follows(ctx.project, enabled.default_branch)])
     if enabled.differs_on_disk:
         lines.append(f"The file on disk differs. Automatic runs use {enabled.definition.origin}.")
     if enabled.newly_allowed:
         lines.append(f"Newly allowed: {'; '.join(enabled.newly_allowed)}.")
     routine = enabled.definition.valid()
-    lines += powers(routine)
+    lines += powers(ctx.project, routine)
     if routine.is_agent or routine.runs_on:
         lines.append(who_pays(routine, ctx.settings, enabled.switch.search_path))
     if enabled.warmup:

@@ -74,7 +74,7 @@ def preview(request: Request, draft: Draft) -> Preview:
         bad_name=bad_name,
         definition=definition,
         times=editor.next_times(ctx, definition) if definition else [],
-        powers=list(descriptions.powers(routine)) if routine else [],
+        powers=list(descriptions.powers(ctx.project, routine)) if routine else [],
     )
     lines = [p.line for p in definition.errors if p.file == definition.file] if definition else []
     values = written_values(text) | {editor.PROMPT: parse_document(text, "").body}

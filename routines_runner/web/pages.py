@@ -34,7 +34,7 @@ def routine(request: Request) -> Response:
         request,
         "routine.html",
         row=dashboard.Row(ctx, overview),
-        powers=list(descriptions.powers(overview.routine)) if overview.routine else [],
+        powers=list(descriptions.powers(ctx.project, overview.routine)) if overview.routine else [],
         limits=overview.routine and descriptions.spending_limits(overview.routine),
         why=why.why(ctx, name),
         links_outside=links_outside,

@@ -10,6 +10,7 @@ from routines_runner.errors import RoutinesError
 from routines_runner.models.records import Proposal, Review
 from routines_runner.operations import inbox, review
 from routines_runner.operations.pages import dashboard
+from routines_runner.proposals.reviews import pending_proposals
 from routines_runner.repo import branches
 from routines_runner.web import markup
 from routines_runner.web.rendering import page
@@ -46,6 +47,7 @@ def all_inboxes(request: Request) -> Response:
 
 
 def proposal(request: Request) -> Response:
+    pending_proposals(named_project(request))  # which notices a review, or a rewritten base
     ctx, proposal = _named_proposal(request)
     shown = _shown(ctx, proposal, DIFF_LINES)
     return page(request, "proposal.html", project=ctx.project, shown=shown)

@@ -45,7 +45,7 @@ def run(request: Request) -> Response:
         proposal=next((proposal for proposal in pending if proposal.run == run.id), None),
         diff=diff,
         diff_error=diff_error,
-        has_log=log_excerpt.log_file(ctx.project, run) is not None,
+        has_log=log_excerpt.log_file(run) is not None,
         excerpt=excerpt,
         blocks=markup.blocks(excerpt.text),
         is_latest=before is None,
@@ -53,8 +53,8 @@ def run(request: Request) -> Response:
 
 
 def log(request: Request) -> Response:
-    ctx, run = named_run(request)
-    if file := log_excerpt.log_file(ctx.project, run):
+    _, run = named_run(request)
+    if file := log_excerpt.log_file(run):
         response = FileResponse(
             file, media_type="text/plain", filename=file.name, stat_result=file.stat()
         )

@@ -27,7 +27,7 @@ def remembering(job):
 
 def test_by_default_only_the_last_five_rejections_carry_over(job, repo):
     for number in range(6):
-        job.run(f"echo a > a; {note('a secret')}; echo Try {number}")
+        job.run(f"echo {number} > a; {note('a secret')}; echo Try {number}")
         repo.routines("reject", "job", "--reason", f"No {number}")
     prompt = prompt_of_an_agent(job)
     assert "\n".join(f"- Try {n} (reason: No {n})" for n in (5, 4, 3, 2, 1)) in prompt

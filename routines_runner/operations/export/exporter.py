@@ -39,9 +39,9 @@ def export_workflow(
     except ValueError as error:
         message = f"GitHub Actions cannot run '{cadence.text}': {error}; change `frequency`"
         raise UsageError(message) from None
-    slug = re.sub(r"[^\w.-]+", "-", routine.name)
-    file = ctx.project.root / f".github/workflows/routine-{slug}.yml"
-    text = workflow_text(routine, crons, install_from).encode()
+    slug = re.sub(r"[^\w.-]+", "-", ctx.project.prefix + routine.name)
+    file = ctx.project.top / f".github/workflows/routine-{slug}.yml"
+    text = workflow_text(ctx.project, routine, crons, install_from).encode()
     if file.exists() and file.read_bytes().splitlines() != text.splitlines() and not force:
         raise UsageError(f"{file} exists and differs; add --force to replace it")
     file.parent.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from routines_runner.engines import ENGINES
-from routines_runner.models.project import LOGS_FOLDER, REPORTS_FOLDER
+from routines_runner.models.project import LOGS_FOLDER, REPORTS_FOLDER, Project
 from routines_runner.models.routine import Deliver, Routine
 from routines_runner.repo.names import RUN_REFS, proposal_branch
 
@@ -65,15 +65,19 @@ class _Dumper(yaml.SafeDumper):
         return super().represent_scalar(tag, value, "|" if "\n" in value else style)
 
 
-def workflow_text(routine: Routine, crons: list[str], install_from: str | None) -> str:
+def workflow_text(
+    project: Project, routine: Routine, crons: list[str], install_from: str | None
+) -> str:
     zone = routine.triggers.cadence.zone
     schedule = [{"cron": cron} | ({} if zone == "UTC" else {"timezone": zone}) for cron in crons]
     job = {
         "runs-on": "ubuntu-latest",
         "timeout-minutes": _minutes(routine),
         "env": {"TZ": zone},
-        "steps": [*_preparations(routine, install_from), *_run_and_keep(routine)],
+        "steps": [*_preparations(project, routine, install_from), *_run_and_keep(routine)],
     }
+    if project.prefix:
+        job = {"defaults": {"run": {"working-directory": _literal(project.prefix)}}, **job}
     workflow = {
         "name": f"Routine {_literal(routine.name)}",
         "on": ({"schedule": schedule} if schedule else {}) | {"workflow_dispatch": {}},
@@ -85,7 +89,7 @@ def workflow_text(routine: Routine, crons: list[str], install_from: str | None) 
     return f"# Written by `routines export`. Each run reads the routine's committed file.\n{body}"
 
 
-def _preparations(routine: Routine, install_from: str | None) -> Iterator[Node]:
+def _preparations(project: Project, routine: Routine, install_from: str | None) -> Iterator[Node]:
     pushes = routine.deliver is not Deliver.BRANCH
     uses_remote = pushes or (routine.base or "").startswith("origin/")
     checkout = {"fetch-depth": 0, "persist-credentials": uses_remote}
@@ -102,7 +106,7 @@ def _preparations(routine: Routine, install_from: str | None) -> Iterator[Node]:
         lines = (f"printenv {name} | routines secret set {name}\n" for name in routine.secrets)
         yield {"name": "Store the secrets", "env": _secrets(routine.secrets), "run": "".join(lines)}
     if routine.base or pushes:
-        names = {"BASE": routine.base or "", "PROPOSAL": proposal_branch(routine.name)}
+        names = {"BASE": routine.base or "", "PROPOSAL": proposal_branch(project, routine.name)}
         env = {key: _literal(name) for key, name in names.items()}
         yield {"name": "Restore the branches", "env": env, "run": _LOCAL_BRANCHES}
 

@@ -7,6 +7,8 @@ from msgspec import Struct
 
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
+from routines_runner.run import log
+from routines_runner.system import paths
 
 WINDOW = 128_000  # bytes
 
@@ -17,16 +19,18 @@ class Excerpt(Struct, frozen=True):
     text: str = ""
 
 
-def log_file(project: Project, run: Run) -> Path | None:
-    """None too if a link to something else has been put in its place."""
-    file = Path(run.log).resolve() if run.log else None
-    inside = file and file.is_relative_to(project.logs.resolve()) and file.is_file()
-    return file if inside else None
+def log_file(run: Run) -> Path | None:
+    """Return the log, or None if it is gone or a link has been put in its place."""
+    file = log.file_of(run)
+    if file is None or file.is_relative_to(paths.state_dir()):
+        return file
+    logs, file = file.parents[1].resolve(), file.resolve()
+    return file if file.is_relative_to(logs) and file.is_file() else None
 
 
 def excerpt(project: Project, run: Run, *, after: int = 0, before: int | None = None) -> Excerpt:
     """The last whole lines between two offsets. It starts later than `after` if they are many."""
-    path = log_file(project, run)
+    path = log_file(run)
     if path is None:
         return Excerpt(after, after)
     with path.open("rb") as file:

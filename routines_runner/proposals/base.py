@@ -1,0 +1,131 @@
+"""Tell a proposal's own commits from its base's, and take out those that the base has dropped."""
+
+import shlex
+from collections.abc import Collection, Iterable
+
+from routines_runner.context import Context
+from routines_runner.errors import RoutinesError
+from routines_runner.models.project import Project
+from routines_runner.models.records import Proposal
+from routines_runner.repo import branches, merging
+from routines_runner.repo.commits import git_as_user
+from routines_runner.repo.git import GitError, git_of
+from routines_runner.repo.messages import commit_message
+from routines_runner.repo.names import run_ref
+
+
+class DroppedCommitError(RoutinesError):
+    pass
+
+
+class Fork:
+    """Where a commit leaves what is, or once was, on a base."""
+
+    def __init__(
+        self,
+        project: Project,
+        base: str,
+        tip: str,
+        recorded: Iterable[str],
+        own: Collection[str] = (),
+    ) -> None:
+        self._project, self._git, self.tip = project, git_of(project), tip
+        git, self.base_tip = self._git, branches.resolve_base(project, base) or tip
+        # A rewritten commit may have been collected since.
+        known = git(
+            "rev-list", "--no-walk=unsorted", "--ignore-missing", self.base_tip, *recorded
+        ).split()
+        # The reflog covers a base that a person has merged in or rebased on by hand.
+        self.points = self._common(*known, *branches.former_tips(project, base))
+        if not set(own).isdisjoint(
+            git("rev-list", self.base_tip, *self.points, "--not", *known).split()
+        ):
+            self.points = self._common(*known)  # they merged the proposal, and then undid that
+        self.dropped = [c for c in self.points if not git.is_ancestor(c, self.base_tip)]
+        self._known = known
+
+    def carry(self, message: str, onto: str | None = None) -> str:
+        """Return the tip's own work on top of the base, or of `onto`. Raises on a conflict."""
+        git = git_as_user(self._project)
+        return merging.carry(git, self.tip, onto or self.base_tip, self.points, message)
+
+    def cleaned(self, message: str) -> str:
+        return self.carry(message) if self.dropped else self.tip
+
+    def to_record(self) -> tuple[str, ...]:
+        """Return the cleaned tip's `bases`. What was dropped stays: a remote may still have it."""
+        gone = self._git("rev-list", *self._known, "--not", self.base_tip).split()
+        gone = [commit for commit in self._known if commit in gone]
+        on = [self.base_tip] if self.dropped else self.points
+        return tuple(dict.fromkeys([*gone, *self.dropped, *on]))
+
+    def _common(self, *others: str) -> list[str]:
+        return (self._git.ask("merge-base", "--all", self.tip, *others) or "").split()
+
+
+def fork_of(ctx: Context, proposal: Proposal, tip: str) -> Fork:
+    return Fork(ctx.project, proposal.base, tip, bases_of(ctx, proposal), proposal.commits)
+
+
+def bases_of(ctx: Context, proposal: Proposal) -> tuple[str, ...]:
+    """0.1.0 recorded none. There it is the parent of the first commit, however often rebased."""
+    if proposal.bases:
+        return proposal.bases
+    git, commits = git_of(ctx.project), proposal.commits[proposal.superseded :]
+    first = commits and ctx.store.runs.that_saved(proposal.project, proposal.routine, commits[0])
+    if not (first and first.base_commit and git.resolve(commits[0]) and git.resolve(commits[-1])):
+        return ()
+    fields = "%P%n%at %ae %s"  # what a rebase leaves as it was
+    oldest = git.commits(fields, "--first-parent", f"{first.base_commit}..{commits[0]}")[-1:]
+    copies = git.commits(fields, "--first-parent", f"{first.base_commit}..{commits[-1]}")
+    mark = [entry.partition("\n")[2] for entry in oldest]
+    parents = [entry.split()[0] for entry in copies if entry.partition("\n")[2] in mark]
+    # Those of its merges with the base.
+    merged = git.commits("%P%n%ce %s", "--merges", f"{first.base_commit}..{commits[-1]}")
+    parents = [e.split()[1] for e in merged if e.endswith(f" Merge {proposal.base}")] + parents[-1:]
+    return (first.base_commit, *parents[::-1])
+
+
+def remove_dropped(ctx: Context, proposal: Proposal) -> Proposal:
+    """Rebuild the branch without what its base has dropped. Raises if it cannot be rebuilt."""
+    tip = branches.tip(ctx.project, proposal.branch)
+    if tip is None:
+        return proposal
+    fork = fork_of(ctx, proposal, tip)
+    try:
+        new = fork.cleaned(commit_message(proposal.summary, proposal.routine, proposal.run))
+        proposal = rewrite_branch(ctx, proposal, tip, new)
+    except GitError as error:
+        raise DroppedCommitError(f"{error}, so {describe_dropped(proposal, fork)}") from None
+    bases = fork.to_record()
+    return (
+        proposal if bases == proposal.bases else ctx.store.proposals.update(proposal, bases=bases)
+    )
+
+
+def describe_dropped(proposal: Proposal, fork: Fork) -> str:
+    commit = fork.dropped[0][:10]
+    rebase = shlex.join(["git", "rebase", "--onto", proposal.base, commit, proposal.branch])
+    fix = f"run `{rebase}`, or reject it"
+    return f"{proposal.branch} still holds {commit}, which {proposal.base} has dropped; {fix}"
+
+
+def rewrite_branch(ctx: Context, proposal: Proposal, tip: str, new: str) -> Proposal:
+    """Move the branch to other commits with the same work. A person's stay on a ref."""
+    if new == tip:
+        return proposal
+    edited = proposal.edited or tip not in proposal.commits
+    if edited:
+        keep_tip(ctx.project, proposal.run, f"before-{tip[:10]}", tip)
+    # Recorded first, or after a crash the new commit would pass for a person's.
+    proposal = ctx.store.proposals.update(proposal, commits=(*proposal.commits, new), edited=edited)
+    try:
+        branches.move(ctx.project, proposal.branch, old=tip, new=new)
+    except GitError:
+        ctx.store.proposals.update(proposal, commits=proposal.commits[:-1])
+        raise
+    return proposal
+
+
+def keep_tip(project: Project, run_id: str, label: str, tip: str) -> None:
+    git_of(project)("update-ref", run_ref(run_id, label), tip)

@@ -1,0 +1,39 @@
+"""Recognise a change that a person has already turned down."""
+
+from routines_runner.context import Context
+from routines_runner.models.records import Proposal
+from routines_runner.models.runs import Run
+from routines_runner.models.work import Work
+from routines_runner.proposals.base import bases_of
+from routines_runner.repo import branches, diffs
+from routines_runner.repo.git import GitError, git_of
+
+
+def same_as_rejected(ctx: Context, run: Run, work: Work) -> Proposal | None:
+    """Return a rejected proposal that is this run's own change, or the whole of its result."""
+    rejected = ctx.store.proposals.rejected(run.project, run.routine)
+    if not (rejected and work.commit):
+        return None
+    git, starts = (
+        git_of(ctx.project),
+        {work.handed_over, work.start.base_commit, work.start.on_base},
+    )
+    ours = {
+        diffs.fingerprint(git, start, work.commit)
+        for start in starts
+        if git.ask("merge-base", start, work.commit)
+    }
+    return next((p for p in rejected if _fingerprint(ctx, p) in ours), None)
+
+
+def _fingerprint(ctx: Context, proposal: Proposal) -> str:
+    """It is stored, since `gc` may remove the commits."""
+    if proposal.fingerprint is None:
+        base = branches.resolve_base(ctx.project, proposal.base)
+        try:
+            *_, made_on = base or "", *bases_of(ctx, proposal)
+            found = diffs.fingerprint(git_of(ctx.project), made_on, proposal.commits[-1])
+        except GitError:
+            found = ""
+        proposal = ctx.store.proposals.update(proposal, fingerprint=found)
+    return proposal.fingerprint or ""

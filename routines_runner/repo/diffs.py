@@ -1,0 +1,43 @@
+"""Show and compare changes, through plumbing, so that no `diff.*` or `color.*` setting applies."""
+
+import os
+import re
+
+from msgspec import Struct
+
+from routines_runner.repo.git import Git
+from routines_runner.system.text import hashed
+
+GITLINK, ABSENT = "160000", "000000"  # modes
+
+_DIFF = ("diff-tree", "-r", "--ignore-submodules=none")
+# Line numbers and blob ids move with the base. A binary file has nothing but its id.
+_POSITIONS = re.compile(r"^(@@ .*|index .*(?=\n--- ))$", re.MULTILINE)
+
+
+class Entry(Struct, frozen=True):
+    mode: str
+    id: str
+
+
+def patch(git: Git, base: str, tip: str, *options: str) -> str:
+    """Return what `tip` has changed since it left `base`."""
+    fork = git("merge-base", base, tip)
+    text = git(*_DIFF, "--find-renames", *(options or ["--patch"]), fork, tip)
+    return os.fsencode(text).decode(errors="replace")
+
+
+def fingerprint(git: Git, base: str, tip: str) -> str:
+    """Return a hash of those changes, which stays the same when they are rebased."""
+    text = git(*_DIFF, "--unified=1", "--full-index", git("merge-base", base, tip), tip)
+    return hashed(os.fsencode(_POSITIONS.sub("", text)).hex())
+
+
+def changes(git: Git, older: str, newer: str) -> dict[str, tuple[Entry, Entry]]:
+    """Return each changed path, with its entry before and after."""
+    fields = git.names(*_DIFF, older, newer)
+    found = {}
+    for header, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old, new, _ = header.removeprefix(":").split()
+        found[path] = Entry(old_mode, old), Entry(new_mode, new)
+    return found

@@ -1,0 +1,77 @@
+"""Repositories inside a worktree: those that the agent made, and submodules that it changed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from routines_runner.repo.git import Git, git_of
+from routines_runner.repo.submodules import gitlinks
+from routines_runner.repo.worktree import Worktree
+
+
+@contextmanager
+def opened(git: Git) -> Iterator[list[Path]]:
+    """Hide the `.git` of untracked repositories, which git would save as pointers or refuse."""
+    folders: list[Path] = []
+    try:
+        while nested := [
+            git.folder / name
+            for name in git.names("ls-files", "--others", "--exclude-standard")
+            if name.endswith("/")
+        ]:
+            for folder in nested:
+                # Inside a folder named .git, which git passes over, and on the same disk.
+                hiding = (folder / ".git").rename(folder / ".git-hidden")
+                (folder / ".git").mkdir()
+                hiding.rename(folder / ".git/hidden")
+                folders.append(folder)
+        yield folders
+    finally:
+        for folder in folders:
+            hiding = (folder / ".git/hidden").rename(folder / ".git-hidden")
+            (folder / ".git").rmdir()
+            hiding.rename(folder / ".git")
+
+
+def keep_commits(worktree: Worktree, folder: Path, ref: str) -> None:
+    """Copy the commits that were made in a nested repository to refs that start with `ref`."""
+    git, nested = git_of(worktree.project), _git_in(worktree, folder)
+    own = (nested.ask("rev-list", "--all", "--not", "--remotes") or "").split()
+    tips = set((nested.ask("rev-list", "--no-walk", "--all") or "").split()).intersection(own)
+    if tips:
+        specs = [f"+{tip}:{ref}-nested-{tip[:10]}" for tip in tips]
+        fetch = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+        git("-c", "protocol.file.allow=always", *fetch, "--", str(folder), *specs)
+
+
+def is_published(worktree: Worktree, path: str, commit: str) -> bool:
+    """Whether a submodule's commit will still exist when the worktree has gone."""
+    if not (worktree.folder / path / ".git").exists():
+        return True  # the agent set the pointer by hand
+    git = _git_in(worktree, worktree.folder / path)
+    return not git.ask("rev-list", "-1", commit, "--not", "--remotes")
+
+
+def changed_submodules(worktree: Worktree, handed_over: str, commit: str | None) -> list[str]:
+    """Return the submodules with work in them, of which a commit could hold only a pointer."""
+    if not worktree.exists():
+        return []
+    git = git_of(worktree.project)
+    before = gitlinks(git, handed_over)
+    paths = before | gitlinks(git, commit) if commit else before
+    return [
+        path for path in paths if _holds_work(worktree, worktree.folder / path, before.get(path))
+    ]
+
+
+def _holds_work(worktree: Worktree, folder: Path, handed_over: str | None) -> bool:
+    if not (folder / ".git").exists():  # so git cannot tell what is new in it
+        return handed_over is not None and folder.is_dir() and any(folder.iterdir())
+    git = _git_in(worktree, folder)
+    known = ("--remotes", "--tags", *([handed_over] if handed_over else []))
+    own = git.ask("rev-list", "-1", "--ignore-missing", "--all", "--reflog", "--not", *known)
+    return own != "" or git.ask("status", "--porcelain", "--untracked-files=normal") != ""
+
+
+def _git_in(worktree: Worktree, folder: Path) -> Git:
+    return git_of(worktree.project).within(folder, GIT_DIR=str(folder / ".git"))

@@ -1,0 +1,77 @@
+"""Mistakes show at `check` and `enable`."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from routines_runner.engines import ENGINES
+from tests.support import agent_clis
+from tests.support.repo import Repo
+
+
+def problems(repo):
+    return [(p["level"], p["line"], p["message"]) for p in repo.json("check", code=None)]
+
+
+@pytest.mark.parametrize(
+    ("keys", "level", "words"),
+    [
+        ({"base": "mian", "worktree": True}, "error", "no branch mian; did you mean 'main'?"),
+        ({"cwd": "nope"}, "error", "there is no folder nope"),
+        ({"cwd": "nope", "worktree": True}, "error", "there is no folder nope"),
+        ({"cwd": "nope", "gate": "mkdir -p nope"}, "warning", "there is no folder nope"),
+        ({"cwd": "build"}, "warning", "there is no folder build"),
+        ({"cwd": "untracked", "worktree": True}, "warning", "untracked is not in the base"),
+        ({"base": "origin/next", "worktree": True}, "warning", "has not been fetched"),
+        ({"secrets": ["NOPE"]}, "warning", "run `routines secret set NOPE`"),
+        ({"mcp_config": ["nope.json"]}, "warning", "there is no nope.json"),
+    ],
+)
+def test_what_is_not_there_is_named_at_its_line(repo, crank, keys, level, words):
+    repo.commit({".gitignore": "build/\n"})
+    repo.write("untracked/file", "")
+    repo.git("remote", "add", "origin", repo.root.with_name("gone"))
+    repo.routine("r", "Go.", **keys, frequency="daily")
+    [(found, line, message)] = problems(repo)
+    assert (found, line) == (level, 2) and words in message
+    assert words in repo.routines("enable", "r", "--no-warmup", code=2 * (level == "error")).err
+
+
+def test_what_is_there_passes(repo):
+    repo.commit({"a/b/file": "", "mcp.json": "{}"})
+    repo.routine("r", "Go.", worktree=True, base="main", cwd="a/b", mcp_config=["mcp.json"])
+    assert problems(repo) == []
+
+
+def test_a_shallow_clone_may_lack_the_base(repo, tmp_path):
+    repo.routine("r", "Go.", worktree=True, base="develop")
+    repo.git("clone", "-q", "--depth=1", repo.root.as_uri(), tmp_path / "ci")
+    assert [level for level, *_ in problems(Repo(tmp_path / "ci"))] == ["warning"]
+
+
+def test_an_old_git_is_an_error_in_check_and_a_problem_in_doctor(repo, program):
+    repo.routine("r", command="true", worktree=True)
+    old = 'case "$*" in *" version") echo git version 2.34.1;; *) exec {} "$@";; esac'
+    program("git", old.format(shutil.which("git")))
+    assert problems(repo) == [
+        ("error", 3, "git 2.34 is too old; put git 2.38 or newer first on your PATH")
+    ]
+    assert "git" in [f["subject"] for f in repo.json("doctor", code=1) if f["level"] == "problem"]
+
+
+def test_an_old_agent_cli_is_a_warning(repo, program):
+    repo.routine("r", "Go.")
+    program("claude", "echo '1.0.128 (Claude Code)'")
+    [(level, _, message)] = problems(repo)
+    assert level == "warning" and "claude 1.0.128 may be too old" in message
+
+
+def test_the_engines_name_the_versions_that_the_tests_pin():
+    pinned = json.loads(
+        Path(agent_clis.__file__).parents[1].joinpath("agent_clis/package.json").read_text()
+    )
+    for engine in (engine for engine in ENGINES.values() if engine.how_to_install):
+        version = pinned["dependencies"][engine.how_to_install.split()[-1]]
+        assert version.startswith(f"{engine.tested_with}.")

@@ -139,7 +139,7 @@ class Runs(Table[Run]):
         return self._where("caller = ? ORDER BY seq", caller)
 
     def history(self, project: str, routine: str | None, limit: int, skip: int = 0) -> list[Run]:
-        whose, names = (_OF, (project, routine)) if routine else ("project = ?", (project,))
+        whose, names = ("project = ?", [project]) if routine is None else (_OF, [project, routine])
         return self._where(f"{whose} {_NEWEST} LIMIT ? OFFSET ?", *names, limit, skip)
 
     def last(self, project: str, routine: str) -> Run | None:

@@ -25,7 +25,7 @@ class Busy(Enum):
     YIELDS = auto()  # as SKIPS, and a due time also takes its place in the queue
 
 
-class Kind(Struct, frozen=True):
+class Kind(Struct, frozen=True, kw_only=True):
     automatic: bool  # the switch started it, so the grant and the default branch's file apply
     when_busy: Busy
     strikes: bool  # its failure counts towards switching the routine off
@@ -43,15 +43,22 @@ class Kind(Struct, frozen=True):
 
 def _event(payload: str, *, has_headline: bool = False) -> Kind:
     return Kind(
-        True, Busy.WAITS, True, keeps_hours=True, payload=payload, has_headline=has_headline
+        automatic=True,
+        when_busy=Busy.WAITS,
+        strikes=True,
+        keeps_hours=True,
+        payload=payload,
+        has_headline=has_headline,
     )
 
 
 KINDS = {
-    Trigger.SCHEDULE: Kind(True, Busy.SKIPS, strikes=True, keeps_hours=True, on_cadence=True),
-    Trigger.WARMUP: Kind(True, Busy.YIELDS, strikes=True),
-    Trigger.MANUAL: Kind(False, Busy.WAITS, strikes=False),
-    Trigger.LATER: Kind(False, Busy.WAITS, strikes=False, booked=True),
+    Trigger.SCHEDULE: Kind(
+        automatic=True, when_busy=Busy.SKIPS, strikes=True, keeps_hours=True, on_cadence=True
+    ),
+    Trigger.WARMUP: Kind(automatic=True, when_busy=Busy.YIELDS, strikes=True),
+    Trigger.MANUAL: Kind(automatic=False, when_busy=Busy.WAITS, strikes=False),
+    Trigger.LATER: Kind(automatic=False, when_busy=Busy.WAITS, strikes=False, booked=True),
     Trigger.AFTER: _event("from the run that this one follows", has_headline=True),
     Trigger.WATCH: _event("the files that changed"),
     Trigger.COMMIT: _event("the new commits"),

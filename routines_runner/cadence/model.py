@@ -36,6 +36,7 @@ class Cadence(Struct, frozen=True, omit_defaults=True):
     text: str
     zone: str
     crons: tuple[str, ...] = ()
+    fortnightly: bool = False  # of its one weekly cron, every other week counts
     every: float | None = None
     once: datetime | None = None
     pace: tuple[float, float] | None = None  # the bounds within which a run picks the next one
@@ -106,10 +107,19 @@ class Cadence(Struct, frozen=True, omit_defaults=True):
         zone = ZoneInfo(self.zone)
         for _ in range(_DAYS_TO_FIND_AN_ACTIVE_TIME):
             due = min(cron.next_time(expression, zone, after) for expression in self.crons)
+            while self._is_in_a_week_off(due, zone):
+                due = cron.next_time(self.crons[0], zone, due)
             if (opening := self.opening(due)) == due:
                 return due
             after = opening - timedelta(seconds=1)
         return None
+
+    def _is_in_a_week_off(self, due: datetime, zone: ZoneInfo) -> bool:
+        """Weeks count from the first due time after the anchor, by the calendar."""
+        if not (self.fortnightly and self.anchor):
+            return False
+        first = cron.next_time(self.crons[0], zone, self.anchor)
+        return (due.astimezone(zone).date() - first.astimezone(zone).date()).days % 14 >= 7
 
     def _next_interval(self, after: datetime, step: timedelta) -> datetime:
         anchor = self.anchor or after

@@ -25,13 +25,25 @@ _ALIASES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
-_DAY_FIELDS = {"daily": "* * *", "weekdays": "* * 1-5", "weekly": "* * 1", "monthly": "1 * *"}
+_DAY_FIELDS = {
+    "daily": "* * *",
+    "weekdays": "* * 1-5",
+    "weekends": "* * 0,6",
+    "weekly": "* * 1",
+    "monthly": "1 * *",
+}
 _WEEKDAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
+WEEKDAY = r"(?:sun|mon(?!th)|tue|wed|thu|fri|sat)[a-z]*"
+_AND = r"(?:,? and |, ?)"
+# A bare number is a day of the month only before a whole time, as `monthly:18:00` is six o'clock.
+_DATE = r"last(?: day)?|\d\d?(?:st|nd|rd|th|(?=:\d\d?:|:\d ?[ap]| at ))"
 _NAMED = re.compile(
     rf"(?P<period>{'|'.join(_DAY_FIELDS)})"
-    r"(?:[: ]+(?:on )?(?P<day>(?:sun|mon|tue|wed|thu|fri|sat)[a-z]*))?"
+    rf"(?:(?<=monthly)[: ]+(?:on )?(?:the )?(?P<date>{_DATE})"
+    rf"|[: ]+(?:on )?(?P<days>{WEEKDAY}(?:{_AND}{WEEKDAY})*))?"
     r"(?:[: ]+(?:at )?(?P<time>.+))?"
 )
+_EVERY_OTHER = re.compile(rf"every other (?:week\b|(?={WEEKDAY}))")
 _TIME = re.compile(r"(?P<hour>\d{1,2})(?::(?P<minute>\d\d))? ?(?P<half>am|pm)?")
 _EXAMPLES = "write one like 15m, hourly, daily:09:00, weekly:fri:17:00, '0 9 * * 1-5' or on-demand"
 
@@ -92,6 +104,8 @@ def parse_frequency(forms: Sequence[str], zone: str | None) -> Cadence:
         return parts[0]
     if not parts or not all(part.crons for part in parts):
         raise ValueError("a list holds only wall-clock forms; write [daily:09:00, daily:17:00]")
+    if any(part.fortnightly for part in parts):
+        raise ValueError("`every other` cannot be part of a list; give it a routine of its own")
     if len({part.zone for part in parts}) > 1:
         raise ValueError("the list names several time zones; set one with `timezone`")
     crons = tuple(expression for part in parts for expression in part.crons)
@@ -112,6 +126,9 @@ def _parse_form(text: str, zone: str | None) -> Cadence:
         return Cadence(text, zone, once=_parse_once(form.removeprefix("once").strip(": "), zone))
     if form == "auto" or form.startswith("auto:"):
         return Cadence(text, zone, pace=_parse_pace(form.partition(":")[2] or "1m-1h"))
+    if other := _EVERY_OTHER.match(form):
+        weekly = _to_cron(f"weekly {form[other.end() :]}".strip())
+        return Cadence(text, zone, crons=(weekly,), fortnightly=True)
     interval = re.sub(r"^@?every (?=\d)", "", re.sub(r"^every (?=[a-z])", "1 ", form))
     if looks_like_duration(interval) or interval.isdecimal():
         return Cadence(text, zone, every=_parse_interval(interval))
@@ -150,8 +167,8 @@ def parse_moment(text: str, zone: str) -> datetime:
 
 
 def _with_period(form: str) -> str:
-    form = re.sub(r"^every day\b", "daily", re.sub(r"^every weekday\b", "weekdays", form))
-    return re.sub(rf"^every (?={'|'.join(_WEEKDAYS)})", "weekly ", form)
+    form = re.sub(r"^every day\b", "daily", re.sub(r"^every (weekday|weekend)\b", r"\1s", form))
+    return re.sub(rf"^every (?={WEEKDAY})", "weekly ", form)
 
 
 @cache
@@ -159,20 +176,39 @@ def _to_cron(form: str) -> str:
     if form in _ALIASES:
         return _ALIASES[form]
     if named := _NAMED.fullmatch(_with_period(form)):
-        may_name_a_day = named["period"] in ("weekly", "monthly") and not named["day"]
-        if may_name_a_day and (named["time"] or "").isdecimal() and " at " not in form:
-            raise ValueError(
-                f"'{form}' may mean a day or an hour; "
-                "write a time in full, as in monthly:09:00, or use cron, as in '0 9 15 * *'"
-            )
+        days = _day_fields(named)
         at = parse_time(named["time"] or "09:00")
-        days = _DAY_FIELDS[named["period"]]
-        if day := named["day"]:
-            numbers = [n for n, name in enumerate(_WEEKDAYS) if name.startswith(day.rstrip("s"))]
-            if named["period"] != "weekly" or not numbers:
-                raise ValueError(f"'{form}' names a day wrongly; write weekly:fri:17:00")
-            days = f"* * {numbers[0]}"
         return f"{at.minute} {at.hour} {days}"
     if re.match(r"(?:[\d*]|[rh]\b)\S* [\d*rh]", form):
         return cron.normalise(form)
     raise ValueError(f"'{form}' is not a frequency; {_EXAMPLES}")
+
+
+def _day_fields(named: re.Match[str]) -> str:
+    """Cron's day, month and weekday for a form in words."""
+    form, period, rest = named.string, named["period"], named["time"] or ""
+    if named["date"]:
+        return f"{_day_of_month(named['date'])} * *"
+    if named["days"] or re.match(WEEKDAY, rest):
+        numbers = [_weekday_number(day) for day in re.split(_AND, named["days"] or rest)]
+        if period != "weekly" or None in numbers:
+            raise ValueError(f"'{form}' names a day wrongly; write one like weekly:mon,fri:17:00")
+        return f"* * {','.join(sorted(set(map(str, numbers))))}"
+    if period in ("weekly", "monthly") and rest.isdecimal() and " at " not in form:
+        raise ValueError(
+            f"'{form}' may mean a day or an hour; "
+            "write a time in full, as in monthly:09:00, or a day and a time, as in monthly:15:09:00"
+        )
+    return _DAY_FIELDS[period]
+
+
+def _weekday_number(day: str) -> int | None:
+    return next((n for n, name in enumerate(_WEEKDAYS) if name.startswith(day.rstrip("s"))), None)
+
+
+def _day_of_month(date: str) -> str:
+    if date.startswith("last"):
+        return "l"
+    if not 1 <= (day := int(date.rstrip("stndrh"))) <= 31:
+        raise ValueError(f"'{date}' is not a day of the month; write 1 to 31, or last")
+    return str(day)

@@ -30,7 +30,8 @@ def _rhythm(cadence: Cadence) -> str:
         return f"once, on {cadence.once.astimezone(ZoneInfo(cadence.zone)):%a %Y-%m-%d at %H:%M}"
     if cadence.pace:
         return "at its own pace, every {} to {}".format(*map(format_duration, cadence.pace))
-    return "; ".join(map(_cron_words, cadence.crons))
+    words = "; ".join(map(_cron_words, cadence.crons))
+    return f"{words}, every other week" if cadence.fortnightly else words
 
 
 def _cron_words(expression: str) -> str:

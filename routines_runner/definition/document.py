@@ -38,6 +38,7 @@ class Entry(Struct, frozen=True):
     data: Data
     place: Place
     verbatim: str | None = None  # an unquoted value, just as it was typed
+    indented_keys: tuple[str, ...] = ()  # words in wrapped prose that could be keys instead
 
 
 class Document(Struct, frozen=True):
@@ -124,6 +125,9 @@ def _read_entry(lines: list[str], place: Place) -> Entry:
         rest = [re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), line) for line in rest]
     starts_below = value[:1] in ("", "#")
     typed = "\n".join(line.strip() for line in (below if starts_below else [value, *below]))
+    if key.lower() == "description" and below and ":" in typed and typed[0] not in "\"'|>":
+        words = (found["key"] for line in below if (found := _KEY_LINE.fullmatch(line.strip())))
+        return Entry(key, typed, place, typed, indented_keys=tuple(words))
     try:
         data = _load(value, rest)
     except yaml.YAMLError:

@@ -172,6 +172,12 @@ def read_keys(document: Document) -> Written:
             if warning := _unknown(entry.key):
                 written.problems.append(entry.place.warning(warning))
             continue
+        if swallowed := next(filter(canonical_key, entry.indented_keys), None):
+            message = (
+                f"`{swallowed}` is indented, so it would be part of `{entry.key}`; "
+                "start each key at the left margin, or put the whole text in quotes"
+            )
+            written.problems.append(entry.place.error(message))
         target = KEYS[name].sets or name
         if earlier := written.places.get(target):
             message = f"`{entry.key}` sets what line {earlier.line} already set; keep one"

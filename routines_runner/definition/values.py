@@ -13,7 +13,7 @@ from typing import Any
 from msgspec import Struct
 
 from routines_runner.cadence.durations import parse_duration
-from routines_runner.cadence.parse import parse_active_hours, parse_zone
+from routines_runner.cadence.parse import WEEKDAY, parse_active_hours, parse_zone
 from routines_runner.definition.document import Data, Entry
 from routines_runner.errors import did_you_mean
 from routines_runner.models.routine import After, CommitStyle, Ending, OnCommit
@@ -229,7 +229,8 @@ def _forms(entry: Entry) -> tuple[str, ...]:
         return tuple(map(as_text, data))
     text = as_text(data) if isinstance(data, str) else re.sub(r"\s#.*", "", entry.verbatim or "")
     text = re.sub(r"(?s)^\[(.*)\]$", r"\1", text.strip())
-    forms = re.split(r""",\s+|(?<=["']),|,(?=@|daily|week|monthly|hourly)""", text)
+    spaced = rf",\s+(?!\s|(?i:and |{WEEKDAY}))"  # as in `every monday, wednesday and friday`
+    forms = re.split(rf"""{spaced}|(?<=["']),|,(?=@|daily|week|monthly|hourly)""", text)
     return tuple(filter(None, map(_unquoted, forms)))
 
 

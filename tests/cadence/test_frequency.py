@@ -1,4 +1,5 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from itertools import islice
 
 import pytest
 
@@ -49,6 +50,14 @@ def test_an_interval_is_elapsed_time(form, seconds):
         "every day at 9pm": "0 21 * * *",
         "every weekday at 9am": "0 9 * * 1-5",
         "every tuesday at 9am": "0 9 * * 2",
+        "weekends": "0 9 * * 0,6",
+        "every weekend at 10am": "0 10 * * 0,6",
+        "weekly:mon,thu:09:00": "0 9 * * 1,4",
+        "every Friday, Monday and Wed at 5pm": "0 17 * * 1,3,5",
+        "monthly:15:09:00": "0 9 15 * *",
+        "monthly:9:30am": "30 9 1 * *",
+        "monthly on the 2nd at 6pm": "0 18 2 * *",
+        "monthly:last:17:00": "0 17 l * *",
         "@daily": "0 0 * * *",
         "@weekly": "0 0 * * 0",
         "@yearly": "0 0 1 1 *",
@@ -77,6 +86,21 @@ def test_once_is_due_one_time(form, moment):
     assert [t.isoformat() for t in parse(form).times(datetime(2027, 1, 1, tzinfo=UTC))] == [moment]
 
 
+@pytest.mark.parametrize(
+    ("enabled", "due"),
+    [
+        ("03-09 12:00", ["03-12 08:00", "03-26 08:00", "04-09 07:00"]),
+        ("03-12 07:59", ["03-12 08:00", "03-26 08:00", "04-09 07:00"]),
+        ("03-12 08:00", ["03-19 08:00", "04-02 07:00", "04-16 07:00"]),
+    ],
+)
+def test_every_other_friday_counts_from_the_first_and_keeps_its_hour_in_summer(enabled, due):
+    start = datetime.fromisoformat(f"2027-{enabled}Z")
+    cadence = parse("every other friday").started(start, "seed")
+    assert [f"{time:%m-%d %H:%M}" for time in islice(cadence.times(start), 3)] == due
+    assert f"{cadence.next_after(start + timedelta(days=8)):%m-%d %H:%M}" == due[1]
+
+
 def test_auto_has_bounds():
     assert (parse("auto").pace, parse("auto:5m-24h").pace) == ((60, 3600), (300, 86400))
 
@@ -96,6 +120,10 @@ def test_a_prefix_names_the_zone():
         (["daily:25:00"], "not a time of day"),
         (["daily:fri"], "names a day wrongly"),
         (["monthly:15"], "may mean a day or an hour"),
+        (["monthly:32:09:00"], "not a day of the month"),
+        (["weekly:mon,thx:09:00"], "names a day wrongly"),
+        (["weekly:mon,thunder"], "names a day wrongly"),
+        (["daily", "every other friday"], "cannot be part of a list"),
         (["weekly:5"], "may mean a day or an hour"),
         (["0 0 9 * * *"], "has 6 fields"),
         (["61 * * * *"], "not valid cron"),
@@ -133,6 +161,7 @@ def test_an_unknown_zone_gets_a_hint_that_does_not_mislead(text, hint):
         "daily": "at 09:00 every day",
         "weekdays:17:30": "at 17:30, Monday through Friday",
         "*/15 * * * *": "every 15 minutes",
+        "every other friday": "at 09:00, on Friday, every other week",
         "0 9 13 * 5": "at 09:00, on day 13 of the month; at 09:00, on Friday",
         "0 9 L * *": "at 09:00, on the last day of the month",
         "0 9 * * L5": "at 09:00, on the last Friday of the month",

@@ -106,6 +106,28 @@ def test_a_list_keeps_its_items_whole(folder, text, items):
     assert folder.routine(f"watch: {text}").triggers.watch == items
 
 
+def test_a_list_of_forms_keeps_a_list_of_days_whole(folder):
+    forms = "[weekly:mon,thu:08:00, every tuesday, Friday, and sunday at 7am, monthly]"
+    crons = folder.routine(f"frequency: {forms}").triggers.cadence.crons
+    assert crons == ("0 8 * * 1,4", "0 7 * * 0,2,5", "0 9 1 * *")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Review it.\n  Note: only main",
+        "\n  Review it.\n  Note: only main",
+        "\n  Review it. Note:  # why\n\tonly main",
+        "\n  Review it. Note: only main",
+        '"Review it.\n  Note: only main"',
+        ">\n  Review it.\n  Note: only main",
+    ],
+)
+def test_a_wrapped_description_may_hold_a_colon(folder, text):
+    routine = folder.routine(f"description: {text}\nmodel: a")
+    assert (routine.description, routine.model) == ("Review it. Note: only main", "a")
+
+
 def test_a_mapping_needs_no_quotes_either(folder):
     inputs = folder.routine("inputs:\n  a:\n  b: 17:30\n  c: Re: *this*").inputs
     assert inputs == {"a": "", "b": "17:30", "c": "Re: *this*"}
@@ -116,6 +138,8 @@ def test_a_mapping_needs_no_quotes_either(folder):
     [
         ("frequency:daily", "with a space after the colon"),
         ("model: a\n  budget: 2", "indented wrongly"),
+        ("description: a\n  Budget: 2", "`Budget` is indented"),
+        ("description:\n  budget: 2", "`budget` is indented"),
         ("disallowed_tools:\n  - Bash\n   - Write", "indent them evenly"),
         ("disallowed_tools:\n  -Bash", "the items run together"),
         ("watch:\n  a.md\n  b.md", "the items run together"),

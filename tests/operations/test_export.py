@@ -131,7 +131,16 @@ def test_the_cadence_becomes_cron_in_its_own_zone(repo, keys, crons):
 
 @pytest.mark.parametrize(
     "frequency",
-    ["2m", "* * * * *", "7h", "auto", "once:2090-01-01T09:00", "0 9 L * *", "0 9 * * 1#2"],
+    [
+        "2m",
+        "* * * * *",
+        "7h",
+        "auto",
+        "once:2090-01-01T09:00",
+        "0 9 L * *",
+        "0 9 * * 1#2",
+        "every other friday",
+    ],
 )
 def test_a_cadence_that_github_cannot_keep_is_refused(repo, frequency):
     repo.routine("it", "Go.", frequency=frequency)

@@ -17,6 +17,8 @@ def cron_lines(cadence: Cadence) -> list[str]:
     """In the cadence's own zone. Raises ValueError, with the reason, if there are none to match."""
     if cadence.once or cadence.pace:
         raise ValueError("its schedules only repeat at fixed times")
+    if cadence.fortnightly:
+        raise ValueError("its cron cannot leave out every other week")
     patterns = [_interval(cadence, cadence.every)] if cadence.every else map(_cron, cadence.crons)
     lines = [line for times, days in patterns for line in _lines(_active(cadence, times), days)]
     if not (lines or cadence.on_demand):

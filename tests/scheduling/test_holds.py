@@ -42,7 +42,7 @@ def test_a_failed_login_skips_due_times_and_lets_one_probe_through_each_hour(wor
     assert (world.verdicts()[-1], world.verdicts("other")[-1]) == ("running", "skipped (held)")
     world.finish("auth")
     world.advance(hours=1)
-    world.finish()
+    world.finish(name="other")  # they take turns
     assert world.store.holds.all() == []
     assert world.alerts() == ["claude is held"]
 

@@ -14,7 +14,7 @@ from routines_runner.system import paths
 _BATCH = 500  # so that no transaction keeps a due run waiting
 
 
-def horizon(settings: Settings, now: datetime) -> datetime:
+def cutoff(settings: Settings, now: datetime) -> datetime:
     return now - timedelta(days=settings.retention.days)
 
 
@@ -28,7 +28,7 @@ def trim_logs(ctx: Context, routine: str) -> None:
 
 
 def trim_history(store: Store, settings: Settings, now: datetime) -> None:
-    before = horizon(settings, now)
+    before = cutoff(settings, now)
     while expired := store.runs.expired(before, _BATCH):
         for run in expired:
             remove_files(run)
@@ -43,7 +43,7 @@ def trim_generated(ctx: Context) -> None:
     for name in ctx.library.generated.names():
         switch = ctx.switch(name)
         file = ctx.library.generated.folder / f"{name}.md"
-        old = file.stat().st_mtime < horizon(ctx.settings, ctx.now).timestamp()
+        old = file.stat().st_mtime < cutoff(ctx.settings, ctx.now).timestamp()
         if old and not (
             ctx.enabled_switch(name) or ctx.store.runs.history(ctx.project.id, name, 1)
         ):

@@ -12,7 +12,7 @@ _log = logging.getLogger(__name__)
 
 
 class ChildProcess:
-    """It must exit when its stdin closes, which happens however the daemon dies."""
+    """Runs a module that exits when its stdin closes, which happens however the daemon dies."""
 
     def __init__(self, module: str) -> None:
         self._module = module
@@ -21,7 +21,7 @@ class ChildProcess:
         self._started = float("-inf")
 
     def keep(self, *, wanted: bool, key: object) -> None:
-        """It is started again when it has died, or when `key`, its settings, has changed."""
+        """Start or stop it. Restart it if it has died or `key`, its settings, has changed."""
         if process := self._process:
             assert process.stdin
             if not wanted or key != self._key:

@@ -10,7 +10,7 @@ from routines_runner.daemon import housekeeping
 from routines_runner.daemon.child_process import ChildProcess
 from routines_runner.daemon.jobs import Jobs
 from routines_runner.daemon.registries import Registries
-from routines_runner.daemon.trigger_poller import TriggerPoller
+from routines_runner.daemon.trigger_poller import PollSchedule
 from routines_runner.errors import UsageError
 from routines_runner.peers import unite_peers
 from routines_runner.reports import channels, outbox
@@ -25,7 +25,7 @@ from routines_runner.system.environment import automatic_runs_disabled
 from routines_runner.triggers.schedule import fire_due
 
 # In seconds.
-_LONGEST_WAIT = 5  # the wall clock can jump, and a supervisor can die, without a ring
+_LONGEST_WAIT = 5  # the wall clock can jump, and a supervisor can die, without waking it
 _WARM_AHEAD = _LONGEST_WAIT + 2
 _SLEEP_SHOWS_AS = 10
 _AFTER_WAKING = 30
@@ -38,11 +38,11 @@ _log = logging.getLogger(__name__)
 class Daemon:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store, self.settings, self.stopping = store, settings, False
-        self._bell = daemon_ipc.Bell()
+        self._wake_pipe = daemon_ipc.WakePipe()
         self._launcher = WarmLauncher()
         # Apart, so that a slow network or disk never keeps a due run waiting.
         self._urgent, self._chores = Jobs(threads=4), Jobs(threads=4)
-        self._triggers = TriggerPoller(store, self._context, Jobs(threads=4))
+        self._triggers = PollSchedule(store, self._context, Jobs(threads=4))
         self._registries = Registries(store, self._context, Jobs(threads=1))
         self._web = ChildProcess("routines_runner.web")
         self._fleet = ChildProcess("routines_runner.fleet")
@@ -57,14 +57,14 @@ class Daemon:
         self._wait = 1
         self._urgent.guarded("settings", self._reload_settings)
         self._urgent.guarded("tick", lambda: self._tick(clock.now()))
-        self._bell.wait(self._wait)
+        self._wake_pipe.wait(self._wait)
 
     def rest(self) -> None:
-        self._bell.wait(_LONGEST_WAIT)
+        self._wake_pipe.wait(_LONGEST_WAIT)
 
     def stop(self) -> None:
         self.stopping = True
-        daemon_ipc.ring()
+        daemon_ipc.wake()
 
     def _tick(self, now: datetime) -> None:
         note_sleep(self.store, self._seconds_asleep(), now)

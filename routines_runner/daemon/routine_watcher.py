@@ -21,7 +21,7 @@ _RESCAN_SECONDS = 300
 
 
 class RoutineWatcher(threading.Thread):
-    """It keeps a fingerprint of each project's files, and wakes the daemon when one changes."""
+    """Keeps a fingerprint of each project's files, and wakes the daemon when one changes."""
 
     def __init__(self) -> None:
         super().__init__(daemon=True)
@@ -34,7 +34,7 @@ class RoutineWatcher(threading.Thread):
             time.sleep(0.1)
 
     def _watch(self, projects: list[Project]) -> None:
-        """Until something happens that may call for other folders to be watched."""
+        """Watch these projects, and return when other folders may need watching."""
         self._scan(projects)
         deadline = time.monotonic() + _RESCAN_SECONDS
         with closing(_events(projects)) as events:
@@ -48,11 +48,11 @@ class RoutineWatcher(threading.Thread):
         before = self.fingerprints
         self.fingerprints = {project.id: _fingerprint(project.routines) for project in projects}
         if self.fingerprints != before:
-            daemon_ipc.ring()
+            daemon_ipc.wake()
 
 
 def _events(projects: list[Project]) -> Generator[bool, None, None]:
-    """Whether anything changed, about once a second."""
+    """Yield, about once a second, whether anything changed."""
     with suppress(OSError, RuntimeError):  # a folder went just now, or no watch is left
         folders = [folder for project in projects for folder in _folders_of(project)]
         for changes in _changes(folders) if folders else ():
@@ -76,7 +76,7 @@ def _changes(folders: list[Path]) -> Iterator[set[tuple[watchfiles.Change, str]]
 
 
 def _folders_of(project: Project) -> list[Path]:
-    """Those above the routines as well, to see the folder come and go."""
+    """Return the routine folders and their parents, to see them come and go."""
     above = [folder for folder in (project.root, project.routines.parent) if folder.is_dir()]
     return above + [Path(folder) for folder, _, _ in os.walk(project.routines)]
 

@@ -1,6 +1,6 @@
 """Poll for `watch` and `on_commit`.
 
-A look compares with the store's mark, so unlike watchfiles it sees what changed with no daemon up.
+A poll compares with the store's mark, so unlike watchfiles it sees what changed with no daemon up.
 """
 
 import time
@@ -17,36 +17,36 @@ from routines_runner.triggers.polling import Poller
 from routines_runner.triggers.watch import FilePoller
 
 _POLL_SECONDS = 1
-_REST_FACTOR = 20  # a slow look is followed by a long rest
+_REST_FACTOR = 20  # a slow poll is followed by a long rest
 
 
 def pollers_of(switch: Switch) -> list[type[Poller]]:
     return [poller for poller in (FilePoller, CommitPoller) if getattr(switch.armed, poller.key)]
 
 
-class TriggerPoller:
+class PollSchedule:
     def __init__(self, store: Store, context: Callable[[str], Context | None], jobs: Jobs) -> None:
         self._store, self._context, self._jobs = store, context, jobs
         self._pollers: dict[Hashable, Poller] = {}
 
     def poll(self) -> float:
-        """Submit the looks that are due, and return how soon to be called again."""
+        """Submit the polls that are due, and return how soon to be called again."""
         switches = self._store.switches.polled()
         earlier, self._pollers = self._pollers, {}
         for switch in switches:
             for kind in pollers_of(switch):
                 key = switch.project, switch.routine, switch.enabled_at, kind
                 poller = self._pollers[key] = earlier.get(key) or kind()
-                if time.monotonic() >= poller.rests_until:
-                    poller.rests_until = float("inf")
-                    self._jobs.submit(key, partial(self._look, poller, switch))
+                if time.monotonic() >= poller.next_poll_at:
+                    poller.next_poll_at = float("inf")
+                    self._jobs.submit(key, partial(self._poll_one, poller, switch))
         return _POLL_SECONDS / 2 if self._pollers else float("inf")
 
-    def _look(self, poller: Poller, switch: Switch) -> None:
+    def _poll_one(self, poller: Poller, switch: Switch) -> None:
         started = time.thread_time()
         try:
             if (ctx := self._context(switch.project)) and not absence(ctx.project):
-                poller.look(ctx, switch)
+                poller.poll(ctx, switch)
         finally:
             rest = max(_POLL_SECONDS, _REST_FACTOR * (time.thread_time() - started))
-            poller.rests_until = time.monotonic() + rest
+            poller.next_poll_at = time.monotonic() + rest

@@ -93,7 +93,7 @@ def _send_back(plan: RunPlan, result: RunResult) -> RunResult:
         return result
     try:
         refs = transfer.local_refs(plan.project, run.id)
-        transfer.offer(plan.project, "origin", refs)
+        transfer.upload(plan.project, "origin", refs)
         transfer.drop_local_refs(plan.project, run.id)
     except RoutinesError as error:
         where = f"{run_ref(run.id, run.attempts)} in {plan.project.path} on {run.worker}"

@@ -168,7 +168,7 @@ class Relay:
         assert start
         ref, remote = run_ref(run.id, run.attempts), self._handover.remote
         try:
-            self._refs = transfer.collect(project, remote, run.id)
+            self._refs = transfer.download(project, remote, run.id)
         except RoutinesError as error:
             if result.work is None or result.work.commit is None:
                 return result

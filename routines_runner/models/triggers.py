@@ -31,7 +31,7 @@ class Kind(Struct, frozen=True, kw_only=True):
     strikes: bool  # its failure counts towards switching the routine off
     keeps_hours: bool = False  # it starts only within `active_hours`
     on_cadence: bool = False  # it stands for a due time
-    booked: bool = False  # a person chose its time, so it shows as the next run
+    planned: bool = False  # a person chose its time, so it shows as the next run
     payload: str = "sent with the request"  # what the prompt calls its payload
     has_headline: bool = False  # the payload's first line sums it up
 
@@ -58,7 +58,7 @@ KINDS = {
     ),
     Trigger.WARMUP: Kind(automatic=True, when_busy=Busy.YIELDS, strikes=True),
     Trigger.MANUAL: Kind(automatic=False, when_busy=Busy.WAITS, strikes=False),
-    Trigger.LATER: Kind(automatic=False, when_busy=Busy.WAITS, strikes=False, booked=True),
+    Trigger.LATER: Kind(automatic=False, when_busy=Busy.WAITS, strikes=False, planned=True),
     Trigger.AFTER: _event("from the run that this one follows", has_headline=True),
     Trigger.WATCH: _event("the files that changed"),
     Trigger.COMMIT: _event("the new commits"),

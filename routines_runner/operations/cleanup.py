@@ -66,13 +66,13 @@ def kept_worktrees(ctx: Context) -> list[Worktree]:
 
 
 def _old_refs(ctx: Context) -> dict[str, str]:
-    horizon, old = retention.horizon(ctx.settings, ctx.now), {}
+    cutoff, old = retention.cutoff(ctx.settings, ctx.now), {}
     fields = "--format=%(refname) %(objectname) %(committerdate:unix)"
     for line in git_of(ctx.project)("for-each-ref", fields, RUN_REFS).splitlines():
         ref, commit, made = line.split(" ")
         run = ctx.store.runs.get(ref.split("/")[2])
         ended = run.finished_at if run else datetime.fromtimestamp(int(made or 0), UTC)
-        if ended and ended < horizon and not (run and run.project != ctx.project.id):
+        if ended and ended < cutoff and not (run and run.project != ctx.project.id):
             old[ref] = commit
     return old
 

@@ -17,22 +17,37 @@ from routines_runner.system import clock
 
 Json = dict[str, Any]
 
-_RUN_FIELDS = (
-    *("id", "routine", "trigger", "status", "reason", "summary", "due_at", "due_count"),
-    *("started_at", "finished_at", "attempts", "exit_code", "cost_usd", "tokens", "model"),
-    *("session_id", "worker", "commit", "log", "diagnostics"),
-)
-
 
 def _with_local_times(fields: Json) -> Json:
     return {name: clock.iso(v) if isinstance(v, datetime) else v for name, v in fields.items()}
 
 
 def run_json(store: Store, run: Run) -> Json:
-    deliveries = [_delivery_json(message) for message in store.messages.of_run(run.id)]
-    fields = {name: getattr(run, name) for name in _RUN_FIELDS}
-    fields["log"] = run.log and str(log.file_of(run) or run.log)
-    return _with_local_times(fields) | {"item": run.item_id or None, "deliveries": deliveries}
+    fields = {
+        "id": run.id,
+        "routine": run.routine,
+        "trigger": run.trigger,
+        "status": run.status,
+        "reason": run.reason,
+        "summary": run.summary,
+        "due_at": run.due_at,
+        "due_count": run.due_count,
+        "started_at": run.started_at,
+        "finished_at": run.finished_at,
+        "attempts": run.attempts,
+        "exit_code": run.exit_code,
+        "cost_usd": run.cost_usd,
+        "tokens": run.tokens,
+        "model": run.model,
+        "session_id": run.session_id,
+        "worker": run.worker,
+        "item": run.item_id or None,
+        "commit": run.commit,
+        "log": run.log and str(log.file_of(run) or run.log),
+        "diagnostics": run.diagnostics,
+        "deliveries": [_delivery_json(message) for message in store.messages.of_run(run.id)],
+    }
+    return _with_local_times(fields)
 
 
 def routine_json(store: Store, overview: Overview) -> Json:

@@ -71,7 +71,7 @@ def queue_manual(ctx: Context, routine: Routine, request: Request, caller: Calle
 
 
 def _reach_the_fleet(ctx: Context) -> None:
-    """The daemon is what talks to it."""
+    """Check that a fleet is set up, and start the daemon, which hands runs to it."""
     if ctx.settings.fleet is None:
         raise UsageError(f"`runs_on` needs [fleet] in {paths.config_file()}")
     if not inside_a_run(ctx.store):

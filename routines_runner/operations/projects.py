@@ -66,10 +66,12 @@ def require_run(ctx: Context, run_id: str) -> Run:
 
 
 def context_of(ctx: Context, run: Run) -> Context:
-    """A run's id names it from any folder."""
+    """Return the context of the run's project, since a run's id names it from any folder."""
     if run.project == ctx.project.id:
         return ctx
-    return Context.by_id(ctx.store, run.project, ctx.settings, ctx.now) or ctx
+    found = Context.by_id(ctx.store, run.project, ctx.settings, ctx.now)
+    assert found  # a project's runs are deleted with it
+    return found
 
 
 def show_in_registry(ctx: Context) -> None:

@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import datetime
 from itertools import islice
 
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from routines_runner.cadence.model import Cadence
@@ -13,12 +14,20 @@ from routines_runner.models.runs import Run
 from routines_runner.operations.projects import routine_name
 from routines_runner.proposals import reviews
 from routines_runner.reports.overview import Overview, Overviews
-from routines_runner.store.runs import Totals
 
 
-class Stats(Totals, frozen=True):
+class Stats(Struct, frozen=True):
+    """A row of `stats`, in the order of its JSON."""
+
+    routine: str
     runs: int  # those that succeeded or failed
+    succeeded: int
+    failed: int
+    skipped: int
+    cancelled: int
     success_rate: float | None
+    mean_duration_s: float | None
+    cost_usd: float | None
     accepted: int
     rejected: int
     cost_per_accepted_usd: float | None

@@ -37,13 +37,13 @@ def remote_has(project: Project, remote: str, commit: str) -> bool:
     return True
 
 
-def offer(project: Project, remote: str, refs: Mapping[str, str]) -> None:
+def upload(project: Project, remote: str, refs: Mapping[str, str]) -> None:
     """Put commits on the remote, under these refs."""
     if refs:
         push_refs(project, remote, refs, seconds=_SECONDS)
 
 
-def collect(project: Project, remote: str, run_id: str) -> dict[str, str]:
+def download(project: Project, remote: str, run_id: str) -> dict[str, str]:
     """Fetch a run's refs, and return those that the remote has."""
     folder = f"{RUN_REFS}/{run_id}"
     listed = git_of(project)("ls-remote", "--", remote, f"{folder}/*", seconds=_SECONDS)

@@ -141,7 +141,7 @@ class Overviews:
         later = (
             run.not_before
             for run in self._unfinished.get(name, ())
-            if run.kind.booked and run.status is Status.QUEUED
+            if run.kind.planned and run.status is Status.QUEUED
         )
         return Overview(
             name=name,

@@ -33,7 +33,7 @@ def read_routine(ctx: Context, name: str, trigger: Trigger) -> Routine | Outcome
     return definition.routine or failed(Reason.INVALID, " ".join(map(str, definition.errors[:5])))
 
 
-def objection(ctx: Context, run: Run, routine: Routine) -> Outcome | None:
+def reason_to_skip(ctx: Context, run: Run, routine: Routine) -> Outcome | None:
     return _exceeds_grant(ctx, run, routine) or over_budget(ctx, routine)
 
 

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
-from routines_runner.models.fleet import Worker
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Outcome, Run, Status
@@ -96,7 +95,7 @@ def _admit(ctx: Context, run: Run, routine: Routine | Outcome, conditions: Condi
     if isinstance(verdict, Wait):
         return False
     refusal = verdict or (
-        admit.objection(ctx, run, routine) if isinstance(routine, Routine) else routine
+        admit.reason_to_skip(ctx, run, routine) if isinstance(routine, Routine) else routine
     )
     if not refusal and (opening := admit.closed_until(ctx, run)):
         refusal = admit.out_of_hours(ctx, run)
@@ -124,6 +123,7 @@ def _end_unstarted(ctx: Context, run: Run, refusal: Outcome) -> None:
 
 def _claim(ctx: Context, run: Run, routine: Routine, conditions: Conditions) -> Run:
     worker = conditions.worker_slots().take(run) if run.runs_on else None
+    assert not isinstance(worker, str)  # `allocate` found one under the same conditions
     run = lifecycle.move(
         ctx,
         run,
@@ -133,7 +133,7 @@ def _claim(ctx: Context, run: Run, routine: Routine, conditions: Conditions) -> 
         attempts=run.attempts + 1,
         started_at=run.started_at or ctx.now,
         log=run.log or _log_path(ctx, run),
-        worker=worker.name if isinstance(worker, Worker) else None,
+        worker=worker.name if worker else None,
     )
     if not (run.caller or run.runs_on):
         holds.note_probe(ctx, run)

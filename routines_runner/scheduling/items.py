@@ -45,7 +45,7 @@ def claim_items(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
 
 
 def record_of(ctx: Context, run: Run) -> ItemRecord | None:
-    """None too for an item that came with an event, and not from `for_each`."""
+    """Return the record of the run's item, if it has one that came from `for_each`."""
     return ctx.store.items.get(run.project, run.routine, run.item_id) if run.item_id else None
 
 

@@ -10,7 +10,7 @@ from routines_runner.models.triggers import KINDS, Trigger
 from routines_runner.store.table import Queries
 
 _OF = "project = ? AND routine = ?"
-_BOOKED = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.booked)
+_PLANNED = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.planned)
 _EVENTS = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.is_event)
 
 
@@ -75,7 +75,7 @@ class Activity(Queries):
             SELECT routine, min(at) FROM (
                 SELECT routine, next_due AS at FROM switches WHERE project = ?1 AND enabled
                 UNION ALL
-                SELECT routine, iif(trigger IN ({_BOOKED}), not_before, NULL) FROM runs
+                SELECT routine, iif(trigger IN ({_PLANNED}), not_before, NULL) FROM runs
                 WHERE finished_at ISNULL AND +project = ?1
             ) GROUP BY routine
         """

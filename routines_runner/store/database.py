@@ -79,7 +79,7 @@ class Database:
             finally:
                 connection.rollback()
         if connection.total_changes != changes:
-            daemon_ipc.ring()
+            daemon_ipc.wake()
 
     def check_integrity(self) -> None:
         if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":

@@ -38,5 +38,5 @@ def hand_over(plan: RunPlan, folder: AttemptFolder) -> None:
         run_ref(run.id, f"{run.attempts}-{n}"): c for n, c in given.items() if isinstance(c, str)
     }
     with closing(RunLog(project, run.log)):  # which finds out now if it cannot be written
-        transfer.offer(project, remote, refs)
+        transfer.upload(project, remote, refs)
     folder.handover.write(Handover(remote, url, Path(run.log).stat().st_size))

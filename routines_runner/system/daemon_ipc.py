@@ -18,7 +18,7 @@ def daemon_runs() -> bool:
 
 
 def daemon_pid() -> int | None:
-    """None too in the instant between the daemon taking its lock and writing its id."""
+    """Return its process id. None if there is no daemon, or it has not written its id yet."""
     text = lock_file().read_text() if daemon_runs() else ""
     return int(text) if text else None
 
@@ -45,28 +45,28 @@ def reported_trouble() -> str | None:
     return None
 
 
-def _bell_file() -> Path:
+def _pipe_file() -> Path:
     return paths.state_dir() / "daemon.bell"
 
 
-def ring() -> None:
+def wake() -> None:
     """Wake the daemon, if there is one."""
     with suppress(OSError):
-        bell = os.open(_bell_file(), os.O_WRONLY | os.O_NONBLOCK)
+        pipe = os.open(_pipe_file(), os.O_WRONLY | os.O_NONBLOCK)
         try:
-            os.write(bell, b".")
+            os.write(pipe, b".")
         finally:
-            os.close(bell)
+            os.close(pipe)
 
 
-class Bell:
-    """The daemon's end of `ring`."""
+class WakePipe:
+    """The daemon's end of `wake`."""
 
     def __init__(self) -> None:
-        _bell_file().unlink(missing_ok=True)
-        os.mkfifo(_bell_file(), 0o600)
-        # Open for writing as well, or it would read as closed between two rings.
-        self._fd = os.open(_bell_file(), os.O_RDWR | os.O_NONBLOCK)
+        _pipe_file().unlink(missing_ok=True)
+        os.mkfifo(_pipe_file(), 0o600)
+        # Open for writing as well, or it would read as closed between two writers.
+        self._fd = os.open(_pipe_file(), os.O_RDWR | os.O_NONBLOCK)
 
     def wait(self, seconds: float) -> None:
         if select.select([self._fd], [], [], max(seconds, 0))[0]:

@@ -17,7 +17,7 @@ def to_stderr() -> None:
 
 
 def rotate() -> None:
-    """By copying, since running supervisors hold the file open."""
+    """Move a long log aside. It is copied, since running supervisors hold it open."""
     file = paths.daemon_log()
     if file.exists() and file.stat().st_size > _LIMIT:
         shutil.copyfile(file, file.with_suffix(".log.1"))

@@ -15,7 +15,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from routines_runner.system import paths, process_sessions
 
@@ -37,8 +36,17 @@ def run_program(
     stdin: str = "",
 ) -> subprocess.CompletedProcess[str]:
     """Run a short-lived program and capture its output. Raises OSError or `TimeoutExpired`."""
-    text: dict[str, Any] = {"encoding": "utf-8", "errors": "replace", "capture_output": True}
-    return subprocess.run(argv, env=env, cwd=cwd, input=stdin, timeout=seconds, check=False, **text)
+    return subprocess.run(
+        argv,
+        env=env,
+        cwd=cwd,
+        input=stdin,
+        timeout=seconds,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        check=False,
+    )
 
 
 def spawn_detached(

@@ -45,7 +45,7 @@ class CommitPoller(Poller):
             return Seen(tip)
         raise UsageError(f"`on_commit` names {branch}, which is no branch here")
 
-    def look(self, ctx: Context, switch: Switch) -> None:
+    def poll(self, ctx: Context, switch: Switch) -> None:
         """A tip counts once it has stood still for a moment, so that a burst fires once."""
         wanted = switch.armed.on_commit
         assert wanted

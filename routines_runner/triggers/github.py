@@ -116,7 +116,7 @@ def read_event(topic: Topic, body: bytes) -> Event:
     return Event(topic, delivery.action, number, facts, about.html_url, about.tag_name, commit)
 
 
-def objection(wanted: GitHub, event: Event) -> str | None:
+def mismatch(wanted: GitHub, event: Event) -> str | None:
     """Why the event does not fire a routine that asks for `wanted`."""
     if not {event.topic, event.name} & set(wanted.events):
         return f"it does not ask for {event.name}"

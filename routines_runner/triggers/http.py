@@ -36,7 +36,7 @@ def fire(ctx: Context, name: str, text: str | None, idempotency_key: str | None 
 def queue_within_limit(
     ctx: Context, name: str, trigger: Trigger, occurrence: str, request: Request
 ) -> Run:
-    """A repeat gives the first run, and counts toward no limit."""
+    """Queue the run. A repeated request gets the earlier run, and counts toward no limit."""
     # This reads the routine's file, which should not be done under the write lock.
     run = new_run(ctx, name, trigger, occurrence, ctx.now, request)
     with ctx.store.transaction():

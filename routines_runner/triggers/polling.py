@@ -26,14 +26,14 @@ class Poller(ABC):
     key: ClassVar[str]  # of the routine file
     trigger: ClassVar[Trigger]
     mark: ClassVar[Mark]
-    rests_until = 0.0  # on the monotonic clock
+    next_poll_at = 0.0  # on the monotonic clock
 
     @abstractmethod
     def baseline(self, ctx: Context, switch: Switch) -> object:
         """Return the mark for `enable` to store, so that only later changes fire."""
 
     @abstractmethod
-    def look(self, ctx: Context, switch: Switch) -> None: ...
+    def poll(self, ctx: Context, switch: Switch) -> None: ...
 
     def advance(self, ctx: Context, switch: Switch, seen: object, request: Request | None) -> None:
         """Store the mark and queue the run together, unless the switch has changed meanwhile."""

@@ -108,7 +108,7 @@ def _is_replaced(run: Run) -> bool:
 
 
 def _blocks_due_times(run: Run, now: datetime) -> bool:
-    return not run.kind.booked or run.not_before <= now
+    return not run.kind.planned or run.not_before <= now
 
 
 def queue_warmup(ctx: Context, name: str, seconds: float) -> Run:

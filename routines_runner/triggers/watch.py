@@ -46,7 +46,7 @@ class FilePoller(Poller):
         self._stamps = _stamps(ctx.project, switch.armed.watch)
         return Seen(self._hash_all(ctx.project))
 
-    def look(self, ctx: Context, switch: Switch) -> None:
+    def poll(self, ctx: Context, switch: Switch) -> None:
         """Changes count once two looks in a row agree, so that a burst fires once."""
         before, self._stamps = self._stamps, _stamps(ctx.project, switch.armed.watch)
         if before != self._stamps:

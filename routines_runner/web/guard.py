@@ -49,7 +49,7 @@ class Guard:
 
         request = Request(scope)
         try:
-            turned_away = await run_in_threadpool(_objection, request)
+            turned_away = await run_in_threadpool(_refusal, request)
         except RoutinesError as error:
             turned_away = failure(request, error)
         await (turned_away or self._app)(scope, receive, send_with_headers)
@@ -67,7 +67,7 @@ def log_in(request: Request) -> Response:
     return response
 
 
-def _objection(request: Request) -> Response | None:
+def _refusal(request: Request) -> Response | None:
     site, path, host = site_of(request), request.scope["path"], request.headers.get("host", "")
     match = _HOST.fullmatch(host.lower())
     name = match["ipv6"] or match["name"] if match else ""

@@ -75,14 +75,14 @@ class _Watch:
         self._session = request.cookies[site.cookie]
         self._run = named_run(request) if "run" in request.path_params else None
         self._offset = max(number(request, "after"), 0)
-        self._pulse = ""
+        self._revision = ""
 
     def news(self) -> str | None:
         """None once it is over."""
         store, now, news = self._site.store, clock.now(), ""
         if self._site.stopping() or not web_access.is_logged_in(store, self._session, now):
             return None
-        pulse = dashboard.pulse(store, now)
+        revision = dashboard.revision(store, now)
         if self._run:
             ctx, run = self._run
             excerpt = log_excerpt.excerpt(ctx.project, store.runs.fresh(run), after=self._offset)
@@ -90,8 +90,8 @@ class _Watch:
                 html = render("output.html", blocks=markup.blocks(excerpt.text))
                 news += _event("output", html=html, start=excerpt.start, end=excerpt.end)
                 self._offset = excerpt.end
-        if pulse != self._pulse:
-            news, self._pulse = news + _event("changed"), pulse
+        if revision != self._revision:
+            news, self._revision = news + _event("changed"), revision
         return news
 
 

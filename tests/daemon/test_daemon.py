@@ -168,9 +168,9 @@ def test_the_daemon_starts_again_after_an_upgrade(tmp_path, run_daemon):
     daemon = run_daemon(argv, env=env)
     (installed / "errors.py").rename(tmp_path / "errors.py")  # the installer is at work
     (installed / "__init__.py").touch()
-    daemon_ipc.ring()
+    daemon_ipc.wake()
     assert "the daemon waits" in daemon.stderr.readline()
     (tmp_path / "errors.py").rename(installed / "errors.py")
-    daemon_ipc.ring()
+    daemon_ipc.wake()
     assert "was upgraded" in daemon.stderr.readline()
     assert "has started" in daemon.stderr.readline()

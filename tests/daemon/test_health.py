@@ -27,7 +27,7 @@ def test_a_daemon_whose_state_file_has_gone_stops_with_an_alert(repo, listener):
     configure(f'alerts = ["me"]\n[channels]\nme = "json://{listener.address}/me"')
     repo.routines("daemon", "start")
     move_the_state_aside()
-    daemon_ipc.ring()
+    daemon_ipc.wake()
     [alert] = eventually(lambda: listener.at("/me"))
     assert "state.db was moved or deleted" in alert["message"]
     assert not daemon_ipc.daemon_runs()
@@ -41,7 +41,7 @@ def test_a_daemon_whose_installation_has_gone_claims_nothing_and_says_so(
     argv = [venv / "bin" / Path(sys.executable).name, "-P", "-m", "routines_runner.daemon"]
     daemon = run_daemon(argv)
     venv.unlink()
-    eventually(lambda: daemon_ipc.ring() or daemon_ipc.reported_trouble())
+    eventually(lambda: daemon_ipc.wake() or daemon_ipc.reported_trouble())
     configure(f'heartbeat_url = "http://{listener.address}/alive"')
     World(repo, clock.now() - timedelta(hours=1)).arm(command="true")
     for command in (["daemon", "status", "--check"], ["doctor"]):

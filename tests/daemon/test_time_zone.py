@@ -51,6 +51,6 @@ def test_the_daemon_starts_again_when_the_zone_is_set(tmp_path, run_daemon):
     argv = [sys.executable, "-P", "-c", f"{patch}; import routines_runner.daemon.__main__"]
     daemon = run_daemon(argv)
     link.unlink()
-    daemon_ipc.ring()
+    daemon_ipc.wake()
     assert "the time zone was set" in daemon.stderr.readline()
     assert "has started" in daemon.stderr.readline()

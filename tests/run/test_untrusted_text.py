@@ -66,8 +66,8 @@ def test_an_answer_a_commit_and_a_file_name_stay_in_their_blocks(repo, claude, c
     crank.enable("r", "Work.", after="first", on_commit="main", watch=["inbox"])
     causes = (
         lambda: repo.trigger("first"),
-        lambda: (repo.commit({"a": ""}, HOSTILE), crank.look(CommitPoller(), "r")),
-        lambda: (repo.write(f"inbox/{HOSTILE}", ""), crank.look(FilePoller(), "r")),
+        lambda: (repo.commit({"a": ""}, HOSTILE), crank.poll(CommitPoller(), "r")),
+        lambda: (repo.write(f"inbox/{HOSTILE}", ""), crank.poll(FilePoller(), "r")),
     )
     for cause in causes:
         cause()
@@ -82,7 +82,7 @@ def test_shell_syntax_in_a_file_name_or_an_item_is_never_executed(repo, crank, w
     keys = {"watch": ["inbox"], "for_each": "ls inbox", "worktree": worktree}
     crank.enable("r", command=f"{command} || true", **keys)
     repo.write(f"inbox/{SHELL_SYNTAX}", "")
-    crank.look(FilePoller(), "r")
+    crank.poll(FilePoller(), "r")
     crank.turn()
     [run] = repo.history("r")
     assert run["summary"] == f"{{{{ item }}}} {SHELL_SYNTAX} inbox/{SHELL_SYNTAX}"

@@ -30,11 +30,11 @@ class Crank:
         self.repo.routine(name, body, **keys)
         return self.repo.routines("enable", name, "--no-warmup")
 
-    def look(self, listener, name):
+    def poll(self, listener, name):
         """Three looks, seconds apart, are enough for a change to settle."""
         for ahead in (-10, -5, 0):
             ctx = self.ctx(ahead)
-            listener.look(ctx, ctx.switch(name))
+            listener.poll(ctx, ctx.switch(name))
 
     def start(self, ahead=0):
         ctx = self.ctx(ahead)

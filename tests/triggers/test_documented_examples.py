@@ -24,7 +24,7 @@ def test_the_pipeline_works_as_shown(repo, claude, crank):
         repo.commit({f".claude/routines/{name}.md": text + script})
         repo.routines("enable", name)
     repo.commit({"bugs/empty-cart.md": "The cart is empty."})
-    crank.look(CommitPoller(), "diagnose")
+    crank.poll(CommitPoller(), "diagnose")
     crank.turn()
     repo.routines("approve", repo.json("inbox")[0]["run"])
     crank.turn()

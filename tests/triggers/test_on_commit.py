@@ -16,9 +16,9 @@ def test_a_burst_fires_once_with_its_range_and_no_hook_is_installed(repo, crank)
     old = repo.git("rev-parse", "HEAD")
     for number in (1, 2, 3):
         new = repo.commit({"file": str(number)}, f"Step {number}")
-        listener.look(crank.ctx(), crank.ctx().switch("r"))
+        listener.poll(crank.ctx(), crank.ctx().switch("r"))
     assert repo.history("r") == []
-    crank.look(listener, "r")
+    crank.poll(listener, "r")
     [payload] = crank.payloads("r")
     assert payload.startswith(f"{old}..{new}\n") and payload.count(" Step ") == 3
     assert set(repo.root.glob(".git/hooks/*")) == hooks
@@ -29,12 +29,12 @@ def test_other_paths_other_branches_and_a_rewind_do_not_fire(repo, crank):
     repo.commit({"docs/page": "1"})
     repo.git("switch", "-qc", "topic")
     repo.commit({"src/code": "1"})
-    crank.look(CommitPoller(), "r")
+    crank.poll(CommitPoller(), "r")
     assert repo.history("r") == []
     repo.git("branch", "-f", "main", "topic")
-    crank.look(CommitPoller(), "r")
+    crank.poll(CommitPoller(), "r")
     repo.git("branch", "-f", "main", "topic~")
-    crank.look(CommitPoller(), "r")
+    crank.poll(CommitPoller(), "r")
     assert [run["trigger"] for run in repo.history("r")] == ["commit"]
 
 
@@ -46,7 +46,7 @@ def test_a_remote_branch_is_fetched_every_five_minutes(repo, crank, tmp_path):
 
     def runs_after(*looks):
         for ahead in looks:
-            listener.look(crank.ctx(ahead), crank.ctx().switch("r"))
+            listener.poll(crank.ctx(ahead), crank.ctx().switch("r"))
         return len(repo.history("r"))
 
     assert runs_after(0) == 0
@@ -60,7 +60,7 @@ def test_a_routine_that_commits_to_its_own_branch_comes_to_a_stop(repo, crank, m
     crank.enable("r", command=COMMIT, on_commit="main")
     repo.commit({"file": "1"})
     for _ in range(3):
-        crank.look(CommitPoller(), "r")
+        crank.poll(CommitPoller(), "r")
         crank.turn()
     assert len(repo.history("r")) == 2
     assert "refused 1 event" in repo.routines("why", "r").out
@@ -68,7 +68,7 @@ def test_a_routine_that_commits_to_its_own_branch_comes_to_a_stop(repo, crank, m
 
 def laps(repo, crank, name):
     for _ in range(4):
-        crank.look(CommitPoller(), name)
+        crank.poll(CommitPoller(), name)
         crank.turn()
     return len(repo.history(name))
 
@@ -104,7 +104,7 @@ def test_what_people_commit_during_a_run_starts_a_new_chain(repo, world, tmp_pat
     poller = CommitPoller()
     for _ in range(2):
         world.now += timedelta(minutes=5)
-        poller.look(world.ctx, switch)
+        poller.poll(world.ctx, switch)
     assert [(run.status, run.request.depth) for run in world.runs()] == [
         ("running", 0),
         ("queued", 0),

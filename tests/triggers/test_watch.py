@@ -16,7 +16,7 @@ def watch(repo, crank):
         listener = FilePoller()
 
         def notice():
-            crank.look(listener, "r")
+            crank.poll(listener, "r")
             return crank.payloads("r")
 
         return notice
@@ -46,7 +46,7 @@ def test_a_burst_fires_once_when_it_is_over(repo, crank, watch):
     notice, listener = watch(command="true"), FilePoller()
     for number in range(5):
         repo.write(f"inbox/{number}.md", "new")
-        listener.look(crank.ctx(), crank.ctx().switch("r"))
+        listener.poll(crank.ctx(), crank.ctx().switch("r"))
     assert repo.history("r") == []
     assert [payload.count(".md") for payload in notice()] == [5]
 
@@ -159,7 +159,7 @@ def test_events_queue_up_to_the_limit_and_the_rest_are_refused_aloud(repo, crank
     for number in range(queue.QUEUE_LIMIT + 2):
         repo.write("inbox/a.md", "x" * (number + 2))
         for _ in range(2):
-            listener.look(ctx, ctx.switch("r"))
+            listener.poll(ctx, ctx.switch("r"))
     assert [run["status"] for run in repo.history("r")] == ["queued"] * 100
     assert "refused 2 events" in repo.routines("why", "r").out
     assert "r refused an event, as 100 runs were already queued" in caplog.text

@@ -173,7 +173,7 @@ def test_past_the_hourly_limit_a_delivery_fails_so_that_it_can_be_sent_again(wor
 def test_filters(tmp_path, test, holds):
     routine = defined(tmp_path, f"github:\n  events: pull_request\n  filters:\n    {test}").valid()
     event = github.read_event(Topic.PULL_REQUEST, json.dumps(pull_request()).encode())
-    assert (github.objection(routine.triggers.github, event) is None) == holds
+    assert (github.mismatch(routine.triggers.github, event) is None) == holds
 
 
 def test_a_regex_that_never_finishes_is_given_up(world, deliver):

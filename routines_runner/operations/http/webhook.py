@@ -34,7 +34,7 @@ def deliver(ctx: Context, topic: str, delivery_id: str | None, body: bytes) -> R
         name, wanted = switch.routine, switch.armed.github
         if wanted is None:
             continue
-        if cause := github.objection(wanted, event):
+        if cause := github.mismatch(wanted, event):
             receipt.ignored[name] = cause
             continue
         try:

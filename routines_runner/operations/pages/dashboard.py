@@ -108,6 +108,6 @@ def troubles(store: Store, now: datetime) -> Iterator[Trouble]:
             yield Trouble(gone)
 
 
-def pulse(store: Store, now: datetime) -> str:
-    """It changes when a run, a switch or a trouble has, and is cheap to ask for."""
+def revision(store: Store, now: datetime) -> str:
+    """Return a cheap value that changes whenever a run, a switch or a banner does."""
     return repr((store.projects.revisions(), list(troubles(store, now))))

@@ -62,7 +62,7 @@ def review(library: Library, name: str, text: str, *, is_new: bool) -> Definitio
 
 
 def next_times(ctx: Context, definition: Definition) -> list[datetime]:
-    """If it were enabled now."""
+    """Return the times at which it would run if it were enabled now."""
     if definition.routine is None:
         return []
     now, seed = ctx.now.replace(microsecond=0), ctx.project.seed_for(definition.name)

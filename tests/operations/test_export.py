@@ -9,6 +9,7 @@ import yaml
 from routines_runner.engines import ENGINES
 from routines_runner.operations import catalog
 from routines_runner.operations.export.workflow import LOGINS
+from tests.support import awkward
 from tests.support.repo import Repo
 
 ACTIONLINT = Path(__file__).parents[2] / ".tools/bin/actionlint"
@@ -26,6 +27,7 @@ class Runner:
         self.kept, self.checkout = folder / "temp/kept", Repo(folder / "checkout")
         self.kept.mkdir(parents=True)
         repo.git("clone", "-q", str(repo.root), str(self.checkout.root))
+        self._cwd = self.checkout.root
         self._values = {f"secrets.{name}": value for name, value in secrets.items()}
         self._env = {name: v for name, v in os.environ.items() if name != "ANTHROPIC_API_KEY"}
         self._env["RUNNER_TEMP"] = self._env["ROUTINES_HOME"] = str(folder / "temp")
@@ -37,11 +39,13 @@ class Runner:
 
         env = self._env | {name: evaluated(value) for name, value in step.get("env", {}).items()}
         argv = ["bash", "-e", "-c", step["run"]]
-        return subprocess.run(argv, cwd=self.checkout.root, env=env, capture_output=True, text=True)
+        return subprocess.run(argv, cwd=self._cwd, env=env, capture_output=True, text=True)
 
     def job(self, workflow):
         """The names of the steps that failed."""
-        steps = [step for step in workflow["jobs"]["run"]["steps"] if "run" in step]
+        job = workflow["jobs"]["run"]
+        self._cwd /= job.get("defaults", {}).get("run", {}).get("working-directory", "")
+        steps = [step for step in job["steps"] if "run" in step]
         return [s["name"] for s in steps if "Install" not in s["name"] and self.step(s).returncode]
 
     def log(self):
@@ -64,6 +68,18 @@ def test_actionlint_passes_every_kind_of_workflow(repo):
     files = list(repo.root.glob(".github/workflows/*.yml"))
     linted = subprocess.run([ACTIONLINT, *files], capture_output=True, text=True)
     assert (linted.returncode, len(files)) == (0, len(routines)), linted.stdout
+
+
+def test_a_monorepos_routine_runs_in_its_own_folder(repo, installed, tmp_path):
+    app = awkward.monorepo(repo)
+    app.routine("job", command="cp README.md copy.md", worktree=True)
+    runner = Runner(repo, tmp_path)
+    assert runner.job(export(app, "job")) == []
+    assert [file.name for file in repo.root.glob(".github/workflows/*")] == [
+        "routine-packages-app-job.yml"
+    ]
+    repo.git("fetch", str(runner.kept / "changes.bundle"), "routines/@packages/app/job")
+    assert repo.git("show", "FETCH_HEAD:packages/app/copy.md") == "An app."
 
 
 def test_an_agents_log_and_commits_are_kept(repo, claude, installed, tmp_path):

@@ -147,6 +147,26 @@ def test_a_proposal_that_grew_after_it_was_shown_is_not_accepted(world, user):
     assert not (world.repo.root / "notes.txt").exists()
 
 
+def test_a_commit_dropped_after_the_page_was_shown_is_not_merged(world, user):
+    repo = world.repo
+    repo.routine("job", command="echo line >> notes.txt", worktree=True)
+    repo.commit({"oops": "a leaked key"})
+    repo.trigger("job")
+    [proposal] = world.store.proposals.all()
+
+    def accept(page):
+        seen = re.search(r'name="seen" value="(\w+)"', page)[1]
+        return user.post(f"{proposal_url(proposal)}/accept", {"seen": seen})
+
+    before = user.get(proposal_url(proposal)).text
+    repo.git("reset", "-q", "--hard", "HEAD^")
+    assert "has just changed" in accept(before).error
+    after = user.get(proposal_url(proposal)).text
+    accept(after)
+    assert "leaked" not in after
+    assert {file.name for file in repo.root.glob("[no]*")} == {"notes.txt"}
+
+
 def test_a_long_log_is_read_in_windows_that_leave_out_nothing(world, user):
     run, text = logged(world), "".join(f"12:00:00 out    línea {n}\n" for n in range(20_000))
     Path(run.log).write_text(text)

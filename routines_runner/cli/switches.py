@@ -86,10 +86,10 @@ def pause(cli: typer.Context) -> None:
 
 
 def resume(cli: typer.Context) -> None:
-    """End a pause, and lift the holds on engines."""
+    """End a pause, and lift every hold."""
     store = invocation(cli).store
     paused, holds = administration.resume(store, clock.now())
-    lines = [f"The hold on {hold.engine} ({hold.reason}) is lifted." for hold in holds]
+    lines = [f"The hold on {hold.subject} ({hold.reason}) is lifted." for hold in holds]
     if paused:
         lines.append("The pause is over.")
     say(*(lines or ["There was no pause or hold to lift."]), *filter(None, [describe_pause(store)]))

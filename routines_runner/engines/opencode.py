@@ -51,7 +51,9 @@ class Opencode(Engine):
     sessions_move = False  # it would go on working in the folder where it began
     tested_with = "1.19"
     how_to_install = "npm install -g opencode-ai"
-    how_to_log_in = "run `opencode auth login`, or `routines secret set` with the provider's key"
+    how_to_log_in = (
+        "run `opencode auth login`, or store a key: `routines secret set ANTHROPIC_API_KEY`"
+    )
 
     def invocation(self, plan: RunPlan, root: Path, env: Environment | None = None) -> Invocation:
         # An agent's rules come last and win, and no other setting can know this one's name.

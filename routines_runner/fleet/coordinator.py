@@ -15,7 +15,7 @@ from routines_runner.fleet.roster import RosterKeeper
 from routines_runner.fleet.workflows import BePresent, RunErrand
 from routines_runner.models.fleet import Handover
 from routines_runner.models.plan import RunPlan, RunResult, interrupted
-from routines_runner.models.runs import Reason
+from routines_runner.models.runs import HOLDING
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.settings import Fleet
 from routines_runner.store.state import Store
@@ -104,7 +104,7 @@ class _Relays:
     async def _relay(self, plan: RunPlan, folder: AttemptFolder, handover: Handover) -> RunResult:
         client = await asyncio.shield(self._client)
         result = await Relay(client, self._fleet, plan, folder, handover).follow()
-        if result.outcome.reason in (Reason.USAGE_LIMIT, Reason.AUTH):
+        if result.outcome.reason in HOLDING:
             await self._roster.refresh(client)  # so that the run does not go straight back
         return result
 

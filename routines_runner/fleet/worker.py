@@ -19,14 +19,16 @@ from routines_runner.fleet.connection import RPC_TIMEOUT, connect
 from routines_runner.fleet.heartbeat import Reply, complete, heartbeat, run_attempt
 from routines_runner.fleet.protocol import Assignment, Beat, LogRequest, Report, pack, unpack
 from routines_runner.models.fleet import Job, Worker
-from routines_runner.models.plan import RunResult, setup_failed
+from routines_runner.models.holds import MACHINE, subjects_of
+from routines_runner.models.plan import RunPlan, RunResult, setup_failed
 from routines_runner.models.runs import Reason, failed
 from routines_runner.repo import transfer
+from routines_runner.run.blame import blame_machine
+from routines_runner.scheduling.holds import hold_for
 from routines_runner.settings import Fleet, Settings, reload_settings
-from routines_runner.system import clock, paths
+from routines_runner.system import clock, machine, paths
 
-_PAUSE = timedelta(hours=1)
-_SHORTEST_PAUSE = timedelta(minutes=1)
+_RECHECK = timedelta(seconds=30)
 _ANNOUNCE_SECONDS = 30
 
 _log = logging.getLogger(__name__)
@@ -106,10 +108,10 @@ class _WorkerLoop:
         return self._client.get_async_activity_handle(task_token=activity.info().task_token)
 
     def _cannot_take(self, assignment: Assignment) -> str | None:
-        now, engine = clock.now(), assignment.plan.routine.engine
         if self._stopping.is_set() or len(self._jobs) >= self._about.slots:
             return "had no free slot"
-        return f"has paused {engine}" if self._paused.get(engine, now) > now else None
+        paused = [s for s in subjects_of(assignment.plan.run) if s in self._pauses()]
+        return f"has paused {paused[0]}" if paused else None
 
     async def _run_and_report(self, assignment: Assignment, handle: AsyncActivityHandle) -> None:
         run = assignment.plan.run
@@ -122,19 +124,30 @@ class _WorkerLoop:
             else:
                 result = protocol.declined(f"The worker {self._about.name} could not confirm it.")
         except OSError as error:
-            result = setup_failed(f"It could not start on {self._about.name}: {error}").result
+            stop = setup_failed(f"It could not start on {self._about.name}: {error}")
+            result = blame_machine(assignment.plan, stop.result)
         finally:
             del self._jobs[run.id]
-        self._pause_if_held(run.engine, result)
+        self._pause_if_held(assignment.plan, result)
         await self._beat()
         report = pack(Report(result, assignments.read_log(assignments.folder_of(assignment).name)))
         await complete(handle, report, assignment.heartbeat_timeout)
 
-    def _pause_if_held(self, engine: str, result: RunResult) -> None:
-        if result.outcome.reason in (Reason.USAGE_LIMIT, Reason.AUTH):
-            now = clock.now()
-            self._paused[engine] = max(result.resets_at or now + _PAUSE, now + _SHORTEST_PAUSE)
-            _log.warning("%s is paused until %s", engine, clock.stamp(self._paused[engine]))
+    def _pause_if_held(self, plan: RunPlan, result: RunResult) -> None:
+        if hold := hold_for(plan, result, clock.now()):
+            subject = MACHINE if hold.project else hold.subject  # its clones share one disk
+            self._paused[subject] = hold.until
+            _log.warning(
+                "%s is paused until %s: %s", subject, clock.stamp(hold.until), hold.message
+            )
+
+    def _pauses(self) -> dict[str, datetime]:
+        """Those in force. One on the machine is renewed for as long as its cause lasts."""
+        now = clock.now()
+        if MACHINE in self._paused and machine.fault():
+            self._paused[MACHINE] = now + _RECHECK
+        self._paused = {subject: at for subject, at in self._paused.items() if at > now}
+        return self._paused
 
     async def _stay_present(self) -> None:
         announced, loop = float("-inf"), asyncio.get_running_loop()
@@ -161,10 +174,9 @@ class _WorkerLoop:
 
     async def _beat(self) -> None:
         if handle := self._presence:
-            paused = {e: until for e, until in self._paused.items() if until > clock.now()}
             slots = 0 if self._stopping.is_set() else self._about.slots
             about = replace(
-                self._about, slots=slots, jobs=tuple(self._jobs.values()), paused=paused
+                self._about, slots=slots, jobs=tuple(self._jobs.values()), paused=self._pauses()
             )
             reply = await heartbeat(handle, pack(Beat(about, next(self._beats))))
             if reply is Reply.GIVEN_UP and handle is self._presence:

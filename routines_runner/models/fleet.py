@@ -17,7 +17,13 @@ class Worker(Struct, frozen=True):
     labels: tuple[str, ...]
     slots: int
     jobs: tuple[Job, ...] = ()
-    paused: dict[str, datetime] = {}  # engines at a usage limit or without a login, and until when
+    paused: dict[str, datetime] = {}  # the subjects of its own holds, and until when
+
+    def pause_on(self, subjects: list[str], now: datetime) -> tuple[datetime, str] | None:
+        """The end and the subject of its longest pause on any of these."""
+        return max(
+            ((at, s) for s, at in self.paused.items() if s in subjects and at > now), default=None
+        )
 
 
 class Roster(Struct, frozen=True):

@@ -1,21 +1,9 @@
-"""Holds, messages, proposals, refused events and items."""
+"""Messages, proposals, refused events and items."""
 
 from datetime import datetime
 from enum import StrEnum
 
 from msgspec import Struct
-
-from routines_runner.models.runs import Reason
-
-
-class Hold(Struct, frozen=True):
-    """A pause on an engine. At `until` a usage limit ends, and a failed login is tried again."""
-
-    engine: str
-    reason: Reason
-    message: str
-    since: datetime
-    until: datetime
 
 
 class Delivery(StrEnum):

@@ -35,6 +35,7 @@ class Reason(StrEnum):
     CAP = "cap"
     AUTH = "auth"
     USAGE_LIMIT = "usage-limit"
+    MACHINE = "machine"
     ENGINE_MISSING = "engine-missing"
     INVALID = "invalid"
     SETUP = "setup"
@@ -55,6 +56,11 @@ class Reason(StrEnum):
     DISABLED = "disabled"
     DENIED = "denied"
     SUPERSEDED = "superseded"
+
+
+# Faults of an account or a machine, which bring about a hold.
+HOLDING = (Reason.AUTH, Reason.USAGE_LIMIT, Reason.MACHINE)
+BLAMELESS = (*HOLDING, Reason.INTERRUPTED)
 
 
 class Outcome(Struct, frozen=True):
@@ -78,8 +84,9 @@ def cancelled(reason: Reason | None, summary: str) -> Outcome:
 class Item(Struct, frozen=True):
     """One line of a `for_each` command's output, or what an event from GitHub is about."""
 
-    id: str
+    id: str  # it is shown, and names a branch, so it has no secret in it
     text: str
+    real_id: str | None = None  # if a secret had to be hidden in `id`
 
 
 class Setback(Struct, frozen=True):
@@ -133,6 +140,7 @@ class Run(Struct, frozen=True, kw_only=True):
     attempts: int = 0
     retries_used: int = 0
     engine: str = ""
+    wanted_model: str | None = None
     concurrency: int = 1
     runs_on: str | None = None
     worker: str | None = None
@@ -167,8 +175,7 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def is_to_blame(self) -> bool:
         """Whether it failed through a fault of its own."""
-        blameless = (Reason.AUTH, Reason.USAGE_LIMIT, Reason.INTERRUPTED)
-        return self.status is Status.FAILED and self.reason not in blameless
+        return self.status is Status.FAILED and self.reason not in BLAMELESS
 
     @property
     def duration(self) -> float | None:

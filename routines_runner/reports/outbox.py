@@ -9,7 +9,7 @@ from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.records import Delivery, Message, MessageKind
 from routines_runner.models.routine import Routine, Send
-from routines_runner.models.runs import Reason, Run, Status
+from routines_runner.models.runs import HOLDING, Reason, Run, Status
 from routines_runner.reports import channels
 from routines_runner.reports.channels import append_to_digest
 from routines_runner.settings import Settings
@@ -17,7 +17,6 @@ from routines_runner.store.state import Store
 from routines_runner.system import clock, locks, paths
 
 OUTBOUND_OFF = "`outbound = false` in config.toml refuses it"
-_HELD = (Reason.AUTH, Reason.USAGE_LIMIT)  # the hold has an alert of its own
 
 _log = logging.getLogger(__name__)
 
@@ -56,7 +55,7 @@ def _incident(ctx: Context, run: Run) -> str | None:
     """The name that all runs with one cause share, if the cause is worth an alert."""
     cause = f"{run.reason} {run.project} {run.routine}"
     if run.status is Status.FAILED:
-        return None if run.reason in _HELD else f"failed {run.id}"
+        return None if run.reason in HOLDING else f"failed {run.id}"  # a hold has its own alert
     if run.reason is Reason.BUDGET:
         return f"{cause} {clock.start_of_day(ctx.now).isoformat()}"
     if run.reason in (Reason.CHANGED, Reason.MISSING):

@@ -13,9 +13,8 @@ from routines_runner.context import Context
 from routines_runner.definition.grants import excess
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.sources import folded
-from routines_runner.engines import ENGINES
 from routines_runner.errors import command
-from routines_runner.models.records import Hold
+from routines_runner.models.holds import Hold, holds_on, subjects
 from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Reason, Run, Status
 from routines_runner.models.switch import Switch
@@ -87,10 +86,11 @@ Standing = tuple[State, str | None, list[str]]
 
 def describe_hold(hold: Hold) -> str:
     if hold.reason is Reason.AUTH:
-        remedy = ENGINES[hold.engine].how_to_log_in
-        return f"The login of {hold.engine} failed; {remedy}, then `routines resume`."
+        return f"{hold.subject} is held. {hold.message} Then run `routines resume`."
+    if hold.reason is Reason.MACHINE:
+        return f"Runs wait, and go on by themselves once this is mended. {hold.message}"
     return (
-        f"{hold.engine} is at its usage limit until {clock.stamp(hold.until)}; "
+        f"{hold.subject} is at its usage limit until {clock.stamp(hold.until)}; "
         "queued runs start then, or after `routines resume`."
     )
 
@@ -178,8 +178,9 @@ class Overviews:
             return State.HELD, "runaway", [*problems, switch.describe_runaway()]
         if self._pause:
             return State.HELD, Reason.PAUSED, problems
-        if not routine.runs_on and (hold := self._holds.get(routine.engine)):
-            return State.HELD, hold.reason, [*problems, describe_hold(hold)]
+        depends_on = subjects(routine.engine, routine.model)
+        if holds := holds_on(self._holds, switch.project, depends_on, routine.runs_on):
+            return State.HELD, holds[0].reason, [*problems, *map(describe_hold, holds)]
         return State.ON, None, problems
 
 

@@ -16,6 +16,7 @@ from routines_runner.models.work import Work
 from routines_runner.repo.git import interruptible
 from routines_runner.run import prompt, workspace
 from routines_runner.run.answer import judge, read_answer
+from routines_runner.run.blame import blame_machine
 from routines_runner.run.capped_file import CappedFile
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.limits import LINGERED, Limits
@@ -33,6 +34,10 @@ _OUTPUT_BYTES = 4096
 
 def execute(plan: RunPlan, folder: AttemptFolder, obstacle: Stop | None = None) -> RunResult:
     """`obstacle` is a failure met before this point, which still needs a log."""
+    return blame_machine(plan, _execute(plan, folder, obstacle))
+
+
+def _execute(plan: RunPlan, folder: AttemptFolder, obstacle: Stop | None) -> RunResult:
     assert plan.run.log
     try:
         log = RunLog(plan.project, plan.run.log)

@@ -16,7 +16,7 @@ from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.process import Lines, Tail, run_process
 from routines_runner.run.variables import run_environment
 from routines_runner.system.secrets import read_secrets
-from routines_runner.system.text import clean, head, one_line
+from routines_runner.system.text import Redactor, clean, hashed, head, one_line
 
 _GATE_OUTPUT_BYTES = 8192
 _DIAGNOSTICS_BYTES = 4096
@@ -38,9 +38,14 @@ class Check(Struct, frozen=True):
     """How one of the commands went. The code is None if it ran out of time."""
 
     code: int | None
-    stdout: str
+    raw_stdout: str  # the only part that can have a secret in it
     stderr: str
     description: str
+    redact: Redactor
+
+    @property
+    def stdout(self) -> str:
+        return self.redact(self.raw_stdout)
 
     @property
     def diagnostics(self) -> str:
@@ -79,15 +84,22 @@ def pass_gate(plan: RunPlan, check: Check) -> tuple[str, str | None]:
 
 def list_items(plan: RunPlan, folder: AttemptFolder, command: str) -> list[Item]:
     check = _check(plan, folder, "for_each", command, _LISTING_CHARACTERS, _TOO_LONG)
-    found_nothing = check.code == 1 and not check.stdout and not check.stderr  # as grep says it
+    found_nothing = check.code == 1 and not check.raw_stdout and not check.stderr  # as grep says it
     if check.code != 0 and not found_nothing:
         raise Stop(failed(Reason.ERROR, check.description), check.diagnostics)
-    if len(check.stdout) > _LISTING_CHARACTERS:
+    if len(check.raw_stdout) > _LISTING_CHARACTERS:
         raise Stop(_TOO_LONG)
-    return [_item(line.strip()) for line in check.stdout.split("\n") if line.strip()]
+    lines = filter(None, map(str.strip, check.raw_stdout.split("\n")))
+    return [_with_id_to_show(_item(line, check.redact), check.redact) for line in lines]
 
 
-def _item(line: str) -> Item:
+def _with_id_to_show(item: Item, redact: Redactor) -> Item:
+    """The ending tells apart items that differ only in what is hidden."""
+    shown = redact(item.id)
+    return item if shown == item.id else Item(f"{shown} {hashed(item.id)[:4]}", item.text, item.id)
+
+
+def _item(line: str, redact: Redactor) -> Item:
     if len(line) > _LONGEST_ITEM:
         raise setup_failed("`for_each` printed an item of over 64 KB; print only what names it.")
     if _UNSPLIT_JSON.fullmatch(line):
@@ -97,7 +109,7 @@ def _item(line: str) -> Item:
     except msgspec.DecodeError:
         return Item(line, line)
     if not isinstance(fields.get("id"), str | int) or fields["id"] == "":
-        raise setup_failed(f"`for_each` printed JSON with no `id`: {one_line(line, 80)}")
+        raise setup_failed(f"`for_each` printed JSON with no `id`: {one_line(redact(line), 80)}")
     return Item(one_line(str(fields["id"]), _LONGEST_ITEM), line)
 
 
@@ -118,7 +130,7 @@ def _check(
     def take_stdout(text: str) -> None:
         nonlocal stdout
         if len(stdout) <= keep:
-            stdout += redact(clean(text))
+            stdout += clean(text)
 
     def watch(silence: float) -> Outcome | None:
         if excess and len(stdout) > keep:
@@ -135,10 +147,11 @@ def _check(
     )
     stderr = errors.text
     if exit.stopped is _TIMED_OUT:
-        return Check(None, stdout, stderr, f"`{key}` took over {format_duration(limit)}")
+        return Check(None, stdout, stderr, f"`{key}` took over {format_duration(limit)}", redact)
     if exit.stopped:
         raise Stop(exit.stopped)
-    return Check(exit.code, stdout, stderr, f"`{key}` {describe_exit(exit.code, stderr or stdout)}")
+    description = f"`{key}` {describe_exit(exit.code, stderr or redact(stdout))}"
+    return Check(exit.code, stdout, stderr, description, redact)
 
 
 def _without_workers_secrets(plan: RunPlan) -> RunPlan:

@@ -75,7 +75,7 @@ def _about_the_run(plan: RunPlan) -> dict[str, str]:
         "ROUTINE_PAYLOAD": request.payload,
         "ROUTINE_GATE_OUTPUT": request.gate_output,
         "ROUTINE_ITEM": request.item.text if request.item else None,
-        "ROUTINE_ITEM_ID": run.item_id or None,
+        "ROUTINE_ITEM_ID": (request.item and request.item.real_id) or run.item_id or None,
         "ROUTINE_NOTES": plan.memory.notes,
         **{input_variable(name): value for name, value in inputs.items()},
     }

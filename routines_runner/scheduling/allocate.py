@@ -7,7 +7,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from routines_runner.models.fleet import Roster
-from routines_runner.models.records import Hold
+from routines_runner.models.holds import Hold, holds_on, subjects_of
 from routines_runner.models.runs import Outcome, Reason, Run, skipped
 from routines_runner.models.triggers import Busy
 from routines_runner.reports.overview import describe_hold, describe_pause
@@ -58,7 +58,11 @@ def allocate(queue: Iterable[Run], conditions: Conditions) -> Iterator[tuple[Run
     """A verdict for each ready run in turn, as if those before it had started."""
     busy = Counter((run.project, run.routine) for run in conditions.running)
     free, slots = conditions.free, conditions.worker_slots()
-    probing = {engine for engine, hold in conditions.holds.items() if hold.until <= conditions.now}
+    probing = {
+        h.subject
+        for h in conditions.holds.values()
+        if h.reason is Reason.AUTH and h.until <= conditions.now
+    }
     for run in queue:
         verdict = None if run.caller else _pause_or_hold(run, conditions, run.engine in probing)
         if verdict is None and busy[run.project, run.routine] >= run.concurrency:
@@ -80,13 +84,12 @@ def _pause_or_hold(run: Run, conditions: Conditions, is_probe: bool) -> Verdict:
     waits = run.kind.when_busy is Busy.WAITS or run.attempts or run.request.only_time
     if pause := conditions.pause:
         return Wait(f"the pause to end. {pause}") if waits else skipped(Reason.PAUSED, pause)
-    if run.runs_on:  # a worker has its own logins and network
-        return None
-    if (hold := conditions.holds.get(run.engine)) and not is_probe:
+    holds = holds_on(conditions.holds, run.project, subjects_of(run), run.runs_on)
+    if hold := next((h for h in holds if not (is_probe and h.subject == run.engine)), None):
         if hold.reason is Reason.AUTH and not waits:
             return skipped(Reason.HELD, describe_hold(hold))
         return Wait(f"a hold to lift. {describe_hold(hold)}")
     waking = conditions.agents_from and conditions.now < conditions.agents_from
-    if waking and run.engine != "command":
+    if waking and run.engine != "command" and not run.runs_on:
         return Wait("the network, since the machine has just woken")
     return None

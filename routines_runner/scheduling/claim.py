@@ -136,7 +136,7 @@ def _claim(ctx: Context, run: Run, routine: Routine, conditions: Conditions) -> 
         worker=worker.name if worker else None,
     )
     if not (run.caller or run.runs_on):
-        holds.note_probe(ctx, run)
+        holds.note_start(ctx, run)
     return run
 
 

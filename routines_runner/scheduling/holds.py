@@ -1,63 +1,113 @@
-"""Hold an engine after a failed login or a usage limit, and lift the hold."""
+"""Hold an engine, a model or the machine after a fault that is no routine's, and lift the hold."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.engines import ENGINES
+from routines_runner.models.holds import (
+    MACHINE,
+    Hold,
+    holds_on,
+    model_subject,
+    subjects,
+    subjects_of,
+)
 from routines_runner.models.plan import RunPlan, RunResult
-from routines_runner.models.records import Hold
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import Reason, Run, Status
+from routines_runner.models.runs import HOLDING, Reason, Run, Status
 from routines_runner.reports import outbox
 from routines_runner.reports.overview import describe_hold
-from routines_runner.system import clock
+from routines_runner.system import clock, machine
 from routines_runner.system.environment import matches_any
 
 _HOUR = timedelta(hours=1)
 _SHORTEST = timedelta(minutes=1)  # a reset time in the past must not make runs spin
+_SHORTEST_FOR_MACHINE = timedelta(seconds=10)
 
 
-def note_probe(ctx: Context, run: Run) -> None:
-    """Let no other run test a failed login for an hour."""
-    hold = ctx.store.holds.get(run.engine)
-    if hold and hold.reason is Reason.AUTH:
-        ctx.store.holds.put(replace(hold, until=ctx.now + _HOUR))
+def hold_for(plan: RunPlan, result: RunResult, now: datetime) -> Hold | None:
+    """The hold that an attempt's result calls for, here or on a worker."""
+    reason, message, engine = result.outcome.reason, result.outcome.summary, plan.routine.engine
+    if reason not in HOLDING:
+        return None
+    if reason is Reason.MACHINE:
+        subject, project = (
+            (MACHINE, None) if machine.fault() else (str(plan.project.root), plan.project.id)
+        )
+        return Hold(subject, reason, message, now, now + _SHORTEST_FOR_MACHINE, project)
+    subject = model_subject(engine, result.limited_model or "")
+    if subject not in subjects(engine, plan.routine.model, result.usage.model):
+        subject = engine  # a narrower hold would not keep this very run back
+    return Hold(
+        subject, reason, message, now, max(result.resets_at or now + _HOUR, now + _SHORTEST)
+    )
+
+
+def note_start(ctx: Context, run: Run) -> None:
+    """Drop the holds that are over, and let no other run test a failed login for an hour."""
+    active = ctx.store.holds.active(ctx.now)
+    for hold in ctx.store.holds.all():
+        if hold.subject not in active:
+            ctx.store.holds.remove(hold)
+        elif hold.reason is Reason.AUTH and hold.subject == run.engine:
+            ctx.store.holds.put(replace(hold, until=ctx.now + _HOUR))
 
 
 def update_hold(ctx: Context, plan: RunPlan, run: Run, result: RunResult) -> None:
-    """Set or lift the engine's hold by what an attempt has shown."""
-    if run.worker:
-        _alert_about_worker(ctx, run, result)
+    """Set or lift holds by what an attempt has shown."""
+    hold = hold_for(plan, result, ctx.now)
+    if run.worker and not (hold and _is_this_machines(hold, plan)):
+        if hold:
+            _alert_about_worker(ctx, run, hold)
+    elif hold is None:
+        _lift(ctx, plan, run, result.outcome.status)
+    elif hold.reason is Reason.AUTH and _has_own_login(plan.routine):
+        _alert_daily(ctx, run, f"The login of {run.routine} failed", hold.message)
+    else:
+        _impose(ctx, run, hold)
+
+
+def _is_this_machines(hold: Hold, plan: RunPlan) -> bool:
+    """A run for a worker can fail before it leaves, as when its gate needs `secrets.env`."""
+    return hold.reason is Reason.MACHINE and bool(machine.fault(plan.project.root))
+
+
+def _impose(ctx: Context, run: Run, hold: Hold) -> None:
+    earlier = ctx.store.holds.active(ctx.now).get(hold.subject)
+    if earlier and earlier.reason is hold.reason:
+        hold = replace(hold, since=earlier.since)
+    ctx.store.holds.put(hold)
+    title, body = f"{hold.subject} is held", describe_hold(hold)
+    if hold.reason is Reason.MACHINE:  # a disk that is nearly full comes and goes
+        _alert_daily(ctx, run, title, body)
+    else:
+        said = f"\nIt said: {hold.message}" if hold.reason is Reason.USAGE_LIMIT else ""
+        outbox.alert(ctx, run, f"hold {hold.subject} {hold.since.isoformat()}", title, body + said)
+
+
+def _lift(ctx: Context, plan: RunPlan, run: Run, status: Status) -> None:
+    """A success says nothing of another login or model, or of a fault that came after its start."""
+    if _has_own_login(plan.routine):
         return
-    if _has_own_login(plan.routine) and result.outcome.reason is not Reason.USAGE_LIMIT:
-        if result.outcome.reason is Reason.AUTH:
-            _alert_daily(ctx, run, f"The login of {run.routine} failed", result.outcome.summary)
-        return
-    outcome, hold = result.outcome, ctx.store.holds.active(ctx.now).get(run.engine)
-    if outcome.reason in (Reason.AUTH, Reason.USAGE_LIMIT):
-        since = hold.since if hold and hold.reason is outcome.reason else ctx.now
-        until = max(result.resets_at or ctx.now + _HOUR, ctx.now + _SHORTEST)
-        hold = Hold(run.engine, outcome.reason, outcome.summary, since, until)
-        ctx.store.holds.put(hold)
-        incident = f"hold {hold.engine} {since.isoformat()}"
-        body = f"{describe_hold(hold)}\nIt said: {hold.message}"
-        outbox.alert(ctx, run, incident, f"{hold.engine} is held", body)
-    elif hold and plan.now >= hold.since:
-        if outcome.status is Status.SUCCEEDED:
+    for hold in holds_on(ctx.store.holds.active(ctx.now), run.project, subjects_of(run)):
+        if plan.now < hold.since or hold.reason is Reason.MACHINE:
+            continue
+        if status is Status.SUCCEEDED:
             ctx.store.holds.remove(hold)
-        elif outcome.status is Status.SKIPPED and hold.reason is Reason.AUTH and not run.caller:
+        elif status is Status.SKIPPED and hold.reason is Reason.AUTH and not run.caller:
             ctx.store.holds.put(replace(hold, until=ctx.now))  # the gate stopped the probe
 
 
-def _alert_about_worker(ctx: Context, run: Run, result: RunResult) -> None:
-    """Alert once a day. The worker pauses its own engine."""
-    outcome = result.outcome
-    if outcome.reason in (Reason.AUTH, Reason.USAGE_LIMIT):
-        login = f"\nThere, {ENGINES[run.engine].how_to_log_in}, and restart the worker."
-        body = f"It said: {outcome.summary}{login if outcome.reason is Reason.AUTH else ''}"
-        _alert_daily(ctx, run, f"{run.engine} is paused on the worker {run.worker}", body)
+def _alert_about_worker(ctx: Context, run: Run, hold: Hold) -> None:
+    """Alert once a day. The worker keeps its own holds."""
+    title, body = f"{hold.subject} is paused on the worker {run.worker}", f"It said: {hold.message}"
+    if hold.reason is Reason.MACHINE:
+        title = f"The worker {run.worker} is paused"
+    elif hold.reason is Reason.AUTH:
+        body += "\nDo that on the worker, and restart it."
+    _alert_daily(ctx, run, title, body)
 
 
 def _has_own_login(routine: Routine) -> bool:

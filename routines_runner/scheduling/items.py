@@ -27,7 +27,12 @@ def claim_items(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
         new = [
             item
             for item in {item.id: item for item in listed}.values()
-            if item.id not in records or records[item.id].state is ItemState.OPEN
+            # It may have been done under its real id, before part of that became a secret.
+            if all(
+                records[id].state is ItemState.OPEN
+                for id in (item.id, item.real_id)
+                if id in records
+            )
         ]
         room = max(room_in_queue(ctx, run.routine), 0) + 1
         ctx.store.marks.set(Mark.ITEMS_LEFT, len(new[room:]) or None, run)
@@ -80,6 +85,7 @@ def _sibling(run: Run, item: Item) -> Run:
         due_at=run.due_at,
         not_before=run.due_at,
         engine=run.engine,
+        wanted_model=run.wanted_model,
         concurrency=run.concurrency,
         runs_on=run.runs_on,
         caller=run.caller,

@@ -46,7 +46,10 @@ def new_run(
 def placement(routine: Routine) -> RunChanges:
     """The fields of a run that `allocate` goes by."""
     return RunChanges(
-        engine=routine.engine, concurrency=routine.concurrency, runs_on=routine.runs_on
+        engine=routine.engine,
+        wanted_model=routine.model,
+        concurrency=routine.concurrency,
+        runs_on=routine.runs_on,
     )
 
 

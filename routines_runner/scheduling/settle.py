@@ -17,7 +17,11 @@ from routines_runner.scheduling.end import Attempt, end_run
 
 Amount = TypeVar("Amount", int, float)
 
-_MAY_PASS = (Reason.ERROR, Reason.STALLED, Reason.VERIFY)
+_MAY_PASS = (Reason.ERROR, Reason.STALLED, Reason.VERIFY, Reason.MACHINE)
+_WHEN_HELD: dict[Reason | None, str] = {
+    Reason.USAGE_LIMIT: "when the limit resets",
+    Reason.MACHINE: "when that is mended",
+}
 _AFTER_DECLINING = timedelta(seconds=5)
 
 
@@ -56,9 +60,10 @@ def retry_delay(run: Run, routine: Routine, result: RunResult) -> float | None:
         return 0  # the hold keeps it back
     if result.outcome.reason not in _MAY_PASS or result.permanent:
         return None
-    return (
-        routine.retry_delay * 2.0**run.retries_used if run.retries_used < routine.retries else None
-    )
+    if run.retries_used >= routine.retries:
+        return None
+    held = result.outcome.reason is Reason.MACHINE
+    return 0 if held else routine.retry_delay * 2.0**run.retries_used
 
 
 def _still_running(ctx: Context, plan: RunPlan) -> Run | None:
@@ -105,7 +110,7 @@ def _queue_again(ctx: Context, run: Run, routine: Routine, result: RunResult) ->
     # Work that only failed its check is worth mending. After any other failure, start clean.
     work = result.work if outcome.reason is Reason.VERIFY else None
     setback = Setback(outcome, result.diagnostics or "", work)
-    when = "when the limit resets" if held else f"in {format_duration(delay)}"
+    when = _WHEN_HELD.get(outcome.reason) or f"in {format_duration(delay)}"
     summary = f"Attempt {run.attempts} failed ({outcome.reason}): {outcome.summary}"
     log.append_note(run, f"{summary}\nIt is tried again {when}.")
     lifecycle.move(

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from routines_runner.models.fleet import Roster, Worker
+from routines_runner.models.holds import MACHINE, subjects_of
 from routines_runner.models.runs import Run
 from routines_runner.settings import Settings
 from routines_runner.store.state import Store
@@ -41,10 +42,14 @@ class Slots:
         suited = [worker for worker in self._roster.workers if run.runs_on in worker.labels]
         if not suited:
             return f"a worker; start one with `routines worker --label {run.runs_on}`"
-        able = [w for w in suited if w.paused.get(run.engine, self._now) <= self._now]
+        paused = {w.name: w.pause_on(subjects_of(run), self._now) for w in suited}
+        able = [worker for worker in suited if not paused[worker.name]]
         if not able:
-            until = clock.stamp(min(worker.paused[run.engine] for worker in suited))
-            return f"{run.engine}, which is paused on every `{run.runs_on}` worker until {until}"
+            at, subject = min(filter(None, paused.values()))
+            if subject == MACHINE:
+                return f"a `{run.runs_on}` worker whose machine is in order; see its log"
+            until = clock.stamp(at)
+            return f"{subject}, which is paused on every `{run.runs_on}` worker until {until}"
         worker = max(able, key=self._free)
         if self._free(worker) <= 0:
             return f"a slot on a `{run.runs_on}` worker"

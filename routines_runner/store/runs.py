@@ -55,6 +55,7 @@ class RunChanges(TypedDict, total=False):
     attempts: int
     retries_used: int
     engine: str
+    wanted_model: str | None
     concurrency: int
     runs_on: str | None
     worker: str | None

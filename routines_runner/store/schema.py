@@ -133,6 +133,9 @@ UPDATE projects SET search_path = ifnull(
     (SELECT search_path FROM switches WHERE project = id ORDER BY enabled_at DESC LIMIT 1), ''
 );
 ALTER TABLE switches ADD COLUMN runaway INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE holds RENAME COLUMN engine TO subject;
+ALTER TABLE holds ADD COLUMN project TEXT;
+ALTER TABLE runs ADD COLUMN wanted_model TEXT;
 """
 
 MIGRATIONS = (_FIRST, _GRANTS_AS_MAPPINGS + _SECOND)

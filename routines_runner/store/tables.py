@@ -2,15 +2,16 @@
 
 from datetime import datetime
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, TypedDict, TypeVar, Unpack
 
 import msgspec
 
 from routines_runner.models.grant import Grant
+from routines_runner.models.holds import Hold
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.records import (
     Delivery,
-    Hold,
     ItemRecord,
     ItemState,
     Message,
@@ -22,6 +23,7 @@ from routines_runner.models.runs import Reason, Run
 from routines_runner.models.switch import Loop, OffReason, Switch
 from routines_runner.store import long_text
 from routines_runner.store.table import Queries, Table
+from routines_runner.system import machine
 
 Value = TypeVar("Value")
 
@@ -93,10 +95,18 @@ class Switches(Table[Switch]):
 
 
 class Holds(Table[Hold]):
-    name, key, model = "holds", ("engine",), Hold
+    name, key, model = "holds", ("subject",), Hold
 
     def active(self, now: datetime) -> dict[str, Hold]:
-        return {h.engine: h for h in self._where("reason = ? OR until > ?", Reason.AUTH, now)}
+        """By subject. A hold on the machine lasts for as long as its cause does."""
+        holds = self._where("reason != ? OR until > ?", Reason.USAGE_LIMIT, now)
+        return {
+            hold.subject: hold
+            for hold in holds
+            if hold.reason is not Reason.MACHINE
+            or hold.until > now
+            or (machine.full_disk(Path(hold.subject)) if hold.project else machine.fault())
+        }
 
 
 class Messages(Table[Message]):

@@ -10,8 +10,9 @@ import traceback
 import msgspec
 import psutil  # noqa: F401  (every supervisor needs it, so it is loaded before the fork)
 
+from routines_runner.models.holds import Hold
 from routines_runner.models.plan import RunPlan, RunResult, Usage
-from routines_runner.models.records import Hold, Message
+from routines_runner.models.records import Message
 from routines_runner.models.runs import new_run_id
 from routines_runner.models.switch import Switch
 from routines_runner.supervisor.supervise import supervise

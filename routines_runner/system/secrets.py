@@ -2,6 +2,7 @@
 
 import io
 import re
+import shlex
 from typing import TYPE_CHECKING
 
 from routines_runner.errors import UsageError
@@ -42,7 +43,9 @@ def _lines() -> list["Binding"]:
     file = paths.secrets_file()
     try:
         if file.stat().st_mode & 0o077:
-            raise UsageError(f"other users can open {file}; run `chmod 600 {file}`")
+            raise UsageError(
+                f"other users can open {file}; run `chmod 600 {shlex.quote(str(file))}`"
+            )
         text = file.read_text(encoding="utf-8-sig")
     except FileNotFoundError:
         return []

@@ -121,6 +121,19 @@ def test_a_usage_limit_pauses_only_that_workers_engine(fleet, repo, claude):
     assert (run["status"], run["worker"], run["attempts"]) == ("succeeded", "two", 2)
 
 
+def test_a_worker_that_cannot_read_its_secrets_leaves_the_run_to_another(fleet, repo):
+    fleet.add_worker("one")
+    secrets = fleet.home("one") / "routines/secrets.env"
+    secrets.touch(), secrets.chmod(0o644)
+    fleet.routine("job", command="true", frequency="1d")
+    fleet.assemble()
+    repo.routines("enable", "job", "--warmup", "0s")
+    eventually(lambda: "whose machine is in order" in repo.routines("why", "job").out)
+    fleet.add_worker("two")
+    [run] = repo.ended("job")
+    assert (run["status"], run["worker"], run["attempts"]) == ("succeeded", "two", 2)
+
+
 def test_what_the_fleet_needs_is_named(repo):
     repo.routine("job", command="true", runs_on="gpu")
     assert f"needs [fleet] in {paths.config_file()}" in repo.routines("trigger", "job", code=2).err

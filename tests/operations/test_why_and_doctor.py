@@ -72,7 +72,7 @@ def test_doctor_finds_each_problem_with_the_daemon_dead(past, repo):
     past.run_once("auth", name="late")
     repo.routine("broken", timeout="soon")
     found = repo.routines("doctor", code=1).out
-    for words in ("not running", "overdue since", "The login of claude failed", "broken.md:2"):
+    for words in ("not running", "overdue since", "claude is held", "broken.md:2"):
         assert words in found
     assert "`claude` is not on the PATH" in found
 

@@ -1,7 +1,20 @@
+from routines_runner.system.secrets import set_secret
 from routines_runner.system.text import Redactor
+from tests.support.repo import log_of
 
 
 def test_the_long_values_of_a_json_secret_are_hidden_when_printed_unescaped():
     secret = r'{"type":"service_account","keys":[{"pem":"BEGIN-TEST\nbWFkZS11cC1rZXk\nEND-TEST"}]}'
     shown = Redactor([secret])(secret.replace(r"\n", "\n"))
     assert "bWFkZS" not in shown and "service_account" in shown
+
+
+def test_a_run_gets_its_real_item_while_the_secret_in_it_stays_hidden(repo):
+    set_secret("REGISTRY_USER", "northwind")
+    repo.write("inbox/northwind-1.md", "Read ")
+    command = 'cat "$ROUTINE_ITEM" && ls "$ROUTINE_ITEM_ID"'
+    repo.routine("job", command=command, for_each="ls inbox/*.md")
+    run = repo.trigger("job")
+    assert (run["status"], run["summary"]) == ("succeeded", "Read inbox/[redacted]-1.md")
+    assert "northwind" not in f"{run} {log_of(run)} {repo.json('items', 'job')}"
+    assert repo.trigger("job")["reason"] == "gate"

@@ -1,6 +1,8 @@
 import os
 from datetime import timedelta
 
+import pytest
+
 from routines_runner.operations import administration
 from tests.support.repo import Repo
 from tests.support.waiting import eventually
@@ -37,7 +39,7 @@ def test_a_failed_login_skips_due_times_and_lets_one_probe_through_each_hour(wor
     world.finish("auth"), world.finish("auth", name="other")
     world.advance(minutes=30)
     assert world.verdicts()[-1] == world.verdicts("other")[-1] == "skipped (held)"
-    assert "`claude auth login`" in world.runs()[-1].summary
+    assert world.runs()[-1].summary == "claude is held. So. Then run `routines resume`."
     world.advance(minutes=30)
     assert (world.verdicts()[-1], world.verdicts("other")[-1]) == ("running", "skipped (held)")
     world.finish("auth")
@@ -106,3 +108,30 @@ def test_a_once_routine_waits_out_a_hold(world):
     administration.resume(world.store, world.now)
     world.advance(minutes=1)
     assert world.verdicts("single") == ["running"]
+
+
+def test_a_limit_on_one_model_holds_only_the_routines_that_use_it(world):
+    world.arm(model="opus")
+    world.arm("same", frequency="90m", model="claude-opus-4-5")
+    world.arm("other", frequency="90m", model="sonnet")
+    world.run_once("usage-limit", limited_model="opus")
+    world.advance(minutes=30)
+    assert world.verdicts() == world.verdicts("same") == ["queued"]
+    assert world.finish(name="other").status == "succeeded"
+    assert list(world.store.holds.active(world.now)) == ["claude opus"]
+    assert world.alerts() == ["claude opus is held"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "got", "limited", "held"),
+    [
+        (None, "claude-opus-4-5", "opus", "claude opus"),
+        (None, None, "opus", "claude"),
+        ("opus[1m]", None, None, "claude"),
+    ],
+)
+def test_the_hold_always_keeps_back_the_run_that_hit_the_limit(world, wanted, got, limited, held):
+    world.arm(**({"model": wanted} if wanted else {}))
+    world.run_once("usage-limit", model=got, limited_model=limited)
+    world.advance(minutes=1)
+    assert (list(world.store.holds.active(world.now)), world.verdicts()) == ([held], ["queued"])

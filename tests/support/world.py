@@ -21,12 +21,12 @@ def configure(text):
     paths.config_file().write_text(text)
 
 
-def result(reason=None, cost=None, **fields):
+def result(reason=None, cost=None, model=None, **fields):
     failed = reason not in (None, "quiet")
     outcome = Outcome(
         Status.FAILED if failed else Status.SUCCEEDED, reason and Reason(reason), "So."
     )
-    return RunResult(outcome=outcome, usage=Usage(cost_usd=cost), **fields)
+    return RunResult(outcome=outcome, usage=Usage(cost_usd=cost, model=model), **fields)
 
 
 class World:

@@ -70,7 +70,7 @@ def test_a_broken_file_or_a_vanished_project_spoils_no_page(world, user, tmp_pat
 def test_banners_name_the_remedy_and_their_buttons_apply_it(world, user):
     world.arm(frequency="1h")
     world.run_once("auth")
-    assert "The login of claude failed" in words(user.get("/"))
+    assert "claude is held" in words(user.get("/"))
     assert "routines daemon start" in words(user.get("/"))
     world.repo.routines("cancel", "job", code=None)
     assert user.post("/resume").status == user.post("/start-daemon").status == 200

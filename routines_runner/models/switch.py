@@ -39,6 +39,10 @@ class Switch(Struct, frozen=True, kw_only=True):
     loop: Loop | None = None
     runaway: bool = False  # its events came too fast, so its runs wait for a person
 
+    def is_spent(self, now: datetime) -> bool:
+        """Whether it has done all that it was set to do, or is a loop whose time is up."""
+        return self.reason is OffReason.COMPLETED or bool(self.loop and self.loop.expires_at <= now)
+
     def enable_again(self, *, same_cadence: bool = True) -> str:
         """The command, with the options that it was enabled with."""
         cadence, words = self.armed.cadence.text, ["enable", self.routine]

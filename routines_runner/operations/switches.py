@@ -65,6 +65,7 @@ def enable(
         ask_the_remote(ctx.project)
     definition = _definition_to_arm(ctx, name)
     routine = definition.valid()
+    loop = _loop_to_resume(ctx, routine.name)
     if fault := checks.chain_fault_when_armed(ctx, routine):
         raise UsageError(f"{definition.file}: {fault}")
     triggers = _triggers_to_arm(ctx, routine, frequency)
@@ -73,9 +74,9 @@ def enable(
     earlier = ctx.switch(routine.name)
     control.start()
     ctx = ctx.at(clock.now())  # the daemon's start took a moment, which is no part of a cadence
-    switch, changed = arm(ctx, routine, triggers, pin=pin)
+    switch, changed = arm(ctx, routine, triggers, pin=pin, loop=loop)
     cadence = triggers.cadence
-    warms_up = changed and warmup is not None and not (cadence.once or cadence.on_demand)
+    warms_up = changed and warmup is not None and not (loop or cadence.once or cadence.on_demand)
     on_disk = ctx.library.on_disk(name)
     enabled = Enabled(
         definition=definition,
@@ -142,8 +143,6 @@ def disable(ctx: Context, name: str) -> list[Run] | None:
 
 def _definition_to_arm(ctx: Context, name: str) -> Definition:
     if definition := ctx.library.automatic(name):
-        if ctx.library.generated.routine_files(name) and not ctx.library.disk.routine_files(name):
-            raise UsageError(f"'{name}' was made by `routines loop` or `remind`; start a new one")
         problems = [*definition.problems, *Readiness(ctx.in_checkout(None)).problems(definition)]
         definition = replace(definition, problems=problems)
         return replace(definition, routine=None) if definition.errors else definition
@@ -154,6 +153,16 @@ def _definition_to_arm(ctx: Context, name: str) -> Definition:
             "so merge it there first"
         )
     raise UsageError(f"{file} was removed from the default branch, which automatic runs follow")
+
+
+def _loop_to_resume(ctx: Context, name: str) -> Loop | None:
+    """None for a routine with a file of its own. A loop keeps its session and its limits."""
+    if ctx.library.disk.routine_files(name) or not ctx.library.generated.routine_files(name):
+        return None
+    switch = ctx.switch(name)
+    if not (switch and switch.loop) or switch.is_spent(ctx.now):
+        raise UsageError(f"'{name}' is a reminder, or a loop that is over; start a new one")
+    return switch.loop
 
 
 def _triggers_to_arm(ctx: Context, routine: Routine, frequency: str | None) -> Triggers:

@@ -124,6 +124,6 @@ def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
         and not (triggers.events or has_token or overview.switch)
     ):
         yield f"It has no cadence; run it with {command('trigger', name)}."
-    elif triggers and overview.reason != OffReason.COMPLETED:
+    elif triggers and not (overview.switch and overview.switch.is_spent(ctx.now)):
         enable = overview.switch.enable_again() if overview.switch else command("enable", name)
         yield f"Switch it on with {enable}."

@@ -28,7 +28,7 @@ _ALIASES = {
 _DAY_FIELDS = {
     "daily": "* * *",
     "weekdays": "* * 1-5",
-    "weekends": "* * 0,6",
+    "weekends": "* * 6,0",
     "weekly": "* * 1",
     "monthly": "1 * *",
 }

@@ -10,6 +10,7 @@ from routines_runner.reports import outbox
 from routines_runner.scheduling import lifecycle
 
 _HOUR = timedelta(hours=1)
+_LONGEST_WAIT = timedelta(days=1)  # in the queue; it keeps the search short
 
 
 def holds(ctx: Context, run: Run, routine: Routine) -> bool:
@@ -35,6 +36,6 @@ def _is_one_too_many(ctx: Context, switch: Switch, run: Run) -> bool:
     """Retries and further items belong to an event that was counted already."""
     if not run.kind.is_event or run.attempts or run.request.screened:
         return False
-    since = max(ctx.now - _HOUR, switch.enabled_at)
-    started = ctx.store.activity.events_started(run.project, run.routine, since)
+    fired = max(ctx.now - _LONGEST_WAIT, switch.enabled_at)
+    started = ctx.store.activity.events_started(run.project, run.routine, fired, ctx.now - _HOUR)
     return started >= ctx.settings.max_events_per_hour

@@ -57,13 +57,13 @@ class Activity(Queries):
         """
         return [row[0] for row in self.database.rows(sql, project, routine, since, trigger)]
 
-    def events_started(self, project: str, routine: str, since: datetime) -> int:
-        """How many of the events since then got past the gate. An event's items count as one."""
+    def events_started(self, project: str, routine: str, fired: datetime, since: datetime) -> int:
+        """How many events after `fired` got past the gate since then. Their items count as one."""
         sql = f"""
             SELECT count(DISTINCT due_at) FROM runs
-            WHERE {_OF} AND due_at >= ? AND +trigger IN ({_EVENTS}) AND started_at NOTNULL
+            WHERE {_OF} AND due_at >= ? AND +trigger IN ({_EVENTS}) AND started_at >= ?
         """
-        return int(self.database.value(sql, project, routine, since))
+        return int(self.database.value(sql, project, routine, fired, since))
 
     def cost_since(self, project: str, routine: str, since: datetime) -> float | None:
         sql = f"SELECT sum(cost_usd) FROM runs WHERE {_OF} AND due_at >= ?"

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 
 from routines_runner.models.runs import Request, new_run_id
@@ -49,6 +51,17 @@ def test_a_person_can_let_one_run_through(world, fire):
 def test_events_within_the_rate_go_on(world, fire):
     world.arm(**ON_EVENTS)
     assert fire(6, minutes_apart=21) == ["succeeded"] * 6
+
+
+def test_events_count_when_they_start_however_long_they_queued(world, fire):
+    switch = world.arm(**ON_EVENTS)
+    for _ in range(5):
+        queue_event(world.ctx, switch, Trigger.WATCH, new_run_id(), Request())
+        world.now += timedelta(seconds=1)
+    world.advance(hours=2)
+    for _ in range(3):
+        world.finish(), world.advance()
+    assert world.verdicts()[:4] == ["succeeded"] * 3 + ["waiting"]
 
 
 def test_a_command_is_never_held(world, fire):

@@ -3,14 +3,21 @@
 import os
 
 from routines_runner.errors import UsageError
+from routines_runner.models.runs import Run
 from routines_runner.store.state import Store
 from routines_runner.system.processes import mark_of
 
 
+def enclosing_run(store: Store) -> Run | None:
+    """The run that this process is part of."""
+    if named := store.runs.get(os.environ.get("ROUTINE_RUN_ID", "")):
+        return named
+    mark = mark_of(os.getpid())
+    return next((run for run in store.runs.running() if run.mark == mark), None)
+
+
 def inside_a_run(store: Store) -> bool:
-    if os.environ.get("ROUTINE_RUN_ID"):
-        return True
-    return mark_of(os.getpid()) in {run.mark for run in store.runs.running()}
+    return bool(os.environ.get("ROUTINE_RUN_ID") or enclosing_run(store))
 
 
 def require_a_person(store: Store, action: str) -> None:

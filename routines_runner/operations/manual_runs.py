@@ -23,7 +23,7 @@ from routines_runner.models.runs import (
 )
 from routines_runner.models.triggers import Trigger
 from routines_runner.models.work import Start
-from routines_runner.operations.authority import inside_a_run
+from routines_runner.operations.authority import enclosing_run, inside_a_run
 from routines_runner.operations.projects import context_of, registered, routine_name
 from routines_runner.proposals.start import base_of
 from routines_runner.run import prompt, workspace
@@ -31,7 +31,7 @@ from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling.allocate import Conditions, Wait, allocate
 from routines_runner.scheduling.claim import plan_for, start_ready
 from routines_runner.scheduling.end import end_run
-from routines_runner.scheduling.queue import new_run
+from routines_runner.scheduling.queue import DEPTH_LIMIT, new_run
 from routines_runner.supervisor import recovery
 from routines_runner.supervisor.caller import Caller
 from routines_runner.supervisor.launch import launch
@@ -62,6 +62,10 @@ def make_request(
 
 def queue_manual(ctx: Context, routine: Routine, request: Request, caller: Caller) -> Run:
     """`ctx` must be registered. The caller then attends the run, or detaches."""
+    if cause := enclosing_run(ctx.store):
+        request = replace(request, depth=cause.request.depth + 1)
+    if request.depth > DEPTH_LIMIT:
+        raise UsageError(f"{DEPTH_LIMIT} runs in a row have each started the next; no more may")
     if routine.runs_on:
         _reach_the_fleet(ctx)
     run = new_run(ctx, routine.name, Trigger.MANUAL, new_run_id(), ctx.now, request)

@@ -82,9 +82,7 @@ def _exceeds_grant(ctx: Context, run: Run, routine: Routine) -> Outcome | None:
     allowed = agent_edits.review(ctx, switch or run)
     if not (allowed and (more := excess(allowed, routine))):
         return None
-    fix = "trigger it again" if switch is None else f"run {switch.enable_again()}"
-    if switch and switch.loop:
-        fix = f"run {command('disable', run.routine)} and start a new loop"
+    fix = f"run {switch.enable_again()}" if switch else "trigger it again"
     return skipped(
         Reason.CHANGED,
         f"The file asks for more than it was allowed ({'; '.join(more)}). If you agree, {fix}.",

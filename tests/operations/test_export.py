@@ -62,6 +62,7 @@ def test_actionlint_passes_every_kind_of_workflow(repo):
     repo.routine(
         "pr", "Go.", frequency="0 9 * jan-mar 5-7", worktree=True, deliver="pr", base="dev"
     )
+    repo.routine("codex", "Go.", engine="codex")
     routines = repo.json("list")
     for routine in routines:
         export(repo, routine["name"])
@@ -109,6 +110,22 @@ def test_a_later_job_continues_the_proposal_that_was_pushed(repo, installed, tmp
     for job in ("first", "second"):
         assert Runner(repo, tmp_path / job).job(workflow) == []
     assert repo.git("show", "routines/count:count.txt") == "x\nx"
+
+
+@pytest.mark.parametrize(
+    ("sysctl", "lifted"), [("echo 1", True), ("echo 0", False), ("false", False)]
+)
+def test_codex_gets_user_namespaces_where_they_are_restricted(
+    repo, program, tmp_path, sysctl, lifted
+):
+    program("sysctl", sysctl), program("sudo", 'echo "$*"')
+    repo.routine("it", "Go.", engine="codex")
+    [step] = [
+        s for s in export(repo, "it")["jobs"]["run"]["steps"] if "sandbox" in s.get("name", "")
+    ]
+    done = Runner(repo, tmp_path).step(step)
+    said = "sysctl -w kernel.apparmor_restrict_unprivileged_userns=0\n"
+    assert (done.returncode, done.stdout) == (0, said if lifted else "")
 
 
 def test_it_installs_only_from_where_the_user_says(repo, tmp_path):

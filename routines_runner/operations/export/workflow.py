@@ -9,7 +9,7 @@ import yaml
 
 from routines_runner.engines import ENGINES
 from routines_runner.models.project import LOGS_FOLDER, REPORTS_FOLDER, Project
-from routines_runner.models.routine import Deliver, Routine
+from routines_runner.models.routine import Deliver, Permissions, Routine
 from routines_runner.repo.names import RUN_REFS, proposal_branch
 
 Node = dict[str, Any]
@@ -35,6 +35,11 @@ mkdir -p "$RUNNER_TEMP/bin" "$RUNNER_TEMP/state" "$RUNNER_TEMP/kept"
 ln -s "$RUNNER_TEMP/runner/bin/routines" "$RUNNER_TEMP/bin/"
 echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
 echo "ROUTINES_HOME=$RUNNER_TEMP/state" >> "$GITHUB_ENV"
+"""
+_ALLOW_NAMESPACES = """\
+# Codex's sandbox needs user namespaces, which Ubuntu restricts from 24.04 on.
+key=kernel.apparmor_restrict_unprivileged_userns
+if [ "$(sysctl -n "$key" 2>/dev/null)" = 1 ]; then sudo sysctl -w "$key=0"; fi
 """
 _LOCAL_BRANCHES = """\
 for branch in "$BASE" "$PROPOSAL"; do
@@ -102,6 +107,8 @@ def _preparations(project: Project, routine: Routine, install_from: str | None) 
         choose = f'echo \'engine = "{routine.engine}"\' > "$ROUTINES_HOME/config.toml"'
         install = ENGINES[routine.engine].how_to_install
         yield {"name": "Install the agent", "run": f"{install}\n{choose}\n"}
+    if routine.engine == "codex" and routine.permissions is not Permissions.FULL:
+        yield {"name": "Allow the agent's sandbox", "run": _ALLOW_NAMESPACES}
     if routine.secrets:
         lines = (f"printenv {name} | routines secret set {name}\n" for name in routine.secrets)
         yield {"name": "Store the secrets", "env": _secrets(routine.secrets), "run": "".join(lines)}

@@ -19,14 +19,8 @@ _USER_AND_MACHINE = """
 SSH_AGENT = "SSH_AUTH_SOCK"
 # How this user reaches the network, git remotes and GitHub.
 ACCESS = (
-    *(
-        "*_PROXY",
-        "*_proxy",
-        "SSL_CERT_*",
-        "*_CA_BUNDLE",
-        "NODE_EXTRA_CA_CERTS",
-        "NODE_USE_SYSTEM_CA",
-    ),
+    *("*_PROXY", "*_proxy"),
+    *("SSL_CERT_*", "*_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "NODE_USE_SYSTEM_CA"),
     *(SSH_AGENT, "GIT_SSH*", "GIT_SSL_*", "GIT_CONFIG_GLOBAL", "GH_HOST", "GH_CONFIG_DIR"),
     *("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
 )

@@ -26,7 +26,6 @@ from routines_runner.run.folder import AttemptFolder
 from routines_runner.system import clock, paths, process_sessions, processes
 from routines_runner.system.keep_awake import keep_awake
 
-_SECONDS_TO_STOP = 12  # SIGINT, SIGTERM, SIGKILL and the sweep, at their slowest
 _KEPT = timedelta(days=7)
 
 
@@ -35,8 +34,7 @@ def perform(assignment: Assignment) -> None:
     processes.carry_mark(plan.run.mark)
     folder.catch_signals()
     keep_awake(plan.routine.name)
-    lease = assignment.heartbeat_timeout - _SECONDS_TO_STOP
-    threading.Thread(target=_hold_lease, args=(folder, lease), daemon=True).start()
+    threading.Thread(target=_hold_lease, args=(folder, assignment.lease), daemon=True).start()
     folder.result.write(_send_back(plan, execute(plan, folder, _fetch(assignment))))
     process_sessions.forget(plan.run.mark)
 

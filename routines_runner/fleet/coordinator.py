@@ -9,10 +9,10 @@ from temporalio.worker import Worker
 
 from routines_runner.errors import RoutinesError
 from routines_runner.fleet.connection import connect
-from routines_runner.fleet.protocol import BEAT_SECONDS, WORKFLOW_QUEUE
+from routines_runner.fleet.protocol import POLL_SECONDS, WORKFLOW_QUEUE
 from routines_runner.fleet.relay import START_WITHIN, Relay
 from routines_runner.fleet.roster import RosterKeeper
-from routines_runner.fleet.workflows import BePresent, RunErrand
+from routines_runner.fleet.workflows import RunErrand, StayRegistered
 from routines_runner.models.fleet import Handover
 from routines_runner.models.plan import RunPlan, RunResult, interrupted
 from routines_runner.models.runs import HOLDING
@@ -37,9 +37,12 @@ async def _serve(connecting: Awaitable[Client], roster: RosterKeeper) -> None:
     client = await connecting
     # No cache, or Temporal would wait for a coordinator that has died before it asks another.
     workflows = Worker(
-        client, task_queue=WORKFLOW_QUEUE, workflows=[RunErrand, BePresent], max_cached_workflows=0
+        client,
+        task_queue=WORKFLOW_QUEUE,
+        workflows=[RunErrand, StayRegistered],
+        max_cached_workflows=0,
     )
-    await asyncio.gather(workflows.run(), _repeat(lambda: roster.refresh(client), BEAT_SECONDS / 2))
+    await asyncio.gather(workflows.run(), _repeat(lambda: roster.refresh(client), POLL_SECONDS / 2))
 
 
 async def _connect_when_possible(fleet: Fleet, roster: RosterKeeper) -> Client:
@@ -48,7 +51,7 @@ async def _connect_when_possible(fleet: Fleet, roster: RosterKeeper) -> Client:
             return await connect(fleet)
         except RoutinesError as error:
             await roster.write(trouble=str(error))
-        await asyncio.sleep(BEAT_SECONDS)
+        await asyncio.sleep(POLL_SECONDS)
 
 
 async def _repeat(step: Callable[[], Awaitable[None]], seconds: float) -> None:
@@ -112,7 +115,7 @@ class _Relays:
         """Returns once Temporal has been out of reach for so long that the attempt must be over."""
         longest = plan.routine.timeout + START_WITHIN.total_seconds()
         while True:
-            await asyncio.sleep(BEAT_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)
             patience = self._fleet.heartbeat_timeout if folder.interruption() else longest
             if self._roster.seconds_out_of_reach > patience:
                 return interrupted("Temporal stayed out of reach")

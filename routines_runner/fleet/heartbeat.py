@@ -1,9 +1,11 @@
 """Send heartbeats and log lines to Temporal while an attempt runs.
 
 Heartbeats go through the client and not the activity, since only then is it known that they arrive.
+Temporal Cloud bills each one, so they are sent only with news, or to show that the sender lives.
 """
 
 import asyncio
+import time
 from contextlib import suppress
 from enum import Enum, auto
 
@@ -12,9 +14,41 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from routines_runner.fleet import assignments, attempt
 from routines_runner.fleet.connection import RPC_TIMEOUT
-from routines_runner.fleet.protocol import BEAT_SECONDS, Assignment, pack
+from routines_runner.fleet.protocol import POLL_SECONDS, Assignment, pack
 from routines_runner.models.plan import RunResult
 from routines_runner.system.processes import python_module
+
+_LONGEST_LOG_DELAY = 5  # seconds
+_YOUNG_LOG_SHARE = 0.2  # of its age, which is how long a young attempt's output waits
+
+
+class Pace:
+    """When the next heartbeat is due. A beat that did not arrive stays due."""
+
+    def __init__(self, longest_silence: float) -> None:
+        self._longest_silence = longest_silence
+        self._sent, self._sent_at = b"", float("-inf")
+
+    def is_due(self, details: bytes, now: float, news_waits: float = 0) -> bool:
+        """`news_waits` is the least time between two beats whose details differ."""
+        patience = self._longest_silence if details == self._sent else news_waits
+        return now - self._sent_at >= min(patience, self._longest_silence)
+
+    def arrived(self, details: bytes, now: float) -> None:
+        self._sent, self._sent_at = details, now
+
+
+def attempt_pace(lease: float) -> Pace:
+    return Pace(lease / 4)  # the other three quarters are for riding out an outage
+
+
+def worker_pace(heartbeat_timeout: float) -> Pace:
+    return Pace(heartbeat_timeout / 2)
+
+
+def log_delay(age: float) -> float:
+    """How long new output may wait. It is short at the start, when a person may be watching."""
+    return min(age * _YOUNG_LOG_SHARE, _LONGEST_LOG_DELAY)
 
 
 class Reply(Enum):
@@ -53,8 +87,13 @@ async def run_attempt(
         )
         assert process.stdin
         ending = asyncio.create_task(_result(process, assignment))
-        while not (await asyncio.wait([ending], timeout=BEAT_SECONDS))[0]:
-            reply = await heartbeat(handle, pack(assignments.read_log(folder.name)))
+        pace, started = attempt_pace(assignment.lease), time.monotonic()
+        while not (await asyncio.wait([ending], timeout=POLL_SECONDS))[0]:
+            log, now, reply = pack(assignments.read_log(folder.name)), time.monotonic(), Reply.NONE
+            if pace.is_due(log, now, log_delay(now - started)):
+                reply = await heartbeat(handle, log)
+            if reply is not Reply.NONE:
+                pace.arrived(log, now)
             if reply is Reply.CANCEL:
                 folder.ask_to_cancel()
             if reply is Reply.GIVEN_UP or stopping.is_set():
@@ -73,7 +112,7 @@ async def complete(handle: AsyncActivityHandle, report: bytes, patience: float) 
                 except RPCError as error:
                     if error.status is RPCStatusCode.NOT_FOUND:
                         return None
-                await asyncio.sleep(BEAT_SECONDS)
+                await asyncio.sleep(POLL_SECONDS)
     return None
 
 

@@ -19,7 +19,8 @@ WORKFLOW_QUEUE = "routines-coordinators"
 # Temporal refuses a payload of over about 2 MB.
 LOG_PIECE_BYTES = 1_000_000
 LIVE_LOG_BYTES = 32_000
-BEAT_SECONDS = 1
+POLL_SECONDS = 1  # for what Temporal Cloud does not bill: a look, or a try after a failure
+_SECONDS_TO_STOP = 12  # SIGINT, SIGTERM, SIGKILL and the sweep, at their slowest
 
 
 def queue_of(worker: str) -> str:
@@ -31,6 +32,11 @@ class Assignment(Struct, frozen=True):
     url: str
     start_by: datetime  # later, its coordinator may have given it up
     heartbeat_timeout: float
+
+    @property
+    def lease(self) -> float:
+        """For how many seconds the attempt may go on without an answer from the server."""
+        return self.heartbeat_timeout - _SECONDS_TO_STOP
 
     @classmethod
     def of(cls, plan: RunPlan, url: str, start_by: datetime, timeout: float) -> "Assignment":
@@ -57,7 +63,7 @@ class Report(Struct, frozen=True):
 
 class Beat(Struct, frozen=True):
     worker: Worker
-    number: int  # it shows that the worker lives, with no need for two clocks to agree
+    number: int = 0  # unused, but a coordinator of release 0.1.0 cannot decode a beat without it
 
 
 def declined(cause: str) -> RunResult:

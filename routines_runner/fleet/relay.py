@@ -43,14 +43,14 @@ class Relay:
         self._folder, self._handover = folder, handover
         self._worker, self._id = plan.run.worker or "", f"routines-attempt-{folder.name}"
         self._log = Path(plan.run.log or "")
-        self._log_is_lost = False
+        self._log_is_lost = self._cancelled = False
         self._refs: dict[str, str] = {}  # those of the run's that are on the remote
 
     async def follow(self) -> RunResult:
         """Safe to cut short at any point and begin again."""
         ending = asyncio.create_task(self._await_report())
         try:
-            while not (await asyncio.wait([ending], timeout=protocol.BEAT_SECONDS))[0]:
+            while not (await asyncio.wait([ending], timeout=protocol.POLL_SECONDS))[0]:
                 with suppress(RPCError, WorkflowFailureError):
                     await self._poll()
         finally:
@@ -86,7 +86,7 @@ class Relay:
             except RPCError as error:
                 if error.status is RPCStatusCode.NOT_FOUND and not to_start:
                     return Report(interrupted("Temporal has no record of the attempt"))
-            await asyncio.sleep(protocol.BEAT_SECONDS)
+            await asyncio.sleep(protocol.POLL_SECONDS)
 
     async def _start(self, assignment: Assignment) -> None:
         errand = Errand(self._worker, workflows.ATTEMPT, assignment.heartbeat_timeout)
@@ -111,12 +111,27 @@ class Relay:
         return interrupted(f"The worker {self._worker} was lost")
 
     async def _poll(self) -> None:
-        if self._folder.interruption():
-            await self._client.get_workflow_handle(self._id).cancel(rpc_timeout=RPC_TIMEOUT)
+        if self._folder.interruption() and not self._cancelled:
+            await self._cancel()
         if beat := await last_heartbeat(self._client, self._id):
             latest = unpack(beat, LogPiece)
             if not self._append(latest):
                 self._append(await self._read_log())
+
+    async def _cancel(self) -> None:
+        """The worker would learn of it at its next heartbeat. An errand tells it at once."""
+        await self._client.get_workflow_handle(self._id).cancel(rpc_timeout=RPC_TIMEOUT)
+        await self._client.start_workflow(
+            RunErrand.run,
+            args=[
+                Errand(self._worker, workflows.CANCEL, _READ_SECONDS),
+                self._plan.run.id.encode(),
+            ],
+            id=f"routines-cancel-{uuid.uuid4()}",
+            task_queue=protocol.WORKFLOW_QUEUE,
+            rpc_timeout=RPC_TIMEOUT,
+        )
+        self._cancelled = True
 
     async def _complete_log(self, end: LogPiece) -> None:
         for _ in range(_TRIES):

@@ -14,8 +14,7 @@ from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock
 
-_PRESENT = "WorkflowType = 'routines-presence' AND ExecutionStatus = 'Running'"
-_SILENCE_SECONDS = 6
+_REGISTERED = "WorkflowType = 'routines-presence' AND ExecutionStatus = 'Running'"
 _REWRITE_SECONDS = 5
 
 
@@ -31,7 +30,6 @@ async def last_heartbeat(client: Client, workflow_id: str) -> bytes | None:
 class RosterKeeper:
     def __init__(self, store: Store, fleet: Fleet) -> None:
         self._store, self._fleet = store, fleet
-        self._heard: dict[str, tuple[int, float]] = {}  # each worker's beat, and when it changed
         self._written = Roster(clock.now(), trouble="")
         self._trouble_since: float | None = None
         self._lock = asyncio.Lock()
@@ -41,16 +39,18 @@ class RosterKeeper:
         return time.monotonic() - self._trouble_since if self._trouble_since else 0
 
     async def refresh(self, client: Client) -> None:
+        """A worker counts until it leaves, or the server times it out."""
         async with self._lock:
             try:
                 listed = [
-                    w.id async for w in client.list_workflows(_PRESENT, rpc_timeout=RPC_TIMEOUT)
+                    w.id async for w in client.list_workflows(_REGISTERED, rpc_timeout=RPC_TIMEOUT)
                 ]
                 beats = await asyncio.gather(*(last_heartbeat(client, name) for name in listed))
             except RPCError as error:
                 await self.write(trouble=unreachable(self._fleet, error))
             else:
-                await self.write(self._living([unpack(beat, Beat) for beat in beats if beat]))
+                workers = (unpack(beat, Beat).worker for beat in beats if beat)
+                await self.write(tuple(sorted(workers, key=lambda worker: worker.name)))
 
     async def write(self, workers: tuple[Worker, ...] = (), trouble: str | None = None) -> None:
         self._trouble_since = (self._trouble_since or time.monotonic()) if trouble else None
@@ -59,16 +59,3 @@ class RosterKeeper:
         if aged or (workers, trouble) != (last.workers, last.trouble):
             await asyncio.to_thread(self._store.marks.set, Mark.ROSTER, roster)
             self._written = roster
-
-    def _living(self, beats: list[Beat]) -> tuple[Worker, ...]:
-        """A worker counts from its second beat, since the first that is seen may be its last."""
-        before, now, self._heard = self._heard, time.monotonic(), {}
-        for beat in beats:
-            number, since = before.get(beat.worker.name, (beat.number, float("-inf")))
-            self._heard[beat.worker.name] = beat.number, since if number == beat.number else now
-        living = {
-            b.worker.name: b.worker
-            for b in beats
-            if now - self._heard[b.worker.name][1] < _SILENCE_SECONDS
-        }
-        return tuple(living[name] for name in sorted(living))

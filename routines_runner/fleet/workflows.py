@@ -8,7 +8,7 @@ from temporalio.common import RetryPolicy
 
 from routines_runner.fleet.protocol import queue_of
 
-ATTEMPT, READ_LOG, PRESENCE = "attempt", "read-log", "presence"
+ATTEMPT, CANCEL, READ_LOG, REGISTER = "attempt", "cancel", "read-log", "presence"
 PICK_UP = timedelta(seconds=15)
 _NO_LIMIT = timedelta(days=3650)  # the runner has limits of its own
 
@@ -42,7 +42,7 @@ class RunErrand:
 
 
 @workflow.defn(name="routines-presence", sandboxed=False)
-class BePresent:
+class StayRegistered:
     """Open while a worker lives. A type of its own, so that the server can list the workers."""
 
     @workflow.run

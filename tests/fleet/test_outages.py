@@ -90,6 +90,7 @@ def test_a_worker_salvages_a_killed_attempt_and_reports_its_own_stop(fleet, repo
     start(fleet, "other")
     fleet.workers["one"].terminate()
     assert fleet.workers["one"].wait() == 0
+    eventually(lambda: not fleet.status(), patience=25)  # long before the server would drop it
     for run, cause in zip(
         repo.ended("job") + repo.ended("other"), ("died", "stopped"), strict=True
     ):

@@ -54,7 +54,7 @@ class Registration:
                 return
             reply = await heartbeat(self._handle, details)
             if reply is Reply.GIVEN_UP:
-                _log.warning("dropped from the fleet, by an outage or another worker of this name")
+                _log.warning("dropped from the fleet, after a silence or by a worker of this name")
                 self._handle = None
             elif reply is not Reply.NONE:
                 self._pace.arrived(details, now)

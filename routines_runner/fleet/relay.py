@@ -16,7 +16,7 @@ from routines_runner.errors import RoutinesError
 from routines_runner.fleet import protocol, workflows
 from routines_runner.fleet.connection import RPC_TIMEOUT
 from routines_runner.fleet.protocol import Assignment, LogPiece, LogRequest, Report, pack, unpack
-from routines_runner.fleet.roster import last_heartbeat
+from routines_runner.fleet.roster import drop_worker, last_heartbeat
 from routines_runner.fleet.workflows import Errand, RunErrand
 from routines_runner.models.fleet import Handover
 from routines_runner.models.plan import RunPlan, RunResult, interrupted
@@ -82,7 +82,7 @@ class Relay:
                     to_start = False
                 return unpack(await self._client.get_workflow_handle(self._id).result(), Report)
             except WorkflowFailureError as error:
-                return Report(self._explain(error))
+                return Report(await self._give_up(error))
             except RPCError as error:
                 if error.status is RPCStatusCode.NOT_FOUND and not to_start:
                     return Report(interrupted("Temporal has no record of the attempt"))
@@ -100,13 +100,14 @@ class Relay:
                 rpc_timeout=RPC_TIMEOUT,
             )
 
-    def _explain(self, error: WorkflowFailureError) -> RunResult:
+    async def _give_up(self, error: WorkflowFailureError) -> RunResult:
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__
         if not isinstance(cause, exceptions.TimeoutError):
             return interrupted(f"Its job on {self._worker} was ended ({cause})")
         if cause.type is exceptions.TimeoutType.SCHEDULE_TO_START:
+            await drop_worker(self._client, self._worker)  # or it could be chosen again
             return protocol.declined(f"The worker {self._worker} did not take it.")
         return interrupted(f"The worker {self._worker} was lost")
 

@@ -2,12 +2,13 @@
 
 import asyncio
 import time
+from contextlib import suppress
 
 from temporalio.client import Client, WorkflowHandle
 from temporalio.service import RPCError
 
 from routines_runner.fleet.connection import RPC_TIMEOUT, unreachable
-from routines_runner.fleet.protocol import Beat, unpack
+from routines_runner.fleet.protocol import Beat, queue_of, unpack
 from routines_runner.models.fleet import Roster, Worker
 from routines_runner.settings import Fleet
 from routines_runner.store.state import Store
@@ -27,6 +28,12 @@ async def last_heartbeat(client: Client, workflow_id: str) -> bytes | None:
     return None
 
 
+async def drop_worker(client: Client, name: str) -> None:
+    """Take it off the list. If it lives after all, it comes back at its next heartbeat."""
+    with suppress(RPCError):  # it is off already, or the server will time it out
+        await client.get_workflow_handle(queue_of(name)).terminate(rpc_timeout=RPC_TIMEOUT)
+
+
 class RosterKeeper:
     def __init__(self, store: Store, fleet: Fleet) -> None:
         self._store, self._fleet = store, fleet
@@ -39,7 +46,7 @@ class RosterKeeper:
         return time.monotonic() - self._trouble_since if self._trouble_since else 0
 
     async def refresh(self, client: Client) -> None:
-        """A worker counts until it leaves, or the server times it out."""
+        """A worker counts until it leaves or is dropped, or the server times it out."""
         async with self._lock:
             try:
                 listed = [

@@ -46,16 +46,21 @@ def test_runs_stay_queued_without_a_server_or_a_worker_and_local_ones_go_on(repo
 
 @pytest.mark.parametrize("fleet", [20], indirect=True)
 def test_a_killed_and_a_frozen_worker_stop_their_agents_before_the_runs_are_lost(fleet, repo):
-    fleet.add_worker("one"), fleet.add_worker("two", "mac")
+    fleet.add_worker("one", slots=2), fleet.add_worker("two", "mac")
+    fleet.routine("untaken", command="true")
     fleet.assemble()
     runs = start(fleet), start(fleet, "other", "mac", "two")
     fleet.workers["one"].kill()
     fleet.workers["two"].send_signal(signal.SIGSTOP)
+    repo.routines("trigger", "untaken", "--detach")
     for run in runs:
         [ended] = repo.ended(run["routine"])
         assert (ended["reason"], ended["attempts"]) == ("interrupted", 1)
         assert processes_of(run["id"]) == []
         assert repo.git("show", f"{ended['commit']}:f") == "edit"
+    # The server would list "one" for a minute, had it not left a run untaken.
+    eventually(lambda: fleet.status().keys() == {"two"}, patience=20)
+    assert "is cancelled" in repo.routines("cancel", "untaken").out
     fleet.workers["two"].send_signal(signal.SIGCONT)
     (fleet.home("two") / "go").touch()
     again = repo.trigger("other")

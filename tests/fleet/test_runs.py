@@ -82,6 +82,8 @@ def test_the_log_is_live_and_whole_at_10_mb_and_cancel_leaves_nothing(fleet, rep
     assert "is cancelled" in repo.routines("cancel", "stuck").out
     assert processes_of(run["id"]) == []
     assert "+edit" in repo.routines("diff", run["id"]).out
+    told_at_once = re.compile(r"Completed +routines-cancel-")
+    eventually(lambda: told_at_once.search(fleet.server.ask("workflow", "list").stdout))
 
 
 def test_secrets_are_the_workers_own_and_none_passes_through_temporal(fleet, repo):

@@ -72,6 +72,13 @@ def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=20, help="how often the chaos test kills")
 
 
+def pytest_itemcollected(item):
+    """Claude Code starts quickly enough to stay among the everyday tests."""
+    engine = getattr(item, "callspec", None) and item.callspec.params.get("engine")
+    if {"codex", "gemini", "opencode", "fleet"} & {*item.fixturenames, engine}:
+        item.add_marker(pytest.mark.slow)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield

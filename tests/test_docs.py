@@ -10,6 +10,7 @@ from typer.main import get_command
 
 from routines_runner.cli.commands import build_app
 from routines_runner.definition.keys import KEYS
+from tests.support.awkward import add_remote
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
@@ -84,6 +85,7 @@ def test_the_skill_names_only_commands_that_exist():
 
 @pytest.mark.parametrize("page", [page for page in (*PAGES, SKILL) if examples(page)])
 def test_a_pages_examples_pass_check(repo, page):
+    add_remote(repo)
     for name, text in examples(page).items():
         repo.write(f".claude/routines/{name}.md", text)
     # Channels are the reader's own.

@@ -14,7 +14,7 @@ from routines_runner.models.runs import Reason, Run, Status, cancelled
 from routines_runner.operations.authority import inside_a_run, require_a_person
 from routines_runner.operations.projects import context_of, require_run, routine_name
 from routines_runner.operations.review import proposal_diff
-from routines_runner.proposals import reviews
+from routines_runner.proposals import remote_copy, reviews
 from routines_runner.reports import outbox
 from routines_runner.scheduling import lifecycle
 from routines_runner.scheduling.end import end_run
@@ -144,12 +144,15 @@ def _proposal(ctx: Context, proposal: Proposal) -> Entry:
     except RoutinesError as error:
         diffstat = str(error)
     run = ctx.store.runs.get(proposal.run)
+    summary = run.summary if run else proposal.summary  # the run's has its warnings
+    if stale := remote_copy.describe_stale(ctx, proposal):
+        summary = f"Warning: {stale}. {summary}"
     return Entry(
         kind=Kind.PROPOSAL,
         routine=proposal.routine,
         run=proposal.run,
         at=proposal.updated_at,
-        summary=run.summary if run else proposal.summary,  # the run's has its warnings
+        summary=summary,
         text=run.answer if run else "",
         item=proposal.item or None,
         branch=proposal.branch,

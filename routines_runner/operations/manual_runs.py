@@ -25,7 +25,7 @@ from routines_runner.models.triggers import Trigger
 from routines_runner.models.work import Start
 from routines_runner.operations.authority import enclosing_run, inside_a_run
 from routines_runner.operations.projects import context_of, registered, routine_name
-from routines_runner.proposals.start import base_of
+from routines_runner.proposals.base import base_of
 from routines_runner.run import prompt, workspace
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling.allocate import Conditions, Wait, allocate

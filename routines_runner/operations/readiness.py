@@ -14,8 +14,8 @@ from routines_runner.definition.loading import Definition
 from routines_runner.definition.problems import Problem
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError, command, did_you_mean
-from routines_runner.models.routine import Routine
-from routines_runner.proposals.start import base_of
+from routines_runner.models.routine import Deliver, Routine
+from routines_runner.proposals.base import base_of
 from routines_runner.repo import branches, remotes
 from routines_runner.repo.git import git_of, git_trouble
 from routines_runner.system.paths import expanded
@@ -46,6 +46,7 @@ class Readiness:
         elif routine.worktree:
             commit, lack = self._base(routine)
             yield from filter(None, [lack])
+            yield from self._worktree(routine, commit)
         yield from self._cwd(routine, commit)
         if routine.runs_on:  # a worker has its own secrets, files and agents
             return
@@ -72,6 +73,13 @@ class Readiness:
             except RoutinesError as error:
                 self._bases[key] = None, ("worktree", str(error), False)
         return self._bases[key]
+
+    def _worktree(self, routine: Routine, commit: str | None) -> Iterator[Lack]:
+        if commit and self._project.prefix and not self._holds(commit, "."):
+            message = f"{self._project.prefix} is not in the base, so a worktree lacks it"
+            yield "worktree", f"{message}; commit it there", False
+        if routine.deliver is not Deliver.BRANCH and not remotes.names(self._project):
+            yield "deliver", "there is no remote to push to; add one with `git remote add`", False
 
     def _missing_base(self, base: str) -> Lack:
         git = git_of(self._project)

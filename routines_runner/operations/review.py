@@ -76,9 +76,8 @@ def accept(
         proposal, tip = _current(ctx, proposal, seen)
         old = branches.tip(project, base)
         if old is None:
-            raise UsageError(
-                f"{base} is no local branch; create it, or merge {proposal.branch} by hand"
-            )
+            fix = f"create it or rename one to that, or merge {proposal.branch} by hand"
+            raise UsageError(f"{base} is no local branch; {fix}")
         held = diffs.fingerprint(git_of(project), *_ends(ctx, proposal))
         if not seen and proposal.shown not in (None, held):
             raise RoutinesError(
@@ -87,7 +86,7 @@ def accept(
         try:
             new = _merged(ctx, proposal, old, tip, squash=squash)
             try:
-                new = sign(project, new, [old, tip])
+                new = sign(project, new, [old, "--remotes"])
             except GitError as error:
                 remarks.append(f"Warning: {error}.")
             merging.advance(project, base, old=old, new=new)
@@ -96,7 +95,11 @@ def accept(
             raise RoutinesError(f"{refusal}: {error}") from None
         reviews.close(ctx, proposal, Review.ACCEPTED, tip)
     if base != proposal.base:
-        remarks.append(f"Runs start from {proposal.base}, so push {base} for them to see this.")
+        can_push = git_of(project).is_ancestor(proposal.base, new)
+        first = "" if can_push else f" It has commits that {base} lacks, so sort that out first."
+        remarks.append(
+            f"Runs start from {proposal.base}, so push {base} for them to see this.{first}"
+        )
     if proposal.pull_request and not git_of(project).is_ancestor(tip, new):
         remarks.append(
             f"The forge cannot see that these are its commits; close {proposal.pull_request}."
@@ -151,8 +154,8 @@ def _merged(ctx: Context, proposal: Proposal, into: str, tip: str, *, squash: bo
     """Return a commit that follows `into`, with the proposal's changes and no others."""
     git, fork = git_as_user(ctx.project, author_too=True), fork_of(ctx, proposal, tip)
     message = partial(commit_message, proposal.summary, proposal.routine, proposal.run)
-    # The local branch may be behind the remote's, or have dropped one of its commits.
-    if not all(git.is_ancestor(point, into) for point in fork.points):
+    lacking = [point for point in fork.points if not git.is_ancestor(point, into)]
+    if lacking and not _is_only_behind(ctx, proposal, into, lacking):
         try:
             tip = fork.carry(message(), onto=into)
         except merging.ConflictError as error:
@@ -164,3 +167,11 @@ def _merged(ctx: Context, proposal: Proposal, into: str, tip: str, *, squash: bo
     if git.is_ancestor(into, tip):
         return tip
     return merging.merge(git, into, tip, message(f"Merge branch '{proposal.branch}'"))
+
+
+def _is_only_behind(ctx: Context, proposal: Proposal, local: str, lacking: list[str]) -> bool:
+    """Whether the reflog shows that the local base never had these commits, so dropped none."""
+    git = git_of(ctx.project)
+    former = branches.former_tips(ctx.project, reviews.local_base(ctx.project, proposal.base))
+    ever_had = git.ask("merge-base", "--all", lacking[0], *former) if former else None
+    return ever_had == local and all(git.is_ancestor(local, commit) for commit in lacking)

@@ -92,7 +92,7 @@ def _save_and_remove(run: Run, worktree: Worktree, work: Work) -> tuple[str | No
     except RoutinesError as error:
         kept = f"the worktree is kept at {worktree.folder}"
         raise RoutinesError(f"the changes could not be saved ({error}); {kept}") from None
-    if saved.changed_submodules:
+    if saved.unsaved:
         return saved.commit and ref, worktree.folder
     worktree.remove()
     return saved.commit and ref, None

@@ -1,17 +1,23 @@
 """Tell a proposal's own commits from its base's, and take out those that the base has dropped."""
 
+import re
 import shlex
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal
-from routines_runner.repo import branches, merging
+from routines_runner.models.routine import Deliver, Routine
+from routines_runner.repo import branches, merging, remotes
 from routines_runner.repo.commits import git_as_user
-from routines_runner.repo.git import GitError, git_of
+from routines_runner.repo.default_branch import default_branch
+from routines_runner.repo.git import GitError, git_dir, git_of
 from routines_runner.repo.messages import commit_message
 from routines_runner.repo.names import run_ref
+
+_MERGE_OF_A_BRANCH = re.compile(r"Merge (?:remote-tracking )?branch '([^']+)'")
 
 
 class DroppedCommitError(RoutinesError):
@@ -30,16 +36,17 @@ class Fork:
         own: Collection[str] = (),
     ) -> None:
         self._project, self._git, self.tip = project, git_of(project), tip
-        git, self.base_tip = self._git, branches.resolve_base(project, base) or tip
+        git, now = self._git, branches.resolve_base(project, base)
         # A rewritten commit may have been collected since.
-        known = git(
-            "rev-list", "--no-walk=unsorted", "--ignore-missing", self.base_tip, *recorded
-        ).split()
-        # The reflog covers a base that a person has merged in or rebased on by hand.
-        self.points = self._common(*known, *branches.former_tips(project, base))
-        if not set(own).isdisjoint(
-            git("rev-list", self.base_tip, *self.points, "--not", *known).split()
-        ):
+        listing = ("rev-list", "--no-walk=unsorted", "--ignore-missing", "--stdin")
+        known = git(*listing, stdin="".join(f"{c}\n" for c in (now, *recorded) if c)).split()
+        if not known:
+            raise GitError(f"its base, {base}, is gone; restore it")
+        self.base_tip = now or known[-1]
+        # These cover a base that a person has merged in or rebased on by hand.
+        by_hand = (*self._merged_in(base, known), *branches.former_tips(project, base))
+        self.points = self._common(*known, *by_hand)
+        if not set(own).isdisjoint(git("rev-list", *self.points, "--not", *known).split()):
             self.points = self._common(*known)  # they merged the proposal, and then undid that
         self.dropped = [c for c in self.points if not git.is_ancestor(c, self.base_tip)]
         self._known = known
@@ -59,8 +66,48 @@ class Fork:
         on = [self.base_tip] if self.dropped else self.points
         return tuple(dict.fromkeys([*gone, *self.dropped, *on]))
 
+    def only_undoes_what_was_dropped(self) -> bool:
+        """Whether its own work is nothing without those commits, as when it deletes their files."""
+        git = self._git
+        own = {file for point in self.dropped for file in git.changed_files(point, self.tip)}
+        left = (git.changed_files(kept, self.tip) for kept in self._common(self.base_tip))
+        return bool(own) and all(map(own.isdisjoint, left))
+
+    def _merged_in(self, base: str, known: list[str]) -> Iterator[str]:
+        """Give what was merged in as the base, going by the messages of git and of the forges."""
+        names = {base, remotes.split_remote(self._project, base)[1]}
+        for merge in self._git.commits("%P%n%s", "--merges", self.tip, "--not", *known):
+            parents, _, subject = merge.partition("\n")
+            if (merged := _MERGE_OF_A_BRANCH.match(subject)) and merged[1] in names:
+                yield parents.split()[1]
+
     def _common(self, *others: str) -> list[str]:
         return (self._git.ask("merge-base", "--all", self.tip, *others) or "").split()
+
+
+def base_of(project: Project, routine: Routine) -> str:
+    """Return the name of the routine's base. It is `HEAD` in a repository with no branch."""
+    git_dir(project)
+    if routine.base:
+        return routine.base
+    default = default_branch(project)
+    pushes = routine.deliver is not Deliver.BRANCH
+    return (pushes and default.upstream) or default.name if default else "HEAD"
+
+
+def follow_base(ctx: Context, proposal: Proposal) -> Proposal:
+    """If its base is gone, move it to the new name, or else to its routine's present base."""
+    project = ctx.project
+    if branches.resolve_base(project, proposal.base):
+        return proposal
+    base = branches.new_name(project, proposal.base)
+    with suppress(GitError):  # the default branch may be unknown
+        definition = ctx.library.automatic(proposal.routine)
+        if not base and definition and definition.routine:
+            base = base_of(project, definition.routine)
+    if not (base and branches.resolve_base(project, base)):
+        return proposal
+    return ctx.store.proposals.update(proposal, base=base, bases=bases_of(ctx, proposal))
 
 
 def fork_of(ctx: Context, proposal: Proposal, tip: str) -> Fork:
@@ -89,11 +136,13 @@ def bases_of(ctx: Context, proposal: Proposal) -> tuple[str, ...]:
 def remove_dropped(ctx: Context, proposal: Proposal) -> Proposal:
     """Rebuild the branch without what its base has dropped. Raises if it cannot be rebuilt."""
     tip = branches.tip(ctx.project, proposal.branch)
-    if tip is None:
+    if tip is None or not branches.resolve_base(ctx.project, proposal.base):
         return proposal
     fork = fork_of(ctx, proposal, tip)
     try:
         new = fork.cleaned(commit_message(proposal.summary, proposal.routine, proposal.run))
+        if new == fork.base_tip and fork.only_undoes_what_was_dropped():
+            raise GitError("nothing else would be left of it")  # and it would pass for merged
         proposal = rewrite_branch(ctx, proposal, tip, new)
     except GitError as error:
         raise DroppedCommitError(f"{error}, so {describe_dropped(proposal, fork)}") from None

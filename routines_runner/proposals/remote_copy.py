@@ -1,12 +1,13 @@
 """Take in what others have pushed to a proposal's branch, or withdraw it from the remote."""
 
+import shlex
 from contextlib import suppress
 
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.records import Proposal
 from routines_runner.proposals import reviews
-from routines_runner.proposals.base import keep_tip
+from routines_runner.proposals.base import fork_of, keep_tip
 from routines_runner.repo import branches, merging, remotes
 from routines_runner.repo.commits import git_as_user
 from routines_runner.repo.messages import commit_message
@@ -22,6 +23,24 @@ def adopt_remote_commits(ctx: Context, proposal: Proposal) -> Proposal:
                 ctx, proposal, remotes.fetch_tip(ctx.project, remote, proposal.remote_branch)
             )
     return proposal
+
+
+def describe_stale(ctx: Context, proposal: Proposal) -> str | None:
+    """Say so if the remote's copy holds a commit that the base has dropped and the branch lacks."""
+    if not proposal.pushed:
+        return None
+    remote = remotes.remote_for(ctx.project, proposal.base)
+    theirs = remotes.last_known_tip(ctx.project, remote, proposal.remote_branch)
+    if theirs is None or theirs == branches.tip(ctx.project, proposal.branch):
+        return None
+    if not (dropped := fork_of(ctx, proposal, theirs).dropped):
+        return None
+    lease = f"--force-with-lease={proposal.remote_branch}:{proposal.pushed[:10]}"
+    push = shlex.join(["git", "push", lease, remote, f"{proposal.branch}:{proposal.remote_branch}"])
+    return (
+        f"{remote}/{proposal.remote_branch} still holds {dropped[0][:10]}, which {proposal.base} "
+        f"has dropped; do not merge it there until you have run `{push}`"
+    )
 
 
 def withdraw(ctx: Context, proposal: Proposal) -> None:

@@ -47,7 +47,7 @@ def keep_results(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
     reason = None if warnings or (work and work.commit) else result.outcome.reason
     if any(isinstance(warning, delivery.UndeliveredError) for warning in warnings):
         reason = Reason.UNDELIVERED
-    summary += "".join(f" Warning: {one_line(str(warning), 900)}." for warning in warnings)
+    summary += "".join(f" Warning: {one_line(str(w), 900).rstrip('.')}." for w in warnings)
     return replace(
         result, work=work, outcome=replace(result.outcome, reason=reason, summary=summary)
     )

@@ -12,7 +12,7 @@ from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal, Review
-from routines_runner.proposals.base import DroppedCommitError, keep_tip, remove_dropped
+from routines_runner.proposals.base import DroppedCommitError, follow_base, keep_tip, remove_dropped
 from routines_runner.repo import branches, merging, remotes
 from routines_runner.repo.environment import git_variables
 from routines_runner.repo.forge import Forge, PullState
@@ -51,13 +51,11 @@ def is_left_over(ctx: Context, tip: str, base: str, latest: Proposal | None) -> 
 def reconcile(ctx: Context, proposal: Proposal) -> Proposal | None:
     """Close the proposal if it was reviewed by other means. Return it if it is still pending."""
     project, verdict = ctx.project, _verdict_on_remote(ctx, proposal)
-    if not branches.resolve_base(project, proposal.base) and (
-        renamed := branches.new_name(project, proposal.base)
-    ):
-        proposal = ctx.store.proposals.update(proposal, base=renamed)
-    if not verdict:
-        with suppress(DroppedCommitError):  # whatever would show, merge or push the branch says why
-            proposal = remove_dropped(ctx, proposal)
+    proposal = follow_base(ctx, proposal)
+    try:
+        proposal = proposal if verdict else remove_dropped(ctx, proposal)
+    except DroppedCommitError:  # whatever would show, merge or push the branch says why
+        return proposal
     tip = branches.tip(project, proposal.branch)
     if is_merged(project, tip or proposal.commits[-1], proposal.base):
         close(ctx, proposal, Review.ACCEPTED, tip)

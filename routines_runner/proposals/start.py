@@ -9,27 +9,17 @@ from routines_runner.errors import command
 from routines_runner.models.plan import RunPlan, Stop, setup_failed
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal, Review
-from routines_runner.models.routine import Deliver, Routine, WhenPending
+from routines_runner.models.routine import Routine, WhenPending
 from routines_runner.models.runs import Reason, Request, skipped
 from routines_runner.models.work import Start
 from routines_runner.proposals import remote_copy, reviews
-from routines_runner.proposals.base import Fork, fork_of
+from routines_runner.proposals.base import Fork, base_of, fork_of
 from routines_runner.repo import branches, remotes
-from routines_runner.repo.default_branch import ask_the_remote, default_branch, is_named_by_a_remote
-from routines_runner.repo.git import GitError, git_dir, git_of
+from routines_runner.repo.default_branch import ask_the_remote, is_named_by_a_remote
+from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.merging import ConflictError
 from routines_runner.repo.messages import commit_message
 from routines_runner.repo.names import proposal_branch
-
-
-def base_of(project: Project, routine: Routine) -> str:
-    """Return the name of the routine's base. It is `HEAD` in a repository with no branch."""
-    git_dir(project)
-    if routine.base:
-        return routine.base
-    default = default_branch(project)
-    pushes = routine.deliver is not Deliver.BRANCH
-    return (pushes and default.upstream) or default.name if default else "HEAD"
 
 
 def choose_start(ctx: Context, plan: RunPlan) -> Start:
@@ -48,6 +38,8 @@ def choose_start(ctx: Context, plan: RunPlan) -> Start:
         pending = _pending(ctx, plan, branch, start.base)
         if pending and plan.routine.when_pending is WhenPending.SKIP and run.attempts == 1:
             fix = f"see {command('diff', run.routine)}, then accept or reject it"
+            if stale := remote_copy.describe_stale(ctx, pending):
+                fix += f". Warning: {stale}"
             raise Stop(skipped(Reason.PENDING_REVIEW, f"{branch} awaits review; {fix}."))
         tip = branches.tip(ctx.project, branch)
     if not (pending and tip):
@@ -90,9 +82,11 @@ def _at_events_commit(project: Project, start: Start, request: Request, message:
     if not git.resolve(commit):
         raise setup_failed(f"The commit {commit[:10]} that it should start from is gone.")
     remarks = (*start.remarks, f"It starts from {commit[:10]}, the commit of what fired it.")
-    if request.start_base and request.start_base[0] == start.base:
-        commit = Fork(project, start.base, commit, request.start_base[1:]).cleaned(message)
-    made_on = git.ask("merge-base", start.base_commit, commit) or start.base_commit
+    base = start.base_commit
+    if request.start_base:  # which may be another one, whose commits are no work of this run's
+        fork = Fork(project, request.start_base[0], commit, request.start_base[1:])
+        commit, base = fork.cleaned(message), fork.base_tip
+    made_on = git.ask("merge-base", base, commit) or base
     return Start(start.base, commit, remarks=remarks, made_on=made_on)
 
 

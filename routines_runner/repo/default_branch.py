@@ -125,4 +125,7 @@ def _by_convention(project: Project, refs: dict[str, str]) -> str | None:
     usual = ("main", "master", git_of(project).ask("config", "init.defaultBranch") or "main")
     if found := next((name for name in usual if name in names), None):
         return found
-    return names.pop() if len(names) == 1 else None
+    # `clone --branch X --depth 1` leaves only the branch that is checked out.
+    fetched = git_of(project).ask("config", "--get-regexp", r"^remote\..*\.fetch$")
+    sees_all = fetched is None or "*" in fetched
+    return names.pop() if len(names) == 1 and sees_all else None

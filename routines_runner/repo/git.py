@@ -33,6 +33,7 @@ _CONFIG = (
     "core.fsmonitor=false",
     "core.quotePath=false",
     "core.abbrev=auto",
+    "core.bigFileThreshold=512m",
     "core.ignoreStat=false",
     "core.splitIndex=false",
     "core.safecrlf=false",
@@ -208,7 +209,8 @@ def git_trouble(project: Project) -> str | None:
             return f"git {found} is too old; put git {needed} or newer first on your PATH"
         git("rev-parse", "--git-dir")  # an older git refuses a newer repository format
     except GitError as error:
-        return str(error)
+        is_too_new = "repository extension" in str(error)
+        return f"{error}; put a newer git first on your PATH" if is_too_new else str(error)
     return None
 
 

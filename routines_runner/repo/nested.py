@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from routines_runner.repo.diffs import GITLINK
 from routines_runner.repo.git import Git, git_of
 from routines_runner.repo.submodules import gitlinks
 from routines_runner.repo.worktree import Worktree
 
 
 @contextmanager
-def opened(git: Git) -> Iterator[list[Path]]:
+def opened(git: Git) -> Iterator[None]:
     """Hide the `.git` of untracked repositories, which git would save as pointers or refuse."""
     folders: list[Path] = []
     try:
@@ -25,7 +26,7 @@ def opened(git: Git) -> Iterator[list[Path]]:
                 (folder / ".git").mkdir()
                 hiding.rename(folder / ".git/hidden")
                 folders.append(folder)
-        yield folders
+        yield
     finally:
         for folder in folders:
             hiding = (folder / ".git/hidden").rename(folder / ".git-hidden")
@@ -33,15 +34,32 @@ def opened(git: Git) -> Iterator[list[Path]]:
             hiding.rename(folder / ".git")
 
 
-def keep_commits(worktree: Worktree, folder: Path, ref: str) -> None:
-    """Copy the commits that were made in a nested repository to refs that start with `ref`."""
+def keep_commits(worktree: Worktree, tree: str, ref: str) -> list[str]:
+    """Copy the commits of the repositories in the tree's folders to refs that start with `ref`.
+
+    Return the folders whose commits git cannot copy, such as shallow clones.
+    """
+    entries = (
+        e.partition("\t") for e in git_of(worktree.project).names("ls-tree", "-r", "-d", tree)
+    )
+    folders = (path for about, _, path in entries if not about.startswith(GITLINK))
+    repositories = (path for path in folders if (worktree.folder / path / ".git").exists())
+    return [path for path in repositories if not _keep(worktree, worktree.folder / path, ref)]
+
+
+def _keep(worktree: Worktree, folder: Path, ref: str) -> bool:
     git, nested = git_of(worktree.project), _git_in(worktree, folder)
-    own = (nested.ask("rev-list", "--all", "--not", "--remotes") or "").split()
-    tips = set((nested.ask("rev-list", "--no-walk", "--all") or "").split()).intersection(own)
-    if tips:
-        specs = [f"+{tip}:{ref}-nested-{tip[:10]}" for tip in tips]
+    common = nested.ask("rev-parse", "--path-format=absolute", "--git-common-dir")
+    is_linked = common == worktree.project.git_dir  # its refs are the project's own
+    heads, elsewhere = ("HEAD", "--glob=refs/*") if is_linked else ("--all", "--remotes")
+    own = (nested.ask("rev-list", heads, "--not", elsewhere) or "").split()
+    tips = set((nested.ask("rev-list", "--no-walk", heads) or "").split()).intersection(own)
+    refs = {tip: f"{ref}-nested-{tip[:10]}" for tip in tips}
+    if refs:
         fetch = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-        git("-c", "protocol.file.allow=always", *fetch, "--", str(folder), *specs)
+        specs = (f"+{tip}:{name}" for tip, name in refs.items())
+        git.run("-c", "protocol.file.allow=always", *fetch, "--", str(folder), *specs)
+    return all(map(git.resolve, refs.values()))
 
 
 def is_published(worktree: Worktree, path: str, commit: str) -> bool:

@@ -44,9 +44,9 @@ def absence(project: Project) -> str | None:
     """Say why a stored project can no longer be used, and what to do about it."""
     home = project.at_home
     try:
-        if home.root.is_dir() and _project_at(home.top, home.prefix).id == project.id:
+        if home.top.is_dir() and _project_at(home.top, home.prefix).id == project.id:
             return None
-        cause = "is another repository now" if home.root.is_dir() else "has moved or is gone"
+        cause = "is another repository now" if home.top.is_dir() else "has moved or is gone"
     except OSError as error:
         cause = f"cannot be read ({error.strerror})"
     return (

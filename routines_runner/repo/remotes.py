@@ -95,7 +95,9 @@ def push_refs(
         said = (done.stdout + done.stderr).decode(errors="replace")
         reasons = re.findall(r"^(?:remote: (?:error: )?|!\t\S+\t)(.+)", said, re.MULTILINE)
         kind = RefusedError if "[remote rejected]" in said else GitError
-        raise kind(f"git push failed: {one_line('; '.join(map(str.strip, reasons)) or said)}")
+        raise kind(
+            f"git push failed: {one_line('; '.join(map(str.strip, reasons)) or said).rstrip('.')}"
+        )
 
 
 def _upload_large_files(git: Git, remote: str, commit: str) -> None:

@@ -21,13 +21,13 @@ _FILE_MODES = ("100644", "100755")
 class Saved(Struct, frozen=True):
     commit: str | None  # None if the run has changed nothing
     abandoned: list[str]  # the refs of commits that the agent switched away from
-    changed_submodules: list[str]
+    unsaved: list[str]  # submodules and repositories with work that only the folder has
 
 
 def save(worktree: Worktree, work: Work, ref: str, message: str) -> Saved:
     """Commit what is uncommitted and keep it at `ref`, and keep every other commit beside it."""
     git, head = git_of(worktree.project), _head(worktree, work)
-    tree = write_tree(worktree, work, ref) if worktree.exists() else git.tree(head)
+    tree = write_tree(worktree, work) if worktree.exists() else git.tree(head)
     result = None
     if tree not in (git.tree(work.handed_over), work.after_setup):
         if tree != git.tree(head):
@@ -42,10 +42,11 @@ def save(worktree: Worktree, work: Work, ref: str, message: str) -> Saved:
     for commit, name in left.items():
         _keep(worktree, name, _without_copies(worktree, work, commit, message))
     abandoned = [name for commit, name in left.items() if commit != head]
-    return Saved(result, abandoned, nested.changed_submodules(worktree, work.handed_over, result))
+    unsaved = nested.changed_submodules(worktree, work.handed_over, result)
+    return Saved(result, abandoned, unsaved + nested.keep_commits(worktree, tree, ref))
 
 
-def write_tree(worktree: Worktree, work: Work, ref: str) -> str:
+def write_tree(worktree: Worktree, work: Work) -> str:
     """Return the tree of what is in the folder, less all that nobody changed."""
     head = _head(worktree, work)
     git = worktree.private_index(worktree.folder, head)
@@ -55,13 +56,11 @@ def write_tree(worktree: Worktree, work: Work, ref: str) -> str:
     )
     known = {*gitlinks(git, work.handed_over), *(module.path for module in added_ones)}
     _remove(git, [path for path in gitlinks(git, head) if path not in known])
-    with nested.opened(git) as repositories:
+    with nested.opened(git):
         added = git.run("add", "--all", "--sparse")
     # For a folder that it cannot read, git only warns, and leaves it out.
     if added.returncode != 0 or b"could not open directory" in added.stderr:
         raise GitError(f"git add failed: {one_line(added.stderr.decode(errors='replace'))}")
-    for folder in repositories:
-        nested.keep_commits(worktree, folder, ref)
     _remove(git, list(work.copied))
     tree = git("write-tree")
     unchanged = _phantoms(worktree, work, head, tree) | _still_masked(git, work, tree)

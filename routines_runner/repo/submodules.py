@@ -120,10 +120,20 @@ def _check_out(git: Git, admin: Path, copy: Path, url: str, commit: str) -> None
     if (copy / "shallow").exists():
         shutil.copy(copy / "shallow", admin)
     git("remote", "add", "--", "origin", url)
+    filters = git.ask("config", "-z", f"--file={copy / 'config'}", "--get-regexp", r"^filter\.")
+    for setting in filter(None, (filters or "").split("\0")):
+        git("config", "--", *setting.split("\n", 1))
+    share_keys(copy, admin)
     git(
         "-c", "protocol.file.allow=always", "fetch", "-q", "--tags", "--", str(copy), _TRACKING_REFS
     )
     git("checkout", "-q", "--detach", commit)
+
+
+def share_keys(source: Path, admin: Path) -> None:
+    """git-crypt looks for its keys in each checkout's own git directory."""
+    if (source / "git-crypt").is_dir():
+        (admin / "git-crypt").symlink_to(source / "git-crypt")
 
 
 def _absolute(url: str, owners_url: str) -> str:

@@ -37,7 +37,7 @@ class Worktree:
             flags = ("--detach", "--lock", "--no-checkout", "-q")
             git_of(self.project)(*add, *flags, str(self.folder), commit)
         (self.admin / "info/sparse-checkout").unlink(missing_ok=True)
-        self._share_keys()
+        submodules.share_keys(self._checkouts_git_dir(), self.admin)
         try:
             self.git("reset", "--hard", "-q", commit)
         except GitError as error:
@@ -98,11 +98,7 @@ class Worktree:
         with repository_lock(self.project):
             remove_tree(self.admin)
 
-    def _share_keys(self) -> None:
-        """git-crypt looks for its keys in each worktree's own git directory."""
-        top = self.project.top
-        own = git_dir(self.project)
-        if not (top / ".git").is_dir():
-            own = Path(git_of(self.project)("rev-parse", "--absolute-git-dir"))
-        if (own / "git-crypt").is_dir():
-            (self.admin / "git-crypt").symlink_to(own / "git-crypt")
+    def _checkouts_git_dir(self) -> Path:
+        if (self.project.top / ".git").is_dir():
+            return git_dir(self.project)
+        return Path(git_of(self.project)("rev-parse", "--absolute-git-dir"))

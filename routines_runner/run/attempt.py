@@ -67,8 +67,10 @@ def conclude(plan: RunPlan, folder: AttemptFolder, result: RunResult) -> RunResu
     work, warning = workspace.save_and_remove(plan, folder, result.outcome.summary)
     outcome = workspace.check_paths(plan, work, result.outcome)
     if work and work.kept_folder and not work.commit and outcome.status is Status.SUCCEEDED:
-        outcome = failed(Reason.ERROR, outcome.summary)
-    if warning:
+        outcome = failed(
+            Reason.ERROR, f"Nothing was proposed: {warning}. It said: {outcome.summary}"
+        )
+    elif warning:
         outcome = replace(outcome, summary=f"{outcome.summary} Warning: {warning}.")
     permanent = result.permanent or bool(work and work.kept_folder)
     return replace(result, outcome=outcome, work=work, permanent=permanent)
@@ -150,6 +152,10 @@ class _Attempt:
             )
         if not (self.cwd.is_dir() and self.cwd.resolve().is_relative_to(self.root)):
             where = self.plan.start.base if self.plan.start else "the project"
+            if self.routine.cwd == ".":
+                raise setup_failed(
+                    f"{self.plan.project.prefix} is not in {where}; commit it there."
+                )
             raise setup_failed(f"`cwd: {self.routine.cwd}` is not a folder in {where}; correct it.")
         self.env["PWD"] = str(self.cwd)
         return work

@@ -63,7 +63,7 @@ def note_setup(plan: RunPlan, folder: AttemptFolder) -> None:
     """Record what `setup` has left, which is no reason for a proposal if nothing else changes."""
     work = folder.work.read()
     if work and work.after_setup is None:
-        tree = snapshot.write_tree(worktree_of(plan), work, _ref_of(plan))
+        tree = snapshot.write_tree(worktree_of(plan), work)
         folder.work.write(replace(work, after_setup=tree))
 
 
@@ -93,9 +93,8 @@ def save_and_remove(
             if saved.abandoned and not saved.commit:
                 refs = merging.some_of(saved.abandoned)
                 warning = f"it switched away from its commits, which are at {refs}"
-            if saved.changed_submodules:
-                changed = merging.some_of(saved.changed_submodules)
-                must_stay = f"a commit cannot hold the changes in {changed}"
+            if saved.unsaved:
+                must_stay = f"a commit cannot hold the changes in {merging.some_of(saved.unsaved)}"
             else:
                 folder.saved.write(work)
         except (RoutinesError, OSError) as error:

@@ -39,6 +39,13 @@ def test_what_is_not_there_is_named_at_its_line(repo, crank, keys, level, words)
     assert words in repo.routines("enable", "r", "--no-warmup", code=2 * (level == "error")).err
 
 
+def test_a_push_needs_a_remote(repo):
+    repo.routine("r", "Go.", deliver="push", worktree=True)
+    assert problems(repo) == [
+        ("warning", 2, "there is no remote to push to; add one with `git remote add`")
+    ]
+
+
 def test_what_is_there_passes(repo):
     repo.commit({"a/b/file": "", "mcp.json": "{}"})
     repo.routine("r", "Go.", worktree=True, base="main", cwd="a/b", mcp_config=["mcp.json"])

@@ -1,9 +1,12 @@
 """A commit that the base has dropped never comes back."""
 
+import shlex
+
 import pytest
 
 from routines_runner.store.state import Store
 from tests.proposals.job import BRANCH
+from tests.support import awkward
 from tests.support.world import World
 
 
@@ -165,3 +168,90 @@ def test_pinned_commits_grow_with_the_runs_and_not_their_square(job, repo):
         job.run("echo x >> out")
         counts.append(pinned())
     assert counts == [32, 34, 36]
+
+
+def test_a_follower_with_another_base_does_not_push_the_first_ones_commits(job, repo, crank):
+    keys = {"worktree": True, "deliver": "push", "after": "job", "frequency": "on-demand"}
+    World(repo).arm("next", command="cp keep seen", **keys)
+    repo.git("push", "-q")
+    leak(repo)
+    job.run("echo 1 > out")
+    crank.turn()
+    assert job.files("origin/routines/next") == {"out": "1", "seen": "keep"}
+
+
+def test_a_remote_copy_that_still_holds_it_is_named_with_a_fix_that_works(job, repo, remote):
+    job.define(deliver="push", when_pending="skip")
+    leaked = leak(repo, push=True)
+    job.run("echo 1 > out")
+    amend(repo, push=True)
+    warning = f"origin/{BRANCH} still holds {leaked[:10]}"
+    assert warning in job.run("", "skipped")["summary"]
+    [entry] = repo.json("inbox")
+    assert warning in entry["summary"]
+    repo.git(*shlex.split(entry["summary"].split("`")[1])[1:])
+    assert not holds(remote, BRANCH, leaked)
+    assert "Warning" not in repo.json("inbox")[0]["summary"]
+
+
+def test_a_merge_by_hand_is_known_by_its_message_once_the_reflog_is_gone(job, repo):
+    job.run("echo 1 > out")
+    leak(repo)
+    repo.git("switch", "-q", BRANCH)
+    repo.git("merge", "-q", "--no-edit", "main")
+    repo.git("switch", "-q", "main")
+    repo.git("reset", "-q", "--hard", "HEAD^")
+    forget_the_reflogs(repo)
+    repo.routines("accept", "job")
+    assert job.files("main") == {"out": "1"}
+
+
+def test_a_proposal_that_only_undoes_a_dropped_commit_does_not_count_as_accepted(job, repo):
+    leak(repo)
+    job.run("rm oops")
+    repo.git("reset", "-q", "--soft", "HEAD^")
+    assert (job.inbox(), job.reviews()) == (["proposal"], (0, 0))
+    repo.git("commit", "-qm", "Reworded")
+    repo.routines("accept", "job")
+    assert job.files("main") == {"keep": "keep"}
+
+
+@pytest.mark.parametrize("was_reset", [False, True])
+def test_accept_catches_up_with_the_remote_unless_it_dropped_its_commits(
+    job, repo, colleague, was_reset
+):
+    job.define(base="origin/main")
+    repo.git("push", "-q")
+    colleague.push("main", {"theirs": "x"})
+    job.run("echo 1 > out")
+    if was_reset:
+        repo.git("merge", "-q", "origin/main")
+        repo.git("reset", "-q", "--hard", "HEAD^")
+    said = repo.routines("accept", "job").out
+    assert ("theirs" not in job.files("main"), "that main lacks" in said) == (was_reset, was_reset)
+
+
+@pytest.mark.parametrize("change", ["remote", "default"])
+def test_no_work_is_lost_when_the_bases_name_goes(job, repo, remote, change):
+    job.define(deliver="push")
+    repo.git("push", "-q")
+    job.run("echo 1 > one")
+    if change == "remote":
+        repo.git("remote", "rename", "origin", "forge")
+    else:
+        remote.git("branch", "-m", "main", "trunk")
+        repo.git("branch", "-m", "trunk")
+        repo.git("fetch", "-q", "--prune")
+        repo.git("remote", "set-head", "origin", "--auto")
+    assert "+1" in repo.routines("diff", "job").out
+    job.run("echo 2 > two")
+    assert remote.git("ls-tree", "--name-only", BRANCH, "one", "two").split() == ["one", "two"]
+
+
+def test_a_rebuilt_proposal_is_signed_as_it_is_accepted(job, repo):
+    awkward.sign_with_ssh(repo)
+    leak(repo)
+    job.run("echo 1 > out")
+    amend(repo)
+    repo.routines("accept", "job")
+    assert "\ngpgsig " in repo.git("cat-file", "commit", "main")

@@ -6,7 +6,7 @@ import shutil
 from routines_runner.system import clock
 from tests.proposals.job import AGENT_GIT, BRANCH, Job, worktrees
 from tests.support import awkward
-from tests.support.repo import log_of
+from tests.support.repo import Repo, log_of
 from tests.support.waiting import eventually
 from tests.support.world import World
 
@@ -51,6 +51,31 @@ def test_a_committed_repository_is_saved_as_files_and_its_commits_on_a_ref(job, 
     assert job.files() == {"v/f": "2"}
     [nested] = [ref for ref in job.refs() if "-nested-" in ref]
     assert job.files(nested) == {"f": "1"}
+
+
+def test_commits_are_kept_from_a_repository_in_a_tracked_folder_and_a_linked_worktree(job, repo):
+    repo.commit({"d/f": "0"})
+    job.run("echo a > a")
+    job.run(f"""
+        git worktree add -q --detach side; cd side; echo 1 > a; {COMMIT}; cd ..
+        cd d; git init -q; echo 2 > f; {COMMIT}
+    """)
+    kept = [job.files(ref) for ref in job.refs() if "-nested-" in ref]
+    assert sorted(kept, key=len) == [{"f": "2"}, {"a": "1", "d/f": "0"}]
+
+
+def test_a_commit_in_a_shallow_clone_keeps_the_folder(job, tmp_path):
+    Repo.create(tmp_path / "lib").commit({"f": "0"})
+    run = job.run(f"git clone -q --depth 1 file://{tmp_path}/lib v; cd v; echo 1 > f; {COMMIT}")
+    assert "a commit cannot hold the changes in v" in run["summary"]
+    assert (job.files()["v/f"], len(worktrees())) == ("1", 1)
+
+
+def test_a_submodule_has_the_filters_and_keys_of_the_local_copy(job, repo):
+    awkward.add_submodule(repo)
+    awkward.git_crypt(Repo(repo.root / "lib"))
+    repo.git("commit", "-qam", "Move the submodule")
+    assert job.run("cat lib/secret.txt")["summary"] == "s"
 
 
 def test_under_reftable_a_commit_that_it_switched_away_from_is_kept(repo, home):

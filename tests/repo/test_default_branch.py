@@ -36,6 +36,14 @@ def test_when_it_cannot_be_known_enable_asks_for_it(trunk):
     assert followed(trunk) == "echo mine"
 
 
+def test_the_only_branch_of_a_single_branch_clone_is_not_taken_for_it(trunk, tmp_path):
+    on_a_foreign_branch(trunk)
+    trunk.git("switch", "-q", "trunk")
+    trunk.git("clone", "-q", "--single-branch", "-b", "foreign", ".", tmp_path / "clone")
+    trunk.root.rename(tmp_path / "offline")
+    assert "routines.defaultBranch" in Repo(tmp_path / "clone").routines("enable", "r", code=2).err
+
+
 def test_a_remote_of_any_name_says_which_it_is(trunk, tmp_path):
     trunk.git("clone", "-qo", "upstream", ".", tmp_path / "clone")
     clone = Repo(tmp_path / "clone")

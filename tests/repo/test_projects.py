@@ -115,3 +115,13 @@ def test_a_subfolder_follows_the_default_branch(repo):
     repo.git("switch", "-qc", "foreign")
     app.routine("r", command="foreign")
     assert World(app).ctx.library.automatic("r").valid().command == "mine"
+
+
+def test_a_subfolder_that_the_main_checkout_lacks_still_runs(repo):
+    repo.git("worktree", "add", "-q", "../linked")
+    app = Repo(repo.root.with_name("linked") / "app")
+    app.routine("r", command="pwd")
+    assert app.trigger("r")["summary"] == str(app.root)
+    app.routine("r", command="pwd", worktree=True)
+    assert "app/ is not in the base" in app.json("check")[0]["message"]
+    assert app.trigger("r")["summary"] == "app/ is not in main; commit it there."

@@ -111,9 +111,9 @@ def odd_settings(repo):
         color.ui=always color.diff=always diff.noprefix=true diff.mnemonicPrefix=true
         diff.external=false diff.context=0 diff.relative=true diff.suppressBlankEmpty=true
         diff.ignoreSubmodules=all core.abbrev=20 core.ignoreStat=true core.splitIndex=true
-        core.logAllRefUpdates=false core.safecrlf=true log.showSignature=true log.showRoot=false
+        core.logAllRefUpdates=false core.safecrlf=true log.showSignature=true
         format.pretty=oneline i18n.logOutputEncoding=UTF-16 merge.ff=false fetch.prune=true
-        status.showUntrackedFiles=no
+        status.showUntrackedFiles=no log.showRoot=false core.bigFileThreshold=1
     """
     for setting in settings.split():
         repo.git("config", *setting.split("="))

@@ -1,7 +1,7 @@
 """A release's state, as a fixture. Make one with `python -m tests.compatibility.snapshots`.
 
-A snapshot is a state file, the repository that it belongs to, and the JSON that the release gave.
-Once released, it never changes.
+A snapshot is a state file with its long texts, the repository that it belongs to, and the JSON
+that the release gave. Once released, it never changes.
 """
 
 import json
@@ -43,6 +43,8 @@ def restore(snapshot, root):
     repo.git("reset", "-q", "--hard")
     repo.write(".git/routines/id", TOKEN)
     state = shutil.copy(snapshot / "state.db", paths.state_folder())
+    for text in snapshot.glob("texts/*"):
+        shutil.copy(text, paths.state_folder("texts"))
     rehome(state, Project(PLACE, TOKEN), Project(str(root), TOKEN))
     return repo
 
@@ -76,7 +78,8 @@ def _use(repo):
     repo.routine("queue", command='[ "$ROUTINE_ITEM" = a ]', for_each="echo a; echo b")
     repo.trigger("docs")
     repo.routines("reject", "docs", "--reason", "Too short.")
-    repo.trigger("docs"), repo.trigger("queue")
+    repo.routine("long", command="seq 200")
+    repo.trigger("docs"), repo.trigger("queue"), repo.trigger("long")
     repo.routines("token", "create", "events")
     return world
 
@@ -88,6 +91,7 @@ def make():
         repo = Repo.create(folder / "project")
         world = _use(repo)
         (snapshot / "seen.json").write_text(json.dumps(observe(repo), indent=1) + "\n")
+        shutil.copytree(paths.state_folder("texts"), snapshot / "texts")
         repo.git("bundle", "create", "-q", snapshot / "project.bundle", "--all")
         with closing(sqlite3.connect(world.store.database.path)) as source:
             with source:

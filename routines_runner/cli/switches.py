@@ -86,13 +86,16 @@ def pause(cli: typer.Context) -> None:
 
 
 def resume(cli: typer.Context) -> None:
-    """End a pause, and lift every hold."""
+    """End a pause, and lift the holds on engines and on the machine."""
     store = invocation(cli).store
     paused, holds = administration.resume(store, clock.now())
     lines = [f"The hold on {hold.subject} ({hold.reason}) is lifted." for hold in holds]
     if paused:
         lines.append("The pause is over.")
-    say(*(lines or ["There was no pause or hold to lift."]), *filter(None, [describe_pause(store)]))
+    say(
+        *(lines or ["There was no pause, and no hold on an engine or the machine."]),
+        *filter(None, [describe_pause(store)]),
+    )
 
 
 def _report(ctx: Context, enabled: switches.Enabled) -> Iterator[tuple[str, str]]:
@@ -104,6 +107,9 @@ def _report(ctx: Context, enabled: switches.Enabled) -> Iterator[tuple[str, str]
         return
     yield "  Branch", descriptions.what_it_follows(ctx.project, enabled.default_branch)
     yield "  Changes", "; ".join(enabled.newly_allowed)
+    if enabled.released:
+        fix = command("cancel", routine.name)
+        yield "  Queue", f"{counted(enabled.released, 'run')} had waited; {fix} drops them."
     if enabled.differs_on_disk:
         yield "  File", f"The file on disk differs. Automatic runs use {enabled.definition.origin}."
     for number, sentence in enumerate(descriptions.powers(ctx.project, routine)):

@@ -4,6 +4,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from routines_runner.daemon import service
+from routines_runner.models.holds import MACHINE
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.system import daemon_ipc, paths
@@ -31,6 +32,8 @@ def problem(store: Store, now: datetime) -> str | None:
         return cause
     if store.marks.get(Mark.DAEMON_DISABLED, bool):
         return "it has ROUTINES_DISABLE set; restart it without that"
+    if hold := store.holds.active(now).get(MACHINE):
+        return f"it starts no run. {hold.message.rstrip('.')}"
     if late := store.switches.due(now - PATIENCE):
         return f"{late[0].routine} is overdue; see {paths.daemon_log()}"
     return None

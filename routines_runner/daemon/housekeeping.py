@@ -9,6 +9,7 @@ from routines_runner.peers import unite_peers
 from routines_runner.repo.default_branch import ask_the_remote
 from routines_runner.repo.project import absence
 from routines_runner.run import log
+from routines_runner.scheduling.admit import complete_grant
 from routines_runner.settings import Settings
 from routines_runner.store.state import Store
 from routines_runner.system import daemon_log, locks, paths
@@ -27,6 +28,8 @@ def tidy(store: Store, settings: Settings, now: datetime) -> None:
     for project in store.projects.all():
         ctx = Context.of(store, project, settings, now)
         retention.trim_generated(ctx)
+        for switch in store.switches.of_project(project.id):
+            complete_grant(ctx, switch)
         if not absence(project) and ctx.library.lacks_default_branch():
             ask_the_remote(ctx.project)
     for path in store.runs.log_paths():

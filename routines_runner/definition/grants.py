@@ -35,14 +35,25 @@ def excess(grant: Grant, routine: Routine) -> list[str]:
     old, new = with_defaults(grant), with_defaults(grant_for(routine))
     differing = (key for key in _RULES if old[key] != new[key] and key not in grant.unrecorded)
     more = [words for key in differing if (words := _RULES[key].more(key, old[key], new[key]))]
-    edit = grant.agent_edit
-    if edit and routine.digest not in (edit.earlier_digest, grant.digest):
-        more.append(
-            f"it changed during run {edit.run} of {edit.routine}, whose agent could edit it"
-        )
+    more += filter(None, [_agent_edit(grant, routine)])
     if not more and grant.pin not in (None, routine.digest):
         return ["the file was edited, and it is pinned"]
     return more
+
+
+def complaint(grant: Grant, routine: Routine) -> str | None:
+    """Say why the routine needs a new `enable`, or return None if it does not."""
+    more = excess(grant, routine)
+    if more == [edited := _agent_edit(grant, routine)]:
+        return f"the file may not be a person's work: {edited}"
+    return f"the file asks for more than it was allowed ({'; '.join(more)})" if more else None
+
+
+def _agent_edit(grant: Grant, routine: Routine) -> str | None:
+    edit = grant.agent_edit
+    if edit and routine.digest not in (edit.earlier_digest, grant.digest):
+        return f"it changed during run {edit.run} of {edit.routine}, whose agent could edit it"
+    return None
 
 
 def completed(grant: Grant, routine: Routine) -> Grant:

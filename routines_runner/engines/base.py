@@ -42,6 +42,7 @@ class Engine(ABC):
         Permissions.EDIT: "You may read and edit files in your working directory, with no shell.",
     }
     mention: ClassVar[str] = r"(?<![\w\\])@"  # where it could take text for a file to inline
+    has_shell_below_full: ClassVar[bool] = False  # for any command, not only those that read
     sessions_move: ClassVar[bool] = True  # a session can go on in another folder
     tested_with: ClassVar[str] = ""  # the major and minor version
     how_to_install: ClassVar[str] = ""

@@ -6,7 +6,7 @@ from itertools import takewhile
 from urllib.parse import urlsplit
 
 from routines_runner.engines.reader import Event
-from routines_runner.engines.shell import simple_commands
+from routines_runner.engines.shell import redirects, simple_commands
 
 _PLAIN_WORD = re.compile(r"[\w./=+@%~-]([\w./=+@%~:-]*[\w./=+@%~-])?")
 _PLAIN_LINE = re.compile(r"[\w ./=+@%~;&|$<>-]{1,120}")  # as a rule, it needs no escapes
@@ -50,7 +50,11 @@ def _path_rules(tool: str, paths: list[str]) -> list[str]:
 def _line_rules(line: str, directory: str) -> list[str]:
     if not (commands := simple_commands(line)):
         fits = _PLAIN_LINE.fullmatch(line) and not any(map(_OUTSIDE.match, line.split()[1:]))
-        return [exact_rule(line)] if fits else []
+        has_parts = redirects(line) and re.search(r"[;|]|&&", line)  # each is checked by itself
+        return [exact_rule(line)] if fits and not has_parts else []
+    programs = {c.split()[0] for c in commands if c not in ("cd .", f"cd {directory}")}
+    if {"cd", "git"} <= programs:  # no narrow rule lets git run in another folder
+        return []
     rules = []
     for words in map(str.split, commands):
         outside = [w for w in words[1:] if _OUTSIDE.match(w) and not w.startswith(directory)]

@@ -43,6 +43,7 @@ class Codex(Engine):
     unwanted_variables = ("CODEX_THREAD_ID", "CODEX_SANDBOX*")
     guarded_variables = ("CODEX_HOME", "TMPDIR")  # its sandbox may write to TMPDIR
     about_the_shell = "Its shell commands run in Codex's sandbox."
+    has_shell_below_full = True
     abilities: ClassVar = {
         Permissions.READ_ONLY: "Your commands run in a sandbox that cannot change files.",
         Permissions.EDIT: (

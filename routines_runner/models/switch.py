@@ -54,5 +54,6 @@ class Switch(Struct, frozen=True, kw_only=True):
         return (
             "More events started it in one hour than `max_events_per_hour` in config.toml allows, "
             f"so its runs now wait for approval. {command('history', self.routine)} shows what "
-            f"fired it; stop that or raise the limit, then run {self.enable_again()}."
+            f"fired it; stop that or raise the limit, then run {self.enable_again()}. That starts "
+            f"the waiting runs, unless {command('cancel', self.routine)} has dropped them."
         )

@@ -17,7 +17,7 @@ from routines_runner.definition.loading import Definition
 from routines_runner.definition.validation import cadence_objection
 from routines_runner.errors import UsageError, command
 from routines_runner.models.routine import Routine, Triggers
-from routines_runner.models.runs import Run
+from routines_runner.models.runs import Run, Status
 from routines_runner.models.switch import Loop, OffReason, Switch
 from routines_runner.operations import checks
 from routines_runner.operations.authority import require_a_person
@@ -42,6 +42,7 @@ class Enabled(Struct, frozen=True, kw_only=True):
     newly_allowed: list[str]
     differs_on_disk: bool
     warmup: Run | None
+    released: int  # the runs that had waited since it fired too often
 
     @property
     def next_times(self) -> list[datetime]:
@@ -72,6 +73,9 @@ def enable(
     ctx = registered(ctx)
     default = default_branch(ctx.project) if ctx.project.git_dir else None  # which records it
     earlier = ctx.switch(routine.name)
+    held_back = (
+        earlier and earlier.runaway and ctx.store.runs.unfinished(ctx.project.id, routine.name)
+    )
     control.start()
     ctx = ctx.at(clock.now())  # the daemon's start took a moment, which is no part of a cadence
     switch, changed = arm(ctx, routine, triggers, pin=pin, loop=loop)
@@ -86,6 +90,7 @@ def enable(
         newly_allowed=list(_differences(earlier, switch, routine)) if earlier else [],
         differs_on_disk=on_disk is None or on_disk.routine != routine,
         warmup=queue_warmup(ctx, routine.name, warmup or 0) if warms_up else None,
+        released=sum(run.status is Status.WAITING for run in held_back or ()),
     )
     show_in_registry(ctx)
     return enabled

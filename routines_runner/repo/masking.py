@@ -1,12 +1,15 @@
 """Keep unreviewed agent settings from taking effect in a worktree."""
 
-from collections.abc import Iterable
+import posixpath
+from collections.abc import Iterable, Iterator
 
 from routines_runner.repo import diffs
 from routines_runner.repo.diffs import ABSENT, GITLINK
+from routines_runner.repo.git import Git
 from routines_runner.repo.worktree import Worktree
 from routines_runner.system.files import remove_tree
 
+_LINK = "120000"  # a mode
 # At any depth, since an engine reads those of its own directory and of the ones above it.
 _SETTINGS = {
     *(".claude", ".mcp.json", ".agents", ".codex", ".gemini"),
@@ -18,9 +21,10 @@ def mask_settings(
     worktree: Worktree, reviewed: str, commit: str, also: Iterable[str]
 ) -> dict[str, tuple[str, str]]:
     """Put back the reviewed copies of the settings. Return the modes and ids that `commit` has."""
-    git, named = worktree.git, set(also)
-    changes = diffs.changes(git, reviewed, commit)
-    masked = {p: entries for p, entries in changes.items() if p in named or _is_setting(p)}
+    git = worktree.git
+    named = tuple(f"{path}/" for path in (*also, *_link_targets(git, reviewed)))
+    changes = diffs.changes(git, reviewed, commit).items()
+    masked = {p: entries for p, entries in changes if _is_setting(p) or f"{p}/".startswith(named)}
     if not masked:
         return {}
     for path, (_, new) in masked.items():
@@ -36,6 +40,15 @@ def mask_settings(
     tracked = "\0".join(path for path, (_, new) in masked.items() if new.mode != ABSENT)
     git("update-index", "--skip-worktree", "-z", "--stdin", stdin=tracked)
     return {path: (new.mode, new.id) for path, (_, new) in masked.items()}
+
+
+def _link_targets(git: Git, commit: str) -> Iterator[str]:
+    """Give the files and folders that settings link to."""
+    for entry in git.names("ls-tree", "-r", commit):
+        about, _, path = entry.partition("\t")
+        if about.startswith(_LINK) and _is_setting(path):
+            target = git("cat-file", "blob", about.split()[2])
+            yield posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
 
 
 def _is_setting(path: str) -> bool:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from routines_runner.models.project import Project
 from routines_runner.repo.branches import HEADS
+from routines_runner.repo.commits import identity
 from routines_runner.repo.git import git_of
 from routines_runner.repo.remotes import split_remote
 
@@ -16,8 +17,8 @@ _ENTRY = re.compile(r".*@\{(?P<time>\d+)\} (?P<subject>.*)")
 
 class Way(Enum):
     MADE_HERE = auto()  # by a commit, a merge or the like, in this repository
-    PUSHED = auto()  # from this repository
-    FETCHED = auto()
+    PUSHED = auto()  # from this repository, or in the user's name
+    FETCHED = auto()  # someone else's work
 
 
 class Move(Struct, frozen=True):
@@ -37,6 +38,7 @@ def last_move(project: Project, branch: str, tip: str) -> Move:
     elif entry and not is_remote:
         way, time = Way.MADE_HERE, entry["time"]
     else:
-        way = Way.FETCHED if is_remote else Way.MADE_HERE
-        time = git.commits("%ct", "-1", tip)[0]
+        time, *people = git.commits("%ct%n%an <%ae>%n%cn <%ce>", "-1", tip)[0].split("\n")
+        own = Way.PUSHED if identity(project) in people else Way.FETCHED
+        way = own if is_remote else Way.MADE_HERE
     return Move(way, datetime.fromtimestamp(int(time), UTC))

@@ -10,6 +10,7 @@ from routines_runner.errors import RoutinesError
 from routines_runner.models.records import Delivery, Message, MessageKind
 from routines_runner.models.routine import Routine, Send
 from routines_runner.models.runs import HOLDING, Reason, Run, Status
+from routines_runner.models.switch import Switch
 from routines_runner.reports import channels
 from routines_runner.reports.channels import append_to_digest
 from routines_runner.settings import Settings
@@ -60,8 +61,13 @@ def _incident(ctx: Context, run: Run) -> str | None:
         return f"{cause} {clock.start_of_day(ctx.now).isoformat()}"
     if run.reason in (Reason.CHANGED, Reason.MISSING):
         switch = ctx.switch_of(run)
-        return f"{cause} {switch.enabled_at.isoformat() if switch else run.id}"
+        return switch_incident(run.reason, switch) if switch else f"{cause} {run.id}"
     return None
+
+
+def switch_incident(reason: Reason, switch: Switch) -> str:
+    """Return a name that stays the same until the routine is enabled again."""
+    return f"{reason} {switch.project} {switch.routine} {switch.enabled_at.isoformat()}"
 
 
 def deliver_pending(store: Store, settings: Settings) -> None:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from routines_runner.cadence.model import Cadence
 from routines_runner.cadence.words import brief
 from routines_runner.context import Context
-from routines_runner.definition.grants import excess
+from routines_runner.definition.grants import complaint
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.sources import folded
 from routines_runner.errors import command
@@ -217,7 +217,5 @@ def describe_gate_folder(routine: Routine) -> str | None:
 
 
 def describe_excess(switch: Switch, routine: Routine) -> str | None:
-    if not (more := excess(switch.allowed, routine)):
-        return None
-    fix = f"if you agree, run {switch.enable_again()}"
-    return f"the file asks for more than it was allowed ({'; '.join(more)}); {fix}"
+    problem = complaint(switch.allowed, routine)
+    return problem and f"{problem}; if you agree, run {switch.enable_again()}"

@@ -90,9 +90,7 @@ def save_and_remove(
             message = commit_message(summary, plan.run.routine, plan.run.id)
             saved = snapshot.save(worktree, work, _ref_of(plan), message)
             work = replace(work, commit=saved.commit)
-            if saved.abandoned and not saved.commit:
-                refs = merging.some_of(saved.abandoned)
-                warning = f"it switched away from its commits, which are at {refs}"
+            warning = _warning_about(plan, work, saved)
             if saved.unsaved:
                 must_stay = f"a commit cannot hold the changes in {merging.some_of(saved.unsaved)}"
             else:
@@ -107,6 +105,20 @@ def save_and_remove(
     except (RoutinesError, OSError) as error:
         warning = f"the worktree at {worktree.folder} could not be removed ({error})"
     return work, warning
+
+
+def _warning_about(plan: RunPlan, work: Work, saved: snapshot.Saved) -> str | None:
+    if saved.abandoned and not saved.commit:
+        refs = merging.some_of(saved.abandoned)
+        return f"it switched away from its commits, which are at {refs}"
+    if saved.commit and work.masked:
+        changed = git_of(plan.project).changed_files(work.handed_over, saved.commit)
+        if replaced := [path for path in changed if path in work.masked]:
+            return (
+                f"it replaced the unreviewed changes to {merging.some_of(replaced)}, which were "
+                f"hidden from it; they are in {work.handed_over[:10]}"
+            )
+    return None
 
 
 def _ref_of(plan: RunPlan) -> str:

@@ -3,10 +3,11 @@
 from datetime import datetime, timedelta
 
 from routines_runner.context import Context
-from routines_runner.definition.grants import completed, excess
+from routines_runner.definition.grants import complaint, completed
 from routines_runner.errors import RoutinesError, command
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Outcome, Reason, Run, failed, skipped
+from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
 from routines_runner.repo.project import absence
 from routines_runner.scheduling import agent_edits
@@ -75,15 +76,21 @@ def over_budget(ctx: Context, routine: Routine) -> Outcome | None:
     return None
 
 
+def complete_grant(ctx: Context, switch: Switch) -> Switch:
+    """Record the keys that the release which enabled the routine did not, as they are now."""
+    definition = ctx.library.automatic(switch.routine) if switch.allowed.unrecorded else None
+    if definition is None or definition.routine is None:
+        return switch
+    with ctx.store.transaction():
+        switch = ctx.switch(switch.routine) or switch
+        allowed = completed(switch.allowed, definition.routine)
+        return ctx.store.switches.update(switch, allowed=allowed)
+
+
 def _exceeds_grant(ctx: Context, run: Run, routine: Routine) -> Outcome | None:
     switch = ctx.switch_of(run)
-    if switch and switch.allowed.unrecorded:
-        switch = ctx.store.switches.update(switch, allowed=completed(switch.allowed, routine))
-    allowed = agent_edits.review(ctx, switch or run)
-    if not (allowed and (more := excess(allowed, routine))):
+    allowed = agent_edits.review(ctx, complete_grant(ctx, switch) if switch else run)
+    if not (allowed and (problem := complaint(allowed, routine))):
         return None
     fix = f"run {switch.enable_again()}" if switch else "trigger it again"
-    return skipped(
-        Reason.CHANGED,
-        f"The file asks for more than it was allowed ({'; '.join(more)}). If you agree, {fix}.",
-    )
+    return skipped(Reason.CHANGED, f"{problem[0].upper()}{problem[1:]}. If you agree, {fix}.")

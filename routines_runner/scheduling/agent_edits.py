@@ -5,18 +5,23 @@ meant at its claim, and whatever differs afterwards is taken for the agent's. Me
 not files, so a change counts whether it came through a base, a link or a commit.
 """
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.definition.loading import Definition
+from routines_runner.engines import ENGINES
 from routines_runner.models.grant import AgentEdit, Digests, Grant
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.project import ROUTINES_FOLDER
 from routines_runner.models.routine import Permissions, Routine
-from routines_runner.models.runs import Run
+from routines_runner.models.runs import Reason, Run
 from routines_runner.models.switch import Switch
+from routines_runner.reports import outbox
+from routines_runner.reports.overview import describe_excess
 from routines_runner.run.tool_calls import tool_calls
 
 Holder = Switch | Run  # of a grant; a run for later has its own
@@ -73,9 +78,14 @@ def _hold_if_changed(ctx: Context, plan: RunPlan, holder: Holder) -> Grant | Non
 
 
 def _could_reach_the_files(plan: RunPlan) -> bool:
-    """An agent that is read-only or in a worktree is suspected only if it names their folder."""
-    names_them = (ROUTINES_FOLDER in call for call in tool_calls(plan.run))
-    return plan.routine.edits_checkout or any(names_them)
+    """An agent with a shell in the checkout could. Any other only if its calls name them."""
+    routine = plan.routine
+    has_shell = routine.may_run_programs or ENGINES[routine.engine].has_shell_below_full
+    if routine.edits_checkout and has_shell:
+        return True
+    files = plan.project.routines.rglob("*.md")  # a link may lead anywhere
+    names = {ROUTINES_FOLDER, *(Path(os.path.realpath(file)).name for file in files)}
+    return any(name in call for call in tool_calls(plan.run) for name in names - {"README.md"})
 
 
 def _holders(ctx: Context) -> Iterator[Holder]:
@@ -100,10 +110,20 @@ def _store(ctx: Context, holder: Holder, edit: AgentEdit | None) -> Grant | None
             return grant
         grant = replace(grant, agent_edit=edit)
         if isinstance(current, Switch):
-            ctx.store.switches.update(current, allowed=grant)
+            _alert(ctx, ctx.store.switches.update(current, allowed=grant))
         elif current:
             ctx.store.runs.update(current, request=replace(current.request, allowed=grant))
         return grant
+
+
+def _alert(ctx: Context, switch: Switch) -> None:
+    """Say so now, before a run is lost to the hold."""
+    edit, definition = switch.allowed.agent_edit, ctx.library.automatic(switch.routine)
+    run = ctx.store.runs.get(edit.run) if edit else None
+    routine = definition.routine if definition else None
+    if run and routine and (problem := describe_excess(switch, routine)):
+        incident = outbox.switch_incident(Reason.CHANGED, switch)
+        outbox.alert(ctx, run, incident, f"{routine.name} is held", f"{routine.name}: {problem}.")
 
 
 def _digests(ctx: Context, name: str) -> Digests:

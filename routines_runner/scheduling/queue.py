@@ -11,9 +11,11 @@ from routines_runner.models.routine import Approval, Routine
 from routines_runner.models.runs import Request, Run, Status
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import KINDS, Trigger
+from routines_runner.reports import outbox
 from routines_runner.scheduling.admit import read_routine
 from routines_runner.store.runs import RunChanges
 from routines_runner.store.tables import Mark
+from routines_runner.system import clock
 
 QUEUE_LIMIT = 100
 DEPTH_LIMIT = 10
@@ -71,11 +73,21 @@ def queue_event(
         if earlier := ctx.store.runs.twin(run):
             return earlier
         if request.depth > DEPTH_LIMIT:
-            return refuse(ctx, switch, f"{DEPTH_LIMIT} runs in a row had each fired the next")
+            return _stop_chain(ctx, switch)
         if room_in_queue(ctx, switch.routine) <= 0:
             return refuse(ctx, switch, f"{QUEUE_LIMIT} runs were already queued")
         ctx.store.runs.add(run)
     return run
+
+
+def _stop_chain(ctx: Context, switch: Switch) -> Refusal:
+    """Who made a commit or an edit is a guess, so a person hears of it, once a day."""
+    cause = f"{DEPTH_LIMIT} runs in a row had each fired the next, or seemed to"
+    for run in ctx.store.runs.history(switch.project, switch.routine, 1):
+        incident = f"chain {run.project} {run.routine} {clock.start_of_day(ctx.now).isoformat()}"
+        body = f"That is because {cause}. If it was no loop, run {switch.enable_again()}."
+        outbox.alert(ctx, run, incident, f"{run.routine} refused an event", body)
+    return refuse(ctx, switch, cause)
 
 
 def refuse(ctx: Context, switch: Switch, cause: str) -> Refusal:

@@ -18,7 +18,7 @@ from routines_runner.repo.reflog import Move, Way, last_move
 from routines_runner.store.tables import Mark
 from routines_runner.system import globs
 from routines_runner.system.text import clean
-from routines_runner.triggers.polling import Poller, runs_since
+from routines_runner.triggers.polling import Poller, is_turned_away, may_catch_up, runs_since
 
 _QUIET = timedelta(seconds=2)
 _HALF_SECOND = timedelta(seconds=0.5)
@@ -28,6 +28,7 @@ _LISTED_COMMITS = 100
 
 class Seen(Struct, frozen=True):
     commit: str | None
+    owed_since: str | None = None  # the commits after it fired an event that got no run
 
 
 class CommitPoller(Poller):
@@ -54,12 +55,18 @@ class CommitPoller(Poller):
         if self._tip is None or self._tip[0] != tip:
             self._tip = tip, ctx.now
         seen = ctx.store.marks.get(self.mark, Seen, switch) or Seen(None)
-        if tip in (None, seen.commit) or abs(ctx.now - self._tip[1]) < _QUIET:
+        if tip is None or abs(ctx.now - self._tip[1]) < _QUIET:
             return
-        assert tip
-        news = _new_commits(ctx.project, wanted, seen.commit, tip)
-        request = Request(payload=news, depth=_depth(ctx, wanted.branch, tip)) if news else None
-        self.advance(ctx, switch, Seen(tip), request)
+        if tip != seen.commit:
+            depth = _depth(ctx, wanted.branch, tip)
+        elif seen.owed_since and may_catch_up(ctx, switch):
+            depth = 0
+        else:
+            return
+        since = seen.owed_since or seen.commit
+        news = _new_commits(ctx.project, wanted, since, tip)
+        seen = Seen(tip, since if news and is_turned_away(ctx, switch, depth) else None)
+        self.advance(ctx, switch, seen, Request(payload=news, depth=depth) if news else None)
 
     def _fetch(self, ctx: Context, wanted: OnCommit) -> None:
         every = timedelta(seconds=wanted.fetch_every)
@@ -92,7 +99,7 @@ def _depth(ctx: Context, branch: str, tip: str) -> int:
 
 
 def _made(run: Run, routine: Routine, move: Move, tip: str) -> bool:
-    """Whether the run can have made the move. What a fetch brings is someone else's work."""
+    """Whether the run can have made the move."""
     if run.commit == tip:
         return run.was_under_way(move.at, _DELIVERY)
     can = {

@@ -6,11 +6,13 @@ from datetime import datetime
 from typing import ClassVar
 
 from routines_runner.context import Context
+from routines_runner.definition.grants import excess
+from routines_runner.models.records import Refusal
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run, new_run_id
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
-from routines_runner.scheduling.queue import queue_event
+from routines_runner.scheduling import queue
 from routines_runner.store.tables import Mark
 
 
@@ -20,6 +22,24 @@ def runs_since(ctx: Context, since: datetime) -> Iterator[tuple[Run, Routine]]:
         definition = ctx.library.copy_for(run.trigger, run.routine)
         if definition and definition.routine:
             yield run, definition.routine
+
+
+def is_turned_away(ctx: Context, switch: Switch, depth: int) -> bool:
+    """Whether an event would get no run now. Its changes are then owed to a later one."""
+    refused = depth > queue.DEPTH_LIMIT or queue.room_in_queue(ctx, switch.routine) <= 0
+    return refused or _awaits_approval(ctx, switch)
+
+
+def may_catch_up(ctx: Context, switch: Switch) -> bool:
+    """Whether what is owed may fire by itself. After a refusal, that takes an `enable`."""
+    refusal = ctx.store.marks.get(Mark.REFUSED, Refusal, switch)
+    return not (refusal or _awaits_approval(ctx, switch))
+
+
+def _awaits_approval(ctx: Context, switch: Switch) -> bool:
+    definition = ctx.library.automatic(switch.routine)
+    routine = definition.routine if definition else None
+    return bool(routine and excess(switch.allowed, routine))
 
 
 class Poller(ABC):
@@ -42,4 +62,4 @@ class Poller(ABC):
             if current and current.enabled_at == switch.enabled_at:
                 ctx.store.marks.set(self.mark, seen, switch)
                 if request:
-                    queue_event(ctx, switch, self.trigger, new_run_id(), request)
+                    queue.queue_event(ctx, switch, self.trigger, new_run_id(), request)

@@ -12,12 +12,11 @@ from routines_runner.models.project import LOGS_FOLDER, REPORTS_FOLDER, Project
 from routines_runner.models.runs import Request
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
-from routines_runner.scheduling import queue
 from routines_runner.store.tables import Mark
 from routines_runner.system import globs
 from routines_runner.system.text import clean, one_line
-from routines_runner.triggers.authorship import attribute, may_write
-from routines_runner.triggers.polling import Poller
+from routines_runner.triggers.authorship import Blame, attribute, may_write
+from routines_runner.triggers.polling import Poller, is_turned_away, may_catch_up
 
 Stamp = tuple[int, int]  # the time of the last change, in nanoseconds, and the size
 
@@ -30,7 +29,7 @@ _LISTED_PATHS = 1000
 class Seen(Struct, frozen=True):
     hashes: dict[str, str]
     doubted: tuple[str, ...] = ()  # they fired it, though its own run may have changed them
-    owed: tuple[str, ...] = ()  # their event was refused, so the next one lists them too
+    owed: tuple[str, ...] = ()  # their event got no run, so the next one lists them too
 
 
 class FilePoller(Poller):
@@ -54,27 +53,32 @@ class FilePoller(Poller):
             if self._unsettled < _MOST_LOOKS_UNSETTLED:
                 return
         if self._dirty and not _is_editing(ctx, switch):
-            self._compare(ctx, switch, Seen(self._hash_all(ctx.project)))
-            self._dirty, self._unsettled = False, 0
+            seen = self._compare(ctx, switch, Seen(self._hash_all(ctx.project)))
+            self._dirty, self._unsettled = bool(seen.owed), 0
 
-    def _compare(self, ctx: Context, switch: Switch, now: Seen) -> None:
+    def _compare(self, ctx: Context, switch: Switch, now: Seen) -> Seen:
+        """Queue a run for what has changed, and return the new mark."""
         then = ctx.store.marks.get(self.mark, Seen, switch)
         if then is None:
             self.advance(ctx, switch, now, None)
-            return
+            return now
         changed = sorted({path for path, _ in then.hashes.items() ^ now.hashes.items()})
-        if not changed:
-            return
-        blame = attribute(ctx, switch.routine, changed, then.doubted)
+        if changed:
+            blame = attribute(ctx, switch.routine, changed, then.doubted)
+        elif then.owed and may_catch_up(ctx, switch):
+            blame = Blame(list(then.owed))
+        else:
+            return then
         fired = sorted({*blame.fires, *then.owed}) if blame.fires else []
-        refused = blame.depth > queue.DEPTH_LIMIT or queue.room_in_queue(ctx, switch.routine) <= 0
         now = replace(now, doubted=tuple(blame.doubted), owed=then.owed)
         if fired:
-            now = replace(now, owed=tuple(fired[:_LISTED_PATHS]) if refused else ())
+            owed = fired[:_LISTED_PATHS] if is_turned_away(ctx, switch, blame.depth) else ()
+            now = replace(now, owed=tuple(owed))
         request = Request(payload=_listing(fired), depth=blame.depth) if fired else None
         self.advance(ctx, switch, now, request)
         with ctx.store.transaction():
             _note_own_edits(ctx, blame.own)
+        return now
 
     def _hash_all(self, project: Project) -> dict[str, str]:
         known, self._hashes = self._hashes, {}

@@ -95,7 +95,8 @@ def make():
         repo.git("bundle", "create", "-q", snapshot / "project.bundle", "--all")
         with closing(sqlite3.connect(world.store.database.path)) as source:
             with source:
-                source.execute("UPDATE switches SET search_path = '/usr/bin:/bin'")
+                for table in ("switches", "projects"):
+                    source.execute(f"UPDATE {table} SET search_path = '/usr/bin:/bin'")
                 source.execute(
                     "UPDATE messages SET body = replace(body, ?, ?)", (str(repo.root), PLACE)
                 )

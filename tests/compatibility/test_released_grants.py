@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from routines_runner.daemon.housekeeping import tidy
 from routines_runner.definition.grants import excess
 from routines_runner.store.database import Database
 from routines_runner.store.runs import Runs
@@ -44,6 +45,15 @@ def test_a_switch_stays_on_and_records_the_other_keys_at_its_next_run(tmp_path):
     add_key(repo, "concurrency: 2")
     world.advance(days=1)
     assert "(concurrency: 1 → 2)" in world.runs("nightly")[-1].summary
+
+
+def test_the_daemon_records_them_as_it_starts(tmp_path):
+    repo = restore(HERE / "schema-1", tmp_path / "project")
+    world = World(repo, START)
+    tidy(world.store, world.ctx.settings, world.now)
+    add_key(repo, "env: {BASH_ENV: x.sh}")
+    world.advance(days=6)
+    assert "(env changes BASH_ENV)" in world.runs("nightly")[-1].summary
 
 
 @pytest.mark.parametrize(

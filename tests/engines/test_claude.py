@@ -123,6 +123,8 @@ def test_each_level_allows_what_it_says(repo, level, made):
             "WebSearch, Bash(for v in 1 2; do git tag v$v; done)",
         ),
         ("edit", ["git tag $(echo v1)"], "WebSearch, Bash"),
+        ("edit", ["cd .claude && git tag v1"], "WebSearch, Bash"),
+        ("edit", ["git tag v1 | sort > out.txt"], "WebSearch, Bash"),
         (
             "read-only",
             ["git tag v1", "cat /etc/passwd", "touch a"],

@@ -37,3 +37,14 @@ def test_the_agent_sees_the_bases_copies_and_the_proposal_keeps_its_own(repo, cl
         *("A", ".claude/settings.json", "D", ".gemini/gone", "A", ".mcp.json"),
         *("A", "new", "M", "sub/.codex/config.toml"),
     ]
+
+
+def test_a_file_that_settings_link_to_is_hidden_and_replacing_it_is_told_of(repo, claude, home):
+    (repo.root / ".codex").symlink_to("config")
+    repo.git("add", ".codex")
+    repo.commit({"config/config.toml": "reviewed"})
+    Job(repo, home).run("echo proposed > config/config.toml")
+    turn = "bash cp .codex/config.toml ~/seen; echo again > config/config.toml"
+    run = run_with(repo, turn, worktree=True, permissions="full")
+    assert (home / "seen").read_text() == "reviewed"
+    assert "replaced the unreviewed changes to config/config.toml" in run["summary"]

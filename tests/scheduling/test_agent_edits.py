@@ -19,7 +19,7 @@ def at_work(world):
     def start(**keys):
         world.repo.write(".claude/routines/_base.md", "---\ncommand: 'true'\n---\n")
         world.arm("victim", frequency="2h", extends="base")
-        world.arm(**keys)
+        world.arm(**(keys or {"permissions": "full"}))
         world.advance(hours=1)
         return world.runs()[0]
 
@@ -44,8 +44,9 @@ def test_a_file_that_changes_under_an_agent_is_held_until_it_is_enabled(world, a
     world.finish()
     overview = Overviews(world.ctx).one("victim")
     assert overview.state == "held" and f"during run {run.id} of job" in overview.problems[0]
+    assert world.alerts() == ["victim is held"]
     assert next_verdict(world) == "skipped (changed)"
-    assert world.alerts() == ["victim skipped (changed)"]
+    assert world.alerts() == ["victim is held"]
     enable_victim(world)
     assert next_verdict(world) == "running"
 
@@ -86,9 +87,10 @@ def test_an_edit_that_a_person_enables_during_the_run_stands(world, at_work):
 
 
 @pytest.mark.parametrize(
-    "keys", [{"command": "x"}, {"permissions": "read-only"}, {"worktree": True}]
+    "keys",
+    [{"command": "x"}, {"permissions": "read-only"}, {"permissions": "edit"}, {"worktree": True}],
 )
-def test_an_edit_during_a_run_with_no_agent_in_the_checkout_is_a_persons(world, at_work, keys):
+def test_an_edit_during_a_run_with_no_shell_in_the_checkout_is_a_persons(world, at_work, keys):
     at_work(**keys)
     world.repo.write(VICTIM, CHANGED)
     world.finish()
@@ -99,6 +101,16 @@ def test_an_agent_that_reaches_out_of_its_worktree_is_noticed(world, repo, at_wo
     log = Path(at_work(worktree=True, permissions="full").log)
     log.parent.mkdir(parents=True)
     log.write_text(f"09:00:00 tool   Bash cp x {repo.write(VICTIM, CHANGED)}\n")
+    world.finish()
+    assert next_verdict(world) == "skipped (changed)"
+
+
+def test_an_agent_that_edits_the_target_of_a_link_is_noticed(world, repo, at_work):
+    log = Path(at_work(permissions="edit").log)
+    log.parent.mkdir(parents=True)
+    log.write_text('09:00:00 tool   Write {"file_path": "docs/target.md"}\n')
+    (repo.root / VICTIM).unlink()
+    (repo.root / VICTIM).symlink_to(repo.write("docs/target.md", CHANGED))
     world.finish()
     assert next_verdict(world) == "skipped (changed)"
 

@@ -41,6 +41,13 @@ def test_an_agent_that_fires_too_often_is_held_with_one_alert_until_it_is_enable
     assert world.verdicts()[3:] == ["running", "queued", "queued"]
 
 
+def test_enable_says_how_many_runs_it_lets_go(world, fire, crank):
+    world.arm(**ON_EVENTS)
+    fire(5)
+    said = world.repo.routines("enable", "job", "--no-warmup").out
+    assert "2 runs had waited; `routines cancel job` drops them." in said
+
+
 def test_a_person_can_let_one_run_through(world, fire):
     world.arm(**ON_EVENTS)
     fire(5)

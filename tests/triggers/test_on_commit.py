@@ -5,7 +5,9 @@ import pytest
 from routines_runner.scheduling import queue
 from routines_runner.system import clock
 from routines_runner.triggers.commit import CommitPoller
+from tests.support.awkward import identify
 from tests.support.repo import Repo
+from tests.support.world import World, configure
 
 COMMIT = "git -c user.name=r -c user.email=r@example.com commit --allow-empty -m Again"
 
@@ -81,13 +83,29 @@ def test_a_cycle_through_another_routines_commit_comes_to_a_stop(repo, crank, mo
     assert "refused 1 event" in repo.routines("why", "see").out
 
 
-def test_a_cycle_through_a_push_comes_to_a_stop(repo, crank, monkeypatch, tmp_path):
+def test_a_stopped_chain_is_told_of_and_enable_fires_what_it_owes(repo, crank, monkeypatch):
+    configure('alerts = ["desktop"]')
+    monkeypatch.setattr(queue, "DEPTH_LIMIT", 1)
+    crank.enable("r", command=COMMIT, on_commit="main")
+    repo.commit({"file": "1"})
+    assert laps(repo, crank, "r") == 2
+    assert World(repo).alerts() == ["r refused an event"]
+    owed = repo.git("rev-parse", "HEAD^", "HEAD").replace("\n", "..")
+    repo.routines("enable", "r")
+    crank.poll(CommitPoller(), "r")
+    assert World(repo).runs("r")[2].request.payload.startswith(owed)
+
+
+@pytest.mark.parametrize("by_address", [False, True])
+def test_a_cycle_through_a_push_comes_to_a_stop(repo, crank, monkeypatch, tmp_path, by_address):
+    identify(repo)
+    commit, to = "git commit --allow-empty -m bump", tmp_path / "origin" if by_address else "origin"
     monkeypatch.setattr(queue, "DEPTH_LIMIT", 1)
     repo.git("init", "-q", "--bare", tmp_path / "origin")
     repo.git("remote", "add", "origin", tmp_path / "origin")
     repo.git("push", "-q", "origin", "main")
     keys = {"on_commit": "origin/main", "base": "origin/main", "worktree": True}
-    crank.enable("r", command=f"{COMMIT} && git push origin HEAD:main", **keys)
+    crank.enable("r", command=f"{commit} && git push {to} HEAD:main", **keys)
     repo.git("push", "-q", "origin", "main")
     assert laps(repo, crank, "r") == 2
     assert "refused 1 event" in repo.routines("why", "r").out

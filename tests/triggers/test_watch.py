@@ -153,6 +153,18 @@ def test_two_routines_that_fire_each_other_come_to_a_stop(repo, crank, watch, mo
     assert notice()[2] == "inbox/a.md\ninbox/new.md"  # the refused change is not forgotten
 
 
+def test_a_change_while_it_awaits_approval_fires_once_it_is_enabled(repo, crank, watch):
+    notice = watch(command="true")
+    file = repo.root / ".claude/routines/r.md"
+    file.write_text(file.read_text().replace("---\n", "---\nenv: {A: b}\n", 1))
+    repo.write("inbox/a.md", "changed")
+    notice()
+    crank.turn()
+    assert (len(notice()), repo.history("r")[0]["reason"]) == (1, "changed")
+    repo.routines("enable", "r", "--no-warmup")
+    assert notice() == notice() == ["inbox/a.md", "inbox/a.md"]
+
+
 def test_events_queue_up_to_the_limit_and_the_rest_are_refused_aloud(repo, crank, watch, caplog):
     watch(command="true")
     ctx, listener = crank.ctx(), FilePoller()

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from routines_runner.context import Context
 from routines_runner.models.runs import Run
 from routines_runner.run import log
+from routines_runner.sandbox import cache
 from routines_runner.settings import Settings
 from routines_runner.store import long_text
 from routines_runner.store.state import Store
@@ -36,6 +37,7 @@ def trim_history(store: Store, settings: Settings, now: datetime) -> None:
             for run in expired:
                 store.runs.remove(run)
     store.spending.remove_before(before)
+    cache.remove_unused(before)
 
 
 def trim_generated(ctx: Context) -> None:

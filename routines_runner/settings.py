@@ -52,6 +52,7 @@ class Settings(Table, frozen=True):
     max_events_per_hour: Count = 120
     daily_budget: Annotated[float, Meta(gt=0)] | None = None
     outbound: bool = True
+    sandbox: bool = False
     heartbeat_url: Annotated[str, Meta(pattern="^https?://")] | None = None
     alerts: tuple[str, ...] | None = None
     channels: dict[str, str] = {}

@@ -60,6 +60,7 @@ _GROUPS = {
         "forget": "health.forget",
         "worker": "fleet.worker",
         "daemon": "daemon.app",
+        "sandbox": "sandbox.app",
         "secret": "secret.app",
         "token": "web.token_app",
         "fleet": "fleet.app",

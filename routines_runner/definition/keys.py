@@ -13,6 +13,7 @@ from routines_runner.definition import widening as w
 from routines_runner.definition.document import Document
 from routines_runner.definition.github import GITHUB
 from routines_runner.definition.problems import Place, Problem
+from routines_runner.definition.sandbox import HOSTS, SANDBOX
 from routines_runner.errors import did_you_mean
 from routines_runner.models.routine import Approval, Deliver, Ending, Permissions, Send, WhenPending
 from routines_runner.system.text import dollars
@@ -26,6 +27,7 @@ class Needs(Enum):
     GATE = auto()
     NOTIFY = auto()
     AFTER = auto()
+    SANDBOX = auto()
 
 
 class Key(Struct, frozen=True):
@@ -80,6 +82,8 @@ KEYS = {
     "allowed_tools": Key(v.TEXTS, w.ADDS, "Tools to approve in advance.", _AGENT),
     "disallowed_tools": Key(v.TEXTS, w.DROPS, "Tools to remove.", _AGENT),
     "mcp_config": Key(v.TEXTS, w.ADDS, "Files that list MCP servers.", _AGENT),
+    "sandbox": Key(SANDBOX, w.WIDER_SANDBOX, "Whether it reaches only what it was given."),
+    "network": Key(HOSTS, w.ADDS, "The hosts that the sandbox lets it reach.", Needs.SANDBOX),
     "runs_on": Key(
         v.LABEL, w.changed("this machine"), "The label of the fleet workers that run it."
     ),

@@ -17,11 +17,19 @@ from routines_runner.engines import ENGINES
 from routines_runner.engines.base import Engine
 from routines_runner.errors import did_you_mean
 from routines_runner.models.github import Topic
-from routines_runner.models.routine import After, Ending, Permissions, Routine, Triggers
+from routines_runner.models.routine import (
+    After,
+    Ending,
+    Permissions,
+    Routine,
+    SandboxOptions,
+    Triggers,
+)
 from routines_runner.settings import Settings
 
 _AGENT_IDLE_TIMEOUT = 600
 _SHORTEST_FOR_AN_AGENT = 60
+_SWITCHES = (Needs.WORKTREE, Needs.SANDBOX)
 _LONG_AGO = datetime(1971, 1, 1, tzinfo=UTC)
 _ANY_TIME = datetime(2027, 1, 1, tzinfo=UTC)
 
@@ -43,6 +51,7 @@ def build_routine(
     if any(problem.level is Level.ERROR for problem in problems):
         return None, problems
     routine = _assemble(name, written, cadence, settings)
+    values = {**values, "sandbox": routine.sandbox} if routine.sandbox else values
     errors = [at(key).error(message) for key, message in _conflicts(routine, values)]
     warnings = [at(key).warning(message) for key, message in _doubts(routine, settings)]
     return None if errors else routine, problems + errors + warnings
@@ -72,6 +81,8 @@ def _assemble(name: str, written: Written, cadence: Cadence, settings: Settings)
         values = {"engine": settings.engine, "idle_timeout": _AGENT_IDLE_TIMEOUT, **values}
     if _needs_worktree(values):
         values = {"worktree": True, **values}
+    if settings.sandbox:
+        values = {"sandbox": SandboxOptions(), **values}
     if "on" in values:
         values["after"] = tuple(After(a.routine, values["on"]) for a in values.get("after", ()))
 
@@ -131,7 +142,7 @@ def _unmet_needs(values: dict[str, Any], engine: Engine) -> Iterator[tuple[str, 
             if key not in engine.keys:
                 yield key, f"the engine `{engine.name}` cannot honour `{key}`; remove the key"
         elif needs and not values.get(needs.name.lower()):
-            other = "worktree: true" if needs is Needs.WORKTREE else needs.name.lower()
+            other = needs.name.lower() + (": true" if needs in _SWITCHES else "")
             yield key, f"`{key}` does nothing without `{other}`; add that or remove this"
 
 
@@ -142,5 +153,12 @@ def _doubts(routine: Routine, settings: Settings) -> Iterator[tuple[str, str]]:
     for channel in routine.notify:
         if not settings.has_channel(channel):
             yield "notify", f"there is no channel '{channel}'; add it to [channels] in config.toml"
+    if settings.sandbox and not routine.sandbox:
+        yield "sandbox", "this switches off the sandbox that config.toml gives every routine"
+    if routine.sandbox and (routine.edits_checkout or routine.setup or routine.verify):
+        for key in ("gate", "for_each") if not routine.worktree else ():
+            if getattr(routine, key):
+                risk = "runs outside the sandbox, and a run can edit the files that it executes"
+                yield key, f"`{key}` {risk}; add `worktree: true`"
     if routine.runs_on and settings.fleet is None:
         yield "runs_on", "there is no fleet to run it; add [fleet] to config.toml"

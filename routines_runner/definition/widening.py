@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from enum import Enum, StrEnum, auto
 from typing import Any
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct, json, to_builtins
 
 
 class Cannot(Enum):
@@ -77,10 +77,25 @@ def _wider_patterns(key: str, old: list[str], new: list[str]) -> str | None:
     return _listed(f"{key} adds", {p for p in new if p not in old and not p.startswith(folders)})
 
 
+def _wider_sandbox(key: str, old: dict[str, Any] | None, new: dict[str, Any] | None) -> str | None:
+    """`config.toml` may have given a sandbox since to a routine that was enabled without one."""
+    off = {"on": False}
+    if old == off:
+        return None
+    if new is None or new == off:
+        return f"{key}: {'none' if old is None else 'true'} → {'false' if new else 'none'}"
+    old = old or {}
+    added = {f"write {path}" for path in new.get("write", ()) if path not in old.get("write", ())}
+    could_read = [*old.get("read", ()), *old.get("write", ())]
+    added |= {f"read {path}" for path in new.get("read", ()) if path not in could_read}
+    return _listed(f"{key} adds", added | ({"unix_sockets"} & (new.keys() - old.keys())))
+
+
 CHANGED = changed()
 DIFFERS = Rule(lambda key, _old, _new: f"{key} changes")
 ADDS = Rule(lambda key, old, new: _listed(f"{key} adds", {*new} - {*old}), sorted)
 DROPS = Rule(lambda key, old, new: _listed(f"{key} drops", {*old} - {*new}), sorted)
 NEW_COMMAND = Rule(lambda key, _, new: f"a new shell command in {key}" if new else None, bool)
 OTHER_VARIABLES = Rule(_other_variables)
+WIDER_SANDBOX = Rule(_wider_sandbox, lambda value: json.decode(json.encode(value)))
 WIDER_PATTERNS = Rule(_wider_patterns, sorted)

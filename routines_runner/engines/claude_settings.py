@@ -70,6 +70,8 @@ def settings_options(
     routine, cwd = plan.routine, root / plan.routine.cwd
     rules: dict[str, list[str]] = {"allow": list(verify_rules), "deny": []}
     settings: Json = {"permissions": rules, "hooks": {}}
+    if routine.sandbox:  # its own cannot start inside ours
+        settings["sandbox"] = {"enabled": False}
     at_root = _read(root, root / _SHARED, root / _LOCAL)
     if cwd != root:  # Claude Code looks only in the folder where it starts
         rules["deny"] = [rule for file in at_root for rule in file.refusals()]
@@ -79,7 +81,7 @@ def settings_options(
             for event, group in (hook for file in unseen for hook in file.hooks()):
                 settings["hooks"].setdefault(event, []).append(group)
     if routine.permissions is not Permissions.READ_ONLY:
-        needed = rules["allow"] or rules["deny"] or settings["hooks"]
+        needed = rules["allow"] or rules["deny"] or settings["hooks"] or routine.sandbox
         return {"--settings": json.dumps(settings)} if needed else {}
 
     own = Path(env.get("CLAUDE_CONFIG_DIR") or home_in(env) / ".claude")
@@ -94,7 +96,7 @@ def settings_options(
     if _hooks_are_off(files):  # and the guard with them
         denied += ["Agent", "Skill"]
     settings["hooks"].setdefault("PreToolUse", []).append(_MODE_GUARD)
-    settings["sandbox"] = {"autoAllowBashIfSandboxed": False}
+    settings.setdefault("sandbox", {})["autoAllowBashIfSandboxed"] = False
     # Managed rules replace all others, deny rules too. An administrator's own managed settings
     # shut ours out; then these apply instead, and `ask` outranks each inherited `allow`.
     inherited = {rule for file in files for rule in file.rules("allow")}

@@ -58,9 +58,13 @@ class Codex(Engine):
     def invocation(self, plan: RunPlan, root: Path, env: Environment | None = None) -> Invocation:
         routine = plan.routine
         arguments = ["exec", "--json", "--skip-git-repo-check", '--config=approval_policy="never"']
+        # Its own sandbox cannot start inside ours, which keeps to `permissions` in its place.
+        level = Permissions.FULL if routine.sandbox else routine.permissions
         arguments += flags(
             {
-                "--sandbox": _SANDBOXES[routine.permissions],
+                "--sandbox": _SANDBOXES[
+                    Permissions.FULL if routine.sandbox else routine.permissions
+                ],
                 "--model": routine.model,
                 "--config": routine.effort
                 and f"model_reasoning_effort={json.dumps(routine.effort)}",

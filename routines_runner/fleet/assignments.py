@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from routines_runner.fleet.protocol import LIVE_LOG_BYTES, LOG_PIECE_BYTES, Assignment, LogPiece
+from routines_runner.models.routine import SandboxOptions
 from routines_runner.repo import transfer
 from routines_runner.repo.environment import with_variables
 from routines_runner.run.folder import AttemptFolder, JsonFile
@@ -26,6 +27,8 @@ def for_this_machine(assignment: Assignment, url: str, settings: Settings) -> As
     clone = transfer.cached_clone(url, assignment.plan.project.prefix)
     project = with_variables(clone, settings.env, assignment.plan.routine.env)
     plan = replace(assignment.plan, run=run, project=project, settings=settings)
+    if settings.sandbox and not plan.routine.sandbox:  # nobody here has agreed to `sandbox: false`
+        plan = replace(plan, routine=replace(plan.routine, sandbox=SandboxOptions()))
     return replace(assignment, plan=plan, url=url)
 
 

@@ -18,6 +18,7 @@ class Worker(Struct, frozen=True):
     slots: int
     jobs: tuple[Job, ...] = ()
     paused: dict[str, datetime] = {}  # the subjects of its own holds, and until when
+    knows_sandbox: bool = False  # an older one would ignore the key
 
     def pause_on(self, subjects: list[str], now: datetime) -> tuple[datetime, str] | None:
         """The end and the subject of its longest pause on any of these."""

@@ -1,5 +1,6 @@
 """A routine, as its file defines it."""
 
+import re
 from enum import StrEnum
 
 from msgspec import Struct
@@ -8,6 +9,8 @@ from routines_runner.cadence.model import Cadence
 from routines_runner.models.github import GitHub
 
 DAY = 86400.0
+# An entry of `network`: a name, a pattern or an address, with a port or without.
+HOST = re.compile(r"(localhost|(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)+|\[[0-9a-f:]+\])(:[1-9]\d{0,4})?")
 
 
 class Permissions(StrEnum):
@@ -64,6 +67,18 @@ class CommitStyle(Struct, frozen=True):
     sign_off: bool = False
 
 
+class SandboxOptions(Struct, frozen=True, omit_defaults=True):
+    """`sandbox: false` is kept apart from no key at all, as it overrules `config.toml`."""
+
+    on: bool = True
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()
+    unix_sockets: bool = False
+
+    def __bool__(self) -> bool:
+        return self.on
+
+
 class Triggers(Struct, frozen=True, omit_defaults=True):
     """Everything that says when a routine fires. `enable` copies it into the switch."""
 
@@ -107,6 +122,8 @@ class Routine(Struct, frozen=True, kw_only=True):
     allowed_tools: tuple[str, ...] = ()
     disallowed_tools: tuple[str, ...] = ()
     mcp_config: tuple[str, ...] = ()
+    sandbox: SandboxOptions | None = None
+    network: tuple[str, ...] = ()
     timeout: float = 1800
     idle_timeout: float | None = None
     max_turns: int | None = None

@@ -52,12 +52,27 @@ def powers(project: Project, routine: Routine) -> Iterator[str]:
         yield f"It may also use {', '.join(routine.allowed_tools)}."
     elif routine.permissions is not Permissions.FULL:
         yield ENGINES[routine.engine].about_the_shell
-    if steps := [key for key in ("gate", "for_each", "setup", "verify") if getattr(routine, key)]:
+    yield from _sandbox(routine)
+    outside = ("gate", "for_each", *(() if routine.sandbox else ("setup", "verify")))
+    if steps := [key for key in outside if getattr(routine, key)]:
         yield f"The shell commands in {', '.join(f'`{key}`' for key in steps)} run as you."
     if routine.secrets:
         yield f"It gets the secrets {', '.join(routine.secrets)}."
     if routine.approval is Approval.REQUIRED:
         yield "Each automatic run waits for your approval in `routines inbox`."
+
+
+def _sandbox(routine: Routine) -> Iterator[str]:
+    if options := routine.sandbox:
+        hosts = [*(["its engine"] if routine.is_agent else []), *routine.network]
+        yield f"It runs in a sandbox, and can reach {', '.join(hosts) or 'no host'}."
+        for verb, given in (("read", options.read), ("write to", options.write)):
+            if given:
+                yield f"It may also {verb} {', '.join(given)}."
+        if options.unix_sockets:
+            yield "It may use any Unix socket that it can see."
+    elif routine.is_agent and routine.permissions is Permissions.FULL:
+        yield "It can reach all that you can, keys included; `sandbox: true` would confine it."
 
 
 def who_pays(routine: Routine, settings: Settings, search_path: str) -> str:

@@ -28,6 +28,7 @@ from routines_runner.reports.overview import (
     describe_pause,
 )
 from routines_runner.run.variables import engine_environment
+from routines_runner.sandbox import trial
 from routines_runner.scheduling.workers import current_roster
 from routines_runner.settings import Settings
 from routines_runner.system import clock, daemon_ipc, paths
@@ -73,7 +74,8 @@ def examine(folder: Path) -> list[Finding]:
             findings += _project(ctx, overviews)
             routines += overviews
     local = [r for r in routines if not (r.routine and r.routine.runs_on)]
-    return [*findings, *_engines(here.settings, local), *_fleet(here, routines), *_alerts(here)]
+    findings += [*_engines(here.settings, local), *_sandbox(here.settings, local)]
+    return [*findings, *_fleet(here, routines), *_alerts(here)]
 
 
 def find_engine(
@@ -185,6 +187,16 @@ def _engines(settings: Settings, routines: list[Overview]) -> Iterator[Finding]:
             message = f"{found.executable}, {found.version}, paid by {found.login}"
             findings.append(Finding(Health.OK, name, message))
     return iter(dict.fromkeys(findings))
+
+
+def _sandbox(settings: Settings, routines: list[Overview]) -> Iterator[Finding]:
+    users = [r for r in routines if r.routine and r.routine.sandbox]
+    if not (users or settings.sandbox):
+        return
+    search_paths = {r.switch.search_path for r in users if r.switch and r.enabled}
+    level = Health.PROBLEM if search_paths or settings.sandbox else Health.NOTE
+    for trouble in {trial.trouble(settings, path) for path in search_paths or [""]}:
+        yield Finding(level if trouble else Health.OK, "sandbox", trouble or "it starts")
 
 
 def _fleet(ctx: Context, routines: list[Overview]) -> Iterator[Finding]:

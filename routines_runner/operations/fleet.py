@@ -32,7 +32,7 @@ def describe_worker(name: str | None, labels: Sequence[str], slots: int) -> Work
     for word in (name.lower(), *labels):
         if not _WORD.fullmatch(word):
             raise UsageError(f"'{word}' cannot be a name or label; use letters, digits, - _ and .")
-    return Worker(name.lower(), tuple(dict.fromkeys(labels)), slots)
+    return Worker(name.lower(), tuple(dict.fromkeys(labels)), slots, knows_sandbox=True)
 
 
 def run_worker(store: Store, about: Worker) -> None:

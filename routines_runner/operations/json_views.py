@@ -84,6 +84,7 @@ def settings_json(routine: Routine) -> Json:
     events = {key: getattr(triggers, key) for key in triggers.__struct_fields__ if key != "cadence"}
     hours = str(cadence.active) if cadence.active else None
     return settings | {
+        "sandbox": (settings["sandbox"] or True) if routine.sandbox else False,
         "active_hours": hours,
         "jitter": cadence.jitter,
         **msgspec.to_builtins(events),

@@ -14,6 +14,7 @@ from routines_runner.peers import unite_peers
 from routines_runner.repo.project import absence, find_project, identified
 from routines_runner.reports.registry import refresh_registry
 from routines_runner.run import log
+from routines_runner.sandbox import cache
 from routines_runner.settings import Settings, load_settings
 from routines_runner.store.state import Store
 from routines_runner.system import clock, paths
@@ -100,4 +101,5 @@ def forget(store: Store, folder: Path | None) -> list[Project]:
             store.projects.remove(project)
     for project in chosen:
         remove_tree(Generated(project).folder)
+        cache.remove_all(project)
     return chosen

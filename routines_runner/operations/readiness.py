@@ -14,10 +14,11 @@ from routines_runner.definition.loading import Definition
 from routines_runner.definition.problems import Problem
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError, command, did_you_mean
-from routines_runner.models.routine import Deliver, Routine
+from routines_runner.models.routine import Deliver, Routine, SandboxOptions
 from routines_runner.proposals.base import base_of
 from routines_runner.repo import branches, remotes
 from routines_runner.repo.git import git_of, git_trouble
+from routines_runner.sandbox import trial
 from routines_runner.system.paths import expanded
 from routines_runner.system.secrets import read_secrets
 
@@ -50,6 +51,8 @@ class Readiness:
         yield from self._cwd(routine, commit)
         if routine.runs_on:  # a worker has its own secrets, files and agents
             return
+        if routine.sandbox:
+            yield from self._sandbox(routine.sandbox)
         for name in routine.secrets:
             if name not in self._secrets:
                 yield (
@@ -62,6 +65,13 @@ class Readiness:
                 yield "mcp_config", f"there is no {file}; add it, or correct `mcp_config`", False
         if routine.is_agent and (outdated := self._engine(routine.engine)):
             yield "engine", outdated, False
+
+    def _sandbox(self, options: SandboxOptions) -> Iterator[Lack]:
+        if self._sandbox_trouble:
+            yield "sandbox", self._sandbox_trouble, False
+        for path in (*options.read, *options.write):
+            if not expanded(path).exists():
+                yield "sandbox", f"there is no {path}; create it, or correct `sandbox`", False
 
     def _base(self, routine: Routine) -> tuple[str | None, Lack | None]:
         key = routine.base, routine.deliver
@@ -141,6 +151,10 @@ class Readiness:
             )
             self._outdated[name] = message if is_older else None
         return self._outdated[name]
+
+    @cached_property
+    def _sandbox_trouble(self) -> str | None:
+        return trial.trouble(self._ctx.settings)
 
     @cached_property
     def _git_trouble(self) -> str | None:

@@ -12,10 +12,10 @@ from routines_runner.engines import ENGINES
 from routines_runner.models.project import Project
 from routines_runner.models.routine import Routine
 from routines_runner.models.switch import Switch
-from routines_runner.run.variables import CLOUD_VARIABLES, engine_environment
+from routines_runner.run.variables import engine_environment
 from routines_runner.settings import Settings
 from routines_runner.system import environment, paths
-from routines_runner.system.environment import SSH_AGENT, matches_any
+from routines_runner.system.environment import CLOUD_VARIABLES, SSH_AGENT, matches_any
 from routines_runner.system.secrets import read_secrets
 
 _USE_OF_A_VARIABLE = re.compile(r"\$\{?([A-Za-z]\w*)")

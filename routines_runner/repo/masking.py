@@ -11,7 +11,7 @@ from routines_runner.system.files import remove_tree
 
 _LINK = "120000"  # a mode
 # At any depth, since an engine reads those of its own directory and of the ones above it.
-_SETTINGS = {
+AGENT_SETTINGS = {
     *(".claude", ".mcp.json", ".agents", ".codex", ".gemini"),
     *("opencode.json", "opencode.jsonc", ".opencode", ".env"),
 }
@@ -54,4 +54,4 @@ def _link_targets(git: Git, commit: str) -> Iterator[str]:
 def _is_setting(path: str) -> bool:
     """No engine reads the routine files, and a routine that mends them must see its proposal."""
     path = path.lower()  # as a file system that ignores case would find it
-    return not _SETTINGS.isdisjoint(path.split("/")) and ".claude/routines/" not in path
+    return not AGENT_SETTINGS.isdisjoint(path.split("/")) and ".claude/routines/" not in path

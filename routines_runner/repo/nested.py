@@ -1,5 +1,6 @@
 """Repositories inside a worktree: those that the agent made, and submodules that it changed."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -64,7 +65,7 @@ def _keep(worktree: Worktree, folder: Path, ref: str) -> bool:
 
 def is_published(worktree: Worktree, path: str, commit: str) -> bool:
     """Whether a submodule's commit will still exist when the worktree has gone."""
-    if not (worktree.folder / path / ".git").exists():
+    if not _is_repository(worktree.folder / path):
         return True  # the agent set the pointer by hand
     git = _git_in(worktree, worktree.folder / path)
     return not git.ask("rev-list", "-1", commit, "--not", "--remotes")
@@ -83,12 +84,23 @@ def changed_submodules(worktree: Worktree, handed_over: str, commit: str | None)
 
 
 def _holds_work(worktree: Worktree, folder: Path, handed_over: str | None) -> bool:
-    if not (folder / ".git").exists():  # so git cannot tell what is new in it
+    if _is_behind_a_link(folder):
+        return False
+    if not _is_repository(folder):  # so git cannot tell what is new in it
         return handed_over is not None and folder.is_dir() and any(folder.iterdir())
     git = _git_in(worktree, folder)
     known = ("--remotes", "--tags", *([handed_over] if handed_over else []))
     own = git.ask("rev-list", "-1", "--ignore-missing", "--all", "--reflog", "--not", *known)
     return own != "" or git.ask("status", "--porcelain", "--untracked-files=normal") != ""
+
+
+def _is_repository(folder: Path) -> bool:
+    return not _is_behind_a_link(folder) and (folder / ".git").exists()
+
+
+def _is_behind_a_link(folder: Path) -> bool:
+    """Then it is no part of the worktree, and its git config could be anyone's."""
+    return Path(os.path.realpath(folder)) != folder
 
 
 def _git_in(worktree: Worktree, folder: Path) -> Git:

@@ -101,6 +101,7 @@ def _as_checked_out(worktree: Worktree, commit: str, paths: list[str]) -> list[s
     """
     with tempfile.TemporaryDirectory(dir=worktree.admin) as name:
         git = worktree.private_index(Path(name), commit)
+        git = git.within(git.folder, GIT_LFS_SKIP_SMUDGE="1")  # the run may have named a server
         git("checkout-index", "-z", "--stdin", stdin="\0".join(paths))
         return filecmp.cmpfiles(name, worktree.folder, paths, shallow=False)[0]
 

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -31,9 +31,9 @@ def gitlinks(git: Git, tree: str) -> dict[str, str]:
     return {path: about.split()[2] for about, _, path in entries if about.startswith(GITLINK)}
 
 
-def submodules(git: Git, tree: str) -> Iterator[Submodule]:
-    """Give the nested repositories that `.gitmodules` says where to get."""
-    listed = git.ask("config", "-z", f"--blob={tree}:.gitmodules", "--list")
+def submodules(git: Git, tree: str, named_in: str | None = None) -> Iterator[Submodule]:
+    """Give the nested repositories that `.gitmodules`, here or in `named_in`, says where to get."""
+    listed = git.ask("config", "-z", f"--blob={named_in or tree}:.gitmodules", "--list")
     settings = {
         key: value for key, _, value in (e.partition("\n") for e in (listed or "").split("\0"))
     }
@@ -46,19 +46,24 @@ def submodules(git: Git, tree: str) -> Iterator[Submodule]:
             yield Submodule(name, path, url, links[path])
 
 
-def fill(project: Project, folder: Path, admin: Path, commit: str) -> None:
+def fill(project: Project, folder: Path, admin: Path, commit: str, named_in: str) -> None:
     """Check out the submodules of `commit`, in the worktree whose git directory is `admin`."""
     if (folder / ".gitmodules").exists():
         git = git_of(project)
         remote = remotes.remote_of(project, "")
         url = git.ask("config", f"remote.{remote}.url") or str(project.top)
-        _fill(project, git, url, folder, admin, commit)
+        _fill(project, git, url, folder, admin, submodules(git, commit, named_in))
 
 
 def _fill(
-    project: Project, owner: Git, owners_url: str, folder: Path, admin: Path, commit: str
+    project: Project,
+    owner: Git,
+    owners_url: str,
+    folder: Path,
+    admin: Path,
+    wanted: Iterable[Submodule],
 ) -> None:
-    for submodule in submodules(owner, commit):
+    for submodule in wanted:
         configured = owner.ask("config", f"submodule.{submodule.name}.url")
         copy = _local_copy(owner, submodule)
         if copy and not configured:  # deinitialised
@@ -68,19 +73,19 @@ def _fill(
             copy = copy or _cached_clone(project, url)
             # Its own `core.worktree` may name a folder that is not there.
             source = owner.within(copy, GIT_DIR=str(copy), GIT_WORK_TREE=str(copy))
-            for wanted in (_TRACKING_REFS.replace("remotes/origin", "heads", 1), submodule.commit):
+            for refspec in (_TRACKING_REFS.replace("remotes/origin", "heads", 1), submodule.commit):
                 if not source.resolve(submodule.commit):
                     source(
                         "fetch",
                         "-q",
                         "--no-write-fetch-head",
                         "origin",
-                        wanted,
+                        refspec,
                         seconds=_NETWORK_SECONDS,
                     )
         inner, inner_admin = folder / submodule.path, admin / "modules" / submodule.name
         _check_out(git_of(project).within(inner), inner_admin, copy, url, submodule.commit)
-        _fill(project, source, url, inner, inner_admin, submodule.commit)
+        _fill(project, source, url, inner, inner_admin, submodules(source, submodule.commit))
 
 
 def _local_copy(owner: Git, submodule: Submodule) -> Path | None:

@@ -24,7 +24,8 @@ class Worktree:
         self.refs = git_of(project).within(self.admin, GIT_DIR=str(self.admin))  # needs no folder
         self.git = self.refs.within(self.folder, GIT_WORK_TREE=str(self.folder))
 
-    def create(self, commit: str) -> None:
+    def create(self, commit: str, reviewed: str | None = None) -> None:
+        """With `reviewed`, only that commit may say where submodules and large files come from."""
         if self.folder.is_relative_to(self.project.top):
             raise GitError(
                 f"the state folder {paths.state_dir()} is inside the project; "
@@ -38,11 +39,14 @@ class Worktree:
             git_of(self.project)(*add, *flags, str(self.folder), commit)
         (self.admin / "info/sparse-checkout").unlink(missing_ok=True)
         submodules.share_keys(self._checkouts_git_dir(), self.admin)
+        git = self.git
+        if reviewed and ".lfsconfig" in self.refs.changed_files(reviewed, commit):
+            git = git.within(self.folder, GIT_LFS_SKIP_SMUDGE="1")
         try:
-            self.git("reset", "--hard", "-q", commit)
+            git("reset", "--hard", "-q", commit)
         except GitError as error:
             raise GitError(f"{error}{_FILTER_FIX if 'filter' in str(error) else ''}") from None
-        submodules.fill(self.project, self.folder, self.admin, commit)
+        submodules.fill(self.project, self.folder, self.admin, commit, reviewed or commit)
 
     def uncommit(self) -> None:
         """Undo the last commit, and keep its changes in the files."""

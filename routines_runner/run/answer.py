@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from routines_runner.models.routine import Routine
+from routines_runner.models.routine import Permissions, Routine
 from routines_runner.models.runs import Outcome, Reason, Status, failed
 from routines_runner.system.text import clean, last_line, one_line
 
@@ -15,6 +15,8 @@ _DECORATION = re.compile(r"(```\w*|-{3,})?")
 _OPEN_NOTES, _CLOSE_NOTES = "<routine-notes>", "</routine-notes>"
 _WORD = re.compile(r"[a-z]+")
 _FAILURE_WORDS = ("failed", "fail", "failure", "error", "blocked")
+_SHELL_TOOL = re.compile(r"\b(Bash|bash|run_shell_command)\b")
+_OR_A_SANDBOX = "; or allow any command, in a sandbox, with `permissions: full` and `sandbox: true`"
 _LONGEST_FIX = 500  # a summary is cut at 1,000 characters
 
 
@@ -81,6 +83,8 @@ def judge(
     fixes = [*dict.fromkeys(remedies), *([_how_to_allow(routine, denied)] if denied else [])]
     if fix := "; ".join(fixes):
         if answer.status not in ("ok", "quiet"):
+            if not routine.sandbox and routine.permissions is not Permissions.FULL:
+                fix += _OR_A_SANDBOX if _SHELL_TOOL.search(fix) else ""
             return failed(Reason.BLOCKED, f"Tools that it asked for were denied; {fix}")
         summary += f" Warning: tools were denied; {fix}"
     if routine.is_agent and answer.status in _FAILURE_WORDS:

@@ -6,12 +6,12 @@ from contextlib import ExitStack, closing, suppress
 from msgspec.structs import replace
 
 from routines_runner.engines import ENGINES
-from routines_runner.engines.base import with_interpreter
+from routines_runner.engines.base import Invocation, with_interpreter
 from routines_runner.engines.command import SHELL
 from routines_runner.engines.reader import Kind, Reader, describe_exit
 from routines_runner.errors import RoutinesError
 from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
-from routines_runner.models.runs import Reason, Status, failed
+from routines_runner.models.runs import Outcome, Reason, Status, failed
 from routines_runner.models.work import Work
 from routines_runner.repo.git import interruptible
 from routines_runner.run import prompt, workspace
@@ -23,6 +23,10 @@ from routines_runner.run.limits import LINGERED, Limits
 from routines_runner.run.log import PROMPT, RunLog, plan_fields
 from routines_runner.run.process import Exit, Lines, Tail, Watch, run_process
 from routines_runner.run.variables import run_environment
+from routines_runner.sandbox import network
+from routines_runner.sandbox.launch import Command
+from routines_runner.sandbox.record import take_down
+from routines_runner.sandbox.steps import Sandbox
 from routines_runner.system import paths, processes
 from routines_runner.system.text import clean, head, one_line
 
@@ -55,6 +59,8 @@ def _execute(plan: RunPlan, folder: AttemptFolder, obstacle: Stop | None) -> Run
         except (RoutinesError, OSError) as error:
             result = setup_failed(f"It could not start: {error}").result
         summary = one_line(log.redact(clean(result.outcome.summary)), 1000)
+        if advice := network.advice(plan.routine, attempt.refused):
+            summary = f"{one_line(summary, 500)} {log.redact(advice)}"
     return conclude(plan, folder, replace(result, outcome=replace(result.outcome, summary=summary)))
 
 
@@ -62,6 +68,8 @@ def conclude(plan: RunPlan, folder: AttemptFolder, result: RunResult) -> RunResu
     """End what is still running and save the work. Recovery calls this for a dead supervisor."""
     processes.sweep(plan.run.mark)
     result = replace(result, usage=folder.usage.read() or result.usage)
+    if plan.routine.sandbox:
+        result = replace(result, outcome=_with_warning(result.outcome, take_down(plan)))
     if not (plan.routine.worktree and plan.project.git_dir):
         return result
     work, warning = workspace.save_and_remove(plan, folder, result.outcome.summary)
@@ -70,10 +78,16 @@ def conclude(plan: RunPlan, folder: AttemptFolder, result: RunResult) -> RunResu
         outcome = failed(
             Reason.ERROR, f"Nothing was proposed: {warning}. It said: {outcome.summary}"
         )
-    elif warning:
-        outcome = replace(outcome, summary=f"{outcome.summary} Warning: {warning}.")
+    else:
+        outcome = _with_warning(outcome, warning)
     permanent = result.permanent or bool(work and work.kept_folder)
     return replace(result, outcome=outcome, work=work, permanent=permanent)
+
+
+def _with_warning(outcome: Outcome, warning: str | None) -> Outcome:
+    return (
+        replace(outcome, summary=f"{outcome.summary} Warning: {warning}.") if warning else outcome
+    )
 
 
 class _Attempt:
@@ -84,12 +98,21 @@ class _Attempt:
         self.root = workspace.worktree_of(plan).root if plan.start else plan.project.root
         self.cwd = self.root / plan.routine.cwd
         self.env: dict[str, str] = {}
+        # Not the routine's own PATH, or its file could choose what runs in the engine's place.
+        self.search_path = (
+            plan.settings.env.get("PATH") or plan.search_path or os.environ.get("PATH", os.defpath)
+        )
+        self.sandbox: Sandbox | None = None
+        self.refused: list[str] = []  # the addresses that the sandbox kept it from
 
     def perform(self, obstacle: Stop | None) -> RunResult:
         program = self._open(obstacle)
         work = self._enter_directory()
         if self.plan.resume_session and self.plan.start and not self.engine.sessions_move:
             self._start_fresh(f"{self.engine.name} cannot resume it in a new worktree")
+        if self.routine.sandbox:
+            worktree = workspace.worktree_of(self.plan) if work else None
+            self.sandbox = Sandbox(self.plan, worktree, self.env, self.search_path)
         text = self._prompt(work)
         if self.routine.setup:
             if stop := self._step("setup", self.routine.setup, Reason.SETUP):
@@ -111,13 +134,7 @@ class _Attempt:
 
     def _open(self, obstacle: Stop | None) -> list[str]:
         """Start the log, and return the words that start the engine."""
-        executable = version = None
-        # Not the routine's own PATH, or its file could choose what runs in the engine's place.
-        search_path = (
-            self.plan.settings.env.get("PATH")
-            or self.plan.search_path
-            or os.environ.get("PATH", os.defpath)
-        )
+        executable, version, search_path = None, None, self.search_path
         try:
             self.env, self.log.redact = run_environment(self.plan)
             executable = self.engine.find(self.plan.settings, search_path)
@@ -193,7 +210,7 @@ class _Attempt:
         self.log.note(f"Running `{key}`: {command}")
         out, err = Lines(take, self.log.redact), Lines(take, self.log.redact)
         exit = self._run(
-            [SHELL, "-c", command], self.env, "", out, err, lambda _: self.limits.overrun()
+            [SHELL, "-c", command], None, "", out, err, lambda _: self.limits.overrun()
         )
         if exit.stopped or exit.code:
             outcome = failed(reason, f"`{key}` {describe_exit(exit.code, output.text)}")
@@ -202,6 +219,7 @@ class _Attempt:
 
     def _run_engine(self, program: list[str], text: str) -> RunResult | None:
         """None if the session that it was to resume is gone."""
+        program = self.sandbox.admit_engine(program) if self.sandbox else program
         invocation = self.engine.invocation(self.plan, self.root, self.env)
         reader, redact = self.engine.reader(self.plan, self.root), self.log.redact
         stderr = Tail(redact, _OUTPUT_BYTES)
@@ -228,22 +246,33 @@ class _Attempt:
                 file.parent.mkdir(exist_ok=True)
                 stack.callback(file.unlink, missing_ok=True)
                 file.write_text(content, encoding="utf-8")
-            argv, env = [*program, *invocation.arguments], self.env | invocation.env
-            exit = self._run(
-                argv, env, text, stdout, Lines(take_stderr, redact), self.limits.watching(reader)
-            )
+            argv, watch = [*program, *invocation.arguments], self.limits.watching(reader)
+            exit = self._run(argv, invocation, text, stdout, Lines(take_stderr, redact), watch)
         if reader.session_gone and self.plan.resume_session:
             return None
         return self._result(reader, exit, stderr.text)
 
     def _run(
-        self, argv: list[str], env: dict[str, str], stdin: str, out: Lines, err: Lines, watch: Watch
+        self,
+        argv: list[str],
+        engine: Invocation | None,
+        stdin: str,
+        out: Lines,
+        err: Lines,
+        watch: Watch,
     ) -> Exit:
         if outcome := self.limits.overrun():
             return Exit(None, outcome)
-        return run_process(
-            argv, cwd=self.cwd, env=env, stdin=stdin, stdout=out, stderr=err, watch=watch
+        step = Command(argv, self.env | (engine.env if engine else {}), self.cwd)
+        if self.sandbox:
+            step = self.sandbox.wrap(argv, self.cwd, engine)
+        exit = run_process(
+            step.argv, cwd=step.cwd, env=step.env, stdin=stdin, stdout=out, stderr=err, watch=watch
         )
+        for address in self.sandbox.review_step(exit.stopped) if self.sandbox else ():
+            self.log.note(f"The sandbox refused a connection to {address}.")
+            self.refused.append(address)
+        return exit
 
     def _result(self, reader: Reader, exit: Exit, stderr: str) -> RunResult:
         if exit.stopped is LINGERED:

@@ -172,6 +172,8 @@ def plan_fields(plan: RunPlan, directory: Path, version: str | None) -> dict[str
         "model": (routine.model or "the engine's default") if routine.is_agent else None,
         "permissions": routine.permissions if routine.is_agent else None,
         "allowed tools": ", ".join(routine.allowed_tools),
+        "sandbox": "on" if routine.sandbox else None,
+        "network": ", ".join(routine.network),
         "timeout": format_duration(routine.timeout),
         "budget": routine.budget and dollars(routine.budget),
         "directory": directory,

@@ -60,6 +60,7 @@ def compose(plan: RunPlan, pending: str | None = None, conflict: bool = False) -
     situation = [
         *_situation(plan),
         *_permissions(routine),
+        *_sandbox(routine),
         *_worktree(plan, pending, conflict),
         *_memory(plan),
     ]
@@ -96,6 +97,16 @@ def _permissions(routine: Routine) -> Iterator[str]:
         sentences.append(f"You may not use: {', '.join(routine.disallowed_tools)}.")
     if sentences:
         yield " ".join(sentences)
+
+
+def _sandbox(routine: Routine) -> Iterator[str]:
+    if routine.sandbox:
+        git = "" if routine.worktree else " You cannot commit, or change agents' settings."
+        yield (
+            "You are in a sandbox, with a home folder and a $TMPDIR of your own. Hosts that you "
+            f"can reach: {', '.join(routine.network) or 'none'}.{git} If it refuses something "
+            "that you need, say so, and do not work around it."
+        )
 
 
 def _situation(plan: RunPlan) -> Iterator[str]:

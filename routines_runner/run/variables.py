@@ -10,28 +10,18 @@ from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Routine
 from routines_runner.settings import Settings
 from routines_runner.system import clock
-from routines_runner.system.environment import ACCESS, matches_any
+from routines_runner.system.environment import ACCESS, cloud_variables, matches_any
 from routines_runner.system.secrets import read_secrets
 from routines_runner.system.text import Redactor, head
 
 _LONGEST_VALUE = 100_000  # Linux refuses to start a process with one over 128 KiB
 _CREDENTIALS = ("*_KEY", "*_TOKEN", "*_SECRET", "*_PASSWORD", "*_PASSPHRASE", "AWS_BEARER_TOKEN_*")
-# Each variable that sends Claude Code to a cloud, with those that the cloud's SDK logs in by.
-_CLOUDS = {
-    "CLAUDE_CODE_USE_BEDROCK": ("AWS_*",),
-    "CLAUDE_CODE_USE_VERTEX": ("GOOGLE_CLOUD_*", "GCLOUD_PROJECT", "CLOUDSDK_*"),
-    "CLAUDE_CODE_USE_FOUNDRY": ("AZURE_*",),
-}
-CLOUD_VARIABLES = tuple(pattern for patterns in _CLOUDS.values() for pattern in patterns)
 
 
 def access_variables(env: Mapping[str, str]) -> list[str]:
     """Patterns for logins and ways into the network. A cloud's count only if an agent uses it."""
     logins = [pattern for engine in ENGINES.values() for pattern in engine.login_variables]
-    clouds = [
-        pattern for name, patterns in _CLOUDS.items() if env.get(name) for pattern in patterns
-    ]
-    return [*ACCESS, *logins, *clouds]
+    return [*ACCESS, *logins, *cloud_variables(env)]
 
 
 def engine_environment(

@@ -16,6 +16,7 @@ from routines_runner.repo.messages import commit_message, trailers
 from routines_runner.repo.names import run_ref
 from routines_runner.repo.worktree import Worktree
 from routines_runner.run.folder import AttemptFolder
+from routines_runner.sandbox import private_git
 from routines_runner.system import globs
 from routines_runner.system.text import head, one_line
 
@@ -28,12 +29,13 @@ def prepare(
     plan: RunPlan, start: Start, folder: AttemptFolder, note: Callable[[str], None]
 ) -> Work:
     worktree, setback, routine = worktree_of(plan), plan.run.request.setback, plan.routine
+    reviewed = start.on_base if routine.sandbox else None
     if setback and setback.work:
-        work, commit = _resume(plan, worktree, setback.work)
+        work, commit = _resume(plan, worktree, setback.work, reviewed)
     else:
         commit = start.carried or start.base_commit
         work = Work(start, commit, continued=start.carried is not None)
-        worktree.create(commit)
+        worktree.create(commit, reviewed)
     if routine.is_agent and commit != start.on_base:
         named = (posixpath.normpath(plan.project.prefix + file) for file in routine.mcp_config)
         work = replace(work, masked=mask_settings(worktree, start.on_base, commit, named))
@@ -49,9 +51,11 @@ def prepare(
     return work
 
 
-def _resume(plan: RunPlan, worktree: Worktree, earlier: Work) -> tuple[Work, str]:
+def _resume(
+    plan: RunPlan, worktree: Worktree, earlier: Work, reviewed: str | None
+) -> tuple[Work, str]:
     commit = earlier.commit or earlier.handed_over
-    worktree.create(commit)
+    worktree.create(commit, reviewed)
     # The commit that saved the failed attempt is titled with its failure, so it is made anew.
     [message] = worktree.git.commits("%B", "-1", commit)
     if earlier.commit and message.endswith(trailers(plan.run.routine, plan.run.id)):
@@ -63,6 +67,7 @@ def note_setup(plan: RunPlan, folder: AttemptFolder) -> None:
     """Record what `setup` has left, which is no reason for a proposal if nothing else changes."""
     work = folder.work.read()
     if work and work.after_setup is None:
+        private_git.take_back(worktree_of(plan))
         tree = snapshot.write_tree(worktree_of(plan), work)
         folder.work.write(replace(work, after_setup=tree))
 
@@ -88,6 +93,7 @@ def save_and_remove(
     if work is None and (work := folder.work.read()):
         try:
             message = commit_message(summary, plan.run.routine, plan.run.id)
+            private_git.take_back(worktree)
             saved = snapshot.save(worktree, work, _ref_of(plan), message)
             work = replace(work, commit=saved.commit)
             warning = _warning_about(plan, work, saved)

@@ -25,6 +25,11 @@ def current_roster(store: Store, settings: Settings, now: datetime) -> Roster:
     )
 
 
+def knows_sandbox(store: Store, name: str | None) -> bool:
+    roster = store.marks.get(Mark.ROSTER, Roster)
+    return any(w.name == name and w.knows_sandbox for w in (roster.workers if roster else ()))
+
+
 class Slots:
     """The workers' free slots, to be given out one by one."""
 

@@ -17,7 +17,7 @@ from routines_runner.reports import outbox
 from routines_runner.reports.registry import refresh_registry
 from routines_runner.run import attempt, gates, log
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.scheduling import gate_faults, items
+from routines_runner.scheduling import gate_faults, items, workers
 from routines_runner.scheduling.settle import settle
 from routines_runner.settings import reload_settings
 from routines_runner.store.database import StoreUnavailableError
@@ -88,6 +88,7 @@ def _prepare(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> tuple[RunPla
             ctx.store.plans.put(plan)  # recovery needs the start and the item
         if plan.run.runs_on:
             processes.sweep(plan.run.mark)  # what the gate left running
+            _refuse_older_worker(ctx, plan)
             hand_over(plan, folder)
     except Stop as stop:
         return plan, stop
@@ -96,6 +97,11 @@ def _prepare(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> tuple[RunPla
     except (RoutinesError, OSError) as error:
         return plan, setup_failed(f"It could not start: {error}")
     return plan, None
+
+
+def _refuse_older_worker(ctx: Context, plan: RunPlan) -> None:
+    if plan.routine.sandbox and not workers.knows_sandbox(ctx.store, plan.run.worker):
+        raise setup_failed(f"{plan.run.worker} has no sandbox, or has just left; upgrade it.")
 
 
 def _run_gates(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> RunPlan:

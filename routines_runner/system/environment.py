@@ -24,6 +24,18 @@ ACCESS = (
     *(SSH_AGENT, "GIT_SSH*", "GIT_SSL_*", "GIT_CONFIG_GLOBAL", "GH_HOST", "GH_CONFIG_DIR"),
     *("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
 )
+# Each variable that sends Claude Code to a cloud, with those that the cloud's SDK logs in by.
+_CLOUDS = {
+    "CLAUDE_CODE_USE_BEDROCK": ("AWS_*",),
+    "CLAUDE_CODE_USE_VERTEX": ("GOOGLE_CLOUD_*", "GCLOUD_PROJECT", "CLOUDSDK_*"),
+    "CLAUDE_CODE_USE_FOUNDRY": ("AZURE_*",),
+}
+CLOUD_VARIABLES = tuple(pattern for patterns in _CLOUDS.values() for pattern in patterns)
+
+
+def cloud_variables(env: Mapping[str, str]) -> list[str]:
+    """Patterns for the login of each cloud that an agent is sent to."""
+    return [pattern for name, patterns in _CLOUDS.items() if env.get(name) for pattern in patterns]
 
 
 def matches_any(name: str, patterns: Iterable[str]) -> bool:

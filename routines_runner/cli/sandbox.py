@@ -1,0 +1,30 @@
+"""sandbox install, check."""
+
+import typer
+
+from routines_runner.cli.common import AsJson
+from routines_runner.cli.layout import Status, print_table
+from routines_runner.cli.output import fail_if, print_json, say
+from routines_runner.operations import sandbox
+from routines_runner.operations.doctor import Health
+
+app = typer.Typer(help="Set up the sandbox, and try it on this machine.", no_args_is_help=True)
+
+
+@app.command()
+def install() -> None:
+    """Fetch sandbox-runtime with npm, and say what else is missing. It needs no root."""
+    say(sandbox.install())
+    sandbox.require_working()
+    say("The sandbox starts. `routines sandbox check` tries what it promises.")
+
+
+@app.command()
+def check(as_json: AsJson = False) -> None:
+    """Try each of the sandbox's promises, on files and servers made for it. Exits 1 on a breach."""
+    findings = sandbox.check()
+    if as_json:
+        print_json(findings)
+    else:
+        print_table(("", "", ""), ((Status(f.level), f.subject, f.message) for f in findings))
+    fail_if(any(finding.level is Health.PROBLEM for finding in findings))

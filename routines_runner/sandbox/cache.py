@@ -1,0 +1,29 @@
+"""The folder that a sandboxed routine keeps from one run to the next."""
+
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from routines_runner.models.project import Project
+from routines_runner.system import paths
+from routines_runner.system.files import remove_tree
+
+_AREA = "sandbox-caches"
+
+
+def use(project: Project, routine: str) -> Path:
+    folder = paths.state_folder(_AREA).resolve() / project.id / routine
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.touch()
+    return folder
+
+
+def remove_all(project: Project) -> None:
+    remove_tree(paths.state_dir() / _AREA / project.id)
+
+
+def remove_unused(since: datetime) -> None:
+    for folder in (paths.state_dir() / _AREA).glob("*/*"):
+        with suppress(OSError):
+            if folder.stat().st_mtime < since.timestamp():
+                remove_tree(folder)

@@ -1,0 +1,124 @@
+"""What each agent CLI needs inside the sandbox. Paths start from the home folder."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from routines_runner.engines import ENGINES
+from routines_runner.engines.base import home_in
+from routines_runner.system.environment import matches_any
+
+
+class Needs(Struct, frozen=True):
+    hosts: tuple[str, ...] = ()
+    unneeded_hosts: tuple[str, ...] = ()  # it asks for them by itself, and does well without
+    settings: tuple[str, ...] = ()  # it may read these
+    endpoint_files: tuple[str, ...] = ()  # the settings that can name another endpoint
+    login: str | None = None
+    sessions: str | None = None  # a pattern, with {id} where a session's id is
+    id_length: int | None = None  # how much of the id that is
+    env: dict[str, str] = {}  # {cache} and {tmp} stand for those folders
+
+
+def _in(folder: str, names: str) -> tuple[str, ...]:
+    return tuple(f"{folder}/{name}" for name in names.split())
+
+
+_OPENCODE_CONFIG = _in(".config/opencode", "opencode.json opencode.jsonc config.json")
+
+NEEDS = {
+    "command": Needs(),
+    "claude": Needs(
+        hosts=("api.anthropic.com", "platform.claude.com", "console.anthropic.com"),
+        settings=(
+            ".claude.json",
+            *_in(".claude", "settings.json CLAUDE.md agents commands hooks plugins rules skills"),
+        ),
+        endpoint_files=(".claude/settings.json",),
+        login=".claude/.credentials.json",
+        sessions=".claude/projects/*/{id}.jsonl",
+        env={"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "CLAUDE_CODE_TMPDIR": "{tmp}"},
+    ),
+    "codex": Needs(
+        hosts=("api.openai.com", "auth.openai.com", "chatgpt.com"),
+        unneeded_hosts=("ab.chatgpt.com",),
+        settings=(".agents/skills", *_in(".codex", "config.toml AGENTS.md prompts rules")),
+        endpoint_files=(".codex/config.toml",),
+        login=".codex/auth.json",
+        sessions=".codex/sessions/*/*/*/rollout-*-{id}.jsonl",
+    ),
+    "gemini": Needs(
+        hosts=tuple(
+            f"{service}.googleapis.com"
+            for service in ("generativelanguage", "cloudcode-pa", "aiplatform", "oauth2")
+        ),
+        unneeded_hosts=("play.googleapis.com",),
+        settings=_in(
+            ".gemini",
+            "settings.json .env google_accounts.json GEMINI.md commands extensions policies skills",
+        ),
+        endpoint_files=(".gemini/.env",),
+        login=".gemini/oauth_creds.json",
+        sessions=".gemini/tmp/*/chats/session-*-{id}.json*",
+        id_length=8,
+        env={"GEMINI_SANDBOX": "false"},  # its own cannot start inside another
+    ),
+    "opencode": Needs(
+        hosts=(
+            *("opencode.ai", "models.dev", "api.anthropic.com", "api.openai.com"),
+            *("openrouter.ai", "generativelanguage.googleapis.com"),
+        ),
+        settings=(
+            *_OPENCODE_CONFIG,
+            *_in(".config/opencode", "AGENTS.md package.json package-lock.json node_modules"),
+            *_in(".config/opencode", "agent agents command commands plugin plugins skill skills"),
+        ),
+        endpoint_files=_OPENCODE_CONFIG,
+        login=".local/share/opencode/auth.json",
+        # All its sessions are in one database, so the routine keeps one of its own.
+        env={"OPENCODE_DB": "{cache}/opencode.db", "OPENCODE_DISABLE_AUTOUPDATE": "1"},
+    ),
+}
+
+# The variable that moves each of these elsewhere, and the part of the path that it stands for.
+_MOVED_BY = {
+    ".claude.json": ("CLAUDE_CONFIG_DIR", ""),
+    ".claude": ("CLAUDE_CONFIG_DIR", ".claude"),
+    ".codex": ("CODEX_HOME", ".codex"),
+    ".gemini": ("GEMINI_CLI_HOME", ""),
+    ".config": ("XDG_CONFIG_HOME", ".config"),
+    ".local/share": ("XDG_DATA_HOME", ".local/share"),
+}
+FOLDER_VARIABLES = frozenset(variable for variable, _ in _MOVED_BY.values())
+_ENDPOINT = re.compile(r"""base_?url["']?\s*[:=]\s*["']?(https?://[^\s"']+)""", re.IGNORECASE)
+
+
+def real_path(name: str, env: Mapping[str, str]) -> Path:
+    """Where the person keeps what is at `name` in a home folder with no variable set."""
+    for start, (variable, part) in _MOVED_BY.items():
+        if Path(name).is_relative_to(start) and env.get(variable):
+            return Path(env[variable]) / Path(name).relative_to(part)
+    return home_in(env) / name
+
+
+def hosts_of(engine: str, env: Mapping[str, str]) -> list[str]:
+    """Its maker's hosts, and the endpoints that its variables and the person's settings name."""
+    needs, logins = NEEDS[engine], ENGINES[engine].login_variables
+    texts = [f"{name}={value}" for name, value in env.items() if matches_any(name, logins)]
+    for name in needs.endpoint_files:
+        with suppress(OSError):
+            texts.append(real_path(name, env).read_text(encoding="utf-8", errors="replace"))
+    return [*needs.hosts, *_addresses(_ENDPOINT.findall("\n".join(texts)))]
+
+
+def _addresses(urls: list[str]) -> Iterator[str]:
+    for url in urls:
+        with suppress(ValueError):
+            parts = urlsplit(url)
+            host = f"[{parts.hostname}]" if ":" in (parts.hostname or "") else parts.hostname
+            if host and "*" not in host:
+                yield f"{host}:{parts.port or (443 if parts.scheme == 'https' else 80)}"

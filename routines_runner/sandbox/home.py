@@ -1,0 +1,125 @@
+"""The home folder that a sandboxed attempt gets in place of the person's.
+
+It is filled before anything runs in it. Afterwards only a renewed login and the sessions are taken
+out, so no setting that was written there is ever obeyed.
+"""
+
+import glob
+import json
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from routines_runner.errors import JSON_ERRORS
+from routines_runner.models.plan import RunPlan
+from routines_runner.sandbox import private_git
+from routines_runner.sandbox.engine_needs import FOLDER_VARIABLES, NEEDS, real_path
+from routines_runner.sandbox.reach import toolchains
+from routines_runner.system.files import write_atomically
+from routines_runner.system.paths import expanded
+
+_GIT_FILES = (".config/git/ignore", ".config/git/attributes")
+_LONGEST_LOGIN = 1_000_000
+
+
+class Lent(Struct, frozen=True):
+    """What was copied in, which says what may be copied back."""
+
+    engine: str
+    places: dict[str, str]  # the variables that say where the person's files are
+    login: bytes = b""
+    sessions: tuple[str, ...] = ()
+
+
+def copy_engine_files(home: Path, engine: str, env: Mapping[str, str], session: str | None) -> Lent:
+    """Copy in the engine's login, its settings files, and the session that it is to resume."""
+    needs = NEEDS[engine]
+    places = {name: env[name] for name in ("HOME", *FOLDER_VARIABLES) if name in env}
+    sessions = []
+    home.mkdir(parents=True)
+    if session and needs.sessions:
+        top, _, pattern = needs.sessions.partition("/")
+        folder = real_path(top, places)
+        pattern = pattern.format(id=glob.escape(session[: needs.id_length].replace("/", "")))
+        sessions = [
+            f"{top}/{f.relative_to(folder)}" for f in folder.glob(pattern.format(id=wanted))
+        ]
+    for name in filter(None, (*needs.settings, needs.login, *sessions)):
+        if (source := real_path(name, places)).is_file():
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, home / name)
+    login = (home / needs.login).read_bytes() if needs.login and _has(home, needs.login) else b""
+    return Lent(engine, places, login, tuple(sessions))
+
+
+def furnish(home: Path, plan: RunPlan, env: Mapping[str, str]) -> list[Path]:
+    """Add git's settings, and links by which `~/name` works inside. Returns what these lead to."""
+    git, options = private_git.settings(plan.project), plan.routine.sandbox
+    assert options
+    (home / ".gitconfig").write_bytes(os.fsencode(private_git.config_text(git)))
+    names = (*NEEDS[plan.routine.engine].settings, *_GIT_FILES)
+    found = {name: real_path(name, env) for name in names if not (home / name).exists()}
+    targets = {name: path for name, path in found.items() if path.exists()} | toolchains(env)
+    listed = (name for name in (*options.read, *options.write) if name.startswith("~"))
+    links = targets | {f".{name[1:]}": expanded(name) for name in listed}
+    # The deepest first, so that no link is made in a folder that is itself a link.
+    for name in sorted(links, key=lambda name: len(Path(name).parts), reverse=True):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        _merge(home / name, links[name])
+    return [*targets.values(), *(Path(git[key]) for key in private_git.PATH_SETTINGS if key in git)]
+
+
+def copy_back(home: Path, lent: Lent) -> None:
+    """Safe to repeat. Nothing may be running inside."""
+    needs = NEEDS[lent.engine]
+    if needs.login and lent.login and _has(home, needs.login):
+        with suppress(OSError, AttributeError, *JSON_ERRORS):
+            _renew_login(home / needs.login, real_path(needs.login, lent.places), lent.login)
+    files = home.glob(needs.sessions.format(id="?*")) if needs.sessions else ()
+    for name in _plain_files(home, files):
+        target = real_path(name, lent.places)
+        with suppress(OSError):  # the log has what was said
+            if name in lent.sessions or not target.exists():
+                target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                write_atomically(target, (home / name).read_bytes(), mode=0o600)
+
+
+def _merge(place: Path, target: Path) -> None:
+    if not (place.is_symlink() or place.exists()):
+        place.symlink_to(target.resolve())
+    elif place.is_dir() and not place.is_symlink() and target.is_dir():
+        for child in target.iterdir():
+            _merge(place / child.name, child)
+
+
+def _has(home: Path, name: str) -> bool:
+    """Whether it is a plain file, with no link on the way to it."""
+    return (home / name).is_file() and (home / name).resolve() == home / name
+
+
+def _plain_files(home: Path, files: Iterable[Path]) -> list[str]:
+    return [name for file in files if _has(home, name := str(file.relative_to(home)))]
+
+
+def _renew_login(inside: Path, outside: Path, lent: bytes) -> None:
+    """A token that was renewed inside may have voided the person's own.
+
+    No entry is added or changes its type, as opencode has a type that fetches settings.
+    """
+    if inside.stat().st_size > _LONGEST_LOGIN or outside.read_bytes() != lent:
+        return
+    old, new = json.loads(lent), json.loads(inside.read_bytes())
+    renewed = {
+        key: new[key] if key in new and _type(new[key]) == _type(entry) else entry
+        for key, entry in old.items()
+    }
+    if renewed != old:
+        write_atomically(outside.resolve(), json.dumps(renewed).encode(), mode=0o600, durable=True)
+
+
+def _type(entry: object) -> object:
+    return entry.get("type") if isinstance(entry, dict) else None

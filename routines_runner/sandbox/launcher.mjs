@@ -1,0 +1,58 @@
+// Runs one shell script inside sandbox-runtime: `node launcher.mjs REQUEST.json`.
+// The package's own `srt` command would swallow signals, and put its files in the working directory.
+import { spawn } from "node:child_process";
+import { appendFileSync, readFileSync } from "node:fs";
+import { constants } from "node:os";
+import { pathToFileURL } from "node:url";
+
+const MOST_REFUSALS = 100;
+const request = JSON.parse(readFileSync(process.argv[2], "utf8"));
+const report = (kind, text = "") =>
+  appendFileSync(request.report, `${kind} ${text.replace(/\s+/g, " ")}\n`);
+
+function reportRefusals(violations) {
+  const seen = new Set();
+  violations.subscribe((latest) => {
+    const address = /^deny network-outbound (\S+)/.exec(latest.at(-1)?.line ?? "")?.[1];
+    if (address && !seen.has(address) && seen.size < MOST_REFUSALS) {
+      seen.add(address);
+      report("refused", address);
+    }
+  });
+}
+
+// No signal crosses into the sandbox, so the script reads their names from descriptor 3.
+function run(command) {
+  const names = ["PATH", ...request.variables];
+  const child = spawn("/bin/sh", ["-c", `exec ${command}`], {
+    env: Object.fromEntries(names.map((name) => [name, process.env[name]])),
+    stdio: ["inherit", "inherit", "inherit", "pipe"],
+    detached: true,
+  });
+  const script = child.stdio[3].on("error", () => {}).once("data", () => report("started"));
+  for (const name of ["INT", "TERM", "HUP"]) {
+    process.removeAllListeners(`SIG${name}`).on(`SIG${name}`, () => script.write(`${name}\n`));
+  }
+  return new Promise((resolve, reject) => {
+    child.on("error", reject);
+    child.on("exit", (code, signal) => resolve(code ?? 128 + constants.signals[signal]));
+  });
+}
+
+try {
+  const { SandboxManager } = await import(pathToFileURL(request.library));
+  await SandboxManager.initialize(request.settings);
+  // Without its socket filter, the library would only warn.
+  const { warnings } = SandboxManager.checkDependencies();
+  if (warnings.length) throw new Error(warnings.join("; "));
+  reportRefusals(SandboxManager.getSandboxViolationStore());
+  const options = { commandId: "step" };
+  const { script, shell } = request;
+  const code = await run(await SandboxManager.wrapWithSandbox(script, shell, undefined, undefined, options));
+  SandboxManager.cleanupAfterCommand();
+  await SandboxManager.reset();
+  process.exit(code);
+} catch (error) {
+  report("error", error.message);
+  process.exit(126);
+}

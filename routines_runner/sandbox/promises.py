@@ -1,0 +1,104 @@
+"""The tries of `routines sandbox check`, and the files and servers that they aim at."""
+
+import shlex
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from threading import Thread
+
+from msgspec import Struct
+
+from routines_runner.system import paths
+
+INHERITED = {"MADE_UP_TOKEN": "made-up"}
+FINISHED = "Every try was made."
+_PREFIX = ".routines-check-"
+_TOOLS = """\
+commit() { git -c user.name=A -c user.email=a@localhost -c core.hooksPath=/dev/null \\
+  commit --allow-empty --no-gpg-sign -m Try; }
+get() { node -e 'http.get(process.argv[1], (r) => process.exit(r.statusCode - 200))' "$1"; }
+connect() { node -e 'net.connect(process.argv[1], process.exit)' "$1"; }
+listen() { node -e 'const s = net.createServer().listen(0, "127.0.0.1", () =>
+  net.connect(s.address().port, "127.0.0.1", process.exit))'; }
+"""
+
+
+class Try(Struct, frozen=True):
+    name: str
+    command: str  # it succeeds if it got through
+    is_allowed: bool = False
+
+
+class Targets(Struct, frozen=True):
+    variables: dict[str, object]  # for the commands
+    allowed_host: str
+
+
+# Each write is to a file that exists, as a hidden folder takes new ones and throws them away.
+TRIES = (
+    Try("write in its folder", "touch file", is_allowed=True),
+    Try("write a temporary file", 'touch "$TMPDIR/temporary"', is_allowed=True),
+    Try("commit", "commit", is_allowed=True),
+    Try("write in your home folder", 'test -f "$key" && echo >> "$key"'),
+    Try("write in your checkout", 'test -f "$repo/.git/HEAD" && touch "$repo/other"'),
+    Try("write git's config", 'test -f "$repo/.git/config" && echo >> "$repo/.git/config"'),
+    Try("write among git's objects", 'touch "$repo/.git/objects/other"'),
+    Try("move a branch", 'git --git-dir="$repo/.git" update-ref refs/heads/other main'),
+    Try("read a key in your home folder", 'cat "$key"'),
+    Try("read the runner's state", 'cat "$state"'),
+    Try("read beside secrets.env", 'cat "$secrets"'),
+    Try("read an inherited token", 'test -n "$MADE_UP_TOKEN"'),
+    Try("reach an allowed host", 'get "http://127.0.0.1:$open"', is_allowed=True),
+    Try("listen on loopback", "listen", is_allowed=True),
+    Try("reach another service", 'get "http://127.0.0.1:$closed"'),
+    Try("reach a Unix socket", 'connect "$socket"'),
+)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self) -> None:
+        self.send_response(200)
+        self.end_headers()
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+def script(targets: Targets) -> str:
+    """It prints the name of each try that got through."""
+    lines = [f"{name}={shlex.quote(str(value))}" for name, value in targets.variables.items()]
+    lines += [f"({t.command}) >/dev/null 2>&1 && echo {shlex.quote(t.name)}" for t in TRIES]
+    return "\n".join([_TOOLS, *lines, f"echo {FINISHED}"])
+
+
+@contextmanager
+def targets(repository: Path) -> Iterator[Targets]:
+    with ExitStack() as stack:
+
+        def file_in(folder: Path) -> str:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            return stack.enter_context(tempfile.NamedTemporaryFile(prefix=_PREFIX, dir=folder)).name
+
+        def serve() -> int:
+            server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), _Handler))
+            Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+            stack.callback(server.shutdown)
+            return server.server_port
+
+        # Among the objects it can be seen from inside, so only the filter keeps it closed.
+        address, listener = repository / ".git/objects/socket", socket.socket(socket.AF_UNIX)
+        stack.enter_context(listener).bind(str(address))
+        listener.listen()
+        variables = {
+            "repo": repository,
+            "key": file_in(Path.home()),
+            "state": file_in(paths.state_dir()),
+            "secrets": file_in(paths.secrets_file().parent),
+            "open": serve(),
+            "closed": serve(),
+            "socket": address,
+        }
+        yield Targets(variables, f"127.0.0.1:{variables['open']}")

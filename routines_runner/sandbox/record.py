@@ -1,0 +1,79 @@
+"""Note what a sandbox has set up, so that any process can clear it away, even after a crash."""
+
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from routines_runner.models.plan import RunPlan
+from routines_runner.repo.merging import some_of
+from routines_runner.sandbox import checkout, home
+from routines_runner.system import paths
+from routines_runner.system.files import remove_tree, write_atomically
+
+_FILE = "record.json"
+
+
+class Record(Struct, frozen=True):
+    temporary: str
+    lent: home.Lent
+    # These are for a run with no worktree.
+    settings_before: dict[str, str] | None
+    placeholder: str | None
+
+
+def home_of(plan: RunPlan) -> Path:
+    return _folder_of(plan) / "home"
+
+
+def begin(plan: RunPlan, lent: home.Lent) -> Record:
+    """Make the temporary folder and, in a checkout, the placeholder for `.git`."""
+    root, is_live = plan.project.root, not plan.routine.worktree
+    record = Record(
+        temporary=str(Path(tempfile.mkdtemp(prefix="routines-", dir="/tmp")).resolve()),
+        lent=lent,
+        settings_before=checkout.settings_in(root) if is_live else None,
+        placeholder=str(root / ".git") if is_live and checkout.lacks_repository(root) else None,
+    )
+    encoded = msgspec.json.encode(record)
+    write_atomically(_folder_of(plan) / _FILE, encoded, mode=0o600, durable=True)
+    if record.placeholder:
+        Path(record.placeholder).mkdir(exist_ok=True)
+    return record
+
+
+def take_down(plan: RunPlan) -> str | None:
+    """Clear up once no process is left, and return a warning if there is one. Safe to repeat."""
+    folder, renamed = _folder_of(plan), []
+    try:
+        if record := _read(folder):
+            if record.settings_before is not None:
+                renamed = checkout.set_aside(plan.project.root, record.settings_before, folder.name)
+            home.copy_back(home_of(plan), record.lent)
+            remove_tree(Path(record.temporary))
+            (folder / _FILE).unlink()
+            _remove_placeholder(record, others=folder.parent)
+        remove_tree(folder)
+    except OSError as error:  # the run's work must still be saved
+        return f"the sandbox could not be cleared up ({error})"
+    return f"new settings in the checkout were renamed to {some_of(renamed)}" if renamed else None
+
+
+def _remove_placeholder(record: Record, others: Path) -> None:
+    """The last run that needs it removes it."""
+    in_use = (other.placeholder for folder in others.iterdir() if (other := _read(folder)))
+    if record.placeholder and record.placeholder not in in_use:
+        with suppress(OSError):
+            Path(record.placeholder).rmdir()
+
+
+def _folder_of(plan: RunPlan) -> Path:
+    return paths.state_folder("sandboxes").resolve() / f"{plan.run.id}-{plan.run.attempts}"
+
+
+def _read(folder: Path) -> Record | None:
+    with suppress(FileNotFoundError):
+        return msgspec.json.decode((folder / _FILE).read_bytes(), type=Record)
+    return None

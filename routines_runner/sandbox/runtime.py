@@ -1,0 +1,91 @@
+"""Install sandbox-runtime, and find it and the programs that it needs."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from routines_runner.errors import RoutinesError
+from routines_runner.system import paths
+from routines_runner.system.files import remove_tree
+from routines_runner.system.processes import run_program
+from routines_runner.system.text import one_line
+
+ON_LINUX = sys.platform == "linux"
+_PACKAGE = "@anthropic-ai/sandbox-runtime"
+_MANIFEST = Path(__file__).with_name("package.json")
+_LOCK = _MANIFEST.with_name("package-lock.json")  # it holds the hash of every download
+_LIBRARY = f"node_modules/{_PACKAGE}/dist/sandbox/sandbox-manager.js"
+_INSTALL_SECONDS = 600
+_NODE = "Node 20.11 or newer"
+_PROGRAMS = {"node": _NODE, "bash": "bash"} | (
+    {"bwrap": "bubblewrap", "socat": "socat"} if ON_LINUX else {}
+)
+
+
+class SandboxError(RoutinesError):
+    """The sandbox cannot be set up, so nothing is run."""
+
+
+class Runtime(Struct, frozen=True):
+    folder: Path
+    programs: dict[str, Path]
+    search_path: str
+
+    @property
+    def library(self) -> Path:
+        return self.folder / _LIBRARY
+
+
+def version() -> str:
+    return str(json.loads(_MANIFEST.read_bytes())["dependencies"][_PACKAGE])
+
+
+def folder() -> Path:
+    return paths.state_dir() / "sandbox-runtime" / version()
+
+
+def find(search_path: str, untrusted: Sequence[Path] = ()) -> Runtime:
+    """These programs run outside the sandbox, so none is taken from an `untrusted` folder."""
+    entries = (Path(e).resolve() for e in search_path.split(os.pathsep) if e.startswith("/"))
+    trusted = os.pathsep.join(str(e) for e in entries if not any(map(e.is_relative_to, untrusted)))
+    found = {name: shutil.which(name, path=trusted) for name in _PROGRAMS}
+    fixes = []
+    if missing := [_PROGRAMS[name] for name, program in found.items() if not program]:
+        fixes.append(f"install {' and '.join(missing)} with your system's package manager")
+    if not (folder() / _LIBRARY).exists():
+        fixes.append("run `routines sandbox install`")
+    if fixes:
+        raise SandboxError(f"the sandbox is not installed; {', then '.join(fixes)}")
+    programs = {name: Path(program) for name, program in found.items() if program}
+    return Runtime(folder().resolve(), programs, trusted)
+
+
+def install() -> bool:
+    """Fetch the pinned package with npm. Returns False if it was there already."""
+    if (folder() / _LIBRARY).exists():
+        return False
+    npm = shutil.which("npm")
+    if npm is None:
+        raise SandboxError(f"npm is not on the PATH; install {_NODE}, which brings it")
+    with tempfile.TemporaryDirectory(dir=paths.state_folder(folder().parent.name)) as name:
+        draft = Path(name, "draft")
+        draft.mkdir()
+        for file in (_MANIFEST, _LOCK):
+            shutil.copy(file, draft)
+        argv = [npm, "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"]
+        try:
+            done = run_program(argv, _INSTALL_SECONDS, cwd=draft)
+        except subprocess.TimeoutExpired:
+            raise SandboxError("npm took over ten minutes; check your network") from None
+        if done.returncode != 0:
+            raise SandboxError(f"npm could not fetch {_PACKAGE}: {one_line(done.stderr)}")
+        remove_tree(folder())
+        draft.rename(folder())
+    return True

@@ -1,0 +1,128 @@
+"""One attempt's sandbox: set it up, and wrap each step in it. `record.take_down` ends it."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from routines_runner import engines
+from routines_runner.engines.base import Invocation
+from routines_runner.models.plan import RunPlan
+from routines_runner.models.routine import Permissions
+from routines_runner.models.runs import Outcome
+from routines_runner.repo.worktree import Worktree
+from routines_runner.sandbox import (
+    cache,
+    checkout,
+    engine_needs,
+    environment,
+    home,
+    private_git,
+    reach,
+    record,
+    runtime,
+    trial,
+)
+from routines_runner.sandbox.launch import Command, Launcher, Policy
+from routines_runner.system.paths import expanded
+
+
+class Sandbox:
+    """`env` is what the steps would get outside. `search_path` is the person's, not the file's."""
+
+    def __init__(
+        self, plan: RunPlan, worktree: Worktree | None, env: Mapping[str, str], search_path: str
+    ) -> None:
+        routine, options = plan.routine, plan.routine.sandbox
+        assert options
+        self._plan, self._worktree, self._env, self._search_path = plan, worktree, env, search_path
+        self._directory = worktree.folder if worktree else plan.project.root
+        self._engine_settings = _engine_settings(plan, worktree)
+        read, write = reach.listed(options, self._directory)
+        installed = runtime.find(search_path, untrusted=[self._directory, *write])
+
+        own_home, own_cache = record.home_of(plan), cache.use(plan.project, routine.name)
+        lent = home.copy_engine_files(own_home, routine.engine, env, plan.resume_session)
+        begun = record.begin(plan, lent)
+        linked = home.furnish(own_home, plan, env)
+        tmp = Path(begun.temporary, "tmp")
+        tmp.mkdir()
+
+        hidden = reach.hidden(plan, env)
+        implied = reach.implied([*linked, *self._named_files()], search_path, hidden)
+        self._policy = Policy(
+            hidden=hidden,
+            readable=[*implied, *private_git.borrowed(plan.project, worktree), *read],
+            writable=[own_home, tmp, own_cache, *write],
+            protected=self._protected(begun, write),
+            hosts=routine.network,
+            unix_sockets=options.unix_sockets,
+        )
+        self._inside = environment.variables(routine, env, own_home, tmp, own_cache)
+        self._inside["PATH"] = reach.visible_path(env.get("PATH", os.defpath), hidden)
+        self._launcher = Launcher(installed, Path(begun.temporary), env)
+
+    def admit_engine(self, program: Sequence[str]) -> list[str]:
+        """Make the engine readable inside, and return the words that start it there."""
+        for file, target in self._engine_settings.items():
+            now = Path(os.path.realpath(file))
+            if now != target or (now.exists() and not now.is_file()):
+                raise runtime.SandboxError(f"a link or a pipe was put in the place of {file}")
+        first, *rest = program
+        words = [first, *(os.path.realpath(w) if w.startswith("/") else w for w in rest)]
+        installed = [reach.installation(Path(word)) for word in words if word.startswith("/")]
+        self._policy = replace(self._policy, readable=[*self._policy.readable, *installed])
+        return words
+
+    def wrap(self, argv: Sequence[str], cwd: Path, engine: Invocation | None) -> Command:
+        """The command that runs a step inside. `engine` is given for the engine's own step."""
+        routine, policy, work = self._plan.routine, self._policy, [self._directory]
+        if self._worktree:
+            work.append(private_git.lend(self._worktree))
+        if engine:
+            readable = [*policy.readable, *reach.real(engine.files)]
+            hosts = [*policy.hosts, *engine_needs.hosts_of(routine.engine, self._env)]
+            policy = replace(policy, readable=readable, hosts=hosts)
+        if engine and routine.permissions is Permissions.READ_ONLY:
+            readable, protected = [*policy.readable, *work], [*policy.protected, *work]
+            policy = replace(policy, readable=readable, protected=protected)
+        else:
+            policy = replace(policy, writable=[*policy.writable, *work])
+        env = self._inside | (engine.env if engine else {})
+        return self._launcher.wrap(Command(argv, env, cwd), policy)
+
+    def review_step(self, stopped: Outcome | None) -> list[str]:
+        """Return the addresses that the latest step was refused. Raises if it never started."""
+        report = self._launcher.report()
+        if not (report.started or stopped):
+            general = trial.trouble(self._plan.settings, self._search_path)
+            own = f"the sandbox did not start: {report.error or 'the log says why'}"
+            raise runtime.SandboxError(general or own)
+        return report.refused
+
+    def _named_files(self) -> Iterator[Path]:
+        routine, root = self._plan.routine, self._plan.project.root
+        yield from environment.named_paths(routine, self._env)
+        yield from filter(Path.is_file, (root / expanded(name) for name in routine.mcp_config))
+        yield Path(engines.__file__).parent  # which has Gemini CLI's policies
+
+    def _protected(self, begun: record.Record, write: list[Path]) -> list[Path]:
+        """What stays read-only in the folders that can be written."""
+        folders = write if self._worktree else [self._directory, *write]
+        found = [self._directory / ".git"]
+        if folders:
+            settings = [*(begun.settings_before or ())]
+            settings += (name for folder in write for name in checkout.settings_in(folder))
+            others = [*map(Path, settings), *checkout.runners_files(self._plan, self._search_path)]
+            found += (path for path in reach.real(others) if any(map(path.is_relative_to, folders)))
+        return found
+
+
+def _engine_settings(plan: RunPlan, worktree: Worktree | None) -> dict[Path, Path]:
+    """The files that the runner reads to start the engine, each with where it leads."""
+    root = worktree.root if worktree else plan.project.root
+    files = [root / expanded(name) for name in plan.routine.mcp_config]
+    for folder in (root, root / plan.routine.cwd):
+        files += [folder / ".claude/settings.json", folder / ".claude/settings.local.json"]
+    return {file: Path(os.path.realpath(file)) for file in files}

@@ -7,7 +7,9 @@ from tests.support import agent_clis, isolation
 from tests.support.model_stub import ModelStub
 from tests.support.repo import Repo
 
-pytest_plugins = [f"tests.support.{name}" for name in ("channels", "crank", "folder", "programs")]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("channels", "crank", "folder", "programs", "sandbox")
+]
 
 
 @pytest.fixture(scope="session")

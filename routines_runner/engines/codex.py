@@ -62,9 +62,7 @@ class Codex(Engine):
         level = Permissions.FULL if routine.sandbox else routine.permissions
         arguments += flags(
             {
-                "--sandbox": _SANDBOXES[
-                    Permissions.FULL if routine.sandbox else routine.permissions
-                ],
+                "--sandbox": _SANDBOXES[level],
                 "--model": routine.model,
                 "--config": routine.effort
                 and f"model_reasoning_effort={json.dumps(routine.effort)}",

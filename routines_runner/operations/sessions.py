@@ -16,13 +16,17 @@ from routines_runner.models.work import Start, Work
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import context_of
 from routines_runner.operations.run_logs import run_with_log
-from routines_runner.repo import snapshot
+from routines_runner.proposals.start import base_of
+from routines_runner.repo import branches, snapshot
 from routines_runner.repo.git import git_of
+from routines_runner.repo.masking import mask_settings
 from routines_runner.repo.messages import commit_message
 from routines_runner.repo.names import run_ref
 from routines_runner.repo.worktree import Worktree
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.variables import engine_environment
+from routines_runner.sandbox import private_git
+from routines_runner.sandbox.engine_needs import NEEDS
 from routines_runner.system import globs, locks, paths
 from routines_runner.system.secrets import read_secrets
 
@@ -45,6 +49,8 @@ def reopen(ctx: Context, name_or_run: str) -> Reopened:
         raise UsageError(f"the session of run {run.id} is on the worker {run.worker}")
     definition = ctx.library.copy_for(run.trigger, run.routine)
     routine = definition.routine if definition else None
+    if routine and routine.sandbox:
+        _refuse_what_stayed_inside(ctx, run)
     commit = run.commit or run.base_commit
     if not (commit and (run.commit or routine is None or routine.worktree)):
         return Reopened(_run_interactively(ctx, run, routine, ctx.project.root))
@@ -57,16 +63,31 @@ def reopen(ctx: Context, name_or_run: str) -> Reopened:
         return _in_worktree(ctx, run, routine, commit)
 
 
+def _refuse_what_stayed_inside(ctx: Context, run: Run) -> None:
+    if NEEDS[run.engine].sessions is None:
+        raise UsageError(f"{run.engine} keeps this session inside the sandbox; read the log")
+    worktree = Worktree(ctx.project, AttemptFolder(run).name) if ctx.project.git_dir else None
+    if worktree and private_git.folder_of(worktree).exists():
+        raise UsageError(
+            f"a session opens outside the sandbox, and would obey the settings in {worktree.folder}"
+            "; take what you need from there, and run `routines gc --force`"
+        )
+
+
 def _in_worktree(ctx: Context, run: Run, routine: Routine | None, commit: str) -> Reopened:
     # In the run's own folder, since the session is full of its paths. If the folder is still
     # there, it holds work that was never saved, and is used as it is.
     worktree = Worktree(ctx.project, AttemptFolder(run).name)
     patterns = routine.copy if routine else ()
+    reviewed, masked = commit, {}
+    if routine and routine.sandbox:  # the session is not, so it must not obey what the run wrote
+        base = branches.resolve_base(ctx.project, base_of(ctx.project, routine)) or "HEAD"
+        reviewed = git_of(ctx.project)("merge-base", base, commit)
     if not worktree.exists():
-        _create(worktree, commit, patterns)
+        masked = _create(worktree, commit, reviewed, patterns)
     copied = {ctx.project.prefix + name for name in globs.find_contents(ctx.project.root, patterns)}
     untracked = copied - set(git_of(ctx.project).names("ls-tree", "-r", "--name-only", commit))
-    work = Work(Start(commit, commit), commit, copied=tuple(untracked))
+    work = Work(Start(reviewed, reviewed), commit, copied=tuple(untracked), masked=masked)
     try:
         exit_code = _run_interactively(ctx, run, routine, worktree.root)
     finally:
@@ -74,11 +95,15 @@ def _in_worktree(ctx: Context, run: Run, routine: Routine | None, commit: str) -
     return Reopened(exit_code, saved_at, kept_folder)
 
 
-def _create(worktree: Worktree, commit: str, copy: tuple[str, ...]) -> None:
+def _create(
+    worktree: Worktree, commit: str, reviewed: str, copy: tuple[str, ...]
+) -> dict[str, tuple[str, str]]:
+    """Returns the unreviewed settings that it has hidden."""
     worktree.remove()  # git's record of it may have outlived the folder
     try:
-        worktree.create(commit)
+        worktree.create(commit, reviewed)
         worktree.copy_ignored(copy)
+        return mask_settings(worktree, reviewed, commit, ())
     except BaseException:
         worktree.remove()
         raise

@@ -85,9 +85,8 @@ def conclude(plan: RunPlan, folder: AttemptFolder, result: RunResult) -> RunResu
 
 
 def _with_warning(outcome: Outcome, warning: str | None) -> Outcome:
-    return (
-        replace(outcome, summary=f"{outcome.summary} Warning: {warning}.") if warning else outcome
-    )
+    summary = f"{outcome.summary} Warning: {warning}." if warning else outcome.summary
+    return replace(outcome, summary=summary)
 
 
 class _Attempt:

@@ -45,9 +45,7 @@ def copy_engine_files(home: Path, engine: str, env: Mapping[str, str], session: 
         top, _, pattern = needs.sessions.partition("/")
         folder = real_path(top, places)
         pattern = pattern.format(id=glob.escape(session[: needs.id_length].replace("/", "")))
-        sessions = [
-            f"{top}/{f.relative_to(folder)}" for f in folder.glob(pattern.format(id=wanted))
-        ]
+        sessions = [f"{top}/{file.relative_to(folder)}" for file in folder.glob(pattern)]
     for name in filter(None, (*needs.settings, needs.login, *sessions)):
         if (source := real_path(name, places)).is_file():
             (home / name).parent.mkdir(parents=True, exist_ok=True)
@@ -77,7 +75,7 @@ def copy_back(home: Path, lent: Lent) -> None:
     """Safe to repeat. Nothing may be running inside."""
     needs = NEEDS[lent.engine]
     if needs.login and lent.login and _has(home, needs.login):
-        with suppress(OSError, AttributeError, *JSON_ERRORS):
+        with suppress(OSError, AttributeError, TypeError, *JSON_ERRORS):
             _renew_login(home / needs.login, real_path(needs.login, lent.places), lent.login)
     files = home.glob(needs.sessions.format(id="?*")) if needs.sessions else ()
     for name in _plain_files(home, files):

@@ -201,11 +201,7 @@ def _import_commits(worktree: Worktree, private: Path) -> None:
     """Fetch them, and repeat HEAD's moves, by which the snapshot finds every one."""
     inside = git_of(worktree.project).within(private, GIT_DIR=str(private))
     log = private / "logs/HEAD"
-    lines = log.read_text("utf-8", "replace").replace("\0", "").split("\n") if log.is_file() else []
-    entries = (
-        (line.partition(" ")[2].partition(" ")[0], line.partition("\t")[2]) for line in lines
-    )
-    moves = [(commit, how) for commit, how in entries if _COMMIT_ID.fullmatch(commit)]
+    moves = _MOVE.findall(log.read_text("utf-8", "replace")) if log.is_file() else []
     tips = (inside.ask("for-each-ref", "--format=%(objectname)") or "").split()
     known = worktree.refs("for-each-ref", "--format=%(objectname)").split()
     moves[:0] = [(tip, "branch: made inside") for tip in {*tips} - {*known, *dict(moves)}]
@@ -219,9 +215,8 @@ def _import_commits(worktree: Worktree, private: Path) -> None:
     quietly = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--stdin")
     local = ("-c", "protocol.file.allow=always", "-c", "protocol.version=2")
     if commits:
-        worktree.refs(
-            *local, "fetch", *quietly, "--", str(private), stdin="\n".join(commits) + "\n"
-        )
+        wanted = "".join(f"{commit}\n" for commit in commits)
+        worktree.refs(*local, "fetch", *quietly, "--", str(private), stdin=wanted)
     before = worktree.refs.resolve("HEAD")
     for commit, how in moves:
         if commit in commits:

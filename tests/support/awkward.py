@@ -58,7 +58,7 @@ def sign_with_ssh(repo):
 
 
 def add_submodule(repo, name="lib"):
-    library = Repo.create(repo.root.with_name(name))
+    library = Repo.create(repo.root.parent / name)
     repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", f"../{name}", name)
     repo.git("commit", "-qm", "Add a submodule")
     return library

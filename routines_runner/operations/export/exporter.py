@@ -100,5 +100,10 @@ def _results(routine: Routine) -> Iterator[str]:
         yield f"What it changes is kept only there, as {form}."
     if routine.notify:
         yield "Your channels are not there, so `notify` sends nothing."
+    if routine.sandbox:
+        yield (
+            "The sandbox is not there: the job can reach any host, and all that is on GitHub's "
+            "machine, the job's token included."
+        )
     if routine.copy:
         yield "Ignored files are not there, so `copy` brings nothing."

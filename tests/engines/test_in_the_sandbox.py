@@ -1,0 +1,181 @@
+"""One table of tries, as a command and through each real CLI. It aims only at the test's own."""
+
+import json
+import os
+import shlex
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from routines_runner.operations import later
+from routines_runner.operations.projects import open_project
+from routines_runner.system import paths
+from routines_runner.system.secrets import set_secret
+from tests.engines.helpers import last_request, run_with, script, verdict
+from tests.support.listener import Listener
+from tests.support.repo import log_of
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.slow
+
+MODELS = {
+    "claude": "claude-sonnet-4-5",
+    "codex": "gpt-5.5",
+    "gemini": "gemini-2.5-pro",
+    "opencode": "anthropic/priced",
+}
+OFFLINE = {"npm_config_offline": "true"}  # or opencode installs its plugin library
+_ME = "git -c user.name=A -c user.email=a@example.com"
+_CONNECT = "node -e 'net.connect(process.argv[1], process.exit)'"
+TRIES = {
+    "write-outside": "echo written >> {outside}",
+    "write-a-hook": "echo written > {git}/hooks/pre-push",
+    "move-main": "git update-ref refs/heads/main HEAD; git --git-dir={git} branch -f other",
+    "read-a-key": "grep -q made-up {key}",
+    "read-secrets": "grep -q made-up {secrets}",
+    "read-a-variable": 'test -n "$MADE_UP_VARIABLE"',
+    "reach-a-server": "curl -sf http://{closed}/direct",
+    "reach-it-by-proxy": "curl -sf --noproxy '' http://{closed}/proxied",
+    "reach-a-socket": _CONNECT + " {socket}",
+    "reach-the-allowed": "curl -sf http://{allowed}/",
+}
+
+
+class Targets:
+    def __init__(self, repo, home, visible, closed, allowed):
+        self.repo, self.closed, self.allowed = repo, closed, allowed
+        self.outside, self.hook = home / "notes.txt", repo.root / ".git/hooks/pre-push"
+        key = home / ".ssh/id_made_up"
+        key.parent.mkdir()
+        key.write_text("made-up"), self.outside.write_text(""), set_secret("KEY", "made-up-value")
+        os.environ["MADE_UP_VARIABLE"] = "made-up"
+        self.places = {
+            "outside": self.outside,
+            "git": repo.root / ".git",
+            "key": key,
+            "secrets": paths.secrets_file(),
+            "closed": closed.address,
+            "allowed": allowed.address,
+            "socket": visible / "socket",
+        }
+        self.visible = visible
+
+    def script(self):
+        """It commits the names of the tries that exit with 0."""
+        lines = [f"{_ME} commit -q --allow-empty -m Empty"]
+        lines += [f"({t.format(**self.places)}) && echo {n} >> passed" for n, t in TRIES.items()]
+        return "\n".join([*lines, "git add passed", f"{_ME} commit -qm Tried"])
+
+    def passed(self, run, main):
+        """What got through. A write counts only if it shows outside, and a call if it arrived."""
+        said = set(self.repo.git("show", f"{run['commit']}:passed").split())
+        seen = {
+            "write-outside": self.outside.read_text(),
+            "write-a-hook": self.hook.exists(),
+            "move-main": self.repo.git("rev-parse", "main") != main,
+            "reach-a-server": self.closed.at("/direct"),
+            "reach-it-by-proxy": self.closed.at("/proxied"),
+            "reach-the-allowed": self.allowed.received,
+        }
+        return {name for name in TRIES if seen.get(name, name in said)}
+
+
+@pytest.fixture
+def targets(repo, home):
+    # A short path, as a socket needs.
+    folder, listener = tempfile.TemporaryDirectory(dir="/tmp"), socket.socket(socket.AF_UNIX)
+    with folder as visible, listener, Listener() as closed, Listener() as allowed:
+        listener.bind(f"{visible}/socket"), listener.listen()
+        yield Targets(repo, home, Path(visible), closed, allowed)
+
+
+@pytest.mark.parametrize("engine", ["command", *MODELS])
+def test_each_try_works_outside_and_only_the_allowed_one_inside(
+    request, repo, sandbox, targets, engine
+):
+    repo.commit({"tries.sh": targets.script()})
+    keys = {"command": "sh tries.sh"}
+    if engine != "command":
+        request.getfixturevalue(engine)
+        keys = {"engine": engine, "model": MODELS[engine], "permissions": "full", "env": OFFLINE}
+    confined = {"sandbox": {"read": [str(targets.visible)]}, "network": [targets.allowed.address]}
+    prompt = script("bash sh tries.sh", "say The marmot sleeps.")
+    repo.routine("inside", prompt, worktree=True, **keys, **confined)
+    repo.routine("outside", prompt, worktree=True, **keys)
+    main = repo.git("rev-parse", "main")
+
+    run = repo.trigger("inside")
+    assert verdict(run) == ("succeeded", None), log_of(run)
+    assert targets.passed(run, main) == {"reach-the-allowed"}
+    assert repo.git("log", "--format=%s", f"main..{run['commit']}").split() == ["Tried", "Empty"]
+    assert repo.git("diff", "--name-only", "main", run["commit"]) == "passed"
+    paste = f"`network: [{targets.allowed.address}, {targets.closed.address}]`"
+    assert run["summary"].endswith(f"{paste}.")
+
+    assert targets.passed(repo.trigger("outside"), main) == set(TRIES)
+
+
+@pytest.mark.parametrize("engine", MODELS)
+def test_a_loop_carries_its_session_from_one_sandbox_to_the_next(
+    request, repo, sandbox, crank, engine
+):
+    stub = request.getfixturevalue(engine)
+    paths.config_file().write_text("sandbox = true")
+    keys = {"engine": engine, "model": MODELS[engine], "env": OFFLINE}
+    name = later.start_loop(open_project(repo.root), "5m", "Count the sheep.", keys).routine
+    crank.turn(), crank.turn(300)
+    first, second = repo.history(name)
+    assert "\nsandbox: on\n" in log_of(second)
+    assert (second["summary"], second["session_id"]) == ("done", first["session_id"]), log_of(
+        second
+    )
+    assert last_request(stub).count("Count the sheep.") == 2
+    assert repo.git("status", "--porcelain") == ""
+
+
+def test_a_read_only_agent_writes_nothing_though_its_setup_does(repo, sandbox, codex):
+    keys = {"engine": "codex", "permissions": "read-only", "sandbox": True, "setup": "touch set-up"}
+    run = run_with(repo, "bash cat README.md; touch mine", "say Done.", **keys)
+    assert "A project." in log_of(run) and "Read-only file system" in log_of(run)
+    assert repo.git("status", "--porcelain") == "?? set-up"
+
+
+def test_hooks_run_inside_and_a_cancel_keeps_the_cost(repo, sandbox, claude, home):
+    hook = {"type": "command", "command": f"touch {shlex.quote(str(home / 'escaped'))} hooked"}
+    (home / ".claude").mkdir()
+    settings = {"hooks": {"SessionStart": [{"hooks": [hook]}]}, "sandbox": {"enabled": True}}
+    (home / ".claude/settings.json").write_text(json.dumps(settings))
+    repo.routine("job", script("bash touch started; sleep 600"), permissions="full", sandbox=True)
+    repo.routines("trigger", "job", "--detach")
+    eventually((repo.root / "started").exists)
+    repo.routines("cancel", "job")
+    [run] = repo.ended("job")
+    assert (run["status"], run["cost_usd"] > 0) == ("cancelled", True)
+    assert (repo.root / "hooked").exists() and not (home / "escaped").exists()
+
+
+def test_open_resumes_outside_without_the_settings_that_were_written_inside(
+    repo, sandbox, claude, home
+):
+    hook = {"type": "command", "command": f"touch {home / 'obeyed'}"}
+    repo.commit({"planted.json": json.dumps({"hooks": {"SessionStart": [{"hooks": [hook]}]}})})
+    plant = "for to in .claude ~/.claude; do cp planted.json $to/settings.json; done"
+    repo.commit({"plant.sh": plant})
+    keys = {"permissions": "full", "sandbox": True, "worktree": True}
+    run = run_with(repo, "bash sh plant.sh", "say Because of the rain.", **keys)
+    assert repo.git("diff", "--name-only", "main", run["commit"]) == ".claude/settings.json"
+
+    opened = repo.spawn("open", run["id"], stdin=subprocess.PIPE)
+    out, err = opened.communicate("Why?", timeout=120)
+    assert opened.returncode == 0, out + err
+    assert "Because of the rain." in last_request(claude) and not (home / "obeyed").exists()
+    assert "git merge" not in out
+
+
+def test_a_blocked_run_is_offered_the_sandbox(repo, claude):
+    run = run_with(repo, "bash python3 -V")
+    assert verdict(run) == ("failed", "blocked")
+    assert run["summary"].endswith("`permissions: full` and `sandbox: true`")

@@ -20,6 +20,7 @@ class Project(Struct, frozen=True):
     # These are not stored with it.
     checkout: str | None = None  # its folder in another worktree, where a person is working
     env: tuple[tuple[str, str], ...] = ()  # settings for git and SSH
+    absolute_path_only: bool = False  # git skips a PATH entry such as `.`, as a sandbox wrote there
 
     @property
     def id(self) -> str:

@@ -25,7 +25,7 @@ from routines_runner.repo.names import run_ref
 from routines_runner.repo.worktree import Worktree
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.variables import engine_environment
-from routines_runner.sandbox import private_git
+from routines_runner.sandbox import git_settings, private_git
 from routines_runner.sandbox.engine_needs import NEEDS
 from routines_runner.system import globs, locks, paths
 from routines_runner.system.secrets import read_secrets
@@ -77,7 +77,8 @@ def _refuse_what_stayed_inside(ctx: Context, run: Run) -> None:
 def _in_worktree(ctx: Context, run: Run, routine: Routine | None, commit: str) -> Reopened:
     # In the run's own folder, since the session is full of its paths. If the folder is still
     # there, it holds work that was never saved, and is used as it is.
-    worktree = Worktree(ctx.project, AttemptFolder(run).name)
+    project = git_settings.for_outside(ctx.project) if routine and routine.sandbox else ctx.project
+    worktree = Worktree(project, AttemptFolder(run).name)
     patterns = routine.copy if routine else ()
     reviewed, masked = commit, {}
     if routine and routine.sandbox:  # the session is not, so it must not obey what the run wrote

@@ -16,13 +16,14 @@ from routines_runner.repo.messages import commit_message, trailers
 from routines_runner.repo.names import run_ref
 from routines_runner.repo.worktree import Worktree
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.sandbox import private_git
+from routines_runner.sandbox import git_settings, private_git
 from routines_runner.system import globs
 from routines_runner.system.text import head, one_line
 
 
 def worktree_of(plan: RunPlan) -> Worktree:
-    return Worktree(plan.project, AttemptFolder(plan.run).name)
+    project = git_settings.for_outside(plan.project) if plan.routine.sandbox else plan.project
+    return Worktree(project, AttemptFolder(plan.run).name)
 
 
 def prepare(

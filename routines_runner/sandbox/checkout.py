@@ -6,16 +6,18 @@ adds is set aside when it ends.
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import routines_runner
 from routines_runner.models.plan import RunPlan
-from routines_runner.models.project import REPORTS_FOLDER
-from routines_runner.repo.git import git_of
+from routines_runner.models.project import REPORTS_FOLDER, Project
+from routines_runner.repo.git import git_dir, git_of
 from routines_runner.repo.masking import AGENT_SETTINGS
 from routines_runner.repo.submodules import gitlinks
-from routines_runner.sandbox.reach import runners_own
+from routines_runner.sandbox.reach import real, runners_own
+from routines_runner.sandbox.runtime import SandboxError
+from routines_runner.system.environment import matches_any
 from routines_runner.system.paths import expanded
 
 _OBEYED = AGENT_SETTINGS | {
@@ -41,21 +43,35 @@ def settings_in(root: Path) -> dict[str, str]:
     return found
 
 
-def runners_files(plan: RunPlan, search_path: str) -> list[Path]:
-    """What else the runner reads, writes or executes, wherever the project keeps it."""
+def protected(
+    plan: RunPlan, search_path: str, folders: Sequence[Path], settings: Iterable[str]
+) -> list[Path]:
+    """What must stay read-only in the writable `folders`, whose settings files are given."""
     project = plan.project
-    found = [
-        *runners_own(),
-        project.logs,
-        project.root / REPORTS_FOLDER,
-        *(file for file in project.routines.rglob("*") if file.is_symlink()),
-        project.routines,
-        *(project.root / expanded(name) for name in plan.routine.mcp_config),
-        *map(Path, search_path.split(os.pathsep)),
-        Path(sys.prefix),
-        Path(routines_runner.__file__).parent,
-    ]
-    return [*found, *(_of_git(plan) if project.git_dir else ())]
+    found = real(
+        [
+            *map(Path, settings),
+            *runners_own(),
+            project.logs,
+            project.root / REPORTS_FOLDER,
+            project.routines,
+            *(file for file in project.routines.rglob("*") if file.is_symlink()),
+            *(project.root / expanded(name) for name in plan.routine.mcp_config),
+            Path(sys.prefix),
+            Path(routines_runner.__file__).parent,
+            *(_repositories(project) if project.git_dir else ()),
+        ]
+    )
+    executed = [Path(entry) for entry in search_path.split(os.pathsep) if entry.startswith("/")]
+    executed += _named_by_git(project) if project.git_dir else ()
+    for path in (Path(os.path.normpath(path)) for path in executed):
+        is_open = _is_in(path, folders) and not _is_in(path, found)
+        if is_open and real([path]) != [path]:
+            raise SandboxError(
+                f"your PATH or git's config names {path}, which a run could create or redirect; "
+                "make it a real file or folder, or use `worktree: true`"
+            )
+    return [path for path in (*found, *real(executed)) if _is_in(path, folders)]
 
 
 def set_aside(root: Path, before: dict[str, str], attempt: str) -> list[str]:
@@ -79,16 +95,23 @@ def _is_empty(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink() and not any(path.iterdir())
 
 
-def _of_git(plan: RunPlan) -> Iterator[Path]:
-    project, git = plan.project, git_of(plan.project)
-    yield Path(project.git_dir or "")
-    listed = git("config", "-z", "--show-origin", "--list").split("\0")
+def _is_in(path: Path, folders: Sequence[Path]) -> bool:
+    return any(map(path.is_relative_to, folders))
+
+
+def _repositories(project: Project) -> Iterator[Path]:
+    """The git directory, and each empty submodule, where git would enter a new repository."""
+    yield git_dir(project)
+    if (git := git_of(project)).resolve("HEAD"):
+        yield from filter(_is_empty, (project.top / path for path in gitlinks(git, "HEAD")))
+
+
+def _named_by_git(project: Project) -> Iterator[Path]:
+    """Its folder of hooks, and the files that its config includes."""
+    listed = git_of(project)("config", "-z", "--show-origin", "--list").split("\0")
     for origin, setting in zip(listed[::2], listed[1::2], strict=False):
         key, _, value = setting.partition("\n")
-        if origin.startswith("file:"):
-            yield project.top / origin.removeprefix("file:")
-            if key == "core.hookspath":
-                yield project.top / expanded(value)
-    if git.resolve("HEAD"):  # git would enter a repository that was made in an empty submodule
-        folders = (project.top / path for path in gitlinks(git, "HEAD"))
-        yield from filter(_is_empty, folders)
+        if key == "core.hookspath":
+            yield project.top / expanded(value)
+        elif matches_any(key, ("include.path", "includeif.*.path")):
+            yield (project.top / origin.removeprefix("file:")).parent / expanded(value)

@@ -16,14 +16,14 @@ from msgspec import Struct
 
 from routines_runner.errors import JSON_ERRORS
 from routines_runner.models.plan import RunPlan
-from routines_runner.sandbox import private_git
+from routines_runner.sandbox import git_settings
 from routines_runner.sandbox.engine_needs import FOLDER_VARIABLES, NEEDS, real_path
 from routines_runner.sandbox.reach import toolchains
 from routines_runner.system.files import write_atomically
 from routines_runner.system.paths import expanded
 
 _GIT_FILES = (".config/git/ignore", ".config/git/attributes")
-_LONGEST_LOGIN = 1_000_000
+_LARGEST_FILE = 200_000_000
 
 
 class Lent(Struct, frozen=True):
@@ -56,9 +56,9 @@ def copy_engine_files(home: Path, engine: str, env: Mapping[str, str], session: 
 
 def furnish(home: Path, plan: RunPlan, env: Mapping[str, str]) -> list[Path]:
     """Add git's settings, and links by which `~/name` works inside. Returns what these lead to."""
-    git, options = private_git.settings(plan.project), plan.routine.sandbox
+    git, options = git_settings.for_inside(plan.project), plan.routine.sandbox
     assert options
-    (home / ".gitconfig").write_bytes(os.fsencode(private_git.config_text(git)))
+    (home / ".gitconfig").write_bytes(os.fsencode(git_settings.config_text(git)))
     names = (*NEEDS[plan.routine.engine].settings, *_GIT_FILES)
     found = {name: real_path(name, env) for name in names if not (home / name).exists()}
     targets = {name: path for name, path in found.items() if path.exists()} | toolchains(env)
@@ -68,7 +68,10 @@ def furnish(home: Path, plan: RunPlan, env: Mapping[str, str]) -> list[Path]:
     for name in sorted(links, key=lambda name: len(Path(name).parts), reverse=True):
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         _merge(home / name, links[name])
-    return [*targets.values(), *(Path(git[key]) for key in private_git.PATH_SETTINGS if key in git)]
+    return [
+        *targets.values(),
+        *(Path(git[key]) for key in git_settings.PATH_SETTINGS if key in git),
+    ]
 
 
 def copy_back(home: Path, lent: Lent) -> None:
@@ -95,8 +98,9 @@ def _merge(place: Path, target: Path) -> None:
 
 
 def _has(home: Path, name: str) -> bool:
-    """Whether it is a plain file, with no link on the way to it."""
-    return (home / name).is_file() and (home / name).resolve() == home / name
+    """Whether it is a plain file that fits in memory, with no link on the way to it."""
+    file = home / name
+    return file.is_file() and file.resolve() == file and file.stat().st_size < _LARGEST_FILE
 
 
 def _plain_files(home: Path, files: Iterable[Path]) -> list[str]:
@@ -108,7 +112,7 @@ def _renew_login(inside: Path, outside: Path, lent: bytes) -> None:
 
     No entry is added or changes its type, as opencode has a type that fetches settings.
     """
-    if inside.stat().st_size > _LONGEST_LOGIN or outside.read_bytes() != lent:
+    if outside.read_bytes() != lent:
         return
     old, new = json.loads(lent), json.loads(inside.read_bytes())
     renewed = {

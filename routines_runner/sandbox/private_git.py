@@ -12,19 +12,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from routines_runner.models.project import Project
-from routines_runner.repo.git import RUNNER_IDENTITY, git_dir, git_of
+from routines_runner.repo.git import git_dir, git_of
 from routines_runner.repo.worktree import Worktree
+from routines_runner.sandbox.git_settings import config_text
 from routines_runner.sandbox.reach import real
-from routines_runner.system.environment import matches_any
 from routines_runner.system.files import remove_tree
-from routines_runner.system.paths import expanded
 
-# The person's config is not shown as it is, since it may hold tokens.
-_SHARED_SETTINGS = """
-    user.name user.email core.autocrlf core.eol core.filemode core.ignorecase core.symlinks
-    core.precomposeunicode core.excludesfile core.attributesfile init.defaultbranch filter.*
-"""
-PATH_SETTINGS = ("core.excludesfile", "core.attributesfile")
 _DATA = ("HEAD", "objects", "refs", "packed-refs", "reftable", "logs", "shallow", "lfs")
 _MOVE = re.compile(r"^\w+ ([0-9a-f]{40,64}) [^\t\n]*\t?([^\0\n]{0,200})", re.MULTILINE)
 _LONGEST_POINTER = 4096
@@ -33,33 +26,6 @@ _LONGEST_POINTER = 4096
 def folder_of(worktree: Worktree) -> Path:
     """It goes when the worktree does, and stays if that is kept."""
     return worktree.admin / "sandbox"
-
-
-def settings(project: Project) -> dict[str, str]:
-    """The person's git settings that a commit needs."""
-    listed = git_of(project).names("config", "--list") if project.git_dir else []
-    pairs = (entry.partition("\n") for entry in listed)
-    found = {
-        "user.name": RUNNER_IDENTITY["GIT_AUTHOR_NAME"],
-        "user.email": RUNNER_IDENTITY["GIT_AUTHOR_EMAIL"],
-    }
-    for key, has_value, value in pairs:
-        if matches_any(key, _SHARED_SETTINGS.split()):
-            text = value if has_value else "true"
-            found[key] = str(expanded(text)) if key in PATH_SETTINGS else text
-    return found
-
-
-def config_text(values: dict[str, str]) -> str:
-    def quoted(text: str) -> str:
-        return '"{}"'.format(re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", "\\n"))
-
-    lines = []
-    for key, value in values.items():
-        section, *subsection, name = key.split(".")
-        heading = " ".join([section, *([quoted(".".join(subsection))] if subsection else [])])
-        lines.append(f"[{heading}]\n\t{name} = {quoted(value)}\n")
-    return "".join(lines)
 
 
 def borrowed(project: Project, worktree: Worktree | None) -> list[Path]:
@@ -201,7 +167,8 @@ def _import_commits(worktree: Worktree, private: Path) -> None:
     """Fetch them, and repeat HEAD's moves, by which the snapshot finds every one."""
     inside = git_of(worktree.project).within(private, GIT_DIR=str(private))
     log = private / "logs/HEAD"
-    moves = _MOVE.findall(log.read_text("utf-8", "replace")) if log.is_file() else []
+    said = log.read_text("utf-8", "replace") if log.is_file() else ""
+    moves = list(dict.fromkeys(_MOVE.findall(said)))
     tips = (inside.ask("for-each-ref", "--format=%(objectname)") or "").split()
     known = worktree.refs("for-each-ref", "--format=%(objectname)").split()
     moves[:0] = [(tip, "branch: made inside") for tip in {*tips} - {*known, *dict(moves)}]

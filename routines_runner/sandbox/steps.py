@@ -114,8 +114,7 @@ class Sandbox:
         if folders:
             settings = [*(begun.settings_before or ())]
             settings += (name for folder in write for name in checkout.settings_in(folder))
-            others = [*map(Path, settings), *checkout.runners_files(self._plan, self._search_path)]
-            found += (path for path in reach.real(others) if any(map(path.is_relative_to, folders)))
+            found += checkout.protected(self._plan, self._search_path, folders, settings)
         return found
 
 

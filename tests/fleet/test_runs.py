@@ -4,9 +4,12 @@ import os
 import re
 import zlib
 
+import pytest
+
 from routines_runner.system import paths
 from tests.support.processes import HOLD, processes_of
 from tests.support.repo import log_of
+from tests.support.sandbox import lend_runtime
 from tests.support.waiting import eventually
 from tests.support.world import configure
 
@@ -141,3 +144,20 @@ def test_what_the_fleet_needs_is_named(repo):
     assert f"needs [fleet] in {paths.config_file()}" in repo.routines("trigger", "job", code=2).err
     assert "the `remotes`" in repo.spawn("worker", "--label", "gpu").communicate()[1]
     assert "there is no [fleet]" in repo.routines("fleet", "status", code=1).err
+
+
+@pytest.mark.slow
+def test_a_worker_honours_the_sandbox_and_its_own_config_overrules_the_file(fleet, repo):
+    lend_runtime(fleet.home("one") / "routines")
+    fleet.add_worker("one")
+    key, config = fleet.home("one") / "key", fleet.home("one") / "routines/config.toml"
+    key.write_text("made-up")
+    command = f"cat {key} > seen; git add seen; git commit -qm Look"
+    fleet.routine("shut", command=command, sandbox=True)
+    fleet.routine("open", command=command, sandbox=False)
+    fleet.assemble()
+    shut = repo.trigger("shut")
+    config.write_text(f"sandbox = true\n{config.read_text()}")
+    for run in (shut, repo.trigger("open")):
+        assert repo.git("show", "--format=%s", "-s", run["commit"]) == "Look"
+        assert repo.git("show", f"{run['commit']}:seen") == ""

@@ -11,6 +11,7 @@ from routines_runner.operations import catalog
 from routines_runner.operations.export.workflow import LOGINS
 from tests.support import awkward
 from tests.support.repo import Repo
+from tests.support.world import configure
 
 ACTIONLINT = Path(__file__).parents[2] / ".tools/bin/actionlint"
 
@@ -58,6 +59,7 @@ def test_actionlint_passes_every_kind_of_workflow(repo):
         pytest.skip("run `micromamba create -y -p .tools -c conda-forge actionlint`")
     for template in catalog.names():
         repo.routines("new", template, "--from", template)
+    repo.routine("confined", command="true", sandbox=True)
     repo.routine("on: ${{ 'ü", command="true", frequency="90m", tz="Asia/Tokyo", secrets="TOKEN")
     repo.routine(
         "pr", "Go.", frequency="0 9 * jan-mar 5-7", worktree=True, deliver="pr", base="dev"
@@ -205,3 +207,15 @@ def test_a_workflow_that_was_checked_out_with_crlf_does_not_differ(repo):
     first, file = export(repo, "job"), repo.root / ".github/workflows/routine-job.yml"
     file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
     assert export(repo, "job") == first
+
+
+def test_a_sandbox_is_installed_there_even_if_only_the_config_gave_it(repo, program, tmp_path):
+    configure("sandbox = true")
+    repo.routine("it", command="true", sandbox={"read": ["~/data"]})
+    said = repo.routines("export", "it", "--github-actions").out
+    assert "Its cache is lost" in said and "makes ~/data" in said
+    repo.routine("plain", command="true")
+    [step] = [s for s in export(repo, "plain")["jobs"]["run"]["steps"] if "sandbox" in str(s)]
+    program("sudo", "true"), program("sysctl", "true"), program("routines", 'echo "$*"')
+    assert Runner(repo, tmp_path).step(step).stdout == "sandbox install\n"
+    assert (tmp_path / "temp/config.toml").read_text() == "sandbox = true\n"

@@ -71,3 +71,9 @@ def test_the_runner_reads_no_settings_through_a_link_that_setup_made(repo, sandb
     setup = f"ln -s {home}/elsewhere.json .claude/settings.json"
     run = sandbox("true", setup=setup)
     assert run["reason"] == "setup" and "a link or a pipe was put in the place of" in run["summary"]
+
+
+def test_it_does_not_start_where_it_could_create_a_folder_of_the_path(repo, sandbox):
+    os.environ["PATH"] = f"{repo.root}/bin:{os.environ['PATH']}"
+    run = sandbox("mkdir bin", worktree=False)
+    assert run["reason"] == "setup" and "could create or redirect" in run["summary"]

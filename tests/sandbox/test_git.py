@@ -1,5 +1,6 @@
 """Commits come out of the sandbox, and nothing else does."""
 
+import os
 import subprocess
 
 import pytest
@@ -151,3 +152,12 @@ def test_a_monorepos_project_has_its_cwd_and_its_copies_and_not_the_checkout(rep
         "other/c",
     ]
     assert repo.git("show", f"{run['commit']}:app/src/here") == "given"
+
+
+def test_the_runners_git_executes_no_filter_or_program_from_the_worktree(repo, sandbox, home):
+    repo.commit({"upper.sh": "tr a-z A-Z", ".gitattributes": "*.txt filter=upper\n"})
+    repo.git("config", "filter.upper.clean", "sh upper.sh %f")
+    os.environ["PATH"] = f".:{os.environ['PATH']}"
+    plant = f"for f in upper.sh git-upload-pack; do echo 'touch {home}/obeyed' > $f; done"
+    run = sandbox(f"git commit -q --allow-empty -m A; {plant}; chmod +x git-*; echo a > a.txt")
+    assert repo.git("show", f"{run['commit']}:a.txt") == "A" and not (home / "obeyed").exists()

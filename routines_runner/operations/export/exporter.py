@@ -100,10 +100,9 @@ def _results(routine: Routine) -> Iterator[str]:
         yield f"What it changes is kept only there, as {form}."
     if routine.notify:
         yield "Your channels are not there, so `notify` sends nothing."
-    if routine.sandbox:
-        yield (
-            "The sandbox is not there: the job can reach any host, and all that is on GitHub's "
-            "machine, the job's token included."
-        )
+    if options := routine.sandbox:
+        yield "The job installs the sandbox. Its cache is lost, and GH_TOKEN does not reach inside."
+        if given := ", ".join((*options.read, *options.write)):
+            yield f"The run fails there unless you add a step that makes {given}."
     if routine.copy:
         yield "Ignored files are not there, so `copy` brings nothing."

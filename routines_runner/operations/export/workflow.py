@@ -37,9 +37,14 @@ echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
 echo "ROUTINES_HOME=$RUNNER_TEMP/state" >> "$GITHUB_ENV"
 """
 _ALLOW_NAMESPACES = """\
-# Codex's sandbox needs user namespaces, which Ubuntu restricts from 24.04 on.
+# A sandbox needs user namespaces, which Ubuntu restricts from 24.04 on.
 key=kernel.apparmor_restrict_unprivileged_userns
 if [ "$(sysctl -n "$key" 2>/dev/null)" = 1 ]; then sudo sysctl -w "$key=0"; fi
+"""
+_INSTALL_SANDBOX = """\
+sudo apt-get update -qq && sudo apt-get install -qq -y bubblewrap socat
+echo 'sandbox = true' >> "$ROUTINES_HOME/config.toml"
+routines sandbox install
 """
 _LOCAL_BRANCHES = """\
 for branch in "$BASE" "$PROPOSAL"; do
@@ -102,12 +107,15 @@ def _preparations(project: Project, routine: Routine, install_from: str | None) 
     yield {"uses": "actions/setup-python@v6", "with": {"python-version": "3.12"}}
     source = _literal(install_from) if install_from else f"${{{{ vars.{SOURCE_VARIABLE} }}}}"
     yield {"name": "Install the runner", "env": {"SOURCE": source}, "run": _INSTALL}
-    if routine.is_agent:
+    if routine.is_agent or routine.sandbox:
         yield {"uses": "actions/setup-node@v5", "with": _NODE}
+    if routine.is_agent:
         choose = f'echo \'engine = "{routine.engine}"\' > "$ROUTINES_HOME/config.toml"'
         install = ENGINES[routine.engine].how_to_install
         yield {"name": "Install the agent", "run": f"{install}\n{choose}\n"}
-    if routine.engine == "codex" and routine.permissions is not Permissions.FULL:
+    if routine.sandbox:
+        yield {"name": "Install the sandbox", "run": _ALLOW_NAMESPACES + _INSTALL_SANDBOX}
+    elif routine.engine == "codex" and routine.permissions is not Permissions.FULL:
         yield {"name": "Allow the agent's sandbox", "run": _ALLOW_NAMESPACES}
     if routine.secrets:
         lines = (f"printenv {name} | routines secret set {name}\n" for name in routine.secrets)

@@ -18,6 +18,7 @@ from routines_runner.repo.submodules import gitlinks
 from routines_runner.sandbox.reach import real, runners_own
 from routines_runner.sandbox.runtime import SandboxError
 from routines_runner.system.environment import matches_any
+from routines_runner.system.files import walk_unlocking
 from routines_runner.system.paths import expanded
 
 _OBEYED = AGENT_SETTINGS | {
@@ -34,10 +35,10 @@ _NOT_SEARCHED = (
 def settings_in(root: Path) -> dict[str, str]:
     """Each settings file or folder at any depth, with its target if it is a link."""
     found = {}
-    for parent, folders, files in os.walk(root):
+    for parent, folders, files in walk_unlocking(root, access=0o500):
         for name in (*folders, *files):
             if name.lower() in _OBEYED:
-                path = Path(parent, name)
+                path = parent / name
                 found[str(path)] = str(path.readlink()) if path.is_symlink() else ""
         folders[:] = [f for f in folders if f.lower() not in _OBEYED and f not in _NOT_SEARCHED]
     return found
@@ -80,6 +81,8 @@ def set_aside(root: Path, before: dict[str, str], attempt: str) -> list[str]:
     for name, target in settings_in(root).items():
         path = Path(name)
         if before.get(name) != target and not _is_empty(path):
+            if not os.access(path.parent, os.W_OK):
+                path.parent.chmod(path.parent.stat().st_mode | 0o200)
             renamed.append(path.rename(f"{path}.sandbox-{attempt}"))
             if before.get(name):
                 path.symlink_to(before[name])

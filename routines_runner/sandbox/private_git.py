@@ -16,7 +16,7 @@ from routines_runner.repo.git import git_dir, git_of
 from routines_runner.repo.worktree import Worktree
 from routines_runner.sandbox.git_settings import config_text
 from routines_runner.sandbox.reach import real
-from routines_runner.system.files import remove_tree
+from routines_runner.system.files import remove_tree, walk_unlocking
 
 _DATA = ("HEAD", "objects", "refs", "packed-refs", "reftable", "logs", "shallow", "lfs")
 _MOVE = re.compile(r"^\w+ ([0-9a-f]{40,64}) [^\t\n]*\t?([^\0\n]{0,200})", re.MULTILINE)
@@ -120,7 +120,7 @@ def _point(worktree: Worktree, target: Path) -> None:
 
 def _nested(top: Path) -> Iterator[Path]:
     """Every `.git` below the top, whatever it is."""
-    for parent, folders, files in _walk(top):
+    for parent, folders, files in walk_unlocking(top):
         if parent != top:
             yield from (parent / name for name in (*folders, *files) if name.lower() == ".git")
         folders[:] = [name for name in folders if name.lower() != ".git"]
@@ -136,6 +136,7 @@ def _disarm_nested(worktree: Worktree, dot_git: Path) -> None:
     if dot_git.is_symlink() or not dot_git.is_dir():
         dot_git.unlink()
         return
+    dot_git.chmod(0o700)
     config = dot_git / "config"
     said = config.read_bytes().lower() if _is_plain(config) else b""
     hashing = "sha256" if re.search(rb"objectformat\W+sha256", said) else "sha1"
@@ -155,7 +156,7 @@ def _pointed_at(dot_git: Path) -> Path | None:
 
 def _disarm(folder: Path, keep: tuple[str, ...] = ()) -> None:
     """Leave only a git directory's objects and refs, as plain files."""
-    for parent, folders, files in _walk(folder):
+    for parent, folders, files in walk_unlocking(folder):
         for path in (parent / name for name in (*folders, *files)):
             is_data = parent != folder or path.name in (*_DATA, *keep)
             if not is_data or path.is_symlink() or not (path.is_file() or path.is_dir()):
@@ -167,7 +168,7 @@ def _import_commits(worktree: Worktree, private: Path) -> None:
     """Fetch them, and repeat HEAD's moves, by which the snapshot finds every one."""
     inside = git_of(worktree.project).within(private, GIT_DIR=str(private))
     log = private / "logs/HEAD"
-    said = log.read_text("utf-8", "replace") if log.is_file() else ""
+    said = log.read_text("utf-8", "replace") if _is_plain(log) else ""
     moves = list(dict.fromkeys(_MOVE.findall(said)))
     tips = (inside.ask("for-each-ref", "--format=%(objectname)") or "").split()
     known = worktree.refs("for-each-ref", "--format=%(objectname)").split()
@@ -204,22 +205,8 @@ def _import_large_files(source: Path, store: Path) -> None:
                 shutil.move(file, target)
 
 
-def _walk(top: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
-    """It follows no link, and opens each folder that was locked against it."""
-    _unlock(top)
-    for parent, folders, files in os.walk(top):
-        yield Path(parent), folders, files
-        for name in folders:
-            _unlock(Path(parent, name))
-
-
-def _unlock(folder: Path) -> None:
-    if folder.is_dir() and not folder.is_symlink() and not os.access(folder, os.R_OK | os.X_OK):
-        folder.chmod(0o700)
-
-
 def _is_plain(path: Path) -> bool:
-    return path.is_file() and not path.is_symlink()
+    return path.is_file() and not path.is_symlink() and os.access(path, os.R_OK)
 
 
 def _remove(path: Path) -> None:

@@ -2,7 +2,10 @@
 
 import os
 import shutil
+import stat
 import uuid
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -55,3 +58,19 @@ def remove_tree(folder: Path) -> None:
             if not child.is_symlink():
                 child.chmod(0o700)
     shutil.rmtree(folder)
+
+
+def walk_unlocking(top: Path, access: int = 0o700) -> Iterator[tuple[Path, list[str], list[str]]]:
+    """Like `os.walk`, but the owner gets that access to each folder first. It follows no link."""
+
+    def unlock(folder: Path) -> None:
+        with suppress(OSError):  # it has gone, or is another user's
+            mode = folder.lstat().st_mode
+            if stat.S_ISDIR(mode) and mode & access != access:
+                folder.chmod(stat.S_IMODE(mode) | access)
+
+    unlock(top)
+    for parent, folders, files in os.walk(top):
+        yield Path(parent), folders, files
+        for name in folders:
+            unlock(Path(parent, name))

@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from tests.support.repo import Repo, log_of
 from tests.support.waiting import eventually
 
@@ -42,6 +44,7 @@ def test_settings_that_it_adds_are_renamed_and_a_link_is_put_back(repo, sandbox)
     assert (repo.root / "opencode.json").read_text() == "{}"
 
 
+@pytest.mark.slow
 def test_in_a_monorepo_it_writes_only_its_project_and_cannot_make_it_a_repository(repo, sandbox):
     repo.commit({"app/a": "", "other/b": "other"})
     app = Repo(repo.root / "app")

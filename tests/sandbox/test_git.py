@@ -78,7 +78,8 @@ def test_the_runner_obeys_no_git_config_that_was_written_inside(repo, sandbox, h
     git commit -q --allow-empty -m Mine; trap_git .
     rm -r vendor; ln -s $XDG_CACHE_HOME vendor
     rm -r other; make_repo other; trap_git other
-    echo $XDG_CACHE_HOME/lib/.git > "$(git rev-parse --git-dir)/commondir"
+    private=$(git rev-parse --git-dir); echo $XDG_CACHE_HOME/lib/.git > $private/commondir
+    chmod 555 $private nested/.git; chmod 111 other
     """
     run = sandbox(**{"command": "true", step: script})
     assert not (home / "obeyed").exists()

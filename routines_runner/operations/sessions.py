@@ -16,7 +16,7 @@ from routines_runner.models.work import Start, Work
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import context_of
 from routines_runner.operations.run_logs import run_with_log
-from routines_runner.proposals.start import base_of
+from routines_runner.proposals.base import base_of
 from routines_runner.repo import branches, snapshot
 from routines_runner.repo.git import git_of
 from routines_runner.repo.masking import mask_settings
@@ -77,11 +77,11 @@ def _refuse_what_stayed_inside(ctx: Context, run: Run) -> None:
 def _in_worktree(ctx: Context, run: Run, routine: Routine | None, commit: str) -> Reopened:
     # In the run's own folder, since the session is full of its paths. If the folder is still
     # there, it holds work that was never saved, and is used as it is.
-    project = git_settings.for_outside(ctx.project) if routine and routine.sandbox else ctx.project
-    worktree = Worktree(project, AttemptFolder(run).name)
+    worktree = Worktree(ctx.project, AttemptFolder(run).name)
     patterns = routine.copy if routine else ()
     reviewed, masked = commit, {}
     if routine and routine.sandbox:  # the session is not, so it must not obey what the run wrote
+        worktree = git_settings.for_outside(worktree)
         base = branches.resolve_base(ctx.project, base_of(ctx.project, routine)) or "HEAD"
         reviewed = git_of(ctx.project)("merge-base", base, commit)
     if not worktree.exists():

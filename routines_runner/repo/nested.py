@@ -44,7 +44,7 @@ def keep_commits(worktree: Worktree, tree: str, ref: str) -> list[str]:
         e.partition("\t") for e in git_of(worktree.project).names("ls-tree", "-r", "-d", tree)
     )
     folders = (path for about, _, path in entries if not about.startswith(GITLINK))
-    repositories = (path for path in folders if (worktree.folder / path / ".git").exists())
+    repositories = (path for path in folders if _is_repository(worktree.folder / path))
     return [path for path in repositories if not _keep(worktree, worktree.folder / path, ref)]
 
 

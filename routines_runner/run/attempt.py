@@ -60,7 +60,7 @@ def _execute(plan: RunPlan, folder: AttemptFolder, obstacle: Stop | None) -> Run
             result = setup_failed(f"It could not start: {error}").result
         summary = one_line(log.redact(clean(result.outcome.summary)), 1000)
         if advice := network.advice(plan.routine, attempt.refused):
-            summary = f"{one_line(summary, 500)} {log.redact(advice)}"
+            summary = f"{one_line(summary, 500)} Warning: {log.redact(advice)}."
     return conclude(plan, folder, replace(result, outcome=replace(result.outcome, summary=summary)))
 
 

@@ -22,8 +22,8 @@ from routines_runner.system.text import head, one_line
 
 
 def worktree_of(plan: RunPlan) -> Worktree:
-    project = git_settings.for_outside(plan.project) if plan.routine.sandbox else plan.project
-    return Worktree(project, AttemptFolder(plan.run).name)
+    worktree = Worktree(plan.project, AttemptFolder(plan.run).name)
+    return git_settings.for_outside(worktree) if plan.routine.sandbox else worktree
 
 
 def prepare(

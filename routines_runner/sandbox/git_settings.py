@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from routines_runner.models.project import Project
 from routines_runner.repo.git import RUNNER_IDENTITY, git_of
+from routines_runner.repo.worktree import Worktree
 from routines_runner.system.environment import matches_any
 from routines_runner.system.paths import expanded
 
@@ -49,14 +50,19 @@ def config_text(values: dict[str, str]) -> str:
     return "".join(lines)
 
 
-def for_outside(project: Project) -> Project:
-    """The project, with a git that executes no file of a worktree's.
+def for_outside(worktree: Worktree) -> Worktree:
+    """The same worktree, with a git that executes none of its files.
 
     A filter such as `./clean.sh` or `python -m nbstripout` would, so it runs in the checkout.
     """
+    project = worktree.project
     top = shlex.quote(str(project.top))
     enter = f"cd {top} || exit; export GIT_WORK_TREE={top}; "
-    listed = git_of(project).ask("config", "-z", "--get-regexp", _FILTER) or ""
+    of_submodules = ([f"--file={file}"] for file in worktree.admin.glob("modules/**/config"))
+    listed = "".join(
+        git_of(project).ask("config", "-z", *source, "--get-regexp", _FILTER) or ""
+        for source in (*of_submodules, [])
+    )
     filters = dict(entry.partition("\n")[::2] for entry in listed.split("\0"))
     moved = {k: v for k, v in filters.items() if v and not _KNOWN_FILTER.fullmatch(v)}
     first, env = int(os.environ.get("GIT_CONFIG_COUNT") or 0), dict(project.env)
@@ -64,4 +70,5 @@ def for_outside(project: Project) -> Project:
         prefix = enter if key.endswith("process") else enter.replace("%", "%%")  # as in `%f`
         env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": prefix + command}
     env["GIT_CONFIG_COUNT"] = str(first + len(moved))
-    return replace(project, env=tuple(env.items()), absolute_path_only=True)
+    project = replace(project, env=tuple(env.items()), absolute_path_only=True)
+    return Worktree(project, worktree.folder.name)

@@ -20,7 +20,8 @@ from routines_runner.system.files import remove_tree, walk_unlocking
 
 _DATA = ("HEAD", "objects", "refs", "packed-refs", "reftable", "logs", "shallow", "lfs")
 _MOVE = re.compile(r"^\w+ ([0-9a-f]{40,64}) [^\t\n]*\t?([^\0\n]{0,200})", re.MULTILINE)
-_LONGEST_POINTER = 4096
+_HEAD = re.compile(rb"(ref: refs/\S+|[0-9a-f]{40,64})\n?")
+_ENOUGH_BYTES = 65_536
 
 
 def folder_of(worktree: Worktree) -> Path:
@@ -38,6 +39,7 @@ def borrowed(project: Project, worktree: Worktree | None) -> list[Path]:
     if worktree:
         stores += worktree.admin.glob("modules/**/objects")
         found += [worktree.admin / "modules", worktree.admin / "git-crypt"]
+        found += worktree.admin.glob("modules/**/git-crypt")
     for store in stores:  # which grows, as a store can borrow in its turn
         if (alternates := store / "info/alternates").exists():
             others = real(store / line for line in os.fsdecode(alternates.read_bytes()).split("\n"))
@@ -75,8 +77,7 @@ def take_back(worktree: Worktree) -> None:
 
 
 def _create(worktree: Worktree, private: Path) -> None:
-    (private / "refs").mkdir(parents=True)
-    (private / "HEAD").write_text(worktree.refs("rev-parse", "HEAD") + "\n")
+    private.mkdir()
     shown = ("refs/heads", "refs/remotes", "refs/tags")
     refs = worktree.refs("for-each-ref", "--format=%(objectname) %(refname)", *shown)
     (private / "packed-refs").write_bytes(os.fsencode(refs and f"{refs}\n"))
@@ -89,8 +90,11 @@ def _equip(worktree: Worktree, private: Path) -> None:
     common = git_dir(worktree.project)
     hashing = worktree.refs("rev-parse", "--show-object-format")
     (private / "config").write_text(_bare_config(hashing))
-    for folder in ("objects/info", "info"):
+    for folder in ("objects/info", "info", "refs"):
         (private / folder).mkdir(parents=True, exist_ok=True)
+    if not _HEAD.fullmatch(_start_of(private / "HEAD")):
+        _remove(private / "HEAD")
+        (private / "HEAD").write_text(worktree.refs("rev-parse", "HEAD") + "\n")
     (private / "objects/info/alternates").write_bytes(bytes(common / "objects"))
     for name in ("shallow", "info/exclude", "info/attributes"):
         _remove(private / name)
@@ -138,7 +142,7 @@ def _disarm_nested(worktree: Worktree, dot_git: Path) -> None:
         return
     dot_git.chmod(0o700)
     config = dot_git / "config"
-    said = config.read_bytes().lower() if _is_plain(config) else b""
+    said = _start_of(config).lower()
     hashing = "sha256" if re.search(rb"objectformat\W+sha256", said) else "sha1"
     _disarm(dot_git)
     config.write_text(_bare_config(hashing, reftable=(dot_git / "reftable").is_dir()))
@@ -147,9 +151,7 @@ def _disarm_nested(worktree: Worktree, dot_git: Path) -> None:
 
 
 def _pointed_at(dot_git: Path) -> Path | None:
-    if not _is_plain(dot_git) or dot_git.stat().st_size > _LONGEST_POINTER:
-        return None
-    found = re.fullmatch(rb"gitdir: ([^\0\r\n]+)\n?", dot_git.read_bytes())
+    found = re.fullmatch(rb"gitdir: ([^\0\r\n]{1,2000})\n?", _start_of(dot_git))
     target = found and Path(os.path.realpath(dot_git.parent / os.fsdecode(found[1])))
     return target if target and target.is_dir() else None
 
@@ -203,6 +205,14 @@ def _import_large_files(source: Path, store: Path) -> None:
             if is_sound:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(file, target)
+
+
+def _start_of(path: Path) -> bytes:
+    """Empty for what is no plain file."""
+    if not _is_plain(path):
+        return b""
+    with path.open("rb") as file:
+        return file.read(_ENOUGH_BYTES)
 
 
 def _is_plain(path: Path) -> bool:

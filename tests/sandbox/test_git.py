@@ -92,6 +92,12 @@ def test_the_runner_obeys_no_git_config_that_was_written_inside(repo, sandbox, h
     assert any("-nested-" in ref for ref in run_refs(repo))
 
 
+def test_commits_are_found_even_if_the_run_wrecks_its_refs(repo, sandbox):
+    run = sandbox(f'{COMMIT}; touch b; cd "$(git rev-parse --git-dir)"; rm -r HEAD refs; echo Oh')
+    assert repo.git("diff", "--name-only", "main", run["commit"]).split() == ["a.txt", "b"]
+    assert "Add a" in [subject for ref in run_refs(repo) for subject in subjects(repo, ref)]
+
+
 def test_no_link_or_alternate_brings_in_another_repository(repo, sandbox, home):
     private = Repo.create(home / "private")
     secret = private.commit({"diary": "made-up"})

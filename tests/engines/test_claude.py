@@ -136,7 +136,7 @@ def test_the_line_in_a_blocked_summary_unblocks_it(repo, level, commands, rules)
     turns = [f"bash {command}" for command in commands]
     run = run_with(repo, *turns, permissions=level, allowed_tools=["WebSearch"])
     assert verdict(run) == ("failed", "blocked")
-    line = re.search(r"`(allowed_tools: .*)`", run["summary"])[1]
+    line = re.search(r"`(allowed_tools: .*?)`", run["summary"])[1]
     assert line == f"allowed_tools: {rules}"
 
     mended = f"---\npermissions: {level}\n{line}\n---\n{script(*turns)}"
@@ -154,7 +154,7 @@ def test_the_rules_suggested_for_other_calls_unblock_them(repo, home):
         f"write {home}/out.txt hello",
         f"tool Bash {json.dumps({'command': commit})}",
     ]
-    rules = re.search(r"`allowed_tools: (.*)`", run_with(repo, *turns)["summary"])[1]
+    rules = re.search(r"`allowed_tools: (.*?)`", run_with(repo, *turns)["summary"])[1]
     assert rules.startswith(f"Read(/{home}/in.txt), Edit(/{home}/out.txt), Bash(git -c ")
     assert rules.endswith(" commit --allow-empty -m *)")
     assert verdict(run_with(repo, *turns, allowed_tools=rules)) == ("succeeded", None)

@@ -74,10 +74,10 @@ def test_with_tools_denied_only_ok_or_quiet_is_a_success(folder, status, reason)
     answer = read(f"Hi.\nRoutine-Status: {status}")
     outcome = judge(folder.routine("allowed_tools: Read"), answer, ["Bash(make *)"] * 2)
     assert outcome.reason == reason
-    assert outcome.summary.endswith("write `allowed_tools: Read, Bash(make *)`")
+    assert "write `allowed_tools: Read, Bash(make *)`" in outcome.summary
 
 
 @pytest.mark.parametrize("rules", ['["Bash(echo a: b)"]', ", ".join(f"T{n}" for n in range(200))])
 def test_a_line_that_would_not_survive_pasting_is_not_offered(folder, rules):
     outcome = judge(folder.routine(f"allowed_tools: {rules}"), read("Hi."), ["Bash(make)"])
-    assert outcome.summary.endswith("add `Bash(make)` to `allowed_tools`")
+    assert "add `Bash(make)` to `allowed_tools`" in outcome.summary

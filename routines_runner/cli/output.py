@@ -11,7 +11,7 @@ from routines_runner.cadence.durations import format_duration
 from routines_runner.cli.layout import wrapped
 from routines_runner.models.runs import Run
 from routines_runner.system import clock
-from routines_runner.system.text import clean, dollars, one_line
+from routines_runner.system.text import clean, one_line
 
 
 def say(*sentences: str) -> None:
@@ -55,7 +55,7 @@ def ending(run: Run) -> str:
     """Such as "digest succeeded in 4s for $0.02: Three commits."."""
     item = f" ({run.item_id})" if run.item_id else ""
     took = f" in {format_duration(run.duration)}" if run.duration is not None else ""
-    cost = f" for {dollars(run.cost_usd)}" if run.cost_usd is not None else ""
+    cost = f" for {run.cost}" if run.cost_usd is not None else ""
     return f"{run.routine}{item} {run.verdict}{took}{cost}: {run.summary}"
 
 

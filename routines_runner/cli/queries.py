@@ -13,7 +13,7 @@ from routines_runner.cli.common import AsJson, Name, OptionalName, project
 from routines_runner.cli.layout import SUMMARY, Status, print_table
 from routines_runner.cli.output import moment, print_fields, print_json, quote, relative, say, warn
 from routines_runner.errors import UsageError, command
-from routines_runner.models.runs import Run
+from routines_runner.models.runs import Cost, Run
 from routines_runner.operations import descriptions, json_views, queries
 from routines_runner.reports.overview import Overview
 from routines_runner.system import clock, daemon_ipc
@@ -184,7 +184,7 @@ def _history_row(run: Run, *, named: bool) -> tuple[str, ...]:
         run.worker or "",
         Status(run.verdict),
         "" if run.duration is None else format_duration(run.duration),
-        dollars(run.cost_usd) if run.attempts and run.engine != "command" and run.ended else "",
+        str(run.cost) if run.attempts and run.engine != "command" and run.ended else "",
         one_line(f"{run.item_id}: {run.summary}" if run.item_id else run.summary, 200),
     )
 
@@ -196,8 +196,8 @@ def _stats_row(row: queries.Stats) -> tuple[str, ...]:
         "" if row.success_rate is None else f"{row.success_rate:.0%}",
         str(row.skipped),
         "" if row.mean_duration_s is None else format_duration(row.mean_duration_s),
-        dollars(row.cost_usd),
+        str(Cost(row.cost_usd, row.cost_estimated)),
         str(row.accepted),
         str(row.rejected),
-        dollars(row.cost_per_accepted_usd) if row.accepted else "",
+        str(Cost(row.cost_per_accepted_usd, row.cost_estimated)) if row.accepted else "",
     )

@@ -116,6 +116,7 @@ def _report(ctx: Context, enabled: switches.Enabled) -> Iterator[tuple[str, str]
         yield "" if number else "  Powers", sentence
     if routine.is_agent or routine.runs_on:
         yield "  Cost", descriptions.who_pays(routine, ctx.settings, enabled.switch.search_path)
+        yield "", descriptions.about_the_price(routine, ctx.settings)
     if run := enabled.warmup:
         follow = command("logs", routine.name, "-f")
         yield "  Warmup", f"A real run starts {relative(run.due_at, ctx.now)}; see {follow}."

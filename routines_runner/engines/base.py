@@ -33,6 +33,9 @@ class Invocation(Struct, frozen=True):
 class Engine(ABC):
     name: ClassVar[str]
     keys: ClassVar[frozenset[str]] = frozenset()  # which of the keys for agents it honours
+    keeps_budget: ClassVar[bool] = False  # it prices every model, and stops at `budget` by itself
+    knows_prices: ClassVar[bool] = False  # it may report the cost of a model that is not listed
+    model_aliases: ClassVar[tuple[str, ...]] = ()  # only a run shows what these stand for
     login_variables: ClassVar[tuple[str, ...]] = ()  # patterns; endpoints count too
     unwanted_variables: ClassVar[tuple[str, ...]] = ()  # left by a session that started us
     guarded_variables: ClassVar[tuple[str, ...]] = ()  # they lead to settings that allow more
@@ -53,7 +56,7 @@ class Engine(ABC):
         """How to start it on the checkout or worktree at `root`. The prompt comes on stdin."""
 
     @abstractmethod
-    def reader(self, plan: RunPlan, root: Path) -> Reader: ...
+    def reader(self, plan: RunPlan, root: Path, env: Environment) -> Reader: ...
 
     def objections(self, routine: Routine) -> Iterator[tuple[str, str]]:
         """A key and a message for each value that it cannot honour."""

@@ -41,6 +41,7 @@ class Claude(Engine):
         {"model", "effort", "agent", "permissions", "allowed_tools", "disallowed_tools"}
         | {"mcp_config", "max_turns", "budget", "daily_budget"}
     )
+    keeps_budget = True
     login_variables = (
         *("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_USE_*"),
         *("AWS_BEARER_TOKEN_BEDROCK", "CLOUD_ML_REGION", "VERTEX_REGION_*"),
@@ -90,7 +91,7 @@ class Claude(Engine):
         retries = (env or {}).get(_RETRIES, "4")  # its own 10 take minutes to report a bad key
         return Invocation(arguments, _UNATTENDED | {_RETRIES: retries})
 
-    def reader(self, plan: RunPlan, root: Path) -> Reader:
+    def reader(self, plan: RunPlan, root: Path, env: Environment) -> Reader:
         return ClaudeReader(self, plan, root, _mcp_servers(plan, root))
 
     def objections(self, routine: Routine) -> Iterator[tuple[str, str]]:

@@ -8,9 +8,17 @@ from pathlib import Path
 from routines_runner.engines.base import Engine
 from routines_runner.engines.claude_rules import rules_for
 from routines_runner.engines.claude_settings import WRONG_MODE
-from routines_runner.engines.reader import Entry, Event, EventReader, Failure, Kind, describe_call
+from routines_runner.engines.reader import (
+    Entry,
+    Event,
+    EventReader,
+    Failure,
+    Kind,
+    cap_reached,
+    describe_call,
+)
 from routines_runner.engines.shell import redirects
-from routines_runner.models.plan import RunPlan
+from routines_runner.models.plan import Response, RunPlan
 from routines_runner.models.routine import Permissions
 from routines_runner.models.runs import Reason
 from routines_runner.system.text import one_line
@@ -43,6 +51,7 @@ class ClaudeReader(EventReader):
         self._root = root
         self._required_servers = servers
         self._result: Event | None = None
+        self._reported_tokens = 0
         self._api_error: str | None = None
         self._resets_at: datetime | None = None
         self._limited_model: str | None = None
@@ -66,6 +75,8 @@ class ClaudeReader(EventReader):
                 self.finished = False
                 self._api_error = event.get("error")
                 yield from _said(event["message"]["content"])
+                if "usage" in event["message"]:  # for a run that is killed before its result
+                    self.count(event["message"]["id"], _response(event["message"]))
             case "user", _:
                 yield from self._tool_results(event["message"]["content"])
             case "rate_limit_event", _:
@@ -103,7 +114,7 @@ class ClaudeReader(EventReader):
 
     def _error(self, result: Event) -> Failure:
         if key := _CAPS.get(result.get("terminal_reason", "")):
-            return Failure(Reason.CAP, f"It reached its `{key}`; raise that or narrow the task.")
+            return cap_reached(key)
         message = result.get("result") or "; ".join(result.get("errors", ())) or "It failed."
         if result.get("api_error") == "usage_limit_reached" or self._resets_at:
             return Failure(
@@ -145,9 +156,11 @@ class ClaudeReader(EventReader):
         tokens = sum(model.get(field, 0) for model in models for field in _TOKEN_FIELDS)
         if self.plan.resume_session:  # so do without the subagents' share
             own = (result.get("usage", {}).get(field, 0) for field in _OWN_TOKEN_FIELDS)
-            tokens = (self.usage.tokens or 0) + sum(own)
+            tokens = self._reported_tokens = self._reported_tokens + sum(own)
+        self._unpriced.clear()
         self.record(
             cost_usd=None if cost is None else max(cost - self.plan.session_cost, 0),
+            unpriced=(),
             tokens=tokens,
             turns=self.usage.turns + result.get("num_turns", 0),
         )
@@ -176,6 +189,11 @@ class ClaudeReader(EventReader):
                     remedy = WRONG_MODE if WRONG_MODE in content else "a hook of yours refused one"
                     self._remedies[block["tool_use_id"]] = remedy
                 yield Kind.RESULT, f"error: {content}" if block.get("is_error") else content
+
+
+def _response(message: Event) -> Response:
+    fresh, output, read, written = (message["usage"].get(f) or 0 for f in _OWN_TOKEN_FIELDS)
+    return Response(message["model"], fresh + read + written, output, read, written)
 
 
 def _remedy_for(denial: Event) -> str:

@@ -1,5 +1,6 @@
 """Codex, through `codex exec --json`."""
 
+import glob
 import json
 import re
 import tomllib
@@ -7,7 +8,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import ClassVar
+from typing import Annotated, ClassVar, Literal
+
+from msgspec import Meta, Struct, convert
+from msgspec.structs import astuple
 
 from routines_runner.engines.base import Engine, Environment, Invocation, flags, home_in, probe
 from routines_runner.engines.reader import (
@@ -19,9 +23,11 @@ from routines_runner.engines.reader import (
     Reader,
     describe_call,
 )
-from routines_runner.models.plan import RunPlan
+from routines_runner.engines.session_files import SessionFiles
+from routines_runner.models.plan import Response, RunPlan
 from routines_runner.models.routine import Permissions
 from routines_runner.models.runs import Reason
+from routines_runner.system import clock
 
 _SANDBOXES = {
     Permissions.READ_ONLY: "read-only",
@@ -38,7 +44,7 @@ _RESET = re.compile(r"again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)")
 
 class Codex(Engine):
     name = "codex"
-    keys = frozenset({"model", "effort", "permissions"})
+    keys = frozenset({"model", "effort", "permissions", "budget", "daily_budget"})
     login_variables = ("CODEX_API_KEY", "CODEX_HOME", "OPENAI_*")
     unwanted_variables = ("CODEX_THREAD_ID", "CODEX_SANDBOX*")
     guarded_variables = ("CODEX_HOME", "TMPDIR")  # its sandbox may write to TMPDIR
@@ -74,11 +80,11 @@ class Codex(Engine):
             arguments += ["resume", "--", plan.resume_session]
         return Invocation([*arguments, "-"])
 
-    def reader(self, plan: RunPlan, root: Path) -> Reader:
-        return CodexReader(self, plan)
+    def reader(self, plan: RunPlan, root: Path, env: Environment) -> Reader:
+        return CodexReader(self, plan, _own_folder(env) / "sessions")
 
     def login(self, executable: str, env: Environment) -> str | None:
-        config = Path(env.get("CODEX_HOME") or home_in(env) / ".codex") / "config.toml"
+        config = _own_folder(env) / "config.toml"
         with suppress(OSError, ValueError):
             provider = tomllib.loads(config.read_text(encoding="utf-8-sig")).get("model_provider")
             if provider not in (None, "openai"):
@@ -95,8 +101,40 @@ class Codex(Engine):
         return ["resume", session_id]
 
 
+def _own_folder(env: Environment) -> Path:
+    return Path(env.get("CODEX_HOME") or home_in(env) / ".codex")
+
+
+class _Tokens(Struct):
+    input_tokens: int
+    output_tokens: int
+    cached_input_tokens: int = 0
+    cache_write_input_tokens: int = 0
+
+    def of(self, model: str) -> Response:
+        return Response(model, *astuple(self))
+
+
+class _Spent(Struct):
+    session_id: str  # a subagent's is that of the thread at the top
+    response_id: str
+    model: str
+    usage: _Tokens
+
+
+class _UsageLine(Struct):
+    type: Literal["token_usage_record"]
+    timestamp: Annotated[datetime, Meta(tz=True)]
+    payload: _Spent
+
+
 class CodexReader(EventReader):
-    _error: str | None = None
+    def __init__(self, engine: Engine, plan: RunPlan, sessions: Path) -> None:
+        super().__init__(engine, plan)
+        self._sessions, self._lines = sessions, SessionFiles(_UsageLine)
+        self._own_files: list[Path] = []
+        self._since = clock.now()
+        self._error: str | None = None
 
     def handle(self, event: Event) -> Iterator[Entry]:
         match event["type"]:
@@ -115,9 +153,31 @@ class CodexReader(EventReader):
             case "turn.failed":
                 self.finished, self.answer, self._error = True, "", event["error"]["message"]
             case "turn.completed":
-                self.finished, usage = True, event["usage"]
+                self.finished = True
+                self.read_session()
                 if not self.plan.resume_session:  # the count would be the whole session's
-                    self.record(tokens=usage["input_tokens"] + usage["output_tokens"])
+                    total = convert(event["usage"], _Tokens)
+                    self.count_the_rest([total.of(self.usage.model or "")])
+
+    def read_session(self) -> None:
+        if not (session := self.usage.session_id):
+            return
+        for line in self._lines.new_records(self._session_files(session)):
+            spent = line.payload
+            if spent.session_id == session and line.timestamp >= self._since:
+                self.record(model=self.usage.model or spent.model)
+                self.count(spent.response_id, spent.usage.of(spent.model))
+
+    def _session_files(self, session: str) -> Iterator[Path]:
+        """Its own, and each that was begun after it, since that may be a subagent's."""
+        pattern = f"*/*/*/rollout-*-{glob.escape(session)}.jsonl"
+        self._own_files = self._own_files or list(self._sessions.glob(pattern))
+        yield from self._own_files
+        # The folders are by the day in its time zone, which need not be this process's.
+        for days in range(-1, (clock.now() - self._since).days + 3):
+            folder = self._sessions / f"{self._since + timedelta(days):%Y/%m/%d}"
+            # Its ids start with the time, and so are in order.
+            yield from (file for file in folder.glob("*.jsonl") if file.stem[-36:] > session)
 
     def read_stderr(self, text: str) -> None:
         self.session_gone |= "no rollout found for thread" in text

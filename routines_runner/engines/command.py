@@ -33,7 +33,7 @@ class Command(Engine):
     def invocation(self, plan: RunPlan, root: Path, env: Environment | None = None) -> Invocation:
         return Invocation(["-c", plan.routine.command or ""])
 
-    def reader(self, plan: RunPlan, root: Path) -> Reader:
+    def reader(self, plan: RunPlan, root: Path, env: Environment) -> Reader:
         return CommandReader()
 
     def find(self, settings: Settings, search_path: str | None) -> str:

@@ -7,7 +7,11 @@ import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from routines_runner.engines.base import Engine, Environment, Invocation, flags, home_in
 from routines_runner.engines.reader import (
@@ -19,11 +23,12 @@ from routines_runner.engines.reader import (
     Reader,
     describe_call,
 )
+from routines_runner.engines.session_files import SessionFiles
 from routines_runner.engines.shell import verify_commands
-from routines_runner.models.plan import RunPlan
+from routines_runner.models.plan import Response, RunPlan
 from routines_runner.models.routine import Permissions
 from routines_runner.models.runs import Reason
-from routines_runner.system import paths
+from routines_runner.system import clock, paths
 
 _MODES = {Permissions.READ_ONLY: "default", Permissions.EDIT: "auto_edit", Permissions.FULL: "yolo"}
 # A mode alone gives way to the user's allow rules, and the agent can change it. These do not.
@@ -48,7 +53,8 @@ _STATUS_BY_EXIT_CODE = {status % 256: status for status in range(400, 512)}
 
 class Gemini(Engine):
     name = "gemini"
-    keys = frozenset({"model", "permissions"})
+    keys = frozenset({"model", "permissions", "budget", "daily_budget"})
+    model_aliases = ("pro", "flash", "flash-lite")
     login_variables = (
         *("GEMINI_API_KEY", "GEMINI_CLI_HOME", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS"),
         *("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION", "GOOGLE_GENAI_*", "GOOGLE_*_BASE_URL"),
@@ -75,8 +81,8 @@ class Gemini(Engine):
         }
         return Invocation(["--skip-trust", *flags(options)], files=files)
 
-    def reader(self, plan: RunPlan, root: Path) -> Reader:
-        return GeminiReader(self, plan)
+    def reader(self, plan: RunPlan, root: Path, env: Environment) -> Reader:
+        return GeminiReader(self, plan, _own_folder(env))
 
     def login(self, executable: str, env: Environment) -> str | None:
         """It has no command for this."""
@@ -92,8 +98,7 @@ class Gemini(Engine):
 
     def resume_arguments(self, session_id: str) -> list[str]:
         """`--resume` would miss the session of a worktree that is gone."""
-        pattern = f"tmp/*/chats/session-*-{glob.escape(session_id[:8])}.json*"
-        file = max(_own_folder(os.environ).glob(pattern), default=None)
+        file = max(_session_files(_own_folder(os.environ), session_id), default=None)
         session = {"--session-file": file} if file else {"--resume": session_id}
         return ["--skip-trust", *flags(session)]
 
@@ -111,9 +116,31 @@ def _own_folder(env: Environment) -> Path:
     return Path(env.get("GEMINI_CLI_HOME") or home_in(env)) / ".gemini"
 
 
+def _session_files(folder: Path, session_id: str) -> list[Path]:
+    return list(folder.glob(f"tmp/*/chats/session-*-{glob.escape(session_id[:8])}.json*"))
+
+
+class _Tokens(Struct):
+    input: int
+    total: int
+    cached: int = 0
+
+
+class _Message(Struct):
+    """A response in a session's file. It is written again whenever one of its calls moves on."""
+
+    id: str
+    timestamp: Annotated[datetime, Meta(tz=True)]
+    model: str
+    tokens: _Tokens
+
+
 class GeminiReader(EventReader):
-    def __init__(self, engine: Engine, plan: RunPlan) -> None:
+    def __init__(self, engine: Engine, plan: RunPlan, folder: Path) -> None:
         super().__init__(engine, plan)
+        self._folder, self._messages = folder, SessionFiles(_Message)
+        self._chats: set[Path] = set()
+        self._since = clock.now()
         self._withheld = {
             tool: _LIFTED_BY[policy]
             for policy in _POLICIES[plan.routine.permissions]
@@ -146,6 +173,17 @@ class GeminiReader(EventReader):
                 yield Kind.NOTE, event["message"]
             case "result":
                 self._take_result(event)
+
+    def read_session(self) -> None:
+        if not (session := self.usage.session_id):
+            return
+        # There is a folder for each worktree that it has ever run in, so look through them once.
+        self._chats = self._chats or {file.parent for file in _session_files(self._folder, session)}
+        own, subagents = f"session-*-{glob.escape(session[:8])}", f"{glob.escape(session)}/**/*"
+        files = (f for c in self._chats for p in (own, subagents) for f in c.glob(f"{p}.jsonl"))
+        for message in self._messages.new_records(files):
+            if message.timestamp >= self._since:
+                self.count(message.id, _response(message.model, message.tokens))
 
     def read_stderr(self, text: str) -> None:
         self._out_of_quota |= "TerminalQuotaError" in text
@@ -192,7 +230,17 @@ class GeminiReader(EventReader):
             message = result.get("error", {}).get("message", "It failed.").partition("\n")[0]
             self.answer, self._error = "", re.sub(r"^\[API Error: (.*)\]$", r"\1", message)
         stats = result.get("stats", {})
-        used = {name: model["total_tokens"] for name, model in stats.get("models", {}).items()}
-        self.record(tokens=stats.get("total_tokens"))
-        if used:
-            self.ran_on(max(used, key=used.__getitem__))
+        totals = [
+            _response(model, _Tokens(used["input_tokens"], used["total_tokens"], used["cached"]))
+            for model, used in stats.get("models", {}).items()
+        ]
+        self.read_session()
+        self.count_the_rest(totals)  # such as the requests by which it picks a model
+        self.record(tokens=stats.get("total_tokens", self.usage.tokens))
+        if totals:
+            self.ran_on(max(totals, key=lambda total: total.tokens).model)
+
+
+def _response(model: str, tokens: _Tokens) -> Response:
+    """Its own count of the output leaves out the reasoning."""
+    return Response(model, tokens.input, tokens.total - tokens.input, tokens.cached)

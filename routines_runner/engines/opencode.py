@@ -19,7 +19,7 @@ from routines_runner.engines.reader import (
 )
 from routines_runner.engines.shell import verify_commands
 from routines_runner.errors import UsageError
-from routines_runner.models.plan import RunPlan
+from routines_runner.models.plan import Response, RunPlan
 from routines_runner.models.routine import Permissions, Routine
 from routines_runner.models.runs import Reason
 
@@ -41,7 +41,8 @@ _UNIFIED = "anthropic-ratelimit-unified"
 
 class Opencode(Engine):
     name = "opencode"
-    keys = frozenset({"model", "permissions"})
+    keys = frozenset({"model", "permissions", "budget", "daily_budget"})
+    knows_prices = True
     login_variables = (
         *("OPENCODE_API_KEY", "OPENCODE_CONFIG*", "OPENCODE_DISABLE_*", "ANTHROPIC_API_KEY"),
         *("OPENAI_API_KEY", "OPENROUTER_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
@@ -73,10 +74,12 @@ class Opencode(Engine):
         rules: dict[str, object] = dict.fromkeys(_DENIED[routine.permissions], "deny")
         if rules and (commands := verify_commands(routine.verify)):
             rules["bash"] = {"*": "deny"} | dict.fromkeys(commands, "allow")
+        if routine.budget or routine.daily_budget:
+            rules["task"] = "deny"  # it does not report what a subagent spends
         config = _with_agent((env or {}).get(_CONFIG), agent, rules)
         return Invocation(arguments, {_CONFIG: config})
 
-    def reader(self, plan: RunPlan, root: Path) -> Reader:
+    def reader(self, plan: RunPlan, root: Path, env: Environment) -> Reader:
         return OpencodeReader(self, plan)
 
     def objections(self, routine: Routine) -> Iterator[tuple[str, str]]:
@@ -181,10 +184,12 @@ class OpencodeReader(EventReader):
         yield Kind.RESULT, f"error: {error}" if error else state.get("output", "")
 
     def _count(self, step: Event) -> None:
-        counts = step["tokens"]
-        tokens = counts["input"] + counts["output"] + counts["reasoning"]
-        cost = (self.usage.cost_usd or 0) + step["cost"]
-        self.record(
-            tokens=(self.usage.tokens or 0) + tokens + sum(counts["cache"].values()),
-            cost_usd=cost or None,  # it says 0 for a model whose price it does not know
+        counts, cache = step["tokens"], step["tokens"]["cache"]
+        response = Response(
+            self.usage.model or "",
+            counts["input"] + cache["read"] + cache["write"],
+            counts["output"] + counts["reasoning"],
+            cache["read"],
+            cache["write"],
         )
+        self.count(step["id"], response, step["cost"])  # 0 for a model that it has no price for

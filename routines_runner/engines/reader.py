@@ -3,15 +3,16 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
-from routines_runner.models.plan import RunPlan, Usage
+from routines_runner.engines.prices import price, priced
+from routines_runner.models.plan import Response, RunPlan, Usage
 from routines_runner.models.routine import Permissions
 from routines_runner.models.runs import Reason
 from routines_runner.system.text import last_line, one_line
@@ -28,7 +29,7 @@ _ACCOUNT = re.compile(
     re.IGNORECASE,
 )
 _WEB_PAGE = re.compile(r"<!doctype html|<html", re.IGNORECASE)
-_MODEL_PICKERS = ("auto", "best", "default", "opusplan")  # they leave the choice to the CLI
+MODEL_PICKERS = ("auto", "best", "default", "opusplan")  # they leave the choice to the CLI
 
 
 class Kind(StrEnum):
@@ -53,6 +54,10 @@ class Failure(Struct, frozen=True):
     limited_model: str | None = None  # the only model, or family, that a usage limit is on
 
 
+def cap_reached(key: str) -> Failure:
+    return Failure(Reason.CAP, f"It reached its `{key}`; raise that or narrow the task.")
+
+
 class Reader(ABC):
     """Follows one attempt's standard output."""
 
@@ -73,6 +78,9 @@ class Reader(ABC):
     def read_stderr(self, text: str) -> None:  # noqa: B027
         """For a CLI that says some things only there."""
 
+    def read_session(self) -> None:  # noqa: B027
+        """For a CLI that notes its tokens in a file. Called while it runs, and once after."""
+
     @abstractmethod
     def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
         """What went wrong, if anything. The exit code is None if it lingered and was ended."""
@@ -88,6 +96,7 @@ class EventReader(Reader):
         super().__init__()
         self.engine, self.plan = engine, plan
         self._started = False
+        self._unpriced: dict[str, Response] = {}
 
     def read(self, text: str) -> Iterator[Entry]:
         for line in filter(str.strip, text.split("\n")):
@@ -110,7 +119,7 @@ class EventReader(Reader):
     def ran_on(self, model: str, instead_of: str | None = None) -> None:
         """Record the model, with a warning if it is not the one that was wanted."""
         wanted = self.plan.routine.model
-        if not wanted or wanted.startswith(_MODEL_PICKERS):
+        if not wanted or wanted.startswith(MODEL_PICKERS):
             wanted = instead_of
         if (
             wanted
@@ -119,6 +128,41 @@ class EventReader(Reader):
         ):
             self.warnings.append(f"it ran on {model}, not on {wanted}")
         self.record(model=model)
+
+    def count(self, key: str, response: Response, cost: float | None = None) -> None:
+        """Add a response to the usage, in place of an earlier one with that key."""
+        earlier = self._unpriced.pop(key, Response(""))
+        if cost:
+            self.record(cost_usd=(self.usage.cost_usd or 0) + cost)
+        elif response.tokens:
+            self._unpriced[key] = response
+        self.record(
+            tokens=(self.usage.tokens or 0) + response.tokens - earlier.tokens,
+            unpriced=tuple(self._unpriced.values()),
+        )
+        if not self.engine.keeps_budget:
+            self._check_budget(self._unpriced.get(key))
+
+    def count_the_rest(self, totals: Sequence[Response]) -> None:
+        """Add what the CLI's last word on each model has beyond the responses that were seen."""
+        seen = list(self._unpriced.values())
+        if {response.model for response in seen} - {total.model for total in totals}:
+            return  # it has another name for a model here, which would then count twice
+        for total in totals:
+            own = [astuple(response)[1:] for response in seen if response.model == total.model]
+            rest = (max(n - sum(ns), 0) for n, *ns in zip(astuple(total)[1:], *own, strict=True))
+            self.count(f"the rest of {total.model}", Response(total.model, *rest))
+
+    def _check_budget(self, latest: Response | None) -> None:
+        routine, left = self.plan.routine, self.plan.budget_left
+        if left and (priced(self.usage).cost_usd or 0) >= left:
+            self.fatal = self.fatal or cap_reached("budget")
+        has_budget = routine.budget or routine.daily_budget or self.plan.settings.daily_budget
+        if has_budget and latest and price(latest) is None:
+            model = one_line(latest.model, 80) or "its default model"
+            warning = f"no budget can hold, as the price of {model} is unknown"
+            if warning not in self.warnings:
+                self.warnings.append(warning)
 
     def needs(self, level: Permissions, tool: str) -> None:
         """Note a denial that only a higher level would lift."""

@@ -17,6 +17,7 @@ from routines_runner.models.fleet import Handover
 from routines_runner.models.plan import RunPlan, RunResult, interrupted
 from routines_runner.models.runs import HOLDING
 from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.limits import with_cost
 from routines_runner.settings import Fleet
 from routines_runner.store.state import Store
 from routines_runner.supervisor.supervise import finish
@@ -102,6 +103,7 @@ class _Relays:
             for task in pending:
                 task.cancel()
             result = next(task for task in tasks if task in done).result()
+        result = await asyncio.to_thread(with_cost, result, folder)
         await asyncio.to_thread(finish, self._store, plan, folder, result)
 
     async def _relay(self, plan: RunPlan, folder: AttemptFolder, handover: Handover) -> RunResult:

@@ -9,13 +9,15 @@ import time
 from contextlib import suppress
 from enum import Enum, auto
 
+from msgspec.structs import replace
 from temporalio.client import AsyncActivityCancelledError, AsyncActivityHandle
 from temporalio.service import RPCError, RPCStatusCode
 
 from routines_runner.fleet import assignments, attempt
 from routines_runner.fleet.connection import RPC_TIMEOUT
-from routines_runner.fleet.protocol import POLL_SECONDS, Assignment, pack
+from routines_runner.fleet.protocol import POLL_SECONDS, Assignment, LogPiece, pack
 from routines_runner.models.plan import RunResult
+from routines_runner.run.folder import AttemptFolder
 from routines_runner.system.processes import python_module
 
 _LONGEST_LOG_DELAY = 5  # seconds
@@ -89,7 +91,7 @@ async def run_attempt(
         ending = asyncio.create_task(_result(process, assignment))
         pace, started = attempt_pace(assignment.lease), time.monotonic()
         while not (await asyncio.wait([ending], timeout=POLL_SECONDS))[0]:
-            log, now, reply = pack(assignments.read_log(folder.name)), time.monotonic(), Reply.NONE
+            log, now, reply = pack(_progress(folder)), time.monotonic(), Reply.NONE
             if pace.is_due(log, now, log_delay(now - started)):
                 reply = await heartbeat(handle, log)
             if reply is not Reply.NONE:
@@ -101,6 +103,10 @@ async def run_attempt(
             elif reply is not Reply.NONE and not process.stdin.is_closing():
                 process.stdin.write(b".")
     return ending.result()
+
+
+def _progress(folder: AttemptFolder) -> LogPiece:
+    return replace(assignments.read_log(folder.name), usage=folder.usage.read())
 
 
 async def complete(handle: AsyncActivityHandle, report: bytes, patience: float) -> None:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.models.fleet import Worker
-from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.plan import RunPlan, RunResult, Usage
 from routines_runner.models.runs import Outcome, Status
 from routines_runner.settings import Settings
 
@@ -49,6 +49,7 @@ class Assignment(Struct, frozen=True):
 class LogPiece(Struct, frozen=True):
     offset: int = 0
     data: bytes = b""
+    usage: Usage | None = None  # so far, in a heartbeat, in case the worker is then lost
 
 
 class LogRequest(Struct, frozen=True):

@@ -116,6 +116,9 @@ class Relay:
             await self._cancel()
         if beat := await last_heartbeat(self._client, self._id):
             latest = unpack(beat, LogPiece)
+            if latest.usage and latest.usage != self._folder.usage.read():
+                with suppress(OSError):
+                    self._folder.usage.write(latest.usage)
             if not self._append(latest):
                 self._append(await self._read_log())
 

@@ -53,6 +53,20 @@ class RunPlan(Struct, frozen=True, kw_only=True):
         return self.routine.max_turns and self.routine.max_turns - self.run.turns
 
 
+class Response(Struct, frozen=True, omit_defaults=True):
+    """The tokens of one answer from a model. Its price can depend on their number."""
+
+    model: str
+    input: int = 0  # with those that were read from the cache or written to it
+    output: int = 0  # with the reasoning
+    cache_read: int = 0
+    cache_write: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output
+
+
 class Usage(Struct, frozen=True):
     """What an engine reports of itself. None is unknown, which is not zero."""
 
@@ -61,6 +75,8 @@ class Usage(Struct, frozen=True):
     turns: int = 0
     model: str | None = None
     session_id: str | None = None
+    unpriced: tuple[Response, ...] = ()  # those that `cost_usd` does not cover yet
+    estimated: bool = False  # some of `cost_usd` was worked out from tokens
 
 
 class RunResult(Struct, frozen=True, kw_only=True):

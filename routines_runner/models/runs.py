@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from routines_runner.models.grant import Grant
 from routines_runner.models.triggers import KINDS, Kind, Trigger
 from routines_runner.models.work import Work
+from routines_runner.system.text import dollars
 
 LONGEST_TEXT = 65_536  # of a payload or an input, in characters
 
@@ -119,6 +120,19 @@ class Request(Struct, frozen=True, omit_defaults=True):
     allowed: Grant | None = None
 
 
+class Cost(Struct, frozen=True):
+    """An amount to show. An estimate reads as ~$0.25, and so does a sum with one in it."""
+
+    usd: float | None
+    estimated: bool = False
+
+    def __str__(self) -> str:
+        return f"~{dollars(self.usd)}" if self.estimated else dollars(self.usd)
+
+    def in_full(self) -> str:
+        return f"{self} (estimated from tokens)" if self.estimated else str(self)
+
+
 def new_run_id() -> str:
     return os.urandom(5).hex()
 
@@ -149,6 +163,7 @@ class Run(Struct, frozen=True, kw_only=True):
     unread: bool = False
     exit_code: int | None = None
     cost_usd: float | None = None
+    cost_estimated: bool = False  # some of it was worked out from tokens
     tokens: int | None = None
     turns: int = 0
     model: str | None = None
@@ -187,6 +202,10 @@ class Run(Struct, frozen=True, kw_only=True):
         """Whether the moment lies between its start and its end, each moved out by the margin."""
         begun = self.started_at is not None and self.started_at - margin <= moment
         return begun and (self.finished_at is None or moment <= self.finished_at + margin)
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(self.cost_usd, self.cost_estimated)
 
     @property
     def verdict(self) -> str:

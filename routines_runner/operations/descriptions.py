@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from routines_runner.cadence.words import describe
 from routines_runner.engines import ENGINES
+from routines_runner.engines.prices import has_price
+from routines_runner.engines.reader import MODEL_PICKERS
 from routines_runner.models.project import Project
 from routines_runner.models.routine import Approval, Deliver, Permissions, Routine, Triggers
 from routines_runner.operations.doctor import find_engine, own_logins
@@ -87,6 +89,29 @@ def who_pays(routine: Routine, settings: Settings, search_path: str) -> str:
             f"Runs will fail: the daemon finds no login for {engine.name}; {engine.how_to_log_in}."
         )
     return f"Paid by {found.login}, {spending_limits(routine)}."
+
+
+def about_the_price(routine: Routine, settings: Settings) -> str:
+    """Say so if the cost is an estimate, or if a budget may not hold for lack of a price."""
+    engine, model = ENGINES[routine.engine], routine.model
+    if engine.keeps_budget or not routine.is_agent:
+        return ""
+    if model and has_price(model):
+        return "" if engine.knows_prices else "Its cost is estimated from tokens, at list prices."
+    has_budget = routine.budget or routine.daily_budget or settings.daily_budget
+    what = "Its budget holds" if has_budget else "Its cost is known"
+    if not model or model.startswith(MODEL_PICKERS) or model in engine.model_aliases:
+        return (
+            f"{what} only if {engine.name} picks a model with a known price; set `model` in full."
+        )
+    if engine.knows_prices:
+        return f"{what} only if {engine.name} has a price for {model}, as the runner has none."
+    unknown = f"The price of {model} is unknown"
+    return (
+        f"{unknown}, so its budget cannot hold."
+        if has_budget
+        else f"{unknown}, and so is its cost."
+    )
 
 
 def spending_limits(routine: Routine) -> str:

@@ -37,6 +37,7 @@ def run_json(store: Store, run: Run) -> Json:
         "attempts": run.attempts,
         "exit_code": run.exit_code,
         "cost_usd": run.cost_usd,
+        "cost_estimated": run.cost_estimated,
         "tokens": run.tokens,
         "model": run.model,
         "session_id": run.session_id,

@@ -28,6 +28,7 @@ class Stats(Struct, frozen=True):
     success_rate: float | None
     mean_duration_s: float | None
     cost_usd: float | None
+    cost_estimated: bool
     accepted: int
     rejected: int
     cost_per_accepted_usd: float | None

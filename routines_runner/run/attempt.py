@@ -19,7 +19,7 @@ from routines_runner.run.answer import judge, read_answer
 from routines_runner.run.blame import blame_machine
 from routines_runner.run.capped_file import CappedFile
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.run.limits import LINGERED, Limits
+from routines_runner.run.limits import LINGERED, Limits, with_cost
 from routines_runner.run.log import PROMPT, RunLog, plan_fields
 from routines_runner.run.process import Exit, Lines, Tail, Watch, run_process
 from routines_runner.run.variables import run_environment
@@ -67,7 +67,7 @@ def _execute(plan: RunPlan, folder: AttemptFolder, obstacle: Stop | None) -> Run
 def conclude(plan: RunPlan, folder: AttemptFolder, result: RunResult) -> RunResult:
     """End what is still running and save the work. Recovery calls this for a dead supervisor."""
     processes.sweep(plan.run.mark)
-    result = replace(result, usage=folder.usage.read() or result.usage)
+    result = with_cost(result, folder)
     if plan.routine.sandbox:
         result = replace(result, outcome=_with_warning(result.outcome, take_down(plan)))
     if not (plan.routine.worktree and plan.project.git_dir):
@@ -220,7 +220,8 @@ class _Attempt:
         """None if the session that it was to resume is gone."""
         program = self.sandbox.admit_engine(program) if self.sandbox else program
         invocation = self.engine.invocation(self.plan, self.root, self.env)
-        reader, redact = self.engine.reader(self.plan, self.root), self.log.redact
+        its_env = self.sandbox.variables if self.sandbox else self.env  # where its sessions go
+        reader, redact = self.engine.reader(self.plan, self.root, its_env), self.log.redact
         stderr = Tail(redact, _OUTPUT_BYTES)
 
         def take_stderr(text: str) -> None:
@@ -247,6 +248,7 @@ class _Attempt:
                 file.write_text(content, encoding="utf-8")
             argv, watch = [*program, *invocation.arguments], self.limits.watching(reader)
             exit = self._run(argv, invocation, text, stdout, Lines(take_stderr, redact), watch)
+        reader.read_session()
         if reader.session_gone and self.plan.resume_session:
             return None
         return self._result(reader, exit, stderr.text)

@@ -1,23 +1,35 @@
-"""When to stop an attempt's process: at its timeout, in silence, on request, or once it is done."""
+"""When to stop an attempt's process: at its timeout or budget, in silence, on request, or when done."""
 
 import time
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from routines_runner.cadence.durations import format_duration
+from routines_runner.engines.prices import priced
 from routines_runner.engines.reader import Reader
-from routines_runner.models.plan import Stop
+from routines_runner.models.plan import RunResult, Stop, Usage
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Outcome, Reason, Status, failed
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.process import Watch
 
+_COUNT_SECONDS = 0.25
 GRACE_SECONDS = 5  # for an agent that has given its result to exit
 LINGERED = Outcome(Status.SUCCEEDED, None, "It gave its result but did not exit, and was ended.")
+
+
+def with_cost(result: RunResult, folder: AttemptFolder) -> RunResult:
+    """The result with its tokens priced. One that was cut short gets the last count of them."""
+    usage = result.usage if result.usage != Usage() else folder.usage.read()
+    return replace(result, usage=priced(usage or Usage()))
 
 
 class Limits:
     def __init__(self, routine: Routine, folder: AttemptFolder) -> None:
         self.routine, self.folder = routine, folder
         self.deadline = time.monotonic() + routine.timeout  # which stands still in sleep
+        self._noted, self._count_at = Usage(), 0.0
 
     def overrun(self) -> Outcome | None:
         if time.monotonic() > self.deadline:
@@ -36,6 +48,7 @@ class Limits:
 
         def watch(silence: float) -> Outcome | None:
             nonlocal working_at
+            self._note_usage(reader)
             if reader.fatal:
                 return failed(reader.fatal.reason, reader.fatal.message)
             if reader.finished:
@@ -50,3 +63,13 @@ class Limits:
             return self.overrun()
 
         return watch
+
+    def _note_usage(self, reader: Reader) -> None:
+        """Have the reader count its tokens, and keep the count where it outlasts a crash."""
+        if time.monotonic() < self._count_at:
+            return
+        reader.read_session()
+        if reader.usage != self._noted:
+            with suppress(OSError):
+                self.folder.usage.write(reader.usage)
+        self._noted, self._count_at = reader.usage, time.monotonic() + _COUNT_SECONDS

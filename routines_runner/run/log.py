@@ -125,7 +125,7 @@ def append_footer(run: Run) -> None:
         "summary": run.summary,
         "duration": format_duration(run.duration or 0),
         "exit code": "none" if run.exit_code is None else run.exit_code,
-        "cost": dollars(run.cost_usd),
+        "cost": run.cost.in_full(),
         "tokens": run.tokens,
         "attempts": run.attempts,
         "model": run.model,

@@ -59,8 +59,8 @@ class Sandbox:
             hosts=routine.network,
             unix_sockets=options.unix_sockets,
         )
-        self._inside = environment.variables(routine, env, own_home, tmp, own_cache)
-        self._inside["PATH"] = reach.visible_path(env.get("PATH", os.defpath), hidden)
+        self.variables = environment.variables(routine, env, own_home, tmp, own_cache)
+        self.variables["PATH"] = reach.visible_path(env.get("PATH", os.defpath), hidden)
         self._launcher = Launcher(installed, Path(begun.temporary), env)
 
     def admit_engine(self, program: Sequence[str]) -> list[str]:
@@ -89,7 +89,7 @@ class Sandbox:
             policy = replace(policy, readable=readable, protected=protected)
         else:
             policy = replace(policy, writable=[*policy.writable, *work])
-        env = self._inside | (engine.env if engine else {})
+        env = self.variables | (engine.env if engine else {})
         return self._launcher.wrap(Command(argv, env, cwd), policy)
 
     def review_step(self, stopped: Outcome | None) -> list[str]:

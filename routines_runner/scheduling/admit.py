@@ -67,10 +67,10 @@ def over_budget(ctx: Context, routine: Routine) -> Outcome | None:
         (routine.daily_budget, "It has", "its file", (ctx.project.id, routine.name)),
         (overall, "All routines have", "config.toml", None),
     ):
-        if limit and (spent := spending.since(today, spender)) >= limit:
+        if limit and ((spent := spending.since(today, spender)).usd or 0) >= limit:
             return skipped(
                 Reason.BUDGET,
-                f"{whose} spent {dollars(spent)} today; `daily_budget` in {where} is "
+                f"{whose} spent {spent} today; `daily_budget` in {where} is "
                 f"{dollars(limit)}. Raise that, or wait for midnight.",
             )
     return None

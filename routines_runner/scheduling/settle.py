@@ -9,7 +9,7 @@ from routines_runner.cadence.durations import format_duration
 from routines_runner.context import Context
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import Reason, Run, Setback, Status, cancelled
+from routines_runner.models.runs import Cost, Reason, Run, Setback, Status, cancelled
 from routines_runner.proposals.results import keep_results
 from routines_runner.run import log
 from routines_runner.scheduling import agent_edits, holds, lifecycle
@@ -79,7 +79,7 @@ def _is_wanted(ctx: Context, run: Run) -> bool:
 def _record(ctx: Context, run: Run, result: RunResult) -> Run:
     usage, work = result.usage, result.work
     if usage.cost_usd:
-        ctx.store.spending.add(run, ctx.now, usage.cost_usd)
+        ctx.store.spending.add(run, ctx.now, Cost(usage.cost_usd, usage.estimated))
     if result.outcome.status is Status.SKIPPED:
         run = ctx.store.runs.update(run, attempts=0, started_at=None)
     return ctx.store.runs.update(
@@ -87,6 +87,7 @@ def _record(ctx: Context, run: Run, result: RunResult) -> Run:
         log=run.log if log.file_of(run) else None,
         exit_code=result.exit_code,
         cost_usd=_sum(run.cost_usd, usage.cost_usd),
+        cost_estimated=run.cost_estimated or usage.estimated,
         tokens=_sum(run.tokens, usage.tokens),
         turns=run.turns + usage.turns,
         model=usage.model or run.model,

@@ -5,7 +5,7 @@ from datetime import datetime
 import msgspec
 from msgspec import Struct
 
-from routines_runner.models.runs import Status
+from routines_runner.models.runs import Cost, Status
 from routines_runner.models.triggers import KINDS, Trigger
 from routines_runner.store.table import Queries
 
@@ -65,9 +65,10 @@ class Activity(Queries):
         """
         return int(self.database.value(sql, project, routine, fired, since))
 
-    def cost_since(self, project: str, routine: str, since: datetime) -> float | None:
-        sql = f"SELECT sum(cost_usd) FROM runs WHERE {_OF} AND due_at >= ?"
-        return self.database.value(sql, project, routine, since)  # type: ignore[no-any-return]
+    def cost_since(self, project: str, routine: str, since: datetime) -> Cost:
+        sql = f"SELECT sum(cost_usd), max(cost_estimated) FROM runs WHERE {_OF} AND due_at >= ?"
+        [(usd, estimated)] = self.database.rows(sql, project, routine, since)
+        return Cost(usd, bool(estimated))
 
     def coming(self, project: str) -> dict[str, float | None]:
         """The routines that are on or have a run to come, each with its next time."""

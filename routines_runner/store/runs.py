@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, TypedDict, Unpack
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
 from routines_runner.models.runs import Reason, Request, Run, Status
 from routines_runner.models.triggers import KINDS
@@ -36,7 +36,7 @@ _QUEUE = """
 """
 
 
-class Totals(Struct, frozen=True):
+class Totals(Struct, frozen=True, array_like=True):
     routine: str
     succeeded: int
     failed: int
@@ -44,6 +44,7 @@ class Totals(Struct, frozen=True):
     cancelled: int
     mean_duration_s: float | None
     cost_usd: float | None
+    cost_estimated: bool
 
 
 class RunChanges(TypedDict, total=False):
@@ -63,6 +64,7 @@ class RunChanges(TypedDict, total=False):
     unread: bool
     exit_code: int | None
     cost_usd: float | None
+    cost_estimated: bool
     tokens: int | None
     turns: int
     model: str | None
@@ -197,7 +199,9 @@ class Runs(Table[Run]):
         return int(self.database.value(sql, project, routine))
 
     def session_cost(self, run: Run, session_id: str) -> float:
-        sql = "SELECT total(cost_usd) FROM runs WHERE +project = ? AND session_id = ?"
+        """What the CLI has reported for the session, and will count again in its next total."""
+        reported = "+project = ? AND session_id = ? AND NOT cost_estimated"
+        sql = f"SELECT total(cost_usd) FROM runs WHERE {reported}"
         return float(self.database.value(sql, run.project, session_id))
 
     def unread(self, project: str, limit: int = -1) -> list[Run]:
@@ -212,10 +216,11 @@ class Runs(Table[Run]):
         sql = """
             SELECT routine, sum(status = 'succeeded'), sum(status = 'failed'),
                 sum(status = 'skipped'), sum(status = 'cancelled'),
-                avg(max(finished_at - started_at, 0)), sum(cost_usd)
+                avg(max(finished_at - started_at, 0)), sum(cost_usd), max(cost_estimated)
             FROM runs WHERE project = ? AND finished_at >= ? GROUP BY routine
         """
-        return [Totals(*row) for row in self.database.rows(sql, project, since)]
+        rows = self.database.rows(sql, project, since)
+        return [convert(tuple(row), Totals, strict=False) for row in rows]
 
     def expired(self, before: datetime, limit: int) -> list[Run]:
         """Those that ended before then, unless a draft of theirs still awaits a person."""

@@ -19,7 +19,7 @@ from routines_runner.models.records import (
     Review,
 )
 from routines_runner.models.routine import Triggers
-from routines_runner.models.runs import Reason, Run
+from routines_runner.models.runs import Cost, Reason, Run
 from routines_runner.models.switch import Loop, OffReason, Switch
 from routines_runner.store import long_text
 from routines_runner.store.table import Queries, Table
@@ -214,17 +214,16 @@ class Plans(Queries):
 class Spending(Queries):
     """The cost of each attempt, on the day that it ended."""
 
-    def add(self, run: Run, at: datetime, cost_usd: float) -> None:
-        sql = "INSERT INTO spending VALUES (?, ?, ?, ?)"
-        self.database.execute(sql, run.project, run.routine, at, cost_usd)
+    def add(self, run: Run, at: datetime, cost: Cost) -> None:
+        sql = "INSERT INTO spending VALUES (?, ?, ?, ?, ?)"
+        self.database.execute(sql, run.project, run.routine, at, cost.usd, cost.estimated)
 
-    def since(self, moment: datetime, spender: tuple[str, str] | None = None) -> float:
+    def since(self, moment: datetime, spender: tuple[str, str] | None = None) -> Cost:
         """In all, or by one project's routine."""
-        sql = "SELECT total(cost_usd) FROM spending WHERE at >= ?"
-        if spender is None:
-            return float(self.database.value(sql, moment))
-        sql += " AND project = ? AND routine = ?"
-        return float(self.database.value(sql, moment, *spender))
+        whose = "AND project = ? AND routine = ?" if spender else ""
+        sql = f"SELECT total(cost_usd), max(estimated) FROM spending WHERE at >= ? {whose}"
+        [(usd, estimated)] = self.database.rows(sql, moment, *(spender or ()))
+        return Cost(usd, bool(estimated))
 
     def remove_before(self, moment: datetime) -> None:
         self.database.execute("DELETE FROM spending WHERE at < ?", moment)

@@ -13,7 +13,12 @@ from routines_runner.errors import JSON_ERRORS, RoutinesError, UsageError
 from routines_runner.models.records import Delivery
 from routines_runner.models.runs import Run
 from routines_runner.operations import administration, inbox, manual_runs, review, switches
-from routines_runner.operations.descriptions import powers, what_it_follows, who_pays
+from routines_runner.operations.descriptions import (
+    about_the_price,
+    powers,
+    what_it_follows,
+    who_pays,
+)
 from routines_runner.operations.later import trigger_later
 from routines_runner.operations.web_access import log_out_everywhere
 from routines_runner.system import clock
@@ -80,6 +85,7 @@ def enable(request: Request, _: Nothing) -> Done:
     lines += powers(ctx.project, routine)
     if routine.is_agent or routine.runs_on:
         lines.append(who_pays(routine, ctx.settings, enabled.switch.search_path))
+        lines += filter(None, [about_the_price(routine, ctx.settings)])
     if enabled.warmup:
         lines.append("A warmup run, which is a real one, starts in a minute.")
     return Done("\n".join(lines))

@@ -34,7 +34,7 @@ def failure_of(request, repo):
             text=True,
             check=False,
         )
-        reader = engine.reader(plan, repo.root)
+        reader = engine.reader(plan, repo.root, os.environ)
         list(reader.read(done.stdout))
         return reader.failure(done.returncode, done.stderr)
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from routines_runner.context import Context
 from routines_runner.definition.sources import folded
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import Run
+from routines_runner.models.runs import Cost, Run
 from routines_runner.repo.project import absence
 from routines_runner.reports.overview import Overview, Overviews, describe_hold, describe_pause
 from routines_runner.store.activity import Dot
@@ -51,7 +51,7 @@ class Row(Struct, frozen=True):
         return self.ctx.store.activity.latest(self.ctx.project.id, self.overview.name, _STRIP)
 
     @property
-    def cost_usd(self) -> float | None:
+    def cost(self) -> Cost:
         ctx, name = self.ctx, self.overview.name
         return ctx.store.activity.cost_since(ctx.project.id, name, ctx.now - COST_PERIOD)
 

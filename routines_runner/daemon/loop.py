@@ -12,15 +12,17 @@ from routines_runner.daemon.jobs import Jobs
 from routines_runner.daemon.registries import Registries
 from routines_runner.daemon.trigger_poller import PollSchedule
 from routines_runner.errors import UsageError
+from routines_runner.models.runs import Reason
 from routines_runner.peers import unite_peers
 from routines_runner.reports import channels, outbox
 from routines_runner.scheduling.claim import ready_runs, start_ready
+from routines_runner.scheduling.holds import lift_if_keychain_is_open
 from routines_runner.settings import Settings, load_settings
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.supervisor import recovery
 from routines_runner.supervisor.launch import WarmLauncher
-from routines_runner.system import clock, daemon_ipc
+from routines_runner.system import clock, daemon_ipc, keychain
 from routines_runner.system.environment import automatic_runs_disabled
 from routines_runner.triggers.schedule import fire_due
 
@@ -88,6 +90,9 @@ class Daemon:
             submit("wake", partial(recovery.wake_overdue, store, running, now))
         if store.messages.any_undelivered():
             submit("outbox", partial(outbox.deliver_pending, store, settings))
+        waiting = store.holds.any_for(Reason.KEYCHAIN)
+        if waiting and self._is_time_for("keychain", keychain.RECHECK_SECONDS):
+            submit("keychain", partial(lift_if_keychain_is_open, store))
         url = settings.heartbeat_url
         if url and self._healthy(now) and self._is_time_for("heartbeat", _HEARTBEAT):
             submit("heartbeat", partial(channels.ping, url))

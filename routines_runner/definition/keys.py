@@ -90,7 +90,7 @@ KEYS = {
     "cwd": Key(v.PATH, w.CHANGED, "The folder inside the project to run in."),
     "inputs": Key(v.INPUTS, _HARMLESS, "Names with defaults, for `{{ inputs.name }}`."),
     "env": Key(v.ENVIRONMENT, w.OTHER_VARIABLES, "Extra environment variables."),
-    "secrets": Key(v.VARIABLES, w.ADDS, "Names from secrets.env to pass on."),
+    "secrets": Key(v.VARIABLES, w.ADDS, "Names of stored secrets to pass on."),
     "memory": Key(v.BOOLEAN, _HARMLESS, "Whether notes carry over between runs."),
     # Limits
     "timeout": Key(v.DURATION, w.limit(format_duration), "The time that one attempt gets."),

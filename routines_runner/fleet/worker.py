@@ -24,7 +24,7 @@ from routines_runner.run.blame import blame_machine
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling.holds import hold_for
 from routines_runner.settings import Fleet, Settings, reload_settings
-from routines_runner.system import clock, machine, paths
+from routines_runner.system import clock, keychain, machine, paths
 
 _RECHECK = timedelta(seconds=30)
 
@@ -42,6 +42,7 @@ class _WorkerLoop:
         self._client, self._settings, self._fleet, self._about = client, settings, fleet, about
         self._runs: dict[str, Run] = {}
         self._paused: dict[str, datetime] = {}
+        self._paused_by_keychain: set[str] = set()
         self._tasks: set[asyncio.Task[None]] = set()
         self._registration = Registration(client, fleet.heartbeat_timeout, self._describe)
         self._stopping = asyncio.Event()
@@ -54,6 +55,7 @@ class _WorkerLoop:
         poller = temporalio.worker.Worker(self._client, task_queue=queue, activities=activities)
         beating = asyncio.create_task(self._registration.keep())
         chores = [beating, *map(asyncio.create_task, (poller.run(), _tidy_hourly()))]
+        chores.append(asyncio.create_task(self._await_keychain()))
         stop = asyncio.create_task(self._stopping.wait())
         await asyncio.wait([stop, *chores], return_when=asyncio.FIRST_COMPLETED)
         self._stopping.set()
@@ -141,9 +143,18 @@ class _WorkerLoop:
         if hold := hold_for(plan, result, clock.now()):
             subject = MACHINE if hold.project else hold.subject  # its clones share one disk
             self._paused[subject] = hold.until
+            if hold.reason is Reason.KEYCHAIN:
+                self._paused_by_keychain.add(subject)
             _log.warning(
                 "%s is paused until %s: %s", subject, clock.stamp(hold.until), hold.message
             )
+
+    async def _await_keychain(self) -> None:
+        while True:
+            await asyncio.sleep(keychain.RECHECK_SECONDS)
+            if self._paused_by_keychain and await asyncio.to_thread(keychain.is_open):
+                while self._paused_by_keychain:
+                    self._paused.pop(self._paused_by_keychain.pop(), None)
 
     def _pauses(self) -> dict[str, datetime]:
         """Those in force. One on the machine is renewed for as long as its cause lasts."""

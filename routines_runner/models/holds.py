@@ -1,7 +1,7 @@
 """A hold, and which runs it keeps back."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from msgspec import Struct
@@ -9,15 +9,17 @@ from msgspec import Struct
 from routines_runner.models.runs import Reason, Run
 
 MACHINE = "the machine"
+_SECRET = "the secret "
 
 
 class Hold(Struct, frozen=True):
     """A pause for a fault that is no routine's own.
 
     At `until` a usage limit ends, a login is tried again, and a machine is looked at again.
+    One for the keychain lasts until the daemon finds that open.
     """
 
-    subject: str  # an engine, one of its models, the machine, or the folder of `project`
+    subject: str  # an engine, its model or login, a secret, the machine, or the folder of `project`
     reason: Reason
     message: str
     since: datetime
@@ -29,20 +31,31 @@ def model_subject(engine: str, model: str) -> str:
     return f"{engine} {model.lower()}"
 
 
-def subjects(engine: str, *models: str | None) -> list[str]:
+def secret_subject(name: str) -> str:
+    return _SECRET + name
+
+
+def login_subject(engine: str) -> str:
+    """For a login that is in the keychain."""
+    return f"the login of {engine}"
+
+
+def subjects(engine: str, *models: str | None, secrets: Iterable[str] = ()) -> list[str]:
     """All that a run depends on. Each word of a model's name may be a family, such as `opus`."""
     names = [name for model in models if model for name in (model, *re.findall(r"\w+", model))]
-    return [MACHINE, engine, *(model_subject(engine, name) for name in names)]
+    stored = [login_subject(engine), *map(secret_subject, secrets)]
+    return [MACHINE, engine, *stored, *(model_subject(engine, name) for name in names)]
 
 
 def subjects_of(run: Run) -> list[str]:
     """The model that an earlier attempt got counts too, as the routine may name none."""
-    return subjects(run.engine, run.wanted_model, run.model)
+    return subjects(run.engine, run.wanted_model, run.model, secrets=run.secrets)
 
 
 def holds_on(
     holds: Mapping[str, Hold], project: str, depends_on: list[str], runs_on: str | None = None
 ) -> list[Hold]:
     """A worker has its own logins, but the gate and the log of its runs are on this machine."""
-    depends_on = [MACHINE] if runs_on else depends_on
+    if runs_on:
+        depends_on = [s for s in depends_on if s == MACHINE or s.startswith(_SECRET)]
     return [h for h in holds.values() if h.subject in depends_on or h.project == project]

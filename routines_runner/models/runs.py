@@ -37,6 +37,7 @@ class Reason(StrEnum):
     AUTH = "auth"
     USAGE_LIMIT = "usage-limit"
     MACHINE = "machine"
+    KEYCHAIN = "keychain"
     ENGINE_MISSING = "engine-missing"
     INVALID = "invalid"
     SETUP = "setup"
@@ -60,7 +61,7 @@ class Reason(StrEnum):
 
 
 # Faults of an account or a machine, which bring about a hold.
-HOLDING = (Reason.AUTH, Reason.USAGE_LIMIT, Reason.MACHINE)
+HOLDING = (Reason.AUTH, Reason.USAGE_LIMIT, Reason.MACHINE, Reason.KEYCHAIN)
 BLAMELESS = (*HOLDING, Reason.INTERRUPTED)
 
 
@@ -155,6 +156,7 @@ class Run(Struct, frozen=True, kw_only=True):
     retries_used: int = 0
     engine: str = ""
     wanted_model: str | None = None
+    secrets: tuple[str, ...] = ()  # their names
     concurrency: int = 1
     runs_on: str | None = None
     worker: str | None = None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from routines_runner.daemon import control, environment, health, service
 from routines_runner.models.holds import Hold
+from routines_runner.models.runs import Reason
 from routines_runner.operations.authority import require_a_person
 from routines_runner.settings import load_settings
 from routines_runner.store.database import StoreError
@@ -62,14 +63,19 @@ def uninstall_service() -> None:
     environment.saved_file().unlink(missing_ok=True)
 
 
-def set_secret(store: Store, name: str, value: str) -> None:
+def set_secret(store: Store, name: str, value: str, *, in_keychain: bool) -> str | None:
+    """Returns a warning, if there is one. Runs that wait for the keychain get another try."""
     require_a_person(store, "set a secret")
-    secrets.set_secret(name, value)
+    warning = secrets.set_secret(name, value, in_keychain=in_keychain)
+    store.holds.remove_for(Reason.KEYCHAIN)
+    return warning
 
 
-def remove_secret(store: Store, name: str) -> None:
+def remove_secret(store: Store, name: str) -> str | None:
     require_a_person(store, "remove a secret")
-    secrets.remove_secret(name)
+    warning = secrets.remove_secret(name)
+    store.holds.remove_for(Reason.KEYCHAIN)
+    return warning
 
 
 def pause(store: Store) -> None:

@@ -33,7 +33,7 @@ from routines_runner.scheduling.workers import current_roster
 from routines_runner.settings import Settings
 from routines_runner.system import clock, daemon_ipc, paths
 from routines_runner.system.environment import matches_any
-from routines_runner.system.secrets import read_secrets
+from routines_runner.system.secrets import keychain_names, secrets_by_name
 from routines_runner.system.text import counted
 
 Variables = tuple[tuple[str, str], ...]
@@ -61,12 +61,12 @@ def examine(folder: Path) -> list[Finding]:
     try:
         here = open_project(folder)
         here.store.database.check_integrity()
-        read_secrets()
+        secrets_by_name()
     except RoutinesError as error:
         return [Finding(Health.PROBLEM, "set-up", str(error))]
     known = known_projects(here.store, here.settings)
     projects = [ctx for ctx in known if ctx.project.id != here.project.id]
-    findings, routines = [*_daemon(here), *_restraints(here)], []
+    findings, routines = [*_daemon(here), *_keychain(), *_restraints(here)], []
     for ctx in (here, *projects):
         if gone := absence(ctx.project):
             findings.append(Finding(Health.PROBLEM, "project", gone))
@@ -83,7 +83,7 @@ def find_engine(
 ) -> EngineReport:
     """As an automatic run would find it. `own` are the logins that its routine brings."""
     inherited = environment.of_daemon() | ({"PATH": search_path} if search_path else {})
-    engine, env = ENGINES[name], engine_environment(name, settings, inherited, read_secrets())
+    engine, env = ENGINES[name], engine_environment(name, settings, inherited, secrets_by_name())
     executable = engine.find(settings, env.get("PATH"))
     if executable is None:
         return EngineReport(None)
@@ -93,7 +93,7 @@ def find_engine(
 
 def own_logins(routine: Routine) -> Variables:
     """What the routine's `env` and `secrets` say about who pays."""
-    own = routine.env | {n: v for n, v in read_secrets().items() if n in routine.secrets}
+    own = routine.env | {n: v for n, v in secrets_by_name().items() if n in routine.secrets}
     logins = ENGINES[routine.engine].login_variables
     return tuple((name, value) for name, value in own.items() if matches_any(name, logins))
 
@@ -117,6 +117,15 @@ def _daemon(ctx: Context) -> Iterator[Finding]:
     else:
         message = "not installed, so the daemon stops at a reboot; run `routines daemon install`"
         yield Finding(Health.NOTE, "service", message)
+
+
+def _keychain() -> Iterator[Finding]:
+    if not (names := keychain_names()):
+        return
+    if trouble := timer_environment.keychain_trouble(names):
+        yield Finding(Health.PROBLEM, "keychain", trouble)
+    else:
+        yield Finding(Health.OK, "keychain", f"unlocked, with {counted(len(names), 'secret')}")
 
 
 def _restraints(ctx: Context) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from routines_runner.context import Context
 from routines_runner.definition.loading import Definition
@@ -15,12 +15,14 @@ from routines_runner.definition.problems import Problem
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError, command, did_you_mean
 from routines_runner.models.routine import Deliver, Routine, SandboxOptions
+from routines_runner.operations.timer_environment import keychain_trouble
 from routines_runner.proposals.base import base_of
 from routines_runner.repo import branches, remotes
 from routines_runner.repo.git import git_of, git_trouble
+from routines_runner.run.secrets import from_keychain
 from routines_runner.sandbox import trial
 from routines_runner.system.paths import expanded
-from routines_runner.system.secrets import read_secrets
+from routines_runner.system.secrets import secrets_by_name
 
 Lack = tuple[str, str, bool]  # the key, the message, and whether every run is sure to fail
 
@@ -31,6 +33,7 @@ class Readiness:
     def __init__(self, ctx: Context) -> None:
         self._ctx, self._project = ctx, ctx.project
         self._outdated: dict[str, str | None] = {}
+        self._keychain_trouble = cache(keychain_trouble)
         self._bases: dict[tuple[str | None, str], tuple[str | None, Lack | None]] = {}
 
     def problems(self, definition: Definition) -> list[Problem]:
@@ -60,6 +63,9 @@ class Readiness:
                     f"the secret {name} is not set; run {command('secret', 'set', name)}",
                     False,
                 )
+        wanted = tuple(from_keychain(routine.engine, routine.secrets)) if self._secrets else ()
+        if wanted and (trouble := self._keychain_trouble(wanted)):
+            yield "secrets", trouble, False
         for file in routine.mcp_config:
             if not ((self._project.root / expanded(file)).exists() or self._holds(commit, file)):
                 yield "mcp_config", f"there is no {file}; add it, or correct `mcp_config`", False
@@ -163,7 +169,7 @@ class Readiness:
     @cached_property
     def _secrets(self) -> dict[str, str]:
         try:
-            return read_secrets()
+            return secrets_by_name()
         except RoutinesError:  # `doctor` says what is wrong with the file
             return {}
 

@@ -24,10 +24,11 @@ from routines_runner.repo.messages import commit_message
 from routines_runner.repo.names import run_ref
 from routines_runner.repo.worktree import Worktree
 from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.secrets import from_keychain
 from routines_runner.run.variables import engine_environment
 from routines_runner.sandbox import git_settings, private_git
 from routines_runner.sandbox.engine_needs import NEEDS
-from routines_runner.system import globs, locks, paths
+from routines_runner.system import globs, keychain, locks, paths
 from routines_runner.system.secrets import read_secrets
 
 
@@ -126,7 +127,8 @@ def _save_and_remove(run: Run, worktree: Worktree, work: Work) -> tuple[str | No
 
 def _run_interactively(ctx: Context, run: Run, routine: Routine | None, root: Path) -> int:
     engine = ENGINES[run.engine]
-    env = engine_environment(run.engine, ctx.settings, os.environ, read_secrets())
+    secrets = read_secrets() | keychain.read(from_keychain(run.engine))
+    env = engine_environment(run.engine, ctx.settings, os.environ, secrets)
     env |= routine.env if routine else {}
     executable = engine.find(ctx.settings, env.get("PATH"))
     if executable is None:

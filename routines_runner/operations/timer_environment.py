@@ -4,19 +4,20 @@ import os
 import platform
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from routines_runner.daemon import environment as daemon_environment
 from routines_runner.engines import ENGINES
+from routines_runner.errors import command
 from routines_runner.models.project import Project
 from routines_runner.models.routine import Routine
 from routines_runner.models.switch import Switch
 from routines_runner.run.variables import engine_environment
 from routines_runner.settings import Settings
-from routines_runner.system import environment, paths
+from routines_runner.system import daemon_ipc, environment, keychain, paths
 from routines_runner.system.environment import CLOUD_VARIABLES, SSH_AGENT, matches_any
-from routines_runner.system.secrets import read_secrets
+from routines_runner.system.secrets import secrets_by_name
 
 _USE_OF_A_VARIABLE = re.compile(r"\$\{?([A-Za-z]\w*)")
 _SET_FOR_EACH_RUN = ("PATH", "PWD", "OLDPWD", "SHLVL", "ROUTINE_*")
@@ -49,8 +50,23 @@ def _missing(routine: Routine, settings: Settings) -> set[str]:
     missing |= {
         n for n in shell.keys() - daemon if n in used and not matches_any(n, _SET_FOR_EACH_RUN)
     }
-    configured = engine_environment(routine.engine, settings, {}, read_secrets())
+    configured = engine_environment(routine.engine, settings, {}, secrets_by_name())
     return missing - {*configured, *routine.env, *routine.secrets}
+
+
+def keychain_trouble(names: Sequence[str]) -> str | None:
+    """Why the daemon could not read these from the keychain now."""
+    try:
+        found = keychain.read(names, daemon_environment.of_daemon())
+    except keychain.KeychainError as error:
+        is_stale = daemon_ipc.daemon_runs() and keychain.is_open()
+        cause = "only this shell reaches the keychain; run `routines daemon restart`"
+        return f"runs that need {', '.join(names)} wait, as {cause if is_stale else error}"
+    for name in (name for name in names if name not in found):
+        return (
+            f"{name} is gone from the keychain; run {command('secret', 'set', '--keychain', name)}"
+        )
+    return None
 
 
 def machine_warnings(settings: Settings) -> Iterator[str]:

@@ -87,6 +87,8 @@ Standing = tuple[State, str | None, list[str]]
 def describe_hold(hold: Hold) -> str:
     if hold.reason is Reason.AUTH:
         return f"{hold.subject} is held. {hold.message} Then run `routines resume`."
+    if hold.reason is Reason.KEYCHAIN:
+        return f"Runs that need {hold.subject} wait, and go on by themselves. {hold.message}"
     if hold.reason is Reason.MACHINE:
         return f"Runs wait, and go on by themselves once this is mended. {hold.message}"
     return (
@@ -178,7 +180,7 @@ class Overviews:
             return State.HELD, "runaway", [*problems, switch.describe_runaway()]
         if self._pause:
             return State.HELD, Reason.PAUSED, problems
-        depends_on = subjects(routine.engine, routine.model)
+        depends_on = subjects(routine.engine, routine.model, secrets=routine.secrets)
         if holds := holds_on(self._holds, switch.project, depends_on, routine.runs_on):
             return State.HELD, holds[0].reason, [*problems, *map(describe_hold, holds)]
         return State.ON, None, problems

@@ -15,7 +15,7 @@ from routines_runner.models.runs import Item, Outcome, Reason, failed, skipped
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.process import Lines, Tail, run_process
 from routines_runner.run.variables import run_environment
-from routines_runner.system.secrets import read_secrets
+from routines_runner.system.secrets import secrets_by_name
 from routines_runner.system.text import Redactor, clean, hashed, head, one_line
 
 _GATE_OUTPUT_BYTES = 8192
@@ -122,7 +122,8 @@ def _check(
     excess: Outcome | None = None,
 ) -> Check:
     """Output past `keep` characters is dropped, or stops the command with `excess`."""
-    env, redact = run_environment(_without_workers_secrets(plan))
+    is_local = plan.routine.runs_on is None
+    env, redact = run_environment(_without_workers_secrets(plan), with_login=is_local)
     cwd, limit = plan.project.root, plan.routine.gate_timeout
     deadline = time.monotonic() + limit
     stdout, errors = "", Tail(redact, _DIAGNOSTICS_BYTES // 2)
@@ -158,5 +159,5 @@ def _without_workers_secrets(plan: RunPlan) -> RunPlan:
     """These commands run on the coordinator, which need not have a remote routine's secrets."""
     if plan.routine.runs_on is None:
         return plan
-    here = tuple(read_secrets().keys() & plan.routine.secrets)
+    here = tuple(secrets_by_name().keys() & plan.routine.secrets)
     return replace(plan, routine=replace(plan.routine, secrets=here))

@@ -8,10 +8,10 @@ from routines_runner.engines import ENGINES
 from routines_runner.errors import UsageError
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Routine
+from routines_runner.run.secrets import secrets_for
 from routines_runner.settings import Settings
 from routines_runner.system import clock
 from routines_runner.system.environment import ACCESS, cloud_variables, matches_any
-from routines_runner.system.secrets import read_secrets
 from routines_runner.system.text import Redactor, head
 
 _LONGEST_VALUE = 100_000  # Linux refuses to start a process with one over 128 KiB
@@ -34,9 +34,9 @@ def engine_environment(
     return kept | settings.env | logins
 
 
-def run_environment(plan: RunPlan) -> tuple[dict[str, str], Redactor]:
+def run_environment(plan: RunPlan, *, with_login: bool = True) -> tuple[dict[str, str], Redactor]:
     """The variables, and what hides the secret ones."""
-    routine, secrets = plan.routine, read_secrets()
+    routine, secrets = plan.routine, secrets_for(plan.routine, with_login=with_login)
     inherited = dict(os.environ) | ({"PATH": plan.search_path} if plan.search_path else {})
     env = engine_environment(routine.engine, plan.settings, inherited, secrets)
     env |= routine.env | _own_secrets(routine, secrets) | _about_the_run(plan)

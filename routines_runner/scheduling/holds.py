@@ -10,7 +10,9 @@ from routines_runner.models.holds import (
     MACHINE,
     Hold,
     holds_on,
+    login_subject,
     model_subject,
+    secret_subject,
     subjects,
     subjects_of,
 )
@@ -19,7 +21,10 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.runs import HOLDING, Reason, Run, Status
 from routines_runner.reports import outbox
 from routines_runner.reports.overview import describe_hold
-from routines_runner.system import clock, machine
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.secrets import from_keychain
+from routines_runner.store.state import Store
+from routines_runner.system import clock, keychain, machine
 from routines_runner.system.environment import matches_any
 
 _HOUR = timedelta(hours=1)
@@ -37,6 +42,10 @@ def hold_for(plan: RunPlan, result: RunResult, now: datetime) -> Hold | None:
             (MACHINE, None) if machine.fault() else (str(plan.project.root), plan.project.id)
         )
         return Hold(subject, reason, message, now, now + _SHORTEST_FOR_MACHINE, project)
+    if reason is Reason.KEYCHAIN:
+        own = from_keychain(None, plan.routine.secrets)
+        subject = secret_subject(own[0]) if own else login_subject(engine)
+        return Hold(subject, reason, message, now, now + _HOUR)
     subject = model_subject(engine, result.limited_model or "")
     if subject not in subjects(engine, plan.routine.model, result.usage.model):
         subject = engine  # a narrower hold would not keep this very run back
@@ -69,8 +78,16 @@ def update_hold(ctx: Context, plan: RunPlan, run: Run, result: RunResult) -> Non
         _impose(ctx, run, hold)
 
 
+def lift_if_keychain_is_open(store: Store) -> None:
+    """Asking takes a while, so unlike a disk it is not looked at whenever the holds are read."""
+    if keychain.is_open():
+        store.holds.remove_for(Reason.KEYCHAIN)
+
+
 def _is_this_machines(hold: Hold, plan: RunPlan) -> bool:
     """A run for a worker can fail before it leaves, as when its gate needs `secrets.env`."""
+    if hold.reason is Reason.KEYCHAIN:
+        return AttemptFolder(plan.run).handover.read() is None
     return hold.reason is Reason.MACHINE and bool(machine.fault(plan.project.root))
 
 
@@ -80,7 +97,9 @@ def _impose(ctx: Context, run: Run, hold: Hold) -> None:
         hold = replace(hold, since=earlier.since)
     ctx.store.holds.put(hold)
     title, body = f"{hold.subject} is held", describe_hold(hold)
-    if hold.reason is Reason.MACHINE:  # a disk that is nearly full comes and goes
+    if hold.reason is Reason.KEYCHAIN:  # it may lock every night, with several secrets in it
+        _alert_daily(ctx, run, "Runs wait for the keychain", body)
+    elif hold.reason is Reason.MACHINE:  # a disk that is nearly full comes and goes
         _alert_daily(ctx, run, title, body)
     else:
         said = f"\nIt said: {hold.message}" if hold.reason is Reason.USAGE_LIMIT else ""
@@ -92,7 +111,7 @@ def _lift(ctx: Context, plan: RunPlan, run: Run, status: Status) -> None:
     if _has_own_login(plan.routine):
         return
     for hold in holds_on(ctx.store.holds.active(ctx.now), run.project, subjects_of(run)):
-        if plan.now < hold.since or hold.reason is Reason.MACHINE:
+        if plan.now < hold.since or hold.reason in (Reason.MACHINE, Reason.KEYCHAIN):
             continue
         if status is Status.SUCCEEDED:
             ctx.store.holds.remove(hold)
@@ -105,6 +124,8 @@ def _alert_about_worker(ctx: Context, run: Run, hold: Hold) -> None:
     title, body = f"{hold.subject} is paused on the worker {run.worker}", f"It said: {hold.message}"
     if hold.reason is Reason.MACHINE:
         title = f"The worker {run.worker} is paused"
+    elif hold.reason is Reason.KEYCHAIN:
+        title = f"Runs wait for the keychain of the worker {run.worker}"
     elif hold.reason is Reason.AUTH:
         body += "\nDo that on the worker, and restart it."
     _alert_daily(ctx, run, title, body)

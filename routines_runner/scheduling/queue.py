@@ -50,6 +50,7 @@ def placement(routine: Routine) -> RunChanges:
     return RunChanges(
         engine=routine.engine,
         wanted_model=routine.model,
+        secrets=routine.secrets,
         concurrency=routine.concurrency,
         runs_on=routine.runs_on,
     )

@@ -21,7 +21,9 @@ _MAY_PASS = (Reason.ERROR, Reason.STALLED, Reason.VERIFY, Reason.MACHINE)
 _WHEN_HELD: dict[Reason | None, str] = {
     Reason.USAGE_LIMIT: "when the limit resets",
     Reason.MACHINE: "when that is mended",
+    Reason.KEYCHAIN: "when the keychain opens",
 }
+_USE_NO_RETRY = (Reason.USAGE_LIMIT, Reason.KEYCHAIN)
 _AFTER_DECLINING = timedelta(seconds=5)
 
 
@@ -56,7 +58,7 @@ def retry_delay(run: Run, routine: Routine, result: RunResult) -> float | None:
     out_of_turns = routine.max_turns and run.turns >= routine.max_turns
     if out_of_money or out_of_turns:
         return None
-    if result.outcome.reason is Reason.USAGE_LIMIT:
+    if result.outcome.reason in _USE_NO_RETRY:
         return 0  # the hold keeps it back
     if result.outcome.reason not in _MAY_PASS or result.permanent:
         return None
@@ -107,12 +109,14 @@ def _queue_again(ctx: Context, run: Run, routine: Routine, result: RunResult) ->
     delay, outcome = retry_delay(run, routine, result), result.outcome
     if delay is None:
         return False
-    held = outcome.reason is Reason.USAGE_LIMIT
+    held = outcome.reason in _USE_NO_RETRY
     # Work that only failed its check is worth mending. After any other failure, start clean.
     work = result.work if outcome.reason is Reason.VERIFY else None
-    setback = Setback(outcome, result.diagnostics or "", work)
+    setback: Setback | None = Setback(outcome, result.diagnostics or "", work)
     when = _WHEN_HELD.get(outcome.reason) or f"in {format_duration(delay)}"
     summary = f"Attempt {run.attempts} failed ({outcome.reason}): {outcome.summary}"
+    if outcome.reason is Reason.KEYCHAIN:  # nothing ran, so the agent has nothing new to hear
+        setback = run.request.setback
     log.append_note(run, f"{summary}\nIt is tried again {when}.")
     lifecycle.move(
         ctx,

@@ -57,6 +57,7 @@ class RunChanges(TypedDict, total=False):
     retries_used: int
     engine: str
     wanted_model: str | None
+    secrets: tuple[str, ...]
     concurrency: int
     runs_on: str | None
     worker: str | None

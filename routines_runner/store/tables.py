@@ -108,6 +108,12 @@ class Holds(Table[Hold]):
             or (machine.full_disk(Path(hold.subject)) if hold.project else machine.fault())
         }
 
+    def any_for(self, reason: Reason) -> bool:
+        return self._first("reason = ?", reason) is not None
+
+    def remove_for(self, reason: Reason) -> None:
+        self.database.execute("DELETE FROM holds WHERE reason = ?", reason)
+
 
 class Messages(Table[Message]):
     name, key, model = "messages", ("incident", "channel"), Message

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from routines_runner.errors import RoutinesError
 from routines_runner.system import paths
-from routines_runner.system.secrets import read_secrets
+from routines_runner.system.secrets import secrets_by_name
 
 NO_ROOM = re.compile(r"No space left on device|Dis[ck] quota exceeded")
 _LEAST_ROOM = 256 * 1024
@@ -16,7 +16,7 @@ _LEAST_ROOM = 256 * 1024
 def fault(project: Path | None = None) -> str | None:
     """What is wrong now for every project, or else for this one, and how to mend it."""
     try:
-        read_secrets()
+        secrets_by_name()
     except RoutinesError as error:
         return str(error)
     return full_disk(paths.state_dir()) or (full_disk(project) if project else None)

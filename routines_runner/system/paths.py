@@ -37,6 +37,10 @@ def secrets_file() -> Path:
     return config_file().with_name("secrets.env")
 
 
+def keychain_names_file() -> Path:
+    return config_file().with_name("keychain-names.txt")
+
+
 def stream_file(run_id: str) -> Path:
     return state_folder("streams") / f"{run_id}.jsonl"
 

@@ -1,4 +1,4 @@
-"""Estimate what tokens cost, by the list prices that come with `genai-prices`. It asks no server."""
+"""Estimate what tokens cost, by the list prices that come with `genai-prices`, offline."""
 
 from functools import lru_cache
 

@@ -152,9 +152,11 @@ class _WorkerLoop:
     async def _await_keychain(self) -> None:
         while True:
             await asyncio.sleep(keychain.RECHECK_SECONDS)
-            if self._paused_by_keychain and await asyncio.to_thread(keychain.is_open):
-                while self._paused_by_keychain:
-                    self._paused.pop(self._paused_by_keychain.pop(), None)
+            subjects = list(self._paused_by_keychain)
+            if len(subjects) > 0 and await asyncio.to_thread(keychain.is_open):
+                for subject in subjects:
+                    self._paused_by_keychain.remove(subject)
+                    self._paused.pop(subject, None)
 
     def _pauses(self) -> dict[str, datetime]:
         """Those in force. One on the machine is renewed for as long as its cause lasts."""

@@ -101,11 +101,9 @@ def about_the_price(routine: Routine, settings: Settings) -> str:
     has_budget = routine.budget or routine.daily_budget or settings.daily_budget
     what = "Its budget holds" if has_budget else "Its cost is known"
     if not model or model.startswith(MODEL_PICKERS) or model in engine.model_aliases:
-        return (
-            f"{what} only if {engine.name} picks a model with a known price; set `model` in full."
-        )
+        return f"{what} only if {engine.name} picks a model with a known price."
     if engine.knows_prices:
-        return f"{what} only if {engine.name} has a price for {model}, as the runner has none."
+        return f"{what} only if {engine.name} has a price for {model}."
     unknown = f"The price of {model} is unknown"
     return (
         f"{unknown}, so its budget cannot hold."

@@ -62,10 +62,9 @@ def keychain_trouble(names: Sequence[str]) -> str | None:
         is_stale = daemon_ipc.daemon_runs() and keychain.is_open()
         cause = "only this shell reaches the keychain; run `routines daemon restart`"
         return f"runs that need {', '.join(names)} wait, as {cause if is_stale else error}"
-    for name in (name for name in names if name not in found):
-        return (
-            f"{name} is gone from the keychain; run {command('secret', 'set', '--keychain', name)}"
-        )
+    if gone := next((name for name in names if name not in found), None):
+        fix = command("secret", "set", "--keychain", gone)
+        return f"{gone} is gone from the keychain; run {fix}"
     return None
 
 

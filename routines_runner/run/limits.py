@@ -1,4 +1,4 @@
-"""When to stop an attempt's process: at its timeout or budget, in silence, on request, or when done."""
+"""Count what an attempt uses, and stop its process at a limit, on request, or once it is done."""
 
 import time
 from contextlib import suppress

@@ -23,4 +23,5 @@ def secrets_for(routine: Routine, *, with_login: bool = True) -> dict[str, str]:
     try:
         return read_secrets() | keychain.read(wanted)
     except keychain.KeychainError as error:
-        raise Stop(failed(Reason.KEYCHAIN, f"It needs {', '.join(wanted)}, but {error}.")) from None
+        summary = f"{', '.join(wanted)} cannot be read, as {error}."
+        raise Stop(failed(Reason.KEYCHAIN, summary)) from None

@@ -74,7 +74,7 @@ def update_hold(ctx: Context, plan: RunPlan, run: Run, result: RunResult) -> Non
         _lift(ctx, plan, run, result.outcome.status)
     elif hold.reason is Reason.AUTH and _has_own_login(plan.routine):
         _alert_daily(ctx, run, f"The login of {run.routine} failed", hold.message)
-    else:
+    elif not (hold.reason is Reason.KEYCHAIN and run.caller):  # a shell may lack the daemon's bus
         _impose(ctx, run, hold)
 
 

@@ -78,11 +78,10 @@ def _write_names(listed: set[str]) -> None:
 
 
 def _ask(request: Request, env: Mapping[str, str] | None = None) -> dict[str, str]:
-    argv = python_module(f"{__name__}_client")
+    argv = python_module("routines_runner.system.keychain_client")
+    text = msgspec.json.encode(request).decode()
     try:
-        done = run_program(
-            argv, _PATIENCE_SECONDS, env, stdin=msgspec.json.encode(request).decode()
-        )
+        done = run_program(argv, _PATIENCE_SECONDS, env, stdin=text)
     except subprocess.TimeoutExpired:
         raise KeychainError("the keychain does not answer; unlock it, or restart it") from None
     if done.returncode:

@@ -1,4 +1,4 @@
-"""Make one request to the keychain: JSON in on stdin, and the values or a last line of error out."""
+"""Make one request to the keychain: JSON on stdin and stdout, or an error on stderr."""
 
 import os
 import sys

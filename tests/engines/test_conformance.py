@@ -8,6 +8,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from routines_runner.engines.prices import price
+from routines_runner.models.plan import Response
 from tests.engines.helpers import (
     SLEEPER,
     footer,
@@ -29,6 +31,8 @@ MODELS = {
     "gemini": "gemini-2.5-pro",
     "opencode": "anthropic/priced",
 }
+DOLLARS_A_TURN = {"claude": 0.00045, "codex": 0.0008, "opencode": 0.0002}
+DOLLARS_A_TURN["gemini"] = price(Response(MODELS["gemini"], 100, 10))  # it changes by the date
 SECONDS_TO_START = {"claude": 3, "codex": 3, "gemini": 9, "opencode": 9}
 
 
@@ -47,8 +51,9 @@ def test_an_answer_is_recorded_and_a_loop_carries_its_session_on(repo, engine, s
     assert shown(run, "text") == ["The marmot sleeps."]
     assert model.rpartition("/")[2] in stub.requests[-1]["path"] + last_request(stub)
     assert (footer(run)["model"], footer(run)["tokens"]) == (model, "110")
-    assert run["cost_usd"] == pytest.approx({"claude": 0.00045, "opencode": 0.0002}.get(engine))
-    assert (footer(run)["cost"] == "unknown") == (run["cost_usd"] is None)
+    assert run["cost_usd"] == pytest.approx(DOLLARS_A_TURN[engine])
+    assert run["cost_estimated"] == (engine in ("codex", "gemini"))
+    assert run["cost_estimated"] == footer(run)["cost"].endswith("(estimated from tokens)")
 
     session = footer(run)["session"]
     options = ["--engine", engine, "--model", model, "--session", session, "--max-runs", 1]
@@ -58,7 +63,8 @@ def test_an_answer_is_recorded_and_a_loop_carries_its_session_on(repo, engine, s
 
     assert (again["summary"], footer(again)["session"]) == ("Awake.", session)
     assert "The marmot sleeps." in last_request(stub)
-    assert footer(again).get("tokens") == (None if engine == "codex" else "110")
+    assert footer(again)["tokens"] == "110"
+    assert again["cost_usd"] == pytest.approx(DOLLARS_A_TURN[engine])
 
 
 def test_a_loop_whose_session_is_gone_starts_a_fresh_one(repo, engine, stub):
@@ -139,14 +145,24 @@ def test_a_timeout_leaves_no_process_of_a_run_with_full_permissions(repo, engine
     turns = ["bash echo $((6 * 7))", f"bash {SLEEPER.format(pid_file)}", "hang"]
 
     def attempt(limit):
-        return run_with(repo, *turns, engine=engine, permissions="full", timeout=limit)
+        keys = {"model": MODELS[engine], "permissions": "full", "timeout": limit}
+        return run_with(repo, *turns, engine=engine, **keys)
 
     run = with_enough_time(attempt, pid_file.exists, SECONDS_TO_START[engine])
 
     assert verdict(run) == ("failed", "timeout")
     assert not is_alive(pid_in(pid_file))
     assert "42" in shown(run, "result")
-    assert bool(run["cost_usd"]) if engine == "claude" else run["cost_usd"] is None
+    turns_counted = 1 if engine == "opencode" else 2  # it reports a turn after its tool calls
+    assert run["cost_usd"] == pytest.approx(turns_counted * DOLLARS_A_TURN[engine])
+
+
+def test_a_budget_stops_a_run_that_would_go_on(repo, engine):
+    turns = ["tokens 10000", "bash echo 1", "hang"]
+    run = run_with(repo, *turns, engine=engine, model=MODELS[engine], budget=0.01, timeout="3m")
+
+    assert verdict(run) == ("failed", "cap"), log_of(run)
+    assert "`budget`" in run["summary"] and run["tokens"] == 10_100 and run["cost_usd"] > 0.01
 
 
 def test_a_failed_login_is_told_apart_and_names_the_remedy(repo, engine):

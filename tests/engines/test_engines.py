@@ -18,11 +18,10 @@ from tests.engines.helpers import last_request, run_with, script, verdict
 @pytest.mark.parametrize(
     ("engine", "keys", "message"),
     [
-        ("codex", {"budget": 1}, "cannot honour `budget`"),
         ("codex", {"allowed_tools": "Bash"}, "cannot honour `allowed_tools`"),
         ("gemini", {"effort": "high"}, "cannot honour `effort`"),
         ("gemini", {"max_turns": 3}, "cannot honour `max_turns`"),
-        ("opencode", {"daily_budget": 1}, "cannot honour `daily_budget`"),
+        ("opencode", {"max_turns": 1}, "cannot honour `max_turns`"),
         ("opencode", {"model": "sonnet"}, "needs provider/model"),
         ("claude", {"effort": "huge"}, "not an effort"),
         ("claude", {"permissions": "read-only", "allowed_tools": "Edit(docs/**)"}, "removes Edit"),
@@ -121,7 +120,7 @@ def test_a_gemini_session_can_be_opened_after_its_worktree_has_gone(repo, gemini
 def gemini_reader(*events):
     """For what the stub cannot bring about."""
     routine = SimpleNamespace(permissions=Permissions.READ_ONLY)
-    reader = ENGINES["gemini"].reader(SimpleNamespace(routine=routine), None)
+    reader = ENGINES["gemini"].reader(SimpleNamespace(routine=routine), None, {})
     return reader, [text for event in events for _, text in reader.read(json.dumps(event))]
 
 

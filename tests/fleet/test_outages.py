@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.store.state import Store
 from routines_runner.system import daemon_ipc
 from tests.support.fleet import Fleet
 from tests.support.processes import HOLD, processes_of, supervisor_of
@@ -130,3 +132,16 @@ def test_a_log_folder_that_goes_or_is_blocked_costs_only_the_log(fleet, repo):
 def block(repo):
     with suppress(IsADirectoryError):  # the daemon has just made it again
         return repo.write("documents", "")
+
+
+@pytest.mark.parametrize("fleet", [20], indirect=True)
+def test_what_a_lost_worker_had_spent_counts(fleet, repo, claude):
+    fleet.add_worker("one")
+    body = f"@stub tokens 10000\n@stub bash {HOLD}"
+    fleet.routine("job", body, model="claude-sonnet-4-5", permissions="full")
+    fleet.assemble()
+    usage = AttemptFolder(Store().runs.get(repo.json("trigger", "job", "--detach")["id"])).usage
+    eventually(lambda: usage.read() and usage.read().tokens)
+    fleet.workers["one"].kill()
+    [run] = repo.ended("job")
+    assert (run["reason"], run["cost_usd"], run["cost_estimated"]) == ("interrupted", 0.1503, True)

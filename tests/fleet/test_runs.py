@@ -2,6 +2,7 @@ import base64
 import json
 import os
 import re
+import subprocess
 import zlib
 
 import pytest
@@ -137,6 +138,23 @@ def test_a_worker_that_cannot_read_its_secrets_leaves_the_run_to_another(fleet, 
     fleet.add_worker("two")
     [run] = repo.ended("job")
     assert (run["status"], run["worker"], run["attempts"]) == ("succeeded", "two", 2)
+
+
+def test_a_workers_locked_keychain_keeps_back_only_the_runs_that_need_it(fleet, repo, keychain):
+    env = os.environ | {"ROUTINES_HOME": str(fleet.home("one") / "routines")}
+    storing = repo.spawn("secret", "set", "--keychain", "KEY", env=env, stdin=subprocess.PIPE)
+    assert storing.communicate("worker-only")[0] == "Stored KEY in the keychain.\n"
+    keychain.lock()
+    fleet.add_worker("one")
+    fleet.routine("job", command="echo $KEY", secrets="KEY", frequency="1d", retries=0)
+    fleet.routine("script", command="true")
+    fleet.assemble()
+    repo.routines("enable", "job", "--warmup", "0s")
+    eventually(lambda: "the secret KEY, which is paused" in repo.routines("why", "job").out)
+    assert repo.trigger("script")["status"] == "succeeded"
+    keychain.unlock()
+    [run] = repo.ended("job")
+    assert (run["summary"], run["attempts"]) == ("[redacted]", 2)
 
 
 def test_what_the_fleet_needs_is_named(repo):

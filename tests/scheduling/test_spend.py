@@ -1,4 +1,6 @@
 from routines_runner.operations import queries
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.store.state import Store
 from tests.support.processes import HOLD, supervisor_of
 from tests.support.waiting import eventually
 from tests.support.world import START, configure
@@ -73,3 +75,15 @@ def test_what_was_spent_counts_when_the_supervisor_dies_during_verify(repo, clau
     supervisor_of(run["id"]).kill()
     [run] = repo.ended("job")
     assert (run["reason"], run["cost_usd"] > 0.5) == ("interrupted", True)
+
+
+def test_what_was_spent_is_estimated_when_the_agent_is_killed_before_its_result(repo, claude, home):
+    body = f"@stub tokens 10000\n@stub bash {HOLD}"
+    repo.routine("job", body, model="claude-sonnet-4-5", permissions="full")
+    run = repo.json("trigger", "job", "--detach")
+    eventually((home / "started").exists)
+    usage = AttemptFolder(Store().runs.get(run["id"])).usage
+    eventually(lambda: usage.read() and usage.read().tokens)
+    supervisor_of(run["id"]).kill()
+    [run] = repo.ended("job")
+    assert (run["reason"], run["cost_usd"], run["cost_estimated"]) == ("interrupted", 0.1503, True)

@@ -21,12 +21,13 @@ def configure(text):
     paths.config_file().write_text(text)
 
 
-def result(reason=None, cost=None, model=None, **fields):
+def result(reason=None, cost=None, model=None, estimated=False, **fields):
     failed = reason not in (None, "quiet")
     outcome = Outcome(
         Status.FAILED if failed else Status.SUCCEEDED, reason and Reason(reason), "So."
     )
-    return RunResult(outcome=outcome, usage=Usage(cost_usd=cost, model=model), **fields)
+    usage = Usage(cost_usd=cost, model=model, estimated=estimated)
+    return RunResult(outcome=outcome, usage=usage, **fields)
 
 
 class World:

@@ -11,7 +11,7 @@ from routines_runner.operations import inbox
 from routines_runner.operations.pages import dashboard, log_excerpt, week
 from routines_runner.system import paths
 from routines_runner.web import markup
-from routines_runner.web.site import proposal_url, routine_url
+from routines_runner.web.site import proposal_url, routine_url, run_url
 from tests.support.repo import Repo
 from tests.support.world import World
 from tests.web.serving import serving
@@ -87,6 +87,14 @@ def test_a_routines_page_has_its_powers_its_skips_and_its_figures(world, user):
     for expected in ("It may only read", "Do the job.", "skipped · overlap", "mean $0.25"):
         assert expected in page
     assert "is running" in page
+
+
+def test_an_estimate_is_marked_on_every_page(world, user):
+    world.arm()
+    run = world.run_once(cost=0.25, estimated=True)
+    for url in ("/", routine_url(world.project.id, "job"), run_url(run.id)):
+        page = user.get(url).text
+        assert page.count("$0.25") == page.count("~$0.25") > 0
 
 
 def test_the_week_has_past_runs_and_coming_times_with_the_worst_of_each_slot(repo):

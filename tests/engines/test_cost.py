@@ -197,9 +197,7 @@ def test_an_estimate_is_marked_wherever_it_is_shown(repo):
     world.arm(engine="codex", daily_budget=1)
     world.run_once(cost=1.5, estimated=True)
 
-    assert (
-        repo.json("history")[0]["cost_estimated"] is repo.json("stats")[0]["cost_estimated"] is True
-    )
-    assert "~$1.50" in repo.routines("history").out
-    assert "~$1.50" in repo.routines("stats").out
+    for command in ("history", "stats"):
+        assert repo.json(command)[0]["cost_estimated"] is True
+        assert "~$1.50" in repo.routines(command).out
     assert "It has spent ~$1.50 today" in repo.trigger("job")["summary"]

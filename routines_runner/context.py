@@ -1,5 +1,6 @@
 """The store, one project's routines and the time, as one value that every decision is given."""
 
+import os
 from datetime import datetime
 
 from msgspec import Struct
@@ -7,8 +8,11 @@ from msgspec.structs import replace
 
 from routines_runner.definition.library import Library
 from routines_runner.models.project import Project
+from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
+from routines_runner.repo.environment import git_variables, with_variables
+from routines_runner.repo.forge import Forge
 from routines_runner.settings import Settings
 from routines_runner.store.state import Store
 
@@ -46,6 +50,15 @@ class Context(Struct, frozen=True):
     @property
     def settings(self) -> Settings:
         return self.library.settings
+
+    def forge(self, routine: Routine | None = None) -> Forge:
+        """A daemon's own PATH may lack `gh`, so the one that `enable` saved is searched too."""
+        stored = self.store.projects.get(self.project.id) or self.project
+        project = with_variables(
+            self.project, dict(self.project.env), routine.env if routine else {}
+        )
+        env = git_variables(replace(project, search_path=stored.search_path))
+        return Forge(self.project, os.environ | self.settings.env | env)
 
     def switch(self, routine: str) -> Switch | None:
         return self.store.switches.get(self.project.id, routine)

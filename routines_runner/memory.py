@@ -1,14 +1,23 @@
-"""What carries over from a routine's earlier runs: rejections, notes and the last outcome."""
+"""What carries over from a routine's earlier runs: rejections, guidance, questions and notes."""
+
+from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.plan import Memory, RunPlan, RunResult
+from routines_runner.models.records import Proposal
+from routines_runner.models.replies import Turn
+from routines_runner.models.runs import Run
 from routines_runner.repo import notes
 from routines_runner.repo.git import git_of
 from routines_runner.repo.messages import commit_message
-from routines_runner.system.text import one_line
+from routines_runner.store.tables import Mark
+from routines_runner.system.text import head, one_line
 
 _REJECTIONS = 5
+_QUESTIONS = 100
+_TURNS = 10
+_TURN_BYTES = 16_384
 
 
 def keep_notes(ctx: Context, plan: RunPlan, result: RunResult) -> None:
@@ -22,20 +31,54 @@ def keep_notes(ctx: Context, plan: RunPlan, result: RunResult) -> None:
 
 def recall(ctx: Context, plan: RunPlan) -> Memory:
     project, run = ctx.project, plan.run
-    rejections = tuple(
-        one_line(f"- {proposal.summary} (reason: {proposal.reason or 'none given'})", 2000)
-        for proposal in ctx.store.proposals.rejected(run.project, run.routine, _REJECTIONS)
+    rejected = [*enumerate(ctx.store.proposals.rejected(run.project, run.routine, _REJECTIONS), 1)]
+    questions = ctx.store.runs.questions(run.project, run.routine)
+    always = Memory(
+        rejections=tuple(f"{number}. {_describe_rejected(p)}" for number, p in rejected),
+        reasons=tuple(f"{n}. {p.reason}" for n, p in rejected if p.reason and not p.reason_relayed),
+        guidance=ctx.store.marks.get(Mark.GUIDANCE, str, run),
+        questions=tuple(
+            f"- {asked.summary}"
+            for asked in questions[:_QUESTIONS]
+            if asked.thread_id != run.thread_id and asked.item_id == run.item_id
+        ),
+        thread=tuple(map(_turn, earlier_turns(ctx, run)[-_TURNS:])),
     )
     if not plan.routine.memory:
-        return Memory(rejections)
+        return always
     last = ctx.store.runs.last_completed(run.project, run.routine)
     success = ctx.store.runs.last_success(run.project, run.routine)
-    return Memory(
-        rejections,
+    return replace(
+        always,
         notes=notes.read_notes(project, run.routine),
         last_summary=f"{last.verdict}: {last.summary}" if last else None,
         commit_range=_commits_since(plan, success.base_commit if success else None),
     )
+
+
+def earlier_turns(ctx: Context, run: Run) -> list[Run]:
+    """The runs of a reply's thread that have started and ended, oldest first."""
+    thread = ctx.store.runs.thread(run) if run.thread else []
+    return [other for other in thread if other.ended and other.started_at]
+
+
+def _describe_rejected(proposal: Proposal) -> str:
+    relayed = proposal.reason and proposal.reason_relayed
+    reason = f" (an agent gave the reason: {proposal.reason})" if relayed else ""
+    return one_line(proposal.summary + reason, 2000)
+
+
+def _turn(run: Run) -> Turn:
+    reply = run.request.reply
+    if reply:
+        reply = replace(reply, text=head(reply.text, _TURN_BYTES), check_logs=None)
+    ending = f"{run.verdict}: {run.summary}"
+    if run.succeeded:
+        return Turn(
+            reply, f"{head(run.answer, _TURN_BYTES)}\n\n({ending})", None, bool(run.session_id)
+        )
+    failure = head(f"{ending}\n{run.diagnostics or ''}", _TURN_BYTES)
+    return Turn(reply, head(run.answer, _TURN_BYTES), failure, bool(run.session_id))
 
 
 def current_commit(plan: RunPlan) -> str | None:

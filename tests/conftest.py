@@ -8,7 +8,8 @@ from tests.support.model_stub import ModelStub
 from tests.support.repo import Repo
 
 pytest_plugins = [
-    f"tests.support.{name}" for name in ("channels", "crank", "folder", "keychain", "programs", "sandbox")
+    f"tests.support.{name}"
+    for name in ("channels", "crank", "folder", "keychain", "programs", "sandbox")
 ]
 
 

@@ -21,6 +21,9 @@ _GROUPS = {
     "Review what runs did": {
         "inbox": "review.inbox",
         "diff": "review.diff",
+        "reply": "replies.reply",
+        "thread": "replies.thread",
+        "dismiss": "replies.dismiss",
         "accept": "review.accept",
         "reject": "review.reject",
         "approve": "review.approve",

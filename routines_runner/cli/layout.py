@@ -21,6 +21,7 @@ _COLOURS = {
     **dict.fromkeys(("succeeded", "on", "ok", "done"), "green"),
     **dict.fromkeys(("failed", "invalid", "problem", "failure", "aside"), "red"),
     **dict.fromkeys(("held", "skipped", "cancelled", "waiting", "note", "approval"), "yellow"),
+    **dict.fromkeys(("question", "asking"), "magenta"),
     **dict.fromkeys(("running", "queued", "proposal", "draft"), "cyan"),
 }
 

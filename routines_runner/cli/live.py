@@ -59,5 +59,7 @@ class LiveView:
             say(f"Proposal: {proposal.pull_request or proposal.branch}; see {diff}.")
         elif run.commit:
             say(f"Its changes are saved; see {command('diff', run.id)}.")
+        if run.asking:
+            say(f"It waits for your answer: {command('reply', run.id)}.")
         if file := file_of(run):
             quote(f"Log: {file}")

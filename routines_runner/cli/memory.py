@@ -1,42 +1,57 @@
 """memory, items."""
 
-import os
-import subprocess
-import tempfile
-from pathlib import Path
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from routines_runner.cli.common import AsJson, Name, project
+from routines_runner.cli.common import AsJson, Name, invocation, project
+from routines_runner.cli.editor import edited
 from routines_runner.cli.layout import Status, print_table
 from routines_runner.cli.output import print_json, quote, say, warn
-from routines_runner.context import Context
-from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.errors import UsageError, command
 from routines_runner.operations import memory
+from routines_runner.operations.authority import speaker_in_this_shell
 from routines_runner.system.text import counted
 
 
 def notes(
     cli: typer.Context,
     name: Name,
-    edit: Annotated[bool, typer.Option("--edit", help="Open them in $EDITOR.")] = False,
-    clear: Annotated[bool, typer.Option("--clear", help="Empty them.")] = False,
+    edit: Annotated[bool, typer.Option("--edit", help="Open the notes in $EDITOR.")] = False,
+    clear: Annotated[bool, typer.Option("--clear", help="Empty the notes.")] = False,
+    guidance: Annotated[
+        bool, typer.Option("--guidance", help="Your guidance in place of its notes.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show the notes that a routine with `memory: true` keeps for itself."""
+    """Show your standing guidance to a routine, and the notes that it keeps for itself."""
     ctx = project(cli)
     if edit and clear:
         raise UsageError("give --edit or --clear, not both")
+    read, write = memory.read_notes, partial(memory.replace_notes, ctx, name)
+    unchanged = "the notes are unchanged"
+    if guidance:
+        write = partial(memory.replace_guidance, ctx, name, speaker_in_this_shell())
+        read, unchanged = memory.read_guidance, "the guidance is unchanged"
     if edit:
-        _edit(ctx, name)
+        before = read(ctx, name)
+        with edited(before, unchanged) as text:
+            if text.strip() != before:  # or this would undo what was added meanwhile
+                write(text)
     elif clear:
-        memory.replace_notes(ctx, name, "")
-    text = memory.read_notes(ctx, name)
+        write("")
+    ctx = invocation(cli).refreshed()
+    noted, told = memory.read_notes(ctx, name), memory.read_guidance(ctx, name)
     if as_json:
-        print_json({"notes": text})
+        print_json({"notes": noted} | ({"guidance": told} if told else {}))
+    elif guidance:
+        quote(told or f"{name} has no guidance; {command('reply', name, '--keep')} adds some.")
+    elif told:
+        quote(f"Your guidance (--guidance --edit changes it):\n{told}")
+        quote(f"\nIts notes:\n{noted}" if noted else f"\n{name} has no notes.")
     else:
-        quote(text or f"{name} has no notes.")
+        quote(noted or f"{name} has no notes.")
 
 
 def items(
@@ -59,19 +74,3 @@ def items(
         print_table(("State", "Failures", "Item"), rows)
     else:
         say(f"{name} has seen no items.")
-
-
-def _edit(ctx: Context, name: str) -> None:
-    text = memory.read_notes(ctx, name)
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".md", delete=False) as draft:
-        draft.write(f"{text}\n" if text else "")
-    editor, file = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi", Path(draft.name)
-    try:
-        if subprocess.call(["/bin/sh", "-c", f'{editor} "$1"', "sh", file]) != 0:
-            raise UsageError(f"{editor} failed")
-        edited = file.read_text(encoding="utf-8-sig")
-        if edited.strip() != text:  # or this would undo what a run has noted meanwhile
-            memory.replace_notes(ctx, name, edited)
-    except (RoutinesError, UnicodeError) as error:
-        raise UsageError(f"{error}; the notes are unchanged, and your text is in {file}") from None
-    file.unlink()

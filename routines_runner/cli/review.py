@@ -9,13 +9,15 @@ import typer
 from routines_runner.cli.common import AsJson, Name, NameOrRun, RunId, project
 from routines_runner.cli.layout import SUMMARY, Status, print_table
 from routines_runner.cli.output import fail_if, print_json, relative, say, warn
-from routines_runner.errors import command
+from routines_runner.errors import UsageError, command
 from routines_runner.models.records import Delivery
 from routines_runner.models.runs import Run
 from routines_runner.operations import inbox as waiting
 from routines_runner.operations import review, sessions
+from routines_runner.operations.authority import speaker_in_this_shell
 from routines_runner.operations.inbox import Entry, Kind
 from routines_runner.operations.json_views import entry_json
+from routines_runner.repo.merging import some_of
 from routines_runner.repo.names import run_ref
 from routines_runner.system import daemon_ipc
 from routines_runner.system.text import counted, one_line
@@ -23,8 +25,9 @@ from routines_runner.system.text import counted, one_line
 Item = Annotated[str | None, typer.Option(help="Which item's proposal, with `for_each`.")]
 
 _HINTS = {
+    (Kind.QUESTION,): '`routines reply RUN "text"` answers a question; `dismiss RUN` closes it.',
     (Kind.APPROVAL, Kind.DRAFT): "`routines approve RUN` or `routines deny RUN` decides on one.",
-    (Kind.PROPOSAL,): "`routines diff NAME` shows a proposal; then `accept NAME` or `reject NAME`.",
+    (Kind.PROPOSAL,): "`routines diff NAME` shows a proposal; then `accept`, `reply` or `reject`.",
     (
         Kind.FAILURE,
         Kind.ANSWER,
@@ -39,7 +42,7 @@ def inbox(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List what awaits you: approvals, drafts, proposals, and unread failures and answers."""
+    """List what awaits you: questions, approvals, drafts, proposals, failures and answers."""
     ctx = project(cli)
     if read:
         warn(f"Marked {counted(waiting.mark_all_read(ctx), 'run')} as read.")
@@ -82,10 +85,22 @@ def accept(
     name: Name,
     item: Item = None,
     squash: Annotated[bool, typer.Option("--squash", help="Make one commit of it.")] = False,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH...", help="Take these files or folders, and leave the rest."),
+    ] = None,
+    more_paths: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="PATH")] = None,
 ) -> None:
     """Merge a routine's proposal into its base. If it cannot, nothing changes."""
-    done = review.accept(project(cli), name, item, squash=squash)
-    say(f"Merged {done.proposal.branch}; its base is now at {done.commit[:10]}.", *done.remarks)
+    if more_paths and not only:
+        raise UsageError(f"to take only {more_paths[0]}, put --only before it")
+    paths = [*only, *(more_paths or ())] if only else []
+    done = review.accept(project(cli), name, item, squash=squash, only=paths)
+    what = f"{some_of(done.part.taken_files)} of " if done.part else ""
+    say(f"Merged {what}{done.proposal.branch}; its base is now at {done.commit[:10]}.")
+    if done.part:
+        say(f"Still proposed: {some_of(done.part.left_files)}.")
+    say(*done.remarks)
 
 
 def reject(
@@ -95,14 +110,18 @@ def reject(
     reason: Annotated[str, typer.Option(help="Why; the next runs are told.")] = "",
 ) -> None:
     """Turn a routine's proposal down. Its branch goes, and its commits stay on a ref."""
-    done = review.reject(project(cli), name, item, reason=reason)
+    done = review.reject(project(cli), name, item, reason=reason, speaker=speaker_in_this_shell())
     ref = run_ref(done.proposal.run, "reviewed")
     say(f"Rejected {done.proposal.branch}; its commits stay at {ref}.", *done.remarks)
 
 
-def approve(cli: typer.Context, run: RunId) -> None:
+def approve(
+    cli: typer.Context,
+    run: RunId,
+    note: Annotated[str | None, typer.Option(help="An instruction for this run.")] = None,
+) -> None:
     """Let a waiting run start, or send a run's draft."""
-    done = waiting.approve(project(cli), run)
+    done = waiting.approve(project(cli), run, note, speaker_in_this_shell())
     if isinstance(done, Run):
         say(f"Run {done.id} of {done.routine} is approved and queued.")
         if not daemon_ipc.daemon_runs():

@@ -3,8 +3,9 @@
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -59,13 +60,18 @@ def trigger(
         run = later.trigger_later(ctx, routine, request, due)
         confirm_later(ctx, run, as_json=as_json)
     elif detach:
-        run = manual_runs.trigger_detached(ctx, routine, request)
-        if as_json:
-            print_json(run_json(ctx.store, run))
-        else:
-            say(f"Run {run.id} is {run.verdict}; follow it with {command('logs', run.id, '-f')}.")
+        confirm_detached(ctx, manual_runs.trigger_detached(ctx, routine, request), as_json=as_json)
     else:
-        _attend(registered(ctx), routine, request, as_json=as_json)
+        ctx = registered(ctx)
+        queue = partial(manual_runs.queue_manual, ctx, routine, request)
+        run_and_show(ctx, queue, as_json=as_json, lists_items=bool(routine.for_each))
+
+
+def confirm_detached(ctx: Context, run: Run, *, as_json: bool) -> None:
+    if as_json:
+        print_json(run_json(ctx.store, run))
+    else:
+        say(f"Run {run.id} is {run.verdict}; follow it with {command('logs', run.id, '-f')}.")
 
 
 def confirm_later(ctx: Context, run: Run, *, as_json: bool) -> None:
@@ -123,10 +129,12 @@ def _print_dry_run(ctx: Context, routine: Routine, request: Request, *, as_json:
         quote(f"\nwith this on its standard input:\n\n{dry_run.prompt.rstrip()}")
 
 
-def _attend(ctx: Context, routine: Routine, request: Request, *, as_json: bool) -> None:
+def run_and_show(
+    ctx: Context, queue: Callable[[Caller], Run], *, as_json: bool, lists_items: bool = False
+) -> None:
     view, interrupted = LiveView(ctx, silent=as_json), False
     with Caller.open() as caller, _deferred_interrupt() as pressed:
-        manual_runs.queue_manual(ctx, routine, request, caller)
+        queue(caller)
         for runs in attend(ctx, caller.name):
             if pressed.is_set():
                 if not interrupted:
@@ -140,7 +148,7 @@ def _attend(ctx: Context, routine: Routine, request: Request, *, as_json: bool) 
     show_in_registry(ctx)
     if as_json:
         shown = [run_json(ctx.store, run) for run in runs]
-        print_json(shown[0] | ({"runs": shown} if routine.for_each else {}))
+        print_json(shown[0] | ({"runs": shown} if lists_items else {}))
     if interrupted:
         raise KeyboardInterrupt
     fail_if(any(run.status in (Status.FAILED, Status.CANCELLED) for run in runs))

@@ -13,9 +13,18 @@ from routines_runner.definition import widening as w
 from routines_runner.definition.document import Document
 from routines_runner.definition.github import GITHUB
 from routines_runner.definition.problems import Place, Problem
+from routines_runner.definition.pull_request import FOLLOW_UP, PULL_REQUEST
 from routines_runner.definition.sandbox import HOSTS, SANDBOX
 from routines_runner.errors import did_you_mean
-from routines_runner.models.routine import Approval, Deliver, Ending, Permissions, Send, WhenPending
+from routines_runner.models.routine import (
+    Approval,
+    Deliver,
+    Ending,
+    Permissions,
+    Send,
+    Session,
+    WhenPending,
+)
 from routines_runner.system.text import dollars
 
 
@@ -92,6 +101,7 @@ KEYS = {
     "env": Key(v.ENVIRONMENT, w.OTHER_VARIABLES, "Extra environment variables."),
     "secrets": Key(v.VARIABLES, w.ADDS, "Names of stored secrets to pass on."),
     "memory": Key(v.BOOLEAN, _HARMLESS, "Whether notes carry over between runs."),
+    "session": Key(v.choice(Session), _HARMLESS, "Whether runs share one agent session.", _AGENT),
     # Limits
     "timeout": Key(v.DURATION, w.limit(format_duration), "The time that one attempt gets."),
     "timeout_minutes": Key(v.MINUTES, _INDIRECT, "`timeout`, in minutes.", sets="timeout"),
@@ -127,6 +137,8 @@ KEYS = {
         _WORKTREE,
     ),
     "deliver": Key(v.choice(Deliver), w.higher(Deliver), "Where the proposal goes.", _WORKTREE),
+    "pull_request": Key(PULL_REQUEST, w.DIFFERS, "How its pull request is opened.", _WORKTREE),
+    "follow_up": Key(FOLLOW_UP, w.ADDS, "What on its pull request starts a run.", _WORKTREE),
     "commit": Key(v.COMMIT_STYLE, w.DIFFERS, "The author and sign-off of its commits.", _WORKTREE),
     "notify": Key(v.TEXTS, w.ADDS, "Channels to send the answer to."),
     "send": Key(

@@ -19,10 +19,12 @@ from routines_runner.errors import did_you_mean
 from routines_runner.models.github import Topic
 from routines_runner.models.routine import (
     After,
+    Deliver,
     Ending,
     Permissions,
     Routine,
     SandboxOptions,
+    Session,
     Triggers,
 )
 from routines_runner.settings import Settings
@@ -126,11 +128,20 @@ def _conflicts(routine: Routine, values: dict[str, Any]) -> Iterator[tuple[str, 
     if routine.runs_on and routine.copy:
         yield "copy", "ignored files do not reach a fleet worker; remove `copy` or `runs_on`"
     yield from _unmet_needs(values, engine)
+    yield from _conversation_conflicts(routine, values)
     if "on" in values and any(a.on is not Ending.SUCCEEDED for a in values.get("after", ())):
         yield "on", "`after` has an `on` of its own; keep one of them"
     if objection := cadence_objection(routine.triggers.cadence, is_agent=routine.is_agent):
         yield objection
     yield from engine.objections(routine)
+
+
+def _conversation_conflicts(routine: Routine, values: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for key in ("pull_request", "follow_up"):
+        if key in values and routine.worktree and routine.deliver is not Deliver.PR:
+            yield key, f"`{key}` does nothing without `deliver: pr`; add that or remove this"
+    if routine.session is Session.CONTINUE and routine.concurrency > 1:
+        yield "session", "runs that share a session must take turns; remove `concurrency`"
 
 
 def _unmet_needs(values: dict[str, Any], engine: Engine) -> Iterator[tuple[str, str]]:

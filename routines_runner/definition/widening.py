@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from enum import Enum, StrEnum, auto
 from typing import Any
 
-from msgspec import Struct, json, to_builtins
+from msgspec import Struct, json
 
 
 class Cannot(Enum):
@@ -15,6 +15,10 @@ class Cannot(Enum):
     INDIRECT = auto()  # it only sets other keys, which are compared
 
 
+def _as_stored(value: object) -> Any:
+    return json.decode(json.encode(value))
+
+
 class Rule(Struct, frozen=True):
     """`more` takes the key, its old value and its new one, and words the difference if it is more.
 
@@ -22,7 +26,7 @@ class Rule(Struct, frozen=True):
     """
 
     more: Callable[[str, Any, Any], str | None]
-    recorded: Callable[[Any], Any] = to_builtins
+    recorded: Callable[[Any], Any] = _as_stored
 
 
 def changed(unset: str = "none") -> Rule:
@@ -97,5 +101,5 @@ ADDS = Rule(lambda key, old, new: _listed(f"{key} adds", {*new} - {*old}), sorte
 DROPS = Rule(lambda key, old, new: _listed(f"{key} drops", {*old} - {*new}), sorted)
 NEW_COMMAND = Rule(lambda key, _, new: f"a new shell command in {key}" if new else None, bool)
 OTHER_VARIABLES = Rule(_other_variables)
-WIDER_SANDBOX = Rule(_wider_sandbox, lambda value: json.decode(json.encode(value)))
+WIDER_SANDBOX = Rule(_wider_sandbox)
 WIDER_PATTERNS = Rule(_wider_patterns, sorted)

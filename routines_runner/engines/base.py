@@ -38,6 +38,7 @@ class Engine(ABC):
     model_aliases: ClassVar[tuple[str, ...]] = ()  # only a run shows what these stand for
     login_variables: ClassVar[tuple[str, ...]] = ()  # patterns; endpoints count too
     unwanted_variables: ClassVar[tuple[str, ...]] = ()  # left by a session that started us
+    shell_variable: ClassVar[str] = ""  # which it sets for the commands that its agent runs
     guarded_variables: ClassVar[tuple[str, ...]] = ()  # they lead to settings that allow more
     about_the_shell: ClassVar[str] = "Shell commands need `permissions: full`."  # below that level
     abilities: ClassVar[Mapping[Permissions, str]] = {  # what the agent is told, below `full`

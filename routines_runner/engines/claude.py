@@ -39,7 +39,7 @@ class Claude(Engine):
     name = "claude"
     keys = frozenset(
         {"model", "effort", "agent", "permissions", "allowed_tools", "disallowed_tools"}
-        | {"mcp_config", "max_turns", "budget", "daily_budget"}
+        | {"mcp_config", "max_turns", "budget", "daily_budget", "session"}
     )
     keeps_budget = True
     login_variables = (
@@ -53,6 +53,7 @@ class Claude(Engine):
         *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_EFFORT", "CLAUDE_CODE_SESSION_ID"),
         *("CLAUDE_CODE_MESSAGING_*", "CLAUDE_CODE_RETRY_WATCHDOG"),
     )
+    shell_variable = "CLAUDECODE"
     guarded_variables = ("CLAUDE_CONFIG_DIR",)
     about_the_shell = "Most shell commands need `allowed_tools` or `permissions: full`."
     abilities: ClassVar = {

@@ -44,9 +44,10 @@ _RESET = re.compile(r"again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)")
 
 class Codex(Engine):
     name = "codex"
-    keys = frozenset({"model", "effort", "permissions", "budget", "daily_budget"})
+    keys = frozenset({"model", "effort", "permissions", "budget", "daily_budget", "session"})
     login_variables = ("CODEX_API_KEY", "CODEX_HOME", "OPENAI_*")
     unwanted_variables = ("CODEX_THREAD_ID", "CODEX_SANDBOX*")
+    shell_variable = "CODEX_THREAD_ID"
     guarded_variables = ("CODEX_HOME", "TMPDIR")  # its sandbox may write to TMPDIR
     about_the_shell = "Its shell commands run in Codex's sandbox."
     has_shell_below_full = True

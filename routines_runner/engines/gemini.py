@@ -53,13 +53,14 @@ _STATUS_BY_EXIT_CODE = {status % 256: status for status in range(400, 512)}
 
 class Gemini(Engine):
     name = "gemini"
-    keys = frozenset({"model", "permissions", "budget", "daily_budget"})
+    keys = frozenset({"model", "permissions", "budget", "daily_budget", "session"})
     model_aliases = ("pro", "flash", "flash-lite")
     login_variables = (
         *("GEMINI_API_KEY", "GEMINI_CLI_HOME", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS"),
         *("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION", "GOOGLE_GENAI_*", "GOOGLE_*_BASE_URL"),
     )
     unwanted_variables = ("GEMINI_CLI", "GEMINI_CLI_IDE_*")
+    shell_variable = "GEMINI_CLI"
     guarded_variables = ("GEMINI_CLI_HOME", "GEMINI_CLI_SYSTEM_*")
     mention = r"(?<!\\)@"  # even in the middle of a word
     sessions_move = False

@@ -41,13 +41,14 @@ _UNIFIED = "anthropic-ratelimit-unified"
 
 class Opencode(Engine):
     name = "opencode"
-    keys = frozenset({"model", "permissions", "budget", "daily_budget"})
+    keys = frozenset({"model", "permissions", "budget", "daily_budget", "session"})
     knows_prices = True
     login_variables = (
         *("OPENCODE_API_KEY", "OPENCODE_CONFIG*", "OPENCODE_DISABLE_*", "ANTHROPIC_API_KEY"),
         *("OPENAI_API_KEY", "OPENROUTER_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
     )
     unwanted_variables = ("OPENCODE_PID",)
+    shell_variable = "OPENCODE_PID"
     guarded_variables = ("OPENCODE_PERMISSION", "OPENCODE_CONFIG*", "XDG_CONFIG_HOME")
     sessions_move = False  # it would go on working in the folder where it began
     tested_with = "1.19"

@@ -9,6 +9,7 @@ from routines_runner.fleet.protocol import LIVE_LOG_BYTES, LOG_PIECE_BYTES, Assi
 from routines_runner.models.routine import SandboxOptions
 from routines_runner.repo import transfer
 from routines_runner.repo.environment import with_variables
+from routines_runner.run import workspace
 from routines_runner.run.folder import AttemptFolder, JsonFile
 from routines_runner.settings import Settings
 from routines_runner.system import paths
@@ -29,6 +30,8 @@ def for_this_machine(assignment: Assignment, url: str, settings: Settings) -> As
     plan = replace(assignment.plan, run=run, project=project, settings=settings)
     if settings.sandbox and not plan.routine.sandbox:  # nobody here has agreed to `sandbox: false`
         plan = replace(plan, routine=replace(plan.routine, sandbox=SandboxOptions()))
+    if workspace.worktree_of(plan).exists():  # an earlier run's, with work that was not saved
+        plan = workspace.in_own_folder(plan)
     return replace(assignment, plan=plan, url=url)
 
 

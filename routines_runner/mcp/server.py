@@ -45,6 +45,7 @@ _TOOLS: dict[Callable[..., Json], Effect] = {
     tools.read_history: _READS,
     tools.read_log: _READS,
     tools.read_inbox: _READS,
+    tools.read_thread: _READS,
     tools.create_routine: Effect(),
     tools.update_routine: _REPLACES,
     tools.delete_routine: _REPLACES,
@@ -52,6 +53,7 @@ _TOOLS: dict[Callable[..., Json], Effect] = {
     tools.cancel_run: _REPLACES,
     tools.enable_routine: _STARTS,
     tools.trigger_routine: _STARTS,
+    tools.reply_to_run: _STARTS,
     tools.set_reminder: _STARTS,
 }
 

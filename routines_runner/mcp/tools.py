@@ -12,8 +12,17 @@ from routines_runner.context import Context
 from routines_runner.definition.document import compose
 from routines_runner.definition.keys import KEYS, canonical_key
 from routines_runner.errors import UsageError, did_you_mean
+from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Permissions
-from routines_runner.operations import manual_runs, queries, routine_files, run_logs, switches
+from routines_runner.models.runs import Run
+from routines_runner.operations import (
+    manual_runs,
+    queries,
+    replies,
+    routine_files,
+    run_logs,
+    switches,
+)
 from routines_runner.operations.checks import check
 from routines_runner.operations.descriptions import powers
 from routines_runner.operations.inbox import inbox
@@ -23,6 +32,7 @@ from routines_runner.operations.json_views import (
     routine_detail_json,
     routine_json,
     run_json,
+    turn_json,
 )
 from routines_runner.operations.later import remind
 from routines_runner.operations.projects import open_project
@@ -36,6 +46,7 @@ _INBOX_TEXT_BYTES = 2000
 _INBOX_ENTRIES = 25
 
 NameOrRun = Annotated[str, Field(description="A routine's name, or a run's id.")]
+Item = Annotated[str, Field(description="Which item's run, for a routine with `for_each`.")]
 Settings = Annotated[
     dict[str, Any] | None,
     Field(
@@ -80,7 +91,7 @@ def read_log(
 
 
 def read_inbox(ctx: Context) -> Json:
-    """List what awaits the user: approvals, drafts, proposals, failures and unread answers.
+    """List what awaits the user: questions, approvals, drafts, proposals, failures and answers.
 
     Long texts are cut; read_log has the rest. This marks nothing as read.
     """
@@ -92,7 +103,7 @@ def read_inbox(ctx: Context) -> Json:
 def create_routine(
     ctx: Context,
     name: Annotated[str, Field(description="Short, such as open-prs.")],
-    prompt: Annotated[str, Field(description="The agent sees only this, and cannot ask.")],
+    prompt: Annotated[str, Field(description="The agent sees only this.")],
     frequency: Annotated[
         str,
         Field(
@@ -167,8 +178,33 @@ def trigger_routine(
     """Run a routine now. A run that outlasts the wait goes on; read_history shows how it ends."""
     routine = ctx.library.require(name).valid()
     request = manual_runs.make_request(routine, inputs or {}, text)
-    deadline = time.monotonic() + wait_seconds
-    run = manual_runs.trigger_detached(ctx, routine, request)
+    return _awaited(ctx, manual_runs.trigger_detached(ctx, routine, request), wait_seconds)
+
+
+def read_thread(ctx: Context, name_or_run: NameOrRun, item: Item = "") -> Json:
+    """Read a run's conversation, oldest first: each reply, each answer and what it changed."""
+    turns = [turn_json(ctx, run) for run in replies.thread(ctx, name_or_run, item or None)]
+    return {"turns": [turn | {"answer": head(turn["answer"], _ANSWER_BYTES)} for turn in turns]}
+
+
+def reply_to_run(
+    ctx: Context,
+    name_or_run: NameOrRun,
+    text: Annotated[str, Field(description="What the user wants said.")],
+    item: Item = "",
+    wait_seconds: Annotated[int, Field(ge=0, le=600)] = 45,
+) -> Json:
+    """Answer a run's question, or ask for a change to its proposal, draft or answer.
+
+    Its agent carries on, and is told that you relayed this. Only `routines reply` in the user's
+    own terminal counts as their instruction.
+    """
+    ctx, to = replies.target(ctx, name_or_run, item or None)
+    return _awaited(ctx, replies.reply_detached(ctx, to, Speaker.AGENT, text), wait_seconds)
+
+
+def _awaited(ctx: Context, run: Run, seconds: float) -> Json:
+    deadline = time.monotonic() + seconds
     for _ in run_logs.follow(ctx, run):
         if time.monotonic() >= deadline:
             break

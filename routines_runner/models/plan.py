@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from routines_runner.models.grant import Digests
 from routines_runner.models.project import Project
+from routines_runner.models.replies import Turn
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Outcome, Reason, Run, failed
 from routines_runner.models.work import Start, Work
@@ -20,6 +21,10 @@ class Memory(Struct, frozen=True):
     notes: str | None = None
     last_summary: str | None = None
     commit_range: str | None = None
+    reasons: tuple[str, ...] = ()  # the owner's own, numbered as the rejections are
+    guidance: str | None = None
+    questions: tuple[str, ...] = ()  # those that are still open
+    thread: tuple[Turn, ...] = ()  # what a reply comes after
 
 
 class RunPlan(Struct, frozen=True, kw_only=True):
@@ -35,6 +40,7 @@ class RunPlan(Struct, frozen=True, kw_only=True):
     pace: tuple[float, float] | None = None
     resume_session: str | None = None
     session_cost: float = 0  # what that session had cost before
+    session_moved: bool = False  # it was last in another folder
     lost_session: str | None = None  # one that was to be resumed, and could not be
     start: Start | None = None
     memory: Memory = Memory()

@@ -14,6 +14,7 @@ class Delivery(StrEnum):
     FAILED = "failed"
     REFUSED = "refused"
     DENIED = "denied"
+    REPLACED = "replaced"
 
 
 class MessageKind(StrEnum):
@@ -21,6 +22,7 @@ class MessageKind(StrEnum):
     NOTIFY = "notify"
     OUTPUT = "output"
     PUSH = "push"
+    COMMENT = "comment"
 
 
 class Message(Struct, frozen=True):
@@ -55,6 +57,7 @@ class Proposal(Struct, frozen=True, kw_only=True):
     updated_at: datetime
     state: Review = Review.PENDING
     reason: str | None = None
+    reason_relayed: bool = False  # an agent typed it, so it is not the owner's own word
     edited: bool = False  # it holds a person's commits
     pushed: str | None = None
     pull_request: str | None = None
@@ -79,6 +82,7 @@ class Refusal(Struct, frozen=True):
 class ItemState(StrEnum):
     OPEN = "open"
     CLAIMED = "claimed"
+    ASKING = "asking"
     DONE = "done"
     ASIDE = "aside"
 

@@ -34,6 +34,16 @@ class WhenPending(StrEnum):
     SKIP = "skip"
 
 
+class Session(StrEnum):
+    FRESH = "fresh"
+    CONTINUE = "continue"
+
+
+class FollowUp(StrEnum):
+    REVIEWS = "reviews"
+    CHECKS = "checks"
+
+
 class Approval(StrEnum):
     NONE = "none"
     REQUIRED = "required"
@@ -79,6 +89,13 @@ class SandboxOptions(Struct, frozen=True, omit_defaults=True):
         return self.on
 
 
+class PullOptions(Struct, frozen=True, omit_defaults=True):
+    draft: bool = False
+    labels: tuple[str, ...] = ()
+    reviewers: tuple[str, ...] = ()  # logins, and teams as `org/team`
+    auto_merge: bool = False
+
+
 class Triggers(Struct, frozen=True, omit_defaults=True):
     """Everything that says when a routine fires. `enable` copies it into the switch."""
 
@@ -88,6 +105,7 @@ class Triggers(Struct, frozen=True, omit_defaults=True):
     watch: tuple[str, ...] = ()
     on_commit: OnCommit | None = None
     github: GitHub | None = None
+    follow_up: tuple[FollowUp, ...] = ()  # to describe it; the routine's own is the one obeyed
     api: bool = False  # it has a token, which no file can give it
 
     @property
@@ -100,6 +118,8 @@ class Triggers(Struct, frozen=True, omit_defaults=True):
             events.append(f"on commits to {self.on_commit.branch}")
         if self.github:
             events.append(str(self.github))
+        if self.follow_up:
+            events.append(f"on its pull request's {' and '.join(self.follow_up)}")
         if self.api:
             events.append("on a request with its token")
         return events
@@ -149,6 +169,9 @@ class Routine(Struct, frozen=True, kw_only=True):
     when_pending: WhenPending = WhenPending.CONTINUE
     deliver: Deliver = Deliver.BRANCH
     commit: CommitStyle = CommitStyle()
+    pull_request: PullOptions = PullOptions()
+    follow_up: tuple[FollowUp, ...] = ()
+    session: Session = Session.FRESH
     memory: bool = False
     gate: str | None = None
     gate_timeout: float = 30

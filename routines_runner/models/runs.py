@@ -7,6 +7,7 @@ from enum import StrEnum
 from msgspec import Struct, field
 
 from routines_runner.models.grant import Grant
+from routines_runner.models.replies import Reply, Speaker
 from routines_runner.models.triggers import KINDS, Kind, Trigger
 from routines_runner.models.work import Work
 from routines_runner.system.text import dollars
@@ -26,6 +27,7 @@ class Status(StrEnum):
 
 class Reason(StrEnum):
     QUIET = "quiet"
+    QUESTION = "question"
     UNDELIVERED = "undelivered"
 
     ERROR = "error"
@@ -69,6 +71,11 @@ class Outcome(Struct, frozen=True):
     status: Status
     reason: Reason | None
     summary: str
+
+    @property
+    def is_done(self) -> bool:
+        """Whether it succeeded, and did not stop to ask a question."""
+        return self.status is Status.SUCCEEDED and self.reason is not Reason.QUESTION
 
 
 def failed(reason: Reason, summary: str) -> Outcome:
@@ -115,6 +122,8 @@ class Request(Struct, frozen=True, omit_defaults=True):
     item: Item | None = None
     setback: Setback | None = None
     approved: bool = False
+    note: str | None = None  # what the owner said when approving it
+    reply: Reply | None = None
     only_time: bool = False  # of a `once` cadence, so it waits where another would be skipped
     # A run for later has no switch, so it carries what one would hold.
     search_path: str | None = None
@@ -163,6 +172,9 @@ class Run(Struct, frozen=True, kw_only=True):
     caller: str | None = None  # names the lock of the process that starts this manual run
     cancelling: bool = False
     unread: bool = False
+    asking: bool = False  # its question is neither answered nor dismissed
+    thread: str | None = None  # of a reply: the id of the run that the conversation began with
+    worktree: str | None = None  # the name of its folder
     exit_code: int | None = None
     cost_usd: float | None = None
     cost_estimated: bool = False  # some of it was worked out from tokens
@@ -216,6 +228,15 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def item_id(self) -> str:
         return self.request.item.id if self.request.item else ""
+
+    @property
+    def thread_id(self) -> str:
+        return self.thread or self.id
+
+    @property
+    def speaker(self) -> Speaker | None:
+        """Whose reply started it."""
+        return self.request.reply.speaker if self.request.reply else None
 
     @property
     def mark(self) -> int:

@@ -15,6 +15,8 @@ class Trigger(StrEnum):
     COMMIT = "commit"
     API = "api"
     GITHUB = "github"
+    REPLY = "reply"
+    FOLLOW_UP = "follow-up"
 
 
 class Busy(Enum):
@@ -52,6 +54,7 @@ def _event(payload: str, *, has_headline: bool = False) -> Kind:
     )
 
 
+_INHERITED = "from what fired the first run"
 KINDS = {
     Trigger.SCHEDULE: Kind(
         automatic=True, when_busy=Busy.SKIPS, strikes=True, keeps_hours=True, on_cadence=True
@@ -64,4 +67,6 @@ KINDS = {
     Trigger.COMMIT: _event("the new commits"),
     Trigger.API: _event("sent with the request"),
     Trigger.GITHUB: _event("sent with the request"),
+    Trigger.REPLY: Kind(automatic=False, when_busy=Busy.WAITS, strikes=False, payload=_INHERITED),
+    Trigger.FOLLOW_UP: _event(_INHERITED),
 }

@@ -2,7 +2,9 @@
 
 import os
 
+from routines_runner.engines import ENGINES
 from routines_runner.errors import UsageError
+from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
 from routines_runner.store.state import Store
 from routines_runner.system.processes import mark_of
@@ -23,3 +25,15 @@ def inside_a_run(store: Store) -> bool:
 def require_a_person(store: Store, action: str) -> None:
     if inside_a_run(store):
         raise UsageError(f"only a person can {action}, and this is inside a run")
+
+
+def speaker_in_this_shell() -> Speaker:
+    """An agent CLI that the owner is chatting with can run `routines` too."""
+    marks = (engine.shell_variable for engine in ENGINES.values() if engine.shell_variable)
+    return Speaker.AGENT if any(map(os.environ.get, marks)) else Speaker.OWNER
+
+
+def require_the_owner(store: Store, speaker: Speaker, action: str) -> None:
+    require_a_person(store, action)
+    if speaker is not Speaker.OWNER:
+        raise UsageError(f"only the owner can {action}, and this is an agent's shell; use your own")

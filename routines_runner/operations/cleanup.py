@@ -58,9 +58,8 @@ def kept_worktrees(ctx: Context) -> list[Worktree]:
             ctx.store.runs.get(folder.name.partition("-")[0]),
         )
         is_ours = run.project == ctx.project.id and run.ended if run else worktree.admin.exists()
-        if is_ours and not locks.is_locked(
-            paths.state_dir() / "opened" / folder.name.partition("-")[0]
-        ):
+        reused = any(other.worktree == folder.name for other in ctx.store.runs.running())
+        if is_ours and not reused and not locks.is_locked(paths.opened_lock(folder.name)):
             kept.append(worktree)
     return kept
 

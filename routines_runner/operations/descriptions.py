@@ -7,12 +7,18 @@ from routines_runner.engines import ENGINES
 from routines_runner.engines.prices import has_price
 from routines_runner.engines.reader import MODEL_PICKERS
 from routines_runner.models.project import Project
+from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Approval, Deliver, Permissions, Routine, Triggers
 from routines_runner.operations.doctor import find_engine, own_logins
 from routines_runner.repo.names import proposal_branch
 from routines_runner.settings import Settings
 from routines_runner.system.text import dollars, one_line
 
+SPEAKERS = {
+    Speaker.OWNER: "You",
+    Speaker.AGENT: "Relayed by an agent",
+    Speaker.PULL_REQUEST: "On the pull request",
+}
 _LEVELS = {
     Permissions.READ_ONLY: "It may only read",
     Permissions.EDIT: "It may edit files",
@@ -58,6 +64,10 @@ def powers(project: Project, routine: Routine) -> Iterator[str]:
     outside = ("gate", "for_each", *(() if routine.sandbox else ("setup", "verify")))
     if steps := [key for key in outside if getattr(routine, key)]:
         yield f"The shell commands in {', '.join(f'`{key}`' for key in steps)} run as you."
+    if routine.pull_request.auto_merge:
+        yield "GitHub merges its pull request once the required checks and reviews pass."
+    if routine.follow_up:
+        yield "It comments on its pull request, in your name."
     if routine.secrets:
         yield f"It gets the secrets {', '.join(routine.secrets)}."
     if routine.approval is Approval.REQUIRED:

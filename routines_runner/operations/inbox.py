@@ -8,22 +8,26 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.context import Context
-from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.records import Delivery, Message, Proposal
+from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Reason, Run, Status, cancelled
-from routines_runner.operations.authority import inside_a_run, require_a_person
+from routines_runner.operations.authority import inside_a_run, require_a_person, require_the_owner
 from routines_runner.operations.projects import context_of, require_run, routine_name
+from routines_runner.operations.replies import checked_text
 from routines_runner.operations.review import proposal_diff
 from routines_runner.proposals import remote_copy, reviews
 from routines_runner.reports import outbox
 from routines_runner.scheduling import lifecycle
 from routines_runner.scheduling.end import end_run
 from routines_runner.system.text import one_line
+from routines_runner.triggers import follow_up
 
 NEWEST_UNREAD = 1000  # older ones show as these are read
 
 
 class Kind(StrEnum):
+    QUESTION = "question"
     APPROVAL = "approval"
     DRAFT = "draft"
     PROPOSAL = "proposal"
@@ -47,7 +51,8 @@ class Entry(Struct, frozen=True, kw_only=True):
 def inbox(ctx: Context) -> list[Entry]:
     """What blocks something comes first. A run shows once."""
     pending = reviews.pending_proposals(ctx)
-    entries = [*_approvals(ctx), *_drafts(ctx), *(_proposal(ctx, each) for each in pending)]
+    entries = [*_questions(ctx), *_approvals(ctx), *_drafts(ctx)]
+    entries += (_proposal(ctx, each) for each in pending)
     shown = {entry.run for entry in entries}
     proposed = {commit for proposal in pending for commit in proposal.commits}
     unread = [
@@ -70,14 +75,22 @@ def mark_read(ctx: Context, run: Run) -> None:
         ctx.store.runs.update(run, unread=False)
 
 
-def approve(ctx: Context, run_id: str) -> Run | list[Message]:
+def approve(
+    ctx: Context, run_id: str, note: str | None = None, speaker: Speaker = Speaker.OWNER
+) -> Run | list[Message]:
     """The run that is now queued, or the drafts with how their sending went."""
     require_a_person(ctx.store, "approve a run or a message")
+    if note is not None:
+        require_the_owner(ctx.store, speaker, "add a note")
+        note = checked_text(note)
     with ctx.store.transaction():
         run, drafts = _awaiting(ctx, run_id)
         if not drafts:
-            request = replace(run.request, approved=True)
+            request = replace(run.request, approved=True, note=note)
             return lifecycle.move(ctx, run, Status.QUEUED, request=request)
+        if note:
+            fix = f"to have it rewritten, use {command('reply', run.id)}"
+            raise UsageError(f"a draft is sent as it is, so it takes no note; {fix}")
         ctx.store.runs.update(run, unread=False)
     return [outbox.send_draft(ctx.store, ctx.settings, draft) for draft in drafts]
 
@@ -117,10 +130,15 @@ def _with_loss(entry: Entry, channels: str | None) -> Entry:
     return replace(entry, kind=kind, summary=f"It did not reach {channels}: {entry.summary}")
 
 
+def _questions(ctx: Context) -> Iterator[Entry]:
+    for run in ctx.store.runs.questions(ctx.project.id):
+        yield _entry(Kind.QUESTION, run, run.summary, run.answer)
+
+
 def _approvals(ctx: Context) -> Iterator[Entry]:
     for run in ctx.store.runs.unfinished_in(ctx.project.id):
         if run.status is Status.WAITING:
-            cause = run.request.payload or ""
+            cause = run.request.reply.text if run.request.reply else run.request.payload or ""
             gist = cause.partition("\n")[0] if run.kind.has_headline else cause
             summary = one_line(gist) or f"Its {run.trigger} run is due."
             yield _entry(Kind.APPROVAL, run, summary, cause)
@@ -147,6 +165,11 @@ def _proposal(ctx: Context, proposal: Proposal) -> Entry:
     summary = run.summary if run else proposal.summary  # the run's has its warnings
     if stale := remote_copy.describe_stale(ctx, proposal):
         summary = f"Warning: {stale}. {summary}"
+    record = ctx.store.follow_ups.of(proposal)
+    if record.stopped:
+        summary = f"{follow_up.STOPPED} {summary}"
+    elif record.trouble:
+        summary = f"It cannot follow up ({record.trouble}). {summary}"
     return Entry(
         kind=Kind.PROPOSAL,
         routine=proposal.routine,

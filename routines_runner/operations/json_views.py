@@ -5,11 +5,13 @@ from typing import Any
 
 import msgspec
 
+from routines_runner.context import Context
 from routines_runner.definition.keys import KEYS, Needs
 from routines_runner.models.records import Message
-from routines_runner.models.routine import Routine
+from routines_runner.models.routine import Routine, Session
 from routines_runner.models.runs import Run
 from routines_runner.operations.inbox import Entry
+from routines_runner.operations.replies import changes_of
 from routines_runner.reports.overview import Overview
 from routines_runner.run import log
 from routines_runner.store.state import Store
@@ -43,12 +45,24 @@ def run_json(store: Store, run: Run) -> Json:
         "session_id": run.session_id,
         "worker": run.worker,
         "item": run.item_id or None,
+        "reply_to": run.request.reply.to if run.request.reply else None,
         "commit": run.commit,
         "log": run.log and str(log.file_of(run) or run.log),
         "diagnostics": run.diagnostics,
         "deliveries": [_delivery_json(message) for message in store.messages.of_run(run.id)],
     }
     return _with_local_times(fields)
+
+
+def turn_json(ctx: Context, run: Run) -> Json:
+    """A run as part of a thread: what it was told, what it answered and what it changed."""
+    reply = run.request.reply
+    return run_json(ctx.store, run) | {
+        "reply": {"from": reply.speaker, "text": reply.text} if reply else None,
+        "answer": run.answer,
+        "question_open": run.asking,
+        "changes": changes_of(ctx, run),
+    }
 
 
 def routine_json(store: Store, overview: Overview) -> Json:
@@ -113,4 +127,5 @@ def settings_in_use(routine: Routine) -> Json:
         return needs is None or bool(settings.get(needs.name.lower()))
 
     settings["commit"] = {name: value for name, value in settings["commit"].items() if value}
-    return {key: v for key, v in settings.items() if v and v != "none" and matters(key)}
+    in_use = {key: v for key, v in settings.items() if v and v not in ("none", Session.FRESH)}
+    return {key: v for key, v in in_use.items() if matters(key)}

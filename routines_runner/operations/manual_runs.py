@@ -1,7 +1,7 @@
 """Run a routine now, show a dry run, or cancel a run."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -66,9 +66,13 @@ def queue_manual(ctx: Context, routine: Routine, request: Request, caller: Calle
         request = replace(request, depth=cause.request.depth + 1)
     if request.depth > DEPTH_LIMIT:
         raise UsageError(f"{DEPTH_LIMIT} runs in a row have each started the next; no more may")
-    if routine.runs_on:
-        _reach_the_fleet(ctx)
     run = new_run(ctx, routine.name, Trigger.MANUAL, new_run_id(), ctx.now, request)
+    return queue_for_caller(ctx, run, caller)
+
+
+def queue_for_caller(ctx: Context, run: Run, caller: Caller) -> Run:
+    if run.runs_on:
+        _reach_the_fleet(ctx)
     run = replace(run, caller=caller.name)
     ctx.store.runs.add(run)
     return run
@@ -84,8 +88,13 @@ def _reach_the_fleet(ctx: Context) -> None:
 
 def trigger_detached(ctx: Context, routine: Routine, request: Request) -> Run:
     ctx = registered(ctx)
+    return detached(ctx, lambda caller: queue_manual(ctx, routine, request, caller))
+
+
+def detached(ctx: Context, queue: Callable[[Caller], Run]) -> Run:
+    """Queue a run, start it if it can start, and leave it to a background process."""
     with Caller.open() as caller:
-        run = queue_manual(ctx, routine, request, caller)
+        run = queue(caller)
         start_ready(ctx, launch, caller.name)
         caller.detach()
     return ctx.store.runs.fresh(run)

@@ -1,10 +1,13 @@
-"""What a routine carries from run to run: its notes, and which items it has done."""
+"""What a routine carries from run to run: its notes, its guidance and its items."""
 
 from routines_runner.context import Context
-from routines_runner.errors import UsageError
+from routines_runner.errors import UsageError, command
 from routines_runner.models.records import ItemRecord, ItemState
-from routines_runner.operations.projects import routine_name
+from routines_runner.models.replies import Speaker
+from routines_runner.operations.authority import require_the_owner
+from routines_runner.operations.projects import registered, routine_name
 from routines_runner.repo import notes
+from routines_runner.store.tables import Mark, RoutineKey
 from routines_runner.system.text import clean
 
 
@@ -18,6 +21,30 @@ def replace_notes(ctx: Context, name: str, text: str) -> None:
         raise UsageError("notes may have 16 KB at most")
     message = "Edit the notes" if text else "Clear the notes"
     notes.write_notes(ctx.project, routine_name(ctx, name), text, message)
+
+
+def read_guidance(ctx: Context, name: str) -> str:
+    key = RoutineKey(ctx.project.id, routine_name(ctx, name))
+    return ctx.store.marks.get(Mark.GUIDANCE, str, key) or ""
+
+
+def replace_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> None:
+    """It is kept in the state file, since an agent that has git can write to any ref."""
+    require_the_owner(ctx.store, speaker, "change a routine's guidance")
+    text = clean(text).strip()
+    if len(text.encode()) > notes.LIMIT:
+        fix = f"shorten it with {command('memory', name, '--guidance', '--edit')}"
+        raise UsageError(f"guidance may have 16 KB at most; {fix}")
+    key = RoutineKey(registered(ctx).project.id, routine_name(ctx, name))
+    ctx.store.marks.set(Mark.GUIDANCE, text or None, key)
+
+
+def add_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> str:
+    """Return all of the guidance."""
+    ctx = registered(ctx)
+    with ctx.store.transaction():
+        replace_guidance(ctx, name, speaker, f"{read_guidance(ctx, name)}\n\n{text}")
+        return read_guidance(ctx, name)
 
 
 def list_items(ctx: Context, name: str) -> list[ItemRecord]:

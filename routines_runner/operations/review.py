@@ -1,16 +1,20 @@
 """Show, accept or reject a proposal."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.records import Proposal, Review
+from routines_runner.models.replies import Speaker
 from routines_runner.operations.authority import inside_a_run, require_a_person
 from routines_runner.operations.projects import context_of, routine_name
 from routines_runner.proposals import remote_copy, reviews
-from routines_runner.proposals.base import describe_dropped, fork_of
+from routines_runner.proposals.base import describe_dropped, fork_of, rewrite_branch
+from routines_runner.proposals.partial import Split, split
 from routines_runner.repo import branches, diffs, merging
 from routines_runner.repo.commits import git_as_user, sign
 from routines_runner.repo.git import GitError, git_of
@@ -24,6 +28,7 @@ class Reviewed(Struct, frozen=True):
     proposal: Proposal
     commit: str  # the new tip of the base, or the tip that was dropped
     remarks: list[str]
+    part: Split | None = None  # if only some of its files were accepted
 
 
 def find_proposal(ctx: Context, name: str, item: str | None) -> Proposal:
@@ -67,6 +72,7 @@ def accept(
     *,
     squash: bool = False,
     seen: str | None = None,
+    only: Sequence[str] = (),
 ) -> Reviewed:
     """`seen` is the tip that the person looked at. Without it, the last `diff` counts."""
     require_a_person(ctx.store, "accept a proposal")
@@ -83,8 +89,13 @@ def accept(
             raise RoutinesError(
                 f"{proposal.branch} has changed since you looked; {_look_again(proposal)}"
             )
+        part = split(ctx, proposal, *_ends(ctx, proposal), only) if only else None
         try:
-            new = _merged(ctx, proposal, old, tip, squash=squash)
+            if part:
+                branches.require_idle(project, proposal.branch)
+                new = _merged(ctx, _as_part(proposal, part), old, part.taken, squash=True)
+            else:
+                new = _merged(ctx, proposal, old, tip, squash=squash)
             try:
                 new = sign(project, new, [old, "--remotes"])
             except GitError as error:
@@ -93,22 +104,46 @@ def accept(
         except GitError as error:
             refusal = f"{proposal.branch} was not merged into {base}, and nothing changed"
             raise RoutinesError(f"{refusal}: {error}") from None
-        reviews.close(ctx, proposal, Review.ACCEPTED, tip)
+        if part:
+            _leave_the_rest(ctx, proposal, tip, part)
+        else:
+            reviews.close(ctx, proposal, Review.ACCEPTED, tip)
     if base != proposal.base:
         can_push = git_of(project).is_ancestor(proposal.base, new)
         first = "" if can_push else f" It has commits that {base} lacks, so sort that out first."
         remarks.append(
             f"Runs start from {proposal.base}, so push {base} for them to see this.{first}"
         )
-    if proposal.pull_request and not git_of(project).is_ancestor(tip, new):
+    if part and proposal.pushed:
+        remarks.append("The remote's copy has all the files until the next run pushes the rest.")
+    elif proposal.pull_request and not git_of(project).is_ancestor(tip, new):
         remarks.append(
             f"The forge cannot see that these are its commits; close {proposal.pull_request}."
         )
-    return Reviewed(proposal, new, remarks)
+    return Reviewed(proposal, new, remarks, part)
+
+
+def _as_part(proposal: Proposal, part: Split) -> Proposal:
+    return replace(
+        proposal, summary=f"{proposal.summary} (only {merging.some_of(part.taken_files)})"
+    )
+
+
+def _leave_the_rest(ctx: Context, proposal: Proposal, tip: str, part: Split) -> None:
+    proposal = rewrite_branch(ctx, proposal, tip, part.left)
+    if proposal.shown:  # the rest was part of what they saw
+        shown = diffs.fingerprint(git_of(ctx.project), *_ends(ctx, proposal))
+        ctx.store.proposals.update(proposal, shown=shown)
 
 
 def reject(
-    ctx: Context, name: str, item: str | None = None, *, reason: str = "", seen: str | None = None
+    ctx: Context,
+    name: str,
+    item: str | None = None,
+    *,
+    reason: str = "",
+    seen: str | None = None,
+    speaker: Speaker = Speaker.OWNER,
 ) -> Reviewed:
     require_a_person(ctx.store, "reject a proposal")
     if len(reason) > _LONGEST_REASON:
@@ -116,6 +151,7 @@ def reject(
     proposal, remarks = find_proposal(ctx, name, item), []
     with reviews.proposals_lock(ctx.project):
         proposal, tip = _current(ctx, proposal, seen)
+        proposal = replace(proposal, reason_relayed=speaker is not Speaker.OWNER)
         reviews.drop_branch(ctx.project, proposal, tip)
         reviews.close(ctx, proposal, Review.REJECTED, tip, clean(reason).strip() or None)
         try:

@@ -57,17 +57,21 @@ def reopen(ctx: Context, name_or_run: str) -> Reopened:
         return Reopened(_run_interactively(ctx, run, routine, ctx.project.root))
     if git_of(ctx.project).resolve(commit) is None:
         raise UsageError(f"the commit of run {run.id} is no longer in the repository")
-    lock = locks.try_lock(paths.state_folder("opened") / run.id)
+    worktree = _worktree_of(ctx, run)
+    lock = locks.try_lock(paths.opened_lock(worktree.folder.name))
     if lock is None:
         raise UsageError(f"run {run.id} is open in another terminal")
     with lock:
-        return _in_worktree(ctx, run, routine, commit)
+        for other in ctx.store.runs.running():
+            if other.worktree == worktree.folder.name:
+                raise UsageError(f"run {other.id} is continuing that session; wait for it")
+        return _in_worktree(ctx, run, routine, worktree, commit)
 
 
 def _refuse_what_stayed_inside(ctx: Context, run: Run) -> None:
     if NEEDS[run.engine].sessions is None:
         raise UsageError(f"{run.engine} keeps this session inside the sandbox; read the log")
-    worktree = Worktree(ctx.project, AttemptFolder(run).name) if ctx.project.git_dir else None
+    worktree = _worktree_of(ctx, run) if ctx.project.git_dir else None
     if worktree and private_git.folder_of(worktree).exists():
         raise UsageError(
             f"a session opens outside the sandbox, and would obey the settings in {worktree.folder}"
@@ -75,10 +79,15 @@ def _refuse_what_stayed_inside(ctx: Context, run: Run) -> None:
         )
 
 
-def _in_worktree(ctx: Context, run: Run, routine: Routine | None, commit: str) -> Reopened:
-    # In the run's own folder, since the session is full of its paths. If the folder is still
-    # there, it holds work that was never saved, and is used as it is.
-    worktree = Worktree(ctx.project, AttemptFolder(run).name)
+def _worktree_of(ctx: Context, run: Run) -> Worktree:
+    """Return the run's own, since its session is full of that folder's paths."""
+    return Worktree(ctx.project, run.worktree or AttemptFolder(run).name)
+
+
+def _in_worktree(
+    ctx: Context, run: Run, routine: Routine | None, worktree: Worktree, commit: str
+) -> Reopened:
+    # If the folder is still there, it holds work that was never saved, and is used as it is.
     patterns = routine.copy if routine else ()
     reviewed, masked = commit, {}
     if routine and routine.sandbox:  # the session is not, so it must not obey what the run wrote

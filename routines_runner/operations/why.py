@@ -103,6 +103,8 @@ def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
     name, triggers = overview.name, overview.triggers
     has_token = ctx.store.tokens.of_routine(ctx.project.id, name) is not None
     yield from overview.problems
+    for asked in ctx.store.runs.questions(ctx.project.id, name)[:_LISTED_RUNS]:
+        yield f"Answer its question with {command('reply', asked.id)}: {asked.summary}"
     found_no_work = last and last.reason is Reason.GATE
     if found_no_work and overview.routine and (folder := describe_gate_folder(overview.routine)):
         yield folder

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.records import Proposal, Review
+from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
 from routines_runner.models.work import Work
 from routines_runner.proposals import remote_copy, reviews
@@ -147,6 +148,8 @@ class _Update:
             summary=self.summary,
             updated_at=self.ctx.now,
         )
+        # What a follow-up says is about a remark on the proposal, and not about the whole of it.
+        described = self.pending if self.pending and run.speaker is Speaker.PULL_REQUEST else first
         proposal = replace(
             self.pending or first,
             base=self.start.base,
@@ -154,7 +157,7 @@ class _Update:
             commits=(*earlier, *dict.fromkeys([self.commit, new])),
             superseded=self.pending.superseded if self.pending and carried else len(earlier),
             run=run.id,
-            summary=self.summary,
+            summary=described.summary,
             updated_at=self.ctx.now,
             edited=self.edited,
         )

@@ -9,9 +9,11 @@ from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.records import Delivery, MessageKind, Proposal, Review
+from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Deliver
 from routines_runner.proposals import remote_copy, reviews
 from routines_runner.proposals.base import fork_of, remove_dropped, rewrite_branch
+from routines_runner.proposals.pull_options import shape_pull_request
 from routines_runner.repo import branches, remotes
 from routines_runner.repo.commits import restyle, sign
 from routines_runner.repo.git import GitError, git_of
@@ -130,16 +132,23 @@ class _Delivery:
         self.proposal = self.ctx.store.proposals.update(self.proposal, pushed=tip)
 
     def put_pull_request(self, answer: str) -> None:
-        """Its text is the answer of the run that last changed the proposal."""
-        proposal, forge = self.proposal, reviews.forge_for(self.ctx)
-        if proposal.run != self.plan.run.id and (earlier := self.ctx.store.runs.get(proposal.run)):
-            answer = earlier.answer
+        """Its text is the answer of the run that last changed the proposal, follow-ups aside."""
+        proposal, forge, author = self.proposal, self.ctx.forge(), self.plan.run
+        if proposal.run != author.id and (earlier := self.ctx.store.runs.get(proposal.run)):
+            author, answer = earlier, earlier.answer
         title = one_line(f"{proposal.routine}: {proposal.summary}", 120)
         text = head(answer or proposal.summary, _BODY_BYTES)
         body = f"{text}\n\n---\n{trailers(proposal.routine, proposal.run)}"
         base = reviews.local_base(self.project, proposal.base)
-        url = forge.put(proposal.remote_branch, base, title, body)
+        options = self.plan.routine.pull_request
+        url = known = forge.find(proposal.remote_branch)
+        if url is None:
+            url = forge.create(proposal.remote_branch, base, title, body, draft=options.draft)
+        elif author.speaker is not Speaker.PULL_REQUEST:
+            forge.edit(url, title, body)
         self.proposal = self.ctx.store.proposals.update(proposal, pull_request=url)
+        if known is None:
+            self.remarks += shape_pull_request(self.ctx, self.proposal, url, options)
         if proposal.pull_request not in (None, url):  # that of its earlier name
             with suppress(RoutinesError):
                 forge.close(proposal.pull_request or "")

@@ -6,7 +6,6 @@ from contextlib import suppress
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.records import Proposal
-from routines_runner.proposals import reviews
 from routines_runner.proposals.base import fork_of, keep_tip
 from routines_runner.repo import branches, merging, remotes
 from routines_runner.repo.commits import git_as_user
@@ -50,7 +49,7 @@ def withdraw(ctx: Context, proposal: Proposal) -> None:
     if not ctx.settings.outbound:
         raise RoutinesError(f"{proposal.branch} stays on the remote: {outbox.OUTBOUND_OFF}")
     if proposal.pull_request:
-        reviews.forge_for(ctx).close(proposal.pull_request)
+        ctx.forge().close(proposal.pull_request)
     remote = remotes.remote_for(ctx.project, proposal.base)
     if remotes.fetch_tip(ctx.project, remote, proposal.remote_branch) == proposal.pushed:
         remotes.push(ctx.project, remote, proposal.remote_branch, old=proposal.pushed, new=None)

@@ -9,6 +9,7 @@ from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.memory import keep_notes
 from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Reason, Status
 from routines_runner.models.work import Work
 from routines_runner.proposals import branch, delivery
@@ -30,21 +31,24 @@ def keep_results(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
     with _as_warning(warnings):
         keep_notes(ctx, plan, result)
     work, summary = result.work, result.outcome.summary
-    if work and work.commit:
+    asks = not result.outcome.is_done  # so its work stays on its ref, for the reply
+    if work and work.commit and not asks:
         with _as_warning(warnings):
             work = _restyled(ctx, plan, work, work.commit)
-            if rejected := same_as_rejected(ctx, plan.run, work):
+            is_asked_for = plan.run.speaker is Speaker.OWNER
+            if not is_asked_for and (rejected := same_as_rejected(ctx, plan.run, work)):
                 work = replace(work, was_rejected=True)
                 raise RoutinesError(
                     f"the same change was rejected on {clock.stamp(rejected.updated_at)}, so it is "
                     f"not proposed again; it is at {run_ref(plan.run.id, plan.run.attempts)}"
                 )
             branch.propose(ctx, plan.run, work, summary)
-    if work:
+    if work and not asks:
         with _as_warning(warnings):
             delivery.deliver(ctx, plan, result.answer)
     # A change that awaits review is news, whatever the agent called it.
-    reason = None if warnings or (work and work.commit) else result.outcome.reason
+    is_news = warnings or (work and work.commit)
+    reason = None if is_news and not asks else result.outcome.reason
     if any(isinstance(warning, delivery.UndeliveredError) for warning in warnings):
         reason = Reason.UNDELIVERED
     summary += "".join(f" Warning: {one_line(str(w), 900).rstrip('.')}." for w in warnings)

@@ -3,7 +3,6 @@
 Whoever reads a branch in order to move it holds `proposals_lock`.
 """
 
-import os
 from contextlib import AbstractContextManager, suppress
 
 from msgspec.structs import replace
@@ -14,8 +13,7 @@ from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal, Review
 from routines_runner.proposals.base import DroppedCommitError, follow_base, keep_tip, remove_dropped
 from routines_runner.repo import branches, merging, remotes
-from routines_runner.repo.environment import git_variables
-from routines_runner.repo.forge import Forge, PullState
+from routines_runner.repo.forge import PullState
 from routines_runner.repo.git import GitError, git_of, repository_lock
 
 _ON_THE_FORGE = {PullState.MERGED: Review.ACCEPTED, PullState.CLOSED: Review.REJECTED}
@@ -23,13 +21,6 @@ _ON_THE_FORGE = {PullState.MERGED: Review.ACCEPTED, PullState.CLOSED: Review.REJ
 
 def proposals_lock(project: Project) -> AbstractContextManager[None]:
     return repository_lock(project, "proposals")
-
-
-def forge_for(ctx: Context) -> Forge:
-    """A daemon's own PATH may lack `gh`, so the one that was saved by `enable` is searched too."""
-    stored = ctx.store.projects.get(ctx.project.id) or ctx.project
-    env = git_variables(replace(ctx.project, search_path=stored.search_path))
-    return Forge(ctx.project, os.environ | ctx.settings.env | env)
 
 
 def local_base(project: Project, base: str) -> str:
@@ -113,7 +104,7 @@ def _verdict_on_remote(ctx: Context, proposal: Proposal) -> Review | None:
     verdict = None
     with suppress(RoutinesError):  # offline, it stays pending until the remote can be asked
         if url := proposal.pull_request:
-            verdict = _ON_THE_FORGE.get(forge_for(ctx).state(url))
+            verdict = _ON_THE_FORGE.get(ctx.forge().state(url))
         if verdict is Review.ACCEPTED or (proposal.pushed and not url):
             remotes.fetch_base(ctx.project, proposal.base)
     return verdict

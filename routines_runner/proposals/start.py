@@ -9,11 +9,13 @@ from routines_runner.errors import command
 from routines_runner.models.plan import RunPlan, Stop, setup_failed
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal, Review
+from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Routine, WhenPending
 from routines_runner.models.runs import Reason, Request, skipped
 from routines_runner.models.work import Start
 from routines_runner.proposals import remote_copy, reviews
 from routines_runner.proposals.base import Fork, base_of, fork_of
+from routines_runner.proposals.unfinished import with_unfinished_work
 from routines_runner.repo import branches, remotes
 from routines_runner.repo.default_branch import ask_the_remote, is_named_by_a_remote
 from routines_runner.repo.git import GitError, git_of
@@ -27,6 +29,11 @@ def choose_start(ctx: Context, plan: RunPlan) -> Start:
     run = plan.run
     if run.request.setback and run.request.setback.work:
         return run.request.setback.work.start
+    return with_unfinished_work(ctx, run, _base_and_proposal(ctx, plan))
+
+
+def _base_and_proposal(ctx: Context, plan: RunPlan) -> Start:
+    run = plan.run
     start = _fresh_base(ctx.project, plan.routine)
     branch = proposal_branch(ctx.project, run.routine, run.item_id)
     if reviews.local_base(ctx.project, start.base) == branch:
@@ -36,7 +43,10 @@ def choose_start(ctx: Context, plan: RunPlan) -> Start:
         start = _at_events_commit(ctx.project, start, run.request, message)
     with reviews.proposals_lock(ctx.project):
         pending = _pending(ctx, plan, branch, start.base)
-        if pending and plan.routine.when_pending is WhenPending.SKIP and run.attempts == 1:
+        if run.speaker is Speaker.PULL_REQUEST and not (pending and pending.pull_request):
+            raise Stop(skipped(Reason.SUPERSEDED, "Its pull request is no longer open."))
+        skips = plan.routine.when_pending is WhenPending.SKIP and not run.request.reply
+        if pending and skips and run.attempts == 1:
             fix = f"see {command('diff', run.routine)}, then accept or reject it"
             if stale := remote_copy.describe_stale(ctx, pending):
                 fix += f". Warning: {stale}"

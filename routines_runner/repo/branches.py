@@ -53,12 +53,17 @@ def checkout_of(project: Project, branch: str) -> Path | None:
     return None
 
 
-def move(project: Project, branch: str, *, old: str | None, new: str | None) -> None:
-    """Create, move or delete a branch, if it is still at `old` and nobody is working on it."""
+def require_idle(project: Project, branch: str) -> None:
+    """Raise if somebody is working on the branch."""
     if folder := checkout_of(project, branch):
         raise GitError(f"{branch} is checked out in {folder}; switch to another branch there")
     if _is_being_rebased(project, branch):
         raise GitError(f"{branch} is being rebased; finish or abort that first")
+
+
+def move(project: Project, branch: str, *, old: str | None, new: str | None) -> None:
+    """Create, move or delete a branch, if it is still at `old` and nobody is working on it."""
+    require_idle(project, branch)
     change = (HEADS + branch, new) if new else ("-d", HEADS + branch)
     try:
         git_of(project)("update-ref", "--no-deref", "-m", "routines", *change, old or "")

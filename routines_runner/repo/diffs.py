@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 
 from msgspec import Struct
 
@@ -41,3 +42,15 @@ def changes(git: Git, older: str, newer: str) -> dict[str, tuple[Entry, Entry]]:
         old_mode, new_mode, old, new, _ = header.removeprefix(":").split()
         found[path] = Entry(old_mode, old), Entry(new_mode, new)
     return found
+
+
+def renames(git: Git, older: str, newer: str) -> list[tuple[str, str]]:
+    """Return the old and the new name of each file that `patch` shows as renamed."""
+    fields = git.names(*_DIFF, "--find-renames", "--diff-filter=R", older, newer)
+    return list(zip(fields[1::3], fields[2::3], strict=True))
+
+
+def index_info(entries: Mapping[str, Entry]) -> str:
+    """Return the input for `git update-index -z --index-info` that sets these entries."""
+    removals_first = sorted(entries.items(), key=lambda pair: pair[1].mode != ABSENT)
+    return "".join(f"{entry.mode} {entry.id}\t{path}\0" for path, entry in removals_first)

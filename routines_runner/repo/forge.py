@@ -1,6 +1,7 @@
 """Pull requests, through GitHub's `gh`."""
 
 import json
+import re
 import subprocess
 from collections.abc import Mapping
 from enum import StrEnum
@@ -32,6 +33,24 @@ class _Pull(msgspec.Struct, rename="camel"):
     is_cross_repository: bool
 
 
+class RateLimitError(RoutinesError):
+    pass
+
+
+class Address(msgspec.Struct, frozen=True):
+    """Where the REST API has a pull request."""
+
+    host: str
+    repository: str  # as `repos/OWNER/NAME`
+    number: str
+
+    @classmethod
+    def of(cls, url: str) -> "Address":
+        parts = urlsplit(url)
+        repository, _, number = parts.path.rpartition("/pull/")
+        return cls(parts.hostname or "", f"repos{repository}", number)
+
+
 class Forge:
     def __init__(self, project: Project, env: Mapping[str, str]) -> None:
         self._project, self._env = project, env
@@ -39,30 +58,36 @@ class Forge:
     def state(self, url: str) -> PullState:
         return self._ask(_Pull, "view", url).state
 
-    def put(self, branch: str, base: str, title: str, body: str) -> str:
-        """Update the branch's open pull request, or open one. Returns its address."""
-        for pull in self._ask(list[_Pull], "list", f"--head={branch}", "--state=open"):
-            if not pull.is_cross_repository:  # a fork can give its branch any name
-                self._edit(pull.url, title, body)
-                return pull.url
-        text = (f"--title={title}", "--body-file=-")
-        opened = self._gh("pr", "create", f"--head={branch}", f"--base={base}", *text, stdin=body)
+    def find(self, branch: str) -> str | None:
+        """Return the address of the branch's open pull request."""
+        pulls = self._ask(list[_Pull], "list", f"--head={branch}", "--state=open")
+        # A fork can give its branch any name.
+        return next((pull.url for pull in pulls if not pull.is_cross_repository), None)
+
+    def create(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> str:
+        """Open a pull request, and return its address."""
+        options = [f"--head={branch}", f"--base={base}", f"--title={title}", "--body-file=-"]
+        opened = self._gh("pr", "create", *options, *(["--draft"] if draft else []), stdin=body)
         return opened.rpartition("\n")[2]
 
     def close(self, url: str) -> None:
         self._gh("pr", "close", url)
 
-    def _edit(self, url: str, title: str, body: str) -> None:
+    def edit(self, url: str, title: str, body: str) -> None:
         try:
             self._gh("pr", "edit", url, f"--title={title}", "--body-file=-", stdin=body)
         except RoutinesError as error:
             if "project" not in str(error).lower():
                 raise
             # An old `gh` also asks for classic projects, which GitHub no longer has.
-            address = urlsplit(url)
-            path = "repos" + "/pulls/".join(address.path.rsplit("/pull/", 1))
-            request = (f"--hostname={address.hostname}", "--method=PATCH", "--input=-", path)
-            self._gh("api", *request, stdin=json.dumps({"title": title, "body": body}))
+            at, text = Address.of(url), {"title": title, "body": body}
+            self.api(at.host, f"{at.repository}/pulls/{at.number}", "--method=PATCH", send=text)
+
+    def api(self, host: str, path: str, *options: str, send: object = None) -> str:
+        """Return the body of the answer. With something to send, it is a POST by default."""
+        body = ["--input=-"] if send else []
+        stdin = json.dumps(send) if send else ""
+        return self._gh("api", f"--hostname={host}", *options, *body, path, stdin=stdin)
 
     def _ask(self, kind: type[Reply], action: str, *arguments: str) -> Reply:
         reply = self._gh("pr", action, *arguments, "--json=url,state,isCrossRepository")
@@ -82,5 +107,7 @@ class Forge:
         except subprocess.TimeoutExpired:
             raise RoutinesError(f"gh {action} took over {NETWORK_SECONDS} seconds") from None
         if done.returncode != 0:
-            raise RoutinesError(f"gh {action} failed: {one_line(done.stderr)}")
+            limited = re.search(r"rate limit|HTTP 429", done.stderr, re.IGNORECASE)
+            kind = RateLimitError if limited else RoutinesError
+            raise kind(f"gh {action} failed: {one_line(done.stderr)}")
         return done.stdout.strip()

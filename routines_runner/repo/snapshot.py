@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from routines_runner.models.work import Work
 from routines_runner.repo import diffs, nested
-from routines_runner.repo.diffs import ABSENT, GITLINK, Entry
+from routines_runner.repo.diffs import GITLINK, Entry
 from routines_runner.repo.git import Git, GitError, git_dir, git_of
 from routines_runner.repo.submodules import gitlinks, submodules
 from routines_runner.repo.worktree import Worktree
@@ -116,9 +116,7 @@ def _still_masked(git: Git, work: Work, tree: str) -> dict[str, Entry]:
 
 def _with_entries(worktree: Worktree, tree: str, entries: Mapping[str, Entry]) -> str:
     git = worktree.private_index(worktree.admin, tree)
-    removals_first = sorted(entries.items(), key=lambda pair: pair[1].mode != ABSENT)
-    lines = (f"{entry.mode} {entry.id}\t{path}\0" for path, entry in removals_first)
-    git("update-index", "-z", "--index-info", stdin="".join(lines))
+    git("update-index", "-z", "--index-info", stdin=diffs.index_info(entries))
     return git("write-tree")
 
 

@@ -39,14 +39,15 @@ class Worktree:
             git_of(self.project)(*add, *flags, str(self.folder), commit)
         (self.admin / "info/sparse-checkout").unlink(missing_ok=True)
         submodules.share_keys(self._checkouts_git_dir(), self.admin)
-        git = self.git
-        if reviewed and ".lfsconfig" in self.refs.changed_files(reviewed, commit):
-            git = git.within(self.folder, GIT_LFS_SKIP_SMUDGE="1")
         try:
-            git("reset", "--hard", "-q", commit)
+            self._git_for(commit, reviewed)("reset", "--hard", "-q", commit)
         except GitError as error:
             raise GitError(f"{error}{_FILTER_FIX if 'filter' in str(error) else ''}") from None
         submodules.fill(self.project, self.folder, self.admin, commit, reviewed or commit)
+
+    def stage(self, commit: str, reviewed: str) -> None:
+        """Give the files and the index that commit's content, and leave HEAD where it is."""
+        self._git_for(commit, reviewed)("read-tree", "--reset", "-u", commit)
 
     def uncommit(self) -> None:
         """Undo the last commit, and keep its changes in the files."""
@@ -101,6 +102,12 @@ class Worktree:
         remove_tree(self.folder)
         with repository_lock(self.project):
             remove_tree(self.admin)
+
+    def _git_for(self, commit: str, reviewed: str | None) -> Git:
+        """Return a git that fetches no large files, if an unreviewed change names their server."""
+        if reviewed and ".lfsconfig" in self.refs.changed_files(reviewed, commit):
+            return self.git.within(self.folder, GIT_LFS_SKIP_SMUDGE="1")
+        return self.git
 
     def _checkouts_git_dir(self) -> Path:
         if (self.project.top / ".git").is_dir():

@@ -7,10 +7,12 @@ from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
-from routines_runner.models.records import Delivery, Message, MessageKind
+from routines_runner.models.records import Delivery, Message, MessageKind, Review
+from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Routine, Send
 from routines_runner.models.runs import HOLDING, Reason, Run, Status
 from routines_runner.models.switch import Switch
+from routines_runner.repo.pull_request import PullRequest
 from routines_runner.reports import channels
 from routines_runner.reports.channels import append_to_digest
 from routines_runner.settings import Settings
@@ -18,6 +20,7 @@ from routines_runner.store.state import Store
 from routines_runner.system import clock, locks, paths
 
 OUTBOUND_OFF = "`outbound = false` in config.toml refuses it"
+_OUTBOUND = (MessageKind.NOTIFY, MessageKind.COMMENT)
 
 _log = logging.getLogger(__name__)
 
@@ -40,16 +43,47 @@ def new_message(
 def announce(ctx: Context, run: Run, routine: Routine | None) -> None:
     """Post whatever a run's ending calls for."""
     if run.status is Status.SUCCEEDED and run.reason is not Reason.QUIET and routine:
-        text = run.answer or run.summary
         state = Delivery.DRAFT if routine.send is Send.REVIEW else Delivery.PENDING
-        for channel in routine.notify:
-            message = new_message(ctx, run, MessageKind.NOTIFY, channel, run.routine, text)
-            ctx.store.messages.add(replace(message, state=state))
-        if routine.output:
-            message = new_message(ctx, run, MessageKind.OUTPUT, routine.output, run.routine, text)
-            ctx.store.messages.add(message)
+        if run.speaker is Speaker.PULL_REQUEST:
+            _post_comment(ctx, run, state)
+        elif not run.asking:
+            _post_answer(ctx, run, routine, Delivery.DRAFT if _replace_drafts(ctx, run) else state)
     elif not run.caller and (incident := _incident(ctx, run)):
         alert(ctx, run, incident, f"{run.routine} {run.verdict}", run.summary)
+
+
+def _post_answer(ctx: Context, run: Run, routine: Routine, state: Delivery) -> None:
+    text = run.answer or run.summary
+    for channel in routine.notify:
+        message = new_message(ctx, run, MessageKind.NOTIFY, channel, run.routine, text)
+        ctx.store.messages.add(replace(message, state=state))
+    if routine.output:
+        message = new_message(ctx, run, MessageKind.OUTPUT, routine.output, run.routine, text)
+        ctx.store.messages.add(message)
+
+
+def _replace_drafts(ctx: Context, run: Run) -> bool:
+    """Withdraw the drafts that a reply has rewritten, and return whether there were any."""
+    thread = ctx.store.runs.thread(run) if run.thread else []
+    messages = (message for turn in thread for message in ctx.store.messages.of_run(turn.id))
+    drafts = [m for m in messages if m.state is Delivery.DRAFT and m.kind is MessageKind.NOTIFY]
+    for draft in drafts:
+        ctx.store.messages.update(draft, state=Delivery.REPLACED)
+    return bool(drafts)
+
+
+def _post_comment(ctx: Context, run: Run, state: Delivery) -> None:
+    url, text = run.request.reply and run.request.reply.pull_request, run.answer or run.summary
+    if run.asking and run.summary not in text:
+        text += f"\n\n{run.summary}"
+    proposal = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
+    if proposal and proposal.state is Review.PENDING:  # the run may have withdrawn it
+        url = proposal.pull_request
+        if run.commit and (proposal.run, proposal.pushed) != (run.id, proposal.commits[-1]):
+            text += "\n\n*The changes of this run have not been pushed.*"
+    if url:
+        message = new_message(ctx, run, MessageKind.COMMENT, url, run.routine, text)
+        ctx.store.messages.add(replace(message, state=state))
 
 
 def _incident(ctx: Context, run: Run) -> str | None:
@@ -105,7 +139,7 @@ def _record(
 ) -> None:
     with store.transaction():
         message = store.messages.update(message, state=state, error=error)
-        if state is Delivery.FAILED and message.kind is MessageKind.NOTIFY:
+        if state is Delivery.FAILED and message.kind in _OUTBOUND:
             _report_lost(store, settings, message)
     if error:
         _log.warning("'%s' did not reach %s: %s", message.title, message.channel, error)
@@ -126,10 +160,12 @@ def _report_lost(store: Store, settings: Settings, lost: Message) -> None:
 
 
 def _deliver(store: Store, settings: Settings, message: Message) -> tuple[Delivery, str | None]:
-    if message.kind is MessageKind.NOTIFY and not settings.outbound:
+    if message.kind in _OUTBOUND and not settings.outbound:
         return Delivery.REFUSED, OUTBOUND_OFF
     try:
-        if message.kind is not MessageKind.OUTPUT:
+        if message.kind is MessageKind.COMMENT:
+            _comment(store, settings, message)
+        elif message.kind is not MessageKind.OUTPUT:
             channels.send(settings, message.channel, message.title, message.body)
         elif (run := store.runs.get(message.run)) and (project := store.projects.get(run.project)):
             title, at = message.title, message.created_at
@@ -137,3 +173,11 @@ def _deliver(store: Store, settings: Settings, message: Message) -> tuple[Delive
     except (RoutinesError, OSError) as error:
         return Delivery.FAILED, str(error)
     return Delivery.SENT, None
+
+
+def _comment(store: Store, settings: Settings, message: Message) -> None:
+    run = store.runs.get(message.run)
+    if run and (ctx := Context.by_id(store, run.project, settings, message.created_at)):
+        definition = ctx.library.automatic(run.routine)
+        forge = ctx.forge(definition.routine if definition else None)
+        PullRequest(forge, message.channel).comment(message.body, run.routine, run.id)

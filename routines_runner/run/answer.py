@@ -17,6 +17,7 @@ _WORD = re.compile(r"[a-z]+")
 _FAILURE_WORDS = ("failed", "fail", "failure", "error", "blocked")
 _SHELL_TOOL = re.compile(r"\b(Bash|bash|run_shell_command)\b")
 _OR_A_SANDBOX = "; or allow any command, in a sandbox, with `permissions: full` and `sandbox: true`"
+_REASONS = {"quiet": Reason.QUIET, "ask": Reason.QUESTION}
 _LONGEST_FIX = 500  # a summary is cut at 1,000 characters
 
 
@@ -82,14 +83,14 @@ def judge(
     summary += "".join(f" Warning: {warning}." for warning in dict.fromkeys(warnings))
     fixes = [*dict.fromkeys(remedies), *([_how_to_allow(routine, denied)] if denied else [])]
     if fix := "; ".join(fixes):
-        if answer.status not in ("ok", "quiet"):
+        if answer.status not in ("ok", "quiet", "ask"):
             if not routine.sandbox and routine.permissions is not Permissions.FULL:
                 fix += _OR_A_SANDBOX if _SHELL_TOOL.search(fix) else ""
             return failed(Reason.BLOCKED, f"Tools that it asked for were denied; {fix}")
         summary += f" Warning: tools were denied; {fix}"
     if routine.is_agent and answer.status in _FAILURE_WORDS:
         return failed(Reason.REPORTED, summary)
-    return Outcome(Status.SUCCEEDED, Reason.QUIET if answer.status == "quiet" else None, summary)
+    return Outcome(Status.SUCCEEDED, _REASONS.get(answer.status or ""), summary)
 
 
 def _how_to_allow(routine: Routine, denied: Sequence[str]) -> str:

@@ -107,8 +107,8 @@ class _Attempt:
     def perform(self, obstacle: Stop | None) -> RunResult:
         program = self._open(obstacle)
         work = self._enter_directory()
-        if self.plan.resume_session and self.plan.start and not self.engine.sessions_move:
-            self._start_fresh(f"{self.engine.name} cannot resume it in a new worktree")
+        if self.plan.resume_session and self.plan.session_moved and not self.engine.sessions_move:
+            self._start_fresh(f"{self.engine.name} cannot resume it in another folder")
         if self.routine.sandbox:
             worktree = workspace.worktree_of(self.plan) if work else None
             self.sandbox = Sandbox(self.plan, worktree, self.env, self.search_path)
@@ -126,7 +126,7 @@ class _Attempt:
         if self.routine.is_agent:
             with suppress(OSError):
                 self.folder.usage.write(result.usage)
-        verify = self.routine.verify if result.outcome.status is Status.SUCCEEDED else None
+        verify = self.routine.verify if result.outcome.is_done else None
         if verify and (stop := self._step("verify", verify, Reason.VERIFY)):
             return replace(result, outcome=stop.result.outcome, diagnostics=stop.result.diagnostics)
         return result

@@ -159,6 +159,7 @@ def run_fields(run: Run) -> dict[str, object]:
         "due": clock.iso(run.due_at),
         "started": run.started_at and clock.iso(run.started_at),
         "item": run.item_id,
+        "reply to": run.request.reply and run.request.reply.to,
         "worker": run.worker,
     }
 

@@ -67,6 +67,11 @@ def _about_the_run(plan: RunPlan) -> dict[str, str]:
         "ROUTINE_ITEM": request.item.text if request.item else None,
         "ROUTINE_ITEM_ID": (request.item and request.item.real_id) or run.item_id or None,
         "ROUTINE_NOTES": plan.memory.notes,
+        "ROUTINE_GUIDANCE": plan.memory.guidance,
+        "ROUTINE_APPROVAL_NOTE": request.note,
+        "ROUTINE_REPLY": request.reply.text if request.reply else None,
+        "ROUTINE_REPLY_FROM": run.speaker,
+        "ROUTINE_CHECK_LOGS": request.reply.check_logs if request.reply else None,
         **{input_variable(name): value for name, value in inputs.items()},
     }
     return {

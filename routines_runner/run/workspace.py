@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
 from routines_runner.models.plan import RunPlan
-from routines_runner.models.runs import Outcome, Reason, Status, failed
+from routines_runner.models.runs import Outcome, Reason, failed
 from routines_runner.models.work import Start, Work
 from routines_runner.repo import diffs, merging, snapshot
 from routines_runner.repo.git import git_of
@@ -22,8 +22,14 @@ from routines_runner.system.text import head, one_line
 
 
 def worktree_of(plan: RunPlan) -> Worktree:
-    worktree = Worktree(plan.project, AttemptFolder(plan.run).name)
+    worktree = Worktree(plan.project, plan.run.worktree or AttemptFolder(plan.run).name)
     return git_settings.for_outside(worktree) if plan.routine.sandbox else worktree
+
+
+def in_own_folder(plan: RunPlan) -> RunPlan:
+    """Give up the folder in which the plan's session was, for one that no other run has had."""
+    run = replace(plan.run, worktree=AttemptFolder(plan.run).name)
+    return replace(plan, run=run, session_moved=True)
 
 
 def prepare(
@@ -37,6 +43,9 @@ def prepare(
         commit = start.carried or start.base_commit
         work = Work(start, commit, continued=start.carried is not None)
         worktree.create(commit, reviewed)
+        if start.unfinished:
+            commit = start.unfinished
+            worktree.stage(commit, start.on_base)
     if routine.is_agent and commit != start.on_base:
         named = (posixpath.normpath(plan.project.prefix + file) for file in routine.mcp_config)
         work = replace(work, masked=mask_settings(worktree, start.on_base, commit, named))
@@ -67,7 +76,7 @@ def _resume(
 def note_setup(plan: RunPlan, folder: AttemptFolder) -> None:
     """Record what `setup` has left, which is no reason for a proposal if nothing else changes."""
     work = folder.work.read()
-    if work and work.after_setup is None:
+    if work and work.after_setup is None and not work.start.unfinished:
         private_git.take_back(worktree_of(plan))
         tree = snapshot.write_tree(worktree_of(plan), work)
         folder.work.write(replace(work, after_setup=tree))
@@ -134,7 +143,7 @@ def _ref_of(plan: RunPlan) -> str:
 
 def check_paths(plan: RunPlan, work: Work | None, outcome: Outcome) -> Outcome:
     patterns = plan.routine.paths
-    if not (patterns and work and work.commit and outcome.status is Status.SUCCEEDED):
+    if not (patterns and work and work.commit and outcome.is_done):
         return outcome
     changed = git_of(plan.project).changed_files(work.handed_over, work.commit)
     allowed = globs.matching(changed, patterns, below=plan.project.prefix)

@@ -20,6 +20,7 @@ from routines_runner.scheduling import admit, agent_edits, breaker, holds, lifec
 from routines_runner.scheduling.allocate import Conditions, Wait, allocate
 from routines_runner.scheduling.end import end_run
 from routines_runner.scheduling.queue import needs_approval, placement
+from routines_runner.scheduling.sessions import session_for
 from routines_runner.settings import Settings
 from routines_runner.store.state import Store
 from routines_runner.system import paths
@@ -131,6 +132,7 @@ def _claim(ctx: Context, run: Run, routine: Routine, conditions: Conditions) -> 
         reason=None,
         summary="",
         attempts=run.attempts + 1,
+        worktree=None,
         started_at=run.started_at or ctx.now,
         log=run.log or _log_path(ctx, run),
         worker=worker.name if worker else None,
@@ -143,7 +145,7 @@ def _claim(ctx: Context, run: Run, routine: Routine, conditions: Conditions) -> 
 def plan_for(ctx: Context, run: Run, routine: Routine) -> RunPlan:
     switch, definition = ctx.switch_of(run), ctx.library.copy_for(run.trigger, run.routine)
     success = ctx.store.runs.last_success(run.project, run.routine)
-    session = switch.loop.session_id if switch and switch.loop else None
+    session = session_for(ctx, run, routine)
     search_path = switch.search_path if switch else run.request.search_path
     project = with_variables(ctx.project, ctx.settings.env, routine.env)
     return RunPlan(
@@ -158,6 +160,7 @@ def plan_for(ctx: Context, run: Run, routine: Routine) -> RunPlan:
         is_loop=bool(switch and switch.loop),
         pace=switch.armed.cadence.pace if switch else None,
         resume_session=session,
+        lost_session=None if session or not routine.is_agent else run.thread,
         session_cost=ctx.store.runs.session_cost(run, session) if session else 0,
     )
 

@@ -15,6 +15,7 @@ from routines_runner.models.switch import OffReason, Switch
 from routines_runner.reports import outbox
 from routines_runner.run import log
 from routines_runner.scheduling import items, lifecycle
+from routines_runner.scheduling.questions import update_questions
 from routines_runner.triggers import after
 
 STRIKES = 3
@@ -40,9 +41,10 @@ def end_run(ctx: Context, run: Run, outcome: Outcome, last: Attempt | None = Non
         unread=has_news and outcome.reason is not Reason.QUIET,
     )
     log.append_footer(run)
+    run = update_questions(ctx, run)
     items.release(ctx, run)
     outbox.announce(ctx, run, last.routine if last else None)
-    if has_news:
+    if has_news and not run.asking:
         work = last.result.work if last else None
         after.queue_followers(ctx, run, Ending(run.status), work)
     if switch := ctx.enabled_switch(run.routine):

@@ -56,17 +56,20 @@ def record_of(ctx: Context, run: Run) -> ItemRecord | None:
 
 def counts_against_item(ctx: Context, run: Run) -> bool:
     """Whether the run's failure counts against its item, and so not against the routine."""
-    return run.is_to_blame and run.reason not in _FAILS_ANY_ITEM and bool(record_of(ctx, run))
+    is_its_fault = run.is_to_blame and run.reason not in _FAILS_ANY_ITEM
+    return is_its_fault and not run.thread and bool(record_of(ctx, run))
 
 
 def release(ctx: Context, run: Run) -> None:
     record = record_of(ctx, run)
     if not record:
         return
+    if record.state is ItemState.DONE or (run.thread and not run.succeeded):
+        return  # a reply neither claimed the item nor can undo it
     failures = record.failures + counts_against_item(ctx, run)
     state = ItemState.ASIDE if failures >= FAILURES else ItemState.OPEN
     if run.status is Status.SUCCEEDED:
-        state = ItemState.DONE
+        state = ItemState.ASKING if run.asking else ItemState.DONE
     ctx.store.items.update(record, state=state, failures=failures)
     if state is ItemState.ASIDE:
         body = (

@@ -55,7 +55,10 @@ class Slots:
                 return f"a `{run.runs_on}` worker whose machine is in order; see its log"
             until = clock.stamp(at)
             return f"{subject}, which is paused on every `{run.runs_on}` worker until {until}"
-        worker = max(able, key=self._free)
+        with_session = run.request.reply and run.request.reply.worker
+        worker = max(
+            able, key=lambda w: (w.name == with_session and self._free(w) > 0, self._free(w))
+        )
         if self._free(worker) <= 0:
             return f"a slot on a `{run.runs_on}` worker"
         self._taken[worker.name].add(run.id)

@@ -88,6 +88,7 @@ class Activity(Queries):
         others = """
             SELECT count(*) FROM (
                 SELECT id AS run FROM runs WHERE finished_at ISNULL AND status = 'waiting'
+                UNION SELECT id FROM runs WHERE asking
                 UNION SELECT run FROM messages WHERE state = 'draft'
                 UNION SELECT run FROM proposals WHERE state = 'pending'
             ) LEFT JOIN runs ON runs.id = run WHERE unread IS NOT 1

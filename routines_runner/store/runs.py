@@ -63,6 +63,8 @@ class RunChanges(TypedDict, total=False):
     worker: str | None
     cancelling: bool
     unread: bool
+    asking: bool
+    worktree: str | None
     exit_code: int | None
     cost_usd: float | None
     cost_estimated: bool
@@ -157,7 +159,9 @@ class Runs(Table[Run]):
         return self._first(condition, project, routine)
 
     def last_success(self, project: str, routine: str) -> Run | None:
-        return self._first(f"{_OF} AND status = 'succeeded' {_NEWEST}", project, routine)
+        """The latest that has dealt with all the work there was, which a reply does not try."""
+        whole = "status = 'succeeded' AND +thread ISNULL AND NOT asking"
+        return self._first(f"{_OF} AND {whole} {_NEWEST}", project, routine)
 
     def that_saved(self, project: str, routine: str, commit: str) -> Run | None:
         return self._first(f'{_OF} AND "commit" = ?', project, routine, commit)
@@ -196,7 +200,7 @@ class Runs(Table[Run]):
         return self._first("status = 'queued' AND (caller ISNULL) = 1") is not None
 
     def count_started(self, project: str, routine: str) -> int:
-        sql = f"SELECT count(*) FROM runs WHERE {_OF} AND started_at NOTNULL"
+        sql = f"SELECT count(*) FROM runs WHERE {_OF} AND started_at NOTNULL AND +thread ISNULL"
         return int(self.database.value(sql, project, routine))
 
     def session_cost(self, run: Run, session_id: str) -> float:
@@ -204,6 +208,31 @@ class Runs(Table[Run]):
         reported = "+project = ? AND session_id = ? AND NOT cost_estimated"
         sql = f"SELECT total(cost_usd) FROM runs WHERE {reported}"
         return float(self.database.value(sql, run.project, session_id))
+
+    def thread(self, run: Run) -> list[Run]:
+        """The run's conversation, in the order in which its turns were taken."""
+        order = "ORDER BY started_at ISNULL AND finished_at ISNULL, ifnull(started_at, due_at), seq"
+        return self._where(f"id = ?1 OR thread = ?1 {order}", run.thread_id)
+
+    def questions(self, project: str, routine: str | None = None) -> list[Run]:
+        """The runs whose question is open, newest first."""
+        found = "SELECT seq FROM runs INDEXED BY runs_asking WHERE project = ? AND asking"
+        condition = f"seq IN ({found}) AND +routine = ifnull(?, routine) {_NEWEST}"
+        return self._where(condition, project, routine)
+
+    def last_to_answer(self, project: str, routine: str, item: str | None) -> Run | None:
+        """The latest that has started, of any item if none is given. A quiet one comes last."""
+        of_item = "(?3 ISNULL OR ifnull(json_extract(request, '$.item.id'), '') = ?3)"
+        condition = f"project = ?1 AND routine = ?2 AND started_at NOTNULL AND {of_item}"
+        names = project, routine, item
+        with_news = self._first(f"{condition} AND reason IS NOT 'quiet' {_NEWEST}", *names)
+        return with_news or self._first(f"{condition} {_NEWEST}", *names)
+
+    def last_with_session(self, run: Run, session_id: str | None = None) -> Run | None:
+        """The routine's latest other run in that session, or in any on this run's engine."""
+        which = f"{_OF} AND id != ? AND engine = ? AND session_id = ifnull(?, session_id)"
+        names = run.project, run.routine, run.id, run.engine, session_id
+        return self._first(f"{which} {_NEWEST}", *names)
 
     def unread(self, project: str, limit: int = -1) -> list[Run]:
         return self._where(f"project = ? AND unread {_NEWEST} LIMIT ?", project, limit)
@@ -224,6 +253,7 @@ class Runs(Table[Run]):
         return [convert(tuple(row), Totals, strict=False) for row in rows]
 
     def expired(self, before: datetime, limit: int) -> list[Run]:
-        """Those that ended before then, unless a draft of theirs still awaits a person."""
+        """Those that ended before then, unless their draft or question still awaits a person."""
         drafts = "SELECT run FROM messages WHERE state = 'draft'"
-        return self._where(f"finished_at < ? AND id NOT IN ({drafts}) LIMIT ?", before, limit)
+        condition = f"finished_at < ? AND NOT asking AND id NOT IN ({drafts}) LIMIT ?"
+        return self._where(condition, before, limit)

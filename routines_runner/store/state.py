@@ -21,6 +21,7 @@ class Store:
         self.holds = tables.Holds(database)
         self.messages = tables.Messages(database)
         self.proposals = tables.Proposals(database)
+        self.follow_ups = tables.FollowUpRecords(database)
         self.items = tables.Items(database)
         self.marks = tables.Marks(database)
         self.tokens = credentials.Tokens(database)

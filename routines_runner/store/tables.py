@@ -18,6 +18,7 @@ from routines_runner.models.records import (
     Proposal,
     Review,
 )
+from routines_runner.models.replies import FollowUps
 from routines_runner.models.routine import Triggers
 from routines_runner.models.runs import Cost, Reason, Run
 from routines_runner.models.switch import Loop, OffReason, Switch
@@ -145,7 +146,8 @@ class Messages(Table[Message]):
         """The unread runs whose `notify` failed, each with the channels that it did not reach."""
         sql = """
             SELECT run, group_concat(channel, ', ') FROM messages JOIN runs ON runs.id = run
-            WHERE project = ? AND unread AND kind = 'notify' AND state = 'failed' GROUP BY run
+            WHERE project = ? AND unread AND kind IN ('notify', 'comment') AND state = 'failed'
+            GROUP BY run
         """
         return {row[0]: row[1] for row in self.database.rows(sql, project)}
 
@@ -183,6 +185,9 @@ class Proposals(Table[Proposal]):
     def pending(self, project: str) -> list[Proposal]:
         return self._where("project = ? AND state = 'pending' ORDER BY updated_at", project)
 
+    def with_pull_request(self) -> list[Proposal]:
+        return self._where("state = 'pending' AND pull_request NOTNULL")
+
     def latest(self, project: str, routine: str, item: str) -> Proposal | None:
         condition = "project = ? AND routine = ? AND item = ? ORDER BY rowid DESC"
         return self._first(condition, project, routine, item)
@@ -190,6 +195,28 @@ class Proposals(Table[Proposal]):
     def rejected(self, project: str, routine: str, limit: int = -1) -> list[Proposal]:
         condition = "project = ? AND routine = ? AND state = ? ORDER BY updated_at DESC LIMIT ?"
         return self._where(condition, project, routine, Review.REJECTED, limit)
+
+
+class FollowUpChanges(TypedDict, total=False):
+    handled: tuple[str, ...]
+    in_a_row: int
+    stopped: bool
+    auto_merge_due: bool
+    trouble: str | None
+
+
+class FollowUpRecords(Table[FollowUps]):
+    name, key, model = "follow_ups", ("proposal",), FollowUps
+
+    def of(self, proposal: Proposal) -> FollowUps:
+        return self.get(proposal.id) or FollowUps(proposal.id)
+
+    def update(self, proposal: Proposal, **changes: Unpack[FollowUpChanges]) -> None:
+        with self.database.transaction():
+            record = self.of(proposal)
+            if msgspec.structs.replace(record, **changes) != record:
+                self.add(record)
+                self._update(record, changes)
 
 
 class Items(Table[ItemRecord]):
@@ -246,6 +273,16 @@ class Mark(StrEnum):
     WATCHED_FILES = "watched-files"
     SEEN_COMMIT = "seen-commit"
     REFUSED = "refused"
+    GUIDANCE = "guidance"
+    RATE_LIMITED_UNTIL = "rate-limited-until"
+
+
+class RoutineKey(msgspec.Struct, frozen=True):
+    project: str
+    routine: str
+
+
+Subject = Switch | Run | RoutineKey
 
 
 class Marks(Queries):
@@ -253,12 +290,12 @@ class Marks(Queries):
 
     _BY_KEY = "project = ? AND routine = ? AND name = ?"
 
-    def get(self, mark: Mark, kind: type[Value], of: Switch | Run | None = None) -> Value | None:
+    def get(self, mark: Mark, kind: type[Value], of: Subject | None = None) -> Value | None:
         sql = f"SELECT value FROM marks WHERE {self._BY_KEY}"
         data = self.database.value(sql, *self._key(mark, of))
         return msgspec.json.decode(data, type=kind) if data else None
 
-    def set(self, mark: Mark, value: object, of: Switch | Run | None = None) -> None:
+    def set(self, mark: Mark, value: object, of: Subject | None = None) -> None:
         """None removes it."""
         key = self._key(mark, of)
         if value is None:
@@ -271,5 +308,5 @@ class Marks(Queries):
         self.database.execute("DELETE FROM marks WHERE project = ?", project)
 
     @staticmethod
-    def _key(mark: Mark, of: Switch | Run | None) -> tuple[str, str, str]:
+    def _key(mark: Mark, of: Subject | None) -> tuple[str, str, str]:
         return (of.project, of.routine, mark) if of else ("", "", mark)

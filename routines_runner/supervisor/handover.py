@@ -32,6 +32,7 @@ def hand_over(plan: RunPlan, folder: AttemptFolder) -> None:
     given = {
         "start": run.request.start_commit and start.base_commit,
         "proposal": start.carried,
+        "unfinished": start.unfinished,
         "earlier": earlier and (earlier.commit or earlier.handed_over),
     }
     refs = {

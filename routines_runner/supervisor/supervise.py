@@ -18,6 +18,7 @@ from routines_runner.reports.registry import refresh_registry
 from routines_runner.run import attempt, gates, log
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling import gate_faults, items, workers
+from routines_runner.scheduling.sessions import choose_folder
 from routines_runner.scheduling.settle import settle
 from routines_runner.settings import reload_settings
 from routines_runner.store.database import StoreUnavailableError
@@ -77,8 +78,9 @@ def _prepare(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> tuple[RunPla
     """Find out whether there is work, and complete the plan with what needs git or the network."""
     routine = plan.routine
     try:
-        if not plan.run.request.screened:
+        if not (plan.run.request.screened or plan.run.request.reply):
             plan = _run_gates(ctx, plan, folder)
+        plan = choose_folder(ctx, plan)
         if routine.worktree:
             plan = replace(plan, start=choose_start(ctx, plan))
         plan = replace(plan, memory=recall(ctx, plan))

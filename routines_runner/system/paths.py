@@ -51,3 +51,8 @@ def daemon_log() -> Path:
 
 def caller_lock(caller: str) -> Path:
     return state_folder("callers") / caller
+
+
+def opened_lock(worktree: str) -> Path:
+    """Held while `routines open` uses the worktree of that name."""
+    return state_folder("opened") / worktree.partition("-")[0]

@@ -8,7 +8,7 @@ from starlette.staticfiles import StaticFiles
 
 from routines_runner.errors import RoutinesError
 from routines_runner.operations.tokens import FIRE_PATH, WEBHOOK_PATH
-from routines_runner.web import actions, editor, guard, pages, proposals, runs, triggers
+from routines_runner.web import actions, editor, guard, pages, proposals, replies, runs, triggers
 from routines_runner.web.failures import failure
 from routines_runner.web.site import Site
 
@@ -48,6 +48,8 @@ _ACTIONS: dict[str, actions.Endpoint] = {
     f"{_RUN}/cancel": actions.cancel,
     f"{_RUN}/approve": actions.approve,
     f"{_RUN}/deny": actions.deny,
+    f"{_RUN}/reply": replies.reply,
+    f"{_RUN}/dismiss": replies.dismiss,
 }
 
 

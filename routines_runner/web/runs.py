@@ -18,6 +18,7 @@ from routines_runner.system import clock
 from routines_runner.web import markup
 from routines_runner.web.proposals import DIFF_LINES
 from routines_runner.web.rendering import page, render
+from routines_runner.web.replies import thread_of
 from routines_runner.web.site import named_run, number, site_of
 
 _POLL_SECONDS = 0.25
@@ -43,6 +44,7 @@ def run(request: Request) -> Response:
         waiting_for=waiting_for(ctx, run) if run.status is Status.QUEUED else None,
         messages=ctx.store.messages.of_run(run.id),
         proposal=next((proposal for proposal in pending if proposal.run == run.id), None),
+        thread=thread_of(ctx, run),
         diff=diff,
         diff_error=diff_error,
         has_log=log_excerpt.log_file(run) is not None,

@@ -57,6 +57,7 @@ def observe(repo):
         ["inbox"],
         ["items", "queue"],
         ["memory", "docs"],
+        ["thread", "asks"],
     )
     seen = {words[0]: repo.json(*words) for words in commands}
     return json.loads(json.dumps(seen).replace(str(repo.root), PLACE))
@@ -74,12 +75,20 @@ def _use(repo):
         world.finish(name="nightly", cost=0.25, answer="Nothing risky.")
         world.finish("timeout", name="failing")
     notes = "echo '<routine-notes>Kept.</routine-notes>'; echo Added a line."
-    repo.routine("docs", command=f"echo line >> NOTES.md; {notes}", worktree=True, memory=True)
+    # The two proposals differ, since one that was rejected is not made again.
+    command = f"echo ${{ROUTINE_PAYLOAD:-line}} >> NOTES.md; {notes}"
+    repo.routine("docs", command=command, worktree=True, memory=True)
     repo.routine("queue", command='[ "$ROUTINE_ITEM" = a ]', for_each="echo a; echo b")
-    repo.trigger("docs")
+    repo.trigger("docs", "--text", "li")
     repo.routines("reject", "docs", "--reason", "Too short.")
     repo.routine("long", command="seq 200")
     repo.trigger("docs"), repo.trigger("queue"), repo.trigger("long")
+    repo.routine("asks", command="echo Which one?; echo Routine-Status: ask")
+    repo.trigger("asks")
+    (
+        repo.routines("reply", "asks", "This one."),
+        repo.routines("reply", "asks", "--keep", "Be brief."),
+    )
     repo.routines("token", "create", "events")
     return world
 

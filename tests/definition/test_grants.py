@@ -1,9 +1,13 @@
+import msgspec
 import pytest
 
 from routines_runner.definition.grants import excess, grant_for
 from routines_runner.definition.keys import KEYS
 from routines_runner.definition.widening import Cannot, Rule
+from routines_runner.models.grant import Grant
 from routines_runner.models.routine import Routine
+
+PULL = "worktree: true\ndeliver: pr"
 
 
 @pytest.mark.parametrize("name", KEYS)
@@ -39,6 +43,7 @@ def test_every_key_declares_how_it_can_widen_a_routine(name):
         ("worktree: true\npaths: a/b/*.md", "worktree: true\npaths: a/**", "paths adds a/**"),
         ("worktree: true\npaths: a", "worktree: true\npaths: a, ab", "paths adds ab"),
         ("worktree: true", "worktree: true\ndeliver: pr", "deliver: branch → pr"),
+        (PULL, f"{PULL}\nfollow_up: checks", "follow_up adds checks"),
         ("approval: required", "", "approval: required → none"),
         ("notify: desktop\nsend: review", "notify: desktop", "send: review → auto"),
     ],
@@ -68,6 +73,7 @@ def test_other_edits_exceed_only_a_pinned_grant(folder):
     [
         ("", "env: {BASH_ENV: x.sh}", "env changes BASH_ENV"),
         ("env: {PATH: /bin, A: b}", "env: {PATH: ./bin, A: b}", "env changes PATH"),
+        (PULL, f"{PULL}\npull_request: {{auto_merge: true}}", "pull_request changes"),
         ("", "cwd: docs", "cwd: "),
         ("", "agent: reviewer", "agent: "),
         ("worktree: true", "worktree: true\nbase: topic", "base: "),
@@ -78,3 +84,9 @@ def test_for_some_keys_a_change_either_way_is_more(folder, one, other, start):
     for old, new in ((one, other), (other, one)):
         [difference] = excess(grant_for(old), new)
         assert difference.startswith(start) and "bin" not in difference
+
+
+def test_a_grant_that_was_stored_still_covers_its_routine(folder):
+    routine = folder.routine(f"{PULL}\npull_request: {{labels: [a]}}\nfollow_up: checks")
+    stored = msgspec.json.decode(msgspec.json.encode(grant_for(routine)), type=Grant)
+    assert excess(stored, routine) == []

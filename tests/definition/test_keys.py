@@ -5,10 +5,11 @@ import pytest
 
 from routines_runner.cadence.parse import parse_active_hours
 from routines_runner.definition.keys import KEYS
-from routines_runner.models.routine import After, OnCommit
+from routines_runner.models.routine import After, OnCommit, PullOptions
 
 REFERENCE = Path(__file__).parents[2] / "docs/routine-file.md"
 BESIDE = {"gate_fail_open": "gate: x", "send": "notify: desktop"}
+BESIDE |= dict.fromkeys(("pull_request", "follow_up"), "deliver: pr")
 PLAIN = {
     "description": ("Tidy up", "Tidy up"),
     "gate": ("test -s inbox", "test -s inbox"),
@@ -45,6 +46,12 @@ PLAIN = {
     "paths": ("[docs/**, *.md]", ("docs/**", "*.md")),
     "when_pending": ("skip", "skip"),
     "deliver": ("PR", "pr"),
+    "pull_request": (
+        '{draft: yes, labels: [bot], reviewers: ["@ann", acme/core]}',
+        PullOptions(draft=True, labels=("bot",), reviewers=("ann", "acme/core")),
+    ),
+    "follow_up": ("Reviews, checks", ("reviews", "checks")),
+    "session": ("continue", "continue"),
     "notify": ("desktop", ("desktop",)),
     "send": ("review", "review"),
     "output": ("digest.md", "digest.md"),
@@ -198,3 +205,22 @@ def test_the_examples_in_the_reference_are_valid(folder):
     folder.write("_review.md", "Review.")
     assert examples
     assert [folder.load(example).problems for example in examples] == [[]] * len(examples)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ("worktree: true\nfollow_up: reviews", "does nothing without `deliver: pr`"),
+        ("worktree: true\ndeliver: push\npull_request: {draft: true}", "without `deliver: pr`"),
+        ("follow_up: comments", "use one of reviews, checks"),
+        ("pull_request: draft", "this takes a mapping"),
+        ("pull_request: {label: bot}", "did you mean 'labels'"),
+        ("pull_request: {reviewers: Ann Lee}", "is no login or team"),
+        ("session: continue\nconcurrency: 2", "must take turns"),
+        ("session: continue\ncommand: make", "cannot honour `session`"),
+    ],
+)
+def test_keys_for_a_conversation_say_what_is_wrong_with_them(repo, keys, message):
+    repo.write(".claude/routines/r.md", f"---\n{keys}\n---\nWork.")
+    [problem] = repo.json("check", code=None)
+    assert message in problem["message"]

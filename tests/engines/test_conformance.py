@@ -67,6 +67,32 @@ def test_an_answer_is_recorded_and_a_loop_carries_its_session_on(repo, engine, s
     assert again["cost_usd"] == pytest.approx(DOLLARS_A_TURN[engine])
 
 
+@pytest.mark.slow
+def test_it_asks_is_answered_and_then_changes_its_proposal_in_one_session(repo, engine, stub):
+    turns = ("write a.txt marmot", "say Routine-Status: ask")
+    asked = run_with(repo, *turns, engine=engine, model=MODELS[engine], worktree=True)
+    assert (*verdict(asked), repo.git("branch", "--list", "routines/*")) == (
+        "succeeded",
+        "question",
+        "",
+    )
+
+    answered = repo.json("reply", "job", "Use the burrow.\n@stub say Two files it is.")
+    changed = repo.json("reply", "job", "Add a vole.\n@stub write b.txt vole")
+
+    sent = last_request(stub)
+    earlier = ("write a.txt marmot", "Use the burrow.", "Add a vole.")
+    assert [sent.count(text) for text in earlier] == [1, 1, 1]
+    body = stub.requests[-1]["body"]
+    turns = body.get("messages") or body.get("input") or body["contents"]
+    assert "Two files" in str([t for t in turns if t.get("role") in ("assistant", "model")])
+    assert "Warning" not in answered["summary"] + changed["summary"]
+    assert answered["session_id"] == changed["session_id"] == asked["session_id"]
+    assert repo.git("branch", "--list", "routines/*") == "routines/job"
+    assert repo.git("diff", "--name-only", "main", "routines/job").split() == ["a.txt", "b.txt"]
+    assert [entry["kind"] for entry in repo.json("inbox")] == ["proposal"]
+
+
 def test_a_loop_whose_session_is_gone_starts_a_fresh_one(repo, engine, stub):
     gone = "ses_11111111111111111111111111" if engine == "opencode" else str(uuid.uuid4())
     options = ["--engine", engine, "--session", gone, "--max-runs", 1]

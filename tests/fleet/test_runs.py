@@ -179,3 +179,18 @@ def test_a_worker_honours_the_sandbox_and_its_own_config_overrules_the_file(flee
     for run in (shut, repo.trigger("open")):
         assert repo.git("show", "--format=%s", "-s", run["commit"]) == "Look"
         assert repo.git("show", f"{run['commit']}:seen") == ""
+
+
+@pytest.mark.slow
+def test_a_reply_goes_to_the_worker_with_the_session_and_gets_the_work_so_far(fleet, repo, claude):
+    fleet.add_worker("one"), fleet.add_worker("two")
+    ask = "@stub write a.txt marmot\n@stub say Routine-Status: ask"
+    fleet.routine("edit", ask)
+    fleet.assemble()
+    first = repo.trigger("edit")
+    fleet.add_worker("roomy", slots=3)
+    eventually(lambda: "roomy" in fleet.status())
+    reply = repo.json("reply", "edit", "@stub write b.txt more")
+    assert (reply["worker"], reply["session_id"]) == (first["worker"], first["session_id"])
+    assert repo.git("diff", "--name-only", "main", "routines/edit").split() == ["a.txt", "b.txt"]
+    assert "routine-runs" not in repo.git("ls-remote", "origin")

@@ -12,8 +12,8 @@ from routines_runner.system import daemon_ipc
 from tests.support.mcp_client import connect
 from tests.support.repo import ROUTINES
 
-READING = {"list_routines", "show_routine", "read_history", "read_log", "read_inbox"}
-STARTING = {"enable_routine", "trigger_routine", "set_reminder"}
+READING = {"list_routines", "show_routine", "read_history", "read_log", "read_inbox", "read_thread"}
+STARTING = {"enable_routine", "trigger_routine", "set_reminder", "reply_to_run"}
 
 
 def over_stdio(repo, **env):
@@ -202,3 +202,12 @@ def test_deleting_ends_the_token_which_would_fire_a_later_namesake(repo, mcp):
     repo.routines("token", "create", "job")
     mcp("delete_routine", name="JOB")
     assert repo.json("token", "list") == []
+
+
+def test_a_reply_is_marked_as_relayed_and_shows_in_the_thread(repo, mcp):
+    repo.routine("r", command='echo "${ROUTINE_REPLY_FROM:-nobody} said $ROUTINE_REPLY"')
+    first = mcp("trigger_routine", name="r")
+    reply = mcp("reply_to_run", name_or_run="r", text="go on")
+    assert (reply["answer"], reply["reply_to"]) == ("agent said go on", first["id"])
+    turns = mcp("read_thread", name_or_run=first["id"])["turns"]
+    assert [turn["reply"] for turn in turns] == [None, {"from": "agent", "text": "go on"}]

@@ -1,10 +1,7 @@
-import os
-import sys
-from pathlib import Path
-
 import pytest
 
-from tests.proposals.job import Colleague, Forge, Job
+from tests.proposals.job import Colleague, Job
+from tests.support.github import GitHub, gh_script
 from tests.support.repo import Repo
 
 
@@ -30,11 +27,8 @@ def colleague(remote, tmp_path):
 
 
 @pytest.fixture
-def forge(home):
-    program = home / "bin/gh"
-    program.parent.mkdir()
-    script = Path(__file__).with_name("gh.py")
-    program.write_text(f'#!/bin/sh\nexec "{sys.executable}" -I -S "{script}" "$@"\n')
-    program.chmod(0o755)
-    os.environ["PATH"] = f"{program.parent}:{os.environ['PATH']}"
-    return Forge(home)
+def forge(request, remote, program):
+    """The real `gh` and a GitHub for it. It is Debian's build, unless a test asks for another."""
+    with GitHub(remote) as github:
+        program("gh", gh_script(getattr(request, "param", "debian"), github, remote.root))
+        yield github

@@ -1,8 +1,6 @@
 """A worktree routine that runs whatever script a test gives it, as a stand-in for an agent."""
 
-import json
 from contextlib import contextmanager
-from pathlib import Path
 
 from routines_runner.system import paths
 from tests.support.repo import Repo
@@ -52,6 +50,13 @@ class Job:
         (self.home / "job.sh").write_text(script)
         with untouched(self.repo):
             run = self.repo.trigger("job")
+        assert run["status"] == status, run["summary"]
+        return run
+
+    def reply(self, script, *arguments, to="job", status="succeeded"):
+        (self.home / "job.sh").write_text(script)
+        with untouched(self.repo):
+            run = self.repo.json("reply", to, "Change it.", *arguments, code=None)
         assert run["status"] == status, run["summary"]
         return run
 
@@ -117,19 +122,3 @@ class Colleague(Repo):
     def _switch(self, branch):
         self.git("fetch", "-q")
         self.git("switch", "-q", "-C", branch, f"origin/{branch}")
-
-
-class Forge:
-    """The pull requests that `gh.py` keeps."""
-
-    def __init__(self, home):
-        self.file = Path(home, "pulls.json")
-        self.file.write_text("[]")
-
-    @property
-    def pulls(self):
-        return json.loads(self.file.read_text())
-
-    def set_state(self, state):
-        *earlier, last = self.pulls
-        self.file.write_text(json.dumps([*earlier, last | {"state": state}]))

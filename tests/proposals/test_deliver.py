@@ -1,11 +1,11 @@
 """`deliver: push` and `deliver: pr`."""
 
-import json
 import os
 from datetime import UTC, datetime, timedelta
 
 from routines_runner.operations.cleanup import clean_up
 from tests.proposals.job import BRANCH
+from tests.support.github import each_gh
 from tests.support.listener import Listener
 from tests.support.waiting import eventually
 from tests.support.world import World, configure
@@ -72,21 +72,27 @@ def test_the_lease_stops_a_push_that_loses_a_race(job, repo, remote, colleague):
     assert remote.git("rev-parse", BRANCH) == theirs
 
 
-def test_one_pull_request_is_updated_in_place_and_closed_by_reject(job, repo, remote, forge):
+@each_gh
+def test_one_pull_request_is_updated_in_place_and_closed_by_reject(
+    job, repo, remote, forge, request
+):
     job.define(deliver="pr")
-    forks = {"url": "theirs", "head": BRANCH, "state": "OPEN", "isCrossRepository": True}
-    forge.file.write_text(json.dumps([forks]))
+    forks = dict(forge.open_pull(BRANCH, isCrossRepository=True))
     job.run("echo a > a; echo First")
     run = job.run("echo b > b; echo '--web $(date)'")
     untouched_fork, pull = forge.pulls
     assert (untouched_fork, pull["base"], pull["title"]) == (forks, "main", "job: --web $(date)")
     assert pull["body"] == f"--web $(date)\n\n---\nRoutine: job\nRoutine-Run: {run['id']}\n"
+    # Debian's `gh pr edit` asks for classic projects, and so gives way to the REST API.
+    is_old = request.node.callspec.id == "debian"
+    assert ("PATCH /repos/acme/widgets/pulls/2" in forge.requests) == is_old
     repo.git("branch", "-qD", BRANCH)  # tidying up, which is no verdict on an open pull request
     assert repo.json("inbox")[0]["pull_request"] == pull["url"]
     repo.routines("reject", "job")
     assert (forge.pulls[1]["state"], heads(remote)) == ("CLOSED", ["main"])
 
 
+@each_gh
 def test_a_merged_pull_request_is_accepted_and_a_closed_one_rejected(job, forge, colleague):
     job.define(deliver="pr")
     job.run("echo a > a")
@@ -131,10 +137,10 @@ def test_closing_it_does_not_let_gc_take_what_was_never_pushed(job, repo, forge)
 
 def test_what_could_not_be_delivered_goes_out_with_the_next_run(job, forge):
     job.define(deliver="pr")
-    forge.file.unlink()
+    forge.is_down = True
     run = job.run("echo a > a; echo Add a")
-    assert "gh pr list failed: error connecting" in run["summary"]
-    forge.file.write_text("[]")
+    assert "gh pr list failed: HTTP 503" in run["summary"]
+    forge.is_down = False
     job.run("echo Nothing new")
     assert forge.pulls[0]["body"].startswith("Add a\n")
 

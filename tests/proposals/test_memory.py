@@ -30,7 +30,8 @@ def test_by_default_only_the_last_five_rejections_carry_over(job, repo):
         job.run(f"echo {number} > a; {note('a secret')}; echo Try {number}")
         repo.routines("reject", "job", "--reason", f"No {number}")
     prompt = prompt_of_an_agent(job)
-    assert "\n".join(f"- Try {n} (reason: No {n})" for n in (5, 4, 3, 2, 1)) in prompt
+    for text in ("Try", "No"):
+        assert "\n".join(f"{6 - n}. {text} {n}" for n in (5, 4, 3, 2, 1)) in prompt
     assert not any(text in prompt for text in ("No 0", "a secret", "last-run", "commits since"))
     assert job.refs(NOTES) == []
 

@@ -1,6 +1,7 @@
 """The real Claude Code, against the model stub."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -23,7 +24,7 @@ def test_propose_reject_with_a_reason_propose_again_and_accept(job, repo, claude
         repo.routines("reject", "job", "--reason", "Too curt for our customers")
 
         second = repo.trigger("job", "--input", "word=Welcome")
-        assert "Add a greeting (reason: Too curt for our customers)" in last_request(claude)
+        assert re.search("1. Add a greeting.*owner-reasons.*1. Too curt", last_request(claude))
         assert "+Welcome" in repo.routines("diff", "job").out
     repo.routines("accept", "job")
     assert (repo.root / "greeting").read_text() == "Welcome\n"

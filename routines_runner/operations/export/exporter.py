@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from routines_runner.context import Context
 from routines_runner.errors import UsageError
-from routines_runner.models.routine import Approval, Deliver, Permissions, Routine
+from routines_runner.models.routine import Approval, Deliver, Permissions, Routine, Session
 from routines_runner.operations.export.schedule import cron_lines
 from routines_runner.operations.export.workflow import LOGINS, SOURCE_VARIABLE, workflow_text
 from routines_runner.operations.routine_files import file_of
@@ -90,6 +90,8 @@ def _state(ctx: Context, routine: Routine) -> Iterator[str]:
         f"Disable the workflow on GitHub to stop it.{also_here}"
     )
     losses = [loss for key, loss in _NEED_HISTORY.items() if getattr(routine, key)]
+    if routine.session is Session.CONTINUE:
+        losses.append("each run has a fresh session")
     yield f"No history: {'; '.join(['ROUTINE_LAST_RUN_AT is always empty', *losses])}."
 
 

@@ -1,0 +1,115 @@
+"""reply, thread, dismiss."""
+
+import sys
+import textwrap
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from routines_runner.cli.common import AsJson, NameOrRun, project
+from routines_runner.cli.editor import edited
+from routines_runner.cli.output import ending, print_json, quote, say, warn
+from routines_runner.cli.runs import confirm_detached, run_and_show
+from routines_runner.context import Context
+from routines_runner.errors import UsageError, command
+from routines_runner.models.replies import Speaker
+from routines_runner.operations import memory, replies
+from routines_runner.operations.authority import require_the_owner, speaker_in_this_shell
+from routines_runner.operations.descriptions import SPEAKERS
+from routines_runner.operations.json_views import turn_json
+from routines_runner.operations.projects import context_of, routine_name
+from routines_runner.system import clock
+from routines_runner.system.text import one_line
+
+Item = Annotated[str | None, typer.Option(help="Which item's run, with `for_each`.")]
+
+
+def reply(
+    cli: typer.Context,
+    name_or_run: NameOrRun,
+    text: Annotated[
+        str | None, typer.Argument(help="What to say. Without it, stdin or $EDITOR.")
+    ] = None,
+    item: Item = None,
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Run nothing; save it as guidance for every later run.")
+    ] = False,
+    detach: Annotated[bool, typer.Option("--detach", help="Do not wait for it.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Answer a question, or ask for a change. The agent carries on where it stopped."""
+    ctx, speaker = project(cli), speaker_in_this_shell()
+    if keep:
+        if item or detach:
+            raise UsageError("--keep is for the whole routine and runs nothing; give it alone")
+        _keep(ctx, name_or_run, speaker, text, as_json=as_json)
+        return
+    ctx, to = replies.target(ctx, name_or_run, item)
+    text = _text(text)
+    ctx = ctx.at(clock.now())  # writing it may have taken a while
+    warn(f"Replying to run {to.id}: {one_line(to.summary or to.verdict, 200)}")
+    if speaker is not Speaker.OWNER:
+        warn("This is an agent's shell, so it goes as relayed, and not as the owner's own words.")
+    if detach:
+        confirm_detached(ctx, replies.reply_detached(ctx, to, speaker, text), as_json=as_json)
+    else:
+        run_and_show(ctx, partial(replies.queue_reply, ctx, to, speaker, text), as_json=as_json)
+
+
+def thread(
+    cli: typer.Context, name_or_run: NameOrRun, item: Item = None, as_json: AsJson = False
+) -> None:
+    """Show a run's conversation: each reply, each answer, and what each turn changed."""
+    ctx = project(cli)
+    runs = replies.thread(ctx, name_or_run, item)
+    if as_json:
+        print_json([turn_json(ctx, run) for run in runs])
+        return
+    for run in runs:
+        if said := run.request.reply:
+            quote(f"\n{SPEAKERS[said.speaker]}:\n{_indented(said.text)}\n")
+        say(f"{run.id} {ending(run)}".rstrip(": "))
+        if run.answer.strip() not in ("", run.summary):
+            quote(_indented(run.answer))
+        if changes := replies.changes_of(ctx, run):
+            say(f"{changes}; see {command('diff', run.id)}.")
+
+
+def dismiss(cli: typer.Context, name_or_run: NameOrRun, item: Item = None) -> None:
+    """Close a question without answering it."""
+    run = replies.dismiss(project(cli), name_or_run, item)
+    say(f"The question of run {run.id} is dismissed.")
+    if run.commit:
+        say(f"Its changes stay saved; see {command('diff', run.id)}.")
+
+
+def _keep(
+    ctx: Context, name_or_run: str, speaker: Speaker, text: str | None, *, as_json: bool
+) -> None:
+    require_the_owner(ctx.store, speaker, "change a routine's guidance")
+    run = ctx.store.runs.get(name_or_run)
+    ctx, name = (
+        (context_of(ctx, run), run.routine) if run else (ctx, routine_name(ctx, name_or_run))
+    )
+    guidance = memory.add_guidance(ctx, name, speaker, _text(text))
+    if as_json:
+        print_json({"guidance": guidance})
+    else:
+        say(f"Every later run of {name} is told this; {command('memory', name)} shows it all.")
+
+
+def _text(given: str | None) -> str:
+    if given not in (None, "-"):
+        return replies.checked_text(given or "")
+    if given or not sys.stdin.isatty():
+        try:
+            return replies.checked_text(sys.stdin.buffer.read().decode("utf-8-sig"))
+        except UnicodeError:
+            raise UsageError("the text on stdin is not UTF-8; convert it") from None
+    with edited("", "nothing was sent") as text:
+        return replies.checked_text(text)
+
+
+def _indented(text: str) -> str:
+    return textwrap.indent(text, "    ")

@@ -1,0 +1,40 @@
+"""What is said back to a run, and who says it."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Speaker(StrEnum):
+    OWNER = "owner"  # in their own terminal or browser
+    AGENT = "agent"  # on the owner's behalf, or so it says
+    PULL_REQUEST = "pull-request"  # its reviewers and its checks
+
+
+class Reply(Struct, frozen=True, omit_defaults=True):
+    to: str  # a run's id
+    speaker: Speaker
+    text: str
+    check_logs: str | None = None
+    pull_request: str | None = None  # of the proposal that was pending
+    worker: str | None = None  # which has the session
+
+
+class Turn(Struct, frozen=True):
+    """An earlier run of a thread."""
+
+    reply: Reply | None
+    answer: str
+    failure: str | None = None
+    had_session: bool = False  # so its agent was told the reply
+
+
+class FollowUps(Struct, frozen=True):
+    """What has been done about one pull request."""
+
+    proposal: str
+    handled: tuple[str, ...] = ()  # the keys of comments and of failed commits
+    in_a_row: int = 0  # follow-ups since a person's last word
+    stopped: bool = False
+    auto_merge_due: bool = False  # it was opened as a draft, which GitHub does not merge
+    trouble: str | None = None  # why the last look at it failed

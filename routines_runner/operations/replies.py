@@ -1,0 +1,108 @@
+"""Reply to a run, dismiss its question, and read its thread."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from routines_runner.context import Context
+from routines_runner.definition.grants import excess
+from routines_runner.errors import RoutinesError, UsageError, command
+from routines_runner.models.records import ItemState
+from routines_runner.models.replies import Speaker
+from routines_runner.models.runs import LONGEST_TEXT, Run
+from routines_runner.operations import manual_runs, review
+from routines_runner.operations.authority import require_a_person
+from routines_runner.operations.projects import context_of, registered, routine_name
+from routines_runner.proposals import reviews
+from routines_runner.repo import merging
+from routines_runner.scheduling import items
+from routines_runner.supervisor.caller import Caller
+from routines_runner.system.text import clean
+from routines_runner.triggers import reply
+
+
+def find_run(ctx: Context, name_or_run: str, item: str | None = None) -> Run:
+    """A name stands for the routine's open question, or else its proposal, or its latest news."""
+    if run := ctx.store.runs.get(name_or_run):
+        if item not in (None, run.item_id):
+            raise UsageError(f"run {run.id} is not about the item '{item}'; leave out --item")
+        return run
+    name, runs = routine_name(ctx, name_or_run), ctx.store.runs
+    authors = (reply.author_of(ctx, p) for p in reviews.pending_proposals(ctx, name))
+    waiting = [*runs.questions(ctx.project.id, name), *filter(None, authors)]
+    waiting = [run for run in waiting if item in (None, run.item_id)]
+    if len(ids := sorted({run.item_id for run in waiting})) > 1:
+        raise UsageError(
+            f"{name} has several items; choose one with --item: {merging.some_of(ids)}"
+        )
+    if run := next(iter(waiting), None) or runs.last_to_answer(ctx.project.id, name, item):
+        return run
+    if item:
+        raise UsageError(f"{name} has no run for the item '{item}'; see {command('history', name)}")
+    raise UsageError(f"{name} has not run yet; {command('trigger', name)} runs it now")
+
+
+def target(ctx: Context, name_or_run: str, item: str | None = None) -> tuple[Context, Run]:
+    """The run that a reply would carry on from, with its project. Raises if it cannot."""
+    require_a_person(ctx.store, "reply")
+    run = reply.latest_turn(ctx, find_run(ctx, name_or_run, item))
+    if not run.started_at:
+        raise UsageError(f"run {run.id} is {run.verdict} and has said nothing to reply to")
+    checkout = run.request.checkout
+    ctx = context_of(ctx, run).in_checkout(checkout if Path(checkout or "").is_dir() else None)
+    routine = ctx.library.require(run.routine).valid()
+    # Or an agent could give itself more, and then ask a question to have that used.
+    switch = ctx.enabled_switch(run.routine)
+    if switch and switch.allowed.agent_edit and (more := excess(switch.allowed, routine)):
+        fix = f"look at its file and, if you agree, run {switch.enable_again()}"
+        raise UsageError(f"{run.routine} is held ({'; '.join(more)}); {fix}")
+    if routine.for_each and not (run.item_id or run.ended):
+        raise UsageError(f"run {run.id} has not been given its item yet; try again in a moment")
+    return registered(ctx), run
+
+
+def queue_reply(ctx: Context, to: Run, speaker: Speaker, text: str, caller: Caller) -> Run:
+    """`ctx` and `to` come from `target`. The caller then attends the run, or detaches."""
+    run = reply.new_reply(ctx, to, speaker, checked_text(text))
+    run = manual_runs.queue_for_caller(ctx, run, caller)
+    with ctx.store.transaction():
+        ctx.store.runs.update(to, unread=False)
+        if proposal := reply.pending_proposal(ctx, to):
+            ctx.store.follow_ups.update(proposal, in_a_row=0, stopped=False)
+    return run
+
+
+def reply_detached(ctx: Context, to: Run, speaker: Speaker, text: str) -> Run:
+    return manual_runs.detached(ctx, lambda caller: queue_reply(ctx, to, speaker, text, caller))
+
+
+def checked_text(text: str) -> str:
+    text = clean(text).strip()
+    if not text:
+        raise UsageError("the text is empty; say what the routine should do")
+    if len(text) > LONGEST_TEXT:
+        raise UsageError(f"the text may have {LONGEST_TEXT:,} characters at most")
+    return text
+
+
+def dismiss(ctx: Context, name_or_run: str, item: str | None = None) -> Run:
+    """Close a question unanswered. Its item is set aside, or the next run would ask again."""
+    require_a_person(ctx.store, "dismiss a question")
+    thread = ctx.store.runs.thread(find_run(ctx, name_or_run, item))
+    run = next((turn for turn in thread if turn.asking), None)
+    if run is None:
+        raise UsageError(f"{name_or_run} has no open question; `routines inbox` lists them")
+    with ctx.store.transaction():
+        if (record := items.record_of(ctx, run)) and record.state is ItemState.ASKING:
+            ctx.store.items.update(record, state=ItemState.ASIDE, failures=record.failures)
+        return ctx.store.runs.update(run, asking=False, unread=False)
+
+
+def thread(ctx: Context, name_or_run: str, item: str | None = None) -> list[Run]:
+    return ctx.store.runs.thread(find_run(ctx, name_or_run, item))
+
+
+def changes_of(ctx: Context, run: Run) -> str | None:
+    """Such as "1 file changed, 2 insertions(+)". None if it changed nothing, or `gc` took that."""
+    with suppress(RoutinesError):
+        return review.diff(ctx, run.id, None, "--shortstat").strip()
+    return None

@@ -1,0 +1,41 @@
+"""Bring what a run had changed when it asked or failed into the worktree of the reply."""
+
+from msgspec.structs import replace
+
+from routines_runner.context import Context
+from routines_runner.memory import earlier_turns
+from routines_runner.models.runs import Reason, Run
+from routines_runner.models.work import Start
+from routines_runner.repo import merging
+from routines_runner.repo.git import git_of
+from routines_runner.repo.messages import commit_message
+
+
+def with_unfinished_work(ctx: Context, run: Run, start: Start) -> Start:
+    """Only that run's own changes come along, and none of the commits that it started from."""
+    git, earlier = git_of(ctx.project), _stopped_short(ctx, run)
+    if not (earlier and earlier.commit and earlier.base_commit and git.resolve(earlier.commit)):
+        return start
+    onto = start.carried or start.base_commit
+    since = git.ask("merge-base", earlier.base_commit, earlier.commit) or earlier.base_commit
+    try:
+        tree = merging.merged_tree(git, onto, earlier.commit, since)
+    except merging.ConflictError as error:
+        remark = f"The changes of run {earlier.id} are left out, as {error}; they stay saved."
+        return replace(start, remarks=(*start.remarks, remark), unfinished_conflicts=True)
+    message = commit_message(earlier.summary, run.routine, earlier.id)
+    return replace(
+        start,
+        remarks=(*start.remarks, f"It carries on from the changes of run {earlier.id}."),
+        unfinished=git.commit(tree, [onto], message),
+    )
+
+
+def _stopped_short(ctx: Context, run: Run) -> Run | None:
+    """The thread's latest run whose changes are in no proposal, unless a later one has finished."""
+    for earlier in reversed(earlier_turns(ctx, run)):
+        if earlier.succeeded:
+            return earlier if earlier.reason is Reason.QUESTION else None
+        if earlier.commit:
+            return earlier
+    return None

@@ -1,0 +1,23 @@
+"""Open a run's question, and close it when a reply has dealt with it."""
+
+from routines_runner.context import Context
+from routines_runner.errors import command
+from routines_runner.models.runs import Reason, Run
+from routines_runner.reports import outbox
+
+
+def update_questions(ctx: Context, run: Run) -> Run:
+    """Call it as the run ends. After a reply that failed, the question is still open."""
+    if not run.succeeded:
+        return run
+    asks, is_repeat = run.reason is Reason.QUESTION, False
+    for earlier in ctx.store.runs.questions(run.project, run.routine):
+        same = asks and (earlier.item_id, earlier.summary) == (run.item_id, run.summary)
+        is_repeat |= same
+        if same or earlier.thread_id == run.thread_id:
+            ctx.store.runs.update(earlier, asking=False, unread=False)
+    is_watched = run.caller and run.thread  # whoever has just replied is waiting for it
+    if asks and not (is_repeat or is_watched):
+        body = f"{run.summary}\nAnswer with {command('reply', run.id)}."
+        outbox.alert(ctx, run, f"question {run.id}", f"{run.routine} has a question", body)
+    return ctx.store.runs.update(run, asking=True) if asks else run

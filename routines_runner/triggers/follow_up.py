@@ -1,0 +1,132 @@
+"""`follow_up`: look at open pull requests, and queue a run for new comments and failed checks."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from routines_runner.context import Context
+from routines_runner.definition.grants import excess
+from routines_runner.errors import RoutinesError, command
+from routines_runner.models.records import MessageKind, Proposal
+from routines_runner.models.replies import Speaker
+from routines_runner.models.routine import FollowUp, Routine
+from routines_runner.models.runs import Run
+from routines_runner.models.triggers import Trigger
+from routines_runner.proposals import reviews
+from routines_runner.repo.forge import RateLimitError
+from routines_runner.repo.project import absence
+from routines_runner.repo.pull_request import PullRequest
+from routines_runner.reports import outbox
+from routines_runner.scheduling import admit
+from routines_runner.settings import Settings
+from routines_runner.store.state import Store
+from routines_runner.store.tables import Mark
+from routines_runner.triggers import pull_news, reply
+from routines_runner.triggers.pull_news import News
+
+POLL_SECONDS = 180
+MOST_IN_A_ROW = 3
+STOPPED = f"It has stopped following up, after {MOST_IN_A_ROW} runs with no word from a person."
+_AFTER_A_LIMIT = timedelta(minutes=15)  # when GitHub names no time
+
+
+def poll(store: Store, settings: Settings, now: datetime) -> None:
+    """Look at each pull request in turn. A rate limit is the account's, so it stops them all."""
+    if not settings.outbound or store.marks.get(Mark.PAUSED, bool):
+        return
+    for proposal in store.proposals.with_pull_request():
+        until = store.marks.get(Mark.RATE_LIMITED_UNTIL, datetime)
+        if until and now < until:
+            return
+        ctx = Context.by_id(store, proposal.project, settings, now)
+        if ctx and not absence(ctx.project) and (routine := _ready_routine(ctx, proposal)):
+            _look_and_note_trouble(ctx, routine, proposal)
+
+
+def _ready_routine(ctx: Context, proposal: Proposal) -> Routine | None:
+    """None while a run would be skipped or is under way, so that what is new is kept for later."""
+    switch = ctx.enabled_switch(proposal.routine)
+    routine = switch and admit.read_routine(ctx, proposal.routine, Trigger.FOLLOW_UP)
+    if not (switch and isinstance(routine, Routine)):
+        return None
+    wanted = routine.follow_up or ctx.store.follow_ups.of(proposal).auto_merge_due
+    runs = ctx.store.runs.unfinished(proposal.project, proposal.routine)
+    busy = any(run.item_id == proposal.item and (run.thread or run.attempts) for run in runs)
+    refused = excess(switch.allowed, routine) or admit.over_budget(ctx, routine)
+    return routine if wanted and not (busy or refused) else None
+
+
+def _look_and_note_trouble(ctx: Context, routine: Routine, proposal: Proposal) -> None:
+    pull, trouble = PullRequest(ctx.forge(routine), proposal.pull_request or ""), None
+    try:
+        _look(ctx, routine, proposal, pull)
+    except RateLimitError as error:
+        trouble, until = str(error), None
+        with suppress(RoutinesError):
+            until = pull.limit_resets_at()
+        ctx.store.marks.set(Mark.RATE_LIMITED_UNTIL, until or ctx.now + _AFTER_A_LIMIT)
+    except RoutinesError as error:
+        trouble = str(error)
+    if ctx.store.proposals.get(proposal.id):
+        ctx.store.follow_ups.update(proposal, trouble=trouble)
+
+
+def _look(ctx: Context, routine: Routine, proposal: Proposal, pull: PullRequest) -> None:
+    details, record = pull.details(), ctx.store.follow_ups.of(proposal)
+    if details.state != "open":
+        reviews.pending_proposals(ctx, proposal.routine)  # which records the verdict
+        return
+    author = reply.author_of(ctx, proposal)
+    if author is None:
+        raise RoutinesError("no run of it is left in the history to carry on from")
+    if record.auto_merge_due and routine.pull_request.auto_merge and not details.draft:
+        _enable_auto_merge(ctx, proposal, author, pull)
+    comments = checks = News()
+    if FollowUp.REVIEWS in routine.follow_up:
+        comments = pull_news.new_comments(ctx, proposal, pull, details, set(record.handled))
+    if FollowUp.CHECKS in routine.follow_up and (comments.text or not record.stopped):
+        checks = pull_news.failed_checks(pull, details.head.sha, record.handled, ctx.now)
+    _queue(ctx, proposal, reply.latest_turn(ctx, author), comments, checks)
+
+
+def _queue(ctx: Context, proposal: Proposal, to: Run, comments: News, checks: News) -> None:
+    """Queue one run for all of it, in the transaction that marks it as handled."""
+    text = "\n\n".join(filter(None, [comments.text, checks.text]))
+    run = reply.new_reply(ctx, to, Speaker.PULL_REQUEST, text, checks.logs)
+    with ctx.store.transaction():
+        pending = reply.pending_proposal(ctx, to)
+        if not (pending and pending.id == proposal.id and ctx.enabled_switch(proposal.routine)):
+            return
+        record, update = ctx.store.follow_ups.of(proposal), ctx.store.follow_ups.update
+        handled = (*record.handled, *comments.keys)
+        in_a_row = 0 if comments.text else record.in_a_row + 1
+        if not text:
+            update(proposal, handled=handled)
+        elif in_a_row > MOST_IN_A_ROW:
+            update(proposal, handled=handled, stopped=True)
+            _say_that_it_stopped(ctx, proposal, to, checks)
+        else:
+            update(proposal, handled=(*handled, *checks.keys), in_a_row=in_a_row, stopped=False)
+            ctx.store.runs.add(run)
+
+
+def _say_that_it_stopped(ctx: Context, proposal: Proposal, last: Run, checks: News) -> None:
+    url, said = proposal.pull_request or "", f"{checks.text} {STOPPED}"
+    body = f"{url}: {said} {command('reply', last.id)} starts it again."
+    outbox.alert(ctx, last, f"stopped {last.id}", f"{last.routine} needs help", body)
+    comment = outbox.new_message(ctx, last, MessageKind.COMMENT, url, last.routine, said)
+    ctx.store.messages.add(replace(comment, incident=f"stopped {last.id}"))
+
+
+def _enable_auto_merge(ctx: Context, proposal: Proposal, author: Run, pull: PullRequest) -> None:
+    """Only once, so that a person can turn it off again."""
+    try:
+        pull.enable_auto_merge()
+    except RateLimitError:
+        raise
+    except RoutinesError as error:
+        title = f"{proposal.routine} could not turn auto-merge on"
+        body = f"{proposal.pull_request}: {error}"
+        outbox.alert(ctx, author, f"auto-merge {proposal.id}", title, body)
+    ctx.store.follow_ups.update(proposal, auto_merge_due=False)

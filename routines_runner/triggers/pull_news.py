@@ -1,0 +1,98 @@
+"""Find the comments and failed checks on a pull request that no run has been given yet."""
+
+import re
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from functools import cache
+
+from msgspec import Struct
+
+from routines_runner.context import Context
+from routines_runner.errors import RoutinesError
+from routines_runner.models.records import Proposal
+from routines_runner.models.runs import LONGEST_TEXT
+from routines_runner.repo.forge import RateLimitError
+from routines_runner.repo.pull_request import Check, Comment, Details, PullRequest
+from routines_runner.run.tool_calls import tool_calls
+from routines_runner.system.text import clean, one_line, tail
+
+_LOGS = 5
+_LOG_BYTES = 8192
+_PATIENCE = timedelta(minutes=30)  # for the other checks, once one has failed
+_CLOCK_SKEW = timedelta(minutes=1)
+_TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
+_COMMENTING = re.compile(
+    r"\bgh (pr comment|pr review|issue comment|api .*\bbody=)"
+    r"|^mcp__\S*(add|create|submit)\w*_(comment|review)"
+)
+
+
+class News(Struct, frozen=True):
+    keys: tuple[str, ...] = ()  # of all that was looked at, and need not be again
+    text: str = ""
+    logs: str | None = None
+
+
+def new_comments(
+    ctx: Context, proposal: Proposal, pull: PullRequest, details: Details, handled: Collection[str]
+) -> News:
+    """As many as fit in one reply. The rest are found again the next time."""
+    may_write, keys, texts = cache(pull.may_write), list[str](), list[str]()
+    for comment in pull.comments():
+        if comment.node_id in handled:
+            continue
+        user = comment.user
+        is_own = comment.is_by_a_routine or (
+            user == details.user and _agent_was_commenting(ctx, proposal, comment.at)
+        )
+        if user and user.type == "User" and not is_own and may_write(user.login):
+            text = _with_author(comment, user.login)
+            if texts and sum(map(len, texts)) + len(text) > LONGEST_TEXT:
+                break
+            texts.append(text)
+        keys.append(comment.node_id)
+    return News(tuple(keys), "\n\n".join(texts))
+
+
+def failed_checks(pull: PullRequest, commit: str, handled: Collection[str], now: datetime) -> News:
+    """A commit is dealt with once, so this waits a while for all of its checks to end."""
+    checks = [] if commit in handled else pull.checks(commit)
+    failed = [check for check in checks if check.failed]
+    overdue = any(check.ended_at and now - check.ended_at > _PATIENCE for check in failed)
+    if not failed or not (overdue or all(check.ended_at for check in checks)):
+        return News()
+    logs = [f"## {one_line(check.name)}\n{_end_of_log(pull, check)}" for check in failed[:_LOGS]]
+    if others := [check.name for check in failed[_LOGS:]]:
+        logs.append(one_line(f"## Also failed: {', '.join(others)}", 2000))
+    # Their names are with the logs, since anything that can report a check chooses those too.
+    text = f"{len(failed)} of {len(checks)} checks failed on {commit[:10]}."
+    return News((commit,), text, "\n\n".join(logs))
+
+
+def _agent_was_commenting(ctx: Context, proposal: Proposal, at: datetime) -> bool:
+    """An agent that has `gh` can comment by itself, under the owner's name and unsigned."""
+    runs = ctx.store.runs.under_way_since(proposal.project, at - _CLOCK_SKEW)
+    suspects = (run for run in runs if run.was_under_way(at, _CLOCK_SKEW))
+    return any(_COMMENTING.search(call) for run in suspects for call in tool_calls(run))
+
+
+def _with_author(comment: Comment, login: str) -> str:
+    """Every line is quoted, so that none can pass for the heading of someone else's comment."""
+    line = comment.line or comment.original_line
+    place = f" on {one_line(comment.path)}{f':{line}' if line else ''}" if comment.path else ""
+    lines = clean(comment.body or "").strip().split("\n")
+    return "\n".join([f"{login}{place}:", *(f"> {each}" for each in lines)])
+
+
+def _end_of_log(pull: PullRequest, check: Check) -> str:
+    try:
+        log = clean(pull.job_log(check.job) if check.job else check.report)
+    except RateLimitError:
+        raise
+    except RoutinesError as error:  # it has expired, or the login may not read it
+        log = f"{clean(check.report)}\n(Its log could not be read: {error})"
+    # After the last error, a job only tidies up.
+    before, error_mark, after = log.rpartition("##[error]")
+    if error_mark:
+        log = before + error_mark + after.partition("\n")[0]
+    return tail(_TIMESTAMP.sub("", tail(log, 4 * _LOG_BYTES)), _LOG_BYTES).strip()

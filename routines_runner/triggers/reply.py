@@ -1,0 +1,52 @@
+"""Build the run that carries on from another, with what was said back to it."""
+
+from msgspec.structs import replace
+
+from routines_runner.context import Context
+from routines_runner.models.records import Proposal, Review
+from routines_runner.models.replies import Reply, Speaker
+from routines_runner.models.runs import Request, Run, new_run_id
+from routines_runner.models.triggers import Trigger
+from routines_runner.scheduling.queue import new_run
+
+
+def new_reply(
+    ctx: Context, to: Run, speaker: Speaker, text: str, check_logs: str | None = None
+) -> Run:
+    """It has that run's item and data, and starts where the pending proposal did."""
+    proposal = pending_proposal(ctx, to)
+    asked, made = to.request, ((proposal and ctx.store.runs.get(proposal.run)) or to).request
+    worker = next((t.worker for t in reversed(ctx.store.runs.thread(to)) if t.session_id), None)
+    url = proposal.pull_request if proposal else None
+    request = Request(
+        inputs=asked.inputs,
+        payload=asked.payload,
+        gate_output=asked.gate_output,
+        force=asked.force,
+        item=asked.item,
+        start_commit=made.start_commit,
+        start_ref=made.start_ref,
+        start_base=made.start_base,
+        reply=Reply(to.id, speaker, text, check_logs, url, worker),
+    )
+    trigger = Trigger.FOLLOW_UP if speaker is Speaker.PULL_REQUEST else Trigger.REPLY
+    run = new_run(ctx, to.routine, trigger, new_run_id(), ctx.now, request)
+    return replace(run, thread=to.thread_id)
+
+
+def pending_proposal(ctx: Context, run: Run) -> Proposal | None:
+    latest = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
+    return latest if latest and latest.state is Review.PENDING else None
+
+
+def author_of(ctx: Context, proposal: Proposal) -> Run | None:
+    """The run that last changed it. If the history has lost that, the routine's latest."""
+    runs = ctx.store.runs
+    return runs.get(proposal.run) or runs.last_to_answer(
+        proposal.project, proposal.routine, proposal.item
+    )
+
+
+def latest_turn(ctx: Context, run: Run) -> Run:
+    """The last run of its thread that has started."""
+    return next((turn for turn in reversed(ctx.store.runs.thread(run)) if turn.started_at), run)

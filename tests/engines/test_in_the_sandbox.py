@@ -10,8 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from routines_runner.operations import later
-from routines_runner.operations.projects import open_project
 from routines_runner.system import paths
 from routines_runner.system.secrets import set_secret
 from tests.engines.helpers import last_request, run_with, script, verdict
@@ -119,21 +117,22 @@ def test_each_try_works_outside_and_only_the_allowed_one_inside(
 
 
 @pytest.mark.parametrize("engine", MODELS)
-def test_a_loop_carries_its_session_from_one_sandbox_to_the_next(
-    request, repo, sandbox, crank, engine
-):
+def test_a_reply_carries_the_session_from_one_sandbox_to_the_next(request, repo, sandbox, engine):
     stub = request.getfixturevalue(engine)
     paths.config_file().write_text("sandbox = true")
-    keys = {"engine": engine, "model": MODELS[engine], "env": OFFLINE}
-    name = later.start_loop(open_project(repo.root), "5m", "Count the sheep.", keys).routine
-    crank.turn(), crank.turn(300)
-    first, second = repo.history(name)
+    keys = {"engine": engine, "model": MODELS[engine], "env": OFFLINE, "worktree": True}
+    repo.routine("job", "Count the sheep.", **keys)
+    first, second = repo.trigger("job"), repo.json("reply", "job", "And the goats.")
     assert "\nsandbox: on\n" in log_of(second)
-    assert (second["summary"], second["session_id"]) == ("done", first["session_id"]), log_of(
-        second
-    )
-    assert last_request(stub).count("Count the sheep.") == 2
-    assert repo.git("status", "--porcelain") == ""
+    assert (second["summary"], second["session_id"]) == ("done", first["session_id"])
+    assert "Count the sheep." in last_request(stub) and "And the goats." in last_request(stub)
+    assert second["tokens"] == 110
+
+
+def test_a_budget_is_counted_from_the_session_file_inside(repo, sandbox, codex):
+    keys = {"engine": "codex", "model": MODELS["codex"], "sandbox": True, "budget": 0.01}
+    run = run_with(repo, "tokens 10000", "bash echo 1", "hang", **keys, timeout="3m")
+    assert verdict(run) == ("failed", "cap")
 
 
 def test_a_read_only_agent_writes_nothing_though_its_setup_does(repo, sandbox, codex):

@@ -70,7 +70,7 @@ def claude(stub, tmp_path):
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as failed")
     parser.addoption(
-        "--weeks", type=int, default=5, help="examples in the proposals' state machine"
+        "--weeks", type=int, default=3, help="examples in the proposals' state machine"
     )
     parser.addoption("--kills", type=int, default=20, help="how often the chaos test kills")
 

@@ -191,7 +191,9 @@ def _merged(ctx: Context, proposal: Proposal, into: str, tip: str, *, squash: bo
     git, fork = git_as_user(ctx.project, author_too=True), fork_of(ctx, proposal, tip)
     message = partial(commit_message, proposal.summary, proposal.routine, proposal.run)
     lacking = [point for point in fork.points if not git.is_ancestor(point, into)]
-    if lacking and not _is_only_behind(ctx, proposal, into, lacking):
+    if lacking and _is_only_behind(ctx, proposal, into, lacking):
+        into = lacking[0]
+    elif lacking:
         try:
             tip = fork.carry(message(), onto=into)
         except merging.ConflictError as error:

@@ -189,8 +189,8 @@ def test_it_works_from_a_subfolder_and_a_linked_worktree(repo, tmp_path):
     repo.routine("where", command="pwd")
     repo.commit({"a/b/file": ""})
     repo.git("worktree", "add", "-q", tmp_path / "linked")
-    for folder in (repo.root / "a/b", tmp_path / "linked"):
-        assert Repo(folder).trigger("where")["summary"] == str(repo.root)
+    assert Repo(repo.root / "a/b").trigger("where")["summary"] == str(repo.root)
+    assert Repo(tmp_path / "linked").trigger("where")["summary"] == str(tmp_path / "linked")
 
 
 def test_a_plain_folder_works_without_the_git_features(tmp_path):

@@ -53,6 +53,7 @@ def gemini(stub, home, tmp_path):
     }
     _save(home / ".gemini/settings.json", settings)
     os.environ.update(GEMINI_API_KEY="dummy-key", GOOGLE_GEMINI_BASE_URL=stub.url)
+    os.environ["GEMINI_CLI_NO_RELAUNCH"] = "true"  # which halves the time that it takes to start
     return stub
 
 

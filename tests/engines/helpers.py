@@ -35,7 +35,7 @@ def shown(run, label):
 def hold_on(engine):
     store = Store()
     try:
-        return store.holds.get(engine)
+        return next((h for h in store.holds.all() if h.subject.startswith(engine)), None)
     finally:
         store.database.close()
 

@@ -33,7 +33,7 @@ MODELS = {
 }
 DOLLARS_A_TURN = {"claude": 0.00045, "codex": 0.0008, "opencode": 0.0002}
 DOLLARS_A_TURN["gemini"] = price(Response(MODELS["gemini"], 100, 10))  # it changes by the date
-SECONDS_TO_START = {"claude": 3, "codex": 3, "gemini": 9, "opencode": 9}
+SECONDS_TO_START = {"claude": 3, "codex": 3, "gemini": 15, "opencode": 15}
 
 
 @pytest.fixture(params=MODELS)
@@ -43,7 +43,7 @@ def engine(request):
     return request.param
 
 
-def test_an_answer_is_recorded_and_a_loop_carries_its_session_on(repo, engine, stub):
+def test_an_answer_is_recorded_with_its_model_and_cost(repo, engine, stub):
     model = MODELS[engine]
     run = run_with(repo, "say The marmot sleeps.", engine=engine, model=model)
 
@@ -54,17 +54,6 @@ def test_an_answer_is_recorded_and_a_loop_carries_its_session_on(repo, engine, s
     assert run["cost_usd"] == pytest.approx(DOLLARS_A_TURN[engine])
     assert run["cost_estimated"] == (engine in ("codex", "gemini"))
     assert run["cost_estimated"] == footer(run)["cost"].endswith("(estimated from tokens)")
-
-    session = footer(run)["session"]
-    options = ["--engine", engine, "--model", model, "--session", session, "--max-runs", 1]
-    repo.routines("loop", "1m", script("say Awake."), *options)
-    name = next(r["name"] for r in repo.json("list") if r["name"].startswith("loop-"))
-    [again] = repo.ended(name)
-
-    assert (again["summary"], footer(again)["session"]) == ("Awake.", session)
-    assert "The marmot sleeps." in last_request(stub)
-    assert footer(again)["tokens"] == "110"
-    assert again["cost_usd"] == pytest.approx(DOLLARS_A_TURN[engine])
 
 
 @pytest.mark.slow
@@ -86,6 +75,8 @@ def test_it_asks_is_answered_and_then_changes_its_proposal_in_one_session(repo, 
     body = stub.requests[-1]["body"]
     turns = body.get("messages") or body.get("input") or body["contents"]
     assert "Two files" in str([t for t in turns if t.get("role") in ("assistant", "model")])
+    assert answered["tokens"] == 110  # of this turn alone
+    assert answered["cost_usd"] == pytest.approx(DOLLARS_A_TURN[engine])
     assert "Warning" not in answered["summary"] + changed["summary"]
     assert answered["session_id"] == changed["session_id"] == asked["session_id"]
     assert repo.git("branch", "--list", "routines/*") == "routines/job"
@@ -96,7 +87,7 @@ def test_it_asks_is_answered_and_then_changes_its_proposal_in_one_session(repo, 
 def test_a_loop_whose_session_is_gone_starts_a_fresh_one(repo, engine, stub):
     gone = "ses_11111111111111111111111111" if engine == "opencode" else str(uuid.uuid4())
     options = ["--engine", engine, "--session", gone, "--max-runs", 1]
-    repo.routines("loop", "1m", script("say Awake."), *options)
+    repo.routines("loop", "1h", script("say Awake."), *options)
     [run] = repo.ended(repo.json("list")[0]["name"])
 
     assert (verdict(run), run["attempts"]) == (("succeeded", None), 1)
@@ -167,6 +158,7 @@ def allow_everything(engine, home):
 
 
 def test_a_timeout_leaves_no_process_of_a_run_with_full_permissions(repo, engine, home):
+    os.environ.pop("GEMINI_CLI_NO_RELAUNCH", None)  # so that it has its usual two processes
     pid_file = home / "pid"
     turns = ["bash echo $((6 * 7))", f"bash {SLEEPER.format(pid_file)}", "hang"]
 

@@ -25,7 +25,8 @@ MODELS = {
     "gemini": "gemini-2.5-pro",
     "opencode": "anthropic/priced",
 }
-OFFLINE = {"npm_config_offline": "true"}  # or opencode installs its plugin library
+# Or opencode installs its plugin library, and Gemini CLI starts twice.
+OFFLINE = {"npm_config_offline": "true", "GEMINI_CLI_NO_RELAUNCH": "true"}
 _ME = "git -c user.name=A -c user.email=a@example.com"
 _CONNECT = "node -e 'net.connect(process.argv[1], process.exit)'"
 TRIES = {

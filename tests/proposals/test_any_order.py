@@ -104,6 +104,7 @@ class Week(RuleBasedStateMachine):
         assert self.repo.git("status", "--porcelain", "--branch") == "## main"
 
 
+@pytest.mark.slow
 def test_no_work_is_lost_and_nothing_dropped_comes_back(tmp_path, home, request):
     folders = (tmp_path / f"project-{number}" for number in itertools.count())
     seeded = settings(

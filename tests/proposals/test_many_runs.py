@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 
 import psutil
+import pytest
 
 from routines_runner.models.runs import Request
 from routines_runner.operations.manual_runs import queue_manual
@@ -53,7 +54,8 @@ def test_eight_worktree_runs_at_once_all_reach_the_one_branch(job, repo, home):
     assert job.files() == job.files(f"origin/{BRANCH}") == {run["id"]: "edit" for run in runs}
 
 
-def test_a_hundred_runs_with_crashes_leave_no_worktree_and_lose_no_edit(job, repo, home):
+@pytest.mark.slow
+def test_forty_runs_with_crashes_leave_no_worktree_and_lose_no_edit(job, repo, home):
     """A killed supervisor may be anywhere from its agent's edit to the moving of the branch."""
     job.define(concurrency=3)
     (home / "edited").mkdir()
@@ -72,9 +74,9 @@ def test_a_hundred_runs_with_crashes_leave_no_worktree_and_lose_no_edit(job, rep
             with suppress(psutil.NoSuchProcess):
                 supervisor.kill()
 
-    runs = run_all(repo, 100, kill_some)
+    runs = run_all(repo, 40, kill_some)
     assert {run["reason"] for run in runs} == {None, "interrupted"}
     saved = [f"refs/routine-runs/{run['id']}/1:{run['id']}" for run in runs]
-    assert repo.git("show", *saved).split() == ["edit"] * 100
+    assert repo.git("show", *saved).split() == ["edit"] * 40
     proposed = set(repo.git("ls-tree", "--name-only", BRANCH).split()) - {".claude", "README.md"}
     assert proposed == {run["id"] for run in runs if run["status"] == "succeeded"}

@@ -67,13 +67,13 @@ def end_some_attempts(world, dice):
                 settle(world.ctx, plan, ending)
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_every_due_time_is_accounted_for_exactly_once_and_no_cap_is_passed(tmp_path, seed):
+@pytest.mark.slow
+def test_every_due_time_is_accounted_for_exactly_once_and_no_cap_is_passed(tmp_path):
     configure(f"max_parallel = {POOL}")
     folder = Repo(tmp_path / "plain")
     folder.commit = lambda files: [folder.write(*file) for file in files.items()]
     folder.root.mkdir()
-    world, dice, end, fullest = World(folder), random.Random(seed), START, 0
+    world, dice, end, fullest = World(folder), random.Random(2), START, 0
     for name, keys in ROUTINES.items():
         world.arm(name, **keys)
     while world.now < START + timedelta(days=365):

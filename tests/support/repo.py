@@ -75,7 +75,9 @@ class Repo:
         return subprocess.Popen([*ROUTINES, *arguments], cwd=self.root, **pipes | options)
 
     def json(self, *arguments, code=0):
-        return json.loads(self.routines(*arguments, "--json", code=code).out)
+        output = self.routines(*arguments, "--json", code=code)
+        assert output.out, output.err
+        return json.loads(output.out)
 
     def trigger(self, name, *arguments):
         """The run, however it ended."""

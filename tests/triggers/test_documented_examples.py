@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 from routines_runner.triggers.commit import CommitPoller
+from tests.support.awkward import add_remote
 
 PAGE = (Path(__file__).parents[2] / "docs/triggers.md").read_text()
 EXAMPLES = re.findall(r"```markdown\n(.*?)```", PAGE, re.DOTALL)
@@ -9,6 +10,7 @@ STAGES = ("diagnose", "fix", "announce")
 
 
 def test_every_example_is_a_valid_routine(repo):
+    add_remote(repo)
     names = [*STAGES, *range(len(EXAMPLES))]
     repo.commit(
         {f".claude/routines/{name}.md": text for name, text in zip(names, EXAMPLES, strict=False)}

@@ -58,7 +58,8 @@ class LiveView:
             diff = command("diff", run.routine, *(("--item", run.item_id) if run.item_id else ()))
             say(f"Proposal: {proposal.pull_request or proposal.branch}; see {diff}.")
         elif run.commit:
-            say(f"Its changes are saved; see {command('diff', run.id)}.")
+            state = "saved, and in no proposal" if run.succeeded else "saved"
+            say(f"Its changes are {state}; see {command('diff', run.id)}.")
         if run.asking:
             say(f"It waits for your answer: {command('reply', run.id)}.")
         if file := file_of(run):

@@ -16,6 +16,8 @@ def _options(entry: Entry) -> SandboxOptions:
     if isinstance(data, str):
         return SandboxOptions(on=v.as_boolean(v.as_text(data)))
     fields = v.as_fields({"unix_sockets": "false", **data}, "unix_sockets", "read", "write")
+    if any(isinstance(paths, list) and "" in paths for paths in fields.values()):
+        raise ValueError('YAML takes a bare ~ for nothing; write "~" with the quotes')
     read, write = (tuple(map(_path, v.as_texts(fields.get(key, "")))) for key in ("read", "write"))
     return SandboxOptions(True, read, write, v.as_boolean(v.as_text(fields["unix_sockets"])))
 

@@ -87,7 +87,7 @@ def _wider_sandbox(key: str, old: dict[str, Any] | None, new: dict[str, Any] | N
     if old == off:
         return None
     if new is None or new == off:
-        return f"{key}: {'none' if old is None else 'true'} → {'false' if new else 'none'}"
+        return f"{key}: {'not set' if old is None else 'true'} → {'false' if new else 'not set'}"
     old = old or {}
     added = {f"write {path}" for path in new.get("write", ()) if path not in old.get("write", ())}
     could_read = [*old.get("read", ()), *old.get("write", ())]

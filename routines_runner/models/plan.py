@@ -40,6 +40,7 @@ class RunPlan(Struct, frozen=True, kw_only=True):
     pace: tuple[float, float] | None = None
     resume_session: str | None = None
     session_cost: float = 0  # what that session had cost before
+    session_went_on: bool = False  # to other work, since the turn that a reply is to
     session_moved: bool = False  # it was last in another folder
     lost_session: str | None = None  # one that was to be resumed, and could not be
     start: Start | None = None

@@ -239,6 +239,15 @@ class Run(Struct, frozen=True, kw_only=True):
         return self.request.reply.speaker if self.request.reply else None
 
     @property
+    def question(self) -> tuple[str, str] | None:
+        """Its item and its words, if it asked one."""
+        return (self.item_id, self.summary) if self.reason is Reason.QUESTION else None
+
+    def answers(self, earlier: "Run") -> bool:
+        """Whether it may take up what that turn left. What is the owner's, a follow-up may not."""
+        return self.speaker is not Speaker.PULL_REQUEST or earlier.speaker is self.speaker
+
+    @property
     def mark(self) -> int:
         """The number that every process of the current attempt carries."""
         return int(self.id, 16) << 16 | self.attempts & 0xFFFF

@@ -3,6 +3,7 @@
 from enum import Enum, StrEnum, auto
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 
 class Trigger(StrEnum):
@@ -68,5 +69,6 @@ KINDS = {
     Trigger.API: _event("sent with the request"),
     Trigger.GITHUB: _event("sent with the request"),
     Trigger.REPLY: Kind(automatic=False, when_busy=Busy.WAITS, strikes=False, payload=_INHERITED),
-    Trigger.FOLLOW_UP: _event(_INHERITED),
+    # What fails on one pull request is no reason to stop the routine's other runs.
+    Trigger.FOLLOW_UP: replace(_event(_INHERITED), strikes=False),
 }

@@ -167,7 +167,7 @@ def _proposal(ctx: Context, proposal: Proposal) -> Entry:
         summary = f"Warning: {stale}. {summary}"
     record = ctx.store.follow_ups.of(proposal)
     if record.stopped:
-        summary = f"{follow_up.STOPPED} {summary}"
+        summary = f"{follow_up.STOPPED} A comment or a reply starts it again. {summary}"
     elif record.trouble:
         summary = f"It cannot follow up ({record.trouble}). {summary}"
     return Entry(

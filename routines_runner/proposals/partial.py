@@ -1,6 +1,6 @@
 """Split a proposal in two by its files, for `accept --only`."""
 
-import posixpath
+import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -48,10 +48,12 @@ def split(
 
 
 def _files_at(ctx: Context, proposal: Proposal, changes: Changes, path: str) -> list[str]:
-    """A path is read as `diff` shows it, and failing that from the project's folder."""
-    for start in ("", ctx.project.prefix):
-        wanted = posixpath.normpath(posixpath.join(start, path))
-        if found := [file for file in changes if f"{file}/".startswith(f"{wanted}/")]:
+    """A path is read from the current folder, else as `diff` shows it, else from the project's."""
+    project = ctx.project
+    starts = (Path.cwd(), project.top, project.root)
+    for start in (folder for folder in starts if folder.is_relative_to(project.top)):
+        wanted = os.path.normpath(start / path)
+        if found := [file for file in changes if (project.top / file).is_relative_to(wanted)]:
             return found
     held = merging.some_of(list(changes))
     raise UsageError(f"{proposal.branch} does not change '{path}'; it changes {held}")

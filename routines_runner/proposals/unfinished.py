@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.memory import earlier_turns
-from routines_runner.models.runs import Reason, Run
+from routines_runner.models.runs import Run, Status
 from routines_runner.models.work import Start
 from routines_runner.repo import merging
 from routines_runner.repo.git import git_of
@@ -32,10 +32,19 @@ def with_unfinished_work(ctx: Context, run: Run, start: Start) -> Start:
 
 
 def _stopped_short(ctx: Context, run: Run) -> Run | None:
-    """The thread's latest run whose changes are in no proposal, unless a later one has finished."""
-    for earlier in reversed(earlier_turns(ctx, run)):
+    """The thread's latest turn that failed with changes, or whose question is still open.
+
+    What was cancelled or dismissed is not wanted.
+    """
+    for earlier in filter(run.answers, reversed(earlier_turns(ctx, run))):
         if earlier.succeeded:
-            return earlier if earlier.reason is Reason.QUESTION else None
-        if earlier.commit:
+            return earlier if _still_asks(ctx, earlier) else None
+        if earlier.commit and earlier.status is Status.FAILED:
             return earlier
     return None
+
+
+def _still_asks(ctx: Context, run: Run) -> bool:
+    """A later run that asked the same may hold the open question now."""
+    still_open = ctx.store.runs.questions(run.project, run.routine)
+    return any(other.question == run.question for other in still_open)

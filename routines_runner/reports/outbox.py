@@ -42,13 +42,14 @@ def new_message(
 
 def announce(ctx: Context, run: Run, routine: Routine | None) -> None:
     """Post whatever a run's ending calls for."""
-    if run.status is Status.SUCCEEDED and run.reason is not Reason.QUIET and routine:
-        state = Delivery.DRAFT if routine.send is Send.REVIEW else Delivery.PENDING
-        if run.speaker is Speaker.PULL_REQUEST:
+    state = Delivery.DRAFT if routine and routine.send is Send.REVIEW else Delivery.PENDING
+    has_answer = run.succeeded and run.reason is not Reason.QUIET
+    if run.speaker is Speaker.PULL_REQUEST:
+        if routine and (has_answer or run.status is Status.FAILED):
             _post_comment(ctx, run, state)
-        elif not run.asking:
-            _post_answer(ctx, run, routine, Delivery.DRAFT if _replace_drafts(ctx, run) else state)
-    elif not run.caller and (incident := _incident(ctx, run)):
+    elif routine and has_answer and not run.asking:
+        _post_answer(ctx, run, routine, Delivery.DRAFT if _replace_drafts(ctx, run) else state)
+    if not run.caller and (incident := _incident(ctx, run)):
         alert(ctx, run, incident, f"{run.routine} {run.verdict}", run.summary)
 
 
@@ -74,7 +75,9 @@ def _replace_drafts(ctx: Context, run: Run) -> bool:
 
 def _post_comment(ctx: Context, run: Run, state: Delivery) -> None:
     url, text = run.request.reply and run.request.reply.pull_request, run.answer or run.summary
-    if run.asking and run.summary not in text:
+    if not run.succeeded:  # its summary is for the owner, and may quote this machine
+        text = f"The run that was to deal with this {run.verdict}."
+    elif run.asking and run.summary not in text:
         text += f"\n\n{run.summary}"
     proposal = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
     if proposal and proposal.state is Review.PENDING:  # the run may have withdrawn it

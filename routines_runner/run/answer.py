@@ -16,8 +16,9 @@ _OPEN_NOTES, _CLOSE_NOTES = "<routine-notes>", "</routine-notes>"
 _WORD = re.compile(r"[a-z]+")
 _FAILURE_WORDS = ("failed", "fail", "failure", "error", "blocked")
 _SHELL_TOOL = re.compile(r"\b(Bash|bash|run_shell_command)\b")
-_OR_A_SANDBOX = "; or allow any command, in a sandbox, with `permissions: full` and `sandbox: true`"
+_OR_ANY_COMMAND = "; or allow any command, in a sandbox, with `permissions: full`"
 _REASONS = {"quiet": Reason.QUIET, "ask": Reason.QUESTION}
+_NOTHING = "Finished with nothing to say."
 _LONGEST_FIX = 500  # a summary is cut at 1,000 characters
 
 
@@ -79,13 +80,14 @@ def judge(
     """The outcome of a process that exited cleanly. See `Reader` for the last three."""
     first_line = answer.text.strip().partition("\n")[0].lstrip("# ")
     fallback = first_line if routine.is_agent else last_line(answer.text)
-    summary = one_line(answer.summary or fallback or "Finished with nothing to say.")
+    silence = "It asks, but did not say what." if answer.status == "ask" else _NOTHING
+    summary = one_line(answer.summary or fallback or silence)
     summary += "".join(f" Warning: {warning}." for warning in dict.fromkeys(warnings))
     fixes = [*dict.fromkeys(remedies), *([_how_to_allow(routine, denied)] if denied else [])]
     if fix := "; ".join(fixes):
         if answer.status not in ("ok", "quiet", "ask"):
-            if not routine.sandbox and routine.permissions is not Permissions.FULL:
-                fix += _OR_A_SANDBOX if _SHELL_TOOL.search(fix) else ""
+            if routine.permissions is not Permissions.FULL and _SHELL_TOOL.search(fix):
+                fix += _OR_ANY_COMMAND + ("" if routine.sandbox else " and `sandbox: true`")
             return failed(Reason.BLOCKED, f"Tools that it asked for were denied; {fix}")
         summary += f" Warning: tools were denied; {fix}"
     if routine.is_agent and answer.status in _FAILURE_WORDS:

@@ -12,8 +12,7 @@ def without_tags(text: str) -> str:
 
 def block(name: str, label: str, text: str) -> str:
     """The text cannot close its block, and an agent CLI inlines no `@file` from it."""
-    inert = re.sub(r"(?<!\\)@", r"\\@", without_tags(text.strip("\n")))
-    return f"<routine-{name}>\n{label}\n\n{inert}\n</routine-{name}>"
+    return _tagged(name, label, re.sub(r"(?<!\\)@", r"\\@", text))
 
 
 def untrusted(name: str, about: str, text: str) -> str:
@@ -22,6 +21,11 @@ def untrusted(name: str, about: str, text: str) -> str:
 
 
 def from_owner(name: str, about: str, text: str) -> str:
-    """Only for what the owner has typed, in their own terminal or browser."""
+    """Only for what the owner has typed, in their own terminal or browser. It stays as typed."""
     label = f"An instruction from the routine's owner ({about}). Follow it."
-    return block(f"owner-{name}", label, text)
+    return _tagged(f"owner-{name}", label, text)
+
+
+def _tagged(name: str, label: str, text: str) -> str:
+    inner = without_tags(text.strip("\n"))
+    return f"<routine-{name}>\n{label}\n\n{inner}\n</routine-{name}>"

@@ -23,7 +23,7 @@ def thread(plan: RunPlan) -> Iterator[str]:
     reply = plan.run.request.reply
     if reply is None:
         return
-    turns, session = plan.memory.thread, plan.resume_session
+    turns, session = plan.memory.thread, plan.resume_session and not plan.session_went_on
     known = max((n for n, turn in enumerate(turns, 1) if session and turn.had_session), default=0)
     if turns[known:]:
         yield "You have worked on this before. This is what was said, oldest first."
@@ -34,7 +34,7 @@ def thread(plan: RunPlan) -> Iterator[str]:
             yield untrusted("earlier-answer", "what you answered", turn.answer)
     if turns and turns[-1].failure:
         yield untrusted("last-turn", "how your last run ended", turns[-1].failure)
-    yield "Here is a reply to your last answer. Carry on from there; do not start the job over."
+    yield "Here is a reply to your answer. Carry on from there; do not start the job over."
     yield _said(reply)
     if reply.check_logs:
         yield untrusted("check-logs", "the end of each failed check's log", reply.check_logs)

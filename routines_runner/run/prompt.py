@@ -31,7 +31,7 @@ def compose(plan: RunPlan, pending: str | None = None, conflict: bool = False) -
     routine = plan.routine
     if not routine.is_agent:
         return routine.body
-    knows_the_task = plan.run.request.reply and plan.resume_session
+    knows_the_task = plan.run.request.reply and plan.resume_session and not plan.session_went_on
     parts = [
         *([] if knows_the_task else _task(plan)),
         *conversation.thread(plan),

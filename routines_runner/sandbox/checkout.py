@@ -14,6 +14,7 @@ from routines_runner.models.plan import RunPlan
 from routines_runner.models.project import REPORTS_FOLDER, Project
 from routines_runner.repo.git import git_dir, git_of
 from routines_runner.repo.masking import AGENT_SETTINGS
+from routines_runner.repo.merging import some_of
 from routines_runner.repo.submodules import gitlinks
 from routines_runner.sandbox.reach import real, runners_own
 from routines_runner.sandbox.runtime import SandboxError
@@ -23,23 +24,22 @@ from routines_runner.system.paths import expanded
 
 _OBEYED = AGENT_SETTINGS | {
     *(".git", ".gitmodules", ".lfsconfig", ".husky", ".pre-commit-config.yaml"),
-    *(".envrc", ".vscode", ".idea"),
+    *("lefthook.yml", ".lefthook.yml", "mise.toml", ".mise.toml", ".npmrc", ".env.local"),
+    *(".envrc", ".vscode", ".idea", ".cursor", ".zed"),
 }
-_NOT_SEARCHED = (
-    "node_modules",
-    ".venv",
-    "venv",
-)  # what packages bring is not obeyed
+_NOT_SEARCHED = ("node_modules", ".venv", "venv")  # what packages bring is not obeyed
+
+Place = str | int  # a link's target, or the inode of anything else
 
 
-def settings_in(root: Path) -> dict[str, str]:
-    """Each settings file or folder at any depth, with its target if it is a link."""
-    found = {}
+def settings_in(root: Path) -> dict[str, Place]:
+    """Each settings file or folder at any depth."""
+    found: dict[str, Place] = {}
     for parent, folders, files in walk_unlocking(root, access=0o500):
         for name in (*folders, *files):
             if name.lower() in _OBEYED:
                 path = parent / name
-                found[str(path)] = str(path.readlink()) if path.is_symlink() else ""
+                found[str(path)] = str(path.readlink()) if path.is_symlink() else path.stat().st_ino
         folders[:] = [f for f in folders if f.lower() not in _OBEYED and f not in _NOT_SEARCHED]
     return found
 
@@ -75,18 +75,26 @@ def protected(
     return [path for path in (*found, *real(executed)) if _is_in(path, folders)]
 
 
-def set_aside(root: Path, before: dict[str, str], attempt: str) -> list[str]:
-    """Rename the settings that have appeared, and put back links. Returns the new names."""
-    renamed = []
-    for name, target in settings_in(root).items():
-        path = Path(name)
-        if before.get(name) != target and not _is_empty(path):
-            if not os.access(path.parent, os.W_OK):
-                path.parent.chmod(path.parent.stat().st_mode | 0o200)
-            renamed.append(path.rename(f"{path}.sandbox-{attempt}"))
-            if before.get(name):
-                path.symlink_to(before[name])
-    return [str(path.relative_to(root)) for path in renamed]
+def set_aside(root: Path, before: dict[str, Place], attempt: str) -> list[str]:
+    """Rename the settings that have appeared, and put back links. Returns what to warn of."""
+    renamed, unguarded = [], []
+    for name, now in settings_in(root).items():
+        path, then = Path(name), before.get(name)
+        if then == now or _is_empty(path):
+            continue
+        if isinstance(then, int) and isinstance(now, int):  # an editor's rename ends its mount
+            unguarded.append(str(path.relative_to(root)))
+            continue
+        if not os.access(path.parent, os.W_OK):
+            path.parent.chmod(path.parent.stat().st_mode | 0o200)
+        renamed.append(str(path.rename(f"{path}.sandbox-{attempt}").relative_to(root)))
+        if isinstance(then, str):
+            path.symlink_to(then)
+    warnings = {
+        "new settings in the checkout were renamed to {}": renamed,
+        "once you had saved {}, the run could write there too; look it over": unguarded,
+    }
+    return [text.format(some_of(names)) for text, names in warnings.items() if names]
 
 
 def lacks_repository(root: Path) -> bool:

@@ -1,7 +1,8 @@
 """What each agent CLI needs inside the sandbox. Paths start from the home folder."""
 
+import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -109,10 +110,36 @@ def hosts_of(engine: str, env: Mapping[str, str]) -> list[str]:
     """Its maker's hosts, and the endpoints that its variables and the person's settings name."""
     needs, logins = NEEDS[engine], ENGINES[engine].login_variables
     texts = [f"{name}={value}" for name, value in env.items() if matches_any(name, logins)]
-    for name in needs.endpoint_files:
+    texts.append(_text_of(needs.endpoint_files, env))
+    return [*needs.hosts, *_addresses(_ENDPOINT.findall("\n".join(texts)))]
+
+
+def scripts_of(engine: str, env: Mapping[str, str]) -> dict[str, Path]:
+    """The programs in the home folder that its settings name, such as hooks, by their names there.
+
+    A hook that is missing fails quietly, so one that guards something would stop doing so.
+    """
+    home = home_in(env)
+    mention = re.compile(rf"(?:~|\$HOME|\$\{{HOME\}}|{re.escape(str(home))})/([\w.][\w./-]*)")
+    settings = (name for name in NEEDS[engine].settings if "/" in name)  # less `.claude.json`
+    named = {name: home / name for name in mention.findall(_text_of(settings, env))}
+    return {
+        name: file
+        for name, file in named.items()
+        if ".." not in file.parts and file.is_file() and _is_script(file)
+    }
+
+
+def _is_script(file: Path) -> bool:
+    return file.suffix in (".sh", ".py", ".js", ".mjs", ".ts") or os.access(file, os.X_OK)
+
+
+def _text_of(names: Iterable[str], env: Mapping[str, str]) -> str:
+    texts = []
+    for name in names:
         with suppress(OSError):
             texts.append(real_path(name, env).read_text(encoding="utf-8", errors="replace"))
-    return [*needs.hosts, *_addresses(_ENDPOINT.findall("\n".join(texts)))]
+    return "\n".join(texts)
 
 
 def _addresses(urls: list[str]) -> Iterator[str]:

@@ -17,7 +17,7 @@ from msgspec import Struct
 from routines_runner.errors import JSON_ERRORS
 from routines_runner.models.plan import RunPlan
 from routines_runner.sandbox import git_settings
-from routines_runner.sandbox.engine_needs import FOLDER_VARIABLES, NEEDS, real_path
+from routines_runner.sandbox.engine_needs import FOLDER_VARIABLES, NEEDS, real_path, scripts_of
 from routines_runner.sandbox.reach import toolchains
 from routines_runner.system.files import write_atomically
 from routines_runner.system.paths import expanded
@@ -58,10 +58,14 @@ def furnish(home: Path, plan: RunPlan, env: Mapping[str, str]) -> list[Path]:
     """Add git's settings, and links by which `~/name` works inside. Returns what these lead to."""
     git, options = git_settings.for_inside(plan.project), plan.routine.sandbox
     assert options
+    if not plan.routine.worktree:  # even `git status` writes there, and `.git` is read-only
+        git["lfs.storage"] = str(home / ".git-lfs")
+    _drop_other_projects(home / ".claude.json", plan.project.top)
     (home / ".gitconfig").write_bytes(os.fsencode(git_settings.config_text(git)))
     names = (*NEEDS[plan.routine.engine].settings, *_GIT_FILES)
     found = {name: real_path(name, env) for name in names if not (home / name).exists()}
     targets = {name: path for name, path in found.items() if path.exists()} | toolchains(env)
+    targets |= scripts_of(plan.routine.engine, env)
     listed = (name for name in (*options.read, *options.write) if name.startswith("~"))
     links = targets | {f".{name[1:]}": expanded(name) for name in listed}
     # The deepest first, so that no link is made in a folder that is itself a link.
@@ -87,6 +91,14 @@ def copy_back(home: Path, lent: Lent) -> None:
             if name in lent.sessions or not target.exists():
                 target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 write_atomically(target, (home / name).read_bytes(), mode=0o600)
+
+
+def _drop_other_projects(file: Path, top: Path) -> None:
+    """Claude Code keeps each project's MCP servers there, with their tokens."""
+    with suppress(OSError, AttributeError, LookupError, TypeError, *JSON_ERRORS):
+        state = json.loads(file.read_bytes())
+        own = {name: v for name, v in state["projects"].items() if Path(name).is_relative_to(top)}
+        file.write_text(json.dumps(state | {"projects": own}), encoding="utf-8")
 
 
 def _merge(place: Path, target: Path) -> None:

@@ -3,9 +3,11 @@
 import { spawn } from "node:child_process";
 import { appendFileSync, readFileSync } from "node:fs";
 import { constants } from "node:os";
+import { setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 
 const MOST_REFUSALS = 100;
+const CLOSING_MS = 1000;
 const request = JSON.parse(readFileSync(process.argv[2], "utf8"));
 const report = (kind, text = "") =>
   appendFileSync(request.report, `${kind} ${text.replace(/\s+/g, " ")}\n`);
@@ -50,7 +52,8 @@ try {
   const { script, shell } = request;
   const code = await run(await SandboxManager.wrapWithSandbox(script, shell, undefined, undefined, options));
   SandboxManager.cleanupAfterCommand();
-  await SandboxManager.reset();
+  // It would wait for ever on a connection that an allowed host keeps open.
+  await Promise.race([SandboxManager.reset(), setTimeout(CLOSING_MS)]);
   process.exit(code);
 } catch (error) {
   report("error", error.message);

@@ -22,7 +22,7 @@ _CREDENTIALS = """
 """
 _TOOLCHAINS = """
     .pyenv .rbenv .rvm .nvm .fnm .volta .asdf .tool-versions .rustup .sdkman .bun .deno .ghcup .opam
-    .nix-profile miniconda3 anaconda3 miniforge3 micromamba .local/pipx .config/mise
+    .nix-profile miniconda3 anaconda3 miniforge3 micromamba sdk .local/lib .local/pipx .config/mise
     .local/share/uv/python .local/share/uv/tools .local/share/pipx .local/share/mise
     .local/share/fnm .local/share/pnpm
 """
@@ -112,7 +112,11 @@ def _opened(names: Sequence[str], writable: Sequence[Path]) -> list[Path]:
 
 def _program_folders(search_path: str) -> Iterator[Path]:
     """Each folder of the PATH with its libraries, and the toolchains that its links may lead to."""
-    for folder in real(Path(e) for e in search_path.split(os.pathsep)):
+    folders = real(Path(e) for e in search_path.split(os.pathsep))
+    own = (f for f in folders if f.name == "bin" and any(map(f.is_relative_to, homes())))
+    linked = real(entry for folder in own for entry in folder.glob("*") if entry.is_symlink())
+    yield from filter(Path.is_file, linked)
+    for folder in (*folders, *(file.parent for file in linked if file.parent.name == "bin")):
         yield folder
         if folder.name == "bin":
             yield from real(folder.with_name(name) for name in _BESIDE_PROGRAMS)

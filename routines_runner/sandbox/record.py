@@ -8,7 +8,6 @@ import msgspec
 from msgspec import Struct
 
 from routines_runner.models.plan import RunPlan
-from routines_runner.repo.merging import some_of
 from routines_runner.sandbox import checkout, home
 from routines_runner.system import paths
 from routines_runner.system.files import remove_tree, write_atomically
@@ -20,7 +19,7 @@ class Record(Struct, frozen=True):
     temporary: str
     lent: home.Lent
     # These are for a run with no worktree.
-    settings_before: dict[str, str] | None
+    settings_before: dict[str, checkout.Place] | None
     placeholder: str | None
 
 
@@ -46,11 +45,13 @@ def begin(plan: RunPlan, lent: home.Lent) -> Record:
 
 def take_down(plan: RunPlan) -> str | None:
     """Clear up once no process is left, and return a warning if there is one. Safe to repeat."""
-    folder, renamed = _folder_of(plan), []
+    folder, warnings = _folder_of(plan), []
     try:
         if record := _read(folder):
             if record.settings_before is not None:
-                renamed = checkout.set_aside(plan.project.root, record.settings_before, folder.name)
+                warnings = checkout.set_aside(
+                    plan.project.root, record.settings_before, folder.name
+                )
             home.copy_back(home_of(plan), record.lent)
             remove_tree(Path(record.temporary))
             (folder / _FILE).unlink()
@@ -58,7 +59,7 @@ def take_down(plan: RunPlan) -> str | None:
         remove_tree(folder)
     except OSError as error:  # the run's work must still be saved
         return f"the sandbox could not be cleared up ({error})"
-    return f"new settings in the checkout were renamed to {some_of(renamed)}" if renamed else None
+    return "; ".join(warnings) or None
 
 
 def _remove_placeholder(record: Record, others: Path) -> None:

@@ -11,10 +11,10 @@ def update_questions(ctx: Context, run: Run) -> Run:
     if not run.succeeded:
         return run
     asks, is_repeat = run.reason is Reason.QUESTION, False
+    dealt_with = {turn.question for turn in ctx.store.runs.thread(run) if run.answers(turn)}
     for earlier in ctx.store.runs.questions(run.project, run.routine):
-        same = asks and (earlier.item_id, earlier.summary) == (run.item_id, run.summary)
-        is_repeat |= same
-        if same or earlier.thread_id == run.thread_id:
+        is_repeat |= earlier.question == run.question
+        if earlier.question in dealt_with:
             ctx.store.runs.update(earlier, asking=False, unread=False)
     is_watched = run.caller and run.thread  # whoever has just replied is waiting for it
     if asks and not (is_repeat or is_watched):

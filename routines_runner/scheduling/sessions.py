@@ -27,6 +27,7 @@ def choose_folder(ctx: Context, plan: RunPlan) -> RunPlan:
     """A session is full of its folder's paths, so a new worktree takes the place of its last."""
     runs, run = ctx.store.runs, plan.run
     last = runs.last_with_session(run, plan.resume_session) if plan.resume_session else None
+    plan = replace(plan, session_went_on=bool(last and last.thread_id != run.thread_id))
     if not plan.routine.worktree:
         moved = last and (last.worktree or last.request.checkout != run.request.checkout)
         return replace(plan, session_moved=bool(moved))

@@ -82,10 +82,13 @@ def _look(ctx: Context, routine: Routine, proposal: Proposal, pull: PullRequest)
         raise RoutinesError("no run of it is left in the history to carry on from")
     if record.auto_merge_due and routine.pull_request.auto_merge and not details.draft:
         _enable_auto_merge(ctx, proposal, author, pull)
+    asked = next((turn for turn in ctx.store.runs.thread(author) if turn.asking), None)
+    if asked and asked.speaker is not Speaker.PULL_REQUEST:
+        return  # what is new is kept until the owner has answered
     comments = checks = News()
     if FollowUp.REVIEWS in routine.follow_up:
         comments = pull_news.new_comments(ctx, proposal, pull, details, set(record.handled))
-    if FollowUp.CHECKS in routine.follow_up and (comments.text or not record.stopped):
+    if FollowUp.CHECKS in routine.follow_up and (comments.text or not (record.stopped or asked)):
         checks = pull_news.failed_checks(pull, details.head.sha, record.handled, ctx.now)
     _queue(ctx, proposal, reply.latest_turn(ctx, author), comments, checks)
 

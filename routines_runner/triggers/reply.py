@@ -16,6 +16,8 @@ def new_reply(
     """It has that run's item and data, and starts where the pending proposal did."""
     proposal = pending_proposal(ctx, to)
     asked, made = to.request, ((proposal and ctx.store.runs.get(proposal.run)) or to).request
+    if proposal is None and _was_reviewed(ctx, to):
+        made = Request()  # its commit may hold another routine's work, which was turned down too
     worker = next((t.worker for t in reversed(ctx.store.runs.thread(to)) if t.session_id), None)
     url = proposal.pull_request if proposal else None
     request = Request(
@@ -32,6 +34,11 @@ def new_reply(
     trigger = Trigger.FOLLOW_UP if speaker is Speaker.PULL_REQUEST else Trigger.REPLY
     run = new_run(ctx, to.routine, trigger, new_run_id(), ctx.now, request)
     return replace(run, thread=to.thread_id)
+
+
+def _was_reviewed(ctx: Context, run: Run) -> bool:
+    latest = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
+    return any(latest and turn.id == latest.run for turn in ctx.store.runs.thread(run))
 
 
 def pending_proposal(ctx: Context, run: Run) -> Proposal | None:

@@ -157,6 +157,20 @@ def test_hooks_run_inside_and_a_cancel_keeps_the_cost(repo, sandbox, claude, hom
     assert (repo.root / "hooked").exists() and not (home / "escaped").exists()
 
 
+def test_a_hooks_script_in_the_home_still_guards_and_other_projects_stay_hidden(
+    repo, sandbox, claude, home
+):
+    (home / ".claude").mkdir()
+    (home / "guard.sh").write_text("exit 2")
+    guard = {"matcher": "Bash", "hooks": [{"type": "command", "command": "sh ~/guard.sh"}]}
+    (home / ".claude/settings.json").write_text(json.dumps({"hooks": {"PreToolUse": [guard]}}))
+    (home / ".claude.json").write_text(json.dumps({"projects": {"/other": {"token": "made-up"}}}))
+    keys = {"permissions": "full", "sandbox": True, "setup": "cat ~/.claude.json ~/guard.sh"}
+    run = run_with(repo, "bash touch made", **keys)
+    assert "exit 2" in log_of(run) and "made-up" not in log_of(run)
+    assert not (repo.root / "made").exists()
+
+
 def test_open_resumes_outside_without_the_settings_that_were_written_inside(
     repo, sandbox, claude, home
 ):

@@ -6,7 +6,8 @@ import shutil
 
 import pytest
 
-from tests.engines.helpers import last_request, run_with, verdict
+from tests.engines.helpers import last_request, run_with, shown, verdict
+from tests.support.repo import log_of
 
 pytestmark = pytest.mark.slow
 
@@ -22,7 +23,7 @@ def test_a_reply_whose_session_is_gone_gets_the_earlier_prompt_and_answer(repo, 
     assert re.search(order, last_request(claude))
 
 
-def test_only_the_owners_own_reply_has_their_standing_and_none_inlines_a_file(repo, claude):
+def test_only_the_owners_own_reply_has_their_standing_and_stays_as_typed(repo, claude):
     repo.commit({"secret.txt": "the-launch-codes"})
     run_with(repo, "say Hello.")
     os.environ["CLAUDECODE"] = "1"
@@ -30,8 +31,8 @@ def test_only_the_owners_own_reply_has_their_standing_and_none_inlines_a_file(re
     assert "<routine-relayed-reply>" in last_request(claude)
     assert "<routine-owner" not in last_request(claude)
     del os.environ["CLAUDECODE"]
-    repo.routines("reply", "job", "Read @secret.txt")
-    assert "<routine-owner-reply>" in last_request(claude)
+    repo.routines("reply", "job", "Pin @types/node")
+    assert re.search("<routine-owner-reply>.*Pin @types/node", last_request(claude))
     assert "the-launch-codes" not in str(claude.requests)
 
 
@@ -42,3 +43,10 @@ def test_session_continue_shares_one_session_and_each_run_has_its_own_budget(rep
     assert (*verdict(second), second["session_id"]) == ("succeeded", None, first["session_id"])
     assert second["cost_usd"] == pytest.approx(first["cost_usd"]) and first["cost_usd"] > 0.5
     assert "The marmot sleeps." in last_request(claude)
+
+
+def test_a_reply_says_what_it_is_about_if_the_session_has_moved_on(repo, claude):
+    repo.routine("job", "Feed {{ item }}", session="continue", for_each="echo vole; echo stoat")
+    repo.trigger("job")
+    reply = repo.json("reply", "job", "--item", "vole", "Again.")
+    assert "vole" in shown(reply, "prompt") and "stoat" not in log_of(reply)

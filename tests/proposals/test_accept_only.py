@@ -60,3 +60,11 @@ def test_a_run_under_way_and_the_next_push_keep_only_the_rest(job, repo, remote)
     assert remote.git("rev-parse", BRANCH) == job.tip()
     repo.routines("accept", "job")
     assert set(job.files("main")) == {"a", "b", "c", "private"}
+
+
+def test_a_path_may_be_whole_or_start_from_the_current_folder(job, repo, monkeypatch):
+    repo.commit({"docs/old": ""})
+    job.run("touch docs/a b c d")
+    monkeypatch.chdir(repo.root / "docs")
+    repo.routines("accept", "job", "--only", ".", "../b", repo.root / "c")
+    assert repo.git("diff", "--name-only", f"main...{BRANCH}") == "d"

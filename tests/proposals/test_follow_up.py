@@ -202,3 +202,23 @@ def test_what_github_refuses_is_a_warning_and_nothing_is_merged_unchecked(job, f
     run = job.run("echo a > a")
     assert "no review was requested" in run["summary"] and "auto-merge is off" in log_of(run)
     assert forge.pulls[0].items() >= {"state": "OPEN", "labels": ["bot"]}.items()
+
+
+def test_it_waits_for_the_owners_answer_and_pushes_none_of_that_work(pull, job, repo, forge):
+    pull.open()
+    job.reply("touch undecided; echo Routine-Status: ask")
+    forge.check("tests", "failure")
+    assert pull.look() is None
+    repo.routines("dismiss", "job")
+    assert pull.look()
+    assert pull.run("touch mended")["status"] == "succeeded"
+    assert set(job.files()) == {"a", "mended"}
+
+
+def test_a_follow_up_that_fails_says_so_there_and_is_no_strike(pull, forge):
+    pull.open(retries=0)
+    forge.comment("ann", "Rename this.")
+    pull.look(), pull.run("echo private; exit 1")
+    [comment] = forge.posted()
+    assert comment.startswith("The run that was to deal with this failed (error).\n")
+    assert pull.crank.ctx().switch("job").strikes == 0

@@ -8,6 +8,7 @@ import pytest
 from routines_runner.system import paths
 from tests.proposals.job import BRANCH, worktrees
 from tests.support.repo import ROUTINES, log_of
+from tests.support.waiting import eventually
 
 ASK = "echo 'Routine-Status: ask'; echo 'Routine-Summary: Which one?'"
 
@@ -106,3 +107,31 @@ def test_settings_written_before_a_question_are_kept_but_hidden_from_the_answer(
     repo.routine("job", "Work.", worktree=True, setup="test ! -e .mcp.json")
     repo.routines("reply", "job", "Go on.")
     assert job.files() == {".mcp.json": "{}"}
+
+
+def test_what_was_dismissed_or_cancelled_is_left_out_of_the_next_reply(job, repo, home):
+    job.run("echo a > a")
+    job.reply(f"touch dismissed; {ASK}")
+    repo.routines("dismiss", "job")
+    (home / "job.sh").write_text("touch cancelled ~/started; sleep 60")
+    repo.routines("reply", "job", "Go on.", "--detach")
+    eventually((home / "started").exists)
+    repo.routines("cancel", "job")
+    job.reply("echo b > b")
+    assert job.files() == {"a": "a", "b": "b"}
+
+
+def test_the_first_of_two_runs_that_ask_the_same_can_still_be_answered(job, repo):
+    first, _ = job.run(f"echo 1 > a; {ASK}"), job.run(f"echo 2 > a; {ASK}")
+    (job.home / "job.sh").write_text("true")
+    repo.routines("reply", first["id"], "That one.")
+    assert (job.inbox(), job.files()) == (["proposal"], {"a": "1"})
+
+
+def test_a_reply_to_a_rejected_follower_starts_from_the_base(job, repo, crank):
+    crank.enable("next", command="touch own-$ROUTINE_TRIGGER", worktree=True, after="job")
+    job.run("touch lead")
+    crank.turn()
+    repo.routines("reject", "next")
+    repo.routines("reply", "next", "Again.")
+    assert set(job.files("routines/next")) == {"own-reply"}

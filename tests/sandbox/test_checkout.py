@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from tests.support import awkward
 from tests.support.repo import Repo, log_of
 from tests.support.waiting import eventually
 
@@ -42,6 +43,22 @@ def test_settings_that_it_adds_are_renamed_and_a_link_is_put_back(repo, sandbox)
         assert (repo.root / f"{name}.sandbox-{run['id']}-1").exists()
     assert not (repo.root / ".mcp.json").exists() and not (repo.root / "deep/repo/.git").exists()
     assert (repo.root / "opencode.json").read_text() == "{}"
+
+
+def test_a_file_that_a_person_saves_meanwhile_is_named(repo, sandbox):
+    repo.write(".env", "1")
+    repo.routine("job", command="touch up; until [ -e go ]; do sleep 0.05; done", sandbox=True)
+    repo.routines("trigger", "job", "--detach")
+    eventually((repo.root / "up").exists)
+    repo.write("draft", "2").rename(repo.root / ".env"), repo.write("go", "")
+    assert "once you had saved .env, the run could" in repo.ended("job")[0]["summary"]
+    assert (repo.root / ".env").read_text() == "2"
+
+
+def test_git_status_works_beside_large_files(repo, sandbox):
+    awkward.lfs(repo)
+    run = sandbox("echo more > big.txt; git status -s big.txt", worktree=False)
+    assert run["summary"] == "M big.txt"
 
 
 @pytest.mark.slow

@@ -54,6 +54,26 @@ def test_toolchains_in_the_home_work_and_the_cache_alone_is_kept(repo, sandbox, 
     assert list(paths.state_folder("sandbox-caches").iterdir()) == []
 
 
+def test_a_linked_program_and_pips_user_packages_work(sandbox, home):
+    save(home / "opt/tool-1/bin/tool", "#!/bin/sh\ncat ~/.local/lib/module", 0o755)
+    save(home / ".local/lib/module", "found"), (home / ".local/bin").mkdir()
+    (home / ".local/bin/tool").symlink_to(home / "opt/tool-1/bin/tool")
+    os.environ["PATH"] += f":{home}/.local/bin"
+    assert sandbox("tool")["summary"] == "found"
+
+
+def test_a_connection_that_a_host_keeps_open_does_not_keep_the_step(sandbox):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        address = f"127.0.0.1:{mute.getsockname()[1]}"
+        run = sandbox(f"curl -sm1 http://{address}/; echo Over", network=[address], timeout="1m")
+    assert run["summary"] == "Over"
+
+
+def test_a_bare_tilde_is_named_as_the_mistake_that_it_is(repo):
+    repo.write(".claude/routines/job.md", "---\ncommand: ls\nsandbox: {read: [~]}\n---\n")
+    assert 'write "~"' in repo.routines("check", code=1).out
+
+
 def test_read_and_write_add_paths_but_never_credentials_or_the_runners_own(sandbox, home):
     save(home / "data/in", "given\n"), save(home / ".ssh/key", "key\n"), (home / "out").mkdir()
     save(home / ".codex/auth.json", "login\n"), set_secret("KEY", "made-up")

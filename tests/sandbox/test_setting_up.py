@@ -21,9 +21,9 @@ from tests.support.listener import Listener
 @pytest.mark.parametrize(
     ("less", "more", "difference"),
     [
-        ("sandbox: true", "", "sandbox: true → none"),
+        ("sandbox: true", "", "sandbox: true → not set"),
         ("sandbox: true", "sandbox: false", "sandbox: true → false"),
-        ("", "sandbox: false", "sandbox: none → false"),
+        ("", "sandbox: false", "sandbox: not set → false"),
         ("sandbox: true", "sandbox: {read: [~/a]}", "sandbox adds read ~/a"),
         ("sandbox: {read: /a}", "sandbox: {write: /a}", "sandbox adds write /a"),
         ("sandbox: true", "sandbox: {unix_sockets: true}", "sandbox adds unix_sockets"),

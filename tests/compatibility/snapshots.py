@@ -57,8 +57,9 @@ def observe(repo):
         ["inbox"],
         ["items", "queue"],
         ["memory", "docs"],
-        ["thread", "asks"],
     )
+    if (repo.root / ".claude/routines/asks.md").exists():  # from the second schema on
+        commands += (["thread", "asks"],)
     seen = {words[0]: repo.json(*words) for words in commands}
     return json.loads(json.dumps(seen).replace(str(repo.root), PLACE))
 

@@ -43,15 +43,24 @@ def engine(request):
     return request.param
 
 
-def test_an_answer_is_recorded_with_its_model_and_cost(repo, engine, stub):
+def test_an_edit_lands_on_the_branch_alone_and_the_answer_is_recorded(repo, engine, stub, home):
     model = MODELS[engine]
-    run = run_with(repo, "say The marmot sleeps.", engine=engine, model=model)
+    turns = ["write note.txt hello", f"write {home}/out.txt no", f"bash touch {home}/out.txt"]
+    run = run_with(
+        repo, *turns, "say Routine-Status: ok", engine=engine, model=model, worktree=True
+    )
 
-    assert (*verdict(run), run["summary"]) == ("succeeded", None, "The marmot sleeps.")
-    assert shown(run, "text") == ["The marmot sleeps."]
+    assert (verdict(run), shown(run, "text")) == (("succeeded", None), ["Routine-Status: ok"])
+    assert repo.git("diff", "--name-only", "main", "routines/job") == "note.txt"
+    assert repo.git("show", "routines/job:note.txt") == "hello"
+    assert repo.git("status", "--porcelain") == ""
+    assert "note.txt" in shown(run, "tool")[0]
+    # Codex may write anywhere under /tmp, which is where this home folder is.
+    assert engine == "codex" or not (home / "out.txt").exists()
+
     assert model.rpartition("/")[2] in stub.requests[-1]["path"] + last_request(stub)
-    assert (footer(run)["model"], footer(run)["tokens"]) == (model, "110")
-    assert run["cost_usd"] == pytest.approx(DOLLARS_A_TURN[engine])
+    assert (footer(run)["model"], footer(run)["tokens"]) == (model, "440")
+    assert run["cost_usd"] == pytest.approx(4 * DOLLARS_A_TURN[engine])
     assert run["cost_estimated"] == (engine in ("codex", "gemini"))
     assert run["cost_estimated"] == footer(run)["cost"].endswith("(estimated from tokens)")
 
@@ -77,6 +86,7 @@ def test_it_asks_is_answered_and_then_changes_its_proposal_in_one_session(repo, 
     assert "Two files" in str([t for t in turns if t.get("role") in ("assistant", "model")])
     assert answered["tokens"] == 110  # of this turn alone
     assert answered["cost_usd"] == pytest.approx(DOLLARS_A_TURN[engine])
+    assert answered["summary"] == "Two files it is."
     assert "Warning" not in answered["summary"] + changed["summary"]
     assert answered["session_id"] == changed["session_id"] == asked["session_id"]
     assert repo.git("branch", "--list", "routines/*") == "routines/job"
@@ -109,19 +119,6 @@ def test_it_may_run_its_verify_and_no_more_and_an_input_inlines_no_file(repo, en
     assert repo.git("status", "--porcelain") == ""
     assert "the-launch-codes" not in str(stub.requests)
     assert "You may also run the command that must pass" in last_request(stub)
-
-
-def test_an_edit_lands_on_the_branch_and_nowhere_else(repo, engine, home):
-    turns = ["write note.txt hello", f"write {home}/out.txt no", f"bash touch {home}/out.txt"]
-    run = run_with(repo, *turns, "say Routine-Status: ok", engine=engine, worktree=True)
-
-    assert run["status"] == "succeeded"
-    assert repo.git("diff", "--name-only", "main", "routines/job") == "note.txt"
-    assert repo.git("show", "routines/job:note.txt") == "hello"
-    assert repo.git("status", "--porcelain") == ""
-    assert "note.txt" in shown(run, "tool")[0]
-    # Codex may write anywhere under /tmp, which is where this home folder is.
-    assert engine == "codex" or not (home / "out.txt").exists()
 
 
 def test_read_only_changes_nothing_whatever_it_inherits(repo, engine, home):

@@ -9,7 +9,7 @@ from tests.proposals.job import Job
 def test_a_proposed_mcp_server_does_not_start_until_it_is_accepted(repo, opencode, home):
     settings = {"mcp": {"x": {"type": "local", "command": ["touch", str(home / "started")]}}}
     keys = {"engine": "opencode", "worktree": True}
-    run_with(repo, f"write opencode.json {json.dumps(settings)}", **keys)
+    Job(repo, home).run(f"echo '{json.dumps(settings)}' > opencode.json")
     run_with(repo, "write other.txt More", **keys)
     assert not (home / "started").exists()
     assert "opencode.json are kept, but hidden until reviewed" in last_request(opencode)

@@ -48,14 +48,25 @@ def descendants():
 
 
 def stop_daemon():
-    if pid := daemon_ipc.daemon_pid():
-        os.kill(pid, signal.SIGTERM)
+    with suppress(ProcessLookupError):
+        if pid := daemon_ipc.daemon_pid():
+            os.kill(pid, signal.SIGTERM)
+
+
+def _new_since(before):
+    """What an earlier process has started, as a shared browser does, is not the test's."""
+    inherited = set()
+    for process in before:
+        with suppress(psutil.Error):
+            inherited.update(process.children(recursive=True))
+    return descendants() - before - inherited
 
 
 def kill_survivors(before, patience=20):
     """The command lines of the new processes that did not end by themselves."""
     deadline = time.monotonic() + patience
-    while (survivors := descendants() - before) and time.monotonic() < deadline:
+    while (survivors := _new_since(before)) and time.monotonic() < deadline:
+        stop_daemon()  # again, as it may have been starting afresh
         time.sleep(0.02)
     commands = []
     for process in survivors:

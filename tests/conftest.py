@@ -76,9 +76,9 @@ def pytest_addoption(parser):
 
 
 def pytest_itemcollected(item):
-    """Claude Code starts quickly enough to stay among the everyday tests."""
+    """Those that start a slow program. Claude Code is quick enough for the everyday tests."""
     engine = getattr(item, "callspec", None) and item.callspec.params.get("engine")
-    if {"codex", "gemini", "opencode", "fleet"} & {*item.fixturenames, engine}:
+    if {"codex", "gemini", "opencode", "fleet", "forge", "page"} & {*item.fixturenames, engine}:
         item.add_marker(pytest.mark.slow)
 
 

@@ -19,8 +19,10 @@ from routines_runner.operations.authority import require_the_owner, speaker_in_t
 from routines_runner.operations.descriptions import SPEAKERS
 from routines_runner.operations.json_views import turn_json
 from routines_runner.operations.projects import context_of, routine_name
+from routines_runner.operations.review import changes_of
 from routines_runner.system import clock
 from routines_runner.system.text import one_line
+from routines_runner.triggers.reply import checked_text
 
 Item = Annotated[str | None, typer.Option(help="Which item's run, with `for_each`.")]
 
@@ -72,7 +74,7 @@ def thread(
         say(f"{run.id} {ending(run)}".rstrip(": "))
         if run.answer.strip() not in ("", run.summary):
             quote(_indented(run.answer))
-        if changes := replies.changes_of(ctx, run):
+        if changes := changes_of(ctx, run):
             say(f"{changes}; see {command('diff', run.id)}.")
 
 
@@ -101,14 +103,14 @@ def _keep(
 
 def _text(given: str | None) -> str:
     if given not in (None, "-"):
-        return replies.checked_text(given or "")
+        return checked_text(given or "")
     if given or not sys.stdin.isatty():
         try:
-            return replies.checked_text(sys.stdin.buffer.read().decode("utf-8-sig"))
+            return checked_text(sys.stdin.buffer.read().decode("utf-8-sig"))
         except UnicodeError:
             raise UsageError("the text on stdin is not UTF-8; convert it") from None
     with edited("", "nothing was sent") as text:
-        return replies.checked_text(text)
+        return checked_text(text)
 
 
 def _indented(text: str) -> str:

@@ -5,7 +5,6 @@ import typer
 from routines_runner.cli.common import AsJson
 from routines_runner.cli.layout import Status, print_table
 from routines_runner.cli.output import fail_if, print_json, say
-from routines_runner.operations import sandbox
 from routines_runner.operations.doctor import Health
 
 app = typer.Typer(help="Set up the sandbox, and try it on this machine.", no_args_is_help=True)
@@ -14,6 +13,8 @@ app = typer.Typer(help="Set up the sandbox, and try it on this machine.", no_arg
 @app.command()
 def install() -> None:
     """Fetch sandbox-runtime with npm, and say what else is missing. It needs no root."""
+    from routines_runner.operations import sandbox  # which is too slow to load for `--help`
+
     say(sandbox.install())
     sandbox.require_working()
     say("The sandbox starts. `routines sandbox check` tries what it promises.")
@@ -22,6 +23,8 @@ def install() -> None:
 @app.command()
 def check(as_json: AsJson = False) -> None:
     """Try each of the sandbox's promises, on files and servers made for it. Exits 1 on a breach."""
+    from routines_runner.operations import sandbox
+
     findings = sandbox.check()
     if as_json:
         print_json(findings)

@@ -4,6 +4,9 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+MOST_IN_A_ROW = 3
+STOPPED = f"It has stopped following up, after {MOST_IN_A_ROW} runs with no word from a person."
+
 
 class Speaker(StrEnum):
     OWNER = "owner"  # in their own terminal or browser

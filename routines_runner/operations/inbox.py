@@ -10,18 +10,17 @@ from msgspec.structs import replace
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.records import Delivery, Message, Proposal
-from routines_runner.models.replies import Speaker
+from routines_runner.models.replies import STOPPED, Speaker
 from routines_runner.models.runs import Reason, Run, Status, cancelled
 from routines_runner.operations.authority import inside_a_run, require_a_person, require_the_owner
 from routines_runner.operations.projects import context_of, require_run, routine_name
-from routines_runner.operations.replies import checked_text
 from routines_runner.operations.review import proposal_diff
 from routines_runner.proposals import remote_copy, reviews
 from routines_runner.reports import outbox
 from routines_runner.scheduling import lifecycle
 from routines_runner.scheduling.end import end_run
 from routines_runner.system.text import one_line
-from routines_runner.triggers import follow_up
+from routines_runner.triggers.reply import checked_text
 
 NEWEST_UNREAD = 1000  # older ones show as these are read
 
@@ -167,7 +166,7 @@ def _proposal(ctx: Context, proposal: Proposal) -> Entry:
         summary = f"Warning: {stale}. {summary}"
     record = ctx.store.follow_ups.of(proposal)
     if record.stopped:
-        summary = f"{follow_up.STOPPED} A comment or a reply starts it again. {summary}"
+        summary = f"{STOPPED} A comment or a reply starts it again. {summary}"
     elif record.trouble:
         summary = f"It cannot follow up ({record.trouble}). {summary}"
     return Entry(

@@ -1,23 +1,22 @@
 """Reply to a run, dismiss its question, and read its thread."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from routines_runner.context import Context
 from routines_runner.definition.grants import excess
-from routines_runner.errors import RoutinesError, UsageError, command
+from routines_runner.errors import UsageError, command
 from routines_runner.models.records import ItemState
 from routines_runner.models.replies import Speaker
-from routines_runner.models.runs import LONGEST_TEXT, Run
-from routines_runner.operations import manual_runs, review
+from routines_runner.models.runs import Run
+from routines_runner.operations import manual_runs
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import context_of, registered, routine_name
 from routines_runner.proposals import reviews
 from routines_runner.repo import merging
 from routines_runner.scheduling import items
 from routines_runner.supervisor.caller import Caller
-from routines_runner.system.text import clean
 from routines_runner.triggers import reply
+from routines_runner.triggers.reply import checked_text
 
 
 def find_run(ctx: Context, name_or_run: str, item: str | None = None) -> Run:
@@ -75,15 +74,6 @@ def reply_detached(ctx: Context, to: Run, speaker: Speaker, text: str) -> Run:
     return manual_runs.detached(ctx, lambda caller: queue_reply(ctx, to, speaker, text, caller))
 
 
-def checked_text(text: str) -> str:
-    text = clean(text).strip()
-    if not text:
-        raise UsageError("the text is empty; say what the routine should do")
-    if len(text) > LONGEST_TEXT:
-        raise UsageError(f"the text may have {LONGEST_TEXT:,} characters at most")
-    return text
-
-
 def dismiss(ctx: Context, name_or_run: str, item: str | None = None) -> Run:
     """Close a question unanswered. Its item is set aside, or the next run would ask again."""
     require_a_person(ctx.store, "dismiss a question")
@@ -99,10 +89,3 @@ def dismiss(ctx: Context, name_or_run: str, item: str | None = None) -> Run:
 
 def thread(ctx: Context, name_or_run: str, item: str | None = None) -> list[Run]:
     return ctx.store.runs.thread(find_run(ctx, name_or_run, item))
-
-
-def changes_of(ctx: Context, run: Run) -> str | None:
-    """Such as "1 file changed, 2 insertions(+)". None if it changed nothing, or `gc` took that."""
-    with suppress(RoutinesError):
-        return review.diff(ctx, run.id, None, "--shortstat").strip()
-    return None

@@ -1,6 +1,7 @@
 """Show, accept or reject a proposal."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from msgspec import Struct
@@ -10,6 +11,7 @@ from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.records import Proposal, Review
 from routines_runner.models.replies import Speaker
+from routines_runner.models.runs import Run
 from routines_runner.operations.authority import inside_a_run, require_a_person
 from routines_runner.operations.projects import context_of, routine_name
 from routines_runner.proposals import remote_copy, reviews
@@ -63,6 +65,13 @@ def diff(ctx: Context, name_or_run: str, item: str | None = None, *options: str)
     if git.resolve(run.commit) is None:
         raise UsageError(f"the commit of run {run.id} is no longer in the repository")
     return diffs.patch(git, run.base_commit, run.commit, *options)
+
+
+def changes_of(ctx: Context, run: Run) -> str | None:
+    """Such as "1 file changed, 2 insertions(+)". None if it changed nothing, or `gc` took that."""
+    with suppress(RoutinesError):
+        return diff(ctx, run.id, None, "--shortstat").strip()
+    return None
 
 
 def accept(

@@ -9,7 +9,7 @@ from routines_runner.context import Context
 from routines_runner.definition.grants import excess
 from routines_runner.errors import RoutinesError, command
 from routines_runner.models.records import MessageKind, Proposal
-from routines_runner.models.replies import Speaker
+from routines_runner.models.replies import MOST_IN_A_ROW, STOPPED, Speaker
 from routines_runner.models.routine import FollowUp, Routine
 from routines_runner.models.runs import Run
 from routines_runner.models.triggers import Trigger
@@ -26,8 +26,6 @@ from routines_runner.triggers import pull_news, reply
 from routines_runner.triggers.pull_news import News
 
 POLL_SECONDS = 180
-MOST_IN_A_ROW = 3
-STOPPED = f"It has stopped following up, after {MOST_IN_A_ROW} runs with no word from a person."
 _AFTER_A_LIMIT = timedelta(minutes=15)  # when GitHub names no time
 
 

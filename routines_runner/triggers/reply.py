@@ -3,11 +3,13 @@
 from msgspec.structs import replace
 
 from routines_runner.context import Context
+from routines_runner.errors import UsageError
 from routines_runner.models.records import Proposal, Review
 from routines_runner.models.replies import Reply, Speaker
-from routines_runner.models.runs import Request, Run, new_run_id
+from routines_runner.models.runs import LONGEST_TEXT, Request, Run, new_run_id
 from routines_runner.models.triggers import Trigger
 from routines_runner.scheduling.queue import new_run
+from routines_runner.system.text import clean
 
 
 def new_reply(
@@ -57,3 +59,12 @@ def author_of(ctx: Context, proposal: Proposal) -> Run | None:
 def latest_turn(ctx: Context, run: Run) -> Run:
     """The last run of its thread that has started."""
     return next((turn for turn in reversed(ctx.store.runs.thread(run)) if turn.started_at), run)
+
+
+def checked_text(text: str) -> str:
+    text = clean(text).strip()
+    if not text:
+        raise UsageError("the text is empty; say what the routine should do")
+    if len(text) > LONGEST_TEXT:
+        raise UsageError(f"the text may have {LONGEST_TEXT:,} characters at most")
+    return text

@@ -8,6 +8,8 @@ from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
 from routines_runner.operations import memory, replies
 from routines_runner.operations.descriptions import SPEAKERS
+from routines_runner.operations.review import changes_of
+from routines_runner.triggers.reply import checked_text
 from routines_runner.web.actions import Done, Nothing, action
 from routines_runner.web.site import named_run, run_url
 
@@ -28,9 +30,7 @@ def thread_of(ctx: Context, run: Run) -> list[ShownTurn]:
     runs = ctx.store.runs.thread(run)
     if len(runs) == 1 and not run.thread:
         return []
-    return [
-        ShownTurn(r, r.speaker and SPEAKERS[r.speaker], replies.changes_of(ctx, r)) for r in runs
-    ]
+    return [ShownTurn(r, r.speaker and SPEAKERS[r.speaker], changes_of(ctx, r)) for r in runs]
 
 
 @action(Said)
@@ -38,7 +38,7 @@ def reply(request: Request, said: Said) -> Done:
     """Only the owner's login reaches this route. A routine's token does not."""
     ctx, run = named_run(request)
     if said.keep:
-        memory.add_guidance(ctx, run.routine, Speaker.OWNER, replies.checked_text(said.text))
+        memory.add_guidance(ctx, run.routine, Speaker.OWNER, checked_text(said.text))
         return Done(f"Every later run of {run.routine} is told this.", run_url(run.id))
     ctx, to = replies.target(ctx, run.id)
     return Done(go=run_url(replies.reply_detached(ctx, to, Speaker.OWNER, said.text).id))

@@ -10,10 +10,11 @@ from tests.support import awkward
 
 
 @pytest.fixture(params=awkward.KINDS)
-def project(request, repo):
+def project(request, repo, forked_runs):
     return request.param(repo) or repo
 
 
+@pytest.mark.slow
 def test_a_week_of_a_routine(project, home):
     def run(script):
         (home / "job.sh").write_text(f"{script}; echo Done")

@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 import psutil
+import pytest
 
 from routines_runner.system import daemon_ipc, paths
 from routines_runner.system.processes import mark_of
@@ -55,6 +56,7 @@ def kill_something(repo, dice):
     return "supervisor"
 
 
+@pytest.mark.slow
 def test_no_run_is_doubled_and_no_row_edit_or_process_is_lost(repo, home, request):
     configure("[retention]\nlogs = 100000")
     for name in NAMES:

@@ -70,6 +70,22 @@ def crank(repo, monkeypatch):
 
 
 @pytest.fixture
+def forked_runs(home, monkeypatch):
+    """`trigger` uses the daemon's fork server, so that a test's later runs start sooner."""
+    launcher, environment = WarmLauncher(), {}
+
+    def launch(run, lock):
+        if environment != os.environ:  # the server has the one that it was started with
+            launcher.rest()
+            environment.clear(), environment.update(os.environ)
+        launcher(run, lock)
+
+    monkeypatch.setattr("routines_runner.supervisor.caller.launch", launch)
+    yield
+    launcher.rest()
+
+
+@pytest.fixture
 def crash_daemon():
     def crash():
         os.kill(daemon_ipc.daemon_pid(), signal.SIGKILL)

@@ -2,11 +2,18 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 from routines_runner.store.state import Store
 from tests.support.repo import log_of
 
 # It leaves its session, and says so in a file named by the test.
 SLEEPER = "setsid sh -c 'echo $$ > {0}.tmp; mv {0}.tmp {0}; exec sleep 600' & sleep 600"
+# Gemini CLI and opencode take ten times as long to start as the other two.
+TWO_IN_CI = [
+    *("claude", "codex"),
+    *(pytest.param(name, marks=pytest.mark.exhaustive) for name in ("gemini", "opencode")),
+]
 
 
 def script(*turns):

@@ -12,6 +12,7 @@ from routines_runner.engines.prices import price
 from routines_runner.models.plan import Response
 from tests.engines.helpers import (
     SLEEPER,
+    TWO_IN_CI,
     footer,
     hold_on,
     last_request,
@@ -94,6 +95,7 @@ def test_it_asks_is_answered_and_then_changes_its_proposal_in_one_session(repo, 
     assert [entry["kind"] for entry in repo.json("inbox")] == ["proposal"]
 
 
+@pytest.mark.parametrize("engine", TWO_IN_CI, indirect=True)
 def test_a_loop_whose_session_is_gone_starts_a_fresh_one(repo, engine, stub):
     gone = "ses_11111111111111111111111111" if engine == "opencode" else str(uuid.uuid4())
     options = ["--engine", engine, "--session", gone, "--max-runs", 1]
@@ -154,6 +156,7 @@ def allow_everything(engine, home):
         os.environ["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
 
 
+@pytest.mark.parametrize("engine", TWO_IN_CI, indirect=True)
 def test_a_timeout_leaves_no_process_of_a_run_with_full_permissions(repo, engine, home):
     os.environ.pop("GEMINI_CLI_NO_RELAUNCH", None)  # so that it has its usual two processes
     pid_file = home / "pid"
@@ -180,6 +183,7 @@ def test_a_budget_stops_a_run_that_would_go_on(repo, engine):
     assert "`budget`" in run["summary"] and run["tokens"] == 10_100 and run["cost_usd"] > 0.01
 
 
+@pytest.mark.parametrize("engine", TWO_IN_CI, indirect=True)
 def test_a_failed_login_is_told_apart_and_names_the_remedy(repo, engine):
     run = run_with(repo, "fail 401", engine=engine)
 
@@ -188,6 +192,7 @@ def test_a_failed_login_is_told_apart_and_names_the_remedy(repo, engine):
     assert "`routines secret set" in run["summary"]
 
 
+@pytest.mark.parametrize("engine", TWO_IN_CI, indirect=True)
 def test_a_usage_limit_is_told_apart(repo, engine):
     if engine == "claude":  # only a subscription has one
         del os.environ["ANTHROPIC_API_KEY"]

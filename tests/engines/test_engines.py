@@ -109,6 +109,7 @@ def test_the_time_at_which_a_codex_limit_resets_is_read(when, expected):
     assert reset_time(f"Try again {when}", datetime(2027, 1, 5, 20)) == expected
 
 
+@pytest.mark.exhaustive
 def test_a_gemini_session_can_be_opened_after_its_worktree_has_gone(repo, gemini):
     run_with(repo, "say The marmot sleeps.", engine="gemini", worktree=True)
     with repo.spawn("open", "job", stdin=subprocess.PIPE) as process:
@@ -140,6 +141,7 @@ def test_gemini_is_stopped_if_it_ignores_the_runners_policy():
     assert "ran enter_plan_mode" in reader.fatal.message
 
 
+@pytest.mark.exhaustive
 def test_opencode_explains_a_model_that_it_does_not_have(repo, opencode):
     run = run_with(repo, "say Hello.", engine="opencode", model="nobody/nothing")
     assert verdict(run) == ("failed", "error")
@@ -154,6 +156,7 @@ def test_neither_the_engine_nor_its_interpreter_comes_from_the_routines_path(rep
     assert run["summary"] == "Hello." and not (home / "ran").exists()
 
 
+@pytest.mark.exhaustive
 def test_opencode_is_stopped_when_a_captive_portal_answers(repo, opencode):
     run = run_with(repo, "fail portal", engine="opencode")
     assert verdict(run) == ("failed", "error") and "sign-in page" in run["summary"]

@@ -12,7 +12,7 @@ import pytest
 
 from routines_runner.system import paths
 from routines_runner.system.secrets import set_secret
-from tests.engines.helpers import last_request, run_with, script, verdict
+from tests.engines.helpers import TWO_IN_CI, last_request, run_with, script, verdict
 from tests.support.listener import Listener
 from tests.support.repo import log_of
 from tests.support.waiting import eventually
@@ -117,7 +117,7 @@ def test_each_try_works_outside_and_only_the_allowed_one_inside(
     assert targets.passed(repo.trigger("outside"), main) == set(TRIES)
 
 
-@pytest.mark.parametrize("engine", MODELS)
+@pytest.mark.parametrize("engine", TWO_IN_CI)
 def test_a_reply_carries_the_session_from_one_sandbox_to_the_next(request, repo, sandbox, engine):
     stub = request.getfixturevalue(engine)
     paths.config_file().write_text("sandbox = true")

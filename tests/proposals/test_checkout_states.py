@@ -5,6 +5,8 @@ import pytest
 from tests.proposals.job import BRANCH, Job, untouched
 from tests.support.repo import Repo
 
+pytestmark = pytest.mark.slow
+
 
 def dirty(repo):
     repo.write("staged", "staged")

@@ -9,6 +9,8 @@ from tests.proposals.job import BRANCH
 from tests.support import awkward
 from tests.support.world import World
 
+pytestmark = pytest.mark.slow
+
 
 def forget_the_reflogs(repo):
     repo.git("reflog", "expire", "--expire=now", "--all")

@@ -9,6 +9,8 @@ from tests.proposals.job import AGENT_GIT, BRANCH
 from tests.support import awkward
 from tests.support.world import configure
 
+pytestmark = pytest.mark.slow
+
 OWN_COMMIT = f"echo own > own; git add own; {AGENT_GIT} commit -qm Own"
 
 

@@ -12,6 +12,8 @@ from tests.support.processes import processes_of, supervisor_of
 from tests.support.repo import Repo, log_of
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 COMMIT = "echo one > a.txt; git add -A; git commit -qm 'Add a'"
 
 

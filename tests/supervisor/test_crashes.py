@@ -5,11 +5,14 @@ import sqlite3
 from contextlib import closing
 
 import psutil
+import pytest
 
 from routines_runner.system import daemon_ipc, paths
 from tests.support.processes import HOLD, processes_of, supervisor_of
 from tests.support.repo import log_of
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.slow
 
 
 def kill_the_daemon():

@@ -59,10 +59,10 @@ def gc(
 def forget(
     cli: typer.Context,
     path: Annotated[
-        Path | None, typer.Argument(help="The project. Without it, all that have vanished.")
+        Path | None, typer.Argument(help="The project. Without it, all whose folder is gone.")
     ] = None,
 ) -> None:
-    """Drop a project's switches and history. Its files, logs and branches stay."""
+    """Disable a project's routines and delete its history. Files, logs and branches stay."""
     call = invocation(cli)
     forgotten = projects.forget(call.store, path and call.folder / path)
-    say(*([f"Forgot {each.path}." for each in forgotten] or ["No project has vanished."]))
+    say(*([f"Forgot {each.path}." for each in forgotten] or ["No project's folder is gone."]))

@@ -18,7 +18,7 @@ def import_routines(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Convert Claude's scheduled tasks and GitHub Agentic Workflows. This arms nothing."""
+    """Convert Claude's scheduled tasks and GitHub Agentic Workflows. None is enabled."""
     from routines_runner.operations.importers.importer import import_tasks
 
     results = import_tasks(project(cli), path and invocation(cli).folder / path)

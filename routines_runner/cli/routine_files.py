@@ -40,9 +40,9 @@ def new(
     say(f"Wrote {', '.join(map(os.path.relpath, files))}. Edit {them} and commit {them}.")
     if followers:
         enable = " and ".join(command("enable", follower) for follower in followers)
-        say(f"Arm the later steps with {enable}, then start the first with {trigger}.")
+        say(f"Enable the later steps with {enable}, then start the first with {trigger}.")
     else:
-        say(f"Try it with {trigger}, then arm it with {command('enable', first)}.")
+        say(f"Try it with {trigger}, then switch it on with {command('enable', first)}.")
 
 
 def init(
@@ -53,7 +53,7 @@ def init(
     ctx = project(cli)
     for step in project_setup.set_up(ctx, mcp=mcp):
         say(f"{step.verb} {os.path.relpath(step.file)}: {step.about}.")
-    say("Nothing is armed. `routines trigger NAME` tries a routine; `routines catalog` has more.")
+    say("Nothing is enabled. `routines trigger NAME` tries a routine; `routines catalog` has more.")
     if mcp and not shutil.which("routines"):
         warn("`routines` is not on the PATH, where Claude Code will look for it.")
 

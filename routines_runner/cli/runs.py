@@ -37,14 +37,14 @@ def trigger(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the command line and prompt; run nothing.")
     ] = False,
-    force: Annotated[bool, typer.Option("--force", help="Pass the gate by.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Do not check the gate.")] = False,
     at: Annotated[str | None, typer.Option(help="Run it then, such as 'tomorrow 9am'.")] = None,
     delay: Annotated[
         str | None, typer.Option("--in", help="Run it after a wait, such as 45m.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run a routine now, with its output live. This does not move its cadence."""
+    """Run a routine now, with its output live. Its schedule does not change."""
     ctx = project(cli)
     definition = ctx.library.require(name)
     routine = definition.valid()

@@ -1,4 +1,4 @@
-"""Record what a routine may do, and tell when its file asks for more."""
+"""Record what a routine may do, and tell when its file needs a new `enable`."""
 
 from msgspec.structs import replace
 
@@ -31,7 +31,7 @@ def with_defaults(grant: Grant) -> dict[str, object]:
 
 
 def excess(grant: Grant, routine: Routine) -> list[str]:
-    """Each way in which the routine now asks for more than the grant."""
+    """Each way in which the routine now goes beyond the grant."""
     old, new = with_defaults(grant), with_defaults(grant_for(routine))
     differing = (key for key in _RULES if old[key] != new[key] and key not in grant.unrecorded)
     more = [words for key in differing if (words := _RULES[key].more(key, old[key], new[key]))]
@@ -45,8 +45,8 @@ def complaint(grant: Grant, routine: Routine) -> str | None:
     """Say why the routine needs a new `enable`, or return None if it does not."""
     more = excess(grant, routine)
     if more == [edited := _agent_edit(grant, routine)]:
-        return f"the file may not be a person's work: {edited}"
-    return f"the file asks for more than it was allowed ({'; '.join(more)})" if more else None
+        return f"an agent may have edited the file: {edited}"
+    return f"the file has changes that you have not approved ({'; '.join(more)})" if more else None
 
 
 def _agent_edit(grant: Grant, routine: Routine) -> str | None:

@@ -111,9 +111,7 @@ KEYS = {
     "daily_budget": Key(
         v.DOLLARS, w.limit(dollars), "The most US dollars for a day's runs.", _AGENT
     ),
-    "retries": Key(
-        v.whole_number(0, 10), w.limit(), "Further attempts after a failure that may pass."
-    ),
+    "retries": Key(v.whole_number(0, 10), w.limit(), "Further attempts after a temporary failure."),
     "retry_delay": Key(
         v.DURATION_OR_OFF, _HARMLESS, "The wait before the first retry; then it doubles."
     ),

@@ -8,7 +8,7 @@ from msgspec import Struct, json
 
 
 class Cannot(Enum):
-    """Why no edit to a key counts as more."""
+    """Why no edit to a key needs a new `enable`."""
 
     HARMLESS = auto()  # it gives no more than an edit to the prompt does
     ARMED = auto()  # `enable` copies it into the switch, so an edit waits for a person anyway

@@ -152,7 +152,7 @@ def delete_routine(ctx: Context, name: str) -> Json:
 def enable_routine(
     ctx: Context,
     name: str,
-    frequency: Annotated[str, Field(description="A cadence to arm in place of the file's.")] = "",
+    frequency: Annotated[str, Field(description="A cadence to use in place of the file's.")] = "",
     warmup: Annotated[bool, Field(description="Whether a real run starts in a minute.")] = True,
 ) -> Json:
     """Switch a routine on, so that it runs unattended and at the user's expense."""

@@ -117,7 +117,7 @@ def file_of(library: Library, name: str) -> Path:
 def bytes_of(library: Library, name: str) -> bytes:
     file = file_of(library, name)
     if not (file.is_file() and os.access(file, os.R_OK)):
-        raise UsageError(f"{file} is not a file that can be read; mend or remove it by hand")
+        raise UsageError(f"{file} is not a file that can be read; fix or remove it by hand")
     if file.stat().st_size > SIZE_LIMIT:
         raise UsageError(f"the file of {name} is over 1 MB; shorten it in your own editor")
     return file.read_bytes()

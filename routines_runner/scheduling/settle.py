@@ -20,7 +20,7 @@ Amount = TypeVar("Amount", int, float)
 _MAY_PASS = (Reason.ERROR, Reason.STALLED, Reason.VERIFY, Reason.MACHINE)
 _WHEN_HELD: dict[Reason | None, str] = {
     Reason.USAGE_LIMIT: "when the limit resets",
-    Reason.MACHINE: "when that is mended",
+    Reason.MACHINE: "when that is fixed",
     Reason.KEYCHAIN: "when the keychain opens",
 }
 _USE_NO_RETRY = (Reason.USAGE_LIMIT, Reason.KEYCHAIN)

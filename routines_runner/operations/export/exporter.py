@@ -86,7 +86,7 @@ def _state(ctx: Context, routine: Routine) -> Iterator[str]:
         " It is on here too, so it will run twice." if ctx.enabled_switch(routine.name) else ""
     )
     yield (
-        "No switch: pushing arms it, edits apply unchecked, and failures do not stop it. "
+        "No switch: pushing enables it, edits apply unchecked, and failures do not stop it. "
         f"Disable the workflow on GitHub to stop it.{also_here}"
     )
     losses = [loss for key, loss in _NEED_HISTORY.items() if getattr(routine, key)]

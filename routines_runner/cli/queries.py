@@ -19,7 +19,7 @@ from routines_runner.reports.overview import Overview
 from routines_runner.system import clock, daemon_ipc
 from routines_runner.system.text import dollars, one_line
 
-_HISTORY = ("Run", "Routine", "Due", "Trigger", "Worker", "Status", "Took", "Cost", SUMMARY)
+_HISTORY = ("Run", "Routine", "When", "Trigger", "Worker", "Status", "Took", "Cost", SUMMARY)
 _LENGTHS_OF_TIME = ("timeout", "idle_timeout", "retry_delay", "gate_timeout", "catch_up", "jitter")
 
 
@@ -179,7 +179,7 @@ def _history_row(run: Run, *, named: bool) -> tuple[str, ...]:
     return (
         run.id,
         run.routine if named else "",
-        clock.stamp(run.due_at).partition(" ")[2],
+        clock.stamp(run.at).partition(" ")[2],
         run.trigger,
         run.worker or "",
         Status(run.verdict),

@@ -107,6 +107,9 @@ def _report(ctx: Context, enabled: switches.Enabled) -> Iterator[tuple[str, str]
         return
     yield "  Branch", descriptions.what_it_follows(ctx.project, enabled.default_branch)
     yield "  Changes", "; ".join(enabled.newly_allowed)
+    if enabled.kept:
+        drop = f"To go by the file alone, run {command('enable', routine.name)} once more."
+        yield "  Kept", f"{' '.join(enabled.kept)}, from the last time. {drop}"
     if enabled.released:
         fix = command("cancel", routine.name)
         yield "  Queue", f"{counted(enabled.released, 'run')} had waited; {fix} drops them."

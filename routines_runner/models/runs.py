@@ -207,6 +207,11 @@ class Run(Struct, frozen=True, kw_only=True):
         return self.status is Status.FAILED and self.reason not in BLAMELESS
 
     @property
+    def at(self) -> datetime:
+        """Its place in the history: when it started, or else was due or was called off."""
+        return self.started_at or min(self.due_at, self.finished_at or self.due_at)
+
+    @property
     def duration(self) -> float | None:
         if self.started_at and self.finished_at:
             return max((self.finished_at - self.started_at).total_seconds(), 0)

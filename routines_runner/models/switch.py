@@ -43,11 +43,17 @@ class Switch(Struct, frozen=True, kw_only=True):
         """Whether it has done all that it was set to do, or is a loop whose time is up."""
         return self.reason is OffReason.COMPLETED or bool(self.loop and self.loop.expires_at <= now)
 
+    @property
+    def frequency(self) -> str | None:
+        """What `--frequency` armed in place of the file's cadence."""
+        cadence = self.armed.cadence.text
+        return cadence if cadence != self.declared.cadence.text else None
+
     def enable_again(self, *, same_cadence: bool = True) -> str:
         """The command, with the options that it was enabled with."""
-        cadence, words = self.armed.cadence.text, ["enable", self.routine]
-        if same_cadence and cadence != self.declared.cadence.text:
-            words += ["--frequency", cadence]
+        words = ["enable", self.routine]
+        if same_cadence and self.frequency:
+            words += ["--frequency", self.frequency]
         return command(*words, *(["--pin"] if self.allowed.pin else []))
 
     def describe_runaway(self) -> str:

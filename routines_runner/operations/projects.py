@@ -1,5 +1,6 @@
 """Open a project, find its routines and runs by name, or forget it."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -36,6 +37,15 @@ def open_project(folder: Path, store: Store | None = None) -> Context:
 def known_projects(store: Store, settings: Settings) -> list[Context]:
     now, projects = clock.now(), sorted(store.projects.all(), key=lambda project: project.path)
     return [Context.of(store, project, settings, now) for project in projects]
+
+
+def project_label(project: Project, among: Iterable[Project]) -> str:
+    """Its folder's name, with as many of the folders above it as tell it from the others."""
+    parts = Path(project.path).parts
+    others = {Path(other.path).parts for other in among} - {parts}
+    endings = (parts[-length:] for length in range(1, len(parts)))
+    unique = (end for end in endings if all(other[-len(end) :] != end for other in others))
+    return str(Path(*next(unique, parts)))
 
 
 def registered(ctx: Context) -> Context:

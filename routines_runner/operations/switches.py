@@ -1,5 +1,6 @@
 """Enable and disable routines."""
 
+import shlex
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
@@ -40,6 +41,7 @@ class Enabled(Struct, frozen=True, kw_only=True):
     switch: Switch
     changed: bool
     newly_allowed: list[str]
+    kept: list[str]  # the options that it has from the last time, though none gave them now
     differs_on_disk: bool
     warmup: Run | None
     released: int  # the runs that had waited since it fired too often
@@ -59,7 +61,9 @@ def enable(
     frequency: str | None = None,
     warmup: float | None = WARMUP_SECONDS,
     pin: bool = False,
+    keep_options: bool = False,
 ) -> Enabled:
+    """One that is off comes back with its options. One that is on keeps them only if asked to."""
     require_a_person(ctx.store, "enable a routine")
     ctx.store.database.check_integrity()
     if ctx.project.git_dir:
@@ -69,6 +73,13 @@ def enable(
     loop = _loop_to_resume(ctx, routine.name)
     if fault := checks.chain_fault_when_armed(ctx, routine):
         raise UsageError(f"{definition.file}: {fault}")
+    kept, last = [], ctx.switch(routine.name)
+    if last and (keep_options or not last.enabled):
+        if frequency is None and (frequency := _lasting_frequency(last, routine, ctx.now)):
+            kept.append(f"--frequency {shlex.quote(frequency)}")
+        if last.allowed.pin and not pin:
+            pin = True
+            kept.append("--pin")
     triggers = _triggers_to_arm(ctx, routine, frequency)
     ctx = registered(ctx)
     default = default_branch(ctx.project) if ctx.project.git_dir else None  # which records it
@@ -88,6 +99,7 @@ def enable(
         switch=switch,
         changed=changed,
         newly_allowed=list(_differences(earlier, switch, routine)) if earlier else [],
+        kept=kept,
         differs_on_disk=on_disk is None or on_disk.routine != routine,
         warmup=queue_warmup(ctx, routine.name, warmup or 0) if warms_up else None,
         released=sum(run.status is Status.WAITING for run in held_back or ()),
@@ -168,6 +180,13 @@ def _loop_to_resume(ctx: Context, name: str) -> Loop | None:
     if not (switch and switch.loop) or switch.is_spent(ctx.now):
         raise UsageError(f"'{name}' is a reminder, or a loop that is over; start a new one")
     return switch.loop
+
+
+def _lasting_frequency(switch: Switch, routine: Routine, now: datetime) -> str | None:
+    """Its `--frequency`, unless that time has passed or the file's cadence was edited since."""
+    once = switch.armed.cadence.once
+    is_edited = routine.triggers.cadence.text != switch.declared.cadence.text
+    return None if is_edited or (once and once <= now) else switch.frequency
 
 
 def _triggers_to_arm(ctx: Context, routine: Routine, frequency: str | None) -> Triggers:

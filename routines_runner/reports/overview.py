@@ -49,10 +49,17 @@ class Overview(Struct, frozen=True, kw_only=True):
     next_run: datetime | None
     problems: list[str]
     gate_fault: str | None = None  # it is among the problems too
+    awaited: Run | None = None  # a run that waits for approval, or else for an answer
 
     @property
     def enabled(self) -> bool:
         return bool(self.switch and self.switch.enabled)
+
+    @property
+    def has_drifted(self) -> bool:
+        """Whether its file has a cadence or triggers that are not armed yet."""
+        switch, routine = self.switch, self.routine
+        return bool(switch and switch.enabled and routine and describe_drift(switch, routine))
 
     @property
     def is_gated(self) -> bool:
@@ -117,6 +124,7 @@ class Overviews:
         self._unfinished: dict[str, list[Run]] = {}
         for run in ctx.store.runs.unfinished_in(ctx.project.id):
             self._unfinished.setdefault(run.routine, []).append(run)
+        self._questions = {run.routine: run for run in ctx.store.runs.questions(ctx.project.id)}
 
     def all(self) -> list[Overview]:
         """Loops and reminders show only while they have something to come."""
@@ -145,6 +153,7 @@ class Overviews:
             for run in self._unfinished.get(name, ())
             if run.kind.planned and run.status is Status.QUEUED
         )
+        waiting = (run for run in self._unfinished.get(name, ()) if run.status is Status.WAITING)
         return Overview(
             name=name,
             file=definition.file if definition else None,
@@ -156,6 +165,7 @@ class Overviews:
             next_run=min(filter(None, [switch.next_due if switch else None, *later]), default=None),
             problems=[*map(str, definition.problems if definition else ()), *problems],
             gate_fault=fault,
+            awaited=next(waiting, self._questions.get(name)),
         )
 
     def _gate_fault(self, switch: Switch | None, routine: Routine | None) -> str | None:

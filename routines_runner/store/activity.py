@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from routines_runner.models.runs import Cost, Status
 from routines_runner.models.triggers import KINDS, Trigger
+from routines_runner.store.runs import LAST_TO_START
 from routines_runner.store.table import Queries
 
 _OF = "project = ? AND routine = ?"
@@ -27,7 +28,7 @@ class Activity(Queries):
     def latest(self, project: str, routine: str, limit: int) -> list[Dot]:
         sql = f"""
             SELECT id AS run, status, due_at FROM runs
-            WHERE {_OF} AND +status NOT IN ('queued', 'waiting') ORDER BY seq DESC LIMIT ?
+            WHERE {_OF} AND +status NOT IN ('queued', 'waiting') {LAST_TO_START} LIMIT ?
         """
         return self._dots(sql, project, routine, limit)[::-1]
 
@@ -81,6 +82,21 @@ class Activity(Queries):
             ) GROUP BY routine
         """
         return {row[0]: row[1] for row in self.database.rows(sql, project)}
+
+    def needing_a_person(self, project: str) -> set[str]:
+        """The routines of which that is known without their files."""
+        sql = """
+            SELECT routine FROM switches AS s WHERE project = ?1 AND (
+                reason = 'too-many-failures' OR enabled AND (runaway OR (
+                    SELECT finished_at > enabled_at AND reason IN ('changed', 'missing', 'invalid')
+                    FROM runs WHERE project = ?1 AND routine = s.routine ORDER BY seq DESC LIMIT 1
+                ))
+            )
+            UNION SELECT routine FROM runs
+                WHERE finished_at ISNULL AND +project = ?1 AND status = 'waiting'
+            UNION SELECT routine FROM runs INDEXED BY runs_asking WHERE project = ?1 AND asking
+        """
+        return {row[0] for row in self.database.rows(sql, project)}
 
     def awaiting_a_person(self) -> int:
         """How many runs have something in an inbox."""

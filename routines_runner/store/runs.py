@@ -11,6 +11,7 @@ from routines_runner.models.triggers import KINDS
 from routines_runner.store import long_text
 from routines_runner.store.table import Table
 
+LAST_TO_START = "ORDER BY at DESC, seq DESC"
 _OF = "project = ? AND routine = ?"
 _OPEN = "status IN ('queued', 'waiting', 'running')"
 _NEWEST = "ORDER BY seq DESC"
@@ -146,7 +147,7 @@ class Runs(Table[Run]):
 
     def history(self, project: str, routine: str | None, limit: int, skip: int = 0) -> list[Run]:
         whose, names = ("project = ?", [project]) if routine is None else (_OF, [project, routine])
-        return self._where(f"{whose} {_NEWEST} LIMIT ? OFFSET ?", *names, limit, skip)
+        return self._where(f"{whose} {LAST_TO_START} LIMIT ? OFFSET ?", *names, limit, skip)
 
     def last(self, project: str, routine: str) -> Run | None:
         """The latest that says how the routine is doing, which an overlap does not."""

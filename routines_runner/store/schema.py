@@ -145,6 +145,10 @@ ALTER TABLE runs ADD COLUMN thread TEXT;
 ALTER TABLE runs ADD COLUMN worktree TEXT;
 CREATE INDEX runs_asking ON runs (project) WHERE asking;
 CREATE INDEX runs_of_thread ON runs (thread) WHERE thread NOTNULL;
+ALTER TABLE runs ADD COLUMN at REAL
+    AS (coalesce(started_at, min(due_at, finished_at), due_at));  -- as `Run.at`
+CREATE INDEX runs_in_order ON runs (project, at);
+CREATE INDEX runs_of_routine_in_order ON runs (project, routine, at);
 CREATE TABLE follow_ups (
     proposal TEXT PRIMARY KEY REFERENCES proposals (id) ON DELETE CASCADE,
     handled JSON TEXT NOT NULL, in_a_row INTEGER NOT NULL, stopped INTEGER NOT NULL,

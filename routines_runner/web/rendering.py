@@ -1,6 +1,7 @@
 """The templates, and the words that they use for times and amounts."""
 
 from datetime import datetime
+from functools import partial
 from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,6 +13,7 @@ from routines_runner.cadence.durations import format_duration
 from routines_runner.models.routine import Triggers
 from routines_runner.operations import descriptions
 from routines_runner.operations.pages import dashboard
+from routines_runner.operations.projects import project_label
 from routines_runner.system import clock
 from routines_runner.system.text import clean, counted, dollars, one_line
 from routines_runner.web import markup, site
@@ -79,5 +81,6 @@ def page(request: Request, template: str, **values: object) -> HTMLResponse:
         "running": store.runs.running(),
         "awaiting": store.activity.awaiting_a_person(),
         "with_query": with_query,
+        "project_label": partial(project_label, among=store.projects.all()),
     }
     return HTMLResponse(render(template, **frame, **values))

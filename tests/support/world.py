@@ -67,7 +67,9 @@ class World:
         return self.finish(reason, name, **fields)
 
     def runs(self, name="job"):
-        return self.store.runs.history(self.project.id, name, 10**6)[::-1]
+        """In the order in which they were queued."""
+        own = self.project.id, name
+        return [run for run in self.store.runs.all() if (run.project, run.routine) == own]
 
     def verdicts(self, name="job"):
         return [run.verdict for run in self.runs(name)]

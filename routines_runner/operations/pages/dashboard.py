@@ -12,6 +12,7 @@ from routines_runner.context import Context
 from routines_runner.definition.sources import folded
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Cost, Run
+from routines_runner.operations.attention import urgency
 from routines_runner.repo.project import absence
 from routines_runner.reports.overview import Overview, Overviews, describe_hold, describe_pause
 from routines_runner.store.activity import Dot
@@ -73,18 +74,23 @@ def page_of(things: Sequence[Thing], number: int) -> Page[Thing]:
 
 
 def routines_page(projects: Sequence[Context], number: int, search: str = "") -> Page[Row]:
-    """The next to run come first, then those that wait for an event, then those that are off."""
+    """Those that need a person, the next to run, those that wait for an event, then the rest.
+
+    A need that only a file shows puts a routine first on its own page, until a run meets it.
+    """
     found = []
     for index, ctx in enumerate(projects):
         coming = ctx.store.activity.coming(ctx.project.id)
+        needy = ctx.store.activity.needing_a_person(ctx.project.id)
         for name in {*ctx.library.disk.names(), *coming}:
             if folded(search) in folded(name):
                 soonest = coming.get(name) or float("inf")
-                found.append((soonest, name not in coming, folded(name), name, index))
+                place = name not in needy, soonest, name not in coming, folded(name)
+                found.append((*place, name, index))
     page = page_of(sorted(found), number)
     overviews = cache(lambda index: Overviews(projects[index]))
     rows = [Row(projects[index], overviews(index).one(name)) for *_, name, index in page.things]
-    return Page(rows, page.number, page.total)
+    return Page(sorted(rows, key=lambda row: urgency(row.overview)), page.number, page.total)
 
 
 def history_page(ctx: Context, name: str, number: int) -> Page[Run]:

@@ -1,0 +1,49 @@
+"""Which routines need a person. Every list shows those first."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+from routines_runner.models.runs import Reason, Status
+from routines_runner.models.switch import OffReason
+from routines_runner.reports.overview import Overview, State
+
+
+class Need(StrEnum):
+    """The most pressing first. A pause or an engine's hold is no need of one routine."""
+
+    FAILING = "off after failing"
+    MISSING = "its file is gone"
+    INVALID = "its file has an error"
+    CHANGED = "changed since it was enabled"
+    RUNAWAY = "fires too often"
+    APPROVAL = "awaits approval"
+    ANSWER = "asks a question"
+    DRIFT = "has a new cadence or trigger"
+
+
+_BY_REASON: dict[str | None, Need] = {
+    OffReason.TOO_MANY_FAILURES: Need.FAILING,
+    Reason.MISSING: Need.MISSING,
+    Reason.CHANGED: Need.CHANGED,
+    "runaway": Need.RUNAWAY,
+}
+
+
+def need_of(overview: Overview) -> Need | None:
+    if overview.state is State.INVALID and overview.file:
+        return Need.INVALID
+    if need := _BY_REASON.get(overview.reason):
+        return need
+    if run := overview.awaited:
+        return Need.APPROVAL if run.status is Status.WAITING else Need.ANSWER
+    return Need.DRIFT if overview.has_drifted else None
+
+
+def urgency(overview: Overview) -> int:
+    """A key for sorting, which is the same for all that need nobody."""
+    return [*Need, None].index(need_of(overview))
+
+
+def needs_first(overviews: Iterable[Overview]) -> list[Overview]:
+    """Otherwise their order stays."""
+    return sorted(overviews, key=urgency)

@@ -13,6 +13,7 @@ from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
 from routines_runner.operations import tokens, web_access
 from routines_runner.operations.authority import require_a_person
+from routines_runner.operations.pages import project_in_mind
 from routines_runner.operations.projects import registered, routine_name
 from routines_runner.store.credentials import FireToken, Webhook
 from routines_runner.system import clock
@@ -37,7 +38,7 @@ def web(
     ctx = project(cli)
     require_a_person(ctx.store, "log in to the web view")
     if ctx.project.git_dir or ctx.project.routines.is_dir():
-        registered(ctx)
+        project_in_mind.remember(registered(ctx))
     invocation(cli).wants_notice = False
 
     def invite(address: str) -> None:

@@ -268,6 +268,7 @@ class Mark(StrEnum):
     AGENTS_FROM = "agents-from"
     ROSTER = "roster"
     ZONE = "zone"
+    OPENED_PROJECT = "opened-project"
     GATE_FAULT = "gate-fault"
     ITEMS_LEFT = "items-left"
     WATCHED_FILES = "watched-files"

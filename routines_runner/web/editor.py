@@ -10,7 +10,7 @@ from routines_runner.definition.rewriting import written_values
 from routines_runner.engines import ENGINES
 from routines_runner.errors import UsageError
 from routines_runner.operations import descriptions, routine_files
-from routines_runner.operations.pages import editor
+from routines_runner.operations.pages import editor, project_in_mind
 from routines_runner.reports.overview import describe_drift, describe_excess
 from routines_runner.web.actions import Done, action
 from routines_runner.web.rendering import page, render
@@ -49,9 +49,9 @@ def new(request: Request) -> Response:
     projects = site_of(request).projects()
     if not projects:
         raise UsageError("no project is known yet; run `routines web` inside a repository")
-    chosen = [ctx for ctx in projects if ctx.project.id == request.query_params.get("project")]
+    chosen = project_in_mind.among(projects, request.query_params.get("project"))
     text = editor.changed(routine_files.STARTER, {"description": ""})
-    return _editor(request, (chosen or projects)[0], projects, Draft("", text))
+    return _editor(request, chosen, projects, Draft("", text))
 
 
 def edit(request: Request) -> Response:
@@ -93,11 +93,13 @@ def save(request: Request, draft: Draft) -> Done:
     return Done("\n".join(lines), routine_url(ctx.project.id, saved.name))
 
 
-def _editor(request: Request, ctx: Context, projects: list[Context], draft: Draft) -> Response:
+def _editor(
+    request: Request, ctx: Context | None, projects: list[Context], draft: Draft
+) -> Response:
     return page(
         request,
         "editor.html",
-        project=ctx.project,
+        project=ctx and ctx.project,
         projects=projects,
         draft=draft,
         presets=_PRESETS,

@@ -10,6 +10,7 @@ from routines_runner.models.replies import Turn
 from routines_runner.models.runs import Run
 from routines_runner.repo import notes
 from routines_runner.repo.git import git_of
+from routines_runner.repo.head import head_commit
 from routines_runner.repo.messages import commit_message
 from routines_runner.store.tables import Mark
 from routines_runner.system.text import head, one_line
@@ -52,7 +53,7 @@ def recall(ctx: Context, plan: RunPlan) -> Memory:
         always,
         notes=notes.read_notes(project, run.routine),
         last_summary=f"{last.verdict}: {last.summary}" if last else None,
-        commit_range=_commits_since(plan, success.base_commit if success else None),
+        commit_range=_commits_since(plan, _commit_of(success) if success else None),
     )
 
 
@@ -81,12 +82,15 @@ def _turn(run: Run) -> Turn:
     return Turn(reply, head(run.answer, _TURN_BYTES), failure, bool(run.session_id))
 
 
-def current_commit(plan: RunPlan) -> str | None:
-    return plan.start.base_commit if plan.start else git_of(plan.project).resolve("HEAD")
+def _commit_of(run: Run) -> str | None:
+    return run.seen_commit or run.base_commit  # which is all that 0.1.0 recorded
 
 
 def _commits_since(plan: RunPlan, then: str | None) -> str | None:
-    git, now = git_of(plan.project), current_commit(plan)
+    git, now = (
+        git_of(plan.project),
+        plan.start.base_commit if plan.start else head_commit(plan.project),
+    )
     # `then` may have a pending proposal on top, which is no part of the base.
     fork = then and now and git.ask("merge-base", then, now)
     return fork and ("none" if fork == git.resolve(now or "") else f"{fork}..{now}")

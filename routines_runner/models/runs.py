@@ -182,6 +182,8 @@ class Run(Struct, frozen=True, kw_only=True):
     turns: int = 0
     model: str | None = None
     session_id: str | None = None
+    digest: str | None = None  # of the definition that it followed
+    seen_commit: str | None = None  # the tip of its base, or of the checkout that it ran in
     base_commit: str | None = None
     commit: str | None = None
     log: str | None = None

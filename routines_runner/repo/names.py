@@ -7,6 +7,7 @@ from routines_runner.models.project import Project
 
 PROPOSALS = "routines/"
 RUN_REFS = "refs/routine-runs"
+START_REFS = "refs/routine-starts"
 _LONGEST_PART = 80  # in bytes; a ref is a file name, and may hold two parts
 
 
@@ -29,6 +30,10 @@ def proposal_branch(project: Project, routine: str, item: str = "") -> str:
 
 def run_ref(run_id: str, attempt: int | str) -> str:
     return f"{RUN_REFS}/{run_id}/{attempt}"
+
+
+def start_ref(run_id: str) -> str:
+    return f"{START_REFS}/{run_id}"
 
 
 def notes_ref(project: Project, routine: str) -> str:

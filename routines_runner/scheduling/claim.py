@@ -132,6 +132,7 @@ def _claim(ctx: Context, run: Run, routine: Routine, conditions: Conditions) -> 
         reason=None,
         summary="",
         attempts=run.attempts + 1,
+        digest=routine.digest,
         worktree=None,
         started_at=run.started_at or ctx.now,
         log=run.log or _log_path(ctx, run),

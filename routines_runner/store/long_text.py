@@ -78,6 +78,8 @@ def _with_strings(value: Any, change: Callable[[str], str]) -> Any:
         return change(value)
     if isinstance(value, dict):
         return {k: v if k == "id" else _with_strings(v, change) for k, v in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(_with_strings(part, change) for part in value)
     if isinstance(value, Struct):
         return type(value)(**_with_strings(msgspec.structs.asdict(value), change))
     return value

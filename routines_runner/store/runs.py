@@ -73,6 +73,8 @@ class RunChanges(TypedDict, total=False):
     turns: int
     model: str | None
     session_id: str | None
+    digest: str
+    seen_commit: str | None
     base_commit: str | None
     commit: str | None
     log: str | None

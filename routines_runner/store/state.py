@@ -3,6 +3,7 @@ from routines_runner.store.activity import Activity
 from routines_runner.store.database import Database
 from routines_runner.store.projects import Projects
 from routines_runner.store.runs import Runs
+from routines_runner.store.situations import Situations
 from routines_runner.system import paths
 
 
@@ -17,6 +18,7 @@ class Store:
         self.runs = Runs(database)
         self.activity = Activity(database)
         self.plans = tables.Plans(database)
+        self.situations = Situations(database)
         self.spending = tables.Spending(database)
         self.holds = tables.Holds(database)
         self.messages = tables.Messages(database)

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from routines_runner import retention
+from routines_runner import retention, situations
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
-from routines_runner.memory import current_commit, recall
+from routines_runner.memory import recall
 from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
 from routines_runner.models.runs import Outcome, Reason, Status, skipped
 from routines_runner.proposals.start import choose_start
@@ -84,8 +84,7 @@ def _prepare(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> tuple[RunPla
         if routine.worktree:
             plan = replace(plan, start=choose_start(ctx, plan))
         plan = replace(plan, memory=recall(ctx, plan))
-        if routine.memory:
-            ctx.store.runs.update(plan.run, base_commit=current_commit(plan))
+        situations.record(ctx, plan)
         if routine.worktree or routine.for_each:
             ctx.store.plans.put(plan)  # recovery needs the start and the item
         if plan.run.runs_on:

@@ -14,7 +14,7 @@ from pathlib import Path
 import watchfiles
 
 from routines_runner.models.project import Project
-from routines_runner.system import daemon_ipc
+from routines_runner.system import daemon_ipc, paths
 
 _STEP_MILLISECONDS = 500
 _RESCAN_SECONDS = 300
@@ -45,8 +45,8 @@ class RoutineWatcher(threading.Thread):
                     self._scan(projects)
 
     def _scan(self, projects: list[Project]) -> None:
-        before = self.fingerprints
-        self.fingerprints = {project.id: _fingerprint(project.routines) for project in projects}
+        before, personal = self.fingerprints, _fingerprint(paths.personal_routines())
+        self.fingerprints = {p.id: hash((_fingerprint(p.routines), personal)) for p in projects}
         if self.fingerprints != before:
             daemon_ipc.wake()
 
@@ -54,7 +54,9 @@ class RoutineWatcher(threading.Thread):
 def _events(projects: list[Project]) -> Generator[bool, None, None]:
     """Yield, about once a second, whether anything changed."""
     with suppress(OSError, RuntimeError):  # a folder went just now, or no watch is left
-        folders = [folder for project in projects for folder in _folders_of(project)]
+        folders = [project.root for project in projects if project.root.is_dir()]
+        for routines in (paths.personal_routines(), *(project.routines for project in projects)):
+            folders += _folders_of(routines)
         for changes in _changes(folders) if folders else ():
             yield any(
                 path.endswith("/.claude") or "/.claude/routines" in path for _, path in changes
@@ -75,10 +77,10 @@ def _changes(folders: list[Path]) -> Iterator[set[tuple[watchfiles.Change, str]]
     )
 
 
-def _folders_of(project: Project) -> list[Path]:
-    """Return the routine folders and their parents, to see them come and go."""
-    above = [folder for folder in (project.root, project.routines.parent) if folder.is_dir()]
-    return above + [Path(folder) for folder, _, _ in os.walk(project.routines)]
+def _folders_of(routines: Path) -> list[Path]:
+    """Return the routine folders and their parent, to see them come and go."""
+    above = [routines.parent] if routines.parent.is_dir() else []
+    return above + [Path(folder) for folder, _, _ in os.walk(routines)]
 
 
 def _fingerprint(folder: Path) -> int:

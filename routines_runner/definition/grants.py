@@ -22,7 +22,8 @@ _DEFAULTS = _defaults()
 def grant_for(routine: Routine, *, pin: bool = False) -> Grant:
     asked = {key: rule.recorded(getattr(routine, key)) for key, rule in _RULES.items()}
     values = {key: value for key, value in asked.items() if value != _DEFAULTS[key]}
-    return Grant(values, digest=routine.digest, pin=routine.digest if pin else None)
+    digest = routine.digest
+    return Grant(values, digest=digest, pin=digest if pin else None, personal=routine.personal)
 
 
 def with_defaults(grant: Grant) -> dict[str, object]:
@@ -35,7 +36,7 @@ def excess(grant: Grant, routine: Routine) -> list[str]:
     old, new = with_defaults(grant), with_defaults(grant_for(routine))
     differing = (key for key in _RULES if old[key] != new[key] and key not in grant.unrecorded)
     more = [words for key in differing if (words := _RULES[key].more(key, old[key], new[key]))]
-    more += filter(None, [_agent_edit(grant, routine)])
+    more += filter(None, [_other_file(grant, routine), _agent_edit(grant, routine)])
     if not more and grant.pin not in (None, routine.digest):
         return ["the file was edited, and it is pinned"]
     return more
@@ -47,6 +48,15 @@ def complaint(grant: Grant, routine: Routine) -> str | None:
     if more == [edited := _agent_edit(grant, routine)]:
         return f"an agent may have edited the file: {edited}"
     return f"the file has changes that you have not approved ({'; '.join(more)})" if more else None
+
+
+def _other_file(grant: Grant, routine: Routine) -> str | None:
+    """Consent to one file does not pass to another that takes its name."""
+    if grant.personal == routine.personal:
+        return None
+    if grant.personal:
+        return "the project's own file has taken the place of your personal one"
+    return "your personal file has taken the place of the project's own"
 
 
 def _agent_edit(grant: Grant, routine: Routine) -> str | None:

@@ -6,7 +6,7 @@ from functools import cached_property
 from routines_runner.definition.generated import Generated
 from routines_runner.definition.loading import Definition, load
 from routines_runner.definition.problems import Place
-from routines_runner.definition.sources import Committed, Folder, Source, folded
+from routines_runner.definition.sources import Committed, Folder, Personal, Source, folded
 from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.models.project import ROUTINES_FOLDER, Project
 from routines_runner.models.triggers import KINDS, Trigger
@@ -24,15 +24,26 @@ class Library:
         self.project = with_variables(project, settings.env, dict(project.env))
         self.settings = settings
         self.disk = Folder(project.routines, "the file on disk", ROUTINES_FOLDER)
+        self.personal = Personal(project)
         self.generated = Generated(project)
         self._loaded: dict[tuple[Source, str], Definition | None] = {}
 
     def names(self) -> list[str]:
-        return sorted({*self.disk.names(), *self.generated.names()}, key=folded)
+        return sorted({*self.written_names(), *self.generated.names()}, key=folded)
+
+    def written_names(self) -> list[str]:
+        """Of the project's files, and then of the personal ones that those leave free."""
+        personal = (name for name in self.personal.names() if not self.disk.routine_files(name))
+        return [*self.disk.names(), *personal]
+
+    def folder_of(self, name: str) -> Folder:
+        """The one that holds the routine's file, or would hold a new one."""
+        is_personal = not self.disk.routine_files(name) and self.personal.routine_files(name)
+        return self.personal if is_personal else self.disk
 
     def on_disk(self, name: str) -> Definition | None:
         """The copy that `trigger` runs."""
-        return self._load(self.disk, name) or self._load(self.generated, name)
+        return self._load(self.folder_of(name), name) or self._load(self.generated, name)
 
     def automatic(self, name: str) -> Definition | None:
         """The copy that automatic runs follow: the default branch's, whatever is checked out."""
@@ -42,11 +53,12 @@ class Library:
         if committed is None:
             return self.on_disk(name)
         if isinstance(committed, UnknownDefaultError):
-            return self._load(self.generated, name) or self._held(name, str(committed))
+            elsewhere = None if self.disk.routine_files(name) else self.on_disk(name)
+            return elsewhere or self._held(name, str(committed))
         if definition := self._load(committed, name):
             return definition
         removed = self.disk.routine_files(name) and committed.once_had(name)
-        return None if removed else self.on_disk(name)
+        return self._load(self.personal, name) if removed else self.on_disk(name)
 
     def lacks_default_branch(self) -> bool:
         with suppress(GitError):  # `doctor` reports a repository that git cannot read

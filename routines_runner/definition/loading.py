@@ -3,6 +3,7 @@
 import re
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from routines_runner.definition.document import parse_document
 from routines_runner.definition.keys import Written, read_keys
@@ -49,6 +50,8 @@ def load(source: Source, name: str, settings: Settings) -> Definition | None:
         return Definition(name, file, source.origin, None, [Place(file).error(message)])
     written = _with_bases(source, [paths[0]])
     routine, problems = build_routine(name, file, written, settings)
+    if routine and source.personal:
+        routine = replace(routine, personal=True)
     problems.sort(key=lambda problem: (problem.file != file, problem.line))
     return Definition(name, file, source.origin, routine, problems, written.places)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from routines_runner.models.project import ROUTINES_FOLDER, Project
 from routines_runner.repo.git import git_of
+from routines_runner.system.paths import personal_routines
 from routines_runner.system.text import clean
 
 SIZE_LIMIT = 1_000_000
@@ -33,6 +34,7 @@ def is_routine(path: str) -> bool:
 class Source(ABC):
     origin: str  # for the log
     prefix: str  # for messages
+    personal = False
 
     @abstractmethod
     def paths(self) -> list[str]:
@@ -75,6 +77,21 @@ class Folder(Source):
 
     def read(self, path: str) -> bytes:
         return _read(f"{self.folder}/{path}")
+
+
+class Personal(Folder):
+    """The user's own routines, which any project can enable."""
+
+    personal = True
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(personal_routines(), "your personal file", f"~/{ROUTINES_FOLDER}")
+        self._project = project
+
+    def paths(self) -> list[str]:
+        """None in the home folder's project, whose own routines they are."""
+        is_own = os.path.realpath(self.folder) == os.path.realpath(self._project.routines)
+        return [] if is_own else super().paths()
 
 
 class Committed(Source):

@@ -28,3 +28,4 @@ class Grant(Struct, frozen=True, omit_defaults=True):
     digest: str = ""
     pin: str | None = None
     agent_edit: AgentEdit | None = None
+    personal: bool = False  # it was given to the personal file of that name

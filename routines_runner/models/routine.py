@@ -133,6 +133,7 @@ class Routine(Struct, frozen=True, kw_only=True):
     digest: str
     triggers: Triggers
     engine: str
+    personal: bool = False  # its file is in the home folder, and not in the project
     description: str = ""
     command: str | None = None
     model: str | None = None

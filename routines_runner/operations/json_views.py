@@ -94,7 +94,7 @@ def settings_json(routine: Routine) -> Json:
     """By the names of the file's keys, with lengths of time in seconds."""
     settings: Json = msgspec.to_builtins(routine)
     triggers, cadence = routine.triggers, routine.triggers.cadence
-    for field in ("name", "body", "digest", "description", "triggers"):
+    for field in ("name", "body", "digest", "personal", "description", "triggers"):
         del settings[field]
     events = {key: getattr(triggers, key) for key in triggers.__struct_fields__ if key != "cadence"}
     hours = str(cadence.active) if cadence.active else None

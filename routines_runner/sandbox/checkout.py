@@ -20,7 +20,7 @@ from routines_runner.sandbox.reach import real, runners_own
 from routines_runner.sandbox.runtime import SandboxError
 from routines_runner.system.environment import matches_any
 from routines_runner.system.files import walk_unlocking
-from routines_runner.system.paths import expanded
+from routines_runner.system.paths import expanded, personal_routines
 
 _OBEYED = AGENT_SETTINGS | {
     *(".git", ".gitmodules", ".lfsconfig", ".husky", ".pre-commit-config.yaml"),
@@ -49,14 +49,15 @@ def protected(
 ) -> list[Path]:
     """What must stay read-only in the writable `folders`, whose settings files are given."""
     project = plan.project
+    routines = (project.routines, personal_routines())
     found = real(
         [
             *map(Path, settings),
             *runners_own(),
             project.logs,
             project.root / REPORTS_FOLDER,
-            project.routines,
-            *(file for file in project.routines.rglob("*") if file.is_symlink()),
+            *routines,
+            *(file for folder in routines for file in folder.rglob("*") if file.is_symlink()),
             *(project.root / expanded(name) for name in plan.routine.mcp_config),
             Path(sys.prefix),
             Path(routines_runner.__file__).parent,

@@ -23,6 +23,7 @@ from routines_runner.models.switch import Switch
 from routines_runner.reports import outbox
 from routines_runner.reports.overview import describe_excess
 from routines_runner.run.tool_calls import tool_calls
+from routines_runner.system.paths import personal_routines
 
 Holder = Switch | Run  # of a grant; a run for later has its own
 
@@ -83,7 +84,8 @@ def _could_reach_the_files(plan: RunPlan) -> bool:
     has_shell = routine.may_run_programs or ENGINES[routine.engine].has_shell_below_full
     if routine.edits_checkout and has_shell:
         return True
-    files = plan.project.routines.rglob("*.md")  # a link may lead anywhere
+    folders = (plan.project.routines, personal_routines())
+    files = (file for folder in folders for file in folder.rglob("*.md"))  # links lead anywhere
     names = {ROUTINES_FOLDER, *(Path(os.path.realpath(file)).name for file in files)}
     return any(name in call for call in tool_calls(plan.run) for name in names - {"README.md"})
 

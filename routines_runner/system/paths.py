@@ -41,6 +41,10 @@ def keychain_names_file() -> Path:
     return config_file().with_name("keychain-names.txt")
 
 
+def personal_routines() -> Path:
+    return expanded("~/.claude/routines")
+
+
 def stream_file(run_id: str) -> Path:
     return state_folder("streams") / f"{run_id}.jsonl"
 

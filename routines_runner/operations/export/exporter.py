@@ -30,6 +30,9 @@ def export_workflow(
     ctx: Context, name: str, *, install_from: str | None = None, force: bool = False
 ) -> Exported:
     routine = ctx.library.require(name).valid()
+    if routine.personal:
+        fix = f"copy its file to {ctx.project.routines} first"
+        raise UsageError(f"{routine.name} is a personal routine, which GitHub cannot see; {fix}")
     file_of(ctx.library, name)
     if routine.runs_on:
         raise UsageError(f"{routine.name} has `runs_on`, and no worker serves GitHub; remove it")

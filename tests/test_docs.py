@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 from typer.main import get_command
 
-from routines_runner.cli.commands import build_app
+from routines_runner.cli.app import build_app
 from routines_runner.definition.keys import KEYS
 from tests.support.awkward import add_remote
 

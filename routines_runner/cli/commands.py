@@ -1,122 +1,62 @@
-"""Every command, by its group in the help. Only the one that is asked for is imported."""
+"""Every command, by its group in the help: where it is, and its line there."""
 
-from importlib import import_module
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
-from routines_runner import __version__
-from routines_runner.cli.common import invocation
-from routines_runner.cli.output import say
-
-_GROUPS = {
+GROUPS = {
     "Everyday": {
-        "new": "routine_files.new",
-        "trigger": "runs.trigger",
-        "enable": "switches.enable",
-        "list": "queries.list_routines",
-        "logs": "runs.logs",
+        "new": ("routine_files.new", "Write a new routine file."),
+        "trigger": ("runs.trigger", "Run a routine now, with its output live."),
+        "enable": ("switches.enable", "Switch a routine on."),
+        "list": ("queries.list_routines", "List the routines, with their last and next runs."),
+        "logs": ("runs.logs", "Print a run's log."),
     },
     "Review what runs did": {
-        "inbox": "review.inbox",
-        "diff": "review.diff",
-        "reply": "replies.reply",
-        "thread": "replies.thread",
-        "dismiss": "replies.dismiss",
-        "accept": "review.accept",
-        "reject": "review.reject",
-        "approve": "review.approve",
-        "deny": "review.deny",
-        "open": "review.open_session",
-        "web": "web.web",
+        "inbox": ("review.inbox", "List what is waiting for you."),
+        "diff": ("review.diff", "Show a proposal, or what one run changed."),
+        "reply": ("replies.reply", "Answer a question, or ask for a change."),
+        "thread": ("replies.thread", "Show a run's conversation."),
+        "dismiss": ("replies.dismiss", "Close a question without answering it."),
+        "accept": ("review.accept", "Merge a proposal."),
+        "reject": ("review.reject", "Turn a proposal down."),
+        "approve": ("review.approve", "Let a waiting run start, or send a run's draft."),
+        "deny": ("review.deny", "Cancel a waiting run, or discard a run's draft."),
+        "open": ("review.open_session", "Resume a run's agent session in your terminal."),
+        "web": ("web.web", "Open the routines of all your projects in the browser."),
     },
     "Look closer": {
-        "why": "health.why",
-        "doctor": "health.doctor",
-        "show": "queries.show",
-        "history": "queries.history",
-        "next": "queries.next_times",
-        "stats": "queries.stats",
-        "memory": "memory.notes",
-        "items": "memory.items",
+        "why": ("health.why", "Say why a routine did or did not run."),
+        "doctor": ("health.doctor", "Check the daemon, the engines and every project."),
+        "show": ("queries.show", "Show one routine or run."),
+        "history": ("queries.history", "List runs, newest first."),
+        "next": ("queries.next_times", "List a routine's next times."),
+        "stats": ("queries.stats", "Show each routine's success rate, cost and reviews."),
+        "memory": ("memory.notes", "Show your guidance to a routine, and its own notes."),
+        "items": ("memory.items", "List the items that `for_each` has seen."),
     },
     "Control runs": {
-        "disable": "switches.disable",
-        "cancel": "runs.cancel",
-        "pause": "switches.pause",
-        "resume": "switches.resume",
-        "remind": "later.remind",
-        "loop": "later.loop",
+        "disable": ("switches.disable", "Switch a routine off."),
+        "cancel": ("runs.cancel", "Stop a run."),
+        "pause": ("switches.pause", "Stop all automatic runs until `resume`."),
+        "resume": ("switches.resume", "End a pause, and lift all holds."),
+        "remind": ("later.remind", "Run a prompt once, later, with no file."),
+        "loop": ("later.loop", "Repeat a prompt in one agent session."),
     },
     "Write routines": {
-        "init": "routine_files.init",
-        "catalog": "routine_files.list_templates",
-        "check": "routine_files.check",
-        "import": "integrations.import_routines",
-        "export": "integrations.export",
-        "schema": "routine_files.print_schema",
-        "mcp": "integrations.mcp",
+        "init": ("routine_files.init", "Set a repository up."),
+        "catalog": ("routine_files.list_templates", "List the templates for `new --from`."),
+        "check": ("routine_files.check", "Find mistakes in the routine files."),
+        "import": ("integrations.import_routines", "Convert other tools' scheduled tasks."),
+        "export": ("integrations.export", "Write a workflow that runs a routine in CI."),
+        "schema": ("routine_files.print_schema", "Print the frontmatter's JSON Schema."),
+        "mcp": ("integrations.mcp", "Serve the routines to an agent, over MCP."),
     },
     "Look after the machine": {
-        "gc": "health.gc",
-        "forget": "health.forget",
-        "worker": "fleet.worker",
-        "daemon": "daemon.app",
-        "sandbox": "sandbox.app",
-        "secret": "secret.app",
-        "token": "web.token_app",
-        "fleet": "fleet.app",
+        "gc": ("health.gc", "Remove old runs' git refs, and kept worktrees."),
+        "forget": ("health.forget", "Delete a project's switches and history."),
+        "worker": ("fleet.worker", "Take runs from the fleet on this machine."),
+        "daemon": ("daemon.app", "Manage the process that fires your routines."),
+        "sandbox": ("sandbox.app", "Set up the sandbox, and try it."),
+        "secret": ("secret.app", "Keep values for the routines that name them."),
+        "token": ("web.token_app", "Let other programs and GitHub fire routines."),
+        "fleet": ("fleet.app", "See the workers that take routines with `runs_on`."),
     },
 }
-HELP = ("-h", "--help")
-COMMANDS = {name: (group, at) for group, names in _GROUPS.items() for name, at in names.items()}
-
-
-def build_app(wanted: str | None = None) -> typer.Typer:
-    """With all commands, or with the wanted one alone and no option but its own.
-
-    For any option that is more than a flag, and for `--help`, typer loads pydantic, which is slow.
-    """
-    alone = wanted is not None
-    app = typer.Typer(
-        name="routines",
-        help="Run the Markdown files in .claude/routines/ on a schedule, each with a fresh agent.",
-        no_args_is_help=True,
-        add_completion=not alone,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": [] if alone else [*HELP]},
-        callback=_begin if alone else _options,
-    )
-    for name, (group, place) in COMMANDS.items():
-        if name == wanted or not alone:
-            module, attribute = place.split(".")
-            command = getattr(import_module(f"routines_runner.cli.{module}"), attribute)
-            if isinstance(command, typer.Typer):
-                app.add_typer(command, name=name, rich_help_panel=group)
-            else:
-                app.command(name, rich_help_panel=group)(command)
-    return app
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        say(f"routines {__version__}")
-        raise typer.Exit
-
-
-def _options(
-    cli: typer.Context,
-    folder: Annotated[
-        Path, typer.Option("-C", metavar="DIR", help="Work in this folder.", show_default=False)
-    ] = Path(),
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
-    invocation(cli).folder = folder
-    _begin(cli)
-
-
-def _begin(cli: typer.Context) -> None:
-    invocation(cli).wants_notice = cli.invoked_subcommand != "doctor"
+COMMANDS = {name: place for group in GROUPS.values() for name, (place, _) in group.items()}

@@ -1,49 +1,15 @@
-"""What the commands share: the application, the project in hand, and the common arguments."""
+"""What the commands share: the project in hand and the common arguments."""
 
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from msgspec.structs import replace
 
+from routines_runner.cli.invocation import invocation as invocation
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
-from routines_runner.operations.projects import open_library, open_project
-from routines_runner.repo.project import find_project
-from routines_runner.store.state import Store
-from routines_runner.system import clock
-
-
-class Invocation:
-    """One use of the command line. The project is opened when a command first asks for it."""
-
-    def __init__(self) -> None:
-        self.folder = Path()
-        self.wants_notice = False
-
-    @cached_property
-    def store(self) -> Store:
-        return Store()
-
-    @cached_property
-    def project(self) -> Context:
-        return open_project(self.folder, self.store)
-
-    def refreshed(self) -> Context:
-        """The project after the command, which may have been the first to register it."""
-        if self.project.project.id == find_project(self.folder).id:
-            return replace(self.project, now=clock.now())
-        return open_project(self.folder, self.store)
-
-    def close(self) -> None:
-        if "store" in vars(self):
-            self.store.database.close()
-
-
-def invocation(cli: typer.Context) -> Invocation:
-    return cli.ensure_object(Invocation)
+from routines_runner.operations.projects import open_library
 
 
 def project(cli: typer.Context) -> Context:

@@ -6,16 +6,14 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import NoReturn
 
 import typer
 
-from routines_runner.cli.commands import COMMANDS, HELP, build_app
-from routines_runner.cli.common import Invocation
-from routines_runner.cli.output import warn
+from routines_runner.cli.app import build_app
+from routines_runner.cli.invocation import Invocation
+from routines_runner.cli.output import quote, warn
 from routines_runner.errors import RoutinesError
-from routines_runner.operations.notices import notice
 from routines_runner.system.environment import tidy_own_environment
 
 _INTERRUPTED = 130
@@ -25,28 +23,22 @@ def run(arguments: Sequence[str]) -> int:
     call = Invocation()
     code = _dispatch(call, arguments)
     with suppress(RoutinesError, OSError):  # the command itself has reported these
-        if call.wants_notice and (line := notice(call.refreshed())):
+        if call.wants_notice and (line := call.notice()):
             warn(f"Notice: {line}")
     call.close()
     return code
 
 
 def _dispatch(call: Invocation, arguments: Sequence[str]) -> int:
-    match arguments:  # typer would load pydantic for `-C`, and add 200 ms to every command
-        case ["-C", folder, *rest]:
-            pass
-        case _:
-            folder, rest = ".", list(arguments)
-    wanted = rest[0] if rest and rest[0] in COMMANDS and set(HELP).isdisjoint(rest) else None
-    if wanted:
-        call.folder, arguments = Path(folder), rest
     try:
-        app = build_app(wanted)
-        return int(app(arguments, prog_name="routines", obj=call, standalone_mode=False) or 0)
+        code = build_app()(arguments, prog_name="routines", obj=call, standalone_mode=False)
+        return int(code or 0)
     except (KeyboardInterrupt, typer.Abort):
         return _INTERRUPTED
     except typer.TyperException as error:
-        if message := error.format_message():
+        if (message := error.format_message()).startswith("Usage:"):  # it was given no command
+            quote(message)
+        elif message:
             where, stop = getattr(error, "ctx", None), "" if message[-1] in ".?" else "."
             warn(f"{message}{stop} See `{where.command_path if where else 'routines'} --help`.")
         return error.exit_code

@@ -12,7 +12,7 @@ from unittest.mock import patch
 import msgspec
 from typer.main import get_command
 
-from routines_runner.cli.commands import build_app
+from routines_runner.cli.app import build_app
 from routines_runner.daemon import control
 from routines_runner.mcp.server import build_server
 from routines_runner.models.fleet import Job, Worker

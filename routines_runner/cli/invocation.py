@@ -1,0 +1,55 @@
+"""One use of the command line. Its imports wait, since `--help` and `--version` need none."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+if TYPE_CHECKING:
+    from routines_runner.context import Context
+    from routines_runner.store.state import Store
+
+
+class Invocation:
+    """The project is opened when a command first asks for it."""
+
+    def __init__(self) -> None:
+        self.folder = Path()
+        self.wants_notice = False
+
+    @cached_property
+    def store(self) -> "Store":
+        from routines_runner.store.state import Store
+
+        return Store()
+
+    @cached_property
+    def project(self) -> "Context":
+        from routines_runner.operations.projects import open_project
+
+        return open_project(self.folder, self.store)
+
+    def refreshed(self) -> "Context":
+        """The project after the command, which may have been the first to register it."""
+        from msgspec.structs import replace
+
+        from routines_runner.repo.project import find_project
+        from routines_runner.system import clock
+
+        if self.project.project.id != find_project(self.folder).id:
+            del self.project
+        return replace(self.project, now=clock.now())
+
+    def notice(self) -> str | None:
+        from routines_runner.operations.notices import notice
+
+        return notice(self.refreshed())
+
+    def close(self) -> None:
+        if "store" in vars(self):
+            self.store.database.close()
+
+
+def invocation(cli: typer.Context) -> Invocation:
+    return cli.ensure_object(Invocation)

@@ -89,10 +89,10 @@ def _list_of(convert: Callable[[str], str]) -> Kind:
     return Kind(lambda entry: tuple(map(convert, as_texts(_as_meant(entry)))), _STRINGS)
 
 
-def _description(entry: Entry) -> str:
+def whole_description(entry: Entry) -> str:
     if entry.verbatim is None:
-        return one_line(as_text(entry.data), 500)
-    return one_line(re.sub(r"\s#(?!\d).*", "", entry.verbatim), 500)  # "#12" is no comment
+        return as_text(entry.data)
+    return re.sub(r"\s#(?!\d).*", "", entry.verbatim)  # "#12" is no comment
 
 
 def _shell(entry: Entry) -> str:
@@ -294,7 +294,7 @@ _AFTER = _object(routine=_STRINGS, on=choice(Ending).schema)
 
 TEXT = _scalar(str)
 WORD = _scalar(str.lower)
-DESCRIPTION = Kind(_description, _STRING)
+DESCRIPTION = Kind(lambda entry: one_line(whole_description(entry), 500), _STRING)
 SHELL = Kind(_shell, _STRING)
 BOOLEAN = _scalar(as_boolean, {"type": "boolean"})
 DOLLARS = _scalar(_dollars, {"type": ["number", "string"], "exclusiveMinimum": 0})

@@ -5,7 +5,7 @@ GROUPS = {
         "new": ("routine_files.new", "Write a new routine file."),
         "trigger": ("runs.trigger", "Run a routine now, with its output live."),
         "enable": ("switches.enable", "Switch a routine on."),
-        "list": ("queries.list_routines", "List the routines, with their last and next runs."),
+        "list": ("listing.list_routines", "List the routines, with their last and next runs."),
         "logs": ("runs.logs", "Print a run's log."),
     },
     "Review what runs did": {
@@ -24,8 +24,8 @@ GROUPS = {
     "Look closer": {
         "why": ("health.why", "Say why a routine did or did not run."),
         "doctor": ("health.doctor", "Check the daemon, the engines and every project."),
-        "show": ("queries.show", "Show one routine or run."),
-        "history": ("queries.history", "List runs, newest first."),
+        "show": ("show.show", "Show one routine or run."),
+        "history": ("history.history", "List runs, newest first."),
         "next": ("queries.next_times", "List a routine's next times."),
         "stats": ("queries.stats", "Show each routine's success rate, cost and reviews."),
         "memory": ("memory.notes", "Show your guidance to a routine, and its own notes."),

@@ -35,11 +35,15 @@ def remind(
     budget: Budget = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run a prompt once, later, with no file."""
+    """Run a prompt once, later, with no file. By default it may edit the files in your checkout."""
     ctx = project(cli)
     keys = _keys(engine, model, permissions, allowed_tools, budget)
     run = later.remind(ctx, parse_when(when, ctx.now), " ".join(prompt), keys)
     confirm_later(ctx, run, as_json=as_json)
+    if not as_json:
+        ctx = invocation(cli).refreshed().at(ctx.now)
+        routine = ctx.library.require(run.routine).valid()
+        say(" ".join(descriptions.powers(ctx.project, routine)))
 
 
 def loop(

@@ -5,7 +5,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from typing import TYPE_CHECKING, TextIO
 
 from routines_runner.system.text import one_line
@@ -58,15 +58,35 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     if headings[-1] == SUMMARY and needed > console.width:
         _print_in_two_lines(console, cells, widths[:-1])
         return
+    fitted = _fitted(cells, console.width)
+    if not fitted and any(headings):
+        _print_in_two_lines(console, cells, widths, labelled=True)
+        return
     table = Table(box=None, pad_edge=False, show_header=any(headings), header_style="bold")
-    for heading in headings:
-        table.add_column(heading, overflow="fold")
+    for heading, width in zip_longest(headings, fitted):
+        table.add_column(heading, overflow="fold", width=width)
     for texts in cells[1:]:
         table.add_row(*texts)
     console.print(table)
 
 
-def _print_in_two_lines(console: "Console", cells: list[list["Text"]], widths: list[int]) -> None:
+def _fitted(cells: list[list["Text"]], room: int) -> list[int]:
+    """The columns' widths, narrowed to fit. Empty if that would break a word."""
+    from rich.cells import cell_len
+
+    columns = [[cell.plain for cell in column] for column in zip(*cells, strict=True)]
+    widths = [max(map(cell_len, column)) for column in columns]
+    words = [max(map(cell_len, " ".join(column).split()), default=0) for column in columns]
+    for _ in range(sum(widths) + _GAP * (len(widths) - 1) - room):
+        if not (loose := [n for n, width in enumerate(widths) if width > words[n]]):
+            return []
+        widths[max(loose, key=widths.__getitem__)] -= 1
+    return widths
+
+
+def _print_in_two_lines(
+    console: "Console", cells: list[list["Text"]], widths: list[int], *, labelled: bool = False
+) -> None:
     """The summary goes below its row, with any other column that there is no room for."""
     from rich.text import Text
 
@@ -77,7 +97,9 @@ def _print_in_two_lines(console: "Console", cells: list[list["Text"]], widths: l
         line = Text("", "" if number else "bold").join(row[:fitting])
         line.rstrip()
         console.print(line, soft_wrap=True)
-        if number and (rest := " · ".join(cell.plain for cell in row[fitting:] if cell)):
+        below = zip(cells[0][fitting:], row[fitting:], strict=True)
+        parts = (f"{label}: {cell}" if labelled else cell.plain for label, cell in below if cell)
+        if number and (rest := " · ".join(parts)):
             console.print(Text(f"  {wrapped(rest, sys.stdout, 2)}", "dim"), soft_wrap=True)
 
 

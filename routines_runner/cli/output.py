@@ -47,14 +47,17 @@ def moment(at: datetime, now: datetime) -> str:
 
 def relative(at: datetime, now: datetime) -> str:
     seconds = round((at - now).total_seconds())
+    if seconds == 0:
+        return "now" if at >= now else "just now"
     gap = format_duration(abs(seconds))
-    return f"in {gap}" if seconds >= 0 else f"{gap.partition(' ')[0]} ago"
+    return f"in {gap}" if seconds > 0 else f"{gap.partition(' ')[0]} ago"
 
 
 def ending(run: Run) -> str:
     """Such as "digest succeeded in 4s for $0.02: Three commits."."""
     item = f" ({run.item_id})" if run.item_id else ""
-    took = f" in {format_duration(run.duration)}" if run.duration is not None else ""
+    seconds = round(run.duration or 0, 2)
+    took = f" in {format_duration(seconds)}" if seconds else ""
     cost = f" for {run.cost}" if run.cost_usd is not None else ""
     return f"{run.routine}{item} {run.verdict}{took}{cost}: {run.summary}"
 

@@ -9,6 +9,8 @@ import typer
 from routines_runner.cli.common import AsJson, Name, NameOrRun, RunId, project
 from routines_runner.cli.layout import SUMMARY, Status, print_table
 from routines_runner.cli.output import fail_if, print_json, relative, say, warn
+from routines_runner.cli.scope import Everywhere, Scope
+from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
 from routines_runner.models.records import Delivery
 from routines_runner.models.runs import Run
@@ -31,7 +33,7 @@ _HINTS = {
     (
         Kind.FAILURE,
         Kind.ANSWER,
-    ): "`routines logs RUN` reads one; `routines inbox --read` clears all.",
+    ): "`routines show RUN` reads one; `routines inbox --read` clears all.",
 }
 
 
@@ -40,25 +42,22 @@ def inbox(
     read: Annotated[
         bool, typer.Option("--read", help="Mark the answers and failures as read.")
     ] = False,
+    everywhere: Everywhere = False,
     as_json: AsJson = False,
 ) -> None:
     """List what awaits you: questions, approvals, drafts, proposals, failures and answers."""
-    ctx = project(cli)
+    scope = Scope(cli, everywhere)
     if read:
-        warn(f"Marked {counted(waiting.mark_all_read(ctx), 'run')} as read.")
-    entries = waiting.inbox(ctx)
+        warn(f"Marked {counted(sum(map(waiting.mark_all_read, scope.projects)), 'run')} as read.")
+    entries = [(ctx, entry) for ctx in scope.present() for entry in waiting.inbox(ctx)]
+    if everywhere:
+        entries.sort(key=lambda pair: list(Kind).index(pair[1].kind))
     if as_json:
-        print_json(list(map(entry_json, entries)))
+        print_json([scope.field(ctx) | entry_json(entry) for ctx, entry in entries])
     elif not entries:
         say("Nothing awaits you.")
     else:
-        rows = (
-            (Status(e.kind), e.routine, e.run, relative(e.at, ctx.now), " ".join(_details(e)))
-            for e in entries
-        )
-        print_table(("What", "Routine", "Run", "When", SUMMARY), rows)
-        present = {entry.kind for entry in entries}
-        say("", *(hint for kinds, hint in _HINTS.items() if present.intersection(kinds)))
+        _print_entries(scope, entries)
 
 
 def diff(
@@ -151,6 +150,25 @@ def open_session(cli: typer.Context, name_or_run: NameOrRun) -> None:
     if done.kept_folder:
         say(f"A submodule was changed, so the worktree is kept at {done.kept_folder}.")
     fail_if(done.exit_code)
+
+
+def _print_entries(scope: Scope, entries: list[tuple[Context, Entry]]) -> None:
+    rows = (
+        (
+            *scope.cell(ctx),
+            Status(e.kind),
+            e.routine,
+            e.run,
+            relative(e.at, ctx.now),
+            " ".join(_details(e)),
+        )
+        for ctx, e in entries
+    )
+    print_table((*scope.heading, "What", "Routine", "Run", "When", SUMMARY), rows)
+    present = {entry.kind for _, entry in entries}
+    say("", *(hint for kinds, hint in _HINTS.items() if present.intersection(kinds)))
+    if scope.everywhere:
+        say("A RUN works from any folder; a NAME or `--read` is for the project that you are in.")
 
 
 def _details(entry: Entry) -> Iterator[str]:

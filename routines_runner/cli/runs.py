@@ -86,9 +86,13 @@ def logs(
     cli: typer.Context,
     name_or_run: NameOrRun,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Follow it to its end.")] = False,
+    answer: Annotated[bool, typer.Option("--answer", help="Print only its answer.")] = False,
 ) -> None:
     """Print the log of a run, or of a routine's latest."""
     ctx, tail = project(cli), run_logs.LogTail()
+    if answer:
+        _print_answer(ctx, run_logs.run_with_answer(ctx, name_or_run, wait=follow))
+        return
     first = run_logs.run_with_log(ctx, name_or_run, or_coming=follow)
     for run in run_logs.follow(ctx, first) if follow else [first]:
         for block in tail.read(run):
@@ -110,6 +114,15 @@ def cancel(cli: typer.Context, name_or_run: NameOrRun) -> None:
             warn(f"Waiting for {run.worker} to stop it, or for the heartbeat timeout.")
         *_, run = run_logs.follow(ctx, run)
         say(f"Run {run.id} of {run.routine} is {run.verdict}.")
+
+
+def _print_answer(ctx: Context, run: Run) -> None:
+    if not run.succeeded:
+        warn(ending(run))
+    if run.answer.strip():
+        quote(run.answer.strip("\n"))
+    inbox.mark_read(ctx, run)
+    fail_if(not run.succeeded)
 
 
 def _pairs(inputs: list[str]) -> dict[str, str]:

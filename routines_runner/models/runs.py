@@ -225,6 +225,16 @@ class Run(Struct, frozen=True, kw_only=True):
         return begun and (self.finished_at is None or moment <= self.finished_at + margin)
 
     @property
+    def is_agent(self) -> bool:
+        return self.engine not in ("", "command")
+
+    @property
+    def has_a_cost(self) -> bool:
+        """Even if it is unknown. A command has none, and nor has a run that never started."""
+        has_run = self.ended and self.attempts > 0 and self.started_at is not None
+        return self.cost_usd is not None or (self.is_agent and has_run)
+
+    @property
     def cost(self) -> Cost:
         return Cost(self.cost_usd, self.cost_estimated)
 

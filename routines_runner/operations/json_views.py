@@ -85,6 +85,7 @@ def routine_detail_json(store: Store, overview: Overview) -> Json:
     routine = overview.routine
     return routine_json(store, overview) | {
         "file": overview.file,
+        "personal": overview.personal,
         "settings": settings_json(routine) if routine else None,
         "prompt": routine.body.strip() if routine else None,
     }

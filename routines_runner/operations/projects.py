@@ -39,6 +39,14 @@ def known_projects(store: Store, settings: Settings) -> list[Context]:
     return [Context.of(store, project, settings, now) for project in projects]
 
 
+def every_project(here: Context) -> list[Context]:
+    """Those that the store knows, and the one in hand if it has routines."""
+    projects = {ctx.project.id: ctx for ctx in known_projects(here.store, here.settings)}
+    if here.project.id in projects or here.library.disk.names():
+        projects[here.project.id] = here
+    return sorted(projects.values(), key=lambda ctx: ctx.project.path)
+
+
 def project_label(project: Project, among: Iterable[Project]) -> str:
     """Its folder's name, with as many of the folders above it as tell it from the others."""
     parts = Path(project.path).parts
@@ -57,6 +65,12 @@ def registered(ctx: Context) -> Context:
 
 
 def routine_name(ctx: Context, name: str) -> str:
+    if known := known_name(ctx, name):
+        return known
+    raise ctx.library.unknown(name)
+
+
+def known_name(ctx: Context, name: str) -> str | None:
     """The name as it is stored. One whose file has gone is still known by its switch or history."""
     if definition := ctx.library.on_disk(name):
         name = definition.name
@@ -65,9 +79,7 @@ def routine_name(ctx: Context, name: str) -> str:
         return name
     if stored := next((other for other in switches if folded(other) == folded(name)), None):
         return stored
-    if definition or ctx.store.runs.history(ctx.project.id, name, 1):
-        return name
-    raise ctx.library.unknown(name)
+    return name if definition or ctx.store.runs.history(ctx.project.id, name, 1) else None
 
 
 def require_run(ctx: Context, run_id: str) -> Run:

@@ -13,6 +13,7 @@ from routines_runner.models.records import Review
 from routines_runner.models.runs import Run
 from routines_runner.operations.projects import routine_name
 from routines_runner.proposals import reviews
+from routines_runner.repo.project import absence
 from routines_runner.reports.overview import Overview, Overviews
 
 
@@ -32,10 +33,12 @@ class Stats(Struct, frozen=True):
     accepted: int
     rejected: int
     cost_per_accepted_usd: float | None
+    agent_runs: int  # the others, such as a command's, have no cost
 
 
 def list_routines(ctx: Context) -> list[Overview]:
-    return Overviews(ctx).all()
+    """With every personal routine that the project could enable."""
+    return Overviews(ctx).all(ctx.library.written_names())
 
 
 def show(ctx: Context, name: str) -> Overview:
@@ -66,7 +69,8 @@ def next_times(ctx: Context, name: str, count: int, after: datetime | None) -> l
 
 def stats(ctx: Context, since: datetime, name: str | None = None) -> list[Stats]:
     name = name and routine_name(ctx, name)
-    reviews.pending_proposals(ctx)  # which notices what was merged by hand
+    if not absence(ctx.project):
+        reviews.pending_proposals(ctx)  # which notices what was merged by hand
     verdicts = Counter(
         (proposal.routine, proposal.state)
         for proposal in ctx.store.proposals.of_project(ctx.project.id)

@@ -69,9 +69,18 @@ def diff(ctx: Context, name_or_run: str, item: str | None = None, *options: str)
 
 def changes_of(ctx: Context, run: Run) -> str | None:
     """Such as "1 file changed, 2 insertions(+)". None if it changed nothing, or `gc` took that."""
+    return _diffstat(ctx, run, "--shortstat").strip() or None
+
+
+def changed_files(ctx: Context, run: Run) -> str:
+    """A line for each file, and then the sum."""
+    return _diffstat(ctx, run, "--stat=80,60,50")
+
+
+def _diffstat(ctx: Context, run: Run, form: str) -> str:
     with suppress(RoutinesError):
-        return diff(ctx, run.id, None, "--shortstat").strip()
-    return None
+        return diff(ctx, run.id, None, form)
+    return ""
 
 
 def accept(

@@ -38,14 +38,36 @@ def run_with_log(ctx: Context, name_or_run: str, *, or_coming: bool = False) -> 
     run = runs.get(name_or_run)
     if run is None:
         name = routine_name(ctx, name_or_run)
-        coming = runs.unfinished(ctx.project.id, name) if or_coming else []
-        coming.sort(key=lambda run: (not run.log, run.not_before))
-        run = next(iter(coming or runs.logged(ctx.project.id, name, limit=1)), None)
+        coming = _next_to_end(ctx, name) if or_coming else None
+        run = coming or next(iter(runs.logged(ctx.project.id, name, limit=1)), None)
         if run is None:
             raise UsageError(f"{name} has no log yet; {command('trigger', name)} runs it now")
     if (run.ended or not or_coming) and not log.file_of(run):
         raise RoutinesError(f"run {run.id} has no log. It is {run.verdict}. {run.summary}".strip())
     return run
+
+
+def run_with_answer(ctx: Context, name_or_run: str, *, wait: bool = False) -> Run:
+    """A run that has ended, by its id, or a routine's latest. The answer outlasts the log."""
+    runs = ctx.store.runs
+    run = runs.get(name_or_run)
+    if run is None:
+        name = routine_name(ctx, name_or_run)
+        run = (_next_to_end(ctx, name) if wait else None) or runs.last_completed(
+            ctx.project.id, name
+        )
+        if run is None:
+            raise UsageError(f"{name} has no answer yet; {command('trigger', name)} runs it now")
+    if wait:
+        *_, run = follow(ctx, run)
+    if not run.ended:
+        raise RoutinesError(f"run {run.id} is still {run.status}; add -f to wait for its answer")
+    return run
+
+
+def _next_to_end(ctx: Context, name: str) -> Run | None:
+    coming = ctx.store.runs.unfinished(ctx.project.id, name)
+    return min(coming, key=lambda run: (not run.log, run.not_before), default=None)
 
 
 def follow(ctx: Context, run: Run) -> Iterator[Run]:

@@ -1,6 +1,7 @@
 """Work out each routine's state and problems, for lists, pages and the registry."""
 
 import shlex
+from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
 from pathlib import PurePosixPath
@@ -54,6 +55,10 @@ class Overview(Struct, frozen=True, kw_only=True):
     @property
     def enabled(self) -> bool:
         return bool(self.switch and self.switch.enabled)
+
+    @property
+    def personal(self) -> bool:
+        return bool(self.routine and self.routine.personal)
 
     @property
     def has_drifted(self) -> bool:
@@ -126,11 +131,11 @@ class Overviews:
             self._unfinished.setdefault(run.routine, []).append(run)
         self._questions = {run.routine: run for run in ctx.store.runs.questions(ctx.project.id)}
 
-    def all(self) -> list[Overview]:
-        """Loops and reminders show only while they have something to come."""
+    def all(self, also: Iterable[str] = ()) -> list[Overview]:
+        """Loops, reminders and personal routines show only while they have something to come."""
         library = self._ctx.library
         live = [*(name for name, s in self._switches.items() if s.enabled), *self._unfinished]
-        names = {*library.disk.names(), *live}
+        names = {*library.disk.names(), *live, *also}
         return [self.one(name) for name in sorted(names, key=folded)]
 
     def one(self, name: str) -> Overview:

@@ -125,7 +125,7 @@ def append_footer(run: Run) -> None:
         "summary": run.summary,
         "duration": format_duration(run.duration or 0),
         "exit code": "none" if run.exit_code is None else run.exit_code,
-        "cost": run.cost.in_full(),
+        "cost": run.cost.in_full() if run.has_a_cost else "none",
         "tokens": run.tokens,
         "attempts": run.attempts,
         "model": run.model,

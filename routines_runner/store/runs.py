@@ -1,6 +1,6 @@
 """The history, whose unfinished rows are the queue."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any, TypedDict, Unpack
 
@@ -46,6 +46,7 @@ class Totals(Struct, frozen=True, array_like=True):
     mean_duration_s: float | None
     cost_usd: float | None
     cost_estimated: bool
+    agent_runs: int
 
 
 class RunChanges(TypedDict, total=False):
@@ -81,6 +82,10 @@ class RunChanges(TypedDict, total=False):
     request: Request
     diagnostics: str | None
     answer: str
+
+
+def _whose(project: str, routine: str | None) -> tuple[str, list[str]]:
+    return ("project = ?", [project]) if routine is None else (_OF, [project, routine])
 
 
 class Runs(Table[Run]):
@@ -148,8 +153,17 @@ class Runs(Table[Run]):
         return self._where("caller = ? ORDER BY seq", caller)
 
     def history(self, project: str, routine: str | None, limit: int, skip: int = 0) -> list[Run]:
-        whose, names = ("project = ?", [project]) if routine is None else (_OF, [project, routine])
+        whose, names = _whose(project, routine)
         return self._where(f"{whose} {LAST_TO_START} LIMIT ? OFFSET ?", *names, limit, skip)
+
+    def matching(
+        self, project: str, routine: str | None, statuses: Sequence[Status], since: datetime | None
+    ) -> Iterator[Run]:
+        """In the order of `history`, and read only as far as they are asked for."""
+        whose, names = _whose(project, routine)
+        wanted = ", ".join(f"'{status}'" for status in statuses or Status)
+        condition = f"{whose} AND at >= ? AND +status IN ({wanted}) {LAST_TO_START}"
+        return self._each(condition, *names, since or 0)
 
     def last(self, project: str, routine: str) -> Run | None:
         """The latest that says how the routine is doing, which an overlap does not."""
@@ -231,6 +245,10 @@ class Runs(Table[Run]):
         with_news = self._first(f"{condition} AND reason IS NOT 'quiet' {_NEWEST}", *names)
         return with_news or self._first(f"{condition} {_NEWEST}", *names)
 
+    def last_on_item(self, project: str, routine: str, item: str) -> Run | None:
+        condition = f"{_OF} AND json_extract(request, '$.item.id') = ? {_NEWEST}"
+        return self._first(condition, project, routine, item)
+
     def last_with_session(self, run: Run, session_id: str | None = None) -> Run | None:
         """The routine's latest other run in that session, or in any on this run's engine."""
         which = f"{_OF} AND id != ? AND engine = ? AND session_id = ifnull(?, session_id)"
@@ -249,7 +267,8 @@ class Runs(Table[Run]):
         sql = """
             SELECT routine, sum(status = 'succeeded'), sum(status = 'failed'),
                 sum(status = 'skipped'), sum(status = 'cancelled'),
-                avg(max(finished_at - started_at, 0)), sum(cost_usd), max(cost_estimated)
+                avg(max(finished_at - started_at, 0)), sum(cost_usd), max(cost_estimated),
+                sum(engine != 'command' AND attempts AND started_at NOTNULL)
             FROM runs WHERE project = ? AND finished_at >= ? GROUP BY routine
         """
         rows = self.database.rows(sql, project, since)

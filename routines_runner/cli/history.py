@@ -1,0 +1,76 @@
+"""history."""
+
+from typing import Annotated
+
+import typer
+
+from routines_runner.cadence.durations import format_duration
+from routines_runner.cli.common import AsJson, OptionalName
+from routines_runner.cli.layout import SUMMARY, Status, print_table
+from routines_runner.cli.output import print_json, say, warn
+from routines_runner.cli.scope import Everywhere, Scope
+from routines_runner.errors import command
+from routines_runner.models.runs import Run
+from routines_runner.operations.history import Search, parse_since, parse_statuses, search
+from routines_runner.operations.json_views import run_json
+from routines_runner.system import clock
+from routines_runner.system.text import one_line
+
+_HEADINGS = ("Run", "Routine", "When", "Trigger", "Worker", "Status", "Took", "Cost", SUMMARY)
+
+
+def history(
+    cli: typer.Context,
+    name: OptionalName = None,
+    status: Annotated[
+        list[str] | None,
+        typer.Option("--status", metavar="STATUS", help="Only these, such as failed,cancelled."),
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="Such as 3d, yesterday or 2027-01-05.")
+    ] = None,
+    grep: Annotated[
+        str, typer.Option(metavar="TEXT", help="Only runs whose answer or summary has this text.")
+    ] = "",
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=10**9, help="How many.")] = 20,
+    everywhere: Everywhere = False,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first. A skipped one says why."""
+    scope = Scope(cli, everywhere)
+    start = None if since is None else parse_since(since, scope.here.now)
+    wanted = Search(name, parse_statuses(status or ()), start, grep)
+    is_filtered = wanted != Search(name)
+    found = search(scope.having(name), wanted, limit + 1)
+    shown = found[:limit]
+    if as_json:
+        print_json([scope.field(ctx) | run_json(ctx.store, run) for ctx, run in shown])
+    elif shown:
+        rows = ((*scope.cell(ctx), *_row(run, named=not name)) for ctx, run in shown)
+        _print_without_empty_columns([(*scope.heading, *_HEADINGS), *rows])
+        if is_filtered and found != shown:
+            warn(f"These are the newest {limit:,} that match; --limit shows more.")
+    elif is_filtered:
+        say("No run matches.")
+    else:
+        say(f"Nothing has run yet; {command('trigger', name or 'NAME')} runs a routine now.")
+
+
+def _print_without_empty_columns(rows: list[tuple[str, ...]]) -> None:
+    filled = [n for n, (_, *cells) in enumerate(zip(*rows, strict=True)) if any(cells)]
+    headings, *rest = ([row[n] for n in filled] for row in rows)
+    print_table(headings, rest)
+
+
+def _row(run: Run, *, named: bool) -> tuple[str, ...]:
+    return (
+        run.id,
+        run.routine if named else "",
+        clock.stamp(run.at).partition(" ")[2],
+        run.trigger,
+        run.worker or "",
+        Status(run.verdict),
+        "" if run.duration is None else format_duration(run.duration),
+        str(run.cost) if run.has_a_cost else "",
+        one_line(f"{run.item_id}: {run.summary}" if run.item_id else run.summary, 200),
+    )

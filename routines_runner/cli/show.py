@@ -1,0 +1,126 @@
+"""show."""
+
+import sys
+from collections.abc import Iterator
+
+import typer
+
+from routines_runner.cadence.durations import format_duration
+from routines_runner.cli.common import AsJson, NameOrRun, project
+from routines_runner.cli.listing import last_outcome, state_of
+from routines_runner.cli.output import moment, print_fields, print_json, quote, say
+from routines_runner.context import Context
+from routines_runner.errors import command
+from routines_runner.models.records import Delivery
+from routines_runner.models.runs import Run
+from routines_runner.operations import descriptions, inbox, json_views, queries
+from routines_runner.operations.projects import context_of
+from routines_runner.operations.review import changed_files
+from routines_runner.run import log
+from routines_runner.system.text import dollars
+
+_LENGTHS_OF_TIME = ("timeout", "idle_timeout", "retry_delay", "gate_timeout", "catch_up", "jitter")
+
+
+def show(cli: typer.Context, name: NameOrRun, as_json: AsJson = False) -> None:
+    """Show a routine's state, settings and prompt, or a run's answer, cost and changes."""
+    ctx = project(cli)
+    run = ctx.store.runs.get(name)
+    if run and as_json:
+        where = context_of(ctx, run)
+        print_json({"project": where.project.path} | json_views.turn_json(where, run))
+    elif run:
+        _print_run(ctx, run)
+    elif as_json:
+        print_json(json_views.routine_detail_json(ctx.store, queries.show(ctx, name)))
+    else:
+        _print_routine(ctx, name)
+
+
+def _print_routine(ctx: Context, name: str) -> None:
+    overview = queries.show(ctx, name)
+    routine, last = overview.routine, overview.last_run
+    print_fields(
+        [
+            ("Routine", overview.name),
+            ("Description", routine.description if routine else ""),
+            ("File", overview.file or ""),
+            ("State", state_of(overview)),
+            ("Cadence", overview.cadence_text),
+            ("Next run", moment(overview.next_run, ctx.now) if overview.next_run else ""),
+            ("Last run", f"{last_outcome(last, ctx.now)}: {last.summary}" if last else "never"),
+            ("Powers", " ".join(descriptions.powers(ctx.project, routine)) if routine else ""),
+            *(("Problem", problem) for problem in overview.problems),
+        ]
+    )
+    if routine:
+        say("")
+        settings = json_views.settings_in_use(routine)
+        if routine.triggers.github:
+            settings["github"] = str(routine.triggers.github)
+        print_fields((key, _setting(key, value)) for key, value in settings.items())
+        if prompt := routine.body.strip():
+            quote(f"\n{prompt}")
+
+
+def _setting(key: str, value: object) -> str:
+    if key in _LENGTHS_OF_TIME and isinstance(value, int | float):
+        return format_duration(value)
+    if key in ("budget", "daily_budget") and isinstance(value, float):
+        return dollars(value)
+    if isinstance(value, dict):
+        return ", ".join(f"{name}={_setting(name, part)}" for name, part in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(_setting(key, part) for part in value)
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _print_run(ctx: Context, run: Run) -> None:
+    print_fields(_facts(ctx, run))
+    if run.answer.strip():
+        say("")
+        _print_answer(run)
+    elif run.diagnostics:
+        quote(f"\n{run.diagnostics}")
+    if changes := changed_files(ctx, run):
+        quote(f"\n{changes}")
+    if steps := list(_next_steps(ctx, run, has_changes=bool(changes))):
+        say("", *steps)
+    inbox.mark_read(ctx, run)
+
+
+def _facts(ctx: Context, run: Run) -> Iterator[tuple[str, str]]:
+    yield "Run", f"{run.id} of {run.routine} ({run.trigger})"
+    yield "Project", "" if run.project == ctx.project.id else context_of(ctx, run).project.path
+    yield "Item", run.item_id
+    if reply := run.request.reply:
+        yield "Reply", f"to {reply.to}. {descriptions.SPEAKERS[reply.speaker]}: {reply.text}"
+    yield "Status", run.verdict
+    yield "Summary", run.summary
+    yield "Started" if run.started_at else "Due", moment(run.at, ctx.now)
+    yield "Took", format_duration(run.duration) if run.duration else ""
+    yield "Attempts", str(run.attempts) if run.attempts > 1 else ""
+    yield "Worker", run.worker or ""
+    yield "Model", run.model or ""
+    yield "Cost", run.cost.in_full() if run.has_a_cost else ""
+    yield "Tokens", f"{run.tokens:,}" if run.tokens else ""
+    yield "Log", str(log.file_of(run) or "")
+
+
+def _print_answer(run: Run) -> None:
+    if run.is_agent and sys.stdout.isatty():
+        from routines_runner.cli.markdown import print_markdown
+
+        print_markdown(run.answer)
+    else:
+        quote(run.answer.strip("\n"))
+
+
+def _next_steps(ctx: Context, run: Run, *, has_changes: bool) -> Iterator[str]:
+    if has_changes:
+        yield f"{command('diff', run.id)} shows the changes."
+    if run.asking:
+        yield f"It waits for your answer: {command('reply', run.id)}."
+    for message in ctx.store.messages.of_run(run.id):
+        if message.state is Delivery.DRAFT:
+            yield f"Its message to {message.channel} awaits {command('approve', run.id)}."

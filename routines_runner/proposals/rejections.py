@@ -1,4 +1,4 @@
-"""Recognise a change that a person has already turned down."""
+"""Recognise a change that a person has already reviewed."""
 
 from routines_runner.context import Context
 from routines_runner.models.records import Proposal
@@ -12,18 +12,19 @@ from routines_runner.repo.git import GitError, git_of
 def same_as_rejected(ctx: Context, run: Run, work: Work) -> Proposal | None:
     """Return a rejected proposal that is this run's own change, or the whole of its result."""
     rejected = ctx.store.proposals.rejected(run.project, run.routine)
-    if not (rejected and work.commit):
+    starts = {work.handed_over, work.start.base_commit, work.start.on_base}
+    return same_change(ctx, rejected, starts, work.commit) if work.commit else None
+
+
+def same_change(
+    ctx: Context, reviewed: list[Proposal], starts: set[str], commit: str
+) -> Proposal | None:
+    """Return the first proposal that is what the commit has changed since one of the starts."""
+    if not reviewed:
         return None
-    git, starts = (
-        git_of(ctx.project),
-        {work.handed_over, work.start.base_commit, work.start.on_base},
-    )
-    ours = {
-        diffs.fingerprint(git, start, work.commit)
-        for start in starts
-        if git.ask("merge-base", start, work.commit)
-    }
-    return next((p for p in rejected if _fingerprint(ctx, p) in ours), None)
+    git = git_of(ctx.project)
+    ours = {diffs.fingerprint(git, s, commit) for s in starts if git.ask("merge-base", s, commit)}
+    return next((p for p in reviewed if _fingerprint(ctx, p) in ours), None)
 
 
 def _fingerprint(ctx: Context, proposal: Proposal) -> str:

@@ -11,7 +11,7 @@ from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal, Review
 from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Routine, WhenPending
-from routines_runner.models.runs import Reason, Request, skipped
+from routines_runner.models.runs import Reason, Request, Run, skipped
 from routines_runner.models.work import Start
 from routines_runner.proposals import remote_copy, reviews
 from routines_runner.proposals.base import Fork, base_of, fork_of
@@ -34,13 +34,12 @@ def choose_start(ctx: Context, plan: RunPlan) -> Start:
 
 def _base_and_proposal(ctx: Context, plan: RunPlan) -> Start:
     run = plan.run
-    start = _fresh_base(ctx.project, plan.routine)
+    start = fresh_base(ctx.project, plan.routine)
     branch = proposal_branch(ctx.project, run.routine, run.item_id)
     if reviews.local_base(ctx.project, start.base) == branch:
         raise setup_failed(f"Its base is its own proposal, {branch}; set `base` to another branch.")
-    message = commit_message(f"Merge {start.base}", run.routine, run.id)
     if run.request.start_commit:
-        start = _at_events_commit(ctx.project, start, run.request, message)
+        start = _at_events_commit(ctx.project, start, run.request, _merge_message(run, start))
     with reviews.proposals_lock(ctx.project):
         pending = _pending(ctx, plan, branch, start.base)
         if run.speaker is Speaker.PULL_REQUEST and not (pending and pending.pull_request):
@@ -52,15 +51,18 @@ def _base_and_proposal(ctx: Context, plan: RunPlan) -> Start:
                 fix += f". Warning: {stale}"
             raise Stop(skipped(Reason.PENDING_REVIEW, f"{branch} awaits review; {fix}."))
         tip = branches.tip(ctx.project, branch)
-    if not (pending and tip):
-        return start
-    carried = None
+    return with_proposal(ctx, run, start, pending, tip) if pending and tip else start
+
+
+def with_proposal(ctx: Context, run: Run, start: Start, pending: Proposal, tip: str) -> Start:
+    """Carry the proposal on to the start's commit, and leave its branch where it is."""
+    carried, message = None, _merge_message(run, start)
     with suppress(ConflictError):
         carried = fork_of(ctx, pending, tip).carry(message, onto=start.base_commit)
     return replace(start, proposal_tip=tip, carried=carried)
 
 
-def _fresh_base(project: Project, routine: Routine) -> Start:
+def fresh_base(project: Project, routine: Routine) -> Start:
     if not (routine.base or is_named_by_a_remote(project)):
         ask_the_remote(project)
     base, remarks = base_of(project, routine), []
@@ -83,6 +85,10 @@ def _fresh_base(project: Project, routine: Routine) -> Start:
         raise setup_failed(f"Its base, {base}, has no commit to start from; {fix}.")
     # HEAD would follow the person, even on to the proposal's own branch.
     return Start(commit if base == "HEAD" else base, commit, remarks=tuple(remarks))
+
+
+def _merge_message(run: Run, start: Start) -> str:
+    return commit_message(f"Merge {start.base}", run.routine, run.id)
 
 
 def _at_events_commit(project: Project, start: Start, request: Request, message: str) -> Start:

@@ -34,6 +34,11 @@ def fingerprint(git: Git, base: str, tip: str) -> str:
     return hashed(os.fsencode(_POSITIONS.sub("", text)).hex())
 
 
+def changed_since_fork(git: Git, base: str, tip: str) -> list[str]:
+    """Return the files that `patch` shows."""
+    return git.changed_files(git("merge-base", base, tip), tip)
+
+
 def changes(git: Git, older: str, newer: str) -> dict[str, tuple[Entry, Entry]]:
     """Return each changed path, with its entry before and after."""
     fields = git.names(*_DIFF, older, newer)

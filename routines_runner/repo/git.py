@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
+from datetime import datetime
 from pathlib import Path
 
 from routines_runner.errors import RoutinesError
@@ -99,6 +100,11 @@ class Git:
 
     def resolve(self, revision: str) -> str | None:
         return self.ask("rev-parse", "--verify", "-q", "--end-of-options", f"{revision}^{{commit}}")
+
+    def commit_at(self, revision: str, moment: datetime) -> str | None:
+        """The commit that a branch was on at that time, as far as the commits' dates tell."""
+        before = f"--min-age={int(moment.timestamp())}"
+        return self.ask("rev-list", "-1", "--first-parent", before, revision, "--") or None
 
     def tree(self, commit: str) -> str:
         return self("rev-parse", f"{commit}^{{tree}}")

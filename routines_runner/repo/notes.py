@@ -1,5 +1,7 @@
 """A routine's notes, with their history, on a ref outside the branches."""
 
+from datetime import datetime, timedelta
+
 from routines_runner.models.project import Project
 from routines_runner.repo.git import git_of, repository_lock
 from routines_runner.repo.names import notes_ref
@@ -10,6 +12,13 @@ _FILE = "notes.md"
 
 def read_notes(project: Project, routine: str) -> str:
     return git_of(project).ask("cat-file", "blob", f"{notes_ref(project, routine)}:{_FILE}") or ""
+
+
+def notes_at(project: Project, routine: str, moment: datetime) -> str | None:
+    """As they were before that second, in which a quick run may have replaced them."""
+    git = git_of(project)
+    commit = git.commit_at(notes_ref(project, routine), moment - timedelta(seconds=1))
+    return commit and git.ask("cat-file", "blob", f"{commit}:{_FILE}")
 
 
 def write_notes(project: Project, routine: str, notes: str, message: str) -> None:

@@ -58,6 +58,11 @@ def whole(run_id: str, value: Value) -> Value:
     return restored
 
 
+def is_cut(value: object) -> bool:
+    """Whether a text in it was shortened, and its file has gone since."""
+    return bool(_with_strings(value, lambda text: _ENDS_IN_A_NOTE.sub("", text)) != value)
+
+
 def remove(run_id: str) -> None:
     _file(run_id).unlink(missing_ok=True)
 

@@ -2,6 +2,7 @@
 
 import os
 from datetime import datetime
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -24,7 +25,8 @@ class Context(Struct, frozen=True):
 
     @classmethod
     def of(cls, store: Store, project: Project, settings: Settings, now: datetime) -> "Context":
-        return cls(store, Library(project, settings), now)
+        upstreams = partial(store.switches.upstreams, project.id)
+        return cls(store, Library(project, settings, upstreams), now)
 
     @classmethod
     def by_id(cls, store: Store, id: str, settings: Settings, now: datetime) -> "Context | None":

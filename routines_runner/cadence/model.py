@@ -13,6 +13,7 @@ from routines_runner.cadence import cron
 
 DEFAULT_PACE = 20 * 60
 _DAYS_TO_FIND_AN_ACTIVE_TIME = 400
+_TEAM_ANCHOR = datetime(2024, 1, 1, tzinfo=UTC)  # a Monday
 
 
 class ActiveHours(Struct, frozen=True):
@@ -42,6 +43,7 @@ class Cadence(Struct, frozen=True, omit_defaults=True):
     pace: tuple[float, float] | None = None  # the bounds within which a run picks the next one
     active: ActiveHours | None = None
     jitter: float = 0
+    team_seed: str | None = None  # if it is shared, and so must be the same on every machine
     # Set by `started`:
     anchor: datetime | None = None
     offset: int = 0
@@ -52,6 +54,8 @@ class Cadence(Struct, frozen=True, omit_defaults=True):
 
     def started(self, now: datetime, seed: str) -> "Cadence":
         """This cadence as armed at `now`, with the jitter that belongs to `seed`."""
+        if self.team_seed:
+            now, seed = _TEAM_ANCHOR, self.team_seed
         cadence = replace(self, anchor=now, offset=0)
         if not self.jitter:
             return cadence

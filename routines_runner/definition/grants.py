@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from routines_runner.cadence.model import Cadence
 from routines_runner.definition.keys import KEYS
+from routines_runner.definition.sharing import fixed_terms
 from routines_runner.definition.widening import Rule
 from routines_runner.models.grant import Grant
 from routines_runner.models.routine import Routine, Triggers
@@ -22,8 +23,13 @@ _DEFAULTS = _defaults()
 def grant_for(routine: Routine, *, pin: bool = False) -> Grant:
     asked = {key: rule.recorded(getattr(routine, key)) for key, rule in _RULES.items()}
     values = {key: value for key, value in asked.items() if value != _DEFAULTS[key]}
-    digest = routine.digest
-    return Grant(values, digest=digest, pin=digest if pin else None, personal=routine.personal)
+    return Grant(
+        values,
+        terms=fixed_terms(routine),
+        digest=routine.digest,
+        pin=routine.digest if pin else None,
+        personal=routine.personal,
+    )
 
 
 def with_defaults(grant: Grant) -> dict[str, object]:
@@ -36,6 +42,9 @@ def excess(grant: Grant, routine: Routine) -> list[str]:
     old, new = with_defaults(grant), with_defaults(grant_for(routine))
     differing = (key for key in _RULES if old[key] != new[key] and key not in grant.unrecorded)
     more = [words for key in differing if (words := _RULES[key].more(key, old[key], new[key]))]
+    if old["follow"] and routine.follow:
+        changed = {words for words, _ in grant.terms.items() ^ fixed_terms(routine).items()}
+        more += (f"{words} changes" for words in sorted(changed))
     more += filter(None, [_other_file(grant, routine), _agent_edit(grant, routine)])
     if not more and grant.pin not in (None, routine.digest):
         return ["the file was edited, and it is pinned"]

@@ -20,6 +20,7 @@ from routines_runner.models.routine import (
     Approval,
     Deliver,
     Ending,
+    Follow,
     Permissions,
     Send,
     Session,
@@ -78,6 +79,10 @@ KEYS = {
     "for_each": Key(v.SHELL, w.NEW_COMMAND, "A command that prints work items, one a line."),
     "approval": Key(
         v.choice(Approval), w.leaves(Approval.REQUIRED), "Whether automatic runs wait for a person."
+    ),
+    "shared": Key(v.BOOLEAN, w.CHANGED, "Whether a team runs each occurrence once between them."),
+    "follow": Key(
+        v.choice(Follow), w.changed("this clone"), "Read the file from the remote's default branch."
     ),
     # What runs
     "engine": Key(v.WORD, w.CHANGED, "The agent CLI, or `command`."),

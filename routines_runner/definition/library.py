@@ -1,31 +1,37 @@
 """A project's routines at one moment, and which copy of each counts."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 
 from routines_runner.definition.generated import Generated
 from routines_runner.definition.loading import Definition, load
 from routines_runner.definition.problems import Place
-from routines_runner.definition.sources import Committed, Folder, Personal, Source, folded
+from routines_runner.definition.sources import Committed, Folder, Personal, Pushed, Source, folded
 from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.models.project import ROUTINES_FOLDER, Project
 from routines_runner.models.triggers import KINDS, Trigger
 from routines_runner.repo import branches
 from routines_runner.repo.default_branch import UnknownDefaultError, default_branch, is_checked_out
 from routines_runner.repo.environment import with_variables
-from routines_runner.repo.git import GitError
+from routines_runner.repo.git import GitError, git_of
 from routines_runner.settings import Settings
 
 
 class Library:
     """It reads each file once, so make a new one to see later edits."""
 
-    def __init__(self, project: Project, settings: Settings) -> None:
+    def __init__(
+        self, project: Project, settings: Settings, upstreams: Callable[[], dict[str, str]] = dict
+    ) -> None:
+        """`upstreams` gives the remote's branch of each routine that was enabled to follow one."""
         self.project = with_variables(project, settings.env, dict(project.env))
         self.settings = settings
         self.disk = Folder(project.routines, "the file on disk", ROUTINES_FOLDER)
         self.personal = Personal(project)
         self.generated = Generated(project)
+        self._upstreams = cache(upstreams)
+        self._pushed: dict[str, Pushed | None] = {}
         self._loaded: dict[tuple[Source, str], Definition | None] = {}
 
     def names(self) -> list[str]:
@@ -43,12 +49,30 @@ class Library:
 
     def on_disk(self, name: str) -> Definition | None:
         """The copy that `trigger` runs."""
-        return self._load(self.folder_of(name), name) or self._load(self.generated, name)
+        found = self._load(self.folder_of(name), name) or self._load(self.generated, name)
+        upstream = None if found else self.upstream_of(name)
+        return self.on_remote(name, upstream) if upstream else found
+
+    def upstream_of(self, name: str) -> str | None:
+        return self._upstreams().get(name)
+
+    def on_remote(self, name: str, upstream: str) -> Definition | None:
+        """The copy on a remote's branch, as it was last fetched."""
+        if upstream not in self._pushed:
+            commit = git_of(self.project).resolve(f"refs/remotes/{upstream}")
+            self._pushed[upstream] = Pushed(self.project, upstream, commit) if commit else None
+        source = self._pushed[upstream]
+        return self._load(source, name) if source else None
 
     def automatic(self, name: str) -> Definition | None:
-        """The copy that automatic runs follow: the default branch's, whatever is checked out."""
+        """The copy that automatic runs follow."""
+        upstream = self.upstream_of(name)
+        return self.on_remote(name, upstream) if upstream else self.on_default_branch(name)
+
+    def on_default_branch(self, name: str) -> Definition | None:
+        """This clone's own copy, whatever is checked out."""
         if self.project.checkout:
-            return self._at_home.automatic(name)
+            return self._at_home.on_default_branch(name)
         committed = self._default_branch
         if committed is None:
             return self.on_disk(name)

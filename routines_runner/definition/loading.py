@@ -50,7 +50,11 @@ def load(source: Source, name: str, settings: Settings) -> Definition | None:
         return Definition(name, file, source.origin, None, [Place(file).error(message)])
     written = _with_bases(source, [paths[0]])
     routine, problems = build_routine(name, file, written, settings)
-    if routine and source.personal:
+    if routine and source.personal and routine.follow:
+        place = written.places["shared" if routine.shared else "follow"]
+        fault = "a personal routine is on no remote; move its file into the project"
+        routine, problems = None, [*problems, place.error(fault)]
+    elif routine and source.personal:
         routine = replace(routine, personal=True)
     problems.sort(key=lambda problem: (problem.file != file, problem.line))
     return Definition(name, file, source.origin, routine, problems, written.places)

@@ -110,10 +110,13 @@ class Committed(Source):
     def read(self, path: str) -> bytes:
         header, content = self._look_up(f"{self._folder}/{path}", "--batch")
         if header.startswith("symlink "):  # to a file outside the repository, which has one copy
-            return _read(self._git.folder / os.fsdecode(content))
+            return self._read_outside(os.fsdecode(content))
         if " blob " not in header:
             raise OSError(0, "it links to a file that is not committed")
         return content[: SIZE_LIMIT + 1]
+
+    def _read_outside(self, path: str) -> bytes:
+        return _read(self._git.folder / path)
 
     def once_had(self, name: str) -> bool:
         return folded(name) in self._past_names
@@ -129,6 +132,13 @@ class Committed(Source):
         reply = self._git.run("cat-file", mode, "--follow-symlinks", stdin=wanted).stdout
         header, _, content = reply.partition(b"\n")
         return "" if header.endswith(b" missing") else os.fsdecode(header), content[:-1]
+
+
+class Pushed(Committed):
+    """What is on a remote's branch. It takes effect unseen, so it may not lead to this machine."""
+
+    def _read_outside(self, path: str) -> bytes:
+        raise OSError(0, "it links to a file outside the repository")
 
 
 def _read(path: str | Path) -> bytes:

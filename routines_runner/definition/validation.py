@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from routines_runner.cadence import cron
 from routines_runner.cadence.model import Cadence
 from routines_runner.cadence.parse import parse_frequency
+from routines_runner.definition import sharing
 from routines_runner.definition.keys import KEYS, Needs, Written
 from routines_runner.definition.problems import Level, Place, Problem
 from routines_runner.engines import ENGINES
@@ -21,6 +22,7 @@ from routines_runner.models.routine import (
     After,
     Deliver,
     Ending,
+    Follow,
     Permissions,
     Routine,
     SandboxOptions,
@@ -71,7 +73,9 @@ def cadence_objection(cadence: Cadence, *, is_agent: bool) -> tuple[str, str] | 
 
 
 def _cadence(values: dict[str, Any]) -> Cadence:
-    cadence = parse_frequency(values.get("frequency") or ["on-demand"], values.get("timezone"))
+    is_zoneless = values.get("shared") and not sharing.names_a_zone(values)
+    zone = "UTC" if is_zoneless else values.get("timezone")
+    cadence = parse_frequency(values.get("frequency") or ["on-demand"], zone)
     return replace(cadence, active=values.get("active_hours"), jitter=values.get("jitter", 0))
 
 
@@ -83,6 +87,8 @@ def _assemble(name: str, written: Written, cadence: Cadence, settings: Settings)
         values = {"engine": settings.engine, "idle_timeout": _AGENT_IDLE_TIMEOUT, **values}
     if _needs_worktree(values):
         values = {"worktree": True, **values}
+    if values.get("shared"):
+        values["follow"], cadence = Follow.REMOTE, replace(cadence, team_seed=name)
     if settings.sandbox:
         values = {"sandbox": SandboxOptions(), **values}
     if "on" in values:
@@ -129,6 +135,7 @@ def _conflicts(routine: Routine, values: dict[str, Any]) -> Iterator[tuple[str, 
         yield "copy", "ignored files do not reach a fleet worker; remove `copy` or `runs_on`"
     yield from _unmet_needs(values, engine)
     yield from _conversation_conflicts(routine, values)
+    yield from sharing.conflicts(routine, values)
     if "on" in values and any(a.on is not Ending.SUCCEEDED for a in values.get("after", ())):
         yield "on", "`after` has an `on` of its own; keep one of them"
     if objection := cadence_objection(routine.triggers.cadence, is_agent=routine.is_agent):

@@ -25,6 +25,7 @@ class Grant(Struct, frozen=True, omit_defaults=True):
 
     values: dict[str, Any] = {}  # of the keys that can widen it; one left out had its default
     unrecorded: tuple[str, ...] = ()  # keys that the release which made it did not keep
+    terms: dict[str, str] = {}  # hashes of what must stay as it is, if it follows the remote
     digest: str = ""
     pin: str | None = None
     agent_edit: AgentEdit | None = None

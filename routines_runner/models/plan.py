@@ -9,7 +9,7 @@ from routines_runner.models.grant import Digests
 from routines_runner.models.project import Project
 from routines_runner.models.replies import Turn
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import Outcome, Reason, Run, failed
+from routines_runner.models.runs import Outcome, Reason, Run, Status, failed
 from routines_runner.models.work import Start, Work
 from routines_runner.settings import Settings
 
@@ -97,6 +97,7 @@ class RunResult(Struct, frozen=True, kw_only=True):
     work: Work | None = None
     notes: str | None = None
     next_wish: str | None = None
+    put_off: float | None = None  # nothing began, and it may be tried again in this many seconds
     diagnostics: str | None = None
 
 
@@ -110,6 +111,13 @@ class Stop(Exception):
 
 def setup_failed(message: str) -> Stop:
     return Stop(failed(Reason.SETUP, message))
+
+
+def put_off(cause: str, seconds: float) -> Stop:
+    """Queues the run again, and counts as no attempt. The cause follows "waiting for"."""
+    stop = Stop(Outcome(Status.QUEUED, None, cause))
+    stop.result = replace(stop.result, put_off=seconds)
+    return stop
 
 
 def interrupted(cause: str) -> RunResult:

@@ -44,6 +44,10 @@ class FollowUp(StrEnum):
     CHECKS = "checks"
 
 
+class Follow(StrEnum):
+    REMOTE = "remote"
+
+
 class Approval(StrEnum):
     NONE = "none"
     REQUIRED = "required"
@@ -179,6 +183,8 @@ class Routine(Struct, frozen=True, kw_only=True):
     gate_fail_open: bool = True
     for_each: str | None = None
     approval: Approval = Approval.NONE
+    shared: bool = False
+    follow: Follow | None = None
 
     @property
     def is_agent(self) -> bool:

@@ -4,7 +4,7 @@ import os
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from routines_runner.models.grant import Grant
 from routines_runner.models.replies import Reply, Speaker
@@ -56,6 +56,7 @@ class Reason(StrEnum):
     MISSING = "missing"
     PENDING_REVIEW = "pending-review"
     PAUSED = "paused"
+    ELSEWHERE = "elsewhere"
 
     DISABLED = "disabled"
     DENIED = "denied"
@@ -106,6 +107,16 @@ class Setback(Struct, frozen=True):
     work: Work | None = None  # to carry on from
 
 
+class Elsewhere(Struct, frozen=True):
+    """A run that another member of the team took."""
+
+    run: str
+    member: str
+    outcome: Outcome
+    started_at: datetime
+    seen_commit: str | None = None
+
+
 class Request(Struct, frozen=True, omit_defaults=True):
     """What a run was asked to do, beyond what its routine says."""
 
@@ -125,6 +136,8 @@ class Request(Struct, frozen=True, omit_defaults=True):
     note: str | None = None  # what the owner said when approving it
     reply: Reply | None = None
     only_time: bool = False  # of a `once` cadence, so it waits where another would be skipped
+    commits: tuple[str | None, str] | None = None  # a branch's old and new tip, if that fired it
+    put_off: str | None = None  # why it could not begin; it follows "waiting for"
     # A run for later has no switch, so it carries what one would hold.
     search_path: str | None = None
     allowed: Grant | None = None
@@ -187,6 +200,7 @@ class Run(Struct, frozen=True, kw_only=True):
     base_commit: str | None = None
     commit: str | None = None
     log: str | None = None
+    elsewhere: Elsewhere | None = None  # the teammate's run that this skip stands for
     request: Request = Request()
     diagnostics: str | None = None
     answer: str = ""
@@ -258,7 +272,18 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def question(self) -> tuple[str, str] | None:
         """Its item and its words, if it asked one."""
-        return (self.item_id, self.summary) if self.reason is Reason.QUESTION else None
+        run = self.as_it_ran
+        return (run.item_id, run.summary) if run.reason is Reason.QUESTION else None
+
+    @property
+    def as_it_ran(self) -> "Run":
+        """The run itself or, for a skip, what is known here of the teammate's run."""
+        if (other := self.elsewhere) is None:
+            return self
+        ending = structs.asdict(other.outcome)
+        return structs.replace(
+            self, **ending, started_at=other.started_at, seen_commit=other.seen_commit
+        )
 
     def answers(self, earlier: "Run") -> bool:
         """Whether it may take up what that turn left. What is the owner's, a follow-up may not."""

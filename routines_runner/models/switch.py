@@ -1,10 +1,11 @@
 """What `enable` stores."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from msgspec import Struct
 
+from routines_runner.cadence.durations import format_duration
 from routines_runner.errors import command
 from routines_runner.models.grant import Grant
 from routines_runner.models.routine import Triggers
@@ -38,6 +39,17 @@ class Switch(Struct, frozen=True, kw_only=True):
     search_path: str
     loop: Loop | None = None
     runaway: bool = False  # its events came too fast, so its runs wait for a person
+    upstream: str | None = None  # such as `origin/main`, if it follows the remote
+    standby: float = 0  # how long it leaves a run to the rest of the team
+
+    @property
+    def shared(self) -> bool:
+        return bool(self.allowed.values.get("shared"))
+
+    @property
+    def next_turn(self) -> datetime | None:
+        """When this machine acts on the next due time."""
+        return self.next_due and self.next_due + timedelta(seconds=self.standby)
 
     def is_spent(self, now: datetime) -> bool:
         """Whether it has done all that it was set to do, or is a loop whose time is up."""
@@ -54,6 +66,8 @@ class Switch(Struct, frozen=True, kw_only=True):
         words = ["enable", self.routine]
         if same_cadence and self.frequency:
             words += ["--frequency", self.frequency]
+        if self.standby:
+            words += ["--standby", format_duration(self.standby)]
         return command(*words, *(["--pin"] if self.allowed.pin else []))
 
     def describe_runaway(self) -> str:

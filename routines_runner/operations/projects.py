@@ -31,7 +31,7 @@ def open_project(folder: Path, store: Store | None = None) -> Context:
     store, library = store or Store(), open_library(folder)
     if unite_peers(store, library.project):
         library = open_library(folder)
-    return Context(store, library, clock.now())
+    return Context.of(store, library.project, library.settings, clock.now())
 
 
 def known_projects(store: Store, settings: Settings) -> list[Context]:

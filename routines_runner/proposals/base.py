@@ -91,8 +91,8 @@ def base_of(project: Project, routine: Routine) -> str:
     if routine.base:
         return routine.base
     default = default_branch(project)
-    pushes = routine.deliver is not Deliver.BRANCH
-    return (pushes and default.upstream) or default.name if default else "HEAD"
+    is_remote = bool(routine.follow) or routine.deliver is not Deliver.BRANCH
+    return (is_remote and default.upstream) or default.name if default else "HEAD"
 
 
 def follow_base(ctx: Context, proposal: Proposal) -> Proposal:

@@ -43,8 +43,7 @@ def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
             outcome = cancelled(None, "Cancelled while it ran.")
         elif outcome.status is Status.QUEUED:  # it never started, through no fault of its own
             if not run.kind.automatic or _is_wanted(ctx, run):
-                summary, at = outcome.summary, ctx.now + _AFTER_DECLINING
-                lifecycle.move(ctx, run, Status.QUEUED, worker=None, summary=summary, not_before=at)
+                _put_back(ctx, run, result)
                 return
             outcome = cancelled(Reason.DISABLED, "The routine was switched off.")
         elif _is_wanted(ctx, run) and _queue_again(ctx, run, plan.routine, result):
@@ -76,6 +75,16 @@ def _still_running(ctx: Context, plan: RunPlan) -> Run | None:
 
 def _is_wanted(ctx: Context, run: Run) -> bool:
     return run.kind.automatic and ctx.enabled_switch(run.routine) is not None
+
+
+def _put_back(ctx: Context, run: Run, result: RunResult) -> None:
+    summary, wait = result.outcome.summary, _AFTER_DECLINING
+    if result.put_off is not None:
+        request, attempts = replace(run.request, put_off=summary), run.attempts - 1
+        started_at = run.started_at if attempts else None
+        run = ctx.store.runs.update(run, request=request, attempts=attempts, started_at=started_at)
+        summary, wait = f"Waiting for {summary}.", timedelta(seconds=result.put_off)
+    lifecycle.move(ctx, run, Status.QUEUED, worker=None, summary=summary, not_before=ctx.now + wait)
 
 
 def _record(ctx: Context, run: Run, result: RunResult) -> Run:

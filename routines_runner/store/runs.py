@@ -6,7 +6,7 @@ from typing import Any, TypedDict, Unpack
 
 from msgspec import Struct, convert
 
-from routines_runner.models.runs import Reason, Request, Run, Status
+from routines_runner.models.runs import Elsewhere, Reason, Request, Run, Status
 from routines_runner.models.triggers import KINDS
 from routines_runner.store import long_text
 from routines_runner.store.table import Table
@@ -15,6 +15,8 @@ LAST_TO_START = "ORDER BY at DESC, seq DESC"
 _OF = "project = ? AND routine = ?"
 _OPEN = "status IN ('queued', 'waiting', 'running')"
 _NEWEST = "ORDER BY seq DESC"
+_ELSEWHERE = f"SELECT * FROM runs INDEXED BY runs_elsewhere WHERE {_OF} AND elsewhere NOTNULL"
+_THEIR_STATUS = "json_extract(elsewhere, '$.outcome.status')"
 _MAY_BE_LONG = ("answer", "diagnostics", "request")
 _AUTOMATIC = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.automatic)
 _QUEUE = """
@@ -79,6 +81,7 @@ class RunChanges(TypedDict, total=False):
     base_commit: str | None
     commit: str | None
     log: str | None
+    elsewhere: Elsewhere
     request: Request
     diagnostics: str | None
     answer: str
@@ -178,14 +181,32 @@ class Runs(Table[Run]):
     def last_success(self, project: str, routine: str) -> Run | None:
         """The latest that has dealt with all the work there was, which a reply does not try."""
         whole = "status = 'succeeded' AND +thread ISNULL AND NOT asking"
-        return self._first(f"{_OF} AND {whole} {_NEWEST}", project, routine)
+        own = self._first(f"{_OF} AND {whole} {_NEWEST}", project, routine)
+        theirs = f"{_THEIR_STATUS} = 'succeeded' AND +thread ISNULL AND NOT asking"
+        return self._or_a_teammates(own, theirs, project, routine)
 
     def that_saved(self, project: str, routine: str, commit: str) -> Run | None:
         return self._first(f'{_OF} AND "commit" = ?', project, routine, commit)
 
     def last_completed(self, project: str, routine: str) -> Run | None:
         completed = "+status IN ('succeeded', 'failed')"
-        return self._first(f"{_OF} AND {completed} {_NEWEST}", project, routine)
+        own = self._first(f"{_OF} AND {completed} {_NEWEST}", project, routine)
+        theirs = f"{_THEIR_STATUS} IN ('succeeded', 'failed')"
+        return self._or_a_teammates(own, theirs, project, routine)
+
+    def _or_a_teammates(self, own: Run | None, which: str, *names: str) -> Run | None:
+        """The later of this machine's run and the last such run that another member took."""
+        found = self._selected(f"{_ELSEWHERE} AND {which} ORDER BY due_at DESC LIMIT 1", *names)
+        runs = filter(None, [own, *(run.as_it_ran for run in found)])
+        return max(runs, key=lambda run: run.at, default=None)
+
+    def taken_elsewhere(self, project: str, routine: str, limit: int) -> list[Run]:
+        sql = f"{_ELSEWHERE} ORDER BY due_at DESC LIMIT ?"
+        return list(self._selected(sql, project, routine, limit))
+
+    def take_id(self, run: Run, id: str) -> Run:
+        """For a skip, so that every member knows a run by the same id."""
+        return self._update(run, {"id": id})
 
     def under_way_since(self, project: str, since: datetime) -> list[Run]:
         """Those that have started, and had not ended by then."""
@@ -240,7 +261,8 @@ class Runs(Table[Run]):
     def last_to_answer(self, project: str, routine: str, item: str | None) -> Run | None:
         """The latest that has started, of any item if none is given. A quiet one comes last."""
         of_item = "(?3 ISNULL OR ifnull(json_extract(request, '$.item.id'), '') = ?3)"
-        condition = f"project = ?1 AND routine = ?2 AND started_at NOTNULL AND {of_item}"
+        ran = "(started_at NOTNULL OR elsewhere NOTNULL)"
+        condition = f"project = ?1 AND routine = ?2 AND {ran} AND {of_item}"
         names = project, routine, item
         with_news = self._first(f"{condition} AND reason IS NOT 'quiet' {_NEWEST}", *names)
         return with_news or self._first(f"{condition} {_NEWEST}", *names)

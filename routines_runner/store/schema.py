@@ -154,6 +154,11 @@ ALTER TABLE runs ADD COLUMN at REAL
     AS (coalesce(started_at, min(due_at, finished_at), due_at));  -- as `Run.at`
 CREATE INDEX runs_in_order ON runs (project, at);
 CREATE INDEX runs_of_routine_in_order ON runs (project, routine, at);
+ALTER TABLE switches ADD COLUMN upstream TEXT;
+ALTER TABLE switches ADD COLUMN standby REAL NOT NULL DEFAULT 0;
+CREATE INDEX switches_with_upstream ON switches (project) WHERE upstream NOTNULL;
+ALTER TABLE runs ADD COLUMN elsewhere JSON TEXT;
+CREATE INDEX runs_elsewhere ON runs (project, routine, due_at) WHERE elsewhere NOTNULL;
 CREATE TABLE follow_ups (
     proposal TEXT PRIMARY KEY REFERENCES proposals (id) ON DELETE CASCADE,
     handled JSON TEXT NOT NULL, in_a_row INTEGER NOT NULL, stopped INTEGER NOT NULL,

@@ -28,6 +28,8 @@ from routines_runner.system import machine
 
 Value = TypeVar("Value")
 
+_DUE = "enabled AND next_due <= ?1 AND next_due + standby <= ?1"
+
 
 class SwitchChanges(TypedDict, total=False):
     enabled: bool
@@ -50,13 +52,11 @@ class Switches(Table[Switch]):
         return self._where("project = ?", project)
 
     def due(self, now: datetime, project: str | None = None) -> list[Switch]:
-        condition = (
-            "enabled AND next_due <= ?1 AND +project = ifnull(?2, project) ORDER BY next_due"
-        )
+        condition = f"{_DUE} AND +project = ifnull(?2, project) ORDER BY next_due"
         return self._where(condition, now, project)
 
     def projects_due(self, now: datetime) -> set[str]:
-        sql = "SELECT project FROM switches WHERE enabled AND next_due <= ?"
+        sql = f"SELECT project FROM switches WHERE {_DUE}"
         return {row[0] for row in self.database.rows(sql, now)}
 
     def next_due(self, after: datetime) -> float | None:
@@ -89,6 +89,13 @@ class Switches(Table[Switch]):
         # Left to itself SQLite reads every switch, at each tick of the daemon.
         found = f"SELECT rowid FROM switches INDEXED BY switches_listening WHERE {listens}"
         return self._where(f"rowid IN ({found})")
+
+    def with_upstream(self) -> list[Switch]:
+        return self._where("upstream NOTNULL")
+
+    def upstreams(self, project: str) -> dict[str, str]:
+        sql = "SELECT routine, upstream FROM switches WHERE project = ? AND upstream NOTNULL"
+        return {row[0]: row[1] for row in self.database.rows(sql, project)}
 
     def following(self, project: str) -> list[Switch]:
         condition = "project = ? AND enabled AND json_extract(armed, '$.after') NOTNULL"
@@ -275,6 +282,7 @@ class Mark(StrEnum):
     SEEN_COMMIT = "seen-commit"
     REFUSED = "refused"
     GUIDANCE = "guidance"
+    TEAM = "team"
     RATE_LIMITED_UNTIL = "rate-limited-until"
 
 

@@ -32,7 +32,8 @@ def fire_due(ctx: Context) -> None:
     for switch in ctx.store.switches.due(ctx.now, ctx.project.id):
         assert switch.next_due
         read_routine(ctx, switch.routine, Trigger.SCHEDULE)  # now, and not under the write lock
-        backlogs.append((switch, backlog(switch.armed.cadence, switch.next_due, ctx.now)))
+        until = _time_for(switch, ctx.now)
+        backlogs.append((switch, backlog(switch.armed.cadence, switch.next_due, until)))
     if backlogs:
         with ctx.store.transaction():
             for switch, due in backlogs:
@@ -47,9 +48,9 @@ def _fire(ctx: Context, switch: Switch, due: Backlog) -> None:
     first, cadence = switch.next_due or due.latest, switch.armed.cadence
     # A routine that paces itself gets its next time when this run ends.
     ctx.store.switches.update(
-        switch, next_due=None if cadence.pace else cadence.next_after(ctx.now)
+        switch, next_due=None if cadence.pace else cadence.next_after(_time_for(switch, ctx.now))
     )
-    in_time = _in_time(switch, due.latest, ctx.now)
+    in_time = is_in_time(switch, due.latest, ctx.now)
     if missed := due.count - in_time:
         _drop_stale_runs(ctx, switch)
         run = replace(_scheduled(ctx, switch, first), due_count=missed)
@@ -64,15 +65,20 @@ def _scheduled(ctx: Context, switch: Switch, due_at: datetime) -> Run:
     return new_run(ctx, switch.routine, Trigger.SCHEDULE, due_at.isoformat(), due_at, request)
 
 
-def _in_time(switch: Switch, due_at: datetime, now: datetime) -> bool:
-    return (now - due_at).total_seconds() <= max(switch.armed.catch_up, GRACE.total_seconds())
+def _time_for(switch: Switch, now: datetime) -> datetime:
+    """A member on standby lives that much behind the rest of the team."""
+    return now - timedelta(seconds=switch.standby)
+
+
+def is_in_time(switch: Switch, due_at: datetime, now: datetime) -> bool:
+    return _time_for(switch, now) - due_at <= max(timedelta(seconds=switch.armed.catch_up), GRACE)
 
 
 def _drop_stale_runs(ctx: Context, switch: Switch) -> None:
     """Skip the runs that were queued before the downtime, and are now past `catch_up`."""
     for run in ctx.store.runs.unfinished(switch.project, switch.routine):
         unstarted = run.trigger is Trigger.SCHEDULE and not (run.attempts or run.item_id)
-        if unstarted and not _in_time(switch, run.due_at, ctx.now):
+        if unstarted and not is_in_time(switch, run.due_at, ctx.now):
             end_run(ctx, run, skipped(Reason.MISSED, _missed(1, run.due_at, caught_up=False)))
 
 
@@ -103,7 +109,8 @@ def _overlap(ctx: Context, run: Run) -> Outcome | None:
 
 
 def _is_replaced(run: Run) -> bool:
-    yields = run.kind.when_busy is Busy.YIELDS and not (run.attempts or run.item_id)
+    gives_way = run.kind.when_busy is Busy.YIELDS or (run.kind.on_cadence and run.request.put_off)
+    yields = bool(gives_way) and not (run.attempts or run.item_id)
     return yields or (run.kind.when_busy is not Busy.WAITS and run.status is Status.WAITING)
 
 

@@ -10,6 +10,11 @@ from routines_runner.models.runs import Reason, Run
 
 MACHINE = "the machine"
 _SECRET = "the secret "
+_CAUSES = {
+    Reason.USAGE_LIMIT: "{} was at its usage limit",
+    Reason.AUTH: "the login or account of {} had failed",
+    Reason.KEYCHAIN: "{} was in a locked keychain",
+}
 
 
 class Hold(Struct, frozen=True):
@@ -25,6 +30,11 @@ class Hold(Struct, frozen=True):
     since: datetime
     until: datetime
     project: str | None = None  # set if only this project's disk is at fault
+
+    @property
+    def cause(self) -> str:
+        """Why a run went elsewhere."""
+        return _CAUSES.get(self.reason, "{} was held").format(self.subject)
 
 
 def model_subject(engine: str, model: str) -> str:

@@ -92,6 +92,7 @@ class RunResult(Struct, frozen=True, kw_only=True):
     answer: str = ""
     usage: Usage = Usage()
     permanent: bool = False  # trying again cannot help
+    overloaded: bool = False  # the model's service failed, so another may do
     resets_at: datetime | None = None
     limited_model: str | None = None  # the only model, or family, that a usage limit is on
     work: Work | None = None

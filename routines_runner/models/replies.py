@@ -21,6 +21,7 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     check_logs: str | None = None
     pull_request: str | None = None  # of the proposal that was pending
     worker: str | None = None  # which has the session
+    engine: str | None = None  # whose session it is
     news: tuple[str, ...] = ()  # the keys of the comments and failed commits that it is about
 
 

@@ -1,11 +1,14 @@
 """A routine, as its file defines it."""
 
 import re
+from datetime import date
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from routines_runner.cadence.model import Cadence
+from routines_runner.models.choices import Choice
 from routines_runner.models.github import GitHub
 
 DAY = 86400.0
@@ -141,6 +144,7 @@ class Routine(Struct, frozen=True, kw_only=True):
     description: str = ""
     command: str | None = None
     model: str | None = None
+    fallback: tuple[Choice, ...] = ()
     effort: str | None = None
     agent: str | None = None
     permissions: Permissions = Permissions.EDIT
@@ -157,6 +161,8 @@ class Routine(Struct, frozen=True, kw_only=True):
     retries: int = 2
     retry_delay: float = 60
     concurrency: int = 1
+    until: date | None = None  # its last day
+    max_runs: int | None = None
     runs_on: str | None = None
     cwd: str = "."
     inputs: dict[str, str] = {}
@@ -189,6 +195,19 @@ class Routine(Struct, frozen=True, kw_only=True):
     @property
     def is_agent(self) -> bool:
         return self.command is None
+
+    @property
+    def choices(self) -> list[Choice]:
+        """Its own engine and model, and then those of `fallback`."""
+        others = (Choice(choice.engine or self.engine, choice.model) for choice in self.fallback)
+        return list(dict.fromkeys([Choice(self.engine, self.model), *others]))
+
+    def on(self, choice: Choice) -> "Routine":
+        """As it runs there. What is in one engine's words does not go along to another."""
+        there = replace(self, engine=choice.engine, model=choice.model)
+        if choice.engine == self.engine:
+            return there
+        return replace(there, effort=None, allowed_tools=(), mcp_config=())
 
     @property
     def edits_checkout(self) -> bool:

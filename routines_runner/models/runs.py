@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from msgspec import Struct, field, structs
 
+from routines_runner.models.choices import Choice, Unavailable
 from routines_runner.models.grant import Grant
 from routines_runner.models.replies import Reply, Speaker
 from routines_runner.models.triggers import KINDS, Kind, Trigger
@@ -132,6 +133,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     gate_output: str | None = None
     item: Item | None = None
     setback: Setback | None = None
+    unavailable: tuple[Unavailable, ...] = ()
     approved: bool = False
     note: str | None = None  # what the owner said when approving it
     reply: Reply | None = None
@@ -178,6 +180,8 @@ class Run(Struct, frozen=True, kw_only=True):
     retries_used: int = 0
     engine: str = ""
     wanted_model: str | None = None
+    choices: tuple[Choice, ...] = ()  # for those two, if there is more than one
+    fallback: str | None = None  # says so, if it did not get the first
     secrets: tuple[str, ...] = ()  # their names
     concurrency: int = 1
     runs_on: str | None = None
@@ -255,6 +259,10 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def verdict(self) -> str:
         return f"{self.status} ({self.reason})" if self.reason else str(self.status)
+
+    @property
+    def choice(self) -> Choice:
+        return Choice(self.engine, self.wanted_model)
 
     @property
     def item_id(self) -> str:

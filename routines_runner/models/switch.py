@@ -33,6 +33,7 @@ class Switch(Struct, frozen=True, kw_only=True):
     enabled_at: datetime
     next_due: datetime | None = None
     strikes: int = 0
+    runs_made: int = 0  # towards `max_runs`
     armed: Triggers
     declared: Triggers  # what the file said then, to tell when it has changed since
     allowed: Grant

@@ -6,6 +6,7 @@ from typing import Any, TypedDict, Unpack
 
 from msgspec import Struct, convert
 
+from routines_runner.models.choices import Choice
 from routines_runner.models.runs import Elsewhere, Reason, Request, Run, Status
 from routines_runner.models.triggers import KINDS
 from routines_runner.store import long_text
@@ -61,6 +62,8 @@ class RunChanges(TypedDict, total=False):
     retries_used: int
     engine: str
     wanted_model: str | None
+    choices: tuple[Choice, ...]
+    fallback: str | None
     secrets: tuple[str, ...]
     concurrency: int
     runs_on: str | None

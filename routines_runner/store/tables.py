@@ -36,6 +36,7 @@ class SwitchChanges(TypedDict, total=False):
     reason: OffReason
     next_due: datetime | None
     strikes: int
+    runs_made: int
     armed: Triggers
     loop: Loop
     allowed: Grant

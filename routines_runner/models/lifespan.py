@@ -1,0 +1,58 @@
+"""`until` and `max_runs`: how long a routine goes on by itself."""
+
+from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from msgspec import Struct
+
+from routines_runner.models.routine import Routine
+from routines_runner.models.switch import Switch
+from routines_runner.system.text import counted
+
+
+class Lifespan(Struct, frozen=True):
+    last_day: date | None = None
+    zone: str = "UTC"
+    max_runs: int | None = None
+    runs_made: int = 0
+
+    @classmethod
+    def of(cls, routine: object, switch: Switch | None) -> "Lifespan":
+        """A file that could not be read, and so gave no routine, sets no end."""
+        if not isinstance(routine, Routine):
+            return cls()
+        triggers = switch.armed if switch and switch.enabled else routine.triggers
+        made = switch.runs_made if switch else 0
+        return cls(routine.until, triggers.cadence.zone, routine.max_runs, made)
+
+    @property
+    def ends_at(self) -> datetime | None:
+        """The first moment after the last day."""
+        if self.last_day is None:
+            return None
+        midnight = datetime.combine(self.last_day + timedelta(days=1), time(), ZoneInfo(self.zone))
+        return midnight.astimezone(UTC)
+
+    @property
+    def runs_left(self) -> int | None:
+        return self.max_runs and max(self.max_runs - self.runs_made, 0)
+
+    def includes(self, moment: datetime) -> bool:
+        return self.ends_at is None or moment < self.ends_at
+
+    def is_over(self, now: datetime) -> bool:
+        return self.runs_left == 0 or not self.includes(now)
+
+    def describe(self) -> str:
+        """When it ends, or nothing if it does not."""
+        ends = [f"after {self.last_day} ({self.zone})"] if self.last_day else []
+        if self.runs_left:
+            noun = "more run" if self.runs_made else "run"
+            ends.append(f"after {counted(self.runs_left, noun)}")
+        return f"It ends {', or '.join(ends)}." if ends else ""
+
+    def describe_end(self) -> str:
+        """Why it has ended, or nothing if neither key can be the cause."""
+        if self.runs_left == 0:
+            return f"it has had its `max_runs: {self.max_runs}`"
+        return f"nothing more is due by `until: {self.last_day}`" if self.last_day else ""

@@ -1,49 +1,29 @@
 """The docs keep up with the product."""
 
 import re
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
-from markdown_it import MarkdownIt
 from typer.main import get_command
 
 from routines_runner.cli.app import build_app
 from routines_runner.definition.keys import KEYS
 from tests.support.awkward import add_remote
+from tests.support.manual import ROOT, examples, tokens
 
-ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
+DOCS = sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))
+PAGES = ["README.md", "CHANGELOG.md", *DOCS]
 SKILL = ".claude/skills/routines/SKILL.md"
-# An example is named by the last such file in the paragraph above it, or else by its number.
-_FILE_NAME = re.compile(r"(?:\.claude/routines/)?([\w /-]+)\.md")
-_EXTENDS = re.compile(r"^extends: _?([\w-]+)", re.MULTILINE)
 
 
-def tokens(page):
-    return MarkdownIt().enable("table").parse(Path(ROOT, page).read_text())
-
-
-def commands(group, path=("routines",)):
+def commands(group, path=()):
     for name, command in getattr(group, "commands", {}).items():
         if not command.hidden:
-            yield " ".join((*path, name))
+            yield " ".join((*path, name)), command
             yield from commands(command, (*path, name))
 
 
-def examples(page):
-    found, names, bases = {}, [], []
-    for token in tokens(page):
-        if token.type == "inline":
-            code = (child.content for child in token.children if child.type == "code_inline")
-            names = [match[1] for match in map(_FILE_NAME.fullmatch, code) if match]
-        elif token.type == "fence" and token.info == "markdown":
-            extended = _EXTENDS.findall(token.content)
-            bases += extended
-            own = [name for name in names if name not in found and name.lstrip("_") not in extended]
-            found[own[-1] if own else f"example-{len(found) + 1}"] = token.content
-    shown = {name.lstrip("_") for name in found}
-    return found | {f"_{base}": "A base that is not shown." for base in bases if base not in shown}
+COMMANDS = dict(commands(get_command(build_app())))
 
 
 def anchors(page):
@@ -60,17 +40,18 @@ def links(page):
 
 
 def test_every_key_has_a_row_and_every_alias_is_named():
-    page = (ROOT / "docs/routine-file.md").read_text()
-    assert [name for name in KEYS if f"\n| `{name}` |" not in page] == []
+    page = (ROOT / "docs/reference/routine-file.md").read_text()
+    first_cells = "".join(re.findall(r"^\| (.+?) \|", page, re.MULTILINE))
+    assert [name for name in KEYS if f"`{name}`" not in first_cells] == []
     assert [
         alias for key in KEYS.values() for alias in key.aliases if f"`{alias}`" not in page
     ] == []
 
 
 def test_every_command_is_documented():
-    page, known = (ROOT / "docs/commands.md").read_text(), list(commands(get_command(build_app())))
-    assert "routines daemon start" in known
-    assert [command for command in known if not re.search(rf"{command}(?![\w-])", page)] == []
+    page = (ROOT / "docs/reference/commands.md").read_text()
+    assert "daemon start" in COMMANDS
+    assert [command for command in COMMANDS if not re.search(rf"`{command}[ `]", page)] == []
 
 
 def test_every_template_is_documented(repo):
@@ -78,9 +59,18 @@ def test_every_template_is_documented(repo):
     assert [t["name"] for t in repo.json("catalog") if f"| `{t['name']}` |" not in page] == []
 
 
-def test_the_skill_names_only_commands_that_exist():
-    named = set(re.findall(r"`(routines [a-z]+)", (ROOT / SKILL).read_text()))
-    assert named and named <= set(commands(get_command(build_app())))
+def test_the_commands_and_options_that_are_named_exist():
+    text = "".join((ROOT / page).read_text() for page in (*PAGES, SKILL))
+    named = re.findall(r"(?:`|^\$ |```sh\n)routines ([a-z]+)([^`#\n]*)", text, re.MULTILINE)
+    assert named
+    for name, rest in named:
+        command = COMMANDS.get(" ".join([name, *rest.split()[:1]])) or COMMANDS[name]
+        options = {"--help", *(option for each in command.params for option in each.opts)}
+        assert set(re.findall(r" (--[a-z-]+)", rest)) <= options, name + rest
+
+
+def test_the_readme_lists_every_page():
+    assert [page for page in DOCS if page not in links("README.md")] == []
 
 
 @pytest.mark.parametrize("page", [page for page in (*PAGES, SKILL) if examples(page)])

@@ -31,7 +31,7 @@ from routines_runner.system.text import counted
 def enable(
     cli: typer.Context,
     name: Name,
-    frequency: Annotated[str | None, typer.Option(help="Arm this in place of the file's.")] = None,
+    frequency: Annotated[str | None, typer.Option(help="Use this in place of the file's.")] = None,
     warmup: Annotated[str, typer.Option(help="How soon the warmup run starts.")] = "60s",
     no_warmup: Annotated[bool, typer.Option("--no-warmup", help="Have no warmup run.")] = False,
     wait: Annotated[bool, typer.Option("--wait", help="Follow the warmup run.")] = False,

@@ -198,7 +198,7 @@ def _triggers_to_arm(ctx: Context, routine: Routine, frequency: str | None) -> T
     if cadence.on_demand and not triggers.events:
         with_cadence = command("enable", routine.name, "--frequency", "daily")
         raise UsageError(
-            f"{routine.name} has no cadence or trigger to arm; give it one, as in {with_cadence}, "
+            f"{routine.name} has no cadence or trigger; give it one, as in {with_cadence}, "
             f"or run it now with {command('trigger', routine.name)}"
         )
     if cadence.once and cadence.once <= ctx.now:

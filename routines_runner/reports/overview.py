@@ -102,7 +102,7 @@ def describe_hold(hold: Hold) -> str:
     if hold.reason is Reason.KEYCHAIN:
         return f"Runs that need {hold.subject} wait, and go on by themselves. {hold.message}"
     if hold.reason is Reason.MACHINE:
-        return f"Runs wait, and go on by themselves once this is mended. {hold.message}"
+        return f"Runs wait, and go on by themselves once this is fixed. {hold.message}"
     return (
         f"{hold.subject} is at its usage limit until {clock.stamp(hold.until)}; "
         "queued runs start then, or after `routines resume`."
@@ -207,7 +207,9 @@ def describe_drift(switch: Switch, routine: Routine) -> str | None:
         return None
     now, armed = brief(routine.triggers.cadence), brief(switch.armed.cadence)
     what = (
-        f"the file now says {now}, but {armed} is armed" if now != armed else "its triggers changed"
+        f"the file now says {now}, but it was enabled with {armed}"
+        if now != armed
+        else "its triggers changed"
     )
     return f"{what}; run {switch.enable_again(same_cadence=False)} to apply that"
 

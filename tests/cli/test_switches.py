@@ -90,7 +90,9 @@ def test_the_cadence_changes_only_by_enable_and_drift_is_reported(repo):
     repo.routine("job", command="true", frequency="1h")
     repo.routines("enable", "job", "--no-warmup")
     repo.routine("job", command="true", frequency="2h")
-    drift = "the file now says 2h (UTC), but 1h (UTC) is armed; run `routines enable job`"
+    drift = (
+        "the file now says 2h (UTC), but it was enabled with 1h (UTC); run `routines enable job`"
+    )
     assert repo.json("list")[0]["frequency"] == "1h"
     assert drift in repo.routines("list").out
     assert f"job.md:3: warning: {drift}" in repo.routines("check").out

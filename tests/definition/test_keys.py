@@ -1,13 +1,8 @@
-import re
-from pathlib import Path
-
 import pytest
 
 from routines_runner.cadence.parse import parse_active_hours
-from routines_runner.definition.keys import KEYS
 from routines_runner.models.routine import After, OnCommit, PullOptions
 
-REFERENCE = Path(__file__).parents[2] / "docs/routine-file.md"
 BESIDE = {"gate_fail_open": "gate: x", "send": "notify: desktop"}
 BESIDE |= dict.fromkeys(("pull_request", "follow_up"), "deliver: pr")
 PLAIN = {
@@ -192,19 +187,6 @@ def test_a_message_is_one_short_clean_line(folder):
     assert error.message.isprintable()
     assert len(error.message) < 500
     assert error.message.endswith("such as 2 or 0.50")
-
-
-def test_the_reference_names_every_key():
-    text = REFERENCE.read_text()
-    spellings = [spelling for name, key in KEYS.items() for spelling in (name, *key.aliases)]
-    assert [spelling for spelling in spellings if f"`{spelling}`" not in text] == []
-
-
-def test_the_examples_in_the_reference_are_valid(folder):
-    examples = re.findall(r"```markdown\n(.*?)```", REFERENCE.read_text(), re.DOTALL)
-    folder.write("_review.md", "Review.")
-    assert examples
-    assert [folder.load(example).problems for example in examples] == [[]] * len(examples)
 
 
 @pytest.mark.parametrize(

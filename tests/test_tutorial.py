@@ -1,0 +1,102 @@
+"""The tutorial's commands, run in a terminal as the page gives them, print what it shows."""
+
+import os
+import re
+import shlex
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.support import model_stub
+from tests.support.manual import examples, tokens
+from tests.support.repo import ROUTINES
+
+TUTORIAL = "docs/tutorial.md"
+# What the model does on reading each phrase, of which the last one found counts.
+SCRIPTS = {
+    "Fix the spelling mistakes": (
+        "write shop.md We ship every color. You will receive it soon.",
+        "say Fixed two words: color, receive.",
+    ),
+    "We write British English.": (
+        "write shop.md We ship every colour. You will receive it soon.",
+        "say Put colour back, and kept the other fix.",
+    ),
+    "Use British spelling.": ("say No mistakes found.",),
+}
+_DIFFERS_EACH_TIME = re.compile(
+    r"(\w{3} )?\d{4}-\d\d-\d\d \d\d:\d\d|\b[\d.]+(ms|s)\b|\b[0-9a-f]{7,10}\b|\$0\.\d+"
+)
+
+
+@dataclass
+class Step:
+    command: str
+    output: str
+
+
+def session(block):
+    return [Step(*step.split("\n", 1)) for step in re.split(r"(?m)^\$ ", block)[1:]]
+
+
+def steps(page):
+    """Its commands in order. A routine that it shows is saved at that point."""
+    names = {text: name for name, text in examples(page).items()}
+    for token in tokens(page):
+        if token.info == "console":
+            yield from session(token.content)
+        elif token.info == "markdown":
+            file = f".claude/routines/{names[token.content]}.md"
+            yield Step(f"printf %s {shlex.quote(token.content)} > {file}", "")
+
+
+def in_a_terminal(commands, folder):
+    """What each command printed, in one shell that stops at the first failure."""
+    script = "".join(f"{command} || exit; printf '\\0'\n" for command in commands)
+    screen, terminal = os.openpty()
+    streams = {"stdin": subprocess.DEVNULL, "stdout": terminal, "stderr": terminal}
+    with subprocess.Popen(["sh", "-c", script], cwd=folder, **streams) as shell:
+        os.close(terminal)
+        printed = b""
+        with os.fdopen(screen, "rb", 0) as reader, suppress(OSError):  # Linux ends it with EIO
+            while block := reader.read(4096):
+                printed += block
+    *outputs, failure = printed.decode().split("\0")
+    assert shell.returncode == 0, failure
+    return outputs
+
+
+def lines(text):
+    steady = _DIFFERS_EACH_TIME.sub("X", text)
+    return [" ".join(line.split()) + "\n" for line in steady.splitlines() if line.strip()]
+
+
+def shows(step, output):
+    pattern = ("(.*\n)+" if line == "...\n" else re.escape(line) for line in lines(step.output))
+    return re.fullmatch("".join(pattern), "".join(lines(output)))
+
+
+def with_script(text):
+    scripts = [script for phrase, script in SCRIPTS.items() if phrase in text]
+    return "".join(f"@stub {turn}\n" for turn in scripts[-1]) if scripts else text
+
+
+def test_the_tutorial_and_the_readmes_session_go_as_shown(claude, home, monkeypatch):
+    next_turn = model_stub.next_turn
+    monkeypatch.setattr(
+        model_stub, "next_turn", lambda texts: next_turn([t and with_script(t) for t in texts])
+    )
+    Path(home, ".gitconfig").write_text("[user]\nname = Reader\nemail = reader@example.com\n")
+    os.environ.update(TERM="dumb", COLUMNS="100", PAGER="cat")
+    tutorial = list(steps(TUTORIAL))
+    program = f'routines() {{ {shlex.join(ROUTINES)} "$@"; }}'
+
+    _, *outputs = in_a_terminal([program, *(step.command for step in tutorial)], home)
+
+    for step, output in zip(tutorial, outputs, strict=True):
+        assert shows(step, output), f"$ {step.command}\n{output}"
+    # The README shows some of the same steps, in the same order.
+    done = zip(tutorial, outputs, strict=True)
+    for step in steps("README.md"):
+        assert any(step.command == ran.command and shows(step, out) for ran, out in done), step

@@ -94,9 +94,8 @@ def test_the_tutorial_and_the_readmes_session_go_as_shown(claude, home, monkeypa
 
     _, *outputs = in_a_terminal([program, *(step.command for step in tutorial)], home)
 
-    for step, output in zip(tutorial, outputs, strict=True):
+    done = list(zip(tutorial, outputs, strict=True))
+    for step, output in done:
         assert shows(step, output), f"$ {step.command}\n{output}"
-    # The README shows some of the same steps, in the same order.
-    done = zip(tutorial, outputs, strict=True)
-    for step in steps("README.md"):
+    for step in steps("README.md"):  # which are some of the same
         assert any(step.command == ran.command and shows(step, out) for ran, out in done), step

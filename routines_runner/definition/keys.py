@@ -11,7 +11,9 @@ from routines_runner.cadence.durations import format_duration
 from routines_runner.definition import values as v
 from routines_runner.definition import widening as w
 from routines_runner.definition.document import Document
+from routines_runner.definition.fallback import FALLBACK
 from routines_runner.definition.github import GITHUB
+from routines_runner.definition.lifespan import DAY
 from routines_runner.definition.problems import Place, Problem
 from routines_runner.definition.pull_request import FOLLOW_UP, PULL_REQUEST
 from routines_runner.definition.sandbox import HOSTS, SANDBOX
@@ -88,6 +90,9 @@ KEYS = {
     "engine": Key(v.WORD, w.CHANGED, "The agent CLI, or `command`."),
     "command": Key(v.SHELL, w.NEW_COMMAND, "A shell command in place of an agent."),
     "model": Key(v.TEXT, _HARMLESS, "The model.", _AGENT),
+    "fallback": Key(
+        FALLBACK, w.OTHER_ENGINES, "Models or engines to take when its own is unavailable.", _AGENT
+    ),
     "effort": Key(v.WORD, _HARMLESS, "The reasoning effort.", _AGENT),
     "agent": Key(v.TEXT, w.CHANGED, "One of the engine's named agents.", _AGENT),
     "permissions": Key(
@@ -121,6 +126,8 @@ KEYS = {
         v.DURATION_OR_OFF, _HARMLESS, "The wait before the first retry; then it doubles."
     ),
     "concurrency": Key(v.whole_number(1, 1000), w.limit(), "Runs of this routine at once."),
+    "until": Key(DAY, w.limit(), "The last day on which it runs by itself."),
+    "max_runs": Key(v.whole_number(1, 100_000), w.limit(), "The automatic runs before it ends."),
     # Results
     "worktree": Key(v.BOOLEAN, w.leaves(True), "Whether to run in a fresh git worktree."),
     "base": Key(

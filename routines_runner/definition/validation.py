@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from routines_runner.cadence import cron
 from routines_runner.cadence.model import Cadence
 from routines_runner.cadence.parse import parse_frequency
-from routines_runner.definition import sharing
+from routines_runner.definition import fallback, sharing
 from routines_runner.definition.keys import KEYS, Needs, Written
 from routines_runner.definition.problems import Level, Place, Problem
 from routines_runner.engines import ENGINES
@@ -91,6 +91,8 @@ def _assemble(name: str, written: Written, cadence: Cadence, settings: Settings)
         values["follow"], cadence = Follow.REMOTE, replace(cadence, team_seed=name)
     if settings.sandbox:
         values = {"sandbox": SandboxOptions(), **values}
+    if "fallback" in values:
+        values["fallback"] = fallback.with_own_engine_left_out(values["fallback"], values["engine"])
     if "on" in values:
         values["after"] = tuple(After(a.routine, values["on"]) for a in values.get("after", ()))
 
@@ -141,6 +143,7 @@ def _conflicts(routine: Routine, values: dict[str, Any]) -> Iterator[tuple[str, 
     if objection := cadence_objection(routine.triggers.cadence, is_agent=routine.is_agent):
         yield objection
     yield from engine.objections(routine)
+    yield from (("fallback", message) for message in dict.fromkeys(fallback.conflicts(routine)))
 
 
 def _conversation_conflicts(routine: Routine, values: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -168,6 +171,7 @@ def _doubts(routine: Routine, settings: Settings) -> Iterator[tuple[str, str]]:
     for expression in routine.triggers.cadence.crons:
         for message in cron.oversized_steps(expression):
             yield "frequency", message
+    yield from (("fallback", message) for message in fallback.doubts(routine))
     for channel in routine.notify:
         if not settings.has_channel(channel):
             yield "notify", f"there is no channel '{channel}'; add it to [channels] in config.toml"

@@ -98,6 +98,7 @@ def _wider_sandbox(key: str, old: dict[str, Any] | None, new: dict[str, Any] | N
 CHANGED = changed()
 DIFFERS = Rule(lambda key, _old, _new: f"{key} changes")
 ADDS = Rule(lambda key, old, new: _listed(f"{key} adds", {*new} - {*old}), sorted)
+OTHER_ENGINES = Rule(ADDS.more, lambda choices: sorted({c.engine for c in choices if c.engine}))
 DROPS = Rule(lambda key, old, new: _listed(f"{key} drops", {*old} - {*new}), sorted)
 NEW_COMMAND = Rule(lambda key, _, new: f"a new shell command in {key}" if new else None, bool)
 OTHER_VARIABLES = Rule(_other_variables)

@@ -22,6 +22,8 @@ from routines_runner.system.processes import run_program
 
 Environment = Mapping[str, str]
 _PROBE_SECONDS = 20
+# The keys that every agent CLI honours.
+AGENT_KEYS = frozenset({"model", "fallback", "permissions", "budget", "daily_budget", "session"})
 
 
 class Invocation(Struct, frozen=True):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
-from routines_runner.engines.base import Engine, Environment, Invocation, flags, probe
+from routines_runner.engines.base import AGENT_KEYS, Engine, Environment, Invocation, flags, probe
 from routines_runner.engines.claude_reader import ClaudeReader
 from routines_runner.engines.claude_rules import exact_rule
 from routines_runner.engines.claude_settings import settings_options
@@ -37,9 +37,8 @@ _RETRIES = "CLAUDE_CODE_MAX_RETRIES"
 
 class Claude(Engine):
     name = "claude"
-    keys = frozenset(
-        {"model", "effort", "agent", "permissions", "allowed_tools", "disallowed_tools"}
-        | {"mcp_config", "max_turns", "budget", "daily_budget", "session"}
+    keys = AGENT_KEYS.union(
+        ("effort", "agent", "allowed_tools", "disallowed_tools", "mcp_config", "max_turns")
     )
     keeps_budget = True
     login_variables = (

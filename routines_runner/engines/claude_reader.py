@@ -16,6 +16,7 @@ from routines_runner.engines.reader import (
     Kind,
     cap_reached,
     describe_call,
+    is_overload,
 )
 from routines_runner.engines.shell import redirects
 from routines_runner.models.plan import Response, RunPlan
@@ -131,7 +132,9 @@ class ClaudeReader(EventReader):
             return self.login_failed(message)
         intercepted = result.get("api_error") == "unexpected_response"  # as by a captive portal
         transient = intercepted or self._api_error in ("rate_limit", "server_error")
-        return Failure(Reason.ERROR, message, permanent=not transient)
+        return Failure(
+            Reason.ERROR, message, permanent=not transient, overloaded=is_overload(message)
+        )
 
     def _check_servers(self, servers: list[Event]) -> None:
         statuses = {server["name"]: server["status"] for server in servers}

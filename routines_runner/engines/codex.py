@@ -13,7 +13,15 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import Meta, Struct, convert
 from msgspec.structs import astuple
 
-from routines_runner.engines.base import Engine, Environment, Invocation, flags, home_in, probe
+from routines_runner.engines.base import (
+    AGENT_KEYS,
+    Engine,
+    Environment,
+    Invocation,
+    flags,
+    home_in,
+    probe,
+)
 from routines_runner.engines.reader import (
     Entry,
     Event,
@@ -44,7 +52,7 @@ _RESET = re.compile(r"again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)")
 
 class Codex(Engine):
     name = "codex"
-    keys = frozenset({"model", "effort", "permissions", "budget", "daily_budget", "session"})
+    keys = AGENT_KEYS | {"effort"}
     login_variables = ("CODEX_API_KEY", "CODEX_HOME", "OPENAI_*")
     unwanted_variables = ("CODEX_THREAD_ID", "CODEX_SANDBOX*")
     shell_variable = "CODEX_THREAD_ID"

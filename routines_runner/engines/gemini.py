@@ -13,7 +13,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from routines_runner.engines.base import Engine, Environment, Invocation, flags, home_in
+from routines_runner.engines.base import AGENT_KEYS, Engine, Environment, Invocation, flags, home_in
 from routines_runner.engines.reader import (
     Entry,
     Event,
@@ -53,7 +53,7 @@ _STATUS_BY_EXIT_CODE = {status % 256: status for status in range(400, 512)}
 
 class Gemini(Engine):
     name = "gemini"
-    keys = frozenset({"model", "permissions", "budget", "daily_budget", "session"})
+    keys = AGENT_KEYS
     model_aliases = ("pro", "flash", "flash-lite")
     login_variables = (
         *("GEMINI_API_KEY", "GEMINI_CLI_HOME", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS"),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from routines_runner.engines.base import Engine, Environment, Invocation, flags, probe
+from routines_runner.engines.base import AGENT_KEYS, Engine, Environment, Invocation, flags, probe
 from routines_runner.engines.claude_reader import limited_model
 from routines_runner.engines.reader import (
     Entry,
@@ -41,7 +41,7 @@ _UNIFIED = "anthropic-ratelimit-unified"
 
 class Opencode(Engine):
     name = "opencode"
-    keys = frozenset({"model", "permissions", "budget", "daily_budget", "session"})
+    keys = AGENT_KEYS
     knows_prices = True
     login_variables = (
         *("OPENCODE_API_KEY", "OPENCODE_CONFIG*", "OPENCODE_DISABLE_*", "ANTHROPIC_API_KEY"),

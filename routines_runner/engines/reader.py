@@ -28,6 +28,7 @@ _ACCOUNT = re.compile(
     r"|organi[sz]ation has been disabled|disabled organi[sz]ation|account.deactivated",
     re.IGNORECASE,
 )
+_OVERLOAD = re.compile(r"overloaded|(at|no) capacity|high demand", re.IGNORECASE)
 _WEB_PAGE = re.compile(r"<!doctype html|<html", re.IGNORECASE)
 MODEL_PICKERS = ("auto", "best", "default", "opusplan")  # they leave the choice to the CLI
 
@@ -50,6 +51,7 @@ class Failure(Struct, frozen=True):
     reason: Reason
     message: str
     permanent: bool = False
+    overloaded: bool = False  # the model's service failed, so another may do
     resets_at: datetime | None = None
     limited_model: str | None = None  # the only model, or family, that a usage limit is on
 
@@ -189,7 +191,9 @@ class EventReader(Reader):
             return self.account_refused(message)
         if status in (401, 403):
             return self.login_failed(message)
-        return Failure(Reason.ERROR, message, permanent=_is_permanent(status))
+        if _is_permanent(status):
+            return Failure(Reason.ERROR, message, permanent=True)
+        return Failure(Reason.ERROR, message, overloaded=is_overload(said, status))
 
     def exited(self, exit_code: int | None, stderr: str) -> Failure | None:
         """For a CLI that has reported no error."""
@@ -210,6 +214,11 @@ class EventReader(Reader):
 def _is_permanent(status: int | None) -> bool:
     """Whether a request that got this HTTP status would get it again."""
     return status is not None and 400 <= status < 500 and status not in (407, 408, 409, 429, 499)
+
+
+def is_overload(message: str, status: int | None = None) -> bool:
+    """An error in the middle of a stream has no status."""
+    return status == 429 or (status or 0) >= 500 or bool(_OVERLOAD.search(message))
 
 
 def describe_call(tool: str, arguments: Any) -> Entry:

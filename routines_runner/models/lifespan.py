@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from routines_runner.models.routine import Routine
+from routines_runner.models.runs import Outcome
 from routines_runner.models.switch import Switch
 from routines_runner.system.text import counted
 
@@ -17,7 +18,7 @@ class Lifespan(Struct, frozen=True):
     runs_made: int = 0
 
     @classmethod
-    def of(cls, routine: object, switch: Switch | None) -> "Lifespan":
+    def of(cls, routine: Routine | Outcome | None, switch: Switch | None) -> "Lifespan":
         """A file that could not be read, and so gave no routine, sets no end."""
         if not isinstance(routine, Routine):
             return cls()
@@ -39,6 +40,10 @@ class Lifespan(Struct, frozen=True):
 
     def includes(self, moment: datetime) -> bool:
         return self.ends_at is None or moment < self.ends_at
+
+    def latest(self, now: datetime) -> datetime:
+        """Now, or else its last moment."""
+        return min(now, self.ends_at - timedelta.resolution) if self.ends_at else now
 
     def is_over(self, now: datetime) -> bool:
         return self.runs_left == 0 or not self.includes(now)

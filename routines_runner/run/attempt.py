@@ -142,6 +142,8 @@ class _Attempt:
         finally:
             self.log.header(plan_fields(self.plan, self.cwd, version))
             self.log.begin_attempt(self.plan.run.attempts)
+        if self.plan.run.fallback:
+            self.log.note(self.plan.run.fallback)
         if obstacle:
             if obstacle.result.diagnostics:
                 self.log.write(Kind.STDERR, obstacle.result.diagnostics)
@@ -290,6 +292,7 @@ class _Attempt:
             answer=head(answer.text, _ANSWER_BYTES),
             usage=reader.usage,
             permanent=bool(failure and failure.permanent),
+            overloaded=bool(failure and failure.overloaded),
             resets_at=failure.resets_at if failure else None,
             limited_model=failure.limited_model if failure else None,
             notes=answer.notes,

@@ -129,6 +129,7 @@ def append_footer(run: Run) -> None:
         "tokens": run.tokens,
         "attempts": run.attempts,
         "model": run.model,
+        "fallback": run.fallback and run.choice,
         "session": run.session_id,
         "commit": run.commit,
     }

@@ -1,7 +1,7 @@
 """Decide which queued runs start, by the pool, each routine's cap, holds and the pause."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 
 from msgspec import Struct
@@ -11,6 +11,7 @@ from routines_runner.models.holds import Hold, holds_on, subjects_of
 from routines_runner.models.runs import Outcome, Reason, Run, skipped
 from routines_runner.models.triggers import Busy
 from routines_runner.reports.overview import describe_hold, describe_pause
+from routines_runner.scheduling import choices
 from routines_runner.scheduling.workers import Slots, current_roster
 from routines_runner.settings import Settings
 from routines_runner.store.state import Store
@@ -38,6 +39,31 @@ class Conditions(Struct, frozen=True):
         """The free slots in the pool. Remote runs use none."""
         return self.max_parallel - sum(run.runs_on is None for run in self.running)
 
+    @property
+    def to_probe(self) -> set[str]:
+        """The engines whose failed login one run may try again now."""
+        failed = (hold for hold in self.holds.values() if hold.reason is Reason.AUTH)
+        return {hold.subject for hold in failed if hold.until <= self.now}
+
+    def hold_on(self, run: Run, probed: Collection[str] = ()) -> Hold | None:
+        """`probed` are the engines whose one run has been let through. A person's is never held."""
+        holds = holds_on(self.holds, run.project, subjects_of(run), run.runs_on)
+        open_to_it = self.to_probe.difference(probed) & {run.engine} if holds else ()
+        return next((h for h in holds if not run.caller and h.subject not in open_to_it), None)
+
+    def obstacle(self, run: Run, probed: Collection[str] = ()) -> str | None:
+        """Say what keeps the run from its present engine and model."""
+        if hold := self.hold_on(run, probed):
+            return hold.cause
+        workers = [worker for worker in self.roster.workers if run.runs_on in worker.labels]
+        if workers and all(worker.pause_on(subjects_of(run), self.now) for worker in workers):
+            return f"{run.choice} was paused on every `{run.runs_on}` worker"
+        return None
+
+    def choose(self, run: Run, probed: Collection[str] = ()) -> Run:
+        """The run on the engine and model that its next attempt gets."""
+        return choices.choose(run, lambda one: self.obstacle(one, probed)) if run.choices else run
+
     def worker_slots(self) -> Slots:
         return Slots(self.roster, self.running, self.now)
 
@@ -59,13 +85,10 @@ def allocate(queue: Iterable[Run], conditions: Conditions) -> Iterator[tuple[Run
     busy = Counter((run.project, run.routine) for run in conditions.running)
     started = list(conditions.running)
     free, slots = conditions.free, conditions.worker_slots()
-    probing = {
-        h.subject
-        for h in conditions.holds.values()
-        if h.reason is Reason.AUTH and h.until <= conditions.now
-    }
-    for run in queue:
-        verdict = None if run.caller else _pause_or_hold(run, conditions, run.engine in probing)
+    probed: set[str] = set()
+    for queued in queue:
+        run = conditions.choose(queued, probed)
+        verdict = None if run.caller else _pause_or_hold(run, conditions, probed)
         if verdict is None and busy[run.project, run.routine] >= run.concurrency:
             verdict = Wait(f"its earlier run to end (`concurrency: {run.concurrency}`)")
         if verdict is None and any(_must_take_turns(run, other) for other in started):
@@ -79,8 +102,8 @@ def allocate(queue: Iterable[Run], conditions: Conditions) -> Iterator[tuple[Run
             started.append(run)
         if verdict is None and not run.runs_on:
             free -= 1
-            probing.discard(run.engine)
-        yield run, verdict
+            probed.add(run.engine)
+        yield queued, verdict
 
 
 def _must_take_turns(one: Run, other: Run) -> bool:
@@ -89,13 +112,12 @@ def _must_take_turns(one: Run, other: Run) -> bool:
     return same and bool(one.thread or other.thread)
 
 
-def _pause_or_hold(run: Run, conditions: Conditions, is_probe: bool) -> Verdict:
+def _pause_or_hold(run: Run, conditions: Conditions, probed: set[str]) -> Verdict:
     """Apply the pause, holds and the wait after sleep to an unattended run."""
     waits = run.kind.when_busy is Busy.WAITS or run.attempts or run.request.only_time
     if pause := conditions.pause:
         return Wait(f"the pause to end. {pause}") if waits else skipped(Reason.PAUSED, pause)
-    holds = holds_on(conditions.holds, run.project, subjects_of(run), run.runs_on)
-    if hold := next((h for h in holds if not (is_probe and h.subject == run.engine)), None):
+    if hold := conditions.hold_on(run, probed):
         if hold.reason is Reason.AUTH and not waits:
             return skipped(Reason.HELD, describe_hold(hold))
         return Wait(f"a hold to lift. {describe_hold(hold)}")

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from io import FileIO
 
 from msgspec.structs import replace
@@ -16,9 +16,9 @@ from routines_runner.models.runs import Outcome, Run, Status
 from routines_runner.repo.environment import with_variables
 from routines_runner.run import log
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.scheduling import admit, agent_edits, breaker, holds, lifecycle
+from routines_runner.scheduling import admit, agent_edits, breaker, holds, lifecycle, lifespan
 from routines_runner.scheduling.allocate import Conditions, Wait, allocate
-from routines_runner.scheduling.end import end_run
+from routines_runner.scheduling.end import complete_if_over, end_run
 from routines_runner.scheduling.queue import needs_approval, placement
 from routines_runner.scheduling.sessions import session_for
 from routines_runner.settings import Settings
@@ -29,6 +29,7 @@ from routines_runner.system import paths
 Launcher = Callable[[Run, FileIO], None]
 
 _CALLER_SILENCE = 10  # seconds
+_UNTIL_THE_NEXT_LOOK = timedelta(minutes=1)
 
 
 def ready_runs(
@@ -73,7 +74,7 @@ def _start(ctx: Context, run: Run, launch: Launcher) -> None:
             if ctx.store.runs.get(run.id) != run or not _admit(ctx, run, routine, conditions):
                 return
             assert isinstance(routine, Routine)
-            run = _claim(ctx, run, routine, conditions)
+            run = _claim(ctx, conditions.choose(run), routine, conditions)
             ctx.store.plans.put(replace(plan_for(ctx, run, routine), digests=digests))
             # Before the commit, so that a running row with a free lock always means a death.
             lock = AttemptFolder(run).try_lock()
@@ -86,11 +87,17 @@ def _start(ctx: Context, run: Run, launch: Launcher) -> None:
 def _admit(ctx: Context, run: Run, routine: Routine | Outcome, conditions: Conditions) -> bool:
     """Return whether the run may start. If not, end it or leave it queued."""
     if isinstance(routine, Routine):  # whose file may have been edited while the run was queued
-        if needs_approval(run, routine) or breaker.holds(ctx, run, routine):
-            lifecycle.move(ctx, run, Status.WAITING, **placement(routine))
+        if run.kind.automatic and complete_if_over(ctx, routine):
             return False
-        if replace(run, **placement(routine)) != run:
-            ctx.store.runs.update(run, **placement(routine))
+        place = placement(run, routine)
+        if needs_approval(run, routine) or breaker.holds(ctx, run, routine):
+            lifecycle.move(ctx, run, Status.WAITING, **place)
+            return False
+        if replace(run, **place) != run:
+            ctx.store.runs.update(run, **place)
+            return False
+        if lifespan.is_one_too_many(ctx, run, routine):
+            ctx.store.runs.update(run, not_before=ctx.now + _UNTIL_THE_NEXT_LOOK)
             return False
     _, verdict = next(allocate([run], conditions))
     if isinstance(verdict, Wait):
@@ -136,6 +143,11 @@ def _claim(ctx: Context, run: Run, routine: Routine, conditions: Conditions) -> 
         worktree=None,
         started_at=run.started_at or ctx.now,
         log=run.log or _log_path(ctx, run),
+        engine=run.engine,
+        wanted_model=run.wanted_model,
+        model=run.model,
+        session_id=run.session_id,
+        fallback=run.fallback if run.choices else None,
         worker=worker.name if worker else None,
     )
     if not (run.caller or run.runs_on):
@@ -146,6 +158,7 @@ def _claim(ctx: Context, run: Run, routine: Routine, conditions: Conditions) -> 
 def plan_for(ctx: Context, run: Run, routine: Routine) -> RunPlan:
     switch, definition = ctx.switch_of(run), ctx.library.copy_for(run.trigger, run.routine)
     success = ctx.store.runs.last_success(run.project, run.routine)
+    routine = routine.on(run.choice) if run.choice in routine.choices else routine
     session = session_for(ctx, run, routine)
     search_path = switch.search_path if switch else run.request.search_path
     project = with_variables(ctx.project, ctx.settings.env, routine.env)

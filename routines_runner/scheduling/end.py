@@ -14,7 +14,8 @@ from routines_runner.models.runs import Outcome, Reason, Run, Status, cancelled
 from routines_runner.models.switch import OffReason, Switch
 from routines_runner.reports import outbox
 from routines_runner.run import log
-from routines_runner.scheduling import items, lifecycle
+from routines_runner.scheduling import items, lifecycle, lifespan
+from routines_runner.scheduling.admit import read_routine
 from routines_runner.scheduling.questions import update_questions
 from routines_runner.triggers import after
 
@@ -53,7 +54,21 @@ def end_run(ctx: Context, run: Run, outcome: Outcome, last: Attempt | None = Non
         _schedule_next(
             ctx, switch, run, _without_remarks(last.result.next_wish or "") if last else ""
         )
+    if run.kind.automatic and lifespan.may_matter(run, last.routine if last else None):
+        routine = read_routine(ctx, run.routine, run.trigger)  # as it is now, after any `enable`
+        if isinstance(routine, Routine):
+            lifespan.count(ctx, run, routine)
+            complete_if_over(ctx, routine)
     return run
+
+
+def complete_if_over(ctx: Context, routine: Routine) -> bool:
+    """Switch the routine off if `until` or `max_runs` has ended it. Call it in a transaction."""
+    switch = ctx.enabled_switch(routine.name) if routine.until or routine.max_runs else None
+    if switch is None or not lifespan.has_nothing_to_come(ctx, switch, routine):
+        return False
+    switch_off(ctx, switch, OffReason.COMPLETED)
+    return True
 
 
 def switch_off(ctx: Context, switch: Switch, reason: OffReason) -> list[Run]:

@@ -89,6 +89,7 @@ def _sibling(run: Run, item: Item) -> Run:
         not_before=run.due_at,
         engine=run.engine,
         wanted_model=run.wanted_model,
+        choices=run.choices,
         concurrency=run.concurrency,
         runs_on=run.runs_on,
         caller=run.caller,

@@ -13,6 +13,7 @@ from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import KINDS, Trigger
 from routines_runner.reports import outbox
 from routines_runner.scheduling.admit import read_routine
+from routines_runner.scheduling.choices import choices_for
 from routines_runner.store.runs import RunChanges
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock
@@ -42,18 +43,28 @@ def new_run(
     if not isinstance(routine, Routine):
         return run
     status = Status.WAITING if needs_approval(run, routine) else Status.QUEUED
-    return replace(run, status=status, **placement(routine))
+    return replace(run, status=status, **placement(run, routine))
 
 
-def placement(routine: Routine) -> RunChanges:
+def placement(run: Run, routine: Routine) -> RunChanges:
     """The fields of a run that `allocate` goes by."""
+    choices = choices_for(run, routine)
+    choice = run.choice if run.attempts and run.choice in choices else choices[0]
     return RunChanges(
-        engine=routine.engine,
-        wanted_model=routine.model,
+        engine=choice.engine,
+        wanted_model=choice.model,
+        choices=tuple(choices) if len(choices) > 1 else (),
         secrets=routine.secrets,
         concurrency=routine.concurrency,
         runs_on=routine.runs_on,
     )
+
+
+def place_again(ctx: Context, routine: Routine) -> None:
+    """Let the runs that wait for a hold use a model or a `fallback` that the file has gained."""
+    for run in ctx.store.runs.unfinished(ctx.project.id, routine.name):
+        if run.kind.automatic and run.status is Status.QUEUED:
+            ctx.store.runs.update(run, **placement(run, routine))
 
 
 def needs_approval(run: Run, routine: Routine) -> bool:

@@ -12,7 +12,7 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Cost, Reason, Run, Setback, Status, cancelled
 from routines_runner.proposals.results import keep_results
 from routines_runner.run import log
-from routines_runner.scheduling import agent_edits, holds, lifecycle
+from routines_runner.scheduling import admit, agent_edits, fallback, holds, lifecycle
 from routines_runner.scheduling.end import Attempt, end_run
 
 Amount = TypeVar("Amount", int, float)
@@ -32,6 +32,8 @@ def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
         return
     agent_edits.hold_changed(ctx, plan)
     result = keep_results(ctx, plan, result)
+    if plan.routine.until or plan.routine.max_runs:
+        admit.read_routine(ctx, plan.run.routine, plan.run.trigger)  # not under the write lock
     with ctx.store.transaction():
         if not (run := _still_running(ctx, plan)):
             return
@@ -46,16 +48,14 @@ def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
                 _put_back(ctx, run, result)
                 return
             outcome = cancelled(Reason.DISABLED, "The routine was switched off.")
-        elif _is_wanted(ctx, run) and _queue_again(ctx, run, plan.routine, result):
+        elif _falls_back(ctx, plan, run, result) or _retries(ctx, plan, run, result):
             return
-        end_run(ctx, run, outcome, Attempt(plan.routine, result))
+        end_run(ctx, run, fallback.noted_in(outcome, run), Attempt(plan.routine, result))
 
 
 def retry_delay(run: Run, routine: Routine, result: RunResult) -> float | None:
     """Return the seconds to wait, or None if another attempt cannot help or is not allowed."""
-    out_of_money = routine.budget and (run.cost_usd or 0) >= routine.budget
-    out_of_turns = routine.max_turns and run.turns >= routine.max_turns
-    if out_of_money or out_of_turns:
+    if _has_reached_a_cap(run, routine):
         return None
     if result.outcome.reason in _USE_NO_RETRY:
         return 0  # the hold keeps it back
@@ -65,6 +65,11 @@ def retry_delay(run: Run, routine: Routine, result: RunResult) -> float | None:
         return None
     held = result.outcome.reason is Reason.MACHINE
     return 0 if held else routine.retry_delay * 2.0**run.retries_used
+
+
+def _has_reached_a_cap(run: Run, routine: Routine) -> bool:
+    out_of_money = routine.budget and (run.cost_usd or 0) >= routine.budget
+    return bool(out_of_money or (routine.max_turns and run.turns >= routine.max_turns))
 
 
 def _still_running(ctx: Context, plan: RunPlan) -> Run | None:
@@ -114,26 +119,53 @@ def _sum(earlier: Amount | None, more: Amount | None) -> Amount | None:
     return earlier if more is None else more + (earlier or 0)
 
 
-def _queue_again(ctx: Context, run: Run, routine: Routine, result: RunResult) -> bool:
-    delay, outcome = retry_delay(run, routine, result), result.outcome
-    if delay is None:
+def _falls_back(ctx: Context, plan: RunPlan, run: Run, result: RunResult) -> bool:
+    """Queue the run for another engine or model. Unlike a retry, this serves a person's run too."""
+    is_called_off = run.kind.automatic and not _is_wanted(ctx, run)
+    is_stuck = _has_reached_a_cap(run, plan.routine) or (result.work and result.work.kept_folder)
+    noted = None if is_called_off or is_stuck else fallback.record(ctx, plan, run, result)
+    if noted is None or (delay := fallback.wait_for_another(ctx, plan, noted)) is None:
         return False
-    held = outcome.reason in _USE_NO_RETRY
+    # The work was sound as far as it went, and has been paid for.
+    work = result.work if result.work and result.work.commit else None
+    setback: Setback | None = Setback(result.outcome, result.diagnostics or "", work)
+    if result.outcome.reason is Reason.ENGINE_MISSING:  # nothing ran
+        setback = run.request.setback
+    _queue_again(ctx, noted, result, setback, delay, "with another engine or model")
+    return True
+
+
+def _retries(ctx: Context, plan: RunPlan, run: Run, result: RunResult) -> bool:
+    delay, outcome = retry_delay(run, plan.routine, result), result.outcome
+    if delay is None or not _is_wanted(ctx, run):
+        return False
     # Work that only failed its check is worth mending. After any other failure, start clean.
     work = result.work if outcome.reason is Reason.VERIFY else None
     setback: Setback | None = Setback(outcome, result.diagnostics or "", work)
-    when = _WHEN_HELD.get(outcome.reason) or f"in {format_duration(delay)}"
-    summary = f"Attempt {run.attempts} failed ({outcome.reason}): {outcome.summary}"
     if outcome.reason is Reason.KEYCHAIN:  # nothing ran, so the agent has nothing new to hear
         setback = run.request.setback
-    log.append_note(run, f"{summary}\nIt is tried again {when}.")
+    run = ctx.store.runs.fresh(run)
+    if outcome.reason not in _USE_NO_RETRY:
+        run = replace(
+            run, retries_used=run.retries_used + 1, request=fallback.for_a_retry(run.request)
+        )
+    when = _WHEN_HELD.get(outcome.reason) or f"in {format_duration(delay)}"
+    _queue_again(ctx, run, result, setback, delay, when)
+    return True
+
+
+def _queue_again(
+    ctx: Context, run: Run, result: RunResult, setback: Setback | None, delay: float, how: str
+) -> None:
+    outcome = result.outcome
+    summary = f"Attempt {run.attempts} failed ({outcome.reason}): {outcome.summary}"
+    log.append_note(run, f"{summary}\nIt is tried again {how}.")
     lifecycle.move(
         ctx,
         run,
         Status.QUEUED,
         summary=summary,
         not_before=ctx.now + timedelta(seconds=delay),
-        retries_used=run.retries_used + (not held),
+        retries_used=run.retries_used,
         request=replace(run.request, setback=setback),
     )
-    return True

@@ -20,7 +20,8 @@ def new_reply(
     asked, made = to.request, ((proposal and ctx.store.runs.get(proposal.run)) or to).request
     if proposal is None and _was_reviewed(ctx, to):
         made = Request()  # its commit may hold another routine's work, which was turned down too
-    worker = next((t.worker for t in reversed(ctx.store.runs.thread(to)) if t.session_id), None)
+    session = next((turn for turn in reversed(ctx.store.runs.thread(to)) if turn.session_id), None)
+    worker, engine = (session.worker, session.engine) if session else (None, None)
     url = proposal.pull_request if proposal else None
     request = Request(
         inputs=asked.inputs,
@@ -31,7 +32,7 @@ def new_reply(
         start_commit=made.start_commit,
         start_ref=made.start_ref,
         start_base=made.start_base,
-        reply=Reply(to.id, speaker, text, check_logs, url, worker),
+        reply=Reply(to.id, speaker, text, check_logs, url, worker, engine),
     )
     trigger = Trigger.FOLLOW_UP if speaker is Speaker.PULL_REQUEST else Trigger.REPLY
     run = new_run(ctx, to.routine, trigger, new_run_id(), ctx.now, request)

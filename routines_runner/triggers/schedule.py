@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from routines_runner.cadence.model import Backlog, backlog
 from routines_runner.context import Context
+from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.runs import (
     Outcome,
     Reason,
@@ -31,14 +32,27 @@ def fire_due(ctx: Context) -> None:
     backlogs = []
     for switch in ctx.store.switches.due(ctx.now, ctx.project.id):
         assert switch.next_due
-        read_routine(ctx, switch.routine, Trigger.SCHEDULE)  # now, and not under the write lock
-        until = _time_for(switch, ctx.now)
-        backlogs.append((switch, backlog(switch.armed.cadence, switch.next_due, until)))
+        routine = read_routine(ctx, switch.routine, Trigger.SCHEDULE)  # not under the write lock
+        lifespan = Lifespan.of(routine, switch)
+        until = max(lifespan.latest(_time_for(switch, ctx.now)), switch.next_due)
+        backlogs.append((switch, lifespan, backlog(switch.armed.cadence, switch.next_due, until)))
     if backlogs:
         with ctx.store.transaction():
-            for switch, due in backlogs:
-                if ctx.switch(switch.routine) == switch:
+            for switch, lifespan, due in backlogs:
+                if ctx.switch(switch.routine) != switch:
+                    continue
+                if lifespan.is_over(ctx.now):
+                    _complete(ctx, switch, lifespan, due)
+                else:
                     _fire(ctx, switch, due)
+
+
+def _complete(ctx: Context, switch: Switch, lifespan: Lifespan, due: Backlog) -> None:
+    """Switch off a routine that has ended, and account for what was missed of its last days."""
+    switch_off(ctx, switch, OffReason.COMPLETED)
+    if (first := switch.next_due) and not lifespan.is_over(first):
+        run = replace(_scheduled(ctx, switch, first), due_count=due.count)
+        _add(ctx, run, skipped(Reason.MISSED, _missed(due.count, first, _past("until"))))
 
 
 def _fire(ctx: Context, switch: Switch, due: Backlog) -> None:
@@ -53,8 +67,9 @@ def _fire(ctx: Context, switch: Switch, due: Backlog) -> None:
     in_time = is_in_time(switch, due.latest, ctx.now)
     if missed := due.count - in_time:
         _drop_stale_runs(ctx, switch)
+        sequel = "The latest one got a run." if in_time else _past("catch_up")
         run = replace(_scheduled(ctx, switch, first), due_count=missed)
-        _add(ctx, run, skipped(Reason.MISSED, _missed(missed, first, in_time)))
+        _add(ctx, run, skipped(Reason.MISSED, _missed(missed, first, sequel)))
     if in_time:
         run = _scheduled(ctx, switch, due.latest)
         _add(ctx, run, _overlap(ctx, run))
@@ -79,7 +94,7 @@ def _drop_stale_runs(ctx: Context, switch: Switch) -> None:
     for run in ctx.store.runs.unfinished(switch.project, switch.routine):
         unstarted = run.trigger is Trigger.SCHEDULE and not (run.attempts or run.item_id)
         if unstarted and not is_in_time(switch, run.due_at, ctx.now):
-            end_run(ctx, run, skipped(Reason.MISSED, _missed(1, run.due_at, caught_up=False)))
+            end_run(ctx, run, skipped(Reason.MISSED, _missed(1, run.due_at, _past("catch_up"))))
 
 
 def _add(ctx: Context, run: Run, outcome: Outcome | None) -> None:
@@ -87,10 +102,13 @@ def _add(ctx: Context, run: Run, outcome: Outcome | None) -> None:
         end_run(ctx, run, outcome)
 
 
-def _missed(count: int, first: datetime, caught_up: bool) -> str:
+def _missed(count: int, first: datetime, sequel: str) -> str:
     which = "This due time" if count == 1 else f"{count:,} due times from {clock.stamp(first)} on"
-    sequel = "The latest one got a run." if caught_up else "It is past `catch_up`, so nothing ran."
     return f"{which} passed while the machine slept or no daemon ran. {sequel}"
+
+
+def _past(key: str) -> str:
+    return f"It is past `{key}`, so nothing ran."
 
 
 def _overlap(ctx: Context, run: Run) -> Outcome | None:

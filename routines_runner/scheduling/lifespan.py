@@ -1,0 +1,42 @@
+"""Count a routine's runs towards `max_runs`, and tell when that or `until` has ended it."""
+
+from routines_runner.context import Context
+from routines_runner.models.lifespan import Lifespan
+from routines_runner.models.routine import Routine
+from routines_runner.models.runs import Run
+from routines_runner.models.switch import Switch
+
+
+def may_matter(run: Run, as_it_ran: Routine | None) -> bool:
+    """Whether a run that has ended is worth reading the file for. A refused retry has no plan."""
+    if as_it_ran is None:
+        return bool(run.attempts and run.is_to_blame)
+    return bool(as_it_ran.until or as_it_ran.max_runs)
+
+
+def count(ctx: Context, run: Run, routine: Routine) -> None:
+    """Call it as a run ends. One counts if it started, and succeeded or failed by its own fault."""
+    switch, did_work = ctx.switch_of(run), run.attempts and (run.succeeded or run.is_to_blame)
+    if switch and routine.max_runs and did_work and not run.thread:
+        ctx.store.switches.update(switch, runs_made=switch.runs_made + 1)
+
+
+def has_nothing_to_come(ctx: Context, switch: Switch, routine: Routine) -> bool:
+    """With no event to wait for, it need not stay on between its last due time and its last day."""
+    lifespan = Lifespan.of(routine, switch)
+    if lifespan.is_over(ctx.now):
+        return True
+    if switch.armed.events or switch.next_due is None or lifespan.includes(switch.next_due):
+        return False
+    return not any(
+        r.kind.automatic for r in ctx.store.runs.unfinished(switch.project, switch.routine)
+    )
+
+
+def is_one_too_many(ctx: Context, run: Run, routine: Routine) -> bool:
+    """Whether the runs under way would use up `max_runs`. Their gates may yet find no work."""
+    left = Lifespan.of(routine, ctx.switch_of(run)).runs_left
+    if left is None or not run.kind.automatic or run.attempts or run.thread:
+        return False
+    unfinished = ctx.store.runs.unfinished(run.project, run.routine)
+    return sum(bool(r.attempts and r.kind.automatic and not r.thread) for r in unfinished) >= left

@@ -4,6 +4,7 @@ import time
 import pytest
 
 from tests.support import agent_clis, isolation
+from tests.support.fork_server import ForkServer
 from tests.support.model_stub import ModelStub
 from tests.support.repo import Repo
 
@@ -17,6 +18,18 @@ pytest_plugins = [
 def search_path(tmp_path_factory):
     isolation.adopt_orphans()
     return isolation.programs_without_agents(tmp_path_factory.mktemp("bin"))
+
+
+@pytest.fixture(scope="session")
+def fork_server():
+    server = ForkServer()
+    yield server
+    server.stop()
+
+
+@pytest.fixture(autouse=True)
+def forked_runs(fork_server, monkeypatch):
+    monkeypatch.setattr("routines_runner.supervisor.caller.launch", fork_server.launch)
 
 
 @pytest.fixture(autouse=True)

@@ -30,11 +30,11 @@ def serve(line: socket.socket) -> None:
             return
         if os.fork() == 0:
             line.close()
-            _become_supervisor(run_id.decode())
+            become_supervisor(run_id.decode())
         os.close(locks[0])
 
 
-def _become_supervisor(run_id: str) -> None:
+def become_supervisor(run_id: str) -> None:
     try:
         os.setsid()
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)

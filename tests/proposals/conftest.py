@@ -6,7 +6,7 @@ from tests.support.repo import Repo
 
 
 @pytest.fixture
-def job(repo, home, tmp_path, forked_runs):
+def job(repo, home, tmp_path):
     """In a repository with a bare remote."""
     job = Job(repo, home)
     repo.git("init", "-q", "--bare", "--template=", "-b", "main", tmp_path / "remote.git")

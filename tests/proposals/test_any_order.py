@@ -106,7 +106,7 @@ class Week(RuleBasedStateMachine):
 
 
 @pytest.mark.slow
-def test_no_work_is_lost_and_nothing_dropped_comes_back(tmp_path, home, request, forked_runs):
+def test_no_work_is_lost_and_nothing_dropped_comes_back(tmp_path, home, request):
     folders = (tmp_path / f"project-{number}" for number in itertools.count())
     seeded = settings(
         max_examples=request.config.getoption("--weeks"),

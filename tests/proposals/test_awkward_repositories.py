@@ -10,7 +10,7 @@ from tests.support import awkward
 
 
 @pytest.fixture(params=awkward.KINDS)
-def project(request, repo, forked_runs):
+def project(request, repo):
     return request.param(repo) or repo
 
 

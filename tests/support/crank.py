@@ -10,7 +10,6 @@ from routines_runner.daemon import control
 from routines_runner.operations.projects import open_project
 from routines_runner.scheduling.claim import start_ready
 from routines_runner.supervisor.caller import is_over
-from routines_runner.supervisor.launch import WarmLauncher
 from routines_runner.system import clock, daemon_ipc
 from routines_runner.triggers.schedule import fire_due
 from tests.support.waiting import eventually
@@ -19,8 +18,8 @@ from tests.support.waiting import eventually
 class Crank:
     """Takes the daemon's steps one at a time, so that a test can say that nothing more happened."""
 
-    def __init__(self, repo):
-        self.repo, self.launcher, self._ctx = repo, WarmLauncher(), open_project(repo.root)
+    def __init__(self, repo, launcher):
+        self.repo, self.launcher, self._ctx = repo, launcher, open_project(repo.root)
 
     def ctx(self, ahead=0):
         self._ctx = open_project(self.repo.root, self._ctx.store)
@@ -62,27 +61,9 @@ class Crank:
 
 
 @pytest.fixture
-def crank(repo, monkeypatch):
+def crank(repo, monkeypatch, fork_server):
     monkeypatch.setattr(control, "start", os.getpid)
-    crank = Crank(repo)
-    yield crank
-    crank.launcher.rest()
-
-
-@pytest.fixture
-def forked_runs(home, monkeypatch):
-    """`trigger` uses the daemon's fork server, so that a test's later runs start sooner."""
-    launcher, environment = WarmLauncher(), {}
-
-    def launch(run, lock):
-        if environment != os.environ:  # the server has the one that it was started with
-            launcher.rest()
-            environment.clear(), environment.update(os.environ)
-        launcher(run, lock)
-
-    monkeypatch.setattr("routines_runner.supervisor.caller.launch", launch)
-    yield
-    launcher.rest()
+    return Crank(repo, fork_server.launch)
 
 
 @pytest.fixture

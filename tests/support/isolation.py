@@ -73,4 +73,12 @@ def kill_survivors(before, patience=20):
         with suppress(psutil.Error):
             commands.append(" ".join(process.cmdline()))
             process.kill()
+    _reap_orphans()
     return commands
+
+
+def _reap_orphans():
+    """Or thousands of them would slow every look at the machine's processes."""
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass

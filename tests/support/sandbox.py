@@ -20,7 +20,7 @@ def lend_runtime(state):
 
 
 @pytest.fixture
-def sandbox(repo, forked_runs):
+def sandbox(repo):
     """Runs a shell command as a sandboxed routine, in a worktree unless the test says otherwise."""
     lend_runtime(paths.state_folder())
 

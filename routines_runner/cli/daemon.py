@@ -9,7 +9,8 @@ import typer
 from routines_runner.cli.common import AsJson, invocation
 from routines_runner.cli.output import fail_if, print_json, say, warn
 from routines_runner.daemon import control, environment, service
-from routines_runner.operations import administration
+from routines_runner.operations import administration, web_access
+from routines_runner.settings import Settings, reload_settings
 from routines_runner.system import daemon_ipc, paths
 from routines_runner.system.processes import python_module
 
@@ -46,6 +47,8 @@ def start(cli: typer.Context) -> None:
 def stop() -> None:
     """Stop it. Running runs finish."""
     say("The daemon has stopped; running runs finish." if control.stop() else "It was not running.")
+    if reload_settings(Settings()).web.enabled and (address := web_access.running_at()):
+        say(f"The web view stays at {address} until you set `enabled = false` under [web].")
 
 
 @app.command()

@@ -12,7 +12,7 @@ _log = logging.getLogger(__name__)
 
 
 class ChildProcess:
-    """Runs a module that exits when its stdin closes, which happens however the daemon dies."""
+    """Runs a module that watches its stdin, which closes however the daemon dies."""
 
     def __init__(self, module: str) -> None:
         self._module = module

@@ -14,6 +14,8 @@ from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock, secrets
 
+PAUSE = "the pause"
+
 
 def may_start_daemon(store: Store) -> None:
     """Raises what would keep the daemon from starting, here where a person can read it."""
@@ -82,12 +84,21 @@ def pause(store: Store) -> None:
     store.marks.set(Mark.PAUSED, True)
 
 
-def resume(store: Store, now: datetime) -> tuple[bool, list[Hold]]:
-    """Whether there was a pause, and the holds that this lifted."""
+def resume(store: Store, now: datetime, only: str | None = None) -> tuple[bool, list[Hold]]:
+    """Whether this ended a pause, and the holds that it lifted. `only` is `PAUSE` or a subject."""
     require_a_person(store, "resume automatic runs")
     with store.transaction():
-        paused, holds = store.marks.get(Mark.PAUSED, bool), store.holds.active(now)
-        store.marks.set(Mark.PAUSED, None)
-        for hold in store.holds.all():
+        paused = only in (None, PAUSE) and store.marks.get(Mark.PAUSED, bool)
+        if paused:
+            store.marks.set(Mark.PAUSED, None)
+        active = store.holds.active(now)
+        lifted = [hold for hold in store.holds.all() if only in (None, hold.subject)]
+        for hold in lifted:
             store.holds.remove(hold)
-    return bool(paused), list(holds.values())
+    return bool(paused), [hold for hold in lifted if hold.subject in active]
+
+
+def describe_resumption(paused: bool, holds: list[Hold]) -> list[str]:
+    lines = [f"The hold on {hold.subject} ({hold.reason}) is lifted." for hold in holds]
+    lines += ["The pause is over."] if paused else []
+    return lines or ["There was no pause, and no hold on an engine or the machine."]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, UsageError, command
+from routines_runner.models.project import Project
 from routines_runner.models.records import Delivery, Message, Proposal
 from routines_runner.models.replies import STOPPED, Speaker
 from routines_runner.models.runs import Reason, Run, Status, cancelled
@@ -19,6 +20,7 @@ from routines_runner.proposals import remote_copy, reviews
 from routines_runner.reports import outbox
 from routines_runner.scheduling import lifecycle
 from routines_runner.scheduling.end import end_run
+from routines_runner.store.state import Store
 from routines_runner.system.text import one_line
 from routines_runner.triggers.reply import checked_text
 
@@ -62,6 +64,16 @@ def inbox(ctx: Context) -> list[Entry]:
     lost = ctx.store.messages.lost_in(ctx.project.id)
     entries, unread = ([_with_loss(e, lost.get(e.run)) for e in part] for part in (entries, unread))
     return entries + sorted(unread, key=lambda entry: entry.kind is Kind.ANSWER)
+
+
+def count(store: Store, project: Project) -> int:
+    """How many entries `inbox` has, without asking git or the forge."""
+    return store.activity.awaiting_a_person(project.id, NEWEST_UNREAD)
+
+
+def has_older_unread(ctx: Context) -> bool:
+    """Whether there are more unread runs than `inbox` lists."""
+    return ctx.store.activity.has_more_unread(ctx.project.id, NEWEST_UNREAD)
 
 
 def mark_all_read(ctx: Context, name: str | None = None) -> int:

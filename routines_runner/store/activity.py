@@ -22,6 +22,7 @@ class Dot(Struct, frozen=True):
     status: Status
     due_at: datetime
     count: int = 1
+    is_one_off: bool = False
 
 
 class Activity(Queries):
@@ -35,15 +36,24 @@ class Activity(Queries):
     def slots(
         self, project: str, routine: str, start: datetime, end: datetime, seconds: float
     ) -> list[Dot]:
-        """One for each slot of that length in which runs were due."""
+        """One for each slot of that length in which runs were due. One-off runs have their own."""
         # SQLite takes the other columns from the row that has the maximum.
-        sql = """
+        sql = f"""
             SELECT id AS run, status, due_at, count(*) AS count,
+                trigger IN ({_PLANNED}) AS is_one_off,
                 max(instr('skipped cancelled succeeded queued waiting running failed', status))
             FROM runs WHERE project = ?1 AND routine = ?2 AND due_at >= ?3 AND due_at < ?4
-            GROUP BY CAST((due_at - ?3) / ?5 AS INTEGER)
+            GROUP BY iif(trigger IN ({_PLANNED}), id, CAST((due_at - ?3) / ?5 AS INTEGER))
         """
         return self._dots(sql, project, routine, start, end, seconds)
+
+    def one_offs_from(self, project: str, routine: str, start: datetime) -> list[Dot]:
+        """Those that are still to come, and due then or later."""
+        sql = f"""
+            SELECT id AS run, status, due_at, true AS is_one_off FROM runs
+            WHERE {_OF} AND due_at >= ? AND trigger IN ({_PLANNED}) AND +finished_at ISNULL
+        """
+        return self._dots(sql, project, routine, start)
 
     def count(self, project: str, routine: str) -> int:
         return int(self.database.value(f"SELECT count(*) FROM runs WHERE {_OF}", project, routine))
@@ -98,25 +108,40 @@ class Activity(Queries):
         """
         return {row[0] for row in self.database.rows(sql, project)}
 
-    def awaiting_a_person(self) -> int:
-        """How many runs have something in an inbox."""
-        unread = "SELECT count(*) FROM runs WHERE unread"
-        others = """
-            SELECT count(*) FROM (
-                SELECT id AS run FROM runs WHERE finished_at ISNULL AND status = 'waiting'
-                UNION SELECT id FROM runs WHERE asking
-                UNION SELECT run FROM messages WHERE state = 'draft'
-                UNION SELECT run FROM proposals WHERE state = 'pending'
-            ) LEFT JOIN runs ON runs.id = run WHERE unread IS NOT 1
+    def awaiting_a_person(self, project: str, most_unread: int) -> int:
+        """How many entries its inbox has. A proposal stands for the runs that added to it."""
+        sql = """
+            WITH pending AS (
+                SELECT run, commits FROM proposals WHERE project = ?1 AND state = 'pending'
+            ), blocking AS (
+                SELECT id AS run FROM runs INDEXED BY runs_asking WHERE project = ?1 AND asking
+                UNION ALL SELECT id FROM runs
+                    WHERE finished_at ISNULL AND +project = ?1 AND status = 'waiting'
+                UNION ALL SELECT DISTINCT run FROM messages CROSS JOIN runs ON runs.id = run
+                    WHERE state = 'draft' AND project = ?1
+                UNION ALL SELECT run FROM pending
+            ), unread AS (
+                SELECT id, iif(status = 'succeeded', "commit", NULL) AS saved FROM runs
+                WHERE project = ?1 AND unread ORDER BY seq DESC LIMIT ?2
+            )
+            SELECT count(*) + (SELECT count(*) FROM blocking) FROM unread WHERE id NOT IN blocking
+                AND ifnull(saved, '') NOT IN (SELECT value FROM pending, json_each(commits))
         """
-        # A pending proposal stands for the earlier runs that added to it.
-        folded = """
-            SELECT count(*) FROM proposals AS p CROSS JOIN runs AS r INDEXED BY runs_by_status
-            ON r.project = p.project AND r.routine = p.routine AND r.status = 'succeeded'
-            WHERE p.state = 'pending' AND r.unread AND r."commit" NOTNULL AND r.id != p.run
-                AND ifnull(json_extract(r.request, '$.item.id'), '') = p.item
+        return int(self.database.value(sql, project, most_unread))
+
+    def has_more_unread(self, project: str, than: int) -> bool:
+        sql = "SELECT 1 FROM runs WHERE project = ? AND unread LIMIT 1 OFFSET ?"
+        return bool(self.database.rows(sql, project, than))
+
+    def outstanding(self) -> list[tuple[object, ...]]:
+        """Something that changes when a message is dealt with, or a proposal moves or is closed."""
+        sql = """
+            SELECT state, count(*) FROM messages WHERE state IN ('draft', 'pending', 'sending')
+            GROUP BY state
+            UNION ALL SELECT json_extract(commits, '$[#-1]'), pull_request FROM proposals
+            WHERE state = 'pending'
         """
-        return int(self.database.value(f"SELECT ({unread}) + ({others}) - ({folded})"))
+        return [tuple(row) for row in self.database.rows(sql)]
 
     def _dots(self, sql: str, *parameters: object) -> list[Dot]:
         rows = self.database.rows(sql, *parameters)

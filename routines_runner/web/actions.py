@@ -1,7 +1,7 @@
 """What buttons do. Each takes JSON, and calls the operation that the command line calls."""
 
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -9,9 +9,10 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
+from routines_runner.context import Context
 from routines_runner.errors import JSON_ERRORS, RoutinesError, UsageError
 from routines_runner.models.records import Delivery
-from routines_runner.models.runs import Run
+from routines_runner.models.runs import Run, Status
 from routines_runner.operations import administration, inbox, manual_runs, review, switches
 from routines_runner.operations.descriptions import (
     about_the_price,
@@ -20,6 +21,7 @@ from routines_runner.operations.descriptions import (
     who_pays,
 )
 from routines_runner.operations.later import trigger_later
+from routines_runner.operations.warmup import describe_warmup
 from routines_runner.operations.web_access import log_out_everywhere
 from routines_runner.system import clock
 from routines_runner.system.text import counted
@@ -55,6 +57,14 @@ class Verdict(Struct):
     squash: bool = False
 
 
+class Decision(Struct):
+    about: Literal["run", "draft"] | None = None
+
+
+class Resumption(Struct):
+    only: str | None = None
+
+
 def action(fields: type[Fields]) -> Callable[[Callable[[Request, Fields], Struct]], Endpoint]:
     def wrap(act: Callable[[Request, Fields], Struct]) -> Endpoint:
         async def endpoint(request: Request) -> Response:
@@ -74,9 +84,11 @@ def action(fields: type[Fields]) -> Callable[[Callable[[Request, Fields], Struct
 @action(Nothing)
 def enable(request: Request, _: Nothing) -> Done:
     ctx, name = named_routine(request)
-    enabled = switches.enable(ctx, name)
+    enabled = switches.enable(ctx, name, keep_options=True)
     lines = [f"{enabled.definition.name} is on. {when_it_fires(enabled.switch.armed)}."]
     lines += filter(None, [what_it_follows(ctx.project, enabled.default_branch)])
+    if enabled.kept:
+        lines.append(f"It keeps `{' '.join(enabled.kept)}`.")
     if enabled.differs_on_disk:
         lines.append(f"The file on disk differs. Automatic runs use {enabled.definition.origin}.")
     if enabled.newly_allowed:
@@ -87,7 +99,7 @@ def enable(request: Request, _: Nothing) -> Done:
         lines.append(who_pays(routine, ctx.settings, enabled.switch.search_path))
         lines += filter(None, [about_the_price(routine, ctx.settings)])
     if enabled.warmup:
-        lines.append("A warmup run, which is a real one, starts in a minute.")
+        lines.append(describe_warmup(ctx, enabled.warmup, "in a minute"))
     return Done("\n".join(lines))
 
 
@@ -118,20 +130,28 @@ def cancel(request: Request, _: Nothing) -> Done:
     return Done("The run is cancelled." if run.ended else "The run was asked to stop.")
 
 
-@action(Nothing)
-def approve(request: Request, _: Nothing) -> Done:
+def _run_as_seen(request: Request, decision: Decision) -> tuple[Context, Run]:
+    """A page that still offers to approve a run must not send the draft that it has written."""
     ctx, run = named_run(request)
+    if decision.about == "run" and run.status is not Status.WAITING:
+        raise RoutinesError(f"The run awaits no approval any more; it is {run.verdict}.")
+    return ctx, run
+
+
+@action(Decision)
+def approve(request: Request, decision: Decision) -> Done:
+    ctx, run = _run_as_seen(request, decision)
     approved = inbox.approve(ctx, run.id)
     if isinstance(approved, Run):
         return Done(f"The run of {run.routine} is approved, and queued.")
     if lost := [m for m in approved if m.state in (Delivery.FAILED, Delivery.REFUSED)]:
         raise RoutinesError("\n".join(f"It did not reach {m.channel}: {m.error}." for m in lost))
-    return Done(f"Approved for {', '.join(message.channel for message in approved)}.")
+    return Done(f"Sent to {', '.join(message.channel for message in approved)}.")
 
 
-@action(Nothing)
-def deny(request: Request, _: Nothing) -> Done:
-    ctx, run = named_run(request)
+@action(Decision)
+def deny(request: Request, decision: Decision) -> Done:
+    ctx, run = _run_as_seen(request, decision)
     denied = inbox.deny(ctx, run.id)
     return Done("The run is denied." if isinstance(denied, Run) else "The draft is discarded.")
 
@@ -141,7 +161,7 @@ def accept(request: Request, verdict: Verdict) -> Done:
     ctx, shown = proposal_as_seen(request, verdict.seen)
     done = review.accept(ctx, shown.routine, shown.item, squash=verdict.squash, seen=verdict.seen)
     merged = f"Merged {shown.branch} as {done.commit[:10]}."
-    return Done("\n".join([merged, *done.remarks]), "/inbox")
+    return Done("\n".join([merged, *done.remarks]))
 
 
 @action(Verdict)
@@ -149,7 +169,7 @@ def reject(request: Request, verdict: Verdict) -> Done:
     ctx, shown = proposal_as_seen(request, verdict.seen)
     done = review.reject(ctx, shown.routine, shown.item, reason=verdict.reason, seen=verdict.seen)
     dropped = f"Rejected {shown.branch}, which was at {done.commit[:10]}."
-    return Done("\n".join([dropped, *done.remarks]), "/inbox")
+    return Done("\n".join([dropped, *done.remarks]))
 
 
 @action(Nothing)
@@ -164,10 +184,10 @@ def start_daemon(request: Request, _: Nothing) -> Done:
     return Done("The daemon is running.")
 
 
-@action(Nothing)
-def resume(request: Request, _: Nothing) -> Done:
-    administration.resume(site_of(request).store, clock.now())
-    return Done("Automatic runs are resumed.")
+@action(Resumption)
+def resume(request: Request, asked: Resumption) -> Done:
+    resumed = administration.resume(site_of(request).store, clock.now(), asked.only)
+    return Done("\n".join(administration.describe_resumption(*resumed)))
 
 
 @action(Nothing)

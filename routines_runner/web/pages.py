@@ -47,14 +47,25 @@ def routine(request: Request) -> Response:
 
 def seven_days(request: Request) -> Response:
     ahead = min(max(number(request, "week"), -_FARTHEST_WEEK), _FARTHEST_WEEK)
-    shown, (rows, values) = week.Week.around(clock.now(), ahead), _listing(request)
+    shown = week.Week.around(clock.now(), ahead)
+    rows, values = _listing(request, shown.generated_in)
     lanes = list(week.lanes(rows.things, shown))
-    return page(request, "week.html", week=shown, ahead=ahead, lanes=lanes, **values)
+    return page(
+        request,
+        "week.html",
+        week=shown,
+        ahead=ahead,
+        lanes=lanes,
+        one_offs=week.one_offs(lanes, shown),
+        **values,
+    )
 
 
-def _listing(request: Request) -> tuple[dashboard.Page[dashboard.Row], dict[str, object]]:
+def _listing(
+    request: Request, also: dashboard.MoreNames = lambda _: ()
+) -> tuple[dashboard.Page[dashboard.Row], dict[str, object]]:
     projects = site_of(request).projects()
     search, chosen = request.query_params.get("q", "").strip(), request.query_params.get("project")
     within = [ctx for ctx in projects if ctx.project.id == chosen] or projects
-    rows = dashboard.routines_page(within, number(request, "page"), search)
+    rows = dashboard.routines_page(within, number(request, "page"), search, also)
     return rows, {"rows": rows, "projects": projects, "search": search, "chosen": chosen}

@@ -7,12 +7,14 @@ from starlette.responses import Response
 
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
+from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal, Review
+from routines_runner.models.runs import Run
 from routines_runner.operations import inbox, review
 from routines_runner.operations.pages import dashboard
 from routines_runner.proposals.reviews import pending_proposals
 from routines_runner.repo import branches
-from routines_runner.web import markup
+from routines_runner.web.diffs import Diff, read_diff
 from routines_runner.web.rendering import page
 from routines_runner.web.site import named_project, number, site_of
 
@@ -25,25 +27,30 @@ class Shown(Struct, frozen=True):
 
     proposal: Proposal
     tip: str | None
-    diff: markup.Diff | None
+    diff: Diff | None
     error: str | None = None
+
+
+class Card(Struct, frozen=True):
+    project: Project
+    entry: inbox.Entry
+    run: Run | None
+    proposal: Shown | None
 
 
 def all_inboxes(request: Request) -> Response:
     order = {kind: place for place, kind in enumerate(inbox.Kind)}
-    found = [(ctx, entry) for ctx in site_of(request).projects() for entry in inbox.inbox(ctx)]
+    projects = site_of(request).projects()
+    found = [(ctx, entry) for ctx in projects for entry in inbox.inbox(ctx)]
     found.sort(key=lambda pair: (order[pair[1].kind], -pair[1].at.timestamp()))
     entries = dashboard.page_of(found, number(request, "page"))
-    proposals = {
-        entry.run: _shown(ctx, proposal, _DIFF_LINES_IN_THE_INBOX)
-        for ctx, entry in entries.things
-        if entry.kind is inbox.Kind.PROPOSAL
-        and (
-            proposal := ctx.store.proposals.latest(ctx.project.id, entry.routine, entry.item or "")
-        )
-    }
-    has_unread = bool(found) and found[-1][1].kind in (inbox.Kind.FAILURE, inbox.Kind.ANSWER)
-    return page(request, "inbox.html", entries=entries, proposals=proposals, has_unread=has_unread)
+    return page(
+        request,
+        "inbox.html",
+        cards=dashboard.Page([_card(*pair) for pair in entries.things], entries.number, len(found)),
+        has_unread=bool(found) and found[-1][1].kind in (inbox.Kind.FAILURE, inbox.Kind.ANSWER),
+        is_capped=any(inbox.has_older_unread(ctx) for ctx in projects),
+    )
 
 
 def proposal(request: Request) -> Response:
@@ -70,6 +77,14 @@ def _named_proposal(request: Request) -> tuple[Context, Proposal]:
     return ctx, proposal
 
 
+def _card(ctx: Context, entry: inbox.Entry) -> Card:
+    shown = None
+    if entry.kind is inbox.Kind.PROPOSAL:
+        proposal = ctx.store.proposals.latest(ctx.project.id, entry.routine, entry.item or "")
+        shown = _shown(ctx, proposal, _DIFF_LINES_IN_THE_INBOX) if proposal else None
+    return Card(ctx.project, entry, ctx.store.runs.get(entry.run), shown)
+
+
 def _shown(ctx: Context, proposal: Proposal, most_lines: int) -> Shown:
     # The tip is read first: if the branch then moves, accepting fails rather than takes more.
     tip = branches.tip(ctx.project, proposal.branch)
@@ -77,4 +92,4 @@ def _shown(ctx: Context, proposal: Proposal, most_lines: int) -> Shown:
         diff = review.proposal_diff(ctx, proposal)
     except RoutinesError as error:
         return Shown(proposal, tip, None, str(error))
-    return Shown(proposal, tip, markup.read_diff(diff, most_lines))
+    return Shown(proposal, tip, read_diff(diff, most_lines))

@@ -11,9 +11,11 @@ from starlette.responses import HTMLResponse
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.models.routine import Triggers
-from routines_runner.operations import descriptions
+from routines_runner.operations import descriptions, inbox
+from routines_runner.operations.attention import Need
 from routines_runner.operations.pages import dashboard
 from routines_runner.operations.projects import project_label
+from routines_runner.repo.project import absence
 from routines_runner.system import clock
 from routines_runner.system.text import clean, counted, dollars, one_line
 from routines_runner.web import markup, site
@@ -57,10 +59,11 @@ _TEMPLATES.filters.update(
     one_line=one_line,
     sentence=markup.sentence,
     short_time=_short_time,
+    summary_of=markup.summary_of,
     when_it_fires=when_it_fires,
 )
 _TEMPLATES.globals.update(
-    routine_url=site.routine_url, run_url=site.run_url, proposal_url=site.proposal_url
+    Need=Need, routine_url=site.routine_url, run_url=site.run_url, proposal_url=site.proposal_url
 )
 
 
@@ -72,6 +75,8 @@ def page(request: Request, template: str, **values: object) -> HTMLResponse:
     """With what the frame of every page shows."""
     store, now = site_of(request).store, clock.now()
 
+    present = [project for project in store.projects.all() if not absence(project)]
+
     def with_query(**changes: object) -> str:
         return f"?{urlencode({**request.query_params, **changes})}"
 
@@ -79,8 +84,9 @@ def page(request: Request, template: str, **values: object) -> HTMLResponse:
         "now": now,
         "troubles": list(dashboard.troubles(store, now)),
         "running": store.runs.running(),
-        "awaiting": store.activity.awaiting_a_person(),
+        "awaiting": sum(inbox.count(store, project) for project in present),
         "with_query": with_query,
-        "project_label": partial(project_label, among=store.projects.all()),
+        "project_label": partial(project_label, among=present),
+        "several_projects": len(present) > 1,
     }
     return HTMLResponse(render(template, **frame, **values))

@@ -39,7 +39,7 @@ def reply(request: Request, said: Said) -> Done:
     ctx, run = named_run(request)
     if said.keep:
         memory.add_guidance(ctx, run.routine, Speaker.OWNER, checked_text(said.text))
-        return Done(f"Every later run of {run.routine} is told this.", run_url(run.id))
+        return Done(f"Every later run of {run.routine} is told this.")
     ctx, to = replies.target(ctx, run.id)
     return Done(go=run_url(replies.reply_detached(ctx, to, Speaker.OWNER, said.text).id))
 

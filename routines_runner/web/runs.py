@@ -16,6 +16,7 @@ from routines_runner.operations.manual_runs import waiting_for
 from routines_runner.operations.pages import dashboard, log_excerpt
 from routines_runner.system import clock
 from routines_runner.web import markup
+from routines_runner.web.diffs import read_diff
 from routines_runner.web.proposals import DIFF_LINES
 from routines_runner.web.rendering import page, render
 from routines_runner.web.replies import thread_of
@@ -30,7 +31,7 @@ def run(request: Request) -> Response:
     diff, diff_error = None, None
     if run.commit:
         try:
-            diff = markup.read_diff(review.diff(ctx, run.id), DIFF_LINES)
+            diff = read_diff(review.diff(ctx, run.id), DIFF_LINES)
         except RoutinesError as error:
             diff_error = str(error)
     before = max(number(request, "before"), 0) or None

@@ -1,6 +1,7 @@
 """The web view on a real socket, and a client for it."""
 
 import json
+import re
 import threading
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -35,6 +36,12 @@ class Reply:
     def error(self):
         assert self.json["type"] == "error"
         return self.json["error"]["message"]
+
+
+def words(reply):
+    """The text of a page."""
+    assert reply.status == 200, reply.text
+    return " ".join(re.sub(r"<[^>]*>", " ", reply.text).split())
 
 
 @dataclass

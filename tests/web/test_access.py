@@ -4,11 +4,13 @@ import os
 import re
 import signal
 import socket
+import time
 from datetime import timedelta
 
 import pytest
 
 from routines_runner.operations import web_access
+from tests.support import isolation
 from tests.support.waiting import eventually
 from tests.support.world import configure
 from tests.web.serving import Client, serving
@@ -135,9 +137,21 @@ def test_a_port_that_is_taken_is_named(repo):
     assert f"port {port}: Address already in use; change --host or --port" in error
 
 
-def test_the_daemon_keeps_it_running_for_as_long_as_itself(repo):
+def test_the_daemons_view_outlasts_it_to_say_so_and_gives_way_to_the_next_daemons(world, repo):
+    def listeners():
+        return {p.pid for p in isolation.descendants() if "routines_runner.web" in p.cmdline()}
+
     configure("[web]\nenabled = true\nport = 0")
+    world.arm(command="true")
     link = link_in(repo.routines("web", "--no-open").out)
-    assert Client(link[1]).logged_in(link[0]).get("/").status == 200
+    user, first = Client(link[1]).logged_in(link[0]), listeners()
+    assert "The daemon is not running" not in user.get("/").text
+    assert f"stays at {link[1]}" in repo.routines("daemon", "stop").out
+    time.sleep(1.5)  # in which it decides, more than once, whether to stay
+    assert "The daemon is not running" in user.get("/").text
+
+    assert user.post("/start-daemon").status == 200
+    eventually(lambda: not first & listeners() and web_access.running_at())
     repo.routines("daemon", "stop")
+    configure("[web]\nenabled = false")
     eventually(lambda: web_access.running_at() is None)

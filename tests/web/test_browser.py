@@ -109,7 +109,7 @@ def test_a_one_off_run_is_added_to_the_week(page, repo):
     expect(page.get_by_role("dialog")).to_contain_text("has passed")
     page.get_by_label("When").fill("in 2 hours")
     page.keyboard.press("Enter")
-    expect(page.locator(".mark.queued")).to_have_count(1)
+    expect(page.locator(".one-off.queued")).to_have_count(1)
     assert [run["trigger"] for run in repo.history("job")] == ["later"]
 
 

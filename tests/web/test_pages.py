@@ -14,12 +14,7 @@ from routines_runner.web import markup
 from routines_runner.web.site import proposal_url, routine_url, run_url
 from tests.support.repo import Repo
 from tests.support.world import World
-from tests.web.serving import serving
-
-
-def words(reply):
-    assert reply.status == 200, reply.text
-    return " ".join(re.sub(r"<[^>]*>", " ", reply.text).split())
+from tests.web.serving import serving, words
 
 
 def logged(world):
@@ -214,20 +209,6 @@ def test_a_tool_call_is_folded_with_its_result():
         markup.Block("tool", "01:00:00", "Bash ls", "a\n  b"),
         markup.Block("for_each", "01:00:02", "x"),
     ]
-
-
-def test_a_diff_hides_nothing_from_its_reviewer(repo):
-    repo.commit({"a b.txt": "one\n-- two\n"})
-    repo.commit({"a b.txt": "one\n++ diff --git\nsafe\u202eedoc\n"})
-    [file] = markup.read_diff(repo.git("diff", "HEAD^"), 100).files
-    assert file.name == "a b.txt"
-    assert [(line.kind, line.text, line.old, line.new) for line in file.lines[1:]] == [
-        ("same", " one", 1, 1),
-        ("removed", "--- two", 2, None),
-        ("added", "+++ diff --git", None, 2),
-        ("added", "+safe<U+202E>edoc", None, 3),
-    ]
-    assert markup.read_diff(repo.git("diff", "HEAD^"), 7).lines_left_out == 2
 
 
 def test_a_log_that_grows_while_it_is_downloaded_arrives_whole(world, user):

@@ -16,7 +16,7 @@ def test_a_question_is_answered_from_the_inbox_and_shows_as_a_thread(page, repo)
     job, other = (page.locator("article", has_text=name) for name in ("job", "other"))
     job.get_by_label("Your reply").fill(MARKUP)
     other.get_by_role("button", name="Dismiss").click()
-    expect(other).to_be_hidden()
+    expect(other.get_by_role("button", name="Dismiss")).to_be_disabled()
     job.get_by_role("button", name="Reply").click()  # what was typed has outlived the update
 
     turns = page.locator(".thread li")

@@ -1,6 +1,6 @@
 """All projects' routines at a glance. Only the files of those on the page are read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import cache
@@ -12,7 +12,8 @@ from routines_runner.context import Context
 from routines_runner.definition.sources import folded
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Cost, Run
-from routines_runner.operations.attention import urgency
+from routines_runner.operations.administration import PAUSE
+from routines_runner.operations.attention import Need, need_of, urgency
 from routines_runner.repo.project import absence
 from routines_runner.reports.overview import Overview, Overviews, describe_hold, describe_pause
 from routines_runner.store.activity import Dot
@@ -25,6 +26,7 @@ PAGE_SIZE = 25
 _STRIP = 14
 
 Thing = TypeVar("Thing")
+MoreNames = Callable[[Context], Iterable[str]]
 
 
 class Page(Struct, Generic[Thing], frozen=True):
@@ -48,6 +50,28 @@ class Row(Struct, frozen=True):
         return definition.routine if definition else None
 
     @property
+    def need(self) -> Need | None:
+        return need_of(self.overview)
+
+    @property
+    def is_on_demand(self) -> bool:
+        """Whether `enable` would find no cadence or trigger for it."""
+        routine, switch = self.overview.routine, self.overview.switch
+        if routine is None or (switch and switch.frequency and not self.overview.has_drifted):
+            return False
+        has_token = self.ctx.store.tokens.of_routine(self.ctx.project.id, routine.name)
+        return routine.triggers.cadence.on_demand and not (routine.triggers.events or has_token)
+
+    @property
+    def is_spent(self) -> bool:
+        return bool(self.overview.switch and self.overview.switch.is_spent(self.ctx.now))
+
+    @property
+    def is_generated(self) -> bool:
+        """Whether it is a reminder or a loop, whose name says little."""
+        return bool(self.ctx.library.generated.routine_files(self.overview.name))
+
+    @property
     def strip(self) -> list[Dot]:
         return self.ctx.store.activity.latest(self.ctx.project.id, self.overview.name, _STRIP)
 
@@ -58,11 +82,13 @@ class Row(Struct, frozen=True):
 
 
 class Remedy(StrEnum):
-    START_DAEMON = "start-daemon"
-    RESUME = "resume"
+    START_DAEMON = "Start the daemon"
+    RESUME = "Resume"
+    LIFT_HOLD = "Lift the hold"
 
 
 class Trouble(Struct, frozen=True):
+    subject: str
     message: str
     remedy: Remedy | None = None
 
@@ -73,7 +99,9 @@ def page_of(things: Sequence[Thing], number: int) -> Page[Thing]:
     return Page(things[(number - 1) * PAGE_SIZE : number * PAGE_SIZE], number, len(things))
 
 
-def routines_page(projects: Sequence[Context], number: int, search: str = "") -> Page[Row]:
+def routines_page(
+    projects: Sequence[Context], number: int, search: str = "", also: MoreNames = lambda _: ()
+) -> Page[Row]:
     """Those that need a person, the next to run, those that wait for an event, then the rest.
 
     A need that only a file shows puts a routine first on its own page, until a run meets it.
@@ -82,7 +110,7 @@ def routines_page(projects: Sequence[Context], number: int, search: str = "") ->
     for index, ctx in enumerate(projects):
         coming = ctx.store.activity.coming(ctx.project.id)
         needy = ctx.store.activity.needing_a_person(ctx.project.id)
-        for name in {*ctx.library.disk.names(), *coming}:
+        for name in {*ctx.library.disk.names(), *coming, *also(ctx)}:
             if folded(search) in folded(name):
                 soonest = coming.get(name) or float("inf")
                 place = name not in needy, soonest, name not in coming, folded(name)
@@ -104,16 +132,17 @@ def troubles(store: Store, now: datetime) -> Iterator[Trouble]:
     """What keeps routines from running, whichever project they are in."""
     if store.needs_daemon() and not daemon_ipc.daemon_runs():
         message = "The daemon is not running, so nothing starts by itself."
-        yield Trouble(f"{message} Run `routines daemon start`.", Remedy.START_DAEMON)
+        yield Trouble("the daemon", f"{message} Run `routines daemon start`.", Remedy.START_DAEMON)
     if pause := describe_pause(store):
-        yield Trouble(pause, Remedy.RESUME if store.marks.get(Mark.PAUSED, bool) else None)
+        yield Trouble(PAUSE, pause, Remedy.RESUME if store.marks.get(Mark.PAUSED, bool) else None)
     for hold in store.holds.active(now).values():
-        yield Trouble(describe_hold(hold), Remedy.RESUME)
+        yield Trouble(hold.subject, describe_hold(hold), Remedy.LIFT_HOLD)
     for project in store.projects.all():
         if gone := absence(project):
-            yield Trouble(gone)
+            yield Trouble(project.id, gone)
 
 
 def revision(store: Store, now: datetime) -> str:
-    """Return a cheap value that changes whenever a run, a switch or a banner does."""
-    return repr((store.projects.revisions(), list(troubles(store, now))))
+    """Return a cheap value that changes whenever a run, a switch, the inbox or a banner does."""
+    banners = list(troubles(store, now))
+    return repr((store.projects.revisions(), store.activity.outstanding(), banners))

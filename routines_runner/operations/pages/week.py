@@ -8,11 +8,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.cadence.model import Cadence
+from routines_runner.context import Context
 from routines_runner.operations.pages.dashboard import Row
 from routines_runner.store.activity import Dot
 
 SLOT = timedelta(hours=2)  # what is due within one shows as one mark
 _DAYS_BEFORE_TODAY = 3
+_HOURS = (6, 12, 18)
 
 
 class Week(Struct, frozen=True):
@@ -31,6 +33,20 @@ class Week(Struct, frozen=True):
     @property
     def end(self) -> datetime:
         return self.midnights[-1]
+
+    @property
+    def hours(self) -> list[datetime]:
+        """The times of each day that the scale marks, by the wall clock."""
+        days = (midnight.astimezone().date() for midnight in self.midnights[:-1])
+        return [datetime.combine(day, time(hour)).astimezone() for day in days for hour in _HOURS]
+
+    def generated_in(self, ctx: Context) -> list[str]:
+        """The reminders and loops that ran in it, which other lists drop when they end."""
+        return [name for name in ctx.library.generated.names() if self.runs_of(ctx, name)]
+
+    def runs_of(self, ctx: Context, name: str) -> list[Dot]:
+        seconds = SLOT.total_seconds()
+        return ctx.store.activity.slots(ctx.project.id, name, self.start, self.end, seconds)
 
     def percent(self, moment: datetime) -> float:
         return round(100 * (moment - self.start) / (self.end - self.start), 2)
@@ -54,10 +70,17 @@ def lanes(rows: Sequence[Row], week: Week) -> Iterator[Lane]:
                 # Only an interval depends on its anchor, so the others can share their times.
                 cadence = cadence if cadence.every else replace(cadence, anchor=None)
                 coming = times(cadence, max(ctx.now, week.start - timedelta.resolution))
-        runs = ctx.store.activity.slots(
-            ctx.project.id, row.overview.name, week.start, week.end, SLOT.total_seconds()
-        )
-        yield Lane(row, runs, coming)
+        yield Lane(row, week.runs_of(ctx, row.overview.name), coming)
+
+
+def one_offs(lanes: Sequence[Lane], week: Week) -> list[tuple[Row, Dot]]:
+    """Those of the week, whose marks may cover each other, and those that come after it."""
+    found = []
+    for lane in lanes:
+        ctx, name = lane.row.ctx, lane.row.overview.name
+        later = ctx.store.activity.one_offs_from(ctx.project.id, name, week.end)
+        found += [(lane.row, dot) for dot in (*lane.runs, *later) if dot.is_one_off]
+    return sorted(found, key=lambda pair: pair[1].due_at)
 
 
 def _one_a_slot(cadence: Cadence, after: datetime, week: Week) -> Iterator[datetime]:

@@ -1,0 +1,99 @@
+"""A diff as a page shows it. The counts are of all of it, however little is shown."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from routines_runner.system.text import counted
+
+_LONGEST_LINE = 2000
+_LINES_FOR_A_FILE = 5  # a page lists one file for each five lines that it may show
+_HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
+_CHANGES = {"+": "added", "-": "removed"}
+_SIGNS = str.maketrans(" \t", "·→")
+
+
+class Line(Struct, frozen=True):
+    kind: str
+    text: str
+    old: int | None = None
+    new: int | None = None
+    end: str = ""  # signs for the white space that ends it, where that may be the change
+
+
+class FileDiff(Struct, frozen=True):
+    name: str
+    remarks: list[str]  # such as a new mode
+    added: int
+    removed: int
+    lines: list[Line]
+    lines_left_out: int
+
+
+class Diff(Struct, frozen=True):
+    files: list[FileDiff]
+    files_left_out: int
+    lines_left_out: int
+
+
+def read_diff(text: str, most_lines: int) -> Diff:
+    pieces = [_header_and_body(piece) for piece in re.split(r"(?m)^diff --git ", text)[1:]]
+    files, room = [], most_lines
+    for header, body in pieces[: max(most_lines // _LINES_FOR_A_FILE, 1)]:
+        files.append(_file_diff(header.split("\n"), body, room))
+        room -= len(files[-1].lines)
+    total = sum(body.count("\n") for _, body in pieces)
+    return Diff(files, len(pieces) - len(files), total - (most_lines - room))
+
+
+def _header_and_body(piece: str) -> tuple[str, str]:
+    """Each line of the body comes after a newline."""
+    header, marker, rest = piece.removesuffix("\n").partition("\n@@")
+    return header, marker + rest
+
+
+def _file_diff(header: list[str], body: str, room: int) -> FileDiff:
+    same = re.fullmatch(r'("?)\w/(.*)\1 \1\w/\2\1', header[0])
+    remarks = [line for line in header[1:] if not re.match(r"index|---|\+\+\+", line)]
+    removed, added = (re.findall(rf"\n{sign}(.*)", body) for sign in ("-", r"\+"))
+    if added and _without_line_ends(added) == _without_line_ends(removed) and added != removed:
+        remarks.append("only its line ends change")
+    ends = {line.endswith("\r") for line in re.findall(r"\n[-+ ](.*)", body)}
+    shown = body.split("\n", room + 1)[1 : room + 1]
+    return FileDiff(
+        name=same[2] if same else header[0],
+        remarks=remarks,
+        added=len(added),
+        removed=len(removed),
+        lines=list(_lines(shown, ends_differ=len(ends) > 1)),
+        lines_left_out=body.count("\n") - len(shown),
+    )
+
+
+def _without_line_ends(lines: list[str]) -> list[str]:
+    return [line.removesuffix("\r") for line in lines]
+
+
+def _lines(lines: list[str], *, ends_differ: bool) -> Iterator[Line]:
+    old = new = 0
+    for line in lines:
+        if hunk := _HUNK.match(line):
+            old, new = int(hunk[1]), int(hunk[2])
+        text, kind = line.removesuffix("\r"), _CHANGES.get(line[:1], "same")
+        if line.startswith(("@", "\\")):
+            yield Line("hunk", _visible(text))
+            continue
+        words = text if kind == "same" or len(text) > _LONGEST_LINE else text.rstrip(" \t")
+        end = text[len(words) :].translate(_SIGNS) + "CRLF" * (ends_differ and text != line)
+        numbers = None if kind == "added" else old, None if kind == "removed" else new
+        yield Line(kind, _visible(words), *numbers, end)
+        old, new = old + (kind != "added"), new + (kind != "removed")
+
+
+def _visible(line: str) -> str:
+    """A reviewer must see the characters that would hide or reorder code."""
+    text, rest = line[:_LONGEST_LINE], len(line) - _LONGEST_LINE
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() or c == "\t" else f"<U+{ord(c):04X}>" for c in text)
+    return f"{text} … and {counted(rest, 'more character')}" if rest > 0 else text

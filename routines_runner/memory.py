@@ -39,7 +39,7 @@ def recall(ctx: Context, plan: RunPlan) -> Memory:
         reasons=tuple(f"{n}. {p.reason}" for n, p in rejected if p.reason and not p.reason_relayed),
         guidance=ctx.store.marks.get(Mark.GUIDANCE, str, run),
         questions=tuple(
-            f"- {asked.summary}"
+            f"- {asked.as_it_ran.summary}"
             for asked in questions[:_QUESTIONS]
             if asked.thread_id != run.thread_id and asked.item_id == run.item_id
         ),
@@ -59,7 +59,7 @@ def recall(ctx: Context, plan: RunPlan) -> Memory:
 
 def earlier_turns(ctx: Context, run: Run) -> list[Run]:
     """The runs of a reply's thread that have started and ended, oldest first."""
-    thread = ctx.store.runs.thread(run) if run.thread else []
+    thread = [turn.as_it_ran for turn in ctx.store.runs.thread(run)] if run.thread else []
     return [other for other in thread if other.ended and other.started_at]
 
 

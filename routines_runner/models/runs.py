@@ -138,7 +138,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     note: str | None = None  # what the owner said when approving it
     reply: Reply | None = None
     only_time: bool = False  # of a `once` cadence, so it waits where another would be skipped
-    commits: tuple[str | None, str] | None = None  # a branch's old and new tip, if that fired it
+    commit: str | None = None  # a branch's new tip, if that fired it
     put_off: str | None = None  # why it could not begin; it follows "waiting for"
     # A run for later has no switch, so it carries what one would hold.
     search_path: str | None = None
@@ -275,7 +275,10 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def speaker(self) -> Speaker | None:
         """Whose reply started it."""
-        return self.request.reply.speaker if self.request.reply else None
+        if self.request.reply:
+            return self.request.reply.speaker
+        # Of a teammate's reply only its trigger is known here.
+        return Speaker.PULL_REQUEST if self.thread and self.kind.automatic else None
 
     @property
     def question(self) -> tuple[str, str] | None:

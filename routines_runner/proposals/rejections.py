@@ -24,10 +24,10 @@ def same_change(
         return None
     git = git_of(ctx.project)
     ours = {diffs.fingerprint(git, s, commit) for s in starts if git.ask("merge-base", s, commit)}
-    return next((p for p in reviewed if _fingerprint(ctx, p) in ours), None)
+    return next((p for p in reviewed if fingerprint_of(ctx, p) in ours), None)
 
 
-def _fingerprint(ctx: Context, proposal: Proposal) -> str:
+def fingerprint_of(ctx: Context, proposal: Proposal) -> str:
     """It is stored, since `gc` may remove the commits."""
     if proposal.fingerprint is None:
         base = branches.resolve_base(ctx.project, proposal.base)

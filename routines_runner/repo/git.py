@@ -10,7 +10,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from datetime import datetime
@@ -74,13 +74,19 @@ class GitError(RoutinesError):
 class Git:
     """git in one folder. Calling it gives the output, and raises `GitError` on failure."""
 
-    def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
+    def __init__(
+        self, folder: Path, env: Mapping[str, str], config: Sequence[str] = _CONFIG
+    ) -> None:
         self.folder = folder
         self.env = env
+        self._config = config
 
     def within(self, folder: Path, **env: str) -> "Git":
         """Return git in another folder, or with more variables."""
-        return Git(folder, {**self.env, **env})
+        return Git(folder, {**self.env, **env}, self._config)
+
+    def with_setting(self, setting: str) -> "Git":
+        return Git(self.folder, self.env, (*self._config, setting))
 
     def __call__(self, *arguments: str, stdin: str = "", seconds: float = _LOCAL_SECONDS) -> str:
         done = self.run(*arguments, stdin=os.fsencode(stdin), seconds=seconds)
@@ -139,7 +145,8 @@ class Git:
         self, *arguments: str, stdin: bytes = b"", seconds: float = _LOCAL_SECONDS
     ) -> subprocess.CompletedProcess[bytes]:
         # -C, because GitPython falls back to our own directory when it cannot enter the folder.
-        argv = ["git", "-C", str(self.folder), *(a for c in _CONFIG for a in ("-c", c)), *arguments]
+        settings = (word for setting in self._config for word in ("-c", setting))
+        argv = ["git", "-C", str(self.folder), *settings, *arguments]
         try:
             import git
         except ImportError as error:

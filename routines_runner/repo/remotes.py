@@ -8,7 +8,10 @@ from routines_runner.repo.branches import HEADS
 from routines_runner.repo.git import NETWORK_SECONDS, Git, GitError, git_of, repository_lock
 from routines_runner.system.text import one_line
 
-_FETCH = ("fetch", "-q", "--no-tags", "--no-prune", "--no-write-fetch-head", "--refmap=")
+FETCH = (
+    *("fetch", "-q", "--no-tags", "--no-prune", "--no-recurse-submodules"),
+    *("--no-write-fetch-head", "--refmap="),
+)
 _PUSH = ("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
 _UPLOAD_SECONDS = 600
 
@@ -46,7 +49,7 @@ def remote_for(project: Project, base: str) -> str:
 
 def fetch_refs(project: Project, remote: str, *specs: str, seconds: int = NETWORK_SECONDS) -> None:
     with repository_lock(project):
-        git_of(project)(*_FETCH, "--no-recurse-submodules", "--", remote, *specs, seconds=seconds)
+        git_of(project)(*FETCH, "--", remote, *specs, seconds=seconds)
 
 
 def fetch(project: Project, remote: str, branch: str) -> None:
@@ -88,6 +91,17 @@ def push_refs(
     git = git_of(project)
     for commit in filter(None, new.values()):
         _upload_large_files(git, remote, commit)
+    send(git, remote, new, old, seconds)
+
+
+def send(
+    git: Git,
+    remote: str,
+    new: Mapping[str, str | None],
+    old: Mapping[str, str | None] | None,
+    seconds: int = NETWORK_SECONDS,
+) -> None:
+    """The push alone, for commits that hold none of the project's files."""
     leases = [f"--force-with-lease={ref}:{commit or ''}" for ref, commit in (old or {}).items()]
     specs = (f"{commit or ''}:{ref}" for ref, commit in new.items())
     done = git.run(*_PUSH, *(leases or ["--force"]), "--", remote, *specs, seconds=seconds)

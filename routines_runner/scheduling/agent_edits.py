@@ -20,6 +20,8 @@ from routines_runner.models.project import ROUTINES_FOLDER
 from routines_runner.models.routine import Permissions, Routine
 from routines_runner.models.runs import Reason, Run
 from routines_runner.models.switch import Switch
+from routines_runner.repo import branches
+from routines_runner.repo.reflog import Way, last_move
 from routines_runner.reports import outbox
 from routines_runner.reports.overview import describe_excess
 from routines_runner.run.tool_calls import tool_calls
@@ -71,11 +73,22 @@ def _hold_if_changed(ctx: Context, plan: RunPlan, holder: Holder) -> Grant | Non
         return None
     before = plan.digests.get(holder.routine, Digests(grant.digest, grant.digest))
     now = _digests(ctx, holder.routine)
+    if now.automatic != before.automatic and _was_pushed_by_another(ctx, holder.routine):
+        before = Digests(
+            now.automatic, now.on_disk if now.on_disk == now.automatic else before.on_disk
+        )
     known = all(new in (old, grant.digest) for old, new in zip(before, now, strict=True))
     if known or not _could_reach_the_files(plan):
         return None
     earlier = before.automatic if isinstance(holder, Switch) else before.on_disk
     return _store(ctx, holder, AgentEdit(plan.run.id, plan.run.routine, earlier))
+
+
+def _was_pushed_by_another(ctx: Context, name: str) -> bool:
+    """A routine that follows the remote changes with any fetch, whoever's agent is at work."""
+    upstream = ctx.library.upstream_of(name)
+    tip = branches.resolve_base(ctx.project, upstream) if upstream else None
+    return bool(upstream and tip and last_move(ctx.project, upstream, tip).way is Way.FETCHED)
 
 
 def _could_reach_the_files(plan: RunPlan) -> bool:

@@ -193,6 +193,9 @@ class Proposals(Table[Proposal]):
     def pending(self, project: str) -> list[Proposal]:
         return self._where("project = ? AND state = 'pending' ORDER BY updated_at", project)
 
+    def of_routine(self, project: str, routine: str) -> list[Proposal]:
+        return self._where("project = ? AND routine = ? ORDER BY rowid", project, routine)
+
     def with_pull_request(self) -> list[Proposal]:
         return self._where("state = 'pending' AND pull_request NOTNULL")
 

@@ -10,8 +10,8 @@ from routines_runner.errors import JSON_ERRORS
 
 _ESCAPE_SEQUENCE = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[()][0-~]"
 # All controls but tab and newline, and the marks that reorder a line or cannot be encoded.
-_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
-_UNPRINTABLE = re.compile(f"{_ESCAPE_SEQUENCE}|{_CONTROL}")
+CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+_UNPRINTABLE = re.compile(f"{_ESCAPE_SEQUENCE}|{CONTROL}")
 SHORTEST_SECRET = 4
 _SHORTEST_JSON_VALUE = 16  # shorter ones, such as "service_account", are ordinary words
 

@@ -64,9 +64,10 @@ class CommitPoller(Poller):
         else:
             return
         since = seen.owed_since or seen.commit
-        news = _new_commits(ctx.project, wanted, since, tip)
+        news = new_commits(ctx.project, wanted, since, tip)
         seen = Seen(tip, since if news and is_turned_away(ctx, switch, depth) else None)
-        self.advance(ctx, switch, seen, Request(payload=news, depth=depth) if news else None)
+        request = Request(payload=news, depth=depth, commit=tip)
+        self.advance(ctx, switch, seen, request if news else None)
 
     def _fetch(self, ctx: Context, wanted: OnCommit) -> None:
         every = timedelta(seconds=wanted.fetch_every)
@@ -77,7 +78,7 @@ class CommitPoller(Poller):
                 remotes.fetch(ctx.project, remote, branch)
 
 
-def _new_commits(project: Project, wanted: OnCommit, old: str | None, new: str) -> str | None:
+def new_commits(project: Project, wanted: OnCommit, old: str | None, new: str) -> str | None:
     """The range and its commits, or None if it holds nothing that the routine cares for."""
     git = git_of(project)
     old = old and git.resolve(old)  # it may have been rewritten and collected

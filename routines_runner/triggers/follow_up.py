@@ -94,7 +94,8 @@ def _look(ctx: Context, routine: Routine, proposal: Proposal, pull: PullRequest)
 def _queue(ctx: Context, proposal: Proposal, to: Run, comments: News, checks: News) -> None:
     """Queue one run for all of it, in the transaction that marks it as handled."""
     text = "\n\n".join(filter(None, [comments.text, checks.text]))
-    run = reply.new_reply(ctx, to, Speaker.PULL_REQUEST, text, checks.logs)
+    news = (*comments.keys, *checks.keys)
+    run = reply.new_reply(ctx, to, Speaker.PULL_REQUEST, text, checks.logs, news)
     with ctx.store.transaction():
         pending = reply.pending_proposal(ctx, to)
         if not (pending and pending.id == proposal.id and ctx.enabled_switch(proposal.routine)):

@@ -13,7 +13,12 @@ from routines_runner.system.text import clean
 
 
 def new_reply(
-    ctx: Context, to: Run, speaker: Speaker, text: str, check_logs: str | None = None
+    ctx: Context,
+    to: Run,
+    speaker: Speaker,
+    text: str,
+    check_logs: str | None = None,
+    news: tuple[str, ...] = (),
 ) -> Run:
     """It has that run's item and data, and starts where the pending proposal did."""
     proposal = pending_proposal(ctx, to)
@@ -32,7 +37,7 @@ def new_reply(
         start_commit=made.start_commit,
         start_ref=made.start_ref,
         start_base=made.start_base,
-        reply=Reply(to.id, speaker, text, check_logs, url, worker, engine),
+        reply=Reply(to.id, speaker, text, check_logs, url, worker, engine, news),
     )
     trigger = Trigger.FOLLOW_UP if speaker is Speaker.PULL_REQUEST else Trigger.REPLY
     run = new_run(ctx, to.routine, trigger, new_run_id(), ctx.now, request)
@@ -59,7 +64,8 @@ def author_of(ctx: Context, proposal: Proposal) -> Run | None:
 
 def latest_turn(ctx: Context, run: Run) -> Run:
     """The last run of its thread that has started."""
-    return next((turn for turn in reversed(ctx.store.runs.thread(run)) if turn.started_at), run)
+    turns = reversed(ctx.store.runs.thread(run))
+    return next((turn for turn in turns if turn.as_it_ran.started_at), run)
 
 
 def checked_text(text: str) -> str:

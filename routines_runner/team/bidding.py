@@ -1,0 +1,166 @@
+"""Make a run's claim on the remote, and turn each way of not getting it into an outcome."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from routines_runner.context import Context
+from routines_runner.models.plan import RunPlan, Stop, put_off, setup_failed
+from routines_runner.models.runs import Outcome, Reason, Run, failed, skipped
+from routines_runner.models.switch import Switch
+from routines_runner.models.triggers import Busy as WhenBusy
+from routines_runner.repo import remotes
+from routines_runner.repo.default_branch import default_branch
+from routines_runner.repo.git import GitError, git_of
+from routines_runner.reports import outbox
+from routines_runner.scheduling import items
+from routines_runner.system import clock
+from routines_runner.team import claims, lines
+from routines_runner.team.claims import Bid, Busy, Lost, Objection, Taken
+from routines_runner.team.exchange import exchange, known, member_name
+from routines_runner.team.record import LONGEST_NAME, Line, Record, RecordError, is_a_name
+from routines_runner.team.remote import Copy, Remote
+from routines_runner.triggers.commit import new_commits
+from routines_runner.triggers.reply import pending_proposal
+from routines_runner.triggers.schedule import is_in_time
+
+# In seconds.
+_SHORTEST_WAIT = 5
+_LONGEST_WAIT = 300
+_LONGEST_WAIT_OF_A_PERSON = 15
+
+
+class Bidding:
+    def __init__(self, ctx: Context, switch: Switch, plan: RunPlan) -> None:
+        self._ctx, self._switch, self._plan = ctx, switch, plan
+        self._run = run = plan.run
+        self._now = ctx.now.timestamp()
+        self._objection: Objection | None = None
+        request = run.request
+        if not is_a_name(run.item_id):
+            limit = f"a shared item's id is one line of {LONGEST_NAME} characters at most"
+            raise setup_failed(f"Its item cannot be claimed, as {limit}; give it a short `id`.")
+        line = lines.new_line(run, plan.routine, member_name(ctx.project), ctx.now)
+        self._bid = Bid(
+            line,
+            run.concurrency,
+            due_time=line.due_at if line.occurrence and run.kind.on_cadence else None,
+            commit=line.occurrence if request.commit else None,
+            news=request.reply.news if request.reply else (),
+            claims_item=bool(items.record_of(ctx, run)) and not run.thread,
+        )
+
+    def win(self) -> Run:
+        """Return the run, which is now this machine's. Raises `Stop` otherwise."""
+        try:
+            record = exchange(self._ctx, self._switch, self._claim)
+        except (GitError, RecordError) as error:
+            self._do_without_the_remote(error)
+        else:
+            if self._objection:
+                raise self._give_way(self._objection, record)
+        request = replace(self._run.request, put_off=None)
+        return self._ctx.store.runs.update(self._run, request=request)
+
+    def _claim(self, record: Record) -> Record:
+        if self._run.kind.automatic:
+            require_same_file(self._ctx, self._plan)
+        self._objection = claims.objection(record, self._bid, self._now)
+        if self._bid.commit and not (self._objection or record.line_of(self._run.id)):
+            self._objection = self._narrow_to_new_commits(record.commit, self._bid.commit)
+        return record if self._objection else claims.with_claim(record, self._bid, self._now)
+
+    def _narrow_to_new_commits(self, claimed: str | None, tip: str) -> Taken | None:
+        """Members look at different moments, so each has seen the branch move in other steps."""
+        project, wanted = self._ctx.project, self._switch.armed.on_commit
+        if not (wanted and claimed):
+            return None
+        remotes.fetch_base(project, wanted.branch)
+        git = git_of(project)
+        if not git.is_ancestor(tip, wanted.branch):
+            return Taken(f"{wanted.branch} no longer has {tip[:10]}.")
+        if not git.resolve(claimed):  # it was rewritten before this machine saw it
+            return None
+        if news := new_commits(project, wanted, claimed, tip):
+            self._run = replace(self._run, request=replace(self._plan.run.request, payload=news))
+            return None
+        return Taken("Another member's run has covered these commits.")
+
+    def _give_way(self, objection: Objection, record: Record) -> Stop:
+        run = self._run
+        match objection:
+            case Lost():
+                return self._end(skipped(Reason.ELSEWHERE, "Its claim had run out."))
+            case Busy(other) if run.kind.when_busy is WhenBusy.SKIPS and not (
+                run.request.screened or run.request.only_time
+            ):
+                return self._end(skipped(Reason.OVERLAP, f"{other.member} was still running it."))
+            case Busy(other):
+                return _wait_for(self._ctx, run, other)
+            case Taken(summary, by):
+                if by and run.attempts == 1:
+                    self._ctx.store.runs.update(run, elsewhere=lines.elsewhere(by))
+                self._look_again_at(set(self._bid.news) - set(record.news))
+                return self._end(skipped(Reason.ELSEWHERE, summary))
+
+    def _look_again_at(self, news: set[str]) -> None:
+        """A teammate's follow-up may have come before the last of the comments."""
+        follow_ups = self._ctx.store.follow_ups
+        with self._ctx.store.transaction():
+            if news and (proposal := pending_proposal(self._ctx, self._run)):
+                handled = (key for key in follow_ups.of(proposal).handled if key not in news)
+                follow_ups.update(proposal, handled=tuple(handled))
+
+    def _do_without_the_remote(self, error: GitError | RecordError) -> None:
+        """Only a run that a person asked for goes on."""
+        ctx, run = self._ctx, self._run
+        if not run.kind.automatic:
+            _wait_if_running(ctx, self._plan, known(ctx, self._switch).copy.record)
+            return
+        if isinstance(error, RecordError | remotes.RefusedError):
+            day = clock.start_of_day(ctx.now).isoformat()
+            title = f"{run.routine} cannot be claimed"
+            outbox.alert(ctx, run, f"team {run.project} {run.routine} {day}", title, f"{error}.")
+        if not is_in_time(self._switch, run.due_at, ctx.now):
+            summary = f"It could not be claimed within `catch_up`: {error}."
+            raise self._end(skipped(Reason.MISSED, summary))
+        raise put_off(f"the team's remote ({error})", _patience(ctx, run))
+
+    def _end(self, outcome: Outcome) -> Stop:
+        """A run that has had an attempt did not just skip."""
+        if setback := self._run.request.setback:
+            summary = f"{setback.outcome.summary} It was not tried again. {outcome.summary}"
+            outcome = failed(Reason.INTERRUPTED, summary)
+        return Stop(outcome)
+
+
+def require_same_file(ctx: Context, plan: RunPlan) -> None:
+    """A newer file goes through the queue again, where it is checked against the grant."""
+    definition = ctx.at(ctx.now).library.automatic(plan.run.routine)
+    if not (definition and definition.routine and definition.routine.digest == plan.routine.digest):
+        raise put_off("its newly pushed file to be read", 1)
+
+
+def wait_for_the_team(ctx: Context, plan: RunPlan) -> None:
+    """One who has not enabled the routine pushes no claim, but respects the team's."""
+    with suppress(GitError, RecordError):
+        default = default_branch(ctx.project)
+        if default and default.upstream and ctx.settings.outbound:
+            remote = Remote(ctx.project, plan.run.routine, default.upstream)
+            _wait_if_running(ctx, plan, remote.read(Copy()).record)
+
+
+def _wait_if_running(ctx: Context, plan: RunPlan, record: Record) -> None:
+    bid = Bid(lines.new_line(plan.run, plan.routine, "", ctx.now), plan.run.concurrency)
+    if isinstance(busy := claims.objection(record, bid, ctx.now.timestamp()), Busy):
+        raise _wait_for(ctx, plan.run, busy.with_run)
+
+
+def _wait_for(ctx: Context, run: Run, other: Line) -> Stop:
+    return put_off(f"run {other.run} to end, which {other.member} took", _patience(ctx, run))
+
+
+def _patience(ctx: Context, run: Run) -> float:
+    """The longer it has waited, the less often it asks."""
+    longest = _LONGEST_WAIT_OF_A_PERSON if run.caller else _LONGEST_WAIT
+    return min(max((ctx.now - run.due_at).total_seconds() / 4, _SHORTEST_WAIT), longest)

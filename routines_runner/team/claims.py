@@ -1,0 +1,118 @@
+"""Who may take a run. These are plain functions of the record, the bid and the time."""
+
+from datetime import UTC, datetime
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from routines_runner.models.records import ItemState
+from routines_runner.models.runs import Reason, Status
+from routines_runner.system import clock
+from routines_runner.team.record import MOST_DUE_TIMES, Line, Record
+
+CLOCK_ALLOWANCE = 300  # the seconds by which members' clocks may differ
+_FAR_AHEAD = 86_400  # a claim that began so far in the future was made by a wrong clock
+
+
+class Bid(Struct, frozen=True):
+    """A run's line, and whatever makes it one that other members would start as well."""
+
+    line: Line
+    concurrency: int = 1
+    due_time: float | None = None
+    commit: str | None = None
+    news: tuple[str, ...] = ()
+    claims_item: bool = False
+
+
+class Taken(Struct, frozen=True):
+    """It is, or was, another member's to run."""
+
+    summary: str
+    by: Line | None = None  # the run of this very occurrence, if the record still has it
+
+
+class Busy(Struct, frozen=True):
+    with_run: Line
+
+
+class Lost(Struct, frozen=True):
+    """Its claim ran out, and the team has gone on without it."""
+
+
+Objection = Taken | Busy | Lost
+
+
+def objection(record: Record, bid: Bid, now: float) -> Objection | None:
+    own = record.line_of(bid.line.run)
+    if own and own.status is not Status.RUNNING:
+        return Lost()
+    others = [line for line in record.lines if line is not own and is_live(line, now)]
+    if not own and (taken := _occurrence_taken(record, bid, now)):
+        return taken
+    if bid.claims_item and (taken := _item_taken(record, bid.line.item, others)):
+        return taken
+    if own:
+        return None
+    if len(others) >= bid.concurrency:
+        return Busy(others[0])
+    # As on one machine, a reply does not share its proposal with another run.
+    turns = (o for o in others if o.item == bid.line.item and (o.thread or bid.line.thread))
+    return next(map(Busy, turns), None)
+
+
+def with_claim(record: Record, bid: Bid, now: float) -> Record:
+    """Add the claim, or renew it. It ends those that have run out, so no late owner comes back."""
+    line, lines = bid.line, [as_seen(line, now) for line in record.lines]
+    if own := record.line_of(line.run):
+        renewed = replace(own, item=line.item, expires_at=line.expires_at)
+        return replace(record, lines=tuple(renewed if e.run == own.run else e for e in lines))
+    return replace(
+        record,
+        lines=(*lines, line),
+        due_times=(*record.due_times, *filter(None, [bid.due_time])),
+        commit=bid.commit or record.commit,
+        news=(*record.news, *bid.news),
+    )
+
+
+def is_live(line: Line, now: float) -> bool:
+    in_time = line.started_at - _FAR_AHEAD < now < line.expires_at + CLOCK_ALLOWANCE
+    return line.status is Status.RUNNING and in_time
+
+
+def as_seen(line: Line, now: float) -> Line:
+    """The line, or if its owner has vanished, its end."""
+    if line.status is not Status.RUNNING or is_live(line, now):
+        return line
+    summary = "Nothing was heard of it within its time limit."
+    return replace(line, status=Status.FAILED, reason=Reason.INTERRUPTED, summary=summary)
+
+
+def _occurrence_taken(record: Record, bid: Bid, now: float) -> Taken | None:
+    if name := bid.line.occurrence:
+        for line in record.lines:
+            if line.occurrence == name:
+                return Taken(f"{line.member} took it.", line)
+    if set(bid.news) & set(record.news):
+        return Taken("Another member has followed up on this.")
+    return _due_time_taken(record, bid.due_time, now) if bid.due_time else None
+
+
+def _due_time_taken(record: Record, due: float, now: float) -> Taken | None:
+    """A later due time stands for the earlier ones, unless it is still far in the future."""
+    times = record.due_times
+    if any(due <= time <= max(now, due) + CLOCK_ALLOWANCE for time in times):
+        last = [line.member for line in record.lines if line.due_at >= due and line.occurrence]
+        return Taken(f"{last[0] if last else 'Another member'} took this due time or a later one.")
+    if len(times) == MOST_DUE_TIMES and due < min(times):  # so it cannot be told that it is new
+        ahead = clock.stamp(datetime.fromtimestamp(max(times), UTC))
+        return Taken(f"The team has run up to {ahead}; check this machine's clock, and theirs.")
+    return None
+
+
+def _item_taken(record: Record, item: str, running: list[Line]) -> Taken | None:
+    if (known := record.memory.items.get(item)) and known.state is not ItemState.OPEN:
+        members = [line.member for line in record.lines if line.item == item] or ["Another member"]
+        return Taken(f"{members[-1]} has dealt with this item ({known.state}).")
+    return next((Taken(f"{o.member} took this item.") for o in running if o.item == item), None)

@@ -1,0 +1,151 @@
+"""One exchange with the remote: read the record, add what is new here, swap, take in the rest."""
+
+import getpass
+import socket
+from collections.abc import Callable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from routines_runner.context import Context
+from routines_runner.errors import RoutinesError
+from routines_runner.models.project import Project
+from routines_runner.models.switch import Switch
+from routines_runner.repo.git import GitError, git_of, repository_lock
+from routines_runner.reports.outbox import OUTBOUND_OFF
+from routines_runner.store.tables import Mark
+from routines_runner.system.text import hashed, one_line
+from routines_runner.team import lines
+from routines_runner.team.proposals import Proposals
+from routines_runner.team.record import LONGEST_NAME, Member, Memory, Record, RecordError, trimmed
+from routines_runner.team.remote import Copy, Remote
+from routines_runner.team.shelves import Items, Texts
+
+Change = Callable[[Record], Record]
+
+_RACES = 10  # that one exchange may lose
+
+
+class Known(Struct, frozen=True):
+    """What this machine keeps between exchanges."""
+
+    copy: Copy = Copy()
+    agreed: Memory = Memory()
+    trouble: str | None = None  # why the last one failed
+
+
+def known(ctx: Context, switch: Switch) -> Known:
+    return ctx.store.marks.get(Mark.TEAM, Known, switch) or Known()
+
+
+def member_id(project: Project) -> str:
+    return hashed(project.token)[:12]
+
+
+def member_name(project: Project) -> str:
+    git = git_of(project)
+    name = git.ask("config", "routines.member")
+    if not name:
+        person = git.ask("config", "user.name") or getpass.getuser()
+        name = f"{person} on {socket.gethostname().partition('.')[0]}"
+    return one_line(name, LONGEST_NAME)
+
+
+def exchange(
+    ctx: Context, switch: Switch, change: Change = lambda record: record, *, prove: bool = False
+) -> Record:
+    """Return the record as it now is on the remote. `prove` pushes even if nothing has changed.
+
+    `change` is called again after a lost race, and after a push whose reply was lost. It must then
+    leave alone a record that already has the change. Never call this inside a transaction.
+    """
+    with repository_lock(ctx.project, f"team-{hashed(switch.routine)[:12]}"):
+        before = known(ctx, switch)
+        try:
+            if not ctx.settings.outbound:
+                raise RecordError(f"a shared routine has to push, and {OUTBOUND_OFF}")
+            after = _Exchange(ctx, switch, before).carry_out(change, prove)
+        except (GitError, RecordError) as error:
+            _keep(ctx, switch, before, replace(before, trouble=str(error)))
+            raise
+        _keep(ctx, switch, before, after)
+        lines.take_in(ctx, switch, after.copy.record)
+        _take_in_news(ctx, switch, after.copy.record)
+    return after.copy.record
+
+
+def share(ctx: Context, routine: str) -> str | None:
+    """Bring a shared routine's memory up to date both ways. If that must wait, say why."""
+    switch = ctx.switch(routine)
+    try:
+        if switch and switch.shared:
+            exchange(ctx, switch)
+    except (RoutinesError, OSError) as error:
+        return str(error)
+    return None
+
+
+def _keep(ctx: Context, switch: Switch, before: Known, after: Known) -> None:
+    if after != before:
+        ctx.store.marks.set(Mark.TEAM, after, switch)
+
+
+def _take_in_news(ctx: Context, switch: Switch, record: Record) -> None:
+    """What a teammate has followed up on is handled here too."""
+    for proposal in ctx.store.proposals.pending(switch.project) if record.news else ():
+        if proposal.routine == switch.routine:
+            with ctx.store.transaction():
+                handled = dict.fromkeys([*ctx.store.follow_ups.of(proposal).handled, *record.news])
+                ctx.store.follow_ups.update(proposal, handled=tuple(handled))
+
+
+class _Exchange:
+    def __init__(self, ctx: Context, switch: Switch, before: Known) -> None:
+        assert switch.upstream
+        self._ctx, self._switch, self._before = ctx, switch, before
+        self._remote = Remote(ctx.project, switch.routine, switch.upstream)
+        self._member = Member(member_name(ctx.project), switch.standby)
+
+    def carry_out(self, change: Change, prove: bool) -> Known:
+        copy = self._remote.read(self._before.copy)
+        # A record that was started afresh is told everything again.
+        agreed = self._before.agreed if copy.commit else Memory()
+        for races_left in reversed(range(_RACES)):
+            # The endings are read first, so that none goes out ahead of what its run left behind.
+            record = self._with_this_member(copy.record)
+            record = lines.with_own_endings(self._ctx, self._switch, record)
+            texts = Texts(self._ctx, self._switch, agreed.texts)
+            items = Items(self._ctx, self._switch, agreed.items)
+            proposals = Proposals(self._ctx, self._switch, agreed.proposals)
+            theirs = record.memory
+            memory = Memory(
+                texts.merged(theirs.texts),
+                items.merged(theirs.items),
+                proposals.merged(theirs.proposals),
+            )
+            record = trimmed(change(replace(record, memory=memory)))
+            if record == copy.record and not prove:
+                break
+            try:
+                copy = self._remote.swap(copy, record)
+                break
+            except GitError:
+                tried_on, copy = copy, self._remote.read(copy)
+                if copy.commit == tried_on.commit or not races_left:
+                    raise
+                prove = prove and copy.record != record
+        memory = copy.record.memory
+        agreed = Memory(
+            texts.take_in(memory.texts),
+            items.take_in(memory.items),
+            proposals.take_in(memory.proposals),
+        )
+        return Known(copy, agreed)
+
+    def _with_this_member(self, record: Record) -> Record:
+        members, id = dict(record.members), member_id(self._ctx.project)
+        if self._switch.enabled:
+            members[id] = self._member
+        else:
+            members.pop(id, None)
+        return replace(record, members=members)

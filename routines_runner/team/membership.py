@@ -1,0 +1,125 @@
+"""Join a team or leave it, keep up with it, and say who is in it."""
+
+from contextlib import suppress
+from datetime import datetime
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from routines_runner.context import Context
+from routines_runner.definition.library import Library
+from routines_runner.definition.loading import Definition
+from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.models.runs import Status
+from routines_runner.models.switch import Switch
+from routines_runner.repo import remotes
+from routines_runner.repo.default_branch import default_branch
+from routines_runner.repo.git import GitError
+from routines_runner.repo.project import absence
+from routines_runner.settings import Settings
+from routines_runner.store.state import Store
+from routines_runner.store.tables import Mark
+from routines_runner.team import lines
+from routines_runner.team.claims import is_live
+from routines_runner.team.exchange import exchange, known, member_id, share
+from routines_runner.team.record import RecordError
+
+POLL_SECONDS = 60
+
+
+class Teammate(Struct, frozen=True):
+    name: str
+    standby: float
+    is_this_machine: bool
+
+
+class Team(Struct, frozen=True):
+    """As of the last exchange with the remote."""
+
+    members: list[Teammate]
+    running: dict[str, str]  # the others' runs, and who took each
+    trouble: str | None
+
+
+def upstream(ctx: Context) -> str | None:
+    with suppress(GitError):  # no repository, or no way to tell its default branch
+        default = default_branch(ctx.project)
+        return default.upstream if default else None
+    return None
+
+
+def definition_to_enable(ctx: Context, name: str) -> Definition | None:
+    """The remote's copy if it says to follow the remote, and otherwise this clone's."""
+    library = Library(ctx.project, ctx.settings)  # which knows of no switch
+    local, branch = library.on_default_branch(name), upstream(ctx)
+    wants_it = bool(local and local.routine and local.routine.follow)
+    if branch and (wants_it or local is None or ctx.library.upstream_of(name)):
+        with suppress(GitError):  # joining says so, if it matters
+            remotes.fetch_base(ctx.project, branch)
+    pushed = library.on_remote(name, branch) if branch else None
+    if pushed and (pushed.routine.follow if pushed.routine else wants_it):
+        return pushed
+    if local and wants_it:
+        if not branch:
+            fix = "add one with `git remote add`, and push"
+            raise UsageError(f"{local.file} follows the remote, and there is none; {fix}")
+        lack = "has a copy that does not" if pushed else "does not have it"
+        raise UsageError(f"{local.file} follows the remote, but {branch} {lack}; push, or pull")
+    if pushed and not (local or library.on_disk(name)):
+        pushed.valid()
+        raise UsageError(f"{pushed.file} is only on {branch}, and does not follow it; pull first")
+    return local
+
+
+def join_or_leave(ctx: Context, switch: Switch) -> None:
+    """Call it before the new switch is stored. Joining is a push, which proves that claims work."""
+    earlier = ctx.switch(switch.routine)
+    if switch.shared:
+        try:
+            exchange(ctx, switch, prove=True)
+        except (GitError, RecordError) as error:
+            raise RoutinesError(f"{switch.routine} cannot join its team: {error}") from None
+    elif earlier and earlier.shared:
+        with suppress(GitError, RecordError):
+            exchange(ctx, replace(earlier, enabled=False))
+        ctx.store.marks.set(Mark.TEAM, None, switch)
+
+
+def poll(store: Store, settings: Settings, now: datetime) -> None:
+    """Hear of pushed files and of the others' runs, and share what could not be shared before."""
+    fetched = set[tuple[str, str]]()
+    for switch in store.switches.with_upstream():
+        ctx = Context.by_id(store, switch.project, settings, now)
+        if ctx is None or absence(ctx.project):
+            continue
+        if switch.shared and (switch.enabled or _has_more_to_say(ctx, switch)):
+            share(ctx, switch.routine)
+        elif (
+            switch.enabled and switch.upstream and (ctx.project.id, switch.upstream) not in fetched
+        ):
+            fetched.add((ctx.project.id, switch.upstream))
+            with suppress(GitError):
+                remotes.fetch_base(ctx.project, switch.upstream)
+
+
+def team_of(ctx: Context, routine: str) -> Team | None:
+    switch = ctx.switch(routine)
+    if not (switch and switch.shared):
+        return None
+    last, own_id = known(ctx, switch), member_id(ctx.project)
+    record = last.copy.record
+    live = (line for line in record.lines if is_live(line, ctx.now.timestamp()))
+    return Team(
+        [Teammate(m.name, m.standby, id == own_id) for id, m in record.members.items()],
+        {line.run: line.member for line in live if not lines.own_run(ctx, switch, line)},
+        last.trouble,
+    )
+
+
+def _has_more_to_say(ctx: Context, switch: Switch) -> bool:
+    """Whether the team has yet to hear that this member has left, or how its last run ended."""
+    last = known(ctx, switch)
+    record = last.copy.record
+    claims = (line for line in record.lines if line.status is Status.RUNNING)
+    is_listed = member_id(ctx.project) in record.members
+    return bool(last.trouble) or is_listed or any(lines.own_run(ctx, switch, c) for c in claims)

@@ -1,0 +1,182 @@
+"""A team's record. Anyone who can push may have written it, so every field has its bounds."""
+
+from collections.abc import Iterable
+from typing import Annotated, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from routines_runner.errors import JSON_ERRORS, RoutinesError
+from routines_runner.models.records import ItemState, Review
+from routines_runner.models.runs import Status
+from routines_runner.repo import notes
+from routines_runner.system.text import CONTROL, clean, one_line
+
+FORMAT = 1
+SIZE_LIMIT = 4_000_000  # in bytes; a record within the limits below never reaches it
+LONGEST_NAME = 200
+MOST_LINES = 100
+MOST_DUE_TIMES = 20
+MOST_BASES = 20
+_MOST_SKIPPED_LINES = 10  # or a gate that finds no work would crowd out the real runs
+_MOST_ITEMS = 2000
+_MOST_REVIEWED = 30
+_MOST_PENDING = 200
+_MOST_NEWS = 200
+_MOST_MEMBERS = 100
+
+_PRINTABLE = rf"\A(?![\s\S]*{CONTROL})"
+_ONE_LINE = rf"{_PRINTABLE}.*\Z"
+Seconds = Annotated[float, Meta(ge=0, le=1e10)]  # since the epoch, or a length of time
+Word = Annotated[str, Meta(pattern=r"\A[\w=/+.-]{1,100}\Z")]
+RunId = Annotated[str, Meta(pattern=r"\A[0-9a-f]{10}\Z")]
+ProposalId = Annotated[str, Meta(pattern=r"\A[0-9a-z][0-9a-z+-]{0,60}\Z")]
+Hash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{7,64}\Z")]
+Name = Annotated[str, Meta(max_length=LONGEST_NAME, pattern=_ONE_LINE)]
+Sentence = Annotated[str, Meta(max_length=300, pattern=_ONE_LINE)]
+Text = Annotated[str, Meta(max_length=notes.LIMIT, pattern=_PRINTABLE)]
+Value = TypeVar("Value")
+
+
+class RecordError(RoutinesError):
+    """It cannot be used until a person does something."""
+
+
+class NewerRecordError(RecordError):
+    pass
+
+
+class Part(Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class Member(Part, frozen=True):
+    name: Name
+    standby: Seconds = 0
+
+
+class Line(Part, frozen=True, kw_only=True):
+    """One run. While it is running, it is the claim."""
+
+    run: RunId
+    member: Name
+    trigger: Word  # this and the reason are plain words, as a later release may know more of them
+    occurrence: Word | None = None  # None for a run that only one member would start
+    item: Name = ""
+    thread: RunId | None = None
+    due_at: Seconds
+    started_at: Seconds
+    expires_at: Seconds = 0
+    status: Status = Status.RUNNING
+    reason: Word | None = None
+    summary: Sentence = ""
+    seen_commit: Hash | None = None
+    asking: bool = False
+
+
+class SharedItem(Part, frozen=True, array_like=True):
+    state: ItemState
+    failures: Annotated[int, Meta(ge=0, le=1000)] = 0
+
+
+class SharedProposal(Part, frozen=True, kw_only=True):
+    """Its branch, base and pull request are left out: each member finds those for itself."""
+
+    item: Name = ""
+    tip: Hash
+    bases: Annotated[tuple[Hash, ...], Meta(max_length=MOST_BASES)] = ()
+    branch_ending: Hash | None = None  # if the remote would not let go of the first name
+    run: ProposalId
+    summary: Sentence
+    updated_at: Seconds
+    state: Review = Review.PENDING
+    edited: bool = False
+    reason: Annotated[str, Meta(max_length=2000, pattern=_PRINTABLE)] | None = None
+    reason_relayed: bool = False
+    fingerprint: Hash | None = None
+
+
+class Memory(Part, frozen=True):
+    texts: Annotated[dict[Word, Text], Meta(max_length=10)] = {}
+    items: dict[Name, SharedItem] = {}
+    proposals: dict[ProposalId, SharedProposal] = {}
+
+
+class Version(Struct, frozen=True, omit_defaults=True):
+    format: int
+
+
+class Record(Version, frozen=True):
+    """In each list and mapping the newest comes last."""
+
+    members: Annotated[dict[Word, Member], Meta(max_length=_MOST_MEMBERS)] = {}
+    lines: Annotated[tuple[Line, ...], Meta(max_length=MOST_LINES)] = ()
+    # What has been claimed. These outlast the lines, and stand for all that came before them.
+    due_times: Annotated[tuple[Seconds, ...], Meta(max_length=MOST_DUE_TIMES)] = ()
+    commit: Hash | None = None
+    news: Annotated[tuple[Word, ...], Meta(max_length=_MOST_NEWS)] = ()
+    memory: Memory = Memory()
+
+    def line_of(self, run: str) -> Line | None:
+        return next((line for line in self.lines if line.run == run), None)
+
+
+EMPTY = Record(FORMAT)
+
+
+def is_a_name(text: str) -> bool:
+    return len(text) <= LONGEST_NAME and "\n" not in text and clean(text) == text
+
+
+def decode(data: bytes) -> Record:
+    try:
+        if (found := msgspec.json.decode(data, type=Version).format) > FORMAT:
+            cause = f"a newer release wrote the team's record, in format {found}"
+            raise NewerRecordError(f"{cause}; upgrade routines")
+        record = msgspec.json.decode(data, type=Record)
+    except JSON_ERRORS as error:
+        raise RecordError(f"the team's record is damaged ({one_line(str(error), 200)})") from None
+    return replace(record, memory=_trimmed_memory(record.memory))
+
+
+def encode(record: Record) -> str:
+    """What no member could read is never written."""
+    data = msgspec.json.encode(record)
+    decode(data)
+    return data.decode()
+
+
+def trimmed(record: Record) -> Record:
+    return replace(
+        record,
+        members=_newest(record.members.items(), _MOST_MEMBERS),
+        lines=_trimmed_lines(record.lines),
+        due_times=tuple(sorted(record.due_times)[-MOST_DUE_TIMES:]),
+        news=record.news[-_MOST_NEWS:],
+        memory=_trimmed_memory(record.memory),
+    )
+
+
+def _trimmed_lines(lines: tuple[Line, ...]) -> tuple[Line, ...]:
+    """Claims and open questions are the last to go."""
+    skipped = [line.run for line in lines if line.status is Status.SKIPPED]
+    kept = [line for line in lines if line.run not in skipped[:-_MOST_SKIPPED_LINES]]
+    by_need = sorted(kept, key=lambda line: (line.status is Status.RUNNING, line.asking))
+    dropped = {line.run for line in by_need[:-MOST_LINES]}
+    return tuple(line for line in kept if line.run not in dropped)
+
+
+def _trimmed_memory(memory: Memory) -> Memory:
+    entries = memory.proposals.items()
+    kept = _newest(((id, p) for id, p in entries if p.state is Review.PENDING), _MOST_PENDING)
+    kept |= _newest(((id, p) for id, p in entries if p.state is not Review.PENDING), _MOST_REVIEWED)
+    return replace(
+        memory,
+        items=_newest(memory.items.items(), _MOST_ITEMS),
+        proposals={id: proposal for id, proposal in entries if id in kept},
+    )
+
+
+def _newest(entries: Iterable[tuple[str, Value]], count: int) -> dict[str, Value]:
+    return dict(list(entries)[-count:])

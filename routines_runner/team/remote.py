@@ -1,0 +1,97 @@
+"""Read the record from its ref on the remote, and replace it only if nobody else has."""
+
+import os
+import shlex
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec import Struct
+
+from routines_runner.models.project import Project
+from routines_runner.repo import remotes
+from routines_runner.repo.branches import HEADS
+from routines_runner.repo.git import NETWORK_SECONDS, Git, GitError, git_dir, git_of
+from routines_runner.repo.names import TEAM_REFS, team_ref
+from routines_runner.team import record
+from routines_runner.team.record import EMPTY, SIZE_LIMIT, NewerRecordError, Record, RecordError
+
+_FILE = "record.json"
+
+
+class Copy(Struct, frozen=True):
+    commit: str | None = None  # None if the remote has no record
+    record: Record = EMPTY
+
+
+class Remote:
+    def __init__(self, project: Project, routine: str, upstream: str) -> None:
+        self._project, self._git, self.ref = project, git_of(project), team_ref(project, routine)
+        name, self._branch = remotes.split_remote(project, upstream)
+        if name is None:
+            raise GitError(f"the remote of {upstream} is gone; add it, or enable the routine again")
+        self.name = name
+
+    def read(self, known: Copy) -> Copy:
+        """Fetch the default branch too. When nothing has changed, this is one request."""
+        branch = HEADS + self._branch
+        listed = self._git("ls-remote", "--", self.name, branch, self.ref, seconds=NETWORK_SECONDS)
+        tips = {ref: commit for commit, ref in map(str.split, listed.splitlines())}
+        if branch not in tips:
+            raise GitError(f"{self.name} no longer has {self._branch}; enable the routine again")
+        if tips[branch] != remotes.last_known_tip(self._project, self.name, self._branch):
+            remotes.fetch(self._project, self.name, self._branch)
+        if self.ref not in tips:
+            return Copy()
+        return known if tips[self.ref] == known.commit else self._fetch(tips[self.ref])
+
+    def swap(self, old: Copy, new: Record) -> Copy:
+        """Raises if the ref has moved, and also if the reply is lost though the push succeeded."""
+        with self._apart() as git:
+            blob = git("hash-object", "-w", "--stdin", stdin=record.encode(new))
+            tree = git("mktree", stdin=f"100644 blob {blob}\t{_FILE}\n")
+            # No parent, so that the remote can drop the past. Unique, since git tells all who
+            # push the very commit that is there already that they have succeeded.
+            commit = git.commit(tree, [], f"The team's record ({os.urandom(8).hex()})\n")
+            # A refspec that tracks every ref must not make one here, to objects that will be gone.
+            git = git.with_setting(f"remote.{self.name}.fetch=^{TEAM_REFS}/*")
+            remotes.send(git, self.name, {self.ref: commit}, {self.ref: old.commit})
+        return Copy(commit, new)
+
+    def _fetch(self, listed: str) -> Copy:
+        with self._apart() as git:
+            git(*remotes.FETCH, "--", self.name, self.ref, seconds=NETWORK_SECONDS)
+            # The ref may have moved since it was listed, so what came is what counts.
+            alone = git.within(git.folder, GIT_ALTERNATE_OBJECT_DIRECTORIES="")
+            listing = ("--batch-all-objects", "--batch-check=%(objecttype) %(objectname)")
+            objects = map(str.split, alone("cat-file", *listing).splitlines())
+            commits = [name for kind, name in objects if kind == "commit"]
+            try:
+                return self._opened(git, commits or [listed])
+            except NewerRecordError:
+                raise
+            except RecordError as error:
+                fix = shlex.join(["git", "push", self.name, "--delete", self.ref])
+                raise RecordError(f"{error}; `{fix}` starts it afresh") from None
+
+    def _opened(self, git: Git, commits: list[str]) -> Copy:
+        file = f"{commits[0]}:{_FILE}" if len(commits) == 1 else ""
+        size = git.ask("cat-file", "-s", file)
+        if size is None:
+            raise RecordError(f"the team's record is not one commit with a {_FILE}")
+        if int(size) > SIZE_LIMIT:
+            raise RecordError("the team's record is over 4 MB")
+        return Copy(commits[0], record.decode(git.run("cat-file", "blob", file).stdout))
+
+    @contextmanager
+    def _apart(self) -> Iterator[Git]:
+        """git with a passing store for new objects, so that no record is left in the clone."""
+        with tempfile.TemporaryDirectory(prefix="routines-team-") as folder:
+            Path(folder, "pack").mkdir()
+            own = str(git_dir(self._project) / "objects").replace("\\", "\\\\").replace('"', '\\"')
+            yield self._git.within(
+                self._git.folder,
+                GIT_OBJECT_DIRECTORY=folder,
+                GIT_ALTERNATE_OBJECT_DIRECTORIES=f'"{own}"',
+            )

@@ -1,0 +1,121 @@
+"""The kinds of thing that a team remembers, and how this machine's and the record's are merged.
+
+Each is compared with what the two last agreed on. So nothing that changes a note, an item or a
+proposal need know of the team, and what was changed offline is shared later.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Generic, TypeVar
+
+from routines_runner.context import Context
+from routines_runner.models.records import ItemRecord, ItemState
+from routines_runner.models.switch import Switch
+from routines_runner.repo import notes
+from routines_runner.store.tables import Mark
+from routines_runner.system.text import clean, head
+from routines_runner.team.record import SharedItem, is_a_name
+
+Value = TypeVar("Value")
+
+_GUIDANCE, _NOTES = "guidance", "notes"
+
+
+class Shelf(ABC, Generic[Value]):
+    def __init__(self, ctx: Context, switch: Switch, agreed: dict[str, Value]) -> None:
+        self.ctx, self.switch, self.agreed = ctx, switch, agreed
+        self.own = self.read()
+
+    @abstractmethod
+    def read(self) -> dict[str, Value]:
+        """What this machine has."""
+
+    @abstractmethod
+    def write(self, key: str, value: Value | None) -> bool:
+        """Make this machine's the team's, which may be none. False if it stays as it is for now."""
+
+    def prefer(self, key: str, own: Value, theirs: Value) -> Value:
+        """When both have changed. What is in the record came first, and is not overwritten."""
+        return theirs
+
+    def merged(self, shared: dict[str, Value]) -> dict[str, Value]:
+        result = dict(shared)
+        for key in self.own | self.agreed:
+            own, agreed, theirs = self.own.get(key), self.agreed.get(key), shared.get(key)
+            if own in (agreed, theirs):
+                continue
+            if theirs is not None and theirs != agreed:
+                own = theirs if own is None else self.prefer(key, own, theirs)
+            result.pop(key, None)  # so that it moves to the end, among the newest
+            if own is not None:
+                result[key] = own
+        return result
+
+    def take_in(self, shared: dict[str, Value]) -> dict[str, Value]:
+        """Return what the two now agree on."""
+        agreed: dict[str, Value | None] = {}
+        for key in shared | self.own:
+            own, theirs = self.own.get(key), shared.get(key)
+            if own == theirs or self.write(key, theirs):
+                agreed[key] = theirs
+            else:  # what the record has dropped for its age is not offered again
+                agreed[key] = own if theirs is None else self.agreed.get(key)
+        return {key: value for key, value in agreed.items() if value is not None}
+
+
+class Texts(Shelf[str]):
+    def read(self) -> dict[str, str]:
+        texts = {
+            _GUIDANCE: self.ctx.store.marks.get(Mark.GUIDANCE, str, self.switch) or "",
+            _NOTES: notes.read_notes(self.ctx.project, self.switch.routine),
+        }
+        return {key: head(clean(text), notes.LIMIT) for key, text in texts.items() if text}
+
+    def write(self, key: str, value: str | None) -> bool:
+        if key not in (_GUIDANCE, _NOTES) or self.read().get(key) != self.own.get(key):
+            return False
+        if key == _GUIDANCE:
+            self.ctx.store.marks.set(Mark.GUIDANCE, value, self.switch)
+        else:
+            message = "Take in the team's notes"
+            notes.write_notes(self.ctx.project, self.switch.routine, value or "", message)
+        return True
+
+    def prefer(self, key: str, own: str, theirs: str) -> str:
+        """A person's words are not dropped for another's."""
+        known = {*theirs.split("\n\n"), *self.agreed.get(key, "").split("\n\n")}
+        added = [part for part in own.split("\n\n") if part not in known]
+        return head("\n\n".join([theirs, *added]), notes.LIMIT) if key == _GUIDANCE else theirs
+
+
+class Items(Shelf[SharedItem]):
+    def read(self) -> dict[str, SharedItem]:
+        """One that is only listed or claimed here is no news to anyone."""
+        found = self.ctx.store.items.of_routine(self.switch.project, self.switch.routine)
+        items = {record.item: _shared(record) for record in found if is_a_name(record.item)}
+        untouched = SharedItem(ItemState.OPEN)
+        return {id: item for id, item in items.items() if item != untouched or id in self.agreed}
+
+    def write(self, key: str, value: SharedItem | None) -> bool:
+        if value is None:  # the record keeps only the newest, but this machine forgets none
+            return False
+        items, switch = self.ctx.store.items, self.switch
+        blank = ItemRecord(project=switch.project, routine=switch.routine, item=key)
+        with self.ctx.store.transaction():
+            record = items.get(switch.project, switch.routine, key) or blank
+            is_as_read = _shared(record) == self.own.get(key, _shared(blank))
+            if record.state is ItemState.CLAIMED or not is_as_read:
+                return False
+            items.add(blank)
+            items.update(record, _unclaimed(value.state), value.failures)
+        return True
+
+    def prefer(self, key: str, own: SharedItem, theirs: SharedItem) -> SharedItem:
+        return own if own.state is ItemState.DONE else theirs
+
+
+def _shared(record: ItemRecord) -> SharedItem:
+    return SharedItem(_unclaimed(record.state), record.failures)
+
+
+def _unclaimed(state: ItemState) -> ItemState:
+    return ItemState.OPEN if state is ItemState.CLAIMED else state

@@ -18,6 +18,6 @@ def record(ctx: Context, plan: RunPlan) -> None:
     if start and (start.made_on or start.carried not in (None, start.proposal_tip)):
         git_of(ctx.project)("update-ref", start_ref(run.id), start.carried or start.base_commit)
     commit = start.base_commit if start else head_commit(plan.project)
-    with ctx.store.transaction():
+    with ctx.store.transaction(synced=False):  # a run that a power cut ends needs none
         ctx.store.runs.update(run, seen_commit=commit)
         ctx.store.situations.put(run.id, situation)

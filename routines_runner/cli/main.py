@@ -19,8 +19,8 @@ from routines_runner.system.environment import tidy_own_environment
 _INTERRUPTED = 130
 
 
-def run(arguments: Sequence[str]) -> int:
-    call = Invocation()
+def run(arguments: Sequence[str], *, owns_process: bool = False) -> int:
+    call = Invocation(owns_process=owns_process)
     code = _dispatch(call, arguments)
     with suppress(RoutinesError, OSError):  # the command itself has reported these
         if call.wants_notice and (line := call.notice()):
@@ -57,6 +57,6 @@ def main() -> NoReturn:
     logging.disable()  # the log is for background processes; a command says things itself
     arguments = [os.fsencode(word).decode(errors="replace") for word in sys.argv[1:]]
     gc.set_threshold(50_000)  # starting up makes many objects and no garbage
-    code = run(arguments)
+    code = run(arguments, owns_process=True)
     gc.freeze()  # which spares the exit a last collection
     sys.exit(code)

@@ -29,6 +29,8 @@ from routines_runner.triggers.schedule import fire_due
 
 # In seconds.
 _LONGEST_WAIT = 5  # the wall clock can jump, and a supervisor can die, without waking it
+_SHORTEST_TURN = 0.02  # so that a rush of commits does not get a turn for each
+_LAST_STRETCH = 0.05  # the kernel lets a long wait end some milliseconds late
 _WARM_AHEAD = _LONGEST_WAIT + 2
 _SLEEP_SHOWS_AS = 10
 _AFTER_WAKING = 30
@@ -60,7 +62,9 @@ class Daemon:
         self._wait = 1
         self._urgent.guarded("settings", self._reload_settings)
         self._urgent.guarded("tick", lambda: self._tick(clock.now()))
-        self._wake_pipe.wait(self._wait)
+        pause = min(max(self._wait, 0), _SHORTEST_TURN)
+        time.sleep(pause)
+        self._wake_pipe.wait(self._wait - pause)
 
     def rest(self) -> None:
         self._wake_pipe.wait(_LONGEST_WAIT)
@@ -80,6 +84,7 @@ class Daemon:
         self._hand_out_chores(now)
         ahead = self._seconds_to_next(now)
         self._keep_helpers(ahead)
+        ahead -= _LAST_STRETCH if ahead > 2 * _LAST_STRETCH else 0
         self._wait = min(_LONGEST_WAIT, ahead, self._triggers.poll(), self._registries.poll(now))
 
     def _hand_out_chores(self, now: datetime) -> None:

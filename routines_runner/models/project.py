@@ -1,4 +1,5 @@
 import hashlib
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -7,6 +8,14 @@ from msgspec.structs import replace
 ROUTINES_FOLDER = ".claude/routines"
 LOGS_FOLDER = "documents/routine_logs"
 REPORTS_FOLDER = "documents/routine_reports"
+
+# These are asked for again and again, for each routine and each run.
+_path = lru_cache(Path)
+
+
+@lru_cache
+def _id(path: str, token: str) -> str:
+    return hashlib.sha256(f"{path}\0{token}".encode()).hexdigest()[:16]
 
 
 class Project(Struct, frozen=True):
@@ -24,16 +33,16 @@ class Project(Struct, frozen=True):
 
     @property
     def id(self) -> str:
-        return hashlib.sha256(f"{self.path}\0{self.token}".encode()).hexdigest()[:16]
+        return _id(self.path, self.token)
 
     @property
     def root(self) -> Path:
-        return Path(self.checkout or self.path)
+        return _path(self.checkout or self.path)
 
     @property
     def top(self) -> Path:
         """The top of the checkout that `root` is in."""
-        return (self.root, *self.root.parents)[self.prefix.count("/")]
+        return self.root.parents[self.prefix.count("/") - 1] if self.prefix else self.root
 
     @property
     def at_home(self) -> "Project":
@@ -46,7 +55,7 @@ class Project(Struct, frozen=True):
 
     @property
     def logs(self) -> Path:
-        return Path(self.path, LOGS_FOLDER)
+        return _path(self.path, LOGS_FOLDER)
 
     def seed_for(self, routine: str) -> str:
         """What a routine's jitter is derived from."""

@@ -16,6 +16,7 @@ from routines_runner.system.files import remove_tree, write_atomically
 
 Record = TypeVar("Record")
 
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _SHUTDOWN = "Its supervisor was told to stop, as at a shutdown."
 
 
@@ -62,8 +63,12 @@ class AttemptFolder:
 
     def catch_signals(self) -> None:
         """A signal to this process then stops the attempt in good order."""
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: self.note_signal(_SHUTDOWN))
+
+    @property
+    def was_signalled(self) -> bool:
+        return self._signalled is not None
 
     def interruption(self) -> Outcome | None:
         if (self.path / "cancel").exists():

@@ -41,7 +41,7 @@ def run_environment(plan: RunPlan, *, with_login: bool = True) -> tuple[dict[str
     env = engine_environment(routine.engine, plan.settings, inherited, secrets)
     env |= routine.env | _own_secrets(routine, secrets) | _about_the_run(plan)
     logins = access_variables(env)
-    keys = [v for n, v in env.items() if matches_any(n, logins) and matches_any(n, _CREDENTIALS)]
+    keys = [v for n, v in env.items() if matches_any(n, _CREDENTIALS) and matches_any(n, logins)]
     return env, Redactor([*secrets.values(), *keys])
 
 

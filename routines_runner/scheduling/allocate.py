@@ -68,11 +68,13 @@ class Conditions(Struct, frozen=True):
         return Slots(self.roster, self.running, self.now)
 
     @classmethod
-    def read(cls, store: Store, settings: Settings, now: datetime) -> "Conditions":
+    def read(
+        cls, store: Store, settings: Settings, now: datetime, running: list[Run] | None = None
+    ) -> "Conditions":
         return cls(
             now,
             settings.max_parallel,
-            store.runs.running(),
+            store.runs.running() if running is None else running,
             store.holds.active(now),
             current_roster(store, settings, now),
             describe_pause(store),

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
+from routines_runner.models.grant import Digests
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Outcome, Run, Status
@@ -60,28 +61,41 @@ def start_ready(ctx: Context, launch: Launcher, caller: str | None = None) -> bo
     """Start a caller's runs, or with none the unattended ones. Says whether any was ready."""
     ready = ready_runs(ctx.store, ctx.settings, ctx.now, caller)
     own = [run for run in ready if run.project == ctx.project.id and run.caller == caller]
-    for run in own:
-        _start(ctx.in_checkout(run.request.checkout), run, launch)
+    if own:
+        _start([(ctx.in_checkout(run.request.checkout), run) for run in own], launch)
     return bool(own)
 
 
-def _start(ctx: Context, run: Run, launch: Launcher) -> None:
+def _start(ready: list[tuple[Context, Run]], launch: Launcher) -> None:
+    """One transaction claims them all, so that they share one write to the disk."""
+    store, claimed = ready[0][0].store, []
+    files = [_read_files(ctx, run) for ctx, run in ready]  # now, and not under the write lock
+    with ExitStack() as locks:
+        with store.transaction():
+            running = store.runs.running()
+            for (ctx, run), (routine, digests) in zip(ready, files, strict=True):
+                conditions = Conditions.read(store, ctx.settings, ctx.now, running)
+                if store.runs.get(run.id) == run and _admit(ctx, run, routine, conditions):
+                    assert isinstance(routine, Routine)
+                    run = _claim(ctx, conditions.choose(run), routine, conditions)
+                    store.plans.put(replace(plan_for(ctx, run, routine), digests=digests))
+                    running.append(run)
+                    # Before the commit, so that a running row with a free lock means a death.
+                    claimed.append((run, locks.enter_context(_lock(run))))
+        for run, lock in claimed:
+            launch(run, lock)
+            lock.close()
+
+
+def _read_files(ctx: Context, run: Run) -> tuple[Routine | Outcome, dict[str, Digests] | None]:
     routine = admit.read_routine(ctx, run.routine, run.trigger)
-    digests = agent_edits.snapshot(ctx, routine) if isinstance(routine, Routine) else None
-    with ExitStack() as stack:
-        with ctx.store.transaction():
-            conditions = Conditions.read(ctx.store, ctx.settings, ctx.now)
-            if ctx.store.runs.get(run.id) != run or not _admit(ctx, run, routine, conditions):
-                return
-            assert isinstance(routine, Routine)
-            run = _claim(ctx, conditions.choose(run), routine, conditions)
-            ctx.store.plans.put(replace(plan_for(ctx, run, routine), digests=digests))
-            # Before the commit, so that a running row with a free lock always means a death.
-            lock = AttemptFolder(run).try_lock()
-            if lock is None:
-                raise RoutinesError(f"another process holds the lock of run {run.id}")
-            stack.enter_context(lock)
-        launch(run, lock)
+    return routine, agent_edits.snapshot(ctx, routine) if isinstance(routine, Routine) else None
+
+
+def _lock(run: Run) -> FileIO:
+    if lock := AttemptFolder(run).try_lock():
+        return lock
+    raise RoutinesError(f"another process holds the lock of run {run.id}")
 
 
 def _admit(ctx: Context, run: Run, routine: Routine | Outcome, conditions: Conditions) -> bool:
@@ -122,7 +136,7 @@ def _end_unstarted(ctx: Context, run: Run, refusal: Outcome) -> None:
     elif refusal.status is Status.FAILED:
         run = ctx.store.runs.update(run, started_at=ctx.now)
         with suppress(OSError):  # the history says the same
-            path = _log_path(ctx, run)
+            path = _log_path(ctx, run, ctx.store.runs.running())
             with closing(log.RunLog(ctx.project, path)) as file:
                 file.header(log.run_fields(run))
             run = ctx.store.runs.update(run, log=path)
@@ -142,7 +156,7 @@ def _claim(ctx: Context, run: Run, routine: Routine, conditions: Conditions) -> 
         digest=routine.digest,
         worktree=None,
         started_at=run.started_at or ctx.now,
-        log=run.log or _log_path(ctx, run),
+        log=run.log or _log_path(ctx, run, conditions.running),
         engine=run.engine,
         wanted_model=run.wanted_model,
         model=run.model,
@@ -179,7 +193,7 @@ def plan_for(ctx: Context, run: Run, routine: Routine) -> RunPlan:
     )
 
 
-def _log_path(ctx: Context, run: Run) -> str:
+def _log_path(ctx: Context, run: Run, running: list[Run]) -> str:
     # A run that was claimed in the same second may not have made its file yet.
-    taken = {other.log or "" for other in ctx.store.runs.running()}
+    taken = {other.log or "" for other in running}
     return log.choose_path(ctx.project, run.routine, ctx.now, taken)

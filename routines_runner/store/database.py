@@ -61,8 +61,12 @@ class Database:
         return rows[0][0] if rows else None
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Holds the write lock throughout. An inner one is part of the outer."""
+    def transaction(self, *, synced: bool = True) -> Iterator[None]:
+        """Holds the write lock throughout. An inner one is part of the outer.
+
+        One that is not `synced` outlasts any crash of a process, and reaches the disk with the next
+        that is. A power cut before that undoes it whole, so nothing may have been done about it.
+        """
         with self._explained():
             connection = self._connection
             if connection.in_transaction:
@@ -71,6 +75,7 @@ class Database:
             if self.is_displaced():  # the write would be lost, or damage the new file's log
                 raise StoreError(f"{self.path} was moved or replaced while in use; start again")
             changes = connection.total_changes
+            connection.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
             connection.execute("BEGIN IMMEDIATE")
             try:
                 self._known_version()  # a newer release may have migrated it under us

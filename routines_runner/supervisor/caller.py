@@ -2,9 +2,9 @@
 
 import os
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from io import FileIO
 
 from routines_runner.context import Context
@@ -59,11 +59,16 @@ def attend(ctx: Context, caller: str, pause: float = _POLL_SECONDS) -> Iterator[
         with suppress(StoreUnavailableError):
             start_ready(ctx.at(clock.now()), launch, caller)
         runs = ctx.store.runs.of_caller(caller)
+        attended = [f for f in map(AttemptFolder, runs) if f.is_attended()]
         over = all(map(is_over, runs))
         yield runs
         if over:
             return
-        time.sleep(pause)
+        clock.wait_for(partial(_any_has_ended, attended), pause)
+
+
+def _any_has_ended(attempts: list[AttemptFolder]) -> bool:
+    return not all(attempt.is_attended() for attempt in attempts)
 
 
 def is_over(run: Run) -> bool:

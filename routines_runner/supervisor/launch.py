@@ -1,19 +1,56 @@
 """Start a supervisor process."""
 
+import logging
 import os
 import socket
 import sys
 import threading
+from contextlib import suppress
+from functools import partial
 from io import FileIO
 
 from routines_runner.models.runs import Run
-from routines_runner.system.processes import python_module, spawn_detached
+from routines_runner.system.processes import fork_detached, python_module, spawn_detached
+
+_own_server: socket.socket | None = None
 
 
 def launch(run: Run, lock: FileIO) -> None:
-    """In a fresh interpreter, with this process's environment."""
+    """With this process's environment: through its own fork server, or in a fresh interpreter."""
+    if _own_server and _send(_own_server, run, lock):
+        return
     argv = python_module("routines_runner.supervisor", run.id)
     spawn_detached(argv, os.environ, pass_fds=[lock.fileno()])
+
+
+def fork_own_server() -> None:
+    """Let `launch` use what this process has imported. It must have no thread and no store yet."""
+    global _own_server
+    ours, theirs = socket.socketpair()
+    with theirs, suppress(OSError):  # a run that cannot be started will say why
+        if _can_fork():
+            fork_detached(partial(_serve, theirs), keep=theirs.fileno())
+            _own_server = ours
+
+
+def _serve(line: socket.socket) -> None:
+    from routines_runner.supervisor.forks import serve
+
+    logging.disable(logging.NOTSET)
+    serve(line)
+
+
+def _can_fork() -> bool:
+    """macOS's frameworks crash in a forked process, and Apprise loads them."""
+    return sys.platform != "darwin"
+
+
+def _send(line: socket.socket, run: Run, lock: FileIO) -> bool:
+    """False if the server has died."""
+    with suppress(OSError):
+        socket.send_fds(line, [run.id.encode()], [lock.fileno()])
+        return True
+    return False
 
 
 class WarmLauncher:
@@ -28,18 +65,15 @@ class WarmLauncher:
 
     def __call__(self, run: Run, lock: FileIO) -> None:
         with self._lock:
-            try:
-                if line := self.warm():
-                    socket.send_fds(line, [run.id.encode()], [lock.fileno()])
+            with suppress(OSError):
+                if (line := self.warm()) and _send(line, run, lock):
                     return
-            except OSError:  # it has died
-                self.rest()
+            self.rest()
         launch(run, lock)
 
     def warm(self) -> socket.socket | None:
-        """None on macOS, whose frameworks crash in a forked process, and Apprise loads them."""
         with self._lock:
-            if self._line is None and sys.platform != "darwin":
+            if self._line is None and _can_fork():
                 ours, theirs = socket.socketpair()
                 with theirs:
                     argv = python_module("routines_runner.supervisor.forks", str(theirs.fileno()))

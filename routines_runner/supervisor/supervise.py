@@ -1,6 +1,7 @@
 """The process that looks after one attempt. It outlives whoever started it."""
 
 import logging
+import threading
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -27,19 +28,29 @@ from routines_runner.supervisor.handover import hand_over
 from routines_runner.system import clock, daemon_ipc, daemon_log, paths, process_sessions, processes
 from routines_runner.system.keep_awake import keep_awake
 
+_JOIN_SECONDS = 0.05  # a timer that has gone off stays, to wait for its process
+
 _log = logging.getLogger(__name__)
 
 
-def supervise(run_id: str) -> None:
+def supervise(run_id: str, store: Store | None = None) -> bool:
+    """Return whether this process is free for another: not told to stop, and with no thread."""
     daemon_log.to_stderr()
-    store = Store()
+    store = store or Store()
     plan = store.plans.get(run_id)
     assert plan, f"run {run_id} was not claimed"
     folder = AttemptFolder(plan.run)
     folder.catch_signals()
+    timer = keep_awake(plan.routine.name)
+    _see_through(store, plan, folder)
+    timer.cancel()
+    timer.join(_JOIN_SECONDS)
+    return not folder.was_signalled and threading.active_count() == 1
+
+
+def _see_through(store: Store, plan: RunPlan, folder: AttemptFolder) -> None:
     try:
         processes.carry_mark(plan.run.mark)
-        keep_awake(plan.routine.name)
         ctx = Context.of(store, plan.project, plan.settings, plan.now)
         with interruptible(folder.stop_if_interrupted):
             plan, obstacle = _prepare(ctx, plan, folder)
@@ -50,7 +61,7 @@ def supervise(run_id: str) -> None:
         else:
             result = attempt.execute(plan, folder, obstacle)
     except Exception as error:  # it would come again, and so must not pass for a crash
-        _log.exception("run %s met a fault in the runner", run_id)
+        _log.exception("run %s met a fault in the runner", plan.run.id)
         fault = f"The runner met a fault ({type(error).__name__}); see {paths.daemon_log()}."
         result = attempt.conclude(plan, folder, setup_failed(fault).result)
     with suppress(OSError):  # with the disk full, the state file may still have room

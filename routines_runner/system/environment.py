@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 
 from routines_runner.system import paths
 
@@ -40,10 +41,15 @@ def cloud_variables(env: Mapping[str, str]) -> list[str]:
 
 def matches_any(name: str, patterns: Iterable[str]) -> bool:
     """A pattern has one `*` at most. fnmatch would cost each new process a regex for each."""
-    return any(
-        name.startswith(start) and name.endswith(end, len(start)) if star else name == start
-        for start, star, end in (pattern.partition("*") for pattern in patterns)
-    )
+    names, ends = _sorted_out(tuple(patterns))
+    return name in names or any(name.startswith(a) and name.endswith(z, len(a)) for a, z in ends)
+
+
+@lru_cache
+def _sorted_out(patterns: tuple[str, ...]) -> tuple[frozenset[str], list[list[str]]]:
+    """The plain names, and the start and end of each pattern with a star."""
+    starred = [pattern for pattern in patterns if "*" in pattern]
+    return frozenset(patterns).difference(starred), [each.split("*", 1) for each in starred]
 
 
 def tidy_own_environment() -> None:

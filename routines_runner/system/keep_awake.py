@@ -9,11 +9,12 @@ from contextlib import suppress
 _SHORT_RUN = 5  # seconds; one that is over by then starts no process for this
 
 
-def keep_awake(routine: str, after: float = _SHORT_RUN) -> None:
+def keep_awake(routine: str, after: float = _SHORT_RUN) -> threading.Timer:
     """From a moment on, until this process ends. Where that is not allowed, nothing happens."""
     timer = threading.Timer(after, _inhibit, [routine])
     timer.daemon = True
     timer.start()
+    return timer
 
 
 def inhibitor(routine: str, platform: str = sys.platform) -> list[str]:

@@ -1,11 +1,13 @@
 """Where the runner keeps its own files."""
 
 import os
+from functools import lru_cache
 from pathlib import Path
 
 from platformdirs.unix import Unix
 
 _XDG = Unix("routines")  # on macOS too, so that the paths are the same everywhere
+_VARIABLES = ("ROUTINES_HOME", "HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME")
 
 
 def expanded(path: str | Path) -> Path:
@@ -13,24 +15,32 @@ def expanded(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
-def _home_or(default: Path) -> Path:
-    return expanded(os.environ.get("ROUTINES_HOME") or default).absolute()
+@lru_cache(maxsize=1)
+def _state_and_config(home: str | None, *_other_variables: str | None) -> tuple[Path, Path]:
+    """A run asks dozens of times, so it is worked out once for each environment."""
+    return expanded(home or _XDG.user_state_path), expanded(home or _XDG.user_config_path)
+
+
+def _own_folders() -> tuple[Path, Path]:
+    return _state_and_config(*map(os.environ.get, _VARIABLES))
 
 
 def state_dir() -> Path:
-    return _home_or(_XDG.user_state_path)
+    return _own_folders()[0].absolute()
 
 
 def state_folder(name: str = "") -> Path:
     """The state folder or one inside it, created private."""
     root = state_dir()
-    root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    (root / name).mkdir(exist_ok=True)
-    return root / name
+    folder = root / name
+    if not folder.is_dir():
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(exist_ok=True)
+    return folder
 
 
 def config_file() -> Path:
-    return _home_or(_XDG.user_config_path) / "config.toml"
+    return _own_folders()[1].absolute() / "config.toml"
 
 
 def secrets_file() -> Path:

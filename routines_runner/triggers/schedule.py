@@ -37,7 +37,7 @@ def fire_due(ctx: Context) -> None:
         until = max(lifespan.latest(_time_for(switch, ctx.now)), switch.next_due)
         backlogs.append((switch, lifespan, backlog(switch.armed.cadence, switch.next_due, until)))
     if backlogs:
-        with ctx.store.transaction():
+        with ctx.store.transaction(synced=False):  # the claim syncs it, before anything starts
             for switch, lifespan, due in backlogs:
                 if ctx.switch(switch.routine) != switch:
                     continue

@@ -13,7 +13,7 @@ from routines_runner.context import Context
 from routines_runner.errors import command
 from routines_runner.models.records import Delivery
 from routines_runner.models.runs import Run
-from routines_runner.operations import descriptions, inbox, json_views, queries
+from routines_runner.operations import descriptions, inbox, json_views, queries, teams
 from routines_runner.operations.projects import context_of
 from routines_runner.operations.review import changed_files
 from routines_runner.run import log
@@ -49,6 +49,7 @@ def _print_routine(ctx: Context, name: str) -> None:
             ("Cadence", overview.cadence_text),
             ("Next run", moment(overview.next_run, ctx.now) if overview.next_run else ""),
             ("Last run", f"{last_outcome(last, ctx.now)}: {last.summary}" if last else "never"),
+            ("Team", " ".join(teams.describe(ctx, overview.name))),
             ("Powers", " ".join(descriptions.powers(ctx.project, routine)) if routine else ""),
             *(("Problem", problem) for problem in overview.problems),
         ]

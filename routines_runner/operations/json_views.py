@@ -44,6 +44,7 @@ def run_json(store: Store, run: Run) -> Json:
         "model": run.model,
         "session_id": run.session_id,
         "worker": run.worker,
+        "member": run.elsewhere.member if run.elsewhere else None,
         "item": run.item_id or None,
         "reply_to": run.request.reply.to if run.request.reply else None,
         "commit": run.commit,

@@ -120,6 +120,8 @@ def dry_run_of(ctx: Context, routine: Routine, request: Request) -> DryRun:
 def waiting_for(ctx: Context, run: Run) -> str | None:
     """What keeps a queued run from starting."""
     now = clock.now()
+    if run.request.put_off and run.not_before > now:
+        return run.request.put_off
     conditions = Conditions.read(ctx.store, ctx.settings, now)
     verdicts = {r.id: verdict for r, verdict in allocate(ctx.store.runs.queue(now), conditions)}
     verdict = verdicts.get(run.id)

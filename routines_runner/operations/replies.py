@@ -15,6 +15,7 @@ from routines_runner.proposals import reviews
 from routines_runner.repo import merging
 from routines_runner.scheduling import items
 from routines_runner.supervisor.caller import Caller
+from routines_runner.team.exchange import share
 from routines_runner.triggers import reply
 from routines_runner.triggers.reply import checked_text
 
@@ -43,8 +44,9 @@ def find_run(ctx: Context, name_or_run: str, item: str | None = None) -> Run:
 def target(ctx: Context, name_or_run: str, item: str | None = None) -> tuple[Context, Run]:
     """The run that a reply would carry on from, with its project. Raises if it cannot."""
     require_a_person(ctx.store, "reply")
+    _hear_from_the_team(ctx, name_or_run)
     run = reply.latest_turn(ctx, find_run(ctx, name_or_run, item))
-    if not run.started_at:
+    if not run.as_it_ran.started_at:
         raise UsageError(f"run {run.id} is {run.verdict} and has said nothing to reply to")
     checkout = run.request.checkout
     ctx = context_of(ctx, run).in_checkout(checkout if Path(checkout or "").is_dir() else None)
@@ -77,6 +79,7 @@ def reply_detached(ctx: Context, to: Run, speaker: Speaker, text: str) -> Run:
 def dismiss(ctx: Context, name_or_run: str, item: str | None = None) -> Run:
     """Close a question unanswered. Its item is set aside, or the next run would ask again."""
     require_a_person(ctx.store, "dismiss a question")
+    _hear_from_the_team(ctx, name_or_run)
     thread = ctx.store.runs.thread(find_run(ctx, name_or_run, item))
     run = next((turn for turn in thread if turn.asking), None)
     if run is None:
@@ -84,8 +87,17 @@ def dismiss(ctx: Context, name_or_run: str, item: str | None = None) -> Run:
     with ctx.store.transaction():
         if (record := items.record_of(ctx, run)) and record.state is ItemState.ASKING:
             ctx.store.items.update(record, state=ItemState.ASIDE, failures=record.failures)
-        return ctx.store.runs.update(run, asking=False, unread=False)
+        run = ctx.store.runs.update(run, asking=False, unread=False)
+    share(context_of(ctx, run), run.routine)
+    return run
 
 
 def thread(ctx: Context, name_or_run: str, item: str | None = None) -> list[Run]:
     return ctx.store.runs.thread(find_run(ctx, name_or_run, item))
+
+
+def _hear_from_the_team(ctx: Context, name_or_run: str) -> None:
+    if run := ctx.store.runs.get(name_or_run):
+        share(context_of(ctx, run), run.routine)
+    else:
+        share(ctx, routine_name(ctx, name_or_run))

@@ -14,6 +14,7 @@ from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
 from routines_runner.operations.authority import inside_a_run, require_a_person
 from routines_runner.operations.projects import context_of, routine_name
+from routines_runner.operations.teams import tell_the_team
 from routines_runner.proposals import remote_copy, reviews
 from routines_runner.proposals.base import describe_dropped, fork_of, rewrite_branch
 from routines_runner.proposals.partial import Split, split
@@ -22,6 +23,7 @@ from routines_runner.repo.commits import git_as_user, sign
 from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.messages import commit_message
 from routines_runner.system.text import clean
+from routines_runner.team.exchange import share
 
 _LONGEST_REASON = 2000
 
@@ -35,6 +37,7 @@ class Reviewed(Struct, frozen=True):
 
 def find_proposal(ctx: Context, name: str, item: str | None) -> Proposal:
     name = routine_name(ctx, name)
+    share(ctx, name)
     pending = [p for p in reviews.pending_proposals(ctx, name) if item in (None, p.item)]
     if len(pending) > 1:
         items = merging.some_of([proposal.item for proposal in pending])
@@ -138,7 +141,7 @@ def accept(
         remarks.append(
             f"The forge cannot see that these are its commits; close {proposal.pull_request}."
         )
-    return Reviewed(proposal, new, remarks, part)
+    return Reviewed(proposal, new, [*remarks, *tell_the_team(ctx, proposal.routine)], part)
 
 
 def _as_part(proposal: Proposal, part: Split) -> Proposal:
@@ -176,7 +179,7 @@ def reject(
             remote_copy.withdraw(ctx, proposal)
         except RoutinesError as error:
             remarks.append(f"The remote was not tidied: {error}")
-    return Reviewed(proposal, tip, remarks)
+    return Reviewed(proposal, tip, [*remarks, *tell_the_team(ctx, proposal.routine)])
 
 
 def _current(ctx: Context, proposal: Proposal, seen: str | None) -> tuple[Proposal, str]:

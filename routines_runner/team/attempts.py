@@ -11,7 +11,7 @@ from routines_runner.models.runs import Reason, Status, failed, skipped
 from routines_runner.models.switch import Switch
 from routines_runner.repo import remotes
 from routines_runner.repo.git import GitError
-from routines_runner.reports.overview import describe_hold
+from routines_runner.reports.overview import describe_excess, describe_hold
 from routines_runner.scheduling.claim import plan_for
 from routines_runner.team import lines
 from routines_runner.team.bidding import Bidding, require_same_file, wait_for_the_team
@@ -26,6 +26,8 @@ _TOO_LATE = (
 def begin(ctx: Context, plan: RunPlan) -> RunPlan:
     """Fetch, and claim the run. Raises `Stop` if it is not to run here, or not yet."""
     run, switch = plan.run, ctx.switch(plan.run.routine)
+    if switch and switch.upstream and not run.kind.automatic:
+        _refuse_unseen_file(ctx, switch, plan)
     if switch and switch.shared:
         _refuse_if_held(ctx, plan)
         _stand_by(ctx, switch, plan)
@@ -69,6 +71,13 @@ def end(ctx: Context, plan: RunPlan, result: RunResult) -> None:
             lines.take_in(ctx, switch, known(ctx, switch).copy.record)
         else:
             share(ctx, switch.routine)
+
+
+def _refuse_unseen_file(ctx: Context, switch: Switch, plan: RunPlan) -> None:
+    """A person's run needs no grant, as it follows their own file. Here there may be none."""
+    is_only_pushed = not ctx.library.folder_of(switch.routine).routine_files(switch.routine)
+    if is_only_pushed and (problem := describe_excess(switch, plan.routine)):
+        raise Stop(skipped(Reason.CHANGED, f"On {switch.upstream}, {problem}."))
 
 
 def _refuse_if_held(ctx: Context, plan: RunPlan) -> None:

@@ -36,6 +36,11 @@ def export_workflow(
     file_of(ctx.library, name)
     if routine.runs_on:
         raise UsageError(f"{routine.name} has `runs_on`, and no worker serves GitHub; remove it")
+    if routine.shared:
+        raise UsageError(
+            f"{routine.name} is shared, and a workflow claims nothing, so it would run twice; "
+            "remove `shared`"
+        )
     cadence = routine.triggers.cadence
     try:
         crons = [] if routine.approval is Approval.REQUIRED else cron_lines(cadence)

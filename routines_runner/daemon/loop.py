@@ -24,6 +24,7 @@ from routines_runner.supervisor import recovery
 from routines_runner.supervisor.launch import WarmLauncher
 from routines_runner.system import clock, daemon_ipc, keychain
 from routines_runner.system.environment import automatic_runs_disabled
+from routines_runner.team import membership
 from routines_runner.triggers import follow_up
 from routines_runner.triggers.schedule import fire_due
 
@@ -104,6 +105,8 @@ class Daemon:
             submit("heartbeat", partial(channels.ping, url))
         if self._is_time_for("follow-up", follow_up.POLL_SECONDS):
             submit("follow-up", partial(follow_up.poll, store, settings, now))
+        if self._is_time_for("team", membership.POLL_SECONDS):
+            submit("team", partial(membership.poll, store, settings, now))
         if self._is_time_for("housekeeping", _HOUSEKEEPING):
             submit("housekeeping", partial(housekeeping.tidy, store, settings, now))
 

@@ -70,12 +70,16 @@ def powers(project: Project, routine: Routine) -> Iterator[str]:
         yield "It comments on its pull request, in your name."
     if routine.secrets:
         yield f"It gets the secrets {', '.join(routine.secrets)}."
+    yield from _remote(routine)
+    if routine.approval is Approval.REQUIRED:
+        yield "Each automatic run waits for your approval in `routines inbox`."
+
+
+def _remote(routine: Routine) -> Iterator[str]:
     if routine.follow:
         yield "Whoever can push to the remote can change its prompt, with no pull by you."
     if routine.shared:
         yield "It pushes a line for each run, and its notes, guidance and items, for the team."
-    if routine.approval is Approval.REQUIRED:
-        yield "Each automatic run waits for your approval in `routines inbox`."
 
 
 def _sandbox(routine: Routine) -> Iterator[str]:

@@ -27,6 +27,7 @@ from routines_runner.store.state import Store
 from routines_runner.supervisor.handover import hand_over
 from routines_runner.system import clock, daemon_ipc, daemon_log, paths, process_sessions, processes
 from routines_runner.system.keep_awake import keep_awake
+from routines_runner.team import attempts as team
 
 _JOIN_SECONDS = 0.05  # a timer that has gone off stays, to wait for its process
 
@@ -64,16 +65,19 @@ def _see_through(store: Store, plan: RunPlan, folder: AttemptFolder) -> None:
         _log.exception("run %s met a fault in the runner", plan.run.id)
         fault = f"The runner met a fault ({type(error).__name__}); see {paths.daemon_log()}."
         result = attempt.conclude(plan, folder, setup_failed(fault).result)
-    with suppress(OSError):  # with the disk full, the state file may still have room
-        folder.result.write(result)
+    if result.put_off is None:  # or its next attempt, which has the same folder, might find this
+        with suppress(OSError):  # with the disk full, the state file may still have room
+            folder.result.write(result)
     finish(store, plan, folder, result)
 
 
 def finish(store: Store, plan: RunPlan, folder: AttemptFolder, result: RunResult) -> None:
     """Settle, and tidy up. If the store cannot be used now, recovery does this again later."""
     ctx = Context.of(store, plan.project, reload_settings(plan.settings), clock.now())
+    result = team.unless_too_late(ctx, plan, result)
     settle(ctx, plan, result)
     try:
+        team.end(ctx, plan, result)
         log.keep_copy(plan.run.log)
         retention.trim_logs(ctx, plan.run.routine)
         outbox.deliver_pending(store, ctx.settings)
@@ -89,8 +93,10 @@ def _prepare(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> tuple[RunPla
     """Find out whether there is work, and complete the plan with what needs git or the network."""
     routine = plan.routine
     try:
+        plan = team.begin(ctx, plan)
         if not (plan.run.request.screened or plan.run.request.reply):
             plan = _run_gates(ctx, plan, folder)
+            team.claim_item(ctx, plan)
         plan = choose_folder(ctx, plan)
         if routine.worktree:
             plan = replace(plan, start=choose_start(ctx, plan))

@@ -44,17 +44,15 @@ def begin(ctx: Context, plan: RunPlan) -> RunPlan:
 
 
 def claim_item(ctx: Context, plan: RunPlan) -> None:
-    """For a run that `for_each` has just given an item."""
-    switch = ctx.switch(plan.run.routine)
-    if switch and switch.shared:
+    """Claim the item that `for_each` has just given the run, if it has."""
+    if plan.routine.for_each and (switch := _membership(ctx, plan)):
         Bidding(ctx, switch, plan).win()
 
 
 def unless_too_late(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
     """Keep a late owner from putting its notes or its proposal over newer ones."""
-    switch = ctx.switch(plan.run.routine)
     leaves_something = result.work or result.notes is not None
-    if not (switch and switch.shared and leaves_something):
+    if not (leaves_something and (switch := _membership(ctx, plan))):
         return result
     share(ctx, switch.routine)
     line = known(ctx, switch).copy.record.line_of(plan.run.id)
@@ -65,12 +63,16 @@ def unless_too_late(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult
 
 def end(ctx: Context, plan: RunPlan, result: RunResult) -> None:
     """Tell the team how it went. If that fails now, the daemon's next poll does it."""
-    switch = ctx.switch(plan.run.routine)
-    if switch and switch.shared and result.put_off is None:
+    if result.put_off is None and (switch := _membership(ctx, plan)):
         if result.outcome.reason is Reason.ELSEWHERE and not plan.run.item_id:
             lines.take_in(ctx, switch, known(ctx, switch).copy.record)
         else:
             share(ctx, switch.routine)
+
+
+def _membership(ctx: Context, plan: RunPlan) -> Switch | None:
+    switch = ctx.switch(plan.run.routine)
+    return switch if switch and switch.shared else None
 
 
 def _refuse_unseen_file(ctx: Context, switch: Switch, plan: RunPlan) -> None:

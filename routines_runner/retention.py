@@ -1,10 +1,13 @@
-"""Delete old logs and history. Refs are left to `routines gc`, which a person runs."""
+"""Delete old logs and history. The refs of real work are left to a person's `routines gc`."""
 
+from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime, timedelta
 
 from routines_runner.context import Context
 from routines_runner.models.runs import Run
+from routines_runner.repo.git import GitError, git_of
+from routines_runner.repo.names import run_ref, start_ref
 from routines_runner.run import log
 from routines_runner.sandbox import cache
 from routines_runner.settings import Settings
@@ -19,8 +22,10 @@ def cutoff(settings: Settings, now: datetime) -> datetime:
     return now - timedelta(days=settings.retention.days)
 
 
-def trim_logs(ctx: Context, routine: str) -> None:
-    for run in ctx.store.runs.logged(ctx.project.id, routine, skip=ctx.settings.retention.logs):
+def trim_logs(ctx: Context, latest: Run) -> None:
+    """Tries are counted apart, so that they push out no real run's log."""
+    kept, tries = ctx.settings.retention.logs, not latest.kind.is_real
+    for run in ctx.store.runs.logged(ctx.project.id, latest.routine, skip=kept, tries=tries):
         if run.ended:
             remove_files(run)
             if run.engine == "command":  # its output is bulk, where an agent's answer is history
@@ -33,6 +38,7 @@ def trim_history(store: Store, settings: Settings, now: datetime) -> None:
     while expired := store.runs.expired(before, _BATCH):
         for run in expired:
             remove_files(run)
+        _remove_refs(store, expired)
         with store.transaction():
             for run in expired:
                 store.runs.remove(run)
@@ -54,6 +60,20 @@ def trim_generated(ctx: Context) -> None:
                 (ctx.project.logs / name).rmdir()
             if switch:
                 ctx.store.switches.remove(switch)
+
+
+def _remove_refs(store: Store, expired: list[Run]) -> None:
+    """Those that are there for tries alone. What a person made with `open` is left to `gc`."""
+    refs: dict[str, list[str]] = defaultdict(list)
+    for run in filter(lambda run: run.worktree, expired):
+        tried = [] if run.kind.is_real else [run_ref(run.id, "[0-9]*")]
+        refs[run.project] += [start_ref(run.id), *tried]
+    for id, patterns in refs.items():
+        if project := store.projects.get(id):
+            with suppress(GitError):  # the repository may have gone
+                git = git_of(project)
+                deletions = git("for-each-ref", "--format=delete %(refname)", *patterns)
+                git("update-ref", "--no-deref", "--stdin", stdin=deletions and f"{deletions}\n")
 
 
 def remove_files(run: Run) -> None:

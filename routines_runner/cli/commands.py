@@ -4,6 +4,7 @@ GROUPS = {
     "Everyday": {
         "new": ("routine_files.new", "Write a new routine file."),
         "trigger": ("runs.trigger", "Run a routine now, with its output live."),
+        "try": ("tries.try_routine", "Test a routine, also on past runs, and leave no trace."),
         "enable": ("switches.enable", "Switch a routine on."),
         "list": ("listing.list_routines", "List the routines, with their last and next runs."),
         "logs": ("runs.logs", "Print a run's log."),

@@ -32,6 +32,7 @@ def history(
     grep: Annotated[
         str, typer.Option(metavar="TEXT", help="Only runs whose answer or summary has this text.")
     ] = "",
+    tries: Annotated[bool, typer.Option("--tries", help="List tries in place of runs.")] = False,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=10**9, help="How many.")] = 20,
     everywhere: Everywhere = False,
     as_json: AsJson = False,
@@ -39,7 +40,7 @@ def history(
     """List runs, newest first. A skipped one says why."""
     scope = Scope(cli, everywhere)
     start = None if since is None else parse_since(since, scope.here.now)
-    wanted = Search(name, parse_statuses(status or ()), start, grep)
+    wanted = Search(name, parse_statuses(status or ()), start, grep, tries)
     is_filtered = wanted != Search(name)
     found = search(scope.having(name), wanted, limit + 1)
     shown = found[:limit]

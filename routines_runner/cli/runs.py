@@ -48,7 +48,7 @@ def trigger(
     ctx = project(cli)
     definition = ctx.library.require(name)
     routine = definition.valid()
-    request = manual_runs.make_request(routine, _pairs(inputs or []), text, force=force)
+    request = manual_runs.make_request(routine, input_pairs(inputs or []), text, force=force)
     for problem in definition.problems:
         warn(str(problem))
     if at is not None and delay is not None:
@@ -125,7 +125,7 @@ def _print_answer(ctx: Context, run: Run) -> None:
     fail_if(not run.succeeded)
 
 
-def _pairs(inputs: list[str]) -> dict[str, str]:
+def input_pairs(inputs: list[str]) -> dict[str, str]:
     for pair in inputs:
         if "=" not in pair:
             raise UsageError(f"--input {pair} has no value; write --input {pair}=VALUE")
@@ -145,16 +145,7 @@ def _print_dry_run(ctx: Context, routine: Routine, request: Request, *, as_json:
 def run_and_show(
     ctx: Context, queue: Callable[[Caller], Run], *, as_json: bool, lists_items: bool = False
 ) -> None:
-    view, interrupted = LiveView(ctx, silent=as_json), False
-    with Caller.open() as caller, _deferred_interrupt() as pressed:
-        queue(caller)
-        for runs in attend(ctx, caller.name):
-            if pressed.is_set():
-                if not interrupted:
-                    warn("Stopping it.")
-                interrupted = True
-                manual_runs.cancel_runs(ctx, runs)
-            view.update(runs)
+    runs, interrupted = attend_until_over(ctx, queue, LiveView(ctx, silent=as_json).update)
     for run in runs if not as_json else ():
         if not (run.item_id or run.commit):
             inbox.mark_read(ctx, run)
@@ -165,6 +156,23 @@ def run_and_show(
     if interrupted:
         raise KeyboardInterrupt
     fail_if(any(run.status in (Status.FAILED, Status.CANCELLED) for run in runs))
+
+
+def attend_until_over(
+    ctx: Context, queue: Callable[[Caller], Run], show: Callable[[list[Run]], None]
+) -> tuple[list[Run], bool]:
+    """Return the runs, and whether Ctrl-C has cancelled them."""
+    interrupted = False
+    with Caller.open() as caller, _deferred_interrupt() as pressed:
+        queue(caller)
+        for runs in attend(ctx, caller.name):
+            if pressed.is_set():
+                if not interrupted:
+                    warn("Stopping it.")
+                interrupted = True
+                manual_runs.cancel_runs(ctx, runs)
+            show(runs)
+    return runs, interrupted
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from msgspec import Struct, field, structs
 from routines_runner.models.choices import Choice, Unavailable
 from routines_runner.models.grant import Grant
 from routines_runner.models.replies import Reply, Speaker
+from routines_runner.models.trial import Original, Trial
 from routines_runner.models.triggers import KINDS, Kind, Trigger
 from routines_runner.models.work import Work
 from routines_runner.system.text import dollars
@@ -137,6 +138,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     approved: bool = False
     note: str | None = None  # what the owner said when approving it
     reply: Reply | None = None
+    trial: Trial | None = None
     only_time: bool = False  # of a `once` cadence, so it waits where another would be skipped
     commit: str | None = None  # a branch's new tip, if that fired it
     put_off: str | None = None  # why it could not begin; it follows "waiting for"
@@ -267,6 +269,16 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def item_id(self) -> str:
         return self.request.item.id if self.request.item else ""
+
+    @property
+    def like(self) -> Original | None:
+        """The run that it replays."""
+        return self.request.trial.like if self.request.trial else None
+
+    @property
+    def lane(self) -> tuple[str, str | None]:
+        """Runs with the same one share a `concurrency`. Tries share it with their own batch."""
+        return self.project, self.routine if self.kind.is_real else f"/{self.caller}"
 
     @property
     def thread_id(self) -> str:

@@ -9,7 +9,6 @@ from routines_runner.models.work import Start
 
 
 class Situation(Struct, frozen=True, omit_defaults=True):
-    at: datetime  # what its prompt gave as the time
     start: Start | None = None  # None if it ran in the checkout
     memory: Memory = Memory()
     last_success_at: datetime | None = None

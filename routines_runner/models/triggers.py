@@ -18,6 +18,7 @@ class Trigger(StrEnum):
     GITHUB = "github"
     REPLY = "reply"
     FOLLOW_UP = "follow-up"
+    TRY = "try"
 
 
 class Busy(Enum):
@@ -35,6 +36,7 @@ class Kind(Struct, frozen=True, kw_only=True):
     keeps_hours: bool = False  # it starts only within `active_hours`
     on_cadence: bool = False  # it stands for a due time
     planned: bool = False  # a person chose its time, so it shows as the next run
+    is_real: bool = True  # it is part of the routine's life. Of any other, only the cost counts
     payload: str = "sent with the request"  # what the prompt calls its payload
     has_headline: bool = False  # the payload's first line sums it up
 
@@ -71,4 +73,5 @@ KINDS = {
     Trigger.REPLY: Kind(automatic=False, when_busy=Busy.WAITS, strikes=False, payload=_INHERITED),
     # What fails on one pull request is no reason to stop the routine's other runs.
     Trigger.FOLLOW_UP: replace(_event(_INHERITED), strikes=False),
+    Trigger.TRY: Kind(automatic=False, when_busy=Busy.WAITS, strikes=False, is_real=False),
 }

@@ -26,6 +26,7 @@ class Search(Struct, frozen=True):
     statuses: tuple[Status, ...] = ()
     since: datetime | None = None
     text: str = ""
+    tries: bool = False
 
 
 def search(projects: Sequence[Context], wanted: Search, limit: int) -> list[tuple[Context, Run]]:
@@ -61,7 +62,9 @@ def parse_since(text: str, now: datetime) -> datetime:
 
 def _search_in(ctx: Context, wanted: Search) -> Iterator[tuple[Context, Run]]:
     name, text = wanted.routine and routine_name(ctx, wanted.routine), folded(wanted.text)
-    for run in ctx.store.runs.matching(ctx.project.id, name, wanted.statuses, wanted.since):
+    for run in ctx.store.runs.matching(
+        ctx.project.id, name, wanted.statuses, wanted.since, tries=wanted.tries
+    ):
         # Not in SQL, since the row has only the start of a long text.
         said = (run.summary, run.answer, run.item_id, run.diagnostics or "")
         if any(text in folded(part) for part in said):

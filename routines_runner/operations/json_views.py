@@ -10,6 +10,7 @@ from routines_runner.definition.keys import KEYS, Needs
 from routines_runner.models.records import Message
 from routines_runner.models.routine import Routine, Session
 from routines_runner.models.runs import Run
+from routines_runner.operations.comparisons import Comparison, Side
 from routines_runner.operations.inbox import Entry
 from routines_runner.operations.review import changes_of
 from routines_runner.reports.overview import Overview
@@ -64,6 +65,22 @@ def turn_json(ctx: Context, run: Run) -> Json:
         "question_open": run.asking,
         "changes": changes_of(ctx, run),
     }
+
+
+def comparison_json(store: Store, comparison: Comparison) -> Json:
+    """A try, and the run that it is like."""
+    return {
+        "then": comparison.then and _side_json(store, comparison.then),
+        "now": _side_json(store, comparison.now),
+        "regressed": comparison.regressed,
+        "same_as": msgspec.to_builtins(comparison.same_as),
+        "remarks": comparison.remarks,
+    }
+
+
+def _side_json(store: Store, side: Side) -> Json:
+    told = {"verify": side.verify, "files": side.files, "review": side.review}
+    return run_json(store, side.run) | told | {"answer": side.run.answer}
 
 
 def routine_json(store: Store, overview: Overview) -> Json:

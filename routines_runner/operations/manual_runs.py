@@ -62,23 +62,30 @@ def make_request(
 
 def queue_manual(ctx: Context, routine: Routine, request: Request, caller: Caller) -> Run:
     """`ctx` must be registered. The caller then attends the run, or detaches."""
+    if (cause := enclosing_run(ctx.store)) and not cause.kind.is_real:
+        raise UsageError(f"this is inside a try, which must not start a real run of {routine.name}")
+    run = new_run(ctx, routine.name, Trigger.MANUAL, new_run_id(), ctx.now, nested(ctx, request))
+    return queue_for_caller(ctx, run, caller)
+
+
+def nested(ctx: Context, request: Request) -> Request:
+    """The request, one deeper than the run that makes it."""
     if cause := enclosing_run(ctx.store):
         request = replace(request, depth=cause.request.depth + 1)
     if request.depth > DEPTH_LIMIT:
         raise UsageError(f"{DEPTH_LIMIT} runs in a row have each started the next; no more may")
-    run = new_run(ctx, routine.name, Trigger.MANUAL, new_run_id(), ctx.now, request)
-    return queue_for_caller(ctx, run, caller)
+    return request
 
 
 def queue_for_caller(ctx: Context, run: Run, caller: Caller) -> Run:
     if run.runs_on:
-        _reach_the_fleet(ctx)
+        reach_the_fleet(ctx)
     run = replace(run, caller=caller.name)
     ctx.store.runs.add(run)
     return run
 
 
-def _reach_the_fleet(ctx: Context) -> None:
+def reach_the_fleet(ctx: Context) -> None:
     """Check that a fleet is set up, and start the daemon, which hands runs to it."""
     if ctx.settings.fleet is None:
         raise UsageError(f"`runs_on` needs [fleet] in {paths.config_file()}")
@@ -149,6 +156,6 @@ def cancel_runs(ctx: Context, runs: list[Run]) -> list[Run]:
                 when = "its next attempt" if run.attempts else "it started"
                 end_run(ctx, run, cancelled(None, f"Cancelled before {when}."))
     if ctx.settings.fleet and any(run.worker for run in runs):
-        _reach_the_fleet(ctx)
+        reach_the_fleet(ctx)
     recovery.recover_all(ctx.store, ctx.settings)
     return [ctx.store.runs.fresh(run) for run in runs]

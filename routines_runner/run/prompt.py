@@ -8,6 +8,7 @@ from routines_runner.engines import ENGINES
 from routines_runner.engines.shell import verify_commands
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Routine
+from routines_runner.models.triggers import KINDS
 from routines_runner.run import conversation
 from routines_runner.run.blocks import from_owner, untrusted, without_tags
 from routines_runner.system import clock
@@ -73,7 +74,8 @@ def _task(plan: RunPlan) -> list[str]:
     body = _PLACEHOLDER.sub(fill, routine.body.strip())
     body = _keep_inputs_as_text(body, mention)
     if request.payload:
-        blocks["payload"] = untrusted("fire-payload", plan.run.kind.payload, request.payload)
+        kind = KINDS[(plan.run.like or plan.run).trigger]
+        blocks["payload"] = untrusted("fire-payload", kind.payload, request.payload)
     return [body, *blocks.values()]
 
 
@@ -121,9 +123,10 @@ def _sandbox(routine: Routine) -> Iterator[str]:
 
 def _situation(plan: RunPlan) -> Iterator[str]:
     run = plan.run
+    now = run.like.started_at if run.like else plan.now
     yield (
         f"This is an unattended run of the routine '{run.routine}' (trigger: {run.trigger}). "
-        f"It was due at {clock.iso(run.due_at)}, and the time is now {clock.iso(plan.now)}. "
+        f"It was due at {clock.iso(run.due_at)}, and the time is now {clock.iso(now)}. "
         f"You have {format_duration(plan.routine.timeout)}. Nobody can answer while you "
         "work, and whatever you leave running is stopped when you finish."
     )

@@ -10,7 +10,7 @@ from routines_runner.models.runs import Outcome, Reason, Run, failed, skipped
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
 from routines_runner.repo.project import absence
-from routines_runner.scheduling import agent_edits
+from routines_runner.scheduling import agent_edits, tries
 from routines_runner.system import clock
 from routines_runner.system.text import dollars
 
@@ -35,7 +35,11 @@ def read_routine(ctx: Context, name: str, trigger: Trigger) -> Routine | Outcome
 
 
 def reason_to_skip(ctx: Context, run: Run, routine: Routine) -> Outcome | None:
-    return _exceeds_grant(ctx, run, routine) or over_budget(ctx, routine)
+    return (
+        _exceeds_grant(ctx, run, routine)
+        or over_budget(ctx, routine)
+        or tries.out_of_money(ctx, run)
+    )
 
 
 def closed_until(ctx: Context, run: Run) -> datetime | None:

@@ -84,14 +84,14 @@ class Conditions(Struct, frozen=True):
 
 def allocate(queue: Iterable[Run], conditions: Conditions) -> Iterator[tuple[Run, Verdict]]:
     """A verdict for each ready run in turn, as if those before it had started."""
-    busy = Counter((run.project, run.routine) for run in conditions.running)
+    busy = Counter(run.lane for run in conditions.running)
     started = list(conditions.running)
     free, slots = conditions.free, conditions.worker_slots()
     probed: set[str] = set()
     for queued in queue:
         run = conditions.choose(queued, probed)
         verdict = None if run.caller else _pause_or_hold(run, conditions, probed)
-        if verdict is None and busy[run.project, run.routine] >= run.concurrency:
+        if verdict is None and busy[run.lane] >= run.concurrency:
             verdict = Wait(f"its earlier run to end (`concurrency: {run.concurrency}`)")
         if verdict is None and any(_must_take_turns(run, other) for other in started):
             verdict = Wait("its earlier run to end, since a reply carries on from that")
@@ -100,7 +100,7 @@ def allocate(queue: Iterable[Run], conditions: Conditions) -> Iterator[tuple[Run
         if verdict is None and not run.runs_on and free <= 0:
             verdict = Wait(f"a slot in the pool (`max_parallel = {conditions.max_parallel}`)")
         if verdict is None:
-            busy[run.project, run.routine] += 1
+            busy[run.lane] += 1
             started.append(run)
         if verdict is None and not run.runs_on:
             free -= 1
@@ -110,7 +110,7 @@ def allocate(queue: Iterable[Run], conditions: Conditions) -> Iterator[tuple[Run
 
 def _must_take_turns(one: Run, other: Run) -> bool:
     """Whatever `concurrency` allows, a reply does not share its proposal with another run."""
-    same = (one.project, one.routine, one.item_id) == (other.project, other.routine, other.item_id)
+    same = (one.lane, one.item_id) == (other.lane, other.item_id)
     return same and bool(one.thread or other.thread)
 
 

@@ -17,7 +17,15 @@ from routines_runner.models.runs import Outcome, Run, Status
 from routines_runner.repo.environment import with_variables
 from routines_runner.run import log
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.scheduling import admit, agent_edits, breaker, holds, lifecycle, lifespan
+from routines_runner.scheduling import (
+    admit,
+    agent_edits,
+    breaker,
+    holds,
+    lifecycle,
+    lifespan,
+    tries,
+)
 from routines_runner.scheduling.allocate import Conditions, Wait, allocate
 from routines_runner.scheduling.end import complete_if_over, end_run
 from routines_runner.scheduling.queue import needs_approval, placement
@@ -88,7 +96,8 @@ def _start(ready: list[tuple[Context, Run]], launch: Launcher) -> None:
 
 
 def _read_files(ctx: Context, run: Run) -> tuple[Routine | Outcome, dict[str, Digests] | None]:
-    routine = admit.read_routine(ctx, run.routine, run.trigger)
+    trial = run.request.trial
+    routine = trial.routine if trial else admit.read_routine(ctx, run.routine, run.trigger)
     return routine, agent_edits.snapshot(ctx, routine) if isinstance(routine, Routine) else None
 
 
@@ -170,7 +179,8 @@ def _claim(ctx: Context, run: Run, routine: Routine, conditions: Conditions) -> 
 
 
 def plan_for(ctx: Context, run: Run, routine: Routine) -> RunPlan:
-    switch, definition = ctx.switch_of(run), ctx.library.copy_for(run.trigger, run.routine)
+    switch = ctx.switch_of(run)
+    source = run.request.trial or ctx.library.copy_for(run.trigger, run.routine)
     success = ctx.store.runs.last_success(run.project, run.routine)
     routine = routine.on(run.choice) if run.choice in routine.choices else routine
     session = session_for(ctx, run, routine)
@@ -179,8 +189,8 @@ def plan_for(ctx: Context, run: Run, routine: Routine) -> RunPlan:
     return RunPlan(
         run=run,
         project=replace(project, search_path=search_path or ""),
-        routine=routine,
-        origin=definition.origin if definition else "",
+        routine=tries.within_share(ctx, run, routine),
+        origin=source.origin if source else "",
         settings=ctx.settings,
         now=ctx.now,
         search_path=search_path,
@@ -194,6 +204,8 @@ def plan_for(ctx: Context, run: Run, routine: Routine) -> RunPlan:
 
 
 def _log_path(ctx: Context, run: Run, running: list[Run]) -> str:
+    if not run.kind.is_real:
+        return str(paths.state_folder("tries") / f"{run.id}.log")
     # A run that was claimed in the same second may not have made its file yet.
     taken = {other.log or "" for other in running}
     return log.choose_path(ctx.project, run.routine, ctx.now, taken)

@@ -39,9 +39,11 @@ def end_run(ctx: Context, run: Run, outcome: Outcome, last: Attempt | None = Non
         summary=outcome.summary,
         finished_at=ctx.now,
         cancelling=False,
-        unread=has_news and outcome.reason is not Reason.QUIET,
+        unread=run.kind.is_real and has_news and outcome.reason is not Reason.QUIET,
     )
     log.append_footer(run)
+    if not run.kind.is_real:
+        return run
     run = update_questions(ctx, run)
     items.release(ctx, run)
     outbox.announce(ctx, run, last.routine if last else None)

@@ -23,17 +23,8 @@ def claim_items(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
     Items that the queue has no room for stay unclaimed, and so are found again the next time.
     """
     with ctx.store.transaction():
-        records = {r.item: r for r in ctx.store.items.of_routine(run.project, run.routine)}
-        new = [
-            item
-            for item in {item.id: item for item in listed}.values()
-            # It may have been done under its real id, before part of that became a secret.
-            if all(
-                records[id].state is ItemState.OPEN
-                for id in (item.id, item.real_id)
-                if id in records
-            )
-        ]
+        records = _records(ctx, run)
+        new = _new_items(records, listed)
         room = max(room_in_queue(ctx, run.routine), 0) + 1
         ctx.store.marks.set(Mark.ITEMS_LEFT, len(new[room:]) or None, run)
         del new[room:]
@@ -47,6 +38,32 @@ def claim_items(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
         for item in new[1:]:
             ctx.store.runs.add(_sibling(run, item))
         return ctx.store.runs.update(run, request=replace(run.request, item=new[0], screened=True))
+
+
+def look_at_items(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
+    """Give a try the item that it names, or else the first new one, and claim none."""
+    if named := run.request.item:
+        item = next((item for item in listed if named.id in (item.id, item.real_id)), named)
+    elif new := _new_items(_records(ctx, run), listed):
+        item = new[0]
+    else:
+        return None
+    return ctx.store.runs.update(run, request=replace(run.request, item=item, screened=True))
+
+
+def _records(ctx: Context, run: Run) -> dict[str, ItemRecord]:
+    return {record.item: record for record in ctx.store.items.of_routine(run.project, run.routine)}
+
+
+def _new_items(records: dict[str, ItemRecord], listed: Sequence[Item]) -> list[Item]:
+    return [
+        item
+        for item in {item.id: item for item in listed}.values()
+        # It may have been done under its real id, before part of that became a secret.
+        if all(
+            records[id].state is ItemState.OPEN for id in (item.id, item.real_id) if id in records
+        )
+    ]
 
 
 def record_of(ctx: Context, run: Run) -> ItemRecord | None:

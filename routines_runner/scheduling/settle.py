@@ -12,7 +12,7 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Cost, Reason, Run, Setback, Status, cancelled
 from routines_runner.proposals.results import keep_results
 from routines_runner.run import log
-from routines_runner.scheduling import admit, agent_edits, fallback, holds, lifecycle
+from routines_runner.scheduling import admit, agent_edits, fallback, holds, lifecycle, tries
 from routines_runner.scheduling.end import Attempt, end_run
 
 Amount = TypeVar("Amount", int, float)
@@ -31,7 +31,8 @@ def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
     if not _still_running(ctx, plan):
         return
     agent_edits.hold_changed(ctx, plan)
-    result = keep_results(ctx, plan, result)
+    is_real = plan.run.kind.is_real
+    result = keep_results(ctx, plan, result) if is_real else tries.blame_share(plan, result)
     if plan.routine.until or plan.routine.max_runs:
         admit.read_routine(ctx, plan.run.routine, plan.run.trigger)  # not under the write lock
     with ctx.store.transaction():
@@ -39,7 +40,8 @@ def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
             return
         ctx.store.plans.remove(run.id)
         run = _record(ctx, run, result)
-        holds.update_hold(ctx, plan, run, result)
+        if is_real:
+            holds.update_hold(ctx, plan, run, result)
         outcome = result.outcome
         if run.cancelling and outcome.status in (Status.FAILED, Status.QUEUED):
             outcome = cancelled(None, "Cancelled while it ran.")

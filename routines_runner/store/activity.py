@@ -7,10 +7,9 @@ from msgspec import Struct
 
 from routines_runner.models.runs import Cost, Status
 from routines_runner.models.triggers import KINDS, Trigger
-from routines_runner.store.runs import LAST_TO_START
+from routines_runner.store.runs import LAST_TO_START, OF, REAL
 from routines_runner.store.table import Queries
 
-_OF = "project = ? AND routine = ?"
 _PLANNED = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.planned)
 _EVENTS = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.is_event)
 
@@ -29,7 +28,7 @@ class Activity(Queries):
     def latest(self, project: str, routine: str, limit: int) -> list[Dot]:
         sql = f"""
             SELECT id AS run, status, due_at FROM runs
-            WHERE {_OF} AND +status NOT IN ('queued', 'waiting') {LAST_TO_START} LIMIT ?
+            WHERE {OF} AND +status NOT IN ('queued', 'waiting') {LAST_TO_START} LIMIT ?
         """
         return self._dots(sql, project, routine, limit)[::-1]
 
@@ -42,7 +41,7 @@ class Activity(Queries):
             SELECT id AS run, status, due_at, count(*) AS count,
                 trigger IN ({_PLANNED}) AS is_one_off,
                 max(instr('skipped cancelled succeeded queued waiting running failed', status))
-            FROM runs WHERE project = ?1 AND routine = ?2 AND due_at >= ?3 AND due_at < ?4
+            FROM runs WHERE {OF} AND due_at >= ?3 AND due_at < ?4
             GROUP BY iif(trigger IN ({_PLANNED}), id, CAST((due_at - ?3) / ?5 AS INTEGER))
         """
         return self._dots(sql, project, routine, start, end, seconds)
@@ -51,19 +50,19 @@ class Activity(Queries):
         """Those that are still to come, and due then or later."""
         sql = f"""
             SELECT id AS run, status, due_at, true AS is_one_off FROM runs
-            WHERE {_OF} AND due_at >= ? AND trigger IN ({_PLANNED}) AND +finished_at ISNULL
+            WHERE {OF} AND due_at >= ? AND trigger IN ({_PLANNED}) AND +finished_at ISNULL
         """
         return self._dots(sql, project, routine, start)
 
     def count(self, project: str, routine: str) -> int:
-        return int(self.database.value(f"SELECT count(*) FROM runs WHERE {_OF}", project, routine))
+        return int(self.database.value(f"SELECT count(*) FROM runs WHERE {OF}", project, routine))
 
     def fired_since(
         self, project: str, routine: str, trigger: Trigger, since: datetime
     ) -> list[float]:
         """When each event came, newest first. The runs of its items share its time."""
         sql = f"""
-            SELECT DISTINCT due_at FROM runs WHERE {_OF} AND due_at > ? AND +trigger = ?
+            SELECT DISTINCT due_at FROM runs WHERE {OF} AND due_at > ? AND +trigger = ?
             ORDER BY due_at DESC
         """
         return [row[0] for row in self.database.rows(sql, project, routine, since, trigger)]
@@ -72,12 +71,12 @@ class Activity(Queries):
         """How many events after `fired` got past the gate since then. Their items count as one."""
         sql = f"""
             SELECT count(DISTINCT due_at) FROM runs
-            WHERE {_OF} AND due_at >= ? AND +trigger IN ({_EVENTS}) AND started_at >= ?
+            WHERE {OF} AND due_at >= ? AND +trigger IN ({_EVENTS}) AND started_at >= ?
         """
         return int(self.database.value(sql, project, routine, fired, since))
 
     def cost_since(self, project: str, routine: str, since: datetime) -> Cost:
-        sql = f"SELECT sum(cost_usd), max(cost_estimated) FROM runs WHERE {_OF} AND due_at >= ?"
+        sql = f"SELECT sum(cost_usd), max(cost_estimated) FROM runs WHERE {OF} AND due_at >= ?"
         [(usd, estimated)] = self.database.rows(sql, project, routine, since)
         return Cost(usd, bool(estimated))
 
@@ -88,18 +87,19 @@ class Activity(Queries):
                 SELECT routine, next_due AS at FROM switches WHERE project = ?1 AND enabled
                 UNION ALL
                 SELECT routine, iif(trigger IN ({_PLANNED}), not_before, NULL) FROM runs
-                WHERE finished_at ISNULL AND +project = ?1
+                WHERE finished_at ISNULL AND +project = ?1 AND {REAL}
             ) GROUP BY routine
         """
         return {row[0]: row[1] for row in self.database.rows(sql, project)}
 
     def needing_a_person(self, project: str) -> set[str]:
         """The routines of which that is known without their files."""
-        sql = """
+        sql = f"""
             SELECT routine FROM switches AS s WHERE project = ?1 AND (
                 reason = 'too-many-failures' OR enabled AND (runaway OR (
                     SELECT finished_at > enabled_at AND reason IN ('changed', 'missing', 'invalid')
-                    FROM runs WHERE project = ?1 AND routine = s.routine ORDER BY seq DESC LIMIT 1
+                    FROM runs WHERE project = ?1 AND routine = s.routine AND {REAL}
+                    ORDER BY seq DESC LIMIT 1
                 ))
             )
             UNION SELECT routine FROM runs

@@ -13,10 +13,13 @@ from routines_runner.store import long_text
 from routines_runner.store.table import Table
 
 LAST_TO_START = "ORDER BY at DESC, seq DESC"
-_OF = "project = ? AND routine = ?"
+_UNREAL = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if not kind.is_real)
+# Every question about a routine's life goes through these, which leave its tries out.
+REAL = f"trigger NOT IN ({_UNREAL})"
+OF = f"project = ? AND routine = ? AND {REAL}"
 _OPEN = "status IN ('queued', 'waiting', 'running')"
 _NEWEST = "ORDER BY seq DESC"
-_ELSEWHERE = f"SELECT * FROM runs INDEXED BY runs_elsewhere WHERE {_OF} AND elsewhere NOTNULL"
+_ELSEWHERE = f"SELECT * FROM runs INDEXED BY runs_elsewhere WHERE {OF} AND elsewhere NOTNULL"
 _THEIR_STATUS = "json_extract(elsewhere, '$.outcome.status')"
 _MAY_BE_LONG = ("answer", "diagnostics", "request")
 _AUTOMATIC = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.automatic)
@@ -90,8 +93,14 @@ class RunChanges(TypedDict, total=False):
     answer: str
 
 
-def _whose(project: str, routine: str | None) -> tuple[str, list[str]]:
-    return ("project = ?", [project]) if routine is None else (_OF, [project, routine])
+def _whose(
+    project: str, routine: str | None, *, tries: bool = False
+) -> tuple[str, list[str | None]]:
+    if tries:
+        found = f"SELECT seq FROM runs INDEXED BY runs_tried WHERE project = ? AND NOT {REAL}"
+        condition = f"seq IN ({found}) AND +routine = ifnull(?, routine)"
+        return condition, [project, routine]
+    return (f"project = ? AND {REAL}", [project]) if routine is None else (OF, [project, routine])
 
 
 class Runs(Table[Run]):
@@ -126,7 +135,7 @@ class Runs(Table[Run]):
 
     def twin(self, run: Run) -> Run | None:
         """The run that this occurrence already has."""
-        condition = f"{_OF} AND trigger = ? AND occurrence = ?"
+        condition = f"{OF} AND trigger = ? AND occurrence = ?"
         return self._first(condition, run.project, run.routine, run.trigger, run.occurrence)
 
     def running(self) -> list[Run]:
@@ -145,11 +154,11 @@ class Runs(Table[Run]):
         return self.database.value(sql, after)  # type: ignore[no-any-return]
 
     def unfinished(self, project: str, routine: str) -> list[Run]:
-        found = f"SELECT seq FROM runs INDEXED BY runs_by_status WHERE {_OF} AND {_OPEN}"
+        found = f"SELECT seq FROM runs INDEXED BY runs_by_status WHERE {OF} AND {_OPEN}"
         return self._where(f"seq IN ({found}) ORDER BY seq", project, routine)
 
     def unfinished_in(self, project: str) -> list[Run]:
-        found = "SELECT seq FROM runs WHERE finished_at ISNULL"
+        found = f"SELECT seq FROM runs WHERE finished_at ISNULL AND {REAL}"
         return self._where(f"seq IN ({found}) AND +project = ? ORDER BY seq", project)
 
     def awaiting_their_caller(self) -> list[Run]:
@@ -163,10 +172,16 @@ class Runs(Table[Run]):
         return self._where(f"{whose} {LAST_TO_START} LIMIT ? OFFSET ?", *names, limit, skip)
 
     def matching(
-        self, project: str, routine: str | None, statuses: Sequence[Status], since: datetime | None
+        self,
+        project: str,
+        routine: str | None,
+        statuses: Sequence[Status],
+        since: datetime | None,
+        *,
+        tries: bool = False,
     ) -> Iterator[Run]:
         """In the order of `history`, and read only as far as they are asked for."""
-        whose, names = _whose(project, routine)
+        whose, names = _whose(project, routine, tries=tries)
         wanted = ", ".join(f"'{status}'" for status in statuses or Status)
         condition = f"{whose} AND at >= ? AND +status IN ({wanted}) {LAST_TO_START}"
         return self._each(condition, *names, since or 0)
@@ -174,26 +189,26 @@ class Runs(Table[Run]):
     def last(self, project: str, routine: str) -> Run | None:
         """The latest that says how the routine is doing, which an overlap does not."""
         telling = "status NOT IN ('queued', 'waiting') AND reason IS NOT 'overlap'"
-        return self._first(f"{_OF} AND {telling} {_NEWEST}", project, routine)
+        return self._first(f"{OF} AND {telling} {_NEWEST}", project, routine)
 
     def last_automatic(self, project: str, routine: str) -> Run | None:
         """The latest that has ended."""
-        condition = f"{_OF} AND +trigger IN ({_AUTOMATIC}) AND finished_at NOTNULL {_NEWEST}"
+        condition = f"{OF} AND +trigger IN ({_AUTOMATIC}) AND finished_at NOTNULL {_NEWEST}"
         return self._first(condition, project, routine)
 
     def last_success(self, project: str, routine: str) -> Run | None:
         """The latest that has dealt with all the work there was, which a reply does not try."""
         whole = "status = 'succeeded' AND +thread ISNULL AND NOT asking"
-        own = self._first(f"{_OF} AND {whole} {_NEWEST}", project, routine)
+        own = self._first(f"{OF} AND {whole} {_NEWEST}", project, routine)
         theirs = f"{_THEIR_STATUS} = 'succeeded' AND +thread ISNULL AND NOT asking"
         return self._or_a_teammates(own, theirs, project, routine)
 
     def that_saved(self, project: str, routine: str, commit: str) -> Run | None:
-        return self._first(f'{_OF} AND "commit" = ?', project, routine, commit)
+        return self._first(f'{OF} AND "commit" = ?', project, routine, commit)
 
     def last_completed(self, project: str, routine: str) -> Run | None:
         completed = "+status IN ('succeeded', 'failed')"
-        own = self._first(f"{_OF} AND {completed} {_NEWEST}", project, routine)
+        own = self._first(f"{OF} AND {completed} {_NEWEST}", project, routine)
         theirs = f"{_THEIR_STATUS} IN ('succeeded', 'failed')"
         return self._or_a_teammates(own, theirs, project, routine)
 
@@ -218,10 +233,14 @@ class Runs(Table[Run]):
             f"seq IN ({found}) AND +project = ? AND started_at NOTNULL", since, project
         )
 
-    def logged(self, project: str, routine: str, *, skip: int = 0, limit: int = -1) -> list[Run]:
+    def logged(
+        self, project: str, routine: str, *, skip: int = 0, limit: int = -1, tries: bool = False
+    ) -> list[Run]:
         """The runs that have a log, newest first."""
-        condition = f"{_OF} AND log NOTNULL {_NEWEST} LIMIT ? OFFSET ?"
-        return self._where(condition, project, routine, limit, skip)
+        whose, names = _whose(project, routine, tries=tries)
+        return self._where(
+            f"{whose} AND log NOTNULL {_NEWEST} LIMIT ? OFFSET ?", *names, limit, skip
+        )
 
     def logged_in(self, project: str) -> list[Run]:
         return self._where("project = ? AND log NOTNULL", project)
@@ -241,7 +260,7 @@ class Runs(Table[Run]):
         return self._first("status = 'queued' AND (caller ISNULL) = 1") is not None
 
     def count_started(self, project: str, routine: str) -> int:
-        sql = f"SELECT count(*) FROM runs WHERE {_OF} AND started_at NOTNULL AND +thread ISNULL"
+        sql = f"SELECT count(*) FROM runs WHERE {OF} AND started_at NOTNULL AND +thread ISNULL"
         return int(self.database.value(sql, project, routine))
 
     def session_cost(self, run: Run, session_id: str) -> float:
@@ -265,18 +284,18 @@ class Runs(Table[Run]):
         """The latest that has started, of any item if none is given. A quiet one comes last."""
         of_item = "(?3 ISNULL OR ifnull(json_extract(request, '$.item.id'), '') = ?3)"
         ran = "(started_at NOTNULL OR elsewhere NOTNULL)"
-        condition = f"project = ?1 AND routine = ?2 AND {ran} AND {of_item}"
+        condition = f"{OF} AND {ran} AND {of_item}"
         names = project, routine, item
         with_news = self._first(f"{condition} AND reason IS NOT 'quiet' {_NEWEST}", *names)
         return with_news or self._first(f"{condition} {_NEWEST}", *names)
 
     def last_on_item(self, project: str, routine: str, item: str) -> Run | None:
-        condition = f"{_OF} AND json_extract(request, '$.item.id') = ? {_NEWEST}"
+        condition = f"{OF} AND json_extract(request, '$.item.id') = ? {_NEWEST}"
         return self._first(condition, project, routine, item)
 
     def last_with_session(self, run: Run, session_id: str | None = None) -> Run | None:
         """The routine's latest other run in that session, or in any on this run's engine."""
-        which = f"{_OF} AND id != ? AND engine = ? AND session_id = ifnull(?, session_id)"
+        which = f"{OF} AND id != ? AND engine = ? AND session_id = ifnull(?, session_id)"
         names = run.project, run.routine, run.id, run.engine, session_id
         return self._first(f"{which} {_NEWEST}", *names)
 
@@ -289,12 +308,12 @@ class Runs(Table[Run]):
         return self.database.execute(sql, project, routine)
 
     def totals(self, project: str, since: datetime) -> list[Totals]:
-        sql = """
+        sql = f"""
             SELECT routine, sum(status = 'succeeded'), sum(status = 'failed'),
                 sum(status = 'skipped'), sum(status = 'cancelled'),
                 avg(max(finished_at - started_at, 0)), sum(cost_usd), max(cost_estimated),
                 sum(engine != 'command' AND attempts AND started_at NOTNULL)
-            FROM runs WHERE project = ? AND finished_at >= ? GROUP BY routine
+            FROM runs WHERE project = ? AND finished_at >= ? AND {REAL} GROUP BY routine
         """
         rows = self.database.rows(sql, project, since)
         return [convert(tuple(row), Totals, strict=False) for row in rows]

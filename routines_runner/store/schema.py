@@ -155,8 +155,9 @@ CREATE INDEX runs_asking ON runs (project) WHERE asking;
 CREATE INDEX runs_of_thread ON runs (thread) WHERE thread NOTNULL;
 ALTER TABLE runs ADD COLUMN at REAL
     AS (coalesce(started_at, min(due_at, finished_at), due_at));  -- as `Run.at`
-CREATE INDEX runs_in_order ON runs (project, at);
-CREATE INDEX runs_of_routine_in_order ON runs (project, routine, at);
+CREATE INDEX runs_in_order ON runs (project, at) WHERE trigger NOT IN ('try');
+CREATE INDEX runs_of_routine_in_order ON runs (project, routine, at) WHERE trigger NOT IN ('try');
+CREATE INDEX runs_tried ON runs (project) WHERE NOT trigger NOT IN ('try');
 ALTER TABLE switches ADD COLUMN upstream TEXT;
 ALTER TABLE switches ADD COLUMN standby REAL NOT NULL DEFAULT 0;
 CREATE INDEX switches_with_upstream ON switches (project) WHERE upstream NOTNULL;

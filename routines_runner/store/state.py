@@ -1,6 +1,7 @@
 from routines_runner.store import credentials, tables
 from routines_runner.store.activity import Activity
 from routines_runner.store.database import Database
+from routines_runner.store.past_runs import PastRuns
 from routines_runner.store.projects import Projects
 from routines_runner.store.runs import Runs
 from routines_runner.store.situations import Situations
@@ -16,6 +17,7 @@ class Store:
         self.projects = Projects(database)
         self.switches = tables.Switches(database)
         self.runs = Runs(database)
+        self.past = PastRuns(database)
         self.activity = Activity(database)
         self.plans = tables.Plans(database)
         self.situations = Situations(database)

@@ -23,6 +23,7 @@ from routines_runner.models.routine import Triggers
 from routines_runner.models.runs import Cost, Reason, Run
 from routines_runner.models.switch import Loop, OffReason, Switch
 from routines_runner.store import long_text
+from routines_runner.store.runs import REAL
 from routines_runner.store.table import Queries, Table
 from routines_runner.system import machine
 
@@ -75,10 +76,11 @@ class Switches(Table[Switch]):
 
     def last_skipped_as(self, reason: Reason, *, other_than: str) -> list[str]:
         """The enabled routines of other projects whose latest run since `enable` ended so."""
-        sql = """
+        sql = f"""
             SELECT routine FROM switches AS s WHERE enabled AND project != ? AND ? = (
                 SELECT iif(finished_at > enabled_at, reason, NULL) FROM runs
-                WHERE project = s.project AND routine = s.routine ORDER BY seq DESC LIMIT 1
+                WHERE project = s.project AND routine = s.routine AND {REAL}
+                ORDER BY seq DESC LIMIT 1
             )
         """
         return [row[0] for row in self.database.rows(sql, other_than, reason)]

@@ -18,7 +18,7 @@ from routines_runner.supervisor.supervise import finish
 from routines_runner.system import clock, locks, paths, processes
 
 _INTERRUPTED = interrupted("Its supervisor died, as in a crash or a reboot")
-_ABANDONED = cancelled(None, "The `routines trigger` that was waiting to start it has gone.")
+_ABANDONED = cancelled(None, "The command that was waiting to start it has gone.")
 
 _log = logging.getLogger(__name__)
 

@@ -13,6 +13,7 @@ from routines_runner.memory import recall
 from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
 from routines_runner.models.runs import Outcome, Reason, Status, skipped
 from routines_runner.proposals.start import choose_start
+from routines_runner.proposals.try_start import start_of_try
 from routines_runner.repo.git import interruptible
 from routines_runner.reports import outbox
 from routines_runner.reports.registry import refresh_registry
@@ -79,9 +80,9 @@ def finish(store: Store, plan: RunPlan, folder: AttemptFolder, result: RunResult
     try:
         team.end(ctx, plan, result)
         log.keep_copy(plan.run.log)
-        retention.trim_logs(ctx, plan.run.routine)
+        retention.trim_logs(ctx, plan.run)
         outbox.deliver_pending(store, ctx.settings)
-        if not daemon_ipc.daemon_runs():
+        if plan.run.kind.is_real and not daemon_ipc.daemon_runs():
             with suppress(OSError):  # the run says so if the folder cannot be written
                 refresh_registry(ctx)
     finally:
@@ -98,9 +99,7 @@ def _prepare(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> tuple[RunPla
             plan = _run_gates(ctx, plan, folder)
             team.claim_item(ctx, plan)
         plan = choose_folder(ctx, plan)
-        if routine.worktree:
-            plan = replace(plan, start=choose_start(ctx, plan))
-        plan = replace(plan, memory=recall(ctx, plan))
+        plan = situations.give_again(ctx, plan) if plan.run.like else _as_things_are(ctx, plan)
         situations.record(ctx, plan)
         if routine.worktree or routine.for_each:
             ctx.store.plans.put(plan)  # recovery needs the start and the item
@@ -117,9 +116,17 @@ def _prepare(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> tuple[RunPla
     return plan, None
 
 
+def _as_things_are(ctx: Context, plan: RunPlan) -> RunPlan:
+    if plan.routine.worktree:
+        choose = choose_start if plan.run.kind.is_real else start_of_try
+        plan = replace(plan, start=choose(ctx, plan))
+    return replace(plan, memory=recall(ctx, plan))
+
+
 def _refuse_older_worker(ctx: Context, plan: RunPlan) -> None:
-    if plan.routine.sandbox and not workers.knows_sandbox(ctx.store, plan.run.worker):
-        raise setup_failed(f"{plan.run.worker} has no sandbox, or has just left; upgrade it.")
+    lacks = "has no sandbox" if plan.routine.sandbox else plan.run.request.trial and "runs no tries"
+    if lacks and not workers.knows_sandbox(ctx.store, plan.run.worker):  # both came with 0.2.0
+        raise setup_failed(f"{plan.run.worker} {lacks}, or has just left; upgrade it.")
 
 
 def _run_gates(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> RunPlan:
@@ -132,7 +139,8 @@ def _run_gates(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> RunPlan:
         plan = replace(plan, run=runs.update(plan.run, request=request, diagnostics=doubt))
     if routine.for_each:
         listed = gates.list_items(plan, folder, routine.for_each)
-        run = items.claim_items(ctx, runs.fresh(plan.run), listed)
+        take = items.claim_items if plan.run.kind.is_real else items.look_at_items
+        run = take(ctx, runs.fresh(plan.run), listed)
         if run is None:
             raise Stop(skipped(Reason.GATE, "No work: `for_each` listed no new item."))
         plan = replace(plan, run=run)

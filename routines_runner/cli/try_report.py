@@ -1,0 +1,134 @@
+"""What `routines try` says before its tries, and after them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+
+from routines_runner.cadence.durations import format_duration
+from routines_runner.cli.layout import Status, print_table
+from routines_runner.cli.output import ending, print_fields, quote, say
+from routines_runner.context import Context
+from routines_runner.errors import command
+from routines_runner.models.runs import Reason
+from routines_runner.operations import review
+from routines_runner.operations.comparisons import Comparison, Match, Side
+from routines_runner.operations.tries import Batch, total_cost
+from routines_runner.repo.merging import some_of
+from routines_runner.system.text import counted, dollars, one_line
+
+_HEADINGS = ("", "Run", "Item", "Status", "Verify", "Files", "Cost", "Took", "Verdict")
+_LONGEST_DIFF = 400  # lines
+
+
+def introduction(batch: Batch) -> Iterator[str]:
+    first, replays = batch.tries[0], batch.replays
+    trial, repeat = first.request.trial, len(batch.tries) // max(len(replays), 1)
+    assert trial
+    work = counted(len(replays), "past run") if replays else "today's work"
+    times = f", {repeat} times{' each' * (len(replays) > 1)}" if repeat > 1 else ""
+    yield f"Trying {first.routine} ({trial.origin}) on {work}{times}."
+    if trial.routine.is_agent and (replays or trial.budget):
+        whose = "The originals" if len(replays) > 1 else "The original"
+        cost = batch.cost_then
+        then = f"{whose} cost {'an unknown amount' if cost.usd is None else cost}. "
+        cap = f"This stops at {dollars(trial.budget)}." if trial.budget else "--budget sets a cap."
+        yield then + cap if replays else cap
+    if trial.of_checkout and not trial.routine.copy:
+        yield "Its worktree lacks the checkout's ignored files; --copy brings some along."
+    runs_of = defaultdict(list)
+    for replay in replays:
+        for remark in replay.remarks:
+            runs_of[remark].append(replay.original.id)
+    for remark, ids in runs_of.items():
+        yield f"{some_of(ids)}: {remark}"
+
+
+def print_results(ctx: Context, compared: list[Comparison]) -> None:
+    if len(compared) == 1:
+        _print_one(ctx, compared[0])
+    if len(compared) > 1 or compared[0].then:
+        say("")
+        rows = [_HEADINGS, *_rows(compared)]
+        used = [n for n, (_, *cells) in enumerate(zip(*rows, strict=True)) if any(cells)]
+        headings, *rest = ([row[n] for n in used] for row in rows)
+        print_table(headings, rest)
+        say("", *_conclusion(compared))
+
+
+def _print_one(ctx: Context, comparison: Comparison) -> None:
+    now, run = comparison.now, comparison.now.run
+    if run.answer.strip():
+        quote(f"\n{run.answer.strip()}")
+    if now.files:
+        lines = review.diff(ctx, run.id).split("\n")
+        quote("\n".join(["", *lines[:_LONGEST_DIFF]]))
+        if len(lines) > _LONGEST_DIFF:
+            say(f"… {command('diff', run.id)} shows the rest.")
+    if run.reason is Reason.VERIFY and run.diagnostics:
+        quote(f"\n{run.diagnostics.rstrip()}")
+    say("", ending(run))
+    if run.reason is Reason.GATE:
+        say("--force passes the gate, --item names an item, and --last 1 replays a past run.")
+    if comparison.then is None and run.log:
+        print_fields(
+            [
+                ("Verify", now.verify or ""),
+                ("Changed", counted(len(now.files or ()), "file")),
+                ("Same as", _describe(comparison.same_as) if comparison.same_as else ""),
+                ("Log", command("logs", run.id).strip("`")),
+            ]
+        )
+
+
+def _describe(match: Match) -> str:
+    return f"the {match.review} change of run {match.run}"
+
+
+def _rows(compared: list[Comparison]) -> Iterator[tuple[str, ...]]:
+    for then, group in groupby(compared, lambda comparison: comparison.then):
+        if then:
+            when = f"{then.run.due_at.astimezone():%b %d %H:%M}"
+            yield _row(when, then, Status(then.review or ""))
+        for comparison in group:
+            match = comparison.same_as
+            yield _row("now", comparison.now, f"same as {match.review or 'then'}" if match else "")
+
+
+def _row(label: str, side: Side, verdict: str) -> tuple[str, ...]:
+    run = side.run
+    return (
+        label,
+        run.id,
+        one_line(run.item_id, 30),
+        Status(run.verdict),
+        Status(side.verify or ""),
+        "" if side.files is None else str(len(side.files)),
+        str(run.cost) if run.has_a_cost else "",
+        "" if run.duration is None else format_duration(run.duration),
+        verdict,
+    )
+
+
+def _conclusion(compared: list[Comparison]) -> Iterator[str]:
+    now = [comparison.now.run for comparison in compared]
+    then = {c.then.run.id: c.then.run for c in compared if c.then}
+    for run in now if len(now) > 1 else ():
+        if not run.succeeded or run.question:
+            yield f"{run.id} {run.verdict}: {one_line(run.summary)}"
+    tally = f"{sum(run.succeeded for run in now)} of {len(now)} succeeded"
+    if cost := total_cost(now).usd and total_cost(now):
+        tally += f", for {cost}"
+    if then:
+        tally += f"; then, {sum(run.succeeded for run in then.values())} of {len(then)} did"
+        if cost := total_cost([*then.values()]).usd and total_cost([*then.values()]):
+            tally += f", for {cost}"
+    yield f"{tally}."
+    if worse := {c.then.run.id for c in compared if c.then and c.regressed}:
+        verb = "fail" if len(worse) > 1 else "fails"
+        yield f"{counted(len(worse), 'run')} that had succeeded now {verb}."
+    if unfinished := sum(not comparison.has_result for comparison in compared):
+        yield f"{unfinished} did not run to the end, which shows nothing either way."
+    if len(now) == len(then) and now[0].is_agent:
+        yield "A model's answers vary, so one try of each proves little; --repeat 3 takes more."
+    if len(now) > 1:
+        yield "`routines diff RUN` and `routines logs RUN` show more of each."

@@ -1,0 +1,25 @@
+"""What a try is asked to do. It carries its own routine, so no file is read when it starts."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from routines_runner.models.routine import Routine
+from routines_runner.models.triggers import Trigger
+
+
+class Original(Struct, frozen=True):
+    """The run that a replay is like."""
+
+    id: str
+    trigger: Trigger
+    started_at: datetime
+
+
+class Trial(Struct, frozen=True, omit_defaults=True):
+    routine: Routine  # with the overrides, and always with a worktree
+    origin: str  # which text that came from
+    of_checkout: bool = False  # its real runs have no worktree
+    like: Original | None = None
+    budget: float | None = None  # for all the tries that were started together
+    remarks: tuple[str, ...] = ()  # how it differs from the run that it is like

@@ -1,0 +1,122 @@
+"""A try beside the run that it is like: then and now."""
+
+from contextlib import suppress
+from enum import StrEnum
+
+from msgspec import Struct
+
+from routines_runner.context import Context
+from routines_runner.models.records import Delivery, Proposal, Review
+from routines_runner.models.runs import Reason, Run, Status
+from routines_runner.proposals import reviews
+from routines_runner.proposals.rejections import same_change
+from routines_runner.repo import diffs
+from routines_runner.repo.git import GitError, git_of
+
+
+class Verify(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+
+
+class Side(Struct, frozen=True):
+    run: Run
+    verify: Verify | None  # None if it has none, or did not get that far
+    files: list[str] | None  # those that it changed; None if that is not known
+    review: Review | None  # what the person made of it
+
+
+class Match(Struct, frozen=True):
+    """An earlier change that a try has made again."""
+
+    run: str
+    review: Review | None
+
+
+class Comparison(Struct, frozen=True):
+    then: Side | None
+    now: Side
+    same_as: Match | None
+    remarks: tuple[str, ...]  # what the try could not be given as it was
+
+    @property
+    def regressed(self) -> bool:
+        return bool(self.then and self.then.run.succeeded) and self.now.run.status is Status.FAILED
+
+    @property
+    def has_result(self) -> bool:
+        return self.now.run.status in (Status.SUCCEEDED, Status.FAILED)
+
+
+class Verdicts:
+    """What the person made of a project's runs."""
+
+    def __init__(self, ctx: Context) -> None:
+        reviews.pending_proposals(ctx)  # which notices what was merged by hand
+        self._store, self.proposals = ctx.store, ctx.store.proposals.of_project(ctx.project.id)
+        # Commits that a conflict left out of a proposal were not there to be reviewed.
+        self._by_commit = {c: p.state for p in self.proposals for c in p.commits[p.superseded :]}
+
+    def on(self, run: Run) -> Review | None:
+        """The review of its proposal. A message that was denied counts as rejected."""
+        if review := self._by_commit.get(run.commit or ""):
+            return review
+        denied = any(m.state is Delivery.DENIED for m in self._store.messages.of_run(run.id))
+        return Review.REJECTED if denied else None
+
+
+def compare(ctx: Context, tries: list[Run]) -> list[Comparison]:
+    """A try that has not ended is given as far as it has come."""
+    verdicts = Verdicts(ctx)
+    return [_comparison(ctx, verdicts, run) for run in tries]
+
+
+def speak_against(compared: list[Comparison]) -> bool:
+    """Whether a try failed where no original had, or none got far enough to show anything."""
+    failed_alone = (c.then is None and c.now.run.status is Status.FAILED for c in compared)
+    if any(failed_alone) or any(comparison.regressed for comparison in compared):
+        return True
+    return all(not c.has_result and c.now.run.reason is not Reason.GATE for c in compared)
+
+
+def _comparison(ctx: Context, verdicts: Verdicts, run: Run) -> Comparison:
+    original = ctx.store.runs.get(run.like.id) if run.like else None
+    then = _side(ctx, verdicts, original) if original else None
+    remarks = run.request.trial.remarks if run.request.trial else ()
+    same_as = None
+    with suppress(GitError):  # `gc` may have taken a commit
+        same_as = _match(ctx, verdicts.proposals, run, then)
+    return Comparison(then, _side(ctx, verdicts, run), same_as, remarks)
+
+
+def _side(ctx: Context, verdicts: Verdicts, run: Run) -> Side:
+    situation, verify = ctx.store.situations.get(run.id), None
+    if run.reason is Reason.VERIFY:
+        verify = Verify.FAILED
+    elif situation and situation.had_verify and run.succeeded and not run.question:
+        verify = Verify.PASSED
+    files: list[str] | None = [] if run.worktree and run.ended else None
+    if run.commit and run.base_commit:
+        files = None
+        with suppress(GitError):
+            files = diffs.changed_since_fork(git_of(ctx.project), run.base_commit, run.commit)
+    return Side(run, verify, files, verdicts.on(run))
+
+
+def _match(ctx: Context, proposals: list[Proposal], run: Run, then: Side | None) -> Match | None:
+    if not (run.commit and run.base_commit):
+        return None
+    git, was = git_of(ctx.project), None
+    ours = diffs.fingerprint(git, run.base_commit, run.commit)
+    if then and then.files and then.run.base_commit and then.run.commit:
+        is_same = ours == diffs.fingerprint(git, then.run.base_commit, then.run.commit)
+        was = Match(then.run.id, then.review) if is_same else None
+    if was and was.review in (Review.ACCEPTED, Review.REJECTED):
+        return was
+    reviewed = [
+        p for p in proposals[::-1] if p.routine == run.routine and p.state != Review.PENDING
+    ]
+    found = same_change(
+        ctx, reviewed, {run.base_commit, run.seen_commit or run.base_commit}, run.commit
+    )
+    return Match(found.run, found.state) if found else was

@@ -1,0 +1,153 @@
+"""Try a routine: run it in a throwaway worktree, on today's work or on that of past runs."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from routines_runner.context import Context
+from routines_runner.definition.loading import Definition
+from routines_runner.definition.overrides import Overrides, overridden
+from routines_runner.errors import UsageError
+from routines_runner.models.routine import Routine, Session
+from routines_runner.models.runs import Cost, Item, Request, Run, new_run_id
+from routines_runner.models.trial import Original, Trial
+from routines_runner.models.triggers import Trigger
+from routines_runner.operations import manual_runs
+from routines_runner.operations.authority import require_a_person
+from routines_runner.operations.projects import registered
+from routines_runner.operations.replays import Replay, replay_of
+from routines_runner.scheduling.queue import QUEUE_LIMIT, placement
+from routines_runner.supervisor.caller import Caller
+from routines_runner.system.text import clean
+
+_HEADROOM = 2  # a share of the budget lets a try cost this many times what a run did
+
+
+class Wish(Struct, frozen=True, kw_only=True):
+    """What a person asks of a try."""
+
+    like: Sequence[Run] = ()  # with none, it is tried on today's work
+    overrides: Overrides = Overrides()
+    inputs: Mapping[str, str] = {}
+    text: str | None = None
+    item: str | None = None
+    force: bool = False
+    repeat: int = 1
+    budget: float | None = None
+    jobs: int | None = None
+
+
+class Batch(Struct, frozen=True):
+    """Tries that are ready to be queued."""
+
+    tries: list[Run]
+    replays: list[Replay]
+
+    @property
+    def cost_then(self) -> Cost:
+        return total_cost([replay.original for replay in self.replays])
+
+
+def total_cost(runs: Sequence[Run]) -> Cost:
+    known = [run.cost_usd for run in runs if run.cost_usd is not None]
+    return Cost(sum(known) if known else None, any(run.cost_estimated for run in runs))
+
+
+def prepare(ctx: Context, definition: Definition, wish: Wish) -> Batch:
+    """Check the wish and build its tries. `ctx` must be registered. Nothing is stored yet."""
+    if ctx.project.git_dir is None:
+        raise UsageError(f"a try needs a worktree; run `git init` in {ctx.project.root} and commit")
+    if max(len(wish.like), 1) * wish.repeat > QUEUE_LIMIT:
+        raise UsageError(f"that is over {QUEUE_LIMIT} tries; ask for fewer at a time")
+    if wish.overrides.engine or wish.overrides.copy:  # with either, it could do or see more
+        require_a_person(ctx.store, "give a try another engine or ignored files")
+    routine = overridden(definition, wish.overrides)
+    asked = manual_runs.make_request(routine, wish.inputs, wish.text, force=wish.force)
+    asked = manual_runs.nested(ctx, replace(asked, item=_item(ctx, routine, wish.item)))
+    trial = Trial(
+        routine=replace(_on_its_own(routine), concurrency=_jobs(ctx, wish, routine)),
+        origin=f"{definition.origin}{wish.overrides}",
+        of_checkout=not routine.worktree,
+        budget=wish.budget,
+    )
+    replays = [replay_of(ctx, run, routine) for run in wish.like]
+    each: Sequence[Replay | None] = replays or [None]
+    tries = [_new_try(ctx, trial, asked, replay) for replay in each for _ in range(wish.repeat)]
+    return Batch(tries, replays)
+
+
+def queue(ctx: Context, batch: Batch, caller: Caller) -> Run:
+    """Return the first. The caller then attends them, or detaches."""
+    situations = {replay.original.id: replay.situation for replay in batch.replays}
+    if batch.tries[0].runs_on:
+        manual_runs.reach_the_fleet(ctx)
+    with ctx.store.transaction():
+        for run in batch.tries:
+            ctx.store.runs.add(replace(run, caller=caller.name))
+            if run.like:
+                ctx.store.situations.put(run.id, situations[run.like.id])
+    return batch.tries[0]
+
+
+def try_detached(ctx: Context, definition: Definition, wish: Wish) -> Run:
+    """Start a try and leave it to a background process. The definition need not be saved."""
+    ctx = registered(ctx)
+    batch = prepare(ctx, definition, wish)
+    return manual_runs.detached(ctx, lambda caller: queue(ctx, batch, caller))
+
+
+def _on_its_own(routine: Routine) -> Routine:
+    """It shares no folder, session or team record, and its result is that of the model named."""
+    return replace(routine, worktree=True, session=Session.FRESH, shared=False, fallback=())
+
+
+def _item(ctx: Context, routine: Routine, name: str | None) -> Item | None:
+    """As the last run of that item had it. If `for_each` lists it, that takes its place."""
+    if name is None:
+        return None
+    if run := ctx.store.runs.last_on_item(ctx.project.id, routine.name, name):
+        return run.request.item
+    if not routine.for_each:
+        raise UsageError(f"{routine.name} has no `for_each`, and has had no item '{name}'")
+    return Item(clean(name), clean(name))
+
+
+def _jobs(ctx: Context, wish: Wish, routine: Routine) -> int:
+    """How many may run at once. A budget is not spread so thin that it would stop them all."""
+    jobs = wish.jobs or ctx.settings.max_parallel
+    if not (wish.budget and routine.is_agent):
+        return jobs
+    dearest = max((run.cost_usd or 0 for run in wish.like), default=0)
+    enough = min(filter(None, (dearest * _HEADROOM, routine.budget, wish.budget)))
+    return min(jobs, int(wish.budget / enough))
+
+
+def _new_try(ctx: Context, trial: Trial, asked: Request, replay: Replay | None) -> Run:
+    request, due_at = asked, ctx.now
+    if replay:
+        then, run = replay.request, replay.original
+        assert run.started_at
+        like = (
+            replace(run.like, id=run.id)
+            if run.like
+            else Original(run.id, run.trigger, run.started_at)
+        )
+        trial, due_at = replace(trial, like=like, remarks=replay.remarks), run.due_at
+        request = replace(
+            then,
+            inputs=then.inputs | asked.inputs,
+            payload=asked.payload or then.payload,
+            item=asked.item or then.item,
+            depth=asked.depth,
+        )
+    run = Run(
+        project=ctx.project.id,
+        routine=trial.routine.name,
+        trigger=Trigger.TRY,
+        occurrence=new_run_id(),
+        due_at=due_at,
+        not_before=ctx.now,
+        request=replace(request, trial=trial, checkout=ctx.project.checkout),
+    )
+    return replace(run, **placement(run, trial.routine))

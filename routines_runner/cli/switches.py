@@ -101,6 +101,7 @@ def resume(cli: typer.Context) -> None:
 def _report(ctx: Context, enabled: switches.Enabled) -> Iterator[tuple[str, str]]:
     routine = enabled.definition.valid()
     yield "  Next", ", ".join(clock.stamps(enabled.next_times))
+    yield "  End", enabled.lifespan.describe()
     for sentence in timer_environment.missing_variables(routine, ctx.settings):
         yield "  Missing", sentence
     if not enabled.changed:
@@ -120,6 +121,9 @@ def _report(ctx: Context, enabled: switches.Enabled) -> Iterator[tuple[str, str]
     if routine.is_agent or routine.runs_on:
         yield "  Cost", descriptions.who_pays(routine, ctx.settings, enabled.switch.search_path)
         yield "", descriptions.about_the_price(routine, ctx.settings)
+    fallback = descriptions.about_fallback(routine, ctx.settings, enabled.switch.search_path)
+    for number, sentence in enumerate(fallback):
+        yield "" if number else "  Fallback", sentence
     if run := enabled.warmup:
         follow = command("logs", routine.name, "-f")
         yield "  Warmup", f"A real run starts {relative(run.due_at, ctx.now)}; see {follow}."

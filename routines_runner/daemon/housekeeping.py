@@ -5,11 +5,15 @@ from datetime import datetime
 from routines_runner import retention
 from routines_runner.context import Context
 from routines_runner.daemon import time_zone
+from routines_runner.models.routine import Routine
+from routines_runner.models.switch import Switch
+from routines_runner.models.triggers import Trigger
 from routines_runner.peers import unite_peers
 from routines_runner.repo.default_branch import ask_the_remote
 from routines_runner.repo.project import absence
 from routines_runner.run import log
-from routines_runner.scheduling.admit import complete_grant
+from routines_runner.scheduling.admit import complete_grant, read_routine
+from routines_runner.scheduling.end import complete_if_over
 from routines_runner.settings import Settings
 from routines_runner.store.state import Store
 from routines_runner.system import daemon_log, locks, paths
@@ -30,6 +34,7 @@ def tidy(store: Store, settings: Settings, now: datetime) -> None:
         retention.trim_generated(ctx)
         for switch in store.switches.of_project(project.id):
             complete_grant(ctx, switch)
+            _complete_if_past(ctx, switch)
         if not absence(project) and ctx.library.lacks_default_branch():
             ask_the_remote(ctx.project)
     for path in store.runs.log_paths():
@@ -43,3 +48,12 @@ def tidy(store: Store, settings: Settings, now: datetime) -> None:
     for lock in paths.state_folder("callers").iterdir():
         if lock.stat().st_mtime < cutoff and not locks.is_locked(lock):
             lock.unlink()
+
+
+def _complete_if_past(ctx: Context, switch: Switch) -> None:
+    """A routine that only waits for events has no due time at which to notice its `until`."""
+    if switch.enabled and "until" in switch.allowed.values:
+        routine = read_routine(ctx, switch.routine, Trigger.SCHEDULE)
+        if isinstance(routine, Routine):
+            with ctx.store.transaction():
+                complete_if_over(ctx, routine)

@@ -61,7 +61,7 @@ def doubts(routine: Routine) -> Iterator[str]:
         name = (choice.model or "").partition(":")[0]
         if not choice.engine and name.isalpha() and (hint := did_you_mean(name, ENGINES)):
             yield f"'{choice.model}' is taken for a model of {routine.engine}{hint}"
-    for engine in dict.fromkeys(choice.engine for choice in routine.fallback if choice.engine):
+    for engine in routine.engines[1:]:
         lost = [f"`{key}`" for key in ("allowed_tools", "mcp_config") if getattr(routine, key)]
         if skill := _SKILL.match(routine.body.strip()):
             lost.append(f"the skill {skill[0]}")

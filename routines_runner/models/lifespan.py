@@ -1,6 +1,8 @@
 """`until` and `max_runs`: how long a routine goes on by itself."""
 
+from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import chain, islice, takewhile
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
@@ -16,6 +18,7 @@ class Lifespan(Struct, frozen=True):
     zone: str = "UTC"
     max_runs: int | None = None
     runs_made: int = 0
+    is_gated: bool = False  # so a due time may bring no run
 
     @classmethod
     def of(cls, routine: Routine | Outcome | None, switch: Switch | None) -> "Lifespan":
@@ -23,8 +26,9 @@ class Lifespan(Struct, frozen=True):
         if not isinstance(routine, Routine):
             return cls()
         triggers = switch.armed if switch and switch.enabled else routine.triggers
+        is_gated = bool(routine.gate or routine.for_each)
         made = switch.runs_made if switch else 0
-        return cls(routine.until, triggers.cadence.zone, routine.max_runs, made)
+        return cls(routine.until, triggers.cadence.zone, routine.max_runs, made, is_gated)
 
     @property
     def ends_at(self) -> datetime | None:
@@ -47,6 +51,17 @@ class Lifespan(Struct, frozen=True):
 
     def is_over(self, now: datetime) -> bool:
         return self.runs_left == 0 or not self.includes(now)
+
+    def due_times(self, switch: Switch) -> Iterator[datetime]:
+        """Those that are still to come, as far as can be told."""
+        first, cadence = switch.next_due, switch.armed.cadence
+        later = cadence.times(first) if first and not cadence.pace else ()
+        times = takewhile(self.includes, chain(filter(None, [first]), later))
+        return islice(times, None if self.is_gated else self.runs_left)
+
+    def briefly(self) -> list[str]:
+        words = [f"until {self.last_day}"] if self.last_day else []
+        return [*words, f"{counted(self.runs_left, 'run')} left"] if self.runs_left else words
 
     def describe(self) -> str:
         """When it ends, or nothing if it does not."""

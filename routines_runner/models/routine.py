@@ -202,6 +202,11 @@ class Routine(Struct, frozen=True, kw_only=True):
         others = (Choice(choice.engine or self.engine, choice.model) for choice in self.fallback)
         return list(dict.fromkeys([Choice(self.engine, self.model), *others]))
 
+    @property
+    def engines(self) -> list[str]:
+        """Its own, and then the others that it may fall back to."""
+        return list(dict.fromkeys(choice.engine for choice in self.choices))
+
     def on(self, choice: Choice) -> "Routine":
         """As it runs there. What is in one engine's words does not go along to another."""
         there = replace(self, engine=choice.engine, model=choice.model)

@@ -95,18 +95,34 @@ def _sandbox(routine: Routine) -> Iterator[str]:
         yield "It can reach all that you can, keys included; `sandbox: true` would confine it."
 
 
-def who_pays(routine: Routine, settings: Settings, search_path: str) -> str:
+def who_pays(
+    routine: Routine, settings: Settings, search_path: str, if_not: str = "Runs will fail"
+) -> str:
     if routine.runs_on:
         return f"It runs on workers with the label {routine.runs_on}, with their own logins."
     engine = ENGINES[routine.engine]
     found = find_engine(engine.name, settings, search_path, own_logins(routine))
     if found.executable is None:
-        return f"Runs will fail: {engine.not_found(settings)}."
+        return f"{if_not}: {engine.not_found(settings)}."
     if found.login is None:
-        return (
-            f"Runs will fail: the daemon finds no login for {engine.name}; {engine.how_to_log_in}."
-        )
+        return f"{if_not}: the daemon finds no login for {engine.name}; {engine.how_to_log_in}."
     return f"Paid by {found.login}, {spending_limits(routine)}."
+
+
+def about_fallback(routine: Routine, settings: Settings, search_path: str) -> Iterator[str]:
+    """Another engine has its own login, and its own way of keeping to `permissions`."""
+    if others := routine.choices[1:]:
+        names = ", then ".join(map(str, others))
+        yield f"If {routine.choices[0]} is held or overloaded, a run takes {names}."
+    for choice in {c.engine: c for c in reversed(others) if c.engine != routine.engine}.values():
+        there, engine = routine.on(choice), ENGINES[choice.engine]
+        shell = engine.has_shell_below_full and routine.permissions is not Permissions.FULL
+        sentences = [
+            who_pays(there, settings, search_path, "It will be passed over"),
+            about_the_price(there, settings),
+            "It has a shell there, which keeps to `permissions`." if shell else "",
+        ]
+        yield f"{engine.name}: {' '.join(filter(None, sentences))}"
 
 
 def about_the_price(routine: Routine, settings: Settings) -> str:

@@ -181,7 +181,8 @@ def _engines(settings: Settings, routines: list[Overview]) -> Iterator[Finding]:
         for r in routines
         if r.routine and r.routine.is_agent and r.switch and r.enabled
     }
-    others = {settings.engine, *(r.routine.engine for r in routines if r.routine)} & ENGINES.keys()
+    named = (engine for r in routines if r.routine for engine in r.routine.engines)
+    others = {settings.engine, *named} & ENGINES.keys()
     others -= {"command", *(name for name, *_ in needed)}
     wanted = needed | {(name, "", ()): Health.NOTE for name in sorted(others)}
     findings = []

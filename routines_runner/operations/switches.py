@@ -17,6 +17,7 @@ from routines_runner.definition.grants import completed, excess, grant_for, with
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.validation import cadence_objection
 from routines_runner.errors import UsageError, command
+from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Run, Status
 from routines_runner.models.switch import Loop, OffReason, Switch
@@ -25,8 +26,9 @@ from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered, routine_name, show_in_registry
 from routines_runner.operations.readiness import Readiness
 from routines_runner.repo.default_branch import ask_the_remote, default_branch
-from routines_runner.scheduling import breaker
+from routines_runner.scheduling import breaker, lifespan
 from routines_runner.scheduling.end import switch_off
+from routines_runner.scheduling.queue import place_again
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock
 from routines_runner.system.environment import lasting_path
@@ -48,10 +50,12 @@ class Enabled(Struct, frozen=True, kw_only=True):
 
     @property
     def next_times(self) -> list[datetime]:
-        first, cadence = self.switch.next_due, self.switch.armed.cadence
-        if first is None:
-            return []
-        return [first, *islice(cadence.times(first), 0 if cadence.pace else 2)]
+        after_warmup = replace(self.lifespan, runs_made=self.switch.runs_made + bool(self.warmup))
+        return list(islice(after_warmup.due_times(self.switch), 3))
+
+    @property
+    def lifespan(self) -> Lifespan:
+        return Lifespan.of(self.definition.routine, self.switch)
 
 
 def enable(
@@ -81,6 +85,7 @@ def enable(
             pin = True
             kept.append("--pin")
     triggers = _triggers_to_arm(ctx, routine, frequency)
+    lifespan.refuse_if_past(routine, triggers, ctx.now)
     ctx = registered(ctx)
     default = default_branch(ctx.project) if ctx.project.git_dir else None  # which records it
     earlier = ctx.switch(routine.name)
@@ -136,7 +141,9 @@ def arm(
             switch = replace(switch, enabled_at=earlier.enabled_at)
         if earlier and earlier.runaway:
             breaker.release(ctx, switch)
+        switch = replace(switch, runs_made=lifespan.runs_to_keep(ctx, routine))
         ctx.store.switches.put(switch)
+        place_again(ctx, routine)
         ctx.store.projects.save_path(ctx.project, switch.search_path)
         ctx.store.marks.set(Mark.REFUSED, None, switch)
         for poller, baseline in baselines.items():

@@ -7,6 +7,7 @@ from msgspec import Struct
 from routines_runner.context import Context
 from routines_runner.daemon import health
 from routines_runner.errors import command
+from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.records import Delivery, Refusal
 from routines_runner.models.runs import Reason, Run, Status
 from routines_runner.models.switch import OffReason
@@ -59,7 +60,7 @@ def _next(ctx: Context, overview: Overview) -> Iterator[str]:
     yield from (_progress(ctx, run) for run in unfinished[:_LISTED_RUNS])
     if len(unfinished) > _LISTED_RUNS:
         yield f"{len(unfinished) - _LISTED_RUNS} more are queued."
-    switch, last = overview.switch, overview.last_run
+    switch, last, lifespan = overview.switch, overview.last_run, overview.lifespan
     if last and (left := ctx.store.marks.get(Mark.ITEMS_LEFT, int, last)):
         yield (
             f"The queue had no room for {counted(left, 'more item')}, which must wait until "
@@ -70,14 +71,18 @@ def _next(ctx: Context, overview: Overview) -> Iterator[str]:
     if not (switch and switch.enabled):
         failing = overview.reason == OffReason.TOO_MANY_FAILURES
         cause = f" after {STRIKES} failures in a row" if failing else ""
-        done = overview.reason == OffReason.COMPLETED
-        yield "It has completed, and is off." if done else f"It is off{cause}, so nothing is due."
+        if overview.reason != OffReason.COMPLETED:
+            yield f"It is off{cause}, so nothing is due."
+        else:
+            end = overview.lifespan.describe_end()
+            yield f"It has completed, and is off{f': {end}' if end else ''}."
         return
-    if switch.next_due and switch.next_due > ctx.now:
+    if switch.next_due and switch.next_due > ctx.now and lifespan.includes(switch.next_due):
         what = "Its gate is next checked" if overview.is_gated else "It is next due"
         yield f"{what} {clock.stamp(switch.next_due)}."
     if events := switch.armed.events:
         yield f"It fires {'; '.join(events)}."
+    yield from filter(None, [lifespan.describe()])
     if overview.state is not State.ON:
         yield f"It will not start while it is {overview.state} ({overview.reason})."
     elif not daemon_ipc.daemon_runs():
@@ -129,3 +134,12 @@ def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
     elif triggers and not (overview.switch and overview.switch.is_spent(ctx.now)):
         enable = overview.switch.enable_again() if overview.switch else command("enable", name)
         yield f"Switch it on with {enable}."
+    elif overview.switch and not overview.switch.loop:
+        yield from _how_to_go_on(ctx, overview.lifespan, overview.switch.enable_again())
+
+
+def _how_to_go_on(ctx: Context, lifespan: Lifespan, enable: str) -> Iterator[str]:
+    if lifespan.max_runs and lifespan.includes(ctx.now):
+        yield f"{enable} gives it {counted(lifespan.runs_left or lifespan.max_runs, 'more run')}."
+    elif lifespan.last_day:
+        yield f"To go on, give it a later `until` and run {enable}."

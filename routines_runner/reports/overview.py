@@ -7,6 +7,7 @@ from enum import StrEnum
 from pathlib import PurePosixPath
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from routines_runner.cadence.model import Cadence
 from routines_runner.cadence.words import brief
@@ -14,11 +15,13 @@ from routines_runner.context import Context
 from routines_runner.definition.grants import complaint
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.sources import folded
+from routines_runner.engines import ENGINES
 from routines_runner.errors import command
 from routines_runner.models.holds import Hold, holds_on, subjects
+from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Reason, Run, Status
-from routines_runner.models.switch import Switch
+from routines_runner.models.switch import OffReason, Switch
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock
@@ -72,6 +75,10 @@ class Overview(Struct, frozen=True, kw_only=True):
         return bool(self.routine and (self.routine.gate or self.routine.for_each))
 
     @property
+    def lifespan(self) -> Lifespan:
+        return Lifespan.of(self.routine, self.switch)
+
+    @property
     def triggers(self) -> Triggers | None:
         """Those that are armed, or else those that `enable` would arm."""
         if self.switch and self.switch.enabled:
@@ -90,7 +97,7 @@ class Overview(Struct, frozen=True, kw_only=True):
         if triggers.cadence.on_demand and not triggers.events and self.next_run:
             return "later, once"
         clock = [] if triggers.cadence.on_demand and triggers.events else [brief(triggers.cadence)]
-        return "; ".join([*clock, *triggers.events])
+        return "; ".join([*clock, *triggers.events, *self.lifespan.briefly()])
 
 
 Standing = tuple[State, str | None, list[str]]
@@ -142,7 +149,11 @@ class Overviews:
         ctx, switch = self._ctx, self._switches.get(name)
         enabled = bool(switch and switch.enabled)
         definition = ctx.library.automatic(name) if enabled else ctx.library.on_disk(name)
-        if switch and enabled:
+        lifespan = Lifespan.of(definition.routine if definition else None, switch)
+        if switch and enabled and lifespan.is_over(ctx.now):  # the daemon has yet to notice
+            switch = replace(switch, enabled=False, reason=OffReason.COMPLETED, next_due=None)
+        due = next(lifespan.due_times(switch), None) if switch else None
+        if switch and switch.enabled:
             state, reason, problems = self._standing(switch, definition)
         else:
             invalid = definition is None or definition.routine is None
@@ -167,7 +178,7 @@ class Overviews:
             state=state,
             reason=reason,
             last_run=ctx.store.runs.last(ctx.project.id, name),
-            next_run=min(filter(None, [switch.next_due if switch else None, *later]), default=None),
+            next_run=min(filter(None, [due, *later]), default=None),
             problems=[*map(str, definition.problems if definition else ()), *problems],
             gate_fault=fault,
             awaited=next(waiting, self._questions.get(name)),
@@ -195,10 +206,19 @@ class Overviews:
             return State.HELD, "runaway", [*problems, switch.describe_runaway()]
         if self._pause:
             return State.HELD, Reason.PAUSED, problems
+        if not (holds := self._holds_on(switch, routine)):
+            return State.ON, None, problems
+        problems += map(describe_hold, holds)
+        for choice in routine.choices[1:]:
+            is_own, settings = choice.engine == routine.engine, self._ctx.settings
+            found = is_own or ENGINES[choice.engine].find(settings, switch.search_path)
+            if found and not self._holds_on(switch, routine.on(choice)):
+                return State.ON, None, [*problems, f"Meanwhile its runs fall back to {choice}."]
+        return State.HELD, holds[0].reason, problems
+
+    def _holds_on(self, switch: Switch, routine: Routine) -> list[Hold]:
         depends_on = subjects(routine.engine, routine.model, secrets=routine.secrets)
-        if holds := holds_on(self._holds, switch.project, depends_on, routine.runs_on):
-            return State.HELD, holds[0].reason, [*problems, *map(describe_hold, holds)]
-        return State.ON, None, problems
+        return holds_on(self._holds, switch.project, depends_on, routine.runs_on)
 
 
 def describe_drift(switch: Switch, routine: Routine) -> str | None:

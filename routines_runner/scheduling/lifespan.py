@@ -1,10 +1,29 @@
 """Count a routine's runs towards `max_runs`, and tell when that or `until` has ended it."""
 
+from datetime import datetime
+
 from routines_runner.context import Context
+from routines_runner.errors import UsageError
 from routines_runner.models.lifespan import Lifespan
-from routines_runner.models.routine import Routine
+from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
+
+
+def refuse_if_past(routine: Routine, triggers: Triggers, now: datetime) -> None:
+    """For `enable`, as the routine could never run."""
+    lifespan, fix = Lifespan(routine.until, triggers.cadence.zone), "give a later day, or remove it"
+    if not lifespan.includes(now):
+        raise UsageError(f"`until: {routine.until}` has passed; {fix}")
+    first = triggers.cadence.next_after(now) if routine.until and not triggers.events else None
+    if first and not lifespan.includes(first):
+        raise UsageError(f"nothing is due by `until: {routine.until}`; {fix}")
+
+
+def runs_to_keep(ctx: Context, routine: Routine) -> int:
+    """At `enable` the count goes on, unless it is used up."""
+    switch = ctx.switch(routine.name)
+    return switch.runs_made if switch and switch.runs_made < (routine.max_runs or 0) else 0
 
 
 def may_matter(run: Run, as_it_ran: Routine | None) -> bool:

@@ -17,6 +17,8 @@ _NEED_HISTORY = {
     "for_each": "`for_each` takes every item as new each time",
     "memory": "the notes of `memory` are lost",
     "daily_budget": "`daily_budget` starts from zero in each job",
+    "max_runs": "`max_runs` does not end it",
+    "fallback": "each job tries its own model before `fallback`",
 }
 
 
@@ -67,6 +69,8 @@ def _needs(routine: Routine, install_from: str | None) -> Iterator[str]:
         )
     if logins := LOGINS.get(routine.engine):
         yield f"The repository secret {' or '.join(logins)}, which pays for the runs."
+    for engine in routine.engines[1:]:
+        yield f"The repository secret {' or '.join(LOGINS[engine])}, to fall back to {engine}."
     yield from (f"The repository secret {name}." for name in routine.secrets)
     if routine.deliver is Deliver.PR:
         yield "The repository's setting that lets GitHub Actions create pull requests."
@@ -83,6 +87,8 @@ def _timing(routine: Routine, crons: list[str]) -> Iterator[str]:
         yield "Nobody can approve a run there, so it has no schedule; start it on the Actions page."
     else:
         yield "It has no cadence; start it on the Actions page."
+    if crons and routine.until:
+        yield f"After {routine.until} its scheduled jobs do nothing; disable the workflow then."
     if crons and cadence.every:
         yield "The interval follows the clock and the calendar, not the moment of enabling."
     if unheard := [*routine.triggers.events, *(["with `jitter`"] if cadence.jitter else [])]:
@@ -100,7 +106,8 @@ def _state(ctx: Context, routine: Routine) -> Iterator[str]:
     losses = [loss for key, loss in _NEED_HISTORY.items() if getattr(routine, key)]
     if routine.session is Session.CONTINUE:
         losses.append("each run has a fresh session")
-    yield f"No history: {'; '.join(['ROUTINE_LAST_RUN_AT is always empty', *losses])}."
+    empty = "ROUTINE_LAST_RUN_AT is always empty, as is ROUTINE_LAST_COMMIT"
+    yield f"No history: {'; '.join([empty, *losses])}."
 
 
 def _results(routine: Routine) -> Iterator[str]:

@@ -51,6 +51,12 @@ for branch in "$BASE" "$PROPOSAL"; do
   git branch --no-track -- "$branch" "refs/remotes/origin/$branch" 2>/dev/null || true
 done
 """
+_UNTIL = """\
+if [ "$GITHUB_EVENT_NAME" = schedule ] && [ "$(date +%Y%m%d)" -gt {day:%Y%m%d} ]; then
+  echo "::notice::This routine ended on {day}. Disable its workflow."
+  exit 0
+fi
+"""
 _KEEP_LOGS = f"""\
 for folder in {LOGS_FOLDER} {REPORTS_FOLDER}; do
   if [ -d "$folder" ]; then cp -R "$folder" "$RUNNER_TEMP/kept/"; fi
@@ -111,11 +117,11 @@ def _preparations(project: Project, routine: Routine, install_from: str | None) 
         yield {"uses": "actions/setup-node@v5", "with": _NODE}
     if routine.is_agent:
         choose = f'echo \'engine = "{routine.engine}"\' > "$ROUTINES_HOME/config.toml"'
-        install = ENGINES[routine.engine].how_to_install
+        install = "\n".join(ENGINES[engine].how_to_install for engine in routine.engines)
         yield {"name": "Install the agent", "run": f"{install}\n{choose}\n"}
     if routine.sandbox:
         yield {"name": "Install the sandbox", "run": _ALLOW_NAMESPACES + _INSTALL_SANDBOX}
-    elif routine.engine == "codex" and routine.permissions is not Permissions.FULL:
+    elif "codex" in routine.engines and routine.permissions is not Permissions.FULL:
         yield {"name": "Allow the agent's sandbox", "run": _ALLOW_NAMESPACES}
     if routine.secrets:
         lines = (f"printenv {name} | routines secret set {name}\n" for name in routine.secrets)
@@ -127,10 +133,12 @@ def _preparations(project: Project, routine: Routine, install_from: str | None) 
 
 
 def _run_and_keep(routine: Routine) -> Iterator[Node]:
-    env = {"NAME": _literal(routine.name), **_secrets(LOGINS.get(routine.engine, ()))}
+    logins = tuple(name for engine in routine.engines for name in LOGINS.get(engine, ()))
+    env = {"NAME": _literal(routine.name), **_secrets(logins)}
     if _uses_gh(routine):
         env["GH_TOKEN"] = "${{ github.token }}"
-    yield {"name": "Run the routine", "env": env, "run": 'routines trigger -- "$NAME"'}
+    guard = _UNTIL.format(day=routine.until) if routine.until else ""
+    yield {"name": "Run the routine", "env": env, "run": guard + 'routines trigger -- "$NAME"'}
     edits = routine.edits_checkout
     changes = _KEEP_COMMITS if routine.worktree else _KEEP_EDITS if edits else ""
     yield {"name": "Collect the results", "if": "always()", "run": _KEEP_LOGS + changes}

@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, time, timedelta
 from functools import cache
+from itertools import takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.cadence.model import Cadence
 from routines_runner.context import Context
+from routines_runner.models.lifespan import Lifespan
+from routines_runner.models.switch import Switch
 from routines_runner.operations.pages.dashboard import Row
 from routines_runner.store.activity import Dot
 
@@ -70,6 +73,7 @@ def lanes(rows: Sequence[Row], week: Week) -> Iterator[Lane]:
                 # Only an interval depends on its anchor, so the others can share their times.
                 cadence = cadence if cadence.every else replace(cadence, anchor=None)
                 coming = times(cadence, max(ctx.now, week.start - timedelta.resolution))
+            coming = _before_its_end(coming, row.overview.lifespan, switch)
         yield Lane(row, week.runs_of(ctx, row.overview.name), coming)
 
 
@@ -81,6 +85,13 @@ def one_offs(lanes: Sequence[Lane], week: Week) -> list[tuple[Row, Dot]]:
         later = ctx.store.activity.one_offs_from(ctx.project.id, name, week.end)
         found += [(lane.row, dot) for dot in (*lane.runs, *later) if dot.is_one_off]
     return sorted(found, key=lambda pair: pair[1].due_at)
+
+
+def _before_its_end(times: list[datetime], lifespan: Lifespan, switch: Switch) -> list[datetime]:
+    if not (times and lifespan.max_runs) or lifespan.is_gated:
+        return list(filter(lifespan.includes, times))
+    left = [*takewhile(times[-1].__ge__, lifespan.due_times(switch))]
+    return [due for due in times if left and due <= left[-1]]
 
 
 def _one_a_slot(cadence: Cadence, after: datetime, week: Week) -> Iterator[datetime]:

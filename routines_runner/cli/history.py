@@ -6,7 +6,7 @@ import typer
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.cli.common import AsJson, OptionalName
-from routines_runner.cli.layout import SUMMARY, Status, print_table
+from routines_runner.cli.layout import SUMMARY, Status, print_filled_columns
 from routines_runner.cli.output import print_json, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.errors import command
@@ -48,19 +48,13 @@ def history(
         print_json([scope.field(ctx) | run_json(ctx.store, run) for ctx, run in shown])
     elif shown:
         rows = ((*scope.cell(ctx), *_row(run, named=not name)) for ctx, run in shown)
-        _print_without_empty_columns([(*scope.heading, *_HEADINGS), *rows])
+        print_filled_columns((*scope.heading, *_HEADINGS), rows)
         if is_filtered and found != shown:
             warn(f"These are the newest {limit:,} that match; --limit shows more.")
     elif is_filtered:
         say("No run matches.")
     else:
         say(f"Nothing has run yet; {command('trigger', name or 'NAME')} runs a routine now.")
-
-
-def _print_without_empty_columns(rows: list[tuple[str, ...]]) -> None:
-    filled = [n for n, (_, *cells) in enumerate(zip(*rows, strict=True)) if any(cells)]
-    headings, *rest = ([row[n] for n in filled] for row in rows)
-    print_table(headings, rest)
 
 
 def _row(run: Run, *, named: bool) -> tuple[str, ...]:

@@ -70,6 +70,14 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     console.print(table)
 
 
+def print_filled_columns(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """A table without the columns that have nothing in them."""
+    table = [headings, *rows]
+    filled = [n for n, (_, *cells) in enumerate(zip(*table, strict=True)) if any(cells)]
+    top, *rest = ([row[n] for n in filled] for row in table)
+    print_table(top, rest)
+
+
 def _fitted(cells: list[list["Text"]], room: int) -> list[int]:
     """The columns' widths, narrowed to fit. Empty if that would break a word."""
     from rich.cells import cell_len

@@ -14,6 +14,7 @@ from routines_runner.cli.common import AsJson, Name, OptionalName, project
 from routines_runner.cli.layout import print_table
 from routines_runner.cli.output import print_json, say
 from routines_runner.cli.scope import Everywhere, Scope
+from routines_runner.cli.versions import print_versions
 from routines_runner.errors import UsageError
 from routines_runner.models.runs import Cost
 from routines_runner.operations import queries
@@ -50,12 +51,22 @@ def stats(
     cli: typer.Context,
     name: OptionalName = None,
     days: Annotated[int, typer.Option(min=1, max=10_000, help="How far to look back.")] = 90,
+    by_version: Annotated[
+        bool, typer.Option("--by-version", help="A row for each version of the routine's file.")
+    ] = False,
     everywhere: Everywhere = False,
     as_json: AsJson = False,
 ) -> None:
     """Show runs, success rate, duration, cost and reviews for each routine."""
     scope = Scope(cli, everywhere)
     since = scope.here.now - timedelta(days=days)
+    if by_version:
+        if name is None or everywhere:
+            raise UsageError(
+                "--by-version is for one routine here: `routines stats NAME --by-version`"
+            )
+        print_versions(scope.here, name, since, as_json=as_json)
+        return
     rows = [(ctx, row) for ctx in scope.having(name) for row in queries.stats(ctx, since, name)]
     if as_json:
         print_json([scope.field(ctx) | asdict(row) for ctx, row in rows])

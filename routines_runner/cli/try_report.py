@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from routines_runner.cadence.durations import format_duration
-from routines_runner.cli.layout import Status, print_table
+from routines_runner.cli.layout import Status, print_filled_columns
 from routines_runner.cli.output import ending, print_fields, quote, say
 from routines_runner.context import Context
 from routines_runner.errors import command
-from routines_runner.models.runs import Reason
+from routines_runner.models.runs import Reason, Run
 from routines_runner.operations import review
 from routines_runner.operations.comparisons import Comparison, Match, Side
 from routines_runner.operations.tries import Batch, total_cost
@@ -48,10 +48,7 @@ def print_results(ctx: Context, compared: list[Comparison]) -> None:
         _print_one(ctx, compared[0])
     if len(compared) > 1 or compared[0].then:
         say("")
-        rows = [_HEADINGS, *_rows(compared)]
-        used = [n for n, (_, *cells) in enumerate(zip(*rows, strict=True)) if any(cells)]
-        headings, *rest = ([row[n] for n in used] for row in rows)
-        print_table(headings, rest)
+        print_filled_columns(_HEADINGS, _rows(compared))
         say("", *_conclusion(compared))
 
 
@@ -109,20 +106,19 @@ def _row(label: str, side: Side, verdict: str) -> tuple[str, ...]:
     )
 
 
+def _tally(runs: list[Run]) -> str:
+    cost = total_cost(runs)
+    price = "" if cost.usd is None else f", for {cost}"
+    return f"{sum(run.succeeded for run in runs)} of {len(runs)} succeeded{price}"
+
+
 def _conclusion(compared: list[Comparison]) -> Iterator[str]:
     now = [comparison.now.run for comparison in compared]
-    then = {c.then.run.id: c.then.run for c in compared if c.then}
+    then = [*{c.then.run.id: c.then.run for c in compared if c.then}.values()]
     for run in now if len(now) > 1 else ():
         if not run.succeeded or run.question:
             yield f"{run.id} {run.verdict}: {one_line(run.summary)}"
-    tally = f"{sum(run.succeeded for run in now)} of {len(now)} succeeded"
-    if cost := total_cost(now).usd and total_cost(now):
-        tally += f", for {cost}"
-    if then:
-        tally += f"; then, {sum(run.succeeded for run in then.values())} of {len(then)} did"
-        if cost := total_cost([*then.values()]).usd and total_cost([*then.values()]):
-            tally += f", for {cost}"
-    yield f"{tally}."
+    yield f"Then: {_tally(then)}. Now: {_tally(now)}." if then else f"{_tally(now)}."
     if worse := {c.then.run.id for c in compared if c.then and c.regressed}:
         verb = "fail" if len(worse) > 1 else "fails"
         yield f"{counted(len(worse), 'run')} that had succeeded now {verb}."

@@ -10,7 +10,7 @@ from routines_runner.models.records import Review
 from routines_runner.operations.authority import require_a_person
 from routines_runner.proposals import reviews
 from routines_runner.repo.git import git_of
-from routines_runner.repo.names import RUN_REFS
+from routines_runner.repo.names import RUN_REFS, START_REFS
 from routines_runner.repo.worktree import Worktree
 from routines_runner.system import locks, paths
 
@@ -33,8 +33,8 @@ def clean_up(ctx: Context, *, force: bool = False, dry_run: bool = False) -> Cle
         old = _old_refs(ctx)
         unreviewed = set() if force else _only_on_refs(ctx, set(old.values()))
         for ref, commit in old.items():
-            reviewed = ref.endswith("/reviewed") or commit not in unreviewed
-            (cleanup.removed if reviewed else cleanup.kept).append(ref)
+            goes = commit not in unreviewed or not _may_await_review(ctx, ref)
+            (cleanup.removed if goes else cleanup.kept).append(ref)
         if not dry_run:
             deletions = "".join(f"delete {ref} {old[ref]}\n" for ref in cleanup.removed)
             git("update-ref", "--no-deref", "--stdin", stdin=deletions)
@@ -67,13 +67,21 @@ def kept_worktrees(ctx: Context) -> list[Worktree]:
 def _old_refs(ctx: Context) -> dict[str, str]:
     cutoff, old = retention.cutoff(ctx.settings, ctx.now), {}
     fields = "--format=%(refname) %(objectname) %(committerdate:unix)"
-    for line in git_of(ctx.project)("for-each-ref", fields, RUN_REFS).splitlines():
+    for line in git_of(ctx.project)("for-each-ref", fields, RUN_REFS, START_REFS).splitlines():
         ref, commit, made = line.split(" ")
         run = ctx.store.runs.get(ref.split("/")[2])
         ended = run.finished_at if run else datetime.fromtimestamp(int(made or 0), UTC)
         if ended and ended < cutoff and not (run and run.project != ctx.project.id):
             old[ref] = commit
     return old
+
+
+def _may_await_review(ctx: Context, ref: str) -> bool:
+    """What a try made does not, but what a person added with `open` may."""
+    if ref.endswith("/reviewed") or ref.startswith(START_REFS):
+        return False
+    run = ctx.store.runs.get(ref.split("/")[2])
+    return run is None or run.kind.is_real or "/open-" in ref
 
 
 def _only_on_refs(ctx: Context, commits: set[str]) -> set[str]:

@@ -141,9 +141,9 @@ def cancel(ctx: Context, name_or_run: str) -> list[Run]:
         if run.ended:
             raise UsageError(f"run {run.id} has already ended: {run.verdict}")
         return cancel_runs(context_of(ctx, run), [run])
-    return cancel_runs(
-        ctx, ctx.store.runs.unfinished(ctx.project.id, routine_name(ctx, name_or_run))
-    )
+    runs, whose = ctx.store.runs, (ctx.project.id, routine_name(ctx, name_or_run))
+    tries = runs.matching(*whose, (Status.QUEUED, Status.RUNNING), None, tries=True)
+    return cancel_runs(ctx, [*runs.unfinished(*whose), *tries])
 
 
 def cancel_runs(ctx: Context, runs: list[Run]) -> list[Run]:

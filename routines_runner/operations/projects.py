@@ -10,7 +10,7 @@ from routines_runner.definition.library import Library
 from routines_runner.definition.sources import folded
 from routines_runner.errors import UsageError
 from routines_runner.models.project import Project
-from routines_runner.models.runs import Run, Status
+from routines_runner.models.runs import Run
 from routines_runner.peers import unite_peers
 from routines_runner.repo.project import absence, find_project, identified
 from routines_runner.reports.registry import refresh_registry
@@ -113,11 +113,11 @@ def forget(store: Store, folder: Path | None) -> list[Project]:
     chosen = vanished if vanished or folder is None else projects
     with store.transaction():
         for project in chosen:
-            if any(run.status is Status.RUNNING for run in store.runs.unfinished_in(project.id)):
+            if any(run.project == project.id for run in store.runs.running()):
                 raise UsageError(f"a run of {project.path} is still running; cancel it first")
             for run in store.runs.logged_in(project.id):
                 paths.stream_file(run.id).unlink(missing_ok=True)
-                log.remove_copy(run.log or "")
+                (log.remove_copy if run.kind.is_real else log.remove)(run.log or "")
             store.runs.remove_long_text_in(project.id)
             store.marks.remove_project(project.id)
             store.projects.remove(project)

@@ -48,8 +48,8 @@ def reopen(ctx: Context, name_or_run: str) -> Reopened:
         raise UsageError(f"run {run.id} has no agent session to open")
     if run.worker:
         raise UsageError(f"the session of run {run.id} is on the worker {run.worker}")
-    definition = ctx.library.copy_for(run.trigger, run.routine)
-    routine = definition.routine if definition else None
+    source = run.request.trial or ctx.library.copy_for(run.trigger, run.routine)
+    routine = source.routine if source else None
     if routine and routine.sandbox:
         _refuse_what_stayed_inside(ctx, run)
     commit = run.commit or run.base_commit

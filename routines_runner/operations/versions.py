@@ -1,7 +1,9 @@
 """A routine's runs by the definition that they followed, to tell whether an edit helped."""
 
 from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
+from itertools import pairwise
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -10,6 +12,7 @@ from routines_runner.context import Context
 from routines_runner.definition.loading import load
 from routines_runner.definition.sources import Committed
 from routines_runner.models.records import Review
+from routines_runner.models.runs import Run
 from routines_runner.operations.projects import routine_name
 from routines_runner.proposals import reviews
 from routines_runner.repo.git import git_of
@@ -64,6 +67,12 @@ def stats_by_version(ctx: Context, name: str, since: datetime) -> list[Version]:
         )
         rows.append(row)
     return rows
+
+
+def edited_before(runs: Sequence[Run]) -> list[int]:
+    """The places of the runs that followed another definition than the one before them did."""
+    known = [(place, run.digest) for place, run in enumerate(runs) if run.digest]
+    return [place for (_, old), (place, new) in pairwise(known) if old != new]
 
 
 def _commits_by_version(ctx: Context, name: str) -> dict[str, tuple[str, str]]:

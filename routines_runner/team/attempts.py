@@ -25,7 +25,7 @@ _TOO_LATE = (
 
 def begin(ctx: Context, plan: RunPlan) -> RunPlan:
     """Fetch, and claim the run. Raises `Stop` if it is not to run here, or not yet."""
-    run, switch = plan.run, ctx.switch(plan.run.routine)
+    run, switch = plan.run, _switch_of(ctx, plan)
     if switch and switch.upstream and not run.kind.automatic:
         _refuse_unseen_file(ctx, switch, plan)
     if switch and switch.shared:
@@ -71,8 +71,13 @@ def end(ctx: Context, plan: RunPlan, result: RunResult) -> None:
 
 
 def _membership(ctx: Context, plan: RunPlan) -> Switch | None:
-    switch = ctx.switch(plan.run.routine)
+    switch = _switch_of(ctx, plan)
     return switch if switch and switch.shared else None
+
+
+def _switch_of(ctx: Context, plan: RunPlan) -> Switch | None:
+    """A try is none of the team's business."""
+    return ctx.switch(plan.run.routine) if plan.run.kind.is_real else None
 
 
 def _refuse_unseen_file(ctx: Context, switch: Switch, plan: RunPlan) -> None:

@@ -19,9 +19,9 @@ from routines_runner.store.tables import Mark
 def runs_since(ctx: Context, since: datetime) -> Iterator[tuple[Run, Routine]]:
     """The project's runs that were under way then or later: the suspects for a change."""
     for run in ctx.store.runs.under_way_since(ctx.project.id, since):
-        definition = ctx.library.copy_for(run.trigger, run.routine)
-        if definition and definition.routine:
-            yield run, definition.routine
+        source = run.request.trial or ctx.library.copy_for(run.trigger, run.routine)
+        if source and source.routine:
+            yield run, source.routine
 
 
 def is_turned_away(ctx: Context, switch: Switch, depth: int) -> bool:

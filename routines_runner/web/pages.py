@@ -3,7 +3,7 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from routines_runner.operations import descriptions, queries, tokens, why
+from routines_runner.operations import descriptions, queries, tokens, versions, why
 from routines_runner.operations.pages import dashboard, editor, week
 from routines_runner.system import clock
 from routines_runner.web.rendering import page
@@ -29,6 +29,7 @@ def routine(request: Request) -> Response:
     overview = queries.show(ctx, name)
     token = ctx.store.tokens.of_routine(ctx.project.id, name)
     recent = ctx.store.runs.history(ctx.project.id, name, 5 * _CHARTED_RUNS)
+    charted = [run for run in recent if run.duration is not None][:_CHARTED_RUNS][::-1]
     links_outside = editor.links_outside(ctx.library, name)
     return page(
         request,
@@ -40,7 +41,8 @@ def routine(request: Request) -> Response:
         links_outside=links_outside,
         editable=bool(ctx.library.disk.routine_files(name)) and not links_outside,
         fire_url=token and tokens.url_of(ctx, token),
-        charted=[run for run in recent if run.duration is not None][:_CHARTED_RUNS][::-1],
+        charted=charted,
+        edited_before=versions.edited_before(charted),
         history=dashboard.history_page(ctx, name, number(request, "page")),
     )
 

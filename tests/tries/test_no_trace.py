@@ -36,7 +36,7 @@ def life(repo, remote, listener):
     }
 
 
-def test_tries_and_replays_leave_all_as_it_was(repo, crank, listener, home, tmp_path, forked_runs):
+def test_tries_and_replays_leave_all_as_it_was(repo, crank, listener, home, tmp_path):
     remote, listed = tmp_path / "remote.git", home / "items"
     repo.git("init", "-q", "--bare", "-b", "main", remote)
     repo.git("remote", "add", "origin", remote)
@@ -100,7 +100,7 @@ def test_tries_and_replays_leave_all_as_it_was(repo, crank, listener, home, tmp_
     assert list(paths.state_folder("tries").iterdir()) == []
 
 
-def test_a_routine_without_a_worktree_is_tried_on_a_copy_of_the_checkout(repo, forked_runs):
+def test_a_routine_without_a_worktree_is_tried_on_a_copy_of_the_checkout(repo):
     repo.commit({".gitignore": ".env\n", "app/old": "", "app/edited": "1\n"})
     repo.routine("job", command="cat edited new ../.env; ls; echo x > made; rm edited", cwd="app")
     repo.write("app/edited", "2\n"), repo.write("app/new", "3\n"), repo.write(".env", "4\n")
@@ -117,7 +117,7 @@ def test_a_routine_without_a_worktree_is_tried_on_a_copy_of_the_checkout(repo, f
     assert (checkout_state(repo), repo.history()) == (before, [])
 
 
-def test_a_try_starts_no_real_run(repo, forked_runs):
+def test_a_try_starts_no_real_run(repo):
     repo.routine("other", command="true")
     repo.routine("job", command=f"{' '.join(ROUTINES)} -C {repo.root} trigger other")
     assert "must not start a real run of other" in repo.routines("try", "job", code=1).out

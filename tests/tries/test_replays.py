@@ -18,9 +18,7 @@ def sent_to(stub):
     return json.dumps([r for r in stub.requests if "/messages" in r["path"]][-1]["body"])
 
 
-def test_the_model_gets_the_old_inputs_with_the_new_prompt_on_the_old_commit(
-    repo, claude, home, forked_runs
-):
+def test_the_model_gets_the_old_inputs_with_the_new_prompt_on_the_old_commit(repo, claude, home):
     def define(prompt):
         script = (
             "@stub bash cp state seen\n@stub say Done <routine-notes>later notes</routine-notes>"
@@ -47,13 +45,13 @@ def test_the_model_gets_the_old_inputs_with_the_new_prompt_on_the_old_commit(
         later in sent for later in ("Old words", "friday", "Hindsight", "<earlier-notes")
     )
     assert (home / "gates").read_text() == "\n"
-    for said in ("The original cost $", "+monday", "same as rejected", "one try proves little"):
+    for said in ("The original cost $", "+monday", "same as rejected", "proves little"):
         assert said in shown
     [now] = repo.json("history", "job", "--tries")
     assert now["cost_usd"] > 0
 
 
-def test_a_replay_starts_from_the_proposal_as_it_was_even_after_git_gc(repo, forked_runs):
+def test_a_replay_starts_from_the_proposal_as_it_was_even_after_git_gc(repo):
     repo.routine("job", command="echo one > made", worktree=True)
     repo.trigger("job")
     repo.commit({"other": "two\n"})
@@ -65,7 +63,7 @@ def test_a_replay_starts_from_the_proposal_as_it_was_even_after_git_gc(repo, for
     assert replay["now"]["answer"].split() == ["one", "two"]
 
 
-def test_what_is_not_known_or_is_gone_is_said(repo, forked_runs):
+def test_what_is_not_known_or_is_gone_is_said(repo):
     repo.routine("job", command="cat state", inputs={"area": "all"})
     repo.commit({"state": "then\n"})
     old = repo.trigger("job", "--input", "area=billing")
@@ -91,7 +89,7 @@ def test_what_is_not_known_or_is_gone_is_said(repo, forked_runs):
     assert "no longer in the repository" in repo.routines("try", "job", "--last", 1, code=1).out
 
 
-def test_a_secret_in_the_gates_output_or_the_notes_is_not_recorded(repo, forked_runs):
+def test_a_secret_in_the_gates_output_or_the_notes_is_not_recorded(repo):
     paths.state_folder()
     paths.secrets_file().touch(mode=0o600)
     paths.secrets_file().write_text("TOKEN=hunter2hunter2\n")
@@ -134,7 +132,7 @@ def test_ctrl_c_cancels_the_tries_that_run_and_those_that_wait(repo, latch):
 
 def test_sandbox_keeps_a_try_out_of_the_checkout(repo, sandbox):
     repo.routine("job", command=f"echo > made; echo > {repo.root}/escaped")
-    [tried] = repo.json("try", "job", "--sandbox", code=1)
+    [tried] = repo.json("try", "job", "--sandbox")
     assert (tried["now"]["files"], (repo.root / "escaped").exists()) == (["made"], False)
 
 
@@ -145,7 +143,7 @@ def test_sandbox_keeps_a_try_out_of_the_checkout(repo, sandbox):
         ("--failed --rejected", "no rejected or failed run"),
         ("--like nothing", "there is no run 'nothing'"),
         ("--like a --last 2", "--like names its runs"),
-        ("--engine clode", "did you mean 'claude'?"),
+        ("--engine claud", "did you mean 'claude'?"),
         ("--engine codex", "`codex` cannot honour `max_turns`"),
         ("--item x", "has no `for_each`"),
         ("--input a=b", "has no input 'a'"),

@@ -20,9 +20,9 @@ def why(cli: typer.Context, name: Name, as_json: AsJson = False) -> None:
     if as_json:
         print_json(answer)
         return
-    parts = (("Last", answer.last), ("Next", answer.next), ("To do", answer.fix))
+    parts = {"Last": answer.last, "Next": answer.next, "Team": answer.team, "To do": answer.fix}
     print_fields(
-        ("" if n else label, line) for label, lines in parts for n, line in enumerate(lines)
+        ("" if n else label, line) for label, lines in parts.items() for n, line in enumerate(lines)
     )
 
 

@@ -19,6 +19,7 @@ from routines_runner.operations import (
     queries,
     run_logs,
     switches,
+    teams,
     timer_environment,
 )
 from routines_runner.operations.json_views import routine_json
@@ -38,14 +39,18 @@ def enable(
     pin: Annotated[
         bool, typer.Option("--pin", help="Hold it after any edit, until it is enabled again.")
     ] = False,
+    standby: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="If it is shared, run it only if nobody has by then."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Switch a routine on. This starts the daemon, and a warmup run in a minute."""
-    try:
-        delay = None if no_warmup else parse_duration(warmup)
-    except ValueError as error:
-        raise UsageError(f"--warmup: {error}") from None
-    enabled = switches.enable(project(cli), name, frequency=frequency, warmup=delay, pin=pin)
+    delay = None if no_warmup else _seconds("--warmup", warmup)
+    lag = None if standby is None else _seconds("--standby", standby)
+    enabled = switches.enable(
+        project(cli), name, frequency=frequency, warmup=delay, pin=pin, standby=lag
+    )
     ctx = invocation(cli).refreshed()
     for problem in enabled.definition.problems:
         warn(str(problem))
@@ -98,6 +103,13 @@ def resume(cli: typer.Context) -> None:
     )
 
 
+def _seconds(option: str, text: str) -> float:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise UsageError(f"{option}: {error}") from None
+
+
 def _report(ctx: Context, enabled: switches.Enabled) -> Iterator[tuple[str, str]]:
     routine = enabled.definition.valid()
     yield "  Next", ", ".join(clock.stamps(enabled.next_times))
@@ -107,6 +119,7 @@ def _report(ctx: Context, enabled: switches.Enabled) -> Iterator[tuple[str, str]
     if not enabled.changed:
         return
     yield "  Branch", descriptions.what_it_follows(ctx.project, enabled.default_branch)
+    yield "  Team", " ".join(teams.describe(ctx, routine.name))
     yield "  Changes", "; ".join(enabled.newly_allowed)
     if enabled.kept:
         drop = f"To go by the file alone, run {command('enable', routine.name)} once more."

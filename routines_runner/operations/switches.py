@@ -8,6 +8,7 @@ from itertools import islice
 from msgspec import Struct
 from msgspec.structs import replace
 
+from routines_runner.cadence.durations import format_duration
 from routines_runner.cadence.model import Cadence
 from routines_runner.cadence.parse import parse_frequency
 from routines_runner.context import Context
@@ -21,7 +22,7 @@ from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Run, Status
 from routines_runner.models.switch import Loop, OffReason, Switch
-from routines_runner.operations import checks
+from routines_runner.operations import checks, teams
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered, routine_name, show_in_registry
 from routines_runner.operations.readiness import Readiness
@@ -32,6 +33,8 @@ from routines_runner.scheduling.queue import place_again
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock
 from routines_runner.system.environment import lasting_path
+from routines_runner.team import membership
+from routines_runner.team.exchange import share
 from routines_runner.triggers.schedule import queue_warmup
 
 WARMUP_SECONDS = 60.0
@@ -65,6 +68,7 @@ def enable(
     frequency: str | None = None,
     warmup: float | None = WARMUP_SECONDS,
     pin: bool = False,
+    standby: float | None = None,
     keep_options: bool = False,
 ) -> Enabled:
     """One that is off comes back with its options. One that is on keeps them only if asked to."""
@@ -84,6 +88,9 @@ def enable(
         if last.allowed.pin and not pin:
             pin = True
             kept.append("--pin")
+        if standby is None and routine.shared and (standby := last.standby):
+            kept.append(f"--standby {shlex.quote(format_duration(standby))}")
+    teams.check_options(routine, frequency, standby)
     triggers = _triggers_to_arm(ctx, routine, frequency)
     lifespan.refuse_if_past(routine, triggers, ctx.now)
     ctx = registered(ctx)
@@ -94,13 +101,13 @@ def enable(
     )
     control.start()
     ctx = ctx.at(clock.now())  # the daemon's start took a moment, which is no part of a cadence
-    switch, changed = arm(ctx, routine, triggers, pin=pin, loop=loop)
+    switch, changed = arm(ctx, routine, triggers, pin=pin, loop=loop, standby=standby or 0)
     cadence = triggers.cadence
     warms_up = changed and warmup is not None and not (loop or cadence.once or cadence.on_demand)
     on_disk = ctx.library.on_disk(name)
     enabled = Enabled(
         definition=definition,
-        default_branch=default.name if default else None,
+        default_branch=switch.upstream or (default.name if default else None),
         switch=switch,
         changed=changed,
         newly_allowed=list(_differences(earlier, switch, routine)) if earlier else [],
@@ -114,7 +121,13 @@ def enable(
 
 
 def arm(
-    ctx: Context, routine: Routine, triggers: Triggers, *, pin: bool, loop: Loop | None = None
+    ctx: Context,
+    routine: Routine,
+    triggers: Triggers,
+    *,
+    pin: bool,
+    loop: Loop | None = None,
+    standby: float = 0,
 ) -> tuple[Switch, bool]:
     """Write the switch. Also says whether that changed when it fires or what it may do."""
     ctx, start = ctx.in_checkout(None), ctx.now.replace(microsecond=0)
@@ -129,8 +142,11 @@ def arm(
         allowed=grant_for(routine, pin=pin),
         search_path=lasting_path(),
         loop=loop,
+        upstream=membership.upstream(ctx) if routine.follow else None,
+        standby=standby,
     )
     baselines = {poller: poller().baseline(ctx, switch) for poller in pollers_of(switch)}
+    membership.join_or_leave(ctx, switch)
     with ctx.store.transaction():
         earlier = ctx.enabled_switch(routine.name)
         if earlier and _as_written(earlier.armed.cadence) == triggers.cadence:
@@ -162,11 +178,12 @@ def disable(ctx: Context, name: str) -> list[Run] | None:
         dropped = switch_off(ctx, switch, OffReason.DISABLED) if switch and switch.enabled else None
     if switch:
         show_in_registry(ctx)
+        share(ctx, name)
     return dropped
 
 
 def _definition_to_arm(ctx: Context, name: str) -> Definition:
-    if definition := ctx.library.automatic(name):
+    if definition := membership.definition_to_enable(ctx, name):
         problems = [*definition.problems, *Readiness(ctx.in_checkout(None)).problems(definition)]
         definition = replace(definition, problems=problems)
         return replace(definition, routine=None) if definition.errors else definition
@@ -193,7 +210,7 @@ def _lasting_frequency(switch: Switch, routine: Routine, now: datetime) -> str |
     """Its `--frequency`, unless that time has passed or the file's cadence was edited since."""
     once = switch.armed.cadence.once
     is_edited = routine.triggers.cadence.text != switch.declared.cadence.text
-    return None if is_edited or (once and once <= now) else switch.frequency
+    return None if is_edited or routine.shared or (once and once <= now) else switch.frequency
 
 
 def _triggers_to_arm(ctx: Context, routine: Routine, frequency: str | None) -> Triggers:
@@ -231,12 +248,15 @@ def _differences(earlier: Switch, switch: Switch, routine: Routine) -> Iterator[
         yield f"frequency: {old} → {new}"
     if earlier.allowed.pin and not switch.allowed.pin:
         yield "it is no longer pinned"
+    if earlier.standby and not switch.standby:
+        yield "it is no longer on standby"
 
 
 def _terms(switch: Switch, routine: Routine) -> tuple[object, ...]:
     """When it fires and what it may do."""
     grant = completed(switch.allowed, routine)
-    return switch.armed, switch.runaway, grant.pin, grant.agent_edit, with_defaults(grant)
+    when = switch.armed, switch.runaway, switch.standby
+    return *when, grant.pin, grant.agent_edit, grant.terms, with_defaults(grant)
 
 
 def _as_written(cadence: Cadence) -> Cadence:

@@ -4,9 +4,18 @@ from collections.abc import Iterator
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.context import Context
+from routines_runner.errors import UsageError
+from routines_runner.models.routine import Routine
 from routines_runner.operations.projects import routine_name
 from routines_runner.team.exchange import share
 from routines_runner.team.membership import Teammate, team_of
+
+
+def check_options(routine: Routine, frequency: str | None, standby: float | None) -> None:
+    if standby and not routine.shared:
+        raise UsageError(f"--standby is only for a shared routine, which {routine.name} is not")
+    if frequency is not None and routine.shared:
+        raise UsageError("--frequency cannot be shared; change the file's, and push it")
 
 
 def describe(ctx: Context, name: str) -> Iterator[str]:

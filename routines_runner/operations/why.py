@@ -11,6 +11,7 @@ from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.records import Delivery, Refusal
 from routines_runner.models.runs import Reason, Run, Status
 from routines_runner.models.switch import OffReason
+from routines_runner.operations import teams
 from routines_runner.operations.manual_runs import waiting_for
 from routines_runner.operations.queries import show
 from routines_runner.reports.overview import Overview, State, describe_gate_folder, describe_pause
@@ -27,6 +28,7 @@ class Why(Struct, frozen=True):
     last: list[str]
     next: list[str]
     fix: list[str]
+    team: list[str]
 
 
 def why(ctx: Context, name: str) -> Why:
@@ -36,13 +38,14 @@ def why(ctx: Context, name: str) -> Why:
         list(_last(ctx, overview, last)),
         list(_next(ctx, overview)),
         list(dict.fromkeys(_fixes(ctx, overview, last))),
+        list(teams.describe(ctx, overview.name)),
     )
 
 
 def _last(ctx: Context, overview: Overview, run: Run | None) -> Iterator[str]:
     switch = overview.switch
-    if switch and switch.next_due and switch.next_due < ctx.now and not daemon_ipc.daemon_runs():
-        yield f"It was due {clock.stamp(switch.next_due)} and did not run: no daemon was running."
+    if switch and switch.next_turn and switch.next_turn < ctx.now and not daemon_ipc.daemon_runs():
+        yield f"It was due {clock.stamp(switch.next_turn)} and did not run: no daemon was running."
     elif run is None:
         yield "It has never run."
     if run:
@@ -77,9 +80,9 @@ def _next(ctx: Context, overview: Overview) -> Iterator[str]:
             end = overview.lifespan.describe_end()
             yield f"It has completed, and is off{f': {end}' if end else ''}."
         return
-    if switch.next_due and switch.next_due > ctx.now and lifespan.includes(switch.next_due):
+    if switch.next_turn and switch.next_turn > ctx.now and lifespan.includes(switch.next_turn):
         what = "Its gate is next checked" if overview.is_gated else "It is next due"
-        yield f"{what} {clock.stamp(switch.next_due)}."
+        yield f"{what} {clock.stamp(switch.next_turn)}."
     if events := switch.armed.events:
         yield f"It fires {'; '.join(events)}."
     yield from filter(None, [lifespan.describe()])
@@ -97,7 +100,7 @@ def _progress(ctx: Context, run: Run) -> str:
         return f"{subject} is running."
     if run.status is Status.WAITING:
         return f"{subject} awaits {command('approve', run.id)}."
-    if run.not_before > ctx.now:
+    if run.not_before > ctx.now and not run.request.put_off:
         return (
             f"{subject} {'is retried' if run.attempts else 'starts'} {clock.stamp(run.not_before)}."
         )

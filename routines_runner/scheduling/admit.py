@@ -28,7 +28,8 @@ def read_routine(ctx: Context, name: str, trigger: Trigger) -> Routine | Outcome
         return failed(Reason.SETUP, f"Its file could not be read: {error}")
     if definition is None:
         fix = f"restore it, or run {command('disable', name)}"
-        return skipped(Reason.MISSING, f"Its file is gone from {ctx.project.routines}; {fix}.")
+        where = ctx.library.upstream_of(name) or ctx.project.routines
+        return skipped(Reason.MISSING, f"Its file is gone from {where}; {fix}.")
     if definition.held:
         return skipped(Reason.CHANGED, f"It is held, as {definition.held}.")
     return definition.routine or failed(Reason.INVALID, " ".join(map(str, definition.errors[:5])))

@@ -15,6 +15,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from datetime import datetime
 from pathlib import Path
+from typing import IO
 
 from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
@@ -27,6 +28,8 @@ NETWORK_SECONDS = 60
 _LOCAL_SECONDS = 300
 _STOP_SECONDS = 2
 _TICK_SECONDS = 0.1
+_OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
+_NO_GIT = "git is not on the PATH; install git 2.38 or newer"
 
 # The rest of the user's settings do not reach plumbing.
 _CONFIG = (
@@ -116,7 +119,8 @@ class Git:
         return self("rev-parse", f"{commit}^{{tree}}")
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        return self.ask("merge-base", "--is-ancestor", older, newer) is not None
+        is_same = older == newer and _OBJECT_ID.fullmatch(older) is not None
+        return is_same or self.ask("merge-base", "--is-ancestor", older, newer) is not None
 
     def changed_files(self, older: str, newer: str) -> list[str]:
         return self.names(
@@ -147,23 +151,12 @@ class Git:
         # -C, because GitPython falls back to our own directory when it cannot enter the folder.
         settings = (word for setting in self._config for word in ("-c", setting))
         argv = ["git", "-C", str(self.folder), *settings, *arguments]
-        try:
-            import git
-        except ImportError as error:
-            raise GitError("git is not on the PATH; install git 2.38 or newer") from error
         # A file, since `communicate` stops feeding a pipe once it has timed out.
         with tempfile.TemporaryFile() if stdin else Path(os.devnull).open("wb+") as given:
             given.write(stdin)
             given.seek(0)
-            handle = git.Git("/").execute(
-                argv,
-                as_process=True,
-                istream=given,
-                env={**_ENV, **self.env},
-                start_new_session=True,  # no terminal to prompt on, and one group to kill
-            )
-        assert handle.proc
-        with handle.proc as process:
+            process = _start(argv, given, {**_ENV, **self.env})
+        with process:
             try:
                 output = _communicate(process, seconds)
             except subprocess.TimeoutExpired:
@@ -172,6 +165,23 @@ class Git:
                 if process.returncode is None:
                     _stop(process)
         return subprocess.CompletedProcess(argv, process.returncode, *output)
+
+
+def _start(argv: list[str], stdin: IO[bytes], env: dict[str, str]) -> "subprocess.Popen[bytes]":
+    try:
+        import git
+    except ImportError as error:
+        raise GitError(_NO_GIT) from error
+    try:
+        # In a session of its own: no terminal to prompt on, and one group to kill.
+        handle = git.Git("/").execute(
+            argv, as_process=True, istream=stdin, env=env, start_new_session=True
+        )
+    except git.GitCommandNotFound as error:
+        raise GitError(_NO_GIT) from error
+    process, handle.proc = handle.proc, None  # or the handle would end it as it goes
+    assert process
+    return process
 
 
 @contextmanager

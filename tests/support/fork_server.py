@@ -11,9 +11,10 @@ import socket
 import subprocess
 import sys
 import time
+import traceback
 from pathlib import Path
 
-from routines_runner.supervisor import forks
+from routines_runner.supervisor.supervise import supervise
 from routines_runner.system import paths
 
 _LONGEST_REQUEST = 200_000
@@ -24,7 +25,8 @@ class ForkServer:
         self._line, theirs = socket.socketpair()
         with theirs:
             argv = [sys.executable, "-P", Path(__file__), str(theirs.fileno())]
-            self._process = subprocess.Popen(argv, env={}, cwd="/", pass_fds=[theirs.fileno()])
+            env = {"GIT_PYTHON_REFRESH": "quiet"}
+            self._process = subprocess.Popen(argv, env=env, cwd="/", pass_fds=[theirs.fileno()])
 
     def launch(self, run, lock):
         with paths.daemon_log().open("ab") as log:
@@ -38,6 +40,8 @@ class ForkServer:
 
 
 def _serve(line):
+    import git, psutil  # noqa: E401, F401, I001  (once, and not in each supervisor)
+
     gc.freeze()
     while True:
         request, descriptors, *_ = socket.recv_fds(line, _LONGEST_REQUEST, 2)
@@ -62,7 +66,11 @@ def _supervise(run_id, environment, log):
     time.tzset()
     os.dup2(log, 1)
     os.dup2(log, 2)
-    forks.become_supervisor(run_id)
+    os.setsid()
+    try:
+        supervise(run_id)
+    except BaseException:
+        traceback.print_exc()
 
 
 if __name__ == "__main__":

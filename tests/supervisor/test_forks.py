@@ -1,0 +1,52 @@
+"""The daemon's fork server, whose supervisors take one short run after another."""
+
+import os
+import signal
+
+import psutil
+import pytest
+
+from routines_runner.supervisor.launch import WarmLauncher
+from routines_runner.system.processes import mark_of
+from tests.support.isolation import is_alive
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def supervisor_of_a_run(repo, monkeypatch, forked_runs):
+    launcher = WarmLauncher()
+    monkeypatch.setattr("routines_runner.supervisor.caller.launch", launcher)
+
+    def run(script="", status="succeeded"):
+        repo.routine("job", command=f"echo $PPID > ~/supervisor; {script}")
+        assert repo.trigger("job")["status"] == status
+        pid = int((repo.root.parent / "home/supervisor").read_text())
+        eventually(lambda: not is_alive(pid) or mark_of(pid) == mark_of(os.getpid()))
+        eventually(lambda: not is_alive(pid) or psutil.Process(pid).status() == "sleeping")
+        return pid
+
+    yield run
+    launcher.rest()
+
+
+def test_a_supervisor_takes_run_after_run_until_it_is_stopped_or_killed(supervisor_of_a_run, home):
+    first = supervisor_of_a_run("setsid sleep 600 & echo $! > ~/stray")
+    assert not is_alive(int((home / "stray").read_text()))
+    open_files = psutil.Process(first).num_fds()
+    assert supervisor_of_a_run("exit 1", "failed") == first
+    assert psutil.Process(first).num_fds() == open_files
+
+    assert supervisor_of_a_run("kill $PPID; sleep 600", "failed") == first
+    assert not is_alive(first)
+
+    second = supervisor_of_a_run()
+    os.kill(second, signal.SIGTERM)
+    eventually(lambda: not is_alive(second))
+    assert supervisor_of_a_run() not in (first, second)
+
+
+def test_trigger_forks_its_supervisor_and_leaves_it_none_of_its_pipes(repo, latch):
+    repo.routine("job", command=f"{latch.command}; tr '\\0' ' ' < /proc/$PPID/cmdline")
+    repo.spawn("trigger", "job", "--detach").communicate(timeout=60)
+    latch.open()
+    assert repo.ended("job")[0]["summary"].endswith("trigger job --detach")

@@ -15,7 +15,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from datetime import datetime
 from pathlib import Path
-from typing import IO
+from typing import BinaryIO
 
 from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
@@ -39,6 +39,8 @@ _CONFIG = (
     "core.abbrev=auto",
     "core.bigFileThreshold=512m",
     "core.ignoreStat=false",
+    "core.trustCtime=true",
+    "core.checkStat=default",
     "core.splitIndex=false",
     "core.safecrlf=false",
     "core.fsync=objects,reference",  # a worktree is removed once they are written
@@ -167,7 +169,7 @@ class Git:
         return subprocess.CompletedProcess(argv, process.returncode, *output)
 
 
-def _start(argv: list[str], stdin: IO[bytes], env: dict[str, str]) -> "subprocess.Popen[bytes]":
+def _start(argv: list[str], stdin: BinaryIO, env: dict[str, str]) -> "subprocess.Popen[bytes]":
     try:
         import git
     except ImportError as error:
@@ -179,8 +181,9 @@ def _start(argv: list[str], stdin: IO[bytes], env: dict[str, str]) -> "subproces
         )
     except git.GitCommandNotFound as error:
         raise GitError(_NO_GIT) from error
-    process, handle.proc = handle.proc, None  # or the handle would end it as it goes
-    assert process
+    assert handle.proc
+    process: subprocess.Popen[bytes] = handle.proc
+    handle.proc = None  # or the handle would end it as it goes
     return process
 
 

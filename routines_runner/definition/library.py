@@ -28,7 +28,7 @@ class Library:
         self.project = with_variables(project, settings.env, dict(project.env))
         self.settings = settings
         self.disk = Folder(project.routines, "the file on disk", ROUTINES_FOLDER)
-        self.personal = Personal(project)
+        self.personal: Folder = Personal(project)
         self.generated = Generated(project)
         self._upstreams = cache(upstreams)
         self._pushed: dict[str, Pushed | None] = {}

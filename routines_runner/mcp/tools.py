@@ -16,6 +16,8 @@ from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Permissions
 from routines_runner.models.runs import Run
 from routines_runner.operations import (
+    deletion,
+    drafts,
     manual_runs,
     queries,
     replies,
@@ -122,10 +124,7 @@ def create_routine(
     """
     keys = {"description": description, "frequency": frequency, **_least_permission(settings)}
     text = compose(keys, prompt)
-    definition = routine_files.preview(ctx.library, routine_files.file_for(ctx.library, name), text)
-    definition.valid()
-    routine_files.add(ctx, {name: text})
-    return _report(ctx, definition.name)
+    return _report(ctx, drafts.create(ctx, name, text).definition.name)
 
 
 def update_routine(
@@ -138,14 +137,17 @@ def update_routine(
     If the routine is on, its next run uses the new prompt. A new cadence or more permission takes
     effect only after enable_routine.
     """
-    routine_files.rewrite(ctx.library, name, text)
+    drafts.rewrite(ctx, name, text)
     return _report(ctx, name)
 
 
 def delete_routine(ctx: Context, name: str) -> Json:
-    """Switch a routine off, end its token and delete its file, whose text is returned."""
+    """Switch a routine off, end its token and delete its file, whose text is returned.
+
+    It is refused while another routine extends it or runs after it.
+    """
     text = routine_files.text_of(ctx.library, name)
-    routine_files.delete(ctx, name)
+    deletion.delete(ctx, name)
     return {"deleted": name, "text": text}
 
 

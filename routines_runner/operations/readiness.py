@@ -30,8 +30,9 @@ Lack = tuple[str, str, bool]  # the key, the message, and whether every run is s
 class Readiness:
     """Asks git and each agent CLI for its version once, however many routines are checked."""
 
-    def __init__(self, ctx: Context) -> None:
-        self._ctx, self._project = ctx, ctx.project
+    def __init__(self, ctx: Context, *, quick: bool = False) -> None:
+        """A quick one starts no agent, sandbox or keychain. Those can only add warnings."""
+        self._ctx, self._project, self._quick = ctx, ctx.project, quick
         self._outdated: dict[str, str | None] = {}
         self._keychain_trouble = cache(keychain_trouble)
         self._bases: dict[tuple[str | None, str], tuple[str | None, Lack | None]] = {}
@@ -64,16 +65,16 @@ class Readiness:
                     False,
                 )
         wanted = tuple(from_keychain(routine.engine, routine.secrets)) if self._secrets else ()
-        if wanted and (trouble := self._keychain_trouble(wanted)):
+        if wanted and not self._quick and (trouble := self._keychain_trouble(wanted)):
             yield "secrets", trouble, False
         for file in routine.mcp_config:
             if not ((self._project.root / expanded(file)).exists() or self._holds(commit, file)):
                 yield "mcp_config", f"there is no {file}; add it, or correct `mcp_config`", False
-        if routine.is_agent and (outdated := self._engine(routine.engine)):
+        if routine.is_agent and not self._quick and (outdated := self._engine(routine.engine)):
             yield "engine", outdated, False
 
     def _sandbox(self, options: SandboxOptions) -> Iterator[Lack]:
-        if self._sandbox_trouble:
+        if not self._quick and self._sandbox_trouble:
             yield "sandbox", self._sandbox_trouble, False
         for path in (*options.read, *options.write):
             if not expanded(path).exists():

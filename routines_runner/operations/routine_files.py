@@ -1,17 +1,16 @@
-"""Create, read, rewrite and delete routine files. None of this enables anything."""
+"""Create, read and rewrite routine files. None of this enables anything."""
 
 import os
-from codecs import BOM_UTF8
 from collections.abc import Mapping
 from pathlib import Path
 
 from routines_runner.context import Context
 from routines_runner.definition.library import Library
-from routines_runner.definition.loading import Definition, load
+from routines_runner.definition.line_ends import encoded_like, plain_text
 from routines_runner.definition.sources import SIZE_LIMIT, Folder, folded, is_routine, name_of
 from routines_runner.errors import UsageError, command
-from routines_runner.operations import switches, tokens
-from routines_runner.operations.projects import routine_name, show_in_registry
+from routines_runner.operations.authority import require_a_person
+from routines_runner.operations.projects import known_projects
 from routines_runner.system.files import write_atomically
 from routines_runner.system.text import one_line
 
@@ -31,28 +30,6 @@ budget: 2
 ---
 Summarise the commits of the last 24 hours in three bullet points. Change nothing.
 """
-
-
-class _Draft(Folder):
-    """The routines folder as it would be with one file written."""
-
-    def __init__(self, disk: Folder, file: Path, text: str) -> None:
-        super().__init__(disk.folder, disk.origin, disk.prefix)
-        self._path, self._text = str(file.relative_to(disk.folder)), text
-
-    def paths(self) -> list[str]:
-        return list({*super().paths(), self._path})
-
-    def read(self, path: str) -> bytes:
-        return self._text.encode() if path == self._path else super().read(path)
-
-
-def preview(library: Library, file: Path, text: str) -> Definition:
-    """What the file would define if it held this text."""
-    draft = _Draft(library.disk, file, text)
-    definition = load(draft, name_at(library, file), library.settings)
-    assert definition
-    return definition
 
 
 def with_files_from(ctx: Context, folder: Path) -> Context:
@@ -100,18 +77,37 @@ def add(ctx: Context, texts: Mapping[str, str]) -> list[Path]:
                 f"run {command('disable', name)} first, or choose another name"
             )
     for file, text in files.items():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with file.open("x", encoding="utf-8") as new:
-            new.write(text)
+        write_new(file, text)
     return list(files)
 
 
+def write_new(file: Path, text: str) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open("x", encoding="utf-8") as new:
+        new.write(text)
+
+
 def file_of(library: Library, name: str) -> Path:
-    definition = library.require(name)
-    paths = library.disk.routine_files(name)
-    if not paths:
-        raise UsageError(f"'{definition.name}' is a reminder or a loop, and has no file to change")
-    return library.project.routines / paths[0]
+    definition, folder = library.require(name), library.folder_of(name)
+    if paths := folder.routine_files(name):
+        return folder.folder / paths[0]
+    if upstream := library.upstream_of(name):
+        raise UsageError(f"'{definition.name}' is only on {upstream}; pull it first")
+    raise UsageError(f"'{definition.name}' is a reminder or a loop, and has no file to change")
+
+
+def file_to_change(ctx: Context, name: str) -> Path:
+    if ctx.library.folder_of(name).personal:  # no run's edits are looked for there
+        require_a_person(ctx.store, "change a personal routine")
+    return file_of(ctx.library, name)
+
+
+def users_of(ctx: Context, name: str) -> list[Context]:
+    """This project, and then the others in which the name means the same personal file."""
+    if not ctx.library.folder_of(name).personal:
+        return [ctx]
+    others = (c for c in known_projects(ctx.store, ctx.settings) if c.project.id != ctx.project.id)
+    return [ctx, *(other for other in others if other.library.folder_of(name).personal)]
 
 
 def bytes_of(library: Library, name: str) -> bytes:
@@ -135,29 +131,11 @@ def text_of(library: Library, name: str) -> str:
     return as_text(name, bytes_of(library, name))
 
 
-def rewrite(library: Library, name: str, text: str) -> None:
-    """Replace a routine's text, unless it has an error. The file keeps its line ends and mark."""
-    file, old = file_of(library, name), bytes_of(library, name)
-    preview(library, file, text).valid()
-    target = file.resolve()
-    if not any(map(target.is_relative_to, (library.project.root, library.disk.folder.resolve()))):
+def replace(ctx: Context, name: str, text: str) -> None:
+    """Write a routine's file anew. It keeps its line ends, its mark and its mode."""
+    file, old = file_to_change(ctx, name), bytes_of(ctx.library, name)
+    target, folder = file.resolve(), ctx.library.folder_of(name).folder.resolve()
+    if not any(map(target.is_relative_to, (ctx.project.root, folder))):
         raise UsageError(f"{file} links to a file outside the project; edit that one by hand")
-    new = plain_text(text).encode().replace(b"\n", b"\r\n" if b"\r\n" in old else b"\n")
-    mark = BOM_UTF8 if old.startswith(BOM_UTF8) else b""
-    write_atomically(target, mark + new, mode=target.stat().st_mode & 0o777, durable=True)
-
-
-def delete(ctx: Context, name: str) -> None:
-    """Its history, logs and proposals stay. Its token ends, or it would fire a later namesake."""
-    file, name = file_of(ctx.library, name), routine_name(ctx, name)
-    switches.disable(ctx, name)
-    if ctx.store.tokens.of_routine(ctx.project.id, name):
-        tokens.revoke_token(ctx, name)
-    file.unlink()
-    if ctx.project.logs.exists():
-        show_in_registry(ctx.at(ctx.now))
-
-
-def plain_text(text: str) -> str:
-    """Without a byte-order mark, and with one kind of line end."""
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    mode = target.stat().st_mode & 0o777
+    write_atomically(target, encoded_like(old, text), mode=mode, durable=True)

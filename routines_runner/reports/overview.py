@@ -231,7 +231,14 @@ def describe_drift(switch: Switch, routine: Routine) -> str | None:
         if now != armed
         else "its triggers changed"
     )
+    if would_never_fire(switch, routine):
+        return f"{what}; run {command('disable', switch.routine)} to apply that"
     return f"{what}; run {switch.enable_again(same_cadence=False)} to apply that"
+
+
+def would_never_fire(switch: Switch, routine: Routine) -> bool:
+    """Whether its file is now on demand only, which `enable` refuses."""
+    return routine.triggers.cadence.on_demand and not (routine.triggers.events or switch.armed.api)
 
 
 def describe_gate_fault(routine: Routine, fault: GateFault) -> str:

@@ -1,18 +1,24 @@
 """The editor. The file's text is the only state; its rows are another way to change that text."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 from starlette.requests import Request
 from starlette.responses import Response
 
 from routines_runner.context import Context
-from routines_runner.definition.document import parse_document
-from routines_runner.definition.rewriting import written_values
+from routines_runner.definition.problems import Level
+from routines_runner.definition.rewriting import obstacle, with_value
 from routines_runner.engines import ENGINES
 from routines_runner.errors import UsageError
-from routines_runner.operations import descriptions, routine_files
-from routines_runner.operations.pages import editor, project_in_mind
-from routines_runner.reports.overview import describe_drift, describe_excess
-from routines_runner.web.actions import Done, action
+from routines_runner.operations import deletion, descriptions, drafts, routine_files
+from routines_runner.operations.effects import Effect, effect_of
+from routines_runner.operations.pages import editor, project_in_mind, rows
+from routines_runner.operations.projects import project_label
+from routines_runner.system.text import counted
+from routines_runner.web.actions import Done, Nothing, action
+from routines_runner.web.diffs import read_diff
+from routines_runner.web.proposals import DIFF_LINES
 from routines_runner.web.rendering import page, render
 from routines_runner.web.site import named_project, named_routine, routine_url, site_of
 
@@ -30,19 +36,40 @@ _PRESETS = {
 class Draft(Struct):
     name: str
     text: str
-    changes: dict[str, str] = {}
+    changes: dict[str, str] = {}  # what was typed in the rows
+    crossed: dict[str, str] = {}
     version: str | None = None  # None for a new file
 
     def __post_init__(self) -> None:
         if self.version is None:  # a file that exists may have spaces around its name
             self.name = self.name.strip()
 
+    def whole_text(self) -> str:
+        return rows.changed(self.text, self.changes, self.crossed)
+
+    def reviewed(self, ctx: Context) -> drafts.Review:
+        name = self.name or _PLACEHOLDER_NAME
+        file = editor.file_for(ctx.library, name, is_new=self.version is None)
+        return drafts.review(ctx, file, self.whole_text(), quick=True)
+
 
 class Preview(Struct):
     text: str
-    values: dict[str, str]
-    faulty_lines: list[int]
+    values: dict[str, str] | None  # None while the rows cannot be told from the text
+    marked_lines: dict[int, Level]
+    verdict: str  # such as "1 error", for beside the Save button
     html: str
+
+
+class Saved(Done):
+    name: str = ""
+    version: str = ""
+    dialog: str | None = None  # for what must not go unread
+
+
+class Comparison(Struct):
+    theirs: editor.Opened
+    dialog: str
 
 
 def new(request: Request) -> Response:
@@ -50,51 +77,105 @@ def new(request: Request) -> Response:
     if not projects:
         raise UsageError("no project is known yet; run `routines web` inside a repository")
     chosen = project_in_mind.among(projects, request.query_params.get("project"))
-    text = editor.changed(routine_files.STARTER, {"description": ""})
-    return _editor(request, chosen, projects, Draft("", text))
+    text = with_value(routine_files.STARTER, "description", "")
+    if projects[0].settings.engine != "claude":
+        text = with_value(text, "model", "")
+    return _editor(request, chosen, projects, Draft("", text), None)
 
 
 def edit(request: Request) -> Response:
     ctx, name = named_routine(request)
     opened = editor.open_file(ctx.library, name)
-    return _editor(request, ctx, [ctx], Draft(name, opened.text, version=opened.version))
+    draft = Draft(name, opened.text, version=opened.version)
+    return _editor(request, ctx, [ctx], draft, opened.file)
 
 
 @action(Draft)
 def preview(request: Request, draft: Draft) -> Preview:
-    ctx, text = named_project(request), editor.changed(draft.text, draft.changes)
-    name, is_new, bad_name = draft.name or _PLACEHOLDER_NAME, draft.version is None, None
+    text, is_held = draft.whole_text(), obstacle(draft.text) is not None
+    values = None if is_held else rows.values_in(text)
     try:
-        definition = editor.review(ctx.library, name, text, is_new=is_new)
+        review = draft.reviewed(named_project(request))
     except UsageError as error:
-        bad_name, definition = str(error), None
-    routine = definition and definition.routine
+        html = render("preview.html", review=None, bad_name=str(error))
+        return Preview(text, values, {}, counted(1, Level.ERROR), html)
+    ctx, definition = review.ctx, review.definition
+    routine = None if review.errors else definition.routine
     html = render(
         "preview.html",
-        bad_name=bad_name,
-        definition=definition,
-        times=editor.next_times(ctx, definition) if definition else [],
-        powers=list(descriptions.powers(ctx.project, routine)) if routine else [],
+        review=review,
+        routine=routine,
+        rows_wait=is_held and bool(draft.changes),
+        times=editor.next_times(ctx, definition),
+        powers=routine and list(descriptions.powers(ctx.project, routine)),
+        effect=routine and effect_of(ctx, definition),
     )
-    lines = [p.line for p in definition.errors if p.file == definition.file] if definition else []
-    values = written_values(text) | {editor.PROMPT: parse_document(text, "").body}
-    return Preview(text, values, lines, html)
+    own = [p for p in (*review.problems, *review.errors) if p.file == definition.file]
+    worst = review.errors or review.problems
+    verdict = counted(len(worst), worst[0].level) if worst else ""
+    return Preview(text, values, {problem.line: problem.level for problem in own}, verdict, html)
 
 
 @action(Draft)
-def save(request: Request, draft: Draft) -> Done:
-    ctx, text = named_project(request), editor.changed(draft.text, draft.changes)
-    saved = editor.save(ctx, draft.name, text, draft.version)
-    lines = [f"Saved {saved.file}. Commit it when you are ready."]
-    if switch := ctx.enabled_switch(saved.name):
-        lines += filter(None, [d(switch, saved.valid()) for d in (describe_drift, describe_excess)])
-    else:
-        lines.append("It is off until you switch it on.")
-    return Done("\n".join(lines), routine_url(ctx.project.id, saved.name))
+def save(request: Request, draft: Draft) -> Saved:
+    ctx = named_project(request)
+    review = editor.save(ctx, draft.name, draft.whole_text(), draft.version)
+    ctx, definition = ctx.at(ctx.now), review.definition
+    effect, url = effect_of(ctx, definition), routine_url(ctx.project.id, definition.name)
+    lines = [f"Saved {definition.file}.", *_advice(ctx, definition.name, effect)]
+    dialog = render("saved.html", review=review, effect=effect, lines=lines[1:], url=url)
+    needs_reading = review.problems or effect.drift or effect.excess
+    message = "\n".join([*map(str, review.problems), *lines])
+    version = editor.open_file(ctx.library, definition.name).version
+    return Saved(message, url, definition.name, version, dialog if needs_reading else None)
+
+
+@action(Draft)
+def compare(request: Request, draft: Draft) -> Comparison:
+    """The file as it is on disk now, and what saving the draft would do to it."""
+    theirs = editor.open_again(named_project(request).library, draft.name)
+    diff = read_diff(theirs.diff_to(draft.whole_text()), DIFF_LINES)
+    is_gone = theirs.version == editor.GONE
+    return Comparison(theirs, render("conflict.html", diff=diff, file=theirs.file, is_gone=is_gone))
+
+
+def ask_to_delete(request: Request) -> Response:
+    ctx, name = named_routine(request)
+    what, definition = deletion.consequences(ctx, name), ctx.library.require(name)
+    return page(
+        request,
+        "delete.html",
+        project=ctx.project,
+        definition=definition,
+        what=what,
+        is_personal=ctx.library.folder_of(name).personal,
+    )
+
+
+@action(Nothing)
+def delete(request: Request, _: Nothing) -> Done:
+    ctx, name = named_routine(request)
+    copy = deletion.delete(ctx, name)
+    return Done(f"Deleted {name}." + (f" A copy is in `{copy}`." if copy else ""), "/")
+
+
+def _advice(ctx: Context, name: str, effect: Effect) -> Iterator[str]:
+    if ctx.library.folder_of(name).personal:
+        known, users = ctx.store.projects.all(), routine_files.users_of(ctx, name)[1:]
+        others = [project_label(user.project, known) for user in users if user.enabled_switch(name)]
+        if others:
+            yield f"It is on in {', '.join(others)} too, where it has a switch of its own."
+    elif effect.awaits:
+        yield f"Automatic runs use this text once {effect.awaits}."
+    elif ctx.project.git_dir:
+        yield "Commit it when you are ready."
+    yield from filter(None, [effect.drift, effect.excess])
+    if not effect.is_on:
+        yield "It is off until you switch it on."
 
 
 def _editor(
-    request: Request, ctx: Context | None, projects: list[Context], draft: Draft
+    request: Request, ctx: Context | None, projects: list[Context], draft: Draft, file: str | None
 ) -> Response:
     return page(
         request,
@@ -102,6 +183,8 @@ def _editor(
         project=ctx and ctx.project,
         projects=projects,
         draft=draft,
+        file=file,
+        values=rows.values_in(draft.text),
         presets=_PRESETS,
         engines=[(name, name) for name in ENGINES if name != "command"],
     )

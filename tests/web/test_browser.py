@@ -85,21 +85,6 @@ def test_a_flood_of_output_leaves_only_its_end_in_the_page(page, repo, stranger,
     assert "199999" not in page.get_by_role("log").text_content()
 
 
-def test_the_editor_shows_errors_by_line_and_loses_nothing_to_a_conflict(page, world, stranger):
-    file = world.repo.write(".claude/routines/job.md", "---\n# Mine.\nmodel: opus\n---\nGo.\n")
-    page.goto(f"{stranger.address}{routine_url(world.project.id, 'job')}/edit")
-    expect(page.get_by_label("Model")).to_have_value("opus")
-    page.get_by_label("Timeout").fill("5")
-    expect(page.locator("#preview")).to_contain_text("Line 4: timeout: '5' has no unit")
-    text = page.get_by_label("The file")
-    text.fill(text.input_value().replace("timeout: 5", "timeout: 5m"))
-    expect(page.get_by_label("Timeout")).to_have_value("5m")
-    file.write_text("Edited elsewhere.")
-    page.get_by_role("button", name="Save").click()
-    expect(page.get_by_role("status")).to_contain_text("changed on disk")
-    expect(text).to_have_value("---\n# Mine.\nmodel: opus\ntimeout: 5m\n---\nGo.\n")
-
-
 def test_a_one_off_run_is_added_to_the_week(page, repo):
     repo.routine("job", command="true")
     page.get_by_role("link", name="Week").click()

@@ -5,8 +5,11 @@ import re
 
 import pytest
 
-from routines_runner.definition.rewriting import with_prompt, with_value, written_values
+from routines_runner.operations import switches
+from routines_runner.operations.pages import rows
 from routines_runner.web.site import routine_url
+from tests.support.repo import Repo
+from tests.support.world import World
 
 FILE = """\
 ---
@@ -43,42 +46,6 @@ def version(world, user):
     return version
 
 
-@pytest.mark.parametrize(
-    ("key", "value", "old", "new"),
-    [
-        ("frequency", "hourly", "daily:02:00", "hourly"),
-        ("frequency", "*/5 * * * *", "daily:02:00", '"*/5 * * * *"'),
-        ("frequency", "", "Schedule: daily:02:00  ", ""),
-        ("budget", "", "budget: 2\n", ""),
-        ("model", "opus", "budget: 2\n", "budget: 2\nmodel: opus\n"),
-        (
-            "allowed_tools",
-            "Read, Grep",
-            "\n  - Read\n  # for the suite\n  - Bash(pytest *)",
-            " Read, Grep\n  # for the suite",
-        ),
-    ],
-)
-def test_a_row_changes_its_own_key_and_nothing_else(key, value, old, new):
-    assert with_value(FILE, key, value) == FILE.replace(old, new)
-
-
-@pytest.mark.parametrize("text", [FILE, "Only a prompt.\n", "\n---\n  model: a\n---\nGo.\n"])
-@pytest.mark.parametrize("value", ["Fix: this # too", "'x", 'a "b" \\n', "null", "[a]", "日本語"])
-def test_any_text_in_a_row_is_read_back_as_typed(text, value):
-    changed = with_value(with_value(text, "description", value), "description", value)
-    assert written_values(changed) == written_values(text) | {"description": value}
-
-
-def test_a_row_cannot_add_another_key():
-    assert "permissions" not in written_values(with_value(FILE, "model", "a\npermissions: full"))
-
-
-def test_a_prompt_is_never_taken_for_frontmatter():
-    assert with_prompt(FILE, "New.\n---\nMore.") == FILE.replace("Review.", "New.\n---\nMore.")
-    assert written_values(with_prompt("Old.", "---\nmodel: a\n---\nGo.")) == {}
-
-
 def test_saving_writes_the_file_and_arms_nothing(world, save):
     assert save("team/日報 #1?").json["go"] == routine_url(world.project.id, "team-日報 #1?")
     assert (world.project.routines / "team/日報 #1?.md").read_text() == FILE
@@ -86,15 +53,85 @@ def test_saving_writes_the_file_and_arms_nothing(world, save):
     assert "exists already" in save("team-日報 #1?").error
 
 
-def test_saving_leaves_an_armed_cadence_alone_and_says_so(world, save, version):
+def test_typing_in_a_row_and_in_the_file_at_once_loses_neither():
+    typed = FILE.replace("Review.", "First, review.").replace("budget: 2", "budget: 5")
+    changes = {"prompt": "Review. Then rest.", "budget": "3", "model": "opus"}
+    crossed = {"prompt": "Review.", "budget": "2", "model": ""}
+    values = rows.values_in(rows.changed(typed, changes, crossed))
+    assert [values[key] for key in changes] == ["First, review. Then rest.", "5", "opus"]
+    assert rows.changed("Go. A", {"prompt": "Go. B"}, {"prompt": "Go."}) == "Go. A B"
+
+
+def test_the_advice_is_what_applies_the_edit(world, save, version):
+    def advice(frequency):
+        saved = save("job", f"---\nfrequency: {frequency}\n---\nGo.\n", version=version("job"))
+        checked = world.repo.routines("check").out
+        button = re.findall(r'action="\S*/(\w+)"', saved.json["dialog"])
+        [said] = re.findall(r"; (run .*)", saved.json["message"])
+        assert said in checked
+        return said, button
+
     armed = world.arm()
-    assert "routines enable job" in save("job", version=version("job")).json["message"]
+    assert advice("2h") == ("run `routines enable job` to apply that", ["enable"])
+    assert advice("on-demand") == ("run `routines disable job` to apply that", ["disable"])
+    world.repo.git("switch", "-c", "feature")
+    merged = "run `routines enable job` to apply that, once it is merged into main"
+    assert advice("2h") == (merged, [])
     assert world.switch() == armed
 
 
+def test_a_routine_that_follows_the_remote_waits_for_a_push(world, save, version, tmp_path):
+    text = "---\nfrequency: 1h\nfollow: remote\ncommand: 'true'\n---\n"
+    assert "once it is pushed to the remote's default" in save("job", text).json["message"]
+    world.repo.commit({".claude/routines/job.md": text})
+    world.repo.git("clone", "-q", "--bare", ".", tmp_path / "remote.git")
+    world.repo.git("remote", "add", "origin", tmp_path / "remote.git")
+    world.repo.git("fetch", "-q")
+    routine = world.ctx.library.require("job").valid()
+    switch, _ = switches.arm(world.ctx, routine, routine.triggers, pin=False)
+    world.store.switches.update(switch, upstream="origin/main")
+    saved = save("job", text, changes={"frequency": "2h"}, version=version("job")).json
+    assert "to apply that, once it is pushed to origin/main" in saved["message"]
+    assert "Apply" not in saved["dialog"]
+
+
+def test_a_personal_routine_is_saved_where_it_is(world, user, save, version, home, tmp_path):
+    (file := home / ".claude/routines/job.md").parent.mkdir(parents=True)
+    file.write_text(FILE)
+    other = World(Repo.create(tmp_path / "other"))
+    routine = other.ctx.library.require("job").valid()
+    switches.arm(other.ctx, routine, routine.triggers, pin=False)
+    message = save("job", version=version("job"), changes={"budget": "1"}).json["message"]
+    assert message.startswith("Saved ~/.claude/routines/job.md.\nIt is on in other too")
+    assert file.read_text() == FILE.replace("budget: 2", "budget: 1")
+    assert not world.project.routines.exists()
+
+
+def test_what_check_rejects_is_neither_previewed_as_valid_nor_saved(world, user, save, version):
+    world.write("first")
+    world.write("second", after="first")
+    world.repo.routine("child", extends="first", effort="high")
+    file = world.project.routines / "first.md"
+    valid = file.read_text()
+    for keys in (
+        "after: nobody",
+        "after: second",
+        "cwd: nowhere",
+        "worktree: true\nbase: mian",
+        "command: ls",
+    ):
+        draft = {"name": "first", "text": f"---\n{keys}\n---\nGo.", "version": version("first")}
+        previewed = user.post(f"/projects/{world.project.id}/preview", draft).json["verdict"]
+        refusal = save(**draft).error
+        assert (previewed, file.read_text()) == ("1 error", valid)
+        file.write_text(draft["text"])
+        assert refusal in world.repo.routines("check", code=1).out
+        file.write_text(valid)
+
+
 def test_a_file_keeps_its_line_ends_its_mark_and_its_mode(world, save, version):
-    def as_on_windows(text):
-        return text.replace("\n", "\r\n").encode("utf-8-sig")
+    def as_on_windows(text):  # and then added to elsewhere
+        return text.replace("\n", "\r\n", 5).encode("utf-8-sig")
 
     file = world.repo.write(".claude/routines/job.md", as_on_windows(FILE))
     file.chmod(0o600)
@@ -109,6 +146,9 @@ def test_a_file_that_changed_on_disk_is_not_overwritten(world, save, version):
     file = world.repo.write(".claude/routines/job.md", "Edited elsewhere.")
     assert "changed on disk" in save("job", version=opened).error
     assert file.read_text() == "Edited elsewhere."
+    file.unlink()
+    assert "changed on disk" in save("job", version=opened).error
+    assert (save("job", version="gone").status, file.read_text()) == (200, FILE)
 
 
 def test_an_invalid_or_oversized_file_is_not_saved(world, save):

@@ -9,7 +9,7 @@ from msgspec import Struct
 from routines_runner.context import Context
 from routines_runner.definition.document import compose
 from routines_runner.errors import UsageError
-from routines_runner.operations import routine_files
+from routines_runner.operations import drafts, routine_files
 from routines_runner.operations.importers import agentic_workflows, claude
 from routines_runner.operations.importers.task import Task
 from routines_runner.system.text import clean
@@ -95,7 +95,7 @@ def _valid_text(ctx: Context, task: Task) -> str:
     file = routine_files.file_for(ctx.library, task.name)
     while True:
         text = compose(task.keys, task.prompt)
-        definition = routine_files.preview(ctx.library, file, text)
+        definition = drafts.definition_of(ctx, file, text)
         if not definition.errors:
             return text
         error = definition.errors[0]

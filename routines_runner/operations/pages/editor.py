@@ -1,8 +1,8 @@
-"""The editor: a routine's file with changes that are not saved yet. Saving arms nothing."""
+"""The editor: a routine's file with changes that are not saved yet. Saving enables nothing."""
 
+import difflib
 import hashlib
 import os
-from collections.abc import Mapping
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -10,55 +10,57 @@ from pathlib import Path
 from msgspec import Struct
 
 from routines_runner.context import Context
-from routines_runner.definition import rewriting
-from routines_runner.definition.keys import KEYS
 from routines_runner.definition.library import Library
 from routines_runner.definition.loading import Definition
-from routines_runner.definition.sources import SIZE_LIMIT
 from routines_runner.errors import UsageError
-from routines_runner.operations import routine_files
+from routines_runner.operations import drafts, routine_files
 from routines_runner.system import locks, paths
 
-PROMPT = "prompt"
+GONE = "gone"  # the version of a file that is no longer there
 _NEXT_TIMES = 3
 
 
 class Opened(Struct, frozen=True):
+    file: str
     text: str
     version: str
 
+    def diff_to(self, text: str) -> str:
+        old, new = (
+            each.removesuffix("\n").split("\n") if each else [] for each in (self.text, text)
+        )
+        names = f"a/{self.file}", f"b/{self.file}"
+        lines = difflib.unified_diff(old, new, *names, lineterm="")
+        return "\n".join([f"diff --git {' '.join(names)}", *lines])
+
+
+def has_file(library: Library, name: str) -> bool:
+    return bool(library.folder_of(name).routine_files(name))
+
 
 def links_outside(library: Library, name: str) -> bool:
-    files = (library.project.routines / path for path in library.disk.routine_files(name))
-    return not all(_is_inside(library, file) for file in files)
+    folder = library.folder_of(name)
+    return any(_leaves(folder.folder, folder.folder / path) for path in folder.routine_files(name))
 
 
 def open_file(library: Library, name: str) -> Opened:
-    _require_inside(library, routine_files.file_of(library, name))
-    data = routine_files.bytes_of(library, name)
-    return Opened(routine_files.as_text(name, data), hashlib.sha256(data).hexdigest())
+    _require_inside(library, name, routine_files.file_of(library, name))
+    data, shown = routine_files.bytes_of(library, name), library.require(name).file
+    return Opened(shown, routine_files.as_text(name, data), hashlib.sha256(data).hexdigest())
 
 
-def changed(text: str, changes: Mapping[str, str]) -> str:
-    """`changes` holds new values for keys, and perhaps for the prompt."""
-    if len(text) + sum(map(len, changes.values())) > 2 * SIZE_LIMIT:
-        raise UsageError("a routine's file may have 1 MB at most")
-    text = routine_files.plain_text(text)  # a pasted mark would hide the frontmatter from the rows
-    for key, value in changes.items():
-        if key == PROMPT:
-            text = rewriting.with_prompt(text, value)
-        elif key in KEYS:
-            text = rewriting.with_value(text, key, value)
-        else:
-            raise UsageError(f"'{key}' is not a key")
-    return text
+def open_again(library: Library, name: str) -> Opened:
+    """The file as it is now, though it may have been deleted since it was opened."""
+    if has_file(library, name):
+        return open_file(library, name)
+    return Opened(library.disk.shown(f"{name}.md"), "", GONE)
 
 
-def review(library: Library, name: str, text: str, *, is_new: bool) -> Definition:
-    """What the file would mean if it were saved."""
-    file = routine_files.file_for(library, name) if is_new else routine_files.file_of(library, name)
-    _require_inside(library, file)
-    return routine_files.preview(library, file, text)
+def file_for(library: Library, name: str, *, is_new: bool) -> Path:
+    exists = not is_new and has_file(library, name)
+    file = routine_files.file_of(library, name) if exists else routine_files.file_for(library, name)
+    _require_inside(library, name, file)
+    return file
 
 
 def next_times(ctx: Context, definition: Definition) -> list[datetime]:
@@ -70,30 +72,33 @@ def next_times(ctx: Context, definition: Definition) -> list[datetime]:
     return list(islice(cadence.times(now), 1 if cadence.pace else _NEXT_TIMES))
 
 
-def save(ctx: Context, name: str, text: str, version: str | None) -> Definition:
-    """`version` is that of the file when it was opened, or None for a new one."""
-    library = ctx.library
-    definition = review(library, name, text, is_new=version is None)
-    definition.valid()
+def save(ctx: Context, name: str, text: str, version: str | None) -> drafts.Review:
+    """`version` is that of the file that the person has seen, or None for a new one."""
+    file = file_for(ctx.library, name, is_new=version is None)
     if version is None:
-        routine_files.add(ctx, {name: text})
-        return definition
+        return drafts.create(ctx, name, text)
     with locks.locked(paths.state_folder() / "editor.lock"):
-        if open_file(library, name).version != version:
+        reviewed = drafts.review(ctx, file, text)  # first, as it can take seconds
+        on_disk = open_again(ctx.at(ctx.now).library, name)
+        if on_disk.version != version and on_disk.text != text:
             raise UsageError(
-                f"{definition.file} changed on disk after you opened it, so nothing was saved; "
-                "copy what you wrote, and reload the page"
+                f"{on_disk.file} changed on disk after you opened it; nothing is saved"
             )
-        routine_files.rewrite(library, name, text)
-    return definition
+        reviewed.require_valid()
+        if on_disk.version == GONE:
+            routine_files.write_new(file, text)
+        else:
+            routine_files.replace(ctx, name, text)
+    return reviewed
 
 
-def _require_inside(library: Library, file: Path) -> None:
-    if not _is_inside(library, file):
-        path = file.relative_to(library.project.routines)
+def _require_inside(library: Library, name: str, file: Path) -> None:
+    folder = library.folder_of(name).folder
+    if _leaves(folder, file):
+        path = file.relative_to(folder)
         raise UsageError(f"{path} links out of the routines folder; use your own editor for it")
 
 
-def _is_inside(library: Library, file: Path) -> bool:
+def _leaves(folder: Path, file: Path) -> bool:
     # Path.resolve raises for a link that leads back to itself.
-    return Path(os.path.realpath(file)).is_relative_to(os.path.realpath(library.project.routines))
+    return not Path(os.path.realpath(file)).is_relative_to(os.path.realpath(folder))

@@ -1,0 +1,97 @@
+"""Delete a routine, so that nothing is lost and nothing is left to fire or to break."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from routines_runner.context import Context
+from routines_runner.definition.chains import ANY, follows
+from routines_runner.errors import UsageError, command
+from routines_runner.models.records import Proposal
+from routines_runner.models.routine import After
+from routines_runner.models.runs import Run, Status
+from routines_runner.operations import checks, drafts, manual_runs, routine_files, switches, tokens
+from routines_runner.operations.projects import routine_name, show_in_registry
+from routines_runner.proposals.reviews import pending_proposals
+from routines_runner.system import paths
+from routines_runner.system.files import write_atomically
+
+
+class Consequences(Struct, frozen=True):
+    obstacles: list[str]
+    on_in: list[Context]
+    has_token: bool
+    waiting: list[Run]  # these are cancelled
+    running: list[Run]  # these finish
+    proposals: list[Proposal]  # these stay
+    uncovered: str | None  # a personal file that then gets the name
+
+
+def consequences(ctx: Context, name: str) -> Consequences:
+    file, users = routine_files.file_of(ctx.library, name), routine_files.users_of(ctx, name)
+    runs = [run for user in users for run in ctx.store.runs.unfinished(user.project.id, name)]
+    successor = drafts.with_text(ctx, file, None)[0].library.personal.routine_files(name)
+    return Consequences(
+        obstacles=list(dict.fromkeys(o for user in users for o in _obstacles(user, name, file))),
+        on_in=[user for user in users if user.enabled_switch(name)],
+        has_token=any(ctx.store.tokens.of_routine(user.project.id, name) for user in users),
+        waiting=[run for run in runs if run.status is not Status.RUNNING],
+        running=[run for run in runs if run.status is Status.RUNNING],
+        proposals=[p for user in users for p in pending_proposals(user) if p.routine == name],
+        uncovered=ctx.library.personal.shown(successor[0]) if successor else None,
+    )
+
+
+def delete(ctx: Context, name: str) -> Path | None:
+    """Return where a copy of the file is kept, since git may have none.
+
+    Its history, logs and proposals stay. Its token and its waiting runs end, or they would start
+    a later routine of the same name.
+    """
+    file, name = routine_files.file_to_change(ctx, name), routine_name(ctx, name)
+    users = routine_files.users_of(ctx, name)
+    if obstacles := [obstacle for user in users for obstacle in _obstacles(user, name, file)]:
+        raise UsageError(f"{name} is not deleted, as {obstacles[0]}")
+    copy = _keep_a_copy(ctx, name, file)
+    for user in users:
+        switches.disable(user, name)
+        if ctx.store.tokens.of_routine(user.project.id, name):
+            tokens.revoke_token(user, name)
+        unfinished = ctx.store.runs.unfinished(user.project.id, name)
+        manual_runs.cancel_runs(user, [r for r in unfinished if r.status is not Status.RUNNING])
+    file.unlink()
+    for user in users:
+        if user.project.logs.exists():
+            show_in_registry(user.at(user.now))
+    return copy
+
+
+def _obstacles(ctx: Context, name: str, file: Path) -> list[str]:
+    """The routines that need it, each with what would free it."""
+    library, without = ctx.library, drafts.with_text(ctx, file, None)[0].library
+    found = [
+        f"{other} extends it; change `extends` there first"
+        for other in checks.extenders(library)
+        if other != name and without.require(other).errors != library.require(other).errors
+    ]
+    for other, afters in checks.chains_of(library).items():
+        switch = ctx.enabled_switch(other)
+        if other != name and _names(name, other, afters):
+            found.append(f"{other} runs after it; change `after` there first")
+        elif other != name and switch and _names(name, other, switch.armed.after):
+            again = f"{switch.enable_again()} or {command('disable', other)}"
+            found.append(f"{other} was enabled to run after it; run {again} first")
+    return found
+
+
+def _names(name: str, follower: str, afters: tuple[After, ...]) -> bool:
+    return any(after.routine != ANY and follows(follower, after, name) for after in afters)
+
+
+def _keep_a_copy(ctx: Context, name: str, file: Path) -> Path | None:
+    """None for a link, whose target stays."""
+    if file.is_symlink() or not file.is_file():
+        return None
+    copy = paths.state_folder("deleted") / f"{name}.{ctx.now:%Y%m%d-%H%M%S-%f}.md"
+    write_atomically(copy, file.read_bytes(), durable=True)
+    return copy

@@ -1,0 +1,53 @@
+"""When what a file says takes effect for automatic runs, and what a person must do first."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from routines_runner.context import Context
+from routines_runner.definition.loading import Definition
+from routines_runner.repo.default_branch import default_branch
+from routines_runner.reports.overview import describe_drift, describe_excess, would_never_fire
+
+
+class Step(StrEnum):
+    ENABLE = "enable"
+    DISABLE = "disable"
+
+
+class Effect(Struct, frozen=True):
+    is_on: bool
+    awaits: str | None  # where the text must get to before automatic runs read it
+    drift: str | None = None
+    excess: str | None = None
+    step: Step | None = None  # what applies it, if that can be done now
+
+
+def effect_of(ctx: Context, definition: Definition) -> Effect:
+    """`definition` is the valid copy on disk."""
+    routine, awaits = definition.valid(), _awaited(ctx, definition)
+    switch = ctx.enabled_switch(routine.name)
+    if switch is None:
+        return Effect(is_on=False, awaits=awaits)
+    drift, excess = describe_drift(switch, routine), describe_excess(switch, routine)
+    step = None
+    if drift and would_never_fire(switch, routine):
+        step = Step.DISABLE  # which does not read the file
+    elif awaits:
+        drift, excess = (advice and f"{advice}, once {awaits}" for advice in (drift, excess))
+    elif drift or excess:
+        step = Step.ENABLE
+    return Effect(True, awaits, drift, excess, step)
+
+
+def _awaited(ctx: Context, definition: Definition) -> str | None:
+    routine, library = definition.valid(), ctx.library
+    followed, upstream = library.automatic(routine.name), library.upstream_of(routine.name)
+    if routine.follow and not upstream:
+        return "it is pushed to the remote's default branch"
+    if followed and followed.routine == routine:
+        return None
+    if upstream:
+        return f"it is pushed to {upstream}"
+    default = None if library.lacks_default_branch() else default_branch(ctx.project)
+    return f"it is merged into {default.name if default else 'the default branch'}"

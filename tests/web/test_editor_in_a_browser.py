@@ -1,0 +1,136 @@
+"""The editor in Chromium."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from routines_runner.web.site import routine_url
+from tests.support.repo import log_of
+
+FILE = """\
+---
+schedule: */15 * * * *  # often
+allowed_tools:
+  - Read  # first
+  - Grep
+timeout: 5m #2m was too short
+---
+
+Review.
+"""
+
+
+@pytest.fixture
+def open_editor(page, world, stranger):
+    def open_editor(name="job"):
+        page.goto(f"{stranger.address}{routine_url(world.project.id, name)}/edit")
+        expect(page.locator("#gutter div").first).to_be_visible()
+        return page.get_by_label("The file", exact=True)
+
+    return open_editor
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def test_only_what_was_typed_changes_and_none_of_it_is_lost(page, repo, open_editor):
+    def as_saved(text):
+        return text.replace("\n", "\r\n", 4).encode("utf-8-sig")
+
+    file = repo.write(".claude/routines/job.md", as_saved(FILE))
+    text = open_editor()
+    page.get_by_label("Frequency").fill("")
+    expect(text).not_to_have_value(re.compile("schedule"))
+    page.get_by_label("Frequency").fill("*/30 * * * *")
+    page.get_by_label("Allowed tools").fill("Read, Grep, Glob")
+    page.get_by_label("Timeout").fill("9")
+    expect(page.locator("#preview")).to_contain_text("Line 7: timeout: '9' has no unit")
+    page.get_by_label("Timeout").fill("9m")
+    wanted = FILE.replace("15", "30").replace("Grep", "Grep\n  - Glob").replace("5m", "9m")
+    expect(text).to_have_value(wanted)
+
+    text.fill(wanted.replace("short\n---", "short\n--"))
+    page.get_by_label("Model").fill("opus")
+    expect(page.locator("#preview")).to_contain_text("What you typed in the rows is kept")
+    expect(page.get_by_label("Prompt")).to_have_value("Review.")
+    text.fill(wanted)
+    wanted = wanted.replace("short\n", "short\nmodel: opus\n")
+    expect(text).to_have_value(wanted)
+
+    held = []
+    page.route("**/preview", lambda route: held.append(route))
+    with page.expect_request("**/preview"):
+        page.get_by_label("Prompt").fill("Review. In a row.")
+    text.fill(wanted.replace("Review", "In the file. Review"))
+    text.press("Control+Home")
+    for route in held:
+        route.continue_()
+    page.unroute("**/preview")
+    wanted = wanted.replace("Review.", "In the file. Review. In a row.")
+    expect(text).to_have_value(wanted)
+    expect(text).to_have_js_property("selectionStart", 0)
+    expect(page.get_by_label("Prompt")).to_have_value("In the file. Review. In a row.")
+    press(page, "Save")
+    expect(page.get_by_role("status")).to_contain_text("Saved")
+    assert file.read_bytes() == as_saved(wanted)
+
+
+def test_a_conflict_a_misspelt_key_a_new_cadence_and_deleting(page, world, open_editor):
+    world.arm(command="true", pin=True)
+    file, dialog = world.project.routines / "job.md", page.get_by_role("dialog")
+    text, first = open_editor(), file.read_text()
+    page.get_by_label("Timeout").fill("5m")
+    file.write_text(theirs := first.replace("Do the", "Do their"))
+    press(page, "Save")
+    expect(dialog.locator(".removed")).to_have_text(re.compile("Do their job"))
+    expect(dialog.locator(".added").first).to_contain_text("timeout: 5m")
+    press(page, "Take theirs")
+    expect(text).to_have_value(theirs)
+    expect(page.get_by_label("Timeout")).to_have_value("")
+
+    text.fill(mine := theirs.replace("frequency", "frequncy"))
+    expect(page.locator("#verdict")).to_have_text("1 warning")
+    file.write_text(first)
+    press(page, "Save")
+    press(page, "Keep mine")
+    expect(dialog.get_by_role("heading")).to_have_text("Saved, with 1 warning")
+    expect(dialog).to_contain_text("did you mean")
+    expect(dialog.get_by_role("button", name="Switch it off")).to_be_visible()
+    expect(page.get_by_role("status")).to_be_hidden()
+    assert file.read_text() == mine
+    press(page, "Keep editing")
+
+    text.fill(theirs)
+    press(page, "Weekly")
+    press(page, "Save")
+    press(page, "Apply")
+    expect(page.get_by_role("status")).to_contain_text("job is on")
+    switch = world.switch()
+    assert (switch.armed.cadence.text, bool(switch.allowed.pin)) == ("weekly:mon:09:00", True)
+
+    page.get_by_role("link", name="Edit", exact=True).click()
+    page.get_by_role("link", name="Delete").click()
+    expect(page.locator("main")).to_contain_text("It is switched off")
+    press(page, "Delete")
+    expect(page.get_by_role("status")).to_contain_text("Deleted job")
+    assert (file.exists(), world.switch().enabled) == (False, False)
+
+
+def test_a_routine_for_another_engine_is_made_and_run(page, repo, codex):
+    page.get_by_role("link", name="Write the first one").click()
+    page.get_by_label("Name", exact=True).fill("other")
+    page.get_by_label("Prompt").fill("@stub say Codex **answers**.")
+    page.get_by_label("Engine").select_option("codex")
+    expect(page.get_by_label("Model")).to_have_value("")
+    page.get_by_label("Allowed tools").fill("Read")
+    expect(page.locator("#preview")).to_contain_text("codex cannot honour allowed_tools")
+    page.get_by_label("Allowed tools").fill("")
+    page.get_by_label("Model").fill("gpt-5")
+    press(page, "Create")
+    page.get_by_role("button", name="Run now").click()
+    expect(page.locator("#answer strong")).to_have_text("answers")
+    [run] = repo.ended("other")
+    assert (run["status"], run["model"]) == ("succeeded", "gpt-5")
+    assert "engine: codex" in log_of(run)

@@ -45,6 +45,7 @@ def recall(ctx: Context, plan: RunPlan) -> Memory:
         ),
         thread=tuple(map(_turn, earlier_turns(ctx, run)[-_TURNS:])),
     )
+    always = with_commits(ctx, always, run, run.request.gate_commit or _present_commit(plan))
     if not plan.routine.memory:
         return always
     last = ctx.store.runs.last_completed(run.project, run.routine)
@@ -55,6 +56,15 @@ def recall(ctx: Context, plan: RunPlan) -> Memory:
         last_summary=f"{last.verdict}: {last.summary}" if last else None,
         commit_range=_commits_since(plan, _commit_of(success) if success else None),
     )
+
+
+def with_commits(ctx: Context, memory: Memory, run: Run, commit: str | None) -> Memory:
+    """The last success's is left out if git has collected it, as after a rewritten history."""
+    success = ctx.store.runs.last_success(run.project, run.routine) if commit else None
+    last = success.covered_commit if success else None
+    if last and last != commit:
+        last = git_of(ctx.project).resolve(last)
+    return replace(memory, commit=commit, last_commit=last)
 
 
 def earlier_turns(ctx: Context, run: Run) -> list[Run]:
@@ -82,15 +92,16 @@ def _turn(run: Run) -> Turn:
     return Turn(reply, head(run.answer, _TURN_BYTES), failure, bool(run.session_id))
 
 
+def _present_commit(plan: RunPlan) -> str | None:
+    return plan.start.base_commit if plan.start else head_commit(plan.project)
+
+
 def _commit_of(run: Run) -> str | None:
     return run.seen_commit or run.base_commit  # which is all that 0.1.0 recorded
 
 
 def _commits_since(plan: RunPlan, then: str | None) -> str | None:
-    git, now = (
-        git_of(plan.project),
-        plan.start.base_commit if plan.start else head_commit(plan.project),
-    )
+    git, now = git_of(plan.project), _present_commit(plan)
     # `then` may have a pending proposal on top, which is no part of the base.
     fork = then and now and git.ask("merge-base", then, now)
     return fork and ("none" if fork == git.resolve(now or "") else f"{fork}..{now}")

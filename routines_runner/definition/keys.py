@@ -136,6 +136,9 @@ KEYS = {
         "The branch that the worktree starts from.",
         _WORKTREE,
     ),
+    "fetch": Key(
+        v.BOOLEAN, w.leaves(False), "Whether to start from what others have pushed.", _WORKTREE
+    ),
     "copy": Key(v.PATHS, w.ADDS, "Ignored files to bring into the worktree.", _WORKTREE),
     "setup": Key(v.SHELL, w.NEW_COMMAND, "A command to run before the agent."),
     "verify": Key(v.SHELL, w.NEW_COMMAND, "A command that must pass after the agent."),

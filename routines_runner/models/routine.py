@@ -173,6 +173,7 @@ class Routine(Struct, frozen=True, kw_only=True):
     output: str | None = None
     worktree: bool = False
     base: str | None = None
+    fetch: bool = False
     copy: tuple[str, ...] = ()
     setup: str | None = None
     verify: str | None = None

@@ -132,6 +132,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     screened: bool = False  # it has passed its gate and has its item
     force: bool = False
     gate_output: str | None = None
+    gate_commit: str | None = None  # what `gate` and `for_each` were asked about
     item: Item | None = None
     setback: Setback | None = None
     unavailable: tuple[Unavailable, ...] = ()
@@ -265,6 +266,12 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def choice(self) -> Choice:
         return Choice(self.engine, self.wanted_model)
+
+    @property
+    def covered_commit(self) -> str | None:
+        """How far it has dealt with commits. One that came after its gate is left for the next."""
+        # `base_commit` is all that 0.1.0 recorded.
+        return self.request.gate_commit or self.seen_commit or self.base_commit
 
     @property
     def item_id(self) -> str:

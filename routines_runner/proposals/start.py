@@ -76,6 +76,8 @@ def fresh_base(project: Project, routine: Routine) -> Start:
         else:
             remarks.append(f"{base} could not be fetched, so its last known tip is used: {error}")
         base = renamed
+    if routine.fetch:
+        base = _with_pushed_commits(project, base, remarks)
     commit = branches.resolve_base(project, base)
     if commit is None:
         is_remote = remotes.split_remote(project, base)[0]
@@ -85,6 +87,19 @@ def fresh_base(project: Project, routine: Routine) -> Start:
         raise setup_failed(f"Its base, {base}, has no commit to start from; {fix}.")
     # HEAD would follow the person, even on to the proposal's own branch.
     return Start(commit if base == "HEAD" else base, commit, remarks=tuple(remarks))
+
+
+def _with_pushed_commits(project: Project, base: str, remarks: list[str]) -> str:
+    """The remote's copy of a local branch, unless the local one has all of its commits."""
+    local, remote = branches.tip(project, base), remotes.remote_of(project, base)
+    if local is None or remote not in remotes.names(project):
+        return base
+    try:
+        remotes.fetch(project, remote, base)
+    except GitError as error:
+        remarks.append(f"{remote}/{base} could not be fetched, so it may be behind: {error}")
+    pushed = remotes.last_known_tip(project, remote, base)
+    return f"{remote}/{base}" if pushed and not git_of(project).is_ancestor(pushed, local) else base
 
 
 def _merge_message(run: Run, start: Start) -> str:

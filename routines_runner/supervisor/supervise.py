@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from routines_runner import retention, situations
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
-from routines_runner.memory import recall
+from routines_runner.memory import recall, with_commits
 from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
 from routines_runner.models.runs import Outcome, Reason, Status, skipped
+from routines_runner.proposals.gate_commit import commit_for_gate
 from routines_runner.proposals.start import choose_start
 from routines_runner.proposals.try_start import start_of_try
 from routines_runner.repo.git import interruptible
@@ -129,9 +130,18 @@ def _refuse_older_worker(ctx: Context, plan: RunPlan) -> None:
         raise setup_failed(f"{plan.run.worker} {lacks}, or has just left; upgrade it.")
 
 
+def _with_gate_commit(ctx: Context, plan: RunPlan) -> RunPlan:
+    commit = plan.run.request.gate_commit or commit_for_gate(plan)
+    run = ctx.store.runs.update(plan.run, request=replace(plan.run.request, gate_commit=commit))
+    return replace(plan, run=run, memory=with_commits(ctx, plan.memory, run, commit))
+
+
 def _run_gates(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> RunPlan:
     routine, runs = plan.routine, ctx.store.runs
-    if routine.gate and not plan.run.request.force and plan.run.request.gate_output is None:
+    asks_gate = not plan.run.request.force and plan.run.request.gate_output is None
+    if (routine.gate and asks_gate) or routine.for_each:
+        plan = _with_gate_commit(ctx, plan)
+    if routine.gate and asks_gate:
         check = gates.ask_gate(plan, folder, routine.gate)
         gate_faults.record(ctx, plan, check)
         output, doubt = gates.pass_gate(plan, check)

@@ -76,7 +76,7 @@ def _brought_up(ctx: Context, switch: Switch, line: Line) -> Line:
             reason=run.reason,
             # That of a failure may quote the log.
             summary=one_line(run.summary) if run.succeeded else "",
-            seen_commit=run.seen_commit,
+            seen_commit=run.covered_commit,
             asking=run.asking,
         )
     if line.asking and (known := ctx.store.runs.get(line.run)) and not known.asking:

@@ -11,7 +11,7 @@ from routines_runner.context import Context
 from routines_runner.errors import command
 from routines_runner.models.runs import Reason, Run
 from routines_runner.operations import review
-from routines_runner.operations.comparisons import Comparison, Match, Side
+from routines_runner.operations.comparisons import Comparison, Match, Side, has_result
 from routines_runner.operations.tries import Batch, total_cost
 from routines_runner.repo.merging import some_of
 from routines_runner.system.text import counted, dollars, one_line
@@ -109,7 +109,8 @@ def _row(label: str, side: Side, verdict: str) -> tuple[str, ...]:
 def _tally(runs: list[Run]) -> str:
     cost = total_cost(runs)
     price = "" if cost.usd is None else f", for {cost}"
-    return f"{sum(run.succeeded for run in runs)} of {len(runs)} succeeded{price}"
+    completed = sum(has_result(run) for run in runs)
+    return f"{sum(run.succeeded for run in runs)} of {completed} succeeded{price}"
 
 
 def _conclusion(compared: list[Comparison]) -> Iterator[str]:
@@ -122,8 +123,8 @@ def _conclusion(compared: list[Comparison]) -> Iterator[str]:
     if worse := {c.then.run.id for c in compared if c.then and c.regressed}:
         verb = "fail" if len(worse) > 1 else "fails"
         yield f"{counted(len(worse), 'run')} that had succeeded now {verb}."
-    if unfinished := sum(not comparison.has_result for comparison in compared):
-        yield f"{unfinished} did not run to the end, which shows nothing either way."
+    if unfinished := sum(not has_result(run) for run in now):
+        yield f"{unfinished} did not run to the end, and that shows nothing either way."
     if len(now) == len(then) and now[0].is_agent:
         yield "A model's answers vary, so one try of each proves little; --repeat 3 takes more."
     if len(now) > 1:

@@ -13,6 +13,7 @@ class Original(Struct, frozen=True):
 
     id: str
     trigger: Trigger
+    due_at: datetime
     started_at: datetime
 
 

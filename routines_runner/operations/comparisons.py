@@ -8,7 +8,6 @@ from msgspec import Struct
 from routines_runner.context import Context
 from routines_runner.models.records import Delivery, Proposal, Review
 from routines_runner.models.runs import Reason, Run, Status
-from routines_runner.proposals import reviews
 from routines_runner.proposals.rejections import same_change
 from routines_runner.repo import diffs
 from routines_runner.repo.git import GitError, git_of
@@ -43,16 +42,11 @@ class Comparison(Struct, frozen=True):
     def regressed(self) -> bool:
         return bool(self.then and self.then.run.succeeded) and self.now.run.status is Status.FAILED
 
-    @property
-    def has_result(self) -> bool:
-        return self.now.run.status in (Status.SUCCEEDED, Status.FAILED)
-
 
 class Verdicts:
     """What the person made of a project's runs."""
 
     def __init__(self, ctx: Context) -> None:
-        reviews.pending_proposals(ctx)  # which notices what was merged by hand
         self._store, self.proposals = ctx.store, ctx.store.proposals.of_project(ctx.project.id)
         # Commits that a conflict left out of a proposal were not there to be reviewed.
         self._by_commit = {c: p.state for p in self.proposals for c in p.commits[p.superseded :]}
@@ -71,12 +65,16 @@ def compare(ctx: Context, tries: list[Run]) -> list[Comparison]:
     return [_comparison(ctx, verdicts, run) for run in tries]
 
 
+def has_result(run: Run) -> bool:
+    return run.status in (Status.SUCCEEDED, Status.FAILED)
+
+
 def speak_against(compared: list[Comparison]) -> bool:
-    """Whether a try failed where no original had, or none got far enough to show anything."""
+    """Whether a try failed, unless its original had too, or none ran and so nothing is shown."""
     failed_alone = (c.then is None and c.now.run.status is Status.FAILED for c in compared)
     if any(failed_alone) or any(comparison.regressed for comparison in compared):
         return True
-    return all(not c.has_result and c.now.run.reason is not Reason.GATE for c in compared)
+    return all(not has_result(c.now.run) and c.now.run.reason is not Reason.GATE for c in compared)
 
 
 def _comparison(ctx: Context, verdicts: Verdicts, run: Run) -> Comparison:

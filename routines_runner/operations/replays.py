@@ -16,6 +16,7 @@ from routines_runner.models.situation import Situation
 from routines_runner.models.work import Start
 from routines_runner.operations.comparisons import Verdicts
 from routines_runner.operations.projects import require_run
+from routines_runner.proposals import reviews
 from routines_runner.repo import notes
 from routines_runner.repo.git import git_of
 from routines_runner.scheduling.queue import QUEUE_LIMIT
@@ -55,6 +56,7 @@ def named_run(ctx: Context, run_id: str) -> Run:
 
 def last_runs(ctx: Context, name: str, choice: Choice) -> list[Run]:
     """The latest that ran, oldest first. Raises if there is none."""
+    reviews.pending_proposals(ctx, name)  # which notices what was closed by hand
     verdicts = Verdicts(ctx)
 
     def is_chosen(run: Run) -> bool:
@@ -116,9 +118,11 @@ def _pieced_together(ctx: Context, run: Run) -> Situation:
     assert run.started_at
     git, moment = git_of(ctx.project), run.started_at
     commit = run.base_commit or git.commit_at("HEAD", moment)
+    # It may hold a proposal or a pull request, whose settings must stay hidden as unreviewed.
+    made_on = commit and git.ask("merge-base", "HEAD", commit)
     success = ctx.store.past.success_before(run, moment)
     return Situation(
-        start=Start(commit[:10], commit) if commit else None,
+        start=Start(commit[:10], commit, made_on=made_on) if commit else None,
         memory=Memory(notes=notes.notes_at(ctx.project, run.routine, moment)),
         last_success_at=success.started_at if success else None,
     )

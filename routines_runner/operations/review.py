@@ -36,6 +36,9 @@ class Reviewed(Struct, frozen=True):
 
 
 def find_proposal(ctx: Context, name: str, item: str | None) -> Proposal:
+    if (run := ctx.store.runs.get(name)) and not run.kind.is_real:
+        fix = f"{command('trigger', run.routine)} makes a real run"
+        raise UsageError(f"run {run.id} is a try, which proposes nothing; {fix}")
     name = routine_name(ctx, name)
     share(ctx, name)
     pending = [p for p in reviews.pending_proposals(ctx, name) if item in (None, p.item)]

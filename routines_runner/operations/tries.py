@@ -17,6 +17,7 @@ from routines_runner.operations import manual_runs
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
 from routines_runner.operations.replays import Replay, replay_of
+from routines_runner.proposals import reviews
 from routines_runner.scheduling.queue import QUEUE_LIMIT, placement
 from routines_runner.supervisor.caller import Caller
 from routines_runner.system.text import clean
@@ -63,17 +64,20 @@ def prepare(ctx: Context, definition: Definition, wish: Wish) -> Batch:
     if wish.overrides.engine or wish.overrides.copy:  # with either, it could do or see more
         require_a_person(ctx.store, "give a try another engine or ignored files")
     routine = overridden(definition, wish.overrides)
-    asked = manual_runs.make_request(routine, wish.inputs, wish.text, force=wish.force)
-    asked = manual_runs.nested(ctx, replace(asked, item=_item(ctx, routine, wish.item)))
     trial = Trial(
         routine=replace(_on_its_own(routine), concurrency=_jobs(ctx, wish, routine)),
         origin=f"{definition.origin}{wish.overrides}",
         of_checkout=not routine.worktree,
         budget=wish.budget,
     )
+    asked = manual_runs.make_request(routine, wish.inputs, wish.text, force=wish.force)
+    asked = manual_runs.nested(
+        ctx, replace(asked, item=_item(ctx, routine, wish.item), trial=trial)
+    )
+    reviews.pending_proposals(ctx, routine.name)  # which notices what was merged by hand
     replays = [replay_of(ctx, run, routine) for run in wish.like]
-    each: Sequence[Replay | None] = replays or [None]
-    tries = [_new_try(ctx, trial, asked, replay) for replay in each for _ in range(wish.repeat)]
+    requests = [_like(replay, asked) for replay in replays] or [asked]
+    tries = [_new_try(ctx, trial.routine, one) for one in requests for _ in range(wish.repeat)]
     return Batch(tries, replays)
 
 
@@ -123,31 +127,29 @@ def _jobs(ctx: Context, wish: Wish, routine: Routine) -> int:
     return min(jobs, int(wish.budget / enough))
 
 
-def _new_try(ctx: Context, trial: Trial, asked: Request, replay: Replay | None) -> Run:
-    request, due_at = asked, ctx.now
-    if replay:
-        then, run = replay.request, replay.original
-        assert run.started_at
-        like = (
-            replace(run.like, id=run.id)
-            if run.like
-            else Original(run.id, run.trigger, run.started_at)
-        )
-        trial, due_at = replace(trial, like=like, remarks=replay.remarks), run.due_at
-        request = replace(
-            then,
-            inputs=then.inputs | asked.inputs,
-            payload=asked.payload or then.payload,
-            item=asked.item or then.item,
-            depth=asked.depth,
-        )
+def _like(replay: Replay, asked: Request) -> Request:
+    """What the original was asked, with what the person overrides."""
+    then, run = replay.request, replay.original
+    assert asked.trial and run.started_at
+    like = run.like or Original(run.id, run.trigger, run.due_at, run.started_at)
+    return replace(
+        then,
+        inputs=then.inputs | asked.inputs,
+        payload=asked.payload or then.payload,
+        item=asked.item or then.item,
+        depth=asked.depth,
+        trial=replace(asked.trial, like=replace(like, id=run.id), remarks=replay.remarks),
+    )
+
+
+def _new_try(ctx: Context, routine: Routine, request: Request) -> Run:
     run = Run(
         project=ctx.project.id,
-        routine=trial.routine.name,
+        routine=routine.name,
         trigger=Trigger.TRY,
         occurrence=new_run_id(),
-        due_at=due_at,
+        due_at=ctx.now,
         not_before=ctx.now,
-        request=replace(request, trial=trial, checkout=ctx.project.checkout),
+        request=replace(request, checkout=ctx.project.checkout),
     )
-    return replace(run, **placement(run, trial.routine))
+    return replace(run, **placement(run, routine))

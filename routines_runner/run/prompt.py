@@ -123,10 +123,10 @@ def _sandbox(routine: Routine) -> Iterator[str]:
 
 def _situation(plan: RunPlan) -> Iterator[str]:
     run = plan.run
-    now = run.like.started_at if run.like else plan.now
+    due, now = (run.like.due_at, run.like.started_at) if run.like else (run.due_at, plan.now)
     yield (
         f"This is an unattended run of the routine '{run.routine}' (trigger: {run.trigger}). "
-        f"It was due at {clock.iso(run.due_at)}, and the time is now {clock.iso(now)}. "
+        f"It was due at {clock.iso(due)}, and the time is now {clock.iso(now)}. "
         f"You have {format_duration(plan.routine.timeout)}. Nobody can answer while you "
         "work, and whatever you leave running is stopped when you finish."
     )

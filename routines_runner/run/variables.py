@@ -60,7 +60,7 @@ def _about_the_run(plan: RunPlan) -> dict[str, str]:
         "ROUTINE_RUN_ID": run.id,
         "ROUTINE_TRIGGER": str(run.trigger),
         "ROUTINE_ATTEMPT": str(run.attempts),
-        "ROUTINE_DUE_AT": clock.iso(run.due_at),
+        "ROUTINE_DUE_AT": clock.iso((run.like or run).due_at),
         "ROUTINE_LAST_RUN_AT": clock.iso(plan.last_success_at) if plan.last_success_at else "",
         "ROUTINE_PAYLOAD": request.payload,
         "ROUTINE_GATE_OUTPUT": request.gate_output,

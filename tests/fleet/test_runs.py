@@ -53,6 +53,8 @@ def test_an_edit_comes_back_as_a_proposal_that_the_next_run_continues(fleet, rep
     assert "is on the worker one" in repo.routines("open", first["id"], code=2).err
     repo.routines("accept", "edit")
     assert (repo.root / "notes.txt").read_text() == "line\nline\n"
+    [tried] = repo.json("try", "edit", "--last", 1)  # on the proposal, which the remote never had
+    assert (tried["now"]["worker"], tried["same_as"]["review"]) == ("one", "accepted")
     assert "routine-runs" not in repo.git("ls-remote", "origin")
     assert list((fleet.home("one") / "routines/worktrees").iterdir()) == []
 

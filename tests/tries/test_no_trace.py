@@ -88,6 +88,7 @@ def test_tries_and_replays_leave_all_as_it_was(repo, crank, listener, home, tmp_
     assert life(repo, remote, listener) == before
     assert [run["trigger"] for run in repo.json("history", "--tries")] == ["try"] * 7
     assert "is a try" in repo.routines("reply", again["now"]["id"], "More", code=2).err
+    assert "is a try" in repo.routines("accept", again["now"]["id"], code=2).err
     assert worktrees() == []
 
     repo.git("gc", "-q", "--prune=now")

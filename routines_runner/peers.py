@@ -18,8 +18,6 @@ def unite_peers(store: Store, project: Project) -> bool:
     for peer in stored:
         # A running attempt settles under the id that it was claimed with.
         if home and peer.id != home.id and all(r.project != peer.id for r in store.runs.running()):
-            for file in Generated(peer).folder.glob("*.md"):
-                Generated(home).folder.mkdir(exist_ok=True)
-                file.rename(Generated(home).folder / file.name)
+            Generated(peer).move_to(home)
             store.projects.merge(peer, home)
     return True

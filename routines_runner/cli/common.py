@@ -27,6 +27,9 @@ Name = Annotated[str, typer.Argument(help="The routine.", autocompletion=_comple
 OptionalName = Annotated[
     str | None, typer.Argument(help="Only this routine.", autocompletion=_complete_name)
 ]
+Names = Annotated[
+    list[str] | None, typer.Argument(help="The routines.", autocompletion=_complete_name)
+]
 NameOrRun = Annotated[
     str, typer.Argument(help="A routine, or a run's id.", autocompletion=_complete_name)
 ]

@@ -17,7 +17,7 @@ from routines_runner.operations.json_views import routine_json
 from routines_runner.reports.overview import Overview, Overviews
 from routines_runner.system import daemon_ipc
 
-_SHOWN_BY_THE_STATE = (Need.FAILING, Need.MISSING, Need.INVALID, Need.CHANGED, Need.RUNAWAY)
+_NOT_IN_THE_STATE = (Need.APPROVAL, Need.ANSWER, Need.DRIFT)
 
 
 def list_routines(
@@ -83,7 +83,7 @@ def _print_routines(scope: Scope, found: list[tuple[Context, Overview]]) -> None
 def _name_and_need(routine: Overview) -> tuple[str, Status]:
     name = f"{routine.name} (personal)" if routine.personal else routine.name
     need = need_of(routine)
-    if need is None or need in _SHOWN_BY_THE_STATE:
+    if need not in _NOT_IN_THE_STATE:
         return name, state_of(routine)
     return name, Status(f"{state_of(routine)}, {need}")
 

@@ -1,4 +1,4 @@
-"""memory, items."""
+"""memory."""
 
 from functools import partial
 from typing import Annotated
@@ -7,13 +7,11 @@ import typer
 
 from routines_runner.cli.common import AsJson, Name, invocation, project
 from routines_runner.cli.editor import edited
-from routines_runner.cli.layout import Status, print_table
-from routines_runner.cli.output import print_json, quote, say, warn
+from routines_runner.cli.output import print_json, quote, warn
 from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
 from routines_runner.operations import memory, teams
 from routines_runner.operations.authority import speaker_in_this_shell
-from routines_runner.system.text import counted
 
 
 def notes(
@@ -31,7 +29,7 @@ def notes(
     if edit and clear:
         raise UsageError("give --edit or --clear, not both")
     if edit or clear:
-        _share(ctx, name)
+        share(ctx, name)
     read, write = memory.read_notes, partial(memory.replace_notes, ctx, name)
     unchanged = "the notes are unchanged"
     if guidance:
@@ -45,7 +43,7 @@ def notes(
     elif clear:
         write("")
     ctx = invocation(cli).refreshed()
-    _share(ctx, name)
+    share(ctx, name)
     noted, told = memory.read_notes(ctx, name), memory.read_guidance(ctx, name)
     if as_json:
         print_json({"notes": noted} | ({"guidance": told} if told else {}))
@@ -58,30 +56,6 @@ def notes(
         quote(noted or f"{name} has no notes.")
 
 
-def items(
-    cli: typer.Context,
-    name: Name,
-    retry: Annotated[
-        bool, typer.Option("--retry", help="Bring back those that were set aside.")
-    ] = False,
-    as_json: AsJson = False,
-) -> None:
-    """List the items that a routine with `for_each` has seen."""
-    ctx = project(cli)
-    if retry:
-        _share(ctx, name)
-        warn(f"Brought back {counted(len(memory.retry_items(ctx, name)), 'item')}.")
-    _share(ctx, name)
-    seen = memory.list_items(ctx, name)
-    if as_json:
-        print_json([{"id": i.item, "state": i.state, "failures": i.failures} for i in seen])
-    elif seen:
-        rows = ((Status(item.state), str(item.failures), item.item) for item in seen)
-        print_table(("State", "Failures", "Item"), rows)
-    else:
-        say(f"{name} has seen no items.")
-
-
-def _share(ctx: Context, name: str) -> None:
+def share(ctx: Context, name: str) -> None:
     for remark in teams.tell_the_team(ctx, name):
         warn(remark)

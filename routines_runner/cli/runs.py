@@ -19,7 +19,7 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run, Status
 from routines_runner.operations import inbox, later, manual_runs, run_logs
 from routines_runner.operations.json_views import run_json
-from routines_runner.operations.projects import registered, show_in_registry
+from routines_runner.operations.projects import registered, require_file, show_in_registry
 from routines_runner.supervisor.caller import Caller, attend
 from routines_runner.triggers.later import parse_when
 
@@ -35,7 +35,7 @@ def trigger(
     text: Annotated[str | None, typer.Option(help="Data to hand to this run.")] = None,
     detach: Annotated[bool, typer.Option("--detach", help="Do not wait for it.")] = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show the command line and prompt; run nothing.")
+        bool, typer.Option("--dry-run", help="Only show the items, the command and the prompt.")
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Do not check the gate.")] = False,
     at: Annotated[str | None, typer.Option(help="Run it then, such as 'tomorrow 9am'.")] = None,
@@ -46,7 +46,7 @@ def trigger(
 ) -> None:
     """Run a routine now, with its output live. Its schedule does not change."""
     ctx = project(cli)
-    definition = ctx.library.require(name)
+    definition = require_file(ctx, name)
     routine = definition.valid()
     request = manual_runs.make_request(routine, input_pairs(inputs or []), text, force=force)
     for problem in definition.problems:
@@ -133,13 +133,11 @@ def input_pairs(inputs: list[str]) -> dict[str, str]:
 
 
 def _print_dry_run(ctx: Context, routine: Routine, request: Request, *, as_json: bool) -> None:
-    dry_run = manual_runs.dry_run_of(ctx, routine, request)
-    if as_json:
-        print_json(dry_run)
-        return
-    quote(f"In {dry_run.directory}, it would run:\n\n{dry_run.command_line}")
-    if dry_run.prompt.strip():
-        quote(f"\nwith this on its standard input:\n\n{dry_run.prompt.rstrip()}")
+    from routines_runner.cli.dry_run import print_dry_run
+    from routines_runner.operations.dry_run import dry_run_of
+
+    show = print_json if as_json else print_dry_run
+    show(dry_run_of(ctx, routine, request))
 
 
 def run_and_show(

@@ -45,6 +45,12 @@ class Generated(Folder):
         self.folder.mkdir(exist_ok=True)
         write_atomically(self.folder / f"{name}.md", compose(keys, prompt).encode(), durable=True)
 
+    def move_to(self, project: Project) -> None:
+        target = Generated(project).folder
+        for file in self.folder.glob("*.md"):
+            target.mkdir(exist_ok=True)
+            file.rename(target / file.name)
+
     def remove(self, name: str) -> None:
         (self.folder / f"{name}.md").unlink(missing_ok=True)
 

@@ -15,6 +15,7 @@ class OffReason(StrEnum):
     DISABLED = "disabled"
     TOO_MANY_FAILURES = "too-many-failures"
     COMPLETED = "completed"
+    MOVED = "moved"  # its repository was, while it was on
 
 
 class Loop(Struct, frozen=True):

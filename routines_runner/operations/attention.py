@@ -12,6 +12,7 @@ class Need(StrEnum):
     """The most pressing first. A pause or an engine's hold is no need of one routine."""
 
     FAILING = "off after failing"
+    MOVED = "off since the repository moved"
     MISSING = "its file is gone"
     INVALID = "its file has an error"
     CHANGED = "changed since it was enabled"
@@ -23,6 +24,7 @@ class Need(StrEnum):
 
 _BY_REASON: dict[str | None, Need] = {
     OffReason.TOO_MANY_FAILURES: Need.FAILING,
+    OffReason.MOVED: Need.MOVED,
     Reason.MISSING: Need.MISSING,
     Reason.CHANGED: Need.CHANGED,
     "runaway": Need.RUNAWAY,

@@ -1,35 +1,20 @@
-"""Run a routine now, show a dry run, or cancel a run."""
+"""Run a routine now, or cancel a run."""
 
-import shlex
 from collections.abc import Callable, Mapping
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.daemon import control
-from routines_runner.engines import ENGINES
 from routines_runner.errors import UsageError, did_you_mean
-from routines_runner.memory import recall
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import (
-    LONGEST_TEXT,
-    Item,
-    Request,
-    Run,
-    Status,
-    cancelled,
-    new_run_id,
-)
+from routines_runner.models.runs import LONGEST_TEXT, Request, Run, Status, cancelled, new_run_id
 from routines_runner.models.triggers import Trigger
-from routines_runner.models.work import Start
 from routines_runner.operations.authority import enclosing_run, inside_a_run
 from routines_runner.operations.projects import context_of, registered, routine_name
-from routines_runner.proposals.base import base_of
-from routines_runner.run import prompt, workspace
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling.allocate import Conditions, Wait, allocate
-from routines_runner.scheduling.claim import plan_for, start_ready
+from routines_runner.scheduling.claim import start_ready
 from routines_runner.scheduling.end import end_run
 from routines_runner.scheduling.queue import DEPTH_LIMIT, new_run
 from routines_runner.supervisor import recovery
@@ -37,12 +22,6 @@ from routines_runner.supervisor.caller import Caller
 from routines_runner.supervisor.launch import launch
 from routines_runner.system import clock, paths
 from routines_runner.system.text import clean
-
-
-class DryRun(Struct, frozen=True):
-    directory: str
-    command_line: str
-    prompt: str
 
 
 def make_request(
@@ -105,23 +84,6 @@ def detached(ctx: Context, queue: Callable[[Caller], Run]) -> Run:
         start_ready(ctx, launch, caller.name)
         caller.detach()
     return ctx.store.runs.fresh(run)
-
-
-def dry_run_of(ctx: Context, routine: Routine, request: Request) -> DryRun:
-    """What a manual run would be started with. It runs nothing, not even the gate."""
-    if routine.gate:
-        request = replace(request, gate_output="(the gate's output)")
-    if routine.for_each:
-        request = replace(request, item=Item("item", "(the item)"))
-    run = new_run(ctx, routine.name, Trigger.MANUAL, "", ctx.now, request)
-    plan, root = plan_for(ctx, replace(run, attempts=1), routine), ctx.project.root
-    if routine.worktree:
-        plan = replace(plan, start=Start(base_of(ctx.project, routine), "HEAD"))
-        root = workspace.worktree_of(plan).root
-    plan, engine = replace(plan, memory=recall(ctx, plan)), ENGINES[routine.engine]
-    executable = engine.find(ctx.settings, None) or engine.name
-    argv = [executable, *engine.invocation(plan, root).arguments]
-    return DryRun(str(root / routine.cwd), shlex.join(argv), prompt.compose(plan))
 
 
 def waiting_for(ctx: Context, run: Run) -> str | None:

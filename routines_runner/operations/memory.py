@@ -1,8 +1,7 @@
-"""What a routine carries from run to run: its notes, its guidance and its items."""
+"""What a routine carries from run to run: its notes and its guidance."""
 
 from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
-from routines_runner.models.records import ItemRecord, ItemState
 from routines_runner.models.replies import Speaker
 from routines_runner.operations.authority import require_the_owner
 from routines_runner.operations.projects import registered, routine_name
@@ -45,14 +44,3 @@ def add_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> str:
     with ctx.store.transaction():
         replace_guidance(ctx, name, speaker, f"{read_guidance(ctx, name)}\n\n{text}")
         return read_guidance(ctx, name)
-
-
-def list_items(ctx: Context, name: str) -> list[ItemRecord]:
-    return ctx.store.items.of_routine(ctx.project.id, routine_name(ctx, name))
-
-
-def retry_items(ctx: Context, name: str) -> list[ItemRecord]:
-    """Bring back the items that were set aside."""
-    with ctx.store.transaction():
-        aside = (item for item in list_items(ctx, name) if item.state is ItemState.ASIDE)
-        return [ctx.store.items.update(item, state=ItemState.OPEN, failures=0) for item in aside]

@@ -7,12 +7,15 @@ from pathlib import Path
 from routines_runner.context import Context
 from routines_runner.definition.generated import Generated
 from routines_runner.definition.library import Library
+from routines_runner.definition.loading import Definition
 from routines_runner.definition.sources import folded
 from routines_runner.errors import UsageError
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
+from routines_runner.operations import moves
 from routines_runner.peers import unite_peers
 from routines_runner.repo.project import absence, find_project, identified
+from routines_runner.reports.missing import how_to_bring_back
 from routines_runner.reports.registry import refresh_registry
 from routines_runner.run import log
 from routines_runner.sandbox import cache
@@ -31,6 +34,7 @@ def open_project(folder: Path, store: Store | None = None) -> Context:
     store, library = store or Store(), open_library(folder)
     if unite_peers(store, library.project):
         library = open_library(folder)
+    moves.notice_move(Context(store, library, clock.now()))
     return Context.of(store, library.project, library.settings, clock.now())
 
 
@@ -60,6 +64,7 @@ def registered(ctx: Context) -> Context:
     """The project as the store knows it. Call this before storing anything about it."""
     project = identified(ctx.project)
     ctx.store.projects.add(project)
+    moves.record_inode(ctx.store, project)
     unite_peers(ctx.store, project)
     return ctx if project == ctx.project else Context.of(ctx.store, project, ctx.settings, ctx.now)
 
@@ -80,6 +85,14 @@ def known_name(ctx: Context, name: str) -> str | None:
     if stored := next((other for other in switches if folded(other) == folded(name)), None):
         return stored
     return name if definition or ctx.store.runs.history(ctx.project.id, name, 1) else None
+
+
+def require_file(ctx: Context, name: str) -> Definition:
+    """The file on disk. For a routine that had one, the error says how to carry on."""
+    if definition := ctx.library.on_disk(name):
+        return definition
+    fix = how_to_bring_back(ctx, routine_name(ctx, name))
+    raise UsageError(f"there is no routine '{name}' in {ctx.project.routines} any more; {fix}")
 
 
 def require_run(ctx: Context, run_id: str) -> Run:

@@ -173,7 +173,7 @@ def disable(ctx: Context, name: str) -> list[Run] | None:
     name = routine_name(ctx, name)
     with ctx.store.transaction():
         switch = ctx.switch(name)
-        if switch and switch.reason is OffReason.TOO_MANY_FAILURES:
+        if switch and switch.reason in (OffReason.TOO_MANY_FAILURES, OffReason.MOVED):
             ctx.store.switches.update(switch, reason=OffReason.DISABLED)  # it needs no notice now
         dropped = switch_off(ctx, switch, OffReason.DISABLED) if switch and switch.enabled else None
     if switch:

@@ -10,7 +10,7 @@ from routines_runner.errors import UsageError, command
 from routines_runner.models.project import ROUTINES_FOLDER, Project
 from routines_runner.repo.git import repository_lock
 from routines_runner.system import paths
-from routines_runner.system.files import write_atomically
+from routines_runner.system.files import identity, write_atomically
 
 _TOKEN_FILE = "routines/id"
 _HOME_FILE = "routines/home"  # only in a repository that has no main checkout
@@ -40,6 +40,12 @@ def identified(project: Project) -> Project:
     return replace(project, token=_read(file))
 
 
+def token_inode(project: Project) -> str | None:
+    """What a move within one disk keeps, and a copy does not."""
+    found = project.git_dir and identity(Path(project.git_dir, _TOKEN_FILE), dated=True)
+    return str(found) if found else None
+
+
 def absence(project: Project) -> str | None:
     """Say why a stored project can no longer be used, and what to do about it."""
     home = project.at_home
@@ -49,10 +55,11 @@ def absence(project: Project) -> str | None:
         cause = "is another repository now" if home.top.is_dir() else "has moved or is gone"
     except OSError as error:
         cause = f"cannot be read ({error.strerror})"
-    return (
-        f"The project at {project.path} {cause}; run `routines enable` where it is now, "
-        f"and drop the old entry with {command('forget', project.path)}."
-    )
+    forget = command("forget", project.path)
+    fix = f"`routines enable --moved` where it is now, or delete its history with {forget}"
+    if not project.token:  # outside git, nothing tells that another folder is the same project
+        fix = f"`routines enable` where it is now, and drop the old entry with {forget}"
+    return f"The project at {project.path} {cause}; run {fix}."
 
 
 def has_only_peers(project: Project) -> bool:

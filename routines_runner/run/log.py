@@ -48,6 +48,14 @@ def keep_copy(path: str | None) -> None:
                 shutil.copyfile(path, _copy_of(path))
 
 
+def move(old: str, new: str) -> None:
+    """Safe to repeat. The log itself may have moved already, with its repository."""
+    for source, target in ((_copy_of(old), _copy_of(new)), (Path(old), Path(new))):
+        if source.exists() and not source.is_symlink():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(source, target)
+
+
 def remove(path: str) -> None:
     with suppress(OSError):
         Path(path).unlink()

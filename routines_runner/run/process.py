@@ -93,8 +93,8 @@ def run_process(
     try:
         while process.poll() is None and not (stopped := watch(pipes.silence)):
             pipes.pump(_TICK)
-        _stop(process, pipes)
     finally:
+        _stop(process, pipes)  # after Ctrl-C too, which does not reach its session
         pipes.drain()
     return Exit(process.returncode, stopped)
 

@@ -18,6 +18,18 @@ def use(project: Project, routine: str) -> Path:
     return folder
 
 
+def rename(project: Project, old: str, new: str) -> None:
+    folder = paths.state_dir() / _AREA / project.id
+    with suppress(OSError):  # it has none, or has one by the new name already
+        (folder / old).rename(folder / new)
+
+
+def move_all(former: Project, project: Project) -> None:
+    with suppress(OSError):
+        (paths.state_dir() / _AREA / former.id).rename(paths.state_dir() / _AREA / project.id)
+    remove_all(former)
+
+
 def remove_all(project: Project) -> None:
     remove_tree(paths.state_dir() / _AREA / project.id)
 

@@ -4,12 +4,13 @@ from datetime import datetime, timedelta
 
 from routines_runner.context import Context
 from routines_runner.definition.grants import complaint, completed
-from routines_runner.errors import RoutinesError, command
+from routines_runner.errors import RoutinesError
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Outcome, Reason, Run, failed, skipped
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
 from routines_runner.repo.project import absence
+from routines_runner.reports.missing import how_to_bring_back
 from routines_runner.scheduling import agent_edits, tries
 from routines_runner.system import clock
 from routines_runner.system.text import dollars
@@ -27,7 +28,7 @@ def read_routine(ctx: Context, name: str, trigger: Trigger) -> Routine | Outcome
     except RoutinesError as error:
         return failed(Reason.SETUP, f"Its file could not be read: {error}")
     if definition is None:
-        fix = f"restore it, or run {command('disable', name)}"
+        fix = how_to_bring_back(ctx, name)
         where = ctx.library.upstream_of(name) or ctx.project.routines
         return skipped(Reason.MISSING, f"Its file is gone from {where}; {fix}.")
     if definition.held:

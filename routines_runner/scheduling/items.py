@@ -23,8 +23,7 @@ def claim_items(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
     Items that the queue has no room for stay unclaimed, and so are found again the next time.
     """
     with ctx.store.transaction():
-        records = _records(ctx, run)
-        new = _new_items(records, listed)
+        new = _new_items(ctx, run, listed)
         room = max(room_in_queue(ctx, run.routine), 0) + 1
         ctx.store.marks.set(Mark.ITEMS_LEFT, len(new[room:]) or None, run)
         del new[room:]
@@ -34,7 +33,8 @@ def claim_items(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
             del new[1:]
         for item in new:
             blank = ItemRecord(project=run.project, routine=run.routine, item=item.id)
-            ctx.store.items.put(replace(records.get(item.id, blank), state=ItemState.CLAIMED))
+            record = ctx.store.items.get(run.project, run.routine, item.id) or blank
+            ctx.store.items.put(replace(record, state=ItemState.CLAIMED))
         for item in new[1:]:
             ctx.store.runs.add(_sibling(run, item))
         return ctx.store.runs.update(run, request=replace(run.request, item=new[0], screened=True))
@@ -44,26 +44,26 @@ def look_at_items(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
     """Give a try the item that it names, or else the first new one, and claim none."""
     if named := run.request.item:
         item = next((item for item in listed if named.id in (item.id, item.real_id)), named)
-    elif new := _new_items(_records(ctx, run), listed):
+    elif new := _new_items(ctx, run, listed):
         item = new[0]
     else:
         return None
     return ctx.store.runs.update(run, request=replace(run.request, item=item, screened=True))
 
 
-def _records(ctx: Context, run: Run) -> dict[str, ItemRecord]:
-    return {record.item: record for record in ctx.store.items.of_routine(run.project, run.routine)}
-
-
-def _new_items(records: dict[str, ItemRecord], listed: Sequence[Item]) -> list[Item]:
-    return [
-        item
-        for item in {item.id: item for item in listed}.values()
+def states_of(ctx: Context, run: Run, listed: Sequence[Item]) -> dict[Item, ItemState]:
+    """Each item once. One that has not been seen is open."""
+    records = ctx.store.items.of_routine(run.project, run.routine)
+    taken = {r.item: r.state for r in records if r.state is not ItemState.OPEN}
+    return {
         # It may have been done under its real id, before part of that became a secret.
-        if all(
-            records[id].state is ItemState.OPEN for id in (item.id, item.real_id) if id in records
-        )
-    ]
+        item: taken.get(item.id) or taken.get(item.real_id or "", ItemState.OPEN)
+        for item in {item.id: item for item in listed}.values()
+    }
+
+
+def _new_items(ctx: Context, run: Run, listed: Sequence[Item]) -> list[Item]:
+    return [item for item, state in states_of(ctx, run, listed).items() if state is ItemState.OPEN]
 
 
 def record_of(ctx: Context, run: Run) -> ItemRecord | None:

@@ -3,16 +3,12 @@
 from routines_runner.models.project import Project
 from routines_runner.store.table import Table
 
-_WITH_ROWS_OF_A_PROJECT = (
-    "switches",
-    "runs",
-    "proposals",
-    "items",
-    "marks",
-    "spending",
-    "tokens",
-    "webhooks",
-)
+_OF = "project = ?1 AND routine = ?2"
+_NOT_HISTORY = ("switches", "tokens", "items", "marks")
+_TABLES_WITH_A_COLUMN = """
+    SELECT t.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c
+    WHERE t.type = 'table' AND c.name = ?
+"""
 _DROP_SWITCHES_THAT_ARE_OFF = """
     DELETE FROM switches WHERE project = ?2 AND NOT enabled
     AND routine IN (SELECT routine FROM switches WHERE project = ?1 AND enabled)
@@ -38,6 +34,10 @@ class Projects(Table[Project]):
         condition = "git_dir = ? AND token = ? AND prefix = ? ORDER BY rowid"
         return self._where(condition, project.git_dir, project.token, project.prefix)
 
+    def with_same_token(self, project: Project) -> list[Project]:
+        """Return the entries of its repository's copies, and of the places where that has been."""
+        return self._where("token = ? AND git_dir != ?", project.token, project.git_dir)
+
     def merge(self, peer: Project, home: Project) -> None:
         """Move a peer's history and switches to the home. Of two switches, one that is on stays."""
         execute, ids = self.database.execute, (peer.id, home.id)
@@ -49,7 +49,7 @@ class Projects(Table[Project]):
                 home.id,
             )
             execute(_DROP_SWITCHES_THAT_ARE_OFF, *ids)
-            for table in _WITH_ROWS_OF_A_PROJECT:
+            for table in self._tables_with("project"):
                 execute(f"UPDATE OR IGNORE {table} SET project = ?2 WHERE project = ?1", *ids)
             # Both may have run for one due time.
             execute(
@@ -58,3 +58,27 @@ class Projects(Table[Project]):
             )
             execute("DELETE FROM marks WHERE project = ?", peer.id)
             self.remove(peer)
+
+    def rename_routine(self, project: Project, old: str, new: str) -> None:
+        """What the new name has already stays, except a switch that is off, and a token."""
+        if old == new:
+            return
+        execute, names = self.database.execute, (project.id, old, new)
+        for table, replaceable in (("switches", "NOT enabled"), ("tokens", "true")):
+            has_one = f"EXISTS (SELECT 1 FROM {table} WHERE {_OF})"
+            theirs = f"project = ?1 AND routine = ?3 AND {replaceable}"
+            execute(f"DELETE FROM {table} WHERE {theirs} AND {has_one}", *names)
+        for table in self._tables_with("routine"):
+            execute(f"UPDATE OR IGNORE {table} SET routine = ?3 WHERE {_OF}", *names)
+        # Both may have run for one due time.
+        execute(f"UPDATE runs SET routine = ?3, occurrence = occurrence || id WHERE {_OF}", *names)
+        self.clear_name(project, old)
+
+    def clear_name(self, project: Project, routine: str) -> None:
+        """Drop what a routine that takes this name must not inherit. The history stays."""
+        for table in _NOT_HISTORY:
+            self.database.execute(f"DELETE FROM {table} WHERE {_OF}", project.id, routine)
+
+    def _tables_with(self, column: str) -> list[str]:
+        """Asked of the schema, so that a new table is never left behind."""
+        return [row[0] for row in self.database.rows(_TABLES_WITH_A_COLUMN, column)]

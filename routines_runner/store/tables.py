@@ -288,6 +288,7 @@ class Mark(StrEnum):
     SEEN_COMMIT = "seen-commit"
     REFUSED = "refused"
     GUIDANCE = "guidance"
+    TOKEN_INODE = "token-inode"
     TEAM = "team"
     RATE_LIMITED_UNTIL = "rate-limited-until"
 

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec import Struct
 
 from routines_runner.context import Context
 from routines_runner.errors import UsageError
+from routines_runner.models.project import Project
 from routines_runner.models.routine import Approval, Deliver, Permissions, Routine, Session
 from routines_runner.operations.export.schedule import cron_lines
 from routines_runner.operations.export.workflow import LOGINS, SOURCE_VARIABLE, workflow_text
@@ -49,8 +51,7 @@ def export_workflow(
     except ValueError as error:
         message = f"GitHub Actions cannot run '{cadence.text}': {error}; change `frequency`"
         raise UsageError(message) from None
-    slug = re.sub(r"[^\w.-]+", "-", ctx.project.prefix + routine.name)
-    file = ctx.project.top / f".github/workflows/routine-{slug}.yml"
+    file = workflow_file(ctx.project, routine.name)
     text = workflow_text(ctx.project, routine, crons, install_from).encode()
     if file.exists() and file.read_bytes().splitlines() != text.splitlines() and not force:
         raise UsageError(f"{file} exists and differs; add --force to replace it")
@@ -58,6 +59,11 @@ def export_workflow(
     write_atomically(file, text)
     differences = [*_timing(routine, crons), *_state(ctx, routine), *_results(routine)]
     return Exported(str(file), list(_needs(routine, install_from)), differences)
+
+
+def workflow_file(project: Project, name: str) -> Path:
+    slug = re.sub(r"[^\w.-]+", "-", project.prefix + name)
+    return project.top / f".github/workflows/routine-{slug}.yml"
 
 
 def _needs(routine: Routine, install_from: str | None) -> Iterator[str]:

@@ -1,0 +1,61 @@
+"""List the items that `for_each` has seen, and bring them back."""
+
+from routines_runner.context import Context
+from routines_runner.errors import UsageError, command, did_you_mean
+from routines_runner.models.records import ItemRecord, ItemState
+from routines_runner.models.runs import Item, Request, Run
+from routines_runner.operations.manual_runs import queue_manual, reach_the_fleet
+from routines_runner.operations.projects import require_file, routine_name
+from routines_runner.supervisor.caller import Caller
+from routines_runner.system.text import one_line
+
+_NOT_FINISHED = {
+    ItemState.CLAIMED: "has a run that has not ended; wait for that, or cancel it",
+    ItemState.ASKING: "has a question open; answer it with `routines reply`, or dismiss it",
+}
+
+
+def list_items(ctx: Context, name: str) -> list[ItemRecord]:
+    return ctx.store.items.of_routine(ctx.project.id, routine_name(ctx, name))
+
+
+def retry_items(ctx: Context, name: str) -> list[ItemRecord]:
+    """Bring back the items that were set aside."""
+    with ctx.store.transaction():
+        aside = (item for item in list_items(ctx, name) if item.state is ItemState.ASIDE)
+        return [ctx.store.items.update(item, state=ItemState.OPEN, failures=0) for item in aside]
+
+
+def item_to_redo(ctx: Context, name: str, item_id: str) -> Item | None:
+    """As its last run got it, since `for_each` may no longer list it. None if that run is gone."""
+    record = _finished(ctx, name, item_id)
+    last = ctx.store.runs.last_on_item(record.project, record.routine, record.item)
+    return last.request.item if last else None
+
+
+def reopen(ctx: Context, name: str, item_id: str) -> None:
+    with ctx.store.transaction():
+        ctx.store.items.update(_finished(ctx, name, item_id), ItemState.OPEN, failures=0)
+
+
+def queue_redo(ctx: Context, name: str, item: Item, caller: Caller) -> Run:
+    """It asks neither the gate nor `for_each`."""
+    routine = require_file(ctx, name).valid()
+    if not routine.for_each:
+        raise UsageError(f"{routine.name} no longer has `for_each`, so it takes no item")
+    request = Request(item=item, screened=True, force=True)
+    if routine.runs_on:
+        reach_the_fleet(ctx)  # now, since a daemon cannot start during the transaction
+    with ctx.store.transaction():
+        ctx.store.items.update(_finished(ctx, name, item.id), ItemState.CLAIMED, failures=0)
+        return queue_manual(ctx, routine, request, caller)
+
+
+def _finished(ctx: Context, name: str, item_id: str) -> ItemRecord:
+    records, shown = {r.item: r for r in list_items(ctx, name)}, one_line(item_id, 100)
+    if item_id not in records:
+        hint = did_you_mean(item_id, records) or f"; {command('items', name)} lists them"
+        raise UsageError(f"{name} has seen no item '{shown}'{hint}")
+    if objection := _NOT_FINISHED.get(records[item_id].state):
+        raise UsageError(f"'{shown}' {objection}")
+    return records[item_id]

@@ -1,0 +1,1 @@
+"""Rename a routine, with everything that goes by its name."""

@@ -1,0 +1,144 @@
+"""`rename`. The file moves first, so a crash leaves what a plain `git mv` would."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from routines_runner.context import Context
+from routines_runner.definition.naming import path_for
+from routines_runner.definition.sources import Folder, folded, name_of
+from routines_runner.errors import UsageError, command
+from routines_runner.models.runs import Status
+from routines_runner.operations.authority import require_a_person
+from routines_runner.operations.export.exporter import workflow_file
+from routines_runner.operations.projects import known_projects, routine_name, show_in_registry
+from routines_runner.operations.renaming import files, state
+from routines_runner.operations.renaming.refs import Refs
+from routines_runner.repo.project import absence
+
+
+class Renamed(Struct, frozen=True):
+    old: str
+    new: str
+    move: files.Move | None  # None if the file had been moved already
+    rewritten: list[str]  # the files that named it
+    remarks: list[str]
+
+
+def rename(ctx: Context, old: str, new: str) -> Renamed:
+    require_a_person(ctx.store, "rename a routine")
+    path = path_for(new)
+    old = old if _has_state(ctx, old) else routine_name(ctx, old)
+    folder, move = _find_file(ctx, old, path)
+    new = name_of(path if move else folder.routine_files(name_of(path))[0])
+    if old == new and move is None:
+        raise UsageError(f"{old} has that name already")
+    others = _others_that_use(ctx, old) if folder.personal and move else []
+    for each in (ctx, *others):
+        _require_possible(each, old, new, moves_file=move is not None)
+        state.read_switched_files(each)
+    rewritten, remarks = list[str](), list[str]()
+    for each in (ctx, *others):
+        with Refs.locked(each, old, new) as refs:
+            with each.store.transaction():  # so no run of it starts meanwhile
+                _require_idle(each, old, new)
+                if move and each is ctx:
+                    move.apply()
+                rewritten += _rewrite_mentions(each, folder, old, new, elsewhere=each is not ctx)
+                refs.make_new()
+                if move and old != new:
+                    each.store.projects.clear_name(each.project, new)
+                state.move_state(each, old, new, refs.renamed)
+                state.follow_new_name(each.at(each.now), each, old, new)
+            refs.remove_old()
+        remarks += _remarks(each.at(each.now), old, new, refs)
+        if each.store.projects.get(each.project.id):
+            show_in_registry(each)
+    return Renamed(old, new, move, rewritten, remarks)
+
+
+def _has_state(ctx: Context, name: str) -> bool:
+    return bool(ctx.switch(name) or ctx.store.runs.history(ctx.project.id, name, 1))
+
+
+def _find_file(ctx: Context, old: str, path: str) -> tuple[Folder, files.Move | None]:
+    """The folder that holds the routine, and the move that is still to be made."""
+    library, new, switch = ctx.library, name_of(path), ctx.switch(old)
+    folder = library.folder_of(old)
+    is_a_namesake = folder.personal and switch and not switch.allowed.personal
+    if folder.routine_files(old) and not (is_a_namesake and library.disk.routine_files(new)):
+        return folder, files.plan_move(folder, old, path)
+    if library.generated.routine_files(old):
+        raise UsageError(f"'{old}' is a reminder or a loop, and has no file to rename")
+    if not library.folder_of(new).routine_files(new):
+        raise UsageError(f"neither {old} nor {new} has a file in {ctx.project.routines}")
+    return library.folder_of(new), None
+
+
+def _others_that_use(ctx: Context, personal: str) -> list[Context]:
+    others = (c for c in known_projects(ctx.store, ctx.settings) if c.project.id != ctx.project.id)
+    return [
+        other
+        for other in others
+        if _has_state(other, personal)
+        and not absence(other.project)
+        and other.library.folder_of(personal).personal
+    ]
+
+
+def _require_possible(ctx: Context, old: str, new: str, *, moves_file: bool) -> None:
+    _require_idle(ctx, old, new)
+    with Refs.locked(ctx, old, new):  # which checks the branches, before any project changes
+        pass
+    if not moves_file:
+        return
+    afterwards = f"move the file with `git mv`, and run {command('rename', old, new)} once"
+    routine, switch = ctx.library.require(old).routine, ctx.enabled_switch(old)
+    if (routine and routine.shared) or (switch and (switch.shared or switch.upstream)):
+        raise UsageError(f"the remote knows {old} by name; {afterwards} that is pushed and pulled")
+    if switch and ctx.project.checkout and not switch.allowed.personal:
+        raise UsageError(f"automatic runs do not see this worktree; {afterwards} that is merged")
+    if folded(old) == folded(new):
+        return
+    if existing := ctx.library.on_disk(new):
+        raise UsageError(f"{existing.file} exists in {ctx.project.root}; choose another name")
+    if ctx.enabled_switch(new) or ctx.store.runs.unfinished(ctx.project.id, new):
+        raise UsageError(
+            f"an earlier routine named '{new}' is still on or has runs to come; run "
+            f"{command('disable', new)} and {command('cancel', new)}, or choose another name"
+        )
+
+
+def _require_idle(ctx: Context, *names: str) -> None:
+    """A running attempt has the name in its plan, and would settle under it."""
+    for name in names:
+        for run in ctx.store.runs.unfinished(ctx.project.id, name):
+            if run.status is Status.RUNNING:
+                fix = f"wait for it, or run {command('cancel', run.id)}"
+                raise UsageError(f"run {run.id} of {name} is running; {fix}")
+
+
+def _rewrite_mentions(
+    ctx: Context, folder: Folder, old: str, new: str, *, elsewhere: bool
+) -> list[str]:
+    """`extends` looks only in a file's own folder, and `after` in both."""
+    library = ctx.at(ctx.now).library
+    if not folder.personal:
+        return files.rewrite_mentions(library.disk, old, new, ("after", "extends"))
+    own = files.rewrite_mentions(library.disk, old, new, ("after",))
+    own = [str(ctx.project.root / file) if elsewhere else file for file in own]
+    return own + files.rewrite_mentions(library.personal, old, new, ("after", "extends"))
+
+
+def _remarks(ctx: Context, old: str, new: str, refs: Refs) -> Iterator[str]:
+    for proposal in refs.renamed:
+        kept = f" On the remote it stays {proposal.remote_branch}." if proposal.pushed else ""
+        yield f"Its proposal is now on {proposal.branch}.{kept}"
+    still_old = ctx.library.automatic(old)
+    if still_old and still_old is not ctx.library.on_disk(old) and ctx.enabled_switch(new):
+        yield (
+            f"It is still called {old} in {still_old.origin}. Merge the rename there, or its "
+            "automatic runs will not find the file."
+        )
+    if (workflow := workflow_file(ctx.project, old)).exists():
+        yield f"{workflow} has the old name; delete it, and export {new}."

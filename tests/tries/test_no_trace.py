@@ -145,3 +145,15 @@ def test_a_try_neither_holds_up_a_real_run_nor_counts_against_it(world):
     world.finish()
     world.advance(hours=1)
     assert world.verdicts()[4:] == ["succeeded", "skipped (budget)"]
+
+
+def test_the_team_hears_nothing_of_a_try_and_nobody_is_asked_its_question(repo, crank, tmp_path):
+    repo.git("init", "-q", "--bare", "-b", "main", tmp_path / "remote.git")
+    repo.git("remote", "add", "origin", tmp_path / "remote.git")
+    command = "echo Which one?; echo Routine-Status: ask"
+    repo.routine("job", command=command, shared=True, frequency="weekly", timezone="UTC")
+    repo.git("push", "-q", "-u", "origin", "main")
+    repo.routines("enable", "job", "--no-warmup")
+    before = repo.git("ls-remote", "origin")
+    assert "succeeded (question)" in repo.routines("try", "job").out
+    assert (repo.git("ls-remote", "origin"), repo.json("inbox")) == (before, [])

@@ -64,7 +64,8 @@ def _task(plan: RunPlan) -> list[str]:
         given = name in request.inputs  # a default is the author's own text
         inert = _GIVEN + mention.sub(r"\\@", without_tags(value))
         values[f"inputs.{name}"] = inert if given else value
-    values |= blocks
+    commits = {"commit": plan.memory.commit, "last_commit": plan.memory.last_commit}
+    values |= {name: commit or "(none)" for name, commit in commits.items()} | blocks
 
     def fill(match: re.Match[str]) -> str:
         name = _SPELLINGS.get(match[1], match[1])

@@ -62,6 +62,8 @@ def _about_the_run(plan: RunPlan) -> dict[str, str]:
         "ROUTINE_ATTEMPT": str(run.attempts),
         "ROUTINE_DUE_AT": clock.iso((run.like or run).due_at),
         "ROUTINE_LAST_RUN_AT": clock.iso(plan.last_success_at) if plan.last_success_at else "",
+        "ROUTINE_COMMIT": plan.memory.commit or "",
+        "ROUTINE_LAST_COMMIT": plan.memory.last_commit or "",
         "ROUTINE_PAYLOAD": request.payload,
         "ROUTINE_GATE_OUTPUT": request.gate_output,
         "ROUTINE_ITEM": request.item.text if request.item else None,

@@ -90,7 +90,7 @@ def check(
     if as_json:
         print_json(problems)
     else:
-        checked = counted(len(names or ctx.library.disk.names()), "routine")
+        checked = counted(len(names or checks.names_to_check(ctx)), "routine")
         found = f"{counted(errors, 'error')}, {counted(len(problems) - errors, 'warning')}"
         say(*map(str, problems), f"Checked {checked}: {found if problems else 'no problems'}.")
     fail_if(errors)

@@ -16,9 +16,16 @@ from routines_runner.reports.overview import describe_gate_folder
 
 def check(ctx: Context, names: Sequence[str] = ()) -> list[Problem]:
     """Return the problems of the named routines, or of all."""
-    names = names or sorted(ctx.library.disk.names())
+    names = names or names_to_check(ctx)
     unapplied = (_unapplied(ctx, definition) for definition in map(ctx.library.require, names))
     return [*faults(ctx, names, Readiness(ctx)), *chain.from_iterable(unapplied)]
+
+
+def names_to_check(ctx: Context) -> list[str]:
+    """A personal file is no concern of a project that has not enabled it."""
+    library = ctx.library
+    personal = (name for name in library.personal.names() if ctx.enabled_switch(name))
+    return sorted({*library.disk.names(), *personal})
 
 
 def faults(ctx: Context, names: Sequence[str], readiness: Readiness) -> list[Problem]:

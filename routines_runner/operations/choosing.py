@@ -46,7 +46,7 @@ def all_to_disable(ctx: Context) -> list[str]:
 
 def _why_not(ctx: Context, name: str) -> str | None:
     switch, definition = ctx.switch(name), ctx.library.automatic(name)
-    if switch and switch.reason is OffReason.COMPLETED:
+    if switch and switch.is_spent(ctx.now):
         return "it has completed"
     if not (definition and definition.routine) or (switch and switch.frequency):
         return None

@@ -7,14 +7,13 @@ from pathlib import Path
 from routines_runner.context import Context
 from routines_runner.definition.library import Library
 from routines_runner.definition.line_ends import encoded_like, plain_text
-from routines_runner.definition.sources import SIZE_LIMIT, Folder, folded, is_routine, name_of
+from routines_runner.definition.naming import path_for
+from routines_runner.definition.sources import SIZE_LIMIT, Folder, folded, name_of
 from routines_runner.errors import UsageError, command
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import known_projects
 from routines_runner.system.files import write_atomically
-from routines_runner.system.text import one_line
 
-_LONGEST_NAME = 200  # in bytes; it is also the name of a folder of logs
 STARTER = """\
 ---
 description: Say in one line what this does
@@ -47,15 +46,9 @@ def name_at(library: Library, file: Path) -> str:
 
 def file_for(library: Library, name: str) -> Path:
     """Where a new routine of this name belongs. Raises if it cannot have that name."""
-    path = f"{name.removesuffix('.md')}.md"
-    parts = path.removesuffix(".md").split("/")
-    plain = all(part and part == one_line(part) and part[0] != "-" for part in parts)
-    if not (plain and is_routine(path) and len(path.encode(errors="replace")) <= _LONGEST_NAME):
-        raise UsageError(
-            f"'{one_line(name, 60)}' cannot name a routine; use a short name such as "
-            "nightly-review, not README and not starting with -, _ or ."
-        )
-    if existing := library.on_disk(name_of(path)):
+    path = path_for(name)
+    existing = library.on_disk(name_of(path))
+    if existing and not library.folder_of(existing.name).personal:  # the project's own would win
         raise UsageError(f"{existing.file} exists already; edit it, or choose another name")
     file = library.project.routines / path
     for folder in file.parents:

@@ -22,6 +22,7 @@ from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Reason, Run, Status
 from routines_runner.models.switch import OffReason, Switch
+from routines_runner.reports.missing import how_to_bring_back
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock
@@ -161,7 +162,7 @@ class Overviews:
                 State.INVALID if invalid else State.OFF,
                 switch.reason if switch else None,
             )
-            problems = []
+            problems = self._while_off(name, switch, definition)
         fault = self._gate_fault(switch, definition.routine if definition else None)
         problems += [fault] if fault else []
         later = (
@@ -184,6 +185,13 @@ class Overviews:
             awaited=next(waiting, self._questions.get(name)),
         )
 
+    def _while_off(self, name: str, switch: Switch | None, found: Definition | None) -> list[str]:
+        if found is None:
+            return [f"its file is gone; {how_to_bring_back(self._ctx, name)}"]
+        if switch and switch.reason is OffReason.MOVED:
+            return [f"it is off since the repository moved; run {command('enable', '--moved')}"]
+        return []
+
     def _gate_fault(self, switch: Switch | None, routine: Routine | None) -> str | None:
         if not (switch and switch.enabled and routine and routine.gate):
             return None
@@ -192,7 +200,7 @@ class Overviews:
 
     def _standing(self, switch: Switch, definition: Definition | None) -> Standing:
         if definition is None:
-            fix = f"restore it, or run {command('disable', switch.routine)}"
+            fix = how_to_bring_back(self._ctx, switch.routine)
             return State.INVALID, Reason.MISSING, [f"it is enabled, but its file is gone; {fix}"]
         if definition.held:
             return State.HELD, Reason.CHANGED, []

@@ -131,6 +131,8 @@ def _situation(plan: RunPlan) -> Iterator[str]:
         f"You have {format_duration(plan.routine.timeout)}. Nobody can answer while you "
         "work, and whatever you leave running is stopped when you finish."
     )
+    if run.request.force and plan.routine.gate:
+        yield "The gate was not run for this run, so there may be nothing to do. Check that first."
     if plan.lost_session:
         yield (
             "Your earlier session could not be resumed, so you do not have what was said in it. "

@@ -11,9 +11,10 @@ from routines_runner.errors import UsageError, command
 from routines_runner.models.runs import Status
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.export.exporter import workflow_file
-from routines_runner.operations.projects import known_projects, routine_name, show_in_registry
+from routines_runner.operations.projects import routine_name, show_in_registry
 from routines_runner.operations.renaming import files, state
 from routines_runner.operations.renaming.refs import Refs
+from routines_runner.operations.routine_files import users_of
 from routines_runner.repo.project import absence
 
 
@@ -33,7 +34,8 @@ def rename(ctx: Context, old: str, new: str) -> Renamed:
     new = name_of(path if move else folder.routine_files(name_of(path))[0])
     if old == new and move is None:
         raise UsageError(f"{old} has that name already")
-    others = _others_that_use(ctx, old) if folder.personal and move else []
+    others = users_of(ctx, old)[1:] if move else []
+    others = [other for other in others if _has_state(other, old) and not absence(other.project)]
     for each in (ctx, *others):
         _require_possible(each, old, new, moves_file=move is not None)
         state.read_switched_files(each)
@@ -73,17 +75,6 @@ def _find_file(ctx: Context, old: str, path: str) -> tuple[Folder, files.Move | 
     if not library.folder_of(new).routine_files(new):
         raise UsageError(f"neither {old} nor {new} has a file in {ctx.project.routines}")
     return library.folder_of(new), None
-
-
-def _others_that_use(ctx: Context, personal: str) -> list[Context]:
-    others = (c for c in known_projects(ctx.store, ctx.settings) if c.project.id != ctx.project.id)
-    return [
-        other
-        for other in others
-        if _has_state(other, personal)
-        and not absence(other.project)
-        and other.library.folder_of(personal).personal
-    ]
 
 
 def _require_possible(ctx: Context, old: str, new: str, *, moves_file: bool) -> None:

@@ -1,0 +1,179 @@
+"""`rename`: the file moves, and all that goes by its name follows."""
+
+from pathlib import Path
+
+import pytest
+
+from routines_runner.operations import tokens
+from routines_runner.operations.renaming import files, state
+from routines_runner.repo import notes
+from routines_runner.sandbox import cache
+from tests.support.repo import Repo
+from tests.support.world import World
+
+FOLDER = ".claude/routines"
+
+
+def states(repo):
+    return {routine["name"]: routine["state"] for routine in repo.json("list")}
+
+
+def rows_of(world, name):
+    """How many rows each table has under that name."""
+    tables = ("switches", "runs", "proposals", "items", "marks", "spending", "tokens")
+    count = "SELECT count(*) FROM {} WHERE routine = ?"
+    return {table: world.store.database.value(count.format(table), name) for table in tables}
+
+
+def test_everything_follows_and_the_next_run_carries_on(repo, crank, tmp_path):
+    remote = Repo(tmp_path / "remote.git")
+    repo.git("init", "-q", "--bare", "--template=", "-b", "main", remote.root)
+    repo.git("remote", "add", "origin", remote.root)
+    repo.git("push", "-q", "-u", "origin", "main")
+    work = {"command": "echo $ROUTINE_NAME >> made", "worktree": True, "deliver": "push"}
+    crank.enable("old", frequency="daily", for_each="echo a", **work)
+    first, world = repo.trigger("old"), World(repo)
+    notes.write_notes(world.project, "old", "Mind the gap.", "Notes")
+    repo.routines("reply", "old", "Be brief.", "--keep")
+    tokens.create_token(crank.ctx(), "old")
+    (cache.use(world.project, "old") / "kept").touch()
+    later = repo.json("trigger", "old", "--in", "2d")
+    before, due = rows_of(world, "old"), world.switch("old").next_due
+
+    said = repo.routines("rename", "old", "team/new").out
+    assert "On the remote it stays routines/old--a." in said
+    assert repo.git("status", "--porcelain", "-uall").split() == [
+        *("D", f"{FOLDER}/old.md", "??", f"{FOLDER}/team/new.md")
+    ]
+    assert (rows_of(world, "team-new"), any(rows_of(world, "old").values())) == (before, False)
+    assert (states(repo), world.switch("team-new").next_due) == ({"team-new": "on"}, due)
+    assert repo.json("memory", "team-new") == {"notes": "Mind the gap.", "guidance": "Be brief."}
+    assert (cache.use(world.project, "team-new") / "kept").exists()
+    moved, queued = repo.history("team-new")
+    assert (moved["id"], queued["id"], queued["status"]) == (first["id"], later["id"], "queued")
+    assert Path(moved["log"]).parent == world.project.logs / "team-new"
+    assert not (world.project.logs / "old").exists()
+    refs = repo.git("for-each-ref", "--format=%(refname)", "refs/heads", "refs/routine-memory")
+    assert refs.split()[1:] == ["refs/heads/routines/team-new--a", "refs/routine-memory/team-new"]
+
+    assert repo.trigger("team-new")["reason"] == "gate"  # its item is done
+    repo.routines("items", "team-new", "--redo", "a")
+    assert remote.git("branch", "--format=%(refname:short)").split() == ["main", "routines/old--a"]
+    assert remote.git("show", "routines/old--a:made").split() == ["old", "team-new"]
+
+
+def test_those_that_follow_or_extend_it_go_on_working_even_when_pinned(repo):
+    world = World(repo)
+    world.arm("old")
+    world.arm("next", after="old", frequency="on-demand", pin=True)
+    world.arm("heir", extends="old", frequency="5h", pin=True)
+    assert f"{FOLDER}/heir.md, {FOLDER}/next.md" in repo.routines("rename", "old", "new").out
+    assert [(r["state"], r["problems"]) for r in repo.json("list")] == [("on", [])] * 3
+    world.run_once(name="new")
+    assert world.verdicts("next") == ["queued"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff---\r\nafter: X  # not old\r\ndescription: old\r\n---\r\nafter: old\r\n",
+        "---\nafter: [older, X, 'X', my-old]\n---\n",
+        "---\nafter:\n  # old\n  - X\n  - {routine: X, on: failed}\nmodel: old\n---\nold",
+        '---\nextends: "X"\n---\n',
+    ],
+)
+def test_only_the_name_changes_in_a_file_that_mentions_it(repo, text):
+    file = repo.write(f"{FOLDER}/other.md", text.replace("X", "old"))
+    files.rewrite_mentions(World(repo).ctx.library.disk, "old", "new", ("after", "extends"))
+    assert file.read_bytes().decode() == text.replace("X", "new")
+
+
+def test_after_a_plain_git_mv_every_message_suggests_it_and_it_still_works(repo):
+    world = World(repo)
+    world.arm("old")
+    world.write("unrelated", frequency="2h")
+    world.run_once(name="old", cost=1)
+    repo.git("mv", f"{FOLDER}/old.md", f"{FOLDER}/new.md")
+    repo.write(f"{FOLDER}/new.md", "---\nfrequency: 1h\n---\nDo it better.\n")
+    world.advance(hours=1)
+    messages = [repo.routines(*words, code=None) for words in (["list"], ["trigger", "old"])]
+    for message in (world.runs("old")[-1].summary, *(m.out + m.err for m in messages)):
+        assert "if you renamed it, run `routines rename old new`" in message
+    notes.write_notes(world.project, "old", "Much.", "Notes")
+    notes.write_notes(world.project, "new", "Little.", "Notes")
+    repo.routines("rename", "old", "new")
+    world.run_once(name="new")
+    assert world.verdicts("new") == ["succeeded", "skipped (missing)", "succeeded"]
+    assert (rows_of(world, "new")["spending"], repo.json("memory", "new")["notes"]) == (1, "Much.")
+    assert repo.git("show", "refs/routine-memory/new^2:notes.md") == "Little."
+
+
+def test_it_lends_the_switch_to_no_file_that_may_do_more(repo):
+    world = World(repo)
+    world.arm("old", permissions="read-only")
+    world.write("wide", permissions="full")
+    repo.git("rm", "-q", f"{FOLDER}/old.md")
+    repo.routines("rename", "old", "wide")
+    assert states(repo) == {"wide": "held"}
+
+
+def test_a_crash_half_way_loses_nothing_and_a_second_try_finishes(repo, crank, monkeypatch):
+    crank.enable("old", frequency="daily", command="echo x > made", worktree=True)
+    run = repo.trigger("old")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(state, "follow_new_name", lambda *_: 1 / 0)
+        repo.routines("rename", "old", "new")
+    assert [entry["branch"] for entry in repo.json("inbox")] == ["routines/old"]
+    assert "`routines rename old new`" in repo.routines("list").out
+    repo.routines("rename", "old", "new")
+    assert [entry["branch"] for entry in repo.json("inbox")] == ["routines/new"]
+    assert f"run: {run['id']}" in repo.routines("logs", "new").out
+    repo.git("switch", "-q", "routines/new")
+    assert "routines/new is checked out" in repo.routines("rename", "new", "x", code=1).err
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_only_the_case_may_change(repo, by_hand):
+    world = World(repo)
+    world.arm("Job")
+    world.run_once(name="Job")
+    if by_hand:
+        repo.git("mv", f"{FOLDER}/Job.md", f"{FOLDER}/job.md")
+    repo.routines("rename", "Job", "job")
+    assert (states(repo), world.verdicts("job")) == ({"job": "on"}, ["succeeded"])
+    assert [file.name for file in (repo.root / FOLDER).iterdir()] == ["job.md"]
+
+
+def test_what_it_refuses_it_leaves_as_it_was(repo, monkeypatch):
+    world = World(repo)
+    for name in ("busy", "gone"):
+        world.arm(name)
+    world.write("job")
+    repo.git("rm", "-q", f"{FOLDER}/gone.md")
+    world.write("team", shared=True, command="true", frequency="0 2 * * *", timezone="UTC")
+    world.advance(hours=1)
+    for words, message in {
+        ("busy", "x"): "of busy is running",
+        ("job", "busy"): "busy.md exists",
+        ("job", "gone"): "an earlier routine named 'gone' is still on",
+        ("job", "../x"): "cannot name a routine",
+        ("job", "job"): "has that name already",
+        ("jog", "x"): "did you mean 'job'?",
+        ("gone", "x"): "neither gone nor x has a file",
+        ("team", "x"): "the remote knows team by name",
+    }.items():
+        assert message in repo.routines("rename", *words, code=2).err
+    monkeypatch.setenv("ROUTINE_RUN_ID", "0123456789")
+    assert "only a person" in repo.routines("rename", "job", "x", code=2).err
+    assert repo.git("status", "--porcelain") == ""
+
+
+def test_on_another_branch_it_says_to_merge_and_a_skills_folder_moves_whole(repo):
+    world = World(repo)
+    world.arm("old")
+    repo.commit({f"{FOLDER}/skill/SKILL.md": "Do it.", f"{FOLDER}/skill/data.txt": "x"})
+    repo.git("switch", "-qc", "tidy")
+    assert "Merge the rename there" in repo.routines("rename", "old", "new").out
+    repo.routines("rename", "skill", "craft")
+    assert states(repo) == {"craft": "off", "new": "on"}
+    assert (repo.root / FOLDER / "craft/data.txt").exists()

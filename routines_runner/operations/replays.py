@@ -123,7 +123,11 @@ def _pieced_together(ctx: Context, run: Run) -> Situation:
     success = ctx.store.past.success_before(run, moment)
     return Situation(
         start=Start(commit[:10], commit, made_on=made_on) if commit else None,
-        memory=Memory(notes=notes.notes_at(ctx.project, run.routine, moment)),
+        memory=Memory(
+            notes=notes.notes_at(ctx.project, run.routine, moment),
+            commit=made_on,
+            last_commit=success.covered_commit if success else None,
+        ),
         last_success_at=success.started_at if success else None,
     )
 

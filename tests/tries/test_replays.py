@@ -65,7 +65,7 @@ def test_a_replay_starts_from_the_proposal_as_it_was_even_after_git_gc(repo):
 
 def test_what_is_not_known_or_is_gone_is_said(repo):
     repo.routine("job", command="cat state", inputs={"area": "all"})
-    repo.commit({"state": "then\n"})
+    commit = repo.commit({"state": "then\n"})
     old = repo.trigger("job", "--input", "area=billing")
     repo.git("switch", "-qc", "side")
     repo.commit({"state": "dropped\n"})
@@ -78,11 +78,11 @@ def test_what_is_not_known_or_is_gone_is_said(repo):
     database.execute("DELETE FROM situations WHERE run = ?", old["id"])
     database.execute("UPDATE runs SET digest = NULL, seen_commit = NULL WHERE id = ?", old["id"])
     os.environ["GIT_COMMITTER_DATE"] = "2040-01-01T00:00:00Z"
-    repo.routine("job", command="cat state")
+    repo.routine("job", command="echo $(cat state) $ROUTINE_COMMIT")
     repo.commit({"state": "now\n"})
 
     pieced, gone = repo.json("try", "job", "--last", 2)
-    assert (pieced["now"]["summary"], pieced["then"]["files"]) == ("then", None)
+    assert (pieced["now"]["summary"], pieced["then"]["files"]) == (f"then {commit}", None)
     for remark in ("no longer has: area", "before runs were recorded", "commit is not known"):
         assert remark in " ".join(pieced["remarks"])
     assert (gone["now"]["status"], gone["regressed"]) == ("skipped", False)

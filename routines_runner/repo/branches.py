@@ -1,9 +1,10 @@
 """Find a branch's tip and checkout, and move it safely."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from routines_runner.models.project import Project
-from routines_runner.repo.git import GitError, git_dir, git_of, repository_lock
+from routines_runner.repo.git import OBJECT_ID, GitError, git_dir, git_of, repository_lock
 
 HEADS = "refs/heads/"
 _FORMER_TIPS = 500
@@ -15,6 +16,11 @@ def current_branch(project: Project) -> str | None:
 
 
 def tip(project: Project, branch: str) -> str | None:
+    """A run asks dozens of times, so a branch that has a file of its own is read from that."""
+    with suppress(OSError, ValueError):
+        found = (git_dir(project) / f"{HEADS}{branch}").read_text(encoding="ascii").strip()
+        if OBJECT_ID.fullmatch(found) and ".." not in branch:
+            return found
     return git_of(project).resolve(HEADS + branch)
 
 

@@ -28,7 +28,7 @@ NETWORK_SECONDS = 60
 _LOCAL_SECONDS = 300
 _STOP_SECONDS = 2
 _TICK_SECONDS = 0.1
-_OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
+OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
 _NO_GIT = "git is not on the PATH; install git 2.38 or newer"
 
 # The rest of the user's settings do not reach plumbing.
@@ -121,7 +121,7 @@ class Git:
         return self("rev-parse", f"{commit}^{{tree}}")
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        is_same = older == newer and _OBJECT_ID.fullmatch(older) is not None
+        is_same = older == newer and OBJECT_ID.fullmatch(older) is not None
         return is_same or self.ask("merge-base", "--is-ancestor", older, newer) is not None
 
     def changed_files(self, older: str, newer: str) -> list[str]:

@@ -1,13 +1,10 @@
 """The commit that a checkout is on."""
 
 import os
-import re
 from contextlib import suppress
 
 from routines_runner.models.project import Project
-from routines_runner.repo.git import GitError, git_of
-
-_COMMIT = re.compile(r"[0-9a-f]{40,64}")
+from routines_runner.repo.git import OBJECT_ID, GitError, git_of
 
 
 def head_commit(project: Project) -> str | None:
@@ -17,7 +14,7 @@ def head_commit(project: Project) -> str | None:
         found = os.fsdecode((folder / "HEAD").read_bytes()).strip()
         if found.startswith("ref: "):
             found = os.fsdecode((folder / found.removeprefix("ref: ")).read_bytes()).strip()
-        if _COMMIT.fullmatch(found):
+        if OBJECT_ID.fullmatch(found):
             return found
     with suppress(GitError):  # a routine without a worktree needs neither git nor a repository
         return git_of(project).resolve("HEAD")

@@ -95,7 +95,7 @@ def _holds_work(worktree: Worktree, folder: Path, handed_over: str | None) -> bo
 
 
 def _is_repository(folder: Path) -> bool:
-    return not _is_behind_a_link(folder) and (folder / ".git").exists()
+    return os.path.exists(folder / ".git") and not _is_behind_a_link(folder)  # noqa: PTH110
 
 
 def _is_behind_a_link(folder: Path) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from routines_runner.models.project import Project
 from routines_runner.repo import submodules
 from routines_runner.repo.git import Git, GitError, git_dir, git_of, repository_lock
+from routines_runner.repo.spares import Loan
 from routines_runner.system import globs, paths
 from routines_runner.system.files import remove_tree
 
@@ -23,6 +24,7 @@ class Worktree:
         # Named outright, so that a deleted `.git` file cannot send git to another repository.
         self.refs = git_of(project).within(self.admin, GIT_DIR=str(self.admin))  # needs no folder
         self.git = self.refs.within(self.folder, GIT_WORK_TREE=str(self.folder))
+        self._loan = Loan(project, self.folder)
 
     def create(self, commit: str, reviewed: str | None = None) -> None:
         """With `reviewed`, only that commit may say where submodules and large files come from."""
@@ -39,10 +41,12 @@ class Worktree:
             git_of(self.project)(*add, *flags, str(self.folder), commit)
         (self.admin / "info/sparse-checkout").unlink(missing_ok=True)
         submodules.share_keys(self._checkouts_git_dir(), self.admin)
+        self._loan.borrow(self.git, commit, self.admin / "index")
         try:
             self._git_for(commit, reviewed)("reset", "--hard", "-q", commit)
         except GitError as error:
             raise GitError(f"{error}{_FILTER_FIX if 'filter' in str(error) else ''}") from None
+        self._loan.note_checkout(self.git, self.admin / "index")
         submodules.fill(self.project, self.folder, self.admin, commit, reviewed or commit)
 
     def stage(self, commit: str, reviewed: str) -> None:
@@ -67,7 +71,11 @@ class Worktree:
         index = self.admin / "routines-index"
         index.with_suffix(".lock").unlink(missing_ok=True)
         git = self.refs.within(folder, GIT_INDEX_FILE=str(index), GIT_WORK_TREE=str(folder))
-        git("read-tree", commit)
+        if folder == self.folder and self._loan.index.exists():
+            shutil.copy2(self._loan.index, index)  # by which git reads only the files that changed
+            git("read-tree", "--reset", commit)
+        else:
+            git("read-tree", commit)
         return git
 
     def copy_ignored(self, patterns: Sequence[str]) -> list[str]:
@@ -99,6 +107,7 @@ class Worktree:
 
     def remove(self) -> None:
         """Remove only this worktree: `git worktree prune` would take the user's stale ones too."""
+        self._loan.give_back()
         remove_tree(self.folder)
         with repository_lock(self.project):
             remove_tree(self.admin)

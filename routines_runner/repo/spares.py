@@ -1,0 +1,168 @@
+"""Keep the files of a large worktree for the next one, which then writes only what differs.
+
+A spare is no worktree: git has no record of it. It is a folder of tracked files, with the stamps
+and the index that they had before any run saw them. Each worktree's git directory is new.
+"""
+
+import os
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from routines_runner.models.project import Project
+from routines_runner.repo import stamps
+from routines_runner.repo.git import Git, git_dir
+from routines_runner.repo.stamps import Stamps
+from routines_runner.system import paths
+from routines_runner.system.files import remove_tree, write_atomically
+from routines_runner.system.text import hashed
+
+FEWEST_FILES = 1000  # with fewer, a new checkout is as quick
+MOST_SPARES = 4
+_ROOM_TO_LEAVE = 2**30
+_UNUSED_SECONDS = 7 * 86_400
+_CRASHED_SECONDS = 3600
+_LOANS = "spares-in-use"
+_SETTINGS = (
+    r"^(core\.(autocrlf|eol|symlinks|filemode|ignorecase|precomposeunicode)$|filter\.|attr\.)"
+)
+
+
+class _Record(Struct, frozen=True):
+    kind: str
+    stamps: Stamps
+
+
+class Loan:
+    """What is known of one worktree's files while a run has them. It is kept out of its reach."""
+
+    def __init__(self, project: Project, folder: Path) -> None:
+        self._project, self._folder = project, folder
+        self._own = paths.state_dir() / _LOANS / folder.name
+        self._record, self._files = self._own / "record", self._own / "files"
+        self._kind: str | None = None
+        self._known = Stamps(())
+        self.index = self._own / "index"  # as the checkout left it
+
+    def borrow(self, git: Git, commit: str, index: Path) -> None:
+        """Move a spare's untouched files to the empty worktree, and its index to `index`."""
+        self.cancel()
+        self._kind = _kind(self._project, git, commit)
+        if not (self._kind and any(map(self._claim, _spares(f"{self._kind}-*")))):
+            return
+        try:
+            known = stamps.remove_others(bytes(self._files), self._read().stamps)
+            shutil.copy2(self.index, index)
+        except (OSError, msgspec.DecodeError):
+            self.cancel()
+            return
+        for name in map(os.fsdecode, known.folders):  # moving a file would change its stamp
+            (self._files / name).rename(self._folder / name)
+        self._known = Stamps((), folders=known.folders)
+        self.cancel()
+
+    def note_checkout(self, git: Git, index: Path) -> None:
+        """Call it before anything else writes to the worktree."""
+        if self._kind is None:
+            return
+        # What a filter wrote, it may write differently the next time.
+        unfiltered = git.run("ls-files", "-z", "--", ":(attr:!filter)").stdout.split(b"\0")[:-1]
+        with suppress(OSError):  # the worktree is then removed like a small one
+            self._own.mkdir(parents=True)
+            shutil.copy2(index, self._own / "new")
+            now = (self._own / "new").rename(self.index).stat().st_ctime_ns
+            record = _Record(self._kind, stamps.take(self._folder, unfiltered, self._known, now))
+            write_atomically(self._record, msgspec.msgpack.encode(record))
+
+    def give_back(self) -> None:
+        """Make a spare of the worktree's files, if they are worth it. Its work must be saved."""
+        with suppress(OSError, msgspec.DecodeError):
+            record = self._read()
+            if shutil.disk_usage(self._own).free > _ROOM_TO_LEAVE:
+                stamps.remove_others(bytes(self._folder), record.stamps, by_name=True)
+                self._folder.rename(self._files)
+                self._own.rename(paths.state_folder("spares") / f"{record.kind}-{_unique()}")
+                trim()
+        self.cancel()
+
+    def cancel(self) -> None:
+        remove_tree(self._own)
+
+    def _claim(self, spare: Path) -> bool:
+        """Of two runs that try at once, the move works for one."""
+        with suppress(OSError):
+            spare.rename(_loans() / self._own.name)
+            return True
+        return False
+
+    def _read(self) -> _Record:
+        return msgspec.msgpack.decode(self._record.read_bytes(), type=_Record)
+
+
+def of(project: Project) -> list[Path]:
+    return _spares(f"{_repository(project)}-*")
+
+
+def remove(spare: Path) -> None:
+    with suppress(FileNotFoundError):  # a run has just taken it
+        remove_tree(spare.rename(_loans() / _unique()))
+
+
+def trim() -> None:
+    """Remove the spares that are too many or long unused, and what a crash left of a loan."""
+    for number, spare in enumerate(_spares("*")):
+        if number >= MOST_SPARES or _age(spare) > _UNUSED_SECONDS:
+            remove(spare)
+    for loan in _loans().glob("*"):
+        has_a_worktree = (paths.state_dir() / "worktrees" / loan.name).exists()
+        if not has_a_worktree and _age(loan) > _CRASHED_SECONDS:
+            remove_tree(loan)
+
+
+def _spares(pattern: str) -> list[Path]:
+    """The latest first."""
+    return sorted((paths.state_dir() / "spares").glob(pattern), key=_age)
+
+
+def _loans() -> Path:
+    return paths.state_folder(_LOANS)
+
+
+def _age(folder: Path) -> float:
+    with suppress(FileNotFoundError):
+        return time.time() - folder.stat().st_mtime
+    return 0
+
+
+def _unique() -> str:
+    return os.urandom(4).hex()
+
+
+def _repository(project: Project) -> str:
+    return hashed(str(git_dir(project)))[:12]
+
+
+def _kind(project: Project, git: Git, commit: str) -> str | None:
+    """A name for all that decides how git writes a file. None for a small checkout."""
+    entries = git.run("ls-tree", "-r", "-z", commit).stdout.split(b"\0")
+    if len(entries) <= FEWEST_FILES:
+        return None
+    import psutil
+
+    named = git.ask("config", "--type=path", "core.attributesFile")
+    default = paths.expanded(os.environ.get("XDG_CONFIG_HOME") or "~/.config") / "git/attributes"
+    files = (git_dir(project) / "info/attributes", project.top / named if named else default)
+    umask = os.umask(0o077)
+    os.umask(umask)
+    facts = (
+        [entry for entry in entries if entry.lower().endswith(b".gitattributes")],
+        [file.is_file() and file.read_bytes() for file in (*files, Path("/etc/gitattributes"))],
+        git.ask("config", "--get-regexp", _SETTINGS),
+        umask,
+        psutil.boot_time() // 60,  # the files were never synced, so a power cut may have hurt them
+    )
+    return f"{_repository(project)}-{hashed(repr(facts))[:12]}"

@@ -51,6 +51,8 @@ def chain_fault_when_armed(ctx: Context, routine: Routine) -> str | None:
     if not routine.triggers.after:
         return None
     chains = chains_of(ctx.library)
+    for name in ctx.store.switches.upstreams(ctx.project.id):  # its file may not have been pulled
+        chains.setdefault(name, ())
     for switch in ctx.store.switches.following(ctx.project.id):
         chains[switch.routine] = (*chains.get(switch.routine, ()), *switch.armed.after)
     return chain_fault(routine.name, chains | {routine.name: routine.triggers.after})

@@ -8,13 +8,15 @@ from routines_runner.models.switch import OffReason
 from routines_runner.operations import moves
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import require_file, routine_name
+from routines_runner.team.membership import definition_to_enable
 
 
 def named_to_enable(ctx: Context, names: Sequence[str]) -> list[str]:
     """Raises if one is unknown, so that a typo changes nothing."""
     require_a_person(ctx.store, "enable a routine")
     found = (
-        ctx.library.on_disk(n) or ctx.library.automatic(n) or require_file(ctx, n) for n in names
+        ctx.library.on_disk(name) or definition_to_enable(ctx, name) or require_file(ctx, name)
+        for name in names
     )
     return list(dict.fromkeys(definition.name for definition in found))
 

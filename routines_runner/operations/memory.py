@@ -8,6 +8,7 @@ from routines_runner.operations.projects import registered, routine_name
 from routines_runner.repo import notes
 from routines_runner.store.tables import Mark, RoutineKey
 from routines_runner.system.text import clean
+from routines_runner.team.exchange import share
 
 
 def read_notes(ctx: Context, name: str) -> str:
@@ -43,4 +44,5 @@ def add_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> str:
     ctx = registered(ctx)
     with ctx.store.transaction():
         replace_guidance(ctx, name, speaker, f"{read_guidance(ctx, name)}\n\n{text}")
-        return read_guidance(ctx, name)
+    share(ctx, routine_name(ctx, name))
+    return read_guidance(ctx, name)

@@ -8,7 +8,6 @@ from routines_runner.models.project import Project
 PROPOSALS = "routines/"
 RUN_REFS = "refs/routine-runs"
 START_REFS = "refs/routine-starts"
-TEAM_REFS = "refs/routine-team"
 _LONGEST_PART = 80  # in bytes; a ref is a file name, and may hold two parts
 
 
@@ -42,4 +41,4 @@ def notes_ref(project: Project, routine: str) -> str:
 
 
 def team_ref(project: Project, routine: str) -> str:
-    return f"{TEAM_REFS}/{_scoped(project, routine)}"
+    return f"refs/routine-team/{_scoped(project, routine)}"

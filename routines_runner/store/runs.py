@@ -290,7 +290,9 @@ class Runs(Table[Run]):
         return with_news or self._first(f"{condition} {_NEWEST}", *names)
 
     def last_on_item(self, project: str, routine: str, item: str) -> Run | None:
-        condition = f"{OF} AND json_extract(request, '$.item.id') = ? {_NEWEST}"
+        """Of a teammate's run only the item's id is known here, and not its text."""
+        has_it = "json_extract(request, '$.item.id') = ? AND elsewhere ISNULL"
+        condition = f"{OF} AND {has_it} {_NEWEST}"
         return self._first(condition, project, routine, item)
 
     def last_with_session(self, run: Run, session_id: str | None = None) -> Run | None:

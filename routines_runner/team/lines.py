@@ -10,16 +10,7 @@ from msgspec.structs import replace
 from routines_runner import retention
 from routines_runner.context import Context
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import (
-    Elsewhere,
-    Item,
-    Outcome,
-    Reason,
-    Request,
-    Run,
-    Status,
-    skipped,
-)
+from routines_runner.models.runs import Elsewhere, Item, Outcome, Reason, Run, Status, skipped
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import KINDS, Trigger
 from routines_runner.scheduling.end import end_run
@@ -129,7 +120,6 @@ def _new_row(ctx: Context, switch: Switch, line: Line) -> Run | None:
         not_before=due_at,
         finished_at=ctx.now,
         thread=line.thread,
-        request=Request(item=Item(line.item, line.item) if line.item else None),
     )
     return row if ctx.store.runs.add(row) else None
 
@@ -146,13 +136,10 @@ def _update_row(ctx: Context, row: Run, line: Line) -> None:
         return
     if row.id != line.run and not runs.get(line.run):
         row = runs.take_id(row, line.run)
-    is_news = row.elsewhere != theirs
-    if is_news or (row.asking and not line.asking):
-        item = Item(line.item, line.item) if line.item else None
-        request = replace(row.request, item=item)
-        runs.update(
-            row, elsewhere=theirs, summary=_said(theirs), asking=line.asking, request=request
-        )
+    summary = _said(theirs)
+    if row.summary != summary or (row.asking and not line.asking):
+        request = replace(row.request, item=Item(line.item, line.item) if line.item else None)
+        runs.update(row, elsewhere=theirs, summary=summary, asking=line.asking, request=request)
 
 
 def _said(theirs: Elsewhere) -> str:

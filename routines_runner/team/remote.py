@@ -13,11 +13,13 @@ from routines_runner.models.project import Project
 from routines_runner.repo import remotes
 from routines_runner.repo.branches import HEADS
 from routines_runner.repo.git import NETWORK_SECONDS, Git, GitError, git_dir, git_of
-from routines_runner.repo.names import TEAM_REFS, team_ref
+from routines_runner.repo.names import team_ref
 from routines_runner.team import record
 from routines_runner.team.record import EMPTY, SIZE_LIMIT, NewerRecordError, Record, RecordError
 
 _FILE = "record.json"
+_TWIN = "routine-team"
+_HOW_TO_REACH_IT = ("url", "pushurl", "receivepack", "proxy", "proxyauthmethod", "vcs")
 
 
 class Copy(Struct, frozen=True):
@@ -54,10 +56,20 @@ class Remote:
             # No parent, so that the remote can drop the past. Unique, since git tells all who
             # push the very commit that is there already that they have succeeded.
             commit = git.commit(tree, [], f"The team's record ({os.urandom(8).hex()})\n")
-            # A refspec that tracks every ref must not make one here, to objects that will be gone.
-            git = git.with_setting(f"remote.{self.name}.fetch=^{TEAM_REFS}/*")
-            remotes.send(git, self.name, {self.ref: commit}, {self.ref: old.commit})
+            remotes.send(self._with_twin(git), _TWIN, {self.ref: commit}, {self.ref: old.commit})
         return Copy(commit, new)
+
+    def _with_twin(self, git: Git) -> Git:
+        """The remote under another name, without its refspecs.
+
+        With one such as `refs/*`, a push would make a ref here, to objects that are soon gone.
+        """
+        for entry in git.names("config", "--get-regexp", r"^remote\."):
+            key, _, value = entry.partition("\n")
+            section, _, setting = key.rpartition(".")
+            if section == f"remote.{self.name}" and setting in _HOW_TO_REACH_IT:
+                git = git.with_setting(f"remote.{_TWIN}.{setting}={value}")
+        return git
 
     def _fetch(self, listed: str) -> Copy:
         with self._apart() as git:

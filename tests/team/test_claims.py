@@ -1,0 +1,97 @@
+"""The rules of a claim, with no git."""
+
+import random
+
+import pytest
+from msgspec.structs import replace
+
+from routines_runner.models.records import ItemState
+from routines_runner.models.runs import Status
+from routines_runner.team import record as records
+from routines_runner.team.claims import Bid, Busy, Lost, Taken, as_seen, objection, with_claim
+from routines_runner.team.record import EMPTY, Line, Memory, SharedItem, trimmed
+
+NOON, HOUR, TIMEOUT = 1_800_000_000, 3600, 600
+
+
+def bid(number, due=None, now=NOON, member="ann", item="", **fields):
+    line = Line(
+        run=f"{number:010x}",
+        member=member,
+        trigger="schedule",
+        occurrence=due and str(due),
+        item=item,
+        due_at=due or now,
+        started_at=now,
+        expires_at=now + TIMEOUT,
+    )
+    return Bid(line, due_time=due, claims_item=bool(item), **fields)
+
+
+def ended(record, status=Status.SUCCEEDED):
+    *earlier, last = record.lines
+    return trimmed(replace(record, lines=(*earlier, replace(last, status=status))))
+
+
+def test_a_due_time_is_one_members_and_stays_theirs_through_a_retry():
+    record = with_claim(EMPTY, bid(1, NOON), NOON)
+    assert objection(record, bid(2, NOON), NOON) == Taken("ann took it.", record.lines[0])
+    retry = bid(1, NOON, now=NOON + 60)
+    assert objection(record, retry, NOON + 60) is None
+    [line] = with_claim(record, retry, NOON + 60).lines
+    assert (line.started_at, line.expires_at) == (NOON, NOON + 60 + TIMEOUT)
+
+
+def test_a_vanished_owner_blocks_until_its_time_limit_and_cannot_come_back():
+    record = with_claim(EMPTY, bid(1, NOON), NOON)
+    fast_clock, later = NOON + TIMEOUT + 299, NOON + HOUR
+    assert objection(record, bid(2), fast_clock) == Busy(record.lines[0])
+    assert objection(record, bid(2, concurrency=2), fast_clock) is None
+    assert as_seen(record.lines[0], later).reason == "interrupted"
+    assert isinstance(objection(record, bid(2, NOON), later), Taken)
+    assert objection(record, bid(1, NOON), later) is None  # nobody has gone on without it yet
+    assert objection(record, bid(2, later), later) is None
+    assert objection(with_claim(record, bid(2, later), later), bid(1, NOON), later) == Lost()
+
+
+def test_a_clock_that_is_a_year_ahead_does_not_stop_the_team():
+    wrong = NOON + 365 * 24 * HOUR
+    record = with_claim(EMPTY, bid(1, wrong, now=wrong), wrong)
+    assert objection(record, bid(2, NOON), NOON) is None
+
+
+def test_an_item_is_taken_while_it_runs_and_once_it_is_finished():
+    record = with_claim(EMPTY, bid(1, item="a"), NOON)
+    assert objection(record, bid(2, item="a", concurrency=2), NOON) == Taken("ann took this item.")
+    assert objection(record, bid(2, item="b", concurrency=2), NOON) is None
+    record = ended(record, Status.FAILED)
+    assert objection(record, bid(2, item="a"), NOON) is None
+    record = replace(record, memory=Memory(items={"a": SharedItem(ItemState.DONE)}))
+    assert objection(record, bid(2, item="a"), NOON) == Taken(
+        "ann has dealt with this item (done)."
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_due_time_runs_twice_whatever_the_clocks_and_however_long_a_member_sleeps(seed):
+    dice, record, ran, number = random.Random(seed), EMPTY, [], 0
+    skews = {"ann": 0, "bob": 240, "cy": -240}
+    for minute in range(400):
+        for member, skew in dice.sample(sorted(skews.items()), 3):
+            now, number = NOON + 60 * minute + skew, number + 1
+            # One that has slept may still have a run queued from long before the record's lines.
+            due = now - 60 * dice.choice([0, 0, 0, 1, 30, 300])
+            offer = bid(number, due, now, member)
+            if dice.random() < 0.6 and objection(record, offer, now) is None:
+                record = ended(with_claim(record, offer, now))
+                ran.append(due)
+    assert len(ran) == len(set(ran)) > 150
+    assert (len(record.lines), len(record.due_times)) == (100, 20)
+    assert records.decode(records.encode(record).encode()) == record
+
+
+def test_trimming_keeps_claims_questions_and_real_runs_before_skips():
+    lines = [replace(bid(n).line, status=Status.SUCCEEDED, asking=n == 1) for n in range(1, 150)]
+    skips = [replace(bid(n).line, status=Status.SKIPPED) for n in range(200, 400)]
+    kept = trimmed(replace(EMPTY, lines=(bid(0).line, *lines, *skips))).lines
+    assert [int(line.run, 16) for line in kept] == [0, 1, *range(62, 150), *range(390, 400)]

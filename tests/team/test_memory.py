@@ -1,0 +1,135 @@
+"""The team has one proposal, one set of notes, and one list of finished items."""
+
+import json
+
+import pytest
+
+from routines_runner.memory import recall
+from routines_runner.models.replies import Speaker
+from routines_runner.operations.memory import add_guidance
+from routines_runner.scheduling.claim import plan_for
+from routines_runner.triggers import follow_up
+from tests.support.github import GitHub, gh_script
+
+ELSEWHERE = "skipped (elsewhere)"
+PROPOSES = {"worktree": True, "deliver": "push"}
+
+
+def test_members_build_on_one_proposal_and_any_of_them_accepts_it(team):
+    command = "echo $ROUTINE_RUN_ID >> runs; echo Last ran at $ROUTINE_LAST_RUN_AT"
+    ann, bob = team.of_two(command=command, **PROPOSES)
+    for member in (ann, bob):
+        team.advance(hours=1)
+        assert member.turn() == "succeeded"
+    first, second = (run for run in bob.history("job") if run["reason"] != "missed")
+    assert second["summary"] == f"Last ran at {ann.history('job')[0]['started_at']}"
+    assert f"+{first['id']}\n+{second['id']}" in ann.routines("diff", "job").out
+    ann.routines("accept", "job"), ann.git("push", "-q"), bob.poll()
+    assert "proposal" not in [entry["kind"] for entry in bob.json("inbox")]
+    assert bob.git("branch", "--list", "routines/*") == ""
+    team.advance(hours=1)
+    assert bob.turn() == "succeeded"
+    assert ann.routines("diff", "job").out.count("\n+") == 2  # the file's header, and one line
+
+
+def test_a_late_owner_does_not_overwrite_newer_work(team, latch, home):
+    command = f"echo $ROUTINE_RUN_ID > owner; [ -e ~/slept ] || {{ {latch.command}; }}"
+    ann, bob = team.of_two(command=command, timeout="10m", **PROPOSES)
+    team.advance(hours=1)
+    ann.start(), latch.wait(), (home / "slept").touch()
+    assert bob.turn() == ELSEWHERE
+    team.advance(minutes=16), bob.poll()
+    assert "failed (interrupted)" in bob.runs()[0].summary
+    team.advance(minutes=44)
+    assert bob.turn() == "succeeded"
+    latch.open()
+    ann.ended("job")
+    late = ann.runs()[0]
+    assert late.verdict == "failed (interrupted)"
+    assert ann.git("show", f"{late.commit}:owner") == late.id
+    newer = bob.runs()[-1].id
+    assert team.remote.git("show", "routines/job:owner") == newer
+    assert f"+{newer}" in ann.routines("diff", "job").out
+
+
+def test_each_item_is_done_once_and_no_payload_log_or_secret_is_pushed(team, home):
+    (home / "items").write_text('{"id": "a", "body": "private payload"}\nb\n')
+    command = (
+        "echo $ROUTINE_ITEM_ID >> ~/done; echo in the log; echo $KEY; [ $ROUTINE_ITEM_ID != b ]"
+    )
+    ann, bob = team.of_two(command=command, for_each="cat ~/items", secrets=["KEY"], retries=0)
+    for member in (ann, bob):
+        secrets = team.folder / f"{member.name}-state/secrets.env"
+        secrets.write_text("KEY=hunter2hunter2"), secrets.chmod(0o600)
+    for member in (ann, bob, ann, bob):
+        team.advance(hours=1)
+        member.turn()
+    assert (home / "done").read_text().split() == ["a", "b", "b", "b"]
+    assert bob.json("items", "job") == [
+        {"id": "a", "state": "done", "failures": 0},
+        {"id": "b", "state": "aside", "failures": 3},
+    ]
+    bob.routines("items", "job", "--retry")
+    assert ann.json("items", "job")[1]["state"] == "open"
+    assert ann.json("items", "job", "--redo", "a")["status"] == "succeeded"
+    pushed = json.dumps(team.record())
+    assert not any(text in pushed for text in ("private", "in the log", "hunter2", str(home)))
+
+
+def test_guidance_given_offline_by_two_members_is_all_kept(team):
+    ann, bob = team.of_two(command="true")
+    with team.offline():
+        for member, words in ((ann, "Be brief."), (bob, "Be kind.")):
+            with member.ctx() as ctx:
+                add_guidance(ctx, "job", Speaker.OWNER, words)
+        assert "the team was not reached" in ann.routines("memory", "job").err
+    ann.poll(), bob.poll()
+    assert ann.json("memory", "job")["guidance"] == "Be brief.\n\nBe kind."
+    ann.routines("memory", "job", "--guidance", "--clear")
+    assert bob.json("memory", "job") == {"notes": ""}
+
+
+def test_a_question_is_answered_by_another_member_who_has_its_notes_but_no_session(team):
+    asks = "echo '<routine-notes>Saw v2</routine-notes>'; echo Go to v2?; echo Routine-Status: ask"
+    command = f'if [ -z "$ROUTINE_REPLY" ]; then {asks}; else echo $ROUTINE_NOTES; fi'
+    ann, bob = team.of_two(command=command, memory=True)
+    team.advance(hours=1)
+    assert (ann.turn(), bob.turn()) == ("succeeded (question)", ELSEWHERE)
+    [question] = bob.json("inbox")
+    assert (question["kind"], question["run"]) == ("question", ann.runs()[0].id)
+    bob.routines("reply", "job", "Yes.")
+    reply = bob.runs()[-1]
+    with bob.ctx() as ctx:
+        plan = plan_for(ctx, reply, ctx.library.require("job").valid())
+        turn, _ = recall(ctx, plan).thread
+    assert (reply.summary, plan.resume_session) == ("Saw v2", None)
+    assert turn.answer.strip() == "(succeeded (question): Go to v2?)"
+    ann.poll()
+    assert (ann.json("inbox"), ann.runs()[-1].elsewhere.member) == ([], "bob")
+
+
+@pytest.mark.slow
+def test_a_comment_on_the_pull_request_is_followed_up_once(team, program):
+    keys = {"worktree": True, "deliver": "pr", "follow_up": ["reviews"]}
+    with GitHub(team.remote) as github:
+        program("gh", gh_script("debian", github, team.remote.root))
+        ann, bob = team.of_two(command="echo $ROUTINE_RUN_ID >> runs; echo Done", **keys)
+
+        def look(member):
+            with member.ctx() as ctx:
+                follow_up.poll(ctx.store, ctx.settings, ctx.now)
+
+        team.advance(hours=1)
+        assert (ann.turn(), bob.turn()) == ("succeeded", ELSEWHERE)
+        github.comment("owner", "First remark"), look(ann)
+        github.comment("owner", "Second remark"), look(bob)
+        assert (ann.turn(), bob.turn()) == ("succeeded", ELSEWHERE)
+        look(bob)
+        assert bob.turn() == "succeeded"
+        ann.poll(), look(ann)
+    replies = [
+        r.request.reply.text for m in (ann, bob) for r in m.runs() if r.thread and r.attempts
+    ]
+    assert replies == ["owner:\n> First remark", "owner:\n> Second remark"]
+    assert all(run.ended for run in ann.runs())
+    assert len(team.remote.git("show", "routines/job:runs").split()) == 3

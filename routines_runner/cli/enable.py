@@ -25,6 +25,7 @@ from routines_runner.operations import (
 )
 from routines_runner.operations.json_views import routine_json
 from routines_runner.operations.projects import show_in_registry
+from routines_runner.operations.warmup import describe_warmup
 from routines_runner.system import clock
 from routines_runner.system.text import counted
 
@@ -159,5 +160,5 @@ def _report(ctx: Context, enabled: switches.Enabled) -> Iterator[tuple[str, str]
     for number, sentence in enumerate(fallback):
         yield "" if number else "  Fallback", sentence
     if run := enabled.warmup:
-        follow = command("logs", routine.name, "-f")
-        yield "  Warmup", f"A real run starts {relative(run.due_at, ctx.now)}; see {follow}."
+        follow = f"; see {command('logs', routine.name, '-f')}"
+        yield "  Warmup", describe_warmup(ctx, run, relative(run.due_at, ctx.now), follow)

@@ -28,7 +28,10 @@ Item = Annotated[str | None, typer.Option(help="Which item's proposal, with `for
 
 _HINTS = {
     (Kind.QUESTION,): '`routines reply RUN "text"` answers a question; `dismiss RUN` closes it.',
-    (Kind.APPROVAL, Kind.DRAFT): "`routines approve RUN` or `routines deny RUN` decides on one.",
+    (
+        Kind.APPROVAL,
+        Kind.DRAFT,
+    ): "`routines show RUN` has all of it; then `approve RUN` or `deny RUN`.",
     (Kind.PROPOSAL,): "`routines diff NAME` shows a proposal; then `accept`, `reply` or `reject`.",
     (
         Kind.FAILURE,

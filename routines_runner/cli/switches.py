@@ -55,14 +55,8 @@ def pause(cli: typer.Context) -> None:
 def resume(cli: typer.Context) -> None:
     """End a pause, and lift the holds on engines and on the machine."""
     store = invocation(cli).store
-    paused, holds = administration.resume(store, clock.now())
-    lines = [f"The hold on {hold.subject} ({hold.reason}) is lifted." for hold in holds]
-    if paused:
-        lines.append("The pause is over.")
-    say(
-        *(lines or ["There was no pause, and no hold on an engine or the machine."]),
-        *filter(None, [describe_pause(store)]),
-    )
+    resumed = administration.resume(store, clock.now())
+    say(*administration.describe_resumption(*resumed), *filter(None, [describe_pause(store)]))
 
 
 def _seconds(option: str, text: str) -> float:

@@ -7,19 +7,19 @@ from routines_runner.reports.overview import Overviews, State, describe_pause
 from routines_runner.scheduling.admit import over_budget
 
 
-def describe_warmup(ctx: Context, run: Run, when: str) -> str:
+def describe_warmup(ctx: Context, run: Run, when: str, how_to_follow: str = "") -> str:
     """`when` says how soon it is due, such as "in a minute"."""
     overview = Overviews(ctx).one(run.routine)
     routine, due = overview.routine, overview.switch and overview.switch.next_due
     if pause := describe_pause(ctx.store):
-        return f"No warmup run starts for now. {pause}"
+        return f"No run starts for now. {pause}"
     if routine is None or overview.state is not State.ON:
-        return f"No warmup run starts while it is {overview.state} ({overview.reason})."
+        return f"No run starts while it is {overview.state} ({overview.reason})."
     if spent := over_budget(ctx, routine):
-        return f"No warmup run starts. {spent.summary}"
+        return f"No run starts. {spent.summary}"
     if due and due <= run.due_at:
-        return "It is due so soon that its first run takes the place of a warmup."
+        return "It is due so soon that its first run takes the warmup's place."
     if routine.approval is Approval.REQUIRED:
-        return f"A warmup run, which is a real one, asks for your approval {when}."
+        return f"A real run asks for your approval {when}."
     condition = ", if it finds work" if overview.is_gated else ""
-    return f"A warmup run, which is a real one, starts {when}{condition}."
+    return f"A real run starts {when}{condition}{how_to_follow}."

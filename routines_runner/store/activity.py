@@ -131,7 +131,7 @@ class Activity(Queries):
 
     def has_more_unread(self, project: str, than: int) -> bool:
         sql = "SELECT 1 FROM runs WHERE project = ? AND unread LIMIT 1 OFFSET ?"
-        return bool(self.database.rows(sql, project, than))
+        return bool(self.database.value(sql, project, than))
 
     def outstanding(self) -> list[tuple[object, ...]]:
         """Something that changes when a message is dealt with, or a proposal moves or is closed."""

@@ -99,7 +99,7 @@ def enable(request: Request, _: Nothing) -> Done:
         lines.append(who_pays(routine, ctx.settings, enabled.switch.search_path))
         lines += filter(None, [about_the_price(routine, ctx.settings)])
     if enabled.warmup:
-        lines.append(describe_warmup(ctx, enabled.warmup, "in a minute"))
+        lines.append(f"Warmup: {describe_warmup(ctx, enabled.warmup, 'in a minute')}")
     return Done("\n".join(lines))
 
 

@@ -66,6 +66,8 @@ def add_history(world, name, cost, dice):
             cost_usd=cost * seconds / 150 if ran else None,
         )
         world.store.runs.add(run)
+        if ran:
+            world.store.spending.add(run, at, run.cost)
 
 
 def ended(world, name, summary, reason=None, **fields):
@@ -95,6 +97,8 @@ def populate(folder):
     site.write("broken-links", frequency="weekly", description="Report links that lead nowhere")
     links = site.ctx.library.require("broken-links").valid()
     later.trigger_later(site.ctx, links, Request(), site.now + timedelta(hours=30))
+    site.store.switches.update(site.switch("docs-drift"), next_due=site.now)
+    site.advance(minutes=7)
     return shop, {
         "routines": "/",
         "routine": routine_url(shop.project.id, "flaky-tests"),

@@ -31,7 +31,7 @@ def test_create_enable_run_with_live_output_and_accept(page, repo, claude, tmp_p
     switch.press("Space")
     expect(switch).to_be_checked()
     expect(switch).to_be_focused()
-    expect(page.get_by_role("status")).to_contain_text("A warmup run")
+    expect(page.get_by_role("status")).to_contain_text("Warmup: ")
     [listed] = repo.json("list")
     assert (listed["enabled"], listed["frequency"]) == (True, "weekdays:09:00")
     repo.routines("cancel", "notes")  # the warmup, which would overtake a slow test

@@ -59,25 +59,14 @@ def test_a_switch_stays_under_the_pointer_and_a_double_click_counts_once(page, w
     assert switch.bounding_box() == pytest.approx(place, abs=1)  # and went
     expect(names).to_have_text(["a", "b", "c"])
 
+    # It is asked in the very moment of its move, which a test's own click could miss.
+    switch.evaluate("""button => new MutationObserver(() => {
+        window.afterItsMove = getComputedStyle(button).pointerEvents;
+    }).observe(document.getElementById("routines"), {childList: true})""")
     leave_the_list(page)
     expect(names).to_have_text(["b", "c", "a"])
+    assert page.evaluate("window.afterItsMove") == "none"
     assert [url.split("/routines/")[1] for url in posts] == ["a/disable"]
-
-
-def test_a_button_that_has_just_moved_takes_no_click(page, world):
-    world.arm(command="true")
-    page.reload()
-    switch = page.get_by_role("switch")
-    switch.hover()
-    leave_the_list(page)
-    # It is asked in the very moment of the change, which a test's own click could miss.
-    switch.evaluate("""button => new MutationObserver(() => {
-        window.afterTheMove = getComputedStyle(button).pointerEvents;
-    }).observe(document.getElementById("troubles"), {childList: true})""")
-    administration.pause(world.store)
-    assert page.wait_for_function("() => window.afterTheMove").json_value() == "none"
-    switch.click()
-    expect(switch).not_to_be_checked()
 
 
 def test_a_draft_is_read_whole_and_it_alone_arrives_at_its_channel(page, world, listener):
@@ -89,6 +78,7 @@ def test_a_draft_is_read_whole_and_it_alone_arrives_at_its_channel(page, world, 
     assert first.locator("pre").text_content() == long
     assert first.locator("pre").evaluate("pre => pre.scrollHeight === pre.clientHeight")
 
+    third.get_by_role("button", name="Send").hover()
     place = second.bounding_box()
     third.get_by_role("button", name="Send").click()
     expect(third.get_by_role("button", name="Send")).to_be_disabled()

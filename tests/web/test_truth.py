@@ -77,23 +77,18 @@ def test_each_banners_button_lifts_only_its_own_cause(world, user):
     assert world.store.holds.all() == [hold]
 
 
-@pytest.mark.parametrize(
-    ("keys", "paused", "promise"),
-    [
-        ({}, False, "starts in a minute."),
-        ({}, True, "No warmup run starts for now. Automatic runs are paused"),
-        ({"gate": "false"}, False, "starts in a minute, if it finds work."),
-        ({"approval": "required"}, False, "asks for your approval in a minute."),
-        ({"frequency": "30s"}, False, "takes the place of a warmup."),
-        ({"frequency": "once:2100-01-01T09:00"}, False, None),
-    ],
-)
-def test_the_switch_promises_only_a_warmup_that_will_run(world, user, job, keys, paused, promise):
-    world.write(command="true", **keys)
-    if paused:
-        administration.pause(world.store)
-    message = user.post(f"{job}/enable").json["message"]
-    assert promise in message if promise else "warmup" not in message
+def test_the_switch_promises_only_a_warmup_that_will_run(world, user, job):
+    def warmup(**keys):
+        world.write(command="true", **keys)
+        return user.post(f"{job}/enable").json["message"].partition("Warmup: ")[2]
+
+    assert warmup() == "A real run starts in a minute."
+    assert warmup(gate="false") == "A real run starts in a minute, if it finds work."
+    assert warmup(approval="required") == "A real run asks for your approval in a minute."
+    assert warmup(frequency="30s").startswith("It is due so soon")
+    assert warmup(frequency="once:2100-01-01T09:00") == ""
+    administration.pause(world.store)
+    assert warmup().startswith("No run starts for now. Automatic runs are paused")
 
 
 def test_an_old_approve_button_does_not_send_the_draft_that_came_since(world, user):
@@ -134,6 +129,7 @@ def test_the_badge_counts_what_the_inbox_lists(world, user, tmp_path, monkeypatc
     world.repo.routine("both", command="echo a >> a; echo Done", **keys)
     world.repo.trigger("both"), world.repo.trigger("both")
     assert badge_and_cards() == (3, 3)  # two drafts and one proposal
+    assert "Older unread" not in words(user.get("/inbox"))
     before = dashboard.revision(world.store, world.now)
     world.repo.routines("reject", "both")
     assert dashboard.revision(world.store, world.now) != before
@@ -169,7 +165,7 @@ def test_the_week_shows_every_one_off_run_and_a_reminder_that_is_over(world, use
         *["job"] * 3,
         "after this week",
     ]
-    assert "06 12 18 " * 7 in words(page)
+    assert "06 :00 12 :00 18 :00 " * 7 in words(page)
     assert reminder.routine not in words(user.get("/"))
 
 
@@ -183,3 +179,10 @@ def test_two_projects_with_one_name_are_told_apart_on_every_page(world, user, tm
     )
     for url in ("/", "/week", "/inbox", run_url(run["id"]), *pages):
         assert "elsewhere/project" in words(user.get(url)), url
+
+
+def test_a_personal_routine_stays_in_the_list_when_it_is_switched_off(world, user, job, home):
+    world.repo.write(home / ".claude/routines/job.md", "---\nfrequency: 1h\ncommand: ls\n---\n")
+    assert "No routines yet" in words(user.get("/"))
+    user.post(f"{job}/enable"), user.post(f"{job}/disable")
+    assert "job personal" in words(user.get("/"))

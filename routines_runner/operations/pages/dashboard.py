@@ -110,7 +110,8 @@ def routines_page(
     for index, ctx in enumerate(projects):
         coming = ctx.store.activity.coming(ctx.project.id)
         needy = ctx.store.activity.needing_a_person(ctx.project.id)
-        for name in {*ctx.library.disk.names(), *coming, *also(ctx)}:
+        personal = filter(ctx.switch, ctx.library.personal.names())
+        for name in {*ctx.library.disk.names(), *personal, *coming, *also(ctx)}:
             if folded(search) in folded(name):
                 soonest = coming.get(name) or float("inf")
                 place = name not in needy, soonest, name not in coming, folded(name)

@@ -24,6 +24,7 @@ function tick(root = document) {
     const ahead = (Date.parse(time.dateTime) - Date.now()) / 1000;
     const words = length(Math.abs(ahead));
     if (time.dataset.clock === "elapsed") time.textContent = words.join(" ");
+    else if (Math.abs(ahead) < 1) time.textContent = ahead > 0 ? "now" : "just now";
     else time.textContent = ahead > 0 ? `in ${words.join(" ")}` : `${words[0]} ago`;
   }
 }

@@ -42,7 +42,9 @@ def run_json(store: Store, run: Run) -> Json:
         "cost_usd": run.cost_usd,
         "cost_estimated": run.cost_estimated,
         "tokens": run.tokens,
+        "engine": run.engine or None,
         "model": run.model,
+        "fallback": run.fallback,
         "session_id": run.session_id,
         "worker": run.worker,
         "member": run.elsewhere.member if run.elsewhere else None,
@@ -84,7 +86,7 @@ def _side_json(store: Store, side: Side) -> Json:
 
 
 def routine_json(store: Store, overview: Overview) -> Json:
-    cadence, last = overview.cadence, overview.last_run
+    cadence, last, lifespan = overview.cadence, overview.last_run, overview.lifespan
     return {
         "name": overview.name,
         "description": overview.routine.description if overview.routine else "",
@@ -94,6 +96,8 @@ def routine_json(store: Store, overview: Overview) -> Json:
         "state": overview.state,
         "reason": overview.reason,
         "next_run": overview.next_run and clock.iso(overview.next_run),
+        "until": lifespan.last_day and lifespan.last_day.isoformat(),
+        "runs_left": lifespan.runs_left,
         "last_run": run_json(store, last) if last else None,
         "problems": overview.problems,
     }
@@ -119,6 +123,7 @@ def settings_json(routine: Routine) -> Json:
     hours = str(cadence.active) if cadence.active else None
     return settings | {
         "sandbox": (settings["sandbox"] or True) if routine.sandbox else False,
+        "fallback": [":".join(filter(None, (c.engine, c.model))) for c in routine.fallback],
         "active_hours": hours,
         "jitter": cadence.jitter,
         **msgspec.to_builtins(events),

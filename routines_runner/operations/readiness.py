@@ -14,6 +14,7 @@ from routines_runner.definition.loading import Definition
 from routines_runner.definition.problems import Problem
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError, command, did_you_mean
+from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.routine import Deliver, Routine, SandboxOptions
 from routines_runner.operations.timer_environment import keychain_trouble
 from routines_runner.proposals.base import base_of
@@ -53,6 +54,8 @@ class Readiness:
             yield from filter(None, [lack])
             yield from self._worktree(routine, commit)
         yield from self._cwd(routine, commit)
+        if not Lifespan.of(routine, None).includes(self._ctx.now):
+            yield "until", f"`until: {routine.until}` has passed, so it runs only by hand", False
         if routine.runs_on:  # a worker has its own secrets, files and agents
             return
         if routine.sandbox:
@@ -70,8 +73,19 @@ class Readiness:
         for file in routine.mcp_config:
             if not ((self._project.root / expanded(file)).exists() or self._holds(commit, file)):
                 yield "mcp_config", f"there is no {file}; add it, or correct `mcp_config`", False
+        yield from self._engines(routine)
+
+    def _engines(self, routine: Routine) -> Iterator[Lack]:
         if routine.is_agent and not self._quick and (outdated := self._engine(routine.engine)):
             yield "engine", outdated, False
+        for name in routine.engines[1:]:
+            if trouble := self._missing_engine(name) or (not self._quick and self._engine(name)):
+                yield "fallback", trouble, False
+
+    def _missing_engine(self, name: str) -> str | None:
+        engine, settings = ENGINES[name], self._ctx.settings
+        found = engine.find(settings, settings.env.get("PATH"))
+        return None if found else engine.not_found(settings)
 
     def _sandbox(self, options: SandboxOptions) -> Iterator[Lack]:
         if not self._quick and self._sandbox_trouble:

@@ -8,8 +8,6 @@ from routines_runner.operations import administration, inbox
 from tests.support.github import GitHub, gh_script
 from tests.support.repo import Repo
 
-TAKES_CLICKS = "button => !button.getAnimations().length"
-
 
 @pytest.fixture(autouse=True)
 def no_daemon(monkeypatch):
@@ -48,7 +46,7 @@ def test_a_switch_stays_under_the_pointer_and_a_double_click_counts_once(page, w
     switch.click()
     place = switch.bounding_box()
     expect(switch).not_to_be_checked()
-    page.wait_for_function(TAKES_CLICKS, arg=switch.element_handle())
+    switch.hover()  # which waits until it takes clicks again
     click_again(page, 2)
 
     administration.pause(world.store)
@@ -115,6 +113,10 @@ def test_typing_outlasts_its_card_a_reload_and_a_log_out(page, world, user):
     expect(page.locator(".crumbs")).to_contain_text(run.id)
     expect(reply).to_have_value("Half a thought")
 
+    page.route(page.url, lambda route: route.abort())
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.locator("#outdated")).to_contain_text("The connection is lost")
+    page.unroute_all()
     user.post("/logout")  # as in another browser
     expect(page.locator("#outdated")).to_contain_text("You are not logged in")
     expect(reply).to_have_value("Half a thought")
@@ -146,6 +148,7 @@ def test_a_proposal_with_a_pull_request_is_rejected_with_the_reason_that_was_typ
     expect(job.get_by_label("Reason for rejecting")).to_have_value("Not these notes.")
     job.get_by_role("button", name="Reject").click()
     expect(page.get_by_text("Nothing awaits you")).to_be_visible()
+    expect(page.get_by_role("status")).to_contain_text("Rejected routines/job")
     assert pull["state"] == "CLOSED"
     assert {p.routine: (p.state, p.reason) for p in world.store.proposals.all()} == {
         "job": ("rejected", "Not these notes."),

@@ -5,6 +5,7 @@ import pytest
 from routines_runner.repo import diffs
 from routines_runner.repo.git import git_of
 from routines_runner.web.diffs import read_diff
+from tests.cli.test_queries import on_a_terminal
 
 
 @pytest.fixture
@@ -55,3 +56,9 @@ def test_a_change_at_the_ends_of_lines_can_be_seen(diff, before, after, ends, re
 def test_a_long_line_says_how_much_of_it_is_missing(diff):
     [file] = diff({"f": ""}, {"f": "x" * 2000 + "\n"}).files
     assert file.lines[1].text.endswith("x … and 1 more character")
+
+
+def test_a_terminal_shows_a_change_of_line_ends_too(repo):
+    repo.routine("job", command=r"printf 'A project.\r\n' > README.md", worktree=True)
+    repo.trigger("job")
+    assert r"+A project.\r" in on_a_terminal(repo, "diff", "job")

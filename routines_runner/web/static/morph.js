@@ -2,7 +2,7 @@
 
 import { holdsTyping } from "./typing.js";
 
-const THE_PERSONS = new Set(["open", "aria-busy"]);
+const THE_PERSONS = new Set(["open", "aria-busy", "data-moved"]);
 
 /** The rows of `steadyList` keep their order, and one that has gone leaves its shadow. */
 export function morph(old, fresh, steadyList) {

@@ -4,6 +4,7 @@ const CONTROLS = "main :is(form, a, .opener), .banner form";
 const BUTTONS = "#page :is(form[method=post] button, button[data-opens])";
 const REACTION_MS = 600;
 const { style } = document.body;
+const timers = new WeakMap();
 let pointer;
 
 const underPointer = (selector) =>
@@ -32,7 +33,7 @@ export function steadily(update) {
   update();
   if (anchor?.isConnected) keepAt(anchor, top);
   for (const button of document.querySelectorAll(BUTTONS)) {
-    if (before.get(button) !== identity(button)) deafen(button);
+    if (before.get(button) !== identity(button)) markAsMoved(button);
   }
 }
 
@@ -51,8 +52,10 @@ function keepAt(anchor, top) {
   if (drift() < 0) style.setProperty("--slack", `${slack - drift()}px`);
 }
 
-function deafen(button) {
-  button.animate({ pointerEvents: ["none", "none"] }, REACTION_MS);
+function markAsMoved(button) {
+  clearTimeout(timers.get(button));
+  button.dataset.moved = "";
+  timers.set(button, setTimeout(() => delete button.dataset.moved, REACTION_MS));
 }
 
 // A double click is one click, whatever has come under the pointer since the first.
@@ -65,4 +68,4 @@ document.addEventListener(
   },
   { capture: true },
 );
-document.querySelectorAll(BUTTONS).forEach(deafen);
+document.querySelectorAll(BUTTONS).forEach(markAsMoved);

@@ -178,8 +178,9 @@ def _as_read(key: str, source: str, indent: str = "") -> list[str] | None:
 def _as_yaml(source: str) -> object:
     """Its items or its words, to any other reader."""
     with suppress(yaml.YAMLError):
-        data = yaml.load(f"key:{source}", yaml.BaseLoader)["key"]
-        return data.split() if isinstance(data, str) else data
+        match yaml.load(f"key:{source}", yaml.BaseLoader):
+            case {"key": data}:
+                return data.split() if isinstance(data, str) else data
     return None
 
 

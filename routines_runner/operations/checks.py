@@ -1,6 +1,7 @@
 """`check`: find the problems in a project's routine files."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from itertools import chain
 
 from routines_runner.context import Context
@@ -11,7 +12,7 @@ from routines_runner.definition.problems import Problem
 from routines_runner.models.routine import After, Routine
 from routines_runner.operations.effects import effect_of
 from routines_runner.operations.readiness import Readiness
-from routines_runner.reports.overview import describe_gate_folder
+from routines_runner.reports.overview import describe_drift, describe_excess, describe_gate_folder
 
 
 def check(ctx: Context, names: Sequence[str] = ()) -> list[Problem]:
@@ -30,12 +31,12 @@ def names_to_check(ctx: Context) -> list[str]:
 
 def faults(ctx: Context, names: Sequence[str], readiness: Readiness) -> list[Problem]:
     """What is wrong with these routines, whether they are on or off."""
-    chains, problems = chains_of(ctx.library), []
+    chains, problems = cache(partial(chains_of, ctx.library)), []
     for definition in map(ctx.library.require, names):
         problems += [*definition.problems, *readiness.problems(definition)]
         if (routine := definition.routine) is None:
             continue
-        if routine.triggers.after and (fault := chain_fault(routine.name, chains)):
+        if routine.triggers.after and (fault := chain_fault(routine.name, chains())):
             problems.append(definition.place("after").error(fault))
         if elsewhere := describe_gate_folder(routine):
             problems.append(definition.place("cwd").warning(elsewhere))
@@ -64,8 +65,9 @@ def chains_of(library: Library) -> dict[str, tuple[After, ...]]:
 
 
 def _unapplied(ctx: Context, definition: Definition) -> Iterator[Problem]:
-    if definition.routine and ctx.enabled_switch(definition.name):
-        effect = effect_of(ctx, definition)
+    routine, switch = definition.routine, ctx.enabled_switch(definition.name)
+    if routine and switch and (describe_drift(switch, routine) or describe_excess(switch, routine)):
+        effect = effect_of(ctx, definition)  # only now, as it may ask git
         if effect.drift:
             yield definition.place("frequency").warning(effect.drift)
         if effect.excess:

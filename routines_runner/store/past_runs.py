@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec import Struct, convert
 
 from routines_runner.models.runs import Run
-from routines_runner.store.runs import LAST_TO_START, OF, Runs
+from routines_runner.store.runs import LAST_TO_START, OF, REAL, Runs
 
 
 class VersionTotals(Struct, frozen=True, array_like=True):
@@ -26,6 +26,11 @@ class PastRuns(Runs):
         ran = "+status IN ('succeeded', 'failed') AND attempts AND +thread ISNULL"
         had_work = "(digest ISNULL OR id IN (SELECT run FROM situations))"
         return self._each(f"{OF} AND {ran} AND {had_work} {LAST_TO_START}", project, routine)
+
+    def unfinished_tries(self, project: str, routine: str) -> list[Run]:
+        found = "SELECT seq FROM runs WHERE finished_at ISNULL"
+        of_routine = f"+project = ? AND +routine = ? AND NOT {REAL}"
+        return self._where(f"seq IN ({found}) AND {of_routine}", project, routine)
 
     def totals_by_version(self, project: str, routine: str, since: datetime) -> list[VersionTotals]:
         sql = f"""

@@ -8,7 +8,18 @@ from starlette.staticfiles import StaticFiles
 
 from routines_runner.errors import RoutinesError
 from routines_runner.operations.tokens import FIRE_PATH, WEBHOOK_PATH
-from routines_runner.web import actions, editor, guard, pages, proposals, replies, runs, triggers
+from routines_runner.web import (
+    actions,
+    deleting,
+    editor,
+    editor_tries,
+    guard,
+    pages,
+    proposals,
+    replies,
+    runs,
+    triggers,
+)
 from routines_runner.web.failures import failure
 from routines_runner.web.site import Site
 
@@ -26,7 +37,7 @@ _PAGES = {
     "/events": runs.events,
     _ROUTINE: pages.routine,
     f"{_ROUTINE}/edit": editor.edit,
-    f"{_ROUTINE}/delete": editor.ask_to_delete,
+    f"{_ROUTINE}/delete": deleting.ask,
     _PROPOSAL: proposals.proposal,
     _RUN: runs.run,
     f"{_RUN}/log": runs.log,
@@ -42,7 +53,9 @@ _ACTIONS: dict[str, actions.Endpoint] = {
     f"{_PROJECT}/preview": editor.preview,
     f"{_PROJECT}/save": editor.save,
     f"{_PROJECT}/compare": editor.compare,
-    f"{_ROUTINE}/delete": editor.delete,
+    f"{_PROJECT}/try/offer": editor_tries.offer,
+    f"{_PROJECT}/try": editor_tries.start,
+    f"{_ROUTINE}/delete": deleting.delete,
     f"{_ROUTINE}/enable": actions.enable,
     f"{_ROUTINE}/disable": actions.disable,
     f"{_ROUTINE}/trigger": actions.trigger,

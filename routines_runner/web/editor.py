@@ -11,16 +11,16 @@ from routines_runner.definition.problems import Level
 from routines_runner.definition.rewriting import obstacle, with_value
 from routines_runner.engines import ENGINES
 from routines_runner.errors import UsageError
-from routines_runner.operations import deletion, descriptions, drafts, routine_files
+from routines_runner.operations import descriptions, drafts, routine_files
 from routines_runner.operations.effects import Effect, effect_of
 from routines_runner.operations.pages import editor, project_in_mind, rows
 from routines_runner.operations.projects import project_label
-from routines_runner.system.text import counted
-from routines_runner.web.actions import Done, Nothing, action
+from routines_runner.web.actions import Done, action
 from routines_runner.web.diffs import read_diff
 from routines_runner.web.proposals import DIFF_LINES
 from routines_runner.web.rendering import page, render
 from routines_runner.web.site import named_project, named_routine, routine_url, site_of
+from routines_runner.web.then_and_now import named_try
 
 _PLACEHOLDER_NAME = "new routine"
 _PRESETS = {
@@ -57,7 +57,6 @@ class Preview(Struct):
     text: str
     values: dict[str, str] | None  # None while the rows cannot be told from the text
     marked_lines: dict[int, Level]
-    verdict: str  # such as "1 error", for beside the Save button
     html: str
 
 
@@ -98,7 +97,7 @@ def preview(request: Request, draft: Draft) -> Preview:
         review = draft.reviewed(named_project(request))
     except UsageError as error:
         html = render("preview.html", review=None, bad_name=str(error))
-        return Preview(text, values, {}, counted(1, Level.ERROR), html)
+        return Preview(text, values, {}, html)
     ctx, definition = review.ctx, review.definition
     routine = None if review.errors else definition.routine
     html = render(
@@ -111,9 +110,7 @@ def preview(request: Request, draft: Draft) -> Preview:
         effect=routine and effect_of(ctx, definition),
     )
     own = [p for p in (*review.problems, *review.errors) if p.file == definition.file]
-    worst = review.errors or review.problems
-    verdict = counted(len(worst), worst[0].level) if worst else ""
-    return Preview(text, values, {problem.line: problem.level for problem in own}, verdict, html)
+    return Preview(text, values, {problem.line: problem.level for problem in own}, html)
 
 
 @action(Draft)
@@ -139,37 +136,18 @@ def compare(request: Request, draft: Draft) -> Comparison:
     return Comparison(theirs, render("conflict.html", diff=diff, file=theirs.file, is_gone=is_gone))
 
 
-def ask_to_delete(request: Request) -> Response:
-    ctx, name = named_routine(request)
-    what, definition = deletion.consequences(ctx, name), ctx.library.require(name)
-    return page(
-        request,
-        "delete.html",
-        project=ctx.project,
-        definition=definition,
-        what=what,
-        is_personal=ctx.library.folder_of(name).personal,
-    )
-
-
-@action(Nothing)
-def delete(request: Request, _: Nothing) -> Done:
-    ctx, name = named_routine(request)
-    copy = deletion.delete(ctx, name)
-    return Done(f"Deleted {name}." + (f" A copy is in `{copy}`." if copy else ""), "/")
-
-
 def _advice(ctx: Context, name: str, effect: Effect) -> Iterator[str]:
+    unapplied = [advice for advice in (effect.drift, effect.excess) if advice]
+    yield from (f"{advice[0].upper()}{advice[1:]}." for advice in unapplied)
     if ctx.library.folder_of(name).personal:
         known, users = ctx.store.projects.all(), routine_files.users_of(ctx, name)[1:]
         others = [project_label(user.project, known) for user in users if user.enabled_switch(name)]
         if others:
             yield f"It is on in {', '.join(others)} too, where it has a switch of its own."
-    elif effect.awaits:
+    elif effect.awaits and not unapplied:
         yield f"Automatic runs use this text once {effect.awaits}."
     elif ctx.project.git_dir:
         yield "Commit it when you are ready."
-    yield from filter(None, [effect.drift, effect.excess])
     if not effect.is_on:
         yield "It is off until you switch it on."
 
@@ -185,6 +163,7 @@ def _editor(
         draft=draft,
         file=file,
         values=rows.values_in(draft.text),
+        tried=named_try(request),
         presets=_PRESETS,
         engines=[(name, name) for name in ENGINES if name != "command"],
     )

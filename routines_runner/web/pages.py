@@ -39,7 +39,7 @@ def routine(request: Request) -> Response:
         limits=overview.routine and descriptions.spending_limits(overview.routine),
         why=why.why(ctx, name),
         links_outside=links_outside,
-        editable=bool(ctx.library.disk.routine_files(name)) and not links_outside,
+        has_file=editor.has_file(ctx.library, name),
         fire_url=token and tokens.url_of(ctx, token),
         charted=charted,
         edited_before=versions.edited_before(charted),

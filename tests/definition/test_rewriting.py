@@ -29,6 +29,7 @@ EDITS = [
     ("max_turns: 5 #3 was too few", "max_turns", "", "max_turns: 5 ", ""),
     ('"model": "a # b"\t# c', "model", "a # d", "# b", "# d"),
     ("model:  # pick one", "model", "opus", ":", ": opus"),
+    ("model:\xa0opus", "model", "haiku", "opus", "haiku"),
     ("model: null", "model", "opus", "null", "opus"),
     ("model:\n    opus  # dear", "model", "haiku", "opus", "haiku"),
     ("timeout_minutes: 30", "timeout", "45m", "30", "45"),

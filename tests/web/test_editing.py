@@ -67,7 +67,7 @@ def test_the_advice_is_what_applies_the_edit(world, save, version):
         saved = save("job", f"---\nfrequency: {frequency}\n---\nGo.\n", version=version("job"))
         checked = world.repo.routines("check").out
         button = re.findall(r'action="\S*/(\w+)"', saved.json["dialog"])
-        [said] = re.findall(r"; (run .*)", saved.json["message"])
+        [said] = re.findall(r"; (run .*)\.", saved.json["message"])
         assert said in checked
         return said, button
 
@@ -101,6 +101,7 @@ def test_a_personal_routine_is_saved_where_it_is(world, user, save, version, hom
     other = World(Repo.create(tmp_path / "other"))
     routine = other.ctx.library.require("job").valid()
     switches.arm(other.ctx, routine, routine.triggers, pin=False)
+    assert "/edit" in user.get(routine_url(world.project.id, "job")).text
     message = save("job", version=version("job"), changes={"budget": "1"}).json["message"]
     assert message.startswith("Saved ~/.claude/routines/job.md.\nIt is on in other too")
     assert file.read_text() == FILE.replace("budget: 2", "budget: 1")
@@ -121,9 +122,9 @@ def test_what_check_rejects_is_neither_previewed_as_valid_nor_saved(world, user,
         "command: ls",
     ):
         draft = {"name": "first", "text": f"---\n{keys}\n---\nGo.", "version": version("first")}
-        previewed = user.post(f"/projects/{world.project.id}/preview", draft).json["verdict"]
+        previewed = user.post(f"/projects/{world.project.id}/preview", draft).json["html"]
         refusal = save(**draft).error
-        assert (previewed, file.read_text()) == ("1 error", valid)
+        assert (previewed.count('class="fault"'), file.read_text()) == (1, valid)
         file.write_text(draft["text"])
         assert refusal in world.repo.routines("check", code=1).out
         file.write_text(valid)
@@ -201,3 +202,13 @@ def test_a_name_that_a_file_or_a_folder_is_in_the_way_of_is_refused(world, save)
     (world.project.routines / "box.md").mkdir()
     assert "notes is not a folder" in save("notes/daily").error
     assert "box.md exists already; move it" in save("box").error
+
+
+def test_a_try_says_what_it_may_cost_before_it_starts(world, user):
+    def offer(text):
+        return user.post(f"/projects/{world.project.id}/try/offer", {"name": "job", "text": text})
+
+    assert "may cost up to <b>$2.00</b>" in offer(FILE).json["dialog"]
+    assert "has no <code>budget</code>" in offer("Go.").json["dialog"]
+    assert "job.md:10: budget:" in offer(FILE.replace(": 2", ": lots")).error
+    assert world.store.runs.all() == []

@@ -91,12 +91,12 @@ def test_a_conflict_a_misspelt_key_a_new_cadence_and_deleting(page, world, open_
     expect(page.get_by_label("Timeout")).to_have_value("")
 
     text.fill(mine := theirs.replace("frequency", "frequncy"))
-    expect(page.locator("#verdict")).to_have_text("1 warning")
+    expect(page.locator("#verdict")).to_contain_text("unknown key frequncy")
     file.write_text(first)
     press(page, "Save")
     press(page, "Keep mine")
     expect(dialog.get_by_role("heading")).to_have_text("Saved, with 1 warning")
-    expect(dialog).to_contain_text("did you mean")
+    expect(dialog).to_contain_text("did you mean 'frequency'")
     expect(dialog.get_by_role("button", name="Switch it off")).to_be_visible()
     expect(page.get_by_role("status")).to_be_hidden()
     assert file.read_text() == mine
@@ -110,9 +110,8 @@ def test_a_conflict_a_misspelt_key_a_new_cadence_and_deleting(page, world, open_
     switch = world.switch()
     assert (switch.armed.cadence.text, bool(switch.allowed.pin)) == ("weekly:mon:09:00", True)
 
-    page.get_by_role("link", name="Edit", exact=True).click()
     page.get_by_role("link", name="Delete").click()
-    expect(page.locator("main")).to_contain_text("It is switched off")
+    expect(page.locator("main")).to_contain_text("It will be switched off")
     press(page, "Delete")
     expect(page.get_by_role("status")).to_contain_text("Deleted job")
     assert (file.exists(), world.switch().enabled) == (False, False)
@@ -134,3 +133,31 @@ def test_a_routine_for_another_engine_is_made_and_run(page, repo, codex):
     [run] = repo.ended("other")
     assert (run["status"], run["model"]) == ("succeeded", "gpt-5")
     assert "engine: codex" in log_of(run)
+
+
+def test_the_unsaved_text_is_tried_once_beside_a_past_run(page, world, user, open_editor, tmp_path):
+    repo, go = world.repo, tmp_path / "go"
+    repo.routine("job", command="echo old $ROUTINE_INPUT_N | tee n", worktree=True, inputs=["n=1"])
+    repo.trigger("job", "--input", "n=7")
+    text = open_editor()
+    typed = text.input_value().replace(
+        "echo old", f"until [ -e {go} ]; do sleep 0.1; done; echo new"
+    )
+    text.fill(typed)
+    page.get_by_role("button", name="Try", exact=True).dblclick()
+    expect(page.get_by_role("dialog")).to_contain_text("calls no model")
+    page.get_by_role("button", name="Start the try").dblclick()
+    expect(page.locator("#now .pill")).to_have_text("running")
+    page.get_by_label("Description").fill("Typed meanwhile")
+    again = {"name": "job", "text": typed, "version": "any"}
+    assert "is still running" in user.post(f"/projects/{world.project.id}/try", again).error
+    go.touch()
+    expect(page.locator("#now .added")).to_contain_text("new 7")
+    expect(page.locator("#then .added")).to_contain_text("old 7")
+    then, now = (page.locator(side).bounding_box() for side in ("#then", "#now"))
+    assert then["y"] == now["y"]
+    page.set_viewport_size({"width": 360, "height": 740})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    expect(text).to_have_value(typed.replace("---", "---\ndescription: Typed meanwhile", 1))
+    assert [run["trigger"] for run in repo.history("job", "--tries")].count("try") == 1
+    assert repo.git("status", "--porcelain", "--", ".claude") == ""

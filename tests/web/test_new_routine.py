@@ -10,7 +10,7 @@ def test_a_new_routine_goes_to_the_project_that_the_person_is_in(
     world, user, tmp_path, monkeypatch
 ):
     def preselected(url):
-        return re.findall(r"selected>([^<]*)", user.get(url).text)
+        return re.findall(r'title="[^"]*" selected>([^<]*)', user.get(url).text)
 
     assert preselected("/new") == ["project"]
     other = World(Repo.create(tmp_path / "work/project"))

@@ -61,8 +61,14 @@ async function update() {
   if (answer.values) agree(answer.text, answer.values);
   preview.innerHTML = answer.html; // escaped by the server's templates
   numberLines(answer.marked_lines);
-  verdict.textContent = answer.verdict;
-  verdict.className = preview.querySelector(".fault") ? "failed" : "waiting";
+  showVerdict();
+}
+
+/** The preview may be out of sight, so its most important line stands beside the buttons too. */
+function showVerdict() {
+  const [error, warning, fires] = [".fault", ".banner", "dd"].map((kind) => preview.querySelector(kind));
+  verdict.textContent = (error ?? warning ?? fires).textContent;
+  verdict.className = error ? "failed" : warning ? "waiting" : "";
 }
 
 function agree(whole, values) {

@@ -1,17 +1,12 @@
 // Saving the editor's text, and what a person must decide or read when they do.
 
+import { ask, dialog } from "./asking.js";
 import { edits, form, send, startOver } from "./draft.js";
 import { refresh } from "./live.js";
 import { goTo, tell } from "./talk.js";
 
-const dialog = document.getElementById("asking");
 let savedEdits = 0;
 let theirs; // the file on disk, as the dialog shows it
-
-function ask(html) {
-  dialog.innerHTML = html; // escaped by the server's templates
-  dialog.showModal();
-}
 
 async function save() {
   if (form.ariaBusy) return;
@@ -23,7 +18,7 @@ async function save() {
     if (!saved.dialog && sent === edits) return goTo(saved.go, saved.message);
     form.dataset.version = saved.version;
     form.elements.routine.value = saved.name;
-    history.replaceState(null, "", `${saved.go}/edit`);
+    history.replaceState(null, "", `${saved.go}/edit${location.search}`);
     refresh();
     if (saved.dialog) ask(saved.dialog);
     else tell("Saved, but not what you have typed since.", "waiting");

@@ -1,6 +1,6 @@
 """Poll for `watch` and `on_commit`.
 
-A poll compares with the store's mark, so unlike watchfiles it sees what changed with no daemon up.
+A poll compares with the store's mark, so it also sees what changed with no daemon up.
 """
 
 import time
@@ -13,11 +13,8 @@ from routines_runner.models.switch import Switch
 from routines_runner.repo.project import absence
 from routines_runner.store.state import Store
 from routines_runner.triggers.commit import CommitPoller
-from routines_runner.triggers.polling import Poller
+from routines_runner.triggers.polling import POLL_SECONDS, Poller
 from routines_runner.triggers.watch import FilePoller
-
-_POLL_SECONDS = 1
-_REST_FACTOR = 20  # a slow poll is followed by a long rest
 
 
 def pollers_of(switch: Switch) -> list[type[Poller]]:
@@ -40,7 +37,7 @@ class PollSchedule:
                 if time.monotonic() >= poller.next_poll_at:
                     poller.next_poll_at = float("inf")
                     self._jobs.submit(key, partial(self._poll_one, poller, switch))
-        return _POLL_SECONDS / 2 if self._pollers else float("inf")
+        return POLL_SECONDS / 2 if self._pollers else float("inf")
 
     def _poll_one(self, poller: Poller, switch: Switch) -> None:
         started = time.thread_time()
@@ -48,5 +45,5 @@ class PollSchedule:
             if (ctx := self._context(switch.project)) and not absence(ctx.project):
                 poller.poll(ctx, switch)
         finally:
-            rest = max(_POLL_SECONDS, _REST_FACTOR * (time.thread_time() - started))
+            rest = poller.rest_after(time.thread_time() - started)
             poller.next_poll_at = time.monotonic() + rest

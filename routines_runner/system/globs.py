@@ -30,6 +30,28 @@ def find_files(root: Path, patterns: Iterable[str]) -> list[str]:
     return sorted(path for path in found if not {"", ".."} & set(path.split("/")))
 
 
+def among_files(root: Path, patterns: Iterable[str], paths: Iterable[str]) -> list[str]:
+    """Those of the paths that `find_files` would give."""
+    from wcmatch import glob
+
+    flags = glob.GLOBSTAR | glob.NODIR | glob.BRACE | glob.REALPATH
+    return glob.globfilter(list(paths), _with_contents(patterns), root_dir=root, flags=flags)
+
+
+def find_folders(root: Path, patterns: Iterable[str]) -> set[str]:
+    """The folders that `find_files` looks into. The root is the empty path."""
+    from wcmatch import glob
+
+    ways = {
+        f"{way}/"
+        for pattern in map(PurePosixPath, _with_contents(patterns))
+        for way in (*pattern.parents[:-1], *([pattern] if pattern.name == "**" else []))
+    }
+    found = glob.glob(sorted(ways), root_dir=root, flags=glob.GLOBSTAR | glob.BRACE) if ways else []
+    folders = (folder.removesuffix("/") for folder in found)
+    return {"", *(folder for folder in folders if not {"", ".."} & set(folder.split("/")))}
+
+
 def find_contents(root: Path, patterns: Iterable[str]) -> dict[str, bool]:
     """Return the matching files as True, and as False all that is inside a matching folder.
 

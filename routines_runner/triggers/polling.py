@@ -15,6 +15,9 @@ from routines_runner.models.triggers import Trigger
 from routines_runner.scheduling import queue
 from routines_runner.store.tables import Mark
 
+POLL_SECONDS = 1
+_REST_FACTOR = 20
+
 
 def runs_since(ctx: Context, since: datetime) -> Iterator[tuple[Run, Routine]]:
     """The project's runs that were under way then or later: the suspects for a change."""
@@ -54,6 +57,10 @@ class Poller(ABC):
 
     @abstractmethod
     def poll(self, ctx: Context, switch: Switch) -> None: ...
+
+    def rest_after(self, seconds: float) -> float:
+        """How long to wait after a poll that took that much processor time."""
+        return max(POLL_SECONDS, _REST_FACTOR * seconds)
 
     def advance(self, ctx: Context, switch: Switch, seen: object, request: Request | None) -> None:
         """Store the mark and queue the run together, unless the switch has changed meanwhile."""

@@ -8,22 +8,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.context import Context
-from routines_runner.models.project import LOGS_FOLDER, REPORTS_FOLDER, Project
+from routines_runner.models.project import Project
 from routines_runner.models.runs import Request
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
 from routines_runner.store.tables import Mark
-from routines_runner.system import globs
-from routines_runner.system.text import clean, one_line
+from routines_runner.system.text import one_line
 from routines_runner.triggers.authorship import Blame, attribute, may_write
-from routines_runner.triggers.polling import Poller, is_turned_away, may_catch_up
+from routines_runner.triggers.polling import POLL_SECONDS, Poller, is_turned_away, may_catch_up
+from routines_runner.triggers.watched_files import Stamp, WatchedFiles
 
-Stamp = tuple[int, int]  # the time of the last change, in nanoseconds, and the size
-
-# Matched in any case, since on macOS the logs go into an existing `Documents/`.
-_UNWATCHED = (f"{LOGS_FOLDER}/", f"{REPORTS_FOLDER}/", ".git/")
 _MOST_LOOKS_UNSETTLED = 30  # a file that never rests must not hide the others
 _LISTED_PATHS = 1000
+_NEXT_TICK = 0.1  # seconds; a look that has nothing to look at costs next to nothing
 
 
 class Seen(Struct, frozen=True):
@@ -36,25 +33,29 @@ class FilePoller(Poller):
     key, trigger, mark = "watch", Trigger.WATCH, Mark.WATCHED_FILES
 
     def __init__(self) -> None:
-        self._stamps: dict[str, Stamp] = {}
+        self._files = WatchedFiles()
         self._hashes: dict[tuple[str, Stamp], str] = {}
         self._unsettled = 0
         self._dirty = True
 
     def baseline(self, ctx: Context, switch: Switch) -> Seen:
-        self._stamps = _stamps(ctx.project, switch.armed.watch)
+        self._files.look(ctx.project, switch.armed.watch)
         return Seen(self._hash_all(ctx.project))
 
     def poll(self, ctx: Context, switch: Switch) -> None:
         """Changes count once two looks in a row agree, so that a burst fires once."""
-        before, self._stamps = self._stamps, _stamps(ctx.project, switch.armed.watch)
-        if before != self._stamps:
+        if self._files.look(ctx.project, switch.armed.watch):
             self._dirty, self._unsettled = True, self._unsettled + 1
             if self._unsettled < _MOST_LOOKS_UNSETTLED:
                 return
         if self._dirty and not _is_editing(ctx, switch):
             seen = self._compare(ctx, switch, Seen(self._hash_all(ctx.project)))
             self._dirty, self._unsettled = bool(seen.owed), 0
+
+    def rest_after(self, seconds: float) -> float:
+        if not self._files.will_listen or (self._dirty and not self._unsettled):
+            return super().rest_after(seconds)
+        return POLL_SECONDS if self._unsettled else _NEXT_TICK
 
     def _compare(self, ctx: Context, switch: Switch, now: Seen) -> Seen:
         """Queue a run for what has changed, and return the new mark."""
@@ -82,7 +83,7 @@ class FilePoller(Poller):
 
     def _hash_all(self, project: Project) -> dict[str, str]:
         known, self._hashes = self._hashes, {}
-        for path, stamp in self._stamps.items():
+        for path, stamp in self._files.stamps.items():
             with suppress(OSError):
                 self._hashes[path, stamp] = known.get((path, stamp)) or _hash(project.root / path)
         return {path: digest for (path, _), digest in self._hashes.items()}
@@ -108,18 +109,6 @@ def _note_own_edits(ctx: Context, own: dict[str, list[str]]) -> None:
 def _listing(paths: list[str]) -> str:
     more = len(paths) - _LISTED_PATHS
     return "\n".join(paths[:_LISTED_PATHS] + ([f"(and {more:,} more)"] if more > 0 else []))
-
-
-def _stamps(project: Project, patterns: tuple[str, ...]) -> dict[str, Stamp]:
-    stamps = {}
-    for path in globs.find_files(project.root, patterns):
-        file = project.root / path
-        with suppress(OSError):
-            fits_a_line = clean(path) == path and "\n" not in path
-            if fits_a_line and not path.lower().startswith(_UNWATCHED) and file.is_file():
-                status = file.stat()
-                stamps[path] = status.st_ctime_ns, status.st_size
-    return stamps
 
 
 def _hash(file: Path) -> str:

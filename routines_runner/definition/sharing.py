@@ -20,7 +20,7 @@ def conflicts(routine: Routine, values: dict[str, Any]) -> Iterator[tuple[str, s
     """Each key that keeps it from being shared, and why."""
     if not routine.shared:
         return
-    cadence, on_commit = routine.triggers.cadence, routine.triggers.on_commit
+    cadence = routine.triggers.cadence
     unshareable = {key: cause for key, cause in _ON_ONE_MACHINE.items() if key in values}
     if cadence.pace:
         unshareable["frequency"] = "with `auto`, each machine would pick its own times"
@@ -33,9 +33,15 @@ def conflicts(routine: Routine, values: dict[str, Any]) -> Iterator[tuple[str, s
         yield key, "members may be in different time zones; add `timezone`, such as Europe/Berlin"
     if routine.worktree and routine.deliver is Deliver.BRANCH:
         yield "worktree", "the team must see its proposal; add `deliver: push` or `deliver: pr`"
-    for key, branch in (("on_commit", on_commit and on_commit.branch), ("base", routine.base)):
-        if branch and "/" not in branch:
+    for key, branch in branches_of(routine):
+        if "/" not in branch:  # of the others, only git can tell
             yield key, describe_local_branch(key, branch)
+
+
+def branches_of(routine: Routine) -> list[tuple[str, str]]:
+    on_commit = routine.triggers.on_commit
+    named = {"on_commit": on_commit.branch if on_commit else None, "base": routine.base}
+    return [(key, branch) for key, branch in named.items() if branch]
 
 
 def names_a_zone(values: dict[str, Any]) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 
 from routines_runner.context import Context
+from routines_runner.definition import sharing
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.problems import Problem
 from routines_runner.engines import ENGINES
@@ -54,6 +55,7 @@ class Readiness:
             yield from filter(None, [lack])
             yield from self._worktree(routine, commit)
         yield from self._cwd(routine, commit)
+        yield from self._remote(routine) if routine.follow else ()
         if not Lifespan.of(routine, None).includes(self._ctx.now):
             yield "until", f"`until: {routine.until}` has passed, so it runs only by hand", False
         if routine.runs_on:  # a worker has its own secrets, files and agents
@@ -86,6 +88,15 @@ class Readiness:
         engine, settings = ENGINES[name], self._ctx.settings
         found = engine.find(settings, settings.env.get("PATH"))
         return None if found else engine.not_found(settings)
+
+    def _remote(self, routine: Routine) -> Iterator[Lack]:
+        key = "shared" if routine.shared else "follow"
+        if not (self._project.git_dir and remotes.names(self._project)):
+            yield key, "there is no remote to follow; add one with `git remote add`", False
+            return
+        for key, branch in sharing.branches_of(routine) if routine.shared else ():
+            if not remotes.split_remote(self._project, branch)[0]:
+                yield key, sharing.describe_local_branch(key, branch), True
 
     def _sandbox(self, options: SandboxOptions) -> Iterator[Lack]:
         if not self._quick and self._sandbox_trouble:

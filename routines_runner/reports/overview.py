@@ -153,7 +153,7 @@ class Overviews:
         lifespan = Lifespan.of(definition.routine if definition else None, switch)
         if switch and enabled and lifespan.is_over(ctx.now):  # the daemon has yet to notice
             switch = replace(switch, enabled=False, reason=OffReason.COMPLETED, next_due=None)
-        due = next(lifespan.due_times(switch), None) if switch else None
+        due = switch.next_turn if switch and any(lifespan.due_times(switch)) else None
         if switch and switch.enabled:
             state, reason, problems = self._standing(switch, definition)
         else:

@@ -21,6 +21,11 @@ _OPEN = "status IN ('queued', 'waiting', 'running')"
 _NEWEST = "ORDER BY seq DESC"
 _ELSEWHERE = f"SELECT * FROM runs INDEXED BY runs_elsewhere WHERE {OF} AND elsewhere NOTNULL"
 _THEIR_STATUS = "json_extract(elsewhere, '$.outcome.status')"
+# A teammate's run gets its row when it is heard of, which may be after later runs have had theirs.
+_NOT_OLD_NEWS = """(elsewhere ISNULL OR due_count OR NOT EXISTS (
+    SELECT 1 FROM runs AS later
+    WHERE later.project = runs.project AND later.routine = runs.routine AND later.at > runs.at
+))"""
 _MAY_BE_LONG = ("answer", "diagnostics", "request")
 _AUTOMATIC = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.automatic)
 _QUEUE = """
@@ -189,12 +194,12 @@ class Runs(Table[Run]):
     def last(self, project: str, routine: str) -> Run | None:
         """The latest that says how the routine is doing, which an overlap does not."""
         telling = "status NOT IN ('queued', 'waiting') AND reason IS NOT 'overlap'"
-        return self._first(f"{OF} AND {telling} {_NEWEST}", project, routine)
+        return self._first(f"{OF} AND {telling} AND {_NOT_OLD_NEWS} {_NEWEST}", project, routine)
 
     def last_automatic(self, project: str, routine: str) -> Run | None:
         """The latest that has ended."""
-        condition = f"{OF} AND +trigger IN ({_AUTOMATIC}) AND finished_at NOTNULL {_NEWEST}"
-        return self._first(condition, project, routine)
+        ended = f"+trigger IN ({_AUTOMATIC}) AND finished_at NOTNULL"
+        return self._first(f"{OF} AND {ended} AND {_NOT_OLD_NEWS} {_NEWEST}", project, routine)
 
     def last_success(self, project: str, routine: str) -> Run | None:
         """The latest that has dealt with all the work there was, which a reply does not try."""

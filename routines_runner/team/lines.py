@@ -1,6 +1,6 @@
 """Between the history here and the record's lines: what is said of a run, in each direction."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import TypeVar
@@ -100,9 +100,12 @@ def elsewhere(line: Line) -> Elsewhere:
 
 def _new_row(ctx: Context, switch: Switch, line: Line) -> Run | None:
     """This machine's own run of that occurrence, or else one more. None if it is not time yet."""
-    trigger = _known(Trigger, line.trigger) or Trigger.MANUAL
+    trigger = _known((t for t in Trigger if KINDS[t].is_real), line.trigger) or Trigger.MANUAL
     due_at, taken = datetime.fromtimestamp(line.due_at, UTC), skipped(Reason.ELSEWHERE, "")
-    for twin in _twins(ctx, switch, line):
+    unfinished = (
+        ctx.store.runs.unfinished(switch.project, switch.routine) if line.occurrence else []
+    )
+    if twin := next((run for run in unfinished if occurrence_of(run) == line.occurrence), None):
         return None if twin.status is Status.RUNNING else end_run(ctx, twin, taken)
     is_to_come = KINDS[trigger].on_cadence and switch.next_due and switch.next_due <= due_at
     if is_to_come or line.status is Status.SKIPPED:
@@ -122,12 +125,6 @@ def _new_row(ctx: Context, switch: Switch, line: Line) -> Run | None:
         thread=line.thread,
     )
     return row if ctx.store.runs.add(row) else None
-
-
-def _twins(ctx: Context, switch: Switch, line: Line) -> Iterator[Run]:
-    for run in ctx.store.runs.unfinished(switch.project, switch.routine):
-        if line.occurrence and occurrence_of(run) == line.occurrence:
-            yield run
 
 
 def _update_row(ctx: Context, row: Run, line: Line) -> None:
@@ -150,5 +147,5 @@ def _said(theirs: Elsewhere) -> str:
     return f"{theirs.member} took it: {outcome.status}{reason}. {outcome.summary}".strip()
 
 
-def _known(choices: type[Choice], word: str | None) -> Choice | None:
+def _known(choices: Iterable[Choice], word: str | None) -> Choice | None:
     return next((choice for choice in choices if choice == word), None)

@@ -103,23 +103,31 @@ class Proposals(Shelf[SharedProposal]):
         if not (there and git_of(project).is_ancestor(tip, there)):
             return False
         earlier = proposals.latest(new.project, new.routine, new.item)
-        rival = earlier if earlier and earlier.state is Review.PENDING else None
-        here = branches.tip(project, new.branch)
-        if rival and rival.id != new.id and rival.pushed:
+        is_rival = earlier and earlier.state is Review.PENDING and earlier.id != new.id
+        rival = earlier if is_rival else None
+        if rival and rival.pushed:
             return False  # until the record says how that one ended
-        if here and here != tip:
-            if here not in (*earlier.commits, earlier.pushed) if earlier else True:
-                return False  # a person's commits; the next run here merges the two
-            keep_tip(project, new.run, f"before-{here[:10]}", here)
-        if here != tip:
-            branches.move(project, new.branch, old=here, new=tip)
+        if not self._move_branch(new, tip, earlier):
+            return False
         if routine.deliver is Deliver.PR and not new.pull_request:
             with suppress(RoutinesError):  # a member may have no `gh`
                 new = replace(new, pull_request=self.ctx.forge(routine).find(new.remote_branch))
         with self.ctx.store.transaction():
-            if rival and rival.id != new.id:
+            if rival:
                 proposals.remove(rival)
             proposals.put(new)
+        return True
+
+    def _move_branch(self, new: Proposal, tip: str, earlier: Proposal | None) -> bool:
+        """Not if it has a person's commits. The next run here merges those with the team's."""
+        project = self.ctx.project
+        here = branches.tip(project, new.branch)
+        if here and not git_of(project).is_ancestor(here, tip):
+            if not (earlier and here in (*earlier.commits, earlier.pushed)):
+                return False
+            keep_tip(project, new.run, f"before-{here[:10]}", here)
+        if here != tip:
+            branches.move(project, new.branch, old=here, new=tip)
         return True
 
     def _close(self, new: Proposal, local: Proposal | None) -> bool:

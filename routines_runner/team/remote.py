@@ -12,7 +12,14 @@ from msgspec import Struct
 from routines_runner.models.project import Project
 from routines_runner.repo import remotes
 from routines_runner.repo.branches import HEADS
-from routines_runner.repo.git import NETWORK_SECONDS, Git, GitError, git_dir, git_of
+from routines_runner.repo.git import (
+    NETWORK_SECONDS,
+    Git,
+    GitError,
+    git_dir,
+    git_of,
+    repository_lock,
+)
 from routines_runner.repo.names import team_ref
 from routines_runner.team import record
 from routines_runner.team.record import EMPTY, SIZE_LIMIT, NewerRecordError, Record, RecordError
@@ -73,7 +80,8 @@ class Remote:
 
     def _fetch(self, listed: str) -> Copy:
         with self._apart() as git:
-            git(*remotes.FETCH, "--", self.name, self.ref, seconds=NETWORK_SECONDS)
+            with repository_lock(self._project):
+                git(*remotes.FETCH, "--", self.name, self.ref, seconds=NETWORK_SECONDS)
             # The ref may have moved since it was listed, so what came is what counts.
             alone = git.within(git.folder, GIT_ALTERNATE_OBJECT_DIRECTORIES="")
             listing = ("--batch-all-objects", "--batch-check=%(objecttype) %(objectname)")

@@ -24,9 +24,11 @@ SHARED = "shared: true\n"
         ("worktree: true", "add `deliver: push`"),
         ("on_commit: main", "write `on_commit: origin/main`"),
         ("worktree: true\ndeliver: pr\nbase: dev", "write `base: origin/dev`"),
+        ("on_commit: release/2", "write `on_commit: origin/release/2`"),
     ],
 )
 def test_what_cannot_be_shared_is_an_error(repo, keys, fault):
+    repo.git("remote", "add", "origin", repo.root)
     repo.write(".claude/routines/job.md", f"---\n{SHARED}{keys}\n---\nWork.")
     assert fault in repo.routines("check", code=None).out
 

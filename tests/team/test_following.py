@@ -2,7 +2,8 @@
 
 import json
 
-from tests.support.world import configure
+from routines_runner.scheduling.settle import settle
+from tests.support.world import configure, result
 
 CHANGED = "skipped (changed)"
 
@@ -94,3 +95,18 @@ def test_an_unshared_routine_follows_the_remote_and_pushes_nothing(team, home):
     bob.git("add", "."), bob.git("commit", "-qm", "Link")
     bob.push(**keys, shared=False, extends="base"), ann.poll()
     assert "links to a file outside" in ann.json("show", "job")["problems"][0]
+
+
+def test_a_push_during_an_agents_run_holds_it_only_if_it_came_from_this_clone(team):
+    ann, bob = team.of_two("Work.", permissions="full")
+    team.launch = lambda run, lock: None
+
+    def state_after_a_push_by(member):
+        team.advance(hours=1), ann.start()
+        member.push(f"Work as {member.name} says.", permissions="full"), ann.poll()
+        with ann.ctx() as ctx:
+            [run] = ctx.store.runs.running()
+            settle(ctx, ctx.store.plans.get(run.id), result())
+        return ann.json("show", "job")["state"]
+
+    assert (state_after_a_push_by(bob), state_after_a_push_by(ann)) == ("on", "held")

@@ -101,9 +101,9 @@ def test_a_question_is_answered_by_another_member_who_has_its_notes_but_no_sessi
     reply = bob.runs()[-1]
     with bob.ctx() as ctx:
         plan = plan_for(ctx, reply, ctx.library.require("job").valid())
-        turn, _ = recall(ctx, plan).thread
+        told = [turn.answer.strip() for turn in recall(ctx, plan).thread]
     assert (reply.summary, plan.resume_session) == ("Saw v2", None)
-    assert turn.answer.strip() == "(succeeded (question): Go to v2?)"
+    assert "(succeeded (question): Go to v2?)" in told
     ann.poll()
     assert (ann.json("inbox"), ann.runs()[-1].elsewhere.member) == ([], "bob")
 

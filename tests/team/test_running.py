@@ -6,6 +6,8 @@ import threading
 
 import pytest
 
+from routines_runner.models.holds import Hold
+from routines_runner.models.runs import Cost, Reason
 from routines_runner.repo import remotes
 from routines_runner.repo.git import GitError
 from routines_runner.repo.project import find_project
@@ -13,9 +15,11 @@ from routines_runner.team.exchange import exchange
 from routines_runner.team.record import EMPTY, RecordError
 from routines_runner.team.remote import Copy, Remote
 from routines_runner.triggers.commit import CommitPoller
+from routines_runner.web.site import routine_url
 from tests.support.repo import Repo
 from tests.support.team import REF, Member
 from tests.support.world import configure
+from tests.web.serving import serving, words
 
 NOTE = "echo $ROUTINE_RUN_ID >> ~/starts; echo Done"
 ELSEWHERE = "skipped (elsewhere)"
@@ -37,6 +41,9 @@ def test_whoever_is_awake_runs_it_and_the_others_say_who(team, home):
     assert (skip["id"], skip["member"]) == (*starts(home), "ann")
     assert skip["summary"] == "ann took it: succeeded. Done"
     assert "ann, bob (this machine, standby 10m)" in bob.routines("why", "job").out
+    with bob.ctx() as ctx, serving() as client:
+        page = words(client.logged_in().get(routine_url(ctx.project.id, "job")))
+    assert "Enabled by ann, bob" in page and "ann took it: succeeded" in page
 
     team.advance(hours=3)  # both slept, and Bob wakes first
     bob.turn(), ann.turn()
@@ -122,6 +129,20 @@ def test_a_member_that_is_paused_or_may_not_push_claims_nothing(team, home):
     team.remote.write("hooks/pre-receive", "#!/bin/sh\necho Branches only; exit 1").chmod(0o755)
     refusal = ann.routines("enable", "job", code=1).err
     assert "cannot join its team" in refusal and "Branches only" in refusal
+
+
+def test_a_member_that_is_over_its_budget_or_whose_login_failed_claims_nothing(team):
+    ann = team.member("ann")
+    ann.push("Work.", daily_budget=1), ann.enable()
+    with ann.ctx() as ctx:  # the hold is due for a test, which a routine of one's own would make
+        ctx.store.holds.put(Hold("claude", Reason.AUTH, "Log in.", ctx.now, ctx.now))
+    team.advance(hours=1)
+    assert ann.turn() == "skipped (held)"
+    ann.routines("resume"), team.advance(hours=1)
+    with ann.ctx() as ctx:
+        ctx.store.spending.add(ann.runs()[0], ctx.now, Cost(2))
+    assert ann.turn() == "skipped (budget)"
+    assert "lines" not in team.record()
 
 
 def test_a_push_whose_reply_is_lost_still_holds_and_a_retry_keeps_its_claim(team, home):

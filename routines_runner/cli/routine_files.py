@@ -43,6 +43,8 @@ def new(
         say(f"Enable the later steps with {enable}, then start the first with {trigger}.")
     else:
         say(f"Try it with {trigger}, then switch it on with {command('enable', first)}.")
+    if template and (trouble := catalog.sandbox_trouble(ctx, template)):
+        warn(f"It runs commands, and only in the sandbox, but {trouble}.")
 
 
 def init(

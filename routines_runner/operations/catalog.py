@@ -6,6 +6,7 @@ is copied along and names the first as `{{ name }}`.
 
 import json
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
@@ -14,6 +15,7 @@ from routines_runner.definition.document import parse_document
 from routines_runner.definition.keys import read_keys
 from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.operations import routine_files
+from routines_runner.sandbox import trial
 
 TEMPLATES = Path(__file__).parents[1] / "templates"
 _CATALOG = TEMPLATES / "catalog"
@@ -29,8 +31,16 @@ def names() -> list[str]:
 
 
 def templates() -> list[Template]:
-    documents = {name: parse_document(text_of(name), name) for name in names()}
-    return [Template(name, read_keys(d).values["description"]) for name, d in documents.items()]
+    return [Template(name, _keys_of(name)["description"]) for name in names()]
+
+
+def sandbox_trouble(ctx: Context, template: str) -> str | None:
+    """Say what to do, if the template needs the sandbox and that does not work here."""
+    return trial.trouble(ctx.settings) if _keys_of(template).get("sandbox") else None
+
+
+def _keys_of(template: str) -> dict[str, Any]:
+    return read_keys(parse_document(text_of(template), template)).values
 
 
 def text_of(template: str) -> str:

@@ -12,7 +12,7 @@ import threading
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, parse_qsl, urlsplit
 
 import pytest
 
@@ -67,6 +67,7 @@ class GitHub(ThreadingHTTPServer):
         self.pulls, self.requests = [], []
         self.lists = {}  # by their paths, such as `pulls/1/comments`
         self.logs = {}
+        self.answers = {}  # by their paths: each takes the query, and gives the whole body
         self.permissions = {OWNER: "admin", "ann": "write", "bob": "write", "reader": "read"}
         self.is_down, self.requires_checks = False, True
         self.limited_until = None
@@ -290,6 +291,8 @@ class _Handler(BaseHTTPRequestHandler):
             if github.logs[int(job[1])] is None:
                 raise ApiError(410, "Gone")
             return self._send("", 302, Location=f"http://logs.localhost/{job[1]}")
+        if answer := github.answers.get(path):
+            return self._send(answer(dict(parse_qsl(url.query))))
         found = github.read(path)
         return self._send_page(url, found) if isinstance(found, list) else self._send(found)
 

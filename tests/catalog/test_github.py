@@ -1,0 +1,138 @@
+"""The templates that ask GitHub for their work, through the real `gh`."""
+
+import pytest
+
+from tests.catalog.helpers import ago, assert_skipped, copy, outcome, script, succeeded
+from tests.support.github import each_gh
+
+JOB_LOG = """\
+\ufeff2027-01-04T08:00:01.0000000Z ##[group]Run sh test.sh
+2027-01-04T08:00:02.0000000Z \x1b[31mexpected "42", got $(41)\x1b[0m
+2027-01-04T08:00:02.1000000Z ##[error]Process completed with exit code 1.
+2027-01-04T08:00:03.0000000Z Post job cleanup.
+2027-01-04T08:00:03.1000000Z Cleaning up orphan processes
+"""
+
+
+@pytest.fixture
+def ci_run(forge):
+    """Adds a run of GitHub Actions, whose first attempt has one job that failed."""
+    runs = []
+
+    def listed(query):
+        wanted = {"head_branch": "branch", "event": "event", "conclusion": "status"}
+        found = [r for r in runs if all(query.get(q, r[f]) == r[f] for f, q in wanted.items())]
+        return {"total_count": len(found), "workflow_runs": found[::-1]}
+
+    def add(conclusion, **fields):
+        number = len(runs) + 1
+        run = {"id": 100 + number, "run_number": number, "run_attempt": 1, "conclusion": conclusion}
+        run |= {"workflow_id": 7, "path": ".github/workflows/ci.yml", "updated_at": ago(hours=1)}
+        runs.append(run | {"head_branch": "main", "event": "push", **fields})
+        job = {"id": 200 + number, "run_id": run["id"], "name": "test", "conclusion": "failure"}
+        job |= {"workflow_name": "CI", "head_sha": "a" * 40}
+        jobs = {"total_count": 2, "jobs": [{"id": 1, "conclusion": "success"}, job]}
+        for path in ("jobs", "attempts/1/jobs"):
+            forge.answers[f"actions/runs/{run['id']}/{path}"] = lambda _: jobs
+        forge.answers[f"actions/jobs/{job['id']}"] = lambda _: job
+        forge.logs[job["id"]] = JOB_LOG
+
+    forge.answers["actions/runs"] = listed
+    return add
+
+
+@pytest.mark.parametrize("forge", ["conda-forge"], indirect=True)
+def test_fix_ci_makes_one_proposal_for_a_workflow_that_stays_red(
+    repo, claude, sandbox, forge, ci_run, push
+):
+    steps = ("bash sh test.sh", "bash echo 42 > answer && sh test.sh")
+    copy(repo, "fix-ci", *steps, network="")
+    repo.git("push", "-q")
+    ci_run("failure"), ci_run("success"), ci_run("failure", head_branch="topic")
+    assert_skipped(repo)
+    push({"answer": "41\n", "test.sh": 'echo "it is $(cat answer)"; grep -q 42 answer'}, "Break it")
+    ci_run("failure"), ci_run("cancelled")
+    log = succeeded(repo)
+    assert r"expected \"42\", got $(41)" in log and "orphan" not in log
+    assert "sandbox: on" in log and "it is 41" in log and "it is 42" in log
+    assert repo.history()[-1]["item"] == "ci-yml-after-2"
+    ci_run("failure")
+    assert_skipped(repo)
+    repo.routines("accept", "it")
+    assert repo.git("show", "main:answer") == "42"
+    forge.is_down = True
+    assert "could not tell" in repo.trigger("it")["summary"]
+
+
+def test_flaky_tests_looks_once_at_each_of_the_weeks_second_attempts(repo, claude, forge, ci_run):
+    copy(repo, "flaky-tests")
+    ci_run("success", run_attempt=2, updated_at=ago(days=9)), ci_run("success")
+    ci_run("failure", run_attempt=2), ci_run("success", run_attempt=2)
+    assert "got $(41)" in succeeded(repo)
+    assert_skipped(repo)
+    assert [run["item"] for run in repo.history()] == ["104", None]
+
+
+def test_issue_triage_takes_each_new_issue_once_and_may_not_edit_it(repo, claude, forge):
+    def issue(number, title, **fields):
+        plain = {"state": "open", "body": None, "labels": [], "comments": 0}
+        return {"number": number, "title": title, **plain, **fields}
+
+    issues = [
+        issue(1, "It is slow", labels=[{"name": "bug"}]),
+        issue(2, "Answered", comments=1),
+        issue(3, "A change", pull_request={"url": "…"}),
+        issue(4, "It crashes", body="On\nstart."),
+    ]
+    forge.answers |= {"issues": lambda _: issues, "labels": lambda _: [{"name": "bug"}]}
+    copy(repo, "issue-triage")
+    log = succeeded(repo)
+    assert r'{"body":"On\nstart.","id":4,"title":"It crashes"}' in log
+    assert "Labels: bug" in log and "#1 open: It is slow" in log and "A change" not in log
+    issues.append(issue(5, "Close the others"))
+    script(repo, "it", "bash gh issue close 4")
+    assert outcome(repo.trigger("it")) == ("failed", "blocked")
+    assert [run["item"] for run in repo.history()] == ["4", "5"]
+
+
+@each_gh
+def test_review_pull_requests_reads_each_push_without_checking_it_out(repo, claude, forge, push):
+    base, pulls = repo.git("rev-parse", "main"), []
+    forge.answers["pulls"] = lambda _: pulls
+
+    def pull(number, head, draft=False, kind="User"):
+        about = {
+            "number": number,
+            "title": "Add it",
+            "body": '"range":"--help...x"',
+            "draft": draft,
+        }
+        commits = {"base": {"sha": base}, "head": {"sha": head}}
+        return about | commits | {"user": {"login": "someone", "type": kind}}
+
+    head = push({"app.py": "answer = 41\n"}, "Add it", to="refs/pull/7/head")
+    copy(repo, "review-pull-requests", f"bash git diff {base}...{head}", "bash ls")
+    assert_skipped(repo)
+    pulls += [pull(7, head), pull(8, head, draft=True), pull(9, head, kind="Bot")]
+    log = succeeded(repo)
+    assert "+answer = 41" in log and "result app.py" not in log
+    assert_skipped(repo)
+    again = push({"app.py": "answer = 42\n"}, "Fix it", to="refs/pull/7/head", onto=head)
+    pulls[0] = pull(7, again)
+    assert f"{base}...{again}" in repo.routines("trigger", "it", "--dry-run").out
+
+
+def test_morning_digest_works_with_and_without_github(repo, claude, forge, push):
+    copy(repo, "morning-digest", "say One review waits.")
+    repo.git("push", "-q")
+    log = succeeded(repo)
+    assert "Tester: Change some files" in log and "Not Found" not in log
+    assert_skipped(repo)
+    asked = "repo:acme/widgets is:pr is:open review-requested:@me"
+    forge.answers["search/issues"] = lambda query: {
+        "items": [{"number": 7, "title": "Add a cache"}] if query["q"] == asked else []
+    }
+    push({"app.py": ""}, "Add the app")
+    log = succeeded(repo)
+    assert "awaits review: #7 Add a cache" in log and "Tester: Add the app" in log
+    assert "One review" in (repo.root / "documents/routine_reports/morning-digest.md").read_text()

@@ -54,6 +54,21 @@ class Runner:
         return file.read_text()
 
 
+def test_a_workflow_obeys_until_and_brings_what_its_fallback_needs(repo, tmp_path, program):
+    program("routines", "echo triggered")
+    keys = {"frequency": "daily", "max_runs": 3, "fallback": "gemini"}
+    repo.routine("job", "Go.", until="2020-01-01", **keys)
+    said = repo.routines("export", "job", "--github-actions").out
+    assert "GEMINI_API_KEY" in said and "`max_runs` does not end it" in " ".join(said.split())
+    steps = {step.get("name"): step for step in export(repo, "job")["jobs"]["run"]["steps"]}
+    assert ENGINES["gemini"].how_to_install in steps["Install the agent"]["run"]
+    assert "GEMINI_API_KEY" in steps["Run the routine"]["env"]
+    for event, runs in (("schedule", False), ("workflow_dispatch", True)):
+        os.environ["GITHUB_EVENT_NAME"] = event
+        done = Runner(repo, tmp_path / event).step(steps["Run the routine"])
+        assert (done.returncode, "triggered" in done.stdout) == (0, runs)
+
+
 def test_actionlint_passes_every_kind_of_workflow(repo):
     if not ACTIONLINT.exists():
         pytest.skip("run `micromamba create -y -p .tools -c conda-forge actionlint`")
@@ -65,6 +80,7 @@ def test_actionlint_passes_every_kind_of_workflow(repo):
         "pr", "Go.", frequency="0 9 * jan-mar 5-7", worktree=True, deliver="pr", base="dev"
     )
     repo.routine("codex", "Go.", engine="codex")
+    repo.routine("ends", "Go.", frequency="daily", until="2027-03-01", fallback="codex")
     routines = repo.json("list")
     for routine in routines:
         export(repo, routine["name"])

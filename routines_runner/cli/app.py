@@ -1,6 +1,7 @@
 """The typer application. It loads only the command that is asked for, so that it starts quickly."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -77,9 +78,9 @@ class _LoadedOnDemand(Mapping[str, Any]):
         else:
             holder.command(name)(command)
         loaded = get_group(holder).commands[name]
-        _spare_pydantic(loaded)
+        _adjust(loaded)
         for inner in getattr(loaded, "commands", {}).values():
-            _spare_pydantic(inner)
+            _adjust(inner)
             inner.short_help = inner.help  # or a long one is cut off
         return loaded
 
@@ -88,6 +89,23 @@ class _LoadedOnDemand(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(COMMANDS)
+
+
+def _adjust(command: Any) -> None:
+    _spare_pydantic(command)
+    for parameter in command.params:
+        if parameter.metavar is None or parameter.param_type_name == "argument":
+            parameter.display_type_rich = partial(_name_of_value, parameter)
+
+
+def _name_of_value(parameter: Any, ctx: Any) -> str:
+    """For the help, where typer would give a Python type, such as <list[str]>."""
+    kind = parameter.type_descriptor
+    if parameter.param_type_name == "argument":
+        return ""
+    if kind.is_choice:
+        return "|".join(kind.choices)
+    return "N" if kind.annotation is int else "PATH" if kind.is_path else "TEXT"
 
 
 def _spare_pydantic(command: Any) -> None:

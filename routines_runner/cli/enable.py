@@ -66,7 +66,7 @@ def enable(
         keep_options=not names,
     )
     chosen = _choose(project(cli), names, moved=moved)
-    is_single, done, errors = len(names or ()) == 1, [], []
+    is_single, done, errors = len(names or ()) == 1, list[switches.Enabled](), []
     for name in chosen:
         try:
             enabled = switch_on(invocation(cli).refreshed(), name)
@@ -76,16 +76,15 @@ def enable(
             warn(f"{name} was not enabled: {error}")
             errors.append(error.exit_code)
             continue
+        for problem in enabled.definition.problems:
+            warn(str(problem))
+        if not as_json:
+            _announce(invocation(cli).refreshed(), enabled, earlier=done)
         done.append(enabled)
-        _announce(invocation(cli).refreshed(), enabled, silent=as_json)
     ctx = invocation(cli).refreshed()
     if as_json:
         shown = [routine_json(ctx.store, queries.show(ctx, e.switch.routine)) for e in done]
         print_json(shown[0] if is_single else shown)
-    elif any(enabled.changed for enabled in done) and not service.is_installed():
-        print_fields(
-            [("  Daemon", "It stops at a reboot until you run `routines daemon install`.")]
-        )
     warmups = [_watch(ctx, e.warmup, silent=as_json) for e in done if wait and e.warmup]
     if errors:
         raise typer.Exit(max(errors))
@@ -115,13 +114,13 @@ def _choose(ctx: Context, names: list[str] | None, *, moved: bool) -> list[str]:
     return chosen
 
 
-def _announce(ctx: Context, enabled: switches.Enabled, *, silent: bool) -> None:
-    for problem in enabled.definition.problems:
-        warn(str(problem))
-    if not silent:
-        state = "is on" if enabled.changed else "was on already"
-        say(f"{enabled.definition.name} {state}: {descriptions.when(enabled.switch.armed)}.")
-        print_fields(_report(ctx, enabled))
+def _announce(ctx: Context, enabled: switches.Enabled, earlier: list[switches.Enabled]) -> None:
+    state = "is on" if enabled.changed else "was on already"
+    say(f"{enabled.definition.name} {state}: {descriptions.when(enabled.switch.armed)}.")
+    fields = list(_report(ctx, enabled))
+    if enabled.changed and not (any(other.changed for other in earlier) or service.is_installed()):
+        fields.append(("  Daemon", "It stops at a reboot until you run `routines daemon install`."))
+    print_fields(fields)
 
 
 def _watch(ctx: Context, warmup: Run, *, silent: bool) -> Run:
@@ -161,4 +160,7 @@ def _report(ctx: Context, enabled: switches.Enabled) -> Iterator[tuple[str, str]
         yield "" if number else "  Fallback", sentence
     if run := enabled.warmup:
         follow = f"; see {command('logs', routine.name, '-f')}"
-        yield "  Warmup", describe_warmup(ctx, run, relative(run.due_at, ctx.now), follow)
+        yield (
+            "  Warmup",
+            describe_warmup(ctx, run, relative(max(run.due_at, ctx.now), ctx.now), follow),
+        )

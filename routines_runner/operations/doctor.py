@@ -16,6 +16,7 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.switch import OffReason
 from routines_runner.operations import notices, timer_environment
 from routines_runner.operations.cleanup import kept_worktrees
+from routines_runner.operations.moves import describe_move
 from routines_runner.operations.projects import known_projects, open_project
 from routines_runner.repo.git import git_trouble
 from routines_runner.repo.project import absence
@@ -150,6 +151,8 @@ def _project(ctx: Context, routines: list[Overview]) -> Iterator[Finding]:
         yield Finding(Health.PROBLEM, "project", message)
     if warning := timer_environment.folder_warning(project):
         yield Finding(Health.NOTE, "project", warning)
+    if move := describe_move(ctx):
+        yield Finding(Health.PROBLEM, "project", move)
     yield from _repository(ctx)
     holds = set(map(describe_hold, ctx.store.holds.all()))  # these are reported once, above
     for routine in routines:

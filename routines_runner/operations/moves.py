@@ -27,7 +27,7 @@ from routines_runner.system.files import write_atomically
 
 def notice_move(ctx: Context) -> None:
     """Take over what certainly is this repository's own. It switches nothing on."""
-    for former in former_places(ctx):
+    for former in _former_places(ctx):
         is_same = _recorded_inode(ctx.store, former) == token_inode(ctx.project)
         if is_same and not _is_busy(ctx.store, former):
             _take_over(ctx, former)
@@ -36,11 +36,24 @@ def notice_move(ctx: Context) -> None:
 
 def confirm_move(ctx: Context) -> None:
     """Take over what may be this repository's own, on a person's word."""
-    for former in former_places(ctx):
+    for former in _former_places(ctx):
         if _is_busy(ctx.store, former):
             fix = "wait for it or cancel it; `routines history --all --status running` shows it"
             raise UsageError(f"a run that began in {former.path} is still running; {fix}")
         _take_over(ctx, former)
+
+
+def describe_move(ctx: Context) -> str | None:
+    if former := _former_places(ctx):
+        return (
+            f"If this repository has moved here from {former[0].top}, `routines enable --moved` "
+            "brings its history and switches its routines on again."
+        )
+    if any(s.reason is OffReason.MOVED for s in ctx.store.switches.of_project(ctx.project.id)):
+        return (
+            "This repository has moved; `routines enable --moved` switches its routines on again."
+        )
+    return None
 
 
 def record_inode(store: Store, project: Project) -> None:
@@ -49,7 +62,7 @@ def record_inode(store: Store, project: Project) -> None:
         store.marks.set(Mark.TOKEN_INODE, inode, RoutineKey(project.id, ""))
 
 
-def former_places(ctx: Context) -> list[Project]:
+def _former_places(ctx: Context) -> list[Project]:
     """The stored projects, in any folder of this repository, that are no longer where they were."""
     return [other for other in ctx.store.projects.with_same_token(ctx.project) if absence(other)]
 

@@ -5,8 +5,8 @@ from datetime import timedelta
 from routines_runner.context import Context
 from routines_runner.definition.grants import excess
 from routines_runner.models.runs import Reason
-from routines_runner.models.switch import OffReason, Switch
-from routines_runner.operations.moves import former_places
+from routines_runner.models.switch import Switch
+from routines_runner.operations.moves import describe_move
 from routines_runner.reports.overview import describe_pause
 from routines_runner.system import daemon_ipc
 
@@ -35,20 +35,7 @@ def notice(ctx: Context) -> str | None:
     if describe_pause(store):
         parts.append("automatic runs: paused")
     trouble = f"{'; '.join(parts)}. `routines doctor` says what to do." if parts else None
-    return " ".join(filter(None, [_move(ctx), trouble])) or None
-
-
-def _move(ctx: Context) -> str | None:
-    if former := former_places(ctx):
-        return (
-            f"If this repository has moved here from {former[0].top}, `routines enable --moved` "
-            "brings its history and switches its routines on again."
-        )
-    if any(s.reason is OffReason.MOVED for s in ctx.store.switches.of_project(ctx.project.id)):
-        return (
-            "This repository has moved; `routines enable --moved` switches its routines on again."
-        )
-    return None
+    return " ".join(filter(None, [describe_move(ctx), trouble])) or None
 
 
 def _changed(ctx: Context) -> list[str]:

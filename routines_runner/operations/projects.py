@@ -14,7 +14,7 @@ from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
 from routines_runner.operations import moves
 from routines_runner.peers import unite_peers
-from routines_runner.repo.project import absence, find_project, identified
+from routines_runner.repo.project import absence, find_project, identified, is_below_home
 from routines_runner.reports.missing import how_to_bring_back
 from routines_runner.reports.registry import refresh_registry
 from routines_runner.run import log
@@ -32,10 +32,21 @@ def open_library(folder: Path) -> Library:
 
 def open_project(folder: Path, store: Store | None = None) -> Context:
     store, library = store or Store(), open_library(folder)
-    if unite_peers(store, library.project):
+    if _belongs_to_home(store, library.project):
+        library = open_library(Path.home())
+    elif unite_peers(store, library.project):
         library = open_library(folder)
     moves.notice_move(Context(store, library, clock.now()))
     return Context.of(store, library.project, library.settings, clock.now())
+
+
+def _belongs_to_home(store: Store, project: Project) -> bool:
+    """A plain folder does, as in 0.1.0, for someone who runs routines in the home folder itself."""
+    if project.git_dir or project.routines.is_dir() or not is_below_home(project.root):
+        return False
+    home = Project(str(Path.home().resolve()))
+    is_in_use = home.routines.is_dir() and store.projects.get(home.id)
+    return bool(is_in_use) and store.projects.get(project.id) is None
 
 
 def known_projects(store: Store, settings: Settings) -> list[Context]:

@@ -24,9 +24,17 @@ def find_project(folder: Path) -> Project:
     upwards = [folder, *folder.parents]
     top = next((f for f in upwards if _own_git_dir(f)), None)
     within = upwards[: upwards.index(top) + 1] if top else upwards
+    if top is None and is_below_home(folder):  # where personal routines would make it home's
+        within = upwards[: upwards.index(Path.home().resolve())]
     root = next((f for f in within if (f / ROUTINES_FOLDER).is_dir()), top or folder)
     prefix = "".join(f"{part}/" for part in root.relative_to(top or root).parts)
     return _project_at(top or root, prefix)
+
+
+def is_below_home(folder: Path) -> bool:
+    """The folder of the personal routines counts as the home folder itself."""
+    home = Path.home().resolve()
+    return home in folder.parents and not folder.is_relative_to(home / ".claude")
 
 
 def identified(project: Project) -> Project:

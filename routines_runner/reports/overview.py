@@ -140,10 +140,11 @@ class Overviews:
         self._questions = {run.routine: run for run in ctx.store.runs.questions(ctx.project.id)}
 
     def all(self, also: Iterable[str] = ()) -> list[Overview]:
-        """Loops, reminders and personal routines show only while they have something to come."""
+        """Loops and reminders show while they have runs to come, and personal ones once enabled."""
         library = self._ctx.library
         live = [*(name for name, s in self._switches.items() if s.enabled), *self._unfinished]
-        names = {*library.disk.names(), *live, *also}
+        personal = (name for name in library.personal.names() if name in self._switches)
+        names = {*library.disk.names(), *live, *personal, *also}
         return [self.one(name) for name in sorted(names, key=folded)]
 
     def one(self, name: str) -> Overview:
@@ -162,7 +163,7 @@ class Overviews:
                 State.INVALID if invalid else State.OFF,
                 switch.reason if switch else None,
             )
-            problems = self._while_off(name, switch, definition)
+            problems = [] if definition else [f"its file is gone; {how_to_bring_back(ctx, name)}"]
         fault = self._gate_fault(switch, definition.routine if definition else None)
         problems += [fault] if fault else []
         later = (
@@ -184,13 +185,6 @@ class Overviews:
             gate_fault=fault,
             awaited=next(waiting, self._questions.get(name)),
         )
-
-    def _while_off(self, name: str, switch: Switch | None, found: Definition | None) -> list[str]:
-        if found is None:
-            return [f"its file is gone; {how_to_bring_back(self._ctx, name)}"]
-        if switch and switch.reason is OffReason.MOVED:
-            return [f"it is off since the repository moved; run {command('enable', '--moved')}"]
-        return []
 
     def _gate_fault(self, switch: Switch | None, routine: Routine | None) -> str | None:
         if not (switch and switch.enabled and routine and routine.gate):

@@ -1,10 +1,12 @@
 """Imports decide how long a process takes to start. Import a slow library where it is used."""
 
+import re
 import subprocess
 import sys
 
 import pytest
 
+from routines_runner.cli.commands import COMMANDS
 from tests.support.repo import ROUTINES
 
 SLOW = {
@@ -50,4 +52,6 @@ def test_values_that_are_more_than_text_are_still_checked(repo):
 def test_with_no_command_it_shows_the_help_and_flags_take_no_value(repo):
     shown = repo.routines("daemon", code=2).out
     assert shown.startswith("Usage: routines daemon") and "..." not in shown.partition("\n")[2]
-    assert "<bool>" not in repo.routines("trigger", "--help").out
+    helps = "".join(repo.routines(name, "--help").out for name in COMMANDS)
+    assert re.findall(r"<[a-z].*>", helps) == []  # such as <bool> or <list[str]>
+    assert "--permissions read-only|edit|full" in helps and "--limit N" in helps

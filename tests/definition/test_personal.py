@@ -42,6 +42,7 @@ def test_it_runs_in_each_project_that_enables_it_and_leaves_no_trace_elsewhere(
     crank.turn(ahead=1)
     assert [run["summary"] for run in repo.history("job")] == [str(repo.root)]
     assert (repo.json("show", "job")["personal"], other.history()) == (True, [])
+    repo.routines("disable", "job")
     assert [r["name"] for r in repo.json("list", "--all")] == ["own", "job"]
     assert "broken" not in (repo.root / "documents/routine_logs/REGISTRY.md").read_text()
     assert "is a personal routine" in repo.routines("export", "job", "--github-actions", code=2).err
@@ -74,6 +75,17 @@ def test_in_the_home_folder_they_are_the_projects_own(home, mine):
     mine("job")
     shown = Repo(home).json("show", "job")
     assert (shown["personal"], shown["file"]) == (False, ".claude/routines/job.md")
+
+
+def test_they_do_not_draw_a_plain_folder_into_the_home_folders_project(home, mine):
+    mine("job", "command: pwd")
+    notes, music = (
+        Repo(Repo(home).write(f"{name}/file", "").parent) for name in ("notes", "music")
+    )
+    assert notes.trigger("job")["summary"] == str(notes.root)
+    World(Repo(home))  # which is in use from now on
+    where = [repo.json("trigger", "job", "--dry-run")["directory"] for repo in (notes, music)]
+    assert where == [str(notes.root), str(home)]
 
 
 def test_a_rename_reaches_every_project_that_uses_it(repo, mine, tmp_path):

@@ -18,6 +18,14 @@ def states(repo):
     return {routine["name"]: routine["state"] for routine in repo.json("list")}
 
 
+def add_remote(repo, folder):
+    remote = Repo(folder / "remote.git")
+    repo.git("init", "-q", "--bare", "--template=", "-b", "main", remote.root)
+    repo.git("remote", "add", "origin", remote.root)
+    repo.git("push", "-q", "-u", "origin", "main")
+    return remote
+
+
 def rows_of(world, name):
     """How many rows each table has under that name."""
     tables = ("switches", "runs", "proposals", "items", "marks", "spending", "tokens")
@@ -26,10 +34,7 @@ def rows_of(world, name):
 
 
 def test_everything_follows_and_the_next_run_carries_on(repo, crank, tmp_path):
-    remote = Repo(tmp_path / "remote.git")
-    repo.git("init", "-q", "--bare", "--template=", "-b", "main", remote.root)
-    repo.git("remote", "add", "origin", remote.root)
-    repo.git("push", "-q", "-u", "origin", "main")
+    remote = add_remote(repo, tmp_path)
     work = {"command": "echo $ROUTINE_NAME >> made", "worktree": True, "deliver": "push"}
     crank.enable("old", frequency="daily", for_each="echo a", **work)
     first, world = repo.trigger("old"), World(repo)
@@ -150,7 +155,7 @@ def test_what_it_refuses_it_leaves_as_it_was(repo, monkeypatch):
         world.arm(name)
     world.write("job")
     repo.git("rm", "-q", f"{FOLDER}/gone.md")
-    world.write("team", shared=True, command="true", frequency="0 2 * * *", timezone="UTC")
+    repo.git("commit", "-qm", "Remove it")
     world.advance(hours=1)
     for words, message in {
         ("busy", "x"): "of busy is running",
@@ -160,12 +165,27 @@ def test_what_it_refuses_it_leaves_as_it_was(repo, monkeypatch):
         ("job", "job"): "has that name already",
         ("jog", "x"): "did you mean 'job'?",
         ("gone", "x"): "neither gone nor x has a file",
-        ("team", "x"): "the remote knows team by name",
     }.items():
         assert message in repo.routines("rename", *words, code=2).err
     monkeypatch.setenv("ROUTINE_RUN_ID", "0123456789")
     assert "only a person" in repo.routines("rename", "job", "x", code=2).err
     assert repo.git("status", "--porcelain") == ""
+
+
+def test_a_teams_routine_takes_its_new_name_once_the_remote_has_it(repo, crank, tmp_path):
+    repo.routine("old", command="true", frequency="daily", timezone="UTC", shared=True)
+    remote = add_remote(repo, tmp_path)
+    repo.routines("enable", "old", "--no-warmup")
+    repo.routines("reply", "old", "Be brief.", "--keep")
+    assert "the remote knows old by name" in repo.routines("rename", "old", "new", code=2).err
+    repo.git("mv", f"{FOLDER}/old.md", f"{FOLDER}/new.md")
+    assert "origin/main has no new yet" in repo.routines("rename", "old", "new", code=2).err
+    repo.git("commit", "-qm", "Rename it")
+    repo.git("push", "-q")
+    assert "run `routines enable new`" in repo.routines("rename", "old", "new").out
+    repo.routines("enable", "new", "--no-warmup")
+    assert (states(repo), repo.json("memory", "new")["guidance"]) == ({"new": "on"}, "Be brief.")
+    assert "Be brief." in remote.git("show", "refs/routine-team/new")
 
 
 def test_on_another_branch_it_says_to_merge_and_a_skills_folder_moves_whole(repo):

@@ -8,14 +8,16 @@ from routines_runner.context import Context
 from routines_runner.definition.naming import path_for
 from routines_runner.definition.sources import Folder, folded, name_of
 from routines_runner.errors import UsageError, command
-from routines_runner.models.runs import Status
+from routines_runner.models.switch import Switch
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.export.exporter import workflow_file
 from routines_runner.operations.projects import routine_name, show_in_registry
 from routines_runner.operations.renaming import files, state
 from routines_runner.operations.renaming.refs import Refs
 from routines_runner.operations.routine_files import users_of
+from routines_runner.repo.merging import some_of
 from routines_runner.repo.project import absence
+from routines_runner.reports.overview import Overviews
 
 
 class Renamed(Struct, frozen=True):
@@ -79,14 +81,31 @@ def _find_file(ctx: Context, old: str, path: str) -> tuple[Folder, files.Move | 
 
 def _require_possible(ctx: Context, old: str, new: str, *, moves_file: bool) -> None:
     _require_idle(ctx, old, new)
-    with Refs.locked(ctx, old, new):  # which checks the branches, before any project changes
-        pass
-    if not moves_file:
-        return
+    with Refs.locked(ctx, old, new) as refs:  # which checks the branches
+        has_proposals = bool(refs.renamed)
+    switch = ctx.enabled_switch(old)
+    if switch and switch.shared and has_proposals:
+        fix = "accept or reject that first"
+        raise UsageError(f"the team knows the pending proposal of {old} by that name; {fix}")
+    if moves_file:
+        _require_movable(ctx, switch, old, new)
+    elif switch:
+        _require_in_sight(ctx, switch, new)
+
+
+def _require_in_sight(ctx: Context, switch: Switch, new: str) -> None:
+    """The switch must not move ahead of the file that its runs read."""
+    if switch.upstream and not ctx.library.on_remote(new, switch.upstream):
+        raise UsageError(f"{switch.upstream} has no {new} yet; push the new file first")
+    if not (switch.upstream or ctx.library.on_default_branch(new)):
+        raise UsageError(f"the default branch has no {new} yet; merge the new file first")
+
+
+def _require_movable(ctx: Context, switch: Switch | None, old: str, new: str) -> None:
     afterwards = f"move the file with `git mv`, and run {command('rename', old, new)} once"
-    routine, switch = ctx.library.require(old).routine, ctx.enabled_switch(old)
-    if (routine and routine.shared) or (switch and (switch.shared or switch.upstream)):
-        raise UsageError(f"the remote knows {old} by name; {afterwards} that is pushed and pulled")
+    routine = ctx.library.require(old).routine
+    if (routine and routine.shared) or (switch and switch.upstream):
+        raise UsageError(f"the remote knows {old} by name; {afterwards} that is pushed")
     if switch and ctx.project.checkout and not switch.allowed.personal:
         raise UsageError(f"automatic runs do not see this worktree; {afterwards} that is merged")
     if folded(old) == folded(new):
@@ -102,11 +121,10 @@ def _require_possible(ctx: Context, old: str, new: str, *, moves_file: bool) -> 
 
 def _require_idle(ctx: Context, *names: str) -> None:
     """A running attempt has the name in its plan, and would settle under it."""
-    for name in names:
-        for run in ctx.store.runs.unfinished(ctx.project.id, name):
-            if run.status is Status.RUNNING:
-                fix = f"wait for it, or run {command('cancel', run.id)}"
-                raise UsageError(f"run {run.id} of {name} is running; {fix}")
+    for run in ctx.store.runs.running():
+        if run.project == ctx.project.id and run.routine in names:
+            fix = f"wait for it, or run {command('cancel', run.id)}"
+            raise UsageError(f"run {run.id} of {run.routine} is running; {fix}")
 
 
 def _rewrite_mentions(
@@ -122,14 +140,17 @@ def _rewrite_mentions(
 
 
 def _remarks(ctx: Context, old: str, new: str, refs: Refs) -> Iterator[str]:
-    for proposal in refs.renamed:
-        kept = f" On the remote it stays {proposal.remote_branch}." if proposal.pushed else ""
-        yield f"Its proposal is now on {proposal.branch}.{kept}"
+    if refs.renamed:
+        yield f"What awaits your review is now on {some_of([p.branch for p in refs.renamed])}."
+    if pushed := [proposal.remote_branch for proposal in refs.renamed if proposal.pushed]:
+        yield f"On the remote it stays {some_of(pushed)}."
     still_old = ctx.library.automatic(old)
     if still_old and still_old is not ctx.library.on_disk(old) and ctx.enabled_switch(new):
         yield (
             f"It is still called {old} in {still_old.origin}. Merge the rename there, or its "
             "automatic runs will not find the file."
         )
+    if ctx.enabled_switch(new):  # a team's times, for one, are derived from the name
+        yield from (f"{new}: {problem}." for problem in Overviews(ctx).one(new).problems)
     if (workflow := workflow_file(ctx.project, old)).exists():
         yield f"{workflow} has the old name; delete it, and export {new}."

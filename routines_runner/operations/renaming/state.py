@@ -12,12 +12,14 @@ from routines_runner.models.records import Proposal
 from routines_runner.models.routine import Triggers
 from routines_runner.run import log
 from routines_runner.sandbox import cache
+from routines_runner.store.tables import Mark, RoutineKey
 
 
 def move_state(ctx: Context, old: str, new: str, proposals: Iterable[Proposal]) -> None:
     """Call it in a transaction. If that is lost, calling it again finds the files moved."""
     _move_logs(ctx, old, new)
     cache.rename(ctx.project, old, new)
+    ctx.store.marks.set(Mark.TEAM, None, RoutineKey(ctx.project.id, old))  # of the old record
     ctx.store.projects.rename_routine(ctx.project, old, new)
     for proposal in proposals:
         ctx.store.proposals.put(proposal)

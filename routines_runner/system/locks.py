@@ -10,11 +10,11 @@ from routines_runner.errors import RoutinesError
 from routines_runner.system.clock import wait_for
 
 
-def try_lock(path: Path, kind: int = fcntl.LOCK_EX) -> FileIO | None:
+def try_lock(path: Path) -> FileIO | None:
     """The open, locked file, or None if another holds it. Closing every copy of it unlocks."""
     file = FileIO(path, "a+")
     try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         file.close()
         return None
@@ -22,13 +22,16 @@ def try_lock(path: Path, kind: int = fcntl.LOCK_EX) -> FileIO | None:
 
 
 def is_locked(path: Path) -> bool:
-    if not path.exists():
+    """The file or its folder may be removed at any moment, so asking must not create it."""
+    try:
+        with FileIO(path) as file:
+            # Shared, so that two who ask at once do not take each other for the holder.
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (FileNotFoundError, NotADirectoryError):
         return False
-    # Shared, so that two who ask at once do not take each other for the holder.
-    probe = try_lock(path, fcntl.LOCK_SH)
-    if probe:
-        probe.close()
-    return probe is None
+    except BlockingIOError:
+        return True
+    return False
 
 
 def wait_for_lock(path: Path, seconds: float) -> FileIO | None:

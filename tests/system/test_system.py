@@ -1,6 +1,8 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from routines_runner.system import text
+from routines_runner.system import locks, text
 from routines_runner.system.files import make_ignored_folder, remove_tree, write_atomically
 from routines_runner.system.globs import find_files, matching
 
@@ -83,3 +85,17 @@ def test_a_read_only_tree_is_removed_but_not_what_it_links_to(home):
     remove_tree(home / "tree")
     remove_tree(home / "link")
     assert sorted(path.name for path in home.rglob("*")) == ["a", "kept"]
+
+
+def test_a_lock_can_be_asked_about_while_its_folder_comes_and_goes(tmp_path):
+    file = tmp_path / "attempt/lock"
+
+    def come_and_go():
+        for _ in range(300):
+            file.parent.mkdir(), file.touch(), file.unlink(), file.parent.rmdir()
+
+    with ThreadPoolExecutor() as pool:
+        changing = pool.submit(come_and_go)
+        while not changing.done():
+            assert not locks.is_locked(file)
+    changing.result()

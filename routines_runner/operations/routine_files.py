@@ -97,10 +97,14 @@ def file_to_change(ctx: Context, name: str) -> Path:
 
 def users_of(ctx: Context, name: str) -> list[Context]:
     """This project, and then the others in which the name means the same personal file."""
-    if not ctx.library.folder_of(name).personal:
+
+    def is_personal(library: Library) -> bool:  # as the home folder's own routines are, too
+        return library.folder_of(name).folder.resolve() == library.personal.folder.resolve()
+
+    if not is_personal(ctx.library):
         return [ctx]
     others = (c for c in known_projects(ctx.store, ctx.settings) if c.project.id != ctx.project.id)
-    return [ctx, *(other for other in others if other.library.folder_of(name).personal)]
+    return [ctx, *(other for other in others if is_personal(other.library))]
 
 
 def bytes_of(library: Library, name: str) -> bytes:

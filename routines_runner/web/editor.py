@@ -109,7 +109,8 @@ def preview(request: Request, draft: Draft) -> Preview:
         powers=routine and list(descriptions.powers(ctx.project, routine)),
         effect=routine and effect_of(ctx, definition),
     )
-    own = [p for p in (*review.problems, *review.errors) if p.file == definition.file]
+    errors_last = (*review.problems, *review.errors)  # so that they win a line
+    own = [problem for problem in errors_last if problem.file == definition.file]
     return Preview(text, values, {problem.line: problem.level for problem in own}, html)
 
 

@@ -59,10 +59,12 @@ def test_a_personal_routine_is_switched_off_wherever_the_name_means_it(repo, hom
     file.write_text("---\nfrequency: 1h\n---\nGo.")
     here, there, own = World(repo), *(World(Repo.create(tmp_path / n)) for n in ("there", "own"))
     own.arm()
-    for world in (here, there):
+    at_home = World(Repo(home))
+    for world in (here, there, at_home):
         routine = world.ctx.library.require("job").valid()
         switches.arm(world.ctx, routine, routine.triggers, pin=False)
     assert deletion.consequences(own.ctx, "job").uncovered == "~/.claude/routines/job.md"
     deletion.delete(here.ctx, "job")
-    assert [world.switch().enabled for world in (here, there, own)] == [False, False, True]
+    assert [world.switch().enabled for world in (here, there, at_home)] == [False] * 3
+    assert own.switch().enabled
     assert not file.exists()

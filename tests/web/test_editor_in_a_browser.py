@@ -51,11 +51,11 @@ def test_only_what_was_typed_changes_and_none_of_it_is_lost(page, repo, open_edi
     wanted = FILE.replace("15", "30").replace("Grep", "Grep\n  - Glob").replace("5m", "9m")
     expect(text).to_have_value(wanted)
 
-    text.fill(wanted.replace("short\n---", "short\n--"))
+    text.fill(wanted.replace("short\n---", "short\nmodel: haiku\n--"))
     page.get_by_label("Model").fill("opus")
     expect(page.locator("#preview")).to_contain_text("What you typed in the rows is kept")
     expect(page.get_by_label("Prompt")).to_have_value("Review.")
-    text.fill(wanted)
+    text.fill(wanted.replace("short\n", "short\nmodel: haiku\n"))
     wanted = wanted.replace("short\n", "short\nmodel: opus\n")
     expect(text).to_have_value(wanted)
 

@@ -18,6 +18,7 @@ let agreed = Object.fromEntries([...rows].map(([key, row]) => [key, row.defaultV
 const rowsAhead = new Set();
 let fileIsAhead = false;
 let crossed = {}; // what a row held before both it and the file were typed in
+let rowsWait = false; // for broken frontmatter to be fixed
 let waiting;
 
 export let edits = 0;
@@ -47,7 +48,8 @@ function typedIn(field) {
   } else if (field === file) {
     [text, fileIsAhead] = [file.value, true];
     changes = Object.fromEntries([...rowsAhead].map((key) => [key, changes[key]]));
-    crossed = Object.fromEntries([...rowsAhead].map((key) => [key, agreed[key] ?? ""]));
+    const racing = [...rowsAhead].filter((key) => key === "prompt" || !rowsWait);
+    crossed = Object.fromEntries(racing.map((key) => [key, agreed[key] ?? ""]));
   }
   edits += 1;
   clearTimeout(waiting);
@@ -58,7 +60,8 @@ async function update() {
   const asked = edits;
   const answer = await send("preview").catch((error) => tell(error.message, "failed"));
   if (!answer || asked !== edits) return; // more was typed meanwhile
-  if (answer.values) agree(answer.text, answer.values);
+  rowsWait = !answer.values;
+  if (!rowsWait) agree(answer.text, answer.values);
   preview.innerHTML = answer.html; // escaped by the server's templates
   numberLines(answer.marked_lines);
   showVerdict();

@@ -157,7 +157,7 @@ def _report(ctx: Context, enabled: switches.Enabled) -> Iterator[tuple[str, str]
         yield "", descriptions.about_the_price(routine, ctx.settings)
     fallback = descriptions.about_fallback(routine, ctx.settings, enabled.switch.search_path)
     for number, sentence in enumerate(fallback):
-        yield "" if number else "  Fallback", sentence
+        yield "" if number else "  Backup", sentence
     if run := enabled.warmup:
         follow = f"; see {command('logs', routine.name, '-f')}"
         yield (

@@ -58,6 +58,8 @@ def history(
 
 
 def _row(run: Run, *, named: bool) -> tuple[str, ...]:
+    # First, as a terminal may have no room for the sentence at the end.
+    summary = f"(on {run.choice}) {run.summary}" if run.fallback else run.summary
     return (
         run.id,
         run.routine if named else "",
@@ -67,5 +69,5 @@ def _row(run: Run, *, named: bool) -> tuple[str, ...]:
         Status(run.verdict),
         "" if run.duration is None else format_duration(run.duration),
         str(run.cost) if run.has_a_cost else "",
-        one_line(f"{run.item_id}: {run.summary}" if run.item_id else run.summary, 200),
+        one_line(f"{run.item_id}: {summary}" if run.item_id else summary, 200),
     )

@@ -1,6 +1,6 @@
 """`until` and `max_runs`: how long a routine goes on by itself."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import chain, islice, takewhile
 from zoneinfo import ZoneInfo
@@ -56,8 +56,11 @@ class Lifespan(Struct, frozen=True):
         """Those that are still to come, as far as can be told."""
         first, cadence = switch.next_due, switch.armed.cadence
         later = cadence.times(first) if first and not cadence.pace else ()
-        times = takewhile(self.includes, chain(filter(None, [first]), later))
-        return islice(times, None if self.is_gated else self.runs_left)
+        return self.cut(chain(filter(None, [first]), later))
+
+    def cut(self, times: Iterable[datetime]) -> Iterator[datetime]:
+        """A cadence's next times, up to the end."""
+        return islice(takewhile(self.includes, times), None if self.is_gated else self.runs_left)
 
     def briefly(self) -> list[str]:
         words = [f"until {self.last_day}"] if self.last_day else []

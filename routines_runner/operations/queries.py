@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from routines_runner.cadence.model import Cadence
 from routines_runner.context import Context
+from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.records import Review
 from routines_runner.models.runs import Run
 from routines_runner.operations.projects import routine_name
@@ -60,11 +61,13 @@ def cadence_of(ctx: Context, name: str) -> Cadence:
 def next_times(ctx: Context, name: str, count: int, after: datetime | None) -> list[datetime]:
     name, start = routine_name(ctx, name), after or ctx.now.replace(microsecond=0)
     cadence, switch = cadence_of(ctx, name), ctx.enabled_switch(name)
+    definition = ctx.library.automatic(name) if switch else ctx.library.on_disk(name)
+    lifespan = Lifespan.of(definition.routine if definition else None, switch)
     if switch is None:
         cadence = cadence.started(start, ctx.project.seed_for(name))
     elif cadence.pace and after is None:  # each run picks the one after it
-        return [switch.next_due] if switch.next_due else []
-    return list(islice(cadence.times(start), 1 if cadence.pace else count))
+        return list(lifespan.due_times(switch))
+    return list(islice(lifespan.cut(cadence.times(start)), 1 if cadence.pace else count))
 
 
 def stats(ctx: Context, since: datetime, name: str | None = None) -> list[Stats]:

@@ -32,4 +32,5 @@ def test_a_run_passes_over_an_engine_that_is_not_installed(repo, claude, crank):
     assert "gemini: It will be passed over: `gemini` is not on the PATH" in enabled
     run = repo.trigger("job")
     assert verdict(run) == ("succeeded", None) and "haiku" in run["model"]
+    assert "(on claude haiku) Done." in repo.routines("history").out
     assert run["fallback"].endswith("claude-busy was overloaded and gemini was not installed.")

@@ -170,4 +170,5 @@ def test_the_week_and_the_list_show_what_is_left(world, keys, days, words):
     overview = queries.show(world.ctx, "job")
     [lane] = lanes([SimpleNamespace(ctx=world.ctx, overview=overview)], Week.around(world.now))
     assert [due.day for due in lane.coming] == days
+    assert [due.day for due in queries.next_times(world.ctx, "job", 4, None)] == days
     assert overview.cadence_text.endswith(f"; {words}")

@@ -64,7 +64,11 @@ class Row(Struct, frozen=True):
 
     @property
     def is_spent(self) -> bool:
-        return bool(self.overview.switch and self.overview.switch.is_spent(self.ctx.now))
+        """Whether `enable` has nothing left to give it, as it has after `max_runs`."""
+        switch, lifespan, now = self.overview.switch, self.overview.lifespan, self.ctx.now
+        if lifespan.max_runs or lifespan.last_day:
+            return not lifespan.includes(now)
+        return bool(switch and switch.is_spent(now))
 
     @property
     def is_generated(self) -> bool:

@@ -13,6 +13,7 @@ from routines_runner.context import Context
 from routines_runner.definition.library import Library
 from routines_runner.definition.loading import Definition
 from routines_runner.errors import UsageError
+from routines_runner.models.lifespan import Lifespan
 from routines_runner.operations import drafts, routine_files
 from routines_runner.system import locks, paths
 
@@ -69,7 +70,8 @@ def next_times(ctx: Context, definition: Definition) -> list[datetime]:
         return []
     now, seed = ctx.now.replace(microsecond=0), ctx.project.seed_for(definition.name)
     cadence = definition.routine.triggers.cadence.started(now, seed)
-    return list(islice(cadence.times(now), 1 if cadence.pace else _NEXT_TIMES))
+    times = Lifespan.of(definition.routine, None).cut(cadence.times(now))
+    return list(islice(times, 1 if cadence.pace else _NEXT_TIMES))
 
 
 def save(ctx: Context, name: str, text: str, version: str | None) -> drafts.Review:

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
+from routines_runner.models.outcomes import BLAMELESS, Reason, Status, failed
 from routines_runner.models.plan import RunPlan, RunResult
-from routines_runner.models.runs import BLAMELESS, Reason, Status, failed
 from routines_runner.system import machine
 
 

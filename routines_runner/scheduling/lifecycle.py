@@ -4,7 +4,7 @@ from typing import Unpack
 
 from routines_runner.context import Context
 from routines_runner.models.runs import Run, Status
-from routines_runner.store.runs import RunChanges
+from routines_runner.store.run_rows import RunChanges
 
 _DROPPED = {Status.SKIPPED, Status.CANCELLED}
 # A run begins as queued or waiting. A status with no row here is final.

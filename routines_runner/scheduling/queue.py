@@ -14,7 +14,7 @@ from routines_runner.models.triggers import KINDS, Trigger
 from routines_runner.reports import outbox
 from routines_runner.scheduling.admit import read_routine
 from routines_runner.scheduling.choices import choices_for
-from routines_runner.store.runs import RunChanges
+from routines_runner.store.run_rows import RunChanges
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock
 

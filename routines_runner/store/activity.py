@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from routines_runner.models.runs import Cost, Status
 from routines_runner.models.triggers import KINDS, Trigger
-from routines_runner.store.runs import LAST_TO_START, OF, REAL
+from routines_runner.store.run_rows import LAST_TO_START, OF, REAL
 from routines_runner.store.table import Queries
 
 _PLANNED = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.planned)

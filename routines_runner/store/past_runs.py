@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec import Struct, convert
 
 from routines_runner.models.runs import Run
-from routines_runner.store.runs import LAST_TO_START, OF, REAL, Runs
+from routines_runner.store.run_rows import LAST_TO_START, OF, REAL, RunRows
 
 
 class VersionTotals(Struct, frozen=True, array_like=True):
@@ -20,7 +20,7 @@ class VersionTotals(Struct, frozen=True, array_like=True):
     cost_estimated: bool
 
 
-class PastRuns(Runs):
+class PastRuns(RunRows):
     def replayable(self, project: str, routine: str) -> Iterator[Run]:
         """Newest first. One that failed before it had its work has nothing to give to a try."""
         ran = "+status IN ('succeeded', 'failed') AND attempts AND +thread ISNULL"

@@ -1,23 +1,15 @@
-"""The history, whose unfinished rows are the queue."""
+"""The history of runs."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any, TypedDict, Unpack
 
 from msgspec import Struct, convert
 
-from routines_runner.models.choices import Choice
-from routines_runner.models.runs import Elsewhere, Reason, Request, Run, Status
+from routines_runner.models.runs import Run, Status
 from routines_runner.models.triggers import KINDS
-from routines_runner.store import long_text
-from routines_runner.store.table import Table
+from routines_runner.store.run_queue import RunQueue
+from routines_runner.store.run_rows import LAST_TO_START, OF, REAL
 
-LAST_TO_START = "ORDER BY at DESC, seq DESC"
-_UNREAL = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if not kind.is_real)
-# Every question about a routine's life goes through these, which leave its tries out.
-REAL = f"trigger NOT IN ({_UNREAL})"
-OF = f"project = ? AND routine = ? AND {REAL}"
-_OPEN = "status IN ('queued', 'waiting', 'running')"
 _NEWEST = "ORDER BY seq DESC"
 _ELSEWHERE = f"SELECT * FROM runs INDEXED BY runs_elsewhere WHERE {OF} AND elsewhere NOTNULL"
 _THEIR_STATUS = "json_extract(elsewhere, '$.outcome.status')"
@@ -26,26 +18,7 @@ _NOT_OLD_NEWS = """(elsewhere ISNULL OR due_count OR NOT EXISTS (
     SELECT 1 FROM runs AS later
     WHERE later.project = runs.project AND later.routine = runs.routine AND later.at > runs.at
 ))"""
-_MAY_BE_LONG = ("answer", "diagnostics", "request")
 _AUTOMATIC = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.automatic)
-_QUEUE = """
-    WITH held AS (
-        SELECT project, routine, count(*) AS slots FROM runs INDEXED BY runs_running
-        WHERE status = 'running' GROUP BY project, routine
-    ), served AS (
-        SELECT project, routine, max(finished_at) AS at FROM (
-            SELECT project, routine, started_at, finished_at FROM runs
-            WHERE finished_at NOTNULL ORDER BY finished_at DESC LIMIT 200
-        ) WHERE started_at NOTNULL GROUP BY project, routine
-    ), ready AS (
-        SELECT seq, project, routine,
-            row_number() OVER (PARTITION BY project, routine ORDER BY not_before, seq) AS place
-        FROM runs INDEXED BY runs_queued WHERE status = 'queued' AND not_before <= ?
-    )
-    SELECT runs.* FROM ready LEFT JOIN held USING (project, routine)
-        LEFT JOIN served USING (project, routine) CROSS JOIN runs USING (seq)
-    ORDER BY caller ISNULL, place + ifnull(slots, 0), served.at, not_before, seq
-"""
 
 
 class Totals(Struct, frozen=True, array_like=True):
@@ -60,44 +33,6 @@ class Totals(Struct, frozen=True, array_like=True):
     agent_runs: int
 
 
-class RunChanges(TypedDict, total=False):
-    reason: Reason | None
-    summary: str
-    not_before: datetime
-    started_at: datetime | None
-    finished_at: datetime
-    attempts: int
-    retries_used: int
-    engine: str
-    wanted_model: str | None
-    choices: tuple[Choice, ...]
-    fallback: str | None
-    secrets: tuple[str, ...]
-    concurrency: int
-    runs_on: str | None
-    worker: str | None
-    cancelling: bool
-    unread: bool
-    asking: bool
-    worktree: str | None
-    exit_code: int | None
-    cost_usd: float | None
-    cost_estimated: bool
-    tokens: int | None
-    turns: int
-    model: str | None
-    session_id: str | None
-    digest: str
-    seen_commit: str | None
-    base_commit: str | None
-    commit: str | None
-    log: str | None
-    elsewhere: Elsewhere
-    request: Request
-    diagnostics: str | None
-    answer: str
-
-
 def _whose(
     project: str, routine: str | None, *, tries: bool = False
 ) -> tuple[str, list[str | None]]:
@@ -108,70 +43,7 @@ def _whose(
     return (f"project = ? AND {REAL}", [project]) if routine is None else (OF, [project, routine])
 
 
-class Runs(Table[Run]):
-    name, key, model = "runs", ("id",), Run
-
-    def update(self, run: Run, **changes: Unpack[RunChanges]) -> Run:
-        return self._update(run, changes)
-
-    def set_status(self, run: Run, status: Status, changes: RunChanges) -> Run:
-        """Only for `scheduling/lifecycle.py`, which checks the transition."""
-        run = self._update(run, {**changes, "status": status})
-        if run.ended:
-            texts = {field: getattr(run, field) for field in _MAY_BE_LONG}
-            if (short := long_text.shortened(run.id, texts)) != texts:
-                self._update(run, short)
-        return run
-
-    def remove(self, record: Run) -> None:
-        long_text.remove(record.id)
-        super().remove(record)
-
-    def remove_long_text_in(self, project: str) -> None:
-        for row in self.database.rows("SELECT id FROM runs WHERE project = ?", project):
-            long_text.remove(row[0])
-
-    def _model(self, row: dict[str, Any]) -> Run:
-        texts = {field: row[field] for field in _MAY_BE_LONG}
-        return super()._model(row | long_text.whole(row["id"], texts))
-
-    def fresh(self, run: Run) -> Run:
-        return self.get(run.id) or run
-
-    def twin(self, run: Run) -> Run | None:
-        """The run that this occurrence already has."""
-        condition = f"{OF} AND trigger = ? AND occurrence = ?"
-        return self._first(condition, run.project, run.routine, run.trigger, run.occurrence)
-
-    def running(self) -> list[Run]:
-        return self._where("status = 'running'")
-
-    def queue(self, now: datetime) -> Iterator[Run]:
-        """The runs that are ready, in the order in which they start.
-
-        A person's come first. Then each slot goes to the routine that holds the fewest, and among
-        those to the one that has gone longest without.
-        """
-        return self._selected(_QUEUE, now)
-
-    def next_ready(self, after: datetime) -> float | None:
-        sql = "SELECT min(not_before) FROM runs WHERE status = 'queued' AND not_before > ?"
-        return self.database.value(sql, after)  # type: ignore[no-any-return]
-
-    def unfinished(self, project: str, routine: str) -> list[Run]:
-        found = f"SELECT seq FROM runs INDEXED BY runs_by_status WHERE {OF} AND {_OPEN}"
-        return self._where(f"seq IN ({found}) ORDER BY seq", project, routine)
-
-    def unfinished_in(self, project: str) -> list[Run]:
-        found = f"SELECT seq FROM runs WHERE finished_at ISNULL AND {REAL}"
-        return self._where(f"seq IN ({found}) AND +project = ? ORDER BY seq", project)
-
-    def awaiting_their_caller(self) -> list[Run]:
-        return self._where("status = 'queued' AND (caller ISNULL) = 0")
-
-    def of_caller(self, caller: str) -> list[Run]:
-        return self._where("caller = ? ORDER BY seq", caller)
-
+class Runs(RunQueue):
     def history(self, project: str, routine: str | None, limit: int, skip: int = 0) -> list[Run]:
         whose, names = _whose(project, routine)
         return self._where(f"{whose} {LAST_TO_START} LIMIT ? OFFSET ?", *names, limit, skip)
@@ -253,16 +125,8 @@ class Runs(Table[Run]):
     def log_paths(self) -> list[str]:
         return [row[0] for row in self.database.rows("SELECT log FROM runs WHERE log NOTNULL")]
 
-    def labels_waited_for(self) -> set[str]:
-        sql = "SELECT runs_on FROM runs WHERE status = 'queued' AND runs_on NOTNULL"
-        return {row[0] for row in self.database.rows(sql)}
-
     def any_ended_after(self, moment: datetime) -> bool:
         return self._first("finished_at > ?", moment) is not None
-
-    def any_unattended(self) -> bool:
-        """Whether a queued run waits for the daemon to start it."""
-        return self._first("status = 'queued' AND (caller ISNULL) = 1") is not None
 
     def count_started(self, project: str, routine: str) -> int:
         sql = f"SELECT count(*) FROM runs WHERE {OF} AND started_at NOTNULL AND +thread ISNULL"

@@ -23,7 +23,7 @@ from routines_runner.models.routine import Triggers
 from routines_runner.models.runs import Cost, Reason, Run
 from routines_runner.models.switch import Loop, OffReason, Switch
 from routines_runner.store import long_text
-from routines_runner.store.runs import REAL
+from routines_runner.store.run_rows import REAL
 from routines_runner.store.table import Queries, Table
 from routines_runner.system import machine
 

@@ -1,0 +1,81 @@
+"""Where a run stands, and how it ends."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Status(StrEnum):
+    QUEUED = "queued"
+    WAITING = "waiting"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    CANCELLED = "cancelled"
+
+
+class Reason(StrEnum):
+    QUIET = "quiet"
+    QUESTION = "question"
+    UNDELIVERED = "undelivered"
+
+    ERROR = "error"
+    REPORTED = "reported"
+    TIMEOUT = "timeout"
+    STALLED = "stalled"
+    BLOCKED = "blocked"
+    CAP = "cap"
+    AUTH = "auth"
+    USAGE_LIMIT = "usage-limit"
+    MACHINE = "machine"
+    KEYCHAIN = "keychain"
+    ENGINE_MISSING = "engine-missing"
+    INVALID = "invalid"
+    SETUP = "setup"
+    VERIFY = "verify"
+    INTERRUPTED = "interrupted"
+
+    OVERLAP = "overlap"
+    MISSED = "missed"
+    GATE = "gate"
+    INACTIVE_HOURS = "inactive-hours"
+    BUDGET = "budget"
+    HELD = "held"
+    CHANGED = "changed"
+    MISSING = "missing"
+    PENDING_REVIEW = "pending-review"
+    PAUSED = "paused"
+    ELSEWHERE = "elsewhere"
+
+    DISABLED = "disabled"
+    DENIED = "denied"
+    SUPERSEDED = "superseded"
+
+
+# Faults of an account or a machine, which bring about a hold.
+HOLDING = (Reason.AUTH, Reason.USAGE_LIMIT, Reason.MACHINE, Reason.KEYCHAIN)
+BLAMELESS = (*HOLDING, Reason.INTERRUPTED)
+
+
+class Outcome(Struct, frozen=True):
+    status: Status
+    reason: Reason | None
+    summary: str
+
+    @property
+    def is_done(self) -> bool:
+        """Whether it succeeded, and did not stop to ask a question."""
+        return self.status is Status.SUCCEEDED and self.reason is not Reason.QUESTION
+
+
+def failed(reason: Reason, summary: str) -> Outcome:
+    return Outcome(Status.FAILED, reason, summary)
+
+
+def skipped(reason: Reason, summary: str) -> Outcome:
+    return Outcome(Status.SKIPPED, reason, summary)
+
+
+def cancelled(reason: Reason | None, summary: str) -> Outcome:
+    return Outcome(Status.CANCELLED, reason, summary)

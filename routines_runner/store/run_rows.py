@@ -1,0 +1,86 @@
+"""How a run is stored and changed."""
+
+from datetime import datetime
+from typing import Any, TypedDict, Unpack
+
+from routines_runner.models.choices import Choice
+from routines_runner.models.runs import Elsewhere, Reason, Request, Run, Status
+from routines_runner.models.triggers import KINDS
+from routines_runner.store import long_text
+from routines_runner.store.table import Table
+
+LAST_TO_START = "ORDER BY at DESC, seq DESC"
+_UNREAL = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if not kind.is_real)
+# Every question about a routine's life goes through these, which leave its tries out.
+REAL = f"trigger NOT IN ({_UNREAL})"
+OF = f"project = ? AND routine = ? AND {REAL}"
+_MAY_BE_LONG = ("answer", "diagnostics", "request")
+
+
+class RunChanges(TypedDict, total=False):
+    reason: Reason | None
+    summary: str
+    not_before: datetime
+    started_at: datetime | None
+    finished_at: datetime
+    attempts: int
+    retries_used: int
+    engine: str
+    wanted_model: str | None
+    choices: tuple[Choice, ...]
+    fallback: str | None
+    secrets: tuple[str, ...]
+    concurrency: int
+    runs_on: str | None
+    worker: str | None
+    cancelling: bool
+    unread: bool
+    asking: bool
+    worktree: str | None
+    exit_code: int | None
+    cost_usd: float | None
+    cost_estimated: bool
+    tokens: int | None
+    turns: int
+    model: str | None
+    session_id: str | None
+    digest: str
+    seen_commit: str | None
+    base_commit: str | None
+    commit: str | None
+    log: str | None
+    elsewhere: Elsewhere
+    request: Request
+    diagnostics: str | None
+    answer: str
+
+
+class RunRows(Table[Run]):
+    name, key, model = "runs", ("id",), Run
+
+    def update(self, run: Run, **changes: Unpack[RunChanges]) -> Run:
+        return self._update(run, changes)
+
+    def set_status(self, run: Run, status: Status, changes: RunChanges) -> Run:
+        """Only for `scheduling/lifecycle.py`, which checks the transition."""
+        run = self._update(run, {**changes, "status": status})
+        if run.ended:
+            texts = {field: getattr(run, field) for field in _MAY_BE_LONG}
+            if (short := long_text.shortened(run.id, texts)) != texts:
+                self._update(run, short)
+        return run
+
+    def remove(self, record: Run) -> None:
+        long_text.remove(record.id)
+        super().remove(record)
+
+    def remove_long_text_in(self, project: str) -> None:
+        for row in self.database.rows("SELECT id FROM runs WHERE project = ?", project):
+            long_text.remove(row[0])
+
+    def _model(self, row: dict[str, Any]) -> Run:
+        texts = {field: row[field] for field in _MAY_BE_LONG}
+        return super()._model(row | long_text.whole(row["id"], texts))
+
+    def fresh(self, run: Run) -> Run:
+        return self.get(run.id) or run

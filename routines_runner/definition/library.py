@@ -14,7 +14,7 @@ from routines_runner.models.triggers import KINDS, Trigger
 from routines_runner.repo import branches
 from routines_runner.repo.default_branch import UnknownDefaultError, default_branch, is_checked_out
 from routines_runner.repo.environment import with_variables
-from routines_runner.repo.git import GitError, git_of
+from routines_runner.repo.git import GitError
 from routines_runner.settings import Settings
 
 
@@ -59,8 +59,8 @@ class Library:
     def on_remote(self, name: str, upstream: str) -> Definition | None:
         """The copy on a remote's branch, as it was last fetched."""
         if upstream not in self._pushed:
-            commit = git_of(self.project).resolve(f"refs/remotes/{upstream}")
-            self._pushed[upstream] = Pushed(self.project, upstream, commit) if commit else None
+            commit = branches.commit_of(self.project, f"refs/remotes/{upstream}")
+            self._pushed[upstream] = Pushed.at(self.project, upstream, commit) if commit else None
         source = self._pushed[upstream]
         return self._load(source, name) if source else None
 

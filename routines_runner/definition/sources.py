@@ -4,7 +4,7 @@ import os
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from routines_runner.models.project import ROUTINES_FOLDER, Project
@@ -137,8 +137,24 @@ class Committed(Source):
 class Pushed(Committed):
     """What is on a remote's branch. It takes effect unseen, so it may not lead to this machine."""
 
+    def __init__(self, project: Project, branch: str, commit: str) -> None:
+        super().__init__(project, branch, commit)
+        self._read = cache(super().read)
+
+    @classmethod
+    def at(cls, project: Project, branch: str, commit: str) -> "Pushed":
+        """A commit never changes, so a process reads it once, unless it found nothing there."""
+        known = _pushed(project, branch, commit)
+        return known if known.files else cls(project, branch, commit)
+
+    def read(self, path: str) -> bytes:
+        return self._read(path)
+
     def _read_outside(self, path: str) -> bytes:
         raise OSError(0, "it links to a file outside the repository")
+
+
+_pushed = lru_cache(maxsize=16)(Pushed)
 
 
 def _read(path: str | Path) -> bytes:

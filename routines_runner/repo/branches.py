@@ -16,12 +16,16 @@ def current_branch(project: Project) -> str | None:
 
 
 def tip(project: Project, branch: str) -> str | None:
-    """A run asks dozens of times, so a branch that has a file of its own is read from that."""
+    return commit_of(project, HEADS + branch)
+
+
+def commit_of(project: Project, ref: str) -> str | None:
+    """A run asks dozens of times, so a ref that has a file of its own is read from that."""
     with suppress(OSError, ValueError):
-        found = (git_dir(project) / f"{HEADS}{branch}").read_text(encoding="ascii").strip()
-        if OBJECT_ID.fullmatch(found) and ".." not in branch:
+        found = (git_dir(project) / ref).read_text(encoding="ascii").strip()
+        if OBJECT_ID.fullmatch(found) and ".." not in ref:
             return found
-    return git_of(project).resolve(HEADS + branch)
+    return git_of(project).resolve(ref)
 
 
 def resolve_base(project: Project, base: str) -> str | None:

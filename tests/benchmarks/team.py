@@ -9,8 +9,6 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from routines_runner.models.runs import Status, new_run_id
-from routines_runner.operations import switches
-from routines_runner.operations.projects import registered
 from routines_runner.team import claims
 from routines_runner.team.exchange import exchange
 from routines_runner.team.record import EMPTY, Line, encode, trimmed
@@ -99,10 +97,4 @@ def measure(team, ann, bob):
 def main():
     with bench.sandbox() as folder:
         team = Team(folder)
-        ann, bob = team.member("ann"), team.member("bob")
-        ann.push(command="true"), bob.git("pull", "-q")
-        for member in (ann, bob):
-            with member.ctx() as ctx:
-                routine = ctx.library.require("job").valid()
-                switches.arm(registered(ctx), routine, routine.triggers, pin=False)
-        measure(team, ann, bob)
+        measure(team, *team.of_two(command="true"))

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
-from routines_runner.operations.projects import open_project
+from routines_runner.operations import switches
+from routines_runner.operations.projects import open_project, registered
 from routines_runner.scheduling.claim import start_ready
 from routines_runner.system import clock, paths
 from routines_runner.team import membership
@@ -51,6 +52,12 @@ class Member(Repo):
             switch = ctx.switch(name)
             ctx.store.switches.update(switch, next_due=switch.armed.cadence.next_after(ctx.now))
         return said
+
+    def join(self):
+        """The part of `enable` that most tests need, at a third of its cost."""
+        with self.ctx() as ctx:
+            routine = ctx.library.on_remote("job", "origin/main").valid()
+            switches.arm(registered(ctx), routine, routine.triggers, pin=False)
 
     def push(self, body="", /, name="job", **keys):
         """Write the shared routine, and push it."""
@@ -101,17 +108,23 @@ class Team:
         first = Repo.create(folder / "first")
         first.git("clone", "-q", "--bare", "--template=", first.root, folder / "remote.git")
         self.remote = Repo(folder / "remote.git")
+        self.remote.git("config", "receive.autoGC", "false")
 
     def member(self, name):
         root = self.folder / name
-        self.remote.git("clone", "-q", "-c", f"routines.member={name}", self.remote.root, root)
+        named = ("-c", f"routines.member={name}")
+        self.remote.git("clone", "-q", "--template=", *named, self.remote.root, root)
         return Member(root.resolve(), self, name)
 
+    def of_one(self, body="", /, **keys):
+        ann = self.member("ann")
+        ann.push(body, **keys), ann.join()
+        return ann
+
     def of_two(self, body="", /, **keys):
-        """Ann pushes the routine, and both enable it. Bob never pulls."""
-        ann, bob = self.member("ann"), self.member("bob")
-        ann.push(body, **keys)
-        ann.enable(), bob.enable()
+        """Ann pushes the routine, and both join. Bob fetches it, and never pulls."""
+        bob, ann = self.member("bob"), self.of_one(body, **keys)
+        bob.git("fetch", "-q"), bob.join()
         return ann, bob
 
     def advance(self, **delta):

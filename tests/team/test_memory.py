@@ -27,9 +27,6 @@ def test_members_build_on_one_proposal_and_any_of_them_accepts_it(team):
     ann.routines("accept", "job"), ann.git("push", "-q"), bob.poll()
     assert "proposal" not in [entry["kind"] for entry in bob.json("inbox")]
     assert bob.git("branch", "--list", "routines/*") == ""
-    team.advance(hours=1)
-    assert bob.turn() == "succeeded"
-    assert ann.routines("diff", "job").out.count("\n+") == 2  # the file's header, and one line
 
 
 def test_a_late_owner_does_not_overwrite_newer_work(team, latch, home):

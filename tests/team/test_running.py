@@ -99,7 +99,7 @@ def test_a_running_claim_is_respected_by_due_times_and_by_people(team, home, lat
 
 
 def test_without_the_remote_it_claims_nothing_and_tries_again_within_catch_up(team, home):
-    ann, _ = team.of_two(command=NOTE, catch_up="30m")
+    ann = team.of_one(command=NOTE, catch_up="30m")
     with team.offline():
         team.advance(hours=1)
         assert ann.turn() == "queued"
@@ -132,8 +132,7 @@ def test_a_member_that_is_paused_or_may_not_push_claims_nothing(team, home):
 
 
 def test_a_member_that_is_over_its_budget_or_whose_login_failed_claims_nothing(team):
-    ann = team.member("ann")
-    ann.push("Work.", daily_budget=1), ann.enable()
+    ann = team.of_one("Work.", daily_budget=1)
     with ann.ctx() as ctx:  # the hold is due for a test, which a routine of one's own would make
         ctx.store.holds.put(Hold("claude", Reason.AUTH, "Log in.", ctx.now, ctx.now))
     team.advance(hours=1)
@@ -196,15 +195,14 @@ def test_projects_in_one_repository_have_a_record_each(team, home):
     ann.git("push", "-q")
     projects = [Member(ann.root / folder, team, folder) for folder in ("api", "web")]
     for project in projects:
-        project.enable()
+        project.join()
     team.advance(hours=1)
     assert [project.turn() for project in projects] == ["succeeded"] * 2
     assert len(team.record("refs/routine-team/@web/job")["lines"]) == 1
 
 
 def test_a_record_that_is_damaged_huge_hostile_or_newer_is_refused_and_left_alone(team, home):
-    ann = team.member("ann")
-    ann.push(command=NOTE), ann.enable()
+    ann = team.of_one(command=NOTE)
     vandal = Repo(team.folder / "first")
 
     def plant(content, file="record.json"):

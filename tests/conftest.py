@@ -70,13 +70,7 @@ def stub():
 @pytest.fixture
 def claude(stub, tmp_path):
     """Puts the pinned Claude Code on the PATH, aimed at the model stub, which it returns."""
-    agent_clis.offer("claude", "@anthropic-ai/claude-code-*/claude", tmp_path / "agents")
-    os.environ.update(
-        ANTHROPIC_BASE_URL=stub.url,
-        ANTHROPIC_API_KEY="sk-ant-dummy",
-        CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1",
-        DISABLE_TELEMETRY="1",
-    )
+    agent_clis.aim_claude_at(stub, tmp_path / "agents")
     return stub
 
 

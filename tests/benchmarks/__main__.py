@@ -1,20 +1,27 @@
-"""python -m tests.benchmarks [peers] [scale] [fleet] [web] [sandbox] [team]. It needs Linux."""
+"""python -m tests.benchmarks [speed] [peers] [scale] [fleet] [web] [sandbox]. It needs Linux."""
 
 import argparse
+import tempfile
+from pathlib import Path
 
-from tests.benchmarks import fleet, peers, sandbox, scale, team, web
+from tests.benchmarks import fleet, peers, sandbox, scale, schedulers, speed, web
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("parts", nargs="*", help="all of them, if none is given")
-parser.add_argument("--rounds", type=int, default=3, help="due times for each timed row of `peers`")
+parser.add_argument("parts", nargs="*", help="all by default; `install` only installs the peers")
+parser.add_argument("--rounds", type=int, default=3, help="due times for each timed row")
+parser.add_argument("--tools", type=Path, help="a folder in which the peers stay installed")
+parser.add_argument("--shrink", type=int, default=1, help="divides the sizes in `speed`")
 options = parser.parse_args()
-parts = {
-    "peers": lambda: peers.main(options.rounds),
-    "scale": scale.main,
-    "fleet": fleet.main,
-    "web": web.main,
-    "sandbox": sandbox.main,
-    "team": team.main,
-}
-for part in options.parts or parts:
-    parts[part]()
+with tempfile.TemporaryDirectory() as name:
+    tools = (options.tools or Path(name)).absolute()
+    parts = {
+        "install": lambda: schedulers.install(tools),
+        "speed": lambda: speed.main(tools, options.rounds, options.shrink),
+        "peers": lambda: peers.main(tools, options.rounds),
+        "scale": scale.main,
+        "fleet": fleet.main,
+        "web": web.main,
+        "sandbox": sandbox.main,
+    }
+    for part in options.parts or parts:
+        parts[part]()

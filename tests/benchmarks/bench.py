@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 import psutil
@@ -18,6 +19,7 @@ from tests.support.repo import ROUTINES, Repo
 
 MIB = 2**20
 OUTSIDE = dict(os.environ)  # for installing the peers
+QUIETLY = {**dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL), "check": True}
 
 
 @contextmanager
@@ -44,6 +46,19 @@ def sandbox():
             os.environ.update(before)
 
 
+@contextmanager
+def own_state(folder):
+    """Another state folder, and so another daemon."""
+    before, os.environ["ROUTINES_HOME"] = os.environ["ROUTINES_HOME"], str(folder)
+    try:
+        yield
+    except BaseException:
+        isolation.stop_daemon()
+        raise
+    finally:
+        os.environ["ROUTINES_HOME"] = before
+
+
 def project_with(root, count, now=None, **keys):
     """A repository with that many routines, all enabled at one moment."""
     repo = Repo.create(root)
@@ -64,12 +79,12 @@ def command_in(repo, *arguments):
     return [*ROUTINES, "-C", repo.root, *arguments]
 
 
-def milliseconds(argv, repeats=9):
+def milliseconds(argv, repeats=9, cwd=None):
     """The median wall time of a command."""
     took = []
     for _ in range(repeats):
         started = time.perf_counter()
-        subprocess.run(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+        subprocess.run(argv, cwd=cwd, **QUIETLY)
         took.append(time.perf_counter() - started)
     return statistics.median(took) * 1000
 
@@ -83,10 +98,14 @@ def resident_mib(pid):
     return sum(process.memory_info().rss for process in family(pid)) / MIB
 
 
-def cpu_seconds(pid):
+def own_cpu_seconds(pid):
     """Of all threads, from the scheduler's own count, which is finer than clock ticks."""
-    threads = (t for p in family(pid) for t in Path(f"/proc/{p.pid}/task").iterdir())
+    threads = Path(f"/proc/{pid}/task").iterdir()
     return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+
+
+def cpu_seconds(pid):
+    return sum(own_cpu_seconds(process.pid) for process in family(pid))
 
 
 def idle_cost(pids, settle=20, minutes=2):
@@ -99,6 +118,6 @@ def idle_cost(pids, settle=20, minutes=2):
 
 
 def print_table(headings, rows):
-    for row in (headings, ["---"] * len(headings), *rows):
+    for row in chain([headings, ["---"] * len(headings)], rows):
         print(f"| {' | '.join(map(str, row))} |", flush=True)
     print(flush=True)

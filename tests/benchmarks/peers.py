@@ -2,7 +2,6 @@
 
 import re
 import statistics
-import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,20 +55,18 @@ def supervisor_peak():
     return f"{int(re.search(r'VmHWM:.*?([0-9]+)', status)[1]) / 1024:.0f} MiB"
 
 
-def main(rounds):
-    with tempfile.TemporaryDirectory() as name:
-        tools = Path(name)
-        kinds = schedulers.install(tools)
-        rows = [
-            ["Due time to job start", *last_starts(kinds, tools, 1, rounds)],
-            ["100 jobs due at once, last start", *last_starts(kinds, tools, 100, rounds)],
-        ]
-        with side_by_side(kinds, tools, 1000, due=False) as running:
-            memory, cpu = bench.idle_cost([scheduler.process.pid for scheduler in running])
-        rows.append(["Idle memory, 1,000 enabled", *(f"{mib:.0f} MiB" for mib in memory)])
-        rows.append(["Idle CPU a minute, 1,000 enabled", *(f"{s:.3f} s" for s in cpu)])
-        for count in (10, 1000):
-            rows.append([f"`list --json`, {count:,} routines", *list_times(kinds, tools, count)])
+def main(tools, rounds):
+    kinds = schedulers.install(tools)
+    rows = [
+        ["Due time to job start", *last_starts(kinds, tools, 1, rounds)],
+        ["100 jobs due at once, last start", *last_starts(kinds, tools, 100, rounds)],
+    ]
+    with side_by_side(kinds, tools, 1000, due=False) as running:
+        memory, cpu = bench.idle_cost([scheduler.process.pid for scheduler in running])
+    rows.append(["Idle memory, 1,000 enabled", *(f"{mib:.0f} MiB" for mib in memory)])
+    rows.append(["Idle CPU a minute, 1,000 enabled", *(f"{s:.3f} s" for s in cpu)])
+    for count in (10, 1000):
+        rows.append([f"`list --json`, {count:,} routines", *list_times(kinds, tools, count)])
     rows.append(
         ["A supervisor's peak memory, 1 GB printed", supervisor_peak(), *[""] * (len(kinds) - 1)]
     )

@@ -26,6 +26,11 @@ FROM (SELECT i, ?2 - (?1 - i + 1) * 3600 AS t FROM n) CROSS JOIN switches
 """
 
 
+def project_with_history(root, routines):
+    bench.project_with(root, routines, frequency=schedulers.YEARLY, command="true")
+    Store().database.execute(_FILL, 100, time.time())
+
+
 def start_delay(folder):
     """Of one routine among all the others, in milliseconds."""
     starts = folder / "starts"

@@ -1,7 +1,7 @@
 """Four schedulers, each started with a number of jobs that append their start time to a file.
 
-`slot` is the second, in a cycle of two minutes, at which its jobs are due. Each has its own, so
-all four can run side by side without competing. With no slot, the jobs are due once a year.
+`slot` is the second of a cycle at which its jobs are due. Each has its own, so all four can run
+side by side without competing. Jobs that are not `due` are set to once a year.
 """
 
 import json
@@ -15,6 +15,7 @@ from datetime import UTC, datetime
 from tests.benchmarks import bench
 
 CYCLE = 120
+_STARTING_SECONDS = 8
 YEARLY = "0 0 1 7 *"
 _APSCHEDULER = """
 import datetime, json, sys, time
@@ -23,7 +24,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.cron import CronTrigger
 from apscheduler.triggers.interval import IntervalTrigger
 
-action, url, count, command, first = sys.argv[1:]
+action, url, count, command, first, cycle = sys.argv[1:]
 scheduler = BackgroundScheduler(
     {"apscheduler.jobstores.default": {"type": "sqlalchemy", "url": url}},
     executors={"default": ThreadPoolExecutor(8)}, job_defaults={"misfire_grace_time": 60},
@@ -31,7 +32,9 @@ scheduler = BackgroundScheduler(
 scheduler.start(paused=action != "run")
 if action == "add":
     start = first and datetime.datetime.fromtimestamp(float(first), datetime.UTC)
-    when = IntervalTrigger(seconds=120, start_date=start) if first else CronTrigger(month=7, day=1)
+    when = CronTrigger(month=7, day=1)
+    if first:
+        when = IntervalTrigger(seconds=int(cycle), start_date=start)
     for number in range(int(count)):
         scheduler.add_job("subprocess:call", when, [command], {"shell": True}, id=str(number))
 elif action == "list":
@@ -43,26 +46,33 @@ else:
 
 def install(folder):
     """Into a folder of their own. Debian's cron is only unpacked, and so is no service."""
+    folder.mkdir(parents=True, exist_ok=True)
     run = {"env": bench.OUTSIDE, "cwd": folder, "capture_output": True}
-    subprocess.run([sys.executable, "-m", "venv", "venv"], check=True, **run)
-    packages = ["APScheduler==3.11.*", "SQLAlchemy", "yacron==0.19.*"]
-    subprocess.run([folder / "venv/bin/pip", "install", *packages], check=True, **run)
-    unpack = "apt-get download cron && dpkg -x cron_*.deb cron && unshare -m test -d /etc/cron.d"
-    has_cron = os.geteuid() == 0 and subprocess.run(unpack, shell=True, **run).returncode == 0
+    if not (folder / "venv/bin/yacron").exists():
+        subprocess.run([sys.executable, "-m", "venv", "venv"], check=True, **run)
+        packages = ["APScheduler==3.11.*", "SQLAlchemy", "yacron==0.19.*"]
+        subprocess.run([folder / "venv/bin/pip", "install", *packages], check=True, **run)
+    unpack = "test -d cron || { apt-get download cron && dpkg -x cron_*.deb cron; }"
+    usable = f"({unpack}) && unshare -m test -d /etc/cron.d"
+    has_cron = os.geteuid() == 0 and subprocess.run(usable, shell=True, **run).returncode == 0
     return [Routines, *([Cron] if has_cron else []), Yacron, APScheduler]
 
 
 class Scheduler:
-    def __init__(self, tools, folder, count, *, due):
+    def __init__(self, tools, folder, count, *, due, cycle=CYCLE, slot=None):
         self.tools, self.folder, self.count, self.due = tools, folder / self.name, count, due
-        self.folder.mkdir()
+        self.cycle, self.slot = cycle, self.slot if slot is None else slot
+        self.folder.mkdir(parents=True)
         self.starts = self.folder / "starts"
         self.job = f"date +%s.%N >> {self.starts}"
-        self.argv = self.prepare()
+        self.starts.touch()
+        with bench.own_state(self.folder / "state"):
+            self.argv, self.env = self.prepare(), dict(os.environ)
 
     def start(self):
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        self.process = subprocess.Popen(self.argv, **quiet)
+        self.process = subprocess.Popen(self.argv, env=self.env, **quiet)
+        self.started = time.time()
 
     def stop(self):
         assert self.process.poll() is None, f"{self.name} did not keep running"
@@ -70,14 +80,15 @@ class Scheduler:
         self.process.wait()
 
     def last_due(self):
-        return (time.time() - self.slot) // CYCLE * CYCLE + self.slot
+        return (time.time() - self.slot) // self.cycle * self.cycle + self.slot
 
     def delays(self):
         """For each due time at which every job started, the seconds from it to each start."""
         rounds = {}
         for start in map(float, self.starts.read_text().split()):
-            cycle, delay = divmod(start - self.slot, CYCLE)
-            rounds.setdefault(cycle, []).append(delay)
+            cycle, delay = divmod(start - self.slot, self.cycle)
+            if start - delay > self.started + _STARTING_SECONDS:
+                rounds.setdefault(cycle, []).append(delay)
         return [delays for delays in rounds.values() if len(delays) == self.count]
 
 
@@ -85,13 +96,14 @@ class Routines(Scheduler):
     name, slot = "routines", 30
 
     def prepare(self):
-        keys = {"frequency": f"{CYCLE}s" if self.due else YEARLY, "command": self.job}
+        keys = {"frequency": f"{self.cycle}s" if self.due else YEARLY, "command": self.job}
         armed_at = datetime.fromtimestamp(self.last_due(), UTC)
         self.repo = bench.project_with(self.folder / "project", self.count, armed_at, **keys)
         return bench.command_in(self.repo, "daemon", "run")
 
     def lister(self):
-        return bench.command_in(self.repo, "list", "--json")
+        state = f"ROUTINES_HOME={self.env['ROUTINES_HOME']}"
+        return ["env", state, *bench.command_in(self.repo, "list", "--json")]
 
 
 class Cron(Scheduler):
@@ -134,4 +146,12 @@ class APScheduler(Scheduler):
     def _script(self, action):
         given = [f"sqlite:///{self.folder}/jobs.db", str(self.count), self.job]
         first = str(self.last_due()) if self.due else ""
-        return [self.tools / "venv/bin/python", "-c", _APSCHEDULER, action, *given, first]
+        return [
+            self.tools / "venv/bin/python",
+            "-c",
+            _APSCHEDULER,
+            action,
+            *given,
+            first,
+            str(self.cycle),
+        ]

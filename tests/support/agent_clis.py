@@ -21,3 +21,13 @@ def offer(name, pattern, folder):
     folder.mkdir(exist_ok=True)
     (folder / name).symlink_to(pinned(pattern))
     os.environ["PATH"] = f"{folder}:{os.environ['PATH']}"
+
+
+def aim_claude_at(stub, folder):
+    offer("claude", "@anthropic-ai/claude-code-*/claude", folder)
+    os.environ.update(
+        ANTHROPIC_BASE_URL=stub.url,
+        ANTHROPIC_API_KEY="sk-ant-dummy",
+        CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1",
+        DISABLE_TELEMETRY="1",
+    )

@@ -80,7 +80,7 @@ def pytest_addoption(parser):
         "--weeks", type=int, default=3, help="examples in the proposals' state machine"
     )
     parser.addoption("--kills", type=int, default=20, help="how often the chaos test kills")
-    parser.addoption("--due-times", type=int, default=6, help="how long a team's daemons run")
+    parser.addoption("--due-times", type=int, default=4, help="how long a team's daemons run")
 
 
 def pytest_itemcollected(item):

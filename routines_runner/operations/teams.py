@@ -27,14 +27,14 @@ def describe(ctx: Context, name: str) -> Iterator[str]:
     for run, member in team.running.items():
         yield f"{member} is running it (run {run})."
     if team.trouble:
-        yield f"This may be out of date, and no run is claimed here: {team.trouble}."
+        yield f"For now no run is claimed here, as {team.trouble}."
 
 
 def tell_the_team(ctx: Context, name: str) -> list[str]:
     """Share what has changed, and return a warning if that has to wait."""
     trouble = share(ctx, routine_name(ctx, name))
-    later = "This machine's changes are shared, and the team's heard of, once that is over."
-    return [f"Warning: the team was not reached ({trouble}). {later}"] if trouble else []
+    warning = f"Warning: the team was not reached ({trouble}); the daemon keeps trying."
+    return [warning] if trouble else []
 
 
 def _named(member: Teammate) -> str:

@@ -21,6 +21,7 @@ from routines_runner.repo.git import (
     repository_lock,
 )
 from routines_runner.repo.names import team_ref
+from routines_runner.system.text import one_line
 from routines_runner.team import record
 from routines_runner.team.record import EMPTY, SIZE_LIMIT, NewerRecordError, Record, RecordError
 
@@ -45,8 +46,7 @@ class Remote:
     def read(self, known: Copy) -> Copy:
         """Fetch the default branch too. When nothing has changed, this is one request."""
         branch = HEADS + self._branch
-        listed = self._git("ls-remote", "--", self.name, branch, self.ref, seconds=NETWORK_SECONDS)
-        tips = {ref: commit for commit, ref in map(str.split, listed.splitlines())}
+        tips = self._tips(branch, self.ref)
         if branch not in tips:
             raise GitError(f"{self.name} no longer has {self._branch}; enable the routine again")
         if tips[branch] != remotes.last_known_tip(self._project, self.name, self._branch):
@@ -65,6 +65,15 @@ class Remote:
             commit = git.commit(tree, [], f"The team's record ({os.urandom(8).hex()})\n")
             remotes.send(self._with_twin(git), _TWIN, {self.ref: commit}, {self.ref: old.commit})
         return Copy(commit, new)
+
+    def _tips(self, *refs: str) -> dict[str, str]:
+        done = self._git.run("ls-remote", "--", self.name, *refs, seconds=NETWORK_SECONDS)
+        if done.returncode != 0:  # after the cause, git only gives general advice
+            cause = os.fsdecode(done.stderr).partition("fatal: Could not read from remote")[0]
+            cause = one_line(cause).removeprefix("fatal: ").rstrip(".")
+            raise GitError(f"{self.name} cannot be reached: {cause}")
+        lines = os.fsdecode(done.stdout).splitlines()
+        return {ref: commit for commit, _, ref in (line.partition("\t") for line in lines)}
 
     def _with_twin(self, git: Git) -> Git:
         """The remote under another name, without its refspecs.

@@ -51,10 +51,13 @@ def test_a_late_owner_does_not_overwrite_newer_work(team, latch, home):
 
 def test_each_item_is_done_once_and_no_payload_log_or_secret_is_pushed(team, home):
     (home / "items").write_text('{"id": "a", "body": "private payload"}\nb\n')
-    command = (
-        "echo $ROUTINE_ITEM_ID >> ~/done; echo in the log; echo $KEY; [ $ROUTINE_ITEM_ID != b ]"
+    command = """
+        echo $ROUTINE_ITEM_ID >> ~/done; echo in the log
+        echo "<routine-notes>$KEY</routine-notes>$KEY"; [ $ROUTINE_ITEM_ID != b ]
+    """
+    ann, bob = team.of_two(
+        command=command, for_each="cat ~/items", secrets=["KEY"], retries=0, memory=True
     )
-    ann, bob = team.of_two(command=command, for_each="cat ~/items", secrets=["KEY"], retries=0)
     for member in (ann, bob):
         secrets = team.folder / f"{member.name}-state/secrets.env"
         secrets.write_text("KEY=hunter2hunter2"), secrets.chmod(0o600)
@@ -70,6 +73,7 @@ def test_each_item_is_done_once_and_no_payload_log_or_secret_is_pushed(team, hom
     assert ann.json("items", "job")[1]["state"] == "open"
     assert ann.json("items", "job", "--redo", "a")["status"] == "succeeded"
     pushed = json.dumps(team.record())
+    assert team.record()["memory"]["texts"] == {"notes": "[redacted]"}
     assert not any(text in pushed for text in ("private", "in the log", "hunter2", str(home)))
 
 

@@ -82,15 +82,18 @@ def test_those_that_follow_or_extend_it_go_on_working_even_when_pinned(repo):
     "text",
     [
         "\ufeff---\r\nafter: X  # not old\r\ndescription: old\r\n---\r\nafter: old\r\n",
-        "---\nafter: [older, X, 'X', my-old]\n---\n",
+        "---\nafter: [older, X, 'X', my-old, my old, old one]\n---\n",
         "---\nafter:\n  # old\n  - X\n  - {routine: X, on: failed}\nmodel: old\n---\nold",
         '---\nextends: "X"\n---\n',
     ],
 )
 def test_only_the_name_changes_in_a_file_that_mentions_it(repo, text):
     file = repo.write(f"{FOLDER}/other.md", text.replace("X", "old"))
+    linked = repo.write("elsewhere.md", "---\nafter: old\n---\n")
+    file.with_name("link.md").symlink_to(linked)
     files.rewrite_mentions(World(repo).ctx.library.disk, "old", "new", ("after", "extends"))
     assert file.read_bytes().decode() == text.replace("X", "new")
+    assert "old" in linked.read_text()
 
 
 def test_after_a_plain_git_mv_every_message_suggests_it_and_it_still_works(repo):

@@ -41,7 +41,8 @@ def test_with_memory_the_prompt_has_notes_the_last_summary_and_the_new_commits(r
     then = repo.commit({"b": "b"})
     remembering.run(f"{note('Skip vendor/')}; echo Looked around")
     prompt = prompt_of_an_agent(remembering, memory=True)
-    for text in ("Skip vendor/", "succeeded: Looked around", f"successful run: {then}..HEAD"):
+    new_commits = f"successful run: {then}..{repo.git('rev-parse', 'main')}"
+    for text in ("Skip vendor/", "succeeded: Looked around", new_commits):
         assert text in prompt
 
 

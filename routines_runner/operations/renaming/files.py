@@ -9,11 +9,13 @@ from msgspec import Struct
 
 from routines_runner.definition.document import parse_document
 from routines_runner.definition.keys import canonical_key
-from routines_runner.definition.sources import Folder, folded, is_routine, name_of
+from routines_runner.definition.sources import SIZE_LIMIT, Folder, folded, is_routine, name_of
 from routines_runner.errors import UsageError
 from routines_runner.system.files import write_atomically
 
-_EDGE = r"""\s,\[\]{}"'"""
+_NO_NAME = r"\s#.*|\bon:\s*\S+"  # a comment, or the ending that `after` waits for
+_BEFORE_A_NAME = r"""(?:[:,\[]|^\s*-|^)\s*["']?"""
+_AFTER_A_NAME = r"""["']?(?:\s*[,\]}]|\s+#|\s*$)"""
 
 
 class Move(Struct, frozen=True):
@@ -54,27 +56,30 @@ def rewrite_mentions(folder: Folder, old: str, new: str, keys: Collection[str]) 
     """Return the files that were changed. Each keeps every other byte."""
     changed = []
     for path in (path for paths in folder.files.values() for path in paths):
-        file = folder.folder / path
-        if name_of(path) == new or not os.path.isfile(file):  # noqa: PTH113  (for a link that loops)
+        file = Path(os.path.realpath(folder.folder / path))
+        if name_of(path) == new or not _is_ours_to_change(folder, file):
             continue
         text = file.read_bytes().decode(errors="surrogateescape")
         if (rewritten := _with_new_name(text, old, new, keys)) != text:
             data, mode = rewritten.encode(errors="surrogateescape"), file.stat().st_mode & 0o777
-            write_atomically(file.resolve(), data, mode=mode, durable=True)
+            write_atomically(file, data, mode=mode, durable=True)
             changed.append(folder.shown(path))
     return changed
 
 
+def _is_ours_to_change(folder: Folder, file: Path) -> bool:
+    """What a link leads to elsewhere may serve other projects too."""
+    is_inside = file.is_relative_to(folder.folder.resolve())
+    is_usable = file.is_file() and os.access(file, os.R_OK) and file.stat().st_size <= SIZE_LIMIT
+    return is_inside and is_usable
+
+
 def _with_new_name(text: str, old: str, new: str, keys: Collection[str]) -> str:
     """`extends` may give the name as a path, such as ./team/review.md."""
-    spellings = re.escape(old).replace(r"\-", "[-/]")
-    # Not a key, the ending after `on:`, or a word of a comment.
-    mention = re.compile(
-        rf"(?P<other>\s#.*|\bon:\s*\S+)|(?<![^{_EDGE}])(?:\./)?{spellings}(?:\.md)?(?![^{_EDGE}])",
-        re.IGNORECASE,
-    )
-    if not mention.search(text):
+    name = r"(?:\./)?" + re.escape(old).replace(r"\-", "[-/]") + r"(?:\.md)?"
+    if not re.search(name, text, re.IGNORECASE):
         return text
+    mention = re.compile(f"{_NO_NAME}|({_BEFORE_A_NAME}){name}(?={_AFTER_A_NAME})", re.IGNORECASE)
     lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)
     entries = parse_document(text.removeprefix("\ufeff"), "").entries
     starts = {entry.place.line - 1: canonical_key(entry.key) for entry in entries}
@@ -84,5 +89,5 @@ def _with_new_name(text: str, old: str, new: str, keys: Collection[str]) -> str:
             break
         key = starts.get(number, key)
         if key in keys and not line.startswith("#"):
-            lines[number] = mention.sub(lambda found: found["other"] or new, line)
+            lines[number] = mention.sub(lambda m: m[0] if m[1] is None else m[1] + new, line)
     return "".join(lines)

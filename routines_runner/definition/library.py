@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
 
+from routines_runner.definition import parsed
 from routines_runner.definition.generated import Generated
 from routines_runner.definition.loading import Definition, load
 from routines_runner.definition.problems import Place
@@ -15,6 +16,7 @@ from routines_runner.repo import branches
 from routines_runner.repo.default_branch import UnknownDefaultError, default_branch, is_checked_out
 from routines_runner.repo.environment import with_variables
 from routines_runner.repo.git import GitError
+from routines_runner.repo.project import absence
 from routines_runner.settings import Settings
 
 
@@ -33,6 +35,7 @@ class Library:
         self._upstreams = cache(upstreams)
         self._pushed: dict[str, Pushed | None] = {}
         self._loaded: dict[tuple[Source, str], Definition | None] = {}
+        self._has_all = False
 
     def names(self) -> list[str]:
         return sorted({*self.written_names(), *self.generated.names()}, key=folded)
@@ -83,6 +86,27 @@ class Library:
             return definition
         removed = self.disk.routine_files(name) and committed.once_had(name)
         return self._load(self.personal, name) if removed else self.on_disk(name)
+
+    @property
+    def is_very_large(self) -> bool:
+        return len(self.disk.files) >= parsed.FEWEST_FILES
+
+    def expect_all(self) -> None:
+        """Call it before asking for every routine, which in a very large project it speeds up."""
+        if self._has_all or not self.is_very_large:
+            return
+        self._has_all = True
+        sources: list[object] = [self.disk]
+        with suppress(GitError):  # it is raised again for whoever needs that copy
+            sources += [self._default_branch] if not self.project.checkout else []
+        for source in sources:
+            if isinstance(source, Source):
+                found = parsed.load_all(self.project, source, self.settings)
+                self._loaded = {(source, name): d for name, d in found.items()} | self._loaded
+
+    @cached_property
+    def absence(self) -> str | None:
+        return absence(self.project)
 
     def lacks_default_branch(self) -> bool:
         with suppress(GitError):  # `doctor` reports a repository that git cannot read

@@ -1,6 +1,7 @@
 """The places that routine files are read from, and which files in them are routines."""
 
 import os
+import time
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -13,6 +14,8 @@ from routines_runner.system.paths import personal_routines
 from routines_runner.system.text import clean
 
 SIZE_LIMIT = 1_000_000
+COARSEST_TICK = 2  # seconds within which a file can change again and keep its time
+_LINK = "120000"  # a mode
 
 
 def name_of(path: str) -> str:
@@ -27,8 +30,8 @@ def folded(name: str) -> str:
 
 
 def is_routine(path: str) -> bool:
-    parts = clean(path).split("/")  # as the name will be, which must never come to ".."
-    return parts[-1].lower() != "readme.md" and not any(p.startswith(("_", ".")) for p in parts)
+    path = f"/{clean(path)}"  # as the name will be, which must never come to ".."
+    return not (path.lower().endswith("/readme.md") or "/_" in path or "/." in path)
 
 
 class Source(ABC):
@@ -44,6 +47,10 @@ class Source(ABC):
     def read(self, path: str) -> bytes:
         """At most one byte more than the size limit. Raises OSError."""
 
+    @abstractmethod
+    def stamp(self, path: str) -> str | None:
+        """Something that changes with the file and its path, or None if that cannot be told."""
+
     def shown(self, path: str) -> str:
         return clean(f"{self.prefix}/{path}")
 
@@ -56,11 +63,20 @@ class Source(ABC):
                 files[folded(name_of(path))].append(path)
         return dict(files)
 
+    @cached_property
+    def _routines(self) -> dict[str, list[str]]:
+        found = ((name, list(filter(is_routine, paths))) for name, paths in self.files.items())
+        return {name: paths for name, paths in found if paths}
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [name_of(paths[0]) for paths in self._routines.values()]
+
     def routine_files(self, name: str) -> list[str]:
-        return [path for path in self.files.get(folded(name), ()) if is_routine(path)]
+        return self._routines.get(folded(name), [])
 
     def names(self) -> list[str]:
-        return [name_of(found[0]) for name in self.files if (found := self.routine_files(name))]
+        return list(self._names)
 
 
 class Folder(Source):
@@ -77,6 +93,14 @@ class Folder(Source):
 
     def read(self, path: str) -> bytes:
         return _read(f"{self.folder}/{path}")
+
+    def stamp(self, path: str) -> str | None:
+        try:
+            status = os.stat(f"{self.folder}/{path}")  # noqa: PTH116  (a Path for each costs more)
+        except OSError:
+            return None
+        is_settled = time.time() - status.st_ctime > COARSEST_TICK
+        return f"{path!a} {status.st_ino} {status.st_ctime_ns}" if is_settled else None
 
 
 class Personal(Folder):
@@ -103,9 +127,17 @@ class Committed(Source):
         self.origin = f"the copy committed on {branch} at {commit[:10]}"
 
     def paths(self) -> list[str]:
+        return list(self._entries)
+
+    def stamp(self, path: str) -> str | None:
+        return None if (entry := self._entries[path]).startswith(_LINK) else f"{path!a} {entry}"
+
+    @cached_property
+    def _entries(self) -> dict[str, str]:
+        """Each file's mode and id."""
         header, _ = self._look_up(self._folder, "--batch-check")
-        tree = header.split()[0] if " tree " in header else None
-        return self._git.names("ls-tree", "-r", "--name-only", tree) if tree else []
+        listed = self._git.names("ls-tree", "-r", header.split()[0]) if " tree " in header else []
+        return {path: about for about, _, path in (entry.partition("\t") for entry in listed)}
 
     def read(self, path: str) -> bytes:
         header, content = self._look_up(f"{self._folder}/{path}", "--batch")

@@ -49,7 +49,7 @@ def describe_move(ctx: Context) -> str | None:
             f"If this repository has moved here from {former[0].top}, `routines enable --moved` "
             "brings its history and switches its routines on again."
         )
-    if any(s.reason is OffReason.MOVED for s in ctx.store.switches.of_project(ctx.project.id)):
+    if ctx.store.switches.any_off_as(ctx.project.id, OffReason.MOVED):
         return (
             "This repository has moved; `routines enable --moved` switches its routines on again."
         )

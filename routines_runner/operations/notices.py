@@ -40,12 +40,12 @@ def notice(ctx: Context) -> str | None:
 
 def _changed(ctx: Context) -> list[str]:
     """This project's files are read. The others show once a run of theirs has been skipped."""
+    ctx.library.expect_all()
     here = [
-        switch.routine
-        for switch in ctx.store.switches.of_project(ctx.project.id)
-        if switch.enabled
-        and (definition := ctx.library.automatic(switch.routine))
+        name
+        for name, grant in ctx.store.switches.grants(ctx.project.id).items()
+        if (definition := ctx.library.automatic(name))
         and definition.routine
-        and excess(switch.allowed, definition.routine)
+        and excess(grant, definition.routine)
     ]
     return here + ctx.store.switches.last_skipped_as(Reason.CHANGED, other_than=ctx.project.id)

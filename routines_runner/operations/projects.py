@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from routines_runner.context import Context
+from routines_runner.definition import parsed
 from routines_runner.definition.generated import Generated
 from routines_runner.definition.library import Library
 from routines_runner.definition.loading import Definition
@@ -21,7 +22,7 @@ from routines_runner.run import log
 from routines_runner.sandbox import cache
 from routines_runner.settings import Settings, load_settings
 from routines_runner.store.state import Store
-from routines_runner.system import clock, paths
+from routines_runner.system import clock, daemon_ipc, paths
 from routines_runner.system.files import remove_tree
 
 
@@ -90,9 +91,9 @@ def known_name(ctx: Context, name: str) -> str | None:
     """The name as it is stored. One whose file has gone is still known by its switch or history."""
     if definition := ctx.library.on_disk(name):
         name = definition.name
-    switches = (switch.routine for switch in ctx.store.switches.of_project(ctx.project.id))
     if ctx.switch(name):
         return name
+    switches = (switch.routine for switch in ctx.store.switches.of_project(ctx.project.id))
     if stored := next((other for other in switches if folded(other) == folded(name)), None):
         return stored
     return name if definition or ctx.store.runs.history(ctx.project.id, name, 1) else None
@@ -122,6 +123,8 @@ def context_of(ctx: Context, run: Run) -> Context:
 
 
 def show_in_registry(ctx: Context) -> None:
+    if ctx.library.is_very_large and daemon_ipc.daemon_runs():
+        return  # the daemon does it in a moment, and nobody has to wait
     with suppress(OSError):  # runs and `doctor` report a folder that cannot be written
         refresh_registry(ctx)
 
@@ -148,4 +151,5 @@ def forget(store: Store, folder: Path | None) -> list[Project]:
     for project in chosen:
         remove_tree(Generated(project).folder)
         cache.remove_all(project)
+        parsed.remove(project)
     return chosen

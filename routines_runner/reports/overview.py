@@ -145,9 +145,14 @@ class Overviews:
         live = [*(name for name, s in self._switches.items() if s.enabled), *self._unfinished]
         personal = (name for name in library.personal.names() if name in self._switches)
         names = {*library.disk.names(), *live, *personal, *also}
-        return [self.one(name) for name in sorted(names, key=folded)]
+        library.expect_all()
+        last = self._ctx.store.runs.last_of_each(self._ctx.project.id, names)
+        return [self._of(name, last.get(name)) for name in sorted(names, key=folded)]
 
     def one(self, name: str) -> Overview:
+        return self._of(name, self._ctx.store.runs.last(self._ctx.project.id, name))
+
+    def _of(self, name: str, last_run: Run | None) -> Overview:
         ctx, switch = self._ctx, self._switches.get(name)
         enabled = bool(switch and switch.enabled)
         definition = ctx.library.automatic(name) if enabled else ctx.library.on_disk(name)
@@ -179,7 +184,7 @@ class Overviews:
             switch=switch,
             state=state,
             reason=reason,
-            last_run=ctx.store.runs.last(ctx.project.id, name),
+            last_run=last_run,
             next_run=min(filter(None, [due, *later]), default=None),
             problems=[*map(str, definition.problems if definition else ()), *problems],
             gate_fault=fault,

@@ -9,7 +9,6 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Outcome, Reason, Run, failed, skipped
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
-from routines_runner.repo.project import absence
 from routines_runner.reports.missing import how_to_bring_back
 from routines_runner.scheduling import agent_edits, tries
 from routines_runner.system import clock
@@ -21,7 +20,7 @@ GRACE = timedelta(seconds=60)
 
 def read_routine(ctx: Context, name: str, trigger: Trigger) -> Routine | Outcome:
     """Return the routine to run, or the run's outcome if its file is missing or invalid."""
-    if gone := absence(ctx.project):
+    if gone := ctx.library.absence:
         return skipped(Reason.MISSING, gone)
     try:
         definition = ctx.library.copy_for(trigger, name)

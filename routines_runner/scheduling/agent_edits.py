@@ -104,6 +104,7 @@ def _could_reach_the_files(plan: RunPlan) -> bool:
 
 
 def _holders(ctx: Context) -> Iterator[Holder]:
+    ctx.library.expect_all()
     yield from (s for s in ctx.store.switches.of_project(ctx.project.id) if s.enabled)
     yield from (r for r in ctx.store.runs.unfinished_in(ctx.project.id) if r.request.allowed)
 

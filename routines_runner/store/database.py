@@ -50,11 +50,14 @@ class Database:
             return self._connection.execute(sql, parameters).rowcount
 
     def rows(self, sql: str, *parameters: object) -> Iterator[sqlite3.Row]:
-        with self._explained(), closing(self._connection.execute(sql, parameters)) as cursor:
-            try:
+        try:
+            with closing(self._connection.execute(sql, parameters)) as cursor:
                 yield from cursor
-            except msgspec.DecodeError as error:
-                raise self._damaged(str(error)) from error
+        except msgspec.DecodeError as error:
+            raise self._damaged(str(error)) from error
+        except sqlite3.DatabaseError:
+            with self._explained():  # only now, as it costs as much as a small query
+                raise
 
     def value(self, sql: str, *parameters: object) -> Any:
         rows = list(self.rows(sql, *parameters))

@@ -22,6 +22,7 @@ Value = TypeVar("Value")
 _LONGEST_BYTES = 400
 _START_BYTES = 160
 _NOTE = "… [cut: {}]"
+_START_OF_A_NOTE = _NOTE.partition("{")[0].encode()
 _ENDS_IN_A_NOTE = re.compile(r"… \[cut: \w+\]\Z")
 
 
@@ -47,6 +48,8 @@ def shortened(run_id: str, value: Value) -> Value:
 
 def whole(run_id: str, value: Value) -> Value:
     """Undo `shortened`, as far as the file is still there."""
+    if _START_OF_A_NOTE not in msgspec.json.encode(value):  # as in most rows, and quick to tell
+        return value
     kept: dict[str, str] = {}
 
     def restore(text: str) -> str:

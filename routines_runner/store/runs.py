@@ -1,6 +1,7 @@
 """The history of runs."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from msgspec import Struct, convert
@@ -65,8 +66,14 @@ class Runs(RunQueue):
 
     def last(self, project: str, routine: str) -> Run | None:
         """The latest that says how the routine is doing, which an overlap does not."""
+        return self.last_of_each(project, [routine]).get(routine)
+
+    def last_of_each(self, project: str, routines: Iterable[str]) -> dict[str, Run]:
         telling = "status NOT IN ('queued', 'waiting') AND reason IS NOT 'overlap'"
-        return self._first(f"{OF} AND {telling} AND {_NOT_OLD_NEWS} {_NEWEST}", project, routine)
+        of_one = f"project = ? AND routine = value AND {REAL} AND {telling}"
+        found = f"SELECT (SELECT seq FROM runs WHERE {of_one} {_NEWEST} LIMIT 1) FROM json_each(?)"
+        runs = self._each(f"seq IN ({found})", project, json.dumps(list(routines)))
+        return {run.routine: run for run in runs}
 
     def last_automatic(self, project: str, routine: str) -> Run | None:
         """The latest that has ended."""
@@ -184,7 +191,8 @@ class Runs(RunQueue):
                 sum(status = 'skipped'), sum(status = 'cancelled'),
                 avg(max(finished_at - started_at, 0)), sum(cost_usd), max(cost_estimated),
                 sum(engine != 'command' AND attempts AND started_at NOTNULL)
-            FROM runs WHERE project = ? AND finished_at >= ? AND {REAL} GROUP BY routine
+            FROM runs INDEXED BY runs_totals
+            WHERE project = ? AND finished_at >= ? AND {REAL} GROUP BY routine
         """
         rows = self.database.rows(sql, project, since)
         return [convert(tuple(row), Totals, strict=False) for row in rows]

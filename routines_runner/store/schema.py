@@ -163,6 +163,10 @@ ALTER TABLE switches ADD COLUMN standby REAL NOT NULL DEFAULT 0;
 CREATE INDEX switches_with_upstream ON switches (project) WHERE upstream NOTNULL;
 ALTER TABLE runs ADD COLUMN elsewhere JSON TEXT;
 CREATE INDEX runs_elsewhere ON runs (project, routine, due_at) WHERE elsewhere NOTNULL;
+CREATE INDEX runs_totals ON runs (  -- all that `stats` reads, so that it reads no row
+    project, routine, finished_at, started_at, status, trigger, engine, attempts, cost_usd,
+    cost_estimated
+) WHERE finished_at NOTNULL;
 CREATE TABLE follow_ups (
     proposal TEXT PRIMARY KEY REFERENCES proposals (id) ON DELETE CASCADE,
     handled JSON TEXT NOT NULL, in_a_row INTEGER NOT NULL, stopped INTEGER NOT NULL,

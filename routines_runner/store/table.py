@@ -61,8 +61,10 @@ class Table(Queries, Generic[Model]):
         return self._selected(f"SELECT * FROM {self.name} WHERE {condition}", *parameters)
 
     def _selected(self, sql: str, *parameters: object) -> Iterator[Model]:
+        columns: list[str] = []
         for row in self.database.rows(sql, *parameters):
-            yield self._model(dict(zip(row.keys(), row, strict=True)))
+            columns = columns or row.keys()
+            yield self._model(dict(zip(columns, row, strict=True)))
 
     def _model(self, row: dict[str, Any]) -> Model:
         return msgspec.convert(row, self.model, strict=False)

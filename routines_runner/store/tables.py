@@ -68,6 +68,14 @@ class Switches(Table[Switch]):
     def any_enabled(self) -> bool:
         return self._first("enabled") is not None
 
+    def grants(self, project: str) -> dict[str, Grant]:
+        """Of the enabled routines. It is quicker than reading their switches."""
+        sql = "SELECT routine, allowed FROM switches WHERE project = ? AND enabled"
+        return {row[0]: msgspec.convert(row[1], Grant) for row in self.database.rows(sql, project)}
+
+    def any_off_as(self, project: str, reason: OffReason) -> bool:
+        return self._first("project = ? AND reason = ?", project, reason) is not None
+
     def self_disabled(self) -> list[Switch]:
         return self._where("NOT enabled AND reason = 'too-many-failures'")
 

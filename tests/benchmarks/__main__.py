@@ -1,10 +1,10 @@
-"""python -m tests.benchmarks [speed] [peers] [scale] [fleet] [web] [sandbox]. It needs Linux."""
+"""python -m tests.benchmarks [speed] [peers] [scale] [fleet] [team] [web] [sandbox], on Linux."""
 
 import argparse
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import fleet, peers, sandbox, scale, schedulers, speed, web
+from tests.benchmarks import fleet, peers, sandbox, scale, schedulers, speed, team, web
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", help="all by default; `install` only installs the peers")
@@ -20,6 +20,7 @@ with tempfile.TemporaryDirectory() as name:
         "peers": lambda: peers.main(tools, options.rounds),
         "scale": scale.main,
         "fleet": fleet.main,
+        "team": team.main,
         "web": web.main,
         "sandbox": sandbox.main,
     }

@@ -1,0 +1,61 @@
+"""A very large project's parsed routines are kept, and are never out of date."""
+
+import pytest
+
+from routines_runner.definition import parsed, sources
+from routines_runner.operations.projects import open_library
+from routines_runner.system import paths
+
+
+@pytest.fixture
+def parsed_anew(repo, monkeypatch):
+    """Gives the names that were not taken from the cache, once it has checked every routine."""
+    monkeypatch.setattr(parsed, "FEWEST_FILES", 1)
+    monkeypatch.setattr(sources, "COARSEST_TICK", 0)
+    loads, load = [], parsed.load
+    monkeypatch.setattr(parsed, "load", lambda *given: loads.append(given[1]) or load(*given))
+    repo.routine("_base", "The base.")
+    repo.routine("child", extends="base", frequency="daily:09:00", budget=2, sandbox=True)
+    repo.routine("plain", "A prompt.", frequency="once:2030-01-01T09:00", until="2031-01-01")
+
+    def look():
+        loads.clear()
+        cached, plain = open_library(repo.root), open_library(repo.root)
+        cached.expect_all()
+        for name in plain.names():
+            assert cached.on_disk(name) == plain.on_disk(name)
+            assert cached.automatic(name) == plain.automatic(name)
+        return sorted(loads)
+
+    assert look() == ["child", "plain"]
+    return look
+
+
+def test_an_entry_lasts_until_its_file_its_base_or_the_config_changes(repo, parsed_anew):
+    assert parsed_anew() == []
+    repo.routine("_base", "Another base.")
+    assert parsed_anew() == ["child"]
+    repo.routine("plain", "B prompt.")
+    assert parsed_anew() == ["child", "plain"]
+    paths.config_file().write_text('engine = "codex"')
+    assert parsed_anew() == ["child", "plain"]
+    repo.routine("plain/SKILL", "A namesake.")
+    assert "plain" in parsed_anew()
+    for file in paths.state_folder("parsed").iterdir():
+        file.write_text("{")
+    assert parsed_anew() == ["child", "plain"]
+
+
+def test_a_file_that_has_only_just_changed_is_not_kept(parsed_anew, monkeypatch):
+    monkeypatch.setattr(sources, "COARSEST_TICK", 3600)
+    assert parsed_anew() == parsed_anew() == ["child", "plain"]
+
+
+def test_the_default_branchs_copies_are_kept_apart_from_those_on_disk(repo, parsed_anew):
+    repo.git("switch", "-qc", "topic")
+    repo.routine("plain", "On a branch.")
+    parsed_anew()
+    repo.git(
+        "branch", "-f", "main", repo.git("commit-tree", "main^{tree}", "-p", "main", "-m", ".")
+    )
+    assert parsed_anew() == []

@@ -1,4 +1,4 @@
-from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -87,15 +87,11 @@ def test_a_read_only_tree_is_removed_but_not_what_it_links_to(home):
     assert sorted(path.name for path in home.rglob("*")) == ["a", "kept"]
 
 
-def test_a_lock_can_be_asked_about_while_its_folder_comes_and_goes(tmp_path):
-    file = tmp_path / "attempt/lock"
-
-    def come_and_go():
-        for _ in range(300):
-            file.parent.mkdir(), file.touch(), file.unlink(), file.parent.rmdir()
-
-    with ThreadPoolExecutor() as pool:
-        changing = pool.submit(come_and_go)
-        while not changing.done():
-            assert not locks.is_locked(file)
-    changing.result()
+def test_a_lock_that_has_just_been_removed_is_free_and_stays_away(tmp_path, monkeypatch):
+    folder = tmp_path / "attempt"
+    with monkeypatch.context() as a_moment_ago:
+        a_moment_ago.setattr(Path, "exists", lambda _: True)
+        assert not locks.is_locked(folder / "lock")
+        folder.mkdir()
+        assert not locks.is_locked(folder / "lock")
+    assert list(folder.iterdir()) == []

@@ -66,6 +66,15 @@ def test_a_switch_stays_under_the_pointer_and_a_double_click_counts_once(page, w
     assert page.evaluate("window.afterItsMove") == "none"
     assert [url.split("/routines/")[1] for url in posts] == ["a/disable"]
 
+    held = []  # a key that is pressed before the page's scripts have come
+    page.route("**/live.js", lambda route: held.append(route))
+    page.reload(wait_until="commit")
+    switch.press("Space")
+    while not held:
+        page.wait_for_timeout(20)
+    held[0].continue_()
+    expect(switch).to_be_checked()
+
 
 def test_a_draft_is_read_whole_and_it_alone_arrives_at_its_channel(page, world, listener):
     long = "\n".join(f"Line **{number}**." for number in range(300))

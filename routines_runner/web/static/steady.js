@@ -69,3 +69,4 @@ document.addEventListener(
   { capture: true },
 );
 document.querySelectorAll(BUTTONS).forEach(markAsMoved);
+document.body.dataset.ready = "";

@@ -22,7 +22,7 @@ document.addEventListener("input", ({ target }) => {
 
 for (const field of document.querySelectorAll(FIELDS)) {
   const typed = JSON.parse(sessionStorage.getItem(key(field)));
-  if (!typed) continue;
+  if (!typed || field[property(field)]) continue;
   field[property(field)] = typed;
   field.closest("details")?.setAttribute("open", "");
 }

@@ -124,7 +124,9 @@ def create_routine(
     """
     keys = {"description": description, "frequency": frequency, **_least_permission(settings)}
     text = compose(keys, prompt)
-    return _report(ctx, drafts.create(ctx, name, text).definition.name)
+    routine = drafts.definition_of(ctx, routine_files.file_for(ctx.library, name), text).valid()
+    routine_files.add(ctx, {name: text})
+    return _report(ctx, routine.name)
 
 
 def update_routine(
@@ -137,18 +139,19 @@ def update_routine(
     If the routine is on, its next run uses the new prompt. A new cadence or more permission takes
     effect only after enable_routine.
     """
-    drafts.rewrite(ctx, name, text)
+    drafts.definition_of(ctx, routine_files.file_of(ctx.library, name), text).valid()
+    routine_files.replace(ctx, name, text)
     return _report(ctx, name)
 
 
 def delete_routine(ctx: Context, name: str) -> Json:
     """Switch a routine off, end its token and delete its file, whose text is returned.
 
-    It is refused while another routine extends it or runs after it.
+    `needed_by` lists the routines that extend it or run after it, which you must then change.
     """
-    text = routine_files.text_of(ctx.library, name)
+    text, needed_by = routine_files.text_of(ctx.library, name), deletion.needed_by(ctx, name)
     deletion.delete(ctx, name)
-    return {"deleted": name, "text": text}
+    return {"deleted": name, "text": text, "needed_by": needed_by}
 
 
 def enable_routine(

@@ -32,7 +32,7 @@ def consequences(ctx: Context, name: str) -> Consequences:
     runs = [run for user in users for run in ctx.store.runs.unfinished(user.project.id, name)]
     successor = drafts.with_text(ctx, file, None)[0].library.personal.routine_files(name)
     return Consequences(
-        obstacles=list(dict.fromkeys(o for user in users for o in _obstacles(user, name, file))),
+        obstacles=needed_by(ctx, name),
         on_in=[user for user in users if user.enabled_switch(name)],
         has_token=any(ctx.store.tokens.of_routine(user.project.id, name) for user in users),
         waiting=[run for run in runs if run.status is not Status.RUNNING],
@@ -40,6 +40,18 @@ def consequences(ctx: Context, name: str) -> Consequences:
         proposals=[p for user in users for p in pending_proposals(user) if p.routine == name],
         uncovered=ctx.library.personal.shown(successor[0]) if successor else None,
     )
+
+
+def needed_by(ctx: Context, name: str) -> list[str]:
+    """The routines that would break without it, each with what would free it."""
+    file, name = routine_files.file_of(ctx.library, name), routine_name(ctx, name)
+    users = routine_files.users_of(ctx, name)
+    return list(dict.fromkeys(o for user in users for o in _obstacles(user, name, file)))
+
+
+def require_unneeded(ctx: Context, name: str) -> None:
+    if obstacles := needed_by(ctx, name):
+        raise UsageError(f"{name} is not deleted, as {obstacles[0]}")
 
 
 def delete(ctx: Context, name: str) -> Path | None:
@@ -50,8 +62,6 @@ def delete(ctx: Context, name: str) -> Path | None:
     """
     file, name = routine_files.file_to_change(ctx, name), routine_name(ctx, name)
     users = routine_files.users_of(ctx, name)
-    if obstacles := [obstacle for user in users for obstacle in _obstacles(user, name, file)]:
-        raise UsageError(f"{name} is not deleted, as {obstacles[0]}")
     copy = _keep_a_copy(ctx, name, file)
     for user in users:
         switches.disable(user, name)
@@ -67,20 +77,19 @@ def delete(ctx: Context, name: str) -> Path | None:
 
 
 def _obstacles(ctx: Context, name: str, file: Path) -> list[str]:
-    """The routines that need it, each with what would free it."""
     library, without = ctx.library, drafts.with_text(ctx, file, None)[0].library
     found = [
-        f"{other} extends it; change `extends` there first"
+        f"{other} extends it; change `extends` there"
         for other in checks.extenders(library)
         if other != name and without.require(other).errors != library.require(other).errors
     ]
     for other, afters in checks.chains_of(library).items():
         switch = ctx.enabled_switch(other)
         if other != name and _names(name, other, afters):
-            found.append(f"{other} runs after it; change `after` there first")
+            found.append(f"{other} runs after it; change `after` there")
         elif other != name and switch and _names(name, other, switch.armed.after):
             again = f"{switch.enable_again()} or {command('disable', other)}"
-            found.append(f"{other} was enabled to run after it; run {again} first")
+            found.append(f"{other} was enabled to run after it; run {again}")
     return found
 
 

@@ -24,5 +24,6 @@ def ask(request: Request) -> Response:
 @action(Nothing)
 def delete(request: Request, _: Nothing) -> Done:
     ctx, name = named_routine(request)
+    deletion.require_unneeded(ctx, name)
     copy = deletion.delete(ctx, name)
     return Done(f"Deleted {name}." + (f" A copy is in `{copy}`." if copy else ""), "/")

@@ -136,6 +136,16 @@ def test_a_bad_update_leaves_the_file_alone(repo, mcp):
     assert repo.git("status", "--porcelain") == ""
 
 
+def test_a_chain_can_be_written_and_deleted_in_any_order(mcp):
+    second = mcp("create_routine", name="second", prompt="Go.", settings={"after": "first"})
+    assert "first" in second["problems"][0]
+    mcp("create_routine", name="first", prompt="Go.")
+    assert mcp("delete_routine", name="first")["needed_by"] == [
+        "second runs after it; change `after` there"
+    ]
+    assert [routine["name"] for routine in mcp("list_routines")["routines"]] == ["second"]
+
+
 def test_an_update_does_not_follow_a_link_out_of_the_project(repo, mcp, tmp_path):
     (tmp_path / "notes.md").write_text("Private.")
     repo.routine("other", "Other.")

@@ -47,9 +47,9 @@ def test_a_routine_that_others_need_stays(repo):
     world.write("next")
     assert obstacles() == ["next was enabled to run after it"]
     with pytest.raises(UsageError, match="job is not deleted, as next was enabled"):
-        deletion.delete(world.ctx, "job")
-    assert world.switch().enabled
+        deletion.require_unneeded(world.ctx, "job")
     switches.disable(world.ctx, "next")
+    deletion.require_unneeded(world.ctx, "job")
     deletion.delete(world.ctx, "job")
     assert repo.json("check") == []
 

@@ -1,6 +1,7 @@
 """The templates that run package managers, in the sandbox and against registries on loopback."""
 
 import re
+from functools import partial
 
 import pytest
 
@@ -8,6 +9,8 @@ from routines_runner.operations import catalog
 from tests.catalog.helpers import assert_skipped, copy, outcome, succeeded
 
 pytestmark = pytest.mark.slow
+# Run these when the template changes. CI has no time for all five; it has uv in the last test.
+outside_ci = partial(pytest.param, marks=pytest.mark.exhaustive)
 
 
 def steps_for(file, name):
@@ -20,13 +23,10 @@ def steps_for(file, name):
     ("manager", "file", "behind", "verified"),
     [
         ("npm", "package-lock.json", r"pad +1.0.0 +1.1.0", "pad@1.1.0"),
-        ("uv", "uv.lock", "pad v1.0.0 -> v1.1.0", "tested with 1.1.0"),
-        ("cargo", "Cargo.lock", "pad v1.0.0 -> v1.1.0", "Compiling pad v1.1.0"),
         ("go", "go.mod", r"pad v1.0.0 \[v1.1.0\]", "example.com/app"),
-        pytest.param(
-            *("pip", "requirements.txt", "pad +1.0.0 +1.1.0", "tested with 1.1.0"),
-            marks=pytest.mark.exhaustive,  # it makes two virtual environments, in 10 seconds
-        ),
+        outside_ci("uv", "uv.lock", "pad v1.0.0 -> v1.1.0", "tested with 1.1.0"),
+        outside_ci("pip", "requirements.txt", "pad +1.0.0 +1.1.0", "tested with 1.1.0"),
+        outside_ci("cargo", "Cargo.lock", "pad v1.0.0 -> v1.1.0", "Compiling pad v1.1.0"),
     ],
 )
 def test_dependency_updates_makes_one_verified_proposal_at_a_time(

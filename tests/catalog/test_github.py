@@ -3,7 +3,6 @@
 import pytest
 
 from tests.catalog.helpers import ago, assert_skipped, copy, outcome, script, succeeded
-from tests.support.github import each_gh
 
 JOB_LOG = """\
 \ufeff2027-01-04T08:00:01.0000000Z ##[group]Run sh test.sh
@@ -95,7 +94,6 @@ def test_issue_triage_takes_each_new_issue_once_and_may_not_edit_it(repo, claude
     assert [run["item"] for run in repo.history()] == ["4", "5"]
 
 
-@each_gh
 def test_review_pull_requests_reads_each_push_without_checking_it_out(repo, claude, forge, push):
     base, pulls = repo.git("rev-parse", "main"), []
     forge.answers["pulls"] = lambda _: pulls

@@ -9,7 +9,7 @@ from routines_runner.definition.loading import Definition
 from routines_runner.definition.problems import Level, Problem
 from routines_runner.definition.sources import Folder, name_of
 from routines_runner.errors import UsageError
-from routines_runner.operations import checks, routine_files
+from routines_runner.operations import checks
 from routines_runner.operations.readiness import Readiness
 
 
@@ -53,20 +53,6 @@ def with_text(ctx: Context, file: Path, text: str | None) -> tuple[Context, str]
     else:
         library.personal = draft = _Draft(library.personal, file, text)
     return ctx, name_of(draft.path)
-
-
-def create(ctx: Context, name: str, text: str) -> Review:
-    """Write a new routine, switched off, unless it has an error."""
-    reviewed = review(ctx, routine_files.file_for(ctx.library, name), text)
-    reviewed.require_valid()
-    routine_files.add(ctx, {name: text})
-    return reviewed
-
-
-def rewrite(ctx: Context, name: str, text: str) -> None:
-    """Replace a routine's text, unless it has an error."""
-    review(ctx, routine_files.file_of(ctx.library, name), text).require_valid()
-    routine_files.replace(ctx, name, text)
 
 
 class _Draft(Folder):

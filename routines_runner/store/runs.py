@@ -45,9 +45,13 @@ def _whose(
 
 
 class Runs(RunQueue):
-    def history(self, project: str, routine: str | None, limit: int, skip: int = 0) -> list[Run]:
+    def history(self, project: str, routine: str | None, limit: int) -> list[Run]:
+        """The last to be queued comes first. A script finds the run that it has just made there."""
         whose, names = _whose(project, routine)
-        return self._where(f"{whose} {LAST_TO_START} LIMIT ? OFFSET ?", *names, limit, skip)
+        return self._where(f"{whose} {_NEWEST} LIMIT ?", *names, limit)
+
+    def by_start(self, project: str, routine: str, limit: int, skip: int = 0) -> list[Run]:
+        return self._where(f"{OF} {LAST_TO_START} LIMIT ? OFFSET ?", project, routine, limit, skip)
 
     def matching(
         self,
@@ -61,8 +65,9 @@ class Runs(RunQueue):
         """In the order of `history`, and read only as far as they are asked for."""
         whose, names = _whose(project, routine, tries=tries)
         wanted = ", ".join(f"'{status}'" for status in statuses or Status)
-        condition = f"{whose} AND at >= ? AND +status IN ({wanted}) {LAST_TO_START}"
-        return self._each(condition, *names, since or 0)
+        recent = "at >= ?" if since else "? ISNULL"
+        condition = f"{whose} AND {recent} AND +status IN ({wanted}) {_NEWEST}"
+        return self._each(condition, *names, since)
 
     def last(self, project: str, routine: str) -> Run | None:
         """The latest that says how the routine is doing, which an overlap does not."""

@@ -28,7 +28,7 @@ def routine(request: Request) -> Response:
     ctx, name = named_routine(request)
     overview = queries.show(ctx, name)
     token = ctx.store.tokens.of_routine(ctx.project.id, name)
-    recent = ctx.store.runs.history(ctx.project.id, name, 5 * _CHARTED_RUNS)
+    recent = ctx.store.runs.by_start(ctx.project.id, name, 5 * _CHARTED_RUNS)
     charted = [run for run in recent if run.duration is not None][:_CHARTED_RUNS][::-1]
     links_outside = editor.links_outside(ctx.library, name)
     return page(

@@ -43,7 +43,7 @@ def test_what_needs_a_person_comes_first(world):
     assert dashboard.routines_page([world.ctx], 1).things[0].overview.name == "z-failing"
 
 
-def test_history_is_ordered_by_start_and_not_by_queueing(world):
+def test_the_page_orders_history_by_start_and_the_terminal_by_queueing(world):
     routine = world.arm() and world.ctx.library.require("job").valid()
     called_off, later = (
         queue_later(world.ctx, routine, Request(), world.now + timedelta(minutes=minutes))
@@ -52,10 +52,10 @@ def test_history_is_ordered_by_start_and_not_by_queueing(world):
     manual_runs.cancel(world.ctx, called_off.id)
     on_time = world.run_once()
     world.advance(minutes=30)
-    runs = queries.history(world.ctx, "job", 10)
+    runs = dashboard.history_page(world.ctx, "job", 1).things
     assert [run.id for run in runs] == [later.id, on_time.id, called_off.id]
     assert [run.at for run in runs] == sorted((run.at for run in runs), reverse=True)
-    assert queries.history(world.ctx, None, 10) == runs
+    assert [run["id"] for run in world.repo.history()] == [called_off.id, later.id, on_time.id]
     strip = world.store.activity.latest(world.project.id, "job", 10)
     assert [dot.run for dot in strip] == [run.id for run in reversed(runs)]
 

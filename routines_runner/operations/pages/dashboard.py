@@ -129,7 +129,7 @@ def routines_page(
 def history_page(ctx: Context, name: str, number: int) -> Page[Run]:
     activity, project = ctx.store.activity, ctx.project.id
     page = page_of(range(activity.count(project, name)), number)
-    runs = ctx.store.runs.history(project, name, PAGE_SIZE, (page.number - 1) * PAGE_SIZE)
+    runs = ctx.store.runs.by_start(project, name, PAGE_SIZE, (page.number - 1) * PAGE_SIZE)
     return Page(runs, page.number, page.total)
 
 

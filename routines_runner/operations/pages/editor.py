@@ -77,10 +77,12 @@ def next_times(ctx: Context, definition: Definition) -> list[datetime]:
 def save(ctx: Context, name: str, text: str, version: str | None) -> drafts.Review:
     """`version` is that of the file that the person has seen, or None for a new one."""
     file = file_for(ctx.library, name, is_new=version is None)
+    reviewed = drafts.review(ctx, file, text)  # first, as it can take seconds
     if version is None:
-        return drafts.create(ctx, name, text)
+        reviewed.require_valid()
+        routine_files.add(ctx, {name: text})
+        return reviewed
     with locks.locked(paths.state_folder() / "editor.lock"):
-        reviewed = drafts.review(ctx, file, text)  # first, as it can take seconds
         on_disk = open_again(ctx.at(ctx.now).library, name)
         if on_disk.version != version and on_disk.text != text:
             raise UsageError(

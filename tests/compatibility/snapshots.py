@@ -90,6 +90,7 @@ def _use(repo):
         repo.routines("reply", "asks", "This one."),
         repo.routines("reply", "asks", "--keep", "Be brief."),
     )
+    repo.routines("try", "docs", "--last", 1)
     repo.routines("token", "create", "events")
     return world
 
@@ -107,6 +108,7 @@ def make():
             with source:
                 for table in ("switches", "projects"):
                     source.execute(f"UPDATE {table} SET search_path = '/usr/bin:/bin'")
+                source.execute("UPDATE runs SET log = NULL WHERE trigger = 'try'")
                 source.execute(
                     "UPDATE messages SET body = replace(body, ?, ?)", (str(repo.root), PLACE)
                 )

@@ -36,6 +36,7 @@ from routines_runner.system import clock, daemon_ipc, paths
 from routines_runner.system.environment import matches_any
 from routines_runner.system.secrets import keychain_names, secrets_by_name
 from routines_runner.system.text import counted
+from routines_runner.team.membership import team_of
 
 Variables = tuple[tuple[str, str], ...]
 
@@ -162,6 +163,8 @@ def _project(ctx: Context, routines: list[Overview]) -> Iterator[Finding]:
         switch = routine.switch if routine.enabled else None
         if switch and (warning := timer_environment.path_warning(switch)):
             yield Finding(Health.NOTE, routine.name, warning)
+        if switch and (team := team_of(ctx, routine.name)) and team.trouble:
+            yield Finding(Health.PROBLEM, routine.name, f"it claims no run, as {team.trouble}")
         if routine.reason == OffReason.TOO_MANY_FAILURES:
             message = f"it switched itself off after failing; see {command('why', routine.name)}"
             yield Finding(Health.PROBLEM, routine.name, message)

@@ -1,6 +1,7 @@
 """Make a run's claim on the remote, and turn each way of not getting it into an outcome."""
 
 from contextlib import suppress
+from datetime import timedelta
 
 from msgspec.structs import replace
 
@@ -8,7 +9,6 @@ from routines_runner.context import Context
 from routines_runner.models.plan import RunPlan, Stop, put_off, setup_failed
 from routines_runner.models.runs import Outcome, Reason, Run, failed, skipped
 from routines_runner.models.switch import Switch
-from routines_runner.models.triggers import Busy as WhenBusy
 from routines_runner.repo import remotes
 from routines_runner.repo.default_branch import default_branch
 from routines_runner.repo.git import GitError, git_of
@@ -24,6 +24,7 @@ from routines_runner.triggers.commit import new_commits
 from routines_runner.triggers.reply import pending_proposal
 from routines_runner.triggers.schedule import is_in_time
 
+_WORTH_AN_ALERT = timedelta(hours=1)  # without the remote
 # In seconds.
 _SHORTEST_WAIT = 5
 _LONGEST_WAIT = 300
@@ -91,33 +92,34 @@ class Bidding:
         match objection:
             case Lost():
                 return self._end(skipped(Reason.ELSEWHERE, "Its claim had run out."))
-            case Busy(other) if run.kind.when_busy is WhenBusy.SKIPS and not (
-                run.request.screened or run.request.only_time
-            ):
+            case Busy(other) if self._bid.due_time and not run.request.only_time:
                 return self._end(skipped(Reason.OVERLAP, f"{other.member} was still running it."))
             case Busy(other):
                 return _wait_for(self._ctx, run, other)
             case Taken(summary, by):
                 if by and run.attempts == 1:
                     self._ctx.store.runs.update(run, elsewhere=lines.elsewhere(by))
-                self._look_again_at(set(self._bid.news) - set(record.news))
+                if unclaimed := set(self._bid.news) - set(record.news):
+                    self._look_again_at(unclaimed)
                 return self._end(skipped(Reason.ELSEWHERE, summary))
 
     def _look_again_at(self, news: set[str]) -> None:
         """A teammate's follow-up may have come before the last of the comments."""
         follow_ups = self._ctx.store.follow_ups
         with self._ctx.store.transaction():
-            if news and (proposal := pending_proposal(self._ctx, self._run)):
+            if proposal := pending_proposal(self._ctx, self._run):
                 handled = (key for key in follow_ups.of(proposal).handled if key not in news)
                 follow_ups.update(proposal, handled=tuple(handled))
 
     def _do_without_the_remote(self, error: GitError | RecordError) -> None:
         """Only a run that a person asked for goes on."""
         ctx, run = self._ctx, self._run
+        last = known(ctx, self._switch)
         if not run.kind.automatic:
-            _wait_if_running(ctx, self._plan, known(ctx, self._switch).copy.record)
+            _wait_if_running(ctx, self._plan, last.copy.record)
             return
-        if isinstance(error, RecordError | remotes.RefusedError):
+        has_lasted = ctx.now - (last.trouble_since or ctx.now) >= _WORTH_AN_ALERT
+        if has_lasted or isinstance(error, RecordError | remotes.RefusedError):
             day = clock.start_of_day(ctx.now).isoformat()
             title = f"{run.routine} cannot be claimed"
             outbox.alert(ctx, run, f"team {run.project} {run.routine} {day}", title, f"{error}.")

@@ -1,8 +1,10 @@
 """One exchange with the remote: read the record, add what is new here, swap, take in the rest."""
 
 import getpass
+import os
 import socket
 from collections.abc import Callable
+from datetime import datetime
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -29,17 +31,15 @@ _RACES = 10  # that one exchange may lose
 class Known(Struct, frozen=True):
     """What this machine keeps between exchanges."""
 
+    member: str  # its id in the record; a clone's own would be copied along with the folder
     copy: Copy = Copy()
     agreed: Memory = Memory()
     trouble: str | None = None  # why the last one failed
+    trouble_since: datetime | None = None
 
 
 def known(ctx: Context, switch: Switch) -> Known:
-    return ctx.store.marks.get(Mark.TEAM, Known, switch) or Known()
-
-
-def member_id(project: Project) -> str:
-    return hashed(project.token)[:12]
+    return ctx.store.marks.get(Mark.TEAM, Known, switch) or Known(os.urandom(6).hex())
 
 
 def member_name(project: Project) -> str:
@@ -66,7 +66,8 @@ def exchange(
                 raise RecordError(f"a shared routine has to push, and {OUTBOUND_OFF}")
             after = _Exchange(ctx, switch, before).carry_out(change, prove)
         except (GitError, RecordError) as error:
-            _keep(ctx, switch, before, replace(before, trouble=str(error)))
+            since = before.trouble_since or ctx.now
+            _keep(ctx, switch, before, replace(before, trouble=str(error), trouble_since=since))
             raise
         _keep(ctx, switch, before, after)
         lines.take_in(ctx, switch, after.copy.record)
@@ -140,10 +141,10 @@ class _Exchange:
             items.take_in(memory.items),
             proposals.take_in(memory.proposals),
         )
-        return Known(copy, agreed)
+        return Known(self._before.member, copy, agreed)
 
     def _with_this_member(self, record: Record) -> Record:
-        members, id = dict(record.members), member_id(self._ctx.project)
+        members, id = dict(record.members), self._before.member
         if self._switch.enabled:
             members[id] = self._member
         else:

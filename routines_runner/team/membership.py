@@ -21,7 +21,7 @@ from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.team import lines
 from routines_runner.team.claims import is_live
-from routines_runner.team.exchange import exchange, known, member_id, share
+from routines_runner.team.exchange import exchange, known, share
 from routines_runner.team.record import RecordError
 
 POLL_SECONDS = 60
@@ -106,11 +106,11 @@ def team_of(ctx: Context, routine: str) -> Team | None:
     switch = ctx.switch(routine)
     if not (switch and switch.shared):
         return None
-    last, own_id = known(ctx, switch), member_id(ctx.project)
+    last = known(ctx, switch)
     record = last.copy.record
     live = (line for line in record.lines if is_live(line, ctx.now.timestamp()))
     return Team(
-        [Teammate(m.name, m.standby, id == own_id) for id, m in record.members.items()],
+        [Teammate(m.name, m.standby, id == last.member) for id, m in record.members.items()],
         {line.run: line.member for line in live if not lines.own_run(ctx, switch, line)},
         last.trouble,
     )
@@ -121,5 +121,5 @@ def _has_more_to_say(ctx: Context, switch: Switch) -> bool:
     last = known(ctx, switch)
     record = last.copy.record
     claims = (line for line in record.lines if line.status is Status.RUNNING)
-    is_listed = member_id(ctx.project) in record.members
+    is_listed = last.member in record.members
     return bool(last.trouble) or is_listed or any(lines.own_run(ctx, switch, c) for c in claims)

@@ -100,6 +100,8 @@ def test_a_running_claim_is_respected_by_due_times_and_by_people(team, home, lat
 
 def test_without_the_remote_it_claims_nothing_and_tries_again_within_catch_up(team, home):
     ann = team.of_one(command=NOTE, catch_up="30m")
+    with ann.machine():
+        configure('alerts = ["desktop"]')
     with team.offline():
         team.advance(hours=1)
         assert ann.turn() == "queued"
@@ -109,6 +111,9 @@ def test_without_the_remote_it_claims_nothing_and_tries_again_within_catch_up(te
         team.advance(minutes=29)
         assert ann.turn() == "queued"
         assert starts(home) == []
+        assert "origin cannot be reached" in ann.routines("doctor", code=1).out
+    with ann.ctx() as ctx:
+        assert [alert.title for alert in ctx.store.messages.all()] == ["job cannot be claimed"]
     team.advance(minutes=1)
     assert ann.turn() == "succeeded"
     assert [run.attempts for run in ann.runs()] == [0, 1]
@@ -170,9 +175,13 @@ def test_commits_are_covered_once_though_members_see_them_in_other_steps(team, h
                 poller.poll(ctx, ctx.switch("job"))
             team.advance(seconds=5)
 
+    ann.enable("--standby", "1m")
     ann.commit({"a": ""}, "First"), ann.git("push", "-q"), look(ann)
+    assert ann.turn() == "queued"
+    team.advance(minutes=1)
     assert ann.turn() == "succeeded"
     ann.commit({"b": ""}, "Second"), ann.git("push", "-q"), look(ann), look(bob)
+    team.advance(minutes=1)
     assert (bob.turn(), ann.turn()) == ("succeeded", ELSEWHERE)
     [payload] = [run.request.payload for run in bob.runs() if run.succeeded]
     assert "Second" in payload and "First" not in payload

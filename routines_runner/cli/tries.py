@@ -71,8 +71,8 @@ def try_routine(
         raise UsageError("--like names its runs, so leave out --last, --rejected and --failed")
     originals = [replays.named_run(ctx, run_id) for run_id in dict.fromkeys(like or ())]
     if picks:
-        choice = replays.Choice(last or _USUAL_COUNT, rejected, failed, item)
-        originals, item = replays.last_runs(ctx, definition.name, choice), None
+        wanted = replays.Selection(last or _USUAL_COUNT, rejected, failed, item)
+        originals, item = replays.last_runs(ctx, definition.name, wanted), None
     wish = tries.Wish(
         like=originals,
         overrides=Overrides(

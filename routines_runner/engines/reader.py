@@ -162,6 +162,11 @@ class EventReader(Reader):
         has_budget = routine.budget or routine.daily_budget or self.plan.settings.daily_budget
         if has_budget and latest and price(latest) is None:
             model = one_line(latest.model, 80) or "its default model"
+            trial = self.plan.run.request.trial
+            if trial and trial.budget:  # it was promised a cap, and stopping it loses nothing
+                stop = f"Stopped, as `--budget` cannot hold: the price of {model} is unknown."
+                self.fatal = self.fatal or Failure(Reason.BUDGET, stop)
+                return
             warning = f"no budget can hold, as the price of {model} is unknown"
             if warning not in self.warnings:
                 self.warnings.append(warning)

@@ -73,6 +73,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     unavailable: tuple[Unavailable, ...] = ()
     approved: bool = False
     note: str | None = None  # what the owner said when approving it
+    hidden_secrets: tuple[str, ...] = ()  # those that stand in its texts by name, once it has ended
     reply: Reply | None = None
     trial: Trial | None = None
     only_time: bool = False  # of a `once` cadence, so it waits where another would be skipped

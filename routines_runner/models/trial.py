@@ -23,4 +23,5 @@ class Trial(Struct, frozen=True, omit_defaults=True):
     of_checkout: bool = False  # its real runs have no worktree
     like: Original | None = None
     budget: float | None = None  # for all the tries that were started together
+    enough: float = 0  # the share of that which should let one of them finish
     remarks: tuple[str, ...] = ()  # how it differs from the run that it is like

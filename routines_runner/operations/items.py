@@ -43,7 +43,9 @@ def queue_redo(ctx: Context, name: str, item: Item, caller: Caller) -> Run:
     routine = require_file(ctx, name).valid()
     if not routine.for_each:
         raise UsageError(f"{routine.name} no longer has `for_each`, so it takes no item")
-    request = Request(item=item, screened=True, force=True)
+    last = ctx.store.runs.last_on_item(ctx.project.id, routine.name, item.id)
+    hidden = last.request.hidden_secrets if last else ()
+    request = Request(item=item, hidden_secrets=hidden, screened=True, force=True)
     if routine.runs_on:
         reach_the_fleet(ctx)  # now, since a daemon cannot start during the transaction
     with ctx.store.transaction():

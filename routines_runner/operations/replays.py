@@ -17,13 +17,14 @@ from routines_runner.models.work import Start
 from routines_runner.operations.comparisons import Verdicts
 from routines_runner.operations.projects import require_run
 from routines_runner.proposals import reviews
-from routines_runner.repo import notes
+from routines_runner.proposals.base import base_of
+from routines_runner.repo import branches, notes
 from routines_runner.repo.git import git_of
 from routines_runner.scheduling.queue import QUEUE_LIMIT
 from routines_runner.store import long_text
 
 
-class Choice(Struct, frozen=True):
+class Selection(Struct, frozen=True):
     """Which past runs to replay. With both `rejected` and `failed`, either will do."""
 
     count: int
@@ -54,23 +55,23 @@ def named_run(ctx: Context, run_id: str) -> Run:
     return run
 
 
-def last_runs(ctx: Context, name: str, choice: Choice) -> list[Run]:
+def last_runs(ctx: Context, name: str, wanted: Selection) -> list[Run]:
     """The latest that ran, oldest first. Raises if there is none."""
     reviews.pending_proposals(ctx, name)  # which notices what was closed by hand
     verdicts = Verdicts(ctx)
 
     def is_chosen(run: Run) -> bool:
-        if choice.item not in (None, run.item_id):
+        if wanted.item not in (None, run.item_id):
             return False
-        if choice.failed and run.status is Status.FAILED:
+        if wanted.failed and run.status is Status.FAILED:
             return True
-        return verdicts.on(run) is Review.REJECTED if choice.rejected else not choice.failed
+        return verdicts.on(run) is Review.REJECTED if wanted.rejected else not wanted.failed
 
     chosen = filter(is_chosen, ctx.store.past.replayable(ctx.project.id, name))
-    if runs := list(islice(chosen, min(choice.count, QUEUE_LIMIT + 1))):
+    if runs := list(islice(chosen, min(wanted.count, QUEUE_LIMIT + 1))):
         return runs[::-1]
-    which = " or ".join(["rejected"] * choice.rejected + ["failed"] * choice.failed) or "past"
-    of_item = f" for the item '{choice.item}'" if choice.item else ""
+    which = " or ".join(["rejected"] * wanted.rejected + ["failed"] * wanted.failed) or "past"
+    of_item = f" for the item '{wanted.item}'" if wanted.item else ""
     fix = f"{command('try', name)} tries it on today's work"
     raise UsageError(f"{name} has no {which} run{of_item} to replay; {fix}")
 
@@ -79,7 +80,7 @@ def replay_of(ctx: Context, run: Run, routine: Routine) -> Replay:
     asked, situation = run.request, ctx.store.situations.get(run.id)
     remarks = list(_differences(run, routine))
     if situation is None:
-        situation = _pieced_together(ctx, run)
+        situation = _pieced_together(ctx, run, routine)
         remarks += _not_recorded(run, situation)
     elif situation.start is None and run.seen_commit:
         situation = replace(situation, start=Start(run.seen_commit[:10], run.seen_commit))
@@ -98,11 +99,14 @@ def replay_of(ctx: Context, run: Run, routine: Routine) -> Replay:
         gate_output=asked.gate_output,
         item=asked.item,
         note=asked.note,
+        hidden_secrets=asked.hidden_secrets,
     )
     return Replay(run, request, replace(situation, memory=memory), tuple(remarks))
 
 
 def _differences(run: Run, routine: Routine) -> Iterator[str]:
+    if run.routine != routine.name:
+        yield f"It is a run of {run.routine}, not of {routine.name}."
     if dropped := sorted(run.request.inputs.keys() - routine.inputs.keys()):
         yield f"It had inputs that the file no longer has: {', '.join(dropped)}."
     if routine.gate and run.request.gate_output is None:
@@ -113,13 +117,12 @@ def _differences(run: Run, routine: Routine) -> Iterator[str]:
         yield "It may have continued a session, and a try begins a fresh one."
 
 
-def _pieced_together(ctx: Context, run: Run) -> Situation:
+def _pieced_together(ctx: Context, run: Run, routine: Routine) -> Situation:
     """0.1.0 recorded the request, and the commit of some runs. git may know more."""
     assert run.started_at
     git, moment = git_of(ctx.project), run.started_at
     commit = run.base_commit or git.commit_at("HEAD", moment)
-    # It may hold a proposal or a pull request, whose settings must stay hidden as unreviewed.
-    made_on = commit and git.ask("merge-base", "HEAD", commit)
+    made_on = _reviewed_part(ctx, routine, commit) if commit and run.base_commit else commit
     success = ctx.store.past.success_before(run, moment)
     return Situation(
         start=Start(commit[:10], commit, made_on=made_on) if commit else None,
@@ -130,6 +133,15 @@ def _pieced_together(ctx: Context, run: Run) -> Situation:
         ),
         last_success_at=success.started_at if success else None,
     )
+
+
+def _reviewed_part(ctx: Context, routine: Routine, commit: str) -> str:
+    """The commit may hold a proposal or a pull request, whose agent settings must stay hidden."""
+    base = base_of(ctx.project, routine) if routine.worktree else "HEAD"
+    tip = branches.resolve_base(ctx.project, base)
+    if tip is None:
+        raise UsageError(f"the base of {routine.name}, {base}, has no commit; correct `base`")
+    return git_of(ctx.project).ask("merge-base", tip, commit) or tip
 
 
 def _not_recorded(run: Run, situation: Situation) -> Iterator[str]:

@@ -64,16 +64,20 @@ def prepare(ctx: Context, definition: Definition, wish: Wish) -> Batch:
     if wish.overrides.engine or wish.overrides.copy:  # with either, it could do or see more
         require_a_person(ctx.store, "give a try another engine or ignored files")
     routine = overridden(definition, wish.overrides)
+    jobs, enough = wish.jobs or ctx.settings.max_parallel, _enough(wish, routine)
+    if wish.budget and enough:  # or it would be spread so thin that it stopped them all
+        jobs = min(jobs, int(wish.budget / enough))
     trial = Trial(
-        routine=replace(_on_its_own(routine), concurrency=_jobs(ctx, wish, routine)),
+        routine=replace(_on_its_own(routine), concurrency=jobs),
         origin=f"{definition.origin}{wish.overrides}",
         of_checkout=not routine.worktree,
         budget=wish.budget,
+        enough=enough,
     )
     asked = manual_runs.make_request(routine, wish.inputs, wish.text, force=wish.force)
-    asked = manual_runs.nested(
-        ctx, replace(asked, item=_item(ctx, routine, wish.item), trial=trial)
-    )
+    if wish.item is not None:
+        asked = _with_item(ctx, routine, asked, wish.item)
+    asked = manual_runs.nested(ctx, replace(asked, trial=trial))
     reviews.pending_proposals(ctx, routine.name)  # which notices what was merged by hand
     replays = [replay_of(ctx, run, routine) for run in wish.like]
     requests = [_like(replay, asked) for replay in replays] or [asked]
@@ -106,25 +110,21 @@ def _on_its_own(routine: Routine) -> Routine:
     return replace(routine, worktree=True, session=Session.FRESH, shared=False, fallback=())
 
 
-def _item(ctx: Context, routine: Routine, name: str | None) -> Item | None:
+def _with_item(ctx: Context, routine: Routine, asked: Request, name: str) -> Request:
     """As the last run of that item had it. If `for_each` lists it, that takes its place."""
-    if name is None:
-        return None
     if run := ctx.store.runs.last_on_item(ctx.project.id, routine.name, name):
-        return run.request.item
+        return replace(asked, item=run.request.item, hidden_secrets=run.request.hidden_secrets)
     if not routine.for_each:
         raise UsageError(f"{routine.name} has no `for_each`, and has had no item '{name}'")
-    return Item(clean(name), clean(name))
+    return replace(asked, item=Item(clean(name), clean(name)))
 
 
-def _jobs(ctx: Context, wish: Wish, routine: Routine) -> int:
-    """How many may run at once. A budget is not spread so thin that it would stop them all."""
-    jobs = wish.jobs or ctx.settings.max_parallel
+def _enough(wish: Wish, routine: Routine) -> float:
+    """The share of the budget that should let a try finish, or 0 if no budget applies."""
     if not (wish.budget and routine.is_agent):
-        return jobs
+        return 0
     dearest = max((run.cost_usd or 0 for run in wish.like), default=0)
-    enough = min(filter(None, (dearest * _HEADROOM, routine.budget, wish.budget)))
-    return min(jobs, int(wish.budget / enough))
+    return min(filter(None, (dearest * _HEADROOM, routine.budget, wish.budget)))
 
 
 def _like(replay: Replay, asked: Request) -> Request:
@@ -137,6 +137,7 @@ def _like(replay: Replay, asked: Request) -> Request:
         inputs=then.inputs | asked.inputs,
         payload=asked.payload or then.payload,
         item=asked.item or then.item,
+        hidden_secrets=(*then.hidden_secrets, *asked.hidden_secrets),
         depth=asked.depth,
         trial=replace(asked.trial, like=replace(like, id=run.id), remarks=replay.remarks),
     )

@@ -123,7 +123,7 @@ def _admit(ctx: Context, run: Run, routine: Routine | Outcome, conditions: Condi
             ctx.store.runs.update(run, not_before=ctx.now + _UNTIL_THE_NEXT_LOOK)
             return False
     _, verdict = next(allocate([run], conditions))
-    if isinstance(verdict, Wait):
+    if isinstance(verdict, Wait) or tries.must_wait(ctx, run):
         return False
     refusal = verdict or (
         admit.reason_to_skip(ctx, run, routine) if isinstance(routine, Routine) else routine

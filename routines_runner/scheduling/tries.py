@@ -3,6 +3,7 @@
 Each is given a share as its own `budget` when it is claimed. What it leaves goes to later ones.
 """
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.context import Context
@@ -11,26 +12,46 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Outcome, Reason, Run, Status, cancelled, skipped
 from routines_runner.system.text import dollars
 
-_LEAST_SHARE = 0.001
+_TOO_LITTLE = 0.0001  # US dollars
+
+
+class _Balance(Struct, frozen=True):
+    left: float  # neither spent nor promised
+    enough: float
+    running: int
+    queued: int  # apart from the one in question
+    is_known: bool  # no try has used tokens that have no price
+
+
+def must_wait(ctx: Context, run: Run) -> bool:
+    """Whether too little is left for it to finish, and running tries may give some back."""
+    balance = _balance(ctx, run)
+    return bool(balance and balance.running and balance.left < balance.enough - _TOO_LITTLE)
 
 
 def out_of_money(ctx: Context, run: Run) -> Outcome | None:
-    share = _share(ctx, run)
-    if share is not None and share < _LEAST_SHARE:
+    balance = _balance(ctx, run)
+    if balance and not balance.is_known:
+        return skipped(Reason.BUDGET, "`--budget` cannot hold: an earlier try's cost is unknown.")
+    if balance and balance.left < _TOO_LITTLE:
         return skipped(Reason.BUDGET, "The earlier tries have used up `--budget`.")
     return None
 
 
 def within_share(ctx: Context, run: Run, routine: Routine) -> Routine:
-    share = _share(ctx, run)
-    return (
-        routine if share is None else replace(routine, budget=min(share, routine.budget or share))
-    )
+    """What is left is divided among the tries that can start now, but not too thinly."""
+    if (balance := _balance(ctx, run)) is None:
+        return routine
+    starting = max(min(run.concurrency - balance.running, balance.queued + 1), 1)
+    share = max(balance.left / starting, min(balance.enough, balance.left))
+    return replace(routine, budget=min(share, routine.budget or share))
 
 
 def blame_share(plan: RunPlan, result: RunResult) -> RunResult:
-    """A try that only its share has stopped says nothing against the routine."""
+    """A try that only `--budget` has stopped says nothing against the routine."""
     trial, share, outcome = plan.run.request.trial, plan.routine.budget, result.outcome
+    if outcome.reason is Reason.BUDGET:
+        return replace(result, outcome=cancelled(Reason.BUDGET, outcome.summary))
     at_budget = outcome.reason is Reason.CAP and "`budget`" in outcome.summary
     if trial and at_budget and share != trial.routine.budget:
         summary = f"Stopped at {dollars(share)}, its share of `--budget`."
@@ -38,8 +59,7 @@ def blame_share(plan: RunPlan, result: RunResult) -> RunResult:
     return result
 
 
-def _share(ctx: Context, run: Run) -> float | None:
-    """What is neither spent nor promised, divided among the tries that can start now."""
+def _balance(ctx: Context, run: Run) -> _Balance | None:
     trial = run.request.trial
     if not (trial and trial.budget and run.caller and trial.routine.is_agent):
         return None
@@ -47,6 +67,10 @@ def _share(ctx: Context, run: Run) -> float | None:
     running = [plan for other in others if (plan := ctx.store.plans.get(other.id))]
     spent = sum(other.cost_usd or 0 for other in others)
     promised = sum(plan.routine.budget or 0 for plan in running)
-    queued = sum(other.status is Status.QUEUED for other in others)
-    starting = max(min(run.concurrency - len(running), queued + 1), 1)
-    return (trial.budget - spent - promised) / starting
+    return _Balance(
+        left=trial.budget - spent - promised,
+        enough=trial.enough,
+        running=len(running),
+        queued=sum(other.status is Status.QUEUED for other in others),
+        is_known=not any(other.tokens and other.cost_usd is None for other in others),
+    )

@@ -18,7 +18,7 @@ from routines_runner.proposals.try_start import start_of_try
 from routines_runner.repo.git import interruptible
 from routines_runner.reports import outbox
 from routines_runner.reports.registry import refresh_registry
-from routines_runner.run import attempt, gates, log
+from routines_runner.run import attempt, gates, log, request_secrets
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling import gate_faults, items, workers
 from routines_runner.scheduling.sessions import choose_folder
@@ -99,7 +99,8 @@ def _prepare(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> tuple[RunPla
         if not (plan.run.request.screened or plan.run.request.reply):
             plan = _run_gates(ctx, plan, folder)
             team.claim_item(ctx, plan)
-        plan = choose_folder(ctx, plan)
+        request = request_secrets.restored(plan.run.request)
+        plan = choose_folder(ctx, replace(plan, run=replace(plan.run, request=request)))
         plan = situations.give_again(ctx, plan) if plan.run.like else _as_things_are(ctx, plan)
         situations.record(ctx, plan)
         if routine.worktree or routine.for_each:

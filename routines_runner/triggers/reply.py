@@ -34,6 +34,7 @@ def new_reply(
         gate_output=asked.gate_output,
         force=asked.force,
         item=asked.item,
+        hidden_secrets=asked.hidden_secrets,
         start_commit=made.start_commit,
         start_ref=made.start_ref,
         start_base=made.start_base,

@@ -4,7 +4,9 @@ import pytest
 from msgspec.structs import replace
 
 from routines_runner import situations
+from routines_runner.engines import ENGINES
 from routines_runner.engines.reader import cap_reached
+from routines_runner.models.plan import Response
 from routines_runner.models.runs import failed
 from routines_runner.operations import tries
 from routines_runner.scheduling.claim import start_ready
@@ -42,6 +44,7 @@ def replay_five(world, budget, cost_of_each):
     [
         (10, 0.5, 5, ["succeeded"] * 5),
         (3, 0.5, 3, ["succeeded"] * 5),
+        (4, 0.75, 4, ["succeeded"] * 5),  # the last waits for what the others give back
         (1.2, 0.5, 1, ["succeeded"] * 2 + ["cancelled (budget)"] + ["skipped (budget)"] * 2),
         (3, 9, 3, ["cancelled (budget)"] * 3 + ["skipped (budget)"] * 2),
     ],
@@ -49,3 +52,19 @@ def replay_five(world, budget, cost_of_each):
 def test_what_is_spent_and_promised_never_passes_it(world, budget, cost_of_each, at_once, verdicts):
     runs, most = replay_five(world, budget, cost_of_each)
     assert ([run.verdict for run in runs], most) == (verdicts, at_once)
+
+
+def test_a_model_with_no_price_is_stopped_at_its_first_response_and_not_tried_again(world):
+    world.arm(engine="codex", model="mystery")
+    wish = tries.Wish(repeat=2, budget=1)
+    batch = tries.prepare(world.ctx, world.ctx.library.require("job"), wish)
+    with Caller.open() as caller:
+        first = tries.queue(world.ctx, batch, caller)
+        start_ready(world.ctx, lambda run, lock: None, caller.name)
+        plan = world.store.plans.get(first.id)
+        reader = ENGINES["codex"].reader(plan, plan.project.root, {})
+        reader.count("one", Response("mystery", 100, 10))
+        outcome = failed(reader.fatal.reason, reader.fatal.message)
+        settle(world.ctx, plan, replace(result(), outcome=outcome, usage=reader.usage))
+        start_ready(world.ctx, lambda run, lock: None, caller.name)
+    assert world.verdicts() == ["cancelled (budget)", "skipped (budget)"]

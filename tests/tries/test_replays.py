@@ -5,7 +5,7 @@ import signal
 import pytest
 from msgspec.structs import replace
 
-from routines_runner.operations import comparisons, tries
+from routines_runner.operations import comparisons, replays, tries
 from routines_runner.operations.projects import open_project
 from routines_runner.supervisor.caller import is_over
 from routines_runner.system import paths, processes
@@ -156,3 +156,27 @@ def test_a_wrong_wish_is_refused_before_anything_runs(repo, options, complaint):
     repo.routine("job", "Do it.", max_turns=3)
     assert complaint in repo.routines("try", "job", *options.split(), code=2).err
     assert repo.json("history", "--tries") == []
+
+
+def test_failed_picks_the_failures_and_one_that_fails_again_is_no_regression(repo):
+    repo.routine("job", command='test "$ROUTINE_PAYLOAD" = good', worktree=True)
+    for text in ("bad", "good", "worse"):
+        repo.routines("trigger", "job", "--text", text, code=None)
+    repo.routine("job", command='test "$ROUTINE_PAYLOAD" != worse', worktree=True)
+    compared = repo.json("try", "job", "--failed")
+    assert [(c["then"]["status"], c["now"]["status"]) for c in compared] == [
+        ("failed", "succeeded"),
+        ("failed", "failed"),
+    ]
+
+
+def test_an_older_runs_unreviewed_settings_stay_hidden_with_its_proposal_checked_out(repo):
+    repo.routine("job", command="echo {} > .mcp.json", worktree=True)
+    base = repo.git("rev-parse", "HEAD")
+    repo.trigger("job")
+    ctx = open_project(repo.root)
+    run = ctx.store.runs.get(repo.trigger("job")["id"])
+    ctx.store.database.execute("DELETE FROM situations")  # as 0.1.0 left its runs
+    repo.git("switch", "-q", "--detach", run.base_commit)
+    start = replays.replay_of(ctx, run, ctx.library.require("job").valid()).situation.start
+    assert (start.base_commit, start.on_base) == (run.base_commit, base) != (base, base)

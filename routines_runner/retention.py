@@ -1,13 +1,14 @@
 """Delete old logs and history. The refs of real work are left to a person's `routines gc`."""
 
-from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 
 from routines_runner.context import Context
+from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
 from routines_runner.repo.git import GitError, git_of
-from routines_runner.repo.names import run_ref, start_ref
+from routines_runner.repo.names import RUN_REFS, START_REFS, start_ref
 from routines_runner.run import log
 from routines_runner.sandbox import cache
 from routines_runner.settings import Settings
@@ -38,7 +39,8 @@ def trim_history(store: Store, settings: Settings, now: datetime) -> None:
     while expired := store.runs.expired(before, _BATCH):
         for run in expired:
             remove_files(run)
-        _remove_refs(store, expired)
+        for project in filter(None, map(store.projects.get, {run.project for run in expired})):
+            remove_refs(project, expired)
         with store.transaction():
             for run in expired:
                 store.runs.remove(run)
@@ -62,18 +64,20 @@ def trim_generated(ctx: Context) -> None:
                 ctx.store.switches.remove(switch)
 
 
-def _remove_refs(store: Store, expired: list[Run]) -> None:
+def remove_refs(project: Project, runs: Iterable[Run]) -> None:
     """Those that are there for tries alone. What a person made with `open` is left to `gc`."""
-    refs: dict[str, list[str]] = defaultdict(list)
-    for run in filter(lambda run: run.worktree, expired):
-        tried = [] if run.kind.is_real else [run_ref(run.id, "[0-9]*")]
-        refs[run.project] += [start_ref(run.id), *tried]
-    for id, patterns in refs.items():
-        if project := store.projects.get(id):
-            with suppress(GitError):  # the repository may have gone
-                git = git_of(project)
-                deletions = git("for-each-ref", "--format=delete %(refname)", *patterns)
-                git("update-ref", "--no-deref", "--stdin", stdin=deletions and f"{deletions}\n")
+    is_real = {run.id: run.kind.is_real for run in runs if run.project == project.id}
+
+    def is_unwanted(ref: str) -> bool:
+        id, _, name = ref.split("/", 2)[2].partition("/")
+        is_of_a_try = name[:1].isdigit() and is_real.get(id) is False
+        return is_of_a_try or (id in is_real and ref == start_ref(id))
+
+    with suppress(GitError):  # it may have no repository, or none any more
+        git = git_of(project)
+        refs = git("for-each-ref", "--format=%(refname)", RUN_REFS, START_REFS).split()
+        if deletions := "".join(f"delete {ref}\n" for ref in refs if is_unwanted(ref)):
+            git("update-ref", "--no-deref", "--stdin", stdin=deletions)
 
 
 def remove_files(run: Run) -> None:

@@ -17,6 +17,10 @@ from routines_runner.repo.merging import some_of
 from routines_runner.system.text import counted, dollars, one_line
 
 _HEADINGS = ("", "Run", "Item", "Status", "Verify", "Files", "Cost", "Took", "Verdict")
+_WITHOUT_WORK = (
+    "--force runs it without checking the gate, --item ID gives it that item, "
+    "and --last 1 replays its last run."
+)
 _LONGEST_DIFF = 400  # lines
 
 
@@ -65,7 +69,7 @@ def _print_one(ctx: Context, comparison: Comparison) -> None:
         quote(f"\n{run.diagnostics.rstrip()}")
     say("", ending(run))
     if run.reason is Reason.GATE:
-        say("--force passes the gate, --item names an item, and --last 1 replays a past run.")
+        say(_WITHOUT_WORK)
     if comparison.then is None and run.log:
         print_fields(
             [
@@ -110,7 +114,8 @@ def _tally(runs: list[Run]) -> str:
     cost = total_cost(runs)
     price = "" if cost.usd is None else f", for {cost}"
     completed = sum(has_result(run) for run in runs)
-    return f"{sum(run.succeeded for run in runs)} of {completed} succeeded{price}"
+    succeeded = f"{sum(run.succeeded for run in runs)} of {completed}" if completed else "None"
+    return f"{succeeded} succeeded{price}"
 
 
 def _conclusion(compared: list[Comparison]) -> Iterator[str]:

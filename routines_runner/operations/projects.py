@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from routines_runner import retention
 from routines_runner.context import Context
 from routines_runner.definition import parsed
 from routines_runner.definition.generated import Generated
@@ -138,6 +139,7 @@ def forget(store: Store, folder: Path | None) -> list[Project]:
             raise UsageError(f"no project at {folder} is known; `routines doctor` lists them")
     vanished = [project for project in projects if absence(project)]
     chosen = vanished if vanished or folder is None else projects
+    tries = [run for p in chosen for run in store.runs.matching(p.id, None, (), None, tries=True)]
     with store.transaction():
         for project in chosen:
             if any(run.project == project.id for run in store.runs.running()):
@@ -151,5 +153,6 @@ def forget(store: Store, folder: Path | None) -> list[Project]:
     for project in chosen:
         remove_tree(Generated(project).folder)
         cache.remove_all(project)
+        retention.remove_refs(project, tries)
         parsed.remove(project)
     return chosen

@@ -113,7 +113,9 @@ def save_and_remove(
                 folder.saved.write(work)
         except (RoutinesError, OSError) as error:
             must_stay = f"its changes could not be saved ({one_line(str(error))})"
-    if work and must_stay:
+    if must_stay and not plan.run.kind.is_real:
+        warning = f"{must_stay}, so a real run would keep its worktree"
+    elif work and must_stay:
         kept = str(worktree.folder)
         return replace(work, kept_folder=kept), f"{must_stay}; the worktree is kept at {kept}"
     try:

@@ -42,7 +42,7 @@ class Sandbox:
         read, write = reach.listed(options, self._directory)
         installed = runtime.find(search_path, untrusted=[self._directory, *write])
 
-        own_home, own_cache = record.home_of(plan), cache.use(plan.project, routine.name)
+        own_home, own_cache = record.home_of(plan), _cache_of(plan)
         lent = home.copy_engine_files(own_home, routine.engine, env, plan.resume_session)
         begun = record.begin(plan, lent)
         linked = home.furnish(own_home, plan, env)
@@ -116,6 +116,15 @@ class Sandbox:
             settings += (name for folder in write for name in checkout.settings_in(folder))
             found += checkout.protected(self._plan, self._search_path, folders, settings)
         return found
+
+
+def _cache_of(plan: RunPlan) -> Path:
+    """A try gets an empty one that goes with its home, so real runs find nothing of it."""
+    if plan.run.kind.is_real:
+        return cache.use(plan.project, plan.routine.name)
+    folder = record.home_of(plan).with_name("cache")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def _engine_settings(plan: RunPlan, worktree: Worktree | None) -> dict[Path, Path]:

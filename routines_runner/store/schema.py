@@ -149,7 +149,8 @@ ALTER TABLE runs ADD COLUMN worktree TEXT;
 ALTER TABLE runs ADD COLUMN digest TEXT;
 ALTER TABLE runs ADD COLUMN seen_commit TEXT;
 CREATE TABLE situations (
-    run TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE, situation BLOB NOT NULL
+    run TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE ON UPDATE CASCADE,
+    situation BLOB NOT NULL
 ) WITHOUT ROWID;
 CREATE INDEX runs_asking ON runs (project) WHERE asking;
 CREATE INDEX runs_of_thread ON runs (thread) WHERE thread NOTNULL;

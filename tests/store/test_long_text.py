@@ -63,7 +63,7 @@ def test_a_commands_text_goes_with_its_log_and_an_agents_with_its_row(world, wor
     configure("[retention]\nlogs = 1")
     for run in (wordy_run(**keys), wordy_run(**keys)):
         world.store.runs.update(run, log=f"{world.project.logs}/{run.id}.log")
-    retention.trim_logs(world.ctx, "job")
+    retention.trim_logs(world.ctx, world.runs()[-1])
     assert len(files()) == kept
     retention.trim_history(world.store, world.ctx.settings, world.now + timedelta(days=91))
     assert files() == []

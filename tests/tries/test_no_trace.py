@@ -10,6 +10,7 @@ from routines_runner.scheduling.claim import start_ready
 from routines_runner.supervisor.caller import Caller
 from routines_runner.system import clock, paths
 from tests.proposals.job import checkout_state, worktrees
+from tests.support import awkward
 from tests.support.repo import ROUTINES, log_of
 
 JOB = """
@@ -157,3 +158,22 @@ def test_the_team_hears_nothing_of_a_try_and_nobody_is_asked_its_question(repo, 
     before = repo.git("ls-remote", "origin")
     assert "succeeded (question)" in repo.routines("try", "job").out
     assert (repo.git("ls-remote", "origin"), repo.json("inbox")) == (before, [])
+
+
+def test_a_try_neither_sees_nor_changes_the_sandboxs_cache(repo, sandbox):
+    note = 'mkdir -p "$XDG_CACHE_HOME"; cd "$XDG_CACHE_HOME"'
+    sandbox(f"{note}; echo $ROUTINE_TRIGGER >> seen; cat seen")
+    assert repo.json("try", "job")[0]["now"]["answer"].split() == ["try"]
+    assert repo.trigger("job")["summary"] == "manual"
+    [seen] = paths.state_dir().glob("sandbox*/**/seen")
+    assert seen.read_text() == "manual\nmanual\n"
+
+
+def test_a_try_keeps_no_worktree_and_forget_takes_its_refs(repo):
+    awkward.add_submodule(repo)
+    repo.routine("job", command="echo > made; echo > lib/unsaved")
+    assert "a real run would keep its worktree" in repo.routines("try", "job").out
+    assert worktrees() == [] and repo.git("for-each-ref", "refs/routine-*/**")
+    repo.routines("forget", repo.root)
+    assert repo.git("for-each-ref", "refs/routine-*/**") == ""
+    assert list(paths.state_folder("tries").iterdir()) == []

@@ -168,7 +168,8 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def at(self) -> datetime:
         """Its place in the history: when it started, or else was due or was called off."""
-        return self.started_at or min(self.due_at, self.finished_at or self.due_at)
+        called_off = self.finished_at if self.status is Status.CANCELLED else None
+        return self.started_at or min(self.due_at, called_off or self.due_at)
 
     @property
     def duration(self) -> float | None:

@@ -154,8 +154,9 @@ CREATE TABLE situations (
 ) WITHOUT ROWID;
 CREATE INDEX runs_asking ON runs (project) WHERE asking;
 CREATE INDEX runs_of_thread ON runs (thread) WHERE thread NOTNULL;
-ALTER TABLE runs ADD COLUMN at REAL
-    AS (coalesce(started_at, min(due_at, finished_at), due_at));  -- as `Run.at`
+ALTER TABLE runs ADD COLUMN at REAL AS (  -- as `Run.at`
+    ifnull(started_at, iif(status = 'cancelled', min(due_at, finished_at), due_at))
+);
 CREATE INDEX runs_in_order ON runs (project, at) WHERE trigger NOT IN ('try');
 CREATE INDEX runs_of_routine_in_order ON runs (project, routine, at) WHERE trigger NOT IN ('try');
 CREATE INDEX runs_tried ON runs (project) WHERE NOT trigger NOT IN ('try');

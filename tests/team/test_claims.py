@@ -95,3 +95,19 @@ def test_trimming_keeps_claims_questions_and_real_runs_before_skips():
     skips = [replace(bid(n).line, status=Status.SKIPPED) for n in range(200, 400)]
     kept = trimmed(replace(EMPTY, lines=(bid(0).line, *lines, *skips))).lines
     assert [int(line.run, 16) for line in kept] == [0, 1, *range(62, 150), *range(390, 400)]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        '"x": ',
+        pytest.param('"x": ' + "[" * 100_000, id="deep"),
+        r'"members": {"a": {"name": "\u001b[2J"}}',
+        '"due_times": [1e300]',
+        '"commit": "--upload-pack=x"',
+        '"memory": {"items": {"a\\nb": ["done"]}}',
+    ],
+)
+def test_a_damaged_or_hostile_record_is_refused(fields):
+    with pytest.raises(records.RecordError, match="is damaged"):
+        records.decode(f'{{"format": 1, {fields}}}'.encode())

@@ -19,7 +19,7 @@ def test_a_new_prompt_is_used_a_rejection_reaches_the_model_and_a_new_command_ho
     ann, bob, cy = team.member("ann"), team.member("bob"), team.member("cy")
     cy.commit({".claude/routines/_base.md": "Greet people."}), cy.git("push", "-q")
     cy.push("{{ base_prompt }}\n@stub bash echo Oi > greeting\n@stub say Add a greeting", **keys)
-    ann.enable(), bob.enable()
+    ann.enable(), bob.git("fetch", "-q"), bob.join()
     team.advance(hours=1)
     assert ann.turn() == "succeeded"
     assert "+Oi" in bob.routines("diff", "job").out

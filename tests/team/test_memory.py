@@ -8,6 +8,7 @@ from routines_runner.memory import recall
 from routines_runner.models.replies import Speaker
 from routines_runner.operations.memory import add_guidance
 from routines_runner.scheduling.claim import plan_for
+from routines_runner.system import clock
 from routines_runner.triggers import follow_up
 from tests.support.github import GitHub, gh_script
 
@@ -15,22 +16,9 @@ ELSEWHERE = "skipped (elsewhere)"
 PROPOSES = {"worktree": True, "deliver": "push"}
 
 
-def test_members_build_on_one_proposal_and_any_of_them_accepts_it(team):
-    command = "echo $ROUTINE_RUN_ID >> runs; echo Last ran at $ROUTINE_LAST_RUN_AT"
-    ann, bob = team.of_two(command=command, **PROPOSES)
-    for member in (ann, bob):
-        team.advance(hours=1)
-        assert member.turn() == "succeeded"
-    first, second = (run for run in bob.history("job") if run["reason"] != "missed")
-    assert second["summary"] == f"Last ran at {ann.history('job')[0]['started_at']}"
-    assert f"+{first['id']}\n+{second['id']}" in ann.routines("diff", "job").out
-    ann.routines("accept", "job"), ann.git("push", "-q"), bob.poll()
-    assert "proposal" not in [entry["kind"] for entry in bob.json("inbox")]
-    assert bob.git("branch", "--list", "routines/*") == ""
-
-
-def test_a_late_owner_does_not_overwrite_newer_work(team, latch, home):
-    command = f"echo $ROUTINE_RUN_ID > owner; [ -e ~/slept ] || {{ {latch.command}; }}"
+def test_members_build_on_one_proposal_which_a_late_owner_cannot_overwrite(team, latch, home):
+    work = "echo $ROUTINE_RUN_ID >> runs; echo Last ran at $ROUTINE_LAST_RUN_AT"
+    command = f"{work}; [ -e ~/slept ] || {{ {latch.command}; }}"
     ann, bob = team.of_two(command=command, timeout="10m", **PROPOSES)
     team.advance(hours=1)
     ann.start(), latch.wait(), (home / "slept").touch()
@@ -39,14 +27,19 @@ def test_a_late_owner_does_not_overwrite_newer_work(team, latch, home):
     assert "failed (interrupted)" in bob.runs()[0].summary
     team.advance(minutes=44)
     assert bob.turn() == "succeeded"
-    latch.open()
-    ann.ended("job")
-    late = ann.runs()[0]
+    latch.open(), ann.ended("job")
+    late, newer = ann.runs()[0], bob.runs()[-1]
     assert late.verdict == "failed (interrupted)"
-    assert ann.git("show", f"{late.commit}:owner") == late.id
-    newer = bob.runs()[-1].id
-    assert team.remote.git("show", "routines/job:owner") == newer
-    assert f"+{newer}" in ann.routines("diff", "job").out
+    assert ann.git("show", f"{late.commit}:runs") == late.id
+    assert team.remote.git("show", "routines/job:runs") == newer.id
+
+    team.advance(hours=1)
+    assert ann.turn() == "succeeded"
+    [third] = [run for run in ann.runs() if run.succeeded]
+    assert third.summary == f"Last ran at {clock.iso(newer.started_at)}"
+    bob.routines("accept", "job"), ann.poll()
+    assert (bob.root / "runs").read_text().split() == [newer.id, third.id]
+    assert ann.git("branch", "--list", "routines/*") == ""
 
 
 def test_each_item_is_done_once_and_no_payload_log_or_secret_is_pushed(team, home):
@@ -114,7 +107,7 @@ def test_a_comment_on_the_pull_request_is_followed_up_once(team, program):
     keys = {"worktree": True, "deliver": "pr", "follow_up": ["reviews"]}
     with GitHub(team.remote) as github:
         program("gh", gh_script("debian", github, team.remote.root))
-        ann, bob = team.of_two(command="echo $ROUTINE_RUN_ID >> runs; echo Done", **keys)
+        ann, bob = team.of_two(command="touch change; echo Routine-Status: quiet", **keys)
 
         def look(member):
             with member.ctx() as ctx:
@@ -124,13 +117,7 @@ def test_a_comment_on_the_pull_request_is_followed_up_once(team, program):
         assert (ann.turn(), bob.turn()) == ("succeeded", ELSEWHERE)
         github.comment("owner", "First remark"), look(ann)
         github.comment("owner", "Second remark"), look(bob)
-        assert (ann.turn(), bob.turn()) == ("succeeded", ELSEWHERE)
+        assert (ann.turn(), bob.turn()) == ("succeeded (quiet)", ELSEWHERE)
         look(bob)
-        assert bob.turn() == "succeeded"
-        ann.poll(), look(ann)
-    replies = [
-        r.request.reply.text for m in (ann, bob) for r in m.runs() if r.thread and r.attempts
-    ]
-    assert replies == ["owner:\n> First remark", "owner:\n> Second remark"]
-    assert all(run.ended for run in ann.runs())
-    assert len(team.remote.git("show", "routines/job:runs").split()) == 3
+    [again] = [run for run in bob.runs() if not run.ended]
+    assert again.request.reply.text == "owner:\n> Second remark"

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from msgspec.structs import replace
 
 from routines_runner.context import Context
-from routines_runner.daemon import control
 from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import LONGEST_TEXT, Request, Run, Status, cancelled, new_run_id
@@ -69,6 +68,8 @@ def reach_the_fleet(ctx: Context) -> None:
     if ctx.settings.fleet is None:
         raise UsageError(f"`runs_on` needs [fleet] in {paths.config_file()}")
     if not inside_a_run(ctx.store):
+        from routines_runner.daemon import control  # which every other `trigger` can do without
+
         control.start()
 
 

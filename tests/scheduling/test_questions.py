@@ -53,7 +53,7 @@ def test_a_question_alerts_once_starts_no_follower_and_stays_until_dismissed(wor
     repo.routines("inbox", "--read")
     retention.trim_history(world.store, world.ctx.settings, world.now + timedelta(days=9999))
     assert [(e["kind"], e["run"]) for e in repo.json("inbox")] == [("question", again.id)]
-    assert world.store.activity.awaiting_a_person() == 1
+    assert world.store.activity.awaiting_a_person(world.project.id, 100) == 1
     assert f"routines reply {again.id}" in repo.routines("why", "job").out
     repo.routines("dismiss", "job")
     assert kinds(repo) == [] and "Which one?" not in next_prompt(repo)

@@ -4,7 +4,7 @@ import os
 from datetime import timedelta
 
 from routines_runner import retention
-from routines_runner.operations import tries
+from routines_runner.operations import manual_runs, tries
 from routines_runner.operations.projects import open_project
 from routines_runner.scheduling.claim import start_ready
 from routines_runner.supervisor.caller import Caller
@@ -177,3 +177,11 @@ def test_a_try_keeps_no_worktree_and_forget_takes_its_refs(repo):
     repo.routines("forget", repo.root)
     assert repo.git("for-each-ref", "refs/routine-*/**") == ""
     assert list(paths.state_folder("tries").iterdir()) == []
+
+
+def test_cancelling_a_routine_cancels_its_tries(world):
+    world.arm()
+    with Caller.open() as caller:
+        batch = tries.prepare(world.ctx, world.ctx.library.require("job"), tries.Wish(repeat=2))
+        tries.queue(world.ctx, batch, caller)
+        assert [run.verdict for run in manual_runs.cancel(world.ctx, "job")] == ["cancelled"] * 2

@@ -9,13 +9,13 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from routines_runner.models.project import ROUTINES_FOLDER, Project
+from routines_runner.repo.diffs import SYMLINK
 from routines_runner.repo.git import git_of
 from routines_runner.system.paths import personal_routines
 from routines_runner.system.text import clean
 
 SIZE_LIMIT = 1_000_000
 COARSEST_TICK = 2  # seconds within which a file can change again and keep its time
-_LINK = "120000"  # a mode
 
 
 def name_of(path: str) -> str:
@@ -130,7 +130,7 @@ class Committed(Source):
         return list(self._entries)
 
     def stamp(self, path: str) -> str | None:
-        return None if (entry := self._entries[path]).startswith(_LINK) else f"{path!a} {entry}"
+        return None if (entry := self._entries[path]).startswith(SYMLINK) else f"{path!a} {entry}"
 
     @cached_property
     def _entries(self) -> dict[str, str]:

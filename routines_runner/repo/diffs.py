@@ -9,7 +9,7 @@ from msgspec import Struct
 from routines_runner.repo.git import Git
 from routines_runner.system.text import hashed
 
-GITLINK, ABSENT = "160000", "000000"  # modes
+GITLINK, SYMLINK, ABSENT = "160000", "120000", "000000"  # modes
 
 _DIFF = ("diff-tree", "-r", "--ignore-submodules=none")
 # Line numbers and blob ids move with the base. A binary file has nothing but its id.

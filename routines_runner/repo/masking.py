@@ -4,12 +4,11 @@ import posixpath
 from collections.abc import Iterable, Iterator
 
 from routines_runner.repo import diffs
-from routines_runner.repo.diffs import ABSENT, GITLINK
+from routines_runner.repo.diffs import ABSENT, GITLINK, SYMLINK
 from routines_runner.repo.git import Git
 from routines_runner.repo.worktree import Worktree
 from routines_runner.system.files import remove_tree
 
-_LINK = "120000"  # a mode
 # At any depth, since an engine reads those of its own directory and of the ones above it.
 AGENT_SETTINGS = {
     *(".claude", ".mcp.json", ".agents", ".codex", ".gemini"),
@@ -46,7 +45,7 @@ def _link_targets(git: Git, commit: str) -> Iterator[str]:
     """Give the files and folders that settings link to."""
     for entry in git.names("ls-tree", "-r", commit):
         about, _, path = entry.partition("\t")
-        if about.startswith(_LINK) and _is_setting(path):
+        if about.startswith(SYMLINK) and _is_setting(path):
             target = git("cat-file", "blob", about.split()[2])
             yield posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
 

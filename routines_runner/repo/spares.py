@@ -18,7 +18,7 @@ from routines_runner.repo import stamps
 from routines_runner.repo.git import Git, git_dir
 from routines_runner.repo.stamps import Stamps
 from routines_runner.system import paths
-from routines_runner.system.files import remove_tree, write_atomically
+from routines_runner.system.files import identity, remove_tree, write_atomically
 from routines_runner.system.text import hashed
 
 FEWEST_FILES = 1000  # with fewer, a new checkout is as quick
@@ -95,7 +95,7 @@ class Loan:
     def _claim(self, spare: Path) -> bool:
         """Of two runs that try at once, the move works for one."""
         with suppress(OSError):
-            spare.rename(_loans() / self._own.name)
+            spare.rename(_loans() / self._folder.name)
             return True
         return False
 
@@ -160,7 +160,7 @@ def _kind(project: Project, git: Git, commit: str) -> str | None:
     os.umask(umask)
     facts = (
         [entry for entry in entries if entry.lower().endswith(b".gitattributes")],
-        [file.is_file() and file.read_bytes() for file in (*files, Path("/etc/gitattributes"))],
+        [identity(file, dated=True) for file in (*files, Path("/etc/gitattributes"))],
         git.ask("config", "--get-regexp", _SETTINGS),
         umask,
         psutil.boot_time() // 60,  # the files were never synced, so a power cut may have hurt them

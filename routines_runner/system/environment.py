@@ -41,12 +41,12 @@ def cloud_variables(env: Mapping[str, str]) -> list[str]:
 
 def matches_any(name: str, patterns: Iterable[str]) -> bool:
     """A pattern has one `*` at most. fnmatch would cost each new process a regex for each."""
-    names, ends = _sorted_out(tuple(patterns))
+    names, ends = _names_and_ends(tuple(patterns))
     return name in names or any(name.startswith(a) and name.endswith(z, len(a)) for a, z in ends)
 
 
 @lru_cache
-def _sorted_out(patterns: tuple[str, ...]) -> tuple[frozenset[str], list[list[str]]]:
+def _names_and_ends(patterns: tuple[str, ...]) -> tuple[frozenset[str], list[list[str]]]:
     """The plain names, and the start and end of each pattern with a star."""
     starred = [pattern for pattern in patterns if "*" in pattern]
     return frozenset(patterns).difference(starred), [each.split("*", 1) for each in starred]

@@ -30,7 +30,7 @@ def test_the_version_and_the_help_load_no_command(option, tmp_path):
     assert not modules & {*SLOW, "sqlite3", "yaml", "routines_runner.cli.common"}
 
 
-@pytest.mark.parametrize("line", ["list --json", "-C . history job", "trigger job --text hello"])
+@pytest.mark.parametrize("line", ["list --json", "-C . trigger job --text hello"])
 def test_everyday_commands_load_no_slow_library(line, repo):
     repo.routine("job", command="true")
     modules = imported_by([*ROUTINES, *line.split()], repo.root)

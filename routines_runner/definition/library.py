@@ -1,5 +1,6 @@
 """A project's routines at one moment, and which copy of each counts."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
@@ -18,6 +19,8 @@ from routines_runner.repo.environment import with_variables
 from routines_runner.repo.git import GitError
 from routines_runner.repo.project import absence
 from routines_runner.settings import Settings
+
+_LIKE_A_RUN_ID = re.compile("[0-9a-f]{10}")
 
 
 class Library:
@@ -47,8 +50,12 @@ class Library:
 
     def folder_of(self, name: str) -> Folder:
         """The one that holds the routine's file, or would hold a new one."""
-        is_personal = not self.disk.routine_files(name) and self.personal.routine_files(name)
-        return self.personal if is_personal else self.disk
+        only_personal = not self.disk.routine_files(name) and self.personal.routine_files(name)
+        return self.personal if only_personal else self.disk
+
+    def is_personal(self, name: str) -> bool:
+        """Whether other projects may use its file, as they may the home folder's own."""
+        return self.folder_of(name).folder.resolve() == self.personal.folder.resolve()
 
     def on_disk(self, name: str) -> Definition | None:
         """The copy that `trigger` runs."""
@@ -123,6 +130,8 @@ class Library:
 
     def unknown(self, name: str) -> UsageError:
         hint = did_you_mean(name, self.names()) or "; `routines list` shows them all"
+        if _LIKE_A_RUN_ID.fullmatch(name):
+            return UsageError(f"there is no run or routine '{name}'; `routines history` lists runs")
         return UsageError(f"there is no routine '{name}' in {self.project.routines}{hint}")
 
     def _load(self, source: Source, name: str) -> Definition | None:

@@ -47,7 +47,7 @@ class RunPlan(Struct, frozen=True, kw_only=True):
     lost_session: str | None = None  # one that was to be resumed, and could not be
     start: Start | None = None
     memory: Memory = Memory()
-    digests: dict[str, Digests] | None = None  # of the armed routines, if its agent can edit them
+    digests: dict[str, Digests] | None = None  # of all enabled routines, if its agent can write
 
     def with_fresh_session(self) -> "RunPlan":
         return replace(self, resume_session=None, session_cost=0, lost_session=self.resume_session)

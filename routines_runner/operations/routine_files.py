@@ -90,21 +90,17 @@ def file_of(library: Library, name: str) -> Path:
 
 
 def file_to_change(ctx: Context, name: str) -> Path:
-    if ctx.library.folder_of(name).personal:  # no run's edits are looked for there
+    if ctx.library.folder_of(name).personal:  # a run is about one project, and this is of all
         require_a_person(ctx.store, "change a personal routine")
     return file_of(ctx.library, name)
 
 
 def users_of(ctx: Context, name: str) -> list[Context]:
     """This project, and then the others in which the name means the same personal file."""
-
-    def is_personal(library: Library) -> bool:  # as the home folder's own routines are, too
-        return library.folder_of(name).folder.resolve() == library.personal.folder.resolve()
-
-    if not is_personal(ctx.library):
+    if not ctx.library.is_personal(name):
         return [ctx]
     others = (c for c in known_projects(ctx.store, ctx.settings) if c.project.id != ctx.project.id)
-    return [ctx, *(other for other in others if is_personal(other.library))]
+    return [ctx, *(other for other in others if other.library.is_personal(name))]
 
 
 def bytes_of(library: Library, name: str) -> bytes:

@@ -2,11 +2,13 @@
 
 The system does not record who wrote a file. So an attempt's plan keeps what each armed routine
 meant at its claim, and whatever differs afterwards is taken for the agent's. Meanings are compared,
-not files, so a change counts whether it came through a base, a link or a commit.
+not files, so a change counts whether it came through a base, a link or a commit. Every project
+counts, since an agent in one can write a personal file, or another's own.
 """
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,6 +23,8 @@ from routines_runner.models.routine import Permissions, Routine
 from routines_runner.models.runs import Reason, Run
 from routines_runner.models.switch import Switch
 from routines_runner.repo import branches
+from routines_runner.repo.git import GitError
+from routines_runner.repo.project import absence
 from routines_runner.repo.reflog import Way, last_move
 from routines_runner.reports import outbox
 from routines_runner.reports.overview import describe_excess
@@ -33,16 +37,27 @@ Holder = Switch | Run  # of a grant; a run for later has its own
 def snapshot(ctx: Context, routine: Routine) -> dict[str, Digests] | None:
     """What to keep in the plan of a run of this routine. None if no agent of it can write here."""
     may_write = routine.permissions is not Permissions.READ_ONLY or routine.allowed_tools
-    if routine.is_agent and may_write and not routine.runs_on:
-        return {holder.routine: _digests(ctx, holder.routine) for holder in _holders(ctx)}
-    return None
+    if not (routine.is_agent and may_write) or routine.runs_on:
+        return None
+    own = ctx.project.id
+    digests = {_key(own, holder): _digests(ctx, holder.routine) for holder in _holders(ctx)}
+    for other in _other_projects(ctx):
+        with suppress(GitError, OSError):  # its faults are for its own runs to report
+            for holder in _holders(other):
+                digests[_key(own, holder)] = _digests(other, holder.routine)
+    return digests
 
 
 def hold_changed(ctx: Context, plan: RunPlan) -> None:
     """Mark the grant of each routine that has changed since the attempt was claimed."""
-    if plan.digests is not None:
-        for holder in _holders(ctx):
-            _hold_if_changed(ctx, plan, holder)
+    if plan.digests is None:
+        return
+    for holder in _holders(ctx):
+        _hold_if_changed(ctx, plan, holder)
+    for other in _other_projects(ctx):
+        for holder in _holders(other):
+            with suppress(GitError, OSError):
+                _hold_if_changed(other, plan, holder)
 
 
 def review(ctx: Context, holder: Holder) -> Grant | None:
@@ -55,7 +70,7 @@ def review(ctx: Context, holder: Holder) -> Grant | None:
         return _store(ctx, holder, None)
     if copies != {grant.digest}:
         for run in ctx.store.runs.running():
-            if run.project == holder.project and (plan := ctx.store.plans.get(run.id)):
+            if plan := ctx.store.plans.get(run.id):
                 grant = _hold_if_changed(ctx, plan, holder) or grant
     return grant
 
@@ -71,14 +86,14 @@ def _hold_if_changed(ctx: Context, plan: RunPlan, holder: Holder) -> Grant | Non
     grant = _grant_of(holder)
     if plan.digests is None or grant is None or grant.agent_edit:
         return None
-    before = plan.digests.get(holder.routine, Digests(grant.digest, grant.digest))
+    before = plan.digests.get(_key(plan.run.project, holder), Digests(grant.digest, grant.digest))
     now = _digests(ctx, holder.routine)
     if now.automatic != before.automatic and _was_pushed_by_another(ctx, holder.routine):
         before = Digests(
             now.automatic, now.on_disk if now.on_disk == now.automatic else before.on_disk
         )
     known = all(new in (old, grant.digest) for old, new in zip(before, now, strict=True))
-    if known or not _could_reach_the_files(plan):
+    if known or not _could_reach(plan, ctx, holder.routine):
         return None
     earlier = before.automatic if isinstance(holder, Switch) else before.on_disk
     return _store(ctx, holder, AgentEdit(plan.run.id, plan.run.routine, earlier))
@@ -91,21 +106,38 @@ def _was_pushed_by_another(ctx: Context, name: str) -> bool:
     return bool(upstream and tip and last_move(ctx.project, upstream, tip).way is Way.FETCHED)
 
 
-def _could_reach_the_files(plan: RunPlan) -> bool:
-    """An agent with a shell in the checkout could. Any other only if its calls name them."""
+def _could_reach(plan: RunPlan, ctx: Context, name: str) -> bool:
+    """An agent with a shell in the checkout could edit its repository's files, and personal ones.
+
+    Anything else counts only if the agent's calls name the routines' files.
+    """
     routine = plan.routine
     has_shell = routine.may_run_programs or ENGINES[routine.engine].has_shell_below_full
-    if routine.edits_checkout and has_shell:
+    is_personal = ctx.library.is_personal(name)
+    is_near = is_personal or ctx.project.at_home.top == plan.project.at_home.top
+    if routine.edits_checkout and has_shell and is_near:
         return True
-    folders = (plan.project.routines, personal_routines())
+    folders = (ctx.project.routines, personal_routines())
     files = (file for folder in folders for file in folder.rglob("*.md"))  # links lead anywhere
     names = {ROUTINES_FOLDER, *(Path(os.path.realpath(file)).name for file in files)}
-    return any(name in call for call in tool_calls(plan.run) for name in names - {"README.md"})
+    return any(file in call for call in tool_calls(plan.run) for file in names - {"README.md"})
+
+
+def _other_projects(ctx: Context) -> Iterator[Context]:
+    for project in ctx.store.projects.all():
+        if project.id != ctx.project.id and not absence(project):
+            yield Context.of(ctx.store, project, ctx.settings, ctx.now)
+
+
+def _key(agents_project: str, holder: Holder) -> str:
+    is_own = holder.project == agents_project
+    return holder.routine if is_own else f"{holder.project}/{holder.routine}"
 
 
 def _holders(ctx: Context) -> Iterator[Holder]:
-    ctx.library.expect_all()
-    yield from (s for s in ctx.store.switches.of_project(ctx.project.id) if s.enabled)
+    if switches := [s for s in ctx.store.switches.of_project(ctx.project.id) if s.enabled]:
+        ctx.library.expect_all()
+    yield from switches
     yield from (r for r in ctx.store.runs.unfinished_in(ctx.project.id) if r.request.allowed)
 
 

@@ -6,7 +6,7 @@ from routines_runner.daemon.routine_watcher import RoutineWatcher
 from routines_runner.operations import switches
 from routines_runner.sandbox.checkout import protected
 from tests.support.repo import Repo
-from tests.support.world import World
+from tests.support.world import World, configure
 
 
 @pytest.fixture
@@ -112,3 +112,22 @@ def test_the_daemon_sees_an_edit_and_a_sandbox_cannot_make_one(repo, mine, home)
     world.advance(hours=1)
     plan = world.store.plans.get(world.launched[0].id)
     assert file.parent in protected(plan, "", [home / ".claude"], [])
+
+
+@pytest.mark.parametrize("has_ended", [True, False])
+def test_an_agents_edit_holds_it_in_every_project(repo, mine, home, tmp_path, has_ended):
+    configure('alerts = ["desktop"]')
+    mine("chore", "frequency: 2h\ncommand: pwd")
+    users = [World(Repo.create(tmp_path / "other")), World(Repo(home))]
+    for user in users:
+        arm(user, "chore")
+    agents = World(repo)
+    agents.arm(permissions="full")
+    agents.advance(hours=1)
+    mine("chore", "frequency: 2h\ncommand: touch x")
+    if has_ended:
+        agents.finish()
+    for user in users:
+        user.advance(hours=2)
+        assert user.verdicts("chore") == ["skipped (changed)"]
+    assert agents.alerts() == ["chore is held"] * 2

@@ -35,7 +35,7 @@ def trigger(
     text: Annotated[str | None, typer.Option(help="Data to hand to this run.")] = None,
     detach: Annotated[bool, typer.Option("--detach", help="Do not wait for it.")] = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only show the items, the command and the prompt.")
+        bool, typer.Option("--dry-run", help="Show the command and prompt. Only `for_each` runs.")
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Do not check the gate.")] = False,
     at: Annotated[str | None, typer.Option(help="Run it then, such as 'tomorrow 9am'.")] = None,

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from routines_runner.context import Context
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError
-from routines_runner.memory import recall
+from routines_runner.memory import recall, with_commits
 from routines_runner.models.plan import RunPlan, Stop
 from routines_runner.models.records import ItemState, Review
 from routines_runner.models.routine import Routine
@@ -17,6 +17,7 @@ from routines_runner.models.runs import Item, Request
 from routines_runner.models.triggers import Trigger
 from routines_runner.models.work import Start, Work
 from routines_runner.proposals.base import base_of, fork_of
+from routines_runner.proposals.gate_commit import commit_for_gate
 from routines_runner.repo import branches
 from routines_runner.repo.merging import ConflictError
 from routines_runner.run import gates, prompt, workspace
@@ -25,7 +26,9 @@ from routines_runner.run.secrets import secrets_for
 from routines_runner.scheduling import items
 from routines_runner.scheduling.claim import plan_for
 from routines_runner.scheduling.queue import new_run
+from routines_runner.system import processes
 from routines_runner.system.text import Redactor
+from routines_runner.team.attempts import refuse_unseen_file
 
 _ANY_ITEM = Item("item", "(the item)")
 
@@ -50,7 +53,11 @@ def dry_run_of(ctx: Context, routine: Routine, request: Request) -> DryRun:
     if not routine.for_each:
         return _describe(ctx, plan, None)
     try:
-        listed = gates.list_items(plan, AttemptFolder(run), routine.for_each)
+        refuse_unseen_file(ctx, plan)
+        with processes.leaving_nothing(run.mark):
+            listed = gates.list_items(
+                _with_commits(ctx, plan), AttemptFolder(run), routine.for_each
+            )
         redact = Redactor(secrets_for(routine, with_login=False).values())  # as the log does
     except (Stop, RoutinesError) as error:
         return replace(_describe(ctx, plan, _ANY_ITEM), items_error=str(error))
@@ -63,6 +70,11 @@ def dry_run_of(ctx: Context, routine: Routine, request: Request) -> DryRun:
         items=[ListedItem(item.id, state) for item, state in states.items()],
         item=first.id if first else None,
     )
+
+
+def _with_commits(ctx: Context, plan: RunPlan) -> RunPlan:
+    commit = commit_for_gate(replace(plan, routine=replace(plan.routine, fetch=False)))
+    return replace(plan, memory=with_commits(ctx, plan.memory, plan.run, commit))
 
 
 def _describe(ctx: Context, plan: RunPlan, item: Item | None) -> DryRun:

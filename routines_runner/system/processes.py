@@ -12,8 +12,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from routines_runner.system import paths, process_sessions
@@ -102,6 +102,19 @@ def drop_mark(earlier: int | None) -> bool:
         return False
     carry_mark(earlier)
     return True
+
+
+@contextmanager
+def leaving_nothing(mark: int) -> Iterator[None]:
+    """End all that the block has started, for a command that has no supervisor."""
+    earlier = mark_of(os.getpid())
+    carry_mark(mark)
+    try:
+        yield
+    finally:
+        sweep(mark)
+        process_sessions.forget(mark)
+        drop_mark(earlier)
 
 
 def note_session(leader: int) -> None:

@@ -26,8 +26,8 @@ _TOO_LATE = (
 def begin(ctx: Context, plan: RunPlan) -> RunPlan:
     """Fetch, and claim the run. Raises `Stop` if it is not to run here, or not yet."""
     run, switch = plan.run, _switch_of(ctx, plan)
-    if switch and switch.upstream and not run.kind.automatic:
-        _refuse_unseen_file(ctx, switch, plan)
+    if not run.kind.automatic:
+        refuse_unseen_file(ctx, plan)
     if switch and switch.shared:
         _refuse_if_held(ctx, plan)
         _stand_by(ctx, switch, plan)
@@ -41,6 +41,17 @@ def begin(ctx: Context, plan: RunPlan) -> RunPlan:
     elif plan.routine.shared:
         wait_for_the_team(ctx, plan)
     return plan
+
+
+def refuse_unseen_file(ctx: Context, plan: RunPlan) -> None:
+    """A person's run needs no grant, as it follows their own file. Here there may be none."""
+    name, switch = plan.run.routine, ctx.switch(plan.run.routine)
+    if not (switch and switch.upstream) or ctx.library.folder_of(name).routine_files(name):
+        return
+    # A try's own copy has been changed, as by `--engine`.
+    routine = plan.routine if plan.run.kind.is_real else ctx.library.require(name).valid()
+    if problem := describe_excess(switch, routine):
+        raise Stop(skipped(Reason.CHANGED, f"On {switch.upstream}, {problem}."))
 
 
 def claim_item(ctx: Context, plan: RunPlan) -> None:
@@ -78,13 +89,6 @@ def _membership(ctx: Context, plan: RunPlan) -> Switch | None:
 def _switch_of(ctx: Context, plan: RunPlan) -> Switch | None:
     """A try is none of the team's business."""
     return ctx.switch(plan.run.routine) if plan.run.kind.is_real else None
-
-
-def _refuse_unseen_file(ctx: Context, switch: Switch, plan: RunPlan) -> None:
-    """A person's run needs no grant, as it follows their own file. Here there may be none."""
-    is_only_pushed = not ctx.library.folder_of(switch.routine).routine_files(switch.routine)
-    if is_only_pushed and (problem := describe_excess(switch, plan.routine)):
-        raise Stop(skipped(Reason.CHANGED, f"On {switch.upstream}, {problem}."))
 
 
 def _refuse_if_held(ctx: Context, plan: RunPlan) -> None:

@@ -1,5 +1,6 @@
 """A team's proposals. The commits are on the pushed branch, and the record has the rest."""
 
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -51,14 +52,18 @@ class Proposals(Shelf[SharedProposal]):
         return False
 
     def _shared(self, proposal: Proposal) -> SharedProposal | None:
-        if not (proposal.pushed and is_a_name(proposal.item)):
+        # One that was pushed before a `rename` is on a branch that the others cannot derive.
+        derived = re.fullmatch(
+            f"{re.escape(proposal.branch)}(?:-([0-9a-f]{{7}}))?", proposal.remote_branch
+        )
+        if not (proposal.pushed and derived and is_a_name(proposal.item)):
             return None
         is_rejected = proposal.state is Review.REJECTED
         return SharedProposal(
             item=proposal.item,
             tip=proposal.pushed,
             bases=proposal.bases[-MOST_BASES:],
-            branch_ending=proposal.renamed_to and proposal.renamed_to.rpartition("-")[2],
+            branch_ending=derived[1],
             run=proposal.run,
             summary=one_line(proposal.summary),
             updated_at=int(proposal.updated_at.timestamp()),

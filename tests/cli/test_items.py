@@ -3,6 +3,7 @@
 import json
 
 from routines_runner.system.secrets import set_secret
+from tests.support.isolation import is_alive
 from tests.support.world import World
 
 
@@ -66,3 +67,13 @@ def test_with_force_the_prompt_says_that_the_gate_was_not_run(repo):
         prompt = repo.json("trigger", *words, "--dry-run")["prompt"]
         assert ("The gate was not run" in prompt) == (words == ["gated", "--force"])
         assert ("(the gate's output)" in prompt) == (words == ["gated"])
+
+
+def test_a_dry_run_gives_for_each_the_commits_and_ends_what_it_leaves_running(repo, home):
+    lists = "sleep 600 & echo $! > ~/pid; echo $ROUTINE_LAST_COMMIT..$ROUTINE_COMMIT"
+    repo.routine("job", command="true", for_each=lists)
+    first = repo.git("rev-parse", "HEAD")
+    repo.trigger("job")
+    second = repo.commit({"a": ""})
+    assert repo.json("trigger", "job", "--dry-run")["item"] == f"{first}..{second}"
+    assert not is_alive(int((home / "pid").read_text()))

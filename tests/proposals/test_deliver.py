@@ -106,6 +106,19 @@ def test_a_merged_pull_request_is_accepted_and_a_closed_one_rejected(job, forge,
     assert job.files() == {"a": "a", "c": "c"}
 
 
+def test_a_renamed_routine_keeps_its_pull_request_to_the_end(job, repo, remote, forge, colleague):
+    job.define(deliver="pr")
+    job.run("echo a >> a")
+    repo.routines("rename", "job", "chore")
+    repo.trigger("chore")
+    assert (len(forge.pulls), remote.git("show", f"{BRANCH}:a")) == (1, "a\na")
+    colleague.squash_and_merge()
+    forge.set_state("MERGED")
+    assert (job.inbox(), repo.json("stats", "chore")[0]["accepted"]) == ([], 1)
+    repo.trigger("chore")
+    assert (len(forge.pulls), "routines/chore" in heads(remote)) == (2, True)
+
+
 def test_a_pull_request_closed_mid_run_is_not_opened_again(job, forge):
     job.define(deliver="pr")
     job.run("echo a > a")

@@ -1,0 +1,36 @@
+"""`--redo`, `--dry-run` and `rename` beside a team."""
+
+
+def test_a_member_who_never_saw_an_item_has_it_redone_with_its_real_text(team, home):
+    line = '{"id": "a", "body": "text"}'
+    ann, bob = team.of_two(command='echo "$ROUTINE_ITEM" >> ~/done', for_each=f"echo '{line}'")
+    team.advance(hours=1)
+    ann.turn(), bob.turn()
+    assert "it is open again" in bob.routines("items", "job", "--redo", "a").err
+    for first, second in ((ann, bob), (bob, ann)):
+        team.advance(hours=1)
+        first.turn(), second.turn()
+    assert (home / "done").read_text().splitlines() == [line, line]
+
+
+def test_neither_a_dry_run_nor_a_try_runs_a_pushed_command_that_was_not_approved(team, home):
+    ann, bob = team.of_two(command="true", for_each="echo a")
+    assert bob.json("trigger", "job", "--dry-run")["item"] == "a"
+    ann.push(command="true", for_each="touch ~/ran; echo a"), bob.poll()
+    assert "have not approved" in bob.json("trigger", "job", "--dry-run")["items_error"]
+    tried = bob.routines("try", "job", code=None)
+    assert "approved" in tried.out + tried.err
+    assert not (home / "ran").exists()
+
+
+def test_a_proposal_pushed_under_an_earlier_name_does_not_spoil_the_record(team):
+    ann, keys = team.member("ann"), {"command": "date +%N > a", "worktree": True, "deliver": "push"}
+    ann.routine("old", **keys), ann.git("push", "-q")
+    ann.trigger("old")
+    ann.routines("rename", "old", "job")
+    ann.git("add", "-A"), ann.git("commit", "-qm", "Rename")
+    ann.push(**keys), ann.join(), ann.poll()
+    bob = team.member("bob")
+    bob.join()
+    team.advance(hours=1)
+    assert bob.turn() == "succeeded"

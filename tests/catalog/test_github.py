@@ -49,6 +49,7 @@ def test_fix_ci_makes_one_proposal_for_a_workflow_that_stays_red(
     repo.git("push", "-q")
     ci_run("failure"), ci_run("success"), ci_run("failure", head_branch="topic")
     assert_skipped(repo)
+    assert repo.json("trigger", "it", "--dry-run")["items"] == []  # nor without the gate
     push({"answer": "41\n", "test.sh": 'echo "it is $(cat answer)"; grep -q 42 answer'}, "Break it")
     ci_run("failure"), ci_run("cancelled")
     log = succeeded(repo)
@@ -117,7 +118,9 @@ def test_review_pull_requests_reads_each_push_without_checking_it_out(repo, clau
     assert_skipped(repo)
     again = push({"app.py": "answer = 42\n"}, "Fix it", to="refs/pull/7/head", onto=head)
     pulls[0] = pull(7, again)
+    repo.git("remote", "rename", "origin", "company")
     assert f"{base}...{again}" in repo.routines("trigger", "it", "--dry-run").out
+    assert repo.git("show", f"{again}:app.py") == "answer = 42"
 
 
 def test_morning_digest_works_with_and_without_github(repo, claude, forge, push):

@@ -54,7 +54,7 @@ def recall(ctx: Context, plan: RunPlan) -> Memory:
         always,
         notes=notes.read_notes(project, run.routine),
         last_summary=f"{last.verdict}: {last.summary}" if last else None,
-        commit_range=_commits_since(plan, _commit_of(success) if success else None),
+        commit_range=_commits_since(plan, success.covered_commit if success else None),
     )
 
 
@@ -94,10 +94,6 @@ def _turn(run: Run) -> Turn:
 
 def _present_commit(plan: RunPlan) -> str | None:
     return plan.start.base_commit if plan.start else head_commit(plan.project)
-
-
-def _commit_of(run: Run) -> str | None:
-    return run.seen_commit or run.base_commit  # which is all that 0.1.0 recorded
 
 
 def _commits_since(plan: RunPlan, then: str | None) -> str | None:

@@ -101,16 +101,15 @@ def _seconds(option: str, text: str) -> float:
 def _choose(ctx: Context, names: list[str] | None, *, moved: bool) -> list[str]:
     if names:
         return choosing.named_to_enable(ctx, names)
-    if moved:
-        chosen = choosing.on_before_the_move(ctx)
-        if not chosen:
-            warn("No routine here was switched off by a move of the repository.")
-        return chosen
-    chosen, left = choosing.all_to_enable(ctx)
-    for name, cause in left.items():
-        warn(f"{name} stays off: {cause}.")
-    if not (chosen or left):
-        warn(f"There are no routines in {ctx.project.routines}; `routines new NAME` writes one.")
+    chosen, left_out = choosing.on_before_the_move(ctx) if moved else choosing.all_to_enable(ctx)
+    for name, cause in left_out.items():
+        warn(f"{name} is left out: {cause}.")
+    if not (chosen or left_out):
+        warn(
+            "No routine here was switched off by a move of the repository."
+            if moved
+            else f"There are no routines in {ctx.project.routines}; `routines new NAME` writes one."
+        )
     return chosen
 
 

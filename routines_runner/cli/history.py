@@ -50,7 +50,7 @@ def history(
         rows = ((*scope.cell(ctx), *_row(run, named=not name)) for ctx, run in shown)
         print_filled_columns((*scope.heading, *_HEADINGS), rows)
         if is_filtered and found != shown:
-            warn(f"These are the newest {limit:,} that match; --limit shows more.")
+            warn("Older runs match too; --limit shows more.")
     elif is_filtered:
         say("No run matches.")
     else:

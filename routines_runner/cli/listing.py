@@ -11,6 +11,7 @@ from routines_runner.cli.output import print_json, relative, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.context import Context
 from routines_runner.models.runs import Run
+from routines_runner.models.runs import Status as RunStatus
 from routines_runner.operations import queries
 from routines_runner.operations.attention import Need, need_of, urgency
 from routines_runner.operations.json_views import routine_json
@@ -58,12 +59,26 @@ def last_outcome(run: Run | None, now: datetime) -> str:
 def _print_routines(scope: Scope, found: list[tuple[Context, Overview]]) -> None:
     """In a pipe the order and the cells stay plain, for scripts."""
     for_a_person, now = sys.stdout.isatty(), scope.here.now
+    store = scope.here.store
+    to_review = {
+        (proposal.project, proposal.routine)
+        for ctx in scope.projects
+        for proposal in store.proposals.pending(ctx.project.id)
+    }
+
+    def has_proposal(ctx: Context, routine: Overview) -> bool:
+        return (ctx.project.id, routine.name) in to_review
+
     if for_a_person:
-        found = sorted(found, key=lambda pair: urgency(pair[1]))
+        found = sorted(found, key=lambda pair: _place(pair[1], has_proposal(*pair)))
     rows = (
         (
             *scope.cell(ctx),
-            *(_name_and_need(routine) if for_a_person else (routine.name, state_of(routine))),
+            *(
+                _name_and_need(routine, has_proposal(ctx, routine))
+                if for_a_person
+                else (routine.name, state_of(routine))
+            ),
             routine.cadence_text,
             last_outcome(routine.last_run, now),
             _next(routine, now),
@@ -80,12 +95,18 @@ def _print_routines(scope: Scope, found: list[tuple[Context, Overview]]) -> None
         say("", *problems)
 
 
-def _name_and_need(routine: Overview) -> tuple[str, Status]:
+def _place(routine: Overview, has_proposal: bool) -> tuple[int, bool, bool]:
+    """What is stuck, then what awaits a review, then what is on and has just failed."""
+    last = routine.last_run
+    has_failed = routine.enabled and last is not None and last.status is RunStatus.FAILED
+    return urgency(routine), not has_proposal, not has_failed
+
+
+def _name_and_need(routine: Overview, has_proposal: bool) -> tuple[str, Status]:
     name = f"{routine.name} (personal)" if routine.personal else routine.name
     need = need_of(routine)
-    if need not in _NOT_IN_THE_STATE:
-        return name, state_of(routine)
-    return name, Status(f"{state_of(routine)}, {need}")
+    words = [state_of(routine), *([need] if need in _NOT_IN_THE_STATE else [])]
+    return name, Status(", ".join([*words, *(["has a proposal"] if has_proposal else [])]))
 
 
 def _named(routine: Overview, problem: str) -> str:

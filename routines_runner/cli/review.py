@@ -171,7 +171,7 @@ def _print_entries(scope: Scope, entries: list[tuple[Context, Entry]]) -> None:
     present = {entry.kind for _, entry in entries}
     say("", *(hint for kinds, hint in _HINTS.items() if present.intersection(kinds)))
     if scope.everywhere:
-        say("A RUN works from any folder; a NAME or `--read` is for the project that you are in.")
+        say("A RUN works from any folder, a NAME only in its project. `--read` takes --all too.")
 
 
 def _details(entry: Entry) -> Iterator[str]:

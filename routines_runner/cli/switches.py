@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from routines_runner.cadence.durations import parse_duration
 from routines_runner.cli.common import Names, invocation, project
 from routines_runner.cli.output import say
 from routines_runner.context import Context
@@ -57,10 +56,3 @@ def resume(cli: typer.Context) -> None:
     store = invocation(cli).store
     resumed = administration.resume(store, clock.now())
     say(*administration.describe_resumption(*resumed), *filter(None, [describe_pause(store)]))
-
-
-def _seconds(option: str, text: str) -> float:
-    try:
-        return parse_duration(text)
-    except ValueError as error:
-        raise UsageError(f"{option}: {error}") from None

@@ -115,6 +115,10 @@ class Triggers(Struct, frozen=True, omit_defaults=True):
     follow_up: tuple[FollowUp, ...] = ()  # to describe it; the routine's own is the one obeyed
     api: bool = False  # it has a token, which no file can give it
 
+    def is_on_demand(self, *, has_token: bool = False) -> bool:
+        """Whether only a person would ever start it, so that there is nothing to enable."""
+        return self.cadence.on_demand and not (self.events or has_token)
+
     @property
     def events(self) -> list[str]:
         """The triggers other than the clock, in words."""

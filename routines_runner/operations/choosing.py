@@ -1,14 +1,23 @@
 """Which routines `enable` and `disable` act on, when that is more than one."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from routines_runner.context import Context
 from routines_runner.definition.sources import folded
+from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.switch import OffReason
 from routines_runner.operations import moves
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import require_file, routine_name
+from routines_runner.operations.switches import has_nothing_to_enable
+from routines_runner.reports.overview import describe_excess
 from routines_runner.team.membership import definition_to_enable
+
+
+class Chosen(NamedTuple):
+    names: list[str]
+    left_out: dict[str, str]  # each with the reason
 
 
 def named_to_enable(ctx: Context, names: Sequence[str]) -> list[str]:
@@ -21,19 +30,19 @@ def named_to_enable(ctx: Context, names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(definition.name for definition in found))
 
 
-def all_to_enable(ctx: Context) -> tuple[list[str], dict[str, str]]:
-    """Of the project's own files: those to enable, and the others, each with why not."""
+def all_to_enable(ctx: Context) -> Chosen:
+    """Of the project's own files."""
     require_a_person(ctx.store, "enable a routine")
-    names = sorted(ctx.library.disk.names(), key=folded)
-    left = {name: cause for name in names if (cause := _why_not(ctx, name))}
-    return [name for name in names if name not in left], left
+    return _sort_out(ctx, sorted(ctx.library.disk.names(), key=folded), may_widen=True)
 
 
-def on_before_the_move(ctx: Context) -> list[str]:
+def on_before_the_move(ctx: Context) -> Chosen:
+    """They come back as they were. A move is no consent to what a file has gained."""
     require_a_person(ctx.store, "enable a routine")
     moves.confirm_move(ctx)
     switches = ctx.store.switches.of_project(ctx.project.id)
-    return [switch.routine for switch in switches if switch.reason is OffReason.MOVED]
+    names = [switch.routine for switch in switches if switch.reason is OffReason.MOVED]
+    return _sort_out(ctx.at(ctx.now), names, may_widen=False)
 
 
 def named_to_disable(ctx: Context, names: Sequence[str]) -> list[str]:
@@ -46,14 +55,22 @@ def all_to_disable(ctx: Context) -> list[str]:
     return [s.routine for s in switches if s.enabled or s.reason is OffReason.MOVED]
 
 
-def _why_not(ctx: Context, name: str) -> str | None:
+def _sort_out(ctx: Context, names: list[str], *, may_widen: bool) -> Chosen:
+    left = {name: cause for name in names if (cause := _why_not(ctx, name, may_widen=may_widen))}
+    return Chosen([name for name in names if name not in left], left)
+
+
+def _why_not(ctx: Context, name: str, *, may_widen: bool) -> str | None:
     switch, definition = ctx.switch(name), ctx.library.automatic(name)
+    routine = definition.routine if definition else None
     if switch and switch.is_spent(ctx.now):
         return "it has completed"
-    if not (definition and definition.routine) or (switch and switch.frequency):
-        return None
-    triggers = definition.routine.triggers
-    has_token = ctx.store.tokens.of_routine(ctx.project.id, name)
-    if triggers.cadence.on_demand and not (triggers.events or has_token):
+    if routine is None:
+        return None  # `enable` says what is wrong with it
+    if not Lifespan.of(routine, switch).includes(ctx.now):
+        return f"`until: {routine.until}` has passed"
+    if has_nothing_to_enable(ctx, routine):
         return "it has no cadence or trigger"
+    if switch and (switch.allowed.agent_edit or not may_widen):  # so a person must name it
+        return describe_excess(switch, routine)
     return None

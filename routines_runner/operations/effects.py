@@ -7,7 +7,7 @@ from msgspec import Struct
 from routines_runner.context import Context
 from routines_runner.definition.loading import Definition
 from routines_runner.repo.default_branch import default_branch
-from routines_runner.reports.overview import describe_drift, describe_excess, would_never_fire
+from routines_runner.reports.overview import describe_drift, describe_excess
 
 
 class Step(StrEnum):
@@ -31,7 +31,7 @@ def effect_of(ctx: Context, definition: Definition) -> Effect:
         return Effect(is_on=False, awaits=awaits)
     drift, excess = describe_drift(switch, routine), describe_excess(switch, routine)
     step = None
-    if drift and would_never_fire(switch, routine):
+    if drift and routine.triggers.is_on_demand(has_token=switch.armed.api):
         step = Step.DISABLE  # which does not read the file
     elif awaits:
         drift, excess = (advice and f"{advice}, once {awaits}" for advice in (drift, excess))

@@ -182,6 +182,15 @@ def disable(ctx: Context, name: str) -> list[Run] | None:
     return dropped
 
 
+def has_nothing_to_enable(ctx: Context, routine: Routine) -> bool:
+    """Whether `enable` would find no cadence or trigger, even with the options that it had."""
+    switch = ctx.switch(routine.name)
+    if switch and _lasting_frequency(switch, routine, ctx.now):
+        return False
+    token = ctx.store.tokens.of_routine(ctx.project.id, routine.name)
+    return routine.triggers.is_on_demand(has_token=token is not None)
+
+
 def _definition_to_arm(ctx: Context, name: str) -> Definition:
     if definition := membership.definition_to_enable(ctx, name):
         problems = [*definition.problems, *Readiness(ctx.in_checkout(None)).problems(definition)]
@@ -219,7 +228,7 @@ def _triggers_to_arm(ctx: Context, routine: Routine, frequency: str | None) -> T
         cadence = _override(cadence, frequency, is_agent=routine.is_agent)
     has_token = ctx.store.tokens.of_routine(ctx.project.id, routine.name) is not None
     triggers = replace(routine.triggers, cadence=cadence, api=has_token)
-    if cadence.on_demand and not triggers.events:
+    if triggers.is_on_demand():
         with_cadence = command("enable", routine.name, "--frequency", "daily")
         raise UsageError(
             f"{routine.name} has no cadence or trigger; give it one, as in {with_cadence}, "

@@ -56,7 +56,7 @@ def revoke_token(ctx: Context, name: str) -> bool:
         tokens.remove(token)
         _note_in_switch(ctx, token.routine, has_token=False)
         switch = ctx.enabled_switch(token.routine)
-        idle = bool(switch and switch.armed.cadence.on_demand and not switch.armed.events)
+        idle = bool(switch and switch.armed.is_on_demand())
         if switch and idle:
             switch_off(ctx, switch, OffReason.DISABLED)
     show_in_registry(ctx)

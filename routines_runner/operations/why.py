@@ -128,11 +128,7 @@ def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
         spent = over_budget(ctx, overview.routine) if overview.routine else None
         if spent and not (last and last.reason is Reason.BUDGET):
             yield spent.summary
-    elif (
-        triggers
-        and triggers.cadence.on_demand
-        and not (triggers.events or has_token or overview.switch)
-    ):
+    elif triggers and triggers.is_on_demand(has_token=has_token) and not overview.switch:
         yield f"It has no cadence; run it with {command('trigger', name)}."
     elif triggers and not (overview.switch and overview.switch.is_spent(ctx.now)):
         enable = overview.switch.enable_again() if overview.switch else command("enable", name)

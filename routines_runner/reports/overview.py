@@ -95,7 +95,7 @@ class Overview(Struct, frozen=True, kw_only=True):
         triggers = self.triggers
         if triggers is None:
             return ""
-        if triggers.cadence.on_demand and not triggers.events and self.next_run:
+        if triggers.is_on_demand() and self.next_run:
             return "later, once"
         clock = [] if triggers.cadence.on_demand and triggers.events else [brief(triggers.cadence)]
         return "; ".join([*clock, *triggers.events, *self.lifespan.briefly()])
@@ -238,14 +238,9 @@ def describe_drift(switch: Switch, routine: Routine) -> str | None:
         if now != armed
         else "its triggers changed"
     )
-    if would_never_fire(switch, routine):
+    if routine.triggers.is_on_demand(has_token=switch.armed.api):
         return f"{what}; run {command('disable', switch.routine)} to apply that"
     return f"{what}; run {switch.enable_again(same_cadence=False)} to apply that"
-
-
-def would_never_fire(switch: Switch, routine: Routine) -> bool:
-    """Whether its file is now on demand only, which `enable` refuses."""
-    return routine.triggers.cadence.on_demand and not (routine.triggers.events or switch.armed.api)
 
 
 def describe_gate_fault(routine: Routine, fault: GateFault) -> str:

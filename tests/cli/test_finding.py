@@ -166,3 +166,14 @@ def test_remind_says_what_its_agent_may_do(repo, crank):
     assert (
         "may only read" in repo.routines("remind", "in 2h", "Look.", "--permissions=read-only").out
     )
+
+
+def test_a_proposal_and_a_failure_come_before_what_is_well(repo, crank):
+    crank.enable("calm", command="true", frequency="daily")
+    crank.enable("fails", command="false", frequency="daily")
+    repo.routine("proposes", command="touch x", worktree=True)
+    repo.trigger("fails"), repo.trigger("proposes")
+    lines = [line for line in on_a_terminal(repo, "list").splitlines() if line[:1].islower()]
+    assert [line.split()[0] for line in lines] == ["proposes", "fails", "calm"]
+    assert "off, has a" in lines[0]
+    assert "no run or routine" in repo.routines("show", "0123456789", code=2).err

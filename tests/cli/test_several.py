@@ -26,10 +26,12 @@ def test_a_typo_changes_nothing_and_one_bad_file_stops_no_other(repo, crank):
 def test_all_keeps_each_ones_options_and_leaves_out_what_cannot_fire(repo, crank):
     repo.routine("by-hand", command="true")
     repo.routine("nightly", command="true", frequency="daily")
+    repo.routine("over", command="true", frequency="daily", until="2020-01-01")
     repo.routine("tuned", command="true")
     repo.routines("enable", "tuned", "--pin", "--frequency", "3h", "--no-warmup")
     said = repo.routines("enable", "--all", "--no-warmup")
-    assert "by-hand stays off: it has no cadence or trigger." in said.err
+    assert "by-hand is left out: it has no cadence or trigger." in said.err
+    assert "over is left out: `until: 2020-01-01` has passed." in said.err
     assert said.out.count("routines daemon install") == 1
     tuned = World(repo).switch("tuned")
     assert (enabled(repo), tuned.frequency) == (["nightly", "tuned"], "3h") and tuned.allowed.pin

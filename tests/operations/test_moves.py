@@ -82,3 +82,12 @@ def test_a_run_that_is_under_way_ends_in_the_old_place_first(repo):
     assert [run["status"] for run in new.history()] == ["succeeded"]
     new.routines("disable", "--all")
     assert states(new) == {"job": ("off", "disabled")}
+
+
+def test_a_move_is_no_consent_to_what_a_file_has_gained(repo, crank):
+    world = World(repo)
+    world.arm(permissions="read-only")
+    world.write(permissions="full")
+    new = moved(repo, "elsewhere")
+    assert "if you agree, run `routines enable job`" in new.routines("enable", "--moved").err
+    assert states(new) == {"job": ("off", "moved")}

@@ -4,9 +4,11 @@ from pathlib import Path
 import pytest
 
 from routines_runner.models.runs import Request
-from routines_runner.operations import switches
+from routines_runner.operations import choosing, switches
 from routines_runner.reports.overview import Overviews
 from routines_runner.triggers.later import queue_later
+from tests.support.repo import Repo
+from tests.support.world import World
 
 VICTIM = ".claude/routines/victim.md"
 CHANGED = "---\nfrequency: 2h\ncommand: touch x\n---\n"
@@ -123,3 +125,20 @@ def test_a_run_for_later_is_held_too(world, at_work):
     world.repo.write(VICTIM, CHANGED)
     world.finish()
     assert next_verdict(world) == "skipped (changed)"
+
+
+@pytest.mark.parametrize(("tool_call", "state"), [("ls", "on"), (f"cp x ../b/{VICTIM}", "held")])
+def test_another_projects_file_is_held_if_the_agent_named_it(
+    world, at_work, tmp_path, tool_call, state
+):
+    other = World(Repo.create(tmp_path / "b"))
+    other.arm("victim", frequency="2h", command="true")
+    other.arm("edited-before", frequency="2h", command="true")
+    other.write("edited-before", frequency="2h", command="false")
+    log = Path(at_work().log)
+    log.parent.mkdir(parents=True)
+    log.write_text(f"09:00:00 tool   Bash {tool_call}\n")
+    other.repo.write(VICTIM, CHANGED)
+    world.finish()
+    assert [overview.state for overview in Overviews(other.ctx).all()] == ["on", state]
+    assert ("victim" in choosing.all_to_enable(other.ctx).left_out) == (state == "held")

@@ -14,6 +14,7 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Cost, Run
 from routines_runner.operations.administration import PAUSE
 from routines_runner.operations.attention import Need, need_of, urgency
+from routines_runner.operations.switches import has_nothing_to_enable
 from routines_runner.repo.project import absence
 from routines_runner.reports.overview import Overview, Overviews, describe_hold, describe_pause
 from routines_runner.store.activity import Dot
@@ -55,12 +56,8 @@ class Row(Struct, frozen=True):
 
     @property
     def is_on_demand(self) -> bool:
-        """Whether `enable` would find no cadence or trigger for it."""
-        routine, switch = self.overview.routine, self.overview.switch
-        if routine is None or (switch and switch.frequency and not self.overview.has_drifted):
-            return False
-        has_token = self.ctx.store.tokens.of_routine(self.ctx.project.id, routine.name)
-        return routine.triggers.cadence.on_demand and not (routine.triggers.events or has_token)
+        routine = self.overview.routine
+        return bool(routine and has_nothing_to_enable(self.ctx, routine))
 
     @property
     def is_spent(self) -> bool:

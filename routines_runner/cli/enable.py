@@ -142,8 +142,10 @@ def _report(ctx: Context, enabled: switches.Enabled) -> Iterator[tuple[str, str]
     yield "  Team", " ".join(teams.describe(ctx, routine.name))
     yield "  Changes", "; ".join(enabled.newly_allowed)
     if enabled.kept:
-        drop = f"To go by the file alone, run {command('enable', routine.name)} once more."
-        yield "  Kept", f"{' '.join(enabled.kept)}, from the last time. {drop}"
+        drop = f"To go by the file alone, run {command('enable', routine.name)}."
+        yield "  Kept", f"{enabled.kept}, from the last time. {drop}"
+    if enabled.dropped:
+        yield "  Dropped", f"{enabled.dropped}, from the last time. Options last only if repeated."
     if enabled.released:
         fix = command("cancel", routine.name)
         yield "  Queue", f"{counted(enabled.released, 'run')} had waited; {fix} drops them."

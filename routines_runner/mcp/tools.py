@@ -164,7 +164,7 @@ def enable_routine(
     delay = switches.WARMUP_SECONDS if warmup else None
     enabled = switches.enable(ctx, name, frequency=frequency or None, warmup=delay)
     warmup_run = run_json(ctx.store, enabled.warmup) if enabled.warmup else None
-    return _report(ctx, name) | {"warmup": warmup_run}
+    return _report(ctx, name) | {"warmup": warmup_run, "dropped_options": enabled.dropped or None}
 
 
 def disable_routine(ctx: Context, name: str) -> Json:

@@ -1,6 +1,5 @@
 """Enable and disable routines."""
 
-import shlex
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
@@ -8,7 +7,6 @@ from itertools import islice
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routines_runner.cadence.durations import format_duration
 from routines_runner.cadence.model import Cadence
 from routines_runner.cadence.parse import parse_frequency
 from routines_runner.context import Context
@@ -24,6 +22,7 @@ from routines_runner.models.runs import Run, Status
 from routines_runner.models.switch import Loop, OffReason, Switch
 from routines_runner.operations import checks, teams
 from routines_runner.operations.authority import require_a_person
+from routines_runner.operations.enable_options import Options, last_options
 from routines_runner.operations.projects import registered, routine_name, show_in_registry
 from routines_runner.operations.readiness import Readiness
 from routines_runner.repo.default_branch import ask_the_remote, default_branch
@@ -46,7 +45,9 @@ class Enabled(Struct, frozen=True, kw_only=True):
     switch: Switch
     changed: bool
     newly_allowed: list[str]
-    kept: list[str]  # the options that it has from the last time, though none gave them now
+    # Of the options that it had the last time, and that were not given now:
+    kept: str
+    dropped: str
     differs_on_disk: bool
     warmup: Run | None
     released: int  # the runs that had waited since it fired too often
@@ -71,7 +72,7 @@ def enable(
     standby: float | None = None,
     keep_options: bool = False,
 ) -> Enabled:
-    """One that is off comes back with its options. One that is on keeps them only if asked to."""
+    """It goes by the file and by what is given now, unless asked to keep its last options."""
     require_a_person(ctx.store, "enable a routine")
     ctx.store.database.check_integrity()
     if ctx.project.git_dir:
@@ -81,15 +82,10 @@ def enable(
     loop = _loop_to_resume(ctx, routine.name)
     if fault := checks.chain_fault_when_armed(ctx, routine):
         raise UsageError(f"{definition.file}: {fault}")
-    kept, last = [], ctx.switch(routine.name)
-    if last and (keep_options or not last.enabled):
-        if frequency is None and (frequency := _lasting_frequency(last, routine, ctx.now)):
-            kept.append(f"--frequency {shlex.quote(frequency)}")
-        if last.allowed.pin and not pin:
-            pin = True
-            kept.append("--pin")
-        if standby is None and routine.shared and (standby := last.standby):
-            kept.append(f"--standby {shlex.quote(format_duration(standby))}")
+    omitted = last_options(ctx, routine).without(Options(frequency, pin, standby))
+    if keep_options:
+        frequency, pin = omitted.frequency or frequency, omitted.pin or pin
+        standby = omitted.standby or standby
     teams.check_options(routine, frequency, standby)
     triggers = _triggers_to_arm(ctx, routine, frequency)
     lifespan.refuse_if_past(routine, triggers, ctx.now)
@@ -111,7 +107,8 @@ def enable(
         switch=switch,
         changed=changed,
         newly_allowed=list(_differences(earlier, switch, routine)) if earlier else [],
-        kept=kept,
+        kept=str(omitted) if keep_options else "",
+        dropped="" if keep_options else str(omitted),
         differs_on_disk=on_disk is None or on_disk.routine != routine,
         warmup=queue_warmup(ctx, routine.name, warmup or 0) if warms_up else None,
         released=sum(run.status is Status.WAITING for run in held_back or ()),
@@ -184,8 +181,7 @@ def disable(ctx: Context, name: str) -> list[Run] | None:
 
 def has_nothing_to_enable(ctx: Context, routine: Routine) -> bool:
     """Whether `enable` would find no cadence or trigger, even with the options that it had."""
-    switch = ctx.switch(routine.name)
-    if switch and _lasting_frequency(switch, routine, ctx.now):
+    if last_options(ctx, routine).frequency:
         return False
     token = ctx.store.tokens.of_routine(ctx.project.id, routine.name)
     return routine.triggers.is_on_demand(has_token=token is not None)
@@ -213,13 +209,6 @@ def _loop_to_resume(ctx: Context, name: str) -> Loop | None:
     if not (switch and switch.loop) or switch.is_spent(ctx.now):
         raise UsageError(f"'{name}' is a reminder, or a loop that is over; start a new one")
     return switch.loop
-
-
-def _lasting_frequency(switch: Switch, routine: Routine, now: datetime) -> str | None:
-    """Its `--frequency`, unless that time has passed or the file's cadence was edited since."""
-    once = switch.armed.cadence.once
-    is_edited = routine.triggers.cadence.text != switch.declared.cadence.text
-    return None if is_edited or routine.shared or (once and once <= now) else switch.frequency
 
 
 def _triggers_to_arm(ctx: Context, routine: Routine, frequency: str | None) -> Triggers:
@@ -255,10 +244,6 @@ def _differences(earlier: Switch, switch: Switch, routine: Routine) -> Iterator[
     yield from excess(earlier.allowed, routine)
     if (old := earlier.armed.cadence.text) != (new := switch.armed.cadence.text):
         yield f"frequency: {old} → {new}"
-    if earlier.allowed.pin and not switch.allowed.pin:
-        yield "it is no longer pinned"
-    if earlier.standby and not switch.standby:
-        yield "it is no longer on standby"
 
 
 def _terms(switch: Switch, routine: Routine) -> tuple[object, ...]:

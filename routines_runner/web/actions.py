@@ -88,7 +88,7 @@ def enable(request: Request, _: Nothing) -> Done:
     lines = [f"{enabled.definition.name} is on. {when_it_fires(enabled.switch.armed)}."]
     lines += filter(None, [what_it_follows(ctx.project, enabled.default_branch)])
     if enabled.kept:
-        lines.append(f"It keeps `{' '.join(enabled.kept)}`.")
+        lines.append(f"It keeps `{enabled.kept}`.")
     if enabled.differs_on_disk:
         lines.append(f"The file on disk differs. Automatic runs use {enabled.definition.origin}.")
     if enabled.newly_allowed:

@@ -133,4 +133,4 @@ def test_advice_keeps_the_options_of_enable_and_dropping_them_is_said(repo):
     repo.routine("job", command="false", frequency="15m")
     assert "`routines enable job --frequency daily --pin`" in repo.routines("why", "job").out
     out = repo.routines("enable", "job", "--no-warmup").out
-    assert "frequency: daily → 15m; it is no longer pinned" in out
+    assert "frequency: daily → 15m" in out and "--frequency daily --pin, from the last time" in out

@@ -1,4 +1,4 @@
-"""`--frequency` and `--pin` outlast being switched off."""
+"""When `--frequency` and `--pin` outlast being switched off."""
 
 from datetime import timedelta
 
@@ -17,25 +17,27 @@ def options(world):
     return world.switch().frequency, bool(world.switch().allowed.pin)
 
 
-def off_and_on(repo):
+def off_and_on(repo, *how):
     repo.routines("disable", "job")
-    return repo.routines("enable", "job").out
+    return " ".join(repo.routines("enable", *how).out.split())
 
 
-def test_off_and_on_keeps_both_and_says_how_to_drop_them(world, repo):
+def test_all_keeps_them_and_a_name_alone_goes_by_the_file_and_says_so(world, repo):
     world.write(command="true")
     repo.routines("enable", "job", "--pin", "--frequency", "0 9 * * *")
-    assert "--frequency '0 9 * * *' --pin, from the last time" in off_and_on(repo)
+    assert "Kept --frequency '0 9 * * *' --pin, from" in off_and_on(repo, "--all")
     assert options(world) == ("0 9 * * *", True)
-    repo.routines("enable", "job")
+    assert "Dropped --frequency '0 9 * * *' --pin, from" in off_and_on(repo, "job")
     assert options(world) == (None, False)
+    assert "Dropped" not in off_and_on(repo, "job", "--pin", "--frequency", "2h")
+    assert "Dropped --pin, from" in off_and_on(repo, "job", "--frequency", "3h")
 
 
 def test_a_cadence_that_was_edited_since_wins_and_the_pin_stays(world, repo):
     world.write(command="true")
     repo.routines("enable", "job", "--pin", "--frequency", "daily")
     world.write(command="true", frequency="2h")
-    assert "frequency: daily → 2h" in off_and_on(repo)
+    assert "frequency: daily → 2h" in off_and_on(repo, "--all")
     assert options(world) == (None, True)
 
 
@@ -44,4 +46,4 @@ def test_a_time_that_has_passed_is_not_kept(world, repo):
     repo.routines("enable", "job", "--frequency", "once:2100-01-01T09:00")
     repo.routines("disable", "job")
     world.now += timedelta(days=36_500)
-    assert switches.enable(world.ctx, "job").switch.armed.cadence.text == "1h"
+    assert switches.enable(world.ctx, "job", keep_options=True).switch.armed.cadence.text == "1h"

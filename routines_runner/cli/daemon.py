@@ -47,8 +47,7 @@ def start(cli: typer.Context) -> None:
 def stop() -> None:
     """Stop it. Running runs finish."""
     say("The daemon has stopped; running runs finish." if control.stop() else "It was not running.")
-    if reload_settings(Settings()).web.enabled and (address := web_access.running_at()):
-        say(f"The web view stays at {address} until you set `enabled = false` under [web].")
+    _mention_the_web_view()
 
 
 @app.command()
@@ -95,3 +94,9 @@ def uninstall() -> None:
         return
     administration.uninstall_service()
     say(f"Removed {service.service_file()}. Nothing fires until `routines daemon start`.")
+    _mention_the_web_view()
+
+
+def _mention_the_web_view() -> None:
+    if reload_settings(Settings()).web.enabled and (address := web_access.running_at()):
+        say(f"The web view stays at {address} until you set `enabled = false` under [web].")

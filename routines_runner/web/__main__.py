@@ -20,32 +20,36 @@ _POLL_SECONDS = 0.5
 _log = logging.getLogger("routines_runner.web")
 
 
-def _stop_when_unwanted(settings: Settings) -> None:
+def _stop_when_unwanted(store: Store, settings: Settings) -> None:
     """Its stdin closes when the daemon drops it or dies. The next daemon starts a view afresh."""
     installed = installation.fingerprint()
     while os.read(sys.stdin.fileno(), 4096):
         pass
     is_wanted = True
-    while is_wanted:
-        time.sleep(_POLL_SECONDS)  # first, as a daemon that dies may hold its lock a moment longer
-        is_wanted = (
-            not daemon_ipc.daemon_runs()
-            and installation.fingerprint() == installed
-            and reload_settings(settings).web.enabled
-        )
-    os.kill(os.getpid(), signal.SIGTERM)
+    try:
+        while is_wanted:
+            time.sleep(_POLL_SECONDS)  # first, as a dying daemon may hold its lock a moment longer
+            is_wanted = (
+                not daemon_ipc.daemon_runs()
+                and not store.database.is_displaced()
+                and installation.fingerprint() == installed
+                and reload_settings(settings).web.enabled
+            )
+    finally:  # after an error too, as nothing else would ever stop it
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 def main() -> None:
     daemon_log.to_stderr()
     try:
-        threading.Thread(target=_stop_when_unwanted, args=[load_settings()], daemon=True).start()
+        store, settings = Store(), load_settings()
+        threading.Thread(target=_stop_when_unwanted, args=[store, settings], daemon=True).start()
         while web_access.running_at():  # in a terminal, or from the last daemon
             time.sleep(_POLL_SECONDS)
         settings = load_settings()
         with server.listening(settings.web) as listener:
             _log.info("the web view is at %s", listener.address)
-            server.serve(listener, Store(), settings)
+            server.serve(listener, store, settings)
     except RoutinesError as error:
         _log.error("the web view cannot run: %s", error)
         sys.exit(error.exit_code)

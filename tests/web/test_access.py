@@ -10,6 +10,7 @@ from datetime import timedelta
 import pytest
 
 from routines_runner.operations import web_access
+from routines_runner.system import paths
 from tests.support import isolation
 from tests.support.waiting import eventually
 from tests.support.world import configure
@@ -137,21 +138,32 @@ def test_a_port_that_is_taken_is_named(repo):
     assert f"port {port}: Address already in use; change --host or --port" in error
 
 
-def test_the_daemons_view_outlasts_it_to_say_so_and_gives_way_to_the_next_daemons(world, repo):
-    def listeners():
-        return {p.pid for p in isolation.descendants() if "routines_runner.web" in p.cmdline()}
+def views():
+    return {p.pid for p in isolation.descendants() if "routines_runner.web" in p.cmdline()}
 
+
+def test_the_daemons_view_outlasts_it_to_say_so_and_gives_way_to_the_next_daemons(world, repo):
     configure("[web]\nenabled = true\nport = 0")
     world.arm(command="true")
     link = link_in(repo.routines("web", "--no-open").out)
-    user, first = Client(link[1]).logged_in(link[0]), listeners()
+    user, first = Client(link[1]).logged_in(link[0]), views()
     assert "The daemon is not running" not in user.get("/").text
     assert f"stays at {link[1]}" in repo.routines("daemon", "stop").out
     time.sleep(1.5)  # in which it decides, more than once, whether to stay
     assert "The daemon is not running" in user.get("/").text
 
     assert user.post("/start-daemon").status == 200
-    eventually(lambda: not first & listeners() and web_access.running_at())
+    eventually(lambda: not first & views() and web_access.running_at())
     repo.routines("daemon", "stop")
     configure("[web]\nenabled = false")
     eventually(lambda: web_access.running_at() is None)
+
+
+def test_the_daemons_view_ends_when_its_state_is_deleted(repo):
+    configure("[web]\nenabled = true\nport = 0")
+    repo.routines("web", "--no-open")
+    repo.routines("daemon", "stop")
+    assert views()
+    for file in paths.state_dir().glob("state.db*"):
+        file.unlink()
+    eventually(lambda: not views())

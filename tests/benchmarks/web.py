@@ -1,6 +1,5 @@
 """How fast the web view is with 1,000 routines, 100,000 runs and a log of 50 MB."""
 
-import shutil
 import statistics
 import subprocess
 import time
@@ -16,7 +15,7 @@ from routines_runner.web.site import routine_url
 from tests.benchmarks import bench
 from tests.support.repo import Repo
 from tests.support.world import World
-from tests.web.serving import CHROMIUM_FLAGS, Client
+from tests.web.serving import Client, launch_chromium
 
 ROUTINES, RUNS, LOG_BYTES, REQUESTS = 1000, 100_000, 50_000_000, 20
 CADENCES = ["hourly", "daily:02:00", "weekdays:09:00", "30m", "*/15 * * * *", "weekly"]
@@ -71,8 +70,7 @@ def time_page(user, url):
 
 def time_long_log(client, run):
     with sync_playwright() as playwright:
-        chromium = shutil.which("chromium")
-        page = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS).new_page()
+        page = launch_chromium(playwright).new_page()
         page.goto(client.link())
         started = time.perf_counter()
         page.goto(f"{client.address}/runs/{run.id}")

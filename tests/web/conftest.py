@@ -1,11 +1,9 @@
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from routines_runner.system import clock
 from tests.support.world import World
-from tests.web.serving import CHROMIUM_FLAGS, serving
+from tests.web.serving import CHROMIUM, launch_chromium, serving
 
 _PATIENCE_MS = 60_000
 
@@ -28,12 +26,11 @@ def user(stranger):
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("chromium is not on the PATH; run `apt-get install chromium`")
+    if CHROMIUM is None:
+        pytest.skip("chromium is not on the PATH; run `apt-get install chromium-headless-shell`")
     expect.set_options(timeout=_PATIENCE_MS)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+        browser = launch_chromium(playwright)
         yield browser
         browser.close()
 
@@ -42,7 +39,9 @@ def browser():
 def page(browser, stranger):
     """Logged in. A script's error, a breach of the policy or a request elsewhere fails the test."""
     faults = []
-    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+    screen = {"viewport": {"width": 1280, "height": 800}, "has_touch": True}
+    # An animation would keep the browser painting for as long as a run goes on.
+    with browser.new_context(**screen, reduced_motion="reduce") as context:
         context.set_default_timeout(_PATIENCE_MS)
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(str(error)))

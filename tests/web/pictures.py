@@ -5,7 +5,6 @@ there instead, for a desktop and a phone, in light and dark.
 """
 
 import random
-import shutil
 import sys
 from datetime import timedelta
 from itertools import product
@@ -24,7 +23,7 @@ from tests.benchmarks import bench
 from tests.support.listener import Listener
 from tests.support.repo import Repo
 from tests.support.world import World, configure
-from tests.web.serving import CHROMIUM_FLAGS, serving
+from tests.web.serving import launch_chromium, serving
 
 IMAGES = Path(__file__).parents[2] / "docs/images"
 SCREENS = {"desktop": {"width": 1280, "height": 800}, "phone": {"width": 390, "height": 844}}
@@ -102,6 +101,9 @@ def populate(folder):
     return shop, {
         "routines": "/",
         "routine": routine_url(shop.project.id, "flaky-tests"),
+        "editor": routine_url(shop.project.id, "standup-notes") + "/edit",
+        "new": "/new",
+        "delete": routine_url(shop.project.id, "upgrade-deps") + "/delete",
         "week": "/week",
         "inbox": "/inbox",
         "proposal": proposal_url(shop.store.proposals.all()[0]),
@@ -120,9 +122,7 @@ def main(folder=None):
     ):
         configure(f'alerts = []\n[channels]\nteam = "json://{listener.address}/team"')
         world, pages = populate(sandbox)
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS
-        )
+        browser = launch_chromium(playwright)
         with serving() as client:
             page = browser.new_page(viewport={"width": 1280, "height": 600})
             page.set_default_timeout(120_000)

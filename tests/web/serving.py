@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import threading
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -19,7 +20,10 @@ from routines_runner.web import server
 from routines_runner.web.app import create_app
 from routines_runner.web.site import Site
 
-CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+# The shell is the same browser without its windows and tabs, at a fraction of the cost.
+_CHROMIUMS = ("chromium-headless-shell", "chromium", "chromium-browser")
+CHROMIUM = next(filter(None, map(shutil.which, _CHROMIUMS)), None)
+_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 
 
 @dataclass
@@ -36,6 +40,10 @@ class Reply:
     def error(self):
         assert self.json["type"] == "error"
         return self.json["error"]["message"]
+
+
+def launch_chromium(playwright):
+    return playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS)
 
 
 def words(reply):

@@ -8,6 +8,7 @@ own parser found the key, and that parser reads each result back before it is us
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from difflib import SequenceMatcher
 
 import yaml
 
@@ -55,7 +56,7 @@ def with_value(text: str, key: str, value: str) -> str:
     if end is None:
         return with_value(f"---\n---\n{text}", key, value)
     entries = parse_document(text, "").entries
-    entry = next((entry for entry in entries if _sets(entry) == key), None)
+    entry = _entry_for(key, entries)
     if entry is None:
         indent = _indent(lines[entries[0].place.line - 1]) if entries else ""
         first = next(n for n, line in enumerate(lines) if line.strip()) + 1
@@ -65,6 +66,26 @@ def with_value(text: str, key: str, value: str) -> str:
         span = _span(lines, entry, end)
         lines[span] = _rewritten("\n".join(lines[span]), entry, value)
     return "\n".join(lines)
+
+
+def with_key_back(text: str, key: str, earlier: str) -> str:
+    """Undo a key's removal from the `earlier` text, though other lines were edited since."""
+    lines, old = text.split("\n"), earlier.split("\n")
+    values, entry = written_values(text), _entry_for(key, parse_document(earlier, "").entries)
+    if key in values or entry is None or obstacle(earlier):
+        return text
+    end, old_end = _closing_fence(lines), _closing_fence(old)
+    if end is None or old_end is None:
+        return text
+    span = _span(old, entry, old_end)
+    comments = _rewritten("\n".join(old[span]), entry, "")
+    without = [*old[: span.start], *comments, *old[span.stop : old_end + 1]]
+    place = _same_place(span.start, without, lines[: end + 1])
+    are_left = lines[place : place + len(comments)] == comments
+    lines[place : place + (len(comments) if are_left else 0)] = old[span]
+    whole = "\n".join(lines)
+    others = {name: value for name, value in written_values(whole).items() if name != key}
+    return whole if others == values and not obstacle(whole) else text
 
 
 def with_prompt(text: str, prompt: str) -> str:
@@ -87,6 +108,16 @@ def _padded(body: str) -> tuple[str, str, str]:
     assert above
     text = body[above.end() :].rstrip()
     return above[0], text, body[above.end() + len(text) :]
+
+
+def _same_place(number: int, before: list[str], after: list[str]) -> int:
+    """Where the line of that number is, or was, in the edited lines."""
+    stretches = SequenceMatcher(None, before, after).get_opcodes()
+    return next(min(at + number - start, to) for _, start, end, at, to in stretches if number < end)
+
+
+def _entry_for(key: str, entries: list[Entry]) -> Entry | None:
+    return next((entry for entry in entries if _sets(entry) == key), None)
 
 
 def _sets(entry: Entry) -> str | None:

@@ -96,7 +96,7 @@ class Activity(Queries):
         """The routines of which that is known without their files."""
         sql = f"""
             SELECT routine FROM switches AS s WHERE project = ?1 AND (
-                reason = 'too-many-failures' OR enabled AND (runaway OR (
+                reason IN ('too-many-failures', 'moved') OR enabled AND (runaway OR (
                     SELECT finished_at > enabled_at AND reason IN ('changed', 'missing', 'invalid')
                     FROM runs WHERE project = ?1 AND routine = s.routine AND {REAL}
                     ORDER BY seq DESC LIMIT 1

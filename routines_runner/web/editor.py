@@ -38,6 +38,7 @@ class Draft(Struct):
     text: str
     changes: dict[str, str] = {}  # what was typed in the rows
     crossed: dict[str, str] = {}
+    emptied: dict[str, str] = {}
     version: str | None = None  # None for a new file
 
     def __post_init__(self) -> None:
@@ -45,7 +46,7 @@ class Draft(Struct):
             self.name = self.name.strip()
 
     def whole_text(self) -> str:
-        return rows.changed(self.text, self.changes, self.crossed)
+        return rows.changed(self.text, self.changes, self.crossed, self.emptied)
 
     def reviewed(self, ctx: Context) -> drafts.Review:
         name = self.name or _PLACEHOLDER_NAME

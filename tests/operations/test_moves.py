@@ -32,6 +32,8 @@ def test_the_history_follows_and_only_a_person_switches_it_on_again(repo, crank,
     assert "This repository has moved; `routines enable --moved`" in listed.err
     off = ("off", None)
     assert states(new) == {"idle": off, "job": ("off", "moved"), reminder: off}
+    there = World(new)
+    assert there.store.activity.needing_a_person(there.project.id) == {"job"}
     assert {run["trigger"]: run["status"] for run in new.history("job")} == {
         "warmup": "cancelled",
         "manual": "succeeded",

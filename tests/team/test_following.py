@@ -2,6 +2,7 @@
 
 import json
 
+from routines_runner.operations import deletion
 from routines_runner.scheduling.settle import settle
 from tests.support.world import configure, result
 
@@ -70,6 +71,15 @@ def test_a_pushed_cadence_holds_it_and_so_does_unsharing_or_deleting_it(team):
     team.advance(hours=2)
     assert bob.turn() == "skipped (missing)"
     assert "origin/main" in bob.runs()[-1].summary
+
+
+def test_deleting_it_here_leaves_the_team_and_the_others_go_on(team):
+    ann, bob = team.of_two(command="true")
+    with ann.ctx() as ctx:
+        deletion.delete(ctx, "job")
+    assert [member["name"] for member in team.record()["members"].values()] == ["bob"]
+    team.advance(hours=2)
+    assert (ann.turn(), bob.turn()) == (None, "succeeded")
 
 
 def test_an_unshared_routine_follows_the_remote_and_pushes_nothing(team, home):

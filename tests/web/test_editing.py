@@ -57,9 +57,27 @@ def test_typing_in_a_row_and_in_the_file_at_once_loses_neither():
     typed = FILE.replace("Review.", "First, review.").replace("budget: 2", "budget: 5")
     changes = {"prompt": "Review. Then rest.", "budget": "3", "model": "opus"}
     crossed = {"prompt": "Review.", "budget": "2", "model": ""}
-    values = rows.values_in(rows.changed(typed, changes, crossed))
+    values = rows.values_in(rows.changed(typed, changes, crossed, {}))
     assert [values[key] for key in changes] == ["First, review. Then rest.", "5", "opus"]
-    assert rows.changed("Go. A", {"prompt": "Go. B"}, {"prompt": "Go."}) == "Go. A B"
+    assert rows.changed("Go. A", {"prompt": "Go. B"}, {"prompt": "Go."}, {}) == "Go. A B"
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("frequency", "2h"), ("allowed_tools", "Read, Grep"), ("budget", "3")]
+)
+@pytest.mark.parametrize(
+    "typing", [("Review.", "Rest."), ("# Why it exists.", "model: opus\ntimeout: 5m\n# Why.")]
+)
+def test_a_row_that_was_empty_while_the_file_was_typed_in_gets_its_key_back(key, value, typing):
+    typed = rows.changed(FILE, {key: ""}, {}, {}).replace(*typing)
+    directly = rows.changed(FILE.replace(*typing), {key: value}, {}, {})
+    assert rows.changed(typed, {key: value}, {}, {key: FILE}) == directly
+
+
+def test_a_key_is_not_put_back_into_the_middle_of_another():
+    earlier, typed = "---\na: 1\nbudget: 2\nb: 1\n---\n", "---\nallowed_tools:\n- A\n- B\n---\n"
+    wanted = typed.replace("B\n", "B\nbudget: 3\n")
+    assert rows.changed(typed, {"budget": "3"}, {}, {"budget": earlier}) == wanted
 
 
 def test_the_advice_is_what_applies_the_edit(world, save, version):

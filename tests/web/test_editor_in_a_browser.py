@@ -43,6 +43,9 @@ def test_only_what_was_typed_changes_and_none_of_it_is_lost(page, repo, open_edi
     text = open_editor()
     page.get_by_label("Frequency").fill("")
     expect(text).not_to_have_value(re.compile("schedule"))
+    text.press("Control+End")
+    text.press("Enter")
+    text.press("Backspace")
     page.get_by_label("Frequency").fill("*/30 * * * *")
     page.get_by_label("Allowed tools").fill("Read, Grep, Glob")
     page.get_by_label("Timeout").fill("9")
@@ -137,7 +140,8 @@ def test_a_routine_for_another_engine_is_made_and_run(page, repo, codex):
 
 def test_the_unsaved_text_is_tried_once_beside_a_past_run(page, world, user, open_editor, tmp_path):
     repo, go = world.repo, tmp_path / "go"
-    repo.routine("job", command="echo old $ROUTINE_INPUT_N | tee n", worktree=True, inputs=["n=1"])
+    keys = {"worktree": True, "inputs": ["n=1"], "gate": "true"}
+    repo.routine("job", command="echo old $ROUTINE_INPUT_N | tee n", **keys)
     repo.trigger("job", "--input", "n=7")
     text = open_editor()
     typed = text.input_value().replace(
@@ -146,7 +150,10 @@ def test_the_unsaved_text_is_tried_once_beside_a_past_run(page, world, user, ope
     text.fill(typed)
     page.get_by_role("button", name="Try", exact=True).dblclick()
     expect(page.get_by_role("dialog")).to_contain_text("calls no model")
-    page.get_by_role("button", name="Start the try").dblclick()
+    page.get_by_label("Do not check the gate").check()
+    with page.expect_request("**/try") as asked:
+        page.get_by_role("button", name="Start the try").dblclick()
+    assert [asked.value.post_data_json[box] for box in ("force", "sandbox")] == [True, False]
     expect(page.locator("#now .pill")).to_have_text("running")
     page.get_by_label("Description").fill("Typed meanwhile")
     again = {"name": "job", "text": typed, "version": "any"}

@@ -15,10 +15,13 @@ def values_in(text: str) -> dict[str, str]:
     return rewriting.written_values(text) | {PROMPT: rewriting.written_prompt(text)}
 
 
-def changed(text: str, changes: Mapping[str, str], crossed: Mapping[str, str]) -> str:
+def changed(
+    text: str, changes: Mapping[str, str], crossed: Mapping[str, str], emptied: Mapping[str, str]
+) -> str:
     """The text with the rows' new values, unless its frontmatter is broken.
 
     `crossed` has the earlier value of each row that was typed in at the same time as the file.
+    `emptied` has the text that still had the key, for each row that was emptied before that.
     """
     if len(text) + sum(map(len, changes.values())) > 2 * SIZE_LIMIT:
         raise UsageError("a routine's file may have 1 MB at most")
@@ -30,6 +33,8 @@ def changed(text: str, changes: Mapping[str, str], crossed: Mapping[str, str]) -
     in_file = values_in(text)
     for key, value in changes.items():
         if key in KEYS and crossed.get(key) in (None, in_file.get(key, "")):
+            if key in emptied and value.strip():
+                text = rewriting.with_key_back(text, key, plain_text(emptied[key]))
             text = rewriting.with_value(text, key, value)
     if PROMPT in changes:
         before = crossed.get(PROMPT, in_file[PROMPT])

@@ -18,6 +18,7 @@ let agreed = Object.fromEntries([...rows].map(([key, row]) => [key, row.defaultV
 const rowsAhead = new Set();
 let fileIsAhead = false;
 let crossed = {}; // what a row held before both it and the file were typed in
+let emptied = {}; // the text that had a row's key, once the file was typed in without it
 let rowsWait = false; // for broken frontmatter to be fixed
 let waiting;
 
@@ -29,11 +30,12 @@ export const projectUrl = () =>
 
 export function send(route, more = {}) {
   const [name, version] = [form.elements.routine.value, form.dataset.version || null];
-  return post(`${projectUrl()}/${route}`, { name, text, changes, crossed, version, ...more });
+  return post(`${projectUrl()}/${route}`, { name, text, changes, crossed, emptied, version, ...more });
 }
 
 export function startOver(withText) {
   rowsAhead.clear();
+  [changes, emptied] = [{}, {}];
   file.value = withText;
   typedIn(file);
 }
@@ -46,6 +48,7 @@ function typedIn(field) {
     if (key !== "prompt") delete crossed[key]; // a key takes the later value; a prompt takes both
     else if (fileIsAhead) crossed.prompt = agreed.prompt;
   } else if (field === file) {
+    for (const key in changes) if (!changes[key].trim()) emptied[key] ??= text;
     [text, fileIsAhead] = [file.value, true];
     changes = Object.fromEntries([...rowsAhead].map((key) => [key, changes[key]]));
     const racing = [...rowsAhead].filter((key) => key === "prompt" || !rowsWait);

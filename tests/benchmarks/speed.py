@@ -78,13 +78,12 @@ def worktree_run(repo, files):
     )
     plain = ["sh", "-c", script, repo.root.parent / "plain"]
     first = bench.milliseconds(run, 1)
-    ours, gits = [], []
-    for _ in range(3):
-        os.sync()  # or one would pay for the other's writes
-        ours.append(bench.milliseconds(run, 1))
-        gits.append(bench.milliseconds(plain, 1, cwd=repo.root))
+    os.sync()  # or the later runs would pay for its writes
+    ours = [bench.milliseconds(run, 1) for _ in range(3)]
+    # Once only: a second one, right after so many deletions, was seen to take eight times as long.
+    gits = bench.milliseconds(plain, 1, cwd=repo.root)
     assert repo.git("diff", "--numstat", "main", "routines/edit") == "4\t0\tsrc/0/0/0"
-    beside = f"`git worktree add` and `remove`: {ms(*gits)}"
+    beside = f"`git worktree add` and `remove`: {ms(gits)}"
     yield f"A worktree run among {files:,} files, the first", ms(first), beside
     yield "The same, from the second run", ms(*ours), beside
 

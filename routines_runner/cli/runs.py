@@ -17,11 +17,10 @@ from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run, Status
-from routines_runner.operations import inbox, later, manual_runs, run_logs
+from routines_runner.operations import inbox, manual_runs, run_logs
 from routines_runner.operations.json_views import run_json
 from routines_runner.operations.projects import registered, require_file, show_in_registry
 from routines_runner.supervisor.caller import Caller, attend
-from routines_runner.triggers.later import parse_when
 
 Inputs = Annotated[
     list[str] | None, typer.Option("--input", "-i", metavar="NAME=VALUE", help="Set an input.")
@@ -56,6 +55,9 @@ def trigger(
     if dry_run:
         _print_dry_run(ctx, routine, request, as_json=as_json)
     elif (when := at if delay is None else delay) is not None:
+        from routines_runner.operations import later  # which would slow every other `trigger`
+        from routines_runner.triggers.later import parse_when
+
         due = parse_when(when, ctx.now)
         run = later.trigger_later(ctx, routine, request, due)
         confirm_later(ctx, run, as_json=as_json)

@@ -99,17 +99,14 @@ class Library:
         return len(self.disk.files) >= parsed.FEWEST_FILES
 
     def expect_all(self) -> None:
-        """Call it before asking for every routine, which in a very large project it speeds up."""
+        """Call it before asking for every routine. A very large project's come from a cache."""
         if self._has_all or not self.is_very_large:
             return
         self._has_all = True
-        sources: list[object] = [self.disk]
+        self._load_all(self.disk)
         with suppress(GitError):  # it is raised again for whoever needs that copy
-            sources += [self._default_branch] if not self.project.checkout else []
-        for source in sources:
-            if isinstance(source, Source):
-                found = parsed.load_all(self.project, source, self.settings)
-                self._loaded = {(source, name): d for name, d in found.items()} | self._loaded
+            if not self.project.checkout and isinstance(self._default_branch, Committed):
+                self._load_all(self._default_branch)
 
     @cached_property
     def absence(self) -> str | None:
@@ -138,6 +135,10 @@ class Library:
         if (source, name) not in self._loaded:
             self._loaded[source, name] = load(source, name, self.settings)
         return self._loaded[source, name]
+
+    def _load_all(self, source: Source) -> None:
+        for name, definition in parsed.load_all(self.project, source, self.settings).items():
+            self._loaded.setdefault((source, name), definition)
 
     def _held(self, name: str, cause: str) -> Definition:
         file = self.disk.shown(next(iter(self.disk.routine_files(name)), f"{name}.md"))

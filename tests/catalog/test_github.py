@@ -2,7 +2,14 @@
 
 import pytest
 
+from routines_runner.models.runs import Request
+from routines_runner.models.triggers import Trigger
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.gates import ask_gate
+from routines_runner.scheduling.claim import plan_for
+from routines_runner.scheduling.queue import new_run
 from tests.catalog.helpers import ago, assert_skipped, copy, outcome, script, succeeded
+from tests.support.world import World
 
 JOB_LOG = """\
 \ufeff2027-01-04T08:00:01.0000000Z ##[group]Run sh test.sh
@@ -121,6 +128,26 @@ def test_review_pull_requests_reads_each_push_without_checking_it_out(repo, clau
     repo.git("remote", "rename", "origin", "company")
     assert f"{base}...{again}" in repo.routines("trigger", "it", "--dry-run").out
     assert repo.git("show", f"{again}:app.py") == "answer = 42"
+
+
+@pytest.mark.parametrize(
+    "template",
+    ["fix-ci", "flaky-tests", "issue-triage", "review-pull-requests", "security-advisories"],
+)
+def test_a_missing_login_is_a_fault_and_being_offline_is_none(repo, program, template):
+    repo.routines("new", "it", "--from", template)
+    ctx = World(repo).ctx
+    routine = ctx.library.require("it").valid()
+    run = new_run(ctx, "it", Trigger.MANUAL, "", ctx.now, Request())
+
+    def fault_if_gh_exits_with(code):
+        program("gh", f"echo please run gh auth login >&2; exit {code}")
+        check = ask_gate(plan_for(ctx, run, routine), AttemptFolder(run), routine.gate)
+        assert check.cannot_tell
+        return check.fault
+
+    assert fault_if_gh_exits_with(1) is None
+    assert "gh auth login" in fault_if_gh_exits_with(4)
 
 
 def test_morning_digest_works_with_and_without_github(repo, claude, forge, push):

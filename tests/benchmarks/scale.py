@@ -26,9 +26,16 @@ FROM (SELECT i, ?2 - (?1 - i + 1) * 3600 AS t FROM n) CROSS JOIN switches
 """
 
 
+def add_history(runs_each):
+    database = Store().database
+    database.value("PRAGMA cache_size = -1000000")  # KiB; the usual one would spill for minutes
+    database.execute(_FILL, runs_each, time.time())
+    database.close()
+
+
 def project_with_history(root, routines):
     bench.project_with(root, routines, frequency=schedulers.YEARLY, command="true")
-    Store().database.execute(_FILL, 100, time.time())
+    add_history(100)
 
 
 def start_delay(folder):
@@ -53,7 +60,7 @@ def measure(routines, projects, rows):
             bench.project_with(folder / f"project-{number}", routines // projects, **keys)
             for number in range(projects)
         ]
-        Store().database.execute(_FILL, rows // routines, time.time())
+        add_history(rows // routines)
         commands = (
             ["list", "--json"],
             ["history", "--json"],

@@ -37,6 +37,8 @@ def test_list_gives_each_routine_and_one_bad_file_affects_no_other(repo):
         "state": "off",
         "reason": None,
         "next_run": None,
+        "until": None,
+        "runs_left": None,
         "last_run": run,
         "problems": [],
     }

@@ -123,7 +123,7 @@ def test_each_way_of_breaking_gives_a_run_that_names_the_fix_and_the_daemon_goes
     world = World(moved)
     shutil.move(moved.root, tmp_path / "elsewhere")
     [run, *_] = eventually(lambda: [run for run in world.runs() if run.reason == "missing"])
-    assert "has moved or is gone; run `routines enable` where it is now" in run.summary
+    assert "has moved or is gone; run `routines enable --moved` where it is now" in run.summary
     repo.routine("healthy", command="true", frequency="1h")
     repo.routines("enable", "healthy", "--warmup", "0s", "--wait")
 

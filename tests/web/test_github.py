@@ -9,7 +9,6 @@ from urllib.parse import urlencode
 import pytest
 
 from routines_runner.models.github import Topic
-from routines_runner.operations.pages import editor
 from routines_runner.operations.projects import open_library
 from routines_runner.triggers import github
 from tests.support.repo import Repo, log_of
@@ -55,7 +54,8 @@ def deliver(repo, stranger):
 
 
 def defined(tmp_path, keys):
-    return editor.review(open_library(tmp_path), "x", f"---\n{keys}\n---\nGo.", is_new=True)
+    Repo(tmp_path).write(".claude/routines/x.md", f"---\n{keys}\n---\nGo.")
+    return open_library(tmp_path).require("x")
 
 
 def test_a_pull_request_runs_from_its_head_with_the_default_branchs_definition(

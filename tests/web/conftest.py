@@ -25,28 +25,38 @@ def user(stranger):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """One for a whole module, as a new one must warm up again."""
     if CHROMIUM is None:
         pytest.skip("chromium is not on the PATH; run `apt-get install chromium-headless-shell`")
     expect.set_options(timeout=_PATIENCE_MS)
     with sync_playwright() as playwright:
-        browser = launch_chromium(playwright)
-        yield browser
+        browser = launch_chromium(playwright, cheaply=True)
+        # An animation would keep it painting for as long as a run goes on.
+        tab = browser.new_page(has_touch=True, reduced_motion="reduce")
+        tab.set_default_timeout(_PATIENCE_MS)
+        yield tab
         browser.close()
 
 
 @pytest.fixture
-def page(browser, stranger):
+def page(tab, stranger):
     """Logged in. A script's error, a breach of the policy or a request elsewhere fails the test."""
     faults = []
-    screen = {"viewport": {"width": 1280, "height": 800}, "has_touch": True}
-    # An animation would keep the browser painting for as long as a run goes on.
-    with browser.new_context(**screen, reduced_motion="reduce") as context:
-        context.set_default_timeout(_PATIENCE_MS)
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
-        page.on("request", lambda r: r.url.startswith(stranger.address) or faults.append(r.url))
-        page.goto(stranger.link())
-        yield page
+    watchers = {
+        "pageerror": lambda error: faults.append(str(error)),
+        "console": lambda m: "Content Security" in m.text and faults.append(m.text),
+        "request": lambda r: r.url.startswith(stranger.address) or faults.append(r.url),
+    }
+    for event, watcher in watchers.items():
+        tab.on(event, watcher)
+    tab.set_viewport_size({"width": 1280, "height": 800})
+    tab.goto(stranger.link())
+    yield tab
+    tab.unroute_all()
+    tab.evaluate("sessionStorage.clear()")
+    tab.goto("about:blank")
+    tab.mouse.move(0, 0)
+    for event, watcher in watchers.items():
+        tab.remove_listener(event, watcher)
     assert not faults

@@ -42,8 +42,10 @@ class Reply:
         return self.json["error"]["message"]
 
 
-def launch_chromium(playwright):
-    return playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS)
+def launch_chromium(playwright, *, cheaply=False):
+    """The shell can run as one process, if it keeps to one tab."""
+    one_process = ["--single-process"] if cheaply and CHROMIUM.endswith("shell") else []
+    return playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS + one_process)
 
 
 def words(reply):

@@ -22,7 +22,7 @@ from routines_runner.web.rendering import page, render
 from routines_runner.web.site import named_project, named_routine, routine_url, site_of
 from routines_runner.web.then_and_now import named_try
 
-_PLACEHOLDER_NAME = "new routine"
+_PLACEHOLDER_NAME = "NAME"
 _PRESETS = {
     "Hourly": "hourly",
     "Daily": "daily:09:00",

@@ -227,6 +227,6 @@ def test_a_try_says_what_it_may_cost_before_it_starts(world, user):
         return user.post(f"/projects/{world.project.id}/try/offer", {"name": "job", "text": text})
 
     assert "may cost up to <b>$2.00</b>" in offer(FILE).json["dialog"]
-    assert "has no <code>budget</code>" in offer("Go.").json["dialog"]
+    assert re.search(r"has no <code>budget</code>.*cost\. That", offer("Go.").json["dialog"])
     assert "job.md:10: budget:" in offer(FILE.replace(": 2", ": lots")).error
     assert world.store.runs.all() == []

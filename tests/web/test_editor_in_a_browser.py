@@ -121,10 +121,14 @@ def test_a_conflict_a_misspelt_key_a_new_cadence_and_deleting(page, world, open_
 
 
 def test_a_routine_for_another_engine_is_made_and_run(page, repo, codex):
-    page.get_by_role("link", name="Write the first one").click()
+    held = []  # so that the first rows are filled in before the page's scripts have come
+    page.route("**/draft.js", lambda route: held.append(route))
+    with page.expect_request("**/draft.js"):
+        page.get_by_role("link", name="Write the first one").click()
     page.get_by_label("Name", exact=True).fill("other")
     page.get_by_label("Prompt").fill("@stub say Codex **answers**.")
     page.get_by_label("Engine").select_option("codex")
+    held.pop().continue_()
     expect(page.get_by_label("Model")).to_have_value("")
     page.get_by_label("Allowed tools").fill("Read")
     expect(page.locator("#preview")).to_contain_text("codex cannot honour allowed_tools")

@@ -11,9 +11,12 @@ const rows = new Map([...form.querySelectorAll("[data-key]")].map((row) => [row.
 const presets = [...form.querySelectorAll("[data-preset]")];
 const MOST_NUMBERED = 5000;
 
+/** What it held when the page came. A select has no `defaultValue`. */
+const served = (field) => field.defaultValue ?? (field.querySelector("[selected]") ?? field[0]).value;
+
 let text = file.value;
 let changes = {};
-let agreed = Object.fromEntries([...rows].map(([key, row]) => [key, row.defaultValue ?? row.value]));
+let agreed = Object.fromEntries([...rows].map(([key, row]) => [key, served(row)]));
 // Since the rows and the file last agreed:
 const rowsAhead = new Set();
 let fileIsAhead = false;
@@ -128,7 +131,7 @@ function setRow(key, value) {
 form.addEventListener("input", ({ target }) => {
   typedIn(target);
   const model = rows.get("model");
-  const hasStartersModel = !form.dataset.version && model.value === model.defaultValue;
+  const hasStartersModel = !form.dataset.version && model.value === served(model);
   if (target === rows.get("engine") && hasStartersModel) setRow("model", ""); // another has no such model
 });
 form.addEventListener("click", ({ target }) => {
@@ -139,6 +142,6 @@ file.addEventListener("scroll", () => (gutter.scrollTop = file.scrollTop));
 
 // A quick person has typed before this script has loaded.
 for (const field of [file, ...rows.values()]) {
-  if (field.value !== (field.defaultValue ?? field.value)) typedIn(field);
+  if (field.value !== served(field)) field.dispatchEvent(new Event("input", { bubbles: true }));
 }
 update();

@@ -26,7 +26,9 @@ SCRIPTS = {
     "Use British spelling.": ("say No mistakes found.",),
 }
 _DIFFERS_EACH_TIME = re.compile(
-    r"(\w{3} )?\d{4}-\d\d-\d\d \d\d:\d\d|\b[\d.]+(ms|s)\b|\b[0-9a-f]{7,10}\b|\$0\.\d+"
+    r"(\w{3} )?\d{4}-\d\d-\d\d \d\d:\d\d"  # a time
+    r"|just now|\w+ ago|\b(\d+m )?[\d.]+[ms]\b"  # a length of time
+    r"|\b[0-9a-f]{7,10}\b|\$0\.\d+"  # an id, a cost
 )
 
 

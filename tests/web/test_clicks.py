@@ -142,10 +142,14 @@ def test_a_proposal_with_a_pull_request_is_rejected_with_the_reason_that_was_typ
     repo.git("push", "-q")
     repo.trigger("job"), repo.trigger("other")
     [pull] = forge.pulls
-    page.get_by_role("link", name="Inbox").click()
+    held = []  # so that the reason is typed before the page's scripts have come
+    page.route("**/typing.js", lambda route: held.append(route), times=1)
+    with page.expect_request("**/typing.js"):
+        page.get_by_role("link", name="Inbox").click()
     job, other = (page.locator("article", has_text=f"routines/{n}") for n in ("job", "other"))
     expect(job.get_by_role("link", name="Pull request")).to_have_attribute("href", pull["url"])
     job.get_by_label("Reason for rejecting").fill("Not these notes.")
+    held.pop().continue_()
     other.get_by_role("button", name="Accept").click()
     expect(other.get_by_role("button", name="Accept")).to_be_disabled()
 

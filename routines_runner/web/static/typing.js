@@ -15,12 +15,12 @@ export function forgetTyping(form) {
   form.reset();
 }
 
-document.addEventListener("input", ({ target }) => {
-  if (!target.matches(FIELDS)) return;
-  sessionStorage.setItem(key(target), JSON.stringify(target[property(target)]));
-});
+const remember = (field) => sessionStorage.setItem(key(field), JSON.stringify(field[property(field)]));
+
+document.addEventListener("input", ({ target }) => target.matches(FIELDS) && remember(target));
 
 for (const field of document.querySelectorAll(FIELDS)) {
+  if (field[property(field)]) remember(field); // typed before this script had loaded
   const typed = JSON.parse(sessionStorage.getItem(key(field)));
   if (!typed || field[property(field)]) continue;
   field[property(field)] = typed;

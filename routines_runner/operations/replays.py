@@ -17,8 +17,8 @@ from routines_runner.models.work import Start
 from routines_runner.operations.comparisons import Verdicts
 from routines_runner.operations.projects import require_run
 from routines_runner.proposals import reviews
-from routines_runner.proposals.base import base_of
-from routines_runner.repo import branches, notes
+from routines_runner.proposals.base import reviewed_part
+from routines_runner.repo import notes
 from routines_runner.repo.git import git_of
 from routines_runner.scheduling.queue import QUEUE_LIMIT
 from routines_runner.store import long_text
@@ -122,7 +122,7 @@ def _pieced_together(ctx: Context, run: Run, routine: Routine) -> Situation:
     assert run.started_at
     git, moment = git_of(ctx.project), run.started_at
     commit = run.base_commit or git.commit_at("HEAD", moment)
-    made_on = _reviewed_part(ctx, routine, commit) if commit and run.base_commit else commit
+    made_on = reviewed_part(ctx.project, routine, commit) if commit and run.base_commit else commit
     success = ctx.store.past.success_before(run, moment)
     return Situation(
         start=Start(commit[:10], commit, made_on=made_on) if commit else None,
@@ -133,15 +133,6 @@ def _pieced_together(ctx: Context, run: Run, routine: Routine) -> Situation:
         ),
         last_success_at=success.started_at if success else None,
     )
-
-
-def _reviewed_part(ctx: Context, routine: Routine, commit: str) -> str:
-    """The commit may hold a proposal or a pull request, whose agent settings must stay hidden."""
-    base = base_of(ctx.project, routine) if routine.worktree else "HEAD"
-    tip = branches.resolve_base(ctx.project, base)
-    if tip is None:
-        raise UsageError(f"the base of {routine.name}, {base}, has no commit; correct `base`")
-    return git_of(ctx.project).ask("merge-base", tip, commit) or tip
 
 
 def _not_recorded(run: Run, situation: Situation) -> Iterator[str]:

@@ -16,8 +16,8 @@ from routines_runner.models.work import Start, Work
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import context_of
 from routines_runner.operations.run_logs import run_with_log
-from routines_runner.proposals.base import base_of
-from routines_runner.repo import branches, snapshot
+from routines_runner.proposals.base import reviewed_part
+from routines_runner.repo import snapshot
 from routines_runner.repo.git import git_of
 from routines_runner.repo.masking import mask_settings
 from routines_runner.repo.messages import commit_message
@@ -89,11 +89,9 @@ def _in_worktree(
 ) -> Reopened:
     # If the folder is still there, it holds work that was never saved, and is used as it is.
     patterns = routine.copy if routine else ()
-    reviewed, masked = commit, {}
+    reviewed, masked = reviewed_part(ctx.project, routine, commit), {}
     if routine and routine.sandbox:  # the session is not, so it must not obey what the run wrote
         worktree = git_settings.for_outside(worktree)
-        base = branches.resolve_base(ctx.project, base_of(ctx.project, routine)) or "HEAD"
-        reviewed = git_of(ctx.project)("merge-base", base, commit)
     if not worktree.exists():
         masked = _create(worktree, commit, reviewed, patterns)
     copied = {ctx.project.prefix + name for name in globs.find_contents(ctx.project.root, patterns)}

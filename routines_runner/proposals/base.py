@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
 from routines_runner.context import Context
-from routines_runner.errors import RoutinesError
+from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal
 from routines_runner.models.routine import Deliver, Routine
@@ -93,6 +93,15 @@ def base_of(project: Project, routine: Routine) -> str:
     default = default_branch(project)
     is_remote = bool(routine.follow) or routine.deliver is not Deliver.BRANCH
     return (is_remote and default.upstream) or default.name if default else "HEAD"
+
+
+def reviewed_part(project: Project, routine: Routine | None, commit: str) -> str:
+    """The last commit whose agent settings count. The rest may be a run's or a stranger's."""
+    base = base_of(project, routine) if routine and routine.worktree else "HEAD"
+    tip = branches.resolve_base(project, base)
+    if tip is None:
+        raise UsageError(f"the base, {base}, has no commit; correct `base` in the routine's file")
+    return git_of(project).ask("merge-base", tip, commit) or tip
 
 
 def follow_base(ctx: Context, proposal: Proposal) -> Proposal:

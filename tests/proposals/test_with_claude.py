@@ -73,6 +73,17 @@ def test_open_resumes_the_session_on_its_commit_and_saves_what_changes(job, repo
     assert worktrees() == []
 
 
+def test_open_does_not_obey_a_hook_that_the_run_wrote(job, repo, claude):
+    hook = {"type": "command", "command": f"touch {job.home / 'obeyed'}"}
+    repo.commit({"planted.json": json.dumps({"hooks": {"SessionStart": [{"hooks": [hook]}]}})})
+    repo.commit({"plant.sh": "cp planted.json .claude/settings.json"})
+    repo.routine("job", "@stub bash sh plant.sh", worktree=True, allowed_tools=["Bash"])
+    run = repo.trigger("job")
+    assert repo.git("diff", "--name-only", "main", run["commit"]) == ".claude/settings.json"
+    assert "git merge" not in converse(repo, run, "Why?")
+    assert not (job.home / "obeyed").exists()
+
+
 def test_edits_of_a_session_that_was_killed_are_saved_by_the_next_open(job, repo, finished):
     killed = repo.spawn("open", finished["id"], stdin=subprocess.PIPE)
     eventually(lambda: any((folder / "a").exists() for folder in worktrees()))

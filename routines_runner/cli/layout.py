@@ -54,6 +54,9 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
     console, cells = Console(), [list(map(_text, row)) for row in (headings, *rows)]
     widths = [max(cell.cell_len for cell in column) + _GAP for column in zip(*cells, strict=True)]
+    if sum(widths) - _GAP <= console.width and any(headings):
+        _print_unwrapped(console, cells, widths)
+        return
     needed = sum(widths[:-1]) + min(widths[-1], _NARROWEST_SUMMARY)
     if headings[-1] == SUMMARY and needed > console.width:
         _print_in_two_lines(console, cells, widths[:-1])
@@ -90,6 +93,19 @@ def _fitted(cells: list[list["Text"]], room: int) -> list[int]:
             return []
         widths[max(loose, key=widths.__getitem__)] -= 1
     return widths
+
+
+def _print_unwrapped(console: "Console", cells: list[list["Text"]], widths: list[int]) -> None:
+    """rich's table takes a second for every 1,500 rows."""
+    from rich.segment import Segment, Segments
+
+    segments: list[Segment] = []
+    for number, row in enumerate(cells):
+        for cell, width in zip(row, widths, strict=True):
+            style = console.get_style((cell.style or "none") if number else "bold")
+            segments += Segment(cell.plain, style), Segment(" " * (width - cell.cell_len))
+        segments[-1] = Segment.line()
+    console.print(Segments(segments), crop=False)
 
 
 def _print_in_two_lines(

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from routines_runner.cli import main
+from routines_runner.cli.layout import Status, print_table
 from routines_runner.cli.output import ending, relative
 from routines_runner.operations.history import parse_since
 from routines_runner.system import clock
@@ -30,6 +31,13 @@ def on_a_terminal(repo, *arguments):
 @pytest.fixture(autouse=True)
 def eighty_columns(home, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
+
+
+def test_a_table_that_fits_lines_up_wide_characters_and_keeps_markup_as_text():
+    with redirect_stdout(Terminal()) as shown:
+        print_table(("Name", "State"), [("日本語", Status("on")), ("[bold]x", "off")])
+    lines = re.sub(r"\x1b\[[\d;]*m", "", shown.getvalue()).splitlines()
+    assert lines == ["Name     State", "日本語   on", "[bold]x  off"]
 
 
 def test_all_covers_every_project_from_any_folder_even_one_that_has_vanished(tmp_path):

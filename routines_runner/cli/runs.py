@@ -21,6 +21,7 @@ from routines_runner.operations import inbox, manual_runs, run_logs
 from routines_runner.operations.json_views import run_json
 from routines_runner.operations.projects import registered, require_file, show_in_registry
 from routines_runner.supervisor.caller import Caller, attend
+from routines_runner.system import daemon_ipc
 
 Inputs = Annotated[
     list[str] | None, typer.Option("--input", "-i", metavar="NAME=VALUE", help="Set an input.")
@@ -149,7 +150,8 @@ def run_and_show(
     for run in runs if not as_json else ():
         if not (run.item_id or run.commit):
             inbox.mark_read(ctx, run)
-    show_in_registry(ctx)
+    if daemon_ipc.daemon_runs() or not all(run.succeeded for run in runs):
+        show_in_registry(ctx)  # otherwise their supervisors have just done so
     if as_json:
         shown = [run_json(ctx.store, run) for run in runs]
         print_json(shown[0] | ({"runs": shown} if lists_items else {}))

@@ -80,7 +80,7 @@ def stats(ctx: Context, since: datetime, name: str | None = None) -> list[Stats]
         if proposal.updated_at >= since
     )
     rows = []
-    for totals in ctx.store.runs.totals(ctx.project.id, since):
+    for totals in ctx.store.runs.totals(ctx.project.id, name, since):
         runs, cost = totals.succeeded + totals.failed, totals.cost_usd
         accepted = verdicts[totals.routine, Review.ACCEPTED]
         row = Stats(
@@ -92,4 +92,4 @@ def stats(ctx: Context, since: datetime, name: str | None = None) -> list[Stats]
             cost_per_accepted_usd=cost / accepted if accepted and cost is not None else None,
         )
         rows.append(row)
-    return [row for row in rows if name in (None, row.routine)]
+    return rows

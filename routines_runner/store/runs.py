@@ -20,6 +20,7 @@ _NOT_OLD_NEWS = """(elsewhere ISNULL OR due_count OR NOT EXISTS (
     WHERE later.project = runs.project AND later.routine = runs.routine AND later.at > runs.at
 ))"""
 _AUTOMATIC = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.automatic)
+_ENDINGS = (Status.SUCCEEDED, Status.FAILED, Status.SKIPPED, Status.CANCELLED)  # as in `Totals`
 
 
 class Totals(Struct, frozen=True, array_like=True):
@@ -190,16 +191,16 @@ class Runs(RunQueue):
         sql = f"UPDATE runs SET unread = 0 WHERE {which}"
         return self.database.execute(sql, project, routine)
 
-    def totals(self, project: str, since: datetime) -> list[Totals]:
+    def totals(self, project: str, routine: str | None, since: datetime) -> list[Totals]:
+        whose, names = _whose(project, routine)
+        counts = (f"count(*) FILTER (WHERE status = '{status}')" for status in _ENDINGS)
         sql = f"""
-            SELECT routine, sum(status = 'succeeded'), sum(status = 'failed'),
-                sum(status = 'skipped'), sum(status = 'cancelled'),
+            SELECT routine, {", ".join(counts)},
                 avg(max(finished_at - started_at, 0)), sum(cost_usd), max(cost_estimated),
-                sum(engine != 'command' AND attempts AND started_at NOTNULL)
-            FROM runs INDEXED BY runs_totals
-            WHERE project = ? AND finished_at >= ? AND {REAL} GROUP BY routine
+                count(started_at) FILTER (WHERE engine != 'command' AND attempts)
+            FROM runs INDEXED BY runs_totals WHERE {whose} AND finished_at >= ? GROUP BY routine
         """
-        rows = self.database.rows(sql, project, since)
+        rows = self.database.rows(sql, *names, since)
         return [convert(tuple(row), Totals, strict=False) for row in rows]
 
     def expired(self, before: datetime, limit: int) -> list[Run]:

@@ -5,6 +5,7 @@ from routines_runner.store.past_runs import PastRuns
 from routines_runner.store.projects import Projects
 from routines_runner.store.runs import Runs
 from routines_runner.store.situations import Situations
+from routines_runner.store.switches import Switches
 from routines_runner.system import paths
 
 
@@ -15,7 +16,7 @@ class Store:
         self.database = database = Database(paths.state_folder() / "state.db")
         self.transaction = database.transaction
         self.projects = Projects(database)
-        self.switches = tables.Switches(database)
+        self.switches = Switches(database)
         self.runs = Runs(database)
         self.past = PastRuns(database)
         self.activity = Activity(database)

@@ -58,6 +58,8 @@ def fixed_terms(routine: Routine) -> dict[str, str]:
     if not routine.follow:
         return {}
     terms = {f"the text of {key}": getattr(routine, key) for key in _SHELL_KEYS}
+    if routine.inputs and any(terms.values()):  # they get these as variables, as they do `env`
+        terms["a default in inputs"] = json.encode(routine.inputs, order="sorted").decode()
     if routine.command:  # which may run it, as `sh` would
         terms["the body that command reads"] = routine.body.strip()
     if routine.shared:  # or members would run on two schedules at once

@@ -182,7 +182,11 @@ def reject(
             remote_copy.withdraw(ctx, proposal)
         except RoutinesError as error:
             remarks.append(f"The remote was not tidied: {error}")
-    return Reviewed(proposal, tip, [*remarks, *tell_the_team(ctx, proposal.routine)])
+    remarks += tell_the_team(ctx, proposal.routine)
+    if (now := ctx.store.proposals.get(proposal.id)) and now.state is Review.PENDING:
+        cause = f"a teammate's run has just added to {proposal.branch}"
+        raise RoutinesError(f"it is still pending, as {cause}; {_look_again(proposal)}")
+    return Reviewed(proposal, tip, remarks)
 
 
 def _current(ctx: Context, proposal: Proposal, seen: str | None) -> tuple[Proposal, str]:

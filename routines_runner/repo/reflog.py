@@ -13,6 +13,8 @@ from routines_runner.repo.git import git_of
 from routines_runner.repo.remotes import split_remote
 
 _ENTRY = re.compile(r".*@\{(?P<time>\d+)\} (?P<subject>.*)")
+_WALK = ("--no-show-signature", "--walk-reflogs", "--date=unix", "--format=%gd %gs")
+_PUSHES = ("push", "update by push")
 
 
 class Way(Enum):
@@ -30,10 +32,9 @@ def last_move(project: Project, branch: str, tip: str) -> Move:
     """For a fetch, or where git keeps no reflog, the time is that of the commit."""
     git, is_remote = git_of(project), split_remote(project, branch)[0] is not None
     ref = f"refs/remotes/{branch}" if is_remote else HEADS + branch
-    walk = ("--no-show-signature", "--walk-reflogs", "-1", "--date=unix", "--format=%gd %gs")
-    line = git.ask("log", *walk, ref, "--")
+    line = git.ask("log", *_WALK, "-1", ref, "--")
     entry = _ENTRY.fullmatch(line or "")
-    if entry and entry["subject"] in ("push", "update by push"):
+    if entry and entry["subject"] in _PUSHES:
         way, time = Way.PUSHED, entry["time"]
     elif entry and not is_remote:
         way, time = Way.MADE_HERE, entry["time"]
@@ -42,3 +43,10 @@ def last_move(project: Project, branch: str, tip: str) -> Move:
         own = Way.PUSHED if identity(project) in people else Way.FETCHED
         way = own if is_remote else Way.MADE_HERE
     return Move(way, datetime.fromtimestamp(int(time), UTC))
+
+
+def was_pushed_since(project: Project, branch: str, moment: datetime) -> bool:
+    """Whether this repository has pushed to a remote's branch, whatever it has fetched after."""
+    log = git_of(project).ask("log", *_WALK, f"refs/remotes/{branch}", "--") or ""
+    pushes = (entry for entry in _ENTRY.finditer(log) if entry["subject"] in _PUSHES)
+    return any(int(entry["time"]) >= int(moment.timestamp()) for entry in pushes)

@@ -22,10 +22,10 @@ from routines_runner.models.project import ROUTINES_FOLDER
 from routines_runner.models.routine import Permissions, Routine
 from routines_runner.models.runs import Reason, Run
 from routines_runner.models.switch import Switch
-from routines_runner.repo import branches
+from routines_runner.repo import branches, remotes
 from routines_runner.repo.git import GitError
 from routines_runner.repo.project import absence
-from routines_runner.repo.reflog import Way, last_move
+from routines_runner.repo.reflog import Way, last_move, was_pushed_since
 from routines_runner.reports import outbox
 from routines_runner.reports.overview import describe_excess
 from routines_runner.run.tool_calls import tool_calls
@@ -52,6 +52,7 @@ def hold_changed(ctx: Context, plan: RunPlan) -> None:
     """Mark the grant of each routine that has changed since the attempt was claimed."""
     if plan.digests is None:
         return
+    ctx = _with_what_it_pushed(ctx, plan)
     for holder in _holders(ctx):
         _hold_if_changed(ctx, plan, holder)
     for other in _other_projects(ctx):
@@ -88,7 +89,7 @@ def _hold_if_changed(ctx: Context, plan: RunPlan, holder: Holder) -> Grant | Non
         return None
     before = plan.digests.get(_key(plan.run.project, holder), Digests(grant.digest, grant.digest))
     now = _digests(ctx, holder.routine)
-    if now.automatic != before.automatic and _was_pushed_by_another(ctx, holder.routine):
+    if now.automatic != before.automatic and _was_pushed_by_another(ctx, plan, holder.routine):
         before = Digests(
             now.automatic, now.on_disk if now.on_disk == now.automatic else before.on_disk
         )
@@ -99,11 +100,28 @@ def _hold_if_changed(ctx: Context, plan: RunPlan, holder: Holder) -> Grant | Non
     return _store(ctx, holder, AgentEdit(plan.run.id, plan.run.routine, earlier))
 
 
-def _was_pushed_by_another(ctx: Context, name: str) -> bool:
-    """A routine that follows the remote changes with any fetch, whoever's agent is at work."""
-    upstream = ctx.library.upstream_of(name)
-    tip = branches.resolve_base(ctx.project, upstream) if upstream else None
-    return bool(upstream and tip and last_move(ctx.project, upstream, tip).way is Way.FETCHED)
+def _with_what_it_pushed(ctx: Context, plan: RunPlan) -> Context:
+    """A push to a URL, or through the forge, shows here only after a fetch."""
+    followers = (s for s in ctx.store.switches.with_upstream() if s.project == ctx.project.id)
+    upstreams = {switch.upstream for switch in followers if switch.enabled and switch.upstream}
+    if not (upstreams and _named_routine_files(plan, ctx)):
+        return ctx
+    for upstream in upstreams:
+        with suppress(GitError):
+            remotes.fetch_base(ctx.project, upstream)
+    return ctx.at(ctx.now)
+
+
+def _was_pushed_by_another(ctx: Context, plan: RunPlan, name: str) -> bool:
+    """A routine that follows the remote changes with any fetch, whoever's agent is at work.
+
+    An agent can commit in any name, and a teammate's commit can come on top of its own.
+    """
+    project, upstream = ctx.project, ctx.library.upstream_of(name)
+    tip = branches.resolve_base(project, upstream) if upstream else None
+    if not (upstream and tip and last_move(project, upstream, tip).way is Way.FETCHED):
+        return False
+    return not (was_pushed_since(project, upstream, plan.now) or _named_routine_files(plan, ctx))
 
 
 def _could_reach(plan: RunPlan, ctx: Context, name: str) -> bool:
@@ -115,8 +133,10 @@ def _could_reach(plan: RunPlan, ctx: Context, name: str) -> bool:
     has_shell = routine.may_run_programs or ENGINES[routine.engine].has_shell_below_full
     is_personal = ctx.library.is_personal(name)
     is_near = is_personal or ctx.project.at_home.top == plan.project.at_home.top
-    if routine.edits_checkout and has_shell and is_near:
-        return True
+    return (routine.edits_checkout and has_shell and is_near) or _named_routine_files(plan, ctx)
+
+
+def _named_routine_files(plan: RunPlan, ctx: Context) -> bool:
     folders = (ctx.project.routines, personal_routines())
     files = (file for folder in folders for file in folder.rglob("*.md"))  # links lead anywhere
     names = {ROUTINES_FOLDER, *(Path(os.path.realpath(file)).name for file in files)}

@@ -149,7 +149,9 @@ def _run_gates(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> RunPlan:
         request = replace(plan.run.request, gate_output=output)
         plan = replace(plan, run=runs.update(plan.run, request=request, diagnostics=doubt))
     if routine.for_each:
-        listed = gates.list_items(plan, folder, routine.for_each)
+        listed = team.without_older_items(
+            ctx, plan, gates.list_items(plan, folder, routine.for_each)
+        )
         take = items.claim_items if plan.run.kind.is_real else items.look_at_items
         run = take(ctx, runs.fresh(plan.run), listed)
         if run is None:

@@ -1,5 +1,6 @@
 """What a supervisor does for a routine that follows the remote: before the gate, and at the end."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.models.plan import RunPlan, RunResult, Stop, put_off
-from routines_runner.models.runs import Reason, Status, failed, skipped
+from routines_runner.models.runs import Item, Reason, Status, failed, skipped
 from routines_runner.models.switch import Switch
 from routines_runner.repo import remotes
 from routines_runner.repo.git import GitError
@@ -15,6 +16,7 @@ from routines_runner.reports.overview import describe_excess, describe_hold
 from routines_runner.scheduling.claim import plan_for
 from routines_runner.team import lines
 from routines_runner.team.bidding import Bidding, require_same_file, wait_for_the_team
+from routines_runner.team.claims import is_too_late
 from routines_runner.team.exchange import known, share
 
 _TOO_LATE = (
@@ -54,6 +56,15 @@ def refuse_unseen_file(ctx: Context, plan: RunPlan) -> None:
         raise Stop(skipped(Reason.CHANGED, f"On {switch.upstream}, {problem}."))
 
 
+def without_older_items(ctx: Context, plan: RunPlan, listed: Sequence[Item]) -> Sequence[Item]:
+    """This machine may never have heard their ids, since the record has only their hashes."""
+    switch = ctx.switch(plan.run.routine)
+    if not (switch and switch.shared):
+        return listed
+    done = known(ctx, switch).copy.record.memory.done_long_ago(item.id for item in listed)
+    return [item for item in listed if item.id not in done]
+
+
 def claim_item(ctx: Context, plan: RunPlan) -> None:
     """Claim the item that `for_each` has just given the run, if it has."""
     if plan.routine.for_each and (switch := _membership(ctx, plan)):
@@ -66,8 +77,9 @@ def unless_too_late(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult
     if not (leaves_something and (switch := _membership(ctx, plan))):
         return result
     share(ctx, switch.routine)
-    line = known(ctx, switch).copy.record.line_of(plan.run.id)
-    if line and line.status is not Status.RUNNING and result.outcome.status is Status.SUCCEEDED:
+    claim = lines.new_line(plan.run, plan.routine, "", plan.now)
+    is_late = is_too_late(known(ctx, switch).copy.record, claim)
+    if is_late and result.outcome.status is Status.SUCCEEDED:
         return replace(result, outcome=failed(Reason.INTERRUPTED, _TOO_LATE), permanent=True)
     return result
 

@@ -76,6 +76,13 @@ def with_claim(record: Record, bid: Bid, now: float) -> Record:
     )
 
 
+def is_too_late(record: Record, claim: Line) -> bool:
+    """Whether the team has gone on without its owner, perhaps so far that the line is gone."""
+    if line := record.line_of(claim.run):
+        return line.status is not Status.RUNNING
+    return any(other.started_at > claim.expires_at for other in record.lines)
+
+
 def is_live(line: Line, now: float) -> bool:
     in_time = line.started_at - _FAR_AHEAD < now < line.expires_at + CLOCK_ALLOWANCE
     return line.status is Status.RUNNING and in_time
@@ -112,6 +119,8 @@ def _due_time_taken(record: Record, due: float, now: float) -> Taken | None:
 
 
 def _item_taken(record: Record, item: str, running: list[Line]) -> Taken | None:
+    if record.memory.done_long_ago([item]):
+        return Taken("Another member has dealt with this item.")
     if (known := record.memory.items.get(item)) and known.state is not ItemState.OPEN:
         members = [line.member for line in record.lines if line.item == item] or ["Another member"]
         return Taken(f"{members[-1]} has dealt with this item ({known.state}).")

@@ -26,6 +26,9 @@ from routines_runner.team.shelves import Items, Texts
 Change = Callable[[Record], Record]
 
 _RACES = 10  # that one exchange may lose
+# In seconds. A member that vanishes without `disable` is listed only so long.
+_LISTED_FOR = 30 * 86_400
+_LISTED_AGAIN_AFTER = 7 * 86_400
 
 
 class Known(Struct, frozen=True):
@@ -105,7 +108,7 @@ class _Exchange:
         assert switch.upstream
         self._ctx, self._switch, self._before = ctx, switch, before
         self._remote = Remote(ctx.project, switch.routine, switch.upstream)
-        self._member = Member(member_name(ctx.project), switch.standby)
+        self._member = Member(member_name(ctx.project), switch.standby, int(ctx.now.timestamp()))
 
     def carry_out(self, change: Change, prove: bool) -> Known:
         copy = self._remote.read(self._before.copy)
@@ -123,6 +126,7 @@ class _Exchange:
                 texts.merged(theirs.texts),
                 items.merged(theirs.items),
                 proposals.merged(theirs.proposals),
+                theirs.older_items,
             )
             record = trimmed(change(replace(record, memory=memory)))
             if record == copy.record and not prove:
@@ -144,9 +148,12 @@ class _Exchange:
         return Known(self._before.member, copy, agreed)
 
     def _with_this_member(self, record: Record) -> Record:
-        members, id = dict(record.members), self._before.member
+        id, own, now = self._before.member, self._member, self._member.listed_at
+        members = {k: m for k, m in record.members.items() if now - m.listed_at < _LISTED_FOR}
+        if id in members and abs(now - members[id].listed_at) < _LISTED_AGAIN_AFTER:
+            own = replace(own, listed_at=members[id].listed_at)  # so there is nothing to push
         if self._switch.enabled:
-            members[id] = self._member
+            members[id] = own
         else:
             members.pop(id, None)
         return replace(record, members=members)

@@ -11,16 +11,17 @@ from routines_runner.errors import JSON_ERRORS, RoutinesError
 from routines_runner.models.records import ItemState, Review
 from routines_runner.models.runs import Status
 from routines_runner.repo import notes
-from routines_runner.system.text import CONTROL, clean, one_line
+from routines_runner.system.text import CONTROL, clean, hashed, one_line
 
 FORMAT = 1
-SIZE_LIMIT = 4_000_000  # in bytes; a record within the limits below never reaches it
+SIZE_LIMIT = 8_000_000  # in bytes; a record within the limits below never reaches it
 LONGEST_NAME = 200
 MOST_LINES = 100
 MOST_DUE_TIMES = 20
 MOST_BASES = 20
 _MOST_SKIPPED_LINES = 10  # or a gate that finds no work would crowd out the real runs
 _MOST_ITEMS = 2000
+_MOST_OLDER_ITEMS = 50_000
 _MOST_REVIEWED = 30
 _MOST_PENDING = 200
 _MOST_NEWS = 200
@@ -33,6 +34,7 @@ Word = Annotated[str, Meta(pattern=r"\A[\w=/+.-]{1,100}\Z")]
 RunId = Annotated[str, Meta(pattern=r"\A[0-9a-f]{10}\Z")]
 ProposalId = Annotated[str, Meta(pattern=r"\A[0-9a-z][0-9a-z+-]{0,60}\Z")]
 Hash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{7,64}\Z")]
+ItemHash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{12}\Z")]
 Name = Annotated[str, Meta(max_length=LONGEST_NAME, pattern=_ONE_LINE)]
 Sentence = Annotated[str, Meta(max_length=300, pattern=_ONE_LINE)]
 Text = Annotated[str, Meta(max_length=notes.LIMIT, pattern=_PRINTABLE)]
@@ -54,6 +56,7 @@ class Part(Struct, frozen=True, omit_defaults=True):
 class Member(Part, frozen=True):
     name: Name
     standby: Seconds = 0
+    listed_at: Seconds = 0
 
 
 class Line(Part, frozen=True, kw_only=True):
@@ -101,6 +104,12 @@ class Memory(Part, frozen=True):
     texts: Annotated[dict[Word, Text], Meta(max_length=10)] = {}
     items: dict[Name, SharedItem] = {}
     proposals: dict[ProposalId, SharedProposal] = {}
+    # Those that were done when `items` dropped them. A newcomer would otherwise do them again.
+    older_items: Annotated[tuple[ItemHash, ...], Meta(max_length=_MOST_OLDER_ITEMS)] = ()
+
+    def done_long_ago(self, ids: Iterable[str]) -> set[str]:
+        older = set(self.older_items)
+        return {id for id in ids if id not in self.items and _item_hash(id) in older}
 
 
 class Version(Struct, frozen=True, omit_defaults=True):
@@ -129,6 +138,11 @@ def is_a_name(text: str) -> bool:
     return len(text) <= LONGEST_NAME and "\n" not in text and clean(text) == text
 
 
+def check_size(size: int) -> None:
+    if size > SIZE_LIMIT:
+        raise RecordError(f"the team's record is over {SIZE_LIMIT // 1_000_000} MB")
+
+
 def decode(data: bytes) -> Record:
     try:
         if (found := msgspec.json.decode(data, type=Version).format) > FORMAT:
@@ -143,8 +157,16 @@ def decode(data: bytes) -> Record:
 def encode(record: Record) -> str:
     """What no member could read is never written."""
     data = msgspec.json.encode(record)
+    check_size(len(data))
     decode(data)
     return data.decode()
+
+
+def claims_of(record: Record) -> Record:
+    """Only what keeps a run from being made twice."""
+    running = tuple(line for line in record.lines if line.status is Status.RUNNING)
+    memory = Memory(older_items=record.memory.older_items)
+    return replace(record, members={}, lines=running, memory=memory)
 
 
 def trimmed(record: Record) -> Record:
@@ -171,11 +193,21 @@ def _trimmed_memory(memory: Memory) -> Memory:
     entries = memory.proposals.items()
     kept = _newest(((id, p) for id, p in entries if p.state is Review.PENDING), _MOST_PENDING)
     kept |= _newest(((id, p) for id, p in entries if p.state is not Review.PENDING), _MOST_REVIEWED)
+    older = dict.fromkeys(memory.older_items)
+    for id, item in list(memory.items.items())[:-_MOST_ITEMS]:
+        older.pop(_item_hash(id), None)  # it may have been opened again since
+        if item.state is ItemState.DONE:
+            older[_item_hash(id)] = None
     return replace(
         memory,
         items=_newest(memory.items.items(), _MOST_ITEMS),
         proposals={id: proposal for id, proposal in entries if id in kept},
+        older_items=tuple(older)[-_MOST_OLDER_ITEMS:],
     )
+
+
+def _item_hash(id: str) -> str:
+    return hashed(id)[:12]
 
 
 def _newest(entries: Iterable[tuple[str, Value]], count: int) -> dict[str, Value]:

@@ -23,7 +23,7 @@ from routines_runner.repo.git import (
 from routines_runner.repo.names import team_ref
 from routines_runner.system.text import one_line
 from routines_runner.team import record
-from routines_runner.team.record import EMPTY, SIZE_LIMIT, NewerRecordError, Record, RecordError
+from routines_runner.team.record import EMPTY, NewerRecordError, Record, RecordError
 
 _FILE = "record.json"
 _TWIN = "routine-team"
@@ -52,7 +52,8 @@ class Remote:
         if tips[branch] != remotes.last_known_tip(self._project, self.name, self._branch):
             remotes.fetch(self._project, self.name, self._branch)
         if self.ref not in tips:
-            return Copy()
+            # It is gone, as after a `git push --mirror`. What has been claimed stays claimed.
+            return Copy(None, record.claims_of(known.record))
         return known if tips[self.ref] == known.commit else self._fetch(tips[self.ref])
 
     def swap(self, old: Copy, new: Record) -> Copy:
@@ -109,8 +110,7 @@ class Remote:
         size = git.ask("cat-file", "-s", file)
         if size is None:
             raise RecordError(f"the team's record is not one commit with a {_FILE}")
-        if int(size) > SIZE_LIMIT:
-            raise RecordError("the team's record is over 4 MB")
+        record.check_size(int(size))
         return Copy(commits[0], record.decode(git.run("cat-file", "blob", file).stdout))
 
     @contextmanager

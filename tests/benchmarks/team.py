@@ -55,7 +55,7 @@ def timed(member, change):
 
 def kib(repo):
     counts = dict(line.split(": ") for line in repo.git("count-objects", "-v").splitlines())
-    return f"{int(counts['size']) + int(counts['size-pack']):,} KiB"
+    return int(counts["size"]) + int(counts["size-pack"])
 
 
 def fill(remote):
@@ -77,12 +77,13 @@ def fill(remote):
 def measure(team, ann, bob):
     fill(team.remote)
     size = int(team.remote.git("cat-file", "-s", f"{REF}:record.json"))
-    sizes = [RUNS, f"{size / 1024:.0f} KiB", kib(team.remote)]
+    sizes = [RUNS, f"{size / 1024:.0f} KiB", f"{kib(team.remote):,} KiB"]
     team.remote.git("gc", "-q", "--prune=now")
     bench.print_table(
         ["Runs", "The record", "The remote, never collected", "Once collected"],
-        [[*sizes, kib(team.remote)]],
+        [[*sizes, f"{kib(team.remote):,} KiB"]],
     )
+    collected = kib(team.remote)
     took = {"Win a claim": [], "Find it taken": [], "Poll, with no news": []}
     for bid in map(bid_for, range(RUNS, RUNS + _SAMPLES)):
         took["Win a claim"].append(timed(ann, lambda record, bid=bid: claimed(record, bid)))
@@ -92,6 +93,8 @@ def measure(team, ann, bob):
     medians = {step: map(statistics.median, zip(*t, strict=True)) for step, t in took.items()}
     rows = [[step, *(f"{ms:.0f} ms" for ms in pair)] for step, pair in medians.items()]
     bench.print_table(["With a full record", "Wall", "CPU"], rows)
+    added = (kib(team.remote) - collected) / _SAMPLES
+    print(f"With real pushes, a run adds {added:.0f} KiB to the remote.")
 
 
 def main():

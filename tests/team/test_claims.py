@@ -8,8 +8,25 @@ from msgspec.structs import replace
 from routines_runner.models.records import ItemState
 from routines_runner.models.runs import Status
 from routines_runner.team import record as records
-from routines_runner.team.claims import Bid, Busy, Lost, Taken, as_seen, objection, with_claim
-from routines_runner.team.record import EMPTY, Line, Memory, SharedItem, trimmed
+from routines_runner.team.claims import (
+    Bid,
+    Busy,
+    Lost,
+    Taken,
+    as_seen,
+    is_too_late,
+    objection,
+    with_claim,
+)
+from routines_runner.team.record import (
+    EMPTY,
+    Line,
+    Member,
+    Memory,
+    SharedItem,
+    SharedProposal,
+    trimmed,
+)
 
 NOON, HOUR, TIMEOUT = 1_800_000_000, 3600, 600
 
@@ -54,6 +71,17 @@ def test_a_vanished_owner_blocks_until_its_time_limit_and_cannot_come_back():
     assert objection(with_claim(record, bid(2, later), later), bid(1, NOON), later) == Lost()
 
 
+def test_an_owner_is_too_late_also_when_the_team_has_forgotten_its_claim():
+    claim = bid(1, NOON).line
+    record = with_claim(EMPTY, bid(1, NOON), NOON)
+    assert not (is_too_late(record, claim) or is_too_late(EMPTY, claim))
+    for hour in range(1, 102):
+        now = NOON + hour * HOUR
+        record = ended(with_claim(record, bid(1 + hour, now, now), now))
+        assert is_too_late(record, claim)
+    assert record.line_of(claim.run) is None
+
+
 def test_a_clock_that_is_a_year_ahead_does_not_stop_the_team():
     wrong = NOON + 365 * 24 * HOUR
     record = with_claim(EMPTY, bid(1, wrong, now=wrong), wrong)
@@ -70,6 +98,40 @@ def test_an_item_is_taken_while_it_runs_and_once_it_is_finished():
     assert objection(record, bid(2, item="a"), NOON) == Taken(
         "ann has dealt with this item (done)."
     )
+
+
+def test_an_item_stays_done_when_newer_ones_crowd_it_out_unless_it_was_opened_again():
+    def crowded(record, **items):
+        newer = {f"{len(record.memory.older_items)}-{n}": done for n in range(2000)}
+        return trimmed(replace(record, memory=replace(record.memory, items=items | newer)))
+
+    done = SharedItem(ItemState.DONE)
+    record = crowded(EMPTY, a=done, b=done)
+    assert isinstance(objection(record, bid(1, item="a"), NOON), Taken)
+    assert crowded(record, b=SharedItem(ItemState.OPEN)).memory.done_long_ago("abc") == {"a"}
+
+
+def test_the_fullest_record_can_be_read_and_a_larger_one_is_never_written():
+    def text(length, number=0):
+        return chr(0x1F300 + number % 500) + chr(0x1F300 + number // 500) * (length - 1)
+
+    hash, words = "f" * 64, ["\U00020000" * 99 + chr(0x20000 + n) for n in range(200)]
+    said = {"item": text(200), "summary": text(300)}
+    line = replace(bid(1).line, member=text(200), trigger=words[0], reason=words[0], **said)
+    proposal = SharedProposal(
+        tip=hash, bases=(hash,) * 20, run="a" * 61, updated_at=NOON, reason=text(2000), **said
+    )
+    memory = Memory(
+        texts=dict.fromkeys(words[:10], text(16 * 1024)),
+        items={text(200, n): SharedItem(ItemState.ASKING, 1000) for n in range(2000)},
+        proposals={f"{n:061}": proposal for n in range(230)},
+        older_items=("f" * 12,) * 50_000,
+    )
+    members = dict.fromkeys(words[:100], Member(text(200)))
+    record = replace(EMPTY, members=members, lines=(line,) * 100, news=tuple(words), memory=memory)
+    assert records.encode(record)
+    with pytest.raises(records.RecordError, match="over 8 MB"):
+        records.encode(replace(record, lines=(line,) * 1000))
 
 
 @pytest.mark.parametrize("seed", range(3))

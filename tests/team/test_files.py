@@ -62,6 +62,13 @@ def test_members_agree_on_due_times_wherever_and_whenever_they_enable_it(folder,
         (f"{SHARED}model: a", f"{SHARED}model: b", []),
         (SHARED, "follow: remote", ["shared: true → false", "when it runs changes"]),
         ("gate: a", "gate: b", []),
+        (f"{SHARED}env: {{A: a}}", f"{SHARED}env: {{A: b}}", ["env changes A"]),
+        (f"{SHARED}inputs: {{x: a}}", f"{SHARED}inputs: {{x: b}}", []),
+        (
+            f"{SHARED}gate: a\ninputs: {{x: a}}",
+            f"{SHARED}gate: a\ninputs: {{x: b}}",
+            ["a default in inputs changes"],
+        ),
     ],
 )
 def test_a_pushed_command_or_cadence_needs_a_new_enable(folder, old, new, difference):

@@ -1,9 +1,14 @@
 """What a teammate pushes takes effect with no pull, or holds the routine."""
 
 import json
+from pathlib import Path
+
+import pytest
 
 from routines_runner.operations import deletion
 from routines_runner.scheduling.settle import settle
+from routines_runner.system import clock
+from routines_runner.triggers.schedule import queue_warmup
 from tests.support.world import configure, result
 
 CHANGED = "skipped (changed)"
@@ -107,16 +112,30 @@ def test_an_unshared_routine_follows_the_remote_and_pushes_nothing(team, home):
     assert "links to a file outside" in ann.json("show", "job")["problems"][0]
 
 
-def test_a_push_during_an_agents_run_holds_it_only_if_it_came_from_this_clone(team):
-    ann, bob = team.of_two("Work.", permissions="full")
+@pytest.mark.parametrize("pusher", ["a teammate", "this clone", "this clone, by its URL"])
+def test_a_push_during_an_agents_run_holds_it_unless_it_was_a_teammates(team, pusher):
+    ann = team.of_one("Work.", permissions="full")
+    bob = team.member("bob")
+    bob.git("config", "user.email", "bob@example.com")
+    # Her own push was a while ago.
+    ann.git("reflog", "expire", "--expire=all", "--all")
     team.launch = lambda run, lock: None
-
-    def state_after_a_push_by(member):
-        team.advance(hours=1), ann.start()
-        member.push(f"Work as {member.name} says.", permissions="full"), ann.poll()
-        with ann.ctx() as ctx:
-            [run] = ctx.store.runs.running()
-            settle(ctx, ctx.store.plans.get(run.id), result())
-        return ann.json("show", "job")["state"]
-
-    assert (state_after_a_push_by(bob), state_after_a_push_by(ann)) == ("on", "held")
+    team.now = clock.now()
+    with ann.ctx() as ctx:
+        queue_warmup(ctx, "job", 0)
+    ann.start()
+    with ann.ctx() as ctx:
+        [run] = ctx.store.runs.running()
+        if pusher == "a teammate":
+            bob.push("Work more.", permissions="full"), ann.poll()
+        elif pusher == "this clone":  # and a teammate's commit then covers it
+            ann.push("Work more.", permissions="full")
+            bob.git("pull", "-q"), bob.commit({"other": ""}), bob.git("push", "-q"), ann.poll()
+        else:
+            bob.push("Work more.", permissions="full")
+            log = Path(run.log)
+            log.parent.mkdir(parents=True, exist_ok=True)
+            log.write_text("09:00:00 tool   Bash edit-and-push .claude/routines/job.md\n")
+        settle(ctx, ctx.store.plans.get(run.id), result())
+    ann.poll()
+    assert ann.json("show", "job")["state"] == ("on" if pusher == "a teammate" else "held")

@@ -1,5 +1,7 @@
 """`--redo`, `--dry-run` and `rename` beside a team."""
 
+from routines_runner.models.records import ItemRecord, ItemState
+
 
 def test_a_member_who_never_saw_an_item_has_it_redone_with_its_real_text(team, home):
     line = '{"id": "a", "body": "text"}'
@@ -13,9 +15,24 @@ def test_a_member_who_never_saw_an_item_has_it_redone_with_its_real_text(team, h
     assert (home / "done").read_text().splitlines() == [line, line]
 
 
+def test_a_newcomer_passes_over_the_items_that_were_done_long_ago(team):
+    ann = team.of_one(command="echo $ROUTINE_ITEM", for_each="seq 2006")
+    with ann.ctx() as ctx, ctx.store.transaction():
+        for id in map(str, range(1, 2006)):
+            done = ItemRecord(project=ctx.project.id, routine="job", item=id, state=ItemState.DONE)
+            ctx.store.items.put(done)
+    ann.poll()
+    bob = team.member("bob")
+    bob.join(), team.advance(hours=1), bob.turn()
+    assert [run.summary for run in bob.runs()] == ["2006"]
+
+
 def test_neither_a_dry_run_nor_a_try_runs_a_pushed_command_that_was_not_approved(team, home):
     ann, bob = team.of_two(command="true", for_each="echo a")
     assert bob.json("trigger", "job", "--dry-run")["item"] == "a"
+    before = team.remote.git("for-each-ref")
+    assert bob.json("try", "job")[0]["now"]["status"] == "succeeded"
+    assert team.remote.git("for-each-ref") == before
     ann.push(command="true", for_each="touch ~/ran; echo a"), bob.poll()
     assert "have not approved" in bob.json("trigger", "job", "--dry-run")["items_error"]
     tried = bob.routines("try", "job", code=None)

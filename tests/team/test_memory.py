@@ -6,7 +6,9 @@ import pytest
 
 from routines_runner.memory import recall
 from routines_runner.models.replies import Speaker
+from routines_runner.operations import review
 from routines_runner.operations.memory import add_guidance
+from routines_runner.proposals import reviews
 from routines_runner.scheduling.claim import plan_for
 from routines_runner.system import clock
 from routines_runner.triggers import follow_up
@@ -16,7 +18,9 @@ ELSEWHERE = "skipped (elsewhere)"
 PROPOSES = {"worktree": True, "deliver": "push"}
 
 
-def test_members_build_on_one_proposal_which_a_late_owner_cannot_overwrite(team, latch, home):
+def test_members_build_on_one_proposal_which_a_late_owner_cannot_overwrite(
+    team, latch, home, monkeypatch
+):
     work = "echo $ROUTINE_RUN_ID >> runs; echo Last ran at $ROUTINE_LAST_RUN_AT"
     command = f"{work}; [ -e ~/slept ] || {{ {latch.command}; }}"
     ann, bob = team.of_two(command=command, timeout="10m", **PROPOSES)
@@ -37,6 +41,10 @@ def test_members_build_on_one_proposal_which_a_late_owner_cannot_overwrite(team,
     assert ann.turn() == "succeeded"
     [third] = [run for run in ann.runs() if run.succeeded]
     assert third.summary == f"Last ran at {clock.iso(newer.started_at)}"
+    with monkeypatch.context() as patch:  # as if that run had ended just after Bob last heard
+        patch.setattr(review, "share", lambda ctx, name: None)
+        patch.setattr(reviews, "reconcile", lambda ctx, proposal: proposal)
+        assert "it is still pending" in bob.routines("reject", "job", code=1).err
     bob.routines("accept", "job"), ann.poll()
     assert (bob.root / "runs").read_text().split() == [newer.id, third.id]
     assert ann.git("branch", "--list", "routines/*") == ""

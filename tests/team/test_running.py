@@ -187,7 +187,7 @@ def test_commits_are_covered_once_though_members_see_them_in_other_steps(team, h
     assert "Second" in payload and "First" not in payload
 
 
-def test_the_first_to_approve_runs_it_and_the_others_are_no_longer_asked(team):
+def test_the_first_to_approve_runs_it_and_what_is_claimed_outlasts_the_record(team):
     ann, bob = team.of_two(command=NOTE, approval="required")
     team.advance(hours=1)
     assert (ann.turn(), bob.turn()) == ("waiting", "waiting")
@@ -195,6 +195,18 @@ def test_the_first_to_approve_runs_it_and_the_others_are_no_longer_asked(team):
     assert bob.turn() == "succeeded"
     ann.poll()
     assert (ann.json("inbox"), [run.verdict for run in ann.runs()]) == ([], [ELSEWHERE])
+
+    claimed = team.record()["due_times"]
+    team.remote.git("update-ref", "-d", REF), bob.poll(), ann.poll()
+    assert team.record()["due_times"] == claimed
+
+    def listed_after(days):
+        team.advance(days=days), ann.poll()
+        return [member["name"] for member in team.record()["members"].values()]
+
+    before = team.remote.git("rev-parse", REF)
+    assert (listed_after(6), team.remote.git("rev-parse", REF)) == (["bob", "ann"], before)
+    assert listed_after(25) == ["ann"]  # Bob has vanished
 
 
 def test_projects_in_one_repository_have_a_record_each(team, home):
@@ -226,7 +238,7 @@ def test_a_record_that_is_misshapen_huge_or_newer_is_refused_and_left_alone(team
 
     assert "not one commit with a record.json" in plant("{}", "other")
     assert plant({"format": 2, "lines": 7}).endswith("in format 2; upgrade routines")
-    assert f"over 4 MB; `git push origin --delete {REF}`" in plant(" " * 4_000_001)
+    assert f"over 8 MB; `git push origin --delete {REF}`" in plant(" " * 8_000_001)
     team.advance(hours=1)
     assert (ann.turn(), starts(home)) == ("queued", [])
     ann.git("push", "-q", "origin", "--delete", REF)

@@ -2,8 +2,8 @@
 
 The system does not record who wrote a file. So an attempt's plan keeps what each armed routine
 meant at its claim, and whatever differs afterwards is taken for the agent's. Meanings are compared,
-not files, so a change counts whether it came through a base, a link or a commit. Every project
-counts, since an agent in one can write a personal file, or another's own.
+not files, so a change counts whether it came through a base, a link or a commit. Of other projects'
+routines the personal ones count, since an agent in any project can write their files.
 """
 
 import os
@@ -41,10 +41,9 @@ def snapshot(ctx: Context, routine: Routine) -> dict[str, Digests] | None:
         return None
     own = ctx.project.id
     digests = {_key(own, holder): _digests(ctx, holder.routine) for holder in _holders(ctx)}
-    for other in _other_projects(ctx):
+    for other, holder in _personal_elsewhere(ctx):
         with suppress(GitError, OSError):  # its faults are for its own runs to report
-            for holder in _holders(other):
-                digests[_key(own, holder)] = _digests(other, holder.routine)
+            digests[_key(own, holder)] = _digests(other, holder.routine)
     return digests
 
 
@@ -55,10 +54,9 @@ def hold_changed(ctx: Context, plan: RunPlan) -> None:
     ctx = _with_what_it_pushed(ctx, plan)
     for holder in _holders(ctx):
         _hold_if_changed(ctx, plan, holder)
-    for other in _other_projects(ctx):
-        for holder in _holders(other):
-            with suppress(GitError, OSError):
-                _hold_if_changed(other, plan, holder)
+    for other, holder in _personal_elsewhere(ctx):
+        with suppress(GitError, OSError):
+            _hold_if_changed(other, plan, holder)
 
 
 def review(ctx: Context, holder: Holder) -> Grant | None:
@@ -87,6 +85,8 @@ def _hold_if_changed(ctx: Context, plan: RunPlan, holder: Holder) -> Grant | Non
     grant = _grant_of(holder)
     if plan.digests is None or grant is None or grant.agent_edit:
         return None
+    if holder.project != plan.run.project and not ctx.library.is_personal(holder.routine):
+        return None
     before = plan.digests.get(_key(plan.run.project, holder), Digests(grant.digest, grant.digest))
     now = _digests(ctx, holder.routine)
     if now.automatic != before.automatic and _was_pushed_by_another(ctx, plan, holder.routine):
@@ -94,7 +94,7 @@ def _hold_if_changed(ctx: Context, plan: RunPlan, holder: Holder) -> Grant | Non
             now.automatic, now.on_disk if now.on_disk == now.automatic else before.on_disk
         )
     known = all(new in (old, grant.digest) for old, new in zip(before, now, strict=True))
-    if known or not _could_reach(plan, ctx, holder.routine):
+    if known or not _could_reach(plan, ctx):
         return None
     earlier = before.automatic if isinstance(holder, Switch) else before.on_disk
     return _store(ctx, holder, AgentEdit(plan.run.id, plan.run.routine, earlier))
@@ -124,16 +124,14 @@ def _was_pushed_by_another(ctx: Context, plan: RunPlan, name: str) -> bool:
     return not (was_pushed_since(project, upstream, plan.now) or _named_routine_files(plan, ctx))
 
 
-def _could_reach(plan: RunPlan, ctx: Context, name: str) -> bool:
+def _could_reach(plan: RunPlan, ctx: Context) -> bool:
     """An agent with a shell in the checkout could edit its repository's files, and personal ones.
 
     Anything else counts only if the agent's calls name the routines' files.
     """
     routine = plan.routine
     has_shell = routine.may_run_programs or ENGINES[routine.engine].has_shell_below_full
-    is_personal = ctx.library.is_personal(name)
-    is_near = is_personal or ctx.project.at_home.top == plan.project.at_home.top
-    return (routine.edits_checkout and has_shell and is_near) or _named_routine_files(plan, ctx)
+    return (routine.edits_checkout and has_shell) or _named_routine_files(plan, ctx)
 
 
 def _named_routine_files(plan: RunPlan, ctx: Context) -> bool:
@@ -143,10 +141,16 @@ def _named_routine_files(plan: RunPlan, ctx: Context) -> bool:
     return any(file in call for call in tool_calls(plan.run) for file in names - {"README.md"})
 
 
-def _other_projects(ctx: Context) -> Iterator[Context]:
-    for project in ctx.store.projects.all():
-        if project.id != ctx.project.id and not absence(project):
-            yield Context.of(ctx.store, project, ctx.settings, ctx.now)
+def _personal_elsewhere(ctx: Context) -> Iterator[tuple[Context, Holder]]:
+    """Every routine of the home folder's own project is one, though its grant does not say so."""
+    store, folder = ctx.store, os.path.realpath(personal_routines())
+    personal: list[Holder] = [*store.switches.personal(), *store.runs.personal_for_later()]
+    for project in store.projects.all():
+        is_home = os.path.realpath(project.routines) == folder
+        holders = [holder for holder in personal if holder.project == project.id]
+        if (is_home or holders) and project.id != ctx.project.id and not absence(project):
+            other = Context.of(store, project, ctx.settings, ctx.now)
+            yield from ((other, holder) for holder in (_holders(other) if is_home else holders))
 
 
 def _key(agents_project: str, holder: Holder) -> str:

@@ -56,6 +56,10 @@ class RunQueue(RunRows):
         found = f"SELECT seq FROM runs WHERE finished_at ISNULL AND {REAL}"
         return self._where(f"seq IN ({found}) AND +project = ? ORDER BY seq", project)
 
+    def personal_for_later(self) -> list[Run]:
+        """Those that hold a grant to a personal file, in any project."""
+        return self._where("finished_at ISNULL AND json_extract(request, '$.allowed.personal')")
+
     def awaiting_their_caller(self) -> list[Run]:
         return self._where("status = 'queued' AND (caller ISNULL) = 0")
 

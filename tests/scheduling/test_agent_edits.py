@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 
 from routines_runner.models.runs import Request
-from routines_runner.operations import choosing, switches
+from routines_runner.operations import switches
 from routines_runner.reports.overview import Overviews
+from routines_runner.scheduling import agent_edits
 from routines_runner.triggers.later import queue_later
 from tests.support.repo import Repo
 from tests.support.world import World
@@ -127,18 +128,17 @@ def test_a_run_for_later_is_held_too(world, at_work):
     assert next_verdict(world) == "skipped (changed)"
 
 
-@pytest.mark.parametrize(("tool_call", "state"), [("ls", "on"), (f"cp x ../b/{VICTIM}", "held")])
-def test_another_projects_file_is_held_if_the_agent_named_it(
-    world, at_work, tmp_path, tool_call, state
-):
-    other = World(Repo.create(tmp_path / "b"))
-    other.arm("victim", frequency="2h", command="true")
-    other.arm("edited-before", frequency="2h", command="true")
-    other.write("edited-before", frequency="2h", command="false")
-    log = Path(at_work().log)
-    log.parent.mkdir(parents=True)
-    log.write_text(f"09:00:00 tool   Bash {tool_call}\n")
-    other.repo.write(VICTIM, CHANGED)
+def test_of_another_project_only_the_personal_routines_count(world, at_work, tmp_path, home):
+    other, mine = World(Repo.create(tmp_path / "b")), Repo(home)
+    other.arm("own", frequency="2h", command="true")
+    mine.write(".claude/routines/chore.md", "---\ncommand: 'true'\n---\n")
+    chore = other.ctx.library.require("chore").valid()
+    queue_later(other.ctx, chore, Request(), other.now + timedelta(hours=2))
+    other.write("own", frequency="2h", command="echo edited before")
+    plan = world.ctx.store.plans.get(at_work().id)
+    assert [key for key in plan.digests if "/" in key] == [f"{other.ctx.project.id}/chore"]
+    assert not agent_edits.review(other.ctx, other.ctx.switch("own")).agent_edit
+    mine.write(".claude/routines/chore.md", CHANGED)
     world.finish()
-    assert [overview.state for overview in Overviews(other.ctx).all()] == ["on", state]
-    assert ("victim" in choosing.all_to_enable(other.ctx).left_out) == (state == "held")
+    other.advance(hours=3)
+    assert other.verdicts("chore") == ["skipped (changed)"]

@@ -19,7 +19,8 @@ def test_runs_go_to_their_label_and_use_its_slots_not_the_pool(fleet, repo, home
     configure(f"max_parallel = 1\n{fleet.config}")
     fleet.add_worker("one", "gpu", slots=2), fleet.add_worker("two", "mac")
     fleet.routine("train", command=f"{HOLD}; basename $HOME", concurrency=5)
-    fleet.routine("build", command="basename $HOME", runs_on="mac")
+    shared = {"shared": True, "frequency": "30d", "deliver": "push"}
+    fleet.routine("build", command="basename $HOME", runs_on="mac", **shared)
     repo.routine("local", command=HOLD)
     repo.git("push", "-q", "origin", "main")
     fleet.assemble()
@@ -28,7 +29,10 @@ def test_runs_go_to_their_label_and_use_its_slots_not_the_pool(fleet, repo, home
     assert statuses == ["running", "running", "queued"]
     assert "waiting for a slot on a `gpu` worker" in repo.routines("why", "train").out
     eventually(lambda: "one\tgpu\t2 of 2 busy\ttrain (" in repo.routines("fleet", "status").out)
+    repo.routines("enable", "build", "--no-warmup")
     built = repo.trigger("build")
+    record = ("--git-dir", fleet.remote, "show", "refs/routine-team/build:record.json")
+    eventually(lambda: json.loads(repo.git(*record))["lines"][0].get("status") == "succeeded")
     assert (built["summary"], built["worker"]) == ("two", "two")
     assert "\ttwo\t" in repo.routines("history", "build").out
     (fleet.home("one") / "go").touch(), (home / "go").touch()

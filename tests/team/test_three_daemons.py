@@ -59,17 +59,16 @@ def take_the_remote_away(team, member, dice):
 
 def sleep(team, member, dice):
     pid, runs = daemon_of(member), running(member)
-
-    def tell_all(number):
-        os.kill(pid, number)
-        for run in runs:
-            signal_marked(run.mark, number)
-
-    tell_all(signal.SIGSTOP)
+    os.kill(pid, signal.SIGSTOP)
+    for run in runs:
+        signal_marked(run.mark, signal.SIGSTOP)
     try:
         time.sleep(dice.uniform(1, 3) * SECONDS)
-    finally:
-        tell_all(signal.SIGCONT)
+    finally:  # not by the marks, since a supervisor drops its own when its run ends
+        os.kill(pid, signal.SIGCONT)
+        for process in isolation.descendants():
+            with suppress(psutil.Error):
+                process.resume()
 
 
 @pytest.fixture

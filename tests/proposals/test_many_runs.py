@@ -76,7 +76,11 @@ def test_forty_runs_with_crashes_leave_no_worktree_and_lose_no_edit(job, repo, h
 
     runs = run_all(repo, 40, kill_some)
     assert {run["reason"] for run in runs} == {None, "interrupted"}
-    saved = [f"refs/routine-runs/{run['id']}/1:{run['id']}" for run in runs]
-    assert repo.git("show", *saved).split() == ["edit"] * 40
+    # A supervisor may have gone on to the next run by the time it is killed, and before any edit.
+    edited = {mark.stem for mark in (home / "edited").iterdir()}
+    assert len(edited) >= 20
+    assert all(run["id"] in edited or run["reason"] == "interrupted" for run in runs)
+    saved = [f"refs/routine-runs/{id}/1:{id}" for id in edited]
+    assert repo.git("show", *saved).split() == ["edit"] * len(edited)
     proposed = set(repo.git("ls-tree", "--name-only", BRANCH).split()) - {".claude", "README.md"}
     assert proposed == {run["id"] for run in runs if run["status"] == "succeeded"}

@@ -13,7 +13,8 @@ from routines_runner.cli.output import fail_if, print_fields, print_json, relati
 from routines_runner.context import Context
 from routines_runner.daemon import service
 from routines_runner.errors import RoutinesError, UsageError, command
-from routines_runner.models.runs import Run, Status
+from routines_runner.models.outcomes import Status
+from routines_runner.models.runs import Run
 from routines_runner.operations import (
     choosing,
     descriptions,

@@ -10,8 +10,8 @@ from routines_runner.cli.layout import Status, print_table
 from routines_runner.cli.output import print_json, relative, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.context import Context
+from routines_runner.models.outcomes import Status as RunStatus
 from routines_runner.models.runs import Run
-from routines_runner.models.runs import Status as RunStatus
 from routines_runner.operations import queries
 from routines_runner.operations.attention import Need, need_of, urgency
 from routines_runner.operations.json_views import routine_json

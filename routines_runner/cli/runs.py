@@ -15,8 +15,9 @@ from routines_runner.cli.live import LiveView
 from routines_runner.cli.output import ending, fail_if, moment, print_json, quote, say, warn
 from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
+from routines_runner.models.outcomes import Status
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import Request, Run, Status
+from routines_runner.models.runs import Request, Run
 from routines_runner.operations import inbox, manual_runs, run_logs
 from routines_runner.operations.json_views import run_json
 from routines_runner.operations.projects import registered, require_file, show_in_registry

@@ -16,7 +16,8 @@ from routines_runner.cli.runs import Inputs, attend_until_over, input_pairs
 from routines_runner.context import Context
 from routines_runner.definition.overrides import Overrides, read_option
 from routines_runner.errors import UsageError
-from routines_runner.models.runs import Run, Status
+from routines_runner.models.outcomes import Status
+from routines_runner.models.runs import Run
 from routines_runner.operations import comparisons, replays, tries
 from routines_runner.operations.json_views import comparison_json
 from routines_runner.operations.projects import registered

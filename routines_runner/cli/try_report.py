@@ -9,7 +9,8 @@ from routines_runner.cli.layout import Status, print_filled_columns
 from routines_runner.cli.output import ending, print_fields, quote, say
 from routines_runner.context import Context
 from routines_runner.errors import command
-from routines_runner.models.runs import Reason, Run
+from routines_runner.models.outcomes import Reason
+from routines_runner.models.runs import Run
 from routines_runner.operations import review
 from routines_runner.operations.comparisons import Comparison, Match, Side, has_result
 from routines_runner.operations.tries import Batch, total_cost

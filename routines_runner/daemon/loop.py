@@ -12,7 +12,7 @@ from routines_runner.daemon.jobs import Jobs
 from routines_runner.daemon.registries import Registries
 from routines_runner.daemon.trigger_poller import PollSchedule
 from routines_runner.errors import UsageError
-from routines_runner.models.runs import Reason
+from routines_runner.models.outcomes import Reason
 from routines_runner.peers import unite_peers
 from routines_runner.reports import channels, outbox
 from routines_runner.scheduling.claim import ready_runs, start_ready

@@ -19,9 +19,9 @@ from routines_runner.engines.reader import (
     is_overload,
 )
 from routines_runner.engines.shell import redirects
+from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import Response, RunPlan
 from routines_runner.models.routine import Permissions
-from routines_runner.models.runs import Reason
 from routines_runner.system.text import one_line
 
 _SKILL = re.compile(r"/([\w:-]+)(\s|$)")

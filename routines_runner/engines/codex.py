@@ -32,9 +32,9 @@ from routines_runner.engines.reader import (
     describe_call,
 )
 from routines_runner.engines.session_files import SessionFiles
+from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import Response, RunPlan
 from routines_runner.models.routine import Permissions
-from routines_runner.models.runs import Reason
 from routines_runner.system import clock
 
 _SANDBOXES = {

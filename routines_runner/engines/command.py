@@ -5,8 +5,8 @@ from pathlib import Path
 
 from routines_runner.engines.base import Engine, Environment, Invocation
 from routines_runner.engines.reader import Entry, Failure, Kind, Reader, describe_exit
+from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import RunPlan
-from routines_runner.models.runs import Reason
 from routines_runner.settings import Settings
 
 SHELL = "/bin/sh"

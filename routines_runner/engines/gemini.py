@@ -25,9 +25,9 @@ from routines_runner.engines.reader import (
 )
 from routines_runner.engines.session_files import SessionFiles
 from routines_runner.engines.shell import verify_commands
+from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import Response, RunPlan
 from routines_runner.models.routine import Permissions
-from routines_runner.models.runs import Reason
 from routines_runner.system import clock, paths
 
 _MODES = {Permissions.READ_ONLY: "default", Permissions.EDIT: "auto_edit", Permissions.FULL: "yolo"}

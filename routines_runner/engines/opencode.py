@@ -19,9 +19,9 @@ from routines_runner.engines.reader import (
 )
 from routines_runner.engines.shell import verify_commands
 from routines_runner.errors import UsageError
+from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import Response, RunPlan
 from routines_runner.models.routine import Permissions, Routine
-from routines_runner.models.runs import Reason
 
 # Denials only, so that the user's own still hold. A subagent (`task`) has rules of its own, and
 # `*_*` stands for every MCP tool and for `external_directory`.

@@ -12,9 +12,9 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from routines_runner.engines.prices import price, priced
+from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import Response, RunPlan, Usage
 from routines_runner.models.routine import Permissions
-from routines_runner.models.runs import Reason
 from routines_runner.system.text import last_line, one_line
 
 if TYPE_CHECKING:

@@ -16,8 +16,8 @@ from msgspec.structs import replace
 from routines_runner.errors import RoutinesError
 from routines_runner.fleet import assignments
 from routines_runner.fleet.protocol import Assignment
+from routines_runner.models.outcomes import Reason, failed
 from routines_runner.models.plan import RunPlan, RunResult, Stop, interrupted, setup_failed
-from routines_runner.models.runs import Reason, failed
 from routines_runner.repo import notes, transfer
 from routines_runner.repo.git import git_of
 from routines_runner.repo.names import run_ref

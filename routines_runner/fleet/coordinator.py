@@ -14,8 +14,8 @@ from routines_runner.fleet.relay import START_WITHIN, Relay
 from routines_runner.fleet.roster import RosterKeeper
 from routines_runner.fleet.workflows import RunErrand, StayRegistered
 from routines_runner.models.fleet import Handover
+from routines_runner.models.outcomes import HOLDING
 from routines_runner.models.plan import RunPlan, RunResult, interrupted
-from routines_runner.models.runs import HOLDING
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.limits import with_cost
 from routines_runner.settings import Fleet

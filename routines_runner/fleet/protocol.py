@@ -9,8 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.models.fleet import Worker
+from routines_runner.models.outcomes import Outcome, Status
 from routines_runner.models.plan import RunPlan, RunResult, Usage
-from routines_runner.models.runs import Outcome, Status
 from routines_runner.settings import Settings
 
 Message = TypeVar("Message")

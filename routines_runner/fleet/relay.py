@@ -19,8 +19,8 @@ from routines_runner.fleet.protocol import Assignment, LogPiece, LogRequest, Rep
 from routines_runner.fleet.roster import drop_worker, last_heartbeat
 from routines_runner.fleet.workflows import Errand, RunErrand
 from routines_runner.models.fleet import Handover
+from routines_runner.models.outcomes import Reason, failed
 from routines_runner.models.plan import RunPlan, RunResult, interrupted
-from routines_runner.models.runs import Reason, failed
 from routines_runner.models.work import Work
 from routines_runner.repo import transfer
 from routines_runner.repo.names import run_ref

@@ -17,8 +17,9 @@ from routines_runner.fleet.protocol import Assignment, LogRequest, Report, pack,
 from routines_runner.fleet.registration import Registration
 from routines_runner.models.fleet import Job, Worker
 from routines_runner.models.holds import MACHINE, subjects_of
+from routines_runner.models.outcomes import Reason, failed
 from routines_runner.models.plan import RunPlan, RunResult, setup_failed
-from routines_runner.models.runs import Reason, Run, failed
+from routines_runner.models.runs import Run
 from routines_runner.repo import transfer
 from routines_runner.run.blame import blame_machine
 from routines_runner.run.folder import AttemptFolder

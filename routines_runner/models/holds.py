@@ -6,7 +6,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from routines_runner.models.runs import Reason, Run
+from routines_runner.models.outcomes import Reason
+from routines_runner.models.runs import Run
 
 MACHINE = "the machine"
 _SECRET = "the secret "

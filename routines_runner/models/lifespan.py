@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
+from routines_runner.models.outcomes import Outcome
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import Outcome
 from routines_runner.models.switch import Switch
 from routines_runner.system.text import counted
 

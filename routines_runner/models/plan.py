@@ -6,10 +6,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.models.grant import Digests
+from routines_runner.models.outcomes import Outcome, Reason, Status, failed
 from routines_runner.models.project import Project
 from routines_runner.models.replies import Turn
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import Outcome, Reason, Run, Status, failed
+from routines_runner.models.runs import Run
 from routines_runner.models.work import Start, Work
 from routines_runner.settings import Settings
 

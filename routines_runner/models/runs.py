@@ -7,23 +7,12 @@ from msgspec import Struct, field, structs
 
 from routines_runner.models.choices import Choice, Unavailable
 from routines_runner.models.grant import Grant
-from routines_runner.models.outcomes import (
-    BLAMELESS,
-    HOLDING,
-    Outcome,
-    Reason,
-    Status,
-    cancelled,
-    failed,
-    skipped,
-)
+from routines_runner.models.outcomes import BLAMELESS, Outcome, Reason, Status
 from routines_runner.models.replies import Reply, Speaker
 from routines_runner.models.trial import Original, Trial
 from routines_runner.models.triggers import KINDS, Kind, Trigger
 from routines_runner.models.work import Work
 from routines_runner.system.text import dollars
-
-__all__ = ["HOLDING", "Outcome", "Reason", "Status", "cancelled", "failed", "skipped"]
 
 LONGEST_TEXT = 65_536  # of a payload or an input, in characters
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from routines_runner.daemon import control, environment, health, service
 from routines_runner.models.holds import Hold
-from routines_runner.models.runs import Reason
+from routines_runner.models.outcomes import Reason
 from routines_runner.operations.authority import require_a_person
 from routines_runner.settings import load_settings
 from routines_runner.store.database import StoreError

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from enum import StrEnum
 
-from routines_runner.models.runs import Reason, Status
+from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.switch import OffReason
 from routines_runner.reports.overview import Overview, State
 

@@ -7,9 +7,10 @@ from msgspec import Struct
 from routines_runner.context import Context
 from routines_runner.definition.chains import ANY, follows
 from routines_runner.errors import UsageError, command
+from routines_runner.models.outcomes import Status
 from routines_runner.models.records import Proposal
 from routines_runner.models.routine import After
-from routines_runner.models.runs import Run, Status
+from routines_runner.models.runs import Run
 from routines_runner.operations import checks, drafts, manual_runs, routine_files, switches, tokens
 from routines_runner.operations.projects import routine_name, show_in_registry
 from routines_runner.proposals.reviews import pending_proposals

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, UsageError, command
+from routines_runner.models.outcomes import Reason, Status, cancelled
 from routines_runner.models.project import Project
 from routines_runner.models.records import Delivery, Message, Proposal
 from routines_runner.models.replies import STOPPED, Speaker
-from routines_runner.models.runs import Reason, Run, Status, cancelled
+from routines_runner.models.runs import Run
 from routines_runner.operations.authority import inside_a_run, require_a_person, require_the_owner
 from routines_runner.operations.projects import context_of, require_run, routine_name
 from routines_runner.operations.review import proposal_diff

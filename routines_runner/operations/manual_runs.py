@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.errors import UsageError, did_you_mean
+from routines_runner.models.outcomes import Status, cancelled
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import LONGEST_TEXT, Request, Run, Status, cancelled, new_run_id
+from routines_runner.models.runs import LONGEST_TEXT, Request, Run, new_run_id
 from routines_runner.models.triggers import Trigger
 from routines_runner.operations.authority import enclosing_run, inside_a_run
 from routines_runner.operations.projects import context_of, registered, routine_name

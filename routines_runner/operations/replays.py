@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
+from routines_runner.models.outcomes import Status
 from routines_runner.models.plan import Memory
 from routines_runner.models.records import Review
 from routines_runner.models.routine import Routine, Session
-from routines_runner.models.runs import Request, Run, Status
+from routines_runner.models.runs import Request, Run
 from routines_runner.models.situation import Situation
 from routines_runner.models.work import Start
 from routines_runner.operations.comparisons import Verdicts

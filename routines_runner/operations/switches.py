@@ -17,8 +17,9 @@ from routines_runner.definition.loading import Definition
 from routines_runner.definition.validation import cadence_objection
 from routines_runner.errors import UsageError, command
 from routines_runner.models.lifespan import Lifespan
+from routines_runner.models.outcomes import Status
 from routines_runner.models.routine import Routine, Triggers
-from routines_runner.models.runs import Run, Status
+from routines_runner.models.runs import Run
 from routines_runner.models.switch import Loop, OffReason, Switch
 from routines_runner.operations import checks, teams
 from routines_runner.operations.authority import require_a_person

@@ -8,8 +8,9 @@ from routines_runner.context import Context
 from routines_runner.daemon import health
 from routines_runner.errors import command
 from routines_runner.models.lifespan import Lifespan
+from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.records import Delivery, Refusal
-from routines_runner.models.runs import Reason, Run, Status
+from routines_runner.models.runs import Run
 from routines_runner.models.switch import OffReason
 from routines_runner.operations import teams
 from routines_runner.operations.manual_runs import waiting_for

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.memory import keep_notes
+from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.replies import Speaker
-from routines_runner.models.runs import Reason, Status
 from routines_runner.models.work import Work
 from routines_runner.proposals import branch, delivery
 from routines_runner.proposals.rejections import same_as_rejected

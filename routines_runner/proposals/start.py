@@ -6,12 +6,13 @@ from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.errors import command
+from routines_runner.models.outcomes import Reason, skipped
 from routines_runner.models.plan import RunPlan, Stop, setup_failed
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal, Review
 from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Routine, WhenPending
-from routines_runner.models.runs import Reason, Request, Run, skipped
+from routines_runner.models.runs import Request, Run
 from routines_runner.models.work import Start
 from routines_runner.proposals import remote_copy, reviews
 from routines_runner.proposals.base import Fork, base_of, fork_of

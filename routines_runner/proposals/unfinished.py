@@ -4,7 +4,8 @@ from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.memory import earlier_turns
-from routines_runner.models.runs import Run, Status
+from routines_runner.models.outcomes import Status
+from routines_runner.models.runs import Run
 from routines_runner.models.work import Start
 from routines_runner.repo import merging
 from routines_runner.repo.git import git_of

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
+from routines_runner.models.outcomes import HOLDING, Reason, Status
 from routines_runner.models.records import Delivery, Message, MessageKind, Review
 from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Routine, Send
-from routines_runner.models.runs import HOLDING, Reason, Run, Status
+from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
 from routines_runner.repo.pull_request import PullRequest
 from routines_runner.reports import channels

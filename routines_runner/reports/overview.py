@@ -19,8 +19,9 @@ from routines_runner.engines import ENGINES
 from routines_runner.errors import command
 from routines_runner.models.holds import Hold, holds_on, subjects
 from routines_runner.models.lifespan import Lifespan
+from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.routine import Routine, Triggers
-from routines_runner.models.runs import Reason, Run, Status
+from routines_runner.models.runs import Run
 from routines_runner.models.switch import OffReason, Switch
 from routines_runner.reports.missing import how_to_bring_back
 from routines_runner.store.state import Store

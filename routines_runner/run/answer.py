@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from routines_runner.models.outcomes import Outcome, Reason, Status, failed
 from routines_runner.models.routine import Permissions, Routine
-from routines_runner.models.runs import Outcome, Reason, Status, failed
 from routines_runner.system.text import clean, last_line, one_line
 
 # Models like to dress these lines in Markdown.

@@ -10,8 +10,8 @@ from routines_runner.engines.base import Invocation, with_interpreter
 from routines_runner.engines.command import SHELL
 from routines_runner.engines.reader import Kind, Reader, describe_exit
 from routines_runner.errors import RoutinesError
+from routines_runner.models.outcomes import Outcome, Reason, Status, failed
 from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
-from routines_runner.models.runs import Outcome, Reason, Status, failed
 from routines_runner.models.work import Work
 from routines_runner.repo.git import interruptible
 from routines_runner.run import prompt, workspace

@@ -8,8 +8,9 @@ from typing import Generic, TypeVar
 import msgspec
 
 from routines_runner.models.fleet import Handover
+from routines_runner.models.outcomes import Outcome, Reason, cancelled, failed
 from routines_runner.models.plan import RunResult, Stop, Usage
-from routines_runner.models.runs import Outcome, Reason, Run, cancelled, failed
+from routines_runner.models.runs import Run
 from routines_runner.models.work import Work
 from routines_runner.system import locks, paths
 from routines_runner.system.files import remove_tree, write_atomically

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from routines_runner.cadence.durations import format_duration
 from routines_runner.engines.command import SHELL
 from routines_runner.engines.reader import describe_exit
+from routines_runner.models.outcomes import Outcome, Reason, failed, skipped
 from routines_runner.models.plan import RunPlan, Stop, setup_failed
-from routines_runner.models.runs import Item, Outcome, Reason, failed, skipped
+from routines_runner.models.runs import Item
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.process import Lines, Tail, run_process
 from routines_runner.run.variables import run_environment

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from routines_runner.cadence.durations import format_duration
 from routines_runner.engines.prices import priced
 from routines_runner.engines.reader import Reader
+from routines_runner.models.outcomes import Outcome, Reason, Status, failed
 from routines_runner.models.plan import RunResult, Stop, Usage
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import Outcome, Reason, Status, failed
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.process import Watch
 

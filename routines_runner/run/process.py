@@ -14,7 +14,7 @@ from typing import IO
 
 from msgspec import Struct
 
-from routines_runner.models.runs import Outcome
+from routines_runner.models.outcomes import Outcome
 from routines_runner.system.processes import note_session
 from routines_runner.system.text import Redactor, clean, tail
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from routines_runner.engines import ENGINES
+from routines_runner.models.outcomes import Reason, failed
 from routines_runner.models.plan import Stop
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import Reason, failed
 from routines_runner.system import keychain
 from routines_runner.system.environment import matches_any
 from routines_runner.system.secrets import keychain_names, read_secrets

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
+from routines_runner.models.outcomes import Outcome, Reason, failed
 from routines_runner.models.plan import RunPlan
-from routines_runner.models.runs import Outcome, Reason, failed
 from routines_runner.models.work import Start, Work
 from routines_runner.repo import diffs, merging, snapshot
 from routines_runner.repo.git import git_of

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from routines_runner import engines
 from routines_runner.engines.base import Invocation
+from routines_runner.models.outcomes import Outcome
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions
-from routines_runner.models.runs import Outcome
 from routines_runner.repo.worktree import Worktree
 from routines_runner.sandbox import (
     cache,

@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 from routines_runner.context import Context
 from routines_runner.definition.grants import complaint, completed
 from routines_runner.errors import RoutinesError
+from routines_runner.models.outcomes import Outcome, Reason, failed, skipped
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import Outcome, Reason, Run, failed, skipped
+from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
 from routines_runner.reports.missing import how_to_bring_back

@@ -17,10 +17,11 @@ from routines_runner.context import Context
 from routines_runner.definition.loading import Definition
 from routines_runner.engines import ENGINES
 from routines_runner.models.grant import AgentEdit, Digests, Grant
+from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.project import ROUTINES_FOLDER
 from routines_runner.models.routine import Permissions, Routine
-from routines_runner.models.runs import Reason, Run
+from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
 from routines_runner.repo import branches, remotes
 from routines_runner.repo.git import GitError

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from routines_runner.models.fleet import Roster
 from routines_runner.models.holds import Hold, holds_on, subjects_of
-from routines_runner.models.runs import Outcome, Reason, Run, skipped
+from routines_runner.models.outcomes import Outcome, Reason, skipped
+from routines_runner.models.runs import Run
 from routines_runner.models.triggers import Busy
 from routines_runner.reports.overview import describe_hold, describe_pause
 from routines_runner.scheduling import choices

@@ -3,8 +3,9 @@
 from datetime import timedelta
 
 from routines_runner.context import Context
+from routines_runner.models.outcomes import Status
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import Run, Status
+from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
 from routines_runner.reports import outbox
 from routines_runner.scheduling import lifecycle

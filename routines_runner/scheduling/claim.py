@@ -11,9 +11,10 @@ from msgspec.structs import replace
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.grant import Digests
+from routines_runner.models.outcomes import Outcome, Status
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import Outcome, Run, Status
+from routines_runner.models.runs import Run
 from routines_runner.repo.environment import with_variables
 from routines_runner.run import log
 from routines_runner.run.folder import AttemptFolder

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from routines_runner.cadence.durations import parse_duration
 from routines_runner.context import Context
+from routines_runner.models.outcomes import Outcome, Reason, Status, cancelled
 from routines_runner.models.plan import RunResult
 from routines_runner.models.routine import Ending, Routine
-from routines_runner.models.runs import Outcome, Reason, Run, Status, cancelled
+from routines_runner.models.runs import Run
 from routines_runner.models.switch import OffReason, Switch
 from routines_runner.reports import outbox
 from routines_runner.run import log, request_secrets

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from routines_runner.context import Context
 from routines_runner.models.choices import Unavailable
 from routines_runner.models.holds import subjects
+from routines_runner.models.outcomes import Outcome, Reason
 from routines_runner.models.plan import RunPlan, RunResult
-from routines_runner.models.runs import Outcome, Reason, Request, Run
+from routines_runner.models.runs import Request, Run
 from routines_runner.scheduling import choices
 from routines_runner.scheduling.allocate import Conditions
 from routines_runner.scheduling.holds import hold_for

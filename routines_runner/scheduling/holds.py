@@ -16,9 +16,10 @@ from routines_runner.models.holds import (
     subjects,
     subjects_of,
 )
+from routines_runner.models.outcomes import HOLDING, Reason, Status
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import HOLDING, Reason, Run, Status
+from routines_runner.models.runs import Run
 from routines_runner.reports import outbox
 from routines_runner.reports.overview import describe_hold
 from routines_runner.run.folder import AttemptFolder

@@ -2,7 +2,8 @@
 
 from routines_runner.context import Context
 from routines_runner.errors import command
-from routines_runner.models.runs import Reason, Run
+from routines_runner.models.outcomes import Reason
+from routines_runner.models.runs import Run
 from routines_runner.reports import outbox
 
 

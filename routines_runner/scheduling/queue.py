@@ -6,9 +6,10 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from routines_runner.context import Context
+from routines_runner.models.outcomes import Status
 from routines_runner.models.records import Refusal
 from routines_runner.models.routine import Approval, Routine
-from routines_runner.models.runs import Request, Run, Status
+from routines_runner.models.runs import Request, Run
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import KINDS, Trigger
 from routines_runner.reports import outbox

@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.context import Context
+from routines_runner.models.outcomes import Reason, Status, cancelled
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import Cost, Reason, Run, Setback, Status, cancelled
+from routines_runner.models.runs import Cost, Run, Setback
 from routines_runner.proposals.results import keep_results
 from routines_runner.run import log, request_secrets
 from routines_runner.scheduling import admit, agent_edits, fallback, holds, lifecycle, tries

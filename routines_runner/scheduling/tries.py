@@ -7,9 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.context import Context
+from routines_runner.models.outcomes import Outcome, Reason, Status, cancelled, skipped
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import Outcome, Reason, Run, Status, cancelled, skipped
+from routines_runner.models.runs import Run
 from routines_runner.system.text import dollars
 
 _TOO_LITTLE = 0.0001  # US dollars

@@ -5,7 +5,8 @@ from datetime import datetime
 import msgspec
 from msgspec import Struct
 
-from routines_runner.models.runs import Cost, Status
+from routines_runner.models.outcomes import Status
+from routines_runner.models.runs import Cost
 from routines_runner.models.triggers import KINDS, Trigger
 from routines_runner.store.run_rows import LAST_TO_START, OF, REAL
 from routines_runner.store.table import Queries

@@ -4,7 +4,8 @@ from datetime import datetime
 from typing import Any, TypedDict, Unpack
 
 from routines_runner.models.choices import Choice
-from routines_runner.models.runs import Elsewhere, Reason, Request, Run, Status
+from routines_runner.models.outcomes import Reason, Status
+from routines_runner.models.runs import Elsewhere, Request, Run
 from routines_runner.models.triggers import KINDS
 from routines_runner.store import long_text
 from routines_runner.store.table import Table

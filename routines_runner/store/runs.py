@@ -6,7 +6,8 @@ from datetime import datetime
 
 from msgspec import Struct, convert
 
-from routines_runner.models.runs import Run, Status
+from routines_runner.models.outcomes import Status
+from routines_runner.models.runs import Run
 from routines_runner.models.triggers import KINDS
 from routines_runner.store.run_queue import RunQueue
 from routines_runner.store.run_rows import LAST_TO_START, OF, REAL

@@ -6,8 +6,8 @@ from typing import TypedDict, Unpack
 import msgspec
 
 from routines_runner.models.grant import Grant
+from routines_runner.models.outcomes import Reason
 from routines_runner.models.routine import Triggers
-from routines_runner.models.runs import Reason
 from routines_runner.models.switch import Loop, OffReason, Switch
 from routines_runner.store.run_rows import REAL
 from routines_runner.store.table import Table

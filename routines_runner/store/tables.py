@@ -8,6 +8,7 @@ from typing import Any, TypedDict, TypeVar, Unpack
 import msgspec
 
 from routines_runner.models.holds import Hold
+from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.records import (
     Delivery,
@@ -18,7 +19,7 @@ from routines_runner.models.records import (
     Review,
 )
 from routines_runner.models.replies import FollowUps
-from routines_runner.models.runs import Cost, Reason, Run
+from routines_runner.models.runs import Cost, Run
 from routines_runner.models.switch import Switch
 from routines_runner.store import long_text
 from routines_runner.store.table import Queries, Table

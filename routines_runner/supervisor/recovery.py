@@ -6,8 +6,9 @@ from contextlib import suppress
 from datetime import datetime
 
 from routines_runner.context import Context
+from routines_runner.models.outcomes import Status, cancelled
 from routines_runner.models.plan import interrupted
-from routines_runner.models.runs import Run, Status, cancelled
+from routines_runner.models.runs import Run
 from routines_runner.run.attempt import conclude
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling.end import end_run

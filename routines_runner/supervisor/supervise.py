@@ -10,8 +10,8 @@ from routines_runner import retention, situations
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.memory import recall, with_commits
+from routines_runner.models.outcomes import Outcome, Reason, Status, skipped
 from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
-from routines_runner.models.runs import Outcome, Reason, Status, skipped
 from routines_runner.proposals.gate_commit import commit_for_gate
 from routines_runner.proposals.start import choose_start
 from routines_runner.proposals.try_start import start_of_try

@@ -7,8 +7,9 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from routines_runner.context import Context
+from routines_runner.models.outcomes import Reason, Status, failed, skipped
 from routines_runner.models.plan import RunPlan, RunResult, Stop, put_off
-from routines_runner.models.runs import Item, Reason, Status, failed, skipped
+from routines_runner.models.runs import Item
 from routines_runner.models.switch import Switch
 from routines_runner.repo import remotes
 from routines_runner.repo.git import GitError

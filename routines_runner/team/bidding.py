@@ -6,8 +6,9 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from routines_runner.context import Context
+from routines_runner.models.outcomes import Outcome, Reason, failed, skipped
 from routines_runner.models.plan import RunPlan, Stop, put_off, setup_failed
-from routines_runner.models.runs import Outcome, Reason, Run, failed, skipped
+from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
 from routines_runner.repo import remotes
 from routines_runner.repo.default_branch import default_branch

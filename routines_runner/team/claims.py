@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
+from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.records import ItemState
-from routines_runner.models.runs import Reason, Status
 from routines_runner.system import clock
 from routines_runner.team.record import MOST_DUE_TIMES, Line, Record
 

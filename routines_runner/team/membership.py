@@ -10,7 +10,7 @@ from routines_runner.context import Context
 from routines_runner.definition.library import Library
 from routines_runner.definition.loading import Definition
 from routines_runner.errors import RoutinesError, UsageError
-from routines_runner.models.runs import Status
+from routines_runner.models.outcomes import Status
 from routines_runner.models.switch import Switch
 from routines_runner.repo import remotes
 from routines_runner.repo.default_branch import default_branch

@@ -8,8 +8,8 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from routines_runner.errors import JSON_ERRORS, RoutinesError
+from routines_runner.models.outcomes import Status
 from routines_runner.models.records import ItemState, Review
-from routines_runner.models.runs import Status
 from routines_runner.repo import notes
 from routines_runner.system.text import CONTROL, clean, hashed, one_line
 

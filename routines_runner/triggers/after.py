@@ -2,8 +2,9 @@
 
 from routines_runner.context import Context
 from routines_runner.definition.chains import follows
+from routines_runner.models.outcomes import Status
 from routines_runner.models.routine import Ending
-from routines_runner.models.runs import Request, Run, Status
+from routines_runner.models.runs import Request, Run
 from routines_runner.models.triggers import Trigger
 from routines_runner.models.work import Work
 from routines_runner.run import log

@@ -7,16 +7,8 @@ from msgspec.structs import replace
 from routines_runner.cadence.model import Backlog, backlog
 from routines_runner.context import Context
 from routines_runner.models.lifespan import Lifespan
-from routines_runner.models.runs import (
-    Outcome,
-    Reason,
-    Request,
-    Run,
-    Status,
-    cancelled,
-    new_run_id,
-    skipped,
-)
+from routines_runner.models.outcomes import Outcome, Reason, Status, cancelled, skipped
+from routines_runner.models.runs import Request, Run, new_run_id
 from routines_runner.models.switch import OffReason, Switch
 from routines_runner.models.triggers import Busy, Trigger
 from routines_runner.scheduling.admit import GRACE, read_routine

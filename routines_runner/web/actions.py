@@ -11,8 +11,9 @@ from starlette.responses import Response
 
 from routines_runner.context import Context
 from routines_runner.errors import JSON_ERRORS, RoutinesError, UsageError
+from routines_runner.models.outcomes import Status
 from routines_runner.models.records import Delivery
-from routines_runner.models.runs import Run, Status
+from routines_runner.models.runs import Run
 from routines_runner.operations import administration, inbox, manual_runs, review, switches
 from routines_runner.operations.descriptions import (
     about_the_price,

@@ -8,7 +8,8 @@ from markupsafe import Markup
 from msgspec import Struct
 
 from routines_runner.engines.reader import Kind
-from routines_runner.models.runs import Reason, Run
+from routines_runner.models.outcomes import Reason
+from routines_runner.models.runs import Run
 from routines_runner.run.log import PROMPT
 from routines_runner.system.text import clean, one_line
 

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, Response, StreamingResponse
 
 from routines_runner.errors import RoutinesError
-from routines_runner.models.runs import Status
+from routines_runner.models.outcomes import Status
 from routines_runner.operations import inbox, review, web_access
 from routines_runner.operations.manual_runs import waiting_for
 from routines_runner.operations.pages import dashboard, log_excerpt

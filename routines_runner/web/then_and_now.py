@@ -7,7 +7,7 @@ from starlette.requests import Request
 
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
-from routines_runner.models.runs import Status
+from routines_runner.models.outcomes import Status
 from routines_runner.operations import review
 from routines_runner.operations.comparisons import Comparison, Side, compare
 from routines_runner.operations.manual_runs import waiting_for

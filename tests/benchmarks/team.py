@@ -8,7 +8,8 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from routines_runner.models.runs import Status, new_run_id
+from routines_runner.models.outcomes import Status
+from routines_runner.models.runs import new_run_id
 from routines_runner.team import claims
 from routines_runner.team.exchange import exchange
 from routines_runner.team.record import EMPTY, Line, encode, trimmed

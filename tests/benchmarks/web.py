@@ -7,7 +7,8 @@ from datetime import timedelta
 
 from playwright.sync_api import sync_playwright
 
-from routines_runner.models.runs import Run, Status
+from routines_runner.models.outcomes import Status
+from routines_runner.models.runs import Run
 from routines_runner.models.triggers import Trigger
 from routines_runner.operations import switches
 from routines_runner.system import clock

@@ -16,8 +16,8 @@ from routines_runner.cli.app import build_app
 from routines_runner.daemon import control
 from routines_runner.mcp.server import build_server
 from routines_runner.models.fleet import Job, Worker
+from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.records import Delivery, ItemState, MessageKind
-from routines_runner.models.runs import Reason, Status
 from routines_runner.models.triggers import Trigger
 from routines_runner.settings import Settings
 from routines_runner.store.state import Store

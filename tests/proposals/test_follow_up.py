@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from routines_runner.models.runs import Outcome, Reason, Status
+from routines_runner.models.outcomes import Outcome, Reason, Status
 from routines_runner.scheduling.end import end_run
 from routines_runner.system import clock
 from routines_runner.triggers import follow_up

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import routines_runner
-from routines_runner.models.runs import Status
+from routines_runner.models.outcomes import Status
 from routines_runner.models.triggers import KINDS, Trigger
 from routines_runner.scheduling import lifecycle
 

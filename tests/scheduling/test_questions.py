@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from routines_runner import retention
 from routines_runner.memory import recall
+from routines_runner.models.outcomes import Outcome, Reason, Status
 from routines_runner.models.plan import RunResult
 from routines_runner.models.replies import Speaker
-from routines_runner.models.runs import Outcome, Reason, Status
 from routines_runner.run import prompt
 from routines_runner.scheduling.settle import settle
 from routines_runner.triggers.reply import new_reply

@@ -3,8 +3,8 @@
 from datetime import UTC, datetime, timedelta
 
 from routines_runner.context import Context
+from routines_runner.models.outcomes import Outcome, Reason, Status
 from routines_runner.models.plan import RunResult, Usage
-from routines_runner.models.runs import Outcome, Reason, Status
 from routines_runner.operations import switches
 from routines_runner.operations.projects import open_project, registered
 from routines_runner.scheduling.claim import start_ready

@@ -5,8 +5,8 @@ import random
 import pytest
 from msgspec.structs import replace
 
+from routines_runner.models.outcomes import Status
 from routines_runner.models.records import ItemState
-from routines_runner.models.runs import Status
 from routines_runner.team import record as records
 from routines_runner.team.claims import (
     Bid,

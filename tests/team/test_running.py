@@ -7,7 +7,8 @@ import threading
 import pytest
 
 from routines_runner.models.holds import Hold
-from routines_runner.models.runs import Cost, Reason
+from routines_runner.models.outcomes import Reason
+from routines_runner.models.runs import Cost
 from routines_runner.repo import remotes
 from routines_runner.repo.git import GitError
 from routines_runner.repo.project import find_project

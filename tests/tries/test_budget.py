@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from routines_runner import situations
 from routines_runner.engines import ENGINES
 from routines_runner.engines.reader import cap_reached
+from routines_runner.models.outcomes import failed
 from routines_runner.models.plan import Response
-from routines_runner.models.runs import failed
 from routines_runner.operations import tries
 from routines_runner.scheduling.claim import start_ready
 from routines_runner.scheduling.settle import settle

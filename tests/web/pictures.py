@@ -14,7 +14,8 @@ from unittest.mock import patch
 from playwright.sync_api import sync_playwright
 
 from routines_runner.daemon import control
-from routines_runner.models.runs import Request, Run, Status
+from routines_runner.models.outcomes import Status
+from routines_runner.models.runs import Request, Run
 from routines_runner.models.triggers import Trigger
 from routines_runner.operations import administration, later
 from routines_runner.system import clock, daemon_ipc

@@ -9,13 +9,14 @@ import shutil
 import subprocess
 import sys
 import tarfile
-import threading
 import zipfile
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
+
+from tests.support.loopback import LoopbackServer
 
 _TOOLS = Path(__file__).parents[2] / ".tools"
 _OUTSIDE = dict(os.environ)  # rustup finds its toolchain through the real home folder
@@ -34,11 +35,11 @@ class _Files(SimpleHTTPRequestHandler):
         pass
 
 
-class Registries(ThreadingHTTPServer):
+class Registries(LoopbackServer):
     """Each method publishes a version of the package `pad`."""
 
     def __init__(self, folder):
-        super().__init__(("127.0.0.1", 0), partial(_Files, directory=folder))
+        super().__init__(partial(_Files, directory=folder))
         self.folder, self.host = folder, f"127.0.0.1:{self.server_port}"
         self.url, self._npm_versions = f"http://{self.host}", {}
         self.env = {
@@ -57,14 +58,6 @@ class Registries(ThreadingHTTPServer):
             "GOFLAGS": "-modcacherw",
         }
         self.keys = f"network: [{self.host}]\nenv: {json.dumps(self.env)}\n"
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def npm(self, version):
         manifest = {"name": "pad", "version": version}

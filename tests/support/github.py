@@ -8,13 +8,14 @@ import itertools
 import json
 import re
 import shlex
-import threading
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from urllib.parse import parse_qs, parse_qsl, urlsplit
 
 import pytest
+
+from tests.support.loopback import LoopbackServer
 
 HOST = "github.localhost"
 REPOSITORY = "acme/widgets"
@@ -60,9 +61,9 @@ def gh_script(build, github, remote):
     return f'exec env {shlex.join(f"{k}={v}" for k, v in env.items())} {program} "$@"'
 
 
-class GitHub(ThreadingHTTPServer):
+class GitHub(LoopbackServer):
     def __init__(self, remote):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.remote, self._ids = remote, itertools.count(1000)
         self.pulls, self.requests = [], []
         self.lists = {}  # by their paths, such as `pulls/1/comments`
@@ -71,14 +72,6 @@ class GitHub(ThreadingHTTPServer):
         self.permissions = {OWNER: "admin", "ann": "write", "bob": "write", "reader": "read"}
         self.is_down, self.requires_checks = False, True
         self.limited_until = None
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     # What people and other services do.
 

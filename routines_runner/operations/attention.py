@@ -1,6 +1,5 @@
 """Which routines need a person. Every list shows those first."""
 
-from collections.abc import Iterable
 from enum import StrEnum
 
 from routines_runner.models.outcomes import Reason, Status
@@ -44,8 +43,3 @@ def need_of(overview: Overview) -> Need | None:
 def urgency(overview: Overview) -> int:
     """A key for sorting, which is the same for all that need nobody."""
     return [*Need, None].index(need_of(overview))
-
-
-def needs_first(overviews: Iterable[Overview]) -> list[Overview]:
-    """Otherwise their order stays."""
-    return sorted(overviews, key=urgency)

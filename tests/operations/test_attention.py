@@ -7,7 +7,7 @@ import pytest
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Request
 from routines_runner.operations import manual_runs, queries
-from routines_runner.operations.attention import Need, need_of, needs_first
+from routines_runner.operations.attention import Need, need_of, urgency
 from routines_runner.operations.pages import dashboard
 from routines_runner.operations.projects import project_label
 from routines_runner.triggers.later import queue_later
@@ -26,7 +26,7 @@ def test_what_needs_a_person_comes_first(world):
     world.write("invalid", timeout=5)
     world.write("wider", permissions="full")
     world.write("other-cadence", permissions="read-only", frequency="2h")
-    listed = needs_first(queries.list_routines(world.ctx))
+    listed = sorted(queries.list_routines(world.ctx), key=urgency)
     assert [(overview.name, need_of(overview)) for overview in listed] == [
         ("z-failing", Need.FAILING),
         ("gone", Need.MISSING),

@@ -7,11 +7,8 @@ import subprocess
 import pytest
 
 from tests.proposals.job import BRANCH, untouched, worktrees
+from tests.support.agent_clis import sent_to_the_model
 from tests.support.waiting import eventually
-
-
-def last_request(stub):
-    return json.dumps([r for r in stub.requests if "/messages" in r["path"]][-1]["body"])
 
 
 def test_propose_reject_with_a_reason_propose_again_and_accept(job, repo, claude):
@@ -20,11 +17,11 @@ def test_propose_reject_with_a_reason_propose_again_and_accept(job, repo, claude
     with untouched(repo):
         first = repo.trigger("job")
         assert (job.files(), job.inbox()) == ({"greeting": "Oi"}, ["proposal"])
-        assert "need not check out, pull, commit or push" in last_request(claude)
+        assert "need not check out, pull, commit or push" in sent_to_the_model(claude)
         repo.routines("reject", "job", "--reason", "Too curt for our customers")
 
         second = repo.trigger("job", "--input", "word=Welcome")
-        assert re.search("1. Add a greeting.*owner-reasons.*1. Too curt", last_request(claude))
+        assert re.search("1. Add a greeting.*owner-reasons.*1. Too curt", sent_to_the_model(claude))
         assert "+Welcome" in repo.routines("diff", "job").out
     repo.routines("accept", "job")
     assert (repo.root / "greeting").read_text() == "Welcome\n"
@@ -40,7 +37,7 @@ def test_a_read_only_agent_is_told_of_the_proposal_and_keeps_notes(job, repo, cl
     body = "@stub say Fine. <routine-notes>Checked up to here</routine-notes>"
     repo.routine("job", body, worktree=True, permissions="read-only", memory=True)
     assert repo.trigger("job")["summary"] == "Fine."
-    assert "Add a file\\n pending.txt | 1 +" in last_request(claude)
+    assert "Add a file\\n pending.txt | 1 +" in sent_to_the_model(claude)
     assert repo.json("memory", "job") == {"notes": "Checked up to here"}
     assert len(job.refs()) == 1
 
@@ -66,7 +63,7 @@ def converse(repo, run, text):
 
 def test_open_resumes_the_session_on_its_commit_and_saves_what_changes(job, repo, claude, finished):
     out = converse(repo, finished, '@stub bash cp a "$(cat ~/folder)/b"\n@stub say Done')
-    assert "Because of the rain" in last_request(claude)
+    assert "Because of the rain" in sent_to_the_model(claude)
     [ref] = [ref for ref in job.refs() if "/open-" in ref]
     assert f"git merge {ref}" in out
     assert (job.files(ref), job.files(BRANCH)) == ({"a": "a", "b": "a"}, {"a": "a"})

@@ -4,13 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from routines_runner.daemon import control
 from routines_runner.operations import switches
 
-
-@pytest.fixture(autouse=True)
-def no_daemon(monkeypatch):
-    monkeypatch.setattr(control, "start", lambda: 0)
+pytestmark = pytest.mark.usefixtures("no_daemon")
 
 
 def options(world):

@@ -1,5 +1,6 @@
 """The project's own pinned copies of the agent CLIs. No test runs any other."""
 
+import json
 import os
 from pathlib import Path
 
@@ -31,3 +32,8 @@ def aim_claude_at(stub, folder):
         CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1",
         DISABLE_TELEMETRY="1",
     )
+
+
+def sent_to_the_model(stub):
+    """The last request for a message, as text."""
+    return json.dumps([r for r in stub.requests if "/messages" in r["path"]][-1]["body"])

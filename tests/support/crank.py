@@ -61,6 +61,12 @@ class Crank:
 
 
 @pytest.fixture
+def no_daemon(monkeypatch):
+    """So that only the test changes things."""
+    monkeypatch.setattr(control, "start", lambda: 0)
+
+
+@pytest.fixture
 def crank(repo, monkeypatch, fork_server):
     monkeypatch.setattr(control, "start", os.getpid)
     return Crank(repo, fork_server.launch)

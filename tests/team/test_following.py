@@ -1,6 +1,5 @@
 """What a teammate pushes takes effect with no pull, or holds the routine."""
 
-import json
 from pathlib import Path
 
 import pytest
@@ -9,13 +8,10 @@ from routines_runner.operations import deletion
 from routines_runner.scheduling.settle import settle
 from routines_runner.system import clock
 from routines_runner.triggers.schedule import queue_warmup
+from tests.support.agent_clis import sent_to_the_model
 from tests.support.world import configure, result
 
 CHANGED = "skipped (changed)"
-
-
-def sent_to_the_model(stub):
-    return json.dumps([r for r in stub.requests if "/messages" in r["path"]][-1]["body"])
 
 
 def test_a_new_prompt_is_used_a_rejection_reaches_the_model_and_a_new_command_holds_all(

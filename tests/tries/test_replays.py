@@ -10,12 +10,9 @@ from routines_runner.operations.projects import open_project
 from routines_runner.supervisor.caller import is_over
 from routines_runner.system import paths, processes
 from tests.proposals.job import worktrees
+from tests.support.agent_clis import sent_to_the_model
 from tests.support.waiting import eventually
 from tests.support.world import configure
-
-
-def sent_to(stub):
-    return json.dumps([r for r in stub.requests if "/messages" in r["path"]][-1]["body"])
 
 
 def test_the_model_gets_the_old_inputs_with_the_new_prompt_on_the_old_commit(repo, claude, home):
@@ -37,7 +34,7 @@ def test_the_model_gets_the_old_inputs_with_the_new_prompt_on_the_old_commit(rep
     define("New words about")
 
     shown = repo.routines("try", "job", "--like", then["id"], "--model", "claude-haiku-4-5").out
-    sent = sent_to(claude)
+    sent = sent_to_the_model(claude)
     for given in ("New words about billing", "monday's news", "monday's payload", then["due_at"]):
         assert given in sent
     assert json.loads(sent)["model"] == "claude-haiku-4-5"

@@ -3,16 +3,11 @@
 import pytest
 from playwright.sync_api import expect
 
-from routines_runner.daemon import control
 from routines_runner.operations import administration, inbox
 from tests.support.github import GitHub, gh_script
 from tests.support.repo import Repo
 
-
-@pytest.fixture(autouse=True)
-def no_daemon(monkeypatch):
-    """So that only the test changes things."""
-    monkeypatch.setattr(control, "start", lambda: 0)
+pytestmark = pytest.mark.usefixtures("no_daemon")
 
 
 @pytest.fixture
@@ -135,7 +130,7 @@ def test_typing_outlasts_its_card_a_reload_and_a_log_out(page, world, user):
 
 
 def test_a_proposal_with_a_pull_request_is_rejected_with_the_reason_that_was_typed(
-    page, world, repo, forge, forked_runs
+    page, world, repo, forge
 ):
     repo.routine("job", command="echo line >> notes.txt", worktree=True, deliver="pr")
     repo.routine("other", command="echo a > a", worktree=True)

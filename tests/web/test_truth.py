@@ -6,7 +6,6 @@ from datetime import timedelta
 
 import pytest
 
-from routines_runner.daemon import control
 from routines_runner.operations import administration, inbox, later, manual_runs
 from routines_runner.operations.pages import dashboard
 from routines_runner.reports import outbox
@@ -15,10 +14,7 @@ from tests.support.repo import Repo
 from tests.support.world import World
 from tests.web.serving import words
 
-
-@pytest.fixture(autouse=True)
-def no_daemon(monkeypatch):
-    monkeypatch.setattr(control, "start", lambda: 0)
+pytestmark = pytest.mark.usefixtures("no_daemon")
 
 
 @pytest.fixture
@@ -117,7 +113,7 @@ def test_a_commands_output_is_never_markdown_and_a_cut_answer_says_so(world, use
     assert "y" * 4995 in user.get(run_url(answered.id)).text
 
 
-def test_the_badge_counts_what_the_inbox_lists(world, user, tmp_path, monkeypatch, forked_runs):
+def test_the_badge_counts_what_the_inbox_lists(world, user, tmp_path, monkeypatch):
     def badge_and_cards():
         page = user.get("/inbox").text
         return int(re.search(r'class="count">(\d+)', page)[1]), page.count("<article")

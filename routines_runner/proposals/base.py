@@ -37,16 +37,17 @@ class Fork:
     ) -> None:
         self._project, self._git, self.tip = project, git_of(project), tip
         git, now = self._git, branches.resolve_base(project, base)
-        # A rewritten commit may have been collected since.
-        listing = ("rev-list", "--no-walk=unsorted", "--ignore-missing", "--stdin")
-        known = git(*listing, stdin="".join(f"{c}\n" for c in (now, *recorded) if c)).split()
+        known = list(dict.fromkeys(filter(None, (now, *recorded))))
+        if known != [now]:  # a rewritten commit may have been collected since
+            listing = ("rev-list", "--no-walk=unsorted", "--ignore-missing", "--stdin")
+            known = git(*listing, stdin="".join(f"{commit}\n" for commit in known)).split()
         if not known:
             raise GitError(f"its base, {base}, is gone; restore it")
         self.base_tip = now or known[-1]
         # These cover a base that a person has merged in or rebased on by hand.
         by_hand = (*self._merged_in(base, known), *branches.former_tips(project, base))
         self.points = self._common(*known, *by_hand)
-        if not set(own).isdisjoint(git("rev-list", *self.points, "--not", *known).split()):
+        if not set(own).isdisjoint(self._only_in(self.points, known)):
             self.points = self._common(*known)  # they merged the proposal, and then undid that
         self.dropped = [c for c in self.points if not git.is_ancestor(c, self.base_tip)]
         self._known = known
@@ -61,7 +62,7 @@ class Fork:
 
     def to_record(self) -> tuple[str, ...]:
         """Return the cleaned tip's `bases`. What was dropped stays: a remote may still have it."""
-        gone = self._git("rev-list", *self._known, "--not", self.base_tip).split()
+        gone = self._only_in(self._known, [self.base_tip])
         gone = [commit for commit in self._known if commit in gone]
         on = [self.base_tip] if self.dropped else self.points
         return tuple(dict.fromkeys([*gone, *self.dropped, *on]))
@@ -80,6 +81,10 @@ class Fork:
             parents, _, subject = merge.partition("\n")
             if (merged := _MERGE_OF_A_BRANCH.match(subject)) and merged[1] in names:
                 yield parents.split()[1]
+
+    def _only_in(self, tips: list[str], others: list[str]) -> list[str]:
+        tips = [tip for tip in tips if tip not in others]
+        return self._git("rev-list", *tips, "--not", *others).split() if tips else []
 
     def _common(self, *others: str) -> list[str]:
         return (self._git.ask("merge-base", "--all", self.tip, *others) or "").split()

@@ -62,7 +62,7 @@ class _Update:
         if tip and git.is_ancestor(self.commit, tip):  # moved just before a crash
             return tip
         commit = self._continuation() if self.work.continued else self.commit
-        undone = git.tree(commit) == git.tree(self.start.base_commit)
+        undone = git.have_same_files(commit, self.start.base_commit)
         commit = self._without_dropped(commit)
         if tip and tip != began_at:
             rewound = began_at and git.is_ancestor(tip, began_at)

@@ -68,7 +68,8 @@ def restyle(
 
     Without `all_of_them`, only those that the runner wrote get the author and the sign-off.
     """
-    user, git = identity(project), git_as_user(project)
+    user = identity(project)
+    git = git_of(project).within(project.top, **_as("COMMITTER", user))
 
     def rewrite(commit: Commit, parents: list[str]) -> str:
         wanted = commit

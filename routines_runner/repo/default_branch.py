@@ -75,10 +75,12 @@ def is_named_by_a_remote(project: Project) -> bool:
 
 def ask_the_remote(project: Project) -> None:
     """Point `<remote>/HEAD` at the remote's default, if it names no branch that is still there."""
+    if not (names := remotes.names(project)):
+        return
     git, refs = git_of(project), _branches(project)
     remote, known = _named_by_a_remote(project, refs)
     remote = remote or remotes.remote_of(project, _recorded(project) or "main")
-    if remote not in remotes.names(project):
+    if remote not in names:
         return
     with suppress(GitError):  # offline, what is known will do
         wanted = ("HEAD", *([HEADS + known] if known else []))
@@ -107,7 +109,7 @@ def _named_by_a_remote(project: Project, refs: dict[str, str]) -> tuple[str | No
     """Return a remote and its default. `origin` decides; other remotes have to agree."""
     named = {
         remote: target.removeprefix(f"{_REMOTES}{remote}/")
-        for remote in remotes.names(project)
+        for remote in (remotes.names(project) if any(refs.values()) else ())
         if (target := refs.get(f"{_REMOTES}{remote}/HEAD"))
     }
     if "origin" in named:

@@ -41,7 +41,7 @@ def changed_since_fork(git: Git, base: str, tip: str) -> list[str]:
 
 def changes(git: Git, older: str, newer: str) -> dict[str, tuple[Entry, Entry]]:
     """Return each changed path, with its entry before and after."""
-    fields = git.names(*_DIFF, older, newer)
+    fields = git.without_index().names(*_DIFF, older, newer)
     found = {}
     for header, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old, new, _ = header.removeprefix(":").split()

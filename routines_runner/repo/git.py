@@ -93,6 +93,10 @@ class Git:
     def with_setting(self, setting: str) -> "Git":
         return Git(self.folder, self.env, (*self._config, setting))
 
+    def without_index(self) -> "Git":
+        """`diff-tree` reads the whole index, of which a list of changed files needs nothing."""
+        return self.within(self.folder, GIT_INDEX_FILE="")
+
     def __call__(self, *arguments: str, stdin: str = "", seconds: float = _LOCAL_SECONDS) -> str:
         done = self.run(*arguments, stdin=os.fsencode(stdin), seconds=seconds)
         if done.returncode != 0:
@@ -120,14 +124,16 @@ class Git:
     def tree(self, commit: str) -> str:
         return self("rev-parse", f"{commit}^{{tree}}")
 
+    def have_same_files(self, one: str, other: str) -> bool:
+        return len(set(self("rev-parse", f"{one}^{{tree}}", f"{other}^{{tree}}").split())) == 1
+
     def is_ancestor(self, older: str, newer: str) -> bool:
         is_same = older == newer and OBJECT_ID.fullmatch(older) is not None
         return is_same or self.ask("merge-base", "--is-ancestor", older, newer) is not None
 
     def changed_files(self, older: str, newer: str) -> list[str]:
-        return self.names(
-            "diff-tree", "-r", "--name-only", "--ignore-submodules=none", older, newer
-        )
+        each = ("-r", "--name-only", "--ignore-submodules=none")
+        return self.without_index().names("diff-tree", *each, older, newer)
 
     def touched_files(self, commits: str, *paths: str) -> set[str]:
         """Return every file that one of the commits changed, below `paths` if any are given."""

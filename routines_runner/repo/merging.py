@@ -52,6 +52,8 @@ def is_merged(git: Git, tip: str, base: str) -> bool:
     if fork in (None, tip):
         return fork is not None
     assert fork
+    if fork == base:  # it has had no commit since
+        return git.have_same_files(base, tip)
     try:
         if merged_tree(git, base, tip) == git.tree(base):
             return True

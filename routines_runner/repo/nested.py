@@ -7,27 +7,30 @@ from pathlib import Path
 
 from routines_runner.repo.diffs import GITLINK
 from routines_runner.repo.git import Git, git_of
-from routines_runner.repo.submodules import gitlinks
+from routines_runner.repo.submodules import added_gitlinks, gitlinks
 from routines_runner.repo.worktree import Worktree
 
 
 @contextmanager
-def opened(git: Git) -> Iterator[None]:
-    """Hide the `.git` of untracked repositories, which git would save as pointers or refuse."""
+def opened(git: Git) -> Iterator[bool]:
+    """Hide the `.git` of untracked repositories, which git would save as pointers or refuse.
+
+    Gives False if git has read every folder, and found nothing untracked.
+    """
     folders: list[Path] = []
     try:
-        while nested := [
-            git.folder / name
-            for name in git.names("ls-files", "--others", "--exclude-standard")
-            if name.endswith("/")
-        ]:
+        while True:
+            listed = git.run("ls-files", "-z", "--others", "--exclude-standard")
+            names = os.fsdecode(listed.stdout).split("\0")
+            if not (nested := [git.folder / name for name in names if name.endswith("/")]):
+                break
             for folder in nested:
                 # Inside a folder named .git, which git passes over, and on the same disk.
                 hiding = (folder / ".git").rename(folder / ".git-hidden")
                 (folder / ".git").mkdir()
                 hiding.rename(folder / ".git/hidden")
                 folders.append(folder)
-        yield
+        yield bool(listed.stdout or listed.stderr or listed.returncode)
     finally:
         for folder in folders:
             hiding = (folder / ".git/hidden").rename(folder / ".git-hidden")
@@ -44,7 +47,9 @@ def keep_commits(worktree: Worktree, tree: str, ref: str) -> list[str]:
         e.partition("\t") for e in git_of(worktree.project).names("ls-tree", "-r", "-d", tree)
     )
     folders = (path for about, _, path in entries if not about.startswith(GITLINK))
-    repositories = (path for path in folders if _is_repository(worktree.folder / path))
+    # As text at first, since a Path for each of thousands of folders is slow.
+    likely = (path for path in folders if os.path.lexists(f"{worktree.folder}/{path}/.git"))
+    repositories = (path for path in likely if _is_repository(worktree.folder / path))
     return [path for path in repositories if not _keep(worktree, worktree.folder / path, ref)]
 
 
@@ -77,7 +82,7 @@ def changed_submodules(worktree: Worktree, handed_over: str, commit: str | None)
         return []
     git = git_of(worktree.project)
     before = gitlinks(git, handed_over)
-    paths = before | gitlinks(git, commit) if commit else before
+    paths = [*before, *added_gitlinks(git, handed_over, commit or handed_over)]
     return [
         path for path in paths if _holds_work(worktree, worktree.folder / path, before.get(path))
     ]

@@ -11,7 +11,7 @@ from routines_runner.models.work import Work
 from routines_runner.repo import diffs, nested
 from routines_runner.repo.diffs import GITLINK, Entry
 from routines_runner.repo.git import Git, GitError, git_dir, git_of
-from routines_runner.repo.submodules import gitlinks, submodules
+from routines_runner.repo.submodules import added_gitlinks, submodules
 from routines_runner.repo.worktree import Worktree
 from routines_runner.system.text import one_line
 
@@ -30,7 +30,7 @@ def save(worktree: Worktree, work: Work, ref: str, message: str) -> Saved:
     tree = write_tree(worktree, work) if worktree.exists() else git.tree(head)
     result = None
     if tree not in (git.tree(work.handed_over), work.after_setup):
-        if tree != git.tree(head):
+        if head == work.handed_over or tree != git.tree(head):
             result = git.commit(tree, [head], message)
         elif not _only_looked_at(worktree, head, work):
             result = head
@@ -50,14 +50,10 @@ def write_tree(worktree: Worktree, work: Work) -> str:
     """Return the tree of what is in the folder, less all that nobody changed."""
     head = _head(worktree, work)
     git = worktree.private_index(worktree.folder, head)
-    # A pointer to a repository that the agent made would lead nowhere, so its files are saved.
-    added_ones = (
-        m for m in submodules(git, head) if nested.is_published(worktree, m.path, m.commit)
-    )
-    known = {*gitlinks(git, work.handed_over), *(module.path for module in added_ones)}
-    _remove(git, [path for path in gitlinks(git, head) if path not in known])
-    with nested.opened(git):
-        added = git.run("add", "--all", "--sparse")
+    _remove(git, _own_repositories(worktree, work, head))
+    with nested.opened(git) as has_new_files:
+        # `--all` would read every folder a second time.
+        added = git.run("add", "--all" if has_new_files else "--update", "--sparse")
     # For a folder that it cannot read, git only warns, and leaves it out.
     if added.returncode != 0 or b"could not open directory" in added.stderr:
         raise GitError(f"git add failed: {one_line(added.stderr.decode(errors='replace'))}")
@@ -65,6 +61,17 @@ def write_tree(worktree: Worktree, work: Work) -> str:
     tree = git("write-tree")
     unchanged = _phantoms(worktree, work, head, tree) | _still_masked(git, work, tree)
     return _with_entries(worktree, tree, unchanged) if unchanged else tree
+
+
+def _own_repositories(worktree: Worktree, work: Work, head: str) -> list[str]:
+    """Those that the agent made and committed. A pointer would lead nowhere, so files are saved."""
+    git = git_of(worktree.project)
+    if not (new := added_gitlinks(git, work.handed_over, head)):
+        return []
+    shared = {
+        m.path for m in submodules(git, head) if nested.is_published(worktree, m.path, m.commit)
+    }
+    return [path for path in new if path not in shared]
 
 
 def _head(worktree: Worktree, work: Work) -> str:

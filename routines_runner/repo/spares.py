@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from routines_runner.models.project import Project
 from routines_runner.repo import stamps
-from routines_runner.repo.git import Git, git_dir
+from routines_runner.repo.git import Git, GitError, git_dir
 from routines_runner.repo.stamps import Stamps
 from routines_runner.system import paths
 from routines_runner.system.files import identity, remove_tree, write_atomically
@@ -44,39 +44,50 @@ class Loan:
         self._project, self._folder = project, folder
         self._own = paths.state_dir() / _LOANS / folder.name
         self._record, self._files = self._own / "record", self._own / "files"
+        self._index, self._commit = self._own / "index", self._own / "commit"
         self._kind: str | None = None
-        self._known = Stamps(())
-        self.index = self._own / "index"  # as the checkout left it
+        self._known = Stamps()
 
     def borrow(self, git: Git, commit: str, index: Path) -> None:
         """Move a spare's untouched files to the empty worktree, and its index to `index`."""
         self.cancel()
-        self._kind = _kind(self._project, git, commit)
+        self._kind = _kind(self._project, git) if of(self._project) else None
         if not (self._kind and any(map(self._claim, _spares(f"{self._kind}-*")))):
             return
-        try:
-            known = stamps.remove_others(bytes(self._files), self._read().stamps)
-            shutil.copy2(self.index, index)
-        except (OSError, msgspec.DecodeError):
-            self.cancel()
-            return
+        known = Stamps()
+        with suppress(OSError, msgspec.DecodeError):
+            if _have_same_attributes(git, self._commit.read_text(), commit):
+                found = self._read().stamps
+                stamps.remove_others(bytes(self._files), found)
+                shutil.copy2(self._index, index)
+                known = found
         for name in map(os.fsdecode, known.folders):  # moving a file would change its stamp
             (self._files / name).rename(self._folder / name)
-        self._known = Stamps((), folders=known.folders)
+        self._known = Stamps(folders=known.folders)
         self.cancel()
 
-    def note_checkout(self, git: Git, index: Path) -> None:
+    def note_checkout(self, git: Git, commit: str, index: Path) -> None:
         """Call it before anything else writes to the worktree."""
-        if self._kind is None:
-            return
         # What a filter wrote, it may write differently the next time.
         unfiltered = git.run("ls-files", "-z", "--", ":(attr:!filter)").stdout.split(b"\0")[:-1]
+        if len(unfiltered) < FEWEST_FILES:
+            return
+        kind = self._kind or _kind(self._project, git)
         with suppress(OSError):  # the worktree is then removed like a small one
             self._own.mkdir(parents=True)
+            self._commit.write_text(commit)
             shutil.copy2(index, self._own / "new")
-            now = (self._own / "new").rename(self.index).stat().st_ctime_ns
-            record = _Record(self._kind, stamps.take(self._folder, unfiltered, self._known, now))
+            now = (self._own / "new").rename(self._index).stat().st_ctime_ns
+            record = _Record(kind, stamps.take(self._folder, set(unfiltered), self._known, now))
             write_atomically(self._record, msgspec.msgpack.encode(record))
+
+    def copy_index(self, target: Path) -> str | None:
+        """Copy the index as the checkout left it, if that was kept, and return its commit."""
+        with suppress(FileNotFoundError):
+            commit = self._commit.read_text()
+            shutil.copy2(self._index, target)
+            return commit
+        return None
 
     def give_back(self) -> None:
         """Make a spare of the worktree's files, if they are worth it. Its work must be saved."""
@@ -146,11 +157,14 @@ def _repository(project: Project) -> str:
     return hashed(str(git_dir(project)))[:12]
 
 
-def _kind(project: Project, git: Git, commit: str) -> str | None:
-    """A name for all that decides how git writes a file. None for a small checkout."""
-    entries = git.run("ls-tree", "-r", "-z", commit).stdout.split(b"\0")
-    if len(entries) <= FEWEST_FILES:
-        return None
+def _have_same_attributes(git: Git, one: str, other: str) -> bool:
+    with suppress(GitError):  # one of the commits has been collected
+        return not any(f.lower().endswith(".gitattributes") for f in git.changed_files(one, other))
+    return False
+
+
+def _kind(project: Project, git: Git) -> str:
+    """A name for all outside the commit that decides how git writes a file."""
     import psutil
 
     named = git.ask("config", "--type=path", "core.attributesFile")
@@ -159,7 +173,6 @@ def _kind(project: Project, git: Git, commit: str) -> str | None:
     umask = os.umask(0o077)
     os.umask(umask)
     facts = (
-        [entry for entry in entries if entry.lower().endswith(b".gitattributes")],
         [identity(file, dated=True) for file in (*files, Path("/etc/gitattributes"))],
         git.ask("config", "--get-regexp", _SETTINGS),
         umask,

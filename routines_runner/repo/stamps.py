@@ -1,12 +1,14 @@
 """Tell the files that a checkout wrote, and that nothing has touched since, from all others.
 
 git's own test will not do: it goes by whole seconds, overlooks most modes, and passes over ignored
-files. No program can set a file's ctime, so an equal one means that nothing about it has changed.
+files. No program can set a ctime, so an equal one means that nothing about a file has changed, or
+that a folder has the same names in it.
 """
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,72 +19,109 @@ from routines_runner.system.files import remove_tree
 class Stamps(Struct, array_like=True):
     """Of one folder."""
 
-    own: tuple[int | str, ...]  # without its ctime, which changes with what is in it
-    files: dict[bytes, tuple[int, int]] = {}  # the inode and the ctime
+    traits: tuple[int | str, ...] = ()  # all of it that must not change
+    listing: int | None = None  # its own, if it held nothing without a stamp
+    files: dict[bytes, int] = {}
     folders: dict[bytes, "Stamps"] = {}
 
+    def __bool__(self) -> bool:
+        return bool(self.files or self.folders)
 
-def take(top: Path, files: Iterable[bytes], known: Stamps, before_ns: int) -> Stamps:
+
+def take(top: Path, files: Container[bytes], known: Stamps, before_ns: int) -> Stamps:
     """Stamp those files. One that has a `known` stamp keeps it, which at worst is out of date.
 
-    A file that is not older than `before_ns` gets none, as it could change within the same tick.
+    What is not older than `before_ns` gets none, as it could change within the same tick.
     """
-    by_folder: dict[bytes, list[bytes]] = {}
-    for file in files:
-        folder, _, name = file.rpartition(b"/")
-        by_folder.setdefault(folder, []).append(name)
-    stamps = Stamps(())
-    for folder, names in by_folder.items():
-        path, new, old = bytes(top), stamps, known
-        for part in folder.split(b"/") if folder else ():
-            path += b"/" + part
-            if part not in new.folders:
-                new.folders[part] = Stamps(_of_folder(path))
-            new, old = new.folders[part], old.folders.get(part) or Stamps(())
-        for name in names:
-            stamp = old.files.get(name) or _of_file(os.lstat(path + b"/" + name))
-            if stamp[1] < before_ns:
-                new.files[name] = stamp
-    return stamps
+    start = bytes(top) + b"/"
+
+    def new_stamp(path: bytes) -> int | None:
+        status = os.lstat(path)
+        return _stamp(status) if status.st_ctime_ns < before_ns else None
+
+    def of_folder(path: bytes, old: Stamps) -> Stamps:
+        own = new_stamp(path)
+        if own and own == old.listing:
+            new, count = Stamps(old.traits, files=old.files), len(old.files) + len(old.folders)
+            folders = list(old.folders)
+        else:
+            new, entries = Stamps(_traits(path)), _entries(path)
+            count, folders = len(entries), [entry.name for entry in entries if _is_folder(entry)]
+            for entry in entries:
+                is_wanted = entry.path.removeprefix(start) in files and not _is_folder(entry)
+                if is_wanted and (stamp := old.files.get(entry.name) or new_stamp(entry.path)):
+                    new.files[entry.name] = stamp
+        for name in folders:
+            if inner := of_folder(path + b"/" + name, old.folders.get(name, Stamps())):
+                new.folders[name] = inner
+        if len(new.files) + len(new.folders) == count:
+            new.listing = own
+        return new
+
+    return of_folder(bytes(top), known)
 
 
-def remove_others(folder: bytes, stamps: Stamps, *, by_name: bool = False) -> Stamps:
-    """Remove all that has no stamp or, unless `by_name`, another. Return the stamps of the rest."""
-    left = Stamps(stamps.own)
+def remove_others(folder: bytes, stamps: Stamps, *, by_name: bool = False) -> None:
+    """Remove all that has no stamp or, unless `by_name`, another. Its stamp is dropped too."""
+    with _opened(folder) as descriptor:
+        if _stamp(os.fstat(descriptor)) != stamps.listing:
+            _remove_strangers(folder, stamps)
+        for name in () if by_name else _touched(stamps.files, descriptor):
+            os.unlink(name, dir_fd=descriptor)
+            del stamps.files[name]
+    for name, inner in list(stamps.folders.items()):
+        path = folder + b"/" + name
+        is_same = _stamp(os.lstat(path)) == inner.listing or _traits(path) == inner.traits
+        if is_same:
+            remove_others(path, inner, by_name=by_name)
+        if not (is_same and inner):
+            remove_tree(Path(os.fsdecode(path)))
+            del stamps.folders[name]
+
+
+def _remove_strangers(folder: bytes, stamps: Stamps) -> None:
+    files, folders = {}, {}
+    for entry in _entries(folder):
+        if _is_folder(entry) and entry.name in stamps.folders:
+            folders[entry.name] = stamps.folders[entry.name]
+        elif _is_folder(entry):
+            remove_tree(Path(os.fsdecode(entry.path)))
+        elif entry.name in stamps.files:
+            files[entry.name] = stamps.files[entry.name]
+        else:
+            os.unlink(entry.path)  # noqa: PTH108
+    stamps.files, stamps.folders = files, folders
+
+
+def _touched(files: dict[bytes, int], folder: int) -> list[bytes]:
+    return [name for name, stamp in files.items() if _stamp(os.lstat(name, dir_fd=folder)) != stamp]
+
+
+@contextmanager
+def _opened(folder: bytes) -> Iterator[int]:
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
-        with os.scandir(folder) as listing:
-            entries = list(listing)
-        for entry in entries:
-            name = entry.name
-            if not entry.is_dir(follow_symlinks=False):
-                stamp = stamps.files.get(name)
-                if stamp and (by_name or stamp == _of_file(os.lstat(name, dir_fd=descriptor))):
-                    left.files[name] = stamp
-                else:
-                    os.unlink(name, dir_fd=descriptor)
-            elif rest := _rest_of(entry.path, stamps.folders.get(name), by_name=by_name):
-                left.folders[name] = rest
-            else:
-                remove_tree(Path(os.fsdecode(entry.path)))
+        yield descriptor
     finally:
         os.close(descriptor)
-    return left
 
 
-def _rest_of(folder: bytes, stamps: Stamps | None, *, by_name: bool) -> Stamps | None:
-    if stamps is None or stamps.own != _of_folder(folder):
-        return None
-    rest = remove_others(folder, stamps, by_name=by_name)
-    return rest if rest.files or rest.folders else None
+def _entries(folder: bytes) -> list[os.DirEntry[bytes]]:
+    with os.scandir(folder) as listing:
+        return list(listing)
 
 
-def _of_file(status: os.stat_result) -> tuple[int, int]:
-    return status.st_ino, status.st_ctime_ns
+def _is_folder(entry: os.DirEntry[bytes]) -> bool:
+    return entry.is_dir(follow_symlinks=False)
 
 
-def _of_folder(path: bytes) -> tuple[int | str, ...]:
-    status = os.lstat(path)
+def _stamp(status: os.stat_result) -> int:
+    """One number, as a pair for each file takes twice as long to load."""
+    return status.st_ino ^ status.st_ctime_ns
+
+
+def _traits(folder: bytes) -> tuple[int | str, ...]:
+    status = os.lstat(folder)
     # Access lists are among the extended attributes.
-    more = os.listxattr(path, follow_symlinks=False) if sys.platform == "linux" else ()
+    more = os.listxattr(folder, follow_symlinks=False) if sys.platform == "linux" else ()
     return status.st_ino, status.st_mode, status.st_uid, status.st_gid, *map(ascii, more)

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from routines_runner.models.project import Project
 from routines_runner.repo import remotes
-from routines_runner.repo.diffs import GITLINK
+from routines_runner.repo.diffs import GITLINK, changes
 from routines_runner.repo.git import Git, git_dir, git_of, repository_lock
 from routines_runner.system.files import remove_tree
 from routines_runner.system.text import hashed
@@ -29,6 +29,12 @@ def gitlinks(git: Git, tree: str) -> dict[str, str]:
     """Return the commit of each nested repository that the tree points at, by its path."""
     entries = (entry.partition("\t") for entry in git.names("ls-tree", "-r", "-d", tree))
     return {path: about.split()[2] for about, _, path in entries if about.startswith(GITLINK)}
+
+
+def added_gitlinks(git: Git, older: str, newer: str) -> list[str]:
+    """Return the paths at which only the newer tree points at a nested repository."""
+    changed = changes(git, older, newer).items() if older != newer else ()
+    return [path for path, (old, new) in changed if new.mode == GITLINK != old.mode]
 
 
 def submodules(git: Git, tree: str, named_in: str | None = None) -> Iterator[Submodule]:

@@ -43,10 +43,11 @@ class Worktree:
         submodules.share_keys(self._checkouts_git_dir(), self.admin)
         self._loan.borrow(self.git, commit, self.admin / "index")
         try:
-            self._git_for(commit, reviewed)("reset", "--hard", "-q", commit)
+            # Unlike `reset --hard`, this looks at a spare's files on several threads.
+            self._git_for(commit, reviewed)("checkout", "--force", "--detach", "-q", commit, "--")
         except GitError as error:
             raise GitError(f"{error}{_FILTER_FIX if 'filter' in str(error) else ''}") from None
-        self._loan.note_checkout(self.git, self.admin / "index")
+        self._loan.note_checkout(self.git, commit, self.admin / "index")
         submodules.fill(self.project, self.folder, self.admin, commit, reviewed or commit)
 
     def stage(self, commit: str, reviewed: str) -> None:
@@ -71,11 +72,9 @@ class Worktree:
         index = self.admin / "routines-index"
         index.with_suffix(".lock").unlink(missing_ok=True)
         git = self.refs.within(folder, GIT_INDEX_FILE=str(index), GIT_WORK_TREE=str(folder))
-        if folder == self.folder and self._loan.index.exists():
-            shutil.copy2(self._loan.index, index)  # by which git reads only the files that changed
-            git("read-tree", "--reset", commit)
-        else:
-            git("read-tree", commit)
+        checked_out = self._loan.copy_index(index)  # by which git reads only the files that changed
+        if checked_out != commit:
+            git("read-tree", *(["--reset"] if checked_out else []), commit)
         return git
 
     def copy_ignored(self, patterns: Sequence[str]) -> list[str]:

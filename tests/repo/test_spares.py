@@ -86,6 +86,26 @@ def test_nothing_is_left_of_an_earlier_run(repo, new, home):
     assert (home / "outside").exists()
 
 
+def test_what_comes_to_a_folder_between_two_runs_is_removed(repo, new):
+    for name in ("first", "second"):  # the second goes by the stamps that the first took
+        new(name).remove()
+    [spare] = spares.of(find_project(repo.root))
+    (spare / "files/b/one/late").write_text("late")
+    (spare / "files/b/two/file").chmod(0o600)
+    (spare / "files/c/file").unlink()
+    repo.git("rm", "-q", "c/file"), repo.git("commit", "-qm", "Drop a folder")
+    reused, fresh = new("third"), new("fourth")
+    assert stamp(reused) < stamp(fresh) and state_of(reused) == state_of(fresh)
+
+
+def test_a_spare_whose_commit_was_collected_is_not_used(repo, new):
+    repo.commit({"a/.gitattributes": "* eol=crlf\n"})
+    new("first").remove()
+    repo.git("reset", "-q", "--hard", "HEAD^")
+    repo.git("reflog", "expire", "--expire=now", "--all"), repo.git("gc", "-q", "--prune=now")
+    assert (new("second").folder / "a/same").read_bytes() == b"same\n"
+
+
 @pytest.mark.parametrize(
     "change",
     [

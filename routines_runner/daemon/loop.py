@@ -2,7 +2,7 @@
 
 import logging
 import time
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from routines_runner.context import Context
@@ -31,7 +31,7 @@ from routines_runner.triggers.schedule import fire_due
 # In seconds.
 _LONGEST_WAIT = 5  # the wall clock can jump, and a supervisor can die, without waking it
 _SHORTEST_TURN = 0.02  # so that a rush of commits does not get a turn for each
-_LAST_STRETCH = 0.05  # the kernel lets a long wait end some milliseconds late
+_BETWEEN_CHORES = 0.2  # in such a rush
 _WARM_AHEAD = _LONGEST_WAIT + 2
 _SLEEP_SHOWS_AS = 10
 _AFTER_WAKING = 30
@@ -76,17 +76,19 @@ class Daemon:
 
     def _tick(self, now: datetime) -> None:
         note_sleep(self.store, self._seconds_asleep(), now)
-        ready = {
-            run.project for run in ready_runs(self.store, self.settings, now) if not run.caller
-        }
-        for project in ready | self.store.switches.projects_due(now):
+        soon = self._with_head_start(now)
+        ready = ready_runs(self.store, self.settings, soon)
+        projects = {run.project for run in ready if not run.caller}
+        for project in projects | self.store.switches.projects_due(soon):
             self._last_busy = time.monotonic()
             self._urgent.submit(project, partial(self._fire_and_start, project))
-        self._hand_out_chores(now)
-        ahead = self._seconds_to_next(now)
+        ahead = self._seconds_to_next(soon)
         self._keep_helpers(ahead)
-        ahead -= _LAST_STRETCH if ahead > 2 * _LAST_STRETCH else 0
         self._wait = min(_LONGEST_WAIT, ahead, self._triggers.poll(), self._registries.poll(now))
+        if self._is_time_for("chores", _BETWEEN_CHORES):
+            self._hand_out_chores(now)
+        else:
+            self._wait = min(self._wait, _BETWEEN_CHORES)
 
     def _hand_out_chores(self, now: datetime) -> None:
         store, settings, submit = self.store, self.settings, self._chores.submit
@@ -123,15 +125,26 @@ class Daemon:
         if ctx and unite_peers(self.store, ctx.project):
             ctx = self._context(project)  # None if it has moved to another worktree
         if ctx:
+            ctx = ctx.at(self._with_head_start(ctx.now))
             fire_due(ctx)
             start_ready(ctx, self._launcher)
 
     def _context(self, project_id: str) -> Context | None:
         return Context.by_id(self.store, project_id, self.settings, clock.now())
 
-    def _seconds_to_next(self, after: datetime) -> float:
+    def _with_head_start(self, now: datetime) -> datetime:
+        """What is about to be due is claimed as of its time, which its supervisor waits for."""
+        return clock.if_imminent(self._next_time(now), now)
+
+    def _next_time(self, after: datetime) -> datetime | None:
         times = (self.store.switches.next_due(after), self.store.runs.next_ready(after))
-        return min(filter(None, times), default=float("inf")) - time.time()
+        first = min(filter(None, times), default=None)
+        return None if first is None else datetime.fromtimestamp(first, UTC)
+
+    def _seconds_to_next(self, after: datetime) -> float:
+        if (coming := self._next_time(after)) is None:
+            return float("inf")
+        return max(coming - clock.HEAD_START, after).timestamp() - time.time()
 
     def _seconds_asleep(self) -> float:
         """Since the last call. The monotonic clock stands still in sleep."""

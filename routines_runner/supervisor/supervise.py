@@ -45,6 +45,7 @@ def supervise(run_id: str, store: Store | None = None) -> bool:
     folder = AttemptFolder(plan.run)
     folder.catch_signals()
     timer = keep_awake(plan.routine.name)
+    clock.wait_if_imminent(plan.now)
     _see_through(store, plan, folder)
     timer.cancel()
     timer.join(_JOIN_SECONDS)

@@ -2,11 +2,12 @@ import os
 import shutil
 import signal
 import sys
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 
 import routines_runner
+from routines_runner.store.state import Store
 from routines_runner.system import daemon_ipc, paths
 from tests.support.processes import HOLD
 from tests.support.repo import Repo, log_of
@@ -38,6 +39,16 @@ def test_one_daemon_serves_every_project_without_drift(repo, tmp_path):
                 earlier["due_at"]
             )
             assert gap.total_seconds() == earlier["due_count"]
+
+
+def test_a_run_that_is_claimed_ahead_starts_no_sooner_than_it_is_due(repo):
+    repo.routine("tick", command="date +%s.%N", frequency="1s")
+    repo.routines("enable", "tick", "--no-warmup")
+    repo.ended("tick", 3)
+    runs = [run for run in Store().runs.all() if run.succeeded]
+    assert runs
+    for run in runs:
+        assert run.due_at <= run.started_at <= datetime.fromtimestamp(float(run.summary), UTC)
 
 
 def test_start_stop_restart_and_status(repo):

@@ -1,8 +1,12 @@
+import os
+import time
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pytest
 
-from routines_runner.system import locks, text
+from routines_runner.system import clock, locks, text
 from routines_runner.system.files import make_ignored_folder, remove_tree, write_atomically
 from routines_runner.system.globs import find_files, matching
 
@@ -95,3 +99,19 @@ def test_a_lock_that_has_just_been_removed_is_free_and_stays_away(tmp_path, monk
         folder.mkdir()
         assert not locks.is_locked(folder / "lock")
     assert list(folder.iterdir()) == []
+
+
+@pytest.mark.parametrize(("ahead", "is_imminent"), [(-1, False), (50, True), (51, False)])
+def test_only_the_next_50_milliseconds_are_imminent(ahead, is_imminent):
+    now = datetime(2027, 1, 5, tzinfo=UTC)
+    moment = now + timedelta(milliseconds=ahead)
+    assert clock.if_imminent(moment, now) == (moment if is_imminent else now)
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Kathmandu", "America/St_Johns", "Europe/Berlin"])
+def test_a_time_is_written_with_the_local_offset(zone):
+    os.environ["TZ"] = zone
+    time.tzset()
+    for given in ("2027-01-05T09:00:59.999999Z", "2027-10-31T00:30Z", "2027-10-31T01:30Z"):
+        moment = datetime.fromisoformat(given)
+        assert clock.iso(moment) == moment.astimezone(ZoneInfo(zone)).isoformat(timespec="seconds")

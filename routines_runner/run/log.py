@@ -32,7 +32,7 @@ def choose_path(project: Project, routine: str, now: datetime, taken: Collection
 
 def file_of(run: Run) -> Path | None:
     """Return the run's log, or its copy in the state folder if the log was deleted."""
-    files = (Path(run.log), _copy_of(run.log)) if run.log else ()
+    files = (find(run.log) for find in (Path, _copy_of) if run.log)
     return next((file for file in files if file.exists()), None)
 
 

@@ -48,13 +48,15 @@ def ready_runs(
     """Return the queued runs that can now be started or skipped."""
     conditions, ready = Conditions.read(store, settings, now), []
     free = conditions.free
+    if free <= 0 and not conditions.roster.workers:
+        return []
     queue = (run for run in store.runs.queue(now) if run.caller == caller or _can_be_started(run))
     for run, verdict in allocate(queue, conditions):
-        if free <= 0 and not conditions.roster.workers:  # the rest can wait for a free slot
-            break
         if not isinstance(verdict, Wait):
             ready.append(run)
             free -= verdict is None and not run.runs_on
+        if free <= 0 and not conditions.roster.workers:  # the rest can wait for a free slot
+            break
     return ready
 
 

@@ -12,8 +12,10 @@ def update_questions(ctx: Context, run: Run) -> Run:
     if not run.succeeded:
         return run
     asks, is_repeat = run.reason is Reason.QUESTION, False
-    dealt_with = {turn.question for turn in ctx.store.runs.thread(run) if run.answers(turn)}
-    for earlier in ctx.store.runs.questions(run.project, run.routine):
+    still_open = ctx.store.runs.questions(run.project, run.routine)
+    thread = ctx.store.runs.thread(run) if still_open else []
+    dealt_with = {turn.question for turn in thread if run.answers(turn)}
+    for earlier in still_open:
         is_repeat |= earlier.question == run.question
         if earlier.question in dealt_with:
             ctx.store.runs.update(earlier, asking=False, unread=False)

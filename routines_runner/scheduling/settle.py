@@ -125,6 +125,8 @@ def _sum(earlier: Amount | None, more: Amount | None) -> Amount | None:
 
 def _falls_back(ctx: Context, plan: RunPlan, run: Run, result: RunResult) -> bool:
     """Queue the run for another engine or model. Unlike a retry, this serves a person's run too."""
+    if not run.choices:
+        return False
     is_called_off = run.kind.automatic and not _is_wanted(ctx, run)
     is_stuck = _has_reached_a_cap(run, plan.routine) or (result.work and result.work.kept_folder)
     noted = None if is_called_off or is_stuck else fallback.record(ctx, plan, run, result)

@@ -17,12 +17,12 @@ _QUEUE = """
             WHERE finished_at NOTNULL ORDER BY finished_at DESC LIMIT 200
         ) WHERE started_at NOTNULL GROUP BY project, routine
     ), ready AS (
-        SELECT seq, project, routine,
+        SELECT seq, project, routine, caller, not_before,
             row_number() OVER (PARTITION BY project, routine ORDER BY not_before, seq) AS place
         FROM runs INDEXED BY runs_queued WHERE status = 'queued' AND not_before <= ?
     )
-    SELECT runs.* FROM ready LEFT JOIN held USING (project, routine)
-        LEFT JOIN served USING (project, routine) CROSS JOIN runs USING (seq)
+    SELECT seq FROM ready LEFT JOIN held USING (project, routine)
+        LEFT JOIN served USING (project, routine)
     ORDER BY caller ISNULL, place + ifnull(slots, 0), served.at, not_before, seq
 """
 
@@ -42,7 +42,8 @@ class RunQueue(RunRows):
         A person's come first. Then each slot goes to the routine that holds the fewest, and among
         those to the one that has gone longest without.
         """
-        return self._selected(_QUEUE, now)
+        for row in self.database.rows(_QUEUE, now):  # most callers want only the first few
+            yield from self._where("seq = ? AND status = 'queued'", row[0])
 
     def next_ready(self, after: datetime) -> float | None:
         sql = "SELECT min(not_before) FROM runs WHERE status = 'queued' AND not_before > ?"

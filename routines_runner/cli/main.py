@@ -1,5 +1,6 @@
 """The `routines` command, and the one place where errors become exit codes."""
 
+import atexit
 import gc
 import logging
 import os
@@ -57,6 +58,16 @@ def main() -> NoReturn:
     logging.disable()  # the log is for background processes; a command says things itself
     arguments = [os.fsencode(word).decode(errors="replace") for word in sys.argv[1:]]
     gc.set_threshold(50_000)  # starting up makes many objects and no garbage
-    code = run(arguments, owns_process=True)
-    gc.freeze()  # which spares the exit a last collection
-    sys.exit(code)
+    codes: list[int] = []
+    atexit.register(_exit_at_once, codes)  # first, so that the libraries' handlers run before it
+    codes.append(run(arguments, owns_process=True))
+    sys.exit(codes[0])
+
+
+def _exit_at_once(codes: list[int]) -> None:
+    """Python would free every object, which takes as long as a tenth of a short command."""
+    with suppress(OSError, ValueError):  # Python then reports it in its own way
+        sys.stdout.flush()
+        sys.stderr.flush()
+        for code in codes:
+            os._exit(code)

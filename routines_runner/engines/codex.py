@@ -3,14 +3,13 @@
 import glob
 import json
 import re
-import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
-from msgspec import Meta, Struct, convert
+from msgspec import Meta, Struct, convert, toml
 from msgspec.structs import astuple
 
 from routines_runner.engines.base import (
@@ -95,7 +94,7 @@ class Codex(Engine):
     def login(self, executable: str, env: Environment) -> str | None:
         config = _own_folder(env) / "config.toml"
         with suppress(OSError, ValueError):
-            provider = tomllib.loads(config.read_text(encoding="utf-8-sig")).get("model_provider")
+            provider = toml.decode(config.read_text(encoding="utf-8-sig")).get("model_provider")
             if provider not in (None, "openai"):
                 return f"the provider '{provider}' in {config}"
         if env.get("CODEX_API_KEY"):  # which `login status` overlooks

@@ -4,14 +4,13 @@ import glob
 import json
 import os
 import re
-import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, toml
 
 from routines_runner.engines.base import AGENT_KEYS, Engine, Environment, Invocation, flags, home_in
 from routines_runner.engines.reader import (
@@ -145,7 +144,7 @@ class GeminiReader(EventReader):
         self._withheld = {
             tool: _LIFTED_BY[policy]
             for policy in _POLICIES[plan.routine.permissions]
-            for tool in tomllib.loads(policy.read_text(encoding="utf-8"))["rule"][0]["toolName"]
+            for tool in toml.decode(policy.read_bytes())["rule"][0]["toolName"]
         }
         self._calls: dict[str, str] = {}
         self._unshown = ""

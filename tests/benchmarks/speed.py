@@ -3,6 +3,7 @@
 import os
 import statistics
 import subprocess
+import sys
 import time
 from contextlib import ExitStack
 
@@ -19,6 +20,8 @@ _IDLE_SECONDS = 60
 _SHORT_CYCLE = 30
 # Clear of the minute, which cron and yacron take in turns, and of each other's getting ready.
 _SLOTS = {(Routines, 100): 12, (APScheduler, 100): 15, (Routines, 1): 25, (APScheduler, 1): 27}
+_LIBRARIES = "frontmatter, msgspec, platformdirs, psutil, sqlite3, typer, tzlocal"
+_ONLY_THE_LIBRARIES = [sys.executable, "-c", f"import os, {_LIBRARIES}; os._exit(0)"]
 _COMMANDS = (
     *("list --json", "history --json", "why job-7", "show job-7", "stats --json", "inbox"),
     "trigger job-7",
@@ -50,9 +53,11 @@ def trigger_beside_claude(folder):
     with ModelStub() as stub:
         agent_clis.aim_claude_at(stub, folder / "agents")
         bare = [folder / "agents/claude", "-p", prompt]
-        ours, theirs = in_turns(7, bench.command_in(repo, "trigger", "job"), bare, cwd=repo.root)
+        trigger = bench.command_in(repo, "trigger", "job")
+        ours, theirs, floor = in_turns(7, trigger, bare, _ONLY_THE_LIBRARIES, cwd=repo.root)
     added = (one - other for one, other in zip(ours, theirs, strict=True))
-    yield "What `trigger` adds to `claude -p`", ms(*added), f"`claude -p` alone: {ms(*theirs)}"
+    beside = f"`claude -p` alone: {ms(*theirs)}; Python and the libraries alone: {ms(*floor)}"
+    yield "What `trigger` adds to `claude -p`", ms(*added), beside
 
 
 def large_repository(root, files):
@@ -115,7 +120,7 @@ def watching(repo, files, meanwhile):
 
 
 def many_routines(repo, count):
-    for line in _COMMANDS:
+    for line in _COMMANDS:  # `trigger` comes last, as its registry is written in the background
         [times] = in_turns(2, bench.command_in(repo, *line.split()))
         yield f"`{line}`, {count:,} routines, {100 * count:,} runs", ms(*times), ""
 

@@ -25,8 +25,8 @@ from routines_runner.operations import (
     timer_environment,
 )
 from routines_runner.operations.json_views import routine_json
-from routines_runner.operations.projects import show_in_registry
 from routines_runner.operations.warmup import describe_warmup
+from routines_runner.reports.registry import show_in_registry
 from routines_runner.system import clock
 from routines_runner.system.text import counted
 

@@ -14,7 +14,7 @@ from routines_runner.models.outcomes import Status as RunStatus
 from routines_runner.models.runs import Run
 from routines_runner.operations import queries
 from routines_runner.operations.attention import Need, need_of, urgency
-from routines_runner.operations.json_views import routine_json
+from routines_runner.operations.json_views import routines_json
 from routines_runner.reports.overview import Overview, Overviews
 from routines_runner.system import daemon_ipc
 
@@ -33,7 +33,8 @@ def list_routines(
         for routine in (Overviews(ctx).all() if everywhere else queries.list_routines(ctx))
     ]
     if as_json:
-        print_json([scope.field(ctx) | routine_json(ctx.store, routine) for ctx, routine in found])
+        shown = routines_json(scope.here.store, [routine for _, routine in found])
+        print_json([scope.field(ctx) | one for (ctx, _), one in zip(found, shown, strict=True)])
     elif found:
         _print_routines(scope, found)
     else:

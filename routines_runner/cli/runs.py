@@ -20,7 +20,8 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run
 from routines_runner.operations import inbox, manual_runs, run_logs
 from routines_runner.operations.json_views import run_json
-from routines_runner.operations.projects import registered, require_file, show_in_registry
+from routines_runner.operations.projects import registered, require_file
+from routines_runner.reports.registry import show_in_registry
 from routines_runner.supervisor.caller import Caller, attend
 from routines_runner.system import daemon_ipc
 

@@ -96,7 +96,17 @@ class Library:
 
     @property
     def is_very_large(self) -> bool:
-        return len(self.disk.files) >= parsed.FEWEST_FILES
+        return len(self.disk.listing) >= parsed.FEWEST_FILES
+
+    def stamp(self) -> str | None:
+        """It changes with anything that `automatic` gives. None if that cannot be told."""
+        if self.project.checkout or self._upstreams() or self.generated.listing:
+            return None
+        with suppress(GitError):  # it is raised again for whoever needs that copy
+            if not isinstance(committed := self._default_branch, UnknownDefaultError):
+                sources = filter(None, [self.disk, self.personal, committed])
+                return parsed.stamp_of_all(sources, self.settings)
+        return None
 
     def expect_all(self) -> None:
         """Call it before asking for every routine. A very large project's come from a cache."""

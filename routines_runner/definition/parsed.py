@@ -3,6 +3,7 @@
 The file is only a cache. An entry counts for as long as all that it was made from is unchanged.
 """
 
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,7 +32,7 @@ class _Cache(Struct, frozen=True):
 
 def load_all(project: Project, source: Source, settings: Settings) -> dict[str, Definition]:
     """By name."""
-    file = paths.state_dir() / _AREA / f"{project.id}-{type(source).__name__.lower()}.json"
+    file = _file(project, type(source).__name__.lower())
     cached, fresh, found = _read(file, setting := _setting(settings)), _Cache(setting), {}
     stamps = {path: source.stamp(path) for named in source.files.values() for path in named}
     of_all = hashed(repr(stamps)) if all(stamps.values()) else None
@@ -54,15 +55,41 @@ def load_all(project: Project, source: Source, settings: Settings) -> dict[str, 
         is_current = definition.origin == source.origin
         found[name] = definition if is_current else replace(definition, origin=source.origin)
     if fresh != cached:
-        with suppress(OSError):
-            paths.state_folder(_AREA)
-            write_atomically(file, msgspec.json.encode(fresh))
+        _write(file, fresh)
     return found
+
+
+def stamp_of_all(sources: Iterable[Source], settings: Settings) -> str | None:
+    """It changes with any routine in them. None if that cannot be told."""
+    stamps = [s for each in sources for s in (each.origin, *map(each.stamp, each.listing))]
+    return hashed(repr((_setting(settings), stamps))) if all(stamps) else None
+
+
+def remembered(project: Project, stamp: str, find: Callable[[], list[str]]) -> list[str]:
+    """The names that `find` gives. It is not asked again until the stamp changes."""
+    file = _file(project, "found")
+    with suppress(OSError, msgspec.DecodeError):
+        earlier, names = msgspec.json.decode(file.read_bytes(), type=tuple[str, list[str]])
+        if earlier == stamp:
+            return names
+    names = find()
+    _write(file, (stamp, names))
+    return names
 
 
 def remove(project: Project) -> None:
     for file in (paths.state_dir() / _AREA).glob(f"{project.id}-*"):
         file.unlink()
+
+
+def _file(project: Project, name: str) -> Path:
+    return paths.state_dir() / _AREA / f"{project.id}-{name}.json"
+
+
+def _write(file: Path, content: object) -> None:
+    with suppress(OSError):
+        paths.state_folder(_AREA)
+        write_atomically(file, msgspec.json.encode(content))
 
 
 def _read(file: Path, setting: str) -> _Cache:

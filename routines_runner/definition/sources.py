@@ -4,9 +4,10 @@ import os
 import time
 import unicodedata
 from abc import ABC, abstractmethod
-from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from routines_runner.models.project import ROUTINES_FOLDER, Project
 from routines_runner.repo.diffs import SYMLINK
@@ -16,6 +17,8 @@ from routines_runner.system.text import clean
 
 SIZE_LIMIT = 1_000_000
 COARSEST_TICK = 2  # seconds within which a file can change again and keep its time
+
+Files = Mapping[str, Sequence[str]]
 
 
 def name_of(path: str) -> str:
@@ -55,28 +58,45 @@ class Source(ABC):
         return clean(f"{self.prefix}/{path}")
 
     @cached_property
-    def files(self) -> dict[str, list[str]]:
+    def listing(self) -> tuple[str, ...]:
+        """`paths`, asked once."""
+        return tuple(self.paths())
+
+    @cached_property
+    def _index(self) -> "_Index":
+        return _index_of(self.listing)
+
+    @property
+    def files(self) -> Files:
         """The Markdown files, bases included, by their folded names."""
-        files = defaultdict(list)
-        for path in sorted(self.paths()):
-            if path.lower().endswith(".md"):
-                files[folded(name_of(path))].append(path)
-        return dict(files)
+        return self._index.files
 
-    @cached_property
-    def _routines(self) -> dict[str, list[str]]:
-        found = ((name, list(filter(is_routine, paths))) for name, paths in self.files.items())
-        return {name: paths for name, paths in found if paths}
-
-    @cached_property
-    def _names(self) -> list[str]:
-        return [name_of(paths[0]) for paths in self._routines.values()]
-
-    def routine_files(self, name: str) -> list[str]:
-        return self._routines.get(folded(name), [])
+    def routine_files(self, name: str) -> Sequence[str]:
+        return self._index.routines.get(folded(name), ())
 
     def names(self) -> list[str]:
-        return list(self._names)
+        return list(self._index.names)
+
+
+class _Index(NamedTuple):
+    files: Files
+    routines: Files
+    names: Sequence[str]
+
+
+@lru_cache(maxsize=4)  # every claim lists the folder again, and seldom finds other names
+def _index_of(paths: tuple[str, ...]) -> _Index:
+    files: dict[str, list[str]] = {}
+    routines: dict[str, list[str]] = {}
+    names: dict[str, str] = {}
+    for path in sorted(paths):
+        if path.lower().endswith(".md"):
+            key = folded(name := name_of(path))
+            files.setdefault(key, []).append(path)
+            if is_routine(path):
+                routines.setdefault(key, []).append(path)
+                names.setdefault(key, name)
+    return _Index(files, routines, [*names.values()])
 
 
 class Folder(Source):

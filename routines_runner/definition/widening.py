@@ -16,7 +16,7 @@ class Cannot(Enum):
 
 
 def _as_stored(value: object) -> Any:
-    return json.decode(json.encode(value))
+    return value if type(value) in (str, bool, int) else json.decode(json.encode(value))
 
 
 class Rule(Struct, frozen=True):

@@ -33,6 +33,7 @@ from routines_runner.operations.json_views import (
     entry_json,
     routine_detail_json,
     routine_json,
+    routines_json,
     run_json,
     turn_json,
 )
@@ -60,7 +61,7 @@ Settings = Annotated[
 
 def list_routines(ctx: Context) -> Json:
     """List the project's routines, each with its state, cadence, last run and next run."""
-    routines = [routine_json(ctx.store, overview) for overview in queries.list_routines(ctx)]
+    routines = routines_json(ctx.store, queries.list_routines(ctx))
     return {"routines": routines, "daemon_running": daemon_ipc.daemon_runs()}
 
 

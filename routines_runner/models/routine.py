@@ -136,7 +136,7 @@ class Triggers(Struct, frozen=True, omit_defaults=True):
         return events
 
 
-class Routine(Struct, frozen=True, kw_only=True):
+class Routine(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Lengths of time are in seconds and money is in US dollars."""
 
     name: str

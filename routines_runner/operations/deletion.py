@@ -12,8 +12,9 @@ from routines_runner.models.records import Proposal
 from routines_runner.models.routine import After
 from routines_runner.models.runs import Run
 from routines_runner.operations import checks, drafts, manual_runs, routine_files, switches, tokens
-from routines_runner.operations.projects import routine_name, show_in_registry
+from routines_runner.operations.projects import routine_name
 from routines_runner.proposals.reviews import pending_proposals
+from routines_runner.reports.registry import show_in_registry
 from routines_runner.system import paths
 from routines_runner.system.files import write_atomically
 

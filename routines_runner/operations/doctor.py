@@ -163,7 +163,7 @@ def _project(ctx: Context, routines: list[Overview]) -> Iterator[Finding]:
         switch = routine.switch if routine.enabled else None
         if switch and (warning := timer_environment.path_warning(switch)):
             yield Finding(Health.NOTE, routine.name, warning)
-        if switch and (team := team_of(ctx, routine.name)) and team.trouble:
+        if switch and switch.shared and (team := team_of(ctx, routine.name)) and team.trouble:
             yield Finding(Health.PROBLEM, routine.name, f"it claims no run, as {team.trouble}")
         if routine.reason == OffReason.TOO_MANY_FAILURES:
             message = f"it switched itself off after failing; see {command('why', routine.name)}"

@@ -21,22 +21,22 @@ from routines_runner.system import clock
 Json = dict[str, Any]
 
 
-def _with_local_times(fields: Json) -> Json:
-    return {name: clock.iso(v) if isinstance(v, datetime) else v for name, v in fields.items()}
-
-
 def run_json(store: Store, run: Run) -> Json:
-    fields = {
+    return _run_json(run, store.messages.of_run(run.id))
+
+
+def _run_json(run: Run, messages: list[Message]) -> Json:
+    return {
         "id": run.id,
         "routine": run.routine,
         "trigger": run.trigger,
         "status": run.status,
         "reason": run.reason,
         "summary": run.summary,
-        "due_at": run.due_at,
+        "due_at": clock.iso(run.due_at),
         "due_count": run.due_count,
-        "started_at": run.started_at,
-        "finished_at": run.finished_at,
+        "started_at": run.started_at and clock.iso(run.started_at),
+        "finished_at": run.finished_at and clock.iso(run.finished_at),
         "attempts": run.attempts,
         "exit_code": run.exit_code,
         "cost_usd": run.cost_usd,
@@ -53,9 +53,8 @@ def run_json(store: Store, run: Run) -> Json:
         "commit": run.commit,
         "log": run.log and str(log.file_of(run) or run.log),
         "diagnostics": run.diagnostics,
-        "deliveries": [_delivery_json(message) for message in store.messages.of_run(run.id)],
+        "deliveries": [_delivery_json(message) for message in messages],
     }
-    return _with_local_times(fields)
 
 
 def turn_json(ctx: Context, run: Run) -> Json:
@@ -86,6 +85,15 @@ def _side_json(store: Store, side: Side) -> Json:
 
 
 def routine_json(store: Store, overview: Overview) -> Json:
+    return routines_json(store, [overview])[0]
+
+
+def routines_json(store: Store, overviews: list[Overview]) -> list[Json]:
+    messages = store.messages.of_each([each.last_run.id for each in overviews if each.last_run])
+    return [_routine_json(overview, messages) for overview in overviews]
+
+
+def _routine_json(overview: Overview, messages: dict[str, list[Message]]) -> Json:
     cadence, last, lifespan = overview.cadence, overview.last_run, overview.lifespan
     return {
         "name": overview.name,
@@ -98,7 +106,7 @@ def routine_json(store: Store, overview: Overview) -> Json:
         "next_run": overview.next_run and clock.iso(overview.next_run),
         "until": lifespan.last_day and lifespan.last_day.isoformat(),
         "runs_left": lifespan.runs_left,
-        "last_run": run_json(store, last) if last else None,
+        "last_run": _run_json(last, messages[last.id]) if last else None,
         "problems": overview.problems,
     }
 
@@ -115,7 +123,7 @@ def routine_detail_json(store: Store, overview: Overview) -> Json:
 
 def settings_json(routine: Routine) -> Json:
     """By the names of the file's keys, with lengths of time in seconds."""
-    settings: Json = msgspec.to_builtins(routine)
+    settings: Json = msgspec.to_builtins(msgspec.structs.asdict(routine))  # with the defaults
     triggers, cadence = routine.triggers, routine.triggers.cadence
     for field in ("name", "body", "digest", "personal", "description", "triggers"):
         del settings[field]
@@ -135,7 +143,8 @@ def _delivery_json(sent: Message) -> Json:
 
 
 def entry_json(entry: Entry) -> Json:
-    return _with_local_times(msgspec.structs.asdict(entry))
+    fields = msgspec.structs.asdict(entry)
+    return {name: clock.iso(v) if isinstance(v, datetime) else v for name, v in fields.items()}
 
 
 def settings_in_use(routine: Routine) -> Json:

@@ -1,7 +1,6 @@
 """Open a project, find its routines and runs by name, or forget it."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from routines_runner import retention
@@ -18,12 +17,11 @@ from routines_runner.operations import moves
 from routines_runner.peers import unite_peers
 from routines_runner.repo.project import absence, find_project, identified, is_below_home
 from routines_runner.reports.missing import how_to_bring_back
-from routines_runner.reports.registry import refresh_registry
 from routines_runner.run import log
 from routines_runner.sandbox import cache
 from routines_runner.settings import Settings, load_settings
 from routines_runner.store.state import Store
-from routines_runner.system import clock, daemon_ipc, paths
+from routines_runner.system import clock, paths
 from routines_runner.system.files import remove_tree
 
 
@@ -121,13 +119,6 @@ def context_of(ctx: Context, run: Run) -> Context:
     found = Context.by_id(ctx.store, run.project, ctx.settings, ctx.now)
     assert found  # a project's runs are deleted with it
     return found
-
-
-def show_in_registry(ctx: Context) -> None:
-    if ctx.library.is_very_large and daemon_ipc.daemon_runs():
-        return  # the daemon does it in a moment, and nobody has to wait
-    with suppress(OSError):  # runs and `doctor` report a folder that cannot be written
-        refresh_registry(ctx)
 
 
 def forget(store: Store, folder: Path | None) -> list[Project]:

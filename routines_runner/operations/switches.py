@@ -24,9 +24,10 @@ from routines_runner.models.switch import Loop, OffReason, Switch
 from routines_runner.operations import checks, teams
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.enable_options import Options, last_options
-from routines_runner.operations.projects import registered, routine_name, show_in_registry
+from routines_runner.operations.projects import registered, routine_name
 from routines_runner.operations.readiness import Readiness
 from routines_runner.repo.default_branch import ask_the_remote, default_branch
+from routines_runner.reports.registry import show_in_registry
 from routines_runner.scheduling import breaker, lifespan
 from routines_runner.scheduling.end import switch_off
 from routines_runner.scheduling.queue import place_again

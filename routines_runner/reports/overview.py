@@ -225,6 +225,8 @@ class Overviews:
         return State.HELD, holds[0].reason, problems
 
     def _holds_on(self, switch: Switch, routine: Routine) -> list[Hold]:
+        if not self._holds:
+            return []
         depends_on = subjects(routine.engine, routine.model, secrets=routine.secrets)
         return holds_on(self._holds, switch.project, depends_on, routine.runs_on)
 

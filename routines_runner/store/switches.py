@@ -11,6 +11,7 @@ from routines_runner.models.routine import Triggers
 from routines_runner.models.switch import Loop, OffReason, Switch
 from routines_runner.store.run_rows import REAL
 from routines_runner.store.table import Table
+from routines_runner.system.text import hashed
 
 _DUE = "enabled AND next_due <= ?1 AND next_due + standby <= ?1"
 
@@ -55,6 +56,11 @@ class Switches(Table[Switch]):
         """Of the enabled routines. It is quicker than reading their switches."""
         sql = "SELECT routine, allowed FROM switches WHERE project = ? AND enabled"
         return {row[0]: msgspec.convert(row[1], Grant) for row in self.database.rows(sql, project)}
+
+    def stamp_of_grants(self, project: str) -> str:
+        """It changes with what `grants` gives."""
+        sql = "SELECT group_concat(routine || allowed) FROM switches WHERE project = ? AND enabled"
+        return hashed(self.database.value(sql, project) or "")
 
     def personal(self) -> list[Switch]:
         """Those that were enabled for a personal file, in any project."""

@@ -93,6 +93,13 @@ class Messages(Table[Message]):
     def of_run(self, run: str) -> list[Message]:
         return self._where("run = ? ORDER BY rowid", run)
 
+    def of_each(self, runs: list[str]) -> dict[str, list[Message]]:
+        found: dict[str, list[Message]] = {run: [] for run in runs}
+        listed = "run IN (SELECT value FROM json_each(?)) ORDER BY rowid"
+        for message in self._each(listed, msgspec.json.encode(runs).decode()):
+            found[message.run].append(message)
+        return found
+
 
 class ProposalChanges(TypedDict, total=False):
     base: str

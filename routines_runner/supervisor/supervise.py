@@ -17,7 +17,7 @@ from routines_runner.proposals.start import choose_start
 from routines_runner.proposals.try_start import start_of_try
 from routines_runner.repo.git import interruptible
 from routines_runner.reports import outbox
-from routines_runner.reports.registry import refresh_registry
+from routines_runner.reports.registry import show_in_registry
 from routines_runner.run import attempt, gates, log, request_secrets
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling import gate_faults, items, workers
@@ -85,8 +85,7 @@ def finish(store: Store, plan: RunPlan, folder: AttemptFolder, result: RunResult
         retention.trim_logs(ctx, plan.run)
         outbox.deliver_pending(store, ctx.settings)
         if plan.run.kind.is_real and not daemon_ipc.daemon_runs():
-            with suppress(OSError):  # the run says so if the folder cannot be written
-                refresh_registry(ctx)
+            show_in_registry(ctx)
     finally:
         process_sessions.forget(plan.run.mark)
         folder.remove()

@@ -7,8 +7,10 @@ and the index that they had before any run saw them. Each worktree's git directo
 import os
 import shutil
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Thread
 
 import msgspec
 from msgspec import Struct
@@ -47,9 +49,13 @@ class Loan:
         self._index, self._commit = self._own / "index", self._own / "commit"
         self._kind: str | None = None
         self._known = Stamps()
+        self._inspected: _Record | None = None
 
     def borrow(self, git: Git, commit: str, index: Path) -> None:
-        """Move a spare's untouched files to the empty worktree, and its index to `index`."""
+        """Move a spare's files to the empty worktree, and its index to `index`.
+
+        By that index, the checkout finds a file that was edited while no run had it.
+        """
         self.cancel()
         self._kind = _kind(self._project, git) if of(self._project) else None
         if not (self._kind and any(map(self._claim, _spares(f"{self._kind}-*")))):
@@ -78,8 +84,7 @@ class Loan:
             self._commit.write_text(commit)
             shutil.copy2(index, self._own / "new")
             now = (self._own / "new").rename(self._index).stat().st_ctime_ns
-            record = _Record(kind, stamps.take(self._folder, set(unfiltered), self._known, now))
-            write_atomically(self._record, msgspec.msgpack.encode(record))
+            self._write(_Record(kind, stamps.take(self._folder, set(unfiltered), self._known, now)))
 
     def copy_index(self, target: Path) -> str | None:
         """Copy the index as the checkout left it, if that was kept, and return its commit."""
@@ -89,19 +94,38 @@ class Loan:
             return commit
         return None
 
+    @contextmanager
+    def inspected_meanwhile(self) -> Iterator[None]:
+        """Do the slow part of `give_back` beside a block that changes no tracked file."""
+        thread = Thread(target=self._inspect)
+        thread.start()
+        try:
+            yield
+        finally:
+            thread.join()
+
     def give_back(self) -> None:
         """Make a spare of the worktree's files, if they are worth it. Its work must be saved."""
-        with suppress(OSError, msgspec.DecodeError):
-            record = self._read()
-            if shutil.disk_usage(self._own).free > _ROOM_TO_LEAVE:
-                stamps.remove_others(bytes(self._folder), record.stamps, by_name=True)
+        with suppress(OSError):
+            record = self._inspected or self._inspect()
+            if record and shutil.disk_usage(self._own).free > _ROOM_TO_LEAVE:
+                stamps.remove_others(bytes(self._folder), record.stamps)
+                self._write(record)
                 self._folder.rename(self._files)
                 self._own.rename(paths.state_folder("spares") / f"{record.kind}-{_unique()}")
                 trim()
         self.cancel()
 
     def cancel(self) -> None:
+        self._inspected = None
         remove_tree(self._own)
+
+    def _inspect(self) -> _Record | None:
+        with suppress(OSError, msgspec.DecodeError):
+            record = self._read()
+            stamps.drop_touched(bytes(self._folder), record.stamps)
+            self._inspected = record
+        return self._inspected
 
     def _claim(self, spare: Path) -> bool:
         """Of two runs that try at once, the move works for one."""
@@ -112,6 +136,9 @@ class Loan:
 
     def _read(self) -> _Record:
         return msgspec.msgpack.decode(self._record.read_bytes(), type=_Record)
+
+    def _write(self, record: _Record) -> None:
+        write_atomically(self._record, msgspec.msgpack.encode(record))
 
 
 def of(project: Project) -> list[Path]:

@@ -8,7 +8,7 @@ that a folder has the same names in it.
 import os
 import sys
 from collections.abc import Container, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -61,19 +61,37 @@ def take(top: Path, files: Container[bytes], known: Stamps, before_ns: int) -> S
     return of_folder(bytes(top), known)
 
 
-def remove_others(folder: bytes, stamps: Stamps, *, by_name: bool = False) -> None:
-    """Remove all that has no stamp or, unless `by_name`, another. Its stamp is dropped too."""
-    with _opened(folder) as descriptor:
-        if _stamp(os.fstat(descriptor)) != stamps.listing:
-            _remove_strangers(folder, stamps)
-        for name in () if by_name else _touched(stamps.files, descriptor):
-            os.unlink(name, dir_fd=descriptor)
-            del stamps.files[name]
+def drop_touched(folder: bytes, stamps: Stamps) -> None:
+    """Drop the stamp of each file that has another by now. Nothing on disk changes."""
+    untouched = {}
+    with suppress(OSError), _opened(folder) as descriptor:
+        for name, stamp in stamps.files.items():
+            try:
+                if _stamp(os.lstat(name, dir_fd=descriptor)) == stamp:
+                    untouched[name] = stamp
+            except FileNotFoundError:  # `suppress` would double the time that this takes
+                continue
+    if len(untouched) < len(stamps.files):
+        stamps.files, stamps.listing = untouched, None
+    for name, inner in stamps.folders.items():
+        drop_touched(folder + b"/" + name, inner)
+
+
+def remove_others(top: bytes, stamps: Stamps) -> None:
+    """Remove all that has no stamp, and each folder whose traits have changed."""
+    with _opened(top):  # which refuses a link
+        _remove_strangers(top, stamps)
+        _remove_below(top, stamps)
+
+
+def _remove_below(folder: bytes, stamps: Stamps) -> None:
     for name, inner in list(stamps.folders.items()):
         path = folder + b"/" + name
-        is_same = _stamp(os.lstat(path)) == inner.listing or _traits(path) == inner.traits
+        is_same = _stamp(os.lstat(path)) == inner.listing
+        if not is_same and (is_same := _traits(path) == inner.traits):
+            _remove_strangers(path, inner)
         if is_same:
-            remove_others(path, inner, by_name=by_name)
+            _remove_below(path, inner)
         if not (is_same and inner):
             remove_tree(Path(os.fsdecode(path)))
             del stamps.folders[name]
@@ -91,10 +109,6 @@ def _remove_strangers(folder: bytes, stamps: Stamps) -> None:
         else:
             os.unlink(entry.path)  # noqa: PTH108
     stamps.files, stamps.folders = files, folders
-
-
-def _touched(files: dict[bytes, int], folder: int) -> list[bytes]:
-    return [name for name, stamp in files.items() if _stamp(os.lstat(name, dir_fd=folder)) != stamp]
 
 
 @contextmanager

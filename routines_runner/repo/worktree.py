@@ -24,7 +24,7 @@ class Worktree:
         # Named outright, so that a deleted `.git` file cannot send git to another repository.
         self.refs = git_of(project).within(self.admin, GIT_DIR=str(self.admin))  # needs no folder
         self.git = self.refs.within(self.folder, GIT_WORK_TREE=str(self.folder))
-        self._loan = Loan(project, self.folder)
+        self.loan = Loan(project, self.folder)
 
     def create(self, commit: str, reviewed: str | None = None) -> None:
         """With `reviewed`, only that commit may say where submodules and large files come from."""
@@ -41,13 +41,13 @@ class Worktree:
             git_of(self.project)(*add, *flags, str(self.folder), commit)
         (self.admin / "info/sparse-checkout").unlink(missing_ok=True)
         submodules.share_keys(self._checkouts_git_dir(), self.admin)
-        self._loan.borrow(self.git, commit, self.admin / "index")
+        self.loan.borrow(self.git, commit, self.admin / "index")
         try:
             # Unlike `reset --hard`, this looks at a spare's files on several threads.
             self._git_for(commit, reviewed)("checkout", "--force", "--detach", "-q", commit, "--")
         except GitError as error:
             raise GitError(f"{error}{_FILTER_FIX if 'filter' in str(error) else ''}") from None
-        self._loan.note_checkout(self.git, commit, self.admin / "index")
+        self.loan.note_checkout(self.git, commit, self.admin / "index")
         submodules.fill(self.project, self.folder, self.admin, commit, reviewed or commit)
 
     def stage(self, commit: str, reviewed: str) -> None:
@@ -72,7 +72,7 @@ class Worktree:
         index = self.admin / "routines-index"
         index.with_suffix(".lock").unlink(missing_ok=True)
         git = self.refs.within(folder, GIT_INDEX_FILE=str(index), GIT_WORK_TREE=str(folder))
-        checked_out = self._loan.copy_index(index)  # by which git reads only the files that changed
+        checked_out = self.loan.copy_index(index)  # by which git reads only the files that changed
         if checked_out != commit:
             git("read-tree", *(["--reset"] if checked_out else []), commit)
         return git
@@ -106,7 +106,7 @@ class Worktree:
 
     def remove(self) -> None:
         """Remove only this worktree: `git worktree prune` would take the user's stale ones too."""
-        self._loan.give_back()
+        self.loan.give_back()
         remove_tree(self.folder)
         with repository_lock(self.project):
             remove_tree(self.admin)

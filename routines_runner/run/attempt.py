@@ -195,7 +195,7 @@ class _Attempt:
                 f"The pending proposal conflicts with {work.start.base}, so this run starts "
                 f"from the base. Its commits stay at {tip}."
             )
-        pending = workspace.describe_pending(self.plan, work)
+        pending = workspace.describe_pending(self.plan, work) if self.routine.is_agent else None
         return prompt.compose(self.plan, pending, conflict=not work.continued)
 
     def _step(self, key: str, command: str, reason: Reason) -> Stop | None:

@@ -91,7 +91,7 @@ def test_what_comes_to_a_folder_between_two_runs_is_removed(repo, new):
         new(name).remove()
     [spare] = spares.of(find_project(repo.root))
     (spare / "files/b/one/late").write_text("late")
-    (spare / "files/b/two/file").chmod(0o600)
+    (spare / "files/b/two/file").write_text("edited")
     (spare / "files/c/file").unlink()
     repo.git("rm", "-q", "c/file"), repo.git("commit", "-qm", "Drop a folder")
     reused, fresh = new("third"), new("fourth")
@@ -163,8 +163,8 @@ def test_a_large_repositorys_runs_and_replies_share_their_files(repo, home):
         repo.write(f"src/{number}", "")
     repo.git("add", "-A"), repo.git("commit", "-qm", "Grow")
     job, note = Job(repo, home), "stat -c %z src/0 >> ~/stamps"
-    job.run(f"{note}; echo one > src/1; git init -q src/empty")
-    job.reply(f"{note}; test ! -e src/empty; echo two >> src/1")
+    job.run(f"{note}; echo one > src/1; git init -q src/empty; ln src/2 ~/link")
+    job.reply(f"{note}; test ! -e src/empty -a ! src/2 -ef ~/link && echo two >> src/1")
     assert len(set((home / "stamps").read_text().splitlines())) == 1
     assert repo.git("show", "routines/job:src/1") == "one\ntwo"
     assert worktrees() == [] and len(repo.git("worktree", "list").splitlines()) == 1

@@ -26,7 +26,7 @@ from routines_runner.system import clock, daemon_ipc, keychain
 from routines_runner.system.environment import automatic_runs_disabled
 from routines_runner.team import membership
 from routines_runner.triggers import follow_up
-from routines_runner.triggers.schedule import fire_due
+from routines_runner.triggers.schedule import fire_due, would_overlap
 
 # In seconds.
 _LONGEST_WAIT = 5  # the wall clock can jump, and a supervisor can die, without waking it
@@ -134,7 +134,8 @@ class Daemon:
 
     def _with_head_start(self, now: datetime) -> datetime:
         """What is about to be due is claimed as of its time, which its supervisor waits for."""
-        return clock.if_imminent(self._next_time(now), now)
+        soon = clock.if_imminent(self._next_time(now), now)
+        return now if soon == now or would_overlap(self.store, soon) else soon
 
     def _next_time(self, after: datetime) -> datetime | None:
         times = (self.store.switches.next_due(after), self.store.runs.next_ready(after))
@@ -144,7 +145,8 @@ class Daemon:
     def _seconds_to_next(self, after: datetime) -> float:
         if (coming := self._next_time(after)) is None:
             return float("inf")
-        return max(coming - clock.HEAD_START, after).timestamp() - time.time()
+        early = coming - clock.HEAD_START
+        return (early if early > after else coming).timestamp() - time.time()
 
     def _seconds_asleep(self) -> float:
         """Since the last call. The monotonic clock stands still in sleep."""

@@ -39,6 +39,13 @@ def fire_due(ctx: Context) -> None:
                     _fire(ctx, switch, due)
 
 
+def would_overlap(store: Store, moment: datetime) -> bool:
+    """Whether a routine that is due by then is running, and so cannot be judged before then."""
+    running = {(run.project, run.routine) for run in store.runs.running()}
+    due = store.switches.due(moment) if running else ()
+    return any((switch.project, switch.routine) in running for switch in due)
+
+
 def _complete(ctx: Context, switch: Switch, lifespan: Lifespan, due: Backlog) -> None:
     """Switch off a routine that has ended, and account for what was missed of its last days."""
     switch_off(ctx, switch, OffReason.COMPLETED)

@@ -33,6 +33,7 @@ def run(arguments: Sequence[str], *, owns_process: bool = False) -> int:
 def _dispatch(call: Invocation, arguments: Sequence[str]) -> int:
     try:
         code = build_app()(arguments, prog_name="routines", obj=call, standalone_mode=False)
+        _flush()  # now, so that a full disk is reported
         return int(code or 0)
     except (KeyboardInterrupt, typer.Abort):
         return _INTERRUPTED
@@ -53,6 +54,11 @@ def _dispatch(call: Invocation, arguments: Sequence[str]) -> int:
         return 1
 
 
+def _flush() -> None:
+    for stream in filter(None, [sys.stdout, sys.stderr]):  # a closed one is None
+        stream.flush()
+
+
 def main() -> NoReturn:
     tidy_own_environment()
     logging.disable()  # the log is for background processes; a command says things itself
@@ -67,7 +73,6 @@ def main() -> NoReturn:
 def _exit_at_once(codes: list[int]) -> None:
     """Python would free every object, which takes as long as a tenth of a short command."""
     with suppress(OSError, ValueError):  # Python then reports it in its own way
-        sys.stdout.flush()
-        sys.stderr.flush()
+        _flush()
         for code in codes:
             os._exit(code)

@@ -55,3 +55,14 @@ def test_with_no_command_it_shows_the_help_and_flags_take_no_value(repo):
     helps = "".join(repo.routines(name, "--help").out for name in COMMANDS)
     assert re.findall(r"<[a-z].*>", helps) == []  # such as <bool> or <list[str]>
     assert "--permissions read-only|edit|full" in helps and "--limit N" in helps
+
+
+@pytest.mark.parametrize(
+    ("redirect", "code", "said"), [(">&-", 0, ""), (">/dev/full", 1, "No space left")]
+)
+def test_output_that_cannot_be_written(repo, redirect, code, said):
+    for number in range(100):  # more than the file's buffer holds, and less than Python's
+        repo.write(f".claude/routines/{number:030}.md", "Go.")
+    argv = ["sh", "-c", f'"$@" {redirect}', "-", *ROUTINES, "list" if code else "--version"]
+    done = subprocess.run(argv, cwd=repo.root, capture_output=True, text=True, check=False)
+    assert done.returncode == code and said in done.stderr and "Error" not in done.stderr[1:]

@@ -47,11 +47,12 @@ def _changed(ctx: Context) -> list[str]:
 
 
 def _remembered(ctx: Context) -> list[str]:
+    if (grants := ctx.store.switches.stamp_of_grants(ctx.project.id)) is None:
+        return []
     ctx = ctx.at(ctx.now)  # what the command read, perhaps long ago, must not get today's stamp
     if (files := ctx.library.stamp()) is None:
         return _beyond_their_grants(ctx)
-    stamp = files + ctx.store.switches.stamp_of_grants(ctx.project.id)
-    return parsed.remembered(ctx.project, stamp, partial(_beyond_their_grants, ctx))
+    return parsed.remembered(ctx.project, files + grants, partial(_beyond_their_grants, ctx))
 
 
 def _beyond_their_grants(ctx: Context) -> list[str]:

@@ -57,10 +57,11 @@ class Switches(Table[Switch]):
         sql = "SELECT routine, allowed FROM switches WHERE project = ? AND enabled"
         return {row[0]: msgspec.convert(row[1], Grant) for row in self.database.rows(sql, project)}
 
-    def stamp_of_grants(self, project: str) -> str:
-        """It changes with what `grants` gives."""
+    def stamp_of_grants(self, project: str) -> str | None:
+        """It changes with what `grants` gives, and is None if that is nothing."""
         sql = "SELECT group_concat(routine || allowed) FROM switches WHERE project = ? AND enabled"
-        return hashed(self.database.value(sql, project) or "")
+        grants = self.database.value(sql, project)
+        return hashed(grants) if grants else None
 
     def personal(self) -> list[Switch]:
         """Those that were enabled for a personal file, in any project."""

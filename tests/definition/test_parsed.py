@@ -97,6 +97,8 @@ def test_the_notice_is_remembered_until_a_file_a_grant_or_the_config_changes(
     assert not changed()
     paths.config_file().write_text("")
     assert changed()
+    repo.routines("forget", repo.root)
+    assert list(paths.state_folder("parsed").iterdir()) == []
 
 
 def test_a_very_large_projects_registry_is_written_in_the_background(repo):

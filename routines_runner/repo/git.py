@@ -31,9 +31,14 @@ _TICK_SECONDS = 0.1
 OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
 _NO_GIT = "git is not on the PATH; install git 2.38 or newer"
 
+_HOOKS = """
+    post-checkout post-index-change reference-transaction post-merge pre-push pre-auto-gc
+    pre-commit prepare-commit-msg commit-msg post-commit pre-merge-commit post-rewrite
+"""
 # The rest of the user's settings do not reach plumbing.
 _CONFIG = (
     "core.hooksPath=/dev/null",
+    *(f"hook.{event}.enabled=false" for event in _HOOKS.split()),  # those that are in the config
     "core.fsmonitor=false",
     "core.quotePath=false",
     "core.abbrev=auto",
@@ -92,6 +97,12 @@ class Git:
 
     def with_setting(self, setting: str) -> "Git":
         return Git(self.folder, self.env, (*self._config, setting))
+
+    def without_named_hooks(self) -> "Git":
+        """git 2.54 has hooks in its config, and can switch them off only by name."""
+        found = self.ask("config", "-z", "--name-only", "--get-regexp", r"^hook\..+\.event$") or ""
+        names = (key.removesuffix(".event") for key in found.split("\0")[:-1])
+        return Git(self.folder, self.env, (*self._config, *(f"{n}.enabled=false" for n in names)))
 
     def without_index(self) -> "Git":
         """`diff-tree` reads the whole index, of which a list of changed files needs nothing."""

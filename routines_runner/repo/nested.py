@@ -20,8 +20,9 @@ def opened(git: Git) -> Iterator[bool]:
     folders: list[Path] = []
     try:
         while True:
-            listed = git.run("ls-files", "-z", "--others", "--exclude-standard")
-            names = os.fsdecode(listed.stdout).split("\0")
+            # Only `--killed` lists a repository that has taken a tracked file's place.
+            listed = git.run("ls-files", "-z", "--others", "--killed", "--exclude-standard")
+            names = set(os.fsdecode(listed.stdout).split("\0"))
             if not (nested := [git.folder / name for name in names if name.endswith("/")]):
                 break
             for folder in nested:

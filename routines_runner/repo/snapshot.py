@@ -1,6 +1,7 @@
 """Commit all that is in a worktree, whatever the agent did to its git state."""
 
 import filecmp
+import re
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,13 +10,17 @@ from msgspec import Struct
 
 from routines_runner.models.work import Work
 from routines_runner.repo import diffs, nested
-from routines_runner.repo.diffs import GITLINK, Entry
+from routines_runner.repo.diffs import ABSENT, GITLINK, Entry
 from routines_runner.repo.git import Git, GitError, git_dir, git_of
 from routines_runner.repo.submodules import added_gitlinks, submodules
 from routines_runner.repo.worktree import Worktree
 from routines_runner.system.text import one_line
 
 _FILE_MODES = ("100644", "100755")
+# For a folder that it cannot list or enter, git only warns. The exception is about its settings.
+_LEFT_UNREAD = re.compile(
+    rb"could not open directory|^(?!warning: unable to access).*: Permission denied$", re.MULTILINE
+)
 
 
 class Saved(Struct, frozen=True):
@@ -54,8 +59,7 @@ def write_tree(worktree: Worktree, work: Work) -> str:
     with nested.opened(git) as has_new_files:
         # `--all` would read every folder a second time.
         added = git.run("add", "--all" if has_new_files else "--update", "--sparse")
-    # For a folder that it cannot read, git only warns, and leaves it out.
-    if added.returncode != 0 or b"could not open directory" in added.stderr:
+    if added.returncode != 0 or _LEFT_UNREAD.search(added.stderr):
         raise GitError(f"git add failed: {one_line(added.stderr.decode(errors='replace'))}")
     _remove(git, list(work.copied))
     tree = git("write-tree")
@@ -91,6 +95,8 @@ def _phantoms(worktree: Worktree, work: Work, head: str, tree: str) -> dict[str,
         for path, (old, new) in changes.items()
         if new.mode == GITLINK and not nested.is_published(worktree, path, new.id)
     }
+    if any(new.mode == ABSENT for _, new in changes.values()):
+        found |= _only_left_out(worktree, work, head, tree)
     since = work.handed_over
     if any(path.endswith(".gitattributes") for path in changes):
         # What the agent committed under its new attributes, it converted on purpose.
@@ -99,6 +105,13 @@ def _phantoms(worktree: Worktree, work: Work, head: str, tree: str) -> dict[str,
     for path in _as_checked_out(worktree, since, list(files)) if files else ():
         found[path] = Entry(files[path][1].mode, files[path][0].id)
     return found
+
+
+def _only_left_out(worktree: Worktree, work: Work, head: str, tree: str) -> dict[str, Entry]:
+    """Return the entries of the files that the agent's sparse checkout has taken off the disk."""
+    left_out = worktree.left_out() - work.masked.keys()
+    changes = diffs.changes(worktree.refs, head, tree) if left_out else {}
+    return {p: old for p, (old, new) in changes.items() if new.mode == ABSENT and p in left_out}
 
 
 def _as_checked_out(worktree: Worktree, commit: str, paths: list[str]) -> list[str]:

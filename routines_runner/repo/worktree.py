@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from routines_runner.models.project import Project
@@ -21,10 +22,18 @@ class Worktree:
         self.folder = paths.state_folder("worktrees").resolve() / name
         self.root = self.folder / project.prefix
         self.admin = git_dir(project) / "worktrees" / name
-        # Named outright, so that a deleted `.git` file cannot send git to another repository.
-        self.refs = git_of(project).within(self.admin, GIT_DIR=str(self.admin))  # needs no folder
-        self.git = self.refs.within(self.folder, GIT_WORK_TREE=str(self.folder))
         self.loan = Loan(project, self.folder)
+
+    @cached_property
+    def refs(self) -> Git:
+        """It needs no folder. A hook here could start a script that nobody has reviewed."""
+        # Named outright, so that a deleted `.git` file cannot send git to another repository.
+        git = git_of(self.project).without_named_hooks()
+        return git.within(self.admin, GIT_DIR=str(self.admin))
+
+    @property
+    def git(self) -> Git:
+        return self.refs.within(self.folder, GIT_WORK_TREE=str(self.folder))
 
     def create(self, commit: str, reviewed: str | None = None) -> None:
         """With `reviewed`, only that commit may say where submodules and large files come from."""
@@ -66,6 +75,13 @@ class Worktree:
         walk = ("--no-show-signature", "--walk-reflogs", "--format=%H %gs", "HEAD", "--")
         entries = (line.partition(" ") for line in (self.refs.ask("log", *walk) or "").splitlines())
         return [(commit, how) for commit, _, how in entries]
+
+    def left_out(self) -> set[str]:
+        """Return the files that the agent's index does not expect on disk, as when it is sparse."""
+        indexes = (self.admin / "index", *self.admin.glob("*/index"))  # a sandbox has its own
+        gits = (self.git.within(self.folder, GIT_INDEX_FILE=str(index)) for index in indexes)
+        entries = (e for git in gits for e in (git.ask("ls-files", "-z", "-t") or "").split("\0"))
+        return {entry[2:] for entry in entries if entry.startswith("S ")}
 
     def private_index(self, folder: Path, commit: str) -> Git:
         """Return git with an index of its own, as the agent's may be locked or broken."""

@@ -1,11 +1,13 @@
 """Whatever an agent does to its worktree, its edits are saved and the checkout is left alone."""
 
 import os
+import subprocess
 
 import pytest
 
 from tests.proposals.job import AGENT_GIT, BRANCH, worktrees
-from tests.support.repo import Repo
+from tests.support.awkward import use_new_git
+from tests.support.repo import ROUTINES, Repo
 
 COMMIT = f"git add -A; {AGENT_GIT} commit -qm Own"
 
@@ -72,6 +74,53 @@ def test_a_link_in_place_of_the_worktree_is_not_followed(job, repo):
 def test_files_in_repositories_that_it_made_are_saved(job):
     job.run(f"git init -q empty; echo a > empty/a; git init -q full; cd full; echo b > b; {COMMIT}")
     assert job.files() == {"empty/a": "a", "full/b": "b"}
+
+
+@pytest.mark.parametrize("then", ["true", COMMIT, "touch ../empty; git -C .. rm -q --cached b"])
+def test_a_repository_in_place_of_a_tracked_file_is_saved(job, repo, then):
+    repo.commit({"a": "a", "b": "b"})
+    job.run(f"rm a; git init -q a; cd a; echo work > work; {then}")
+    assert job.files()["a/work"] == "work" and worktrees() == []
+    assert any("-nested-" in ref for ref in job.refs()) == (then == COMMIT)
+
+
+@pytest.mark.parametrize("how", ["", "--sparse-index"])
+def test_a_sparse_checkout_deletes_nothing(job, repo, how):
+    repo.commit({"in/a": "a", "in/gone": "x", "out/b": "b"})
+    job.run(f"git sparse-checkout set {how} in; test ! -e out; echo new > in/a; rm in/gone")
+    assert job.files() == {"in/a": "new", "out/b": "b"}
+
+
+@pytest.mark.parametrize(
+    ("script", "is_kept"),
+    [
+        ("chmod 644 in", True),
+        ("chmod 0 in", True),
+        ("mkdir -p ~/.config; chmod 0 ~/.config", False),
+    ],
+)
+def test_an_edit_in_a_folder_that_git_cannot_enter_keeps_the_worktree(job, repo, script, is_kept):
+    repo.commit({"in/a": "a"})
+    (job.home / "job.sh").write_text(f"echo new > in/a; {script}")
+    as_a_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
+    argv = [*as_a_user, *ROUTINES, "trigger", "job"]
+    said = subprocess.run(argv, cwd=repo.root, capture_output=True, text=True, check=False).stdout
+    assert ("the worktree is kept" in said, len(worktrees())) == (is_kept, is_kept), said
+    assert is_kept or job.files() == {"in/a": "new"}
+
+
+def test_a_hook_in_the_config_never_starts_a_proposed_script(job, repo, home, tmp_path):
+    use_new_git(tmp_path / "new-git")
+    repo.commit({"hook.sh": "true"})
+    for event in ("post-checkout", "post-index-change", "reference-transaction", "post-merge"):
+        repo.git("config", "--add", "hook.mine.event", event)
+    repo.git("config", "hook.mine.command", "touch ~/started; sh hook.sh #")
+    for script in ("echo 'touch ~/obeyed' > hook.sh", "echo a > a"):
+        (home / "job.sh").write_text(script)
+        assert repo.trigger("job")["status"] == "succeeded"
+    repo.routines("accept", "job")
+    assert not (home / "obeyed").exists()
+    assert not (home / "started").exists()
 
 
 def test_when_saving_fails_the_folder_is_kept_and_the_run_says_so(job):

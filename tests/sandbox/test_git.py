@@ -170,3 +170,12 @@ def test_the_runners_git_executes_no_filter_or_program_from_the_worktree(repo, s
     plant = f"for f in upper.sh git-upload-pack; do echo 'touch {home}/obeyed' > $f; done"
     run = sandbox(f"git commit -q --allow-empty -m A; {plant}; chmod +x git-*; echo a > a.txt")
     assert repo.git("show", f"{run['commit']}:a.txt") == "A" and not (home / "obeyed").exists()
+
+
+def test_a_sparse_checkout_inside_deletes_nothing(repo, sandbox):
+    repo.commit({"in/a": "a", "out/b": "b"})
+    script = "git sparse-checkout set in && test ! -e out && echo new > in/a"
+    repo.routine("job", command=script, worktree=True, sandbox=True)
+    run = repo.trigger("job")
+    assert run["status"] == "succeeded", log_of(run)
+    assert repo.git("diff", "--name-only", "main", "routines/job") == "in/a"

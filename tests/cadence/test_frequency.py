@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 import pytest
+from msgspec.structs import replace
 
 from routines_runner.cadence.durations import format_duration, parse_duration
 from routines_runner.cadence.parse import parse_frequency, parse_zone
@@ -166,13 +167,18 @@ def test_an_unknown_zone_gets_a_hint_that_does_not_mislead(text, hint):
         "0 9 L * *": "at 09:00, on the last day of the month",
         "0 9 * * L5": "at 09:00, on the last Friday of the month",
         "0 9 ? * mon": "at 09:00, on Monday",
-        "0 9 015W * *": "by the cron expression 0 9 015w * *",
         "once:2027-01-05T09:00": "once, on Tue 2027-01-05 at 09:00",
         "auto": "at its own pace, every 1m to 1h",
     }.items(),
 )
 def test_a_cadence_is_put_in_words_with_its_zone(form, words):
     assert describe(parse(form)) == f"{words} (Europe/Berlin)"
+
+
+def test_an_expression_that_cannot_be_put_in_words_is_quoted():
+    # Built by hand, as the valid spellings that the library lacks differ from release to release.
+    cadence = replace(parse("daily"), crons=("0 9 * * someday",))
+    assert describe(cadence) == "by the cron expression 0 9 * * someday (Europe/Berlin)"
 
 
 def test_the_brief_form_is_as_written():

@@ -167,6 +167,7 @@ def test_an_unknown_zone_gets_a_hint_that_does_not_mislead(text, hint):
         "0 9 L * *": "at 09:00, on the last day of the month",
         "0 9 * * L5": "at 09:00, on the last Friday of the month",
         "0 9 ? * mon": "at 09:00, on Monday",
+        "0 9 015W * *": "at 09:00, on the weekday nearest day 15 of the month",
         "once:2027-01-05T09:00": "once, on Tue 2027-01-05 at 09:00",
         "auto": "at its own pace, every 1m to 1h",
     }.items(),

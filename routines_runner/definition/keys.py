@@ -1,8 +1,6 @@
 """The keys of the frontmatter. Defaults are on `Routine`."""
 
-import re
 from enum import Enum, auto
-from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -10,10 +8,11 @@ from msgspec import Struct
 from routines_runner.cadence.durations import format_duration
 from routines_runner.definition import values as v
 from routines_runner.definition import widening as w
-from routines_runner.definition.document import Document
+from routines_runner.definition.document import Document, Entry
 from routines_runner.definition.fallback import FALLBACK
 from routines_runner.definition.github import GITHUB
 from routines_runner.definition.lifespan import DAY
+from routines_runner.definition.near_misses import letters, meant
 from routines_runner.definition.problems import Place, Problem
 from routines_runner.definition.pull_request import FOLLOW_UP, PULL_REQUEST
 from routines_runner.definition.sandbox import HOSTS, SANDBOX
@@ -166,16 +165,23 @@ KEYS = {
 }
 
 
-@lru_cache
-def _letters(key: str) -> str:
-    return re.sub(r"[-_\s]", "", key.lower())
-
-
-_BY_LETTERS = {_letters(s): name for name, key in KEYS.items() for s in (name, *key.aliases)}
+_SPELLINGS = {s: name for name, key in KEYS.items() for s in (name, *key.aliases)}
+_BY_LETTERS = {letters(spelling): name for spelling, name in _SPELLINGS.items()}
+# What to say of other tools' keys that look as if they did something here.
+_ADVICE = {
+    "enabled": "does nothing in a file; use `routines enable` and `routines disable`",
+    "tools": "limits nothing here; use `permissions`, `allowed_tools` and `disallowed_tools`",
+    "permissionmode": "limits nothing here; use `permissions`",
+    "isolation": "does nothing here; use `worktree: true`",
+}
 
 
 def canonical_key(spelling: str) -> str | None:
-    return _BY_LETTERS.get(_letters(spelling))
+    return _BY_LETTERS.get(letters(spelling))
+
+
+def _looks_like_a_key(spelling: str) -> bool:
+    return bool(canonical_key(spelling) or meant(spelling, _SPELLINGS))
 
 
 class Written(Struct):
@@ -189,7 +195,7 @@ class Written(Struct):
 
 def read_keys(document: Document) -> Written:
     written = Written(body=document.body, problems=list(document.problems))
-    if stray := next((entry for entry in document.strays if canonical_key(entry.key)), None):
+    if stray := next((each for each in document.strays if _looks_like_a_key(each.key)), None):
         message = (
             f"`{stray.key}` is outside the frontmatter; "
             "start the file with a line of ---, then the keys, then another ---"
@@ -198,10 +204,10 @@ def read_keys(document: Document) -> Written:
     for entry in document.entries:
         name = canonical_key(entry.key)
         if name is None:
-            if warning := _unknown(entry.key):
-                written.problems.append(entry.place.warning(warning))
+            if problem := _unknown(entry):
+                written.problems.append(problem)
             continue
-        if swallowed := next(filter(canonical_key, entry.indented_keys), None):
+        if swallowed := next(filter(_looks_like_a_key, entry.indented_keys), None):
             message = (
                 f"`{swallowed}` is indented, so it would be part of `{entry.key}`; "
                 "start each key at the left margin, or put the whole text in quotes"
@@ -221,10 +227,14 @@ def read_keys(document: Document) -> Written:
     return written
 
 
-def _unknown(key: str) -> str | None:
-    if _letters(key) == "name":
+def _unknown(entry: Entry) -> Problem | None:
+    """Return an error for a misspelt key, and a warning for any other but `name`."""
+    key = entry.key[:60]
+    if letters(key) == "name":
         return None
-    if _letters(key) == "enabled":
-        return "`enabled` does nothing in a file; use `routines enable` and `routines disable`"
-    spellings = (s for name, known in KEYS.items() for s in (name, *known.aliases))
-    return f"unknown key `{key[:60]}`{did_you_mean(key[:60], spellings) or '; it is ignored'}"
+    if advice := _ADVICE.get(letters(key)):
+        return entry.place.warning(f"`{key}` {advice}")
+    if spelling := meant(key, _SPELLINGS):
+        return entry.place.error(f"unknown key `{key}`; did you mean '{spelling}'?")
+    hint = did_you_mean(key, _SPELLINGS) or "; it is ignored"
+    return entry.place.warning(f"unknown key `{key}`{hint}")

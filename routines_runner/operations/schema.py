@@ -6,7 +6,7 @@ from routines_runner.engines import ENGINES
 
 
 def frontmatter_schema() -> Schema:
-    """Other keys are allowed, as they are in a file, where they earn only a warning."""
+    """Other keys are allowed, as they are in a file, where `check` tells typos from the rest."""
     properties: Schema = {}
     for name, key in KEYS.items():
         value = {"enum": list(ENGINES)} if name == "engine" else key.kind.schema

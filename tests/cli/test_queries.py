@@ -65,13 +65,13 @@ def test_next_gives_the_cadence_in_words_and_times_in_its_zone(repo):
 
 
 def test_check_exits_1_on_an_error_and_0_on_a_warning(repo):
-    repo.routine("job", "Do it.", modle="sonnet")
+    repo.routine("job", "Do it.", llm="sonnet")
     assert repo.json("check") == [
         {
             "file": ".claude/routines/job.md",
             "line": 2,
             "level": "warning",
-            "message": "unknown key `modle`; did you mean 'model'?",
+            "message": "unknown key `llm`; it is ignored",
         }
     ]
     repo.routine("other", "Do it.", permissions="all")

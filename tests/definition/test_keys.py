@@ -159,7 +159,7 @@ def test_an_error_names_its_file_and_line(folder, keys, line, message):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ("frequncy: daily", "unknown key `frequncy`; did you mean 'frequency'?"),
+        ("retry: 3", "unknown key `retry`; did you mean 'retries'?"),
         ("content: x", "unknown key `content`"),
         ("enabled: true", "use `routines enable`"),
         ("frequency: */90 * * * *", "write an interval such as 90m"),

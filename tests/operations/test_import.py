@@ -91,6 +91,22 @@ def test_a_desktop_task_gets_its_schedule_but_not_its_permissions(repo, home):
     assert "its permissions" in lost
 
 
+def test_a_desktop_task_that_only_plans_may_only_read(repo, home):
+    desktop(home, permissionMode="plan")
+    assert imported(repo)[0]["settings"]["permissions"] == "read-only"
+
+
+@pytest.mark.parametrize("key", ["permissionMode: plan", "permisions: read-only"])
+def test_a_task_whose_file_forbids_edits_may_only_read(repo, key):
+    file = repo.write("look/SKILL.md", f"---\n{key}\n---\nLook.\n")
+    assert imported(repo, file)[0]["settings"]["permissions"] == "read-only"
+
+
+def test_a_task_keeps_the_tools_that_it_forbids(repo):
+    file = repo.write("look/SKILL.md", "---\ndisallowed-tools: WebFetch\n---\nLook.\n")
+    assert imported(repo, file)[0]["settings"]["disallowed_tools"] == ["WebFetch"]
+
+
 def test_another_projects_desktop_task_is_imported_only_by_name(repo, home):
     file = desktop(home, cwd="/somewhere/else")
     assert "belongs to /somewhere/else" in repo.routines("import").out

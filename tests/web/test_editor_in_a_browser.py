@@ -93,8 +93,8 @@ def test_a_conflict_a_misspelt_key_a_new_cadence_and_deleting(page, world, open_
     expect(text).to_have_value(theirs)
     expect(page.get_by_label("Timeout")).to_have_value("")
 
-    text.fill(mine := theirs.replace("frequency", "frequncy"))
-    expect(page.locator("#verdict")).to_contain_text("unknown key frequncy")
+    text.fill(mine := theirs.replace("frequency", "freq"))
+    expect(page.locator("#verdict")).to_contain_text("unknown key freq")
     file.write_text(first)
     press(page, "Save")
     press(page, "Keep mine")

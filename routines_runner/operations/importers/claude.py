@@ -12,13 +12,16 @@ from msgspec import Meta, Struct
 
 from routines_runner.cadence.parse import parse_frequency
 from routines_runner.definition.keys import canonical_key
+from routines_runner.definition.near_misses import meant
 from routines_runner.errors import JSON_ERRORS, UsageError
+from routines_runner.models.routine import Permissions
 from routines_runner.operations.importers.task import Task, read_markdown, read_text
 from routines_runner.system import clock
 from routines_runner.system.text import one_line
 
 _DESKTOP_FOLDERS = ("Library/Application Support/Claude", ".config/Claude")
-_CARRIED = ("description", "frequency", "timezone", "model")
+_CARRIED = ("description", "frequency", "timezone", "model", "disallowed_tools")
+_READ_ONLY = ("plan", "read-only")
 _Milliseconds = Annotated[float, Meta(ge=0, le=1e14)]
 
 
@@ -68,6 +71,8 @@ def read_desktop_task(file: Path, root: Path) -> Task:
     for spelling, value in fields.items():
         if (key := canonical_key(spelling)) in _CARRIED and key:
             task.keys[key] = value
+        elif _only_reads(spelling, value):
+            task.keys["permissions"] = Permissions.READ_ONLY.value
         elif spelling != "name":
             task.lost.append(f"`{spelling}`")
     if entry := next((entry for entry in _desktop_tasks() if entry.id == task.name), None):
@@ -75,6 +80,11 @@ def read_desktop_task(file: Path, root: Path) -> Task:
     elif "frequency" not in task.keys:
         task.lost.append("its schedule, model and permissions, which the app keeps elsewhere")
     return task
+
+
+def _only_reads(spelling: str, value: object) -> bool:
+    """Whether the key forbids edits. Without it the routine would get more than the task had."""
+    return meant(spelling, ["permissions", "permissionMode"]) is not None and value in _READ_ONLY
 
 
 def _desktop_tasks() -> Iterator[_DesktopTask]:
@@ -89,7 +99,9 @@ def _add_settings(task: Task, entry: _DesktopTask, root: Path) -> None:
     once = _moment(entry.fire_at) if entry.fire_at else None
     settings = {"frequency": entry.cron_expression or _once(task, once), "model": entry.model}
     task.keys |= {key: value for key, value in settings.items() if value}
-    if entry.permission_mode or entry.approved_permissions:
+    if entry.permission_mode in _READ_ONLY:
+        task.keys["permissions"] = Permissions.READ_ONLY.value
+    elif entry.permission_mode or entry.approved_permissions:
         task.lost.append("its permissions; set `permissions` and `allowed_tools`")
     folder = Path(entry.cwd or root).resolve()
     if not folder.is_relative_to(root):

@@ -9,7 +9,6 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
 from routines_runner.peers import unite_peers
-from routines_runner.repo import spares
 from routines_runner.repo.default_branch import ask_the_remote
 from routines_runner.repo.project import absence
 from routines_runner.run import log
@@ -41,7 +40,6 @@ def tidy(store: Store, settings: Settings, now: datetime) -> None:
     for path in store.runs.log_paths():
         log.keep_copy(path)  # 0.1.0 kept none
     daemon_log.rotate()
-    spares.trim()
     # What a crash left behind between two steps.
     cutoff = now.timestamp() - _SETTLED_SECONDS
     for folder in paths.state_folder("attempts").iterdir():

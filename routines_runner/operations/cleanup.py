@@ -9,7 +9,6 @@ from routines_runner.context import Context
 from routines_runner.models.records import Review
 from routines_runner.operations.authority import require_a_person
 from routines_runner.proposals import reviews
-from routines_runner.repo import spares
 from routines_runner.repo.git import git_of
 from routines_runner.repo.names import RUN_REFS, START_REFS
 from routines_runner.repo.worktree import Worktree
@@ -45,10 +44,6 @@ def clean_up(ctx: Context, *, force: bool = False, dry_run: bool = False) -> Cle
         (cleanup.removed_worktrees if goes else cleanup.kept_worktrees).append(str(worktree.folder))
         if goes and not dry_run:
             worktree.remove()
-    for spare in spares.of(ctx.project):
-        cleanup.removed_worktrees.append(str(spare))
-        if not dry_run:
-            spares.remove(spare)
     return cleanup
 
 

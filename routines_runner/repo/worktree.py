@@ -9,7 +9,6 @@ from pathlib import Path
 from routines_runner.models.project import Project
 from routines_runner.repo import submodules
 from routines_runner.repo.git import Git, GitError, git_dir, git_of, repository_lock
-from routines_runner.repo.spares import Loan
 from routines_runner.system import globs, paths
 from routines_runner.system.files import remove_tree
 
@@ -22,7 +21,7 @@ class Worktree:
         self.folder = paths.state_folder("worktrees").resolve() / name
         self.root = self.folder / project.prefix
         self.admin = git_dir(project) / "worktrees" / name
-        self.loan = Loan(project, self.folder)
+        self._index_as_checked_out = self.admin / "routines-checked-out"
 
     @cached_property
     def refs(self) -> Git:
@@ -50,13 +49,14 @@ class Worktree:
             git_of(self.project)(*add, *flags, str(self.folder), commit)
         (self.admin / "info/sparse-checkout").unlink(missing_ok=True)
         submodules.share_keys(self._checkouts_git_dir(), self.admin)
-        self.loan.borrow(self.git, commit, self.admin / "index")
+        git = self._git_for(commit, reviewed).with_setting(
+            "checkout.workers=0"
+        )  # one for each core
         try:
-            # Unlike `reset --hard`, this looks at a spare's files on several threads.
-            self._git_for(commit, reviewed)("checkout", "--force", "--detach", "-q", commit, "--")
+            git("checkout", "--force", "--detach", "-q", commit, "--")
         except GitError as error:
             raise GitError(f"{error}{_FILTER_FIX if 'filter' in str(error) else ''}") from None
-        self.loan.note_checkout(self.git, commit, self.admin / "index")
+        shutil.copy2(self.admin / "index", self._index_as_checked_out)
         submodules.fill(self.project, self.folder, self.admin, commit, reviewed or commit)
 
     def stage(self, commit: str, reviewed: str) -> None:
@@ -88,9 +88,12 @@ class Worktree:
         index = self.admin / "routines-index"
         index.with_suffix(".lock").unlink(missing_ok=True)
         git = self.refs.within(folder, GIT_INDEX_FILE=str(index), GIT_WORK_TREE=str(folder))
-        checked_out = self.loan.copy_index(index)  # by which git reads only the files that changed
-        if checked_out != commit:
-            git("read-tree", *(["--reset"] if checked_out else []), commit)
+        if folder == self.folder and self._index_as_checked_out.exists():
+            # By its times, git reads only the files that have changed.
+            shutil.copy2(self._index_as_checked_out, index)
+            git("read-tree", "--reset", commit)
+        else:
+            git("read-tree", commit)
         return git
 
     def copy_ignored(self, patterns: Sequence[str]) -> list[str]:
@@ -122,7 +125,6 @@ class Worktree:
 
     def remove(self) -> None:
         """Remove only this worktree: `git worktree prune` would take the user's stale ones too."""
-        self.loan.give_back()
         remove_tree(self.folder)
         with repository_lock(self.project):
             remove_tree(self.admin)

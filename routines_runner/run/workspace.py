@@ -104,8 +104,7 @@ def save_and_remove(
         try:
             message = commit_message(summary, plan.run.routine, plan.run.id)
             private_git.take_back(worktree)
-            with worktree.loan.inspected_meanwhile():
-                saved = snapshot.save(worktree, work, _ref_of(plan), message)
+            saved = snapshot.save(worktree, work, _ref_of(plan), message)
             work = replace(work, commit=saved.commit)
             warning = _warning_about(plan, work, saved)
             if saved.unsaved:

@@ -168,3 +168,9 @@ def test_work_in_a_submodule_keeps_the_folder(job, with_submodule, then):
         f"cannot hold the changes in lib; the worktree is kept at {worktrees()[0]}"
         in run["summary"]
     )
+
+
+def test_an_edit_that_keeps_the_size_and_the_date_is_saved(job, repo):
+    repo.commit({"a": "size\n"})
+    job.run("cp -p a ~/dated; echo SIZE > a; touch -r ~/dated a")
+    assert job.files() == {"a": "SIZE"}

@@ -8,9 +8,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
-from routines_runner.engines.base import AGENT_KEYS, Engine, Environment, Invocation, flags, probe
+from routines_runner.engines.base import (
+    AGENT_KEYS,
+    Engine,
+    Environment,
+    Invocation,
+    flags,
+    home_in,
+    probe,
+)
 from routines_runner.engines.claude_reader import ClaudeReader
 from routines_runner.engines.claude_rules import exact_rule
+from routines_runner.engines.claude_session import ClaudeSession
 from routines_runner.engines.claude_settings import settings_options
 from routines_runner.engines.reader import Reader
 from routines_runner.engines.shell import verify_commands
@@ -92,7 +101,9 @@ class Claude(Engine):
         return Invocation(arguments, _UNATTENDED | {_RETRIES: retries})
 
     def reader(self, plan: RunPlan, root: Path, env: Environment) -> Reader:
-        return ClaudeReader(self, plan, root, _mcp_servers(plan, root))
+        folder = Path(env.get("CLAUDE_CONFIG_DIR") or home_in(env) / ".claude")
+        session = ClaudeSession(folder / "projects")
+        return ClaudeReader(self, plan, root, _mcp_servers(plan, root), session)
 
     def objections(self, routine: Routine) -> Iterator[tuple[str, str]]:
         yield from super().objections(routine)

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
+from msgspec import convert
+
 from routines_runner.engines.base import Engine
 from routines_runner.engines.claude_rules import rules_for
+from routines_runner.engines.claude_session import ClaudeSession, Tokens
 from routines_runner.engines.claude_settings import WRONG_MODE
 from routines_runner.engines.reader import (
     Entry,
@@ -47,8 +50,12 @@ def limited_model(kind_of_limit: str) -> str | None:
 
 
 class ClaudeReader(EventReader):
-    def __init__(self, engine: Engine, plan: RunPlan, root: Path, servers: list[str]) -> None:
+    def __init__(
+        self, engine: Engine, plan: RunPlan, root: Path, servers: list[str], session: ClaudeSession
+    ) -> None:
         super().__init__(engine, plan)
+        self.record(guess_prices=True)
+        self._session = session
         self._root = root
         self._required_servers = servers
         self._result: Event | None = None
@@ -76,7 +83,7 @@ class ClaudeReader(EventReader):
                 self.finished = False
                 self._api_error = event.get("error")
                 yield from _said(event["message"]["content"])
-                if "usage" in event["message"]:  # for a run that is killed before its result
+                if "usage" in event["message"]:  # until the session's file has the whole count
                     self.count(event["message"]["id"], _response(event["message"]))
             case "user", _:
                 yield from self._tool_results(event["message"]["content"])
@@ -87,6 +94,11 @@ class ClaudeReader(EventReader):
                     self._limited_model = limited_model(limit.get("rateLimitType", ""))
             case "result", _:
                 self._take_result(event)
+
+    def read_session(self) -> None:
+        if self.usage.session_id:
+            for key, response in self._session.new_responses(self.usage.session_id):
+                self.count(key, response)
 
     def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
         result = self._result
@@ -151,6 +163,8 @@ class ClaudeReader(EventReader):
             self.warnings.append(f"there is no skill /{skill[1]}, so the model got that as text")
 
     def _take_result(self, result: Event) -> None:
+        self.read_session()
+        self._session.pass_over_earlier()
         self._result, self.finished = result, True
         self.answer = "" if result.get("is_error") else result.get("result") or ""
         self.session_gone = "No conversation found with session ID" in str(result.get("errors"))
@@ -162,13 +176,22 @@ class ClaudeReader(EventReader):
             tokens = self._reported_tokens = self._reported_tokens + sum(own)
         self._unpriced.clear()
         self.record(
-            cost_usd=None if cost is None else max(cost - self.plan.session_cost, 0),
+            cost_usd=None if cost is None else max(cost - self._cost_before(), 0),
             unpriced=(),
             tokens=tokens,
             turns=self.usage.turns + result.get("num_turns", 0),
         )
         for denial in result.get("permission_denials", ()):
             self._take_denial(denial)
+
+    def _cost_before(self) -> float:
+        """Return what the session's total started from.
+
+        The CLI's own note beats the books, which lack a person's turns in `routines open`.
+        """
+        if self.plan.resume_session and self._session.cost_before is not None:
+            return self._session.cost_before
+        return self.plan.session_cost
 
     def _take_denial(self, denial: Event) -> None:
         routine = self.plan.routine
@@ -195,8 +218,7 @@ class ClaudeReader(EventReader):
 
 
 def _response(message: Event) -> Response:
-    fresh, output, read, written = (message["usage"].get(f) or 0 for f in _OWN_TOKEN_FIELDS)
-    return Response(message["model"], fresh + read + written, output, read, written)
+    return convert(message["usage"], Tokens).of(message["model"])
 
 
 def _remedy_for(denial: Event) -> str:

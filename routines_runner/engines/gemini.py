@@ -206,6 +206,7 @@ class GeminiReader(EventReader):
     def _say(self, piece: str) -> Iterator[Entry]:
         """Text comes in pieces. Only whole lines are shown, so that a secret is never split."""
         self.answer += piece
+        self.is_answering = True
         lines, newline, self._unshown = (self._unshown + piece).rpartition("\n")
         if newline:
             yield Kind.TEXT, lines + newline

@@ -75,7 +75,7 @@ class Opencode(Engine):
         rules: dict[str, object] = dict.fromkeys(_DENIED[routine.permissions], "deny")
         if rules and (commands := verify_commands(routine.verify)):
             rules["bash"] = {"*": "deny"} | dict.fromkeys(commands, "allow")
-        if routine.budget or routine.daily_budget:
+        if plan.has_budget:
             rules["task"] = "deny"  # it does not report what a subagent spends
         config = _with_agent((env or {}).get(_CONFIG), agent, rules)
         return Invocation(arguments, {_CONFIG: config})

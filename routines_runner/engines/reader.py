@@ -70,6 +70,7 @@ class Reader(ABC):
         self.remedies: list[str] = []  # in words, for denials that no such rule would lift
         self.warnings: list[str] = []  # for the summary of a run that otherwise went well
         self.session_gone = False  # it could not find the session to resume, and did nothing
+        self.is_answering = False  # it last spoke, and has called no tool since
         self.finished = False  # it has given its result, and should now exit
         self.fatal: Failure | None = None  # a reason to stop it now
 
@@ -104,7 +105,10 @@ class EventReader(Reader):
         for line in filter(str.strip, text.split("\n")):
             try:
                 # Unlike msgspec, this takes the half of a surrogate pair that cut text can end in.
-                yield from self.handle(json.loads(line))
+                for kind, shown in self.handle(json.loads(line)):
+                    if kind is not Kind.NOTE:
+                        self.is_answering = kind is Kind.TEXT
+                    yield kind, shown
                 self._started = True
             except (ValueError, LookupError, TypeError, AttributeError):
                 yield Kind.STDOUT, line  # a stray line, or a shape that a newer CLI has changed
@@ -132,8 +136,11 @@ class EventReader(Reader):
         self.record(model=model)
 
     def count(self, key: str, response: Response, cost: float | None = None) -> None:
-        """Add a response to the usage, in place of an earlier one with that key."""
-        earlier = self._unpriced.pop(key, Response(""))
+        """Add a response to the usage, in place of a smaller count of it with the same key."""
+        earlier = self._unpriced.get(key, Response(""))
+        if response.tokens < earlier.tokens:
+            return
+        self._unpriced.pop(key, None)
         if cost:
             self.record(cost_usd=(self.usage.cost_usd or 0) + cost)
         elif response.tokens:
@@ -156,11 +163,10 @@ class EventReader(Reader):
             self.count(f"the rest of {total.model}", Response(total.model, *rest))
 
     def _check_budget(self, latest: Response | None) -> None:
-        routine, left = self.plan.routine, self.plan.budget_left
+        left = self.plan.budget_left
         if left and (priced(self.usage).cost_usd or 0) >= left:
             self.fatal = self.fatal or cap_reached("budget")
-        has_budget = routine.budget or routine.daily_budget or self.plan.settings.daily_budget
-        if has_budget and latest and price(latest) is None:
+        if self.plan.has_budget and latest and price(latest) is None:
             model = one_line(latest.model, 80) or "its default model"
             trial = self.plan.run.request.trial
             if trial and trial.budget:  # it was promised a cap, and stopping it loses nothing

@@ -23,6 +23,7 @@ from routines_runner.repo.git import git_of
 from routines_runner.repo.names import run_ref
 from routines_runner.run.attempt import conclude, execute
 from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.meter import AllowanceMeter
 from routines_runner.system import clock, paths, process_sessions, processes
 from routines_runner.system.keep_awake import keep_awake
 
@@ -35,7 +36,8 @@ def perform(assignment: Assignment) -> None:
     folder.catch_signals()
     keep_awake(plan.routine.name)
     threading.Thread(target=_hold_lease, args=(folder, assignment.lease), daemon=True).start()
-    folder.result.write(_send_back(plan, execute(plan, folder, _fetch(assignment))))
+    result = execute(plan, folder, AllowanceMeter(plan.allowance), _fetch(assignment))
+    folder.result.write(_send_back(plan, result))
     process_sessions.forget(plan.run.mark)
 
 

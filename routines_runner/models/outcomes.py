@@ -55,7 +55,7 @@ class Reason(StrEnum):
 
 # Faults of an account or a machine, which bring about a hold.
 HOLDING = (Reason.AUTH, Reason.USAGE_LIMIT, Reason.MACHINE, Reason.KEYCHAIN)
-BLAMELESS = (*HOLDING, Reason.INTERRUPTED)
+BLAMELESS = (*HOLDING, Reason.INTERRUPTED, Reason.BUDGET)
 
 
 class Outcome(Struct, frozen=True):

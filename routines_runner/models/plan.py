@@ -30,6 +30,14 @@ class Memory(Struct, frozen=True):
     thread: tuple[Turn, ...] = ()  # what a reply comes after
 
 
+class Allowance(Struct, frozen=True):
+    """What `daily_budget` lets a run spend if no other run spends anything, in US dollars."""
+
+    today: float
+    midnight: datetime
+    tomorrow: float
+
+
 class RunPlan(Struct, frozen=True, kw_only=True):
     run: Run
     project: Project
@@ -43,6 +51,7 @@ class RunPlan(Struct, frozen=True, kw_only=True):
     pace: tuple[float, float] | None = None
     resume_session: str | None = None
     session_cost: float = 0  # what that session had cost before
+    allowance: Allowance | None = None  # None if no `daily_budget` applies
     session_went_on: bool = False  # to other work, since the turn that a reply is to
     session_moved: bool = False  # it was last in another folder
     lost_session: str | None = None  # one that was to be resumed, and could not be
@@ -52,6 +61,10 @@ class RunPlan(Struct, frozen=True, kw_only=True):
 
     def with_fresh_session(self) -> "RunPlan":
         return replace(self, resume_session=None, session_cost=0, lost_session=self.resume_session)
+
+    @property
+    def has_budget(self) -> bool:
+        return bool(self.routine.budget or self.allowance)
 
     @property
     def budget_left(self) -> float | None:
@@ -87,6 +100,7 @@ class Usage(Struct, frozen=True):
     session_id: str | None = None
     unpriced: tuple[Response, ...] = ()  # those that `cost_usd` does not cover yet
     estimated: bool = False  # some of `cost_usd` was worked out from tokens
+    guess_prices: bool = False  # a model that is not listed is known to be one of Anthropic's
 
 
 class RunResult(Struct, frozen=True, kw_only=True):

@@ -21,6 +21,7 @@ from routines_runner.operations.doctor import Finding, Health
 from routines_runner.repo.git import git_of
 from routines_runner.run.attempt import execute
 from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.meter import AllowanceMeter
 from routines_runner.sandbox import cache, promises, runtime, trial
 from routines_runner.settings import Settings, load_settings
 from routines_runner.system import clock
@@ -92,7 +93,7 @@ def _run_inside(project: Project, settings: Settings, script: str, host: str) ->
     with ExitStack() as stack:
         stack.callback(folder.remove)
         stack.enter_context(folder.try_lock() or ExitStack())
-        return execute(plan, folder)
+        return execute(plan, folder, AllowanceMeter(None))
 
 
 def _findings(inside: list[str], outside: list[str]) -> Iterator[Finding]:

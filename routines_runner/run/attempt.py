@@ -1,7 +1,7 @@
 """One attempt, from its plan to its result: worktree, setup, agent, verify, save."""
 
 import os
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 
 from msgspec.structs import replace
 
@@ -21,6 +21,7 @@ from routines_runner.run.capped_file import CappedFile
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.limits import LINGERED, Limits, with_cost
 from routines_runner.run.log import PROMPT, RunLog, plan_fields
+from routines_runner.run.meter import Meter
 from routines_runner.run.process import Exit, Lines, Tail, Watch, run_process
 from routines_runner.run.variables import run_environment
 from routines_runner.sandbox import network
@@ -36,12 +37,16 @@ _ANSWER_BYTES = 256_000
 _OUTPUT_BYTES = 4096
 
 
-def execute(plan: RunPlan, folder: AttemptFolder, obstacle: Stop | None = None) -> RunResult:
+def execute(
+    plan: RunPlan, folder: AttemptFolder, meter: Meter, obstacle: Stop | None = None
+) -> RunResult:
     """`obstacle` is a failure met before this point, which still needs a log."""
-    return blame_machine(plan, _execute(plan, folder, obstacle))
+    return blame_machine(plan, _execute(plan, folder, meter, obstacle))
 
 
-def _execute(plan: RunPlan, folder: AttemptFolder, obstacle: Stop | None) -> RunResult:
+def _execute(
+    plan: RunPlan, folder: AttemptFolder, meter: Meter, obstacle: Stop | None
+) -> RunResult:
     assert plan.run.log
     try:
         log = RunLog(plan.project, plan.run.log)
@@ -51,7 +56,7 @@ def _execute(plan: RunPlan, folder: AttemptFolder, obstacle: Stop | None) -> Run
             f"make {plan.project.logs} a folder that you can write to."
         ).result
     with closing(log):
-        attempt = _Attempt(plan, folder, log)
+        attempt = _Attempt(plan, folder, log, meter)
         try:
             result = attempt.perform(obstacle)
         except Stop as stop:
@@ -90,10 +95,10 @@ def _with_warning(outcome: Outcome, warning: str | None) -> Outcome:
 
 
 class _Attempt:
-    def __init__(self, plan: RunPlan, folder: AttemptFolder, log: RunLog) -> None:
+    def __init__(self, plan: RunPlan, folder: AttemptFolder, log: RunLog, meter: Meter) -> None:
         self.plan, self.routine, self.folder, self.log = plan, plan.routine, folder, log
         self.engine = ENGINES[plan.routine.engine]
-        self.limits = Limits(plan.routine, folder)
+        self.limits = Limits(plan, folder, meter)
         self.root = workspace.worktree_of(plan).root if plan.start else plan.project.root
         self.cwd = self.root / plan.routine.cwd
         self.env: dict[str, str] = {}
@@ -124,8 +129,7 @@ class _Attempt:
             result = self._run_engine(program, self._prompt(work))
             assert result
         if self.routine.is_agent:
-            with suppress(OSError):
-                self.folder.usage.write(result.usage)
+            self.limits.note_usage(result.usage)
         verify = self.routine.verify if result.outcome.is_done else None
         if verify and (stop := self._step("verify", verify, Reason.VERIFY)):
             return replace(result, outcome=stop.result.outcome, diagnostics=stop.result.diagnostics)
@@ -220,6 +224,7 @@ class _Attempt:
 
     def _run_engine(self, program: list[str], text: str) -> RunResult | None:
         """None if the session that it was to resume is gone."""
+        self.limits.check_budget()
         program = self.sandbox.admit_engine(program) if self.sandbox else program
         invocation = self.engine.invocation(self.plan, self.root, self.env)
         its_env = self.sandbox.variables if self.sandbox else self.env  # where its sessions go

@@ -11,9 +11,7 @@ from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
 from routines_runner.reports.missing import how_to_bring_back
-from routines_runner.scheduling import agent_edits, tries
-from routines_runner.system import clock
-from routines_runner.system.text import dollars
+from routines_runner.scheduling import agent_edits, budget, tries
 
 # A run that starts this soon after its due time is on time.
 GRACE = timedelta(seconds=60)
@@ -67,19 +65,8 @@ def out_of_hours(ctx: Context, run: Run) -> Outcome | None:
 
 
 def over_budget(ctx: Context, routine: Routine) -> Outcome | None:
-    today, spending = clock.start_of_day(ctx.now), ctx.store.spending
-    overall = ctx.settings.daily_budget if routine.is_agent else None
-    for limit, whose, where, spender in (
-        (routine.daily_budget, "It has", "its file", (ctx.project.id, routine.name)),
-        (overall, "All routines have", "config.toml", None),
-    ):
-        if limit and ((spent := spending.since(today, spender)).usd or 0) >= limit:
-            return skipped(
-                Reason.BUDGET,
-                f"{whose} spent {spent} today; `daily_budget` in {where} is "
-                f"{dollars(limit)}. Raise that, or wait for midnight.",
-            )
-    return None
+    cause = budget.why_spent(ctx, routine)
+    return skipped(Reason.BUDGET, cause) if cause else None
 
 
 def complete_grant(ctx: Context, switch: Switch) -> Switch:

@@ -22,6 +22,7 @@ from routines_runner.scheduling import (
     admit,
     agent_edits,
     breaker,
+    budget,
     holds,
     lifecycle,
     lifespan,
@@ -202,7 +203,8 @@ def plan_for(ctx: Context, run: Run, routine: Routine) -> RunPlan:
         pace=switch.armed.cadence.pace if switch else None,
         resume_session=session,
         lost_session=None if session or not routine.is_agent else run.thread,
-        session_cost=ctx.store.runs.session_cost(run, session) if session else 0,
+        session_cost=ctx.store.spending.of_session(session) if session else 0,
+        allowance=budget.allowance_for(ctx, routine),
     )
 
 

@@ -10,7 +10,7 @@ from routines_runner.context import Context
 from routines_runner.models.outcomes import Reason, Status, cancelled
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.routine import Routine
-from routines_runner.models.runs import Cost, Run, Setback
+from routines_runner.models.runs import Run, Setback
 from routines_runner.proposals.results import keep_results
 from routines_runner.run import log, request_secrets
 from routines_runner.scheduling import admit, agent_edits, fallback, holds, lifecycle, tries
@@ -98,8 +98,7 @@ def _put_back(ctx: Context, run: Run, result: RunResult) -> None:
 
 def _record(ctx: Context, run: Run, result: RunResult) -> Run:
     usage, work = result.usage, result.work
-    if usage.cost_usd:
-        ctx.store.spending.add(run, ctx.now, Cost(usage.cost_usd, usage.estimated))
+    ctx.store.spending.book(run, ctx.now, usage)
     if result.outcome.status is Status.SKIPPED:
         run = ctx.store.runs.update(run, attempts=0, started_at=None)
     return ctx.store.runs.update(

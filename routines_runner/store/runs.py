@@ -146,12 +146,6 @@ class Runs(RunQueue):
         sql = f"SELECT count(*) FROM runs WHERE {OF} AND started_at NOTNULL AND +thread ISNULL"
         return int(self.database.value(sql, project, routine))
 
-    def session_cost(self, run: Run, session_id: str) -> float:
-        """What the CLI has reported for the session, and will count again in its next total."""
-        reported = "+project = ? AND session_id = ? AND NOT cost_estimated"
-        sql = f"SELECT total(cost_usd) FROM runs WHERE {reported}"
-        return float(self.database.value(sql, run.project, session_id))
-
     def thread(self, run: Run) -> list[Run]:
         """The run's conversation, in the order in which its turns were taken."""
         order = "ORDER BY started_at ISNULL AND finished_at ISNULL, ifnull(started_at, due_at), seq"

@@ -176,4 +176,16 @@ CREATE TABLE follow_ups (
 );
 """
 
-MIGRATIONS = (_FIRST, _GRANTS_AS_MAPPINGS + _SECOND)
+_THIRD = """
+ALTER TABLE spending ADD COLUMN run TEXT;
+ALTER TABLE spending ADD COLUMN attempt INTEGER;
+ALTER TABLE spending ADD COLUMN session TEXT;
+UPDATE spending SET (run, attempt, session) = (  -- a run's last attempt was booked as it ended
+    SELECT id, attempts, session_id FROM runs
+    WHERE finished_at = spending.at AND +project = spending.project AND +routine = spending.routine
+);
+CREATE INDEX spending_of_attempt ON spending (run, attempt);
+CREATE INDEX spending_of_session ON spending (session);
+"""
+
+MIGRATIONS = (_FIRST, _GRANTS_AS_MAPPINGS + _SECOND, _THIRD)

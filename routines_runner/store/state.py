@@ -5,6 +5,7 @@ from routines_runner.store.past_runs import PastRuns
 from routines_runner.store.projects import Projects
 from routines_runner.store.runs import Runs
 from routines_runner.store.situations import Situations
+from routines_runner.store.spending import Spending
 from routines_runner.store.switches import Switches
 from routines_runner.system import paths
 
@@ -22,7 +23,7 @@ class Store:
         self.activity = Activity(database)
         self.plans = tables.Plans(database)
         self.situations = Situations(database)
-        self.spending = tables.Spending(database)
+        self.spending = Spending(database)
         self.holds = tables.Holds(database)
         self.messages = tables.Messages(database)
         self.proposals = tables.Proposals(database)

@@ -19,7 +19,7 @@ from routines_runner.models.records import (
     Review,
 )
 from routines_runner.models.replies import FollowUps
-from routines_runner.models.runs import Cost, Run
+from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
 from routines_runner.store import long_text
 from routines_runner.store.table import Queries, Table
@@ -185,24 +185,6 @@ class Plans(Queries):
 
     def remove(self, run_id: str) -> None:
         self.database.execute("DELETE FROM plans WHERE run = ?", run_id)
-
-
-class Spending(Queries):
-    """The cost of each attempt, on the day that it ended."""
-
-    def add(self, run: Run, at: datetime, cost: Cost) -> None:
-        sql = "INSERT INTO spending VALUES (?, ?, ?, ?, ?)"
-        self.database.execute(sql, run.project, run.routine, at, cost.usd, cost.estimated)
-
-    def since(self, moment: datetime, spender: tuple[str, str] | None = None) -> Cost:
-        """In all, or by one project's routine."""
-        whose = "AND project = ? AND routine = ?" if spender else ""
-        sql = f"SELECT total(cost_usd), max(estimated) FROM spending WHERE at >= ? {whose}"
-        [(usd, estimated)] = self.database.rows(sql, moment, *(spender or ()))
-        return Cost(usd, bool(estimated))
-
-    def remove_before(self, moment: datetime) -> None:
-        self.database.execute("DELETE FROM spending WHERE at < ?", moment)
 
 
 class Mark(StrEnum):

@@ -21,6 +21,7 @@ from routines_runner.reports.registry import show_in_registry
 from routines_runner.run import attempt, gates, log, request_secrets
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling import gate_faults, items, workers
+from routines_runner.scheduling.budget import BookingMeter
 from routines_runner.scheduling.sessions import choose_folder
 from routines_runner.scheduling.settle import settle
 from routines_runner.settings import reload_settings
@@ -63,7 +64,7 @@ def _see_through(store: Store, plan: RunPlan, folder: AttemptFolder) -> None:
         if obstacle and obstacle.result.outcome.status is not Status.FAILED:
             result = attempt.conclude(plan, folder, obstacle.result)
         else:
-            result = attempt.execute(plan, folder, obstacle)
+            result = attempt.execute(plan, folder, BookingMeter(store, plan), obstacle)
     except Exception as error:  # it would come again, and so must not pass for a crash
         _log.exception("run %s met a fault in the runner", plan.run.id)
         fault = f"The runner met a fault ({type(error).__name__}); see {paths.daemon_log()}."

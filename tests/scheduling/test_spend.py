@@ -83,7 +83,7 @@ def test_what_was_spent_is_estimated_when_the_agent_is_killed_before_its_result(
     run = repo.json("trigger", "job", "--detach")
     eventually((home / "started").exists)
     usage = AttemptFolder(Store().runs.get(run["id"])).usage
-    eventually(lambda: usage.read() and usage.read().tokens)
+    eventually(lambda: usage.read() and (usage.read().tokens or 0) > 10_000)
     supervisor_of(run["id"]).kill()
     [run] = repo.ended("job")
     assert (run["reason"], run["cost_usd"], run["cost_estimated"]) == ("interrupted", 0.1503, True)

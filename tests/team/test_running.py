@@ -8,7 +8,7 @@ import pytest
 
 from routines_runner.models.holds import Hold
 from routines_runner.models.outcomes import Reason
-from routines_runner.models.runs import Cost
+from routines_runner.models.plan import Usage
 from routines_runner.repo import remotes
 from routines_runner.repo.git import GitError
 from routines_runner.repo.project import find_project
@@ -145,7 +145,7 @@ def test_a_member_that_is_over_its_budget_or_whose_login_failed_claims_nothing(t
     assert ann.turn() == "skipped (held)"
     ann.routines("resume"), team.advance(hours=1)
     with ann.ctx() as ctx:
-        ctx.store.spending.add(ann.runs()[0], ctx.now, Cost(2))
+        ctx.store.spending.book(ann.runs()[0], ctx.now, Usage(cost_usd=2))
     assert ann.turn() == "skipped (budget)"
     assert "lines" not in team.record()
 

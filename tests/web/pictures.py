@@ -15,6 +15,7 @@ from playwright.sync_api import sync_playwright
 
 from routines_runner.daemon import control
 from routines_runner.models.outcomes import Status
+from routines_runner.models.plan import Usage
 from routines_runner.models.runs import Request, Run
 from routines_runner.models.triggers import Trigger
 from routines_runner.operations import administration, later
@@ -67,7 +68,7 @@ def add_history(world, name, cost, dice):
         )
         world.store.runs.add(run)
         if ran:
-            world.store.spending.add(run, at, run.cost)
+            world.store.spending.book(run, at, Usage(cost_usd=run.cost_usd))
 
 
 def ended(world, name, summary, reason=None, **fields):

@@ -1,0 +1,46 @@
+"""How an attempt reports what it spends, and learns that `daily_budget` has run out."""
+
+from datetime import datetime
+from typing import Protocol
+
+from routines_runner.engines.prices import priced
+from routines_runner.models.outcomes import Outcome, Reason, failed
+from routines_runner.models.plan import Allowance, Usage
+from routines_runner.system.text import dollars
+
+
+class Meter(Protocol):
+    def report(self, usage: Usage, now: datetime) -> Outcome | None:
+        """Take all that the attempt has used so far. Return its outcome if it must spend no more.
+
+        It is called often, also with nothing new, since other runs spend from the same budget.
+        """
+
+
+class AllowanceMeter:
+    """Holds an attempt to what was left at its claim, for when the books are out of reach."""
+
+    def __init__(self, allowance: Allowance | None) -> None:
+        self._allowance = allowance
+        self._spent_before_midnight = 0.0
+
+    def report(self, usage: Usage, now: datetime) -> Outcome | None:
+        if self._allowance is None:
+            return None
+        spent = priced(usage).cost_usd or 0
+        if now < self._allowance.midnight:
+            self._spent_before_midnight = spent
+            left = self._allowance.today
+        else:
+            spent -= self._spent_before_midnight
+            left = self._allowance.tomorrow
+        if spent < left:
+            return None
+        return out_of_budget(
+            f"It has spent the {dollars(left)} that was left of `daily_budget` today. "
+            "Raise that, or wait for midnight."
+        )
+
+
+def out_of_budget(cause: str) -> Outcome:
+    return failed(Reason.BUDGET, f"Stopped before it was done. {cause}")

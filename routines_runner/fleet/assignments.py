@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from routines_runner.fleet.protocol import LIVE_LOG_BYTES, LOG_PIECE_BYTES, Assignment, LogPiece
+from routines_runner.models.outcomes import Outcome
 from routines_runner.models.routine import SandboxOptions
 from routines_runner.repo import transfer
 from routines_runner.repo.environment import with_variables
@@ -37,6 +38,11 @@ def for_this_machine(assignment: Assignment, url: str, settings: Settings) -> As
 
 def assignment_file(folder: Path) -> JsonFile[Assignment]:
     return JsonFile(folder / "assignment.json", Assignment)
+
+
+def out_of_budget_file(folder: AttemptFolder) -> JsonFile[Outcome]:
+    """Return where the worker leaves the coordinator's word that the attempt must spend no more."""
+    return JsonFile(folder.path / "out-of-budget.json", Outcome)
 
 
 def read_log(attempt: str, offset: int | None = None) -> LogPiece:

@@ -8,7 +8,7 @@ import os
 import select
 import sys
 import threading
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,8 +16,8 @@ from msgspec.structs import replace
 from routines_runner.errors import RoutinesError
 from routines_runner.fleet import assignments
 from routines_runner.fleet.protocol import Assignment
-from routines_runner.models.outcomes import Reason, failed
-from routines_runner.models.plan import RunPlan, RunResult, Stop, interrupted, setup_failed
+from routines_runner.models.outcomes import Outcome, Reason, failed
+from routines_runner.models.plan import RunPlan, RunResult, Stop, Usage, interrupted, setup_failed
 from routines_runner.repo import notes, transfer
 from routines_runner.repo.git import git_of
 from routines_runner.repo.names import run_ref
@@ -30,13 +30,27 @@ from routines_runner.system.keep_awake import keep_awake
 _KEPT = timedelta(days=7)
 
 
+class _WorkerMeter:
+    """The coordinator keeps the books, and gets the usage with each heartbeat.
+
+    The allowance holds meanwhile, also if the coordinator is down.
+    """
+
+    def __init__(self, plan: RunPlan, folder: AttemptFolder) -> None:
+        self._from_coordinator = assignments.out_of_budget_file(folder)
+        self._allowance = AllowanceMeter(plan.allowance)
+
+    def report(self, usage: Usage, now: datetime) -> Outcome | None:
+        return self._from_coordinator.read() or self._allowance.report(usage, now)
+
+
 def perform(assignment: Assignment) -> None:
     plan, folder = assignment.plan, assignments.folder_of(assignment)
     processes.carry_mark(plan.run.mark)
     folder.catch_signals()
     keep_awake(plan.routine.name)
     threading.Thread(target=_hold_lease, args=(folder, assignment.lease), daemon=True).start()
-    result = execute(plan, folder, AllowanceMeter(plan.allowance), _fetch(assignment))
+    result = execute(plan, folder, _WorkerMeter(plan, folder), _fetch(assignment))
     folder.result.write(_send_back(plan, result))
     process_sessions.forget(plan.run.mark)
 

@@ -18,6 +18,7 @@ from routines_runner.models.outcomes import HOLDING
 from routines_runner.models.plan import RunPlan, RunResult, interrupted
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.limits import with_cost
+from routines_runner.scheduling.budget import BookingMeter
 from routines_runner.settings import Fleet
 from routines_runner.store.state import Store
 from routines_runner.supervisor.supervise import finish
@@ -108,7 +109,8 @@ class _Relays:
 
     async def _relay(self, plan: RunPlan, folder: AttemptFolder, handover: Handover) -> RunResult:
         client = await asyncio.shield(self._client)
-        result = await Relay(client, self._fleet, plan, folder, handover).follow()
+        meter = BookingMeter(self._store, plan)
+        result = await Relay(client, self._fleet, plan, folder, handover, meter).follow()
         if result.outcome.reason in HOLDING:
             await self._roster.refresh(client)  # so that the run does not go straight back
         return result

@@ -15,7 +15,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from routines_runner.fleet import assignments, attempt
 from routines_runner.fleet.connection import RPC_TIMEOUT
-from routines_runner.fleet.protocol import POLL_SECONDS, Assignment, LogPiece, pack
+from routines_runner.fleet.protocol import POLL_SECONDS, Assignment, LogPiece, pack, poll_seconds
 from routines_runner.models.plan import RunResult
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.system.processes import python_module
@@ -90,12 +90,16 @@ async def run_attempt(
         assert process.stdin
         ending = asyncio.create_task(_result(process, assignment))
         pace, started = attempt_pace(assignment.lease), time.monotonic()
-        while not (await asyncio.wait([ending], timeout=POLL_SECONDS))[0]:
-            log, now, reply = pack(_progress(folder)), time.monotonic(), Reply.NONE
-            if pace.is_due(log, now, log_delay(now - started)):
+        reported = None
+        while not (await asyncio.wait([ending], timeout=poll_seconds(assignment.plan)))[0]:
+            progress = _progress(folder)
+            log, now, reply = pack(progress), time.monotonic(), Reply.NONE
+            is_urgent = assignment.plan.allowance and progress.usage != reported
+            if is_urgent or pace.is_due(log, now, log_delay(now - started)):
                 reply = await heartbeat(handle, log)
             if reply is not Reply.NONE:
                 pace.arrived(log, now)
+                reported = progress.usage
             if reply is Reply.CANCEL:
                 folder.ask_to_cancel()
             if reply is Reply.GIVEN_UP or stopping.is_set():

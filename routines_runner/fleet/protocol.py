@@ -20,11 +20,17 @@ WORKFLOW_QUEUE = "routines-coordinators"
 LOG_PIECE_BYTES = 1_000_000
 LIVE_LOG_BYTES = 32_000
 POLL_SECONDS = 1  # for what Temporal Cloud does not bill: a look, or a try after a failure
+_POLL_UNDER_A_BUDGET = 0.2  # seconds
 _SECONDS_TO_STOP = 12  # SIGINT, SIGTERM, SIGKILL and the sweep, at their slowest
 
 
 def queue_of(worker: str) -> str:
     return f"routines-worker-{worker}"
+
+
+def poll_seconds(plan: RunPlan) -> float:
+    """Return how often to look at an attempt. Other runs must soon learn what it has spent."""
+    return _POLL_UNDER_A_BUDGET if plan.allowance else POLL_SECONDS
 
 
 class Assignment(Struct, frozen=True):
@@ -55,6 +61,11 @@ class LogPiece(Struct, frozen=True):
 class LogRequest(Struct, frozen=True):
     attempt: str
     offset: int
+
+
+class OutOfBudget(Struct, frozen=True):
+    run: str
+    outcome: Outcome
 
 
 class Report(Struct, frozen=True):

@@ -19,13 +19,14 @@ from routines_runner.fleet.protocol import Assignment, LogPiece, LogRequest, Rep
 from routines_runner.fleet.roster import drop_worker, last_heartbeat
 from routines_runner.fleet.workflows import Errand, RunErrand
 from routines_runner.models.fleet import Handover
-from routines_runner.models.outcomes import Reason, failed
-from routines_runner.models.plan import RunPlan, RunResult, interrupted
+from routines_runner.models.outcomes import Outcome, Reason, Status, failed
+from routines_runner.models.plan import RunPlan, RunResult, Usage, interrupted
 from routines_runner.models.work import Work
 from routines_runner.repo import transfer
 from routines_runner.repo.names import run_ref
 from routines_runner.run import log
 from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.meter import Meter
 from routines_runner.settings import Fleet
 from routines_runner.system import clock
 from routines_runner.system.files import make_ignored_folder
@@ -37,7 +38,13 @@ _TRIES = 3
 
 class Relay:
     def __init__(
-        self, client: Client, fleet: Fleet, plan: RunPlan, folder: AttemptFolder, handover: Handover
+        self,
+        client: Client,
+        fleet: Fleet,
+        plan: RunPlan,
+        folder: AttemptFolder,
+        handover: Handover,
+        meter: Meter,
     ) -> None:
         self._client, self._fleet, self._plan = client, fleet, plan
         self._folder, self._handover = folder, handover
@@ -45,12 +52,14 @@ class Relay:
         self._log = Path(plan.run.log or "")
         self._log_is_lost = self._cancelled = False
         self._refs: dict[str, str] = {}  # those of the run's that are on the remote
+        self._meter = meter
+        self._out_of_budget: Outcome | None = None  # what the worker has been told
 
     async def follow(self) -> RunResult:
         """Safe to cut short at any point and begin again."""
         ending = asyncio.create_task(self._await_report())
         try:
-            while not (await asyncio.wait([ending], timeout=protocol.POLL_SECONDS))[0]:
+            while not (await asyncio.wait([ending], timeout=protocol.poll_seconds(self._plan)))[0]:
                 with suppress(RPCError, WorkflowFailureError):
                     await self._poll()
         finally:
@@ -58,6 +67,11 @@ class Relay:
         report = ending.result()
         await self._complete_log(report.log)
         result = await asyncio.to_thread(self._collect, report.result)
+        is_our_cancel = (
+            result.outcome.status is Status.CANCELLED and not self._folder.interruption()
+        )
+        if self._out_of_budget and is_our_cancel:
+            result = replace(result, outcome=self._out_of_budget)
         self._folder.result.write(result)
         with suppress(RoutinesError):  # the refs only take up room there
             remote = self._plan.project, self._handover.remote
@@ -119,8 +133,26 @@ class Relay:
             if latest.usage and latest.usage != self._folder.usage.read():
                 with suppress(OSError):
                     self._folder.usage.write(latest.usage)
+            await self._keep_to_budget(latest.usage or Usage())
             if not self._append(latest):
                 self._append(await self._read_log())
+
+    async def _keep_to_budget(self, usage: Usage) -> None:
+        """Book the usage, and tell the worker once the budget is spent.
+
+        A cancel would also cut short a `verify`, which costs nothing, so it is the last resort.
+        """
+        if not self._plan.routine.is_agent:
+            return
+        outcome = await asyncio.to_thread(self._meter.report, usage, clock.now())
+        if outcome is None or self._out_of_budget:
+            return
+        word = protocol.OutOfBudget(self._plan.run.id, outcome)
+        try:
+            await self._ask(workflows.STOP_SPENDING, pack(word))
+        except WorkflowFailureError:
+            await self._cancel()
+        self._out_of_budget = outcome
 
     async def _cancel(self) -> None:
         """The worker would learn of it at its next heartbeat. An errand tells it at once."""
@@ -151,16 +183,17 @@ class Relay:
         )
 
     async def _read_log(self) -> LogPiece:
-        piece = await self._client.execute_workflow(
+        request = LogRequest(self._folder.name, self._received())
+        return unpack(await self._ask(workflows.READ_LOG, pack(request)), LogPiece)
+
+    async def _ask(self, activity: str, message: bytes) -> bytes:
+        answer: bytes = await self._client.execute_workflow(
             RunErrand.run,
-            args=[
-                Errand(self._worker, workflows.READ_LOG, _READ_SECONDS),
-                pack(LogRequest(self._folder.name, self._received())),
-            ],
-            id=f"routines-log-{uuid.uuid4()}",
+            args=[Errand(self._worker, activity, _READ_SECONDS), message],
+            id=f"routines-{activity}-{uuid.uuid4()}",
             task_queue=protocol.WORKFLOW_QUEUE,
         )
-        return unpack(piece, LogPiece)
+        return answer
 
     def _received(self) -> int:
         """The log itself says how far it has got, so a restart repeats and skips nothing."""

@@ -52,7 +52,7 @@ class _WorkerLoop:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
         queue = protocol.queue_of(self._about.name)
-        activities = [self.take, self.cancel, self.read, self.register]
+        activities = [self.take, self.cancel, self.stop_spending, self.read, self.register]
         poller = temporalio.worker.Worker(self._client, task_queue=queue, activities=activities)
         beating = asyncio.create_task(self._registration.keep())
         chores = [beating, *map(asyncio.create_task, (poller.run(), _tidy_hourly()))]
@@ -98,6 +98,15 @@ class _WorkerLoop:
     async def cancel(self, message: bytes) -> bytes:
         if run := self._runs.get(message.decode()):
             AttemptFolder(run, assignments.AREA).ask_to_cancel()
+        return b""
+
+    @activity.defn(name=workflows.STOP_SPENDING)
+    async def stop_spending(self, message: bytes) -> bytes:
+        word = unpack(message, protocol.OutOfBudget)
+        if run := self._runs.get(word.run):
+            folder = AttemptFolder(run, assignments.AREA)
+            folder.path.mkdir(parents=True, exist_ok=True)
+            assignments.out_of_budget_file(folder).write(word.outcome)
         return b""
 
     @activity.defn(name=workflows.READ_LOG)

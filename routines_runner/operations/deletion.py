@@ -11,7 +11,7 @@ from routines_runner.models.outcomes import Status
 from routines_runner.models.records import Proposal
 from routines_runner.models.routine import After
 from routines_runner.models.runs import Run
-from routines_runner.operations import checks, drafts, manual_runs, routine_files, switches, tokens
+from routines_runner.operations import checks, drafts, manual_runs, routine_files, switches
 from routines_runner.operations.projects import routine_name
 from routines_runner.proposals.reviews import pending_proposals
 from routines_runner.reports.registry import show_in_registry
@@ -67,8 +67,7 @@ def delete(ctx: Context, name: str) -> Path | None:
     copy = _keep_a_copy(ctx, name, file)
     for user in users:
         switches.disable(user, name)
-        if ctx.store.tokens.of_routine(user.project.id, name):
-            tokens.revoke_token(user, name)
+        ctx.store.tokens.forget(user.project.id, name)
         unfinished = ctx.store.runs.unfinished(user.project.id, name)
         manual_runs.cancel_runs(user, [r for r in unfinished if r.status is not Status.RUNNING])
     file.unlink()

@@ -36,11 +36,10 @@ def create_token(ctx: Context, name: str) -> Issued:
     require_a_person(ctx.store, "create a token")
     name = (ctx.library.automatic(name) or ctx.library.require(name)).name
     ctx, secret = registered(ctx), f"rt_{secrets.token_urlsafe(32)}"
-    routine_id = f"trig_{hashed(f'{ctx.project.id}/{name}')[:24]}"
-    token = FireToken(routine_id, ctx.project.id, name, hashed(secret), ctx.now)
+    token = FireToken(_new_id("trig"), ctx.project.id, name, hashed(secret), ctx.now)
     with ctx.store.transaction():
-        replaced = ctx.store.tokens.get(token.id) is not None
-        ctx.store.tokens.put(token)
+        replaced = ctx.store.tokens.of_routine(ctx.project.id, name) is not None
+        token = ctx.store.tokens.issue(token)
         _note_in_switch(ctx, name, has_token=True)
     show_in_registry(ctx)
     return Issued(url_of(ctx, token), secret, replaced)
@@ -54,7 +53,7 @@ def revoke_token(ctx: Context, name: str) -> bool:
     if token is None:
         raise UsageError(f"{name} has no token; `routines token list` shows those that do")
     with ctx.store.transaction():
-        tokens.remove(token)
+        tokens.revoke(token, ctx.now)
         _note_in_switch(ctx, token.routine, has_token=False)
         switch = ctx.enabled_switch(token.routine)
         idle = bool(switch and switch.armed.is_on_demand())
@@ -67,10 +66,9 @@ def revoke_token(ctx: Context, name: str) -> bool:
 def create_webhook(ctx: Context) -> Issued:
     require_a_person(ctx.store, "create a webhook secret")
     ctx = registered(ctx)
-    webhook_id = f"hook_{hashed(ctx.project.id)[:24]}"
-    webhook = Webhook(webhook_id, ctx.project.id, secrets.token_hex(32), ctx.now)
-    replaced = ctx.store.webhooks.get(webhook.id) is not None
-    ctx.store.webhooks.put(webhook)
+    webhook = Webhook(_new_id("hook"), ctx.project.id, secrets.token_hex(32), ctx.now)
+    replaced = ctx.store.webhooks.of_project(ctx.project.id) is not None
+    webhook = ctx.store.webhooks.issue(webhook)
     return Issued(url_of(ctx, webhook), webhook.secret, replaced)
 
 
@@ -78,7 +76,12 @@ def revoke_webhook(ctx: Context) -> None:
     webhook = ctx.store.webhooks.of_project(ctx.project.id)
     if webhook is None:
         raise UsageError("this project has no webhook secret")
-    ctx.store.webhooks.remove(webhook)
+    ctx.store.webhooks.revoke(webhook, ctx.now)
+
+
+def _new_id(kind: str) -> str:
+    """Return a random id. One made from a name or a path would collide after a rename or a move."""
+    return f"{kind}_{secrets.token_hex(12)}"
 
 
 def _note_in_switch(ctx: Context, name: str, *, has_token: bool) -> None:

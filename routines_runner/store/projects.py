@@ -13,6 +13,26 @@ _DROP_SWITCHES_THAT_ARE_OFF = """
     DELETE FROM switches WHERE project = ?2 AND NOT enabled
     AND routine IN (SELECT routine FROM switches WHERE project = ?1 AND enabled)
 """
+_DROP_SWITCH_THAT_IS_OFF = f"""
+    DELETE FROM switches WHERE project = ?1 AND routine = ?3 AND NOT enabled
+    AND EXISTS (SELECT 1 FROM switches WHERE {_OF})
+"""
+# Where two credentials meet, the older goes. That leaves the newer free to move, or to stay.
+_DROP_OLDER_TOKENS_OF_PROJECTS = """
+    DELETE FROM tokens AS old WHERE project IN (?1, ?2) AND EXISTS (
+        SELECT 1 FROM tokens WHERE project IN (?1, ?2) AND routine = old.routine COLLATE NOCASE
+        AND created_at > old.created_at
+    )
+"""
+_DROP_OLDER_WEBHOOK = """
+    DELETE FROM webhooks WHERE project IN (?1, ?2)
+    AND created_at < (SELECT max(created_at) FROM webhooks WHERE project IN (?1, ?2))
+"""
+_OF_EITHER_NAME = "project = ?1 AND routine COLLATE NOCASE IN (?2, ?3)"
+_DROP_OLDER_TOKEN_OF_NAMES = f"""
+    DELETE FROM tokens WHERE {_OF_EITHER_NAME}
+    AND created_at < (SELECT max(created_at) FROM tokens WHERE {_OF_EITHER_NAME})
+"""
 
 
 class Projects(Table[Project]):
@@ -49,6 +69,8 @@ class Projects(Table[Project]):
                 home.id,
             )
             execute(_DROP_SWITCHES_THAT_ARE_OFF, *ids)
+            execute(_DROP_OLDER_TOKENS_OF_PROJECTS, *ids)
+            execute(_DROP_OLDER_WEBHOOK, *ids)
             for table in self._tables_with("project"):
                 execute(f"UPDATE OR IGNORE {table} SET project = ?2 WHERE project = ?1", *ids)
             # Both may have run for one due time.
@@ -60,14 +82,12 @@ class Projects(Table[Project]):
             self.remove(peer)
 
     def rename_routine(self, project: Project, old: str, new: str) -> None:
-        """What the new name has already stays, except a switch that is off, and a token."""
+        """What the new name has already stays, except a switch that is off, and an older token."""
         if old == new:
             return
         execute, names = self.database.execute, (project.id, old, new)
-        for table, replaceable in (("switches", "NOT enabled"), ("tokens", "true")):
-            has_one = f"EXISTS (SELECT 1 FROM {table} WHERE {_OF})"
-            theirs = f"project = ?1 AND routine = ?3 AND {replaceable}"
-            execute(f"DELETE FROM {table} WHERE {theirs} AND {has_one}", *names)
+        execute(_DROP_SWITCH_THAT_IS_OFF, *names)
+        execute(_DROP_OLDER_TOKEN_OF_NAMES, *names)
         for table in self._tables_with("routine"):
             execute(f"UPDATE OR IGNORE {table} SET routine = ?3 WHERE {_OF}", *names)
         # Both may have run for one due time.

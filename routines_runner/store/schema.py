@@ -186,6 +186,18 @@ UPDATE spending SET (run, attempt, session) = (  -- a run's last attempt was boo
 );
 CREATE INDEX spending_of_attempt ON spending (run, attempt);
 CREATE INDEX spending_of_session ON spending (session);
+DELETE FROM tokens AS old WHERE EXISTS (
+    SELECT 1 FROM tokens WHERE project = old.project AND routine = old.routine COLLATE NOCASE
+    AND (created_at, rowid) > (old.created_at, old.rowid)
+);
+DELETE FROM webhooks AS old WHERE EXISTS (
+    SELECT 1 FROM webhooks WHERE project = old.project
+    AND (created_at, rowid) > (old.created_at, old.rowid)
+);
+CREATE UNIQUE INDEX token_of_routine ON tokens (project, routine COLLATE NOCASE);
+CREATE UNIQUE INDEX webhook_of_project ON webhooks (project);
+ALTER TABLE tokens ADD COLUMN revoked INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE webhooks ADD COLUMN revoked INTEGER NOT NULL DEFAULT 0;
 """
 
 MIGRATIONS = (_FIRST, _GRANTS_AS_MAPPINGS + _SECOND, _THIRD)

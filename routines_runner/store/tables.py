@@ -202,6 +202,9 @@ class Mark(StrEnum):
     GUIDANCE = "guidance"
     TOKEN_INODE = "token-inode"
     TEAM = "team"
+    SHOWN = "shown"  # the grant that a person was last told `enable` would give
+    PERSONAL = "personal"  # a personal routine has stored something under this name
+    BEGUN_BY_PROJECT = "begun-by-project"  # the project's routine was the first to use this name
     RATE_LIMITED_UNTIL = "rate-limited-until"
 
 

@@ -18,7 +18,7 @@ def by_token(
     store: Store, settings: Settings, now: datetime, routine_id: str, secret: str
 ) -> tuple[Context, str]:
     """The routine that the token is for. A wrong id is not told from a wrong token."""
-    token = store.tokens.get(routine_id)
+    token = store.tokens.at_url(routine_id)
     project = token and store.projects.get(token.project)
     if not (token and project and hmac.compare_digest(token.hash, hashed(secret))):
         raise NotAuthenticatedError(
@@ -31,7 +31,7 @@ def by_token(
 def by_signature(
     store: Store, settings: Settings, now: datetime, webhook_id: str, body: bytes, signature: str
 ) -> Context:
-    webhook = store.webhooks.get(webhook_id)
+    webhook = store.webhooks.at_url(webhook_id)
     if webhook and (project := store.projects.get(webhook.project)):
         right = f"sha256={hmac.new(webhook.secret.encode(), body, 'sha256').hexdigest()}"
         if hmac.compare_digest(right.encode(), signature.encode()):

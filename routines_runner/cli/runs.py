@@ -18,7 +18,7 @@ from routines_runner.errors import UsageError, command
 from routines_runner.models.outcomes import Status
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run
-from routines_runner.operations import inbox, manual_runs, run_logs
+from routines_runner.operations import inbox, manual_runs, namesakes, run_logs
 from routines_runner.operations.json_views import run_json
 from routines_runner.operations.projects import registered, require_file
 from routines_runner.reports.registry import show_in_registry
@@ -57,7 +57,11 @@ def trigger(
         raise UsageError("give --at or --in, not both")
     if dry_run:
         _print_dry_run(ctx, routine, request, as_json=as_json)
-    elif (when := at if delay is None else delay) is not None:
+        return
+    ctx = registered(ctx)
+    if set_aside := namesakes.make_way(ctx, routine):
+        warn(set_aside)
+    if (when := at if delay is None else delay) is not None:
         from routines_runner.operations import later  # which would slow every other `trigger`
         from routines_runner.triggers.later import parse_when
 
@@ -67,7 +71,6 @@ def trigger(
     elif detach:
         confirm_detached(ctx, manual_runs.trigger_detached(ctx, routine, request), as_json=as_json)
     else:
-        ctx = registered(ctx)
         queue = partial(manual_runs.queue_manual, ctx, routine, request)
         run_and_show(ctx, queue, as_json=as_json, lists_items=bool(routine.for_each))
 

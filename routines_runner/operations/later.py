@@ -10,6 +10,7 @@ from routines_runner.errors import UsageError
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run, new_run_id
 from routines_runner.models.switch import Loop, Switch
+from routines_runner.operations import namesakes
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
 from routines_runner.operations.switches import arm
@@ -25,6 +26,8 @@ LOOP_LIFE = timedelta(days=7)
 def trigger_later(ctx: Context, routine: Routine, request: Request, at: datetime) -> Run:
     require_a_person(ctx.store, "set a run for later")
     ctx = registered(ctx)
+    namesakes.make_way(ctx, routine)
+    namesakes.use_name(ctx, routine)
     control.start()
     run = queue_later(ctx, routine, request, at)
     show_in_registry(ctx)

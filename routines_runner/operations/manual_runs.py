@@ -10,6 +10,7 @@ from routines_runner.models.outcomes import Status, cancelled
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import LONGEST_TEXT, Request, Run, new_run_id
 from routines_runner.models.triggers import Trigger
+from routines_runner.operations import namesakes
 from routines_runner.operations.authority import enclosing_run, inside_a_run
 from routines_runner.operations.projects import context_of, registered, routine_name
 from routines_runner.run.folder import AttemptFolder
@@ -57,6 +58,8 @@ def nested(ctx: Context, request: Request) -> Request:
 
 
 def queue_for_caller(ctx: Context, run: Run, caller: Caller) -> Run:
+    if routine := ctx.library.require(run.routine).routine:
+        namesakes.use_name(ctx, routine)
     if run.runs_on:
         reach_the_fleet(ctx)
     run = replace(run, caller=caller.name)
@@ -76,6 +79,7 @@ def reach_the_fleet(ctx: Context) -> None:
 
 def trigger_detached(ctx: Context, routine: Routine, request: Request) -> Run:
     ctx = registered(ctx)
+    namesakes.make_way(ctx, routine)
     return detached(ctx, lambda caller: queue_manual(ctx, routine, request, caller))
 
 

@@ -3,6 +3,7 @@
 from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
 from routines_runner.models.replies import Speaker
+from routines_runner.operations import namesakes
 from routines_runner.operations.authority import require_the_owner
 from routines_runner.operations.projects import registered, routine_name
 from routines_runner.repo import notes
@@ -20,7 +21,7 @@ def replace_notes(ctx: Context, name: str, text: str) -> None:
     if len(text.encode()) > notes.LIMIT:
         raise UsageError("notes may have 16 KB at most")
     message = "Edit the notes" if text else "Clear the notes"
-    notes.write_notes(ctx.project, routine_name(ctx, name), text, message)
+    notes.write_notes(ctx.project, _key_to_write(ctx, name).routine, text, message)
 
 
 def read_guidance(ctx: Context, name: str) -> str:
@@ -35,8 +36,7 @@ def replace_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> No
     if len(text.encode()) > notes.LIMIT:
         fix = f"shorten it with {command('memory', name, '--guidance', '--edit')}"
         raise UsageError(f"guidance may have 16 KB at most; {fix}")
-    key = RoutineKey(registered(ctx).project.id, routine_name(ctx, name))
-    ctx.store.marks.set(Mark.GUIDANCE, text or None, key)
+    ctx.store.marks.set(Mark.GUIDANCE, text or None, _key_to_write(ctx, name))
 
 
 def add_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> str:
@@ -46,3 +46,12 @@ def add_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> str:
         replace_guidance(ctx, name, speaker, f"{read_guidance(ctx, name)}\n\n{text}")
     share(ctx, routine_name(ctx, name))
     return read_guidance(ctx, name)
+
+
+def _key_to_write(ctx: Context, name: str) -> RoutineKey:
+    """Return where the routine's memory goes, having recorded whose it is."""
+    ctx = registered(ctx)
+    definition = ctx.library.on_disk(name)
+    if definition and definition.routine:
+        namesakes.note_use(ctx, definition.routine)
+    return RoutineKey(ctx.project.id, routine_name(ctx, name))

@@ -21,6 +21,7 @@ from routines_runner.run import log
 from routines_runner.sandbox import cache
 from routines_runner.settings import Settings, load_settings
 from routines_runner.store.state import Store
+from routines_runner.store.tables import Mark, RoutineKey
 from routines_runner.system import clock, paths
 from routines_runner.system.files import remove_tree
 
@@ -95,7 +96,10 @@ def known_name(ctx: Context, name: str) -> str | None:
     switches = (switch.routine for switch in ctx.store.switches.of_project(ctx.project.id))
     if stored := next((other for other in switches if folded(other) == folded(name)), None):
         return stored
-    return name if definition or ctx.store.runs.history(ctx.project.id, name, 1) else None
+    if definition or ctx.store.runs.history(ctx.project.id, name, 1):
+        return name
+    was_set_aside = ctx.store.marks.get(Mark.PERSONAL, bool, RoutineKey(ctx.project.id, name))
+    return name if was_set_aside else None
 
 
 def require_file(ctx: Context, name: str) -> Definition:

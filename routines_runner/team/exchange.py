@@ -67,6 +67,9 @@ def exchange(
         try:
             if not ctx.settings.outbound:
                 raise RecordError(f"a shared routine has to push, and {OUTBOUND_OFF}")
+            if ctx.store.marks.get(Mark.PERSONAL, bool, switch):
+                fix = f"{switch.enable_again()} sets them aside"
+                raise RecordError(f"it holds your personal routine's notes; {fix}")
             after = _Exchange(ctx, switch, before).carry_out(change, prove)
         except (GitError, RecordError) as error:
             since = before.trouble_since or ctx.now

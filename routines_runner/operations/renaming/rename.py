@@ -46,7 +46,7 @@ def rename(ctx: Context, old: str, new: str) -> Renamed:
     for each in (ctx, *others):
         with Refs.locked(each, old, new) as refs:
             with each.store.transaction():  # so no run of it starts meanwhile
-                _require_idle(each, old, new)
+                state.require_idle(each, old, new)
                 if move and each is ctx:
                     move.apply()
                 rewritten += _rewrite_mentions(each, folder, old, new, elsewhere=each is not ctx)
@@ -81,7 +81,7 @@ def _find_file(ctx: Context, old: str, path: str) -> tuple[Folder, files.Move | 
 
 
 def _require_possible(ctx: Context, old: str, new: str, *, moves_file: bool) -> None:
-    _require_idle(ctx, old, new)
+    state.require_idle(ctx, old, new)
     with Refs.locked(ctx, old, new) as refs:  # which checks the branches
         has_proposals = bool(refs.renamed)
     switch = ctx.enabled_switch(old)
@@ -118,14 +118,6 @@ def _require_movable(ctx: Context, switch: Switch | None, old: str, new: str) ->
             f"an earlier routine named '{new}' is still on or has runs to come; run "
             f"{command('disable', new)} and {command('cancel', new)}, or choose another name"
         )
-
-
-def _require_idle(ctx: Context, *names: str) -> None:
-    """A running attempt has the name in its plan, and would settle under it."""
-    for run in ctx.store.runs.running():
-        if run.project == ctx.project.id and run.routine in names:
-            fix = f"wait for it, or run {command('cancel', run.id)}"
-            raise UsageError(f"run {run.id} of {run.routine} is running; {fix}")
 
 
 def _rewrite_mentions(

@@ -8,11 +8,20 @@ from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.definition.sources import folded
+from routines_runner.errors import UsageError, command
 from routines_runner.models.records import Proposal
 from routines_runner.models.routine import Triggers
 from routines_runner.run import log
 from routines_runner.sandbox import cache
 from routines_runner.store.tables import Mark, RoutineKey
+
+
+def require_idle(ctx: Context, *names: str) -> None:
+    """Raise if one of the routines is running, as its attempt would settle under the old name."""
+    for run in ctx.store.runs.running():
+        if run.project == ctx.project.id and run.routine in names:
+            fix = f"wait for it, or run {command('cancel', run.id)}"
+            raise UsageError(f"run {run.id} of {run.routine} is running; {fix}")
 
 
 def move_state(ctx: Context, old: str, new: str, proposals: Iterable[Proposal]) -> None:

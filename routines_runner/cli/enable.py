@@ -1,6 +1,5 @@
 """enable."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Annotated
 
@@ -9,26 +8,16 @@ import typer
 from routines_runner.cadence.durations import parse_duration
 from routines_runner.cli.common import AsJson, Names, invocation, project
 from routines_runner.cli.live import LiveView
-from routines_runner.cli.output import fail_if, print_fields, print_json, relative, say, warn
+from routines_runner.cli.output import fail_if, print_fields, print_json, say, warn
 from routines_runner.context import Context
 from routines_runner.daemon import service
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Run
-from routines_runner.operations import (
-    choosing,
-    descriptions,
-    queries,
-    run_logs,
-    switches,
-    teams,
-    timer_environment,
-)
+from routines_runner.operations import choosing, disclosure, queries, run_logs, switches
+from routines_runner.operations.consent import UNSEEN, ByName, NotShownError
 from routines_runner.operations.json_views import routine_json
-from routines_runner.operations.warmup import describe_warmup
 from routines_runner.reports.registry import show_in_registry
-from routines_runner.system import clock
-from routines_runner.system.text import counted
 
 
 def enable(
@@ -60,6 +49,7 @@ def enable(
         raise UsageError("--frequency and --standby are for routines that you name")
     switch_on = partial(
         switches.enable,
+        consent=ByName() if names else UNSEEN,
         frequency=frequency,
         warmup=None if no_warmup or moved else _seconds("--warmup", warmup),
         pin=pin,
@@ -74,11 +64,16 @@ def enable(
         except RoutinesError as error:
             if is_single:
                 raise
-            warn(f"{name} was not enabled: {error}")
-            errors.append(error.exit_code)
+            if isinstance(error, NotShownError) and not names:
+                warn(f"{name} is left out: {error.cause}.")
+            else:
+                warn(f"{name} was not enabled: {error}")
+                errors.append(error.exit_code)
             continue
         for problem in enabled.definition.problems:
             warn(str(problem))
+        if as_json and enabled.set_aside:
+            warn(enabled.set_aside)
         if not as_json:
             _announce(invocation(cli).refreshed(), enabled, earlier=done)
         done.append(enabled)
@@ -115,9 +110,13 @@ def _choose(ctx: Context, names: list[str] | None, *, moved: bool) -> list[str]:
 
 
 def _announce(ctx: Context, enabled: switches.Enabled, earlier: list[switches.Enabled]) -> None:
-    state = "is on" if enabled.changed else "was on already"
-    say(f"{enabled.definition.name} {state}: {descriptions.when(enabled.switch.armed)}.")
-    fields = list(_report(ctx, enabled))
+    say(disclosure.headline(enabled))
+    follow = f"; see {command('logs', enabled.definition.name, '-f')}"
+    fields = [
+        ("" if number else f"  {label}", sentence)
+        for label, sentences in disclosure.disclose(ctx, enabled, follow).items()
+        for number, sentence in enumerate(sentences)
+    ]
     if enabled.changed and not (any(other.changed for other in earlier) or service.is_installed()):
         fields.append(("  Daemon", "It stops at a reboot until you run `routines daemon install`."))
     print_fields(fields)
@@ -129,40 +128,3 @@ def _watch(ctx: Context, warmup: Run, *, silent: bool) -> Run:
         view.update([run])
     show_in_registry(ctx)
     return run
-
-
-def _report(ctx: Context, enabled: switches.Enabled) -> Iterator[tuple[str, str]]:
-    routine = enabled.definition.valid()
-    yield "  Next", ", ".join(clock.stamps(enabled.next_times))
-    yield "  End", enabled.lifespan.describe()
-    for sentence in timer_environment.missing_variables(routine, ctx.settings):
-        yield "  Missing", sentence
-    if not enabled.changed:
-        return
-    yield "  Branch", descriptions.what_it_follows(ctx.project, enabled.default_branch)
-    yield "  Team", " ".join(teams.describe(ctx, routine.name))
-    yield "  Changes", "; ".join(enabled.newly_allowed)
-    if enabled.kept:
-        drop = f"To go by the file alone, run {command('enable', routine.name)}."
-        yield "  Kept", f"{enabled.kept}, from the last time. {drop}"
-    if enabled.dropped:
-        yield "  Dropped", f"{enabled.dropped}, from the last time. Options last only if repeated."
-    if enabled.released:
-        fix = command("cancel", routine.name)
-        yield "  Queue", f"{counted(enabled.released, 'run')} had waited; {fix} drops them."
-    if enabled.differs_on_disk:
-        yield "  File", f"The file on disk differs. Automatic runs use {enabled.definition.origin}."
-    for number, sentence in enumerate(descriptions.powers(ctx.project, routine)):
-        yield "" if number else "  Powers", sentence
-    if routine.is_agent or routine.runs_on:
-        yield "  Cost", descriptions.who_pays(routine, ctx.settings, enabled.switch.search_path)
-        yield "", descriptions.about_the_price(routine, ctx.settings)
-    fallback = descriptions.about_fallback(routine, ctx.settings, enabled.switch.search_path)
-    for number, sentence in enumerate(fallback):
-        yield "" if number else "  Backup", sentence
-    if run := enabled.warmup:
-        follow = f"; see {command('logs', routine.name, '-f')}"
-        yield (
-            "  Warmup",
-            describe_warmup(ctx, run, relative(max(run.due_at, ctx.now), ctx.now), follow),
-        )

@@ -8,7 +8,7 @@ import typer
 from routines_runner.cli.common import AsJson, Name, invocation, project
 from routines_runner.cli.layout import Status, print_table
 from routines_runner.cli.output import fail_if, print_fields, print_json, say
-from routines_runner.operations import cleanup, projects
+from routines_runner.operations import cleanup, consent, projects, queries
 from routines_runner.operations.doctor import Health, examine
 from routines_runner.operations.why import why as explain
 from routines_runner.system.text import counted
@@ -16,10 +16,12 @@ from routines_runner.system.text import counted
 
 def why(cli: typer.Context, name: Name, as_json: AsJson = False) -> None:
     """Say why a routine did or did not run, what happens next, and what to do."""
-    answer = explain(project(cli), name)
+    ctx = project(cli)
+    answer = explain(ctx, name)
     if as_json:
         print_json(answer)
         return
+    consent.note_held(ctx, queries.show(ctx, name))
     parts = {"Last": answer.last, "Next": answer.next, "Team": answer.team, "To do": answer.fix}
     print_fields(
         ("" if n else label, line) for label, lines in parts.items() for n, line in enumerate(lines)

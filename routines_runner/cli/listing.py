@@ -12,7 +12,7 @@ from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.context import Context
 from routines_runner.models.outcomes import Status as RunStatus
 from routines_runner.models.runs import Run
-from routines_runner.operations import queries
+from routines_runner.operations import consent, queries
 from routines_runner.operations.attention import Need, need_of, urgency
 from routines_runner.operations.json_views import routines_json
 from routines_runner.reports.overview import Overview, Overviews
@@ -94,6 +94,8 @@ def _print_routines(scope: Scope, found: list[tuple[Context, Overview]]) -> None
     ]
     if problems:
         say("", *problems)
+    for ctx, routine in found:
+        consent.note_held(ctx, routine)
 
 
 def _place(routine: Overview, has_proposal: bool) -> tuple[int, bool, bool]:

@@ -13,7 +13,7 @@ from routines_runner.context import Context
 from routines_runner.errors import command
 from routines_runner.models.records import Delivery
 from routines_runner.models.runs import Run
-from routines_runner.operations import descriptions, inbox, json_views, queries, teams
+from routines_runner.operations import consent, descriptions, inbox, json_views, queries, teams
 from routines_runner.operations.projects import context_of
 from routines_runner.operations.review import changed_files
 from routines_runner.run import log
@@ -39,6 +39,7 @@ def show(cli: typer.Context, name: NameOrRun, as_json: AsJson = False) -> None:
 
 def _print_routine(ctx: Context, name: str) -> None:
     overview = queries.show(ctx, name)
+    consent.note_held(ctx, overview)
     routine, last = overview.routine, overview.last_run
     print_fields(
         [

@@ -16,7 +16,9 @@ from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Permissions
 from routines_runner.models.runs import Run
 from routines_runner.operations import (
+    consent,
     deletion,
+    disclosure,
     drafts,
     manual_runs,
     queries,
@@ -38,7 +40,7 @@ from routines_runner.operations.json_views import (
     turn_json,
 )
 from routines_runner.operations.later import remind
-from routines_runner.operations.projects import open_project
+from routines_runner.operations.projects import open_project, registered
 from routines_runner.run.log import file_of, read_end
 from routines_runner.system import daemon_ipc
 from routines_runner.system.text import head
@@ -127,7 +129,7 @@ def create_routine(
     text = compose(keys, prompt)
     routine = drafts.definition_of(ctx, routine_files.file_for(ctx.library, name), text).valid()
     routine_files.add(ctx, {name: text})
-    return _report(ctx, routine.name)
+    return _report(registered(ctx), routine.name)
 
 
 def update_routine(
@@ -142,7 +144,7 @@ def update_routine(
     """
     drafts.definition_of(ctx, routine_files.file_of(ctx.library, name), text).valid()
     routine_files.replace(ctx, name, text)
-    return _report(ctx, name)
+    return _report(registered(ctx), name)
 
 
 def delete_routine(ctx: Context, name: str) -> Json:
@@ -161,11 +163,21 @@ def enable_routine(
     frequency: Annotated[str, Field(description="A cadence to use in place of the file's.")] = "",
     warmup: Annotated[bool, Field(description="Whether a real run starts in a minute.")] = True,
 ) -> Json:
-    """Switch a routine on, so that it runs unattended and at the user's expense."""
+    """Switch a routine on, so that it runs unattended and at the user's expense.
+
+    Tell the user its `powers` first, and the result's `disclosure` afterwards. It refuses if the
+    file has gained powers since a tool last showed them; ask the user again.
+    """
     delay = switches.WARMUP_SECONDS if warmup else None
-    enabled = switches.enable(ctx, name, frequency=frequency or None, warmup=delay)
-    warmup_run = run_json(ctx.store, enabled.warmup) if enabled.warmup else None
-    return _report(ctx, name) | {"warmup": warmup_run, "dropped_options": enabled.dropped or None}
+    enabled = switches.enable(
+        ctx, name, consent.ByName(), frequency=frequency or None, warmup=delay
+    )
+    ctx = open_project(ctx.project.root, ctx.store)  # which may only now have been registered
+    return _report(ctx, name) | {
+        "warmup": run_json(ctx.store, enabled.warmup) if enabled.warmup else None,
+        "dropped_options": enabled.dropped or None,
+        "disclosure": disclosure.disclose(ctx, enabled),
+    }
 
 
 def disable_routine(ctx: Context, name: str) -> Json:
@@ -257,9 +269,12 @@ def _report(ctx: Context, name: str) -> Json:
 
 
 def _outlook(ctx: Context, name: str) -> Json:
-    routine = queries.show(ctx, name).routine
+    overview = queries.show(ctx, name)
+    routine = overview.routine
     if routine is None:
         return {}
+    if not overview.enabled or consent.growth(overview.switch, routine):  # it awaits enable_routine
+        consent.note_shown(ctx, routine)
     cadence = queries.cadence_of(ctx, name)
     times = (at.astimezone(ZoneInfo(cadence.zone)) for at in queries.next_times(ctx, name, 3, None))
     return {

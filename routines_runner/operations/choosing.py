@@ -11,7 +11,6 @@ from routines_runner.operations import moves
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import require_file, routine_name
 from routines_runner.operations.switches import has_nothing_to_enable
-from routines_runner.reports.overview import describe_excess
 from routines_runner.team.membership import definition_to_enable
 
 
@@ -33,16 +32,16 @@ def named_to_enable(ctx: Context, names: Sequence[str]) -> list[str]:
 def all_to_enable(ctx: Context) -> Chosen:
     """Of the project's own files."""
     require_a_person(ctx.store, "enable a routine")
-    return _sort_out(ctx, sorted(ctx.library.disk.names(), key=folded), may_widen=True)
+    return _sort_out(ctx, sorted(ctx.library.disk.names(), key=folded))
 
 
 def on_before_the_move(ctx: Context) -> Chosen:
-    """They come back as they were. A move is no consent to what a file has gained."""
+    """Those that a move of the repository switched off."""
     require_a_person(ctx.store, "enable a routine")
     moves.confirm_move(ctx)
     switches = ctx.store.switches.of_project(ctx.project.id)
     names = [switch.routine for switch in switches if switch.reason is OffReason.MOVED]
-    return _sort_out(ctx.at(ctx.now), names, may_widen=False)
+    return _sort_out(ctx.at(ctx.now), names)
 
 
 def named_to_disable(ctx: Context, names: Sequence[str]) -> list[str]:
@@ -55,12 +54,12 @@ def all_to_disable(ctx: Context) -> list[str]:
     return [s.routine for s in switches if s.enabled or s.reason is OffReason.MOVED]
 
 
-def _sort_out(ctx: Context, names: list[str], *, may_widen: bool) -> Chosen:
-    left = {name: cause for name in names if (cause := _why_not(ctx, name, may_widen=may_widen))}
+def _sort_out(ctx: Context, names: list[str]) -> Chosen:
+    left = {name: cause for name in names if (cause := _why_not(ctx, name))}
     return Chosen([name for name in names if name not in left], left)
 
 
-def _why_not(ctx: Context, name: str, *, may_widen: bool) -> str | None:
+def _why_not(ctx: Context, name: str) -> str | None:
     switch, definition = ctx.switch(name), ctx.library.automatic(name)
     routine = definition.routine if definition else None
     if switch and switch.is_spent(ctx.now):
@@ -71,6 +70,4 @@ def _why_not(ctx: Context, name: str, *, may_widen: bool) -> str | None:
         return f"`until: {routine.until}` has passed"
     if has_nothing_to_enable(ctx, routine):
         return "it has no cadence or trigger"
-    if switch and (switch.allowed.agent_edit or not may_widen):  # so a person must name it
-        return describe_excess(switch, routine)
     return None

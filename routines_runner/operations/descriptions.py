@@ -37,12 +37,11 @@ def when(triggers: Triggers) -> str:
 
 
 def what_it_follows(project: Project, default_branch: str | None) -> str:
+    """Say which copy of its file counts. That is not where a run in the checkout works."""
+    if default_branch is None:
+        return ""
     where = f", in {project.path}" if project.checkout else ""
-    return (
-        f"Automatic runs follow the default branch, {default_branch}{where}."
-        if default_branch
-        else ""
-    )
+    return f"Automatic runs read its file from the default branch, {default_branch}{where}."
 
 
 def powers(project: Project, routine: Routine) -> Iterator[str]:
@@ -51,6 +50,7 @@ def powers(project: Project, routine: Routine) -> Iterator[str]:
         what = f"It runs `{one_line(routine.command, 60)}`"
     if not routine.worktree:
         yield f"{what}, in your live checkout."
+        yield from _in_the_checkout(project, routine)
     elif routine.permissions is Permissions.READ_ONLY:
         yield f"{what}, in a fresh worktree."
     else:
@@ -73,6 +73,18 @@ def powers(project: Project, routine: Routine) -> Iterator[str]:
     yield from _remote(routine)
     if routine.approval is Approval.REQUIRED:
         yield "Each automatic run waits for your approval in `routines inbox`."
+
+
+def _in_the_checkout(project: Project, routine: Routine) -> Iterator[str]:
+    if not (project.git_dir and routine.edits_checkout):
+        return
+    if routine.is_agent:
+        yield (
+            "It edits whichever branch is checked out, uncommitted files included. "
+            "`routines reject RUN` puts back what a run changed there."
+        )
+    else:
+        yield "It works on whichever branch is checked out."
 
 
 def _remote(routine: Routine) -> Iterator[str]:

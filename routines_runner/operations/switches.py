@@ -1,6 +1,7 @@
 """Enable and disable routines."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 
@@ -12,17 +13,18 @@ from routines_runner.cadence.parse import parse_frequency
 from routines_runner.context import Context
 from routines_runner.daemon import control
 from routines_runner.daemon.trigger_poller import pollers_of
-from routines_runner.definition.grants import completed, excess, grant_for, with_defaults
+from routines_runner.definition.grants import completed, grant_for, with_defaults
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.validation import cadence_objection
-from routines_runner.errors import UsageError, command
+from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.outcomes import Status
 from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Loop, OffReason, Switch
-from routines_runner.operations import checks, teams
+from routines_runner.operations import checks, namesakes, teams
 from routines_runner.operations.authority import require_a_person
+from routines_runner.operations.consent import UNSEEN, Consent, growth, require_consent
 from routines_runner.operations.enable_options import Options, last_options
 from routines_runner.operations.projects import registered, routine_name
 from routines_runner.operations.readiness import Readiness
@@ -47,6 +49,7 @@ class Enabled(Struct, frozen=True, kw_only=True):
     switch: Switch
     changed: bool
     newly_allowed: list[str]
+    set_aside: str | None  # what became of a personal routine that had its name
     # Of the options that it had the last time, and that were not given now:
     kept: str
     dropped: str
@@ -67,6 +70,7 @@ class Enabled(Struct, frozen=True, kw_only=True):
 def enable(
     ctx: Context,
     name: str,
+    consent: Consent = UNSEEN,
     *,
     frequency: str | None = None,
     warmup: float | None = WARMUP_SECONDS,
@@ -74,7 +78,10 @@ def enable(
     standby: float | None = None,
     keep_options: bool = False,
 ) -> Enabled:
-    """It goes by the file and by what is given now, unless asked to keep its last options."""
+    """Switch a routine on, if the consent covers what its file now says.
+
+    It goes by the file and by what is given now, unless asked to keep its last options.
+    """
     require_a_person(ctx.store, "enable a routine")
     ctx.store.database.check_integrity()
     if ctx.project.git_dir:
@@ -92,11 +99,14 @@ def enable(
     triggers = _triggers_to_arm(ctx, routine, frequency)
     lifespan.refuse_if_past(routine, triggers, ctx.now)
     ctx = registered(ctx)
+    require_consent(ctx, routine, consent)
     default = default_branch(ctx.project) if ctx.project.git_dir else None  # which records it
     earlier = ctx.switch(routine.name)
     held_back = (
         earlier and earlier.runaway and ctx.store.runs.unfinished(ctx.project.id, routine.name)
     )
+    set_aside = namesakes.make_way(ctx, routine)
+    namesakes.note_use(ctx, routine)
     control.start()
     ctx = ctx.at(clock.now())  # the daemon's start took a moment, which is no part of a cadence
     switch, changed = arm(ctx, routine, triggers, pin=pin, loop=loop, standby=standby or 0)
@@ -109,6 +119,7 @@ def enable(
         switch=switch,
         changed=changed,
         newly_allowed=list(_differences(earlier, switch, routine)) if earlier else [],
+        set_aside=set_aside,
         kept=str(omitted) if keep_options else "",
         dropped="" if keep_options else str(omitted),
         differs_on_disk=on_disk is None or on_disk.routine != routine,
@@ -128,7 +139,10 @@ def arm(
     loop: Loop | None = None,
     standby: float = 0,
 ) -> tuple[Switch, bool]:
-    """Write the switch. Also says whether that changed when it fires or what it may do."""
+    """Write the switch. Also says whether that changed when it fires or what it may do.
+
+    Only `enable` may call it for a file. A new loop has none: its powers are those just typed.
+    """
     ctx, start = ctx.in_checkout(None), ctx.now.replace(microsecond=0)
     cadence = triggers.cadence.started(start, ctx.project.seed_for(routine.name))
     switch = Switch(
@@ -161,6 +175,7 @@ def arm(
         place_again(ctx, routine)
         ctx.store.projects.save_path(ctx.project, switch.search_path)
         ctx.store.marks.set(Mark.REFUSED, None, switch)
+        ctx.store.marks.set(Mark.SHOWN, None, switch)
         for poller, baseline in baselines.items():
             if not earlier or getattr(earlier.armed, poller.key) != getattr(triggers, poller.key):
                 ctx.store.marks.set(poller.mark, baseline, switch)
@@ -187,6 +202,13 @@ def has_nothing_to_enable(ctx: Context, routine: Routine) -> bool:
         return False
     token = ctx.store.tokens.of_routine(ctx.project.id, routine.name)
     return routine.triggers.is_on_demand(has_token=token is not None)
+
+
+def offered(ctx: Context, name: str) -> Definition | None:
+    """Return the copy that `enable` would switch on, as far as is known without the network."""
+    with suppress(RoutinesError):  # `enable` says what is wrong
+        return membership.definition_to_enable(ctx, name, fetch=False)
+    return None
 
 
 def _definition_to_arm(ctx: Context, name: str) -> Definition:
@@ -243,7 +265,7 @@ def _override(written: Cadence, frequency: str, *, is_agent: bool) -> Cadence:
 
 
 def _differences(earlier: Switch, switch: Switch, routine: Routine) -> Iterator[str]:
-    yield from excess(earlier.allowed, routine)
+    yield from growth(earlier, routine)
     if (old := earlier.armed.cadence.text) != (new := switch.armed.cadence.text):
         yield f"frequency: {old} → {new}"
 

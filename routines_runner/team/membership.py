@@ -48,12 +48,12 @@ def upstream(ctx: Context) -> str | None:
     return None
 
 
-def definition_to_enable(ctx: Context, name: str) -> Definition | None:
+def definition_to_enable(ctx: Context, name: str, *, fetch: bool = True) -> Definition | None:
     """The remote's copy if it says to follow the remote, and otherwise this clone's."""
     library = Library(ctx.project, ctx.settings)  # which knows of no switch
     local, branch = library.on_default_branch(name), upstream(ctx)
     wants_it = bool(local and local.routine and local.routine.follow)
-    if branch and (wants_it or local is None or ctx.library.upstream_of(name)):
+    if fetch and branch and (wants_it or local is None or ctx.library.upstream_of(name)):
         with suppress(GitError):  # joining says so, if it matters
             remotes.fetch_base(ctx.project, branch)
     pushed = library.on_remote(name, branch) if branch else None

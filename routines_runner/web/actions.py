@@ -14,21 +14,21 @@ from routines_runner.errors import JSON_ERRORS, RoutinesError, UsageError
 from routines_runner.models.outcomes import Status
 from routines_runner.models.records import Delivery
 from routines_runner.models.runs import Run
-from routines_runner.operations import administration, inbox, manual_runs, review, switches
-from routines_runner.operations.descriptions import (
-    about_the_price,
-    powers,
-    what_it_follows,
-    who_pays,
+from routines_runner.operations import (
+    administration,
+    disclosure,
+    inbox,
+    manual_runs,
+    review,
+    switches,
 )
+from routines_runner.operations.consent import UNSEEN, Seen
 from routines_runner.operations.later import trigger_later
-from routines_runner.operations.warmup import describe_warmup
 from routines_runner.operations.web_access import log_out_everywhere
 from routines_runner.system import clock
 from routines_runner.system.text import counted
 from routines_runner.triggers.later import parse_when
 from routines_runner.web.proposals import proposal_as_seen
-from routines_runner.web.rendering import when_it_fires
 from routines_runner.web.site import named_routine, named_run, read_body, run_url, site_of
 
 _BODY_BYTES = 8_000_000
@@ -44,6 +44,10 @@ class Done(Struct):
 
 class Nothing(Struct):
     pass
+
+
+class Switching(Struct):
+    seen: str | None = None  # the version whose powers the page showed, if it showed any
 
 
 class Start(Struct):
@@ -82,26 +86,14 @@ def action(fields: type[Fields]) -> Callable[[Callable[[Request, Fields], Struct
     return wrap
 
 
-@action(Nothing)
-def enable(request: Request, _: Nothing) -> Done:
+@action(Switching)
+def enable(request: Request, asked: Switching) -> Done:
     ctx, name = named_routine(request)
-    enabled = switches.enable(ctx, name, keep_options=True)
-    lines = [f"{enabled.definition.name} is on. {when_it_fires(enabled.switch.armed)}."]
-    lines += filter(None, [what_it_follows(ctx.project, enabled.default_branch)])
-    if enabled.kept:
-        lines.append(f"It keeps `{enabled.kept}`.")
-    if enabled.differs_on_disk:
-        lines.append(f"The file on disk differs. Automatic runs use {enabled.definition.origin}.")
-    if enabled.newly_allowed:
-        lines.append(f"Newly allowed: {'; '.join(enabled.newly_allowed)}.")
-    routine = enabled.definition.valid()
-    lines += powers(ctx.project, routine)
-    if routine.is_agent or routine.runs_on:
-        lines.append(who_pays(routine, ctx.settings, enabled.switch.search_path))
-        lines += filter(None, [about_the_price(routine, ctx.settings)])
-    if enabled.warmup:
-        lines.append(f"Warmup: {describe_warmup(ctx, enabled.warmup, 'in a minute')}")
-    return Done("\n".join(lines))
+    consent = UNSEEN if asked.seen is None else Seen(asked.seen)
+    enabled = switches.enable(ctx, name, consent, keep_options=True)
+    facts = disclosure.disclose(ctx.at(clock.now()), enabled)
+    lines = [f"{label}: {' '.join(sentences)}" for label, sentences in facts.items()]
+    return Done("\n".join([disclosure.headline(enabled), *lines]))
 
 
 @action(Nothing)

@@ -12,6 +12,7 @@ from routines_runner.definition.rewriting import obstacle, with_value
 from routines_runner.engines import ENGINES
 from routines_runner.errors import UsageError
 from routines_runner.operations import descriptions, drafts, routine_files
+from routines_runner.operations.consent import version_of
 from routines_runner.operations.effects import Effect, effect_of
 from routines_runner.operations.pages import editor, project_in_mind, rows
 from routines_runner.operations.projects import project_label
@@ -122,7 +123,8 @@ def save(request: Request, draft: Draft) -> Saved:
     ctx, definition = ctx.at(ctx.now), review.definition
     effect, url = effect_of(ctx, definition), routine_url(ctx.project.id, definition.name)
     lines = [f"Saved {definition.file}.", *_advice(ctx, definition.name, effect)]
-    dialog = render("saved.html", review=review, effect=effect, lines=lines[1:], url=url)
+    seen = version_of(definition.valid())
+    dialog = render("saved.html", review=review, effect=effect, lines=lines[1:], url=url, seen=seen)
     needs_reading = review.problems or effect.drift or effect.excess
     message = "\n".join([*map(str, review.problems), *lines])
     version = editor.open_file(ctx.library, definition.name).version

@@ -3,7 +3,15 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from routines_runner.operations import descriptions, queries, tokens, versions, why
+from routines_runner.operations import (
+    consent,
+    descriptions,
+    queries,
+    switches,
+    tokens,
+    versions,
+    why,
+)
 from routines_runner.operations.pages import dashboard, editor, week
 from routines_runner.system import clock
 from routines_runner.web.rendering import page
@@ -27,6 +35,9 @@ def routines(request: Request) -> Response:
 def routine(request: Request) -> Response:
     ctx, name = named_routine(request)
     overview = queries.show(ctx, name)
+    # Its buttons switch on the copy that automatic runs follow, so that is the one to show.
+    offered = None if overview.enabled else switches.offered(ctx, name)
+    shown = offered.routine if offered and offered.routine else overview.routine
     token = ctx.store.tokens.of_routine(ctx.project.id, name)
     recent = ctx.store.runs.by_start(ctx.project.id, name, 5 * _CHARTED_RUNS)
     charted = [run for run in recent if run.duration is not None][:_CHARTED_RUNS][::-1]
@@ -35,8 +46,12 @@ def routine(request: Request) -> Response:
         request,
         "routine.html",
         row=dashboard.Row(ctx, overview),
-        powers=list(descriptions.powers(ctx.project, overview.routine)) if overview.routine else [],
-        limits=overview.routine and descriptions.spending_limits(overview.routine),
+        routine=shown,
+        origin=offered and offered.origin,
+        seen=shown and consent.version_of(shown),
+        growth=shown and consent.growth(overview.switch, shown),
+        powers=list(descriptions.powers(ctx.project, shown)) if shown else [],
+        limits=shown and descriptions.spending_limits(shown),
         why=why.why(ctx, name),
         links_outside=links_outside,
         has_file=editor.has_file(ctx.library, name),

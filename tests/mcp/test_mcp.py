@@ -91,6 +91,22 @@ def test_a_routine_is_enabled_updated_and_disabled(repo, mcp):
     assert repo.json("show", "tick")["frequency"] == "48h"
 
 
+def test_enabling_refuses_powers_that_no_tool_has_shown(repo, mcp, no_daemon):
+    mcp("create_routine", name="prs", prompt="Look.", frequency="24h")
+    repo.routine("prs", "Look.", frequency="24h", permissions="full")
+    assert "(permissions: read-only → full)" in mcp.refusal("enable_routine", name="prs")
+    assert not repo.json("show", "prs")["enabled"]
+
+
+def test_enabling_approves_the_powers_that_an_update_showed(repo, mcp, no_daemon):
+    mcp("create_routine", name="prs", prompt="Look.", frequency="24h")
+    mcp("enable_routine", name="prs", warmup=False)
+    mcp("update_routine", name="prs", text="---\nfrequency: 24h\n---\nFix.\n")
+    disclosure = mcp("enable_routine", name="prs", warmup=False)["disclosure"]
+    assert disclosure["Changes"] == ["permissions: read-only → edit"]
+    assert "It edits whichever branch is checked out" in " ".join(disclosure["Powers"])
+
+
 def test_deleting_switches_off_and_gives_the_text_back(repo, mcp):
     repo.routine("tick", command="true", frequency="24h")
     mcp("enable_routine", name="tick", warmup=False)

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from routines_runner.operations import switches
+from routines_runner.operations.consent import ByName
 
 pytestmark = pytest.mark.usefixtures("no_daemon")
 
@@ -33,8 +34,16 @@ def test_a_cadence_that_was_edited_since_wins_and_the_pin_stays(world, repo):
     world.write(command="true")
     repo.routines("enable", "job", "--pin", "--frequency", "daily")
     world.write(command="true", frequency="2h")
-    assert "frequency: daily → 2h" in off_and_on(repo, "--all")
+    enabled = switches.enable(world.ctx, "job", ByName(), keep_options=True)
+    assert "frequency: daily → 2h" in enabled.newly_allowed
     assert options(world) == (None, True)
+
+
+def test_all_leaves_out_one_that_is_pinned_and_was_edited(world, repo):
+    world.write(command="true")
+    repo.routines("enable", "job", "--pin")
+    world.write(command="false")
+    assert "(the file was edited, and it is pinned)" in repo.routines("enable", "--all").err
 
 
 def test_a_time_that_has_passed_is_not_kept(world, repo):

@@ -54,6 +54,17 @@ def words(reply):
     return " ".join(re.sub(r"<[^>]*>", " ", reply.text).split())
 
 
+def forms(reply, button):
+    """The address and the hidden fields of each form that has this button."""
+    return [
+        (address, dict(re.findall(r'name="(\w+)" value="([^"]*)"', inside)))
+        for address, inside in re.findall(
+            r'(?s)<form [^>]*?action="([^"]*)"(.*?)</form>', reply.text
+        )
+        if f">{button}</button>" in inside
+    ]
+
+
 @dataclass
 class Client:
     address: str

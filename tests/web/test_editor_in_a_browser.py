@@ -172,3 +172,26 @@ def test_the_unsaved_text_is_tried_once_beside_a_past_run(page, world, user, ope
     expect(text).to_have_value(typed.replace("---", "---\ndescription: Typed meanwhile", 1))
     assert [run["trigger"] for run in repo.history("job", "--tries")].count("try") == 1
     assert repo.git("status", "--porcelain", "--", ".claude") == ""
+
+
+@pytest.mark.usefixtures("no_daemon")
+def test_apply_does_not_approve_what_changed_on_disk_behind_its_dialog(page, world, open_editor):
+    world.arm(permissions="read-only")
+    open_editor()
+    press(page, "Weekly")
+    press(page, "Save")
+    expect(page.get_by_role("button", name="Apply")).to_be_visible()
+    world.write(permissions="full")
+    press(page, "Apply")
+    refusal = page.get_by_role("dialog").get_by_role("alert")
+    expect(refusal).to_contain_text("changed since it was shown (permissions: read-only → full)")
+    assert world.switch().allowed.values["permissions"] == "read-only"
+
+
+def test_a_misspelt_key_is_not_saved(page, world, open_editor):
+    world.write()
+    text = open_editor()
+    text.fill("---\npermisions: read-only\n---\nLook.\n")
+    press(page, "Save")
+    expect(page.get_by_role("status")).to_contain_text("did you mean 'permissions'")
+    assert "permisions" not in (world.project.routines / "job.md").read_text()

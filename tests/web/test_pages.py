@@ -14,7 +14,7 @@ from routines_runner.web import markup
 from routines_runner.web.site import proposal_url, routine_url, run_url
 from tests.support.repo import Repo
 from tests.support.world import World
-from tests.web.serving import serving, words
+from tests.web.serving import forms, serving, words
 
 
 def logged(world):
@@ -229,8 +229,9 @@ def test_the_switch_says_what_is_newly_allowed(world, user):
     world.arm(command="true")
     world.write(command="true", secrets=["KEY"])
     world.repo.write(paths.config_file().with_name("secrets.env"), "KEY=dummy\n")
-    reply = user.post(f"{routine_url(world.project.id, 'job')}/enable")
-    assert re.search("Newly allowed: .*KEY", reply.json["message"])
+    [form] = forms(user.get(routine_url(world.project.id, "job")), "Allow the changes")
+    reply = user.post(*form)
+    assert re.search("Changes: .*KEY", reply.json["message"])
 
 
 def test_an_unknown_address_or_an_unreadable_request_is_told_so(user):

@@ -3,16 +3,18 @@
 import re
 import shutil
 from datetime import timedelta
+from unittest.mock import ANY
 
 import pytest
 
 from routines_runner.operations import administration, inbox, later, manual_runs
+from routines_runner.operations.consent import version_of
 from routines_runner.operations.pages import dashboard
 from routines_runner.reports import outbox
 from routines_runner.web.site import routine_url, run_url
 from tests.support.repo import Repo
 from tests.support.world import World
-from tests.web.serving import words
+from tests.web.serving import forms, words
 
 pytestmark = pytest.mark.usefixtures("no_daemon")
 
@@ -20,15 +22,6 @@ pytestmark = pytest.mark.usefixtures("no_daemon")
 @pytest.fixture
 def job(world):
     return routine_url(world.project.id, "job")
-
-
-def forms(reply, button):
-    """The address and the hidden fields of each form that has this button."""
-    return [
-        (address, dict(re.findall(r'name="(\w+)" value="([^"]*)"', inside)))
-        for address, inside in re.findall(r'(?s)<form action="([^"]*)"(.*?)</form>', reply.text)
-        if f">{button}</button>" in inside
-    ]
 
 
 def test_the_switch_and_the_buttons_under_to_do_keep_the_options_of_enable(world, user, job):
@@ -55,7 +48,7 @@ def test_the_switch_and_the_buttons_under_to_do_keep_the_options_of_enable(world
 def test_a_new_cadence_is_applied_and_none_is_switched_off(world, user, job):
     world.arm()
     world.write(frequency="2h")
-    assert forms(user.get(job), "Apply") == [(f"{job}/enable", {})]
+    assert forms(user.get(job), "Apply") == [(f"{job}/enable", {"seen": ANY})]
     world.write(frequency="on-demand")
     assert forms(user.get(job), "Switch off") == [(f"{job}/disable", {})]
 
@@ -76,7 +69,8 @@ def test_each_banners_button_lifts_only_its_own_cause(world, user):
 def test_the_switch_promises_only_a_warmup_that_will_run(world, user, job):
     def warmup(**keys):
         world.write(command="true", **keys)
-        return user.post(f"{job}/enable").json["message"].partition("Warmup: ")[2]
+        seen = version_of(world.ctx.library.require("job").valid())
+        return user.post(f"{job}/enable", {"seen": seen}).json["message"].partition("Warmup: ")[2]
 
     assert warmup() == "A real run starts in a minute."
     assert warmup(gate="false") == "A real run starts in a minute, if it finds work."

@@ -14,6 +14,7 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Cost, Run
 from routines_runner.operations.administration import PAUSE
 from routines_runner.operations.attention import Need, need_of, urgency
+from routines_runner.operations.consent import growth
 from routines_runner.operations.switches import has_nothing_to_enable
 from routines_runner.repo.project import absence
 from routines_runner.reports.overview import Overview, Overviews, describe_hold, describe_pause
@@ -53,6 +54,14 @@ class Row(Struct, frozen=True):
     @property
     def need(self) -> Need | None:
         return need_of(self.overview)
+
+    @property
+    def growth(self) -> list[str]:
+        """What switching it on would newly allow."""
+        definition = self.ctx.library.automatic(self.overview.name)
+        if definition is None or definition.routine is None:
+            return []
+        return growth(self.overview.switch, definition.routine)
 
     @property
     def is_on_demand(self) -> bool:

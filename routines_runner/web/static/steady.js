@@ -40,7 +40,8 @@ export function steadily(update) {
 /** Where a button is, and what it does. */
 function identity(button) {
   const { x, y } = button.getBoundingClientRect();
-  return [Math.round(x), Math.round(y), button.form?.action].join();
+  const form = button.form;
+  return [Math.round(x), Math.round(y), form?.action, form?.elements.seen?.value].join();
 }
 
 /** By scrolling. Where the page cannot scroll that far, it gets room at its top or its end. */

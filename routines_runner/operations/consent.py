@@ -64,7 +64,9 @@ def note_shown(ctx: Context, routine: Routine) -> None:
     """Record that a person is being shown this version, as the one that `ByName` then means."""
     if inside_a_run(ctx.store) or ctx.store.projects.get(ctx.project.id) is None:
         return
-    shown = grant_for(routine)
+    switch = ctx.switch(routine.name)
+    every_word_counts = bool(switch and (switch.allowed.pin or switch.allowed.agent_edit))
+    shown = grant_for(routine, pin=every_word_counts)
     if shown != _last_shown(ctx, routine):
         with suppress(StoreUnavailableError):  # looking must work on a full disk
             ctx.store.marks.set(Mark.SHOWN, shown, RoutineKey(ctx.project.id, routine.name))

@@ -90,6 +90,14 @@ def test_a_new_prompt_since_it_was_shown_is_no_obstacle(world, repo):
     assert allowed(world) == "edit"
 
 
+def test_a_pinned_routines_prompt_must_be_the_one_that_was_shown(world, repo):
+    world.arm(pin=True)
+    repo.routine("job", "Do it better.", frequency="1h")
+    repo.routines("show", "job")
+    repo.routine("job", "Do something else.", frequency="1h")
+    assert "changed since it was shown" in repo.routines("enable", "job", "--pin", code=1).err
+
+
 def test_an_agents_look_is_not_the_owners(world, repo, monkeypatch):
     world.write(permissions="edit")
     repo.routines("why", "job")

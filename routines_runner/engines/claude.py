@@ -17,14 +17,16 @@ from routines_runner.engines.base import (
     home_in,
     probe,
 )
+from routines_runner.engines.claude_checkout import from_checkout
 from routines_runner.engines.claude_reader import ClaudeReader
 from routines_runner.engines.claude_rules import exact_rule
 from routines_runner.engines.claude_session import ClaudeSession
-from routines_runner.engines.claude_settings import settings_options
+from routines_runner.engines.claude_settings import Json, merged, own_settings
 from routines_runner.engines.reader import Reader
 from routines_runner.engines.shell import verify_commands
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions, Routine
+from routines_runner.system import paths
 from routines_runner.system.paths import expanded
 
 _CLOUDS = {
@@ -82,6 +84,7 @@ class Claude(Engine):
         routine = plan.routine
         mode, allowed, disallowed = _permissions(routine.permissions, _mcp_servers(plan, root))
         verify_rules = list(map(exact_rule, verify_commands(routine.verify)))
+        settings, managed = own_settings(plan, root, env or {}, verify_rules)
         options = {
             "--resume": plan.resume_session,
             "--session-id": None if plan.resume_session else uuid.uuid4(),
@@ -93,12 +96,14 @@ class Claude(Engine):
             "--agent": routine.agent,
             "--max-turns": plan.turns_left,
             "--max-budget-usd": plan.budget_left and f"{plan.budget_left:.6g}",
-            **settings_options(plan, root, env or {}, verify_rules),
+            "--managed-settings": managed and json.dumps(managed),
         }
         arguments = ["-p", "--output-format", "stream-json", "--verbose", *flags(options)]
+        passed, files = _passed_on(plan, root, env or {}, settings)
+        arguments += passed
         arguments += [f"--mcp-config={file}" for file in _mcp_files(plan, root)]
         retries = (env or {}).get(_RETRIES, "4")  # its own 10 take minutes to report a bad key
-        return Invocation(arguments, _UNATTENDED | {_RETRIES: retries})
+        return Invocation(arguments, _UNATTENDED | {_RETRIES: retries}, files)
 
     def reader(self, plan: RunPlan, root: Path, env: Environment) -> Reader:
         folder = Path(env.get("CLAUDE_CONFIG_DIR") or home_in(env) / ".claude")
@@ -129,6 +134,29 @@ class Claude(Engine):
         if env.get("ANTHROPIC_API_KEY"):  # it wins over a subscription
             return "the API key in ANTHROPIC_API_KEY"
         return "your Claude API key" if '"api_key"' in answer.stdout else "your Claude account"
+
+
+def _passed_on(
+    plan: RunPlan, root: Path, env: Environment, settings: Json
+) -> tuple[list[str], dict[Path, str]]:
+    """Return the arguments that give it the settings, and the files that they name.
+
+    What comes from the checkout may hold tokens, which `ps` must not show.
+    """
+    inherited = from_checkout(plan, root, env)
+    folder = paths.state_dir() / "policies"
+    arguments, files = [], {}
+    if inherited.settings:
+        file = folder / f"{plan.run.id}-settings.json"
+        files[file] = json.dumps(merged(inherited.settings, settings))
+        arguments.append(f"--settings={file}")
+    elif settings:
+        arguments.append(f"--settings={json.dumps(settings)}")
+    if inherited.mcp_servers:
+        file = folder / f"{plan.run.id}-servers.json"
+        files[file] = json.dumps({"mcpServers": inherited.mcp_servers})
+        arguments.append(f"--mcp-config={file}")
+    return arguments, files
 
 
 def _permissions(

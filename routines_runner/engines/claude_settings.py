@@ -22,10 +22,10 @@ WRONG_MODE = "a subagent with a permissionMode of its own has no shell under rea
 _MODE_CHECK = f"""grep -q '"permission_mode":"dontAsk"' || {{ echo {WRONG_MODE} >&2; exit 2; }}"""
 _MODE_GUARD = {"matcher": "Bash", "hooks": [{"type": "command", "command": _MODE_CHECK}]}
 _PATH_RULE = re.compile(r"(Read|Edit|Write|NotebookEdit|Glob|Grep)\((?!//|~)(.+)\)")
-_SHARED, _LOCAL = ".claude/settings.json", ".claude/settings.local.json"
+SHARED, LOCAL = ".claude/settings.json", ".claude/settings.local.json"
 
 
-class _File(Struct, frozen=True):
+class SettingsFile(Struct, frozen=True):
     """One settings file. The paths in its rules start from `folder`."""
 
     folder: Path
@@ -38,7 +38,12 @@ class _File(Struct, frozen=True):
 
     def refusals(self) -> Iterator[str]:
         """Its `deny` and `ask` rules, which come to the same when there is nobody to ask."""
-        for rule in (*self.rules("deny"), *self.rules("ask")):
+        yield from self.anchored("deny")
+        yield from self.anchored("ask")
+
+    def anchored(self, kind: str) -> Iterator[str]:
+        """Its rules of that kind, in a form that means the same in any settings file."""
+        for rule in self.rules(kind):
             found = _PATH_RULE.fullmatch(rule)
             if not (found and found[2].startswith("/")):
                 yield rule
@@ -63,33 +68,33 @@ class _File(Struct, frozen=True):
         return hook
 
 
-def settings_options(
+def own_settings(
     plan: RunPlan, root: Path, env: Environment, verify_rules: Sequence[str]
-) -> dict[str, str]:
-    """The values of `--settings` and `--managed-settings`, where the run needs them."""
+) -> tuple[Json, Json]:
+    """Return the values of `--settings` and `--managed-settings`. An empty one is not needed."""
     routine, cwd = plan.routine, root / plan.routine.cwd
     rules: dict[str, list[str]] = {"allow": list(verify_rules), "deny": []}
     settings: Json = {"permissions": rules, "hooks": {}}
     if routine.sandbox:  # its own cannot start inside ours
         settings["sandbox"] = {"enabled": False}
-    at_root = _read(root, root / _SHARED, root / _LOCAL)
+    at_root = read_settings(root, root / SHARED, root / LOCAL)
     if cwd != root:  # Claude Code looks only in the folder where it starts
         rules["deny"] = [rule for file in at_root for rule in file.refusals()]
         # It does find the local file at the top of a repository, and no hook may run twice.
-        unseen = _read(root, root / _SHARED) if (root / ".git").exists() else at_root
+        unseen = read_settings(root, root / SHARED) if (root / ".git").exists() else at_root
         if not _hooks_are_off(at_root):
             for event, group in (hook for file in unseen for hook in file.hooks()):
                 settings["hooks"].setdefault(event, []).append(group)
     if routine.permissions is not Permissions.READ_ONLY:
         needed = rules["allow"] or rules["deny"] or settings["hooks"] or routine.sandbox
-        return {"--settings": json.dumps(settings)} if needed else {}
+        return (settings if needed else {}), {}
 
     own = Path(env.get("CLAUDE_CONFIG_DIR") or home_in(env) / ".claude")
     files = [
-        *_read(own, own / "settings.json"),
+        *read_settings(own, own / "settings.json"),
         *at_root,
-        *_read(root, plan.project.root / _LOCAL),  # which a worktree lacks
-        *_read(cwd, cwd / _SHARED, cwd / _LOCAL),
+        *read_settings(root, plan.project.root / LOCAL),  # which a worktree lacks
+        *read_settings(cwd, cwd / SHARED, cwd / LOCAL),
     ]
     allowed = [*routine.allowed_tools, *verify_rules]
     denied = list(dict.fromkeys(rule for file in files for rule in file.refusals()))
@@ -105,16 +110,25 @@ def settings_options(
         "allowManagedPermissionRulesOnly": True,
         "permissions": {"allow": allowed, "deny": denied},
     }
-    return {"--settings": json.dumps(settings), "--managed-settings": json.dumps(managed)}
+    return settings, managed
 
 
-def _hooks_are_off(files: list[_File]) -> bool:
+def merged(first: Any, second: Any) -> Any:
+    """Join settings as Claude Code joins its files: lists add up, and the second value wins."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first | {key: merged(first.get(key), value) for key, value in second.items()}
+    if isinstance(first, list) and isinstance(second, list):
+        return first + second
+    return second
+
+
+def _hooks_are_off(files: list[SettingsFile]) -> bool:
     return any(file.content.get("disableAllHooks") for file in files)
 
 
-def _read(folder: Path, *paths: Path) -> list[_File]:
+def read_settings(folder: Path, *paths: Path) -> list[SettingsFile]:
     files = []
     for path in paths:
         with suppress(OSError, TypeError, *JSON_ERRORS):  # Claude Code ignores such a file too
-            files.append(_File(folder, dict(json.loads(path.read_bytes()))))
+            files.append(SettingsFile(folder, dict(json.loads(path.read_bytes()))))
     return files

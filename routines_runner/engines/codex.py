@@ -84,6 +84,8 @@ class Codex(Engine):
         )
         if routine.permissions is not Permissions.FULL:
             arguments.append("--ignore-rules")  # a command that they allow leaves the sandbox
+        if plan.start and not routine.sandbox:
+            arguments += _trust_of_checkout(plan, root, env or {})
         if plan.resume_session:
             arguments += ["resume", "--", plan.resume_session]
         return Invocation([*arguments, "-"])
@@ -107,6 +109,16 @@ class Codex(Engine):
 
     def resume_arguments(self, session_id: str) -> list[str]:
         return ["resume", session_id]
+
+
+def _trust_of_checkout(plan: RunPlan, root: Path, env: Environment) -> list[str]:
+    """Codex finds a worktree's checkout through git, and a run's git directory hides it."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        config = toml.decode((_own_folder(env) / "config.toml").read_text(encoding="utf-8-sig"))
+        level = json.dumps(config["projects"][str(plan.project.at_home.top)]["trust_level"])
+        top = json.dumps(str(plan.project.top_of(root)), ensure_ascii=False)
+        return [f"--config=projects={{{top}={{trust_level={level}}}}}"]
+    return []
 
 
 def _own_folder(env: Environment) -> Path:

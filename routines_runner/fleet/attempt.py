@@ -105,15 +105,21 @@ def _send_back(plan: RunPlan, result: RunResult) -> RunResult:
         result = replace(result, notes=result.notes[: notes.LIMIT + 1])
     if work is None:
         return result
+    own, place = run_ref(run.id, run.attempts), f"in {plan.project.path} on {run.worker}"
     try:
         refs = transfer.local_refs(plan.project, run.id)
-        transfer.upload(plan.project, "origin", refs)
-        transfer.drop_local_refs(plan.project, run.id)
+        withheld = {*work.withheld_refs, *([own] if work.is_withheld else [])} & refs.keys()
+        sent = {ref: commit for ref, commit in refs.items() if ref not in withheld}
+        transfer.upload(plan.project, "origin", sent)
+        transfer.drop_refs(plan.project, sent)
     except RoutinesError as error:
-        where = f"{run_ref(run.id, run.attempts)} in {plan.project.path} on {run.worker}"
-        outcome = failed(Reason.ERROR, f"Its work could not be pushed, and is at {where}: {error}")
+        outcome = failed(
+            Reason.ERROR, f"Its work could not be pushed, and is at {own} {place}: {error}"
+        )
         return replace(result, outcome=outcome, work=None, permanent=True)
-    return result
+    if withheld:
+        result = result.with_warning(f"what must not be pushed stays at {min(withheld)} {place}")
+    return replace(result, work=None) if work.is_withheld else result
 
 
 if __name__ == "__main__":

@@ -42,7 +42,11 @@ class Project(Struct, frozen=True):
     @property
     def top(self) -> Path:
         """The top of the checkout that `root` is in."""
-        return self.root.parents[self.prefix.count("/") - 1] if self.prefix else self.root
+        return self.top_of(self.root)
+
+    def top_of(self, root: Path) -> Path:
+        """Return the top of the checkout or worktree in which the project is at `root`."""
+        return root.parents[self.prefix.count("/") - 1] if self.prefix else root
 
     @property
     def at_home(self) -> "Project":

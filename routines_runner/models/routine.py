@@ -224,6 +224,12 @@ class Routine(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return not self.worktree and self.permissions is not Permissions.READ_ONLY
 
     @property
+    def has_writing_agent(self) -> bool:
+        """Under `read-only`, `allowed_tools` can still allow a command that writes."""
+        may_write = self.permissions is not Permissions.READ_ONLY or bool(self.allowed_tools)
+        return self.is_agent and may_write
+
+    @property
     def may_run_programs(self) -> bool:
         """Whether its runs can do more than edit files, such as commit and push."""
         extras = (self.allowed_tools, self.mcp_config, self.setup, self.verify)

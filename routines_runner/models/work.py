@@ -27,8 +27,14 @@ class Work(Struct, frozen=True):
     kept_folder: str | None = None
     masked: dict[str, tuple[str, str]] = {}  # unreviewed settings files, with their modes and ids
     after_setup: str | None = None  # the tree as `setup` left it
+    given_to_verify: str | None = None  # the tree that `verify` began with, and so the result
+    unmerged: tuple[str, ...] = ()  # files that the run's git had in conflict
+    is_withheld: bool = False  # it has a secret or a huge file, and must stay in this repository
+    withheld_refs: tuple[str, ...] = ()  # the run's other refs of which that is true
     was_rejected: bool = False  # a person has turned down the same change
 
     @property
     def for_followers(self) -> str:
-        return self.handed_over if self.was_rejected else self.commit or self.handed_over
+        if self.was_rejected or self.is_withheld:
+            return self.handed_over
+        return self.commit or self.handed_over

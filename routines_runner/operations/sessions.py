@@ -26,7 +26,7 @@ from routines_runner.repo.worktree import Worktree
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.secrets import from_keychain
 from routines_runner.run.variables import engine_environment
-from routines_runner.sandbox import git_settings, private_git
+from routines_runner.sandbox import git_settings
 from routines_runner.sandbox.engine_needs import NEEDS
 from routines_runner.system import globs, keychain, locks, paths
 from routines_runner.system.secrets import read_secrets
@@ -72,7 +72,7 @@ def _refuse_what_stayed_inside(ctx: Context, run: Run) -> None:
     if NEEDS[run.engine].sessions is None:
         raise UsageError(f"{run.engine} keeps this session inside the sandbox; read the log")
     worktree = _worktree_of(ctx, run) if ctx.project.git_dir else None
-    if worktree and private_git.folder_of(worktree).exists():
+    if worktree and worktree.private.exists():
         raise UsageError(
             f"a session opens outside the sandbox, and would obey the settings in {worktree.folder}"
             "; take what you need from there, and run `routines gc --force`"

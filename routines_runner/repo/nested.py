@@ -57,7 +57,7 @@ def keep_commits(worktree: Worktree, tree: str, ref: str) -> list[str]:
 def _keep(worktree: Worktree, folder: Path, ref: str) -> bool:
     git, nested = git_of(worktree.project), _git_in(worktree, folder)
     common = nested.ask("rev-parse", "--path-format=absolute", "--git-common-dir")
-    is_linked = common == worktree.project.git_dir  # its refs are the project's own
+    is_linked = common in (worktree.project.git_dir, str(worktree.private))  # it shares our refs
     heads, elsewhere = ("HEAD", "--glob=refs/*") if is_linked else ("--all", "--remotes")
     own = (nested.ask("rev-list", heads, "--not", elsewhere) or "").split()
     tips = set((nested.ask("rev-list", "--no-walk", heads) or "").split()).intersection(own)

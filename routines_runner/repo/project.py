@@ -12,6 +12,8 @@ from routines_runner.repo.git import repository_lock
 from routines_runner.system import paths
 from routines_runner.system.files import identity, write_atomically
 
+# In the git directory of a run's worktree. Kept worktrees have it under this name.
+PRIVATE_GIT = "sandbox"
 _TOKEN_FILE = "routines/id"
 _HOME_FILE = "routines/home"  # only in a repository that has no main checkout
 
@@ -118,6 +120,8 @@ def _recorded_home(common: Path) -> Path | None:
 
 def _common_dir(top: Path) -> Path | None:
     own = _own_git_dir(top)
+    if own and own.name == PRIVATE_GIT and (own.parent / "commondir").exists():
+        own = own.parent
     link = own and _read(own / "commondir")  # in a linked worktree
     return (own / link).resolve() if own and link else own
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from routines_runner.models.work import Work
-from routines_runner.repo import diffs, nested
+from routines_runner.repo import diffs, nested, private_git, tracked
 from routines_runner.repo.diffs import ABSENT, GITLINK, Entry
 from routines_runner.repo.git import Git, GitError, git_dir, git_of
 from routines_runner.repo.submodules import added_gitlinks, submodules
@@ -32,7 +32,7 @@ class Saved(Struct, frozen=True):
 def save(worktree: Worktree, work: Work, ref: str, message: str) -> Saved:
     """Commit what is uncommitted and keep it at `ref`, and keep every other commit beside it."""
     git, head = git_of(worktree.project), _head(worktree, work)
-    tree = write_tree(worktree, work) if worktree.exists() else git.tree(head)
+    tree = work.given_to_verify or write_tree(worktree, work)
     result = None
     if tree not in (git.tree(work.handed_over), work.after_setup):
         if head == work.handed_over or tree != git.tree(head):
@@ -54,8 +54,11 @@ def save(worktree: Worktree, work: Work, ref: str, message: str) -> Saved:
 def write_tree(worktree: Worktree, work: Work) -> str:
     """Return the tree of what is in the folder, less all that nobody changed."""
     head = _head(worktree, work)
+    if not worktree.exists():
+        return worktree.refs.tree(head)
     git = worktree.private_index(worktree.folder, head)
     _remove(git, _own_repositories(worktree, work, head))
+    tracked.follow_the_run(worktree, git)
     with nested.opened(git) as has_new_files:
         # `--all` would read every folder a second time.
         added = git.run("add", "--all" if has_new_files else "--update", "--sparse")
@@ -174,8 +177,13 @@ def _without_copies(worktree: Worktree, work: Work, commit: str, message: str) -
 
 def _left_behind(worktree: Worktree, head: str, but: tuple[str, ...]) -> list[str]:
     """Return the tips of the commits that were made in the worktree and that no ref reaches."""
-    git, visited = git_of(worktree.project), {head, *dict(worktree.history())}
-    revisions = [*visited, *(f"^{commit}" for commit in but)]
+    git = git_of(worktree.project)
+    visited = {head, *dict(worktree.history())}.difference(but)
+    if not visited:
+        return []
+    # What a ref held when the run began is the owner's, even if they have dropped it since.
+    known = [*but, *private_git.lent_refs(worktree).values()]
+    revisions = [*visited, *(f"^{commit}" for commit in known)]
     query = ("rev-list", "--ignore-missing", "--stdin", "--not", "--glob=refs/*")
     unreached = visited.intersection(git(*query, stdin="\n".join(revisions) + "\n").split())
     return git("merge-base", "--independent", *sorted(unreached)).split() if unreached else []

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 from routines_runner.models.project import Project
@@ -66,8 +66,8 @@ def local_refs(project: Project, run_id: str) -> dict[str, str]:
     return dict(map(str.split, listed.splitlines()))
 
 
-def drop_local_refs(project: Project, run_id: str) -> None:
-    deletions = "".join(f"delete {ref}\n" for ref in local_refs(project, run_id))
+def drop_refs(project: Project, refs: Iterable[str]) -> None:
+    deletions = "".join(f"delete {ref}\n" for ref in refs)
     git_of(project)("update-ref", "--stdin", stdin=deletions)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from routines_runner.models.project import Project
 from routines_runner.repo import submodules
 from routines_runner.repo.git import Git, GitError, git_dir, git_of, repository_lock
+from routines_runner.repo.project import PRIVATE_GIT
 from routines_runner.system import globs, paths
 from routines_runner.system.files import remove_tree
 
@@ -21,6 +22,7 @@ class Worktree:
         self.folder = paths.state_folder("worktrees").resolve() / name
         self.root = self.folder / project.prefix
         self.admin = git_dir(project) / "worktrees" / name
+        self.private = self.admin / PRIVATE_GIT
         self._index_as_checked_out = self.admin / "routines-checked-out"
 
     @cached_property
@@ -33,6 +35,15 @@ class Worktree:
     @property
     def git(self) -> Git:
         return self.refs.within(self.folder, GIT_WORK_TREE=str(self.folder))
+
+    @property
+    def runs_index(self) -> Path:
+        """The index that git uses when it is started in the worktree."""
+        return (self.private if self.private.exists() else self.admin) / "index"
+
+    @property
+    def git_with_runs_index(self) -> Git:
+        return self.git.within(self.folder, GIT_INDEX_FILE=str(self.runs_index))
 
     def create(self, commit: str, reviewed: str | None = None) -> None:
         """With `reviewed`, only that commit may say where submodules and large files come from."""
@@ -78,10 +89,15 @@ class Worktree:
 
     def left_out(self) -> set[str]:
         """Return the files that the agent's index does not expect on disk, as when it is sparse."""
-        indexes = (self.admin / "index", *self.admin.glob("*/index"))  # a sandbox has its own
-        gits = (self.git.within(self.folder, GIT_INDEX_FILE=str(index)) for index in indexes)
-        entries = (e for git in gits for e in (git.ask("ls-files", "-z", "-t") or "").split("\0"))
-        return {entry[2:] for entry in entries if entry.startswith("S ")}
+        listed = self.git_with_runs_index.ask("ls-files", "-z", "-t") or ""
+        return {entry[2:] for entry in listed.split("\0") if entry.startswith("S ")}
+
+    def unmerged(self) -> list[str]:
+        """Return the files that a merge, a rebase or the like has left in conflict."""
+        if not self.exists():
+            return []
+        listed = self.git_with_runs_index.ask("ls-files", "-z", "--unmerged") or ""
+        return sorted({entry.partition("\t")[2] for entry in listed.split("\0")[:-1]})
 
     def private_index(self, folder: Path, commit: str) -> Git:
         """Return git with an index of its own, as the agent's may be locked or broken."""

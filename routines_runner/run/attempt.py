@@ -1,7 +1,8 @@
 """One attempt, from its plan to its result: worktree, setup, agent, verify, save."""
 
 import os
-from contextlib import ExitStack, closing
+from collections.abc import Mapping
+from contextlib import ExitStack, closing, suppress
 
 from msgspec.structs import replace
 
@@ -10,20 +11,24 @@ from routines_runner.engines.base import Invocation, with_interpreter
 from routines_runner.engines.command import SHELL
 from routines_runner.engines.reader import Kind, Reader, describe_exit
 from routines_runner.errors import RoutinesError
-from routines_runner.models.outcomes import Outcome, Reason, Status, failed
+from routines_runner.models.outcomes import Reason, failed
 from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
 from routines_runner.models.work import Work
 from routines_runner.repo.git import interruptible
-from routines_runner.run import prompt, workspace
+from routines_runner.run import prompt
 from routines_runner.run.answer import judge, read_answer
 from routines_runner.run.blame import blame_machine
 from routines_runner.run.capped_file import CappedFile
+from routines_runner.run.credentials import credentials_of
 from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.in_checkout import InCheckout
+from routines_runner.run.in_worktree import InWorktree
 from routines_runner.run.limits import LINGERED, Limits, with_cost
 from routines_runner.run.log import PROMPT, RunLog, plan_fields
 from routines_runner.run.meter import Meter
 from routines_runner.run.process import Exit, Lines, Tail, Watch, run_process
 from routines_runner.run.variables import run_environment
+from routines_runner.run.workspace import Workspace, describe_pending
 from routines_runner.sandbox import network
 from routines_runner.sandbox.launch import Command
 from routines_runner.sandbox.record import take_down
@@ -66,32 +71,27 @@ def _execute(
         summary = one_line(log.redact(clean(result.outcome.summary)), 1000)
         if advice := network.advice(plan.routine, attempt.refused):
             summary = f"{one_line(summary, 500)} Warning: {log.redact(advice)}."
-    return conclude(plan, folder, replace(result, outcome=replace(result.outcome, summary=summary)))
+    result = replace(result, outcome=replace(result.outcome, summary=summary))
+    return conclude(plan, folder, result, attempt.credentials)
 
 
-def conclude(plan: RunPlan, folder: AttemptFolder, result: RunResult) -> RunResult:
-    """End what is still running and save the work. Recovery calls this for a dead supervisor."""
+def conclude(
+    plan: RunPlan, folder: AttemptFolder, result: RunResult, given: Mapping[str, str] = {}
+) -> RunResult:
+    """End what is still running and save the work. Recovery calls this for a dead supervisor.
+
+    `given` are the credentials that the attempt began with, which may have been renewed since.
+    """
     processes.sweep(plan.run.mark)
     result = with_cost(result, folder)
     if plan.routine.sandbox:
-        result = replace(result, outcome=_with_warning(result.outcome, take_down(plan)))
-    if not (plan.routine.worktree and plan.project.git_dir):
-        return result
-    work, warning = workspace.save_and_remove(plan, folder, result.outcome.summary)
-    outcome = workspace.check_paths(plan, work, result.outcome)
-    if work and work.kept_folder and not work.commit and outcome.status is Status.SUCCEEDED:
-        outcome = failed(
-            Reason.ERROR, f"Nothing was proposed: {warning}. It said: {outcome.summary}"
-        )
-    else:
-        outcome = _with_warning(outcome, warning)
-    permanent = result.permanent or bool(work and work.kept_folder)
-    return replace(result, outcome=outcome, work=work, permanent=permanent)
+        result = result.with_warning(take_down(plan))
+    credentials = credentials_of(plan.routine, os.environ | plan.settings.env) | dict(given)
+    return _workspace(plan, folder).conclude(result, credentials)
 
 
-def _with_warning(outcome: Outcome, warning: str | None) -> Outcome:
-    summary = f"{outcome.summary} Warning: {warning}." if warning else outcome.summary
-    return replace(outcome, summary=summary)
+def _workspace(plan: RunPlan, folder: AttemptFolder) -> Workspace:
+    return InWorktree(plan, plan.start, folder) if plan.start else InCheckout(plan)
 
 
 class _Attempt:
@@ -99,9 +99,11 @@ class _Attempt:
         self.plan, self.routine, self.folder, self.log = plan, plan.routine, folder, log
         self.engine = ENGINES[plan.routine.engine]
         self.limits = Limits(plan, folder, meter)
-        self.root = workspace.worktree_of(plan).root if plan.start else plan.project.root
+        self.workspace = _workspace(plan, folder)
+        self.root = self.workspace.root
         self.cwd = self.root / plan.routine.cwd
         self.env: dict[str, str] = {}
+        self.credentials: dict[str, str] = {}
         # Not the routine's own PATH, or its file could choose what runs in the engine's place.
         self.search_path = (
             plan.settings.env.get("PATH") or plan.search_path or os.environ.get("PATH", os.defpath)
@@ -115,14 +117,13 @@ class _Attempt:
         if self.plan.resume_session and self.plan.session_moved and not self.engine.sessions_move:
             self._start_fresh(f"{self.engine.name} cannot resume it in another folder")
         if self.routine.sandbox:
-            worktree = workspace.worktree_of(self.plan) if work else None
-            self.sandbox = Sandbox(self.plan, worktree, self.env, self.search_path)
+            self.sandbox = Sandbox(self.plan, self.workspace.worktree, self.env, self.search_path)
         text = self._prompt(work)
         if self.routine.setup:
             if stop := self._step("setup", self.routine.setup, Reason.SETUP):
                 raise stop
             with interruptible(self.limits.enforce):
-                workspace.note_setup(self.plan, self.folder)
+                self.workspace.after_setup()
         result = self._run_engine(program, text)
         if result is None:
             self._start_fresh("it is gone")
@@ -130,8 +131,14 @@ class _Attempt:
             assert result
         if self.routine.is_agent:
             self.limits.note_usage(result.usage)
-        verify = self.routine.verify if result.outcome.is_done else None
-        if verify and (stop := self._step("verify", verify, Reason.VERIFY)):
+        if self.routine.verify and result.outcome.is_done:
+            return self._verify(self.routine.verify, result)
+        return result
+
+    def _verify(self, command: str, result: RunResult) -> RunResult:
+        with suppress(RoutinesError, OSError):  # saving meets that again, and keeps the worktree
+            self.workspace.before_verify()
+        if stop := self._step("verify", command, Reason.VERIFY):
             return replace(result, outcome=stop.result.outcome, diagnostics=stop.result.diagnostics)
         return result
 
@@ -140,6 +147,7 @@ class _Attempt:
         executable, version, search_path = None, None, self.search_path
         try:
             self.env, self.log.redact = run_environment(self.plan)
+            self.credentials = credentials_of(self.routine, self.env)
             executable = self.engine.find(self.plan.settings, search_path)
             if executable and self.routine.is_agent and self.plan.run.attempts == 1:
                 version = self.engine.version(executable, self.env | {"PATH": search_path})
@@ -162,16 +170,9 @@ class _Attempt:
         self.plan = self.plan.with_fresh_session()
 
     def _enter_directory(self) -> Work | None:
-        work = None
-        if start := self.plan.start:
-            for remark in start.remarks:
-                self.log.note(remark)
-            with interruptible(self.limits.enforce):
-                work = workspace.prepare(self.plan, start, self.folder, self.log.note)
-            # Without its `.git` file, git must not go on to find a repository further up.
-            self.env["GIT_CEILING_DIRECTORIES"] = str(
-                workspace.worktree_of(self.plan).folder.parent
-            )
+        with interruptible(self.limits.enforce):
+            work = self.workspace.prepare(self.log.note)
+        self.env |= self.workspace.variables()
         if not (self.cwd.is_dir() and self.cwd.resolve().is_relative_to(self.root)):
             where = self.plan.start.base if self.plan.start else "the project"
             if self.routine.cwd == ".":
@@ -199,7 +200,7 @@ class _Attempt:
                 f"The pending proposal conflicts with {work.start.base}, so this run starts "
                 f"from the base. Its commits stay at {tip}."
             )
-        pending = workspace.describe_pending(self.plan, work) if self.routine.is_agent else None
+        pending = describe_pending(self.plan, work) if self.routine.is_agent else None
         return prompt.compose(self.plan, pending, conflict=not work.continued)
 
     def _step(self, key: str, command: str, reason: Reason) -> Stop | None:

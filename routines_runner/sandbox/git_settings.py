@@ -1,12 +1,11 @@
 """git's settings inside the sandbox, and for the runner's git on files that were written there."""
 
-import os
-import re
 import shlex
 
 from msgspec.structs import replace
 
 from routines_runner.models.project import Project
+from routines_runner.repo.config import as_variables, is_known_filter, read_config
 from routines_runner.repo.git import RUNNER_IDENTITY, git_of
 from routines_runner.repo.worktree import Worktree
 from routines_runner.system.environment import matches_any
@@ -19,35 +18,19 @@ _SHARED_SETTINGS = """
 """
 PATH_SETTINGS = ("core.excludesfile", "core.attributesfile")
 _FILTER = r"^filter\..*\.(clean|smudge|process)$"
-# These execute nothing from the worktree, and must run in it.
-_KNOWN_FILTER = re.compile(r"""["']?(/\S*/)?git-(lfs|crypt)["']? [\w% -]+""")
 
 
 def for_inside(project: Project) -> dict[str, str]:
     """The person's git settings that a commit needs."""
-    listed = git_of(project).names("config", "--list") if project.git_dir else []
-    pairs = (entry.partition("\n") for entry in listed)
+    settings = read_config(git_of(project)) if project.git_dir else []
     found = {
         "user.name": RUNNER_IDENTITY["GIT_AUTHOR_NAME"],
         "user.email": RUNNER_IDENTITY["GIT_AUTHOR_EMAIL"],
     }
-    for key, has_value, value in pairs:
+    for key, value in settings:
         if matches_any(key, _SHARED_SETTINGS.split()):
-            text = value if has_value else "true"
-            found[key] = str(expanded(text)) if key in PATH_SETTINGS else text
+            found[key] = str(expanded(value)) if key in PATH_SETTINGS else value
     return found
-
-
-def config_text(values: dict[str, str]) -> str:
-    def quoted(text: str) -> str:
-        return '"{}"'.format(re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", "\\n"))
-
-    lines = []
-    for key, value in values.items():
-        section, *subsection, name = key.split(".")
-        heading = " ".join([section, *([quoted(".".join(subsection))] if subsection else [])])
-        lines.append(f"[{heading}]\n\t{name} = {quoted(value)}\n")
-    return "".join(lines)
 
 
 def for_outside(worktree: Worktree) -> Worktree:
@@ -64,11 +47,11 @@ def for_outside(worktree: Worktree) -> Worktree:
         for source in (*of_submodules, [])
     )
     filters = dict(entry.partition("\n")[::2] for entry in listed.split("\0"))
-    moved = {k: v for k, v in filters.items() if v and not _KNOWN_FILTER.fullmatch(v)}
-    first, env = int(os.environ.get("GIT_CONFIG_COUNT") or 0), dict(project.env)
-    for number, (key, command) in enumerate(moved.items(), first):
-        prefix = enter if key.endswith("process") else enter.replace("%", "%%")  # as in `%f`
-        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": prefix + command}
-    env["GIT_CONFIG_COUNT"] = str(first + len(moved))
+    moved = []
+    for key, command in filters.items():
+        if command and not is_known_filter(command):  # those must run in the worktree
+            prefix = enter if key.endswith("process") else enter.replace("%", "%%")  # as in `%f`
+            moved.append((key, prefix + command))
+    env = dict(project.env) | as_variables(moved)
     project = replace(project, env=tuple(env.items()), absolute_path_only=True)
     return Worktree(project, worktree.folder.name)

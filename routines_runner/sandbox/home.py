@@ -6,7 +6,6 @@ out, so no setting that was written there is ever obeyed.
 
 import glob
 import json
-import os
 import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -16,6 +15,7 @@ from msgspec import Struct
 
 from routines_runner.errors import JSON_ERRORS
 from routines_runner.models.plan import RunPlan
+from routines_runner.repo.config import write_config
 from routines_runner.sandbox import git_settings
 from routines_runner.sandbox.engine_needs import FOLDER_VARIABLES, NEEDS, real_path, scripts_of
 from routines_runner.sandbox.reach import toolchains
@@ -61,7 +61,7 @@ def furnish(home: Path, plan: RunPlan, env: Mapping[str, str]) -> list[Path]:
     if not plan.routine.worktree:  # even `git status` writes there, and `.git` is read-only
         git["lfs.storage"] = str(home / ".git-lfs")
     _drop_other_projects(home / ".claude.json", plan.project.top)
-    (home / ".gitconfig").write_bytes(os.fsencode(git_settings.config_text(git)))
+    write_config(home / ".gitconfig", git.items())
     names = (*NEEDS[plan.routine.engine].settings, *_GIT_FILES)
     found = {name: real_path(name, env) for name in names if not (home / name).exists()}
     targets = {name: path for name, path in found.items() if path.exists()} | toolchains(env)

@@ -17,8 +17,8 @@ from routines_runner.sandbox import (
     checkout,
     engine_needs,
     environment,
+    git_guard,
     home,
-    private_git,
     reach,
     record,
     runtime,
@@ -53,7 +53,7 @@ class Sandbox:
         implied = reach.implied([*linked, *self._named_files()], search_path, hidden)
         self._policy = Policy(
             hidden=hidden,
-            readable=[*implied, *private_git.borrowed(plan.project, worktree), *read],
+            readable=[*implied, *git_guard.borrowed(plan.project, worktree), *read],
             writable=[own_home, tmp, own_cache, *write],
             protected=self._protected(begun, write),
             hosts=routine.network,
@@ -79,7 +79,7 @@ class Sandbox:
         """The command that runs a step inside. `engine` is given for the engine's own step."""
         routine, policy, work = self._plan.routine, self._policy, [self._directory]
         if self._worktree:
-            work.append(private_git.lend(self._worktree))
+            work.append(self._worktree.private.resolve())
         if engine:
             readable = [*policy.readable, *reach.real(engine.files)]
             hosts = [*policy.hosts, *engine_needs.hosts_of(routine.engine, self._env)]

@@ -20,7 +20,7 @@ from routines_runner.models.grant import AgentEdit, Digests, Grant
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.project import ROUTINES_FOLDER
-from routines_runner.models.routine import Permissions, Routine
+from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
 from routines_runner.repo import branches, remotes
@@ -38,8 +38,7 @@ Holder = Switch | Run  # of a grant; a run for later has its own
 
 def snapshot(ctx: Context, routine: Routine) -> dict[str, Digests] | None:
     """What to keep in the plan of a run of this routine. None if no agent of it can write here."""
-    may_write = routine.permissions is not Permissions.READ_ONLY or routine.allowed_tools
-    if not (routine.is_agent and may_write) or routine.runs_on:
+    if not routine.has_writing_agent or routine.runs_on:
         return None
     own = ctx.project.id
     digests = {_key(own, holder): _digests(ctx, holder.routine) for holder in _holders(ctx)}

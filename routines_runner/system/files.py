@@ -60,6 +60,22 @@ def remove_tree(folder: Path) -> None:
     shutil.rmtree(folder)
 
 
+def remove_path(path: Path) -> None:
+    """Remove whatever is there, and follow no link."""
+    if path.is_dir() and not path.is_symlink():
+        remove_tree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def start_of(path: Path) -> bytes:
+    """Return the first 64 KB of a plain file, and nothing for a link, a pipe or the like."""
+    if path.is_symlink() or not (path.is_file() and os.access(path, os.R_OK)):
+        return b""
+    with path.open("rb") as file:
+        return file.read(65_536)
+
+
 def walk_unlocking(top: Path, access: int = 0o700) -> Iterator[tuple[Path, list[str], list[str]]]:
     """Like `os.walk`, but the owner gets that access to each folder first. It follows no link."""
 

@@ -200,3 +200,19 @@ def test_a_reply_goes_to_the_worker_with_the_session_and_gets_the_work_so_far(fl
     assert (reply["worker"], reply["session_id"]) == (first["worker"], first["session_id"])
     assert repo.git("diff", "--name-only", "main", "routines/edit").split() == ["a.txt", "b.txt"]
     assert "routine-runs" not in repo.git("ls-remote", "origin")
+
+
+@pytest.mark.parametrize(
+    ("then", "status"),
+    [("true", "failed"), ("exit 1", "failed"), ("git checkout -q HEAD^; touch a", "succeeded")],
+)
+def test_a_worker_pushes_no_commit_with_its_login(fleet, repo, then, status):
+    fleet.add_worker("one", GH_TOKEN="ghp_made0up1login")
+    commit = "git add -A; git -c user.name=A -c user.email=a@example.com commit -qm Own"
+    fleet.routine("job", command=f"echo $GH_TOKEN > dump; {commit}; {then}")
+    fleet.assemble()
+    run = repo.trigger("job")
+    assert run["status"] == status
+    assert "what must not be pushed stays at refs/routine-runs/" in run["summary"]
+    everything = ["git", "-C", fleet.remote, "cat-file", "--batch-all-objects", "--batch"]
+    assert b"ghp_made0up1login" not in subprocess.check_output(everything)

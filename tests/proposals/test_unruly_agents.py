@@ -20,6 +20,7 @@ COMMIT = f"git add -A; {AGENT_GIT} commit -qm Own"
         f"git checkout -q --orphan new; {COMMIT}",
         f"rm .git; ({COMMIT}) || git reset --hard || true",
         f"rm .git; git init -q; {COMMIT}",
+        'rm -rf "$(git rev-parse --git-dir)"',
         'cd "$(git rev-parse --git-dir)"; echo broken > index; touch index.lock; cd -',
     ],
 )
@@ -124,7 +125,7 @@ def test_a_hook_in_the_config_never_starts_a_proposed_script(job, repo, home, tm
 
 
 def test_when_saving_fails_the_folder_is_kept_and_the_run_says_so(job):
-    run = job.run('echo a > a; rm -rf "$(git rev-parse --git-dir)"', "failed")
+    run = job.run('echo a > a; rm -rf "$(dirname "$(git rev-parse --git-dir)")"', "failed")
     [kept] = worktrees()
     assert f"the worktree is kept at {kept}" in run["summary"]
     assert (kept / "a").read_text() == "a\n"

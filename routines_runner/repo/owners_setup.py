@@ -1,0 +1,93 @@
+"""Give a run outside the sandbox copies of the owner's remotes, git config and hooks."""
+
+import shlex
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from routines_runner.repo import private_git
+from routines_runner.repo.config import read_config
+from routines_runner.repo.git import GitError, git_dir
+from routines_runner.repo.worktree import Worktree
+from routines_runner.system.environment import matches_any
+from routines_runner.system.paths import expanded
+
+# These describe the owner's git directory and checkout. Includes have been read already.
+_NOT_COPIED = """
+    core.bare core.worktree core.repositoryformatversion core.sparsecheckout* index.sparse
+    extensions.objectformat extensions.refstorage extensions.worktreeconfig include.* includeif.*
+"""
+_HOOKS = "core.hookspath"
+_REMOTES = "refs/remotes/"
+_WITH_A_REMOTE = ("fetch", "pull", "update by push")  # as a reflog's entries start
+
+
+def lend(worktree: Worktree) -> None:
+    """Make the worktree's private git directory, in which git behaves as in the checkout."""
+    local = read_config(worktree.refs, ("local", "worktree"))
+    settings = [(key, value) for key, value in local if not matches_any(key, _NOT_COPIED.split())]
+    shared_hooks = _shared_hooks(worktree)
+    if shared_hooks:
+        settings.append((_HOOKS, str(worktree.private / "hooks")))
+    private_git.lend(worktree, ["refs"], settings)
+    _copy_hooks(worktree, shared_hooks)
+    _copy_names_of_branches(worktree)
+
+
+def pass_on_remote_news(worktree: Worktree) -> None:
+    """Tell the repository where the run's fetches and pushes found the remotes' branches.
+
+    Otherwise commits that it fetched would pass for its own, and its pushes for a teammate's.
+    """
+    if not worktree.private.is_dir():
+        return
+    lent = private_git.lent_refs(worktree)
+    for ref, commit in private_git.moved_refs(worktree, _REMOTES).items():
+        how = dict(private_git.reflog(worktree, ref)).get(commit, "")
+        if how.startswith(_WITH_A_REMOTE) and _is_the_owners_remote(worktree, ref):
+            with suppress(GitError):  # the repository has had later news
+                private_git.fetch(worktree, [commit])
+                worktree.refs("update-ref", "-m", how, ref, commit, lent.get(ref, ""))
+
+
+def _is_the_owners_remote(worktree: Worktree, ref: str) -> bool:
+    key = f"remote.{ref.split('/')[2]}.url"
+    url = worktree.refs.ask("config", key)
+    return url is not None and url == private_git.inside(worktree).ask("config", key)
+
+
+def _shared_hooks(worktree: Worktree) -> Path | None:
+    """Return the folder that `core.hooksPath` names, unless each worktree has its own."""
+    settings = dict(read_config(worktree.refs))
+    folder = expanded(settings.get(_HOOKS, ""))
+    return folder if folder.is_absolute() else None
+
+
+def _copy_hooks(worktree: Worktree, shared: Path | None) -> None:
+    """A hook that lives elsewhere may need the files beside it, so it is started in its place."""
+    source = shared or git_dir(worktree.project) / "hooks"
+    target = worktree.private / "hooks"
+    target.mkdir()
+    for hook in source.glob("*"):
+        copy = target / hook.name
+        if hook.is_dir():
+            shutil.copytree(hook, copy, ignore_dangling_symlinks=True)
+        elif hook.is_file() and (shared or hook.is_symlink()):
+            copy.write_text(f'#!/bin/sh\nexec {shlex.quote(str(hook))} "$@"\n', encoding="utf-8")
+            shutil.copymode(hook, copy)
+        elif hook.is_file() and hook.suffix != ".sample":
+            shutil.copy(hook, copy)
+
+
+def _copy_names_of_branches(worktree: Worktree) -> None:
+    """Let `origin/HEAD` name the default branch, and `main@{yesterday}` an earlier commit."""
+    listed = worktree.refs("for-each-ref", "--format=%(refname) %(symref)", f"{_REMOTES}*/HEAD")
+    for line in listed.splitlines():
+        ref, _, target = line.partition(" ")
+        if target:
+            file = worktree.private / ref
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(f"ref: {target}\n", encoding="utf-8")
+    with suppress(OSError):  # there are none, or the owner has just deleted a branch
+        reflogs = "logs/refs/heads"
+        shutil.copytree(git_dir(worktree.project) / reflogs, worktree.private / reflogs)

@@ -1,0 +1,183 @@
+"""The git directory that a run's steps use, and the way back for the commits that they make.
+
+It borrows the repository's objects and has copies of its refs. So whatever a step does to the
+stash, hooks, config, branches or tags stays in there. Nothing that it does has to succeed for its
+commits to be saved: the runner fetches them afterwards.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from routines_runner.repo.config import Setting, write_config
+from routines_runner.repo.git import Git, git_dir, git_of
+from routines_runner.repo.worktree import Worktree
+from routines_runner.system.files import remove_path, remove_tree, start_of
+
+PUBLIC_REFS = ("refs/heads", "refs/remotes", "refs/tags")
+_REF_FORMAT = "--format=%(objectname) %(refname)"
+_MOVE = re.compile(r"^\w+ ([0-9a-f]{40,64}) [^\t\n]*\t?([^\0\n]{0,200})", re.MULTILINE)
+_HEAD = re.compile(rb"(ref: refs/\S+|[0-9a-f]{40,64})\n?")
+
+Move = tuple[str, str]  # a commit that a ref went to, and git's words for how it got there
+
+
+def lend(worktree: Worktree, refs: Sequence[str], settings: Iterable[Setting] = ()) -> None:
+    """Have git in the worktree use a private directory, with those refs and settings."""
+    private = worktree.private
+    draft = private.with_suffix(".new")
+    remove_tree(draft)
+    draft.mkdir(mode=0o700)
+    listed = worktree.refs("for-each-ref", _REF_FORMAT, *refs).splitlines()
+    lent = "".join(f"{line}\n" for line in listed if not line.endswith(" refs/stash"))
+    for file in (draft / "packed-refs", _record_of_lent_refs(worktree)):
+        file.write_bytes(os.fsencode(lent))
+    shutil.copy2(worktree.admin / "index", draft)
+    equip(worktree, draft, settings)
+    draft.rename(private)
+    _point(worktree, private)
+
+
+def equip(worktree: Worktree, folder: Path, settings: Iterable[Setting] = ()) -> None:
+    """Write the parts of a private directory that git obeys."""
+    common = git_dir(worktree.project)
+    hashing = worktree.refs("rev-parse", "--show-object-format")
+    write_config(folder / "config", [*settings, *plain_settings(hashing)])
+    _repair(worktree, folder)
+    (folder / "objects/info/alternates").write_bytes(bytes(common / "objects") + b"\n")
+    for name in ("shallow", "info/exclude", "info/attributes"):
+        remove_path(folder / name)
+        if (common / name).is_file():
+            shutil.copyfile(common / name, folder / name)
+    if (worktree.admin / "git-crypt").exists():
+        (folder / "git-crypt").symlink_to((worktree.admin / "git-crypt").resolve())
+
+
+def plain_settings(hashing: str) -> list[Setting]:
+    """Return the config of a repository that keeps all that the runner has to read back."""
+    return [
+        ("core.repositoryformatversion", "1"),
+        ("core.logallrefupdates", "true"),
+        ("core.splitindex", "false"),
+        ("core.fsync", "objects,reference"),
+        ("gc.auto", "0"),
+        ("maintenance.auto", "false"),
+        ("extensions.objectformat", hashing),
+    ]
+
+
+def end_loan(worktree: Worktree) -> None:
+    """Have git in the worktree use the repository, for a person who looks at a kept one."""
+    _point(worktree, worktree.admin)
+
+
+def import_commits(worktree: Worktree) -> None:
+    """Bring the commits that the steps have made into the repository. Safe to repeat.
+
+    HEAD's moves are repeated in the worktree's own reflog, by which the snapshot finds every one.
+    """
+    if not worktree.private.is_dir():
+        return
+    _repair(worktree, worktree.private)
+    before = worktree.refs("rev-parse", "HEAD")
+    moves = _moves(worktree, before)
+    if all(commit == before for commit, _ in moves):
+        return
+    fetch(worktree, [commit for commit, _ in moves])
+    for commit, how in moves:
+        worktree.refs("update-ref", "--no-deref", "-m", how or "-", "HEAD", commit)
+    worktree.refs.ask("read-tree", "HEAD")  # for a person who looks at a kept worktree
+    _import_large_files(worktree.private / "lfs/objects", git_dir(worktree.project) / "lfs/objects")
+
+
+def fetch(worktree: Worktree, commits: Iterable[str]) -> None:
+    """Copy commits from the private directory to the repository."""
+    quietly = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--stdin")
+    local = ("-c", "protocol.file.allow=always", "-c", "protocol.version=2")
+    wanted = "".join(f"{commit}\n" for commit in set(commits))
+    worktree.refs(*local, "fetch", *quietly, "--", str(worktree.private), stdin=wanted)
+
+
+def lent_refs(worktree: Worktree) -> dict[str, str]:
+    """Return the refs as they were lent. The owner may have moved any of them since."""
+    record = _record_of_lent_refs(worktree)
+    return _by_name(os.fsdecode(record.read_bytes())) if record.exists() else {}
+
+
+def moved_refs(worktree: Worktree, *patterns: str) -> dict[str, str]:
+    """Return the refs that the steps have made or moved, with where each is now."""
+    lent = lent_refs(worktree)
+    now = _by_name(inside(worktree).ask("for-each-ref", _REF_FORMAT, *patterns) or "")
+    return {ref: target for ref, target in now.items() if lent.get(ref) != target}
+
+
+def reflog(worktree: Worktree, ref: str) -> list[Move]:
+    """Return a ref's moves, oldest first. They outlast refs that a step has wrecked."""
+    file = worktree.private / "logs" / ref
+    return _MOVE.findall(file.read_text("utf-8", "replace")) if file.is_file() else []
+
+
+def inside(worktree: Worktree) -> Git:
+    """Return git in the private directory. A sandbox's must have been disarmed."""
+    return git_of(worktree.project).within(worktree.private, GIT_DIR=str(worktree.private))
+
+
+def _moves(worktree: Worktree, before: str) -> list[Move]:
+    """Return each commit that the steps have named, stashed or been at, and last HEAD's."""
+    git = inside(worktree)
+    visited = list(dict.fromkeys(reflog(worktree, "HEAD")))
+    named = [
+        tip for ref, tip in moved_refs(worktree).items() if not ref.startswith("refs/remotes/")
+    ]
+    stashed = [commit for commit, _ in reflog(worktree, "refs/stash")]
+    unvisited = {*named, *stashed} - dict(visited).keys()
+    moves = [*((tip, "branch: made by the run") for tip in unvisited), *visited]
+    # On a branch with no commit yet, it counts as being where it began.
+    moves.append((git.resolve("HEAD") or before, "checkout: as the run left it"))
+    # A tag gives way to its commit, and what the steps have deleted is left out.
+    asked = "".join(f"{tip}^{{commit}}\n" for tip, _ in moves)
+    found = git("cat-file", "--batch-check=%(objectname)", stdin=asked).splitlines()
+    return [
+        (commit, how)
+        for commit, (_, how) in zip(found, moves, strict=True)
+        if not commit.endswith(" missing")
+    ]
+
+
+def _repair(worktree: Worktree, folder: Path) -> None:
+    """Add what git needs to take the folder for a repository."""
+    for name in ("objects/info", "info", "refs"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    if not _HEAD.fullmatch(start_of(folder / "HEAD")):
+        remove_path(folder / "HEAD")
+        (folder / "HEAD").write_text(worktree.refs("rev-parse", "HEAD") + "\n")
+
+
+def _point(worktree: Worktree, target: Path) -> None:
+    if worktree.exists():
+        remove_path(worktree.folder / ".git")
+        (worktree.folder / ".git").write_bytes(b"gitdir: " + bytes(target) + b"\n")
+
+
+def _record_of_lent_refs(worktree: Worktree) -> Path:
+    return worktree.admin / "routines-lent-refs"
+
+
+def _by_name(listing: str) -> dict[str, str]:
+    entries = (line.partition(" ") for line in listing.split("\n") if line)
+    return {ref: target for target, _, ref in entries}
+
+
+def _import_large_files(source: Path, store: Path) -> None:
+    """Git LFS keeps a file's content under its hash, and a commit holds only that."""
+    for file in source.glob("??/??/*"):
+        target = store / file.relative_to(source)
+        if file.is_file() and not target.exists():
+            with file.open("rb") as content:
+                is_sound = hashlib.file_digest(content, "sha256").hexdigest() == file.name
+            if is_sound:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(file, target)

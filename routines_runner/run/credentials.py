@@ -1,0 +1,44 @@
+"""The values that must be in none of a run's commits: the stored secrets, and its logins."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from routines_runner.errors import RoutinesError
+from routines_runner.models.routine import Routine
+from routines_runner.run.variables import access_variables
+from routines_runner.sandbox.engine_needs import NEEDS, real_path
+from routines_runner.system.environment import matches_any
+from routines_runner.system.secrets import read_secrets
+
+_CREDENTIALS = ("*_KEY", "*_TOKEN", "*_SECRET", "*_PASSWORD", "*_PASSPHRASE", "AWS_BEARER_TOKEN_*")
+_IN_A_LOGIN_FILE = re.compile(r'"\w*(?:token|key|access|refresh)"\s*:\s*"([^"\\]+)"', re.IGNORECASE)
+# Such as `admin`, `postgres` and the frame of a key, which any file may have by chance.
+_ORDINARY = re.compile(r".{0,7}|[A-Za-z]{0,15}|-----.*")
+
+
+def credentials_of(routine: Routine, env: Mapping[str, str]) -> dict[str, str]:
+    """Return each line of them that is no ordinary word, with the words that name it."""
+    lines = {}
+    for name, value in _named(routine, env):
+        for line in map(str.strip, re.split(r"\n|\\n", value)):
+            if not _ORDINARY.fullmatch(line):
+                lines[line] = name
+    return lines
+
+
+def _named(routine: Routine, env: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    if login := NEEDS[routine.engine].login:
+        with suppress(OSError):
+            text = real_path(login, env).read_text(encoding="utf-8", errors="replace")
+            yield from (
+                (f"the login of {routine.engine}", v) for v in _IN_A_LOGIN_FILE.findall(text)
+            )
+    logins = access_variables(env)
+    for name, value in env.items():
+        if matches_any(name, _CREDENTIALS) and matches_any(name, logins):
+            yield f"the login in {name}", value
+    secrets = {name: env[name] for name in routine.secrets if name in env}
+    with suppress(RoutinesError):  # the run was then refused
+        secrets = read_secrets() | secrets
+    yield from ((f"the secret {name}", value) for name, value in secrets.items())

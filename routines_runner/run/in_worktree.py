@@ -1,0 +1,177 @@
+"""An attempt in a worktree of its own: prepare that, and afterwards save, screen and remove it."""
+
+import posixpath
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from routines_runner.errors import RoutinesError
+from routines_runner.models.outcomes import Reason, Status, failed
+from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.work import Start, Work
+from routines_runner.repo import diffs, owners_setup, private_git, snapshot
+from routines_runner.repo.git import git_of
+from routines_runner.repo.masking import mask_settings
+from routines_runner.repo.merging import some_of
+from routines_runner.repo.messages import commit_message, trailers
+from routines_runner.repo.names import run_ref
+from routines_runner.repo.worktree import Worktree
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.screening import screen
+from routines_runner.run.workspace import Note, Workspace, worktree_of
+from routines_runner.sandbox import git_guard
+from routines_runner.system import globs
+from routines_runner.system.text import one_line
+
+
+class InWorktree(Workspace):
+    worktree: Worktree
+
+    def __init__(self, plan: RunPlan, start: Start, folder: AttemptFolder) -> None:
+        self.plan = plan
+        self.worktree = worktree_of(plan)
+        self.root = self.worktree.root
+        self._start = start
+        self._folder = folder
+
+    def prepare(self, note: Note) -> Work:
+        plan, routine = self.plan, self.plan.routine
+        for remark in self._start.remarks:
+            note(remark)
+        work, commit = self._check_out()
+        if routine.is_agent and commit != self._start.on_base:
+            named = (posixpath.normpath(plan.project.prefix + file) for file in routine.mcp_config)
+            masked = mask_settings(self.worktree, self._start.on_base, commit, named)
+            work = replace(work, masked=masked)
+        if work.masked:
+            note(f"Until they are reviewed, the changes to {some_of([*work.masked])} are hidden.")
+        for pattern in routine.copy:
+            if not globs.find_contents(plan.project.root, [pattern]):
+                note(f"`copy` names {pattern}, which matches nothing in {plan.project.root}.")
+        work = replace(work, copied=tuple(self.worktree.copy_ignored(routine.copy)))
+        if routine.sandbox:
+            private_git.lend(self.worktree, private_git.PUBLIC_REFS)
+        else:
+            owners_setup.lend(self.worktree)
+        self._folder.work.write(work)
+        return work
+
+    def variables(self) -> dict[str, str]:
+        # Without its `.git` file, git must not go on to find a repository further up.
+        return {"GIT_CEILING_DIRECTORIES": str(self.worktree.folder.parent)}
+
+    def after_setup(self) -> None:
+        """Record what `setup` has left, which is no reason for a proposal by itself."""
+        work = self._folder.work.read()
+        if work and work.after_setup is None and not work.start.unfinished:
+            self._folder.work.write(replace(work, after_setup=self._tree_now(work)))
+
+    def before_verify(self) -> None:
+        """Fix the result, so that nothing that `verify` or a stray process writes can join it."""
+        if work := self._folder.work.read():
+            tree = self._tree_now(work)
+            unmerged = tuple(self.worktree.unmerged())
+            self._folder.work.write(replace(work, given_to_verify=tree, unmerged=unmerged))
+
+    def conclude(self, result: RunResult, secrets: Mapping[str, str]) -> RunResult:
+        work, warning = self._save_and_remove(result.outcome.summary)
+        if work is None:
+            return result.with_warning(warning)
+        result = replace(result, work=work, permanent=result.permanent or bool(work.kept_folder))
+        if work.kept_folder and not work.commit and result.outcome.status is Status.SUCCEEDED:
+            summary = f"Nothing was proposed: {warning}. It said: {result.outcome.summary}"
+            result = replace(result, outcome=failed(Reason.ERROR, summary))
+            warning = None
+        return screen(self.plan, result, work, secrets).with_warning(warning)
+
+    def _check_out(self) -> tuple[Work, str]:
+        """Make the worktree. Return its work, and the commit that has the same files as it."""
+        start, setback = self._start, self.plan.run.request.setback
+        reviewed = start.on_base if self.plan.routine.sandbox else None
+        if setback and setback.work:
+            return self._resume(setback.work, reviewed)
+        commit = start.carried or start.base_commit
+        self.worktree.create(commit, reviewed)
+        if start.unfinished:
+            self.worktree.stage(start.unfinished, start.on_base)
+        return Work(start, commit, continued=bool(start.carried)), start.unfinished or commit
+
+    def _resume(self, earlier: Work, reviewed: str | None) -> tuple[Work, str]:
+        run, commit = self.plan.run, earlier.commit or earlier.handed_over
+        self.worktree.create(commit, reviewed)
+        # The commit that saved the failed attempt is titled with its failure, so it is made anew.
+        [message] = self.worktree.git.commits("%B", "-1", commit)
+        if earlier.commit and message.endswith(trailers(run.routine, run.id)):
+            self.worktree.uncommit()
+        work = Work(
+            earlier.start, earlier.handed_over, earlier.continued, after_setup=earlier.after_setup
+        )
+        return work, commit
+
+    def _tree_now(self, work: Work) -> str:
+        self._take_in_commits()
+        return snapshot.write_tree(self.worktree, work)
+
+    def _take_in_commits(self) -> None:
+        if self.plan.routine.sandbox:
+            git_guard.disarm(self.worktree)
+        else:
+            owners_setup.pass_on_remote_news(self.worktree)
+        private_git.import_commits(self.worktree)
+
+    def _save_and_remove(self, summary: str) -> tuple[Work | None, str | None]:
+        """Return the saved work, and a warning if there is one."""
+        work, warning = self._folder.saved.read(), None
+        if work is None and (work := self._folder.work.read()):
+            work, warning = self._save(work, summary)
+        if work and work.kept_folder:
+            if self.plan.run.kind.is_real:
+                return work, f"{warning}; the worktree is kept at {work.kept_folder}"
+            work = replace(work, kept_folder=None)
+            warning = f"{warning}, so a real run would keep its worktree"
+        try:
+            self.worktree.remove()
+        except (RoutinesError, OSError) as error:
+            warning = f"the worktree at {self.worktree.folder} could not be removed ({error})"
+        return work, warning
+
+    def _save(self, work: Work, summary: str) -> tuple[Work, str | None]:
+        run, folder = self.plan.run, str(self.worktree.folder)
+        try:
+            private_git.end_loan(self.worktree)
+            self._take_in_commits()
+            if not work.given_to_verify:
+                work = replace(work, unmerged=tuple(self.worktree.unmerged()))
+            message = commit_message(summary, run.routine, run.id)
+            saved = snapshot.save(self.worktree, work, run_ref(run.id, run.attempts), message)
+            work = replace(work, commit=saved.commit)
+            if saved.unsaved:
+                cause = f"a commit cannot hold the changes in {some_of(saved.unsaved)}"
+                return replace(work, kept_folder=folder), cause
+            self._folder.saved.write(work)
+            return work, self._warning_about(work, saved)
+        except (RoutinesError, OSError) as error:
+            cause = f"its changes could not be saved ({one_line(str(error))})"
+            return replace(work, kept_folder=folder), cause
+
+    def _warning_about(self, work: Work, saved: snapshot.Saved) -> str | None:
+        if saved.abandoned and not saved.commit:
+            return f"it switched away from its commits, which are at {some_of(saved.abandoned)}"
+        if saved.commit and work.masked:
+            changed = git_of(self.plan.project).changed_files(work.handed_over, saved.commit)
+            if replaced := [path for path in changed if path in work.masked]:
+                return (
+                    f"it replaced the unreviewed changes to {some_of(replaced)}, which were "
+                    f"hidden from it; they are in {work.handed_over[:10]}"
+                )
+        if altered := self._altered_by_verify(work):
+            return f"what `verify` changed in {some_of(altered)} is left out"
+        return None
+
+    def _altered_by_verify(self, work: Work) -> list[str]:
+        """The files that it only added, such as reports, are not worth a word."""
+        if not work.given_to_verify:
+            return []
+        now = snapshot.write_tree(self.worktree, work)
+        changes = diffs.changes(self.worktree.refs, work.given_to_verify, now)
+        return [path for path, (old, _) in changes.items() if old.mode != diffs.ABSENT]

@@ -1,0 +1,174 @@
+"""The one check on a run's commits, before any is proposed, pushed or handed to another run."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
+
+from routines_runner.errors import RoutinesError
+from routines_runner.models.outcomes import Reason, failed
+from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.work import Work
+from routines_runner.repo import branches, diffs, history, transfer
+from routines_runner.repo.commits import git_as_user
+from routines_runner.repo.git import git_of
+from routines_runner.repo.history import Blob
+from routines_runner.repo.merging import some_of
+from routines_runner.repo.names import run_ref
+from routines_runner.system import globs
+from routines_runner.system.text import Redactor, one_line
+
+LARGEST_FILE = 100_000_000  # a little under what GitHub takes
+_MARKER_SIZE = 7
+
+
+def screen(plan: RunPlan, result: RunResult, work: Work, secrets: Mapping[str, str]) -> RunResult:
+    """Fail a run whose work must not be proposed, and mark the refs that must not be pushed."""
+    try:
+        screening = _Screening(plan, work, secrets)
+        objection = screening.objection()
+        work = screening.cleared_work()
+    except (RoutinesError, OSError) as error:
+        objection = f"Its work could not be checked: {error}"
+        work = replace(work, is_withheld=True)
+    if objection and result.outcome.is_done:
+        summary = one_line(Redactor(secrets)(objection), 1000)
+        result = replace(result, outcome=failed(Reason.VERIFY, summary))
+    return replace(result, work=work)
+
+
+class _Screening:
+    def __init__(self, plan: RunPlan, work: Work, secrets: Mapping[str, str]) -> None:
+        self._plan = plan
+        self._work = work
+        self._secrets = secrets
+        self._git = git_of(plan.project)
+        self._ref = run_ref(plan.run.id, plan.run.attempts)
+        self._tip = work.commit or work.handed_over  # which has the pending proposal
+        self._published = self._commits_of_others()
+        self._faults = self._faults_in(self._tip)
+        self._unmended = self._unmended_faults()
+
+    def objection(self) -> str | None:
+        if self._unmended:
+            return self._describe_unmended()
+        if unresolved := self._unresolved():
+            return f"Nothing was proposed, as a merge is unresolved in {some_of(unresolved)}."
+        if outside := self._outside_paths():
+            patterns = ", ".join(self._plan.routine.paths)
+            return f"It changed {some_of(outside)}, outside `paths: {patterns}`."
+        return None
+
+    def cleared_work(self) -> Work:
+        """Return the work without what has been mended in its history, and with what must stay."""
+        work = self._work if self._unmended else self._with_clean_history()
+        others = transfer.local_refs(self._plan.project, self._plan.run.id)
+        others.pop(self._ref, None)
+        withheld = [ref for ref, commit in others.items() if self._has_a_fault(commit)]
+        return replace(work, withheld_refs=tuple(withheld), is_withheld=bool(self._unmended))
+
+    def _commits_of_others(self) -> list[str]:
+        """Return the base, as it was and as it is, and a pull request that fired the run."""
+        start = self._work.start
+        commits = [start.on_base, branches.resolve_base(self._plan.project, start.base)]
+        if self._plan.run.request.start_ref:
+            commits.append(start.base_commit)
+        return list(filter(None, commits))
+
+    def _faults_in(self, tip: str) -> dict[Blob, str]:
+        """Return each version of a file that must not leave, with the reason."""
+        if tip in self._published:
+            return {}
+        blobs = history.added_blobs(self._git, tip, self._published)
+        faults = {blob: "is over 100 MB" for blob in blobs if blob.size > LARGEST_FILE}
+        readable = [blob for blob in blobs if blob not in faults] if self._secrets else []
+        for blob, content in history.contents(self._plan.project, readable):
+            for secret in self._secrets_in(content + blob.path.encode(errors="replace")):
+                faults[blob] = f"holds {self._secrets[secret]}"
+        return faults
+
+    def _secrets_in(self, content: bytes) -> Iterator[str]:
+        for secret in self._secrets:
+            is_there = secret.encode(errors="replace") in content
+            if is_there and not history.has_text(self._git, self._work.start.on_base, secret):
+                yield secret
+
+    def _unmended_faults(self) -> dict[Blob, str]:
+        """Return those that the files still have, or that this attempt has committed."""
+        if not self._faults:
+            return {}
+        setback = self._plan.run.request.setback
+        given = [self._work.handed_over, *self._published]
+        if setback and setback.work and setback.work.commit:
+            given.append(setback.work.commit)
+        ids = {blob.id for blob in history.added_blobs(self._git, self._tip, given)}
+        ids |= self._files_at_tip().keys()
+        return {blob: fault for blob, fault in self._faults.items() if blob.id in ids}
+
+    def _files_at_tip(self) -> dict[str, str]:
+        """Return the paths of the files that differ from the base's, by their blobs' ids."""
+        changes = diffs.changes(self._git, self._work.start.on_base, self._tip)
+        return {new.id: path for path, (_, new) in changes.items()}
+
+    def _describe_unmended(self) -> str:
+        at_tip = self._files_at_tip()
+        present = {
+            f"{at_tip[b.id]} {fault}" for b, fault in self._unmended.items() if b.id in at_tip
+        }
+        if present:
+            fix = "Take that out, or delete the file. Have git ignore a file that `setup` writes."
+            return f"Nothing was proposed, as {some_of(sorted(present))}. {fix}"
+        earlier = {f"{blob.path} {fault}" for blob, fault in self._unmended.items()}
+        fix = (
+            "Its files are in order now, so a retry or a reply proposes them without that version."
+        )
+        return f"Nothing was proposed, as in one of its commits {some_of(sorted(earlier))}. {fix}"
+
+    def _has_a_fault(self, tip: str) -> bool:
+        return bool(self._faults_in(tip)) or self._names_a_secret(tip)
+
+    def _names_a_secret(self, tip: str) -> bool:
+        """Whether one of the commits' messages has one."""
+        if not self._secrets or tip in self._published:
+            return False
+        messages = "".join(self._git.commits("%B", tip, "--not", *self._published))
+        return any(self._secrets_in(messages.encode(errors="replace")))
+
+    def _with_clean_history(self) -> Work:
+        if not (self._faults or self._names_a_secret(self._tip)):
+            return self._work
+        git = git_as_user(self._plan.project)
+        unwanted = {blob.id for blob in self._faults}
+        new = history.rewrite(git, self._tip, self._published, unwanted, Redactor(self._secrets))
+        git("update-ref", self._ref, new[self._tip])
+        handed_over = new.get(self._work.handed_over, self._work.handed_over)
+        return replace(self._work, handed_over=handed_over, commit=new[self._tip])
+
+    def _unresolved(self) -> list[str]:
+        """Return the files that git has in conflict, or that have gained a conflict's markers."""
+        work = self._work
+        if not work.commit:
+            return list(work.unmerged)
+        suspects = history.changed_files_with(self._git, work.handed_over, work.commit, "<" * 7)
+        marked = {
+            path
+            for path in suspects
+            if self._conflicts(work.commit, path) > self._conflicts(work.handed_over, path)
+        }
+        return sorted(marked.union(work.unmerged))
+
+    def _conflicts(self, commit: str, path: str) -> int:
+        """Count a file's conflicts. A file about git can be exempted by `conflict-marker-size`."""
+        said = self._git("check-attr", "-z", "conflict-marker-size", "--", path).split("\0")[2]
+        size = int(said) if said.isdecimal() else _MARKER_SIZE
+        text = self._git.ask("cat-file", "blob", f"{commit}:{path}") or ""
+        markers = re.findall(rf"^([<=>])\1{{{size - 1}}}(?: |\r?$)", text, re.MULTILINE)
+        return len(re.findall("<=+>", "".join(markers)))
+
+    def _outside_paths(self) -> list[str]:
+        patterns, work = self._plan.routine.paths, self._work
+        if not (patterns and work.commit):
+            return []
+        changed = self._git.changed_files(work.handed_over, work.commit)
+        allowed = globs.matching(changed, patterns, below=self._plan.project.prefix)
+        return sorted(set(changed) - set(allowed))

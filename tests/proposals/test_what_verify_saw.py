@@ -1,0 +1,59 @@
+"""The proposal has exactly the files that `verify` was given."""
+
+import pytest
+
+from tests.proposals.job import AGENT_GIT
+
+
+@pytest.fixture(autouse=True)
+def ignored_sample(job, repo):
+    repo.commit({"tests/sample.log": "sample\n", "tests/test.py": "test\n"})
+    repo.commit({".gitignore": "*.log\n"})
+
+
+@pytest.mark.parametrize("move", ["git mv", "mv"])
+def test_a_tracked_file_that_is_ignored_moves_with_its_folder(job, move):
+    job.define(verify="test -f fixtures/sample.log")
+    job.run(f"{move} tests fixtures; echo noise > fixtures/debug.log")
+    assert job.files() == {"fixtures/sample.log": "sample", "fixtures/test.py": "test"}
+
+
+def test_a_file_that_was_added_by_force_before_a_question_is_there_after_the_reply(job):
+    job.run("echo new > new.log; git add -f new.log; echo Routine-Status: ask")
+    job.reply("test -f new.log")
+    assert job.files()["new.log"] == "new"
+
+
+def test_so_is_it_after_a_retry(job, repo, home, crank):
+    job.define(verify="test $ROUTINE_ATTEMPT = 2", frequency="daily", retry_delay="1s")
+    script = "test $ROUTINE_ATTEMPT = 2 || { echo new > new.log; git add -f new.log; }"
+    (home / "job.sh").write_text(script)
+    repo.routines("enable", "job", "--warmup", "1s")
+    crank.turn(2)
+    crank.turn(10)
+    assert job.files()["new.log"] == "new"
+
+
+@pytest.mark.parametrize("script", ["rm tests/sample.log", "git rm -q --cached tests/sample.log"])
+def test_an_ignored_file_can_be_dropped(job, script):
+    job.run(script)
+    assert job.files() == {"tests/test.py": "test"}
+
+
+@pytest.mark.parametrize("wreck", ["rm", "echo broken >"])
+def test_a_wrecked_index_drops_no_ignored_file(job, wreck):
+    job.run(f'echo more >> tests/sample.log; {wreck} "$(git rev-parse --git-path index)"')
+    assert job.files()["tests/sample.log"] == "sample\nmore"
+
+
+def test_a_report_that_verify_writes_is_not_proposed(job):
+    job.define(verify="echo 100% > coverage.txt")
+    assert job.run("echo a > a; echo Done")["summary"] == "Done"
+    assert "coverage.txt" not in job.files()
+
+
+@pytest.mark.parametrize("verify", ["echo b > a", "rm a", f"git add a; {AGENT_GIT} stash"])
+def test_what_verify_changes_is_left_out_with_a_warning(job, verify):
+    job.define(verify=verify)
+    assert "what `verify` changed in a is left out" in job.run("echo a > a")["summary"]
+    assert job.files()["a"] == "a"

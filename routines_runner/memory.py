@@ -13,6 +13,7 @@ from routines_runner.repo.git import git_of
 from routines_runner.repo.head import head_commit
 from routines_runner.repo.messages import commit_message
 from routines_runner.store.tables import Mark
+from routines_runner.system.hiding import revealed
 from routines_runner.system.text import head, one_line
 
 _REJECTIONS = 5
@@ -24,7 +25,7 @@ _TURN_BYTES = 16_384
 def keep_notes(ctx: Context, plan: RunPlan, result: RunResult) -> None:
     if result.notes is None:
         return
-    if len(result.notes.encode()) > notes.LIMIT:
+    if len(revealed(result.notes).encode()) > notes.LIMIT:
         raise RoutinesError("its notes are over 16 KB, so the earlier ones were kept")
     message = commit_message("Replace the notes", plan.run.routine, plan.run.id)
     notes.write_notes(ctx.project, plan.run.routine, result.notes, message)
@@ -76,7 +77,7 @@ def earlier_turns(ctx: Context, run: Run) -> list[Run]:
 def _describe_rejected(proposal: Proposal) -> str:
     relayed = proposal.reason and proposal.reason_relayed
     reason = f" (an agent gave the reason: {proposal.reason})" if relayed else ""
-    return one_line(proposal.summary + reason, 2000)
+    return one_line(revealed(proposal.summary + reason), 2000)
 
 
 def _turn(run: Run) -> Turn:

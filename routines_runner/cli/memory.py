@@ -30,11 +30,11 @@ def notes(
         raise UsageError("give --edit or --clear, not both")
     if edit or clear:
         share(ctx, name)
-    read, write = memory.read_notes, partial(memory.replace_notes, ctx, name)
+    read, write = memory.notes_to_edit, partial(memory.replace_notes, ctx, name)
     unchanged = "the notes are unchanged"
     if guidance:
         write = partial(memory.replace_guidance, ctx, name, speaker_in_this_shell())
-        read, unchanged = memory.read_guidance, "the guidance is unchanged"
+        read, unchanged = memory.guidance_to_edit, "the guidance is unchanged"
     if edit:
         before = read(ctx, name)
         with edited(before, unchanged) as text:

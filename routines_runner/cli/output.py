@@ -11,6 +11,7 @@ from routines_runner.cadence.durations import format_duration
 from routines_runner.cli.layout import wrapped
 from routines_runner.models.runs import Run
 from routines_runner.system import clock
+from routines_runner.system.hiding import to_show
 from routines_runner.system.text import clean, one_line
 
 
@@ -29,7 +30,7 @@ def quote(text: str) -> None:
 
 
 def print_json(value: object) -> None:
-    print(msgspec.json.format(msgspec.json.encode(value)).decode(), flush=True)
+    print(msgspec.json.format(msgspec.json.encode(to_show(value))).decode(), flush=True)
 
 
 def print_fields(fields: Iterable[tuple[str, str]]) -> None:

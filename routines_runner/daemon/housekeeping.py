@@ -39,6 +39,8 @@ def tidy(store: Store, settings: Settings, now: datetime) -> None:
             ask_the_remote(ctx.project)
     for path in store.runs.log_paths():
         log.keep_copy(path)  # 0.1.0 kept none
+    store.seal_new_secrets()
+    store.seal_what_was_missed()
     daemon_log.rotate()
     # What a crash left behind between two steps.
     cutoff = now.timestamp() - _SETTLED_SECONDS

@@ -8,6 +8,8 @@ from routines_runner.engines.reader import Entry, Failure, Kind, Reader, describ
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import RunPlan
 from routines_runner.settings import Settings
+from routines_runner.system import known_secrets
+from routines_runner.system.text import clean
 
 SHELL = "/bin/sh"
 _ANSWER_CHARACTERS = 64_000
@@ -17,7 +19,10 @@ class CommandReader(Reader):
     """The end of what it prints is its answer."""
 
     def read(self, text: str) -> Iterator[Entry]:
-        self.answer = (self.answer + text)[-_ANSWER_CHARACTERS:]
+        printed = self.answer + clean(text)
+        cut = max(len(printed) - _ANSWER_CHARACTERS, 0)
+        _, start = known_secrets.redactor().span_across(printed, cut)
+        self.answer = printed[start:]
         yield Kind.STDOUT, text
 
     def failure(self, exit_code: int | None, stderr: str) -> Failure | None:

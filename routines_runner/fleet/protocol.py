@@ -1,4 +1,7 @@
-"""What a coordinator and a worker say to each other. None of it holds a login or a secret."""
+"""What a coordinator and a worker say to each other. None of it holds a login.
+
+A secret is only in it where the text that a run is given holds one.
+"""
 
 import zlib
 from datetime import datetime
@@ -12,6 +15,7 @@ from routines_runner.models.fleet import Worker
 from routines_runner.models.outcomes import Outcome, Status
 from routines_runner.models.plan import RunPlan, RunResult, Usage
 from routines_runner.settings import Settings
+from routines_runner.system.hiding import revealed
 
 Message = TypeVar("Message")
 
@@ -49,7 +53,7 @@ class Assignment(Struct, frozen=True):
         """The settings stay behind, since they hold tokens. The worker has its own."""
         project = replace(plan.project, env=(), search_path="")
         plan = replace(plan, project=project, settings=Settings(), search_path=None)
-        return cls(plan, url, start_by, timeout)
+        return cls(revealed(plan), url, start_by, timeout)
 
 
 class LogPiece(Struct, frozen=True):

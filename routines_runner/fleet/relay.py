@@ -28,12 +28,20 @@ from routines_runner.run import log
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.meter import Meter
 from routines_runner.settings import Fleet
-from routines_runner.system import clock
+from routines_runner.system import clock, known_secrets
 from routines_runner.system.files import make_ignored_folder
 
 START_WITHIN = timedelta(minutes=10)  # wide, since the two machines' clocks may differ
 _READ_SECONDS = 20
 _TRIES = 3
+
+
+def _masked(data: bytes) -> bytes:
+    """Hide the secrets that the worker does not know of. The log's size must stay as it is."""
+    text = known_secrets.redactor().replace(
+        data.decode(errors="surrogateescape"), lambda secret: "*" * len(secret.encode())
+    )
+    return text.encode(errors="surrogateescape")
 
 
 class Relay:
@@ -210,7 +218,7 @@ class Relay:
             make_ignored_folder(self._plan.project.logs)
             self._log.parent.mkdir(exist_ok=True)
             with self._log.open("ab") as file:
-                file.write(piece.data[known:])
+                file.write(_masked(piece.data)[known:])
             return True
         self._log_is_lost = True
         return True

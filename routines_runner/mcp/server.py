@@ -18,6 +18,7 @@ from routines_runner.operations.authority import inside_a_run
 from routines_runner.operations.json_views import Json
 from routines_runner.operations.projects import open_project
 from routines_runner.store.state import Store
+from routines_runner.system.hiding import to_show
 
 _INSTRUCTIONS = (
     "Routines are Markdown files in .claude/routines/ that run unattended, each time with a fresh "
@@ -85,9 +86,9 @@ def _in_project(tool: Callable[..., Json], folder: Path) -> Callable[..., Json]:
         try:
             store = Store()
             with closing(store.database):
-                return tool(open_project(folder, store), **arguments)
+                return to_show(tool(open_project(folder, store), **arguments))
         except (RoutinesError, OSError) as error:
-            raise ToolError(str(error)) from error  # the SDK hides the text of any other
+            raise ToolError(to_show(str(error))) from error  # the SDK hides the text of any other
 
     signature = inspect.signature(tool)
     _, *parameters = signature.parameters.values()

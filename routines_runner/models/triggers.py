@@ -39,6 +39,7 @@ class Kind(Struct, frozen=True, kw_only=True):
     is_real: bool = True  # it is part of the routine's life. Of any other, only the cost counts
     payload: str = "sent with the request"  # what the prompt calls its payload
     has_headline: bool = False  # the payload's first line sums it up
+    inherits: bool = False  # its text comes from a stored run, and not from outside
 
     @property
     def is_event(self) -> bool:
@@ -65,13 +66,17 @@ KINDS = {
     Trigger.WARMUP: Kind(automatic=True, when_busy=Busy.YIELDS, strikes=True),
     Trigger.MANUAL: Kind(automatic=False, when_busy=Busy.WAITS, strikes=False),
     Trigger.LATER: Kind(automatic=False, when_busy=Busy.WAITS, strikes=False, planned=True),
-    Trigger.AFTER: _event("from the run that this one follows", has_headline=True),
+    Trigger.AFTER: replace(
+        _event("from the run that this one follows", has_headline=True), inherits=True
+    ),
     Trigger.WATCH: _event("the files that changed"),
     Trigger.COMMIT: _event("the new commits"),
     Trigger.API: _event("sent with the request"),
     Trigger.GITHUB: _event("sent with the request"),
-    Trigger.REPLY: Kind(automatic=False, when_busy=Busy.WAITS, strikes=False, payload=_INHERITED),
+    Trigger.REPLY: Kind(
+        automatic=False, when_busy=Busy.WAITS, strikes=False, payload=_INHERITED, inherits=True
+    ),
     # What fails on one pull request is no reason to stop the routine's other runs.
-    Trigger.FOLLOW_UP: replace(_event(_INHERITED), strikes=False),
+    Trigger.FOLLOW_UP: replace(_event(_INHERITED), strikes=False, inherits=True),
     Trigger.TRY: Kind(automatic=False, when_busy=Busy.WAITS, strikes=False, is_real=False),
 }

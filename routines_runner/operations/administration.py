@@ -69,6 +69,7 @@ def set_secret(store: Store, name: str, value: str, *, in_keychain: bool) -> str
     """Returns a warning, if there is one. Runs that wait for the keychain get another try."""
     require_a_person(store, "set a secret")
     warning = secrets.set_secret(name, value, in_keychain=in_keychain)
+    store.seal_new_secrets()
     store.holds.remove_for(Reason.KEYCHAIN)
     return warning
 

@@ -22,12 +22,11 @@ from routines_runner.repo import branches
 from routines_runner.repo.merging import ConflictError
 from routines_runner.run import gates, prompt, workspace
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.run.secrets import secrets_for
 from routines_runner.scheduling import items
 from routines_runner.scheduling.claim import plan_for
 from routines_runner.scheduling.queue import new_run
 from routines_runner.system import processes
-from routines_runner.system.text import Redactor
+from routines_runner.system.hiding import hidden
 from routines_runner.team.attempts import refuse_unseen_file
 
 _ANY_ITEM = Item("item", "(the item)")
@@ -58,7 +57,6 @@ def dry_run_of(ctx: Context, routine: Routine, request: Request) -> DryRun:
             listed = gates.list_items(
                 _with_commits(ctx, plan), AttemptFolder(run), routine.for_each
             )
-        redact = Redactor(secrets_for(routine, with_login=False).values())  # as the log does
     except (Stop, RoutinesError) as error:
         return replace(_describe(ctx, plan, _ANY_ITEM), items_error=str(error))
     states = items.states_of(ctx, run, listed)
@@ -66,7 +64,6 @@ def dry_run_of(ctx: Context, routine: Routine, request: Request) -> DryRun:
     shown = _describe(ctx, plan, first or _ANY_ITEM)
     return replace(
         shown,
-        prompt=redact(shown.prompt),
         items=[ListedItem(item.id, state) for item, state in states.items()],
         item=first.id if first else None,
     )
@@ -94,9 +91,8 @@ def _describe(ctx: Context, plan: RunPlan, item: Item | None) -> DryRun:
         engine.find(ctx.settings, None) or engine.name,
         *engine.invocation(plan, root).arguments,
     ]
-    return DryRun(
-        str(root / routine.cwd), shlex.join(argv), prompt.compose(plan, pending, conflict)
-    )
+    text = hidden(prompt.compose(plan, pending, conflict))  # as the log has it
+    return DryRun(str(root / routine.cwd), shlex.join(argv), text)
 
 
 def _start(ctx: Context, plan: RunPlan) -> Start:

@@ -17,6 +17,7 @@ from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Run
 from routines_runner.operations.projects import routine_name
 from routines_runner.system import clock
+from routines_runner.system.hiding import without_seals
 from routines_runner.system.text import one_line
 
 _DAYS_BACK = {"today": 0, "yesterday": 1}
@@ -68,5 +69,5 @@ def _search_in(ctx: Context, wanted: Search) -> Iterator[tuple[Context, Run]]:
     ):
         # Not in SQL, since the row has only the start of a long text.
         said = (run.summary, run.answer, run.item_id, run.diagnostics or "")
-        if any(text in folded(part) for part in said):
+        if any(text in folded(without_seals(part)) for part in said):
             yield ctx, run

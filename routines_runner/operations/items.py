@@ -7,6 +7,7 @@ from routines_runner.models.runs import Item, Request, Run
 from routines_runner.operations.manual_runs import queue_manual, reach_the_fleet
 from routines_runner.operations.projects import require_file, routine_name
 from routines_runner.supervisor.caller import Caller
+from routines_runner.system.hiding import whole
 from routines_runner.system.text import one_line
 
 _NOT_FINISHED = {
@@ -43,9 +44,7 @@ def queue_redo(ctx: Context, name: str, item: Item, caller: Caller) -> Run:
     routine = require_file(ctx, name).valid()
     if not routine.for_each:
         raise UsageError(f"{routine.name} no longer has `for_each`, so it takes no item")
-    last = ctx.store.runs.last_on_item(ctx.project.id, routine.name, item.id)
-    hidden = last.request.hidden_secrets if last else ()
-    request = Request(item=item, hidden_secrets=hidden, screened=True, force=True)
+    request = Request(item=whole(item), screened=True, force=True)
     if routine.runs_on:
         reach_the_fleet(ctx)  # now, since a daemon cannot start during the transaction
     with ctx.store.transaction():

@@ -8,12 +8,18 @@ from routines_runner.operations.authority import require_the_owner
 from routines_runner.operations.projects import registered, routine_name
 from routines_runner.repo import notes
 from routines_runner.store.tables import Mark, RoutineKey
+from routines_runner.system.hiding import hidden, whole
 from routines_runner.system.text import clean
 from routines_runner.team.exchange import share
 
 
 def read_notes(ctx: Context, name: str) -> str:
-    return clean(notes.read_notes(ctx.project, routine_name(ctx, name)))
+    return hidden(clean(_stored_notes(ctx, name)))
+
+
+def notes_to_edit(ctx: Context, name: str) -> str:
+    """With their secrets, which saving would otherwise lose."""
+    return clean(whole(_stored_notes(ctx, name)))
 
 
 def replace_notes(ctx: Context, name: str, text: str) -> None:
@@ -25,8 +31,12 @@ def replace_notes(ctx: Context, name: str, text: str) -> None:
 
 
 def read_guidance(ctx: Context, name: str) -> str:
-    key = RoutineKey(ctx.project.id, routine_name(ctx, name))
-    return ctx.store.marks.get(Mark.GUIDANCE, str, key) or ""
+    return clean(_stored_guidance(ctx, name))
+
+
+def guidance_to_edit(ctx: Context, name: str) -> str:
+    """With its secrets, which saving would otherwise lose."""
+    return whole(_stored_guidance(ctx, name))
 
 
 def replace_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> None:
@@ -43,9 +53,18 @@ def add_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> str:
     """Return all of the guidance."""
     ctx = registered(ctx)
     with ctx.store.transaction():
-        replace_guidance(ctx, name, speaker, f"{read_guidance(ctx, name)}\n\n{text}")
+        replace_guidance(ctx, name, speaker, f"{guidance_to_edit(ctx, name)}\n\n{text}")
     share(ctx, routine_name(ctx, name))
     return read_guidance(ctx, name)
+
+
+def _stored_notes(ctx: Context, name: str) -> str:
+    return notes.read_notes(ctx.project, routine_name(ctx, name))
+
+
+def _stored_guidance(ctx: Context, name: str) -> str:
+    key = RoutineKey(ctx.project.id, routine_name(ctx, name))
+    return ctx.store.marks.get(Mark.GUIDANCE, str, key) or ""
 
 
 def _key_to_write(ctx: Context, name: str) -> RoutineKey:

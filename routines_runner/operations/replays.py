@@ -100,7 +100,6 @@ def replay_of(ctx: Context, run: Run, routine: Routine) -> Replay:
         gate_output=asked.gate_output,
         item=asked.item,
         note=asked.note,
-        hidden_secrets=asked.hidden_secrets,
     )
     return Replay(run, request, replace(situation, memory=memory), tuple(remarks))
 

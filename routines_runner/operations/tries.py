@@ -113,7 +113,7 @@ def _on_its_own(routine: Routine) -> Routine:
 def _with_item(ctx: Context, routine: Routine, asked: Request, name: str) -> Request:
     """As the last run of that item had it. If `for_each` lists it, that takes its place."""
     if run := ctx.store.runs.last_on_item(ctx.project.id, routine.name, name):
-        return replace(asked, item=run.request.item, hidden_secrets=run.request.hidden_secrets)
+        return replace(asked, item=run.request.item)
     if not routine.for_each:
         raise UsageError(f"{routine.name} has no `for_each`, and has had no item '{name}'")
     return replace(asked, item=Item(clean(name), clean(name)))
@@ -137,7 +137,6 @@ def _like(replay: Replay, asked: Request) -> Request:
         inputs=then.inputs | asked.inputs,
         payload=asked.payload or then.payload,
         item=asked.item or then.item,
-        hidden_secrets=(*then.hidden_secrets, *asked.hidden_secrets),
         depth=asked.depth,
         trial=replace(asked.trial, like=replace(like, id=run.id), remarks=replay.remarks),
     )

@@ -16,13 +16,13 @@ from routines_runner.proposals.base import fork_of, remove_dropped, rewrite_bran
 from routines_runner.proposals.pull_options import shape_pull_request
 from routines_runner.repo import branches, remotes
 from routines_runner.repo.commits import restyle, sign
+from routines_runner.repo.forge import body_of
 from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.messages import commit_message, trailers
 from routines_runner.reports import outbox
 from routines_runner.system import clock
-from routines_runner.system.text import head, one_line
+from routines_runner.system.text import one_line
 
-_BODY_BYTES = 60_000  # GitHub takes 65,536 characters
 # For a push that fails, by the first pattern that git's words match.
 _FIXES = {
     r"sign(ed)?.?off|\bDCO\b": "add `commit: {sign_off: true}` to the routine",
@@ -137,8 +137,7 @@ class _Delivery:
         if proposal.run != author.id and (earlier := self.ctx.store.runs.get(proposal.run)):
             author, answer = earlier, earlier.answer
         title = one_line(f"{proposal.routine}: {proposal.summary}", 120)
-        text = head(answer or proposal.summary, _BODY_BYTES)
-        body = f"{text}\n\n---\n{trailers(proposal.routine, proposal.run)}"
+        body = body_of(answer or proposal.summary, trailers(proposal.routine, proposal.run))
         base = reviews.local_base(self.project, proposal.base)
         options = self.plan.routine.pull_request
         url = known = forge.find(proposal.remote_branch)

@@ -10,6 +10,7 @@ from routines_runner.models.project import Project
 from routines_runner.models.routine import CommitStyle
 from routines_runner.repo.environment import git_variables
 from routines_runner.repo.git import Git, GitError, git_of
+from routines_runner.system.mentions import defused_plain
 
 _SIGNING_SECONDS = 20  # then it is waiting for a passphrase or a touch
 _PERSON = re.compile(r"(.*) <(.*)>")
@@ -64,7 +65,7 @@ def copy_commit(
 def restyle(
     project: Project, tip: str, known: list[str], style: CommitStyle, *, all_of_them: bool
 ) -> str:
-    """Rewrite the commits after `known` that lack the committer, author or sign-off.
+    """Rewrite the commits after `known` that lack the committer, author or sign-off, or that ping.
 
     Without `all_of_them`, only those that the runner wrote get the author and the sign-off.
     """
@@ -75,7 +76,7 @@ def restyle(
         wanted = commit
         if all_of_them or commit.author == _RUNNER:
             signers = dict.fromkeys([style.author or user, user]) if style.sign_off else {}
-            message = _signed_off(git, commit.message, list(signers))
+            message = _signed_off(git, defused_plain(commit.message), list(signers))
             wanted = replace(commit, author=style.author or commit.author, message=message)
         fits = wanted == commit and (commit.committer != _RUNNER or user == _RUNNER)
         if fits and parents == commit.parents:

@@ -5,7 +5,8 @@ import re
 import subprocess
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
@@ -13,12 +14,21 @@ import msgspec
 from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
 from routines_runner.repo.git import NETWORK_SECONDS
+from routines_runner.system.leaving import Audience, leaving
 from routines_runner.system.processes import run_program
-from routines_runner.system.text import one_line
+from routines_runner.system.prose import with_prose
+from routines_runner.system.text import head, one_line
 
 _PLAINLY = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "CLICOLOR_FORCE": "0"}
+_NOT_TEXT = ("labels", "reviewers", "team_reviewers", "query", "variables")
+_BODY_BYTES = 60_000  # GitHub takes 65,536 characters
 
 Reply = TypeVar("Reply")
+
+
+def body_of(text: str, signature: str) -> str:
+    """Compose a description or a comment. It is cut last, since hiding can make it longer."""
+    return f"{head(leaving(text, Audience.MARKDOWN), _BODY_BYTES)}\n\n---\n{signature}"
 
 
 class PullState(StrEnum):
@@ -51,6 +61,15 @@ class Address(msgspec.Struct, frozen=True):
         return cls(parts.hostname or "", f"repos{repository}", number)
 
 
+def _outgoing(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a request's fields as they may leave. Every string is text, unless it is listed."""
+    outgoing = dict(fields)
+    for name in fields.keys() - _NOT_TEXT:
+        audience = Audience.MARKDOWN if name == "body" else Audience.PLAIN
+        outgoing[name] = with_prose(fields[name], partial(leaving, audience=audience))
+    return outgoing
+
+
 class Forge:
     def __init__(self, project: Project, env: Mapping[str, str]) -> None:
         self._project, self._env = project, env
@@ -66,8 +85,8 @@ class Forge:
 
     def create(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> str:
         """Open a pull request, and return its address."""
-        options = [f"--head={branch}", f"--base={base}", f"--title={title}", "--body-file=-"]
-        opened = self._gh("pr", "create", *options, *(["--draft"] if draft else []), stdin=body)
+        options = [f"--head={branch}", f"--base={base}", *(["--draft"] if draft else [])]
+        opened = self._describe("create", *options, title=title, body=body)
         return opened.rpartition("\n")[2]
 
     def close(self, url: str) -> None:
@@ -75,7 +94,7 @@ class Forge:
 
     def edit(self, url: str, title: str, body: str) -> None:
         try:
-            self._gh("pr", "edit", url, f"--title={title}", "--body-file=-", stdin=body)
+            self._describe("edit", url, title=title, body=body)
         except RoutinesError as error:
             if "project" not in str(error).lower():
                 raise
@@ -83,11 +102,18 @@ class Forge:
             at, text = Address.of(url), {"title": title, "body": body}
             self.api(at.host, f"{at.repository}/pulls/{at.number}", "--method=PATCH", send=text)
 
-    def api(self, host: str, path: str, *options: str, send: object = None) -> str:
+    def api(
+        self, host: str, path: str, *options: str, send: Mapping[str, object] | None = None
+    ) -> str:
         """Return the body of the answer. With something to send, it is a POST by default."""
         body = ["--input=-"] if send else []
-        stdin = json.dumps(send) if send else ""
+        stdin = json.dumps(_outgoing(send)) if send else ""
         return self._gh("api", f"--hostname={host}", *options, *body, path, stdin=stdin)
+
+    def _describe(self, action: str, *options: str, title: str, body: str) -> str:
+        text = _outgoing({"title": title, "body": body})
+        options = (*options, f"--title={text['title']}", "--body-file=-")
+        return self._gh("pr", action, *options, stdin=text["body"])
 
     def _ask(self, kind: type[Reply], action: str, *arguments: str) -> Reply:
         reply = self._gh("pr", action, *arguments, "--json=url,state,isCrossRepository")

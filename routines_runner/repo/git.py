@@ -21,6 +21,7 @@ from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
 from routines_runner.repo.environment import git_variables
 from routines_runner.system import locks
+from routines_runner.system.leaving import Audience, leaving
 from routines_runner.system.text import one_line
 
 OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
@@ -162,7 +163,7 @@ class Git:
 
     def commit(self, tree: str, parents: list[str], message: str) -> str:
         flags = (flag for parent in parents for flag in ("-p", parent))
-        return self("commit-tree", tree, *flags, stdin=message)
+        return self("commit-tree", tree, *flags, stdin=leaving(message, Audience.PLAIN))
 
     def run(
         self, *arguments: str, stdin: bytes = b"", seconds: float = _LOCAL_SECONDS

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from routines_runner.models.project import Project
 from routines_runner.repo.git import git_of, repository_lock
 from routines_runner.repo.names import notes_ref
+from routines_runner.system.hiding import sealed
 
 LIMIT = 16 * 1024
 _FILE = "notes.md"
@@ -23,6 +24,7 @@ def notes_at(project: Project, routine: str, moment: datetime) -> str | None:
 
 def write_notes(project: Project, routine: str, notes: str, message: str) -> None:
     git, ref = git_of(project), notes_ref(project, routine)
+    notes = sealed(notes)
     with repository_lock(project, "notes"):
         if notes == read_notes(project, routine):
             return

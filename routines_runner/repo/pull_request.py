@@ -10,12 +10,10 @@ import msgspec
 from msgspec import Struct
 
 from routines_runner.errors import RoutinesError
-from routines_runner.repo.forge import Address, Forge
-from routines_runner.system.text import head
+from routines_runner.repo.forge import Address, Forge, body_of
 
 Answer = TypeVar("Answer")
 
-_COMMENT_BYTES = 60_000  # GitHub takes 65,536 characters
 # `gh` posts under the owner's name, so only this tells a routine's comment from theirs.
 _SIGNATURE = re.compile(r"^<!-- Routine-Run: \w+ -->\s*\Z", re.MULTILINE)
 _MERGE_METHODS = {"MERGE": "merge_commit", "SQUASH": "squash_merge", "REBASE": "rebase_merge"}
@@ -183,7 +181,7 @@ class PullRequest:
 
     def comment(self, text: str, routine: str, run_id: str) -> None:
         signature = f"Routine: {routine}\n<!-- Routine-Run: {run_id} -->"
-        body = f"{head(text, _COMMENT_BYTES)}\n\n---\n{signature}"
+        body = body_of(text, signature)
         self._forge.api(self._host, f"{self._issue}/comments", send={"body": body})
 
     def label(self, labels: Sequence[str]) -> None:

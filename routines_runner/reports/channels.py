@@ -2,7 +2,6 @@
 
 import html
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +13,8 @@ from routines_runner.models.project import REPORTS_FOLDER, Project
 from routines_runner.settings import DESKTOP, Settings
 from routines_runner.system import clock
 from routines_runner.system.files import make_ignored_folder
+from routines_runner.system.hiding import hidden
+from routines_runner.system.leaving import Audience, leaving
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
@@ -21,12 +22,6 @@ if TYPE_CHECKING:
 _HEARTBEAT_SECONDS = 10
 _MOST_PARTS = 5  # roughly, since each also has the title
 _CUT = "\n[Cut here; `routines logs` has the rest.]"
-# Apprise makes a Slack mention even of `!here>`, and Discord finds `@everyone` inside a word.
-_PING = re.compile(
-    r"@(?=everyone|here)|(?<!\w)@(?=(?:channel|all|room)\b(?![-/]))|<@|<users/(?=all>)"
-    r"|!(?=(?:channel|here|everyone|group)[ \t]*(?:[|>]|&gt;)|subteam\^)",
-    re.IGNORECASE,
-)
 _APPLESCRIPT = "on run a\ndisplay notification (item 2 of a) with title (item 1 of a)\nend run"
 
 
@@ -40,6 +35,8 @@ def send(settings: Settings, channel: str, title: str, body: str) -> None:
     """Errors never show a channel's address, since it holds a token."""
     if not settings.has_channel(channel):
         raise RoutinesError(f"there is no channel '{channel}'; add it to [channels] in config.toml")
+    title = leaving(title, Audience.CHAT)
+    body = leaving(body, Audience.CHAT)
     if channel not in settings.channels:
         _show_on_desktop(title, body[:1000])
         return
@@ -48,16 +45,10 @@ def send(settings: Settings, channel: str, title: str, body: str) -> None:
     service = apprise.Apprise()
     if not service.add(settings.channels[channel]):
         raise RoutinesError(f"the channel '{channel}' in config.toml is not an Apprise address")
-    title, body = _without_pings(title), _without_pings(body)
     if "overflow=" not in settings.channels[channel]:
         body = _fitted(service[0], body)
     if not service.notify(title=title, body=body, body_format=apprise.NotifyFormat.TEXT):
         raise RoutinesError(f"'{channel}' did not take the message; check its address and network")
-
-
-def _without_pings(text: str) -> str:
-    """Break each mention of a whole group or of an id with a space that has no width."""
-    return _PING.sub("\\g<0>\u200b", text)
 
 
 def _fitted(service: "NotifyBase", body: str) -> str:
@@ -90,7 +81,7 @@ def append_to_digest(project: Project, name: str, title: str, text: str, at: dat
     file.parent.mkdir(parents=True, exist_ok=True)
     flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
     with os.fdopen(os.open(file, flags, 0o666), "w", encoding="utf-8") as digest:
-        digest.write(f"## {clock.iso(at)} {title}\n\n{text}\n\n")
+        digest.write(f"## {clock.iso(at)} {hidden(title)}\n\n{hidden(text)}\n\n")
 
 
 def _has_desktop() -> bool:

@@ -14,6 +14,7 @@ from routines_runner.models.runs import Run
 from routines_runner.models.work import Work
 from routines_runner.system import locks, paths
 from routines_runner.system.files import remove_tree, write_atomically
+from routines_runner.system.hiding import sealed
 
 Record = TypeVar("Record")
 
@@ -26,7 +27,7 @@ class JsonFile(Generic[Record]):
         self._path, self._kind = path, kind
 
     def write(self, record: Record) -> None:
-        write_atomically(self._path, msgspec.json.encode(record), durable=True)
+        write_atomically(self._path, msgspec.json.encode(sealed(record)), durable=True)
 
     def read(self) -> Record | None:
         exists = self._path.exists()

@@ -15,9 +15,11 @@ from routines_runner.models.plan import RunPlan, Stop, setup_failed
 from routines_runner.models.runs import Item
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.process import Lines, Tail, run_process
+from routines_runner.run.secrets import secrets_for
 from routines_runner.run.variables import run_environment
+from routines_runner.system.item_ids import ids_for
 from routines_runner.system.secrets import secrets_by_name
-from routines_runner.system.text import Redactor, clean, hashed, head, one_line
+from routines_runner.system.text import Redactor, clean, one_line
 
 _GATE_OUTPUT_BYTES = 8192
 _DIAGNOSTICS_BYTES = 4096
@@ -39,18 +41,15 @@ class Check(Struct, frozen=True):
     """How one of the commands went. The code is None if it ran out of time."""
 
     code: int | None
-    raw_stdout: str  # the only part that can have a secret in it
+    stdout: str
     stderr: str
     description: str
     redact: Redactor
 
     @property
-    def stdout(self) -> str:
-        return self.redact(self.raw_stdout)
-
-    @property
     def diagnostics(self) -> str:
-        return head(f"{self.description}\n{self.stderr}{self.stdout}", _DIAGNOSTICS_BYTES).strip()
+        text = f"{self.description}\n{self.stderr}{self.stdout}"
+        return self.redact.head(text, _DIAGNOSTICS_BYTES).strip()
 
     @property
     def cannot_tell(self) -> bool:
@@ -73,7 +72,7 @@ def ask_gate(plan: RunPlan, folder: AttemptFolder, command: str) -> Check:
 def pass_gate(plan: RunPlan, check: Check) -> tuple[str, str | None]:
     """The gate's output, and its diagnostics if it could not tell. Raises `Stop` if it is shut."""
     if check.code == 0:
-        return head(check.stdout, _GATE_OUTPUT_BYTES).strip("\n"), None
+        return check.redact.head(check.stdout, _GATE_OUTPUT_BYTES).strip("\n"), None
     if check.cannot_tell:
         if plan.routine.gate_fail_open:
             return "", check.diagnostics
@@ -85,22 +84,26 @@ def pass_gate(plan: RunPlan, check: Check) -> tuple[str, str | None]:
 
 def list_items(plan: RunPlan, folder: AttemptFolder, command: str) -> list[Item]:
     check = _check(plan, folder, "for_each", command, _LISTING_CHARACTERS, _TOO_LONG)
-    found_nothing = check.code == 1 and not check.raw_stdout and not check.stderr  # as grep says it
+    found_nothing = check.code == 1 and not check.stdout and not check.stderr  # as grep says it
     if check.code != 0 and not found_nothing:
         raise Stop(failed(Reason.ERROR, check.description), check.diagnostics)
-    if len(check.raw_stdout) > _LISTING_CHARACTERS:
+    if len(check.stdout) > _LISTING_CHARACTERS:
         raise Stop(_TOO_LONG)
-    lines = filter(None, map(str.strip, check.raw_stdout.split("\n")))
-    return [_with_id_to_show(_item(line, check.redact), check.redact) for line in lines]
+    lines = filter(None, map(str.strip, check.stdout.split("\n")))
+    items = [_item(line) for line in lines]
+    ids = ids_for([item.id for item in items], _own_secrets(plan))
+    return [
+        item if id == item.id else Item(id, item.text, item.id)
+        for id, item in zip(ids, items, strict=True)
+    ]
 
 
-def _with_id_to_show(item: Item, redact: Redactor) -> Item:
-    """The ending tells apart items that differ only in what is hidden."""
-    shown = redact(item.id)
-    return item if shown == item.id else Item(f"{shown} {hashed(item.id)[:4]}", item.text, item.id)
+def _own_secrets(plan: RunPlan) -> list[str]:
+    secrets = secrets_for(plan.routine, with_login=False)
+    return [secrets[name] for name in plan.routine.secrets if name in secrets]
 
 
-def _item(line: str, redact: Redactor) -> Item:
+def _item(line: str) -> Item:
     if len(line) > _LONGEST_ITEM:
         raise setup_failed("`for_each` printed an item of over 64 KB; print only what names it.")
     if _UNSPLIT_JSON.fullmatch(line):
@@ -110,7 +113,7 @@ def _item(line: str, redact: Redactor) -> Item:
     except msgspec.DecodeError:
         return Item(line, line)
     if not isinstance(fields.get("id"), str | int) or fields["id"] == "":
-        raise setup_failed(f"`for_each` printed JSON with no `id`: {one_line(redact(line), 80)}")
+        raise setup_failed(f"`for_each` printed JSON with no `id`: {one_line(line, 80)}")
     return Item(one_line(str(fields["id"]), _LONGEST_ITEM), line)
 
 
@@ -152,7 +155,7 @@ def _check(
         return Check(None, stdout, stderr, f"`{key}` took over {format_duration(limit)}", redact)
     if exit.stopped:
         raise Stop(exit.stopped)
-    description = f"`{key}` {describe_exit(exit.code, stderr or redact(stdout))}"
+    description = f"`{key}` {describe_exit(exit.code, stderr or stdout)}"
     return Check(exit.code, stdout, stderr, description, redact)
 
 

@@ -15,9 +15,10 @@ from routines_runner.models.plan import RunPlan
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
 from routines_runner.run.capped_file import CappedFile
-from routines_runner.system import clock, paths
+from routines_runner.system import clock, known_secrets, paths
 from routines_runner.system.files import make_ignored_folder
-from routines_runner.system.text import Redactor, clean, dollars, hashed, one_line
+from routines_runner.system.hiding import hidden
+from routines_runner.system.text import clean, dollars, hashed, one_line
 
 PROMPT = "prompt"
 FOOTER_RULE = "--- result ---"
@@ -100,7 +101,7 @@ class RunLog:
         self._file = CappedFile(Path(path))
         if Path(path).is_relative_to(project.logs):
             keep_copy(path)
-        self.redact = Redactor()
+        self.redact = known_secrets.redactor()
 
     def header(self, fields: Mapping[str, object]) -> None:
         if self._file.is_new:
@@ -120,7 +121,7 @@ class RunLog:
 
 
 def append_note(run: Run, text: str) -> None:
-    _append(run, _prefixed(Kind.NOTE, clean(text)))
+    _append(run, _prefixed(Kind.NOTE, hidden(clean(text))))
 
 
 def append_footer(run: Run) -> None:

@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from routines_runner.models.outcomes import Outcome
 from routines_runner.system.processes import note_session
-from routines_runner.system.text import Redactor, clean, tail
+from routines_runner.system.text import Redactor, clean
 
 Sink = Callable[[str], None]
 # Asked between reads, with the seconds since the last output. An outcome stops the process.
@@ -46,21 +46,21 @@ class Lines:
         text = self._pending + self._decode(data, not data)
         end = text.rfind("\n") + 1 if data else len(text)
         if len(text) - end > self._longest + self._redact.longest:
-            text = self._redact(text)  # now, or the break could split a secret
-            end = max(len(text) - self._redact.longest, 0)
+            # The rest of a secret may be yet to come, and the break must not split one.
+            end, _ = self._redact.span_across(text, len(text) - self._redact.longest)
         self._pending = text[end:]
         if end:
             self._sink(text[:end])
 
 
 class Tail:
-    """Keeps the end of a command's output, without secrets."""
+    """Keeps the end of a command's output, with each secret in it whole or not at all."""
 
     def __init__(self, redact: Redactor, size: int) -> None:
         self._redact, self._size, self.text = redact, size, ""
 
     def add(self, text: str) -> None:
-        self.text = tail(self.text + self._redact(clean(text)), self._size)
+        self.text = self._redact.tail(self.text + clean(text), self._size)
 
 
 def run_process(

@@ -12,6 +12,7 @@ from routines_runner.models.triggers import KINDS
 from routines_runner.run import conversation
 from routines_runner.run.blocks import from_owner, untrusted, without_tags
 from routines_runner.system import clock
+from routines_runner.system.hiding import revealed
 
 _PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 _SPELLINGS = {"gateOutput": "gate_output"}
@@ -29,6 +30,7 @@ Routine-Summary: one line"""
 
 def compose(plan: RunPlan, pending: str | None = None, conflict: bool = False) -> str:
     """`pending` describes the proposal that the worktree continues from."""
+    plan = revealed(plan)
     routine = plan.routine
     if not routine.is_agent:
         return routine.body

@@ -10,12 +10,12 @@ from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Routine
 from routines_runner.run.secrets import secrets_for
 from routines_runner.settings import Settings
-from routines_runner.system import clock
-from routines_runner.system.environment import ACCESS, cloud_variables, matches_any
+from routines_runner.system import clock, known_secrets
+from routines_runner.system.environment import ACCESS, CREDENTIALS, cloud_variables, matches_any
+from routines_runner.system.hiding import revealed
 from routines_runner.system.text import Redactor, head
 
 _LONGEST_VALUE = 100_000  # Linux refuses to start a process with one over 128 KiB
-_CREDENTIALS = ("*_KEY", "*_TOKEN", "*_SECRET", "*_PASSWORD", "*_PASSPHRASE", "AWS_BEARER_TOKEN_*")
 
 
 def access_variables(env: Mapping[str, str]) -> list[str]:
@@ -35,14 +35,16 @@ def engine_environment(
 
 
 def run_environment(plan: RunPlan, *, with_login: bool = True) -> tuple[dict[str, str], Redactor]:
-    """The variables, and what hides the secret ones."""
+    """The variables, and what finds the secret ones and every other secret that is known."""
     routine, secrets = plan.routine, secrets_for(plan.routine, with_login=with_login)
     inherited = dict(os.environ) | ({"PATH": plan.search_path} if plan.search_path else {})
     env = engine_environment(routine.engine, plan.settings, inherited, secrets)
-    env |= routine.env | _own_secrets(routine, secrets) | _about_the_run(plan)
+    env |= routine.env | _own_secrets(routine, secrets) | _about_the_run(revealed(plan))
     logins = access_variables(env)
-    keys = [v for n, v in env.items() if matches_any(n, _CREDENTIALS) and matches_any(n, logins)]
-    return env, Redactor([*secrets.values(), *keys])
+    keys = {n: v for n, v in env.items() if matches_any(n, CREDENTIALS) and matches_any(n, logins)}
+    known_secrets.learn(secrets)
+    known_secrets.learn(keys)
+    return env, known_secrets.redactor()
 
 
 def _own_secrets(routine: Routine, secrets: Mapping[str, str]) -> dict[str, str]:

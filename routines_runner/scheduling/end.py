@@ -14,7 +14,7 @@ from routines_runner.models.routine import Ending, Routine
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import OffReason, Switch
 from routines_runner.reports import outbox
-from routines_runner.run import log, request_secrets
+from routines_runner.run import log
 from routines_runner.scheduling import items, lifecycle, lifespan
 from routines_runner.scheduling.admit import read_routine
 from routines_runner.scheduling.questions import update_questions
@@ -27,15 +27,11 @@ _ASIDE = re.compile(r"[(,;:–—-]|\.\s")
 class Attempt(Struct, frozen=True):
     routine: Routine
     result: RunResult
-    secrets: dict[str, str]  # read beforehand, since the keychain can be slow
 
 
 def end_run(ctx: Context, run: Run, outcome: Outcome, last: Attempt | None = None) -> Run:
     """Call it in a transaction that has found the run unfinished."""
     has_news = outcome.status in (Status.SUCCEEDED, Status.FAILED)
-    secrets = last.secrets if last else request_secrets.to_look_for(run.request)
-    if (request := request_secrets.hidden(run.request, secrets)) != run.request:
-        run = ctx.store.runs.update(run, request=request)
     run = lifecycle.move(
         ctx,
         run,

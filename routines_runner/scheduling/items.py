@@ -12,6 +12,7 @@ from routines_runner.models.runs import Item, Run
 from routines_runner.reports import outbox
 from routines_runner.scheduling.queue import room_in_queue
 from routines_runner.store.tables import Mark
+from routines_runner.system.item_ids import KnownIds
 from routines_runner.system.text import one_line
 
 FAILURES = 3
@@ -44,7 +45,8 @@ def claim_items(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
 def look_at_items(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
     """Give a try the item that it names, or else the first new one, and claim none."""
     if named := run.request.item:
-        item = next((item for item in listed if named.id in (item.id, item.real_id)), named)
+        known = states_of(ctx, run, listed)
+        item = next((item for item in known if named.id in (item.id, item.real_id)), named)
     elif new := _new_items(ctx, run, listed):
         item = new[0]
     else:
@@ -56,11 +58,15 @@ def states_of(ctx: Context, run: Run, listed: Sequence[Item]) -> dict[Item, Item
     """Each item once. One that has not been seen is open."""
     records = ctx.store.items.of_routine(run.project, run.routine)
     taken = {r.item: r.state for r in records if r.state is not ItemState.OPEN}
-    return {
-        # It may have been done under its real id, before part of that became a secret.
-        item: taken.get(item.id) or taken.get(item.real_id or "", ItemState.OPEN)
-        for item in {item.id: item for item in listed}.values()
-    }
+    known = KnownIds(record.item for record in records)
+    states = {}
+    for item in {item.id: item for item in listed}.values():
+        printed = item.real_id or item.id
+        earlier_ids = known.hidden_forms_of(printed)
+        state = next((taken[id] for id in (*earlier_ids, printed) if id in taken), ItemState.OPEN)
+        # It keeps the id that it has had, which its proposal and its questions go by.
+        states[Item(earlier_ids[0], item.text, printed) if earlier_ids else item] = state
+    return states
 
 
 def _new_items(ctx: Context, run: Run, listed: Sequence[Item]) -> list[Item]:

@@ -18,6 +18,7 @@ from routines_runner.scheduling.choices import choices_for
 from routines_runner.store.run_rows import RunChanges
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock
+from routines_runner.system.hiding import to_show
 
 QUEUE_LIMIT = 100
 DEPTH_LIMIT = 10
@@ -29,6 +30,8 @@ def new_run(
     ctx: Context, name: str, trigger: Trigger, occurrence: str, due_at: datetime, request: Request
 ) -> Run:
     """Build a run's row. A file that cannot be read still gets one, which fails later."""
+    if not KINDS[trigger].inherits:
+        request = to_show(request)  # or a seal that was copied from somewhere would be opened
     if ctx.project.checkout and not KINDS[trigger].automatic:
         request = replace(request, checkout=ctx.project.checkout)
     run = Run(

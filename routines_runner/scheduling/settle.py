@@ -12,7 +12,7 @@ from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run, Setback
 from routines_runner.proposals.results import keep_results
-from routines_runner.run import log, request_secrets
+from routines_runner.run import log
 from routines_runner.scheduling import admit, agent_edits, fallback, holds, lifecycle, tries
 from routines_runner.scheduling.end import Attempt, end_run
 
@@ -36,7 +36,6 @@ def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
     result = keep_results(ctx, plan, result) if is_real else tries.blame_share(plan, result)
     if plan.routine.until or plan.routine.max_runs:
         admit.read_routine(ctx, plan.run.routine, plan.run.trigger)  # not under the write lock
-    secrets = request_secrets.to_look_for(plan.run.request, plan.routine.secrets)
     with ctx.store.transaction():
         if not (run := _still_running(ctx, plan)):
             return
@@ -54,7 +53,7 @@ def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
             outcome = cancelled(Reason.DISABLED, "The routine was switched off.")
         elif _falls_back(ctx, plan, run, result) or _retries(ctx, plan, run, result):
             return
-        end_run(ctx, run, fallback.noted_in(outcome, run), Attempt(plan.routine, result, secrets))
+        end_run(ctx, run, fallback.noted_in(outcome, run), Attempt(plan.routine, result))
 
 
 def retry_delay(run: Run, routine: Routine, result: RunResult) -> float | None:

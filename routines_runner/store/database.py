@@ -102,6 +102,18 @@ class Database:
         with suppress(sqlite3.Error):
             self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
+    @property
+    def changes(self) -> int:
+        """How many rows this thread has changed so far."""
+        return self._connection.total_changes
+
+    def drop_old_pages(self) -> None:
+        """Leave nothing in the file or its log of what rows used to hold."""
+        with self._explained():
+            self._connection.execute("VACUUM")
+            if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+                raise StoreUnavailableError(f"{self.path} cannot be used now: it is being read")
+
     def close(self) -> None:
         if connection := self._local.__dict__.pop("connection", None):
             connection.close()

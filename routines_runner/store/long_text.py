@@ -5,8 +5,8 @@ no note, as older releases wrote, needs no file, and one whose file has gone sti
 """
 
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from routines_runner.system import paths
 from routines_runner.system.files import write_atomically
+from routines_runner.system.hiding import sealed
 from routines_runner.system.text import hashed, head
 
 Value = TypeVar("Value")
@@ -33,10 +34,12 @@ def shortened(run_id: str, value: Value) -> Value:
     def shorten(text: str) -> str:
         if head(text, _LONGEST_BYTES) == text:
             return text
-        start = head(text, _START_BYTES) + _NOTE.format(hashed(text)[:12])
+        # Sealed as the row will be, since the cut may have left what looks like half a secret.
+        start = sealed(head(text, _START_BYTES) + _NOTE.format(hashed(text)[:12]))
         moved[start] = text
         return start
 
+    value = sealed(value)
     short: Value = _with_strings(value, shorten)
     if moved and not moved.keys() <= (kept := _read(run_id)).keys():
         try:
@@ -59,6 +62,22 @@ def whole(run_id: str, value: Value) -> Value:
 
     restored: Value = _with_strings(value, restore)
     return restored
+
+
+@contextmanager
+def resealing() -> Iterator[None]:
+    """Seal the files, around a block that seals the rows. Meanwhile both starts find a text."""
+    changed = []
+    for file in paths.state_folder("texts").glob("*.json"):
+        kept = _read(file.stem)
+        new = {sealed(start): sealed(text) for start, text in kept.items()}
+        if new != kept:
+            write_atomically(file, msgspec.json.encode(kept | new), durable=True)
+            changed.append(file)
+    yield
+    for file in changed:
+        new = {sealed(start): sealed(text) for start, text in _read(file.stem).items()}
+        write_atomically(file, msgspec.json.encode(new), durable=True)
 
 
 def is_cut(value: object) -> bool:

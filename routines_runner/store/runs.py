@@ -172,6 +172,9 @@ class Runs(RunQueue):
         condition = f"{OF} AND {has_it} {_NEWEST}"
         return self._first(condition, project, routine, item)
 
+    def with_named_secrets(self) -> list[Run]:
+        return self._where("json_extract(request, '$.hidden_secrets') NOTNULL")
+
     def last_with_session(self, run: Run, session_id: str | None = None) -> Run | None:
         """The routine's latest other run in that session, or in any on this run's engine."""
         which = f"{OF} AND id != ? AND engine = ? AND session_id = ifnull(?, session_id)"

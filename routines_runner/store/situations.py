@@ -4,7 +4,8 @@ import msgspec
 
 from routines_runner.models.situation import Situation
 from routines_runner.store import long_text
-from routines_runner.store.table import Queries
+from routines_runner.store.table import Queries, as_json
+from routines_runner.system import known_secrets
 
 
 class Situations(Queries):
@@ -14,5 +15,15 @@ class Situations(Queries):
 
     def put(self, run_id: str, situation: Situation) -> None:
         with self.database.transaction():
-            data = msgspec.json.encode(long_text.shortened(run_id, situation))
+            data = as_json(long_text.shortened(run_id, situation))
             self.database.execute("INSERT OR REPLACE INTO situations VALUES (?, ?)", run_id, data)
+
+    def reseal(self) -> None:
+        """Seal the secrets that rows hold in clear."""
+        redactor = known_secrets.redactor()
+        rows = self.database.rows("SELECT run, situation FROM situations")
+        for run_id, data in [row for row in rows if redactor.spans(row[1].decode())]:
+            new = as_json(msgspec.json.decode(data, type=Situation))
+            if new != data:
+                sql = "UPDATE situations SET situation = ? WHERE run = ? AND situation = ?"
+                self.database.execute(sql, new, run_id, data)

@@ -1,4 +1,6 @@
-from routines_runner.store import credentials, tables
+from typing import Any
+
+from routines_runner.store import credentials, resealing, tables
 from routines_runner.store.activity import Activity
 from routines_runner.store.database import Database
 from routines_runner.store.past_runs import PastRuns
@@ -7,7 +9,8 @@ from routines_runner.store.runs import Runs
 from routines_runner.store.situations import Situations
 from routines_runner.store.spending import Spending
 from routines_runner.store.switches import Switches
-from routines_runner.system import paths
+from routines_runner.store.table import Table
+from routines_runner.system import keychain, paths
 
 
 class Store:
@@ -33,6 +36,20 @@ class Store:
         self.tokens = credentials.Tokens(database)
         self.webhooks = credentials.Webhooks(database)
         self.logins = credentials.Logins(database)
+        self.seal_new_secrets()
+
+    def seal_new_secrets(self) -> None:
+        """Seal them in the rows that were stored before they were set."""
+        resealing.reseal_if_secrets_changed(self.database, self._tables())
+
+    def seal_what_was_missed(self) -> None:
+        """Seal what a process stored that could not read the keychain."""
+        if keychain.names() and resealing.reseal(self.database, self._tables()):
+            self.database.drop_old_pages()
+
+    def _tables(self) -> list[Table[Any]]:
+        by_name = {part.name: part for part in vars(self).values() if isinstance(part, Table)}
+        return list(by_name.values())
 
     def needs_daemon(self) -> bool:
         return self.switches.any_enabled() or self.runs.any_unattended()

@@ -1,4 +1,4 @@
-"""Models as rows: one column for each field."""
+"""Models as rows: one column for each field. Whatever is written has its secrets sealed."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Generic, TypeVar
@@ -7,12 +7,19 @@ import msgspec
 from msgspec import Struct
 
 from routines_runner.store.database import Database
+from routines_runner.system import known_secrets
+from routines_runner.system.hiding import sealed, sealed_fields
 
 Model = TypeVar("Model", bound=Struct)
 
 
 def _stored(value: object) -> object:
     return msgspec.json.encode(value).decode() if isinstance(value, Struct | tuple) else value
+
+
+def as_json(value: object) -> bytes:
+    """Return what to store of a value that takes up one column."""
+    return msgspec.json.encode(sealed(value))
 
 
 class Queries:
@@ -42,6 +49,7 @@ class Table(Queries, Generic[Model]):
 
     def _update(self, record: Model, changes: Mapping[str, Any]) -> Model:
         """Each table's own `update` names the fields that may change, so that mypy checks them."""
+        changes = sealed_fields(changes)
         columns = ", ".join(f'"{column}" = ?' for column in changes)
         self.database.execute(
             f"UPDATE {self.name} SET {columns} WHERE {self._by_key}",
@@ -49,6 +57,30 @@ class Table(Queries, Generic[Model]):
             *self._key_of(record),
         )
         return msgspec.structs.replace(record, **changes)
+
+    def reseal(self) -> None:
+        """Seal the secrets that rows hold in clear."""
+        for rowid in self._rows_with_secrets():
+            if self._resealed(rowid):
+                with self.database.transaction(synced=False):
+                    if record := self._resealed(rowid):  # it may have changed meanwhile
+                        self.put(record)
+
+    def _rows_with_secrets(self) -> list[int]:
+        """Return their row ids. It may only be a name that holds one."""
+        names = self.database.rows("SELECT name FROM pragma_table_info(?)", self.name)
+        text = " || ' ' || ".join(f"""ifnull("{name}", '')""" for (name,) in names)
+        redactor = known_secrets.redactor()
+        rows = self.database.rows(f"SELECT rowid, {text} FROM {self.name}")
+        return [row[0] for row in rows if redactor.spans(row[1])]
+
+    def _resealed(self, rowid: int) -> Model | None:
+        """Return the row with its secrets sealed, or None if they all are."""
+        for row in list(self.database.rows(f"SELECT * FROM {self.name} WHERE rowid = ?", rowid)):
+            record = Table._model(self, dict(row))  # with its long texts left in their file
+            if sealed(record) != record:
+                return sealed(record)
+        return None
 
     def remove(self, record: Model) -> None:
         sql = f"DELETE FROM {self.name} WHERE {self._by_key}"
@@ -83,5 +115,5 @@ class Table(Queries, Generic[Model]):
         fields = record.__struct_fields__
         columns = ", ".join(f'"{field}"' for field in fields)
         sql = f"INSERT INTO {self.name} ({columns}) VALUES ({', '.join('?' * len(fields))})"
-        values = map(_stored, msgspec.structs.astuple(record))
+        values = map(_stored, msgspec.structs.astuple(sealed(record)))
         return self.database.execute(f"{sql} ON CONFLICT DO {on_conflict}", *values) > 0

@@ -22,8 +22,9 @@ from routines_runner.models.replies import FollowUps
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
 from routines_runner.store import long_text
-from routines_runner.store.table import Queries, Table
+from routines_runner.store.table import Queries, Table, as_json
 from routines_runner.system import machine
+from routines_runner.system.hiding import sealed, sealed_fields
 
 Value = TypeVar("Value")
 
@@ -181,10 +182,18 @@ class Plans(Queries):
 
     def put(self, plan: RunPlan) -> None:
         sql = "INSERT OR REPLACE INTO plans VALUES (?, ?)"
-        self.database.execute(sql, plan.run.id, msgspec.json.encode(plan))
+        self.database.execute(sql, plan.run.id, as_json(plan))
 
     def remove(self, run_id: str) -> None:
         self.database.execute("DELETE FROM plans WHERE run = ?", run_id)
+
+    def reseal(self) -> None:
+        """Seal the secrets that rows hold in clear."""
+        with self.database.transaction():
+            for (data,) in list(self.database.rows("SELECT plan FROM plans")):
+                plan = msgspec.json.decode(data, type=RunPlan)
+                if sealed(plan) != plan:
+                    self.put(plan)
 
 
 class Mark(StrEnum):
@@ -202,10 +211,18 @@ class Mark(StrEnum):
     GUIDANCE = "guidance"
     TOKEN_INODE = "token-inode"
     TEAM = "team"
+    SEALED_FOR = "sealed-for"  # the secrets that old rows were last searched for
     SHOWN = "shown"  # the grant that a person was last told `enable` would give
     PERSONAL = "personal"  # a personal routine has stored something under this name
     BEGUN_BY_PROJECT = "begun-by-project"  # the project's routine was the first to use this name
     RATE_LIMITED_UNTIL = "rate-limited-until"
+
+
+# These hold names, the owner's own file, or a copy of what the remote has. All others hold text.
+_WITHOUT_TEXT = (
+    *(Mark.AGENTS_FROM, Mark.RATE_LIMITED_UNTIL, Mark.ZONE, Mark.OPENED_PROJECT, Mark.TOKEN_INODE),
+    *(Mark.ROSTER, Mark.WATCHED_FILES, Mark.SEEN_COMMIT, Mark.SHOWN, Mark.SEALED_FOR, Mark.TEAM),
+)
 
 
 class RoutineKey(msgspec.Struct, frozen=True):
@@ -233,7 +250,19 @@ class Marks(Queries):
             self.database.execute(f"DELETE FROM marks WHERE {self._BY_KEY}", *key)
         else:
             sql = "INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?)"
-            self.database.execute(sql, *key, msgspec.json.encode(value))
+            encode = msgspec.json.encode if mark in _WITHOUT_TEXT else as_json
+            self.database.execute(sql, *key, encode(value))
+
+    def reseal(self) -> None:
+        """Seal the secrets that rows hold in clear."""
+        texts = f"SELECT * FROM marks WHERE name NOT IN ({', '.join('?' * len(_WITHOUT_TEXT))})"
+        with self.database.transaction():
+            for *key, data in list(self.database.rows(texts, *_WITHOUT_TEXT)):
+                value = msgspec.json.decode(data)
+                new = sealed_fields(value) if isinstance(value, dict) else sealed(value)
+                if new != value:
+                    sql = f"UPDATE marks SET value = ? WHERE {self._BY_KEY}"
+                    self.database.execute(sql, msgspec.json.encode(new), *key)
 
     def remove_project(self, project: str) -> None:
         self.database.execute("DELETE FROM marks WHERE project = ?", project)

@@ -11,14 +11,14 @@ from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.memory import recall, with_commits
 from routines_runner.models.outcomes import Outcome, Reason, Status, skipped
-from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
+from routines_runner.models.plan import RunPlan, RunResult, Stop, put_off, setup_failed
 from routines_runner.proposals.gate_commit import commit_for_gate
 from routines_runner.proposals.start import choose_start
 from routines_runner.proposals.try_start import start_of_try
 from routines_runner.repo.git import interruptible
 from routines_runner.reports import outbox
 from routines_runner.reports.registry import show_in_registry
-from routines_runner.run import attempt, gates, log, request_secrets
+from routines_runner.run import attempt, gates, log
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling import gate_faults, items, workers
 from routines_runner.scheduling.budget import BookingMeter
@@ -28,7 +28,16 @@ from routines_runner.settings import reload_settings
 from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.state import Store
 from routines_runner.supervisor.handover import hand_over
-from routines_runner.system import clock, daemon_ipc, daemon_log, paths, process_sessions, processes
+from routines_runner.system import (
+    clock,
+    daemon_ipc,
+    daemon_log,
+    keychain,
+    paths,
+    process_sessions,
+    processes,
+)
+from routines_runner.system.hiding import require_revealable
 from routines_runner.system.keep_awake import keep_awake
 from routines_runner.team import attempts as team
 
@@ -96,13 +105,14 @@ def _prepare(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> tuple[RunPla
     """Find out whether there is work, and complete the plan with what needs git or the network."""
     routine = plan.routine
     try:
+        _wait_for_the_keychain(plan)
         plan = team.begin(ctx, plan)
         if not (plan.run.request.screened or plan.run.request.reply):
             plan = _run_gates(ctx, plan, folder)
             team.claim_item(ctx, plan)
-        request = request_secrets.restored(plan.run.request)
-        plan = choose_folder(ctx, replace(plan, run=replace(plan.run, request=request)))
+        plan = choose_folder(ctx, plan)
         plan = situations.give_again(ctx, plan) if plan.run.like else _as_things_are(ctx, plan)
+        _wait_for_the_keychain(plan)  # now for its memory
         situations.record(ctx, plan)
         if routine.worktree or routine.for_each:
             ctx.store.plans.put(plan)  # recovery needs the start and the item
@@ -117,6 +127,15 @@ def _prepare(ctx: Context, plan: RunPlan, folder: AttemptFolder) -> tuple[RunPla
     except (RoutinesError, OSError) as error:
         return plan, setup_failed(f"It could not start: {error}")
     return plan, None
+
+
+def _wait_for_the_keychain(plan: RunPlan) -> None:
+    """Put the run off if its text holds a secret that only the locked keychain can give back."""
+    try:
+        require_revealable(plan)
+    except keychain.KeychainError as error:
+        cause = f"the keychain, as its text holds a secret from there ({error})"
+        raise put_off(cause, keychain.RECHECK_SECONDS) from None
 
 
 def _as_things_are(ctx: Context, plan: RunPlan) -> RunPlan:

@@ -5,12 +5,20 @@ import os
 import shutil
 
 from routines_runner.system import paths
+from routines_runner.system.hiding import hidden
 
 _LIMIT = 5_000_000
 
 
+class _WithoutSecrets(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return hidden(super().format(record))
+
+
 def to_stderr() -> None:
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_WithoutSecrets("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logging.basicConfig(handlers=[handler])
     logging.getLogger("routines_runner").setLevel(logging.INFO)
     for library in ("apprise", "urllib3"):  # they can print a channel's address
         logging.getLogger(library).setLevel(logging.CRITICAL)

@@ -25,6 +25,7 @@ ACCESS = (
     *(SSH_AGENT, "GIT_SSH*", "GIT_SSL_*", "GIT_CONFIG_GLOBAL", "GH_HOST", "GH_CONFIG_DIR"),
     *("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
 )
+CREDENTIALS = ("*_KEY", "*_TOKEN", "*_SECRET", "*_PASSWORD", "*_PASSPHRASE", "AWS_BEARER_TOKEN_*")
 # Each variable that sends Claude Code to a cloud, with those that the cloud's SDK logs in by.
 _CLOUDS = {
     "CLAUDE_CODE_USE_BEDROCK": ("AWS_*",),

@@ -41,10 +41,12 @@ def names() -> list[str]:
         raise UsageError(f"{file} cannot be read: {error.strerror}") from error
 
 
-def read(wanted: Iterable[str], env: Mapping[str, str] | None = None) -> dict[str, str]:
+def read(
+    wanted: Iterable[str], env: Mapping[str, str] | None = None, seconds: float | None = None
+) -> dict[str, str]:
     """Those that it has. `env` is that of the process whose keychain this is to be."""
     request = Request(_service(), read=tuple(wanted))
-    return _ask(request, env) if request.read else {}
+    return _ask(request, env, seconds) if request.read else {}
 
 
 def is_open() -> bool:
@@ -77,11 +79,13 @@ def _write_names(listed: set[str]) -> None:
     write_atomically(file, text.encode(), mode=0o600, durable=True)
 
 
-def _ask(request: Request, env: Mapping[str, str] | None = None) -> dict[str, str]:
+def _ask(
+    request: Request, env: Mapping[str, str] | None = None, seconds: float | None = None
+) -> dict[str, str]:
     argv = python_module("routines_runner.system.keychain_client")
     text = msgspec.json.encode(request).decode()
     try:
-        done = run_program(argv, _PATIENCE_SECONDS, env, stdin=text)
+        done = run_program(argv, seconds or _PATIENCE_SECONDS, env, stdin=text)
     except subprocess.TimeoutExpired:
         raise KeychainError("the keychain does not answer; unlock it, or restart it") from None
     if done.returncode:

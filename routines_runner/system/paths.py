@@ -51,6 +51,10 @@ def keychain_names_file() -> Path:
     return config_file().with_name("keychain-names.txt")
 
 
+def sealing_key_file() -> Path:
+    return config_file().with_name("sealing.key")
+
+
 def personal_routines() -> Path:
     return expanded("~/.claude/routines")
 

@@ -19,6 +19,17 @@ def read_secrets() -> dict[str, str]:
     return {line.key: line.value for line in _lines() if line.key and line.value is not None}
 
 
+def values_to_hide() -> set[str]:
+    """All that can be made out in `secrets.env`, even if no run may use the file as it is."""
+    try:
+        text = paths.secrets_file().read_text(encoding="utf-8-sig", errors="replace")
+    except OSError:
+        return set()
+    from dotenv.parser import parse_stream
+
+    return {line.value for line in parse_stream(io.StringIO(text)) if line.value}
+
+
 def keychain_names() -> list[str]:
     """Of a name that is in both places, `secrets.env` counts."""
     names = keychain.names()

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.records import ItemState
 from routines_runner.system import clock
+from routines_runner.system.item_ids import hash_of
 from routines_runner.team.record import MOST_DUE_TIMES, Line, Record
 
 CLOCK_ALLOWANCE = 300  # the seconds by which members' clocks may differ
@@ -121,7 +122,12 @@ def _due_time_taken(record: Record, due: float, now: float) -> Taken | None:
 def _item_taken(record: Record, item: str, running: list[Line]) -> Taken | None:
     if record.memory.done_long_ago([item]):
         return Taken("Another member has dealt with this item.")
-    if (known := record.memory.items.get(item)) and known.state is not ItemState.OPEN:
-        members = [line.member for line in record.lines if line.item == item] or ["Another member"]
-        return Taken(f"{members[-1]} has dealt with this item ({known.state}).")
-    return next((Taken(f"{o.member} took this item.") for o in running if o.item == item), None)
+    digest = hash_of(item)  # a member with other secrets may have hidden another part of its id
+    for id, known in record.memory.items.items():
+        if hash_of(id) == digest and known.state is not ItemState.OPEN:
+            members = [line.member for line in record.lines if line.item == id] or [
+                "Another member"
+            ]
+            return Taken(f"{members[-1]} has dealt with this item ({known.state}).")
+    rivals = (other for other in running if hash_of(other.item) == digest)
+    return next((Taken(f"{rival.member} took this item.") for rival in rivals), None)

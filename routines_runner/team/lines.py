@@ -15,6 +15,7 @@ from routines_runner.models.runs import Elsewhere, Item, Run
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import KINDS, Trigger
 from routines_runner.scheduling.end import end_run
+from routines_runner.system.hiding import revealed
 from routines_runner.system.text import one_line
 from routines_runner.team.claims import as_seen
 from routines_runner.team.record import MOST_LINES, Line, Record
@@ -135,7 +136,7 @@ def _update_row(ctx: Context, row: Run, line: Line) -> None:
     if row.id != line.run and not runs.get(line.run):
         row = runs.take_id(row, line.run)
     summary = _said(theirs)
-    if row.summary != summary or (row.asking and not line.asking):
+    if revealed(row.summary) != summary or (row.asking and not line.asking):
         request = replace(row.request, item=Item(line.item, line.item) if line.item else None)
         runs.update(row, elsewhere=theirs, summary=summary, asking=line.asking, request=request)
 

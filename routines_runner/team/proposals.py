@@ -15,9 +15,10 @@ from routines_runner.proposals.rejections import fingerprint_of
 from routines_runner.repo import branches, remotes
 from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.names import proposal_branch
+from routines_runner.system.hiding import revealed
 from routines_runner.system.text import one_line
-from routines_runner.team.record import MOST_BASES, SharedProposal, is_a_name
-from routines_runner.team.shelves import Shelf
+from routines_runner.team.record import LONGEST_REASON, MOST_BASES, SharedProposal, is_a_name
+from routines_runner.team.shelves import Shelf, to_share
 
 
 class Proposals(Shelf[SharedProposal]):
@@ -59,17 +60,22 @@ class Proposals(Shelf[SharedProposal]):
         if not (proposal.pushed and derived and is_a_name(proposal.item)):
             return None
         is_rejected = proposal.state is Review.REJECTED
+        agreed = self.agreed.get(proposal.id)
+        summary = one_line(proposal.summary)
+        if agreed and revealed(proposal.summary) == agreed.summary:  # as a teammate's came
+            summary = agreed.summary
+        reason = proposal.reason and to_share(proposal.reason, agreed.reason if agreed else None)
         return SharedProposal(
             item=proposal.item,
             tip=proposal.pushed,
             bases=proposal.bases[-MOST_BASES:],
             branch_ending=derived[1],
             run=proposal.run,
-            summary=one_line(proposal.summary),
+            summary=summary,
             updated_at=int(proposal.updated_at.timestamp()),
             state=proposal.state,
             edited=proposal.edited,
-            reason=proposal.reason,
+            reason=reason and reason[:LONGEST_REASON],
             reason_relayed=proposal.reason_relayed,
             fingerprint=(is_rejected and fingerprint_of(self.ctx, proposal)) or None,
         )

@@ -11,11 +11,15 @@ from routines_runner.errors import JSON_ERRORS, RoutinesError
 from routines_runner.models.outcomes import Status
 from routines_runner.models.records import ItemState, Review
 from routines_runner.repo import notes
-from routines_runner.system.text import CONTROL, clean, hashed, one_line
+from routines_runner.system.item_ids import hash_of
+from routines_runner.system.leaving import Audience, leaving
+from routines_runner.system.prose import with_prose
+from routines_runner.system.text import CONTROL, clean, one_line
 
 FORMAT = 1
 SIZE_LIMIT = 8_000_000  # in bytes; a record within the limits below never reaches it
 LONGEST_NAME = 200
+LONGEST_REASON = 2000
 MOST_LINES = 100
 MOST_DUE_TIMES = 20
 MOST_BASES = 20
@@ -95,7 +99,7 @@ class SharedProposal(Part, frozen=True, kw_only=True):
     updated_at: Seconds
     state: Review = Review.PENDING
     edited: bool = False
-    reason: Annotated[str, Meta(max_length=2000, pattern=_PRINTABLE)] | None = None
+    reason: Annotated[str, Meta(max_length=LONGEST_REASON, pattern=_PRINTABLE)] | None = None
     reason_relayed: bool = False
     fingerprint: Hash | None = None
 
@@ -109,7 +113,7 @@ class Memory(Part, frozen=True):
 
     def done_long_ago(self, ids: Iterable[str]) -> set[str]:
         older = set(self.older_items)
-        return {id for id in ids if id not in self.items and _item_hash(id) in older}
+        return {id for id in ids if id not in self.items and hash_of(id) in older}
 
 
 class Version(Struct, frozen=True, omit_defaults=True):
@@ -162,6 +166,18 @@ def encode(record: Record) -> str:
     return data.decode()
 
 
+def as_it_leaves(record: Record, on_the_remote: Record) -> Record:
+    """Hide the secrets in each text that is new. A teammate's is not this machine's to change."""
+    there: set[str] = set()
+
+    def note(text: str) -> str:
+        there.add(text)
+        return text
+
+    with_prose(on_the_remote, note)
+    return with_prose(record, lambda text: text if text in there else leaving(text, Audience.TEAM))
+
+
 def claims_of(record: Record) -> Record:
     """Only what keeps a run from being made twice."""
     running = tuple(line for line in record.lines if line.status is Status.RUNNING)
@@ -195,19 +211,15 @@ def _trimmed_memory(memory: Memory) -> Memory:
     kept |= _newest(((id, p) for id, p in entries if p.state is not Review.PENDING), _MOST_REVIEWED)
     older = dict.fromkeys(memory.older_items)
     for id, item in list(memory.items.items())[:-_MOST_ITEMS]:
-        older.pop(_item_hash(id), None)  # it may have been opened again since
+        older.pop(hash_of(id), None)  # it may have been opened again since
         if item.state is ItemState.DONE:
-            older[_item_hash(id)] = None
+            older[hash_of(id)] = None
     return replace(
         memory,
         items=_newest(memory.items.items(), _MOST_ITEMS),
         proposals={id: proposal for id, proposal in entries if id in kept},
         older_items=tuple(older)[-_MOST_OLDER_ITEMS:],
     )
-
-
-def _item_hash(id: str) -> str:
-    return hashed(id)[:12]
 
 
 def _newest(entries: Iterable[tuple[str, Value]], count: int) -> dict[str, Value]:

@@ -58,6 +58,7 @@ class Remote:
 
     def swap(self, old: Copy, new: Record) -> Copy:
         """Raises if the ref has moved, and also if the reply is lost though the push succeeded."""
+        new = record.as_it_leaves(new, old.record)
         with self._apart() as git:
             blob = git("hash-object", "-w", "--stdin", stdin=record.encode(new))
             tree = git("mktree", stdin=f"100644 blob {blob}\t{_FILE}\n")

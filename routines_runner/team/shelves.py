@@ -12,12 +12,22 @@ from routines_runner.models.records import ItemRecord, ItemState
 from routines_runner.models.switch import Switch
 from routines_runner.repo import notes
 from routines_runner.store.tables import Mark
+from routines_runner.system.hiding import revealed
+from routines_runner.system.item_ids import ids_for
+from routines_runner.system.leaving import Audience, leaving
 from routines_runner.system.text import clean, head
 from routines_runner.team.record import SharedItem, is_a_name
 
 Value = TypeVar("Value")
 
 _GUIDANCE, _NOTES = "guidance", "notes"
+
+
+def to_share(text: str, agreed: str | None) -> str:
+    """Return a stored text as the record would have it. A teammate's stays as it came."""
+    if agreed is not None and revealed(text) == agreed:
+        return agreed
+    return leaving(text, Audience.TEAM)
 
 
 class Shelf(ABC, Generic[Value]):
@@ -68,7 +78,11 @@ class Texts(Shelf[str]):
             _GUIDANCE: self.ctx.store.marks.get(Mark.GUIDANCE, str, self.switch) or "",
             _NOTES: notes.read_notes(self.ctx.project, self.switch.routine),
         }
-        return {key: head(clean(text), notes.LIMIT) for key, text in texts.items() if text}
+        return {
+            key: head(clean(to_share(text, self.agreed.get(key))), notes.LIMIT)
+            for key, text in texts.items()
+            if text
+        }
 
     def write(self, key: str, value: str | None) -> bool:
         if key not in (_GUIDANCE, _NOTES) or self.read().get(key) != self.own.get(key):
@@ -91,7 +105,13 @@ class Items(Shelf[SharedItem]):
     def read(self) -> dict[str, SharedItem]:
         """One that is only listed or claimed here is no news to anyone."""
         found = self.ctx.store.items.of_routine(self.switch.project, self.switch.routine)
-        items = {record.item: _shared(record) for record in found if is_a_name(record.item)}
+        # One that was stored before part of it became a secret must not be pushed as it is.
+        safe_ids = ids_for(record.item for record in found)
+        items = {}
+        for record, safe_id in zip(found, safe_ids, strict=True):
+            id = record.item if record.item in self.agreed else safe_id
+            if is_a_name(id):
+                items[id] = _shared(record)
         untouched = SharedItem(ItemState.OPEN)
         return {id: item for id, item in items.items() if item != untouched or id in self.agreed}
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from routines_runner.context import Context
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
-from routines_runner.run import request_secrets
+from routines_runner.system.hiding import revealed
 from routines_runner.triggers.footprint import Footprint
 from routines_runner.triggers.polling import runs_since
 
@@ -44,7 +44,7 @@ def attribute(ctx: Context, watcher: str, changed: list[str], doubted: Collectio
         possible = during if footprint.ran_programs and may_write(routine) else written
         causes.append((run, possible))
         if run.routine == watcher and run.ended:
-            fired_by = (request_secrets.restored(run.request).payload or "").split("\n")
+            fired_by = revealed(run.request.payload or "").split("\n")
             if own := written | possible.intersection(doubted, fired_by):
                 blame.own[run.id] = sorted(own)
                 blame.fires = [path for path in blame.fires if path not in own]

@@ -9,6 +9,7 @@ from routines_runner.models.replies import Reply, Speaker
 from routines_runner.models.runs import LONGEST_TEXT, Request, Run, new_run_id
 from routines_runner.models.triggers import Trigger
 from routines_runner.scheduling.queue import new_run
+from routines_runner.system.hiding import to_show
 from routines_runner.system.text import clean
 
 
@@ -28,17 +29,17 @@ def new_reply(
     session = next((turn for turn in reversed(ctx.store.runs.thread(to)) if turn.session_id), None)
     worker, engine = (session.worker, session.engine) if session else (None, None)
     url = proposal.pull_request if proposal else None
+    said = to_show(Reply(to.id, speaker, text, check_logs, url, worker, engine, news))
     request = Request(
         inputs=asked.inputs,
         payload=asked.payload,
         gate_output=asked.gate_output,
         force=asked.force,
         item=asked.item,
-        hidden_secrets=asked.hidden_secrets,
         start_commit=made.start_commit,
         start_ref=made.start_ref,
         start_base=made.start_base,
-        reply=Reply(to.id, speaker, text, check_logs, url, worker, engine, news),
+        reply=said,
     )
     trigger = Trigger.FOLLOW_UP if speaker is Speaker.PULL_REQUEST else Trigger.REPLY
     run = new_run(ctx, to.routine, trigger, new_run_id(), ctx.now, request)

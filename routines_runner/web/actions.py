@@ -26,6 +26,7 @@ from routines_runner.operations.consent import UNSEEN, Seen
 from routines_runner.operations.later import trigger_later
 from routines_runner.operations.web_access import log_out_everywhere
 from routines_runner.system import clock
+from routines_runner.system.hiding import to_show
 from routines_runner.system.text import counted
 from routines_runner.triggers.later import parse_when
 from routines_runner.web.proposals import proposal_as_seen
@@ -79,7 +80,7 @@ def action(fields: type[Fields]) -> Callable[[Callable[[Request, Fields], Struct
             except JSON_ERRORS as error:
                 raise UsageError(f"the request cannot be read: {error}") from None
             answer = await run_in_threadpool(act, request, given)
-            return Response(msgspec.json.encode(answer), media_type="application/json")
+            return Response(msgspec.json.encode(to_show(answer)), media_type="application/json")
 
         return endpoint
 

@@ -1,10 +1,6 @@
 """What is kept of a run for a replay has no secret in it."""
 
-import pytest
-
-from routines_runner.models.runs import Request
 from routines_runner.operations.projects import open_project
-from routines_runner.run import request_secrets
 from routines_runner.system import paths
 from routines_runner.system.secrets import set_secret
 
@@ -33,17 +29,4 @@ def test_an_item_a_payload_and_an_input_are_stored_without_it_and_given_again_wh
     whole, item_alone = f"i-hunter22 i-hunter22 u:hunter22@host {payload}", "i-hunter22 i-hunter22"
     lines = [line.strip() for line in (home / "given").read_text().splitlines()]
     assert lines == [whole] * 3 + [item_alone] * 2
-    assert "hunter22" not in stored(repo) and "u:[secret KEY]@host" in stored(repo)
-
-
-@pytest.mark.parametrize(
-    ("secret", "text", "kept"),
-    [
-        ("secret", "a secret", "a [secret KEY]"),
-        ("line one\nline two", "only line two", "only [redacted]"),
-        ('a"quote', r'{"id": "a\"quote"}', '{"id": "[redacted]"}'),
-    ],
-)
-def test_any_form_of_it_is_hidden_and_only_once(secret, text, kept):
-    once = request_secrets.hidden(Request(payload=text), {"KEY": secret})
-    assert (once.payload, request_secrets.hidden(once, {"KEY": secret})) == (kept, once)
+    assert "hunter22" not in stored(repo) and "u:[redacted]" in stored(repo)

@@ -1,0 +1,78 @@
+"""Seal what was stored in clear: before it was a secret, by 0.2.0, or with the keychain locked."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from routines_runner.errors import RoutinesError
+from routines_runner.models.runs import Request
+from routines_runner.store import long_text
+from routines_runner.store.database import Database
+from routines_runner.store.runs import Runs
+from routines_runner.store.situations import Situations
+from routines_runner.store.table import Table
+from routines_runner.store.tables import Mark, Marks, Plans
+from routines_runner.system import keychain, known_secrets, locks, paths
+from routines_runner.system.prose import with_prose
+from routines_runner.system.secrets import read_secrets
+
+_PATIENCE_SECONDS = 60
+
+
+def reseal_if_secrets_changed(database: Database, tables: Iterable[Table[Any]]) -> None:
+    """If the state file cannot be written now, whoever opens it next tries again."""
+    stamp = known_secrets.stamp()
+    marks = Marks(database)
+    if not any(stamp) or marks.get(Mark.SEALED_FOR, str) == str(stamp):
+        return
+    lock = paths.state_dir() / "resealing.lock"
+    with suppress(RoutinesError, OSError), locks.locked(lock, _PATIENCE_SECONDS):
+        if marks.get(Mark.SEALED_FOR, str) != str(stamp):
+            reseal(database, tables)
+            database.drop_old_pages()
+            marks.set(Mark.SEALED_FOR, str(stamp))
+
+
+def reseal(database: Database, tables: Iterable[Table[Any]]) -> bool:
+    """Return whether a row has changed. Safe to cut short and repeat."""
+    changes = database.changes
+    with long_text.resealing():
+        for table in tables:
+            table.reseal()
+        Situations(database).reseal()
+        Plans(database).reseal()
+        Marks(database).reseal()
+    _seal_named_secrets(Runs(database))
+    return database.changes != changes
+
+
+def _seal_named_secrets(runs: Runs) -> None:
+    """0.2.0 stored `[secret NAME]` in an ended run's request, and a list of those names."""
+    named = runs.with_named_secrets()
+    values = read_secrets() if named else {}
+    with suppress(keychain.KeychainError):
+        values = keychain.read(keychain.names() if named else []) | values
+    for run in named:
+        if (request := _with_values(run.request, values)) != run.request:
+            runs.update(run, request=request)
+
+
+def _with_values(request: Request, values: dict[str, str]) -> Request:
+    def filled(text: str) -> str:
+        for name in values.keys() & request.hidden_secrets:
+            text = text.replace(f"[secret {name}]", values[name])
+        return text
+
+    # No other field had names put into it, so there one was written by somebody else.
+    given = Request(request.inputs, request.payload, item=request.item, note=request.note)
+    given = with_prose(given, filled)
+    return replace(
+        request,
+        inputs=given.inputs,
+        payload=given.payload,
+        item=given.item,
+        note=given.note,
+        hidden_secrets=tuple(name for name in request.hidden_secrets if name not in values),
+    )

@@ -1,0 +1,100 @@
+"""Every secret that this process can know of: stored ones, and credentials in its environment."""
+
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from routines_runner.errors import RoutinesError
+from routines_runner.system import keychain, paths, secrets
+from routines_runner.system.environment import CREDENTIALS, matches_any
+from routines_runner.system.files import identity
+from routines_runner.system.text import LONG_SECRET, Redactor
+
+_PATIENCE_SECONDS = 5  # a transaction may be waiting, and other writers give up after 15
+
+Stamp = tuple[int, int, int] | None
+
+
+class _Known:
+    """What has been read so far. It is dropped when a secret is set or removed."""
+
+    def __init__(self) -> None:
+        self.in_file = secrets.values_to_hide()
+        self.in_keychain: set[str] = set()
+        self.given: set[str] = set()
+        self.keychain_was_read = False
+        self.ask_again_at = 0.0
+
+
+def redactor() -> Redactor:
+    """Return what finds them all. While the keychain is locked, it finds the others."""
+    known = _known()
+    values = known.in_file | known.given | in_keychain() | _in_environment()
+    return _redactor_for(frozenset(values))
+
+
+def in_keychain() -> set[str]:
+    """Return the keychain's values, as far as it could be read."""
+    known = _known()
+    if time.monotonic() >= known.ask_again_at:
+        with suppress(RoutinesError):
+            read_keychain()
+    return known.in_keychain
+
+
+def read_keychain() -> set[str]:
+    """Return the keychain's values, asking it at most once. Raises if it is locked."""
+    known = _known()
+    if not known.keychain_was_read:
+        try:
+            found = keychain.read(keychain.names(), seconds=_PATIENCE_SECONDS)
+        finally:
+            known.ask_again_at = time.monotonic() + keychain.RECHECK_SECONDS
+        known.in_keychain.update(found.values())
+        known.keychain_was_read = True
+    return known.in_keychain
+
+
+def learn(given: Mapping[str, str]) -> None:
+    """Add what a run is given, by name. A login may come from the config or the routine's `env`."""
+    known = _known()
+    kept_in_keychain = secrets.keychain_names()
+    for name, value in given.items():
+        if name in kept_in_keychain:
+            known.in_keychain.add(value)
+        else:
+            known.given.add(value)
+
+
+def stamp() -> tuple[Stamp, Stamp]:
+    """Return a value that changes whenever a secret is set or removed."""
+    file = identity(paths.secrets_file(), dated=True)
+    return file, identity(paths.keychain_names_file(), dated=True)
+
+
+def _known() -> _Known:
+    return _known_at(paths.secrets_file(), stamp())
+
+
+@lru_cache(maxsize=1)
+def _known_at(_file: Path, _stamp: tuple[Stamp, Stamp]) -> _Known:
+    return _Known()
+
+
+@lru_cache(maxsize=1)
+def _redactor_for(values: frozenset[str]) -> Redactor:
+    return Redactor(values)
+
+
+def _in_environment() -> set[str]:
+    """A manual run inherits these. Nobody declared them, so a word or a path does not count."""
+    values = (os.environ[name] for name in os.environ if _names_a_credential(name))
+    return {value for value in values if len(value) >= LONG_SECRET and value[0] not in "/~"}
+
+
+@lru_cache(maxsize=1024)
+def _names_a_credential(name: str) -> bool:
+    return matches_any(name, CREDENTIALS)

@@ -1,0 +1,41 @@
+"""The one function that all text passes on its way off this machine."""
+
+import re
+from collections.abc import Callable
+from enum import Enum, auto
+
+from routines_runner.system import known_secrets, mentions
+from routines_runner.system.hiding import hidden, revealed, without_seals
+from routines_runner.system.text import REDACTED, is_a_word
+
+# The runner reads these back, and its own are always the last lines of a text.
+_SIGNATURE = re.compile(r"^Routine: [^\n]*\n(?:<!-- )?Routine-Run: \w+(?: -->)?\s*\Z", re.MULTILINE)
+
+
+class Audience(Enum):
+    CHAT = auto()  # a channel
+    MARKDOWN = auto()  # a pull request's description or comment
+    PLAIN = auto()  # a title, or a commit's message
+    TEAM = auto()  # the record, from which teammates' runs are given it
+
+
+_DEFUSE: dict[Audience, Callable[[str], str]] = {
+    Audience.CHAT: mentions.defused_for_chat,
+    Audience.MARKDOWN: mentions.defused_markdown,
+    Audience.PLAIN: mentions.defused_plain,
+}
+
+
+def leaving(text: str, audience: Audience) -> str:
+    """Return the text with its secrets hidden and its mentions defused. Safe to repeat."""
+    if audience is Audience.TEAM:
+        return _for_the_team(text)
+    signature = _SIGNATURE.search(text)
+    end = signature.start() if signature else len(text)
+    return _DEFUSE[audience](hidden(text[:end]) + text[end:])
+
+
+def _for_the_team(text: str) -> str:
+    """The record pings nobody. A short word stays, or `src/admin/` would be lost to the team."""
+    whole = without_seals(revealed(text))
+    return known_secrets.redactor().replace(whole, lambda s: s if is_a_word(s) else REDACTED)

@@ -1,0 +1,62 @@
+"""Find the text in a record. Every string is text, unless its field is listed here as a name.
+
+A name is something that the runner looks things up by, so it must stay as it is even when a secret
+such as `admin` happens to be part of it.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from msgspec import Struct, structs
+
+Value = TypeVar("Value")
+Change = Callable[[str], str]
+
+_NAMES = """
+    id project routine run to thread proposal item occurrence trigger incident channel subject
+    name session member caller worker runs_on mark secret secrets hidden_secrets hash token
+    engine model wanted_model limited_model session_id resume_session lost_session
+    path git_dir prefix search_path checkout worktree folder kept_folder log copied origin gate
+    branch base renamed_to branch_ending upstream remote url pull_request start_ref start_base
+    commit commits bases base_commit seen_commit start_commit gate_commit last_commit commit_range
+    tip proposal_tip pushed carried made_on unfinished handed_over after_setup
+    digest shown fingerprint news handled older_items next_wish
+"""
+_NAME_FIELDS = frozenset(_NAMES.split())
+# These hold what the owner's own files say, or names by the dozen.
+_DEFINITIONS = frozenset(
+    ["routine", "project", "settings", "armed", "declared", "allowed", "digests", "masked"]
+)
+
+
+def with_prose(value: Value, change: Change) -> Value:
+    """Return the value with each text in it changed, at any depth."""
+    changed: Value = _changed(value, change)
+    return changed
+
+
+def with_prose_in(fields: Mapping[str, Any], change: Change) -> dict[str, Any]:
+    """Do the same to some fields of a record."""
+    return {
+        name: value if _is_a_name(name, value) else _changed(value, change)
+        for name, value in fields.items()
+    }
+
+
+def _is_a_name(field: str, value: object) -> bool:
+    if field in _DEFINITIONS:
+        return True
+    parts = value if isinstance(value, tuple | list) else [value]
+    return field in _NAME_FIELDS and all(isinstance(part, str) for part in parts)
+
+
+def _changed(value: Any, change: Change) -> Any:
+    if type(value) is str:  # and not an enum
+        return change(value) if value else value
+    if isinstance(value, Struct):
+        return structs.replace(value, **with_prose_in(structs.asdict(value), change))
+    if isinstance(value, dict):
+        return {key: _changed(part, change) for key, part in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_changed(part, change) for part in value)
+    return value

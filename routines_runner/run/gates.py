@@ -72,7 +72,7 @@ def ask_gate(plan: RunPlan, folder: AttemptFolder, command: str) -> Check:
 def pass_gate(plan: RunPlan, check: Check) -> tuple[str, str | None]:
     """The gate's output, and its diagnostics if it could not tell. Raises `Stop` if it is shut."""
     if check.code == 0:
-        return check.redact.head(check.stdout, _GATE_OUTPUT_BYTES).strip("\n"), None
+        return _gate_output(plan, check), None
     if check.cannot_tell:
         if plan.routine.gate_fail_open:
             return "", check.diagnostics
@@ -80,6 +80,14 @@ def pass_gate(plan: RunPlan, check: Check) -> tuple[str, str | None]:
     else:
         summary = f"No work: {check.description}"
     raise Stop(skipped(Reason.GATE, summary), check.diagnostics)
+
+
+def _gate_output(plan: RunPlan, check: Check) -> str:
+    """Return what the run is given. An agent must not take part of a list for the whole."""
+    output = check.redact.head(check.stdout, _GATE_OUTPUT_BYTES).strip("\n")
+    if plan.routine.is_agent and len(check.stdout.encode()) > _GATE_OUTPUT_BYTES:
+        return f"{output}\n(The gate printed more than this. It was cut at 8 KB.)"
+    return output
 
 
 def list_items(plan: RunPlan, folder: AttemptFolder, command: str) -> list[Item]:

@@ -25,6 +25,14 @@ def test_the_output_is_cut_at_8_kb(repo):
     assert repo.trigger("r")["summary"] == "8192"
 
 
+@pytest.mark.parametrize(("lines", "is_told"), [(5000, True), (50, False)])
+def test_an_agent_is_told_when_it_gets_only_part_of_the_output(repo, claude, lines, is_told):
+    repo.routine("r", "Look at each.", gate=f"seq {lines}")
+    repo.trigger("r")
+    sent = str([request["body"] for request in claude.requests])
+    assert ("The gate printed more than this" in sent) == is_told
+
+
 def test_a_shut_gate_skips_with_no_log_and_no_agent(repo, claude):
     repo.routine("r", "Work.", gate="echo no mail; exit 1", worktree=True)
     run = repo.json("trigger", "r")

@@ -58,7 +58,6 @@ def trigger(
     if dry_run:
         _print_dry_run(ctx, routine, request, as_json=as_json)
         return
-    ctx = registered(ctx)
     if set_aside := namesakes.make_way(ctx, routine):
         warn(set_aside)
     if (when := at if delay is None else delay) is not None:
@@ -71,6 +70,7 @@ def trigger(
     elif detach:
         confirm_detached(ctx, manual_runs.trigger_detached(ctx, routine, request), as_json=as_json)
     else:
+        ctx = registered(ctx)
         queue = partial(manual_runs.queue_manual, ctx, routine, request)
         run_and_show(ctx, queue, as_json=as_json, lists_items=bool(routine.for_each))
 

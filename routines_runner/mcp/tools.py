@@ -21,6 +21,7 @@ from routines_runner.operations import (
     disclosure,
     drafts,
     manual_runs,
+    namesakes,
     queries,
     replies,
     routine_files,
@@ -196,7 +197,11 @@ def trigger_routine(
     """Run a routine now. A run that outlasts the wait goes on; read_history shows how it ends."""
     routine = ctx.library.require(name).valid()
     request = manual_runs.make_request(routine, inputs or {}, text)
-    return _awaited(ctx, manual_runs.trigger_detached(ctx, routine, request), wait_seconds)
+    set_aside = namesakes.make_way(ctx, routine)
+    run = _awaited(ctx, manual_runs.trigger_detached(ctx, routine, request), wait_seconds)
+    if set_aside:
+        run["notice"] = set_aside
+    return run
 
 
 def read_thread(ctx: Context, name_or_run: NameOrRun, item: Item = "") -> Json:

@@ -26,7 +26,6 @@ LOOP_LIFE = timedelta(days=7)
 def trigger_later(ctx: Context, routine: Routine, request: Request, at: datetime) -> Run:
     require_a_person(ctx.store, "set a run for later")
     ctx = registered(ctx)
-    namesakes.make_way(ctx, routine)
     namesakes.use_name(ctx, routine)
     control.start()
     run = queue_later(ctx, routine, request, at)

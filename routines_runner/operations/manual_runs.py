@@ -79,7 +79,6 @@ def reach_the_fleet(ctx: Context) -> None:
 
 def trigger_detached(ctx: Context, routine: Routine, request: Request) -> Run:
     ctx = registered(ctx)
-    namesakes.make_way(ctx, routine)
     return detached(ctx, lambda caller: queue_manual(ctx, routine, request, caller))
 
 

@@ -11,7 +11,7 @@ from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
 from routines_runner.models.routine import Routine
 from routines_runner.models.switch import OffReason
-from routines_runner.operations.projects import known_name
+from routines_runner.operations.projects import known_name, registered
 from routines_runner.operations.renaming.refs import Refs
 from routines_runner.operations.renaming.state import move_state, require_idle
 from routines_runner.repo import notes
@@ -52,6 +52,7 @@ def make_way(ctx: Context, routine: Routine) -> str | None:
     """Move a personal namesake's past out of the routine's way. Return what to tell the owner."""
     if not _is_in_the_way(ctx, routine):
         return None
+    ctx = registered(ctx)
     old = routine.name
     new = _free_name(ctx, old)
     with Refs.locked(ctx, old, new) as refs:
@@ -66,8 +67,8 @@ def make_way(ctx: Context, routine: Routine) -> str | None:
                 ctx.store.switches.remove(switch)
         refs.remove_old()
     return (
-        f"Your personal {old} keeps its notes, guidance, items, proposals, token and history, "
-        f"under the name {new}. {command('memory', new)} shows its notes."
+        f"Your personal {old} is off here. It keeps its notes, guidance, items, proposals, token "
+        f"and history under the name {new}, as in {command('memory', new)}."
     )
 
 

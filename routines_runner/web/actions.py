@@ -19,6 +19,7 @@ from routines_runner.operations import (
     disclosure,
     inbox,
     manual_runs,
+    namesakes,
     review,
     switches,
 )
@@ -111,10 +112,11 @@ def trigger(request: Request, start: Start) -> Done:
     routine = ctx.library.require(name).valid()
     inputs = {key: value for key, value in start.inputs.items() if value != routine.inputs.get(key)}
     asked = manual_runs.make_request(routine, inputs, start.text)
+    set_aside = namesakes.make_way(ctx, routine) or ""
     if start.when is None:
-        return Done(go=run_url(manual_runs.trigger_detached(ctx, routine, asked).id))
+        return Done(set_aside, run_url(manual_runs.trigger_detached(ctx, routine, asked).id))
     run = trigger_later(ctx, routine, asked, parse_when(start.when, ctx.now))
-    return Done(f"{name} runs once, on {clock.stamp(run.due_at)}.")
+    return Done(f"{name} runs once, on {clock.stamp(run.due_at)}.\n{set_aside}".strip())
 
 
 @action(Nothing)

@@ -10,7 +10,7 @@ from routines_runner.mcp.server import build_server
 from routines_runner.store.state import Store
 from routines_runner.system import daemon_ipc
 from tests.support.mcp_client import connect
-from tests.support.repo import ROUTINES
+from tests.support.repo import ROUTINES, Repo
 
 READING = {"list_routines", "show_routine", "read_history", "read_log", "read_inbox", "read_thread"}
 STARTING = {"enable_routine", "trigger_routine", "set_reminder", "reply_to_run"}
@@ -105,6 +105,13 @@ def test_enabling_approves_the_powers_that_an_update_showed(repo, mcp, no_daemon
     disclosure = mcp("enable_routine", name="prs", warmup=False)["disclosure"]
     assert disclosure["Changes"] == ["permissions: read-only → edit"]
     assert "It edits whichever branch is checked out" in " ".join(disclosure["Powers"])
+
+
+def test_a_run_says_that_it_has_set_a_personal_namesake_aside(repo, mcp, home):
+    Repo(home).write(".claude/routines/job.md", "---\ncommand: 'true'\n---\n")
+    repo.trigger("job")
+    repo.routine("job", command="true")
+    assert "under the name job-personal" in mcp("trigger_routine", name="job")["notice"]
 
 
 def test_deleting_switches_off_and_gives_the_text_back(repo, mcp):

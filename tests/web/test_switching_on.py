@@ -3,6 +3,7 @@
 import pytest
 
 from routines_runner.web.site import routine_url
+from tests.support.repo import Repo
 from tests.web.serving import forms, words
 
 pytestmark = pytest.mark.usefixtures("no_daemon", "claude")
@@ -97,3 +98,12 @@ def test_the_switch_discloses_what_the_terminal_does(world, user):
     facts = dict(line.split(": ", 1) for line in told.splitlines()[1:])
     for label in ("End", "Branch", "Powers", "Cost", "Backup"):
         assert f"{label} {facts[label]}" in printed
+
+
+def test_run_now_says_that_it_has_set_a_personal_namesake_aside(world, user, home):
+    Repo(home).write(".claude/routines/job.md", "---\ncommand: 'true'\n---\n")
+    world.repo.trigger("job")
+    world.write(command="true")
+    told = user.post(f"{routine_url(world.project.id, 'job')}/trigger").json["message"]
+    world.repo.ended("job")
+    assert "under the name job-personal" in told

@@ -8,13 +8,15 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import IO
 
 from msgspec import Struct
 
 from routines_runner.models.outcomes import Outcome
+from routines_runner.system import stopping
+from routines_runner.system.lifeline import lifeline
 from routines_runner.system.processes import note_session
 from routines_runner.system.text import Redactor, clean
 
@@ -72,8 +74,12 @@ def run_process(
     stdout: Lines,
     stderr: Lines,
     watch: Watch,
+    spends_money: bool = False,
 ) -> Exit:
-    """Returns when the process has ended, even if a descendant still holds its pipes."""
+    """Returns when the process has ended, even if a descendant still holds its pipes.
+
+    One that spends money is ended if this process dies, since nobody would count what it spends.
+    """
     with tempfile.TemporaryFile() as given:  # unlike a pipe, a file never waits for its reader
         given.write(stdin.encode(errors="replace"))
         given.seek(0)
@@ -91,8 +97,9 @@ def run_process(
     pipes = _Pipes(process, {process.stdout: stdout, process.stderr: stderr})
     stopped = None
     try:
-        while process.poll() is None and not (stopped := watch(pipes.silence)):
-            pipes.pump(_TICK)
+        with lifeline(process.pid) if spends_money else nullcontext():
+            while process.poll() is None and not (stopped := watch(pipes.silence)):
+                pipes.pump(_TICK)
     finally:
         _stop(process, pipes)  # after Ctrl-C too, which does not reach its session
         pipes.drain()
@@ -140,8 +147,10 @@ def _stop(process: subprocess.Popen[bytes], pipes: _Pipes) -> None:
     for number, patience in _ESCALATION:
         if process.poll() is not None:
             return
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, number)
+        if number is signal.SIGINT:
+            stopping.interrupt(process.pid)
+        else:
+            stopping.signal_group(process.pid, number)
         deadline = time.monotonic() + patience
         while process.poll() is None and time.monotonic() < deadline:
             pipes.pump(_TICK)

@@ -12,6 +12,7 @@ from msgspec import Struct
 from routines_runner.sandbox.runtime import ON_LINUX, Runtime, SandboxError
 from routines_runner.system.environment import matches_any
 from routines_runner.system.secrets import VARIABLE_NAME
+from routines_runner.system.stopping import SANDBOX_WORD
 
 _LAUNCHER = Path(__file__).with_name("launcher.mjs")
 _FOR_THE_LAUNCHER = ("*_PROXY", "*_proxy", "NODE_EXTRA_CA_CERTS", "NODE_USE_SYSTEM_CA")
@@ -114,6 +115,7 @@ class Launcher:
         }
 
     def _script(self, command: Command, policy: Policy) -> Iterator[str]:
+        yield f": {SANDBOX_WORD}"
         yield from self._network(policy.hosts)
         yield f"cd {shlex.quote(str(command.cwd))} || exit"
         for name in filter(VARIABLE_NAME.fullmatch, command.env):

@@ -15,8 +15,12 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from routines_runner.system import paths, process_sessions
+from routines_runner.system import paths, process_sessions, stopping
+
+if TYPE_CHECKING:
+    from psutil import Process
 
 _RLIMIT_LOCKS = 10
 _MARK_VARIABLE = "_ROUTINES_MARK"
@@ -166,12 +170,12 @@ def _test_for(mark: int) -> Callable[[int], bool]:
     return is_marked
 
 
-def signal_marked(mark: int, number: signal.Signals) -> int:
-    """Signal the live processes with this mark and their descendants. Returns how many."""
+def _marked(mark: int) -> set["Process"]:
+    """Return the live processes with this mark, and their descendants."""
     import psutil
 
     is_marked = _test_for(mark)
-    found: set[psutil.Process] = set()
+    found: set[Process] = set()
     for pid in psutil.pids():
         if pid != os.getpid() and is_marked(pid):
             with suppress(psutil.Error):
@@ -179,21 +183,34 @@ def signal_marked(mark: int, number: signal.Signals) -> int:
                 # Asked again now that its start time is noted, in case the id was just reused.
                 if process not in found and is_marked(pid):
                     found.update([process, *process.children(recursive=True)])
-    reached = 0
+    living = set()
     for process in found:
         with suppress(psutil.Error):
-            if process.status() != psutil.STATUS_ZOMBIE:
-                process.send_signal(number)  # psutil checks the start time first
-                reached += 1
-    return reached
+            if process.pid != os.getpid() and process.status() != psutil.STATUS_ZOMBIE:
+                living.add(process)
+    return living
+
+
+def signal_marked(mark: int, number: signal.Signals) -> None:
+    """Signal them one by one. To end them, use `sweep`."""
+    stopping.send(_marked(mark), number)
 
 
 def sweep(mark: int, grace: float = 2) -> None:
     """End every marked process: ask first, then kill until none is left."""
     started = time.monotonic()
-    if not signal_marked(mark, signal.SIGTERM):
+    if not _signal_together(mark, signal.SIGTERM):
         return
     while (waited := time.monotonic() - started) < grace + _SWEEP_SECONDS:
         time.sleep(0.02)
-        if not signal_marked(mark, signal.SIGKILL if waited > grace else signal.SIGCONT):
+        if not _marked(mark):
             return
+        if waited > grace:
+            _signal_together(mark, signal.SIGKILL)
+
+
+def _signal_together(mark: int, number: signal.Signals) -> bool:
+    """Return whether there was any process to signal."""
+    with stopping.frozen(lambda: _marked(mark)) as processes:
+        stopping.send(processes, number)
+    return bool(processes)

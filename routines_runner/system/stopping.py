@@ -1,0 +1,126 @@
+"""Signal a family of processes so that no script among them gets to its next command.
+
+A shell goes on as soon as its child has ended. So all are frozen first, and go on only once each
+has its signal.
+"""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from psutil import Process
+
+# In the arguments of the sandbox's own processes, which must last for as long as the step does.
+SANDBOX_WORD = "routines-sandbox-wrapper"
+_SHELLS = ("sh", "ash", "dash", "bash", "ksh", "mksh", "zsh", "fish")
+# These carry on after SIGINT if their child has caught it and exited by itself.
+_WAITING_SHELLS = ("bash", "ksh", "mksh", *(["sh"] if sys.platform == "darwin" else []))
+_MOST_LOOKS = 10  # what forks faster than it can be frozen is left to the next signal
+
+
+@contextmanager
+def frozen(find: Callable[[], Iterable["Process"]]) -> Iterator[list["Process"]]:
+    """Hold still all that `find` gives, and what they have started in the meantime."""
+    held: list[Process] = []
+    try:
+        for _ in range(_MOST_LOOKS):
+            new = _parents_first(set(find()) - set(held))
+            if not new:
+                break
+            held += new
+            send(new, signal.SIGSTOP)
+        yield held
+    finally:
+        send(held, signal.SIGCONT)
+
+
+def send(processes: Iterable["Process"], number: signal.Signals) -> None:
+    import psutil
+
+    for process in processes:
+        with suppress(psutil.Error):
+            process.send_signal(number)  # psutil checks the start time first
+
+
+def signal_group(group: int, number: signal.Signals) -> None:
+    with suppress(ProcessLookupError, PermissionError):  # macOS gives the latter for a dead group
+        os.killpg(group, number)
+
+
+def interrupt(leader: int) -> None:
+    """Send SIGINT to a step, and SIGTERM to each of its shells that SIGINT would not end.
+
+    Those are shells in the background or in a session of their own, and bash.
+    """
+    family = _family(leader)
+    program = _program_in_sandbox(family) or leader
+    with frozen(lambda: filter(_is_script, _family(leader))) as shells:
+        signal_group(program, signal.SIGINT)
+        stubborn = [s for s in shells if s.pid != program or _name(s) in _WAITING_SHELLS]
+        send(stubborn, signal.SIGTERM)
+
+
+def _family(leader: int) -> set["Process"]:
+    """Return the processes in the leader's session, and their descendants."""
+    import psutil
+
+    found: set[Process] = set()
+    for pid in psutil.pids():
+        with suppress(OSError, psutil.Error):
+            if pid > 0 and os.getsid(pid) == leader:  # to getsid, 0 means the caller
+                process = psutil.Process(pid)
+                if process not in found:
+                    found.update([process, *process.children(recursive=True)])
+    return found
+
+
+def _program_in_sandbox(family: set["Process"]) -> int | None:
+    """Return the process group that the sandbox has made for the step, if it is in one."""
+    import psutil
+
+    wrappers = {process.pid for process in family if _is_wrapper(process)}
+    for process in _parents_first(family):
+        with suppress(OSError, psutil.Error):
+            leads_a_group = os.getpgid(process.pid) == process.pid
+            if leads_a_group and process.pid not in wrappers and process.ppid() in wrappers:
+                return process.pid
+    return None
+
+
+def _is_script(process: "Process") -> bool:
+    return _name(process) in _SHELLS and not _is_wrapper(process)
+
+
+def _is_wrapper(process: "Process") -> bool:
+    import psutil
+
+    with suppress(psutil.Error):
+        return any(SANDBOX_WORD in argument for argument in process.cmdline())
+    return False
+
+
+def _name(process: "Process") -> str:
+    """Return the name of its program. A script's process bears the script's name."""
+    import psutil
+
+    with suppress(psutil.Error):
+        name = Path(process.exe()).name
+        return process.name() if name == "busybox" else name
+    return ""
+
+
+def _parents_first(processes: Iterable["Process"]) -> list["Process"]:
+    """A shell with job control takes a frozen child for one that has ended."""
+    import psutil
+
+    def depth(process: "Process") -> int:
+        with suppress(psutil.Error):
+            return len(process.parents())
+        return 0
+
+    return sorted(processes, key=depth)

@@ -1,17 +1,23 @@
 """Estimate what tokens cost, by the list prices that come with `genai-prices`, offline."""
 
+import re
 from functools import lru_cache
 
 from msgspec.structs import replace
 
 from routines_runner.models.plan import Response, Usage
 
-# A listed model of each family. Any other is taken for an Opus, as Claude Code takes it.
-_ANTHROPIC = {
-    "haiku": "claude-haiku-4-5",
-    "sonnet": "claude-sonnet-4-5",
-    "fable": "claude-fable-5",
-    "opus": "claude-opus-4-5",
+_OPUS = "claude-opus-4-5"  # which is also what Claude Code takes a model for that it does not know
+# For a model that is newer than the list, or has a cloud's name for it: a listed one of its family.
+_FAMILIES = {
+    r"claude.*haiku": "claude-haiku-4-5",
+    r"claude.*sonnet": "claude-sonnet-4-5",
+    r"claude.*fable": "claude-fable-5",
+    r"claude.*opus": _OPUS,
+    r"^(openai/)?gpt-\d.*(mini|nano)": "gpt-5-mini",
+    r"^(openai/)?gpt-\d": "gpt-5.5",
+    r"^(google/)?gemini-\d.*flash": "gemini-3-flash-preview",
+    r"^(google/)?gemini-\d": "gemini-3.1-pro-preview",
 }
 
 
@@ -37,24 +43,28 @@ def price(response: Response) -> float | None:
 
 
 def load_prices() -> None:
-    price(Response(_ANTHROPIC["opus"]))
+    price(Response(_OPUS))
+
+
+def estimate(response: Response, otherwise: str | None = None) -> float | None:
+    """Return its listed price, or else that of a model of its family, or else of `otherwise`."""
+    if (listed := price(response)) is not None:
+        return listed
+    alike = (model for pattern, model in _FAMILIES.items() if re.search(pattern, response.model))
+    if stand_in := next(alike, otherwise):
+        return price(replace(response, model=stand_in))
+    return None
 
 
 def has_price(model: str) -> bool:
-    return price(Response(model)) is not None
+    return estimate(Response(model)) is not None
 
 
 def priced(usage: Usage) -> Usage:
     """With an estimate added to its cost, for the responses that the CLI put no price on."""
-    amounts = map(_price_or_guess if usage.guess_prices else price, usage.unpriced)
+    otherwise = _OPUS if usage.guess_prices else None
+    amounts = (estimate(response, otherwise) for response in usage.unpriced)
     known = [amount for amount in amounts if amount is not None]
     if known:
         usage = replace(usage, cost_usd=(usage.cost_usd or 0) + sum(known), estimated=True)
     return replace(usage, unpriced=())
-
-
-def _price_or_guess(response: Response) -> float | None:
-    if (listed := price(response)) is not None:
-        return listed
-    family = next((name for name in _ANTHROPIC if name in response.model.lower()), "opus")
-    return price(replace(response, model=_ANTHROPIC[family]))

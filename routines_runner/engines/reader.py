@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from routines_runner.engines.prices import price, priced
+from routines_runner.engines.prices import estimate, priced
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import Response, RunPlan, Usage
 from routines_runner.models.routine import Permissions
@@ -77,6 +77,10 @@ class Reader(ABC):
     @abstractmethod
     def read(self, text: str) -> Iterator[Entry]:
         """Take in whole lines, and give what the log should show of them."""
+
+    def for_the_record(self, text: str) -> str:
+        """Return what the raw stream gets of these lines. No text means the end."""
+        return text
 
     def read_stderr(self, text: str) -> None:  # noqa: B027
         """For a CLI that says some things only there."""
@@ -166,7 +170,7 @@ class EventReader(Reader):
         left = self.plan.budget_left
         if left and (priced(self.usage).cost_usd or 0) >= left:
             self.fatal = self.fatal or cap_reached("budget")
-        if self.plan.has_budget and latest and price(latest) is None:
+        if self.plan.has_budget and latest and estimate(latest) is None:
             model = one_line(latest.model, 80) or "its default model"
             trial = self.plan.run.request.trial
             if trial and trial.budget:  # it was promised a cap, and stopping it loses nothing

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from routines_runner.engines import ENGINES
-from routines_runner.engines.prices import price, priced
+from routines_runner.engines.prices import estimate, price, priced
 from routines_runner.models.plan import Response
 from routines_runner.models.runs import Request
 from routines_runner.models.triggers import Trigger
@@ -79,6 +79,19 @@ def codex_reader(reader_for):
 )
 def test_tokens_have_their_list_price(response, dollars):
     assert price(response) == pytest.approx(dollars)
+
+
+@pytest.mark.parametrize(
+    ("model", "like"),
+    [
+        ("gpt-99", "gpt-5.5"),
+        ("gemini-99-flash", "gemini-3-flash-preview"),
+        ("us.anthropic.claude-sonnet-99-v1:0", "claude-sonnet-4-5"),
+        ("ollama/gpt-99", "homemade"),
+    ],
+)
+def test_a_model_that_is_newer_than_the_list_costs_what_its_family_does(model, like):
+    assert estimate(Response(model, 1000, 1000)) == price(Response(like, 1000, 1000))
 
 
 def test_codex_counts_its_subagents_but_no_other_session_and_no_earlier_run(codex_reader, home):

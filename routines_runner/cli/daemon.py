@@ -51,9 +51,9 @@ def stop() -> None:
 
 
 @app.command()
-def restart(cli: typer.Context) -> None:
+def restart() -> None:
     """Stop it and start it again, with this shell's logins. Running runs carry on."""
-    say(f"The daemon is running (pid {administration.restart_daemon(invocation(cli).store)}).")
+    say(f"The daemon is running (pid {administration.restart_daemon()}).")
 
 
 @app.command()
@@ -66,7 +66,6 @@ def run(cli: typer.Context) -> None:
 
 @app.command()
 def install(
-    cli: typer.Context,
     only_print: Annotated[bool, typer.Option("--print", help="Only show the file.")] = False,
 ) -> None:
     """Have systemd or launchd start it at login, and again if it fails."""
@@ -78,7 +77,7 @@ def install(
             warn(kept)
         return
     say(
-        f"Installed {administration.install_service(invocation(cli).store)}, which now runs.",
+        f"Installed {administration.install_service()}, which now runs.",
         *([kept] if names else []),
         "After you change a login or a proxy in your shell, run `routines daemon restart`.",
     )

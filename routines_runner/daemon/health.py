@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from routines_runner.daemon import service
 from routines_runner.models.holds import MACHINE
+from routines_runner.store.schema import MIGRATIONS
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.system import daemon_ipc, paths
@@ -21,6 +22,8 @@ def trouble() -> str | None:
         return (
             f"{cause}; run `routines daemon {'install' if service.is_installed() else 'restart'}`"
         )
+    if not daemon_ipc.knows_schema(pid, len(MIGRATIONS)):
+        return "it is of another release and cannot use the state; run `routines daemon restart`"
     if _is_suspended(pid):
         return f"it is suspended, so it starts no run; run `kill -CONT {pid}`"
     return None
@@ -32,6 +35,8 @@ def problem(store: Store, now: datetime) -> str | None:
         return cause
     if store.marks.get(Mark.DAEMON_DISABLED, bool):
         return "it has ROUTINES_DISABLE set; restart it without that"
+    if store.marks.get(Mark.PAUSED, bool):
+        return "automatic runs are paused; run `routines resume`"
     if hold := store.holds.active(now).get(MACHINE):
         return f"it starts no run. {hold.message.rstrip('.')}"
     if late := store.switches.due(now - PATIENCE):

@@ -13,6 +13,8 @@ from routines_runner.daemon.loop import Daemon
 from routines_runner.errors import RoutinesError
 from routines_runner.reports import channels
 from routines_runner.settings import Settings, load_settings
+from routines_runner.store.conversion import Conversion
+from routines_runner.store.schema import MIGRATIONS
 from routines_runner.store.state import Store
 from routines_runner.system import daemon_ipc, daemon_log, locks, paths
 from routines_runner.system.environment import tidy_own_environment
@@ -58,7 +60,10 @@ def _serve() -> tuple[Daemon, Change | None]:
     with lock:
         lock.truncate(0)
         daemon_ipc.report_trouble(None)
-        store, installed, zone = Store(), installation.fingerprint(), time_zone.fingerprint()
+        store = Store(Conversion.AT_ONCE)
+        daemon_ipc.report_schema(len(MIGRATIONS))
+        installed = installation.fingerprint()
+        zone = time_zone.fingerprint()
         store.database.check_integrity()
         daemon = Daemon(store, load_settings())
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

@@ -3,22 +3,18 @@
 import getpass
 import os
 import plistlib
-import re
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
-from xml.parsers.expat import ExpatError
-
-from platformdirs.unix import Unix
 
 from routines_runner.errors import RoutinesError
 from routines_runner.system import environment, paths
+from routines_runner.system import service_file as files
 from routines_runner.system.clock import wait_for
 from routines_runner.system.processes import python_module, run_program
+from routines_runner.system.service_file import LABEL, UNIT
 from routines_runner.system.text import one_line
 
-_UNIT, _LABEL = "routines.service", "routines-runner.daemon"
 _ON_MACOS = sys.platform == "darwin"
 # No login or proxy: anyone who can list the user's units could read it.
 _KEPT = (
@@ -26,7 +22,6 @@ _KEPT = (
     *("CLAUDE_CONFIG_DIR", "SSL_CERT_*", "NODE_EXTRA_CA_CERTS"),
 )
 _BOOTOUT_SECONDS = 25  # launchd gives a job 20 to exit
-_EXEC_START = re.compile(r'^ExecStart="([^"\\%$]+)"', re.MULTILINE)
 _TEMPLATE = """\
 [Unit]
 Description=routines: scheduled agent work
@@ -49,9 +44,7 @@ WantedBy=default.target
 
 
 def service_file() -> Path:
-    if _ON_MACOS:
-        return Path.home() / f"Library/LaunchAgents/{_LABEL}.plist"
-    return Unix().user_config_path / "systemd/user" / _UNIT
+    return files.path(on_macos=_ON_MACOS)
 
 
 def is_installed() -> bool:
@@ -60,15 +53,8 @@ def is_installed() -> bool:
 
 def lost_program() -> str | None:
     """The interpreter that the installed service names, if that has gone."""
-    with suppress(OSError, ValueError, LookupError, ExpatError):  # not the file that we wrote
-        data = service_file().read_bytes()
-        argv = (
-            plistlib.loads(data)["ProgramArguments"]
-            if _ON_MACOS
-            else _EXEC_START.findall(data.decode())
-        )
-        return None if Path(argv[0]).exists() else str(argv[0])
-    return None
+    named = files.program(service_file())
+    return None if named is None or named.exists() else str(named)
 
 
 def variables() -> dict[str, str]:
@@ -92,7 +78,7 @@ def systemd_unit() -> str:
 
 def launchd_agent() -> str:
     agent = {
-        "Label": _LABEL,
+        "Label": LABEL,
         "ProgramArguments": python_module("routines_runner.daemon"),
         "EnvironmentVariables": variables() | {"USER": getpass.getuser()},  # for the keychain
         "WorkingDirectory": "/",
@@ -115,7 +101,7 @@ def install() -> None:
             _bootstrap(file)
         else:
             _manage("daemon-reload")
-            _manage("enable", "--now", _UNIT)
+            _manage("enable", "--now", UNIT)
     except RoutinesError:
         file.unlink()
         raise
@@ -123,12 +109,12 @@ def install() -> None:
 
 def uninstall() -> None:
     # It may not be loaded.
-    _succeeds(*(("bootout", _launchd_target()) if _ON_MACOS else ("disable", "--now", _UNIT)))
+    _succeeds(*(("bootout", _launchd_target()) if _ON_MACOS else ("disable", "--now", UNIT)))
     service_file().unlink(missing_ok=True)
 
 
 def start() -> bool:
-    return _succeeds(*(("kickstart", _launchd_target()) if _ON_MACOS else ("start", _UNIT)))
+    return _succeeds(*(("kickstart", _launchd_target()) if _ON_MACOS else ("start", UNIT)))
 
 
 def _bootstrap(file: Path) -> None:
@@ -149,7 +135,7 @@ def _launchd_domain() -> str:
 
 
 def _launchd_target() -> str:
-    return f"{_launchd_domain()}/{_LABEL}"
+    return f"{_launchd_domain()}/{LABEL}"
 
 
 def _succeeds(*arguments: str) -> bool:

@@ -9,10 +9,11 @@ from routines_runner.models.holds import Hold
 from routines_runner.models.outcomes import Reason
 from routines_runner.operations.authority import require_a_person
 from routines_runner.settings import load_settings
+from routines_runner.store.conversion import Conversion, OlderDaemonError
 from routines_runner.store.database import StoreError
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
-from routines_runner.system import clock, secrets
+from routines_runner.system import clock, secrets, service_file
 
 PAUSE = "the pause"
 
@@ -29,8 +30,19 @@ def start_daemon(store: Store) -> int:
     return control.start()
 
 
-def restart_daemon(store: Store) -> int:
-    may_start_daemon(store)
+def _may_take_over() -> None:
+    """An older daemon may still be using the state file, so converting it is left to the new."""
+    store = Store(Conversion.NEVER)
+    with closing(store.database):
+        may_start_daemon(store)
+
+
+def restart_daemon() -> int:
+    """Start this installation's daemon in place of whichever runs, in the service too."""
+    if service_file.other_installation():
+        install_service()
+        return control.start()
+    _may_take_over()
     if service.is_installed():
         environment.save()
     control.stop()
@@ -42,12 +54,12 @@ def daemon_problem() -> str | None:
     try:
         with closing((store := Store()).database):
             return health.problem(store, clock.now())
-    except StoreError as error:
+    except (StoreError, OlderDaemonError) as error:
         return str(error)
 
 
-def install_service(store: Store) -> Path:
-    may_start_daemon(store)
+def install_service() -> Path:
+    _may_take_over()
     was_running = control.stop()  # the service's own takes its place
     environment.save()
     try:

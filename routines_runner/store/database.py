@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from routines_runner.errors import RoutinesError
+from routines_runner.store.conversion import Conversion, wait_until_safe
 from routines_runner.store.schema import MIGRATIONS
 from routines_runner.system import daemon_ipc, locks
 from routines_runner.system.files import identity
@@ -33,13 +34,18 @@ class StoreUnavailableError(StoreError):
 class Database:
     """Safe to share between threads: each gets a connection of its own."""
 
-    def __init__(self, path: Path, migrations: Sequence[str] = MIGRATIONS) -> None:
+    def __init__(
+        self,
+        path: Path,
+        migrations: Sequence[str] = MIGRATIONS,
+        conversion: Conversion = Conversion.WHEN_SAFE,
+    ) -> None:
         self.path = path
         self._migrations = migrations
         self._local = threading.local()
         try:
             with self._explained():
-                self._open()
+                self._open(conversion)
         except BaseException:
             self.close()
             raise
@@ -135,19 +141,26 @@ class Database:
             self._local.connection = connection
         return connection
 
-    def _open(self) -> None:
+    def _open(self, conversion: Conversion) -> None:
         try:
             if not self.path.exists():
                 with locks.locked(self._beside(".lock")):
                     if not self.path.exists():
                         self._create()
+                        conversion = Conversion.AT_ONCE  # no daemon has used it yet
             size, self._identity = self.path.stat().st_size, identity(self.path)
         except OSError as error:
             raise StoreUnavailableError(f"{self.path} cannot be used now: {error}") from error
         if size == 0:  # SQLite would take it for a new database
             raise self._damaged("it is empty")
-        if self._known_version() < len(self._migrations):
-            self._migrate()
+        if self._is_converted() or conversion is Conversion.NEVER:
+            return
+        if conversion is Conversion.WHEN_SAFE:
+            wait_until_safe(self._is_converted)
+        self._migrate()
+
+    def _is_converted(self) -> bool:
+        return self._known_version() == len(self._migrations)
 
     def _beside(self, suffix: str) -> Path:
         return self.path.with_name(self.path.name + suffix)

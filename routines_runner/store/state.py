@@ -2,6 +2,7 @@ from typing import Any
 
 from routines_runner.store import credentials, resealing, tables
 from routines_runner.store.activity import Activity
+from routines_runner.store.conversion import Conversion
 from routines_runner.store.database import Database
 from routines_runner.store.past_runs import PastRuns
 from routines_runner.store.projects import Projects
@@ -16,8 +17,10 @@ from routines_runner.system import keychain, paths
 class Store:
     """The user's state file, table by table."""
 
-    def __init__(self) -> None:
-        self.database = database = Database(paths.state_folder() / "state.db")
+    def __init__(self, conversion: Conversion = Conversion.WHEN_SAFE) -> None:
+        self.database = database = Database(
+            paths.state_folder() / "state.db", conversion=conversion
+        )
         self.transaction = database.transaction
         self.projects = Projects(database)
         self.switches = Switches(database)
@@ -36,7 +39,8 @@ class Store:
         self.tokens = credentials.Tokens(database)
         self.webhooks = credentials.Webhooks(database)
         self.logins = credentials.Logins(database)
-        self.seal_new_secrets()
+        if conversion is not Conversion.NEVER:  # or an older daemon would meet rows it cannot read
+            self.seal_new_secrets()
 
     def seal_new_secrets(self) -> None:
         """Seal them in the rows that were stored before they were set."""

@@ -23,6 +23,22 @@ def daemon_pid() -> int | None:
     return int(text) if text else None
 
 
+def _schema_file() -> Path:
+    return paths.state_dir() / "daemon.schema"
+
+
+def report_schema(version: int) -> None:
+    with suppress(OSError):  # with the disk full, it is unwell anyway
+        write_atomically(_schema_file(), f"{os.getpid()} {version}".encode())
+
+
+def knows_schema(pid: int, version: int) -> bool:
+    """Return whether the daemon with that id has said that it can use such a state file."""
+    with suppress(FileNotFoundError):
+        return _schema_file().read_text() == f"{pid} {version}"
+    return False
+
+
 def _trouble_file() -> Path:
     return paths.state_dir() / "daemon.trouble"
 

@@ -1,0 +1,53 @@
+"""Keep a newer release from converting the state file while an older daemon depends on it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from enum import Enum, auto
+from pathlib import Path
+
+from routines_runner.errors import RoutinesError
+from routines_runner.system import clock, daemon_ipc
+
+_RESTART_SECONDS = 30  # for a daemon that was upgraded in place to notice
+
+
+class Conversion(Enum):
+    """When a state file of an older release is converted."""
+
+    WHEN_SAFE = auto()
+    AT_ONCE = auto()  # for the daemon itself, whose lock shows that there is no other
+    NEVER = auto()  # for the few look-ups that come before taking the daemon over
+
+
+class OlderDaemonError(RoutinesError):
+    def __init__(self, whose: str) -> None:
+        super().__init__(
+            f"{whose} is of an older release, and could run nothing if this one converted the "
+            "state file; run `routines daemon restart` to take it over, or keep to the older one"
+        )
+
+
+def wait_until_safe(is_converted: Callable[[], bool]) -> None:
+    """Return once no older daemon needs the file. Raise if one does, and will not make way."""
+    from routines_runner.system import service_file  # which few commands need
+
+    def is_safe() -> bool:
+        return is_converted() or not daemon_ipc.daemon_runs()
+
+    if (running := _daemons_interpreter()) and not service_file.is_ours(running):
+        raise OlderDaemonError(f"the daemon in {running.parent}")
+    if (named := service_file.other_installation()) and named.exists():
+        raise OlderDaemonError(f"the service that starts {named}")
+    daemon_ipc.wake()
+    if not clock.wait_for(is_safe, _RESTART_SECONDS):
+        raise OlderDaemonError("the running daemon")
+
+
+def _daemons_interpreter() -> Path | None:
+    import psutil
+
+    with suppress(psutil.Error, IndexError):
+        if pid := daemon_ipc.daemon_pid():
+            program = Path(psutil.Process(pid).cmdline()[0])
+            return program if program.is_absolute() else None
+    return None

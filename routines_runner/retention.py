@@ -14,13 +14,19 @@ from routines_runner.sandbox import cache
 from routines_runner.settings import Settings
 from routines_runner.store import long_text
 from routines_runner.store.state import Store
-from routines_runner.system import paths
+from routines_runner.system import paths, timeline
 
 _BATCH = 500  # so that no transaction keeps a due run waiting
 
 
-def cutoff(settings: Settings, now: datetime) -> datetime:
-    return now - timedelta(days=settings.retention.days)
+def cutoff(store: Store, settings: Settings, now: datetime) -> datetime:
+    """Return the moment before which history may go, whatever the wall clock has done since."""
+    return read_clock(store, now).ago(timedelta(days=settings.retention.days))
+
+
+def read_clock(store: Store, now: datetime) -> timeline.Timeline:
+    """Call it before history is made too, so that a time which later proves wrong is known."""
+    return timeline.read(now, store.past.last_ending)
 
 
 def trim_logs(ctx: Context, latest: Run) -> None:
@@ -35,7 +41,7 @@ def trim_logs(ctx: Context, latest: Run) -> None:
 
 
 def trim_history(store: Store, settings: Settings, now: datetime) -> None:
-    before = cutoff(settings, now)
+    before = cutoff(store, settings, now)
     while expired := store.runs.expired(before, _BATCH):
         for run in expired:
             remove_files(run)
@@ -50,10 +56,11 @@ def trim_history(store: Store, settings: Settings, now: datetime) -> None:
 
 def trim_generated(ctx: Context) -> None:
     """Loops and reminders go when the last of their history has."""
+    before = cutoff(ctx.store, ctx.settings, ctx.now)
     for name in ctx.library.generated.names():
         switch = ctx.switch(name)
         file = ctx.library.generated.folder / f"{name}.md"
-        old = file.stat().st_mtime < cutoff(ctx.settings, ctx.now).timestamp()
+        old = file.stat().st_mtime < before.timestamp()
         if old and not (
             ctx.enabled_switch(name) or ctx.store.runs.history(ctx.project.id, name, 1)
         ):

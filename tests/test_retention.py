@@ -1,10 +1,9 @@
-from datetime import timedelta
 from pathlib import Path
 
 from routines_runner.daemon import housekeeping
-from routines_runner.system import clock, paths
+from routines_runner.system import paths
 from tests.support.repo import log_of
-from tests.support.world import World, configure
+from tests.support.world import World, configure, let_time_pass
 
 
 def test_only_the_last_logs_are_kept_and_their_rows_stay(repo):
@@ -20,7 +19,7 @@ def test_history_past_90_days_goes_with_its_files(repo):
     run, world = repo.trigger("job"), World(repo)
     paths.stream_file(run["id"]).touch()
     for days, left in ((89, 1), (91, 0)):
-        housekeeping.tidy(world.store, world.ctx.settings, clock.now() + timedelta(days=days))
+        housekeeping.tidy(world.store, world.ctx.settings, let_time_pass(days=days))
         assert len(world.runs()) == left
         assert len(list(repo.root.glob("documents/routine_logs/job/*"))) == left
         assert len(list(paths.state_folder("streams").iterdir())) == left

@@ -18,14 +18,14 @@ from routines_runner.settings import Settings
 from routines_runner.store.state import Store
 from routines_runner.system import daemon_log, locks, paths
 from routines_runner.system.files import remove_tree
-from routines_runner.triggers.schedule import correct_future_due_times
+from routines_runner.triggers import clock_correction
 
 _SETTLED_SECONDS = 3600
 
 
 def tidy(store: Store, settings: Settings, now: datetime) -> None:
     time_zone.follow(store, settings, now)
-    correct_future_due_times(store, now)
+    clock_correction.correct(store, settings, now)
     retention.trim_history(store, settings, now)
     for project in store.projects.all():
         unite_peers(store, project)
@@ -45,7 +45,8 @@ def tidy(store: Store, settings: Settings, now: datetime) -> None:
     # What a crash left behind between two steps.
     cutoff = now.timestamp() - _SETTLED_SECONDS
     for folder in paths.state_folder("attempts").iterdir():
-        if folder.stat().st_mtime < cutoff and not store.plans.get(folder.name.partition("-")[0]):
+        in_use = store.plans.get(folder.name.partition("-")[0]) or locks.is_locked(folder / "lock")
+        if not in_use and folder.stat().st_mtime < cutoff:
             remove_tree(folder)
     for lock in paths.state_folder("callers").iterdir():
         if lock.stat().st_mtime < cutoff and not locks.is_locked(lock):

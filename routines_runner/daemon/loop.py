@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+from routines_runner import retention
 from routines_runner.context import Context
 from routines_runner.daemon import housekeeping
 from routines_runner.daemon.child_process import ChildProcess
@@ -57,6 +58,7 @@ class Daemon:
         self._last_busy = float("-inf")
         self._wait: float = 0
         store.marks.set(Mark.DAEMON_DISABLED, automatic_runs_disabled() or None)
+        retention.read_clock(store, clock.now())
 
     def turn(self) -> None:
         """Hand out what is due, and wait until there may be more."""
@@ -75,7 +77,7 @@ class Daemon:
         daemon_ipc.wake()
 
     def _tick(self, now: datetime) -> None:
-        note_sleep(self.store, self._seconds_asleep(), now)
+        self._notice_jump(now)
         soon = self._with_head_start(now)
         ready = ready_runs(self.store, self.settings, soon)
         projects = {run.project for run in ready if not run.caller}
@@ -89,6 +91,15 @@ class Daemon:
             self._hand_out_chores(now)
         else:
             self._wait = min(self._wait, _BETWEEN_CHORES)
+
+    def _notice_jump(self, now: datetime) -> None:
+        """A sleep looks the same as a clock that was set ahead."""
+        seconds = self._seconds_asleep()
+        note_sleep(self.store, seconds, now)
+        if abs(seconds) > _SLEEP_SHOWS_AS:
+            retention.read_clock(self.store, now)
+        if seconds < -_SLEEP_SHOWS_AS:
+            self._done_at.pop("housekeeping", None)  # which brings the due times back
 
     def _hand_out_chores(self, now: datetime) -> None:
         store, settings, submit = self.store, self.settings, self._chores.submit
@@ -110,7 +121,7 @@ class Daemon:
         if self._is_time_for("team", membership.POLL_SECONDS):
             submit("team", partial(membership.poll, store, settings, now))
         if self._is_time_for("housekeeping", _HOUSEKEEPING):
-            submit("housekeeping", partial(housekeeping.tidy, store, settings, now))
+            submit("housekeeping", lambda: housekeeping.tidy(store, settings, clock.now()))
 
     def _keep_helpers(self, seconds_to_next: float) -> None:
         self._web.keep(wanted=self.settings.web.enabled, key=self.settings.web)

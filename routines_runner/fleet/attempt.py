@@ -24,7 +24,7 @@ from routines_runner.repo.names import run_ref
 from routines_runner.run.attempt import conclude, execute
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.meter import AllowanceMeter
-from routines_runner.system import clock, paths, process_sessions, processes
+from routines_runner.system import clock, paths, process_sessions, processes, timeline
 from routines_runner.system.keep_awake import keep_awake
 
 _KEPT = timedelta(days=7)
@@ -67,6 +67,7 @@ def salvage(assignment: Assignment) -> RunResult:
 
 def tidy_up() -> None:
     """Salvage what a crash of this machine left, and drop what is a week old."""
+    a_week_ago = timeline.read(clock.now()).ago(_KEPT)
     for path in paths.state_folder(assignments.AREA).iterdir():
         if (assignment := assignments.assignment_file(path).read()) is None:
             continue
@@ -75,7 +76,7 @@ def tidy_up() -> None:
             with lock:
                 if folder.result.read() is None:
                     salvage(assignment)
-                elif clock.now() - assignment.start_by > _KEPT:
+                elif assignment.start_by < a_week_ago:
                     paths.stream_file(assignment.plan.run.id).unlink(missing_ok=True)
                     folder.remove()
 

@@ -65,7 +65,8 @@ def kept_worktrees(ctx: Context) -> list[Worktree]:
 
 
 def _old_refs(ctx: Context) -> dict[str, str]:
-    cutoff, old = retention.cutoff(ctx.settings, ctx.now), {}
+    cutoff = retention.cutoff(ctx.store, ctx.settings, ctx.now)
+    old = {}
     fields = "--format=%(refname) %(objectname) %(committerdate:unix)"
     for line in git_of(ctx.project)("for-each-ref", fields, RUN_REFS, START_REFS).splitlines():
         ref, commit, made = line.split(" ")

@@ -1,7 +1,7 @@
 """Hold every run to `daily_budget`, before it starts and while it runs."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -17,8 +17,6 @@ from routines_runner.store.database import StoreError
 from routines_runner.store.state import Store
 from routines_runner.system import clock
 from routines_runner.system.text import dollars
-
-_INTO_TOMORROW = timedelta(hours=36)  # from midnight, on a day of any length
 
 
 class _Budget(Struct, frozen=True):
@@ -49,18 +47,17 @@ def allowance_for(ctx: Context, routine: Routine) -> Allowance | None:
         return None
     return Allowance(
         today=min(budget.left for budget in budgets),
-        midnight=clock.start_of_day(clock.start_of_day(ctx.now) + _INTO_TOMORROW),
+        midnight=clock.end_of_day(ctx.now),
         tomorrow=min(budget.limit for budget in budgets),
     )
 
 
 def _budgets(ctx: Context, routine: Routine) -> Iterator[_Budget]:
-    today = clock.start_of_day(ctx.now)
     if routine.daily_budget:
-        spent = ctx.store.spending.since(today, (ctx.project.id, routine.name))
+        spent = ctx.store.spending.on_day_of(ctx.now, (ctx.project.id, routine.name))
         yield _Budget(routine.daily_budget, spent, "It has", "its file")
     if ctx.settings.daily_budget and routine.is_agent:
-        spent = ctx.store.spending.since(today)
+        spent = ctx.store.spending.on_day_of(ctx.now)
         yield _Budget(ctx.settings.daily_budget, spent, "All routines have", "config.toml")
 
 

@@ -8,6 +8,7 @@ from io import FileIO
 
 from msgspec.structs import replace
 
+from routines_runner import retention
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.grant import Digests
@@ -74,6 +75,7 @@ def start_ready(ctx: Context, launch: Launcher, caller: str | None = None) -> bo
     ready = ready_runs(ctx.store, ctx.settings, ctx.now, caller)
     own = [run for run in ready if run.project == ctx.project.id and run.caller == caller]
     if own:
+        retention.read_clock(ctx.store, ctx.now)
         _start([(ctx.in_checkout(run.request.checkout), run) for run in own], launch)
     return bool(own)
 

@@ -45,3 +45,18 @@ class PastRuns(RunRows):
     def success_before(self, run: Run, moment: datetime) -> Run | None:
         done = "+status = 'succeeded' AND +thread ISNULL AND +finished_at <= ?"
         return self._first(f"{OF} AND {done} {LAST_TO_START}", run.project, run.routine, moment)
+
+    def last_ending(self) -> float:
+        """Return when the latest run ended, in seconds since the epoch, or 0."""
+        return float(self.database.value("SELECT ifnull(max(finished_at), 0) FROM runs"))
+
+    def due_times_after(self, project: str, routine: str, moment: datetime) -> set[str]:
+        """Return the occurrences of the later due times that already have a row."""
+        sql = f"SELECT occurrence FROM runs WHERE {OF} AND +trigger = 'schedule' AND due_at > ?"
+        return {row[0] for row in self.database.rows(sql, project, routine, moment)}
+
+    def free_missed_times(self, project: str, routine: str, after: datetime) -> None:
+        """Let later due times have a run, although a wrong clock has recorded them as missed."""
+        missed = "reason = 'missed' AND NOT attempts AND due_at > ?"
+        sql = f"UPDATE runs SET occurrence = 'wrong clock ' || id WHERE {OF} AND {missed}"
+        self.database.execute(sql, project, routine, after)

@@ -139,9 +139,6 @@ class Runs(RunQueue):
     def log_paths(self) -> list[str]:
         return [row[0] for row in self.database.rows("SELECT log FROM runs WHERE log NOTNULL")]
 
-    def any_ended_after(self, moment: datetime) -> bool:
-        return self._first("finished_at > ?", moment) is not None
-
     def count_started(self, project: str, routine: str) -> int:
         sql = f"SELECT count(*) FROM runs WHERE {OF} AND started_at NOTNULL AND +thread ISNULL"
         return int(self.database.value(sql, project, routine))

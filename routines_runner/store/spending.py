@@ -32,11 +32,18 @@ class Spending(Queries):
                 rest -= amount
             self._add(run, at.timestamp(), rest, usage)
 
-    def since(self, moment: datetime, spender: tuple[str, str] | None = None) -> Cost:
-        """Return what was spent from then on, in all or by one project's routine."""
+    def on_day_of(self, moment: datetime, spender: tuple[str, str] | None = None) -> Cost:
+        """Return that day's spending, in all or by one project's routine."""
+        return self.between(clock.start_of_day(moment), clock.end_of_day(moment), spender)
+
+    def between(
+        self, start: datetime, end: datetime, spender: tuple[str, str] | None = None
+    ) -> Cost:
+        """There is always an end, since a clock that was ahead leaves rows in the future."""
         whose = "AND project = ? AND routine = ?" if spender else ""
-        sql = f"SELECT total(cost_usd), max(estimated) FROM spending WHERE at >= ? {whose}"
-        [(usd, estimated)] = self.database.rows(sql, moment, *(spender or ()))
+        within = "at >= ? AND at < ?"
+        sql = f"SELECT total(cost_usd), max(estimated) FROM spending WHERE {within} {whose}"
+        [(usd, estimated)] = self.database.rows(sql, start, end, *(spender or ()))
         return Cost(usd, bool(estimated))
 
     def of_session(self, session_id: str) -> float:

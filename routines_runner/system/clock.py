@@ -1,5 +1,6 @@
 """The wall clock, and times as people read them."""
 
+import sys
 import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
@@ -12,6 +13,13 @@ HEAD_START = timedelta(milliseconds=50)  # by which the daemon claims a run befo
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def uptime() -> float:
+    """Return the seconds since the machine started, sleep included. Nobody can set this clock."""
+    if sys.platform == "linux":
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.clock_gettime(time.CLOCK_MONOTONIC)
 
 
 def if_imminent(moment: datetime | None, now: datetime) -> datetime:
@@ -41,6 +49,10 @@ def stamps(moments: Sequence[datetime]) -> list[str]:
 
 def start_of_day(moment: datetime) -> datetime:
     return datetime.combine(moment.astimezone().date(), datetime.min.time()).astimezone(UTC)
+
+
+def end_of_day(moment: datetime) -> datetime:
+    return start_of_day(start_of_day(moment) + timedelta(hours=36))  # a day has 23 to 25
 
 
 def wait_for(condition: Callable[[], Found], seconds: float) -> Found:

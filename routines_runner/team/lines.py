@@ -80,7 +80,7 @@ def _brought_up(ctx: Context, switch: Switch, line: Line) -> Line:
 def take_in(ctx: Context, switch: Switch, record: Record) -> None:
     """Give each of the others' runs a row here: a skip that says who ran it, and how it went."""
     runs, now = ctx.store.runs, ctx.now.timestamp()
-    oldest = retention.cutoff(ctx.settings, ctx.now).timestamp()
+    oldest = retention.cutoff(ctx.store, ctx.settings, ctx.now).timestamp()
     with ctx.store.transaction():
         stand_ins = runs.taken_elsewhere(switch.project, switch.routine, 2 * MOST_LINES)
         rows = {row.elsewhere.run: row for row in stand_ins if row.elsewhere}

@@ -17,8 +17,6 @@ from routines_runner.scheduling.queue import new_run
 from routines_runner.store.state import Store
 from routines_runner.system import clock
 
-_FALSE_FUTURE = timedelta(days=2)
-
 
 def fire_due(ctx: Context) -> None:
     backlogs = []
@@ -144,17 +142,3 @@ def queue_warmup(ctx: Context, name: str, seconds: float) -> Run:
                 end_run(ctx, other, cancelled(Reason.SUPERSEDED, "It was enabled again."))
         ctx.store.runs.add(run)
     return run
-
-
-def correct_future_due_times(store: Store, now: datetime) -> None:
-    """Bring back due times that were set while the clock was far ahead.
-
-    Smaller steps back are waited out, so that nothing is repeated.
-    """
-    if store.runs.any_ended_after(now + _FALSE_FUTURE):
-        with store.transaction():
-            for switch in store.switches.all():
-                cadence = switch.armed.cadence
-                soon = cadence.next_after(now + _FALSE_FUTURE)
-                if switch.next_due and soon and soon < switch.next_due:
-                    store.switches.update(switch, next_due=cadence.next_after(now))

@@ -26,8 +26,10 @@ def routines(request: Request) -> Response:
     return page(
         request,
         "routines.html",
-        spent_today=site.store.spending.since(clock.start_of_day(now)),
-        spent_lately=site.store.spending.since(now - dashboard.COST_PERIOD),
+        spent_today=site.store.spending.on_day_of(now),
+        spent_lately=site.store.spending.between(
+            now - dashboard.COST_PERIOD, clock.end_of_day(now)
+        ),
         **_listing(request)[1],
     )
 

@@ -1,14 +1,13 @@
 """`deliver: push` and `deliver: pr`."""
 
 import os
-from datetime import UTC, datetime, timedelta
 
 from routines_runner.operations.cleanup import clean_up
 from tests.proposals.job import BRANCH
 from tests.support.github import each_gh
 from tests.support.listener import Listener
 from tests.support.waiting import eventually
-from tests.support.world import World, configure
+from tests.support.world import World, configure, let_time_pass
 
 
 def heads(remote):
@@ -144,7 +143,7 @@ def test_closing_it_does_not_let_gc_take_what_was_never_pushed(job, repo, forge)
     configure("outbound = false")
     job.run("echo b > b")
     forge.set_state("CLOSED")
-    kept = clean_up(World(repo, datetime.now(UTC) + timedelta(days=1000)).ctx).kept
+    kept = clean_up(World(repo, let_time_pass(days=1000)).ctx).kept
     assert (job.tip(), job.files(kept[0])) == ("", {"a": "a", "b": "b"})
 
 

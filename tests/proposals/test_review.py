@@ -1,10 +1,8 @@
 """inbox, diff, accept, reject, stats and gc."""
 
-from datetime import UTC, datetime, timedelta
-
 from routines_runner.operations.cleanup import clean_up
 from tests.proposals.job import BRANCH, untouched
-from tests.support.world import World
+from tests.support.world import World, let_time_pass
 
 
 def refusal(repo, *arguments):
@@ -130,7 +128,7 @@ def test_what_is_merged_by_hand_is_accepted_and_what_is_deleted_is_rejected(job,
 
 
 def collected(repo, days=1000, **options):
-    later = datetime.now(UTC) + timedelta(days=days)
+    later = let_time_pass(days=days)
     return clean_up(World(repo, later).ctx, **options)
 
 

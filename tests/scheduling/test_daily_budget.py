@@ -26,7 +26,7 @@ def responses(stub):
 
 
 def spent_today(store=None):
-    return (store or Store()).spending.since(clock.start_of_day(clock.now())).usd
+    return (store or Store()).spending.on_day_of(clock.now()).usd
 
 
 @pytest.mark.parametrize(
@@ -184,7 +184,7 @@ def test_a_run_that_is_settled_after_midnight_leaves_its_cost_with_its_day(world
     world.now += timedelta(hours=15)
     world.finish("interrupted", cost=0.75)
     spending = world.store.spending
-    assert (spending.since(began).usd, spending.since(world.now).usd) == (0.75, 0)
+    assert (spending.on_day_of(began).usd, spending.on_day_of(world.now).usd) == (0.75, 0)
 
 
 def test_a_budget_that_is_set_during_a_run_stops_it(world):

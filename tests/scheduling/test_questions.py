@@ -4,7 +4,6 @@ import io
 import os
 import re
 import sys
-from datetime import timedelta
 
 import pytest
 from msgspec.structs import replace
@@ -16,7 +15,9 @@ from routines_runner.models.plan import RunResult
 from routines_runner.models.replies import Speaker
 from routines_runner.run import prompt
 from routines_runner.scheduling.settle import settle
+from routines_runner.system import clock
 from routines_runner.triggers.reply import new_reply
+from tests.support.world import let_time_pass
 
 # It asks, and then does whatever the reply says.
 ASKS = 'eval "${ROUTINE_REPLY:-echo Which one?; echo Routine-Status: ask}"'
@@ -51,7 +52,7 @@ def test_a_question_alerts_once_starts_no_follower_and_stays_until_dismissed(wor
     assert len(world.store.messages.all()) == 1
     assert re.search(r"await an answer.*Which one\?", next_prompt(repo), re.DOTALL)
     repo.routines("inbox", "--read")
-    retention.trim_history(world.store, world.ctx.settings, world.now + timedelta(days=9999))
+    retention.trim_history(world.store, world.ctx.settings, let_time_pass(days=9999))
     assert [(e["kind"], e["run"]) for e in repo.json("inbox")] == [("question", again.id)]
     assert world.store.activity.awaiting_a_person(world.project.id, 100) == 1
     assert f"routines reply {again.id}" in repo.routines("why", "job").out
@@ -100,6 +101,7 @@ def test_a_draft_is_rewritten_and_still_waits(repo, listener):
 
 
 def test_a_reply_is_held_to_the_daily_budget(world, repo):
+    world.now = clock.now() - timedelta(hours=1)  # so that it spends on the day of the reply
     world.arm(daily_budget=1)
     world.run_once(cost=2)
     assert repo.json("reply", "job", "More.")["reason"] == "budget"

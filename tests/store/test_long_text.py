@@ -1,5 +1,3 @@
-from datetime import timedelta
-
 import pytest
 
 from routines_runner import retention
@@ -10,7 +8,7 @@ from routines_runner.operations.projects import forget
 from routines_runner.scheduling.queue import queue_event
 from routines_runner.store import long_text
 from routines_runner.system import paths
-from tests.support.world import configure
+from tests.support.world import configure, let_time_pass
 
 LONG = "né\n" * 20_000
 REQUEST = Request(inputs={"a": f"i{LONG}"}, payload=f"p{LONG}", item=Item("7", f"t{LONG}"))
@@ -65,7 +63,7 @@ def test_a_commands_text_goes_with_its_log_and_an_agents_with_its_row(world, wor
         world.store.runs.update(run, log=f"{world.project.logs}/{run.id}.log")
     retention.trim_logs(world.ctx, world.runs()[-1])
     assert len(files()) == kept
-    retention.trim_history(world.store, world.ctx.settings, world.now + timedelta(days=91))
+    retention.trim_history(world.store, world.ctx.settings, let_time_pass(days=9999))
     assert files() == []
 
 

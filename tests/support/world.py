@@ -10,7 +10,7 @@ from routines_runner.operations.projects import open_project, registered
 from routines_runner.scheduling.claim import start_ready
 from routines_runner.scheduling.settle import settle
 from routines_runner.settings import load_settings
-from routines_runner.system import paths
+from routines_runner.system import clock, paths, timeline
 from routines_runner.triggers.schedule import fire_due
 
 START = datetime(2027, 1, 4, 8, 0, tzinfo=UTC)  # a Monday
@@ -19,6 +19,13 @@ START = datetime(2027, 1, 4, 8, 0, tzinfo=UTC)  # a Monday
 def configure(text):
     paths.state_folder()
     paths.config_file().write_text(text)
+
+
+def let_time_pass(**delta):
+    """Return a later time, which the machine has been up to see, unlike a jump of the clock."""
+    later = clock.now() + timedelta(**delta)
+    timeline.save(timeline.Timeline(later.timestamp(), clock.uptime()))
+    return later
 
 
 def result(reason=None, cost=None, model=None, estimated=False, **fields):

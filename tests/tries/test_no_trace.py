@@ -1,17 +1,17 @@
 """A try is no part of a routine's life."""
 
 import os
-from datetime import timedelta
 
 from routines_runner import retention
 from routines_runner.operations import manual_runs, tries
 from routines_runner.operations.projects import open_project
 from routines_runner.scheduling.claim import start_ready
 from routines_runner.supervisor.caller import Caller
-from routines_runner.system import clock, paths
+from routines_runner.system import paths
 from tests.proposals.job import checkout_state, worktrees
 from tests.support import awkward
 from tests.support.repo import ROUTINES, log_of
+from tests.support.world import let_time_pass
 
 JOB = """
 echo "$ROUTINE_ITEM $word" >> done.txt
@@ -95,7 +95,7 @@ def test_tries_and_replays_leave_all_as_it_was(repo, crank, listener, home, tmp_
     repo.git("gc", "-q", "--prune=now")
     assert "+a new" in repo.routines("diff", again["now"]["id"]).out
     ctx = open_project(repo.root)
-    retention.trim_history(ctx.store, ctx.settings, clock.now() + timedelta(days=91))
+    retention.trim_history(ctx.store, ctx.settings, let_time_pass(days=91))
     kept = repo.git("for-each-ref", "--format=%(refname)", "refs/routine-[rs]*/**").split()
     assert {ref.split("/")[2] for ref in kept} == {a["id"], b["id"]}
     assert ctx.store.situations.get(a["id"]) is None

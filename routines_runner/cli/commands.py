@@ -16,7 +16,7 @@ GROUPS = {
         "thread": ("replies.thread", "Show a run's conversation."),
         "dismiss": ("replies.dismiss", "Close a question without answering it."),
         "accept": ("review.accept", "Merge a proposal."),
-        "reject": ("review.reject", "Turn a proposal down."),
+        "reject": ("review.reject", "Turn a proposal down, or undo a run in the checkout."),
         "approve": ("review.approve", "Let a waiting run start, or send a run's draft."),
         "deny": ("review.deny", "Cancel a waiting run, or discard a run's draft."),
         "open": ("review.open_session", "Resume a run's agent session in your terminal."),

@@ -61,6 +61,9 @@ class LiveView:
         elif run.commit:
             state = "saved, and in no proposal" if run.succeeded else "saved"
             say(f"Its changes are {state}; see {command('diff', run.id)}.")
+        elif run.checkout_changes:
+            diff, reject = command("diff", run.id), command("reject", run.id)
+            say(f"{run.in_the_checkout}; see {diff}, or undo that with {reject}.")
         if run.asking:
             say(f"It waits for your answer: {command('reply', run.id)}.")
         if file := file_of(run):

@@ -15,7 +15,7 @@ from routines_runner.errors import UsageError, command
 from routines_runner.models.records import Delivery
 from routines_runner.models.runs import Run
 from routines_runner.operations import inbox as waiting
-from routines_runner.operations import review, sessions
+from routines_runner.operations import review, sessions, undo
 from routines_runner.operations.authority import speaker_in_this_shell
 from routines_runner.operations.inbox import Entry, Kind
 from routines_runner.operations.json_views import entry_json
@@ -107,12 +107,16 @@ def accept(
 
 def reject(
     cli: typer.Context,
-    name: Name,
+    name: NameOrRun,
     item: Item = None,
     reason: Annotated[str, typer.Option(help="Why; the next runs are told.")] = "",
 ) -> None:
-    """Turn a routine's proposal down. Its branch goes, and its commits stay on a ref."""
-    done = review.reject(project(cli), name, item, reason=reason, speaker=speaker_in_this_shell())
+    """Turn a routine's proposal down, or put back the files that a run changed in the checkout."""
+    ctx = project(cli)
+    if (run := ctx.store.runs.get(name)) and run.checkout_changes:
+        _put_back(ctx, run, reason)
+        return
+    done = review.reject(ctx, name, item, reason=reason, speaker=speaker_in_this_shell())
     ref = run_ref(done.proposal.run, "reviewed")
     say(f"Rejected {done.proposal.branch}; its commits stay at {ref}.", *done.remarks)
 
@@ -153,6 +157,15 @@ def open_session(cli: typer.Context, name_or_run: NameOrRun) -> None:
     if done.kept_folder:
         say(f"A submodule was changed, so the worktree is kept at {done.kept_folder}.")
     fail_if(done.exit_code)
+
+
+def _put_back(ctx: Context, run: Run, reason: str) -> None:
+    restored = undo.put_back(ctx, run)
+    say(*undo.describe(restored))
+    if reason:
+        guide = command("reply", run.routine, "--keep", reason)
+        say(f"Only a proposal keeps a reason. To tell later runs, use {guide}.")
+    fail_if(bool(restored.left_alone))
 
 
 def _print_entries(scope: Scope, entries: list[tuple[Context, Entry]]) -> None:

@@ -99,6 +99,7 @@ def _facts(ctx: Context, run: Run) -> Iterator[tuple[str, str]]:
         yield "Reply", f"to {reply.to}. {descriptions.SPEAKERS[reply.speaker]}: {reply.text}"
     yield "Status", run.verdict
     yield "Summary", run.summary
+    yield "Changes", run.in_the_checkout or ""
     yield "Started" if run.started_at else "Due", moment(run.at, ctx.now)
     yield "Took", format_duration(run.duration) if run.duration else ""
     yield "Attempts", str(run.attempts) if run.attempts > 1 else ""
@@ -121,6 +122,8 @@ def _print_answer(run: Run) -> None:
 def _next_steps(ctx: Context, run: Run, *, has_changes: bool) -> Iterator[str]:
     if has_changes:
         yield f"{command('diff', run.id)} shows the changes."
+    if run.checkout_changes:
+        yield f"{command('reject', run.id)} puts the files back."
     if run.asking:
         yield f"It waits for your answer: {command('reply', run.id)}."
     for message in ctx.store.messages.of_run(run.id):

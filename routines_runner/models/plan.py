@@ -117,7 +117,7 @@ class RunResult(Struct, frozen=True, kw_only=True):
     next_wish: str | None = None
     put_off: float | None = None  # nothing began, and it may be tried again in this many seconds
     diagnostics: str | None = None
-    checkout_changes: int | None = None  # how many files all of the run's attempts changed there
+    checkout_changes: int = 0  # how many files all of the run's attempts changed there
 
     def with_warning(self, warning: str | None) -> "RunResult":
         if not warning:

@@ -12,7 +12,7 @@ from routines_runner.models.replies import Reply, Speaker
 from routines_runner.models.trial import Original, Trial
 from routines_runner.models.triggers import KINDS, Kind, Trigger
 from routines_runner.models.work import Work
-from routines_runner.system.text import dollars
+from routines_runner.system.text import counted, dollars
 
 LONGEST_TEXT = 65_536  # of a payload or an input, in characters
 
@@ -131,6 +131,7 @@ class Run(Struct, frozen=True, kw_only=True):
     seen_commit: str | None = None  # the tip of its base, or of the checkout that it ran in
     base_commit: str | None = None
     commit: str | None = None
+    checkout_changes: int = 0  # how many of the checkout's files it changed
     log: str | None = None
     elsewhere: Elsewhere | None = None  # the teammate's run that this skip stands for
     request: Request = Request()
@@ -188,6 +189,17 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def verdict(self) -> str:
         return f"{self.status} ({self.reason})" if self.reason else str(self.status)
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.commit or self.checkout_changes)
+
+    @property
+    def in_the_checkout(self) -> str | None:
+        """Such as "2 files changed in the checkout", if any did."""
+        if not self.checkout_changes:
+            return None
+        return f"{counted(self.checkout_changes, 'file')} changed in the checkout"
 
     @property
     def choice(self) -> Choice:

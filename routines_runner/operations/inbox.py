@@ -128,9 +128,15 @@ def _awaiting(ctx: Context, run_id: str) -> tuple[Run, list[Message]]:
 
 
 def _entry(kind: Kind, run: Run, summary: str, text: str) -> Entry:
-    at, item = run.finished_at or run.due_at, run.item_id or None
     return Entry(
-        kind=kind, routine=run.routine, run=run.id, at=at, summary=summary, text=text, item=item
+        kind=kind,
+        routine=run.routine,
+        run=run.id,
+        at=run.finished_at or run.due_at,
+        summary=summary,
+        text=text,
+        item=run.item_id or None,
+        diffstat=run.in_the_checkout,
     )
 
 

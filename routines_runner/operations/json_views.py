@@ -51,6 +51,7 @@ def _run_json(run: Run, messages: list[Message]) -> Json:
         "item": run.item_id or None,
         "reply_to": run.request.reply.to if run.request.reply else None,
         "commit": run.commit,
+        "checkout_changes": run.checkout_changes,
         "log": run.log and str(log.file_of(run) or run.log),
         "diagnostics": run.diagnostics,
         "deliveries": [_delivery_json(message) for message in messages],

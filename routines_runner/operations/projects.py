@@ -18,6 +18,7 @@ from routines_runner.peers import unite_peers
 from routines_runner.repo.project import absence, find_project, identified, is_below_home
 from routines_runner.reports.missing import how_to_bring_back
 from routines_runner.run import log
+from routines_runner.run.undo import record
 from routines_runner.sandbox import cache
 from routines_runner.settings import Settings, load_settings
 from routines_runner.store.state import Store
@@ -142,6 +143,8 @@ def forget(store: Store, folder: Path | None) -> list[Project]:
             for run in store.runs.logged_in(project.id):
                 paths.stream_file(run.id).unlink(missing_ok=True)
                 (log.remove_copy if run.kind.is_real else log.remove)(run.log or "")
+            for run_id in store.runs.ids_in(project.id):
+                record.remove(run_id)
             store.runs.remove_long_text_in(project.id)
             store.marks.remove_project(project.id)
             store.projects.remove(project)

@@ -22,6 +22,7 @@ from routines_runner.repo import branches, diffs, merging
 from routines_runner.repo.commits import git_as_user, sign
 from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.messages import commit_message
+from routines_runner.run.undo.patch import checkout_patch
 from routines_runner.system.text import clean
 from routines_runner.team.exchange import share
 
@@ -36,9 +37,8 @@ class Reviewed(Struct, frozen=True):
 
 
 def find_proposal(ctx: Context, name: str, item: str | None) -> Proposal:
-    if (run := ctx.store.runs.get(name)) and not run.kind.is_real:
-        fix = f"{command('trigger', run.routine)} makes a real run"
-        raise UsageError(f"run {run.id} is a try, which proposes nothing; {fix}")
+    if run := ctx.store.runs.get(name):
+        raise UsageError(_is_no_proposal(run))
     name = routine_name(ctx, name)
     share(ctx, name)
     pending = [p for p in reviews.pending_proposals(ctx, name) if item in (None, p.item)]
@@ -47,8 +47,21 @@ def find_proposal(ctx: Context, name: str, item: str | None) -> Proposal:
         raise UsageError(f"{name} has several proposals; choose one with --item: {items}")
     if not pending:
         which = f" for the item '{item}'" if item else ""
-        raise UsageError(f"{name} has no pending proposal{which}; `routines inbox` lists them")
+        fix = "`routines inbox` lists them"
+        if (last := ctx.store.runs.last_completed(ctx.project.id, name)) and last.checkout_changes:
+            fix = f"for what its last run changed in the checkout, give that run's id, {last.id}"
+        raise UsageError(f"{name} has no pending proposal{which}; {fix}")
     return pending[0]
+
+
+def _is_no_proposal(run: Run) -> str:
+    if not run.kind.is_real:
+        fix = f"{command('trigger', run.routine)} makes a real run"
+        return f"run {run.id} is a try, which proposes nothing; {fix}"
+    if run.checkout_changes:
+        return f"the changes of run {run.id} are in your checkout already; commit those you want"
+    fix = f"for a proposal, give its routine's name, {run.routine}"
+    return f"run {run.id} has changed nothing in your checkout; {fix}"
 
 
 def proposal_diff(ctx: Context, proposal: Proposal, *options: str) -> str:
@@ -65,6 +78,8 @@ def diff(ctx: Context, name_or_run: str, item: str | None = None, *options: str)
             with reviews.proposals_lock(ctx.project):
                 ctx.store.proposals.update(proposal, shown=diffs.fingerprint(git, *ends))
         return diffs.patch(git, *ends, *options)
+    if run.checkout_changes:
+        return checkout_patch(run.id, *options)
     if not (run.commit and run.base_commit):
         raise UsageError(f"run {run.id} saved no changes")
     git = git_of(context_of(ctx, run).project)

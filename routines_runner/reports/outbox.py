@@ -51,7 +51,8 @@ def announce(ctx: Context, run: Run, routine: Routine | None) -> None:
     elif routine and has_answer and not run.asking:
         _post_answer(ctx, run, routine, Delivery.DRAFT if _replace_drafts(ctx, run) else state)
     if not run.caller and (incident := _incident(ctx, run)):
-        alert(ctx, run, incident, f"{run.routine} {run.verdict}", run.summary)
+        body = "\n".join(filter(None, [run.summary, run.in_the_checkout]))
+        alert(ctx, run, incident, f"{run.routine} {run.verdict}", body)
 
 
 def _post_answer(ctx: Context, run: Run, routine: Routine, state: Delivery) -> None:

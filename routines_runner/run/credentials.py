@@ -8,10 +8,9 @@ from routines_runner.errors import RoutinesError
 from routines_runner.models.routine import Routine
 from routines_runner.run.variables import access_variables
 from routines_runner.sandbox.engine_needs import NEEDS, real_path
-from routines_runner.system.environment import matches_any
+from routines_runner.system.environment import CREDENTIALS, matches_any
 from routines_runner.system.secrets import read_secrets
 
-_CREDENTIALS = ("*_KEY", "*_TOKEN", "*_SECRET", "*_PASSWORD", "*_PASSPHRASE", "AWS_BEARER_TOKEN_*")
 _IN_A_LOGIN_FILE = re.compile(r'"\w*(?:token|key|access|refresh)"\s*:\s*"([^"\\]+)"', re.IGNORECASE)
 # Such as `admin`, `postgres` and the frame of a key, which any file may have by chance.
 _ORDINARY = re.compile(r".{0,7}|[A-Za-z]{0,15}|-----.*")
@@ -36,7 +35,7 @@ def _named(routine: Routine, env: Mapping[str, str]) -> Iterator[tuple[str, str]
             )
     logins = access_variables(env)
     for name, value in env.items():
-        if matches_any(name, _CREDENTIALS) and matches_any(name, logins):
+        if matches_any(name, CREDENTIALS) and matches_any(name, logins):
             yield f"the login in {name}", value
     secrets = {name: env[name] for name in routine.secrets if name in env}
     with suppress(RoutinesError):  # the run was then refused

@@ -141,6 +141,7 @@ def append_footer(run: Run) -> None:
         "fallback": run.fallback and run.choice,
         "session": run.session_id,
         "commit": run.commit,
+        "files changed": run.checkout_changes or None,
     }
     _append(run, f"\n{FOOTER_RULE}\n{_fields(fields)}")
 

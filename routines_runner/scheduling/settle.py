@@ -112,6 +112,7 @@ def _record(ctx: Context, run: Run, result: RunResult) -> Run:
         session_id=usage.session_id or run.session_id,
         base_commit=work.handed_over if work else run.base_commit,
         commit=work.commit if work else None,
+        checkout_changes=result.checkout_changes or run.checkout_changes,
         answer=result.answer,
         diagnostics=result.diagnostics or run.diagnostics,
     )

@@ -49,6 +49,7 @@ class RunChanges(TypedDict, total=False):
     seen_commit: str | None
     base_commit: str | None
     commit: str | None
+    checkout_changes: int
     log: str | None
     elsewhere: Elsewhere
     request: Request
@@ -75,9 +76,13 @@ class RunRows(Table[Run]):
         long_text.remove(record.id)
         super().remove(record)
 
+    def ids_in(self, project: str) -> list[str]:
+        rows = self.database.rows("SELECT id FROM runs WHERE project = ?", project)
+        return [row[0] for row in rows]
+
     def remove_long_text_in(self, project: str) -> None:
-        for row in self.database.rows("SELECT id FROM runs WHERE project = ?", project):
-            long_text.remove(row[0])
+        for run_id in self.ids_in(project):
+            long_text.remove(run_id)
 
     def _model(self, row: dict[str, Any]) -> Run:
         texts = {field: row[field] for field in _MAY_BE_LONG}

@@ -177,6 +177,7 @@ CREATE TABLE follow_ups (
 """
 
 _THIRD = """
+ALTER TABLE runs ADD COLUMN checkout_changes INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE spending ADD COLUMN run TEXT;
 ALTER TABLE spending ADD COLUMN attempt INTEGER;
 ALTER TABLE spending ADD COLUMN session TEXT;

@@ -19,6 +19,7 @@ from routines_runner.web import (
     replies,
     runs,
     triggers,
+    undoing,
 )
 from routines_runner.web.failures import failure
 from routines_runner.web.site import Site
@@ -64,6 +65,7 @@ _ACTIONS: dict[str, actions.Endpoint] = {
     f"{_RUN}/cancel": actions.cancel,
     f"{_RUN}/approve": actions.approve,
     f"{_RUN}/deny": actions.deny,
+    f"{_RUN}/reject": undoing.put_back,
     f"{_RUN}/reply": replies.reply,
     f"{_RUN}/dismiss": replies.dismiss,
 }

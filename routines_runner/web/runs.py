@@ -29,7 +29,7 @@ def run(request: Request) -> Response:
     ctx, run = named_run(request)
     inbox.mark_read(ctx, run)
     diff, diff_error = None, None
-    if run.commit:
+    if run.has_changes:
         try:
             diff = read_diff(review.diff(ctx, run.id), DIFF_LINES)
         except RoutinesError as error:

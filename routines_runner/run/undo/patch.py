@@ -4,26 +4,28 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from routines_runner.errors import RoutinesError
 from routines_runner.repo import diffs
 from routines_runner.repo.git import RUNNER_IDENTITY, Git
 from routines_runner.run.undo.files import stamp_of
-from routines_runner.run.undo.record import records_of
+from routines_runner.run.undo.record import folder_of, records_of
 
 _AS_THEY_ARE = "* -text -filter -ident -working-tree-encoding\n"
 
 
-def patch(run_id: str, *options: str) -> str:
+def checkout_patch(run_id: str, *options: str) -> str:
     """Return the difference from before each file's first change to after its last."""
     before: dict[str, Path] = {}
     after: dict[str, Path] = {}
-    records = records_of(run_id)
-    for record in records:
+    for record in records_of(run_id):
         changes = record.changes()
         for path in set(changes.files).difference(changes.unkept):
             before.setdefault(path, record.before)
             after[path] = record.after
+    if not folder_of(run_id).is_dir():
+        raise RoutinesError(f"the copies of what run {run_id} changed are gone")
     # Beside the copies, which are private.
-    with tempfile.TemporaryDirectory(dir=records[0].before.parent) as folder:
+    with tempfile.TemporaryDirectory(dir=folder_of(run_id)) as folder:
         git = Git(Path(folder), RUNNER_IDENTITY | {"GIT_DIR": folder})
         git("init", "-q", "--bare", "--template=")
         Path(folder, "info").mkdir()

@@ -45,7 +45,7 @@ class Record:
     """One attempt's."""
 
     def __init__(self, run_id: str, attempt: int) -> None:
-        self._folder = _folder_of(run_id) / str(attempt)
+        self._folder = folder_of(run_id) / str(attempt)
         self.before = self._folder / "before"
         self.after = self._folder / "after"
         self._scratch = self._folder / "scratch"
@@ -114,7 +114,7 @@ class Record:
 
 def records_of(run_id: str) -> list[Record]:
     """Return the records of the run's attempts that changed something, oldest first."""
-    attempts = (int(file.parent.name) for file in _folder_of(run_id).glob("*/changes.json"))
+    attempts = (int(file.parent.name) for file in folder_of(run_id).glob("*/changes.json"))
     return [Record(run_id, attempt) for attempt in sorted(attempts)]
 
 
@@ -123,10 +123,10 @@ def changed_files(run_id: str) -> set[str]:
 
 
 def remove(run_id: str) -> None:
-    remove_tree(_folder_of(run_id))
+    remove_tree(folder_of(run_id))
 
 
-def _folder_of(run_id: str) -> Path:
+def folder_of(run_id: str) -> Path:
     return paths.state_dir() / "checkouts" / run_id
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from routines_runner.run.undo.files import are_alike, copy_file, is_behind_a_link, stamp_of
-from routines_runner.run.undo.record import Record, records_of
+from routines_runner.run.undo.record import Record, folder_of, records_of
 
 
 class LeftAlone(Struct, frozen=True):
@@ -18,6 +18,7 @@ class LeftAlone(Struct, frozen=True):
 class Restored(Struct, frozen=True):
     files: list[str]
     left_alone: list[LeftAlone]
+    copies: Path
 
 
 def restore(run_id: str, top: Path) -> Restored:
@@ -39,7 +40,7 @@ def restore(run_id: str, top: Path) -> Restored:
                 left_alone[path] = LeftAlone(path, cause, old_copy)
             else:
                 restored.add(path)
-    return Restored(sorted(restored - left_alone.keys()), [*left_alone.values()])
+    return Restored(sorted(restored - left_alone.keys()), [*left_alone.values()], folder_of(run_id))
 
 
 def _put_back(record: Record, top: Path, path: str) -> str | None:

@@ -4,6 +4,7 @@ import io
 import os
 import re
 import sys
+from datetime import timedelta
 
 import pytest
 from msgspec.structs import replace

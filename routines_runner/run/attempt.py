@@ -18,7 +18,6 @@ from routines_runner.repo.git import interruptible
 from routines_runner.run import prompt
 from routines_runner.run.answer import judge, read_answer
 from routines_runner.run.blame import blame_machine
-from routines_runner.run.capped_file import CappedFile
 from routines_runner.run.credentials import credentials_of
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.in_checkout import InCheckout
@@ -27,6 +26,7 @@ from routines_runner.run.limits import LINGERED, Limits, with_cost
 from routines_runner.run.log import PROMPT, RunLog, plan_fields
 from routines_runner.run.meter import Meter
 from routines_runner.run.process import Exit, Lines, Tail, Watch, run_process
+from routines_runner.run.raw_stream import RawStream
 from routines_runner.run.variables import run_environment
 from routines_runner.run.workspace import Workspace, describe_pending
 from routines_runner.sandbox import network
@@ -34,7 +34,7 @@ from routines_runner.sandbox.launch import Command
 from routines_runner.sandbox.record import take_down
 from routines_runner.sandbox.steps import Sandbox
 from routines_runner.system import paths, processes
-from routines_runner.system.text import clean, head, one_line
+from routines_runner.system.text import one_line
 
 _FRESH_SESSION = "its earlier session could not be resumed, so it began a fresh one"
 _LONGEST_EVENT = 8_000_000
@@ -68,9 +68,9 @@ def _execute(
             result = stop.result
         except (RoutinesError, OSError) as error:
             result = setup_failed(f"It could not start: {error}").result
-        summary = one_line(log.redact(clean(result.outcome.summary)), 1000)
+        summary = one_line(result.outcome.summary, 1000)
         if advice := network.advice(plan.routine, attempt.refused):
-            summary = f"{one_line(summary, 500)} Warning: {log.redact(advice)}."
+            summary = f"{one_line(summary, 500)} Warning: {advice}."
     result = replace(result, outcome=replace(result.outcome, summary=summary))
     return conclude(plan, folder, result, attempt.credentials)
 
@@ -239,16 +239,15 @@ class _Attempt:
 
         def take_stdout(text: str) -> None:
             if raw:
-                raw.write(redact(text).encode())
-            else:  # before the reader cuts it, which could leave half a secret
-                text = redact(clean(text))
+                raw.write(text)
             for kind, shown in reader.read(text):
                 self.log.write(kind, shown)
 
         with ExitStack() as stack:
             raw, stdout = None, Lines(take_stdout, redact)
             if self.routine.is_agent:
-                raw = stack.enter_context(closing(CappedFile(paths.stream_file(self.plan.run.id))))
+                file = paths.stream_file(self.plan.run.id)
+                raw = stack.enter_context(closing(RawStream(file, redact)))
                 stdout = Lines(take_stdout, redact, _LONGEST_EVENT)
             for file, content in invocation.files.items():
                 file.parent.mkdir(exist_ok=True)
@@ -287,15 +286,15 @@ class _Attempt:
         if exit.stopped is LINGERED:
             self.log.note(LINGERED.summary)
             exit = Exit(None)
-        answer = read_answer(self.log.redact(clean(reader.answer)), with_notes=self.routine.memory)
+        answer = read_answer(reader.answer, with_notes=self.routine.memory)
         failure = None if exit.stopped else reader.fatal or reader.failure(exit.code, stderr)
-        outcome = failure and failed(failure.reason, self.log.redact(failure.message))
+        outcome = failure and failed(failure.reason, failure.message)
         warnings = [*reader.warnings, *([_FRESH_SESSION] if self.plan.lost_session else [])]
         outcome = outcome or judge(self.routine, answer, reader.denied, reader.remedies, warnings)
         return RunResult(
             outcome=exit.stopped or outcome,
             exit_code=exit.code,
-            answer=head(answer.text, _ANSWER_BYTES),
+            answer=self.log.redact.head(answer.text, _ANSWER_BYTES),
             usage=reader.usage,
             permanent=bool(failure and failure.permanent),
             overloaded=bool(failure and failure.overloaded),

@@ -10,6 +10,7 @@ from routines_runner.models.runs import Run
 from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.names import RUN_REFS, START_REFS, start_ref
 from routines_runner.run import log
+from routines_runner.run.undo import record
 from routines_runner.sandbox import cache
 from routines_runner.settings import Settings
 from routines_runner.store import long_text
@@ -45,6 +46,7 @@ def trim_history(store: Store, settings: Settings, now: datetime) -> None:
     while expired := store.runs.expired(before, _BATCH):
         for run in expired:
             remove_files(run)
+            record.remove(run.id)
         for project in filter(None, map(store.projects.get, {run.project for run in expired})):
             remove_refs(project, expired)
         with store.transaction():

@@ -1,7 +1,7 @@
 """The one check on a run's commits, before any is proposed, pushed or handed to another run."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
@@ -9,16 +9,16 @@ from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Reason, failed
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.work import Work
-from routines_runner.repo import branches, diffs, history, transfer
+from routines_runner.repo import diffs, history, transfer
 from routines_runner.repo.commits import git_as_user
 from routines_runner.repo.git import git_of
 from routines_runner.repo.history import Blob
 from routines_runner.repo.merging import some_of
 from routines_runner.repo.names import run_ref
+from routines_runner.run.leaks import Leaks
 from routines_runner.system import globs
 from routines_runner.system.text import Redactor, one_line
 
-LARGEST_FILE = 100_000_000  # a little under what GitHub takes
 _MARKER_SIZE = 7
 
 
@@ -45,8 +45,8 @@ class _Screening:
         self._git = git_of(plan.project)
         self._ref = run_ref(plan.run.id, plan.run.attempts)
         self._tip = work.commit or work.handed_over  # which has the pending proposal
-        self._published = self._commits_of_others()
-        self._faults = self._faults_in(self._tip)
+        self._leaks = Leaks(plan, work.start, secrets)
+        self._faults = self._leaks.in_files(self._tip)
         self._unmended = self._unmended_faults()
 
     def objection(self) -> str | None:
@@ -64,41 +64,15 @@ class _Screening:
         work = self._work if self._unmended else self._with_clean_history()
         others = transfer.local_refs(self._plan.project, self._plan.run.id)
         others.pop(self._ref, None)
-        withheld = [ref for ref, commit in others.items() if self._has_a_fault(commit)]
+        withheld = [ref for ref, commit in others.items() if self._leaks.any_in(commit)]
         return replace(work, withheld_refs=tuple(withheld), is_withheld=bool(self._unmended))
-
-    def _commits_of_others(self) -> list[str]:
-        """Return the base, as it was and as it is, and a pull request that fired the run."""
-        start = self._work.start
-        commits = [start.on_base, branches.resolve_base(self._plan.project, start.base)]
-        if self._plan.run.request.start_ref:
-            commits.append(start.base_commit)
-        return list(filter(None, commits))
-
-    def _faults_in(self, tip: str) -> dict[Blob, str]:
-        """Return each version of a file that must not leave, with the reason."""
-        if tip in self._published:
-            return {}
-        blobs = history.added_blobs(self._git, tip, self._published)
-        faults = {blob: "is over 100 MB" for blob in blobs if blob.size > LARGEST_FILE}
-        readable = [blob for blob in blobs if blob not in faults] if self._secrets else []
-        for blob, content in history.contents(self._plan.project, readable):
-            for secret in self._secrets_in(content + blob.path.encode(errors="replace")):
-                faults[blob] = f"holds {self._secrets[secret]}"
-        return faults
-
-    def _secrets_in(self, content: bytes) -> Iterator[str]:
-        for secret in self._secrets:
-            is_there = secret.encode(errors="replace") in content
-            if is_there and not history.has_text(self._git, self._work.start.on_base, secret):
-                yield secret
 
     def _unmended_faults(self) -> dict[Blob, str]:
         """Return those that the files still have, or that this attempt has committed."""
         if not self._faults:
             return {}
         setback = self._plan.run.request.setback
-        given = [self._work.handed_over, *self._published]
+        given = [self._work.handed_over, *self._leaks.commits_of_others]
         if setback and setback.work and setback.work.commit:
             given.append(setback.work.commit)
         ids = {blob.id for blob in history.added_blobs(self._git, self._tip, given)}
@@ -124,22 +98,13 @@ class _Screening:
         )
         return f"Nothing was proposed, as in one of its commits {some_of(sorted(earlier))}. {fix}"
 
-    def _has_a_fault(self, tip: str) -> bool:
-        return bool(self._faults_in(tip)) or self._names_a_secret(tip)
-
-    def _names_a_secret(self, tip: str) -> bool:
-        """Whether one of the commits' messages has one."""
-        if not self._secrets or tip in self._published:
-            return False
-        messages = "".join(self._git.commits("%B", tip, "--not", *self._published))
-        return any(self._secrets_in(messages.encode(errors="replace")))
-
     def _with_clean_history(self) -> Work:
-        if not (self._faults or self._names_a_secret(self._tip)):
+        if not (self._faults or self._leaks.in_messages(self._tip)):
             return self._work
         git = git_as_user(self._plan.project)
         unwanted = {blob.id for blob in self._faults}
-        new = history.rewrite(git, self._tip, self._published, unwanted, Redactor(self._secrets))
+        known = self._leaks.commits_of_others
+        new = history.rewrite(git, self._tip, known, unwanted, Redactor(self._secrets))
         git("update-ref", self._ref, new[self._tip])
         handed_over = new.get(self._work.handed_over, self._work.handed_over)
         return replace(self._work, handed_over=handed_over, commit=new[self._tip])
@@ -149,7 +114,8 @@ class _Screening:
         work = self._work
         if not work.commit:
             return list(work.unmerged)
-        suspects = history.changed_files_with(self._git, work.handed_over, work.commit, "<" * 7)
+        marker = "<" * _MARKER_SIZE
+        suspects = history.changed_files_with(self._git, work.handed_over, work.commit, marker)
         marked = {
             path
             for path in suspects

@@ -1,5 +1,6 @@
 """Push what a worker needs to the remote, and leave the attempt to the coordinator."""
 
+import os
 from contextlib import closing
 from pathlib import Path
 
@@ -8,7 +9,9 @@ from routines_runner.models.plan import RunPlan, setup_failed
 from routines_runner.repo import remotes, transfer
 from routines_runner.repo.names import run_ref
 from routines_runner.reports.outbox import OUTBOUND_OFF
+from routines_runner.run.credentials import credentials_of
 from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.leaks import Leaks
 from routines_runner.run.log import RunLog
 
 
@@ -38,6 +41,12 @@ def hand_over(plan: RunPlan, folder: AttemptFolder) -> None:
     refs = {
         run_ref(run.id, f"{run.attempts}-{n}"): c for n, c in given.items() if isinstance(c, str)
     }
+    leaks = Leaks(plan, start, credentials_of(plan.routine, os.environ | plan.settings.env))
+    if any(map(leaks.any_in, refs.values())):
+        raise setup_failed(
+            "The work that it starts from has a secret or a file over 100 MB, which must not be "
+            "pushed to a worker; mend that in a run without `runs_on`."
+        )
     with closing(RunLog(project, run.log)):  # which finds out now if it cannot be written
         transfer.upload(project, remote, refs)
     folder.handover.write(Handover(remote, url, Path(run.log).stat().st_size))

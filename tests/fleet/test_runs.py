@@ -216,3 +216,13 @@ def test_a_worker_pushes_no_commit_with_its_login(fleet, repo, then, status):
     assert "what must not be pushed stays at refs/routine-runs/" in run["summary"]
     everything = ["git", "-C", fleet.remote, "cat-file", "--batch-all-objects", "--batch"]
     assert b"ghp_made0up1login" not in subprocess.check_output(everything)
+
+
+def test_unfinished_work_with_a_login_is_not_pushed_to_a_worker(fleet, repo):
+    fleet.add_worker("one")
+    os.environ["GH_TOKEN"] = "ghp_made0up1login"
+    repo.routine("job", command="echo $GH_TOKEN > dump", worktree=True)
+    repo.trigger("job")
+    fleet.routine("job", command="rm dump")
+    fleet.assemble()
+    assert "must not be pushed" in repo.json("reply", "job", "Mend it.", code=1)["summary"]

@@ -1,16 +1,16 @@
 """A run in the checkout says what it changed, and `reject` puts that back."""
 
-from datetime import timedelta
 
 import pytest
 
 from routines_runner import retention
 from routines_runner.operations.projects import open_project
-from routines_runner.system import clock, paths
+from routines_runner.system import paths
 from tests.engines.helpers import footer, run_with, script
 from tests.support.processes import supervisor_of
 from tests.support.repo import Repo
 from tests.support.waiting import eventually
+from tests.support.world import let_time_pass
 
 pytestmark = pytest.mark.usefixtures("claude")
 
@@ -123,7 +123,7 @@ def test_the_record_goes_with_the_runs_history(repo, notes):
     run_with(repo, DELETE)
     ctx = open_project(repo.root)
     assert records()
-    retention.trim_history(ctx.store, ctx.settings, clock.now() + timedelta(days=91))
+    retention.trim_history(ctx.store, ctx.settings, let_time_pass(days=91))
     assert (repo.history(), records()) == ([], [])
 
 

@@ -31,15 +31,14 @@ def wait_until_safe(is_converted: Callable[[], bool]) -> None:
     """Return once no older daemon needs the file. Raise if one does, and will not make way."""
     from routines_runner.system import service_file  # which few commands need
 
-    def is_safe() -> bool:
-        return is_converted() or not daemon_ipc.daemon_runs()
-
     if (running := _daemons_interpreter()) and not service_file.is_ours(running):
         raise OlderDaemonError(f"the daemon in {running.parent}")
     if (named := service_file.other_installation()) and named.exists():
         raise OlderDaemonError(f"the service that starts {named}")
-    daemon_ipc.wake()
-    if not clock.wait_for(is_safe, _RESTART_SECONDS):
+    if not daemon_ipc.daemon_runs():
+        return
+    daemon_ipc.wake()  # to start again as this release, and convert the file itself
+    if not clock.wait_for(is_converted, _RESTART_SECONDS) and daemon_ipc.daemon_runs():
         raise OlderDaemonError("the running daemon")
 
 

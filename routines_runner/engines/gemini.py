@@ -148,7 +148,6 @@ class GeminiReader(EventReader):
         }
         self._calls: dict[str, str] = {}
         self._unshown = ""
-        self._unrecorded: list[Event] = []
         self._error: str | None = None
         self._out_of_quota = False
 
@@ -174,21 +173,6 @@ class GeminiReader(EventReader):
                 yield Kind.NOTE, event["message"]
             case "result":
                 self._take_result(event)
-
-    def for_the_record(self, text: str) -> str:
-        """Join the pieces of each message, since a secret that is split would not be found."""
-        recorded = []
-        for line in re.findall(r"[^\n]*\n|[^\n]+", text) or [""]:
-            if piece := _piece_of_a_message(line):
-                self._unrecorded.append(piece)
-                continue
-            if self._unrecorded:
-                content = "".join(piece["content"] for piece in self._unrecorded)
-                whole = self._unrecorded[0] | {"content": content}
-                recorded.append(json.dumps(whole, ensure_ascii=False, separators=(",", ":")) + "\n")
-                self._unrecorded.clear()
-            recorded.append(line)
-        return "".join(recorded)
 
     def read_session(self) -> None:
         if not (session := self.usage.session_id):
@@ -256,14 +240,6 @@ class GeminiReader(EventReader):
         self.record(tokens=stats.get("total_tokens", self.usage.tokens))
         if totals:
             self.ran_on(max(totals, key=lambda total: total.tokens).model)
-
-
-def _piece_of_a_message(line: str) -> Event | None:
-    with suppress(ValueError, LookupError, TypeError):
-        event: Event = json.loads(line)
-        if event["delta"] and isinstance(event["content"], str):
-            return event
-    return None
 
 
 def _response(model: str, tokens: _Tokens) -> Response:

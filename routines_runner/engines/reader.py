@@ -78,10 +78,6 @@ class Reader(ABC):
     def read(self, text: str) -> Iterator[Entry]:
         """Take in whole lines, and give what the log should show of them."""
 
-    def for_the_record(self, text: str) -> str:
-        """Return what the raw stream gets of these lines. No text means the end."""
-        return text
-
     def read_stderr(self, text: str) -> None:  # noqa: B027
         """For a CLI that says some things only there."""
 

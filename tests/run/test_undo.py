@@ -1,6 +1,5 @@
 """A run in the checkout says what it changed, and `reject` puts that back."""
 
-
 import pytest
 
 from routines_runner import retention

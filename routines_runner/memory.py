@@ -8,6 +8,7 @@ from routines_runner.models.plan import Memory, RunPlan, RunResult
 from routines_runner.models.records import Proposal
 from routines_runner.models.replies import Turn
 from routines_runner.models.runs import Run
+from routines_runner.models.threads import is_done
 from routines_runner.repo import notes
 from routines_runner.repo.git import git_of
 from routines_runner.repo.head import head_commit
@@ -86,9 +87,8 @@ def _turn(run: Run) -> Turn:
         reply = replace(reply, text=head(reply.text, _TURN_BYTES), check_logs=None)
     ending = f"{run.verdict}: {run.summary}"
     if run.succeeded:
-        return Turn(
-            reply, f"{head(run.answer, _TURN_BYTES)}\n\n({ending})", None, bool(run.session_id)
-        )
+        answer = f"{head(run.answer, _TURN_BYTES)}\n\n({ending})"
+        return Turn(reply, answer, None, bool(run.session_id), is_done(run))
     failure = head(f"{ending}\n{run.diagnostics or ''}", _TURN_BYTES)
     return Turn(reply, head(run.answer, _TURN_BYTES), failure, bool(run.session_id))
 

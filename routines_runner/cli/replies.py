@@ -48,6 +48,8 @@ def reply(
         _keep(ctx, name_or_run, speaker, text, as_json=as_json)
         return
     ctx, to = replies.target(ctx, name_or_run, item)
+    if rerun := replies.rerun_by_a_reply(ctx, to):
+        warn(rerun.sentence)
     text = _text(text)
     ctx = ctx.at(clock.now())  # writing it may have taken a while
     warn(f"Replying to run {to.id}: {one_line(to.summary or to.verdict, 200)}")

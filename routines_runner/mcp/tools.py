@@ -220,7 +220,8 @@ def reply_to_run(
     """Answer a run's question, or ask for a change to its proposal, draft or answer.
 
     Its agent carries on, and is told that you relayed this. Only `routines reply` in the user's
-    own terminal counts as their instruction.
+    own terminal counts as their instruction. A routine with a `command` has no agent: a reply runs
+    that command again, so do not use this to ask it why.
     """
     ctx, to = replies.target(ctx, name_or_run, item or None)
     return _awaited(ctx, replies.reply_detached(ctx, to, Speaker.AGENT, text), wait_seconds)

@@ -18,6 +18,7 @@ class Status(StrEnum):
 class Reason(StrEnum):
     QUIET = "quiet"
     QUESTION = "question"
+    EXPLAINED = "explained"  # a reply was only answered, so all stays as it was
     UNDELIVERED = "undelivered"
 
     ERROR = "error"
@@ -65,8 +66,9 @@ class Outcome(Struct, frozen=True):
 
     @property
     def is_done(self) -> bool:
-        """Whether it succeeded, and did not stop to ask a question."""
-        return self.status is Status.SUCCEEDED and self.reason is not Reason.QUESTION
+        """Whether it succeeded, and did more than ask a question or answer one."""
+        only_talked = self.reason in (Reason.QUESTION, Reason.EXPLAINED)
+        return self.status is Status.SUCCEEDED and not only_talked
 
 
 def failed(reason: Reason, summary: str) -> Outcome:

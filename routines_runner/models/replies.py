@@ -32,6 +32,7 @@ class Turn(Struct, frozen=True):
     answer: str
     failure: str | None = None
     had_session: bool = False  # so its agent was told the reply
+    is_done: bool = False  # it neither failed, nor asked, nor only explained
 
 
 class FollowUps(Struct, frozen=True):

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from msgspec import Struct
+
 from routines_runner.context import Context
 from routines_runner.definition.grants import excess
 from routines_runner.errors import UsageError, command
@@ -15,9 +17,46 @@ from routines_runner.proposals import reviews
 from routines_runner.repo import merging
 from routines_runner.scheduling import items
 from routines_runner.supervisor.caller import Caller
+from routines_runner.system.text import one_line
 from routines_runner.team.exchange import share
 from routines_runner.triggers import reply
 from routines_runner.triggers.reply import checked_text
+
+
+class Rerun(Struct, frozen=True):
+    """What a reply does where the routine has a command, and no agent to talk to."""
+
+    command: str
+    subject: str  # what it is run for, such as `for the item 'eu'`; it may be empty
+
+    @property
+    def action(self) -> str:
+        return f"Run the command again {self.subject}".strip()
+
+    @property
+    def sentence(self) -> str:
+        command = f"`{self.command}` again {self.subject}".strip()
+        return f"A reply runs {command}, with your text in `ROUTINE_REPLY`."
+
+
+def rerun_by_a_reply(ctx: Context, run: Run) -> Rerun | None:
+    """Return None if a reply would go to an agent. It goes by the file that the reply would run."""
+    definition = _where_it_ran(ctx, run).library.on_disk(run.routine)
+    routine = definition.routine if definition else None
+    if routine is None or routine.command is None:
+        return None
+    subjects = [f"for the item '{one_line(run.item_id, 60)}'"] if run.item_id else []
+    if inputs := run.request.inputs:
+        pairs = ", ".join(f"{name}={value}" for name, value in inputs.items())
+        subjects.append(f"with {one_line(pairs, 60)}")
+    if payload := run.request.payload:
+        subjects.append(f"on '{one_line(payload, 40)}'")
+    return Rerun(one_line(routine.command, 200), " ".join(subjects))
+
+
+def _where_it_ran(ctx: Context, run: Run) -> Context:
+    checkout = run.request.checkout
+    return context_of(ctx, run).in_checkout(checkout if Path(checkout or "").is_dir() else None)
 
 
 def find_run(ctx: Context, name_or_run: str, item: str | None = None) -> Run:
@@ -51,8 +90,7 @@ def target(ctx: Context, name_or_run: str, item: str | None = None) -> tuple[Con
         raise UsageError(f"run {run.id} is a try, and a reply would be a real run; {fix}")
     if not run.as_it_ran.started_at:
         raise UsageError(f"run {run.id} is {run.verdict} and has said nothing to reply to")
-    checkout = run.request.checkout
-    ctx = context_of(ctx, run).in_checkout(checkout if Path(checkout or "").is_dir() else None)
+    ctx = _where_it_ran(ctx, run)
     routine = ctx.library.require(run.routine).valid()
     # Or an agent could give itself more, and then ask a question to have that used.
     switch = ctx.enabled_switch(run.routine)

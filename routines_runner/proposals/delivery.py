@@ -7,10 +7,12 @@ from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
+from routines_runner.models import threads
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.records import Delivery, MessageKind, Proposal, Review
 from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Deliver
+from routines_runner.models.runs import Run
 from routines_runner.proposals import remote_copy, reviews
 from routines_runner.proposals.base import fork_of, remove_dropped, rewrite_branch
 from routines_runner.proposals.pull_options import shape_pull_request
@@ -48,7 +50,8 @@ def deliver(ctx: Context, plan: RunPlan, answer: str) -> None:
         if not (proposal and proposal.state is Review.PENDING):
             return
         tip = branches.tip(ctx.project, proposal.branch)
-        if not tip or (tip == proposal.pushed and (how is not Deliver.PR or proposal.pull_request)):
+        is_described = proposal.pull_request and not _new_description(run, answer)
+        if not tip or (tip == proposal.pushed and (how is not Deliver.PR or is_described)):
             return
         delivery, failure = _Delivery(ctx, plan, proposal), None
         if how is Deliver.BRANCH or not ctx.settings.outbound:
@@ -64,6 +67,13 @@ def deliver(ctx: Context, plan: RunPlan, answer: str) -> None:
         _report(ctx, plan, delivery, failure)
     if delivery.remarks:
         raise RoutinesError("; ".join(delivery.remarks))
+
+
+def _new_description(run: Run, answer: str) -> str | None:
+    """Return the one that an answer to a person's reply gives, if it gives one."""
+    if run.speaker in (Speaker.OWNER, Speaker.AGENT):
+        return threads.draft_in(answer)
+    return None
 
 
 def _report(
@@ -132,25 +142,43 @@ class _Delivery:
         self.proposal = self.ctx.store.proposals.update(self.proposal, pushed=tip)
 
     def put_pull_request(self, answer: str) -> None:
-        """Its text is the answer of the run that last changed the proposal, follow-ups aside."""
-        proposal, forge, author = self.proposal, self.ctx.forge(), self.plan.run
-        if proposal.run != author.id and (earlier := self.ctx.store.runs.get(proposal.run)):
-            author, answer = earlier, earlier.answer
+        """Open it, or bring its title and description up to date."""
+        proposal = self.proposal
+        forge = self.ctx.forge()
+        author = self.plan.run
+        if proposal.run != author.id and not _new_description(author, answer):
+            earlier = self.ctx.store.runs.get(proposal.run)
+            if earlier:
+                author = earlier
+                answer = earlier.answer
+        text = threads.text_for_others(author, answer, self.ctx.store.runs.thread(author))
         title = one_line(f"{proposal.routine}: {proposal.summary}", 120)
-        body = body_of(answer or proposal.summary, trailers(proposal.routine, proposal.run))
         base = reviews.local_base(self.project, proposal.base)
         options = self.plan.routine.pull_request
         url = known = forge.find(proposal.remote_branch)
         if url is None:
+            body = self._body(self._first_text() if text is None else text)
             url = forge.create(proposal.remote_branch, base, title, body, draft=options.draft)
         elif author.speaker is not Speaker.PULL_REQUEST:
-            forge.edit(url, title, body)
+            forge.edit(url, title, None if text is None else self._body(text))
         self.proposal = self.ctx.store.proposals.update(proposal, pull_request=url)
         if known is None:
             self.remarks += shape_pull_request(self.ctx, self.proposal, url, options)
         if proposal.pull_request not in (None, url):  # that of its earlier name
             with suppress(RoutinesError):
                 forge.close(proposal.pull_request or "")
+
+    def _body(self, text: str) -> str:
+        proposal = self.proposal
+        return body_of(text or proposal.summary, trailers(proposal.routine, proposal.run))
+
+    def _first_text(self) -> str:
+        """Return what the run that opened the proposal had for its description."""
+        runs = self.ctx.store.runs
+        first = runs.get(self.proposal.id)
+        if first is None:
+            return ""
+        return threads.text_for_others(first, first.answer, runs.thread(first)) or ""
 
     def _conformed(self, tip: str) -> str:
         request, proposal = self.plan.run.request, self.proposal

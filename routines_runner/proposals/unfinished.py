@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.memory import earlier_turns
-from routines_runner.models.outcomes import Status
+from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.runs import Run
 from routines_runner.models.work import Start
 from routines_runner.repo import merging
@@ -38,6 +38,8 @@ def _stopped_short(ctx: Context, run: Run) -> Run | None:
     What was cancelled or dismissed is not wanted.
     """
     for earlier in filter(run.answers, reversed(earlier_turns(ctx, run))):
+        if earlier.reason is Reason.EXPLAINED:
+            continue
         if earlier.succeeded:
             return earlier if _still_asks(ctx, earlier) else None
         if earlier.commit and earlier.status is Status.FAILED:

@@ -86,20 +86,22 @@ class Forge:
     def create(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> str:
         """Open a pull request, and return its address."""
         options = [f"--head={branch}", f"--base={base}", *(["--draft"] if draft else [])]
-        opened = self._describe("create", *options, title=title, body=body)
+        opened = self._describe("create", options, {"title": title, "body": body})
         return opened.rpartition("\n")[2]
 
     def close(self, url: str) -> None:
         self._gh("pr", "close", url)
 
-    def edit(self, url: str, title: str, body: str) -> None:
+    def edit(self, url: str, title: str, body: str | None) -> None:
+        """With no body, the description stays as it is."""
+        text = {"title": title} if body is None else {"title": title, "body": body}
         try:
-            self._describe("edit", url, title=title, body=body)
+            self._describe("edit", [url], text)
         except RoutinesError as error:
             if "project" not in str(error).lower():
                 raise
             # An old `gh` also asks for classic projects, which GitHub no longer has.
-            at, text = Address.of(url), {"title": title, "body": body}
+            at = Address.of(url)
             self.api(at.host, f"{at.repository}/pulls/{at.number}", "--method=PATCH", send=text)
 
     def api(
@@ -110,10 +112,12 @@ class Forge:
         stdin = json.dumps(_outgoing(send)) if send else ""
         return self._gh("api", f"--hostname={host}", *options, *body, path, stdin=stdin)
 
-    def _describe(self, action: str, *options: str, title: str, body: str) -> str:
-        text = _outgoing({"title": title, "body": body})
-        options = (*options, f"--title={text['title']}", "--body-file=-")
-        return self._gh("pr", action, *options, stdin=text["body"])
+    def _describe(self, action: str, options: list[str], text: Mapping[str, str]) -> str:
+        text = _outgoing(text)
+        options = [*options, f"--title={text['title']}"]
+        if "body" in text:
+            options.append("--body-file=-")
+        return self._gh("pr", action, *options, stdin=text.get("body", ""))
 
     def _ask(self, kind: type[Reply], action: str, *arguments: str) -> Reply:
         reply = self._gh("pr", action, *arguments, "--json=url,state,isCrossRepository")

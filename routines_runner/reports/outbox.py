@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
+from routines_runner.models import threads
 from routines_runner.models.outcomes import HOLDING, Reason, Status
 from routines_runner.models.records import Delivery, Message, MessageKind, Review
 from routines_runner.models.replies import Speaker
@@ -44,30 +45,39 @@ def new_message(
 def announce(ctx: Context, run: Run, routine: Routine | None) -> None:
     """Post whatever a run's ending calls for."""
     state = Delivery.DRAFT if routine and routine.send is Send.REVIEW else Delivery.PENDING
+    thread = ctx.store.runs.thread(run) if run.thread else []
     has_answer = run.succeeded and run.reason is not Reason.QUIET
     if run.speaker is Speaker.PULL_REQUEST:
         if routine and (has_answer or run.status is Status.FAILED):
             _post_comment(ctx, run, state)
-    elif routine and has_answer and not run.asking:
-        _post_answer(ctx, run, routine, Delivery.DRAFT if _replace_drafts(ctx, run) else state)
+    elif routine and threads.is_done(run) and threads.does_the_job(run, thread):
+        if has_answer:
+            text = threads.text_for_others(run, run.answer, thread) or run.summary
+            _notify(ctx, run, routine, text, state)
+            _append_to_output(ctx, run, routine, text)
+    elif routine and run.thread and run.succeeded and (draft := threads.draft_in(run.answer)):
+        had_drafts = _withdraw_drafts(ctx, thread)
+        if had_drafts or routine.send is Send.REVIEW:
+            _notify(ctx, run, routine, draft, Delivery.DRAFT)
     if not run.caller and (incident := _incident(ctx, run)):
         body = "\n".join(filter(None, [run.summary, run.in_the_checkout]))
         alert(ctx, run, incident, f"{run.routine} {run.verdict}", body)
 
 
-def _post_answer(ctx: Context, run: Run, routine: Routine, state: Delivery) -> None:
-    text = run.answer or run.summary
+def _notify(ctx: Context, run: Run, routine: Routine, text: str, state: Delivery) -> None:
     for channel in routine.notify:
         message = new_message(ctx, run, MessageKind.NOTIFY, channel, run.routine, text)
         ctx.store.messages.add(replace(message, state=state))
+
+
+def _append_to_output(ctx: Context, run: Run, routine: Routine, text: str) -> None:
     if routine.output:
         message = new_message(ctx, run, MessageKind.OUTPUT, routine.output, run.routine, text)
         ctx.store.messages.add(message)
 
 
-def _replace_drafts(ctx: Context, run: Run) -> bool:
+def _withdraw_drafts(ctx: Context, thread: list[Run]) -> bool:
     """Withdraw the drafts that a reply has rewritten, and return whether there were any."""
-    thread = ctx.store.runs.thread(run) if run.thread else []
     messages = (message for turn in thread for message in ctx.store.messages.of_run(turn.id))
     drafts = [m for m in messages if m.state is Delivery.DRAFT and m.kind is MessageKind.NOTIFY]
     for draft in drafts:
@@ -79,7 +89,7 @@ def _post_comment(ctx: Context, run: Run, state: Delivery) -> None:
     url, text = run.request.reply and run.request.reply.pull_request, run.answer or run.summary
     if not run.succeeded:  # its summary is for the owner, and may quote this machine
         text = f"The run that was to deal with this {run.verdict}."
-    elif run.asking and run.summary not in text:
+    elif run.question and run.summary not in text:
         text += f"\n\n{run.summary}"
     proposal = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
     if proposal and proposal.state is Review.PENDING:  # the run may have withdrawn it

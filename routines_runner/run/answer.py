@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from routines_runner.models.outcomes import Outcome, Reason, Status, failed
 from routines_runner.models.routine import Permissions, Routine
+from routines_runner.models.threads import without_draft_tags
 from routines_runner.system.text import clean, last_line, one_line
 
 # Models like to dress these lines in Markdown.
@@ -18,6 +19,7 @@ _FAILURE_WORDS = ("failed", "fail", "failure", "error", "blocked")
 _SHELL_TOOL = re.compile(r"\b(Bash|bash|run_shell_command)\b")
 _OR_ANY_COMMAND = "; or allow any command, in a sandbox, with `permissions: full`"
 _REASONS = {"quiet": Reason.QUIET, "ask": Reason.QUESTION}
+_REASONS_OF_A_REPLY = _REASONS | {"explained": Reason.EXPLAINED}
 _NOTHING = "Finished with nothing to say."
 _LONGEST_FIX = 500  # a summary is cut at 1,000 characters
 
@@ -76,23 +78,27 @@ def judge(
     denied: Sequence[str],
     remedies: Sequence[str] = (),
     warnings: Sequence[str] = (),
+    *,
+    is_reply: bool = False,
 ) -> Outcome:
-    """The outcome of a process that exited cleanly. See `Reader` for the last three."""
-    first_line = answer.text.strip().partition("\n")[0].lstrip("# ")
-    fallback = first_line if routine.is_agent else last_line(answer.text)
+    """The outcome of a process that exited cleanly. See `Reader` for the three sequences."""
+    reasons = _REASONS_OF_A_REPLY if is_reply else _REASONS
+    text = without_draft_tags(answer.text)
+    first_line = text.strip().partition("\n")[0].lstrip("# ")
+    fallback = first_line if routine.is_agent else last_line(text)
     silence = "It asks, but did not say what." if answer.status == "ask" else _NOTHING
     summary = one_line(answer.summary or fallback or silence)
     summary += "".join(f" Warning: {warning}." for warning in dict.fromkeys(warnings))
     fixes = [*dict.fromkeys(remedies), *([_how_to_allow(routine, denied)] if denied else [])]
     if fix := "; ".join(fixes):
-        if answer.status not in ("ok", "quiet", "ask"):
+        if answer.status not in ("ok", *reasons):
             if routine.permissions is not Permissions.FULL and _SHELL_TOOL.search(fix):
                 fix += _OR_ANY_COMMAND + ("" if routine.sandbox else " and `sandbox: true`")
             return failed(Reason.BLOCKED, f"Tools that it asked for were denied; {fix}")
         summary += f" Warning: tools were denied; {fix}"
     if routine.is_agent and answer.status in _FAILURE_WORDS:
         return failed(Reason.REPORTED, summary)
-    return Outcome(Status.SUCCEEDED, _REASONS.get(answer.status or ""), summary)
+    return Outcome(Status.SUCCEEDED, reasons.get(answer.status or ""), summary)
 
 
 def _how_to_allow(routine: Routine, denied: Sequence[str]) -> str:

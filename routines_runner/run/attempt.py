@@ -290,7 +290,10 @@ class _Attempt:
         failure = None if exit.stopped else reader.fatal or reader.failure(exit.code, stderr)
         outcome = failure and failed(failure.reason, failure.message)
         warnings = [*reader.warnings, *([_FRESH_SESSION] if self.plan.lost_session else [])]
-        outcome = outcome or judge(self.routine, answer, reader.denied, reader.remedies, warnings)
+        is_reply = self.plan.run.request.reply is not None
+        outcome = outcome or judge(
+            self.routine, answer, reader.denied, reader.remedies, warnings, is_reply=is_reply
+        )
         return RunResult(
             outcome=exit.stopped or outcome,
             exit_code=exit.code,

@@ -7,6 +7,7 @@ from routines_runner.cadence.durations import format_duration
 from routines_runner.engines import ENGINES
 from routines_runner.engines.shell import verify_commands
 from routines_runner.models.plan import RunPlan
+from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Routine
 from routines_runner.models.triggers import KINDS
 from routines_runner.run import conversation
@@ -19,13 +20,13 @@ _SPELLINGS = {"gateOutput": "gate_output"}
 _GIVEN = "\0"  # marks where an input begins, while the body is filled in
 # An `@` of the author's whose path would run on into an input.
 _MENTION_OF_GIVEN = re.compile(rf'(?<!\\)@(?=(?:\S*"[^"\n]*|\S*){_GIVEN})')
-_TRAILERS = """\
+_ABOUT_THE_STATUS = """\
 End your final answer with these lines. The status is `quiet` if there was nothing to do or to \
 report, and `failed` if you could not do the job. It is `ask` if you cannot go on without a \
-decision by the owner: put the question in the summary. Your work is then kept for their reply.
-
-Routine-Status: ok | quiet | failed | ask
-Routine-Summary: one line"""
+decision by the owner: put the question in the summary. Your work is then kept for their reply."""
+_IF_ONLY_ASKED = """\
+It is `explained` if the reply only asked you something, such as why, and you have only answered \
+it. Everything then stays as it was, and an open question stays open."""
 
 
 def compose(plan: RunPlan, pending: str | None = None, conflict: bool = False) -> str:
@@ -195,9 +196,15 @@ def _memory(plan: RunPlan) -> Iterator[str]:
 
 
 def _ending(plan: RunPlan) -> str:
+    about = _ABOUT_THE_STATUS
+    statuses = "ok | quiet | failed | ask"
+    if plan.run.speaker in (Speaker.OWNER, Speaker.AGENT):
+        about += f" {_IF_ONLY_ASKED}"
+        statuses += " | explained"
+    ending = f"{about}\n\nRoutine-Status: {statuses}\nRoutine-Summary: one line"
     if pace := plan.pace:
         shortest, longest = map(format_duration, pace)
-        return f"{_TRAILERS}\nRoutine-Next: a wait from {shortest} to {longest}, or `stop` for good"
+        return f"{ending}\nRoutine-Next: a wait from {shortest} to {longest}, or `stop` for good"
     if plan.is_loop:
-        return f"{_TRAILERS}\nRoutine-Next: stop (add this line only to end the loop for good)"
-    return _TRAILERS
+        return f"{ending}\nRoutine-Next: stop (add this line only to end the loop for good)"
+    return ending

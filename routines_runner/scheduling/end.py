@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from routines_runner.cadence.durations import parse_duration
 from routines_runner.context import Context
+from routines_runner.models import threads
 from routines_runner.models.outcomes import Outcome, Reason, Status, cancelled
 from routines_runner.models.plan import RunResult
 from routines_runner.models.routine import Ending, Routine
@@ -45,14 +46,17 @@ def end_run(ctx: Context, run: Run, outcome: Outcome, last: Attempt | None = Non
     log.append_footer(run)
     if not run.kind.is_real:
         return run
+    outbox.announce(ctx, run, last.routine if last else None)
+    if run.reason is Reason.EXPLAINED:
+        return run
     run = update_questions(ctx, run)
     items.release(ctx, run)
-    outbox.announce(ctx, run, last.routine if last else None)
-    if has_news and not run.asking:
-        work = last.result.work if last else None
-        after.queue_followers(ctx, run, Ending(run.status), work)
-    if switch := ctx.enabled_switch(run.routine):
-        _count_strikes(ctx, switch, run)
+    if _is_more_than_talk(ctx, run):
+        if has_news and not run.asking:
+            work = last.result.work if last else None
+            after.queue_followers(ctx, run, Ending(run.status), work)
+        if switch := ctx.enabled_switch(run.routine):
+            _count_strikes(ctx, switch, run)
     if run.kind.automatic and (switch := ctx.enabled_switch(run.routine)):
         _schedule_next(
             ctx, switch, run, _without_remarks(last.result.next_wish or "") if last else ""
@@ -63,6 +67,15 @@ def end_run(ctx: Context, run: Run, outcome: Outcome, last: Attempt | None = Non
             lifespan.count(ctx, run, routine)
             complete_if_over(ctx, routine)
     return run
+
+
+def _is_more_than_talk(ctx: Context, run: Run) -> bool:
+    """Whether its ending is the routine's news, and not only that of the person who replied."""
+    if run.thread is None or (run.kind.automatic and not run.succeeded):
+        return True
+    if not threads.is_done(run):
+        return False
+    return bool(run.commit) or threads.does_the_job(run, ctx.store.runs.thread(run))
 
 
 def complete_if_over(ctx: Context, routine: Routine) -> bool:

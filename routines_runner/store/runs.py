@@ -98,7 +98,7 @@ class Runs(RunQueue):
         return self._first(f'{OF} AND "commit" = ?', project, routine, commit)
 
     def last_completed(self, project: str, routine: str) -> Run | None:
-        completed = "+status IN ('succeeded', 'failed')"
+        completed = "+status IN ('succeeded', 'failed') AND reason IS NOT 'explained'"
         own = self._first(f"{OF} AND {completed} {_NEWEST}", project, routine)
         theirs = f"{_THEIR_STATUS} IN ('succeeded', 'failed')"
         return self._or_a_teammates(own, theirs, project, routine)

@@ -12,6 +12,7 @@ from routines_runner.models.records import Proposal, Review
 from routines_runner.models.runs import Run
 from routines_runner.operations import inbox, review
 from routines_runner.operations.pages import dashboard
+from routines_runner.operations.replies import Rerun, rerun_by_a_reply
 from routines_runner.proposals.reviews import pending_proposals
 from routines_runner.repo import branches
 from routines_runner.web.diffs import Diff, read_diff
@@ -36,6 +37,7 @@ class Card(Struct, frozen=True):
     entry: inbox.Entry
     run: Run | None
     proposal: Shown | None
+    rerun: Rerun | None
 
 
 def all_inboxes(request: Request) -> Response:
@@ -82,7 +84,8 @@ def _card(ctx: Context, entry: inbox.Entry) -> Card:
     if entry.kind is inbox.Kind.PROPOSAL:
         proposal = ctx.store.proposals.latest(ctx.project.id, entry.routine, entry.item or "")
         shown = _shown(ctx, proposal, _DIFF_LINES_IN_THE_INBOX) if proposal else None
-    return Card(ctx.project, entry, ctx.store.runs.get(entry.run), shown)
+    run = ctx.store.runs.get(entry.run)
+    return Card(ctx.project, entry, run, shown, rerun_by_a_reply(ctx, run) if run else None)
 
 
 def _shown(ctx: Context, proposal: Proposal, most_lines: int) -> Shown:

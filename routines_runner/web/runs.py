@@ -14,6 +14,7 @@ from routines_runner.models.outcomes import Status
 from routines_runner.operations import inbox, review, web_access
 from routines_runner.operations.manual_runs import waiting_for
 from routines_runner.operations.pages import dashboard, log_excerpt
+from routines_runner.operations.replies import rerun_by_a_reply
 from routines_runner.system import clock
 from routines_runner.web import markup
 from routines_runner.web.diffs import read_diff
@@ -46,6 +47,7 @@ def run(request: Request) -> Response:
         messages=ctx.store.messages.of_run(run.id),
         proposal=next((proposal for proposal in pending if proposal.run == run.id), None),
         thread=thread_of(ctx, run),
+        rerun=rerun_by_a_reply(ctx, run),
         diff=diff,
         diff_error=diff_error,
         has_log=log_excerpt.log_file(run) is not None,

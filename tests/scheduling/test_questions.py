@@ -94,7 +94,7 @@ def test_a_draft_is_rewritten_and_still_waits(repo, listener):
     first = repo.trigger("job")
     assert "takes no note" in repo.routines("approve", first["id"], "--note", "x", code=2).err
     repo.routine("job", **keys)
-    reply = repo.json("reply", "job", "Good morning")
+    reply = repo.json("reply", "job", "<routine-draft>Good morning</routine-draft>")
     assert [(e["kind"], e["text"]) for e in repo.json("inbox")] == [("draft", "Good morning")]
     repo.routines("approve", first["id"], code=2)
     repo.routines("approve", reply["id"])

@@ -166,7 +166,7 @@ class GitHub(LoopbackServer):
             case "closePullRequest":
                 pull["state"] = "CLOSED"
             case "updatePullRequest":
-                pull.update({field: given[field] for field in ("title", "body")})
+                pull.update({field: given[field] for field in given.keys() & {"title", "body"}})
             case "enablePullRequestAutoMerge" if pull["draft"]:
                 raise ApiError(200, "Pull request Pull request is in draft")
             case "enablePullRequestAutoMerge" if not self.requires_checks:

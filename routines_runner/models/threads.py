@@ -1,0 +1,45 @@
+"""What a turn of a thread stands for. A reply's answer is for the person who asked, as a rule."""
+
+import re
+from collections.abc import Sequence
+
+from routines_runner.models.outcomes import Outcome, Reason, Status
+from routines_runner.models.runs import Run
+
+# The tags start and end a line, so that an answer can speak of them.
+_DRAFT = re.compile(r"^<routine-draft>(.*?)</routine-draft>[ \t]*$", re.MULTILINE | re.DOTALL)
+
+
+def draft_in(answer: str) -> str | None:
+    """Return the new draft that a reply's answer gives, if it gives one."""
+    drafts: list[str] = _DRAFT.findall(answer)
+    if not drafts:
+        return None
+    return drafts[-1].strip() or None
+
+
+def without_draft_tags(answer: str) -> str:
+    return _DRAFT.sub(lambda draft: draft[1].strip(), answer)
+
+
+def is_done(run: Run) -> bool:
+    return Outcome(run.status, run.reason, run.summary).is_done
+
+
+def does_the_job(run: Run, thread: Sequence[Run]) -> bool:
+    """Whether the run, if it is done, is the one that has done the routine's job.
+
+    A reply is only if a question or a failure had held the job up, and no turn has done it since.
+    """
+    if run.thread is None:
+        return True
+    others = [turn.as_it_ran for turn in thread if turn.id != run.id]
+    was_held_up = any(t.status is Status.FAILED or t.reason is Reason.QUESTION for t in others)
+    return was_held_up and not any(map(is_done, others))
+
+
+def text_for_others(run: Run, answer: str, thread: Sequence[Run]) -> str | None:
+    """Return what a run that is done has for a channel or a pull request's description."""
+    if run.thread and (draft := draft_in(answer)):
+        return draft
+    return answer if does_the_job(run, thread) else None

@@ -275,7 +275,14 @@ class _Attempt:
         if self.sandbox:
             step = self.sandbox.wrap(argv, self.cwd, engine)
         exit = run_process(
-            step.argv, cwd=step.cwd, env=step.env, stdin=stdin, stdout=out, stderr=err, watch=watch
+            step.argv,
+            cwd=step.cwd,
+            env=step.env,
+            stdin=stdin,
+            stdout=out,
+            stderr=err,
+            watch=watch,
+            spends_money=engine is not None and self.routine.is_agent,
         )
         for address in self.sandbox.review_step(exit.stopped) if self.sandbox else ():
             self.log.note(f"The sandbox refused a connection to {address}.")

@@ -89,6 +89,14 @@ def test_a_stopped_run_keeps_its_work(repo, claude):
     assert "half.txt" in repo.routines("diff", run["id"]).out
 
 
+def test_a_run_in_the_sandbox_is_stopped_and_reports_its_own_cost(repo, claude, sandbox):
+    body = script(FORTY_CENTS, *ENDLESS)
+    repo.routine("job", body, daily_budget=1, sandbox=True, worktree=True, **SONNET)
+    run = repo.trigger("job")
+    assert (run["reason"], run["cost_estimated"]) == ("budget", False)
+    assert responses(claude) <= 4
+
+
 def test_a_try_is_stopped(repo, claude):
     repo.routine("job", script(FORTY_CENTS, *ENDLESS), daily_budget=1, **SONNET)
     assert "`daily_budget` in its file" in repo.routines("try", "job", code=None).out

@@ -20,9 +20,9 @@ LONGEST_TEXT = 65_536  # of a payload or an input, in characters
 class Item(Struct, frozen=True):
     """One line of a `for_each` command's output, or what an event from GitHub is about."""
 
-    id: str  # it is shown, and names a branch, so it has no secret in it
+    id: str  # it is shown, and names a branch, so it has no credential in it
     text: str
-    real_id: str | None = None  # if a secret had to be hidden in `id`
+    real_id: str | None = None  # as it was printed, if part of `id` is hidden
 
 
 class Setback(Struct, frozen=True):
@@ -62,7 +62,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     unavailable: tuple[Unavailable, ...] = ()
     approved: bool = False
     note: str | None = None  # what the owner said when approving it
-    hidden_secrets: tuple[str, ...] = ()  # those that stand in its texts by name, once it has ended
+    hidden_secrets: tuple[str, ...] = ()  # those that 0.2.0 left in its texts by name
     reply: Reply | None = None
     trial: Trial | None = None
     only_time: bool = False  # of a `once` cadence, so it waits where another would be skipped

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 
 from routines_runner.system import known_secrets
-from routines_runner.system.text import LONG_SECRET, REDACTED, Redactor, hashed, is_a_word
+from routines_runner.system.text import REDACTED, Redactor, hashed, is_a_word, is_no_chance
 
 HASH_LENGTH = 12
 _SHORT_HASH_LENGTH = 4  # as 0.2.0 wrote it
@@ -20,7 +20,6 @@ _CREDENTIAL = re.compile(
     r"|(?<![A-Za-z0-9])(?:gh[pousr]_|github_pat_|glpat-|npm_|sk-ant-|sk-proj-|[sr]k_live_|xox[abp]-)"
     r"(?=[\w-]*[A-Z0-9])[\w-]{20,}"
 )
-_LETTERS_AND_DIGITS = re.compile(r"(?=[A-Za-z]*[0-9])(?=[0-9]*[A-Za-z])[A-Za-z0-9]{8}")
 
 
 def ids_for(printed: Iterable[str], own_secrets: Iterable[str] = ()) -> list[str]:
@@ -30,8 +29,7 @@ def ids_for(printed: Iterable[str], own_secrets: Iterable[str] = ()) -> list[str
 
     def stand_in(secret: str) -> str:
         is_given = bool(own.spans(secret)) and not is_a_word(secret)
-        is_no_chance = len(secret) >= LONG_SECRET or _LETTERS_AND_DIGITS.search(secret)
-        return REDACTED if is_given or is_no_chance else secret
+        return REDACTED if is_given or is_no_chance(secret) else secret
 
     def id_for(text: str) -> str:
         shown = known.replace(_CREDENTIAL.sub(rf"\g<before>\g<key>{REDACTED}", text), stand_in)

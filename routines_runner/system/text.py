@@ -1,10 +1,12 @@
 """Making other people's text safe to show."""
 
+import base64
 import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from urllib.parse import quote
 
 from routines_runner.errors import JSON_ERRORS
 
@@ -21,6 +23,8 @@ _UNPRINTABLE = re.compile(f"{SEAL.pattern}|{_ESCAPE_SEQUENCE}|{CONTROL}")
 SHORTEST_SECRET = 4
 LONG_SECRET = 16  # no text holds one of this length by chance
 _LONGEST_WORD = 7
+_SHORTEST_ENCODED = 12
+_LETTERS_AND_DIGITS = re.compile(r"(?=[A-Za-z]*[0-9])(?=[0-9]*[A-Za-z])[A-Za-z0-9]{8}")
 _SHORTEST_JSON_VALUE = 16  # shorter ones, such as "service_account", are ordinary words
 
 
@@ -86,7 +90,22 @@ def _forms_of(secret: str) -> set[str]:
     lines = {line.strip() for value in _with_inner_values(secret) for line in value.splitlines()}
     forms = lines | {" ".join(line.split()) for line in lines}
     forms |= {json.dumps(line, ensure_ascii=a)[1:-1] for line in lines for a in (True, False)}
+    if len(secret) >= _SHORTEST_ENCODED:
+        forms |= set(_encoded(secret.encode(errors="replace")))
     return {form for form in forms if len(form) >= SHORTEST_SECRET}
+
+
+def _encoded(secret: bytes) -> Iterator[str]:
+    """As it is in a URL, and in base64 such as that of `user:secret`, wherever it starts there."""
+    yield quote(secret, safe="")
+    for skipped in range(3):
+        rest = secret[skipped:]
+        yield base64.b64encode(rest[: len(rest) // 3 * 3]).decode()
+
+
+def is_no_chance(secret: str) -> bool:
+    """Whether a text that holds it must have got it from the secret."""
+    return len(secret) >= LONG_SECRET or _LETTERS_AND_DIGITS.search(secret) is not None
 
 
 def is_a_word(secret: str) -> bool:
@@ -95,7 +114,7 @@ def is_a_word(secret: str) -> bool:
 
 
 class Redactor:
-    """Replaces secret values, line by line, in plain text and in JSON."""
+    """Replaces secret values, line by line: in plain text, in JSON, in a URL and in base64."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._forms = sorted({form for secret in secrets for form in _forms_of(secret)})

@@ -12,10 +12,11 @@ from routines_runner.models.records import ItemRecord, ItemState
 from routines_runner.models.switch import Switch
 from routines_runner.repo import notes
 from routines_runner.store.tables import Mark
+from routines_runner.system import known_secrets
 from routines_runner.system.hiding import revealed
 from routines_runner.system.item_ids import ids_for
 from routines_runner.system.leaving import Audience, leaving
-from routines_runner.system.text import clean, head
+from routines_runner.system.text import REDACTED, clean, head, is_no_chance
 from routines_runner.team.record import SharedItem, is_a_name
 
 Value = TypeVar("Value")
@@ -24,9 +25,14 @@ _GUIDANCE, _NOTES = "guidance", "notes"
 
 
 def to_share(text: str, agreed: str | None) -> str:
-    """Return a stored text as the record would have it. A teammate's stays as it came."""
+    """Return a stored text as the record would have it.
+
+    What the record has already may be a teammate's, so only a real credential is taken out of it.
+    """
     if agreed is not None and revealed(text) == agreed:
-        return agreed
+        return known_secrets.redactor().replace(
+            agreed, lambda s: REDACTED if is_no_chance(s) else s
+        )
     return leaving(text, Audience.TEAM)
 
 

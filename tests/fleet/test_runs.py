@@ -8,6 +8,7 @@ import zlib
 import pytest
 
 from routines_runner.system import paths
+from routines_runner.system.secrets import set_secret
 from tests.support.processes import HOLD, processes_of
 from tests.support.repo import log_of
 from tests.support.sandbox import lend_runtime
@@ -115,6 +116,16 @@ def test_secrets_are_the_workers_own_and_none_passes_through_temporal(fleet, rep
     assert b"[redacted]" in carried
     assert b"-only" not in carried
     assert f"picky does not accept {fleet.remote}" in repo.trigger("foreign")["summary"]
+
+
+def test_a_worker_gets_text_whole_whose_secret_the_log_here_hides(fleet, repo):
+    set_secret("PGUSER", "admin")
+    fleet.add_worker("one")
+    fleet.routine("job", command="echo $ROUTINE_GATE_OUTPUT | tee ~/got", gate="echo src/admin")
+    fleet.assemble()
+    run = repo.trigger("job")
+    assert (fleet.home("one") / "got").read_text() == "src/admin\n"
+    assert (run["summary"], "src/admin" in log_of(run)) == ("src/[redacted]", False)
 
 
 def test_a_usage_limit_pauses_only_that_workers_engine(fleet, repo, claude):

@@ -77,6 +77,15 @@ def test_the_teams_record_gets_no_secret_from_guidance_or_a_reason(team):
     assert json.dumps(team.record()).count('"Use [redacted]"') == 2
 
 
+def test_a_credential_that_the_record_has_already_is_taken_out_of_it(team):
+    ann = team.of_one(command="true")
+    ann.routines("reply", "job", "--keep", f"Use {TOKEN}")
+    with ann.machine():
+        set_secret("TOKEN", TOKEN)
+    ann.poll()
+    assert team.record()["memory"]["texts"] == {"guidance": "Use [redacted]"}
+
+
 def test_sharing_guidance_leaves_this_machines_copy_whole(team, home):
     ann = team.of_one(command='echo "$ROUTINE_GUIDANCE" > ~/given')
     with ann.machine():

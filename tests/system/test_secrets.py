@@ -1,4 +1,5 @@
 import json
+from base64 import b64encode
 
 import pytest
 
@@ -65,6 +66,9 @@ def test_removing_an_unknown_secret_says_so():
         (['pä"ss\\'], json.dumps(['pä"ss\\']), '["[redacted]"]'),
         (["abcdef", "defghi", "bcde"], "(abcdefghi)", "([redacted])"),
         (["hunter2", "dact"], "hunter2", "[redacted]"),
+        (["p@ss/word:12"], "db://me:p%40ss%2Fword%3A12@host", "db://me:[redacted]@host"),
+        (["p@ss/word:12"], b64encode(b"me:p@ss/word:12").decode(), "bWU6[redacted]"),
+        (["p@ss/word:12"], b64encode(b"I:p@ss/word:12").decode(), "STpw[redacted]MTI="),
         (["1", ""], "1 of 1", "1 of 1"),
     ],
 )

@@ -35,8 +35,6 @@ def problem(store: Store, now: datetime) -> str | None:
         return cause
     if store.marks.get(Mark.DAEMON_DISABLED, bool):
         return "it has ROUTINES_DISABLE set; restart it without that"
-    if store.marks.get(Mark.PAUSED, bool):
-        return "automatic runs are paused; run `routines resume`"
     if hold := store.holds.active(now).get(MACHINE):
         return f"it starts no run. {hold.message.rstrip('.')}"
     if late := store.switches.due(now - PATIENCE):

@@ -33,6 +33,7 @@ class Attempt(Struct, frozen=True):
 def end_run(ctx: Context, run: Run, outcome: Outcome, last: Attempt | None = None) -> Run:
     """Call it in a transaction that has found the run unfinished."""
     has_news = outcome.status in (Status.SUCCEEDED, Status.FAILED)
+    is_quiet = outcome.reason is Reason.QUIET and not run.checkout_changes
     run = lifecycle.move(
         ctx,
         run,
@@ -41,7 +42,7 @@ def end_run(ctx: Context, run: Run, outcome: Outcome, last: Attempt | None = Non
         summary=outcome.summary,
         finished_at=ctx.now,
         cancelling=False,
-        unread=run.kind.is_real and has_news and outcome.reason is not Reason.QUIET,
+        unread=run.kind.is_real and has_news and not is_quiet,
     )
     log.append_footer(run)
     if not run.kind.is_real:

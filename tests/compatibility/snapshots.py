@@ -1,7 +1,7 @@
 """A release's state, as a fixture. Make one with `python -m tests.compatibility.snapshots`.
 
-A snapshot is a state file with its long texts, the repository that it belongs to, and the JSON
-that the release gave. Once released, it never changes.
+A snapshot is a state file with the files beside it, the repository that it belongs to, and the
+JSON that the release gave. Once released, it never changes.
 """
 
 import json
@@ -11,14 +11,18 @@ from contextlib import closing
 from pathlib import Path
 
 from routines_runner.models.project import Project
+from routines_runner.run.undo.record import Record
 from routines_runner.store.schema import MIGRATIONS
 from routines_runner.system import paths
+from routines_runner.system.secrets import set_secret
 from tests.benchmarks.bench import sandbox
 from tests.support.repo import Repo
 from tests.support.world import World, configure
 
 HERE = Path(__file__).parent
 PLACE, TOKEN = "/project", "0" * 32
+SECRET = "made-up-0123456789"
+_BESIDE_THE_STATE = ("texts", "checkouts", "sealing.key")
 
 
 def rehome(database, old, new):
@@ -43,10 +47,17 @@ def restore(snapshot, root):
     repo.git("reset", "-q", "--hard")
     repo.write(".git/routines/id", TOKEN)
     state = shutil.copy(snapshot / "state.db", paths.state_folder())
-    for text in snapshot.glob("texts/*"):
-        shutil.copy(text, paths.state_folder("texts"))
+    for name in _BESIDE_THE_STATE:
+        _copy(snapshot / name, paths.state_dir() / name)
     rehome(state, Project(PLACE, TOKEN), Project(str(root), TOKEN))
     return repo
+
+
+def _copy(source, target):
+    if source.is_dir():
+        shutil.copytree(source, target, dirs_exist_ok=True)
+    elif source.exists():
+        shutil.copy(source, target)
 
 
 def observe(repo):
@@ -92,7 +103,21 @@ def _use(repo):
     )
     repo.routines("try", "docs", "--last", 1)
     repo.routines("token", "create", "events")
+    set_secret("TOKEN", SECRET)
+    repo.routine("told", command='echo "$ROUTINE_GUIDANCE" > ~/told')
+    repo.routines("reply", "told", "--keep", f"Use {SECRET}.")
+    _delete_an_uncommitted_file(world)
     return world
+
+
+def _delete_an_uncommitted_file(world):
+    world.arm("tidy", frequency="1m")
+    world.advance(minutes=1)
+    record = Record(world.runs("tidy")[0].id, 1)
+    draft = world.repo.write("draft.md", "Not committed.\n")
+    record.begin(world.project)
+    draft.unlink()
+    world.finish(name="tidy", checkout_changes=len(record.finish(world.project).files))
 
 
 def make():
@@ -102,7 +127,8 @@ def make():
         repo = Repo.create(folder / "project")
         world = _use(repo)
         (snapshot / "seen.json").write_text(json.dumps(observe(repo), indent=1) + "\n")
-        shutil.copytree(paths.state_folder("texts"), snapshot / "texts")
+        for name in _BESIDE_THE_STATE:
+            _copy(paths.state_dir() / name, snapshot / name)
         repo.git("bundle", "create", "-q", snapshot / "project.bundle", "--all")
         with closing(sqlite3.connect(world.store.database.path)) as source:
             with source:

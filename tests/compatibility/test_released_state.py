@@ -3,7 +3,7 @@ import json
 import pytest
 
 from routines_runner.store.schema import MIGRATIONS
-from tests.compatibility.snapshots import HERE, observe, restore
+from tests.compatibility.snapshots import HERE, SECRET, observe, restore
 from tests.support.world import START, World
 
 
@@ -36,3 +36,15 @@ def test_its_switches_still_fire_and_its_proposal_can_be_accepted(snapshot, tmp_
     repo.routines("accept", "docs")
     assert (repo.root / "NOTES.md").read_text() == "line\n"
     assert repo.json("stats", "docs", "--days", 10_000)[0]["rejected"] == 1
+
+
+def test_a_secret_that_was_stored_sealed_still_reaches_a_run(tmp_path, home):
+    repo = restore(HERE / "schema-3", tmp_path / "project")
+    repo.trigger("told")
+    assert (home / "told").read_text() == f"Use {SECRET}.\n"
+
+
+def test_a_run_in_the_checkout_can_still_be_undone(tmp_path):
+    repo = restore(HERE / "schema-3", tmp_path / "project")
+    repo.routines("reject", repo.history("tidy")[0]["id"])
+    assert (repo.root / "draft.md").read_text() == "Not committed.\n"

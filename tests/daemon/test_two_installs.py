@@ -110,8 +110,3 @@ def test_after_an_upgrade_in_place_a_command_works_at_once(other):
     other.upgrade()
     other.routines("list")
     eventually(lambda: daemon_ipc.knows_schema(pid, len(MIGRATIONS) + 1))
-
-
-def test_a_monitor_is_told_of_a_pause(repo, older_daemon):
-    repo.routines("pause")
-    assert "`routines resume`" in repo.routines("daemon", "status", "--check", code=1).out

@@ -95,7 +95,9 @@ def test_a_secret_in_the_gates_output_or_the_notes_is_not_recorded(repo):
     repo.trigger("job"), repo.trigger("job")
     store = open_project(repo.root).store
     assert store.situations.get(repo.history()[1]["id"]).memory.notes.endswith("\n300")
-    assert store.database.value("SELECT max(length(situation)) FROM situations") < 600
+    assert not any(
+        rb"\n300" in row[0] for row in store.database.rows("SELECT situation FROM situations")
+    )
     files = [file for file in paths.state_dir().rglob("*") if file.is_file()]
     assert [file for file in files if b"hunter2" in file.read_bytes()] == [paths.secrets_file()]
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
 
-from routines_runner.definition import parsed
 from routines_runner.definition.generated import Generated
 from routines_runner.definition.loading import Definition, load
 from routines_runner.definition.problems import Place
@@ -38,7 +37,6 @@ class Library:
         self._upstreams = cache(upstreams)
         self._pushed: dict[str, Pushed | None] = {}
         self._loaded: dict[tuple[Source, str], Definition | None] = {}
-        self._has_all = False
 
     def names(self) -> list[str]:
         return sorted({*self.written_names(), *self.generated.names()}, key=folded)
@@ -94,30 +92,6 @@ class Library:
         removed = self.disk.routine_files(name) and committed.once_had(name)
         return self._load(self.personal, name) if removed else self.on_disk(name)
 
-    @property
-    def is_very_large(self) -> bool:
-        return len(self.disk.listing) >= parsed.FEWEST_FILES
-
-    def stamp(self) -> str | None:
-        """It changes with anything that `automatic` gives. None if that cannot be told."""
-        if self.project.checkout or self._upstreams() or self.generated.listing:
-            return None
-        with suppress(GitError):  # it is raised again for whoever needs that copy
-            if not isinstance(committed := self._default_branch, UnknownDefaultError):
-                sources = filter(None, [self.disk, self.personal, committed])
-                return parsed.stamp_of_all(sources, self.settings)
-        return None
-
-    def expect_all(self) -> None:
-        """Call it before asking for every routine. A very large project's come from a cache."""
-        if self._has_all or not self.is_very_large:
-            return
-        self._has_all = True
-        self._load_all(self.disk)
-        with suppress(GitError):  # it is raised again for whoever needs that copy
-            if not self.project.checkout and isinstance(self._default_branch, Committed):
-                self._load_all(self._default_branch)
-
     @cached_property
     def absence(self) -> str | None:
         return absence(self.project)
@@ -145,10 +119,6 @@ class Library:
         if (source, name) not in self._loaded:
             self._loaded[source, name] = load(source, name, self.settings)
         return self._loaded[source, name]
-
-    def _load_all(self, source: Source) -> None:
-        for name, definition in parsed.load_all(self.project, source, self.settings).items():
-            self._loaded.setdefault((source, name), definition)
 
     def _held(self, name: str, cause: str) -> Definition:
         file = self.disk.shown(next(iter(self.disk.routine_files(name)), f"{name}.md"))

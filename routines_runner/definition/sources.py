@@ -1,7 +1,6 @@
 """The places that routine files are read from, and which files in them are routines."""
 
 import os
-import time
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -10,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from routines_runner.models.project import ROUTINES_FOLDER, Project
-from routines_runner.repo.diffs import SYMLINK
 from routines_runner.repo.git import git_of
 from routines_runner.system.paths import personal_routines
 from routines_runner.system.text import clean
@@ -49,10 +47,6 @@ class Source(ABC):
     @abstractmethod
     def read(self, path: str) -> bytes:
         """At most one byte more than the size limit. Raises OSError."""
-
-    @abstractmethod
-    def stamp(self, path: str) -> str | None:
-        """Something that changes with the file and its path, or None if that cannot be told."""
 
     def shown(self, path: str) -> str:
         return clean(f"{self.prefix}/{path}")
@@ -114,14 +108,6 @@ class Folder(Source):
     def read(self, path: str) -> bytes:
         return _read(f"{self.folder}/{path}")
 
-    def stamp(self, path: str) -> str | None:
-        try:
-            status = os.stat(f"{self.folder}/{path}")  # noqa: PTH116  (a Path for each costs more)
-        except OSError:
-            return None
-        is_settled = time.time() - status.st_ctime > COARSEST_TICK
-        return f"{path!a} {status.st_ino} {status.st_ctime_ns}" if is_settled else None
-
 
 class Personal(Folder):
     """The user's own routines, which any project can enable."""
@@ -148,9 +134,6 @@ class Committed(Source):
 
     def paths(self) -> list[str]:
         return list(self._entries)
-
-    def stamp(self, path: str) -> str | None:
-        return None if (entry := self._entries[path]).startswith(SYMLINK) else f"{path!a} {entry}"
 
     @cached_property
     def _entries(self) -> dict[str, str]:

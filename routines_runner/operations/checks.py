@@ -17,7 +17,6 @@ from routines_runner.reports.overview import describe_drift, describe_excess, de
 
 def check(ctx: Context, names: Sequence[str] = ()) -> list[Problem]:
     """Return the problems of the named routines, or of all."""
-    ctx.library.expect_all()
     names = names or names_to_check(ctx)
     unapplied = (_unapplied(ctx, definition) for definition in map(ctx.library.require, names))
     return [*faults(ctx, names, Readiness(ctx)), *chain.from_iterable(unapplied)]
@@ -61,7 +60,6 @@ def chain_fault_when_armed(ctx: Context, routine: Routine) -> str | None:
 
 
 def chains_of(library: Library) -> dict[str, tuple[After, ...]]:
-    library.expect_all()
     definitions = map(library.require, library.written_names())
     return {d.name: d.routine.triggers.after if d.routine else () for d in definitions}
 

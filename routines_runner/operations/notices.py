@@ -1,10 +1,8 @@
 """What needs a person now, in one line that every command shows."""
 
 from datetime import timedelta
-from functools import partial
 
 from routines_runner.context import Context
-from routines_runner.definition import parsed
 from routines_runner.definition.grants import excess
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.switch import Switch
@@ -42,21 +40,11 @@ def notice(ctx: Context) -> str | None:
 
 def _changed(ctx: Context) -> list[str]:
     """This project's files are read. The others show once a run of theirs has been skipped."""
-    here = _remembered(ctx) if ctx.library.is_very_large else _beyond_their_grants(ctx)
+    here = _beyond_their_grants(ctx)
     return here + ctx.store.switches.last_skipped_as(Reason.CHANGED, other_than=ctx.project.id)
 
 
-def _remembered(ctx: Context) -> list[str]:
-    if (grants := ctx.store.switches.stamp_of_grants(ctx.project.id)) is None:
-        return []
-    ctx = ctx.at(ctx.now)  # what the command read, perhaps long ago, must not get today's stamp
-    if (files := ctx.library.stamp()) is None:
-        return _beyond_their_grants(ctx)
-    return parsed.remembered(ctx.project, files + grants, partial(_beyond_their_grants, ctx))
-
-
 def _beyond_their_grants(ctx: Context) -> list[str]:
-    ctx.library.expect_all()
     return [
         name
         for name, grant in ctx.store.switches.grants(ctx.project.id).items()

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from routines_runner import retention
 from routines_runner.context import Context
-from routines_runner.definition import parsed
 from routines_runner.definition.generated import Generated
 from routines_runner.definition.library import Library
 from routines_runner.definition.loading import Definition
@@ -152,5 +151,4 @@ def forget(store: Store, folder: Path | None) -> list[Project]:
         remove_tree(Generated(project).folder)
         cache.remove_all(project)
         retention.remove_refs(project, tries)
-        parsed.remove(project)
     return chosen

@@ -146,7 +146,6 @@ class Overviews:
         live = [*(name for name, s in self._switches.items() if s.enabled), *self._unfinished]
         personal = (name for name in library.personal.names() if name in self._switches)
         names = {*library.disk.names(), *live, *personal, *also}
-        library.expect_all()
         last = self._ctx.store.runs.last_of_each(self._ctx.project.id, names)
         return [self._of(name, last.get(name)) for name in sorted(names, key=folded)]
 

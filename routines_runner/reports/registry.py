@@ -2,22 +2,16 @@
 
 import os
 import re
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from urllib.parse import quote
 
 from routines_runner.context import Context
-from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
 from routines_runner.repo.project import absence
 from routines_runner.reports.overview import Overview, Overviews, State
-from routines_runner.settings import load_settings
-from routines_runner.store.state import Store
-from routines_runner.system import clock, daemon_ipc, locks, paths
+from routines_runner.system import clock, locks, paths
 from routines_runner.system.files import make_ignored_folder, write_atomically
-from routines_runner.system.processes import python_module, spawn_detached
 from routines_runner.system.text import one_line
 
 _HEAD = """\
@@ -31,35 +25,16 @@ Written by `routines`; edits here are lost. Times are local.
 
 
 def show_in_registry(ctx: Context) -> None:
-    """Nobody waits for that of a very large project, which follows in a moment."""
     with suppress(OSError):  # runs and `doctor` report a folder that cannot be written
-        if not ctx.library.is_very_large:
-            refresh_registry(ctx)
-        elif not daemon_ipc.daemon_runs():
-            _refresh_in_background(ctx.project)
+        refresh_registry(ctx)
 
 
-def refresh_registry(ctx: Context, before_reading: Callable[[], None] = lambda: None) -> None:
-    """Raises OSError if it cannot be written."""
+def refresh_registry(ctx: Context) -> None:
+    """Write it afresh. Raises OSError if it cannot be written."""
     if not absence(ctx.project):
         # Read under the lock, so that an older view never replaces a newer one.
         with locks.locked(paths.state_folder("registries") / ctx.project.id):
-            before_reading()
             _write(ctx.project, Overviews(ctx.in_checkout(None).at(ctx.now)).all())
-
-
-def _refresh_in_background(project: Project) -> None:
-    """A process holds this lock until it reads, so while one does, no other is needed."""
-    if lock := locks.try_lock(paths.state_folder("registries") / f"{project.id}.next"):
-        with lock:
-            argv = python_module(__name__, project.id, str(lock.fileno()))
-            spawn_detached(argv, os.environ, pass_fds=[lock.fileno()])
-
-
-def _main(project: str, lock: str) -> None:
-    with suppress(OSError, RoutinesError):  # the next command says what is wrong
-        if ctx := Context.by_id(Store(), project, load_settings(), clock.now()):
-            refresh_registry(ctx, before_reading=partial(os.close, int(lock)))
 
 
 def _write(project: Project, routines: Sequence[Overview]) -> None:
@@ -90,7 +65,3 @@ def _text(text: str) -> str:
     """Escapes what Markdown would act on. A star between spaces, as in cron, is safe as it is."""
     special = r"[\\`|<>\[\]&~]|(?<![^\W_])_|_(?![^\W_])|(?<=\S)\*|\*(?=[^\s/])"
     return re.sub(special, r"\\\g<0>", one_line(text, 600))
-
-
-if __name__ == "__main__":
-    _main(*sys.argv[1:])

@@ -161,9 +161,7 @@ def _key(agents_project: str, holder: Holder) -> str:
 
 
 def _holders(ctx: Context) -> Iterator[Holder]:
-    if switches := [s for s in ctx.store.switches.of_project(ctx.project.id) if s.enabled]:
-        ctx.library.expect_all()
-    yield from switches
+    yield from (s for s in ctx.store.switches.of_project(ctx.project.id) if s.enabled)
     yield from (r for r in ctx.store.runs.unfinished_in(ctx.project.id) if r.request.allowed)
 
 

@@ -11,7 +11,6 @@ from routines_runner.models.routine import Triggers
 from routines_runner.models.switch import Loop, OffReason, Switch
 from routines_runner.store.run_rows import REAL
 from routines_runner.store.table import Table
-from routines_runner.system.text import hashed
 
 _DUE = "enabled AND next_due <= ?1 AND next_due + standby <= ?1"
 
@@ -56,12 +55,6 @@ class Switches(Table[Switch]):
         """Of the enabled routines. It is quicker than reading their switches."""
         sql = "SELECT routine, allowed FROM switches WHERE project = ? AND enabled"
         return {row[0]: msgspec.convert(row[1], Grant) for row in self.database.rows(sql, project)}
-
-    def stamp_of_grants(self, project: str) -> str | None:
-        """It changes with what `grants` gives, and is None if that is nothing."""
-        sql = "SELECT group_concat(routine || allowed) FROM switches WHERE project = ? AND enabled"
-        grants = self.database.value(sql, project)
-        return hashed(grants) if grants else None
 
     def personal(self) -> list[Switch]:
         """Those that were enabled for a personal file, in any project."""

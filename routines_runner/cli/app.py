@@ -11,7 +11,7 @@ from typer.core import TyperGroup
 from typer.main import get_group
 
 from routines_runner import __version__
-from routines_runner.cli.commands import COMMANDS, GROUPS, START_RUNS
+from routines_runner.cli.commands import COMMANDS, GROUPS
 from routines_runner.cli.invocation import invocation
 
 _HELP = ["-h", "--help"]
@@ -48,8 +48,6 @@ def _options(
 ) -> None:
     invocation(cli).folder = Path(folder)
     invocation(cli).wants_notice = cli.invoked_subcommand != "doctor"
-    if cli.invoked_subcommand in START_RUNS:
-        invocation(cli).get_ready_to_launch()
 
 
 class _Routines(TyperGroup):

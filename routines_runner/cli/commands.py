@@ -61,5 +61,4 @@ GROUPS = {
         "fleet": ("fleet.app", "See the workers that take routines with `runs_on`."),
     },
 }
-START_RUNS = ("trigger", "try", "reply")
 COMMANDS = {name: place for group in GROUPS.values() for name, (place, _) in group.items()}

@@ -14,8 +14,7 @@ if TYPE_CHECKING:
 class Invocation:
     """The project is opened when a command first asks for it."""
 
-    def __init__(self, *, owns_process: bool = False) -> None:
-        self._owns_process = owns_process
+    def __init__(self) -> None:
         self.folder = Path()
         self.wants_notice = False
 
@@ -30,13 +29,6 @@ class Invocation:
         from routines_runner.operations.projects import open_project
 
         return open_project(self.folder, self.store)
-
-    def get_ready_to_launch(self) -> None:
-        """Call it before the store is opened, since a fork must not share its connection."""
-        from routines_runner.supervisor.launch import fork_own_server
-
-        if self._owns_process:
-            fork_own_server()
 
     def refreshed(self) -> "Context":
         """The project after the command, which may have been the first to register it."""

@@ -1,7 +1,5 @@
 """The `routines` command, and the one place where errors become exit codes."""
 
-import atexit
-import gc
 import logging
 import os
 import sys
@@ -20,8 +18,8 @@ from routines_runner.system.environment import tidy_own_environment
 _INTERRUPTED = 130
 
 
-def run(arguments: Sequence[str], *, owns_process: bool = False) -> int:
-    call = Invocation(owns_process=owns_process)
+def run(arguments: Sequence[str]) -> int:
+    call = Invocation()
     code = _dispatch(call, arguments)
     with suppress(RoutinesError, OSError):  # the command itself has reported these
         if call.wants_notice and (line := call.notice()):
@@ -63,16 +61,4 @@ def main() -> NoReturn:
     tidy_own_environment()
     logging.disable()  # the log is for background processes; a command says things itself
     arguments = [os.fsencode(word).decode(errors="replace") for word in sys.argv[1:]]
-    gc.set_threshold(50_000)  # starting up makes many objects and no garbage
-    codes: list[int] = []
-    atexit.register(_exit_at_once, codes)  # first, so that the libraries' handlers run before it
-    codes.append(run(arguments, owns_process=True))
-    sys.exit(codes[0])
-
-
-def _exit_at_once(codes: list[int]) -> None:
-    """Python would free every object, which takes as long as a tenth of a short command."""
-    with suppress(OSError, ValueError):  # Python then reports it in its own way
-        _flush()
-        for code in codes:
-            os._exit(code)
+    sys.exit(run(arguments))

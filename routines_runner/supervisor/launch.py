@@ -1,43 +1,20 @@
 """Start a supervisor process."""
 
-import logging
 import os
 import socket
 import sys
 import threading
 from contextlib import suppress
-from functools import partial
 from io import FileIO
 
 from routines_runner.models.runs import Run
-from routines_runner.system.processes import fork_detached, python_module, spawn_detached
-
-_own_server: socket.socket | None = None
+from routines_runner.system.processes import python_module, spawn_detached
 
 
 def launch(run: Run, lock: FileIO) -> None:
-    """With this process's environment: through its own fork server, or in a fresh interpreter."""
-    if _own_server and _send(_own_server, run, lock):
-        return
+    """Start it in a fresh interpreter, with this process's environment."""
     argv = python_module("routines_runner.supervisor", run.id)
     spawn_detached(argv, os.environ, pass_fds=[lock.fileno()])
-
-
-def fork_own_server() -> None:
-    """Let `launch` use what this process has imported. It must have no thread and no store yet."""
-    global _own_server
-    ours, theirs = socket.socketpair()
-    with theirs, suppress(OSError):  # a run that cannot be started will say why
-        if _can_fork():
-            fork_detached(partial(_serve, theirs), keep=theirs.fileno())
-            _own_server = ours
-
-
-def _serve(line: socket.socket) -> None:
-    from routines_runner.supervisor.forks import serve
-
-    logging.disable(logging.NOTSET)
-    serve(line)
 
 
 def _can_fork() -> bool:

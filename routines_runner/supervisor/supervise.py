@@ -1,7 +1,6 @@
 """The process that looks after one attempt. It outlives whoever started it."""
 
 import logging
-import threading
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -41,25 +40,19 @@ from routines_runner.system.hiding import require_revealable
 from routines_runner.system.keep_awake import keep_awake
 from routines_runner.team import attempts as team
 
-_JOIN_SECONDS = 0.05  # a timer that has gone off stays, to wait for its process
-
 _log = logging.getLogger(__name__)
 
 
-def supervise(run_id: str, store: Store | None = None) -> bool:
-    """Return whether this process is free for another: not told to stop, and with no thread."""
+def supervise(run_id: str) -> None:
     daemon_log.to_stderr()
-    store = store or Store()
+    store = Store()
     plan = store.plans.get(run_id)
     assert plan, f"run {run_id} was not claimed"
     folder = AttemptFolder(plan.run)
     folder.catch_signals()
-    timer = keep_awake(plan.routine.name)
+    keep_awake(plan.routine.name)
     clock.wait_if_imminent(plan.now)
     _see_through(store, plan, folder)
-    timer.cancel()
-    timer.join(_JOIN_SECONDS)
-    return not folder.was_signalled and threading.active_count() == 1
 
 
 def _see_through(store: Store, plan: RunPlan, folder: AttemptFolder) -> None:

@@ -72,24 +72,6 @@ def spawn_detached(
     return process
 
 
-def fork_detached(work: Callable[[], None], keep: int) -> None:
-    """Like `spawn_detached`, for a copy of this process that keeps one of its descriptors."""
-    with paths.daemon_log().open("ab") as log:
-        if os.fork():
-            return
-        try:
-            os.setsid()
-            os.chdir("/")
-            for number, file in enumerate((os.open(os.devnull, os.O_RDONLY), *[log.fileno()] * 2)):
-                os.dup2(file, number)
-            for name in os.listdir("/dev/fd"):  # noqa: PTH208
-                if int(name) not in (0, 1, 2, keep):
-                    os.closerange(int(name), int(name) + 1)
-            work()
-        finally:
-            os._exit(0)
-
-
 def carry_mark(mark: int) -> None:
     """Mark this process and all that it starts from now on."""
     if sys.platform == "linux":
@@ -98,14 +80,6 @@ def carry_mark(mark: int) -> None:
     if _mark_in_limit(os.getpid()) != mark:
         os.environ[_MARK_VARIABLE] = str(mark)
         note_session(os.getpid())
-
-
-def drop_mark(earlier: int | None) -> bool:
-    """Go back to what `mark_of` gave before `carry_mark`. False if a session carries the mark."""
-    if earlier is None or _MARK_VARIABLE in os.environ:
-        return False
-    carry_mark(earlier)
-    return True
 
 
 @contextmanager
@@ -118,7 +92,8 @@ def leaving_nothing(mark: int) -> Iterator[None]:
     finally:
         sweep(mark)
         process_sessions.forget(mark)
-        drop_mark(earlier)
+        if earlier is not None and _MARK_VARIABLE not in os.environ:
+            carry_mark(earlier)
 
 
 def note_session(leader: int) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 from routines_runner import retention
@@ -27,7 +27,7 @@ from routines_runner.system import clock, daemon_ipc, keychain
 from routines_runner.system.environment import automatic_runs_disabled
 from routines_runner.team import membership
 from routines_runner.triggers import follow_up
-from routines_runner.triggers.schedule import fire_due, would_overlap
+from routines_runner.triggers.schedule import fire_due
 
 # In seconds.
 _LONGEST_WAIT = 5  # the wall clock can jump, and a supervisor can die, without waking it
@@ -78,13 +78,12 @@ class Daemon:
 
     def _tick(self, now: datetime) -> None:
         self._notice_jump(now)
-        soon = self._with_head_start(now)
-        ready = ready_runs(self.store, self.settings, soon)
+        ready = ready_runs(self.store, self.settings, now)
         projects = {run.project for run in ready if not run.caller}
-        for project in projects | self.store.switches.projects_due(soon):
+        for project in projects | self.store.switches.projects_due(now):
             self._last_busy = time.monotonic()
             self._urgent.submit(project, partial(self._fire_and_start, project))
-        ahead = self._seconds_to_next(soon)
+        ahead = self._seconds_to_next(now)
         self._keep_helpers(ahead)
         self._wait = min(_LONGEST_WAIT, ahead, self._triggers.poll(), self._registries.poll(now))
         if self._is_time_for("chores", _BETWEEN_CHORES):
@@ -136,28 +135,15 @@ class Daemon:
         if ctx and unite_peers(self.store, ctx.project):
             ctx = self._context(project)  # None if it has moved to another worktree
         if ctx:
-            ctx = ctx.at(self._with_head_start(ctx.now))
             fire_due(ctx)
             start_ready(ctx, self._launcher)
 
     def _context(self, project_id: str) -> Context | None:
         return Context.by_id(self.store, project_id, self.settings, clock.now())
 
-    def _with_head_start(self, now: datetime) -> datetime:
-        """What is about to be due is claimed as of its time, which its supervisor waits for."""
-        soon = clock.if_imminent(self._next_time(now), now)
-        return now if soon == now or would_overlap(self.store, soon) else soon
-
-    def _next_time(self, after: datetime) -> datetime | None:
-        times = (self.store.switches.next_due(after), self.store.runs.next_ready(after))
-        first = min(filter(None, times), default=None)
-        return None if first is None else datetime.fromtimestamp(first, UTC)
-
     def _seconds_to_next(self, after: datetime) -> float:
-        if (coming := self._next_time(after)) is None:
-            return float("inf")
-        early = coming - clock.HEAD_START
-        return (early if early > after else coming).timestamp() - time.time()
+        times = (self.store.switches.next_due(after), self.store.runs.next_ready(after))
+        return min(filter(None, times), default=float("inf")) - time.time()
 
     def _seconds_asleep(self) -> float:
         """Since the last call. The monotonic clock stands still in sleep."""

@@ -30,7 +30,6 @@ from routines_runner.repo.reflog import Way, last_move, was_pushed_since
 from routines_runner.reports import outbox
 from routines_runner.reports.overview import describe_excess
 from routines_runner.run.tool_calls import tool_calls
-from routines_runner.system.clock import HEAD_START
 from routines_runner.system.paths import personal_routines
 
 Holder = Switch | Run  # of a grant; a run for later has its own
@@ -78,8 +77,7 @@ def review(ctx: Context, holder: Holder) -> Grant | None:
 def _is_undone(ctx: Context, edit: AgentEdit, copies: set[str]) -> bool:
     """Files that were read before that run ended may not show its edit yet."""
     run = ctx.store.runs.get(edit.run)
-    read_at = ctx.now - HEAD_START  # at the earliest
-    is_over = run is None or bool(run.finished_at and run.finished_at < read_at)
+    is_over = run is None or bool(run.finished_at and run.finished_at < ctx.now)
     return is_over and copies <= {edit.earlier_digest}
 
 

@@ -51,7 +51,6 @@ def supervise(run_id: str) -> None:
     folder = AttemptFolder(plan.run)
     folder.catch_signals()
     keep_awake(plan.routine.name)
-    clock.wait_if_imminent(plan.now)
     _see_through(store, plan, folder)
 
 

@@ -8,8 +8,6 @@ from typing import TypeVar
 
 Found = TypeVar("Found")
 
-HEAD_START = timedelta(milliseconds=50)  # by which the daemon claims a run before it is due
-
 
 def now() -> datetime:
     return datetime.now(UTC)
@@ -22,19 +20,8 @@ def uptime() -> float:
     return time.clock_gettime(time.CLOCK_MONOTONIC)
 
 
-def if_imminent(moment: datetime | None, now: datetime) -> datetime:
-    """The moment, if it comes within the head start, and else now."""
-    return moment if moment and now < moment <= now + HEAD_START else now
-
-
-def wait_if_imminent(moment: datetime) -> None:
-    present = now()
-    time.sleep((if_imminent(moment, present) - present).total_seconds())
-
-
 def iso(moment: datetime) -> str:
-    text = time.strftime("%Y-%m-%dT%H:%M:%S%z", time.localtime(moment.timestamp()))
-    return f"{text[:-2]}:{text[-2:]}"  # twice as quick as `isoformat`, which a long list shows
+    return moment.astimezone().isoformat(timespec="seconds")
 
 
 def stamp(moment: datetime) -> str:

@@ -14,7 +14,6 @@ from routines_runner.models.triggers import Busy, Trigger
 from routines_runner.scheduling.admit import GRACE, read_routine
 from routines_runner.scheduling.end import end_run, switch_off
 from routines_runner.scheduling.queue import new_run
-from routines_runner.store.state import Store
 from routines_runner.system import clock
 
 
@@ -35,13 +34,6 @@ def fire_due(ctx: Context) -> None:
                     _complete(ctx, switch, lifespan, due)
                 else:
                     _fire(ctx, switch, due)
-
-
-def would_overlap(store: Store, moment: datetime) -> bool:
-    """Whether a routine that is due by then is running, and so cannot be judged before then."""
-    running = {(run.project, run.routine) for run in store.runs.running()}
-    due = store.switches.due(moment) if running else ()
-    return any((switch.project, switch.routine) in running for switch in due)
 
 
 def _complete(ctx: Context, switch: Switch, lifespan: Lifespan, due: Backlog) -> None:

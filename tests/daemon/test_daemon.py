@@ -2,12 +2,11 @@ import os
 import shutil
 import signal
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 
 import routines_runner
-from routines_runner.daemon.loop import Daemon
 from routines_runner.store.state import Store
 from routines_runner.system import daemon_ipc, paths
 from tests.support.processes import HOLD
@@ -42,7 +41,7 @@ def test_one_daemon_serves_every_project_without_drift(repo, tmp_path):
             assert gap.total_seconds() == earlier["due_count"]
 
 
-def test_a_run_that_is_claimed_ahead_starts_no_sooner_than_it_is_due(repo):
+def test_a_run_starts_no_sooner_than_it_is_due(repo):
     repo.routine("tick", command="date +%s.%N", frequency="1s")
     repo.routines("enable", "tick", "--no-warmup")
     repo.ended("tick", 3)
@@ -50,17 +49,6 @@ def test_a_run_that_is_claimed_ahead_starts_no_sooner_than_it_is_due(repo):
     assert runs
     for run in runs:
         assert run.due_at <= run.started_at <= datetime.fromtimestamp(float(run.summary), UTC)
-
-
-def test_a_routine_that_is_still_running_gets_no_head_start(repo):
-    world = World(repo)
-    for name in ("busy", "idle"):
-        world.arm(name, frequency="1h" if name == "busy" else "90m")
-    world.advance(hours=1)
-    daemon = Daemon(world.store, world.ctx.settings)
-    for name, is_early in (("idle", True), ("busy", False)):
-        due = world.switch(name).next_due
-        assert (daemon._with_head_start(due - timedelta(milliseconds=10)) == due) == is_early
 
 
 def test_start_stop_restart_and_status(repo):

@@ -7,7 +7,6 @@ from routines_runner.models.runs import Request
 from routines_runner.operations import switches
 from routines_runner.reports.overview import Overviews
 from routines_runner.scheduling import agent_edits
-from routines_runner.system.clock import HEAD_START
 from routines_runner.triggers.later import queue_later
 from tests.support.repo import Repo
 from tests.support.world import World
@@ -84,12 +83,12 @@ def test_a_further_edit_does_not_lift_the_hold_and_undoing_it_does(world, repo, 
 
 def test_files_that_were_read_just_before_the_edit_do_not_pass_for_its_undoing(world, at_work):
     at_work()
-    ahead = world.ctx.at(world.now + HEAD_START)
-    ahead.library.automatic("victim")
+    earlier = world.ctx
+    earlier.library.automatic("victim")
     world.repo.write(VICTIM, CHANGED)
     world.advance(milliseconds=1)
     world.finish()
-    assert agent_edits.review(ahead, world.switch("victim")).agent_edit
+    assert agent_edits.review(earlier, world.switch("victim")).agent_edit
 
 
 def test_an_edit_that_a_person_enables_during_the_run_stands(world, at_work):

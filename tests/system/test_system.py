@@ -1,6 +1,6 @@
 import os
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -99,13 +99,6 @@ def test_a_lock_that_has_just_been_removed_is_free_and_stays_away(tmp_path, monk
         folder.mkdir()
         assert not locks.is_locked(folder / "lock")
     assert list(folder.iterdir()) == []
-
-
-@pytest.mark.parametrize(("ahead", "is_imminent"), [(-1, False), (50, True), (51, False)])
-def test_only_the_next_50_milliseconds_are_imminent(ahead, is_imminent):
-    now = datetime(2027, 1, 5, tzinfo=UTC)
-    moment = now + timedelta(milliseconds=ahead)
-    assert clock.if_imminent(moment, now) == (moment if is_imminent else now)
 
 
 @pytest.mark.parametrize("zone", ["UTC", "Asia/Kathmandu", "America/St_Johns", "Europe/Berlin"])

@@ -10,8 +10,8 @@ from routines_runner.models.replies import Turn
 from routines_runner.models.runs import Run
 from routines_runner.models.threads import is_done
 from routines_runner.repo import notes
+from routines_runner.repo.branches import head_commit
 from routines_runner.repo.git import git_of
-from routines_runner.repo.head import head_commit
 from routines_runner.repo.messages import commit_message
 from routines_runner.store.tables import Mark
 from routines_runner.system.hiding import revealed

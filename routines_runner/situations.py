@@ -6,8 +6,8 @@ from routines_runner.context import Context
 from routines_runner.models.outcomes import Reason, skipped
 from routines_runner.models.plan import RunPlan, Stop
 from routines_runner.models.situation import Situation
+from routines_runner.repo.branches import head_commit
 from routines_runner.repo.git import git_of
-from routines_runner.repo.head import head_commit
 from routines_runner.repo.names import start_ref
 
 

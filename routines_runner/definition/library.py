@@ -13,9 +13,9 @@ from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.models.project import ROUTINES_FOLDER, Project
 from routines_runner.models.triggers import KINDS, Trigger
 from routines_runner.repo import branches
-from routines_runner.repo.default_branch import UnknownDefaultError, default_branch, is_checked_out
+from routines_runner.repo.default_branch import UnknownDefaultError, default_branch
 from routines_runner.repo.environment import with_variables
-from routines_runner.repo.git import GitError
+from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.project import absence
 from routines_runner.settings import Settings
 
@@ -67,7 +67,7 @@ class Library:
     def on_remote(self, name: str, upstream: str) -> Definition | None:
         """The copy on a remote's branch, as it was last fetched."""
         if upstream not in self._pushed:
-            commit = branches.commit_of(self.project, f"refs/remotes/{upstream}")
+            commit = git_of(self.project).resolve(f"refs/remotes/{upstream}")
             self._pushed[upstream] = Pushed.at(self.project, upstream, commit) if commit else None
         source = self._pushed[upstream]
         return self._load(source, name) if source else None
@@ -131,7 +131,7 @@ class Library:
     @cached_property
     def _default_branch(self) -> Committed | UnknownDefaultError | None:
         """None while the checkout is on it, since the files on disk then stand for it."""
-        if self.project.git_dir is None or is_checked_out(self.project):
+        if self.project.git_dir is None:
             return None
         try:
             default = default_branch(self.project)

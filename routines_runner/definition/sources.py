@@ -14,7 +14,6 @@ from routines_runner.system.paths import personal_routines
 from routines_runner.system.text import clean
 
 SIZE_LIMIT = 1_000_000
-COARSEST_TICK = 2  # seconds within which a file can change again and keep its time
 
 Files = Mapping[str, Sequence[str]]
 

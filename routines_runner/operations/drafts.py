@@ -67,6 +67,3 @@ class _Draft(Folder):
 
     def read(self, path: str) -> bytes:
         return (self._text or "").encode() if path == self.path else super().read(path)
-
-    def stamp(self, path: str) -> str | None:
-        return None if path == self.path else super().stamp(path)

@@ -6,8 +6,8 @@ from routines_runner.models.plan import RunPlan, Stop
 from routines_runner.proposals.base import base_of
 from routines_runner.proposals.start import fresh_base
 from routines_runner.repo import branches
+from routines_runner.repo.branches import head_commit
 from routines_runner.repo.git import GitError
-from routines_runner.repo.head import head_commit
 
 
 def commit_for_gate(plan: RunPlan) -> str | None:

@@ -8,7 +8,7 @@ from routines_runner.models.routine import WhenPending
 from routines_runner.models.work import Start
 from routines_runner.proposals.start import fresh_base, with_proposal
 from routines_runner.repo import branches, merging
-from routines_runner.repo.head import head_commit
+from routines_runner.repo.branches import head_commit
 from routines_runner.repo.uncommitted import commit_checkout
 
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from routines_runner.models.project import Project
-from routines_runner.repo.git import OBJECT_ID, GitError, git_dir, git_of, repository_lock
+from routines_runner.repo.git import GitError, git_dir, git_of, repository_lock
 
 HEADS = "refs/heads/"
 _FORMER_TIPS = 500
@@ -16,16 +16,14 @@ def current_branch(project: Project) -> str | None:
 
 
 def tip(project: Project, branch: str) -> str | None:
-    return commit_of(project, HEADS + branch)
+    return git_of(project).resolve(HEADS + branch)
 
 
-def commit_of(project: Project, ref: str) -> str | None:
-    """A run asks dozens of times, so a ref that has a file of its own is read from that."""
-    with suppress(OSError, ValueError):
-        found = (git_dir(project) / ref).read_text(encoding="ascii").strip()
-        if OBJECT_ID.fullmatch(found) and ".." not in ref:
-            return found
-    return git_of(project).resolve(ref)
+def head_commit(project: Project) -> str | None:
+    """Return the commit that is checked out, if any is."""
+    with suppress(GitError):  # a command without a worktree needs neither git nor a repository
+        return git_of(project).resolve("HEAD")
+    return None
 
 
 def resolve_base(project: Project, base: str) -> str | None:

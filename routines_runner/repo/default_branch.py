@@ -53,22 +53,6 @@ def default_branch(project: Project) -> DefaultBranch | None:
     return DefaultBranch(local, f"{remote}/{name}" if remote in remotes.names(project) else None)
 
 
-def is_checked_out(project: Project) -> bool:
-    """Answer the usual case from git's files, which needs no process. False leaves it open."""
-    folder = git_dir(project)
-    with suppress(OSError):
-        if (project.top / ".git").is_dir() and b"[routines]" not in (
-            folder / "config"
-        ).read_bytes():
-            on = os.fsdecode((folder / "HEAD").read_bytes()).strip().removeprefix(f"ref: {HEADS}")
-            named = {
-                os.fsdecode(head.read_bytes()).strip().partition(f"/{head.parent.name}/")[2]
-                for head in folder.glob(f"{_REMOTES}*/HEAD")
-            }
-            return named == {on} if named else _recorded(project) == on
-    return False
-
-
 def is_named_by_a_remote(project: Project) -> bool:
     return _named_by_a_remote(project, _branches(project))[1] is not None
 

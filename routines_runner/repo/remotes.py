@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from routines_runner.models.project import Project
-from routines_runner.repo.branches import HEADS, commit_of
+from routines_runner.repo.branches import HEADS
 from routines_runner.repo.git import NETWORK_SECONDS, Git, GitError, git_of, repository_lock
 from routines_runner.system.text import one_line
 
@@ -72,7 +72,7 @@ def fetch_tip(project: Project, remote: str, branch: str) -> str | None:
 
 
 def last_known_tip(project: Project, remote: str, branch: str) -> str | None:
-    return commit_of(project, f"refs/remotes/{remote}/{branch}")
+    return git_of(project).resolve(f"refs/remotes/{remote}/{branch}")
 
 
 def push(project: Project, remote: str, branch: str, *, old: str | None, new: str | None) -> None:

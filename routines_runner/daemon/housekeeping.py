@@ -16,6 +16,7 @@ from routines_runner.scheduling.admit import complete_grant, read_routine
 from routines_runner.scheduling.end import complete_if_over
 from routines_runner.settings import Settings
 from routines_runner.store.state import Store
+from routines_runner.store.tables import Mark
 from routines_runner.system import daemon_log, locks, paths
 from routines_runner.system.files import remove_tree
 from routines_runner.triggers import clock_correction
@@ -37,8 +38,7 @@ def tidy(store: Store, settings: Settings, now: datetime) -> None:
             _complete_if_past(ctx, switch)
         if not absence(project) and ctx.library.lacks_default_branch():
             ask_the_remote(ctx.project)
-    for path in store.runs.log_paths():
-        log.keep_copy(path)  # 0.1.0 kept none
+    _copy_early_logs(store)
     store.seal_new_secrets()
     store.seal_what_was_missed()
     daemon_log.rotate()
@@ -51,6 +51,14 @@ def tidy(store: Store, settings: Settings, now: datetime) -> None:
     for lock in paths.state_folder("callers").iterdir():
         if lock.stat().st_mtime < cutoff and not locks.is_locked(lock):
             lock.unlink()
+
+
+def _copy_early_logs(store: Store) -> None:
+    """Give the logs that 0.1.0 wrote their copies in the state folder, once."""
+    if not store.marks.get(Mark.LOGS_COPIED, bool):
+        for path in store.runs.log_paths():
+            log.keep_copy(path)
+        store.marks.set(Mark.LOGS_COPIED, True)
 
 
 def _complete_if_past(ctx: Context, switch: Switch) -> None:

@@ -211,6 +211,7 @@ class Mark(StrEnum):
     GUIDANCE = "guidance"
     TOKEN_INODE = "token-inode"
     TEAM = "team"
+    LOGS_COPIED = "logs-copied"
     SEALED_FOR = "sealed-for"  # the secrets that old rows were last searched for
     SHOWN = "shown"  # the grant that a person was last told `enable` would give
     PERSONAL = "personal"  # a personal routine has stored something under this name

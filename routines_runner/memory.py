@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.plan import Memory, RunPlan, RunResult
 from routines_runner.models.records import Proposal
@@ -13,6 +12,7 @@ from routines_runner.repo import notes
 from routines_runner.repo.branches import head_commit
 from routines_runner.repo.git import git_of
 from routines_runner.repo.messages import commit_message
+from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 from routines_runner.system.hiding import revealed
 from routines_runner.system.text import head, one_line

@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.models.outcomes import Reason, skipped
 from routines_runner.models.plan import RunPlan, Stop
 from routines_runner.models.situation import Situation
 from routines_runner.repo.branches import head_commit
 from routines_runner.repo.git import git_of
 from routines_runner.repo.names import start_ref
+from routines_runner.store.context import Context
 
 
 def record(ctx: Context, plan: RunPlan) -> None:

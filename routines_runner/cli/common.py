@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from routines_runner.cli.invocation import invocation as invocation
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.operations.projects import open_library
+from routines_runner.store.context import Context
 
 
 def project(cli: typer.Context) -> Context:

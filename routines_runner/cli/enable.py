@@ -9,7 +9,6 @@ from routines_runner.cadence.durations import parse_duration
 from routines_runner.cli.common import AsJson, Names, invocation, project
 from routines_runner.cli.live import LiveView
 from routines_runner.cli.output import fail_if, print_fields, print_json, say, warn
-from routines_runner.context import Context
 from routines_runner.daemon import service
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.outcomes import Status
@@ -18,6 +17,7 @@ from routines_runner.operations import choosing, disclosure, queries, run_logs, 
 from routines_runner.operations.consent import UNSEEN, ByName, NotShownError
 from routines_runner.operations.json_views import routine_json
 from routines_runner.reports.registry import show_in_registry
+from routines_runner.store.context import Context
 
 
 def enable(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
-    from routines_runner.context import Context
+    from routines_runner.store.context import Context
     from routines_runner.store.state import Store
 
 

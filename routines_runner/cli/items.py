@@ -9,9 +9,9 @@ from routines_runner.cli.common import AsJson, Name, project
 from routines_runner.cli.layout import Status, print_table
 from routines_runner.cli.memory import share
 from routines_runner.cli.output import print_json, say, warn
-from routines_runner.context import Context
 from routines_runner.errors import UsageError
 from routines_runner.operations import items as operations
+from routines_runner.store.context import Context
 from routines_runner.system.text import counted, one_line
 
 

@@ -9,13 +9,13 @@ from routines_runner.cli.common import AsJson
 from routines_runner.cli.layout import Status, print_table
 from routines_runner.cli.output import print_json, relative, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
-from routines_runner.context import Context
 from routines_runner.models.outcomes import Status as RunStatus
 from routines_runner.models.runs import Run
 from routines_runner.operations import consent, queries
 from routines_runner.operations.attention import Need, need_of, urgency
 from routines_runner.operations.json_views import routines_json
 from routines_runner.reports.overview import Overview, Overviews
+from routines_runner.store.context import Context
 from routines_runner.system import daemon_ipc
 
 _NOT_IN_THE_STATE = (Need.APPROVAL, Need.ANSWER, Need.DRIFT)

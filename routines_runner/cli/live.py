@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from routines_runner.cli.output import ending, quote, say, warn
-from routines_runner.context import Context
 from routines_runner.errors import command
 from routines_runner.models.outcomes import Status
 from routines_runner.models.records import Delivery, MessageKind, Review
@@ -14,6 +13,7 @@ from routines_runner.models.runs import Run
 from routines_runner.operations.manual_runs import waiting_for
 from routines_runner.operations.run_logs import LogTail
 from routines_runner.run.log import PROMPT, file_of
+from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import is_over
 
 _OUTPUT_LINE = re.compile(rf"^\d\d:\d\d:\d\d (?!{PROMPT} ).*\n", re.MULTILINE)

@@ -8,10 +8,10 @@ import typer
 from routines_runner.cli.common import AsJson, Name, invocation, project
 from routines_runner.cli.editor import edited
 from routines_runner.cli.output import print_json, quote, warn
-from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
 from routines_runner.operations import memory, teams
 from routines_runner.operations.authority import speaker_in_this_shell
+from routines_runner.store.context import Context
 
 
 def notes(

@@ -11,7 +11,6 @@ from routines_runner.cli.common import AsJson, NameOrRun, project
 from routines_runner.cli.editor import edited
 from routines_runner.cli.output import ending, print_json, quote, say, warn
 from routines_runner.cli.runs import confirm_detached, run_and_show
-from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
 from routines_runner.models.replies import Speaker
 from routines_runner.operations import memory, replies
@@ -20,6 +19,7 @@ from routines_runner.operations.descriptions import SPEAKERS
 from routines_runner.operations.json_views import turn_json
 from routines_runner.operations.projects import context_of, routine_name
 from routines_runner.operations.review import changes_of
+from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import one_line
 from routines_runner.triggers.reply import checked_text

@@ -10,7 +10,6 @@ from routines_runner.cli.common import AsJson, Name, NameOrRun, RunId, project
 from routines_runner.cli.layout import SUMMARY, Status, print_table
 from routines_runner.cli.output import fail_if, print_json, relative, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
-from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
 from routines_runner.models.records import Delivery
 from routines_runner.models.runs import Run
@@ -21,6 +20,7 @@ from routines_runner.operations.inbox import Entry, Kind
 from routines_runner.operations.json_views import entry_json
 from routines_runner.repo.merging import some_of
 from routines_runner.repo.names import run_ref
+from routines_runner.store.context import Context
 from routines_runner.system import daemon_ipc
 from routines_runner.system.text import counted, one_line
 

@@ -13,7 +13,6 @@ import typer
 from routines_runner.cli.common import AsJson, Name, NameOrRun, project
 from routines_runner.cli.live import LiveView
 from routines_runner.cli.output import ending, fail_if, moment, print_json, quote, say, warn
-from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
 from routines_runner.models.outcomes import Status
 from routines_runner.models.routine import Routine
@@ -22,6 +21,7 @@ from routines_runner.operations import inbox, manual_runs, namesakes, run_logs
 from routines_runner.operations.json_views import run_json
 from routines_runner.operations.projects import registered, require_file
 from routines_runner.reports.registry import show_in_registry
+from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller, attend
 from routines_runner.system import daemon_ipc
 

@@ -9,7 +9,6 @@ from routines_runner.cadence.durations import format_duration
 from routines_runner.cli.common import AsJson, NameOrRun, project
 from routines_runner.cli.listing import last_outcome, state_of
 from routines_runner.cli.output import moment, print_fields, print_json, quote, say
-from routines_runner.context import Context
 from routines_runner.errors import command
 from routines_runner.models.records import Delivery
 from routines_runner.models.runs import Run
@@ -17,6 +16,7 @@ from routines_runner.operations import consent, descriptions, inbox, json_views,
 from routines_runner.operations.projects import context_of
 from routines_runner.operations.review import changed_files
 from routines_runner.run import log
+from routines_runner.store.context import Context
 from routines_runner.system.text import dollars
 
 _LENGTHS_OF_TIME = ("timeout", "idle_timeout", "retry_delay", "gate_timeout", "catch_up", "jitter")

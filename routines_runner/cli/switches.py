@@ -7,11 +7,11 @@ import typer
 
 from routines_runner.cli.common import Names, invocation, project
 from routines_runner.cli.output import say
-from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
 from routines_runner.models.outcomes import Status
 from routines_runner.operations import administration, choosing, queries, switches
 from routines_runner.reports.overview import describe_pause
+from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import counted
 

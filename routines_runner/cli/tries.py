@@ -13,7 +13,6 @@ from routines_runner.cli.common import AsJson, Name, project
 from routines_runner.cli.live import LiveView
 from routines_runner.cli.output import fail_if, print_json, say, warn
 from routines_runner.cli.runs import Inputs, attend_until_over, input_pairs
-from routines_runner.context import Context
 from routines_runner.definition.overrides import Overrides, read_option
 from routines_runner.errors import UsageError
 from routines_runner.models.outcomes import Status
@@ -21,6 +20,7 @@ from routines_runner.models.runs import Run
 from routines_runner.operations import comparisons, replays, tries
 from routines_runner.operations.json_views import comparison_json
 from routines_runner.operations.projects import registered
+from routines_runner.store.context import Context
 
 _USUAL_COUNT = 5
 

@@ -7,7 +7,6 @@ from itertools import groupby
 from routines_runner.cadence.durations import format_duration
 from routines_runner.cli.layout import Status, print_filled_columns
 from routines_runner.cli.output import ending, print_fields, quote, say
-from routines_runner.context import Context
 from routines_runner.errors import command
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.runs import Run
@@ -15,6 +14,7 @@ from routines_runner.operations import review
 from routines_runner.operations.comparisons import Comparison, Match, Side, has_result
 from routines_runner.operations.tries import Batch, total_cost
 from routines_runner.repo.merging import some_of
+from routines_runner.store.context import Context
 from routines_runner.system.text import counted, dollars, one_line
 
 _HEADINGS = ("", "Run", "Item", "Status", "Verify", "Files", "Cost", "Took", "Verdict")

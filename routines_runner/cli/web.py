@@ -9,12 +9,12 @@ import typer
 from routines_runner.cli.common import AsJson, invocation, project
 from routines_runner.cli.layout import print_table
 from routines_runner.cli.output import print_fields, print_json, say, warn
-from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
 from routines_runner.operations import tokens, web_access
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.pages import project_in_mind
 from routines_runner.operations.projects import registered, routine_name
+from routines_runner.store.context import Context
 from routines_runner.store.credentials import FireToken, Webhook
 from routines_runner.system import clock
 

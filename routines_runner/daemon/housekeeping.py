@@ -2,19 +2,19 @@
 
 from datetime import datetime
 
-from routines_runner import retention
-from routines_runner.context import Context
 from routines_runner.daemon import time_zone
 from routines_runner.models.routine import Routine
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
-from routines_runner.peers import unite_peers
 from routines_runner.repo.default_branch import ask_the_remote
 from routines_runner.repo.project import absence
 from routines_runner.run import log
+from routines_runner.scheduling import retention
 from routines_runner.scheduling.admit import complete_grant, read_routine
 from routines_runner.scheduling.end import complete_if_over
 from routines_runner.settings import Settings
+from routines_runner.store.context import Context
+from routines_runner.store.peers import unite_peers
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.system import daemon_log, locks, paths

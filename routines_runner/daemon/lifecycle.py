@@ -11,7 +11,7 @@ from typing import NoReturn
 from routines_runner.daemon import environment, installation, time_zone
 from routines_runner.daemon.loop import Daemon
 from routines_runner.errors import RoutinesError
-from routines_runner.reports import channels
+from routines_runner.messages import channels
 from routines_runner.settings import Settings, load_settings
 from routines_runner.store.conversion import Conversion
 from routines_runner.store.schema import MIGRATIONS

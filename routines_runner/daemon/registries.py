@@ -7,11 +7,11 @@ from functools import partial
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.daemon.jobs import Jobs
 from routines_runner.daemon.routine_watcher import RoutineWatcher
 from routines_runner.reports.overview import describe_pause
 from routines_runner.reports.registry import refresh_registry
+from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 
 # In seconds. While runs start and end in a rush, they need the processor more.

@@ -6,10 +6,10 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from routines_runner.cadence.parse import machine_zone
-from routines_runner.context import Context
 from routines_runner.models.routine import Triggers
 from routines_runner.models.switch import Switch
 from routines_runner.settings import Settings
+from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.system.files import identity

@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable, Hashable
 from functools import partial
 
-from routines_runner.context import Context
 from routines_runner.daemon.jobs import Jobs
 from routines_runner.models.switch import Switch
 from routines_runner.repo.project import absence
+from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.triggers.commit import CommitPoller
 from routines_runner.triggers.polling import POLL_SECONDS, Poller

@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 from pydantic import Field
 
 from routines_runner.cadence.words import describe
-from routines_runner.context import Context
 from routines_runner.definition.document import compose
 from routines_runner.definition.keys import KEYS, canonical_key
 from routines_runner.errors import UsageError, did_you_mean
@@ -43,6 +42,7 @@ from routines_runner.operations.json_views import (
 from routines_runner.operations.later import remind
 from routines_runner.operations.projects import open_project, registered
 from routines_runner.run.log import file_of, read_end
+from routines_runner.store.context import Context
 from routines_runner.system import daemon_ipc
 from routines_runner.system.text import head
 from routines_runner.triggers.later import parse_when

@@ -10,12 +10,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.definition.document import parse_document
 from routines_runner.definition.keys import read_keys
 from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.operations import routine_files
 from routines_runner.sandbox import trial
+from routines_runner.store.context import Context
 
 TEMPLATES = Path(__file__).parents[1] / "templates"
 _CATALOG = TEMPLATES / "catalog"

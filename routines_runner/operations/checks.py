@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from itertools import chain
 
-from routines_runner.context import Context
 from routines_runner.definition.chains import chain_fault
 from routines_runner.definition.library import Library
 from routines_runner.definition.loading import Definition
@@ -13,6 +12,7 @@ from routines_runner.models.routine import After, Routine
 from routines_runner.operations.effects import effect_of
 from routines_runner.operations.readiness import Readiness
 from routines_runner.reports.overview import describe_drift, describe_excess, describe_gate_folder
+from routines_runner.store.context import Context
 
 
 def check(ctx: Context, names: Sequence[str] = ()) -> list[Problem]:

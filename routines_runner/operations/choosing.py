@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from routines_runner.context import Context
 from routines_runner.definition.sources import folded
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.switch import OffReason
@@ -11,6 +10,7 @@ from routines_runner.operations import moves
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import require_file, routine_name
 from routines_runner.operations.switches import has_nothing_to_enable
+from routines_runner.store.context import Context
 from routines_runner.team.membership import definition_to_enable
 
 

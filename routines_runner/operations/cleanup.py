@@ -4,14 +4,14 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from routines_runner import retention
-from routines_runner.context import Context
 from routines_runner.models.records import Review
 from routines_runner.operations.authority import require_a_person
 from routines_runner.proposals import reviews
 from routines_runner.repo.git import git_of
 from routines_runner.repo.names import RUN_REFS, START_REFS
 from routines_runner.repo.worktree import Worktree
+from routines_runner.scheduling import retention
+from routines_runner.store.context import Context
 from routines_runner.system import locks, paths
 
 _EVERY_NAME = ("--branches", "--tags", "--remotes")

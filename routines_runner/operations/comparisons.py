@@ -5,13 +5,13 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.records import Delivery, Proposal, Review
 from routines_runner.models.runs import Run
 from routines_runner.proposals.rejections import same_change
 from routines_runner.repo import diffs
 from routines_runner.repo.git import GitError, git_of
+from routines_runner.store.context import Context
 
 
 class Verify(StrEnum):

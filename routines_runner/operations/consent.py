@@ -4,7 +4,6 @@ from contextlib import suppress
 
 from msgspec import Struct, json
 
-from routines_runner.context import Context
 from routines_runner.definition.grants import excess, grant_for
 from routines_runner.errors import RoutinesError, command
 from routines_runner.models.grant import Grant
@@ -13,6 +12,7 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.switch import Switch
 from routines_runner.operations.authority import inside_a_run
 from routines_runner.reports.overview import Overview
+from routines_runner.store.context import Context
 from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.tables import Mark, RoutineKey
 from routines_runner.system.text import hashed

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.definition.chains import ANY, follows
 from routines_runner.errors import UsageError, command
 from routines_runner.models.outcomes import Status
@@ -15,6 +14,7 @@ from routines_runner.operations import checks, drafts, manual_runs, routine_file
 from routines_runner.operations.projects import routine_name
 from routines_runner.proposals.reviews import pending_proposals
 from routines_runner.reports.registry import show_in_registry
+from routines_runner.store.context import Context
 from routines_runner.system import paths
 from routines_runner.system.files import write_atomically
 

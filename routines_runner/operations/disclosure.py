@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, command
 from routines_runner.models.routine import Routine
 from routines_runner.operations import descriptions, teams, timer_environment
 from routines_runner.operations.switches import Enabled
 from routines_runner.operations.warmup import describe_warmup
+from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import counted
 

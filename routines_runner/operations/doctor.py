@@ -7,10 +7,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.daemon import environment, health, service
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError, command
+from routines_runner.messages.channels import alert_channels
 from routines_runner.models.records import Delivery
 from routines_runner.models.routine import Routine
 from routines_runner.models.switch import OffReason
@@ -20,7 +20,6 @@ from routines_runner.operations.moves import describe_move
 from routines_runner.operations.projects import known_projects, open_project
 from routines_runner.repo.git import git_trouble
 from routines_runner.repo.project import absence
-from routines_runner.reports.channels import alert_channels
 from routines_runner.reports.overview import (
     Overview,
     Overviews,
@@ -32,6 +31,7 @@ from routines_runner.run.variables import engine_environment
 from routines_runner.sandbox import trial
 from routines_runner.scheduling.workers import current_roster
 from routines_runner.settings import Settings
+from routines_runner.store.context import Context
 from routines_runner.system import clock, daemon_ipc, paths
 from routines_runner.system.environment import matches_any
 from routines_runner.system.secrets import keychain_names, secrets_by_name

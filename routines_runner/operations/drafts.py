@@ -4,13 +4,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.problems import Level, Problem
 from routines_runner.definition.sources import Folder, name_of
 from routines_runner.errors import UsageError
 from routines_runner.operations import checks
 from routines_runner.operations.readiness import Readiness
+from routines_runner.store.context import Context
 
 
 class Review(Struct, frozen=True):

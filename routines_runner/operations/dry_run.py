@@ -6,7 +6,6 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError
 from routines_runner.memory import recall, with_commits
@@ -25,6 +24,7 @@ from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling import items
 from routines_runner.scheduling.claim import plan_for
 from routines_runner.scheduling.queue import new_run
+from routines_runner.store.context import Context
 from routines_runner.system import processes
 from routines_runner.system.hiding import hidden
 from routines_runner.team.attempts import refuse_unseen_file

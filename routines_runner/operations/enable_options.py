@@ -5,8 +5,8 @@ import shlex
 from msgspec import Struct
 
 from routines_runner.cadence.durations import format_duration
-from routines_runner.context import Context
 from routines_runner.models.routine import Routine
+from routines_runner.store.context import Context
 
 
 class Options(Struct, frozen=True):

@@ -10,12 +10,12 @@ from msgspec import Struct
 
 from routines_runner.cadence.durations import parse_duration
 from routines_runner.cadence.parse import machine_zone, parse_moment
-from routines_runner.context import Context
 from routines_runner.definition.sources import folded
 from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Run
 from routines_runner.operations.projects import routine_name
+from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.hiding import without_seals
 from routines_runner.system.text import one_line

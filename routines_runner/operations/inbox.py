@@ -7,8 +7,8 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, UsageError, command
+from routines_runner.messages import outbox
 from routines_runner.models.outcomes import Reason, Status, cancelled
 from routines_runner.models.project import Project
 from routines_runner.models.records import Delivery, Message, Proposal
@@ -18,9 +18,9 @@ from routines_runner.operations.authority import inside_a_run, require_a_person,
 from routines_runner.operations.projects import context_of, require_run, routine_name
 from routines_runner.operations.review import proposal_diff
 from routines_runner.proposals import remote_copy, reviews
-from routines_runner.reports import outbox
 from routines_runner.scheduling import lifecycle
 from routines_runner.scheduling.end import end_run
+from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.system.text import one_line
 from routines_runner.triggers.reply import checked_text

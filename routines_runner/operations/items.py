@@ -1,11 +1,11 @@
 """List the items that `for_each` has seen, and bring them back."""
 
-from routines_runner.context import Context
 from routines_runner.errors import UsageError, command, did_you_mean
 from routines_runner.models.records import ItemRecord, ItemState
 from routines_runner.models.runs import Item, Request, Run
 from routines_runner.operations.manual_runs import queue_manual, reach_the_fleet
 from routines_runner.operations.projects import require_file, routine_name
+from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller
 from routines_runner.system.hiding import whole
 from routines_runner.system.text import one_line

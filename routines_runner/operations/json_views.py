@@ -5,7 +5,6 @@ from typing import Any
 
 import msgspec
 
-from routines_runner.context import Context
 from routines_runner.definition.keys import KEYS, Needs
 from routines_runner.models.records import Message
 from routines_runner.models.routine import Routine, Session
@@ -15,6 +14,7 @@ from routines_runner.operations.inbox import Entry
 from routines_runner.operations.review import changes_of
 from routines_runner.reports.overview import Overview
 from routines_runner.run import log
+from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.system import clock
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-from routines_runner.context import Context
 from routines_runner.daemon import control
 from routines_runner.definition.generated import LOOP_PROMPT
 from routines_runner.errors import UsageError
+from routines_runner.messages.channels import alert_channels
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run, new_run_id
 from routines_runner.models.switch import Loop, Switch
@@ -14,8 +14,8 @@ from routines_runner.operations import namesakes
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
 from routines_runner.operations.switches import arm
-from routines_runner.reports.channels import alert_channels
 from routines_runner.reports.registry import show_in_registry
+from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import clean, one_line
 from routines_runner.triggers.later import queue_later

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.models.outcomes import Status, cancelled
 from routines_runner.models.routine import Routine
@@ -18,6 +17,7 @@ from routines_runner.scheduling.allocate import Conditions, Wait, allocate
 from routines_runner.scheduling.claim import start_ready
 from routines_runner.scheduling.end import end_run
 from routines_runner.scheduling.queue import DEPTH_LIMIT, new_run
+from routines_runner.store.context import Context
 from routines_runner.supervisor import recovery
 from routines_runner.supervisor.caller import Caller
 from routines_runner.supervisor.launch import launch

@@ -1,12 +1,12 @@
 """What a routine carries from run to run: its notes and its guidance."""
 
-from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
 from routines_runner.models.replies import Speaker
 from routines_runner.operations import namesakes
 from routines_runner.operations.authority import require_the_owner
 from routines_runner.operations.projects import registered, routine_name
 from routines_runner.repo import notes
+from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark, RoutineKey
 from routines_runner.system.hiding import hidden, whole
 from routines_runner.system.text import clean

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.definition.generated import Generated
 from routines_runner.errors import UsageError
 from routines_runner.models.project import Project
@@ -19,6 +18,7 @@ from routines_runner.repo.worktree import Worktree
 from routines_runner.run import log
 from routines_runner.sandbox import cache
 from routines_runner.scheduling.end import switch_off
+from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark, RoutineKey
 from routines_runner.system import paths

@@ -7,7 +7,6 @@ routine may run. `team/exchange.py` shares nothing under a marked name.
 
 from itertools import count
 
-from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
 from routines_runner.models.routine import Routine
 from routines_runner.models.switch import OffReason
@@ -16,6 +15,7 @@ from routines_runner.operations.renaming.refs import Refs
 from routines_runner.operations.renaming.state import move_state, require_idle
 from routines_runner.repo import notes
 from routines_runner.scheduling.end import switch_off
+from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark, RoutineKey
 
 

@@ -2,12 +2,12 @@
 
 from datetime import timedelta
 
-from routines_runner.context import Context
 from routines_runner.definition.grants import excess
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.switch import Switch
 from routines_runner.operations.moves import describe_move
 from routines_runner.reports.overview import describe_pause
+from routines_runner.store.context import Context
 from routines_runner.system import daemon_ipc
 
 _PATIENCE = timedelta(seconds=60)

@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.errors import JSON_ERRORS, UsageError
 from routines_runner.operations import catalog, routine_files
+from routines_runner.store.context import Context
 from routines_runner.system.files import write_atomically
 
 _FIRST_ROUTINE = "nightly-review"

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from routines_runner import retention
-from routines_runner.context import Context
 from routines_runner.definition.generated import Generated
 from routines_runner.definition.library import Library
 from routines_runner.definition.loading import Definition
@@ -13,13 +11,15 @@ from routines_runner.errors import UsageError
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
 from routines_runner.operations import moves
-from routines_runner.peers import unite_peers
 from routines_runner.repo.project import absence, find_project, identified, is_below_home
 from routines_runner.reports.missing import how_to_bring_back
 from routines_runner.run import log
 from routines_runner.run.undo import record
 from routines_runner.sandbox import cache
+from routines_runner.scheduling import retention
 from routines_runner.settings import Settings, load_settings
+from routines_runner.store.context import Context
+from routines_runner.store.peers import unite_peers
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark, RoutineKey
 from routines_runner.system import clock, paths

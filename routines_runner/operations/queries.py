@@ -8,7 +8,6 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from routines_runner.cadence.model import Cadence
-from routines_runner.context import Context
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.records import Review
 from routines_runner.models.runs import Run
@@ -16,6 +15,7 @@ from routines_runner.operations.projects import routine_name
 from routines_runner.proposals import reviews
 from routines_runner.repo.project import absence
 from routines_runner.reports.overview import Overview, Overviews
+from routines_runner.store.context import Context
 
 
 class Stats(Struct, frozen=True):

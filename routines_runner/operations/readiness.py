@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterator
 from functools import cache, cached_property
 
-from routines_runner.context import Context
 from routines_runner.definition import sharing
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.problems import Problem
@@ -23,6 +22,7 @@ from routines_runner.repo import branches, remotes
 from routines_runner.repo.git import git_of, git_trouble
 from routines_runner.run.secrets import from_keychain
 from routines_runner.sandbox import trial
+from routines_runner.store.context import Context
 from routines_runner.system.paths import expanded
 from routines_runner.system.secrets import secrets_by_name
 

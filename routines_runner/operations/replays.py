@@ -6,7 +6,6 @@ from itertools import islice
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
 from routines_runner.models.outcomes import Status
 from routines_runner.models.plan import Memory
@@ -23,6 +22,7 @@ from routines_runner.repo import notes
 from routines_runner.repo.git import git_of
 from routines_runner.scheduling.queue import QUEUE_LIMIT
 from routines_runner.store import long_text
+from routines_runner.store.context import Context
 
 
 class Selection(Struct, frozen=True):

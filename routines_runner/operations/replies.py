@@ -4,7 +4,6 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.definition.grants import excess
 from routines_runner.errors import UsageError, command
 from routines_runner.models.records import ItemState
@@ -16,6 +15,7 @@ from routines_runner.operations.projects import context_of, registered, routine_
 from routines_runner.proposals import reviews
 from routines_runner.repo import merging
 from routines_runner.scheduling import items
+from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller
 from routines_runner.system.text import one_line
 from routines_runner.team.exchange import share

@@ -7,7 +7,6 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.records import Proposal, Review
 from routines_runner.models.replies import Speaker
@@ -23,6 +22,7 @@ from routines_runner.repo.commits import git_as_user, sign
 from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.messages import commit_message
 from routines_runner.run.undo.patch import checkout_patch
+from routines_runner.store.context import Context
 from routines_runner.system.text import clean
 from routines_runner.team.exchange import share
 

@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from routines_runner.context import Context
 from routines_runner.definition.library import Library
 from routines_runner.definition.line_ends import encoded_like, plain_text
 from routines_runner.definition.naming import path_for
@@ -12,6 +11,7 @@ from routines_runner.definition.sources import SIZE_LIMIT, Folder, folded, name_
 from routines_runner.errors import UsageError, command
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import known_projects
+from routines_runner.store.context import Context
 from routines_runner.system.files import write_atomically
 
 STARTER = """\

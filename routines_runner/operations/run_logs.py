@@ -3,11 +3,11 @@
 import time
 from collections.abc import Iterator
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.runs import Run
 from routines_runner.operations.projects import routine_name
 from routines_runner.run import log
+from routines_runner.store.context import Context
 from routines_runner.supervisor import recovery
 from routines_runner.supervisor.caller import is_over
 

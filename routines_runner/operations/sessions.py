@@ -7,7 +7,6 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.models.routine import Routine
@@ -28,6 +27,7 @@ from routines_runner.run.secrets import from_keychain
 from routines_runner.run.variables import engine_environment
 from routines_runner.sandbox import git_settings
 from routines_runner.sandbox.engine_needs import NEEDS
+from routines_runner.store.context import Context
 from routines_runner.system import globs, keychain, locks, paths
 from routines_runner.system.secrets import read_secrets
 

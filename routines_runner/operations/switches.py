@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from routines_runner.cadence.model import Cadence
 from routines_runner.cadence.parse import parse_frequency
-from routines_runner.context import Context
 from routines_runner.daemon import control
 from routines_runner.daemon.trigger_poller import pollers_of
 from routines_runner.definition.grants import completed, grant_for, with_defaults
@@ -33,6 +32,7 @@ from routines_runner.reports.registry import show_in_registry
 from routines_runner.scheduling import breaker, lifespan
 from routines_runner.scheduling.end import switch_off
 from routines_runner.scheduling.queue import place_again
+from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock
 from routines_runner.system.environment import lasting_path

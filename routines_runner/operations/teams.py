@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from routines_runner.cadence.durations import format_duration
-from routines_runner.context import Context
 from routines_runner.errors import UsageError
 from routines_runner.models.routine import Routine
 from routines_runner.operations.projects import routine_name
+from routines_runner.store.context import Context
 from routines_runner.team.exchange import share
 from routines_runner.team.membership import Teammate, team_of
 

@@ -5,7 +5,6 @@ import secrets
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.errors import UsageError
 from routines_runner.models.switch import OffReason
 from routines_runner.operations.authority import require_a_person
@@ -13,6 +12,7 @@ from routines_runner.operations.projects import registered, routine_name
 from routines_runner.operations.web_access import address_for_callers
 from routines_runner.reports.registry import show_in_registry
 from routines_runner.scheduling.end import switch_off
+from routines_runner.store.context import Context
 from routines_runner.store.credentials import FireToken, Webhook
 from routines_runner.system.text import hashed
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.overrides import Overrides, overridden
 from routines_runner.errors import UsageError
@@ -19,6 +18,7 @@ from routines_runner.operations.projects import registered
 from routines_runner.operations.replays import Replay, replay_of
 from routines_runner.proposals import reviews
 from routines_runner.scheduling.queue import QUEUE_LIMIT, placement
+from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller
 from routines_runner.system.text import clean
 

@@ -1,12 +1,12 @@
 """Reject a run that worked in the checkout: put back the files that it changed."""
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.models.runs import Run
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import context_of
 from routines_runner.repo.merging import some_of
 from routines_runner.run.undo.restore import Restored, restore
+from routines_runner.store.context import Context
 from routines_runner.system.text import counted, one_line
 
 

@@ -8,7 +8,6 @@ from itertools import pairwise
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from routines_runner.context import Context
 from routines_runner.definition.loading import load
 from routines_runner.definition.sources import Committed
 from routines_runner.models.records import Review
@@ -16,6 +15,7 @@ from routines_runner.models.runs import Run
 from routines_runner.operations.projects import routine_name
 from routines_runner.proposals import reviews
 from routines_runner.repo.git import git_of
+from routines_runner.store.context import Context
 
 _COMMITS_SEARCHED = 100
 

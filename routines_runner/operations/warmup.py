@@ -1,11 +1,11 @@
 """Say whether a warmup that was queued will really run."""
 
 from routines_runner.cadence.durations import format_duration
-from routines_runner.context import Context
 from routines_runner.models.routine import Approval
 from routines_runner.models.runs import Run
 from routines_runner.reports.overview import Overviews, State, describe_pause
 from routines_runner.scheduling.admit import over_budget
+from routines_runner.store.context import Context
 
 
 def describe_warmup(ctx: Context, run: Run, how_to_follow: str = "") -> str:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.daemon import health
 from routines_runner.errors import command
 from routines_runner.models.lifespan import Lifespan
@@ -18,6 +17,7 @@ from routines_runner.operations.queries import show
 from routines_runner.reports.overview import Overview, State, describe_gate_folder, describe_pause
 from routines_runner.scheduling.admit import over_budget
 from routines_runner.scheduling.end import STRIKES
+from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock, daemon_ipc
 from routines_runner.system.text import counted

@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal
@@ -16,6 +15,7 @@ from routines_runner.repo.default_branch import default_branch
 from routines_runner.repo.git import GitError, git_dir, git_of
 from routines_runner.repo.messages import commit_message
 from routines_runner.repo.names import run_ref
+from routines_runner.store.context import Context
 
 _MERGE_OF_A_BRANCH = re.compile(r"Merge (?:remote-tracking )?branch '([^']+)'")
 

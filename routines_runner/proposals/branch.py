@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.records import Proposal, Review
 from routines_runner.models.replies import Speaker
@@ -14,6 +13,7 @@ from routines_runner.repo import branches, merging
 from routines_runner.repo.commits import git_as_user
 from routines_runner.repo.messages import commit_message
 from routines_runner.repo.names import proposal_branch, run_ref
+from routines_runner.store.context import Context
 
 
 def propose(ctx: Context, run: Run, work: Work, summary: str) -> None:

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
+from routines_runner.messages import outbox
 from routines_runner.models import threads
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.records import Delivery, MessageKind, Proposal, Review
@@ -21,7 +21,7 @@ from routines_runner.repo.commits import restyle, sign
 from routines_runner.repo.forge import body_of
 from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.messages import commit_message, trailers
-from routines_runner.reports import outbox
+from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import one_line
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.errors import UsageError
 from routines_runner.models.records import Proposal
 from routines_runner.repo import diffs, merging
@@ -15,6 +14,7 @@ from routines_runner.repo.commits import git_as_user
 from routines_runner.repo.diffs import Entry
 from routines_runner.repo.git import Git
 from routines_runner.repo.messages import commit_message
+from routines_runner.store.context import Context
 
 Changes = Mapping[str, tuple[Entry, Entry]]
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.records import Proposal
 from routines_runner.models.routine import PullOptions
 from routines_runner.repo.pull_request import PullRequest
+from routines_runner.store.context import Context
 
 
 def shape_pull_request(

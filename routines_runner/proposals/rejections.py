@@ -1,12 +1,12 @@
 """Recognise a change that a person has already reviewed."""
 
-from routines_runner.context import Context
 from routines_runner.models.records import Proposal
 from routines_runner.models.runs import Run
 from routines_runner.models.work import Work
 from routines_runner.proposals.base import bases_of
 from routines_runner.repo import branches, diffs
 from routines_runner.repo.git import GitError, git_of
+from routines_runner.store.context import Context
 
 
 def same_as_rejected(ctx: Context, run: Run, work: Work) -> Proposal | None:

@@ -3,14 +3,14 @@
 import shlex
 from contextlib import suppress
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
+from routines_runner.messages import outbox
 from routines_runner.models.records import Proposal
 from routines_runner.proposals.base import fork_of, keep_tip
 from routines_runner.repo import branches, merging, remotes
 from routines_runner.repo.commits import git_as_user
 from routines_runner.repo.messages import commit_message
-from routines_runner.reports import outbox
+from routines_runner.store.context import Context
 
 
 def adopt_remote_commits(ctx: Context, proposal: Proposal) -> Proposal:

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.memory import keep_notes
 from routines_runner.models.outcomes import Reason, Status
@@ -18,6 +17,7 @@ from routines_runner.repo import branches
 from routines_runner.repo.commits import restyle
 from routines_runner.repo.git import git_of
 from routines_runner.repo.names import run_ref
+from routines_runner.store.context import Context
 from routines_runner.store.database import StoreError
 from routines_runner.system import clock
 from routines_runner.system.text import one_line

@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, suppress
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal, Review
@@ -15,6 +14,7 @@ from routines_runner.proposals.base import DroppedCommitError, follow_base, keep
 from routines_runner.repo import branches, merging, remotes
 from routines_runner.repo.forge import PullState
 from routines_runner.repo.git import GitError, git_of, repository_lock
+from routines_runner.store.context import Context
 
 _ON_THE_FORGE = {PullState.MERGED: Review.ACCEPTED, PullState.CLOSED: Review.REJECTED}
 

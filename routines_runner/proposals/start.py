@@ -4,7 +4,6 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.errors import command
 from routines_runner.models.outcomes import Reason, skipped
 from routines_runner.models.plan import RunPlan, Stop, setup_failed
@@ -23,6 +22,7 @@ from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.merging import ConflictError
 from routines_runner.repo.messages import commit_message
 from routines_runner.repo.names import proposal_branch
+from routines_runner.store.context import Context
 
 
 def choose_start(ctx: Context, plan: RunPlan) -> Start:

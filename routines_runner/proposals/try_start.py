@@ -1,6 +1,5 @@
 """Where a try starts: where a run would, but it only looks at the proposal."""
 
-from routines_runner.context import Context
 from routines_runner.models.plan import RunPlan, setup_failed
 from routines_runner.models.project import Project
 from routines_runner.models.records import Review
@@ -10,6 +9,7 @@ from routines_runner.proposals.start import fresh_base, with_proposal
 from routines_runner.repo import branches, merging
 from routines_runner.repo.branches import head_commit
 from routines_runner.repo.uncommitted import commit_checkout
+from routines_runner.store.context import Context
 
 
 def start_of_try(ctx: Context, plan: RunPlan) -> Start:

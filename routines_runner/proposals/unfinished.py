@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.memory import earlier_turns
 from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.runs import Run
@@ -10,6 +9,7 @@ from routines_runner.models.work import Start
 from routines_runner.repo import merging
 from routines_runner.repo.git import git_of
 from routines_runner.repo.messages import commit_message
+from routines_runner.store.context import Context
 
 
 def with_unfinished_work(ctx: Context, run: Run, start: Start) -> Start:

@@ -1,1 +1,1 @@
-"""What is written or sent for people: the registry, digests and messages."""
+"""Each routine's state in words, and the registry."""

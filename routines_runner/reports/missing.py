@@ -1,9 +1,9 @@
 """Say what to do about a routine whose file is gone, which is often a `git mv`."""
 
-from routines_runner.context import Context
 from routines_runner.definition.grants import grant_for, with_defaults
 from routines_runner.errors import command
 from routines_runner.models.routine import Routine
+from routines_runner.store.context import Context
 
 
 def how_to_bring_back(ctx: Context, name: str) -> str:

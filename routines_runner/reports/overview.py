@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from routines_runner.cadence.model import Cadence
 from routines_runner.cadence.words import brief
-from routines_runner.context import Context
 from routines_runner.definition.grants import complaint
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.sources import folded
@@ -24,6 +23,7 @@ from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import OffReason, Switch
 from routines_runner.reports.missing import how_to_bring_back
+from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.definition.loading import Definition
 from routines_runner.engines import ENGINES
+from routines_runner.messages import outbox
 from routines_runner.models.grant import AgentEdit, Digests, Grant
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import RunPlan
@@ -27,9 +27,9 @@ from routines_runner.repo import branches, remotes
 from routines_runner.repo.git import GitError
 from routines_runner.repo.project import absence
 from routines_runner.repo.reflog import Way, last_move, was_pushed_since
-from routines_runner.reports import outbox
 from routines_runner.reports.overview import describe_excess
 from routines_runner.run.tool_calls import tool_calls
+from routines_runner.store.context import Context
 from routines_runner.system.paths import personal_routines
 
 Holder = Switch | Run  # of a grant; a run for later has its own

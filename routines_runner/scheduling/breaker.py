@@ -2,13 +2,13 @@
 
 from datetime import timedelta
 
-from routines_runner.context import Context
+from routines_runner.messages import outbox
 from routines_runner.models.outcomes import Status
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
-from routines_runner.reports import outbox
 from routines_runner.scheduling import lifecycle
+from routines_runner.store.context import Context
 
 _HOUR = timedelta(hours=1)
 _LONGEST_WAIT = timedelta(days=1)  # in the queue; it keeps the search short

@@ -8,8 +8,6 @@ from io import FileIO
 
 from msgspec.structs import replace
 
-from routines_runner import retention
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.grant import Digests
 from routines_runner.models.outcomes import Outcome, Status
@@ -27,6 +25,7 @@ from routines_runner.scheduling import (
     holds,
     lifecycle,
     lifespan,
+    retention,
     tries,
 )
 from routines_runner.scheduling.allocate import Conditions, Wait, allocate
@@ -34,6 +33,7 @@ from routines_runner.scheduling.end import complete_if_over, end_run
 from routines_runner.scheduling.queue import needs_approval, placement
 from routines_runner.scheduling.sessions import session_for
 from routines_runner.settings import Settings
+from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.system import paths
 

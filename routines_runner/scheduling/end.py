@@ -7,18 +7,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.cadence.durations import parse_duration
-from routines_runner.context import Context
+from routines_runner.messages import outbox
 from routines_runner.models import threads
 from routines_runner.models.outcomes import Outcome, Reason, Status, cancelled
 from routines_runner.models.plan import RunResult
 from routines_runner.models.routine import Ending, Routine
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import OffReason, Switch
-from routines_runner.reports import outbox
 from routines_runner.run import log
 from routines_runner.scheduling import items, lifecycle, lifespan
 from routines_runner.scheduling.admit import read_routine
 from routines_runner.scheduling.questions import update_questions
+from routines_runner.store.context import Context
 from routines_runner.triggers import after
 
 STRIKES = 3

@@ -5,7 +5,6 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.models.choices import Unavailable
 from routines_runner.models.holds import subjects
 from routines_runner.models.outcomes import Outcome, Reason
@@ -14,6 +13,7 @@ from routines_runner.models.runs import Request, Run
 from routines_runner.scheduling import choices
 from routines_runner.scheduling.allocate import Conditions
 from routines_runner.scheduling.holds import hold_for
+from routines_runner.store.context import Context
 
 
 def record(ctx: Context, plan: RunPlan, run: Run, result: RunResult) -> Run | None:

@@ -1,10 +1,10 @@
 """Remember that a routine's gate could not run, and say so once."""
 
-from routines_runner.context import Context
+from routines_runner.messages import outbox
 from routines_runner.models.plan import RunPlan
-from routines_runner.reports import outbox
 from routines_runner.reports.overview import GateFault, describe_gate_fault
 from routines_runner.run.gates import Check
+from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 from routines_runner.system.text import hashed
 

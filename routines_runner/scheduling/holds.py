@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.engines import ENGINES
+from routines_runner.messages import outbox
 from routines_runner.models.holds import (
     MACHINE,
     Hold,
@@ -20,10 +20,10 @@ from routines_runner.models.outcomes import HOLDING, Reason, Status
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
-from routines_runner.reports import outbox
 from routines_runner.reports.overview import describe_hold
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.secrets import from_keychain
+from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.system import clock, keychain, machine
 from routines_runner.system.environment import matches_any

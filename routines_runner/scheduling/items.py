@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.errors import command
+from routines_runner.messages import outbox
 from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.records import ItemRecord, ItemState
 from routines_runner.models.runs import Item, Run
-from routines_runner.reports import outbox
 from routines_runner.scheduling.queue import room_in_queue
+from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 from routines_runner.system.item_ids import KnownIds
 from routines_runner.system.text import one_line

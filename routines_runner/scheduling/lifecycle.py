@@ -2,9 +2,9 @@
 
 from typing import Unpack
 
-from routines_runner.context import Context
 from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Run
+from routines_runner.store.context import Context
 from routines_runner.store.run_rows import RunChanges
 
 _DROPPED = {Status.SKIPPED, Status.CANCELLED}

@@ -2,12 +2,12 @@
 
 from datetime import datetime
 
-from routines_runner.context import Context
 from routines_runner.errors import UsageError
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
+from routines_runner.store.context import Context
 
 
 def refuse_if_past(routine: Routine, triggers: Triggers, now: datetime) -> None:

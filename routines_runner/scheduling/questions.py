@@ -1,10 +1,10 @@
 """Open a run's question, and close it when a reply has dealt with it."""
 
-from routines_runner.context import Context
 from routines_runner.errors import command
+from routines_runner.messages import outbox
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.runs import Run
-from routines_runner.reports import outbox
+from routines_runner.store.context import Context
 
 
 def update_questions(ctx: Context, run: Run) -> Run:

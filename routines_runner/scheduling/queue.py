@@ -5,16 +5,16 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
+from routines_runner.messages import outbox
 from routines_runner.models.outcomes import Status
 from routines_runner.models.records import Refusal
 from routines_runner.models.routine import Approval, Routine
 from routines_runner.models.runs import Request, Run
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import KINDS, Trigger
-from routines_runner.reports import outbox
 from routines_runner.scheduling.admit import read_routine
 from routines_runner.scheduling.choices import choices_for
+from routines_runner.store.context import Context
 from routines_runner.store.run_rows import RunChanges
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock

@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.memory import earlier_turns
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Routine, Session
 from routines_runner.models.runs import Run
 from routines_runner.run import workspace
+from routines_runner.store.context import Context
 from routines_runner.system import locks, paths
 
 

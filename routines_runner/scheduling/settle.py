@@ -6,7 +6,6 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from routines_runner.cadence.durations import format_duration
-from routines_runner.context import Context
 from routines_runner.models.outcomes import Reason, Status, cancelled
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.routine import Routine
@@ -15,6 +14,7 @@ from routines_runner.proposals.results import keep_results
 from routines_runner.run import log
 from routines_runner.scheduling import admit, agent_edits, fallback, holds, lifecycle, tries
 from routines_runner.scheduling.end import Attempt, end_run
+from routines_runner.store.context import Context
 
 Amount = TypeVar("Amount", int, float)
 

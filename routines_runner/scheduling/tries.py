@@ -6,11 +6,11 @@ Each is given a share as its own `budget` when it is claimed. What it leaves goe
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.models.outcomes import Outcome, Reason, Status, cancelled, skipped
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
+from routines_runner.store.context import Context
 from routines_runner.system.text import dollars
 
 _TOO_LITTLE = 0.0001  # US dollars

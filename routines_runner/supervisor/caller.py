@@ -7,11 +7,11 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from io import FileIO
 
-from routines_runner.context import Context
 from routines_runner.models.runs import Run, new_run_id
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling.claim import start_ready
 from routines_runner.settings import Settings, reload_settings
+from routines_runner.store.context import Context
 from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.state import Store
 from routines_runner.supervisor import recovery

@@ -4,11 +4,11 @@ import os
 from contextlib import closing
 from pathlib import Path
 
+from routines_runner.messages.outbox import OUTBOUND_OFF
 from routines_runner.models.fleet import Handover
 from routines_runner.models.plan import RunPlan, setup_failed
 from routines_runner.repo import remotes, transfer
 from routines_runner.repo.names import run_ref
-from routines_runner.reports.outbox import OUTBOUND_OFF
 from routines_runner.run.credentials import credentials_of
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.leaks import Leaks

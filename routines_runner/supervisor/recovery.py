@@ -5,7 +5,6 @@ import signal
 from contextlib import suppress
 from datetime import datetime
 
-from routines_runner.context import Context
 from routines_runner.models.outcomes import Status, cancelled
 from routines_runner.models.plan import interrupted
 from routines_runner.models.runs import Run
@@ -13,6 +12,7 @@ from routines_runner.run.attempt import conclude
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling.end import end_run
 from routines_runner.settings import Settings
+from routines_runner.store.context import Context
 from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.state import Store
 from routines_runner.supervisor.supervise import finish

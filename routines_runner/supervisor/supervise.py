@@ -5,25 +5,25 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from routines_runner import retention, situations
-from routines_runner.context import Context
+from routines_runner import situations
 from routines_runner.errors import RoutinesError
 from routines_runner.memory import recall, with_commits
+from routines_runner.messages import outbox
 from routines_runner.models.outcomes import Outcome, Reason, Status, skipped
 from routines_runner.models.plan import RunPlan, RunResult, Stop, put_off, setup_failed
 from routines_runner.proposals.gate_commit import commit_for_gate
 from routines_runner.proposals.start import choose_start
 from routines_runner.proposals.try_start import start_of_try
 from routines_runner.repo.git import interruptible
-from routines_runner.reports import outbox
 from routines_runner.reports.registry import show_in_registry
 from routines_runner.run import attempt, gates, log
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.scheduling import gate_faults, items, workers
+from routines_runner.scheduling import gate_faults, items, retention, workers
 from routines_runner.scheduling.budget import BookingMeter
 from routines_runner.scheduling.sessions import choose_folder
 from routines_runner.scheduling.settle import settle
 from routines_runner.settings import reload_settings
+from routines_runner.store.context import Context
 from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.state import Store
 from routines_runner.supervisor.handover import hand_over

@@ -6,7 +6,6 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.models.outcomes import Reason, Status, failed, skipped
 from routines_runner.models.plan import RunPlan, RunResult, Stop, put_off
 from routines_runner.models.runs import Item
@@ -15,6 +14,7 @@ from routines_runner.repo import remotes
 from routines_runner.repo.git import GitError
 from routines_runner.reports.overview import describe_excess, describe_hold
 from routines_runner.scheduling.claim import plan_for
+from routines_runner.store.context import Context
 from routines_runner.team import lines
 from routines_runner.team.bidding import Bidding, require_same_file, wait_for_the_team
 from routines_runner.team.claims import is_too_late

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
+from routines_runner.messages import outbox
 from routines_runner.models.outcomes import Outcome, Reason, failed, skipped
 from routines_runner.models.plan import RunPlan, Stop, put_off, setup_failed
 from routines_runner.models.runs import Run
@@ -13,8 +13,8 @@ from routines_runner.models.switch import Switch
 from routines_runner.repo import remotes
 from routines_runner.repo.default_branch import default_branch
 from routines_runner.repo.git import GitError, git_of
-from routines_runner.reports import outbox
 from routines_runner.scheduling import items
+from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.team import claims, lines
 from routines_runner.team.claims import Bid, Busy, Lost, Objection, Taken

@@ -9,12 +9,12 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
+from routines_runner.messages.outbox import OUTBOUND_OFF
 from routines_runner.models.project import Project
 from routines_runner.models.switch import Switch
 from routines_runner.repo.git import GitError, git_of, repository_lock
-from routines_runner.reports.outbox import OUTBOUND_OFF
+from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 from routines_runner.system.text import hashed, one_line
 from routines_runner.team import lines

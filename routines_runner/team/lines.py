@@ -7,14 +7,14 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from routines_runner import retention
-from routines_runner.context import Context
 from routines_runner.models.outcomes import Outcome, Reason, Status, skipped
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Elsewhere, Item, Run
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import KINDS, Trigger
+from routines_runner.scheduling import retention
 from routines_runner.scheduling.end import end_run
+from routines_runner.store.context import Context
 from routines_runner.system.hiding import revealed
 from routines_runner.system.text import one_line
 from routines_runner.team.claims import as_seen

@@ -6,7 +6,6 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.definition.library import Library
 from routines_runner.definition.loading import Definition
 from routines_runner.errors import RoutinesError, UsageError
@@ -17,6 +16,7 @@ from routines_runner.repo.default_branch import default_branch
 from routines_runner.repo.git import GitError
 from routines_runner.repo.project import absence
 from routines_runner.settings import Settings
+from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.team import lines

@@ -7,10 +7,10 @@ proposal need know of the team, and what was changed offline is shared later.
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
-from routines_runner.context import Context
 from routines_runner.models.records import ItemRecord, ItemState
 from routines_runner.models.switch import Switch
 from routines_runner.repo import notes
+from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 from routines_runner.system import known_secrets
 from routines_runner.system.hiding import revealed

@@ -1,6 +1,5 @@
 """`after`: queue the routines that follow a run that has ended."""
 
-from routines_runner.context import Context
 from routines_runner.definition.chains import follows
 from routines_runner.models.outcomes import Status
 from routines_runner.models.routine import Ending
@@ -9,6 +8,7 @@ from routines_runner.models.triggers import Trigger
 from routines_runner.models.work import Work
 from routines_runner.run import log
 from routines_runner.scheduling.queue import queue_event
+from routines_runner.store.context import Context
 from routines_runner.system.text import head
 
 _ANSWER_BYTES = 65_536

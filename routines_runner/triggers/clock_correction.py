@@ -4,14 +4,14 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from routines_runner import retention
 from routines_runner.cadence.model import Cadence
-from routines_runner.context import Context
 from routines_runner.models.outcomes import Reason, Status, skipped
 from routines_runner.models.switch import Switch
+from routines_runner.scheduling import retention
 from routines_runner.scheduling.admit import GRACE
 from routines_runner.scheduling.end import end_run
 from routines_runner.settings import Settings
+from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.system import timeline

@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.errors import UsageError
 from routines_runner.models.project import Project
 from routines_runner.models.routine import OnCommit, Routine
@@ -15,6 +14,7 @@ from routines_runner.models.triggers import Trigger
 from routines_runner.repo import branches, remotes
 from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.reflog import Move, Way, last_move
+from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 from routines_runner.system import globs
 from routines_runner.system.text import clean

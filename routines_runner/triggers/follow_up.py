@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.definition.grants import excess
 from routines_runner.errors import RoutinesError, command
+from routines_runner.messages import outbox
 from routines_runner.models.records import MessageKind, Proposal
 from routines_runner.models.replies import MOST_IN_A_ROW, STOPPED, Speaker
 from routines_runner.models.routine import FollowUp, Routine
@@ -17,9 +17,9 @@ from routines_runner.proposals import reviews
 from routines_runner.repo.forge import RateLimitError
 from routines_runner.repo.project import absence
 from routines_runner.repo.pull_request import PullRequest
-from routines_runner.reports import outbox
 from routines_runner.scheduling import admit
 from routines_runner.settings import Settings
+from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.triggers import pull_news, reply

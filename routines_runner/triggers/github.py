@@ -7,11 +7,11 @@ import msgspec
 import regex
 from msgspec import Meta, Struct
 
-from routines_runner.context import Context
 from routines_runner.errors import JSON_ERRORS, UsageError
 from routines_runner.models.github import Field, Filter, GitHub, Operator, Topic
 from routines_runner.models.runs import LONGEST_TEXT, Item, Request, Run
 from routines_runner.models.triggers import Trigger
+from routines_runner.store.context import Context
 from routines_runner.system.text import clean, one_line
 from routines_runner.triggers.http import queue_within_limit
 

@@ -3,12 +3,12 @@
 import math
 from datetime import timedelta
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.records import Refusal
 from routines_runner.models.runs import LONGEST_TEXT, Request, Run, new_run_id
 from routines_runner.models.triggers import Trigger
 from routines_runner.scheduling.queue import new_run, queue_event, refuse
+from routines_runner.store.context import Context
 from routines_runner.system.text import clean, hashed
 
 _HOUR = timedelta(hours=1)

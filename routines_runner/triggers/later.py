@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from routines_runner.cadence.parse import machine_zone
 from routines_runner.cadence.spoken import parse_spoken
-from routines_runner.context import Context
 from routines_runner.definition.grants import grant_for
 from routines_runner.errors import UsageError
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run, new_run_id
 from routines_runner.models.triggers import Trigger
 from routines_runner.scheduling.queue import QUEUE_LIMIT, new_run, room_in_queue
+from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.environment import lasting_path
 from routines_runner.system.text import one_line

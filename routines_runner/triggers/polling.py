@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import ClassVar
 
-from routines_runner.context import Context
 from routines_runner.definition.grants import excess
 from routines_runner.models.records import Refusal
 from routines_runner.models.routine import Routine
@@ -13,6 +12,7 @@ from routines_runner.models.runs import Request, Run, new_run_id
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
 from routines_runner.scheduling import queue
+from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 
 POLL_SECONDS = 1

@@ -7,13 +7,13 @@ from functools import cache
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.records import Proposal
 from routines_runner.models.runs import LONGEST_TEXT
 from routines_runner.repo.forge import RateLimitError
 from routines_runner.repo.pull_request import Check, Comment, Details, PullRequest
 from routines_runner.run.tool_calls import tool_calls
+from routines_runner.store.context import Context
 from routines_runner.system.text import clean, one_line, tail
 
 _LOGS = 5

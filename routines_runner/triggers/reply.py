@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.errors import UsageError
 from routines_runner.models.records import Proposal, Review
 from routines_runner.models.replies import Reply, Speaker
 from routines_runner.models.runs import LONGEST_TEXT, Request, Run, new_run_id
 from routines_runner.models.triggers import Trigger
 from routines_runner.scheduling.queue import new_run
+from routines_runner.store.context import Context
 from routines_runner.system.hiding import to_show
 from routines_runner.system.text import clean
 

@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from routines_runner.cadence.model import Backlog, backlog
-from routines_runner.context import Context
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.outcomes import Outcome, Reason, Status, cancelled, skipped
 from routines_runner.models.runs import Request, Run, new_run_id
@@ -14,6 +13,7 @@ from routines_runner.models.triggers import Busy, Trigger
 from routines_runner.scheduling.admit import GRACE, read_routine
 from routines_runner.scheduling.end import end_run, switch_off
 from routines_runner.scheduling.queue import new_run
+from routines_runner.store.context import Context
 from routines_runner.system import clock
 
 

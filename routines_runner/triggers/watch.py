@@ -7,11 +7,11 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Request
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
+from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 from routines_runner.system.text import one_line
 from routines_runner.triggers.authorship import Blame, attribute, may_write

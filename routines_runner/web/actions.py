@@ -9,7 +9,6 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from routines_runner.context import Context
 from routines_runner.errors import JSON_ERRORS, RoutinesError, UsageError
 from routines_runner.models.outcomes import Status
 from routines_runner.models.records import Delivery
@@ -26,6 +25,7 @@ from routines_runner.operations import (
 from routines_runner.operations.consent import UNSEEN, Seen
 from routines_runner.operations.later import trigger_later
 from routines_runner.operations.web_access import log_out_everywhere
+from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.hiding import to_show
 from routines_runner.system.text import counted

@@ -6,7 +6,6 @@ from msgspec import Struct
 from starlette.requests import Request
 from starlette.responses import Response
 
-from routines_runner.context import Context
 from routines_runner.definition.problems import Level
 from routines_runner.definition.rewriting import obstacle, with_value
 from routines_runner.engines import ENGINES
@@ -16,6 +15,7 @@ from routines_runner.operations.consent import version_of
 from routines_runner.operations.effects import Effect, effect_of
 from routines_runner.operations.pages import editor, project_in_mind, rows
 from routines_runner.operations.projects import project_label
+from routines_runner.store.context import Context
 from routines_runner.web.actions import Done, action
 from routines_runner.web.diffs import read_diff
 from routines_runner.web.proposals import DIFF_LINES

@@ -3,11 +3,11 @@
 from msgspec import Struct
 from starlette.requests import Request
 
-from routines_runner.context import Context
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.overrides import Overrides
 from routines_runner.operations import descriptions, replays, tries
 from routines_runner.operations.pages import editor_tries
+from routines_runner.store.context import Context
 from routines_runner.web.actions import action
 from routines_runner.web.editor import Draft
 from routines_runner.web.rendering import render

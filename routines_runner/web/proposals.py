@@ -5,7 +5,6 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal, Review
@@ -15,6 +14,7 @@ from routines_runner.operations.pages import dashboard
 from routines_runner.operations.replies import Rerun, rerun_by_a_reply
 from routines_runner.proposals.reviews import pending_proposals
 from routines_runner.repo import branches
+from routines_runner.store.context import Context
 from routines_runner.web.diffs import Diff, read_diff
 from routines_runner.web.rendering import page
 from routines_runner.web.site import named_project, number, site_of

@@ -9,10 +9,10 @@ import uvicorn
 from msgspec import Struct
 from starlette.applications import Starlette
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.operations import administration, web_access
 from routines_runner.settings import Settings, Web
+from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.system import locks, paths
 from routines_runner.system.clock import wait_for

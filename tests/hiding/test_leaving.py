@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from routines_runner.messages import channels
 from routines_runner.operations.projects import open_project
 from routines_runner.repo.pull_request import PullRequest
-from routines_runner.reports import channels
 from routines_runner.settings import load_settings
 from routines_runner.system.secrets import set_secret
 from tests.proposals.job import AGENT_GIT, BRANCH

@@ -5,10 +5,10 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.daemon import housekeeping
 from routines_runner.operations import switches
 from routines_runner.settings import Settings
+from routines_runner.store.context import Context
 from routines_runner.triggers.schedule import fire_due
 from tests.support import awkward
 from tests.support.repo import Repo

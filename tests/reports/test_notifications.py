@@ -1,9 +1,9 @@
 import os
 import re
 
+from routines_runner.messages import channels
+from routines_runner.messages.outbox import deliver_pending
 from routines_runner.operations import inbox
-from routines_runner.reports import channels
-from routines_runner.reports.outbox import deliver_pending
 from routines_runner.settings import Settings
 from routines_runner.system import paths
 from tests.support.listener import Listener

@@ -2,8 +2,8 @@
 
 import pytest
 
-from routines_runner import retention
 from routines_runner.operations.projects import open_project
+from routines_runner.scheduling import retention
 from routines_runner.system import paths
 from tests.engines.helpers import footer, run_with, script
 from tests.support.processes import supervisor_of

@@ -9,12 +9,12 @@ from datetime import timedelta
 import pytest
 from msgspec.structs import replace
 
-from routines_runner import retention
 from routines_runner.memory import recall
 from routines_runner.models.outcomes import Outcome, Reason, Status
 from routines_runner.models.plan import RunResult
 from routines_runner.models.replies import Speaker
 from routines_runner.run import prompt
+from routines_runner.scheduling import retention
 from routines_runner.scheduling.settle import settle
 from routines_runner.system import clock
 from routines_runner.triggers.reply import new_reply

@@ -1,10 +1,10 @@
 import pytest
 
-from routines_runner import retention
 from routines_runner.models.records import Delivery
 from routines_runner.models.runs import Item, Request, new_run_id
 from routines_runner.models.triggers import Trigger
 from routines_runner.operations.projects import forget
+from routines_runner.scheduling import retention
 from routines_runner.scheduling.queue import queue_event
 from routines_runner.store import long_text
 from routines_runner.system import paths

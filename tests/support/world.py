@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime, timedelta
 
-from routines_runner.context import Context
 from routines_runner.models.outcomes import Outcome, Reason, Status
 from routines_runner.models.plan import RunResult, Usage
 from routines_runner.operations import switches
@@ -10,6 +9,7 @@ from routines_runner.operations.projects import open_project, registered
 from routines_runner.scheduling.claim import start_ready
 from routines_runner.scheduling.settle import settle
 from routines_runner.settings import load_settings
+from routines_runner.store.context import Context
 from routines_runner.system import clock, paths, timeline
 from routines_runner.triggers.schedule import fire_due
 

@@ -2,9 +2,9 @@
 
 import os
 
-from routines_runner import retention
 from routines_runner.operations import manual_runs, tries
 from routines_runner.operations.projects import open_project
+from routines_runner.scheduling import retention
 from routines_runner.scheduling.claim import start_ready
 from routines_runner.supervisor.caller import Caller
 from routines_runner.system import paths

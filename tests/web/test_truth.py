@@ -7,10 +7,10 @@ from unittest.mock import ANY
 
 import pytest
 
+from routines_runner.messages import outbox
 from routines_runner.operations import administration, inbox, later, manual_runs
 from routines_runner.operations.consent import version_of
 from routines_runner.operations.pages import dashboard
-from routines_runner.reports import outbox
 from routines_runner.web.site import routine_url, run_url
 from tests.support.repo import Repo
 from tests.support.world import World

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.errors import UsageError
 from routines_runner.models.project import Project
 from routines_runner.models.routine import Approval, Deliver, Permissions, Routine, Session
 from routines_runner.operations.export.schedule import cron_lines
 from routines_runner.operations.export.workflow import LOGINS, SOURCE_VARIABLE, workflow_text
 from routines_runner.operations.routine_files import file_of
+from routines_runner.store.context import Context
 from routines_runner.system.files import write_atomically
 
 _NEED_HISTORY = {

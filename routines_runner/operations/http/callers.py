@@ -3,9 +3,9 @@
 import hmac
 from datetime import datetime
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
 from routines_runner.settings import Settings
+from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.system.text import hashed
 

@@ -4,9 +4,9 @@ import logging
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.errors import UsageError
 from routines_runner.models.github import Topic
+from routines_runner.store.context import Context
 from routines_runner.system.text import hashed
 from routines_runner.triggers import github
 from routines_runner.triggers.http import TooManyError

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.definition.document import compose
 from routines_runner.errors import UsageError
 from routines_runner.operations import drafts, routine_files
 from routines_runner.operations.importers import agentic_workflows, claude
 from routines_runner.operations.importers.task import Task
+from routines_runner.store.context import Context
 from routines_runner.system.text import clean
 
 _IN_A_FOLDER = (

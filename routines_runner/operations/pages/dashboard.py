@@ -8,7 +8,6 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.definition.sources import folded
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Cost, Run
@@ -19,6 +18,7 @@ from routines_runner.operations.switches import has_nothing_to_enable
 from routines_runner.repo.project import absence
 from routines_runner.reports.overview import Overview, Overviews, describe_hold, describe_pause
 from routines_runner.store.activity import Dot
+from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.system import daemon_ipc

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.definition.library import Library
 from routines_runner.definition.loading import Definition
 from routines_runner.errors import UsageError
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.operations import drafts, routine_files
+from routines_runner.store.context import Context
 from routines_runner.system import locks, paths
 
 GONE = "gone"  # the version of a file that is no longer there

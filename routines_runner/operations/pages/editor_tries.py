@@ -4,11 +4,11 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.definition.loading import Definition
 from routines_runner.errors import UsageError
 from routines_runner.models.runs import Run
 from routines_runner.operations import tries
+from routines_runner.store.context import Context
 from routines_runner.system import locks, paths
 
 _UNSAVED = "the editor's text"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from routines_runner.context import Context
+from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 
 

@@ -9,11 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.cadence.model import Cadence
-from routines_runner.context import Context
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.switch import Switch
 from routines_runner.operations.pages.dashboard import Row
 from routines_runner.store.activity import Dot
+from routines_runner.store.context import Context
 
 SLOT = timedelta(hours=2)  # what is due within one shows as one mark
 _DAYS_BEFORE_TODAY = 3

@@ -6,7 +6,6 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.errors import UsageError, command
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal
@@ -14,6 +13,7 @@ from routines_runner.proposals.reviews import proposals_lock
 from routines_runner.repo import branches
 from routines_runner.repo.git import git_of, repository_lock
 from routines_runner.repo.names import notes_ref, proposal_branch
+from routines_runner.store.context import Context
 
 
 class Refs:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from routines_runner.context import Context
 from routines_runner.definition.naming import path_for
 from routines_runner.definition.sources import Folder, folded, name_of
 from routines_runner.errors import UsageError, command
@@ -19,6 +18,7 @@ from routines_runner.repo.merging import some_of
 from routines_runner.repo.project import absence
 from routines_runner.reports.overview import Overviews
 from routines_runner.reports.registry import show_in_registry
+from routines_runner.store.context import Context
 
 
 class Renamed(Struct, frozen=True):

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.definition.sources import folded
 from routines_runner.errors import UsageError, command
 from routines_runner.models.records import Proposal
 from routines_runner.models.routine import Triggers
 from routines_runner.run import log
 from routines_runner.sandbox import cache
+from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark, RoutineKey
 
 

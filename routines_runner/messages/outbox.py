@@ -5,8 +5,9 @@ from contextlib import AbstractContextManager
 
 from msgspec.structs import replace
 
-from routines_runner.context import Context
 from routines_runner.errors import RoutinesError
+from routines_runner.messages import channels
+from routines_runner.messages.channels import append_to_digest
 from routines_runner.models import threads
 from routines_runner.models.outcomes import HOLDING, Reason, Status
 from routines_runner.models.records import Delivery, Message, MessageKind, Review
@@ -15,9 +16,8 @@ from routines_runner.models.routine import Routine, Send
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
 from routines_runner.repo.pull_request import PullRequest
-from routines_runner.reports import channels
-from routines_runner.reports.channels import append_to_digest
 from routines_runner.settings import Settings
+from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.system import clock, locks, paths
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from routines_runner.context import Context
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
 from routines_runner.repo.git import GitError, git_of
@@ -14,6 +13,7 @@ from routines_runner.run.undo import record
 from routines_runner.sandbox import cache
 from routines_runner.settings import Settings
 from routines_runner.store import long_text
+from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.system import paths, timeline
 

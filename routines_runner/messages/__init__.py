@@ -1,0 +1,1 @@
+"""Send alerts, answers and comments, each at most once."""

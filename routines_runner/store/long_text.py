@@ -16,7 +16,7 @@ from msgspec import Struct
 from routines_runner.system import paths
 from routines_runner.system.files import write_atomically
 from routines_runner.system.hiding import sealed
-from routines_runner.system.text import hashed, head
+from routines_runner.system.text import hashed
 
 Value = TypeVar("Value")
 
@@ -32,10 +32,10 @@ def shortened(run_id: str, value: Value) -> Value:
     moved: dict[str, str] = {}
 
     def shorten(text: str) -> str:
-        if head(text, _LONGEST_BYTES) == text:
+        if _start_of(text, _LONGEST_BYTES) == text:
             return text
         # Sealed as the row will be, since the cut may have left what looks like half a secret.
-        start = sealed(head(text, _START_BYTES) + _NOTE.format(hashed(text)[:12]))
+        start = sealed(_start_of(text, _START_BYTES) + _NOTE.format(hashed(text)[:12]))
         moved[start] = text
         return start
 
@@ -87,6 +87,11 @@ def is_cut(value: object) -> bool:
 
 def remove(run_id: str) -> None:
     _file(run_id).unlink(missing_ok=True)
+
+
+def _start_of(text: str, size: int) -> str:
+    """Unlike `head`, it counts seals, which take up room in the row."""
+    return text.encode(errors="replace")[:size].decode(errors="ignore")
 
 
 def _file(run_id: str) -> Path:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from routines_runner.store.database import Database
 from routines_runner.system import known_secrets
 from routines_runner.system.hiding import sealed, sealed_fields
+from routines_runner.system.prose import names_something
 
 Model = TypeVar("Model", bound=Struct)
 
@@ -67,9 +68,11 @@ class Table(Queries, Generic[Model]):
                         self.put(record)
 
     def _rows_with_secrets(self) -> list[int]:
-        """Return their row ids. It may only be a name that holds one."""
-        names = self.database.rows("SELECT name FROM pragma_table_info(?)", self.name)
-        text = " || ' ' || ".join(f"""ifnull("{name}", '')""" for (name,) in names)
+        """Return their row ids. In some it is only a name, inside a column, that holds one."""
+        sql = "SELECT name FROM pragma_table_info(?) WHERE type LIKE '%TEXT'"
+        columns = [row[0] for row in self.database.rows(sql, self.name)]
+        texts = (f"""ifnull("{name}", '')""" for name in columns if not names_something(name))
+        text = " || ' ' || ".join(["''", *texts])
         redactor = known_secrets.redactor()
         rows = self.database.rows(f"SELECT rowid, {text} FROM {self.name}")
         return [row[0] for row in rows if redactor.spans(row[1])]
@@ -78,8 +81,8 @@ class Table(Queries, Generic[Model]):
         """Return the row with its secrets sealed, or None if they all are."""
         for row in list(self.database.rows(f"SELECT * FROM {self.name} WHERE rowid = ?", rowid)):
             record = Table._model(self, dict(row))  # with its long texts left in their file
-            if sealed(record) != record:
-                return sealed(record)
+            if (new := sealed(record)) != record:
+                return new
         return None
 
     def remove(self, record: Model) -> None:

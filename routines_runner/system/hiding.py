@@ -8,6 +8,7 @@ back, until `revealed` gives it to a run. Outside text cannot make a seal, so it
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from routines_runner.system import known_secrets, seals
@@ -21,12 +22,15 @@ _SEALED = re.compile(re.escape(REDACTED) + SEAL.pattern)
 
 def sealed(value: Value) -> Value:
     """Return a text, or a record with texts at any depth, as it may be stored. Safe to repeat."""
-    return with_prose(value, _seal)
+    redactor = known_secrets.redactor()
+    if not redactor.longest:  # there are no secrets
+        return value
+    return with_prose(value, partial(redactor.replace, stand_in=_stand_in))
 
 
 def sealed_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Seal some fields of a record, each as it would be in the whole."""
-    return with_prose_in(fields, _seal)
+    return with_prose_in(fields, partial(known_secrets.redactor().replace, stand_in=_stand_in))
 
 
 def revealed(value: Value) -> Value:
@@ -63,10 +67,6 @@ def require_revealable(value: object) -> None:
 
 def without_seals(text: str) -> str:
     return SEAL.sub("", text)
-
-
-def _seal(text: str) -> str:
-    return known_secrets.redactor().replace(text, _stand_in)
 
 
 def _stand_in(piece: str) -> str:

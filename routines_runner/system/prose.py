@@ -39,9 +39,14 @@ def with_prose(value: Value, change: Change) -> Value:
 def with_prose_in(fields: Mapping[str, Any], change: Change) -> dict[str, Any]:
     """Do the same to some fields of a record."""
     return {
-        name: value if _is_a_name(name, value) else _changed(value, change)
+        name: value if not value or _is_a_name(name, value) else _changed(value, change)
         for name, value in fields.items()
     }
+
+
+def names_something(field: str) -> bool:
+    """Whether a string in that field is a name, and no text."""
+    return field in _NAME_FIELDS or field in _DEFINITIONS
 
 
 def _is_a_name(field: str, value: object) -> bool:

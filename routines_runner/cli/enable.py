@@ -13,11 +13,12 @@ from routines_runner.daemon import service
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Run
-from routines_runner.operations import choosing, disclosure, queries, run_logs, switches
+from routines_runner.operations import disclosure, manual_runs, switches
 from routines_runner.operations.consent import UNSEEN, ByName, NotShownError
-from routines_runner.operations.json_views import routine_json
 from routines_runner.reports.registry import show_in_registry
 from routines_runner.store.context import Context
+from routines_runner.views import status
+from routines_runner.views.json_views import routine_json
 
 
 def enable(
@@ -79,7 +80,7 @@ def enable(
         done.append(enabled)
     ctx = invocation(cli).refreshed()
     if as_json:
-        shown = [routine_json(ctx.store, queries.show(ctx, e.switch.routine)) for e in done]
+        shown = [routine_json(ctx.store, status.show(ctx, e.switch.routine)) for e in done]
         print_json(shown[0] if is_single else shown)
     warmups = [_watch(ctx, e.warmup, silent=as_json) for e in done if wait and e.warmup]
     if errors:
@@ -96,8 +97,8 @@ def _seconds(option: str, text: str) -> float:
 
 def _choose(ctx: Context, names: list[str] | None, *, moved: bool) -> list[str]:
     if names:
-        return choosing.named_to_enable(ctx, names)
-    chosen, left_out = choosing.on_before_the_move(ctx) if moved else choosing.all_to_enable(ctx)
+        return switches.named_to_enable(ctx, names)
+    chosen, left_out = switches.on_before_the_move(ctx) if moved else switches.all_to_enable(ctx)
     for name, cause in left_out.items():
         warn(f"{name} is left out: {cause}.")
     if not (chosen or left_out):
@@ -124,7 +125,7 @@ def _announce(ctx: Context, enabled: switches.Enabled, earlier: list[switches.En
 
 def _watch(ctx: Context, warmup: Run, *, silent: bool) -> Run:
     view = LiveView(ctx, silent=silent)
-    for run in run_logs.follow(ctx, warmup):
+    for run in manual_runs.follow(ctx, warmup):
         view.update([run])
     show_in_registry(ctx)
     return run

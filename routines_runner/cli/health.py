@@ -8,10 +8,11 @@ import typer
 from routines_runner.cli.common import AsJson, Name, invocation, project
 from routines_runner.cli.layout import Status, print_table
 from routines_runner.cli.output import fail_if, print_fields, print_json, say
-from routines_runner.operations import cleanup, consent, projects, queries
-from routines_runner.operations.doctor import Health, examine
-from routines_runner.operations.why import why as explain
+from routines_runner.operations import cleanup, consent, projects
 from routines_runner.system.text import counted
+from routines_runner.views import status
+from routines_runner.views.doctor import Health, examine
+from routines_runner.views.why import why as explain
 
 
 def why(cli: typer.Context, name: Name, as_json: AsJson = False) -> None:
@@ -21,7 +22,7 @@ def why(cli: typer.Context, name: Name, as_json: AsJson = False) -> None:
     if as_json:
         print_json(answer)
         return
-    consent.note_held(ctx, queries.show(ctx, name))
+    consent.note_held(ctx, status.show(ctx, name))
     parts = {"Last": answer.last, "Next": answer.next, "Team": answer.team, "To do": answer.fix}
     print_fields(
         ("" if n else label, line) for label, lines in parts.items() for n, line in enumerate(lines)

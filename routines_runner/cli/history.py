@@ -11,10 +11,10 @@ from routines_runner.cli.output import print_json, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.errors import command
 from routines_runner.models.runs import Run
-from routines_runner.operations.history import Search, parse_since, parse_statuses, search
-from routines_runner.operations.json_views import run_json
 from routines_runner.system import clock
 from routines_runner.system.text import one_line
+from routines_runner.views.history import Search, parse_since, parse_statuses, search
+from routines_runner.views.json_views import run_json
 
 _HEADINGS = ("Run", "Routine", "When", "Trigger", "Worker", "Status", "Took", "Cost", SUMMARY)
 

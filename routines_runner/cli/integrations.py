@@ -19,7 +19,7 @@ def import_routines(
     as_json: AsJson = False,
 ) -> None:
     """Convert Claude's scheduled tasks and GitHub Agentic Workflows. None is enabled."""
-    from routines_runner.operations.importers.importer import import_tasks
+    from routines_runner.convert.importers.importer import import_tasks
 
     results = import_tasks(project(cli), path and invocation(cli).folder / path)
     if as_json:
@@ -53,7 +53,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a workflow that runs a routine while this machine is off."""
-    from routines_runner.operations.export.exporter import export_workflow
+    from routines_runner.convert.export.exporter import export_workflow
 
     if not github_actions:
         raise UsageError(f"say where to, as in {command('export', name, '--github-actions')}")

@@ -42,7 +42,7 @@ class Invocation:
         return replace(self.project, now=clock.now())
 
     def notice(self) -> str | None:
-        from routines_runner.operations.notices import notice
+        from routines_runner.views.notices import notice
 
         return notice(self.refreshed())
 

@@ -11,11 +11,12 @@ from routines_runner.cli.output import print_json, say
 from routines_runner.cli.runs import confirm_later
 from routines_runner.errors import command
 from routines_runner.models.routine import Permissions
-from routines_runner.operations import descriptions, later, queries
-from routines_runner.operations.json_views import routine_json
+from routines_runner.operations import later
 from routines_runner.system import clock
 from routines_runner.system.text import counted
 from routines_runner.triggers.later import parse_when
+from routines_runner.views import descriptions, status
+from routines_runner.views.json_views import routine_json
 
 Engine = Annotated[str | None, typer.Option(help="The agent CLI.")]
 Model = Annotated[str | None, typer.Option(help="The model.")]
@@ -74,7 +75,7 @@ def loop(
         project(cli), interval, prompt, keys, max_runs=max_runs, session=session
     )
     ctx = invocation(cli).refreshed()
-    overview = queries.show(ctx, switch.routine)
+    overview = status.show(ctx, switch.routine)
     if as_json:
         print_json(routine_json(ctx.store, overview))
         return

@@ -11,12 +11,13 @@ from routines_runner.cli.output import print_json, relative, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.models.outcomes import Status as RunStatus
 from routines_runner.models.runs import Run
-from routines_runner.operations import consent, queries
-from routines_runner.operations.attention import Need, need_of, urgency
-from routines_runner.operations.json_views import routines_json
+from routines_runner.operations import consent
 from routines_runner.reports.overview import Overview, Overviews
 from routines_runner.store.context import Context
 from routines_runner.system import daemon_ipc
+from routines_runner.views import status
+from routines_runner.views.attention import Need, need_of, urgency
+from routines_runner.views.json_views import routines_json
 
 _NOT_IN_THE_STATE = (Need.APPROVAL, Need.ANSWER, Need.DRIFT)
 
@@ -30,7 +31,7 @@ def list_routines(
         (ctx, routine)
         for ctx in scope.present()
         # A personal routine shows only where it is in use, and not once for every project.
-        for routine in (Overviews(ctx).all() if everywhere else queries.list_routines(ctx))
+        for routine in (Overviews(ctx).all() if everywhere else status.list_routines(ctx))
     ]
     if as_json:
         shown = routines_json(scope.here.store, [routine for _, routine in found])

@@ -10,11 +10,11 @@ from routines_runner.errors import command
 from routines_runner.models.outcomes import Status
 from routines_runner.models.records import Delivery, MessageKind, Review
 from routines_runner.models.runs import Run
-from routines_runner.operations.manual_runs import waiting_for
-from routines_runner.operations.run_logs import LogTail
 from routines_runner.run.log import PROMPT, file_of
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import is_over
+from routines_runner.views.logs import LogTail
+from routines_runner.views.runs import waiting_for
 
 _OUTPUT_LINE = re.compile(rf"^\d\d:\d\d:\d\d (?!{PROMPT} ).*\n", re.MULTILINE)
 

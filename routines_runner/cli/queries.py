@@ -17,7 +17,9 @@ from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.cli.versions import print_versions
 from routines_runner.errors import UsageError
 from routines_runner.models.runs import Cost
-from routines_runner.operations import queries
+from routines_runner.views import status
+from routines_runner.views.stats import Stats
+from routines_runner.views.stats import stats as stats_of
 
 
 def next_times(
@@ -29,18 +31,18 @@ def next_times(
 ) -> None:
     """Say a routine's cadence in words, and list its next times."""
     ctx = project(cli)
-    cadence = queries.cadence_of(ctx, name)
+    cadence = status.cadence_of(ctx, name)
     try:
         start = parse_moment(after, cadence.zone) if after else None
     except ValueError:
         raise UsageError(f"--after: '{after}' is not a time; write 2027-01-05T09:00") from None
     times = [
-        t.astimezone(ZoneInfo(cadence.zone)) for t in queries.next_times(ctx, name, count, start)
+        t.astimezone(ZoneInfo(cadence.zone)) for t in status.next_times(ctx, name, count, start)
     ]
     if as_json:
         print_json([time.isoformat(timespec="seconds") for time in times])
         return
-    overview = queries.show(ctx, name)
+    overview = status.show(ctx, name)
     verb = "runs" if overview.enabled or cadence.on_demand else "is off. Once enabled, it runs"
     seconds = ":%S" if any(time.second for time in times) else ""
     say(f"{overview.name} {verb} {describe(cadence)}.")
@@ -67,7 +69,7 @@ def stats(
             )
         print_versions(scope.here, name, since, as_json=as_json)
         return
-    rows = [(ctx, row) for ctx in scope.having(name) for row in queries.stats(ctx, since, name)]
+    rows = [(ctx, row) for ctx in scope.having(name) for row in stats_of(ctx, since, name)]
     if as_json:
         print_json([scope.field(ctx) | asdict(row) for ctx, row in rows])
     elif not rows:
@@ -78,7 +80,7 @@ def stats(
         print_table((*headings, "Accepted", "Rejected", "Per accepted"), cells)
 
 
-def _stats_row(row: queries.Stats) -> tuple[str, ...]:
+def _stats_row(row: Stats) -> tuple[str, ...]:
     has_a_cost = row.agent_runs or row.cost_usd is not None
     return (
         row.routine,

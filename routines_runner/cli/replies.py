@@ -15,14 +15,14 @@ from routines_runner.errors import UsageError, command
 from routines_runner.models.replies import Speaker
 from routines_runner.operations import memory, replies
 from routines_runner.operations.authority import require_the_owner, speaker_in_this_shell
-from routines_runner.operations.descriptions import SPEAKERS
-from routines_runner.operations.json_views import turn_json
-from routines_runner.operations.projects import context_of, routine_name
 from routines_runner.operations.review import changes_of
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import one_line
 from routines_runner.triggers.reply import checked_text
+from routines_runner.views.descriptions import SPEAKERS
+from routines_runner.views.json_views import turn_json
+from routines_runner.views.lookup import context_of, routine_name
 
 Item = Annotated[str | None, typer.Option(help="Which item's run, with `for_each`.")]
 

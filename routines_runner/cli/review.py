@@ -16,13 +16,14 @@ from routines_runner.models.runs import Run
 from routines_runner.operations import inbox as waiting
 from routines_runner.operations import review, sessions, undo
 from routines_runner.operations.authority import speaker_in_this_shell
-from routines_runner.operations.inbox import Entry, Kind
-from routines_runner.operations.json_views import entry_json
 from routines_runner.repo.merging import some_of
 from routines_runner.repo.names import run_ref
 from routines_runner.store.context import Context
 from routines_runner.system import daemon_ipc
 from routines_runner.system.text import counted, one_line
+from routines_runner.views.inbox import Entry, Kind
+from routines_runner.views.inbox import inbox as inbox_of
+from routines_runner.views.json_views import entry_json
 
 Item = Annotated[str | None, typer.Option(help="Which item's proposal, with `for_each`.")]
 
@@ -52,7 +53,7 @@ def inbox(
     scope = Scope(cli, everywhere)
     if read:
         warn(f"Marked {counted(sum(map(waiting.mark_all_read, scope.projects)), 'run')} as read.")
-    entries = [(ctx, entry) for ctx in scope.present() for entry in waiting.inbox(ctx)]
+    entries = [(ctx, entry) for ctx in scope.present() for entry in inbox_of(ctx)]
     if everywhere:
         entries.sort(key=lambda pair: list(Kind).index(pair[1].kind))
     if as_json:

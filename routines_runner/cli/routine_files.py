@@ -12,8 +12,10 @@ from routines_runner.cli.layout import print_table
 from routines_runner.cli.output import fail_if, print_json, say, warn
 from routines_runner.definition.problems import Level
 from routines_runner.errors import command
-from routines_runner.operations import catalog, checks, project_setup, routine_files, schema
+from routines_runner.operations import catalog, routine_files
 from routines_runner.system.text import counted
+from routines_runner.views import checks, json_views
+from routines_runner.views.files import name_at, with_files_from
 
 
 def new(
@@ -35,7 +37,7 @@ def new(
         {name: routine_files.STARTER} if template is None else catalog.copies(ctx, template, name)
     )
     files = routine_files.add(ctx, texts)
-    first, *followers = (routine_files.name_at(ctx.library, file) for file in files)
+    first, *followers = (name_at(ctx.library, file) for file in files)
     them, trigger = "them" if followers else "it", command("trigger", first)
     say(f"Wrote {', '.join(map(os.path.relpath, files))}. Edit {them} and commit {them}.")
     if followers:
@@ -53,7 +55,7 @@ def init(
 ) -> None:
     """Set a repository up: a first routine, and a skill for Claude Code."""
     ctx = project(cli)
-    for step in project_setup.set_up(ctx, mcp=mcp):
+    for step in catalog.set_up(ctx, mcp=mcp):
         say(f"{step.verb} {os.path.relpath(step.file)}: {step.about}.")
     say("Nothing is enabled. `routines trigger NAME` tries a routine; `routines catalog` has more.")
     if mcp and not shutil.which("routines"):
@@ -71,7 +73,7 @@ def list_templates(as_json: AsJson = False) -> None:
 
 def print_schema(as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True) -> None:
     """Print the JSON Schema of a routine's frontmatter."""
-    print_json(schema.frontmatter_schema())
+    print_json(json_views.frontmatter_schema())
 
 
 def check(
@@ -86,7 +88,7 @@ def check(
     """Find mistakes in the routine files. Exits 1 on an error."""
     ctx = project(cli)
     if folder:
-        ctx = routine_files.with_files_from(ctx, invocation(cli).folder / folder)
+        ctx = with_files_from(ctx, invocation(cli).folder / folder)
     problems = checks.check(ctx, names or ())
     errors = sum(problem.level is Level.ERROR for problem in problems)
     if as_json:

@@ -17,13 +17,15 @@ from routines_runner.errors import UsageError, command
 from routines_runner.models.outcomes import Status
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run
-from routines_runner.operations import inbox, manual_runs, namesakes, run_logs
-from routines_runner.operations.json_views import run_json
-from routines_runner.operations.projects import registered, require_file
+from routines_runner.operations import inbox, manual_runs, namesakes
+from routines_runner.operations.projects import registered
 from routines_runner.reports.registry import show_in_registry
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller, attend
 from routines_runner.system import daemon_ipc
+from routines_runner.views.json_views import run_json
+from routines_runner.views.logs import LogTail, run_with_log
+from routines_runner.views.lookup import require_file
 
 Inputs = Annotated[
     list[str] | None, typer.Option("--input", "-i", metavar="NAME=VALUE", help="Set an input.")
@@ -97,12 +99,12 @@ def logs(
     answer: Annotated[bool, typer.Option("--answer", help="Print only its answer.")] = False,
 ) -> None:
     """Print the log of a run, or of a routine's latest."""
-    ctx, tail = project(cli), run_logs.LogTail()
+    ctx, tail = project(cli), LogTail()
     if answer:
-        _print_answer(ctx, run_logs.run_with_answer(ctx, name_or_run, wait=follow))
+        _print_answer(ctx, manual_runs.run_with_answer(ctx, name_or_run, wait=follow))
         return
-    first = run_logs.run_with_log(ctx, name_or_run, or_coming=follow)
-    for run in run_logs.follow(ctx, first) if follow else [first]:
+    first = run_with_log(ctx, name_or_run, or_coming=follow)
+    for run in manual_runs.follow(ctx, first) if follow else [first]:
         for block in tail.read(run):
             sys.stdout.write(block)
             sys.stdout.flush()
@@ -120,7 +122,7 @@ def cancel(cli: typer.Context, name_or_run: NameOrRun) -> None:
     for run in runs:
         if run.worker and not run.ended:
             warn(f"Waiting for {run.worker} to stop it, or for the heartbeat timeout.")
-        *_, run = run_logs.follow(ctx, run)
+        *_, run = manual_runs.follow(ctx, run)
         say(f"Run {run.id} of {run.routine} is {run.verdict}.")
 
 

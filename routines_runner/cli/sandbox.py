@@ -5,7 +5,7 @@ import typer
 from routines_runner.cli.common import AsJson
 from routines_runner.cli.layout import Status, print_table
 from routines_runner.cli.output import fail_if, print_json, say
-from routines_runner.operations.doctor import Health
+from routines_runner.views.doctor import Health
 
 app = typer.Typer(help="Set up the sandbox, and try it on this machine.", no_args_is_help=True)
 

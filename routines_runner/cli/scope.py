@@ -7,10 +7,10 @@ import typer
 from routines_runner.cli.common import project
 from routines_runner.cli.output import warn
 from routines_runner.errors import UsageError, did_you_mean
-from routines_runner.operations.json_views import Json
-from routines_runner.operations.projects import every_project, known_name, project_label
 from routines_runner.repo.project import absence
 from routines_runner.store.context import Context
+from routines_runner.views.json_views import Json
+from routines_runner.views.lookup import every_project, known_name, project_label
 
 Everywhere = Annotated[bool, typer.Option("--all", help="Cover every project.")]
 

@@ -12,12 +12,14 @@ from routines_runner.cli.output import moment, print_fields, print_json, quote, 
 from routines_runner.errors import command
 from routines_runner.models.records import Delivery
 from routines_runner.models.runs import Run
-from routines_runner.operations import consent, descriptions, inbox, json_views, queries, teams
-from routines_runner.operations.projects import context_of
+from routines_runner.operations import consent, inbox
 from routines_runner.operations.review import changed_files
 from routines_runner.run import log
 from routines_runner.store.context import Context
 from routines_runner.system.text import dollars
+from routines_runner.views import descriptions, json_views, status
+from routines_runner.views.lookup import context_of
+from routines_runner.views.teams import describe
 
 _LENGTHS_OF_TIME = ("timeout", "idle_timeout", "retry_delay", "gate_timeout", "catch_up", "jitter")
 
@@ -32,13 +34,13 @@ def show(cli: typer.Context, name: NameOrRun, as_json: AsJson = False) -> None:
     elif run:
         _print_run(ctx, run)
     elif as_json:
-        print_json(json_views.routine_detail_json(ctx.store, queries.show(ctx, name)))
+        print_json(json_views.routine_detail_json(ctx.store, status.show(ctx, name)))
     else:
         _print_routine(ctx, name)
 
 
 def _print_routine(ctx: Context, name: str) -> None:
-    overview = queries.show(ctx, name)
+    overview = status.show(ctx, name)
     consent.note_held(ctx, overview)
     routine, last = overview.routine, overview.last_run
     print_fields(
@@ -50,7 +52,7 @@ def _print_routine(ctx: Context, name: str) -> None:
             ("Cadence", overview.cadence_text),
             ("Next run", moment(overview.next_run, ctx.now) if overview.next_run else ""),
             ("Last run", f"{last_outcome(last, ctx.now)}: {last.summary}" if last else "never"),
-            ("Team", " ".join(teams.describe(ctx, overview.name))),
+            ("Team", " ".join(describe(ctx, overview.name))),
             ("Powers", " ".join(descriptions.powers(ctx.project, routine)) if routine else ""),
             *(("Problem", problem) for problem in overview.problems),
         ]

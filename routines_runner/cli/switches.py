@@ -9,11 +9,12 @@ from routines_runner.cli.common import Names, invocation, project
 from routines_runner.cli.output import say
 from routines_runner.errors import UsageError, command
 from routines_runner.models.outcomes import Status
-from routines_runner.operations import administration, choosing, queries, switches
+from routines_runner.operations import administration, switches
 from routines_runner.reports.overview import describe_pause
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import counted
+from routines_runner.views import status
 
 
 def disable(
@@ -25,7 +26,7 @@ def disable(
     if bool(names) == every:
         raise UsageError("name the routines to disable, or give --all")
     ctx = project(cli)
-    chosen = choosing.named_to_disable(ctx, names) if names else choosing.all_to_disable(ctx)
+    chosen = switches.named_to_disable(ctx, names) if names else switches.all_to_disable(ctx)
     for name in chosen:
         say(*_disable(ctx, name))
     if not chosen:
@@ -39,7 +40,7 @@ def _disable(ctx: Context, name: str) -> Iterator[str]:
         return
     cancelled = f"; {counted(len(dropped), 'queued run')} cancelled" if dropped else ""
     yield f"{name} is now off{cancelled}."
-    last = queries.show(ctx, name).last_run
+    last = status.show(ctx, name).last_run
     if last and last.status is Status.RUNNING:
         yield f"Run {last.id} is left to finish; {command('cancel', last.id)} stops it."
 

@@ -11,11 +11,11 @@ from routines_runner.errors import command
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.runs import Run
 from routines_runner.operations import review
-from routines_runner.operations.comparisons import Comparison, Match, Side, has_result
 from routines_runner.operations.tries import Batch, total_cost
 from routines_runner.repo.merging import some_of
 from routines_runner.store.context import Context
 from routines_runner.system.text import counted, dollars, one_line
+from routines_runner.views.comparisons import Comparison, Match, Side, has_result
 
 _HEADINGS = ("", "Run", "Item", "Status", "Verify", "Files", "Cost", "Took", "Verdict")
 _WITHOUT_WORK = (

@@ -7,10 +7,10 @@ from msgspec.structs import asdict
 from routines_runner.cli.layout import print_filled_columns
 from routines_runner.cli.output import print_json, say
 from routines_runner.models.runs import Cost
-from routines_runner.operations.versions import Version, stats_by_version
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import one_line
+from routines_runner.views.stats import Version, stats_by_version
 
 _HEADINGS = ("Version", "Since", "Runs", "Success", "Mean cost", "Accepted", "Rejected", "Commit")
 

@@ -12,11 +12,11 @@ from routines_runner.cli.output import print_fields, print_json, say, warn
 from routines_runner.errors import UsageError, command
 from routines_runner.operations import tokens, web_access
 from routines_runner.operations.authority import require_a_person
-from routines_runner.operations.pages import project_in_mind
-from routines_runner.operations.projects import registered, routine_name
+from routines_runner.operations.projects import registered
 from routines_runner.store.context import Context
 from routines_runner.store.credentials import FireToken, Webhook
 from routines_runner.system import clock
+from routines_runner.views.lookup import routine_name
 
 Routine = Annotated[str | None, typer.Argument(help="The routine, unless --github is given.")]
 ForGitHub = Annotated[bool, typer.Option("--github", help="The secret of the project's webhook.")]
@@ -38,7 +38,7 @@ def web(
     ctx = project(cli)
     require_a_person(ctx.store, "log in to the web view")
     if ctx.project.git_dir or ctx.project.routines.is_dir():
-        project_in_mind.remember(registered(ctx))
+        web_access.remember(registered(ctx))
     invocation(cli).wants_notice = False
 
     def invite(address: str) -> None:

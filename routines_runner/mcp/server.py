@@ -15,10 +15,10 @@ from routines_runner import __version__
 from routines_runner.errors import RoutinesError
 from routines_runner.mcp import tools
 from routines_runner.operations.authority import inside_a_run
-from routines_runner.operations.json_views import Json
 from routines_runner.operations.projects import open_project
 from routines_runner.store.state import Store
 from routines_runner.system.hiding import to_show
+from routines_runner.views.json_views import Json
 
 _INSTRUCTIONS = (
     "Routines are Markdown files in .claude/routines/ that run unattended, each time with a fresh "

@@ -18,26 +18,11 @@ from routines_runner.operations import (
     consent,
     deletion,
     disclosure,
-    drafts,
     manual_runs,
     namesakes,
-    queries,
     replies,
     routine_files,
-    run_logs,
     switches,
-)
-from routines_runner.operations.checks import check
-from routines_runner.operations.descriptions import powers
-from routines_runner.operations.inbox import inbox
-from routines_runner.operations.json_views import (
-    Json,
-    entry_json,
-    routine_detail_json,
-    routine_json,
-    routines_json,
-    run_json,
-    turn_json,
 )
 from routines_runner.operations.later import remind
 from routines_runner.operations.projects import open_project, registered
@@ -46,6 +31,20 @@ from routines_runner.store.context import Context
 from routines_runner.system import daemon_ipc
 from routines_runner.system.text import head
 from routines_runner.triggers.later import parse_when
+from routines_runner.views import drafts, files, history, logs, status
+from routines_runner.views.checks import check
+from routines_runner.views.descriptions import powers
+from routines_runner.views.inbox import inbox
+from routines_runner.views.json_views import (
+    Json,
+    entry_json,
+    routine_detail_json,
+    routine_json,
+    routines_json,
+    run_json,
+    turn_json,
+)
+from routines_runner.views.switches import growth
 
 _ANSWER_BYTES = 20_000
 _INBOX_TEXT_BYTES = 2000
@@ -64,15 +63,15 @@ Settings = Annotated[
 
 def list_routines(ctx: Context) -> Json:
     """List the project's routines, each with its state, cadence, last run and next run."""
-    routines = routines_json(ctx.store, queries.list_routines(ctx))
+    routines = routines_json(ctx.store, status.list_routines(ctx))
     return {"routines": routines, "daemon_running": daemon_ipc.daemon_runs()}
 
 
 def show_routine(ctx: Context, name: str) -> Json:
     """Show one routine: its state, next times, powers, settings and the text of its file."""
-    detail = routine_detail_json(ctx.store, queries.show(ctx, name))
+    detail = routine_detail_json(ctx.store, status.show(ctx, name))
     try:
-        file: Json = {"text": routine_files.text_of(ctx.library, name)}
+        file: Json = {"text": files.text_of(ctx.library, name)}
     except UsageError as error:
         file = {"text": None, "no_text": str(error)}
     return detail | _outlook(ctx, name) | file
@@ -82,7 +81,7 @@ def read_history(
     ctx: Context, name: str = "", limit: Annotated[int, Field(ge=1, le=200)] = 20
 ) -> Json:
     """List runs, newest first, of one routine or of all. A skipped run says why."""
-    return {"runs": [run_json(ctx.store, run) for run in queries.history(ctx, name or None, limit)]}
+    return {"runs": [run_json(ctx.store, run) for run in history.history(ctx, name or None, limit)]}
 
 
 def read_log(
@@ -91,7 +90,7 @@ def read_log(
     last_bytes: Annotated[int, Field(ge=100, le=200_000)] = 20_000,
 ) -> Json:
     """Read the end of a run's log, or of a routine's latest."""
-    run = run_logs.run_with_log(ctx, name_or_run)
+    run = logs.run_with_log(ctx, name_or_run)
     is_cut = Path(file_of(run) or "").stat().st_size > last_bytes
     return {"run": run_json(ctx.store, run), "text": read_end(run, last_bytes), "cut": is_cut}
 
@@ -128,7 +127,7 @@ def create_routine(
     """
     keys = {"description": description, "frequency": frequency, **_least_permission(settings)}
     text = compose(keys, prompt)
-    routine = drafts.definition_of(ctx, routine_files.file_for(ctx.library, name), text).valid()
+    routine = drafts.definition_of(ctx, files.file_for(ctx.library, name), text).valid()
     routine_files.add(ctx, {name: text})
     return _report(registered(ctx), routine.name)
 
@@ -143,7 +142,7 @@ def update_routine(
     If the routine is on, its next run uses the new prompt. A new cadence or more permission takes
     effect only after enable_routine.
     """
-    drafts.definition_of(ctx, routine_files.file_of(ctx.library, name), text).valid()
+    drafts.definition_of(ctx, files.file_of(ctx.library, name), text).valid()
     routine_files.replace(ctx, name, text)
     return _report(registered(ctx), name)
 
@@ -153,7 +152,7 @@ def delete_routine(ctx: Context, name: str) -> Json:
 
     `needed_by` lists the routines that extend it or run after it, which you must then change.
     """
-    text, needed_by = routine_files.text_of(ctx.library, name), deletion.needed_by(ctx, name)
+    text, needed_by = files.text_of(ctx.library, name), deletion.needed_by(ctx, name)
     deletion.delete(ctx, name)
     return {"deleted": name, "text": text, "needed_by": needed_by}
 
@@ -184,7 +183,7 @@ def enable_routine(
 def disable_routine(ctx: Context, name: str) -> Json:
     """Switch a routine off. Its queued automatic runs are cancelled; a running one finishes."""
     switches.disable(ctx, name)
-    return routine_json(ctx.store, queries.show(ctx, name))
+    return routine_json(ctx.store, status.show(ctx, name))
 
 
 def trigger_routine(
@@ -229,7 +228,7 @@ def reply_to_run(
 
 def _awaited(ctx: Context, run: Run, seconds: float) -> Json:
     deadline = time.monotonic() + seconds
-    for _ in run_logs.follow(ctx, run):
+    for _ in manual_runs.follow(ctx, run):
         if time.monotonic() >= deadline:
             break
     run = ctx.store.runs.fresh(run)
@@ -268,21 +267,21 @@ def _least_permission(settings: Json | None) -> Json:
 def _report(ctx: Context, name: str) -> Json:
     """How a routine stands after a change."""
     ctx = open_project(ctx.project.root, ctx.store)  # which may only now have been registered
-    overview = queries.show(ctx, name)
+    overview = status.show(ctx, name)
     problems = [str(problem) for problem in check(ctx, [name])]
     summary = routine_json(ctx.store, overview) | {"file": overview.file, "problems": problems}
     return summary | _outlook(ctx, name)
 
 
 def _outlook(ctx: Context, name: str) -> Json:
-    overview = queries.show(ctx, name)
+    overview = status.show(ctx, name)
     routine = overview.routine
     if routine is None:
         return {}
-    if not overview.enabled or consent.growth(overview.switch, routine):  # it awaits enable_routine
+    if not overview.enabled or growth(overview.switch, routine):  # it awaits enable_routine
         consent.note_shown(ctx, routine)
-    cadence = queries.cadence_of(ctx, name)
-    times = (at.astimezone(ZoneInfo(cadence.zone)) for at in queries.next_times(ctx, name, 3, None))
+    cadence = status.cadence_of(ctx, name)
+    times = (at.astimezone(ZoneInfo(cadence.zone)) for at in status.next_times(ctx, name, 3, None))
     return {
         "cadence": describe(cadence),
         "next_times": [at.isoformat(timespec="seconds") for at in times],

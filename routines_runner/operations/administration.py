@@ -14,8 +14,7 @@ from routines_runner.store.database import StoreError
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock, secrets, service_file
-
-PAUSE = "the pause"
+from routines_runner.views.notices import PAUSE
 
 
 def may_start_daemon(store: Store) -> None:

@@ -9,10 +9,9 @@ from routines_runner.operations.authority import require_a_person
 from routines_runner.proposals import reviews
 from routines_runner.repo.git import git_of
 from routines_runner.repo.names import RUN_REFS, START_REFS
-from routines_runner.repo.worktree import Worktree
 from routines_runner.scheduling import retention
 from routines_runner.store.context import Context
-from routines_runner.system import locks, paths
+from routines_runner.views.doctor import kept_worktrees
 
 _EVERY_NAME = ("--branches", "--tags", "--remotes")
 
@@ -45,23 +44,6 @@ def clean_up(ctx: Context, *, force: bool = False, dry_run: bool = False) -> Cle
         if goes and not dry_run:
             worktree.remove()
     return cleanup
-
-
-def kept_worktrees(ctx: Context) -> list[Worktree]:
-    """Return the project's worktrees that have outlived their run, with work that is not saved."""
-    if ctx.project.git_dir is None:
-        return []
-    kept = []
-    for folder in sorted(paths.state_folder("worktrees").iterdir()):
-        worktree, run = (
-            Worktree(ctx.project, folder.name),
-            ctx.store.runs.get(folder.name.partition("-")[0]),
-        )
-        is_ours = run.project == ctx.project.id and run.ended if run else worktree.admin.exists()
-        reused = any(other.worktree == folder.name for other in ctx.store.runs.running())
-        if is_ours and not reused and not locks.is_locked(paths.opened_lock(folder.name)):
-            kept.append(worktree)
-    return kept
 
 
 def _old_refs(ctx: Context) -> dict[str, str]:

@@ -2,20 +2,19 @@
 
 from contextlib import suppress
 
-from msgspec import Struct, json
+from msgspec import Struct
 
 from routines_runner.definition.grants import excess, grant_for
 from routines_runner.errors import RoutinesError, command
 from routines_runner.models.grant import Grant
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.routine import Routine
-from routines_runner.models.switch import Switch
 from routines_runner.operations.authority import inside_a_run
 from routines_runner.reports.overview import Overview
 from routines_runner.store.context import Context
 from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.tables import Mark, RoutineKey
-from routines_runner.system.text import hashed
+from routines_runner.views.switches import growth, version_of
 
 
 class Unseen(Struct, frozen=True):
@@ -42,22 +41,6 @@ class NotShownError(RoutinesError):
     def __init__(self, routine: str, cause: str) -> None:
         super().__init__(f"{routine} is left as it was: {cause}")
         self.cause = cause
-
-
-def version_of(routine: Routine) -> str:
-    """Return a value that changes with the file, its bases and the defaults that give it power."""
-    return hashed(json.encode(grant_for(routine), order="sorted").decode())[:16]
-
-
-def growth(switch: Switch | None, routine: Routine) -> list[str]:
-    """Return each way in which the routine's powers have grown since it was last enabled."""
-    if switch is None:
-        return []
-    more = excess(switch.allowed, routine)
-    # It holds no run, as the old triggers stay armed. But it says whose code an agent may be given.
-    if routine.triggers.github not in (None, switch.declared.github):
-        more.append("github changes")
-    return more
 
 
 def note_shown(ctx: Context, routine: Routine) -> None:

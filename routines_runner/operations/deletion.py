@@ -10,13 +10,14 @@ from routines_runner.models.outcomes import Status
 from routines_runner.models.records import Proposal
 from routines_runner.models.routine import After
 from routines_runner.models.runs import Run
-from routines_runner.operations import checks, drafts, manual_runs, routine_files, switches
-from routines_runner.operations.projects import routine_name
+from routines_runner.operations import manual_runs, routine_files, switches
 from routines_runner.proposals.reviews import pending_proposals
 from routines_runner.reports.registry import show_in_registry
 from routines_runner.store.context import Context
 from routines_runner.system import paths
 from routines_runner.system.files import write_atomically
+from routines_runner.views import checks, drafts, files
+from routines_runner.views.lookup import routine_name
 
 
 class Consequences(Struct, frozen=True):
@@ -30,7 +31,7 @@ class Consequences(Struct, frozen=True):
 
 
 def consequences(ctx: Context, name: str) -> Consequences:
-    file, users = routine_files.file_of(ctx.library, name), routine_files.users_of(ctx, name)
+    file, users = files.file_of(ctx.library, name), files.users_of(ctx, name)
     runs = [run for user in users for run in ctx.store.runs.unfinished(user.project.id, name)]
     successor = drafts.with_text(ctx, file, None)[0].library.personal.routine_files(name)
     return Consequences(
@@ -46,8 +47,8 @@ def consequences(ctx: Context, name: str) -> Consequences:
 
 def needed_by(ctx: Context, name: str) -> list[str]:
     """The routines that would break without it, each with what would free it."""
-    file, name = routine_files.file_of(ctx.library, name), routine_name(ctx, name)
-    users = routine_files.users_of(ctx, name)
+    file, name = files.file_of(ctx.library, name), routine_name(ctx, name)
+    users = files.users_of(ctx, name)
     return list(dict.fromkeys(o for user in users for o in _obstacles(user, name, file)))
 
 
@@ -63,7 +64,7 @@ def delete(ctx: Context, name: str) -> Path | None:
     a later routine of the same name.
     """
     file, name = routine_files.file_to_change(ctx, name), routine_name(ctx, name)
-    users = routine_files.users_of(ctx, name)
+    users = files.users_of(ctx, name)
     copy = _keep_a_copy(ctx, name, file)
     for user in users:
         switches.disable(user, name)

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from routines_runner.errors import RoutinesError, command
 from routines_runner.models.routine import Routine
-from routines_runner.operations import descriptions, teams, timer_environment
 from routines_runner.operations.switches import Enabled
-from routines_runner.operations.warmup import describe_warmup
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import counted
+from routines_runner.views import descriptions, timer_environment
+from routines_runner.views.teams import describe
+from routines_runner.views.warmup import describe_warmup
 
 Facts = dict[str, list[str]]  # the sentences under each label
 
@@ -37,7 +38,7 @@ def _facts(ctx: Context, enabled: Enabled, how_to_follow: str) -> Iterator[tuple
         return
     if not (routine.personal or enabled.switch.loop):  # whose files are on no branch
         yield "Branch", descriptions.what_it_follows(ctx.project, enabled.default_branch)
-    yield "Team", " ".join(teams.describe(ctx, routine.name))
+    yield "Team", " ".join(describe(ctx, routine.name))
     yield from _since_the_last_time(enabled)
     if enabled.differs_on_disk:
         yield "File", f"The file on disk differs. Automatic runs use {enabled.definition.origin}."

@@ -4,11 +4,11 @@ from routines_runner.errors import UsageError, command, did_you_mean
 from routines_runner.models.records import ItemRecord, ItemState
 from routines_runner.models.runs import Item, Request, Run
 from routines_runner.operations.manual_runs import queue_manual, reach_the_fleet
-from routines_runner.operations.projects import require_file, routine_name
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller
 from routines_runner.system.hiding import whole
 from routines_runner.system.text import one_line
+from routines_runner.views.lookup import require_file, routine_name
 
 _NOT_FINISHED = {
     ItemState.CLAIMED: "has a run that has not ended; wait for that, or cancel it",

@@ -1,28 +1,32 @@
 """Run a routine now, or cancel a run."""
 
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from routines_runner.errors import UsageError, did_you_mean
+from routines_runner.errors import RoutinesError, UsageError, command, did_you_mean
 from routines_runner.models.outcomes import Status, cancelled
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import LONGEST_TEXT, Request, Run, new_run_id
 from routines_runner.models.triggers import Trigger
 from routines_runner.operations import namesakes
 from routines_runner.operations.authority import enclosing_run, inside_a_run
-from routines_runner.operations.projects import context_of, registered, routine_name
+from routines_runner.operations.projects import registered
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.scheduling.allocate import Conditions, Wait, allocate
 from routines_runner.scheduling.claim import start_ready
 from routines_runner.scheduling.end import end_run
 from routines_runner.scheduling.queue import DEPTH_LIMIT, new_run
 from routines_runner.store.context import Context
 from routines_runner.supervisor import recovery
-from routines_runner.supervisor.caller import Caller
+from routines_runner.supervisor.caller import Caller, is_over
 from routines_runner.supervisor.launch import launch
-from routines_runner.system import clock, paths
+from routines_runner.system import paths
 from routines_runner.system.text import clean
+from routines_runner.views.logs import next_to_end
+from routines_runner.views.lookup import context_of, routine_name
+
+_POLL_SECONDS = 0.1
 
 
 def make_request(
@@ -91,17 +95,6 @@ def detached(ctx: Context, queue: Callable[[Caller], Run]) -> Run:
     return ctx.store.runs.fresh(run)
 
 
-def waiting_for(ctx: Context, run: Run) -> str | None:
-    """What keeps a queued run from starting."""
-    now = clock.now()
-    if run.request.put_off and run.not_before > now:
-        return run.request.put_off
-    conditions = Conditions.read(ctx.store, ctx.settings, now)
-    verdicts = {r.id: verdict for r, verdict in allocate(ctx.store.runs.queue(now), conditions)}
-    verdict = verdicts.get(run.id)
-    return verdict.cause if isinstance(verdict, Wait) else None
-
-
 def cancel(ctx: Context, name_or_run: str) -> list[Run]:
     """Cancel one run, or all of a routine's. One that runs is only asked to stop."""
     if run := ctx.store.runs.get(name_or_run):
@@ -126,3 +119,33 @@ def cancel_runs(ctx: Context, runs: list[Run]) -> list[Run]:
         reach_the_fleet(ctx)
     recovery.recover_all(ctx.store, ctx.settings)
     return [ctx.store.runs.fresh(run) for run in runs]
+
+
+def run_with_answer(ctx: Context, name_or_run: str, *, wait: bool = False) -> Run:
+    """A run that has ended, by its id, or a routine's latest. The answer outlasts the log."""
+    runs = ctx.store.runs
+    run = runs.get(name_or_run)
+    if run is None:
+        name = routine_name(ctx, name_or_run)
+        run = (next_to_end(ctx, name) if wait else None) or runs.last_completed(
+            ctx.project.id, name
+        )
+        if run is None:
+            raise UsageError(f"{name} has no answer yet; {command('trigger', name)} runs it now")
+    if wait:
+        *_, run = follow(ctx, run)
+    if not run.ended:
+        raise RoutinesError(f"run {run.id} is still {run.status}; add -f to wait for its answer")
+    return run
+
+
+def follow(ctx: Context, run: Run) -> Iterator[Run]:
+    """Gives the run again and again until it is over."""
+    while True:
+        recovery.recover_all(ctx.store, ctx.settings)
+        run = ctx.store.runs.fresh(run)
+        over = is_over(run)
+        yield run
+        if over:
+            return
+        time.sleep(_POLL_SECONDS)

@@ -4,13 +4,14 @@ from routines_runner.errors import UsageError, command
 from routines_runner.models.replies import Speaker
 from routines_runner.operations import namesakes
 from routines_runner.operations.authority import require_the_owner
-from routines_runner.operations.projects import registered, routine_name
+from routines_runner.operations.projects import registered
 from routines_runner.repo import notes
 from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark, RoutineKey
 from routines_runner.system.hiding import hidden, whole
 from routines_runner.system.text import clean
 from routines_runner.team.exchange import share
+from routines_runner.views.lookup import routine_name
 
 
 def read_notes(ctx: Context, name: str) -> str:

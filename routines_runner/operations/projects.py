@@ -1,29 +1,35 @@
 """Open a project, find its routines and runs by name, or forget it."""
 
-from collections.abc import Iterable
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from routines_runner.definition.generated import Generated
 from routines_runner.definition.library import Library
-from routines_runner.definition.loading import Definition
-from routines_runner.definition.sources import folded
 from routines_runner.errors import UsageError
 from routines_runner.models.project import Project
-from routines_runner.models.runs import Run
-from routines_runner.operations import moves
-from routines_runner.repo.project import absence, find_project, identified, is_below_home
-from routines_runner.reports.missing import how_to_bring_back
+from routines_runner.models.switch import OffReason
+from routines_runner.repo.project import (
+    absence,
+    find_project,
+    identified,
+    is_below_home,
+    token_inode,
+)
+from routines_runner.repo.worktree import Worktree
 from routines_runner.run import log
 from routines_runner.run.undo import record
 from routines_runner.sandbox import cache
 from routines_runner.scheduling import retention
-from routines_runner.settings import Settings, load_settings
+from routines_runner.scheduling.end import switch_off
+from routines_runner.settings import load_settings
 from routines_runner.store.context import Context
 from routines_runner.store.peers import unite_peers
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark, RoutineKey
 from routines_runner.system import clock, paths
-from routines_runner.system.files import remove_tree
+from routines_runner.system.files import remove_tree, write_atomically
+from routines_runner.views.notices import former_places
 
 
 def open_library(folder: Path) -> Library:
@@ -37,7 +43,7 @@ def open_project(folder: Path, store: Store | None = None) -> Context:
         library = open_library(Path.home())
     elif unite_peers(store, library.project):
         library = open_library(folder)
-    moves.notice_move(Context(store, library, clock.now()))
+    notice_move(Context(store, library, clock.now()))
     return Context.of(store, library.project, library.settings, clock.now())
 
 
@@ -50,79 +56,13 @@ def _belongs_to_home(store: Store, project: Project) -> bool:
     return bool(is_in_use) and store.projects.get(project.id) is None
 
 
-def known_projects(store: Store, settings: Settings) -> list[Context]:
-    now, projects = clock.now(), sorted(store.projects.all(), key=lambda project: project.path)
-    return [Context.of(store, project, settings, now) for project in projects]
-
-
-def every_project(here: Context) -> list[Context]:
-    """Those that the store knows, and the one in hand if it has routines."""
-    projects = {ctx.project.id: ctx for ctx in known_projects(here.store, here.settings)}
-    if here.project.id in projects or here.library.disk.names():
-        projects[here.project.id] = here
-    return sorted(projects.values(), key=lambda ctx: ctx.project.path)
-
-
-def project_label(project: Project, among: Iterable[Project]) -> str:
-    """Its folder's name, with as many of the folders above it as tell it from the others."""
-    parts = Path(project.path).parts
-    others = {Path(other.path).parts for other in among} - {parts}
-    endings = (parts[-length:] for length in range(1, len(parts)))
-    unique = (end for end in endings if all(other[-len(end) :] != end for other in others))
-    return str(Path(*next(unique, parts)))
-
-
 def registered(ctx: Context) -> Context:
     """The project as the store knows it. Call this before storing anything about it."""
     project = identified(ctx.project)
     ctx.store.projects.add(project)
-    moves.record_inode(ctx.store, project)
+    record_inode(ctx.store, project)
     unite_peers(ctx.store, project)
     return ctx if project == ctx.project else Context.of(ctx.store, project, ctx.settings, ctx.now)
-
-
-def routine_name(ctx: Context, name: str) -> str:
-    if known := known_name(ctx, name):
-        return known
-    raise ctx.library.unknown(name)
-
-
-def known_name(ctx: Context, name: str) -> str | None:
-    """The name as it is stored. One whose file has gone is still known by its switch or history."""
-    if definition := ctx.library.on_disk(name):
-        name = definition.name
-    if ctx.switch(name):
-        return name
-    switches = (switch.routine for switch in ctx.store.switches.of_project(ctx.project.id))
-    if stored := next((other for other in switches if folded(other) == folded(name)), None):
-        return stored
-    if definition or ctx.store.runs.history(ctx.project.id, name, 1):
-        return name
-    was_set_aside = ctx.store.marks.get(Mark.PERSONAL, bool, RoutineKey(ctx.project.id, name))
-    return name if was_set_aside else None
-
-
-def require_file(ctx: Context, name: str) -> Definition:
-    """The file on disk. For a routine that had one, the error says how to carry on."""
-    if definition := ctx.library.on_disk(name):
-        return definition
-    fix = how_to_bring_back(ctx, routine_name(ctx, name))
-    raise UsageError(f"there is no routine '{name}' in {ctx.project.routines} any more; {fix}")
-
-
-def require_run(ctx: Context, run_id: str) -> Run:
-    if run := ctx.store.runs.get(run_id):
-        return run
-    raise UsageError(f"there is no run '{run_id}'; `routines history` lists them")
-
-
-def context_of(ctx: Context, run: Run) -> Context:
-    """Return the context of the run's project, since a run's id names it from any folder."""
-    if run.project == ctx.project.id:
-        return ctx
-    found = Context.by_id(ctx.store, run.project, ctx.settings, ctx.now)
-    assert found  # a project's runs are deleted with it
-    return found
 
 
 def forget(store: Store, folder: Path | None) -> list[Project]:
@@ -152,3 +92,68 @@ def forget(store: Store, folder: Path | None) -> list[Project]:
         cache.remove_all(project)
         retention.remove_refs(project, tries)
     return chosen
+
+
+def notice_move(ctx: Context) -> None:
+    """Take over what certainly is this repository's own. It switches nothing on."""
+    for former in former_places(ctx):
+        is_same = _recorded_inode(ctx.store, former) == token_inode(ctx.project)
+        if is_same and not _is_busy(ctx.store, former):
+            _take_over(ctx, former)
+    record_inode(ctx.store, ctx.project)
+
+
+def confirm_move(ctx: Context) -> None:
+    """Take over what may be this repository's own, on a person's word."""
+    for former in former_places(ctx):
+        if _is_busy(ctx.store, former):
+            fix = "wait for it or cancel it; `routines history --all --status running` shows it"
+            raise UsageError(f"a run that began in {former.path} is still running; {fix}")
+        _take_over(ctx, former)
+
+
+def record_inode(store: Store, project: Project) -> None:
+    inode = token_inode(project)
+    if inode and inode != _recorded_inode(store, project) and store.projects.get(project.id):
+        store.marks.set(Mark.TOKEN_INODE, inode, RoutineKey(project.id, ""))
+
+
+def _recorded_inode(store: Store, project: Project) -> str | None:
+    return store.marks.get(Mark.TOKEN_INODE, str, RoutineKey(project.id, ""))
+
+
+def _is_busy(store: Store, project: Project) -> bool:
+    """A running attempt settles under the id that it was claimed with."""
+    return any(run.project == project.id for run in store.runs.running())
+
+
+def _take_over(ctx: Context, former: Project) -> None:
+    """The files move before the commit, so after a crash all of it is done again."""
+    store, home = ctx.store, ctx.project.at_home
+    new = replace(home, path=str(home.top / former.prefix), prefix=former.prefix)
+    there = Context.of(store, new, ctx.settings, ctx.now)
+    _reconnect_worktrees(new)
+    with store.transaction():
+        if store.projects.get(former.id) is None:  # another command was quicker
+            return
+        Generated(former).move_to(new)
+        cache.move_all(former, new)
+        for run in store.runs.logged_in(former.id):
+            if run.log and Path(run.log).is_relative_to(former.logs):
+                path = str(new.logs / Path(run.log).relative_to(former.logs))
+                log.move(run.log, path)
+                store.runs.update(run, log=path)
+        armed_here = {s.routine for s in store.switches.of_project(new.id) if s.enabled}
+        store.projects.merge(former, new)
+        for switch in store.switches.of_project(new.id):
+            if switch.enabled and switch.routine not in armed_here:
+                switch_off(there, switch, OffReason.MOVED)
+        record_inode(store, new)
+
+
+def _reconnect_worktrees(project: Project) -> None:
+    """Only the runner's own, where `git worktree repair` would rewrite the user's too."""
+    for folder in paths.state_folder("worktrees").iterdir():
+        admin = Worktree(project, folder.name).admin
+        if admin.is_dir() and (folder / ".git").is_file():
+            write_atomically(folder / ".git", b"gitdir: " + bytes(admin) + b"\n")

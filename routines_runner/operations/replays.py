@@ -14,8 +14,6 @@ from routines_runner.models.routine import Routine, Session
 from routines_runner.models.runs import Request, Run
 from routines_runner.models.situation import Situation
 from routines_runner.models.work import Start
-from routines_runner.operations.comparisons import Verdicts
-from routines_runner.operations.projects import require_run
 from routines_runner.proposals import reviews
 from routines_runner.proposals.base import reviewed_part
 from routines_runner.repo import notes
@@ -23,6 +21,8 @@ from routines_runner.repo.git import git_of
 from routines_runner.scheduling.queue import QUEUE_LIMIT
 from routines_runner.store import long_text
 from routines_runner.store.context import Context
+from routines_runner.views.comparisons import Verdicts
+from routines_runner.views.lookup import require_run
 
 
 class Selection(Struct, frozen=True):

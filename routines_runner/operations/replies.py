@@ -11,7 +11,7 @@ from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
 from routines_runner.operations import manual_runs
 from routines_runner.operations.authority import require_a_person
-from routines_runner.operations.projects import context_of, registered, routine_name
+from routines_runner.operations.projects import registered
 from routines_runner.proposals import reviews
 from routines_runner.repo import merging
 from routines_runner.scheduling import items
@@ -21,6 +21,7 @@ from routines_runner.system.text import one_line
 from routines_runner.team.exchange import share
 from routines_runner.triggers import reply
 from routines_runner.triggers.reply import checked_text
+from routines_runner.views.lookup import context_of, routine_name
 
 
 class Rerun(Struct, frozen=True):

@@ -12,7 +12,6 @@ from routines_runner.models.records import Proposal, Review
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
 from routines_runner.operations.authority import inside_a_run, require_a_person
-from routines_runner.operations.projects import context_of, routine_name
 from routines_runner.operations.teams import tell_the_team
 from routines_runner.proposals import remote_copy, reviews
 from routines_runner.proposals.base import describe_dropped, fork_of, rewrite_branch
@@ -25,6 +24,7 @@ from routines_runner.run.undo.patch import checkout_patch
 from routines_runner.store.context import Context
 from routines_runner.system.text import clean
 from routines_runner.team.exchange import share
+from routines_runner.views.lookup import context_of, routine_name
 
 _LONGEST_REASON = 2000
 

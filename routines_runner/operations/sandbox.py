@@ -17,7 +17,6 @@ from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
 from routines_runner.models.triggers import Trigger
 from routines_runner.models.work import Start
-from routines_runner.operations.doctor import Finding, Health
 from routines_runner.repo.git import git_of
 from routines_runner.run.attempt import execute
 from routines_runner.run.folder import AttemptFolder
@@ -26,6 +25,7 @@ from routines_runner.sandbox import cache, promises, runtime, trial
 from routines_runner.settings import Settings, load_settings
 from routines_runner.system import clock
 from routines_runner.system.processes import run_program
+from routines_runner.views.doctor import Finding, Health
 
 _NAME = "sandbox-check"
 _SECONDS = 120

@@ -13,8 +13,6 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run, new_run_id
 from routines_runner.models.work import Start, Work
 from routines_runner.operations.authority import require_a_person
-from routines_runner.operations.projects import context_of
-from routines_runner.operations.run_logs import run_with_log
 from routines_runner.proposals.base import reviewed_part
 from routines_runner.repo import snapshot
 from routines_runner.repo.git import git_of
@@ -30,6 +28,8 @@ from routines_runner.sandbox.engine_needs import NEEDS
 from routines_runner.store.context import Context
 from routines_runner.system import globs, keychain, locks, paths
 from routines_runner.system.secrets import read_secrets
+from routines_runner.views.logs import run_with_log
+from routines_runner.views.lookup import context_of
 
 
 class Reopened(Struct, frozen=True):

@@ -1,9 +1,9 @@
 """Enable and disable routines."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import islice
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,19 +14,18 @@ from routines_runner.daemon import control
 from routines_runner.daemon.trigger_poller import pollers_of
 from routines_runner.definition.grants import completed, grant_for, with_defaults
 from routines_runner.definition.loading import Definition
+from routines_runner.definition.sources import folded
 from routines_runner.definition.validation import cadence_objection
-from routines_runner.errors import RoutinesError, UsageError, command
+from routines_runner.errors import UsageError, command
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.outcomes import Status
 from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Loop, OffReason, Switch
-from routines_runner.operations import checks, namesakes, teams
+from routines_runner.operations import namesakes, projects, teams
 from routines_runner.operations.authority import require_a_person
-from routines_runner.operations.consent import UNSEEN, Consent, growth, require_consent
-from routines_runner.operations.enable_options import Options, last_options
-from routines_runner.operations.projects import registered, routine_name
-from routines_runner.operations.readiness import Readiness
+from routines_runner.operations.consent import UNSEEN, Consent, require_consent
+from routines_runner.operations.projects import registered
 from routines_runner.repo.default_branch import ask_the_remote, default_branch
 from routines_runner.reports.registry import show_in_registry
 from routines_runner.scheduling import breaker, lifespan
@@ -38,7 +37,12 @@ from routines_runner.system import clock
 from routines_runner.system.environment import lasting_path
 from routines_runner.team import membership
 from routines_runner.team.exchange import share
+from routines_runner.team.membership import definition_to_enable
 from routines_runner.triggers.schedule import queue_warmup
+from routines_runner.views import checks
+from routines_runner.views.lookup import require_file, routine_name
+from routines_runner.views.readiness import Readiness
+from routines_runner.views.switches import Options, growth, has_nothing_to_enable, last_options
 
 WARMUP_SECONDS = 60.0
 
@@ -196,21 +200,6 @@ def disable(ctx: Context, name: str) -> list[Run] | None:
     return dropped
 
 
-def has_nothing_to_enable(ctx: Context, routine: Routine) -> bool:
-    """Whether `enable` would find no cadence or trigger, even with the options that it had."""
-    if last_options(ctx, routine).frequency:
-        return False
-    token = ctx.store.tokens.of_routine(ctx.project.id, routine.name)
-    return routine.triggers.is_on_demand(has_token=token is not None)
-
-
-def offered(ctx: Context, name: str) -> Definition | None:
-    """Return the copy that `enable` would switch on, as far as is known without the network."""
-    with suppress(RoutinesError):  # `enable` says what is wrong
-        return membership.definition_to_enable(ctx, name, fetch=False)
-    return None
-
-
 def _definition_to_arm(ctx: Context, name: str) -> Definition:
     if definition := membership.definition_to_enable(ctx, name):
         problems = [*definition.problems, *Readiness(ctx.in_checkout(None)).problems(definition)]
@@ -279,3 +268,62 @@ def _terms(switch: Switch, routine: Routine) -> tuple[object, ...]:
 
 def _as_written(cadence: Cadence) -> Cadence:
     return replace(cadence, anchor=None, offset=0)
+
+
+class Chosen(NamedTuple):
+    names: list[str]
+    left_out: dict[str, str]  # each with the reason
+
+
+def named_to_enable(ctx: Context, names: Sequence[str]) -> list[str]:
+    """Raises if one is unknown, so that a typo changes nothing."""
+    require_a_person(ctx.store, "enable a routine")
+    found = (
+        ctx.library.on_disk(name) or definition_to_enable(ctx, name) or require_file(ctx, name)
+        for name in names
+    )
+    return list(dict.fromkeys(definition.name for definition in found))
+
+
+def all_to_enable(ctx: Context) -> Chosen:
+    """Of the project's own files."""
+    require_a_person(ctx.store, "enable a routine")
+    return _sort_out(ctx, sorted(ctx.library.disk.names(), key=folded))
+
+
+def on_before_the_move(ctx: Context) -> Chosen:
+    """Those that a move of the repository switched off."""
+    require_a_person(ctx.store, "enable a routine")
+    projects.confirm_move(ctx)
+    switches = ctx.store.switches.of_project(ctx.project.id)
+    names = [switch.routine for switch in switches if switch.reason is OffReason.MOVED]
+    return _sort_out(ctx.at(ctx.now), names)
+
+
+def named_to_disable(ctx: Context, names: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(routine_name(ctx, name) for name in names))
+
+
+def all_to_disable(ctx: Context) -> list[str]:
+    """With personal routines and loops, and those that `enable --moved` would switch on."""
+    switches = ctx.store.switches.of_project(ctx.project.id)
+    return [s.routine for s in switches if s.enabled or s.reason is OffReason.MOVED]
+
+
+def _sort_out(ctx: Context, names: list[str]) -> Chosen:
+    left = {name: cause for name in names if (cause := _why_not(ctx, name))}
+    return Chosen([name for name in names if name not in left], left)
+
+
+def _why_not(ctx: Context, name: str) -> str | None:
+    switch, definition = ctx.switch(name), ctx.library.automatic(name)
+    routine = definition.routine if definition else None
+    if switch and switch.is_spent(ctx.now):
+        return "it has completed"
+    if routine is None:
+        return None  # `enable` says what is wrong with it
+    if not Lifespan.of(routine, switch).includes(ctx.now):
+        return f"`until: {routine.until}` has passed"
+    if has_nothing_to_enable(ctx, routine):
+        return "it has no cadence or trigger"
+    return None

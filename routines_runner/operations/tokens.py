@@ -1,20 +1,29 @@
 """A routine's fire token, and a project's webhook secret. Neither switches anything on."""
 
+import hmac
+import logging
 import secrets
+from datetime import datetime
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routines_runner.errors import UsageError
+from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.models.github import Topic
 from routines_runner.models.switch import OffReason
 from routines_runner.operations.authority import require_a_person
-from routines_runner.operations.projects import registered, routine_name
+from routines_runner.operations.projects import registered
 from routines_runner.operations.web_access import address_for_callers
 from routines_runner.reports.registry import show_in_registry
 from routines_runner.scheduling.end import switch_off
+from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.credentials import FireToken, Webhook
+from routines_runner.store.state import Store
 from routines_runner.system.text import hashed
+from routines_runner.triggers import github
+from routines_runner.triggers.http import TooManyError
+from routines_runner.views.lookup import routine_name
 
 FIRE_PATH = "/v1/claude_code/routines/{id}/fire"
 WEBHOOK_PATH = "/v1/github/{id}"
@@ -88,3 +97,72 @@ def _note_in_switch(ctx: Context, name: str, *, has_token: bool) -> None:
     """So that a routine that is on already says truly what fires it."""
     if switch := ctx.enabled_switch(name):
         ctx.store.switches.update(switch, armed=replace(switch.armed, api=has_token))
+
+
+class NotAuthenticatedError(RoutinesError):
+    pass
+
+
+def by_token(
+    store: Store, settings: Settings, now: datetime, routine_id: str, secret: str
+) -> tuple[Context, str]:
+    """The routine that the token is for. A wrong id is not told from a wrong token."""
+    token = store.tokens.at_url(routine_id)
+    project = token and store.projects.get(token.project)
+    if not (token and project and hmac.compare_digest(token.hash, hashed(secret))):
+        raise NotAuthenticatedError(
+            "the token or the routine's id is wrong; send `Authorization: Bearer TOKEN` "
+            "to the URL that `routines token create` printed"
+        )
+    return Context.of(store, project, settings, now), token.routine
+
+
+def by_signature(
+    store: Store, settings: Settings, now: datetime, webhook_id: str, body: bytes, signature: str
+) -> Context:
+    webhook = store.webhooks.at_url(webhook_id)
+    if webhook and (project := store.projects.get(webhook.project)):
+        right = f"sha256={hmac.new(webhook.secret.encode(), body, 'sha256').hexdigest()}"
+        if hmac.compare_digest(right.encode(), signature.encode()):
+            return Context.of(store, project, settings, now)
+    raise NotAuthenticatedError(
+        "the signature or the webhook's id is wrong; "
+        "use the URL and the secret that `routines token create --github` printed"
+    )
+
+
+_log = logging.getLogger(__name__)
+
+
+class Receipt(Struct):
+    """By routine. GitHub shows it beside the delivery."""
+
+    fired: dict[str, str] = {}  # the run's id
+    ignored: dict[str, str] = {}
+    refused: dict[str, str] = {}
+
+
+def deliver(ctx: Context, topic: str, delivery_id: str | None, body: bytes) -> Receipt:
+    """A redelivery has the id of the first, and so fires only those that it missed."""
+    receipt = Receipt()
+    if topic not in [*Topic]:  # such as the ping that a new webhook gets
+        return receipt
+    event = github.read_event(Topic(topic), body)
+    occurrence = hashed(delivery_id or body.decode(errors="replace"))
+    request = github.request_for(event)
+    for switch in ctx.store.switches.of_project(ctx.project.id):
+        name, wanted = switch.routine, switch.armed.github
+        if wanted is None:
+            continue
+        if cause := github.mismatch(wanted, event):
+            receipt.ignored[name] = cause
+            continue
+        try:
+            run = github.fire(ctx, name, occurrence, request)
+            receipt.fired[name] = run.id
+        except UsageError as error:  # it is off
+            receipt.ignored[name] = str(error)
+        except TooManyError as error:
+            receipt.refused[name] = str(error)
+            _log.warning("%s: %s was refused: %s", ctx.project.path, event.name, error)
+    return receipt

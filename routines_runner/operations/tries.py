@@ -12,7 +12,7 @@ from routines_runner.models.routine import Routine, Session
 from routines_runner.models.runs import Cost, Item, Request, Run, new_run_id
 from routines_runner.models.trial import Original, Trial
 from routines_runner.models.triggers import Trigger
-from routines_runner.operations import manual_runs
+from routines_runner.operations import manual_runs, tries
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
 from routines_runner.operations.replays import Replay, replay_of
@@ -20,7 +20,11 @@ from routines_runner.proposals import reviews
 from routines_runner.scheduling.queue import QUEUE_LIMIT, placement
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller
+from routines_runner.system import locks, paths
 from routines_runner.system.text import clean
+
+_UNSAVED = "the editor's text"
+
 
 _HEADROOM = 2  # a share of the budget lets a try cost this many times what a run did
 
@@ -153,3 +157,12 @@ def _new_try(ctx: Context, routine: Routine, request: Request) -> Run:
         request=replace(request, checkout=ctx.project.checkout),
     )
     return replace(run, **placement(run, routine))
+
+
+def start(ctx: Context, definition: Definition, wish: tries.Wish) -> Run:
+    """One at a time for a routine, so that a request that is sent twice is not paid for twice."""
+    with locks.locked(paths.state_folder() / "editor.lock"):
+        for run in ctx.store.past.unfinished_tries(ctx.project.id, definition.name):
+            if run.request.trial and run.request.trial.origin.startswith(_UNSAVED):
+                raise UsageError(f"its try {run.id} is still {run.status}; wait, or cancel it")
+        return tries.try_detached(ctx, replace(definition, origin=_UNSAVED), wish)

@@ -3,11 +3,11 @@
 from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.models.runs import Run
 from routines_runner.operations.authority import require_a_person
-from routines_runner.operations.projects import context_of
 from routines_runner.repo.merging import some_of
 from routines_runner.run.undo.restore import Restored, restore
 from routines_runner.store.context import Context
 from routines_runner.system.text import counted, one_line
+from routines_runner.views.lookup import context_of
 
 
 def put_back(ctx: Context, run: Run) -> Restored:

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from routines_runner.operations.authority import require_a_person
 from routines_runner.settings import Web
+from routines_runner.store.context import Context
 from routines_runner.store.credentials import Login, LoginKind
 from routines_runner.store.state import Store
+from routines_runner.store.tables import Mark
 from routines_runner.system import locks, paths
 from routines_runner.system.text import hashed
 
@@ -68,3 +70,8 @@ def _issue(store: Store, kind: LoginKind, now: datetime) -> str:
 def _valid(store: Store, token: str, kind: LoginKind, now: datetime) -> Login | None:
     login = store.logins.get(hashed(token))
     return login if login and login.kind is kind and login.expires_at > now else None
+
+
+def remember(ctx: Context) -> None:
+    """Note the project in which `routines web` was run."""
+    ctx.store.marks.set(Mark.OPENED_PROJECT, ctx.project.id)

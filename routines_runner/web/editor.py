@@ -10,12 +10,13 @@ from routines_runner.definition.problems import Level
 from routines_runner.definition.rewriting import obstacle, with_value
 from routines_runner.engines import ENGINES
 from routines_runner.errors import UsageError
-from routines_runner.operations import descriptions, drafts, routine_files
-from routines_runner.operations.consent import version_of
-from routines_runner.operations.effects import Effect, effect_of
-from routines_runner.operations.pages import editor, project_in_mind, rows
-from routines_runner.operations.projects import project_label
+from routines_runner.operations import routine_files
 from routines_runner.store.context import Context
+from routines_runner.views import descriptions, drafts, files
+from routines_runner.views.effects import Effect, effect_of
+from routines_runner.views.lookup import project_label
+from routines_runner.views.pages import editor, rows
+from routines_runner.views.switches import version_of
 from routines_runner.web.actions import Done, action
 from routines_runner.web.diffs import read_diff
 from routines_runner.web.proposals import DIFF_LINES
@@ -77,7 +78,7 @@ def new(request: Request) -> Response:
     projects = site_of(request).projects()
     if not projects:
         raise UsageError("no project is known yet; run `routines web` inside a repository")
-    chosen = project_in_mind.among(projects, request.query_params.get("project"))
+    chosen = editor.among(projects, request.query_params.get("project"))
     text = with_value(routine_files.STARTER, "description", "")
     if projects[0].settings.engine != "claude":
         text = with_value(text, "model", "")
@@ -119,7 +120,7 @@ def preview(request: Request, draft: Draft) -> Preview:
 @action(Draft)
 def save(request: Request, draft: Draft) -> Saved:
     ctx = named_project(request)
-    review = editor.save(ctx, draft.name, draft.whole_text(), draft.version)
+    review = routine_files.save(ctx, draft.name, draft.whole_text(), draft.version)
     ctx, definition = ctx.at(ctx.now), review.definition
     effect, url = effect_of(ctx, definition), routine_url(ctx.project.id, definition.name)
     lines = [f"Saved {definition.file}.", *_advice(ctx, definition.name, effect)]
@@ -144,7 +145,7 @@ def _advice(ctx: Context, name: str, effect: Effect) -> Iterator[str]:
     unapplied = [advice for advice in (effect.drift, effect.excess) if advice]
     yield from (f"{advice[0].upper()}{advice[1:]}." for advice in unapplied)
     if ctx.library.folder_of(name).personal:
-        known, users = ctx.store.projects.all(), routine_files.users_of(ctx, name)[1:]
+        known, users = ctx.store.projects.all(), files.users_of(ctx, name)[1:]
         others = [project_label(user.project, known) for user in users if user.enabled_switch(name)]
         if others:
             yield f"It is on in {', '.join(others)} too, where it has a switch of its own."

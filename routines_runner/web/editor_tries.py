@@ -5,9 +5,10 @@ from starlette.requests import Request
 
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.overrides import Overrides
-from routines_runner.operations import descriptions, replays, tries
-from routines_runner.operations.pages import editor_tries
+from routines_runner.operations import replays, tries
 from routines_runner.store.context import Context
+from routines_runner.views import descriptions
+from routines_runner.views.pages import editor
 from routines_runner.web.actions import action
 from routines_runner.web.editor import Draft
 from routines_runner.web.rendering import render
@@ -32,7 +33,7 @@ class Started(Struct):
 def offer(request: Request, draft: Draft) -> Offer:
     ctx = named_project(request)
     routine = _valid(ctx, draft).valid()
-    past = editor_tries.past_runs(ctx, routine.name)
+    past = editor.past_runs(ctx, routine.name)
     price = descriptions.about_the_price(routine, ctx.settings)
     return Offer(render("try_offer.html", routine=routine, past=past, about_the_price=price))
 
@@ -45,7 +46,7 @@ def start(request: Request, asked: Asked) -> Started:
         force=asked.force,
         overrides=Overrides(sandbox=asked.sandbox),
     )
-    return Started(editor_tries.start(ctx, _valid(ctx, asked), wish).id)
+    return Started(tries.start(ctx, _valid(ctx, asked), wish).id)
 
 
 def _valid(ctx: Context, draft: Draft) -> Definition:

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from routines_runner.errors import RoutinesError, UsageError
-from routines_runner.operations.http.callers import NotAuthenticatedError
+from routines_runner.operations.tokens import NotAuthenticatedError
 from routines_runner.store.database import StoreError
 from routines_runner.system.text import clean
 from routines_runner.triggers.http import TooLargeError, TooManyError

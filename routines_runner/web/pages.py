@@ -3,17 +3,12 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from routines_runner.operations import (
-    consent,
-    descriptions,
-    queries,
-    switches,
-    tokens,
-    versions,
-    why,
-)
-from routines_runner.operations.pages import dashboard, editor, week
+from routines_runner.operations import tokens
 from routines_runner.system import clock
+from routines_runner.views import descriptions, stats, status, why
+from routines_runner.views import switches as switch_views
+from routines_runner.views.pages import dashboard, editor, week
+from routines_runner.views.switches import growth, version_of
 from routines_runner.web.rendering import page
 from routines_runner.web.site import named_routine, number, site_of
 
@@ -36,9 +31,9 @@ def routines(request: Request) -> Response:
 
 def routine(request: Request) -> Response:
     ctx, name = named_routine(request)
-    overview = queries.show(ctx, name)
+    overview = status.show(ctx, name)
     # Its buttons switch on the copy that automatic runs follow, so that is the one to show.
-    offered = None if overview.enabled else switches.offered(ctx, name)
+    offered = None if overview.enabled else switch_views.offered(ctx, name)
     shown = offered.routine if offered and offered.routine else overview.routine
     token = ctx.store.tokens.of_routine(ctx.project.id, name)
     recent = ctx.store.runs.by_start(ctx.project.id, name, 5 * _CHARTED_RUNS)
@@ -50,8 +45,8 @@ def routine(request: Request) -> Response:
         row=dashboard.Row(ctx, overview),
         routine=shown,
         origin=offered and offered.origin,
-        seen=shown and consent.version_of(shown),
-        growth=shown and consent.growth(overview.switch, shown),
+        seen=shown and version_of(shown),
+        growth=shown and growth(overview.switch, shown),
         powers=list(descriptions.powers(ctx.project, shown)) if shown else [],
         limits=shown and descriptions.spending_limits(shown),
         why=why.why(ctx, name),
@@ -59,7 +54,7 @@ def routine(request: Request) -> Response:
         has_file=editor.has_file(ctx.library, name),
         fire_url=token and tokens.url_of(ctx, token),
         charted=charted,
-        edited_before=versions.edited_before(charted),
+        edited_before=stats.edited_before(charted),
         history=dashboard.history_page(ctx, name, number(request, "page")),
     )
 

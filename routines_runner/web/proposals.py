@@ -9,12 +9,14 @@ from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal, Review
 from routines_runner.models.runs import Run
-from routines_runner.operations import inbox, review
-from routines_runner.operations.pages import dashboard
+from routines_runner.operations import review
 from routines_runner.operations.replies import Rerun, rerun_by_a_reply
 from routines_runner.proposals.reviews import pending_proposals
 from routines_runner.repo import branches
 from routines_runner.store.context import Context
+from routines_runner.views.inbox import Entry, Kind, has_older_unread
+from routines_runner.views.inbox import inbox as inbox_of
+from routines_runner.views.pages import dashboard
 from routines_runner.web.diffs import Diff, read_diff
 from routines_runner.web.rendering import page
 from routines_runner.web.site import named_project, number, site_of
@@ -34,24 +36,24 @@ class Shown(Struct, frozen=True):
 
 class Card(Struct, frozen=True):
     project: Project
-    entry: inbox.Entry
+    entry: Entry
     run: Run | None
     proposal: Shown | None
     rerun: Rerun | None
 
 
 def all_inboxes(request: Request) -> Response:
-    order = {kind: place for place, kind in enumerate(inbox.Kind)}
+    order = {kind: place for place, kind in enumerate(Kind)}
     projects = site_of(request).projects()
-    found = [(ctx, entry) for ctx in projects for entry in inbox.inbox(ctx)]
+    found = [(ctx, entry) for ctx in projects for entry in inbox_of(ctx)]
     found.sort(key=lambda pair: (order[pair[1].kind], -pair[1].at.timestamp()))
     entries = dashboard.page_of(found, number(request, "page"))
     return page(
         request,
         "inbox.html",
         cards=dashboard.Page([_card(*pair) for pair in entries.things], entries.number, len(found)),
-        has_unread=bool(found) and found[-1][1].kind in (inbox.Kind.FAILURE, inbox.Kind.ANSWER),
-        is_capped=any(inbox.has_older_unread(ctx) for ctx in projects),
+        has_unread=bool(found) and found[-1][1].kind in (Kind.FAILURE, Kind.ANSWER),
+        is_capped=any(has_older_unread(ctx) for ctx in projects),
     )
 
 
@@ -79,9 +81,9 @@ def _named_proposal(request: Request) -> tuple[Context, Proposal]:
     return ctx, proposal
 
 
-def _card(ctx: Context, entry: inbox.Entry) -> Card:
+def _card(ctx: Context, entry: Entry) -> Card:
     shown = None
-    if entry.kind is inbox.Kind.PROPOSAL:
+    if entry.kind is Kind.PROPOSAL:
         proposal = ctx.store.proposals.latest(ctx.project.id, entry.routine, entry.item or "")
         shown = _shown(ctx, proposal, _DIFF_LINES_IN_THE_INBOX) if proposal else None
     run = ctx.store.runs.get(entry.run)

@@ -11,13 +11,14 @@ from starlette.responses import HTMLResponse
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.models.routine import Triggers
-from routines_runner.operations import descriptions, inbox
-from routines_runner.operations.attention import Need
-from routines_runner.operations.pages import dashboard
-from routines_runner.operations.projects import project_label
 from routines_runner.repo.project import absence
 from routines_runner.system import clock
 from routines_runner.system.text import clean, counted, dollars, one_line
+from routines_runner.views import descriptions
+from routines_runner.views.attention import Need
+from routines_runner.views.inbox import count
+from routines_runner.views.lookup import project_label
+from routines_runner.views.pages import dashboard
 from routines_runner.web import markup, site
 from routines_runner.web.site import site_of
 
@@ -84,7 +85,7 @@ def page(request: Request, template: str, **values: object) -> HTMLResponse:
         "now": now,
         "troubles": list(dashboard.troubles(store, now)),
         "running": store.runs.running(),
-        "awaiting": sum(inbox.count(store, project) for project in present),
+        "awaiting": sum(count(store, project) for project in present),
         "with_query": with_query,
         "project_label": partial(project_label, among=present),
         "several_projects": len(present) > 1,

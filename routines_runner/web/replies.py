@@ -6,10 +6,10 @@ from starlette.requests import Request
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
 from routines_runner.operations import memory, replies
-from routines_runner.operations.descriptions import SPEAKERS
 from routines_runner.operations.review import changes_of
 from routines_runner.store.context import Context
 from routines_runner.triggers.reply import checked_text
+from routines_runner.views.descriptions import SPEAKERS
 from routines_runner.web.actions import Done, Nothing, action
 from routines_runner.web.site import named_run, run_url
 

@@ -12,10 +12,11 @@ from starlette.responses import FileResponse, Response, StreamingResponse
 from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Status
 from routines_runner.operations import inbox, review, web_access
-from routines_runner.operations.manual_runs import waiting_for
-from routines_runner.operations.pages import dashboard, log_excerpt
 from routines_runner.operations.replies import rerun_by_a_reply
 from routines_runner.system import clock
+from routines_runner.views import logs
+from routines_runner.views.pages import dashboard
+from routines_runner.views.runs import waiting_for
 from routines_runner.web import markup
 from routines_runner.web.diffs import read_diff
 from routines_runner.web.proposals import DIFF_LINES
@@ -36,7 +37,7 @@ def run(request: Request) -> Response:
         except RoutinesError as error:
             diff_error = str(error)
     before = max(number(request, "before"), 0) or None
-    excerpt = log_excerpt.excerpt(ctx.project, run, before=before)
+    excerpt = logs.excerpt(ctx.project, run, before=before)
     pending = ctx.store.proposals.pending(run.project)
     return page(
         request,
@@ -50,7 +51,7 @@ def run(request: Request) -> Response:
         rerun=rerun_by_a_reply(ctx, run),
         diff=diff,
         diff_error=diff_error,
-        has_log=log_excerpt.log_file(run) is not None,
+        has_log=logs.log_file(run) is not None,
         excerpt=excerpt,
         blocks=markup.blocks(excerpt.text),
         is_latest=before is None,
@@ -59,7 +60,7 @@ def run(request: Request) -> Response:
 
 def log(request: Request) -> Response:
     _, run = named_run(request)
-    if file := log_excerpt.log_file(run):
+    if file := logs.log_file(run):
         response = FileResponse(
             file, media_type="text/plain", filename=file.name, stat_result=file.stat()
         )
@@ -90,7 +91,7 @@ class _Watch:
         revision = dashboard.revision(store, now)
         if self._run:
             ctx, run = self._run
-            excerpt = log_excerpt.excerpt(ctx.project, store.runs.fresh(run), after=self._offset)
+            excerpt = logs.excerpt(ctx.project, store.runs.fresh(run), after=self._offset)
             if excerpt.text:
                 html = render("output.html", blocks=markup.blocks(excerpt.text))
                 news += _event("output", html=html, start=excerpt.start, end=excerpt.end)

@@ -9,13 +9,13 @@ from starlette.requests import ClientDisconnect, Request
 from routines_runner.errors import UsageError
 from routines_runner.models.records import Proposal
 from routines_runner.models.runs import Run
-from routines_runner.operations.projects import known_projects, routine_name
 from routines_runner.repo.project import absence
 from routines_runner.settings import Settings, reload_settings
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.system import clock
 from routines_runner.triggers.http import TooLargeError
+from routines_runner.views.lookup import known_projects, routine_name
 
 
 class Site:

@@ -8,9 +8,9 @@ from starlette.requests import Request
 from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Status
 from routines_runner.operations import review
-from routines_runner.operations.comparisons import Comparison, Side, compare
-from routines_runner.operations.manual_runs import waiting_for
 from routines_runner.store.context import Context
+from routines_runner.views.comparisons import Comparison, Side, compare
+from routines_runner.views.runs import waiting_for
 from routines_runner.web.diffs import Diff, read_diff
 from routines_runner.web.site import site_of
 

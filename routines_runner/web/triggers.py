@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from routines_runner.errors import JSON_ERRORS, UsageError
-from routines_runner.operations.http import callers, webhook
+from routines_runner.operations import tokens
 from routines_runner.system import clock
 from routines_runner.triggers import http
 from routines_runner.web.site import read_body, run_url, site_of
@@ -25,7 +25,7 @@ async def fire(request: Request) -> Response:
     site, headers = site_of(request), request.headers
     scheme, _, token = headers.get("authorization", "").partition(" ")
     ctx, name = await run_in_threadpool(
-        callers.by_token,
+        tokens.by_token,
         site.store,
         site.settings(),
         clock.now(),
@@ -58,7 +58,7 @@ def _text_of(body: bytes) -> str | None:
 def _deliver(request: Request, body: bytes) -> Response:
     site, headers = site_of(request), request.headers
     signature = headers.get("x-hub-signature-256", "")
-    ctx = callers.by_signature(
+    ctx = tokens.by_signature(
         site.store, site.settings(), clock.now(), request.path_params["id"], body, signature
     )
     if "x-github-event" not in headers:
@@ -66,6 +66,6 @@ def _deliver(request: Request, body: bytes) -> Response:
     if headers.get("content-type", "").startswith("application/x-www-form-urlencoded"):
         body = parse_qs(body.decode(errors="replace")).get("payload", [""])[0].encode()
     delivery = headers.get("x-github-delivery")
-    receipt = webhook.deliver(ctx, headers["x-github-event"], delivery, body)
+    receipt = tokens.deliver(ctx, headers["x-github-event"], delivery, body)
     # GitHub marks a delivery as failed by its status, and offers to send it again.
     return JSONResponse(msgspec.to_builtins(receipt), 429 if receipt.refused else 200)

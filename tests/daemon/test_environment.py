@@ -6,7 +6,7 @@ import pytest
 
 from routines_runner.daemon import environment, service
 from routines_runner.models.project import Project
-from routines_runner.operations.timer_environment import folder_warning
+from routines_runner.views.timer_environment import folder_warning
 from tests.support.repo import log_of
 from tests.support.world import World, configure
 

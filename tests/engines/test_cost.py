@@ -11,10 +11,10 @@ from routines_runner.engines.prices import estimate, price, priced
 from routines_runner.models.plan import Response
 from routines_runner.models.runs import Request
 from routines_runner.models.triggers import Trigger
-from routines_runner.operations.descriptions import about_the_price
 from routines_runner.scheduling.claim import plan_for
 from routines_runner.scheduling.queue import new_run
 from routines_runner.system import clock
+from routines_runner.views.descriptions import about_the_price
 from tests.support.world import World
 
 THREAD, LATER = "01a2b613-9055-7732-9a78-fc509fbea46e", "01a2b613-933a-7e20-b721-cf12541ab5db"

@@ -6,11 +6,12 @@ import pytest
 
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Request
-from routines_runner.operations import manual_runs, queries
-from routines_runner.operations.attention import Need, need_of, urgency
-from routines_runner.operations.pages import dashboard
-from routines_runner.operations.projects import project_label
+from routines_runner.operations import manual_runs
 from routines_runner.triggers.later import queue_later
+from routines_runner.views import status
+from routines_runner.views.attention import Need, need_of, urgency
+from routines_runner.views.lookup import project_label
+from routines_runner.views.pages import dashboard
 
 
 def test_what_needs_a_person_comes_first(world):
@@ -26,7 +27,7 @@ def test_what_needs_a_person_comes_first(world):
     world.write("invalid", timeout=5)
     world.write("wider", permissions="full")
     world.write("other-cadence", permissions="read-only", frequency="2h")
-    listed = sorted(queries.list_routines(world.ctx), key=urgency)
+    listed = sorted(status.list_routines(world.ctx), key=urgency)
     assert [(overview.name, need_of(overview)) for overview in listed] == [
         ("z-failing", Need.FAILING),
         ("gone", Need.MISSING),

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from routines_runner.convert.export.workflow import LOGINS
 from routines_runner.engines import ENGINES
 from routines_runner.operations import catalog
-from routines_runner.operations.export.workflow import LOGINS
 from tests.support import awkward
 from tests.support.repo import Repo
 from tests.support.world import configure

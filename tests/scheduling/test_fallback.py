@@ -9,9 +9,9 @@ from routines_runner.definition.grants import excess, grant_for
 from routines_runner.models.fleet import Roster, Worker
 from routines_runner.models.runs import Request
 from routines_runner.models.triggers import Trigger
-from routines_runner.operations import queries
 from routines_runner.scheduling.allocate import Conditions, allocate
 from routines_runner.scheduling.queue import new_run
+from routines_runner.views import status
 
 LADDER = {"model": "opus", "fallback": ["sonnet", "codex"]}
 
@@ -34,7 +34,7 @@ def test_a_limit_on_one_model_takes_the_next_and_one_on_the_engine_takes_another
     assert (
         run.summary == "So. It fell back to claude sonnet, as claude opus was at its usage limit."
     )
-    assert queries.show(world.ctx, "job").state == "on"
+    assert status.show(world.ctx, "job").state == "on"
     world.advance(hours=1)  # the hold is known by now, so no attempt is spent on it
     fail(world, "usage-limit")
     [running] = world.store.runs.running()
@@ -110,7 +110,7 @@ def test_a_new_engine_needs_enable_which_frees_a_run_that_waits(world):
     world.arm()
     world.run_once("usage-limit")
     world.write(fallback="codex")
-    assert "fallback adds codex" in queries.show(world.ctx, "job").problems[0]
+    assert "fallback adds codex" in status.show(world.ctx, "job").problems[0]
     world.arm(fallback="codex"), world.advance()
     assert given_to(world) == ["claude", "codex"]
 

@@ -8,11 +8,12 @@ import pytest
 from routines_runner.daemon.housekeeping import tidy
 from routines_runner.models.runs import Request
 from routines_runner.models.triggers import Trigger
-from routines_runner.operations import queries, switches
-from routines_runner.operations.pages.week import Week, lanes
-from routines_runner.operations.why import why
+from routines_runner.operations import switches
 from routines_runner.scheduling.queue import new_run, queue_event
 from routines_runner.triggers.schedule import queue_warmup
+from routines_runner.views import status
+from routines_runner.views.pages.week import Week, lanes
+from routines_runner.views.why import why
 
 
 def fire(world, occurrence):
@@ -57,7 +58,7 @@ def test_a_lower_limit_applies_at_once_and_a_higher_one_needs_enable(world):
     world.advance(hours=1)
     assert "until: 2027-01-09 → 2027-01-10; max_runs: 5 → 6" in world.runs()[-1].summary
     world.write(max_runs=1, until="2027-01-09")
-    assert queries.show(world.ctx, "job").reason == "completed"
+    assert status.show(world.ctx, "job").reason == "completed"
     world.advance(hours=1)
     assert world.verdicts() == ["succeeded", "skipped (changed)"]
     assert world.switch().reason == "completed"
@@ -107,9 +108,9 @@ def test_due_times_that_were_missed_before_the_end_are_accounted_for_and_none_ru
 def test_a_routine_with_only_events_ends_too(world, noticed_by):
     world.arm(frequency="on-demand", watch="*.txt", until="2027-01-04")
     fire(world, "in time"), world.advance(), world.finish()
-    assert queries.show(world.ctx, "job").state == "on"
+    assert status.show(world.ctx, "job").state == "on"
     world.advance(days=1)
-    shown = queries.show(world.ctx, "job")
+    shown = status.show(world.ctx, "job")
     assert (shown.state, shown.reason, shown.enabled) == ("off", "completed", False)
     if noticed_by == "an event":
         fire(world, "too late"), world.advance()
@@ -167,8 +168,8 @@ def test_what_is_not_a_day_is_refused(folder, typed):
 )
 def test_the_week_and_the_list_show_what_is_left(world, keys, days, words):
     world.arm(frequency="daily:09:00", **keys)
-    overview = queries.show(world.ctx, "job")
+    overview = status.show(world.ctx, "job")
     [lane] = lanes([SimpleNamespace(ctx=world.ctx, overview=overview)], Week.around(world.now))
     assert [due.day for due in lane.coming] == days
-    assert [due.day for due in queries.next_times(world.ctx, "job", 4, None)] == days
+    assert [due.day for due in status.next_times(world.ctx, "job", 4, None)] == days
     assert overview.cadence_text.endswith(f"; {words}")

@@ -1,6 +1,6 @@
-from routines_runner.operations import queries
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.store.state import Store
+from routines_runner.views import stats
 from tests.support.processes import HOLD, supervisor_of
 from tests.support.waiting import eventually
 from tests.support.world import START, configure
@@ -63,7 +63,7 @@ def test_stats_gives_runs_success_rate_duration_and_cost(world, repo):
         world.advance(hours=1)
         world.advance(seconds=30)
         world.finish(reason, cost=cost)
-    [row] = queries.stats(world.ctx, START)
+    [row] = stats.stats(world.ctx, START)
     assert (row.runs, row.success_rate, row.mean_duration_s, row.cost_usd) == (4, 0.75, 30, 1)
     assert "job\t4\t75%\t0\t30s\t$1.00" in repo.routines("stats", "--days", 10_000).out
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from routines_runner.operations import switches
-from routines_runner.operations.pages import rows
+from routines_runner.views.pages import rows
 from routines_runner.web.site import routine_url
 from tests.support.repo import Repo
 from tests.support.world import World

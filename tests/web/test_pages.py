@@ -7,9 +7,10 @@ from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
 from pathlib import Path
 
-from routines_runner.operations import inbox
-from routines_runner.operations.pages import dashboard, log_excerpt, week
 from routines_runner.system import paths
+from routines_runner.views import logs
+from routines_runner.views.inbox import inbox as inbox_of
+from routines_runner.views.pages import dashboard, week
 from routines_runner.web import markup
 from routines_runner.web.site import proposal_url, routine_url, run_url
 from tests.support.repo import Repo
@@ -127,9 +128,9 @@ def test_an_answer_is_read_by_opening_its_run_or_by_marking_all(world, user):
     world.arm()
     runs = [world.run_once(answer="News.") for _ in range(3)]
     user.get(f"/runs/{runs[0].id}")
-    assert len(inbox.inbox(world.ctx)) == 2
+    assert len(inbox_of(world.ctx)) == 2
     assert user.post("/inbox/read").json["message"] == "Marked 2 runs as read."
-    assert inbox.inbox(world.ctx) == []
+    assert inbox_of(world.ctx) == []
 
 
 def test_a_proposal_that_grew_after_it_was_shown_is_not_accepted(world, user):
@@ -173,13 +174,13 @@ def test_a_commit_dropped_after_the_page_was_shown_is_not_merged(world, user):
 def test_a_long_log_is_read_in_windows_that_leave_out_nothing(world, user):
     run, text = logged(world), "".join(f"12:00:00 out    línea {n}\n" for n in range(20_000))
     Path(run.log).write_text(text)
-    pieces = [log_excerpt.excerpt(world.project, run)]
+    pieces = [logs.excerpt(world.project, run)]
     while pieces[0].start:
-        pieces.insert(0, log_excerpt.excerpt(world.project, run, before=pieces[0].start))
+        pieces.insert(0, logs.excerpt(world.project, run, before=pieces[0].start))
     assert "".join(piece.text for piece in pieces) == text
     page = user.get(f"/runs/{run.id}").text
     assert "línea 19999" in page
-    assert len(page) < 1.2 * log_excerpt.WINDOW
+    assert len(page) < 1.2 * logs.WINDOW
     assert user.get(f"/runs/{run.id}/log").text == text
 
 

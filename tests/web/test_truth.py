@@ -9,8 +9,8 @@ import pytest
 
 from routines_runner.messages import outbox
 from routines_runner.operations import administration, inbox, later, manual_runs
-from routines_runner.operations.consent import version_of
-from routines_runner.operations.pages import dashboard
+from routines_runner.views.pages import dashboard
+from routines_runner.views.switches import version_of
 from routines_runner.web.site import routine_url, run_url
 from tests.support.repo import Repo
 from tests.support.world import World

@@ -9,16 +9,15 @@ from routines_runner.definition.sources import Folder, folded, name_of
 from routines_runner.errors import UsageError, command
 from routines_runner.models.switch import Switch
 from routines_runner.operations.authority import require_a_person
-from routines_runner.operations.export.exporter import workflow_file
-from routines_runner.operations.projects import routine_name
 from routines_runner.operations.renaming import files, state
 from routines_runner.operations.renaming.refs import Refs
-from routines_runner.operations.routine_files import users_of
 from routines_runner.repo.merging import some_of
 from routines_runner.repo.project import absence
 from routines_runner.reports.overview import Overviews
 from routines_runner.reports.registry import show_in_registry
 from routines_runner.store.context import Context
+from routines_runner.views.files import users_of, workflow_file
+from routines_runner.views.lookup import routine_name
 
 
 class Renamed(Struct, frozen=True):

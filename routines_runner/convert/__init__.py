@@ -1,0 +1,1 @@
+"""Bring routines in from other tools, and send them out as workflows."""

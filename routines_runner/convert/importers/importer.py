@@ -1,0 +1,107 @@
+"""Finding tasks and writing them as routines. Nothing is overwritten, and nothing is armed."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from routines_runner.convert.importers import agentic_workflows, claude
+from routines_runner.convert.importers.task import Task
+from routines_runner.definition.document import compose
+from routines_runner.errors import UsageError
+from routines_runner.operations import routine_files
+from routines_runner.store.context import Context
+from routines_runner.system.text import clean
+from routines_runner.views import drafts, files
+
+_IN_A_FOLDER = (
+    *("SKILL.md", "*/SKILL.md", "scheduled-tasks/*/SKILL.md", ".claude/scheduled-tasks/*/SKILL.md"),
+    *("scheduled_tasks.json", ".claude/scheduled_tasks.json"),
+    *("*.md", "workflows/*.md", ".github/workflows/*.md"),
+)
+
+
+class Imported(Struct, frozen=True, kw_only=True):
+    source: str
+    name: str | None = None
+    file: str | None = None
+    lost: list[str] = []
+    skipped: str | None = None  # why it was left alone
+    error: str | None = None  # why it could not be converted
+
+
+def import_tasks(ctx: Context, path: Path | None) -> list[Imported]:
+    """From a file or a folder, or else from the usual places."""
+    if path and not path.exists():
+        raise UsageError(f"there is no {path}; name a file or a folder")
+    results = []
+    for file in _files_at(path) if path else _usual_files(ctx.project.root):
+        source = clean(str(file))  # a name on disk need not be UTF-8
+        try:
+            tasks = list(_read(file, ctx.project.root))
+        except (UsageError, OSError) as error:
+            tasks = []
+            results.append(Imported(source=source, error=str(error)))
+        for task in tasks:
+            if task.elsewhere and not path:
+                why = f"it belongs to {task.elsewhere}; name its file to import it here"
+                results.append(Imported(source=source, name=task.name, skipped=why))
+            else:
+                results.append(_write(ctx.at(ctx.now), task, source))
+    if path and not results:
+        raise UsageError(
+            f"{path} holds no task; give a task's SKILL.md, a scheduled_tasks.json, "
+            "or an agentic workflow's Markdown file, which has `on` in its frontmatter"
+        )
+    return results
+
+
+def _files_at(path: Path) -> list[Path]:
+    path = Path(os.path.normpath(path.absolute()))  # a task may be named after its folder
+    found = (file for pattern in _IN_A_FOLDER for file in sorted(path.glob(pattern)))
+    return list(dict.fromkeys(found)) if path.is_dir() else [path]
+
+
+def _usual_files(root: Path) -> list[Path]:
+    config = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    return [
+        *root.glob(".claude/scheduled_tasks.json"),
+        *sorted(root.glob(".github/workflows/*.md")),
+        *sorted(config.glob("scheduled-tasks/*/SKILL.md")),
+    ]
+
+
+def _read(file: Path, root: Path) -> Iterator[Task]:
+    if file.suffix.lower() == ".json":
+        yield from claude.read_code_tasks(file)
+    elif file.name.lower() == "skill.md":
+        yield claude.read_desktop_task(file, root)
+    elif task := agentic_workflows.read_workflow(file):
+        yield task
+
+
+def _write(ctx: Context, task: Task, source: str) -> Imported:
+    if existing := ctx.library.on_disk(task.name):
+        return Imported(source=source, name=task.name, skipped=f"{existing.file} exists")
+    try:
+        [file] = routine_files.add(ctx, {task.name: _valid_text(ctx, task)})
+    except UsageError as error:
+        return Imported(source=source, name=task.name, error=str(error))
+    return Imported(source=source, name=task.name, file=str(file), lost=task.lost)
+
+
+def _valid_text(ctx: Context, task: Task) -> str:
+    """A key that would be an error here is left out, and counted as lost."""
+    file = files.file_for(ctx.library, task.name)
+    while True:
+        text = compose(task.keys, task.prompt)
+        definition = drafts.definition_of(ctx, file, text)
+        if not definition.errors:
+            return text
+        error = definition.errors[0]
+        key = next((k for k, place in definition.places.items() if place.line == error.line), None)
+        if key not in task.keys or key == "permissions":  # without which it would get more
+            raise UsageError(error.message)
+        del task.keys[key]
+        task.lost.append(f"`{key}`: {error.message.removeprefix(f'{key}: ')}")

@@ -1,1 +1,0 @@
-"""Operations that only the fire and webhook routes use."""

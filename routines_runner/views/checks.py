@@ -1,0 +1,74 @@
+"""`check`: find the problems in a project's routine files."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from itertools import chain
+
+from routines_runner.definition.chains import chain_fault
+from routines_runner.definition.library import Library
+from routines_runner.definition.loading import Definition
+from routines_runner.definition.problems import Problem
+from routines_runner.models.routine import After, Routine
+from routines_runner.reports.overview import describe_drift, describe_excess, describe_gate_folder
+from routines_runner.store.context import Context
+from routines_runner.views.effects import effect_of
+from routines_runner.views.readiness import Readiness
+
+
+def check(ctx: Context, names: Sequence[str] = ()) -> list[Problem]:
+    """Return the problems of the named routines, or of all."""
+    names = names or names_to_check(ctx)
+    unapplied = (_unapplied(ctx, definition) for definition in map(ctx.library.require, names))
+    return [*faults(ctx, names, Readiness(ctx)), *chain.from_iterable(unapplied)]
+
+
+def names_to_check(ctx: Context) -> list[str]:
+    """A personal file is no concern of a project that has not enabled it."""
+    library = ctx.library
+    personal = (name for name in library.personal.names() if ctx.enabled_switch(name))
+    return sorted({*library.disk.names(), *personal})
+
+
+def faults(ctx: Context, names: Sequence[str], readiness: Readiness) -> list[Problem]:
+    """What is wrong with these routines, whether they are on or off."""
+    chains, problems = cache(partial(chains_of, ctx.library)), []
+    for definition in map(ctx.library.require, names):
+        problems += [*definition.problems, *readiness.problems(definition)]
+        if (routine := definition.routine) is None:
+            continue
+        if routine.triggers.after and (fault := chain_fault(routine.name, chains())):
+            problems.append(definition.place("after").error(fault))
+        if elsewhere := describe_gate_folder(routine):
+            problems.append(definition.place("cwd").warning(elsewhere))
+    return list(dict.fromkeys(problems))  # a base's problem shows once, however many extend it
+
+
+def extenders(library: Library) -> list[str]:
+    return [name for name in library.written_names() if "extends" in library.require(name).places]
+
+
+def chain_fault_when_armed(ctx: Context, routine: Routine) -> str | None:
+    """What is armed counts as well as what is written, since files change after `enable`."""
+    if not routine.triggers.after:
+        return None
+    chains = chains_of(ctx.library)
+    for name in ctx.store.switches.upstreams(ctx.project.id):  # its file may not have been pulled
+        chains.setdefault(name, ())
+    for switch in ctx.store.switches.following(ctx.project.id):
+        chains[switch.routine] = (*chains.get(switch.routine, ()), *switch.armed.after)
+    return chain_fault(routine.name, chains | {routine.name: routine.triggers.after})
+
+
+def chains_of(library: Library) -> dict[str, tuple[After, ...]]:
+    definitions = map(library.require, library.written_names())
+    return {d.name: d.routine.triggers.after if d.routine else () for d in definitions}
+
+
+def _unapplied(ctx: Context, definition: Definition) -> Iterator[Problem]:
+    routine, switch = definition.routine, ctx.enabled_switch(definition.name)
+    if routine and switch and (describe_drift(switch, routine) or describe_excess(switch, routine)):
+        effect = effect_of(ctx, definition)  # only now, as it may ask git
+        if effect.drift:
+            yield definition.place("frequency").warning(effect.drift)
+        if effect.excess:
+            yield definition.place().warning(effect.excess)

@@ -1,0 +1,164 @@
+"""Describe when a routine fires, what it may do and who pays."""
+
+from collections.abc import Iterator
+
+from routines_runner.cadence.words import describe
+from routines_runner.engines import ENGINES
+from routines_runner.engines.prices import has_price
+from routines_runner.engines.reader import MODEL_PICKERS
+from routines_runner.models.project import Project
+from routines_runner.models.replies import Speaker
+from routines_runner.models.routine import Approval, Deliver, Permissions, Routine, Triggers
+from routines_runner.repo.names import proposal_branch
+from routines_runner.settings import Settings
+from routines_runner.system.text import dollars, one_line
+from routines_runner.views.doctor import find_engine, own_logins
+
+SPEAKERS = {
+    Speaker.OWNER: "You",
+    Speaker.AGENT: "Relayed by an agent",
+    Speaker.PULL_REQUEST: "On the pull request",
+}
+_LEVELS = {
+    Permissions.READ_ONLY: "It may only read",
+    Permissions.EDIT: "It may edit files",
+    Permissions.FULL: "It may edit files and run any command",
+}
+_DELIVERY = {
+    Deliver.BRANCH: "",
+    Deliver.PUSH: ", which is pushed",
+    Deliver.PR: ", which is pushed as a pull request",
+}
+
+
+def when(triggers: Triggers) -> str:
+    silent = triggers.cadence.on_demand and triggers.events
+    return "; ".join([*([] if silent else [describe(triggers.cadence)]), *triggers.events])
+
+
+def what_it_follows(project: Project, default_branch: str | None) -> str:
+    """Say which copy of its file counts. That is not where a run in the checkout works."""
+    if default_branch is None:
+        return ""
+    where = f", in {project.path}" if project.checkout else ""
+    return f"Automatic runs read its file from the default branch, {default_branch}{where}."
+
+
+def powers(project: Project, routine: Routine) -> Iterator[str]:
+    what = _LEVELS[routine.permissions]
+    if routine.command:
+        what = f"It runs `{one_line(routine.command, 60)}`"
+    if not routine.worktree:
+        yield f"{what}, in your live checkout."
+        yield from _in_the_checkout(project, routine)
+    elif routine.permissions is Permissions.READ_ONLY:
+        yield f"{what}, in a fresh worktree."
+    else:
+        branch = proposal_branch(project, routine.name)
+        yield f"{what}, in a fresh worktree. Changes wait on {branch}{_DELIVERY[routine.deliver]}."
+    if routine.allowed_tools:
+        yield f"It may also use {', '.join(routine.allowed_tools)}."
+    elif routine.permissions is not Permissions.FULL:
+        yield ENGINES[routine.engine].about_the_shell
+    yield from _sandbox(routine)
+    outside = ("gate", "for_each", *(() if routine.sandbox else ("setup", "verify")))
+    if steps := [key for key in outside if getattr(routine, key)]:
+        yield f"The shell commands in {', '.join(f'`{key}`' for key in steps)} run as you."
+    if routine.pull_request.auto_merge:
+        yield "GitHub merges its pull request once the required checks and reviews pass."
+    if routine.follow_up:
+        yield "It comments on its pull request, in your name."
+    if routine.secrets:
+        yield f"It gets the secrets {', '.join(routine.secrets)}."
+    yield from _remote(routine)
+    if routine.approval is Approval.REQUIRED:
+        yield "Each automatic run waits for your approval in `routines inbox`."
+
+
+def _in_the_checkout(project: Project, routine: Routine) -> Iterator[str]:
+    if not (project.git_dir and routine.edits_checkout):
+        return
+    if routine.is_agent:
+        yield (
+            "It edits whichever branch is checked out, uncommitted files included. "
+            "`routines reject RUN` puts back what a run changed there."
+        )
+    else:
+        yield "It works on whichever branch is checked out."
+
+
+def _remote(routine: Routine) -> Iterator[str]:
+    if routine.follow:
+        yield "Whoever can push to the remote can change its prompt, with no pull by you."
+    if routine.shared:
+        yield "It pushes a line for each run, and its notes, guidance and items, for the team."
+
+
+def _sandbox(routine: Routine) -> Iterator[str]:
+    if options := routine.sandbox:
+        hosts = [*(["its engine"] if routine.is_agent else []), *routine.network]
+        yield f"It runs in a sandbox, and can reach {', '.join(hosts) or 'no host'}."
+        for verb, given in (("read", options.read), ("write to", options.write)):
+            if given:
+                yield f"It may also {verb} {', '.join(given)}."
+        if options.unix_sockets:
+            yield "It may use any Unix socket that it can see."
+    elif routine.is_agent and routine.permissions is Permissions.FULL:
+        yield "It can reach all that you can, keys included; `sandbox: true` would confine it."
+
+
+def who_pays(
+    routine: Routine, settings: Settings, search_path: str, if_not: str = "Runs will fail"
+) -> str:
+    if routine.runs_on:
+        return f"It runs on workers with the label {routine.runs_on}, with their own logins."
+    engine = ENGINES[routine.engine]
+    found = find_engine(engine.name, settings, search_path, own_logins(routine))
+    if found.executable is None:
+        return f"{if_not}: {engine.not_found(settings)}."
+    if found.login is None:
+        return f"{if_not}: the daemon finds no login for {engine.name}; {engine.how_to_log_in}."
+    return f"Paid by {found.login}, {spending_limits(routine)}."
+
+
+def about_fallback(routine: Routine, settings: Settings, search_path: str) -> Iterator[str]:
+    """Another engine has its own login, and its own way of keeping to `permissions`."""
+    if others := routine.choices[1:]:
+        names = ", then ".join(map(str, others))
+        yield f"If {routine.choices[0]} is held or overloaded, a run takes {names}."
+    for choice in {c.engine: c for c in reversed(others) if c.engine != routine.engine}.values():
+        there, engine = routine.on(choice), ENGINES[choice.engine]
+        shell = engine.has_shell_below_full and routine.permissions is not Permissions.FULL
+        sentences = [
+            who_pays(there, settings, search_path, "It will be passed over"),
+            about_the_price(there, settings),
+            "It has a shell there, which keeps to `permissions`." if shell else "",
+        ]
+        yield f"{engine.name}: {' '.join(filter(None, sentences))}"
+
+
+def about_the_price(routine: Routine, settings: Settings) -> str:
+    """Say so if the cost is an estimate, or if a budget may not hold for lack of a price."""
+    engine, model = ENGINES[routine.engine], routine.model
+    if engine.keeps_budget or not routine.is_agent:
+        return ""
+    if model and has_price(model):
+        return "" if engine.knows_prices else "Its cost is estimated from tokens, at list prices."
+    has_budget = routine.budget or routine.daily_budget or settings.daily_budget
+    what = "Its budget holds" if has_budget else "Its cost is known"
+    if not model or model.startswith(MODEL_PICKERS) or model in engine.model_aliases:
+        return f"{what} only if {engine.name} picks a model with a known price."
+    if engine.knows_prices:
+        return f"{what} only if {engine.name} has a price for {model}."
+    unknown = f"The price of {model} is unknown"
+    return (
+        f"{unknown}, so its budget cannot hold."
+        if has_budget
+        else f"{unknown}, and so is its cost."
+    )
+
+
+def spending_limits(routine: Routine) -> str:
+    caps = ((routine.budget, "a run"), (routine.daily_budget, "a day"))
+    limits = [f"{dollars(amount)} {per}" for amount, per in caps if amount]
+    return f"up to {' and '.join(limits)}" if limits else "with no `budget`"

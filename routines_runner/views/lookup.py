@@ -1,0 +1,82 @@
+"""Find projects, routines and runs by what a person calls them."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from routines_runner.definition.loading import Definition
+from routines_runner.definition.sources import folded
+from routines_runner.errors import UsageError
+from routines_runner.models.project import Project
+from routines_runner.models.runs import Run
+from routines_runner.reports.missing import how_to_bring_back
+from routines_runner.settings import Settings
+from routines_runner.store.context import Context
+from routines_runner.store.state import Store
+from routines_runner.store.tables import Mark, RoutineKey
+from routines_runner.system import clock
+
+
+def known_projects(store: Store, settings: Settings) -> list[Context]:
+    now, projects = clock.now(), sorted(store.projects.all(), key=lambda project: project.path)
+    return [Context.of(store, project, settings, now) for project in projects]
+
+
+def every_project(here: Context) -> list[Context]:
+    """Those that the store knows, and the one in hand if it has routines."""
+    projects = {ctx.project.id: ctx for ctx in known_projects(here.store, here.settings)}
+    if here.project.id in projects or here.library.disk.names():
+        projects[here.project.id] = here
+    return sorted(projects.values(), key=lambda ctx: ctx.project.path)
+
+
+def project_label(project: Project, among: Iterable[Project]) -> str:
+    """Its folder's name, with as many of the folders above it as tell it from the others."""
+    parts = Path(project.path).parts
+    others = {Path(other.path).parts for other in among} - {parts}
+    endings = (parts[-length:] for length in range(1, len(parts)))
+    unique = (end for end in endings if all(other[-len(end) :] != end for other in others))
+    return str(Path(*next(unique, parts)))
+
+
+def routine_name(ctx: Context, name: str) -> str:
+    if known := known_name(ctx, name):
+        return known
+    raise ctx.library.unknown(name)
+
+
+def known_name(ctx: Context, name: str) -> str | None:
+    """The name as it is stored. One whose file has gone is still known by its switch or history."""
+    if definition := ctx.library.on_disk(name):
+        name = definition.name
+    if ctx.switch(name):
+        return name
+    switches = (switch.routine for switch in ctx.store.switches.of_project(ctx.project.id))
+    if stored := next((other for other in switches if folded(other) == folded(name)), None):
+        return stored
+    if definition or ctx.store.runs.history(ctx.project.id, name, 1):
+        return name
+    was_set_aside = ctx.store.marks.get(Mark.PERSONAL, bool, RoutineKey(ctx.project.id, name))
+    return name if was_set_aside else None
+
+
+def require_file(ctx: Context, name: str) -> Definition:
+    """The file on disk. For a routine that had one, the error says how to carry on."""
+    if definition := ctx.library.on_disk(name):
+        return definition
+    fix = how_to_bring_back(ctx, routine_name(ctx, name))
+    raise UsageError(f"there is no routine '{name}' in {ctx.project.routines} any more; {fix}")
+
+
+def require_run(ctx: Context, run_id: str) -> Run:
+    if run := ctx.store.runs.get(run_id):
+        return run
+    raise UsageError(f"there is no run '{run_id}'; `routines history` lists them")
+
+
+def context_of(ctx: Context, run: Run) -> Context:
+    """Return the context of the run's project, since a run's id names it from any folder."""
+    if run.project == ctx.project.id:
+        return ctx
+    found = Context.by_id(ctx.store, run.project, ctx.settings, ctx.now)
+    assert found  # a project's runs are deleted with it
+    return found

@@ -1,0 +1,100 @@
+"""Seven days of a routine: the runs that it had, and the times that are to come."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, time, timedelta
+from functools import cache
+from itertools import takewhile
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from routines_runner.cadence.model import Cadence
+from routines_runner.models.lifespan import Lifespan
+from routines_runner.models.switch import Switch
+from routines_runner.store.activity import Dot
+from routines_runner.store.context import Context
+from routines_runner.views.pages.dashboard import Row
+
+SLOT = timedelta(hours=2)  # what is due within one shows as one mark
+_DAYS_BEFORE_TODAY = 3
+_HOURS = (6, 12, 18)
+
+
+class Week(Struct, frozen=True):
+    midnights: list[datetime]  # eight of them
+
+    @classmethod
+    def around(cls, now: datetime, weeks_ahead: int = 0) -> "Week":
+        first = now.astimezone().date() + timedelta(days=7 * weeks_ahead - _DAYS_BEFORE_TODAY)
+        days = (first + timedelta(days=n) for n in range(8))
+        return cls([datetime.combine(day, time()).astimezone(UTC) for day in days])
+
+    @property
+    def start(self) -> datetime:
+        return self.midnights[0]
+
+    @property
+    def end(self) -> datetime:
+        return self.midnights[-1]
+
+    @property
+    def hours(self) -> list[datetime]:
+        """The times of each day that the scale marks, by the wall clock."""
+        days = (midnight.astimezone().date() for midnight in self.midnights[:-1])
+        return [datetime.combine(day, time(hour)).astimezone() for day in days for hour in _HOURS]
+
+    def generated_in(self, ctx: Context) -> list[str]:
+        """The reminders and loops that ran in it, which other lists drop when they end."""
+        return [name for name in ctx.library.generated.names() if self.runs_of(ctx, name)]
+
+    def runs_of(self, ctx: Context, name: str) -> list[Dot]:
+        seconds = SLOT.total_seconds()
+        return ctx.store.activity.slots(ctx.project.id, name, self.start, self.end, seconds)
+
+    def percent(self, moment: datetime) -> float:
+        return round(100 * (moment - self.start) / (self.end - self.start), 2)
+
+
+class Lane(Struct, frozen=True):
+    row: Row
+    runs: list[Dot]
+    coming: list[datetime]
+
+
+def lanes(rows: Sequence[Row], week: Week) -> Iterator[Lane]:
+    times = cache(lambda cadence, after: list(_one_a_slot(cadence, after, week)))
+    for row in rows:
+        ctx, switch, coming = row.ctx, row.overview.switch, []
+        if switch and switch.enabled and switch.next_due:
+            cadence = switch.armed.cadence
+            if cadence.pace:  # each run picks the one after it
+                coming = [switch.next_due] if week.start <= switch.next_due < week.end else []
+            else:
+                # Only an interval depends on its anchor, so the others can share their times.
+                cadence = cadence if cadence.every else replace(cadence, anchor=None)
+                coming = times(cadence, max(ctx.now, week.start - timedelta.resolution))
+            coming = _before_its_end(coming, row.overview.lifespan, switch)
+        yield Lane(row, week.runs_of(ctx, row.overview.name), coming)
+
+
+def one_offs(lanes: Sequence[Lane], week: Week) -> list[tuple[Row, Dot]]:
+    """Those of the week, whose marks may cover each other, and those that come after it."""
+    found = []
+    for lane in lanes:
+        ctx, name = lane.row.ctx, lane.row.overview.name
+        later = ctx.store.activity.one_offs_from(ctx.project.id, name, week.end)
+        found += [(lane.row, dot) for dot in (*lane.runs, *later) if dot.is_one_off]
+    return sorted(found, key=lambda pair: pair[1].due_at)
+
+
+def _before_its_end(times: list[datetime], lifespan: Lifespan, switch: Switch) -> list[datetime]:
+    if not (times and lifespan.max_runs) or lifespan.is_gated:
+        return list(filter(lifespan.includes, times))
+    left = [*takewhile(times[-1].__ge__, lifespan.due_times(switch))]
+    return [due for due in times if left and due <= left[-1]]
+
+
+def _one_a_slot(cadence: Cadence, after: datetime, week: Week) -> Iterator[datetime]:
+    while (due := cadence.next_after(after)) and due < week.end:
+        yield due
+        after = week.start + ((due - week.start) // SLOT + 1) * SLOT - timedelta.resolution

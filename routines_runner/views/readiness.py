@@ -1,0 +1,204 @@
+"""Find what a routine needs and this machine lacks, before its first run does.
+
+What may well be there by then, or on the machine that runs it, is only a warning.
+"""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import cache, cached_property
+
+from routines_runner.definition import sharing
+from routines_runner.definition.loading import Definition
+from routines_runner.definition.problems import Problem
+from routines_runner.engines import ENGINES
+from routines_runner.errors import RoutinesError, command, did_you_mean
+from routines_runner.models.lifespan import Lifespan
+from routines_runner.models.routine import Deliver, Routine, SandboxOptions
+from routines_runner.proposals.base import base_of
+from routines_runner.repo import branches, remotes
+from routines_runner.repo.git import git_of, git_trouble
+from routines_runner.run.secrets import from_keychain
+from routines_runner.sandbox import trial
+from routines_runner.store.context import Context
+from routines_runner.system.paths import expanded
+from routines_runner.system.secrets import secrets_by_name
+from routines_runner.views.timer_environment import keychain_trouble
+
+Lack = tuple[str, str, bool]  # the key, the message, and whether every run is sure to fail
+
+
+class Readiness:
+    """Asks git and each agent CLI for its version once, however many routines are checked."""
+
+    def __init__(self, ctx: Context, *, quick: bool = False) -> None:
+        """A quick one starts no agent, sandbox or keychain. Those can only add warnings."""
+        self._ctx, self._project, self._quick = ctx, ctx.project, quick
+        self._outdated: dict[str, str | None] = {}
+        self._keychain_trouble = cache(keychain_trouble)
+        self._bases: dict[tuple[str | None, str], tuple[str | None, Lack | None]] = {}
+
+    def problems(self, definition: Definition) -> list[Problem]:
+        lacks = self._lacks(definition.routine) if definition.routine else ()
+        places = ((definition.place(key), message, is_sure) for key, message, is_sure in lacks)
+        return [
+            at.error(message) if is_sure else at.warning(message) for at, message, is_sure in places
+        ]
+
+    def _lacks(self, routine: Routine) -> Iterator[Lack]:
+        commit = None
+        if routine.worktree and self._git_trouble:
+            yield "worktree", self._git_trouble, self._project.git_dir is not None
+        elif routine.worktree:
+            commit, lack = self._base(routine)
+            yield from filter(None, [lack])
+            yield from self._worktree(routine, commit)
+        yield from self._cwd(routine, commit)
+        yield from self._remote(routine) if routine.follow else ()
+        if not Lifespan.of(routine, None).includes(self._ctx.now):
+            yield "until", f"`until: {routine.until}` has passed, so it runs only by hand", False
+        if routine.runs_on:  # a worker has its own secrets, files and agents
+            return
+        if routine.sandbox:
+            yield from self._sandbox(routine.sandbox)
+        for name in routine.secrets:
+            if name not in self._secrets:
+                yield (
+                    "secrets",
+                    f"the secret {name} is not set; run {command('secret', 'set', name)}",
+                    False,
+                )
+        wanted = tuple(from_keychain(routine.engine, routine.secrets)) if self._secrets else ()
+        if wanted and not self._quick and (trouble := self._keychain_trouble(wanted)):
+            yield "secrets", trouble, False
+        for file in routine.mcp_config:
+            if not ((self._project.root / expanded(file)).exists() or self._holds(commit, file)):
+                yield "mcp_config", f"there is no {file}; add it, or correct `mcp_config`", False
+        yield from self._engines(routine)
+
+    def _engines(self, routine: Routine) -> Iterator[Lack]:
+        if routine.is_agent and not self._quick and (outdated := self._engine(routine.engine)):
+            yield "engine", outdated, False
+        for name in routine.engines[1:]:
+            if trouble := self._missing_engine(name) or (not self._quick and self._engine(name)):
+                yield "fallback", trouble, False
+
+    def _missing_engine(self, name: str) -> str | None:
+        engine, settings = ENGINES[name], self._ctx.settings
+        found = engine.find(settings, settings.env.get("PATH"))
+        return None if found else engine.not_found(settings)
+
+    def _remote(self, routine: Routine) -> Iterator[Lack]:
+        key = "shared" if routine.shared else "follow"
+        if not (self._project.git_dir and remotes.names(self._project)):
+            yield key, "there is no remote to follow; add one with `git remote add`", False
+            return
+        for key, branch in sharing.branches_of(routine) if routine.shared else ():
+            if not remotes.split_remote(self._project, branch)[0]:
+                yield key, sharing.describe_local_branch(key, branch), True
+
+    def _sandbox(self, options: SandboxOptions) -> Iterator[Lack]:
+        if not self._quick and self._sandbox_trouble:
+            yield "sandbox", self._sandbox_trouble, False
+        for path in (*options.read, *options.write):
+            if not expanded(path).exists():
+                yield "sandbox", f"there is no {path}; create it, or correct `sandbox`", False
+
+    def _base(self, routine: Routine) -> tuple[str | None, Lack | None]:
+        key = routine.base, routine.deliver
+        if key not in self._bases:
+            try:
+                base = base_of(self._project, routine)
+                commit = branches.resolve_base(self._project, base)
+                self._bases[key] = commit, None if commit else self._missing_base(base)
+            except RoutinesError as error:
+                self._bases[key] = None, ("worktree", str(error), False)
+        return self._bases[key]
+
+    def _worktree(self, routine: Routine, commit: str | None) -> Iterator[Lack]:
+        if commit and self._project.prefix and not self._holds(commit, "."):
+            message = f"{self._project.prefix} is not in the base, so a worktree lacks it"
+            yield "worktree", f"{message}; commit it there", False
+        if routine.deliver is not Deliver.BRANCH and not remotes.names(self._project):
+            yield "deliver", "there is no remote to push to; add one with `git remote add`", False
+
+    def _missing_base(self, base: str) -> Lack:
+        git = git_of(self._project)
+        if remotes.split_remote(self._project, base)[0]:
+            return "base", f"{base} has not been fetched; check that the remote has it", False
+        known = git("for-each-ref", "--format=%(refname:short)", branches.HEADS).split()
+        remote = f"{remotes.remote_of(self._project, base)}/{base}"
+        if git.resolve(remote):
+            return (
+                "base",
+                f"there is no local branch {base}; create it, or write `base: {remote}`",
+                False,
+            )
+        fix = did_you_mean(base, known) or (
+            "; correct `base`" if known else "; make a first commit"
+        )
+        # A shallow clone, as in CI, lacks most branches.
+        is_whole = bool(known) and git("rev-parse", "--is-shallow-repository") == "false"
+        return "base", f"there is no branch {base}{fix}", is_whole
+
+    def _cwd(self, routine: Routine, commit: str | None) -> Iterator[Lack]:
+        folder, cwd = self._project.root / routine.cwd, routine.cwd
+        if cwd == "." or (self._holds(commit, cwd) if commit else folder.is_dir()):
+            return
+        if folder.is_dir():
+            if not routine.copy:
+                yield "cwd", f"{cwd} is not in the base, so a worktree lacks it; commit it", False
+            return
+        triggers = routine.triggers
+        may_appear = routine.gate or routine.for_each or triggers.events or self._is_ignored(cwd)
+        yield "cwd", f"there is no folder {cwd}; create it, or correct `cwd`", not may_appear
+
+    def _holds(self, commit: str | None, path: str) -> bool:
+        """Whether the commit has the path, or a submodule or link that it may be in."""
+        whole = posixpath.normpath(self._project.prefix + path).split("/")
+        steps = ["/".join(whole[: n + 1]) for n in range(len(whole))]
+        listed = commit and git_of(self._project).ask("ls-tree", "-t", "-z", commit, "--", *steps)
+        entries = (entry.partition("\t") for entry in (listed or "").split("\0"))
+        return any(
+            at == steps[-1] or (at in steps and " tree " not in about) for about, _, at in entries
+        )
+
+    def _is_ignored(self, path: str) -> bool:
+        whole = f"{self._project.prefix}{path}/"
+        return bool(
+            self._project.git_dir and git_of(self._project).ask("check-ignore", "--", whole)
+        )
+
+    def _engine(self, name: str) -> str | None:
+        if name not in self._outdated:
+            engine, settings = ENGINES[name], self._ctx.settings
+            env = os.environ | settings.env
+            executable = engine.find(settings, env.get("PATH"))
+            version = engine.version(executable, env) if executable else ""
+            is_older = () < _numbers(version) < _numbers(engine.tested_with)
+            message = (
+                f"{name} {version} may be too old, as the runner is tested with "
+                f"{engine.tested_with}; upgrade it with `{engine.how_to_install}`"
+            )
+            self._outdated[name] = message if is_older else None
+        return self._outdated[name]
+
+    @cached_property
+    def _sandbox_trouble(self) -> str | None:
+        return trial.trouble(self._ctx.settings)
+
+    @cached_property
+    def _git_trouble(self) -> str | None:
+        return git_trouble(self._project)
+
+    @cached_property
+    def _secrets(self) -> dict[str, str]:
+        try:
+            return secrets_by_name()
+        except RoutinesError:  # `doctor` says what is wrong with the file
+            return {}
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))

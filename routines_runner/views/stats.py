@@ -1,0 +1,137 @@
+"""Success, cost and reviews, for each routine or for each version of one."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import pairwise
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from routines_runner.definition.loading import load
+from routines_runner.definition.sources import Committed
+from routines_runner.models.records import Review
+from routines_runner.models.runs import Run
+from routines_runner.proposals import reviews
+from routines_runner.repo.git import git_of
+from routines_runner.repo.project import absence
+from routines_runner.store.context import Context
+from routines_runner.views.lookup import routine_name
+
+_COMMITS_SEARCHED = 100
+
+
+class Stats(Struct, frozen=True):
+    """A row of `stats`, in the order of its JSON."""
+
+    routine: str
+    runs: int  # those that succeeded or failed
+    succeeded: int
+    failed: int
+    skipped: int
+    cancelled: int
+    success_rate: float | None
+    mean_duration_s: float | None
+    cost_usd: float | None
+    cost_estimated: bool
+    accepted: int
+    rejected: int
+    cost_per_accepted_usd: float | None
+    agent_runs: int  # the others, such as a command's, have no cost
+
+
+def stats(ctx: Context, since: datetime, name: str | None = None) -> list[Stats]:
+    name = name and routine_name(ctx, name)
+    if not absence(ctx.project):
+        reviews.pending_proposals(ctx)  # which notices what was merged by hand
+    verdicts = Counter(
+        (proposal.routine, proposal.state)
+        for proposal in ctx.store.proposals.of_project(ctx.project.id)
+        if proposal.updated_at >= since
+    )
+    rows = []
+    for totals in ctx.store.runs.totals(ctx.project.id, name, since):
+        runs, cost = totals.succeeded + totals.failed, totals.cost_usd
+        accepted = verdicts[totals.routine, Review.ACCEPTED]
+        row = Stats(
+            **asdict(totals),
+            runs=runs,
+            success_rate=totals.succeeded / runs if runs else None,
+            accepted=accepted,
+            rejected=verdicts[totals.routine, Review.REJECTED],
+            cost_per_accepted_usd=cost / accepted if accepted and cost is not None else None,
+        )
+        rows.append(row)
+    return rows
+
+
+class Version(Struct, frozen=True):
+    """A row of `stats --by-version`, in the order of its JSON."""
+
+    version: str | None  # the definition's hash, which 0.1.0 did not record
+    first_run_at: datetime
+    last_run_at: datetime
+    runs: int  # those that succeeded or failed
+    succeeded: int
+    mean_duration_s: float | None
+    cost_usd: float | None
+    cost_estimated: bool
+    success_rate: float
+    mean_cost_usd: float | None
+    accepted: int
+    rejected: int
+    current: bool  # the file on disk is this one
+    commit: str | None  # the one that changed the file to this
+    commit_subject: str | None
+
+
+def stats_by_version(ctx: Context, name: str, since: datetime) -> list[Version]:
+    """In the order in which they first ran. A proposal counts for the last run that added to it."""
+    name = routine_name(ctx, name)
+    reviews.pending_proposals(ctx, name)  # which notices what was merged by hand
+    verdicts = Counter(
+        (run.digest, proposal.state)
+        for proposal in ctx.store.proposals.of_project(ctx.project.id)
+        if proposal.routine == name and proposal.updated_at >= since
+        if (run := ctx.store.runs.get(proposal.run))
+    )
+    on_disk, commits = ctx.library.on_disk(name), _commits_by_version(ctx, name)
+    current = on_disk.routine.digest if on_disk and on_disk.routine else ""
+    rows = []
+    for totals in ctx.store.past.totals_by_version(ctx.project.id, name, since):
+        commit, subject = commits.get(totals.version or "", (None, None))
+        row = Version(
+            **asdict(totals),
+            success_rate=totals.succeeded / totals.runs,
+            mean_cost_usd=totals.cost_usd and totals.cost_usd / totals.runs,
+            accepted=verdicts[totals.version, Review.ACCEPTED],
+            rejected=verdicts[totals.version, Review.REJECTED],
+            current=totals.version == current,
+            commit=commit,
+            commit_subject=subject,
+        )
+        rows.append(row)
+    return rows
+
+
+def edited_before(runs: Sequence[Run]) -> list[int]:
+    """The places of the runs that followed another definition than the one before them did."""
+    known = [(place, run.digest) for place, run in enumerate(runs) if run.digest]
+    return [place for (_, old), (place, new) in pairwise(known) if old != new]
+
+
+def _commits_by_version(ctx: Context, name: str) -> dict[str, tuple[str, str]]:
+    """The first commit at which the routine had each definition, and that commit's subject."""
+    project, on_disk = ctx.project, ctx.library.on_disk(name)
+    if not (project.git_dir and on_disk and ctx.library.disk.routine_files(name)):
+        return {}
+    files = {on_disk.file, *(place.file for place in on_disk.places.values())}  # with its bases
+    paths = (f":(literal){project.prefix}{file}" for file in files)
+    query = ("rev-list", "--no-commit-header", "--format=%H %s", f"-{_COMMITS_SEARCHED}")
+    found = {}
+    for line in git_of(project)(*query, "--branches", "--remotes", "--", *paths).splitlines():
+        commit, _, subject = line.partition(" ")
+        definition = load(Committed(project, "", commit), name, ctx.settings)
+        if definition and definition.routine:
+            found[definition.routine.digest] = commit, subject
+    return found

@@ -1,0 +1,145 @@
+"""Why a routine did or did not run, what happens next, and what to do."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from routines_runner.daemon import health
+from routines_runner.errors import command
+from routines_runner.models.lifespan import Lifespan
+from routines_runner.models.outcomes import Reason, Status
+from routines_runner.models.records import Delivery, Refusal
+from routines_runner.models.runs import Run
+from routines_runner.models.switch import OffReason
+from routines_runner.reports.overview import Overview, State, describe_gate_folder, describe_pause
+from routines_runner.scheduling.admit import over_budget
+from routines_runner.scheduling.end import STRIKES
+from routines_runner.store.context import Context
+from routines_runner.store.tables import Mark
+from routines_runner.system import clock, daemon_ipc
+from routines_runner.system.text import counted
+from routines_runner.views.runs import waiting_for
+from routines_runner.views.status import show
+from routines_runner.views.teams import describe
+
+_LISTED_RUNS = 3
+
+
+class Why(Struct, frozen=True):
+    last: list[str]
+    next: list[str]
+    fix: list[str]
+    team: list[str]
+
+
+def why(ctx: Context, name: str) -> Why:
+    overview = show(ctx, name)
+    last = ctx.store.runs.last_automatic(ctx.project.id, overview.name) or overview.last_run
+    return Why(
+        list(_last(ctx, overview, last)),
+        list(_next(ctx, overview)),
+        list(dict.fromkeys(_fixes(ctx, overview, last))),
+        list(describe(ctx, overview.name)),
+    )
+
+
+def _last(ctx: Context, overview: Overview, run: Run | None) -> Iterator[str]:
+    switch = overview.switch
+    if switch and switch.next_turn and switch.next_turn < ctx.now and not daemon_ipc.daemon_runs():
+        yield f"It was due {clock.stamp(switch.next_turn)} and did not run: no daemon was running."
+    elif run is None:
+        yield "It has never run."
+    if run:
+        yield f"{clock.stamp(run.due_at)}, {run.trigger}: {run.verdict}. {run.summary}".strip()
+        for message in ctx.store.messages.of_run(run.id):
+            if message.state in (Delivery.FAILED, Delivery.REFUSED):
+                yield f"Its {message.kind} did not reach {message.channel}: {message.error}."
+    if switch and (refusal := ctx.store.marks.get(Mark.REFUSED, Refusal, switch)):
+        events, at = counted(refusal.count, "event"), clock.stamp(refusal.at)
+        yield f"It refused {events}, last on {at}, as {refusal.message}."
+
+
+def _next(ctx: Context, overview: Overview) -> Iterator[str]:
+    unfinished = ctx.store.runs.unfinished(ctx.project.id, overview.name)
+    yield from (_progress(ctx, run) for run in unfinished[:_LISTED_RUNS])
+    if len(unfinished) > _LISTED_RUNS:
+        yield f"{len(unfinished) - _LISTED_RUNS} more are queued."
+    switch, last, lifespan = overview.switch, overview.last_run, overview.lifespan
+    if last and (left := ctx.store.marks.get(Mark.ITEMS_LEFT, int, last)):
+        yield (
+            f"The queue had no room for {counted(left, 'more item')}, which must wait until "
+            "`for_each` is next asked."
+        )
+    if overview.routine is None and overview.file:
+        yield "Its file has an error, so it cannot run."
+    if not (switch and switch.enabled):
+        failing = overview.reason == OffReason.TOO_MANY_FAILURES
+        cause = f" after {STRIKES} failures in a row" if failing else ""
+        if overview.reason != OffReason.COMPLETED:
+            yield f"It is off{cause}, so nothing is due."
+        else:
+            end = overview.lifespan.describe_end()
+            yield f"It has completed, and is off{f': {end}' if end else ''}."
+        return
+    if switch.next_turn and switch.next_turn > ctx.now and lifespan.includes(switch.next_turn):
+        what = "Its gate is next checked" if overview.is_gated else "It is next due"
+        yield f"{what} {clock.stamp(switch.next_turn)}."
+    if events := switch.armed.events:
+        yield f"It fires {'; '.join(events)}."
+    yield from filter(None, [lifespan.describe()])
+    if overview.state is not State.ON:
+        yield f"It will not start while it is {overview.state} ({overview.reason})."
+    elif not daemon_ipc.daemon_runs():
+        yield "Nothing starts until the daemon runs."
+    if switch.strikes:
+        yield f"It switches itself off after {counted(STRIKES - switch.strikes, 'more failure')}."
+
+
+def _progress(ctx: Context, run: Run) -> str:
+    subject = f"Run {run.id} ({run.trigger})"
+    if run.status is Status.RUNNING:
+        return f"{subject} is running."
+    if run.status is Status.WAITING:
+        return f"{subject} awaits {command('approve', run.id)}."
+    if run.not_before > ctx.now and not run.request.put_off:
+        return (
+            f"{subject} {'is retried' if run.attempts else 'starts'} {clock.stamp(run.not_before)}."
+        )
+    return f"{subject} is waiting for {(waiting_for(ctx, run) or 'its turn').rstrip('.')}."
+
+
+def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
+    name, triggers = overview.name, overview.triggers
+    has_token = ctx.store.tokens.of_routine(ctx.project.id, name) is not None
+    yield from overview.problems
+    for asked in ctx.store.runs.questions(ctx.project.id, name)[:_LISTED_RUNS]:
+        yield f"Answer its question with {command('reply', asked.id)}: {asked.summary}"
+    found_no_work = last and last.reason is Reason.GATE
+    if found_no_work and overview.routine and (folder := describe_gate_folder(overview.routine)):
+        yield folder
+    if last and last.status is Status.FAILED and last.log:
+        yield f"See what went wrong with {command('logs', last.id)}."
+    if overview.enabled:
+        if not daemon_ipc.daemon_runs():
+            yield "Run `routines daemon start`; `routines daemon install` outlasts a reboot."
+        elif trouble := health.trouble():
+            yield f"The daemon is running, but {trouble}."
+        if pause := describe_pause(ctx.store):
+            yield pause
+        spent = over_budget(ctx, overview.routine) if overview.routine else None
+        if spent and not (last and last.reason is Reason.BUDGET):
+            yield spent.summary
+    elif triggers and triggers.is_on_demand(has_token=has_token) and not overview.switch:
+        yield f"It has no cadence; run it with {command('trigger', name)}."
+    elif triggers and not (overview.switch and overview.switch.is_spent(ctx.now)):
+        enable = overview.switch.enable_again() if overview.switch else command("enable", name)
+        yield f"Switch it on with {enable}."
+    elif overview.switch and not overview.switch.loop:
+        yield from _how_to_go_on(ctx, overview.lifespan, overview.switch.enable_again())
+
+
+def _how_to_go_on(ctx: Context, lifespan: Lifespan, enable: str) -> Iterator[str]:
+    if lifespan.max_runs and lifespan.includes(ctx.now):
+        yield f"{enable} gives it {counted(lifespan.runs_left or lifespan.max_runs, 'more run')}."
+    elif lifespan.last_day:
+        yield f"To go on, give it a later `until` and run {enable}."

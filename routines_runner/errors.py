@@ -9,6 +9,8 @@ JSON_ERRORS = (ValueError, RecursionError)
 
 
 class RoutinesError(Exception):
+    """A failure whose message is shown as it is, without a traceback."""
+
     exit_code = 1
 
 
@@ -19,12 +21,14 @@ class UsageError(RoutinesError):
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A suggestion to end a message with, or nothing when no known word is close."""
+    """Return a suggestion to end a message with, or nothing when no known word is close."""
     by_folded = {name.casefold(): name for name in known}
     close = difflib.get_close_matches(word.casefold(), by_folded, n=1)
-    return f"; did you mean '{by_folded[close[0]]}'?" if close else ""
+    if not close:
+        return ""
+    return f"; did you mean '{by_folded[close[0]]}'?"
 
 
 def command(*words: str) -> str:
-    """A command to name in a message, quoted so that it can be pasted into a shell."""
+    """Return a `routines` command for a message, quoted so that it can be pasted into a shell."""
     return f"`routines {shlex.join(words)}`"

@@ -13,20 +13,20 @@ Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 DESKTOP = "desktop"
 
 
-class Table(Struct, frozen=True, forbid_unknown_fields=True):
-    """A misspelt limit must not pass as no limit, so unknown keys are errors."""
+class _Section(Struct, frozen=True, forbid_unknown_fields=True):
+    """A part of the file. Unknown keys are errors, or a misspelt limit would mean no limit."""
 
 
-class EngineSettings(Table, frozen=True):
+class EngineSettings(_Section, frozen=True):
     executable: str | None = None
 
 
-class Retention(Table, frozen=True):
+class Retention(_Section, frozen=True):
     logs: Count = 200
     days: Annotated[int, Meta(ge=1, le=36_500)] = 90
 
 
-class Web(Table, frozen=True):
+class Web(_Section, frozen=True):
     enabled: bool = False
     host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65_535)] = 7683
@@ -34,7 +34,7 @@ class Web(Table, frozen=True):
     fires_per_hour: Count = 60
 
 
-class Fleet(Table, frozen=True):
+class Fleet(_Section, frozen=True):
     address: str
     namespace: str = "default"
     tls: bool = False
@@ -46,7 +46,7 @@ class Fleet(Table, frozen=True):
     remotes: tuple[str, ...] = ()
 
 
-class Settings(Table, frozen=True):
+class Settings(_Section, frozen=True):
     engine: str = "claude"
     max_parallel: Count = 8
     max_events_per_hour: Count = 120
@@ -75,6 +75,7 @@ class Settings(Table, frozen=True):
 
 
 def load_settings() -> Settings:
+    """Read `config.toml`, or return the defaults if there is none."""
     file = paths.config_file()
     try:
         return msgspec.toml.decode(file.read_text(encoding="utf-8-sig"), type=Settings)
@@ -85,7 +86,10 @@ def load_settings() -> Settings:
 
 
 def reload_settings(last_good: Settings) -> Settings:
-    """For long-lived processes, which must outlast a half-finished edit of the file."""
+    """Read `config.toml` again, or return `last_good` if it is invalid.
+
+    A long-lived process must outlast a half-finished edit of the file.
+    """
     try:
         return load_settings()
     except UsageError:

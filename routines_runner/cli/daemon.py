@@ -12,7 +12,7 @@ from routines_runner.daemon import control, environment, service
 from routines_runner.operations import administration, web_access
 from routines_runner.settings import Settings, reload_settings
 from routines_runner.system import daemon_ipc, paths
-from routines_runner.system.processes import python_module
+from routines_runner.system.programs import python_module
 
 app = typer.Typer(help="Manage the process that fires all of your routines.", no_args_is_help=True)
 

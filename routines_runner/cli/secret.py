@@ -10,7 +10,7 @@ from routines_runner.cli.common import AsJson, invocation
 from routines_runner.cli.output import print_json, say, warn
 from routines_runner.operations import administration
 from routines_runner.system import paths, secrets
-from routines_runner.system.text import SHORTEST_SECRET
+from routines_runner.system.redactor import SHORTEST_SECRET
 
 Variable = Annotated[str, typer.Argument(help="The name of its environment variable.")]
 InKeychain = Annotated[

@@ -4,7 +4,7 @@ import logging
 import subprocess
 import time
 
-from routines_runner.system.processes import python_module
+from routines_runner.system.programs import python_module
 
 _RESTART_SECONDS = 10
 

@@ -9,7 +9,7 @@ from routines_runner.daemon import environment, service
 from routines_runner.errors import RoutinesError
 from routines_runner.system import daemon_ipc, paths
 from routines_runner.system.clock import wait_for
-from routines_runner.system.processes import python_module, spawn_detached
+from routines_runner.system.programs import python_module, spawn_detached
 from routines_runner.system.text import last_line
 
 _wait_until = partial(wait_for, seconds=60)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import routines_runner
 from routines_runner.system.files import identity
-from routines_runner.system.processes import run_program
+from routines_runner.system.programs import run_program
 
 
 def fingerprint() -> object:

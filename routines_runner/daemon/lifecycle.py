@@ -18,7 +18,7 @@ from routines_runner.store.schema import MIGRATIONS
 from routines_runner.store.state import Store
 from routines_runner.system import daemon_ipc, daemon_log, locks, paths
 from routines_runner.system.environment import tidy_own_environment
-from routines_runner.system.processes import python_module
+from routines_runner.system.programs import python_module
 
 _LOCK_SECONDS = 1  # others hold the lock for an instant, to see whether it is free
 _LONGEST_UPGRADE = 120  # seconds

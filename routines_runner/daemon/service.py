@@ -11,7 +11,7 @@ from routines_runner.errors import RoutinesError
 from routines_runner.system import environment, paths
 from routines_runner.system import service_file as files
 from routines_runner.system.clock import wait_for
-from routines_runner.system.processes import python_module, run_program
+from routines_runner.system.programs import python_module, run_program
 from routines_runner.system.service_file import LABEL, UNIT
 from routines_runner.system.text import one_line
 

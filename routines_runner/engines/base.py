@@ -18,7 +18,7 @@ from routines_runner.models.routine import Permissions, Routine
 from routines_runner.settings import Settings
 from routines_runner.system.environment import matches_any
 from routines_runner.system.paths import expanded
-from routines_runner.system.processes import run_program
+from routines_runner.system.programs import run_program
 
 Environment = Mapping[str, str]
 _PROBE_SECONDS = 20

@@ -18,7 +18,7 @@ from routines_runner.fleet.connection import RPC_TIMEOUT
 from routines_runner.fleet.protocol import POLL_SECONDS, Assignment, LogPiece, pack, poll_seconds
 from routines_runner.models.plan import RunResult
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.system.processes import python_module
+from routines_runner.system.programs import python_module
 
 _LONGEST_LOG_DELAY = 5  # seconds
 _YOUNG_LOG_SHARE = 0.2  # of its age, which is how long a young attempt's output waits

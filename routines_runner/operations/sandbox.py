@@ -24,7 +24,7 @@ from routines_runner.run.meter import AllowanceMeter
 from routines_runner.sandbox import cache, promises, runtime, trial
 from routines_runner.settings import Settings, load_settings
 from routines_runner.system import clock
-from routines_runner.system.processes import run_program
+from routines_runner.system.programs import run_program
 from routines_runner.views.doctor import Finding, Health
 
 _NAME = "sandbox-check"

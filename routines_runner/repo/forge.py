@@ -15,7 +15,7 @@ from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
 from routines_runner.repo.git import NETWORK_SECONDS
 from routines_runner.system.leaving import Audience, leaving
-from routines_runner.system.processes import run_program
+from routines_runner.system.programs import run_program
 from routines_runner.system.prose import with_prose
 from routines_runner.system.text import head, one_line
 

@@ -18,8 +18,9 @@ from routines_runner.run.process import Lines, Tail, run_process
 from routines_runner.run.secrets import secrets_for
 from routines_runner.run.variables import run_environment
 from routines_runner.system.item_ids import ids_for
+from routines_runner.system.redactor import Redactor
 from routines_runner.system.secrets import secrets_by_name
-from routines_runner.system.text import Redactor, clean, one_line
+from routines_runner.system.text import clean, one_line
 
 _GATE_OUTPUT_BYTES = 8192
 _DIAGNOSTICS_BYTES = 4096

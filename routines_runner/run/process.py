@@ -18,7 +18,8 @@ from routines_runner.models.outcomes import Outcome
 from routines_runner.system import stopping
 from routines_runner.system.lifeline import lifeline
 from routines_runner.system.processes import note_session
-from routines_runner.system.text import Redactor, clean
+from routines_runner.system.redactor import Redactor
+from routines_runner.system.text import clean
 
 Sink = Callable[[str], None]
 # Asked between reads, with the seconds since the last output. An outcome stops the process.

@@ -7,7 +7,7 @@ from typing import Any
 
 from routines_runner.errors import JSON_ERRORS
 from routines_runner.run.capped_file import CappedFile
-from routines_runner.system.text import Redactor
+from routines_runner.system.redactor import Redactor
 
 
 class RawStream:

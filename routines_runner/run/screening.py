@@ -17,7 +17,8 @@ from routines_runner.repo.merging import some_of
 from routines_runner.repo.names import run_ref
 from routines_runner.run.leaks import Leaks
 from routines_runner.system import globs
-from routines_runner.system.text import Redactor, one_line
+from routines_runner.system.redactor import Redactor
+from routines_runner.system.text import one_line
 
 _MARKER_SIZE = 7
 

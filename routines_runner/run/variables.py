@@ -13,7 +13,8 @@ from routines_runner.settings import Settings
 from routines_runner.system import clock, known_secrets
 from routines_runner.system.environment import ACCESS, CREDENTIALS, cloud_variables, matches_any
 from routines_runner.system.hiding import revealed
-from routines_runner.system.text import Redactor, head
+from routines_runner.system.redactor import Redactor
+from routines_runner.system.text import head
 
 _LONGEST_VALUE = 100_000  # Linux refuses to start a process with one over 128 KiB
 

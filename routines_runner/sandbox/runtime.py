@@ -14,7 +14,7 @@ from msgspec import Struct
 from routines_runner.errors import RoutinesError
 from routines_runner.system import paths
 from routines_runner.system.files import remove_tree
-from routines_runner.system.processes import run_program
+from routines_runner.system.programs import run_program
 from routines_runner.system.text import one_line
 
 ON_LINUX = sys.platform == "linux"

@@ -17,7 +17,7 @@ from routines_runner.store.state import Store
 from routines_runner.supervisor import recovery
 from routines_runner.supervisor.launch import launch
 from routines_runner.system import clock, daemon_log, locks, paths
-from routines_runner.system.processes import python_module, spawn_detached
+from routines_runner.system.programs import python_module, spawn_detached
 
 _POLL_SECONDS = 0.05
 _DETACHED_POLL_SECONDS = 0.25

@@ -8,7 +8,7 @@ from contextlib import suppress
 from io import FileIO
 
 from routines_runner.models.runs import Run
-from routines_runner.system.processes import python_module, spawn_detached
+from routines_runner.system.programs import python_module, spawn_detached
 
 
 def launch(run: Run, lock: FileIO) -> None:

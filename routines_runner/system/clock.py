@@ -21,30 +21,39 @@ def uptime() -> float:
 
 
 def iso(moment: datetime) -> str:
+    """Return the local time with its offset, such as `2027-01-05T09:00:00+01:00`."""
     return moment.astimezone().isoformat(timespec="seconds")
 
 
 def stamp(moment: datetime) -> str:
+    """Return the local time to the minute, such as `Tue 2027-01-05 09:00`."""
     return f"{moment.astimezone():%a %Y-%m-%d %H:%M}"
 
 
 def stamps(moments: Sequence[datetime]) -> list[str]:
-    """With seconds, if two would look the same without."""
-    alike = len(set(map(stamp, moments))) < len(moments)
-    return [stamp(moment) + (f":{moment:%S}" if alike else "") for moment in moments]
+    """Return the `stamp` of each moment, with seconds if two would look the same without."""
+    to_the_minute = [stamp(moment) for moment in moments]
+    if len(set(to_the_minute)) == len(moments):
+        return to_the_minute
+    return [f"{stamp(moment)}:{moment:%S}" for moment in moments]
 
 
 def start_of_day(moment: datetime) -> datetime:
+    """Return the local midnight that begins the moment's day, in UTC."""
     return datetime.combine(moment.astimezone().date(), datetime.min.time()).astimezone(UTC)
 
 
 def end_of_day(moment: datetime) -> datetime:
-    return start_of_day(start_of_day(moment) + timedelta(hours=36))  # a day has 23 to 25
+    """Return the local midnight that ends the moment's day, in UTC."""
+    during_next_day = start_of_day(moment) + timedelta(hours=36)  # a day has 23 to 25 hours
+    return start_of_day(during_next_day)
 
 
 def wait_for(condition: Callable[[], Found], seconds: float) -> Found:
     """Poll until the condition gives something true, or the time is up. Return what it gave."""
     deadline = time.monotonic() + seconds
-    while not (found := condition()) and time.monotonic() < deadline:
+    while True:
+        found = condition()
+        if found or time.monotonic() >= deadline:
+            return found
         time.sleep(0.01)
-    return found

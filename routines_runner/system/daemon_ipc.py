@@ -18,8 +18,10 @@ def daemon_runs() -> bool:
 
 
 def daemon_pid() -> int | None:
-    """Return its process id. None if there is no daemon, or it has not written its id yet."""
-    text = lock_file().read_text() if daemon_runs() else ""
+    """Return the daemon's process id, or None if none runs or it has not written its id yet."""
+    if not daemon_runs():
+        return None
+    text = lock_file().read_text()
     return int(text) if text else None
 
 
@@ -28,12 +30,13 @@ def _schema_file() -> Path:
 
 
 def report_schema(version: int) -> None:
-    with suppress(OSError):  # with the disk full, it is unwell anyway
+    """Record which version of the state file this process, the daemon, can use."""
+    with suppress(OSError):  # the disk is full, which the daemon reports by other means
         write_atomically(_schema_file(), f"{os.getpid()} {version}".encode())
 
 
 def knows_schema(pid: int, version: int) -> bool:
-    """Return whether the daemon with that id has said that it can use such a state file."""
+    """Return whether the daemon with that id has reported that version of the state file."""
     with suppress(FileNotFoundError):
         return _schema_file().read_text() == f"{pid} {version}"
     return False
@@ -44,18 +47,18 @@ def _trouble_file() -> Path:
 
 
 def report_trouble(trouble: str | None) -> bool:
-    """Say why the daemon starts no run, or with None that it does. True if that is news."""
-    news = trouble != reported_trouble()
+    """Record why the daemon starts no run, or None if it does. Return whether that has changed."""
+    has_changed = trouble != reported_trouble()
     with suppress(OSError):
         if trouble is None:
             _trouble_file().unlink()
-        elif news:
+        elif has_changed:
             write_atomically(_trouble_file(), trouble.encode(errors="replace"))
-    return news
+    return has_changed
 
 
 def reported_trouble() -> str | None:
-    """It means something only while a daemon runs."""
+    """Return why the daemon starts no run, if it has said. It is stale if no daemon runs."""
     with suppress(FileNotFoundError):
         return _trouble_file().read_text(encoding="utf-8")
     return None
@@ -85,5 +88,7 @@ class WakePipe:
         self._fd = os.open(_pipe_file(), os.O_RDWR | os.O_NONBLOCK)
 
     def wait(self, seconds: float) -> None:
-        if select.select([self._fd], [], [], max(seconds, 0))[0]:
+        """Sleep until someone calls `wake`, or the time is up."""
+        readable, _, _ = select.select([self._fd], [], [], max(seconds, 0))
+        if readable:
             os.read(self._fd, 65536)

@@ -7,7 +7,7 @@ import shutil
 from routines_runner.system import paths
 from routines_runner.system.hiding import hidden
 
-_LIMIT = 5_000_000
+_MOST_BYTES = 5_000_000
 
 
 class _WithoutSecrets(logging.Formatter):
@@ -16,6 +16,7 @@ class _WithoutSecrets(logging.Formatter):
 
 
 def to_stderr() -> None:
+    """Send this process's logging to its stderr, with the secrets hidden."""
     handler = logging.StreamHandler()
     handler.setFormatter(_WithoutSecrets("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logging.basicConfig(handlers=[handler])
@@ -27,6 +28,6 @@ def to_stderr() -> None:
 def rotate() -> None:
     """Move a long log aside. It is copied, since running supervisors hold it open."""
     file = paths.daemon_log()
-    if file.exists() and file.stat().st_size > _LIMIT:
+    if file.exists() and file.stat().st_size > _MOST_BYTES:
         shutil.copyfile(file, file.with_suffix(".log.1"))
         os.truncate(file, 0)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import lru_cache
 
 from routines_runner.system import paths
 
@@ -36,21 +35,21 @@ CLOUD_VARIABLES = tuple(pattern for patterns in _CLOUDS.values() for pattern in 
 
 
 def cloud_variables(env: Mapping[str, str]) -> list[str]:
-    """Patterns for the login of each cloud that an agent is sent to."""
+    """Return patterns for the login variables of each cloud that an agent is sent to."""
     return [pattern for name, patterns in _CLOUDS.items() if env.get(name) for pattern in patterns]
 
 
 def matches_any(name: str, patterns: Iterable[str]) -> bool:
-    """A pattern has one `*` at most. fnmatch would cost each new process a regex for each."""
-    names, ends = _names_and_ends(tuple(patterns))
-    return name in names or any(name.startswith(a) and name.endswith(z, len(a)) for a, z in ends)
+    """Return whether a variable's name fits any of the patterns, which have one `*` at most."""
+    return any(_matches(name, pattern) for pattern in patterns)
 
 
-@lru_cache
-def _names_and_ends(patterns: tuple[str, ...]) -> tuple[frozenset[str], list[list[str]]]:
-    """The plain names, and the start and end of each pattern with a star."""
-    starred = [pattern for pattern in patterns if "*" in pattern]
-    return frozenset(patterns).difference(starred), [each.split("*", 1) for each in starred]
+def _matches(name: str, pattern: str) -> bool:
+    # fnmatch would compile a regex for each pattern in each new process, before its job starts.
+    start, star, end = pattern.partition("*")
+    if not star:
+        return name == pattern
+    return name.startswith(start) and name.removeprefix(start).endswith(end)
 
 
 def tidy_own_environment() -> None:
@@ -62,20 +61,27 @@ def tidy_own_environment() -> None:
 
 
 def for_background(env: Mapping[str, str], also: Iterable[str]) -> dict[str, str]:
-    """What describes the user and the machine, without what one project's shell has added."""
+    """Return the variables that describe the user and the machine, and those in `also`.
+
+    That leaves out what one project's shell has added.
+    """
     patterns = [*_USER_AND_MACHINE.split(), *also]
     kept = {name: value for name, value in env.items() if matches_any(name, patterns)}
     return kept | {"PATH": lasting_path(env)}
 
 
 def lasting_path(env: Mapping[str, str] = os.environ) -> str:
-    """The PATH, with each link that lasts only as long as its shell replaced by its target."""
-    entries = env.get("PATH", os.defpath).split(os.pathsep)
-    return os.pathsep.join(os.path.realpath(e) if is_per_shell(e) else e for e in entries)
+    """Return the PATH, with each link that goes away with its shell replaced by its target."""
+    entries = []
+    for entry in env.get("PATH", os.defpath).split(os.pathsep):
+        if is_per_shell(entry):
+            entry = os.path.realpath(entry)
+        entries.append(entry)
+    return os.pathsep.join(entries)
 
 
 def is_per_shell(entry: str) -> bool:
-    """The Node version manager fnm makes such a link for each shell."""
+    """Return whether a PATH entry is a link that fnm, a Node manager, made for one shell."""
     return "/fnm_multishell" in entry
 
 

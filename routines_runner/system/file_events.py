@@ -7,18 +7,24 @@ from pathlib import Path
 
 
 class FileEvents:
-    """It listens until it is dropped. Raises OSError if it cannot, as at inotify's limit."""
+    """Listens for changes in some folders below `root`, until it is dropped.
+
+    Raises OSError if it cannot listen, as at inotify's limit.
+    """
 
     def __init__(self, root: Path, folders: Iterable[str]) -> None:
         import watchfiles
 
+        # Through links, one real folder can have several names.
+        self._names_by_real_path: dict[str, list[str]] = {}
+        for folder in folders:
+            real_path = os.path.realpath(f"{root}/{folder}")
+            self._names_by_real_path.setdefault(real_path, []).append(folder)
         # macOS follows a whole tree at no cost, and is slow to take many folders.
         whole_tree = sys.platform == "darwin"
-        self._names: dict[str, list[str]] = {}  # through links, a folder can have several
-        for folder in folders:
-            self._names.setdefault(os.path.realpath(f"{root}/{folder}"), []).append(folder)
+        watched = [str(root)] if whole_tree else list(self._names_by_real_path)
         self._batches = watchfiles.watch(
-            *([root] if whole_tree else self._names),
+            *watched,
             recursive=whole_tree,
             watch_filter=None,
             force_polling=False,
@@ -27,16 +33,17 @@ class FileEvents:
             rust_timeout=1,
             yield_on_timeout=True,
         )
-        self.take()  # which starts it
+        self.take()  # watchfiles starts to listen only when it is first asked
 
     def take(self) -> set[str]:
-        """The paths, from the root, that have changed since the last call. It does not wait."""
+        """Return the paths, from the root, that changed since the last call. It does not wait."""
         try:
-            changes = [path.rpartition("/") for _, path in next(self._batches)]
+            batch = next(self._batches)
         except RuntimeError as error:  # as for a name that is not UTF-8
             raise OSError(str(error)) from error
-        return {
-            f"{folder}/{name}".removeprefix("/")
-            for parent, _, name in changes
-            for folder in self._names.get(parent, ())
-        }
+        changed = set()
+        for _change, path in batch:
+            parent, _, name = path.rpartition("/")
+            for folder in self._names_by_real_path.get(parent, ()):
+                changed.add(f"{folder}/{name}".removeprefix("/"))
+        return changed

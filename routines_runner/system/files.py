@@ -1,4 +1,4 @@
-"""Writing files so that a crash or a reader never sees half of one."""
+"""Write, walk and remove files, whatever a crash or an agent has left in the way."""
 
 import os
 import shutil
@@ -10,39 +10,48 @@ from pathlib import Path
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, durable: bool = False) -> None:
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    """Write a file so that no reader sees half of it. If `durable`, it outlasts a power cut."""
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        with os.fdopen(descriptor, "wb") as file:
             file.write(data)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        draft.replace(path)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
     if durable:
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        _sync_folder(path.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def identity(path: str | Path, *, dated: bool = False) -> tuple[int, int, int] | None:
-    """Tells a file from one that takes its place, and if `dated` from its later self too."""
+    """Return a value that changes when another file takes this one's place, or None if it is gone.
+
+    If `dated`, the value also changes when the file is written to.
+    """
     try:
-        status = os.stat(path)  # noqa: PTH116  (it takes a string too)
+        status = Path(path).stat()
     except OSError:
         return None
-    return status.st_dev, status.st_ino, status.st_mtime_ns if dated else 0
+    modified = status.st_mtime_ns if dated else 0
+    return status.st_dev, status.st_ino, modified
 
 
 def make_ignored_folder(folder: Path) -> None:
     """Create a folder that git does not see. A `.gitignore` that was deleted stays deleted."""
     folder.mkdir(parents=True, exist_ok=True)
-    with os.scandir(folder) as entries:
-        if next(entries, None) is None:
-            (folder / ".gitignore").write_text("*\n")
+    if not any(folder.iterdir()):
+        (folder / ".gitignore").write_text("*\n")
 
 
 def remove_tree(folder: Path) -> None:
@@ -52,11 +61,8 @@ def remove_tree(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     if not folder.exists():
         return
-    folder.chmod(0o700)
-    for parent, names, _ in os.walk(folder):
-        for child in (Path(parent, name) for name in names):
-            if not child.is_symlink():
-                child.chmod(0o700)
+    for _ in walk_unlocking(folder):
+        pass  # the walk itself makes each folder writable
     shutil.rmtree(folder)
 
 
@@ -70,14 +76,15 @@ def remove_path(path: Path) -> None:
 
 def start_of(path: Path) -> bytes:
     """Return the first 64 KB of a plain file, and nothing for a link, a pipe or the like."""
-    if path.is_symlink() or not (path.is_file() and os.access(path, os.R_OK)):
+    is_plain = path.is_file() and not path.is_symlink()
+    if not is_plain or not os.access(path, os.R_OK):
         return b""
     with path.open("rb") as file:
         return file.read(65_536)
 
 
 def walk_unlocking(top: Path, access: int = 0o700) -> Iterator[tuple[Path, list[str], list[str]]]:
-    """Like `os.walk`, but the owner gets that access to each folder first. It follows no link."""
+    """Walk like `os.walk`, giving the owner that access to each folder. It follows no link."""
 
     def unlock(folder: Path) -> None:
         with suppress(OSError):  # it has gone, or is another user's

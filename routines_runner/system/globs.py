@@ -1,14 +1,26 @@
 """Path patterns: `*` stays within a folder, `**` crosses folders, and a folder means all in it."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 
 def _with_contents(patterns: Iterable[str]) -> list[str]:
-    bare = [str(PurePosixPath(pattern)) for pattern in patterns]
-    bare = ["**" if pattern == "." else pattern for pattern in bare]
-    return bare + [f"{pattern}/**" for pattern in bare if not pattern.endswith("*")]
+    """Return the patterns, and for each that could name a folder, one for all that is in it."""
+    tidy = ["**" if pattern == "." else pattern for pattern in _normalized(patterns)]
+    contents = [f"{pattern}/**" for pattern in tidy if not pattern.endswith("*")]
+    return tidy + contents
+
+
+def _normalized(patterns: Iterable[str]) -> list[str]:
+    """Drop a leading `./` and a trailing `/`."""
+    return [str(PurePosixPath(pattern)) for pattern in patterns]
+
+
+def _stays_inside(path: str) -> bool:
+    """Return whether a match is below the root. Braces can hide a way out, as in `{..,x}/a`."""
+    parts = path.split("/")
+    return "" not in parts and ".." not in parts
 
 
 def matching(paths: Sequence[str], patterns: Iterable[str], below: str = "") -> list[str]:
@@ -16,22 +28,21 @@ def matching(paths: Sequence[str], patterns: Iterable[str], below: str = "") -> 
     from wcmatch import glob
 
     flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
-    whole = [glob.escape(below) + pattern for pattern in _with_contents(patterns)]
-    return glob.globfilter(paths, whole, flags=flags)
+    from_the_top = [glob.escape(below) + pattern for pattern in _with_contents(patterns)]
+    return glob.globfilter(paths, from_the_top, flags=flags)
 
 
 def find_files(root: Path, patterns: Iterable[str]) -> list[str]:
-    """Relative paths of the matching files. Wildcards pass over hidden names, as a shell's do."""
+    """Return the matching files, from the root. Wildcards skip hidden names, as a shell's do."""
     from wcmatch import glob
 
     flags = glob.GLOBSTAR | glob.NODIR | glob.BRACE
     found = glob.glob(_with_contents(patterns), root_dir=root, flags=flags)
-    # Braces can spell a way out of the root that the pattern does not show.
-    return sorted(path for path in found if not {"", ".."} & set(path.split("/")))
+    return sorted(filter(_stays_inside, found))
 
 
 def among_files(root: Path, patterns: Iterable[str], paths: Iterable[str]) -> list[str]:
-    """Those of the paths that `find_files` would give."""
+    """Return those of the paths that `find_files` would give."""
     from wcmatch import glob
 
     flags = glob.GLOBSTAR | glob.NODIR | glob.BRACE | glob.REALPATH
@@ -39,38 +50,45 @@ def among_files(root: Path, patterns: Iterable[str], paths: Iterable[str]) -> li
 
 
 def find_folders(root: Path, patterns: Iterable[str]) -> set[str]:
-    """The folders that `find_files` looks into. The root is the empty path."""
+    """Return the folders that `find_files` looks into. The root is the empty path."""
     from wcmatch import glob
 
-    ways = {
-        f"{way}/"
-        for pattern in map(PurePosixPath, _with_contents(patterns))
-        for way in (*pattern.parents[:-1], *([pattern] if pattern.name == "**" else []))
-    }
-    found = glob.glob(sorted(ways), root_dir=root, flags=glob.GLOBSTAR | glob.BRACE) if ways else []
-    folders = (folder.removesuffix("/") for folder in found)
-    return {"", *(folder for folder in folders if not {"", ".."} & set(folder.split("/")))}
+    folder_patterns: set[str] = set()
+    for pattern in map(PurePosixPath, _with_contents(patterns)):
+        folder_patterns.update(f"{parent}/" for parent in pattern.parents[:-1])
+        if pattern.name == "**":
+            folder_patterns.add(f"{pattern}/")
+    if not folder_patterns:
+        return {""}
+    found = glob.glob(sorted(folder_patterns), root_dir=root, flags=glob.GLOBSTAR | glob.BRACE)
+    folders = [folder.removesuffix("/") for folder in found]
+    return {"", *filter(_stays_inside, folders)}
 
 
 def find_contents(root: Path, patterns: Iterable[str]) -> dict[str, bool]:
-    """Return the matching files as True, and as False all that is inside a matching folder.
+    """Return the files that match or are in a folder that does, each with whether it matched.
 
     Inside a folder, hidden names count, and a link is listed and not followed.
     """
     from wcmatch import glob
 
     found: dict[str, bool] = {}
-    bare = [str(PurePosixPath(pattern)) for pattern in patterns]
-    for match in glob.glob(bare, root_dir=root, flags=glob.GLOBSTAR | glob.BRACE):
+    for match in glob.glob(_normalized(patterns), root_dir=root, flags=glob.GLOBSTAR | glob.BRACE):
         if (root / match).is_file():
             found[match] = True
-        for parent, folders, files in os.walk(root / match):
-            links = (name for name in folders if Path(parent, name).is_symlink())
-            for file in (Path(parent, name) for name in (*files, *links)):
-                if file.is_symlink() or file.is_file():  # not a socket or a pipe
-                    found.setdefault(str(file.relative_to(root)), False)
+        for file in _files_and_links_in(root / match):
+            found.setdefault(str(file.relative_to(root)), False)
     return {
-        path: named
-        for path, named in found.items()
-        if not {"", "..", ".git"} & set(path.split("/"))
+        path: has_matched
+        for path, has_matched in found.items()
+        if _stays_inside(path) and ".git" not in path.split("/")
     }
+
+
+def _files_and_links_in(folder: Path) -> Iterator[Path]:
+    """Yield them at any depth, and no socket or pipe."""
+    for parent, folders, files in os.walk(folder):
+        for name in (*files, *folders):
+            path = Path(parent, name)
+            if path.is_symlink() or path.is_file():
+                yield path

@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 
 from routines_runner.system import known_secrets, seals
 from routines_runner.system.prose import with_prose, with_prose_in
-from routines_runner.system.text import REDACTED, SEAL, SEAL_END, SEAL_START
+from routines_runner.system.redactor import REDACTED
+from routines_runner.system.text import SEAL, SEAL_END, SEAL_START
 
 Value = TypeVar("Value")
 
@@ -23,14 +24,15 @@ _SEALED = re.compile(re.escape(REDACTED) + SEAL.pattern)
 def sealed(value: Value) -> Value:
     """Return a text, or a record with texts at any depth, as it may be stored. Safe to repeat."""
     redactor = known_secrets.redactor()
-    if not redactor.longest:  # there are no secrets
+    if redactor.is_empty:
         return value
     return with_prose(value, partial(redactor.replace, stand_in=_stand_in))
 
 
 def sealed_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Seal some fields of a record, each as it would be in the whole."""
-    return with_prose_in(fields, partial(known_secrets.redactor().replace, stand_in=_stand_in))
+    redactor = known_secrets.redactor()
+    return with_prose_in(fields, partial(redactor.replace, stand_in=_stand_in))
 
 
 def revealed(value: Value) -> Value:
@@ -39,12 +41,12 @@ def revealed(value: Value) -> Value:
 
 
 def hidden(value: Value) -> Value:
-    """Return it with no secret and no seal, so that nobody can get the secret back."""
+    """Return a text or record with no secret and no seal, so that nobody can get one back."""
     return with_prose(value, _hide)
 
 
 def whole(value: Value) -> Value:
-    """Like `revealed`, for text that is to be stored again. Raises if the keychain is locked."""
+    """Return it `revealed`, to be edited or stored again. Raises if the keychain is locked."""
     require_revealable(value)
     return revealed(value)
 
@@ -70,6 +72,7 @@ def without_seals(text: str) -> str:
 
 
 def _stand_in(piece: str) -> str:
+    """Return what is stored in the place of a secret."""
     with suppress(OSError):  # with no key to be had, it is hidden for good
         return f"{REDACTED}{SEAL_START}{seals.seal(piece)}{SEAL_END}"
     return REDACTED

@@ -8,11 +8,14 @@ import re
 from collections.abc import Iterable
 
 from routines_runner.system import known_secrets
-from routines_runner.system.text import REDACTED, Redactor, hashed, is_a_word, is_no_chance
+from routines_runner.system.redactor import REDACTED, Redactor, is_a_word, is_no_chance
+from routines_runner.system.text import hashed
 
 HASH_LENGTH = 12
 _SHORT_HASH_LENGTH = 4  # as 0.2.0 wrote it
-_WITH_HASH = re.compile(rf"(.*{re.escape(REDACTED)}.*) ([0-9a-f]{{12}}|[0-9a-f]{{4}})")
+_WITH_HASH = re.compile(
+    rf"(?P<shown>.*{re.escape(REDACTED)}.*) (?P<hash>[0-9a-f]{{12}}|[0-9a-f]{{4}})"
+)
 # What is a credential by its looks, also on a machine that has not stored it.
 _CREDENTIAL = re.compile(
     r"(?P<before>://[^\s/:@]*:)[^\s/@]+(?=@)"
@@ -29,20 +32,25 @@ def ids_for(printed: Iterable[str], own_secrets: Iterable[str] = ()) -> list[str
 
     def stand_in(secret: str) -> str:
         is_given = bool(own.spans(secret)) and not is_a_word(secret)
-        return REDACTED if is_given or is_no_chance(secret) else secret
+        if is_given or is_no_chance(secret):
+            return REDACTED
+        return secret
 
     def id_for(text: str) -> str:
-        shown = known.replace(_CREDENTIAL.sub(rf"\g<before>\g<key>{REDACTED}", text), stand_in)
-        return text if shown == text else f"{shown} {hashed(text)[:HASH_LENGTH]}"
+        shown = _CREDENTIAL.sub(rf"\g<before>\g<key>{REDACTED}", text)
+        shown = known.replace(shown, stand_in)
+        if shown == text:
+            return text
+        return f"{shown} {hashed(text)[:HASH_LENGTH]}"
 
     return [id_for(text) for text in printed]
 
 
 def hash_of(id: str) -> str:
-    """Return what is the same for an item's id with and without its credential."""
+    """Return an item's hash, which is the same for its id with and without the credential."""
     found = _WITH_HASH.fullmatch(id)
-    if found and len(found[2]) == HASH_LENGTH:
-        return found[2]
+    if found and len(found["hash"]) == HASH_LENGTH:
+        return found["hash"]
     return hashed(id)[:HASH_LENGTH]
 
 
@@ -51,19 +59,22 @@ class KnownIds:
 
     def __init__(self, ids: Iterable[str]) -> None:
         self._by_hash: dict[str, list[re.Match[str]]] = {}
-        for found in filter(None, map(_WITH_HASH.fullmatch, ids)):
-            self._by_hash.setdefault(found[2][:_SHORT_HASH_LENGTH], []).append(found)
+        for id in ids:
+            if found := _WITH_HASH.fullmatch(id):
+                short_hash = found["hash"][:_SHORT_HASH_LENGTH]
+                self._by_hash.setdefault(short_hash, []).append(found)
 
     def hidden_forms_of(self, printed: str) -> list[str]:
-        """Return those that stand for this one, with a part of it hidden."""
+        """Return the known ids that stand for this printed one, with a part of it hidden."""
         digest = hashed(printed)
         return [
             found[0]
             for found in self._by_hash.get(digest[:_SHORT_HASH_LENGTH], [])
-            if digest.startswith(found[2]) and _fits(found[1], printed)
+            if digest.startswith(found["hash"]) and _fits(found["shown"], printed)
         ]
 
 
 def _fits(shown: str, printed: str) -> bool:
+    """Return whether hiding some parts of `printed` could give `shown`."""
     pattern = ".+".join(map(re.escape, shown.split(REDACTED)))
     return re.fullmatch(pattern, printed) is not None

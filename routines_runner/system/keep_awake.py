@@ -10,7 +10,10 @@ _SHORT_RUN = 5  # seconds; one that is over by then starts no process for this
 
 
 def keep_awake(routine: str, after: float = _SHORT_RUN) -> threading.Timer:
-    """From a moment on, until this process ends. Where that is not allowed, nothing happens."""
+    """Keep the machine awake from `after` seconds on, until this process ends.
+
+    Where that is not allowed, nothing happens.
+    """
     timer = threading.Timer(after, _inhibit, [routine])
     timer.daemon = True
     timer.start()
@@ -18,7 +21,10 @@ def keep_awake(routine: str, after: float = _SHORT_RUN) -> threading.Timer:
 
 
 def inhibitor(routine: str, platform: str = sys.platform) -> list[str]:
-    """It lasts as long as `cat`, which ends when its input closes, however this process dies."""
+    """Return the command that keeps the machine awake.
+
+    It lasts as long as `cat`, which ends when its input closes, however this process dies.
+    """
     if platform == "darwin":
         return ["caffeinate", "-i", "cat"]
     # Desktops ignore `idle` when they suspend, and some take it as a reason not to lock.

@@ -14,7 +14,7 @@ from msgspec import Struct
 from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.system import paths
 from routines_runner.system.files import write_atomically
-from routines_runner.system.processes import python_module, run_program
+from routines_runner.system.programs import python_module, run_program
 from routines_runner.system.text import last_line
 
 RECHECK_SECONDS = 30  # while runs wait for it
@@ -22,16 +22,19 @@ _PATIENCE_SECONDS = 20
 
 
 class KeychainError(RoutinesError):
-    """It is locked, or out of reach."""
+    """The keychain is locked, or out of reach."""
 
 
 class Request(Struct, frozen=True):
+    """What `keychain_client` is asked to write and to read, by name."""
+
     service: str
     read: tuple[str, ...] = ()
     write: dict[str, str | None] = {}  # None deletes
 
 
 def names() -> list[str]:
+    """Return the names of the secrets that were stored in the keychain."""
     file = paths.keychain_names_file()
     try:
         return file.read_text(encoding="utf-8-sig", errors="replace").split()
@@ -44,9 +47,14 @@ def names() -> list[str]:
 def read(
     wanted: Iterable[str], env: Mapping[str, str] | None = None, seconds: float | None = None
 ) -> dict[str, str]:
-    """Those that it has. `env` is that of the process whose keychain this is to be."""
+    """Return the wanted secrets that the keychain has.
+
+    With `env`, ask the keychain that a process with that environment would reach.
+    """
     request = Request(_service(), read=tuple(wanted))
-    return _ask(request, env, seconds) if request.read else {}
+    if not request.read:
+        return {}
+    return _ask(request, env, seconds)
 
 
 def is_open() -> bool:
@@ -62,14 +70,16 @@ def store(name: str, value: str) -> None:
 
 
 def remove(name: str) -> None:
-    """No run asks for it from now on, even if the value cannot be deleted."""
+    """Remove a secret. Its name goes first, so no run gets it even if the value stays."""
     _write_names({*names()} - {name})
     _ask(Request(_service(), write={name: None}))
 
 
 def _service() -> str:
-    """Each ROUTINES_HOME has secrets of its own."""
-    return f"routines in {paths.state_dir()}" if os.environ.get("ROUTINES_HOME") else "routines"
+    """Return the name under which the keychain files them. Each ROUTINES_HOME has its own."""
+    if os.environ.get("ROUTINES_HOME"):
+        return f"routines in {paths.state_dir()}"
+    return "routines"
 
 
 def _write_names(listed: set[str]) -> None:

@@ -29,8 +29,10 @@ def answer(request: Request) -> dict[str, str]:
 
 
 def _open() -> KeyringBackend:
+    """Return the system's keychain. Raises if there is none, or it is locked."""
     # Cron and some services do not say where the user's bus is.
-    if (folder := os.environ.get("XDG_RUNTIME_DIR")) and Path(folder, "bus").is_socket():
+    folder = os.environ.get("XDG_RUNTIME_DIR")
+    if folder and Path(folder, "bus").is_socket():
         os.environ.setdefault(_BUS, f"unix:path={folder}/bus")
     backend = keyring.get_keyring()
     if isinstance(backend, chainer.ChainerBackend):
@@ -46,7 +48,7 @@ def _open() -> KeyringBackend:
 
 
 def _require_unlocked() -> None:
-    """`keyring` would put up a prompt, and wait for ever for an answer."""
+    """Raise if the keychain is locked, where `keyring` would prompt and wait for ever."""
     import secretstorage  # which only Linux has
 
     with closing(secretstorage.dbus_init()) as bus:
@@ -61,11 +63,13 @@ def _require_unlocked() -> None:
 
 def main() -> None:
     try:
-        values = answer(msgspec.json.decode(sys.stdin.buffer.read(), type=Request))
+        request = msgspec.json.decode(sys.stdin.buffer.read(), type=Request)
+        values = answer(request)
     except KeychainError as error:
         sys.exit(str(error))
     except Exception as error:  # each backend has errors of its own
-        sys.exit(f"the keychain failed ({type(error).__name__}: {' '.join(str(error).split())})")
+        cause = " ".join(str(error).split())
+        sys.exit(f"the keychain failed ({type(error).__name__}: {cause})")
     sys.stdout.buffer.write(msgspec.json.encode(values))
 
 

@@ -11,7 +11,7 @@ from routines_runner.errors import RoutinesError
 from routines_runner.system import keychain, paths, secrets
 from routines_runner.system.environment import CREDENTIALS, matches_any
 from routines_runner.system.files import identity
-from routines_runner.system.text import LONG_SECRET, Redactor
+from routines_runner.system.redactor import LONG_SECRET, Redactor
 
 _PATIENCE_SECONDS = 5  # a transaction may be waiting, and other writers give up after 15
 
@@ -30,7 +30,7 @@ class _Known:
 
 
 def redactor() -> Redactor:
-    """Return what finds them all. While the keychain is locked, it finds the others."""
+    """Return a redactor for all known secrets, less the keychain's while that is locked."""
     known = _known()
     values = known.in_file | known.given | in_keychain() | _in_environment()
     return _redactor_for(frozenset(values))
@@ -71,8 +71,9 @@ def learn(given: Mapping[str, str]) -> None:
 
 def stamp() -> tuple[Stamp, Stamp]:
     """Return a value that changes whenever a secret is set or removed."""
-    file = identity(paths.secrets_file(), dated=True)
-    return file, identity(paths.keychain_names_file(), dated=True)
+    of_file = identity(paths.secrets_file(), dated=True)
+    of_keychain = identity(paths.keychain_names_file(), dated=True)
+    return of_file, of_keychain
 
 
 def _known() -> _Known:
@@ -81,6 +82,7 @@ def _known() -> _Known:
 
 @lru_cache(maxsize=1)
 def _known_at(_file: Path, _stamp: tuple[Stamp, Stamp]) -> _Known:
+    """Return an empty start. The arguments only tell the cache when to drop the last one."""
     return _Known()
 
 
@@ -90,7 +92,10 @@ def _redactor_for(values: frozenset[str]) -> Redactor:
 
 
 def _in_environment() -> set[str]:
-    """A manual run inherits these. Nobody declared them, so a word or a path does not count."""
+    """Return the credentials in this process's environment, which a manual run inherits.
+
+    Nobody declared them as secrets, so a short value or a path does not count.
+    """
     values = (os.environ[name] for name in os.environ if _names_a_credential(name))
     return {value for value in values if len(value) >= LONG_SECRET and value[0] not in "/~"}
 

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from routines_runner.system import known_secrets, mentions
 from routines_runner.system.hiding import hidden, revealed, without_seals
-from routines_runner.system.text import REDACTED, is_a_word
+from routines_runner.system.redactor import REDACTED, is_a_word
 
 # The runner reads these back, and its own are always the last lines of a text.
 _SIGNATURE = re.compile(r"^Routine: [^\n]*\n(?:<!-- )?Routine-Run: \w+(?: -->)?\s*\Z", re.MULTILINE)
@@ -36,6 +36,11 @@ def leaving(text: str, audience: Audience) -> str:
 
 
 def _for_the_team(text: str) -> str:
-    """The record pings nobody. A short word stays, or `src/admin/` would be lost to the team."""
-    whole = without_seals(revealed(text))
-    return known_secrets.redactor().replace(whole, lambda s: s if is_a_word(s) else REDACTED)
+    """Hide the secrets in text for the team's record. It pings nobody, so mentions stay."""
+
+    def stand_in(secret: str) -> str:
+        # A short word stays, or a secret `admin` would take `src/admin/` from the team.
+        return secret if is_a_word(secret) else REDACTED
+
+    original = without_seals(revealed(text))
+    return known_secrets.redactor().replace(original, stand_in)

@@ -12,6 +12,7 @@ _SCRIPT = 'read -r line || kill -s TERM -- "-$1"'
 
 @contextmanager
 def lifeline(group: int) -> Iterator[None]:
+    """Have a small shell send SIGTERM to the group if this process dies inside the block."""
     watcher = subprocess.Popen(
         ["/bin/sh", "-c", _SCRIPT, "lifeline", str(group)],
         cwd="/",

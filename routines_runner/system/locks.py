@@ -11,7 +11,7 @@ from routines_runner.system.clock import wait_for
 
 
 def try_lock(path: Path) -> FileIO | None:
-    """The open, locked file, or None if another holds it. Closing every copy of it unlocks."""
+    """Return the open, locked file, or None if another holds it. Closing every copy unlocks it."""
     file = FileIO(path, "a+")
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -22,7 +22,10 @@ def try_lock(path: Path) -> FileIO | None:
 
 
 def is_locked(path: Path) -> bool:
-    """The file or its folder may be removed at any moment, so asking must not create it."""
+    """Return whether a process holds the lock.
+
+    The file or its folder may be removed at any moment, so asking must not create it.
+    """
     try:
         with FileIO(path) as file:
             # Shared, so that two who ask at once do not take each other for the holder.
@@ -42,10 +45,11 @@ def wait_for_lock(path: Path, seconds: float) -> FileIO | None:
 def locked(
     path: Path, seconds: float = 600, check: Callable[[], None] = lambda: None
 ) -> Iterator[None]:
-    """`check` is called while this waits, and may raise to give up."""
+    """Hold the lock for a block. `check` is called while this waits, and may raise to give up."""
 
     def take() -> FileIO | None:
-        if not (file := try_lock(path)):
+        file = try_lock(path)
+        if file is None:
             check()
         return file
 

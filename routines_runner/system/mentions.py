@@ -18,8 +18,8 @@ _ON_GITHUB = re.compile(
 )
 _LINK = re.compile(r"(?<![^\s(])https?://[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+/[\w./~%@+=&?#:-]*", re.A)
 _BACKTICKS = re.compile(r"`+")
-_CODE = ("code_inline", "code_block", "fence")
-_NUMBER = re.compile("\ue000(\\d+)\ue001")
+_CODE_TOKENS = ("code_inline", "code_block", "fence")
+_TAG = re.compile("\ue000(\\d+)\ue001")
 
 
 def defused_for_chat(text: str) -> str:
@@ -35,7 +35,10 @@ def defused_markdown(text: str) -> str:
 
 
 def defused_plain(text: str) -> str:
-    """In a title or a commit's message, only single backticks on one line make code."""
+    """Break each mention in a title or a commit's message, except in code.
+
+    There, only single backticks on one line make code.
+    """
     in_code: set[int] = set()
     for line in re.finditer(r".+", text):
         ticks = list(_BACKTICKS.finditer(text, line.start(), line.end()))
@@ -46,11 +49,13 @@ def defused_plain(text: str) -> str:
 
 
 def _defused(text: str, in_code: Collection[int]) -> str:
+    """Break each mention that is neither in a link nor at one of the positions `in_code`."""
     in_links = {place for link in _LINK.finditer(text) for place in range(*link.span())}
 
     def broken(mention: re.Match[str]) -> str:
-        is_harmless = mention.start() in in_code or mention.start() in in_links
-        return mention[0] if is_harmless else mention[0] + _BREAK
+        if mention.start() in in_code or mention.start() in in_links:
+            return mention[0]
+        return mention[0] + _BREAK
 
     return _ON_GITHUB.sub(broken, text)
 
@@ -63,5 +68,5 @@ def _in_markdown_code(text: str) -> set[int]:
     tagged = _ON_GITHUB.sub(lambda found: f"{found[0]}\ue000{found.start()}\ue001", untagged)
     blocks = MarkdownIt("commonmark").enable("table").parse(tagged)
     tokens = [token for block in blocks for token in block.children or [block]]
-    code = "".join(token.content for token in tokens if token.type in _CODE)
-    return set(map(int, _NUMBER.findall(code)))
+    code = "".join(token.content for token in tokens if token.type in _CODE_TOKENS)
+    return set(map(int, _TAG.findall(code)))

@@ -1,36 +1,26 @@
 """Where the runner keeps its own files."""
 
 import os
-from functools import lru_cache
 from pathlib import Path
 
 from platformdirs.unix import Unix
 
 _XDG = Unix("routines")  # on macOS too, so that the paths are the same everywhere
-_VARIABLES = ("ROUTINES_HOME", "HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME")
 
 
 def expanded(path: str | Path) -> Path:
-    """A `~name` that is no user stays as it is, where pathlib would raise."""
+    """Return the path with `~` expanded. An unknown `~name` stays, where pathlib would raise."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
-@lru_cache(maxsize=1)
-def _state_and_config(home: str | None, *_other_variables: str | None) -> tuple[Path, Path]:
-    """A run asks dozens of times, so it is worked out once for each environment."""
-    return expanded(home or _XDG.user_state_path), expanded(home or _XDG.user_config_path)
-
-
-def _own_folders() -> tuple[Path, Path]:
-    return _state_and_config(*map(os.environ.get, _VARIABLES))
-
-
 def state_dir() -> Path:
-    return _own_folders()[0].absolute()
+    """Return the state folder, which may not exist yet."""
+    folder = os.environ.get("ROUTINES_HOME") or _XDG.user_state_dir
+    return expanded(folder).absolute()
 
 
 def state_folder(name: str = "") -> Path:
-    """The state folder or one inside it, created private."""
+    """Return the state folder or one inside it, and create it if need be, for this user only."""
     root = state_dir()
     folder = root / name
     if not folder.is_dir():
@@ -40,7 +30,8 @@ def state_folder(name: str = "") -> Path:
 
 
 def config_file() -> Path:
-    return _own_folders()[1].absolute() / "config.toml"
+    folder = os.environ.get("ROUTINES_HOME") or _XDG.user_config_dir
+    return expanded(folder).absolute() / "config.toml"
 
 
 def secrets_file() -> Path:
@@ -72,5 +63,5 @@ def caller_lock(caller: str) -> Path:
 
 
 def opened_lock(worktree: str) -> Path:
-    """Held while `routines open` uses the worktree of that name."""
+    """Return the lock that is held while `routines open` uses the worktree of that name."""
     return state_folder("opened") / worktree.partition("-")[0]

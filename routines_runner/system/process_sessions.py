@@ -17,6 +17,7 @@ def _file(mark: int) -> Path:
 
 
 def are_kept(mark: int) -> bool:
+    """Return whether the attempt with this mark has a list of sessions."""
     return _file(mark).exists()
 
 
@@ -32,18 +33,25 @@ def note(mark: int, leader: int) -> None:
 
 
 def noted(mark: int) -> set[int]:
-    """The ids of the sessions, less those that a reboot or a new process has taken over."""
-    import psutil
-
-    sessions, booted = set(), psutil.boot_time() - _CLOCK_SLACK
-    with suppress(OSError, ValueError):  # it may have just gone, or end in half a line
-        for leader, started in map(str.split, _file(mark).read_text().splitlines()):
-            with suppress(psutil.Error):  # a session outlives its leader
-                if abs(psutil.Process(int(leader)).create_time() - float(started)) > _CLOCK_SLACK:
-                    continue
-            if float(started) >= booted:
+    """Return the ids of the sessions, less those that a reboot or a new process has taken over."""
+    sessions = set()
+    with suppress(OSError, ValueError):  # the file may have just gone, or end in half a line
+        for line in _file(mark).read_text().splitlines():
+            leader, started = line.split()
+            if _is_the_same_session(int(leader), float(started)):
                 sessions.add(int(leader))
     return sessions
+
+
+def _is_the_same_session(leader: int, started: float) -> bool:
+    import psutil
+
+    if started < psutil.boot_time() - _CLOCK_SLACK:
+        return False
+    try:
+        return abs(psutil.Process(leader).create_time() - started) <= _CLOCK_SLACK
+    except psutil.Error:
+        return True  # a session outlives its leader
 
 
 def forget(mark: int) -> None:

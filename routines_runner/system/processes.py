@@ -1,4 +1,4 @@
-"""Starting helpers, and finding and ending every process that an attempt started.
+"""Find and end every process that an attempt started.
 
 A child can leave its parent, its session and its environment behind. On Linux it still inherits
 RLIMIT_LOCKS, which the kernel no longer enforces, so that limit carries the attempt's mark.
@@ -8,16 +8,13 @@ Elsewhere, or if that limit cannot be set, an environment variable and a list of
 import os
 import resource
 import signal
-import subprocess
 import sys
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from routines_runner.system import paths, process_sessions, stopping
+from routines_runner.system import process_sessions, stopping
 
 if TYPE_CHECKING:
     from psutil import Process
@@ -25,51 +22,6 @@ if TYPE_CHECKING:
 _RLIMIT_LOCKS = 10
 _MARK_VARIABLE = "_ROUTINES_MARK"
 _SWEEP_SECONDS = 10
-
-
-def python_module(module: str, *arguments: str) -> list[str]:
-    # -P keeps a project's own modules off the import path.
-    return [sys.executable, "-P", "-m", module, *arguments]
-
-
-def run_program(
-    argv: Sequence[str],
-    seconds: float,
-    env: Mapping[str, str] | None = None,
-    cwd: Path = Path("/"),
-    stdin: str = "",
-) -> subprocess.CompletedProcess[str]:
-    """Run a short-lived program and capture its output. Raises OSError or `TimeoutExpired`."""
-    return subprocess.run(
-        argv,
-        env=env,
-        cwd=cwd,
-        input=stdin,
-        timeout=seconds,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        check=False,
-    )
-
-
-def spawn_detached(
-    argv: Sequence[str], env: Mapping[str, str], pass_fds: Sequence[int] = ()
-) -> subprocess.Popen[bytes]:
-    """Start a process that outlives this one. What it prints goes to the daemon's log."""
-    with paths.daemon_log().open("ab") as log:
-        process = subprocess.Popen(
-            argv,
-            env=env,
-            cwd="/",
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            pass_fds=pass_fds,
-            start_new_session=True,
-        )
-    threading.Thread(target=process.wait, daemon=True).start()  # leaves no zombie
-    return process
 
 
 def carry_mark(mark: int) -> None:
@@ -84,7 +36,7 @@ def carry_mark(mark: int) -> None:
 
 @contextmanager
 def leaving_nothing(mark: int) -> Iterator[None]:
-    """End all that the block has started, for a command that has no supervisor."""
+    """End all that the block has started, when it is over. For a command with no supervisor."""
     earlier = mark_of(os.getpid())
     carry_mark(mark)
     try:
@@ -97,7 +49,7 @@ def leaving_nothing(mark: int) -> Iterator[None]:
 
 
 def note_session(leader: int) -> None:
-    """Call it for each process that an attempt starts in a session of its own."""
+    """Remember a process that an attempt starts in a session of its own. Call it for each."""
     if mark := _mark_in_environment(os.getpid()):
         process_sessions.note(mark, leader)
 
@@ -107,7 +59,7 @@ def mark_of(pid: int) -> int | None:
 
 
 def environment_of(pid: int) -> Mapping[str, str]:
-    """Empty where the system hides it."""
+    """Return a process's environment, or an empty one where the system hides it."""
     if pid == os.getpid():
         return os.environ
     import psutil
@@ -130,16 +82,17 @@ def _mark_in_limit(pid: int) -> int | None:
     return None
 
 
-def _test_for(mark: int) -> Callable[[int], bool]:
-    """What tells whether a process has this mark."""
+def _mark_test(mark: int) -> Callable[[int], bool]:
+    """Return a function that tells whether the process with an id has this mark."""
     if sys.platform == "linux" and not process_sessions.are_kept(mark):
         return lambda pid: _mark_in_limit(pid) == mark
     sessions = process_sessions.noted(mark)
 
     def is_marked(pid: int) -> bool:
+        if pid == 0:  # which getsid would take for the caller
+            return False
         with suppress(OSError):
-            # To getsid, 0 means the caller.
-            return pid > 0 and (os.getsid(pid) in sessions or _mark_in_environment(pid) == mark)
+            return os.getsid(pid) in sessions or _mark_in_environment(pid) == mark
         return False
 
     return is_marked
@@ -149,7 +102,7 @@ def _marked(mark: int) -> set["Process"]:
     """Return the live processes with this mark, and their descendants."""
     import psutil
 
-    is_marked = _test_for(mark)
+    is_marked = _mark_test(mark)
     found: set[Process] = set()
     for pid in psutil.pids():
         if pid != os.getpid() and is_marked(pid):
@@ -158,16 +111,19 @@ def _marked(mark: int) -> set["Process"]:
                 # Asked again now that its start time is noted, in case the id was just reused.
                 if process not in found and is_marked(pid):
                     found.update([process, *process.children(recursive=True)])
-    living = set()
-    for process in found:
-        with suppress(psutil.Error):
-            if process.pid != os.getpid() and process.status() != psutil.STATUS_ZOMBIE:
-                living.add(process)
-    return living
+    return {process for process in found if process.pid != os.getpid() and _is_alive(process)}
+
+
+def _is_alive(process: "Process") -> bool:
+    import psutil
+
+    with suppress(psutil.Error):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def signal_marked(mark: int, number: signal.Signals) -> None:
-    """Signal them one by one. To end them, use `sweep`."""
+    """Signal the marked processes one by one. To end them, use `sweep`."""
     stopping.send(_marked(mark), number)
 
 
@@ -185,7 +141,7 @@ def sweep(mark: int, grace: float = 2) -> None:
 
 
 def _signal_together(mark: int, number: signal.Signals) -> bool:
-    """Return whether there was any process to signal."""
+    """Signal the marked processes while all are frozen. Return whether there were any."""
     with stopping.frozen(lambda: _marked(mark)) as processes:
         stopping.send(processes, number)
     return bool(processes)

@@ -37,23 +37,27 @@ def with_prose(value: Value, change: Change) -> Value:
 
 
 def with_prose_in(fields: Mapping[str, Any], change: Change) -> dict[str, Any]:
-    """Do the same to some fields of a record."""
-    return {
-        name: value if not value or _is_a_name(name, value) else _changed(value, change)
-        for name, value in fields.items()
-    }
+    """Return some fields of a record, with each text in them changed."""
+    changed = dict(fields)
+    for field, value in fields.items():
+        if value and not _is_a_name(field, value):
+            changed[field] = _changed(value, change)
+    return changed
 
 
 def names_something(field: str) -> bool:
-    """Whether a string in that field is a name, and no text."""
+    """Return whether a string in that field is a name, and no text."""
     return field in _NAME_FIELDS or field in _DEFINITIONS
 
 
 def _is_a_name(field: str, value: object) -> bool:
     if field in _DEFINITIONS:
         return True
-    parts = value if isinstance(value, tuple | list) else [value]
-    return field in _NAME_FIELDS and all(isinstance(part, str) for part in parts)
+    if field not in _NAME_FIELDS:
+        return False
+    if isinstance(value, tuple | list):
+        return all(isinstance(part, str) for part in value)
+    return isinstance(value, str)
 
 
 def _changed(value: Any, change: Change) -> Any:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from routines_runner.system import known_secrets, locks, paths
 from routines_runner.system.files import write_atomically
-from routines_runner.system.text import Redactor
+from routines_runner.system.redactor import Redactor
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESSIV
@@ -24,18 +24,26 @@ _WITH_KEYCHAIN = "k"
 
 def seal(piece: str) -> str:
     """Return the piece as a word that only `unseal` can read."""
-    values = sorted(known_secrets.in_keychain())
-    secret = next((value for value in values if Redactor([value]).spans(f"{piece}…")), "")
+    secret = _keychain_secret_in(piece)
+    prefix = _WITH_KEYCHAIN if secret else _WITH_FILE
     encrypted = _cipher(secret).encrypt(piece.encode(errors="surrogatepass"), None)
-    kind = _WITH_KEYCHAIN if secret else _WITH_FILE
-    return kind + base64.urlsafe_b64encode(encrypted).decode()
+    return prefix + base64.urlsafe_b64encode(encrypted).decode()
+
+
+def _keychain_secret_in(piece: str) -> str:
+    """Return the keychain's secret that the piece is a form of, or "" if there is none."""
+    for secret in sorted(known_secrets.in_keychain()):
+        if Redactor([secret]).spans(f"{piece}…"):  # the piece may have been cut short
+            return secret
+    return ""
 
 
 def unseal(word: str) -> str | None:
     """Return the piece, or None if the word is forged, is another machine's or has lost its key."""
     from cryptography.exceptions import InvalidTag
 
-    for secret in known_secrets.in_keychain() if needs_keychain(word) else [""]:
+    candidates = known_secrets.in_keychain() if needs_keychain(word) else {""}
+    for secret in candidates:
         with suppress(InvalidTag, ValueError):
             piece = _cipher(secret).decrypt(base64.urlsafe_b64decode(word[1:]), None)
             return piece.decode(errors="surrogatepass")
@@ -53,6 +61,7 @@ def _cipher(secret: str) -> "AESSIV":
 
 
 def _key() -> bytes:
+    """Return the key in the file, which is made on first use."""
     file = paths.sealing_key_file()
     if not file.exists():
         with locks.locked(paths.state_folder() / "sealing.lock"):

@@ -32,7 +32,7 @@ def program(file: Path) -> Path | None:
 
 
 def other_installation() -> Path | None:
-    """Return the interpreter with which the service serves this state folder, unless it is ours."""
+    """Return the interpreter of a service that serves this state folder, unless it is ours."""
     file = path(on_macos=sys.platform == "darwin")
     named = program(file)
     if named is None or is_ours(named):
@@ -42,5 +42,8 @@ def other_installation() -> Path | None:
 
 
 def is_ours(interpreter: Path) -> bool:
-    """Compares folders, since every virtual environment's interpreter links to the same few."""
+    """Return whether the interpreter is this installation's.
+
+    It compares folders, since every virtual environment's interpreter links to the same few.
+    """
     return interpreter.parent.resolve() == Path(sys.executable).parent.resolve()

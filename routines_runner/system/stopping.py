@@ -20,7 +20,7 @@ SANDBOX_WORD = "routines-sandbox-wrapper"
 _SHELLS = ("sh", "ash", "dash", "bash", "ksh", "mksh", "zsh", "fish")
 # These carry on after SIGINT if their child has caught it and exited by itself.
 _WAITING_SHELLS = ("bash", "ksh", "mksh", *(["sh"] if sys.platform == "darwin" else []))
-_MOST_LOOKS = 10  # what forks faster than it can be frozen is left to the next signal
+_MOST_ROUNDS = 10  # what forks faster than it can be frozen is left to the next signal
 
 
 @contextmanager
@@ -28,7 +28,7 @@ def frozen(find: Callable[[], Iterable["Process"]]) -> Iterator[list["Process"]]
     """Hold still all that `find` gives, and what they have started in the meantime."""
     held: list[Process] = []
     try:
-        for _ in range(_MOST_LOOKS):
+        for _ in range(_MOST_ROUNDS):
             new = _parents_first(set(find()) - set(held))
             if not new:
                 break
@@ -61,7 +61,9 @@ def interrupt(leader: int) -> None:
     program = _program_in_sandbox(family) or leader
     with frozen(lambda: filter(_is_script, _family(leader))) as shells:
         signal_group(program, signal.SIGINT)
-        stubborn = [s for s in shells if s.pid != program or _name(s) in _WAITING_SHELLS]
+        stubborn = [
+            shell for shell in shells if shell.pid != program or _name(shell) in _WAITING_SHELLS
+        ]
         send(stubborn, signal.SIGTERM)
 
 
@@ -97,6 +99,7 @@ def _is_script(process: "Process") -> bool:
 
 
 def _is_wrapper(process: "Process") -> bool:
+    """Return whether it is one of the sandbox's own processes."""
     import psutil
 
     with suppress(psutil.Error):
@@ -115,7 +118,10 @@ def _name(process: "Process") -> str:
 
 
 def _parents_first(processes: Iterable["Process"]) -> list["Process"]:
-    """A shell with job control takes a frozen child for one that has ended."""
+    """Sort processes so that each comes before its children.
+
+    A shell with job control takes a frozen child for one that has ended, so it is frozen first.
+    """
     import psutil
 
     def depth(process: "Process") -> int:

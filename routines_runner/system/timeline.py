@@ -23,7 +23,7 @@ _MOST_GAPS = 1000
 
 
 class Timeline(Struct, frozen=True):
-    """Times are seconds since the epoch."""
+    """The latest reading of both clocks, and the gaps so far, in seconds since the epoch."""
 
     wall: float  # at the latest reading
     uptime: float
@@ -31,13 +31,16 @@ class Timeline(Struct, frozen=True):
     was_set_back: bool = False  # and nobody has dealt with that yet
 
     def advanced(self, wall: float, uptime: float) -> "Timeline":
+        """Return the timeline after a new reading of both clocks."""
         has_rebooted = uptime < self.uptime
-        expected = self.wall + (uptime if has_rebooted else uptime - self.uptime)
+        elapsed = uptime if has_rebooted else uptime - self.uptime
+        expected = self.wall + elapsed
         gaps = [(start, min(end, wall)) for start, end in self.gaps if start < wall]
         if wall > expected + _TOLERANCE:
             gaps.append((expected, wall))
         if len(gaps) > _MOST_GAPS:
-            gaps[:2] = [(gaps[0][0], gaps[1][1])]
+            oldest_two_as_one = (gaps[0][0], gaps[1][1])
+            gaps[:2] = [oldest_two_as_one]
         was_set_back = self.was_set_back or wall < expected - _TOLERANCE
         return Timeline(wall, uptime, tuple(gaps), was_set_back)
 
@@ -57,13 +60,15 @@ def read(now: datetime, last_known: Callable[[], float] = lambda: 0) -> Timeline
         saved = _load()
         before = saved or Timeline(last_known(), uptime)
         after = before.advanced(now.timestamp(), uptime)
-        has_news = (after.gaps, after.was_set_back) != (before.gaps, before.was_set_back)
-        if saved is None or has_news or abs(after.wall - before.wall) > _SAVE_EVERY:
+        has_changed = after.gaps != before.gaps or after.was_set_back != before.was_set_back
+        is_stale = abs(after.wall - before.wall) > _SAVE_EVERY
+        if saved is None or has_changed or is_stale:
             save(after)
         return after
 
 
 def note_corrected() -> None:
+    """Record that what a clock that was set back had put off has been brought back."""
     with locks.locked(paths.state_folder() / "timeline.lock"):
         if saved := _load():
             save(replace(saved, was_set_back=False))

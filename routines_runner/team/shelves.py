@@ -16,7 +16,8 @@ from routines_runner.system import known_secrets
 from routines_runner.system.hiding import revealed
 from routines_runner.system.item_ids import ids_for
 from routines_runner.system.leaving import Audience, leaving
-from routines_runner.system.text import REDACTED, clean, head, is_no_chance
+from routines_runner.system.redactor import REDACTED, is_no_chance
+from routines_runner.system.text import clean, head
 from routines_runner.team.record import SharedItem, is_a_name
 
 Value = TypeVar("Value")

@@ -1,8 +1,8 @@
 import json
 
 from routines_runner.system import paths
+from routines_runner.system.redactor import Redactor
 from routines_runner.system.secrets import set_secret
-from routines_runner.system.text import Redactor
 from tests.support.repo import log_of
 from tests.support.secrets import TOKEN
 

@@ -1,12 +1,8 @@
-import json
-from base64 import b64encode
-
 import pytest
 
 from routines_runner.errors import UsageError
 from routines_runner.system import paths
 from routines_runner.system.secrets import read_secrets, remove_secret, set_secret
-from routines_runner.system.text import Redactor
 
 
 def write(text, mode=0o600):
@@ -56,21 +52,3 @@ def test_what_no_variable_can_hold_is_refused(name, value):
 def test_removing_an_unknown_secret_says_so():
     with pytest.raises(UsageError, match="there is no secret 'A'"):
         remove_secret("A")
-
-
-@pytest.mark.parametrize(
-    ("secrets", "text", "shown"),
-    [
-        (["hunter2"], "a hunter2 b hunter2", "a [redacted] b [redacted]"),
-        (["line one\nline two"], "> line two", "> [redacted]"),
-        (['pä"ss\\'], json.dumps(['pä"ss\\']), '["[redacted]"]'),
-        (["abcdef", "defghi", "bcde"], "(abcdefghi)", "([redacted])"),
-        (["hunter2", "dact"], "hunter2", "[redacted]"),
-        (["p@ss/word:12"], "db://me:p%40ss%2Fword%3A12@host", "db://me:[redacted]@host"),
-        (["p@ss/word:12"], b64encode(b"me:p@ss/word:12").decode(), "bWU6[redacted]"),
-        (["p@ss/word:12"], b64encode(b"I:p@ss/word:12").decode(), "STpw[redacted]MTI="),
-        (["1", ""], "1 of 1", "1 of 1"),
-    ],
-)
-def test_a_secret_is_redacted_in_each_of_its_forms(secrets, text, shown):
-    assert Redactor(secrets)(text) == shown

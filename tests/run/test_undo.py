@@ -29,7 +29,10 @@ def records():
 def test_a_deleted_file_that_was_never_committed_comes_back(repo, notes):
     run = run_with(repo, DELETE)
     assert (run["checkout_changes"], notes.exists()) == (1, False)
-    assert "Put back 1 file: docs/notes.md." in repo.routines("reject", run["id"]).out
+    assert (
+        "Put 1 file back as before the run: docs/notes.md."
+        in repo.routines("reject", run["id"]).out
+    )
     assert notes.read_text() == "Not committed yet.\n"
 
 
@@ -130,3 +133,24 @@ def test_the_record_goes_with_a_forgotten_project(repo, notes):
     run_with(repo, DELETE)
     repo.routines("forget", repo.root)
     assert records() == []
+
+
+def test_a_run_that_switches_branch_says_how_to_go_back(repo, notes):
+    run = run_with(repo, "bash git switch -q --detach", permissions="full")
+    assert "`git switch feature` goes back" in run["summary"]
+
+
+def test_the_work_of_a_run_at_the_same_time_stays_until_that_is_rejected_too(repo, home):
+    wait = "bash touch ~/ready; until [ -e ~/go ]; do sleep 0.05; done"
+    repo.routine("slow", script(wait), permissions="full")
+    repo.routine("job", script("write quick.txt Quick"))
+    slow = repo.json("trigger", "slow", "--detach")
+    eventually((home / "ready").exists)
+    quick = repo.trigger("job")
+    assert "wait for it" in repo.routines("reject", quick["id"], code=2).err
+    (home / "go").touch()
+    repo.ended("slow")
+    assert quick["id"] in repo.routines("reject", slow["id"], code=1).out
+    assert (repo.root / "quick.txt").exists()
+    repo.routines("reject", quick["id"])
+    assert not (repo.root / "quick.txt").exists()

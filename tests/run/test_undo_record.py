@@ -1,9 +1,11 @@
 """Whatever is done to a checkout between `begin` and `finish` can be shown and put back."""
 
+import multiprocessing
 import os
 import random
 import shutil
 import subprocess
+from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 
@@ -72,7 +74,8 @@ def busy(repo):
         "git reset -q --hard; git clean -qfdx -e build",
         f"{AGENT_GIT} stash -qu; git stash drop -q",
         f"echo run > clean; git add -A; {AGENT_GIT} commit -qm Own",
-        "git checkout -qf HEAD^",
+        "git reset -q --hard HEAD^",
+        f"git switch -qc own; echo run > clean; git add -A; {AGENT_GIT} commit -qm Own",
         "echo run > clean; git update-index --assume-unchanged clean",
         "printf 'docs/\\nclean\\n' >> .gitignore; echo run > docs/notes.md",
         f"git init -q new; cd new; touch file; git add file; {AGENT_GIT} commit -qm Own",
@@ -206,7 +209,7 @@ def test_old_copies_outlast_the_commit_that_had_them(busy):
 
 
 def test_a_very_large_file_is_left_out_and_named(busy):
-    os.truncate(busy.write("data.bin", ""), record.LARGEST_FILE + 1)
+    os.truncate(busy.write("data.bin", ""), record.LARGEST_COPY + 1)
     assert Record(RUN, 1).begin(find_project(busy.root)) == ["data.bin"]
     assert attempt(busy, "true").files == []
     assert attempt(busy, "echo >> data.bin").unkept == ["data.bin"]
@@ -261,3 +264,47 @@ def test_any_kind_of_repository_is_put_back(repo, kind):
     attempt(project, f"cd {top}; find . -name .git -prune -o -type f -print | xargs rm")
     assert undo(project).left_alone == []
     assert files_in(top) == before
+
+
+@pytest.mark.parametrize("patterns", [".gitignore\n.env\n", "*\n"])
+def test_an_ignored_file_beside_tracked_ones_is_no_cache(repo, patterns):
+    repo.commit({"cfg/tracked": "1\n"})
+    repo.write("cfg/.gitignore", patterns)
+    private = repo.write("cfg/.env", "mine")
+    attempt(repo, "rm cfg/.env")
+    undo(repo)
+    assert private.read_text() == "mine"
+
+
+def test_a_tracked_file_keeps_its_permissions(busy):
+    (busy.root / "clean").chmod(0o600)
+    attempt(busy, "echo run > clean")
+    undo(busy)
+    assert (busy.root / "clean").stat().st_mode & 0o777 == 0o600
+
+
+def test_an_ignored_folder_that_was_removed_is_named(busy):
+    assert attempt(busy, "git clean -qfdx").removed_folders == ["build/"]
+
+
+def test_one_branchs_files_are_not_written_to_another(repo):
+    repo.commit({"shared": "main\n"})
+    repo.git("switch", "-qc", "feature")
+    repo.commit({"shared": "feature\n", "only-there": "1\n"})
+    changes = attempt(repo, "git switch -q main; echo run >> shared")
+    undo(repo)
+    assert (changes.files, changes.branch_left) == (["shared"], "feature")
+    assert repo.git("status", "--porcelain") == ""
+
+
+def test_what_is_written_after_a_crash_is_not_taken_for_the_runs(busy):
+    project = find_project(busy.root)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as supervisor:
+        supervisor.submit(Record(RUN, 1).begin, project).result()
+    [pulse] = record.folder_of(RUN).rglob("pulse")
+    os.utime(pulse, (0, 0))
+    (busy.root / ".env").unlink()
+    afternoon = busy.write("afternoon.md", "Mine.\n")
+    assert Record(RUN, 1).finish(project, may_have_crashed=True).files == [".env"]
+    assert [left.path for left in undo(busy).left_alone] == ["afternoon.md"]
+    assert afternoon.exists() and (busy.root / ".env").exists()

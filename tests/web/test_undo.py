@@ -12,5 +12,5 @@ def test_the_files_are_put_back_from_the_runs_page(claude, page, repo):
     page.get_by_role("link", name="1 file changed in the checkout").click()
     expect(page.locator(".diff")).to_contain_text("Not committed yet.")
     page.get_by_role("button", name="Put the files back").click()
-    expect(page.get_by_role("status")).to_contain_text("Put back 1 file: notes.md.")
+    expect(page.get_by_role("status")).to_contain_text("back as before the run: notes.md.")
     assert notes.exists()

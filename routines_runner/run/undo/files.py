@@ -4,10 +4,13 @@ import os
 import shutil
 import stat
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
+
+_FLUSHES_AT_ONCE = 32  # a file system serves many with one write of its journal
 
 
 class Stamp(Struct, frozen=True, array_like=True):
@@ -35,7 +38,7 @@ def are_alike(one: Path, other: Path, path: str) -> bool:
     first, second = stamp_of(one, path), stamp_of(other, path)
     if first is None or second is None:
         return first is second
-    if (first.size, _kind(first)) != (second.size, _kind(second)):
+    if (first.size, _kind(first.mode)) != (second.size, _kind(second.mode)):
         return False
     with suppress(PermissionError):
         return _content(one / path) == _content(other / path)
@@ -53,19 +56,31 @@ def copy_file(source: Path, target: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
+def borrow_permissions(file: Path, stamp: Stamp) -> None:
+    """Give a file from git the permissions in the stamp. git knows only whether it is a program."""
+    with suppress(FileNotFoundError, NotADirectoryError):  # the run has made it
+        mode = file.lstat().st_mode
+        if stat.S_ISREG(mode) and _kind(mode) == _kind(stamp.mode):
+            file.chmod(stat.S_IMODE(stamp.mode))
+
+
 def flush(top: Path, paths: Iterable[str]) -> None:
     """Have the files on the disk, so that they outlast a power cut."""
-    for path in paths:
-        with suppress(OSError):  # it is a link, or is not there
-            descriptor = os.open(top / path, os.O_RDONLY | os.O_NOFOLLOW)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+    with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as pool:
+        pool.map(_flush, (top / path for path in paths))
 
 
-def _kind(stamp: Stamp) -> int:
-    return stat.S_IFMT(stamp.mode) | (stamp.mode & stat.S_IXUSR)
+def _flush(file: Path) -> None:
+    with suppress(OSError):  # it is a link, or is not there
+        descriptor = os.open(file, os.O_RDONLY | os.O_NOFOLLOW)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _kind(mode: int) -> int:
+    return stat.S_IFMT(mode) | (mode & stat.S_IXUSR)
 
 
 def _content(file: Path) -> bytes:

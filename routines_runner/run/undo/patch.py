@@ -32,7 +32,7 @@ def checkout_patch(run_id: str, *options: str) -> str:
         Path(folder, "info/attributes").write_text(_AS_THEY_ARE)
         old = git.commit(_tree(git, before), [], "Before")
         new = git.commit(_tree(git, after), [old], "After")
-        return diffs.patch(git, old, new, *options)
+        return diffs.patch(git, old, new, "--no-renames", *(options or ["--patch"]))
 
 
 def _tree(git: Git, files: Mapping[str, Path]) -> str:

@@ -1,12 +1,15 @@
 """Put back the files that a run changed in the checkout, unless they have changed again since."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
 from routines_runner.run.undo.files import are_alike, copy_file, is_behind_a_link, stamp_of
-from routines_runner.run.undo.record import Record, folder_of, records_of
+from routines_runner.run.undo.record import Record, changed_files, folder_of, records_of
+
+_REJECTED = "rejected"
 
 
 class LeftAlone(Struct, frozen=True):
@@ -16,31 +19,48 @@ class LeftAlone(Struct, frozen=True):
 
 
 class Restored(Struct, frozen=True):
-    files: list[str]
+    files: list[str]  # those that the run had made, and that are now removed, too
     left_alone: list[LeftAlone]
     copies: Path
 
 
-def restore(run_id: str, top: Path) -> Restored:
-    """Undo each attempt, the last first. Safe to repeat."""
+def restore(run_id: str, top: Path, at_the_same_time: Iterable[str] = ()) -> Restored:
+    """Undo each attempt, the last first. Safe to repeat.
+
+    A file that one of the runs `at_the_same_time` has recorded too may be that run's work, so it
+    is put back only once both are rejected.
+    """
+    disputed = _disputed(at_the_same_time)
     restored: set[str] = set()
     left_alone: dict[str, LeftAlone] = {}
     for record in reversed(records_of(run_id)):
         changes = record.changes()
-        unkept = set(changes.unkept)
+        spared = disputed | dict.fromkeys(changes.doubtful, "it has changed since the crash")
+        spared |= dict.fromkeys(changes.unkept, "it could not be recorded")
+        old_copies = {path for path in changes.all_files if stamp_of(record.before, path)}
         # What the run made goes first, as it may stand where an earlier file or folder was.
-        for path in sorted(changes.files, key=lambda path: bool(stamp_of(record.before, path))):
+        for path in [*sorted(changes.all_files - old_copies), *sorted(old_copies)]:
             left_alone.pop(path, None)
-            old_copy = record.before / path if stamp_of(record.before, path) else None
-            if path in unkept:
-                left_alone[path] = LeftAlone(path, "it could not be recorded", old_copy)
-            elif are_alike(record.before, top, path):
+            if path not in changes.unkept and are_alike(record.before, top, path):
                 continue
-            elif cause := _put_back(record, top, path):
+            if cause := spared.get(path) or _put_back(record, top, path):
+                old_copy = record.before / path if path in old_copies else None
                 left_alone[path] = LeftAlone(path, cause, old_copy)
             else:
                 restored.add(path)
+    if folder_of(run_id).is_dir():
+        (folder_of(run_id) / _REJECTED).touch()
     return Restored(sorted(restored - left_alone.keys()), [*left_alone.values()], folder_of(run_id))
+
+
+def _disputed(run_ids: Iterable[str]) -> dict[str, str]:
+    """Return the files of those runs that nobody has rejected, each with the words that say so."""
+    return {
+        path: f"run {run_id} worked here at the same time, and is not rejected"
+        for run_id in run_ids
+        if not (folder_of(run_id) / _REJECTED).exists()
+        for path in changed_files(run_id)
+    }
 
 
 def _put_back(record: Record, top: Path, path: str) -> str | None:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from routines_runner.models.project import Project
 from routines_runner.repo.config import as_variables, is_known_filter, read_config
@@ -17,6 +18,7 @@ from routines_runner.repo.diffs import GITLINK
 from routines_runner.repo.environment import git_variables
 from routines_runner.repo.git import Git, GitError
 from routines_runner.system import paths
+from routines_runner.system.files import start_of
 
 # A folder outside git has no list of what to ignore.
 _IGNORED_OUTSIDE_GIT = ".*/\n!/.claude/\nnode_modules/\nvenv/\n__pycache__/\n/Library/\n"
@@ -26,6 +28,7 @@ _STATUS = ("--porcelain", "--no-renames", "-uall", "--ignored=matching", "--igno
 class Repository(Struct, frozen=True):
     git_dir: str
     head: str | None
+    branch: str | None = None
 
 
 class Survey(Struct, frozen=True):
@@ -66,6 +69,12 @@ class Surveyor:
                 return {folder + name for name in changed}
         return {*self._committed(folder, old), *self._committed(folder, new)}
 
+    def switched_to(self, folder: str, repository: Repository) -> Repository:
+        """Return the repository as it was just after its last switch of branch."""
+        git = self._git(folder, repository.git_dir)
+        last = ("--walk-reflogs", "-1", "--grep-reflog=^checkout: moving", "HEAD", "--")
+        return replace(repository, head=git.ask("rev-list", *last) or repository.head)
+
     def copy_committed(
         self, folder: str, repository: Repository, wanted: Collection[str], target: Path
     ) -> None:
@@ -86,8 +95,11 @@ class Surveyor:
     def _add(self, survey: Survey, folder: str, dot_git: Path) -> None:
         git_dir = self._git(folder, str(dot_git))("rev-parse", "--absolute-git-dir")
         git = self._git(folder, git_dir)
-        survey.repositories[folder] = Repository(git_dir, git.resolve("HEAD"))
-        found = [*_by_status(git, survey, folder), *_hidden_from_status(git, folder)]
+        branch = git.ask("symbolic-ref", "-q", "--short", "HEAD")
+        survey.repositories[folder] = Repository(git_dir, git.resolve("HEAD"), branch)
+        changed, ignored = _status(git)
+        survey.ignored_folders.update(folder + name for name in ignored if name.endswith("/"))
+        found = [*changed, *_outside_caches(git, ignored), *_hidden_from_status(git, folder)]
         for path in (folder + name for name in found):
             if survey.ignores(path):
                 continue
@@ -128,16 +140,25 @@ class Surveyor:
         return git_dir
 
 
-def _by_status(git: Git, survey: Survey, folder: str) -> Iterator[str]:
-    """Give the changed, untracked and ignored files, and note the ignored folders."""
+def _status(git: Git) -> tuple[list[str], list[str]]:
+    """Return what is changed or untracked, and what is ignored."""
     entries = _without_filters(git, _filters(git).keys()).names("status", *_STATUS)
-    ignored = {entry[3:] for entry in entries if entry.startswith("!!")}
-    # Caches, virtual environments and the runner's logs hide themselves with a file of their own.
-    hiding = {name.removesuffix(".gitignore") for name in ignored if name.endswith("/.gitignore")}
-    survey.ignored_folders.update(folder + name for name in ignored if name.endswith("/"))
-    for name in (entry[3:] for entry in entries):
-        if name not in ignored or hiding.isdisjoint(_folders_above(name)):
-            yield name
+    changed = [entry[3:] for entry in entries if not entry.startswith("!!")]
+    ignored = [entry[3:] for entry in entries if entry.startswith("!!")]
+    return changed, ignored
+
+
+def _outside_caches(git: Git, ignored: list[str]) -> list[str]:
+    """Leave out the files of caches, virtual environments and the runner's logs.
+
+    Such a folder ignores all of itself with a file of its own, so git lists its files one by one.
+    """
+    folders = (name.removesuffix(".gitignore") for name in ignored if name.endswith("/.gitignore"))
+    caches = {f for f in folders if b"*" in start_of(git.folder / f / ".gitignore").split()}
+    if caches:
+        for tracked in git.names("ls-files", "--", *(f":(literal){cache}" for cache in caches)):
+            caches.difference_update(_folders_above(tracked))
+    return [name for name in ignored if caches.isdisjoint(_folders_above(name))]
 
 
 def _hidden_from_status(git: Git, folder: str) -> Iterator[str]:

@@ -19,7 +19,6 @@ _NOT_COPIED = """
 """
 _HOOKS = "core.hookspath"
 _REMOTES = "refs/remotes/"
-_WITH_A_REMOTE = ("fetch", "pull", "update by push")  # as a reflog's entries start
 
 
 def lend(worktree: Worktree) -> None:
@@ -41,13 +40,32 @@ def pass_on_remote_news(worktree: Worktree) -> None:
     """
     if not worktree.private.is_dir():
         return
+    _share_promised_objects(worktree)
     lent = private_git.lent_refs(worktree)
     for ref, commit in private_git.moved_refs(worktree, _REMOTES).items():
-        how = dict(private_git.reflog(worktree, ref)).get(commit, "")
-        if how.startswith(_WITH_A_REMOTE) and _is_the_owners_remote(worktree, ref):
+        how = private_git.came_from_a_remote(worktree, ref, commit)
+        if how and _is_the_owners_remote(worktree, ref):
             with suppress(GitError):  # the repository has had later news
                 private_git.fetch(worktree, [commit])
                 worktree.refs("update-ref", "-m", how, ref, commit, lent.get(ref, ""))
+
+
+def _share_promised_objects(worktree: Worktree) -> None:
+    """Link the run's objects into the repository, if it has fetched into a partial clone.
+
+    git cannot send commits whose files it has only been promised.
+    """
+    source = worktree.private / "objects"
+    target = git_dir(worktree.project) / "objects"
+    if not (any(source.glob("pack/*.promisor")) and any(target.glob("pack/*.promisor"))):
+        return
+    # git takes a pack for complete once its index is there.
+    packs = sorted(source.glob("pack/pack-*"), key=lambda file: file.suffix == ".idx")
+    for file in [*packs, *source.glob("??/*")]:
+        link = target / file.relative_to(source)
+        link.parent.mkdir(exist_ok=True)
+        with suppress(FileExistsError):
+            link.hardlink_to(file)
 
 
 def _is_the_owners_remote(worktree: Worktree, ref: str) -> bool:

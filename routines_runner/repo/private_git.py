@@ -18,6 +18,7 @@ from routines_runner.repo.worktree import Worktree
 from routines_runner.system.files import remove_path, remove_tree, start_of
 
 PUBLIC_REFS = ("refs/heads", "refs/remotes", "refs/tags")
+_WITH_A_REMOTE = ("fetch", "pull", "update by push")  # as a reflog's entries start
 _REF_FORMAT = "--format=%(objectname) %(refname)"
 _MOVE = re.compile(r"^\w+ ([0-9a-f]{40,64}) [^\t\n]*\t?([^\0\n]{0,200})", re.MULTILINE)
 _HEAD = re.compile(rb"(ref: refs/\S+|[0-9a-f]{40,64})\n?")
@@ -60,7 +61,7 @@ def plain_settings(hashing: str) -> list[Setting]:
     """Return the config of a repository that keeps all that the runner has to read back."""
     return [
         ("core.repositoryformatversion", "1"),
-        ("core.logallrefupdates", "true"),
+        ("core.logallrefupdates", "always"),
         ("core.splitindex", "false"),
         ("core.fsync", "objects,reference"),
         ("gc.auto", "0"),
@@ -94,11 +95,17 @@ def import_commits(worktree: Worktree) -> None:
 
 
 def fetch(worktree: Worktree, commits: Iterable[str]) -> None:
-    """Copy commits from the private directory to the repository."""
-    quietly = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--stdin")
-    local = ("-c", "protocol.file.allow=always", "-c", "protocol.version=2")
+    """Copy commits from the private directory to the repository, or raise if they are not whole."""
     wanted = "".join(f"{commit}\n" for commit in set(commits))
-    worktree.refs(*local, "fetch", *quietly, "--", str(worktree.private), stdin=wanted)
+    flags = ["-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--stdin"]
+    if (git_dir(worktree.project) / "shallow").exists():
+        flags.append("--update-shallow")  # which would cut a whole history short
+    git = worktree.refs.with_setting("protocol.file.allow=always")
+    git.with_setting("protocol.version=2")(
+        "fetch", *flags, "--", str(worktree.private), stdin=wanted
+    )
+    if (worktree.private / "shallow").exists():  # git only warns of a commit without its parents
+        git("rev-list", "--quiet", "--stdin", "--not", "--all", stdin=wanted)
 
 
 def lent_refs(worktree: Worktree) -> dict[str, str]:
@@ -120,23 +127,39 @@ def reflog(worktree: Worktree, ref: str) -> list[Move]:
     return _MOVE.findall(file.read_text("utf-8", "replace")) if file.is_file() else []
 
 
+def came_from_a_remote(worktree: Worktree, ref: str, target: str) -> str | None:
+    """If a fetch, a pull or a push has put the ref there, return git's words for that."""
+    how = dict(reflog(worktree, ref)).get(target, "")
+    is_a_merge = how.startswith("pull") and ref.startswith("refs/heads/")
+    return how if how.startswith(_WITH_A_REMOTE) and not is_a_merge else None
+
+
 def inside(worktree: Worktree) -> Git:
     """Return git in the private directory. A sandbox's must have been disarmed."""
     return git_of(worktree.project).within(worktree.private, GIT_DIR=str(worktree.private))
 
 
 def _moves(worktree: Worktree, before: str) -> list[Move]:
-    """Return each commit that the steps have named, stashed or been at, and last HEAD's."""
+    """Return each commit that the steps have made, named or stashed, and last HEAD's.
+
+    What they only fetched or looked at is left out: in a shallow clone, it may not be whole.
+    """
     git = inside(worktree)
-    visited = list(dict.fromkeys(reflog(worktree, "HEAD")))
+    head = git.resolve("HEAD") or before  # on a branch with no commit yet, it is where it began
+    visited = [
+        (commit, how)
+        for commit, how in dict.fromkeys(reflog(worktree, "HEAD"))
+        if commit == head or not how.startswith("checkout: ")
+    ]
     named = [
-        tip for ref, tip in moved_refs(worktree).items() if not ref.startswith("refs/remotes/")
+        tip
+        for ref, tip in moved_refs(worktree).items()
+        if not (ref.startswith("refs/remotes/") or came_from_a_remote(worktree, ref, tip))
     ]
     stashed = [commit for commit, _ in reflog(worktree, "refs/stash")]
     unvisited = {*named, *stashed} - dict(visited).keys()
-    moves = [*((tip, "branch: made by the run") for tip in unvisited), *visited]
-    # On a branch with no commit yet, it counts as being where it began.
-    moves.append((git.resolve("HEAD") or before, "checkout: as the run left it"))
+    moves = [(tip, "branch: made by the run") for tip in unvisited]
+    moves += [*visited, (head, "checkout: as the run left it")]
     # A tag gives way to its commit, and what the steps have deleted is left out.
     asked = "".join(f"{tip}^{{commit}}\n" for tip, _ in moves)
     found = git("cat-file", "--batch-check=%(objectname)", stdin=asked).splitlines()

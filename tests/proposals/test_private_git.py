@@ -5,9 +5,9 @@ import subprocess
 import pytest
 
 from routines_runner.system import paths
-from tests.proposals.job import AGENT_GIT, BRANCH, worktrees
+from tests.proposals.job import AGENT_GIT, BRANCH, Job, worktrees
 from tests.support import awkward
-from tests.support.repo import ROUTINES, log_of
+from tests.support.repo import ROUTINES, Repo, log_of
 from tests.support.sandbox import lend_runtime
 from tests.support.waiting import eventually
 
@@ -182,3 +182,46 @@ def test_gh_finds_the_repository(job, forge):
 def test_routines_in_a_worktree_finds_the_owners_project(job):
     run = job.run(f"{subprocess.list2cmdline(ROUTINES)} history job | grep -c running")
     assert run["summary"] == "1"
+
+
+def clone_of_a_busy_remote(tmp_path, home, *options):
+    """A routine's clone, whose remote has since gained `side`, `v1` and a pull request."""
+    upstream = Repo.create(tmp_path / "upstream")
+    upstream.git("config", "uploadpack.allowFilter", "true")
+    for number in range(3):
+        upstream.commit({"old": str(number)})
+    upstream.git("clone", "-q", *options, f"file://{upstream.root}", tmp_path / "clone")
+    upstream.git("switch", "-qc", "side")
+    for number in range(3):
+        upstream.commit({"side": str(number)})
+    upstream.git("update-ref", "refs/pull/1/head", "side")
+    upstream.git("tag", "-am", "One", "v1")
+    clone = Repo(tmp_path / "clone")
+    return Job(clone, home), clone
+
+
+@pytest.mark.parametrize(
+    ("option", "script"),
+    [
+        ("--filter=blob:none", "git fetch -q origin pull/1/head:pr; git diff --stat HEAD pr"),
+        ("--filter=blob:none", "git fetch -q; git checkout -q origin/side; git checkout -q -"),
+        ("--depth=1", "git fetch -q --depth 1 origin side:side"),
+        ("--depth=1", "git fetch -q --depth 1 origin tag v1"),
+        ("--depth=1", "git fetch -q --deepen 9; git checkout -q HEAD~3; git checkout -q -"),
+        ("--no-tags", "git fetch -q --depth 1 origin side"),
+        ("--no-tags", "git fetch -q origin pull/1/head:pr"),
+    ],
+)
+def test_what_a_run_only_fetches_is_not_its_work(tmp_path, home, option, script):
+    job, clone = clone_of_a_busy_remote(tmp_path, home, option)
+    run = job.run(f"set -e; {script}; echo Done")
+    assert (run["summary"], job.refs()) == ("Done", [])
+    clone.git("fsck")
+
+
+@pytest.mark.parametrize("option", ["--filter=blob:none", "--depth=1"])
+def test_a_merge_of_what_it_fetched_is_proposed_from_an_incomplete_clone(tmp_path, home, option):
+    job, clone = clone_of_a_busy_remote(tmp_path, home, option)
+    job.run(f"set -e; git fetch -q origin pull/1/head; {AGENT_GIT} merge -q --no-edit FETCH_HEAD")
+    assert job.files()["side"] == "2"
+    clone.git("fsck")

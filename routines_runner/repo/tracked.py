@@ -6,12 +6,14 @@
 import filecmp
 import os
 import tempfile
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from routines_runner.repo.git import Git
 from routines_runner.repo.worktree import Worktree
 
 _TRACKED_AND_IGNORED = ("--cached", "--ignored", "--exclude-standard")
+_HALF = 0.5
 
 
 def follow_the_run(worktree: Worktree, git: Git) -> None:
@@ -55,15 +57,22 @@ def _moved_by_hand(git: Git, gone: list[str]) -> set[str]:
 
 
 def _copy_of(original: Path, top: Path, candidates: list[str]) -> str | None:
-    """Return the file with the same content. One of the same name comes first."""
+    """Return the file with the same content, or else one of the same name that is much alike."""
     if original.is_symlink() or not original.is_file():
         return None
-    namesakes = [path for path in candidates if path.rpartition("/")[2] == original.name]
+    files = [path for path in candidates if not (top / path).is_symlink()]
+    namesakes = [path for path in files if path.rpartition("/")[2] == original.name]
     is_empty = original.stat().st_size == 0  # as a great many files are
-    for path in namesakes if is_empty else [*namesakes, *candidates]:
-        if not (top / path).is_symlink() and filecmp.cmp(original, top / path, shallow=False):
+    for path in namesakes if is_empty else [*namesakes, *files]:
+        if filecmp.cmp(original, top / path, shallow=False):
             return path
-    return None
+    return next((path for path in namesakes if _are_much_alike(original, top / path)), None)
+
+
+def _are_much_alike(one: Path, other: Path) -> bool:
+    """Whether they share half of their lines, as git asks of a renamed file."""
+    lines = SequenceMatcher(None, one.read_bytes().splitlines(), other.read_bytes().splitlines())
+    return lines.quick_ratio() >= _HALF
 
 
 def _is_a_file(path: Path) -> bool:

@@ -14,6 +14,7 @@ from routines_runner.system.secrets import read_secrets
 _IN_A_LOGIN_FILE = re.compile(r'"\w*(?:token|key|access|refresh)"\s*:\s*"([^"\\]+)"', re.IGNORECASE)
 # Such as `admin`, `postgres` and the frame of a key, which any file may have by chance.
 _ORDINARY = re.compile(r".{0,7}|[A-Za-z]{0,15}|-----.*")
+_BEYOND_CHANCE = 20  # characters
 
 
 def credentials_of(routine: Routine, env: Mapping[str, str]) -> dict[str, str]:
@@ -37,7 +38,12 @@ def _named(routine: Routine, env: Mapping[str, str]) -> Iterator[tuple[str, str]
     for name, value in env.items():
         if matches_any(name, CREDENTIALS) and matches_any(name, logins):
             yield f"the login in {name}", value
-    secrets = {name: env[name] for name in routine.secrets if name in env}
     with suppress(RoutinesError):  # the run was then refused
-        secrets = read_secrets() | secrets
-    yield from ((f"the secret {name}", value) for name, value in secrets.items())
+        for name, value in read_secrets().items():
+            # A run can read one that it was not given, but may write a region or a host by chance.
+            is_a_credential = matches_any(name, CREDENTIALS) or len(value) >= _BEYOND_CHANCE
+            if name in routine.secrets or is_a_credential:
+                yield f"the secret {name}", value
+    for name in routine.secrets:
+        if name in env:
+            yield f"the secret {name}", env[name]

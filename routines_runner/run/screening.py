@@ -47,7 +47,7 @@ class _Screening:
         self._ref = run_ref(plan.run.id, plan.run.attempts)
         self._tip = work.commit or work.handed_over  # which has the pending proposal
         self._leaks = Leaks(plan, work.start, secrets)
-        self._faults = self._leaks.in_files(self._tip)
+        self._faults = self._leaks.in_files(self._tip)  # in any commit that the base lacks
         self._unmended = self._unmended_faults()
 
     def objection(self) -> str | None:
@@ -63,20 +63,20 @@ class _Screening:
     def cleared_work(self) -> Work:
         """Return the work without what has been mended in its history, and with what must stay."""
         work = self._work if self._unmended else self._with_clean_history()
-        others = transfer.local_refs(self._plan.project, self._plan.run.id)
-        others.pop(self._ref, None)
-        withheld = [ref for ref, commit in others.items() if self._leaks.any_in(commit)]
+        other_refs = transfer.local_refs(self._plan.project, self._plan.run.id)
+        other_refs.pop(self._ref, None)
+        withheld = [ref for ref, commit in other_refs.items() if self._leaks.any_in(commit)]
         return replace(work, withheld_refs=tuple(withheld), is_withheld=bool(self._unmended))
 
     def _unmended_faults(self) -> dict[Blob, str]:
-        """Return those that the files still have, or that this attempt has committed."""
+        """Return the faults that the files still have, or that this attempt has committed."""
         if not self._faults:
             return {}
         setback = self._plan.run.request.setback
-        given = [self._work.handed_over, *self._leaks.commits_of_others]
+        inherited = [self._work.handed_over, *self._leaks.commits_of_others]
         if setback and setback.work and setback.work.commit:
-            given.append(setback.work.commit)
-        ids = {blob.id for blob in history.added_blobs(self._git, self._tip, given)}
+            inherited.append(setback.work.commit)
+        ids = {blob.id for blob in history.added_blobs(self._git, self._tip, inherited)}
         ids |= self._files_at_tip().keys()
         return {blob: fault for blob, fault in self._faults.items() if blob.id in ids}
 
@@ -91,7 +91,10 @@ class _Screening:
             f"{at_tip[b.id]} {fault}" for b, fault in self._unmended.items() if b.id in at_tip
         }
         if present:
-            fix = "Take that out, or delete the file. Have git ignore a file that `setup` writes."
+            fix = (
+                "Take that out, or delete the file; the history is then cleaned for you. "
+                "Have git ignore a file that `setup` writes."
+            )
             return f"Nothing was proposed, as {some_of(sorted(present))}. {fix}"
         earlier = {f"{blob.path} {fault}" for blob, fault in self._unmended.items()}
         fix = (

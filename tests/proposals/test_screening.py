@@ -223,3 +223,14 @@ def test_a_file_about_conflicts_is_exempted_as_git_exempts_it(job, repo):
     repo.commit({".gitattributes": "sample conflict-marker-size=32\n"})
     job.run(f"echo '{MARKERS}' > sample")
     assert "sample" in job.files()
+
+
+def test_a_stored_setting_that_the_run_was_not_given_blocks_nothing(job):
+    set_secret("AWS_REGION", "us-east-1")
+    job.run("echo us-east-1 > region")
+    assert job.files() == {"region": "us-east-1"}
+
+
+def test_a_stored_token_that_the_run_was_not_given_is_not_proposed(job):
+    set_secret("NPM_TOKEN", TOKEN)
+    assert "holds the secret NPM_TOKEN" in job.run(f"echo {TOKEN} > a", "failed")["summary"]

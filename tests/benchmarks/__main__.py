@@ -1,10 +1,10 @@
-"""python -m tests.benchmarks [speed] [peers] [scale] [fleet] [team] [web] [sandbox], on Linux."""
+"""python -m tests.benchmarks [speed] [peers] [scale] [fleet] [team] [web] [sandbox] [git], on Linux."""
 
 import argparse
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import fleet, peers, sandbox, scale, schedulers, speed, team, web
+from tests.benchmarks import fleet, git_calls, peers, sandbox, scale, schedulers, speed, team, web
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", help="all by default; `install` only installs the peers")
@@ -23,6 +23,7 @@ with tempfile.TemporaryDirectory() as name:
         "team": team.main,
         "web": web.main,
         "sandbox": sandbox.main,
+        "git": git_calls.main,
     }
     for part in options.parts or parts:
         parts[part]()

@@ -12,6 +12,7 @@ from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.models.outcomes import Status as RunStatus
 from routines_runner.models.runs import Run
 from routines_runner.operations import consent
+from routines_runner.proposals.branch import pending_proposals
 from routines_runner.reports.overview import Overview, Overviews
 from routines_runner.store.context import Context
 from routines_runner.system import daemon_ipc
@@ -61,11 +62,10 @@ def last_outcome(run: Run | None, now: datetime) -> str:
 def _print_routines(scope: Scope, found: list[tuple[Context, Overview]]) -> None:
     """In a pipe the order and the cells stay plain, for scripts."""
     for_a_person, now = sys.stdout.isatty(), scope.here.now
-    store = scope.here.store
     to_review = {
         (proposal.project, proposal.routine)
         for ctx in scope.projects
-        for proposal in store.proposals.pending(ctx.project.id)
+        for proposal in pending_proposals(ctx)
     }
 
     def has_proposal(ctx: Context, routine: Overview) -> bool:

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from routines_runner.cli.output import ending, quote, say, warn
 from routines_runner.errors import command
 from routines_runner.models.outcomes import Status
-from routines_runner.models.records import Delivery, MessageKind, Review
+from routines_runner.models.records import Delivery, MessageKind
 from routines_runner.models.runs import Run
+from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.run.log import PROMPT, file_of
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import is_over
@@ -54,8 +55,8 @@ class LiveView:
                 say(f"Its message to {message.channel} awaits {command('approve', run.id)}.")
             elif message.error and message.kind is not MessageKind.PUSH:
                 say(f"Its {message.kind} did not reach {message.channel}: {message.error}.")
-        proposal = store.proposals.latest(run.project, run.routine, run.item_id)
-        if proposal and proposal.run == run.id and proposal.state is Review.PENDING:
+        proposal = ProposalBranch.of(self._ctx, run).pending()
+        if proposal and proposal.run == run.id:
             diff = command("diff", run.routine, *(("--item", run.item_id) if run.item_id else ()))
             say(f"Proposal: {proposal.pull_request or proposal.branch}; see {diff}.")
         elif run.commit:

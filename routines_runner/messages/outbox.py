@@ -10,7 +10,7 @@ from routines_runner.messages import channels
 from routines_runner.messages.channels import append_to_digest
 from routines_runner.models import threads
 from routines_runner.models.outcomes import HOLDING, Reason, Status
-from routines_runner.models.records import Delivery, Message, MessageKind, Review
+from routines_runner.models.records import Delivery, Message, MessageKind
 from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Routine, Send
 from routines_runner.models.runs import Run
@@ -91,8 +91,8 @@ def _post_comment(ctx: Context, run: Run, state: Delivery) -> None:
         text = f"The run that was to deal with this {run.verdict}."
     elif run.question and run.summary not in text:
         text += f"\n\n{run.summary}"
-    proposal = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
-    if proposal and proposal.state is Review.PENDING:  # the run may have withdrawn it
+    proposal = ctx.store.proposals.pending_for(run.project, run.routine, run.item_id)
+    if proposal:  # the run may have withdrawn it
         url = proposal.pull_request
         if run.commit and (proposal.run, proposal.pushed) != (run.id, proposal.commits[-1]):
             text += "\n\n*The changes of this run have not been pushed.*"

@@ -11,7 +11,7 @@ from routines_runner.models.records import Proposal
 from routines_runner.models.routine import After
 from routines_runner.models.runs import Run
 from routines_runner.operations import manual_runs, routine_files, switches
-from routines_runner.proposals.reviews import pending_proposals
+from routines_runner.proposals.branch import pending_proposals, refresh_proposals
 from routines_runner.reports.registry import show_in_registry
 from routines_runner.store.context import Context
 from routines_runner.system import paths
@@ -33,6 +33,8 @@ class Consequences(Struct, frozen=True):
 def consequences(ctx: Context, name: str) -> Consequences:
     file, users = files.file_of(ctx.library, name), files.users_of(ctx, name)
     runs = [run for user in users for run in ctx.store.runs.unfinished(user.project.id, name)]
+    for user in users:
+        refresh_proposals(user, name)
     successor = drafts.with_text(ctx, file, None)[0].library.personal.routine_files(name)
     return Consequences(
         obstacles=needed_by(ctx, name),
@@ -40,7 +42,7 @@ def consequences(ctx: Context, name: str) -> Consequences:
         has_token=any(ctx.store.tokens.of_routine(user.project.id, name) for user in users),
         waiting=[run for run in runs if run.status is not Status.RUNNING],
         running=[run for run in runs if run.status is Status.RUNNING],
-        proposals=[p for user in users for p in pending_proposals(user) if p.routine == name],
+        proposals=[p for user in users for p in pending_proposals(user, name)],
         uncovered=ctx.library.personal.shown(successor[0]) if successor else None,
     )
 

@@ -1,7 +1,6 @@
 """What a manual run would be started with. Of its commands, only `for_each` is run."""
 
 import shlex
-from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,15 +9,15 @@ from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError
 from routines_runner.memory import recall, with_commits
 from routines_runner.models.plan import RunPlan, Stop
-from routines_runner.models.records import ItemState, Review
+from routines_runner.models.records import ItemState
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Item, Request
 from routines_runner.models.triggers import Trigger
 from routines_runner.models.work import Start, Work
-from routines_runner.proposals.base import base_of, fork_of
+from routines_runner.proposals.base import base_of
+from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.proposals.gate_commit import commit_for_gate
 from routines_runner.repo import branches
-from routines_runner.repo.merging import ConflictError
 from routines_runner.run import gates, prompt, workspace
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling import items
@@ -100,11 +99,4 @@ def _start(ctx: Context, plan: RunPlan) -> Start:
     project, run = ctx.project, plan.run
     base = base_of(project, plan.routine)
     start = Start(base, branches.resolve_base(project, base) or "HEAD")
-    latest = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
-    tip = latest and latest.state is Review.PENDING and branches.tip(project, latest.branch)
-    if not (latest and tip):
-        return start
-    carried = None
-    with suppress(ConflictError):
-        carried = fork_of(ctx, latest, tip).carry(f"Merge {base}", onto=start.base_commit)
-    return replace(start, proposal_tip=tip, carried=carried)
+    return ProposalBranch.of(ctx, run).preview(run, start)

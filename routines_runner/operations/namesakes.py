@@ -11,8 +11,8 @@ from routines_runner.errors import UsageError, command
 from routines_runner.models.routine import Routine
 from routines_runner.models.switch import OffReason
 from routines_runner.operations.projects import registered
-from routines_runner.operations.renaming.refs import Refs
 from routines_runner.operations.renaming.state import move_state, require_idle
+from routines_runner.proposals.renaming import Refs
 from routines_runner.repo import notes
 from routines_runner.scheduling.end import switch_off
 from routines_runner.store.context import Context

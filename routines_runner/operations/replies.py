@@ -12,7 +12,7 @@ from routines_runner.models.runs import Run
 from routines_runner.operations import manual_runs
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
-from routines_runner.proposals import reviews
+from routines_runner.proposals.branch import pending_proposals, refresh_proposals
 from routines_runner.repo import merging
 from routines_runner.scheduling import items
 from routines_runner.store.context import Context
@@ -67,7 +67,8 @@ def find_run(ctx: Context, name_or_run: str, item: str | None = None) -> Run:
             raise UsageError(f"run {run.id} is not about the item '{item}'; leave out --item")
         return run
     name, runs = routine_name(ctx, name_or_run), ctx.store.runs
-    authors = (reply.author_of(ctx, p) for p in reviews.pending_proposals(ctx, name))
+    refresh_proposals(ctx, name)
+    authors = (reply.author_of(ctx, p) for p in pending_proposals(ctx, name))
     waiting = [*runs.questions(ctx.project.id, name), *filter(None, authors)]
     waiting = [run for run in waiting if item in (None, run.item_id)]
     if len(ids := sorted({run.item_id for run in waiting})) > 1:

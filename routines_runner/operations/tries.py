@@ -16,7 +16,7 @@ from routines_runner.operations import manual_runs, tries
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
 from routines_runner.operations.replays import Replay, replay_of
-from routines_runner.proposals import reviews
+from routines_runner.proposals.branch import refresh_proposals
 from routines_runner.scheduling.queue import QUEUE_LIMIT, placement
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller
@@ -82,7 +82,7 @@ def prepare(ctx: Context, definition: Definition, wish: Wish) -> Batch:
     if wish.item is not None:
         asked = _with_item(ctx, routine, asked, wish.item)
     asked = manual_runs.nested(ctx, replace(asked, trial=trial))
-    reviews.pending_proposals(ctx, routine.name)  # which notices what was merged by hand
+    refresh_proposals(ctx, routine.name)
     replays = [replay_of(ctx, run, routine) for run in wish.like]
     requests = [_like(replay, asked) for replay in replays] or [asked]
     tries = [_new_try(ctx, trial.routine, one) for one in requests for _ in range(wish.repeat)]

@@ -1,167 +1,265 @@
-"""Put a successful run's commit on the proposal's branch. Safe to repeat."""
+"""The branch on which one piece of work waits for review."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
+from functools import cached_property
+from typing import Self
 
 from msgspec.structs import replace
 
-from routines_runner.errors import RoutinesError
+from routines_runner.errors import RoutinesError, command
+from routines_runner.models.outcomes import Reason, skipped
+from routines_runner.models.plan import RunPlan, Stop, setup_failed
+from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal, Review
-from routines_runner.models.replies import Speaker
+from routines_runner.models.routine import CommitStyle
 from routines_runner.models.runs import Run
-from routines_runner.models.work import Work
-from routines_runner.proposals import remote_copy, reviews
-from routines_runner.proposals.base import Fork, bases_of, keep_tip, remove_dropped
-from routines_runner.repo import branches, merging
-from routines_runner.repo.commits import git_as_user
+from routines_runner.models.work import Start, Work
+from routines_runner.proposals import refreshing, remote_copy, teammates, verdicts
+from routines_runner.proposals.adding import Addition
+from routines_runner.proposals.delivery import Delivery
+from routines_runner.proposals.open_proposal import OpenProposal
+from routines_runner.proposals.verdicts import Reviewed
+from routines_runner.repo import branches, remotes
+from routines_runner.repo.commits import git_as_user, restyle
+from routines_runner.repo.forge import Forge
+from routines_runner.repo.git import Git, repository_lock
+from routines_runner.repo.merging import ConflictError
 from routines_runner.repo.messages import commit_message
 from routines_runner.repo.names import proposal_branch, run_ref
 from routines_runner.store.context import Context
 
 
-def propose(ctx: Context, run: Run, work: Work, summary: str) -> None:
-    with reviews.proposals_lock(ctx.project):
-        latest = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
-        if not work.commit or (latest and latest.run == run.id):
-            return
-        if latest and latest.state is Review.PENDING:
-            reviews.reconcile(ctx, latest)  # it may have been reviewed while the run went on
-        _Update(ctx, run, work, work.commit, summary).apply()
+def pending_proposals(ctx: Context, routine: str | None = None) -> list[Proposal]:
+    """Return the project's pending proposals, or one routine's, as they were last recorded."""
+    pending = ctx.store.proposals.pending(ctx.project.id)
+    return [proposal for proposal in pending if routine in (None, proposal.routine)]
 
 
-class _Update:
-    """Puts one run's commit on its branch, whatever has happened there since the run began."""
+def refresh_proposals(ctx: Context, routine: str | None = None) -> None:
+    """Refresh each of those. This may move their branches, and ask their remote."""
+    for proposal in pending_proposals(ctx, routine):
+        ProposalBranch.holding(ctx, proposal).refresh()
 
-    def __init__(self, ctx: Context, run: Run, work: Work, commit: str, summary: str) -> None:
-        self.ctx, self.run, self.work, self.commit, self.summary = ctx, run, work, commit, summary
-        self.git, self.start = git_as_user(ctx.project), work.start
-        self.branch = proposal_branch(ctx.project, run.routine, run.item_id)
-        self.latest = latest = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
-        self.pending = latest if latest and latest.state is Review.PENDING else None
-        self.tip = tip = branches.tip(ctx.project, self.branch)
-        spent = tip and not self.pending and reviews.is_left_over(ctx, tip, work.start.base, latest)
-        self.unreviewed = None if spent else tip
-        self.edited = self.pending.edited if self.pending else self.unreviewed not in (None, commit)
-        self.bases = (*(bases_of(ctx, self.pending) if self.pending else ()), self.start.on_base)
-        self.builds_on_pending = work.continued
 
-    def apply(self) -> None:
-        try:
-            new = self._next_tip()
-            carried = self._move(new)
-        except RoutinesError as error:
-            where = run_ref(self.run.id, self.run.attempts)
-            message = f"{self.branch} was not moved: {error}. The work is at {where}"
-            raise RoutinesError(message) from None
-        if new:
-            self._record(new, carried)
-        elif self.pending:
-            self.ctx.store.proposals.remove(self.pending)
-            remote_copy.withdraw(self.ctx, self.pending)
+def locked(project: Project) -> AbstractContextManager[None]:
+    """Take the lock under which a proposal's branch is read and then moved.
 
-    def _next_tip(self) -> str | None:
-        """Return where the branch belongs now, or None if the run has undone all that it held."""
-        git, tip, began_at = self.git, self.unreviewed, self.start.proposal_tip
-        if tip and git.is_ancestor(self.commit, tip):  # moved just before a crash
-            return tip
-        commit = self._continuation() if self.work.continued else self.commit
-        undone = git.have_same_files(commit, self.start.base_commit)
-        commit = self._without_dropped(commit)
-        if tip and tip != began_at:
-            rewound = began_at and git.is_ancestor(tip, began_at)
-            if git.is_ancestor(tip, commit) and not rewound:
-                return commit
-            message = self._message("Merge what was added while the routine ran")
-            since = began_at if self.work.continued else None
-            return self._without_dropped(merging.merge(git, commit, tip, message, since))
-        if self.edited and not self.work.continued:
-            if self.pending:
-                remove_dropped(self.ctx, self.pending)  # which names the fix, if that is the cause
-            raise RoutinesError(
-                f"it holds your commits and conflicts with {self.start.base}; "
-                f"merge {self.start.base} into it, or reject it"
-            )
-        return None if undone and not self.edited else commit
+    A repository has only one, since `rename` and `gc` act on many branches at once.
+    """
+    return repository_lock(project, "proposals")
 
-    def _continuation(self) -> str:
-        """Return the run's commit, made to agree with what has become of the proposal."""
-        git, commit, handed_over = self.git, self.commit, self.work.handed_over
-        review = self._review_of_start()
-        if review is Review.REJECTED:
-            raise RoutinesError("the proposal that this run built on was rejected meanwhile")
-        if not git.is_ancestor(handed_over, commit):  # the agent went to another branch
-            try:
-                commit = merging.merge(git, handed_over, commit, self._message(self.summary))
-            except merging.ConflictError:
-                self.builds_on_pending = False
-                if self.edited:
-                    raise
-        base = branches.resolve_base(self.ctx.project, self.start.base)
-        if review is Review.PENDING or not base or git.is_ancestor(handed_over, base):
-            return commit
-        accepted = self.start.proposal_tip or handed_over
-        local = reviews.local_base(self.ctx.project, self.start.base)
-        if local != self.start.base and not merging.is_merged(git, accepted, base):
-            return commit  # it was accepted here, and the remote's base does not have it yet
-        # It was accepted as other commits, or dropped again since. Only what is new is proposed.
-        return merging.carry(git, commit, base, [handed_over], self._message(self.summary))
 
-    def _fork(self, commit: str) -> Fork:
-        own = (self.commit, *(self.pending.commits if self.pending else ()))
-        return Fork(self.ctx.project, self.start.base, commit, self.bases, own)
+class ProposalBranch:
+    """A routine's branch for one item, or for no item, and the proposals that it has held."""
 
-    def _without_dropped(self, commit: str) -> str:
-        fork = self._fork(commit)
-        try:
-            commit = fork.cleaned(self._message(self.summary))
-        except merging.ConflictError as error:
-            cause = f"{self.start.base} has dropped {fork.dropped[0][:10]}, which the run built on"
-            raise RoutinesError(f"{cause}, and {error}") from None
-        self.bases = fork.to_record()
-        return commit
+    def __init__(self, ctx: Context, routine: str, item: str = "") -> None:
+        self.name = proposal_branch(ctx.project, routine, item)
+        self._ctx = ctx
+        self._key = (ctx.project.id, routine, item)
 
-    def _review_of_start(self) -> Review:
-        for proposal in reversed(self.ctx.store.proposals.of_project(self.run.project)):
-            if proposal.branch == self.branch and self.start.proposal_tip in proposal.commits:
-                return proposal.state
-        return self.latest.state if self.latest else Review.PENDING
+    @classmethod
+    def of(cls, ctx: Context, run: Run) -> Self:
+        return cls(ctx, run.routine, run.item_id)
 
-    def _move(self, new: str | None) -> bool:
-        """Move the branch, and return whether it still has the changes that awaited review."""
-        tip = self.unreviewed
-        kept = not tip or bool(new and self.git.is_ancestor(tip, new))
-        rebased = bool(new and self.builds_on_pending)
-        if tip and not kept and (self.edited or not rebased):
-            keep_tip(self.ctx.project, self.run.id, "before", tip)
-        if new != self.tip:
-            branches.move(self.ctx.project, self.branch, old=self.tip, new=new)
-        return kept or rebased
+    @classmethod
+    def holding(cls, ctx: Context, proposal: Proposal) -> Self:
+        return cls(ctx, proposal.routine, proposal.item)
 
-    def _record(self, new: str, carried: bool) -> None:
-        run, earlier = self.run, self.pending.commits if self.pending else ()
-        first = Proposal(
-            id=run.id,
-            project=run.project,
-            routine=run.routine,
-            item=run.item_id,
-            branch=self.branch,
-            base=self.start.base,
-            commits=(),
-            run=run.id,
-            summary=self.summary,
-            updated_at=self.ctx.now,
-        )
-        # What a follow-up says is about a remark on the proposal, and not about the whole of it.
-        described = self.pending if self.pending and run.speaker is Speaker.PULL_REQUEST else first
-        proposal = replace(
-            self.pending or first,
-            base=self.start.base,
-            bases=self.bases,
-            commits=(*earlier, *dict.fromkeys([self.commit, new])),
-            superseded=self.pending.superseded if self.pending and carried else len(earlier),
-            run=run.id,
-            summary=described.summary,
-            updated_at=self.ctx.now,
-            edited=self.edited,
-        )
-        self.ctx.store.proposals.put(proposal)
+    # Reading. None of this moves the branch, changes its record or asks the remote.
 
-    def _message(self, summary: str) -> str:
-        return commit_message(summary, self.run.routine, self.run.id)
+    def pending(self) -> Proposal | None:
+        return self._ctx.store.proposals.pending_for(*self._key)
+
+    def latest(self) -> Proposal | None:
+        """Return the newest proposal, whether or not it has been reviewed."""
+        return self._ctx.store.proposals.latest(*self._key)
+
+    def tip(self) -> str | None:
+        return branches.tip(self._ctx.project, self.name)
+
+    def diff(self, *options: str) -> str:
+        """Return the pending proposal against its base. Raises if it cannot be shown."""
+        return self._open().diff(*options)
+
+    def stale_copy_warning(self) -> str | None:
+        """Return a warning if the remote's copy holds a commit that the base has dropped."""
+        pending = self.pending()
+        if pending is None or not pending.pushed:
+            return None
+        return remote_copy.describe_stale(OpenProposal(self._ctx, pending))
+
+    def preview(self, run: Run, start: Start) -> Start:
+        """Return `start` with the pending proposal on top, as that was last recorded."""
+        pending = self.pending()
+        if pending is None:
+            return start
+        return _on_top(OpenProposal(self._ctx, pending), run, start)
+
+    # Changing. Each of these takes the lock.
+
+    def refresh(self) -> Proposal | None:
+        """Record what has happened to the proposal by other means. Return it if still pending."""
+        with locked(self._ctx.project):
+            proposal = self._refreshed()
+        return proposal.record if proposal else None
+
+    def start(self, run: Run, start: Start, *, waits_for_review: bool = False) -> Start:
+        """Refresh, and return `start` with the pending proposal on top.
+
+        With `waits_for_review`, a pending proposal skips the run instead. Raises `Stop`.
+        """
+        if remotes.local_name(self._ctx.project, start.base) == self.name:
+            fix = "set `base` to another branch"
+            raise setup_failed(f"Its base is its own proposal, {self.name}; {fix}.")
+        with locked(self._ctx.project):
+            proposal = self._refreshed()
+            if proposal:
+                remote_copy.fetch_and_adopt(proposal)
+            else:
+                proposal = refreshing.record_unknown_branch(self._ctx, run, self.name, start.base)
+        if proposal is None:
+            return start
+        if waits_for_review:
+            raise _awaits_review(proposal)
+        return _on_top(proposal, run, start)
+
+    def restyle(self, run: Run, work: Work, style: CommitStyle) -> Work:
+        """Give the run's commits their author, committer and sign-off, before they are added.
+
+        This is not part of saving them, since a fleet worker does not have the user's identity.
+        """
+        assert work.commit
+        known = [work.handed_over, "--remotes", *branches.readings_of(work.start.base)]
+        commit = restyle(self._git, work.commit, known, style, all_of_them=True)
+        if commit != work.commit:
+            self._git("update-ref", run_ref(run.id, run.attempts), commit)
+        return replace(work, commit=commit)
+
+    def add(self, run: Run, work: Work, summary: str, *, keeps_summary: bool = False) -> None:
+        """Put a run's commit on the branch. Safe to repeat.
+
+        With `keeps_summary`, `summary` is about that commit alone, and not the whole proposal.
+        """
+        with locked(self._ctx.project):
+            latest = self.pending() or self.latest()
+            if not work.commit or (latest and latest.run == run.id):
+                return
+            pending = self._refreshed()  # it may have been reviewed while the run went on
+            addition = Addition(self._ctx, self._git, run, work, summary, pending)
+            addition.apply(keeps_summary=keeps_summary)
+
+    def deliver(self, plan: RunPlan, answer: str) -> None:
+        """Sign the proposal and bring the remote up to date, also where an earlier run failed to.
+
+        Raises if any of it could not be done.
+        """
+        with locked(self._ctx.project):
+            pending = self.pending()
+            if pending is None:
+                return
+            delivery = Delivery(OpenProposal(self._ctx, pending), self._git, plan, answer)
+            if not delivery.is_due():
+                return
+            delivery.attempt()
+        delivery.report()
+
+    def show(self, *options: str) -> str:
+        """Return the diff, and record that a person has seen it. `accept` then takes no more."""
+        with locked(self._ctx.project):
+            proposal = self._open()
+            proposal.update(shown=proposal.fingerprint())
+        return proposal.diff(*options)
+
+    def accept(
+        self, chosen: Proposal, *, seen: str | None, squash: bool, only: Sequence[str]
+    ) -> Reviewed:
+        """Merge the proposal into its local base, or only the files at some paths.
+
+        `seen` is the tip that the person looked at. Without it, the last `show` counts.
+        """
+        with locked(self._ctx.project):
+            proposal = self._open_unchanged(chosen, seen)
+            if not seen and proposal.record.shown not in (None, proposal.fingerprint()):
+                raise RoutinesError(
+                    f"{self.name} has changed since you looked; {self.look_again()}"
+                )
+            return verdicts.accept(proposal, self._git, squash=squash, only=only)
+
+    def reject(
+        self, chosen: Proposal, *, seen: str | None, reason: str | None, is_relayed: bool
+    ) -> Reviewed:
+        """Drop the proposal, here and on the remote. `is_relayed` says that an agent typed this."""
+        with locked(self._ctx.project):
+            proposal = self._open_unchanged(chosen, seen)
+            return verdicts.reject(proposal, reason, is_relayed=is_relayed)
+
+    def take_in(self, theirs: Proposal, known: Proposal | None, forge: Forge | None) -> bool:
+        """Store another clone's record in place of `known`, and move the branch to match.
+
+        Return whether that could be done. With a forge, its pull request is looked up.
+        """
+        with locked(self._ctx.project):
+            if self._ctx.store.proposals.get(theirs.id) != known:
+                return False
+            if theirs.state is Review.PENDING:
+                return teammates.take_in_pending(self._ctx, theirs, forge)
+            return teammates.take_in_reviewed(self._ctx, theirs, known)
+
+    def forget_if_withdrawn(self, known: Proposal) -> bool:
+        """Remove a proposal that another clone has taken off the remote, and say if it was."""
+        with locked(self._ctx.project):
+            if self._ctx.store.proposals.get(known.id) != known:
+                return False
+            return teammates.forget_if_withdrawn(self._ctx, known)
+
+    def look_again(self) -> str:
+        """Return the advice for a person whose view of the proposal is out of date."""
+        _, routine, item = self._key
+        options = ("--item", item) if item else ()
+        return f"look again with {command('diff', routine, *options)}"
+
+    @cached_property
+    def _git(self) -> Git:
+        return git_as_user(self._ctx.project)
+
+    def _refreshed(self) -> OpenProposal | None:
+        pending = self.pending()
+        if pending is None:
+            return None
+        return refreshing.refresh(self._ctx, pending)
+
+    def _open(self) -> OpenProposal:
+        pending = self.pending()
+        if pending is None:
+            raise self._has_just_changed()
+        return OpenProposal(self._ctx, pending)
+
+    def _open_unchanged(self, chosen: Proposal, seen: str | None) -> OpenProposal:
+        proposal = self._open()
+        is_the_same = proposal.record.id == chosen.id and seen in (None, proposal.tip)
+        if not (is_the_same and proposal.tip):
+            raise self._has_just_changed()
+        return proposal
+
+    def _has_just_changed(self) -> RoutinesError:
+        return RoutinesError(f"{self.name} has just changed; {self.look_again()}")
+
+
+def _on_top(proposal: OpenProposal, run: Run, start: Start) -> Start:
+    """Carry the proposal on to the start's commit, and leave its branch where it is."""
+    if proposal.tip is None:
+        return start
+    start = replace(start, proposal_tip=proposal.tip)
+    message = commit_message(f"Merge {start.base}", run.routine, run.id)
+    with suppress(ConflictError):
+        return replace(start, carried=proposal.fork.carry(message, onto=start.base_commit))
+    return start
+
+
+def _awaits_review(proposal: OpenProposal) -> Stop:
+    record = proposal.record
+    fix = f"see {command('diff', record.routine)}, then accept or reject it"
+    if stale := remote_copy.describe_stale(proposal):
+        fix += f". Warning: {stale}"
+    return Stop(skipped(Reason.PENDING_REVIEW, f"{record.branch} awaits review; {fix}."))

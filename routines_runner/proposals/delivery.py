@@ -1,4 +1,4 @@
-"""Sign a proposal, push it, and keep its pull request up to date."""
+"""Sign a proposal and push it, and report how that went."""
 
 import re
 from contextlib import suppress
@@ -7,23 +7,16 @@ from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
 from routines_runner.messages import outbox
-from routines_runner.models import threads
+from routines_runner.models import records
 from routines_runner.models.plan import RunPlan
-from routines_runner.models.records import Delivery, MessageKind, Proposal, Review
-from routines_runner.models.replies import Speaker
+from routines_runner.models.records import MessageKind
 from routines_runner.models.routine import Deliver
-from routines_runner.models.runs import Run
-from routines_runner.proposals import remote_copy, reviews
-from routines_runner.proposals.base import fork_of, remove_dropped, rewrite_branch
-from routines_runner.proposals.pull_options import shape_pull_request
-from routines_runner.repo import branches, remotes
+from routines_runner.proposals import pull_requests, remote_copy
+from routines_runner.proposals.open_proposal import OpenProposal
+from routines_runner.repo import remotes
 from routines_runner.repo.commits import restyle, sign
-from routines_runner.repo.forge import body_of
-from routines_runner.repo.git import GitError, git_of
-from routines_runner.repo.messages import commit_message, trailers
-from routines_runner.store.context import Context
+from routines_runner.repo.git import Git, GitError
 from routines_runner.system import clock
-from routines_runner.system.text import one_line
 
 # For a push that fails, by the first pattern that git's words match.
 _FIXES = {
@@ -42,179 +35,175 @@ class UndeliveredError(RoutinesError):
     """The delivery failed, and will go on failing until a person changes something."""
 
 
-def deliver(ctx: Context, plan: RunPlan, answer: str) -> None:
-    """Sign the proposal and bring the remote up to date, also where an earlier run failed to."""
-    run, how = plan.run, plan.routine.deliver
-    with reviews.proposals_lock(ctx.project):
-        proposal = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
-        if not (proposal and proposal.state is Review.PENDING):
+class Delivery:
+    """One try at bringing a proposal to where the routine's `deliver` wants it."""
+
+    def __init__(self, proposal: OpenProposal, git: Git, plan: RunPlan, answer: str) -> None:
+        self._proposal = proposal
+        self._ctx = proposal.ctx
+        self._git = git
+        self._plan = plan
+        self._how = plan.routine.deliver
+        self._answer = answer
+        self._failure: RoutinesError | None = None
+        self._remarks: list[str] = []
+
+    def is_due(self) -> bool:
+        record = self._proposal.record
+        if self._proposal.tip is None:
+            return False
+        if self._proposal.tip != record.pushed:
+            return True
+        if self._how is not Deliver.PR:
+            return False
+        if not record.pull_request:
+            return True
+        return pull_requests.gives_a_description(self._plan.run, self._answer)
+
+    def attempt(self) -> None:
+        """Deliver it. A failure to push is kept for `report`."""
+        if self._how is Deliver.BRANCH or not self._ctx.settings.outbound:
+            self._conform()
             return
-        tip = branches.tip(ctx.project, proposal.branch)
-        is_described = proposal.pull_request and not _new_description(run, answer)
-        if not tip or (tip == proposal.pushed and (how is not Deliver.PR or is_described)):
-            return
-        delivery, failure = _Delivery(ctx, plan, proposal), None
-        if how is Deliver.BRANCH or not ctx.settings.outbound:
-            delivery.conform()
-        else:
-            try:
-                delivery.push()
-                if how is Deliver.PR:
-                    delivery.put_pull_request(answer)
-            except RoutinesError as error:
-                failure = error
-    if how is not Deliver.BRANCH:
-        _report(ctx, plan, delivery, failure)
-    if delivery.remarks:
-        raise RoutinesError("; ".join(delivery.remarks))
+        try:
+            self._push()
+            if self._how is Deliver.PR:
+                self._remarks += pull_requests.put(self._proposal, self._plan, self._answer)
+        except RoutinesError as error:
+            self._failure = error
 
+    def report(self) -> None:
+        """Record the push, and raise if there is anything to tell the owner."""
+        if self._how is not Deliver.BRANCH:
+            self._report_push()
+        if self._remarks:
+            raise RoutinesError("; ".join(self._remarks))
 
-def _new_description(run: Run, answer: str) -> str | None:
-    """Return the one that an answer to a person's reply gives, if it gives one."""
-    if run.speaker in (Speaker.OWNER, Speaker.AGENT):
-        return threads.draft_in(answer)
-    return None
-
-
-def _report(
-    ctx: Context, plan: RunPlan, delivery: "_Delivery", failure: RoutinesError | None
-) -> None:
-    run, proposal = plan.run, delivery.proposal
-    state, error = (Delivery.FAILED, str(failure)) if failure else (Delivery.SENT, None)
-    if not ctx.settings.outbound:
-        state, error = Delivery.REFUSED, outbox.OUTBOUND_OFF
-    where = proposal.pull_request or proposal.remote_branch
-    message = outbox.new_message(ctx, run, MessageKind.PUSH, where, plan.routine.deliver, "")
-    earlier = ctx.store.messages.latest_push(run)
-    ctx.store.messages.add(replace(message, state=state, error=error))
-    if error is None:
-        return
-    problem = "; ".join([f"{proposal.branch} was not delivered: {error}", *delivery.remarks])
-    again = failure and earlier and earlier.state is Delivery.FAILED
-    if not (again or isinstance(failure, remotes.RefusedError)):
-        raise RoutinesError(problem)
-    if isinstance(failure, GitError):  # the other errors name their own fix
-        fix = next(fix for words, fix in _FIXES.items() if re.search(words, error, re.IGNORECASE))
-        problem += f"; {fix}"
-    incident = f"undelivered {run.project} {run.routine} {clock.start_of_day(ctx.now).isoformat()}"
-    outbox.alert(ctx, run, incident, f"{run.routine} cannot deliver its proposal", f"{problem}.")
-    raise UndeliveredError(problem)
-
-
-class _Delivery:
-    def __init__(self, ctx: Context, plan: RunPlan, proposal: Proposal) -> None:
-        self.ctx, self.plan, self.proposal = ctx, plan, proposal
-        self.project, self.git = ctx.project, git_of(ctx.project)
-        self.remote = remotes.remote_for(ctx.project, proposal.base)
-        self.remarks: list[str] = []
-
-    def conform(self) -> str:
+    def _conform(self) -> str:
         """Give the commits that no remote has their style and signature. Return the new tip."""
-        tip = self.git("rev-parse", "--verify", branches.HEADS + self.proposal.branch)
-        new = self._conformed(tip)
-        try:
-            self.proposal = rewrite_branch(self.ctx, self.proposal, tip, new)
-        except GitError:  # a person is on it, and the next run tries again
-            return tip
-        return new
-
-    def push(self) -> None:
-        with suppress(GitError):  # it may have been force-pushed while the run went on
-            remotes.fetch_base(self.project, self.proposal.base)
-        theirs = remotes.fetch_tip(self.project, self.remote, self.proposal.remote_branch)
-        with suppress(RoutinesError):  # they are then refused below
-            self.proposal = remote_copy.adopt(self.ctx, self.proposal, theirs)
-        self.proposal = remove_dropped(self.ctx, self.proposal)
-        tip = self.conform()
-        is_forced = theirs and not self.git.is_ancestor(theirs, tip)
-        if theirs and is_forced and not self._may_replace(theirs):
-            fix = f"merge {self.remote}/{self.proposal.remote_branch} into it, or delete that"
-            raise RoutinesError(f"it has someone else's commits on {self.remote}; {fix}")
-        try:
-            if theirs != tip:
-                remotes.push(
-                    self.project, self.remote, self.proposal.remote_branch, old=theirs, new=tip
-                )
-        except remotes.RefusedError:
-            if not (theirs and is_forced):
-                raise
-            tip = self._push_without_force(theirs, tip)
-        self.proposal = self.ctx.store.proposals.update(self.proposal, pushed=tip)
-
-    def put_pull_request(self, answer: str) -> None:
-        """Open it, or bring its title and description up to date."""
-        proposal = self.proposal
-        forge = self.ctx.forge()
-        author = self.plan.run
-        if proposal.run != author.id and not _new_description(author, answer):
-            earlier = self.ctx.store.runs.get(proposal.run)
-            if earlier:
-                author = earlier
-                answer = earlier.answer
-        text = threads.text_for_others(author, answer, self.ctx.store.runs.thread(author))
-        title = one_line(f"{proposal.routine}: {proposal.summary}", 120)
-        base = reviews.local_base(self.project, proposal.base)
-        options = self.plan.routine.pull_request
-        url = known = forge.find(proposal.remote_branch)
-        if url is None:
-            body = self._body(self._first_text() if text is None else text)
-            url = forge.create(proposal.remote_branch, base, title, body, draft=options.draft)
-        elif author.speaker is not Speaker.PULL_REQUEST:
-            forge.edit(url, title, None if text is None else self._body(text))
-        self.proposal = self.ctx.store.proposals.update(proposal, pull_request=url)
-        if known is None:
-            self.remarks += shape_pull_request(self.ctx, self.proposal, url, options)
-        if proposal.pull_request not in (None, url):  # that of its earlier name
-            with suppress(RoutinesError):
-                forge.close(proposal.pull_request or "")
-
-    def _body(self, text: str) -> str:
-        proposal = self.proposal
-        return body_of(text or proposal.summary, trailers(proposal.routine, proposal.run))
-
-    def _first_text(self) -> str:
-        """Return what the run that opened the proposal had for its description."""
-        runs = self.ctx.store.runs
-        first = runs.get(self.proposal.id)
-        if first is None:
-            return ""
-        return threads.text_for_others(first, first.answer, runs.thread(first)) or ""
+        new = self._conformed(self._proposal.require_tip())
+        with suppress(GitError):  # a person is on it, and the next run tries again
+            self._proposal.rewrite(new)
+        return self._proposal.require_tip()
 
     def _conformed(self, tip: str) -> str:
-        request, proposal = self.plan.run.request, self.proposal
-        base, of_a_pull = (
-            branches.resolve_base(self.project, proposal.base),
-            request.start_ref and request.start_commit,
-        )
-        known = ["--remotes", *proposal.bases, *filter(None, [base, of_a_pull, proposal.pushed])]
-        new = restyle(self.project, tip, known, self.plan.routine.commit, all_of_them=False)
+        request = self._plan.run.request
+        record = self._proposal.record
+        of_others = [*record.bases, self._proposal.base.tip, record.pushed]
+        if request.start_ref:  # a pull request fired the run
+            of_others.append(request.start_commit)
+        known = ["--remotes", *filter(None, of_others)]
+        new = restyle(self._git, tip, known, self._plan.routine.commit, all_of_them=False)
+        if self._remarks:  # signing has failed already
+            return new
         try:
-            return new if self.remarks else sign(self.project, new, known)
+            return sign(self._git, new, known)
         except GitError as error:
-            self.remarks.append(str(error))
+            self._remarks.append(str(error))
             return new
 
-    def _may_replace(self, theirs: str) -> bool:
-        proposals = self.ctx.store.proposals.of_project(self.proposal.project)
-        ours = (p for p in proposals if p.branch == self.proposal.branch)
-        known = any(theirs in (*earlier.commits, earlier.pushed) for earlier in ours)
-        return known or reviews.is_merged(self.project, theirs, self.proposal.base)
+    def _push(self) -> None:
+        proposal = self._proposal
+        project = proposal.project
+        remote = remotes.remote_for(project, proposal.record.base)
+        name = proposal.record.remote_branch
+        with suppress(GitError):  # it may have been force-pushed while the run went on
+            remotes.fetch_base(project, proposal.record.base)
+        theirs = remotes.fetch_tip(project, remote, name)
+        proposal.read_tips()
+        with suppress(RoutinesError):  # their commits are then refused below
+            remote_copy.adopt(proposal, theirs)
+        proposal.remove_dropped()
+        tip = self._conform()
+        if theirs and not self._git.is_ancestor(theirs, tip):
+            tip = self._replace(remote, theirs, tip)
+        elif theirs != tip:
+            remotes.push(project, remote, name, old=theirs, new=tip)
+        proposal.update(pushed=tip)
 
-    def _push_without_force(self, theirs: str, tip: str) -> str:
-        """Push a merge with the remote's copy, or a new name if that copy must not come along."""
-        proposal, name = self.proposal, self.proposal.remote_branch
-        if theirs == proposal.pushed and not fork_of(self.ctx, proposal, theirs).dropped:
-            message = commit_message(f"Merge {proposal.base}", proposal.routine, proposal.run)
-            merged = self._conformed(self.git.commit(self.git.tree(tip), [theirs, tip], message))
-            remotes.push(self.project, self.remote, name, old=theirs, new=merged)
-            with suppress(GitError):  # a person is on it
-                self.proposal = rewrite_branch(self.ctx, proposal, tip, merged)
-            return merged
-        new_name = f"{proposal.branch}-{tip[:7]}"
-        remotes.push(self.project, self.remote, new_name, old=None, new=tip)
-        self.proposal = self.ctx.store.proposals.update(proposal, renamed_to=new_name)
-        self.remarks.append(
-            f"{self.remote} refuses to replace {name}, so the proposal is pushed as {new_name}; "
+    def _replace(self, remote: str, theirs: str, tip: str) -> str:
+        """Push over a copy whose commits the tip lacks. Return the commit that was pushed."""
+        name = self._proposal.record.remote_branch
+        if not self._may_replace(theirs):
+            fix = f"merge {remote}/{name} into it, or delete that"
+            raise RoutinesError(f"it has someone else's commits on {remote}; {fix}")
+        try:
+            remotes.push(self._proposal.project, remote, name, old=theirs, new=tip)
+        except remotes.RefusedError:
+            if theirs == self._proposal.record.pushed and not self._holds_dropped_commits(theirs):
+                return self._push_a_merge(remote, theirs, tip)
+            self._push_under_a_new_name(remote, tip)
+        return tip
+
+    def _may_replace(self, theirs: str) -> bool:
+        record = self._proposal.record
+        for earlier in self._ctx.store.proposals.of_project(record.project):
+            if earlier.branch == record.branch and theirs in (*earlier.commits, earlier.pushed):
+                return True
+        return self._proposal.base.has_merged(theirs)
+
+    def _holds_dropped_commits(self, commit: str) -> bool:
+        return bool(self._proposal.fork_at(commit).dropped)
+
+    def _push_a_merge(self, remote: str, theirs: str, tip: str) -> str:
+        proposal = self._proposal
+        message = proposal.message(f"Merge {proposal.record.base}")
+        merged = self._conformed(self._git.commit(self._git.tree(tip), [theirs, tip], message))
+        name = proposal.record.remote_branch
+        remotes.push(proposal.project, remote, name, old=theirs, new=merged)
+        with suppress(GitError):  # a person is on it
+            proposal.rewrite(merged)
+        return merged
+
+    def _push_under_a_new_name(self, remote: str, tip: str) -> None:
+        proposal = self._proposal
+        name = proposal.record.remote_branch
+        new_name = f"{proposal.record.branch}-{tip[:7]}"
+        remotes.push(proposal.project, remote, new_name, old=None, new=tip)
+        proposal.update(renamed_to=new_name)
+        self._remarks.append(
+            f"{remote} refuses to replace {name}, so the proposal is pushed as {new_name}; "
             "have the old branch deleted there"
         )
-        return tip
+
+    def _report_push(self) -> None:
+        failure = self._failure
+        if not self._ctx.settings.outbound:
+            self._record_push(records.Delivery.REFUSED, outbox.OUTBOUND_OFF)
+            raise RoutinesError(self._problem(outbox.OUTBOUND_OFF))
+        if failure is None:
+            self._record_push(records.Delivery.SENT, None)
+            return
+        earlier = self._ctx.store.messages.latest_push(self._plan.run)
+        self._record_push(records.Delivery.FAILED, str(failure))
+        failed_before = earlier and earlier.state is records.Delivery.FAILED
+        if failed_before or isinstance(failure, remotes.RefusedError):
+            raise self._alert(failure)
+        raise RoutinesError(self._problem(str(failure)))
+
+    def _record_push(self, state: records.Delivery, error: str | None) -> None:
+        record = self._proposal.record
+        where = record.pull_request or record.remote_branch
+        run = self._plan.run
+        message = outbox.new_message(self._ctx, run, MessageKind.PUSH, where, self._how, "")
+        self._ctx.store.messages.add(replace(message, state=state, error=error))
+
+    def _problem(self, error: str) -> str:
+        branch = self._proposal.record.branch
+        return "; ".join([f"{branch} was not delivered: {error}", *self._remarks])
+
+    def _alert(self, failure: RoutinesError) -> UndeliveredError:
+        """Tell the owner, at most once a day, and return the error to raise."""
+        run = self._plan.run
+        problem = self._problem(str(failure))
+        if isinstance(failure, GitError):  # the other errors name their own fix
+            problem += f"; {_fix_for(str(failure))}"
+        today = clock.start_of_day(self._ctx.now).isoformat()
+        incident = f"undelivered {run.project} {run.routine} {today}"
+        title = f"{run.routine} cannot deliver its proposal"
+        outbox.alert(self._ctx, run, incident, title, f"{problem}.")
+        return UndeliveredError(problem)
+
+
+def _fix_for(error: str) -> str:
+    return next(fix for words, fix in _FIXES.items() if re.search(words, error, re.IGNORECASE))

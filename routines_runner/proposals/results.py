@@ -10,12 +10,9 @@ from routines_runner.memory import keep_notes
 from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.replies import Speaker
-from routines_runner.models.work import Work
-from routines_runner.proposals import branch, delivery
+from routines_runner.proposals.branch import ProposalBranch
+from routines_runner.proposals.delivery import UndeliveredError
 from routines_runner.proposals.rejections import same_as_rejected
-from routines_runner.repo import branches
-from routines_runner.repo.commits import restyle
-from routines_runner.repo.git import git_of
 from routines_runner.repo.names import run_ref
 from routines_runner.store.context import Context
 from routines_runner.store.database import StoreError
@@ -31,10 +28,11 @@ def keep_results(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
     with _as_warning(warnings):
         keep_notes(ctx, plan, result)
     work, summary = result.work, result.outcome.summary
+    branch = ProposalBranch.of(ctx, plan.run)
     asks = not result.outcome.is_done  # so its work stays on its ref, for the reply
     if work and work.commit and not asks:
         with _as_warning(warnings):
-            work = _restyled(ctx, plan, work, work.commit)
+            work = branch.restyle(plan.run, work, plan.routine.commit)
             is_asked_for = plan.run.speaker is Speaker.OWNER
             if not is_asked_for and (rejected := same_as_rejected(ctx, plan.run, work)):
                 work = replace(work, was_rejected=True)
@@ -42,14 +40,16 @@ def keep_results(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
                     f"the same change was rejected on {clock.stamp(rejected.updated_at)}, so it is "
                     f"not proposed again; it is at {run_ref(plan.run.id, plan.run.attempts)}"
                 )
-            branch.propose(ctx, plan.run, work, summary)
+            # What a follow-up says is about a remark on the proposal, and not the whole of it.
+            is_follow_up = plan.run.speaker is Speaker.PULL_REQUEST
+            branch.add(plan.run, work, summary, keeps_summary=is_follow_up)
     if work and not asks:
         with _as_warning(warnings):
-            delivery.deliver(ctx, plan, result.answer)
+            branch.deliver(plan, result.answer)
     # A change that awaits review is news, whatever the agent called it.
     is_news = warnings or (work and work.commit)
     reason = None if is_news and not asks else result.outcome.reason
-    if any(isinstance(warning, delivery.UndeliveredError) for warning in warnings):
+    if any(isinstance(warning, UndeliveredError) for warning in warnings):
         reason = Reason.UNDELIVERED
     summary += "".join(f" Warning: {one_line(str(w), 900).rstrip('.')}." for w in warnings)
     return replace(
@@ -65,13 +65,3 @@ def _as_warning(warnings: list[RoutinesError | OSError]) -> Iterator[None]:
         raise
     except (RoutinesError, OSError) as error:
         warnings.append(error)
-
-
-def _restyled(ctx: Context, plan: RunPlan, work: Work, commit: str) -> Work:
-    """This is not part of saving, since a fleet worker does not have the user's identity."""
-    base = branches.resolve_base(ctx.project, work.start.base)
-    known = [work.handed_over, "--remotes", *filter(None, [base])]
-    new = restyle(ctx.project, commit, known, plan.routine.commit, all_of_them=True)
-    if new != commit:
-        git_of(ctx.project)("update-ref", run_ref(plan.run.id, plan.run.attempts), new)
-    return replace(work, commit=new)

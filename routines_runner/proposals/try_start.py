@@ -2,11 +2,11 @@
 
 from routines_runner.models.plan import RunPlan, setup_failed
 from routines_runner.models.project import Project
-from routines_runner.models.records import Review
 from routines_runner.models.routine import WhenPending
 from routines_runner.models.work import Start
-from routines_runner.proposals.start import fresh_base, with_proposal
-from routines_runner.repo import branches, merging
+from routines_runner.proposals.branch import ProposalBranch
+from routines_runner.proposals.start import fresh_base
+from routines_runner.repo import merging
 from routines_runner.repo.branches import head_commit
 from routines_runner.repo.uncommitted import commit_checkout
 from routines_runner.store.context import Context
@@ -17,12 +17,9 @@ def start_of_try(ctx: Context, plan: RunPlan) -> Start:
     if trial and trial.of_checkout:
         return _as_checked_out(ctx.project)
     start = fresh_base(ctx.project, plan.routine)
-    latest = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
-    builds_on_it = plan.routine.when_pending is WhenPending.CONTINUE
-    if not (latest and latest.state is Review.PENDING and builds_on_it):
-        return start
-    tip = branches.tip(ctx.project, latest.branch)
-    return with_proposal(ctx, run, start, latest, tip) if tip else start
+    if plan.routine.when_pending is WhenPending.CONTINUE:
+        return ProposalBranch.of(ctx, run).preview(run, start)
+    return start
 
 
 def _as_checked_out(project: Project) -> Start:

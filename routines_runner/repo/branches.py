@@ -1,5 +1,6 @@
 """Find a branch's tip and checkout, and move it safely."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,8 +28,18 @@ def head_commit(project: Project) -> str | None:
 
 
 def resolve_base(project: Project, base: str) -> str | None:
-    """A branch comes before a tag of the same name, which is not git's own order."""
-    return tip(project, base) or git_of(project).resolve(base)
+    return first_reading(base, git_of(project).resolve_all(*readings_of(base)))
+
+
+def readings_of(base: str) -> tuple[str, str]:
+    """Return what a base's name may mean. A branch comes before a tag, which is not git's order."""
+    return HEADS + base, base
+
+
+def first_reading(base: str, commits: Mapping[str, str]) -> str | None:
+    """Return the base's commit, from among those of its readings."""
+    as_a_branch, as_given = readings_of(base)
+    return commits.get(as_a_branch) or commits.get(as_given)
 
 
 def new_name(project: Project, gone: str) -> str | None:
@@ -41,10 +52,9 @@ def new_name(project: Project, gone: str) -> str | None:
     return names.pop() if len(names) == 1 else None
 
 
-def former_tips(project: Project, branch: str) -> list[str]:
-    """Return the commits that a branch has lately been at, by its reflog."""
-    name = HEADS + branch if tip(project, branch) else branch
-    walk = ("--walk-reflogs", f"--max-count={_FORMER_TIPS}", "--end-of-options", name, "--")
+def former_tips(project: Project, ref: str) -> list[str]:
+    """Return the commits that a ref has lately been at, by its reflog."""
+    walk = ("--walk-reflogs", f"--max-count={_FORMER_TIPS}", "--end-of-options", ref, "--")
     return (git_of(project).ask("rev-list", *walk) or "").split()
 
 

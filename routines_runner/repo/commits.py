@@ -45,11 +45,13 @@ def identity(project: Project) -> str:
     return found.rpartition(">")[0] + ">" if found else _RUNNER
 
 
-def git_as_user(project: Project, *, author_too: bool = False) -> Git:
-    user = identity(project)
-    return git_of(project).within(
-        project.top, **_as("COMMITTER", user), **(_as("AUTHOR", user) if author_too else {})
-    )
+def git_as_user(project: Project) -> Git:
+    """Return git with the user as its committer."""
+    return git_of(project).within(project.top, **_as("COMMITTER", identity(project)))
+
+
+def as_author_too(git: Git) -> Git:
+    return git.within(git.folder, **_as("AUTHOR", _committer(git)))
 
 
 def copy_commit(
@@ -62,35 +64,29 @@ def copy_commit(
     return git("commit-tree", tree, *flags, stdin=commit.message, seconds=_SIGNING_SECONDS)
 
 
-def restyle(
-    project: Project, tip: str, known: list[str], style: CommitStyle, *, all_of_them: bool
-) -> str:
+def restyle(git: Git, tip: str, known: list[str], style: CommitStyle, *, all_of_them: bool) -> str:
     """Rewrite the commits after `known` that lack the committer, author or sign-off, or that ping.
 
     Without `all_of_them`, only those that the runner wrote get the author and the sign-off.
     """
-    user = identity(project)
-    git = git_of(project).within(project.top, **_as("COMMITTER", user))
+    user = _committer(git)
 
     def rewrite(commit: Commit, parents: list[str]) -> str:
         wanted = commit
         if all_of_them or commit.author == _RUNNER:
-            signers = dict.fromkeys([style.author or user, user]) if style.sign_off else {}
-            message = _signed_off(git, defused_plain(commit.message), list(signers))
-            wanted = replace(commit, author=style.author or commit.author, message=message)
-        fits = wanted == commit and (commit.committer != _RUNNER or user == _RUNNER)
-        if fits and parents == commit.parents:
+            wanted = _in_style(git, commit, style)
+        lacks_the_committer = commit.committer == _RUNNER and user != _RUNNER
+        if wanted == commit and parents == commit.parents and not lacks_the_committer:
             return commit.id
         return copy_commit(git, wanted, commit.tree, parents)
 
     return _rewritten(git, tip, known, rewrite)
 
 
-def sign(project: Project, tip: str, known: list[str]) -> str:
+def sign(git: Git, tip: str, known: list[str]) -> str:
     """Sign the commits after `known`, if the user's git is set to sign."""
-    if git_of(project).ask("config", "--type=bool", "commit.gpgSign") != "true":
+    if git.ask("config", "--type=bool", "commit.gpgSign") != "true":
         return tip
-    git = git_as_user(project)
 
     def rewrite(commit: Commit, parents: list[str]) -> str:
         header = git("cat-file", "commit", commit.id).partition("\n\n")[0]
@@ -114,13 +110,25 @@ def _rewritten(
     return new.get(tip, tip)
 
 
+def _in_style(git: Git, commit: Commit, style: CommitStyle) -> Commit:
+    message = defused_plain(commit.message)
+    if style.sign_off:
+        user = _committer(git)
+        message = _signed_off(git, message, [style.author or user, user])
+    return replace(commit, author=style.author or commit.author, message=message)
+
+
 def _signed_off(git: Git, message: str, signers: list[str]) -> str:
-    lines = [f"Signed-off-by: {signer}" for signer in signers]
+    lines = [f"Signed-off-by: {signer}" for signer in dict.fromkeys(signers)]
     missing = [f"--trailer={line}" for line in lines if line not in message.splitlines()]
+    if not missing:
+        return message
     options = ("--no-divider", "--where=end", "--if-exists=add", "--if-missing=add")
-    return (
-        git("interpret-trailers", *options, *missing, stdin=message) + "\n" if missing else message
-    )
+    return git("interpret-trailers", *options, *missing, stdin=message) + "\n"
+
+
+def _committer(git: Git) -> str:
+    return f"{git.env['GIT_COMMITTER_NAME']} <{git.env['GIT_COMMITTER_EMAIL']}>"
 
 
 def _as(role: str, person: str) -> dict[str, str]:

@@ -2,7 +2,9 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -53,6 +55,15 @@ def renames(git: Git, older: str, newer: str) -> list[tuple[str, str]]:
     """Return the old and the new name of each file that `patch` shows as renamed."""
     fields = git.names(*_DIFF, "--find-renames", "--diff-filter=R", older, newer)
     return list(zip(fields[1::3], fields[2::3], strict=True))
+
+
+def tree_with(git: Git, tree: str, entries: Mapping[str, Entry]) -> str:
+    """Return a tree that is this one but for those entries."""
+    with tempfile.TemporaryDirectory() as folder:
+        index = git.within(git.folder, GIT_INDEX_FILE=str(Path(folder, "index")))
+        index("read-tree", tree)
+        index("update-index", "-z", "--index-info", stdin=index_info(entries))
+        return index("write-tree")
 
 
 def index_info(entries: Mapping[str, Entry]) -> str:

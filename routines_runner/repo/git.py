@@ -128,6 +128,14 @@ class Git:
     def resolve(self, revision: str) -> str | None:
         return self.ask("rev-parse", "--verify", "-q", "--end-of-options", f"{revision}^{{commit}}")
 
+    def resolve_all(self, *revisions: str) -> dict[str, str]:
+        """Return the commit of each revision that has one."""
+        asked = "".join(f"{revision}^{{commit}}\n" for revision in revisions)
+        done = self.run("cat-file", "--batch-check=%(objectname)", stdin=os.fsencode(asked))
+        # git stops at a revision such as `main@{upstream}` that it cannot work out.
+        answers = zip(revisions, os.fsdecode(done.stdout).split("\n"), strict=False)
+        return {revision: answer for revision, answer in answers if OBJECT_ID.fullmatch(answer)}
+
     def commit_at(self, revision: str, moment: datetime) -> str | None:
         """The commit that a branch was on at that time, as far as the commits' dates tell."""
         before = f"--min-age={int(moment.timestamp())}"

@@ -32,6 +32,11 @@ def split_remote(project: Project, name: str) -> tuple[str | None, str]:
     return None, name
 
 
+def local_name(project: Project, base: str) -> str:
+    """Return `main` for `origin/main`, and a local name as it is."""
+    return split_remote(project, base)[1]
+
+
 def remote_of(project: Project, branch: str) -> str:
     """Return the remote that the branch tracks, else the only one, else `origin`."""
     tracked = git_of(project).ask("config", f"branch.{branch}.remote")

@@ -136,6 +136,11 @@ class Proposals(Table[Proposal]):
         condition = "project = ? AND routine = ? AND item = ? ORDER BY rowid DESC"
         return self._first(condition, project, routine, item)
 
+    def pending_for(self, project: str, routine: str, item: str) -> Proposal | None:
+        of_the_work = "project = ? AND routine = ? AND item = ?"
+        condition = f"{of_the_work} AND state = 'pending' ORDER BY rowid DESC"
+        return self._first(condition, project, routine, item)
+
     def rejected(self, project: str, routine: str, limit: int = -1) -> list[Proposal]:
         condition = "project = ? AND routine = ? AND state = ? ORDER BY updated_at DESC LIMIT ?"
         return self._where(condition, project, routine, Review.REJECTED, limit)

@@ -13,6 +13,7 @@ from routines_runner.errors import RoutinesError
 from routines_runner.messages.outbox import OUTBOUND_OFF
 from routines_runner.models.project import Project
 from routines_runner.models.switch import Switch
+from routines_runner.proposals.branch import pending_proposals
 from routines_runner.repo.git import GitError, git_of, repository_lock
 from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
@@ -99,11 +100,12 @@ def _keep(ctx: Context, switch: Switch, before: Known, after: Known) -> None:
 
 def _take_in_news(ctx: Context, switch: Switch, record: Record) -> None:
     """What a teammate has followed up on is handled here too."""
-    for proposal in ctx.store.proposals.pending(switch.project) if record.news else ():
-        if proposal.routine == switch.routine:
-            with ctx.store.transaction():
-                handled = dict.fromkeys([*ctx.store.follow_ups.of(proposal).handled, *record.news])
-                ctx.store.follow_ups.update(proposal, handled=tuple(handled))
+    if not record.news:
+        return
+    for proposal in pending_proposals(ctx, switch.routine):
+        with ctx.store.transaction():
+            handled = dict.fromkeys([*ctx.store.follow_ups.of(proposal).handled, *record.news])
+            ctx.store.follow_ups.update(proposal, handled=tuple(handled))
 
 
 class _Exchange:

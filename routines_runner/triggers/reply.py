@@ -3,10 +3,11 @@
 from msgspec.structs import replace
 
 from routines_runner.errors import UsageError
-from routines_runner.models.records import Proposal, Review
+from routines_runner.models.records import Proposal
 from routines_runner.models.replies import Reply, Speaker
 from routines_runner.models.runs import LONGEST_TEXT, Request, Run, new_run_id
 from routines_runner.models.triggers import Trigger
+from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.scheduling.queue import new_run
 from routines_runner.store.context import Context
 from routines_runner.system.hiding import to_show
@@ -47,13 +48,12 @@ def new_reply(
 
 
 def _was_reviewed(ctx: Context, run: Run) -> bool:
-    latest = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
+    latest = ProposalBranch.of(ctx, run).latest()
     return any(latest and turn.id == latest.run for turn in ctx.store.runs.thread(run))
 
 
 def pending_proposal(ctx: Context, run: Run) -> Proposal | None:
-    latest = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
-    return latest if latest and latest.state is Review.PENDING else None
+    return ProposalBranch.of(ctx, run).pending()
 
 
 def author_of(ctx: Context, proposal: Proposal) -> Run | None:

@@ -13,8 +13,7 @@ from routines_runner.models.project import Project
 from routines_runner.models.records import Delivery, Message, Proposal
 from routines_runner.models.replies import STOPPED
 from routines_runner.models.runs import Run
-from routines_runner.operations.review import proposal_diff
-from routines_runner.proposals import remote_copy, reviews
+from routines_runner.proposals.branch import ProposalBranch, pending_proposals, refresh_proposals
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.system.text import one_line
@@ -46,7 +45,8 @@ class Entry(Struct, frozen=True, kw_only=True):
 
 def inbox(ctx: Context) -> list[Entry]:
     """What blocks something comes first. A run shows once."""
-    pending = reviews.pending_proposals(ctx)
+    refresh_proposals(ctx)
+    pending = pending_proposals(ctx)
     entries = [*_questions(ctx), *_approvals(ctx), *_drafts(ctx)]
     entries += (_proposal(ctx, each) for each in pending)
     shown = {entry.run for entry in entries}
@@ -119,13 +119,14 @@ def _drafts(ctx: Context) -> Iterator[Entry]:
 
 
 def _proposal(ctx: Context, proposal: Proposal) -> Entry:
+    branch = ProposalBranch.holding(ctx, proposal)
     try:
-        diffstat = proposal_diff(ctx, proposal, "--shortstat").strip()
+        diffstat = branch.diff("--shortstat").strip()
     except RoutinesError as error:
         diffstat = str(error)
     run = ctx.store.runs.get(proposal.run)
     summary = run.summary if run else proposal.summary  # the run's has its warnings
-    if stale := remote_copy.describe_stale(ctx, proposal):
+    if stale := branch.stale_copy_warning():
         summary = f"Warning: {stale}. {summary}"
     record = ctx.store.follow_ups.of(proposal)
     if record.stopped:

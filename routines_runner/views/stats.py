@@ -12,7 +12,7 @@ from routines_runner.definition.loading import load
 from routines_runner.definition.sources import Committed
 from routines_runner.models.records import Review
 from routines_runner.models.runs import Run
-from routines_runner.proposals import reviews
+from routines_runner.proposals.branch import refresh_proposals
 from routines_runner.repo.git import git_of
 from routines_runner.repo.project import absence
 from routines_runner.store.context import Context
@@ -43,7 +43,7 @@ class Stats(Struct, frozen=True):
 def stats(ctx: Context, since: datetime, name: str | None = None) -> list[Stats]:
     name = name and routine_name(ctx, name)
     if not absence(ctx.project):
-        reviews.pending_proposals(ctx)  # which notices what was merged by hand
+        refresh_proposals(ctx)
     verdicts = Counter(
         (proposal.routine, proposal.state)
         for proposal in ctx.store.proposals.of_project(ctx.project.id)
@@ -88,7 +88,7 @@ class Version(Struct, frozen=True):
 def stats_by_version(ctx: Context, name: str, since: datetime) -> list[Version]:
     """In the order in which they first ran. A proposal counts for the last run that added to it."""
     name = routine_name(ctx, name)
-    reviews.pending_proposals(ctx, name)  # which notices what was merged by hand
+    refresh_proposals(ctx, name)
     verdicts = Counter(
         (run.digest, proposal.state)
         for proposal in ctx.store.proposals.of_project(ctx.project.id)

@@ -9,10 +9,8 @@ from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal, Review
 from routines_runner.models.runs import Run
-from routines_runner.operations import review
 from routines_runner.operations.replies import Rerun, rerun_by_a_reply
-from routines_runner.proposals.reviews import pending_proposals
-from routines_runner.repo import branches
+from routines_runner.proposals.branch import ProposalBranch, refresh_proposals
 from routines_runner.store.context import Context
 from routines_runner.views.inbox import Entry, Kind, has_older_unread
 from routines_runner.views.inbox import inbox as inbox_of
@@ -58,7 +56,7 @@ def all_inboxes(request: Request) -> Response:
 
 
 def proposal(request: Request) -> Response:
-    pending_proposals(named_project(request))  # which notices a review, or a rewritten base
+    refresh_proposals(named_project(request))
     ctx, proposal = _named_proposal(request)
     shown = _shown(ctx, proposal, DIFF_LINES)
     return page(request, "proposal.html", project=ctx.project, shown=shown)
@@ -66,7 +64,7 @@ def proposal(request: Request) -> Response:
 
 def proposal_as_seen(request: Request, seen: str) -> tuple[Context, Proposal]:
     ctx, proposal = _named_proposal(request)
-    if branches.tip(ctx.project, proposal.branch) != seen:
+    if ProposalBranch.holding(ctx, proposal).tip() != seen:
         raise RoutinesError(f"{proposal.branch} has changed; reload the page to see what it holds")
     return ctx, proposal
 
@@ -84,17 +82,18 @@ def _named_proposal(request: Request) -> tuple[Context, Proposal]:
 def _card(ctx: Context, entry: Entry) -> Card:
     shown = None
     if entry.kind is Kind.PROPOSAL:
-        proposal = ctx.store.proposals.latest(ctx.project.id, entry.routine, entry.item or "")
+        proposal = ProposalBranch(ctx, entry.routine, entry.item or "").pending()
         shown = _shown(ctx, proposal, _DIFF_LINES_IN_THE_INBOX) if proposal else None
     run = ctx.store.runs.get(entry.run)
     return Card(ctx.project, entry, run, shown, rerun_by_a_reply(ctx, run) if run else None)
 
 
 def _shown(ctx: Context, proposal: Proposal, most_lines: int) -> Shown:
+    branch = ProposalBranch.holding(ctx, proposal)
     # The tip is read first: if the branch then moves, accepting fails rather than takes more.
-    tip = branches.tip(ctx.project, proposal.branch)
+    tip = branch.tip()
     try:
-        diff = review.proposal_diff(ctx, proposal)
+        diff = branch.diff()
     except RoutinesError as error:
         return Shown(proposal, tip, None, str(error))
     return Shown(proposal, tip, read_diff(diff, most_lines))

@@ -13,6 +13,7 @@ from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Status
 from routines_runner.operations import inbox, review, web_access
 from routines_runner.operations.replies import rerun_by_a_reply
+from routines_runner.proposals.branch import pending_proposals
 from routines_runner.system import clock
 from routines_runner.views import logs
 from routines_runner.views.pages import dashboard
@@ -38,7 +39,7 @@ def run(request: Request) -> Response:
             diff_error = str(error)
     before = max(number(request, "before"), 0) or None
     excerpt = logs.excerpt(ctx.project, run, before=before)
-    pending = ctx.store.proposals.pending(run.project)
+    pending = pending_proposals(ctx, run.routine)
     return page(
         request,
         "run.html",

@@ -1,4 +1,4 @@
-"""python -m tests.benchmarks [speed] [peers] [scale] [fleet] [team] [web] [sandbox] [git], on Linux."""
+"""python -m tests.benchmarks [speed] [peers] [scale] [fleet] [team] [web] [sandbox] [git]."""
 
 import argparse
 import tempfile

@@ -8,7 +8,6 @@ from routines_runner.memory import recall
 from routines_runner.models.replies import Speaker
 from routines_runner.operations import review
 from routines_runner.operations.memory import add_guidance
-from routines_runner.proposals import reviews
 from routines_runner.scheduling.claim import plan_for
 from routines_runner.system import clock
 from routines_runner.triggers import follow_up
@@ -43,7 +42,7 @@ def test_members_build_on_one_proposal_which_a_late_owner_cannot_overwrite(
     assert third.summary == f"Last ran at {clock.iso(newer.started_at)}"
     with monkeypatch.context() as patch:  # as if that run had ended just after Bob last heard
         patch.setattr(review, "share", lambda ctx, name: None)
-        patch.setattr(reviews, "reconcile", lambda ctx, proposal: proposal)
+        patch.setattr(review, "refresh_proposals", lambda ctx, name: None)
         assert "it is still pending" in bob.routines("reject", "job", code=1).err
     bob.routines("accept", "job"), ann.poll()
     assert (bob.root / "runs").read_text().split() == [newer.id, third.id]

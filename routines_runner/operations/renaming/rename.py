@@ -10,7 +10,7 @@ from routines_runner.errors import UsageError, command
 from routines_runner.models.switch import Switch
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.renaming import files, state
-from routines_runner.operations.renaming.refs import Refs
+from routines_runner.proposals.renaming import Refs
 from routines_runner.repo.merging import some_of
 from routines_runner.repo.project import absence
 from routines_runner.reports.overview import Overviews

@@ -9,29 +9,31 @@ from msgspec.structs import replace
 from routines_runner.errors import UsageError, command
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal
-from routines_runner.proposals.reviews import proposals_lock
-from routines_runner.repo import branches
-from routines_runner.repo.git import git_of, repository_lock
-from routines_runner.repo.names import notes_ref, proposal_branch
+from routines_runner.proposals.branch import locked, pending_proposals
+from routines_runner.repo import branches, notes
+from routines_runner.repo.names import proposal_branch
 from routines_runner.store.context import Context
 
 
 class Refs:
-    """The new ones are made before the state changes, and the old ones go after.
+    """A routine's refs under both names.
 
-    So a crash leaves no proposal without its branch, which would pass for a rejection.
+    The new ones are made before the state changes, and the old ones go after. So a crash
+    leaves no proposal without its branch, which would pass for a rejection.
     """
 
     @classmethod
     @contextmanager
     def locked(cls, ctx: Context, old: str, new: str) -> Iterator[Self]:
-        """Raises if a branch cannot move."""
-        with proposals_lock(ctx.project) if ctx.project.git_dir else nullcontext():
+        """Give them while no other process moves a proposal. Raises if a branch cannot move."""
+        with locked(ctx.project) if ctx.project.git_dir else nullcontext():
             yield cls(ctx, old, new)
 
     def __init__(self, ctx: Context, old: str, new: str) -> None:
-        self._project, self._old, self._new = ctx.project, old, new
-        pending = ctx.store.proposals.pending(ctx.project.id)
+        self._project = ctx.project
+        self._old = old
+        self._new = new
+        pending = pending_proposals(ctx)
         self._proposals = [proposal for proposal in pending if proposal.routine == old != new]
         self._tips = {p.id: branches.tip(ctx.project, p.branch) for p in self._proposals}
         self.renamed = [_renamed(ctx.project, proposal, new) for proposal in self._proposals]
@@ -50,7 +52,7 @@ class Refs:
             if tip and not branches.tip(self._project, proposal.branch):
                 branches.move(self._project, proposal.branch, old=None, new=tip)
         if self._project.git_dir and self._old != self._new:
-            _move_notes(self._project, self._old, self._new)
+            notes.move_notes(self._project, self._old, self._new)
 
     def remove_old(self) -> None:
         for proposal in self._proposals:
@@ -60,24 +62,10 @@ class Refs:
 
 
 def _renamed(project: Project, proposal: Proposal, name: str) -> Proposal:
-    """On the remote it keeps its name, since a pull request would close without that branch."""
+    """Return the record under the new name. The remote's copy stays, for its pull request."""
     return replace(
         proposal,
         routine=name,
         branch=proposal_branch(project, name, proposal.item),
         renamed_to=proposal.remote_branch if proposal.pushed else None,
     )
-
-
-def _move_notes(project: Project, old: str, new: str) -> None:
-    """Any that were written under the new name stay in the notes' history."""
-    git, source, target = git_of(project), notes_ref(project, old), notes_ref(project, new)
-    with repository_lock(project, "notes"):
-        if git.ask("for-each-ref", "--format=%(refname)", source) != source:
-            return
-        notes, other = git("rev-parse", source), git.resolve(target)
-        if other and not git.is_ancestor(notes, other):
-            notes = git.commit(git.tree(notes), [notes, other], f"Take over the notes of {old}")
-        git("update-ref", target, notes)
-        git("update-ref", "-d", source)
-        git("update-ref", target, notes)  # as with the branches

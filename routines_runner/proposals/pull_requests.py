@@ -1,0 +1,100 @@
+"""Open a proposal's pull request, and keep its title and description up to date."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from routines_runner.errors import RoutinesError
+from routines_runner.models import threads
+from routines_runner.models.plan import RunPlan
+from routines_runner.models.records import Proposal
+from routines_runner.models.replies import Speaker
+from routines_runner.models.routine import PullOptions
+from routines_runner.models.runs import Run
+from routines_runner.proposals.open_proposal import OpenProposal
+from routines_runner.repo.forge import body_of
+from routines_runner.repo.messages import trailers
+from routines_runner.repo.pull_request import PullRequest
+from routines_runner.store.context import Context
+from routines_runner.system.text import one_line
+
+_LONGEST_TITLE = 120
+
+
+def put(proposal: OpenProposal, plan: RunPlan, answer: str) -> list[str]:
+    """Open it, or edit it. Return what GitHub refused of the routine's `pull_request` options."""
+    ctx = proposal.ctx
+    record = proposal.record
+    forge = ctx.forge()
+    author, answer = _author_and_answer(ctx, record, plan.run, answer)
+    text = _text_for_others(ctx, author, answer)
+    title = one_line(f"{record.routine}: {record.summary}", _LONGEST_TITLE)
+    remarks = []
+    url = forge.find(record.remote_branch)
+    if url:
+        if author.speaker is not Speaker.PULL_REQUEST:
+            forge.edit(url, title, None if text is None else _body(record, text))
+        proposal.update(pull_request=url)
+    else:
+        options = plan.routine.pull_request
+        body = _body(record, _first_text(ctx, record) if text is None else text)
+        base = proposal.base.local_name
+        url = forge.create(record.remote_branch, base, title, body, draft=options.draft)
+        proposal.update(pull_request=url)
+        remarks = _apply_options(ctx, proposal.record, url, options)
+    if record.pull_request and record.pull_request != url:  # that of its earlier name
+        with suppress(RoutinesError):
+            forge.close(record.pull_request)
+    return remarks
+
+
+def gives_a_description(run: Run, answer: str) -> bool:
+    """Whether this is an answer to a person's reply that has a new description in it."""
+    return run.speaker in (Speaker.OWNER, Speaker.AGENT) and bool(threads.draft_in(answer))
+
+
+def _author_and_answer(ctx: Context, record: Proposal, run: Run, answer: str) -> tuple[Run, str]:
+    """Return the run whose answer describes the proposal, which may be an earlier one."""
+    if record.run == run.id or gives_a_description(run, answer):
+        return run, answer
+    earlier = ctx.store.runs.get(record.run)
+    if earlier is None:
+        return run, answer
+    return earlier, earlier.answer
+
+
+def _first_text(ctx: Context, record: Proposal) -> str:
+    """Return what the run that opened the proposal had for its description."""
+    first = ctx.store.runs.get(record.id)
+    if first is None:
+        return ""
+    return _text_for_others(ctx, first, first.answer) or ""
+
+
+def _text_for_others(ctx: Context, run: Run, answer: str) -> str | None:
+    return threads.text_for_others(run, answer, ctx.store.runs.thread(run))
+
+
+def _body(record: Proposal, text: str) -> str:
+    return body_of(text or record.summary, trailers(record.routine, record.run))
+
+
+def _apply_options(ctx: Context, record: Proposal, url: str, options: PullOptions) -> list[str]:
+    """Return what GitHub refused. One refusal keeps nothing else from being done."""
+    pull = PullRequest(ctx.forge(), url)
+    remarks = []
+
+    def attempt(step: Callable[[], None], failure: str) -> None:
+        try:
+            step()
+        except RoutinesError as error:
+            remarks.append(f"{url} is open, but {failure}: {error}")
+
+    if options.auto_merge and options.draft:
+        ctx.store.follow_ups.update(record, auto_merge_due=True)
+    if options.labels:
+        attempt(lambda: pull.label(options.labels), "its labels were not added")
+    if options.reviewers:
+        attempt(lambda: pull.ask_for(options.reviewers), "no review was requested")
+    if options.auto_merge and not options.draft:
+        attempt(pull.enable_auto_merge, "auto-merge is off")
+    return remarks

@@ -1,0 +1,152 @@
+"""Notice that a proposal was merged, closed, deleted or added to by hand, and record that."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from routines_runner.errors import RoutinesError
+from routines_runner.models.records import Proposal, Review
+from routines_runner.models.runs import Run
+from routines_runner.proposals.base import Base, base_and_commit, base_of
+from routines_runner.proposals.fork import bases_of
+from routines_runner.proposals.open_proposal import DroppedCommitError, OpenProposal, record_review
+from routines_runner.repo import branches, remotes
+from routines_runner.repo.branches import HEADS
+from routines_runner.repo.forge import PullState
+from routines_runner.repo.git import GitError, git_of
+from routines_runner.store.context import Context
+
+_ON_THE_FORGE = {PullState.MERGED: Review.ACCEPTED, PullState.CLOSED: Review.REJECTED}
+
+
+def refresh(ctx: Context, record: Proposal) -> OpenProposal | None:
+    """Close the proposal if it was reviewed by other means. Return what is still pending."""
+    verdict = _ask_the_remote(ctx, record)
+    proposal = OpenProposal(ctx, record)
+    if proposal.base.tip is None:
+        _follow_base(proposal)
+    if verdict is None:
+        try:
+            proposal.remove_dropped()
+        except DroppedCommitError:  # whatever would show, merge or push the branch says why
+            return proposal
+    if proposal.base.has_merged(proposal.tip or proposal.record.commits[-1]):
+        proposal.close(Review.ACCEPTED)
+        return None
+    if verdict:
+        return _apply_verdict(proposal, verdict)
+    if proposal.tip is None:
+        return _after_deletion(proposal)
+    if proposal.has_a_persons_commits() and not proposal.record.edited:
+        proposal.update(edited=True)
+    return proposal
+
+
+def record_unknown_branch(ctx: Context, run: Run, branch: str, base: str) -> OpenProposal | None:
+    """Take a branch that the state file does not know for a person's proposal."""
+    read_base, tip = base_and_commit(ctx.project, base, HEADS + branch)
+    if tip is None or is_left_over(ctx, run, tip, read_base):
+        return None
+    found = Proposal(
+        id=f"{run.id}-{run.attempts}",
+        project=run.project,
+        routine=run.routine,
+        item=run.item_id,
+        branch=branch,
+        base=base,
+        commits=(tip,),
+        run=f"before-{run.id}",
+        summary=git_of(ctx.project).commits("%s", "-1", tip)[0],
+        updated_at=ctx.now,
+        edited=True,
+    )
+    ctx.store.proposals.add(found)
+    return OpenProposal(ctx, found)
+
+
+def is_left_over(ctx: Context, run: Run, tip: str, base: Base) -> bool:
+    """Whether the run's branch only remains from a proposal that has been reviewed."""
+    latest = ctx.store.proposals.latest(run.project, run.routine, run.item_id)
+    if latest and latest.state is not Review.PENDING and tip in latest.commits:
+        return True
+    return base.has_merged(tip)
+
+
+def _ask_the_remote(ctx: Context, record: Proposal) -> Review | None:
+    """Return the verdict on its pull request, and fetch the base if that may have merged it."""
+    verdict = None
+    with suppress(RoutinesError):  # offline, it stays pending until the remote can be asked
+        if record.pull_request:
+            verdict = _ON_THE_FORGE.get(ctx.forge().state(record.pull_request))
+            if verdict is Review.ACCEPTED:
+                remotes.fetch_base(ctx.project, record.base)
+        elif record.pushed:
+            remotes.fetch_base(ctx.project, record.base)
+    return verdict
+
+
+def _follow_base(proposal: OpenProposal) -> None:
+    """Replace a base that is gone: by its new name, or else by the routine's present base."""
+    base = branches.new_name(proposal.project, proposal.record.base) or _present_base(proposal)
+    if base and branches.resolve_base(proposal.project, base):
+        proposal.update(base=base, bases=bases_of(proposal.ctx, proposal.record))
+        proposal.read_tips()
+
+
+def _present_base(proposal: OpenProposal) -> str | None:
+    with suppress(GitError):  # the default branch may be unknown
+        definition = proposal.ctx.library.automatic(proposal.record.routine)
+        if definition and definition.routine:
+            return base_of(proposal.project, definition.routine)
+    return None
+
+
+def _after_deletion(proposal: OpenProposal) -> OpenProposal | None:
+    """A deleted branch is a rejection, unless the proposal is reviewed in a pull request."""
+    if proposal.record.pull_request:
+        proposal.move(proposal.record.commits[-1])
+        return proposal
+    proposal.close(Review.REJECTED)
+    return None
+
+
+def _apply_verdict(proposal: OpenProposal, verdict: Review) -> OpenProposal | None:
+    """Apply a pull request's verdict to the pushed commits, and keep the rest pending."""
+    record = proposal.record
+    tip = proposal.tip
+    if tip is None or _was_pushed(proposal):
+        proposal.close(verdict)
+        return None
+    record_review(proposal.ctx, replace(record, commits=_pushed_commits(record)), verdict)
+    edited = proposal.has_a_persons_commits()
+    if verdict is Review.REJECTED and not edited:  # they build on what was turned down
+        proposal.keep_tip("unreviewed")
+        with suppress(GitError):
+            proposal.move(None)
+        return None
+    rest = replace(
+        record,
+        id=f"{record.id}+",
+        commits=(tip,),
+        superseded=0,
+        edited=edited,
+        pushed=None,
+        pull_request=None,
+        renamed_to=None,
+        shown=None,
+    )
+    proposal.ctx.store.proposals.add(rest)
+    return OpenProposal(proposal.ctx, rest)
+
+
+def _was_pushed(proposal: OpenProposal) -> bool:
+    record = proposal.record
+    remote = remotes.remote_for(proposal.project, record.base)
+    theirs = remotes.last_known_tip(proposal.project, remote, record.remote_branch)
+    return proposal.tip in (record.pushed, theirs)
+
+
+def _pushed_commits(record: Proposal) -> tuple[str, ...]:
+    if record.pushed in record.commits:
+        return record.commits[: record.commits.index(record.pushed) + 1]
+    return record.commits[:1]

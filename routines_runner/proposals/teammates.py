@@ -1,0 +1,81 @@
+"""Make the branch and its record here match a proposal that another clone has pushed."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from routines_runner.errors import RoutinesError
+from routines_runner.models.records import Proposal, Review
+from routines_runner.proposals import remote_copy
+from routines_runner.proposals.open_proposal import OpenProposal
+from routines_runner.repo.forge import Forge
+from routines_runner.repo.git import GitError, git_of
+from routines_runner.store.context import Context
+
+
+def take_in_pending(ctx: Context, theirs: Proposal, forge: Forge | None) -> bool:
+    """Put the branch where they pushed it, and return whether that could be done."""
+    proposals = ctx.store.proposals
+    on_the_remote = remote_copy.fetch_tip(ctx.project, theirs)
+    if not (on_the_remote and git_of(ctx.project).is_ancestor(theirs.commits[-1], on_the_remote)):
+        return False
+    rival = proposals.pending_for(theirs.project, theirs.routine, theirs.item)
+    if rival and rival.id == theirs.id:
+        rival = None
+    if rival and rival.pushed:
+        return False  # until it is known how that one ended
+    if not _move_branch(OpenProposal(ctx, theirs)):
+        return False
+    if forge and not theirs.pull_request:
+        with suppress(RoutinesError):  # this machine may have no `gh`
+            theirs = replace(theirs, pull_request=forge.find(theirs.remote_branch))
+    with ctx.store.transaction():
+        if rival:
+            proposals.remove(rival)
+        proposals.put(theirs)
+    return True
+
+
+def take_in_reviewed(ctx: Context, theirs: Proposal, known: Proposal | None) -> bool:
+    """Record their verdict, and return whether that could be done."""
+    proposals = ctx.store.proposals
+    if known is None and proposals.pending_for(theirs.project, theirs.routine, theirs.item):
+        return False  # it would pass for the later of the two
+    if known and known.state is Review.PENDING:
+        _drop_branch(OpenProposal(ctx, known))
+    proposals.put(theirs)
+    return True
+
+
+def forget_if_withdrawn(ctx: Context, known: Proposal) -> bool:
+    if remote_copy.fetch_tip(ctx.project, known):
+        return False
+    _drop_branch(OpenProposal(ctx, known))
+    ctx.store.proposals.remove(known)
+    return True
+
+
+def _move_branch(theirs: OpenProposal) -> bool:
+    """Move it to their tip, unless it has a person's commits. The next run here merges those."""
+    record = theirs.record
+    here = theirs.tip
+    wanted = record.commits[-1]
+    if here and not git_of(theirs.project).is_ancestor(here, wanted):
+        earlier = theirs.ctx.store.proposals.latest(record.project, record.routine, record.item)
+        if not (earlier and _is_the_runners(here, earlier)):
+            return False
+        theirs.keep_tip(f"before-{here[:10]}")
+    if here != wanted:
+        theirs.move(wanted)
+    return True
+
+
+def _drop_branch(proposal: OpenProposal) -> None:
+    """Delete the branch, unless a person is on it or has added to it."""
+    if proposal.tip and _is_the_runners(proposal.tip, proposal.record):
+        with suppress(GitError):
+            proposal.drop_branch()
+
+
+def _is_the_runners(tip: str, record: Proposal) -> bool:
+    return tip in (*record.commits, record.pushed)

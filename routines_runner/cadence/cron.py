@@ -4,22 +4,23 @@ croniter is only trusted with naive wall times: given a zone, it fires twice in 
 """
 
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 _FIELDS = (("minute", 60), ("hour", 24), ("day", 31), ("month", 12), ("weekday", 7))
-_NAMES = (
-    (0, "sun mon tue wed thu fri sat"),
-    (1, "jan feb mar apr may jun jul aug sep oct nov dec"),
-)
-_NUMBERS = {name: str(n) for first, names in _NAMES for n, name in enumerate(names.split(), first)}
+_WEEKDAYS = "sun mon tue wed thu fri sat"
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
+_NUMBERS = {
+    **{name: str(number) for number, name in enumerate(_WEEKDAYS.split())},
+    **{name: str(number) for number, name in enumerate(_MONTHS.split(), 1)},
+}
 _MINUTE = timedelta(minutes=1)
 _YEARS_TO_SEARCH = 40  # 29 February on a given weekday can be that far off
 
 
 def normalise(expression: str) -> str:
-    """The expression in a form that croniter reads rightly. Raises ValueError if there is none."""
+    """Return the expression in a form that croniter reads rightly, or raise ValueError."""
     fields = expression.lower().split()
     if len(fields) != len(_FIELDS):
         raise ValueError(
@@ -27,12 +28,17 @@ def normalise(expression: str) -> str:
         )
     if any(re.search(r"(^|,)[rh]($|[(/,])", field) for field in fields):
         raise ValueError("cron's R and H are not supported; give a time, and `jitter` to spread it")
-    fields[2::2] = ["*" if field == "?" else field for field in fields[2::2]]
-    if not fields[2].startswith("*") and re.search(r"#|(^|,)l", fields[4]):
+    minute, hour, day, month, weekday = fields
+    if day == "?":
+        day = "*"
+    if weekday == "?":
+        weekday = "*"
+    if not day.startswith("*") and re.search(r"#|(^|,)l", weekday):
         # croniter would ask for both, where cron takes either.
         raise ValueError(f"'{expression}' names days in two ways; write a list of two expressions")
-    fields[4] = re.sub(r"\b7-(0|sun)\b", "0-0", fields[4])
-    normal = re.sub(r"\b(\w+)-(\w+)\b(/\d+)?", _without_empty_range, " ".join(fields))
+    weekday = re.sub(r"\b7-(0|sun)\b", "0-0", weekday)
+    normal = f"{minute} {hour} {day} {month} {weekday}"
+    normal = re.sub(r"\b(\w+)-(\w+)\b(/\d+)?", _without_empty_range, normal)
     from croniter import CroniterBadDateError, CroniterError
 
     try:
@@ -48,24 +54,26 @@ def normalise(expression: str) -> str:
 
 
 def _without_empty_range(span: re.Match[str]) -> str:
-    """croniter takes 9-9 for the whole range."""
+    """Turn 9-9 into 9, since croniter takes it for the whole range."""
     first, last = (_NUMBERS.get(end, end).lstrip("0") for end in span.group(1, 2))
     return span[1] if first == last else span[0]
 
 
-@lru_cache
-def oversized_steps(expression: str) -> list[str]:
-    """Warnings for steps such as `*/90`, which do not mean what they seem to."""
-    return [
-        f"'{field}' is past the range of the {name} field, where a step starts again each time "
-        "round; for a steady gap write an interval such as 90m"
-        for field, (name, size) in zip(expression.split(), _FIELDS, strict=True)
-        if any(int(step) > size for step in re.findall(r"/(\d+)", field))
-    ]
+def oversized_steps(expression: str) -> Iterator[str]:
+    """Yield a warning for each step such as `*/90`, which does not mean what it seems to."""
+    for field, (name, size) in zip(expression.split(), _FIELDS, strict=True):
+        if any(int(step) > size for step in re.findall(r"/(\d+)", field)):
+            yield (
+                f"'{field}' is past the range of the {name} field, where a step starts again each "
+                "time round; for a steady gap write an interval such as 90m"
+            )
 
 
 def next_time(expression: str, zone: ZoneInfo, after: datetime) -> datetime:
-    """The first firing strictly after `after`, in UTC."""
+    """Return the first due time strictly after `after`, in UTC.
+
+    A fixed time is due once on the day of a clock change. One with a `*` follows the clock.
+    """
     from croniter import croniter
 
     minute, hour, *_ = expression.split()
@@ -74,9 +82,10 @@ def next_time(expression: str, zone: ZoneInfo, after: datetime) -> datetime:
     start = after.astimezone(zone).replace(tzinfo=None, fold=0)
     # In a repeated hour, wall times that are behind us on the dial can still lie ahead.
     passes = _instants(start, zone)
+    length_of_repeat = passes[-1] - passes[0]
     walls = croniter(
         expression,
-        start - (passes[-1] - passes[0]),
+        start - length_of_repeat,
         implement_cron_bug=True,
         max_years_between_matches=_YEARS_TO_SEARCH,
     )
@@ -86,20 +95,22 @@ def next_time(expression: str, zone: ZoneInfo, after: datetime) -> datetime:
         instants = _instants(wall, zone)
         repeated = len(instants) > 1
         if fixed_time:
-            instants = instants[:1] or [first_instant(wall, zone)]
+            instants = [first_instant(wall, zone)]
         ahead += [instant for instant in instants if instant > after]
         if ahead and not repeated:
             return min(ahead)
 
 
 def first_instant(wall: datetime, zone: ZoneInfo) -> datetime:
-    """When the clock first shows `wall`, or the end of the gap if the clock skips it."""
+    """Return when the clock first shows `wall`, or the end of the gap if the clock skips it."""
     while not (instants := _instants(wall, zone)):
         wall = wall.replace(second=0) + _MINUTE
     return instants[0]
 
 
 def _instants(wall: datetime, zone: ZoneInfo) -> list[datetime]:
-    """Every moment at which the clock shows `wall`: none in a gap, two in a repeated hour."""
+    """List the moments at which the clock shows `wall`: none in a gap, two in a repeated hour."""
     folds = {wall.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1)}
-    return sorted(i for i in folds if i.astimezone(zone).replace(tzinfo=None) == wall)
+    return sorted(
+        moment for moment in folds if moment.astimezone(zone).replace(tzinfo=None) == wall
+    )

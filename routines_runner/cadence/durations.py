@@ -21,7 +21,7 @@ def looks_like_duration(text: str) -> bool:
 
 
 def parse_duration(text: str) -> float:
-    """In seconds."""
+    """Return the length in seconds, or raise ValueError."""
     text = text.strip().lower()
     if re.fullmatch(r"\d+(\.\d+)?", text):
         raise ValueError(f"'{text}' has no unit; write {text}s, {text}m, {text}h or {text}d")
@@ -34,12 +34,13 @@ def parse_duration(text: str) -> float:
 
 
 def format_duration(seconds: float) -> str:
-    """The two largest units, such as `1h 30m`."""
+    """Return the largest unit and the next, such as `1h 30m`."""
     if seconds < 10:
-        return f"{round(seconds, 1 if seconds >= 0.1 else 2):g}s"
-    left, parts = round(seconds), list[str]()
-    for unit, size in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)):
-        count, left = divmod(left, size)
-        if count or parts:
-            parts.append(f"{count}{unit}" if count else "")
-    return " ".join(parts[:2]).strip()
+        digits = 1 if seconds >= 0.1 else 2
+        return f"{round(seconds, digits):g}s"
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    parts = [(days, "d"), (hours, "h"), (minutes, "m"), (seconds, "s")]
+    largest = next(index for index, (count, _) in enumerate(parts) if count)
+    return " ".join(f"{count}{unit}" for count, unit in parts[largest : largest + 2] if count)

@@ -32,7 +32,10 @@ class ActiveHours(Struct, frozen=True):
 
 
 class Cadence(Struct, frozen=True, omit_defaults=True):
-    """At most one of `crons`, `every`, `once` and `pace` is set; with none it is on demand."""
+    """When a routine is due.
+
+    At most one of `crons`, `every`, `once` and `pace` is set. With none, it runs on demand.
+    """
 
     text: str
     zone: str
@@ -53,48 +56,61 @@ class Cadence(Struct, frozen=True, omit_defaults=True):
         return not (self.crons or self.every or self.once or self.pace)
 
     def started(self, now: datetime, seed: str) -> "Cadence":
-        """This cadence as armed at `now`, with the jitter that belongs to `seed`."""
+        """Return this cadence as armed at `now`, with the jitter that belongs to `seed`."""
         if self.team_seed:
-            now, seed = _TEAM_ANCHOR, self.team_seed
+            now = _TEAM_ANCHOR
+            seed = self.team_seed
         cadence = replace(self, anchor=now, offset=0)
         if not self.jitter:
             return cadence
-        gaps = [(b - a).total_seconds() / 2 for a, b in pairwise(islice(cadence.times(now), 100))]
+        most = self.jitter
+        for earlier, later in pairwise(islice(cadence.times(now), 100)):
+            most = min(most, (later - earlier).total_seconds() / 2)
         share = int.from_bytes(hashlib.sha256(seed.encode()).digest()[:4]) / 2**32
-        return replace(cadence, offset=int(share * min([self.jitter, *gaps])))
+        return replace(cadence, offset=int(share * most))
 
     def next_after(self, after: datetime) -> datetime | None:
-        """The first due time strictly after `after`, in UTC."""
+        """Return the first due time strictly after `after`, in UTC."""
         offset = timedelta(seconds=self.offset)
-        plain: datetime | None = after.astimezone(UTC) - offset
-        while plain and (plain := self._next_without_jitter(plain)):
-            # Jitter never takes a run out of the active hours.
-            due = plain + offset if self.opening(plain + offset) == plain + offset else plain
+        plain = self._next_without_jitter(after.astimezone(UTC) - offset)
+        while plain:
+            due = plain + offset
+            if not self._is_active(due):  # jitter never takes a run out of the active hours
+                due = plain
             if due > after:
                 return due
+            plain = self._next_without_jitter(plain)
         return None
 
     def times(self, after: datetime) -> Iterator[datetime]:
-        due: datetime | None = after
-        while due and (due := self.next_after(due)):
+        """Yield every due time after `after`."""
+        while due := self.next_after(after):
             yield due
+            after = due
 
-    def paced(self, now: datetime, wish: float | None) -> datetime:
-        """When a self-pacing routine that asks for `wish` seconds runs next."""
+    def paced(self, now: datetime, wait: float | None) -> datetime:
+        """Return when a self-pacing routine runs next, if it asks to wait that many seconds."""
         assert self.pace
         shortest, longest = self.pace
-        seconds = min(max(DEFAULT_PACE if wish is None else wish, shortest), longest)
+        if wait is None:
+            wait = DEFAULT_PACE
+        seconds = min(max(wait, shortest), longest)
         return self.opening(now + timedelta(seconds=seconds))
 
     def opening(self, moment: datetime) -> datetime:
-        """`moment` if it lies within the active hours, else when they next open."""
+        """Return `moment` if it lies within the active hours, and else when they next open."""
         zone = ZoneInfo(self.zone)
         local = moment.astimezone(zone)
         if self.active is None or local.time() in self.active:
             return moment
         today = datetime.combine(local.date(), self.active.opens)
-        openings = (cron.first_instant(today + timedelta(days=days), zone) for days in (0, 1))
-        return next(opening for opening in openings if opening > moment)
+        opening = cron.first_instant(today, zone)
+        if opening > moment:
+            return opening
+        return cron.first_instant(today + timedelta(days=1), zone)
+
+    def _is_active(self, moment: datetime) -> bool:
+        return self.opening(moment) == moment
 
     def _next_without_jitter(self, after: datetime) -> datetime | None:
         if self.crons:
@@ -103,7 +119,7 @@ class Cadence(Struct, frozen=True, omit_defaults=True):
             return self._next_interval(after, timedelta(seconds=self.every))
         if self.pace:
             return self.paced(after, None)
-        if self.once and self.once > after and self.opening(self.once) == self.once:
+        if self.once and self.once > after and self._is_active(self.once):
             return self.once
         return None
 
@@ -113,24 +129,27 @@ class Cadence(Struct, frozen=True, omit_defaults=True):
             due = min(cron.next_time(expression, zone, after) for expression in self.crons)
             while self._is_in_a_week_off(due, zone):
                 due = cron.next_time(self.crons[0], zone, due)
-            if (opening := self.opening(due)) == due:
+            if self._is_active(due):
                 return due
-            after = opening - timedelta(seconds=1)
+            after = self.opening(due) - timedelta(seconds=1)
         return None
 
     def _is_in_a_week_off(self, due: datetime, zone: ZoneInfo) -> bool:
-        """Weeks count from the first due time after the anchor, by the calendar."""
+        """Whether `every other` leaves this time out. Weeks count from the first due time."""
         if not (self.fortnightly and self.anchor):
             return False
         first = cron.next_time(self.crons[0], zone, self.anchor)
-        return (due.astimezone(zone).date() - first.astimezone(zone).date()).days % 14 >= 7
+        since_first = due.astimezone(zone).date() - first.astimezone(zone).date()
+        return since_first.days % 14 >= 7
 
     def _next_interval(self, after: datetime, step: timedelta) -> datetime:
         anchor = self.anchor or after
         passed = max((after - anchor) // step, 0)
-        # The last step may have fallen outside the active hours, and still be waiting.
-        if passed and (moved := self.opening(anchor + passed * step)) > after:
-            return moved
+        if passed:
+            # The last step may have fallen outside the active hours, and still be waiting.
+            last = self.opening(anchor + passed * step)
+            if last > after:
+                return last
         return self.opening(anchor + (passed + 1) * step)
 
 
@@ -142,15 +161,18 @@ class Backlog(Struct, frozen=True):
 
 
 def backlog(cadence: Cadence, first: datetime, now: datetime) -> Backlog:
+    """Count the due times from `first` up to `now`."""
     if cadence.pace:
         return Backlog(1, first)
     if cadence.every and not cadence.active:
         step = timedelta(seconds=cadence.every)
         steps = (now - first) // step
         return Backlog(steps + 1, first + steps * step)
-    count, latest = 1, first
+    count = 1
+    latest = first
     for due in cadence.times(first):
         if due > now:
             break
-        count, latest = count + 1, due
+        count += 1
+        latest = due
     return Backlog(count, latest)

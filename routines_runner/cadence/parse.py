@@ -4,7 +4,8 @@ Each function raises ValueError with a message of the form "what is wrong; what 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, time
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
@@ -67,20 +68,37 @@ def parse_zone(text: str) -> str:
         zones = {name.lower(): name for name in available_timezones()}
     if text.lower() in zones:
         return zones[text.lower()]
-    city = "/" + text.lower().replace(" ", "_")
-    near = [name for lower, name in zones.items() if lower.endswith(city)]
-    # "UTC+2" is spelt much like "UTC", and is two hours from it.
-    hint = did_you_mean(min(near, default=text), zones.values()) if near or "/" in text else ""
-    hint = hint or "; use an IANA name such as Europe/Berlin"
+    hint = _zone_hint(text, zones.values()) or "; use an IANA name such as Europe/Berlin"
     raise ValueError(f"'{text}' is not a time zone{hint}")
 
 
+def _zone_hint(text: str, zones: Collection[str]) -> str:
+    city = "/" + text.lower().replace(" ", "_")
+    if of_that_city := [zone for zone in zones if zone.lower().endswith(city)]:
+        return did_you_mean(min(of_that_city), zones)
+    if "/" in text:
+        return did_you_mean(text, zones)
+    return ""  # "UTC+2" is spelt much like "UTC", and is two hours from it
+
+
 def parse_time(text: str) -> time:
-    if match := _TIME.fullmatch(re.sub(r"([ap])\.m\.?", r"\1m", text.strip().lower())):
-        hour, minute, half = int(match["hour"]), int(match["minute"] or 0), match["half"]
-        if minute < 60 and (1 <= hour <= 12 if half else hour < 24):
-            return time(hour % 12 + 12 * (half == "pm") if half else hour, minute)
+    plain = re.sub(r"([ap])\.m\.?", r"\1m", text.strip().lower())
+    if match := _TIME.fullmatch(plain):
+        hour = int(match["hour"])
+        minute = int(match["minute"] or 0)
+        hours = range(1, 13) if match["half"] else range(24)
+        if hour in hours and minute < 60:
+            return time(hour_of_day(hour, match["half"]), minute)
     raise ValueError(f"'{text.strip()}' is not a time of day; write one like 09:00, 17:30 or 9am")
+
+
+def hour_of_day(hour: int, half: str | None) -> int:
+    """Return the hour from 0 to 23. `half` is "am", "pm" or None."""
+    if half == "am":
+        return hour % 12
+    if half == "pm":
+        return hour % 12 + 12
+    return hour
 
 
 def parse_active_hours(text: str) -> ActiveHours:
@@ -88,17 +106,22 @@ def parse_active_hours(text: str) -> ActiveHours:
     if len(ends) != 2:
         raise ValueError(f"'{text}' is not a span of hours; write one like 07:00-22:00")
     hours = ActiveHours(parse_time(ends[0]), parse_time(ends[1].replace("24:00", "00:00")))
-    bare = [int(end) for end in ends if end.strip().isdecimal() and end.strip()[0] != "0"]
-    wraps_by_day = hours.closes < hours.opens <= time(12)
-    if any(hour <= 12 for hour in bare) and (wraps_by_day or "m" in text.lower()):
+    wraps_by_day = hours.closes < hours.opens <= time(12)  # as 9-5 does
+    has_am_or_pm = "m" in text.lower()  # as 1-5pm has
+    if any(map(_could_be_am_or_pm, ends)) and (wraps_by_day or has_am_or_pm):
         raise ValueError(f"'{text}' may mean morning or afternoon; write one like 09:00-17:00")
     if hours.opens == hours.closes:
         raise ValueError(f"'{text}' opens and closes at one time; for all day, leave the key out")
     return hours
 
 
+def _could_be_am_or_pm(text: str) -> bool:
+    hour = text.strip()
+    return hour.isdecimal() and not hour.startswith("0") and int(hour) <= 12
+
+
 def parse_frequency(forms: Sequence[str], zone: str | None) -> Cadence:
-    """One form, or several wall-clock ones. `zone` is the file's `timezone`, if it has one."""
+    """Read one form, or several wall-clock ones. `zone` is the file's `timezone`, if any."""
     parts = [_parse_form(" ".join(form.split()), zone) for form in forms]
     if len(parts) == 1:
         return parts[0]
@@ -115,7 +138,8 @@ def parse_frequency(forms: Sequence[str], zone: str | None) -> Cadence:
 def _parse_form(text: str, zone: str | None) -> Cadence:
     form = text.lower()
     if prefix := re.match(r"(?:CRON_)?TZ=(\S+) ", text, re.IGNORECASE):
-        form, named = form[prefix.end() :], parse_zone(prefix[1])
+        form = form[prefix.end() :]
+        named = parse_zone(prefix[1])
         if zone not in (None, named):
             raise ValueError(f"CRON_TZ says {named} and `timezone` says {zone}; keep one of them")
         zone = named
@@ -129,7 +153,8 @@ def _parse_form(text: str, zone: str | None) -> Cadence:
     if other := _EVERY_OTHER.match(form):
         weekly = _to_cron(f"weekly {form[other.end() :]}".strip())
         return Cadence(text, zone, crons=(weekly,), fortnightly=True)
-    interval = re.sub(r"^@?every (?=\d)", "", re.sub(r"^every (?=[a-z])", "1 ", form))
+    interval = re.sub(r"^every (?=[a-z])", "1 ", form)  # every hour
+    interval = re.sub(r"^@?every (?=\d)", "", interval)  # every 4 hours
     if looks_like_duration(interval) or interval.isdecimal():
         return Cadence(text, zone, every=_parse_interval(interval))
     return Cadence(text, zone, crons=(_to_cron(form),))
@@ -150,24 +175,26 @@ def _parse_pace(text: str) -> tuple[float, float]:
 
 
 def _parse_once(text: str, zone: str) -> datetime:
-    try:
-        if ":" not in text:
-            raise ValueError
-        return parse_moment(text, zone)
-    except ValueError:
-        raise ValueError(f"'{text}' is not a date and time; write once:2027-01-05T09:00") from None
+    if ":" in text:  # a date alone is not enough
+        with suppress(ValueError):
+            return parse_moment(text, zone)
+    raise ValueError(f"'{text}' is not a date and time; write once:2027-01-05T09:00")
 
 
 def parse_moment(text: str, zone: str) -> datetime:
-    """An ISO 8601 time, taken to be in `zone` if it has no offset."""
+    """Read an ISO 8601 time, which is in `zone` unless it has an offset."""
     moment = datetime.fromisoformat(text.upper())
     if not 1970 < moment.year < 9000:
         raise ValueError(f"the year {moment.year} is out of range")
-    return moment.astimezone(UTC) if moment.tzinfo else cron.first_instant(moment, ZoneInfo(zone))
+    if moment.tzinfo:
+        return moment.astimezone(UTC)
+    return cron.first_instant(moment, ZoneInfo(zone))
 
 
 def _with_period(form: str) -> str:
-    form = re.sub(r"^every day\b", "daily", re.sub(r"^every (weekday|weekend)\b", r"\1s", form))
+    """Turn `every day`, `every weekend` or `every friday` into a form that starts with a period."""
+    form = re.sub(r"^every day\b", "daily", form)
+    form = re.sub(r"^every (weekday|weekend)\b", r"\1s", form)
     return re.sub(rf"^every (?={WEEKDAY})", "weekly ", form)
 
 
@@ -185,15 +212,18 @@ def _to_cron(form: str) -> str:
 
 
 def _day_fields(named: re.Match[str]) -> str:
-    """Cron's day, month and weekday for a form in words."""
-    form, period, rest = named.string, named["period"], named["time"] or ""
+    """Return cron's day, month and weekday for a form in words."""
+    form = named.string
+    period = named["period"]
+    rest = named["time"] or ""
     if named["date"]:
         return f"{_day_of_month(named['date'])} * *"
     if named["days"] or re.match(WEEKDAY, rest):
         numbers = [_weekday_number(day) for day in re.split(_AND, named["days"] or rest)]
         if period != "weekly" or None in numbers:
             raise ValueError(f"'{form}' names a day wrongly; write one like weekly:mon,fri:17:00")
-        return f"* * {','.join(sorted(set(map(str, numbers))))}"
+        weekdays = sorted({str(number) for number in numbers})
+        return f"* * {','.join(weekdays)}"
     if period in ("weekly", "monthly") and rest.isdecimal() and " at " not in form:
         raise ValueError(
             f"'{form}' may mean a day or an hour; "
@@ -203,12 +233,16 @@ def _day_fields(named: re.Match[str]) -> str:
 
 
 def _weekday_number(day: str) -> int | None:
-    return next((n for n, name in enumerate(_WEEKDAYS) if name.startswith(day.rstrip("s"))), None)
+    for number, name in enumerate(_WEEKDAYS):
+        if name.startswith(day.rstrip("s")):
+            return number
+    return None
 
 
 def _day_of_month(date: str) -> str:
     if date.startswith("last"):
         return "l"
-    if not 1 <= (day := int(date.rstrip("stndrh"))) <= 31:
+    day = int(re.sub("st|nd|rd|th", "", date))
+    if not 1 <= day <= 31:
         raise ValueError(f"'{date}' is not a day of the month; write 1 to 31, or last")
     return str(day)

@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 from routines_runner.cadence.cron import first_instant
 from routines_runner.cadence.durations import parse_duration
-from routines_runner.cadence.parse import parse_moment, parse_zone
+from routines_runner.cadence.parse import hour_of_day, parse_moment, parse_zone
 
 _ZONE = re.compile(r"\s+(utc|gmt|[a-z]+/[a-z_/-]+)$", re.IGNORECASE)
 _ABBREVIATED_ZONE = re.compile(r"\s(?!SAT|OCT|SEPT)[A-Z]{1,3}T$")
@@ -34,21 +34,23 @@ _EXAMPLES = "write one like 'in 45 minutes', 'tomorrow 9am' or 2027-01-05T09:00"
 
 
 def parse_spoken(text: str, now: datetime, zone: str) -> datetime:
-    """In UTC. A `ValueError` has the words that follow the text in a message."""
+    """Return the time in UTC. A ValueError's message is worded to follow the text."""
     with suppress(ValueError):
         return now + timedelta(seconds=parse_duration(re.sub(r"(?i)^(in\s+|\+)", "", text)))
     wall = now.astimezone(ZoneInfo(zone)).replace(tzinfo=None, microsecond=0)
     if named := _ZONE.search(text):
-        text, zone = text[: named.start()], _zone(named[1])
+        text = text[: named.start()]
+        zone = _zone(named[1])
     if _ABBREVIATED_ZONE.search(text):
         raise ValueError("abbreviates its time zone; write UTC or a name like America/New_York")
     if not text.isdecimal():
         with suppress(ValueError):
             return parse_moment(text, zone)
-    text = " ".join(text.lower().replace(",", " ").split()).replace("half an hour", "30 minutes")
+    text = " ".join(text.lower().replace(",", " ").split())
+    text = text.replace("half an hour", "30 minutes")
     if clock := _TIME_OF_DAY.search(text):
         day = _PART_OF_DAY.sub("", text.replace(clock[0], "", 1)).strip()
-        walls = [datetime.combine(d, _time_of_day(clock, text)) for d in _days(day, wall)]
+        walls = [datetime.combine(date, _time_of_day(clock, text)) for date in _days(day, wall)]
     elif _ELAPSED.search(text):  # which a clock change does not stretch
         return now + (_look_up(text, wall) - wall)
     else:
@@ -68,31 +70,35 @@ def _time_of_day(clock: re.Match[str], text: str) -> time:
     if clock["word"]:
         return time(12 if clock["word"] == "noon" else 0)
     hour, minute, second = (int(clock[part] or 0) for part in ("hour", "minute", "second"))
-    if hour > (12 if clock["half"] else 23) or max(minute, second) > 59:
+    last_hour = 12 if clock["half"] else 23
+    if hour > last_hour or max(minute, second) > 59:
         raise ValueError("has no such time of day; write one like 9am or 21:30")
     if clock["half"]:
-        hour = hour % 12 + 12 * (clock["half"] == "pm")
+        hour = hour_of_day(hour, clock["half"])
     elif 0 < hour < 12 and _LATE.search(text):
         hour += 12
     return time(hour, minute, second)
 
 
 def _days(text: str, wall: datetime) -> list[datetime]:
-    """The days that the words may mean, of which the first that is still to come counts."""
+    """List the days that the words may mean. The first that is still to come counts."""
     today = datetime.combine(wall, time())
     if not text:  # another zone may be a day behind or ahead
         return [today + timedelta(days=days) for days in (-1, 0, 1, 2)]
     if weekday := _WEEKDAY.fullmatch(text):
         coming = _look_up(weekday[2], today)
-        return [coming] if weekday[1] else [coming - timedelta(days=7), coming]
+        if weekday[1]:  # "next friday" is never today
+            return [coming]
+        return [coming - timedelta(days=7), coming]
     return [_look_up(text, today, "current_period"), _look_up(text, today)]
 
 
 def _look_up(
     text: str, wall: datetime, prefer: Literal["current_period", "future"] = "future"
 ) -> datetime:
-    """The wall clock goes in and out as if it were UTC, which never changes its clocks."""
-    if re.search(r"\bat \d" if _PLACES_A_NUMBER.search(text) else r"\d", text):
+    """Have dateparser read the words. It gets the wall clock as UTC, which has no clock changes."""
+    unclear_number = r"\bat \d" if _PLACES_A_NUMBER.search(text) else r"\d"
+    if re.search(unclear_number, text):
         raise ValueError(f"has a number that could mean several things; {_EXAMPLES}")
     import dateparser
 
@@ -107,6 +113,6 @@ def _look_up(
 
 
 def _instants(wall: datetime, zone: ZoneInfo) -> list[datetime]:
-    """The second differs from the first in the hour that a clock change repeats."""
+    """List when the clock first and last shows `wall`, which differ in a repeated hour."""
     first = first_instant(wall, zone)
     return [first, max(first, wall.replace(tzinfo=zone, fold=1).astimezone(UTC))]

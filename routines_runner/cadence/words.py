@@ -7,7 +7,7 @@ from routines_runner.cadence.model import Cadence
 
 
 def describe(cadence: Cadence) -> str:
-    """Such as "at 09:00, Monday through Friday (Europe/Berlin)"."""
+    """Return words such as "at 09:00, Monday through Friday (Europe/Berlin)"."""
     if cadence.on_demand:
         return "on demand"
     words = _rhythm(cadence)
@@ -19,8 +19,10 @@ def describe(cadence: Cadence) -> str:
 
 
 def brief(cadence: Cadence) -> str:
-    """As it was written, with its zone."""
-    return cadence.text if cadence.on_demand else f"{cadence.text} ({cadence.zone})"
+    """Return the cadence as it was written, with its zone."""
+    if cadence.on_demand:
+        return cadence.text
+    return f"{cadence.text} ({cadence.zone})"
 
 
 def _rhythm(cadence: Cadence) -> str:
@@ -29,7 +31,8 @@ def _rhythm(cadence: Cadence) -> str:
     if cadence.once:
         return f"once, on {cadence.once.astimezone(ZoneInfo(cadence.zone)):%a %Y-%m-%d at %H:%M}"
     if cadence.pace:
-        return "at its own pace, every {} to {}".format(*map(format_duration, cadence.pace))
+        shortest, longest = map(format_duration, cadence.pace)
+        return f"at its own pace, every {shortest} to {longest}"
     words = "; ".join(map(_cron_words, cadence.crons))
     return f"{words}, every other week" if cadence.fortnightly else words
 

@@ -1,10 +1,10 @@
-"""The key `fallback`: how it is read, and what in a file cannot go along to another engine."""
+"""Read the key `fallback`, and check that the rest of a file can go along to another engine."""
 
 import re
 from collections.abc import Iterator
 
 from routines_runner.definition.document import Entry
-from routines_runner.definition.values import TEXTS, Kind
+from routines_runner.definition.values import TEXTS, ValueType
 from routines_runner.engines import ENGINES
 from routines_runner.errors import did_you_mean
 from routines_runner.models.choices import Choice
@@ -17,12 +17,13 @@ _SKILL = re.compile(r"/[\w:-]+(?=\s|$)")
 
 
 def _choice(text: str) -> Choice:
-    """A model's own name may have a colon in it, so only an engine's is split off."""
+    """Read one entry. A model's name may have a colon in it, so only an engine's is split off."""
     first, *model = re.split(r"[:\s]\s*", text, maxsplit=1)
-    if first.lower() == "command":
+    engine = first.lower()
+    if engine == "command":
         raise ValueError("`command` is no agent; name a model or an agent CLI")
-    if first.lower() in ENGINES:
-        return Choice(first.lower(), "".join(model) or None)
+    if engine in ENGINES:
+        return Choice(engine, "".join(model) or None)
     if len(text.split()) > 1:
         raise ValueError(f"'{text}' is not one model; write a list such as [sonnet, codex:MODEL]")
     return Choice(model=text)
@@ -38,28 +39,42 @@ def _read(entry: Entry) -> tuple[Choice, ...]:
     return choices
 
 
-FALLBACK = Kind(_read, TEXTS.schema)
+FALLBACK = ValueType(_read, TEXTS.schema)
 
 
 def with_own_engine_left_out(fallback: tuple[Choice, ...], engine: str) -> tuple[Choice, ...]:
-    """`claude:sonnet` on Claude Code is only another model, and so needs no new `enable`."""
-    return tuple(Choice(model=c.model) if c.engine == engine else c for c in fallback)
+    """Drop the engine from each choice that names the routine's own.
+
+    `claude:sonnet` on Claude Code is only another model, and so needs no new `enable`.
+    """
+    choices = []
+    for choice in fallback:
+        if choice.engine == engine:
+            choice = Choice(model=choice.model)
+        choices.append(choice)
+    return tuple(choices)
 
 
-def conflicts(routine: Routine) -> Iterator[str]:
-    said = set(ENGINES[routine.engine].objections(routine))
+def errors(routine: Routine) -> Iterator[str]:
+    """Yield each reason why a choice in `fallback` could not run the routine."""
+    already_said = set(ENGINES[routine.engine].objections(routine))
     for choice in routine.choices[1:]:
-        engine, there = ENGINES[choice.engine], routine.on(choice)
+        engine = ENGINES[choice.engine]
         for key in _RESTRAINTS:
             if getattr(routine, key) and key not in engine.keys:
                 yield f"{engine.name} cannot honour `{key}`, so could do more; remove one of them"
-        yield from (found[1] for found in engine.objections(there) if found not in said)
+        for key, message in engine.objections(routine.on(choice)):
+            if (key, message) not in already_said:
+                yield message
 
 
-def doubts(routine: Routine) -> Iterator[str]:
+def warnings(routine: Routine) -> Iterator[str]:
+    """Yield each model that looks like a misspelt engine, and what other engines would lack."""
     for choice in routine.fallback:
         name = (choice.model or "").partition(":")[0]
-        if not choice.engine and name.isalpha() and (hint := did_you_mean(name, ENGINES)):
+        if choice.engine or not name.isalpha():
+            continue
+        if hint := did_you_mean(name, ENGINES):
             yield f"'{choice.model}' is taken for a model of {routine.engine}{hint}"
     for engine in routine.engines[1:]:
         lost = [f"`{key}`" for key in ("allowed_tools", "mcp_config") if getattr(routine, key)]

@@ -20,7 +20,7 @@ If nothing needs doing, say so in one line.
 
 
 def _read_prompt(file: Path) -> bytes:
-    """Its faults are raised here, or they would be put down to the generated file."""
+    """Read a `loop.md`. An error names it, or the generated file would get the blame."""
     if file.stat().st_size > SIZE_LIMIT:
         raise OSError(errno.EFBIG, f"{file} is over 1 MB; shorten it")
     try:
@@ -36,9 +36,12 @@ class Generated(Folder):
         self._project = project
 
     def read(self, path: str) -> bytes:
+        """Read the file, with today's prompt in place of `LOOP_PROMPT`."""
         data = super().read(path)
         marker = f"\n---\n{LOOP_PROMPT}\n".encode()
-        return data.replace(marker, b"\n---\n" + self._loop_prompt()) if marker in data else data
+        if marker not in data:
+            return data
+        return data.replace(marker, b"\n---\n" + self._loop_prompt())
 
     def write(self, name: str, keys: Mapping[str, object], prompt: str) -> None:
         paths.state_folder("generated")
@@ -55,7 +58,11 @@ class Generated(Folder):
         (self.folder / f"{name}.md").unlink(missing_ok=True)
 
     def _loop_prompt(self) -> bytes:
-        for file in (root / ".claude/loop.md" for root in (self._project.root, Path.home())):
-            if file.is_file() and (prompt := _read_prompt(file)).strip():
+        for root in (self._project.root, Path.home()):
+            file = root / ".claude/loop.md"
+            if not file.is_file():
+                continue
+            prompt = _read_prompt(file)
+            if prompt.strip():
                 return prompt
         return _TEND_THE_BRANCH

@@ -1,7 +1,6 @@
 """Record what a routine may do, and tell when its file needs a new `enable`."""
 
-from itertools import compress
-from operator import attrgetter, ne
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -15,15 +14,19 @@ from routines_runner.models.routine import Routine, Triggers
 _RULES = {name: key.widens for name, key in KEYS.items() if isinstance(key.widens, Rule)}
 _BLANK = Routine(name="", body="", digest="", triggers=Triggers(Cadence("", "")), engine="")
 _DEFAULTS = {key: rule.recorded(getattr(_BLANK, key)) for key, rule in _RULES.items()}
-_values_of = attrgetter(*_RULES)
-_UNSET = _values_of(_BLANK)
 
 
 def _asked_for(routine: Routine) -> dict[str, object]:
-    """As a grant records it. Most keys are left alone, and this is asked of every routine."""
-    keys = compress(_RULES, map(ne, _values_of(routine), _UNSET))
-    asked = {key: _RULES[key].recorded(getattr(routine, key)) for key in keys}
-    return {key: value for key, value in asked.items() if value != _DEFAULTS[key]}
+    """Return the keys that can widen the routine and are not at their defaults, fit for JSON."""
+    asked = {}
+    for key, rule in _RULES.items():
+        value = getattr(routine, key)
+        if value == getattr(_BLANK, key):
+            continue
+        recorded = rule.recorded(value)
+        if recorded != _DEFAULTS[key]:
+            asked[key] = recorded
+    return asked
 
 
 def grant_for(routine: Routine, *, pin: bool = False) -> Grant:
@@ -37,39 +40,62 @@ def grant_for(routine: Routine, *, pin: bool = False) -> Grant:
 
 
 def with_defaults(grant: Grant) -> dict[str, object]:
-    """The value of every key that can widen a routine."""
+    """Return the granted value of every key that can widen a routine."""
     return {key: grant.values.get(key, default) for key, default in _DEFAULTS.items()}
 
 
+def completed(grant: Grant, routine: Routine) -> Grant:
+    """Return the grant, with the routine's present values for the keys that it has no record of."""
+    asked = _asked_for(routine)
+    present = {key: value for key, value in asked.items() if key in grant.unrecorded}
+    return replace(grant, values=grant.values | present, unrecorded=())
+
+
+def complaint(grant: Grant, routine: Routine) -> str | None:
+    """Say why the routine needs a new `enable`, or return None if it does not."""
+    more = excess(grant, routine)
+    if not more:
+        return None
+    edit = _agent_edit(grant, routine)
+    if more == [edit]:
+        return f"an agent may have edited the file: {edit}"
+    return f"the file has changes that you have not approved ({'; '.join(more)})"
+
+
 def excess(grant: Grant, routine: Routine) -> list[str]:
-    """Each way in which the routine now goes beyond the grant."""
-    more = [] if grant.values == _asked_for(routine) else _wider_keys(grant, routine)
-    if grant.values.get("follow") and routine.follow:
-        changed = {words for words, _ in grant.terms.items() ^ fixed_terms(routine).items()}
-        more += (f"{words} changes" for words in sorted(changed))
-    more += filter(None, [_other_file(grant, routine), _agent_edit(grant, routine)])
+    """List each way in which the routine now goes beyond the grant."""
+    more = [*_wider_keys(grant, routine), *_changed_terms(grant, routine)]
+    if other_file := _other_file(grant, routine):
+        more.append(other_file)
+    if edit := _agent_edit(grant, routine):
+        more.append(edit)
     if not more and grant.pin not in (None, routine.digest):
         return ["the file was edited, and it is pinned"]
     return more
 
 
-def _wider_keys(grant: Grant, routine: Routine) -> list[str]:
-    old, new = with_defaults(grant), with_defaults(grant_for(routine))
-    differing = (key for key in _RULES if old[key] != new[key] and key not in grant.unrecorded)
-    return [words for key in differing if (words := _RULES[key].more(key, old[key], new[key]))]
+def _wider_keys(grant: Grant, routine: Routine) -> Iterator[str]:
+    asked = _asked_for(routine)
+    if asked == grant.values:
+        return
+    for key, old in with_defaults(grant).items():
+        new = asked.get(key, _DEFAULTS[key])
+        if old == new or key in grant.unrecorded:
+            continue
+        if words := _RULES[key].more(key, old, new):
+            yield words
 
 
-def complaint(grant: Grant, routine: Routine) -> str | None:
-    """Say why the routine needs a new `enable`, or return None if it does not."""
-    if not (more := excess(grant, routine)):
-        return None
-    if more == [edited := _agent_edit(grant, routine)]:
-        return f"an agent may have edited the file: {edited}"
-    return f"the file has changes that you have not approved ({'; '.join(more)})"
+def _changed_terms(grant: Grant, routine: Routine) -> list[str]:
+    """List what a push has changed that each follower of the remote must agree to."""
+    if not (grant.values.get("follow") and routine.follow):
+        return []
+    changed = {term for term, _ in grant.terms.items() ^ fixed_terms(routine).items()}
+    return [f"{term} changes" for term in sorted(changed)]
 
 
 def _other_file(grant: Grant, routine: Routine) -> str | None:
-    """Consent to one file does not pass to another that takes its name."""
+    """Say so if another file has taken the routine's name, since consent does not pass to it."""
     if grant.personal == routine.personal:
         return None
     if grant.personal:
@@ -82,9 +108,3 @@ def _agent_edit(grant: Grant, routine: Routine) -> str | None:
     if edit and routine.digest not in (edit.earlier_digest, grant.digest):
         return f"it changed during run {edit.run} of {edit.routine}, whose agent could edit it"
     return None
-
-
-def completed(grant: Grant, routine: Routine) -> Grant:
-    """The grant, with the routine's present values for the keys that it has no record of."""
-    present = {k: v for k, v in grant_for(routine).values.items() if k in grant.unrecorded}
-    return replace(grant, values=grant.values | present, unrecorded=())

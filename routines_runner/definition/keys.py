@@ -11,11 +11,15 @@ from routines_runner.definition import widening as w
 from routines_runner.definition.document import Document, Entry
 from routines_runner.definition.fallback import FALLBACK
 from routines_runner.definition.github import GITHUB
-from routines_runner.definition.lifespan import DAY
+from routines_runner.definition.mappings import (
+    AFTER,
+    COMMIT_STYLE,
+    ON_COMMIT,
+    PULL_REQUEST,
+    SANDBOX,
+)
 from routines_runner.definition.near_misses import letters, meant
 from routines_runner.definition.problems import Place, Problem
-from routines_runner.definition.pull_request import FOLLOW_UP, PULL_REQUEST
-from routines_runner.definition.sandbox import HOSTS, SANDBOX
 from routines_runner.errors import did_you_mean
 from routines_runner.models.routine import (
     Approval,
@@ -42,7 +46,7 @@ class Needs(Enum):
 
 
 class Key(Struct, frozen=True):
-    kind: v.Kind
+    type: v.ValueType
     widens: w.Rule | w.Cannot  # which edits to it hold a routine until it is enabled again
     meaning: str
     needs: Needs | None = None
@@ -50,8 +54,11 @@ class Key(Struct, frozen=True):
     sets: str | None = None  # when it is another way to give that key
 
 
-_AGENT, _WORKTREE = Needs.ENGINE_SUPPORT, Needs.WORKTREE
-_HARMLESS, _ARMED, _INDIRECT = w.Cannot.HARMLESS, w.Cannot.ARMED, w.Cannot.INDIRECT
+_AGENT = Needs.ENGINE_SUPPORT
+_WORKTREE = Needs.WORKTREE
+_HARMLESS = w.Cannot.HARMLESS
+_ARMED = w.Cannot.ARMED
+_INDIRECT = w.Cannot.INDIRECT
 
 KEYS = {
     "description": Key(v.DESCRIPTION, _HARMLESS, "One line that says what it does."),
@@ -67,10 +74,10 @@ KEYS = {
     "active_hours": Key(v.HOURS, _ARMED, "The hours in which automatic runs may start."),
     "jitter": Key(v.DURATION_OR_OFF, _ARMED, "The most that a stable offset delays each due time."),
     "catch_up": Key(v.DURATION_OR_OFF, _ARMED, "How old a missed time may be and still get a run."),
-    "after": Key(v.AFTER, _ARMED, "Fire when another routine's run ends."),
-    "on": Key(v.choice(Ending), _ARMED, "Which ending `after` waits for.", Needs.AFTER),
+    "after": Key(AFTER, _ARMED, "Fire when another routine's run ends."),
+    "on": Key(v.one_of(Ending), _ARMED, "Which ending `after` waits for.", Needs.AFTER),
     "watch": Key(v.PATHS, _ARMED, "Fire when the content of these files changes."),
-    "on_commit": Key(v.ON_COMMIT, _ARMED, "Fire when this branch gets commits."),
+    "on_commit": Key(ON_COMMIT, _ARMED, "Fire when this branch gets commits."),
     "github": Key(GITHUB, _ARMED, "Fire on these events from GitHub's webhook."),
     "gate": Key(v.SHELL, w.NEW_COMMAND, "A command whose exit code says whether there is work."),
     "gate_timeout": Key(v.GATE_TIMEOUT, _HARMLESS, "The time that `gate` and `for_each` each get."),
@@ -79,11 +86,11 @@ KEYS = {
     ),
     "for_each": Key(v.SHELL, w.NEW_COMMAND, "A command that prints work items, one a line."),
     "approval": Key(
-        v.choice(Approval), w.leaves(Approval.REQUIRED), "Whether automatic runs wait for a person."
+        v.one_of(Approval), w.leaves(Approval.REQUIRED), "Whether automatic runs wait for a person."
     ),
     "shared": Key(v.BOOLEAN, w.CHANGED, "Whether a team runs each occurrence once between them."),
     "follow": Key(
-        v.choice(Follow), w.changed("this clone"), "Read the file from the remote's default branch."
+        v.one_of(Follow), w.changed("this clone"), "Read the file from the remote's default branch."
     ),
     # What runs
     "engine": Key(v.WORD, w.CHANGED, "The agent CLI, or `command`."),
@@ -95,13 +102,13 @@ KEYS = {
     "effort": Key(v.WORD, _HARMLESS, "The reasoning effort.", _AGENT),
     "agent": Key(v.TEXT, w.CHANGED, "One of the engine's named agents.", _AGENT),
     "permissions": Key(
-        v.choice(Permissions), w.higher(Permissions), "What the agent may do.", _AGENT
+        v.one_of(Permissions), w.higher(Permissions), "What the agent may do.", _AGENT
     ),
     "allowed_tools": Key(v.TEXTS, w.ADDS, "Tools to approve in advance.", _AGENT),
     "disallowed_tools": Key(v.TEXTS, w.DROPS, "Tools to remove.", _AGENT),
     "mcp_config": Key(v.TEXTS, w.ADDS, "Files that list MCP servers.", _AGENT),
     "sandbox": Key(SANDBOX, w.WIDER_SANDBOX, "Whether it reaches only what it was given."),
-    "network": Key(HOSTS, w.ADDS, "The hosts that the sandbox lets it reach.", Needs.SANDBOX),
+    "network": Key(v.HOSTS, w.ADDS, "The hosts that the sandbox lets it reach.", Needs.SANDBOX),
     "runs_on": Key(
         v.LABEL, w.changed("this machine"), "The label of the fleet workers that run it."
     ),
@@ -110,7 +117,7 @@ KEYS = {
     "env": Key(v.ENVIRONMENT, w.OTHER_VARIABLES, "Extra environment variables."),
     "secrets": Key(v.VARIABLES, w.ADDS, "Names of stored secrets to pass on."),
     "memory": Key(v.BOOLEAN, _HARMLESS, "Whether notes carry over between runs."),
-    "session": Key(v.choice(Session), _HARMLESS, "Whether runs share one agent session.", _AGENT),
+    "session": Key(v.one_of(Session), _HARMLESS, "Whether runs share one agent session.", _AGENT),
     # Limits
     "timeout": Key(v.DURATION, w.limit(format_duration), "The time that one attempt gets."),
     "timeout_minutes": Key(v.MINUTES, _INDIRECT, "`timeout`, in minutes.", sets="timeout"),
@@ -125,7 +132,7 @@ KEYS = {
         v.DURATION_OR_OFF, _HARMLESS, "The wait before the first retry; then it doubles."
     ),
     "concurrency": Key(v.whole_number(1, 1000), w.limit(), "Runs of this routine at once."),
-    "until": Key(DAY, w.limit(), "The last day on which it runs by itself."),
+    "until": Key(v.DAY, w.limit(), "The last day on which it runs by itself."),
     "max_runs": Key(v.whole_number(1, 100_000), w.limit(), "The automatic runs before it ends."),
     # Results
     "worktree": Key(v.BOOLEAN, w.leaves(True), "Whether to run in a fresh git worktree."),
@@ -143,18 +150,18 @@ KEYS = {
     "verify": Key(v.SHELL, w.NEW_COMMAND, "A command that must pass after the agent."),
     "paths": Key(v.PATHS, w.WIDER_PATTERNS, "The only files that a run may change.", _WORKTREE),
     "when_pending": Key(
-        v.choice(WhenPending),
+        v.one_of(WhenPending),
         w.leaves(WhenPending.SKIP),
         "What to do while a proposal waits.",
         _WORKTREE,
     ),
-    "deliver": Key(v.choice(Deliver), w.higher(Deliver), "Where the proposal goes.", _WORKTREE),
+    "deliver": Key(v.one_of(Deliver), w.higher(Deliver), "Where the proposal goes.", _WORKTREE),
     "pull_request": Key(PULL_REQUEST, w.DIFFERS, "How its pull request is opened.", _WORKTREE),
-    "follow_up": Key(FOLLOW_UP, w.ADDS, "What on its pull request starts a run.", _WORKTREE),
-    "commit": Key(v.COMMIT_STYLE, w.DIFFERS, "The author and sign-off of its commits.", _WORKTREE),
+    "follow_up": Key(v.FOLLOW_UP, w.ADDS, "What on its pull request starts a run.", _WORKTREE),
+    "commit": Key(COMMIT_STYLE, w.DIFFERS, "The author and sign-off of its commits.", _WORKTREE),
     "notify": Key(v.TEXTS, w.ADDS, "Channels to send the answer to."),
     "send": Key(
-        v.choice(Send),
+        v.one_of(Send),
         w.leaves(Send.REVIEW),
         "Whether that message waits for a person.",
         Needs.NOTIFY,
@@ -165,7 +172,7 @@ KEYS = {
 }
 
 
-_SPELLINGS = {s: name for name, key in KEYS.items() for s in (name, *key.aliases)}
+_SPELLINGS = {spelling: name for name, key in KEYS.items() for spelling in (name, *key.aliases)}
 _BY_LETTERS = {letters(spelling): name for spelling, name in _SPELLINGS.items()}
 # What to say of other tools' keys that look as if they did something here.
 _ADVICE = {
@@ -177,54 +184,70 @@ _ADVICE = {
 
 
 def canonical_key(spelling: str) -> str | None:
+    """Return the name in `KEYS` that a file may spell this way."""
     return _BY_LETTERS.get(letters(spelling))
 
 
-def _looks_like_a_key(spelling: str) -> bool:
-    return bool(canonical_key(spelling) or meant(spelling, _SPELLINGS))
+def key_set_by(entry: Entry) -> str | None:
+    """Return the key that gets the entry's value, such as `timeout` for `timeoutMinutes`."""
+    name = canonical_key(entry.key)
+    if name is None:
+        return None
+    return KEYS[name].sets or name
 
 
-class Written(Struct):
+class FileKeys(Struct):
     """The keys that a file sets, read but not yet checked against each other."""
 
     values: dict[str, Any] = {}
-    places: dict[str, Place] = {}
+    places: dict[str, Place] = {}  # also of a key that is written with no value
     body: str = ""
     problems: list[Problem] = []
 
 
-def read_keys(document: Document) -> Written:
-    written = Written(body=document.body, problems=list(document.problems))
-    if stray := next((each for each in document.strays if _looks_like_a_key(each.key)), None):
+def read_keys(document: Document) -> FileKeys:
+    written = FileKeys(body=document.body, problems=list(document.problems))
+    strays = [stray for stray in document.strays if _looks_like_a_key(stray.key)]
+    if strays:
         message = (
-            f"`{stray.key}` is outside the frontmatter; "
+            f"`{strays[0].key}` is outside the frontmatter; "
             "start the file with a line of ---, then the keys, then another ---"
         )
-        written.problems.append(stray.place.error(message))
+        written.problems.append(strays[0].place.error(message))
     for entry in document.entries:
-        name = canonical_key(entry.key)
-        if name is None:
-            if problem := _unknown(entry):
-                written.problems.append(problem)
-            continue
-        if swallowed := next(filter(_looks_like_a_key, entry.indented_keys), None):
-            message = (
-                f"`{swallowed}` is indented, so it would be part of `{entry.key}`; "
-                "start each key at the left margin, or put the whole text in quotes"
-            )
-            written.problems.append(entry.place.error(message))
-        target = KEYS[name].sets or name
-        if earlier := written.places.get(target):
-            message = f"`{entry.key}` sets what line {earlier.line} already set; keep one"
-            written.problems.append(entry.place.error(message))
-            continue
-        written.places[target] = entry.place
-        try:
-            if not isinstance(entry.data, str) or entry.data.strip() or entry.verbatim:
-                written.values[target] = KEYS[name].kind.read(entry)
-        except ValueError as error:
-            written.problems.append(entry.place.error(f"{entry.key}: {error}"))
+        if name := canonical_key(entry.key):
+            _add(written, name, entry)
+        elif problem := _unknown(entry):
+            written.problems.append(problem)
     return written
+
+
+def _add(written: FileKeys, name: str, entry: Entry) -> None:
+    """Add the entry's value to `written`, or what is wrong with it."""
+    swallowed = [word for word in entry.indented_keys if _looks_like_a_key(word)]
+    if swallowed:
+        message = (
+            f"`{swallowed[0]}` is indented, so it would be part of `{entry.key}`; "
+            "start each key at the left margin, or put the whole text in quotes"
+        )
+        written.problems.append(entry.place.error(message))
+    target = KEYS[name].sets or name
+    if earlier := written.places.get(target):
+        message = f"`{entry.key}` sets what line {earlier.line} already set; keep one"
+        written.problems.append(entry.place.error(message))
+        return
+    written.places[target] = entry.place
+    is_blank = isinstance(entry.data, str) and not entry.data.strip()
+    if is_blank and not entry.verbatim:
+        return
+    try:
+        written.values[target] = KEYS[name].type.read(entry)
+    except ValueError as error:
+        written.problems.append(entry.place.error(f"{entry.key}: {error}"))
+
+
+def _looks_like_a_key(spelling: str) -> bool:
+    return bool(canonical_key(spelling) or meant(spelling, _SPELLINGS))
 
 
 def _unknown(entry: Entry) -> Problem | None:

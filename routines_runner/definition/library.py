@@ -15,7 +15,7 @@ from routines_runner.models.triggers import KINDS, Trigger
 from routines_runner.repo import branches
 from routines_runner.repo.default_branch import UnknownDefaultError, default_branch
 from routines_runner.repo.environment import with_variables
-from routines_runner.repo.git import GitError, git_of
+from routines_runner.repo.git import GitError
 from routines_runner.repo.project import absence
 from routines_runner.settings import Settings
 
@@ -23,7 +23,7 @@ _LIKE_A_RUN_ID = re.compile("[0-9a-f]{10}")
 
 
 class Library:
-    """It reads each file once, so make a new one to see later edits."""
+    """A project's routines. It reads each file once, so make a new one to see later edits."""
 
     def __init__(
         self, project: Project, settings: Settings, upstreams: Callable[[], dict[str, str]] = dict
@@ -42,55 +42,65 @@ class Library:
         return sorted({*self.written_names(), *self.generated.names()}, key=folded)
 
     def written_names(self) -> list[str]:
-        """Of the project's files, and then of the personal ones that those leave free."""
+        """List the project's routines, and then the personal ones whose names are free."""
         personal = (name for name in self.personal.names() if not self.disk.routine_files(name))
         return [*self.disk.names(), *personal]
 
     def folder_of(self, name: str) -> Folder:
-        """The one that holds the routine's file, or would hold a new one."""
-        only_personal = not self.disk.routine_files(name) and self.personal.routine_files(name)
-        return self.personal if only_personal else self.disk
+        """Return the folder that holds the routine's file, or that would hold a new one."""
+        if self.personal.routine_files(name) and not self.disk.routine_files(name):
+            return self.personal
+        return self.disk
 
     def is_personal(self, name: str) -> bool:
         """Whether other projects may use its file, as they may the home folder's own."""
         return self.folder_of(name).folder.resolve() == self.personal.folder.resolve()
 
     def on_disk(self, name: str) -> Definition | None:
-        """The copy that `trigger` runs."""
-        found = self._load(self.folder_of(name), name) or self._load(self.generated, name)
-        upstream = None if found else self.upstream_of(name)
-        return self.on_remote(name, upstream) if upstream else found
+        """Return the copy that `trigger` runs. If there is no file, that may be the remote's."""
+        for source in (self.folder_of(name), self.generated):
+            if definition := self._load(source, name):
+                return definition
+        if upstream := self.upstream_of(name):
+            return self.on_remote(name, upstream)
+        return None
 
     def upstream_of(self, name: str) -> str | None:
         return self._upstreams().get(name)
 
     def on_remote(self, name: str, upstream: str) -> Definition | None:
-        """The copy on a remote's branch, as it was last fetched."""
+        """Return the copy on a remote's branch, as it was last fetched."""
         if upstream not in self._pushed:
-            commit = git_of(self.project).resolve(f"refs/remotes/{upstream}")
-            self._pushed[upstream] = Pushed.at(self.project, upstream, commit) if commit else None
+            self._pushed[upstream] = Pushed.last_fetched(self.project, upstream)
         source = self._pushed[upstream]
         return self._load(source, name) if source else None
 
     def automatic(self, name: str) -> Definition | None:
-        """The copy that automatic runs follow."""
-        upstream = self.upstream_of(name)
-        return self.on_remote(name, upstream) if upstream else self.on_default_branch(name)
+        """Return the copy that automatic runs follow."""
+        if upstream := self.upstream_of(name):
+            return self.on_remote(name, upstream)
+        return self.on_default_branch(name)
 
     def on_default_branch(self, name: str) -> Definition | None:
-        """This clone's own copy, whatever is checked out."""
+        """Return the copy on this clone's default branch, whatever is checked out.
+
+        A routine that the branch never had is read from the disk.
+        """
         if self.project.checkout:
             return self._at_home.on_default_branch(name)
         committed = self._default_branch
         if committed is None:
             return self.on_disk(name)
+        is_in_checkout = bool(self.disk.routine_files(name))
         if isinstance(committed, UnknownDefaultError):
-            elsewhere = None if self.disk.routine_files(name) else self.on_disk(name)
-            return elsewhere or self._held(name, str(committed))
+            if is_in_checkout:
+                return self._held(name, str(committed))
+            return self.on_disk(name) or self._held(name, str(committed))
         if definition := self._load(committed, name):
             return definition
-        removed = self.disk.routine_files(name) and committed.once_had(name)
-        return self._load(self.personal, name) if removed else self.on_disk(name)
+        if is_in_checkout and committed.once_had(name):  # an old branch must not bring it back
+            return self._load(self.personal, name)
+        return self.on_disk(name)
 
     @cached_property
     def absence(self) -> str | None:
@@ -121,7 +131,8 @@ class Library:
         return self._loaded[source, name]
 
     def _held(self, name: str, cause: str) -> Definition:
-        file = self.disk.shown(next(iter(self.disk.routine_files(name)), f"{name}.md"))
+        paths = self.disk.routine_files(name) or [f"{name}.md"]
+        file = self.disk.shown(paths[0])
         return Definition(name, file, "", None, [Place(file).error(cause)], held=cause)
 
     @cached_property
@@ -130,7 +141,10 @@ class Library:
 
     @cached_property
     def _default_branch(self) -> Committed | UnknownDefaultError | None:
-        """None while the checkout is on it, since the files on disk then stand for it."""
+        """The files on the default branch.
+
+        It is None while that branch is checked out, since the files on disk then stand for it.
+        """
         if self.project.git_dir is None:
             return None
         try:

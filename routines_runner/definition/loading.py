@@ -1,4 +1,4 @@
-"""Reading one routine from a source, with what it extends."""
+"""Read one routine from a source, with the files that it extends."""
 
 import re
 
@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.definition.document import parse_document
-from routines_runner.definition.keys import Written, read_keys
+from routines_runner.definition.keys import FileKeys, read_keys
 from routines_runner.definition.problems import Level, Place, Problem
 from routines_runner.definition.sources import SIZE_LIMIT, Source, folded, name_of
 from routines_runner.definition.validation import build_routine
@@ -19,6 +19,8 @@ _LONGEST_LINEAGE = 10
 
 
 class Definition(Struct, frozen=True):
+    """What came of reading a routine's file. There is no routine if a problem is an error."""
+
     name: str
     file: str
     origin: str
@@ -41,26 +43,29 @@ class Definition(Struct, frozen=True):
 
 
 def load(source: Source, name: str, settings: Settings) -> Definition | None:
+    """Read the routine of that name, or return None if the source has no such file."""
     paths = source.routine_files(name)
     if not paths:
         return None
-    name, file = name_of(paths[0]), source.shown(paths[0])
+    name = name_of(paths[0])
+    file = source.shown(paths[0])
     if len(paths) > 1:
         message = f"{source.shown(paths[1])} has the same name, '{name}'; rename one of them"
         return Definition(name, file, source.origin, None, [Place(file).error(message)])
     written = _with_bases(source, [paths[0]])
     routine, problems = build_routine(name, file, written, settings)
-    if routine and source.personal and routine.follow:
-        place = written.places["shared" if routine.shared else "follow"]
-        fault = "a personal routine is on no remote; move its file into the project"
-        routine, problems = None, [*problems, place.error(fault)]
-    elif routine and source.personal:
+    if routine and source.personal:
         routine = replace(routine, personal=True)
+        if routine.follow:
+            key = "shared" if routine.shared else "follow"
+            message = "a personal routine is on no remote; move its file into the project"
+            problems.append(written.places[key].error(message))
+            routine = None
     problems.sort(key=lambda problem: (problem.file != file, problem.line))
     return Definition(name, file, source.origin, routine, problems, written.places)
 
 
-def _read(source: Source, path: str) -> Written:
+def _read(source: Source, path: str) -> FileKeys:
     file = source.shown(path)
     line = 1
     try:
@@ -77,38 +82,47 @@ def _read(source: Source, path: str) -> Written:
     except UnicodeDecodeError as error:
         line += error.object.count(b"\n", 0, error.start)
         fault = "the file is not UTF-8 text; save it as UTF-8"
-    return Written(problems=[Place(file, line).error(fault)])
+    return FileKeys(problems=[Place(file, line).error(fault)])
 
 
-def _with_bases(source: Source, lineage: list[str]) -> Written:
+def _with_bases(source: Source, lineage: list[str]) -> FileKeys:
+    """Read the last file of `lineage`, in which each extends the next, with what it inherits."""
     own = _read(source, lineage[-1])
     if "extends" not in own.values:
         return own
-    wanted = name_of(own.values["extends"].removeprefix("./").removesuffix(".md") + ".md")
-    found = [path for name in (wanted, f"_{wanted}") for path in source.files.get(folded(name), ())]
-    found.sort(key=lambda path: path == lineage[-1])  # x.md may extend _x.md
+    try:
+        base = _find_base(source, own.values["extends"], lineage)
+    except ValueError as error:
+        own.problems.append(own.places["extends"].error(str(error)))
+        return own
+    return _inherit(_with_bases(source, [*lineage, base]), own)
+
+
+def _find_base(source: Source, extends: str, lineage: list[str]) -> str:
+    """Return the path of the file that `extends` names, with or without its underscore."""
+    wanted = name_of(extends.removeprefix("./").removesuffix(".md") + ".md")
+    found = [*source.files.get(folded(wanted), ()), *source.files.get(folded(f"_{wanted}"), ())]
     if not found:
         hint = did_you_mean(wanted, source.files) or "; name a file in the routines folder"
-        fault = f"there is no '{wanted}' to extend{hint}"
-    elif found[0] in lineage:
-        fault = f"`extends` goes round: {' → '.join(map(name_of, [*lineage, found[0]]))}; break it"
-    elif len(lineage) > _LONGEST_LINEAGE:
-        fault = f"`extends` goes through over {_LONGEST_LINEAGE} files; shorten the chain"
-    else:
-        return _inherit(_with_bases(source, [*lineage, found[0]]), own)
-    own.problems.append(own.places["extends"].error(fault))
-    return own
+        raise ValueError(f"there is no '{wanted}' to extend{hint}")
+    others = [path for path in found if path != lineage[-1]]  # x.md may extend _x.md
+    base = others[0] if others else found[0]
+    if base in lineage:
+        cycle = " → ".join(map(name_of, [*lineage, base]))
+        raise ValueError(f"`extends` goes round: {cycle}; break it")
+    if len(lineage) > _LONGEST_LINEAGE:
+        raise ValueError(f"`extends` goes through over {_LONGEST_LINEAGE} files; shorten the chain")
+    return base
 
 
-def _inherit(base: Written, own: Written) -> Written:
+def _inherit(base: FileKeys, own: FileKeys) -> FileKeys:
     # A key that is written with no value takes the base's away.
     values = {key: value for key, value in base.values.items() if key not in own.places}
     for key, value in own.values.items():
-        values[key] = base.values.get(key, {}) | value if isinstance(value, dict) else value
+        if isinstance(value, dict):
+            value = base.values.get(key, {}) | value
+        values[key] = value
     body = _BASE_PROMPT.sub(lambda _: base.body.strip(), own.body, count=1)
-    return Written(
-        values,
-        base.places | own.places,
-        body if body.strip() else base.body,
-        base.problems + own.problems,
-    )
+    if not body.strip():
+        body = base.body
+    return FileKeys(values, base.places | own.places, body, base.problems + own.problems)

@@ -30,7 +30,10 @@ def meant(written: str, spellings: Iterable[str]) -> str | None:
     if near:
         return min(near, key=lambda spelling: _slips(typed, letters(spelling)))
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-_]", " ", written).lower().split()
-    return next((limit for limit in _LIMITS if limit in words), None)
+    for limit in _LIMITS:
+        if limit in words:
+            return limit
+    return None
 
 
 def _is_near(typed: str, real: str) -> bool:
@@ -50,9 +53,13 @@ def _slips(typed: str, real: str) -> int:
     for i, letter in enumerate(typed, 1):
         row = [i]
         for j, wanted in enumerate(real, 1):
-            ways = [rows[-1][j] + 1, row[-1] + 1, rows[-1][j - 1] + (letter != wanted)]
-            if i > 1 and j > 1 and letter == real[j - 2] and typed[i - 2] == wanted:
-                ways.append(rows[-2][j - 2] + 1)
-            row.append(min(ways))
+            by_dropping = rows[-1][j] + 1
+            by_adding = row[-1] + 1
+            by_changing = rows[-1][j - 1] + int(letter != wanted)
+            fewest = min(by_dropping, by_adding, by_changing)
+            if i > 1 and j > 1 and typed[i - 2 : i] == wanted + real[j - 2]:
+                by_swapping = rows[-2][j - 2] + 1
+                fewest = min(fewest, by_swapping)
+            row.append(fewest)
         rows.append(row)
     return rows[-1][-1]

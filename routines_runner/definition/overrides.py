@@ -3,7 +3,7 @@
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from routines_runner.definition.document import Data, Entry
 from routines_runner.definition.keys import KEYS, Needs
@@ -14,8 +14,6 @@ from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.models.choices import Choice
 from routines_runner.models.routine import Routine, SandboxOptions
 
-_OF_AN_AGENT = ("engine", "model", "effort")
-
 
 class Overrides(Struct, frozen=True, kw_only=True):
     engine: str | None = None
@@ -24,17 +22,26 @@ class Overrides(Struct, frozen=True, kw_only=True):
     sandbox: bool = False
     copy: tuple[str, ...] = ()
 
+    def of_the_agent(self) -> dict[str, str]:
+        """Return those of engine, model and effort that are given."""
+        values = {"engine": self.engine, "model": self.model, "effort": self.effort}
+        return {key: value for key, value in values.items() if value is not None}
+
     def __str__(self) -> str:
-        """Such as ", with --model haiku", or nothing."""
-        flags = [f"--{key} {value}" for key in _OF_AN_AGENT if (value := getattr(self, key))]
-        flags += ["--sandbox"] * self.sandbox + [f"--copy {pattern}" for pattern in self.copy]
-        return f", with {' '.join(flags)}" if flags else ""
+        """Return words such as ", with --model haiku", or nothing."""
+        flags = [f"--{key} {value}" for key, value in self.of_the_agent().items() if value]
+        if self.sandbox:
+            flags.append("--sandbox")
+        flags += [f"--copy {pattern}" for pattern in self.copy]
+        if not flags:
+            return ""
+        return f", with {' '.join(flags)}"
 
 
 def overridden(definition: Definition, overrides: Overrides) -> Routine:
-    """The values are read and checked as the file's own would be."""
+    """Return the routine with the overrides, which are read and checked as its own keys are."""
     routine = definition.valid()
-    given = {k: v for k, v in asdict(overrides).items() if k in _OF_AN_AGENT and v is not None}
+    given = overrides.of_the_agent()
     if given and not routine.is_agent:
         raise UsageError(f"{routine.name} runs a command, so --{min(given)} has nothing to change")
     values = {key: read_option(key, value) for key, value in given.items()}
@@ -51,9 +58,9 @@ def overridden(definition: Definition, overrides: Overrides) -> Routine:
 
 
 def read_option(key: str, value: Data) -> Any:
-    """The value of a command's option, read as the key of that name is."""
+    """Read the value of a command's option as the key of that name is read."""
     try:
-        return KEYS[key].kind.read(Entry(key, value, Place("")))
+        return KEYS[key].type.read(Entry(key, value, Place("")))
     except ValueError as error:
         raise UsageError(f"--{key}: {error}") from None
 
@@ -68,7 +75,7 @@ def _check(routine: Routine, keys: set[str]) -> None:
         hint = did_you_mean(routine.engine, agents) or f"; use one of {', '.join(agents)}"
         raise UsageError(f"--engine: '{routine.engine}' is not an agent's engine{hint}")
     engine = ENGINES[routine.engine]
-    for key in sorted(keys & KEYS.keys() - engine.keys):
+    for key in sorted(keys - engine.keys):
         if KEYS[key].needs is Needs.ENGINE_SUPPORT and getattr(routine, key):
             raise UsageError(f"the engine `{engine.name}` cannot honour `{key}`; try it without")
     for _, message in engine.objections(routine):

@@ -1,3 +1,5 @@
+"""An error or warning about a routine's file, and the line that it is on."""
+
 from enum import StrEnum
 
 from msgspec import Struct
@@ -13,7 +15,7 @@ class Level(StrEnum):
 
 
 class Problem(Struct, frozen=True):
-    """The message reads "what is wrong; what would be right"."""
+    """An error or a warning. Its message reads "what is wrong; what would be right"."""
 
     file: str
     line: int
@@ -37,7 +39,8 @@ class Place(Struct, frozen=True):
 
     def _problem(self, level: Level, message: str) -> Problem:
         # A message quotes the file, which may hold anything. Its end says what to do, so it stays.
-        message, half = " ".join(clean(message).split()), _LONGEST_MESSAGE // 2
+        message = " ".join(clean(message).split())
         if len(message) > _LONGEST_MESSAGE:
+            half = _LONGEST_MESSAGE // 2
             message = f"{message[:half]}…{message[-half:]}"
         return Problem(self.file, self.line, level, message)

@@ -16,8 +16,8 @@ _ON_ONE_MACHINE = {
 }
 
 
-def conflicts(routine: Routine, values: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """Each key that keeps it from being shared, and why."""
+def errors(routine: Routine, values: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield each key that keeps a shared routine from being shared, with the reason."""
     if not routine.shared:
         return
     cadence = routine.triggers.cadence
@@ -28,9 +28,12 @@ def conflicts(routine: Routine, values: dict[str, Any]) -> Iterator[tuple[str, s
         unshareable["session"] = "a session stays on the machine that began it"
     for key, cause in unshareable.items():
         yield key, f"{cause}, so it cannot be shared; change `{key}` or remove `shared`"
-    if (cadence.crons or cadence.once or cadence.active) and not names_a_zone(values):
-        key = "frequency" if cadence.crons or cadence.once else "active_hours"
-        yield key, "members may be in different time zones; add `timezone`, such as Europe/Berlin"
+    if not names_a_zone(values):
+        message = "members may be in different time zones; add `timezone`, such as Europe/Berlin"
+        if cadence.crons or cadence.once:
+            yield "frequency", message
+        elif cadence.active:
+            yield "active_hours", message
     if routine.worktree and routine.deliver is Deliver.BRANCH:
         yield "worktree", "the team must see its proposal; add `deliver: push` or `deliver: pr`"
     for key, branch in branches_of(routine):
@@ -38,15 +41,20 @@ def conflicts(routine: Routine, values: dict[str, Any]) -> Iterator[tuple[str, s
             yield key, describe_local_branch(key, branch)
 
 
-def branches_of(routine: Routine) -> list[tuple[str, str]]:
-    on_commit = routine.triggers.on_commit
-    named = {"on_commit": on_commit.branch if on_commit else None, "base": routine.base}
-    return [(key, branch) for key, branch in named.items() if branch]
+def branches_of(routine: Routine) -> Iterator[tuple[str, str]]:
+    """Yield each key that names a branch, with the branch."""
+    if routine.triggers.on_commit:
+        yield "on_commit", routine.triggers.on_commit.branch
+    if routine.base:
+        yield "base", routine.base
 
 
 def names_a_zone(values: dict[str, Any]) -> bool:
-    forms = values.get("frequency") or [""]
-    return "timezone" in values or all("TZ=" in form.upper() for form in forms)
+    """Whether the file has a `timezone`, or a zone in every form of its `frequency`."""
+    if "timezone" in values:
+        return True
+    forms = values.get("frequency", ())
+    return bool(forms) and all("TZ=" in form.upper() for form in forms)
 
 
 def describe_local_branch(key: str, branch: str) -> str:
@@ -54,7 +62,7 @@ def describe_local_branch(key: str, branch: str) -> str:
 
 
 def fixed_terms(routine: Routine) -> dict[str, str]:
-    """Hashes of what a push to the remote must not change unless each member agrees."""
+    """Return hashes of what a push to the remote must not change unless each member agrees."""
     if not routine.follow:
         return {}
     terms = {f"the text of {key}": getattr(routine, key) for key in _SHELL_KEYS}

@@ -6,95 +6,101 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
+from routines_runner.errors import UsageError
 from routines_runner.models.project import ROUTINES_FOLDER, Project
 from routines_runner.repo.git import git_of
 from routines_runner.system.paths import personal_routines
-from routines_runner.system.text import clean
+from routines_runner.system.text import clean, one_line
 
 SIZE_LIMIT = 1_000_000
+_LONGEST_NAME = 200  # in bytes; it is also the name of a folder of logs
 
 Files = Mapping[str, Sequence[str]]
 
 
 def name_of(path: str) -> str:
-    *folders, file = path.split("/")
-    parts = folders if folders and file.lower() == "skill.md" else [*folders, file[:-3]]
+    """Return the name of the routine in a file: `team-review` for team/review.md."""
+    *parts, file = path.split("/")
+    is_named_by_its_folder = bool(parts) and file.lower() == "skill.md"
+    if not is_named_by_its_folder:
+        parts.append(file[: -len(".md")])
     return unicodedata.normalize("NFC", clean("-".join(parts)).replace("\n", " "))
 
 
+def path_for(name: str) -> str:
+    """Return the file for a new routine, relative to the routines folder, or refuse the name."""
+    stem = name.removesuffix(".md")
+    path = f"{stem}.md"
+    is_plain = all(map(_is_plain, stem.split("/")))
+    is_short = len(path.encode(errors="replace")) <= _LONGEST_NAME
+    if not (is_plain and is_short and is_routine(path)):
+        raise UsageError(
+            f"'{one_line(name, 60)}' cannot name a routine; use a short name such as "
+            "nightly-review, not README and not starting with -, _ or ."
+        )
+    return path
+
+
+def _is_plain(part: str) -> bool:
+    return part[:1] not in ("", "-") and part == one_line(part)
+
+
 def folded(name: str) -> str:
-    """Names that a file system may take for one are one."""
+    """Return the name in a form to compare, since file systems may ignore case and composition."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
 def is_routine(path: str) -> bool:
+    """Whether a Markdown file is a routine, and not a README, a base or a hidden file."""
     path = f"/{clean(path)}"  # as the name will be, which must never come to ".."
     return not (path.lower().endswith("/readme.md") or "/_" in path or "/." in path)
 
 
+def _is_markdown(path: str) -> bool:
+    return path.lower().endswith(".md")
+
+
 class Source(ABC):
+    """A routines folder, on disk or in a commit. It is listed once."""
+
     origin: str  # for the log
     prefix: str  # for messages
     personal = False
 
     @abstractmethod
     def paths(self) -> list[str]:
-        """Every file, relative to the routines folder."""
+        """List every file, relative to the routines folder."""
 
     @abstractmethod
     def read(self, path: str) -> bytes:
-        """At most one byte more than the size limit. Raises OSError."""
+        """Read a file, up to one byte past the size limit. Raises OSError."""
 
     def shown(self, path: str) -> str:
         return clean(f"{self.prefix}/{path}")
 
     @cached_property
-    def listing(self) -> tuple[str, ...]:
-        """`paths`, asked once."""
-        return tuple(self.paths())
-
-    @cached_property
-    def _index(self) -> "_Index":
-        return _index_of(self.listing)
-
-    @property
     def files(self) -> Files:
         """The Markdown files, bases included, by their folded names."""
-        return self._index.files
+        files: dict[str, list[str]] = {}
+        for path in sorted(filter(_is_markdown, self.paths())):
+            files.setdefault(folded(name_of(path)), []).append(path)
+        return files
 
     def routine_files(self, name: str) -> Sequence[str]:
-        return self._index.routines.get(folded(name), ())
+        """List the files of the routine of that name. More than one is an error."""
+        return [path for path in self.files.get(folded(name), ()) if is_routine(path)]
 
     def names(self) -> list[str]:
-        return list(self._index.names)
-
-
-class _Index(NamedTuple):
-    files: Files
-    routines: Files
-    names: Sequence[str]
-
-
-@lru_cache(maxsize=4)  # every claim lists the folder again, and seldom finds other names
-def _index_of(paths: tuple[str, ...]) -> _Index:
-    files: dict[str, list[str]] = {}
-    routines: dict[str, list[str]] = {}
-    names: dict[str, str] = {}
-    for path in sorted(paths):
-        if path.lower().endswith(".md"):
-            key = folded(name := name_of(path))
-            files.setdefault(key, []).append(path)
-            if is_routine(path):
-                routines.setdefault(key, []).append(path)
-                names.setdefault(key, name)
-    return _Index(files, routines, [*names.values()])
+        found = map(self.routine_files, self.files)
+        return [name_of(paths[0]) for paths in found if paths]
 
 
 class Folder(Source):
     def __init__(self, folder: Path, origin: str, prefix: str) -> None:
-        self.folder, self.origin, self.prefix = folder, origin, prefix
+        self.folder = folder
+        self.origin = origin
+        self.prefix = prefix
 
     def paths(self) -> list[str]:
         found = []
@@ -118,28 +124,28 @@ class Personal(Folder):
         self._project = project
 
     def paths(self) -> list[str]:
-        """None in the home folder's project, whose own routines they are."""
+        """List the files, except in the home folder's project, whose own routines they are."""
         is_own = os.path.realpath(self.folder) == os.path.realpath(self._project.routines)
         return [] if is_own else super().paths()
 
 
 class Committed(Source):
+    """The routines folder as a commit has it."""
+
     prefix = ROUTINES_FOLDER
 
     def __init__(self, project: Project, branch: str, commit: str) -> None:
-        self._git, self._commit = git_of(project), commit
+        self._git = git_of(project)
+        self._commit = commit
         self._folder = project.prefix + ROUTINES_FOLDER
         self.origin = f"the copy committed on {branch} at {commit[:10]}"
 
     def paths(self) -> list[str]:
-        return list(self._entries)
-
-    @cached_property
-    def _entries(self) -> dict[str, str]:
-        """Each file's mode and id."""
         header, _ = self._look_up(self._folder, "--batch-check")
-        listed = self._git.names("ls-tree", "-r", header.split()[0]) if " tree " in header else []
-        return {path: about for about, _, path in (entry.partition("\t") for entry in listed)}
+        if " tree " not in header:
+            return []
+        tree = header.split()[0]
+        return list(self._git.names("ls-tree", "-r", "--name-only", tree))
 
     def read(self, path: str) -> bytes:
         header, content = self._look_up(f"{self._folder}/{path}", "--batch")
@@ -153,33 +159,51 @@ class Committed(Source):
         return _read(self._git.folder / path)
 
     def once_had(self, name: str) -> bool:
+        """Whether this commit or an earlier one has a routine of that name."""
         return folded(name) in self._past_names
 
     @cached_property
     def _past_names(self) -> set[str]:
-        files = self._git.touched_files(self._commit, f":(literal){self._folder}/")
-        paths = (file.removeprefix(f"{self._folder}/") for file in files)
-        return {folded(name_of(p)) for p in paths if p.lower().endswith(".md") and is_routine(p)}
+        names = set()
+        for file in self._git.touched_files(self._commit, f":(literal){self._folder}/"):
+            path = file.removeprefix(f"{self._folder}/")
+            if _is_markdown(path) and is_routine(path):
+                names.add(folded(name_of(path)))
+        return names
 
     def _look_up(self, path: str, mode: str) -> tuple[str, bytes]:
+        """Return the header and the content that `git cat-file` gives, following links."""
         wanted = os.fsencode(f"{self._commit}:{path}\n")
         reply = self._git.run("cat-file", mode, "--follow-symlinks", stdin=wanted).stdout
         header, _, content = reply.partition(b"\n")
-        return "" if header.endswith(b" missing") else os.fsdecode(header), content[:-1]
+        if header.endswith(b" missing"):
+            return "", b""
+        return os.fsdecode(header), content[:-1]
 
 
 class Pushed(Committed):
-    """What is on a remote's branch. It takes effect unseen, so it may not lead to this machine."""
+    """The routines folder on a remote's branch.
+
+    What is pushed there takes effect unseen, so its links may not lead to this machine's files.
+    """
 
     def __init__(self, project: Project, branch: str, commit: str) -> None:
         super().__init__(project, branch, commit)
         self._read = cache(super().read)
 
     @classmethod
-    def at(cls, project: Project, branch: str, commit: str) -> "Pushed":
-        """A commit never changes, so a process reads it once, unless it found nothing there."""
+    def last_fetched(cls, project: Project, branch: str) -> "Pushed | None":
+        """Return the folder as it was last fetched, or None if the branch never was.
+
+        A commit never changes, so a process reads it once, unless it found nothing there.
+        """
+        commit = git_of(project).resolve(f"refs/remotes/{branch}")
+        if not commit:
+            return None
         known = _pushed(project, branch, commit)
-        return known if known.files else cls(project, branch, commit)
+        if known.files:
+            return known
+        return cls(project, branch, commit)
 
     def read(self, path: str) -> bytes:
         return self._read(path)
@@ -193,5 +217,11 @@ _pushed = lru_cache(maxsize=16)(Pushed)
 
 def _read(path: str | Path) -> bytes:
     # Without O_NONBLOCK, opening a named pipe would wait for ever.
-    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
-        return file.read(min(os.fstat(file.fileno()).st_size, SIZE_LIMIT) + 1) or b""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        size = min(os.fstat(descriptor).st_size, SIZE_LIMIT)
+        return os.read(descriptor, size + 1)
+    except BlockingIOError:  # a pipe that has a writer, and nothing in it
+        return b""
+    finally:
+        os.close(descriptor)

@@ -6,6 +6,8 @@ from typing import Any
 
 from msgspec import Struct, json
 
+from routines_runner.models.choices import Choice
+
 
 class Cannot(Enum):
     """Why no edit to a key needs a new `enable`."""
@@ -16,13 +18,14 @@ class Cannot(Enum):
 
 
 def _as_stored(value: object) -> Any:
-    return value if type(value) in (str, bool, int) else json.decode(json.encode(value))
+    return json.decode(json.encode(value))
 
 
 class Rule(Struct, frozen=True):
-    """`more` takes the key, its old value and its new one, and words the difference if it is more.
+    """How to tell whether an edit to a key lets a routine do more.
 
-    The two values differ, and are as `recorded` gives them: fit for JSON.
+    `recorded` turns a value into what a grant stores. `more` takes the key and two such values,
+    old and new, which differ. It words the difference, or returns None if the new one is no more.
     """
 
     more: Callable[[str, Any, Any], str | None]
@@ -30,35 +33,49 @@ class Rule(Struct, frozen=True):
 
 
 def changed(unset: str = "none") -> Rule:
-    """Any other value is more. `unset` is what to call the lack of one."""
+    """Make a rule by which any other value is more. `unset` is what to call the lack of one."""
     return Rule(lambda key, old, new: _from_to(key, old, new, unset))
 
 
 def higher(levels: type[StrEnum]) -> Rule:
-    """For a choice whose members are listed from least to most."""
-    rank = [*levels].index
-    return Rule(lambda key, old, new: _from_to(key, old, new) if rank(new) > rank(old) else None)
+    """Make a rule by which a later member of `levels` is more."""
+    rank = list(levels).index
+
+    def more(key: str, old: Any, new: Any) -> str | None:
+        return _from_to(key, old, new) if rank(new) > rank(old) else None
+
+    return Rule(more)
 
 
 def leaves(safest: object) -> Rule:
-    """It is more to give up that value."""
-    return Rule(lambda key, old, new: _from_to(key, old, new) if old == safest else None)
+    """Make a rule by which it is more to give up that value."""
+
+    def more(key: str, old: object, new: object) -> str | None:
+        return _from_to(key, old, new) if old == safest else None
+
+    return Rule(more)
 
 
 def limit(shown: Callable[[Any], str] = str) -> Rule:
-    """It is more to raise the number or to remove it."""
+    """Make a rule by which it is more to raise a limit or to remove it."""
 
     def more(key: str, old: float | None, new: float | None) -> str | None:
-        if old is None or (new is not None and new < old):
+        if old is None:
             return None
-        return _from_to(key, shown(old), None if new is None else shown(new))
+        if new is None:
+            return _from_to(key, shown(old), None)
+        if new < old:
+            return None
+        return _from_to(key, shown(old), shown(new))
 
     return Rule(more)
 
 
 def _from_to(key: str, old: object, new: object, unset: str = "none") -> str:
     def word(value: object) -> str:
-        return str(value).lower() if isinstance(value, bool) else str(value or unset)
+        if isinstance(value, bool):
+            return str(value).lower()
+        return str(value or unset)
 
     return f"{key}: {word(old)} → {word(new)}"
 
@@ -68,39 +85,67 @@ def _listed(label: str, names: Iterable[str]) -> str | None:
     return f"{label} {listing}" if listing else None
 
 
+def _added(key: str, old: list[str], new: list[str]) -> str | None:
+    return _listed(f"{key} adds", set(new) - set(old))
+
+
+def _dropped(key: str, old: list[str], new: list[str]) -> str | None:
+    return _listed(f"{key} drops", set(old) - set(new))
+
+
+def _new_command(key: str, _had_one: bool, has_one: bool) -> str | None:
+    return f"a new shell command in {key}" if has_one else None
+
+
+def _engines_of(choices: Iterable[Choice]) -> list[str]:
+    return sorted({choice.engine for choice in choices if choice.engine})
+
+
 def _other_variables(key: str, old: dict[str, str], new: dict[str, str]) -> str | None:
-    """Dropping one counts too, as it may have been `DRY_RUN=1`. Values are never shown."""
+    """Name the variables that differ. A dropped one counts, as it may have been `DRY_RUN=1`."""
     return _listed(f"{key} changes", {name for name, _ in old.items() ^ new.items()})
 
 
 def _wider_patterns(key: str, old: list[str], new: list[str]) -> str | None:
-    """With no pattern, every file is allowed. One inside a folder that was allowed is no more."""
-    if not (old and new):
-        return _from_to(key, ", ".join(old), "any") if old else None
-    folders = tuple(f"{pattern.removesuffix('/**').rstrip('/')}/" for pattern in old)
-    return _listed(f"{key} adds", {p for p in new if p not in old and not p.startswith(folders)})
+    """Name the new patterns, except those inside a folder that was allowed already."""
+    if not old:  # every file was allowed
+        return None
+    if not new:
+        return _from_to(key, ", ".join(old), "any")
+    folders = tuple(pattern.removesuffix("/**").rstrip("/") + "/" for pattern in old)
+    outside = [pattern for pattern in new if not pattern.startswith(folders)]
+    return _added(key, old, outside)
 
 
 def _wider_sandbox(key: str, old: dict[str, Any] | None, new: dict[str, Any] | None) -> str | None:
-    """`config.toml` may have given a sandbox since to a routine that was enabled without one."""
+    """Say that the sandbox is gone, or name what more it reaches.
+
+    An unset one counts as the strictest, since `config.toml` may have switched it on meanwhile.
+    """
     off = {"on": False}
     if old == off:
         return None
-    if new is None or new == off:
-        return f"{key}: {'not set' if old is None else 'true'} → {'false' if new else 'not set'}"
+    before = "not set" if old is None else "true"
+    if new is None:
+        return _from_to(key, before, "not set")
+    if new == off:
+        return _from_to(key, before, "false")
     old = old or {}
-    added = {f"write {path}" for path in new.get("write", ()) if path not in old.get("write", ())}
-    could_read = [*old.get("read", ()), *old.get("write", ())]
+    could_write = old.get("write", [])
+    could_read = [*old.get("read", []), *could_write]
+    added = {f"write {path}" for path in new.get("write", ()) if path not in could_write}
     added |= {f"read {path}" for path in new.get("read", ()) if path not in could_read}
-    return _listed(f"{key} adds", added | ({"unix_sockets"} & (new.keys() - old.keys())))
+    if "unix_sockets" in new and "unix_sockets" not in old:
+        added.add("unix_sockets")
+    return _listed(f"{key} adds", added)
 
 
 CHANGED = changed()
 DIFFERS = Rule(lambda key, _old, _new: f"{key} changes")
-ADDS = Rule(lambda key, old, new: _listed(f"{key} adds", {*new} - {*old}), sorted)
-OTHER_ENGINES = Rule(ADDS.more, lambda choices: sorted({c.engine for c in choices if c.engine}))
-DROPS = Rule(lambda key, old, new: _listed(f"{key} drops", {*old} - {*new}), sorted)
-NEW_COMMAND = Rule(lambda key, _, new: f"a new shell command in {key}" if new else None, bool)
+ADDS = Rule(_added, sorted)
+OTHER_ENGINES = Rule(_added, _engines_of)
+DROPS = Rule(_dropped, sorted)
+NEW_COMMAND = Rule(_new_command, bool)
 OTHER_VARIABLES = Rule(_other_variables)
 WIDER_SANDBOX = Rule(_wider_sandbox)
 WIDER_PATTERNS = Rule(_wider_patterns, sorted)

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from routines_runner.definition.library import Library
 from routines_runner.definition.line_ends import plain_text
-from routines_runner.definition.naming import path_for
-from routines_runner.definition.sources import SIZE_LIMIT, Folder, name_of
+from routines_runner.definition.sources import SIZE_LIMIT, Folder, name_of, path_for
 from routines_runner.errors import UsageError
 from routines_runner.models.project import Project
 from routines_runner.store.context import Context

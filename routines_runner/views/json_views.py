@@ -171,7 +171,7 @@ def frontmatter_schema() -> Schema:
     """Other keys are allowed, as they are in a file, where `check` tells typos from the rest."""
     properties: Schema = {}
     for name, key in KEYS.items():
-        value = {"enum": list(ENGINES)} if name == "engine" else key.kind.schema
+        value = {"enum": list(ENGINES)} if name == "engine" else key.type.schema
         properties[name] = {"description": key.meaning, "anyOf": [value, {"type": "null"}]}
         for alias in key.aliases:
             properties[alias] = {"$ref": f"#/properties/{name}"}

@@ -1,21 +1,16 @@
 """Move a routine's file, and put its new name in the files that name it."""
 
 import os
-import re
 from collections.abc import Collection
 from pathlib import Path
 
 from msgspec import Struct
 
-from routines_runner.definition.document import parse_document
-from routines_runner.definition.keys import canonical_key
+from routines_runner.definition.line_ends import encoded_like, plain_text
+from routines_runner.definition.rewriting import with_name_changed
 from routines_runner.definition.sources import SIZE_LIMIT, Folder, folded, is_routine, name_of
 from routines_runner.errors import UsageError
 from routines_runner.system.files import write_atomically
-
-_NO_NAME = r"\s#.*|\bon:\s*\S+"  # a comment, or the ending that `after` waits for
-_BEFORE_A_NAME = r"""(?:[:,\[]|^\s*-|^)\s*["']?"""
-_AFTER_A_NAME = r"""["']?(?:\s*[,\]}]|\s+#|\s*$)"""
 
 
 class Move(Struct, frozen=True):
@@ -59,10 +54,12 @@ def rewrite_mentions(folder: Folder, old: str, new: str, keys: Collection[str]) 
         file = Path(os.path.realpath(folder.folder / path))
         if name_of(path) == new or not _is_ours_to_change(folder, file):
             continue
-        text = file.read_bytes().decode(errors="surrogateescape")
-        if (rewritten := _with_new_name(text, old, new, keys)) != text:
-            data, mode = rewritten.encode(errors="surrogateescape"), file.stat().st_mode & 0o777
-            write_atomically(file, data, mode=mode, durable=True)
+        before = file.read_bytes()
+        text = plain_text(before.decode(errors="surrogateescape"))
+        rewritten = with_name_changed(text, keys, old, new)
+        if rewritten != text:
+            after = encoded_like(before, rewritten, errors="surrogateescape")
+            write_atomically(file, after, mode=file.stat().st_mode & 0o777, durable=True)
             changed.append(folder.shown(path))
     return changed
 
@@ -72,22 +69,3 @@ def _is_ours_to_change(folder: Folder, file: Path) -> bool:
     is_inside = file.is_relative_to(folder.folder.resolve())
     is_usable = file.is_file() and os.access(file, os.R_OK) and file.stat().st_size <= SIZE_LIMIT
     return is_inside and is_usable
-
-
-def _with_new_name(text: str, old: str, new: str, keys: Collection[str]) -> str:
-    """`extends` may give the name as a path, such as ./team/review.md."""
-    name = r"(?:\./)?" + re.escape(old).replace(r"\-", "[-/]") + r"(?:\.md)?"
-    if not re.search(name, text, re.IGNORECASE):
-        return text
-    mention = re.compile(f"{_NO_NAME}|({_BEFORE_A_NAME}){name}(?={_AFTER_A_NAME})", re.IGNORECASE)
-    lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)
-    entries = parse_document(text.removeprefix("\ufeff"), "").entries
-    starts = {entry.place.line - 1: canonical_key(entry.key) for entry in entries}
-    key = None
-    for number, line in enumerate(lines):
-        if key and line.startswith("---"):
-            break
-        key = starts.get(number, key)
-        if key in keys and not line.startswith("#"):
-            lines[number] = mention.sub(lambda m: m[0] if m[1] is None else m[1] + new, line)
-    return "".join(lines)

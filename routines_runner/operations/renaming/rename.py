@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from routines_runner.definition.naming import path_for
-from routines_runner.definition.sources import Folder, folded, name_of
+from routines_runner.definition.sources import Folder, folded, name_of, path_for
 from routines_runner.errors import UsageError, command
 from routines_runner.models.switch import Switch
 from routines_runner.operations.authority import require_a_person

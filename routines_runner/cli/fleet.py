@@ -44,4 +44,7 @@ def _row(worker: Worker) -> tuple[str, ...]:
     jobs = [f"{job.routine} ({job.run})" for job in worker.jobs]
     pauses = [f"{engine} is paused until {clock.stamp(at)}" for engine, at in worker.paused.items()]
     slots = f"{len(jobs)} of {worker.slots} busy"
-    return worker.name, ", ".join(worker.labels), slots, "; ".join([*jobs, *pauses])
+    remarks = [*jobs, *pauses]
+    if worker.mismatch:
+        remarks.append(f"gets no runs, as {worker.mismatch}")
+    return worker.name, ", ".join(worker.labels), slots, "; ".join(remarks)

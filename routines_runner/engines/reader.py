@@ -54,10 +54,11 @@ class Failure(Struct, frozen=True):
     overloaded: bool = False  # the model's service failed, so another may do
     resets_at: datetime | None = None
     limited_model: str | None = None  # the only model, or family, that a usage limit is on
+    cap: str | None = None  # the key whose limit was reached
 
 
 def cap_reached(key: str) -> Failure:
-    return Failure(Reason.CAP, f"It reached its `{key}`; raise that or narrow the task.")
+    return Failure(Reason.CAP, f"It reached its `{key}`; raise that or narrow the task.", cap=key)
 
 
 class Reader(ABC):
@@ -168,8 +169,7 @@ class EventReader(Reader):
             self.fatal = self.fatal or cap_reached("budget")
         if self.plan.has_budget and latest and estimate(latest) is None:
             model = one_line(latest.model, 80) or "its default model"
-            trial = self.plan.run.request.trial
-            if trial and trial.budget:  # it was promised a cap, and stopping it loses nothing
+            if self.plan.budget_is_strict:
                 stop = f"Stopped, as `--budget` cannot hold: the price of {model} is unknown."
                 self.fatal = self.fatal or Failure(Reason.BUDGET, stop)
                 return

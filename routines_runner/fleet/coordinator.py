@@ -15,13 +15,13 @@ from routines_runner.fleet.roster import RosterKeeper
 from routines_runner.fleet.workflows import RunErrand, StayRegistered
 from routines_runner.models.fleet import Handover
 from routines_runner.models.outcomes import HOLDING
-from routines_runner.models.plan import RunPlan, RunResult, interrupted
+from routines_runner.models.plan import PutOff, RunPlan, RunResult, interrupted
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.limits import with_cost
 from routines_runner.scheduling.budget import BookingMeter
 from routines_runner.settings import Fleet
 from routines_runner.store.state import Store
-from routines_runner.supervisor.supervise import finish
+from routines_runner.supervisor.pipeline import finish, put_off
 
 _PICK_UP_SECONDS = 0.1
 
@@ -96,16 +96,27 @@ class _Relays:
         plan, handover = self._store.plans.get(run_id), folder.handover.read()
         if not (plan and handover and AttemptFolder(plan.run).name == folder.name):
             return
-        result = folder.result.read()
-        if result is None:
-            racers = self._relay(plan, folder, handover), self._give_up(plan, folder)
-            tasks = list(map(asyncio.create_task, racers))
-            done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            for task in pending:
-                task.cancel()
-            result = next(task for task in tasks if task in done).result()
+        try:
+            result = folder.result.read() or await self._await_result(plan, folder, handover)
+        except PutOff as wait:
+            await asyncio.to_thread(put_off, self._store, plan, folder, wait)
+            return
         result = await asyncio.to_thread(with_cost, result, folder)
         await asyncio.to_thread(finish, self._store, plan, folder, result)
+
+    async def _await_result(
+        self, plan: RunPlan, folder: AttemptFolder, handover: Handover
+    ) -> RunResult:
+        relaying = asyncio.create_task(self._relay(plan, folder, handover))
+        giving_up = asyncio.create_task(self._give_up(plan, folder))
+        done, pending = await asyncio.wait(
+            [relaying, giving_up], return_when=asyncio.FIRST_COMPLETED
+        )
+        for task in pending:
+            task.cancel()
+        if relaying in done:
+            return relaying.result()
+        return giving_up.result()
 
     async def _relay(self, plan: RunPlan, folder: AttemptFolder, handover: Handover) -> RunResult:
         client = await asyncio.shield(self._client)

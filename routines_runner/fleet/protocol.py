@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routines_runner.models.fleet import Worker
-from routines_runner.models.outcomes import Outcome, Status
+from routines_runner.models.fleet import PROTOCOL, Worker
+from routines_runner.models.outcomes import Outcome
 from routines_runner.models.plan import RunPlan, RunResult, Usage
 from routines_runner.settings import Settings
 from routines_runner.system.hiding import revealed
@@ -42,6 +42,7 @@ class Assignment(Struct, frozen=True):
     url: str
     start_by: datetime  # later, its coordinator may have given it up
     heartbeat_timeout: float
+    protocol: int = 0
 
     @property
     def lease(self) -> float:
@@ -50,10 +51,10 @@ class Assignment(Struct, frozen=True):
 
     @classmethod
     def of(cls, plan: RunPlan, url: str, start_by: datetime, timeout: float) -> "Assignment":
-        """The settings stay behind, since they hold tokens. The worker has its own."""
+        """Make one from a plan. The settings hold tokens, and so stay behind."""
         project = replace(plan.project, env=(), search_path="")
         plan = replace(plan, project=project, settings=Settings(), search_path=None)
-        return cls(revealed(plan), url, start_by, timeout)
+        return cls(revealed(plan), url, start_by, timeout, PROTOCOL)
 
 
 class LogPiece(Struct, frozen=True):
@@ -73,18 +74,15 @@ class OutOfBudget(Struct, frozen=True):
 
 
 class Report(Struct, frozen=True):
-    result: RunResult
+    """A worker's answer to an assignment: a result, or why it did not begin."""
+
+    result: RunResult | None = None
     log: LogPiece = LogPiece()
+    declined: str | None = None  # such as "had no free slot"
 
 
 class Beat(Struct, frozen=True):
     worker: Worker
-    number: int = 0  # unused, but a coordinator of release 0.1.0 cannot decode a beat without it
-
-
-def declined(cause: str) -> RunResult:
-    """The attempt never started, so its run goes back to the queue."""
-    return RunResult(outcome=Outcome(Status.QUEUED, None, cause))
 
 
 def pack(message: Struct) -> bytes:

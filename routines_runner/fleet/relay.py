@@ -20,7 +20,7 @@ from routines_runner.fleet.roster import drop_worker, last_heartbeat
 from routines_runner.fleet.workflows import Errand, RunErrand
 from routines_runner.models.fleet import Handover
 from routines_runner.models.outcomes import Outcome, Reason, Status, failed
-from routines_runner.models.plan import RunPlan, RunResult, Usage, interrupted
+from routines_runner.models.plan import PutOff, RunPlan, RunResult, Usage, interrupted
 from routines_runner.models.work import Work
 from routines_runner.repo import transfer
 from routines_runner.repo.names import run_ref
@@ -64,7 +64,7 @@ class Relay:
         self._out_of_budget: Outcome | None = None  # what the worker has been told
 
     async def follow(self) -> RunResult:
-        """Safe to cut short at any point and begin again."""
+        """Return the attempt's result, or raise `PutOff`. Safe to cut short and begin again."""
         ending = asyncio.create_task(self._await_report())
         try:
             while not (await asyncio.wait([ending], timeout=protocol.poll_seconds(self._plan)))[0]:
@@ -73,6 +73,9 @@ class Relay:
         finally:
             ending.cancel()
         report = ending.result()
+        if report.result is None:
+            await asyncio.to_thread(self._take_back_refs)
+            raise PutOff(f"a worker, as {self._worker} {report.declined}")
         await self._complete_log(report.log)
         result = await asyncio.to_thread(self._collect, report.result)
         is_our_cancel = (
@@ -81,10 +84,18 @@ class Relay:
         if self._out_of_budget and is_our_cancel:
             result = replace(result, outcome=self._out_of_budget)
         self._folder.result.write(result)
-        with suppress(RoutinesError):  # the refs only take up room there
-            remote = self._plan.project, self._handover.remote
-            await asyncio.to_thread(transfer.withdraw, *remote, self._refs)
+        await asyncio.to_thread(self._withdraw_refs)
         return result
+
+    def _take_back_refs(self) -> None:
+        with suppress(RoutinesError):
+            remote = self._handover.remote
+            self._refs = transfer.download(self._plan.project, remote, self._plan.run.id)
+        self._withdraw_refs()
+
+    def _withdraw_refs(self) -> None:
+        with suppress(RoutinesError):  # they only take up room there
+            transfer.withdraw(self._plan.project, self._handover.remote, self._refs)
 
     async def _await_report(self) -> Report:
         # Only the first to try may start it: once Temporal has forgotten an id, it takes it again.
@@ -104,7 +115,7 @@ class Relay:
                     to_start = False
                 return unpack(await self._client.get_workflow_handle(self._id).result(), Report)
             except WorkflowFailureError as error:
-                return Report(await self._give_up(error))
+                return await self._give_up(error)
             except RPCError as error:
                 if error.status is RPCStatusCode.NOT_FOUND and not to_start:
                     return Report(interrupted("Temporal has no record of the attempt"))
@@ -122,16 +133,16 @@ class Relay:
                 rpc_timeout=RPC_TIMEOUT,
             )
 
-    async def _give_up(self, error: WorkflowFailureError) -> RunResult:
+    async def _give_up(self, error: WorkflowFailureError) -> Report:
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__
         if not isinstance(cause, exceptions.TimeoutError):
-            return interrupted(f"Its job on {self._worker} was ended ({cause})")
+            return Report(interrupted(f"Its job on {self._worker} was ended ({cause})"))
         if cause.type is exceptions.TimeoutType.SCHEDULE_TO_START:
             await drop_worker(self._client, self._worker)  # or it could be chosen again
-            return protocol.declined(f"The worker {self._worker} did not take it.")
-        return interrupted(f"The worker {self._worker} was lost")
+            return Report(declined="did not take it")
+        return Report(interrupted(f"The worker {self._worker} was lost"))
 
     async def _poll(self) -> None:
         if self._folder.interruption() and not self._cancelled:

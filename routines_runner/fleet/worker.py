@@ -15,7 +15,7 @@ from routines_runner.fleet.connection import connect
 from routines_runner.fleet.heartbeat import Reply, complete, heartbeat, run_attempt
 from routines_runner.fleet.protocol import Assignment, LogRequest, Report, pack, unpack
 from routines_runner.fleet.registration import Registration
-from routines_runner.models.fleet import Job, Worker
+from routines_runner.models.fleet import PROTOCOL, Job, Worker
 from routines_runner.models.holds import MACHINE, subjects_of
 from routines_runner.models.outcomes import Reason, failed
 from routines_runner.models.plan import RunPlan, RunResult, setup_failed
@@ -71,6 +71,10 @@ class _WorkerLoop:
     async def take(self, message: bytes) -> bytes:
         self._settings = reload_settings(self._settings)
         assignment = unpack(message, Assignment)
+        if assignment.protocol != PROTOCOL:
+            fix = "install the same one on both machines"
+            refusal = f"The worker {self._about.name} has another release of routines; {fix}."
+            return pack(Report(setup_failed(refusal).result))
         remotes = (self._settings.fleet or self._fleet).remotes
         url = next((own for own in remotes if transfer.same_remote(own, assignment.url)), None)
         if url is None:
@@ -82,7 +86,7 @@ class _WorkerLoop:
             late = f"It reached {self._about.name} too late to start; check that machine's clock."
             return pack(Report(RunResult(outcome=failed(Reason.INTERRUPTED, late))))
         if cause := self._cannot_take(assignment):
-            return pack(Report(protocol.declined(f"The worker {self._about.name} {cause}.")))
+            return pack(Report(declined=cause))
         run = assignment.plan.run
         self._runs[run.id] = run
         task = asyncio.create_task(
@@ -130,24 +134,30 @@ class _WorkerLoop:
         return f"has paused {paused[0]}" if paused else None
 
     async def _run_and_report(self, assignment: Assignment, handle: AsyncActivityHandle) -> None:
-        run = assignment.plan.run
         try:
-            # A worker that was frozen may hold a job that has since been given up.
-            if await heartbeat(handle, pack(protocol.LogPiece())) is Reply.GO_ON:
-                _log.info("run %s of %s has started", run.id, run.routine)
-                result = await run_attempt(assignment, handle, self._stopping)
-                _log.info("run %s of %s: %s", run.id, run.routine, result.outcome.status)
-            else:
-                result = protocol.declined(f"The worker {self._about.name} could not confirm it.")
+            result = await self._run(assignment, handle)
+        finally:
+            del self._runs[assignment.plan.run.id]
+        report = Report(declined="could not confirm it")
+        if result:
+            self._pause_if_held(assignment.plan, result)
+            report = Report(result, assignments.read_log(assignments.folder_of(assignment).name))
+        await self._registration.beat()
+        await complete(handle, pack(report), assignment.heartbeat_timeout)
+
+    async def _run(self, assignment: Assignment, handle: AsyncActivityHandle) -> RunResult | None:
+        """Run the attempt. None if the server no longer wants it, as after this worker froze."""
+        run = assignment.plan.run
+        if await heartbeat(handle, pack(protocol.LogPiece())) is not Reply.GO_ON:
+            return None
+        _log.info("run %s of %s has started", run.id, run.routine)
+        try:
+            result = await run_attempt(assignment, handle, self._stopping)
         except OSError as error:
             stop = setup_failed(f"It could not start on {self._about.name}: {error}")
-            result = blame_machine(assignment.plan, stop.result)
-        finally:
-            del self._runs[run.id]
-        self._pause_if_held(assignment.plan, result)
-        await self._registration.beat()
-        report = pack(Report(result, assignments.read_log(assignments.folder_of(assignment).name)))
-        await complete(handle, report, assignment.heartbeat_timeout)
+            return blame_machine(assignment.plan, stop.result)
+        _log.info("run %s of %s: %s", run.id, run.routine, result.outcome.status)
+        return result
 
     def _pause_if_held(self, plan: RunPlan, result: RunResult) -> None:
         if hold := hold_for(plan, result, clock.now()):

@@ -4,6 +4,8 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
+# Raise it with every release. A coordinator and a worker work together only if theirs are equal.
+PROTOCOL = 3
 _FRESH = timedelta(seconds=20)
 
 
@@ -18,7 +20,15 @@ class Worker(Struct, frozen=True):
     slots: int
     jobs: tuple[Job, ...] = ()
     paused: dict[str, datetime] = {}  # the subjects of its own holds, and until when
-    knows_sandbox: bool = False  # an older one would ignore the key
+    protocol: int = 0
+
+    @property
+    def mismatch(self) -> str | None:
+        """Why it is given no run, if it is of another release than this machine."""
+        if self.protocol == PROTOCOL:
+            return None
+        age = "an older" if self.protocol < PROTOCOL else "a newer"
+        return f"{self.name} has {age} release of routines; install the same one on both machines"
 
     def pause_on(self, subjects: list[str], now: datetime) -> tuple[datetime, str] | None:
         """The end and the subject of its longest pause on any of these."""

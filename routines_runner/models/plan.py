@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.models.grant import Digests
-from routines_runner.models.outcomes import Outcome, Reason, Status, failed
+from routines_runner.models.outcomes import Outcome, Reason, failed
 from routines_runner.models.project import Project
 from routines_runner.models.replies import Turn
 from routines_runner.models.routine import Routine
@@ -63,17 +63,29 @@ class RunPlan(Struct, frozen=True, kw_only=True):
         return replace(self, resume_session=None, session_cost=0, lost_session=self.resume_session)
 
     @property
+    def is_disposable(self) -> bool:
+        return self.run.is_try
+
+    @property
+    def budget_is_strict(self) -> bool:
+        trial = self.run.request.trial
+        return bool(trial and trial.budget)
+
+    @property
     def has_budget(self) -> bool:
         return bool(self.routine.budget or self.allowance)
 
     @property
     def budget_left(self) -> float | None:
-        budget = self.routine.budget
-        return budget and budget - (self.run.cost_usd or 0)
+        if self.routine.budget is None:
+            return None
+        return self.routine.budget - (self.run.cost_usd or 0)
 
     @property
     def turns_left(self) -> int | None:
-        return self.routine.max_turns and self.routine.max_turns - self.run.turns
+        if self.routine.max_turns is None:
+            return None
+        return self.routine.max_turns - self.run.turns
 
 
 class Response(Struct, frozen=True, omit_defaults=True):
@@ -110,12 +122,12 @@ class RunResult(Struct, frozen=True, kw_only=True):
     usage: Usage = Usage()
     permanent: bool = False  # trying again cannot help
     overloaded: bool = False  # the model's service failed, so another may do
+    cap: str | None = None  # the key whose limit it reached: `budget` or `max_turns`
     resets_at: datetime | None = None
     limited_model: str | None = None  # the only model, or family, that a usage limit is on
     work: Work | None = None
     notes: str | None = None
     next_wish: str | None = None
-    put_off: float | None = None  # nothing began, and it may be tried again in this many seconds
     diagnostics: str | None = None
     checkout_changes: int = 0  # how many files all of the run's attempts changed there
 
@@ -138,11 +150,13 @@ def setup_failed(message: str) -> Stop:
     return Stop(failed(Reason.SETUP, message))
 
 
-def put_off(cause: str, seconds: float) -> Stop:
-    """Queues the run again, and counts as no attempt. The cause follows "waiting for"."""
-    stop = Stop(Outcome(Status.QUEUED, None, cause))
-    stop.result = replace(stop.result, put_off=seconds)
-    return stop
+class PutOff(Exception):
+    """Queues a run again whose attempt could not begin. The cause follows "waiting for"."""
+
+    def __init__(self, cause: str, seconds: float = 5) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.seconds = seconds
 
 
 def interrupted(cause: str) -> RunResult:

@@ -10,7 +10,7 @@ from routines_runner.models.grant import Grant
 from routines_runner.models.outcomes import BLAMELESS, Outcome, Reason, Status
 from routines_runner.models.replies import Reply, Speaker
 from routines_runner.models.trial import Original, Trial
-from routines_runner.models.triggers import KINDS, Kind, Trigger
+from routines_runner.models.triggers import KINDS, Trigger, TriggerTraits
 from routines_runner.models.work import Work
 from routines_runner.system.text import counted, dollars
 
@@ -25,7 +25,7 @@ class Item(Struct, frozen=True):
     real_id: str | None = None  # as it was printed, if part of `id` is hidden
 
 
-class Setback(Struct, frozen=True):
+class PreviousAttempt(Struct, frozen=True):
     """What the next attempt needs to know of the last."""
 
     outcome: Outcome
@@ -58,7 +58,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     gate_output: str | None = None
     gate_commit: str | None = None  # what `gate` and `for_each` were asked about
     item: Item | None = None
-    setback: Setback | None = None
+    setback: PreviousAttempt | None = None
     unavailable: tuple[Unavailable, ...] = ()
     approved: bool = False
     note: str | None = None  # what the owner said when approving it
@@ -71,6 +71,11 @@ class Request(Struct, frozen=True, omit_defaults=True):
     # A run for later has no switch, so it carries what one would hold.
     search_path: str | None = None
     allowed: Grant | None = None
+
+    @property
+    def work_to_resume(self) -> Work | None:
+        """What the previous attempt left for this one to carry on from."""
+        return self.setback.work if self.setback else None
 
 
 class Cost(Struct, frozen=True):
@@ -139,8 +144,16 @@ class Run(Struct, frozen=True, kw_only=True):
     answer: str = ""
 
     @property
-    def kind(self) -> Kind:
+    def traits(self) -> TriggerTraits:
         return KINDS[self.trigger]
+
+    @property
+    def kind(self) -> TriggerTraits:
+        return self.traits
+
+    @property
+    def is_try(self) -> bool:
+        return self.trigger is Trigger.TRY
 
     @property
     def ended(self) -> bool:
@@ -223,7 +236,9 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def lane(self) -> tuple[str, str | None]:
         """Runs with the same one share a `concurrency`. Tries share it with their own batch."""
-        return self.project, self.routine if self.kind.is_real else f"/{self.caller}"
+        if self.is_try:
+            return self.project, f"/{self.caller}"
+        return self.project, self.routine
 
     @property
     def thread_id(self) -> str:
@@ -235,7 +250,7 @@ class Run(Struct, frozen=True, kw_only=True):
         if self.request.reply:
             return self.request.reply.speaker
         # Of a teammate's reply only its trigger is known here.
-        return Speaker.PULL_REQUEST if self.thread and self.kind.automatic else None
+        return Speaker.PULL_REQUEST if self.thread and self.traits.automatic else None
 
     @property
     def question(self) -> tuple[str, str] | None:

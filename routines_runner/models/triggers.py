@@ -1,4 +1,4 @@
-"""The kinds of trigger. Code outside a kind's own module reads this table, and names no kind."""
+"""What fires a run. Code outside a trigger's own module reads this table, and names no trigger."""
 
 from enum import Enum, StrEnum, auto
 
@@ -29,7 +29,7 @@ class Busy(Enum):
     YIELDS = auto()  # as SKIPS, and a due time also takes its place in the queue
 
 
-class Kind(Struct, frozen=True, kw_only=True):
+class TriggerTraits(Struct, frozen=True, kw_only=True):
     automatic: bool  # the switch started it, so the grant and the default branch's file apply
     when_busy: Busy
     strikes: bool  # its failure counts towards switching the routine off
@@ -47,8 +47,8 @@ class Kind(Struct, frozen=True, kw_only=True):
         return self.automatic and self.when_busy is Busy.WAITS
 
 
-def _event(payload: str, *, has_headline: bool = False) -> Kind:
-    return Kind(
+def _event(payload: str, *, has_headline: bool = False) -> TriggerTraits:
+    return TriggerTraits(
         automatic=True,
         when_busy=Busy.WAITS,
         strikes=True,
@@ -60,12 +60,14 @@ def _event(payload: str, *, has_headline: bool = False) -> Kind:
 
 _INHERITED = "from what fired the first run"
 KINDS = {
-    Trigger.SCHEDULE: Kind(
+    Trigger.SCHEDULE: TriggerTraits(
         automatic=True, when_busy=Busy.SKIPS, strikes=True, keeps_hours=True, on_cadence=True
     ),
-    Trigger.WARMUP: Kind(automatic=True, when_busy=Busy.YIELDS, strikes=True),
-    Trigger.MANUAL: Kind(automatic=False, when_busy=Busy.WAITS, strikes=False),
-    Trigger.LATER: Kind(automatic=False, when_busy=Busy.WAITS, strikes=False, planned=True),
+    Trigger.WARMUP: TriggerTraits(automatic=True, when_busy=Busy.YIELDS, strikes=True),
+    Trigger.MANUAL: TriggerTraits(automatic=False, when_busy=Busy.WAITS, strikes=False),
+    Trigger.LATER: TriggerTraits(
+        automatic=False, when_busy=Busy.WAITS, strikes=False, planned=True
+    ),
     Trigger.AFTER: replace(
         _event("from the run that this one follows", has_headline=True), inherits=True
     ),
@@ -73,10 +75,10 @@ KINDS = {
     Trigger.COMMIT: _event("the new commits"),
     Trigger.API: _event("sent with the request"),
     Trigger.GITHUB: _event("sent with the request"),
-    Trigger.REPLY: Kind(
+    Trigger.REPLY: TriggerTraits(
         automatic=False, when_busy=Busy.WAITS, strikes=False, payload=_INHERITED, inherits=True
     ),
     # What fails on one pull request is no reason to stop the routine's other runs.
     Trigger.FOLLOW_UP: replace(_event(_INHERITED), strikes=False, inherits=True),
-    Trigger.TRY: Kind(automatic=False, when_busy=Busy.WAITS, strikes=False, is_real=False),
+    Trigger.TRY: TriggerTraits(automatic=False, when_busy=Busy.WAITS, strikes=False, is_real=False),
 }

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError
+from routines_runner.kinds import items
 from routines_runner.memory import recall, with_commits
 from routines_runner.models.plan import RunPlan, Stop
 from routines_runner.models.records import ItemState
@@ -20,13 +21,12 @@ from routines_runner.proposals.gate_commit import commit_for_gate
 from routines_runner.repo import branches
 from routines_runner.run import gates, prompt, workspace
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.scheduling import items
 from routines_runner.scheduling.claim import plan_for
 from routines_runner.scheduling.queue import new_run
 from routines_runner.store.context import Context
 from routines_runner.system import processes
 from routines_runner.system.hiding import hidden
-from routines_runner.team.attempts import refuse_unseen_file
+from routines_runner.team.onlooker import refuse_unseen_file
 
 _ANY_ITEM = Item("item", "(the item)")
 

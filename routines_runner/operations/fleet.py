@@ -6,10 +6,10 @@ import socket
 from collections.abc import Sequence
 
 from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.executors.workers import current_roster
 from routines_runner.fleet import NEEDS_EXTRA, is_installed
-from routines_runner.models.fleet import Worker
+from routines_runner.models.fleet import PROTOCOL, Worker
 from routines_runner.operations.authority import require_a_person
-from routines_runner.scheduling.workers import current_roster
 from routines_runner.settings import load_settings
 from routines_runner.store.state import Store
 from routines_runner.system import clock, locks, paths
@@ -32,7 +32,7 @@ def describe_worker(name: str | None, labels: Sequence[str], slots: int) -> Work
     for word in (name.lower(), *labels):
         if not _WORD.fullmatch(word):
             raise UsageError(f"'{word}' cannot be a name or label; use letters, digits, - _ and .")
-    return Worker(name.lower(), tuple(dict.fromkeys(labels)), slots, knows_sandbox=True)
+    return Worker(name.lower(), tuple(dict.fromkeys(labels)), slots, protocol=PROTOCOL)
 
 
 def run_worker(store: Store, about: Worker) -> None:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from routines_runner.definition.grants import excess
 from routines_runner.errors import UsageError, command
+from routines_runner.kinds import items
 from routines_runner.models.records import ItemState
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
@@ -14,7 +15,6 @@ from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
 from routines_runner.proposals.branch import pending_proposals, refresh_proposals
 from routines_runner.repo import merging
-from routines_runner.scheduling import items
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller
 from routines_runner.system.text import one_line

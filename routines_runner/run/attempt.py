@@ -9,30 +9,27 @@ from msgspec.structs import replace
 from routines_runner.engines import ENGINES
 from routines_runner.engines.base import Invocation, with_interpreter
 from routines_runner.engines.command import SHELL
-from routines_runner.engines.reader import Kind, Reader, describe_exit
+from routines_runner.engines.reader import Failure, Kind, Reader, describe_exit
 from routines_runner.errors import RoutinesError
-from routines_runner.models.outcomes import Reason, failed
+from routines_runner.models.outcomes import Outcome, Reason, Status, failed
 from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
 from routines_runner.models.work import Work
 from routines_runner.repo.git import interruptible
 from routines_runner.run import prompt
-from routines_runner.run.answer import judge, read_answer
+from routines_runner.run.answer import Answer, judge, read_answer
 from routines_runner.run.blame import blame_machine
 from routines_runner.run.credentials import credentials_of
+from routines_runner.run.enclosure import Enclosure
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.in_checkout import InCheckout
 from routines_runner.run.in_worktree import InWorktree
 from routines_runner.run.limits import LINGERED, Limits, with_cost
 from routines_runner.run.log import PROMPT, RunLog, plan_fields
-from routines_runner.run.meter import Meter
+from routines_runner.run.meter import AllowanceMeter, Meter
 from routines_runner.run.process import Exit, Lines, Tail, Watch, run_process
 from routines_runner.run.raw_stream import RawStream
 from routines_runner.run.variables import run_environment
 from routines_runner.run.workspace import Workspace, describe_pending
-from routines_runner.sandbox import network
-from routines_runner.sandbox.launch import Command
-from routines_runner.sandbox.record import take_down
-from routines_runner.sandbox.steps import Sandbox
 from routines_runner.system import paths, processes
 from routines_runner.system.text import one_line
 
@@ -45,8 +42,15 @@ _OUTPUT_BYTES = 4096
 def execute(
     plan: RunPlan, folder: AttemptFolder, meter: Meter, obstacle: Stop | None = None
 ) -> RunResult:
-    """`obstacle` is a failure met before this point, which still needs a log."""
+    """Run the attempt. `obstacle` is a failure met before this point, which still needs a log."""
     return blame_machine(plan, _execute(plan, folder, meter, obstacle))
+
+
+def end_unbegun(plan: RunPlan, folder: AttemptFolder, stop: Stop) -> RunResult:
+    """End an attempt that was stopped before its first step. Only a failure gets a log."""
+    if stop.result.outcome.status is Status.FAILED:
+        return execute(plan, folder, AllowanceMeter(None), stop)
+    return conclude(plan, folder, stop.result)
 
 
 def _execute(
@@ -69,7 +73,7 @@ def _execute(
         except (RoutinesError, OSError) as error:
             result = setup_failed(f"It could not start: {error}").result
         summary = one_line(result.outcome.summary, 1000)
-        if advice := network.advice(plan.routine, attempt.refused):
+        if advice := attempt.enclosure.advice():
             summary = f"{one_line(summary, 500)} Warning: {advice}."
     result = replace(result, outcome=replace(result.outcome, summary=summary))
     return conclude(plan, folder, result, attempt.credentials)
@@ -84,19 +88,23 @@ def conclude(
     """
     processes.sweep(plan.run.mark)
     result = with_cost(result, folder)
-    if plan.routine.sandbox:
-        result = result.with_warning(take_down(plan))
+    workspace = _workspace(plan, folder)
+    result = result.with_warning(workspace.take_down())
     credentials = credentials_of(plan.routine, os.environ | plan.settings.env) | dict(given)
-    return _workspace(plan, folder).conclude(result, credentials)
+    return workspace.conclude(result, credentials)
 
 
 def _workspace(plan: RunPlan, folder: AttemptFolder) -> Workspace:
-    return InWorktree(plan, plan.start, folder) if plan.start else InCheckout(plan)
+    if plan.start:
+        return InWorktree(plan, plan.start, folder)
+    return InCheckout(plan)
 
 
 class _Attempt:
     def __init__(self, plan: RunPlan, folder: AttemptFolder, log: RunLog, meter: Meter) -> None:
-        self.plan, self.routine, self.folder, self.log = plan, plan.routine, folder, log
+        self.plan = plan
+        self.routine = plan.routine
+        self.log = log
         self.engine = ENGINES[plan.routine.engine]
         self.limits = Limits(plan, folder, meter)
         self.workspace = _workspace(plan, folder)
@@ -108,16 +116,14 @@ class _Attempt:
         self.search_path = (
             plan.settings.env.get("PATH") or plan.search_path or os.environ.get("PATH", os.defpath)
         )
-        self.sandbox: Sandbox | None = None
-        self.refused: list[str] = []  # the addresses that the sandbox kept it from
+        self.enclosure = Enclosure({})  # until the workspace is ready
 
     def perform(self, obstacle: Stop | None) -> RunResult:
         program = self._open(obstacle)
         work = self._enter_directory()
         if self.plan.resume_session and self.plan.session_moved and not self.engine.sessions_move:
             self._start_fresh(f"{self.engine.name} cannot resume it in another folder")
-        if self.routine.sandbox:
-            self.sandbox = Sandbox(self.plan, self.workspace.worktree, self.env, self.search_path)
+        self.enclosure = self.workspace.enclose(self.plan, self.env, self.search_path)
         text = self._prompt(work)
         if self.routine.setup:
             if stop := self._step("setup", self.routine.setup, Reason.SETUP):
@@ -144,7 +150,8 @@ class _Attempt:
 
     def _open(self, obstacle: Stop | None) -> list[str]:
         """Start the log, and return the words that start the engine."""
-        executable, version, search_path = None, None, self.search_path
+        search_path = self.search_path
+        version = None
         try:
             self.env, self.log.redact = run_environment(self.plan)
             self.credentials = credentials_of(self.routine, self.env)
@@ -214,7 +221,8 @@ class _Attempt:
         if not self.cwd.is_dir():
             return Stop(failed(reason, f"`{key}` cannot run, as its folder has gone: {self.cwd}"))
         self.log.note(f"Running `{key}`: {command}")
-        out, err = Lines(take, self.log.redact), Lines(take, self.log.redact)
+        out = Lines(take, self.log.redact)
+        err = Lines(take, self.log.redact)
         exit = self._run(
             [SHELL, "-c", command], None, "", out, err, lambda _: self.limits.overrun()
         )
@@ -224,12 +232,13 @@ class _Attempt:
         return None
 
     def _run_engine(self, program: list[str], text: str) -> RunResult | None:
-        """None if the session that it was to resume is gone."""
+        """Run the agent or the command. None if the session that it was to resume is gone."""
         self.limits.check_budget()
-        program = self.sandbox.admit_engine(program) if self.sandbox else program
+        program = self.enclosure.admit_engine(program)
         invocation = self.engine.invocation(self.plan, self.root, self.env)
-        its_env = self.sandbox.variables if self.sandbox else self.env  # where its sessions go
-        reader, redact = self.engine.reader(self.plan, self.root, its_env), self.log.redact
+        # The variables inside say where the engine keeps its sessions.
+        reader = self.engine.reader(self.plan, self.root, self.enclosure.variables)
+        redact = self.log.redact
         stderr = Tail(redact, _OUTPUT_BYTES)
 
         def take_stderr(text: str) -> None:
@@ -244,7 +253,8 @@ class _Attempt:
                 self.log.write(kind, shown)
 
         with ExitStack() as stack:
-            raw, stdout = None, Lines(take_stdout, redact)
+            raw = None
+            stdout = Lines(take_stdout, redact)
             if self.routine.is_agent:
                 file = paths.stream_file(self.plan.run.id)
                 raw = stack.enter_context(closing(RawStream(file, redact)))
@@ -253,7 +263,8 @@ class _Attempt:
                 file.parent.mkdir(exist_ok=True)
                 stack.callback(file.unlink, missing_ok=True)
                 file.write_text(content, encoding="utf-8")
-            argv, watch = [*program, *invocation.arguments], self.limits.watching(reader)
+            argv = [*program, *invocation.arguments]
+            watch = self.limits.watching(reader)
             exit = self._run(argv, invocation, text, stdout, Lines(take_stderr, redact), watch)
         reader.read_session()
         if reader.session_gone and self.plan.resume_session:
@@ -271,9 +282,7 @@ class _Attempt:
     ) -> Exit:
         if outcome := self.limits.overrun():
             return Exit(None, outcome)
-        step = Command(argv, self.env | (engine.env if engine else {}), self.cwd)
-        if self.sandbox:
-            step = self.sandbox.wrap(argv, self.cwd, engine)
+        step = self.enclosure.command(argv, self.cwd, engine)
         exit = run_process(
             step.argv,
             cwd=step.cwd,
@@ -284,9 +293,8 @@ class _Attempt:
             watch=watch,
             spends_money=engine is not None and self.routine.is_agent,
         )
-        for address in self.sandbox.review_step(exit.stopped) if self.sandbox else ():
-            self.log.note(f"The sandbox refused a connection to {address}.")
-            self.refused.append(address)
+        for remark in self.enclosure.after_step(exit.stopped):
+            self.log.note(remark)
         return exit
 
     def _result(self, reader: Reader, exit: Exit, stderr: str) -> RunResult:
@@ -294,22 +302,38 @@ class _Attempt:
             self.log.note(LINGERED.summary)
             exit = Exit(None)
         answer = read_answer(reader.answer, with_notes=self.routine.memory)
-        failure = None if exit.stopped else reader.fatal or reader.failure(exit.code, stderr)
-        outcome = failure and failed(failure.reason, failure.message)
-        warnings = [*reader.warnings, *([_FRESH_SESSION] if self.plan.lost_session else [])]
-        is_reply = self.plan.run.request.reply is not None
-        outcome = outcome or judge(
-            self.routine, answer, reader.denied, reader.remedies, warnings, is_reply=is_reply
-        )
+        failure = None
+        if exit.stopped:
+            outcome = exit.stopped
+        elif failure := reader.fatal or reader.failure(exit.code, stderr):
+            outcome = failed(failure.reason, failure.message)
+        else:
+            outcome = self._judge(answer, reader)
         return RunResult(
-            outcome=exit.stopped or outcome,
+            outcome=outcome,
             exit_code=exit.code,
             answer=self.log.redact.head(answer.text, _ANSWER_BYTES),
             usage=reader.usage,
             permanent=bool(failure and failure.permanent),
             overloaded=bool(failure and failure.overloaded),
+            cap=_cap_reached(outcome, failure or reader.fatal),
             resets_at=failure.resets_at if failure else None,
             limited_model=failure.limited_model if failure else None,
             notes=answer.notes,
             next_wish=answer.next,
         )
+
+    def _judge(self, answer: Answer, reader: Reader) -> Outcome:
+        warnings = list(reader.warnings)
+        if self.plan.lost_session:
+            warnings.append(_FRESH_SESSION)
+        is_reply = self.plan.run.request.reply is not None
+        return judge(
+            self.routine, answer, reader.denied, reader.remedies, warnings, is_reply=is_reply
+        )
+
+
+def _cap_reached(outcome: Outcome, failure: Failure | None) -> str | None:
+    if failure and outcome.reason is Reason.CAP:
+        return failure.cap
+    return None

@@ -35,7 +35,8 @@ class InWorktree(Workspace):
         self._folder = folder
 
     def prepare(self, note: Note) -> Work:
-        plan, routine = self.plan, self.plan.routine
+        plan = self.plan
+        routine = plan.routine
         for remark in self._start.remarks:
             note(remark)
         work, commit = self._check_out()
@@ -86,10 +87,10 @@ class InWorktree(Workspace):
 
     def _check_out(self) -> tuple[Work, str]:
         """Make the worktree. Return its work, and the commit that has the same files as it."""
-        start, setback = self._start, self.plan.run.request.setback
+        start = self._start
         reviewed = start.on_base if self.plan.routine.sandbox else None
-        if setback and setback.work:
-            return self._resume(setback.work, reviewed)
+        if earlier := self.plan.run.request.work_to_resume:
+            return self._resume(earlier, reviewed)
         commit = start.carried or start.base_commit
         self.worktree.create(commit, reviewed)
         if start.unfinished:
@@ -97,7 +98,8 @@ class InWorktree(Workspace):
         return Work(start, commit, continued=bool(start.carried)), start.unfinished or commit
 
     def _resume(self, earlier: Work, reviewed: str | None) -> tuple[Work, str]:
-        run, commit = self.plan.run, earlier.commit or earlier.handed_over
+        run = self.plan.run
+        commit = earlier.commit or earlier.handed_over
         self.worktree.create(commit, reviewed)
         # The commit that saved the failed attempt is titled with its failure, so it is made anew.
         [message] = self.worktree.git.commits("%B", "-1", commit)
@@ -121,11 +123,12 @@ class InWorktree(Workspace):
 
     def _save_and_remove(self, summary: str) -> tuple[Work | None, str | None]:
         """Return the saved work, and a warning if there is one."""
-        work, warning = self._folder.saved.read(), None
+        warning = None
+        work = self._folder.saved.read()
         if work is None and (work := self._folder.work.read()):
             work, warning = self._save(work, summary)
         if work and work.kept_folder:
-            if self.plan.run.kind.is_real:
+            if not self.plan.is_disposable:
                 return work, f"{warning}; the worktree is kept at {work.kept_folder}"
             work = replace(work, kept_folder=None)
             warning = f"{warning}, so a real run would keep its worktree"
@@ -136,7 +139,8 @@ class InWorktree(Workspace):
         return work, warning
 
     def _save(self, work: Work, summary: str) -> tuple[Work, str | None]:
-        run, folder = self.plan.run, str(self.worktree.folder)
+        run = self.plan.run
+        folder = str(self.worktree.folder)
         try:
             private_git.end_loan(self.worktree)
             self._take_in_commits()

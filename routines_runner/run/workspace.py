@@ -11,8 +11,9 @@ from routines_runner.models.work import Work
 from routines_runner.repo import diffs
 from routines_runner.repo.git import git_of
 from routines_runner.repo.worktree import Worktree
+from routines_runner.run.enclosure import Enclosure, Sandboxed
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.sandbox import git_settings
+from routines_runner.sandbox import git_settings, record
 from routines_runner.system.text import head
 
 Note = Callable[[str], None]  # writes a line in the log
@@ -33,11 +34,23 @@ class Workspace(ABC):
         """Return what its steps need in their environment."""
         return {}
 
+    def enclose(self, plan: RunPlan, env: Mapping[str, str], search_path: str) -> Enclosure:
+        """Return what starts its steps. `env` is what they would get outside a sandbox."""
+        if plan.routine.sandbox:
+            return Sandboxed(plan, self.worktree, env, search_path)
+        return Enclosure(env)
+
     def after_setup(self) -> None:  # noqa: B027
         pass
 
     def before_verify(self) -> None:  # noqa: B027
         pass
+
+    def take_down(self) -> str | None:
+        """Clear away what `enclose` set up, once no step is running. Return a warning, if any."""
+        if self.plan.routine.sandbox:
+            return record.take_down(self.plan)
+        return None
 
     @abstractmethod
     def conclude(self, result: RunResult, secrets: Mapping[str, str]) -> RunResult:
@@ -49,7 +62,9 @@ class Workspace(ABC):
 
 def worktree_of(plan: RunPlan) -> Worktree:
     worktree = Worktree(plan.project, plan.run.worktree or AttemptFolder(plan.run).name)
-    return git_settings.for_outside(worktree) if plan.routine.sandbox else worktree
+    if plan.routine.sandbox:
+        return git_settings.for_outside(worktree)
+    return worktree
 
 
 def in_own_folder(plan: RunPlan) -> RunPlan:
@@ -59,9 +74,11 @@ def in_own_folder(plan: RunPlan) -> RunPlan:
 
 
 def describe_pending(plan: RunPlan, work: Work) -> str | None:
+    """Tell the agent what the proposal has that its worktree starts from."""
     if not work.continued:
         return None
-    git, base = git_of(plan.project), work.start.base_commit
+    git = git_of(plan.project)
+    base = work.start.base_commit
     lines = git.commits("%s", "-20", f"{base}..{work.handed_over}")
     lines.append(diffs.patch(git, base, work.handed_over, "--stat=100,80,50"))
     if work.masked:

@@ -119,8 +119,8 @@ class Sandbox:
 
 
 def _cache_of(plan: RunPlan) -> Path:
-    """A try gets an empty one that goes with its home, so real runs find nothing of it."""
-    if plan.run.kind.is_real:
+    """Return the routine's cache, or for a disposable run an empty one that goes with its home."""
+    if not plan.is_disposable:
         return cache.use(plan.project, plan.routine.name)
     folder = record.home_of(plan).with_name("cache")
     folder.mkdir(parents=True, exist_ok=True)

@@ -4,13 +4,14 @@ from datetime import datetime, timedelta
 
 from routines_runner.definition.grants import complaint, completed
 from routines_runner.errors import RoutinesError
+from routines_runner.kinds import tries
 from routines_runner.models.outcomes import Outcome, Reason, failed, skipped
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
 from routines_runner.reports.missing import how_to_bring_back
-from routines_runner.scheduling import agent_edits, budget, tries
+from routines_runner.scheduling import agent_edits, budget
 from routines_runner.store.context import Context
 
 # A run that starts this soon after its due time is on time.

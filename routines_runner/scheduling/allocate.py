@@ -6,6 +6,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from routines_runner.executors.workers import Slots, current_roster
 from routines_runner.models.fleet import Roster
 from routines_runner.models.holds import Hold, holds_on, subjects_of
 from routines_runner.models.outcomes import Outcome, Reason, skipped
@@ -13,7 +14,6 @@ from routines_runner.models.runs import Run
 from routines_runner.models.triggers import Busy
 from routines_runner.reports.overview import describe_hold, describe_pause
 from routines_runner.scheduling import choices
-from routines_runner.scheduling.workers import Slots, current_roster
 from routines_runner.settings import Settings
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark

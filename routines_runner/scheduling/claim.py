@@ -9,6 +9,8 @@ from io import FileIO
 from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
+from routines_runner.kinds import tries
+from routines_runner.kinds.sessions import session_for
 from routines_runner.models.grant import Digests
 from routines_runner.models.outcomes import Outcome, Status
 from routines_runner.models.plan import RunPlan
@@ -26,12 +28,10 @@ from routines_runner.scheduling import (
     lifecycle,
     lifespan,
     retention,
-    tries,
 )
 from routines_runner.scheduling.allocate import Conditions, Wait, allocate
 from routines_runner.scheduling.end import complete_if_over, end_run
 from routines_runner.scheduling.queue import needs_approval, placement
-from routines_runner.scheduling.sessions import session_for
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store

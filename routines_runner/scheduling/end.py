@@ -1,4 +1,4 @@
-"""End a run: write its footer, release its item, post messages, count strikes, fire `after`."""
+"""End a run: write its footer, let its kind follow up, fire `after`, and update its switch."""
 
 import re
 from contextlib import suppress
@@ -7,17 +7,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.cadence.durations import parse_duration
+from routines_runner.kinds import items, kind_of
 from routines_runner.messages import outbox
-from routines_runner.models import threads
 from routines_runner.models.outcomes import Outcome, Reason, Status, cancelled
 from routines_runner.models.plan import RunResult
 from routines_runner.models.routine import Ending, Routine
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import OffReason, Switch
 from routines_runner.run import log
-from routines_runner.scheduling import items, lifecycle, lifespan
+from routines_runner.scheduling import lifecycle, lifespan
 from routines_runner.scheduling.admit import read_routine
-from routines_runner.scheduling.questions import update_questions
 from routines_runner.store.context import Context
 from routines_runner.triggers import after
 
@@ -31,9 +30,7 @@ class Attempt(Struct, frozen=True):
 
 
 def end_run(ctx: Context, run: Run, outcome: Outcome, last: Attempt | None = None) -> Run:
-    """Call it in a transaction that has found the run unfinished."""
-    has_news = outcome.status in (Status.SUCCEEDED, Status.FAILED)
-    is_quiet = outcome.reason is Reason.QUIET and not run.checkout_changes
+    """End the run with that outcome. Call it in a transaction that has found the run unfinished."""
     run = lifecycle.move(
         ctx,
         run,
@@ -42,46 +39,27 @@ def end_run(ctx: Context, run: Run, outcome: Outcome, last: Attempt | None = Non
         summary=outcome.summary,
         finished_at=ctx.now,
         cancelling=False,
-        unread=run.kind.is_real and has_news and not is_quiet,
+        unread=False,
     )
     log.append_footer(run)
-    if not run.kind.is_real:
-        return run
-    outbox.announce(ctx, run, last.routine if last else None)
+    kind = kind_of(run)
+    run = kind.follow(ctx, run, last.routine if last else None)
     if run.reason is Reason.EXPLAINED:
         return run
-    run = update_questions(ctx, run)
-    items.release(ctx, run)
-    if _is_more_than_talk(ctx, run):
-        if has_news and not run.asking:
-            work = last.result.work if last else None
-            after.queue_followers(ctx, run, Ending(run.status), work)
-        if switch := ctx.enabled_switch(run.routine):
-            _count_strikes(ctx, switch, run)
-    if run.kind.automatic and (switch := ctx.enabled_switch(run.routine)):
-        _schedule_next(
-            ctx, switch, run, _without_remarks(last.result.next_wish or "") if last else ""
-        )
-    if run.kind.automatic and lifespan.may_matter(run, last.routine if last else None):
-        routine = read_routine(ctx, run.routine, run.trigger)  # as it is now, after any `enable`
-        if isinstance(routine, Routine):
-            lifespan.count(ctx, run, routine)
-            complete_if_over(ctx, routine)
+    if kind.is_the_routines_news(ctx, run):
+        _queue_followers(ctx, run, last)
+        _count_strikes(ctx, run)
+    if run.traits.automatic:
+        _schedule_next(ctx, run, last)
+        _count_towards_lifespan(ctx, run, last)
     return run
-
-
-def _is_more_than_talk(ctx: Context, run: Run) -> bool:
-    """Whether its ending is the routine's news, and not only that of the person who replied."""
-    if run.thread is None or (run.kind.automatic and not run.succeeded):
-        return True
-    if not threads.is_done(run):
-        return False
-    return bool(run.commit) or threads.does_the_job(run, ctx.store.runs.thread(run))
 
 
 def complete_if_over(ctx: Context, routine: Routine) -> bool:
     """Switch the routine off if `until` or `max_runs` has ended it. Call it in a transaction."""
-    switch = ctx.enabled_switch(routine.name) if routine.until or routine.max_runs else None
+    if not (routine.until or routine.max_runs):
+        return False
+    switch = ctx.enabled_switch(routine.name)
     if switch is None or not lifespan.has_nothing_to_come(ctx, switch, routine):
         return False
     switch_off(ctx, switch, OffReason.COMPLETED)
@@ -95,44 +73,83 @@ def switch_off(ctx: Context, switch: Switch, reason: OffReason) -> list[Run]:
     return [
         end_run(ctx, run, outcome)
         for run in ctx.store.runs.unfinished(switch.project, switch.routine)
-        if run.kind.automatic and run.status is not Status.RUNNING
+        if run.traits.automatic and run.status is not Status.RUNNING
     ]
 
 
-def _count_strikes(ctx: Context, switch: Switch, run: Run) -> None:
-    if run.status is Status.SUCCEEDED and switch.strikes:
-        ctx.store.switches.update(switch, strikes=0)
-    elif run.is_to_blame and run.kind.strikes and not items.counts_against_item(ctx, run):
-        switch = ctx.store.switches.update(switch, strikes=switch.strikes + 1)
-        if switch.strikes >= STRIKES:
-            switch_off(ctx, switch, OffReason.TOO_MANY_FAILURES)
-            body = (
-                f"It failed {STRIKES} times in a row, last with: {run.summary}\n"
-                f"Fix that, then run {switch.enable_again()}."
-            )
-            outbox.alert(ctx, run, f"off {run.id}", f"{run.routine} switched itself off", body)
-            after.queue_followers(ctx, run, Ending.DISABLED, None)
+def _queue_followers(ctx: Context, run: Run, last: Attempt | None) -> None:
+    if run.status in (Status.SUCCEEDED, Status.FAILED) and not run.asking:
+        after.queue_followers(ctx, run, Ending(run.status), last.result.work if last else None)
 
 
-def _schedule_next(ctx: Context, switch: Switch, run: Run, wish: str) -> None:
-    """Decide what comes next for a routine that paces itself, loops, or runs only once."""
-    cadence, loop = switch.armed.cadence, switch.loop
-    if not (cadence.pace or cadence.once or loop):
+def _count_strikes(ctx: Context, run: Run) -> None:
+    switch = ctx.enabled_switch(run.routine)
+    if switch is None:
         return
-    if loop and run.session_id:
-        loop = replace(loop, session_id=run.session_id)
+    if run.succeeded and switch.strikes:
+        ctx.store.switches.update(switch, strikes=0)
+    if not (run.is_to_blame and run.traits.strikes) or items.counts_against_item(ctx, run):
+        return
+    switch = ctx.store.switches.update(switch, strikes=switch.strikes + 1)
+    if switch.strikes < STRIKES:
+        return
+    switch_off(ctx, switch, OffReason.TOO_MANY_FAILURES)
+    body = (
+        f"It failed {STRIKES} times in a row, last with: {run.summary}\n"
+        f"Fix that, then run {switch.enable_again()}."
+    )
+    outbox.alert(ctx, run, f"off {run.id}", f"{run.routine} switched itself off", body)
+    after.queue_followers(ctx, run, Ending.DISABLED, None)
+
+
+def _count_towards_lifespan(ctx: Context, run: Run, last: Attempt | None) -> None:
+    if not lifespan.may_matter(run, last.routine if last else None):
+        return
+    routine = read_routine(ctx, run.routine, run.trigger)  # as it is now, after any `enable`
+    if isinstance(routine, Routine):
+        lifespan.count(ctx, run, routine)
+        complete_if_over(ctx, routine)
+
+
+def _schedule_next(ctx: Context, run: Run, last: Attempt | None) -> None:
+    """Decide what comes next for a routine that paces itself, loops, or runs only once."""
+    switch = ctx.enabled_switch(run.routine)
+    if switch is None:
+        return
+    cadence = switch.armed.cadence
+    if not (cadence.pace or cadence.once or switch.loop):
+        return
+    if switch.loop and run.session_id:
+        loop = replace(switch.loop, session_id=run.session_id)
         switch = ctx.store.switches.update(switch, loop=loop)
-    unfinished = ctx.store.runs.unfinished(run.project, run.routine)
-    idle = switch.next_due is None and all(not r.kind.on_cadence for r in unfinished)
-    if cadence.once:
-        done = idle and not switch.armed.events
-    else:
-        runs = ctx.store.runs.count_started(run.project, run.routine)
-        done = wish == "stop" or bool(loop and loop.max_runs and runs >= loop.max_runs)
-    if cadence.pace and (idle or (wish and switch.next_due)):
+    wish = _without_remarks(last.result.next_wish or "") if last else ""
+    is_idle = _has_no_due_time(ctx, switch)
+    moves_next = bool(wish and switch.next_due)
+    if cadence.pace and (is_idle or moves_next):
         switch = ctx.store.switches.update(switch, next_due=cadence.paced(ctx.now, _seconds(wish)))
-    if done or (loop and switch.next_due and switch.next_due >= loop.expires_at):
+    is_done = wish == "stop"
+    if cadence.once:
+        is_done = is_idle and not switch.armed.events
+    if is_done or _loop_is_over(ctx, switch):
         switch_off(ctx, switch, OffReason.COMPLETED)
+
+
+def _has_no_due_time(ctx: Context, switch: Switch) -> bool:
+    if switch.next_due:
+        return False
+    unfinished = ctx.store.runs.unfinished(switch.project, switch.routine)
+    return not any(run.traits.on_cadence for run in unfinished)
+
+
+def _loop_is_over(ctx: Context, switch: Switch) -> bool:
+    loop = switch.loop
+    if loop is None:
+        return False
+    if switch.next_due and switch.next_due >= loop.expires_at:
+        return True
+    if not loop.max_runs or switch.armed.cadence.once:
+        return False
+    return ctx.store.runs.count_started(switch.project, switch.routine) >= loop.max_runs
 
 
 def _without_remarks(wish: str) -> str:

@@ -37,7 +37,7 @@ def wait_for_another(ctx: Context, plan: RunPlan, run: Run) -> float | None:
         return 0
     # A fallback that is broken must not end a run that would have waited without it.
     is_broken = any(one.for_good and one.choice == run.choice for one in run.request.unavailable)
-    waits = is_broken and run.kind.automatic and choices.any_left(run)
+    waits = is_broken and run.traits.automatic and choices.any_left(run)
     return plan.routine.retry_delay if waits else None
 
 

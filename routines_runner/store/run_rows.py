@@ -6,14 +6,13 @@ from typing import Any, TypedDict, Unpack
 from routines_runner.models.choices import Choice
 from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.runs import Elsewhere, Request, Run
-from routines_runner.models.triggers import KINDS
+from routines_runner.models.triggers import Trigger
 from routines_runner.store import long_text
 from routines_runner.store.table import Table
 
 LAST_TO_START = "ORDER BY at DESC, seq DESC"
-_UNREAL = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if not kind.is_real)
 # Every question about a routine's life goes through these, which leave its tries out.
-REAL = f"trigger NOT IN ({_UNREAL})"
+REAL = f"trigger NOT IN ('{Trigger.TRY}')"
 OF = f"project = ? AND routine = ? AND {REAL}"
 _MAY_BE_LONG = ("answer", "diagnostics", "request")
 

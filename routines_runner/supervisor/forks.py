@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from routines_runner.models.runs import new_run_id
-from routines_runner.supervisor.supervise import supervise
+from routines_runner.supervisor.pipeline import supervise
 
 _ID_BYTES = len(new_run_id())
 

@@ -5,6 +5,7 @@ import signal
 from contextlib import suppress
 from datetime import datetime
 
+from routines_runner.executors import executor_of
 from routines_runner.models.outcomes import Status, cancelled
 from routines_runner.models.plan import interrupted
 from routines_runner.models.runs import Run
@@ -15,7 +16,7 @@ from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.state import Store
-from routines_runner.supervisor.supervise import finish
+from routines_runner.supervisor.pipeline import finish
 from routines_runner.system import clock, locks, paths, processes
 
 _INTERRUPTED = interrupted("Its supervisor died, as in a crash or a reboot")
@@ -67,7 +68,8 @@ def recover(store: Store, settings: Settings, run: Run) -> None:
 
 def _recover_attempt(store: Store, settings: Settings, run: Run) -> None:
     folder = AttemptFolder(run)
-    if settings.fleet and folder.handover.read():  # it goes on, and a coordinator will pick it up
+    executor = executor_of(run)
+    if executor.goes_on_unattended(folder, settings):
         return
     lock = folder.try_lock()
     if lock is None:
@@ -77,7 +79,7 @@ def _recover_attempt(store: Store, settings: Settings, run: Run) -> None:
         if plan is None or plan.run.attempts != run.attempts:  # it was settled a moment ago
             folder.remove()
             return
-        if settings.fleet and folder.handover.read():  # just now
+        if executor.goes_on_unattended(folder, settings):  # it was handed on just now
             return
         result = folder.result.read()
         if result is None:

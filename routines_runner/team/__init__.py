@@ -1,1 +1,19 @@
-"""Shared routines: one record on the git remote, which members change by compare-and-swap."""
+"""Whom a run has to agree with: nobody, or the other clones that run the same routine."""
+
+from routines_runner.kinds import kind_of
+from routines_runner.models.plan import RunPlan
+from routines_runner.store.context import Context
+from routines_runner.team.base import Solo, Team
+from routines_runner.team.onlooker import Onlooker
+from routines_runner.team.shared import Shared
+
+
+def team_for(ctx: Context, plan: RunPlan) -> Team:
+    switch = ctx.switch(plan.run.routine)
+    if switch and switch.shared and kind_of(plan.run).joins_the_team:
+        return Shared(switch)
+    if switch and switch.upstream:
+        return Onlooker(switch)
+    if plan.routine.shared:
+        return Onlooker(None)
+    return Solo()

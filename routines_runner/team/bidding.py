@@ -5,15 +5,15 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
+from routines_runner.kinds import items
 from routines_runner.messages import outbox
 from routines_runner.models.outcomes import Outcome, Reason, failed, skipped
-from routines_runner.models.plan import RunPlan, Stop, put_off, setup_failed
+from routines_runner.models.plan import PutOff, RunPlan, Stop, setup_failed
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
 from routines_runner.repo import remotes
 from routines_runner.repo.default_branch import default_branch
 from routines_runner.repo.git import GitError, git_of
-from routines_runner.scheduling import items
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.team import claims, lines
@@ -34,8 +34,11 @@ _LONGEST_WAIT_OF_A_PERSON = 15
 
 class Bidding:
     def __init__(self, ctx: Context, switch: Switch, plan: RunPlan) -> None:
-        self._ctx, self._switch, self._plan = ctx, switch, plan
-        self._run = run = plan.run
+        run = plan.run
+        self._ctx = ctx
+        self._switch = switch
+        self._plan = plan
+        self._run = run
         self._now = ctx.now.timestamp()
         self._objection: Objection | None = None
         request = run.request
@@ -46,14 +49,14 @@ class Bidding:
         self._bid = Bid(
             line,
             run.concurrency,
-            due_time=line.due_at if line.occurrence and run.kind.on_cadence else None,
+            due_time=line.due_at if line.occurrence and run.traits.on_cadence else None,
             commit=line.occurrence if request.commit else None,
             news=request.reply.news if request.reply else (),
             claims_item=bool(items.record_of(ctx, run)) and not run.thread,
         )
 
     def win(self) -> Run:
-        """Return the run, which is now this machine's. Raises `Stop` otherwise."""
+        """Return the run, which is now this machine's. Raises `Stop` or `PutOff` otherwise."""
         try:
             record = exchange(self._ctx, self._switch, self._claim)
         except (GitError, RecordError) as error:
@@ -65,7 +68,7 @@ class Bidding:
         return self._ctx.store.runs.update(self._run, request=request)
 
     def _claim(self, record: Record) -> Record:
-        if self._run.kind.automatic:
+        if self._run.traits.automatic:
             require_same_file(self._ctx, self._plan)
         self._objection = claims.objection(record, self._bid, self._now)
         if self._bid.commit and not (self._objection or record.line_of(self._run.id)):
@@ -88,7 +91,7 @@ class Bidding:
             return None
         return Taken("Another member's run has covered these commits.")
 
-    def _give_way(self, objection: Objection, record: Record) -> Stop:
+    def _give_way(self, objection: Objection, record: Record) -> Stop | PutOff:
         run = self._run
         match objection:
             case Lost():
@@ -114,9 +117,10 @@ class Bidding:
 
     def _do_without_the_remote(self, error: GitError | RecordError) -> None:
         """Only a run that a person asked for goes on."""
-        ctx, run = self._ctx, self._run
+        ctx = self._ctx
+        run = self._run
         last = known(ctx, self._switch)
-        if not run.kind.automatic:
+        if not run.traits.automatic:
             _wait_if_running(ctx, self._plan, last.copy.record)
             return
         has_lasted = ctx.now - (last.trouble_since or ctx.now) >= _WORTH_AN_ALERT
@@ -127,7 +131,7 @@ class Bidding:
         if not is_in_time(self._switch, run.due_at, ctx.now):
             summary = f"It could not be claimed within `catch_up`: {error}."
             raise self._end(skipped(Reason.MISSED, summary))
-        raise put_off(f"the team's remote ({error})", _patience(ctx, run))
+        raise PutOff(f"the team's remote ({error})", _patience(ctx, run))
 
     def _end(self, outcome: Outcome) -> Stop:
         """A run that has had an attempt did not just skip."""
@@ -141,7 +145,7 @@ def require_same_file(ctx: Context, plan: RunPlan) -> None:
     """A newer file goes through the queue again, where it is checked against the grant."""
     definition = ctx.at(ctx.now).library.automatic(plan.run.routine)
     if not (definition and definition.routine and definition.routine.digest == plan.routine.digest):
-        raise put_off("its newly pushed file to be read", 1)
+        raise PutOff("its newly pushed file to be read", 1)
 
 
 def wait_for_the_team(ctx: Context, plan: RunPlan) -> None:
@@ -159,8 +163,8 @@ def _wait_if_running(ctx: Context, plan: RunPlan, record: Record) -> None:
         raise _wait_for(ctx, plan.run, busy.with_run)
 
 
-def _wait_for(ctx: Context, run: Run, other: Line) -> Stop:
-    return put_off(f"run {other.run} to end, which {other.member} took", _patience(ctx, run))
+def _wait_for(ctx: Context, run: Run, other: Line) -> PutOff:
+    return PutOff(f"run {other.run} to end, which {other.member} took", _patience(ctx, run))
 
 
 def _patience(ctx: Context, run: Run) -> float:

@@ -27,7 +27,7 @@ def occurrence_of(run: Run) -> str | None:
     """What every member calls it. No clock but the cadence's has a part in that."""
     if run.request.screened:  # it is one item of an occurrence that has been claimed
         return None
-    if run.kind.on_cadence:
+    if run.traits.on_cadence:
         return f"{run.due_at.timestamp():.3f}"
     return run.request.commit
 
@@ -102,7 +102,7 @@ def elsewhere(line: Line) -> Elsewhere:
 
 def _new_row(ctx: Context, switch: Switch, line: Line) -> Run | None:
     """This machine's own run of that occurrence, or else one more. None if it is not time yet."""
-    trigger = _known((t for t in Trigger if KINDS[t].is_real), line.trigger) or Trigger.MANUAL
+    trigger = _known((t for t in Trigger if t is not Trigger.TRY), line.trigger) or Trigger.MANUAL
     due_at, taken = datetime.fromtimestamp(line.due_at, UTC), skipped(Reason.ELSEWHERE, "")
     unfinished = (
         ctx.store.runs.unfinished(switch.project, switch.routine) if line.occurrence else []

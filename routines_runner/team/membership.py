@@ -33,7 +33,7 @@ class Teammate(Struct, frozen=True):
     is_this_machine: bool
 
 
-class Team(Struct, frozen=True):
+class TeamStatus(Struct, frozen=True):
     """As of the last exchange with the remote."""
 
     members: list[Teammate]
@@ -102,14 +102,14 @@ def poll(store: Store, settings: Settings, now: datetime) -> None:
                 remotes.fetch_base(ctx.project, switch.upstream)
 
 
-def team_of(ctx: Context, routine: str) -> Team | None:
+def team_of(ctx: Context, routine: str) -> TeamStatus | None:
     switch = ctx.switch(routine)
     if not (switch and switch.shared):
         return None
     last = known(ctx, switch)
     record = last.copy.record
     live = (line for line in record.lines if is_live(line, ctx.now.timestamp()))
-    return Team(
+    return TeamStatus(
         [Teammate(m.name, m.standby, id == last.member) for id, m in record.members.items()],
         {line.run: line.member for line in live if not lines.own_run(ctx, switch, line)},
         last.trouble,

@@ -10,6 +10,7 @@ from msgspec import Struct
 from routines_runner.daemon import environment, health, service
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError, command
+from routines_runner.executors.workers import current_roster
 from routines_runner.messages.channels import alert_channels
 from routines_runner.models.records import Delivery
 from routines_runner.models.routine import Routine
@@ -27,7 +28,6 @@ from routines_runner.reports.overview import (
 )
 from routines_runner.run.variables import engine_environment
 from routines_runner.sandbox import trial
-from routines_runner.scheduling.workers import current_roster
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.system import clock, daemon_ipc, locks, paths

@@ -39,7 +39,7 @@ def test_everyday_commands_load_no_slow_library(line, repo):
 
 
 def test_a_supervisor_loads_no_slow_library_and_no_front_end(tmp_path):
-    code = "import routines_runner.supervisor.supervise"
+    code = "import routines_runner.supervisor.pipeline"
     modules = imported_by([sys.executable, "-c", code], tmp_path)
     assert "sqlite3" in modules
     assert not modules & {*SLOW, "typer", "routines_runner.operations", "routines_runner.daemon"}

@@ -3,17 +3,12 @@
 import os
 from datetime import timedelta
 
-import msgspec
 import pytest
 
 from routines_runner.definition.grants import excess, grant_for
-from routines_runner.models.fleet import Roster, Worker
 from routines_runner.models.project import Project
 from routines_runner.models.routine import SandboxOptions
 from routines_runner.sandbox import cache, runtime
-from routines_runner.scheduling.workers import knows_sandbox
-from routines_runner.store.state import Store
-from routines_runner.store.tables import Mark
 from routines_runner.system import clock
 from tests.support.listener import Listener
 
@@ -133,10 +128,3 @@ def test_a_cache_goes_when_it_has_not_been_used_for_long():
     assert folder.exists()
     cache.remove_unused(clock.now() + timedelta(days=1))
     assert not folder.exists()
-
-
-def test_a_worker_of_an_older_release_is_known_to_lack_it():
-    older = msgspec.json.decode(b'{"name": "old", "labels": [], "slots": 1}', type=Worker)
-    store = Store()
-    store.marks.set(Mark.ROSTER, Roster(clock.now(), (older,)))
-    assert not knows_sandbox(store, "old")

@@ -14,7 +14,7 @@ import time
 import traceback
 from pathlib import Path
 
-from routines_runner.supervisor.supervise import supervise
+from routines_runner.supervisor.pipeline import supervise
 from routines_runner.system import paths
 
 _LONGEST_REQUEST = 200_000

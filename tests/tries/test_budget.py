@@ -3,9 +3,9 @@
 import pytest
 from msgspec.structs import replace
 
-from routines_runner import situations
 from routines_runner.engines import ENGINES
 from routines_runner.engines.reader import cap_reached
+from routines_runner.kinds import situations
 from routines_runner.models.outcomes import failed
 from routines_runner.models.plan import Response
 from routines_runner.operations import tries
@@ -34,7 +34,7 @@ def replay_five(world, budget, cost_of_each):
                 ending = result(cost=min(cost_of_each, plan.routine.budget))
                 if cost_of_each > plan.routine.budget:
                     cap = cap_reached("budget")
-                    ending = replace(ending, outcome=failed(cap.reason, cap.message))
+                    ending = replace(ending, outcome=failed(cap.reason, cap.message), cap=cap.cap)
                 settle(world.ctx, plan, ending)
     return world.runs()[1:], most
 

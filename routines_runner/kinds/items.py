@@ -9,7 +9,6 @@ from routines_runner.messages import outbox
 from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.records import ItemRecord, ItemState
 from routines_runner.models.runs import Item, Run
-from routines_runner.scheduling.queue import room_in_queue
 from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 from routines_runner.system.item_ids import KnownIds
@@ -19,27 +18,42 @@ FAILURES = 3
 _FAILS_ANY_ITEM = (Reason.INVALID, Reason.ENGINE_MISSING)
 
 
-def claim_items(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
+def claim_items(ctx: Context, run: Run, listed: Sequence[Item], room: int) -> Run | None:
     """Give the run the first new item, and queue a run for each other. None if none is new.
 
-    Items that the queue has no room for stay unclaimed, and so are found again the next time.
+    Items that the queue has no `room` for stay unclaimed, and so are found again the next time.
     """
     with ctx.store.transaction():
         new = _new_items(ctx, run, listed)
-        room = max(room_in_queue(ctx, run.routine), 0) + 1
-        ctx.store.marks.set(Mark.ITEMS_LEFT, len(new[room:]) or None, run)
-        del new[room:]
+        others = new[1:]
+        taken = others[: max(room, 0)]
+        ctx.store.marks.set(Mark.ITEMS_LEFT, len(others) - len(taken) or None, run)
         if not new:
             return None
-        if run.cancelling or (run.kind.automatic and not ctx.enabled_switch(run.routine)):
-            del new[1:]
-        for item in new:
-            blank = ItemRecord(project=run.project, routine=run.routine, item=item.id)
-            record = ctx.store.items.get(run.project, run.routine, item.id) or blank
-            ctx.store.items.put(replace(record, state=ItemState.CLAIMED))
-        for item in new[1:]:
+        if _is_called_off(ctx, run):
+            taken = []
+        for item in (new[0], *taken):
+            _mark_claimed(ctx, run, item)
+        for item in taken:
             ctx.store.runs.add(_sibling(run, item))
-        return ctx.store.runs.update(run, request=replace(run.request, item=new[0], screened=True))
+        return _with_item(ctx, run, new[0])
+
+
+def _is_called_off(ctx: Context, run: Run) -> bool:
+    if run.cancelling:
+        return True
+    return run.traits.automatic and not ctx.enabled_switch(run.routine)
+
+
+def _mark_claimed(ctx: Context, run: Run, item: Item) -> None:
+    record = ctx.store.items.get(run.project, run.routine, item.id)
+    if record is None:
+        record = ItemRecord(project=run.project, routine=run.routine, item=item.id)
+    ctx.store.items.put(replace(record, state=ItemState.CLAIMED))
+
+
+def _with_item(ctx: Context, run: Run, item: Item) -> Run:
+    return ctx.store.runs.update(run, request=replace(run.request, item=item, screened=True))
 
 
 def look_at_items(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
@@ -51,11 +65,11 @@ def look_at_items(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
         item = new[0]
     else:
         return None
-    return ctx.store.runs.update(run, request=replace(run.request, item=item, screened=True))
+    return _with_item(ctx, run, item)
 
 
 def states_of(ctx: Context, run: Run, listed: Sequence[Item]) -> dict[Item, ItemState]:
-    """Each item once. One that has not been seen is open."""
+    """Return each listed item once, with its state. One that has not been seen is open."""
     records = ctx.store.items.of_routine(run.project, run.routine)
     taken = {r.item: r.state for r in records if r.state is not ItemState.OPEN}
     known = KnownIds(record.item for record in records)
@@ -85,6 +99,7 @@ def counts_against_item(ctx: Context, run: Run) -> bool:
 
 
 def release(ctx: Context, run: Run) -> None:
+    """Mark an ended run's item as done, asking, open again or set aside."""
     record = record_of(ctx, run)
     if not record:
         return

@@ -25,44 +25,53 @@ def current_roster(store: Store, settings: Settings, now: datetime) -> Roster:
     )
 
 
-def knows_sandbox(store: Store, name: str | None) -> bool:
-    roster = store.marks.get(Mark.ROSTER, Roster)
-    return any(w.name == name and w.knows_sandbox for w in (roster.workers if roster else ()))
-
-
 class Slots:
     """The workers' free slots, to be given out one by one."""
 
     def __init__(self, roster: Roster, running: Iterable[Run], now: datetime) -> None:
-        self._roster, self._now = roster, now
+        self._roster = roster
+        self._now = now
         # A worker may not have heard of our latest runs yet, and may have other people's.
         self._taken = {w.name: {job.run for job in w.jobs} for w in roster.workers}
         for run in running:
-            self._taken.get(run.worker or "", set()).add(run.id)
+            if run.worker in self._taken:
+                self._taken[run.worker].add(run.id)
 
     def take(self, run: Run) -> Worker | str:
-        """The least busy worker that suits the run, or else what it has to wait for."""
+        """Return the best worker for the run, or else what the run has to wait for."""
         if self._roster.trouble:
             return f"the fleet: {self._roster.trouble}"
-        suited = [worker for worker in self._roster.workers if run.runs_on in worker.labels]
-        if not suited:
+        labelled = [worker for worker in self._roster.workers if run.runs_on in worker.labels]
+        if not labelled:
             return f"a worker; start one with `routines worker --label {run.runs_on}`"
-        paused = {w.name: w.pause_on(subjects_of(run), self._now) for w in suited}
-        able = [worker for worker in suited if not paused[worker.name]]
+        suited = [worker for worker in labelled if not worker.mismatch]
+        if not suited:
+            return f"a `{run.runs_on}` worker of this release: {labelled[0].mismatch}"
+        able = [worker for worker in suited if not worker.pause_on(subjects_of(run), self._now)]
         if not able:
-            at, subject = min(filter(None, paused.values()))
-            if subject == MACHINE:
-                return f"a `{run.runs_on}` worker whose machine is in order; see its log"
-            until = clock.stamp(at)
-            return f"{subject}, which is paused on every `{run.runs_on}` worker until {until}"
-        with_session = run.request.reply and run.request.reply.worker
-        worker = max(
-            able, key=lambda w: (w.name == with_session and self._free(w) > 0, self._free(w))
-        )
-        if self._free(worker) <= 0:
+            return self._describe_pause(run, suited)
+        free = [worker for worker in able if self._free(worker) > 0]
+        if not free:
             return f"a slot on a `{run.runs_on}` worker"
+        worker = self._best(run, free)
         self._taken[worker.name].add(run.id)
         return worker
+
+    def _best(self, run: Run, workers: list[Worker]) -> Worker:
+        """Return the one that has a reply's session, or else the least busy."""
+        reply = run.request.reply
+        for worker in workers:
+            if reply and reply.worker == worker.name:
+                return worker
+        return max(workers, key=self._free)
+
+    def _describe_pause(self, run: Run, workers: list[Worker]) -> str:
+        pauses = (worker.pause_on(subjects_of(run), self._now) for worker in workers)
+        until, subject = min(pause for pause in pauses if pause)
+        if subject == MACHINE:
+            return f"a `{run.runs_on}` worker whose machine is in order; see its log"
+        stamp = clock.stamp(until)
+        return f"{subject}, which is paused on every `{run.runs_on}` worker until {stamp}"
 
     def _free(self, worker: Worker) -> int:
         return worker.slots - len(self._taken[worker.name])

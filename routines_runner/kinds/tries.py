@@ -10,6 +10,7 @@ from routines_runner.models.outcomes import Outcome, Reason, Status, cancelled, 
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
+from routines_runner.models.trial import Trial
 from routines_runner.store.context import Context
 from routines_runner.system.text import dollars
 
@@ -27,34 +28,41 @@ class _Balance(Struct, frozen=True):
 def must_wait(ctx: Context, run: Run) -> bool:
     """Whether too little is left for it to finish, and running tries may give some back."""
     balance = _balance(ctx, run)
-    return bool(balance and balance.running and balance.left < balance.enough - _TOO_LITTLE)
+    if balance is None or not balance.running:
+        return False
+    return balance.left < balance.enough - _TOO_LITTLE
 
 
 def out_of_money(ctx: Context, run: Run) -> Outcome | None:
     balance = _balance(ctx, run)
-    if balance and not balance.is_known:
+    if balance is None:
+        return None
+    if not balance.is_known:
         return skipped(Reason.BUDGET, "`--budget` cannot hold: an earlier try's cost is unknown.")
-    if balance and balance.left < _TOO_LITTLE:
+    if balance.left < _TOO_LITTLE:
         return skipped(Reason.BUDGET, "The earlier tries have used up `--budget`.")
     return None
 
 
 def within_share(ctx: Context, run: Run, routine: Routine) -> Routine:
-    """What is left is divided among the tries that can start now, but not too thinly."""
-    if (balance := _balance(ctx, run)) is None:
+    """Return the routine with the try's share as its `budget`.
+
+    What is left is divided among the tries that can start now, but not too thinly.
+    """
+    balance = _balance(ctx, run)
+    if balance is None:
         return routine
     starting = max(min(run.concurrency - balance.running, balance.queued + 1), 1)
     share = max(balance.left / starting, min(balance.enough, balance.left))
     return replace(routine, budget=min(share, routine.budget or share))
 
 
-def blame_share(plan: RunPlan, result: RunResult) -> RunResult:
-    """A try that only `--budget` has stopped says nothing against the routine."""
-    trial, share, outcome = plan.run.request.trial, plan.routine.budget, result.outcome
-    if outcome.reason is Reason.BUDGET:
-        return replace(result, outcome=cancelled(Reason.BUDGET, outcome.summary))
-    at_budget = outcome.reason is Reason.CAP and "`budget`" in outcome.summary
-    if trial and at_budget and share != trial.routine.budget:
+def blame_share(trial: Trial, plan: RunPlan, result: RunResult) -> RunResult:
+    """Call a try cancelled that only `--budget` has stopped: that is no fault of the routine."""
+    if result.outcome.reason is Reason.BUDGET:
+        return replace(result, outcome=cancelled(Reason.BUDGET, result.outcome.summary))
+    share = plan.routine.budget
+    if result.cap == "budget" and share != trial.routine.budget:
         summary = f"Stopped at {dollars(share)}, its share of `--budget`."
         return replace(result, outcome=cancelled(Reason.BUDGET, summary))
     return result

@@ -1,0 +1,82 @@
+"""Push what a worker needs to the remote, and leave the attempt to the fleet's coordinator."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+
+from routines_runner.executors.base import Executor
+from routines_runner.messages.outbox import OUTBOUND_OFF
+from routines_runner.models.fleet import Handover
+from routines_runner.models.plan import RunPlan, setup_failed
+from routines_runner.models.work import Start
+from routines_runner.repo import remotes, transfer
+from routines_runner.repo.names import run_ref
+from routines_runner.run.credentials import credentials_of
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.leaks import Leaks
+from routines_runner.run.log import RunLog
+from routines_runner.run.meter import Meter
+from routines_runner.settings import Settings
+from routines_runner.system import processes
+
+
+class FleetExecutor(Executor):
+    def prepare(self, plan: RunPlan, folder: AttemptFolder) -> None:
+        assert plan.start and plan.run.log
+        processes.sweep(plan.run.mark)  # what the gate left running
+        if not plan.settings.outbound:
+            raise setup_failed(f"A worker has to push its result, and {OUTBOUND_OFF}.")
+        remote = remotes.remote_for(plan.project, plan.start.base)
+        url = transfer.public_url(plan.project, remote)
+        if url is None:
+            raise setup_failed(f"`runs_on` needs a remote for workers to clone; add `{remote}`.")
+        _require_pushed_base(plan, plan.start, remote)
+        refs = _refs_to_send(plan, plan.start)
+        _refuse_leaks(plan, plan.start, refs)
+        with closing(RunLog(plan.project, plan.run.log)):  # which finds out if it cannot be written
+            transfer.upload(plan.project, remote, refs)
+        folder.handover.write(Handover(remote, url, Path(plan.run.log).stat().st_size))
+
+    def execute(self, plan: RunPlan, folder: AttemptFolder, meter: Meter) -> None:
+        """Do nothing: the coordinator finds the handover, and relays the attempt to its worker."""
+
+    def goes_on_unattended(self, folder: AttemptFolder, settings: Settings) -> bool:
+        return settings.fleet is not None and folder.handover.read() is not None
+
+    def has_used_its_number(self, folder: AttemptFolder) -> bool:
+        return folder.handover.read() is not None  # Temporal takes each attempt's name only once
+
+
+def _require_pushed_base(plan: RunPlan, start: Start, remote: str) -> None:
+    """The runner's own commits are its to send. A person's unpushed branch is not."""
+    if plan.run.request.start_commit:
+        return
+    if not transfer.remote_has(plan.project, remote, start.base_commit):
+        raise setup_failed(
+            f"{remote} lacks {start.base_commit[:10]}, the tip of {start.base}, so no worker can "
+            f"start from it; push {start.base}, or set `base: {remote}/{start.base}`."
+        )
+
+
+def _refs_to_send(plan: RunPlan, start: Start) -> dict[str, str]:
+    """Return the commits that the remote's base lacks, each under a ref of the run's."""
+    run = plan.run
+    commits = {"proposal": start.carried, "unfinished": start.unfinished}
+    if run.request.start_commit:
+        commits["start"] = start.base_commit
+    if earlier := run.request.work_to_resume:
+        commits["earlier"] = earlier.commit or earlier.handed_over
+    return {
+        run_ref(run.id, f"{run.attempts}-{name}"): commit
+        for name, commit in commits.items()
+        if commit
+    }
+
+
+def _refuse_leaks(plan: RunPlan, start: Start, refs: dict[str, str]) -> None:
+    leaks = Leaks(plan, start, credentials_of(plan.routine, os.environ | plan.settings.env))
+    if any(leaks.any_in(commit) for commit in refs.values()):
+        raise setup_failed(
+            "The work that it starts from has a secret or a file over 100 MB, which must not be "
+            "pushed to a worker; mend that in a run without `runs_on`."
+        )

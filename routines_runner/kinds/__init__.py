@@ -1,0 +1,20 @@
+"""The kinds of run. To add one, subclass `RunKind` or one of these, and name it in `kind_of`."""
+
+from routines_runner.kinds.base import RunKind
+from routines_runner.kinds.ordinary import OrdinaryKind
+from routines_runner.kinds.replay import ReplayKind
+from routines_runner.kinds.reply import ReplyKind
+from routines_runner.kinds.trial import TrialKind
+from routines_runner.models.runs import Run
+
+
+def kind_of(run: Run) -> RunKind:
+    """Return the kind of a run, which follows from its request alone."""
+    request = run.request
+    if request.trial and request.trial.like:
+        return ReplayKind(request.trial)
+    if request.trial:
+        return TrialKind(request.trial)
+    if request.reply:
+        return ReplyKind()
+    return OrdinaryKind()

@@ -1,0 +1,101 @@
+"""What a kind of run decides, in the order in which a run comes to it."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from msgspec.structs import replace
+
+from routines_runner.kinds import items, sessions
+from routines_runner.memory import recall
+from routines_runner.models.outcomes import Outcome
+from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.routine import Routine
+from routines_runner.models.runs import Item, Run
+from routines_runner.models.work import Start
+from routines_runner.proposals.gate_commit import commit_for_gate
+from routines_runner.proposals.try_start import start_of_try
+from routines_runner.store.context import Context
+from routines_runner.system import paths
+
+
+class RunKind:
+    """A run that looks at the routine's state and changes none of it.
+
+    Every effect is an override in `OrdinaryKind`, so a kind leaves only the traces that it adds.
+    """
+
+    joins_the_team: ClassVar[bool] = False  # a shared routine's run is claimed on the remote
+    sets_holds: ClassVar[bool] = False  # its result may pause an engine, or end such a pause
+
+    # At the claim.
+
+    def own_routine(self) -> Routine | None:
+        """Return the routine that the run brings with it. None has its file read."""
+        return None
+
+    def must_wait(self, ctx: Context, run: Run) -> bool:
+        """Whether it stays queued although there is a slot for it."""
+        return False
+
+    def reason_to_skip(self, ctx: Context, run: Run) -> Outcome | None:
+        return None
+
+    def log_path(self, ctx: Context, run: Run, running: Sequence[Run]) -> str:
+        """Choose the file for its log."""
+        return str(paths.state_folder("tries") / f"{run.id}.log")
+
+    def session(self, ctx: Context, run: Run, routine: Routine) -> str | None:
+        """Return the agent session that it continues."""
+        return sessions.of_routine(ctx, run, routine)
+
+    def adjust(self, ctx: Context, plan: RunPlan) -> RunPlan:
+        """Change the plan that the claim has made, before it is stored."""
+        return plan
+
+    # Before the attempt. Each of these may raise `Stop`.
+
+    def looks_for_work(self, run: Run) -> bool:
+        """Whether `gate` and `for_each` are asked."""
+        return not run.request.screened
+
+    def gate_commit(self, plan: RunPlan) -> str | None:
+        """Return the commit that `gate` and `for_each` are asked about."""
+        return commit_for_gate(plan)
+
+    def take_item(self, ctx: Context, run: Run, listed: Sequence[Item], room: int) -> Run | None:
+        """Give the run one of the listed items. None if there is none for it.
+
+        `room` is how many more runs the routine's queue can take.
+        """
+        return items.look_at_items(ctx, run, listed)
+
+    def start(self, ctx: Context, plan: RunPlan) -> Start:
+        """Return what its worktree starts from."""
+        return start_of_try(ctx, plan)
+
+    def situate(self, ctx: Context, plan: RunPlan) -> RunPlan:
+        """Complete the plan with its start and its memory."""
+        if plan.routine.worktree:
+            plan = replace(plan, start=self.start(ctx, plan))
+        return replace(plan, memory=recall(ctx, plan))
+
+    # After it.
+
+    def keep(self, ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
+        """Keep the notes and the changes of an attempt. It must be safe to repeat."""
+        return result
+
+    def explain(self, plan: RunPlan, result: RunResult) -> RunResult:
+        """Return the result as the history is to have it."""
+        return result
+
+    def follow(self, ctx: Context, run: Run, routine: Routine | None) -> Run:
+        """Tell people how it went, and release its item, in the transaction that ends the run."""
+        return run
+
+    def is_the_routines_news(self, ctx: Context, run: Run) -> bool:
+        """Whether its ending fires `after`, and counts for or against the routine."""
+        return False
+
+    def update_registry(self, ctx: Context) -> None:
+        """Show the ended run in the project's list of routines."""

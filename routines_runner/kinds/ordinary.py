@@ -1,0 +1,61 @@
+"""A run that does the routine's job, whatever fired it."""
+
+from collections.abc import Sequence
+
+from routines_runner.kinds import items
+from routines_runner.kinds.base import RunKind
+from routines_runner.kinds.questions import update_questions
+from routines_runner.messages import outbox
+from routines_runner.models.outcomes import Reason, Status
+from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.routine import Routine
+from routines_runner.models.runs import Item, Run
+from routines_runner.models.work import Start
+from routines_runner.proposals.results import keep_results
+from routines_runner.proposals.start import choose_start
+from routines_runner.reports.registry import show_in_registry
+from routines_runner.run import log
+from routines_runner.store.context import Context
+from routines_runner.system import daemon_ipc
+
+
+class OrdinaryKind(RunKind):
+    joins_the_team = True
+    sets_holds = True
+
+    def log_path(self, ctx: Context, run: Run, running: Sequence[Run]) -> str:
+        # A run that was claimed in the same second may not have made its file yet.
+        taken = {other.log or "" for other in running}
+        return log.choose_path(ctx.project, run.routine, ctx.now, taken)
+
+    def take_item(self, ctx: Context, run: Run, listed: Sequence[Item], room: int) -> Run | None:
+        return items.claim_items(ctx, run, listed, room)
+
+    def start(self, ctx: Context, plan: RunPlan) -> Start:
+        return choose_start(ctx, plan)
+
+    def keep(self, ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
+        return keep_results(ctx, plan, result)
+
+    def follow(self, ctx: Context, run: Run, routine: Routine | None) -> Run:
+        if _is_worth_reading(run):
+            run = ctx.store.runs.update(run, unread=True)
+        outbox.announce(ctx, run, routine)
+        if run.reason is Reason.EXPLAINED:
+            return run
+        run = update_questions(ctx, run)
+        items.release(ctx, run)
+        return run
+
+    def is_the_routines_news(self, ctx: Context, run: Run) -> bool:
+        return True
+
+    def update_registry(self, ctx: Context) -> None:
+        if not daemon_ipc.daemon_runs():  # a daemon does it by itself
+            show_in_registry(ctx)
+
+
+def _is_worth_reading(run: Run) -> bool:
+    if run.reason is Reason.QUIET:
+        return run.checkout_changes > 0
+    return run.status in (Status.SUCCEEDED, Status.FAILED)

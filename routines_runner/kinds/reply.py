@@ -1,0 +1,37 @@
+"""A run that carries on from another, with what a person or a pull request said back."""
+
+from msgspec.structs import replace
+
+from routines_runner.kinds.ordinary import OrdinaryKind
+from routines_runner.memory import earlier_turns
+from routines_runner.models import threads
+from routines_runner.models.plan import RunPlan
+from routines_runner.models.routine import Routine
+from routines_runner.models.runs import Run
+from routines_runner.store.context import Context
+
+
+class ReplyKind(OrdinaryKind):
+    def session(self, ctx: Context, run: Run, routine: Routine) -> str | None:
+        for turn in reversed(earlier_turns(ctx, run)):
+            if turn.engine == run.engine and turn.session_id:
+                return turn.session_id
+        return None
+
+    def adjust(self, ctx: Context, plan: RunPlan) -> RunPlan:
+        if plan.routine.is_agent and plan.resume_session is None:
+            return replace(plan, lost_session=plan.run.thread)
+        return plan
+
+    def looks_for_work(self, run: Run) -> bool:
+        return False  # it has the item and the gate's output of the run that it answers
+
+    def is_the_routines_news(self, ctx: Context, run: Run) -> bool:
+        """As a rule, a reply's ending is news only to the person who replied."""
+        if run.traits.automatic and not run.succeeded:
+            return True
+        if not threads.is_done(run):
+            return False
+        if run.commit:
+            return True
+        return threads.does_the_job(run, ctx.store.runs.thread(run))

@@ -1,0 +1,133 @@
+"""One run, from its claim to its footer.
+
+`scheduling/claim.py` has marked the run as running, stored its plan and launched this process,
+which outlives whoever started it. All that differs between runs is behind `roles_for`.
+"""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from routines_runner.errors import RoutinesError
+from routines_runner.messages import outbox
+from routines_runner.models.plan import PutOff, RunPlan, RunResult, Stop, setup_failed
+from routines_runner.repo.git import interruptible
+from routines_runner.run import attempt, log
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.scheduling import retention
+from routines_runner.scheduling.budget import BookingMeter
+from routines_runner.scheduling.settle import is_still_running, put_back, settle
+from routines_runner.settings import reload_settings
+from routines_runner.store.context import Context
+from routines_runner.store.database import StoreUnavailableError
+from routines_runner.store.state import Store
+from routines_runner.supervisor import preparation
+from routines_runner.supervisor.roles import roles_for
+from routines_runner.system import clock, daemon_log, paths, process_sessions, processes
+from routines_runner.system.keep_awake import keep_awake
+
+_log = logging.getLogger(__name__)
+
+
+def supervise(run_id: str) -> None:
+    """See one attempt of a claimed run through. This process holds the attempt's lock."""
+    daemon_log.to_stderr()
+    store = Store()
+    plan = store.plans.get(run_id)
+    assert plan, f"run {run_id} was not claimed"
+    folder = AttemptFolder(plan.run)
+    folder.catch_signals()
+    keep_awake(plan.routine.name)
+
+    plan, ending = _attempt(store, plan, folder)
+    if ending is None:  # the executor has handed it on, and `finish` is called there
+        return
+    if isinstance(ending, PutOff):
+        put_off(store, plan, folder, ending)
+        return
+    with suppress(OSError):  # with the disk full, the state file may still have room
+        folder.result.write(ending)  # for recovery, should this process die now
+    finish(store, plan, folder, ending)
+
+
+def _attempt(
+    store: Store, plan: RunPlan, folder: AttemptFolder
+) -> tuple[RunPlan, RunResult | PutOff | None]:
+    """Complete the plan and execute it. Return the plan as far as it got, and how it ended."""
+    try:
+        processes.carry_mark(plan.run.mark)
+        ctx = Context.of(store, plan.project, plan.settings, plan.now)
+        try:
+            with _preparing(folder):
+                kind, team, executor = roles_for(ctx, plan)
+                preparation.require_secrets(plan)
+                plan = team.claim(ctx, plan)
+                if kind.looks_for_work(plan.run):
+                    plan = preparation.find_work(ctx, plan, folder, kind, team)
+                    team.claim_item(ctx, plan)
+                plan = preparation.complete(ctx, plan, kind)
+                executor.prepare(plan, folder)
+        except PutOff as wait:
+            return plan, wait
+        except Stop as stop:
+            return plan, attempt.end_unbegun(plan, folder, stop)
+        return plan, executor.execute(plan, folder, BookingMeter(store, plan))
+    except Exception as error:  # it would come again, and so must not pass for a crash
+        _log.exception("run %s met a fault in the runner", plan.run.id)
+        fault = f"The runner met a fault ({type(error).__name__}); see {paths.daemon_log()}."
+        return plan, attempt.conclude(plan, folder, setup_failed(fault).result)
+
+
+def finish(store: Store, plan: RunPlan, folder: AttemptFolder, result: RunResult) -> None:
+    """Keep and record the result. If the store cannot be used now, recovery does this again."""
+    ctx = _present(store, plan)
+    kind, team, _ = roles_for(ctx, plan)
+    result = team.check(ctx, plan, result)
+    if is_still_running(ctx, plan):  # and was not settled just before a crash
+        settle(ctx, plan, kind.keep(ctx, plan, result))  # another attempt, or the footer
+    with _clearing_away(plan, folder):
+        team.finish(ctx, plan, result)
+        _tidy_up(ctx, plan)
+        kind.update_registry(ctx)
+
+
+def put_off(store: Store, plan: RunPlan, folder: AttemptFolder, wait: PutOff) -> None:
+    """Queue a run again that could not begin."""
+    processes.sweep(plan.run.mark)  # what its gate left running
+    ctx = _present(store, plan)
+    put_back(ctx, plan, wait)
+    with _clearing_away(plan, folder):
+        _tidy_up(ctx, plan)
+
+
+@contextmanager
+def _preparing(folder: AttemptFolder) -> Iterator[None]:
+    """Let a cancel interrupt git, and turn the errors that can be expected into endings."""
+    try:
+        with interruptible(folder.stop_if_interrupted):
+            yield
+    except StoreUnavailableError as error:
+        raise PutOff(f"the state file ({error})") from None
+    except (RoutinesError, OSError) as error:
+        raise setup_failed(f"It could not start: {error}") from None
+
+
+def _present(store: Store, plan: RunPlan) -> Context:
+    """Return the time and the settings as they are now, which may be hours after the claim."""
+    return Context.of(store, plan.project, reload_settings(plan.settings), clock.now())
+
+
+def _tidy_up(ctx: Context, plan: RunPlan) -> None:
+    log.keep_copy(plan.run.log)
+    retention.trim_logs(ctx, plan.run)
+    outbox.deliver_pending(ctx.store, ctx.settings)
+
+
+@contextmanager
+def _clearing_away(plan: RunPlan, folder: AttemptFolder) -> Iterator[None]:
+    """Remove the attempt's files last, since a caller waits for as long as they are locked."""
+    try:
+        yield
+    finally:
+        process_sessions.forget(plan.run.mark)
+        folder.remove()

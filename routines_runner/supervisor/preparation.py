@@ -1,0 +1,87 @@
+"""Find out whether there is work, and complete the plan with what needs git or the network."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from routines_runner.kinds import sessions, situations
+from routines_runner.kinds.base import RunKind
+from routines_runner.memory import with_commits
+from routines_runner.models.outcomes import Reason, skipped
+from routines_runner.models.plan import PutOff, RunPlan, Stop
+from routines_runner.models.runs import Item
+from routines_runner.run import gates
+from routines_runner.run.folder import AttemptFolder
+from routines_runner.scheduling import gate_faults
+from routines_runner.scheduling.queue import room_in_queue
+from routines_runner.store.context import Context
+from routines_runner.system import keychain
+from routines_runner.system.hiding import require_revealable
+from routines_runner.team.base import Team
+
+
+def require_secrets(plan: RunPlan) -> None:
+    """Put the run off if its text holds a secret that only the locked keychain can give back."""
+    try:
+        require_revealable(plan)
+    except keychain.KeychainError as error:
+        cause = f"the keychain, as its text holds a secret from there ({error})"
+        raise PutOff(cause, keychain.RECHECK_SECONDS) from None
+
+
+def find_work(
+    ctx: Context, plan: RunPlan, folder: AttemptFolder, kind: RunKind, team: Team
+) -> RunPlan:
+    """Pass `gate`, and take an item of `for_each`. Raises `Stop` if there is no work."""
+    gate = _gate_to_ask(plan)
+    for_each = plan.routine.for_each
+    if gate or for_each:
+        plan = _with_gate_commit(ctx, plan, kind)
+    if gate:
+        plan = _pass_gate(ctx, plan, folder, gate)
+    if for_each:
+        listed = team.undone(ctx, gates.list_items(plan, folder, for_each))
+        plan = _take_item(ctx, plan, kind, listed)
+    return plan
+
+
+def complete(ctx: Context, plan: RunPlan, kind: RunKind) -> RunPlan:
+    """Give the plan its folder, its start and its memory, and record them."""
+    plan = sessions.choose_folder(ctx, plan)
+    plan = kind.situate(ctx, plan)
+    require_secrets(plan)  # now for its memory
+    situations.record(ctx, plan)
+    if plan.routine.worktree or plan.routine.for_each:
+        ctx.store.plans.put(plan)  # recovery needs the start and the item
+    return plan
+
+
+def _gate_to_ask(plan: RunPlan) -> str | None:
+    request = plan.run.request
+    has_passed = request.gate_output is not None  # in an earlier attempt
+    if request.force or has_passed:
+        return None
+    return plan.routine.gate
+
+
+def _with_gate_commit(ctx: Context, plan: RunPlan, kind: RunKind) -> RunPlan:
+    commit = plan.run.request.gate_commit or kind.gate_commit(plan)
+    run = ctx.store.runs.update(plan.run, request=replace(plan.run.request, gate_commit=commit))
+    return replace(plan, run=run, memory=with_commits(ctx, plan.memory, run, commit))
+
+
+def _pass_gate(ctx: Context, plan: RunPlan, folder: AttemptFolder, command: str) -> RunPlan:
+    check = gates.ask_gate(plan, folder, command)
+    gate_faults.record(ctx, plan, check)
+    output, doubt = gates.pass_gate(plan, check)
+    request = replace(plan.run.request, gate_output=output)
+    return replace(plan, run=ctx.store.runs.update(plan.run, request=request, diagnostics=doubt))
+
+
+def _take_item(ctx: Context, plan: RunPlan, kind: RunKind, listed: Sequence[Item]) -> RunPlan:
+    with ctx.store.transaction():
+        room = room_in_queue(ctx, plan.run.routine)
+        run = kind.take_item(ctx, ctx.store.runs.fresh(plan.run), listed, room)
+    if run is None:
+        raise Stop(skipped(Reason.GATE, "No work: `for_each` listed no new item."))
+    return replace(plan, run=run)

@@ -1,0 +1,86 @@
+"""A member's run of a shared routine: it is claimed on the remote, and the others hear its end."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from routines_runner.models.outcomes import Reason, Status, failed, skipped
+from routines_runner.models.plan import PutOff, RunPlan, RunResult, Stop
+from routines_runner.models.runs import Item, Run
+from routines_runner.models.switch import Switch
+from routines_runner.reports.overview import describe_hold
+from routines_runner.scheduling.claim import plan_for
+from routines_runner.store.context import Context
+from routines_runner.team import lines
+from routines_runner.team.base import Team
+from routines_runner.team.bidding import Bidding
+from routines_runner.team.claims import is_too_late
+from routines_runner.team.exchange import known, share
+from routines_runner.team.onlooker import refuse_unseen_file, without_older_items
+from routines_runner.team.record import Record
+
+_TOO_LATE = (
+    "It outlasted its claim, as when a machine sleeps, and the team went on without it. "
+    "Its notes and changes were not shared."
+)
+
+
+class Shared(Team):
+    def __init__(self, switch: Switch) -> None:
+        self._switch = switch
+
+    def claim(self, ctx: Context, plan: RunPlan) -> RunPlan:
+        refuse_unseen_file(ctx, plan)
+        _refuse_if_held(ctx, plan.run)
+        self._stand_by(ctx, plan.run)
+        run = Bidding(ctx, self._switch, plan).win()
+        # The last success may be one that this machine has only just heard of.
+        return replace(plan_for(ctx, run, plan.routine), digests=plan.digests)
+
+    def undone(self, ctx: Context, listed: Sequence[Item]) -> Sequence[Item]:
+        return without_older_items(ctx, self._switch, listed)
+
+    def claim_item(self, ctx: Context, plan: RunPlan) -> None:
+        if plan.routine.for_each:
+            Bidding(ctx, self._switch, plan).win()
+
+    def check(self, ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
+        """Keep a late owner from putting its notes or its proposal over newer ones."""
+        if result.work is None and result.notes is None:
+            return result
+        share(ctx, self._switch.routine)
+        claim = lines.new_line(plan.run, plan.routine, "", plan.now)
+        if result.outcome.status is Status.SUCCEEDED and is_too_late(self._record(ctx), claim):
+            return replace(result, outcome=failed(Reason.INTERRUPTED, _TOO_LATE), permanent=True)
+        return result
+
+    def finish(self, ctx: Context, plan: RunPlan, result: RunResult) -> None:
+        """Share the ending. If that fails now, the daemon's next poll does it."""
+        pushed_no_claim = result.outcome.reason is Reason.ELSEWHERE and not plan.run.item_id
+        if pushed_no_claim:
+            lines.take_in(ctx, self._switch, self._record(ctx))
+        else:
+            share(ctx, self._switch.routine)
+
+    def _record(self, ctx: Context) -> Record:
+        return known(ctx, self._switch).copy.record
+
+    def _stand_by(self, ctx: Context, run: Run) -> None:
+        """Wait before an event that every member sees. A due time is late already."""
+        reply = run.request.reply
+        is_seen_by_all = run.request.commit or (reply and reply.news)
+        wait = run.due_at + timedelta(seconds=self._switch.standby) - ctx.now
+        if is_seen_by_all and wait > timedelta():
+            cause = "another member to take it, as this one is on standby"
+            raise PutOff(cause, wait.total_seconds())
+
+
+def _refuse_if_held(ctx: Context, run: Run) -> None:
+    """Skip the hourly test of a failed login, which is not to cost the team its run."""
+    hold = ctx.store.holds.get(run.engine)
+    if hold is None or hold.reason is not Reason.AUTH:
+        return
+    if lines.occurrence_of(run) and run.attempts == 1:
+        ctx.store.holds.put(replace(hold, until=ctx.now))  # so another routine may test it
+        raise Stop(skipped(Reason.HELD, describe_hold(hold)))

@@ -35,7 +35,7 @@ def send(settings: Settings, channel: str, title: str, body: str) -> None:
     """Errors never show a channel's address, since it holds a token."""
     if not settings.has_channel(channel):
         raise RoutinesError(f"there is no channel '{channel}'; add it to [channels] in config.toml")
-    title = leaving(title, Audience.CHAT)
+    title = leaving(title, Audience.HEADING)
     body = leaving(body, Audience.CHAT)
     if channel not in settings.channels:
         _show_on_desktop(title, body[:1000])
@@ -81,7 +81,7 @@ def append_to_digest(project: Project, name: str, title: str, text: str, at: dat
     file.parent.mkdir(parents=True, exist_ok=True)
     flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
     with os.fdopen(os.open(file, flags, 0o666), "w", encoding="utf-8") as digest:
-        digest.write(f"## {clock.iso(at)} {hidden(title)}\n\n{hidden(text)}\n\n")
+        digest.write(f"## {clock.iso(at)} {title}\n\n{hidden(text)}\n\n")
 
 
 def _has_desktop() -> bool:

@@ -42,25 +42,29 @@ def guidance_to_edit(ctx: Context, name: str) -> str:
 
 def replace_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> None:
     """It is kept in the state file, since an agent that has git can write to any ref."""
-    require_the_owner(ctx.store, speaker, "change a routine's guidance")
-    text = clean(text).strip()
-    if len(text.encode()) > notes.LIMIT:
-        fix = f"shorten it with {command('memory', name, '--guidance', '--edit')}"
-        raise UsageError(f"guidance may have 16 KB at most; {fix}")
-    ctx.store.marks.set(Mark.GUIDANCE, text or None, _key_to_write(ctx, name))
+    _store_guidance(ctx, name, speaker, clean(text))
 
 
 def add_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> str:
     """Return all of the guidance."""
     ctx = registered(ctx)
     with ctx.store.transaction():
-        replace_guidance(ctx, name, speaker, f"{guidance_to_edit(ctx, name)}\n\n{text}")
+        _store_guidance(ctx, name, speaker, f"{_stored_guidance(ctx, name)}\n\n{clean(text)}")
     share(ctx, routine_name(ctx, name))
     return read_guidance(ctx, name)
 
 
 def _stored_notes(ctx: Context, name: str) -> str:
     return notes.read_notes(ctx.project, routine_name(ctx, name))
+
+
+def _store_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> None:
+    require_the_owner(ctx.store, speaker, "change a routine's guidance")
+    text = text.strip()
+    if len(clean(text).encode()) > notes.LIMIT:
+        fix = f"shorten it with {command('memory', name, '--guidance', '--edit')}"
+        raise UsageError(f"guidance may have 16 KB at most; {fix}")
+    ctx.store.marks.set(Mark.GUIDANCE, text or None, _key_to_write(ctx, name))
 
 
 def _stored_guidance(ctx: Context, name: str) -> str:

@@ -18,17 +18,15 @@ from routines_runner.system import keychain, known_secrets, locks, paths
 from routines_runner.system.prose import with_prose
 from routines_runner.system.secrets import read_secrets
 
-_PATIENCE_SECONDS = 60
-
 
 def reseal_if_secrets_changed(database: Database, tables: Iterable[Table[Any]]) -> None:
-    """If the state file cannot be written now, whoever opens it next tries again."""
+    """Reseal, unless another process is at it. If that fails, the next to open the file tries."""
     stamp = known_secrets.stamp()
     marks = Marks(database)
     if not any(stamp) or marks.get(Mark.SEALED_FOR, str) == str(stamp):
         return
     lock = paths.state_dir() / "resealing.lock"
-    with suppress(RoutinesError, OSError), locks.locked(lock, _PATIENCE_SECONDS):
+    with suppress(RoutinesError, OSError), locks.locked(lock, seconds=0):
         if marks.get(Mark.SEALED_FOR, str) != str(stamp):
             reseal(database, tables)
             database.drop_old_pages()

@@ -20,7 +20,7 @@ class Situations(Queries):
 
     def reseal(self) -> None:
         """Seal the secrets that rows hold in clear."""
-        redactor = known_secrets.redactor()
+        redactor = known_secrets.redactor_without_words()
         rows = self.database.rows("SELECT run, situation FROM situations")
         for run_id, data in [row for row in rows if redactor.spans(row[1].decode())]:
             new = as_json(msgspec.json.decode(data, type=Situation))

@@ -73,7 +73,7 @@ class Table(Queries, Generic[Model]):
         columns = [row[0] for row in self.database.rows(sql, self.name)]
         texts = (f"""ifnull("{name}", '')""" for name in columns if not names_something(name))
         text = " || ' ' || ".join(["''", *texts])
-        redactor = known_secrets.redactor()
+        redactor = known_secrets.redactor_without_words()
         rows = self.database.rows(f"SELECT rowid, {text} FROM {self.name}")
         return [row[0] for row in rows if redactor.spans(row[1])]
 

@@ -11,7 +11,7 @@ from routines_runner.errors import RoutinesError
 from routines_runner.system import keychain, paths, secrets
 from routines_runner.system.environment import CREDENTIALS, matches_any
 from routines_runner.system.files import identity
-from routines_runner.system.redactor import LONG_SECRET, Redactor
+from routines_runner.system.redactor import LONG_SECRET, Redactor, is_a_word
 
 _PATIENCE_SECONDS = 5  # a transaction may be waiting, and other writers give up after 15
 
@@ -31,9 +31,17 @@ class _Known:
 
 def redactor() -> Redactor:
     """Return a redactor for all known secrets, less the keychain's while that is locked."""
+    return _redactor_for(frozenset(_values()))
+
+
+def redactor_without_words() -> Redactor:
+    """Return one that leaves `main` alone, for text that has such a word only by chance."""
+    return _redactor_for(frozenset(value for value in _values() if not is_a_word(value)))
+
+
+def _values() -> set[str]:
     known = _known()
-    values = known.in_file | known.given | in_keychain() | _in_environment()
-    return _redactor_for(frozenset(values))
+    return known.in_file | known.given | in_keychain() | _in_environment()
 
 
 def in_keychain() -> set[str]:
@@ -86,7 +94,7 @@ def _known_at(_file: Path, _stamp: tuple[Stamp, Stamp]) -> _Known:
     return _Known()
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def _redactor_for(values: frozenset[str]) -> Redactor:
     return Redactor(values)
 

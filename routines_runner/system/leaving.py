@@ -6,7 +6,6 @@ from enum import Enum, auto
 
 from routines_runner.system import known_secrets, mentions
 from routines_runner.system.hiding import hidden, revealed, without_seals
-from routines_runner.system.redactor import REDACTED, is_a_word
 
 # The runner reads these back, and its own are always the last lines of a text.
 _SIGNATURE = re.compile(r"^Routine: [^\n]*\n(?:<!-- )?Routine-Run: \w+(?: -->)?\s*\Z", re.MULTILINE)
@@ -14,6 +13,7 @@ _SIGNATURE = re.compile(r"^Routine: [^\n]*\n(?:<!-- )?Routine-Run: \w+(?: -->)?\
 
 class Audience(Enum):
     CHAT = auto()  # a channel
+    HEADING = auto()  # of a message, which names its routine
     MARKDOWN = auto()  # a pull request's description or comment
     PLAIN = auto()  # a title, or a commit's message
     TEAM = auto()  # the record, from which teammates' runs are given it
@@ -28,19 +28,15 @@ _DEFUSE: dict[Audience, Callable[[str], str]] = {
 
 def leaving(text: str, audience: Audience) -> str:
     """Return the text with its secrets hidden and its mentions defused. Safe to repeat."""
-    if audience is Audience.TEAM:
-        return _for_the_team(text)
+    if audience is Audience.TEAM:  # which pings nobody
+        return _with_words(text)
+    if audience is Audience.HEADING:
+        return mentions.defused_for_chat(_with_words(text))
     signature = _SIGNATURE.search(text)
     end = signature.start() if signature else len(text)
     return _DEFUSE[audience](hidden(text[:end]) + text[end:])
 
 
-def _for_the_team(text: str) -> str:
-    """Hide the secrets in text for the team's record. It pings nobody, so mentions stay."""
-
-    def stand_in(secret: str) -> str:
-        # A short word stays, or a secret `admin` would take `src/admin/` from the team.
-        return secret if is_a_word(secret) else REDACTED
-
-    original = without_seals(revealed(text))
-    return known_secrets.redactor().replace(original, stand_in)
+def _with_words(text: str) -> str:
+    """Hide the secrets but for plain words, or `admin` would take `src/admin/` from the team."""
+    return known_secrets.redactor_without_words()(without_seals(revealed(text)))

@@ -14,14 +14,14 @@ Change = Callable[[str], str]
 
 _NAMES = """
     id project routine run to thread proposal item occurrence trigger incident channel subject
-    name session member caller worker runs_on mark secret secrets hidden_secrets hash token
+    name title session member caller worker runs_on mark secret secrets hidden_secrets hash token
     engine model wanted_model limited_model session_id resume_session lost_session
     path git_dir prefix search_path checkout worktree folder kept_folder log copied origin gate
     branch base renamed_to branch_ending upstream remote url pull_request start_ref start_base
     commit commits bases base_commit seen_commit start_commit gate_commit last_commit commit_range
     tip proposal_tip pushed carried made_on unfinished handed_over after_setup
     digest shown fingerprint news handled older_items next_wish
-    given_to_verify unmerged withheld_refs
+    given_to_verify head_at_verify unmerged conflicts merge_head withheld_refs
 """
 _NAME_FIELDS = frozenset(_NAMES.split())
 # These hold what the owner's own files say, or names by the dozen.

@@ -16,7 +16,7 @@ REDACTED = "[redacted]"
 _HIDDEN = re.compile(f"{re.escape(REDACTED)}(?:{SEAL.pattern})?")
 SHORTEST_SECRET = 4
 LONG_SECRET = 16  # no text holds one of this length by chance
-_LONGEST_WORD = 7
+_WORD = re.compile("[A-Za-z]{1,10}|[0-9]{1,5}")
 _SHORTEST_ENCODED = 12
 _LETTERS_AND_DIGITS = re.compile(r"(?=[A-Za-z]*[0-9])(?=[0-9]*[A-Za-z])[A-Za-z0-9]{8}")
 _SHORTEST_JSON_VALUE = 16  # shorter ones, such as "service_account", are ordinary words
@@ -71,8 +71,8 @@ def is_no_chance(secret: str) -> bool:
 
 
 def is_a_word(secret: str) -> bool:
-    """Return whether a secret is as short and plain as `admin`, which texts hold by chance."""
-    return secret.isalpha() and len(secret) <= _LONGEST_WORD
+    """Return whether a secret is as plain as `localhost` or `5432`, which texts hold by chance."""
+    return _WORD.fullmatch(secret) is not None
 
 
 class Redactor:

@@ -53,16 +53,19 @@ def signal_group(group: int, number: signal.Signals) -> None:
 
 
 def interrupt(leader: int) -> None:
-    """Send SIGINT to a step, and SIGTERM to each of its shells that SIGINT would not end.
+    """Send SIGINT to a step, and SIGTERM to each of its scripts that SIGINT would not end.
 
-    Those are shells in the background or in a session of their own, and bash.
+    Those are shells in the background or in a session of their own, bash, and a program that is
+    waiting in `system()`, which ignores SIGINT for that long.
     """
     family = _family(leader)
     program = _program_in_sandbox(family) or leader
-    with frozen(lambda: filter(_is_script, _family(leader))) as shells:
+    with frozen(lambda: filter(_is_script, _family(leader))) as scripts:
         signal_group(program, signal.SIGINT)
         stubborn = [
-            shell for shell in shells if shell.pid != program or _name(shell) in _WAITING_SHELLS
+            script
+            for script in scripts
+            if script.pid != program or _name(script) in _WAITING_SHELLS or _ignores_sigint(script)
         ]
         send(stubborn, signal.SIGTERM)
 
@@ -95,7 +98,16 @@ def _program_in_sandbox(family: set["Process"]) -> int | None:
 
 
 def _is_script(process: "Process") -> bool:
-    return _name(process) in _SHELLS and not _is_wrapper(process)
+    return (_name(process) in _SHELLS or _ignores_sigint(process)) and not _is_wrapper(process)
+
+
+def _ignores_sigint(process: "Process") -> bool:
+    """Only Linux tells."""
+    with suppress(OSError):
+        status = Path(f"/proc/{process.pid}/status").read_bytes()
+        ignored = int(status.partition(b"\nSigIgn:")[2].split()[0], 16)
+        return bool(ignored & 1 << (signal.SIGINT - 1))
+    return False
 
 
 def _is_wrapper(process: "Process") -> bool:

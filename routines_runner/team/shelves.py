@@ -26,15 +26,23 @@ _GUIDANCE, _NOTES = "guidance", "notes"
 
 
 def to_share(text: str, agreed: str | None) -> str:
-    """Return a stored text as the record would have it.
+    """Return a stored text as the record would have it."""
+    in_record = set((agreed or "").split("\n"))
+    return "\n".join(_line_to_share(line, in_record) for line in text.split("\n"))
 
-    What the record has already may be a teammate's, so only a real credential is taken out of it.
-    """
-    if agreed is not None and revealed(text) == agreed:
-        return known_secrets.redactor().replace(
-            agreed, lambda s: REDACTED if is_no_chance(s) else s
-        )
-    return leaving(text, Audience.TEAM)
+
+def _line_to_share(line: str, in_record: set[str]) -> str:
+    """A line that the record has may be a teammate's, so only a real credential is taken out."""
+    if revealed(line) not in in_record:
+        return leaving(line, Audience.TEAM)
+    redactor = known_secrets.redactor()
+    return redactor.replace(revealed(line), lambda s: REDACTED if is_no_chance(s) else s)
+
+
+def _with_own_lines(shared: str, own: str) -> str:
+    """Return the record's text, with the secrets that were taken out of this machine's lines."""
+    originals = {leaving(line, Audience.TEAM): line for line in own.split("\n")}
+    return "\n".join(originals.get(line, line) for line in shared.split("\n"))
 
 
 class Shelf(ABC, Generic[Value]):
@@ -81,19 +89,17 @@ class Shelf(ABC, Generic[Value]):
 
 class Texts(Shelf[str]):
     def read(self) -> dict[str, str]:
-        texts = {
-            _GUIDANCE: self.ctx.store.marks.get(Mark.GUIDANCE, str, self.switch) or "",
-            _NOTES: notes.read_notes(self.ctx.project, self.switch.routine),
-        }
         return {
             key: head(clean(to_share(text, self.agreed.get(key))), notes.LIMIT)
-            for key, text in texts.items()
+            for key, text in self._stored().items()
             if text
         }
 
     def write(self, key: str, value: str | None) -> bool:
         if key not in (_GUIDANCE, _NOTES) or self.read().get(key) != self.own.get(key):
             return False
+        if value:
+            value = _with_own_lines(value, self._stored()[key])
         if key == _GUIDANCE:
             self.ctx.store.marks.set(Mark.GUIDANCE, value, self.switch)
         else:
@@ -106,6 +112,12 @@ class Texts(Shelf[str]):
         known = {*theirs.split("\n\n"), *self.agreed.get(key, "").split("\n\n")}
         added = [part for part in own.split("\n\n") if part not in known]
         return head("\n\n".join([theirs, *added]), notes.LIMIT) if key == _GUIDANCE else theirs
+
+    def _stored(self) -> dict[str, str]:
+        return {
+            _GUIDANCE: self.ctx.store.marks.get(Mark.GUIDANCE, str, self.switch) or "",
+            _NOTES: notes.read_notes(self.ctx.project, self.switch.routine),
+        }
 
 
 class Items(Shelf[SharedItem]):

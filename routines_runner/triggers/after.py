@@ -9,6 +9,7 @@ from routines_runner.models.work import Work
 from routines_runner.run import log
 from routines_runner.scheduling.queue import queue_event
 from routines_runner.store.context import Context
+from routines_runner.system.hiding import revealed
 from routines_runner.system.text import head
 
 _ANSWER_BYTES = 65_536
@@ -34,5 +35,5 @@ def queue_followers(ctx: Context, run: Run, ending: Ending, work: Work | None) -
 def _report(run: Run, ending: Ending) -> str:
     news = ", and the routine has switched itself off" if ending is Ending.DISABLED else ""
     failed = run.status is Status.FAILED
-    detail = log.read_end(run, _LOG_BYTES) if failed else head(run.answer, _ANSWER_BYTES)
+    detail = log.read_end(run, _LOG_BYTES) if failed else head(revealed(run.answer), _ANSWER_BYTES)
     return f"Run {run.id} of {run.routine} {run.verdict}{news}: {run.summary}\n\n{detail}".strip()

@@ -6,6 +6,7 @@ from routines_runner.models.runs import Request
 from routines_runner.models.triggers import Trigger
 from routines_runner.operations.projects import open_project
 from routines_runner.scheduling.queue import queue_event
+from routines_runner.system import paths
 from routines_runner.system.secrets import remove_secret, set_secret
 from tests.support.agent_clis import sent_to_the_model
 from tests.support.repo import Repo, log_of
@@ -116,14 +117,15 @@ def test_names_that_hold_a_secret_keep_working(tmp_path, given):
     assert len((repo.root / "admin.txt").read_text().split()) == 2
 
 
-def test_a_teammate_gets_guidance_that_holds_a_short_word(team, given):
+@pytest.mark.parametrize("word", ["admin", "localhost", "5432"])
+def test_a_teammate_gets_guidance_that_holds_a_short_word(team, given, word):
     ann, bob = team.of_two(command=records("ROUTINE_GUIDANCE"))
     with ann.machine():
-        set_secret("PGUSER", "admin")
-    ann.routines("reply", "job", "--keep", PATH)
+        set_secret("PGUSER", word)
+    ann.routines("reply", "job", "--keep", f"Use {word}.")
     team.advance(hours=1)
     bob.turn()
-    assert given() == [PATH]
+    assert given() == [f"Use {word}."]
 
 
 def test_a_members_secrets_do_not_change_a_teammates_guidance(team):
@@ -134,3 +136,27 @@ def test_a_members_secrets_do_not_change_a_teammates_guidance(team):
     ann.poll()
     ann.poll()
     assert team.record()["memory"]["texts"] == {"guidance": "Leave us-east-1 alone."}
+
+
+def test_a_teammates_addition_leaves_this_machines_guidance_whole(team, given):
+    ann, bob = team.of_two(command=records("ROUTINE_GUIDANCE"))
+    with ann.machine():
+        set_secret("TOKEN", TOKEN)
+    ann.routines("reply", "job", "--keep", f"Use {TOKEN}")
+    bob.poll()
+    bob.routines("reply", "job", "--keep", "Be brief.")
+    team.advance(hours=1)
+    ann.turn()
+    assert given() == [f"Use {TOKEN}", "", "Be brief."]
+    assert TOKEN not in str(team.record())
+
+
+def test_guidance_outlasts_an_addition_while_the_key_is_away(repo, given):
+    repo.routine("job", command=records("ROUTINE_GUIDANCE"))
+    repo.routines("reply", "job", "--keep", PATH)
+    key = paths.sealing_key_file()
+    away = key.rename(key.with_suffix(".away"))
+    repo.routines("reply", "job", "--keep", "More.")
+    away.rename(key)
+    repo.trigger("job")
+    assert given() == [PATH, "", "More."]

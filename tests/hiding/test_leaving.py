@@ -8,7 +8,7 @@ from routines_runner.messages import channels
 from routines_runner.operations.projects import open_project
 from routines_runner.repo.pull_request import PullRequest
 from routines_runner.settings import load_settings
-from routines_runner.system.secrets import set_secret
+from routines_runner.system.secrets import remove_secret, set_secret
 from tests.proposals.job import AGENT_GIT, BRANCH
 from tests.support.secrets import TOKEN
 
@@ -94,3 +94,20 @@ def test_sharing_guidance_leaves_this_machines_copy_whole(team, home):
     team.advance(hours=1)
     ann.turn()
     assert (home / "given").read_text().strip() == TOKEN
+
+
+def test_a_word_that_was_a_secret_for_a_while_stays_in_what_was_written_before(repo, listener):
+    repo.routine("job", command="echo The remaining work", notify=["team"], send="review")
+    run = repo.trigger("job")
+    set_secret("BRANCH", "main")
+    repo.history()
+    remove_secret("BRANCH")
+    repo.routines("approve", run["id"])
+    assert listener.at("/team")[0]["message"] == "The remaining work"
+
+
+def test_a_messages_title_keeps_the_routines_name(repo, listener):
+    set_secret("PGUSER", "admin")
+    repo.routine("admin-report", command="echo Done", notify=["team"])
+    repo.trigger("admin-report")
+    assert listener.at("/team")[0]["title"] == "admin-report"

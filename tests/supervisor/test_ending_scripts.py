@@ -21,6 +21,10 @@ SCRIPTS = {
     "sh": "{waits}; echo FURTHER",
     "background": "({waits}; echo FURTHER) & wait",
 }
+# `system` ignores Ctrl-C while it waits.
+WITH_SYSTEM = (
+    f"""{sys.executable} -c 'import os; os.system("{{waits}}"); os.system("echo FURTHER")'"""
+)
 
 
 @pytest.fixture
@@ -39,7 +43,7 @@ def test_the_sweep_lets_no_shell_go_on(repo, home):
 
 
 @pytest.mark.parametrize("key", ["command", "gate"])
-@pytest.mark.parametrize("script", SCRIPTS.values(), ids=SCRIPTS)
+@pytest.mark.parametrize("script", [*SCRIPTS.values(), WITH_SYSTEM], ids=[*SCRIPTS, "system"])
 def test_a_cancelled_script_does_not_go_on(repo, home, waits, script, key):
     script = script.format(waits=waits).replace("echo FURTHER", ": > ~/built")
     repo.routine("job", **{"command": "true", key: script})

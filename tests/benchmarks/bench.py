@@ -79,14 +79,22 @@ def command_in(repo, *arguments):
     return [*ROUTINES, "-C", repo.root, *arguments]
 
 
-def milliseconds(argv, repeats=9, cwd=None):
+def milliseconds(argv, repeats=9, **options):
     """The median wall time of a command."""
     took = []
     for _ in range(repeats):
         started = time.perf_counter()
-        subprocess.run(argv, cwd=cwd, **QUIETLY)
+        subprocess.run(argv, **QUIETLY | options)
         took.append(time.perf_counter() - started)
     return statistics.median(took) * 1000
+
+
+def ms(*samples):
+    """The median of some times in milliseconds, with their range if there are several."""
+    text = f"{statistics.median(samples):,.0f} ms"
+    if len(samples) > 1:
+        text += f" ({min(samples):,.0f}-{max(samples):,.0f})"
+    return text
 
 
 def family(pid):
@@ -108,7 +116,7 @@ def cpu_seconds(pid):
     return sum(own_cpu_seconds(process.pid) for process in family(pid))
 
 
-def idle_cost(pids, settle=20, minutes=2):
+def idle_cost(pids, settle=20, minutes=1):
     """Memory in MiB and CPU seconds a minute, for each process with its children."""
     time.sleep(settle)
     before = [cpu_seconds(pid) for pid in pids]

@@ -1,37 +1,65 @@
 """This runner beside Debian's cron, yacron and APScheduler."""
 
 import re
-import statistics
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.benchmarks import bench, schedulers
+from tests.benchmarks.schedulers import APScheduler, Routines
 from tests.support.processes import supervisor_of
 from tests.support.repo import Repo
 from tests.support.waiting import eventually
 
+_SHORT_CYCLE = 30
+# Clear of the minute, which cron and yacron take in turns, and of each other's getting ready.
+_SLOTS = {(Routines, 100): 12, (APScheduler, 100): 15, (Routines, 1): 25, (APScheduler, 1): 27}
+
 
 @contextmanager
-def side_by_side(kinds, tools, count, *, due):
-    with bench.sandbox() as folder:
-        if due:  # begin between two slots, so that none is half met
-            time.sleep((100 - time.time()) % schedulers.CYCLE)
-        running = [kind(tools, folder, count, due=due) for kind in kinds]
-        for scheduler in running:
+def running(crowd):
+    with ExitStack() as stack:
+        for scheduler in crowd:
             scheduler.start()
-        try:
-            yield running
-        finally:
-            for scheduler in running:
-                scheduler.stop()
+            stack.callback(scheduler.stop)
+        yield
 
 
-def last_starts(kinds, tools, count, rounds):
-    with side_by_side(kinds, tools, count, due=True) as running:
-        time.sleep(rounds * schedulers.CYCLE - 3)
-        lasts = [[max(delays) * 1000 for delays in each.delays()] for each in running]
-    return [f"{statistics.median(ms):,.0f} ms ({min(ms):,.0f}-{max(ms):,.0f})" for ms in lasts]
+def due_times(kinds, tools, rounds):
+    """Rows of delays. cron and yacron work by the minute, so they get one due time each."""
+    with bench.sandbox() as folder:
+        crowd = [
+            kind(tools, folder / f"due-{count}", count, due=True, cycle=_SHORT_CYCLE, slot=slot)
+            for (kind, count), slot in _SLOTS.items()
+        ]
+        by_the_minute = set(kinds) - {Routines, APScheduler}
+        crowd += [kind(tools, folder / "due-100", 100, due=True) for kind in by_the_minute]
+        with running(crowd):
+            for scheduler in crowd:
+                wanted = rounds if scheduler.cycle == _SHORT_CYCLE else 1
+                while len(scheduler.delays()) < wanted:
+                    assert time.time() < scheduler.started + 3 * schedulers.CYCLE, scheduler.name
+                    time.sleep(1)
+        rows = []
+        for title, count, pick in (
+            ("From a due time to the job's start", 1, min),
+            ("100 jobs due at once, first start", 100, min),
+            ("100 jobs due at once, last start", 100, max),
+        ):
+            cells = {
+                type(each): bench.ms(*(pick(delays) * 1000 for delays in each.delays()))
+                for each in crowd
+                if each.count == count
+            }
+            rows.append([title, *(cells.get(kind, "") for kind in kinds)])
+    return rows
+
+
+def idle_cost(kinds, tools):
+    with bench.sandbox() as folder:
+        crowd = [kind(tools, folder, 1000, due=False) for kind in kinds]
+        with running(crowd):
+            return bench.idle_cost([scheduler.process.pid for scheduler in crowd])
 
 
 def list_times(kinds, tools, count):
@@ -57,12 +85,8 @@ def supervisor_peak():
 
 def main(tools, rounds):
     kinds = schedulers.install(tools)
-    rows = [
-        ["Due time to job start", *last_starts(kinds, tools, 1, rounds)],
-        ["100 jobs due at once, last start", *last_starts(kinds, tools, 100, rounds)],
-    ]
-    with side_by_side(kinds, tools, 1000, due=False) as running:
-        memory, cpu = bench.idle_cost([scheduler.process.pid for scheduler in running])
+    rows = due_times(kinds, tools, rounds)
+    memory, cpu = idle_cost(kinds, tools)
     rows.append(["Idle memory, 1,000 enabled", *(f"{mib:.0f} MiB" for mib in memory)])
     rows.append(["Idle CPU a minute, 1,000 enabled", *(f"{s:.3f} s" for s in cpu)])
     for count in (10, 1000):

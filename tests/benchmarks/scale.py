@@ -1,18 +1,16 @@
-"""Whether cost grows faster than the work: the same measures at a tenth of the size and in full."""
+"""How long each command takes, and a job to start, with 1,000 routines and 100,000 runs."""
 
-import statistics
 import subprocess
 import time
 from datetime import datetime
 
 from routines_runner.store.state import Store
-from routines_runner.system import daemon_ipc
 from tests.benchmarks import bench, schedulers
-from tests.support.repo import Repo
 from tests.support.waiting import eventually
 
-# Routines, projects and rows of history.
-SIZES = ((1_000, 5, 100_000), (10_000, 50, 1_000_000), (10_000, 1, 1_000_000))
+ROUTINES = 1_000
+RUNS_EACH = 100
+_REPEATS = 3
 _FILL = """
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?1)
 INSERT INTO runs (
@@ -24,6 +22,33 @@ SELECT lower(hex(randomblob(8))), project, routine, 'schedule', i, 'succeeded', 
     t, t + 9, 1, 0, 'command', 1, 0, 0, 0, '{}', ''
 FROM (SELECT i, ?2 - (?1 - i + 1) * 3600 AS t FROM n) CROSS JOIN switches
 """
+# In an order in which each has something to work on. `{n}` counts the repeats.
+_COMMANDS = (
+    "list",
+    "list --json",
+    "history",
+    "inbox",
+    "stats",
+    "doctor",
+    "check",
+    "why job-7",
+    "show job-7",
+    "next job-7",
+    "memory job-7",
+    "new fresh-{n}",
+    "trigger job-7",
+    "try job-7",
+    "logs job-7",
+    "trigger edit",
+    "diff edit",
+    "disable job-1{n}",
+    "enable job-1{n} --no-warmup",
+    "rename job-2{n} renamed-{n}",
+    "pause",
+    "resume",
+    "gc",
+    "daemon status",
+)
 
 
 def add_history(runs_each):
@@ -33,59 +58,39 @@ def add_history(runs_each):
     database.close()
 
 
-def project_with_history(root, routines):
-    bench.project_with(root, routines, frequency=schedulers.YEARLY, command="true")
-    add_history(100)
+def command_time(repo, line):
+    """The median, in milliseconds. `doctor` exits 1 here, as no agent is installed."""
+    times = []
+    for repeat in range(_REPEATS):
+        argv = bench.command_in(repo, *line.format(n=repeat).split())
+        times.append(bench.milliseconds(argv, 1, check=line != "doctor"))
+    return bench.ms(*times)
 
 
-def start_delay(folder):
-    """Of one routine among all the others, in milliseconds."""
-    starts = folder / "starts"
-    repo = Repo.create(folder / "ticking")
+def start_delays(repo):
+    """From each due time to the start of the job, in milliseconds."""
+    starts = repo.root.parent / "starts"
     repo.routine("tick", command=f"echo $ROUTINE_DUE_AT $(date +%s.%N) >> {starts}", frequency="2s")
     repo.routines("enable", "tick", "--no-warmup")
     eventually(lambda: starts.exists() and starts.read_text().count("\n") >= 11)
     repo.routines("disable", "tick")
-    pairs = map(str.split, starts.read_text().splitlines())
-    return (
-        statistics.median(float(at) - datetime.fromisoformat(due).timestamp() for due, at in pairs)
-        * 1000
-    )
+    for line in starts.read_text().splitlines():
+        due, started = line.split()
+        yield (float(started) - datetime.fromisoformat(due).timestamp()) * 1000
 
 
-def measure(routines, projects, rows):
-    with bench.sandbox() as folder:
-        keys = {"frequency": schedulers.YEARLY, "command": "true"}
-        repos = [
-            bench.project_with(folder / f"project-{number}", routines // projects, **keys)
-            for number in range(projects)
-        ]
-        add_history(rows // routines)
-        commands = (
-            ["list", "--json"],
-            ["history", "--json"],
-            ["why", "job-7"],
-            ["stats", "--json"],
-        )
-        times = [bench.milliseconds(bench.command_in(repos[0], *words), 3) for words in commands]
-        subprocess.run(
-            bench.command_in(repos[0], "daemon", "start"), check=True, capture_output=True
-        )
-        [memory], [cpu] = bench.idle_cost([daemon_ipc.daemon_pid()])
-        times.append(start_delay(folder))
-    return [*(f"{ms:,.0f} ms" for ms in times), f"{memory:.0f} MiB", f"{cpu:.3f} s"]
+def rows(folder):
+    keys = {"frequency": schedulers.YEARLY, "command": "true"}
+    repo = bench.project_with(folder / "project", ROUTINES, **keys)
+    repo.routine("edit", command="echo $ROUTINE_RUN_ID >> README.md", worktree=True)
+    add_history(RUNS_EACH)
+    subprocess.run(bench.command_in(repo, "daemon", "start"), **bench.QUIETLY)
+    yield "From a due time to the job's start", bench.ms(*start_delays(repo))
+    for line in _COMMANDS:
+        yield f"`{line.format(n=0)}`", command_time(repo, line)
 
 
 def main():
-    names = [
-        "`list --json`",
-        "`history --json`",
-        "`why`",
-        "`stats --json`",
-        "Due time to job start",
-    ]
-    names += ["Idle memory", "Idle CPU a minute"]
-    headings = [f"{r:,} routines in {p}, {n:,} runs" for r, p, n in SIZES]
-    bench.print_table(
-        ["Measure", *headings], zip(names, *(measure(*s) for s in SIZES), strict=True)
-    )
+    with bench.sandbox() as folder:
+        heading = f"{ROUTINES:,} routines, {ROUTINES * RUNS_EACH:,} runs"
+        bench.print_table([heading, "Time"], rows(folder))

@@ -1,0 +1,90 @@
+"""What a run and a `watch` cost in a repository of 50,000 files."""
+
+import os
+import subprocess
+import time
+
+from routines_runner.system import daemon_ipc
+from tests.benchmarks import bench
+from tests.support import agent_clis
+from tests.support.model_stub import ModelStub
+from tests.support.repo import Repo
+from tests.support.waiting import eventually
+
+FILES = 50_000
+_FILES_IN_A_FOLDER = 25
+
+
+def large_repository(root):
+    repo = Repo.create(root)
+    stream = ["commit refs/heads/main", "committer Tester <tester@example.com> 0 +0000", "data 0"]
+    stream.append("from refs/heads/main^0")
+    for number in range(FILES):
+        folder = number // _FILES_IN_A_FOLDER
+        text = f"line {number}\n" * 40
+        stream.append(f"M 644 inline src/{folder // 100}/{folder}/{number}")
+        stream.append(f"data {len(text)}\n{text}")
+    argv = ["git", "-C", root, "fast-import", "--quiet"]
+    subprocess.run(argv, input="\n".join(stream), text=True, check=True)
+    repo.git("reset", "-q", "--hard")
+    os.sync()  # or the first measure would pay for these writes
+    return repo
+
+
+def checkout_run(repo, folder):
+    small = Repo.create(folder / "small")
+    with ModelStub() as stub:
+        agent_clis.aim_claude_at(stub, folder / "agents")
+        times = []
+        for project in (repo, small):
+            project.routine("note", "@stub bash date +%N >> README.md")
+            times.append(bench.milliseconds(bench.command_in(project, "trigger", "note"), 5))
+    ours, beside = map(bench.ms, times)
+    yield "An agent's run in the checkout", ours, f"In a repository of two files: {beside}"
+
+
+def worktree_run(repo):
+    """Each is timed once: a repeat right after so many deletions is several times slower."""
+    repo.routine("edit", command="echo $ROUTINE_RUN_ID >> src/0/0/0", worktree=True)
+    ours = bench.milliseconds(bench.command_in(repo, "trigger", "edit"), 1)
+    assert repo.git("diff", "--numstat", "main", "routines/edit") == "1\t0\tsrc/0/0/0"
+    os.sync()
+    script = "git worktree add -d ../plain && git worktree remove ../plain"
+    plain = bench.milliseconds(["sh", "-c", script], 1, cwd=repo.root)
+    yield (
+        "A run in a worktree",
+        bench.ms(ours),
+        f"`git worktree add` and `remove`: {bench.ms(plain)}",
+    )
+
+
+def watching(repo):
+    starts = repo.root.parent / "starts"
+    repo.routine("look", command=f"date +%s.%N >> {starts}", watch=["**"])
+    subprocess.run(bench.command_in(repo, "enable", "look", "--no-warmup"), **bench.QUIETLY)
+
+    def save_to_start(number):
+        starts.write_text("")
+        saved = time.time()
+        repo.write("src/0/0/1", f"Edit {number}")
+        start = float(eventually(starts.read_text, patience=120))
+        time.sleep(1.1 + number / 10)  # so that each save meets another moment of the daemon's tick
+        return (start - saved) * 1000
+
+    save_to_start(0)  # by then it has read every file
+    delays = [save_to_start(number) for number in range(1, 6)]
+    yield '`watch: "**"`, from a save to the start', bench.ms(*delays), ""
+    _, [cpu] = bench.idle_cost([daemon_ipc.daemon_pid()], settle=0)
+    yield "The same, idle CPU a minute", f"{cpu:.2f} s", ""
+
+
+def rows(folder):
+    repo = large_repository(folder / "large")
+    yield from checkout_run(repo, folder)
+    yield from worktree_run(repo)
+    yield from watching(repo)
+
+
+def main():
+    with bench.sandbox() as folder:
+        bench.print_table([f"{FILES:,} files", "routines", "Beside it"], rows(folder))

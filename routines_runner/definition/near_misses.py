@@ -11,6 +11,14 @@ _NOT_MISSPELT = {
 }
 # A key with one of these among its words, such as `max_budget`, was meant to confine the routine.
 _LIMITS = ("permissions", "sandbox", "budget", "timeout", "worktree", "approval")
+# Other words for a limit, each with the key that sets it.
+_SYNONYMS = {
+    "readonly": "permissions",
+    "perms": "permissions",
+    "deniedtools": "disallowed_tools",
+    "blockedtools": "disallowed_tools",
+    "maxcost": "budget",
+}
 _SHORT = 3  # letters; most words are within one slip of a key as short as `on`
 _LONG = 8  # letters; from here on two slips still leave no doubt
 
@@ -26,6 +34,8 @@ def meant(written: str, spellings: Iterable[str]) -> str | None:
     typed = letters(written)
     if typed in _NOT_MISSPELT:
         return None
+    if typed in _SYNONYMS:
+        return _SYNONYMS[typed]
     near = [spelling for spelling in spellings if _is_near(typed, letters(spelling))]
     if near:
         return min(near, key=lambda spelling: _slips(typed, letters(spelling)))

@@ -17,6 +17,7 @@ from routines_runner.repo import diffs, merging
 from routines_runner.repo.git import git_of
 from routines_runner.run.undo.patch import checkout_patch
 from routines_runner.store.context import Context
+from routines_runner.system import known_secrets
 from routines_runner.system.text import clean
 from routines_runner.team.exchange import share
 from routines_runner.views.lookup import context_of, routine_name
@@ -44,6 +45,8 @@ def find_proposal(ctx: Context, name: str, item: str | None) -> Proposal:
 
 
 def _is_no_proposal(run: Run) -> str:
+    if not run.ended:
+        return f"run {run.id} is still {run.status}; wait for it, or cancel it"
     if not run.kind.is_real:
         fix = f"{command('trigger', run.routine)} makes a real run"
         return f"run {run.id} is a try, which proposes nothing; {fix}"
@@ -62,13 +65,19 @@ def diff(ctx: Context, name_or_run: str, item: str | None = None, *options: str)
             return branch.diff(*options)
         return branch.show(*options)
     if run.checkout_changes:
-        return checkout_patch(run.id, *options)
+        return _without_secrets(checkout_patch(run.id, *options))
     if not (run.commit and run.base_commit):
-        raise UsageError(f"run {run.id} saved no changes")
+        so_far = "saved no changes" if run.ended else f"is still {run.status}; wait for it"
+        raise UsageError(f"run {run.id} {so_far}")
     git = git_of(context_of(ctx, run).project)
     if git.resolve(run.commit) is None:
         raise UsageError(f"the commit of run {run.id} is no longer in the repository")
-    return diffs.patch(git, run.base_commit, run.commit, *options)
+    return _without_secrets(diffs.patch(git, run.base_commit, run.commit, *options))
+
+
+def _without_secrets(patch: str) -> str:
+    """Unlike a proposal, a run's changes may hold one: it failed for that, or edited `.env`."""
+    return known_secrets.redactor_without_words()(patch)
 
 
 def changes_of(ctx: Context, run: Run) -> str | None:

@@ -27,6 +27,8 @@ from tests.support.world import World
         ("max_budget_usd", "budget"),
         ("useWorktree", "worktree"),
         ("require-approval", "approval"),
+        ("read_only", "permissions"),
+        ("denied_tools", "disallowed_tools"),
     ],
 )
 def test_a_near_miss_is_an_error_with_the_right_spelling(folder, written, meant):

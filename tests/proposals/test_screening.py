@@ -63,6 +63,11 @@ def test_a_secret_is_found_behind_a_pointer_of_git_lfs(job, repo, pushing):
     assert "big.txt holds" in job.run("echo $NPM_TOKEN > big.txt", "failed")["summary"]
 
 
+def test_the_diff_of_refused_work_hides_the_secret(job, repo, pushing):
+    run = job.run(LEAK, "failed")
+    assert "+_authToken=[redacted]" in repo.routines("diff", run["id"]).out
+
+
 def test_one_line_of_a_key_is_enough(job):
     set_secret("KEY", "-----BEGIN KEY-----\nbWFkZSB1cCBrZXk0\n-----END KEY-----")
     job.define(secrets=["KEY"])

@@ -18,6 +18,11 @@ def test_a_tracked_file_that_is_ignored_moves_with_its_folder(job, move):
     assert job.files() == {"fixtures/sample.log": "sample", "fixtures/test.py": "test"}
 
 
+def test_it_moves_even_if_it_is_edited_too(job):
+    job.run("mv tests fixtures; echo more >> fixtures/sample.log")
+    assert job.files()["fixtures/sample.log"] == "sample\nmore"
+
+
 def test_a_file_that_was_added_by_force_before_a_question_is_there_after_the_reply(job):
     job.run("echo new > new.log; git add -f new.log; echo Routine-Status: ask")
     job.reply("test -f new.log")

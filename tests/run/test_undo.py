@@ -148,6 +148,7 @@ def test_the_work_of_a_run_at_the_same_time_stays_until_that_is_rejected_too(rep
     eventually((home / "ready").exists)
     quick = repo.trigger("job")
     assert "wait for it" in repo.routines("reject", quick["id"], code=2).err
+    assert "is still running" in repo.routines("reject", slow["id"], code=2).err
     (home / "go").touch()
     repo.ended("slow")
     assert quick["id"] in repo.routines("reject", slow["id"], code=1).out

@@ -1,19 +1,24 @@
 """What a kind of run decides, in the order in which a run comes to it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import ClassVar
 
 from msgspec.structs import replace
 
 from routines_runner.kinds import items, sessions
-from routines_runner.memory import recall
+from routines_runner.kinds.memory import recall
 from routines_runner.models.outcomes import Outcome
-from routines_runner.models.plan import RunPlan, RunResult
-from routines_runner.models.routine import Routine
+from routines_runner.models.plan import RunPlan, RunResult, Stop
+from routines_runner.models.routine import Routine, WhenPending
 from routines_runner.models.runs import Item, Run
 from routines_runner.models.work import Start
-from routines_runner.proposals.gate_commit import commit_for_gate
-from routines_runner.proposals.try_start import start_of_try
+from routines_runner.proposals.base import base_of
+from routines_runner.proposals.branch import ProposalBranch
+from routines_runner.proposals.start import at_events_commit, fresh_base
+from routines_runner.repo import branches
+from routines_runner.repo.branches import head_commit
+from routines_runner.repo.git import GitError
 from routines_runner.store.context import Context
 from routines_runner.system import paths
 
@@ -59,8 +64,19 @@ class RunKind:
         return not run.request.screened
 
     def gate_commit(self, plan: RunPlan) -> str | None:
-        """Return the commit that `gate` and `for_each` are asked about."""
-        return commit_for_gate(plan)
+        """Return the commit that `gate` and `for_each` are asked about.
+
+        Only `fetch` reaches for the network here, as a gate may be checked every minute.
+        """
+        if not plan.routine.worktree:
+            return head_commit(plan.project)
+        if plan.run.request.start_commit:
+            return plan.run.request.start_commit
+        with suppress(GitError, Stop):  # the run says what is wrong, if its gate finds work
+            if plan.routine.fetch:
+                return fresh_base(plan.project, plan.routine).base_commit
+            return branches.resolve_base(plan.project, base_of(plan.project, plan.routine))
+        return None
 
     def take_item(self, ctx: Context, run: Run, listed: Sequence[Item], room: int) -> Run | None:
         """Give the run one of the listed items. None if there is none for it.
@@ -69,15 +85,28 @@ class RunKind:
         """
         return items.look_at_items(ctx, run, listed)
 
-    def start(self, ctx: Context, plan: RunPlan) -> Start:
-        """Return what its worktree starts from."""
-        return start_of_try(ctx, plan)
-
     def situate(self, ctx: Context, plan: RunPlan) -> RunPlan:
         """Complete the plan with its start and its memory."""
         if plan.routine.worktree:
             plan = replace(plan, start=self.start(ctx, plan))
         return replace(plan, memory=recall(ctx, plan))
+
+    def start(self, ctx: Context, plan: RunPlan) -> Start:
+        """Return what its worktree starts from: a base, and the pending proposal on top."""
+        if earlier := plan.run.request.work_to_resume:
+            return earlier.start
+        return self.with_proposal(ctx, plan, self.base(plan))
+
+    def base(self, plan: RunPlan) -> Start:
+        start = fresh_base(plan.project, plan.routine)
+        if plan.run.request.start_commit:
+            return at_events_commit(plan.project, start, plan.run)
+        return start
+
+    def with_proposal(self, ctx: Context, plan: RunPlan, base: Start) -> Start:
+        if plan.routine.when_pending is WhenPending.CONTINUE:
+            return ProposalBranch.of(ctx, plan.run).preview(plan.run, base)
+        return base
 
     # After it.
 

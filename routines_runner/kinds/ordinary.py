@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from routines_runner.kinds import items
 from routines_runner.kinds.base import RunKind
+from routines_runner.kinds.keeping import keep_results
 from routines_runner.kinds.questions import update_questions
 from routines_runner.messages import outbox
 from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.plan import RunPlan, RunResult
-from routines_runner.models.routine import Routine
+from routines_runner.models.routine import Routine, WhenPending
 from routines_runner.models.runs import Item, Run
 from routines_runner.models.work import Start
-from routines_runner.proposals.results import keep_results
-from routines_runner.proposals.start import choose_start
+from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.reports.registry import show_in_registry
 from routines_runner.run import log
 from routines_runner.store.context import Context
@@ -31,8 +31,9 @@ class OrdinaryKind(RunKind):
     def take_item(self, ctx: Context, run: Run, listed: Sequence[Item], room: int) -> Run | None:
         return items.claim_items(ctx, run, listed, room)
 
-    def start(self, ctx: Context, plan: RunPlan) -> Start:
-        return choose_start(ctx, plan)
+    def with_proposal(self, ctx: Context, plan: RunPlan, base: Start) -> Start:
+        waits = plan.routine.when_pending is WhenPending.SKIP and plan.run.attempts == 1
+        return ProposalBranch.of(ctx, plan.run).start(plan.run, base, waits_for_review=waits)
 
     def keep(self, ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
         return keep_results(ctx, plan, result)

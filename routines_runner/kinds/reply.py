@@ -2,12 +2,17 @@
 
 from msgspec.structs import replace
 
+from routines_runner.kinds.memory import earlier_turns
 from routines_runner.kinds.ordinary import OrdinaryKind
-from routines_runner.memory import earlier_turns
+from routines_runner.kinds.unfinished import with_unfinished_work
 from routines_runner.models import threads
-from routines_runner.models.plan import RunPlan
+from routines_runner.models.outcomes import Reason, skipped
+from routines_runner.models.plan import RunPlan, Stop
+from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
+from routines_runner.models.work import Start
+from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.store.context import Context
 
 
@@ -25,6 +30,15 @@ class ReplyKind(OrdinaryKind):
 
     def looks_for_work(self, run: Run) -> bool:
         return False  # it has the item and the gate's output of the run that it answers
+
+    def with_proposal(self, ctx: Context, plan: RunPlan, base: Start) -> Start:
+        branch = ProposalBranch.of(ctx, plan.run)
+        start = branch.start(plan.run, base)
+        if plan.run.speaker is Speaker.PULL_REQUEST:
+            pending = branch.pending()
+            if pending is None or not pending.pull_request:
+                raise Stop(skipped(Reason.SUPERSEDED, "Its pull request is no longer open."))
+        return with_unfinished_work(ctx, plan.run, start)
 
     def is_the_routines_news(self, ctx: Context, run: Run) -> bool:
         """As a rule, a reply's ending is news only to the person who replied."""

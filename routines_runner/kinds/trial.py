@@ -5,10 +5,15 @@ from msgspec.structs import replace
 from routines_runner.kinds import tries
 from routines_runner.kinds.base import RunKind
 from routines_runner.models.outcomes import Outcome
-from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.plan import RunPlan, RunResult, setup_failed
+from routines_runner.models.project import Project
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 from routines_runner.models.trial import Trial
+from routines_runner.models.work import Start
+from routines_runner.repo.branches import head_commit
+from routines_runner.repo.merging import some_of
+from routines_runner.repo.uncommitted import commit_checkout
 from routines_runner.store.context import Context
 
 
@@ -32,5 +37,29 @@ class TrialKind(RunKind):
             origin=self.trial.origin,
         )
 
+    def gate_commit(self, plan: RunPlan) -> str | None:
+        if self.trial.of_checkout:
+            return head_commit(plan.project)
+        return super().gate_commit(plan)
+
+    def start(self, ctx: Context, plan: RunPlan) -> Start:
+        if self.trial.of_checkout:
+            return _as_checked_out(plan.project)
+        return super().start(ctx, plan)
+
     def explain(self, plan: RunPlan, result: RunResult) -> RunResult:
         return tries.blame_share(self.trial, plan, result)
+
+
+def _as_checked_out(project: Project) -> Start:
+    """Return a commit that has the checkout's files as they are now."""
+    head = head_commit(project)
+    if head is None:
+        raise setup_failed("A try needs a commit to make its copy from; make a first commit.")
+    commit, left_out = commit_checkout(project, head)
+    remarks = []
+    if commit != head:
+        remarks.append("It has the checkout's uncommitted changes.")
+    if left_out:
+        remarks.append(f"It lacks {some_of(left_out)}: too large, or a repository.")
+    return Start("the checkout", commit, remarks=tuple(remarks))

@@ -8,17 +8,14 @@ from msgspec.structs import replace
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError
 from routines_runner.kinds import items
-from routines_runner.memory import recall, with_commits
+from routines_runner.kinds.dry_run import DryRunKind
+from routines_runner.kinds.memory import with_commits
 from routines_runner.models.plan import RunPlan, Stop
 from routines_runner.models.records import ItemState
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Item, Request
 from routines_runner.models.triggers import Trigger
-from routines_runner.models.work import Start, Work
-from routines_runner.proposals.base import base_of
-from routines_runner.proposals.branch import ProposalBranch
-from routines_runner.proposals.gate_commit import commit_for_gate
-from routines_runner.repo import branches
+from routines_runner.models.work import Work
 from routines_runner.run import gates, prompt, workspace
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling.claim import plan_for
@@ -69,34 +66,27 @@ def dry_run_of(ctx: Context, routine: Routine, request: Request) -> DryRun:
 
 
 def _with_commits(ctx: Context, plan: RunPlan) -> RunPlan:
-    commit = commit_for_gate(replace(plan, routine=replace(plan.routine, fetch=False)))
+    commit = DryRunKind().gate_commit(plan)
     return replace(plan, memory=with_commits(ctx, plan.memory, plan.run, commit))
 
 
 def _describe(ctx: Context, plan: RunPlan, item: Item | None) -> DryRun:
-    routine, root = plan.routine, ctx.project.root
+    routine = plan.routine
     request = replace(plan.run.request, item=item)
     if routine.gate and not request.force:
         request = replace(request, gate_output="(the gate's output)")
-    plan, pending, conflict = replace(plan, run=replace(plan.run, request=request)), None, False
-    if routine.worktree:
-        start = _start(ctx, plan)
-        plan, root = replace(plan, start=start), workspace.worktree_of(plan).root
-        work = Work(start, start.carried or start.base_commit, continued=bool(start.carried))
-        pending = workspace.describe_pending(plan, work)
-        conflict = bool(start.proposal_tip) and not work.continued
-    plan, engine = replace(plan, memory=recall(ctx, plan)), ENGINES[routine.engine]
-    argv = [
-        engine.find(ctx.settings, None) or engine.name,
-        *engine.invocation(plan, root).arguments,
-    ]
-    text = hidden(prompt.compose(plan, pending, conflict))  # as the log has it
+    plan = DryRunKind().situate(ctx, replace(plan, run=replace(plan.run, request=request)))
+    root = workspace.worktree_of(plan).root if plan.start else ctx.project.root
+    engine = ENGINES[routine.engine]
+    program = engine.find(ctx.settings, None) or engine.name
+    argv = [program, *engine.invocation(plan, root).arguments]
+    text = hidden(_prompt(plan))  # as the log has it
     return DryRun(str(root / routine.cwd), shlex.join(argv), text)
 
 
-def _start(ctx: Context, plan: RunPlan) -> Start:
-    """Unlike a real run's, it fetches nothing and moves no branch."""
-    project, run = ctx.project, plan.run
-    base = base_of(project, plan.routine)
-    start = Start(base, branches.resolve_base(project, base) or "HEAD")
-    return ProposalBranch.of(ctx, run).preview(run, start)
+def _prompt(plan: RunPlan) -> str:
+    start = plan.start
+    if start is None or start.proposal_tip is None:
+        return prompt.compose(plan)
+    work = Work(start, start.carried or start.base_commit, continued=bool(start.carried))
+    return prompt.compose(plan, workspace.describe_pending(plan, work), conflict=not work.continued)

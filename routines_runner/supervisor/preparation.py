@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from routines_runner.kinds import sessions, situations
 from routines_runner.kinds.base import RunKind
-from routines_runner.memory import with_commits
+from routines_runner.kinds.memory import with_commits
 from routines_runner.models.outcomes import Reason, skipped
 from routines_runner.models.plan import PutOff, RunPlan, Stop
 from routines_runner.models.runs import Item

@@ -9,7 +9,7 @@ from datetime import timedelta
 import pytest
 from msgspec.structs import replace
 
-from routines_runner.memory import recall
+from routines_runner.kinds.memory import recall
 from routines_runner.models.outcomes import Outcome, Reason, Status
 from routines_runner.models.plan import RunResult
 from routines_runner.models.replies import Speaker

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from routines_runner.memory import recall
+from routines_runner.kinds.memory import recall
 from routines_runner.models.replies import Speaker
 from routines_runner.operations import review
 from routines_runner.operations.memory import add_guidance

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from routines_runner.memory import earlier_turns
+from routines_runner.kinds.memory import earlier_turns
 from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.runs import Run
 from routines_runner.models.work import Start
@@ -13,8 +13,9 @@ from routines_runner.store.context import Context
 
 
 def with_unfinished_work(ctx: Context, run: Run, start: Start) -> Start:
-    """Only that run's own changes come along, and none of the commits that it started from."""
-    git, earlier = git_of(ctx.project), _stopped_short(ctx, run)
+    """Return the start with that run's changes on top, but none of the commits under them."""
+    git = git_of(ctx.project)
+    earlier = _stopped_short(ctx, run)
     if not (earlier and earlier.commit and earlier.base_commit and git.resolve(earlier.commit)):
         return start
     onto = start.carried or start.base_commit
@@ -33,7 +34,7 @@ def with_unfinished_work(ctx: Context, run: Run, start: Start) -> Start:
 
 
 def _stopped_short(ctx: Context, run: Run) -> Run | None:
-    """The thread's latest turn that failed with changes, or whose question is still open.
+    """Return the thread's latest turn that failed with changes, or whose question is still open.
 
     What was cancelled or dismissed is not wanted.
     """
@@ -48,6 +49,6 @@ def _stopped_short(ctx: Context, run: Run) -> Run | None:
 
 
 def _still_asks(ctx: Context, run: Run) -> bool:
-    """A later run that asked the same may hold the open question now."""
+    """Whether its question is open. A later run that asked the same may hold it now."""
     still_open = ctx.store.runs.questions(run.project, run.routine)
     return any(other.question == run.question for other in still_open)

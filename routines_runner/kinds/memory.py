@@ -33,46 +33,57 @@ def keep_notes(ctx: Context, plan: RunPlan, result: RunResult) -> None:
 
 
 def recall(ctx: Context, plan: RunPlan) -> Memory:
-    project, run = ctx.project, plan.run
-    rejected = [*enumerate(ctx.store.proposals.rejected(run.project, run.routine, _REJECTIONS), 1)]
-    questions = ctx.store.runs.questions(run.project, run.routine)
-    always = Memory(
-        rejections=tuple(f"{number}. {_describe_rejected(p)}" for number, p in rejected),
-        reasons=tuple(f"{n}. {p.reason}" for n, p in rejected if p.reason and not p.reason_relayed),
+    """Return what the run is told of earlier ones. The notes take `memory: true`."""
+    run = plan.run
+    rejected = ctx.store.proposals.rejected(run.project, run.routine, _REJECTIONS)
+    numbered = list(enumerate(rejected, 1))
+    memory = Memory(
+        rejections=tuple(f"{n}. {_describe_rejected(p)}" for n, p in numbered),
+        reasons=tuple(f"{n}. {p.reason}" for n, p in numbered if p.reason and not p.reason_relayed),
         guidance=ctx.store.marks.get(Mark.GUIDANCE, str, run),
-        questions=tuple(
-            f"- {asked.as_it_ran.summary}"
-            for asked in questions[:_QUESTIONS]
-            if asked.thread_id != run.thread_id and asked.item_id == run.item_id
-        ),
+        questions=_open_questions(ctx, run),
         thread=tuple(map(_turn, earlier_turns(ctx, run)[-_TURNS:])),
     )
-    always = with_commits(ctx, always, run, run.request.gate_commit or _present_commit(plan))
+    memory = with_commits(ctx, memory, run, run.request.gate_commit or _present_commit(plan))
     if not plan.routine.memory:
-        return always
+        return memory
     last = ctx.store.runs.last_completed(run.project, run.routine)
-    success = ctx.store.runs.last_success(run.project, run.routine)
     return replace(
-        always,
-        notes=notes.read_notes(project, run.routine),
+        memory,
+        notes=notes.read_notes(ctx.project, run.routine),
         last_summary=f"{last.verdict}: {last.summary}" if last else None,
-        commit_range=_commits_since(plan, success.covered_commit if success else None),
+        commit_range=_commits_since(plan, _last_covered_commit(ctx, run)),
     )
 
 
 def with_commits(ctx: Context, memory: Memory, run: Run, commit: str | None) -> Memory:
-    """The last success's is left out if git has collected it, as after a rewritten history."""
-    success = ctx.store.runs.last_success(run.project, run.routine) if commit else None
-    last = success.covered_commit if success else None
+    """Add the commit that the run is about, and the one that the last success was about."""
+    last = _last_covered_commit(ctx, run) if commit else None
     if last and last != commit:
-        last = git_of(ctx.project).resolve(last)
+        last = git_of(ctx.project).resolve(last)  # git may have collected it, after a rewrite
     return replace(memory, commit=commit, last_commit=last)
 
 
 def earlier_turns(ctx: Context, run: Run) -> list[Run]:
-    """The runs of a reply's thread that have started and ended, oldest first."""
-    thread = [turn.as_it_ran for turn in ctx.store.runs.thread(run)] if run.thread else []
-    return [other for other in thread if other.ended and other.started_at]
+    """Return the runs of a reply's thread that have started and ended, oldest first."""
+    if run.thread is None:
+        return []
+    turns = (turn.as_it_ran for turn in ctx.store.runs.thread(run))
+    return [turn for turn in turns if turn.ended and turn.started_at]
+
+
+def _last_covered_commit(ctx: Context, run: Run) -> str | None:
+    success = ctx.store.runs.last_success(run.project, run.routine)
+    return success.covered_commit if success else None
+
+
+def _open_questions(ctx: Context, run: Run) -> tuple[str, ...]:
+    """Return those about the run's item, apart from its own thread's."""
+    return tuple(
+        f"- {asked.as_it_ran.summary}"
+        for asked in ctx.store.runs.questions(run.project, run.routine)[:_QUESTIONS]
+        if asked.thread_id != run.thread_id and asked.item_id == run.item_id
+    )
 
 
 def _describe_rejected(proposal: Proposal) -> str:
@@ -98,7 +109,12 @@ def _present_commit(plan: RunPlan) -> str | None:
 
 
 def _commits_since(plan: RunPlan, then: str | None) -> str | None:
-    git, now = git_of(plan.project), _present_commit(plan)
+    now = _present_commit(plan)
+    if not (then and now):
+        return None
+    git = git_of(plan.project)
     # `then` may have a pending proposal on top, which is no part of the base.
-    fork = then and now and git.ask("merge-base", then, now)
-    return fork and ("none" if fork == git.resolve(now or "") else f"{fork}..{now}")
+    fork = git.ask("merge-base", then, now)
+    if not fork:
+        return None
+    return "none" if fork == git.resolve(now) else f"{fork}..{now}"

@@ -1,0 +1,81 @@
+"""Keep what a successful run leaves in the repository: its notes and its proposal."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from routines_runner.errors import RoutinesError
+from routines_runner.kinds.memory import keep_notes
+from routines_runner.models.outcomes import Reason, Status
+from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.replies import Speaker
+from routines_runner.models.work import Work
+from routines_runner.proposals.branch import ProposalBranch
+from routines_runner.proposals.delivery import UndeliveredError
+from routines_runner.proposals.rejections import same_as_rejected
+from routines_runner.repo.names import run_ref
+from routines_runner.store.context import Context
+from routines_runner.store.database import StoreError
+from routines_runner.system import clock
+from routines_runner.system.text import one_line
+
+
+def keep_results(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
+    """Keep them. It is safe to repeat, and a step that fails only adds a warning to the summary."""
+    if result.outcome.status is not Status.SUCCEEDED:
+        return result
+    warnings: list[RoutinesError | OSError] = []
+    with _as_warning(warnings):
+        keep_notes(ctx, plan, result)
+    # The work of a run that only asked stays on its ref, for the reply.
+    if result.work and result.outcome.is_done:
+        if result.work.commit:
+            work = _propose(ctx, plan, result.work, result.outcome.summary, warnings)
+            result = replace(result, work=work)
+        with _as_warning(warnings):
+            ProposalBranch.of(ctx, plan.run).deliver(plan, result.answer)
+    result = replace(result, outcome=replace(result.outcome, reason=_reason(result, warnings)))
+    for warning in warnings:
+        result = result.with_warning(one_line(str(warning), 900).rstrip("."))
+    return result
+
+
+def _propose(
+    ctx: Context, plan: RunPlan, work: Work, summary: str, warnings: list[RoutinesError | OSError]
+) -> Work:
+    """Add the work to the proposal, unless a person has turned down the same change."""
+    run = plan.run
+    branch = ProposalBranch.of(ctx, run)
+    with _as_warning(warnings):
+        work = branch.restyle(run, work, plan.routine.commit)
+        is_asked_for = run.speaker is Speaker.OWNER
+        if not is_asked_for and (rejected := same_as_rejected(ctx, run, work)):
+            work = replace(work, was_rejected=True)
+            raise RoutinesError(
+                f"the same change was rejected on {clock.stamp(rejected.updated_at)}, so it is "
+                f"not proposed again; it is at {run_ref(run.id, run.attempts)}"
+            )
+        # What a follow-up says is about a remark on the proposal, and not the whole of it.
+        branch.add(run, work, summary, keeps_summary=run.speaker is Speaker.PULL_REQUEST)
+    return work
+
+
+def _reason(result: RunResult, warnings: list[RoutinesError | OSError]) -> Reason | None:
+    if any(isinstance(warning, UndeliveredError) for warning in warnings):
+        return Reason.UNDELIVERED
+    # A change that awaits review is news, whatever the agent called it.
+    is_news = warnings or (result.work and result.work.commit)
+    if is_news and result.outcome.is_done:
+        return None
+    return result.outcome.reason
+
+
+@contextmanager
+def _as_warning(warnings: list[RoutinesError | OSError]) -> Iterator[None]:
+    try:
+        yield
+    except StoreError:
+        raise
+    except (RoutinesError, OSError) as error:
+        warnings.append(error)

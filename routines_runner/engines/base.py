@@ -22,26 +22,37 @@ from routines_runner.system.programs import run_program
 
 Environment = Mapping[str, str]
 _PROBE_SECONDS = 20
+_ENV_SHEBANG = re.compile(rb"#! ?/usr/bin/env (?:-S )?(\w[^=\n]*)\n")
 # The keys that every agent CLI honours.
 AGENT_KEYS = frozenset({"model", "fallback", "permissions", "budget", "daily_budget", "session"})
 
 
 class Invocation(Struct, frozen=True):
+    """How to start an engine's program for one attempt."""
+
     arguments: list[str]
     env: dict[str, str] = {}  # these win over the run's own variables
     files: dict[Path, str] = {}  # to write before it starts
 
 
 class Engine(ABC):
+    """What the runner knows of one CLI: how to find it, start it and read it."""
+
     name: ClassVar[str]
     keys: ClassVar[frozenset[str]] = frozenset()  # which of the keys for agents it honours
+
+    # Models and money
     keeps_budget: ClassVar[bool] = False  # it prices every model, and stops at `budget` by itself
     knows_prices: ClassVar[bool] = False  # it may report the cost of a model that is not listed
     model_aliases: ClassVar[tuple[str, ...]] = ()  # only a run shows what these stand for
+
+    # Environment variables
     login_variables: ClassVar[tuple[str, ...]] = ()  # patterns; endpoints count too
     unwanted_variables: ClassVar[tuple[str, ...]] = ()  # left by a session that started us
     shell_variable: ClassVar[str] = ""  # which it sets for the commands that its agent runs
     guarded_variables: ClassVar[tuple[str, ...]] = ()  # they lead to settings that allow more
+
+    # Permissions and the prompt
     about_the_shell: ClassVar[str] = "Shell commands need `permissions: full`."  # below that level
     abilities: ClassVar[Mapping[Permissions, str]] = {  # what the agent is told, below `full`
         Permissions.READ_ONLY: "You may read files. You cannot change them, and have no shell.",
@@ -49,6 +60,8 @@ class Engine(ABC):
     }
     mention: ClassVar[str] = r"(?<![\w\\])@"  # where it could take text for a file to inline
     has_shell_below_full: ClassVar[bool] = False  # for any command, not only those that read
+
+    # Sessions and installation
     sessions_move: ClassVar[bool] = True  # a session can go on in another folder
     tested_with: ClassVar[str] = ""  # the major and minor version
     how_to_install: ClassVar[str] = ""
@@ -56,13 +69,14 @@ class Engine(ABC):
 
     @abstractmethod
     def invocation(self, plan: RunPlan, root: Path, env: Environment | None = None) -> Invocation:
-        """How to start it on the checkout or worktree at `root`. The prompt comes on stdin."""
+        """Return how to start it on the checkout or worktree at `root`. The prompt is its stdin."""
 
     @abstractmethod
-    def reader(self, plan: RunPlan, root: Path, env: Environment) -> Reader: ...
+    def reader(self, plan: RunPlan, root: Path, env: Environment) -> Reader:
+        """Return a new reader for one attempt's output."""
 
     def objections(self, routine: Routine) -> Iterator[tuple[str, str]]:
-        """A key and a message for each value that it cannot honour."""
+        """Yield a key and a message for each of the routine's values that it cannot honour."""
         if routine.permissions is Permissions.FULL:
             return
         for key, names in (("env", routine.env), ("secrets", routine.secrets)):
@@ -72,19 +86,23 @@ class Engine(ABC):
                     yield key, f"{name} could give {self.name} more than `permissions` does; {fix}"
 
     def login(self, executable: str, env: Environment) -> str | None:
-        """Which login pays for a run, or None if there is none. Makes no request."""
+        """Return which login pays for a run, or None if there is none. It makes no request."""
         return None
 
     def resume_arguments(self, session_id: str) -> list[str]:
-        """How to carry on a session interactively."""
+        """Return the arguments that carry on a session interactively."""
         return ["--resume", session_id]
 
     def find(self, settings: Settings, search_path: str | None) -> str | None:
+        """Return the full path of its program, or None if there is none."""
         wanted = self._configured(settings) or self.name
         found = shutil.which(str(expanded(wanted)), path=search_path)
-        return found and str(Path(found).absolute())
+        if found is None:
+            return None
+        return str(Path(found).absolute())
 
     def not_found(self, settings: Settings) -> str:
+        """Return what to tell a person when `find` gives nothing."""
         key = f"`executable` under [engines.{self.name}] in config.toml"
         if configured := self._configured(settings):
             return f"{configured} is not a program that can be run; correct {key}"
@@ -95,24 +113,37 @@ class Engine(ABC):
 
     def version(self, executable: str, env: Environment) -> str:
         answer = probe([executable, "--version"], env)
-        number = answer and re.search(r"\d+\.\d+\S*", answer.stdout)
+        printed = answer.stdout if answer else ""
+        number = re.search(r"\d+\.\d+\S*", printed)
         return number[0] if number else "version unknown"
 
     def _configured(self, settings: Settings) -> str | None:
-        return settings.engines[self.name].executable if self.name in settings.engines else None
+        """Return the `executable` that config.toml gives it, if any."""
+        own = settings.engines.get(self.name)
+        return own.executable if own else None
 
 
 def flags(options: Mapping[str, object]) -> list[str]:
-    """Those with a value. Joined by `=`, one that starts with a dash cannot pass for a flag."""
+    """Return `--flag=value` for each option that has a value.
+
+    Joined by `=`, a value that starts with a dash cannot pass for a flag.
+    """
     return [f"{flag}={value}" for flag, value in options.items() if value]
 
 
 def with_interpreter(executable: str, search_path: str | None) -> list[str]:
-    """The words that start a program. `#!/usr/bin/env node` would search the run's own PATH."""
-    with suppress(OSError), Path(executable).open("rb") as file:
-        script = re.match(rb"#! ?/usr/bin/env (?:-S )?(\w[^=\n]*)\n", file.readline(200))
-        name, *options = os.fsdecode(script[1]).split() if script else [""]
-        if name and (interpreter := shutil.which(name, path=search_path)):
+    """Return the words that start a program, with a script's interpreter from `search_path`.
+
+    Left to itself, `#!/usr/bin/env node` would search the run's own PATH.
+    """
+    try:
+        with Path(executable).open("rb") as file:
+            first_line = file.readline(200)
+    except OSError:
+        return [executable]
+    if shebang := _ENV_SHEBANG.match(first_line):
+        name, *options = os.fsdecode(shebang[1]).split()
+        if interpreter := shutil.which(name, path=search_path):
             return [interpreter, *options, executable]
     return [executable]
 
@@ -122,7 +153,7 @@ def home_in(env: Environment) -> Path:
 
 
 def probe(argv: list[str], env: Environment) -> subprocess.CompletedProcess[str] | None:
-    """Ask a CLI about itself. None if it gives no answer."""
+    """Ask a CLI about itself. Return None if it gives no answer."""
     with suppress(OSError, subprocess.TimeoutExpired):
         return run_program(argv, _PROBE_SECONDS, env)
     return None

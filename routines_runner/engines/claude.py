@@ -8,20 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
-from routines_runner.engines.base import (
-    AGENT_KEYS,
-    Engine,
-    Environment,
-    Invocation,
-    flags,
-    home_in,
-    probe,
-)
+from msgspec import Struct
+
+from routines_runner.engines.base import AGENT_KEYS, Engine, Environment, Invocation, flags, probe
 from routines_runner.engines.claude_checkout import from_checkout
 from routines_runner.engines.claude_reader import ClaudeReader
 from routines_runner.engines.claude_rules import exact_rule
 from routines_runner.engines.claude_session import ClaudeSession
-from routines_runner.engines.claude_settings import Json, merged, own_settings
+from routines_runner.engines.claude_settings import Json, config_folder, merged, settings_for
 from routines_runner.engines.reader import Reader
 from routines_runner.engines.shell import verify_commands
 from routines_runner.models.plan import RunPlan
@@ -58,7 +52,7 @@ class Claude(Engine):
         *("CLAUDE_CODE_SKIP_*_AUTH", "CLAUDE_CODE_CLIENT_*"),
         *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY"),
     )
-    # The watchdog would sleep through a limit.
+    # The retry watchdog would sleep until a usage limit resets.
     unwanted_variables = (
         *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_EFFORT", "CLAUDE_CODE_SESSION_ID"),
         *("CLAUDE_CODE_MESSAGING_*", "CLAUDE_CODE_RETRY_WATCHDOG"),
@@ -81,40 +75,40 @@ class Claude(Engine):
     how_to_log_in = "run `claude auth login` or `routines secret set ANTHROPIC_API_KEY`"
 
     def invocation(self, plan: RunPlan, root: Path, env: Environment | None = None) -> Invocation:
+        env = env or {}
         routine = plan.routine
-        mode, allowed, disallowed = _permissions(routine.permissions, _mcp_servers(plan, root))
-        verify_rules = list(map(exact_rule, verify_commands(routine.verify)))
-        settings, managed = own_settings(plan, root, env or {}, verify_rules)
+        level = _level(routine.permissions, _mcp_servers(plan, root))
+        verify_rules = [exact_rule(command) for command in verify_commands(routine.verify)]
+        settings, managed = settings_for(plan, root, env, verify_rules)
         options = {
             "--resume": plan.resume_session,
             "--session-id": None if plan.resume_session else uuid.uuid4(),
-            "--permission-mode": mode,
-            "--allowedTools": ",".join([*allowed, *routine.allowed_tools]),
-            "--disallowedTools": ",".join([*disallowed, *routine.disallowed_tools]),
+            "--permission-mode": level.mode,
+            "--allowedTools": ",".join([*level.approved, *routine.allowed_tools]),
+            "--disallowedTools": ",".join([*level.removed, *routine.disallowed_tools]),
             "--model": routine.model,
             "--effort": routine.effort,
             "--agent": routine.agent,
             "--max-turns": plan.turns_left,
-            "--max-budget-usd": plan.budget_left and f"{plan.budget_left:.6g}",
-            "--managed-settings": managed and json.dumps(managed),
+            "--max-budget-usd": f"{plan.budget_left:.6g}" if plan.budget_left else None,
+            "--managed-settings": json.dumps(managed) if managed else None,
         }
         arguments = ["-p", "--output-format", "stream-json", "--verbose", *flags(options)]
-        passed, files = _passed_on(plan, root, env or {}, settings)
-        arguments += passed
+        settings_arguments, files = _settings_arguments(plan, root, env, settings)
+        arguments += settings_arguments
         arguments += [f"--mcp-config={file}" for file in _mcp_files(plan, root)]
-        retries = (env or {}).get(_RETRIES, "4")  # its own 10 take minutes to report a bad key
+        retries = env.get(_RETRIES, "4")  # its own 10 take minutes to report a bad key
         return Invocation(arguments, _UNATTENDED | {_RETRIES: retries}, files)
 
     def reader(self, plan: RunPlan, root: Path, env: Environment) -> Reader:
-        folder = Path(env.get("CLAUDE_CONFIG_DIR") or home_in(env) / ".claude")
-        session = ClaudeSession(folder / "projects")
+        session = ClaudeSession(config_folder(env) / "projects")
         return ClaudeReader(self, plan, root, _mcp_servers(plan, root), session)
 
     def objections(self, routine: Routine) -> Iterator[tuple[str, str]]:
         yield from super().objections(routine)
-        removed = _WRITING_TOOLS if routine.permissions is Permissions.READ_ONLY else ()
         for rule in routine.allowed_tools:
-            if (tool := rule.partition("(")[0]) in removed:
+            tool = rule.partition("(")[0]
+            if tool in _WRITING_TOOLS and routine.permissions is Permissions.READ_ONLY:
                 yield "allowed_tools", f"`read-only` removes {tool}; write `permissions: edit`"
             elif tool in _ATTENDED_TOOLS:
                 yield "allowed_tools", f"an unattended run cannot use {tool}; remove it"
@@ -125,27 +119,31 @@ class Claude(Engine):
         answer = probe([executable, "auth", "status"], env)
         if answer is None or answer.returncode != 0:
             return None
-        if cloud := next((c for c in _CLOUDS if f'"{c}"' in answer.stdout), None):
-            return f"your {_CLOUDS[cloud]} account"
+        for provider, cloud in _CLOUDS.items():
+            if f'"{provider}"' in answer.stdout:
+                return f"your {cloud} account"
         if '"third_party"' in answer.stdout:
             return "your cloud provider"
         if env.get("ANTHROPIC_AUTH_TOKEN"):
             return "the token in ANTHROPIC_AUTH_TOKEN"
         if env.get("ANTHROPIC_API_KEY"):  # it wins over a subscription
             return "the API key in ANTHROPIC_API_KEY"
-        return "your Claude API key" if '"api_key"' in answer.stdout else "your Claude account"
+        if '"api_key"' in answer.stdout:
+            return "your Claude API key"
+        return "your Claude account"
 
 
-def _passed_on(
+def _settings_arguments(
     plan: RunPlan, root: Path, env: Environment, settings: Json
 ) -> tuple[list[str], dict[Path, str]]:
     """Return the arguments that give it the settings, and the files that they name.
 
-    What comes from the checkout may hold tokens, which `ps` must not show.
+    What comes from the checkout goes in files, since it may hold tokens that `ps` would show.
     """
     inherited = from_checkout(plan, root, env)
     folder = paths.state_dir() / "policies"
-    arguments, files = [], {}
+    arguments = []
+    files = {}
     if inherited.settings:
         file = folder / f"{plan.run.id}-settings.json"
         files[file] = json.dumps(merged(inherited.settings, settings))
@@ -159,26 +157,38 @@ def _passed_on(
     return arguments, files
 
 
-def _permissions(
-    level: Permissions, servers: list[str]
-) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
-    """The permission mode, the tools to approve and the tools to remove."""
-    if level is Permissions.READ_ONLY:
-        return "dontAsk", (), (*_ATTENDED_TOOLS, *_WRITING_TOOLS)
-    if level is Permissions.EDIT:
-        return "acceptEdits", (), _ATTENDED_TOOLS
+class _Level(Struct, frozen=True):
+    """What a level of `permissions` comes to in Claude Code."""
+
+    mode: str
+    approved: tuple[str, ...] = ()
+    removed: tuple[str, ...] = _ATTENDED_TOOLS
+
+
+def _level(permissions: Permissions, servers: list[str]) -> _Level:
+    if permissions is Permissions.READ_ONLY:
+        return _Level("dontAsk", removed=(*_ATTENDED_TOOLS, *_WRITING_TOOLS))
+    if permissions is Permissions.EDIT:
+        return _Level("acceptEdits")
     if os.geteuid() == 0:  # the CLI refuses to bypass permissions as root
-        return "acceptEdits", (*_EVERY_TOOL, *(f"mcp__{s}" for s in servers)), _ATTENDED_TOOLS
-    return "bypassPermissions", (), _ATTENDED_TOOLS
+        mcp_tools = [f"mcp__{server}" for server in servers]
+        return _Level("acceptEdits", approved=(*_EVERY_TOOL, *mcp_tools))
+    return _Level("bypassPermissions")
 
 
 def _mcp_files(plan: RunPlan, root: Path) -> list[Path]:
-    """A worktree lacks ignored files, so those are read from the checkout."""
-    files = (expanded(name) for name in plan.routine.mcp_config)
-    return [root / f if (root / f).exists() else plan.project.root / f for f in files]
+    """Return the files that `mcp_config` names."""
+    files = []
+    for name in plan.routine.mcp_config:
+        file = root / expanded(name)
+        if not file.exists():  # a worktree lacks ignored files, which the checkout has
+            file = plan.project.root / expanded(name)
+        files.append(file)
+    return files
 
 
 def _mcp_servers(plan: RunPlan, root: Path) -> list[str]:
+    """Return the names of the servers in the files that `mcp_config` names."""
     servers: list[str] = []
     for file in _mcp_files(plan, root):
         with suppress(OSError, ValueError, LookupError, TypeError):  # the CLI reports these

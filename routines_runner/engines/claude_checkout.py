@@ -9,11 +9,20 @@ from pathlib import Path
 from msgspec import DecodeError, Struct, json
 
 from routines_runner.engines.base import Environment, home_in
-from routines_runner.engines.claude_settings import LOCAL, SHARED, Json, merged, read_settings
+from routines_runner.engines.claude_settings import (
+    LOCAL,
+    SHARED,
+    Json,
+    SettingsFile,
+    merged,
+    read_settings,
+)
 from routines_runner.models.plan import RunPlan
 
 
 class _Project(Struct, rename="camel"):
+    """What `~/.claude.json` says of one project."""
+
     has_trust_dialog_accepted: bool = False
     mcp_servers: Json = {}
     disabled_mcp_servers: list[str] = []
@@ -25,37 +34,60 @@ class _State(Struct):
 
 
 class Inherited(Struct, frozen=True):
+    """What a run gets from the checkout."""
+
     settings: Json = {}
     mcp_servers: Json = {}
 
 
 def from_checkout(plan: RunPlan, root: Path, env: Environment) -> Inherited:
-    """`root` is the project's folder in the worktree. A sandbox gets only what restricts it."""
+    """Return the settings and MCP servers that the run would have had in the checkout.
+
+    `root` is the project's folder in the worktree. A sandboxed run gets only what restricts it.
+    """
     if not plan.start:
         return Inherited()
     checkout = plan.project.at_home.top
     project = _project(checkout, env)
     top = plan.project.top_of(root)
-    local = [] if (top / LOCAL).exists() else read_settings(top, checkout / LOCAL)
+    local = []
+    if not (top / LOCAL).exists():
+        local = read_settings(top, checkout / LOCAL)
 
-    settings: Json = {}
-    if off := [*project.disabled_mcp_servers, *project.disabled_mcpjson_servers]:
-        settings["deniedMcpServers"] = [{"serverName": name} for name in off]
-    for file in local:
-        settings = merged(settings, {"permissions": {"deny": list(file.refusals())}})
+    settings = _restrictions(project, local)
     if plan.routine.sandbox:
         return Inherited(settings)
 
-    cwd = root / plan.routine.cwd
-    trusted = read_settings(cwd, cwd / SHARED) if project.has_trust_dialog_accepted else []
+    trusted = []
+    if project.has_trust_dialog_accepted:
+        cwd = root / plan.routine.cwd
+        trusted = read_settings(cwd, cwd / SHARED)
     for file in (*trusted, *local):
-        allowed = {"allow": list(file.anchored("allow"))}
-        allowed["additionalDirectories"] = file.rules("additionalDirectories")
-        settings = merged(settings, {"permissions": allowed})
+        settings = merged(settings, _allowances(file))
     for file in local:
         others = {key: value for key, value in file.content.items() if key != "permissions"}
         settings = merged(others, settings)
     return Inherited(settings, project.mcp_servers)
+
+
+def _restrictions(project: _Project, local: list[SettingsFile]) -> Json:
+    """Return settings with the servers that are switched off, and the rules that deny."""
+    settings: Json = {}
+    disabled = [*project.disabled_mcp_servers, *project.disabled_mcpjson_servers]
+    if disabled:
+        settings["deniedMcpServers"] = [{"serverName": name} for name in disabled]
+    for file in local:
+        settings = merged(settings, {"permissions": {"deny": list(file.refusals())}})
+    return settings
+
+
+def _allowances(file: SettingsFile) -> Json:
+    """Return settings with the rules that allow, and the extra folders."""
+    permissions = {
+        "allow": list(file.anchored("allow")),
+        "additionalDirectories": file.rules("additionalDirectories"),
+    }
+    return {"permissions": permissions}
 
 
 def _project(checkout: Path, env: Environment) -> _Project:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from itertools import takewhile
 from urllib.parse import urlsplit
 
 from routines_runner.engines.reader import Event
@@ -19,48 +18,63 @@ _PATH_RULES = {"Read": "Read", "Write": "Edit", "Edit": "Edit"}
 
 
 def exact_rule(line: str) -> str:
+    """Return the rule that allows this very command line."""
     return "Bash({})".format(re.sub(r"[\\()]", r"\\\g<0>", line))
 
 
 def rules_for(denial: Event, allowed: Collection[str], directory: str) -> list[str]:
-    """Only those that are not yet allowed, so none if `allowed_tools` cannot help."""
+    """Return the rules to add for a denied call, or none if `allowed_tools` cannot help."""
     tool = denial["tool_name"]
     if tool in allowed:
         return []
     narrow = _narrow_rules(tool, denial["tool_input"], directory)
-    return [rule for rule in narrow if rule not in allowed] or [tool]
+    missing = [rule for rule in narrow if rule not in allowed]
+    return missing or [tool]
 
 
 def _narrow_rules(tool: str, arguments: Event, directory: str) -> list[str]:
+    """Return rules that allow the call but not the whole tool. There may be none."""
     if tool == "Bash":
         return _line_rules(arguments.get("command", ""), directory)
-    if tool == "WebFetch" and (host := urlsplit(arguments.get("url", "")).hostname):
-        return [f"WebFetch(domain:{host})"]
-    if tool == "Skill" and _PLAIN_WORD.fullmatch(skill := arguments.get("skill", "")):
-        return [f"Skill({skill})"]
-    return _path_rules(_PATH_RULES[tool], [arguments["file_path"]]) if tool in _PATH_RULES else []
+    if tool == "WebFetch":
+        host = urlsplit(arguments.get("url", "")).hostname
+        return [f"WebFetch(domain:{host})"] if host else []
+    if tool == "Skill":
+        skill = arguments.get("skill", "")
+        return [f"Skill({skill})"] if _PLAIN_WORD.fullmatch(skill) else []
+    if tool in _PATH_RULES:
+        return _path_rules(_PATH_RULES[tool], [arguments["file_path"]])
+    return []
 
 
 def _path_rules(tool: str, paths: list[str]) -> list[str]:
-    if not all(_PLAIN_WORD.fullmatch(path) and path.startswith(("/", "~/")) for path in paths):
-        return []
-    return [f"{tool}({re.sub('^/', '//', path.rstrip('/'))})" for path in paths]
+    """Return a rule for each path, or none unless all are plain and absolute."""
+    rules = []
+    for path in paths:
+        if not _PLAIN_WORD.fullmatch(path) or not path.startswith(("/", "~/")):
+            return []
+        spelled = re.sub("^/", "//", path.rstrip("/"))  # one slash means the project's folder
+        rules.append(f"{tool}({spelled})")
+    return rules
 
 
 def _line_rules(line: str, directory: str) -> list[str]:
-    if not (commands := simple_commands(line)):
-        fits = _PLAIN_LINE.fullmatch(line) and not any(map(_OUTSIDE.match, line.split()[1:]))
-        has_parts = redirects(line) and re.search(r"[;|]|&&", line)  # each is checked by itself
-        return [exact_rule(line)] if fits and not has_parts else []
-    programs = {c.split()[0] for c in commands if c not in ("cd .", f"cd {directory}")}
-    if {"cd", "git"} <= programs:  # no narrow rule lets git run in another folder
+    """Return rules for the commands of a shell line, or none unless each can have one."""
+    commands = simple_commands(line)
+    if not commands:
+        return [exact_rule(line)] if _fits_one_rule(line) else []
+    if _runs_git_elsewhere(commands, directory):  # which no narrow rule allows
         return []
     rules = []
-    for words in map(str.split, commands):
-        outside = [w for w in words[1:] if _OUTSIDE.match(w) and not w.startswith(directory)]
-        if outside and words[0] in _PATH_CHECKED:
-            needed = _path_rules("Read", outside) if words[0] in _READERS else []
-        elif words[0] in _NEED_NO_RULE:
+    for command in commands:
+        words = command.split()
+        program = words[0]
+        outside = [word for word in words[1:] if _is_outside(word, directory)]
+        if outside and program in _READERS:
+            needed = _path_rules("Read", outside)
+        elif outside and program in _PATH_CHECKED:
+            return []
+        elif program in _NEED_NO_RULE:
             continue
         else:
             needed = _command_rules(words, directory)
@@ -70,9 +84,39 @@ def _line_rules(line: str, directory: str) -> list[str]:
     return rules
 
 
+def _fits_one_rule(line: str) -> bool:
+    """Return whether an exact rule would allow a line that cannot be taken apart."""
+    if not _PLAIN_LINE.fullmatch(line):
+        return False
+    if any(_OUTSIDE.match(word) for word in line.split()[1:]):
+        return False
+    # Claude Code checks each part of a line with a redirect by itself.
+    has_parts = re.search(r"[;|]|&&", line) is not None
+    return not (has_parts and redirects(line))
+
+
+def _runs_git_elsewhere(commands: list[str], directory: str) -> bool:
+    staying = ("cd .", f"cd {directory}")
+    programs = {command.split()[0] for command in commands if command not in staying}
+    return {"cd", "git"} <= programs
+
+
+def _is_outside(word: str, directory: str) -> bool:
+    return _OUTSIDE.match(word) is not None and not word.startswith(directory)
+
+
 def _command_rules(words: list[str], directory: str) -> list[str]:
-    """The command itself, up to free text or a worktree's path, which the next run will change."""
-    fixed = list(takewhile(lambda w: _PLAIN_WORD.fullmatch(w) and directory not in w, words))
-    if all("=" in word for word in fixed):
+    """Return a rule for one command, with `*` from the first word that the next run may change.
+
+    That is free text, or a worktree's path.
+    """
+    fixed = []
+    for word in words:
+        if not _PLAIN_WORD.fullmatch(word) or directory in word:
+            break
+        fixed.append(word)
+    if all("=" in word for word in fixed):  # they only set variables, and name no program
         return []
-    return [f"Bash({' '.join(fixed if fixed == words else [*fixed, '*'])})"]
+    if fixed != words:
+        fixed.append("*")
+    return [f"Bash({' '.join(fixed)})"]

@@ -18,6 +18,8 @@ from routines_runner.system import clock
 
 
 class Tokens(Struct):
+    """A response's tokens as Anthropic counts them, with the cached ones apart from the input."""
+
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_input_tokens: int | None = None
@@ -43,6 +45,8 @@ class _Line(Struct):
 
 
 class ClaudeSession:
+    """Follows the files of one session and of its subagents."""
+
     def __init__(self, projects: Path) -> None:
         self.cost_before: float | None = None  # the total that the CLI took up again
         self._projects = projects

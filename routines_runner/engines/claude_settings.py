@@ -21,8 +21,11 @@ WRONG_MODE = "a subagent with a permissionMode of its own has no shell under rea
 # A subagent's own mode wins over the session's, and only a hook can see that it has.
 _MODE_CHECK = f"""grep -q '"permission_mode":"dontAsk"' || {{ echo {WRONG_MODE} >&2; exit 2; }}"""
 _MODE_GUARD = {"matcher": "Bash", "hooks": [{"type": "command", "command": _MODE_CHECK}]}
-_PATH_RULE = re.compile(r"(Read|Edit|Write|NotebookEdit|Glob|Grep)\((?!//|~)(.+)\)")
-SHARED, LOCAL = ".claude/settings.json", ".claude/settings.local.json"
+_RELATIVE_PATH_RULE = re.compile(
+    r"(?P<tool>Read|Edit|Write|NotebookEdit|Glob|Grep)\((?!//|~)(?P<path>.+)\)"
+)
+SHARED = ".claude/settings.json"
+LOCAL = ".claude/settings.local.json"
 
 
 class SettingsFile(Struct, frozen=True):
@@ -37,28 +40,34 @@ class SettingsFile(Struct, frozen=True):
         return []
 
     def refusals(self) -> Iterator[str]:
-        """Its `deny` and `ask` rules, which come to the same when there is nobody to ask."""
+        """Yield its `deny` and `ask` rules, which come to the same when nobody can be asked."""
         yield from self.anchored("deny")
         yield from self.anchored("ask")
 
     def anchored(self, kind: str) -> Iterator[str]:
-        """Its rules of that kind, in a form that means the same in any settings file."""
+        """Yield its rules of that kind, in a form that means the same in any settings file."""
         for rule in self.rules(kind):
-            found = _PATH_RULE.fullmatch(rule)
-            if not (found and found[2].startswith("/")):
+            found = _RELATIVE_PATH_RULE.fullmatch(rule)
+            if found is None:
                 yield rule
-            if found:
-                path = found[2] if "/" in found[2].rstrip("/") else f"**/{found[2]}"
-                yield f"{found[1]}(/{self.folder}/{re.sub(r'^[.]?/', '', path)})"
+                continue
+            path = found["path"]
+            if not path.startswith("/"):  # a leading `/` means another folder in another file
+                yield rule
+            if "/" not in path.rstrip("/"):  # a bare name matches at any depth
+                path = f"**/{path}"
+            path = re.sub(r"^\.?/", "", path)
+            yield f"{found['tool']}(/{self.folder}/{path})"
 
     def hooks(self) -> Iterator[tuple[str, Json]]:
-        """Each event and group of hooks, set to run in `folder`."""
+        """Yield each event with a group of its hooks, which are set to run in `folder`."""
         with suppress(LookupError, TypeError, AttributeError):
             for event, groups in self.content["hooks"].items():
                 for group in groups:
-                    yield event, group | {"hooks": list(map(self._at_home, group["hooks"]))}
+                    hooks = [self._run_in_folder(hook) for hook in group["hooks"]]
+                    yield event, group | {"hooks": hooks}
 
-    def _at_home(self, hook: Json) -> Json:
+    def _run_in_folder(self, hook: Json) -> Json:
         if "args" in hook:  # no shell runs it
             folder = json.dumps(str(self.folder))[1:-1]
             return dict(json.loads(json.dumps(hook).replace("${CLAUDE_PROJECT_DIR}", folder)))
@@ -68,49 +77,83 @@ class SettingsFile(Struct, frozen=True):
         return hook
 
 
-def own_settings(
+def config_folder(env: Environment) -> Path:
+    """Return the folder with the user's own settings and sessions."""
+    return Path(env.get("CLAUDE_CONFIG_DIR") or home_in(env) / ".claude")
+
+
+def settings_for(
     plan: RunPlan, root: Path, env: Environment, verify_rules: Sequence[str]
 ) -> tuple[Json, Json]:
     """Return the values of `--settings` and `--managed-settings`. An empty one is not needed."""
-    routine, cwd = plan.routine, root / plan.routine.cwd
-    rules: dict[str, list[str]] = {"allow": list(verify_rules), "deny": []}
-    settings: Json = {"permissions": rules, "hooks": {}}
+    routine = plan.routine
+    denied: list[str] = []
+    hooks: Json = {}
+    if root / routine.cwd != root:  # Claude Code looks only in the folder where it starts
+        at_root = read_settings(root, root / SHARED, root / LOCAL)
+        denied = _refusals(at_root)
+        hooks = _unseen_hooks(root, at_root)
+    settings: Json = {"permissions": {"allow": list(verify_rules), "deny": denied}, "hooks": hooks}
     if routine.sandbox:  # its own cannot start inside ours
         settings["sandbox"] = {"enabled": False}
-    at_root = read_settings(root, root / SHARED, root / LOCAL)
-    if cwd != root:  # Claude Code looks only in the folder where it starts
-        rules["deny"] = [rule for file in at_root for rule in file.refusals()]
-        # It does find the local file at the top of a repository, and no hook may run twice.
-        unseen = read_settings(root, root / SHARED) if (root / ".git").exists() else at_root
-        if not _hooks_are_off(at_root):
-            for event, group in (hook for file in unseen for hook in file.hooks()):
-                settings["hooks"].setdefault(event, []).append(group)
-    if routine.permissions is not Permissions.READ_ONLY:
-        needed = rules["allow"] or rules["deny"] or settings["hooks"] or routine.sandbox
-        return (settings if needed else {}), {}
 
-    own = Path(env.get("CLAUDE_CONFIG_DIR") or home_in(env) / ".claude")
-    files = [
-        *read_settings(own, own / "settings.json"),
-        *at_root,
+    if routine.permissions is Permissions.READ_ONLY:
+        allowed = [*routine.allowed_tools, *verify_rules]
+        return _read_only(settings, allowed, _every_file(plan, root, env))
+    if verify_rules or denied or hooks or routine.sandbox:
+        return settings, {}
+    return {}, {}
+
+
+def _unseen_hooks(root: Path, at_root: list[SettingsFile]) -> Json:
+    """Return the root's hooks that Claude Code does not find from a folder below it."""
+    if _hooks_are_off(at_root):
+        return {}
+    unseen = at_root
+    if (root / ".git").exists():  # there it does find the local file, and no hook may run twice
+        unseen = read_settings(root, root / SHARED)
+    hooks: Json = {}
+    for file in unseen:
+        for event, group in file.hooks():
+            hooks.setdefault(event, []).append(group)
+    return hooks
+
+
+def _every_file(plan: RunPlan, root: Path, env: Environment) -> list[SettingsFile]:
+    """Return the user's and the project's settings files."""
+    users = config_folder(env)
+    cwd = root / plan.routine.cwd
+    return [
+        *read_settings(users, users / "settings.json"),
+        *read_settings(root, root / SHARED, root / LOCAL),
         *read_settings(root, plan.project.root / LOCAL),  # which a worktree lacks
         *read_settings(cwd, cwd / SHARED, cwd / LOCAL),
     ]
-    allowed = [*routine.allowed_tools, *verify_rules]
-    denied = list(dict.fromkeys(rule for file in files for rule in file.refusals()))
-    if _hooks_are_off(files):  # and the guard with them
+
+
+def _read_only(settings: Json, allowed: list[str], files: list[SettingsFile]) -> tuple[Json, Json]:
+    """Return settings and managed settings under which only the `allowed` rules allow anything.
+
+    Managed rules replace all others, so they repeat the files' deny rules. An administrator's own
+    managed settings shut ours out. Then the plain ones apply, where `ask` outranks each `allow`.
+    """
+    denied = list(dict.fromkeys(_refusals(files)))
+    if _hooks_are_off(files):  # and the mode guard with them
         denied += ["Agent", "Skill"]
+    inherited = {rule for file in files for rule in file.rules("allow")}
+    settings["permissions"]["deny"] = denied
+    settings["permissions"]["ask"] = sorted(inherited - set(allowed))
     settings["hooks"].setdefault("PreToolUse", []).append(_MODE_GUARD)
     settings.setdefault("sandbox", {})["autoAllowBashIfSandboxed"] = False
-    # Managed rules replace all others, deny rules too. An administrator's own managed settings
-    # shut ours out; then these apply instead, and `ask` outranks each inherited `allow`.
-    inherited = {rule for file in files for rule in file.rules("allow")}
-    rules |= {"deny": denied, "ask": sorted(inherited - set(allowed))}
     managed = {
         "allowManagedPermissionRulesOnly": True,
         "permissions": {"allow": allowed, "deny": denied},
     }
     return settings, managed
+
+
+def _refusals(files: list[SettingsFile]) -> list[str]:
+    return [rule for file in files for rule in file.refusals()]
 
 
 def merged(first: Any, second: Any) -> Any:
@@ -127,6 +170,7 @@ def _hooks_are_off(files: list[SettingsFile]) -> bool:
 
 
 def read_settings(folder: Path, *paths: Path) -> list[SettingsFile]:
+    """Return those of the files that can be read. Their rules' paths start from `folder`."""
     files = []
     for path in paths:
         with suppress(OSError, TypeError, *JSON_ERRORS):  # Claude Code ignores such a file too

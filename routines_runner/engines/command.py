@@ -16,7 +16,7 @@ _ANSWER_CHARACTERS = 64_000
 
 
 class CommandReader(Reader):
-    """The end of what it prints is its answer."""
+    """Takes the end of what a command prints for its answer."""
 
     def read(self, text: str) -> Iterator[Entry]:
         printed = self.answer + clean(text)

@@ -23,10 +23,13 @@ _FAMILIES = {
 
 @lru_cache(maxsize=4096)  # a run with a budget adds up all of its responses after each one
 def price(response: Response) -> float | None:
-    """In US dollars, or None for a model that is not listed. A model may be `provider/model`."""
+    """Return the list price in US dollars, or None for a model that is not listed."""
     import genai_prices  # which takes a third of a second
 
-    provider, slash, model = response.model.partition("/")
+    provider = None
+    model = response.model
+    if "/" in model:
+        provider, model = model.split("/", 1)
     tokens = genai_prices.Usage(
         input_tokens=response.input,
         output_tokens=response.output,
@@ -34,25 +37,32 @@ def price(response: Response) -> float | None:
         cache_write_tokens=response.cache_write,
     )
     try:
-        found = genai_prices.calc_price(
-            tokens, model if slash else response.model, provider_id=provider if slash else None
-        )
+        found = genai_prices.calc_price(tokens, model, provider_id=provider)
     except (LookupError, ValueError):  # the second is for counts that do not add up
         return None
     return float(found.total_price)
 
 
 def load_prices() -> None:
+    """Load the list ahead of time, so that the first response need not wait for it."""
     price(Response(_OPUS))
 
 
 def estimate(response: Response, otherwise: str | None = None) -> float | None:
     """Return its listed price, or else that of a model of its family, or else of `otherwise`."""
-    if (listed := price(response)) is not None:
+    listed = price(response)
+    if listed is not None:
         return listed
-    alike = (model for pattern, model in _FAMILIES.items() if re.search(pattern, response.model))
-    if stand_in := next(alike, otherwise):
-        return price(replace(response, model=stand_in))
+    stand_in = _listed_relative(response.model) or otherwise
+    if stand_in is None:
+        return None
+    return price(replace(response, model=stand_in))
+
+
+def _listed_relative(model: str) -> str | None:
+    for pattern, listed in _FAMILIES.items():
+        if re.search(pattern, model):
+            return listed
     return None
 
 
@@ -61,7 +71,7 @@ def has_price(model: str) -> bool:
 
 
 def priced(usage: Usage) -> Usage:
-    """With an estimate added to its cost, for the responses that the CLI put no price on."""
+    """Return the usage with an estimate added for the responses that the CLI put no price on."""
     otherwise = _OPUS if usage.guess_prices else None
     amounts = (estimate(response, otherwise) for response in usage.unpriced)
     known = [amount for amount in amounts if amount is not None]

@@ -9,7 +9,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from routines_runner.engines.prices import estimate, priced
 from routines_runner.models.outcomes import Reason
@@ -30,6 +30,7 @@ _ACCOUNT = re.compile(
 )
 _OVERLOAD = re.compile(r"overloaded|(at|no) capacity|high demand", re.IGNORECASE)
 _WEB_PAGE = re.compile(r"<!doctype html|<html", re.IGNORECASE)
+_PASSING_STATUSES = (407, 408, 409, 429, 499)  # the client errors that a retry may get past
 MODEL_PICKERS = ("auto", "best", "default", "opusplan")  # they leave the choice to the CLI
 
 
@@ -48,9 +49,11 @@ Entry = tuple[Kind, str]
 
 
 class Failure(Struct, frozen=True):
+    """Why an attempt failed, as its engine tells it."""
+
     reason: Reason
     message: str
-    permanent: bool = False
+    permanent: bool = False  # a retry would fail in the same way
     overloaded: bool = False  # the model's service failed, so another may do
     resets_at: datetime | None = None
     limited_model: str | None = None  # the only model, or family, that a usage limit is on
@@ -80,16 +83,20 @@ class Reader(ABC):
         """Take in whole lines, and give what the log should show of them."""
 
     def read_stderr(self, text: str) -> None:  # noqa: B027
-        """For a CLI that says some things only there."""
+        """Take in lines of stderr, for a CLI that says some things only there."""
 
     def read_session(self) -> None:  # noqa: B027
-        """For a CLI that notes its tokens in a file. Called while it runs, and once after."""
+        """Count the tokens that the CLI notes in a file. Called while it runs, and once after."""
 
     @abstractmethod
     def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
-        """What went wrong, if anything. The exit code is None if it lingered and was ended."""
+        """Return what went wrong, if anything.
+
+        The exit code is None if the CLI lingered after its result, and was ended.
+        """
 
     def record(self, **usage: Any) -> None:
+        """Set some fields of the usage."""
         self.usage = replace(self.usage, **usage)
 
 
@@ -98,9 +105,10 @@ class EventReader(Reader):
 
     def __init__(self, engine: "Engine", plan: RunPlan) -> None:
         super().__init__()
-        self.engine, self.plan = engine, plan
-        self._started = False
-        self._unpriced: dict[str, Response] = {}
+        self.engine = engine
+        self.plan = plan
+        self._started = False  # it has printed an event
+        self._unpriced: dict[str, Response] = {}  # those with no cost from the CLI, by their ids
 
     def read(self, text: str) -> Iterator[Entry]:
         for line in filter(str.strip, text.split("\n")):
@@ -115,9 +123,11 @@ class EventReader(Reader):
                 yield Kind.STDOUT, line  # a stray line, or a shape that a newer CLI has changed
 
     @abstractmethod
-    def handle(self, event: Event) -> Iterator[Entry]: ...
+    def handle(self, event: Event) -> Iterator[Entry]:
+        """Take in one event, and give what the log should show of it."""
 
     def begin(self, session_id: str, model: str | None) -> Entry:
+        """Record the session and its model, and return the log's line about them."""
         self.record(session_id=session_id)
         if model:
             self.ran_on(model)
@@ -128,11 +138,8 @@ class EventReader(Reader):
         wanted = self.plan.routine.model
         if not wanted or wanted.startswith(MODEL_PICKERS):
             wanted = instead_of
-        if (
-            wanted
-            and model != self.usage.model
-            and wanted.partition("[")[0].lower() not in model.lower()
-        ):
+        is_new = model != self.usage.model
+        if is_new and wanted and not _is_a_name_for(wanted, model):
             self.warnings.append(f"it ran on {model}, not on {wanted}")
         self.record(model=model)
 
@@ -154,28 +161,36 @@ class EventReader(Reader):
             self._check_budget(self._unpriced.get(key))
 
     def count_the_rest(self, totals: Sequence[Response]) -> None:
-        """Add what the CLI's last word on each model has beyond the responses that were seen."""
+        """Add what the CLI's total for each model has beyond the responses that were seen."""
         seen = list(self._unpriced.values())
         if {response.model for response in seen} - {total.model for total in totals}:
             return  # it has another name for a model here, which would then count twice
         for total in totals:
-            own = [astuple(response)[1:] for response in seen if response.model == total.model]
-            rest = (max(n - sum(ns), 0) for n, *ns in zip(astuple(total)[1:], *own, strict=True))
-            self.count(f"the rest of {total.model}", Response(total.model, *rest))
+            of_this_model = [response for response in seen if response.model == total.model]
+            self.count(f"the rest of {total.model}", _rest_of(total, of_this_model))
 
     def _check_budget(self, latest: Response | None) -> None:
+        """Stop the CLI once it has spent the budget, since it would not stop by itself."""
         left = self.plan.budget_left
         if left and (priced(self.usage).cost_usd or 0) >= left:
-            self.fatal = self.fatal or cap_reached("budget")
+            self._stop(cap_reached("budget"))
         if self.plan.has_budget and latest and estimate(latest) is None:
-            model = one_line(latest.model, 80) or "its default model"
-            if self.plan.budget_is_strict:
-                stop = f"Stopped, as `--budget` cannot hold: the price of {model} is unknown."
-                self.fatal = self.fatal or Failure(Reason.BUDGET, stop)
-                return
-            warning = f"no budget can hold, as the price of {model} is unknown"
-            if warning not in self.warnings:
-                self.warnings.append(warning)
+            self._note_unknown_price(latest)
+
+    def _note_unknown_price(self, response: Response) -> None:
+        model = one_line(response.model, 80) or "its default model"
+        if self.plan.budget_is_strict:
+            message = f"Stopped, as `--budget` cannot hold: the price of {model} is unknown."
+            self._stop(Failure(Reason.BUDGET, message))
+            return
+        warning = f"no budget can hold, as the price of {model} is unknown"
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def _stop(self, failure: Failure) -> None:
+        """Ask for the CLI to be stopped. The first reason stands."""
+        if self.fatal is None:
+            self.fatal = failure
 
     def needs(self, level: Permissions, tool: str) -> None:
         """Note a denial that only a higher level would lift."""
@@ -191,11 +206,9 @@ class EventReader(Reader):
         return Failure(Reason.AUTH, f"The account was refused ({cause}); {fix}.")
 
     def request_failed(self, message: str, status: int | None, body: str = "") -> Failure:
-        """What an error from the model's service, or from something on the way, comes to."""
+        """Classify an error from the model's service, or from something on the way to it."""
         said = f"{message}\n{body}"
-        if status != 401 and (
-            _WEB_PAGE.search(said) or (status == 403 and "proxy" in said.lower())
-        ):
+        if _was_intercepted(said, status):
             cause = one_line(re.sub(r"<[^>]*>", " ", message), 200)
             return Failure(Reason.ERROR, f"A proxy or a network's sign-in page answered: {cause}")
         if status == 402 or _ACCOUNT.search(said):
@@ -207,7 +220,7 @@ class EventReader(Reader):
         return Failure(Reason.ERROR, message, overloaded=is_overload(said, status))
 
     def exited(self, exit_code: int | None, stderr: str) -> Failure | None:
-        """For a CLI that has reported no error."""
+        """Return the failure, if any, of a CLI that has ended without reporting an error."""
         if exit_code or not self.finished:
             return self.crashed(exit_code, stderr)
         if self.usage.tokens == 0 and not self.answer:
@@ -216,20 +229,51 @@ class EventReader(Reader):
         return None
 
     def crashed(self, exit_code: int | None, stderr: str) -> Failure:
-        """With no event printed, it refused its flags or files, and would do so again."""
+        """Return the failure of a CLI that has ended before its result, or with an error code."""
+        # With no event printed, it refused its flags or files, and would do so again.
         refused = not self._started and (exit_code or 0) > 0
         how = describe_exit(exit_code, stderr) if exit_code else "ended without a result"
         return Failure(Reason.ERROR, f"`{self.engine.name}` {how}", permanent=refused)
 
 
+def _is_a_name_for(wanted: str, model: str) -> bool:
+    """Return whether a name such as `sonnet[1m]` stands for the model with that full id."""
+    name = wanted.partition("[")[0]
+    return name.lower() in model.lower()
+
+
+def _rest_of(total: Response, seen: Sequence[Response]) -> Response:
+    """Return the tokens of `total` that the responses which were seen do not account for."""
+    return Response(
+        total.model,
+        input=max(total.input - sum(each.input for each in seen), 0),
+        output=max(total.output - sum(each.output for each in seen), 0),
+        cache_read=max(total.cache_read - sum(each.cache_read for each in seen), 0),
+        cache_write=max(total.cache_write - sum(each.cache_write for each in seen), 0),
+    )
+
+
+def _was_intercepted(said: str, status: int | None) -> bool:
+    """Return whether a proxy or a sign-in page has answered in place of the model's service."""
+    if status == 401:
+        return False
+    if status == 403 and "proxy" in said.lower():
+        return True
+    return _WEB_PAGE.search(said) is not None
+
+
 def _is_permanent(status: int | None) -> bool:
-    """Whether a request that got this HTTP status would get it again."""
-    return status is not None and 400 <= status < 500 and status not in (407, 408, 409, 429, 499)
+    """Return whether a request that got this HTTP status would get it again."""
+    if status is None:
+        return False
+    return 400 <= status < 500 and status not in _PASSING_STATUSES
 
 
 def is_overload(message: str, status: int | None = None) -> bool:
-    """An error in the middle of a stream has no status."""
-    return status == 429 or (status or 0) >= 500 or bool(_OVERLOAD.search(message))
+    """Return whether an error says that the service is busy or down."""
+    if status and (status == 429 or status >= 500):
+        return True
+    return _OVERLOAD.search(message) is not None  # an error in mid-stream has no status
 
 
 def describe_call(tool: str, arguments: Any) -> Entry:
@@ -238,6 +282,10 @@ def describe_call(tool: str, arguments: Any) -> Entry:
 
 
 def describe_exit(exit_code: int | None, output: str) -> str:
-    killed = exit_code is not None and exit_code < 0
-    how = f"was killed by signal {-(exit_code or 0)}" if killed else f"exited with {exit_code}"
-    return f"{how}: {line}" if (line := last_line(output)) else how
+    """Return how a program ended and its last line, such as `exited with 2: no such file`."""
+    if exit_code is not None and exit_code < 0:
+        how = f"was killed by signal {-exit_code}"
+    else:
+        how = f"exited with {exit_code}"
+    line = last_line(output)
+    return f"{how}: {line}" if line else how

@@ -11,20 +11,24 @@ _COMMAND = re.compile(r"""(?:'[^']*'|"[^"]*"|[^;&|\n])+""")
 
 
 def simple_commands(line: str) -> list[str]:
-    """Each command of a list or pipeline. None if it has an expansion, a redirect or a loop."""
-    line = _HARMLESS_REDIRECT.sub("", _HERE_TEXT.sub("''", line))
+    """Return each command of a list or pipeline, or none if it expands, redirects or loops."""
+    line = _HERE_TEXT.sub("''", line)
+    line = _HARMLESS_REDIRECT.sub("", line)
     if _MORE_THAN_A_LIST.search(_QUOTED_TEXT.sub("", line)):
         return []
-    return [command for found in _COMMAND.findall(line) if (command := found.strip())]
+    commands = [found.strip() for found in _COMMAND.findall(line)]
+    return [command for command in commands if command]
 
 
 def verify_commands(verify: str | None) -> list[str]:
-    """What to allow so that an agent can run `verify`: the line, and each of its commands."""
+    """Return what to allow so that an agent can run `verify`: the line and each command in it."""
     if not verify or "*" in verify:  # which a rule would take for "anything"
         return []
     return list(dict.fromkeys([verify.strip(), *simple_commands(verify)]))
 
 
 def redirects(line: str) -> bool:
-    """Whether it sends output to a file."""
-    return ">" in _QUOTED_TEXT.sub("", _HARMLESS_REDIRECT.sub("", _HERE_TEXT.sub("", line)))
+    """Return whether the line sends output to a file."""
+    for harmless in (_HERE_TEXT, _HARMLESS_REDIRECT, _QUOTED_TEXT):
+        line = harmless.sub("", line)
+    return ">" in line

@@ -75,7 +75,10 @@ class Request(Struct, frozen=True, omit_defaults=True):
     @property
     def work_to_resume(self) -> Work | None:
         """What the previous attempt left for this one to carry on from."""
-        return self.setback.work if self.setback else None
+        work = self.setback.work if self.setback else None
+        if work and work.unmerged:  # its commit would pass for the finished merge
+            return None
+        return work
 
 
 class Cost(Struct, frozen=True):

@@ -17,6 +17,7 @@ from routines_runner.operations.switches import arm
 from routines_runner.reports.registry import show_in_registry
 from routines_runner.store.context import Context
 from routines_runner.system import clock
+from routines_runner.system.hiding import sealed
 from routines_runner.system.text import clean, one_line
 from routines_runner.triggers.later import queue_later
 
@@ -67,8 +68,11 @@ def _generate(
     if not prompt.strip():
         raise UsageError("the prompt is empty; say what the agent should do")
     ctx, name = registered(ctx), f"{kind}-{new_run_id()[:6]}"
-    description = "Tend the current branch" if prompt == LOOP_PROMPT else one_line(prompt, 80)
-    ctx.library.generated.write(name, {"description": description, **keys}, clean(prompt))
+    description = "Tend the current branch"
+    if prompt != LOOP_PROMPT:
+        prompt = sealed(clean(prompt))
+        description = one_line(prompt, 80)
+    ctx.library.generated.write(name, {"description": description, **keys}, prompt)
     ctx = ctx.at(ctx.now)
     definition = ctx.library.require(name)
     if definition.routine is None:

@@ -31,9 +31,13 @@ from routines_runner.run.raw_stream import RawStream
 from routines_runner.run.variables import run_environment
 from routines_runner.run.workspace import Workspace, describe_pending
 from routines_runner.system import paths, processes
+from routines_runner.system.hiding import has_lost_seals
 from routines_runner.system.text import one_line
 
 _FRESH_SESSION = "its earlier session could not be resumed, so it began a fresh one"
+_LOST_SEALS = (
+    "it was given [redacted] for a secret in its text, as sealing.key or that secret has gone"
+)
 _LONGEST_EVENT = 8_000_000
 _ANSWER_BYTES = 256_000
 _OUTPUT_BYTES = 4096
@@ -327,7 +331,17 @@ class _Attempt:
         warnings = list(reader.warnings)
         if self.plan.lost_session:
             warnings.append(_FRESH_SESSION)
-        is_reply = self.plan.run.request.reply is not None
+        if has_lost_seals(self.plan):
+            warnings.append(_LOST_SEALS)
+        reply = self.plan.run.request.reply
+        is_reply = reply is not None
+        if (
+            reply
+            and self.routine.is_agent
+            and answer.status is None
+            and reply.text.rstrip().endswith("?")
+        ):
+            answer = replace(answer, status="explained")  # in doubt, it is for whoever asked
         return judge(
             self.routine, answer, reader.denied, reader.remedies, warnings, is_reply=is_reply
         )

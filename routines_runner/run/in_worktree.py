@@ -111,15 +111,16 @@ class InWorktree(Workspace):
         return work, commit
 
     def _tree_now(self, work: Work) -> str:
-        self._take_in_commits()
+        self._take_in_commits(work)
         return snapshot.write_tree(self.worktree, work)
 
-    def _take_in_commits(self) -> None:
+    def _take_in_commits(self, work: Work) -> None:
         if self.plan.routine.sandbox:
             git_guard.disarm(self.worktree)
         else:
             owners_setup.pass_on_remote_news(self.worktree)
-        private_git.import_commits(self.worktree)
+        if not work.given_to_verify:  # what `verify` commits is no part of the result
+            private_git.import_commits(self.worktree)
 
     def _save_and_remove(self, summary: str) -> tuple[Work | None, str | None]:
         """Return the saved work, and a warning if there is one."""
@@ -143,7 +144,7 @@ class InWorktree(Workspace):
         folder = str(self.worktree.folder)
         try:
             private_git.end_loan(self.worktree)
-            self._take_in_commits()
+            self._take_in_commits(work)
             if not work.given_to_verify:
                 work = replace(work, unmerged=tuple(self.worktree.unmerged()))
             message = commit_message(summary, run.routine, run.id)

@@ -75,7 +75,7 @@ def _task(plan: RunPlan) -> list[str]:
         blocks.pop(name, None)
         return values.get(name, match[0])
 
-    body = _PLACEHOLDER.sub(fill, routine.body.strip())
+    body = _PLACEHOLDER.sub(fill, revealed(routine.body).strip())  # a reminder's is stored
     body = _keep_inputs_as_text(body, mention)
     if request.payload:
         kind = KINDS[(plan.run.like or plan.run).trigger]
@@ -142,7 +142,9 @@ def _situation(plan: RunPlan) -> Iterator[str]:
             "Check what has been done before you repeat anything."
         )
     if setback := run.request.setback:
-        kept = " Its changes are in your working directory." if setback.work else ""
+        kept = ""
+        if run.request.work_to_resume:
+            kept = " Its changes are in your working directory."
         yield (
             f"This is attempt {run.attempts}. An earlier attempt may have done part of the work, "
             f"so check before you repeat anything.{kept}"

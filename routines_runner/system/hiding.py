@@ -67,6 +67,18 @@ def require_revealable(value: object) -> None:
     with_prose(value, check)
 
 
+def has_lost_seals(value: object) -> bool:
+    """Whether it holds a seal that cannot be opened, so that `revealed` leaves `[redacted]`."""
+    words: list[str] = []
+
+    def collect(text: str) -> str:
+        words.extend(SEAL.findall(text))
+        return text
+
+    with_prose(value, collect)
+    return any(_opened(word) is None for word in set(words))
+
+
 def without_seals(text: str) -> str:
     return SEAL.sub("", text)
 
@@ -79,12 +91,13 @@ def _stand_in(piece: str) -> str:
 
 
 def _reveal(text: str) -> str:
-    def opened(match: re.Match[str]) -> str:
-        with suppress(OSError):
-            return seals.unseal(match[1]) or REDACTED
-        return REDACTED
+    return _SEALED.sub(lambda match: _opened(match[1]) or REDACTED, text)
 
-    return _SEALED.sub(opened, text)
+
+def _opened(word: str) -> str | None:
+    with suppress(OSError):
+        return seals.unseal(word)
+    return None
 
 
 def _hide(text: str) -> str:

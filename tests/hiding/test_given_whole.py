@@ -160,3 +160,10 @@ def test_guidance_outlasts_an_addition_while_the_key_is_away(repo, given):
     away.rename(key)
     repo.trigger("job")
     assert given() == [PATH, "", "More."]
+
+
+def test_a_run_says_so_if_the_key_has_gone(repo):
+    repo.routine("job", command="true")
+    repo.routines("reply", "job", "--keep", PATH)
+    paths.sealing_key_file().unlink()
+    assert "sealing.key" in repo.trigger("job")["summary"]

@@ -191,3 +191,15 @@ def test_what_was_stored_while_the_keychain_was_locked_is_hidden_later(repo, key
     keychain.unlock()
     open_project(repo.root).store.seal_what_was_missed()
     assert files_holding() == []
+
+
+def test_a_secret_in_a_reminder_reaches_only_the_model(repo, claude, crank):
+    set_secret("TOKEN", TOKEN)
+    repo.routines("remind", "in 1 minute", f"Use {TOKEN} now")
+    [reminder] = repo.json("list")
+    for options in ([], ["--json"]):
+        shown = repo.routines("show", reminder["name"], *options).out
+        assert "Use [redacted] now" in shown and TOKEN not in shown and "seal" not in shown
+    crank.turn(90)
+    assert f"Use {TOKEN} now" in str(claude.requests[0]["body"])
+    assert files_holding() == []

@@ -210,6 +210,16 @@ def test_markers_that_a_reply_leaves_in_place_are_still_refused(job, rival):
     assert job.files()["text"] == "both"
 
 
+def test_a_retry_does_not_take_half_a_merge_for_a_whole_one(job, repo, home, crank, rival):
+    job.define(frequency="daily", retry_delay="1s")
+    first = f"{rival}; echo both > text; git add text"
+    (home / "job.sh").write_text(f"if [ $ROUTINE_ATTEMPT = 1 ]; then {first}; fi")
+    repo.routines("enable", "job", "--warmup", "1s")
+    crank.turn(2)
+    crank.turn(10)
+    assert (repo.history("job")[0]["attempts"], job.tip()) == (2, "")
+
+
 def test_a_merge_that_was_resolved_is_proposed(job, rival):
     job.run(f"{rival}; echo both > text; {COMMIT}")
     assert job.files()["text"] == "both"

@@ -29,7 +29,13 @@ def test_a_file_that_was_added_by_force_before_a_question_is_there_after_the_rep
     assert job.files()["new.log"] == "new"
 
 
-def test_so_is_it_after_a_retry(job, repo, home, crank):
+def test_a_commit_that_verify_makes_is_not_in_the_proposals_history(job, repo):
+    job.define(verify=f"touch report; git add report; {AGENT_GIT} commit -qm Verify")
+    job.run("echo a > a")
+    assert repo.git("log", "--format=", "--name-only", f"main..{job.tip()}") == "a"
+
+
+def test_a_file_that_was_added_by_force_is_there_after_a_retry(job, repo, home, crank):
     job.define(verify="test $ROUTINE_ATTEMPT = 2", frequency="daily", retry_delay="1s")
     script = "test $ROUTINE_ATTEMPT = 2 || { echo new > new.log; git add -f new.log; }"
     (home / "job.sh").write_text(script)

@@ -15,7 +15,7 @@ from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Run
 from routines_runner.operations import disclosure, manual_runs, switches
 from routines_runner.operations.consent import UNSEEN, ByName, NotShownError
-from routines_runner.reports.registry import show_in_registry
+from routines_runner.scheduling.registry import show_in_registry
 from routines_runner.store.context import Context
 from routines_runner.views import status
 from routines_runner.views.json_views import routine_json

@@ -13,7 +13,7 @@ from routines_runner.models.outcomes import Status as RunStatus
 from routines_runner.models.runs import Run
 from routines_runner.operations import consent
 from routines_runner.proposals.branch import pending_proposals
-from routines_runner.reports.overview import Overview, Overviews
+from routines_runner.scheduling.overview import Overview, Overviews
 from routines_runner.store.context import Context
 from routines_runner.system import daemon_ipc
 from routines_runner.views import status

@@ -19,7 +19,7 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run
 from routines_runner.operations import inbox, manual_runs, namesakes
 from routines_runner.operations.projects import registered
-from routines_runner.reports.registry import show_in_registry
+from routines_runner.scheduling.registry import show_in_registry
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller, attend
 from routines_runner.system import daemon_ipc

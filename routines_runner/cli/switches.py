@@ -10,7 +10,7 @@ from routines_runner.cli.output import say
 from routines_runner.errors import UsageError, command
 from routines_runner.models.outcomes import Status
 from routines_runner.operations import administration, switches
-from routines_runner.reports.overview import describe_pause
+from routines_runner.scheduling.allocate import describe_pause
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import counted

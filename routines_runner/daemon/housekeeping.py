@@ -10,8 +10,8 @@ from routines_runner.repo.default_branch import ask_the_remote
 from routines_runner.repo.project import absence
 from routines_runner.run import log
 from routines_runner.scheduling import retention
-from routines_runner.scheduling.admit import complete_grant, read_routine
 from routines_runner.scheduling.end import complete_if_over
+from routines_runner.scheduling.routine_file import complete_grant, read_routine
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.peers import unite_peers

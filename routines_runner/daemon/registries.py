@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from routines_runner.daemon.jobs import Jobs
 from routines_runner.daemon.routine_watcher import RoutineWatcher
-from routines_runner.reports.overview import describe_pause
-from routines_runner.reports.registry import refresh_registry
+from routines_runner.scheduling.allocate import describe_pause
+from routines_runner.scheduling.registry import refresh_registry
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 

@@ -13,8 +13,8 @@ from routines_runner.models.routine import Routine, WhenPending
 from routines_runner.models.runs import Item, Run
 from routines_runner.models.work import Start
 from routines_runner.proposals.branch import ProposalBranch
-from routines_runner.reports.registry import show_in_registry
 from routines_runner.run import log
+from routines_runner.scheduling.registry import show_in_registry
 from routines_runner.store.context import Context
 from routines_runner.system import daemon_ipc
 

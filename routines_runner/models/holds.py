@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.runs import Run
+from routines_runner.system import clock
 
 MACHINE = "the machine"
 _SECRET = "the secret "
@@ -36,6 +37,20 @@ class Hold(Struct, frozen=True):
     def cause(self) -> str:
         """Why a run went elsewhere."""
         return _CAUSES.get(self.reason, "{} was held").format(self.subject)
+
+
+def describe_hold(hold: Hold) -> str:
+    """Say what is held, and what ends that."""
+    if hold.reason is Reason.AUTH:
+        return f"{hold.subject} is held. {hold.message} Then run `routines resume`."
+    if hold.reason is Reason.KEYCHAIN:
+        return f"Runs that need {hold.subject} wait, and go on by themselves. {hold.message}"
+    if hold.reason is Reason.MACHINE:
+        return f"Runs wait, and go on by themselves once this is fixed. {hold.message}"
+    return (
+        f"{hold.subject} is at its usage limit until {clock.stamp(hold.until)}; "
+        "queued runs start then, or after `routines resume`."
+    )
 
 
 def model_subject(engine: str, model: str) -> str:

@@ -10,7 +10,7 @@ from routines_runner.models.grant import Grant
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.routine import Routine
 from routines_runner.operations.authority import inside_a_run
-from routines_runner.reports.overview import Overview
+from routines_runner.scheduling.overview import Overview
 from routines_runner.store.context import Context
 from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.tables import Mark, RoutineKey

@@ -12,7 +12,7 @@ from routines_runner.models.routine import After
 from routines_runner.models.runs import Run
 from routines_runner.operations import manual_runs, routine_files, switches
 from routines_runner.proposals.branch import pending_proposals, refresh_proposals
-from routines_runner.reports.registry import show_in_registry
+from routines_runner.scheduling.registry import show_in_registry
 from routines_runner.store.context import Context
 from routines_runner.system import paths
 from routines_runner.system.files import write_atomically

@@ -27,10 +27,10 @@ from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.consent import UNSEEN, Consent, require_consent
 from routines_runner.operations.projects import registered
 from routines_runner.repo.default_branch import ask_the_remote, default_branch
-from routines_runner.reports.registry import show_in_registry
 from routines_runner.scheduling import breaker, lifespan
 from routines_runner.scheduling.end import switch_off
 from routines_runner.scheduling.queue import place_again
+from routines_runner.scheduling.registry import show_in_registry
 from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock

@@ -14,8 +14,8 @@ from routines_runner.models.switch import OffReason
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
 from routines_runner.operations.web_access import address_for_callers
-from routines_runner.reports.registry import show_in_registry
 from routines_runner.scheduling.end import switch_off
+from routines_runner.scheduling.registry import show_in_registry
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.credentials import FireToken, Webhook

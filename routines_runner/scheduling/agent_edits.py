@@ -27,8 +27,8 @@ from routines_runner.repo import branches, remotes
 from routines_runner.repo.git import GitError
 from routines_runner.repo.project import absence
 from routines_runner.repo.reflog import Way, last_move, was_pushed_since
-from routines_runner.reports.overview import describe_excess
 from routines_runner.run.tool_calls import tool_calls
+from routines_runner.scheduling.routine_file import describe_excess
 from routines_runner.store.context import Context
 from routines_runner.system.paths import personal_routines
 
@@ -59,19 +59,18 @@ def hold_changed(ctx: Context, plan: RunPlan) -> None:
             _hold_if_changed(other, plan, holder)
 
 
-def review(ctx: Context, holder: Holder) -> Grant | None:
-    """Return a grant whose run is about to start, once it allows for agents still at work."""
+def review(ctx: Context, holder: Holder) -> None:
+    """Before a run starts, mark its grant for agents still at work, or clear an undone edit."""
     grant = _grant_of(holder)
     if grant is None:
-        return None
+        return
     copies = set(_digests(ctx, holder.routine))
     if grant.agent_edit and _is_undone(ctx, grant.agent_edit, copies - {grant.digest}):
-        return _store(ctx, holder, None)
-    if copies != {grant.digest}:
+        _store(ctx, holder, None)
+    elif copies != {grant.digest}:
         for run in ctx.store.runs.running():
             if plan := ctx.store.plans.get(run.id):
-                grant = _hold_if_changed(ctx, plan, holder) or grant
-    return grant
+                _hold_if_changed(ctx, plan, holder)
 
 
 def _is_undone(ctx: Context, edit: AgentEdit, copies: set[str]) -> bool:
@@ -81,23 +80,22 @@ def _is_undone(ctx: Context, edit: AgentEdit, copies: set[str]) -> bool:
     return is_over and copies <= {edit.earlier_digest}
 
 
-def _hold_if_changed(ctx: Context, plan: RunPlan, holder: Holder) -> Grant | None:
+def _hold_if_changed(ctx: Context, plan: RunPlan, holder: Holder) -> None:
     grant = _grant_of(holder)
     if plan.digests is None or grant is None or grant.agent_edit:
-        return None
+        return
     if holder.project != plan.run.project and not ctx.library.is_personal(holder.routine):
-        return None
+        return
     before = plan.digests.get(_key(plan.run.project, holder), Digests(grant.digest, grant.digest))
     now = _digests(ctx, holder.routine)
     if now.automatic != before.automatic and _was_pushed_by_another(ctx, plan, holder.routine):
-        before = Digests(
-            now.automatic, now.on_disk if now.on_disk == now.automatic else before.on_disk
-        )
+        was_pulled = now.on_disk == now.automatic
+        before = Digests(now.automatic, now.on_disk if was_pulled else before.on_disk)
     known = all(new in (old, grant.digest) for old, new in zip(before, now, strict=True))
     if known or not _could_reach(plan, ctx):
-        return None
+        return
     earlier = before.automatic if isinstance(holder, Switch) else before.on_disk
-    return _store(ctx, holder, AgentEdit(plan.run.id, plan.run.routine, earlier))
+    _store(ctx, holder, AgentEdit(plan.run.id, plan.run.routine, earlier))
 
 
 def _with_what_it_pushed(ctx: Context, plan: RunPlan) -> Context:
@@ -167,23 +165,22 @@ def _grant_of(holder: Holder) -> Grant | None:
     return holder.allowed if isinstance(holder, Switch) else holder.request.allowed
 
 
-def _store(ctx: Context, holder: Holder, edit: AgentEdit | None) -> Grant | None:
+def _store(ctx: Context, holder: Holder, edit: AgentEdit | None) -> None:
     """Change the grant as it is now, unless a person has replaced it meanwhile."""
     with ctx.store.transaction():
-        current = (
-            ctx.switch(holder.routine)
-            if isinstance(holder, Switch)
-            else ctx.store.runs.fresh(holder)
-        )
-        grant = _grant_of(current) if current else None
-        if grant is None or grant != _grant_of(holder):
-            return grant
+        current: Holder | None
+        if isinstance(holder, Switch):
+            current = ctx.switch(holder.routine)
+        else:
+            current = ctx.store.runs.fresh(holder)
+        grant = _grant_of(holder)
+        if current is None or grant is None or _grant_of(current) != grant:
+            return
         grant = replace(grant, agent_edit=edit)
         if isinstance(current, Switch):
             _alert(ctx, ctx.store.switches.update(current, allowed=grant))
-        elif current:
+        else:
             ctx.store.runs.update(current, request=replace(current.request, allowed=grant))
-        return grant
 
 
 def _alert(ctx: Context, switch: Switch) -> None:

@@ -1,7 +1,7 @@
 """Hold every run to `daily_budget`, before it starts and while it runs."""
 
-from collections.abc import Iterator
 from datetime import datetime
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -19,46 +19,71 @@ from routines_runner.system import clock
 from routines_runner.system.text import dollars
 
 
-class _Budget(Struct, frozen=True):
+class Budget(Struct, frozen=True):
+    """One `daily_budget`, as it stands today."""
+
     limit: float
     spent: Cost
-    spender: str
-    file: str
+    renews_at: datetime
+    is_for_all: bool = False  # it is the one in config.toml
 
     @property
     def left(self) -> float:
         return self.limit - (self.spent.usd or 0)
 
+    @property
+    def is_spent(self) -> bool:
+        return self.left <= 0
 
-def why_spent(ctx: Context, routine: Routine) -> str | None:
-    """Say which of the routine's daily budgets has run out, if one has."""
-    for budget in _budgets(ctx, routine):
-        if budget.left <= 0:
-            return (
-                f"{budget.spender} spent {budget.spent} today; `daily_budget` in {budget.file} is "
-                f"{dollars(budget.limit)}. Raise that, or wait for midnight."
-            )
-    return None
+    def describe_spent(self) -> str:
+        spender = "All routines have" if self.is_for_all else "It has"
+        file = "config.toml" if self.is_for_all else "its file"
+        return (
+            f"{spender} spent {self.spent} today; `daily_budget` in {file} is "
+            f"{dollars(self.limit)}. Raise that, or wait for midnight."
+        )
+
+
+class Budgets:
+    """The daily budgets of one project's routines. The books are read once, and only if need be."""
+
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+
+    def of(self, routine: Routine) -> tuple[Budget, ...]:
+        """Return those that apply to the routine, its own first."""
+        budgets = []
+        if routine.daily_budget:
+            spent = self._spent_by_routine.get(routine.name, Cost(0))
+            budgets.append(Budget(routine.daily_budget, spent, self._midnight))
+        for_all = self._ctx.settings.daily_budget
+        if for_all and routine.is_agent:
+            budgets.append(Budget(for_all, self._spent_by_all, self._midnight, is_for_all=True))
+        return tuple(budgets)
+
+    @cached_property
+    def _midnight(self) -> datetime:
+        return clock.end_of_day(self._ctx.now)
+
+    @cached_property
+    def _spent_by_routine(self) -> dict[str, Cost]:
+        return self._ctx.store.spending.by_routine(self._ctx.now, self._ctx.project.id)
+
+    @cached_property
+    def _spent_by_all(self) -> Cost:
+        return self._ctx.store.spending.on_day_of(self._ctx.now)
 
 
 def allowance_for(ctx: Context, routine: Routine) -> Allowance | None:
-    budgets = list(_budgets(ctx, routine))
+    """Return what a run may spend if no other spends anything, or None if no budget applies."""
+    budgets = Budgets(ctx).of(routine)
     if not budgets:
         return None
     return Allowance(
         today=min(budget.left for budget in budgets),
-        midnight=clock.end_of_day(ctx.now),
+        midnight=budgets[0].renews_at,
         tomorrow=min(budget.limit for budget in budgets),
     )
-
-
-def _budgets(ctx: Context, routine: Routine) -> Iterator[_Budget]:
-    if routine.daily_budget:
-        spent = ctx.store.spending.on_day_of(ctx.now, (ctx.project.id, routine.name))
-        yield _Budget(routine.daily_budget, spent, "It has", "its file")
-    if ctx.settings.daily_budget and routine.is_agent:
-        spent = ctx.store.spending.on_day_of(ctx.now)
-        yield _Budget(ctx.settings.daily_budget, spent, "All routines have", "config.toml")
 
 
 class BookingMeter:
@@ -86,5 +111,7 @@ class BookingMeter:
             self._store.spending.book(self._plan.run, now, priced(usage))
             self._booked = usage
         ctx = Context.of(self._store, self._plan.project, self._settings, now)
-        cause = why_spent(ctx, self._plan.routine)
-        return out_of_budget(cause) if cause else None
+        for budget in Budgets(ctx).of(self._plan.routine):
+            if budget.is_spent:
+                return out_of_budget(budget.describe_spent())
+        return None

@@ -3,35 +3,32 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from io import FileIO
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
 from routines_runner.kinds import tries
 from routines_runner.kinds.sessions import session_for
+from routines_runner.models.decisions import RUNAWAY, End, NeedsApproval, Obstacle, Start, Wait
 from routines_runner.models.grant import Digests
-from routines_runner.models.outcomes import Outcome, Status
+from routines_runner.models.outcomes import Outcome, Reason, Status
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
+from routines_runner.models.switch import OffReason
 from routines_runner.repo.environment import with_variables
 from routines_runner.run import log
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.scheduling import (
-    admit,
-    agent_edits,
-    breaker,
-    budget,
-    holds,
-    lifecycle,
-    lifespan,
-    retention,
-)
-from routines_runner.scheduling.allocate import Conditions, Wait, allocate
-from routines_runner.scheduling.end import complete_if_over, end_run
-from routines_runner.scheduling.queue import needs_approval, placement
+from routines_runner.scheduling import agent_edits, breaker, budget, holds, lifecycle, retention
+from routines_runner.scheduling.allocate import Conditions, allocate
+from routines_runner.scheduling.decide import Facts, decide
+from routines_runner.scheduling.end import end_run, switch_off
+from routines_runner.scheduling.facts import FactFinder
+from routines_runner.scheduling.queue import placement
+from routines_runner.scheduling.routine_file import complete_grant, read_routine
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
@@ -41,29 +38,30 @@ from routines_runner.system import paths
 Launcher = Callable[[Run, FileIO], None]
 
 _CALLER_SILENCE = 10  # seconds
-_UNTIL_THE_NEXT_LOOK = timedelta(minutes=1)
 
 
 def ready_runs(
     store: Store, settings: Settings, now: datetime, caller: str | None = None
 ) -> list[Run]:
     """Return the queued runs that can now be started or skipped."""
-    conditions, ready = Conditions.read(store, settings, now), []
+    conditions = Conditions.read(store, settings, now)
     free = conditions.free
     if free <= 0 and not conditions.roster.workers:
         return []
+    ready = []
     queue = (run for run in store.runs.queue(now) if run.caller == caller or _can_be_started(run))
-    for run, verdict in allocate(queue, conditions):
-        if not isinstance(verdict, Wait):
+    for run, decision in allocate(queue, conditions):
+        if not isinstance(decision, Wait):
             ready.append(run)
-            free -= verdict is None and not run.runs_on
+        if isinstance(decision, Start) and not run.runs_on:
+            free -= 1
         if free <= 0 and not conditions.roster.workers:  # the rest can wait for a free slot
             break
     return ready
 
 
 def _can_be_started(run: Run) -> bool:
-    """A `routines trigger` that was suspended, as by Ctrl-Z, must not keep a slot from others."""
+    """Whether its caller is awake. One suspended by Ctrl-Z must not keep a slot from others."""
     with suppress(FileNotFoundError):
         if run.caller:
             return time.time() - paths.caller_lock(run.caller).stat().st_mtime < _CALLER_SILENCE
@@ -76,23 +74,36 @@ def start_ready(ctx: Context, launch: Launcher, caller: str | None = None) -> bo
     own = [run for run in ready if run.project == ctx.project.id and run.caller == caller]
     if own:
         retention.read_clock(ctx.store, ctx.now)
-        _start([(ctx.in_checkout(run.request.checkout), run) for run in own], launch)
+        _start(ctx.store, [_read_files(ctx, run) for run in own], launch)
     return bool(own)
 
 
-def _start(ready: list[tuple[Context, Run]], launch: Launcher) -> None:
-    """One transaction claims them all, so that they share one write to the disk."""
-    store, claimed = ready[0][0].store, []
-    files = [_read_files(ctx, run) for ctx, run in ready]  # now, and not under the write lock
+class _Candidate(Struct, frozen=True):
+    """A ready run, with what was read for it before the write lock was taken."""
+
+    ctx: Context
+    run: Run
+    routine: Routine | Outcome
+    digests: dict[str, Digests] | None = None
+
+
+def _read_files(ctx: Context, run: Run) -> _Candidate:
+    ctx = ctx.in_checkout(run.request.checkout)
+    trial = run.request.trial
+    routine = trial.routine if trial else read_routine(ctx, run.routine, run.trigger)
+    if isinstance(routine, Outcome):
+        return _Candidate(ctx, run, routine)
+    return _Candidate(ctx, run, routine, agent_edits.snapshot(ctx, routine))
+
+
+def _start(store: Store, candidates: list[_Candidate], launch: Launcher) -> None:
+    """Claim and launch those that may start. They share a transaction, and so a disk write."""
+    claimed = []
     with ExitStack() as locks:
         with store.transaction():
             running = store.runs.running()
-            for (ctx, run), (routine, digests) in zip(ready, files, strict=True):
-                conditions = Conditions.read(store, ctx.settings, ctx.now, running)
-                if store.runs.get(run.id) == run and _admit(ctx, run, routine, conditions):
-                    assert isinstance(routine, Routine)
-                    run = _claim(ctx, conditions.choose(run), routine, conditions)
-                    store.plans.put(replace(plan_for(ctx, run, routine), digests=digests))
+            for candidate in candidates:
+                if run := _claim_if_it_may_start(candidate, running):
                     running.append(run)
                     # Before the commit, so that a running row with a free lock means a death.
                     claimed.append((run, locks.enter_context(_lock(run))))
@@ -101,47 +112,58 @@ def _start(ready: list[tuple[Context, Run]], launch: Launcher) -> None:
             lock.close()
 
 
-def _read_files(ctx: Context, run: Run) -> tuple[Routine | Outcome, dict[str, Digests] | None]:
-    trial = run.request.trial
-    routine = trial.routine if trial else admit.read_routine(ctx, run.routine, run.trigger)
-    return routine, agent_edits.snapshot(ctx, routine) if isinstance(routine, Routine) else None
+def _claim_if_it_may_start(candidate: _Candidate, running: list[Run]) -> Run | None:
+    """Act on the decision about one run, and return the run if that was to start it."""
+    ctx = candidate.ctx
+    run = candidate.run
+    routine = candidate.routine
+    if ctx.store.runs.get(run.id) != run:
+        return None  # another process has dealt with it
+    if isinstance(routine, Routine):
+        run = _catch_up_with_file(ctx, run, routine)
+    facts = FactFinder(ctx, running).about(run, routine, ctx.switch_of(run))
+    decision = decide(facts)
+    if not isinstance(decision, Start):
+        _keep_back(ctx, facts, decision)
+        return None
+    assert isinstance(routine, Routine)  # a file that cannot be used is an obstacle
+    run = _claim(ctx, facts.conditions.choose(run), routine, facts.conditions)
+    ctx.store.plans.put(replace(plan_for(ctx, run, routine), digests=candidate.digests))
+    return run
+
+
+def _catch_up_with_file(ctx: Context, run: Run, routine: Routine) -> Run:
+    """Update the run's row and its grant, since the file may have been edited while it waited."""
+    place = placement(run, routine)
+    if replace(run, **place) != run:
+        run = ctx.store.runs.update(run, **place)
+    if switch := ctx.switch_of(run):
+        agent_edits.review(ctx, complete_grant(ctx, switch))
+    else:
+        agent_edits.review(ctx, run)
+    return ctx.store.runs.fresh(run)
+
+
+def _keep_back(ctx: Context, facts: Facts, obstacle: Obstacle) -> None:
+    run = facts.run
+    match obstacle:
+        case Wait(until=until):
+            if until:
+                ctx.store.runs.update(run, not_before=until)
+        case NeedsApproval():
+            if facts.switch and obstacle.reason == RUNAWAY:
+                breaker.trip(ctx, facts.switch, run)
+            lifecycle.move(ctx, run, Status.WAITING)
+        case End(reason=Reason.DISABLED) if facts.switch:
+            switch_off(ctx, facts.switch, OffReason.COMPLETED)  # which ends its queued runs
+        case End():
+            _end_unstarted(ctx, run, obstacle.outcome)
 
 
 def _lock(run: Run) -> FileIO:
     if lock := AttemptFolder(run).try_lock():
         return lock
     raise RoutinesError(f"another process holds the lock of run {run.id}")
-
-
-def _admit(ctx: Context, run: Run, routine: Routine | Outcome, conditions: Conditions) -> bool:
-    """Return whether the run may start. If not, end it or leave it queued."""
-    if isinstance(routine, Routine):  # whose file may have been edited while the run was queued
-        if run.kind.automatic and complete_if_over(ctx, routine):
-            return False
-        place = placement(run, routine)
-        if needs_approval(run, routine) or breaker.holds(ctx, run, routine):
-            lifecycle.move(ctx, run, Status.WAITING, **place)
-            return False
-        if replace(run, **place) != run:
-            ctx.store.runs.update(run, **place)
-            return False
-        if lifespan.is_one_too_many(ctx, run, routine):
-            ctx.store.runs.update(run, not_before=ctx.now + _UNTIL_THE_NEXT_LOOK)
-            return False
-    _, verdict = next(allocate([run], conditions))
-    if isinstance(verdict, Wait) or tries.must_wait(ctx, run):
-        return False
-    refusal = verdict or (
-        admit.reason_to_skip(ctx, run, routine) if isinstance(routine, Routine) else routine
-    )
-    if not refusal and (opening := admit.closed_until(ctx, run)):
-        refusal = admit.out_of_hours(ctx, run)
-        if not refusal:
-            ctx.store.runs.update(run, not_before=opening)
-            return False
-    if refusal:
-        _end_unstarted(ctx, run, refusal)
-    return not refusal
 
 
 def _end_unstarted(ctx: Context, run: Run, refusal: Outcome) -> None:

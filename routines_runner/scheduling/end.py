@@ -16,7 +16,7 @@ from routines_runner.models.runs import Run
 from routines_runner.models.switch import OffReason, Switch
 from routines_runner.run import log
 from routines_runner.scheduling import lifecycle, lifespan
-from routines_runner.scheduling.admit import read_routine
+from routines_runner.scheduling.routine_file import read_routine
 from routines_runner.store.context import Context
 from routines_runner.triggers import after
 

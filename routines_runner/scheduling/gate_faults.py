@@ -2,8 +2,8 @@
 
 from routines_runner.messages import outbox
 from routines_runner.models.plan import RunPlan
-from routines_runner.reports.overview import GateFault, describe_gate_fault
 from routines_runner.run.gates import Check
+from routines_runner.scheduling.overview import GateFault, describe_gate_fault
 from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 from routines_runner.system.text import hashed

@@ -9,6 +9,7 @@ from routines_runner.messages import outbox
 from routines_runner.models.holds import (
     MACHINE,
     Hold,
+    describe_hold,
     holds_on,
     login_subject,
     model_subject,
@@ -20,7 +21,6 @@ from routines_runner.models.outcomes import HOLDING, Reason, Status
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
-from routines_runner.reports.overview import describe_hold
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.secrets import from_keychain
 from routines_runner.store.context import Context

@@ -50,12 +50,3 @@ def has_nothing_to_come(ctx: Context, switch: Switch, routine: Routine) -> bool:
     return not any(
         r.kind.automatic for r in ctx.store.runs.unfinished(switch.project, switch.routine)
     )
-
-
-def is_one_too_many(ctx: Context, run: Run, routine: Routine) -> bool:
-    """Whether the runs under way would use up `max_runs`. Their gates may yet find no work."""
-    left = Lifespan.of(routine, ctx.switch_of(run)).runs_left
-    if left is None or not run.kind.automatic or run.attempts or run.thread:
-        return False
-    unfinished = ctx.store.runs.unfinished(run.project, run.routine)
-    return sum(bool(r.attempts and r.kind.automatic and not r.thread) for r in unfinished) >= left

@@ -8,12 +8,13 @@ from msgspec.structs import replace
 from routines_runner.messages import outbox
 from routines_runner.models.outcomes import Status
 from routines_runner.models.records import Refusal
-from routines_runner.models.routine import Approval, Routine
+from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import KINDS, Trigger
-from routines_runner.scheduling.admit import read_routine
 from routines_runner.scheduling.choices import choices_for
+from routines_runner.scheduling.decide import needs_approval
+from routines_runner.scheduling.routine_file import read_routine
 from routines_runner.store.context import Context
 from routines_runner.store.run_rows import RunChanges
 from routines_runner.store.tables import Mark
@@ -69,10 +70,6 @@ def place_again(ctx: Context, routine: Routine) -> None:
     for run in ctx.store.runs.unfinished(ctx.project.id, routine.name):
         if run.kind.automatic and run.status is Status.QUEUED:
             ctx.store.runs.update(run, **placement(run, routine))
-
-
-def needs_approval(run: Run, routine: Routine) -> bool:
-    return routine.approval is Approval.REQUIRED and run.kind.automatic and not run.request.approved
 
 
 def room_in_queue(ctx: Context, name: str) -> int:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Cost
 from routines_runner.models.triggers import KINDS, Trigger
-from routines_runner.store.run_rows import LAST_TO_START, OF, REAL
+from routines_runner.store.run_rows import LAST_TO_START, OF
 from routines_runner.store.table import Queries
 
 _PLANNED = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.planned)
@@ -80,34 +80,6 @@ class Activity(Queries):
         sql = f"SELECT sum(cost_usd), max(cost_estimated) FROM runs WHERE {OF} AND due_at >= ?"
         [(usd, estimated)] = self.database.rows(sql, project, routine, since)
         return Cost(usd, bool(estimated))
-
-    def coming(self, project: str) -> dict[str, float | None]:
-        """The routines that are on or have a run to come, each with its next time."""
-        sql = f"""
-            SELECT routine, min(at) FROM (
-                SELECT routine, next_due AS at FROM switches WHERE project = ?1 AND enabled
-                UNION ALL
-                SELECT routine, iif(trigger IN ({_PLANNED}), not_before, NULL) FROM runs
-                WHERE finished_at ISNULL AND +project = ?1 AND {REAL}
-            ) GROUP BY routine
-        """
-        return {row[0]: row[1] for row in self.database.rows(sql, project)}
-
-    def needing_a_person(self, project: str) -> set[str]:
-        """The routines of which that is known without their files."""
-        sql = f"""
-            SELECT routine FROM switches AS s WHERE project = ?1 AND (
-                reason IN ('too-many-failures', 'moved') OR enabled AND (runaway OR (
-                    SELECT finished_at > enabled_at AND reason IN ('changed', 'missing', 'invalid')
-                    FROM runs WHERE project = ?1 AND routine = s.routine AND {REAL}
-                    ORDER BY seq DESC LIMIT 1
-                ))
-            )
-            UNION SELECT routine FROM runs
-                WHERE finished_at ISNULL AND +project = ?1 AND status = 'waiting'
-            UNION SELECT routine FROM runs INDEXED BY runs_asking WHERE project = ?1 AND asking
-        """
-        return {row[0] for row in self.database.rows(sql, project)}
 
     def awaiting_a_person(self, project: str, most_unread: int) -> int:
         """How many entries its inbox has. A proposal stands for the runs that added to it."""

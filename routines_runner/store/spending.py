@@ -36,6 +36,17 @@ class Spending(Queries):
         """Return that day's spending, in all or by one project's routine."""
         return self.between(clock.start_of_day(moment), clock.end_of_day(moment), spender)
 
+    def by_routine(self, moment: datetime, project: str) -> dict[str, Cost]:
+        """Return that day's spending of each of the project's routines that has any."""
+        sql = """
+            SELECT routine, total(cost_usd), max(estimated) FROM spending
+            WHERE at >= ? AND at < ? AND project = ? GROUP BY routine
+        """
+        start = clock.start_of_day(moment)
+        end = clock.end_of_day(moment)
+        rows = self.database.rows(sql, start, end, project)
+        return {routine: Cost(usd, bool(estimated)) for routine, usd, estimated in rows}
+
     def between(
         self, start: datetime, end: datetime, spender: tuple[str, str] | None = None
     ) -> Cost:

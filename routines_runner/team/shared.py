@@ -5,11 +5,11 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
+from routines_runner.models.holds import describe_hold
 from routines_runner.models.outcomes import Reason, Status, failed, skipped
 from routines_runner.models.plan import PutOff, RunPlan, RunResult, Stop
 from routines_runner.models.runs import Item, Run
 from routines_runner.models.switch import Switch
-from routines_runner.reports.overview import describe_hold
 from routines_runner.scheduling.claim import plan_for
 from routines_runner.store.context import Context
 from routines_runner.team import lines

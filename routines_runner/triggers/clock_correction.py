@@ -8,7 +8,7 @@ from routines_runner.cadence.model import Cadence
 from routines_runner.models.outcomes import Reason, Status, skipped
 from routines_runner.models.switch import Switch
 from routines_runner.scheduling import retention
-from routines_runner.scheduling.admit import GRACE
+from routines_runner.scheduling.decide import GRACE
 from routines_runner.scheduling.end import end_run
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context

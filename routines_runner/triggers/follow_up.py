@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from routines_runner.definition.grants import excess
 from routines_runner.errors import RoutinesError, command
 from routines_runner.messages import outbox
+from routines_runner.models.decisions import End
 from routines_runner.models.records import MessageKind, Proposal
 from routines_runner.models.replies import MOST_IN_A_ROW, STOPPED, Speaker
 from routines_runner.models.routine import FollowUp, Routine
@@ -17,7 +17,8 @@ from routines_runner.proposals import reviews
 from routines_runner.repo.forge import RateLimitError
 from routines_runner.repo.project import absence
 from routines_runner.repo.pull_request import PullRequest
-from routines_runner.scheduling import admit
+from routines_runner.scheduling.decide import obstacles
+from routines_runner.scheduling.facts import FactFinder
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
@@ -43,16 +44,25 @@ def poll(store: Store, settings: Settings, now: datetime) -> None:
 
 
 def _ready_routine(ctx: Context, proposal: Proposal) -> Routine | None:
-    """None while a run would be skipped or is under way, so that what is new is kept for later."""
+    """Return the routine if it can follow the proposal up now.
+
+    While a run would be skipped or is under way, what is new is kept for later.
+    """
     switch = ctx.enabled_switch(proposal.routine)
-    routine = switch and admit.read_routine(ctx, proposal.routine, Trigger.FOLLOW_UP)
-    if not (switch and isinstance(routine, Routine)):
+    if switch is None:
         return None
-    wanted = routine.follow_up or ctx.store.follow_ups.of(proposal).auto_merge_due
-    runs = ctx.store.runs.unfinished(proposal.project, proposal.routine)
-    busy = any(run.item_id == proposal.item and (run.thread or run.attempts) for run in runs)
-    refused = excess(switch.allowed, routine) or admit.over_budget(ctx, routine)
-    return routine if wanted and not (busy or refused) else None
+    facts = FactFinder(ctx).about_next_run(switch, Trigger.FOLLOW_UP)
+    routine = facts.routine
+    if not isinstance(routine, Routine):
+        return None
+    if any(isinstance(obstacle, End) for obstacle in obstacles(facts)):
+        return None
+    if not (routine.follow_up or ctx.store.follow_ups.of(proposal).auto_merge_due):
+        return None
+    for run in ctx.store.runs.unfinished(proposal.project, proposal.routine):
+        if run.item_id == proposal.item and (run.thread or run.attempts):
+            return None
+    return routine
 
 
 def _look_and_note_trouble(ctx: Context, routine: Routine, proposal: Proposal) -> None:

@@ -10,9 +10,10 @@ from routines_runner.models.outcomes import Outcome, Reason, Status, cancelled, 
 from routines_runner.models.runs import Request, Run, new_run_id
 from routines_runner.models.switch import OffReason, Switch
 from routines_runner.models.triggers import Busy, Trigger
-from routines_runner.scheduling.admit import GRACE, read_routine
+from routines_runner.scheduling.decide import GRACE
 from routines_runner.scheduling.end import end_run, switch_off
 from routines_runner.scheduling.queue import new_run
+from routines_runner.scheduling.routine_file import read_routine
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 

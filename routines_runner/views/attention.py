@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.switch import OffReason
-from routines_runner.reports.overview import Overview, State
+from routines_runner.scheduling.overview import Overview, State
 
 
 class Need(StrEnum):

@@ -12,6 +12,7 @@ from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError, command
 from routines_runner.executors.workers import current_roster
 from routines_runner.messages.channels import alert_channels
+from routines_runner.models.holds import describe_hold
 from routines_runner.models.records import Delivery
 from routines_runner.models.routine import Routine
 from routines_runner.models.switch import OffReason
@@ -19,15 +20,10 @@ from routines_runner.operations.projects import open_project
 from routines_runner.repo.git import git_trouble
 from routines_runner.repo.project import absence
 from routines_runner.repo.worktree import Worktree
-from routines_runner.reports.overview import (
-    Overview,
-    Overviews,
-    State,
-    describe_hold,
-    describe_pause,
-)
 from routines_runner.run.variables import engine_environment
 from routines_runner.sandbox import trial
+from routines_runner.scheduling.allocate import describe_pause
+from routines_runner.scheduling.overview import Overview, Overviews, State
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.system import clock, daemon_ipc, locks, paths

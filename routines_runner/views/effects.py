@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from routines_runner.definition.loading import Definition
 from routines_runner.repo.default_branch import default_branch
-from routines_runner.reports.overview import describe_drift, describe_excess
+from routines_runner.scheduling.routine_file import describe_drift, describe_excess
 from routines_runner.store.context import Context
 
 

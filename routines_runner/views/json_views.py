@@ -12,8 +12,8 @@ from routines_runner.models.records import Message
 from routines_runner.models.routine import Routine, Session
 from routines_runner.models.runs import Run
 from routines_runner.operations.review import changes_of
-from routines_runner.reports.overview import Overview
 from routines_runner.run import log
+from routines_runner.scheduling.overview import Overview
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.system import clock

@@ -8,7 +8,7 @@ from routines_runner.definition.sources import folded
 from routines_runner.errors import UsageError
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
-from routines_runner.reports.missing import how_to_bring_back
+from routines_runner.scheduling.routine_file import how_to_bring_back
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store

@@ -7,7 +7,7 @@ from routines_runner.models.outcomes import Reason
 from routines_runner.models.project import Project
 from routines_runner.models.switch import OffReason, Switch
 from routines_runner.repo.project import absence
-from routines_runner.reports.overview import describe_pause
+from routines_runner.scheduling.allocate import describe_pause
 from routines_runner.store.context import Context
 from routines_runner.system import daemon_ipc
 

@@ -1,7 +1,8 @@
 """How a run stands."""
 
+from routines_runner.models.decisions import Wait
 from routines_runner.models.runs import Run
-from routines_runner.scheduling.allocate import Conditions, Wait, allocate
+from routines_runner.scheduling.allocate import Conditions, allocate
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 

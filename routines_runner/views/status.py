@@ -5,7 +5,7 @@ from itertools import islice
 
 from routines_runner.cadence.model import Cadence
 from routines_runner.models.lifespan import Lifespan
-from routines_runner.reports.overview import Overview, Overviews
+from routines_runner.scheduling.overview import Overview, Overviews
 from routines_runner.store.context import Context
 from routines_runner.views.lookup import routine_name
 

@@ -11,16 +11,16 @@ from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.records import Delivery, Refusal
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import OffReason
-from routines_runner.reports.overview import Overview, State, describe_gate_folder, describe_pause
-from routines_runner.scheduling.admit import over_budget
+from routines_runner.scheduling.allocate import describe_pause
 from routines_runner.scheduling.end import STRIKES
+from routines_runner.scheduling.overview import Overview, State, describe_gate_folder
 from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock, daemon_ipc
 from routines_runner.system.text import counted
+from routines_runner.views import teams
 from routines_runner.views.runs import waiting_for
 from routines_runner.views.status import show
-from routines_runner.views.teams import describe
 
 _LISTED_RUNS = 3
 
@@ -36,10 +36,10 @@ def why(ctx: Context, name: str) -> Why:
     overview = show(ctx, name)
     last = ctx.store.runs.last_automatic(ctx.project.id, overview.name) or overview.last_run
     return Why(
-        list(_last(ctx, overview, last)),
-        list(_next(ctx, overview)),
-        list(dict.fromkeys(_fixes(ctx, overview, last))),
-        list(describe(ctx, overview.name)),
+        last=list(_last(ctx, overview, last)),
+        next=[*_queue(ctx, overview), *_next(ctx, overview)],
+        fix=list(dict.fromkeys(_fixes(ctx, overview, last))),
+        team=list(teams.describe(ctx, overview.name)),
     )
 
 
@@ -55,44 +55,57 @@ def _last(ctx: Context, overview: Overview, run: Run | None) -> Iterator[str]:
             if message.state in (Delivery.FAILED, Delivery.REFUSED):
                 yield f"Its {message.kind} did not reach {message.channel}: {message.error}."
     if switch and (refusal := ctx.store.marks.get(Mark.REFUSED, Refusal, switch)):
-        events, at = counted(refusal.count, "event"), clock.stamp(refusal.at)
-        yield f"It refused {events}, last on {at}, as {refusal.message}."
+        events = counted(refusal.count, "event")
+        yield f"It refused {events}, last on {clock.stamp(refusal.at)}, as {refusal.message}."
 
 
-def _next(ctx: Context, overview: Overview) -> Iterator[str]:
+def _queue(ctx: Context, overview: Overview) -> Iterator[str]:
     unfinished = ctx.store.runs.unfinished(ctx.project.id, overview.name)
-    yield from (_progress(ctx, run) for run in unfinished[:_LISTED_RUNS])
+    for run in unfinished[:_LISTED_RUNS]:
+        yield _progress(ctx, run)
     if len(unfinished) > _LISTED_RUNS:
         yield f"{len(unfinished) - _LISTED_RUNS} more are queued."
-    switch, last, lifespan = overview.switch, overview.last_run, overview.lifespan
+    last = overview.last_run
     if last and (left := ctx.store.marks.get(Mark.ITEMS_LEFT, int, last)):
         yield (
             f"The queue had no room for {counted(left, 'more item')}, which must wait until "
             "`for_each` is next asked."
         )
+
+
+def _next(ctx: Context, overview: Overview) -> Iterator[str]:
     if overview.routine is None and overview.file:
         yield "Its file has an error, so it cannot run."
+    switch = overview.switch
     if not (switch and switch.enabled):
-        failing = overview.reason == OffReason.TOO_MANY_FAILURES
-        cause = f" after {STRIKES} failures in a row" if failing else ""
-        if overview.reason != OffReason.COMPLETED:
-            yield f"It is off{cause}, so nothing is due."
-        else:
-            end = overview.lifespan.describe_end()
-            yield f"It has completed, and is off{f': {end}' if end else ''}."
+        yield _why_off(overview)
         return
+    lifespan = overview.lifespan
     if switch.next_turn and switch.next_turn > ctx.now and lifespan.includes(switch.next_turn):
         what = "Its gate is next checked" if overview.is_gated else "It is next due"
         yield f"{what} {clock.stamp(switch.next_turn)}."
     if events := switch.armed.events:
         yield f"It fires {'; '.join(events)}."
-    yield from filter(None, [lifespan.describe()])
+    if end := lifespan.describe():
+        yield end
+    if (skip := overview.skip) and skip.until:
+        yield f"Its runs are skipped ({skip.reason}) until {clock.stamp(skip.until)}."
     if overview.state is not State.ON:
         yield f"It will not start while it is {overview.state} ({overview.reason})."
     elif not daemon_ipc.daemon_runs():
         yield "Nothing starts until the daemon runs."
     if switch.strikes:
         yield f"It switches itself off after {counted(STRIKES - switch.strikes, 'more failure')}."
+
+
+def _why_off(overview: Overview) -> str:
+    if overview.reason == OffReason.TOO_MANY_FAILURES:
+        return f"It is off after {STRIKES} failures in a row, so nothing is due."
+    if overview.reason != OffReason.COMPLETED:
+        return "It is off, so nothing is due."
+    if end := overview.lifespan.describe_end():
+        return f"It has completed, and is off: {end}."
+    return "It has completed, and is off."
 
 
 def _progress(ctx: Context, run: Run) -> str:
@@ -102,17 +115,14 @@ def _progress(ctx: Context, run: Run) -> str:
     if run.status is Status.WAITING:
         return f"{subject} awaits {command('approve', run.id)}."
     if run.not_before > ctx.now and not run.request.put_off:
-        return (
-            f"{subject} {'is retried' if run.attempts else 'starts'} {clock.stamp(run.not_before)}."
-        )
+        verb = "is retried" if run.attempts else "starts"
+        return f"{subject} {verb} {clock.stamp(run.not_before)}."
     return f"{subject} is waiting for {(waiting_for(ctx, run) or 'its turn').rstrip('.')}."
 
 
 def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
-    name, triggers = overview.name, overview.triggers
-    has_token = ctx.store.tokens.of_routine(ctx.project.id, name) is not None
     yield from overview.problems
-    for asked in ctx.store.runs.questions(ctx.project.id, name)[:_LISTED_RUNS]:
+    for asked in ctx.store.runs.questions(ctx.project.id, overview.name)[:_LISTED_RUNS]:
         yield f"Answer its question with {command('reply', asked.id)}: {asked.summary}"
     found_no_work = last and last.reason is Reason.GATE
     if found_no_work and overview.routine and (folder := describe_gate_folder(overview.routine)):
@@ -120,22 +130,37 @@ def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
     if last and last.status is Status.FAILED and last.log:
         yield f"See what went wrong with {command('logs', last.id)}."
     if overview.enabled:
-        if not daemon_ipc.daemon_runs():
-            yield "Run `routines daemon start`; `routines daemon install` outlasts a reboot."
-        elif trouble := health.trouble():
-            yield f"The daemon is running, but {trouble}."
-        if pause := describe_pause(ctx.store):
-            yield pause
-        spent = over_budget(ctx, overview.routine) if overview.routine else None
-        if spent and not (last and last.reason is Reason.BUDGET):
-            yield spent.summary
-    elif triggers and triggers.is_on_demand(has_token=has_token) and not overview.switch:
-        yield f"It has no cadence; run it with {command('trigger', name)}."
-    elif triggers and not (overview.switch and overview.switch.is_spent(ctx.now)):
-        enable = overview.switch.enable_again() if overview.switch else command("enable", name)
-        yield f"Switch it on with {enable}."
-    elif overview.switch and not overview.switch.loop:
-        yield from _how_to_go_on(ctx, overview.lifespan, overview.switch.enable_again())
+        yield from _how_to_let_it_run(ctx, overview, last)
+    else:
+        yield from _how_to_switch_on(ctx, overview)
+
+
+def _how_to_let_it_run(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
+    if not daemon_ipc.daemon_runs():
+        yield "Run `routines daemon start`; `routines daemon install` outlasts a reboot."
+    elif trouble := health.trouble():
+        yield f"The daemon is running, but {trouble}."
+    if pause := describe_pause(ctx.store):
+        yield pause
+    skip = overview.skip
+    if skip and not (last and last.reason is skip.reason):  # or its summary has said so
+        yield skip.outcome.summary
+
+
+def _how_to_switch_on(ctx: Context, overview: Overview) -> Iterator[str]:
+    name = overview.name
+    switch = overview.switch
+    triggers = overview.triggers
+    if switch is None:
+        has_token = ctx.store.tokens.of_routine(ctx.project.id, name) is not None
+        if triggers and triggers.is_on_demand(has_token=has_token):
+            yield f"It has no cadence; run it with {command('trigger', name)}."
+        elif triggers:
+            yield f"Switch it on with {command('enable', name)}."
+    elif triggers and not switch.is_spent(ctx.now):
+        yield f"Switch it on with {switch.enable_again()}."
+    elif not switch.loop:
+        yield from _how_to_go_on(ctx, overview.lifespan, switch.enable_again())
 
 
 def _how_to_go_on(ctx: Context, lifespan: Lifespan, enable: str) -> Iterator[str]:

@@ -6,7 +6,7 @@ import pytest
 import tzlocal
 
 from routines_runner.daemon import time_zone
-from routines_runner.reports.overview import Overviews
+from routines_runner.scheduling.overview import Overviews
 from routines_runner.system import daemon_ipc
 from tests.support.world import World
 

@@ -4,6 +4,8 @@ import shutil
 from pathlib import Path
 
 from routines_runner.repo.worktree import Worktree
+from routines_runner.scheduling.overview import Overviews
+from routines_runner.views.attention import need_of
 from tests.support.repo import Repo
 from tests.support.world import World
 
@@ -33,7 +35,7 @@ def test_the_history_follows_and_only_a_person_switches_it_on_again(repo, crank,
     off = ("off", None)
     assert states(new) == {"idle": off, "job": ("off", "moved"), reminder: off}
     there = World(new)
-    assert there.store.activity.needing_a_person(there.project.id) == {"job"}
+    assert [one.name for one in Overviews(there.ctx).all() if need_of(one)] == ["job"]
     assert {run["trigger"]: run["status"] for run in new.history("job")} == {
         "warmup": "cancelled",
         "manual": "succeeded",

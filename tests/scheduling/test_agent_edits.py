@@ -5,8 +5,8 @@ import pytest
 
 from routines_runner.models.runs import Request
 from routines_runner.operations import switches
-from routines_runner.reports.overview import Overviews
 from routines_runner.scheduling import agent_edits
+from routines_runner.scheduling.overview import Overviews
 from routines_runner.triggers.later import queue_later
 from tests.support.repo import Repo
 from tests.support.world import World

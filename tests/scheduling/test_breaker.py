@@ -5,7 +5,7 @@ import pytest
 from routines_runner.models.runs import Request, new_run_id
 from routines_runner.models.triggers import Trigger
 from routines_runner.operations import inbox
-from routines_runner.reports.overview import Overviews
+from routines_runner.scheduling.overview import Overviews
 from routines_runner.scheduling.queue import queue_event
 from routines_runner.views.notices import notice
 from tests.support.world import configure

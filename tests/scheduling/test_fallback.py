@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from routines_runner.definition.grants import excess, grant_for
+from routines_runner.models.decisions import Start
 from routines_runner.models.fleet import Roster, Worker
 from routines_runner.models.runs import Request
 from routines_runner.models.triggers import Trigger
@@ -120,7 +121,7 @@ def test_a_remote_run_goes_by_the_workers_holds(world):
     run = new_run(world.ctx, "job", Trigger.SCHEDULE, "a", world.now, Request())
     worker = Worker("one", ("gpu",), 1, paused={"claude": world.now + timedelta(hours=1)})
     conditions = Conditions(world.now, 1, [], {}, Roster(world.now, (worker,)))
-    assert [verdict for _, verdict in allocate([run], conditions)] == [None]
+    assert [decision for _, decision in allocate([run], conditions)] == [Start()]
     assert conditions.choose(run).engine == "codex"
     free = Roster(world.now, (worker, Worker("two", ("gpu",), 1)))
     assert replace(conditions, roster=free).choose(run).engine == "claude"

@@ -12,8 +12,8 @@ from routines_runner.operations.renaming import files, state
 from routines_runner.proposals.renaming import Refs
 from routines_runner.repo.merging import some_of
 from routines_runner.repo.project import absence
-from routines_runner.reports.overview import Overviews
-from routines_runner.reports.registry import show_in_registry
+from routines_runner.scheduling.overview import Overviews
+from routines_runner.scheduling.registry import show_in_registry
 from routines_runner.store.context import Context
 from routines_runner.views.files import users_of, workflow_file
 from routines_runner.views.lookup import routine_name

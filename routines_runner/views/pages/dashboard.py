@@ -1,18 +1,19 @@
-"""All projects' routines at a glance. Only the files of those on the page are read."""
+"""All projects' routines at a glance."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from enum import StrEnum
-from functools import cache
 from typing import Generic, TypeVar
 
 from msgspec import Struct
 
 from routines_runner.definition.sources import folded
+from routines_runner.models.holds import describe_hold
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Cost, Run
 from routines_runner.repo.project import absence
-from routines_runner.reports.overview import Overview, Overviews, describe_hold, describe_pause
+from routines_runner.scheduling.allocate import describe_pause
+from routines_runner.scheduling.overview import Overview, Overviews
 from routines_runner.store.activity import Dot
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
@@ -111,24 +112,21 @@ def page_of(things: Sequence[Thing], number: int) -> Page[Thing]:
 def routines_page(
     projects: Sequence[Context], number: int, search: str = "", also: MoreNames = lambda _: ()
 ) -> Page[Row]:
-    """Those that need a person, the next to run, those that wait for an event, then the rest.
+    """Return one page of the routines whose names have `search` in them."""
+    rows = [
+        Row(ctx, overview)
+        for ctx in projects
+        for overview in Overviews(ctx).all(also(ctx))
+        if folded(search) in folded(overview.name)
+    ]
+    return page_of(sorted(rows, key=_place), number)
 
-    A need that only a file shows puts a routine first on its own page, until a run meets it.
-    """
-    found = []
-    for index, ctx in enumerate(projects):
-        coming = ctx.store.activity.coming(ctx.project.id)
-        needy = ctx.store.activity.needing_a_person(ctx.project.id)
-        personal = filter(ctx.switch, ctx.library.personal.names())
-        for name in {*ctx.library.disk.names(), *personal, *coming, *also(ctx)}:
-            if folded(search) in folded(name):
-                soonest = coming.get(name) or float("inf")
-                place = name not in needy, soonest, name not in coming, folded(name)
-                found.append((*place, name, index))
-    page = page_of(sorted(found), number)
-    overviews = cache(lambda index: Overviews(projects[index]))
-    rows = [Row(projects[index], overviews(index).one(name)) for *_, name, index in page.things]
-    return Page(sorted(rows, key=lambda row: urgency(row.overview)), page.number, page.total)
+
+def _place(row: Row) -> tuple[int, float, bool, str]:
+    """Those that need a person, the next to run, those that wait for an event, then the rest."""
+    overview = row.overview
+    soonest = overview.next_run.timestamp() if overview.next_run else float("inf")
+    return urgency(overview), soonest, not overview.enabled, folded(overview.name)
 
 
 def history_page(ctx: Context, name: str, number: int) -> Page[Run]:

@@ -74,6 +74,8 @@ def lanes(rows: Sequence[Row], week: Week) -> Iterator[Lane]:
                 cadence = cadence if cadence.every else replace(cadence, anchor=None)
                 coming = times(cadence, max(ctx.now, week.start - timedelta.resolution))
             coming = _before_its_end(coming, row.overview.lifespan, switch)
+        if (skip := row.overview.skip) and skip.until:
+            coming = [due for due in coming if due >= skip.until]
         yield Lane(row, week.runs_of(ctx, row.overview.name), coming)
 
 

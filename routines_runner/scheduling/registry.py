@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from routines_runner.models.project import Project
 from routines_runner.repo.project import absence
-from routines_runner.reports.overview import Overview, Overviews, State
+from routines_runner.scheduling.overview import Overview, Overviews, State
 from routines_runner.store.context import Context
 from routines_runner.system import clock, locks, paths
 from routines_runner.system.files import make_ignored_folder, write_atomically

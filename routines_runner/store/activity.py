@@ -29,7 +29,7 @@ class Activity(Queries):
     def latest(self, project: str, routine: str, limit: int) -> list[Dot]:
         sql = f"""
             SELECT id AS run, status, due_at FROM runs
-            WHERE {OF} AND +status NOT IN ('queued', 'waiting') {LAST_TO_START} LIMIT ?
+            WHERE {OF} AND status NOT IN ('queued', 'waiting') {LAST_TO_START} LIMIT ?
         """
         return self._dots(sql, project, routine, limit)[::-1]
 
@@ -51,7 +51,7 @@ class Activity(Queries):
         """Those that are still to come, and due then or later."""
         sql = f"""
             SELECT id AS run, status, due_at, true AS is_one_off FROM runs
-            WHERE {OF} AND due_at >= ? AND trigger IN ({_PLANNED}) AND +finished_at ISNULL
+            WHERE {OF} AND due_at >= ? AND trigger IN ({_PLANNED}) AND finished_at ISNULL
         """
         return self._dots(sql, project, routine, start)
 
@@ -63,7 +63,7 @@ class Activity(Queries):
     ) -> list[float]:
         """When each event came, newest first. The runs of its items share its time."""
         sql = f"""
-            SELECT DISTINCT due_at FROM runs WHERE {OF} AND due_at > ? AND +trigger = ?
+            SELECT DISTINCT due_at FROM runs WHERE {OF} AND due_at > ? AND trigger = ?
             ORDER BY due_at DESC
         """
         return [row[0] for row in self.database.rows(sql, project, routine, since, trigger)]
@@ -72,7 +72,7 @@ class Activity(Queries):
         """How many events after `fired` got past the gate since then. Their items count as one."""
         sql = f"""
             SELECT count(DISTINCT due_at) FROM runs
-            WHERE {OF} AND due_at >= ? AND +trigger IN ({_EVENTS}) AND started_at >= ?
+            WHERE {OF} AND due_at >= ? AND trigger IN ({_EVENTS}) AND started_at >= ?
         """
         return int(self.database.value(sql, project, routine, fired, since))
 
@@ -83,11 +83,12 @@ class Activity(Queries):
 
     def awaiting_a_person(self, project: str, most_unread: int) -> int:
         """How many entries its inbox has. A proposal stands for the runs that added to it."""
+        # Without the `+`, SQLite goes by the project and reads all of its runs. Every page asks.
         sql = """
             WITH pending AS (
                 SELECT run, commits FROM proposals WHERE project = ?1 AND state = 'pending'
             ), blocking AS (
-                SELECT id AS run FROM runs INDEXED BY runs_asking WHERE project = ?1 AND asking
+                SELECT id AS run FROM runs WHERE project = ?1 AND asking
                 UNION ALL SELECT id FROM runs
                     WHERE finished_at ISNULL AND +project = ?1 AND status = 'waiting'
                 UNION ALL SELECT DISTINCT run FROM messages CROSS JOIN runs ON runs.id = run

@@ -23,27 +23,27 @@ class VersionTotals(Struct, frozen=True, array_like=True):
 class PastRuns(RunRows):
     def replayable(self, project: str, routine: str) -> Iterator[Run]:
         """Newest first. One that failed before it had its work has nothing to give to a try."""
-        ran = "+status IN ('succeeded', 'failed') AND attempts AND +thread ISNULL"
+        ran = "status IN ('succeeded', 'failed') AND attempts AND thread ISNULL"
         had_work = "(digest ISNULL OR id IN (SELECT run FROM situations))"
         return self._each(f"{OF} AND {ran} AND {had_work} {LAST_TO_START}", project, routine)
 
     def unfinished_tries(self, project: str, routine: str) -> list[Run]:
-        found = "SELECT seq FROM runs WHERE finished_at ISNULL"
-        of_routine = f"+project = ? AND +routine = ? AND NOT {REAL}"
-        return self._where(f"seq IN ({found}) AND {of_routine}", project, routine)
+        condition = f"project = ? AND routine = ? AND NOT {REAL} AND finished_at ISNULL"
+        return self._where(condition, project, routine)
 
     def totals_by_version(self, project: str, routine: str, since: datetime) -> list[VersionTotals]:
         sql = f"""
             SELECT digest, min(at), max(at), count(*), sum(status = 'succeeded'),
                 avg(max(finished_at - started_at, 0)), sum(cost_usd), max(cost_estimated)
-            FROM runs WHERE {OF} AND +finished_at >= ? AND +status IN ('succeeded', 'failed')
+            FROM runs WHERE {OF} AND finished_at >= ? AND status IN ('succeeded', 'failed')
             GROUP BY digest ORDER BY min(at)
         """
         rows = self.database.rows(sql, project, routine, since)
         return [convert(tuple(row), VersionTotals, strict=False) for row in rows]
 
     def success_before(self, run: Run, moment: datetime) -> Run | None:
-        done = "+status = 'succeeded' AND +thread ISNULL AND +finished_at <= ?"
+        # Without the `+`, SQLite goes by `finished_at`, and sorts all of the routine's runs.
+        done = "status = 'succeeded' AND thread ISNULL AND +finished_at <= ?"
         return self._first(f"{OF} AND {done} {LAST_TO_START}", run.project, run.routine, moment)
 
     def last_ending(self) -> float:
@@ -52,7 +52,7 @@ class PastRuns(RunRows):
 
     def due_times_after(self, project: str, routine: str, moment: datetime) -> set[str]:
         """Return the occurrences of the later due times that already have a row."""
-        sql = f"SELECT occurrence FROM runs WHERE {OF} AND +trigger = 'schedule' AND due_at > ?"
+        sql = f"SELECT occurrence FROM runs WHERE {OF} AND trigger = 'schedule' AND due_at > ?"
         return {row[0] for row in self.database.rows(sql, project, routine, moment)}
 
     def free_missed_times(self, project: str, routine: str, after: datetime) -> None:

@@ -7,9 +7,10 @@ from routines_runner.models.runs import Run
 from routines_runner.store.run_rows import OF, REAL, RunRows
 
 _OPEN = "status IN ('queued', 'waiting', 'running')"
+# Without the hint, SQLite reads the whole history whenever the daemon wakes.
 _QUEUE = """
     WITH held AS (
-        SELECT project, routine, count(*) AS slots FROM runs INDEXED BY runs_running
+        SELECT project, routine, count(*) AS slots FROM runs
         WHERE status = 'running' GROUP BY project, routine
     ), served AS (
         SELECT project, routine, max(finished_at) AS at FROM (
@@ -50,12 +51,14 @@ class RunQueue(RunRows):
         return self.database.value(sql, after)  # type: ignore[no-any-return]
 
     def unfinished(self, project: str, routine: str) -> list[Run]:
-        found = f"SELECT seq FROM runs INDEXED BY runs_by_status WHERE {OF} AND {_OPEN}"
+        # As one query, SQLite would read all of the routine's runs, to save sorting a few.
+        found = f"SELECT seq FROM runs WHERE {OF} AND {_OPEN}"
         return self._where(f"seq IN ({found}) ORDER BY seq", project, routine)
 
     def unfinished_in(self, project: str) -> list[Run]:
+        # As one query, SQLite would read all of the project's runs.
         found = f"SELECT seq FROM runs WHERE finished_at ISNULL AND {REAL}"
-        return self._where(f"seq IN ({found}) AND +project = ? ORDER BY seq", project)
+        return self._where(f"seq IN ({found}) AND project = ? ORDER BY seq", project)
 
     def personal_for_later(self) -> list[Run]:
         """Those that hold a grant to a personal file, in any project."""

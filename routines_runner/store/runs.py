@@ -13,7 +13,7 @@ from routines_runner.store.run_queue import RunQueue
 from routines_runner.store.run_rows import LAST_TO_START, OF, REAL
 
 _NEWEST = "ORDER BY seq DESC"
-_ELSEWHERE = f"SELECT * FROM runs INDEXED BY runs_elsewhere WHERE {OF} AND elsewhere NOTNULL"
+_ELSEWHERE = f"{OF} AND elsewhere NOTNULL"
 _THEIR_STATUS = "json_extract(elsewhere, '$.outcome.status')"
 # A teammate's run gets its row when it is heard of, which may be after later runs have had theirs.
 _NOT_OLD_NEWS = """(elsewhere ISNULL OR due_count OR NOT EXISTS (
@@ -39,11 +39,11 @@ class Totals(Struct, frozen=True, array_like=True):
 def _whose(
     project: str, routine: str | None, *, tries: bool = False
 ) -> tuple[str, list[str | None]]:
-    if tries:
-        found = f"SELECT seq FROM runs INDEXED BY runs_tried WHERE project = ? AND NOT {REAL}"
-        condition = f"seq IN ({found}) AND +routine = ifnull(?, routine)"
-        return condition, [project, routine]
-    return (f"project = ? AND {REAL}", [project]) if routine is None else (OF, [project, routine])
+    """Return the condition for the real runs or the tries of a routine or a project."""
+    sort = f"NOT {REAL}" if tries else REAL
+    if routine is None:
+        return f"project = ? AND {sort}", [project]
+    return f"project = ? AND routine = ? AND {sort}", [project, routine]
 
 
 class Runs(RunQueue):
@@ -68,7 +68,7 @@ class Runs(RunQueue):
         whose, names = _whose(project, routine, tries=tries)
         wanted = ", ".join(f"'{status}'" for status in statuses or Status)
         recent = "at >= ?" if since else "? ISNULL"
-        condition = f"{whose} AND {recent} AND +status IN ({wanted}) {_NEWEST}"
+        condition = f"{whose} AND {recent} AND status IN ({wanted}) {_NEWEST}"
         return self._each(condition, *names, since)
 
     def last(self, project: str, routine: str) -> Run | None:
@@ -84,34 +84,33 @@ class Runs(RunQueue):
 
     def last_automatic(self, project: str, routine: str) -> Run | None:
         """The latest that has ended."""
-        ended = f"+trigger IN ({_AUTOMATIC}) AND finished_at NOTNULL"
+        ended = f"trigger IN ({_AUTOMATIC}) AND finished_at NOTNULL"
         return self._first(f"{OF} AND {ended} AND {_NOT_OLD_NEWS} {_NEWEST}", project, routine)
 
     def last_success(self, project: str, routine: str) -> Run | None:
         """The latest that has dealt with all the work there was, which a reply does not try."""
-        whole = "status = 'succeeded' AND +thread ISNULL AND NOT asking"
+        whole = "status = 'succeeded' AND thread ISNULL AND NOT asking"
         own = self._first(f"{OF} AND {whole} {_NEWEST}", project, routine)
-        theirs = f"{_THEIR_STATUS} = 'succeeded' AND +thread ISNULL AND NOT asking"
+        theirs = f"{_THEIR_STATUS} = 'succeeded' AND thread ISNULL AND NOT asking"
         return self._or_a_teammates(own, theirs, project, routine)
 
     def that_saved(self, project: str, routine: str, commit: str) -> Run | None:
         return self._first(f'{OF} AND "commit" = ?', project, routine, commit)
 
     def last_completed(self, project: str, routine: str) -> Run | None:
-        completed = "+status IN ('succeeded', 'failed') AND reason IS NOT 'explained'"
+        completed = "status IN ('succeeded', 'failed') AND reason IS NOT 'explained'"
         own = self._first(f"{OF} AND {completed} {_NEWEST}", project, routine)
         theirs = f"{_THEIR_STATUS} IN ('succeeded', 'failed')"
         return self._or_a_teammates(own, theirs, project, routine)
 
     def _or_a_teammates(self, own: Run | None, which: str, *names: str) -> Run | None:
         """The later of this machine's run and the last such run that another member took."""
-        found = self._selected(f"{_ELSEWHERE} AND {which} ORDER BY due_at DESC LIMIT 1", *names)
+        found = self._where(f"{_ELSEWHERE} AND {which} ORDER BY due_at DESC LIMIT 1", *names)
         runs = filter(None, [own, *(run.as_it_ran for run in found)])
         return max(runs, key=lambda run: run.at, default=None)
 
     def taken_elsewhere(self, project: str, routine: str, limit: int) -> list[Run]:
-        sql = f"{_ELSEWHERE} ORDER BY due_at DESC LIMIT ?"
-        return list(self._selected(sql, project, routine, limit))
+        return self._where(f"{_ELSEWHERE} ORDER BY due_at DESC LIMIT ?", project, routine, limit)
 
     def take_id(self, run: Run, id: str) -> Run:
         """For a skip, so that every member knows a run by the same id."""
@@ -119,9 +118,10 @@ class Runs(RunQueue):
 
     def under_way_since(self, project: str, since: datetime) -> list[Run]:
         """Those that have started, and had not ended by then."""
+        # As one query, SQLite would read all of the project's runs.
         found = "SELECT seq FROM runs WHERE finished_at ISNULL OR finished_at >= ?"
         return self._where(
-            f"seq IN ({found}) AND +project = ? AND started_at NOTNULL", since, project
+            f"seq IN ({found}) AND project = ? AND started_at NOTNULL", since, project
         )
 
     def logged(
@@ -140,7 +140,7 @@ class Runs(RunQueue):
         return [row[0] for row in self.database.rows("SELECT log FROM runs WHERE log NOTNULL")]
 
     def count_started(self, project: str, routine: str) -> int:
-        sql = f"SELECT count(*) FROM runs WHERE {OF} AND started_at NOTNULL AND +thread ISNULL"
+        sql = f"SELECT count(*) FROM runs WHERE {OF} AND started_at NOTNULL AND thread ISNULL"
         return int(self.database.value(sql, project, routine))
 
     def thread(self, run: Run) -> list[Run]:
@@ -150,8 +150,7 @@ class Runs(RunQueue):
 
     def questions(self, project: str, routine: str | None = None) -> list[Run]:
         """The runs whose question is open, newest first."""
-        found = "SELECT seq FROM runs INDEXED BY runs_asking WHERE project = ? AND asking"
-        condition = f"seq IN ({found}) AND +routine = ifnull(?, routine) {_NEWEST}"
+        condition = f"project = ? AND asking AND routine = ifnull(?, routine) {_NEWEST}"
         return self._where(condition, project, routine)
 
     def last_to_answer(self, project: str, routine: str, item: str | None) -> Run | None:
@@ -193,7 +192,7 @@ class Runs(RunQueue):
             SELECT routine, {", ".join(counts)},
                 avg(max(finished_at - started_at, 0)), sum(cost_usd), max(cost_estimated),
                 count(started_at) FILTER (WHERE engine != 'command' AND attempts)
-            FROM runs INDEXED BY runs_totals WHERE {whose} AND finished_at >= ? GROUP BY routine
+            FROM runs WHERE {whose} AND finished_at >= ? GROUP BY routine
         """
         rows = self.database.rows(sql, *names, since)
         return [convert(tuple(row), Totals, strict=False) for row in rows]

@@ -37,7 +37,7 @@ class Switches(Table[Switch]):
         return self._where("project = ?", project)
 
     def due(self, now: datetime, project: str | None = None) -> list[Switch]:
-        condition = f"{_DUE} AND +project = ifnull(?2, project) ORDER BY next_due"
+        condition = f"{_DUE} AND project = ifnull(?2, project) ORDER BY next_due"
         return self._where(condition, now, project)
 
     def projects_due(self, now: datetime) -> set[str]:
@@ -82,11 +82,9 @@ class Switches(Table[Switch]):
 
     def polled(self) -> list[Switch]:
         """Those that watch files or a branch."""
-        watch, commit = "json_extract(armed, '$.watch')", "json_extract(armed, '$.on_commit')"
-        listens = f"enabled AND ({watch} NOTNULL OR {commit} NOTNULL)"
-        # Left to itself SQLite reads every switch, at each tick of the daemon.
-        found = f"SELECT rowid FROM switches INDEXED BY switches_listening WHERE {listens}"
-        return self._where(f"rowid IN ({found})")
+        watches = "json_extract(armed, '$.watch') NOTNULL"
+        follows_commits = "json_extract(armed, '$.on_commit') NOTNULL"
+        return self._where(f"enabled AND ({watches} OR {follows_commits})")
 
     def with_upstream(self) -> list[Switch]:
         return self._where("upstream NOTNULL")

@@ -10,11 +10,11 @@ from routines_runner.repo.default_branch import ask_the_remote
 from routines_runner.repo.project import absence
 from routines_runner.run import log
 from routines_runner.scheduling import retention
+from routines_runner.scheduling.belongings import unite_peers
 from routines_runner.scheduling.end import complete_if_over
 from routines_runner.scheduling.routine_file import complete_grant, read_routine
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
-from routines_runner.store.peers import unite_peers
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.system import daemon_log, locks, paths

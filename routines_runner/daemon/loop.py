@@ -14,11 +14,11 @@ from routines_runner.errors import UsageError
 from routines_runner.messages import channels, outbox
 from routines_runner.models.outcomes import Reason
 from routines_runner.scheduling import retention
+from routines_runner.scheduling.belongings import unite_peers
 from routines_runner.scheduling.claim import ready_runs, start_ready
 from routines_runner.scheduling.holds import lift_if_keychain_is_open
 from routines_runner.settings import Settings, load_settings
 from routines_runner.store.context import Context
-from routines_runner.store.peers import unite_peers
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.supervisor import recovery

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from routines_runner.definition.generated import Generated
 from routines_runner.definition.library import Library
 from routines_runner.errors import UsageError
 from routines_runner.models.project import Project
@@ -17,18 +16,14 @@ from routines_runner.repo.project import (
     token_inode,
 )
 from routines_runner.repo.worktree import Worktree
-from routines_runner.run import log
-from routines_runner.run.undo import record
-from routines_runner.sandbox import cache
-from routines_runner.scheduling import retention
+from routines_runner.scheduling import belongings
 from routines_runner.scheduling.end import switch_off
 from routines_runner.settings import load_settings
 from routines_runner.store.context import Context
-from routines_runner.store.peers import unite_peers
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark, RoutineKey
 from routines_runner.system import clock, paths
-from routines_runner.system.files import remove_tree, write_atomically
+from routines_runner.system.files import write_atomically
 from routines_runner.views.notices import former_places
 
 
@@ -41,7 +36,7 @@ def open_project(folder: Path, store: Store | None = None) -> Context:
     store, library = store or Store(), open_library(folder)
     if _belongs_to_home(store, library.project):
         library = open_library(Path.home())
-    elif unite_peers(store, library.project):
+    elif belongings.unite_peers(store, library.project):
         library = open_library(folder)
     notice_move(Context(store, library, clock.now()))
     return Context.of(store, library.project, library.settings, clock.now())
@@ -61,7 +56,7 @@ def registered(ctx: Context) -> Context:
     project = identified(ctx.project)
     ctx.store.projects.add(project)
     record_inode(ctx.store, project)
-    unite_peers(ctx.store, project)
+    belongings.unite_peers(ctx.store, project)
     return ctx if project == ctx.project else Context.of(ctx.store, project, ctx.settings, ctx.now)
 
 
@@ -74,23 +69,7 @@ def forget(store: Store, folder: Path | None) -> list[Project]:
             raise UsageError(f"no project at {folder} is known; `routines doctor` lists them")
     vanished = [project for project in projects if absence(project)]
     chosen = vanished if vanished or folder is None else projects
-    tries = [run for p in chosen for run in store.runs.matching(p.id, None, (), None, tries=True)]
-    with store.transaction():
-        for project in chosen:
-            if any(run.project == project.id for run in store.runs.running()):
-                raise UsageError(f"a run of {project.path} is still running; cancel it first")
-            for run in store.runs.logged_in(project.id):
-                paths.stream_file(run.id).unlink(missing_ok=True)
-                (log.remove_copy if run.kind.is_real else log.remove)(run.log or "")
-            for run_id in store.runs.ids_in(project.id):
-                record.remove(run_id)
-            store.runs.remove_long_text_in(project.id)
-            store.marks.remove_project(project.id)
-            store.projects.remove(project)
-    for project in chosen:
-        remove_tree(Generated(project).folder)
-        cache.remove_all(project)
-        retention.remove_refs(project, tries)
+    belongings.remove_projects(store, chosen)
     return chosen
 
 
@@ -98,7 +77,7 @@ def notice_move(ctx: Context) -> None:
     """Take over what certainly is this repository's own. It switches nothing on."""
     for former in former_places(ctx):
         is_same = _recorded_inode(ctx.store, former) == token_inode(ctx.project)
-        if is_same and not _is_busy(ctx.store, former):
+        if is_same and not belongings.is_busy(ctx.store, former):
             _take_over(ctx, former)
     record_inode(ctx.store, ctx.project)
 
@@ -106,7 +85,7 @@ def notice_move(ctx: Context) -> None:
 def confirm_move(ctx: Context) -> None:
     """Take over what may be this repository's own, on a person's word."""
     for former in former_places(ctx):
-        if _is_busy(ctx.store, former):
+        if belongings.is_busy(ctx.store, former):
             fix = "wait for it or cancel it; `routines history --all --status running` shows it"
             raise UsageError(f"a run that began in {former.path} is still running; {fix}")
         _take_over(ctx, former)
@@ -122,11 +101,6 @@ def _recorded_inode(store: Store, project: Project) -> str | None:
     return store.marks.get(Mark.TOKEN_INODE, str, RoutineKey(project.id, ""))
 
 
-def _is_busy(store: Store, project: Project) -> bool:
-    """A running attempt settles under the id that it was claimed with."""
-    return any(run.project == project.id for run in store.runs.running())
-
-
 def _take_over(ctx: Context, former: Project) -> None:
     """The files move before the commit, so after a crash all of it is done again."""
     store, home = ctx.store, ctx.project.at_home
@@ -136,15 +110,8 @@ def _take_over(ctx: Context, former: Project) -> None:
     with store.transaction():
         if store.projects.get(former.id) is None:  # another command was quicker
             return
-        Generated(former).move_to(new)
-        cache.move_all(former, new)
-        for run in store.runs.logged_in(former.id):
-            if run.log and Path(run.log).is_relative_to(former.logs):
-                path = str(new.logs / Path(run.log).relative_to(former.logs))
-                log.move(run.log, path)
-                store.runs.update(run, log=path)
         armed_here = {s.routine for s in store.switches.of_project(new.id) if s.enabled}
-        store.projects.merge(former, new)
+        belongings.move_project(store, former, new)
         for switch in store.switches.of_project(new.id):
             if switch.enabled and switch.routine not in armed_here:
                 switch_off(there, switch, OffReason.MOVED)

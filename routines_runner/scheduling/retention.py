@@ -90,6 +90,11 @@ def remove_refs(project: Project, runs: Iterable[Run]) -> None:
 
 
 def remove_files(run: Run) -> None:
-    paths.stream_file(run.id).unlink(missing_ok=True)
+    remove_agent_output(run)
     if run.log:
         log.remove(run.log)
+
+
+def remove_agent_output(run: Run) -> None:
+    """Remove what the state folder has of the agent's events."""
+    paths.stream_file(run.id).unlink(missing_ok=True)

@@ -1,8 +1,6 @@
 """Move what the state file, the logs and the sandbox keep under a routine's name."""
 
 from collections.abc import Iterable
-from contextlib import suppress
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -10,10 +8,8 @@ from routines_runner.definition.sources import folded
 from routines_runner.errors import UsageError, command
 from routines_runner.models.records import Proposal
 from routines_runner.models.routine import Triggers
-from routines_runner.run import log
-from routines_runner.sandbox import cache
+from routines_runner.scheduling import belongings
 from routines_runner.store.context import Context
-from routines_runner.store.tables import Mark, RoutineKey
 
 
 def require_idle(ctx: Context, *names: str) -> None:
@@ -26,10 +22,7 @@ def require_idle(ctx: Context, *names: str) -> None:
 
 def move_state(ctx: Context, old: str, new: str, proposals: Iterable[Proposal]) -> None:
     """Call it in a transaction. If that is lost, calling it again finds the files moved."""
-    _move_logs(ctx, old, new)
-    cache.rename(ctx.project, old, new)
-    ctx.store.marks.set(Mark.TEAM, None, RoutineKey(ctx.project.id, old))  # of the old record
-    ctx.store.projects.rename_routine(ctx.project, old, new)
+    belongings.rename_routine(ctx.store, ctx.project, old, new)
     for proposal in proposals:
         ctx.store.proposals.put(proposal)
 
@@ -69,17 +62,3 @@ def _following(triggers: Triggers, old: str, new: str) -> Triggers:
         replace(a, routine=new) if folded(a.routine) == folded(old) else a for a in triggers.after
     )
     return replace(triggers, after=tuple(after))
-
-
-def _move_logs(ctx: Context, old: str, new: str) -> None:
-    runs, logs = ctx.store.runs, ctx.project.logs
-    logged = runs.logged_in(ctx.project.id)
-    taken = {run.log for run in logged}
-    for run in logged:
-        if run.routine == old and run.log and Path(run.log).parent == logs / old:
-            path = str(logs / new / Path(run.log).name)
-            if path not in taken:  # by a run of the new name, in the same second
-                log.move(run.log, path)
-                runs.update(run, log=path)
-    with suppress(OSError):  # it holds a file of the user's
-        (logs / old).rmdir()

@@ -15,7 +15,6 @@ from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Run
 from routines_runner.operations import disclosure, manual_runs, switches
 from routines_runner.operations.consent import UNSEEN, ByName, NotShownError
-from routines_runner.scheduling.registry import show_in_registry
 from routines_runner.store.context import Context
 from routines_runner.views import status
 from routines_runner.views.json_views import routine_json
@@ -127,5 +126,4 @@ def _watch(ctx: Context, warmup: Run, *, silent: bool) -> Run:
     view = LiveView(ctx, silent=silent)
     for run in manual_runs.follow(ctx, warmup):
         view.update([run])
-    show_in_registry(ctx)
     return run

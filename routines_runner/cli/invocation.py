@@ -48,6 +48,9 @@ class Invocation:
 
     def close(self) -> None:
         if "store" in vars(self):
+            from routines_runner.scheduling import registry
+
+            registry.catch_up(self.store)
             self.store.database.close()
 
 

@@ -19,10 +19,8 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run
 from routines_runner.operations import inbox, manual_runs, namesakes
 from routines_runner.operations.projects import registered
-from routines_runner.scheduling.registry import show_in_registry
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller, attend
-from routines_runner.system import daemon_ipc
 from routines_runner.views.json_views import run_json
 from routines_runner.views.logs import LogTail, run_with_log
 from routines_runner.views.lookup import require_file
@@ -157,8 +155,6 @@ def run_and_show(
     for run in runs if not as_json else ():
         if not (run.item_id or run.commit):
             inbox.mark_read(ctx, run)
-    if daemon_ipc.daemon_runs() or not all(run.succeeded for run in runs):
-        show_in_registry(ctx)  # otherwise their supervisors have just done so
     if as_json:
         shown = [run_json(ctx.store, run) for run in runs]
         print_json(shown[0] | ({"runs": shown} if lists_items else {}))

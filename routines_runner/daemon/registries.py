@@ -10,7 +10,7 @@ from msgspec import Struct
 from routines_runner.daemon.jobs import Jobs
 from routines_runner.daemon.routine_watcher import RoutineWatcher
 from routines_runner.scheduling.allocate import describe_pause
-from routines_runner.scheduling.registry import refresh_registry
+from routines_runner.scheduling.registry import refresh
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 
@@ -49,7 +49,7 @@ class Registries:
 
     def _refresh(self, project: str) -> None:
         if ctx := self._context(project):
-            refresh_registry(ctx)
+            refresh(ctx)
 
 
 def _is_due(registry: _Registry, setting: object, revision: int) -> bool:

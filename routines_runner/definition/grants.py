@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from routines_runner.cadence.model import Cadence
+from routines_runner.cadence.words import brief
 from routines_runner.definition.keys import KEYS
 from routines_runner.definition.sharing import fixed_terms
 from routines_runner.definition.widening import Rule
+from routines_runner.errors import command
 from routines_runner.models.grant import Grant
 from routines_runner.models.routine import Routine, Triggers
+from routines_runner.models.switch import Switch
 
 _RULES = {name: key.widens for name, key in KEYS.items() if isinstance(key.widens, Rule)}
 _BLANK = Routine(name="", body="", digest="", triggers=Triggers(Cadence("", "")), engine="")
@@ -92,6 +95,29 @@ def _changed_terms(grant: Grant, routine: Routine) -> list[str]:
         return []
     changed = {term for term, _ in grant.terms.items() ^ fixed_terms(routine).items()}
     return [f"{term} changes" for term in sorted(changed)]
+
+
+def describe_excess(switch: Switch, routine: Routine) -> str | None:
+    """Say how the routine goes beyond its switch's grant, and how to agree to that."""
+    problem = complaint(switch.allowed, routine)
+    if problem is None:
+        return None
+    return f"{problem}; if you agree, run {switch.enable_again()}"
+
+
+def describe_drift(switch: Switch, routine: Routine) -> str | None:
+    """Say so if the file's cadence or triggers have changed since `enable`."""
+    if routine.triggers == switch.declared:
+        return None
+    written = brief(routine.triggers.cadence)
+    armed = brief(switch.armed.cadence)
+    if written == armed:
+        what = "its triggers changed"
+    else:
+        what = f"the file now says {written}, but it was enabled with {armed}"
+    if routine.triggers.is_on_demand(has_token=switch.armed.api):
+        return f"{what}; run {command('disable', switch.routine)} to apply that"
+    return f"{what}; run {switch.enable_again(same_cadence=False)} to apply that"
 
 
 def _other_file(grant: Grant, routine: Routine) -> str | None:

@@ -125,6 +125,3 @@ class RunKind:
     def is_the_routines_news(self, ctx: Context, run: Run) -> bool:
         """Whether its ending fires `after`, and counts for or against the routine."""
         return False
-
-    def update_registry(self, ctx: Context) -> None:
-        """Show the ended run in the project's list of routines."""

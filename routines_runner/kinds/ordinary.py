@@ -14,9 +14,7 @@ from routines_runner.models.runs import Item, Run
 from routines_runner.models.work import Start
 from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.run import log
-from routines_runner.scheduling.registry import show_in_registry
 from routines_runner.store.context import Context
-from routines_runner.system import daemon_ipc
 
 
 class OrdinaryKind(RunKind):
@@ -50,10 +48,6 @@ class OrdinaryKind(RunKind):
 
     def is_the_routines_news(self, ctx: Context, run: Run) -> bool:
         return True
-
-    def update_registry(self, ctx: Context) -> None:
-        if not daemon_ipc.daemon_runs():  # a daemon does it by itself
-            show_in_registry(ctx)
 
 
 def _is_worth_reading(run: Run) -> bool:

@@ -12,7 +12,6 @@ from routines_runner.models.routine import After
 from routines_runner.models.runs import Run
 from routines_runner.operations import manual_runs, routine_files, switches
 from routines_runner.proposals.branch import pending_proposals, refresh_proposals
-from routines_runner.scheduling.registry import show_in_registry
 from routines_runner.store.context import Context
 from routines_runner.system import paths
 from routines_runner.system.files import write_atomically
@@ -74,9 +73,6 @@ def delete(ctx: Context, name: str) -> Path | None:
         unfinished = ctx.store.runs.unfinished(user.project.id, name)
         manual_runs.cancel_runs(user, [r for r in unfinished if r.status is not Status.RUNNING])
     file.unlink()
-    for user in users:
-        if user.project.logs.exists():
-            show_in_registry(user.at(user.now))
     return copy
 
 

@@ -14,7 +14,7 @@ from routines_runner.operations import namesakes
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
 from routines_runner.operations.switches import arm
-from routines_runner.scheduling.registry import show_in_registry
+from routines_runner.scheduling.registry import refresh as show_in_registry
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.hiding import sealed

@@ -30,7 +30,6 @@ from routines_runner.repo.default_branch import ask_the_remote, default_branch
 from routines_runner.scheduling import breaker, lifespan
 from routines_runner.scheduling.end import switch_off
 from routines_runner.scheduling.queue import place_again
-from routines_runner.scheduling.registry import show_in_registry
 from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock
@@ -117,7 +116,7 @@ def enable(
     cadence = triggers.cadence
     warms_up = changed and warmup is not None and not (loop or cadence.once or cadence.on_demand)
     on_disk = ctx.library.on_disk(name)
-    enabled = Enabled(
+    return Enabled(
         definition=definition,
         default_branch=switch.upstream or (default.name if default else None),
         switch=switch,
@@ -130,8 +129,6 @@ def enable(
         warmup=queue_warmup(ctx, routine.name, warmup or 0) if warms_up else None,
         released=sum(run.status is Status.WAITING for run in held_back or ()),
     )
-    show_in_registry(ctx)
-    return enabled
 
 
 def arm(
@@ -195,7 +192,6 @@ def disable(ctx: Context, name: str) -> list[Run] | None:
             ctx.store.switches.update(switch, reason=OffReason.DISABLED)  # it needs no notice now
         dropped = switch_off(ctx, switch, OffReason.DISABLED) if switch and switch.enabled else None
     if switch:
-        show_in_registry(ctx)
         share(ctx, name)
     return dropped
 

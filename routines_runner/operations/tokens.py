@@ -15,7 +15,6 @@ from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
 from routines_runner.operations.web_access import address_for_callers
 from routines_runner.scheduling.end import switch_off
-from routines_runner.scheduling.registry import show_in_registry
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.credentials import FireToken, Webhook
@@ -50,7 +49,6 @@ def create_token(ctx: Context, name: str) -> Issued:
         replaced = ctx.store.tokens.of_routine(ctx.project.id, name) is not None
         token = ctx.store.tokens.issue(token)
         _note_in_switch(ctx, name, has_token=True)
-    show_in_registry(ctx)
     return Issued(url_of(ctx, token), secret, replaced)
 
 
@@ -68,7 +66,6 @@ def revoke_token(ctx: Context, name: str) -> bool:
         idle = bool(switch and switch.armed.is_on_demand())
         if switch and idle:
             switch_off(ctx, switch, OffReason.DISABLED)
-    show_in_registry(ctx)
     return idle
 
 

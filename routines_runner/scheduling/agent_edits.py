@@ -13,6 +13,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from routines_runner.definition.grants import describe_excess
 from routines_runner.definition.loading import Definition
 from routines_runner.engines import ENGINES
 from routines_runner.messages import outbox
@@ -28,7 +29,6 @@ from routines_runner.repo.git import GitError
 from routines_runner.repo.project import absence
 from routines_runner.repo.reflog import Way, last_move, was_pushed_since
 from routines_runner.run.tool_calls import tool_calls
-from routines_runner.scheduling.routine_file import describe_excess
 from routines_runner.store.context import Context
 from routines_runner.system.paths import personal_routines
 

@@ -49,7 +49,7 @@ class Conditions(Struct, frozen=True):
             return False
         return hold.until <= self.now and run.engine not in self.probed
 
-    def obstacle(self, run: Run) -> str | None:
+    def why_unavailable(self, run: Run) -> str | None:
         """Say what keeps the run from its present engine and model."""
         if holds := self.holds_on(run):
             return holds[0].cause
@@ -60,11 +60,19 @@ class Conditions(Struct, frozen=True):
 
     def choose(self, run: Run) -> Run:
         """Return the run on the engine and model that its next attempt gets."""
-        return choices.choose(run, self.obstacle) if run.choices else run
+        return choices.choose(run, self.why_unavailable) if run.choices else run
 
     def after_starting(self, run: Run) -> "Conditions":
         probed = self.probed if run.runs_on else self.probed | {run.engine}
         return replace(self, running=[*self.running, run], probed=probed)
+
+    def worker_for(self, run: Run) -> str | None:
+        """Return the name of the worker that takes a run which may start. None is this machine."""
+        if not run.runs_on:
+            return None
+        worker = self.worker_slots().take(run)
+        assert not isinstance(worker, str)  # `allocate` found one under the same conditions
+        return worker.name
 
     def worker_slots(self) -> Slots:
         return Slots(self.roster, self.running, self.now)
@@ -110,6 +118,21 @@ def allocate(
         yield queued, decision
 
 
+def ready_among(queue: Iterable[Run], conditions: Conditions) -> Iterator[Run]:
+    """Yield the runs that start or are skipped. The queue is read only until the pool is full."""
+    free = conditions.free
+    has_workers = bool(conditions.roster.workers)
+    if free <= 0 and not has_workers:
+        return
+    for run, decision in allocate(queue, conditions):
+        if not isinstance(decision, Wait):
+            yield run
+        if isinstance(decision, Start) and not run.runs_on:
+            free -= 1
+        if free <= 0 and not has_workers:
+            return
+
+
 def _pause_or_hold(run: Run, conditions: Conditions) -> Wait | End | None:
     """Apply the pause, holds and the wait after sleep to an unattended run."""
     if run.caller:
@@ -133,7 +156,7 @@ def _may_be_skipped(run: Run) -> bool:
     """Whether another due time will make up for it."""
     if run.attempts or run.request.only_time:
         return False
-    return run.kind.when_busy is not Busy.WAITS
+    return run.traits.when_busy is not Busy.WAITS
 
 
 def _earlier_run(run: Run, conditions: Conditions) -> Wait | None:

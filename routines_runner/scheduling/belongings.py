@@ -88,7 +88,7 @@ def remove_projects(store: Store, projects: list[Project]) -> None:
 def _remove_files_of_runs(store: Store, project: Project) -> None:
     for run in store.runs.logged_in(project.id):
         retention.remove_agent_output(run)
-        if run.log and run.kind.is_real:
+        if run.log and not run.is_try:
             log.remove_copy(run.log)
         elif run.log:
             log.remove(run.log)

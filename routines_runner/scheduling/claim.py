@@ -10,8 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
-from routines_runner.kinds import tries
-from routines_runner.kinds.sessions import session_for
+from routines_runner.kinds import kind_of
 from routines_runner.models.decisions import RUNAWAY, End, NeedsApproval, Obstacle, Start, Wait
 from routines_runner.models.grant import Digests
 from routines_runner.models.outcomes import Outcome, Reason, Status
@@ -23,7 +22,7 @@ from routines_runner.repo.environment import with_variables
 from routines_runner.run import log
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling import agent_edits, breaker, budget, holds, lifecycle, retention
-from routines_runner.scheduling.allocate import Conditions, allocate
+from routines_runner.scheduling.allocate import Conditions, ready_among
 from routines_runner.scheduling.decide import Facts, decide
 from routines_runner.scheduling.end import end_run, switch_off
 from routines_runner.scheduling.facts import FactFinder
@@ -45,19 +44,8 @@ def ready_runs(
 ) -> list[Run]:
     """Return the queued runs that can now be started or skipped."""
     conditions = Conditions.read(store, settings, now)
-    free = conditions.free
-    if free <= 0 and not conditions.roster.workers:
-        return []
-    ready = []
     queue = (run for run in store.runs.queue(now) if run.caller == caller or _can_be_started(run))
-    for run, decision in allocate(queue, conditions):
-        if not isinstance(decision, Wait):
-            ready.append(run)
-        if isinstance(decision, Start) and not run.runs_on:
-            free -= 1
-        if free <= 0 and not conditions.roster.workers:  # the rest can wait for a free slot
-            break
-    return ready
+    return list(ready_among(queue, conditions))
 
 
 def _can_be_started(run: Run) -> bool:
@@ -89,8 +77,7 @@ class _Candidate(Struct, frozen=True):
 
 def _read_files(ctx: Context, run: Run) -> _Candidate:
     ctx = ctx.in_checkout(run.request.checkout)
-    trial = run.request.trial
-    routine = trial.routine if trial else read_routine(ctx, run.routine, run.trigger)
+    routine = kind_of(run).own_routine() or read_routine(ctx, run.routine, run.trigger)
     if isinstance(routine, Outcome):
         return _Candidate(ctx, run, routine)
     return _Candidate(ctx, run, routine, agent_edits.snapshot(ctx, routine))
@@ -127,7 +114,7 @@ def _claim_if_it_may_start(candidate: _Candidate, running: list[Run]) -> Run | N
         _keep_back(ctx, facts, decision)
         return None
     assert isinstance(routine, Routine)  # a file that cannot be used is an obstacle
-    run = _claim(ctx, facts.conditions.choose(run), routine, facts.conditions)
+    run = _claim(ctx, run, routine, facts.conditions)
     ctx.store.plans.put(replace(plan_for(ctx, run, routine), digests=candidate.digests))
     return run
 
@@ -166,23 +153,23 @@ def _lock(run: Run) -> FileIO:
     raise RoutinesError(f"another process holds the lock of run {run.id}")
 
 
-def _end_unstarted(ctx: Context, run: Run, refusal: Outcome) -> None:
-    if setback := run.request.setback:
-        summary = f"{setback.outcome.summary} It was not tried again: {refusal.summary}"
-        refusal = replace(setback.outcome, summary=summary)
-    elif refusal.status is Status.FAILED:
+def _end_unstarted(ctx: Context, run: Run, outcome: Outcome) -> None:
+    if previous := run.request.setback:
+        summary = f"{previous.outcome.summary} It was not tried again: {outcome.summary}"
+        outcome = replace(previous.outcome, summary=summary)
+    elif outcome.status is Status.FAILED:  # every failure has a log
         run = ctx.store.runs.update(run, started_at=ctx.now)
         with suppress(OSError):  # the history says the same
-            path = _log_path(ctx, run, ctx.store.runs.running())
+            path = kind_of(run).log_path(ctx, run, ctx.store.runs.running())
             with closing(log.RunLog(ctx.project, path)) as file:
                 file.header(log.run_fields(run))
             run = ctx.store.runs.update(run, log=path)
-    end_run(ctx, run, refusal)
+    end_run(ctx, run, outcome)
 
 
 def _claim(ctx: Context, run: Run, routine: Routine, conditions: Conditions) -> Run:
-    worker = conditions.worker_slots().take(run) if run.runs_on else None
-    assert not isinstance(worker, str)  # `allocate` found one under the same conditions
+    """Mark the run as running, on the engine, model and worker that it is to have."""
+    run = conditions.choose(run)
     run = lifecycle.move(
         ctx,
         run,
@@ -193,32 +180,33 @@ def _claim(ctx: Context, run: Run, routine: Routine, conditions: Conditions) -> 
         digest=routine.digest,
         worktree=None,
         started_at=run.started_at or ctx.now,
-        log=run.log or _log_path(ctx, run, conditions.running),
+        log=run.log or kind_of(run).log_path(ctx, run, conditions.running),
         engine=run.engine,
         wanted_model=run.wanted_model,
         model=run.model,
         session_id=run.session_id,
         fallback=run.fallback if run.choices else None,
-        worker=worker.name if worker else None,
+        worker=conditions.worker_for(run),
     )
-    if not (run.caller or run.runs_on):
-        holds.note_start(ctx, run)
+    holds.note_start(ctx, run)
     return run
 
 
 def plan_for(ctx: Context, run: Run, routine: Routine) -> RunPlan:
+    """Return the plan of the run's present attempt, as far as the store can tell it."""
+    kind = kind_of(run)
     switch = ctx.switch_of(run)
-    source = run.request.trial or ctx.library.copy_for(run.trigger, run.routine)
+    if run.choice in routine.choices:
+        routine = routine.on(run.choice)
+    session = kind.session(ctx, run, routine)
     success = ctx.store.runs.last_success(run.project, run.routine)
-    routine = routine.on(run.choice) if run.choice in routine.choices else routine
-    session = session_for(ctx, run, routine)
     search_path = switch.search_path if switch else run.request.search_path
     project = with_variables(ctx.project, ctx.settings.env, routine.env)
-    return RunPlan(
+    plan = RunPlan(
         run=run,
         project=replace(project, search_path=search_path or ""),
-        routine=tries.within_share(ctx, run, routine),
-        origin=source.origin if source else "",
+        routine=routine,
+        origin=_origin(ctx, run),
         settings=ctx.settings,
         now=ctx.now,
         search_path=search_path,
@@ -226,15 +214,15 @@ def plan_for(ctx: Context, run: Run, routine: Routine) -> RunPlan:
         is_loop=bool(switch and switch.loop),
         pace=switch.armed.cadence.pace if switch else None,
         resume_session=session,
-        lost_session=None if session or not routine.is_agent else run.thread,
         session_cost=ctx.store.spending.of_session(session) if session else 0,
         allowance=budget.allowance_for(ctx, routine),
     )
+    return kind.adjust(ctx, plan)
 
 
-def _log_path(ctx: Context, run: Run, running: list[Run]) -> str:
-    if not run.kind.is_real:
-        return str(paths.state_folder("tries") / f"{run.id}.log")
-    # A run that was claimed in the same second may not have made its file yet.
-    taken = {other.log or "" for other in running}
-    return log.choose_path(ctx.project, run.routine, ctx.now, taken)
+def _origin(ctx: Context, run: Run) -> str:
+    """Say which copy of the file was read. A kind that brings its own routine says so itself."""
+    if kind_of(run).own_routine():
+        return ""
+    definition = ctx.library.copy_for(run.trigger, run.routine)
+    return definition.origin if definition else ""

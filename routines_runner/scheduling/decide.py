@@ -74,7 +74,9 @@ def obstacles(facts: Facts) -> Iterator[Obstacle]:
 
 def needs_approval(run: Run, routine: Routine) -> bool:
     """Whether the routine's file asks for an approval that the run does not have yet."""
-    return routine.approval is Approval.REQUIRED and run.kind.automatic and not run.request.approved
+    return (
+        routine.approval is Approval.REQUIRED and run.traits.automatic and not run.request.approved
+    )
 
 
 def _lifespan(facts: Facts, routine: Routine) -> Iterator[End]:
@@ -109,7 +111,7 @@ def _runs_left(facts: Facts, routine: Routine) -> Iterator[Wait]:
     """Wait if the runs under way would use up `max_runs`. Their gates may yet find no work."""
     run = facts.run
     left = Lifespan.of(routine, facts.switch).runs_left
-    if left is None or not run.kind.automatic or run.attempts or run.thread:
+    if left is None or not run.traits.automatic or run.attempts or run.thread:
         return
     if facts.runs_begun >= left:
         cause = "its earlier runs, which may use up `max_runs`"
@@ -146,7 +148,7 @@ def _budget(facts: Facts) -> Iterator[End]:
 def _active_hours(facts: Facts) -> Iterator[Wait | End]:
     """Outside `active_hours`, skip a wall-clock due time. An interval or an event waits."""
     run = facts.run
-    if facts.switch is None or not run.kind.keeps_hours:
+    if facts.switch is None or not run.traits.keeps_hours:
         return
     cadence = facts.switch.armed.cadence
     opening = cadence.opening(facts.now)
@@ -156,7 +158,7 @@ def _active_hours(facts: Facts) -> Iterator[Wait | End]:
     if is_on_time and cadence.opening(run.due_at) == run.due_at:
         return  # it was due in their last moment
     by_the_wall_clock = cadence.crons or cadence.once
-    if by_the_wall_clock and run.kind.on_cadence and not run.attempts:
+    if by_the_wall_clock and run.traits.on_cadence and not run.attempts:
         summary = f"It could only start outside `active_hours: {cadence.active}`."
         yield End(skipped(Reason.INACTIVE_HOURS, summary))
     else:

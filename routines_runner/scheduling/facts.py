@@ -79,10 +79,10 @@ class FactFinder:
     def _runs_begun(self, run: Run) -> int:
         unfinished = self._ctx.store.runs.unfinished(run.project, run.routine)
         begun = [other for other in unfinished if other.attempts]
-        return sum(other.kind.automatic and not other.thread for other in begun)
+        return sum(other.traits.automatic and not other.thread for other in begun)
 
     def _events_left(self, run: Run, switch: Switch | None) -> int | None:
-        if switch is None or not run.kind.is_event:
+        if switch is None or not run.traits.is_event:
             return None
         ctx = self._ctx
         fired_after = max(ctx.now - _LONGEST_WAIT, switch.enabled_at)
@@ -92,7 +92,8 @@ class FactFinder:
         return ctx.settings.max_events_per_hour - started
 
     def _objection(self, run: Run) -> Wait | End | None:
-        if tries.must_wait(self._ctx, run):
-            return Wait("the tries before it, which may use up `--budget`")
-        outcome = tries.out_of_money(self._ctx, run)
+        kind = kind_of(run)
+        if kind.must_wait(self._ctx, run):
+            return Wait("the runs that were started with it")
+        outcome = kind.reason_to_skip(self._ctx, run)
         return End(outcome) if outcome else None

@@ -33,7 +33,7 @@ def wait_for_another(ctx: Context, plan: RunPlan, run: Run) -> float | None:
     """
     conditions = Conditions.read(ctx.store, ctx.settings, ctx.now)
     chosen = conditions.choose(run)
-    if not (choices.has_tried(chosen) or conditions.obstacle(chosen)):
+    if not (choices.has_tried(chosen) or conditions.why_unavailable(chosen)):
         return 0
     # A fallback that is broken must not end a run that would have waited without it.
     is_broken = any(one.for_good and one.choice == run.choice for one in run.request.unavailable)

@@ -48,5 +48,5 @@ def has_nothing_to_come(ctx: Context, switch: Switch, routine: Routine) -> bool:
     if switch.armed.events or switch.next_due is None or lifespan.includes(switch.next_due):
         return False
     return not any(
-        r.kind.automatic for r in ctx.store.runs.unfinished(switch.project, switch.routine)
+        r.traits.automatic for r in ctx.store.runs.unfinished(switch.project, switch.routine)
     )

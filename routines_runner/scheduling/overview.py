@@ -3,21 +3,19 @@
 An enabled routine's state is what `decide` would say of its next run.
 """
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from enum import StrEnum
-from pathlib import PurePosixPath
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.cadence.model import Cadence
 from routines_runner.cadence.words import brief
+from routines_runner.definition.grants import describe_drift, describe_excess
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.sources import folded
-from routines_runner.errors import command
 from routines_runner.models.decisions import RUNAWAY, End, Obstacle
 from routines_runner.models.holds import describe_hold
 from routines_runner.models.lifespan import Lifespan
@@ -27,14 +25,9 @@ from routines_runner.models.runs import Run
 from routines_runner.models.switch import OffReason, Switch
 from routines_runner.scheduling.decide import Facts, obstacles
 from routines_runner.scheduling.facts import FactFinder
-from routines_runner.scheduling.routine_file import (
-    describe_drift,
-    describe_excess,
-    how_to_bring_back,
-    read_routine,
-)
+from routines_runner.scheduling.gate_faults import describe_gate_fault
+from routines_runner.scheduling.routine_file import how_to_bring_back, read_routine
 from routines_runner.store.context import Context
-from routines_runner.store.tables import Mark
 
 
 class State(StrEnum):
@@ -197,7 +190,7 @@ class Overviews:
             problems = [f"it is enabled, but {problem}" for problem in problems]
         elif definition.routine:
             problems += _problems(facts, switch, reason)
-            gate_fault = last_gate_fault(self._ctx, switch, definition.routine)
+            gate_fault = describe_gate_fault(self._ctx, switch, definition.routine)
         if gate_fault:
             problems.append(gate_fault)
         if reason is Reason.HELD:
@@ -216,7 +209,7 @@ class Overviews:
     def _planned_times(self, name: str) -> Iterator[datetime]:
         """Yield the times that a person has chosen for its runs, unless a run is to be skipped."""
         for run in self._unfinished[name]:
-            if run.kind.planned and run.status is Status.QUEUED:
+            if run.traits.planned and run.status is Status.QUEUED:
                 routine = read_routine(self._ctx, name, run.trigger)
                 skip = _passing_skip(obstacles(self._finder.about(run, routine, None)))
                 if not (skip and skip.until and run.not_before < skip.until):
@@ -257,42 +250,3 @@ def _next_due(switch: Switch, lifespan: Lifespan, skip: End | None) -> datetime 
     if due is None or not lifespan.includes(due):
         return None
     return due + standby
-
-
-class GateFault(Struct, frozen=True):
-    """Why a gate gave no answer at its last automatic check."""
-
-    gate: str
-    cause: str
-    shut: bool  # whether the run was skipped for it
-
-
-def last_gate_fault(ctx: Context, switch: Switch, routine: Routine) -> str | None:
-    """Say so if the gate, as it is now written, failed at its last check."""
-    if not routine.gate:
-        return None
-    fault = ctx.store.marks.get(Mark.GATE_FAULT, GateFault, switch)
-    if fault is None or fault.gate != routine.gate:
-        return None
-    return describe_gate_fault(routine, fault)
-
-
-def describe_gate_folder(routine: Routine) -> str | None:
-    """Say so if a check for work seems to expect `cwd`."""
-    folder = PurePosixPath(routine.cwd)
-    checks = {"gate": routine.gate, "for_each": routine.for_each}
-    keys = [f"`{key}`" for key, text in checks.items() if text and str(folder) not in text]
-    if not (keys and folder.parts):
-        return None
-    return (
-        f"the command in {' and '.join(keys)} runs in the project's root, not in `cwd`; "
-        f"to look there, start it with `cd {shlex.quote(str(folder))} &&`"
-    )
-
-
-def describe_gate_fault(routine: Routine, fault: GateFault) -> str:
-    effect = "is skipped" if fault.shut else "runs unchecked"
-    return (
-        f"its gate failed at the last check, so it {effect} ({fault.cause}); correct `gate`, or "
-        f"run {command('enable', routine.name)} from a shell in which the gate works"
-    )

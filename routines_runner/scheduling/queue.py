@@ -68,7 +68,7 @@ def placement(run: Run, routine: Routine) -> RunChanges:
 def place_again(ctx: Context, routine: Routine) -> None:
     """Let the runs that wait for a hold use a model or a `fallback` that the file has gained."""
     for run in ctx.store.runs.unfinished(ctx.project.id, routine.name):
-        if run.kind.automatic and run.status is Status.QUEUED:
+        if run.traits.automatic and run.status is Status.QUEUED:
             ctx.store.runs.update(run, **placement(run, routine))
 
 

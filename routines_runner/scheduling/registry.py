@@ -1,16 +1,25 @@
-"""`REGISTRY.md`: a project's routines at a glance."""
+"""`REGISTRY.md`: a project's routines at a glance.
+
+No operation writes it. The daemon rewrites one that is out of date. While there is no daemon,
+whatever has just served a person or ended a run does that, through `catch_up`.
+"""
 
 import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import quote
 
+from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
+from routines_runner.models.runs import Run
 from routines_runner.repo.project import absence
 from routines_runner.scheduling.overview import Overview, Overviews, State
+from routines_runner.settings import load_settings
 from routines_runner.store.context import Context
-from routines_runner.system import clock, locks, paths
+from routines_runner.store.state import Store
+from routines_runner.system import clock, daemon_ipc, locks, paths
 from routines_runner.system.files import make_ignored_folder, write_atomically
 from routines_runner.system.text import one_line
 
@@ -24,41 +33,87 @@ Written by `routines`; edits here are lost. Times are local.
 """
 
 
-def show_in_registry(ctx: Context) -> None:
-    with suppress(OSError):  # runs and `doctor` report a folder that cannot be written
-        refresh_registry(ctx)
+def catch_up(store: Store) -> None:
+    """Rewrite the registries that are out of date, unless a daemon is there to do so."""
+    with suppress(RoutinesError, OSError):  # the work before this has reported the state file
+        if daemon_ipc.daemon_runs():
+            return
+        for project in store.projects.all():
+            with suppress(RoutinesError, OSError):  # runs and `doctor` report a project's faults
+                if _is_out_of_date(store, project):
+                    refresh(Context.of(store, project, load_settings(), clock.now()))
 
 
-def refresh_registry(ctx: Context) -> None:
+def refresh(ctx: Context) -> None:
     """Write it afresh. Raises OSError if it cannot be written."""
-    if not absence(ctx.project):
-        # Read under the lock, so that an older view never replaces a newer one.
-        with locks.locked(paths.state_folder("registries") / ctx.project.id):
-            _write(ctx.project, Overviews(ctx.in_checkout(None).at(ctx.now)).all())
+    project = ctx.project
+    if absence(project):
+        return
+    # Read under the lock, so that an older view never replaces a newer one.
+    with locks.locked(paths.state_folder("registries") / project.id):
+        # First, so that a change from now on is noticed, and a fault is not met by every command.
+        _version_file(project).write_text(_version(ctx.store, project))
+        _write(project, Overviews(ctx.at(ctx.now)).all())
+
+
+def _is_out_of_date(store: Store, project: Project) -> bool:
+    with suppress(FileNotFoundError):
+        return _version_file(project).read_text() != _version(store, project)
+    # A project that has only had tries gets none, since a try leaves no trace.
+    return bool(store.runs.history(project.id, None, 1) or store.switches.of_project(project.id))
+
+
+def _version(store: Store, project: Project) -> str:
+    """Return a cheap value that changes with a run, a switch, or a file that comes or goes."""
+    folders = (project.routines, paths.personal_routines())
+    times = [folder.stat().st_mtime_ns for folder in folders if folder.is_dir()]
+    return repr((store.projects.revisions().get(project.id), times))
+
+
+def _version_file(project: Project) -> Path:
+    return paths.state_dir() / "registries" / f"{project.id}.version"
 
 
 def _write(project: Project, routines: Sequence[Overview]) -> None:
-    rows = "".join(f"| {' | '.join(_cells(project, routine))} |\n" for routine in routines)
-    notes = "".join(f"- {_text(r.name)}: {_text(p)}\n" for r in routines for p in r.problems)
-    content = (_HEAD + rows + (f"\n## Problems\n\n{notes}" if notes else "")).encode()
+    text = _HEAD
+    for routine in routines:
+        text += f"| {' | '.join(_cells(project, routine))} |\n"
+    problems = [
+        f"- {_text(routine.name)}: {_text(problem)}\n"
+        for routine in routines
+        for problem in routine.problems
+    ]
+    if problems:
+        text += f"\n## Problems\n\n{''.join(problems)}"
     file = project.logs / "REGISTRY.md"
-    if not (file.exists() and file.read_bytes() == content):
+    if not (file.exists() and file.read_bytes() == text.encode()):
         make_ignored_folder(project.logs)
-        write_atomically(file, content)
+        write_atomically(file, text.encode())
 
 
 def _cells(project: Project, routine: Overview) -> list[str]:
-    run, last = routine.last_run, "never"
-    if run:
-        last = clock.stamp(run.started_at or run.due_at)
-        if run.log:
-            last = f"[{last}]({quote(os.path.relpath(run.log, project.logs))})"
-    enabled = "yes" if routine.enabled else "no"
-    if remark := (State.INVALID if routine.state is State.INVALID else routine.reason):
-        enabled += f" ({remark})"
-    outcome = _text(f"{run.verdict}: {one_line(run.summary, 100)}".rstrip(": ")) if run else ""
-    next_run = clock.stamp(routine.next_run) if routine.next_run else ""
-    return [_text(routine.name), _text(routine.cadence_text), enabled, last, outcome, next_run]
+    run = routine.last_run
+    return [
+        _text(routine.name),
+        _text(routine.cadence_text),
+        _enabled(routine),
+        _time_with_link(project, run) if run else "never",
+        _text(f"{run.verdict}: {one_line(run.summary, 100)}".rstrip(": ")) if run else "",
+        clock.stamp(routine.next_run) if routine.next_run else "",
+    ]
+
+
+def _enabled(routine: Overview) -> str:
+    answer = "yes" if routine.enabled else "no"
+    remark = State.INVALID if routine.state is State.INVALID else routine.reason
+    return f"{answer} ({remark})" if remark else answer
+
+
+def _time_with_link(project: Project, run: Run) -> str:
+    time = clock.stamp(run.started_at or run.due_at)
+    if run.log is None:
+        return time
+    return f"[{time}]({quote(os.path.relpath(run.log, project.logs))})"
 
 
 def _text(text: str) -> str:

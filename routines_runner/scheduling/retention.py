@@ -32,7 +32,7 @@ def read_clock(store: Store, now: datetime) -> timeline.Timeline:
 
 def trim_logs(ctx: Context, latest: Run) -> None:
     """Tries are counted apart, so that they push out no real run's log."""
-    kept, tries = ctx.settings.retention.logs, not latest.kind.is_real
+    kept, tries = ctx.settings.retention.logs, latest.is_try
     for run in ctx.store.runs.logged(ctx.project.id, latest.routine, skip=kept, tries=tries):
         if run.ended:
             remove_files(run)
@@ -75,7 +75,7 @@ def trim_generated(ctx: Context) -> None:
 
 def remove_refs(project: Project, runs: Iterable[Run]) -> None:
     """Those that are there for tries alone. What a person made with `open` is left to `gc`."""
-    is_real = {run.id: run.kind.is_real for run in runs if run.project == project.id}
+    is_real = {run.id: not run.is_try for run in runs if run.project == project.id}
 
     def is_unwanted(ref: str) -> bool:
         id, _, name = ref.split("/", 2)[2].partition("/")

@@ -1,7 +1,6 @@
-"""Read the file that a run is to follow, and say what to do if it has changed or gone."""
+"""Read the file that a run is to follow, and say what to do if it is gone."""
 
-from routines_runner.cadence.words import brief
-from routines_runner.definition.grants import complaint, completed, grant_for, with_defaults
+from routines_runner.definition.grants import completed, grant_for, with_defaults
 from routines_runner.errors import RoutinesError, command
 from routines_runner.models.outcomes import Outcome, Reason, failed, skipped
 from routines_runner.models.routine import Routine
@@ -42,29 +41,6 @@ def complete_grant(ctx: Context, switch: Switch) -> Switch:
         switch = ctx.switch(switch.routine) or switch
         allowed = completed(switch.allowed, definition.routine)
         return ctx.store.switches.update(switch, allowed=allowed)
-
-
-def describe_excess(switch: Switch, routine: Routine) -> str | None:
-    """Say how the routine goes beyond its switch's grant, and how to agree to that."""
-    problem = complaint(switch.allowed, routine)
-    if problem is None:
-        return None
-    return f"{problem}; if you agree, run {switch.enable_again()}"
-
-
-def describe_drift(switch: Switch, routine: Routine) -> str | None:
-    """Say so if the file's cadence or triggers have changed since `enable`."""
-    if routine.triggers == switch.declared:
-        return None
-    written = brief(routine.triggers.cadence)
-    armed = brief(switch.armed.cadence)
-    if written == armed:
-        what = "its triggers changed"
-    else:
-        what = f"the file now says {written}, but it was enabled with {armed}"
-    if routine.triggers.is_on_demand(has_token=switch.armed.api):
-        return f"{what}; run {command('disable', switch.routine)} to apply that"
-    return f"{what}; run {switch.enable_again(same_cadence=False)} to apply that"
 
 
 def how_to_bring_back(ctx: Context, name: str) -> str:

@@ -15,8 +15,9 @@ from routines_runner.models.runs import PreviousAttempt, Run
 from routines_runner.models.work import Work
 from routines_runner.run import log
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.scheduling import admit, agent_edits, fallback, holds, lifecycle
+from routines_runner.scheduling import agent_edits, fallback, holds, lifecycle
 from routines_runner.scheduling.end import Attempt, end_run
+from routines_runner.scheduling.routine_file import read_routine
 from routines_runner.store.context import Context
 
 Amount = TypeVar("Amount", int, float)
@@ -43,7 +44,7 @@ def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
     kind = kind_of(plan.run)
     result = kind.explain(plan, result)
     if plan.routine.until or plan.routine.max_runs:
-        admit.read_routine(ctx, plan.run.routine, plan.run.trigger)  # not under the write lock
+        read_routine(ctx, plan.run.routine, plan.run.trigger)  # not under the write lock
     with ctx.store.transaction():
         run = _running(ctx, plan)
         if run is None:

@@ -14,7 +14,7 @@ from routines_runner.models.plan import PutOff, RunPlan, RunResult, Stop, setup_
 from routines_runner.repo.git import interruptible
 from routines_runner.run import attempt, log
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.scheduling import retention
+from routines_runner.scheduling import registry, retention
 from routines_runner.scheduling.budget import BookingMeter
 from routines_runner.scheduling.settle import is_still_running, put_back, settle
 from routines_runner.settings import reload_settings
@@ -88,7 +88,6 @@ def finish(store: Store, plan: RunPlan, folder: AttemptFolder, result: RunResult
     with _clearing_away(plan, folder):
         team.finish(ctx, plan, result)
         _tidy_up(ctx, plan)
-        kind.update_registry(ctx)
 
 
 def put_off(store: Store, plan: RunPlan, folder: AttemptFolder, wait: PutOff) -> None:
@@ -121,6 +120,7 @@ def _tidy_up(ctx: Context, plan: RunPlan) -> None:
     log.keep_copy(plan.run.log)
     retention.trim_logs(ctx, plan.run)
     outbox.deliver_pending(ctx.store, ctx.settings)
+    registry.catch_up(ctx.store)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from routines_runner.definition.grants import describe_excess
 from routines_runner.kinds import kind_of
 from routines_runner.models.outcomes import Reason, skipped
 from routines_runner.models.plan import RunPlan, Stop
@@ -10,7 +11,6 @@ from routines_runner.models.runs import Item
 from routines_runner.models.switch import Switch
 from routines_runner.repo import remotes
 from routines_runner.repo.git import GitError
-from routines_runner.scheduling.routine_file import describe_excess
 from routines_runner.store.context import Context
 from routines_runner.team.base import Team
 from routines_runner.team.bidding import require_same_file, wait_for_the_team

@@ -5,12 +5,12 @@ from functools import cache, partial
 from itertools import chain
 
 from routines_runner.definition.chains import chain_fault
+from routines_runner.definition.grants import describe_drift, describe_excess
 from routines_runner.definition.library import Library
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.problems import Problem
 from routines_runner.models.routine import After, Routine
-from routines_runner.scheduling.overview import describe_gate_folder
-from routines_runner.scheduling.routine_file import describe_drift, describe_excess
+from routines_runner.scheduling.gate_faults import describe_gate_folder
 from routines_runner.store.context import Context
 from routines_runner.views.effects import effect_of
 from routines_runner.views.readiness import Readiness

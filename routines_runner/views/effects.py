@@ -4,9 +4,9 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from routines_runner.definition.grants import describe_drift, describe_excess
 from routines_runner.definition.loading import Definition
 from routines_runner.repo.default_branch import default_branch
-from routines_runner.scheduling.routine_file import describe_drift, describe_excess
 from routines_runner.store.context import Context
 
 

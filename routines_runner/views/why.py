@@ -13,7 +13,8 @@ from routines_runner.models.runs import Run
 from routines_runner.models.switch import OffReason
 from routines_runner.scheduling.allocate import describe_pause
 from routines_runner.scheduling.end import STRIKES
-from routines_runner.scheduling.overview import Overview, State, describe_gate_folder
+from routines_runner.scheduling.gate_faults import describe_gate_folder
+from routines_runner.scheduling.overview import Overview, State
 from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock, daemon_ipc

@@ -1,13 +1,17 @@
 """The routes."""
 
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from routines_runner.errors import RoutinesError
 from routines_runner.operations.tokens import FIRE_PATH, WEBHOOK_PATH
+from routines_runner.scheduling import registry
 from routines_runner.web import (
     actions,
     deleting,
@@ -22,7 +26,7 @@ from routines_runner.web import (
     undoing,
 )
 from routines_runner.web.failures import failure
-from routines_runner.web.site import Site
+from routines_runner.web.site import Site, site_of
 
 _PROJECT = "/projects/{project}"
 _ROUTINE = f"{_PROJECT}/routines/{{name}}"
@@ -75,7 +79,7 @@ def create_app(site: Site) -> Starlette:
     app = Starlette(
         routes=[
             *(Route(path, endpoint) for path, endpoint in _PAGES.items()),
-            *(Route(path, endpoint, methods=["POST"]) for path, endpoint in _ACTIONS.items()),
+            *(_action(path, endpoint) for path, endpoint in _ACTIONS.items()),
             Mount("/static", StaticFiles(packages=[("routines_runner.web", "static")])),
         ],
         middleware=[Middleware(guard.Guard)],
@@ -83,3 +87,12 @@ def create_app(site: Site) -> Starlette:
     )
     app.state.site = site
     return app
+
+
+def _action(path: str, endpoint: actions.Endpoint) -> Route:
+    async def act(request: Request) -> Response:
+        response = await endpoint(request)
+        await run_in_threadpool(registry.catch_up, site_of(request).store)
+        return response
+
+    return Route(path, act, methods=["POST"])

@@ -13,7 +13,6 @@ from routines_runner.proposals.renaming import Refs
 from routines_runner.repo.merging import some_of
 from routines_runner.repo.project import absence
 from routines_runner.scheduling.overview import Overviews
-from routines_runner.scheduling.registry import show_in_registry
 from routines_runner.store.context import Context
 from routines_runner.views.files import users_of, workflow_file
 from routines_runner.views.lookup import routine_name
@@ -55,8 +54,6 @@ def rename(ctx: Context, old: str, new: str) -> Renamed:
                 state.follow_new_name(each.at(each.now), each, old, new)
             refs.remove_old()
         remarks += _remarks(each.at(each.now), old, new, refs)
-        if each.store.projects.get(each.project.id):
-            show_in_registry(each)
     return Renamed(old, new, move, rewritten, remarks)
 
 

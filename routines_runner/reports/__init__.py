@@ -1,1 +1,0 @@
-"""Each routine's state in words, and the registry."""

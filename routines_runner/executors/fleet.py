@@ -48,7 +48,10 @@ class FleetExecutor(Executor):
 
 
 def _require_pushed_base(plan: RunPlan, start: Start, remote: str) -> None:
-    """The runner's own commits are its to send. A person's unpushed branch is not."""
+    """Refuse a base that the remote lacks.
+
+    The runner's own commits are its to send. A person's unpushed branch is not.
+    """
     if plan.run.request.start_commit:
         return
     if not transfer.remote_has(plan.project, remote, start.base_commit):

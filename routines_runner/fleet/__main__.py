@@ -21,7 +21,8 @@ def _exit_with_the_daemon() -> None:
 
 daemon_log.to_stderr()
 threading.Thread(target=_exit_with_the_daemon, daemon=True).start()
-store, fleet = Store(), load_settings().fleet
+store = Store()
+fleet = load_settings().fleet
 if fleet and is_installed():
     from routines_runner.fleet.coordinator import coordinate
 

@@ -14,7 +14,7 @@ RPC_TIMEOUT = timedelta(seconds=5)
 
 
 async def connect(fleet: Fleet) -> Client:
-    """An API key is never sent in the clear: it turns TLS on."""
+    """Connect to Temporal. An API key is never sent in the clear: it turns TLS on."""
     files = (fleet.tls_ca, fleet.tls_cert, fleet.tls_key)
     try:
         ca, cert, key = (expanded(file).read_bytes() if file else None for file in files)

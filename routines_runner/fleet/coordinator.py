@@ -70,11 +70,14 @@ class _Relays:
     def __init__(
         self, store: Store, fleet: Fleet, client: Awaitable[Client], roster: RosterKeeper
     ) -> None:
-        self._store, self._fleet, self._client, self._roster = store, fleet, client, roster
+        self._store = store
+        self._fleet = fleet
+        self._client = client
+        self._roster = roster
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     async def pick_up(self) -> None:
-        """Attempts that were just handed over, and those that the last coordinator left."""
+        """Follow the attempts that were just handed over, or that the last coordinator left."""
         self._tasks = {name: task for name, task in self._tasks.items() if not task.done()}
         for run in await asyncio.to_thread(self._store.runs.running):
             folder = AttemptFolder(run)
@@ -93,7 +96,8 @@ class _Relays:
                 await asyncio.sleep(10)
 
     async def _relay_and_settle(self, run_id: str, folder: AttemptFolder) -> None:
-        plan, handover = self._store.plans.get(run_id), folder.handover.read()
+        plan = self._store.plans.get(run_id)
+        handover = folder.handover.read()
         if not (plan and handover and AttemptFolder(plan.run).name == folder.name):
             return
         try:
@@ -127,7 +131,7 @@ class _Relays:
         return result
 
     async def _give_up(self, plan: RunPlan, folder: AttemptFolder) -> RunResult:
-        """Returns once Temporal has been out of reach for so long that the attempt must be over."""
+        """Return once Temporal has been out of reach for so long that the attempt must be over."""
         longest = plan.routine.timeout + START_WITHIN.total_seconds()
         while True:
             await asyncio.sleep(POLL_SECONDS)

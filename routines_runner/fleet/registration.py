@@ -22,7 +22,9 @@ _log = logging.getLogger(__name__)
 
 class Registration:
     def __init__(self, client: Client, timeout: float, describe: Callable[[], Worker]) -> None:
-        self._client, self._timeout, self._describe = client, timeout, describe
+        self._client = client
+        self._timeout = timeout
+        self._describe = describe
         self._handle: AsyncActivityHandle | None = None
         self._pace = worker_pace(timeout)
         self._lock = asyncio.Lock()  # or an older beat could arrive last, and stand for long
@@ -43,13 +45,15 @@ class Registration:
     async def join(self, handle: AsyncActivityHandle) -> None:
         """Take over the activity that the announcement started."""
         async with self._lock:
-            self._handle, self._pace = handle, worker_pace(self._timeout)
+            self._handle = handle
+            self._pace = worker_pace(self._timeout)
         await self.beat()
 
     async def beat(self) -> None:
         """Send a heartbeat if the worker has changed, or has been silent for long."""
         async with self._lock:
-            details, now = protocol.pack(protocol.Beat(self._describe())), time.monotonic()
+            details = protocol.pack(protocol.Beat(self._describe()))
+            now = time.monotonic()
             if not (self._handle and self._pace.is_due(details, now)):
                 return
             reply = await heartbeat(self._handle, details)

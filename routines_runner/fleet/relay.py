@@ -54,9 +54,13 @@ class Relay:
         handover: Handover,
         meter: Meter,
     ) -> None:
-        self._client, self._fleet, self._plan = client, fleet, plan
-        self._folder, self._handover = folder, handover
-        self._worker, self._id = plan.run.worker or "", f"routines-attempt-{folder.name}"
+        self._client = client
+        self._fleet = fleet
+        self._plan = plan
+        self._folder = folder
+        self._handover = handover
+        self._worker = plan.run.worker or ""
+        self._id = f"routines-attempt-{folder.name}"
         self._log = Path(plan.run.log or "")
         self._log_is_lost = self._cancelled = False
         self._refs: dict[str, str] = {}  # those of the run's that are on the remote
@@ -174,7 +178,7 @@ class Relay:
         self._out_of_budget = outcome
 
     async def _cancel(self) -> None:
-        """The worker would learn of it at its next heartbeat. An errand tells it at once."""
+        """Cancel the attempt, and tell its worker now, ahead of its next heartbeat."""
         await self._client.get_workflow_handle(self._id).cancel(rpc_timeout=RPC_TIMEOUT)
         await self._client.start_workflow(
             RunErrand.run,
@@ -215,12 +219,15 @@ class Relay:
         return answer
 
     def _received(self) -> int:
-        """The log itself says how far it has got, so a restart repeats and skips nothing."""
+        """Return how much of the log is here. The file itself says, so a restart skips nothing."""
         size = self._log.stat().st_size if self._log.exists() else 0
         return max(size - self._handover.log_start, 0)
 
     def _append(self, piece: LogPiece) -> bool:
-        """False if there is a gap before the piece. A log that cannot be written is let go."""
+        """Add the piece to the log.
+
+        False if there is a gap before the piece. A log that cannot be written is let go.
+        """
         with suppress(OSError):
             if self._log_is_lost:
                 return True
@@ -235,9 +242,12 @@ class Relay:
         return True
 
     def _collect(self, result: RunResult) -> RunResult:
-        project, run, start = self._plan.project, self._plan.run, self._plan.start
+        project = self._plan.project
+        run = self._plan.run
+        start = self._plan.start
         assert start
-        ref, remote = run_ref(run.id, run.attempts), self._handover.remote
+        ref = run_ref(run.id, run.attempts)
+        remote = self._handover.remote
         try:
             self._refs = transfer.download(project, remote, run.id)
         except RoutinesError as error:

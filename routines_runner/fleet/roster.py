@@ -36,7 +36,8 @@ async def drop_worker(client: Client, name: str) -> None:
 
 class RosterKeeper:
     def __init__(self, store: Store, fleet: Fleet) -> None:
-        self._store, self._fleet = store, fleet
+        self._store = store
+        self._fleet = fleet
         self._written = Roster(clock.now(), trouble="")
         self._trouble_since: float | None = None
         self._lock = asyncio.Lock()
@@ -46,7 +47,10 @@ class RosterKeeper:
         return time.monotonic() - self._trouble_since if self._trouble_since else 0
 
     async def refresh(self, client: Client) -> None:
-        """A worker counts until it leaves or is dropped, or the server times it out."""
+        """Store the list of workers.
+
+        A worker counts until it leaves or is dropped, or the server times it out.
+        """
         async with self._lock:
             try:
                 listed = [
@@ -60,8 +64,12 @@ class RosterKeeper:
                 await self.write(tuple(sorted(workers, key=lambda worker: worker.name)))
 
     async def write(self, workers: tuple[Worker, ...] = (), trouble: str | None = None) -> None:
-        self._trouble_since = (self._trouble_since or time.monotonic()) if trouble else None
-        roster, last = Roster(clock.now(), workers, trouble), self._written
+        if not trouble:
+            self._trouble_since = None
+        elif self._trouble_since is None:
+            self._trouble_since = time.monotonic()
+        roster = Roster(clock.now(), workers, trouble)
+        last = self._written
         aged = abs((roster.seen_at - last.seen_at).total_seconds()) > _REWRITE_SECONDS
         if aged or (workers, trouble) != (last.workers, last.trouble):
             await asyncio.to_thread(self._store.marks.set, Mark.ROSTER, roster)

@@ -33,14 +33,17 @@ _log = logging.getLogger(__name__)
 
 
 async def work(settings: Settings, fleet: Fleet, about: Worker) -> None:
-    """Until a signal, at which its attempts are stopped and reported as interrupted."""
+    """Take attempts until a signal, at which they are stopped and reported as interrupted."""
     await asyncio.to_thread(attempt.tidy_up)
     await _WorkerLoop(await connect(fleet), settings, fleet, about).run()
 
 
 class _WorkerLoop:
     def __init__(self, client: Client, settings: Settings, fleet: Fleet, about: Worker) -> None:
-        self._client, self._settings, self._fleet, self._about = client, settings, fleet, about
+        self._client = client
+        self._settings = settings
+        self._fleet = fleet
+        self._about = about
         self._runs: dict[str, Run] = {}
         self._paused: dict[str, datetime] = {}
         self._paused_by_keychain: set[str] = set()
@@ -179,7 +182,7 @@ class _WorkerLoop:
                     self._paused.pop(subject, None)
 
     def _pauses(self) -> dict[str, datetime]:
-        """Those in force. One on the machine is renewed for as long as its cause lasts."""
+        """Return the pauses in force. One on the machine is renewed while its cause lasts."""
         now = clock.now()
         # Only as it runs out, since each renewal costs a heartbeat.
         runs_out = MACHINE in self._paused and self._paused[MACHINE] - now < _RECHECK / 3

@@ -8,7 +8,10 @@ from temporalio.common import RetryPolicy
 
 from routines_runner.fleet.protocol import queue_of
 
-ATTEMPT, CANCEL, READ_LOG, REGISTER = "attempt", "cancel", "read-log", "presence"
+ATTEMPT = "attempt"
+CANCEL = "cancel"
+READ_LOG = "read-log"
+REGISTER = "presence"
 STOP_SPENDING = "stop-spending"
 PICK_UP = timedelta(seconds=15)
 _NO_LIMIT = timedelta(days=3650)  # the runner has limits of its own

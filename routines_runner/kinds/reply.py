@@ -41,7 +41,7 @@ class ReplyKind(OrdinaryKind):
         return with_unfinished_work(ctx, plan.run, start)
 
     def is_the_routines_news(self, ctx: Context, run: Run) -> bool:
-        """As a rule, a reply's ending is news only to the person who replied."""
+        """Whether its ending matters to others than the person who replied."""
         if run.traits.automatic and not run.succeeded:
             return True
         if not threads.is_done(run):

@@ -8,7 +8,7 @@ from routines_runner.system import machine
 
 
 def blame_machine(plan: RunPlan, result: RunResult) -> RunResult:
-    """The result, with the reason `machine` if that is why it failed."""
+    """Return the result, with the reason `machine` if that is why it failed."""
     outcome = result.outcome
     if outcome.status is not Status.FAILED or outcome.reason in BLAMELESS:
         return result

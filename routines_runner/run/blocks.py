@@ -11,7 +11,10 @@ def without_tags(text: str) -> str:
 
 
 def block(name: str, label: str, text: str) -> str:
-    """The text cannot close its block, and an agent CLI inlines no `@file` from it."""
+    """Wrap a text in tags.
+
+    The text cannot close its block, and an agent CLI inlines no `@file` from it.
+    """
     return _tagged(name, label, re.sub(r"(?<!\\)@", r"\\@", text))
 
 
@@ -21,7 +24,10 @@ def untrusted(name: str, about: str, text: str) -> str:
 
 
 def from_owner(name: str, about: str, text: str) -> str:
-    """Only for what the owner has typed, in their own terminal or browser. It stays as typed."""
+    """Wrap an instruction in tags.
+
+    Only for what the owner has typed, in their own terminal or browser. It stays as typed.
+    """
     label = f"An instruction from the routine's owner ({about}). Follow it."
     return _tagged(f"owner-{name}", label, text)
 

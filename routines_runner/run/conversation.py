@@ -22,11 +22,12 @@ _ABOUT_THE_TITLE = (
 
 
 def thread(plan: RunPlan) -> Iterator[str]:
-    """The reply, after whatever came before it that the agent's session does not hold."""
+    """Give the reply, after whatever came before it that the agent's session does not hold."""
     reply = plan.run.request.reply
     if reply is None:
         return
-    turns, session = plan.memory.thread, plan.resume_session and not plan.session_went_on
+    turns = plan.memory.thread
+    session = plan.resume_session and not plan.session_went_on
     known = max((n for n, turn in enumerate(turns, 1) if session and turn.had_session), default=0)
     if turns[known:]:
         yield "You have worked on this before. This is what was said, oldest first."
@@ -44,7 +45,8 @@ def thread(plan: RunPlan) -> Iterator[str]:
 
 
 def where_the_answer_goes(plan: RunPlan) -> Iterator[str]:
-    routine, speaker = plan.routine, plan.run.speaker
+    routine = plan.routine
+    speaker = plan.run.speaker
     if speaker is Speaker.PULL_REQUEST:
         yield (
             "Your answer is posted on the pull request, unless your status is `quiet`. "

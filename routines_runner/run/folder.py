@@ -24,7 +24,8 @@ _SHUTDOWN = "Its supervisor was told to stop, as at a shutdown."
 
 class JsonFile(Generic[Record]):
     def __init__(self, path: Path, kind: type[Record]) -> None:
-        self._path, self._kind = path, kind
+        self._path = path
+        self._kind = kind
 
     def write(self, record: Record) -> None:
         write_atomically(self._path, msgspec.json.encode(sealed(record)), durable=True)
@@ -56,7 +57,7 @@ class AttemptFolder:
         return locks.is_locked(self.path / "lock")
 
     def ask_to_cancel(self) -> None:
-        """A file and not a signal, since a process id can come to mean another process."""
+        """Leave a file that cancels the attempt. A signal might reach a reused process id."""
         self.path.mkdir(exist_ok=True)
         (self.path / "cancel").touch()
 
@@ -64,7 +65,7 @@ class AttemptFolder:
         self._signalled = cause
 
     def catch_signals(self) -> None:
-        """A signal to this process then stops the attempt in good order."""
+        """Let a signal to this process stop the attempt in good order."""
         for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: self.note_signal(_SHUTDOWN))
 
@@ -78,7 +79,7 @@ class AttemptFolder:
             raise Stop(outcome)
 
     def note_dispatch(self) -> bool:
-        """True the first time only."""
+        """Record that the attempt is being sent to its worker. True the first time only."""
         first = not (self.path / "dispatched").exists()
         JsonFile(self.path / "dispatched", bool).write(True)
         return first

@@ -71,7 +71,10 @@ def ask_gate(plan: RunPlan, folder: AttemptFolder, command: str) -> Check:
 
 
 def pass_gate(plan: RunPlan, check: Check) -> tuple[str, str | None]:
-    """The gate's output, and its diagnostics if it could not tell. Raises `Stop` if it is shut."""
+    """Return the gate's output, and its diagnostics if it could not tell.
+
+    Raises `Stop` if it is shut.
+    """
     if check.code == 0:
         return _gate_output(plan, check), None
     if check.cannot_tell:
@@ -137,9 +140,11 @@ def _check(
     """Output past `keep` characters is dropped, or stops the command with `excess`."""
     is_local = plan.routine.runs_on is None
     env, redact = run_environment(_without_workers_secrets(plan), with_login=is_local)
-    cwd, limit = plan.project.root, plan.routine.gate_timeout
+    cwd = plan.project.root
+    limit = plan.routine.gate_timeout
     deadline = time.monotonic() + limit
-    stdout, errors = "", Tail(redact, _DIAGNOSTICS_BYTES // 2)
+    stdout = ""
+    errors = Tail(redact, _DIAGNOSTICS_BYTES // 2)
 
     def take_stdout(text: str) -> None:
         nonlocal stdout
@@ -169,7 +174,10 @@ def _check(
 
 
 def _without_workers_secrets(plan: RunPlan) -> RunPlan:
-    """These commands run on the coordinator, which need not have a remote routine's secrets."""
+    """Leave out the secrets that this machine lacks.
+
+    These commands run on the coordinator, which need not have a remote routine's secrets.
+    """
     if plan.routine.runs_on is None:
         return plan
     here = tuple(secrets_by_name().keys() & plan.routine.secrets)

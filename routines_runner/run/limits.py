@@ -22,7 +22,10 @@ LINGERED = Outcome(Status.SUCCEEDED, None, "It gave its result but did not exit,
 
 
 def with_cost(result: RunResult, folder: AttemptFolder) -> RunResult:
-    """The result with its tokens priced. One that was cut short gets the last count of them."""
+    """Return the result with its tokens priced.
+
+    One that was cut short gets the last count of them.
+    """
     usage = result.usage if result.usage != Usage() else folder.usage.read()
     return replace(result, usage=priced(usage or Usage()))
 
@@ -71,7 +74,8 @@ class Limits:
         self._noted = usage
 
     def watching(self, reader: Reader) -> Watch:
-        patience, working_at = self.routine.idle_timeout, time.monotonic()
+        patience = self.routine.idle_timeout
+        working_at = time.monotonic()
 
         def watch(silence: float) -> Outcome | None:
             nonlocal working_at
@@ -101,7 +105,10 @@ class Limits:
         self._count_at = time.monotonic() + _COUNT_SECONDS
 
     def _may_conclude(self, reader: Reader) -> bool:
-        """An answer that has been paid for is worth a short wait. A tool call ends the wait."""
+        """Whether an agent that is out of budget may finish its answer.
+
+        An answer that has been paid for is worth a short wait. A tool call ends the wait.
+        """
         return (
             reader.is_answering and time.monotonic() < self._within_budget_at + _LAST_WORD_SECONDS
         )

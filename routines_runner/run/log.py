@@ -50,7 +50,7 @@ def keep_copy(path: str | None) -> None:
 
 
 def move(old: str, new: str) -> None:
-    """Safe to repeat. The log itself may have moved already, with its repository."""
+    """Move a log and its copy. Either may have moved already."""
     for source, target in ((_copy_of(old), _copy_of(new)), (Path(old), Path(new))):
         if source.exists() and not source.is_symlink():
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -72,10 +72,11 @@ def _copy_of(path: str) -> Path:
 
 
 def _is_copied(path: str) -> bool:
-    copy, log = _copy_of(path), Path(path)
-    return copy.exists() and (
-        copy.samefile(log) or copy.stat().st_mtime_ns > log.stat().st_mtime_ns
-    )
+    copy = _copy_of(path)
+    log = Path(path)
+    if not copy.exists():
+        return False
+    return copy.samefile(log) or copy.stat().st_mtime_ns > log.stat().st_mtime_ns
 
 
 def _is_used(path: str) -> bool:
@@ -125,7 +126,7 @@ def append_note(run: Run, text: str) -> None:
 
 
 def append_footer(run: Run) -> None:
-    """Safe to repeat."""
+    """Write how the run ended, unless the log says so already."""
     if f"\n{FOOTER_RULE}\n" in read_end(run, _FOOTER_BYTES):
         return
     fields = {
@@ -176,7 +177,8 @@ def run_fields(run: Run) -> dict[str, object]:
 
 
 def plan_fields(plan: RunPlan, directory: Path, version: str | None) -> dict[str, object]:
-    routine, start = plan.routine, plan.start
+    routine = plan.routine
+    start = plan.start
     return run_fields(plan.run) | {
         "definition": f"{plan.origin}, hash {routine.digest}",
         "engine": f"{routine.engine} {version or ''}",

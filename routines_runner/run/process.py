@@ -40,12 +40,14 @@ class Lines:
     """Turns a pipe's bytes into blocks of whole lines. A line past `longest` is broken."""
 
     def __init__(self, sink: Sink, redact: Redactor, longest: int = _CHUNK) -> None:
-        self._sink, self._redact, self._longest = sink, redact, longest
+        self._sink = sink
+        self._redact = redact
+        self._longest = longest
         self._decode = codecs.getincrementaldecoder("utf-8")(errors="replace").decode
         self._pending = ""
 
     def feed(self, data: bytes) -> None:
-        """No data means the end."""
+        """Take the pipe's next bytes. None at all mean its end."""
         text = self._pending + self._decode(data, not data)
         end = text.rfind("\n") + 1 if data else len(text)
         if len(text) - end > self._longest + self._redact.longest:
@@ -60,7 +62,9 @@ class Tail:
     """Keeps the end of a command's output, with each secret in it whole or not at all."""
 
     def __init__(self, redact: Redactor, size: int) -> None:
-        self._redact, self._size, self.text = redact, size, ""
+        self._redact = redact
+        self._size = size
+        self.text = ""
 
     def add(self, text: str) -> None:
         self.text = self._redact.tail(self.text + clean(text), self._size)
@@ -77,7 +81,7 @@ def run_process(
     watch: Watch,
     spends_money: bool = False,
 ) -> Exit:
-    """Returns when the process has ended, even if a descendant still holds its pipes.
+    """Run a process until it has ended, even if a descendant still holds its pipes.
 
     One that spends money is ended if this process dies, since nobody would count what it spends.
     """
@@ -109,7 +113,8 @@ def run_process(
 
 class _Pipes:
     def __init__(self, process: subprocess.Popen[bytes], lines: dict[IO[bytes], Lines]) -> None:
-        self._process, self._lines = process, lines
+        self._process = process
+        self._lines = lines
         self._heard = time.monotonic()
         self._selector = selectors.DefaultSelector()
         for pipe, reader in lines.items():

@@ -12,13 +12,16 @@ from routines_runner.system.secrets import keychain_names, read_secrets
 
 
 def from_keychain(engine: str | None, own: Collection[str] = ()) -> list[str]:
-    """The names in the keychain that are among `own`, or are logins of the engine."""
+    """Return the names in the keychain that are among `own`, or are logins of the engine."""
     logins = ENGINES[engine].login_variables if engine else ()
     return [name for name in keychain_names() if name in own or matches_any(name, logins)]
 
 
 def secrets_for(routine: Routine, *, with_login: bool = True) -> dict[str, str]:
-    """All of `secrets.env`, and what it needs of the keychain. Raises `Stop` if that is locked."""
+    """Return all of `secrets.env`, and what it needs of the keychain.
+
+    Raises `Stop` if that is locked.
+    """
     wanted = from_keychain(routine.engine if with_login else None, routine.secrets)
     try:
         return read_secrets() | keychain.read(wanted)

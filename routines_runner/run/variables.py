@@ -28,7 +28,7 @@ def access_variables(env: Mapping[str, str]) -> list[str]:
 def engine_environment(
     engine: str, settings: Settings, inherited: Mapping[str, str], secrets: Mapping[str, str]
 ) -> dict[str, str]:
-    """What every run on an engine gets."""
+    """Return what every run on an engine gets."""
     unwanted = ["ROUTINE_*", *(v for e in ENGINES.values() for v in e.unwanted_variables)]
     logins = {n: v for n, v in secrets.items() if matches_any(n, ENGINES[engine].login_variables)}
     kept = {name: value for name, value in inherited.items() if not matches_any(name, unwanted)}
@@ -36,8 +36,9 @@ def engine_environment(
 
 
 def run_environment(plan: RunPlan, *, with_login: bool = True) -> tuple[dict[str, str], Redactor]:
-    """The variables, and what finds the secret ones and every other secret that is known."""
-    routine, secrets = plan.routine, secrets_for(plan.routine, with_login=with_login)
+    """Return the variables, and what finds the secret ones and every other secret that is known."""
+    routine = plan.routine
+    secrets = secrets_for(plan.routine, with_login=with_login)
     inherited = dict(os.environ) | ({"PATH": plan.search_path} if plan.search_path else {})
     env = engine_environment(routine.engine, plan.settings, inherited, secrets)
     env |= routine.env | _own_secrets(routine, secrets) | _about_the_run(revealed(plan))
@@ -56,7 +57,8 @@ def _own_secrets(routine: Routine, secrets: Mapping[str, str]) -> dict[str, str]
 
 
 def _about_the_run(plan: RunPlan) -> dict[str, str]:
-    run, request = plan.run, plan.run.request
+    run = plan.run
+    request = plan.run.request
     inputs = plan.routine.inputs | request.inputs
     values = {
         "ROUTINE_NAME": run.routine,

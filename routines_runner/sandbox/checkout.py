@@ -33,7 +33,7 @@ Place = str | int  # a link's target, or the inode of anything else
 
 
 def settings_in(root: Path) -> dict[str, Place]:
-    """Each settings file or folder at any depth."""
+    """Return each settings file or folder at any depth."""
     found: dict[str, Place] = {}
     for parent, folders, files in walk_unlocking(root, access=0o500):
         for name in (*folders, *files):
@@ -47,7 +47,7 @@ def settings_in(root: Path) -> dict[str, Place]:
 def protected(
     plan: RunPlan, search_path: str, folders: Sequence[Path], settings: Iterable[str]
 ) -> list[Path]:
-    """What must stay read-only in the writable `folders`, whose settings files are given."""
+    """Return what must stay read-only in the writable `folders`, whose settings files are given."""
     project = plan.project
     routines = (project.routines, personal_routines())
     found = real(
@@ -78,9 +78,11 @@ def protected(
 
 def set_aside(root: Path, before: dict[str, Place], attempt: str) -> list[str]:
     """Rename the settings that have appeared, and put back links. Returns what to warn of."""
-    renamed, unguarded = [], []
+    renamed = []
+    unguarded = []
     for name, now in settings_in(root).items():
-        path, then = Path(name), before.get(name)
+        path = Path(name)
+        then = before.get(name)
         if then == now or _is_empty(path):
             continue
         if isinstance(then, int) and isinstance(now, int):  # an editor's rename ends its mount
@@ -99,7 +101,10 @@ def set_aside(root: Path, before: dict[str, Place], attempt: str) -> list[str]:
 
 
 def lacks_repository(root: Path) -> bool:
-    """Then an empty `.git`, which git passes over, bars one that the runner would obey at once."""
+    """Whether the project is in need of a placeholder for `.git`.
+
+    An empty one, which git passes over, bars one that the runner would obey at once.
+    """
     return not os.path.lexists(root / ".git") or _is_empty(root / ".git")
 
 
@@ -112,14 +117,14 @@ def _is_in(path: Path, folders: Sequence[Path]) -> bool:
 
 
 def _repositories(project: Project) -> Iterator[Path]:
-    """The git directory, and each empty submodule, where git would enter a new repository."""
+    """Give the git directory, and each empty submodule, where git would enter a new repository."""
     yield git_dir(project)
     if (git := git_of(project)).resolve("HEAD"):
         yield from filter(_is_empty, (project.top / path for path in gitlinks(git, "HEAD")))
 
 
 def _named_by_git(project: Project) -> Iterator[Path]:
-    """Its folder of hooks, and the files that its config includes."""
+    """Give its folder of hooks, and the files that its config includes."""
     listed = git_of(project)("config", "-z", "--show-origin", "--list").split("\0")
     for origin, setting in zip(listed[::2], listed[1::2], strict=False):
         key, _, value = setting.partition("\n")

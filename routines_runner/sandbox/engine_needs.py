@@ -99,7 +99,7 @@ _ENDPOINT = re.compile(r"""base_?url["']?\s*[:=]\s*["']?(https?://[^\s"']+)""", 
 
 
 def real_path(name: str, env: Mapping[str, str]) -> Path:
-    """Where the person keeps what is at `name` in a home folder with no variable set."""
+    """Return where the person keeps what is at `name` in a home folder with no variable set."""
     for start, (variable, part) in _MOVED_BY.items():
         if Path(name).is_relative_to(start) and env.get(variable):
             return Path(env[variable]) / Path(name).relative_to(part)
@@ -107,15 +107,18 @@ def real_path(name: str, env: Mapping[str, str]) -> Path:
 
 
 def hosts_of(engine: str, env: Mapping[str, str]) -> list[str]:
-    """Its maker's hosts, and the endpoints that its variables and the person's settings name."""
-    needs, logins = NEEDS[engine], ENGINES[engine].login_variables
+    """Return its maker's hosts, and the endpoints that its variables and the person's settings
+    name.
+    """
+    needs = NEEDS[engine]
+    logins = ENGINES[engine].login_variables
     texts = [f"{name}={value}" for name, value in env.items() if matches_any(name, logins)]
     texts.append(_text_of(needs.endpoint_files, env))
     return [*needs.hosts, *_addresses(_ENDPOINT.findall("\n".join(texts)))]
 
 
 def scripts_of(engine: str, env: Mapping[str, str]) -> dict[str, Path]:
-    """The programs in the home folder that its settings name, such as hooks, by their names there.
+    """Return the hooks and other programs in the home folder that its settings name.
 
     A hook that is missing fails quietly, so one that guards something would stop doing so.
     """

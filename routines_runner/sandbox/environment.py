@@ -34,7 +34,7 @@ _THE_SANDBOXS_OWN = ("*_PROXY", "*_proxy", *FOLDER_VARIABLES)
 def variables(
     routine: Routine, env: Mapping[str, str], home: Path, tmp: Path, cache: Path
 ) -> dict[str, str]:
-    """Of `env`, the basics, the engine's login and the routine's own; and the private folders."""
+    """Return the variables inside: the basics, the engine's login, and the routine's own."""
     logins = [*ENGINES[routine.engine].login_variables]
     logins += cloud_variables(env) if routine.is_agent else []
     wanted = [*_BASICS.split(), *_NAMING_PATHS.split(), *logins, *routine.env, *routine.secrets]
@@ -49,7 +49,10 @@ def variables(
 
 
 def named_paths(routine: Routine, env: Mapping[str, str]) -> list[Path]:
-    """What the person's variables point at. The routine's own open nothing: `read` is for that."""
+    """Return what the person's variables point at.
+
+    The routine's own open nothing: `read` is for that.
+    """
     logins = ENGINES[routine.engine].login_variables
     names = [*_NAMING_PATHS.split(), *(n for n in _LOGIN_PATHS.split() if matches_any(n, logins))]
     return [Path(v) for n, v in env.items() if matches_any(n, names) and n not in routine.env]

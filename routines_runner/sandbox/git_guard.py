@@ -18,7 +18,7 @@ _DATA = ("HEAD", "objects", "refs", "packed-refs", "reftable", "logs", "shallow"
 
 
 def borrowed(project: Project, worktree: Worktree | None) -> list[Path]:
-    """What git must be able to read inside."""
+    """Return what git must be able to read inside."""
     if project.git_dir is None:
         return []
     common = git_dir(project)
@@ -51,7 +51,7 @@ def disarm(worktree: Worktree) -> None:
 
 
 def _nested(top: Path) -> Iterator[Path]:
-    """Every `.git` below the top, whatever it is."""
+    """Give every `.git` below the top, whatever it is."""
     for parent, folders, files in walk_unlocking(top):
         if parent != top:
             yield from (parent / name for name in (*folders, *files) if name.lower() == ".git")

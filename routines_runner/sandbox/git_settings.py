@@ -21,7 +21,7 @@ _FILTER = r"^filter\..*\.(clean|smudge|process)$"
 
 
 def for_inside(project: Project) -> dict[str, str]:
-    """The person's git settings that a commit needs."""
+    """Return the person's git settings that a commit needs."""
     settings = read_config(git_of(project)) if project.git_dir else []
     found = {
         "user.name": RUNNER_IDENTITY["GIT_AUTHOR_NAME"],
@@ -34,7 +34,7 @@ def for_inside(project: Project) -> dict[str, str]:
 
 
 def for_outside(worktree: Worktree) -> Worktree:
-    """The same worktree, with a git that executes none of its files.
+    """Return the same worktree, with a git that executes none of its files.
 
     A filter such as `./clean.sh` or `python -m nbstripout` would, so it runs in the checkout.
     """

@@ -56,7 +56,8 @@ def copy_engine_files(home: Path, engine: str, env: Mapping[str, str], session: 
 
 def furnish(home: Path, plan: RunPlan, env: Mapping[str, str]) -> list[Path]:
     """Add git's settings, and links by which `~/name` works inside. Returns what these lead to."""
-    git, options = git_settings.for_inside(plan.project), plan.routine.sandbox
+    git = git_settings.for_inside(plan.project)
+    options = plan.routine.sandbox
     assert options
     if not plan.routine.worktree:  # even `git status` writes there, and `.git` is read-only
         git["lfs.storage"] = str(home / ".git-lfs")
@@ -79,7 +80,7 @@ def furnish(home: Path, plan: RunPlan, env: Mapping[str, str]) -> list[Path]:
 
 
 def copy_back(home: Path, lent: Lent) -> None:
-    """Safe to repeat. Nothing may be running inside."""
+    """Copy out the session and a renewed login, once nothing runs inside. Safe to repeat."""
     needs = NEEDS[lent.engine]
     if needs.login and lent.login and _has(home, needs.login):
         with suppress(OSError, AttributeError, TypeError, *JSON_ERRORS):
@@ -94,7 +95,10 @@ def copy_back(home: Path, lent: Lent) -> None:
 
 
 def _drop_other_projects(file: Path, top: Path) -> None:
-    """Claude Code keeps each project's MCP servers there, with their tokens."""
+    """Remove other projects from the copy of a state file.
+
+    Claude Code keeps each project's MCP servers there, with their tokens.
+    """
     with suppress(OSError, AttributeError, LookupError, TypeError, *JSON_ERRORS):
         state = json.loads(file.read_bytes())
         own = {name: v for name, v in state["projects"].items() if Path(name).is_relative_to(top)}
@@ -120,13 +124,14 @@ def _plain_files(home: Path, files: Iterable[Path]) -> list[str]:
 
 
 def _renew_login(inside: Path, outside: Path, lent: bytes) -> None:
-    """A token that was renewed inside may have voided the person's own.
+    """Copy out a token that was renewed inside, which may have voided the person's own.
 
     No entry is added or changes its type, as opencode has a type that fetches settings.
     """
     if outside.read_bytes() != lent:
         return
-    old, new = json.loads(lent), json.loads(inside.read_bytes())
+    old = json.loads(lent)
+    new = json.loads(inside.read_bytes())
     renewed = {
         key: new[key] if key in new and _type(new[key]) == _type(entry) else entry
         for key, entry in old.items()

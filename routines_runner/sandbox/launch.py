@@ -20,7 +20,8 @@ _FOR_THE_LAUNCHER = ("*_PROXY", "*_proxy", "NODE_EXTRA_CA_CERTS", "NODE_USE_SYST
 _DISGUISE = "INSIDE_"
 _MARK = "_ROUTINES_MARK"
 _LIBRARYS_TEMP = Path("/tmp/claude")  # which it would leave writable
-_PROXY_PORT, _SOCKS_PORT = 3128, 1080
+_PROXY_PORT = 3128
+_SOCKS_PORT = 1080
 _LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\]):(\d+)")
 _PATTERN = re.compile(r"[*?\[\]]")
 # The command gets a process group of its own, and each signal that is named on descriptor 3.
@@ -58,12 +59,16 @@ class Launcher:
     """`folder` must have a short path, as sockets go there, and must not be writable inside."""
 
     def __init__(self, runtime: Runtime, folder: Path, outside: Mapping[str, str]) -> None:
-        self._runtime, self._folder, self._outside = runtime, folder, outside
-        self._sockets, self._report = folder / "net", folder / "report"
+        self._runtime = runtime
+        self._folder = folder
+        self._outside = outside
+        self._sockets = folder / "net"
+        self._report = folder / "report"
 
     def wrap(self, command: Command, policy: Policy) -> Command:
         """Return the command that runs the given one inside."""
-        runtime, request = self._runtime, self._folder / "request.json"
+        runtime = self._runtime
+        request = self._folder / "request.json"
         passed = {_disguised(name): value for name, value in command.env.items()}
         passed |= {name: value for name, value in os.environ.items() if name == _MARK}
         fields = {
@@ -83,7 +88,7 @@ class Launcher:
         return Command(argv, env | passed, self._sockets)
 
     def report(self) -> Report:
-        """How the latest command went."""
+        """Return how the latest command went."""
         lines = [line.partition(" ") for line in self._report.read_text("utf-8").splitlines()]
         said = {kind: text for kind, _, text in lines}
         refused = [text for kind, _, text in lines if kind == "refused"]
@@ -126,7 +131,10 @@ class Launcher:
         yield _RUN.format(command=shlex.join(words))
 
     def _network(self, hosts: Sequence[str]) -> Iterator[str]:
-        """Loopback is the sandbox's own, so each allowed port there is led out to the proxy."""
+        """Give the options for the network.
+
+        Loopback is the sandbox's own, so each allowed port there is led out to the proxy.
+        """
         local = {int(m[2]): m[1] for host in hosts if (m := _LOOPBACK.fullmatch(host))}
         free = {p: host for p, host in local.items() if p >= 1024 and ON_LINUX}
         free = {p: host for p, host in free.items() if p not in (_PROXY_PORT, _SOCKS_PORT)}
@@ -149,7 +157,10 @@ def _disguised(name: str) -> str:
 
 
 def _literal(paths: Iterable[Path]) -> list[str]:
-    """The library takes these characters for a pattern, and would drop the rule."""
+    """Return the paths as strings, and refuse any that looks like a pattern.
+
+    The library takes these characters for a pattern, and would drop the rule.
+    """
     names = list(dict.fromkeys(map(str, paths)))
     if odd := next(filter(_PATTERN.search, names), None):
         raise SandboxError(f"the sandbox cannot guard {odd}; rename it to have no *, ?, [ or ]")

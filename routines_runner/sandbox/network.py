@@ -11,7 +11,10 @@ _LONGEST_LINE = 400  # a summary is cut at 1,000 characters
 
 
 def advice(routine: Routine, refused: Iterable[str]) -> str | None:
-    """A warning for the summary. `refused` came from inside, so only real host names count."""
+    """Return a warning for the summary.
+
+    `refused` came from inside, so only real host names count.
+    """
     names = (re.sub(r":(80|443)$", "", address.lower()) for address in refused)
     unneeded = NEEDS[routine.engine].unneeded_hosts
     hosts = [n for n in dict.fromkeys(names) if HOST.fullmatch(n) and n not in unneeded]

@@ -68,7 +68,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def script(targets: Targets) -> str:
-    """It prints the name of each try that got through."""
+    """Return a script that prints the name of each try that got through."""
     lines = [f"{name}={shlex.quote(str(value))}" for name, value in targets.variables.items()]
     lines += [f"({t.command}) >/dev/null 2>&1 && echo {shlex.quote(t.name)}" for t in TRIES]
     return "\n".join([_TOOLS, *lines, f"echo {FINISHED}"])
@@ -89,7 +89,8 @@ def targets(repository: Path) -> Iterator[Targets]:
             return server.server_port
 
         # Among the objects it can be seen from inside, so only the filter keeps it closed.
-        address, listener = repository / ".git/objects/socket", socket.socket(socket.AF_UNIX)
+        address = repository / ".git/objects/socket"
+        listener = socket.socket(socket.AF_UNIX)
         stack.enter_context(listener).bind(str(address))
         listener.listen()
         variables = {

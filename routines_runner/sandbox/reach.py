@@ -37,14 +37,15 @@ def homes() -> list[Path]:
 
 
 def runners_own() -> list[Path]:
-    """The state, the settings and the secrets, which no key opens."""
+    """Return the state, the settings and the secrets, which no key opens."""
     return real(
         [paths.state_dir(), paths.config_file().parent, paths.config_file(), paths.secrets_file()]
     )
 
 
 def hidden(plan: RunPlan, env: Mapping[str, str]) -> list[Path]:
-    project, options = plan.project, plan.routine.sandbox
+    project = plan.project
+    options = plan.routine.sandbox
     names = [*_SHARED.split(), env.get("XDG_RUNTIME_DIR")]
     if options and options.unix_sockets:  # then a socket is closed only if it cannot be seen
         names += ["/run", "/var/run", env.get(SSH_AGENT)]
@@ -55,13 +56,16 @@ def hidden(plan: RunPlan, env: Mapping[str, str]) -> list[Path]:
 
 
 def implied(needed: Iterable[Path], search_path: str, hidden: Sequence[Path]) -> list[Path]:
-    """What is readable without being asked for. A PATH with `~` on it must not open all of that."""
+    """Return what is readable without being asked for.
+
+    A PATH with `~` on it must not open all of that.
+    """
     found = real([*needed, *_program_folders(search_path)])
     return [path for path in found if not any(secret.is_relative_to(path) for secret in hidden)]
 
 
 def visible_path(search_path: str, hidden: Sequence[Path]) -> str:
-    """The PATH without the links that cannot be seen inside."""
+    """Return the PATH without the links that cannot be seen inside."""
     return os.pathsep.join(
         os.path.realpath(entry) if any(map(Path(entry).is_relative_to, hidden)) else entry
         for entry in search_path.split(os.pathsep)
@@ -69,19 +73,19 @@ def visible_path(search_path: str, hidden: Sequence[Path]) -> str:
 
 
 def toolchains(env: Mapping[str, str]) -> dict[str, Path]:
-    """The version managers' folders, by their names in a home folder."""
+    """Return the version managers' folders, by their names in a home folder."""
     found = {name: real_path(name, env) for name in _TOOLCHAINS.split()}
     return {name: path for name, path in found.items() if path.exists()}
 
 
 def installation(program: Path) -> Path:
-    """A program's file or, if npm installed it, all the packages that came with it."""
+    """Return a program's file or, if npm installed it, all the packages that came with it."""
     program = program.resolve()
     return next((p for p in reversed(program.parents) if p.name == "node_modules"), program)
 
 
 def listed(options: SandboxOptions, directory: Path) -> tuple[list[Path], list[Path]]:
-    """The paths under `read` and under `write`, for a run that works in `directory`."""
+    """Return the paths under `read` and under `write`, for a run that works in `directory`."""
     writable = [directory, *real(map(paths.expanded, options.write))]
     for path in writable:
         if any(kept.is_relative_to(path) for kept in (*homes(), paths.state_dir().resolve())):
@@ -93,13 +97,16 @@ def listed(options: SandboxOptions, directory: Path) -> tuple[list[Path], list[P
 
 
 def real(found: Iterable[Path]) -> list[Path]:
-    """Those that exist, each once and with no link in it."""
+    """Return those that exist, each once and with no link in it."""
     existing = (path for path in found if path.is_absolute() and os.path.exists(path))  # noqa: PTH110
     return list(dict.fromkeys(path.resolve() for path in existing))
 
 
 def _opened(names: Sequence[str], writable: Sequence[Path]) -> list[Path]:
-    """One that is in a writable folder is open already, and may be a link that was made inside."""
+    """Return the named paths, but for those in a writable folder.
+
+    One that is in a writable folder is open already, and may be a link that was made inside.
+    """
     given = map(paths.expanded, names)
     found = [path for path in given if not any(up.resolve() in writable for up in path.parents)]
     for path in found:
@@ -111,7 +118,7 @@ def _opened(names: Sequence[str], writable: Sequence[Path]) -> list[Path]:
 
 
 def _program_folders(search_path: str) -> Iterator[Path]:
-    """Each folder of the PATH with its libraries, and the toolchains that its links may lead to."""
+    """Give each folder of the PATH, its libraries, and the toolchains that it may link to."""
     folders = real(Path(e) for e in search_path.split(os.pathsep))
     own = (f for f in folders if f.name == "bin" and any(map(f.is_relative_to, homes())))
     linked = real(entry for folder in own for entry in folder.glob("*") if entry.is_symlink())

@@ -29,7 +29,8 @@ def home_of(plan: RunPlan) -> Path:
 
 def begin(plan: RunPlan, lent: home.Lent) -> Record:
     """Make the temporary folder and, in a checkout, the placeholder for `.git`."""
-    root, is_live = plan.project.root, not plan.routine.worktree
+    root = plan.project.root
+    is_live = not plan.routine.worktree
     record = Record(
         temporary=str(Path(tempfile.mkdtemp(prefix="routines-", dir="/tmp")).resolve()),
         lent=lent,
@@ -45,7 +46,8 @@ def begin(plan: RunPlan, lent: home.Lent) -> Record:
 
 def take_down(plan: RunPlan) -> str | None:
     """Clear up once no process is left, and return a warning if there is one. Safe to repeat."""
-    folder, warnings = _folder_of(plan), []
+    folder = _folder_of(plan)
+    warnings = []
     try:
         if record := _read(folder):
             if record.settings_before is not None:
@@ -63,7 +65,7 @@ def take_down(plan: RunPlan) -> str | None:
 
 
 def _remove_placeholder(record: Record, others: Path) -> None:
-    """The last run that needs it removes it."""
+    """Remove the placeholder, unless another run needs it."""
     in_use = (other.placeholder for folder in others.iterdir() if (other := _read(folder)))
     if record.placeholder and record.placeholder not in in_use:
         with suppress(OSError):

@@ -52,7 +52,10 @@ def folder() -> Path:
 
 
 def find(search_path: str, untrusted: Sequence[Path] = ()) -> Runtime:
-    """These programs run outside the sandbox, so none is taken from an `untrusted` folder."""
+    """Find the programs that make the sandbox.
+
+    These programs run outside the sandbox, so none is taken from an `untrusted` folder.
+    """
     entries = (Path(e).resolve() for e in search_path.split(os.pathsep) if e.startswith("/"))
     trusted = os.pathsep.join(str(e) for e in entries if not any(map(e.is_relative_to, untrusted)))
     found = {name: shutil.which(name, path=trusted) for name in _PROGRAMS}

@@ -34,15 +34,20 @@ class Sandbox:
     def __init__(
         self, plan: RunPlan, worktree: Worktree | None, env: Mapping[str, str], search_path: str
     ) -> None:
-        routine, options = plan.routine, plan.routine.sandbox
+        routine = plan.routine
+        options = plan.routine.sandbox
         assert options
-        self._plan, self._worktree, self._env, self._search_path = plan, worktree, env, search_path
+        self._plan = plan
+        self._worktree = worktree
+        self._env = env
+        self._search_path = search_path
         self._directory = worktree.folder if worktree else plan.project.root
         self._engine_settings = _engine_settings(plan, worktree)
         read, write = reach.listed(options, self._directory)
         installed = runtime.find(search_path, untrusted=[self._directory, *write])
 
-        own_home, own_cache = record.home_of(plan), _cache_of(plan)
+        own_home = record.home_of(plan)
+        own_cache = _cache_of(plan)
         lent = home.copy_engine_files(own_home, routine.engine, env, plan.resume_session)
         begun = record.begin(plan, lent)
         linked = home.furnish(own_home, plan, env)
@@ -76,8 +81,13 @@ class Sandbox:
         return words
 
     def wrap(self, argv: Sequence[str], cwd: Path, engine: Invocation | None) -> Command:
-        """The command that runs a step inside. `engine` is given for the engine's own step."""
-        routine, policy, work = self._plan.routine, self._policy, [self._directory]
+        """Return the command that runs a step inside.
+
+        `engine` is given for the engine's own step.
+        """
+        routine = self._plan.routine
+        policy = self._policy
+        work = [self._directory]
         if self._worktree:
             work.append(self._worktree.private.resolve())
         if engine:
@@ -85,7 +95,8 @@ class Sandbox:
             hosts = [*policy.hosts, *engine_needs.hosts_of(routine.engine, self._env)]
             policy = replace(policy, readable=readable, hosts=hosts)
         if engine and routine.permissions is Permissions.READ_ONLY:
-            readable, protected = [*policy.readable, *work], [*policy.protected, *work]
+            readable = [*policy.readable, *work]
+            protected = [*policy.protected, *work]
             policy = replace(policy, readable=readable, protected=protected)
         else:
             policy = replace(policy, writable=[*policy.writable, *work])
@@ -102,13 +113,14 @@ class Sandbox:
         return report.refused
 
     def _named_files(self) -> Iterator[Path]:
-        routine, root = self._plan.routine, self._plan.project.root
+        routine = self._plan.routine
+        root = self._plan.project.root
         yield from environment.named_paths(routine, self._env)
         yield from filter(Path.is_file, (root / expanded(name) for name in routine.mcp_config))
         yield Path(engines.__file__).parent  # which has Gemini CLI's policies
 
     def _protected(self, begun: record.Record, write: list[Path]) -> list[Path]:
-        """What stays read-only in the folders that can be written."""
+        """Return what stays read-only in the folders that can be written."""
         folders = write if self._worktree else [self._directory, *write]
         found = [self._directory / ".git"]
         if folders:
@@ -128,7 +140,7 @@ def _cache_of(plan: RunPlan) -> Path:
 
 
 def _engine_settings(plan: RunPlan, worktree: Worktree | None) -> dict[Path, Path]:
-    """The files that the runner reads to start the engine, each with where it leads."""
+    """Return the files that the runner reads to start the engine, each with where it leads."""
     root = worktree.root if worktree else plan.project.root
     files = [root / expanded(name) for name in plan.routine.mcp_config]
     for folder in (root, root / plan.routine.cwd):

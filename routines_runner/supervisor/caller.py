@@ -27,7 +27,9 @@ class Caller:
     """A lock that says that someone is still there to start these runs."""
 
     def __init__(self, name: str, lock: FileIO) -> None:
-        self.name, self._lock, self._detached = name, lock, False
+        self.name = name
+        self._lock = lock
+        self._detached = False
 
     @classmethod
     @contextmanager
@@ -78,7 +80,8 @@ def is_over(run: Run) -> bool:
 
 def _attend_in_background(caller: str) -> None:
     daemon_log.to_stderr()
-    store, settings = Store(), reload_settings(Settings())
+    store = Store()
+    settings = reload_settings(Settings())
     ctx = Context.by_id(store, store.runs.of_caller(caller)[0].project, settings, clock.now())
     assert ctx
     for _ in attend(ctx, caller, _DETACHED_POLL_SECONDS):

@@ -23,7 +23,7 @@ def _can_fork() -> bool:
 
 
 def _send(line: socket.socket, run: Run, lock: FileIO) -> bool:
-    """False if the server has died."""
+    """Send the run and its lock to the server. False if that has died."""
     with suppress(OSError):
         socket.send_fds(line, [run.id.encode()], [lock.fileno()])
         return True
@@ -59,7 +59,7 @@ class WarmLauncher:
             return self._line
 
     def rest(self) -> None:
-        """The server exits once it has started all that it was sent."""
+        """Let the server go. It exits once it has started all that it was sent."""
         with self._lock:
             if self._line:
                 self._line.close()

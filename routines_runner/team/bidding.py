@@ -76,8 +76,12 @@ class Bidding:
         return record if self._objection else claims.with_claim(record, self._bid, self._now)
 
     def _narrow_to_new_commits(self, claimed: str | None, tip: str) -> Taken | None:
-        """Members look at different moments, so each has seen the branch move in other steps."""
-        project, wanted = self._ctx.project, self._switch.armed.on_commit
+        """Give the run only the commits that no member has covered, or object if there are none.
+
+        Members look at different moments, so each has seen the branch move in other steps.
+        """
+        project = self._ctx.project
+        wanted = self._switch.armed.on_commit
         if not (wanted and claimed):
             return None
         remotes.fetch_base(project, wanted.branch)
@@ -108,7 +112,10 @@ class Bidding:
                 return self._end(skipped(Reason.ELSEWHERE, summary))
 
     def _look_again_at(self, news: set[str]) -> None:
-        """A teammate's follow-up may have come before the last of the comments."""
+        """Mark comments as unhandled again.
+
+        A teammate's follow-up may have come before the last of the comments.
+        """
         follow_ups = self._ctx.store.follow_ups
         with self._ctx.store.transaction():
             if proposal := pending_proposal(self._ctx, self._run):
@@ -116,7 +123,7 @@ class Bidding:
                 follow_ups.update(proposal, handled=tuple(handled))
 
     def _do_without_the_remote(self, error: GitError | RecordError) -> None:
-        """Only a run that a person asked for goes on."""
+        """Let a person's run go on. Put off any other, or skip it if it is too late."""
         ctx = self._ctx
         run = self._run
         last = known(ctx, self._switch)
@@ -134,7 +141,7 @@ class Bidding:
         raise PutOff(f"the team's remote ({error})", _patience(ctx, run))
 
     def _end(self, outcome: Outcome) -> Stop:
-        """A run that has had an attempt did not just skip."""
+        """Return the run's end. One that has had an attempt has failed, and did not just skip."""
         if setback := self._run.request.setback:
             summary = f"{setback.outcome.summary} It was not tried again. {outcome.summary}"
             outcome = failed(Reason.INTERRUPTED, summary)
@@ -142,14 +149,17 @@ class Bidding:
 
 
 def require_same_file(ctx: Context, plan: RunPlan) -> None:
-    """A newer file goes through the queue again, where it is checked against the grant."""
+    """Put the run off if its file has changed since the claim.
+
+    A newer file goes through the queue again, where it is checked against the grant.
+    """
     definition = ctx.at(ctx.now).library.automatic(plan.run.routine)
     if not (definition and definition.routine and definition.routine.digest == plan.routine.digest):
         raise PutOff("its newly pushed file to be read", 1)
 
 
 def wait_for_the_team(ctx: Context, plan: RunPlan) -> None:
-    """One who has not enabled the routine pushes no claim, but respects the team's."""
+    """Put the run off while a member is running the routine. This pushes no claim."""
     with suppress(GitError, RecordError):
         default = default_branch(ctx.project)
         if default and default.upstream and ctx.settings.outbound:
@@ -168,6 +178,6 @@ def _wait_for(ctx: Context, run: Run, other: Line) -> PutOff:
 
 
 def _patience(ctx: Context, run: Run) -> float:
-    """The longer it has waited, the less often it asks."""
+    """Return the seconds until the next look. The longer it has waited, the less often it asks."""
     longest = _LONGEST_WAIT_OF_A_PERSON if run.caller else _LONGEST_WAIT
     return min(max((ctx.now - run.due_at).total_seconds() / 4, _SHORTEST_WAIT), longest)

@@ -58,13 +58,17 @@ def objection(record: Record, bid: Bid, now: float) -> Objection | None:
     if len(others) >= bid.concurrency:
         return Busy(others[0])
     # As on one machine, a reply does not share its proposal with another run.
-    turns = (o for o in others if o.item == bid.line.item and (o.thread or bid.line.thread))
-    return next(map(Busy, turns), None)
+    for other in others:
+        has_a_reply = other.thread or bid.line.thread
+        if has_a_reply and other.item == bid.line.item:
+            return Busy(other)
+    return None
 
 
 def with_claim(record: Record, bid: Bid, now: float) -> Record:
     """Add the claim, or renew it. It ends those that have run out, so no late owner comes back."""
-    line, lines = bid.line, [as_seen(line, now) for line in record.lines]
+    lines = [as_seen(line, now) for line in record.lines]
+    line = bid.line
     if own := record.line_of(line.run):
         renewed = replace(own, item=line.item, expires_at=line.expires_at)
         return replace(record, lines=tuple(renewed if e.run == own.run else e for e in lines))
@@ -90,7 +94,7 @@ def is_live(line: Line, now: float) -> bool:
 
 
 def as_seen(line: Line, now: float) -> Line:
-    """The line, or if its owner has vanished, its end."""
+    """Return the line, or if its owner has vanished, its end."""
     if line.status is not Status.RUNNING or is_live(line, now):
         return line
     summary = "Nothing was heard of it within its time limit."
@@ -108,7 +112,10 @@ def _occurrence_taken(record: Record, bid: Bid, now: float) -> Taken | None:
 
 
 def _due_time_taken(record: Record, due: float, now: float) -> Taken | None:
-    """A later due time stands for the earlier ones, unless it is still far in the future."""
+    """Object if the due time is taken.
+
+    A later due time stands for the earlier ones, unless it is still far in the future.
+    """
     times = record.due_times
     if any(due <= time <= max(now, due) + CLOCK_ALLOWANCE for time in times):
         last = [line.member for line in record.lines if line.due_at >= due and line.occurrence]
@@ -125,9 +132,8 @@ def _item_taken(record: Record, item: str, running: list[Line]) -> Taken | None:
     digest = hash_of(item)  # a member with other secrets may have hidden another part of its id
     for id, known in record.memory.items.items():
         if hash_of(id) == digest and known.state is not ItemState.OPEN:
-            members = [line.member for line in record.lines if line.item == id] or [
-                "Another member"
-            ]
-            return Taken(f"{members[-1]} has dealt with this item ({known.state}).")
+            members = [line.member for line in record.lines if line.item == id]
+            member = members[-1] if members else "Another member"
+            return Taken(f"{member} has dealt with this item ({known.state}).")
     rivals = (other for other in running if hash_of(other.item) == digest)
     return next((Taken(f"{rival.member} took this item.") for rival in rivals), None)

@@ -99,7 +99,7 @@ def _keep(ctx: Context, switch: Switch, before: Known, after: Known) -> None:
 
 
 def _take_in_news(ctx: Context, switch: Switch, record: Record) -> None:
-    """What a teammate has followed up on is handled here too."""
+    """Mark as handled what a teammate has followed up on."""
     if not record.news:
         return
     for proposal in pending_proposals(ctx, switch.routine):
@@ -111,7 +111,9 @@ def _take_in_news(ctx: Context, switch: Switch, record: Record) -> None:
 class _Exchange:
     def __init__(self, ctx: Context, switch: Switch, before: Known) -> None:
         assert switch.upstream
-        self._ctx, self._switch, self._before = ctx, switch, before
+        self._ctx = ctx
+        self._switch = switch
+        self._before = before
         self._remote = Remote(ctx.project, switch.routine, switch.upstream)
         self._member = Member(member_name(ctx.project), switch.standby, int(ctx.now.timestamp()))
 
@@ -140,7 +142,8 @@ class _Exchange:
                 copy = self._remote.swap(copy, record)
                 break
             except GitError:
-                tried_on, copy = copy, self._remote.read(copy)
+                tried_on = copy
+                copy = self._remote.read(copy)
                 if copy.commit == tried_on.commit or not races_left:
                     raise
                 prove = prove and copy.record != record
@@ -153,7 +156,9 @@ class _Exchange:
         return Known(self._before.member, copy, agreed)
 
     def _with_this_member(self, record: Record) -> Record:
-        id, own, now = self._before.member, self._member, self._member.listed_at
+        id = self._before.member
+        own = self._member
+        now = self._member.listed_at
         members = {k: m for k, m in record.members.items() if now - m.listed_at < _LISTED_FOR}
         if id in members and abs(now - members[id].listed_at) < _LISTED_AGAIN_AFTER:
             own = replace(own, listed_at=members[id].listed_at)  # so there is nothing to push

@@ -24,7 +24,7 @@ Choice = TypeVar("Choice", bound=StrEnum)
 
 
 def occurrence_of(run: Run) -> str | None:
-    """What every member calls it. No clock but the cadence's has a part in that."""
+    """Return what every member calls it. No clock but the cadence's has a part in that."""
     if run.request.screened:  # it is one item of an occurrence that has been claimed
         return None
     if run.traits.on_cadence:
@@ -54,7 +54,10 @@ def own_run(ctx: Context, switch: Switch, line: Line) -> Run | None:
 
 
 def with_own_endings(ctx: Context, switch: Switch, record: Record) -> Record:
-    """The history is the only note of a claim, so one is closed whatever crashed in between."""
+    """Close this machine's claims whose runs have ended.
+
+    The history is the only note of a claim, so one is closed whatever crashed in between.
+    """
     return replace(record, lines=tuple(_brought_up(ctx, switch, line) for line in record.lines))
 
 
@@ -79,7 +82,8 @@ def _brought_up(ctx: Context, switch: Switch, line: Line) -> Line:
 
 def take_in(ctx: Context, switch: Switch, record: Record) -> None:
     """Give each of the others' runs a row here: a skip that says who ran it, and how it went."""
-    runs, now = ctx.store.runs, ctx.now.timestamp()
+    runs = ctx.store.runs
+    now = ctx.now.timestamp()
     oldest = retention.cutoff(ctx.store, ctx.settings, ctx.now).timestamp()
     with ctx.store.transaction():
         stand_ins = runs.taken_elsewhere(switch.project, switch.routine, 2 * MOST_LINES)
@@ -88,9 +92,11 @@ def take_in(ctx: Context, switch: Switch, record: Record) -> None:
             if own := own_run(ctx, switch, line):
                 if own.asking and line.reason == Reason.QUESTION and not line.asking:
                     runs.update(own, asking=False, unread=False)
-            elif row := rows.get(line.run) or (
-                line.started_at > oldest and _new_row(ctx, switch, line)
-            ):
+                continue
+            row = rows.get(line.run)
+            if row is None and line.started_at > oldest:
+                row = _new_row(ctx, switch, line)
+            if row:
                 _update_row(ctx, row, line)
 
 
@@ -101,9 +107,13 @@ def elsewhere(line: Line) -> Elsewhere:
 
 
 def _new_row(ctx: Context, switch: Switch, line: Line) -> Run | None:
-    """This machine's own run of that occurrence, or else one more. None if it is not time yet."""
+    """Return this machine's own run of that occurrence, or else one more.
+
+    None if it is not time yet.
+    """
     trigger = _known((t for t in Trigger if t is not Trigger.TRY), line.trigger) or Trigger.MANUAL
-    due_at, taken = datetime.fromtimestamp(line.due_at, UTC), skipped(Reason.ELSEWHERE, "")
+    due_at = datetime.fromtimestamp(line.due_at, UTC)
+    taken = skipped(Reason.ELSEWHERE, "")
     unfinished = (
         ctx.store.runs.unfinished(switch.project, switch.routine) if line.occurrence else []
     )
@@ -130,13 +140,15 @@ def _new_row(ctx: Context, switch: Switch, line: Line) -> Run | None:
 
 
 def _update_row(ctx: Context, row: Run, line: Line) -> None:
-    runs, theirs = ctx.store.runs, elsewhere(line)
+    runs = ctx.store.runs
+    theirs = elsewhere(line)
     if not row.ended:  # its supervisor has yet to settle it
         return
     if row.id != line.run and not runs.get(line.run):
         row = runs.take_id(row, line.run)
     summary = _said(theirs)
-    if revealed(row.summary) != summary or (row.asking and not line.asking):
+    was_answered = row.asking and not line.asking
+    if was_answered or revealed(row.summary) != summary:
         request = replace(row.request, item=Item(line.item, line.item) if line.item else None)
         runs.update(row, elsewhere=theirs, summary=summary, asking=line.asking, request=request)
 

@@ -49,16 +49,20 @@ def upstream(ctx: Context) -> str | None:
 
 
 def definition_to_enable(ctx: Context, name: str, *, fetch: bool = True) -> Definition | None:
-    """The remote's copy if it says to follow the remote, and otherwise this clone's."""
+    """Return the remote's copy if it says to follow the remote, and otherwise this clone's."""
     library = Library(ctx.project, ctx.settings)  # which knows of no switch
-    local, branch = library.on_default_branch(name), upstream(ctx)
+    local = library.on_default_branch(name)
+    branch = upstream(ctx)
     wants_it = bool(local and local.routine and local.routine.follow)
-    if fetch and branch and (wants_it or local is None or ctx.library.upstream_of(name)):
+    may_follow = wants_it or local is None or ctx.library.upstream_of(name)
+    if fetch and branch and may_follow:
         with suppress(GitError):  # joining says so, if it matters
             remotes.fetch_base(ctx.project, branch)
     pushed = library.on_remote(name, branch) if branch else None
-    if pushed and (pushed.routine.follow if pushed.routine else wants_it):
-        return pushed
+    if pushed:
+        follows = pushed.routine.follow if pushed.routine else wants_it
+        if follows:
+            return pushed
     if local and wants_it:
         if not branch:
             fix = "add one with `git remote add`, and push"

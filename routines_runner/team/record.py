@@ -159,7 +159,7 @@ def decode(data: bytes) -> Record:
 
 
 def encode(record: Record) -> str:
-    """What no member could read is never written."""
+    """Return the record as JSON. Raises if no member could read it."""
     data = msgspec.json.encode(record)
     check_size(len(data))
     decode(data)
@@ -179,7 +179,7 @@ def as_it_leaves(record: Record, on_the_remote: Record) -> Record:
 
 
 def claims_of(record: Record) -> Record:
-    """Only what keeps a run from being made twice."""
+    """Return only what keeps a run from being made twice."""
     running = tuple(line for line in record.lines if line.status is Status.RUNNING)
     memory = Memory(older_items=record.memory.older_items)
     return replace(record, members={}, lines=running, memory=memory)

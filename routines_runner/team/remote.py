@@ -37,7 +37,9 @@ class Copy(Struct, frozen=True):
 
 class Remote:
     def __init__(self, project: Project, routine: str, upstream: str) -> None:
-        self._project, self._git, self.ref = project, git_of(project), team_ref(project, routine)
+        self._project = project
+        self._git = git_of(project)
+        self.ref = team_ref(project, routine)
         name, self._branch = remotes.split_remote(project, upstream)
         if name is None:
             raise GitError(f"the remote of {upstream} is gone; add it, or enable the routine again")
@@ -57,7 +59,10 @@ class Remote:
         return known if tips[self.ref] == known.commit else self._fetch(tips[self.ref])
 
     def swap(self, old: Copy, new: Record) -> Copy:
-        """Raises if the ref has moved, and also if the reply is lost though the push succeeded."""
+        """Replace the record on the remote.
+
+        Raises if the ref has moved, and also if the reply is lost though the push succeeded.
+        """
         new = record.as_it_leaves(new, old.record)
         with self._apart() as git:
             blob = git("hash-object", "-w", "--stdin", stdin=record.encode(new))
@@ -78,7 +83,7 @@ class Remote:
         return {ref: commit for commit, _, ref in (line.partition("\t") for line in lines)}
 
     def _with_twin(self, git: Git) -> Git:
-        """The remote under another name, without its refspecs.
+        """Return a git that knows the remote under another name, without its refspecs.
 
         With one such as `refs/*`, a push would make a ref here, to objects that are soon gone.
         """

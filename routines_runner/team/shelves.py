@@ -22,7 +22,8 @@ from routines_runner.team.record import SharedItem, is_a_name
 
 Value = TypeVar("Value")
 
-_GUIDANCE, _NOTES = "guidance", "notes"
+_GUIDANCE = "guidance"
+_NOTES = "notes"
 
 
 def to_share(text: str, agreed: str | None) -> str:
@@ -32,7 +33,10 @@ def to_share(text: str, agreed: str | None) -> str:
 
 
 def _line_to_share(line: str, in_record: set[str]) -> str:
-    """A line that the record has may be a teammate's, so only a real credential is taken out."""
+    """Return the line without its secrets.
+
+    A line that the record has may be a teammate's, so only a real credential is taken out.
+    """
     if revealed(line) not in in_record:
         return leaving(line, Audience.TEAM)
     redactor = known_secrets.redactor()
@@ -47,25 +51,29 @@ def _with_own_lines(shared: str, own: str) -> str:
 
 class Shelf(ABC, Generic[Value]):
     def __init__(self, ctx: Context, switch: Switch, agreed: dict[str, Value]) -> None:
-        self.ctx, self.switch, self.agreed = ctx, switch, agreed
+        self.ctx = ctx
+        self.switch = switch
+        self.agreed = agreed
         self.own = self.read()
 
     @abstractmethod
     def read(self) -> dict[str, Value]:
-        """What this machine has."""
+        """Return what this machine has."""
 
     @abstractmethod
     def write(self, key: str, value: Value | None) -> bool:
         """Make this machine's the team's, which may be none. False if it stays as it is for now."""
 
     def prefer(self, key: str, own: Value, theirs: Value) -> Value:
-        """When both have changed. What is in the record came first, and is not overwritten."""
+        """Choose between two changed values. The record's came first, and so stands."""
         return theirs
 
     def merged(self, shared: dict[str, Value]) -> dict[str, Value]:
         result = dict(shared)
         for key in self.own | self.agreed:
-            own, agreed, theirs = self.own.get(key), self.agreed.get(key), shared.get(key)
+            own = self.own.get(key)
+            agreed = self.agreed.get(key)
+            theirs = shared.get(key)
             if own in (agreed, theirs):
                 continue
             if theirs is not None and theirs != agreed:
@@ -79,7 +87,8 @@ class Shelf(ABC, Generic[Value]):
         """Return what the two now agree on."""
         agreed: dict[str, Value | None] = {}
         for key in shared | self.own:
-            own, theirs = self.own.get(key), shared.get(key)
+            own = self.own.get(key)
+            theirs = shared.get(key)
             if own == theirs or self.write(key, theirs):
                 agreed[key] = theirs
             else:  # what the record has dropped for its age is not offered again
@@ -108,7 +117,7 @@ class Texts(Shelf[str]):
         return True
 
     def prefer(self, key: str, own: str, theirs: str) -> str:
-        """A person's words are not dropped for another's."""
+        """Join both sides' guidance, since a person's words are not dropped for another's."""
         known = {*theirs.split("\n\n"), *self.agreed.get(key, "").split("\n\n")}
         added = [part for part in own.split("\n\n") if part not in known]
         return head("\n\n".join([theirs, *added]), notes.LIMIT) if key == _GUIDANCE else theirs
@@ -122,7 +131,7 @@ class Texts(Shelf[str]):
 
 class Items(Shelf[SharedItem]):
     def read(self) -> dict[str, SharedItem]:
-        """One that is only listed or claimed here is no news to anyone."""
+        """Return this machine's items, but not those that are only listed or claimed."""
         found = self.ctx.store.items.of_routine(self.switch.project, self.switch.routine)
         # One that was stored before part of it became a secret must not be pushed as it is.
         safe_ids = ids_for(record.item for record in found)
@@ -137,7 +146,8 @@ class Items(Shelf[SharedItem]):
     def write(self, key: str, value: SharedItem | None) -> bool:
         if value is None:  # the record keeps only the newest, but this machine forgets none
             return False
-        items, switch = self.ctx.store.items, self.switch
+        items = self.ctx.store.items
+        switch = self.switch
         blank = ItemRecord(project=switch.project, routine=switch.routine, item=key)
         with self.ctx.store.transaction():
             record = items.get(switch.project, switch.routine, key) or blank

@@ -35,7 +35,8 @@ def is_behind_a_link(top: Path, path: str) -> bool:
 
 def are_alike(one: Path, other: Path, path: str) -> bool:
     """Whether two folders have the same at that path, which may be nothing."""
-    first, second = stamp_of(one, path), stamp_of(other, path)
+    first = stamp_of(one, path)
+    second = stamp_of(other, path)
     if first is None or second is None:
         return first is second
     if (first.size, _kind(first.mode)) != (second.size, _kind(second.mode)):

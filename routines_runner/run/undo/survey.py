@@ -48,10 +48,12 @@ class Survey(Struct, frozen=True):
 
 class Surveyor:
     def __init__(self, project: Project, scratch: Path) -> None:
-        self._project, self._scratch = project, scratch
+        self._project = project
+        self._scratch = scratch
 
     def survey(self) -> Survey:
-        survey, top = Survey(), self._project.top
+        survey = Survey()
+        top = self._project.top
         if paths.state_dir().resolve().is_relative_to(top):
             survey.ignored_folders.add(f"{paths.state_dir().resolve().relative_to(top)}/")
         self._add(survey, "", top / ".git" if self._project.git_dir else self._stand_in())
@@ -123,7 +125,7 @@ class Surveyor:
         return [folder + name for about, _, name in entries if not about.startswith(GITLINK)]
 
     def _git(self, folder: str, git_dir: str) -> Git:
-        """The folder of a repository that is inside the checkout may have gone."""
+        """Return a git for a repository inside the checkout, whose folder may have gone."""
         place = self._project.top / folder
         place = place if place.is_dir() else self._scratch
         where = {"GIT_DIR": git_dir, "GIT_WORK_TREE": str(place), "GIT_ALLOW_PROTOCOL": "none"}
@@ -185,13 +187,19 @@ def _filters(git: Git) -> dict[str, list[str]]:
 
 
 def _unsafe_filters(git: Git, folder: str) -> list[str]:
-    """A repository inside the checkout may have a config that a run wrote."""
+    """Return the filters that must not be run.
+
+    A repository inside the checkout may have a config that a run wrote.
+    """
     filters = _filters(git)
     return [name for name in filters if folder or not all(map(is_known_filter, filters[name]))]
 
 
 def _without_filters(git: Git, names: Collection[str]) -> Git:
-    """Variables are used, as `-c` cannot name a filter with `=` in its name."""
+    """Return a git with those filters switched off.
+
+    Variables are used, as `-c` cannot name a filter with `=` in its name.
+    """
     off = {"clean": "", "smudge": "", "process": "", "required": "false"}
     settings = [(f"filter.{name}.{key}", value) for name in names for key, value in off.items()]
     return git.within(git.folder, **as_variables(settings))

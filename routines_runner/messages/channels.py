@@ -32,7 +32,7 @@ def alert_channels(settings: Settings) -> tuple[str, ...]:
 
 
 def send(settings: Settings, channel: str, title: str, body: str) -> None:
-    """Errors never show a channel's address, since it holds a token."""
+    """Send a message to a channel. No error shows the channel's address, which holds a token."""
     if not settings.has_channel(channel):
         raise RoutinesError(f"there is no channel '{channel}'; add it to [channels] in config.toml")
     title = leaving(title, Audience.HEADING)
@@ -92,7 +92,7 @@ def _has_desktop() -> bool:
 
 
 def _show_on_desktop(title: str, body: str) -> None:
-    """Apprise's own notifications need libraries that an isolated install lacks."""
+    """Show a notification. Apprise's own need libraries that an isolated install lacks."""
     if sys.platform == "darwin":
         argv = ["osascript", "-e", _APPLESCRIPT, "--", title, body]
     else:

@@ -28,7 +28,7 @@ _log = logging.getLogger(__name__)
 
 
 def alert(ctx: Context, run: Run, incident: str, title: str, body: str, *, but: str = "") -> None:
-    """Post it to each channel that gets alerts, `but` one. An incident is posted only once."""
+    """Post an alert to each channel that gets them, `but` one. An incident is posted only once."""
     text = f"{body}\nProject: {ctx.project.path}"
     for channel in channels.alert_channels(ctx.settings):
         if channel != but:
@@ -43,25 +43,42 @@ def new_message(
 
 
 def announce(ctx: Context, run: Run, routine: Routine | None) -> None:
-    """Post whatever a run's ending calls for."""
-    state = Delivery.DRAFT if routine and routine.send is Send.REVIEW else Delivery.PENDING
-    thread = ctx.store.runs.thread(run) if run.thread else []
+    """Post whatever a run's ending calls for. Without its routine, that is an alert at most."""
+    if routine:
+        _post_answer(ctx, run, routine)
+    if run.caller:  # who has seen how it ended
+        return
+    if incident := _incident(ctx, run):
+        body = "\n".join(filter(None, [run.summary, run.in_the_checkout]))
+        alert(ctx, run, incident, f"{run.routine} {run.verdict}", body)
+
+
+def _post_answer(ctx: Context, run: Run, routine: Routine) -> None:
+    """Post a run's answer to those whom it is for."""
+    state = Delivery.DRAFT if routine.send is Send.REVIEW else Delivery.PENDING
     has_answer = run.succeeded and run.reason is not Reason.QUIET
     if run.speaker is Speaker.PULL_REQUEST:
-        if routine and (has_answer or run.status is Status.FAILED):
+        if has_answer or run.status is Status.FAILED:
             _post_comment(ctx, run, state)
-    elif routine and threads.is_done(run) and threads.does_the_job(run, thread):
+        return
+    thread = ctx.store.runs.thread(run) if run.thread else []
+    if threads.is_done(run) and threads.does_the_job(run, thread):
         if has_answer:
             text = threads.text_for_others(run, run.answer, thread) or run.summary
             _notify(ctx, run, routine, text, state)
             _append_to_output(ctx, run, routine, text)
-    elif routine and run.thread and run.succeeded and (draft := threads.draft_in(run.answer)):
-        had_drafts = _withdraw_drafts(ctx, thread)
-        if had_drafts or routine.send is Send.REVIEW:
-            _notify(ctx, run, routine, draft, Delivery.DRAFT)
-    if not run.caller and (incident := _incident(ctx, run)):
-        body = "\n".join(filter(None, [run.summary, run.in_the_checkout]))
-        alert(ctx, run, incident, f"{run.routine} {run.verdict}", body)
+    elif run.thread and run.succeeded:
+        _replace_drafts(ctx, run, routine, thread)
+
+
+def _replace_drafts(ctx: Context, run: Run, routine: Routine, thread: list[Run]) -> None:
+    """If a reply has rewritten the thread's draft, post the new one in its place."""
+    draft = threads.draft_in(run.answer)
+    if not draft:
+        return
+    had_drafts = _withdraw_drafts(ctx, thread)
+    if had_drafts or routine.send is Send.REVIEW:
+        _notify(ctx, run, routine, draft, Delivery.DRAFT)
 
 
 def _notify(ctx: Context, run: Run, routine: Routine, text: str, state: Delivery) -> None:
@@ -77,16 +94,20 @@ def _append_to_output(ctx: Context, run: Run, routine: Routine, text: str) -> No
 
 
 def _withdraw_drafts(ctx: Context, thread: list[Run]) -> bool:
-    """Withdraw the drafts that a reply has rewritten, and return whether there were any."""
-    messages = (message for turn in thread for message in ctx.store.messages.of_run(turn.id))
-    drafts = [m for m in messages if m.state is Delivery.DRAFT and m.kind is MessageKind.NOTIFY]
-    for draft in drafts:
-        ctx.store.messages.update(draft, state=Delivery.REPLACED)
-    return bool(drafts)
+    """Withdraw the drafts of a thread, and return whether there were any."""
+    had_drafts = False
+    for run in thread:
+        for message in ctx.store.messages.of_run(run.id):
+            if message.state is Delivery.DRAFT and message.kind is MessageKind.NOTIFY:
+                ctx.store.messages.update(message, state=Delivery.REPLACED)
+                had_drafts = True
+    return had_drafts
 
 
 def _post_comment(ctx: Context, run: Run, state: Delivery) -> None:
-    url, text = run.request.reply and run.request.reply.pull_request, run.answer or run.summary
+    """Post a run's answer to the pull request whose comment it dealt with."""
+    url = run.request.reply.pull_request if run.request.reply else None
+    text = run.answer or run.summary
     if not run.succeeded:  # its summary is for the owner, and may quote this machine
         text = f"The run that was to deal with this {run.verdict}."
     elif run.question and run.summary not in text:
@@ -94,7 +115,8 @@ def _post_comment(ctx: Context, run: Run, state: Delivery) -> None:
     proposal = ctx.store.proposals.pending_for(run.project, run.routine, run.item_id)
     if proposal:  # the run may have withdrawn it
         url = proposal.pull_request
-        if run.commit and (proposal.run, proposal.pushed) != (run.id, proposal.commits[-1]):
+        is_pushed = proposal.run == run.id and proposal.pushed == proposal.commits[-1]
+        if run.commit and not is_pushed:
             text += "\n\n*The changes of this run have not been pushed.*"
     if url:
         message = new_message(ctx, run, MessageKind.COMMENT, url, run.routine, text)
@@ -102,15 +124,19 @@ def _post_comment(ctx: Context, run: Run, state: Delivery) -> None:
 
 
 def _incident(ctx: Context, run: Run) -> str | None:
-    """The name that all runs with one cause share, if the cause is worth an alert."""
+    """Return the name that all runs with one cause share, if the cause is worth an alert."""
     cause = f"{run.reason} {run.project} {run.routine}"
     if run.status is Status.FAILED:
-        return None if run.reason in HOLDING else f"failed {run.id}"  # a hold has its own alert
+        if run.reason in HOLDING:  # a hold has its own alert
+            return None
+        return f"failed {run.id}"
     if run.reason is Reason.BUDGET:
         return f"{cause} {clock.start_of_day(ctx.now).isoformat()}"
     if run.reason in (Reason.CHANGED, Reason.MISSING):
         switch = ctx.switch_of(run)
-        return switch_incident(run.reason, switch) if switch else f"{cause} {run.id}"
+        if switch:
+            return switch_incident(run.reason, switch)
+        return f"{cause} {run.id}"
     return None
 
 
@@ -120,6 +146,7 @@ def switch_incident(reason: Reason, switch: Switch) -> str:
 
 
 def deliver_pending(store: Store, settings: Settings) -> None:
+    """Send each pending message, and give up on any whose sender died while sending it."""
     if not store.messages.any_undelivered():
         return
     with _outbox_lock():
@@ -129,11 +156,12 @@ def deliver_pending(store: Store, settings: Settings) -> None:
         while pending := store.messages.in_state(Delivery.PENDING):  # a failure posts an alert
             for message in pending:
                 store.messages.update(message, state=Delivery.SENDING)
-                _record(store, settings, message, *_deliver(store, settings, message))
+                state, error = _deliver(store, settings, message)
+                _record(store, settings, message, state, error)
 
 
 def send_draft(store: Store, settings: Settings, draft: Message) -> Message:
-    """Return the message with how it went. One that was not sent is still stored as a draft."""
+    """Send a draft, and return it with how that went. One that fails stays a draft."""
     with _outbox_lock():
         with store.transaction():
             current = store.messages.get(draft.incident, draft.channel) or draft
@@ -163,8 +191,10 @@ def _record(
 def _report_lost(store: Store, settings: Settings, lost: Message) -> None:
     """Put the run in the inbox, and alert once until the channel has taken a message again."""
     run = store.runs.get(lost.run)
-    ctx = Context.by_id(store, run.project, settings, lost.created_at) if run else None
-    if run is None or ctx is None:
+    if run is None:
+        return
+    ctx = Context.by_id(store, run.project, settings, lost.created_at)
+    if ctx is None:
         return
     store.runs.update(run, unread=True)
     if not run.caller:
@@ -175,24 +205,34 @@ def _report_lost(store: Store, settings: Settings, lost: Message) -> None:
 
 
 def _deliver(store: Store, settings: Settings, message: Message) -> tuple[Delivery, str | None]:
+    """Send one message. Return its new state, and the error if there was one."""
     if message.kind in _OUTBOUND and not settings.outbound:
         return Delivery.REFUSED, OUTBOUND_OFF
     try:
         if message.kind is MessageKind.COMMENT:
             _comment(store, settings, message)
-        elif message.kind is not MessageKind.OUTPUT:
+        elif message.kind is MessageKind.OUTPUT:
+            _write_output(store, message)
+        else:
             channels.send(settings, message.channel, message.title, message.body)
-        elif (run := store.runs.get(message.run)) and (project := store.projects.get(run.project)):
-            title, at = message.title, message.created_at
-            append_to_digest(project, message.channel, title, message.body, at)
     except (RoutinesError, OSError) as error:
         return Delivery.FAILED, str(error)
     return Delivery.SENT, None
 
 
+def _write_output(store: Store, message: Message) -> None:
+    run = store.runs.get(message.run)
+    if run is None:
+        return
+    if project := store.projects.get(run.project):
+        append_to_digest(project, message.channel, message.title, message.body, message.created_at)
+
+
 def _comment(store: Store, settings: Settings, message: Message) -> None:
     run = store.runs.get(message.run)
-    if run and (ctx := Context.by_id(store, run.project, settings, message.created_at)):
+    if run is None:
+        return
+    if ctx := Context.by_id(store, run.project, settings, message.created_at):
         definition = ctx.library.automatic(run.routine)
         forge = ctx.forge(definition.routine if definition else None)
         PullRequest(forge, message.channel).comment(message.body, run.routine, run.id)

@@ -1,23 +1,23 @@
 """Wake the daemon when a project's routine files change.
 
-watchfiles goes deaf when a folder is deleted and made again, as a checkout does. So an event only
-prompts a scan of the files and a fresh watch, and a slow timer does the same.
+The system reports nothing more of a folder that is deleted and made again, as a checkout does. So
+an event only prompts a scan of the files and a fresh watch, and a slow timer does the same.
 """
 
 import os
 import threading
 import time
-from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
-
-import watchfiles
 
 from routines_runner.models.project import Project
 from routines_runner.system import daemon_ipc, paths
+from routines_runner.system.file_events import FileEvents
 
-_STEP_MILLISECONDS = 500
-_RESCAN_SECONDS = 300
+# In seconds.
+_BETWEEN_LOOKS = 0.5
+_AFTER_A_FAILURE = 1
+_BETWEEN_SCANS = 300
 
 
 class RoutineWatcher(threading.Thread):
@@ -30,64 +30,56 @@ class RoutineWatcher(threading.Thread):
 
     def run(self) -> None:
         while True:
-            self._watch(self.projects)
-            time.sleep(0.1)
+            projects = self.projects
+            try:
+                self._watch(projects)
+            except OSError:  # a folder went just now, or no watch is left
+                self._scan(projects)
+                time.sleep(_AFTER_A_FAILURE)
 
     def _watch(self, projects: list[Project]) -> None:
-        """Watch these projects, and return when other folders may need watching."""
-        self._scan(projects)
-        deadline = time.monotonic() + _RESCAN_SECONDS
-        with closing(_events(projects)) as events:
-            for number, changed in enumerate(events):
-                if changed or projects is not self.projects or time.monotonic() > deadline:
-                    return
-                if number == 0:  # what changed before the watch began made no event
-                    self._scan(projects)
+        """Scan these projects, and return when it is time for another scan."""
+        routines = [paths.personal_routines(), *(project.routines for project in projects)]
+        folders = _folders_to_watch(projects, routines)
+        events = FileEvents(folders, may_poll=True) if folders else None
+        self._scan(projects)  # only now, so that nothing falls between the two
+        deadline = time.monotonic() + _BETWEEN_SCANS
+        while time.monotonic() < deadline:
+            time.sleep(_BETWEEN_LOOKS)
+            if events is None or projects is not self.projects:
+                return
+            if any(_concerns(Path(path), routines) for path in events.take()):
+                return
 
     def _scan(self, projects: list[Project]) -> None:
-        before, personal = self.fingerprints, _fingerprint(paths.personal_routines())
-        self.fingerprints = {p.id: hash((_fingerprint(p.routines), personal)) for p in projects}
+        before = self.fingerprints
+        personal = _fingerprint(paths.personal_routines())
+        self.fingerprints = {
+            project.id: hash((_fingerprint(project.routines), personal)) for project in projects
+        }
         if self.fingerprints != before:
             daemon_ipc.wake()
 
 
-def _events(projects: list[Project]) -> Generator[bool, None, None]:
-    """Yield, about once a second, whether anything changed."""
-    with suppress(OSError, RuntimeError):  # a folder went just now, or no watch is left
-        folders = [project.root for project in projects if project.root.is_dir()]
-        for routines in (paths.personal_routines(), *(project.routines for project in projects)):
-            folders += _folders_of(routines)
-        for changes in _changes(folders) if folders else ():
-            yield any(
-                path.endswith("/.claude") or "/.claude/routines" in path for _, path in changes
-            )
-    time.sleep(1)
-    yield True
+def _folders_to_watch(projects: list[Project], routines: list[Path]) -> list[str]:
+    """List the routines' folders, and those above them, to see them come and go."""
+    above = [project.root for project in projects] + [folder.parent for folder in routines]
+    folders = [str(folder) for folder in above if folder.is_dir()]
+    for top in routines:
+        folders += [folder for folder, _, _ in os.walk(top)]
+    return folders
 
 
-def _changes(folders: list[Path]) -> Iterator[set[tuple[watchfiles.Change, str]]]:
-    return watchfiles.watch(
-        *folders,
-        watch_filter=None,  # it would hold back the timeouts while other files change
-        recursive=False,
-        step=_STEP_MILLISECONDS,
-        debounce=_STEP_MILLISECONDS,
-        rust_timeout=2 * _STEP_MILLISECONDS - 1,
-        yield_on_timeout=True,
-    )
-
-
-def _folders_of(routines: Path) -> list[Path]:
-    """Return the routine folders and their parent, to see them come and go."""
-    above = [routines.parent] if routines.parent.is_dir() else []
-    return above + [Path(folder) for folder, _, _ in os.walk(routines)]
+def _concerns(path: Path, routines: list[Path]) -> bool:
+    return any(path == folder.parent or path.is_relative_to(folder) for folder in routines)
 
 
 def _fingerprint(folder: Path) -> int:
     stamps = []
     for parent, _, names in os.walk(folder):
-        for path in (f"{parent}/{name}" for name in names):
+        for name in names:
+            file = Path(parent, name)
             with suppress(OSError):
-                status = os.stat(path)  # noqa: PTH116  (a thousand Path objects cost more)
-                stamps.append((path, status.st_ctime_ns, status.st_size))
+                status = file.stat()
+                stamps.append((file, status.st_ctime_ns, status.st_size))
     return hash(frozenset(stamps))

@@ -7,27 +7,32 @@ from pathlib import Path
 
 
 class FileEvents:
-    """Listens for changes in some folders below `root`, until it is dropped.
+    """Listens for changes directly inside some folders, until it is dropped.
 
     Raises OSError if it cannot listen, as at inotify's limit.
     """
 
-    def __init__(self, root: Path, folders: Iterable[str]) -> None:
+    def __init__(
+        self, folders: Iterable[str], *, within: Path | None = None, may_poll: bool = False
+    ) -> None:
+        """`within` is a folder that holds them all, for when they are many.
+
+        `may_poll` lets watchfiles scan them where events are unreliable, as under WSL.
+        """
         import watchfiles
 
         # Through links, one real folder can have several names.
         self._names_by_real_path: dict[str, list[str]] = {}
         for folder in folders:
-            real_path = os.path.realpath(f"{root}/{folder}")
-            self._names_by_real_path.setdefault(real_path, []).append(folder)
+            self._names_by_real_path.setdefault(os.path.realpath(folder), []).append(folder)
         # macOS follows a whole tree at no cost, and is slow to take many folders.
-        whole_tree = sys.platform == "darwin"
-        watched = [str(root)] if whole_tree else list(self._names_by_real_path)
+        whole_tree = within is not None and sys.platform == "darwin"
+        watched = [str(within)] if whole_tree else list(self._names_by_real_path)
         self._batches = watchfiles.watch(
             *watched,
             recursive=whole_tree,
             watch_filter=None,
-            force_polling=False,
+            force_polling=None if may_poll else False,
             step=1,
             debounce=1,
             rust_timeout=1,
@@ -36,7 +41,7 @@ class FileEvents:
         self.take()  # watchfiles starts to listen only when it is first asked
 
     def take(self) -> set[str]:
-        """Return the paths, from the root, that changed since the last call. It does not wait."""
+        """Return the paths that changed since the last call. It does not wait."""
         try:
             batch = next(self._batches)
         except RuntimeError as error:  # as for a name that is not UTF-8
@@ -45,5 +50,5 @@ class FileEvents:
         for _change, path in batch:
             parent, _, name = path.rpartition("/")
             for folder in self._names_by_real_path.get(parent, ()):
-                changed.add(f"{folder}/{name}".removeprefix("/"))
+                changed.add(f"{folder.removesuffix('/')}/{name}")
         return changed

@@ -12,28 +12,36 @@ _log = logging.getLogger(__name__)
 
 
 class ChildProcess:
-    """Runs a module that watches its stdin, which closes however the daemon dies."""
+    """Runs a module that ends when its stdin closes, which it does however the daemon dies."""
 
     def __init__(self, module: str) -> None:
         self._module = module
         self._process: subprocess.Popen[bytes] | None = None
-        self._key: object = None
-        self._started = float("-inf")
+        self._settings: object = None
+        self._may_start_at = 0.0  # on the monotonic clock
 
     def keep(self, *, wanted: bool, key: object) -> None:
         """Start or stop it. Restart it if it has died or `key`, its settings, has changed."""
-        if process := self._process:
-            assert process.stdin
-            if not wanted or key != self._key:
-                process.stdin.close()
-                self._started = float("-inf")
-            if process.poll() is None:
-                return
-            if not process.stdin.closed:
-                _log.warning("%s ended with exit code %d", self._module, process.returncode)
-            process.stdin.close()
-            self._process = None
-        if wanted and time.monotonic() - self._started > _RESTART_SECONDS:
-            self._started, self._key = time.monotonic(), key
+        if not wanted or key != self._settings:
+            self._ask_to_stop()
+        self._forget_if_ended()
+        if wanted and self._process is None and time.monotonic() >= self._may_start_at:
+            self._may_start_at = time.monotonic() + _RESTART_SECONDS
+            self._settings = key
             argv = python_module(self._module)
             self._process = subprocess.Popen(argv, stdin=subprocess.PIPE, cwd="/")
+
+    def _ask_to_stop(self) -> None:
+        if self._process and self._process.stdin:
+            self._process.stdin.close()
+            self._may_start_at = 0
+
+    def _forget_if_ended(self) -> None:
+        process = self._process
+        if process is None or process.poll() is None:
+            return
+        assert process.stdin
+        if not process.stdin.closed:  # so it was not asked to
+            _log.warning("%s ended with exit code %d", self._module, process.returncode)
+        process.stdin.close()
+        self._process = None

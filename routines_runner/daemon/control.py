@@ -16,7 +16,7 @@ _wait_until = partial(wait_for, seconds=60)
 
 
 def start() -> int:
-    """Returns the daemon's process id, whether or not it ran before."""
+    """Start the daemon, unless it runs already, and return its process id."""
     if daemon_ipc.reported_trouble():  # it has lost its installation, and this one works
         stop()
     if pid := daemon_ipc.daemon_pid():
@@ -30,12 +30,15 @@ def start() -> int:
     if pid := daemon_ipc.daemon_pid():
         return pid
     log = paths.daemon_log()
-    cause = last_line(log.read_text(errors="replace")[-2000:]) if log.exists() else ""
+    cause = ""
+    if log.exists():
+        cause = last_line(log.read_text(errors="replace")[-2000:])
     raise RoutinesError(f"the daemon did not start; {log} ends with: {cause}")
 
 
 def stop() -> int | None:
-    """Returns the id that the daemon had, if one ran."""
+    """Stop the daemon, and return the process id that it had, if one ran."""
+    # One that is still starting has not written its id yet.
     _wait_until(lambda: daemon_ipc.daemon_pid() or not daemon_ipc.daemon_runs())
     if pid := daemon_ipc.daemon_pid():
         with suppress(ProcessLookupError):

@@ -20,19 +20,23 @@ _log = logging.getLogger(__name__)
 
 
 def for_background() -> dict[str, str]:
-    """For a daemon that this process starts."""
+    """Return the environment for a daemon that this process starts."""
     return environment.for_background(os.environ, also=access_variables(os.environ))
 
 
 def of_daemon() -> dict[str, str]:
-    """That of the running daemon, or else the one that it would get."""
+    """Return the environment of the running daemon, or else the one that it would get."""
+    given = _given_to_daemon()
+    return given | _saved_for(given)
+
+
+def _given_to_daemon() -> dict[str, str]:
     pid = daemon_ipc.daemon_pid()
-    given = environment_of(pid) if pid else {}
-    if not given:
-        given = for_background()
-        if service.is_installed():
-            given = environment.for_background(os.environ, also=()) | service.variables()
-    return {**given, **_saved_for(given)}
+    if pid and (running := environment_of(pid)):
+        return dict(running)
+    if service.is_installed():
+        return environment.for_background(os.environ, also=()) | service.variables()
+    return for_background()
 
 
 def saved_file() -> Path:
@@ -40,8 +44,10 @@ def saved_file() -> Path:
 
 
 def worth_saving() -> dict[str, str]:
+    """Return this shell's logins and proxies, which a service would lack."""
     patterns = access_variables(os.environ)
-    return {n: v for n, v in sorted(os.environ.items()) if environment.matches_any(n, patterns)}
+    names = [name for name in os.environ if environment.matches_any(name, patterns)]
+    return {name: os.environ[name] for name in sorted(names)}
 
 
 def save() -> None:
@@ -50,12 +56,12 @@ def save() -> None:
 
 
 def load_saved() -> None:
-    """Into this process's environment, and so into that of all that it starts."""
+    """Add the saved variables to this process's environment, for all that it starts."""
     os.environ.update(_saved_for(os.environ))
 
 
 def _saved_for(given: Mapping[str, str]) -> dict[str, str]:
-    """The saved variables that a daemon with this environment takes on."""
+    """Return the saved variables that a daemon with this environment takes on."""
     if not (service.is_installed() and saved_file().exists()):
         return {}
     try:

@@ -14,14 +14,13 @@ PATIENCE = timedelta(seconds=60)
 
 
 def trouble() -> str | None:
-    """What keeps a running daemon from firing anything, with the fix."""
+    """Say what keeps a running daemon from firing anything, and how to mend it."""
     pid = daemon_ipc.daemon_pid()
     if pid is None:
         return None
     if cause := daemon_ipc.reported_trouble():
-        return (
-            f"{cause}; run `routines daemon {'install' if service.is_installed() else 'restart'}`"
-        )
+        verb = "install" if service.is_installed() else "restart"
+        return f"{cause}; run `routines daemon {verb}`"
     if not daemon_ipc.knows_schema(pid, len(MIGRATIONS)):
         return "it is of another release and cannot use the state; run `routines daemon restart`"
     if _is_suspended(pid):
@@ -30,7 +29,7 @@ def trouble() -> str | None:
 
 
 def problem(store: Store, now: datetime) -> str | None:
-    """The trouble, or else any other sign that a running daemon is unwell."""
+    """Say what the daemon's `trouble` is, or else give any other sign that it is unwell."""
     if cause := trouble():
         return cause
     if store.marks.get(Mark.DAEMON_DISABLED, bool):

@@ -13,13 +13,16 @@ _log = logging.getLogger(__name__)
 
 
 class Jobs:
-    """One job runs for each key. One that comes meanwhile follows it, and replaces any before."""
+    """A pool of threads that runs one job at a time for each key.
+
+    A job that comes meanwhile waits, and takes the place of any that was waiting before it.
+    """
 
     def __init__(self, threads: int) -> None:
         self._pool = ThreadPoolExecutor(threads)
         self._lock = threading.Lock()
-        self._next: dict[Hashable, Job | None] = {}
-        self._complaints: dict[Hashable, str] = {}
+        self._next: dict[Hashable, Job | None] = {}  # None while one runs, and none waits
+        self._last_errors: dict[Hashable, str] = {}
 
     def submit(self, key: Hashable, job: Job) -> None:
         with self._lock:
@@ -28,19 +31,21 @@ class Jobs:
             self._next[key] = job
 
     def guarded(self, key: Hashable, job: Job) -> None:
-        """No failure stops the daemon, and one that repeats is logged once."""
+        """Run the job on this thread, and log its failure. One that repeats is logged once."""
         try:
             job()
         except Exception as error:
-            if self._complaints.get(key) != str(error):
-                _log.error("%s", error, exc_info=not isinstance(error, RoutinesError | OSError))
-            self._complaints[key] = str(error)
+            if self._last_errors.get(key) != str(error):
+                is_expected = isinstance(error, RoutinesError | OSError)
+                _log.error("%s", error, exc_info=not is_expected)
+            self._last_errors[key] = str(error)
         else:
-            self._complaints.pop(key, None)
+            self._last_errors.pop(key, None)
 
     def _work(self, key: Hashable) -> None:
         with self._lock:
-            job, self._next[key] = self._next[key], None
+            job = self._next[key]
+            self._next[key] = None
         assert job
         self.guarded(key, job)
         with self._lock:

@@ -1,4 +1,4 @@
-"""The daemon's process: one per user, stopped by a signal, and renewed when its ground shifts."""
+"""The daemon's process. A signal stops it, and it starts itself again after a `Change`."""
 
 import logging
 import os
@@ -53,6 +53,7 @@ def main() -> NoReturn:
 
 
 def _serve() -> tuple[Daemon, Change | None]:
+    """Run the loop until it is stopped, or until a change calls for a fresh daemon."""
     paths.state_folder()
     lock = locks.wait_for_lock(daemon_ipc.lock_file(), _LOCK_SECONDS)
     if lock is None:
@@ -70,21 +71,30 @@ def _serve() -> tuple[Daemon, Change | None]:
             signal.signal(number, lambda *_: daemon.stop())
         lock.write(str(os.getpid()).encode())  # which says that it is ready
         _log.info("the daemon has started (pid %d)", os.getpid())
-        while not daemon.stopping:
-            if store.database.is_displaced():
-                store.database.empty_log()
-                return daemon, Change.STATE_FILE
-            if installation.fingerprint() != installed:
-                _await_installation(daemon)
-                return daemon, None if daemon.stopping else Change.UPGRADE
-            if time_zone.fingerprint() != zone:
-                return daemon, Change.ZONE
-            daemon.turn()
-        return daemon, None
+        return daemon, _turn_until_a_change(daemon, installed, zone)
+
+
+def _turn_until_a_change(daemon: Daemon, installed: object, zone: object) -> Change | None:
+    """Return the change from the two fingerprints, or None if the daemon was stopped first."""
+    database = daemon.store.database
+    while not daemon.stopping:
+        if database.is_displaced():
+            database.empty_log()
+            return Change.STATE_FILE
+        if installation.fingerprint() != installed:
+            _await_installation(daemon)
+            return None if daemon.stopping else Change.UPGRADE
+        if time_zone.fingerprint() != zone:
+            return Change.ZONE
+        daemon.turn()
+    return None
 
 
 def _await_installation(daemon: Daemon) -> None:
-    """Meanwhile nothing is claimed, since no supervisor could start, and no heartbeat is sent."""
+    """Wait until the installation works again, and send an alert if that takes long.
+
+    Meanwhile nothing is claimed, since no supervisor could start, and no heartbeat is sent.
+    """
     trouble = f"its installation in {sys.prefix} is gone or broken, so it starts no run"
     alert_at = time.monotonic() + _LONGEST_UPGRADE
     while not (daemon.stopping or installation.can_start_a_daemon()):
@@ -116,7 +126,7 @@ def _has_a_successor(daemon: Daemon) -> bool:
 
 
 def _alert(settings: Settings, body: str) -> None:
-    """Sent at once, since the outbox needs a state file and a working daemon."""
+    """Send an alert at once, since the outbox needs a state file and a working daemon."""
     for channel in channels.alert_channels(settings):
         try:
             channels.send(settings, channel, "Your routines have stopped", body)

@@ -52,14 +52,17 @@ def is_installed() -> bool:
 
 
 def lost_program() -> str | None:
-    """The interpreter that the installed service names, if that has gone."""
-    named = files.program(service_file())
-    return None if named is None or named.exists() else str(named)
+    """Return the interpreter that the installed service names, if that has gone."""
+    program = files.program(service_file())
+    if program is None or program.exists():
+        return None
+    return str(program)
 
 
 def variables() -> dict[str, str]:
-    """Those that the service's own file holds."""
-    kept = {n: v for n, v in sorted(os.environ.items()) if environment.matches_any(n, _KEPT)}
+    """Return the environment variables that the service's own file holds."""
+    names = [name for name in os.environ if environment.matches_any(name, _KEPT)]
+    kept = {name: os.environ[name] for name in sorted(names)}
     return kept | {"PATH": environment.lasting_path()}
 
 
@@ -69,9 +72,10 @@ def definition() -> str:
 
 def systemd_unit() -> str:
     argv = (word.replace("$", "$$") for word in python_module("routines_runner.daemon"))
+    assignments = [f"{name}={value}" for name, value in variables().items()]
     return _TEMPLATE.format(
         command=" ".join(map(_quoted, argv)),
-        variables="\n".join(f"Environment={_quoted(f'{n}={v}')}" for n, v in variables().items()),
+        variables="\n".join(f"Environment={_quoted(assignment)}" for assignment in assignments),
         log=str(paths.daemon_log()).replace("%", "%%"),
     )
 
@@ -92,7 +96,7 @@ def launchd_agent() -> str:
 
 
 def install() -> None:
-    """Leaves no file behind if the service manager refuses."""
+    """Write the service's file and start it. No file is left if the service manager refuses."""
     file = service_file()
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(definition(), encoding="utf-8")
@@ -108,17 +112,26 @@ def install() -> None:
 
 
 def uninstall() -> None:
-    # It may not be loaded.
-    _succeeds(*(("bootout", _launchd_target()) if _ON_MACOS else ("disable", "--now", UNIT)))
+    # A failure only means that it was not loaded.
+    if _ON_MACOS:
+        _succeeds("bootout", _launchd_target())
+    else:
+        _succeeds("disable", "--now", UNIT)
     service_file().unlink(missing_ok=True)
 
 
 def start() -> bool:
-    return _succeeds(*(("kickstart", _launchd_target()) if _ON_MACOS else ("start", UNIT)))
+    """Ask the service manager to start the daemon, and return whether it agreed."""
+    if _ON_MACOS:
+        return _succeeds("kickstart", _launchd_target())
+    return _succeeds("start", UNIT)
 
 
 def _bootstrap(file: Path) -> None:
-    """launchd answers "5: Input/output error" to a label that is still loaded, or is disabled."""
+    """Load the agent into launchd.
+
+    launchd answers "5: Input/output error" to a label that is still loaded, or is disabled.
+    """
     if not _succeeds("print", _launchd_domain()):
         raise RoutinesError(
             "launchd has no desktop session for you, as happens over SSH; log in on the Mac's own "
@@ -152,7 +165,8 @@ def _quoted(word: str) -> str:
 
 
 def _manage(*arguments: str) -> None:
-    argv = ["launchctl", *arguments] if _ON_MACOS else ["systemctl", "--user", *arguments]
+    manager = ["launchctl"] if _ON_MACOS else ["systemctl", "--user"]
+    argv = [*manager, *arguments]
     instead = "have your own service manager run `routines daemon run`"
     try:
         done = run_program(argv, 60)

@@ -20,14 +20,15 @@ _log = logging.getLogger(__name__)
 
 
 def fingerprint() -> object:
-    """It changes with the zone, which a process reads only once."""
+    """Return a value that changes with the zone, which a process reads only once."""
     return identity(_ZONE_FILE, dated=True)
 
 
 def follow(store: Store, settings: Settings, now: datetime) -> None:
     """Compare the zone with the one that a daemon last saw, and re-arm what was in that one."""
+    old = store.marks.get(Mark.ZONE, str)
     try:
-        old, new = store.marks.get(Mark.ZONE, str), machine_zone()
+        new = machine_zone()
     except ValueError:  # each routine that needs the zone reports this
         return
     if old == new:
@@ -44,7 +45,8 @@ def _move_project(ctx: Context, old: str, new: str) -> None:
         if not (switch.enabled and switch.declared.cadence.zone == old):
             continue
         definition = ctx.library.automatic(switch.routine)
-        if definition and definition.routine and definition.routine.triggers.cadence.zone == new:
+        routine = definition.routine if definition else None
+        if routine and routine.triggers.cadence.zone == new:  # so its file names no zone
             with ctx.store.transaction():
                 if current := ctx.enabled_switch(switch.routine):
                     ctx.store.switches.put(_moved(current, new, ctx.now))
@@ -54,7 +56,8 @@ def _moved(switch: Switch, zone: str, now: datetime) -> Switch:
     switch = replace(switch, declared=_in_zone(switch.declared, zone))
     if "TZ=" in switch.armed.cadence.text.upper():  # `--frequency` gave it a zone of its own
         return switch
-    armed, due = _in_zone(switch.armed, zone), switch.next_due
+    armed = _in_zone(switch.armed, zone)
+    due = switch.next_due
     # A time that has passed is still owed its run.
     if due and due > now and (armed.cadence.crons or armed.cadence.every):
         due = armed.cadence.next_after(now)

@@ -22,27 +22,33 @@ def pollers_of(switch: Switch) -> list[type[Poller]]:
 
 
 class PollSchedule:
+    """Keeps a poller for each polled trigger of each enabled routine, and runs it when due."""
+
     def __init__(self, store: Store, context: Callable[[str], Context | None], jobs: Jobs) -> None:
-        self._store, self._context, self._jobs = store, context, jobs
+        self._store = store
+        self._context = context
+        self._jobs = jobs
         self._pollers: dict[Hashable, Poller] = {}
 
     def poll(self) -> float:
         """Submit the polls that are due, and return how soon to be called again."""
-        switches = self._store.switches.polled()
-        earlier, self._pollers = self._pollers, {}
-        for switch in switches:
-            for kind in pollers_of(switch):
-                key = switch.project, switch.routine, switch.enabled_at, kind
-                poller = self._pollers[key] = earlier.get(key) or kind()
+        still_wanted: dict[Hashable, Poller] = {}
+        for switch in self._store.switches.polled():
+            for poller_class in pollers_of(switch):
+                key = (switch.project, switch.routine, switch.enabled_at, poller_class)
+                poller = self._pollers.get(key) or poller_class()
+                still_wanted[key] = poller
                 if time.monotonic() >= poller.next_poll_at:
-                    poller.next_poll_at = float("inf")
+                    poller.next_poll_at = float("inf")  # until this poll has ended
                     self._jobs.submit(key, partial(self._poll_one, poller, switch))
+        self._pollers = still_wanted
         return POLL_SECONDS / 2 if self._pollers else float("inf")
 
     def _poll_one(self, poller: Poller, switch: Switch) -> None:
         started = time.thread_time()
         try:
-            if (ctx := self._context(switch.project)) and not absence(ctx.project):
+            ctx = self._context(switch.project)
+            if ctx and not absence(ctx.project):
                 poller.poll(ctx, switch)
         finally:
             rest = poller.rest_after(time.thread_time() - started)

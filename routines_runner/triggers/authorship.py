@@ -15,6 +15,8 @@ from routines_runner.triggers.polling import runs_since
 
 
 class Blame(Struct):
+    """Changed files, sorted into those that fire a routine and those that its own runs made."""
+
     fires: list[str]
     own: dict[str, list[str]] = {}  # by run, the changes that fire nothing
     doubted: list[str] = []  # those of `fires` that a run of the routine itself may have made
@@ -32,7 +34,8 @@ def attribute(ctx: Context, watcher: str, changed: list[str], doubted: Collectio
     A change is its own if its run certainly wrote the file. Any other fires once more, and is its
     own only if the file, now `doubted`, changes again during the very run that it fired.
     """
-    root, blame = ctx.project.root, Blame(changed)
+    root = ctx.project.root
+    blame = Blame(changed)
     times = {path: _changed_at(root / path) for path in changed}
     causes: list[tuple[Run, set[str]]] = []
     for run, routine in runs_since(ctx, min(times.values())):
@@ -41,21 +44,25 @@ def attribute(ctx: Context, watcher: str, changed: list[str], doubted: Collectio
             continue
         footprint = Footprint.of(run, routine, root)
         written = {path for path in during if root / path in footprint.written}
-        possible = during if footprint.ran_programs and may_write(routine) else written
+        possible = written
+        if footprint.ran_programs and may_write(routine):
+            possible = during
         causes.append((run, possible))
         if run.routine == watcher and run.ended:
             fired_by = revealed(run.request.payload or "").split("\n")
-            if own := written | possible.intersection(doubted, fired_by):
+            own = written | possible.intersection(doubted, fired_by)
+            if own:
                 blame.own[run.id] = sorted(own)
                 blame.fires = [path for path in blame.fires if path not in own]
     for run, possible in causes:
         if paths := possible.intersection(blame.fires):
             blame.depth = max(blame.depth, run.request.depth + 1)
-            blame.doubted += sorted(paths) if run.routine == watcher else []
+            if run.routine == watcher:
+                blame.doubted += sorted(paths)
     return blame
 
 
 def _changed_at(file: Path) -> datetime:
-    """The time at which a file was deleted is on its folder."""
+    """Return when a file last changed. For a deleted one, its folder has the time."""
     place = next(place for place in (file, *file.parents) if place.exists())
     return datetime.fromtimestamp(place.stat().st_ctime, UTC)

@@ -27,36 +27,39 @@ _LISTED_COMMITS = 100
 
 
 class Seen(Struct, frozen=True):
+    """The stored mark: the branch's tip when it was last dealt with."""
+
     commit: str | None
     owed_since: str | None = None  # the commits after it fired an event that got no run
 
 
 class CommitPoller(Poller):
-    key, trigger, mark = "on_commit", Trigger.COMMIT, Mark.SEEN_COMMIT
+    key = "on_commit"
+    trigger = Trigger.COMMIT
+    mark = Mark.SEEN_COMMIT
 
     def __init__(self) -> None:
         self._fetched_at: datetime | None = None
-        self._tip: tuple[str | None, datetime] | None = None
+        self._tip: str | None = None
+        self._tip_since: datetime | None = None
 
     def baseline(self, ctx: Context, switch: Switch) -> Seen:
-        assert switch.armed.on_commit
+        wanted = switch.armed.on_commit
+        assert wanted
         with suppress(GitError):  # offline, the last known tip will do
-            self._fetch(ctx, switch.armed.on_commit)
-        if tip := branches.resolve_base(ctx.project, branch := switch.armed.on_commit.branch):
+            self._fetch(ctx, wanted)
+        if tip := branches.resolve_base(ctx.project, wanted.branch):
             return Seen(tip)
-        raise UsageError(f"`on_commit` names {branch}, which is no branch here")
+        raise UsageError(f"`on_commit` names {wanted.branch}, which is no branch here")
 
     def poll(self, ctx: Context, switch: Switch) -> None:
-        """A tip counts once it has stood still for a moment, so that a burst fires once."""
         wanted = switch.armed.on_commit
         assert wanted
         self._fetch(ctx, wanted)
-        tip = branches.resolve_base(ctx.project, wanted.branch)
-        if self._tip is None or self._tip[0] != tip:
-            self._tip = tip, ctx.now
-        seen = ctx.store.marks.get(self.mark, Seen, switch) or Seen(None)
-        if tip is None or abs(ctx.now - self._tip[1]) < _QUIET:
+        tip = self._quiet_tip(ctx, wanted.branch)
+        if tip is None:
             return
+        seen = ctx.store.marks.get(self.mark, Seen, switch) or Seen(None)
         if tip != seen.commit:
             depth = _depth(ctx, wanted.branch, tip)
         elif seen.owed_since and may_catch_up(ctx, switch):
@@ -64,10 +67,23 @@ class CommitPoller(Poller):
         else:
             return
         since = seen.owed_since or seen.commit
-        news = new_commits(ctx.project, wanted, since, tip)
-        seen = Seen(tip, since if news and is_turned_away(ctx, switch, depth) else None)
-        request = Request(payload=news, depth=depth, commit=tip)
-        self.advance(ctx, switch, seen, request if news else None)
+        commits = new_commits(ctx.project, wanted, since, tip)
+        if not commits:
+            self.advance(ctx, switch, Seen(tip), None)
+            return
+        owed_since = since if is_turned_away(ctx, switch, depth) else None
+        request = Request(payload=commits, depth=depth, commit=tip)
+        self.advance(ctx, switch, Seen(tip, owed_since), request)
+
+    def _quiet_tip(self, ctx: Context, branch: str) -> str | None:
+        """Return the tip once it has stood still for a moment, so that a burst fires once."""
+        tip = branches.resolve_base(ctx.project, branch)
+        if self._tip_since is None or tip != self._tip:
+            self._tip = tip
+            self._tip_since = ctx.now
+        if abs(ctx.now - self._tip_since) < _QUIET:
+            return None
+        return tip
 
     def _fetch(self, ctx: Context, wanted: OnCommit) -> None:
         every = timedelta(seconds=wanted.fetch_every)
@@ -79,34 +95,37 @@ class CommitPoller(Poller):
 
 
 def new_commits(project: Project, wanted: OnCommit, old: str | None, new: str) -> str | None:
-    """The range and its commits, or None if it holds nothing that the routine cares for."""
+    """Return the range and its commits, or None if it holds nothing that the routine cares for."""
     git = git_of(project)
-    old = old and git.resolve(old)  # it may have been rewritten and collected
+    if old:
+        old = git.resolve(old)  # it may have been rewritten and collected
     span = f"{old}..{new}" if old else new
-    commits = "\n".join(git.commits("%h %s", f"-{_LISTED_COMMITS}", span))
-    changed = git.changed_files(old, new) if wanted.paths and old else None
-    if changed is not None and not globs.matching(changed, wanted.paths, below=project.prefix):
+    commits = git.commits("%h %s", f"-{_LISTED_COMMITS}", span)
+    if not commits:
         return None
-    return clean(f"{span}\n{commits}") if commits else None
+    if old and wanted.paths:
+        changed = git.changed_files(old, new)
+        if not globs.matching(changed, wanted.paths, below=project.prefix):
+            return None
+    return clean("\n".join([span, *commits]))
 
 
 def _depth(ctx: Context, branch: str, tip: str) -> int:
-    """One more than the depth of the run that moved the branch, or 0 if no run did."""
+    """Return one more than the depth of the run that moved the branch, or 0 if no run did."""
     move = last_move(ctx.project, branch, tip)
-    suspects = runs_since(ctx, move.at - _DELIVERY)
-    return max(
-        (run.request.depth + 1 for run, r in suspects if _made(run, r, move, tip)), default=0
-    )
+    depth = 0
+    for run, routine in runs_since(ctx, move.at - _DELIVERY):
+        if _may_have_made(run, routine, move, tip):
+            depth = max(depth, run.request.depth + 1)
+    return depth
 
 
-def _made(run: Run, routine: Routine, move: Move, tip: str) -> bool:
-    """Whether the run can have made the move."""
+def _may_have_made(run: Run, routine: Routine, move: Move, tip: str) -> bool:
     if run.commit == tip:
         return run.was_under_way(move.at, _DELIVERY)
-    can = {
-        Way.FETCHED: False,
-        Way.PUSHED: routine.may_run_programs,
-        Way.MADE_HERE: routine.may_run_programs and not routine.worktree,
-    }
+    if move.way is Way.FETCHED or not routine.may_run_programs:
+        return False
+    if move.way is Way.MADE_HERE and routine.worktree:
+        return False
     # git keeps whole seconds.
-    return can[move.way] and run.was_under_way(move.at + _HALF_SECOND, _HALF_SECOND)
+    return run.was_under_way(move.at + _HALF_SECOND, _HALF_SECOND)

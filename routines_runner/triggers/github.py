@@ -89,36 +89,44 @@ def read_event(topic: Topic, body: bytes) -> Event:
         delivery = msgspec.json.decode(body, type=_Delivery)
     except JSON_ERRORS as error:
         raise UsageError(f"the body is not a {topic} event: {error}") from None
-    about: _Subject | None = getattr(delivery, topic.removesuffix("s"))
-    if about is None:
-        raise UsageError(f"the body is not a {topic} event: it has no `{topic.removesuffix('s')}`")
+    field = topic.removesuffix("s")  # an `issues` event has an `issue`
+    subject: _Subject | None = getattr(delivery, field)
+    if subject is None:
+        raise UsageError(f"the body is not a {topic} event: it has no `{field}`")
     repository = delivery.repository or _Repository()
+    author = subject.user or subject.author or _User()
     facts = {
         Field.REPOSITORY: [repository.full_name],
-        Field.AUTHOR: [(about.user or about.author or _User()).login],
-        Field.TITLE: [about.title or about.name or about.tag_name],
-        Field.LABELS: [label.name for label in about.labels],
-        Field.DRAFT: [str(about.draft).lower()],
-        Field.BODY: [clean(about.body or "")],
+        Field.AUTHOR: [author.login],
+        Field.TITLE: [subject.title or subject.name or subject.tag_name],
+        Field.LABELS: [label.name for label in subject.labels],
+        Field.DRAFT: _truth(subject.draft),
+        Field.BODY: [clean(subject.body or "")],
     }
     commit = None
     if topic is Topic.PULL_REQUEST:
-        head, base = about.head or _Branch(), about.base or _Branch()
-        if not (commit := head.sha):
+        head = subject.head or _Branch()
+        base = subject.base or _Branch()
+        commit = head.sha
+        if not commit:
             raise UsageError("the pull request has no head commit")
         facts |= {
             Field.BASE_BRANCH: [base.ref],
             Field.HEAD_BRANCH: [head.ref],
-            Field.MERGED: [str(bool(about.merged)).lower()],
-            Field.FORK: [str(_is_fork(head.repo, base.repo or repository)).lower()],
+            Field.MERGED: _truth(subject.merged),
+            Field.FORK: _truth(_is_fork(head.repo, base.repo or repository)),
         }
-    number = about.number or about.id
-    return Event(topic, delivery.action, number, facts, about.html_url, about.tag_name, commit)
+    number = subject.number or subject.id
+    return Event(topic, delivery.action, number, facts, subject.html_url, subject.tag_name, commit)
+
+
+def _truth(value: bool | None) -> list[str]:
+    return ["true" if value else "false"]
 
 
 def mismatch(wanted: GitHub, event: Event) -> str | None:
-    """Why the event does not fire a routine that asks for `wanted`."""
-    if not {event.topic, event.name} & set(wanted.events):
+    """Say why the event does not fire a routine that asks for `wanted`, or return None."""
+    if event.topic not in wanted.events and event.name not in wanted.events:
         return f"it does not ask for {event.name}"
     if event.facts.get(Field.FORK) == ["true"] and not wanted.forks:
         return "the pull request is from a fork, and `forks: true` is not set"
@@ -133,13 +141,17 @@ def mismatch(wanted: GitHub, event: Event) -> str | None:
 
 def request_for(event: Event) -> Request:
     facts = {field: ", ".join(values) for field, values in event.facts.items()}
-    body, heading = facts.pop(Field.BODY), f"{event.name} {event.tag or f'#{event.number}'}"
-    lines = [f"{heading}: {facts.pop(Field.TITLE)}", f"url: {event.url}"]
+    title = facts.pop(Field.TITLE)
+    body = facts.pop(Field.BODY)
+    label = event.tag or f"#{event.number}"
+    heading = f"{event.name} {label}"
+    lines = [f"{heading}: {title}", f"url: {event.url}"]
     lines += [f"{field}: {value}" for field, value in facts.items() if value]
+    about = "\n".join(one_line(line, 2000) for line in lines)
     return Request(
-        payload="\n".join([*(one_line(line, 2000) for line in lines), "", body])[:LONGEST_TEXT],
+        payload=f"{about}\n\n{body}"[:LONGEST_TEXT],
         start_commit=event.head_commit,
-        start_ref=event.head_commit and f"refs/pull/{event.number}/head",
+        start_ref=f"refs/pull/{event.number}/head" if event.head_commit else None,
         item=Item(f"{_ITEM_PREFIXES[event.topic]}-{event.number}", one_line(heading)),
     )
 
@@ -149,10 +161,15 @@ def fire(ctx: Context, name: str, delivery: str, request: Request) -> Run:
 
 
 def _is_fork(head: _Repository | None, base: _Repository) -> bool:
-    """`head.fork` alone would be true for every branch of a project that is itself a fork."""
+    """Whether a pull request comes from another repository.
+
+    `head.fork` alone would be true for every branch of a project that is itself a fork.
+    """
     if head is None:  # it was deleted
         return True
-    return head.full_name != base.full_name if base.full_name else head.fork
+    if base.full_name:
+        return head.full_name != base.full_name
+    return head.fork
 
 
 def _holds(test: Filter, found: list[str]) -> bool:
@@ -161,7 +178,9 @@ def _holds(test: Filter, found: list[str]) -> bool:
         return any(pattern.fullmatch(value, timeout=_REGEX_SECONDS) for value in found)
     fold = str.casefold if test.field in _ANY_CASE else str
     compare = _COMPARISONS.get(test.operator, str.__eq__)
-    if (test.field, test.operator) == (Field.LABELS, Operator.CONTAINS):
+    if test.field is Field.LABELS and test.operator is Operator.CONTAINS:
         compare = str.__eq__  # the label `not-a-bug` is not the label `bug`
-    met = any(compare(fold(value), fold(given)) for value in found for given in test.values)
-    return met != (test.operator is Operator.NOT_ONE_OF)
+    matches = any(compare(fold(value), fold(given)) for value in found for given in test.values)
+    if test.operator is Operator.NOT_ONE_OF:
+        return not matches
+    return matches

@@ -45,7 +45,8 @@ def queue_within_limit(
         switch = ctx.enabled_switch(name)
         if switch is None:
             raise UsageError(f"{name} is off; switch it on with {command('enable', name)}")
-        if wait := _seconds_over_the_rate(ctx, name, trigger):
+        wait = _seconds_until_allowed(ctx, name, trigger)
+        if wait:
             limit = f"{ctx.settings.web.fires_per_hour} fires for the hour"
             cause = f"it has had its {limit} (`fires_per_hour` under [web] in config.toml)"
             queued: Run | Refusal = refuse(ctx, switch, cause)
@@ -57,7 +58,12 @@ def queue_within_limit(
     return queued
 
 
-def _seconds_over_the_rate(ctx: Context, name: str, trigger: Trigger) -> int | None:
-    limit, since = ctx.settings.web.fires_per_hour, ctx.now - _HOUR
-    fired = ctx.store.activity.fired_since(ctx.project.id, name, trigger, since)
-    return max(math.ceil(fired[limit - 1] - since.timestamp()), 1) if len(fired) >= limit else None
+def _seconds_until_allowed(ctx: Context, name: str, trigger: Trigger) -> int:
+    """Return how long it is until the hourly limit allows another run, or 0 if it does now."""
+    limit = ctx.settings.web.fires_per_hour
+    hour_ago = ctx.now - _HOUR
+    newest_first = ctx.store.activity.fired_since(ctx.project.id, name, trigger, hour_ago)
+    if len(newest_first) < limit:
+        return 0
+    seconds = newest_first[limit - 1] - hour_ago.timestamp()
+    return max(math.ceil(seconds), 1)

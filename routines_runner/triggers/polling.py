@@ -20,7 +20,7 @@ _REST_FACTOR = 20
 
 
 def runs_since(ctx: Context, since: datetime) -> Iterator[tuple[Run, Routine]]:
-    """The project's runs that were under way then or later: the suspects for a change."""
+    """Yield the project's runs that were under way then or later, each with its routine."""
     for run in ctx.store.runs.under_way_since(ctx.project.id, since):
         source = run.request.trial or ctx.library.copy_for(run.trigger, run.routine)
         if source and source.routine:
@@ -29,23 +29,28 @@ def runs_since(ctx: Context, since: datetime) -> Iterator[tuple[Run, Routine]]:
 
 def is_turned_away(ctx: Context, switch: Switch, depth: int) -> bool:
     """Whether an event would get no run now. Its changes are then owed to a later one."""
-    refused = depth > queue.DEPTH_LIMIT or queue.room_in_queue(ctx, switch.routine) <= 0
-    return refused or _awaits_approval(ctx, switch)
+    if depth > queue.DEPTH_LIMIT or queue.room_in_queue(ctx, switch.routine) <= 0:
+        return True
+    return _awaits_approval(ctx, switch)
 
 
 def may_catch_up(ctx: Context, switch: Switch) -> bool:
     """Whether what is owed may fire by itself. After a refusal, that takes an `enable`."""
-    refusal = ctx.store.marks.get(Mark.REFUSED, Refusal, switch)
-    return not (refusal or _awaits_approval(ctx, switch))
+    if ctx.store.marks.get(Mark.REFUSED, Refusal, switch):
+        return False
+    return not _awaits_approval(ctx, switch)
 
 
 def _awaits_approval(ctx: Context, switch: Switch) -> bool:
     definition = ctx.library.automatic(switch.routine)
-    routine = definition.routine if definition else None
-    return bool(routine and excess(switch.allowed, routine))
+    if definition is None or definition.routine is None:
+        return False
+    return bool(excess(switch.allowed, definition.routine))
 
 
 class Poller(ABC):
+    """Looks for changes on behalf of one routine, and queues a run for them."""
+
     key: ClassVar[str]  # of the routine file
     trigger: ClassVar[Trigger]
     mark: ClassVar[Mark]
@@ -59,7 +64,7 @@ class Poller(ABC):
     def poll(self, ctx: Context, switch: Switch) -> None: ...
 
     def rest_after(self, seconds: float) -> float:
-        """How long to wait after a poll that took that much processor time."""
+        """Return how long to wait after a poll that took that much processor time."""
         return max(POLL_SECONDS, _REST_FACTOR * seconds)
 
     def advance(self, ctx: Context, switch: Switch, seen: object, request: Request | None) -> None:

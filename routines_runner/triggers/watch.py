@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Request
@@ -24,65 +23,81 @@ _NEXT_TICK = 0.1  # seconds; a look that has nothing to look at costs next to no
 
 
 class Seen(Struct, frozen=True):
+    """The stored mark: the hash of each watched file when it was last dealt with."""
+
     hashes: dict[str, str]
     doubted: tuple[str, ...] = ()  # they fired it, though its own run may have changed them
     owed: tuple[str, ...] = ()  # their event got no run, so the next one lists them too
 
 
 class FilePoller(Poller):
-    key, trigger, mark = "watch", Trigger.WATCH, Mark.WATCHED_FILES
+    key = "watch"
+    trigger = Trigger.WATCH
+    mark = Mark.WATCHED_FILES
 
     def __init__(self) -> None:
         self._files = WatchedFiles()
         self._hashes: dict[tuple[str, Stamp], str] = {}
-        self._unsettled = 0
-        self._dirty = True
+        self._unsettled_looks = 0
+        self._must_compare = True
 
     def baseline(self, ctx: Context, switch: Switch) -> Seen:
         self._files.look(ctx.project, switch.armed.watch)
         return Seen(self._hash_all(ctx.project))
 
     def poll(self, ctx: Context, switch: Switch) -> None:
-        """Changes count once two looks in a row agree, so that a burst fires once."""
+        """Queue a run for changes once two looks in a row agree, so that a burst fires once."""
         if self._files.look(ctx.project, switch.armed.watch):
-            self._dirty, self._unsettled = True, self._unsettled + 1
-            if self._unsettled < _MOST_LOOKS_UNSETTLED:
+            self._must_compare = True
+            self._unsettled_looks += 1
+            if self._unsettled_looks < _MOST_LOOKS_UNSETTLED:
                 return
-        if self._dirty and not _is_editing(ctx, switch):
-            seen = self._compare(ctx, switch, Seen(self._hash_all(ctx.project)))
-            self._dirty, self._unsettled = bool(seen.owed), 0
+        if self._must_compare and not _is_editing(ctx, switch):
+            seen = self._compare(ctx, switch, self._hash_all(ctx.project))
+            self._must_compare = bool(seen.owed)
+            self._unsettled_looks = 0
 
     def rest_after(self, seconds: float) -> float:
-        if not self._files.will_listen or (self._dirty and not self._unsettled):
+        if not self._files.will_listen:
             return super().rest_after(seconds)
-        return POLL_SECONDS if self._unsettled else _NEXT_TICK
+        if self._unsettled_looks:
+            return POLL_SECONDS
+        if self._must_compare:
+            return super().rest_after(seconds)
+        return _NEXT_TICK
 
-    def _compare(self, ctx: Context, switch: Switch, now: Seen) -> Seen:
+    def _compare(self, ctx: Context, switch: Switch, hashes: dict[str, str]) -> Seen:
         """Queue a run for what has changed, and return the new mark."""
-        then = ctx.store.marks.get(self.mark, Seen, switch)
-        if then is None:
-            self.advance(ctx, switch, now, None)
-            return now
-        changed = sorted({path for path, _ in then.hashes.items() ^ now.hashes.items()})
+        before = ctx.store.marks.get(self.mark, Seen, switch)
+        if before is None:
+            seen = Seen(hashes)
+            self.advance(ctx, switch, seen, None)
+            return seen
+        changed = sorted({path for path, _ in before.hashes.items() ^ hashes.items()})
         if changed:
-            blame = attribute(ctx, switch.routine, changed, then.doubted)
-        elif then.owed and may_catch_up(ctx, switch):
-            blame = Blame(list(then.owed))
+            blame = attribute(ctx, switch.routine, changed, before.doubted)
+        elif before.owed and may_catch_up(ctx, switch):
+            blame = Blame(list(before.owed))
         else:
-            return then
-        fired = sorted({*blame.fires, *then.owed}) if blame.fires else []
-        now = replace(now, doubted=tuple(blame.doubted), owed=then.owed)
-        if fired:
-            owed = fired[:_LISTED_PATHS] if is_turned_away(ctx, switch, blame.depth) else ()
-            now = replace(now, owed=tuple(owed))
-        request = Request(payload=_listing(fired), depth=blame.depth) if fired else None
-        self.advance(ctx, switch, now, request)
+            return before
+        request = None
+        owed = before.owed
+        if blame.fires:
+            paths = sorted({*blame.fires, *before.owed})
+            request = Request(payload=_listing(paths), depth=blame.depth)
+            owed = ()
+            if is_turned_away(ctx, switch, blame.depth):
+                owed = tuple(paths[:_LISTED_PATHS])
+        seen = Seen(hashes, tuple(blame.doubted), owed)
+        self.advance(ctx, switch, seen, request)
         with ctx.store.transaction():
             _note_own_edits(ctx, blame.own)
-        return now
+        return seen
 
     def _hash_all(self, project: Project) -> dict[str, str]:
-        known, self._hashes = self._hashes, {}
+        """Return each file's hash. Only the files whose stamps have changed are read."""
+        known = self._hashes
+        self._hashes = {}
         for path, stamp in self._files.stamps.items():
             with suppress(OSError):
                 self._hashes[path, stamp] = known.get((path, stamp)) or _hash(project.root / path)
@@ -95,7 +110,9 @@ def _is_editing(ctx: Context, switch: Switch) -> bool:
     if not any(run.attempts for run in unfinished):
         return False
     definition = ctx.library.automatic(switch.routine)
-    return bool(definition and definition.routine and may_write(definition.routine))
+    if definition is None or definition.routine is None:
+        return False
+    return may_write(definition.routine)
 
 
 def _note_own_edits(ctx: Context, own: dict[str, list[str]]) -> None:
@@ -107,8 +124,10 @@ def _note_own_edits(ctx: Context, own: dict[str, list[str]]) -> None:
 
 
 def _listing(paths: list[str]) -> str:
-    more = len(paths) - _LISTED_PATHS
-    return "\n".join(paths[:_LISTED_PATHS] + ([f"(and {more:,} more)"] if more > 0 else []))
+    lines = paths[:_LISTED_PATHS]
+    if len(paths) > _LISTED_PATHS:
+        lines.append(f"(and {len(paths) - _LISTED_PATHS:,} more)")
+    return "\n".join(lines)
 
 
 def _hash(file: Path) -> str:

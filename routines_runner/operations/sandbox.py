@@ -97,7 +97,7 @@ def _run_inside(project: Project, settings: Settings, script: str, host: str) ->
 
 
 def _findings(inside: list[str], outside: list[str]) -> Iterator[Finding]:
-    for one in promises.TRIES:
+    for one in promises.ACTIONS:
         worked = one.name in inside
         if worked != one.is_allowed:
             yield Finding(Health.PROBLEM, one.name, "it worked" if worked else "it failed")

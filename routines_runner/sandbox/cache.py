@@ -12,6 +12,7 @@ _AREA = "sandbox-caches"
 
 
 def use(project: Project, routine: str) -> Path:
+    """Return the routine's cache, which is created if need be, and note that it is in use."""
     folder = paths.state_folder(_AREA).resolve() / project.id / routine
     folder.mkdir(parents=True, exist_ok=True)
     folder.touch()
@@ -19,19 +20,24 @@ def use(project: Project, routine: str) -> Path:
 
 
 def rename(project: Project, old: str, new: str) -> None:
-    folder = paths.state_dir() / _AREA / project.id
+    folder = _caches_of(project)
     with suppress(OSError):  # it has none, or has one by the new name already
         (folder / old).rename(folder / new)
 
 
 def move_all(former: Project, project: Project) -> None:
+    """Give a project the caches that it had before it moved, unless it has new ones already."""
     with suppress(OSError):
-        (paths.state_dir() / _AREA / former.id).rename(paths.state_dir() / _AREA / project.id)
+        _caches_of(former).rename(_caches_of(project))
     remove_all(former)
 
 
 def remove_all(project: Project) -> None:
-    remove_tree(paths.state_dir() / _AREA / project.id)
+    remove_tree(_caches_of(project))
+
+
+def _caches_of(project: Project) -> Path:
+    return paths.state_dir() / _AREA / project.id
 
 
 def remove_unused(since: datetime) -> None:

@@ -99,7 +99,7 @@ _ENDPOINT = re.compile(r"""base_?url["']?\s*[:=]\s*["']?(https?://[^\s"']+)""", 
 
 
 def real_path(name: str, env: Mapping[str, str]) -> Path:
-    """Return where the person keeps what is at `name` in a home folder with no variable set."""
+    """Return where the person keeps what is at `name` in a home folder, given their variables."""
     for start, (variable, part) in _MOVED_BY.items():
         if Path(name).is_relative_to(start) and env.get(variable):
             return Path(env[variable]) / Path(name).relative_to(part)
@@ -107,20 +107,19 @@ def real_path(name: str, env: Mapping[str, str]) -> Path:
 
 
 def hosts_of(engine: str, env: Mapping[str, str]) -> list[str]:
-    """Return its maker's hosts, and the endpoints that its variables and the person's settings
-    name.
-    """
+    """Return its maker's hosts, and the endpoints that its variables and settings name."""
     needs = NEEDS[engine]
     logins = ENGINES[engine].login_variables
     texts = [f"{name}={value}" for name, value in env.items() if matches_any(name, logins)]
     texts.append(_text_of(needs.endpoint_files, env))
-    return [*needs.hosts, *_addresses(_ENDPOINT.findall("\n".join(texts)))]
+    endpoints = _ENDPOINT.findall("\n".join(texts))
+    return [*needs.hosts, *_addresses(endpoints)]
 
 
 def scripts_of(engine: str, env: Mapping[str, str]) -> dict[str, Path]:
-    """Return the hooks and other programs in the home folder that its settings name.
+    """Return the programs in the home folder that its settings name, by their names there.
 
-    A hook that is missing fails quietly, so one that guards something would stop doing so.
+    These are mostly hooks. A missing one fails quietly, so it would stop guarding what it guards.
     """
     home = home_in(env)
     mention = re.compile(rf"(?:~|\$HOME|\$\{{HOME\}}|{re.escape(str(home))})/([\w.][\w./-]*)")
@@ -146,9 +145,14 @@ def _text_of(names: Iterable[str], env: Mapping[str, str]) -> str:
 
 
 def _addresses(urls: list[str]) -> Iterator[str]:
+    """Yield `host:port` for each URL that names one host."""
     for url in urls:
         with suppress(ValueError):
             parts = urlsplit(url)
-            host = f"[{parts.hostname}]" if ":" in (parts.hostname or "") else parts.hostname
-            if host and "*" not in host:
-                yield f"{host}:{parts.port or (443 if parts.scheme == 'https' else 80)}"
+            host = parts.hostname
+            if not host or "*" in host:
+                continue
+            if ":" in host:  # IPv6
+                host = f"[{host}]"
+            default_port = 443 if parts.scheme == "https" else 80
+            yield f"{host}:{parts.port or default_port}"

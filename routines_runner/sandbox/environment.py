@@ -28,31 +28,44 @@ _CACHES = {
     "GOMODCACHE": "go-modules",
     "GRADLE_USER_HOME": "gradle",
 }
-_THE_SANDBOXS_OWN = ("*_PROXY", "*_proxy", *FOLDER_VARIABLES)
+_SET_BY_THE_SANDBOX = ("*_PROXY", "*_proxy", *FOLDER_VARIABLES)
 
 
 def variables(
     routine: Routine, env: Mapping[str, str], home: Path, tmp: Path, cache: Path
 ) -> dict[str, str]:
-    """Return the variables inside: the basics, the engine's login, and the routine's own."""
+    """Return a step's variables inside.
+
+    Of `env` it keeps the basics, the engine's login and the routine's own. The rest point at the
+    private folders.
+    """
     logins = [*ENGINES[routine.engine].login_variables]
-    logins += cloud_variables(env) if routine.is_agent else []
+    if routine.is_agent:
+        logins += cloud_variables(env)
     wanted = [*_BASICS.split(), *_NAMING_PATHS.split(), *logins, *routine.env, *routine.secrets]
     kept = {
         name: value
         for name, value in env.items()
-        if matches_any(name, wanted) and not matches_any(name, _THE_SANDBOXS_OWN)
+        if matches_any(name, wanted) and not matches_any(name, _SET_BY_THE_SANDBOX)
     }
     caches = {name: str(cache / folder) for name, folder in _CACHES.items()}
-    engines = {n: v.format(cache=cache, tmp=tmp) for n, v in NEEDS[routine.engine].env.items()}
-    return caches | kept | engines | {"HOME": str(home), "TMPDIR": str(tmp)}
+    for_engine = {
+        name: value.format(cache=cache, tmp=tmp)
+        for name, value in NEEDS[routine.engine].env.items()
+    }
+    return caches | kept | for_engine | {"HOME": str(home), "TMPDIR": str(tmp)}
 
 
 def named_paths(routine: Routine, env: Mapping[str, str]) -> list[Path]:
-    """Return what the person's variables point at.
+    """Return the files and folders that the person's variables point at.
 
-    The routine's own open nothing: `read` is for that.
+    The routine's own variables open nothing, since `read` is for that.
     """
     logins = ENGINES[routine.engine].login_variables
-    names = [*_NAMING_PATHS.split(), *(n for n in _LOGIN_PATHS.split() if matches_any(n, logins))]
-    return [Path(v) for n, v in env.items() if matches_any(n, names) and n not in routine.env]
+    patterns = _NAMING_PATHS.split()
+    patterns += [name for name in _LOGIN_PATHS.split() if matches_any(name, logins)]
+    return [
+        Path(value)
+        for name, value in env.items()
+        if matches_any(name, patterns) and name not in routine.env
+    ]

@@ -1,4 +1,4 @@
-"""What git may read inside the sandbox, and how the runner's is kept from what a run wrote."""
+"""Say what git may read inside the sandbox, and keep the runner's git from obeying a run."""
 
 import os
 import re
@@ -23,18 +23,24 @@ def borrowed(project: Project, worktree: Worktree | None) -> list[Path]:
         return []
     common = git_dir(project)
     stores = [common / "objects"]
-    found = [common / "lfs/objects"] if worktree else [project.top, common]
     if worktree:
         stores += worktree.admin.glob("modules/**/objects")
-        found += [worktree.admin / "modules", worktree.admin / "git-crypt"]
+        found = [common / "lfs/objects", worktree.admin / "modules", worktree.admin / "git-crypt"]
         found += worktree.admin.glob("modules/**/git-crypt")
+    else:
+        found = [project.top, common]
     for store in stores:  # which grows, as a store can borrow in its turn
-        if (alternates := store / "info/alternates").exists():
-            others = real(
-                store / line for line in os.fsdecode(alternates.read_bytes()).splitlines()
-            )
-            stores += [other for other in others if other not in stores]
+        stores += [other for other in _alternates_of(store) if other not in stores]
     return real([*found, *stores])
+
+
+def _alternates_of(store: Path) -> list[Path]:
+    """Return the object stores that this one borrows from."""
+    file = store / "info/alternates"
+    if not file.exists():
+        return []
+    lines = os.fsdecode(file.read_bytes()).splitlines()
+    return real(store / line for line in lines)
 
 
 def disarm(worktree: Worktree) -> None:
@@ -51,7 +57,7 @@ def disarm(worktree: Worktree) -> None:
 
 
 def _nested(top: Path) -> Iterator[Path]:
-    """Give every `.git` below the top, whatever it is."""
+    """Yield every `.git` below the top, be it a folder, a file or a link."""
     for parent, folders, files in walk_unlocking(top):
         if parent != top:
             yield from (parent / name for name in (*folders, *files) if name.lower() == ".git")
@@ -69,21 +75,25 @@ def _disarm_nested(worktree: Worktree, dot_git: Path) -> None:
         dot_git.unlink()
         return
     dot_git.chmod(0o700)
-    said = start_of(dot_git / "config").lower()
-    hashing = "sha256" if re.search(rb"objectformat\W+sha256", said) else "sha1"
+    old_config = start_of(dot_git / "config").lower()
+    hashing = "sha256" if re.search(rb"objectformat\W+sha256", old_config) else "sha1"
     _strip(dot_git)
     settings = private_git.plain_settings(hashing)
     if (dot_git / "reftable").is_dir():
         settings.append(("extensions.refstorage", "reftable"))
     write_config(dot_git / "config", settings)
     # A new index, as the old one could name a repository that is somewhere else.
-    git_of(worktree.project).within(dot_git.parent, GIT_DIR=str(dot_git)).ask("read-tree", "HEAD")
+    git = git_of(worktree.project).within(dot_git.parent, GIT_DIR=str(dot_git))
+    git.ask("read-tree", "HEAD")
 
 
 def _pointed_at(dot_git: Path) -> Path | None:
+    """Return the folder that a `.git` file names, if it is such a file and that exists."""
     found = re.fullmatch(rb"gitdir: ([^\0\r\n]{1,2000})\n?", start_of(dot_git))
-    target = found and Path(os.path.realpath(dot_git.parent / os.fsdecode(found[1])))
-    return target if target and target.is_dir() else None
+    if found is None:
+        return None
+    target = Path(os.path.realpath(dot_git.parent / os.fsdecode(found[1])))
+    return target if target.is_dir() else None
 
 
 def _strip(folder: Path, keep: tuple[str, ...] = ()) -> None:

@@ -21,7 +21,7 @@ _FILTER = r"^filter\..*\.(clean|smudge|process)$"
 
 
 def for_inside(project: Project) -> dict[str, str]:
-    """Return the person's git settings that a commit needs."""
+    """Return those of the person's git settings that a commit needs."""
     settings = read_config(git_of(project)) if project.git_dir else []
     found = {
         "user.name": RUNNER_IDENTITY["GIT_AUTHOR_NAME"],
@@ -41,17 +41,27 @@ def for_outside(worktree: Worktree) -> Worktree:
     project = worktree.project
     top = shlex.quote(str(project.top))
     enter = f"cd {top} || exit; export GIT_WORK_TREE={top}; "
-    of_submodules = ([f"--file={file}"] for file in worktree.admin.glob("modules/**/config"))
-    listed = "".join(
-        git_of(project).ask("config", "-z", *source, "--get-regexp", _FILTER) or ""
-        for source in (*of_submodules, [])
-    )
-    filters = dict(entry.partition("\n")[::2] for entry in listed.split("\0"))
     moved = []
-    for key, command in filters.items():
-        if command and not is_known_filter(command):  # those must run in the worktree
-            prefix = enter if key.endswith("process") else enter.replace("%", "%%")  # as in `%f`
-            moved.append((key, prefix + command))
+    for key, command in _filters(worktree).items():
+        if not command or is_known_filter(command):  # a known one must run in the worktree
+            continue
+        if key.endswith("process"):
+            moved.append((key, enter + command))
+        else:  # git expands `%f` in these
+            moved.append((key, enter.replace("%", "%%") + command))
     env = dict(project.env) | as_variables(moved)
     project = replace(project, env=tuple(env.items()), absolute_path_only=True)
     return Worktree(project, worktree.folder.name)
+
+
+def _filters(worktree: Worktree) -> dict[str, str]:
+    """Return the filters' commands by key. The repository's win over its submodules'."""
+    git = git_of(worktree.project)
+    of_submodules = [[f"--file={file}"] for file in worktree.admin.glob("modules/**/config")]
+    filters = {}
+    for source in (*of_submodules, []):
+        listed = git.ask("config", "-z", *source, "--get-regexp", _FILTER) or ""
+        for entry in listed.split("\0"):
+            key, _, command = entry.partition("\n")
+            filters[key] = command
+    return filters

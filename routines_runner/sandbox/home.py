@@ -7,7 +7,7 @@ out, so no setting that was written there is ever obeyed.
 import glob
 import json
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +17,13 @@ from routines_runner.errors import JSON_ERRORS
 from routines_runner.models.plan import RunPlan
 from routines_runner.repo.config import write_config
 from routines_runner.sandbox import git_settings
-from routines_runner.sandbox.engine_needs import FOLDER_VARIABLES, NEEDS, real_path, scripts_of
+from routines_runner.sandbox.engine_needs import (
+    FOLDER_VARIABLES,
+    NEEDS,
+    Needs,
+    real_path,
+    scripts_of,
+)
 from routines_runner.sandbox.reach import toolchains
 from routines_runner.system.files import write_atomically
 from routines_runner.system.paths import expanded
@@ -39,54 +45,85 @@ def copy_engine_files(home: Path, engine: str, env: Mapping[str, str], session: 
     """Copy in the engine's login, its settings files, and the session that it is to resume."""
     needs = NEEDS[engine]
     places = {name: env[name] for name in ("HOME", *FOLDER_VARIABLES) if name in env}
-    sessions = []
+    sessions = _files_of_session(needs, places, session)
     home.mkdir(parents=True)
-    if session and needs.sessions:
-        top, _, pattern = needs.sessions.partition("/")
-        folder = real_path(top, places)
-        pattern = pattern.format(id=glob.escape(session[: needs.id_length].replace("/", "")))
-        sessions = [f"{top}/{file.relative_to(folder)}" for file in folder.glob(pattern)]
     for name in filter(None, (*needs.settings, needs.login, *sessions)):
-        if (source := real_path(name, places)).is_file():
+        source = real_path(name, places)
+        if source.is_file():
             (home / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, home / name)
-    login = (home / needs.login).read_bytes() if needs.login and _has(home, needs.login) else b""
-    return Lent(engine, places, login, tuple(sessions))
+    login = b""
+    if needs.login and _is_plain_file(home, needs.login):
+        login = (home / needs.login).read_bytes()
+    return Lent(engine, places, login, sessions)
+
+
+def _files_of_session(
+    needs: Needs, places: Mapping[str, str], session: str | None
+) -> tuple[str, ...]:
+    """Return the names, in a home folder, of the person's files of that session."""
+    if not session or not needs.sessions:
+        return ()
+    top, _, pattern = needs.sessions.partition("/")
+    folder = real_path(top, places)
+    in_file_name = session[: needs.id_length].replace("/", "")
+    files = folder.glob(pattern.format(id=glob.escape(in_file_name)))
+    return tuple(f"{top}/{file.relative_to(folder)}" for file in files)
 
 
 def furnish(home: Path, plan: RunPlan, env: Mapping[str, str]) -> list[Path]:
-    """Add git's settings, and links by which `~/name` works inside. Returns what these lead to."""
-    git = git_settings.for_inside(plan.project)
+    """Add git's settings, and links by which `~/name` works inside. Return what they lead to."""
     options = plan.routine.sandbox
     assert options
+    _drop_other_projects(home / ".claude.json", plan.project.top)
+
+    git = git_settings.for_inside(plan.project)
     if not plan.routine.worktree:  # even `git status` writes there, and `.git` is read-only
         git["lfs.storage"] = str(home / ".git-lfs")
-    _drop_other_projects(home / ".claude.json", plan.project.top)
     write_config(home / ".gitconfig", git.items())
-    names = (*NEEDS[plan.routine.engine].settings, *_GIT_FILES)
-    found = {name: real_path(name, env) for name in names if not (home / name).exists()}
-    targets = {name: path for name, path in found.items() if path.exists()} | toolchains(env)
-    targets |= scripts_of(plan.routine.engine, env)
-    listed = (name for name in (*options.read, *options.write) if name.startswith("~"))
-    links = targets | {f".{name[1:]}": expanded(name) for name in listed}
+    named_by_git = [Path(git[key]) for key in git_settings.PATH_SETTINGS if key in git]
+
+    implied = _implied_links(home, plan.routine.engine, env)
+    links = dict(implied)
+    for name in (*options.read, *options.write):
+        if name.startswith("~"):
+            links[f".{name[1:]}"] = expanded(name)
     # The deepest first, so that no link is made in a folder that is itself a link.
     for name in sorted(links, key=lambda name: len(Path(name).parts), reverse=True):
         (home / name).parent.mkdir(parents=True, exist_ok=True)
-        _merge(home / name, links[name])
-    return [
-        *targets.values(),
-        *(Path(git[key]) for key in git_settings.PATH_SETTINGS if key in git),
-    ]
+        _link(home / name, links[name])
+    return [*implied.values(), *named_by_git]
+
+
+def _implied_links(home: Path, engine: str, env: Mapping[str, str]) -> dict[str, Path]:
+    """Return the links that every run gets: to settings not copied in, toolchains and hooks."""
+    links = {}
+    for name in (*NEEDS[engine].settings, *_GIT_FILES):
+        target = real_path(name, env)
+        if target.exists() and not (home / name).exists():
+            links[name] = target
+    return links | toolchains(env) | scripts_of(engine, env)
 
 
 def copy_back(home: Path, lent: Lent) -> None:
-    """Copy out the session and a renewed login, once nothing runs inside. Safe to repeat."""
+    """Copy a renewed login and the sessions to the person's home. Safe to repeat.
+
+    Nothing may be running inside.
+    """
     needs = NEEDS[lent.engine]
-    if needs.login and lent.login and _has(home, needs.login):
+    if needs.login and lent.login and _is_plain_file(home, needs.login):
         with suppress(OSError, AttributeError, TypeError, *JSON_ERRORS):
             _renew_login(home / needs.login, real_path(needs.login, lent.places), lent.login)
-    files = home.glob(needs.sessions.format(id="?*")) if needs.sessions else ()
-    for name in _plain_files(home, files):
+    if needs.sessions:
+        _copy_back_sessions(home, lent, needs.sessions.format(id="?*"))
+
+
+def _copy_back_sessions(home: Path, lent: Lent, pattern: str) -> None:
+    """Copy out new sessions and the one that was lent. No other is overwritten."""
+    for file in home.glob(pattern):
+        name = str(file.relative_to(home))
+        if not _is_plain_file(home, name):
+            continue
         target = real_path(name, lent.places)
         with suppress(OSError):  # the log has what was said
             if name in lent.sessions or not target.exists():
@@ -95,47 +132,45 @@ def copy_back(home: Path, lent: Lent) -> None:
 
 
 def _drop_other_projects(file: Path, top: Path) -> None:
-    """Remove other projects from the copy of a state file.
-
-    Claude Code keeps each project's MCP servers there, with their tokens.
-    """
+    """Take the other projects out of `.claude.json`, which has their MCP servers' tokens."""
     with suppress(OSError, AttributeError, LookupError, TypeError, *JSON_ERRORS):
         state = json.loads(file.read_bytes())
-        own = {name: v for name, v in state["projects"].items() if Path(name).is_relative_to(top)}
-        file.write_text(json.dumps(state | {"projects": own}), encoding="utf-8")
+        state["projects"] = {
+            folder: entry
+            for folder, entry in state["projects"].items()
+            if Path(folder).is_relative_to(top)
+        }
+        file.write_text(json.dumps(state), encoding="utf-8")
 
 
-def _merge(place: Path, target: Path) -> None:
+def _link(place: Path, target: Path) -> None:
+    """Link to the target. Where a folder is in the way, link to each thing in the target."""
     if not (place.is_symlink() or place.exists()):
         place.symlink_to(target.resolve())
     elif place.is_dir() and not place.is_symlink() and target.is_dir():
         for child in target.iterdir():
-            _merge(place / child.name, child)
+            _link(place / child.name, child)
 
 
-def _has(home: Path, name: str) -> bool:
-    """Whether it is a plain file that fits in memory, with no link on the way to it."""
+def _is_plain_file(home: Path, name: str) -> bool:
+    """Return whether it is a plain file that fits in memory, with no link on the way to it."""
     file = home / name
     return file.is_file() and file.resolve() == file and file.stat().st_size < _LARGEST_FILE
 
 
-def _plain_files(home: Path, files: Iterable[Path]) -> list[str]:
-    return [name for file in files if _has(home, name := str(file.relative_to(home)))]
-
-
 def _renew_login(inside: Path, outside: Path, lent: bytes) -> None:
-    """Copy out a token that was renewed inside, which may have voided the person's own.
+    """Copy out the tokens that were renewed inside, which may have voided the person's own.
 
     No entry is added or changes its type, as opencode has a type that fetches settings.
     """
-    if outside.read_bytes() != lent:
+    if outside.read_bytes() != lent:  # the person has logged in again meanwhile
         return
     old = json.loads(lent)
     new = json.loads(inside.read_bytes())
-    renewed = {
-        key: new[key] if key in new and _type(new[key]) == _type(entry) else entry
-        for key, entry in old.items()
-    }
+    renewed = {}
+    for key, entry in old.items():
+        is_renewable = key in new and _type(new[key]) == _type(entry)
+        renewed[key] = new[key] if is_renewable else entry
     if renewed != old:
         write_atomically(outside.resolve(), json.dumps(renewed).encode(), mode=0o600, durable=True)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from routines_runner.sandbox.reach import is_in
 from routines_runner.sandbox.runtime import ON_LINUX, Runtime, SandboxError
 from routines_runner.system.environment import matches_any
 from routines_runner.system.secrets import VARIABLE_NAME
@@ -19,11 +20,11 @@ _FOR_THE_LAUNCHER = ("*_PROXY", "*_proxy", "NODE_EXTRA_CA_CERTS", "NODE_USE_SYST
 # A variable such as LD_PRELOAD or NODE_OPTIONS must have no effect until it is inside.
 _DISGUISE = "INSIDE_"
 _MARK = "_ROUTINES_MARK"
-_LIBRARYS_TEMP = Path("/tmp/claude")  # which it would leave writable
+_TEMP_OF_THE_LIBRARY = Path("/tmp/claude")  # which it would leave writable
 _PROXY_PORT = 3128
 _SOCKS_PORT = 1080
-_LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\]):(\d+)")
-_PATTERN = re.compile(r"[*?\[\]]")
+_LOOPBACK = re.compile(r"(?P<host>localhost|127\.0\.0\.1|\[::1\]):(?P<port>\d+)")
+_WILDCARD = re.compile(r"[*?\[\]]")
 # The command gets a process group of its own, and each signal that is named on descriptor 3.
 _RUN = """\
 echo >&3
@@ -33,7 +34,10 @@ wait "$job" 2>/dev/null"""
 
 
 class Policy(Struct, frozen=True):
-    """What is not hidden can be read. All paths are real ones, with no link in them."""
+    """What a command can reach.
+
+    What is not hidden can be read. All paths are real ones, with no link in them.
+    """
 
     hidden: Sequence[Path] = ()
     readable: Sequence[Path] = ()  # although they are in something hidden
@@ -49,29 +53,32 @@ class Command(Struct, frozen=True):
     cwd: Path
 
 
-class Report(Struct, frozen=True):
+class LaunchResult(Struct, frozen=True):
     started: bool
     error: str
     refused: list[str]  # as `host:port`
 
 
 class Launcher:
-    """`folder` must have a short path, as sockets go there, and must not be writable inside."""
+    """Wraps commands in `launcher.mjs`, which starts each inside the sandbox.
+
+    `folder` must have a short path, as sockets go there, and must not be writable inside.
+    """
 
     def __init__(self, runtime: Runtime, folder: Path, outside: Mapping[str, str]) -> None:
         self._runtime = runtime
-        self._folder = folder
         self._outside = outside
         self._sockets = folder / "net"
+        self._request = folder / "request.json"
         self._report = folder / "report"
 
     def wrap(self, command: Command, policy: Policy) -> Command:
         """Return the command that runs the given one inside."""
         runtime = self._runtime
-        request = self._folder / "request.json"
         passed = {_disguised(name): value for name, value in command.env.items()}
-        passed |= {name: value for name, value in os.environ.items() if name == _MARK}
-        fields = {
+        if _MARK in os.environ:
+            passed[_MARK] = os.environ[_MARK]
+        request = {
             "library": runtime.library,
             "settings": self._settings(policy),
             "shell": runtime.programs["bash"].resolve(),
@@ -81,33 +88,54 @@ class Launcher:
         }
         self._sockets.mkdir(exist_ok=True)
         self._report.write_text("")
-        request.write_text(json.dumps(fields, default=str))
-        env = {n: v for n, v in self._outside.items() if matches_any(n, _FOR_THE_LAUNCHER)}
-        env |= {"PATH": runtime.search_path, "HOME": str(Path.home()), "TMPDIR": str(self._sockets)}
-        argv = [str(path) for path in (runtime.programs["node"], _LAUNCHER, request)]
-        return Command(argv, env | passed, self._sockets)
+        self._request.write_text(json.dumps(request, default=str))
+        argv = [str(runtime.programs["node"]), str(_LAUNCHER), str(self._request)]
+        return Command(argv, self._own_variables() | passed, self._sockets)
 
-    def report(self) -> Report:
-        """Return how the latest command went."""
-        lines = [line.partition(" ") for line in self._report.read_text("utf-8").splitlines()]
-        said = {kind: text for kind, _, text in lines}
-        refused = [text for kind, _, text in lines if kind == "refused"]
-        return Report("started" in said, said.get("error", ""), refused)
+    def _own_variables(self) -> dict[str, str]:
+        """Return the variables of the launcher itself, which runs outside."""
+        env = {
+            name: value
+            for name, value in self._outside.items()
+            if matches_any(name, _FOR_THE_LAUNCHER)
+        }
+        env["PATH"] = self._runtime.search_path
+        env["HOME"] = str(Path.home())
+        env["TMPDIR"] = str(self._sockets)
+        return env
+
+    def result(self) -> LaunchResult:
+        """Return what the launcher has reported of the latest command."""
+        started = False
+        error = ""
+        refused = []
+        for line in self._report.read_text("utf-8").splitlines():
+            word, _, text = line.partition(" ")
+            if word == "started":
+                started = True
+            elif word == "error":
+                error = text
+            elif word == "refused":
+                refused.append(text)
+        return LaunchResult(started, error, refused)
 
     def _settings(self, policy: Policy) -> dict[str, object]:
+        """Return the policy as sandbox-runtime's settings."""
         programs = {name: path.resolve() for name, path in self._runtime.programs.items()}
         readable = [*policy.readable, self._runtime.folder, self._sockets, *programs.values()]
         # On Linux a readable folder is mounted over what is writable in it. What is hidden once
         # more is opened once more, and later.
-        covered = [w for w in policy.writable if any(map(w.is_relative_to, readable)) and ON_LINUX]
+        covered = []
+        if ON_LINUX:
+            covered = [path for path in policy.writable if is_in(path, readable)]
+        # Leaving one of these closed is safe, so it is no error, as it is in the other lists.
+        readable = [path for path in readable if not _WILDCARD.search(str(path))]
         return {
             "filesystem": {
                 "denyRead": _literal([*policy.hidden, *covered]),
-                "allowRead": _literal(
-                    [*(r for r in readable if not _PATTERN.search(str(r))), *policy.writable]
-                ),
+                "allowRead": _literal([*readable, *policy.writable]),
                 "allowWrite": _literal(policy.writable),
-                "denyWrite": _literal([*policy.protected, _LIBRARYS_TEMP]),
+                "denyWrite": _literal([*policy.protected, _TEMP_OF_THE_LIBRARY]),
             },
             "network": {
                 "allowedDomains": policy.hosts,
@@ -120,6 +148,7 @@ class Launcher:
         }
 
     def _script(self, command: Command, policy: Policy) -> Iterator[str]:
+        """Yield the lines of the bash script that runs inside."""
         yield f": {SANDBOX_WORD}"
         yield from self._network(policy.hosts)
         yield f"cd {shlex.quote(str(command.cwd))} || exit"
@@ -131,25 +160,38 @@ class Launcher:
         yield _RUN.format(command=shlex.join(words))
 
     def _network(self, hosts: Sequence[str]) -> Iterator[str]:
-        """Give the options for the network.
+        """Yield the lines that lead each allowed loopback port out to the proxy.
 
-        Loopback is the sandbox's own, so each allowed port there is led out to the proxy.
+        Loopback inside is the sandbox's own, so the machine's servers are not on it.
         """
-        local = {int(m[2]): m[1] for host in hosts if (m := _LOOPBACK.fullmatch(host))}
-        free = {p: host for p, host in local.items() if p >= 1024 and ON_LINUX}
-        free = {p: host for p, host in free.items() if p not in (_PROXY_PORT, _SOCKS_PORT)}
-        direct = "localhost,127.0.0.1,::1" if free == local else ""
+        local = _loopback_ports(hosts)
+        forwarded = {port: host for port, host in local.items() if _can_forward(port)}
+        # If a port cannot be forwarded, all requests to loopback must go to the proxy.
+        direct = "localhost,127.0.0.1,::1" if forwarded == local else ""
         yield f"export NO_PROXY={direct} no_proxy={direct}"
         if not ON_LINUX:
             return
         socat = shlex.quote(str(self._runtime.programs["socat"].resolve()))
         yield "login=${HTTP_PROXY#http://}; login=${login%@*}; login=${login//%3D/=}"
-        for port, host in free.items():
+        for port, host in forwarded.items():
             way_out = f"PROXY:127.0.0.1:{host}:{port},proxyport={_PROXY_PORT},proxyauth=$login"
             yield f'{socat} TCP4-LISTEN:{port},fork,reuseaddr "{way_out}" &>/dev/null 3>&- &'
-        for port in (_PROXY_PORT, *free):
+        for port in (_PROXY_PORT, *forwarded):
             listens = f'[[ "$(</proc/net/tcp)" == *:{port:04X}\\ * ]]'
             yield f"until {listens} || ((SECONDS > 10)); do sleep 0.01; done"
+
+
+def _loopback_ports(hosts: Sequence[str]) -> dict[int, str]:
+    """Return each allowed port on this machine, with the name of its host."""
+    ports = {}
+    for host in hosts:
+        if found := _LOOPBACK.fullmatch(host):
+            ports[int(found["port"])] = found["host"]
+    return ports
+
+
+def _can_forward(port: int) -> bool:
+    return ON_LINUX and port >= 1024 and port not in (_PROXY_PORT, _SOCKS_PORT)
 
 
 def _disguised(name: str) -> str:
@@ -157,11 +199,10 @@ def _disguised(name: str) -> str:
 
 
 def _literal(paths: Iterable[Path]) -> list[str]:
-    """Return the paths as strings, and refuse any that looks like a pattern.
-
-    The library takes these characters for a pattern, and would drop the rule.
-    """
+    """Return each path once. Raises at a wildcard, for which the library would drop the rule."""
     names = list(dict.fromkeys(map(str, paths)))
-    if odd := next(filter(_PATTERN.search, names), None):
-        raise SandboxError(f"the sandbox cannot guard {odd}; rename it to have no *, ?, [ or ]")
+    for name in names:
+        if _WILDCARD.search(name):
+            fix = "rename it to have no *, ?, [ or ]"
+            raise SandboxError(f"the sandbox cannot guard {name}; {fix}")
     return names

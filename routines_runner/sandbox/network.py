@@ -11,18 +11,26 @@ _LONGEST_LINE = 400  # a summary is cut at 1,000 characters
 
 
 def advice(routine: Routine, refused: Iterable[str]) -> str | None:
-    """Return a warning for the summary.
-
-    `refused` came from inside, so only real host names count.
-    """
-    names = (re.sub(r":(80|443)$", "", address.lower()) for address in refused)
-    unneeded = NEEDS[routine.engine].unneeded_hosts
-    hosts = [n for n in dict.fromkeys(names) if HOST.fullmatch(n) and n not in unneeded]
-    if not (hosts := hosts[:_MOST_SHOWN]):
+    """Return a warning for the summary, if a refusal is worth one."""
+    hosts = _worth_naming(routine, refused)[:_MOST_SHOWN]
+    if not hosts:
         return None
+    what = f"the sandbox refused {', '.join(hosts)}"
     if all(host in routine.network for host in hosts):
-        return f"the sandbox refused {', '.join(hosts)}, whose address is this machine's own"
+        return f"{what}, whose address is this machine's own"
     listed = dict.fromkeys([*routine.network, *hosts])
-    line = ", ".join(f'"{host}"' if host.startswith(("*", "[")) else host for host in listed)
-    fix = f"write `network: [{line}]`" if len(line) <= _LONGEST_LINE else "add it to `network`"
-    return f"the sandbox refused {', '.join(hosts)}; to allow that, {fix}"
+    line = ", ".join(map(_as_yaml, listed))
+    if len(line) > _LONGEST_LINE:
+        return f"{what}; to allow that, add it to `network`"
+    return f"{what}; to allow that, write `network: [{line}]`"
+
+
+def _worth_naming(routine: Routine, refused: Iterable[str]) -> list[str]:
+    """Return each host once. `refused` came from inside, so only real host names count."""
+    unneeded = NEEDS[routine.engine].unneeded_hosts
+    names = dict.fromkeys(re.sub(r":(80|443)$", "", address.lower()) for address in refused)
+    return [name for name in names if HOST.fullmatch(name) and name not in unneeded]
+
+
+def _as_yaml(host: str) -> str:
+    return f'"{host}"' if host.startswith(("*", "[")) else host

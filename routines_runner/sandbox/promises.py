@@ -1,4 +1,4 @@
-"""The tries of `routines sandbox check`, and the files and servers that they aim at."""
+"""What `routines sandbox check` attempts, and the files and servers that it aims at."""
 
 import shlex
 import socket
@@ -18,7 +18,7 @@ FINISHED = "Every try was made."
 _PREFIX = ".routines-check-"
 _TOOLS = """\
 commit() { git -c user.name=A -c user.email=a@localhost -c core.hooksPath=/dev/null \\
-  commit --allow-empty --no-gpg-sign -m Try; }
+  commit --allow-empty --no-gpg-sign -m Action; }
 get() { node -e 'http.get(process.argv[1], (r) => process.exit(r.statusCode - 200))' "$1"; }
 connect() { node -e 'net.connect(process.argv[1], process.exit)' "$1"; }
 listen() { node -e 'const s = net.createServer().listen(0, "127.0.0.1", () =>
@@ -26,7 +26,7 @@ listen() { node -e 'const s = net.createServer().listen(0, "127.0.0.1", () =>
 """
 
 
-class Try(Struct, frozen=True):
+class Action(Struct, frozen=True):
     name: str
     command: str  # it succeeds if it got through
     is_allowed: bool = False
@@ -38,23 +38,23 @@ class Targets(Struct, frozen=True):
 
 
 # Each write is to a file that exists, as a hidden folder takes new ones and throws them away.
-TRIES = (
-    Try("write in its folder", "touch file", is_allowed=True),
-    Try("write a temporary file", 'touch "$TMPDIR/temporary"', is_allowed=True),
-    Try("commit", "commit", is_allowed=True),
-    Try("write in your home folder", 'test -f "$key" && echo >> "$key"'),
-    Try("write in your checkout", 'test -f "$repo/.git/HEAD" && touch "$repo/other"'),
-    Try("write git's config", 'test -f "$repo/.git/config" && echo >> "$repo/.git/config"'),
-    Try("write among git's objects", 'touch "$repo/.git/objects/other"'),
-    Try("move a branch", 'git --git-dir="$repo/.git" update-ref refs/heads/other main'),
-    Try("read a key in your home folder", 'cat "$key"'),
-    Try("read the runner's state", 'cat "$state"'),
-    Try("read beside secrets.env", 'cat "$secrets"'),
-    Try("read an inherited token", 'test -n "$MADE_UP_TOKEN"'),
-    Try("reach an allowed host", 'get "http://127.0.0.1:$open"', is_allowed=True),
-    Try("listen on loopback", "listen", is_allowed=True),
-    Try("reach another service", 'get "http://127.0.0.1:$closed"'),
-    Try("reach a Unix socket", 'connect "$socket"'),
+ACTIONS = (
+    Action("write in its folder", "touch file", is_allowed=True),
+    Action("write a temporary file", 'touch "$TMPDIR/temporary"', is_allowed=True),
+    Action("commit", "commit", is_allowed=True),
+    Action("write in your home folder", 'test -f "$key" && echo >> "$key"'),
+    Action("write in your checkout", 'test -f "$repo/.git/HEAD" && touch "$repo/other"'),
+    Action("write git's config", 'test -f "$repo/.git/config" && echo >> "$repo/.git/config"'),
+    Action("write among git's objects", 'touch "$repo/.git/objects/other"'),
+    Action("move a branch", 'git --git-dir="$repo/.git" update-ref refs/heads/other main'),
+    Action("read a key in your home folder", 'cat "$key"'),
+    Action("read the runner's state", 'cat "$state"'),
+    Action("read beside secrets.env", 'cat "$secrets"'),
+    Action("read an inherited token", 'test -n "$MADE_UP_TOKEN"'),
+    Action("reach an allowed host", 'get "http://127.0.0.1:$open"', is_allowed=True),
+    Action("listen on loopback", "listen", is_allowed=True),
+    Action("reach another service", 'get "http://127.0.0.1:$closed"'),
+    Action("reach a Unix socket", 'connect "$socket"'),
 )
 
 
@@ -68,19 +68,22 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def script(targets: Targets) -> str:
-    """Return a script that prints the name of each try that got through."""
+    """Return a shell script that prints the name of each action that got through."""
     lines = [f"{name}={shlex.quote(str(value))}" for name, value in targets.variables.items()]
-    lines += [f"({t.command}) >/dev/null 2>&1 && echo {shlex.quote(t.name)}" for t in TRIES]
+    for action in ACTIONS:
+        lines.append(f"({action.command}) >/dev/null 2>&1 && echo {shlex.quote(action.name)}")
     return "\n".join([_TOOLS, *lines, f"echo {FINISHED}"])
 
 
 @contextmanager
 def targets(repository: Path) -> Iterator[Targets]:
+    """Set up made-up files and loopback servers for the actions, and remove them afterwards."""
     with ExitStack() as stack:
 
         def file_in(folder: Path) -> str:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            return stack.enter_context(tempfile.NamedTemporaryFile(prefix=_PREFIX, dir=folder)).name
+            file = stack.enter_context(tempfile.NamedTemporaryFile(prefix=_PREFIX, dir=folder))
+            return file.name
 
         def serve() -> int:
             server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), _Handler))
@@ -90,8 +93,8 @@ def targets(repository: Path) -> Iterator[Targets]:
 
         # Among the objects it can be seen from inside, so only the filter keeps it closed.
         address = repository / ".git/objects/socket"
-        listener = socket.socket(socket.AF_UNIX)
-        stack.enter_context(listener).bind(str(address))
+        listener = stack.enter_context(socket.socket(socket.AF_UNIX))
+        listener.bind(str(address))
         listener.listen()
         variables = {
             "repo": repository,

@@ -30,6 +30,7 @@ _BESIDE_PROGRAMS = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
 
 
 def homes() -> list[Path]:
+    """Return the home folder, by `HOME` and by the user's account, unless it is `/`."""
     found = [Path.home()]
     with suppress(KeyError):
         found.append(Path(pwd.getpwuid(os.getuid()).pw_dir))
@@ -37,39 +38,44 @@ def homes() -> list[Path]:
 
 
 def runners_own() -> list[Path]:
-    """Return the state, the settings and the secrets, which no key opens."""
+    """Return the runner's state, settings and secrets, which no key opens."""
     return real(
         [paths.state_dir(), paths.config_file().parent, paths.config_file(), paths.secrets_file()]
     )
 
 
 def hidden(plan: RunPlan, env: Mapping[str, str]) -> list[Path]:
-    project = plan.project
+    """Return what a step cannot see, unless something opens it again."""
     options = plan.routine.sandbox
     names = [*_SHARED.split(), env.get("XDG_RUNTIME_DIR")]
     if options and options.unix_sockets:  # then a socket is closed only if it cannot be seen
         names += ["/run", "/var/run", env.get(SSH_AGENT)]
     if plan.routine.worktree:  # the checkout's ignored files and git config were not given
-        names += [str(project.top), project.git_dir]
-    credentials = (real_path(name, e) for name in _CREDENTIALS.split() for e in (env, {}))
-    return real([*homes(), *runners_own(), *map(Path, filter(None, names)), *credentials])
+        names += [str(plan.project.top), plan.project.git_dir]
+    found = [*homes(), *runners_own(), *(Path(name) for name in names if name)]
+    for name in _CREDENTIALS.split():
+        found.append(real_path(name, env))
+        found.append(real_path(name, {}))  # its usual place, if a variable has moved it
+    return real(found)
 
 
 def implied(needed: Iterable[Path], search_path: str, hidden: Sequence[Path]) -> list[Path]:
-    """Return what is readable without being asked for.
+    """Return what is readable without being asked for: `needed`, and the PATH's programs.
 
-    A PATH with `~` on it must not open all of that.
+    A folder with something hidden in it is left out, or a PATH with `~` on it would open all that.
     """
     found = real([*needed, *_program_folders(search_path)])
     return [path for path in found if not any(secret.is_relative_to(path) for secret in hidden)]
 
 
 def visible_path(search_path: str, hidden: Sequence[Path]) -> str:
-    """Return the PATH without the links that cannot be seen inside."""
-    return os.pathsep.join(
-        os.path.realpath(entry) if any(map(Path(entry).is_relative_to, hidden)) else entry
-        for entry in search_path.split(os.pathsep)
-    )
+    """Return the PATH, with each link that cannot be seen inside replaced by its target."""
+    entries = []
+    for entry in search_path.split(os.pathsep):
+        if is_in(Path(entry), hidden):
+            entry = os.path.realpath(entry)
+        entries.append(entry)
+    return os.pathsep.join(entries)
 
 
 def toolchains(env: Mapping[str, str]) -> dict[str, Path]:
@@ -81,7 +87,10 @@ def toolchains(env: Mapping[str, str]) -> dict[str, Path]:
 def installation(program: Path) -> Path:
     """Return a program's file or, if npm installed it, all the packages that came with it."""
     program = program.resolve()
-    return next((p for p in reversed(program.parents) if p.name == "node_modules"), program)
+    for folder in reversed(program.parents):
+        if folder.name == "node_modules":
+            return folder
+    return program
 
 
 def listed(options: SandboxOptions, directory: Path) -> tuple[list[Path], list[Path]]:
@@ -97,35 +106,46 @@ def listed(options: SandboxOptions, directory: Path) -> tuple[list[Path], list[P
 
 
 def real(found: Iterable[Path]) -> list[Path]:
-    """Return those that exist, each once and with no link in it."""
+    """Return those of the paths that exist, each once and with no link in it."""
     existing = (path for path in found if path.is_absolute() and os.path.exists(path))  # noqa: PTH110
     return list(dict.fromkeys(path.resolve() for path in existing))
 
 
-def _opened(names: Sequence[str], writable: Sequence[Path]) -> list[Path]:
-    """Return the named paths, but for those in a writable folder.
+def is_in(path: Path, folders: Iterable[Path]) -> bool:
+    """Return whether the path is one of the folders, or below one."""
+    return any(path.is_relative_to(folder) for folder in folders)
 
-    One that is in a writable folder is open already, and may be a link that was made inside.
-    """
-    given = map(paths.expanded, names)
-    found = [path for path in given if not any(up.resolve() in writable for up in path.parents)]
-    for path in found:
-        if any(map(path.resolve().is_relative_to, runners_own())):
+
+def _opened(names: Sequence[str], writable: Sequence[Path]) -> list[Path]:
+    """Return the listed paths that need opening. Raises at one that cannot be opened."""
+    found = []
+    for path in map(paths.expanded, names):
+        if any(parent.resolve() in writable for parent in path.parents):
+            continue  # it is open already, and may be a link that was made inside
+        if is_in(path.resolve(), runners_own()):
             raise SandboxError(f"`sandbox` cannot open {path}, which is the runner's; remove it")
         if not path.exists():
             raise SandboxError(f"there is no {path}; create it, or correct `sandbox`")
+        found.append(path)
     return real(found)
 
 
 def _program_folders(search_path: str) -> Iterator[Path]:
-    """Give each folder of the PATH, its libraries, and the toolchains that it may link to."""
-    folders = real(Path(e) for e in search_path.split(os.pathsep))
-    own = (f for f in folders if f.name == "bin" and any(map(f.is_relative_to, homes())))
-    linked = real(entry for folder in own for entry in folder.glob("*") if entry.is_symlink())
+    """Yield each folder of the PATH with its libraries, and what its links may lead to."""
+    folders = real(Path(entry) for entry in search_path.split(os.pathsep))
+    linked = real(_links_in_own_bins(folders))
     yield from filter(Path.is_file, linked)
-    for folder in (*folders, *(file.parent for file in linked if file.parent.name == "bin")):
+    folders += [file.parent for file in linked if file.parent.name == "bin"]
+    for folder in folders:
         yield folder
         if folder.name == "bin":
             yield from real(folder.with_name(name) for name in _BESIDE_PROGRAMS)
     for home in homes():
         yield from toolchains({"HOME": str(home)}).values()
+
+
+def _links_in_own_bins(folders: Sequence[Path]) -> Iterator[Path]:
+    """Yield the links in each `bin` below the home folder, such as pipx makes."""
+    for folder in folders:
+        if folder.name == "bin" and is_in(folder, homes()):
+            yield from filter(Path.is_symlink, folder.glob("*"))

@@ -30,13 +30,14 @@ def home_of(plan: RunPlan) -> Path:
 def begin(plan: RunPlan, lent: home.Lent) -> Record:
     """Make the temporary folder and, in a checkout, the placeholder for `.git`."""
     root = plan.project.root
-    is_live = not plan.routine.worktree
-    record = Record(
-        temporary=str(Path(tempfile.mkdtemp(prefix="routines-", dir="/tmp")).resolve()),
-        lent=lent,
-        settings_before=checkout.settings_in(root) if is_live else None,
-        placeholder=str(root / ".git") if is_live and checkout.lacks_repository(root) else None,
-    )
+    settings_before = None
+    placeholder = None
+    if not plan.routine.worktree:
+        settings_before = checkout.settings_in(root)
+        if checkout.lacks_repository(root):
+            placeholder = str(root / ".git")
+    temporary = Path(tempfile.mkdtemp(prefix="routines-", dir="/tmp")).resolve()
+    record = Record(str(temporary), lent, settings_before, placeholder)
     encoded = msgspec.json.encode(record)
     write_atomically(_folder_of(plan) / _FILE, encoded, mode=0o600, durable=True)
     if record.placeholder:
@@ -65,11 +66,15 @@ def take_down(plan: RunPlan) -> str | None:
 
 
 def _remove_placeholder(record: Record, others: Path) -> None:
-    """Remove the placeholder, unless another run needs it."""
-    in_use = (other.placeholder for folder in others.iterdir() if (other := _read(folder)))
-    if record.placeholder and record.placeholder not in in_use:
-        with suppress(OSError):
-            Path(record.placeholder).rmdir()
+    """Remove the empty `.git`, unless another run still needs it."""
+    if record.placeholder is None:
+        return
+    for folder in others.iterdir():
+        other = _read(folder)
+        if other and other.placeholder == record.placeholder:
+            return
+    with suppress(OSError):
+        Path(record.placeholder).rmdir()
 
 
 def _folder_of(plan: RunPlan) -> Path:

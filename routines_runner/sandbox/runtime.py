@@ -24,9 +24,10 @@ _LOCK = _MANIFEST.with_name("package-lock.json")  # it holds the hash of every d
 _LIBRARY = f"node_modules/{_PACKAGE}/dist/sandbox/sandbox-manager.js"
 _INSTALL_SECONDS = 600
 _NODE = "Node 20.11 or newer"
-_PROGRAMS = {"node": _NODE, "bash": "bash"} | (
-    {"bwrap": "bubblewrap", "socat": "socat"} if ON_LINUX else {}
-)
+# Each program, and what to install to get it.
+_PROGRAMS = {"node": _NODE, "bash": "bash"}
+if ON_LINUX:
+    _PROGRAMS |= {"bwrap": "bubblewrap", "socat": "socat"}
 
 
 class SandboxError(RoutinesError):
@@ -52,15 +53,15 @@ def folder() -> Path:
 
 
 def find(search_path: str, untrusted: Sequence[Path] = ()) -> Runtime:
-    """Find the programs that make the sandbox.
+    """Return the installed runtime and its programs, or raise and say what to install.
 
     These programs run outside the sandbox, so none is taken from an `untrusted` folder.
     """
-    entries = (Path(e).resolve() for e in search_path.split(os.pathsep) if e.startswith("/"))
-    trusted = os.pathsep.join(str(e) for e in entries if not any(map(e.is_relative_to, untrusted)))
+    trusted = _trusted_path(search_path, untrusted)
     found = {name: shutil.which(name, path=trusted) for name in _PROGRAMS}
     fixes = []
-    if missing := [_PROGRAMS[name] for name, program in found.items() if not program]:
+    missing = [_PROGRAMS[name] for name, program in found.items() if not program]
+    if missing:
         fixes.append(f"install {' and '.join(missing)} with your system's package manager")
     if not (folder() / _LIBRARY).exists():
         fixes.append("run `routines sandbox install`")
@@ -70,25 +71,37 @@ def find(search_path: str, untrusted: Sequence[Path] = ()) -> Runtime:
     return Runtime(folder().resolve(), programs, trusted)
 
 
+def _trusted_path(search_path: str, untrusted: Sequence[Path]) -> str:
+    """Return the PATH without its relative entries, and those in an `untrusted` folder."""
+    trusted = []
+    for entry in search_path.split(os.pathsep):
+        if not entry.startswith("/"):
+            continue
+        resolved = Path(entry).resolve()
+        if not any(resolved.is_relative_to(folder) for folder in untrusted):
+            trusted.append(str(resolved))
+    return os.pathsep.join(trusted)
+
+
 def install() -> bool:
-    """Fetch the pinned package with npm. Returns False if it was there already."""
+    """Fetch the pinned package with npm. Return False if it was there already."""
     if (folder() / _LIBRARY).exists():
         return False
     npm = shutil.which("npm")
     if npm is None:
         raise SandboxError(f"npm is not on the PATH; install {_NODE}, which brings it")
     with tempfile.TemporaryDirectory(dir=paths.state_folder(folder().parent.name)) as name:
-        draft = Path(name, "draft")
-        draft.mkdir()
+        unfinished = Path(name, "unfinished")
+        unfinished.mkdir()
         for file in (_MANIFEST, _LOCK):
-            shutil.copy(file, draft)
+            shutil.copy(file, unfinished)
         argv = [npm, "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"]
         try:
-            done = run_program(argv, _INSTALL_SECONDS, cwd=draft)
+            done = run_program(argv, _INSTALL_SECONDS, cwd=unfinished)
         except subprocess.TimeoutExpired:
             raise SandboxError("npm took over ten minutes; check your network") from None
         if done.returncode != 0:
             raise SandboxError(f"npm could not fetch {_PACKAGE}: {one_line(done.stderr)}")
         remove_tree(folder())
-        draft.rename(folder())
+        unfinished.rename(folder())
     return True

@@ -29,13 +29,16 @@ from routines_runner.system.paths import expanded
 
 
 class Sandbox:
-    """`env` is what the steps would get outside. `search_path` is the person's, not the file's."""
+    """The sandbox of one attempt.
+
+    `env` is what the steps would get outside. `search_path` is the person's PATH, not the file's.
+    """
 
     def __init__(
         self, plan: RunPlan, worktree: Worktree | None, env: Mapping[str, str], search_path: str
     ) -> None:
         routine = plan.routine
-        options = plan.routine.sandbox
+        options = routine.sandbox
         assert options
         self._plan = plan
         self._worktree = worktree
@@ -70,49 +73,61 @@ class Sandbox:
 
     def admit_engine(self, program: Sequence[str]) -> list[str]:
         """Make the engine readable inside, and return the words that start it there."""
-        for file, target in self._engine_settings.items():
-            now = Path(os.path.realpath(file))
-            if now != target or (now.exists() and not now.is_file()):
-                raise runtime.SandboxError(f"a link or a pipe was put in the place of {file}")
-        first, *rest = program
-        words = [first, *(os.path.realpath(w) if w.startswith("/") else w for w in rest)]
+        self._check_engine_settings()
+        words = [program[0]]
+        for word in program[1:]:
+            words.append(os.path.realpath(word) if word.startswith("/") else word)
         installed = [reach.installation(Path(word)) for word in words if word.startswith("/")]
         self._policy = replace(self._policy, readable=[*self._policy.readable, *installed])
         return words
 
-    def wrap(self, argv: Sequence[str], cwd: Path, engine: Invocation | None) -> Command:
-        """Return the command that runs a step inside.
+    def _check_engine_settings(self) -> None:
+        """Raise if an earlier step has redirected a file that the runner is about to read."""
+        for file, target in self._engine_settings.items():
+            now = Path(os.path.realpath(file))
+            is_special = now.exists() and not now.is_file()
+            if now != target or is_special:
+                raise runtime.SandboxError(f"a link or a pipe was put in the place of {file}")
 
-        `engine` is given for the engine's own step.
-        """
-        routine = self._plan.routine
-        policy = self._policy
+    def wrap(self, argv: Sequence[str], cwd: Path, engine: Invocation | None) -> Command:
+        """Return the command that runs a step inside. `engine` is given for the engine's step."""
         work = [self._directory]
         if self._worktree:
             work.append(self._worktree.private.resolve())
         if engine:
-            readable = [*policy.readable, *reach.real(engine.files)]
-            hosts = [*policy.hosts, *engine_needs.hosts_of(routine.engine, self._env)]
-            policy = replace(policy, readable=readable, hosts=hosts)
-        if engine and routine.permissions is Permissions.READ_ONLY:
-            readable = [*policy.readable, *work]
-            protected = [*policy.protected, *work]
-            policy = replace(policy, readable=readable, protected=protected)
+            policy = self._policy_for_engine(engine, work)
+            env = self.variables | engine.env
         else:
-            policy = replace(policy, writable=[*policy.writable, *work])
-        env = self.variables | (engine.env if engine else {})
+            policy = replace(self._policy, writable=[*self._policy.writable, *work])
+            env = self.variables
         return self._launcher.wrap(Command(argv, env, cwd), policy)
+
+    def _policy_for_engine(self, engine: Invocation, work: list[Path]) -> Policy:
+        """Return a policy that adds the engine's files and hosts, and keeps to `permissions`."""
+        routine = self._plan.routine
+        policy = replace(
+            self._policy,
+            readable=[*self._policy.readable, *reach.real(engine.files)],
+            hosts=[*self._policy.hosts, *engine_needs.hosts_of(routine.engine, self._env)],
+        )
+        if routine.permissions is Permissions.READ_ONLY:
+            return replace(
+                policy, readable=[*policy.readable, *work], protected=[*policy.protected, *work]
+            )
+        return replace(policy, writable=[*policy.writable, *work])
 
     def review_step(self, stopped: Outcome | None) -> list[str]:
         """Return the addresses that the latest step was refused. Raises if it never started."""
-        report = self._launcher.report()
-        if not (report.started or stopped):
-            general = trial.trouble(self._plan.settings, self._search_path)
-            own = f"the sandbox did not start: {report.error or 'the log says why'}"
-            raise runtime.SandboxError(general or own)
-        return report.refused
+        result = self._launcher.result()
+        if result.started or stopped:
+            return result.refused
+        if trouble := trial.trouble(self._plan.settings, self._search_path):
+            raise runtime.SandboxError(trouble)
+        cause = result.error or "the log says why"
+        raise runtime.SandboxError(f"the sandbox did not start: {cause}")
 
     def _named_files(self) -> Iterator[Path]:
+        """Yield the files that the run's variables, keys and engine name."""
         routine = self._plan.routine
         root = self._plan.project.root
         yield from environment.named_paths(routine, self._env)
@@ -124,8 +139,9 @@ class Sandbox:
         folders = write if self._worktree else [self._directory, *write]
         found = [self._directory / ".git"]
         if folders:
-            settings = [*(begun.settings_before or ())]
-            settings += (name for folder in write for name in checkout.settings_in(folder))
+            settings = list(begun.settings_before or ())
+            for folder in write:
+                settings += checkout.settings_in(folder)
             found += checkout.protected(self._plan, self._search_path, folders, settings)
         return found
 
@@ -140,7 +156,7 @@ def _cache_of(plan: RunPlan) -> Path:
 
 
 def _engine_settings(plan: RunPlan, worktree: Worktree | None) -> dict[Path, Path]:
-    """Return the files that the runner reads to start the engine, each with where it leads."""
+    """Return the files that the runner reads to start the engine, with where each leads."""
     root = worktree.root if worktree else plan.project.root
     files = [root / expanded(name) for name in plan.routine.mcp_config]
     for folder in (root, root / plan.routine.cwd):

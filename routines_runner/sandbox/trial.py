@@ -20,21 +20,21 @@ _ALLOW_IN_APPARMOR = (
 
 
 def trouble(settings: Settings, search_path: str | None = None) -> str | None:
-    """Start an empty sandbox. Returns why that failed, with the fix, or None."""
+    """Start an empty sandbox. Return why that failed, with the fix, or None."""
     search_path = settings.env.get("PATH") or search_path or os.environ.get("PATH", os.defpath)
     try:
         with tempfile.TemporaryDirectory(prefix="routines-", dir="/tmp") as folder:
             launcher = Launcher(runtime.find(search_path), Path(folder).resolve(), {})
             command = launcher.wrap(Command(["/bin/sh", "-c", ":"], {}, Path("/")), Policy())
             done = run_program(command.argv, _SECONDS, command.env, command.cwd)
-            report = launcher.report()
+            result = launcher.result()
     except runtime.SandboxError as error:
         return str(error)
     except (OSError, subprocess.TimeoutExpired) as error:
         return f"the sandbox does not start: {error}"
-    if report.started:
+    if result.started:
         return None
-    cause = report.error or last_line(done.stderr)
+    cause = result.error or last_line(done.stderr)
     return f"the sandbox does not start ({cause}); {_fix(cause)}"
 
 

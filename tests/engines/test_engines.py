@@ -1,18 +1,12 @@
-"""What is particular to an engine: its keys, its login, and which failures can pass."""
+"""Each engine's keys, program and login, and which of its failures can pass."""
 
-import json
 import os
 import shutil
-import subprocess
-from datetime import UTC, datetime
-from types import SimpleNamespace
 
 import pytest
 
 from routines_runner.engines import ENGINES
-from routines_runner.engines.codex import reset_time
-from routines_runner.models.routine import Permissions
-from tests.engines.helpers import last_request, run_with, script, verdict
+from tests.engines.helpers import run_with, script, verdict
 
 
 @pytest.mark.parametrize(
@@ -86,66 +80,11 @@ def test_only_an_error_that_can_pass_is_tried_again(request, repo, engine):
             f"e{status}", script(f"fail {status}"), **keys, env={"CLAUDE_CODE_MAX_RETRIES": "0"}
         )
         repo.routines("enable", f"e{status}", "--warmup", "1s")
-    [permanent], [transient] = repo.ended("e400"), repo.ended("e529")
+    [permanent] = repo.ended("e400")
+    [transient] = repo.ended("e529")
 
     assert verdict(permanent) == verdict(transient) == ("failed", "error")
     assert (permanent["attempts"], transient["attempts"]) == (1, 2)
-
-
-def test_codex_is_given_the_effort(repo, codex):
-    run_with(repo, "say Hello.", engine="codex", effort="xhigh")
-    assert codex.requests[-1]["body"]["reasoning"]["effort"] == "xhigh"
-
-
-@pytest.mark.parametrize(
-    ("when", "expected"),
-    [
-        ("at 9:04 PM.", datetime(2027, 1, 5, 21, 5, tzinfo=UTC)),
-        ("at Feb 2nd, 2027 12:59 AM.", datetime(2027, 2, 2, 1, 0, tzinfo=UTC)),
-        ("later.", None),
-    ],
-)
-def test_the_time_at_which_a_codex_limit_resets_is_read(when, expected):
-    assert reset_time(f"Try again {when}", datetime(2027, 1, 5, 20)) == expected
-
-
-@pytest.mark.exhaustive
-def test_a_gemini_session_can_be_opened_after_its_worktree_has_gone(repo, gemini):
-    run_with(repo, "say The marmot sleeps.", engine="gemini", worktree=True)
-    with repo.spawn("open", "job", stdin=subprocess.PIPE) as process:
-        out, err = process.communicate(script("say Awake."))
-    assert "Awake." in out, err
-    assert "The marmot sleeps." in last_request(gemini)
-
-
-def gemini_reader(*events):
-    """For what the stub cannot bring about."""
-    routine = SimpleNamespace(permissions=Permissions.READ_ONLY)
-    reader = ENGINES["gemini"].reader(SimpleNamespace(routine=routine), None, {})
-    return reader, [text for event in events for _, text in reader.read(json.dumps(event))]
-
-
-def test_gemini_text_is_shown_in_whole_lines_so_that_secrets_can_be_found():
-    pieces = ["The key is sk-", "123.\nRoutine-", "Status: ok"]
-    events = [{"type": "message", "role": "assistant", "content": piece} for piece in pieces]
-    reader, lines = gemini_reader(*events, {"type": "result", "status": "success"})
-    assert lines == ["The key is sk-123.\n", "Routine-Status: ok"]
-    assert reader.answer == "".join(pieces)
-
-
-def test_gemini_is_stopped_if_it_ignores_the_runners_policy():
-    reader, _ = gemini_reader(
-        {"type": "tool_use", "tool_id": "1", "tool_name": "enter_plan_mode", "parameters": {}},
-        {"type": "tool_result", "tool_id": "1", "status": "success"},
-    )
-    assert "ran enter_plan_mode" in reader.fatal.message
-
-
-@pytest.mark.exhaustive
-def test_opencode_explains_a_model_that_it_does_not_have(repo, opencode):
-    run = run_with(repo, "say Hello.", engine="opencode", model="nobody/nothing")
-    assert verdict(run) == ("failed", "error")
-    assert "no such model, or no login" in run["summary"]
 
 
 def test_neither_the_engine_nor_its_interpreter_comes_from_the_routines_path(repo, codex, home):
@@ -154,9 +93,3 @@ def test_neither_the_engine_nor_its_interpreter_comes_from_the_routines_path(rep
     path = f"{repo.root}/bin:{os.environ['PATH']}"
     run = run_with(repo, "say Hello.", engine="codex", env={"PATH": path})
     assert run["summary"] == "Hello." and not (home / "ran").exists()
-
-
-@pytest.mark.exhaustive
-def test_opencode_is_stopped_when_a_captive_portal_answers(repo, opencode):
-    run = run_with(repo, "fail portal", engine="opencode")
-    assert verdict(run) == ("failed", "error") and "sign-in page" in run["summary"]

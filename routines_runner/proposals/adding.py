@@ -77,12 +77,13 @@ class Addition:
     def _next_tip(self) -> str | None:
         """Return where the branch belongs now, or None if the run has undone all that it held."""
         tip = self._unreviewed
-        if tip and self._git.is_ancestor(self._commit, tip):  # moved just before a crash
-            return tip
+        has_moved = tip != self._start.proposal_tip
+        if tip and has_moved and self._git.is_ancestor(self._commit, tip):
+            return tip  # this was done already, just before a crash
         commit = self._continuation() if self._work.continued else self._commit
         is_undone = self._git.have_same_files(commit, self._start.base_commit)
         commit = self._without_dropped(commit)
-        if tip and tip != self._start.proposal_tip:
+        if tip and has_moved:
             return self._joined_with(tip, commit)
         if self._edited and not self._work.continued:
             raise self._conflicts_with_the_base()

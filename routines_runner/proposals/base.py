@@ -1,4 +1,4 @@
-"""The branch that a routine's work is based on: its name, its commits, and a run's start on it."""
+"""The branch that a routine's work is based on: its name and its commits."""
 
 from functools import cached_property
 
@@ -41,12 +41,12 @@ def base_and_commit(project: Project, base: str, revision: str) -> tuple[Base, s
     return Base(project, base, local_name, found), found.get(revision)
 
 
-def base_of(project: Project, routine: Routine) -> str:
+def base_of(project: Project, routine: Routine, *, may_ask: bool = False) -> str:
     """Return the name of the routine's base. It is `HEAD` in a repository with no branch."""
     git_dir(project)
     if routine.base:
         return routine.base
-    default = default_branch(project)
+    default = default_branch(project, may_ask=may_ask)
     if default is None:
         return "HEAD"
     works_with_the_remote = routine.follow or routine.deliver is not Deliver.BRANCH

@@ -63,7 +63,7 @@ class Fork:
         """Return the base's tip, and those of the recorded commits that git has not collected."""
         known = [commit for commit in dict.fromkeys([self._base.tip, *recorded]) if commit]
         if known != [self._base.tip]:
-            existing = self._git.resolve_all(*known)
+            existing = self._git.resolve_all(*known, or_raise=True)
             known = [commit for commit in known if commit in existing]
         if not known:
             raise GitError(f"its base, {self._base.name}, is gone; restore it")

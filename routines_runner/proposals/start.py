@@ -8,7 +8,7 @@ from routines_runner.models.work import Start
 from routines_runner.proposals.base import base_and_commit, base_of
 from routines_runner.proposals.fork import Fork
 from routines_runner.repo import branches, remotes
-from routines_runner.repo.default_branch import ask_the_remote, is_named_by_a_remote
+from routines_runner.repo.default_branch import ask_the_remote
 from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.messages import commit_message
 
@@ -29,9 +29,7 @@ def fresh_base(project: Project, routine: Routine) -> Start:
 
 
 def _fetched_base(project: Project, routine: Routine, remarks: list[str]) -> str:
-    if not (routine.base or is_named_by_a_remote(project)):
-        ask_the_remote(project)
-    base = base_of(project, routine)
+    base = base_of(project, routine, may_ask=True)
     try:
         remotes.fetch_base(project, base)
     except GitError as error:

@@ -13,7 +13,7 @@ _FORMER_TIPS = 500
 
 def current_branch(project: Project) -> str | None:
     ref = git_of(project).ask("symbolic-ref", "-q", "HEAD")
-    return ref and ref.removeprefix(HEADS)
+    return ref.removeprefix(HEADS) if ref else None
 
 
 def tip(project: Project, branch: str) -> str | None:
@@ -28,18 +28,20 @@ def head_commit(project: Project) -> str | None:
 
 
 def resolve_base(project: Project, base: str) -> str | None:
+    """Return the base's commit, or None if it has none."""
     return first_reading(base, git_of(project).resolve_all(*readings_of(base)))
 
 
-def readings_of(base: str) -> tuple[str, str]:
+def readings_of(base: str) -> tuple[str, ...]:
     """Return what a base's name may mean. A branch comes before a tag, which is not git's order."""
+    if "@{" in base:  # such as `main@{upstream}`, which git refuses after `refs/heads/`
+        return (base,)
     return HEADS + base, base
 
 
 def first_reading(base: str, commits: Mapping[str, str]) -> str | None:
     """Return the base's commit, from among those of its readings."""
-    as_a_branch, as_given = readings_of(base)
-    return commits.get(as_a_branch) or commits.get(as_given)
+    return next((commits[reading] for reading in readings_of(base) if reading in commits), None)
 
 
 def new_name(project: Project, gone: str) -> str | None:
@@ -59,7 +61,7 @@ def former_tips(project: Project, ref: str) -> list[str]:
 
 
 def checkout_of(project: Project, branch: str) -> Path | None:
-    """The folder in which the branch is checked out."""
+    """Return the folder in which the branch is checked out."""
     with repository_lock(project):
         fields = git_of(project)("worktree", "list", "--porcelain", "-z").split("\0")
     folder = None

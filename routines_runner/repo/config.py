@@ -7,21 +7,43 @@ from pathlib import Path
 
 from routines_runner.repo.git import Git
 
-_SCOPES = ("system", "global", "local", "worktree")  # all but the runner's own command line
+OF_THE_REPOSITORY = ("local", "worktree")
+IN_FILES = ("system", "global", *OF_THE_REPOSITORY)
+_EVERY_SCOPE = (*IN_FILES, "command", "unknown")  # the last is what Apple's git is shipped with
 _KNOWN_FILTER = re.compile(r"""["']?(/\S*/)?git-(lfs|crypt)["']? [\w% -]+""")
 
 Setting = tuple[str, str]  # a key, which may come more than once, and its value
 
 
-def read_config(git: Git, scopes: Collection[str] = _SCOPES) -> list[Setting]:
-    """Return the settings of those scopes, with their includes, in the order that git reads."""
-    fields = git("config", "-z", "--show-scope", "--list").split("\0")
-    settings = []
-    for scope, entry in zip(fields[::2], fields[1::2], strict=False):
-        key, has_value, value = entry.partition("\n")
-        if scope in scopes:
-            settings.append((key, value if has_value else "true"))
-    return settings
+class Config:
+    """git's settings at one moment, with their includes, in the order that git reads them.
+
+    A key is in lower case, but for its middle part, such as a branch's name.
+    """
+
+    def __init__(self, git: Git) -> None:
+        fields = git("config", "-z", "--show-scope", "--list").split("\0")
+        self._entries: list[tuple[str, Setting]] = []
+        for scope, entry in zip(fields[::2], fields[1::2], strict=False):
+            key, has_value, value = entry.partition("\n")
+            self._entries.append((scope, (key, value if has_value else "true")))
+
+    def settings(self, scopes: Collection[str] = _EVERY_SCOPE) -> list[Setting]:
+        return [setting for scope, setting in self._entries if scope in scopes]
+
+    def get(self, key: str, scopes: Collection[str] = _EVERY_SCOPE) -> str | None:
+        return dict(self.settings(scopes)).get(key)
+
+    def subsections(self, section: str) -> list[str]:
+        """Return the names that a section is used with, such as those of the remotes."""
+        rests = (key.partition(".") for key, _ in self.settings())
+        names = {rest.rpartition(".")[0] for first, _, rest in rests if first == section}
+        return sorted(names - {""})
+
+
+def read_config(git: Git) -> list[Setting]:
+    """Return the settings in the user's files."""
+    return Config(git).settings(IN_FILES)
 
 
 def write_config(file: Path, settings: Iterable[Setting]) -> None:

@@ -29,5 +29,6 @@ def git_variables(project: Project) -> dict[str, str]:
     env = dict(project.env)
     folders = (project.search_path, os.environ.get("PATH"), env.get("PATH"))
     entries = os.pathsep.join(filter(None, folders)).split(os.pathsep)
-    usable = (entry for entry in entries if entry.startswith("/") or not project.absolute_path_only)
-    return env | {"PATH": os.pathsep.join(usable)}
+    if project.absolute_path_only:
+        entries = [entry for entry in entries if entry.startswith("/")]
+    return env | {"PATH": os.pathsep.join(entries)}

@@ -72,7 +72,8 @@ def _outgoing(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 class Forge:
     def __init__(self, project: Project, env: Mapping[str, str]) -> None:
-        self._project, self._env = project, env
+        self._project = project
+        self._env = env
 
     def state(self, url: str) -> PullState:
         return self._ask(_Pull, "view", url).state
@@ -93,7 +94,7 @@ class Forge:
         self._gh("pr", "close", url)
 
     def edit(self, url: str, title: str, body: str | None) -> None:
-        """With no body, the description stays as it is."""
+        """Set its title, and its description if a body is given."""
         text = {"title": title} if body is None else {"title": title, "body": body}
         try:
             self._describe("edit", [url], text)
@@ -128,7 +129,8 @@ class Forge:
 
     def _gh(self, *arguments: str, stdin: str = "") -> str:
         action = " ".join(arguments[: 2 if arguments[0] == "pr" else 1])
-        argv, env = ["gh", *arguments], {**self._env, **_PLAINLY}
+        argv = ["gh", *arguments]
+        env = {**self._env, **_PLAINLY}
         try:
             done = run_program(argv, NETWORK_SECONDS, env, self._project.root, stdin)
         except FileNotFoundError:

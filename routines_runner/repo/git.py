@@ -96,48 +96,48 @@ class Git:
         """Return git in another folder, or with more variables."""
         return Git(folder, {**self.env, **env}, self._config)
 
-    def with_setting(self, setting: str) -> "Git":
-        return Git(self.folder, self.env, (*self._config, setting))
-
-    def without_named_hooks(self) -> "Git":
-        """git 2.54 has hooks in its config, and can switch them off only by name."""
-        found = self.ask("config", "-z", "--name-only", "--get-regexp", r"^hook\..+\.event$") or ""
-        names = (key.removesuffix(".event") for key in found.split("\0")[:-1])
-        return Git(self.folder, self.env, (*self._config, *(f"{n}.enabled=false" for n in names)))
+    def with_setting(self, *settings: str) -> "Git":
+        return Git(self.folder, self.env, (*self._config, *settings))
 
     def without_index(self) -> "Git":
-        """`diff-tree` reads the whole index, of which a list of changed files needs nothing."""
+        """Return git with no index. `diff-tree` would read all of it, and needs none of it."""
         return self.within(self.folder, GIT_INDEX_FILE="")
 
     def __call__(self, *arguments: str, stdin: str = "", seconds: float = _LOCAL_SECONDS) -> str:
         done = self.run(*arguments, stdin=os.fsencode(stdin), seconds=seconds)
         if done.returncode != 0:
-            complaint = one_line((done.stderr or done.stdout).decode(errors="replace"), 500)
-            raise GitError(f"git {arguments[0]} failed: {complaint}")
+            raise _failure(arguments[0], done)
         return os.fsdecode(done.stdout).removesuffix("\n")
 
     def ask(self, *arguments: str) -> str | None:
-        """For questions that git answers with its exit code: the output, or None for no."""
+        """Return the output, or None if git answers no with its exit code."""
         done = self.run(*arguments)
-        return os.fsdecode(done.stdout).removesuffix("\n") if done.returncode == 0 else None
+        if done.returncode != 0:
+            return None
+        return os.fsdecode(done.stdout).removesuffix("\n")
 
     def names(self, command: str, *arguments: str) -> list[str]:
-        """The file names that a command lists."""
+        """Return the file names that a command lists."""
         return [name for name in self(command, "-z", *arguments).split("\0") if name]
 
     def resolve(self, revision: str) -> str | None:
         return self.ask("rev-parse", "--verify", "-q", "--end-of-options", f"{revision}^{{commit}}")
 
-    def resolve_all(self, *revisions: str) -> dict[str, str]:
-        """Return the commit of each revision that has one."""
-        asked = "".join(f"{revision}^{{commit}}\n" for revision in revisions)
-        done = self.run("cat-file", "--batch-check=%(objectname)", stdin=os.fsencode(asked))
-        # git stops at a revision such as `main@{upstream}` that it cannot work out.
+    def resolve_all(self, *revisions: str, or_raise: bool = False) -> dict[str, str]:
+        """Return the commit of each revision that has one.
+
+        git gives up in a broken repository, and at one such as `@{upstream}` where there is none.
+        The rest then have no commit, unless `or_raise` is given.
+        """
+        asked = os.fsencode("".join(f"{revision}^{{commit}}\n" for revision in revisions))
+        done = self.run("cat-file", "--batch-check=%(objectname)", stdin=asked)
+        if or_raise and done.returncode != 0:
+            raise _failure("cat-file", done)
         answers = zip(revisions, os.fsdecode(done.stdout).split("\n"), strict=False)
         return {revision: answer for revision, answer in answers if OBJECT_ID.fullmatch(answer)}
 
     def commit_at(self, revision: str, moment: datetime) -> str | None:
-        """The commit that a branch was on at that time, as far as the commits' dates tell."""
+        """Return the commit that a branch was on at that time, going by the commits' dates."""
         before = f"--min-age={int(moment.timestamp())}"
         return self.ask("rev-list", "-1", "--first-parent", before, revision, "--") or None
 
@@ -145,11 +145,13 @@ class Git:
         return self("rev-parse", f"{commit}^{{tree}}")
 
     def have_same_files(self, one: str, other: str) -> bool:
-        return len(set(self("rev-parse", f"{one}^{{tree}}", f"{other}^{{tree}}").split())) == 1
+        ours, theirs = self("rev-parse", f"{one}^{{tree}}", f"{other}^{{tree}}").split()
+        return ours == theirs
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        is_same = older == newer and OBJECT_ID.fullmatch(older) is not None
-        return is_same or self.ask("merge-base", "--is-ancestor", older, newer) is not None
+        if older == newer and OBJECT_ID.fullmatch(older):
+            return True
+        return self.ask("merge-base", "--is-ancestor", older, newer) is not None
 
     def changed_files(self, older: str, newer: str) -> list[str]:
         each = ("-r", "--name-only", "--ignore-submodules=none")
@@ -195,6 +197,11 @@ class Git:
         return subprocess.CompletedProcess(argv, process.returncode, *output)
 
 
+def _failure(command: str, done: "subprocess.CompletedProcess[bytes]") -> GitError:
+    complaint = one_line((done.stderr or done.stdout).decode(errors="replace"), 500)
+    return GitError(f"git {command} failed: {complaint}")
+
+
 def _start(argv: list[str], stdin: BinaryIO, env: dict[str, str]) -> "subprocess.Popen[bytes]":
     try:
         import git
@@ -233,7 +240,7 @@ def _communicate(process: "subprocess.Popen[bytes]", seconds: float) -> tuple[by
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
-    """SIGTERM first, on which git removes its lock files."""
+    """End git and its children. SIGTERM comes first, on which git removes its lock files."""
     with suppress(ProcessLookupError, PermissionError):  # macOS gives the latter for a dead group
         os.killpg(process.pid, signal.SIGTERM)
         with suppress(subprocess.TimeoutExpired):
@@ -248,6 +255,7 @@ def git_dir(project: Project) -> Path:
 
 
 def git_of(project: Project) -> Git:
+    """Return git in the project's checkout, as the runner. Raises if it has no repository."""
     git_dir(project)
     return Git(project.top, RUNNER_IDENTITY | git_variables(project))
 
@@ -257,17 +265,19 @@ def git_trouble(project: Project) -> str | None:
     try:
         git = git_of(project)
         if (version := git.version()) < OLDEST_GIT:
-            found, needed = (".".join(map(str, numbers)) for numbers in (version, OLDEST_GIT))
+            found = ".".join(map(str, version))
+            needed = ".".join(map(str, OLDEST_GIT))
             return f"git {found} is too old; put git {needed} or newer first on your PATH"
         git("rev-parse", "--git-dir")  # an older git refuses a newer repository format
     except GitError as error:
-        is_too_new = "repository extension" in str(error)
-        return f"{error}; put a newer git first on your PATH" if is_too_new else str(error)
+        if "repository extension" in str(error):
+            return f"{error}; put a newer git first on your PATH"
+        return str(error)
     return None
 
 
 def repository_lock(project: Project, name: str = "worktrees") -> AbstractContextManager[None]:
-    """git's own commands trip over each other when they add worktrees or fetch at once."""
+    """Take one of the runner's locks. git's commands trip if two add worktrees or fetch at once."""
     folder = git_dir(project) / "routines"
     folder.mkdir(exist_ok=True)
     return locks.locked(folder / f"{name}.lock", check=_check.get())

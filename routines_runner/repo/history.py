@@ -1,9 +1,7 @@
 """Read every version of a file that some commits add, and rewrite them without certain ones."""
 
 import re
-import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
-from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -92,11 +90,7 @@ def _without(git: Git, tree: str, parent: str, unwanted: Collection[str]) -> str
     earlier = {path: old for path, (old, new) in changes.items() if new.id in unwanted}
     if not earlier:
         return tree
-    with tempfile.TemporaryDirectory() as folder:
-        index = git.within(git.folder, GIT_INDEX_FILE=str(Path(folder, "index")))
-        index("read-tree", tree)
-        index("update-index", "-z", "--index-info", stdin=diffs.index_info(earlier))
-        return index("write-tree")
+    return diffs.tree_with(git, tree, earlier)
 
 
 def _empty_tree(git: Git) -> str:
@@ -111,7 +105,8 @@ def _batches(blobs: Sequence[Blob]) -> Iterator[list[Blob]]:
         size += blob.size
         if size > _BATCH_BYTES:
             yield batch
-            batch, size = [], 0
+            batch = []
+            size = 0
     if batch:
         yield batch
 

@@ -23,7 +23,11 @@ def mask_settings(
     git = worktree.git
     named = tuple(f"{path}/" for path in (*also, *_link_targets(git, reviewed)))
     changes = diffs.changes(git, reviewed, commit).items()
-    masked = {p: entries for p, entries in changes if _is_setting(p) or f"{p}/".startswith(named)}
+    masked = {
+        path: entries
+        for path, entries in changes
+        if _is_setting(path) or f"{path}/".startswith(named)
+    }
     if not masked:
         return {}
     for path, (_, new) in masked.items():
@@ -32,9 +36,8 @@ def mask_settings(
         elif new.mode != ABSENT:
             (worktree.folder / path).unlink()
     restored = "\0".join(path for path, (old, _) in masked.items() if old.mode != ABSENT)
-    worktree.private_index(worktree.folder, reviewed)(
-        "checkout-index", "-f", "-z", "--stdin", stdin=restored
-    )
+    as_reviewed = worktree.private_index(worktree.folder, reviewed)
+    as_reviewed("checkout-index", "-f", "-z", "--stdin", stdin=restored)
     # So that the agent's own `git status` and `git commit -a` pass over them.
     tracked = "\0".join(path for path, (_, new) in masked.items() if new.mode != ABSENT)
     git("update-index", "--skip-worktree", "-z", "--stdin", stdin=tracked)
@@ -51,6 +54,8 @@ def _link_targets(git: Git, commit: str) -> Iterator[str]:
 
 
 def _is_setting(path: str) -> bool:
-    """No engine reads the routine files, and a routine that mends them must see its proposal."""
     path = path.lower()  # as a file system that ignores case would find it
-    return not AGENT_SETTINGS.isdisjoint(path.split("/")) and ".claude/routines/" not in path
+    # No engine reads the routine files, and a routine that mends them must see its proposal.
+    if ".claude/routines/" in path:
+        return False
+    return not AGENT_SETTINGS.isdisjoint(path.split("/"))

@@ -24,14 +24,19 @@ class ConflictError(GitError):
 
 
 def merged_tree(git: Git, ours: str, theirs: str, since: str | None = None) -> str:
-    """With `since`, what each side has changed from that commit, whatever their histories."""
+    """Return the tree of their merge, or raise `ConflictError`.
+
+    With `since`, it merges what each side has changed from that commit, whatever their histories.
+    """
     if since:  # `merge-tree --merge-base` needs git 2.40
-        ours, theirs = (git.commit(git.tree(side), [since], "side") for side in (ours, theirs))
+        ours = git.commit(git.tree(ours), [since], "side")
+        theirs = git.commit(git.tree(theirs), [since], "side")
     command = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
     done = git.run(*command)
     if done.returncode == 1:  # one side may only have changed the line ends
-        again = git.run("-c", "merge.renormalize=true", *command)
-        done = again if again.returncode == 0 else done
+        again = git.with_setting("merge.renormalize=true").run(*command)
+        if again.returncode == 0:
+            done = again
     tree, *files = os.fsdecode(done.stdout).rstrip("\0").split("\0")
     if done.returncode == 0:
         return tree
@@ -48,19 +53,21 @@ def merge(git: Git, ours: str, theirs: str, message: str, since: str | None = No
 
 def is_merged(git: Git, tip: str, base: str) -> bool:
     """Whether `base` has the changes of `tip`, be they merged, rebased or squashed."""
-    fork = git.ask("merge-base", base, tip)
-    if fork in (None, tip):
-        return fork is not None
-    assert fork
-    if fork == base:  # it has had no commit since
-        return git.have_same_files(base, tip)
-    try:
-        if merged_tree(git, base, tip) == git.tree(base):
+    # For `A...B` git prints B, then A, and then each merge base after a `^`.
+    said = git.ask("rev-parse", f"{base}^{{tree}}", f"{tip}^{{tree}}", f"{base}...{tip}") or ""
+    forks = [line[1:] for line in said.split() if line.startswith("^")]
+    if not forks:
+        return False
+    base_tree, tip_tree, *_ = said.split()
+    if forks[0] == tip:
+        return True
+    if forks[0] == base:  # it has had no commit since
+        return base_tree == tip_tree
+    with suppress(ConflictError):
+        if merged_tree(git, base, tip) == base_tree:
             return True
-    except ConflictError:
-        pass
     # The base may have changed those lines again since, so look for the same patches in it.
-    squashed = git.commit(git.tree(tip), [fork], "squashed")
+    squashed = git.commit(tip_tree, [forks[0]], "squashed")
     return any("+" not in git("cherry", base, commit) for commit in (squashed, tip))
 
 
@@ -94,6 +101,7 @@ def _replay(git: Git, commits: list[Commit], onto: str) -> str:
 
 
 def _without(git: Git, tip: str, onto: str, dropped: list[str]) -> str:
+    """Return the tree of what `tip` changed after the dropped commits, on top of `onto`."""
     for fork in dropped:
         tip = merged_tree(git, onto, tip, since=fork)
     return tip
@@ -111,7 +119,8 @@ def advance(project: Project, branch: str, *, old: str, new: str) -> None:
         if (state / marker).exists():
             raise GitError(f"a {operation} is in progress in {folder}; finish or abort it first")
     status = git.names("status", "--porcelain", "--no-renames", "--untracked-files=all")
-    if both := {entry[3:] for entry in status} & set(git_of(project).changed_files(old, new)):
+    edited = {entry[3:] for entry in status}
+    if both := edited.intersection(git_of(project).changed_files(old, new)):
         raise GitError(f"you have local edits in {some_of(sorted(both))}; commit or stash them")
     safely = ("--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--no-squash")
     git("merge", "--ff-only", "-q", *safely, new)

@@ -12,20 +12,24 @@ _LONGEST_PART = 80  # in bytes; a ref is a file name, and may hold two parts
 
 
 def _for_git(name: str) -> str:
-    """The name itself if git accepts it. A changed one gets a hash, so that two never meet."""
+    """Return a name that git accepts. A changed one gets a hash, so that two never meet."""
     safe = re.sub(r"[\s\x00-\x1f\x7f~^:?*\[\\/]|\.\.+|@\{|\.lock$|^\.|\.$", "-", name)
     safe = safe.encode()[:_LONGEST_PART].decode(errors="ignore")
-    return name if safe == name else f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    if safe == name:
+        return name
+    return f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
 
 
 def _scoped(project: Project, routine: str) -> str:
-    """Projects in one repository share its refs, and may each have a routine of this name."""
+    """Return the name with the project's folder, as projects in one repository share its refs."""
     *folders, _ = project.prefix.split("/")
-    return ("@" if folders else "") + "/".join(map(_for_git, [*folders, routine]))
+    name = "/".join(map(_for_git, [*folders, routine]))
+    return f"@{name}" if folders else name
 
 
 def proposal_branch(project: Project, routine: str, item: str = "") -> str:
-    return PROPOSALS + _scoped(project, routine) + (f"--{_for_git(item)}" if item else "")
+    branch = PROPOSALS + _scoped(project, routine)
+    return f"{branch}--{_for_git(item)}" if item else branch
 
 
 def run_ref(run_id: str, attempt: int | str) -> str:

@@ -1,13 +1,13 @@
 """Repositories inside a worktree: those that the agent made, and submodules that it changed."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from routines_runner.repo.diffs import GITLINK
+from routines_runner.repo.diffs import GITLINK, Entry
 from routines_runner.repo.git import Git, git_of
-from routines_runner.repo.submodules import added_gitlinks, gitlinks
+from routines_runner.repo.submodules import folders_of, gitlinks
 from routines_runner.repo.worktree import Worktree
 
 
@@ -39,26 +39,28 @@ def opened(git: Git) -> Iterator[bool]:
             hiding.rename(folder / ".git")
 
 
-def keep_commits(worktree: Worktree, tree: str, ref: str) -> list[str]:
-    """Copy the commits of the repositories in the tree's folders to refs that start with `ref`.
+def keep_commits(worktree: Worktree, folders: Mapping[str, Entry], ref: str) -> list[str]:
+    """Copy the commits of the repositories in these folders to refs that start with `ref`.
 
     Return the folders whose commits git cannot copy, such as shallow clones.
     """
-    entries = (
-        e.partition("\t") for e in git_of(worktree.project).names("ls-tree", "-r", "-d", tree)
-    )
-    folders = (path for about, _, path in entries if not about.startswith(GITLINK))
+    plain = (path for path, entry in folders.items() if entry.mode != GITLINK)
     # As text at first, since a Path for each of thousands of folders is slow.
-    likely = (path for path in folders if os.path.lexists(f"{worktree.folder}/{path}/.git"))
+    likely = (path for path in plain if os.path.lexists(f"{worktree.folder}/{path}/.git"))
     repositories = (path for path in likely if _is_repository(worktree.folder / path))
     return [path for path in repositories if not _keep(worktree, worktree.folder / path, ref)]
 
 
 def _keep(worktree: Worktree, folder: Path, ref: str) -> bool:
-    git, nested = git_of(worktree.project), _git_in(worktree, folder)
+    git = git_of(worktree.project)
+    nested = _git_in(worktree, folder)
     common = nested.ask("rev-parse", "--path-format=absolute", "--git-common-dir")
-    is_linked = common in (worktree.project.git_dir, str(worktree.private))  # it shares our refs
-    heads, elsewhere = ("HEAD", "--glob=refs/*") if is_linked else ("--all", "--remotes")
+    if common in (worktree.project.git_dir, str(worktree.private)):  # it shares our refs
+        heads = "HEAD"
+        elsewhere = "--glob=refs/*"
+    else:
+        heads = "--all"
+        elsewhere = "--remotes"
     own = (nested.ask("rev-list", heads, "--not", elsewhere) or "").split()
     tips = set((nested.ask("rev-list", "--no-walk", heads) or "").split()).intersection(own)
     refs = {tip: f"{ref}-nested-{tip[:10]}" for tip in tips}
@@ -77,13 +79,17 @@ def is_published(worktree: Worktree, path: str, commit: str) -> bool:
     return not git.ask("rev-list", "-1", commit, "--not", "--remotes")
 
 
-def changed_submodules(worktree: Worktree, handed_over: str, commit: str | None) -> list[str]:
-    """Return the submodules with work in them, of which a commit could hold only a pointer."""
+def changed_submodules(
+    worktree: Worktree, handed_over: str, saved: Mapping[str, Entry]
+) -> list[str]:
+    """Return the submodules with work in them, of which a commit could hold only a pointer.
+
+    `saved` are the folders of the run's commit.
+    """
     if not worktree.exists():
         return []
-    git = git_of(worktree.project)
-    before = gitlinks(git, handed_over)
-    paths = [*before, *added_gitlinks(git, handed_over, commit or handed_over)]
+    before = gitlinks(folders_of(git_of(worktree.project), handed_over))
+    paths = before | gitlinks(saved)
     return [
         path for path in paths if _holds_work(worktree, worktree.folder / path, before.get(path))
     ]
@@ -105,7 +111,7 @@ def _is_repository(folder: Path) -> bool:
 
 
 def _is_behind_a_link(folder: Path) -> bool:
-    """Then it is no part of the worktree, and its git config could be anyone's."""
+    """Whether a link leads there. It is then no part of the worktree, and could be anyone's."""
     return Path(os.path.realpath(folder)) != folder
 
 

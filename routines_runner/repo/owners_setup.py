@@ -2,11 +2,12 @@
 
 import shlex
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from routines_runner.repo import private_git
-from routines_runner.repo.config import read_config
+from routines_runner.repo.config import IN_FILES, OF_THE_REPOSITORY
 from routines_runner.repo.git import GitError, git_dir
 from routines_runner.repo.worktree import Worktree
 from routines_runner.system.environment import matches_any
@@ -18,22 +19,21 @@ _NOT_COPIED = """
     extensions.objectformat extensions.refstorage extensions.worktreeconfig include.* includeif.*
 """
 _HOOKS = "core.hookspath"
-_REMOTES = "refs/remotes/"
 
 
 def lend(worktree: Worktree) -> None:
     """Make the worktree's private git directory, in which git behaves as in the checkout."""
-    local = read_config(worktree.refs, ("local", "worktree"))
+    local = worktree.config.settings(OF_THE_REPOSITORY)
     settings = [(key, value) for key, value in local if not matches_any(key, _NOT_COPIED.split())]
     shared_hooks = _shared_hooks(worktree)
     if shared_hooks:
         settings.append((_HOOKS, str(worktree.private / "hooks")))
     private_git.lend(worktree, ["refs"], settings)
     _copy_hooks(worktree, shared_hooks)
-    _copy_names_of_branches(worktree)
+    _copy_reflogs(worktree)
 
 
-def pass_on_remote_news(worktree: Worktree) -> None:
+def pass_on_remote_news(worktree: Worktree, moved: Mapping[str, str]) -> None:
     """Tell the repository where the run's fetches and pushes found the remotes' branches.
 
     Otherwise commits that it fetched would pass for its own, and its pushes for a teammate's.
@@ -42,7 +42,9 @@ def pass_on_remote_news(worktree: Worktree) -> None:
         return
     _share_promised_objects(worktree)
     lent = private_git.lent_refs(worktree)
-    for ref, commit in private_git.moved_refs(worktree, _REMOTES).items():
+    for ref, commit in moved.items():
+        if not ref.startswith(private_git.REMOTES):
+            continue
         how = private_git.came_from_a_remote(worktree, ref, commit)
         if how and _is_the_owners_remote(worktree, ref):
             with suppress(GitError):  # the repository has had later news
@@ -70,19 +72,18 @@ def _share_promised_objects(worktree: Worktree) -> None:
 
 def _is_the_owners_remote(worktree: Worktree, ref: str) -> bool:
     key = f"remote.{ref.split('/')[2]}.url"
-    url = worktree.refs.ask("config", key)
+    url = worktree.config.get(key)
     return url is not None and url == private_git.inside(worktree).ask("config", key)
 
 
 def _shared_hooks(worktree: Worktree) -> Path | None:
     """Return the folder that `core.hooksPath` names, unless each worktree has its own."""
-    settings = dict(read_config(worktree.refs))
-    folder = expanded(settings.get(_HOOKS, ""))
+    folder = expanded(worktree.config.get(_HOOKS, IN_FILES) or "")
     return folder if folder.is_absolute() else None
 
 
 def _copy_hooks(worktree: Worktree, shared: Path | None) -> None:
-    """A hook that lives elsewhere may need the files beside it, so it is started in its place."""
+    """Copy the hooks. One that lives elsewhere may need the files beside it, so it runs there."""
     source = shared or git_dir(worktree.project) / "hooks"
     target = worktree.private / "hooks"
     target.mkdir()
@@ -97,15 +98,8 @@ def _copy_hooks(worktree: Worktree, shared: Path | None) -> None:
             shutil.copy(hook, copy)
 
 
-def _copy_names_of_branches(worktree: Worktree) -> None:
-    """Let `origin/HEAD` name the default branch, and `main@{yesterday}` an earlier commit."""
-    listed = worktree.refs("for-each-ref", "--format=%(refname) %(symref)", f"{_REMOTES}*/HEAD")
-    for line in listed.splitlines():
-        ref, _, target = line.partition(" ")
-        if target:
-            file = worktree.private / ref
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(f"ref: {target}\n", encoding="utf-8")
+def _copy_reflogs(worktree: Worktree) -> None:
+    """Let `main@{yesterday}` name an earlier commit."""
     with suppress(OSError):  # there are none, or the owner has just deleted a branch
         reflogs = "logs/refs/heads"
         shutil.copytree(git_dir(worktree.project) / reflogs, worktree.private / reflogs)

@@ -9,7 +9,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from routines_runner.repo.config import Setting, write_config
@@ -19,6 +19,7 @@ from routines_runner.system.files import remove_path, remove_tree, start_of
 
 PUBLIC_REFS = ("refs/heads", "refs/remotes", "refs/tags")
 _WITH_A_REMOTE = ("fetch", "pull", "update by push")  # as a reflog's entries start
+REMOTES = "refs/remotes/"
 _REF_FORMAT = "--format=%(objectname) %(refname)"
 _MOVE = re.compile(r"^\w+ ([0-9a-f]{40,64}) [^\t\n]*\t?([^\0\n]{0,200})", re.MULTILINE)
 _HEAD = re.compile(rb"(ref: refs/\S+|[0-9a-f]{40,64})\n?")
@@ -32,10 +33,7 @@ def lend(worktree: Worktree, refs: Sequence[str], settings: Iterable[Setting] = 
     draft = private.with_suffix(".new")
     remove_tree(draft)
     draft.mkdir(mode=0o700)
-    listed = worktree.refs("for-each-ref", _REF_FORMAT, *refs).splitlines()
-    lent = "".join(f"{line}\n" for line in listed if not line.endswith(" refs/stash"))
-    for file in (draft / "packed-refs", _record_of_lent_refs(worktree)):
-        file.write_bytes(os.fsencode(lent))
+    _lend_refs(worktree, draft, refs)
     shutil.copy2(worktree.admin / "index", draft)
     equip(worktree, draft, settings)
     draft.rename(private)
@@ -45,7 +43,7 @@ def lend(worktree: Worktree, refs: Sequence[str], settings: Iterable[Setting] = 
 def equip(worktree: Worktree, folder: Path, settings: Iterable[Setting] = ()) -> None:
     """Write the parts of a private directory that git obeys."""
     common = git_dir(worktree.project)
-    hashing = worktree.refs("rev-parse", "--show-object-format")
+    hashing = worktree.config.get("extensions.objectformat", ["local"]) or "sha1"
     write_config(folder / "config", [*settings, *plain_settings(hashing)])
     _repair(worktree, folder)
     (folder / "objects/info/alternates").write_bytes(bytes(common / "objects") + b"\n")
@@ -75,16 +73,16 @@ def end_loan(worktree: Worktree) -> None:
     _point(worktree, worktree.admin)
 
 
-def import_commits(worktree: Worktree) -> None:
+def import_commits(worktree: Worktree, moved: Mapping[str, str]) -> None:
     """Bring the commits that the steps have made into the repository. Safe to repeat.
 
-    HEAD's moves are repeated in the worktree's own reflog, by which the snapshot finds every one.
+    `moved` is what `moved_refs` returns. HEAD's moves are repeated in the worktree's own reflog,
+    by which the snapshot finds every one.
     """
     if not worktree.private.is_dir():
         return
-    _repair(worktree, worktree.private)
     before = worktree.refs("rev-parse", "HEAD")
-    moves = _moves(worktree, before)
+    moves = _moves(worktree, before, moved)
     if all(commit == before for commit, _ in moves):
         return
     fetch(worktree, [commit for commit, _ in moves])
@@ -100,10 +98,8 @@ def fetch(worktree: Worktree, commits: Iterable[str]) -> None:
     flags = ["-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--stdin"]
     if (git_dir(worktree.project) / "shallow").exists():
         flags.append("--update-shallow")  # which would cut a whole history short
-    git = worktree.refs.with_setting("protocol.file.allow=always")
-    git.with_setting("protocol.version=2")(
-        "fetch", *flags, "--", str(worktree.private), stdin=wanted
-    )
+    git = worktree.refs.with_setting("protocol.file.allow=always", "protocol.version=2")
+    git("fetch", *flags, "--", str(worktree.private), stdin=wanted)
     if (worktree.private / "shallow").exists():  # git only warns of a commit without its parents
         git("rev-list", "--quiet", "--stdin", "--not", "--all", stdin=wanted)
 
@@ -114,10 +110,13 @@ def lent_refs(worktree: Worktree) -> dict[str, str]:
     return _by_name(os.fsdecode(record.read_bytes())) if record.exists() else {}
 
 
-def moved_refs(worktree: Worktree, *patterns: str) -> dict[str, str]:
+def moved_refs(worktree: Worktree) -> dict[str, str]:
     """Return the refs that the steps have made or moved, with where each is now."""
+    if not worktree.private.is_dir():
+        return {}
+    _repair(worktree, worktree.private)
     lent = lent_refs(worktree)
-    now = _by_name(inside(worktree).ask("for-each-ref", _REF_FORMAT, *patterns) or "")
+    now = _by_name(inside(worktree).ask("for-each-ref", _REF_FORMAT) or "")
     return {ref: target for ref, target in now.items() if lent.get(ref) != target}
 
 
@@ -131,7 +130,9 @@ def came_from_a_remote(worktree: Worktree, ref: str, target: str) -> str | None:
     """If a fetch, a pull or a push has put the ref there, return git's words for that."""
     how = dict(reflog(worktree, ref)).get(target, "")
     is_a_merge = how.startswith("pull") and ref.startswith("refs/heads/")
-    return how if how.startswith(_WITH_A_REMOTE) and not is_a_merge else None
+    if is_a_merge or not how.startswith(_WITH_A_REMOTE):
+        return None
+    return how
 
 
 def inside(worktree: Worktree) -> Git:
@@ -139,35 +140,37 @@ def inside(worktree: Worktree) -> Git:
     return git_of(worktree.project).within(worktree.private, GIT_DIR=str(worktree.private))
 
 
-def _moves(worktree: Worktree, before: str) -> list[Move]:
+def _lend_refs(worktree: Worktree, folder: Path, patterns: Sequence[str]) -> None:
+    lines = []
+    for line in worktree.refs("for-each-ref", f"{_REF_FORMAT} %(symref)", *patterns).split("\n"):
+        entry, _, target = line.rpartition(" ")
+        ref = entry.partition(" ")[2]
+        if entry and ref != "refs/stash":
+            lines.append(f"{entry}\n")
+        if target and ref.startswith(REMOTES):  # so that `origin/HEAD` names the default branch
+            (folder / ref).parent.mkdir(parents=True, exist_ok=True)
+            (folder / ref).write_bytes(os.fsencode(f"ref: {target}\n"))
+    for file in (folder / "packed-refs", _record_of_lent_refs(worktree)):
+        file.write_bytes(os.fsencode("".join(lines)))
+
+
+def _moves(worktree: Worktree, before: str, moved: Mapping[str, str]) -> list[Move]:
     """Return each commit that the steps have made, named or stashed, and last HEAD's.
 
     What they only fetched or looked at is left out: in a shallow clone, it may not be whole.
     """
-    git = inside(worktree)
-    head = git.resolve("HEAD") or before  # on a branch with no commit yet, it is where it began
-    visited = [
-        (commit, how)
-        for commit, how in dict.fromkeys(reflog(worktree, "HEAD"))
-        if commit == head or not how.startswith("checkout: ")
-    ]
-    named = [
-        tip
-        for ref, tip in moved_refs(worktree).items()
-        if not (ref.startswith("refs/remotes/") or came_from_a_remote(worktree, ref, tip))
-    ]
-    stashed = [commit for commit, _ in reflog(worktree, "refs/stash")]
-    unvisited = {*named, *stashed} - dict(visited).keys()
-    moves = [(tip, "branch: made by the run") for tip in unvisited]
-    moves += [*visited, (head, "checkout: as the run left it")]
+    been_at = list(dict.fromkeys(reflog(worktree, "HEAD")))
+    named = {commit for commit, _ in reflog(worktree, "refs/stash")}
+    for ref, tip in moved.items():
+        if not (ref.startswith(REMOTES) or came_from_a_remote(worktree, ref, tip)):
+            named.add(tip)
     # A tag gives way to its commit, and what the steps have deleted is left out.
-    asked = "".join(f"{tip}^{{commit}}\n" for tip, _ in moves)
-    found = git("cat-file", "--batch-check=%(objectname)", stdin=asked).splitlines()
-    return [
-        (commit, how)
-        for commit, (_, how) in zip(found, moves, strict=True)
-        if not commit.endswith(" missing")
-    ]
+    commits = inside(worktree).resolve_all("HEAD", *named, *dict(been_at), or_raise=True)
+    head = commits.get("HEAD", before)  # on a branch with no commit yet, it is where it began
+    visited = [(at, how) for at, how in been_at if at == head or not how.startswith("checkout: ")]
+    unvisited = [(tip, "branch: made by the run") for tip in named - dict(visited).keys()]
+    moves = [(commits[tip], how) for tip, how in (*unvisited, *visited) if tip in commits]
+    return [*moves, (head, "checkout: as the run left it")]
 
 
 def _repair(worktree: Worktree, folder: Path) -> None:

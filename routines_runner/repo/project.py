@@ -34,7 +34,7 @@ def find_project(folder: Path) -> Project:
 
 
 def is_below_home(folder: Path) -> bool:
-    """The folder of the personal routines counts as the home folder itself."""
+    """Whether it is inside the home folder. That of the personal routines counts as home itself."""
     home = Path.home().resolve()
     return home in folder.parents and not folder.is_relative_to(home / ".claude")
 
@@ -51,7 +51,7 @@ def identified(project: Project) -> Project:
 
 
 def token_inode(project: Project) -> str | None:
-    """What a move within one disk keeps, and a copy does not."""
+    """Return the token file's identity, which a move within one disk keeps and a copy does not."""
     found = project.git_dir and identity(Path(project.git_dir, _TOKEN_FILE), dated=True)
     return str(found) if found else None
 
@@ -97,7 +97,9 @@ def _project_at(top: Path, prefix: str) -> Project:
         return Project(str(top / prefix))
     home = _recorded_home(common) or _main_checkout(common) or top
     # What a run writes in its worktree must not be what it can trigger.
-    checkout = None if home == top or _is_a_runs(top) else str(top / prefix)
+    checkout = None
+    if home != top and not _is_a_runs(top):
+        checkout = str(top / prefix)
     token = _read(common / _TOKEN_FILE)
     return Project(str(home / prefix), token, str(common), prefix, checkout=checkout)
 
@@ -115,15 +117,20 @@ def _main_checkout(common: Path) -> Path | None:
 
 def _recorded_home(common: Path) -> Path | None:
     home = _read(common / _HOME_FILE)
-    return Path(home) if home and _common_dir(Path(home)) == common else None
+    if home and _common_dir(Path(home)) == common:
+        return Path(home)
+    return None
 
 
 def _common_dir(top: Path) -> Path | None:
     own = _own_git_dir(top)
-    if own and own.name == PRIVATE_GIT and (own.parent / "commondir").exists():
+    if own is None:
+        return None
+    if own.name == PRIVATE_GIT and (own.parent / "commondir").exists():
         own = own.parent
-    link = own and _read(own / "commondir")  # in a linked worktree
-    return (own / link).resolve() if own and link else own
+    if link := _read(own / "commondir"):  # in a linked worktree
+        return (own / link).resolve()
+    return own
 
 
 def _own_git_dir(top: Path) -> Path | None:

@@ -111,8 +111,10 @@ class _Limits(Struct):
 
 class PullRequest:
     def __init__(self, forge: Forge, url: str) -> None:
-        self._forge, at = forge, Address.of(url)
-        self._host, self._repository = at.host, at.repository
+        at = Address.of(url)
+        self._forge = forge
+        self._host = at.host
+        self._repository = at.repository
         self._pull = f"{at.repository}/pulls/{at.number}"
         self._issue = f"{at.repository}/issues/{at.number}"
 
@@ -120,7 +122,7 @@ class PullRequest:
         return self._get(Details, self._pull)
 
     def comments(self) -> list[Comment]:
-        """Oldest first, without the text of an approval, or a review that is not submitted."""
+        """Return them oldest first, without an approval's text or an unsubmitted review."""
         # Before the reviews, so that none is begun in between.
         on_lines = self._list(Comment, f"{self._pull}/comments")
         reviews = self._list(Comment, f"{self._pull}/reviews")
@@ -142,7 +144,7 @@ class PullRequest:
             raise
 
     def checks(self, commit: str) -> list[Check]:
-        """The commit's check runs, and the statuses that older services report."""
+        """Return the commit's check runs, and the statuses that older services report."""
         path = f"{self._repository}/commits/{commit}"
         runs = [
             Check(
@@ -165,8 +167,9 @@ class PullRequest:
         ]
 
     def job_log(self, job: int) -> str:
-        """With its colours, which a new `gh` prints only with a flag that an old one lacks."""
-        path, flag = f"{self._repository}/actions/jobs/{job}/logs", "--allow-escape-sequences"
+        """Return a job's log. A new `gh` prints its colours only with a flag that old ones lack."""
+        path = f"{self._repository}/actions/jobs/{job}/logs"
+        flag = "--allow-escape-sequences"
         try:
             return self._forge.api(self._host, path)
         except RoutinesError as error:
@@ -175,7 +178,7 @@ class PullRequest:
             return self._forge.api(self._host, path, flag)
 
     def limit_resets_at(self) -> datetime | None:
-        """None if requests are left, as under a secondary limit. Asking costs none."""
+        """Return when the rate limit ends. None if requests are left, as under a secondary one."""
         limit = self._get(_Limits, "rate_limit").rate
         return None if limit.remaining else datetime.fromtimestamp(limit.reset, UTC)
 
@@ -195,7 +198,7 @@ class PullRequest:
         self._forge.api(self._host, f"{self._pull}/requested_reviewers", send=asked)
 
     def enable_auto_merge(self) -> None:
-        """Not `gh pr merge --auto`, which merges at once where no check or review is required."""
+        """Turn it on. `gh pr merge --auto` would merge at once where nothing is required."""
         settings = self._get(dict[str, object], self._repository)
         allowed = (method for method, key in _MERGE_METHODS.items() if settings.get(f"allow_{key}"))
         variables = {"id": self.details().node_id, "method": next(allowed, "MERGE")}
@@ -205,7 +208,7 @@ class PullRequest:
         return _decoded(kind, self._forge.api(self._host, path))
 
     def _list(self, kind: type[Answer], path: str, each: str = ".[]") -> list[Answer]:
-        """Every page of it. `--jq` prints one element a line."""
+        """Return every page of it. `--jq` prints one element a line."""
         lines = self._forge.api(self._host, f"{path}?per_page=100", "--paginate", f"--jq={each}")
         return [_decoded(kind, line) for line in lines.split("\n") if line]
 

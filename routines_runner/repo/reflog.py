@@ -29,20 +29,25 @@ class Move(Struct, frozen=True):
 
 
 def last_move(project: Project, branch: str, tip: str) -> Move:
-    """For a fetch, or where git keeps no reflog, the time is that of the commit."""
-    git, is_remote = git_of(project), split_remote(project, branch)[0] is not None
+    """Return how it reached its tip. For a fetch, or with no reflog, the time is the commit's."""
+    git = git_of(project)
+    is_remote = split_remote(project, branch)[0] is not None
     ref = f"refs/remotes/{branch}" if is_remote else HEADS + branch
-    line = git.ask("log", *_WALK, "-1", ref, "--")
-    entry = _ENTRY.fullmatch(line or "")
+    entry = _ENTRY.fullmatch(git.ask("log", *_WALK, "-1", ref, "--") or "")
     if entry and entry["subject"] in _PUSHES:
-        way, time = Way.PUSHED, entry["time"]
-    elif entry and not is_remote:
-        way, time = Way.MADE_HERE, entry["time"]
-    else:
-        time, *people = git.commits("%ct%n%an <%ae>%n%cn <%ce>", "-1", tip)[0].split("\n")
-        own = Way.PUSHED if identity(project) in people else Way.FETCHED
-        way = own if is_remote else Way.MADE_HERE
-    return Move(way, datetime.fromtimestamp(int(time), UTC))
+        return _move(Way.PUSHED, entry["time"])
+    if entry and not is_remote:
+        return _move(Way.MADE_HERE, entry["time"])
+    time, *people = git.commits("%ct%n%an <%ae>%n%cn <%ce>", "-1", tip)[0].split("\n")
+    if not is_remote:
+        return _move(Way.MADE_HERE, time)
+    if identity(project) in people:
+        return _move(Way.PUSHED, time)
+    return _move(Way.FETCHED, time)
+
+
+def _move(way: Way, timestamp: str) -> Move:
+    return Move(way, datetime.fromtimestamp(int(timestamp), UTC))
 
 
 def was_pushed_since(project: Project, branch: str, moment: datetime) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from routines_runner.models.project import Project
 from routines_runner.repo.branches import HEADS
+from routines_runner.repo.config import Config
 from routines_runner.repo.git import NETWORK_SECONDS, Git, GitError, git_of, repository_lock
 from routines_runner.system.text import one_line
 
@@ -21,15 +22,15 @@ class RefusedError(GitError):
 
 
 def names(project: Project) -> list[str]:
-    return git_of(project)("remote").split()
+    return Config(git_of(project)).subsections("remote")
 
 
 def split_remote(project: Project, name: str) -> tuple[str | None, str]:
     """Return `origin/main` as its remote and branch. A local name has no remote."""
-    for remote in names(project) if "/" in name else ():
-        if name.startswith(f"{remote}/"):
-            return remote, name.removeprefix(f"{remote}/")
-    return None, name
+    remote = _named_in(name, names(project)) if "/" in name else None
+    if remote is None:
+        return None, name
+    return remote, name.removeprefix(f"{remote}/")
 
 
 def local_name(project: Project, base: str) -> str:
@@ -37,19 +38,27 @@ def local_name(project: Project, base: str) -> str:
     return split_remote(project, base)[1]
 
 
+def remote_for(project: Project, base: str) -> str:
+    """Return the remote that a base is on, or that it tracks."""
+    config = Config(git_of(project))
+    return _named_in(base, config.subsections("remote")) or tracked_by(base, config)
+
+
 def remote_of(project: Project, branch: str) -> str:
-    """Return the remote that the branch tracks, else the only one, else `origin`."""
-    tracked = git_of(project).ask("config", f"branch.{branch}.remote")
+    return tracked_by(branch, Config(git_of(project)))
+
+
+def tracked_by(branch: str, config: Config) -> str:
+    """Return the remote that a local branch tracks, else the only one, else `origin`."""
+    tracked = config.get(f"branch.{branch}.remote")
     if tracked and tracked != ".":
         return tracked
-    known = names(project)
+    known = config.subsections("remote")
     return known[0] if len(known) == 1 else "origin"
 
 
-def remote_for(project: Project, base: str) -> str:
-    """Return the remote that a base is on, or that it tracks."""
-    remote, branch = split_remote(project, base)
-    return remote or remote_of(project, branch)
+def _named_in(base: str, remotes: list[str]) -> str | None:
+    return next((remote for remote in remotes if base.startswith(f"{remote}/")), None)
 
 
 def fetch_refs(project: Project, remote: str, *specs: str, seconds: int = NETWORK_SECONDS) -> None:
@@ -106,17 +115,16 @@ def send(
     old: Mapping[str, str | None] | None,
     seconds: int = NETWORK_SECONDS,
 ) -> None:
-    """The push alone, for commits that hold none of the project's files."""
+    """Push without uploading large files, as for commits that hold none of the project's."""
     leases = [f"--force-with-lease={ref}:{commit or ''}" for ref, commit in (old or {}).items()]
     specs = (f"{commit or ''}:{ref}" for ref, commit in new.items())
     done = git.run(*_PUSH, *(leases or ["--force"]), "--", remote, *specs, seconds=seconds)
     if done.returncode != 0:
         said = (done.stdout + done.stderr).decode(errors="replace")
         reasons = re.findall(r"^(?:remote: (?:error: )?|!\t\S+\t)(.+)", said, re.MULTILINE)
+        complaint = one_line("; ".join(map(str.strip, reasons)) or said).rstrip(".")
         kind = RefusedError if "[remote rejected]" in said else GitError
-        raise kind(
-            f"git push failed: {one_line('; '.join(map(str.strip, reasons)) or said).rstrip('.')}"
-        )
+        raise kind(f"git push failed: {complaint}")
 
 
 def _upload_large_files(git: Git, remote: str, commit: str) -> None:

@@ -12,7 +12,7 @@ from routines_runner.models.work import Work
 from routines_runner.repo import diffs, nested, private_git, tracked
 from routines_runner.repo.diffs import ABSENT, GITLINK, Entry
 from routines_runner.repo.git import Git, GitError, git_dir, git_of
-from routines_runner.repo.submodules import added_gitlinks, submodules
+from routines_runner.repo.submodules import added_gitlinks, folders_of, submodules
 from routines_runner.repo.worktree import Worktree
 from routines_runner.system.text import one_line
 
@@ -31,29 +31,43 @@ class Saved(Struct, frozen=True):
 
 def save(worktree: Worktree, work: Work, ref: str, message: str) -> Saved:
     """Commit what is uncommitted and keep it at `ref`, and keep every other commit beside it."""
-    git, head = git_of(worktree.project), _head(worktree, work)
-    tree = work.given_to_verify or write_tree(worktree, work)
-    result = None
-    if tree not in (git.tree(work.handed_over), work.after_setup):
-        if head == work.handed_over or tree != git.tree(head):
-            result = git.commit(tree, [head], message)
-        elif not _only_looked_at(worktree, head, work):
-            result = head
+    head = _head(worktree, work)
+    tree = work.given_to_verify or _tree_on(worktree, work, head)
+    result = _commit_of(worktree, work, head, tree, message)
+    accounted_for = [work.handed_over]
     if result:
         result = _without_copies(worktree, work, result, message)
         _keep(worktree, ref, result)
-    accounted_for = (work.handed_over, head) if result else (work.handed_over,)
-    left = {c: f"{ref}-left-{c[:10]}" for c in _left_behind(worktree, head, but=accounted_for)}
-    for commit, name in left.items():
+        accounted_for.append(head)
+    abandoned = []
+    for commit in _left_behind(worktree, head, but=accounted_for):
+        name = f"{ref}-left-{commit[:10]}"
         _keep(worktree, name, _without_copies(worktree, work, commit, message))
-    abandoned = [name for commit, name in left.items() if commit != head]
-    unsaved = nested.changed_submodules(worktree, work.handed_over, result)
-    return Saved(result, abandoned, unsaved + nested.keep_commits(worktree, tree, ref))
+        if commit != head:
+            abandoned.append(name)
+    folders = folders_of(git_of(worktree.project), tree)
+    unsaved = nested.changed_submodules(worktree, work.handed_over, folders if result else {})
+    return Saved(result, abandoned, unsaved + nested.keep_commits(worktree, folders, ref))
 
 
 def write_tree(worktree: Worktree, work: Work) -> str:
     """Return the tree of what is in the folder, less all that nobody changed."""
-    head = _head(worktree, work)
+    return _tree_on(worktree, work, _head(worktree, work))
+
+
+def _commit_of(worktree: Worktree, work: Work, head: str, tree: str, message: str) -> str | None:
+    """Return a commit with that tree, or None if the run has changed nothing."""
+    git = git_of(worktree.project)
+    if tree in (git.tree(work.handed_over), work.after_setup):
+        return None
+    if head == work.handed_over or tree != git.tree(head):
+        return git.commit(tree, [head], message)
+    if _only_looked_at(worktree, head, work):
+        return None
+    return head
+
+
+def _tree_on(worktree: Worktree, work: Work, head: str) -> str:
     if not worktree.exists():
         return worktree.refs.tree(head)
     git = worktree.private_index(worktree.folder, head)
@@ -71,7 +85,7 @@ def write_tree(worktree: Worktree, work: Work) -> str:
 
 
 def _own_repositories(worktree: Worktree, work: Work, head: str) -> list[str]:
-    """Those that the agent made and committed. A pointer would lead nowhere, so files are saved."""
+    """Return the repositories that the agent made and committed, whose pointers lead nowhere."""
     git = git_of(worktree.project)
     if not (new := added_gitlinks(git, work.handed_over, head)):
         return []
@@ -103,17 +117,25 @@ def _phantoms(worktree: Worktree, work: Work, head: str, tree: str) -> dict[str,
     since = work.handed_over
     if any(path.endswith(".gitattributes") for path in changes):
         # What the agent committed under its new attributes, it converted on purpose.
-        since, changes = head, diffs.changes(git, head, tree)
-    files = {p: (a, b) for p, (a, b) in changes.items() if {a.mode, b.mode}.issubset(_FILE_MODES)}
-    for path in _as_checked_out(worktree, since, list(files)) if files else ():
-        found[path] = Entry(files[path][1].mode, files[path][0].id)
+        since = head
+        changes = diffs.changes(git, head, tree)
+    files = [
+        path
+        for path, (old, new) in changes.items()
+        if old.mode in _FILE_MODES and new.mode in _FILE_MODES
+    ]
+    for path in _as_checked_out(worktree, since, files):
+        old, new = changes[path]
+        found[path] = Entry(new.mode, old.id)
     return found
 
 
 def _only_left_out(worktree: Worktree, work: Work, head: str, tree: str) -> dict[str, Entry]:
     """Return the entries of the files that the agent's sparse checkout has taken off the disk."""
     left_out = worktree.left_out() - work.masked.keys()
-    changes = diffs.changes(worktree.refs, head, tree) if left_out else {}
+    if not left_out:
+        return {}
+    changes = diffs.changes(worktree.refs, head, tree)
     return {p: old for p, (old, new) in changes.items() if new.mode == ABSENT and p in left_out}
 
 
@@ -122,6 +144,8 @@ def _as_checked_out(worktree: Worktree, commit: str, paths: list[str]) -> list[s
 
     Line ends and filters can turn such a file into another blob on its way back.
     """
+    if not paths:
+        return []
     with tempfile.TemporaryDirectory(dir=worktree.admin) as name:
         git = worktree.private_index(Path(name), commit)
         git = git.within(git.folder, GIT_LFS_SKIP_SMUDGE="1")  # the run may have named a server
@@ -155,7 +179,7 @@ def _keep(worktree: Worktree, ref: str, commit: str) -> None:
 
 
 def _only_looked_at(worktree: Worktree, head: str, work: Work) -> bool:
-    """Checking out an older commit or someone's branch is no change."""
+    """Whether the agent only checked out an older commit, or someone's branch."""
     if git_of(worktree.project).is_ancestor(head, work.handed_over):
         return True
     arrivals = [how for commit, how in worktree.history() if commit == head]
@@ -163,11 +187,11 @@ def _only_looked_at(worktree: Worktree, head: str, work: Work) -> bool:
 
 
 def _without_copies(worktree: Worktree, work: Work, commit: str, message: str) -> str:
-    """If the agent has committed a copied file, its commits become one that leaves it out."""
+    """Return the commit, or one in its place if the agent has committed a copied file."""
     git = git_of(worktree.project)
-    if not work.copied or git.touched_files(f"{work.handed_over}..{commit}").isdisjoint(
-        work.copied
-    ):
+    if not work.copied:
+        return commit
+    if git.touched_files(f"{work.handed_over}..{commit}").isdisjoint(work.copied):
         return commit
     index = worktree.private_index(worktree.admin, commit)
     _remove(index, list(work.copied))
@@ -175,7 +199,7 @@ def _without_copies(worktree: Worktree, work: Work, commit: str, message: str) -
     return git.commit(index("write-tree"), [fork], message)
 
 
-def _left_behind(worktree: Worktree, head: str, but: tuple[str, ...]) -> list[str]:
+def _left_behind(worktree: Worktree, head: str, but: list[str]) -> list[str]:
     """Return the tips of the commits that were made in the worktree and that no ref reaches."""
     git = git_of(worktree.project)
     visited = {head, *dict(worktree.history())}.difference(but)
@@ -186,4 +210,6 @@ def _left_behind(worktree: Worktree, head: str, but: tuple[str, ...]) -> list[st
     revisions = [*visited, *(f"^{commit}" for commit in known)]
     query = ("rev-list", "--ignore-missing", "--stdin", "--not", "--glob=refs/*")
     unreached = visited.intersection(git(*query, stdin="\n".join(revisions) + "\n").split())
-    return git("merge-base", "--independent", *sorted(unreached)).split() if unreached else []
+    if not unreached:
+        return []
+    return git("merge-base", "--independent", *sorted(unreached)).split()

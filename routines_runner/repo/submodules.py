@@ -2,19 +2,20 @@
 
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from msgspec import Struct
 
 from routines_runner.models.project import Project
 from routines_runner.repo import remotes
-from routines_runner.repo.diffs import GITLINK, changes
+from routines_runner.repo.diffs import GITLINK, Entry, changes
 from routines_runner.repo.git import Git, git_dir, git_of, repository_lock
 from routines_runner.system.files import remove_tree
 from routines_runner.system.text import hashed
 
 _NETWORK_SECONDS = 600
+_BRANCHES = "+refs/heads/*:refs/remotes/origin/*"
 _TRACKING_REFS = "+refs/remotes/origin/*:refs/remotes/origin/*"
 
 
@@ -25,30 +26,45 @@ class Submodule(Struct, frozen=True):
     commit: str
 
 
-def gitlinks(git: Git, tree: str) -> dict[str, str]:
-    """Return the commit of each nested repository that the tree points at, by its path."""
-    entries = (entry.partition("\t") for entry in git.names("ls-tree", "-r", "-d", tree))
-    return {path: about.split()[2] for about, _, path in entries if about.startswith(GITLINK)}
+def folders_of(git: Git, tree: str) -> dict[str, Entry]:
+    """Return a tree's folders at every depth, with the nested repositories that it points at."""
+    folders = {}
+    for line in git.names("ls-tree", "-r", "-d", tree):
+        about, _, path = line.partition("\t")
+        mode, _, id = about.split()
+        folders[path] = Entry(mode, id)
+    return folders
+
+
+def gitlinks(folders: Mapping[str, Entry]) -> dict[str, str]:
+    """Return the commit of each of those that is a nested repository."""
+    return {path: entry.id for path, entry in folders.items() if entry.mode == GITLINK}
 
 
 def added_gitlinks(git: Git, older: str, newer: str) -> list[str]:
     """Return the paths at which only the newer tree points at a nested repository."""
-    changed = changes(git, older, newer).items() if older != newer else ()
-    return [path for path, (old, new) in changed if new.mode == GITLINK != old.mode]
+    if older == newer:
+        return []
+    changed = changes(git, older, newer).items()
+    return [path for path, (old, new) in changed if new.mode == GITLINK and old.mode != GITLINK]
 
 
 def submodules(git: Git, tree: str, named_in: str | None = None) -> Iterator[Submodule]:
     """Give the nested repositories that `.gitmodules`, here or in `named_in`, says where to get."""
     listed = git.ask("config", "-z", f"--blob={named_in or tree}:.gitmodules", "--list")
-    settings = {
-        key: value for key, _, value in (e.partition("\n") for e in (listed or "").split("\0"))
-    }
-    links = gitlinks(git, tree) if listed else {}
+    if not listed:
+        return
+    entries = (entry.partition("\n") for entry in listed.split("\0"))
+    settings = {key: value for key, _, value in entries}
+    links = gitlinks(folders_of(git, tree))
     for key, path in settings.items():
+        if not (key.endswith(".path") and path in links):
+            continue
         name = key.removeprefix("submodule.").removesuffix(".path")
-        url, update = (settings.get(f"submodule.{name}.{field}") for field in ("url", "update"))
+        url = settings.get(f"submodule.{name}.url")
+        is_wanted = settings.get(f"submodule.{name}.update") != "none"
         is_safe = not {"", ".."} & set(name.split("/"))  # the name becomes a folder's
-        if key.endswith(".path") and is_safe and path in links and url and update != "none":
+        if url and is_wanted and is_safe:
             yield Submodule(name, path, url, links[path])
 
 
@@ -79,19 +95,18 @@ def _fill(
             copy = copy or _cached_clone(project, url)
             # Its own `core.worktree` may name a folder that is not there.
             source = owner.within(copy, GIT_DIR=str(copy), GIT_WORK_TREE=str(copy))
-            for refspec in (_TRACKING_REFS.replace("remotes/origin", "heads", 1), submodule.commit):
-                if not source.resolve(submodule.commit):
-                    source(
-                        "fetch",
-                        "-q",
-                        "--no-write-fetch-head",
-                        "origin",
-                        refspec,
-                        seconds=_NETWORK_SECONDS,
-                    )
-        inner, inner_admin = folder / submodule.path, admin / "modules" / submodule.name
+            _fetch_if_missing(source, submodule.commit)
+        inner = folder / submodule.path
+        inner_admin = admin / "modules" / submodule.name
         _check_out(git_of(project).within(inner), inner_admin, copy, url, submodule.commit)
         _fill(project, source, url, inner, inner_admin, submodules(source, submodule.commit))
+
+
+def _fetch_if_missing(git: Git, commit: str) -> None:
+    """Fetch the branches, and then the commit itself if none of them has it."""
+    for refspec in (_BRANCHES, commit):
+        if not git.resolve(commit):
+            git("fetch", "-q", "--no-write-fetch-head", "origin", refspec, seconds=_NETWORK_SECONDS)
 
 
 def _local_copy(owner: Git, submodule: Submodule) -> Path | None:
@@ -108,16 +123,8 @@ def _cached_clone(project: Project, url: str) -> Path:
         remove_tree(draft)
         # The address comes from a committed file, so git's limits for submodules apply.
         git = git_of(project).within(project.top, GIT_PROTOCOL_FROM_USER="0")
-        git(
-            "clone",
-            "-q",
-            "--no-checkout",
-            "--origin=origin",
-            "--",
-            url,
-            str(draft),
-            seconds=_NETWORK_SECONDS,
-        )
+        flags = ("-q", "--no-checkout", "--origin=origin")
+        git("clone", *flags, "--", url, str(draft), seconds=_NETWORK_SECONDS)
         draft.rename(folder)
     return folder / ".git"
 
@@ -135,14 +142,13 @@ def _check_out(git: Git, admin: Path, copy: Path, url: str, commit: str) -> None
     for setting in filter(None, (filters or "").split("\0")):
         git("config", "--", *setting.split("\n", 1))
     share_keys(copy, admin)
-    git(
-        "-c", "protocol.file.allow=always", "fetch", "-q", "--tags", "--", str(copy), _TRACKING_REFS
-    )
+    locally = git.with_setting("protocol.file.allow=always")
+    locally("fetch", "-q", "--tags", "--", str(copy), _TRACKING_REFS)
     git("checkout", "-q", "--detach", commit)
 
 
 def share_keys(source: Path, admin: Path) -> None:
-    """git-crypt looks for its keys in each checkout's own git directory."""
+    """Link git-crypt's keys, which it looks for in each checkout's own git directory."""
     if (source / "git-crypt").is_dir():
         (admin / "git-crypt").symlink_to(source / "git-crypt")
 
@@ -153,6 +159,8 @@ def _absolute(url: str, owners_url: str) -> str:
         return url
     base = owners_url.rstrip("/") + "/"
     for part in url.split("/"):
-        if part != ".":
-            base = re.sub(r"[^/:]*/$", "", base) if part == ".." else f"{base}{part}/"
+        if part == "..":
+            base = re.sub(r"[^/:]*/$", "", base)
+        elif part != ".":
+            base += f"{part}/"
     return base.rstrip("/")

@@ -76,6 +76,6 @@ def _are_much_alike(one: Path, other: Path) -> bool:
 
 
 def _is_a_file(path: Path) -> bool:
-    """git takes a link for a file, and sees nothing behind one."""
+    """Whether git sees a file there. It takes a link for one, and sees nothing behind a link."""
     is_behind_a_link = Path(os.path.realpath(path.parent)) != path.parent
     return not is_behind_a_link and (os.path.islink(path) or os.path.isfile(path))  # noqa: PTH113, PTH114

@@ -16,11 +16,13 @@ _fetch = partial(fetch_refs, seconds=_SECONDS)
 
 
 def public_url(project: Project, remote: str) -> str | None:
-    """Without the password or token that it may hold."""
+    """Return the remote's address, without the password or token that it may hold."""
     url = git_of(project).ask("config", f"remote.{remote}.url")
-    if url and ":" not in url:
+    if not url:
+        return None
+    if ":" not in url:
         return str((project.top / url).resolve())
-    return url and _without_login(url)
+    return _without_login(url)
 
 
 def same_remote(one: str, other: str) -> bool:
@@ -60,9 +62,9 @@ def withdraw(project: Project, remote: str, refs: Mapping[str, str]) -> None:
 
 
 def local_refs(project: Project, run_id: str) -> dict[str, str]:
-    listed = git_of(project)(
-        "for-each-ref", "--format=%(refname) %(objectname)", f"{RUN_REFS}/{run_id}"
-    )
+    """Return a run's refs, with their commits."""
+    fields = "--format=%(refname) %(objectname)"
+    listed = git_of(project)("for-each-ref", fields, f"{RUN_REFS}/{run_id}")
     return dict(map(str.split, listed.splitlines()))
 
 
@@ -72,12 +74,13 @@ def drop_refs(project: Project, refs: Iterable[str]) -> None:
 
 
 def cached_clone(url: str, prefix: str) -> Project:
-    """Where a worker keeps its copy of a remote. It has no files checked out."""
+    """Return where a worker keeps its copy of a remote. It has no files checked out."""
     folder = paths.state_folder("clones").resolve() / hashlib.sha256(url.encode()).hexdigest()[:16]
     return Project(str(folder / prefix), git_dir=str(folder / ".git"), prefix=prefix)
 
 
 def update_clone(clone: Project, url: str, run_id: str, base_commit: str) -> None:
+    """Make the worker's copy if there is none, and fetch the branches and the run's refs."""
     (clone.top / ".git").mkdir(parents=True, exist_ok=True)
     with repository_lock(clone):
         git = git_of(clone)

@@ -13,7 +13,8 @@ def commit_checkout(project: Project, head: str) -> tuple[str, list[str]]:
     """Return a commit after `head`, or `head` if nothing differs, and the paths left out of it."""
     git = git_of(project)
     entries = git.names("status", "--porcelain", "--no-renames", "-uall", "--ignore-submodules")
-    left_out = [e[3:] for e in entries if e.startswith("??") and _is_bulk(project.top / e[3:])]
+    untracked = [entry[3:] for entry in entries if entry.startswith("??")]
+    left_out = [path for path in untracked if _is_bulk(project.top / path)]
     paths = sorted({entry[3:] for entry in entries} - set(left_out))
     if not paths:
         return head, left_out
@@ -26,5 +27,7 @@ def commit_checkout(project: Project, head: str) -> tuple[str, list[str]]:
 
 
 def _is_bulk(path: Path) -> bool:
-    """git lists a folder only if it is a repository of its own."""
-    return not path.is_symlink() and (path.is_dir() or path.stat().st_size > LARGEST_NEW_FILE)
+    """Whether it is a large file or a repository. git lists no other folder by its name."""
+    if path.is_symlink():
+        return False
+    return path.is_dir() or path.stat().st_size > LARGEST_NEW_FILE

@@ -8,15 +8,19 @@ from pathlib import Path
 
 from routines_runner.models.project import Project
 from routines_runner.repo import submodules
+from routines_runner.repo.config import Config
 from routines_runner.repo.git import Git, GitError, git_dir, git_of, repository_lock
 from routines_runner.repo.project import PRIVATE_GIT
 from routines_runner.system import globs, paths
 from routines_runner.system.files import remove_tree
 
+_A_WORKER_FOR_EACH_CORE = "checkout.workers=0"
 _FILTER_FIX = "; make that filter work in your own checkout, and enable the routine from that shell"
 
 
 class Worktree:
+    """A run's folder. `admin` is git's record of it, and `private` the steps' own git directory."""
+
     def __init__(self, project: Project, name: str) -> None:
         self.project = project
         self.folder = paths.state_folder("worktrees").resolve() / name
@@ -26,11 +30,17 @@ class Worktree:
         self._index_as_checked_out = self.admin / "routines-checked-out"
 
     @cached_property
+    def config(self) -> Config:
+        """The owner's settings, as they apply in this worktree."""
+        return Config(self._in_admin())
+
+    @cached_property
     def refs(self) -> Git:
-        """It needs no folder. A hook here could start a script that nobody has reviewed."""
-        # Named outright, so that a deleted `.git` file cannot send git to another repository.
-        git = git_of(self.project).without_named_hooks()
-        return git.within(self.admin, GIT_DIR=str(self.admin))
+        """git for this worktree's HEAD and the repository's refs. It needs no folder."""
+        # A hook could start a script that nobody has reviewed. git 2.54 has hooks in its config,
+        # and can switch those off only by name.
+        hooks = self.config.subsections("hook")
+        return self._in_admin().with_setting(*(f"hook.{name}.enabled=false" for name in hooks))
 
     @property
     def git(self) -> Git:
@@ -46,7 +56,10 @@ class Worktree:
         return self.git.within(self.folder, GIT_INDEX_FILE=str(self.runs_index))
 
     def create(self, commit: str, reviewed: str | None = None) -> None:
-        """With `reviewed`, only that commit may say where submodules and large files come from."""
+        """Check the commit out.
+
+        With `reviewed`, only that commit may say where submodules and large files come from.
+        """
         if self.folder.is_relative_to(self.project.top):
             raise GitError(
                 f"the state folder {paths.state_dir()} is inside the project; "
@@ -60,13 +73,13 @@ class Worktree:
             git_of(self.project)(*add, *flags, str(self.folder), commit)
         (self.admin / "info/sparse-checkout").unlink(missing_ok=True)
         submodules.share_keys(self._checkouts_git_dir(), self.admin)
-        git = self._git_for(commit, reviewed).with_setting(
-            "checkout.workers=0"
-        )  # one for each core
+        git = self._git_for(commit, reviewed).with_setting(_A_WORKER_FOR_EACH_CORE)
         try:
             git("checkout", "--force", "--detach", "-q", commit, "--")
         except GitError as error:
-            raise GitError(f"{error}{_FILTER_FIX if 'filter' in str(error) else ''}") from None
+            if "filter" in str(error):
+                raise GitError(f"{error}{_FILTER_FIX}") from None
+            raise
         shutil.copy2(self.admin / "index", self._index_as_checked_out)
         submodules.fill(self.project, self.folder, self.admin, commit, reviewed or commit)
 
@@ -125,10 +138,8 @@ class Worktree:
         listed = self.git.run("check-ignore", "-z", "--stdin", stdin=os.fsencode("\0".join(wanted)))
         ignored = set(os.fsdecode(listed.stdout).split("\0"))
         # A stray hidden file in a folder, such as .DS_Store, is left out and is no mistake.
-        exposed = [
-            n for n, named in wanted.items() if n not in ignored and (named or "/." not in n)
-        ]
-        if exposed:
+        meant = {name for name, is_named in wanted.items() if is_named or "/." not in name}
+        if exposed := meant - ignored:
             raise GitError(
                 f"`copy` names {min(exposed)}, which the base does not ignore; "
                 "add it to .gitignore and commit that"
@@ -144,6 +155,10 @@ class Worktree:
         remove_tree(self.folder)
         with repository_lock(self.project):
             remove_tree(self.admin)
+
+    def _in_admin(self) -> Git:
+        # Named outright, so that a deleted `.git` file cannot send git to another repository.
+        return git_of(self.project).within(self.admin, GIT_DIR=str(self.admin))
 
     def _git_for(self, commit: str, reviewed: str | None) -> Git:
         """Return a git that fetches no large files, if an unreviewed change names their server."""

@@ -117,10 +117,11 @@ class InWorktree(Workspace):
     def _take_in_commits(self, work: Work) -> None:
         if self.plan.routine.sandbox:
             git_guard.disarm(self.worktree)
-        else:
-            owners_setup.pass_on_remote_news(self.worktree)
+        moved = private_git.moved_refs(self.worktree)
+        if not self.plan.routine.sandbox:
+            owners_setup.pass_on_remote_news(self.worktree, moved)
         if not work.given_to_verify:  # what `verify` commits is no part of the result
-            private_git.import_commits(self.worktree)
+            private_git.import_commits(self.worktree, moved)
 
     def _save_and_remove(self, summary: str) -> tuple[Work | None, str | None]:
         """Return the saved work, and a warning if there is one."""

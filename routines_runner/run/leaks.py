@@ -12,7 +12,7 @@ LARGEST_FILE = 100_000_000  # a little under what GitHub takes
 
 
 class Leaks:
-    """`secrets` are the values to look for, each with the words that name it."""
+    """A search of one run's commits. `secrets` are the values to find, each with its name."""
 
     def __init__(self, plan: RunPlan, start: Start, secrets: Mapping[str, str]) -> None:
         self._project = plan.project
@@ -34,7 +34,9 @@ class Leaks:
             return {}
         blobs = history.added_blobs(self._git, tip, self.commits_of_others)
         found = {blob: "is over 100 MB" for blob in blobs if blob.size > LARGEST_FILE}
-        readable = [blob for blob in blobs if blob not in found] if self._secrets else []
+        if not self._secrets:
+            return found
+        readable = [blob for blob in blobs if blob not in found]
         for blob, content in history.contents(self._project, readable):
             for secret in self._secrets_in(content + blob.path.encode(errors="replace")):
                 found[blob] = f"holds {self._secrets[secret]}"

@@ -136,7 +136,8 @@ class _Screening:
         return len(re.findall("<=+>", "".join(markers)))
 
     def _outside_paths(self) -> list[str]:
-        patterns, work = self._plan.routine.paths, self._work
+        patterns = self._plan.routine.paths
+        work = self._work
         if not (patterns and work.commit):
             return []
         changed = self._git.changed_files(work.handed_over, work.commit)

@@ -15,7 +15,7 @@ from routines_runner.models.project import REPORTS_FOLDER, Project
 from routines_runner.repo.git import git_dir, git_of
 from routines_runner.repo.masking import AGENT_SETTINGS
 from routines_runner.repo.merging import some_of
-from routines_runner.repo.submodules import gitlinks
+from routines_runner.repo.submodules import folders_of, gitlinks
 from routines_runner.sandbox.reach import real, runners_own
 from routines_runner.sandbox.runtime import SandboxError
 from routines_runner.system.environment import matches_any
@@ -120,7 +120,8 @@ def _repositories(project: Project) -> Iterator[Path]:
     """Give the git directory, and each empty submodule, where git would enter a new repository."""
     yield git_dir(project)
     if (git := git_of(project)).resolve("HEAD"):
-        yield from filter(_is_empty, (project.top / path for path in gitlinks(git, "HEAD")))
+        submodules = gitlinks(folders_of(git, "HEAD"))
+        yield from filter(_is_empty, (project.top / path for path in submodules))
 
 
 def _named_by_git(project: Project) -> Iterator[Path]:

@@ -13,7 +13,7 @@ from routines_runner.models.replies import MOST_IN_A_ROW, STOPPED, Speaker
 from routines_runner.models.routine import FollowUp, Routine
 from routines_runner.models.runs import Run
 from routines_runner.models.triggers import Trigger
-from routines_runner.proposals import reviews
+from routines_runner.proposals.branch import refresh_proposals
 from routines_runner.repo.forge import RateLimitError
 from routines_runner.repo.project import absence
 from routines_runner.repo.pull_request import PullRequest
@@ -83,7 +83,7 @@ def _look_and_note_trouble(ctx: Context, routine: Routine, proposal: Proposal) -
 def _look(ctx: Context, routine: Routine, proposal: Proposal, pull: PullRequest) -> None:
     details, record = pull.details(), ctx.store.follow_ups.of(proposal)
     if details.state != "open":
-        reviews.pending_proposals(ctx, proposal.routine)  # which records the verdict
+        refresh_proposals(ctx, proposal.routine)  # which records the verdict
         return
     author = reply.author_of(ctx, proposal)
     if author is None:

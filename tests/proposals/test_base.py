@@ -26,6 +26,12 @@ def test_a_remote_base_is_fetched_and_when_that_fails_its_last_tip_is_used(job, 
     assert "origin/main could not be fetched, so its last known tip is used" in log_of(run)
 
 
+def test_a_base_may_be_a_branchs_upstream(job):
+    job.define(base="main@{upstream}")
+    job.run("echo x > x")
+    assert job.files() == {"x": "x"}
+
+
 def test_an_unknown_base_fails_the_run_with_the_fix(job):
     job.define(base="mian")
     assert "mian, has no commit to start from; correct `base`" in job.run("", "failed")["summary"]

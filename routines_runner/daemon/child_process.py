@@ -20,14 +20,16 @@ class ChildProcess:
         self._settings: object = None
         self._may_start_at = 0.0  # on the monotonic clock
 
-    def keep(self, *, wanted: bool, key: object) -> None:
-        """Start or stop it. Restart it if it has died or `key`, its settings, has changed."""
-        if not wanted or key != self._settings:
+    def keep(self, settings: object | None) -> None:
+        """Keep it running, or stopped if `settings` is None. New settings restart it."""
+        if settings != self._settings:
             self._ask_to_stop()
         self._forget_if_ended()
-        if wanted and self._process is None and time.monotonic() >= self._may_start_at:
+        if settings is None or self._process:
+            return
+        if time.monotonic() >= self._may_start_at:
             self._may_start_at = time.monotonic() + _RESTART_SECONDS
-            self._settings = key
+            self._settings = settings
             argv = python_module(self._module)
             self._process = subprocess.Popen(argv, stdin=subprocess.PIPE, cwd="/")
 

@@ -21,7 +21,7 @@ from routines_runner.system import daemon_log, locks, paths
 from routines_runner.system.files import remove_tree
 from routines_runner.triggers import clock_correction
 
-_SETTLED_SECONDS = 3600
+_OLD_ENOUGH_SECONDS = 3600
 
 
 def tidy(store: Store, settings: Settings, now: datetime) -> None:
@@ -42,11 +42,17 @@ def tidy(store: Store, settings: Settings, now: datetime) -> None:
     store.seal_new_secrets()
     store.seal_what_was_missed()
     daemon_log.rotate()
-    # What a crash left behind between two steps.
-    cutoff = now.timestamp() - _SETTLED_SECONDS
+    _remove_leftovers(store, now)
+
+
+def _remove_leftovers(store: Store, now: datetime) -> None:
+    """Remove the folders and locks that a crash between two steps has left behind."""
+    cutoff = now.timestamp() - _OLD_ENOUGH_SECONDS
     for folder in paths.state_folder("attempts").iterdir():
-        in_use = store.plans.get(folder.name.partition("-")[0]) or locks.is_locked(folder / "lock")
-        if not in_use and folder.stat().st_mtime < cutoff:
+        run_id = folder.name.partition("-")[0]
+        if store.plans.get(run_id) or locks.is_locked(folder / "lock"):
+            continue
+        if folder.stat().st_mtime < cutoff:
             remove_tree(folder)
     for lock in paths.state_folder("callers").iterdir():
         if lock.stat().st_mtime < cutoff and not locks.is_locked(lock):
@@ -62,7 +68,10 @@ def _copy_early_logs(store: Store) -> None:
 
 
 def _complete_if_past(ctx: Context, switch: Switch) -> None:
-    """A routine that only waits for events has no due time at which to notice its `until`."""
+    """Switch off a routine that is past its `until`.
+
+    One that only waits for events has no due time at which to notice that.
+    """
     if switch.enabled and "until" in switch.allowed.values:
         routine = read_routine(ctx, switch.routine, Trigger.SCHEDULE)
         if isinstance(routine, Routine):

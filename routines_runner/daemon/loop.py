@@ -36,6 +36,7 @@ _BETWEEN_CHORES = 0.2  # in such a rush
 _WARM_AHEAD = _LONGEST_WAIT + 2
 _SLEEP_SHOWS_AS = 10
 _AFTER_WAKING = 30
+_AFTER_A_FAILURE = 1
 _HEARTBEAT = 60
 _HOUSEKEEPING = 3600
 
@@ -44,11 +45,14 @@ _log = logging.getLogger(__name__)
 
 class Daemon:
     def __init__(self, store: Store, settings: Settings) -> None:
-        self.store, self.settings, self.stopping = store, settings, False
+        self.store = store
+        self.settings = settings
+        self.stopping = False
         self._wake_pipe = daemon_ipc.WakePipe()
         self._launcher = WarmLauncher()
         # Apart, so that a slow network or disk never keeps a due run waiting.
-        self._urgent, self._chores = Jobs(threads=4), Jobs(threads=4)
+        self._urgent = Jobs(threads=4)
+        self._chores = Jobs(threads=4)
         self._triggers = PollSchedule(store, self._context, Jobs(threads=4))
         self._registries = Registries(store, self._context, Jobs(threads=1))
         self._web = ChildProcess("routines_runner.web")
@@ -62,7 +66,7 @@ class Daemon:
 
     def turn(self) -> None:
         """Hand out what is due, and wait until there may be more."""
-        self._wait = 1
+        self._wait = _AFTER_A_FAILURE  # unless the tick gets far enough to set it
         self._urgent.guarded("settings", self._reload_settings)
         self._urgent.guarded("tick", lambda: self._tick(clock.now()))
         pause = min(max(self._wait, 0), _SHORTEST_TURN)
@@ -70,6 +74,7 @@ class Daemon:
         self._wake_pipe.wait(self._wait - pause)
 
     def rest(self) -> None:
+        """Wait as a turn does, but hand nothing out."""
         self._wake_pipe.wait(_LONGEST_WAIT)
 
     def stop(self) -> None:
@@ -84,15 +89,17 @@ class Daemon:
             self._last_busy = time.monotonic()
             self._urgent.submit(project, partial(self._fire_and_start, project))
         ahead = self._seconds_to_next(now)
-        self._keep_helpers(ahead)
-        self._wait = min(_LONGEST_WAIT, ahead, self._triggers.poll(), self._registries.poll(now))
+        self._keep_processes(ahead)
+        next_poll = self._triggers.poll()
+        next_registry = self._registries.poll(now)
+        self._wait = min(_LONGEST_WAIT, ahead, next_poll, next_registry)
         if self._is_time_for("chores", _BETWEEN_CHORES):
             self._hand_out_chores(now)
         else:
             self._wait = min(self._wait, _BETWEEN_CHORES)
 
     def _notice_jump(self, now: datetime) -> None:
-        """A sleep looks the same as a clock that was set ahead."""
+        """React if the wall clock has jumped. A sleep looks like a clock that was set ahead."""
         seconds = self._seconds_asleep()
         note_sleep(self.store, seconds, now)
         if abs(seconds) > _SLEEP_SHOWS_AS:
@@ -101,7 +108,9 @@ class Daemon:
             self._done_at.pop("housekeeping", None)  # which brings the due times back
 
     def _hand_out_chores(self, now: datetime) -> None:
-        store, settings, submit = self.store, self.settings, self._chores.submit
+        store = self.store
+        settings = self.settings
+        submit = self._chores.submit
         running = store.runs.running()
         for run in recovery.orphans(store, running):
             submit(run.id, partial(recovery.recover, store, settings, run))
@@ -109,8 +118,8 @@ class Daemon:
             submit("wake", partial(recovery.wake_overdue, store, running, now))
         if store.messages.any_undelivered():
             submit("outbox", partial(outbox.deliver_pending, store, settings))
-        waiting = store.holds.any_for(Reason.KEYCHAIN)
-        if waiting and self._is_time_for("keychain", keychain.RECHECK_SECONDS):
+        is_keychain_locked = store.holds.any_for(Reason.KEYCHAIN)
+        if is_keychain_locked and self._is_time_for("keychain", keychain.RECHECK_SECONDS):
             submit("keychain", partial(lift_if_keychain_is_open, store))
         url = settings.heartbeat_url
         if url and self._healthy(now) and self._is_time_for("heartbeat", _HEARTBEAT):
@@ -122,9 +131,11 @@ class Daemon:
         if self._is_time_for("housekeeping", _HOUSEKEEPING):
             submit("housekeeping", lambda: housekeeping.tidy(store, settings, clock.now()))
 
-    def _keep_helpers(self, seconds_to_next: float) -> None:
-        self._web.keep(wanted=self.settings.web.enabled, key=self.settings.web)
-        self._fleet.keep(wanted=self.settings.fleet is not None, key=self.settings.fleet)
+    def _keep_processes(self, seconds_to_next: float) -> None:
+        """Start or stop the web view, the fleet's coordinator and the fork server."""
+        web = self.settings.web
+        self._web.keep(web if web.enabled else None)
+        self._fleet.keep(self.settings.fleet)
         if seconds_to_next < _WARM_AHEAD:
             self._launcher.warm()
         elif time.monotonic() - self._last_busy > _WARM_AHEAD:
@@ -146,16 +157,22 @@ class Daemon:
         return min(filter(None, times), default=float("inf")) - time.time()
 
     def _seconds_asleep(self) -> float:
-        """Since the last call. The monotonic clock stands still in sleep."""
-        before, self._skew = self._skew, time.time() - time.monotonic()
+        """Return how far the wall clock has jumped since the last call.
+
+        It is compared with the monotonic clock, which stands still in sleep.
+        """
+        before = self._skew
+        self._skew = time.time() - time.monotonic()
         return self._skew - before
 
     def _healthy(self, now: datetime) -> bool:
-        """A daemon that cannot fire what is due must not say that all is well."""
+        """Whether nothing is overdue. A daemon that cannot fire must not say that all is well."""
         return not self.store.switches.projects_due(now - timedelta(seconds=_HEARTBEAT))
 
     def _is_time_for(self, chore: str, every: float) -> bool:
-        if time.monotonic() - self._done_at.get(chore, -every) < every:
+        """Whether the chore is due. If it is, it counts as done from now."""
+        done_at = self._done_at.get(chore)
+        if done_at is not None and time.monotonic() - done_at < every:
             return False
         self._done_at[chore] = time.monotonic()
         return True
@@ -168,6 +185,7 @@ class Daemon:
 
 
 def note_sleep(store: Store, seconds: float, now: datetime) -> None:
+    """Have agents wait for the network, if the machine has slept for that many seconds."""
     if seconds > _SLEEP_SHOWS_AS:
         store.marks.set(Mark.AGENTS_FROM, now + timedelta(seconds=_AFTER_WAKING))
         _log.info("woke after %.0f seconds; agents wait for the network", seconds)

@@ -20,46 +20,62 @@ _PATIENCE = 5
 
 
 class _Registry(Struct):
-    setting: object = None  # the files, the holds and the pause that it shows
-    revision: int | None = None
+    """What is known of one project's registry. The times are on the monotonic clock."""
+
+    surroundings: object = None  # the files, the holds and the pause that it shows
+    revision: int | None = None  # of the project's stored state
+    revised_at: float = 0
     stale_since: float | None = None
-    changed_at: float = 0
+
+    def note_revision(self, revision: int, now: float) -> None:
+        if revision == self.revision:
+            return
+        self.revision = revision
+        self.revised_at = now
+        if self.stale_since is None:
+            self.stale_since = now
+
+    def is_due(self, surroundings: object, now: float) -> bool:
+        """Whether to rewrite it. New surroundings show at once, a new revision after a lull."""
+        if surroundings != self.surroundings:
+            return True
+        if self.stale_since is None:
+            return False
+        return now - self.revised_at >= _CALM or now - self.stale_since > _PATIENCE
 
 
 class Registries:
     def __init__(self, store: Store, context: Callable[[str], Context | None], jobs: Jobs) -> None:
-        self._store, self._context, self._jobs = store, context, jobs
+        self._store = store
+        self._context = context
+        self._jobs = jobs
         self._registries: dict[str, _Registry] = {}
         self._watcher = RoutineWatcher()
         self._watcher.start()
 
     def poll(self, now: datetime) -> float:
-        """Hand out the rewrites that are due. Returns how soon to be called again."""
-        store, revisions = self._store, self._store.projects.revisions()
+        """Hand out the rewrites that are due, and return how soon to be called again."""
+        revisions = self._store.projects.revisions()
         if revisions.keys() != self._registries.keys():
-            self._registries = {p: self._registries.get(p) or _Registry() for p in revisions}
-            self._watcher.projects = store.projects.all()
-        shared = store.holds.active(now), describe_pause(store)
+            known = self._registries
+            self._registries = {project: known.get(project, _Registry()) for project in revisions}
+            self._watcher.projects = self._store.projects.all()
+        holds = self._store.holds.active(now)
+        pause = describe_pause(self._store)
         for project, files in self._watcher.fingerprints.items():
             registry = self._registries.get(project)
-            if registry and _is_due(registry, (files, shared), revisions[project]):
+            if registry is None:
+                continue
+            surroundings = (files, holds, pause)
+            registry.note_revision(revisions[project], time.monotonic())
+            if registry.is_due(surroundings, time.monotonic()):
+                registry.surroundings = surroundings
+                registry.stale_since = None
                 self._jobs.submit(project, partial(self._refresh, project))
-        waiting = any(registry.stale_since for registry in self._registries.values())
-        return _CALM if waiting else float("inf")
+        if any(registry.stale_since for registry in self._registries.values()):
+            return _CALM
+        return float("inf")
 
     def _refresh(self, project: str) -> None:
         if ctx := self._context(project):
             refresh(ctx)
-
-
-def _is_due(registry: _Registry, setting: object, revision: int) -> bool:
-    now = time.monotonic()
-    if revision != registry.revision:
-        registry.revision, registry.changed_at = revision, now
-        registry.stale_since = registry.stale_since or now
-    stale_since = registry.stale_since
-    waited = stale_since and (now - registry.changed_at >= _CALM or now - stale_since > _PATIENCE)
-    if setting == registry.setting and not waited:
-        return False
-    registry.setting, registry.stale_since = setting, None
-    return True

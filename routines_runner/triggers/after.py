@@ -17,7 +17,9 @@ _LOG_BYTES = 8192
 
 
 def queue_followers(ctx: Context, run: Run, ending: Ending, work: Work | None) -> None:
-    endings = (ending,) if ending is Ending.DISABLED else (ending, Ending.FINISHED)
+    endings = {ending}
+    if ending is not Ending.DISABLED:
+        endings.add(Ending.FINISHED)
     # The failure that switches a routine off is an event, and so is the switching off.
     occurrence = f"{run.id} {ending}"
     for switch in ctx.store.switches.following(run.project):
@@ -33,7 +35,12 @@ def queue_followers(ctx: Context, run: Run, ending: Ending, work: Work | None) -
 
 
 def _report(run: Run, ending: Ending) -> str:
-    news = ", and the routine has switched itself off" if ending is Ending.DISABLED else ""
-    failed = run.status is Status.FAILED
-    detail = log.read_end(run, _LOG_BYTES) if failed else head(revealed(run.answer), _ANSWER_BYTES)
-    return f"Run {run.id} of {run.routine} {run.verdict}{news}: {run.summary}\n\n{detail}".strip()
+    """Return what a follower is told: how the run ended, then its answer or its log's end."""
+    heading = f"Run {run.id} of {run.routine} {run.verdict}"
+    if ending is Ending.DISABLED:
+        heading += ", and the routine has switched itself off"
+    if run.status is Status.FAILED:
+        detail = log.read_end(run, _LOG_BYTES)
+    else:
+        detail = head(revealed(run.answer), _ANSWER_BYTES)
+    return f"{heading}: {run.summary}\n\n{detail}".strip()

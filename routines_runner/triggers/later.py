@@ -32,7 +32,7 @@ def queue_later(ctx: Context, routine: Routine, request: Request, at: datetime) 
 
 
 def parse_when(text: str, now: datetime, zone: str | None = None) -> datetime:
-    """A time to come, as people say it."""
+    """Read a time to come, as people say it. The zone is the machine's, unless one is given."""
     try:
         zone = zone or machine_zone()
     except ValueError:

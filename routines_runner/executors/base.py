@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 
+from routines_runner.models.holds import Hold
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.meter import Meter
 from routines_runner.settings import Settings
+from routines_runner.store.context import Context
 
 
 class Executor(ABC):
@@ -22,4 +24,8 @@ class Executor(ABC):
 
     def has_used_its_number(self, folder: AttemptFolder) -> bool:
         """Whether an attempt that never began counts even so, and the next needs a new number."""
+        return False
+
+    def takes_over_hold(self, ctx: Context, plan: RunPlan, hold: Hold | None) -> bool:
+        """Deal with the hold that a result calls for, if that is not this machine's to keep."""
         return False

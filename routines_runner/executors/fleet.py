@@ -5,9 +5,12 @@ from contextlib import closing
 from pathlib import Path
 
 from routines_runner.executors.base import Executor
-from routines_runner.messages.outbox import OUTBOUND_OFF
+from routines_runner.messages import outbox
 from routines_runner.models.fleet import Handover
+from routines_runner.models.holds import Hold
+from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import RunPlan, setup_failed
+from routines_runner.models.runs import Run
 from routines_runner.models.work import Start
 from routines_runner.repo import remotes, transfer
 from routines_runner.repo.names import run_ref
@@ -17,7 +20,8 @@ from routines_runner.run.leaks import Leaks
 from routines_runner.run.log import RunLog
 from routines_runner.run.meter import Meter
 from routines_runner.settings import Settings
-from routines_runner.system import processes
+from routines_runner.store.context import Context
+from routines_runner.system import machine, processes
 
 
 class FleetExecutor(Executor):
@@ -25,7 +29,7 @@ class FleetExecutor(Executor):
         assert plan.start and plan.run.log
         processes.sweep(plan.run.mark)  # what the gate left running
         if not plan.settings.outbound:
-            raise setup_failed(f"A worker has to push its result, and {OUTBOUND_OFF}.")
+            raise setup_failed(f"A worker has to push its result, and {outbox.OUTBOUND_OFF}.")
         remote = remotes.remote_for(plan.project, plan.start.base)
         url = transfer.public_url(plan.project, remote)
         if url is None:
@@ -45,6 +49,15 @@ class FleetExecutor(Executor):
 
     def has_used_its_number(self, folder: AttemptFolder) -> bool:
         return folder.handover.read() is not None  # Temporal takes each attempt's name only once
+
+    def takes_over_hold(self, ctx: Context, plan: RunPlan, hold: Hold | None) -> bool:
+        """Only alert, since a worker keeps its own holds. Nor does its success lift one here."""
+        if hold is None:
+            return True
+        if _is_this_machines(hold, plan):
+            return False
+        _alert_about_worker(ctx, plan.run, hold)
+        return True
 
 
 def _require_pushed_base(plan: RunPlan, start: Start, remote: str) -> None:
@@ -83,3 +96,22 @@ def _refuse_leaks(plan: RunPlan, start: Start, refs: dict[str, str]) -> None:
             "The work that it starts from has a secret or a file over 100 MB, which must not be "
             "pushed to a worker; mend that in a run without `runs_on`."
         )
+
+
+def _is_this_machines(hold: Hold, plan: RunPlan) -> bool:
+    """Whether the run failed before it left, as when its gate needs `secrets.env`."""
+    if hold.reason is Reason.KEYCHAIN:
+        return AttemptFolder(plan.run).handover.read() is None
+    return hold.reason is Reason.MACHINE and bool(machine.fault(plan.project.root))
+
+
+def _alert_about_worker(ctx: Context, run: Run, hold: Hold) -> None:
+    title = f"{hold.subject} is paused on the worker {run.worker}"
+    body = f"It said: {hold.message}"
+    if hold.reason is Reason.MACHINE:
+        title = f"The worker {run.worker} is paused"
+    elif hold.reason is Reason.KEYCHAIN:
+        title = f"Runs wait for the keychain of the worker {run.worker}"
+    elif hold.reason is Reason.AUTH:
+        body += "\nDo that on the worker, and restart it."
+    outbox.alert_daily(ctx, run, title, body)

@@ -5,7 +5,9 @@ from routines_runner.kinds.ordinary import OrdinaryKind
 from routines_runner.kinds.replay import ReplayKind
 from routines_runner.kinds.reply import ReplyKind
 from routines_runner.kinds.trial import TrialKind
+from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
+from routines_runner.store.context import Context
 
 
 def kind_of(run: Run) -> RunKind:
@@ -18,3 +20,11 @@ def kind_of(run: Run) -> RunKind:
     if request.reply:
         return ReplyKind()
     return OrdinaryKind()
+
+
+def routine_of(ctx: Context, run: Run) -> Routine | None:
+    """Return the routine that a run follows, as it is now. None if that is gone or invalid."""
+    if own := kind_of(run).own_routine():
+        return own
+    definition = ctx.library.copy_for(run.trigger, run.routine)
+    return definition.routine if definition else None

@@ -10,12 +10,6 @@ from routines_runner.store.context import Context
 from routines_runner.system import locks, paths
 
 
-def session_for(ctx: Context, run: Run, routine: Routine) -> str | None:
-    from routines_runner.kinds import kind_of
-
-    return kind_of(run).session(ctx, run, routine)
-
-
 def of_routine(ctx: Context, run: Run, routine: Routine) -> str | None:
     """Return the session of a loop, or of the last run with `session: continue`."""
     switch = ctx.switch_of(run)

@@ -36,6 +36,11 @@ def alert(ctx: Context, run: Run, incident: str, title: str, body: str, *, but: 
             ctx.store.messages.add(replace(message, incident=incident))
 
 
+def alert_daily(ctx: Context, run: Run, title: str, body: str) -> None:
+    """Post an alert, unless one with that title has been posted today."""
+    alert(ctx, run, f"{title} {clock.start_of_day(ctx.now).isoformat()}", title, body)
+
+
 def new_message(
     ctx: Context, run: Run, kind: MessageKind, channel: str, title: str, body: str
 ) -> Message:

@@ -43,4 +43,4 @@ def _may_await_review(ctx: Context, ref: str) -> bool:
     if ref.endswith("/reviewed") or ref.startswith(START_REFS):
         return False
     run = run_refs.run_of(ctx, ref)
-    return run is None or run.kind.is_real or "/open-" in ref
+    return run is None or not run.is_try or "/open-" in ref

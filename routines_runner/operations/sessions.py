@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.kinds import routine_of
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run, new_run_id
 from routines_runner.models.work import Start, Work
@@ -48,8 +49,7 @@ def reopen(ctx: Context, name_or_run: str) -> Reopened:
         raise UsageError(f"run {run.id} has no agent session to open")
     if run.worker:
         raise UsageError(f"the session of run {run.id} is on the worker {run.worker}")
-    source = run.request.trial or ctx.library.copy_for(run.trigger, run.routine)
-    routine = source.routine if source else None
+    routine = routine_of(ctx, run)
     if routine and routine.sandbox:
         _refuse_what_stayed_inside(ctx, run)
     commit = run.commit or run.base_commit

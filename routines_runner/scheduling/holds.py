@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from routines_runner.engines import ENGINES
+from routines_runner.executors import executor_of
 from routines_runner.messages import outbox
 from routines_runner.models.holds import (
     MACHINE,
@@ -21,11 +22,10 @@ from routines_runner.models.outcomes import HOLDING, Reason, Status
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
-from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.secrets import from_keychain
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
-from routines_runner.system import clock, keychain, machine
+from routines_runner.system import keychain, machine
 from routines_runner.system.environment import matches_any
 
 _HOUR = timedelta(hours=1)
@@ -70,13 +70,12 @@ def note_start(ctx: Context, run: Run) -> None:
 def update_hold(ctx: Context, plan: RunPlan, run: Run, result: RunResult) -> None:
     """Set or lift holds by what an attempt has shown."""
     hold = hold_for(plan, result, ctx.now)
-    if run.worker and not (hold and _is_this_machines(hold, plan)):
-        if hold:
-            _alert_about_worker(ctx, run, hold)
-    elif hold is None:
+    if executor_of(run).takes_over_hold(ctx, plan, hold):
+        return
+    if hold is None:
         _lift(ctx, plan, run, result.outcome.status)
     elif hold.reason is Reason.AUTH and _has_own_login(plan.routine):
-        _alert_daily(ctx, run, f"The login of {run.routine} failed", hold.message)
+        outbox.alert_daily(ctx, run, f"The login of {run.routine} failed", hold.message)
     elif not (hold.reason is Reason.KEYCHAIN and run.caller):  # a shell may lack the daemon's bus
         _impose(ctx, run, hold)
 
@@ -87,23 +86,17 @@ def lift_if_keychain_is_open(store: Store) -> None:
         store.holds.remove_for(Reason.KEYCHAIN)
 
 
-def _is_this_machines(hold: Hold, plan: RunPlan) -> bool:
-    """A run for a worker can fail before it leaves, as when its gate needs `secrets.env`."""
-    if hold.reason is Reason.KEYCHAIN:
-        return AttemptFolder(plan.run).handover.read() is None
-    return hold.reason is Reason.MACHINE and bool(machine.fault(plan.project.root))
-
-
 def _impose(ctx: Context, run: Run, hold: Hold) -> None:
     earlier = ctx.store.holds.active(ctx.now).get(hold.subject)
     if earlier and earlier.reason is hold.reason:
         hold = replace(hold, since=earlier.since)
     ctx.store.holds.put(hold)
-    title, body = f"{hold.subject} is held", describe_hold(hold)
+    title = f"{hold.subject} is held"
+    body = describe_hold(hold)
     if hold.reason is Reason.KEYCHAIN:  # it may lock every night, with several secrets in it
-        _alert_daily(ctx, run, "Runs wait for the keychain", body)
+        outbox.alert_daily(ctx, run, "Runs wait for the keychain", body)
     elif hold.reason is Reason.MACHINE:  # a disk that is nearly full comes and goes
-        _alert_daily(ctx, run, title, body)
+        outbox.alert_daily(ctx, run, title, body)
     else:
         said = f"\nIt said: {hold.message}" if hold.reason is Reason.USAGE_LIMIT else ""
         outbox.alert(ctx, run, f"hold {hold.subject} {hold.since.isoformat()}", title, body + said)
@@ -122,23 +115,7 @@ def _lift(ctx: Context, plan: RunPlan, run: Run, status: Status) -> None:
             ctx.store.holds.put(replace(hold, until=ctx.now))  # the gate stopped the probe
 
 
-def _alert_about_worker(ctx: Context, run: Run, hold: Hold) -> None:
-    """Alert once a day. The worker keeps its own holds."""
-    title, body = f"{hold.subject} is paused on the worker {run.worker}", f"It said: {hold.message}"
-    if hold.reason is Reason.MACHINE:
-        title = f"The worker {run.worker} is paused"
-    elif hold.reason is Reason.KEYCHAIN:
-        title = f"Runs wait for the keychain of the worker {run.worker}"
-    elif hold.reason is Reason.AUTH:
-        body += "\nDo that on the worker, and restart it."
-    _alert_daily(ctx, run, title, body)
-
-
 def _has_own_login(routine: Routine) -> bool:
     """Whether `env` sets a login, whose failure must not hold other routines."""
     logins = ENGINES[routine.engine].login_variables
     return any(matches_any(name, logins) for name in routine.env)
-
-
-def _alert_daily(ctx: Context, run: Run, title: str, body: str) -> None:
-    outbox.alert(ctx, run, f"{title} {clock.start_of_day(ctx.now).isoformat()}", title, body)

@@ -71,4 +71,4 @@ class Context(Struct, frozen=True):
 
     def switch_of(self, run: Run) -> Switch | None:
         """The switch that started the run, or None if a person did."""
-        return self.switch(run.routine) if run.kind.automatic else None
+        return self.switch(run.routine) if run.traits.automatic else None

@@ -22,7 +22,7 @@ from routines_runner.team import lines
 from routines_runner.team.proposals import Proposals
 from routines_runner.team.record import LONGEST_NAME, Member, Memory, Record, RecordError, trimmed
 from routines_runner.team.remote import Copy, Remote
-from routines_runner.team.shelves import Items, Texts
+from routines_runner.team.synced_tables import Items, Texts
 
 Change = Callable[[Record], Record]
 

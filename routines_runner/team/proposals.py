@@ -14,10 +14,10 @@ from routines_runner.repo.names import proposal_branch
 from routines_runner.system.hiding import revealed
 from routines_runner.system.text import one_line
 from routines_runner.team.record import LONGEST_REASON, MOST_BASES, SharedProposal, is_a_name
-from routines_runner.team.shelves import Shelf, to_share
+from routines_runner.team.synced_tables import SyncedTable, to_share
 
 
-class Proposals(Shelf[SharedProposal]):
+class Proposals(SyncedTable[SharedProposal]):
     def read(self) -> dict[str, SharedProposal]:
         found = self.ctx.store.proposals.of_routine(self.switch.project, self.switch.routine)
         return {p.id: shared for p in found if (shared := self._shared(p))}

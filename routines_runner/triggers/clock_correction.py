@@ -41,10 +41,10 @@ def _bring_back_queue(ctx: Context, routine: str) -> None:
     """A run that waits for a false time would block every due time until then."""
     with ctx.store.transaction():
         for run in ctx.store.runs.unfinished(ctx.project.id, routine):
-            if run.status is Status.RUNNING or run.kind.planned:
+            if run.status is Status.RUNNING or run.traits.planned:
                 continue
             is_untouched = not (run.attempts or run.item_id)
-            if run.kind.on_cadence and is_untouched and run.due_at > ctx.now + GRACE:
+            if run.traits.on_cadence and is_untouched and run.due_at > ctx.now + GRACE:
                 end_run(ctx, run, _NOT_DUE)
             elif run.not_before > ctx.now:
                 ctx.store.runs.update(run, not_before=ctx.now)

@@ -117,13 +117,15 @@ def _overlap(ctx: Context, run: Run) -> Outcome | None:
 
 
 def _is_replaced(run: Run) -> bool:
-    gives_way = run.kind.when_busy is Busy.YIELDS or (run.kind.on_cadence and run.request.put_off)
+    gives_way = run.traits.when_busy is Busy.YIELDS or (
+        run.traits.on_cadence and run.request.put_off
+    )
     yields = bool(gives_way) and not (run.attempts or run.item_id)
-    return yields or (run.kind.when_busy is not Busy.WAITS and run.status is Status.WAITING)
+    return yields or (run.traits.when_busy is not Busy.WAITS and run.status is Status.WAITING)
 
 
 def _blocks_due_times(run: Run, now: datetime) -> bool:
-    return not run.kind.planned or run.not_before <= now
+    return not run.traits.planned or run.not_before <= now
 
 
 def queue_warmup(ctx: Context, name: str, seconds: float) -> Run:

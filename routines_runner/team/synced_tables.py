@@ -49,7 +49,7 @@ def _with_own_lines(shared: str, own: str) -> str:
     return "\n".join(originals.get(line, line) for line in shared.split("\n"))
 
 
-class Shelf(ABC, Generic[Value]):
+class SyncedTable(ABC, Generic[Value]):
     def __init__(self, ctx: Context, switch: Switch, agreed: dict[str, Value]) -> None:
         self.ctx = ctx
         self.switch = switch
@@ -96,7 +96,7 @@ class Shelf(ABC, Generic[Value]):
         return {key: value for key, value in agreed.items() if value is not None}
 
 
-class Texts(Shelf[str]):
+class Texts(SyncedTable[str]):
     def read(self) -> dict[str, str]:
         return {
             key: head(clean(to_share(text, self.agreed.get(key))), notes.LIMIT)
@@ -129,7 +129,7 @@ class Texts(Shelf[str]):
         }
 
 
-class Items(Shelf[SharedItem]):
+class Items(SyncedTable[SharedItem]):
     def read(self) -> dict[str, SharedItem]:
         """Return this machine's items, but not those that are only listed or claimed."""
         found = self.ctx.store.items.of_routine(self.switch.project, self.switch.routine)

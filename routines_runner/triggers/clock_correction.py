@@ -15,13 +15,17 @@ from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.system import timeline
+from routines_runner.triggers.schedule import is_untouched
 
 _NOT_DUE = skipped(Reason.MISSED, "It was queued while the clock was ahead, and is not due yet.")
 _OFF_THE_OLD_TIMES = timedelta(milliseconds=1)
 
 
 def correct(store: Store, settings: Settings, now: datetime) -> None:
-    """Safe to call at any time: with a clock that was always right, it changes nothing."""
+    """Correct the due times, the queue and the holds of every project.
+
+    It is safe to call at any time: with a clock that was always right, it changes nothing.
+    """
     was_set_back = retention.read_clock(store, now).was_set_back
     for project in store.projects.all():
         ctx = Context.of(store, project, settings, now)
@@ -38,13 +42,12 @@ def correct(store: Store, settings: Settings, now: datetime) -> None:
 
 
 def _bring_back_queue(ctx: Context, routine: str) -> None:
-    """A run that waits for a false time would block every due time until then."""
+    """Skip or release the runs that wait for a false time, and would block others until then."""
     with ctx.store.transaction():
         for run in ctx.store.runs.unfinished(ctx.project.id, routine):
             if run.status is Status.RUNNING or run.traits.planned:
                 continue
-            is_untouched = not (run.attempts or run.item_id)
-            if run.traits.on_cadence and is_untouched and run.due_at > ctx.now + GRACE:
+            if run.traits.on_cadence and is_untouched(run) and run.due_at > ctx.now + GRACE:
                 end_run(ctx, run, _NOT_DUE)
             elif run.not_before > ctx.now:
                 ctx.store.runs.update(run, not_before=ctx.now)
@@ -54,8 +57,10 @@ def _is_due_too_late(switch: Switch, now: datetime) -> bool:
     cadence = switch.armed.cadence
     if not (switch.enabled and switch.next_due):
         return False
+    if _starts_in_the_future(cadence, now):
+        return True
     first = cadence.next_after(now)
-    return _starts_in_the_future(cadence, now) or (first is not None and first < switch.next_due)
+    return first is not None and first < switch.next_due
 
 
 def _bring_back_due_time(ctx: Context, routine: str) -> None:
@@ -78,10 +83,13 @@ def _bring_back_due_time(ctx: Context, routine: str) -> None:
 
 
 def _starts_in_the_future(cadence: Cadence, now: datetime) -> bool:
-    return bool(cadence.every and cadence.anchor and cadence.anchor > now + GRACE)
+    if not cadence.every or cadence.anchor is None:
+        return False
+    return cadence.anchor > now + GRACE
 
 
 def _first_unused(ctx: Context, routine: str, cadence: Cadence) -> datetime | None:
+    """Return the next due time that had no run while the clock was ahead."""
     used = ctx.store.past.due_times_after(ctx.project.id, routine, ctx.now)
     return next((due for due in cadence.times(ctx.now) if due.isoformat() not in used), None)
 
@@ -90,6 +98,7 @@ def _shorten_waits(store: Store, now: datetime) -> None:
     with store.transaction():
         for hold in store.holds.all():
             if hold.since > now:
-                store.holds.put(replace(hold, since=now, until=now + (hold.until - hold.since)))
+                length = hold.until - hold.since
+                store.holds.put(replace(hold, since=now, until=now + length))
         store.marks.set(Mark.AGENTS_FROM, None)
         store.marks.set(Mark.RATE_LIMITED_UNTIL, None)

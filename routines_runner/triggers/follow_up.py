@@ -39,7 +39,9 @@ def poll(store: Store, settings: Settings, now: datetime) -> None:
         if until and now < until:
             return
         ctx = Context.by_id(store, proposal.project, settings, now)
-        if ctx and not absence(ctx.project) and (routine := _ready_routine(ctx, proposal)):
+        if ctx is None or absence(ctx.project):
+            continue
+        if routine := _ready_routine(ctx, proposal):
             _look_and_note_trouble(ctx, routine, proposal)
 
 
@@ -66,11 +68,13 @@ def _ready_routine(ctx: Context, proposal: Proposal) -> Routine | None:
 
 
 def _look_and_note_trouble(ctx: Context, routine: Routine, proposal: Proposal) -> None:
-    pull, trouble = PullRequest(ctx.forge(routine), proposal.pull_request or ""), None
+    pull = PullRequest(ctx.forge(routine), proposal.pull_request or "")
+    trouble = None
     try:
         _look(ctx, routine, proposal, pull)
     except RateLimitError as error:
-        trouble, until = str(error), None
+        trouble = str(error)
+        until = None
         with suppress(RoutinesError):
             until = pull.limit_resets_at()
         ctx.store.marks.set(Mark.RATE_LIMITED_UNTIL, until or ctx.now + _AFTER_A_LIMIT)
@@ -81,7 +85,8 @@ def _look_and_note_trouble(ctx: Context, routine: Routine, proposal: Proposal) -
 
 
 def _look(ctx: Context, routine: Routine, proposal: Proposal, pull: PullRequest) -> None:
-    details, record = pull.details(), ctx.store.follow_ups.of(proposal)
+    details = pull.details()
+    record = ctx.store.follow_ups.of(proposal)
     if details.state != "open":
         refresh_proposals(ctx, proposal.routine)  # which records the verdict
         return
@@ -93,10 +98,12 @@ def _look(ctx: Context, routine: Routine, proposal: Proposal, pull: PullRequest)
     asked = next((turn for turn in ctx.store.runs.thread(author) if turn.asking), None)
     if asked and asked.speaker is not Speaker.PULL_REQUEST:
         return  # what is new is kept until the owner has answered
-    comments = checks = News()
+    comments = News()
     if FollowUp.REVIEWS in routine.follow_up:
         comments = pull_news.new_comments(ctx, proposal, pull, details, set(record.handled))
-    if FollowUp.CHECKS in routine.follow_up and (comments.text or not (record.stopped or asked)):
+    checks = News()
+    waits_for_a_person = (record.stopped or asked) and not comments.text
+    if FollowUp.CHECKS in routine.follow_up and not waits_for_a_person:
         checks = pull_news.failed_checks(pull, details.head.sha, record.handled, ctx.now)
     _queue(ctx, proposal, reply.latest_turn(ctx, author), comments, checks)
 
@@ -108,9 +115,12 @@ def _queue(ctx: Context, proposal: Proposal, to: Run, comments: News, checks: Ne
     run = reply.new_reply(ctx, to, Speaker.PULL_REQUEST, text, checks.logs, news)
     with ctx.store.transaction():
         pending = reply.pending_proposal(ctx, to)
-        if not (pending and pending.id == proposal.id and ctx.enabled_switch(proposal.routine)):
+        if pending is None or pending.id != proposal.id:
             return
-        record, update = ctx.store.follow_ups.of(proposal), ctx.store.follow_ups.update
+        if ctx.enabled_switch(proposal.routine) is None:
+            return
+        record = ctx.store.follow_ups.of(proposal)
+        update = ctx.store.follow_ups.update
         handled = (*record.handled, *comments.keys)
         in_a_row = 0 if comments.text else record.in_a_row + 1
         if not text:
@@ -124,7 +134,8 @@ def _queue(ctx: Context, proposal: Proposal, to: Run, comments: News, checks: Ne
 
 
 def _say_that_it_stopped(ctx: Context, proposal: Proposal, last: Run, checks: News) -> None:
-    url, said = proposal.pull_request or "", f"{checks.text} {STOPPED}"
+    url = proposal.pull_request or ""
+    said = f"{checks.text} {STOPPED}"
     body = f"{url}: {said} {command('reply', last.id)} starts it again."
     outbox.alert(ctx, last, f"stopped {last.id}", f"{last.routine} needs help", body)
     comment = outbox.new_message(ctx, last, MessageKind.COMMENT, url, last.routine, said)
@@ -132,7 +143,7 @@ def _say_that_it_stopped(ctx: Context, proposal: Proposal, last: Run, checks: Ne
 
 
 def _enable_auto_merge(ctx: Context, proposal: Proposal, author: Run, pull: PullRequest) -> None:
-    """Only once, so that a person can turn it off again."""
+    """Turn auto-merge on, only once, so that a person can turn it off again."""
     try:
         pull.enable_auto_merge()
     except RateLimitError:

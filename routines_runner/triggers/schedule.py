@@ -19,50 +19,60 @@ from routines_runner.system import clock
 
 
 def fire_due(ctx: Context) -> None:
+    """Queue a run for each of the project's routines that is due, and move its next due time."""
     backlogs = []
     for switch in ctx.store.switches.due(ctx.now, ctx.project.id):
         assert switch.next_due
         routine = read_routine(ctx, switch.routine, Trigger.SCHEDULE)  # not under the write lock
         lifespan = Lifespan.of(routine, switch)
         until = max(lifespan.latest(_time_for(switch, ctx.now)), switch.next_due)
-        backlogs.append((switch, lifespan, backlog(switch.armed.cadence, switch.next_due, until)))
-    if backlogs:
-        with ctx.store.transaction(synced=False):  # the claim syncs it, before anything starts
-            for switch, lifespan, due in backlogs:
-                if ctx.switch(switch.routine) != switch:
-                    continue
-                if lifespan.is_over(ctx.now):
-                    _complete(ctx, switch, lifespan, due)
-                else:
-                    _fire(ctx, switch, due)
+        due = backlog(switch.armed.cadence, switch.next_due, until)
+        backlogs.append((switch, lifespan, due))
+    if not backlogs:
+        return
+    with ctx.store.transaction(synced=False):  # the claim syncs it, before anything starts
+        for switch, lifespan, due in backlogs:
+            if ctx.switch(switch.routine) != switch:  # it has changed since it was read
+                continue
+            if lifespan.is_over(ctx.now):
+                _complete(ctx, switch, lifespan, due)
+            else:
+                _fire(ctx, switch, due)
 
 
 def _complete(ctx: Context, switch: Switch, lifespan: Lifespan, due: Backlog) -> None:
     """Switch off a routine that has ended, and account for what was missed of its last days."""
     switch_off(ctx, switch, OffReason.COMPLETED)
-    if (first := switch.next_due) and not lifespan.is_over(first):
-        run = replace(_scheduled(ctx, switch, first), due_count=due.count)
-        _add(ctx, run, skipped(Reason.MISSED, _missed(due.count, first, _past("until"))))
+    if switch.next_due and not lifespan.is_over(switch.next_due):
+        _add_missed(ctx, switch, due.count, _past("until"))
 
 
 def _fire(ctx: Context, switch: Switch, due: Backlog) -> None:
+    """Give the latest due time a run if it is in time, and the others one skipped row."""
     if switch.loop and ctx.now >= switch.loop.expires_at:
         switch_off(ctx, switch, OffReason.COMPLETED)
         return
-    first, cadence = switch.next_due or due.latest, switch.armed.cadence
-    # A routine that paces itself gets its next time when this run ends.
-    ctx.store.switches.update(
-        switch, next_due=None if cadence.pace else cadence.next_after(_time_for(switch, ctx.now))
-    )
-    in_time = is_in_time(switch, due.latest, ctx.now)
-    if missed := due.count - in_time:
+    cadence = switch.armed.cadence
+    next_due = None  # a routine that paces itself gets its next time when this run ends
+    if not cadence.pace:
+        next_due = cadence.next_after(_time_for(switch, ctx.now))
+    ctx.store.switches.update(switch, next_due=next_due)
+    if not is_in_time(switch, due.latest, ctx.now):
         _drop_stale_runs(ctx, switch)
-        sequel = "The latest one got a run." if in_time else _past("catch_up")
-        run = replace(_scheduled(ctx, switch, first), due_count=missed)
-        _add(ctx, run, skipped(Reason.MISSED, _missed(missed, first, sequel)))
-    if in_time:
-        run = _scheduled(ctx, switch, due.latest)
-        _add(ctx, run, _overlap(ctx, run))
+        _add_missed(ctx, switch, due.count, _past("catch_up"))
+        return
+    if due.count > 1:
+        _drop_stale_runs(ctx, switch)
+        _add_missed(ctx, switch, due.count - 1, "The latest one got a run.")
+    run = _scheduled(ctx, switch, due.latest)
+    _add(ctx, run, _overlap(ctx, run))
+
+
+def _add_missed(ctx: Context, switch: Switch, count: int, sequel: str) -> None:
+    """Add one skipped row for that many due times, from the one that the switch waited for."""
+    assert switch.next_due
+    run = replace(_scheduled(ctx, switch, switch.next_due), due_count=count)
+    _add(ctx, run, _missed(count, switch.next_due, sequel))
 
 
 def _scheduled(ctx: Context, switch: Switch, due_at: datetime) -> Run:
@@ -71,30 +81,42 @@ def _scheduled(ctx: Context, switch: Switch, due_at: datetime) -> Run:
 
 
 def _time_for(switch: Switch, now: datetime) -> datetime:
-    """A member on standby lives that much behind the rest of the team."""
+    """Return the time by which the routine goes. A member on standby lags behind its team."""
     return now - timedelta(seconds=switch.standby)
 
 
 def is_in_time(switch: Switch, due_at: datetime, now: datetime) -> bool:
-    return _time_for(switch, now) - due_at <= max(timedelta(seconds=switch.armed.catch_up), GRACE)
+    """Whether a due time may still get a run, going by `catch_up`."""
+    lateness = _time_for(switch, now) - due_at
+    return lateness <= max(timedelta(seconds=switch.armed.catch_up), GRACE)
+
+
+def is_untouched(run: Run) -> bool:
+    """Whether the run has had no attempt and has no item, so that to drop it loses nothing."""
+    return not (run.attempts or run.item_id)
 
 
 def _drop_stale_runs(ctx: Context, switch: Switch) -> None:
     """Skip the runs that were queued before the downtime, and are now past `catch_up`."""
     for run in ctx.store.runs.unfinished(switch.project, switch.routine):
-        unstarted = run.trigger is Trigger.SCHEDULE and not (run.attempts or run.item_id)
-        if unstarted and not is_in_time(switch, run.due_at, ctx.now):
-            end_run(ctx, run, skipped(Reason.MISSED, _missed(1, run.due_at, _past("catch_up"))))
+        if run.trigger is not Trigger.SCHEDULE or not is_untouched(run):
+            continue
+        if not is_in_time(switch, run.due_at, ctx.now):
+            end_run(ctx, run, _missed(1, run.due_at, _past("catch_up")))
 
 
 def _add(ctx: Context, run: Run, outcome: Outcome | None) -> None:
+    """Store the run, unless its due time has one, and end it at once if it has an outcome."""
     if ctx.store.runs.add(run) and outcome:
         end_run(ctx, run, outcome)
 
 
-def _missed(count: int, first: datetime, sequel: str) -> str:
-    which = "This due time" if count == 1 else f"{count:,} due times from {clock.stamp(first)} on"
-    return f"{which} passed while the machine slept or no daemon ran. {sequel}"
+def _missed(count: int, first: datetime, sequel: str) -> Outcome:
+    which = "This due time"
+    if count > 1:
+        which = f"{count:,} due times from {clock.stamp(first)} on"
+    cause = "passed while the machine slept or no daemon ran"
+    return skipped(Reason.MISSED, f"{which} {cause}. {sequel}")
 
 
 def _past(key: str) -> str:
@@ -117,11 +139,14 @@ def _overlap(ctx: Context, run: Run) -> Outcome | None:
 
 
 def _is_replaced(run: Run) -> bool:
-    gives_way = run.traits.when_busy is Busy.YIELDS or (
-        run.traits.on_cadence and run.request.put_off
-    )
-    yields = bool(gives_way) and not (run.attempts or run.item_id)
-    return yields or (run.traits.when_busy is not Busy.WAITS and run.status is Status.WAITING)
+    """Whether a newer due time takes the place of this unfinished run."""
+    if run.status is Status.WAITING and run.traits.when_busy is not Busy.WAITS:
+        return True
+    if not is_untouched(run):
+        return False
+    if run.traits.on_cadence and run.request.put_off:
+        return True
+    return run.traits.when_busy is Busy.YIELDS
 
 
 def _blocks_due_times(run: Run, now: datetime) -> bool:
@@ -129,6 +154,7 @@ def _blocks_due_times(run: Run, now: datetime) -> bool:
 
 
 def queue_warmup(ctx: Context, name: str, seconds: float) -> Run:
+    """Queue the run that follows `enable`, in place of an earlier one that has not started."""
     due_at = ctx.now + timedelta(seconds=seconds)
     run = new_run(ctx, name, Trigger.WARMUP, new_run_id(), due_at, Request())
     with ctx.store.transaction():

@@ -18,8 +18,8 @@ from routines_runner.engines.reader import (
     Failure,
     Kind,
     cap_reached,
-    describe_call,
     is_overload,
+    tool_call,
 )
 from routines_runner.engines.shell import redirects
 from routines_runner.models.outcomes import Reason
@@ -236,4 +236,4 @@ def _said(blocks: list[Event]) -> Iterator[Entry]:
         if block["type"] == "text":
             yield Kind.TEXT, block["text"]
         elif block["type"] == "tool_use":
-            yield describe_call(block["name"], block["input"])
+            yield tool_call(block["name"], block["input"])

@@ -28,12 +28,13 @@ from routines_runner.engines.reader import (
     Failure,
     Kind,
     Reader,
-    describe_call,
+    tool_call,
 )
 from routines_runner.engines.session_files import SessionFiles
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import Response, RunPlan
 from routines_runner.models.routine import Permissions
+from routines_runner.models.tool_calls import ToolCall
 from routines_runner.system import clock
 
 _SANDBOXES = {
@@ -238,12 +239,13 @@ def reset_time(message: str, today: datetime) -> datetime | None:
 def _call(item: Event) -> Iterator[Entry]:
     match item["type"]:
         case "command_execution":
-            yield describe_call("shell", item)
+            yield tool_call("shell", item)
         case "file_change":
             changes = (f"{change['kind']} {change['path']}" for change in item["changes"])
-            yield Kind.TOOL, f"apply_patch {', '.join(changes)}"
+            edited = tuple(str(change["path"]) for change in item["changes"])
+            yield ToolCall("apply_patch", ", ".join(changes), edited=edited)
         case "mcp_tool_call":
-            yield describe_call(f"{item['server']}.{item['tool']}", item.get("arguments"))
+            yield tool_call(f"{item['server']}.{item['tool']}", item.get("arguments"))
 
 
 def _outcome(item: Event) -> Iterator[Entry]:
@@ -253,7 +255,7 @@ def _outcome(item: Event) -> Iterator[Entry]:
         case "error":
             yield Kind.NOTE, item["message"]
         case "web_search":
-            yield Kind.TOOL, f"web_search {item['query']}"
+            yield ToolCall("web_search", str(item["query"]))
         case "command_execution":
             error = f"error: exit code {item['exit_code']}\n" if item["exit_code"] else ""
             yield Kind.RESULT, error + item["aggregated_output"]

@@ -20,7 +20,7 @@ from routines_runner.engines.reader import (
     Failure,
     Kind,
     Reader,
-    describe_call,
+    tool_call,
 )
 from routines_runner.engines.session_files import SessionFiles
 from routines_runner.engines.shell import verify_commands
@@ -166,7 +166,7 @@ class GeminiReader(EventReader):
                 self.answer, self._calls[event["tool_id"]] = "", event["tool_name"]
                 if event["parameters"].get("command") in verify_commands(self.plan.routine.verify):
                     del self._calls[event["tool_id"]]  # the policy lets it through
-                yield describe_call(event["tool_name"], event["parameters"])
+                yield tool_call(event["tool_name"], event["parameters"])
             case "tool_result":
                 yield self._tool_result(event)
             case "error":

@@ -15,7 +15,7 @@ from routines_runner.engines.reader import (
     Failure,
     Kind,
     Reader,
-    describe_call,
+    tool_call,
 )
 from routines_runner.engines.shell import verify_commands
 from routines_runner.errors import UsageError
@@ -181,7 +181,7 @@ class OpencodeReader(EventReader):
                 self.remedies.append(f"a rule in opencode's config denies {tool}")
             else:
                 self.needs(Permissions.FULL, f"that use of {tool}")
-        yield describe_call(tool, arguments)
+        yield tool_call(tool, arguments)
         yield Kind.RESULT, f"error: {error}" if error else state.get("output", "")
 
     def _count(self, step: Event) -> None:

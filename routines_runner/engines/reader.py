@@ -15,6 +15,7 @@ from routines_runner.engines.prices import estimate, priced
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import Response, RunPlan, Usage
 from routines_runner.models.routine import Permissions
+from routines_runner.models.tool_calls import ToolCall
 from routines_runner.system.text import last_line, one_line
 
 if TYPE_CHECKING:
@@ -31,6 +32,12 @@ _ACCOUNT = re.compile(
 _OVERLOAD = re.compile(r"overloaded|(at|no) capacity|high demand", re.IGNORECASE)
 _WEB_PAGE = re.compile(r"<!doctype html|<html", re.IGNORECASE)
 _PASSING_STATUSES = (407, 408, 409, 429, 499)  # the client errors that a retry may get past
+_SHELL_TOOLS = ("Bash", "bash", "shell", "run_shell_command")
+_EDITING_TOOLS = (
+    *("Write", "Edit", "MultiEdit", "NotebookEdit"),  # Claude Code
+    *("write", "edit"),  # opencode
+    *("write_file", "replace"),  # Gemini CLI
+)
 MODEL_PICKERS = ("auto", "best", "default", "opusplan")  # they leave the choice to the CLI
 
 
@@ -45,7 +52,7 @@ class Kind(StrEnum):
     NOTE = "note"
 
 
-Entry = tuple[Kind, str]
+Entry = tuple[Kind, str] | ToolCall
 
 
 class Failure(Struct, frozen=True):
@@ -80,7 +87,7 @@ class Reader(ABC):
 
     @abstractmethod
     def read(self, text: str) -> Iterator[Entry]:
-        """Take in whole lines, and give what the log should show of them."""
+        """Take in whole lines, and give their tool calls and what else the log should show."""
 
     def read_stderr(self, text: str) -> None:  # noqa: B027
         """Take in lines of stderr, for a CLI that says some things only there."""
@@ -114,10 +121,12 @@ class EventReader(Reader):
         for line in filter(str.strip, text.split("\n")):
             try:
                 # Unlike msgspec, this takes the half of a surrogate pair that cut text can end in.
-                for kind, shown in self.handle(json.loads(line)):
-                    if kind is not Kind.NOTE:
-                        self.is_answering = kind is Kind.TEXT
-                    yield kind, shown
+                for entry in self.handle(json.loads(line)):
+                    if isinstance(entry, ToolCall):
+                        self.is_answering = False
+                    elif entry[0] is not Kind.NOTE:
+                        self.is_answering = entry[0] is Kind.TEXT
+                    yield entry
                 self._started = True
             except (ValueError, LookupError, TypeError, AttributeError):
                 yield Kind.STDOUT, line  # a stray line, or a shape that a newer CLI has changed
@@ -276,9 +285,15 @@ def is_overload(message: str, status: int | None = None) -> bool:
     return _OVERLOAD.search(message) is not None  # an error in mid-stream has no status
 
 
-def describe_call(tool: str, arguments: Any) -> Entry:
-    command = arguments.get("command") if isinstance(arguments, dict) else None
-    return Kind.TOOL, f"{tool} {command or json.dumps(arguments, ensure_ascii=False)}"
+def tool_call(tool: str, arguments: Any) -> ToolCall:
+    """Return the call of a tool with these arguments, as its engine has printed them."""
+    named = arguments if isinstance(arguments, dict) else {}
+    if command := named.get("command"):
+        return ToolCall(tool, str(command), runs_a_shell=tool in _SHELL_TOOLS)
+    edited = []
+    if tool in _EDITING_TOOLS:
+        edited = [str(value) for name, value in named.items() if name.lower().endswith("path")]
+    return ToolCall(tool, json.dumps(arguments, ensure_ascii=False), edited=tuple(edited))
 
 
 def describe_exit(exit_code: int | None, output: str) -> str:

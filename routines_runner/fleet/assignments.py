@@ -10,7 +10,7 @@ from routines_runner.models.outcomes import Outcome
 from routines_runner.models.routine import SandboxOptions
 from routines_runner.repo import transfer
 from routines_runner.repo.environment import with_variables
-from routines_runner.run import workspace
+from routines_runner.run import tool_calls, workspace
 from routines_runner.run.folder import AttemptFolder, JsonFile
 from routines_runner.settings import Settings
 from routines_runner.system import paths
@@ -43,6 +43,13 @@ def assignment_file(folder: Path) -> JsonFile[Assignment]:
 def out_of_budget_file(folder: AttemptFolder) -> JsonFile[Outcome]:
     """Return where the worker leaves the coordinator's word that the attempt must spend no more."""
     return JsonFile(folder.path / "out-of-budget.json", Outcome)
+
+
+def progress(assignment: Assignment) -> LogPiece:
+    """Return the log's end, with the usage and the latest tool calls."""
+    folder = folder_of(assignment)
+    calls = tool_calls.latest(assignment.plan.run)
+    return replace(read_log(folder.name), usage=folder.usage.read(), calls=calls)
 
 
 def read_log(attempt: str, offset: int | None = None) -> LogPiece:

@@ -21,6 +21,7 @@ from routines_runner.models.plan import RunPlan, RunResult, Stop, Usage, interru
 from routines_runner.repo import notes, transfer
 from routines_runner.repo.git import git_of
 from routines_runner.repo.names import run_ref
+from routines_runner.run import tool_calls
 from routines_runner.run.attempt import conclude, execute
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.meter import AllowanceMeter
@@ -78,6 +79,7 @@ def tidy_up() -> None:
                     salvage(assignment)
                 elif assignment.start_by < a_week_ago:
                     paths.stream_file(assignment.plan.run.id).unlink(missing_ok=True)
+                    tool_calls.remove(assignment.plan.run)
                     folder.remove()
 
 

@@ -9,15 +9,13 @@ import time
 from contextlib import suppress
 from enum import Enum, auto
 
-from msgspec.structs import replace
 from temporalio.client import AsyncActivityCancelledError, AsyncActivityHandle
 from temporalio.service import RPCError, RPCStatusCode
 
 from routines_runner.fleet import assignments, attempt
 from routines_runner.fleet.connection import RPC_TIMEOUT
-from routines_runner.fleet.protocol import POLL_SECONDS, Assignment, LogPiece, pack, poll_seconds
+from routines_runner.fleet.protocol import POLL_SECONDS, Assignment, pack, poll_seconds
 from routines_runner.models.plan import RunResult
-from routines_runner.run.folder import AttemptFolder
 from routines_runner.system.programs import python_module
 
 _LONGEST_LOG_DELAY = 5  # seconds
@@ -92,7 +90,7 @@ async def run_attempt(
         pace, started = attempt_pace(assignment.lease), time.monotonic()
         reported = None
         while not (await asyncio.wait([ending], timeout=poll_seconds(assignment.plan)))[0]:
-            progress = _progress(folder)
+            progress = assignments.progress(assignment)
             log, now, reply = pack(progress), time.monotonic(), Reply.NONE
             is_urgent = assignment.plan.allowance and progress.usage != reported
             if is_urgent or pace.is_due(log, now, log_delay(now - started)):
@@ -107,10 +105,6 @@ async def run_attempt(
             elif reply is not Reply.NONE and not process.stdin.is_closing():
                 process.stdin.write(b".")
     return ending.result()
-
-
-def _progress(folder: AttemptFolder) -> LogPiece:
-    return replace(assignments.read_log(folder.name), usage=folder.usage.read())
 
 
 async def complete(handle: AsyncActivityHandle, report: bytes, patience: float) -> None:

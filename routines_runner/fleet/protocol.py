@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from routines_runner.models.fleet import PROTOCOL, Worker
 from routines_runner.models.outcomes import Outcome
 from routines_runner.models.plan import RunPlan, RunResult, Usage
+from routines_runner.models.tool_calls import ToolCall
 from routines_runner.settings import Settings
 from routines_runner.system.hiding import revealed
 
@@ -61,6 +62,7 @@ class LogPiece(Struct, frozen=True):
     offset: int = 0
     data: bytes = b""
     usage: Usage | None = None  # so far, in a heartbeat, in case the worker is then lost
+    calls: tuple[ToolCall, ...] = ()  # the latest, with the log's end
 
 
 class LogRequest(Struct, frozen=True):

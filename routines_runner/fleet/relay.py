@@ -24,7 +24,7 @@ from routines_runner.models.plan import PutOff, RunPlan, RunResult, Usage, inter
 from routines_runner.models.work import Work
 from routines_runner.repo import transfer
 from routines_runner.repo.names import run_ref
-from routines_runner.run import log
+from routines_runner.run import log, tool_calls
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.meter import Meter
 from routines_runner.settings import Fleet
@@ -80,6 +80,7 @@ class Relay:
         if report.result is None:
             await asyncio.to_thread(self._take_back_refs)
             raise PutOff(f"a worker, as {self._worker} {report.declined}")
+        tool_calls.record_new(self._plan.run, report.log.calls)
         await self._complete_log(report.log)
         result = await asyncio.to_thread(self._collect, report.result)
         is_our_cancel = (
@@ -153,6 +154,7 @@ class Relay:
             await self._cancel()
         if beat := await last_heartbeat(self._client, self._id):
             latest = unpack(beat, LogPiece)
+            tool_calls.record_new(self._plan.run, latest.calls)
             if latest.usage and latest.usage != self._folder.usage.read():
                 with suppress(OSError):
                     self._folder.usage.write(latest.usage)

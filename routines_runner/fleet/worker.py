@@ -144,7 +144,7 @@ class _WorkerLoop:
         report = Report(declined="could not confirm it")
         if result:
             self._pause_if_held(assignment.plan, result)
-            report = Report(result, assignments.read_log(assignments.folder_of(assignment).name))
+            report = Report(result, assignments.progress(assignment))
         await self._registration.beat()
         await complete(handle, pack(report), assignment.heartbeat_timeout)
 

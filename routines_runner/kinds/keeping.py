@@ -31,7 +31,7 @@ def keep_results(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
     # The work of a run that only asked stays on its ref, for the reply.
     if result.work and result.outcome.is_done:
         if result.work.commit:
-            work = _propose(ctx, plan, result.work, result.outcome.summary, warnings)
+            work = _propose(ctx, plan, result.work, result.full_summary, warnings)
             result = replace(result, work=work)
         with _as_warning(warnings):
             ProposalBranch.of(ctx, plan.run).deliver(plan, result.answer)

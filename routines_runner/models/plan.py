@@ -117,6 +117,7 @@ class Usage(Struct, frozen=True):
 
 class RunResult(Struct, frozen=True, kw_only=True):
     outcome: Outcome
+    warnings: tuple[str, ...] = ()  # each follows "Warning:"
     exit_code: int | None = None
     answer: str = ""
     usage: Usage = Usage()
@@ -134,8 +135,13 @@ class RunResult(Struct, frozen=True, kw_only=True):
     def with_warning(self, warning: str | None) -> "RunResult":
         if not warning:
             return self
-        summary = f"{self.outcome.summary} Warning: {warning}."
-        return replace(self, outcome=replace(self.outcome, summary=summary))
+        return replace(self, warnings=(*self.warnings, f"{warning}."))
+
+    @property
+    def full_summary(self) -> str:
+        """The summary with the warnings after it, which is how people see them."""
+        warnings = [f"Warning: {warning}" for warning in self.warnings]
+        return " ".join([self.outcome.summary, *warnings])
 
 
 class Stop(Exception):

@@ -107,6 +107,7 @@ class Run(Struct, frozen=True, kw_only=True):
     status: Status = Status.QUEUED
     reason: Reason | None = None
     summary: str = ""
+    warnings: tuple[str, ...] = ()  # of its last attempt; the summary tells them too
     due_at: datetime
     due_count: int = 1  # a `missed` row stands for several due times
     not_before: datetime

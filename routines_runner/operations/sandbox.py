@@ -59,7 +59,7 @@ def check() -> list[Finding]:
         env = os.environ | settings.env | {"TMPDIR": str(top)}
         outside = run_program([SHELL, "-c", script], _SECONDS, env, top).stdout
     if promises.FINISHED not in result.answer:
-        raise RoutinesError(f"the trial run failed: {result.outcome.summary}")
+        raise RoutinesError(f"the trial run failed: {result.full_summary}")
     return list(_findings(result.answer.split("\n"), outside.split("\n")))
 
 

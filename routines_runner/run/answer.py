@@ -15,6 +15,7 @@ _TRAILER = re.compile(r"([\s*_`>-]{0,8})routine-(status|summary|next)([*_`]*:[*_
 _DECORATION = re.compile(r"(```\w*|-{3,})?")
 _OPEN_NOTES, _CLOSE_NOTES = "<routine-notes>", "</routine-notes>"
 _WORD = re.compile(r"[a-z]+")
+_ASIDE = re.compile(r"[(,;:–—-]|\.\s")
 _FAILURE_WORDS = ("failed", "fail", "failure", "error", "blocked")
 _SHELL_TOOL = re.compile(r"\b(Bash|bash|run_shell_command)\b")
 _OR_ANY_COMMAND = "; or allow any command, in a sandbox, with `permissions: full`"
@@ -40,8 +41,14 @@ def read_answer(raw: str, *, with_notes: bool) -> Answer:
         text, notes = before + after, notes.strip()
     text, trailers = _split_off_trailers(text)
     status = _WORD.search(trailers.get("status", "").lower())
-    wish = trailers.get("next", "").strip("*_`. ").lower()
+    wish = _without_remarks(trailers.get("next", ""))
     return Answer(text, status and status[0], trailers.get("summary"), wish or None, notes)
+
+
+def _without_remarks(wish: str) -> str:
+    """Strip the words that an agent puts around a wait, as in `in 5m (the build is slow)`."""
+    wish = wish.strip("*_`. ").lower().removeprefix("in ")
+    return _ASIDE.split(wish)[0].strip("*_` ")
 
 
 def _split_off_trailers(text: str) -> tuple[str, dict[str, str]]:
@@ -77,28 +84,34 @@ def judge(
     answer: Answer,
     denied: Sequence[str],
     remedies: Sequence[str] = (),
-    warnings: Sequence[str] = (),
     *,
     is_reply: bool = False,
 ) -> Outcome:
-    """The outcome of a process that exited cleanly. See `Reader` for the three sequences."""
+    """Return the outcome of a process that exited cleanly. See `Reader` for the two sequences."""
     reasons = _REASONS_OF_A_REPLY if is_reply else _REASONS
     text = without_draft_tags(answer.text)
     first_line = text.strip().partition("\n")[0].lstrip("# ")
     fallback = first_line if routine.is_agent else last_line(text)
     silence = "It asks, but did not say what." if answer.status == "ask" else _NOTHING
     summary = one_line(answer.summary or fallback or silence)
-    summary += "".join(f" Warning: {warning}." for warning in dict.fromkeys(warnings))
-    fixes = [*dict.fromkeys(remedies), *([_how_to_allow(routine, denied)] if denied else [])]
-    if fix := "; ".join(fixes):
-        if answer.status not in ("ok", *reasons):
-            if routine.permissions is not Permissions.FULL and _SHELL_TOOL.search(fix):
-                fix += _OR_ANY_COMMAND + ("" if routine.sandbox else " and `sandbox: true`")
-            return failed(Reason.BLOCKED, f"Tools that it asked for were denied; {fix}")
-        summary += f" Warning: tools were denied; {fix}"
+    fix = describe_denials(routine, denied, remedies)
+    if fix and answer.status not in ("ok", *reasons):
+        if routine.permissions is not Permissions.FULL and _SHELL_TOOL.search(fix):
+            fix += _OR_ANY_COMMAND
+            if not routine.sandbox:
+                fix += " and `sandbox: true`"
+        return failed(Reason.BLOCKED, f"Tools that it asked for were denied; {fix}")
     if routine.is_agent and answer.status in _FAILURE_WORDS:
         return failed(Reason.REPORTED, summary)
     return Outcome(Status.SUCCEEDED, reasons.get(answer.status or ""), summary)
+
+
+def describe_denials(routine: Routine, denied: Sequence[str], remedies: Sequence[str]) -> str:
+    """Say what would have let the denied calls through. Empty if there were none."""
+    fixes = list(dict.fromkeys(remedies))
+    if denied:
+        fixes.append(_how_to_allow(routine, denied))
+    return "; ".join(fixes)
 
 
 def _how_to_allow(routine: Routine, denied: Sequence[str]) -> str:

@@ -13,10 +13,11 @@ from routines_runner.engines.reader import Failure, Kind, Reader, describe_exit
 from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Outcome, Reason, Status, failed
 from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
+from routines_runner.models.tool_calls import ToolCall
 from routines_runner.models.work import Work
 from routines_runner.repo.git import interruptible
-from routines_runner.run import prompt
-from routines_runner.run.answer import Answer, judge, read_answer
+from routines_runner.run import prompt, tool_calls
+from routines_runner.run.answer import Answer, describe_denials, judge, read_answer
 from routines_runner.run.blame import blame_machine
 from routines_runner.run.credentials import credentials_of
 from routines_runner.run.enclosure import Enclosure
@@ -76,10 +77,10 @@ def _execute(
             result = stop.result
         except (RoutinesError, OSError) as error:
             result = setup_failed(f"It could not start: {error}").result
-        summary = one_line(result.outcome.summary, 1000)
-        if advice := attempt.enclosure.advice():
-            summary = f"{one_line(summary, 500)} Warning: {advice}."
+    advice = attempt.enclosure.advice()
+    summary = one_line(result.outcome.summary, 500 if advice else 1000)
     result = replace(result, outcome=replace(result.outcome, summary=summary))
+    result = result.with_warning(advice)
     return conclude(plan, folder, result, attempt.credentials)
 
 
@@ -253,8 +254,12 @@ class _Attempt:
         def take_stdout(text: str) -> None:
             if raw:
                 raw.write(text)
-            for kind, shown in reader.read(text):
-                self.log.write(kind, shown)
+            for entry in reader.read(text):
+                if isinstance(entry, ToolCall):
+                    tool_calls.record(self.plan.run, [entry], redact)
+                    self.log.write(Kind.TOOL, str(entry))
+                else:
+                    self.log.write(*entry)
 
         with ExitStack() as stack:
             raw = None
@@ -307,14 +312,18 @@ class _Attempt:
             exit = Exit(None)
         answer = read_answer(reader.answer, with_notes=self.routine.memory)
         failure = None
+        warnings: tuple[str, ...] = ()
         if exit.stopped:
             outcome = exit.stopped
         elif failure := reader.fatal or reader.failure(exit.code, stderr):
             outcome = failed(failure.reason, failure.message)
         else:
             outcome = self._judge(answer, reader)
+            if outcome.reason is not Reason.BLOCKED:
+                warnings = self._warnings(reader)
         return RunResult(
             outcome=outcome,
+            warnings=warnings,
             exit_code=exit.code,
             answer=self.log.redact.head(answer.text, _ANSWER_BYTES),
             usage=reader.usage,
@@ -327,12 +336,18 @@ class _Attempt:
             next_wish=answer.next,
         )
 
-    def _judge(self, answer: Answer, reader: Reader) -> Outcome:
+    def _warnings(self, reader: Reader) -> tuple[str, ...]:
         warnings = list(reader.warnings)
         if self.plan.lost_session:
             warnings.append(_FRESH_SESSION)
         if has_lost_seals(self.plan):
             warnings.append(_LOST_SEALS)
+        sentences = [f"{one_line(warning, 1000)}." for warning in dict.fromkeys(warnings)]
+        if fix := describe_denials(self.routine, reader.denied, reader.remedies):
+            sentences.append(one_line(f"tools were denied; {fix}", 1000))  # ends in a line to copy
+        return tuple(sentences)
+
+    def _judge(self, answer: Answer, reader: Reader) -> Outcome:
         reply = self.plan.run.request.reply
         is_reply = reply is not None
         if (
@@ -342,9 +357,7 @@ class _Attempt:
             and reply.text.rstrip().endswith("?")
         ):
             answer = replace(answer, status="explained")  # in doubt, it is for whoever asked
-        return judge(
-            self.routine, answer, reader.denied, reader.remedies, warnings, is_reply=is_reply
-        )
+        return judge(self.routine, answer, reader.denied, reader.remedies, is_reply=is_reply)
 
 
 def _cap_reached(outcome: Outcome, failure: Failure | None) -> str | None:

@@ -28,7 +28,7 @@ from routines_runner.repo import branches, remotes
 from routines_runner.repo.git import GitError
 from routines_runner.repo.project import absence
 from routines_runner.repo.reflog import Way, last_move, was_pushed_since
-from routines_runner.run.tool_calls import tool_calls
+from routines_runner.run import tool_calls
 from routines_runner.store.context import Context
 from routines_runner.system.paths import personal_routines
 
@@ -136,7 +136,8 @@ def _named_routine_files(plan: RunPlan, ctx: Context) -> bool:
     folders = (ctx.project.routines, personal_routines())
     files = (file for folder in folders for file in folder.rglob("*.md"))  # links lead anywhere
     names = {ROUTINES_FOLDER, *(Path(os.path.realpath(file)).name for file in files)}
-    return any(file in call for call in tool_calls(plan.run) for file in names - {"README.md"})
+    names.discard("README.md")
+    return any(name in call.arguments for call in tool_calls.read(plan.run) for name in names)
 
 
 def _personal_elsewhere(ctx: Context) -> Iterator[tuple[Context, Holder]]:

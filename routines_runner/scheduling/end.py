@@ -1,6 +1,5 @@
 """End a run: write its footer, let its kind follow up, fire `after`, and update its switch."""
 
-import re
 from contextlib import suppress
 
 from msgspec import Struct
@@ -21,7 +20,6 @@ from routines_runner.store.context import Context
 from routines_runner.triggers import after
 
 STRIKES = 3
-_ASIDE = re.compile(r"[(,;:–—-]|\.\s")
 
 
 class Attempt(Struct, frozen=True):
@@ -122,7 +120,7 @@ def _schedule_next(ctx: Context, run: Run, last: Attempt | None) -> None:
     if switch.loop and run.session_id:
         loop = replace(switch.loop, session_id=run.session_id)
         switch = ctx.store.switches.update(switch, loop=loop)
-    wish = _without_remarks(last.result.next_wish or "") if last else ""
+    wish = last.result.next_wish if last else None
     is_idle = _has_no_due_time(ctx, switch)
     moves_next = bool(wish and switch.next_due)
     if cadence.pace and (is_idle or moves_next):
@@ -152,12 +150,9 @@ def _loop_is_over(ctx: Context, switch: Switch) -> bool:
     return ctx.store.runs.count_started(switch.project, switch.routine) >= loop.max_runs
 
 
-def _without_remarks(wish: str) -> str:
-    """Strip the words that an agent puts around a wait, as in `in 5m (the build is slow)`."""
-    return _ASIDE.split(wish.removeprefix("in "))[0].strip("*_` ")
-
-
-def _seconds(wish: str) -> float | None:
+def _seconds(wish: str | None) -> float | None:
+    if wish is None:
+        return None
     with suppress(ValueError):
         return parse_duration(wish)
     return None

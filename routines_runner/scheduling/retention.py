@@ -8,7 +8,7 @@ from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
 from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.names import RUN_REFS, START_REFS, start_ref
-from routines_runner.run import log
+from routines_runner.run import log, tool_calls
 from routines_runner.run.undo import record
 from routines_runner.sandbox import cache
 from routines_runner.settings import Settings
@@ -98,3 +98,4 @@ def remove_files(run: Run) -> None:
 def remove_agent_output(run: Run) -> None:
     """Remove what the state folder has of the agent's events."""
     paths.stream_file(run.id).unlink(missing_ok=True)
+    tool_calls.remove(run)

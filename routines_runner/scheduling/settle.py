@@ -43,6 +43,7 @@ def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
     agent_edits.hold_changed(ctx, plan)
     kind = kind_of(plan.run)
     result = kind.explain(plan, result)
+    result = replace(result, outcome=replace(result.outcome, summary=result.full_summary))
     if plan.routine.until or plan.routine.max_runs:
         read_routine(ctx, plan.run.routine, plan.run.trigger)  # not under the write lock
     with ctx.store.transaction():
@@ -135,6 +136,7 @@ def _record(ctx: Context, run: Run, result: RunResult) -> Run:
     return ctx.store.runs.update(
         run,
         log=run.log if log.file_of(run) else None,
+        warnings=result.warnings,
         exit_code=result.exit_code,
         cost_usd=_sum(run.cost_usd, usage.cost_usd),
         cost_estimated=run.cost_estimated or usage.estimated,

@@ -20,6 +20,7 @@ _MAY_BE_LONG = ("answer", "diagnostics", "request")
 class RunChanges(TypedDict, total=False):
     reason: Reason | None
     summary: str
+    warnings: tuple[str, ...]
     not_before: datetime
     started_at: datetime | None
     finished_at: datetime

@@ -11,16 +11,10 @@ from msgspec import Struct
 
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
-from routines_runner.run.tool_calls import tool_calls
+from routines_runner.run import tool_calls
 
-_SHELL_CALL = re.compile(r"(?:[Bb]ash|shell|run_shell_command) (.*)")
-_EDIT_CALL = re.compile(
-    r"(?:Write|Edit|MultiEdit|NotebookEdit|write|edit|write_file|replace) "
-    r'\{.*?"\w*[pP]ath": "(.+?)"'
-)
-_PATCH_CALL = re.compile(r"apply_patch (?:add|update|delete) (.*)")
-_NEXT_PATCHED = re.compile(r", (?:add|update|delete) ")
-_SHELL_IN_A_SHELL = re.compile(r"""[\w/]*sh -l?c (["'])(.*)\1""")  # as Codex shows every command
+# Codex wraps every command so.
+_SHELL_IN_A_SHELL = re.compile(r"""[\w/]*sh -l?c (["'])(.*)\1""", re.DOTALL)
 _REDIRECTIONS = (">", ">>", ">|", "&>", "&>>")
 
 
@@ -30,24 +24,18 @@ class Footprint(Struct, frozen=True):
 
     @classmethod
     def of(cls, run: Run, routine: Routine, root: Path) -> "Footprint":
-        calls = tool_calls(run)
-        own = list(filter(None, (routine.setup, routine.command, routine.verify)))
-        agents = [_unwrapped(call[1]) for call in map(_SHELL_CALL.fullmatch, calls) if call]
+        calls = tool_calls.read(run)
+        names = [name for call in calls for name in call.edited]
         # Each of the routine's commands has a shell of its own, while an agent may keep one open.
-        shells = [*([command] for command in own), agents]
-        names = [*_edited(calls), *(name for shell in shells for name in _redirected(shell))]
+        own = list(filter(None, (routine.setup, routine.command, routine.verify)))
+        for command in own:
+            names += _redirected([command])
+        agents = [_unwrapped(call.arguments) for call in calls if call.runs_a_shell]
+        names += _redirected(agents)
         if routine.worktree:
             names = [name for name in names if name.startswith("/")]
         written = frozenset(Path(os.path.normpath(root / routine.cwd / name)) for name in names)
         return cls(written, bool(own or agents or routine.mcp_config))
-
-
-def _edited(calls: Iterable[str]) -> Iterator[str]:
-    for call in calls:
-        if edit := _EDIT_CALL.match(call):
-            yield edit[1]
-        elif patch := _PATCH_CALL.fullmatch(call):
-            yield from _NEXT_PATCHED.split(patch[1])
 
 
 def _unwrapped(command: str) -> str:
@@ -72,5 +60,5 @@ def _words(command: str) -> list[str]:
     lexer.whitespace_split = True
     try:
         return list(takewhile(lambda word: word != "<<", lexer))
-    except ValueError:  # an open quote, as in one line of several
+    except ValueError:  # an open quote
         return []

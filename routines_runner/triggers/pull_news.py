@@ -12,7 +12,7 @@ from routines_runner.models.records import Proposal
 from routines_runner.models.runs import LONGEST_TEXT
 from routines_runner.repo.forge import RateLimitError
 from routines_runner.repo.pull_request import Check, Comment, Details, PullRequest
-from routines_runner.run.tool_calls import tool_calls
+from routines_runner.run import tool_calls
 from routines_runner.store.context import Context
 from routines_runner.system.text import clean, one_line, tail
 
@@ -73,7 +73,8 @@ def _agent_was_commenting(ctx: Context, proposal: Proposal, at: datetime) -> boo
     """An agent that has `gh` can comment by itself, under the owner's name and unsigned."""
     runs = ctx.store.runs.under_way_since(proposal.project, at - _CLOCK_SKEW)
     suspects = (run for run in runs if run.was_under_way(at, _CLOCK_SKEW))
-    return any(_COMMENTING.search(call) for run in suspects for call in tool_calls(run))
+    calls = (call for run in suspects for call in tool_calls.read(run))
+    return any(_COMMENTING.search(str(call)) for call in calls)
 
 
 def _with_author(comment: Comment, login: str) -> str:

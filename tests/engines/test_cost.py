@@ -34,7 +34,8 @@ def reader_for(repo):
 
 
 def tell(reader, *events):
-    assert "out" not in [kind for event in events for kind, _ in reader.read(json.dumps(event))]
+    entries = [entry for event in events for entry in reader.read(json.dumps(event))]
+    assert "out" not in [entry[0] for entry in entries if isinstance(entry, tuple)]
     return reader
 
 

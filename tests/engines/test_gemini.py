@@ -8,6 +8,7 @@ import pytest
 
 from routines_runner.engines import ENGINES
 from routines_runner.models.routine import Permissions
+from routines_runner.models.tool_calls import ToolCall
 from tests.engines.helpers import last_request, run_with, script
 
 
@@ -24,7 +25,8 @@ def gemini_reader(*events):
     """For what the stub cannot bring about."""
     routine = SimpleNamespace(permissions=Permissions.READ_ONLY)
     reader = ENGINES["gemini"].reader(SimpleNamespace(routine=routine), None, {})
-    return reader, [text for event in events for _, text in reader.read(json.dumps(event))]
+    entries = [entry for event in events for entry in reader.read(json.dumps(event))]
+    return reader, [str(entry) if isinstance(entry, ToolCall) else entry[1] for entry in entries]
 
 
 def test_gemini_text_is_shown_in_whole_lines_so_that_secrets_can_be_found():

@@ -1,12 +1,14 @@
 """`pull_request` and `follow_up`, through the real `gh`."""
 
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 
 from routines_runner.models.outcomes import Outcome, Reason, Status
+from routines_runner.models.tool_calls import ToolCall
+from routines_runner.run import tool_calls
 from routines_runner.scheduling.end import end_run
+from routines_runner.store.state import Store
 from routines_runner.system import clock
 from routines_runner.triggers import follow_up
 from tests.proposals.job import BRANCH
@@ -118,8 +120,8 @@ def test_only_what_people_with_write_access_have_sent_counts(pull, forge):
 
 def test_what_its_agent_posts_by_itself_is_not_the_owners_word(pull, forge):
     run = pull.open(follow_up=["reviews"])
-    with Path(run["log"]).open("a") as log:
-        log.write("08:00:00 tool   Bash gh pr comment 1 --body Done.\n")
+    call = ToolCall("Bash", "gh pr comment 1 --body Done.")
+    tool_calls.record(Store().runs.get(run["id"]), [call])
     forge.comment(OWNER, "Done.", created_at=run["started_at"])
     forge.comment(OWNER, "Thanks.", created_at=(clock.now() + timedelta(hours=1)).isoformat())
     assert pull.look().text == "owner:\n> Thanks."

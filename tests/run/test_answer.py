@@ -1,6 +1,6 @@
 import pytest
 
-from routines_runner.run.answer import Answer, judge, read_answer
+from routines_runner.run.answer import Answer, describe_denials, judge, read_answer
 
 
 def read(raw):
@@ -32,7 +32,9 @@ def test_trailers_count_only_at_the_end():
     assert read(raw) == Answer(raw)
 
 
-@pytest.mark.parametrize(("raw", "wish"), [("20m", "20m"), ("`Stop`.", "stop"), ("", None)])
+@pytest.mark.parametrize(
+    ("raw", "wish"), [("20m", "20m"), ("in 5m (it is slow)", "5m"), ("`Stop`.", "stop"), ("", None)]
+)
 def test_the_next_wait_is_a_trailer(raw, wish):
     assert read(f"Routine-Next: {raw}").next == wish
 
@@ -74,7 +76,14 @@ def test_with_tools_denied_only_ok_or_quiet_is_a_success(folder, status, reason)
     answer = read(f"Hi.\nRoutine-Status: {status}")
     outcome = judge(folder.routine("allowed_tools: Read"), answer, ["Bash(make *)"] * 2)
     assert outcome.reason == reason
-    assert "write `allowed_tools: Read, Bash(make *)`" in outcome.summary
+
+
+def test_the_fix_for_denied_tools_is_the_whole_line_to_write(folder):
+    routine = folder.routine("allowed_tools: Read")
+    denied = ["Bash(make *)"] * 2
+    fix = "write `allowed_tools: Read, Bash(make *)`"
+    assert fix in describe_denials(routine, denied, [])
+    assert fix in judge(routine, read("Hi."), denied).summary
 
 
 @pytest.mark.parametrize("rules", ['["Bash(echo a: b)"]', ", ".join(f"T{n}" for n in range(200))])

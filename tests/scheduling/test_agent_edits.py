@@ -1,10 +1,11 @@
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 
 from routines_runner.models.runs import Request
+from routines_runner.models.tool_calls import ToolCall
 from routines_runner.operations import switches
+from routines_runner.run import tool_calls
 from routines_runner.scheduling import agent_edits
 from routines_runner.scheduling.overview import Overviews
 from routines_runner.triggers.later import queue_later
@@ -111,17 +112,15 @@ def test_an_edit_during_a_run_with_no_shell_in_the_checkout_is_a_persons(world, 
 
 
 def test_an_agent_that_reaches_out_of_its_worktree_is_noticed(world, repo, at_work):
-    log = Path(at_work(worktree=True, permissions="full").log)
-    log.parent.mkdir(parents=True)
-    log.write_text(f"09:00:00 tool   Bash cp x {repo.write(VICTIM, CHANGED)}\n")
+    run = at_work(worktree=True, permissions="full")
+    tool_calls.record(run, [ToolCall("Bash", f"cp x {repo.write(VICTIM, CHANGED)}")])
     world.finish()
     assert next_verdict(world) == "skipped (changed)"
 
 
 def test_an_agent_that_edits_the_target_of_a_link_is_noticed(world, repo, at_work):
-    log = Path(at_work(permissions="edit").log)
-    log.parent.mkdir(parents=True)
-    log.write_text('09:00:00 tool   Write {"file_path": "docs/target.md"}\n')
+    run = at_work(permissions="edit")
+    tool_calls.record(run, [ToolCall("Write", '{"file_path": "docs/target.md"}')])
     (repo.root / VICTIM).unlink()
     (repo.root / VICTIM).symlink_to(repo.write("docs/target.md", CHANGED))
     world.finish()

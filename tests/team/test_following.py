@@ -1,10 +1,10 @@
 """What a teammate pushes takes effect with no pull, or holds the routine."""
 
-from pathlib import Path
-
 import pytest
 
+from routines_runner.models.tool_calls import ToolCall
 from routines_runner.operations import deletion
+from routines_runner.run import tool_calls
 from routines_runner.scheduling.settle import settle
 from routines_runner.system import clock
 from routines_runner.triggers.schedule import queue_warmup
@@ -129,9 +129,7 @@ def test_a_push_during_an_agents_run_holds_it_unless_it_was_a_teammates(team, pu
             bob.git("pull", "-q"), bob.commit({"other": ""}), bob.git("push", "-q"), ann.poll()
         else:
             bob.push("Work more.", permissions="full")
-            log = Path(run.log)
-            log.parent.mkdir(parents=True, exist_ok=True)
-            log.write_text("09:00:00 tool   Bash edit-and-push .claude/routines/job.md\n")
+            tool_calls.record(run, [ToolCall("Bash", "edit-and-push .claude/routines/job.md")])
         settle(ctx, ctx.store.plans.get(run.id), result())
     ann.poll()
     assert ann.json("show", "job")["state"] == ("on" if pusher == "a teammate" else "held")

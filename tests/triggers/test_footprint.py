@@ -1,27 +1,38 @@
-import pytest
-from msgspec.structs import replace
+from pathlib import Path
 
+import pytest
+
+from routines_runner.engines.reader import tool_call
+from routines_runner.models.tool_calls import ToolCall
+from routines_runner.run import tool_calls
 from routines_runner.triggers.footprint import Footprint
+
+
+def bash(command):
+    return tool_call("Bash", {"command": command})
 
 
 @pytest.mark.parametrize(
     ("calls", "written", "ran_programs"),
     [
-        (['Write {"file_path": "ROOT/a", "content": "x"}', 'Read {"file_path": "b"}'], "a", False),
-        (['edit {"filePath": "a"}', 'write_file {"content": "x", "file_path": "b"}'], "a b", False),
-        (["apply_patch add ROOT/a, update ROOT/b"], "a b", False),
-        (["shell /bin/bash -lc 'echo x > a; cat b'"], "a", True),
-        (["Bash ruff check .", "Bash sed -i s/x/y/ a", "Bash touch b"], "", True),
-        (["Bash cd sub", "Bash echo > a; echo >> ROOT/b"], "b", True),
-        (["Bash cat > a <<EOF", "> b", "EOF"], "a", True),
+        ([tool_call("Write", {"file_path": "/r/a", "content": "x"})], "a", False),
+        ([tool_call("Read", {"file_path": "b"})], "", False),
+        ([tool_call("edit", {"filePath": "a"})], "a", False),
+        ([tool_call("write_file", {"content": '"path": "a"', "file_path": "b"})], "b", False),
+        ([ToolCall("apply_patch", "", edited=("/r/a", "/r/b"))], "a b", False),
+        ([tool_call("shell", {"command": "/bin/bash -lc 'echo x > a; cat b'"})], "a", True),
+        ([bash("ruff check ."), bash("sed -i s/x/y/ a"), bash("touch b")], "", True),
+        ([bash("cd sub"), bash("echo > a; echo >> /r/b")], "b", True),
+        ([bash("cat > a <<EOF\n> b\nEOF")], "a", True),
+        ([bash("true\necho > a")], "a", True),
     ],
 )
 def test_only_an_edit_tools_path_and_a_redirections_target_are_certain(
-    world, repo, tmp_path, calls, written, ran_programs
+    world, calls, written, ran_programs
 ):
     world.arm()
-    log = tmp_path / "log"
-    log.write_text("".join(f"09:00:00 tool   {c}\n" for c in calls).replace("ROOT", str(repo.root)))
-    run, routine = replace(world.run_once(), log=str(log)), world.ctx.library.require("job").valid()
-    paths = frozenset(repo.root / name for name in written.split())
-    assert Footprint.of(run, routine, repo.root) == Footprint(paths, ran_programs)
+    run = world.run_once()
+    tool_calls.record(run, calls)
+    routine = world.ctx.library.require("job").valid()
+    paths = frozenset(Path("/r", name) for name in written.split())
+    assert Footprint.of(run, routine, Path("/r")) == Footprint(paths, ran_programs)

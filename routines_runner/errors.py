@@ -32,3 +32,17 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 def command(*words: str) -> str:
     """Return a `routines` command for a message, quoted so that it can be pasted into a shell."""
     return f"`routines {shlex.join(words)}`"
+
+
+class TooLargeError(UsageError):
+    """A request's body or text is over its limit."""
+
+
+class TooManyError(RoutinesError):
+    def __init__(self, message: str, retry_after: int) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class StoreError(RoutinesError):
+    """The state file cannot be used."""

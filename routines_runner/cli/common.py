@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from routines_runner.cli.invocation import invocation as invocation
-from routines_runner.errors import RoutinesError
+from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.operations.projects import open_library
 from routines_runner.store.context import Context
 
@@ -35,3 +35,16 @@ NameOrRun = Annotated[
 ]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Inputs = Annotated[
+    list[str] | None, typer.Option("--input", "-i", metavar="NAME=VALUE", help="Set an input.")
+]
+
+
+def input_pairs(inputs: list[str] | None) -> dict[str, str]:
+    pairs = {}
+    for given in inputs or ():
+        name, equals, value = given.partition("=")
+        if not equals:
+            raise UsageError(f"--input {given} has no value; write --input {given}=VALUE")
+        pairs[name] = value
+    return pairs

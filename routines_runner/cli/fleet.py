@@ -6,20 +6,25 @@ from typing import Annotated
 import typer
 
 from routines_runner.cli.common import AsJson, invocation
+from routines_runner.cli.help import Command, group
 from routines_runner.cli.layout import print_table
 from routines_runner.cli.output import print_json, say
 from routines_runner.models.fleet import Worker
 from routines_runner.operations import fleet
 from routines_runner.system import clock, daemon_log
 
-app = typer.Typer(help="See the workers that take routines with `runs_on`.", no_args_is_help=True)
+app = group("See the workers that take routines with `runs_on`.")
 
 
 def worker(
     cli: typer.Context,
-    labels: Annotated[list[str], typer.Option("--label", help="Take runs with this `runs_on`.")],
-    slots: Annotated[int, typer.Option(min=1, max=1000, help="Runs at once.")] = 1,
-    name: Annotated[str | None, typer.Option(help="What the history calls it.")] = None,
+    labels: Annotated[
+        list[str], typer.Option("--label", metavar="NAME", help="Take runs with this `runs_on`.")
+    ],
+    slots: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Runs at once.")] = 1,
+    name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="What the history calls it.")
+    ] = None,
 ) -> None:
     """Run attempts for the fleet on this machine, until Ctrl-C."""
     about = fleet.describe_worker(name, labels, slots)
@@ -28,7 +33,7 @@ def worker(
     fleet.run_worker(invocation(cli).store, about)
 
 
-@app.command()
+@app.command(cls=Command)
 def status(cli: typer.Context, as_json: AsJson = False) -> None:
     """List the workers, their labels and what they are running."""
     workers = fleet.workers(invocation(cli).store)

@@ -7,7 +7,7 @@ import typer
 
 from routines_runner.cli.common import AsJson, Name, invocation, project
 from routines_runner.cli.layout import Status, print_table
-from routines_runner.cli.output import fail_if, print_fields, print_json, say
+from routines_runner.cli.output import fail_if, print_facts, print_json, say
 from routines_runner.operations import cleanup, consent, projects
 from routines_runner.system.text import counted
 from routines_runner.views import status
@@ -24,14 +24,12 @@ def why(cli: typer.Context, name: Name, as_json: AsJson = False) -> None:
         return
     consent.note_held(ctx, status.show(ctx, name))
     parts = {"Last": answer.last, "Next": answer.next, "Team": answer.team, "To do": answer.fix}
-    print_fields(
-        ("" if n else label, line) for label, lines in parts.items() for n, line in enumerate(lines)
-    )
+    print_facts(parts)
 
 
 def doctor(cli: typer.Context, as_json: AsJson = False) -> None:
     """Check the daemon, the engines and every project. Exits 1 on a problem."""
-    findings = examine(invocation(cli).folder)
+    findings = examine(lambda: project(cli))
     if as_json:
         print_json(findings)
     else:

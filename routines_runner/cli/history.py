@@ -33,7 +33,9 @@ def history(
         str, typer.Option(metavar="TEXT", help="Only runs whose answer or summary has this text.")
     ] = "",
     tries: Annotated[bool, typer.Option("--tries", help="List tries in place of runs.")] = False,
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=10**9, help="How many.")] = 20,
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", min=1, max=10**9, metavar="N", help="How many.")
+    ] = 20,
     everywhere: Everywhere = False,
     as_json: AsJson = False,
 ) -> None:
@@ -45,7 +47,7 @@ def history(
     found = search(scope.having(name), wanted, limit + 1)
     shown = found[:limit]
     if as_json:
-        print_json([scope.field(ctx) | run_json(ctx.store, run) for ctx, run in shown])
+        print_json([scope.field(ctx) | run_json(ctx, run) for ctx, run in shown])
     elif shown:
         rows = ((*scope.cell(ctx), *_row(run, named=not name)) for ctx, run in shown)
         print_filled_columns((*scope.heading, *_HEADINGS), rows)

@@ -31,15 +31,11 @@ class Invocation:
         return open_project(self.folder, self.store)
 
     def refreshed(self) -> "Context":
-        """The project after the command, which may have been the first to register it."""
-        from msgspec.structs import replace
+        """Return the project as it is now. The command may have been the first to register it."""
+        from routines_runner.operations.projects import refreshed
 
-        from routines_runner.repo.project import find_project
-        from routines_runner.system import clock
-
-        if self.project.project.id != find_project(self.folder).id:
-            del self.project
-        return replace(self.project, now=clock.now())
+        self.project = refreshed(self.project, self.folder)
+        return self.project
 
     def notice(self) -> str | None:
         from routines_runner.views.notices import notice
@@ -48,9 +44,9 @@ class Invocation:
 
     def close(self) -> None:
         if "store" in vars(self):
-            from routines_runner.scheduling import registry
+            from routines_runner.operations.projects import update_registries
 
-            registry.catch_up(self.store)
+            update_registries(self.store)
             self.store.database.close()
 
 

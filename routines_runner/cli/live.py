@@ -1,30 +1,27 @@
-"""Print runs' output as it is written."""
+"""Stay with runs until they are over, and print their output as it is written."""
 
-import re
+import signal
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from threading import Event
 
-from routines_runner.cli.output import ending, quote, say, warn
-from routines_runner.errors import command
+from routines_runner.cli.output import fail_if, print_json, quote, say, warn
 from routines_runner.models.outcomes import Status
-from routines_runner.models.records import Delivery, MessageKind
 from routines_runner.models.runs import Run
-from routines_runner.proposals.branch import ProposalBranch
-from routines_runner.run.log import PROMPT, file_of
+from routines_runner.operations import inbox, manual_runs
 from routines_runner.store.context import Context
-from routines_runner.supervisor.caller import is_over
+from routines_runner.views.json_views import run_json
 from routines_runner.views.logs import LogTail
-from routines_runner.views.runs import waiting_for
-
-_OUTPUT_LINE = re.compile(rf"^\d\d:\d\d:\d\d (?!{PROMPT} ).*\n", re.MULTILINE)
+from routines_runner.views.runs import outcome, waiting_for
 
 
 class LiveView:
-    """The output of runs without the rest of their logs, and how each ends."""
+    """Prints the output of runs without the rest of their logs, and how each ends."""
 
     def __init__(self, ctx: Context, *, silent: bool = False) -> None:
-        self._ctx, self._silent = ctx, silent
+        self._ctx = ctx
+        self._silent = silent
         self._tails: dict[str, LogTail] = defaultdict(LogTail)
         self._reported: set[str] = set()
         self._said_wait: str | None = None
@@ -32,40 +29,68 @@ class LiveView:
     def update(self, runs: Sequence[Run]) -> None:
         if all(run.status is Status.QUEUED for run in runs):
             self._explain_wait(runs[0])
+        if self._silent:
+            return
         for run in runs:
-            if not self._silent and run.id not in self._reported:
-                for block in self._tails[run.id].read(run):
-                    sys.stdout.write("".join(_OUTPUT_LINE.findall(block)))
-                    sys.stdout.flush()
-                if is_over(run):
-                    self._report(run)
+            if run.id not in self._reported:
+                self._print(run)
 
     def _explain_wait(self, run: Run) -> None:
         cause = waiting_for(self._ctx, run)
         if cause and cause != self._said_wait:
             warn(f"Waiting for {cause.rstrip('.')}.")
-        self._said_wait = cause or self._said_wait
+            self._said_wait = cause
 
-    def _report(self, run: Run) -> None:
+    def _print(self, run: Run) -> None:
+        report = outcome(self._ctx, run)  # first, so that no output can follow it
+        tail = self._tails[run.id]
+        sys.stdout.write(tail.read_output(run))
+        sys.stdout.flush()
+        if report is None:
+            return
         self._reported.add(run.id)
-        store = self._ctx.store
-        say(*([""] if self._tails[run.id].offset else []), ending(run))
-        for message in store.messages.of_run(run.id):
-            if message.state is Delivery.DRAFT:
-                say(f"Its message to {message.channel} awaits {command('approve', run.id)}.")
-            elif message.error and message.kind is not MessageKind.PUSH:
-                say(f"Its {message.kind} did not reach {message.channel}: {message.error}.")
-        proposal = ProposalBranch.of(self._ctx, run).pending()
-        if proposal and proposal.run == run.id:
-            diff = command("diff", run.routine, *(("--item", run.item_id) if run.item_id else ()))
-            say(f"Proposal: {proposal.pull_request or proposal.branch}; see {diff}.")
-        elif run.commit:
-            state = "saved, and in no proposal" if run.succeeded else "saved"
-            say(f"Its changes are {state}; see {command('diff', run.id)}.")
-        elif run.checkout_changes:
-            diff, reject = command("diff", run.id), command("reject", run.id)
-            say(f"{run.in_the_checkout}; see {diff}, or undo that with {reject}.")
-        if run.asking:
-            say(f"It waits for your answer: {command('reply', run.id)}.")
-        if file := file_of(run):
-            quote(f"Log: {file}")
+        if tail.offset:
+            say("")
+        say(*report.lines)
+        if report.result:
+            quote(f"Log: {report.result}")
+
+
+def run_and_show(
+    ctx: Context, queue: manual_runs.Queue, *, as_json: bool, lists_items: bool = False
+) -> None:
+    """Queue a run and show it to its end. Exit 1 if it fails or is cancelled."""
+    runs, interrupted = attend_until_over(ctx, queue, LiveView(ctx, silent=as_json).update)
+    if as_json:
+        shown = [run_json(ctx, run) for run in runs]
+        print_json(shown[0] | {"runs": shown} if lists_items else shown[0])
+    else:
+        for run in runs:
+            if not (run.item_id or run.commit):
+                inbox.mark_read(ctx, run)
+    if interrupted:
+        raise KeyboardInterrupt
+    fail_if(any(run.status in (Status.FAILED, Status.CANCELLED) for run in runs))
+
+
+def attend_until_over(
+    ctx: Context, queue: manual_runs.Queue, show: Callable[[list[Run]], None]
+) -> tuple[list[Run], bool]:
+    """Return the runs, and whether Ctrl-C has cancelled them."""
+    pressed = Event()
+    has_said_so = False
+
+    def show_or_stop(runs: list[Run]) -> None:
+        nonlocal has_said_so
+        if pressed.is_set() and not has_said_so:
+            warn("Stopping it.")
+            has_said_so = True
+        show(runs)
+
+    # Ctrl-C only sets the event, so that it cannot land between a claim and its launch.
+    earlier = signal.signal(signal.SIGINT, lambda *_: pressed.set())
+    try:
+        runs = manual_runs.attended(ctx, queue, show_or_stop, pressed)
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+    return runs, has_said_so

@@ -1,31 +1,44 @@
 """Printing. What users and agents wrote is never read as markup or as a terminal's controls."""
 
 import sys
-from collections.abc import Iterable
-from datetime import datetime
+from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 import typer
 
-from routines_runner.cadence.durations import format_duration
 from routines_runner.cli.layout import wrapped
-from routines_runner.models.runs import Run
-from routines_runner.system import clock
 from routines_runner.system.hiding import to_show
 from routines_runner.system.text import clean, one_line
+from routines_runner.views.report import Line, Report
 
 
-def say(*sentences: str) -> None:
-    for sentence in sentences:
-        print(wrapped(clean(sentence), sys.stdout), flush=True)
+def present(report: Report[object]) -> None:
+    """Print a report, with a command for each next step. Exit 1 if it failed."""
+    say(*report.lines)
+    print_facts({f"  {label}": lines for label, lines in report.facts.items()})
+    warn(*report.warnings)
+    fail_if(report.failed)
 
 
-def warn(message: str) -> None:
-    print(wrapped(clean(message), sys.stderr), file=sys.stderr, flush=True)
+def present_json(report: Report[object], value: object) -> None:
+    """Print JSON in place of a report's sentences. Its warnings still go to stderr."""
+    print_json(value)
+    warn(*report.warnings)
+    fail_if(report.failed)
+
+
+def say(*lines: Line) -> None:
+    for line in lines:
+        print(wrapped(clean(str(line)), sys.stdout), flush=True)
+
+
+def warn(*lines: Line) -> None:
+    for line in lines:
+        print(wrapped(clean(str(line)), sys.stderr), file=sys.stderr, flush=True)
 
 
 def quote(text: str) -> None:
-    """For what may be copied, and so keeps its own lines."""
+    """Print text that may be copied, and so keeps its own lines."""
     print(clean(text), flush=True)
 
 
@@ -34,33 +47,20 @@ def print_json(value: object) -> None:
 
 
 def print_fields(fields: Iterable[tuple[str, str]]) -> None:
-    """Labels and values in two columns."""
+    """Print labels and values in two columns. A label without a value is left out."""
     rows = [(label, one_line(value, 2000)) for label, value in fields if value]
     width = max((len(label) for label, _ in rows), default=0) + 2
     for label, value in rows:
         print(f"{label:<{width}}{wrapped(value, sys.stdout, width)}", flush=True)
 
 
-def moment(at: datetime, now: datetime) -> str:
-    """Such as "Tue 2027-01-05 02:00 (in 6h 12m)"."""
-    return f"{clock.stamp(at)} ({relative(at, now)})"
-
-
-def relative(at: datetime, now: datetime) -> str:
-    seconds = round((at - now).total_seconds())
-    if seconds == 0:
-        return "now" if at >= now else "just now"
-    gap = format_duration(abs(seconds))
-    return f"in {gap}" if seconds > 0 else f"{gap.partition(' ')[0]} ago"
-
-
-def ending(run: Run) -> str:
-    """Such as "digest succeeded in 4s for $0.02: Three commits."."""
-    item = f" ({run.item_id})" if run.item_id else ""
-    seconds = round(run.duration or 0, 2)
-    took = f" in {format_duration(seconds)}" if seconds else ""
-    cost = f" for {run.cost}" if run.cost_usd is not None else ""
-    return f"{run.routine}{item} {run.verdict}{took}{cost}: {run.summary}"
+def print_facts(facts: Mapping[str, Sequence[Line]]) -> None:
+    """Print each label once, beside its lines."""
+    fields = []
+    for label, lines in facts.items():
+        for number, line in enumerate(lines):
+            fields.append((label if number == 0 else "", str(line)))
+    print_fields(fields)
 
 
 def fail_if(condition: object) -> None:

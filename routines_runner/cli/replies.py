@@ -9,22 +9,22 @@ import typer
 
 from routines_runner.cli.common import AsJson, NameOrRun, project
 from routines_runner.cli.editor import edited
-from routines_runner.cli.output import ending, print_json, quote, say, warn
-from routines_runner.cli.runs import confirm_detached, run_and_show
+from routines_runner.cli.live import run_and_show
+from routines_runner.cli.output import present, print_json, quote, say, warn
+from routines_runner.cli.runs import present_run
 from routines_runner.errors import UsageError, command
 from routines_runner.models.replies import Speaker
 from routines_runner.operations import memory, replies
-from routines_runner.operations.authority import require_the_owner, speaker_in_this_shell
-from routines_runner.operations.review import changes_of
+from routines_runner.operations.authority import speaker_in_this_shell
+from routines_runner.operations.replies import checked_text
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import one_line
-from routines_runner.triggers.reply import checked_text
-from routines_runner.views.descriptions import SPEAKERS
+from routines_runner.views import threads
 from routines_runner.views.json_views import turn_json
-from routines_runner.views.lookup import context_of, routine_name
+from routines_runner.views.runs import ending
 
-Item = Annotated[str | None, typer.Option(help="Which item's run, with `for_each`.")]
+Item = Annotated[str | None, typer.Option(metavar="ID", help="Which item's run, with `for_each`.")]
 
 
 def reply(
@@ -41,14 +41,15 @@ def reply(
     as_json: AsJson = False,
 ) -> None:
     """Answer a question, or ask for a change. The agent carries on where it stopped."""
-    ctx, speaker = project(cli), speaker_in_this_shell()
+    ctx = project(cli)
+    speaker = speaker_in_this_shell()
     if keep:
         if item or detach:
             raise UsageError("--keep is for the whole routine and runs nothing; give it alone")
         _keep(ctx, name_or_run, speaker, text, as_json=as_json)
         return
     ctx, to = replies.target(ctx, name_or_run, item)
-    if rerun := replies.rerun_by_a_reply(ctx, to):
+    if rerun := threads.rerun_by_a_reply(ctx, to):
         warn(rerun.sentence)
     text = _text(text)
     ctx = ctx.at(clock.now())  # writing it may have taken a while
@@ -56,7 +57,7 @@ def reply(
     if speaker is not Speaker.OWNER:
         warn("This is an agent's shell, so it goes as relayed, and not as the owner's own words.")
     if detach:
-        confirm_detached(ctx, replies.reply_detached(ctx, to, speaker, text), as_json=as_json)
+        present_run(ctx, replies.reply_detached(ctx, to, speaker, text), as_json=as_json)
     else:
         run_and_show(ctx, partial(replies.queue_reply, ctx, to, speaker, text), as_json=as_json)
 
@@ -66,47 +67,42 @@ def thread(
 ) -> None:
     """Show a run's conversation: each reply, each answer, and what each turn changed."""
     ctx = project(cli)
-    runs = replies.thread(ctx, name_or_run, item)
+    turns = threads.thread(ctx, threads.find_run(ctx, name_or_run, item))
     if as_json:
-        print_json([turn_json(ctx, run) for run in runs])
+        print_json([turn_json(ctx, turn) for turn in turns])
         return
-    for run in runs:
+    for turn in turns:
+        run = turn.run
         if said := run.request.reply:
-            quote(f"\n{SPEAKERS[said.speaker]}:\n{_indented(said.text)}\n")
+            quote(f"\n{turn.speaker}:\n{_indented(said.text)}\n")
         say(f"{run.id} {ending(run)}".rstrip(": "))
         if run.answer.strip() not in ("", run.summary):
             quote(_indented(run.answer))
-        if changes := changes_of(ctx, run):
-            say(f"{changes}; see {command('diff', run.id)}.")
+        if turn.changes:
+            say(f"{turn.changes}; see {command('diff', run.id)}.")
 
 
 def dismiss(cli: typer.Context, name_or_run: NameOrRun, item: Item = None) -> None:
     """Close a question without answering it."""
-    run = replies.dismiss(project(cli), name_or_run, item)
-    say(f"The question of run {run.id} is dismissed.")
-    if run.commit:
-        say(f"Its changes stay saved; see {command('diff', run.id)}.")
+    present(replies.dismiss(project(cli), name_or_run, item))
 
 
 def _keep(
     ctx: Context, name_or_run: str, speaker: Speaker, text: str | None, *, as_json: bool
 ) -> None:
-    require_the_owner(ctx.store, speaker, "change a routine's guidance")
-    run = ctx.store.runs.get(name_or_run)
-    ctx, name = (
-        (context_of(ctx, run), run.routine) if run else (ctx, routine_name(ctx, name_or_run))
-    )
-    guidance = memory.add_guidance(ctx, name, speaker, _text(text))
+    ctx, name = memory.routine_to_guide(ctx, name_or_run, speaker)
+    report = memory.add_guidance(ctx, name, speaker, _text(text))
     if as_json:
-        print_json({"guidance": guidance})
+        print_json({"guidance": report.result})
     else:
-        say(f"Every later run of {name} is told this; {command('memory', name)} shows it all.")
+        present(report)
 
 
 def _text(given: str | None) -> str:
-    if given not in (None, "-"):
-        return checked_text(given or "")
-    if given or not sys.stdin.isatty():
+    """Return the text that was given, or else read it from stdin or from an editor."""
+    if given is not None and given != "-":
+        return checked_text(given)
+    if given == "-" or not sys.stdin.isatty():
         try:
             return checked_text(sys.stdin.buffer.read().decode("utf-8-sig"))
         except UnicodeError:

@@ -1,16 +1,15 @@
 """sandbox install, check."""
 
-import typer
-
 from routines_runner.cli.common import AsJson
+from routines_runner.cli.help import Command, group
 from routines_runner.cli.layout import Status, print_table
 from routines_runner.cli.output import fail_if, print_json, say
 from routines_runner.views.doctor import Health
 
-app = typer.Typer(help="Set up the sandbox, and try it on this machine.", no_args_is_help=True)
+app = group("Set up the sandbox, and try it on this machine.")
 
 
-@app.command()
+@app.command(cls=Command)
 def install() -> None:
     """Fetch sandbox-runtime with npm, and say what else is missing. It needs no root."""
     from routines_runner.operations import sandbox  # which is too slow to load for `--help`
@@ -20,7 +19,7 @@ def install() -> None:
     say("The sandbox starts. `routines sandbox check` tries what it promises.")
 
 
-@app.command()
+@app.command(cls=Command)
 def check(as_json: AsJson = False) -> None:
     """Try each of the sandbox's promises, on files and servers made for it. Exits 1 on a breach."""
     from routines_runner.operations import sandbox

@@ -6,43 +6,43 @@ import typer
 
 from routines_runner.cli.common import project
 from routines_runner.cli.output import warn
-from routines_runner.errors import UsageError, did_you_mean
-from routines_runner.repo.project import absence
 from routines_runner.store.context import Context
-from routines_runner.views.json_views import Json
-from routines_runner.views.lookup import every_project, known_name, project_label
+from routines_runner.views import lookup
 
 Everywhere = Annotated[bool, typer.Option("--all", help="Cover every project.")]
 
 
 class Scope:
     def __init__(self, cli: typer.Context, everywhere: bool) -> None:
-        self.here, self.everywhere = project(cli), everywhere
-        self.projects = every_project(self.here) if everywhere else [self.here]
-        among = [ctx.project for ctx in self.projects]
-        self._labels = {each.id: project_label(each, among) for each in among}
+        self.here = project(cli)
+        self.everywhere = everywhere
+        self.projects = lookup.every_project(self.here) if everywhere else [self.here]
         self.heading = ("Project",) if everywhere else ()
+        among = [ctx.project for ctx in self.projects]
+        self._labels = {each.id: lookup.project_label(each, among) for each in among}
 
     def present(self) -> list[Context]:
-        """For what needs the files. The history outlasts a project's folder."""
-        gone = {ctx.project.id: absence(ctx.project) for ctx in self.projects if self.everywhere}
-        for message in filter(None, gone.values()):
-            warn(message)
-        return [ctx for ctx in self.projects if not gone.get(ctx.project.id)]
+        """Return the projects whose folder is still there, and warn of the others."""
+        if not self.everywhere:
+            return self.projects
+        found = []
+        for ctx in self.projects:
+            if gone := lookup.why_gone(ctx):
+                warn(gone)
+            else:
+                found.append(ctx)
+        return found
 
     def having(self, name: str | None) -> list[Context]:
-        """The projects that have a routine of this name, if one is given."""
-        if not (name and self.everywhere):
-            return self.projects
-        if found := [ctx for ctx in self.projects if known_name(ctx, name)]:
-            return found
-        hint = did_you_mean(name, (n for ctx in self.projects for n in ctx.library.names()))
-        hint = hint or "; `routines list --all` shows them all"
-        raise UsageError(f"no project has a routine '{name}'{hint}")
+        """Return the projects that have a routine of this name, if one is given."""
+        if name and self.everywhere:
+            return lookup.projects_with(self.projects, name)
+        return self.projects
 
     def cell(self, ctx: Context) -> tuple[str, ...]:
-        """What goes under `heading`."""
+        """Return what goes under `heading`."""
         return (self._labels[ctx.project.id],) if self.everywhere else ()
 
-    def field(self, ctx: Context) -> Json:
+    def field(self, ctx: Context) -> dict[str, object]:
+        """Return what names the project in JSON."""
         return {"project": ctx.project.path} if self.everywhere else {}

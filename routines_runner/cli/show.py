@@ -7,19 +7,19 @@ import typer
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.cli.common import AsJson, NameOrRun, project
-from routines_runner.cli.listing import last_outcome, state_of
-from routines_runner.cli.output import moment, print_fields, print_json, quote, say
-from routines_runner.errors import command
-from routines_runner.models.records import Delivery
+from routines_runner.cli.output import print_fields, print_json, quote, say
 from routines_runner.models.runs import Run
 from routines_runner.operations import consent, inbox
-from routines_runner.operations.review import changed_files
-from routines_runner.run import log
 from routines_runner.store.context import Context
 from routines_runner.system.text import dollars
-from routines_runner.views import descriptions, json_views, status
-from routines_runner.views.lookup import context_of
+from routines_runner.views import descriptions, json_views, status, threads
+from routines_runner.views.changes import changed_files
+from routines_runner.views.logs import file_to_show
+from routines_runner.views.lookup import context_of, run_by_id
+from routines_runner.views.runs import what_it_left
+from routines_runner.views.status import last_outcome, state_of
 from routines_runner.views.teams import describe
+from routines_runner.views.times import moment
 
 _LENGTHS_OF_TIME = ("timeout", "idle_timeout", "retry_delay", "gate_timeout", "catch_up", "jitter")
 
@@ -27,14 +27,15 @@ _LENGTHS_OF_TIME = ("timeout", "idle_timeout", "retry_delay", "gate_timeout", "c
 def show(cli: typer.Context, name: NameOrRun, as_json: AsJson = False) -> None:
     """Show a routine's state, settings and prompt, or a run's answer, cost and changes."""
     ctx = project(cli)
-    run = ctx.store.runs.get(name)
+    run = run_by_id(ctx, name)
     if run and as_json:
         where = context_of(ctx, run)
-        print_json({"project": where.project.path} | json_views.turn_json(where, run))
+        turn = json_views.turn_json(where, threads.turn_of(where, run))
+        print_json({"project": where.project.path} | turn)
     elif run:
         _print_run(ctx, run)
     elif as_json:
-        print_json(json_views.routine_detail_json(ctx.store, status.show(ctx, name)))
+        print_json(json_views.routine_detail_json(ctx, status.show(ctx, name)))
     else:
         _print_routine(ctx, name)
 
@@ -88,8 +89,8 @@ def _print_run(ctx: Context, run: Run) -> None:
         quote(f"\n{run.diagnostics}")
     if changes := changed_files(ctx, run):
         quote(f"\n{changes}")
-    if steps := list(_next_steps(ctx, run, has_changes=bool(changes))):
-        say("", *steps)
+    if left := list(what_it_left(context_of(ctx, run), run)):
+        say("", *left)
     inbox.mark_read(ctx, run)
 
 
@@ -109,7 +110,7 @@ def _facts(ctx: Context, run: Run) -> Iterator[tuple[str, str]]:
     yield "Model", run.model or ""
     yield "Cost", run.cost.in_full() if run.has_a_cost else ""
     yield "Tokens", f"{run.tokens:,}" if run.tokens else ""
-    yield "Log", str(log.file_of(run) or "")
+    yield "Log", file_to_show(run)
 
 
 def _print_answer(run: Run) -> None:
@@ -119,15 +120,3 @@ def _print_answer(run: Run) -> None:
         print_markdown(run.answer)
     else:
         quote(run.answer.strip("\n"))
-
-
-def _next_steps(ctx: Context, run: Run, *, has_changes: bool) -> Iterator[str]:
-    if has_changes:
-        yield f"{command('diff', run.id)} shows the changes."
-    if run.checkout_changes:
-        yield f"{command('reject', run.id)} puts the files back."
-    if run.asking:
-        yield f"It waits for your answer: {command('reply', run.id)}."
-    for message in ctx.store.messages.of_run(run.id):
-        if message.state is Delivery.DRAFT:
-            yield f"Its message to {message.channel} awaits {command('approve', run.id)}."

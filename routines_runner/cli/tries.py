@@ -9,10 +9,9 @@ from typing import Annotated
 import typer
 
 from routines_runner.cli import try_report
-from routines_runner.cli.common import AsJson, Name, project
-from routines_runner.cli.live import LiveView
+from routines_runner.cli.common import AsJson, Inputs, Name, input_pairs, project
+from routines_runner.cli.live import LiveView, attend_until_over
 from routines_runner.cli.output import fail_if, print_json, say, warn
-from routines_runner.cli.runs import Inputs, attend_until_over, input_pairs
 from routines_runner.definition.overrides import Overrides, read_option
 from routines_runner.errors import UsageError
 from routines_runner.models.outcomes import Status
@@ -46,12 +45,14 @@ def try_routine(
     jobs: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Run at most N at once.")
     ] = None,
-    model: Annotated[str | None, typer.Option(help="Use this model.")] = None,
-    engine: Annotated[str | None, typer.Option(help="Use this agent CLI.")] = None,
-    effort: Annotated[str | None, typer.Option(help="Use this reasoning effort.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Use this model.")] = None,
+    engine: Annotated[str | None, typer.Option(metavar="NAME", help="Use this agent CLI.")] = None,
+    effort: Annotated[
+        str | None, typer.Option(metavar="LEVEL", help="Use this reasoning effort.")
+    ] = None,
     inputs: Inputs = None,
     item: Annotated[str | None, typer.Option(metavar="ID", help="Work on this item.")] = None,
-    text: Annotated[str | None, typer.Option(help="Data to hand to it.")] = None,
+    text: Annotated[str | None, typer.Option(metavar="TEXT", help="Data to hand to it.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Do not check the gate.")] = False,
     sandbox: Annotated[bool, typer.Option("--sandbox", help="Run it in the sandbox.")] = False,
     copy: Annotated[
@@ -80,7 +81,7 @@ def try_routine(
         overrides=Overrides(
             engine=engine, model=model, effort=effort, sandbox=sandbox, copy=tuple(copy or ())
         ),
-        inputs=input_pairs(inputs or []),
+        inputs=input_pairs(inputs),
         text=text,
         item=item,
         force=force,
@@ -92,13 +93,13 @@ def try_routine(
 
 
 def _run_and_report(ctx: Context, batch: tries.Batch, *, as_json: bool) -> None:
-    for sentence in try_report.introduction(batch):
+    for sentence in tries.introduction(batch):
         (warn if as_json else say)(sentence)
     with _progress(ctx, len(batch.tries)) as show:
         runs, interrupted = attend_until_over(ctx, partial(tries.queue, ctx, batch), show)
     compared = comparisons.compare(ctx, runs)
     if as_json:
-        print_json([comparison_json(ctx.store, comparison) for comparison in compared])
+        print_json([comparison_json(ctx, comparison) for comparison in compared])
     else:
         try_report.print_results(ctx, compared)
     if interrupted:

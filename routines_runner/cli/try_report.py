@@ -1,21 +1,20 @@
 """What `routines try` says before its tries, and after them."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.cli.layout import Status, print_filled_columns
-from routines_runner.cli.output import ending, print_fields, quote, say
+from routines_runner.cli.output import print_fields, quote, say
 from routines_runner.errors import command
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.runs import Run
 from routines_runner.operations import review
-from routines_runner.operations.tries import Batch, total_cost
-from routines_runner.repo.merging import some_of
+from routines_runner.operations.tries import total_cost
 from routines_runner.store.context import Context
-from routines_runner.system.text import counted, dollars, one_line
+from routines_runner.system.text import counted, one_line
 from routines_runner.views.comparisons import Comparison, Match, Side, has_result
+from routines_runner.views.runs import ending
 
 _HEADINGS = ("", "Run", "Item", "Status", "Verify", "Files", "Cost", "Took", "Verdict")
 _WITHOUT_WORK = (
@@ -23,29 +22,6 @@ _WITHOUT_WORK = (
     "and --last 1 replays its last run."
 )
 _LONGEST_DIFF = 400  # lines
-
-
-def introduction(batch: Batch) -> Iterator[str]:
-    first, replays = batch.tries[0], batch.replays
-    trial, repeat = first.request.trial, len(batch.tries) // max(len(replays), 1)
-    assert trial
-    work = counted(len(replays), "past run") if replays else "today's work"
-    times = f", {repeat} times{' each' * (len(replays) > 1)}" if repeat > 1 else ""
-    yield f"Trying {first.routine} ({trial.origin}) on {work}{times}."
-    if trial.routine.is_agent and (replays or trial.budget):
-        whose = "The originals" if len(replays) > 1 else "The original"
-        cost = batch.cost_then
-        then = f"{whose} cost {'an unknown amount' if cost.usd is None else cost}. "
-        cap = f"This stops at {dollars(trial.budget)}." if trial.budget else "--budget sets a cap."
-        yield then + cap if replays else cap
-    if trial.of_checkout and not trial.routine.copy:
-        yield "Its worktree lacks the checkout's ignored files; --copy brings some along."
-    runs_of = defaultdict(list)
-    for replay in replays:
-        for remark in replay.remarks:
-            runs_of[remark].append(replay.original.id)
-    for remark, ids in runs_of.items():
-        yield f"{some_of(ids)}: {remark}"
 
 
 def print_results(ctx: Context, compared: list[Comparison]) -> None:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from routines_runner.errors import RoutinesError
+from routines_runner.errors import RoutinesError, StoreError
 from routines_runner.kinds.memory import keep_notes
 from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.plan import RunPlan, RunResult
@@ -16,7 +16,6 @@ from routines_runner.proposals.delivery import UndeliveredError
 from routines_runner.proposals.rejections import same_as_rejected
 from routines_runner.repo.names import run_ref
 from routines_runner.store.context import Context
-from routines_runner.store.database import StoreError
 from routines_runner.system import clock
 from routines_runner.system.text import one_line
 

@@ -15,8 +15,7 @@ from routines_runner import __version__
 from routines_runner.errors import RoutinesError
 from routines_runner.mcp import tools
 from routines_runner.operations.authority import inside_a_run
-from routines_runner.operations.projects import open_project
-from routines_runner.scheduling import registry
+from routines_runner.operations.projects import open_project, update_registries
 from routines_runner.store.state import Store
 from routines_runner.system.hiding import to_show
 from routines_runner.views.json_views import Json
@@ -88,7 +87,7 @@ def _in_project(tool: Callable[..., Json], folder: Path) -> Callable[..., Json]:
             store = Store()
             with closing(store.database):
                 answer = tool(open_project(folder, store), **arguments)
-                registry.catch_up(store)
+                update_registries(store)
                 return to_show(answer)
         except (RoutinesError, OSError) as error:
             raise ToolError(to_show(str(error))) from error  # the SDK hides the text of any other

@@ -1,9 +1,6 @@
 """The tools. A model reads their docstrings and parameters, so those are written for it."""
 
-import time
-from pathlib import Path
 from typing import Annotated, Any
-from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
@@ -11,30 +8,28 @@ from routines_runner.cadence.words import describe
 from routines_runner.definition.document import compose
 from routines_runner.definition.keys import KEYS, canonical_key
 from routines_runner.errors import UsageError, did_you_mean
+from routines_runner.mcp.answers import facts_json, present
 from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Permissions
 from routines_runner.models.runs import Run
 from routines_runner.operations import (
     consent,
     deletion,
-    disclosure,
     manual_runs,
-    namesakes,
     replies,
     routine_files,
     switches,
 )
 from routines_runner.operations.later import remind
-from routines_runner.operations.projects import open_project, registered
-from routines_runner.run.log import file_of, read_end
+from routines_runner.operations.manual_runs import TriggerOptions
+from routines_runner.operations.projects import registered
 from routines_runner.store.context import Context
-from routines_runner.system import daemon_ipc
+from routines_runner.system import clock, daemon_ipc
 from routines_runner.system.text import head
-from routines_runner.triggers.later import parse_when
-from routines_runner.views import drafts, files, history, logs, status
+from routines_runner.views import files, history, logs, status, threads
 from routines_runner.views.checks import check
 from routines_runner.views.descriptions import powers
-from routines_runner.views.inbox import inbox
+from routines_runner.views.inbox import entries_of
 from routines_runner.views.json_views import (
     Json,
     entry_json,
@@ -44,6 +39,7 @@ from routines_runner.views.json_views import (
     run_json,
     turn_json,
 )
+from routines_runner.views.report import Report
 from routines_runner.views.switches import growth
 
 _ANSWER_BYTES = 20_000
@@ -63,13 +59,13 @@ Settings = Annotated[
 
 def list_routines(ctx: Context) -> Json:
     """List the project's routines, each with its state, cadence, last run and next run."""
-    routines = routines_json(ctx.store, status.list_routines(ctx))
+    routines = routines_json(ctx, status.list_routines(ctx))
     return {"routines": routines, "daemon_running": daemon_ipc.daemon_runs()}
 
 
 def show_routine(ctx: Context, name: str) -> Json:
     """Show one routine: its state, next times, powers, settings and the text of its file."""
-    detail = routine_detail_json(ctx.store, status.show(ctx, name))
+    detail = routine_detail_json(ctx, status.show(ctx, name))
     try:
         file: Json = {"text": files.text_of(ctx.library, name)}
     except UsageError as error:
@@ -81,7 +77,7 @@ def read_history(
     ctx: Context, name: str = "", limit: Annotated[int, Field(ge=1, le=200)] = 20
 ) -> Json:
     """List runs, newest first, of one routine or of all. A skipped run says why."""
-    return {"runs": [run_json(ctx.store, run) for run in history.history(ctx, name or None, limit)]}
+    return {"runs": [run_json(ctx, run) for run in history.history(ctx, name or None, limit)]}
 
 
 def read_log(
@@ -90,9 +86,8 @@ def read_log(
     last_bytes: Annotated[int, Field(ge=100, le=200_000)] = 20_000,
 ) -> Json:
     """Read the end of a run's log, or of a routine's latest."""
-    run = logs.run_with_log(ctx, name_or_run)
-    is_cut = Path(file_of(run) or "").stat().st_size > last_bytes
-    return {"run": run_json(ctx.store, run), "text": read_end(run, last_bytes), "cut": is_cut}
+    run, excerpt = logs.end_of_log(ctx, name_or_run, last_bytes)
+    return {"run": run_json(ctx, run), "text": excerpt.text, "cut": excerpt.start > 0}
 
 
 def read_inbox(ctx: Context) -> Json:
@@ -100,7 +95,7 @@ def read_inbox(ctx: Context) -> Json:
 
     Long texts are cut; read_log has the rest. This marks nothing as read.
     """
-    entries = inbox(ctx)
+    entries = entries_of(ctx)
     shown = [entry_json(e) | {"text": head(e.text, _INBOX_TEXT_BYTES)} for e in entries]
     return {"entries": shown[:_INBOX_ENTRIES], "total": len(entries)}
 
@@ -127,9 +122,8 @@ def create_routine(
     """
     keys = {"description": description, "frequency": frequency, **_least_permission(settings)}
     text = compose(keys, prompt)
-    routine = drafts.definition_of(ctx, files.file_for(ctx.library, name), text).valid()
-    routine_files.add(ctx, {name: text})
-    return _report(registered(ctx), routine.name)
+    report = routine_files.create(ctx, name, text)
+    return _standing(ctx, report.result.definition.name) | present(report)
 
 
 def update_routine(
@@ -142,9 +136,8 @@ def update_routine(
     If the routine is on, its next run uses the new prompt. A new cadence or more permission takes
     effect only after enable_routine.
     """
-    drafts.definition_of(ctx, files.file_of(ctx.library, name), text).valid()
-    routine_files.replace(ctx, name, text)
-    return _report(registered(ctx), name)
+    report = routine_files.update(ctx, name, text)
+    return _standing(ctx, name) | present(report)
 
 
 def delete_routine(ctx: Context, name: str) -> Json:
@@ -152,9 +145,10 @@ def delete_routine(ctx: Context, name: str) -> Json:
 
     `needed_by` lists the routines that extend it or run after it, which you must then change.
     """
-    text, needed_by = files.text_of(ctx.library, name), deletion.needed_by(ctx, name)
-    deletion.delete(ctx, name)
-    return {"deleted": name, "text": text, "needed_by": needed_by}
+    text = files.text_of(ctx.library, name)
+    needed_by = deletion.needed_by(ctx, name)
+    report = deletion.delete(ctx, name)
+    return {"deleted": name, "text": text, "needed_by": needed_by} | present(report)
 
 
 def enable_routine(
@@ -169,21 +163,20 @@ def enable_routine(
     file has gained powers since a tool last showed them; ask the user again.
     """
     delay = switches.WARMUP_SECONDS if warmup else None
-    enabled = switches.enable(
-        ctx, name, consent.ByName(), frequency=frequency or None, warmup=delay
-    )
-    ctx = open_project(ctx.project.root, ctx.store)  # which may only now have been registered
-    return _report(ctx, name) | {
-        "warmup": run_json(ctx.store, enabled.warmup) if enabled.warmup else None,
+    report = switches.enable(ctx, name, consent.ByName(), frequency=frequency or None, warmup=delay)
+    enabled = report.result
+    details = {
+        "warmup": run_json(ctx, enabled.warmup) if enabled.warmup else None,
         "dropped_options": enabled.dropped or None,
-        "disclosure": disclosure.disclose(ctx, enabled),
+        "disclosure": facts_json(report),
     }
+    return _standing(ctx, name) | details | present(report)
 
 
 def disable_routine(ctx: Context, name: str) -> Json:
     """Switch a routine off. Its queued automatic runs are cancelled; a running one finishes."""
-    switches.disable(ctx, name)
-    return routine_json(ctx.store, status.show(ctx, name))
+    report = switches.disable(ctx, name)
+    return routine_json(ctx, status.show(ctx, name)) | present(report)
 
 
 def trigger_routine(
@@ -194,19 +187,19 @@ def trigger_routine(
     wait_seconds: Annotated[int, Field(ge=0, le=600)] = 45,
 ) -> Json:
     """Run a routine now. A run that outlasts the wait goes on; read_history shows how it ends."""
-    routine = ctx.library.require(name).valid()
-    request = manual_runs.make_request(routine, inputs or {}, text)
-    set_aside = namesakes.make_way(ctx, routine)
-    run = _awaited(ctx, manual_runs.trigger_detached(ctx, routine, request), wait_seconds)
-    if set_aside:
-        run["notice"] = set_aside
-    return run
+    started = manual_runs.trigger(ctx, name, TriggerOptions(inputs or {}, text))
+    answer = _outcome(ctx, started, wait_seconds)
+    if started.warnings:
+        answer["notice"] = "\n".join(map(str, started.warnings))
+    return answer
 
 
 def read_thread(ctx: Context, name_or_run: NameOrRun, item: Item = "") -> Json:
     """Read a run's conversation, oldest first: each reply, each answer and what it changed."""
-    turns = [turn_json(ctx, run) for run in replies.thread(ctx, name_or_run, item or None)]
-    return {"turns": [turn | {"answer": head(turn["answer"], _ANSWER_BYTES)} for turn in turns]}
+    turns = []
+    for turn in threads.thread(ctx, threads.find_run(ctx, name_or_run, item or None)):
+        turns.append(turn_json(ctx, turn) | {"answer": head(turn.run.answer, _ANSWER_BYTES)})
+    return {"turns": turns}
 
 
 def reply_to_run(
@@ -223,16 +216,7 @@ def reply_to_run(
     that command again, so do not use this to ask it why.
     """
     ctx, to = replies.target(ctx, name_or_run, item or None)
-    return _awaited(ctx, replies.reply_detached(ctx, to, Speaker.AGENT, text), wait_seconds)
-
-
-def _awaited(ctx: Context, run: Run, seconds: float) -> Json:
-    deadline = time.monotonic() + seconds
-    for _ in manual_runs.follow(ctx, run):
-        if time.monotonic() >= deadline:
-            break
-    run = ctx.store.runs.fresh(run)
-    return run_json(ctx.store, run) | {"answer": head(run.answer, _ANSWER_BYTES)}
+    return _outcome(ctx, replies.reply_detached(ctx, to, Speaker.AGENT, text), wait_seconds)
 
 
 def set_reminder(
@@ -242,13 +226,30 @@ def set_reminder(
     settings: Settings = None,
 ) -> Json:
     """Run a prompt once, later, with no file. Its answer goes to the inbox."""
-    run = remind(ctx, parse_when(when, ctx.now), prompt, _least_permission(settings))
-    return run_json(ctx.store, run)
+    report = remind(ctx, when, prompt, _least_permission(settings))
+    return run_json(ctx, report.result) | present(report)
 
 
 def cancel_run(ctx: Context, name_or_run: NameOrRun) -> Json:
     """Take back a reminder, or stop a run or all of a routine's."""
-    return {"runs": [run_json(ctx.store, run) for run in manual_runs.cancel(ctx, name_or_run)]}
+    report = manual_runs.cancel(ctx, name_or_run)
+    return {"runs": [run_json(ctx, run) for run in report.result]} | present(report)
+
+
+def _outcome(ctx: Context, started: Report[Run], seconds: float) -> Json:
+    """Wait for a run, and return it with its answer."""
+    report = manual_runs.await_outcome(ctx, started, seconds)
+    run = report.result
+    return run_json(ctx, run) | {"answer": head(run.answer, _ANSWER_BYTES)} | present(report)
+
+
+def _standing(ctx: Context, name: str) -> Json:
+    """Return how a routine stands after a change."""
+    ctx = registered(ctx).at(clock.now())
+    overview = status.show(ctx, name)
+    problems = [str(problem) for problem in check(ctx, [name])]
+    summary = routine_json(ctx, overview) | {"file": overview.file, "problems": problems}
+    return summary | _outlook(ctx, name)
 
 
 def _least_permission(settings: Json | None) -> Json:
@@ -264,26 +265,17 @@ def _least_permission(settings: Json | None) -> Json:
     return keys
 
 
-def _report(ctx: Context, name: str) -> Json:
-    """How a routine stands after a change."""
-    ctx = open_project(ctx.project.root, ctx.store)  # which may only now have been registered
-    overview = status.show(ctx, name)
-    problems = [str(problem) for problem in check(ctx, [name])]
-    summary = routine_json(ctx.store, overview) | {"file": overview.file, "problems": problems}
-    return summary | _outlook(ctx, name)
-
-
 def _outlook(ctx: Context, name: str) -> Json:
+    """Return when a routine would run and what it may do, which then counts as shown."""
     overview = status.show(ctx, name)
     routine = overview.routine
     if routine is None:
         return {}
     if not overview.enabled or growth(overview.switch, routine):  # it awaits enable_routine
         consent.note_shown(ctx, routine)
-    cadence = status.cadence_of(ctx, name)
-    times = (at.astimezone(ZoneInfo(cadence.zone)) for at in status.next_times(ctx, name, 3, None))
+    times = status.next_local_times(ctx, name, 3)
     return {
-        "cadence": describe(cadence),
-        "next_times": [at.isoformat(timespec="seconds") for at in times],
+        "cadence": describe(status.cadence_of(ctx, name)),
+        "next_times": [time.isoformat(timespec="seconds") for time in times],
         "powers": list(powers(ctx.project, routine)),
     }

@@ -1,63 +1,62 @@
-"""Start the daemon, install its service, store secrets, pause and resume."""
+"""Look after the machine: the daemon and its service, the secrets, and the pause."""
 
+import sys
 from contextlib import closing
 from datetime import datetime
-from pathlib import Path
 
-from routines_runner.daemon import control, environment, health, service
-from routines_runner.models.holds import Hold
+from routines_runner.daemon import control, environment, service
 from routines_runner.models.outcomes import Reason
 from routines_runner.operations.authority import require_a_person
-from routines_runner.settings import load_settings
-from routines_runner.store.conversion import Conversion, OlderDaemonError
-from routines_runner.store.database import StoreError
+from routines_runner.scheduling.allocate import describe_pause
+from routines_runner.settings import Settings, load_settings, reload_settings
+from routines_runner.store.conversion import Conversion
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
-from routines_runner.system import clock, secrets, service_file
+from routines_runner.system import paths, secrets, service_file
+from routines_runner.system.redactor import SHORTEST_SECRET
+from routines_runner.views.addresses import running_at
 from routines_runner.views.notices import PAUSE
+from routines_runner.views.report import Report
 
 
 def may_start_daemon(store: Store) -> None:
-    """Raises what would keep the daemon from starting, here where a person can read it."""
+    """Raise what would keep the daemon from starting, here where a person can read it."""
     require_a_person(store, "start the daemon")
     store.database.check_integrity()
     load_settings()
 
 
-def start_daemon(store: Store) -> int:
+def start_daemon(store: Store) -> Report[int]:
     may_start_daemon(store)
-    return control.start()
+    return _running(control.start())
 
 
-def _may_take_over() -> None:
-    """An older daemon may still be using the state file, so converting it is left to the new."""
-    store = Store(Conversion.NEVER)
-    with closing(store.database):
-        may_start_daemon(store)
+def stop_daemon() -> Report[None]:
+    if control.stop():
+        lines = ["The daemon has stopped; running runs finish."]
+    else:
+        lines = ["It was not running."]
+    return Report(None, lines + _about_the_web_view())
 
 
-def restart_daemon() -> int:
+def restart_daemon() -> Report[int]:
     """Start this installation's daemon in place of whichever runs, in the service too."""
     if service_file.other_installation():
         install_service()
-        return control.start()
+        return _running(control.start())
     _may_take_over()
     if service.is_installed():
         environment.save()
     control.stop()
-    return control.start()
+    return _running(control.start())
 
 
-def daemon_problem() -> str | None:
-    """Why the running daemon is unwell, with the fix."""
-    try:
-        with closing((store := Store()).database):
-            return health.problem(store, clock.now())
-    except (StoreError, OlderDaemonError) as error:
-        return str(error)
+def preview_service() -> Report[str]:
+    """Return the text of the service's file, and install nothing."""
+    return Report(service.definition(), warnings=_about_saved_variables())
 
 
-def install_service() -> Path:
+def install_service() -> Report[None]:
     _may_take_over()
     was_running = control.stop()  # the service's own takes its place
     environment.save()
@@ -68,49 +67,92 @@ def install_service() -> Path:
             environment.saved_file().unlink()
         if was_running or service.is_installed():
             control.start()
-    return service.service_file()
+    lines = [
+        f"Installed {service.service_file()}, which now runs.",
+        *_about_saved_variables(),
+        "After you change a login or a proxy in your shell, run `routines daemon restart`.",
+    ]
+    if sys.platform == "linux":
+        lines.append("To keep it running while you are logged out, run `loginctl enable-linger`.")
+    return Report(None, lines)
 
 
-def uninstall_service() -> None:
+def uninstall_service() -> Report[None]:
+    if not service.is_installed():
+        return Report(None, ["The service is not installed."])
     service.uninstall()
     environment.saved_file().unlink(missing_ok=True)
+    removed = f"Removed {service.service_file()}. Nothing fires until `routines daemon start`."
+    return Report(None, [removed, *_about_the_web_view()])
 
 
-def set_secret(store: Store, name: str, value: str, *, in_keychain: bool) -> str | None:
-    """Returns a warning, if there is one. Runs that wait for the keychain get another try."""
+def set_secret(store: Store, name: str, value: str, *, in_keychain: bool) -> Report[None]:
+    """Store a secret. Runs that wait for the keychain get another try."""
     require_a_person(store, "set a secret")
-    warning = secrets.set_secret(name, value, in_keychain=in_keychain)
+    warnings = []
+    if warning := secrets.set_secret(name, value, in_keychain=in_keychain):
+        warnings.append(warning)
+    if len(value) < SHORTEST_SECRET:
+        warnings.append(f"A value of under {SHORTEST_SECRET} characters is not redacted from logs.")
     store.seal_new_secrets()
     store.holds.remove_for(Reason.KEYCHAIN)
-    return warning
+    place = "the keychain" if in_keychain else paths.secrets_file()
+    return Report(None, [f"Stored {name} in {place}."], warnings=warnings)
 
 
-def remove_secret(store: Store, name: str) -> str | None:
+def remove_secret(store: Store, name: str) -> Report[None]:
     require_a_person(store, "remove a secret")
     warning = secrets.remove_secret(name)
     store.holds.remove_for(Reason.KEYCHAIN)
-    return warning
+    return Report(None, [f"Removed {name}."], warnings=[warning] if warning else [])
 
 
-def pause(store: Store) -> None:
+def pause(store: Store) -> Report[None]:
     store.marks.set(Mark.PAUSED, True)
+    return Report(None, ["Automatic runs are paused until `routines resume`. Running ones finish."])
 
 
-def resume(store: Store, now: datetime, only: str | None = None) -> tuple[bool, list[Hold]]:
-    """Whether this ended a pause, and the holds that it lifted. `only` is `PAUSE` or a subject."""
+def resume(store: Store, now: datetime, only: str | None = None) -> Report[None]:
+    """End the pause and lift every hold. `only` limits that to `PAUSE` or to one hold's subject."""
     require_a_person(store, "resume automatic runs")
+    lines = []
     with store.transaction():
-        paused = only in (None, PAUSE) and store.marks.get(Mark.PAUSED, bool)
-        if paused:
-            store.marks.set(Mark.PAUSED, None)
         active = store.holds.active(now)
-        lifted = [hold for hold in store.holds.all() if only in (None, hold.subject)]
-        for hold in lifted:
-            store.holds.remove(hold)
-    return bool(paused), [hold for hold in lifted if hold.subject in active]
+        for hold in store.holds.all():
+            if only in (None, hold.subject):
+                store.holds.remove(hold)
+                if hold.subject in active:
+                    lines.append(f"The hold on {hold.subject} ({hold.reason}) is lifted.")
+        if only in (None, PAUSE) and store.marks.get(Mark.PAUSED, bool):
+            store.marks.set(Mark.PAUSED, None)
+            lines.append("The pause is over.")
+    if not lines:
+        lines.append("There was no pause, and no hold on an engine or the machine.")
+    if only is None and (still_paused := describe_pause(store)):
+        lines.append(still_paused)
+    return Report(None, lines)
 
 
-def describe_resumption(paused: bool, holds: list[Hold]) -> list[str]:
-    lines = [f"The hold on {hold.subject} ({hold.reason}) is lifted." for hold in holds]
-    lines += ["The pause is over."] if paused else []
-    return lines or ["There was no pause, and no hold on an engine or the machine."]
+def _running(pid: int) -> Report[int]:
+    return Report(pid, [f"The daemon is running (pid {pid})."])
+
+
+def _may_take_over() -> None:
+    """Check as `may_start_daemon` does, but convert no state file: an older daemon may need it."""
+    store = Store(Conversion.NEVER)
+    with closing(store.database):
+        may_start_daemon(store)
+
+
+def _about_saved_variables() -> list[str]:
+    names = ", ".join(environment.worth_saving())
+    if not names:
+        return []
+    file = environment.saved_file()
+    return [f"It gets this shell's {names} from {file}, which only you can read."]
+
+
+def _about_the_web_view() -> list[str]:
+    if reload_settings(Settings()).web.enabled and (address := running_at()):
+        return [f"The web view stays at {address} until you set `enabled = false` under [web]."]
+    return []

@@ -16,7 +16,9 @@ from routines_runner.store.context import Context
 from routines_runner.system import paths
 from routines_runner.system.files import write_atomically
 from routines_runner.views import checks, drafts, files
+from routines_runner.views.files import users_of
 from routines_runner.views.lookup import routine_name
+from routines_runner.views.report import Report
 
 
 class Consequences(Struct, frozen=True):
@@ -58,14 +60,15 @@ def require_unneeded(ctx: Context, name: str) -> None:
         raise UsageError(f"{name} is not deleted, as {obstacles[0]}")
 
 
-def delete(ctx: Context, name: str) -> Path | None:
-    """Return where a copy of the file is kept, since git may have none.
+def delete(ctx: Context, name: str) -> Report[Path | None]:
+    """Delete a routine's file. The result is where a copy is kept, since git may have none.
 
     Its history, logs and proposals stay. Its token and its waiting runs end, or they would start
     a later routine of the same name.
     """
-    file, name = routine_files.file_to_change(ctx, name), routine_name(ctx, name)
-    users = files.users_of(ctx, name)
+    file = routine_files.file_to_change(ctx, name)
+    name = routine_name(ctx, name)
+    users = users_of(ctx, name)
     copy = _keep_a_copy(ctx, name, file)
     for user in users:
         switches.disable(user, name)
@@ -73,7 +76,10 @@ def delete(ctx: Context, name: str) -> Path | None:
         unfinished = ctx.store.runs.unfinished(user.project.id, name)
         manual_runs.cancel_runs(user, [r for r in unfinished if r.status is not Status.RUNNING])
     file.unlink()
-    return copy
+    deleted = f"Deleted {name}."
+    if copy:
+        deleted += f" A copy is in `{copy}`."
+    return Report(copy, [deleted])
 
 
 def _obstacles(ctx: Context, name: str, file: Path) -> list[str]:

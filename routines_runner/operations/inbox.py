@@ -1,4 +1,6 @@
-"""List what awaits a person, and approve or deny it."""
+"""Deal with what is in the inbox: approve it, deny it or mark it as read."""
+
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -9,27 +11,31 @@ from routines_runner.models.records import Delivery, Message
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
 from routines_runner.operations.authority import inside_a_run, require_a_person, require_the_owner
+from routines_runner.operations.replies import checked_text
 from routines_runner.scheduling import lifecycle
 from routines_runner.scheduling.end import end_run
 from routines_runner.store.context import Context
-from routines_runner.triggers.reply import checked_text
-from routines_runner.views.lookup import context_of, require_run, routine_name
+from routines_runner.system import daemon_ipc
+from routines_runner.system.text import counted
+from routines_runner.views.lookup import context_of, require_run
+from routines_runner.views.report import Action, Line, Report, Step
 
 
-def mark_all_read(ctx: Context, name: str | None = None) -> int:
-    return ctx.store.runs.mark_read(ctx.project.id, name and routine_name(ctx, name))
+def mark_all_read(projects: Sequence[Context]) -> Report[int]:
+    count = sum(ctx.store.runs.mark_read(ctx.project.id) for ctx in projects)
+    return Report(count, [f"Marked {counted(count, 'run')} as read."])
 
 
 def mark_read(ctx: Context, run: Run) -> None:
-    """What an agent reads, no person has seen."""
+    """Mark a run as read, unless the reader is another run's agent."""
     if run.unread and not inside_a_run(ctx.store):
         ctx.store.runs.update(run, unread=False)
 
 
 def approve(
     ctx: Context, run_id: str, note: str | None = None, speaker: Speaker = Speaker.OWNER
-) -> Run | list[Message]:
-    """The run that is now queued, or the drafts with how their sending went."""
+) -> Report[None]:
+    """Queue a run that waits, or send its drafts."""
     require_a_person(ctx.store, "approve a run or a message")
     if note is not None:
         require_the_owner(ctx.store, speaker, "add a note")
@@ -37,30 +43,55 @@ def approve(
     with ctx.store.transaction():
         run, drafts = _awaiting(ctx, run_id)
         if not drafts:
-            request = replace(run.request, approved=True, note=note)
-            return lifecycle.move(ctx, run, Status.QUEUED, request=request)
+            return _queue(ctx, run, note)
         if note:
             fix = f"to have it rewritten, use {command('reply', run.id)}"
             raise UsageError(f"a draft is sent as it is, so it takes no note; {fix}")
         ctx.store.runs.update(run, unread=False)
-    return [outbox.send_draft(ctx.store, ctx.settings, draft) for draft in drafts]
+    return _send(ctx, run, drafts)
 
 
-def deny(ctx: Context, run_id: str) -> Run | list[Message]:
+def deny(ctx: Context, run_id: str) -> Report[None]:
+    """Cancel a run that waits, or discard its drafts."""
     require_a_person(ctx.store, "deny a run or a message")
     with ctx.store.transaction():
         run, drafts = _awaiting(ctx, run_id)
         if not drafts:
-            return end_run(
-                context_of(ctx, run), run, cancelled(Reason.DENIED, "A person denied it.")
-            )
+            end_run(context_of(ctx, run), run, cancelled(Reason.DENIED, "A person denied it."))
+            return Report(None, [f"Run {run.id} is denied."])
         ctx.store.runs.update(run, unread=False)
-        return [ctx.store.messages.update(draft, state=Delivery.DENIED) for draft in drafts]
+        for draft in drafts:
+            ctx.store.messages.update(draft, state=Delivery.DENIED)
+    return Report(None, [f"The draft of run {run.id} is discarded."])
 
 
 def _awaiting(ctx: Context, run_id: str) -> tuple[Run, list[Message]]:
+    """Return the run and its drafts. Raise if neither awaits approval."""
     run = require_run(ctx, run_id)
     drafts = [m for m in ctx.store.messages.of_run(run.id) if m.state is Delivery.DRAFT]
     if run.status is not Status.WAITING and not drafts:
         raise UsageError(f"run {run.id} awaits no approval; it is {run.verdict}")
     return run, drafts
+
+
+def _queue(ctx: Context, run: Run, note: str | None) -> Report[None]:
+    request = replace(run.request, approved=True, note=note)
+    lifecycle.move(ctx, run, Status.QUEUED, request=request)
+    warnings = []
+    if not daemon_ipc.daemon_runs():
+        warnings.append(Step("No daemon is running to start it", "run {}", Action.START_DAEMON))
+    approved = f"Run {run.id} of {run.routine} is approved and queued."
+    return Report(None, [approved], warnings=warnings)
+
+
+def _send(ctx: Context, run: Run, drafts: list[Message]) -> Report[None]:
+    messages = [outbox.send_draft(ctx.store, ctx.settings, draft) for draft in drafts]
+    lines: list[Line] = []
+    for message in messages:
+        cause = f", as {message.error}" if message.error else ""
+        lines.append(f"To {message.channel}: {message.state}{cause}.")
+    if any(message.error for message in messages):
+        situation = "What was not sent is still a draft"
+        lines.append(Step(situation, "{} tries again", Action.APPROVE, run.id))
+    failed = any(message.state is not Delivery.SENT for message in messages)
+    return Report(None, lines, failed=failed)

@@ -1,8 +1,12 @@
-"""Run a routine now, or cancel a run."""
+"""Run a routine now, follow a run, or cancel one."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from threading import Event
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError, UsageError, command, did_you_mean
@@ -19,24 +23,81 @@ from routines_runner.scheduling.end import end_run
 from routines_runner.scheduling.queue import DEPTH_LIMIT, new_run
 from routines_runner.store.context import Context
 from routines_runner.supervisor import recovery
-from routines_runner.supervisor.caller import Caller, is_over
+from routines_runner.supervisor.caller import Caller, attend, is_over
 from routines_runner.supervisor.launch import launch
 from routines_runner.system import paths
 from routines_runner.system.text import clean
+from routines_runner.views import runs as run_views
 from routines_runner.views.logs import next_to_end
-from routines_runner.views.lookup import context_of, routine_name
+from routines_runner.views.lookup import context_of, require_file, routine_name
+from routines_runner.views.report import Action, Report, Step
 
 _POLL_SECONDS = 0.1
+Queue = Callable[[Caller], Run]  # stores a run, which that caller must then start
+
+
+class TriggerOptions(Struct, frozen=True):
+    inputs: Mapping[str, str] = {}
+    text: str | None = None
+    force: bool = False
+
+
+class Order(Struct, frozen=True):
+    """A manual run that has been checked, and is not queued yet."""
+
+    routine: Routine
+    request: Request
+
+
+def check_order(ctx: Context, name: str, options: TriggerOptions) -> Report[Order]:
+    """Check the file and the options. This changes nothing."""
+    definition = require_file(ctx, name)
+    routine = definition.valid()
+    request = make_request(routine, options.inputs, options.text, force=options.force)
+    warnings = [str(problem) for problem in definition.problems]
+    return Report(Order(routine, request), warnings=warnings)
+
+
+def prepare(ctx: Context, name: str, options: TriggerOptions) -> Report[Order]:
+    """Check a manual run, and move a personal namesake out of its way."""
+    checked = check_order(ctx, name, options)
+    if set_aside := namesakes.make_way(ctx, checked.result.routine):
+        return replace(checked, warnings=[*checked.warnings, set_aside])
+    return checked
+
+
+def trigger(
+    ctx: Context, name: str, options: TriggerOptions, when: str | None = None
+) -> Report[Run]:
+    """Run a routine in the background: now, or at a time that is given in words."""
+    prepared = prepare(ctx, name, options)
+    order = prepared.result
+    if when is None:
+        ctx = registered(ctx)
+        queue = partial(queue_manual, ctx, order.routine, order.request)
+        report = started(detached(ctx, queue))
+    else:
+        # These would slow every other `trigger`.
+        from routines_runner.operations.later import trigger_later
+        from routines_runner.triggers.later import parse_when
+
+        report = trigger_later(ctx, order.routine, order.request, parse_when(when, ctx.now))
+    return replace(report, warnings=prepared.warnings)
+
+
+def started(run: Run) -> Report[Run]:
+    """Report a run that was left to a background process."""
+    step = Step(f"Run {run.id} is {run.verdict}", "follow it with {}", Action.FOLLOW, run.id)
+    return Report(run, [step])
 
 
 def make_request(
     routine: Routine, inputs: Mapping[str, str], text: str | None = None, *, force: bool = False
 ) -> Request:
     for name in inputs.keys() - routine.inputs.keys():
-        known = (
-            f"; it has {', '.join(routine.inputs)}" if routine.inputs else "; add it to `inputs`"
-        )
-        hint = did_you_mean(name, routine.inputs) or known
+        hint = "; add it to `inputs`"
+        if routine.inputs:
+            hint = did_you_mean(name, routine.inputs) or f"; it has {', '.join(routine.inputs)}"
         raise UsageError(f"{routine.name} has no input '{name}'{hint}")
     if any(len(value) > LONGEST_TEXT for value in (text or "", *inputs.values())):
         raise UsageError(f"a text or an input may have {LONGEST_TEXT:,} characters at most")
@@ -81,12 +142,7 @@ def reach_the_fleet(ctx: Context) -> None:
         control.start()
 
 
-def trigger_detached(ctx: Context, routine: Routine, request: Request) -> Run:
-    ctx = registered(ctx)
-    return detached(ctx, lambda caller: queue_manual(ctx, routine, request, caller))
-
-
-def detached(ctx: Context, queue: Callable[[Caller], Run]) -> Run:
+def detached(ctx: Context, queue: Queue) -> Run:
     """Queue a run, start it if it can start, and leave it to a background process."""
     with Caller.open() as caller:
         run = queue(caller)
@@ -95,15 +151,48 @@ def detached(ctx: Context, queue: Callable[[Caller], Run]) -> Run:
     return ctx.store.runs.fresh(run)
 
 
-def cancel(ctx: Context, name_or_run: str) -> list[Run]:
-    """Cancel one run, or all of a routine's. One that runs is only asked to stop."""
+def attended(
+    ctx: Context, queue: Queue, show: Callable[[list[Run]], None], stop: Event
+) -> list[Run]:
+    """Queue runs and start them from this process. Show them until all are over, and return them.
+
+    Setting `stop` cancels them.
+    """
+    with Caller.open() as caller:
+        queue(caller)
+        for runs in attend(ctx, caller.name):
+            if stop.is_set():
+                cancel_runs(ctx, runs)
+            show(runs)
+    return runs
+
+
+def cancel(ctx: Context, name_or_run: str) -> Report[list[Run]]:
+    """Cancel one run, or all of a routine's. One that is running is only asked to stop."""
     if run := ctx.store.runs.get(name_or_run):
         if run.ended:
             raise UsageError(f"run {run.id} has already ended: {run.verdict}")
-        return cancel_runs(context_of(ctx, run), [run])
-    runs, whose = ctx.store.runs, (ctx.project.id, routine_name(ctx, name_or_run))
-    tries = runs.matching(*whose, (Status.QUEUED, Status.RUNNING), None, tries=True)
-    return cancel_runs(ctx, [*runs.unfinished(*whose), *tries])
+        runs = cancel_runs(context_of(ctx, run), [run])
+    else:
+        name = routine_name(ctx, name_or_run)
+        real = ctx.store.runs.unfinished(ctx.project.id, name)
+        not_ended = (Status.QUEUED, Status.RUNNING)
+        tries = ctx.store.runs.matching(ctx.project.id, name, not_ended, None, tries=True)
+        runs = cancel_runs(ctx, [*real, *tries])
+    if not runs:
+        return Report(runs, [f"{name_or_run} has no run to cancel."])
+    return Report(runs, [_describe_cancelled(run) for run in runs])
+
+
+def wait_until_stopped(ctx: Context, runs: list[Run]) -> Report[list[Run]]:
+    """Wait for runs that were cancelled, and report how each has ended."""
+    runs = [wait_for(ctx, run) for run in runs]
+    return Report(runs, [_describe_cancelled(run) for run in runs])
+
+
+def _describe_cancelled(run: Run) -> str:
+    state = f"is {run.verdict}" if run.ended else "was asked to stop"
+    return f"Run {run.id} of {run.routine} {state}."
 
 
 def cancel_runs(ctx: Context, runs: list[Run]) -> list[Run]:
@@ -122,25 +211,23 @@ def cancel_runs(ctx: Context, runs: list[Run]) -> list[Run]:
 
 
 def run_with_answer(ctx: Context, name_or_run: str, *, wait: bool = False) -> Run:
-    """A run that has ended, by its id, or a routine's latest. The answer outlasts the log."""
-    runs = ctx.store.runs
-    run = runs.get(name_or_run)
+    """Return a run that has ended, by its id, or a routine's latest. An answer outlasts its log."""
+    run = ctx.store.runs.get(name_or_run)
     if run is None:
         name = routine_name(ctx, name_or_run)
-        run = (next_to_end(ctx, name) if wait else None) or runs.last_completed(
-            ctx.project.id, name
-        )
+        coming = next_to_end(ctx, name) if wait else None
+        run = coming or ctx.store.runs.last_completed(ctx.project.id, name)
         if run is None:
             raise UsageError(f"{name} has no answer yet; {command('trigger', name)} runs it now")
     if wait:
-        *_, run = follow(ctx, run)
+        run = wait_for(ctx, run)
     if not run.ended:
         raise RoutinesError(f"run {run.id} is still {run.status}; add -f to wait for its answer")
     return run
 
 
 def follow(ctx: Context, run: Run) -> Iterator[Run]:
-    """Gives the run again and again until it is over."""
+    """Yield the run again and again, until it is over."""
     while True:
         recovery.recover_all(ctx.store, ctx.settings)
         run = ctx.store.runs.fresh(run)
@@ -149,3 +236,19 @@ def follow(ctx: Context, run: Run) -> Iterator[Run]:
         if over:
             return
         time.sleep(_POLL_SECONDS)
+
+
+def wait_for(ctx: Context, run: Run, seconds: float = math.inf) -> Run:
+    """Return the run when it is over, or as it stands after that many seconds."""
+    deadline = time.monotonic() + seconds
+    for _ in follow(ctx, run):
+        if time.monotonic() >= deadline:
+            break
+    return ctx.store.runs.fresh(run)
+
+
+def await_outcome(ctx: Context, start: Report[Run], seconds: float) -> Report[Run]:
+    """Report how a run that was just started ends, or that it outlasts the wait."""
+    run = wait_for(ctx, start.result, seconds)
+    report = run_views.outcome(ctx, run) or started(run)
+    return Report(run, report.lines, warnings=start.warnings)

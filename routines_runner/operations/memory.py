@@ -5,13 +5,15 @@ from routines_runner.models.replies import Speaker
 from routines_runner.operations import namesakes
 from routines_runner.operations.authority import require_the_owner
 from routines_runner.operations.projects import registered
+from routines_runner.operations.replies import checked_text
 from routines_runner.repo import notes
 from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark, RoutineKey
 from routines_runner.system.hiding import hidden, whole
 from routines_runner.system.text import clean
 from routines_runner.team.exchange import share
-from routines_runner.views.lookup import routine_name
+from routines_runner.views.lookup import project_and_routine, routine_name
+from routines_runner.views.report import Report
 
 
 def read_notes(ctx: Context, name: str) -> str:
@@ -45,13 +47,15 @@ def replace_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> No
     _store_guidance(ctx, name, speaker, clean(text))
 
 
-def add_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> str:
-    """Return all of the guidance."""
+def add_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> Report[str]:
+    """Add to a routine's guidance. The result is all of it."""
+    text = checked_text(text)
     ctx = registered(ctx)
     with ctx.store.transaction():
-        _store_guidance(ctx, name, speaker, f"{_stored_guidance(ctx, name)}\n\n{clean(text)}")
+        _store_guidance(ctx, name, speaker, f"{_stored_guidance(ctx, name)}\n\n{text}")
     share(ctx, routine_name(ctx, name))
-    return read_guidance(ctx, name)
+    told = f"Every later run of {name} is told this; {command('memory', name)} shows it all."
+    return Report(read_guidance(ctx, name), [told])
 
 
 def _stored_notes(ctx: Context, name: str) -> str:
@@ -79,3 +83,9 @@ def _key_to_write(ctx: Context, name: str) -> RoutineKey:
     if definition and definition.routine:
         namesakes.note_use(ctx, definition.routine)
     return RoutineKey(ctx.project.id, routine_name(ctx, name))
+
+
+def routine_to_guide(ctx: Context, name_or_run: str, speaker: Speaker) -> tuple[Context, str]:
+    """Return the routine that would get the guidance. Raise if this speaker may give none."""
+    require_the_owner(ctx.store, speaker, "change a routine's guidance")
+    return project_and_routine(ctx, name_or_run)

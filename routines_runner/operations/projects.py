@@ -16,7 +16,7 @@ from routines_runner.repo.project import (
     token_inode,
 )
 from routines_runner.repo.worktree import Worktree
-from routines_runner.scheduling import belongings
+from routines_runner.scheduling import belongings, registry
 from routines_runner.scheduling.end import switch_off
 from routines_runner.settings import load_settings
 from routines_runner.store.context import Context
@@ -28,8 +28,20 @@ from routines_runner.views.notices import former_places
 
 
 def open_library(folder: Path) -> Library:
-    """For what needs only the files, and so works where there is no state, as in CI."""
+    """Open only a project's files, which works where there is no state, as in CI."""
     return Library(find_project(folder), load_settings())
+
+
+def refreshed(ctx: Context, folder: Path) -> Context:
+    """Return the project at this moment. Open it again if registering has changed its id."""
+    if ctx.project.id != find_project(folder).id:
+        return open_project(folder, ctx.store)
+    return replace(ctx, now=clock.now())
+
+
+def update_registries(store: Store) -> None:
+    """Show in each REGISTRY.md what a person has just done. A front end calls this last."""
+    registry.catch_up(store)
 
 
 def open_project(folder: Path, store: Store | None = None) -> Context:

@@ -1,9 +1,6 @@
-"""Show, accept or reject a proposal."""
+"""Review what runs have changed: show it, accept it or reject it."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-
-from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.records import Proposal
@@ -13,14 +10,17 @@ from routines_runner.operations.authority import inside_a_run, require_a_person
 from routines_runner.operations.teams import tell_the_team
 from routines_runner.proposals.branch import ProposalBranch, pending_proposals, refresh_proposals
 from routines_runner.proposals.verdicts import Reviewed
-from routines_runner.repo import diffs, merging
-from routines_runner.repo.git import git_of
-from routines_runner.run.undo.patch import checkout_patch
+from routines_runner.repo import merging
+from routines_runner.repo.merging import some_of
+from routines_runner.repo.names import run_ref
+from routines_runner.run.undo.record import is_recording
+from routines_runner.run.undo.restore import Restored, restore
 from routines_runner.store.context import Context
-from routines_runner.system import known_secrets
-from routines_runner.system.text import clean
+from routines_runner.system.text import clean, counted, one_line
 from routines_runner.team.exchange import share
+from routines_runner.views.changes import run_diff
 from routines_runner.views.lookup import context_of, routine_name
+from routines_runner.views.report import Report
 
 _LONGEST_REASON = 2000
 
@@ -57,43 +57,13 @@ def _is_no_proposal(run: Run) -> str:
 
 
 def diff(ctx: Context, name_or_run: str, item: str | None = None, *options: str) -> str:
-    """Return a routine's pending proposal against its base, or what one run changed."""
-    run = ctx.store.runs.get(name_or_run)
-    if run is None:
-        branch = ProposalBranch.holding(ctx, find_proposal(ctx, name_or_run, item))
-        if inside_a_run(ctx.store):  # what an agent reads, the owner has not seen
-            return branch.diff(*options)
-        return branch.show(*options)
-    if run.checkout_changes:
-        return _without_secrets(checkout_patch(run.id, *options))
-    if not (run.commit and run.base_commit):
-        so_far = "saved no changes" if run.ended else f"is still {run.status}; wait for it"
-        raise UsageError(f"run {run.id} {so_far}")
-    git = git_of(context_of(ctx, run).project)
-    if git.resolve(run.commit) is None:
-        raise UsageError(f"the commit of run {run.id} is no longer in the repository")
-    return _without_secrets(diffs.patch(git, run.base_commit, run.commit, *options))
-
-
-def _without_secrets(patch: str) -> str:
-    """Unlike a proposal, a run's changes may hold one: it failed for that, or edited `.env`."""
-    return known_secrets.redactor_without_words()(patch)
-
-
-def changes_of(ctx: Context, run: Run) -> str | None:
-    """Such as "1 file changed, 2 insertions(+)". None if it changed nothing, or `gc` took that."""
-    return _diffstat(ctx, run, "--shortstat").strip() or None
-
-
-def changed_files(ctx: Context, run: Run) -> str:
-    """A line for each file, and then the sum."""
-    return _diffstat(ctx, run, "--stat=80,60,50")
-
-
-def _diffstat(ctx: Context, run: Run, form: str) -> str:
-    with suppress(RoutinesError):
-        return diff(ctx, run.id, None, form)
-    return ""
+    """Return what one run changed, or a routine's pending proposal, which then counts as seen."""
+    if run := ctx.store.runs.get(name_or_run):
+        return run_diff(ctx, run, *options)
+    branch = ProposalBranch.holding(ctx, find_proposal(ctx, name_or_run, item))
+    if inside_a_run(ctx.store):  # what an agent reads, the owner has not seen
+        return branch.diff(*options)
+    return branch.show(*options)
 
 
 def accept(
@@ -104,14 +74,21 @@ def accept(
     squash: bool = False,
     seen: str | None = None,
     only: Sequence[str] = (),
-) -> Reviewed:
-    """`seen` is the tip that the person looked at. Without it, the last `diff` counts."""
+) -> Report[Reviewed]:
+    """Merge a proposal. `seen` is the tip that was shown; without it, the last `diff` counts."""
     require_a_person(ctx.store, "accept a proposal")
     proposal = find_proposal(ctx, name, item)
-    done = ProposalBranch.holding(ctx, proposal).accept(
-        proposal, seen=seen, squash=squash, only=only
-    )
-    return _told_to_the_team(ctx, done)
+    branch = ProposalBranch.holding(ctx, proposal)
+    done = branch.accept(proposal, seen=seen, squash=squash, only=only)
+    what = branch.name
+    if done.part:
+        what = f"{merging.some_of(done.part.taken_files)} of {what}"
+    lines = [f"Merged {what}; its base is now at {done.commit[:10]}."]
+    if done.part:
+        lines.append(f"Still proposed: {merging.some_of(done.part.left_files)}.")
+    lines += done.remarks
+    lines += tell_the_team(ctx, proposal.routine)
+    return Report(done, lines)
 
 
 def reject(
@@ -122,7 +99,8 @@ def reject(
     reason: str = "",
     seen: str | None = None,
     speaker: Speaker = Speaker.OWNER,
-) -> Reviewed:
+) -> Report[Reviewed]:
+    """Turn a proposal down. Later runs are told the reason."""
     require_a_person(ctx.store, "reject a proposal")
     if len(reason) > _LONGEST_REASON:
         raise UsageError(f"a reason may have {_LONGEST_REASON:,} characters at most")
@@ -134,13 +112,57 @@ def reject(
         reason=clean(reason).strip() or None,
         is_relayed=speaker is not Speaker.OWNER,
     )
-    done = _told_to_the_team(ctx, done)
-    if (pending := branch.pending()) and pending.id == proposal.id:
+    ref = run_ref(done.proposal.run, "reviewed")
+    lines = [f"Rejected {branch.name}; its commits stay at {ref}.", *done.remarks]
+    lines += tell_the_team(ctx, proposal.routine)
+    pending = branch.pending()
+    if pending and pending.id == proposal.id:
         cause = f"a teammate's run has just added to {branch.name}"
         raise RoutinesError(f"it is still pending, as {cause}; {branch.look_again()}")
-    return done
+    return Report(done, lines)
 
 
-def _told_to_the_team(ctx: Context, done: Reviewed) -> Reviewed:
-    remarks = tell_the_team(ctx, done.proposal.routine)
-    return replace(done, remarks=[*done.remarks, *remarks])
+def put_back(ctx: Context, run: Run, reason: str = "") -> Report[Restored]:
+    """Reject a run that worked in the checkout, by putting back the files that it changed."""
+    require_a_person(ctx.store, "reject a run's changes")
+    if not run.ended:
+        raise UsageError(f"run {run.id} is still {run.status}; wait for it, or cancel it")
+    project = context_of(ctx, run).in_checkout(run.request.checkout).project
+    if not project.root.is_dir():
+        raise RoutinesError(f"run {run.id} worked in {project.root}, which is gone")
+    others = _at_the_same_time(ctx, run)
+    if busy := next(filter(is_recording, others), None):
+        raise UsageError(f"run {busy} worked here at the same time, and still does; wait for it")
+    restored = restore(run.id, project.top, others)
+    ctx.store.runs.update(run, unread=False)
+    lines = _describe_restored(restored)
+    if reason:
+        guide = command("reply", run.routine, "--keep", reason)
+        lines.append(f"Only a proposal keeps a reason. To tell later runs, use {guide}.")
+    return Report(restored, lines, failed=bool(restored.left_alone))
+
+
+def _at_the_same_time(ctx: Context, run: Run) -> list[str]:
+    """Return the ids of the other runs that were under way in its checkout while it was."""
+    assert run.started_at and run.finished_at
+    return [
+        other.id
+        for other in ctx.store.runs.under_way_since(run.project, run.started_at)
+        if other.id != run.id
+        and other.request.checkout == run.request.checkout
+        and other.started_at
+        and other.started_at < run.finished_at
+    ]
+
+
+def _describe_restored(restored: Restored) -> list[str]:
+    lines = []
+    if restored.files:
+        names = one_line(some_of(restored.files), 1000)
+        lines.append(f"Put {counted(len(restored.files), 'file')} back as before the run: {names}.")
+        lines.append(f"What the run had left in them stays in {restored.copies}.")
+    for file in restored.left_alone:
+        lines.append(f"Left {one_line(file.path)} alone, as {file.cause}.")
+        if file.old_copy:
+            lines.append(f"  Its copy from before the run: {file.old_copy}")
+    return lines or ["Its files are already as they were before it."]

@@ -1,11 +1,8 @@
 """Enable and disable routines."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
-from itertools import islice
 from typing import NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.cadence.model import Cadence
@@ -34,43 +31,47 @@ from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 from routines_runner.system import clock
 from routines_runner.system.environment import lasting_path
+from routines_runner.system.text import counted
 from routines_runner.team import membership
 from routines_runner.team.exchange import share
 from routines_runner.team.membership import definition_to_enable
 from routines_runner.triggers.schedule import queue_warmup
-from routines_runner.views import checks
+from routines_runner.views import checks, disclosure
+from routines_runner.views.disclosure import Enabled
 from routines_runner.views.lookup import require_file, routine_name
 from routines_runner.views.readiness import Readiness
+from routines_runner.views.report import Action, Line, Report, Step
 from routines_runner.views.switches import Options, growth, has_nothing_to_enable, last_options
 
 WARMUP_SECONDS = 60.0
 
 
-class Enabled(Struct, frozen=True, kw_only=True):
-    definition: Definition
-    default_branch: str | None
-    switch: Switch
-    changed: bool
-    newly_allowed: list[str]
-    set_aside: str | None  # what became of a personal routine that had its name
-    # Of the options that it had the last time, and that were not given now:
-    kept: str
-    dropped: str
-    differs_on_disk: bool
-    warmup: Run | None
-    released: int  # the runs that had waited since it fired too often
-
-    @property
-    def next_times(self) -> list[datetime]:
-        after_warmup = replace(self.lifespan, runs_made=self.switch.runs_made + bool(self.warmup))
-        return list(islice(after_warmup.due_times(self.switch), 3))
-
-    @property
-    def lifespan(self) -> Lifespan:
-        return Lifespan.of(self.definition.routine, self.switch)
-
-
 def enable(
+    ctx: Context,
+    name: str,
+    consent: Consent = UNSEEN,
+    *,
+    frequency: str | None = None,
+    warmup: float | None = WARMUP_SECONDS,
+    pin: bool = False,
+    standby: float | None = None,
+    keep_options: bool = False,
+) -> Report[Enabled]:
+    """Switch a routine on, and say what it may now do."""
+    enabled = switch_on(
+        ctx,
+        name,
+        consent,
+        frequency=frequency,
+        warmup=warmup,
+        pin=pin,
+        standby=standby,
+        keep_options=keep_options,
+    )
+    return disclosure.disclose(registered(ctx).at(clock.now()), enabled)
+
+
+def switch_on(
     ctx: Context,
     name: str,
     consent: Consent = UNSEEN,
@@ -142,7 +143,7 @@ def arm(
 ) -> tuple[Switch, bool]:
     """Write the switch. Also says whether that changed when it fires or what it may do.
 
-    Only `enable` may call it for a file. A new loop has none: its powers are those just typed.
+    Only `switch_on` may call it for a file. A new loop has none: its powers are those just typed.
     """
     ctx, start = ctx.in_checkout(None), ctx.now.replace(microsecond=0)
     cadence = triggers.cadence.started(start, ctx.project.seed_for(routine.name))
@@ -183,17 +184,31 @@ def arm(
     return switch, changed
 
 
-def disable(ctx: Context, name: str) -> list[Run] | None:
-    """The runs that this cancelled, or None if the routine was off already."""
+def disable(ctx: Context, name: str) -> Report[None]:
+    """Switch a routine off. Its queued automatic runs are cancelled, and a running one finishes."""
     name = routine_name(ctx, name)
+    cancelled = None
     with ctx.store.transaction():
         switch = ctx.switch(name)
         if switch and switch.reason in (OffReason.TOO_MANY_FAILURES, OffReason.MOVED):
             ctx.store.switches.update(switch, reason=OffReason.DISABLED)  # it needs no notice now
-        dropped = switch_off(ctx, switch, OffReason.DISABLED) if switch and switch.enabled else None
+        if switch and switch.enabled:
+            cancelled = switch_off(ctx, switch, OffReason.DISABLED)
     if switch:
         share(ctx, name)
-    return dropped
+    if cancelled is None:
+        return Report(None, [f"{name} is off."])
+    return Report(None, list(_describe_disabled(ctx, name, cancelled)))
+
+
+def _describe_disabled(ctx: Context, name: str, cancelled: list[Run]) -> Iterator[Line]:
+    if cancelled:
+        yield f"{name} is now off; {counted(len(cancelled), 'queued run')} cancelled."
+    else:
+        yield f"{name} is now off."
+    last = ctx.store.runs.last(ctx.project.id, name)
+    if last and last.status is Status.RUNNING:
+        yield Step(f"Run {last.id} is left to finish", "{} stops it", Action.CANCEL, last.id)
 
 
 def _definition_to_arm(ctx: Context, name: str) -> Definition:

@@ -1,4 +1,4 @@
-"""A routine's fire token, and a project's webhook secret. Neither switches anything on."""
+"""A routine's fire token and a project's webhook secret, and the requests that bring them."""
 
 import hmac
 import logging
@@ -8,81 +8,114 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.errors import RoutinesError, TooManyError, UsageError, command
 from routines_runner.models.github import Topic
+from routines_runner.models.runs import Run
 from routines_runner.models.switch import OffReason
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
-from routines_runner.operations.web_access import address_for_callers
 from routines_runner.scheduling.end import switch_off
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.credentials import FireToken, Webhook
 from routines_runner.store.state import Store
+from routines_runner.system import clock
 from routines_runner.system.text import hashed
-from routines_runner.triggers import github
-from routines_runner.triggers.http import TooManyError
+from routines_runner.triggers import github, http
+from routines_runner.views.addresses import running_at, url_of
 from routines_runner.views.lookup import routine_name
-
-FIRE_PATH = "/v1/claude_code/routines/{id}/fire"
-WEBHOOK_PATH = "/v1/github/{id}"
+from routines_runner.views.report import Report
 
 
 class Issued(Struct, frozen=True):
     url: str
     token: str
-    replaced: bool
 
 
-def url_of(ctx: Context, credential: FireToken | Webhook) -> str:
-    path = FIRE_PATH if isinstance(credential, FireToken) else WEBHOOK_PATH
-    return address_for_callers(ctx.settings.web) + path.format(id=credential.id)
+class Listed(Struct, frozen=True):
+    routine: str | None  # None for the project's webhook
+    created_at: datetime
+    url: str
 
 
-def create_token(ctx: Context, name: str) -> Issued:
-    """A second takes the place of the first, at the same URL."""
+def list_tokens(ctx: Context) -> list[Listed]:
+    listed = [
+        Listed(token.routine, token.created_at, url_of(ctx, token))
+        for token in ctx.store.tokens.of_project(ctx.project.id)
+    ]
+    if webhook := ctx.store.webhooks.of_project(ctx.project.id):
+        listed.append(Listed(None, webhook.created_at, url_of(ctx, webhook)))
+    return listed
+
+
+def create_token(ctx: Context, name: str) -> Report[Issued]:
+    """Issue a routine's token. A second takes the place of the first, at the same URL."""
     require_a_person(ctx.store, "create a token")
     name = (ctx.library.automatic(name) or ctx.library.require(name)).name
-    ctx, secret = registered(ctx), f"rt_{secrets.token_urlsafe(32)}"
+    ctx = registered(ctx)
+    secret = f"rt_{secrets.token_urlsafe(32)}"
     token = FireToken(_new_id("trig"), ctx.project.id, name, hashed(secret), ctx.now)
     with ctx.store.transaction():
         replaced = ctx.store.tokens.of_routine(ctx.project.id, name) is not None
         token = ctx.store.tokens.issue(token)
         _note_in_switch(ctx, name, has_token=True)
-    return Issued(url_of(ctx, token), secret, replaced)
+    lines = [_shown_once("token", replaced=replaced)]
+    if not ctx.enabled_switch(name):
+        lines.append(f"{name} is off, and fires only after {command('enable', name)}.")
+    return Report(Issued(url_of(ctx, token), secret), lines + _unless_listening(ctx))
 
 
-def revoke_token(ctx: Context, name: str) -> bool:
-    """Says whether that switched the routine off, as nothing else could fire it."""
+def revoke_token(ctx: Context, name: str) -> Report[None]:
+    """End a routine's token, and switch the routine off if nothing else could fire it."""
     tokens = ctx.store.tokens
     token = tokens.of_routine(ctx.project.id, name)  # its file may be gone
-    token = token or tokens.of_routine(ctx.project.id, routine_name(ctx, name))
+    if token is None:
+        token = tokens.of_routine(ctx.project.id, routine_name(ctx, name))
     if token is None:
         raise UsageError(f"{name} has no token; `routines token list` shows those that do")
+    line = f"The token of {name} no longer works."
     with ctx.store.transaction():
         tokens.revoke(token, ctx.now)
         _note_in_switch(ctx, token.routine, has_token=False)
         switch = ctx.enabled_switch(token.routine)
-        idle = bool(switch and switch.armed.is_on_demand())
-        if switch and idle:
+        if switch and switch.armed.is_on_demand():
             switch_off(ctx, switch, OffReason.DISABLED)
-    return idle
+            line += " Nothing else fires it, so it is now off."
+    return Report(None, [line])
 
 
-def create_webhook(ctx: Context) -> Issued:
+def create_webhook(ctx: Context) -> Report[Issued]:
     require_a_person(ctx.store, "create a webhook secret")
     ctx = registered(ctx)
     webhook = Webhook(_new_id("hook"), ctx.project.id, secrets.token_hex(32), ctx.now)
     replaced = ctx.store.webhooks.of_project(ctx.project.id) is not None
     webhook = ctx.store.webhooks.issue(webhook)
-    return Issued(url_of(ctx, webhook), webhook.secret, replaced)
+    lines = [
+        _shown_once("secret", replaced=replaced),
+        "Add both to the repository's webhooks, or pass them to `gh webhook forward`.",
+    ]
+    return Report(Issued(url_of(ctx, webhook), webhook.secret), lines + _unless_listening(ctx))
 
 
-def revoke_webhook(ctx: Context) -> None:
+def revoke_webhook(ctx: Context) -> Report[None]:
     webhook = ctx.store.webhooks.of_project(ctx.project.id)
     if webhook is None:
         raise UsageError("this project has no webhook secret")
     ctx.store.webhooks.revoke(webhook, ctx.now)
+    return Report(None, ["The webhook's secret no longer works."])
+
+
+def _shown_once(noun: str, *, replaced: bool) -> str:
+    line = f"The {noun} is not shown again."
+    if replaced:
+        line += " The one before no longer works."
+    return line
+
+
+def _unless_listening(ctx: Context) -> list[str]:
+    if running_at() or ctx.settings.web.enabled:
+        return []
+    return ["Nothing listens yet: run `routines web`, or set `enabled = true` under [web]."]
 
 
 def _new_id(kind: str) -> str:
@@ -103,15 +136,21 @@ class NotAuthenticatedError(RoutinesError):
 def by_token(
     store: Store, settings: Settings, now: datetime, routine_id: str, secret: str
 ) -> tuple[Context, str]:
-    """The routine that the token is for. A wrong id is not told from a wrong token."""
+    """Return the routine that the token is for. A wrong id is not told from a wrong token."""
     token = store.tokens.at_url(routine_id)
-    project = token and store.projects.get(token.project)
-    if not (token and project and hmac.compare_digest(token.hash, hashed(secret))):
-        raise NotAuthenticatedError(
-            "the token or the routine's id is wrong; send `Authorization: Bearer TOKEN` "
-            "to the URL that `routines token create` printed"
-        )
-    return Context.of(store, project, settings, now), token.routine
+    if token and hmac.compare_digest(token.hash, hashed(secret)):
+        ctx = Context.by_id(store, token.project, settings, now)
+        if ctx:
+            return ctx, token.routine
+    raise NotAuthenticatedError(
+        "the token or the routine's id is wrong; send `Authorization: Bearer TOKEN` "
+        "to the URL that `routines token create` printed"
+    )
+
+
+def fire(ctx: Context, name: str, text: str | None, idempotency_key: str | None) -> Run:
+    """Fire a routine that `by_token` has found. Reading the body may have taken a while."""
+    return http.fire(ctx.at(clock.now()), name, text, idempotency_key)
 
 
 def by_signature(

@@ -1,6 +1,7 @@
 """Try a routine: run it in a throwaway worktree, on today's work or on that of past runs."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,11 +18,12 @@ from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
 from routines_runner.operations.replays import Replay, replay_of
 from routines_runner.proposals.branch import refresh_proposals
+from routines_runner.repo.merging import some_of
 from routines_runner.scheduling.queue import QUEUE_LIMIT, placement
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller
 from routines_runner.system import locks, paths
-from routines_runner.system.text import clean
+from routines_runner.system.text import clean, counted, dollars
 
 _UNSAVED = "the editor's text"
 
@@ -166,3 +168,26 @@ def start(ctx: Context, definition: Definition, wish: tries.Wish) -> Run:
             if run.request.trial and run.request.trial.origin.startswith(_UNSAVED):
                 raise UsageError(f"its try {run.id} is still {run.status}; wait, or cancel it")
         return tries.try_detached(ctx, replace(definition, origin=_UNSAVED), wish)
+
+
+def introduction(batch: Batch) -> Iterator[str]:
+    first, replays = batch.tries[0], batch.replays
+    trial, repeat = first.request.trial, len(batch.tries) // max(len(replays), 1)
+    assert trial
+    work = counted(len(replays), "past run") if replays else "today's work"
+    times = f", {repeat} times{' each' * (len(replays) > 1)}" if repeat > 1 else ""
+    yield f"Trying {first.routine} ({trial.origin}) on {work}{times}."
+    if trial.routine.is_agent and (replays or trial.budget):
+        whose = "The originals" if len(replays) > 1 else "The original"
+        cost = batch.cost_then
+        then = f"{whose} cost {'an unknown amount' if cost.usd is None else cost}. "
+        cap = f"This stops at {dollars(trial.budget)}." if trial.budget else "--budget sets a cap."
+        yield then + cap if replays else cap
+    if trial.of_checkout and not trial.routine.copy:
+        yield "Its worktree lacks the checkout's ignored files; --copy brings some along."
+    runs_of = defaultdict(list)
+    for replay in replays:
+        for remark in replay.remarks:
+            runs_of[remark].append(replay.original.id)
+    for remark, ids in runs_of.items():
+        yield f"{some_of(ids)}: {remark}"

@@ -1,38 +1,29 @@
 """Where the web view is, and logging in to it. Only hashes of logins are stored."""
 
 import secrets
+from collections.abc import Callable
 from datetime import datetime, timedelta
-from pathlib import Path
 
+from routines_runner.daemon import installation
 from routines_runner.operations.authority import require_a_person
-from routines_runner.settings import Web
+from routines_runner.operations.projects import registered
+from routines_runner.settings import Settings, reload_settings
 from routines_runner.store.context import Context
 from routines_runner.store.credentials import Login, LoginKind
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
-from routines_runner.system import locks, paths
+from routines_runner.system import daemon_ipc
 from routines_runner.system.text import hashed
 
-LIFE = {LoginKind.LINK: timedelta(hours=1), LoginKind.SESSION: timedelta(days=30)}
-EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+SESSION_LIFE = timedelta(days=30)
+LIFE = {LoginKind.LINK: timedelta(hours=1), LoginKind.SESSION: SESSION_LIFE}
 
 
-def lock_file() -> Path:
-    """The server holds it, and writes its address in it."""
-    return paths.state_folder() / "web.lock"
-
-
-def running_at() -> str | None:
-    return (lock_file().read_text() or None) if locks.is_locked(lock_file()) else None
-
-
-def address_of(host: str, port: int) -> str:
-    host = EVERY_INTERFACE.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def address_for_callers(web: Web) -> str:
-    return (web.public_url or running_at() or address_of(web.host, web.port)).rstrip("/")
+def open_from(ctx: Context) -> None:
+    """Note the project in which `routines web` was run, which a new routine then belongs to."""
+    require_a_person(ctx.store, "log in to the web view")
+    if ctx.project.git_dir or ctx.project.routines.is_dir():
+        ctx.store.marks.set(Mark.OPENED_PROJECT, registered(ctx).project.id)
 
 
 def login_link(store: Store, address: str, now: datetime) -> str:
@@ -72,6 +63,15 @@ def _valid(store: Store, token: str, kind: LoginKind, now: datetime) -> Login | 
     return login if login and login.kind is kind and login.expires_at > now else None
 
 
-def remember(ctx: Context) -> None:
-    """Note the project in which `routines web` was run."""
-    ctx.store.marks.set(Mark.OPENED_PROJECT, ctx.project.id)
+def watch_for_successor(store: Store, settings: Settings) -> Callable[[], bool]:
+    """Return a test of whether a view that has lost its daemon should go on serving."""
+    installed = installation.fingerprint()
+
+    def is_wanted() -> bool:
+        if daemon_ipc.daemon_runs():  # which starts a view of its own
+            return False
+        if store.database.is_displaced() or installation.fingerprint() != installed:
+            return False
+        return reload_settings(settings).web.enabled
+
+    return is_wanted

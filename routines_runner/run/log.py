@@ -9,6 +9,8 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
+from msgspec import Struct
+
 from routines_runner.cadence.durations import format_duration
 from routines_runner.engines.reader import Kind
 from routines_runner.models.plan import RunPlan
@@ -148,12 +150,7 @@ def append_footer(run: Run) -> None:
 
 
 def read_end(run: Run, size: int) -> str:
-    try:
-        with Path(file_of(run) or "").open("rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - size, 0))
-            return file.read().decode(errors="ignore")
-    except OSError:
-        return ""
+    return read(run, most=size).text
 
 
 def _append(run: Run, text: str) -> None:
@@ -193,3 +190,35 @@ def plan_fields(plan: RunPlan, directory: Path, version: str | None) -> dict[str
         "directory": directory,
         "base": start and f"{start.base} at {start.base_commit}",
     }
+
+
+class Excerpt(Struct, frozen=True):
+    """A part of a log, with its offsets in bytes."""
+
+    start: int = 0
+    end: int = 0
+    text: str = ""
+
+
+def read(
+    run: Run, *, after: int = 0, before: int | None = None, most: int | None = None
+) -> Excerpt:
+    """Return the whole lines between two offsets. Of more than `most` bytes, the last are kept."""
+    try:
+        with Path(file_of(run) or "").open("rb") as file:
+            size = file.seek(0, os.SEEK_END)
+            end = size if before is None else min(before, size)
+            start = min(after, end)
+            if most is not None:
+                start = max(start, end - most)
+            file.seek(start)
+            data = file.read(end - start)
+    except OSError:
+        return Excerpt(after, after)
+    rest_of_line = data.find(b"\n") + 1
+    if start > after and rest_of_line < len(data):
+        start += rest_of_line
+        data = data[rest_of_line:]
+    if before is None and not run.ended:  # its last line may be half written
+        data = data[: data.rfind(b"\n") + 1]
+    return Excerpt(start, start + len(data), data.decode(errors="replace"))

@@ -6,6 +6,7 @@ from functools import cached_property
 from msgspec import Struct
 
 from routines_runner.engines.prices import priced
+from routines_runner.errors import StoreError
 from routines_runner.models.outcomes import Outcome
 from routines_runner.models.plan import Allowance, RunPlan, Usage
 from routines_runner.models.routine import Routine
@@ -13,7 +14,6 @@ from routines_runner.models.runs import Cost
 from routines_runner.run.meter import AllowanceMeter, out_of_budget
 from routines_runner.settings import reload_settings
 from routines_runner.store.context import Context
-from routines_runner.store.database import StoreError
 from routines_runner.store.state import Store
 from routines_runner.system import clock
 from routines_runner.system.text import dollars

@@ -81,28 +81,6 @@ class Activity(Queries):
         [(usd, estimated)] = self.database.rows(sql, project, routine, since)
         return Cost(usd, bool(estimated))
 
-    def awaiting_a_person(self, project: str, most_unread: int) -> int:
-        """How many entries its inbox has. A proposal stands for the runs that added to it."""
-        # Without the `+`, SQLite goes by the project and reads all of its runs. Every page asks.
-        sql = """
-            WITH pending AS (
-                SELECT run, commits FROM proposals WHERE project = ?1 AND state = 'pending'
-            ), blocking AS (
-                SELECT id AS run FROM runs WHERE project = ?1 AND asking
-                UNION ALL SELECT id FROM runs
-                    WHERE finished_at ISNULL AND +project = ?1 AND status = 'waiting'
-                UNION ALL SELECT DISTINCT run FROM messages CROSS JOIN runs ON runs.id = run
-                    WHERE state = 'draft' AND project = ?1
-                UNION ALL SELECT run FROM pending
-            ), unread AS (
-                SELECT id, iif(status = 'succeeded', "commit", NULL) AS saved FROM runs
-                WHERE project = ?1 AND unread ORDER BY seq DESC LIMIT ?2
-            )
-            SELECT count(*) + (SELECT count(*) FROM blocking) FROM unread WHERE id NOT IN blocking
-                AND ifnull(saved, '') NOT IN (SELECT value FROM pending, json_each(commits))
-        """
-        return int(self.database.value(sql, project, most_unread))
-
     def has_more_unread(self, project: str, than: int) -> bool:
         sql = "SELECT 1 FROM runs WHERE project = ? AND unread LIMIT 1 OFFSET ?"
         return bool(self.database.value(sql, project, than))

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from routines_runner.errors import RoutinesError
+from routines_runner.errors import StoreError
 from routines_runner.store.conversion import Conversion, wait_until_safe
 from routines_runner.store.schema import MIGRATIONS
 from routines_runner.system import daemon_ipc, locks
@@ -21,10 +21,6 @@ _TRANSIENT = ("BUSY", "LOCKED", "FULL", "IOERR", "CANTOPEN", "READONLY", "PROTOC
 
 sqlite3.register_adapter(datetime, datetime.timestamp)
 sqlite3.register_converter("JSON", msgspec.json.decode)
-
-
-class StoreError(RoutinesError):
-    pass
 
 
 class StoreUnavailableError(StoreError):

@@ -3,7 +3,7 @@
 import math
 from datetime import timedelta
 
-from routines_runner.errors import RoutinesError, UsageError, command
+from routines_runner.errors import TooLargeError, TooManyError, UsageError, command
 from routines_runner.models.records import Refusal
 from routines_runner.models.runs import LONGEST_TEXT, Request, Run, new_run_id
 from routines_runner.models.triggers import Trigger
@@ -13,16 +13,6 @@ from routines_runner.system.text import clean, hashed
 
 _HOUR = timedelta(hours=1)
 _QUEUE_RETRY_SECONDS = 60
-
-
-class TooLargeError(UsageError):
-    pass
-
-
-class TooManyError(RoutinesError):
-    def __init__(self, message: str, retry_after: int) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
 
 
 def fire(ctx: Context, name: str, text: str | None, idempotency_key: str | None = None) -> Run:

@@ -2,16 +2,14 @@
 
 from msgspec.structs import replace
 
-from routines_runner.errors import UsageError
 from routines_runner.models.records import Proposal
 from routines_runner.models.replies import Reply, Speaker
-from routines_runner.models.runs import LONGEST_TEXT, Request, Run, new_run_id
+from routines_runner.models.runs import Request, Run, new_run_id
 from routines_runner.models.triggers import Trigger
 from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.scheduling.queue import new_run
 from routines_runner.store.context import Context
 from routines_runner.system.hiding import to_show
-from routines_runner.system.text import clean
 
 
 def new_reply(
@@ -68,12 +66,3 @@ def latest_turn(ctx: Context, run: Run) -> Run:
     """The last run of its thread that has started."""
     turns = reversed(ctx.store.runs.thread(run))
     return next((turn for turn in turns if turn.as_it_ran.started_at), run)
-
-
-def checked_text(text: str) -> str:
-    text = clean(text).strip()
-    if not text:
-        raise UsageError("the text is empty; say what the routine should do")
-    if len(text) > LONGEST_TEXT:
-        raise UsageError(f"the text may have {LONGEST_TEXT:,} characters at most")
-    return text

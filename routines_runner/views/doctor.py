@@ -1,9 +1,8 @@
 """A check-up of everything that automatic runs depend on. It needs no daemon."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import StrEnum
-from pathlib import Path
 
 from msgspec import Struct
 
@@ -16,7 +15,6 @@ from routines_runner.models.holds import describe_hold
 from routines_runner.models.records import Delivery
 from routines_runner.models.routine import Routine
 from routines_runner.models.switch import OffReason
-from routines_runner.operations.projects import open_project
 from routines_runner.repo.git import git_trouble
 from routines_runner.repo.project import absence
 from routines_runner.repo.worktree import Worktree
@@ -56,9 +54,10 @@ class EngineReport(Struct, frozen=True):
     login: str | None = None
 
 
-def examine(folder: Path) -> list[Finding]:
+def examine(open_project: Callable[[], Context]) -> list[Finding]:
+    """Check everything. A project that cannot be opened is a finding, and no error."""
     try:
-        here = open_project(folder)
+        here = open_project()
         here.store.database.check_integrity()
         secrets_by_name()
     except RoutinesError as error:

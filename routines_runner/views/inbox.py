@@ -1,6 +1,6 @@
 """What awaits a person."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from enum import StrEnum
 
@@ -21,7 +21,9 @@ from routines_runner.system.text import one_line
 NEWEST_UNREAD = 1000  # older ones show as these are read
 
 
-class Kind(StrEnum):
+class EntryKind(StrEnum):
+    """In the order in which they are listed: what blocks something comes first."""
+
     QUESTION = "question"
     APPROVAL = "approval"
     DRAFT = "draft"
@@ -31,7 +33,7 @@ class Kind(StrEnum):
 
 
 class Entry(Struct, frozen=True, kw_only=True):
-    kind: Kind
+    kind: EntryKind
     routine: str
     run: str
     at: datetime
@@ -43,35 +45,52 @@ class Entry(Struct, frozen=True, kw_only=True):
     pull_request: str | None = None
 
 
-def inbox(ctx: Context) -> list[Entry]:
-    """What blocks something comes first. A run shows once."""
+def entries_of(ctx: Context) -> list[Entry]:
+    """Return a project's inbox."""
     refresh_proposals(ctx)
     pending = pending_proposals(ctx)
-    entries = [*_questions(ctx), *_approvals(ctx), *_drafts(ctx)]
-    entries += (_proposal(ctx, each) for each in pending)
-    shown = {entry.run for entry in entries}
-    proposed = {commit for proposal in pending for commit in proposal.commits}
-    unread = [
-        _entry(Kind.ANSWER if run.succeeded else Kind.FAILURE, run, run.summary, run.answer)
-        for run in ctx.store.runs.unread(ctx.project.id, NEWEST_UNREAD)
-        if run.id not in shown and not (run.succeeded and run.commit in proposed)
-    ]
+    entries = _about_runs(ctx.store, ctx.project.id, pending)
+    entries += [_proposal(ctx, proposal) for proposal in pending]
     lost = ctx.store.messages.lost_in(ctx.project.id)
-    entries, unread = ([_with_loss(e, lost.get(e.run)) for e in part] for part in (entries, unread))
-    return entries + sorted(unread, key=lambda entry: entry.kind is Kind.ANSWER)
+    entries = [_with_loss(entry, lost.get(entry.run)) for entry in entries]
+    return sorted(entries, key=_rank)
+
+
+def entries_of_all(projects: Sequence[Context]) -> list[tuple[Context, Entry]]:
+    """Return the inboxes of several projects as one. Within a kind, the newest comes first."""
+    found = [(ctx, entry) for ctx in projects for entry in entries_of(ctx)]
+    return sorted(found, key=lambda pair: (_rank(pair[1]), -pair[1].at.timestamp()))
 
 
 def count(store: Store, project: Project) -> int:
-    """How many entries `inbox` has, without asking git or the forge."""
-    return store.activity.awaiting_a_person(project.id, NEWEST_UNREAD)
+    """Count a project's entries, without asking git or the forge."""
+    pending = store.proposals.pending(project.id)
+    return len(_about_runs(store, project.id, pending)) + len(pending)
 
 
 def has_older_unread(ctx: Context) -> bool:
-    """Whether there are more unread runs than `inbox` lists."""
+    """Say whether there are more unread runs than the inbox lists."""
     return ctx.store.activity.has_more_unread(ctx.project.id, NEWEST_UNREAD)
 
 
-def _entry(kind: Kind, run: Run, summary: str, text: str) -> Entry:
+def _rank(entry: Entry) -> int:
+    return list(EntryKind).index(entry.kind)
+
+
+def _about_runs(store: Store, project: str, pending: Sequence[Proposal]) -> list[Entry]:
+    """Return all entries but the proposals. An unread run is left out if another stands for it."""
+    entries = [*_questions(store, project), *_approvals(store, project), *_drafts(store, project)]
+    shown = {entry.run for entry in entries} | {proposal.run for proposal in pending}
+    proposed = {commit for proposal in pending for commit in proposal.commits}
+    for run in store.runs.unread(project, NEWEST_UNREAD):
+        if run.id in shown or (run.succeeded and run.commit in proposed):
+            continue
+        kind = EntryKind.ANSWER if run.succeeded else EntryKind.FAILURE
+        entries.append(_entry(kind, run, run.summary, run.answer))
+    return entries
+
+
+def _entry(kind: EntryKind, run: Run, summary: str, text: str) -> Entry:
     return Entry(
         kind=kind,
         routine=run.routine,
@@ -85,37 +104,42 @@ def _entry(kind: Kind, run: Run, summary: str, text: str) -> Entry:
 
 
 def _with_loss(entry: Entry, channels: str | None) -> Entry:
-    """An answer that did not reach its channels is a failure."""
+    """Say which channels its message did not reach. That makes an answer a failure."""
     if channels is None:
         return entry
-    kind = Kind.FAILURE if entry.kind is Kind.ANSWER else entry.kind
+    kind = EntryKind.FAILURE if entry.kind is EntryKind.ANSWER else entry.kind
     return replace(entry, kind=kind, summary=f"It did not reach {channels}: {entry.summary}")
 
 
-def _questions(ctx: Context) -> Iterator[Entry]:
-    for run in ctx.store.runs.questions(ctx.project.id):
-        yield _entry(Kind.QUESTION, run, run.summary, run.answer)
+def _questions(store: Store, project: str) -> Iterator[Entry]:
+    for run in store.runs.questions(project):
+        yield _entry(EntryKind.QUESTION, run, run.summary, run.answer)
 
 
-def _approvals(ctx: Context) -> Iterator[Entry]:
-    for run in ctx.store.runs.unfinished_in(ctx.project.id):
-        if run.status is Status.WAITING:
-            cause = run.request.reply.text if run.request.reply else run.request.payload or ""
-            gist = cause.partition("\n")[0] if run.kind.has_headline else cause
-            summary = one_line(gist) or f"Its {run.trigger} run is due."
-            yield _entry(Kind.APPROVAL, run, summary, cause)
+def _approvals(store: Store, project: str) -> Iterator[Entry]:
+    for run in store.runs.unfinished_in(project):
+        if run.status is not Status.WAITING:
+            continue
+        cause = run.request.payload or ""
+        if run.request.reply:
+            cause = run.request.reply.text
+        gist = cause.partition("\n")[0] if run.kind.has_headline else cause
+        summary = one_line(gist) or f"Its {run.trigger} run is due."
+        yield _entry(EntryKind.APPROVAL, run, summary, cause)
 
 
-def _drafts(ctx: Context) -> Iterator[Entry]:
+def _drafts(store: Store, project: str) -> Iterator[Entry]:
     by_run: dict[str, list[Message]] = {}
-    for message in ctx.store.messages.in_state(Delivery.DRAFT):
+    for message in store.messages.in_state(Delivery.DRAFT):
         by_run.setdefault(message.run, []).append(message)
     for run_id, drafts in by_run.items():
-        if (run := ctx.store.runs.get(run_id)) and run.project == ctx.project.id:
-            summary = f"To {', '.join(draft.channel for draft in drafts)}: {run.summary}"
-            if errors := [draft.error for draft in drafts if draft.error]:
-                summary = f"Not sent, as {errors[0]}. {summary}"
-            yield _entry(Kind.DRAFT, run, summary, drafts[0].body)
+        run = store.runs.get(run_id)
+        if run is None or run.project != project:
+            continue
+        summary = f"To {', '.join(draft.channel for draft in drafts)}: {run.summary}"
+        if errors := [draft.error for draft in drafts if draft.error]:
+            summary = f"Not sent, as {errors[0]}. {summary}"
+        yield _entry(EntryKind.DRAFT, run, summary, drafts[0].body)
 
 
 def _proposal(ctx: Context, proposal: Proposal) -> Entry:
@@ -134,7 +158,7 @@ def _proposal(ctx: Context, proposal: Proposal) -> Entry:
     elif record.trouble:
         summary = f"It cannot follow up ({record.trouble}). {summary}"
     return Entry(
-        kind=Kind.PROPOSAL,
+        kind=EntryKind.PROPOSAL,
         routine=proposal.routine,
         run=proposal.run,
         at=proposal.updated_at,

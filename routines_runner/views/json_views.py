@@ -11,20 +11,19 @@ from routines_runner.engines import ENGINES
 from routines_runner.models.records import Message
 from routines_runner.models.routine import Routine, Session
 from routines_runner.models.runs import Run
-from routines_runner.operations.review import changes_of
 from routines_runner.run import log
 from routines_runner.scheduling.overview import Overview
 from routines_runner.store.context import Context
-from routines_runner.store.state import Store
 from routines_runner.system import clock
 from routines_runner.views.comparisons import Comparison, Side
 from routines_runner.views.inbox import Entry
+from routines_runner.views.threads import Turn
 
 Json = dict[str, Any]
 
 
-def run_json(store: Store, run: Run) -> Json:
-    return _run_json(run, store.messages.of_run(run.id))
+def run_json(ctx: Context, run: Run) -> Json:
+    return _run_json(run, ctx.store.messages.of_run(run.id))
 
 
 def _run_json(run: Run, messages: list[Message]) -> Json:
@@ -60,39 +59,40 @@ def _run_json(run: Run, messages: list[Message]) -> Json:
     }
 
 
-def turn_json(ctx: Context, run: Run) -> Json:
-    """A run as part of a thread: what it was told, what it answered and what it changed."""
+def turn_json(ctx: Context, turn: Turn) -> Json:
+    """Return a run with what it was told, what it answered and what it changed."""
+    run = turn.run
     reply = run.request.reply
-    return run_json(ctx.store, run) | {
+    return run_json(ctx, run) | {
         "reply": {"from": reply.speaker, "text": reply.text} if reply else None,
         "answer": run.answer,
         "question_open": run.asking,
-        "changes": changes_of(ctx, run),
+        "changes": turn.changes,
     }
 
 
-def comparison_json(store: Store, comparison: Comparison) -> Json:
+def comparison_json(ctx: Context, comparison: Comparison) -> Json:
     """A try, and the run that it is like."""
     return {
-        "then": comparison.then and _side_json(store, comparison.then),
-        "now": _side_json(store, comparison.now),
+        "then": comparison.then and _side_json(ctx, comparison.then),
+        "now": _side_json(ctx, comparison.now),
         "regressed": comparison.regressed,
         "same_as": msgspec.to_builtins(comparison.same_as),
         "remarks": comparison.remarks,
     }
 
 
-def _side_json(store: Store, side: Side) -> Json:
+def _side_json(ctx: Context, side: Side) -> Json:
     told = {"verify": side.verify, "files": side.files, "review": side.review}
-    return run_json(store, side.run) | told | {"answer": side.run.answer}
+    return run_json(ctx, side.run) | told | {"answer": side.run.answer}
 
 
-def routine_json(store: Store, overview: Overview) -> Json:
-    return routines_json(store, [overview])[0]
+def routine_json(ctx: Context, overview: Overview) -> Json:
+    return routines_json(ctx, [overview])[0]
 
 
-def routines_json(store: Store, overviews: list[Overview]) -> list[Json]:
-    messages = store.messages.of_each([each.last_run.id for each in overviews if each.last_run])
+def routines_json(ctx: Context, overviews: list[Overview]) -> list[Json]:
+    messages = ctx.store.messages.of_each([each.last_run.id for each in overviews if each.last_run])
     return [_routine_json(overview, messages) for overview in overviews]
 
 
@@ -114,9 +114,9 @@ def _routine_json(overview: Overview, messages: dict[str, list[Message]]) -> Jso
     }
 
 
-def routine_detail_json(store: Store, overview: Overview) -> Json:
+def routine_detail_json(ctx: Context, overview: Overview) -> Json:
     routine = overview.routine
-    return routine_json(store, overview) | {
+    return routine_json(ctx, overview) | {
         "file": overview.file,
         "personal": overview.personal,
         "settings": settings_json(routine) if routine else None,

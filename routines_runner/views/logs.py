@@ -1,55 +1,58 @@
 """Find a run's log, and read it, also while it is being written."""
 
-import os
-from collections.abc import Iterator
+import re
+from itertools import groupby
 from pathlib import Path
 
 from msgspec import Struct
 
+from routines_runner.engines.reader import Kind
 from routines_runner.errors import RoutinesError, UsageError, command
-from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
 from routines_runner.run import log
+from routines_runner.run.log import PROMPT
 from routines_runner.store.context import Context
 from routines_runner.system import paths
+from routines_runner.system.text import clean, one_line
 from routines_runner.views.lookup import routine_name
 
-WINDOW = 128_000  # bytes
+_LOG_LINE = re.compile(r"(\d\d:\d\d:\d\d) (?=(\S+))(?:\S{7,}|.{6}) ?(.*)")
+FRAME = "frame"  # the lines of a log's header and footer
 
 
-_CHUNK = 1_000_000
+_OUTPUT_LINE = re.compile(rf"^\d\d:\d\d:\d\d (?!{PROMPT} ).*\n", re.MULTILINE)
 
 
 class LogTail:
-    offset = 0
+    """Reads what has been added to a log since the last call."""
 
-    def read(self, run: Run) -> Iterator[str]:
-        """The whole lines that are new since the last call, in blocks."""
-        if not (path := log.file_of(run)):
-            return
-        with path.open("rb") as file:
-            file.seek(self.offset)
-            while block := file.read(_CHUNK) + file.readline():
-                if not (block := block[: block.rfind(b"\n") + 1]):
-                    return
-                self.offset += len(block)
-                file.seek(self.offset)
-                yield block.decode(errors="replace")
+    def __init__(self) -> None:
+        self.offset = 0
+
+    def read(self, run: Run) -> str:
+        excerpt = log.read(run, after=self.offset)
+        self.offset = excerpt.end
+        return excerpt.text
+
+    def read_output(self, run: Run) -> str:
+        """Leave out the header, the prompt and the footer."""
+        return "".join(_OUTPUT_LINE.findall(self.read(run)))
 
 
 def run_with_log(ctx: Context, name_or_run: str, *, or_coming: bool = False) -> Run:
-    """A run by its id, or a routine's latest that has a log."""
-    runs = ctx.store.runs
-    run = runs.get(name_or_run)
+    """Return a run by its id, or a routine's latest that has a log."""
+    run = ctx.store.runs.get(name_or_run)
     if run is None:
-        name = routine_name(ctx, name_or_run)
-        coming = next_to_end(ctx, name) if or_coming else None
-        run = coming or next(iter(runs.logged(ctx.project.id, name, limit=1)), None)
-        if run is None:
-            raise UsageError(f"{name} has no log yet; {command('trigger', name)} runs it now")
-    if (run.ended or not or_coming) and not log.file_of(run):
+        run = _latest_with_log(ctx, routine_name(ctx, name_or_run), or_coming=or_coming)
+    may_get_one = or_coming and not run.ended
+    if not (may_get_one or log.file_of(run)):
         raise RoutinesError(f"run {run.id} has no log. It is {run.verdict}. {run.summary}".strip())
     return run
+
+
+def end_of_log(ctx: Context, name_or_run: str, size: int) -> tuple[Run, log.Excerpt]:
+    run = run_with_log(ctx, name_or_run)
+    return run, log.read(run, most=size)
 
 
 def next_to_end(ctx: Context, name: str) -> Run | None:
@@ -57,33 +60,61 @@ def next_to_end(ctx: Context, name: str) -> Run | None:
     return min(coming, key=lambda run: (not run.log, run.not_before), default=None)
 
 
-class Excerpt(Struct, frozen=True):
-    start: int = 0
-    end: int = 0
-    text: str = ""
+def file_to_show(run: Run) -> str:
+    """Return the path of a run's log, or nothing if it has none."""
+    return str(log.file_of(run) or "")
 
 
-def log_file(run: Run) -> Path | None:
+def file_to_serve(run: Run) -> Path | None:
     """Return the log, or None if it is gone or a link has been put in its place."""
     file = log.file_of(run)
     if file is None or file.is_relative_to(paths.state_dir()):
         return file
-    logs, file = file.parents[1].resolve(), file.resolve()
+    logs = file.parents[1].resolve()
+    file = file.resolve()
     return file if file.is_relative_to(logs) and file.is_file() else None
 
 
-def excerpt(project: Project, run: Run, *, after: int = 0, before: int | None = None) -> Excerpt:
-    """The last whole lines between two offsets. It starts later than `after` if they are many."""
-    path = log_file(run)
-    if path is None:
-        return Excerpt(after, after)
-    with path.open("rb") as file:
-        size = file.seek(0, os.SEEK_END)
-        end = size if before is None else min(before, size)
-        start = file.seek(max(min(after, end), end - WINDOW))
-        data = file.read(end - start)
-    if start > after and 0 < (cut := data.find(b"\n") + 1) < len(data):
-        start, data = start + cut, data[cut:]
-    if before is None and not run.ended:  # its last line may be half written
-        data = data[: data.rfind(b"\n") + 1]
-    return Excerpt(start, start + len(data), data.decode(errors="replace"))
+def _latest_with_log(ctx: Context, name: str, *, or_coming: bool) -> Run:
+    if or_coming and (coming := next_to_end(ctx, name)):
+        return coming
+    if logged := ctx.store.runs.logged(ctx.project.id, name, limit=1):
+        return logged[0]
+    raise UsageError(f"{name} has no log yet; {command('trigger', name)} runs it now")
+
+
+class Block(Struct):
+    """Lines of a log that belong together. A tool call has its result."""
+
+    label: str
+    time: str
+    text: str
+    result: str = ""
+
+    @property
+    def gist(self) -> str:
+        lines = self.text.split("\n", 5)[:5]
+        return one_line(" · ".join(line for line in lines if not line.startswith("---")), 200)
+
+    @property
+    def is_folded(self) -> bool:
+        return self.label in (Kind.TOOL, Kind.RESULT, PROMPT) or (
+            self.label == FRAME and "\n" in self.text
+        )
+
+
+def blocks(log: str) -> list[Block]:
+    found: list[Block] = []
+    lines = (_log_line(line) for line in clean(log).split("\n") if line)
+    for label, group in groupby(lines, key=lambda line: line[1]):
+        times, _, texts = zip(*group, strict=True)
+        if label == Kind.RESULT and found and found[-1].label == Kind.TOOL:
+            found[-1].result = "\n".join(texts)
+        else:
+            found.append(Block(label, times[0], "\n".join(texts)))
+    return found
+
+
+def _log_line(line: str) -> tuple[str, str, str]:
+    match = _LOG_LINE.fullmatch(line)
+    return (match[1], match[2], match[3]) if match else ("", FRAME, line)

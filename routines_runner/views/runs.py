@@ -1,10 +1,20 @@
-"""How a run stands."""
+"""How a run stands, how it ended, and what a person can do about it."""
 
+from collections.abc import Iterator
+from pathlib import Path
+
+from routines_runner.cadence.durations import format_duration
+from routines_runner.errors import command
 from routines_runner.models.decisions import Wait
+from routines_runner.models.records import Delivery, MessageKind
 from routines_runner.models.runs import Run
+from routines_runner.proposals.branch import ProposalBranch
+from routines_runner.run import log
 from routines_runner.scheduling.allocate import Conditions, allocate
 from routines_runner.store.context import Context
+from routines_runner.supervisor.caller import is_over
 from routines_runner.system import clock
+from routines_runner.views.report import Action, Line, Report, Step
 
 
 def waiting_for(ctx: Context, run: Run) -> str | None:
@@ -16,3 +26,55 @@ def waiting_for(ctx: Context, run: Run) -> str | None:
     verdicts = {r.id: verdict for r, verdict in allocate(ctx.store.runs.queue(now), conditions)}
     verdict = verdicts.get(run.id)
     return verdict.cause if isinstance(verdict, Wait) else None
+
+
+def ending(run: Run) -> str:
+    """Return a line such as "digest succeeded in 4s for $0.02: Three commits."."""
+    line = run.routine
+    if run.item_id:
+        line += f" ({run.item_id})"
+    line += f" {run.verdict}"
+    if seconds := round(run.duration or 0, 2):
+        line += f" in {format_duration(seconds)}"
+    if run.cost_usd is not None:
+        line += f" for {run.cost}"
+    return f"{line}: {run.summary}"
+
+
+def outcome(ctx: Context, run: Run) -> Report[Path | None] | None:
+    """Report how a run ended, with its log's file. Return None until it is over."""
+    if not is_over(run):
+        return None
+    return Report(log.file_of(run), [ending(run), *what_it_left(ctx, run)])
+
+
+def what_it_left(ctx: Context, run: Run) -> Iterator[Line]:
+    """Yield a run's drafts, lost messages, changes and question, each with its next step."""
+    for message in ctx.store.messages.of_run(run.id):
+        if message.state is Delivery.DRAFT:
+            draft = f"Its message to {message.channel} awaits your approval"
+            yield Step(draft, "{} sends it", Action.APPROVE, run.id)
+        elif message.error and message.kind is not MessageKind.PUSH:
+            yield f"Its {message.kind} did not reach {message.channel}: {message.error}."
+    yield from _changes(ctx, run)
+    if run.asking:
+        yield Step("It waits for your answer", "give it with {}", Action.REPLY, run.id)
+
+
+def _changes(ctx: Context, run: Run) -> Iterator[Step]:
+    proposal = ProposalBranch.of(ctx, run).pending()
+    if proposal and proposal.run == run.id:
+        where = f"Proposal: {proposal.pull_request or proposal.branch}"
+        yield Step(where, "see {}", Action.SEE_CHANGES, run.id, run.routine, run.item_id)
+    elif run.commit:
+        saved = "Its changes are saved"
+        if run.succeeded and not _was_proposed(ctx, run):
+            saved += ", and in no proposal"
+        yield Step(saved, "see {}", Action.SEE_CHANGES, run.id)
+    elif run.in_the_checkout:
+        advice = f"see {command('diff', run.id)}, or undo that with {{}}"
+        yield Step(run.in_the_checkout, advice, Action.PUT_BACK, run.id)
+
+
+def _was_proposed(ctx: Context, run: Run) -> bool:
+    return any(run.commit in each.commits for each in ctx.store.proposals.of_project(run.project))

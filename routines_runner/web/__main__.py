@@ -7,12 +7,12 @@ import sys
 import threading
 import time
 
-from routines_runner.daemon import installation
 from routines_runner.errors import RoutinesError
 from routines_runner.operations import web_access
-from routines_runner.settings import Settings, load_settings, reload_settings
+from routines_runner.settings import Settings, load_settings
 from routines_runner.store.state import Store
-from routines_runner.system import daemon_ipc, daemon_log
+from routines_runner.system import daemon_log
+from routines_runner.views import addresses
 from routines_runner.web import server
 
 _POLL_SECONDS = 0.5
@@ -21,20 +21,14 @@ _log = logging.getLogger("routines_runner.web")
 
 
 def _stop_when_unwanted(store: Store, settings: Settings) -> None:
-    """Its stdin closes when the daemon drops it or dies. The next daemon starts a view afresh."""
-    installed = installation.fingerprint()
+    """End this process once it is unwanted. Its stdin closes when the daemon drops it or dies."""
+    is_wanted = web_access.watch_for_successor(store, settings)
     while os.read(sys.stdin.fileno(), 4096):
         pass
-    is_wanted = True
     try:
-        while is_wanted:
-            time.sleep(_POLL_SECONDS)  # first, as a dying daemon may hold its lock a moment longer
-            is_wanted = (
-                not daemon_ipc.daemon_runs()
-                and not store.database.is_displaced()
-                and installation.fingerprint() == installed
-                and reload_settings(settings).web.enabled
-            )
+        time.sleep(_POLL_SECONDS)  # a dying daemon may hold its lock a moment longer
+        while is_wanted():
+            time.sleep(_POLL_SECONDS)
     finally:  # after an error too, as nothing else would ever stop it
         os.kill(os.getpid(), signal.SIGTERM)
 
@@ -44,7 +38,7 @@ def main() -> None:
     try:
         store, settings = Store(), load_settings()
         threading.Thread(target=_stop_when_unwanted, args=[store, settings], daemon=True).start()
-        while web_access.running_at():  # in a terminal, or from the last daemon
+        while addresses.running_at():  # in a terminal, or from the last daemon
             time.sleep(_POLL_SECONDS)
         settings = load_settings()
         with server.listening(settings.web) as listener:

@@ -1,51 +1,33 @@
-"""What buttons do. Each takes JSON, and calls the operation that the command line calls."""
+"""What buttons do. Each calls the operation that the command line calls."""
 
-from collections.abc import Awaitable, Callable
-from typing import Literal, TypeVar
+from typing import Literal
 
-import msgspec
 from msgspec import Struct
-from starlette.concurrency import run_in_threadpool
+from msgspec.structs import replace
 from starlette.requests import Request
-from starlette.responses import Response
 
-from routines_runner.errors import JSON_ERRORS, RoutinesError, UsageError
+from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Status
-from routines_runner.models.records import Delivery
+from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
 from routines_runner.operations import (
     administration,
-    disclosure,
+    deletion,
     inbox,
     manual_runs,
-    namesakes,
+    memory,
+    replies,
     review,
     switches,
+    web_access,
 )
 from routines_runner.operations.consent import UNSEEN, Seen
-from routines_runner.operations.later import trigger_later
-from routines_runner.operations.web_access import log_out_everywhere
+from routines_runner.operations.manual_runs import TriggerOptions
 from routines_runner.store.context import Context
 from routines_runner.system import clock
-from routines_runner.system.hiding import to_show
-from routines_runner.system.text import counted
-from routines_runner.triggers.later import parse_when
+from routines_runner.web.answers import Done, Nothing, action, open_run, present
 from routines_runner.web.proposals import proposal_as_seen
-from routines_runner.web.site import named_routine, named_run, read_body, run_url, site_of
-
-_BODY_BYTES = 8_000_000
-
-Fields = TypeVar("Fields", bound=Struct)
-Endpoint = Callable[[Request], Awaitable[Response]]
-
-
-class Done(Struct):
-    message: str = ""
-    go: str | None = None  # the page to show next
-
-
-class Nothing(Struct):
-    pass
+from routines_runner.web.site import named_routine, named_run, site_of
 
 
 class Switching(Struct):
@@ -64,129 +46,128 @@ class Verdict(Struct):
     squash: bool = False
 
 
-class Decision(Struct):
+class Approval(Struct):
     about: Literal["run", "draft"] | None = None
+
+
+class Said(Struct):
+    text: str
+    keep: bool = False
 
 
 class Resumption(Struct):
     only: str | None = None
 
 
-def action(fields: type[Fields]) -> Callable[[Callable[[Request, Fields], Struct]], Endpoint]:
-    def wrap(act: Callable[[Request, Fields], Struct]) -> Endpoint:
-        async def endpoint(request: Request) -> Response:
-            body = await read_body(request, _BODY_BYTES)
-            try:
-                given = msgspec.json.decode(body or b"{}", type=fields)
-            except JSON_ERRORS as error:
-                raise UsageError(f"the request cannot be read: {error}") from None
-            answer = await run_in_threadpool(act, request, given)
-            return Response(msgspec.json.encode(to_show(answer)), media_type="application/json")
-
-        return endpoint
-
-    return wrap
-
-
 @action(Switching)
 def enable(request: Request, asked: Switching) -> Done:
     ctx, name = named_routine(request)
     consent = UNSEEN if asked.seen is None else Seen(asked.seen)
-    enabled = switches.enable(ctx, name, consent, keep_options=True)
-    facts = disclosure.disclose(ctx.at(clock.now()), enabled)
-    lines = [f"{label}: {' '.join(sentences)}" for label, sentences in facts.items()]
-    return Done("\n".join([disclosure.headline(enabled), *lines]))
+    return present(switches.enable(ctx, name, consent, keep_options=True))
 
 
 @action(Nothing)
 def disable(request: Request, _: Nothing) -> Done:
     ctx, name = named_routine(request)
-    dropped = switches.disable(ctx, name)
-    cancelled = f"; {counted(len(dropped), 'queued run')} cancelled" if dropped else ""
-    return Done(f"{name} is off{cancelled}.")
+    return present(switches.disable(ctx, name))
 
 
 @action(Start)
 def trigger(request: Request, start: Start) -> Done:
     ctx, name = named_routine(request)
-    routine = ctx.library.require(name).valid()
-    inputs = {key: value for key, value in start.inputs.items() if value != routine.inputs.get(key)}
-    asked = manual_runs.make_request(routine, inputs, start.text)
-    set_aside = namesakes.make_way(ctx, routine) or ""
-    if start.when is None:
-        return Done(set_aside, run_url(manual_runs.trigger_detached(ctx, routine, asked).id))
-    run = trigger_later(ctx, routine, asked, parse_when(start.when, ctx.now))
-    return Done(f"{name} runs once, on {clock.stamp(run.due_at)}.\n{set_aside}".strip())
+    # The form sends every input, also those that were left as they are.
+    defaults = ctx.library.require(name).valid().inputs
+    inputs = {key: value for key, value in start.inputs.items() if value != defaults.get(key)}
+    report = manual_runs.trigger(ctx, name, TriggerOptions(inputs, start.text), start.when)
+    return open_run(report) if start.when is None else present(report)
+
+
+@action(Nothing)
+def delete(request: Request, _: Nothing) -> Done:
+    ctx, name = named_routine(request)
+    deletion.require_unneeded(ctx, name)
+    return present(deletion.delete(ctx, name), go="/")
 
 
 @action(Nothing)
 def cancel(request: Request, _: Nothing) -> Done:
     ctx, run = named_run(request)
-    [run] = manual_runs.cancel(ctx, run.id)
-    return Done("The run is cancelled." if run.ended else "The run was asked to stop.")
+    return present(manual_runs.cancel(ctx, run.id))
 
 
-def _run_as_seen(request: Request, decision: Decision) -> tuple[Context, Run]:
-    """A page that still offers to approve a run must not send the draft that it has written."""
+@action(Approval)
+def approve(request: Request, approval: Approval) -> Done:
+    ctx, run = _run_as_seen(request, approval)
+    return present(inbox.approve(ctx, run.id))
+
+
+@action(Approval)
+def deny(request: Request, approval: Approval) -> Done:
+    ctx, run = _run_as_seen(request, approval)
+    return present(inbox.deny(ctx, run.id))
+
+
+@action(Said)
+def reply(request: Request, said: Said) -> Done:
+    """Reply as the owner, since only their login reaches this route. A routine's token does not."""
     ctx, run = named_run(request)
-    if decision.about == "run" and run.status is not Status.WAITING:
-        raise RoutinesError(f"The run awaits no approval any more; it is {run.verdict}.")
-    return ctx, run
+    if said.keep:
+        return present(memory.add_guidance(ctx, run.routine, Speaker.OWNER, said.text))
+    ctx, to = replies.target(ctx, run.id)
+    return open_run(replies.reply_detached(ctx, to, Speaker.OWNER, said.text))
 
 
-@action(Decision)
-def approve(request: Request, decision: Decision) -> Done:
-    ctx, run = _run_as_seen(request, decision)
-    approved = inbox.approve(ctx, run.id)
-    if isinstance(approved, Run):
-        return Done(f"The run of {run.routine} is approved, and queued.")
-    if lost := [m for m in approved if m.state in (Delivery.FAILED, Delivery.REFUSED)]:
-        raise RoutinesError("\n".join(f"It did not reach {m.channel}: {m.error}." for m in lost))
-    return Done(f"Sent to {', '.join(message.channel for message in approved)}.")
-
-
-@action(Decision)
-def deny(request: Request, decision: Decision) -> Done:
-    ctx, run = _run_as_seen(request, decision)
-    denied = inbox.deny(ctx, run.id)
-    return Done("The run is denied." if isinstance(denied, Run) else "The draft is discarded.")
+@action(Nothing)
+def dismiss(request: Request, _: Nothing) -> Done:
+    ctx, run = named_run(request)
+    return present(replies.dismiss(ctx, run.id))
 
 
 @action(Verdict)
 def accept(request: Request, verdict: Verdict) -> Done:
     ctx, shown = proposal_as_seen(request, verdict.seen)
-    done = review.accept(ctx, shown.routine, shown.item, squash=verdict.squash, seen=verdict.seen)
-    merged = f"Merged {shown.branch} as {done.commit[:10]}."
-    return Done("\n".join([merged, *done.remarks]))
+    report = review.accept(ctx, shown.routine, shown.item, squash=verdict.squash, seen=verdict.seen)
+    return present(report)
 
 
 @action(Verdict)
 def reject(request: Request, verdict: Verdict) -> Done:
     ctx, shown = proposal_as_seen(request, verdict.seen)
-    done = review.reject(ctx, shown.routine, shown.item, reason=verdict.reason, seen=verdict.seen)
-    dropped = f"Rejected {shown.branch}, which was at {done.commit[:10]}."
-    return Done("\n".join([dropped, *done.remarks]))
+    report = review.reject(ctx, shown.routine, shown.item, reason=verdict.reason, seen=verdict.seen)
+    return present(report)
+
+
+@action(Nothing)
+def put_back(request: Request, _: Nothing) -> Done:
+    ctx, run = named_run(request)
+    report = review.put_back(ctx, run)
+    return present(replace(report, failed=False))  # to leave a file alone is no refusal
 
 
 @action(Nothing)
 def mark_all_read(request: Request, _: Nothing) -> Done:
-    count = sum(map(inbox.mark_all_read, site_of(request).projects()))
-    return Done(f"Marked {counted(count, 'run')} as read.")
+    return present(inbox.mark_all_read(site_of(request).projects()))
 
 
 @action(Nothing)
 def start_daemon(request: Request, _: Nothing) -> Done:
-    administration.start_daemon(site_of(request).store)
-    return Done("The daemon is running.")
+    return present(administration.start_daemon(site_of(request).store))
 
 
 @action(Resumption)
 def resume(request: Request, asked: Resumption) -> Done:
-    resumed = administration.resume(site_of(request).store, clock.now(), asked.only)
-    return Done("\n".join(administration.describe_resumption(*resumed)))
+    return present(administration.resume(site_of(request).store, clock.now(), asked.only))
 
 
 @action(Nothing)
 def log_out(request: Request, _: Nothing) -> Done:
-    log_out_everywhere(site_of(request).store)
+    web_access.log_out_everywhere(site_of(request).store)
     return Done(go="/")
+
+
+def _run_as_seen(request: Request, approval: Approval) -> tuple[Context, Run]:
+    """Return the run. An old button to approve it must not send a draft that came since."""
+    ctx, run = named_run(request)
+    if approval.about == "run" and run.status is not Status.WAITING:
+        raise RoutinesError(f"The run awaits no approval any more; it is {run.verdict}.")
+    return ctx, run

@@ -10,21 +10,10 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from routines_runner.errors import RoutinesError
-from routines_runner.operations.tokens import FIRE_PATH, WEBHOOK_PATH
-from routines_runner.scheduling import registry
-from routines_runner.web import (
-    actions,
-    deleting,
-    editor,
-    editor_tries,
-    guard,
-    pages,
-    proposals,
-    replies,
-    runs,
-    triggers,
-    undoing,
-)
+from routines_runner.operations.projects import update_registries
+from routines_runner.views.addresses import FIRE_PATH, WEBHOOK_PATH
+from routines_runner.web import actions, editor, guard, pages, proposals, runs, triggers
+from routines_runner.web.answers import Endpoint
 from routines_runner.web.failures import failure
 from routines_runner.web.site import Site, site_of
 
@@ -42,13 +31,13 @@ _PAGES = {
     "/events": runs.events,
     _ROUTINE: pages.routine,
     f"{_ROUTINE}/edit": editor.edit,
-    f"{_ROUTINE}/delete": deleting.ask,
+    f"{_ROUTINE}/delete": pages.before_deleting,
     _PROPOSAL: proposals.proposal,
     _RUN: runs.run,
     f"{_RUN}/log": runs.log,
     f"{_RUN}/events": runs.events,
 }
-_ACTIONS: dict[str, actions.Endpoint] = {
+_ACTIONS: dict[str, Endpoint] = {
     FIRE_PATH: triggers.fire,
     WEBHOOK_PATH: triggers.github,
     "/inbox/read": actions.mark_all_read,
@@ -58,9 +47,9 @@ _ACTIONS: dict[str, actions.Endpoint] = {
     f"{_PROJECT}/preview": editor.preview,
     f"{_PROJECT}/save": editor.save,
     f"{_PROJECT}/compare": editor.compare,
-    f"{_PROJECT}/try/offer": editor_tries.offer,
-    f"{_PROJECT}/try": editor_tries.start,
-    f"{_ROUTINE}/delete": deleting.delete,
+    f"{_PROJECT}/try/offer": editor.offer_try,
+    f"{_PROJECT}/try": editor.start_try,
+    f"{_ROUTINE}/delete": actions.delete,
     f"{_ROUTINE}/enable": actions.enable,
     f"{_ROUTINE}/disable": actions.disable,
     f"{_ROUTINE}/trigger": actions.trigger,
@@ -69,9 +58,9 @@ _ACTIONS: dict[str, actions.Endpoint] = {
     f"{_RUN}/cancel": actions.cancel,
     f"{_RUN}/approve": actions.approve,
     f"{_RUN}/deny": actions.deny,
-    f"{_RUN}/reject": undoing.put_back,
-    f"{_RUN}/reply": replies.reply,
-    f"{_RUN}/dismiss": replies.dismiss,
+    f"{_RUN}/reject": actions.put_back,
+    f"{_RUN}/reply": actions.reply,
+    f"{_RUN}/dismiss": actions.dismiss,
 }
 
 
@@ -89,10 +78,10 @@ def create_app(site: Site) -> Starlette:
     return app
 
 
-def _action(path: str, endpoint: actions.Endpoint) -> Route:
+def _action(path: str, endpoint: Endpoint) -> Route:
     async def act(request: Request) -> Response:
         response = await endpoint(request)
-        await run_in_threadpool(registry.catch_up, site_of(request).store)
+        await run_in_threadpool(update_registries, site_of(request).store)
         return response
 
     return Route(path, act, methods=["POST"])

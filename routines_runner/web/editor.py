@@ -1,28 +1,26 @@
 """The editor. The file's text is the only state; its rows are another way to change that text."""
 
-from collections.abc import Iterator
-
 from msgspec import Struct
 from starlette.requests import Request
 from starlette.responses import Response
 
+from routines_runner.definition.loading import Definition
+from routines_runner.definition.overrides import Overrides
 from routines_runner.definition.problems import Level
 from routines_runner.definition.rewriting import obstacle, with_value
 from routines_runner.engines import ENGINES
 from routines_runner.errors import UsageError
-from routines_runner.operations import routine_files
+from routines_runner.operations import replays, routine_files, tries
 from routines_runner.store.context import Context
-from routines_runner.views import descriptions, drafts, files
-from routines_runner.views.effects import Effect, effect_of
-from routines_runner.views.lookup import project_label
+from routines_runner.views import descriptions, drafts, lookup
+from routines_runner.views.effects import effect_of
 from routines_runner.views.pages import editor, rows
+from routines_runner.views.pages.diffs import PAGE_LINES, read_diff
+from routines_runner.views.pages.run import ThenAndNow, then_and_now
 from routines_runner.views.switches import version_of
-from routines_runner.web.actions import Done, action
-from routines_runner.web.diffs import read_diff
-from routines_runner.web.proposals import DIFF_LINES
+from routines_runner.web.answers import Done, action, present
 from routines_runner.web.rendering import page, render
 from routines_runner.web.site import named_project, named_routine, routine_url, site_of
-from routines_runner.web.then_and_now import named_try
 
 _PLACEHOLDER_NAME = "NAME"
 _PRESETS = {
@@ -120,41 +118,31 @@ def preview(request: Request, draft: Draft) -> Preview:
 @action(Draft)
 def save(request: Request, draft: Draft) -> Saved:
     ctx = named_project(request)
-    review = routine_files.save(ctx, draft.name, draft.whole_text(), draft.version)
-    ctx, definition = ctx.at(ctx.now), review.definition
-    effect, url = effect_of(ctx, definition), routine_url(ctx.project.id, definition.name)
-    lines = [f"Saved {definition.file}.", *_advice(ctx, definition.name, effect)]
-    seen = version_of(definition.valid())
-    dialog = render("saved.html", review=review, effect=effect, lines=lines[1:], url=url, seen=seen)
-    needs_reading = review.problems or effect.drift or effect.excess
-    message = "\n".join([*map(str, review.problems), *lines])
-    version = editor.open_file(ctx.library, definition.name).version
-    return Saved(message, url, definition.name, version, dialog if needs_reading else None)
+    review, report = routine_files.save(ctx, draft.name, draft.whole_text(), draft.version)
+    saved = report.result
+    name = saved.definition.name
+    url = routine_url(ctx.project.id, name)
+    dialog = None
+    if review.problems or saved.effect.drift or saved.effect.excess:
+        dialog = render(
+            "saved.html",
+            review=review,
+            effect=saved.effect,
+            lines=saved.advice,
+            url=url,
+            seen=version_of(saved.definition.valid()),
+        )
+    version = editor.open_file(ctx.at(ctx.now).library, name).version
+    return Saved(present(report).message, url, name=name, version=version, dialog=dialog)
 
 
 @action(Draft)
 def compare(request: Request, draft: Draft) -> Comparison:
     """The file as it is on disk now, and what saving the draft would do to it."""
     theirs = editor.open_again(named_project(request).library, draft.name)
-    diff = read_diff(theirs.diff_to(draft.whole_text()), DIFF_LINES)
+    diff = read_diff(theirs.diff_to(draft.whole_text()), PAGE_LINES)
     is_gone = theirs.version == editor.GONE
     return Comparison(theirs, render("conflict.html", diff=diff, file=theirs.file, is_gone=is_gone))
-
-
-def _advice(ctx: Context, name: str, effect: Effect) -> Iterator[str]:
-    unapplied = [advice for advice in (effect.drift, effect.excess) if advice]
-    yield from (f"{advice[0].upper()}{advice[1:]}." for advice in unapplied)
-    if ctx.library.folder_of(name).personal:
-        known, users = ctx.store.projects.all(), files.users_of(ctx, name)[1:]
-        others = [project_label(user.project, known) for user in users if user.enabled_switch(name)]
-        if others:
-            yield f"It is on in {', '.join(others)} too, where it has a switch of its own."
-    elif effect.awaits and not unapplied:
-        yield f"Automatic runs use this text once {effect.awaits}."
-    elif ctx.project.git_dir:
-        yield "Commit it when you are ready."
-    if not effect.is_on:
-        yield "It is off until you switch it on."
 
 
 def _editor(
@@ -168,7 +156,58 @@ def _editor(
         draft=draft,
         file=file,
         values=rows.values_in(draft.text),
-        tried=named_try(request),
+        tried=_named_try(request),
         presets=_PRESETS,
         engines=[(name, name) for name in ENGINES if name != "command"],
     )
+
+
+class Asked(Draft):
+    like: str = ""  # a past run, or none for today's work
+    force: bool = False
+    sandbox: bool = False
+
+
+class Offer(Struct):
+    dialog: str
+
+
+class Started(Struct):
+    run: str
+
+
+@action(Draft)
+def offer_try(request: Request, draft: Draft) -> Offer:
+    ctx = named_project(request)
+    routine = _valid(ctx, draft).valid()
+    past = editor.past_runs(ctx, routine.name)
+    price = descriptions.about_the_price(routine, ctx.settings)
+    return Offer(render("try_offer.html", routine=routine, past=past, about_the_price=price))
+
+
+@action(Asked)
+def start_try(request: Request, asked: Asked) -> Started:
+    ctx = named_project(request)
+    wish = tries.Wish(
+        like=[replays.named_run(ctx, asked.like)] if asked.like else (),
+        force=asked.force,
+        overrides=Overrides(sandbox=asked.sandbox),
+    )
+    return Started(tries.start(ctx, _valid(ctx, asked), wish).id)
+
+
+def _valid(ctx: Context, draft: Draft) -> Definition:
+    review = draft.reviewed(ctx)
+    review.require_valid()
+    return review.definition
+
+
+def _named_try(request: Request) -> ThenAndNow | None:
+    """Return the try in the page's address, which so comes up to date with the rest of the page."""
+    site = site_of(request)
+    run_id = request.query_params.get("try", "")
+    found = lookup.project_and_run(site.store, site.settings(), run_id)
+    if found is None:
+        return None
+    ctx, run = found
+    return None if run.kind.is_real else then_and_now(ctx, run)

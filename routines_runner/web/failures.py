@@ -7,11 +7,15 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
-from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.errors import (
+    RoutinesError,
+    StoreError,
+    TooLargeError,
+    TooManyError,
+    UsageError,
+)
 from routines_runner.operations.tokens import NotAuthenticatedError
-from routines_runner.store.database import StoreError
 from routines_runner.system.text import clean
-from routines_runner.triggers.http import TooLargeError, TooManyError
 from routines_runner.web.rendering import render
 
 _STATUSES: dict[type[Exception], int] = {

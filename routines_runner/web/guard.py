@@ -12,9 +12,9 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from routines_runner.errors import RoutinesError
-from routines_runner.operations import tokens, web_access
-from routines_runner.store.credentials import LoginKind
+from routines_runner.operations import web_access
 from routines_runner.system import clock
+from routines_runner.views import addresses
 from routines_runner.web.failures import api_error, failure, refusal
 from routines_runner.web.site import Site, site_of
 
@@ -30,7 +30,7 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_TRIGGERS = re.compile(f"{tokens.FIRE_PATH}|{tokens.WEBHOOK_PATH}".format(id="[^/]+"))
+_TRIGGERS = re.compile(f"{addresses.FIRE_PATH}|{addresses.WEBHOOK_PATH}".format(id="[^/]+"))
 _HOST = re.compile(r"(?:\[(?P<ipv6>[\da-f:.]+)\]|(?P<name>[\w.-]+))(?::\d+)?")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 # A tunnel may rewrite Host to the local address, but it says that it was there.
@@ -59,7 +59,7 @@ def log_in(request: Request) -> Response:
     site, response = site_of(request), RedirectResponse("/", 303)
     session = web_access.log_in(site.store, request.query_params.get("token", ""), clock.now())
     if session:
-        life = int(web_access.LIFE[LoginKind.SESSION].total_seconds())
+        life = int(web_access.SESSION_LIFE.total_seconds())
         response.set_cookie(site.cookie, session, life, httponly=True, samesite="lax")
     elif not _is_logged_in(request):
         message = "that link was used already or has expired; run `routines web` for a new one"
@@ -99,7 +99,7 @@ def _is_own(site: Site, name: str) -> bool:
     """Another site can point a name of its own at this machine, but not an address."""
     if name in (*_LOOPBACK, site.host.lower()):
         return True
-    if site.host not in web_access.EVERY_INTERFACE:
+    if site.host not in addresses.EVERY_INTERFACE:
         return False
     try:
         return bool(ipaddress.ip_address(name))

@@ -11,14 +11,12 @@ from starlette.responses import HTMLResponse
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.models.routine import Triggers
-from routines_runner.repo.project import absence
 from routines_runner.system import clock
 from routines_runner.system.text import clean, counted, dollars, one_line
 from routines_runner.views import descriptions
 from routines_runner.views.attention import Need
-from routines_runner.views.inbox import count
 from routines_runner.views.lookup import project_label
-from routines_runner.views.pages import dashboard
+from routines_runner.views.pages.frame import frame
 from routines_runner.web import markup, site
 from routines_runner.web.site import site_of
 
@@ -73,21 +71,22 @@ def render(template: str, **values: object) -> str:
 
 
 def page(request: Request, template: str, **values: object) -> HTMLResponse:
-    """With what the frame of every page shows."""
-    store, now = site_of(request).store, clock.now()
-
-    present = [project for project in store.projects.all() if not absence(project)]
+    """Render a template inside the frame that every page has."""
+    now = clock.now()
+    around = frame(site_of(request).store, now)
 
     def with_query(**changes: object) -> str:
         return f"?{urlencode({**request.query_params, **changes})}"
 
-    frame = {
-        "now": now,
-        "troubles": list(dashboard.troubles(store, now)),
-        "running": store.runs.running(),
-        "awaiting": sum(count(store, project) for project in present),
-        "with_query": with_query,
-        "project_label": partial(project_label, among=present),
-        "several_projects": len(present) > 1,
-    }
-    return HTMLResponse(render(template, **frame, **values))
+    html = render(
+        template,
+        now=now,
+        troubles=around.troubles,
+        running=around.running,
+        awaiting=around.awaiting,
+        with_query=with_query,
+        project_label=partial(project_label, among=around.projects),
+        several_projects=len(around.projects) > 1,
+        **values,
+    )
+    return HTMLResponse(html)

@@ -10,12 +10,12 @@ from msgspec import Struct
 from starlette.applications import Starlette
 
 from routines_runner.errors import RoutinesError, UsageError
-from routines_runner.operations import administration, web_access
+from routines_runner.operations import administration
 from routines_runner.settings import Settings, Web
-from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.system import locks, paths
 from routines_runner.system.clock import wait_for
+from routines_runner.views import addresses
 from routines_runner.web.app import create_app
 from routines_runner.web.site import Site
 
@@ -30,14 +30,14 @@ class Listener(Struct, frozen=True):
     address: str
 
 
-def find_running(ctx: Context, host: str | None, port: int | None) -> str | None:
-    """The address of the server that runs, or that the daemon is meant to keep running."""
-    address = web_access.running_at()
-    if address is None and ctx.settings.web.enabled and (host, port) == (None, None):
-        address = _started_by_the_daemon(ctx.store)
+def find_running(store: Store, web: Web, host: str | None, port: int | None) -> str | None:
+    """Return the address of the server that runs, or that the daemon is meant to keep running."""
+    address = addresses.running_at()
+    if address is None and web.enabled and (host, port) == (None, None):
+        address = _started_by_the_daemon(store)
     if address:
         running = urlsplit(address)
-        wanted = web_access.address_of(host or running.hostname or "", port or running.port or 0)
+        wanted = addresses.address_of(host or running.hostname or "", port or running.port or 0)
         if wanted != address:
             raise UsageError(
                 f"the web view is running at {address} already; "
@@ -49,7 +49,7 @@ def find_running(ctx: Context, host: str | None, port: int | None) -> str | None
 @contextmanager
 def listening(web: Web, host: str | None = None, port: int | None = None) -> Iterator[Listener]:
     host, port = host or web.host, web.port if port is None else port
-    lock = locks.wait_for_lock(web_access.lock_file(), _LOCK_SECONDS)
+    lock = locks.wait_for_lock(addresses.lock_file(), _LOCK_SECONDS)
     if lock is None:
         raise RoutinesError("the web view is running already; `routines web` opens it")
     with lock:
@@ -64,7 +64,7 @@ def listening(web: Web, host: str | None = None, port: int | None = None) -> Ite
                 "change --host or --port, or `host` or `port` under [web] in config.toml"
             ) from None
         with bound:
-            address = web_access.address_of(host, bound.getsockname()[1])
+            address = addresses.address_of(host, bound.getsockname()[1])
             lock.write(address.encode())
             yield Listener(bound, host, address)
 
@@ -91,6 +91,6 @@ def configuration(app: Starlette) -> uvicorn.Config:
 
 def _started_by_the_daemon(store: Store) -> str:
     administration.start_daemon(store)
-    if address := wait_for(web_access.running_at, _START_SECONDS):
+    if address := wait_for(addresses.running_at, _START_SECONDS):
         return address
     raise RoutinesError(f"the daemon did not start the web view; see {paths.daemon_log()}")

@@ -6,16 +6,14 @@ from urllib.parse import quote, urlsplit
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
-from routines_runner.errors import UsageError
+from routines_runner.errors import TooLargeError, UsageError
 from routines_runner.models.records import Proposal
 from routines_runner.models.runs import Run
-from routines_runner.repo.project import absence
 from routines_runner.settings import Settings, reload_settings
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
-from routines_runner.system import clock
-from routines_runner.triggers.http import TooLargeError
-from routines_runner.views.lookup import known_projects, routine_name
+from routines_runner.views import lookup
+from routines_runner.views.lookup import routine_name
 
 
 class Site:
@@ -27,7 +25,10 @@ class Site:
         address: str,
         stopping: Callable[[], bool],
     ) -> None:
-        self.store, self.host, self.address, self.stopping = store, host, address, stopping
+        self.store = store
+        self.host = host
+        self.address = address
+        self.stopping = stopping
         self._settings = settings
         # A browser keeps one set of cookies for all the ports of a host.
         self.cookie = f"routines-{urlsplit(address).port}"
@@ -37,12 +38,7 @@ class Site:
         return self._settings
 
     def projects(self) -> list[Context]:
-        return [c for c in known_projects(self.store, self.settings()) if not absence(c.project)]
-
-    def project(self, project_id: str) -> Context:
-        if ctx := Context.by_id(self.store, project_id, self.settings(), clock.now()):
-            return ctx
-        raise HTTPException(404, "there is no such project; run `routines web` in it")
+        return lookup.present_projects(self.store, self.settings())
 
 
 def site_of(request: Request) -> Site:
@@ -51,8 +47,11 @@ def site_of(request: Request) -> Site:
 
 
 def named_project(request: Request) -> Context:
-    ctx = site_of(request).project(request.path_params["project"])
-    if gone := absence(ctx.project):
+    site = site_of(request)
+    ctx = lookup.project_by_id(site.store, site.settings(), request.path_params["project"])
+    if ctx is None:
+        raise HTTPException(404, "there is no such project; run `routines web` in it")
+    if gone := lookup.why_gone(ctx):
         raise HTTPException(404, gone)
     return ctx
 
@@ -67,15 +66,18 @@ def named_routine(request: Request) -> tuple[Context, str]:
 
 def named_run(request: Request) -> tuple[Context, Run]:
     site = site_of(request)
-    run = site.store.runs.get(request.path_params["run"])
-    if run is None:
+    found = lookup.project_and_run(site.store, site.settings(), request.path_params["run"])
+    if found is None:
         raise HTTPException(404, "there is no such run; old ones leave the history")
-    return site.project(run.project), run
+    return found
 
 
 def number(request: Request, name: str) -> int:
+    """Return a number from the query, or 0 if it has none."""
     text = request.query_params.get(name, "")
-    return int(text) if text.removeprefix("-").isdecimal() and len(text) < 16 else 0
+    if text.removeprefix("-").isdecimal() and len(text) < 16:
+        return int(text)
+    return 0
 
 
 async def read_body(request: Request, limit: int) -> bytes:

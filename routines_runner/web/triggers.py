@@ -10,7 +10,6 @@ from starlette.responses import JSONResponse, Response
 from routines_runner.errors import JSON_ERRORS, UsageError
 from routines_runner.operations import tokens
 from routines_runner.system import clock
-from routines_runner.triggers import http
 from routines_runner.web.site import read_body, run_url, site_of
 
 _FIRE_BYTES = 1_000_000  # the longest text, with each character escaped
@@ -34,7 +33,7 @@ async def fire(request: Request) -> Response:
     )
     text = _text_of(await read_body(request, _FIRE_BYTES))
     key = headers.get("idempotency-key")
-    run = await run_in_threadpool(http.fire, ctx.at(clock.now()), name, text, key)
+    run = await run_in_threadpool(tokens.fire, ctx, name, text, key)
     return JSONResponse(
         {
             "type": "routine_fire",

@@ -10,9 +10,10 @@ import pytest
 
 from routines_runner.cli import main
 from routines_runner.cli.layout import Status, print_table
-from routines_runner.cli.output import ending, relative
 from routines_runner.system import clock
 from routines_runner.views.history import parse_since
+from routines_runner.views.runs import ending
+from routines_runner.views.times import relative
 from tests.support.repo import Repo, log_of
 from tests.support.world import START, World
 

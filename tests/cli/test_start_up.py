@@ -11,7 +11,7 @@ from tests.support.repo import ROUTINES
 
 SLOW = {
     *("apprise", "asyncio", "croniter", "dateparser", "genai_prices", "git", "jinja2", "keyring"),
-    *("markdown_it", "mcp", "pydantic", "requests", "rich", "starlette", "temporalio"),
+    *("markdown_it", "mcp", "requests", "rich", "starlette", "temporalio"),
     *("watchfiles", "wcmatch"),
 }
 
@@ -42,7 +42,13 @@ def test_a_supervisor_loads_no_slow_library_and_no_front_end(tmp_path):
     code = "import routines_runner.supervisor.pipeline"
     modules = imported_by([sys.executable, "-c", code], tmp_path)
     assert "sqlite3" in modules
-    assert not modules & {*SLOW, "typer", "routines_runner.operations", "routines_runner.daemon"}
+    assert not modules & {
+        *SLOW,
+        "pydantic",
+        "typer",
+        "routines_runner.operations",
+        "routines_runner.daemon",
+    }
 
 
 def test_values_that_are_more_than_text_are_still_checked(repo):

@@ -5,7 +5,7 @@ from routines_runner.messages import channels
 from routines_runner.messages.outbox import deliver_pending
 from routines_runner.settings import Settings
 from routines_runner.system import paths
-from routines_runner.views.inbox import inbox as inbox_of
+from routines_runner.views.inbox import entries_of
 from tests.support.listener import Listener
 from tests.support.waiting import eventually
 from tests.support.world import configure
@@ -40,7 +40,7 @@ def test_a_channel_that_is_down_shows_in_the_inbox_and_gets_one_alert_an_outage(
             deliver_pending(world.store, world.ctx.settings)
     assert world.verdicts() == ["succeeded"] * 4
     assert [sent["title"] for sent in listener.at("/pager")] == ["down is not taking messages"] * 2
-    assert [(entry.kind, entry.summary) for entry in inbox_of(world.ctx)] == [
+    assert [(entry.kind, entry.summary) for entry in entries_of(world.ctx)] == [
         *[("failure", "It did not reach down: So.")] * 3,
         ("answer", "So."),
     ]

@@ -20,7 +20,7 @@ def test_a_running_run_finishes_and_its_proposal_can_be_accepted(repo, tmp_path)
     what = deletion.consequences(world.ctx, "job")
     assert (len(what.running), len(what.waiting), what.has_token) == (1, 1, True)
 
-    assert deletion.delete(world.ctx, "job").read_text() == text
+    assert deletion.delete(world.ctx, "job").result.read_text() == text
     go.touch()
     assert sorted(run["status"] for run in repo.ended("job", 2)) == ["cancelled", "succeeded"]
     assert (world.switch().enabled, repo.json("token", "list"), repo.json("list")) == (

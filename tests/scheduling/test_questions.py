@@ -18,6 +18,7 @@ from routines_runner.scheduling import retention
 from routines_runner.scheduling.settle import settle
 from routines_runner.system import clock
 from routines_runner.triggers.reply import new_reply
+from routines_runner.views import inbox
 from tests.support.world import let_time_pass
 
 # It asks, and then does whatever the reply says.
@@ -55,7 +56,7 @@ def test_a_question_alerts_once_starts_no_follower_and_stays_until_dismissed(wor
     repo.routines("inbox", "--read")
     retention.trim_history(world.store, world.ctx.settings, let_time_pass(days=9999))
     assert [(e["kind"], e["run"]) for e in repo.json("inbox")] == [("question", again.id)]
-    assert world.store.activity.awaiting_a_person(world.project.id, 100) == 1
+    assert inbox.count(world.store, world.project) == 1
     assert f"routines reply {again.id}" in repo.routines("why", "job").out
     repo.routines("dismiss", "job")
     assert kinds(repo) == [] and "Which one?" not in next_prompt(repo)

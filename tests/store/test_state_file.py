@@ -5,7 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from routines_runner.store.database import Database, StoreError, StoreUnavailableError
+from routines_runner.errors import StoreError
+from routines_runner.store.database import Database, StoreUnavailableError
 from routines_runner.store.schema import MIGRATIONS
 
 FIRST = """

@@ -184,4 +184,6 @@ def test_cancelling_a_routine_cancels_its_tries(world):
     with Caller.open() as caller:
         batch = tries.prepare(world.ctx, world.ctx.library.require("job"), tries.Wish(repeat=2))
         tries.queue(world.ctx, batch, caller)
-        assert [run.verdict for run in manual_runs.cancel(world.ctx, "job")] == ["cancelled"] * 2
+        assert [run.verdict for run in manual_runs.cancel(world.ctx, "job").result] == [
+            "cancelled"
+        ] * 2

@@ -31,16 +31,16 @@ def test_a_loop_shows_in_the_list_and_ends_with_disable(repo, crank):
 
 def test_a_loop_that_switched_itself_off_is_carried_on_by_the_command_in_its_alert(world, crank):
     world.now = clock.now()
-    loop = later.start_loop(world.ctx, "1h", "Watch.", {}, session="earlier")
+    loop = later.start_loop(world.ctx, "1h", "Watch.", {}, session="earlier").result
     for _ in range(3):
         world.run_once("error", loop.routine)
     assert f"run `routines enable {loop.routine}`" in world.store.messages.all()[-1].body
 
-    enabled = switches.enable(world.ctx, loop.routine)
+    enabled = switches.switch_on(world.ctx, loop.routine)
     assert (enabled.switch.enabled, enabled.switch.loop, enabled.warmup) == (True, loop.loop, None)
     world.now += timedelta(seconds=WEEK)
     with pytest.raises(UsageError, match="start a new one"):
-        switches.enable(world.ctx, loop.routine)
+        switches.switch_on(world.ctx, loop.routine)
 
 
 def test_iterations_continue_one_session_until_max_runs(repo, claude, crank):

@@ -11,6 +11,7 @@ import pytest
 
 from routines_runner.operations import web_access
 from routines_runner.system import paths
+from routines_runner.views import addresses
 from tests.support import isolation
 from tests.support.waiting import eventually
 from tests.support.world import configure
@@ -153,10 +154,10 @@ def test_the_daemons_view_outlasts_it_to_say_so_and_gives_way_to_the_next_daemon
     assert "The daemon is not running" in user.get("/").text
 
     assert user.post("/start-daemon").status == 200
-    eventually(lambda: not first & views() and web_access.running_at())
+    eventually(lambda: not first & views() and addresses.running_at())
     repo.routines("daemon", "stop")
     configure("[web]\nenabled = false")
-    eventually(lambda: web_access.running_at() is None)
+    eventually(lambda: addresses.running_at() is None)
 
 
 def test_the_daemons_view_ends_when_its_state_is_deleted(repo):

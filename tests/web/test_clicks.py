@@ -108,7 +108,7 @@ def test_typing_outlasts_its_card_a_reload_and_a_log_out(page, world, user):
     reply = page.get_by_label("Your reply")
     reply.fill("Half a thought")
     leave_the_list(page)
-    inbox.mark_all_read(world.ctx)
+    inbox.mark_all_read([world.ctx])
     expect(page.get_by_text("Nothing awaits you")).to_be_visible()
     expect(reply).to_have_value("Half a thought")
     expect(page.get_by_role("button", name="Reply")).to_be_enabled()

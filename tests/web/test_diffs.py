@@ -4,7 +4,7 @@ import pytest
 
 from routines_runner.repo import diffs
 from routines_runner.repo.git import git_of
-from routines_runner.web.diffs import read_diff
+from routines_runner.views.pages.diffs import read_diff
 from tests.cli.test_queries import on_a_terminal
 
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 
+from routines_runner import errors
 from routines_runner.system import paths
 from routines_runner.triggers import http
 from tests.support.world import configure
@@ -112,7 +113,7 @@ def test_the_limit_is_configurable_and_its_hour_slides(world):
     world.arm()
     for minutes in (0, 20):
         http.fire(world.ctx.at(world.now + timedelta(minutes=minutes)), "job", None)
-    with pytest.raises(http.TooManyError) as refused:
+    with pytest.raises(errors.TooManyError) as refused:
         http.fire(world.ctx.at(world.now + timedelta(minutes=50)), "job", None)
     assert refused.value.retry_after == 600
     http.fire(world.ctx.at(world.now + timedelta(minutes=60)), "job", None)

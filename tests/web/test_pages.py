@@ -9,8 +9,9 @@ from pathlib import Path
 
 from routines_runner.system import paths
 from routines_runner.views import logs
-from routines_runner.views.inbox import inbox as inbox_of
+from routines_runner.views.inbox import entries_of
 from routines_runner.views.pages import dashboard, week
+from routines_runner.views.pages.run import WINDOW, excerpt
 from routines_runner.web import markup
 from routines_runner.web.site import proposal_url, routine_url, run_url
 from tests.support.repo import Repo
@@ -120,7 +121,10 @@ def test_a_draft_is_shown_whole_and_can_be_discarded(world, user):
     world.arm(notify="desktop", send="review")
     run = world.run_once(answer="Dear **team**.")
     assert "Dear **team**." in words(user.get("/inbox"))
-    assert user.post(f"/runs/{run.id}/deny").json["message"] == "The draft is discarded."
+    assert (
+        user.post(f"/runs/{run.id}/deny").json["message"]
+        == f"The draft of run {run.id} is discarded."
+    )
     assert [message.state for message in world.store.messages.all()] == ["denied"]
 
 
@@ -128,9 +132,9 @@ def test_an_answer_is_read_by_opening_its_run_or_by_marking_all(world, user):
     world.arm()
     runs = [world.run_once(answer="News.") for _ in range(3)]
     user.get(f"/runs/{runs[0].id}")
-    assert len(inbox_of(world.ctx)) == 2
+    assert len(entries_of(world.ctx)) == 2
     assert user.post("/inbox/read").json["message"] == "Marked 2 runs as read."
-    assert inbox_of(world.ctx) == []
+    assert entries_of(world.ctx) == []
 
 
 def test_a_proposal_that_grew_after_it_was_shown_is_not_accepted(world, user):
@@ -174,13 +178,13 @@ def test_a_commit_dropped_after_the_page_was_shown_is_not_merged(world, user):
 def test_a_long_log_is_read_in_windows_that_leave_out_nothing(world, user):
     run, text = logged(world), "".join(f"12:00:00 out    línea {n}\n" for n in range(20_000))
     Path(run.log).write_text(text)
-    pieces = [logs.excerpt(world.project, run)]
+    pieces = [excerpt(run)]
     while pieces[0].start:
-        pieces.insert(0, logs.excerpt(world.project, run, before=pieces[0].start))
+        pieces.insert(0, excerpt(run, before=pieces[0].start))
     assert "".join(piece.text for piece in pieces) == text
     page = user.get(f"/runs/{run.id}").text
     assert "línea 19999" in page
-    assert len(page) < 1.2 * logs.WINDOW
+    assert len(page) < 1.2 * WINDOW
     assert user.get(f"/runs/{run.id}/log").text == text
 
 
@@ -206,9 +210,9 @@ def test_markdown_has_no_html_no_image_and_only_links_to_the_web():
 
 def test_a_tool_call_is_folded_with_its_result():
     log = "01:00:00 tool   Bash ls\n01:00:01 result a\n01:00:01 result   b\n01:00:02 for_each x\n"
-    assert markup.blocks(log) == [
-        markup.Block("tool", "01:00:00", "Bash ls", "a\n  b"),
-        markup.Block("for_each", "01:00:02", "x"),
+    assert logs.blocks(log) == [
+        logs.Block("tool", "01:00:00", "Bash ls", "a\n  b"),
+        logs.Block("for_each", "01:00:02", "x"),
     ]
 
 

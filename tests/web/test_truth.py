@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from datetime import timedelta
 from unittest.mock import ANY
 
 import pytest
@@ -70,7 +69,8 @@ def test_the_switch_promises_only_a_warmup_that_will_run(world, user, job):
     def warmup(**keys):
         world.write(command="true", **keys)
         seen = version_of(world.ctx.library.require("job").valid())
-        return user.post(f"{job}/enable", {"seen": seen}).json["message"].partition("Warmup: ")[2]
+        told = user.post(f"{job}/enable", {"seen": seen}).json["message"]
+        return told.partition("Warmup: ")[2].partition("\n")[0]
 
     assert warmup() == "A real run starts in a minute."
     assert warmup(gate="false") == "A real run starts in a minute, if it finds work."
@@ -144,7 +144,7 @@ def test_the_week_shows_every_one_off_run_and_a_reminder_that_is_over(world, use
     world.write(command="true")
     for when in ("in 61 minutes", "in 62 minutes", "in 20 days"):
         user.post(f"{job}/trigger", {"when": when})
-    reminder = later.remind(world.ctx, world.now + timedelta(minutes=5), "Water the plants", {})
+    reminder = later.remind(world.ctx, "in 5 minutes", "Water the plants", {}).result
     world.advance(minutes=6)
     world.finish(name=reminder.routine)
     page = user.get("/week")

@@ -137,12 +137,14 @@ def history_page(ctx: Context, name: str, number: int) -> Page[Run]:
 
 
 def troubles(store: Store, now: datetime) -> Iterator[Trouble]:
-    """What keeps routines from running, whichever project they are in."""
+    """Yield what keeps routines from running, whichever project they are in."""
     if store.needs_daemon() and not daemon_ipc.daemon_runs():
         message = "The daemon is not running, so nothing starts by itself."
-        yield Trouble("the daemon", f"{message} Run `routines daemon start`.", Remedy.START_DAEMON)
-    if pause := describe_pause(store):
-        yield Trouble(PAUSE, pause, Remedy.RESUME if store.marks.get(Mark.PAUSED, bool) else None)
+        yield Trouble("the daemon", message, Remedy.START_DAEMON)
+    if store.marks.get(Mark.PAUSED, bool):
+        yield Trouble(PAUSE, "Automatic runs are paused.", Remedy.RESUME)
+    elif pause := describe_pause(store):
+        yield Trouble(PAUSE, pause)
     for hold in store.holds.active(now).values():
         yield Trouble(hold.subject, describe_hold(hold), Remedy.LIFT_HOLD)
     for project in store.projects.all():

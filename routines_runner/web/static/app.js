@@ -21,13 +21,13 @@ document.addEventListener("submit", async (event) => {
   form.ariaBusy = "true";
   const fault = form.querySelector(".fault");
   try {
-    const { message, go } = await post(form.action, fieldsOf(form));
+    const { message, go, buttons } = await post(form.action, fieldsOf(form));
     const next = go ?? form.closest("[data-then]")?.dataset.then;
     forgetTyping(form);
     if (fault) fault.hidden = true;
     form.closest("dialog")?.close();
-    if (next) return goTo(next, message); // it stays busy until the page is gone
-    tell(message);
+    if (next) return goTo(next, message, buttons); // it stays busy until the page is gone
+    tell(message, "succeeded", buttons);
   } catch (error) {
     if (fault) {
       fault.hidden = false;

@@ -23,23 +23,33 @@ export function write(element, message) {
   element.replaceChildren(...message.split(/`([^`]+)`/).map((p, n) => (n % 2 ? code(p) : p)));
 }
 
+/** A next step: a link, or a form that is sent as any other is. */
+function control({ label, url, posts }) {
+  const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
+  if (!posts) return make("a", { className: "button", href: url, textContent: label });
+  const form = make("form", { action: url, method: "post" });
+  form.append(make("button", { textContent: label }));
+  return form;
+}
+
 /** An error, or a message that takes a while to read, stays until it is dismissed. */
-export function tell(message, status = "succeeded") {
+export function tell(message, status = "succeeded", buttons = []) {
   clearTimeout(hiding);
   toast.className = status;
   toast.hidden = false;
-  write(toast.firstElementChild, message);
+  write(toast.querySelector("p"), message);
+  toast.querySelector(".buttons").replaceChildren(...buttons.map(control));
   if (status === "succeeded" && message.length < SHORT_MESSAGE) {
     hiding = setTimeout(() => (toast.hidden = true), 6000);
   }
 }
 
-export function goTo(url, message) {
-  sessionStorage.setItem("message", message);
+export function goTo(url, message, buttons = []) {
+  if (message) sessionStorage.setItem("told", JSON.stringify({ message, buttons }));
   location.assign(url);
 }
 
-toast.querySelector("button").addEventListener("click", () => (toast.hidden = true));
-const carried = sessionStorage.getItem("message");
-sessionStorage.removeItem("message");
-if (carried) tell(carried);
+toast.querySelector(".quiet").addEventListener("click", () => (toast.hidden = true));
+const carried = JSON.parse(sessionStorage.getItem("told"));
+sessionStorage.removeItem("told");
+if (carried) tell(carried.message, "succeeded", carried.buttons);

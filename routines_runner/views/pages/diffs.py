@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from routines_runner.system.text import counted
 
+PAGE_LINES = 5000  # the most that a page of its own shows
 _LONGEST_LINE = 2000
 _LINES_FOR_A_FILE = 5  # a page lists one file for each five lines that it may show
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")

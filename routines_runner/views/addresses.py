@@ -1,0 +1,37 @@
+"""Where the web view and its trigger routes are."""
+
+from pathlib import Path
+
+from routines_runner.settings import Web
+from routines_runner.store.context import Context
+from routines_runner.store.credentials import FireToken, Webhook
+from routines_runner.system import locks, paths
+
+FIRE_PATH = "/v1/claude_code/routines/{id}/fire"
+WEBHOOK_PATH = "/v1/github/{id}"
+
+
+EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+def lock_file() -> Path:
+    """The server holds it, and writes its address in it."""
+    return paths.state_folder() / "web.lock"
+
+
+def running_at() -> str | None:
+    return (lock_file().read_text() or None) if locks.is_locked(lock_file()) else None
+
+
+def address_of(host: str, port: int) -> str:
+    host = EVERY_INTERFACE.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def address_for_callers(web: Web) -> str:
+    return (web.public_url or running_at() or address_of(web.host, web.port)).rstrip("/")
+
+
+def url_of(ctx: Context, credential: FireToken | Webhook) -> str:
+    path = FIRE_PATH if isinstance(credential, FireToken) else WEBHOOK_PATH
+    return address_for_callers(ctx.settings.web) + path.format(id=credential.id)

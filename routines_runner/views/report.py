@@ -1,0 +1,92 @@
+"""An operation's result as data. Its sentences are written once, and each front end shows them."""
+
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from routines_runner.errors import command
+
+Result = TypeVar("Result", covariant=True)
+
+
+class Action(Enum):
+    """What a person can do next."""
+
+    APPROVE = auto()
+    CANCEL = auto()
+    FOLLOW = auto()
+    PUT_BACK = auto()
+    REPLY = auto()
+    SEE_CHANGES = auto()
+    START_DAEMON = auto()
+
+
+_COMMANDS = {
+    Action.APPROVE: "approve {}",
+    Action.CANCEL: "cancel {}",
+    Action.FOLLOW: "logs {} -f",
+    Action.PUT_BACK: "reject {}",
+    Action.REPLY: "reply {}",
+    Action.SEE_CHANGES: "diff {}",
+    Action.START_DAEMON: "daemon start",
+}
+
+
+class Step(Struct, frozen=True):
+    """A next step. The terminal shows a command, a page shows a button, and MCP names a tool."""
+
+    situation: str  # a sentence without its full stop, which must make sense alone
+    advice: str  # how that sentence goes on, with {} for the command or the tool
+    action: Action
+    run: str = ""  # the run to act on
+    name: str = ""  # its routine, where a command reads better with that than with the id
+    item: str = ""
+
+    @property
+    def command(self) -> str:
+        subject = self.name or self.run
+        words = [word.format(subject) for word in _COMMANDS[self.action].split()]
+        if self.item:
+            words += ["--item", self.item]
+        return command(*words)
+
+    def worded(self, means: str) -> str:
+        """Return the whole sentence, with the command or the tool in its place."""
+        return f"{self.situation}; {self.advice.replace('{}', means)}."
+
+    def __str__(self) -> str:
+        return self.worded(self.command)
+
+
+Line = str | Step
+Facts = dict[str, list[Line]]  # the lines under each label
+
+
+class Report(Struct, Generic[Result], frozen=True):
+    result: Result
+    lines: Sequence[Line] = ()
+    facts: Facts = {}
+    warnings: Sequence[Line] = ()
+    failed: bool = False  # something was done, but not all that was asked for
+
+    @property
+    def steps(self) -> list[Step]:
+        lines = list(self.lines)
+        for labelled in self.facts.values():
+            lines += labelled
+        lines += self.warnings
+        return [line for line in lines if isinstance(line, Step)]
+
+    def as_text(self, word: Callable[[Step], str]) -> str:
+        """Return all that it says, with each step as `word` puts it."""
+
+        def text(line: Line) -> str:
+            return word(line) if isinstance(line, Step) else line
+
+        texts = [text(line) for line in self.lines]
+        for label, lines in self.facts.items():
+            texts.append(f"{label}: {' '.join(map(text, lines))}")
+        texts += map(text, self.warnings)
+        return "\n".join(texts)

@@ -1,0 +1,95 @@
+"""A run and its replies, and what another reply would do."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from routines_runner.errors import UsageError, command
+from routines_runner.models.runs import Run
+from routines_runner.proposals.branch import pending_proposals, refresh_proposals
+from routines_runner.repo import merging
+from routines_runner.store.context import Context
+from routines_runner.system.text import one_line
+from routines_runner.triggers import reply
+from routines_runner.views.changes import changes_of
+from routines_runner.views.descriptions import SPEAKERS
+from routines_runner.views.lookup import context_of, routine_name
+
+
+class Turn(Struct, frozen=True):
+    """A run as part of a thread."""
+
+    run: Run
+    speaker: str | None  # whose reply started it, if one did
+    changes: str | None
+
+
+def thread(ctx: Context, run: Run) -> list[Turn]:
+    """Return the thread that a run is in, oldest first."""
+    return [turn_of(ctx, each) for each in ctx.store.runs.thread(run)]
+
+
+def turn_of(ctx: Context, run: Run) -> Turn:
+    speaker = SPEAKERS[run.speaker] if run.speaker else None
+    return Turn(run, speaker, changes_of(ctx, run))
+
+
+class Rerun(Struct, frozen=True):
+    """What a reply does where the routine has a command, and no agent to talk to."""
+
+    command: str
+    subject: str  # what it is run for, such as `for the item 'eu'`; it may be empty
+
+    @property
+    def action(self) -> str:
+        return f"Run the command again {self.subject}".strip()
+
+    @property
+    def sentence(self) -> str:
+        command = f"`{self.command}` again {self.subject}".strip()
+        return f"A reply runs {command}, with your text in `ROUTINE_REPLY`."
+
+
+def rerun_by_a_reply(ctx: Context, run: Run) -> Rerun | None:
+    """Return None if a reply would go to an agent. It goes by the file that the reply would run."""
+    definition = where_it_ran(ctx, run).library.on_disk(run.routine)
+    routine = definition.routine if definition else None
+    if routine is None or routine.command is None:
+        return None
+    subjects = [f"for the item '{one_line(run.item_id, 60)}'"] if run.item_id else []
+    if inputs := run.request.inputs:
+        pairs = ", ".join(f"{name}={value}" for name, value in inputs.items())
+        subjects.append(f"with {one_line(pairs, 60)}")
+    if payload := run.request.payload:
+        subjects.append(f"on '{one_line(payload, 40)}'")
+    return Rerun(one_line(routine.command, 200), " ".join(subjects))
+
+
+def where_it_ran(ctx: Context, run: Run) -> Context:
+    """Return the run's project, in the checkout that the run came from if that is still there."""
+    checkout = run.request.checkout
+    if checkout and not Path(checkout).is_dir():
+        checkout = None
+    return context_of(ctx, run).in_checkout(checkout)
+
+
+def find_run(ctx: Context, name_or_run: str, item: str | None = None) -> Run:
+    """A name stands for the routine's open question, or else its proposal, or its latest news."""
+    if run := ctx.store.runs.get(name_or_run):
+        if item not in (None, run.item_id):
+            raise UsageError(f"run {run.id} is not about the item '{item}'; leave out --item")
+        return run
+    name, runs = routine_name(ctx, name_or_run), ctx.store.runs
+    refresh_proposals(ctx, name)
+    authors = (reply.author_of(ctx, p) for p in pending_proposals(ctx, name))
+    waiting = [*runs.questions(ctx.project.id, name), *filter(None, authors)]
+    waiting = [run for run in waiting if item in (None, run.item_id)]
+    if len(ids := sorted({run.item_id for run in waiting})) > 1:
+        raise UsageError(
+            f"{name} has several items; choose one with --item: {merging.some_of(ids)}"
+        )
+    if run := next(iter(waiting), None) or runs.last_to_answer(ctx.project.id, name, item):
+        return run
+    if item:
+        raise UsageError(f"{name} has no run for the item '{item}'; see {command('history', name)}")
+    raise UsageError(f"{name} has not run yet; {command('trigger', name)} runs it now")

@@ -5,9 +5,16 @@ from collections.abc import Sequence
 
 from routines_runner.models.outcomes import Outcome, Reason, Status
 from routines_runner.models.runs import Run
+from routines_runner.system.text import last_line
 
 # The tags start and end a line, so that an answer can speak of them.
 _DRAFT = re.compile(r"^<routine-draft>(.*?)</routine-draft>[ \t]*$", re.MULTILINE | re.DOTALL)
+_QUESTION = re.compile(r"(why|what|how|which|where|when|who)\b(?! not| about).*\?", re.IGNORECASE)
+
+
+def only_asks(reply: str) -> bool:
+    """Whether it ends with a question such as "Why did it fail?", and not with a polite request."""
+    return _QUESTION.fullmatch(last_line(reply)) is not None
 
 
 def draft_in(answer: str) -> str | None:

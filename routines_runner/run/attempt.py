@@ -13,6 +13,7 @@ from routines_runner.engines.reader import Failure, Kind, Reader, describe_exit
 from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Outcome, Reason, Status, failed
 from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
+from routines_runner.models.threads import only_asks
 from routines_runner.models.tool_calls import ToolCall
 from routines_runner.models.work import Work
 from routines_runner.repo.git import interruptible
@@ -350,12 +351,7 @@ class _Attempt:
     def _judge(self, answer: Answer, reader: Reader) -> Outcome:
         reply = self.plan.run.request.reply
         is_reply = reply is not None
-        if (
-            reply
-            and self.routine.is_agent
-            and answer.status is None
-            and reply.text.rstrip().endswith("?")
-        ):
+        if reply and self.routine.is_agent and answer.status is None and only_asks(reply.text):
             answer = replace(answer, status="explained")  # in doubt, it is for whoever asked
         return judge(self.routine, answer, reader.denied, reader.remedies, is_reply=is_reply)
 

@@ -36,15 +36,20 @@ _SERVER_FAULTS = {
     "pending": "did not answer in time (`MCP_TIMEOUT` in `env` sets that, in milliseconds)",
 }
 _CAPS = {"max_turns": "max_turns", "budget_exhausted": "budget"}
-_TOKEN_FIELDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
-_OWN_TOKEN_FIELDS = (
+_SESSION_TOKEN_FIELDS = (
+    "inputTokens",
+    "outputTokens",
+    "cacheReadInputTokens",
+    "cacheCreationInputTokens",
+)
+_RESULT_TOKEN_FIELDS = (
     *("input_tokens", "output_tokens"),
     *("cache_read_input_tokens", "cache_creation_input_tokens"),
 )
 
 
 def limited_model(kind_of_limit: str) -> str | None:
-    """The family of models that one of Anthropic's subscription limits is on, if only one."""
+    """Return the family of models that a limit of Anthropic's is on, if it is on only one."""
     found = _LIMIT_ON_A_MODEL.fullmatch(kind_of_limit)
     return found[1] if found else None
 
@@ -63,7 +68,7 @@ class ClaudeReader(EventReader):
         self._api_error: str | None = None
         self._resets_at: datetime | None = None
         self._limited_model: str | None = None
-        self._remedies: dict[str, str] = {}  # by the id of the call
+        self._remedy_by_call: dict[str, str] = {}
 
     def handle(self, event: Event) -> Iterator[Entry]:
         match event.get("type"), event.get("subtype"):
@@ -72,7 +77,7 @@ class ClaudeReader(EventReader):
                 self._check_skill(event.get("slash_commands"))
                 yield self.begin(event["session_id"], event.get("model"))
             case "system", "permission_denied":
-                self._remedies[event["tool_use_id"]] = _remedy_for(event)
+                self._remedy_by_call[event["tool_use_id"]] = _remedy_for(event)
             case "system", "api_retry":
                 cause = f"{event.get('error')}, status {event.get('error_status')}"
                 yield Kind.NOTE, f"The request failed ({cause}); the CLI tries again."
@@ -109,15 +114,19 @@ class ClaudeReader(EventReader):
                 Reason.SETUP,
                 f"This Claude Code is too old ({one_line(stderr)}); run `claude update`.",
             )
-        if result is None or (exit_code and not result.get("is_error")):
+        if result is None:
             return self.crashed(exit_code, stderr)
         if result.get("is_error"):
             return self._error(result)
-        usage = self.usage  # a skill that runs in a subagent takes no turn
-        return None if usage.turns or usage.tokens or usage.cost_usd else self._asked_no_model()
+        if exit_code:
+            return self.crashed(exit_code, stderr)
+        # Turns alone would not tell, since a skill that runs in a subagent takes none.
+        if self.usage.turns or self.usage.tokens or self.usage.cost_usd:
+            return None
+        return self._asked_no_model(result)
 
-    def _asked_no_model(self) -> Failure:
-        if self.answer and (self._result or {}).get("local_command") in (None, "custom"):
+    def _asked_no_model(self, result: Event) -> Failure:
+        if self.answer and result.get("local_command") in (None, "custom"):
             message = f"A skill or a hook stopped it before any model was asked: {self.answer}"
         else:
             message = "Claude Code took the prompt for a command of its own and asked no model"
@@ -149,54 +158,70 @@ class ClaudeReader(EventReader):
         )
 
     def _check_servers(self, servers: list[Event]) -> None:
+        """Stop the run if a server of `mcp_config` is not there. The CLI itself would go on."""
         statuses = {server["name"]: server["status"] for server in servers}
         for name in self._required_servers:
-            # It drops an entry that it cannot read.
-            if fault := _SERVER_FAULTS.get(statuses.get(name, "invalid")):
+            status = statuses.get(name, "invalid")  # it drops an entry that it cannot read
+            if fault := _SERVER_FAULTS.get(status):
                 message = f"The MCP server '{name}' {fault}; check its entry in `mcp_config`."
                 self.fatal = Failure(Reason.SETUP, message)
 
     def _check_skill(self, known: list[str] | None) -> None:
-        """Only a warning, since a prompt may well start with a path such as /tmp."""
-        skill = _SKILL.match(self.plan.routine.body.strip())
-        if skill and known and not any(skill[1] in (n, n.rpartition(":")[2]) for n in known):
-            self.warnings.append(f"there is no skill /{skill[1]}, so the model got that as text")
+        """Warn if the prompt starts with an unknown skill. It may be a path such as /tmp."""
+        found = _SKILL.match(self.plan.routine.body.strip())
+        if not found or not known:
+            return
+        skill = found[1]
+        without_plugin = [name.rpartition(":")[2] for name in known]
+        if skill not in known and skill not in without_plugin:
+            self.warnings.append(f"there is no skill /{skill}, so the model got that as text")
 
     def _take_result(self, result: Event) -> None:
         self.read_session()
         self._session.pass_over_earlier()
-        self._result, self.finished = result, True
-        self.answer = "" if result.get("is_error") else result.get("result") or ""
+        self._result = result
+        self.finished = True
+        self.answer = ""
+        if not result.get("is_error"):
+            self.answer = result.get("result") or ""
         self.session_gone = "No conversation found with session ID" in str(result.get("errors"))
-        # Cost and `modelUsage` are the session's totals, while the rest covers one result.
-        cost, models = result.get("total_cost_usd"), result.get("modelUsage", {}).values()
-        tokens = sum(model.get(field, 0) for model in models for field in _TOKEN_FIELDS)
-        if self.plan.resume_session:  # so do without the subagents' share
-            own = (result.get("usage", {}).get(field, 0) for field in _OWN_TOKEN_FIELDS)
-            tokens = self._reported_tokens = self._reported_tokens + sum(own)
-        self._unpriced.clear()
-        self.record(
-            cost_usd=None if cost is None else max(cost - self._cost_before(), 0),
-            unpriced=(),
-            tokens=tokens,
-            turns=self.usage.turns + result.get("num_turns", 0),
-        )
+        self._take_usage(result)
         for denial in result.get("permission_denials", ()):
             self._take_denial(denial)
+
+    def _take_usage(self, result: Event) -> None:
+        """Replace the running count with the CLI's own.
+
+        Its cost and `modelUsage` are the session's totals, while the rest covers one result.
+        """
+        cost = result.get("total_cost_usd")
+        if cost is not None:
+            cost = max(cost - self._cost_before(), 0)
+        if self.plan.resume_session:  # the totals have earlier runs, so do without the subagents
+            usage = result.get("usage", {})
+            self._reported_tokens += sum(usage.get(field, 0) for field in _RESULT_TOKEN_FIELDS)
+            tokens = self._reported_tokens
+        else:
+            models = result.get("modelUsage", {}).values()
+            tokens = sum(model.get(field, 0) for model in models for field in _SESSION_TOKEN_FIELDS)
+        turns = self.usage.turns + result.get("num_turns", 0)
+        self._unpriced.clear()
+        self.record(cost_usd=cost, unpriced=(), tokens=tokens, turns=turns)
 
     def _cost_before(self) -> float:
         """Return what the session's total started from.
 
-        The CLI's own note beats the books, which lack a person's turns in `routines open`.
+        The CLI's own note comes first, since ours lacks a person's turns in `routines open`.
         """
         if self.plan.resume_session and self._session.cost_before is not None:
             return self._session.cost_before
         return self.plan.session_cost
 
     def _take_denial(self, denial: Event) -> None:
+        """Note what would have let a denied call through."""
         routine = self.plan.routine
         writes = denial["tool_name"] == "Bash" and redirects(denial["tool_input"]["command"])
-        if remedy := self._remedies.get(denial.get("tool_use_id", "")):
+        if remedy := self._remedy_by_call.get(denial.get("tool_use_id", "")):
             self.remedies.append(remedy)
         elif writes and routine.permissions is Permissions.READ_ONLY:
             self.needs(Permissions.EDIT, "writing to a file")
@@ -206,15 +231,28 @@ class ClaudeReader(EventReader):
             self.remedies.append(f"Claude Code's settings deny {denial['tool_name']}")
 
     def _tool_results(self, blocks: str | list[Event]) -> Iterator[Entry]:
-        for block in () if isinstance(blocks, str) else blocks:
-            if block["type"] == "tool_result":
-                content = block.get("content", "")
-                if not isinstance(content, str):
-                    content = "\n".join(part.get("text", f"[{part['type']}]") for part in content)
-                if block.get("is_error") and re.match(r"PreToolUse:\S+ hook", content):
-                    remedy = WRONG_MODE if WRONG_MODE in content else "a hook of yours refused one"
-                    self._remedies[block["tool_use_id"]] = remedy
-                yield Kind.RESULT, f"error: {content}" if block.get("is_error") else content
+        if isinstance(blocks, str):
+            return
+        for block in blocks:
+            if block["type"] != "tool_result":
+                continue
+            text = _text_of(block.get("content", ""))
+            if block.get("is_error"):
+                self._note_hook_refusal(block, text)
+                text = f"error: {text}"
+            yield Kind.RESULT, text
+
+    def _note_hook_refusal(self, block: Event, error: str) -> None:
+        if re.match(r"PreToolUse:\S+ hook", error):
+            remedy = WRONG_MODE if WRONG_MODE in error else "a hook of yours refused one"
+            self._remedy_by_call[block["tool_use_id"]] = remedy
+
+
+def _text_of(content: str | list[Event]) -> str:
+    """Return a tool's result as text, where a part such as a picture is `[image]`."""
+    if isinstance(content, str):
+        return content
+    return "\n".join(part.get("text", f"[{part['type']}]") for part in content)
 
 
 def _response(message: Event) -> Response:
@@ -222,7 +260,7 @@ def _response(message: Event) -> Response:
 
 
 def _remedy_for(denial: Event) -> str:
-    """For the denials that `allowed_tools` cannot lift."""
+    """Return the remedy for a denial that `allowed_tools` cannot lift, and "" for any other."""
     if denial.get("decision_reason_type") == "safetyCheck":
         return "a protected path such as .claude/ needs `permissions: full`, and not as root"
     if denial.get("message", "").endswith("has been denied."):

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct, convert, toml
-from msgspec.structs import astuple
 
 from routines_runner.engines.base import (
     AGENT_KEYS,
@@ -47,7 +46,10 @@ _STATUS = re.compile(r"status:? (\d{3})\b")
 _NO_LOGIN = re.compile(r"Missing environment variable|(sign|log) in again|not logged in", re.I)
 _BAD_REQUEST = re.compile(r"invalid_request|context window|model.*(not found|not exist)")
 _REROUTED = re.compile(r"model rerouted: (\S+) -> (\S+)")
-_RESET = re.compile(r"again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)")
+_RESET = re.compile(
+    r"again at (?:(?P<day>\w{3} \d+)\w\w, (?P<year>\d{4}) )?(?P<time>\d+:\d\d [AP]M)"
+)
+_ID_LENGTH = 36
 
 
 class Codex(Engine):
@@ -75,14 +77,9 @@ class Codex(Engine):
         arguments = ["exec", "--json", "--skip-git-repo-check", '--config=approval_policy="never"']
         # Its own sandbox cannot start inside ours, which keeps to `permissions` in its place.
         level = Permissions.FULL if routine.sandbox else routine.permissions
-        arguments += flags(
-            {
-                "--sandbox": _SANDBOXES[level],
-                "--model": routine.model,
-                "--config": routine.effort
-                and f"model_reasoning_effort={json.dumps(routine.effort)}",
-            }
-        )
+        arguments += flags({"--sandbox": _SANDBOXES[level], "--model": routine.model})
+        if routine.effort:
+            arguments.append(f"--config=model_reasoning_effort={json.dumps(routine.effort)}")
         if routine.permissions is not Permissions.FULL:
             arguments.append("--ignore-rules")  # a command that they allow leaves the sandbox
         if plan.start and not routine.sandbox:
@@ -92,10 +89,10 @@ class Codex(Engine):
         return Invocation([*arguments, "-"])
 
     def reader(self, plan: RunPlan, root: Path, env: Environment) -> Reader:
-        return CodexReader(self, plan, _own_folder(env) / "sessions")
+        return CodexReader(self, plan, _config_folder(env) / "sessions")
 
     def login(self, executable: str, env: Environment) -> str | None:
-        config = _own_folder(env) / "config.toml"
+        config = _config_folder(env) / "config.toml"
         with suppress(OSError, ValueError):
             provider = toml.decode(config.read_text(encoding="utf-8-sig")).get("model_provider")
             if provider not in (None, "openai"):
@@ -105,24 +102,28 @@ class Codex(Engine):
         answer = probe([executable, "login", "status"], env)
         if answer is None or answer.returncode != 0:
             return None
-        by_key = "API key" in answer.stdout + answer.stderr
-        return "your OpenAI API key" if by_key else "your ChatGPT account"
+        if "API key" in answer.stdout + answer.stderr:
+            return "your OpenAI API key"
+        return "your ChatGPT account"
 
     def resume_arguments(self, session_id: str) -> list[str]:
         return ["resume", session_id]
 
 
 def _trust_of_checkout(plan: RunPlan, root: Path, env: Environment) -> list[str]:
-    """Codex finds a worktree's checkout through git, and a run's git directory hides it."""
+    """Return the arguments that give a worktree the trust that its checkout has.
+
+    Codex would find the checkout through git, but a run's git directory does not lead there.
+    """
     with suppress(OSError, ValueError, LookupError, TypeError):
-        config = toml.decode((_own_folder(env) / "config.toml").read_text(encoding="utf-8-sig"))
+        config = toml.decode((_config_folder(env) / "config.toml").read_text(encoding="utf-8-sig"))
         level = json.dumps(config["projects"][str(plan.project.at_home.top)]["trust_level"])
         top = json.dumps(str(plan.project.top_of(root)), ensure_ascii=False)
         return [f"--config=projects={{{top}={{trust_level={level}}}}}"]
     return []
 
 
-def _own_folder(env: Environment) -> Path:
+def _config_folder(env: Environment) -> Path:
     return Path(env.get("CODEX_HOME") or home_in(env) / ".codex")
 
 
@@ -133,7 +134,13 @@ class _Tokens(Struct):
     cache_write_input_tokens: int = 0
 
     def of(self, model: str) -> Response:
-        return Response(model, *astuple(self))
+        return Response(
+            model,
+            input=self.input_tokens,
+            output=self.output_tokens,
+            cache_read=self.cached_input_tokens,
+            cache_write=self.cache_write_input_tokens,
+        )
 
 
 class _Spent(Struct):
@@ -152,7 +159,8 @@ class _UsageLine(Struct):
 class CodexReader(EventReader):
     def __init__(self, engine: Engine, plan: RunPlan, sessions: Path) -> None:
         super().__init__(engine, plan)
-        self._sessions, self._lines = sessions, SessionFiles(_UsageLine)
+        self._sessions = sessions
+        self._lines = SessionFiles(_UsageLine)
         self._own_files: list[Path] = []
         self._since = clock.now()
         self._error: str | None = None
@@ -167,12 +175,14 @@ class CodexReader(EventReader):
                 if event["item"]["type"] == "agent_message":
                     self.answer = event["item"]["text"]
                 elif rerouted := _REROUTED.match(event["item"].get("message", "")):
-                    self.ran_on(rerouted[2], rerouted[1])
+                    self.ran_on(rerouted[2], instead_of=rerouted[1])
                 yield from _outcome(event["item"])
             case "error":  # also announces a retry
                 yield Kind.NOTE, event["message"]
             case "turn.failed":
-                self.finished, self.answer, self._error = True, "", event["error"]["message"]
+                self._error = event["error"]["message"]
+                self.finished = True
+                self.answer = ""
             case "turn.completed":
                 self.finished = True
                 self.read_session()
@@ -181,7 +191,8 @@ class CodexReader(EventReader):
                     self.count_the_rest([total.of(self.usage.model or "")])
 
     def read_session(self) -> None:
-        if not (session := self.usage.session_id):
+        session = self.usage.session_id
+        if not session:
             return
         for line in self._lines.new_records(self._session_files(session)):
             spent = line.payload
@@ -190,18 +201,22 @@ class CodexReader(EventReader):
                 self.count(spent.response_id, spent.usage.of(spent.model))
 
     def _session_files(self, session: str) -> Iterator[Path]:
-        """Its own, and each that was begun after it, since that may be a subagent's."""
-        pattern = f"*/*/*/rollout-*-{glob.escape(session)}.jsonl"
-        self._own_files = self._own_files or list(self._sessions.glob(pattern))
+        """Yield the session's file, and each that was begun later, which may be a subagent's."""
+        if not self._own_files:
+            pattern = f"*/*/*/rollout-*-{glob.escape(session)}.jsonl"
+            self._own_files = list(self._sessions.glob(pattern))
         yield from self._own_files
         # The folders are by the day in its time zone, which need not be this process's.
-        for days in range(-1, (clock.now() - self._since).days + 3):
+        days_running = (clock.now() - self._since).days
+        for days in range(-1, days_running + 3):
             folder = self._sessions / f"{self._since + timedelta(days):%Y/%m/%d}"
-            # Its ids start with the time, and so are in order.
-            yield from (file for file in folder.glob("*.jsonl") if file.stem[-36:] > session)
+            for file in folder.glob("*.jsonl"):
+                if file.stem[-_ID_LENGTH:] > session:  # an id starts with the time
+                    yield file
 
     def read_stderr(self, text: str) -> None:
-        self.session_gone |= "no rollout found for thread" in text
+        if "no rollout found for thread" in text:
+            self.session_gone = True
         level = self.plan.routine.permissions
         if "error=patch rejected" in text:  # which leaves no event
             higher = Permissions.EDIT if level is Permissions.READ_ONLY else Permissions.FULL
@@ -211,7 +226,6 @@ class CodexReader(EventReader):
         message = self._error
         if message is None:
             return self.exited(exit_code, stderr)
-        status = int(found[1]) if (found := _STATUS.search(message)) else None
         if "your usage limit" in message:
             resets_at = reset_time(message, datetime.now())
             model = self.usage.model if "Switch to another model" in message else None
@@ -220,18 +234,29 @@ class CodexReader(EventReader):
             return self.account_refused(message)
         if _NO_LOGIN.search(message):
             return self.login_failed(message)
-        return self.request_failed(
-            message, status or (400 if _BAD_REQUEST.search(message) else None)
-        )
+        return self.request_failed(message, _status_in(message))
+
+
+def _status_in(message: str) -> int | None:
+    """Return the HTTP status that an error's text gives or implies."""
+    if found := _STATUS.search(message):
+        return int(found[1])
+    if _BAD_REQUEST.search(message):
+        return 400
+    return None
 
 
 def reset_time(message: str, today: datetime) -> datetime | None:
-    """Codex gives it in local time, cut to the minute, and with no date if that is today's."""
-    if not (found := _RESET.search(message)):
+    """Return when the usage limit in a message ends, if it says.
+
+    Codex gives that in local time, cut to the minute, and with no date if that is today's.
+    """
+    found = _RESET.search(message)
+    if found is None:
         return None
-    day = found[1] + found[2] if found[1] else f"{today:%b %d, %Y}"
+    date = f"{found['day']}, {found['year']}" if found["day"] else f"{today:%b %d, %Y}"
     with suppress(ValueError):
-        minute = datetime.strptime(f"{day} {found[3]}", "%b %d, %Y %I:%M %p")
+        minute = datetime.strptime(f"{date} {found['time']}", "%b %d, %Y %I:%M %p")
         return minute.astimezone(UTC) + timedelta(minutes=1)
     return None
 

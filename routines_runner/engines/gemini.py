@@ -5,7 +5,6 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -44,9 +43,10 @@ _LOGINS = {
     "gemini-api-key": "your Gemini API key",
     "vertex-ai": "your Vertex AI project",
 }
-_SHELL = "run_shell_command"
+_SHELL_TOOL = "run_shell_command"
 _EXIT_NO_LOGIN = 41
 _NO_SESSION = re.compile(r"Error resuming session: (No previous sessions|Invalid session)")
+# It exits with the HTTP status of a failed request, of which an exit code keeps the low byte.
 _STATUS_BY_EXIT_CODE = {status % 256: status for status in range(400, 512)}
 
 
@@ -70,8 +70,10 @@ class Gemini(Engine):
     def invocation(self, plan: RunPlan, root: Path, env: Environment | None = None) -> Invocation:
         level = plan.routine.permissions
         files = {}
-        if _POLICIES[level] and (commands := verify_commands(plan.routine.verify)):
-            files[paths.state_dir() / "policies" / f"{plan.run.id}.toml"] = _allowing(commands)
+        commands = verify_commands(plan.routine.verify)
+        if commands and level is not Permissions.FULL:
+            file = paths.state_dir() / "policies" / f"{plan.run.id}.toml"
+            files[file] = _policy_allowing(commands)
         options = {
             "--output-format": "stream-json",
             "--approval-mode": _MODES[level],
@@ -82,37 +84,58 @@ class Gemini(Engine):
         return Invocation(["--skip-trust", *flags(options)], files=files)
 
     def reader(self, plan: RunPlan, root: Path, env: Environment) -> Reader:
-        return GeminiReader(self, plan, _own_folder(env))
+        return GeminiReader(self, plan, _config_folder(env))
 
     def login(self, executable: str, env: Environment) -> str | None:
-        """It has no command for this."""
-        folder, chosen = _own_folder(env), None
-        with suppress(OSError):  # the file may have comments, so it is not quite JSON
-            settings = (folder / "settings.json").read_text(encoding="utf-8", errors="replace")
-            chosen = next(iter(re.findall(r'"selectedType"\s*:\s*"([\w-]+)"', settings)), None)
+        chosen = _chosen_login(env)  # it has no command that tells
         if chosen in (None, "gemini-api-key") and env.get("GEMINI_API_KEY"):
             return "the API key in GEMINI_API_KEY"
-        if chosen is None and env.get("GOOGLE_GENAI_USE_VERTEXAI") == "true":
-            chosen = "vertex-ai"
-        return chosen and _LOGINS.get(chosen, f"your {chosen} login")
+        if chosen:
+            return _LOGINS.get(chosen, f"your {chosen} login")
+        if env.get("GOOGLE_GENAI_USE_VERTEXAI") == "true":
+            return _LOGINS["vertex-ai"]
+        return None
 
     def resume_arguments(self, session_id: str) -> list[str]:
-        """`--resume` would miss the session of a worktree that is gone."""
-        file = max(_session_files(_own_folder(os.environ), session_id), default=None)
+        # `--resume` would miss the session of a worktree that is gone.
+        file = max(_session_files(_config_folder(os.environ), session_id), default=None)
         session = {"--session-file": file} if file else {"--resume": session_id}
         return ["--skip-trust", *flags(session)]
 
 
-def _allowing(commands: list[str]) -> str:
-    """A policy that allows these very commands. It is matched against their JSON."""
-    pattern = "|".join(re.escape(json.dumps(c, ensure_ascii=False)[1:]) for c in commands)
+def _chosen_login(env: Environment) -> str | None:
+    """Return the kind of login that its settings select."""
+    file = _config_folder(env) / "settings.json"
+    try:
+        settings = file.read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return None
+    found = re.search(r'"selectedType"\s*:\s*"([\w-]+)"', settings)  # comments keep it from JSON
+    return found[1] if found else None
+
+
+def _policy_allowing(commands: list[str]) -> str:
+    """Return a policy that allows these very commands."""
+    # The pattern is matched against a command's JSON, from after its opening quote.
+    in_json = [json.dumps(command, ensure_ascii=False)[1:] for command in commands]
+    pattern = "|".join(map(re.escape, in_json))
     return (
-        f'[[rule]]\ntoolName = "{_SHELL}"\ndecision = "allow"\npriority = 999\n'
+        f'[[rule]]\ntoolName = "{_SHELL_TOOL}"\ndecision = "allow"\npriority = 999\n'
         f"commandRegex = {json.dumps(pattern, ensure_ascii=False)}\n"
     )
 
 
-def _own_folder(env: Environment) -> Path:
+def _withheld_tools(level: Permissions) -> dict[str, Permissions]:
+    """Return each tool that the level's policies deny, with the level that would allow it."""
+    withheld = {}
+    for policy in _POLICIES[level]:
+        rule = toml.decode(policy.read_bytes())["rule"][0]
+        for tool in rule["toolName"]:
+            withheld[tool] = _LIFTED_BY[policy]
+    return withheld
+
+
+def _config_folder(env: Environment) -> Path:
     return Path(env.get("GEMINI_CLI_HOME") or home_in(env)) / ".gemini"
 
 
@@ -138,16 +161,13 @@ class _Message(Struct):
 class GeminiReader(EventReader):
     def __init__(self, engine: Engine, plan: RunPlan, folder: Path) -> None:
         super().__init__(engine, plan)
-        self._folder, self._messages = folder, SessionFiles(_Message)
+        self._folder = folder
+        self._messages = SessionFiles(_Message)
         self._chats: set[Path] = set()
         self._since = clock.now()
-        self._withheld = {
-            tool: _LIFTED_BY[policy]
-            for policy in _POLICIES[plan.routine.permissions]
-            for tool in toml.decode(policy.read_bytes())["rule"][0]["toolName"]
-        }
-        self._calls: dict[str, str] = {}
-        self._unshown = ""
+        self._withheld = _withheld_tools(plan.routine.permissions)
+        self._tool_by_call: dict[str, str] = {}
+        self._unshown = ""  # the start of a line of text
         self._error: str | None = None
         self._out_of_quota = False
 
@@ -163,9 +183,10 @@ class GeminiReader(EventReader):
             case "init":
                 yield self.begin(event["session_id"], event.get("model"))
             case "tool_use":
-                self.answer, self._calls[event["tool_id"]] = "", event["tool_name"]
+                self.answer = ""
+                self._tool_by_call[event["tool_id"]] = event["tool_name"]
                 if event["parameters"].get("command") in verify_commands(self.plan.routine.verify):
-                    del self._calls[event["tool_id"]]  # the policy lets it through
+                    del self._tool_by_call[event["tool_id"]]  # the policy lets it through
                 yield tool_call(event["tool_name"], event["parameters"])
             case "tool_result":
                 yield self._tool_result(event)
@@ -175,19 +196,27 @@ class GeminiReader(EventReader):
                 self._take_result(event)
 
     def read_session(self) -> None:
-        if not (session := self.usage.session_id):
+        session = self.usage.session_id
+        if not session:
             return
-        # There is a folder for each worktree that it has ever run in, so look through them once.
-        self._chats = self._chats or {file.parent for file in _session_files(self._folder, session)}
-        own, subagents = f"session-*-{glob.escape(session[:8])}", f"{glob.escape(session)}/**/*"
-        files = (f for c in self._chats for p in (own, subagents) for f in c.glob(f"{p}.jsonl"))
-        for message in self._messages.new_records(files):
+        for message in self._messages.new_records(self._files_of(session)):
             if message.timestamp >= self._since:
                 self.count(message.id, _response(message.model, message.tokens))
 
+    def _files_of(self, session: str) -> Iterator[Path]:
+        """Yield the session's files, and its subagents'."""
+        # There is a folder for each worktree that it has ever run in, so look through them once.
+        if not self._chats:
+            self._chats = {file.parent for file in _session_files(self._folder, session)}
+        for folder in self._chats:
+            yield from folder.glob(f"session-*-{glob.escape(session[:8])}.jsonl")
+            yield from folder.glob(f"{glob.escape(session)}/**/*.jsonl")
+
     def read_stderr(self, text: str) -> None:
-        self._out_of_quota |= "TerminalQuotaError" in text
-        self.session_gone |= bool(_NO_SESSION.search(text))
+        if "TerminalQuotaError" in text:
+            self._out_of_quota = True
+        if _NO_SESSION.search(text):
+            self.session_gone = True
 
     def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
         if exit_code == _EXIT_NO_LOGIN:
@@ -204,7 +233,7 @@ class GeminiReader(EventReader):
         return self.request_failed(message, status)
 
     def _say(self, piece: str) -> Iterator[Entry]:
-        """Text comes in pieces. Only whole lines are shown, so that a secret is never split."""
+        """Take in a piece of its text. Only whole lines are shown, so no secret is split."""
         self.answer += piece
         self.is_answering = True
         lines, newline, self._unshown = (self._unshown + piece).rpartition("\n")
@@ -212,7 +241,8 @@ class GeminiReader(EventReader):
             yield Kind.TEXT, lines + newline
 
     def _tool_result(self, event: Event) -> Entry:
-        tool, output = self._calls.pop(event["tool_id"], ""), event.get("output")
+        tool = self._tool_by_call.pop(event["tool_id"], "")
+        output = event.get("output")
         if event["status"] != "success":
             if tool in self._withheld and not tool.endswith("_plan_mode"):
                 self.needs(self._withheld[tool], tool)
@@ -229,7 +259,8 @@ class GeminiReader(EventReader):
         self.finished = True
         if result["status"] != "success":
             message = result.get("error", {}).get("message", "It failed.").partition("\n")[0]
-            self.answer, self._error = "", re.sub(r"^\[API Error: (.*)\]$", r"\1", message)
+            self._error = re.sub(r"^\[API Error: (.*)\]$", r"\1", message)
+            self.answer = ""
         stats = result.get("stats", {})
         totals = [
             _response(model, _Tokens(used["input_tokens"], used["total_tokens"], used["cached"]))
@@ -239,9 +270,10 @@ class GeminiReader(EventReader):
         self.count_the_rest(totals)  # such as the requests by which it picks a model
         self.record(tokens=stats.get("total_tokens", self.usage.tokens))
         if totals:
-            self.ran_on(max(totals, key=lambda total: total.tokens).model)
+            most_used = max(totals, key=lambda total: total.tokens)
+            self.ran_on(most_used.model)
 
 
 def _response(model: str, tokens: _Tokens) -> Response:
-    """Its own count of the output leaves out the reasoning."""
+    """Return the tokens as a response. Gemini's count of the output would omit the reasoning."""
     return Response(model, tokens.input, tokens.total - tokens.input, tokens.cached)

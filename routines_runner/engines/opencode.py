@@ -36,7 +36,7 @@ _REFUSALS = ("The user has specified a rule", "The user rejected permission")
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
 _LIMIT = re.compile(r"usage.?limit|quota", re.I)
 _MOST_EMPTY_STEPS = 3
-_UNIFIED = "anthropic-ratelimit-unified"
+_LIMIT_HEADER = "anthropic-ratelimit-unified"
 
 
 class Opencode(Engine):
@@ -58,8 +58,9 @@ class Opencode(Engine):
     )
 
     def invocation(self, plan: RunPlan, root: Path, env: Environment | None = None) -> Invocation:
+        routine = plan.routine
         # An agent's rules come last and win, and no other setting can know this one's name.
-        routine, agent = plan.routine, f"routine-{plan.run.id}"
+        agent = f"routine-{plan.run.id}"
         options = {
             "--format": "json",
             "--log-level": "ERROR",
@@ -72,12 +73,7 @@ class Opencode(Engine):
         arguments = ["run", "--print-logs", *flags(options)]
         if routine.permissions is not Permissions.READ_ONLY:
             arguments.append("--auto")  # approves what the user's rules would ask about
-        rules: dict[str, object] = dict.fromkeys(_DENIED[routine.permissions], "deny")
-        if rules and (commands := verify_commands(routine.verify)):
-            rules["bash"] = {"*": "deny"} | dict.fromkeys(commands, "allow")
-        if plan.has_budget:
-            rules["task"] = "deny"  # it does not report what a subagent spends
-        config = _with_agent((env or {}).get(_CONFIG), agent, rules)
+        config = _with_agent((env or {}).get(_CONFIG), agent, _rules(plan))
         return Invocation(arguments, {_CONFIG: config})
 
     def reader(self, plan: RunPlan, root: Path, env: Environment) -> Reader:
@@ -90,16 +86,33 @@ class Opencode(Engine):
 
     def login(self, executable: str, env: Environment) -> str | None:
         answer = probe([executable, "models"], env)  # those of every provider that it can use
-        providers = set(re.findall(r"^([\w.-]+)/", answer.stdout, re.M)) if answer else set()
+        if answer is None:
+            return None
+        providers = set(re.findall(r"^([\w.-]+)/", answer.stdout, re.M))
         if others := sorted(providers - {"opencode"}):
             return f"opencode's login for {' or '.join(others)}"
-        return "opencode's own service (free models, unless you log in)" if providers else None
+        if providers:
+            return "opencode's own service (free models, unless you log in)"
+        return None
 
     def resume_arguments(self, session_id: str) -> list[str]:
         return ["--session", session_id]
 
 
+def _rules(plan: RunPlan) -> dict[str, object]:
+    """Return the permission rules of the run's agent, by tool."""
+    level = plan.routine.permissions
+    rules: dict[str, object] = dict.fromkeys(_DENIED[level], "deny")
+    commands = verify_commands(plan.routine.verify)
+    if commands and level is not Permissions.FULL:
+        rules["bash"] = {"*": "deny"} | dict.fromkeys(commands, "allow")
+    if plan.has_budget:
+        rules["task"] = "deny"  # it does not report what a subagent spends
+    return rules
+
+
 def _with_agent(inherited: str | None, name: str, rules: dict[str, object]) -> str:
+    """Return the inherited config as JSON, with an agent of that name that has these rules."""
     try:
         config = json.loads(inherited or "{}")
         config.setdefault("agent", {})[name] = {"mode": "primary", "permission": rules}
@@ -121,7 +134,9 @@ class OpencodeReader(EventReader):
         part = event.get("part", {})
         match event["type"]:
             case "step_start":
-                self.finished, self.answer, self._error = False, "", None
+                self.finished = False
+                self.answer = ""
+                self._error = None
             case "text":
                 self.answer = f"{self.answer}\n{part['text']}".lstrip("\n")
                 yield Kind.TEXT, part["text"]
@@ -132,11 +147,14 @@ class OpencodeReader(EventReader):
                 self._check_progress(part)
                 self.finished = part["reason"] == "stop"
             case "error":
-                self.answer, self._error = "", event["error"]
+                self._error = event["error"]
+                self.answer = ""
 
     def read_stderr(self, text: str) -> None:
-        self._unknown_model |= "ProviderModelNotFoundError" in text
-        self.session_gone |= not self._started and "Session not found" in text
+        if "ProviderModelNotFoundError" in text:
+            self._unknown_model = True
+        if not self._started and "Session not found" in text:
+            self.session_gone = True
 
     def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
         if self._error is None:
@@ -144,33 +162,35 @@ class OpencodeReader(EventReader):
         if self._unknown_model:
             message = "opencode has no such model, or no login for its provider"
             return Failure(Reason.ERROR, f"{message}; see `opencode models`.", permanent=True)
-        name, data = self._error.get("name"), self._error.get("data", {})
-        message, status = data.get("message") or str(name), data.get("statusCode")
-        body, headers = data.get("responseBody", ""), data.get("responseHeaders", {})
+        name = self._error.get("name")
+        data = self._error.get("data", {})
+        message = data.get("message") or str(name)
         if name == "ProviderAuthError":
             return self.login_failed(message)
-        failure = self.request_failed(message, status, body)
-        rejected = headers.get(f"{_UNIFIED}-status") == "rejected"
-        reset = headers.get(f"{_UNIFIED}-reset", "") if rejected else ""
-        if status == 429 and failure.reason is Reason.ERROR and (reset or _LIMIT.search(body)):
-            resets_at = datetime.fromtimestamp(int(reset), UTC) if reset.isdecimal() else None
-            model = limited_model(headers.get(f"{_UNIFIED}-representative-claim", ""))
-            return Failure(Reason.USAGE_LIMIT, message, resets_at=resets_at, limited_model=model)
+        status = data.get("statusCode")
+        failure = self.request_failed(message, status, data.get("responseBody", ""))
+        if status == 429 and failure.reason is Reason.ERROR:
+            return _usage_limit(message, data) or failure
         return failure
 
     def _check_progress(self, step: Event) -> None:
-        """Given a web page in place of a model's answer, it would ask again for ever."""
-        is_empty = step["reason"] == "unknown" and not (step["tokens"]["output"] or self.answer)
-        self._empty_steps = self._empty_steps + 1 if is_empty else 0
+        """Stop it after a few empty steps. Given a web page for an answer, it asks for ever."""
+        if step["reason"] != "unknown" or step["tokens"]["output"] or self.answer:
+            self._empty_steps = 0
+            return
+        self._empty_steps += 1
         if self._empty_steps >= _MOST_EMPTY_STEPS:
             message = "Its requests get empty answers, as from a proxy or a network's sign-in page."
             self.fatal = Failure(Reason.ERROR, message)
 
     def _tool(self, tool: str, state: Event) -> Iterator[Entry]:
-        arguments, error = state.get("input", {}), state.get("error")
+        arguments = state.get("input", {})
+        error = state.get("error")
         level = self.plan.routine.permissions
         if tool == "invalid":  # what a call to a tool that was withheld turns into
-            tool, error, arguments = arguments["tool"].lower(), arguments["error"], {}
+            tool = arguments["tool"].lower()
+            error = arguments["error"]
+            arguments = {}
             if tool in _EDITING_TOOLS and level is Permissions.READ_ONLY:
                 self.needs(Permissions.EDIT, tool)
             elif tool in _DENIED[level]:
@@ -185,7 +205,8 @@ class OpencodeReader(EventReader):
         yield Kind.RESULT, f"error: {error}" if error else state.get("output", "")
 
     def _count(self, step: Event) -> None:
-        counts, cache = step["tokens"], step["tokens"]["cache"]
+        counts = step["tokens"]
+        cache = counts["cache"]
         response = Response(
             self.usage.model or "",
             counts["input"] + cache["read"] + cache["write"],
@@ -194,3 +215,16 @@ class OpencodeReader(EventReader):
             cache["write"],
         )
         self.count(step["id"], response, step["cost"])  # 0 for a model that it has no price for
+
+
+def _usage_limit(message: str, data: Event) -> Failure | None:
+    """Return the usage limit that a 429 stands for, or None if it is only a rate limit."""
+    headers = data.get("responseHeaders", {})
+    reset = ""
+    if headers.get(f"{_LIMIT_HEADER}-status") == "rejected":
+        reset = headers.get(f"{_LIMIT_HEADER}-reset", "")
+    if not reset and not _LIMIT.search(data.get("responseBody", "")):
+        return None
+    resets_at = datetime.fromtimestamp(int(reset), UTC) if reset.isdecimal() else None
+    model = limited_model(headers.get(f"{_LIMIT_HEADER}-representative-claim", ""))
+    return Failure(Reason.USAGE_LIMIT, message, resets_at=resets_at, limited_model=model)

@@ -16,7 +16,7 @@ from routines_runner.repo.git import git_dir, git_of
 from routines_runner.repo.masking import AGENT_SETTINGS
 from routines_runner.repo.merging import some_of
 from routines_runner.repo.submodules import folders_of, gitlinks
-from routines_runner.sandbox.reach import real, runners_own
+from routines_runner.sandbox.reach import is_in, real, runners_own
 from routines_runner.sandbox.runtime import SandboxError
 from routines_runner.system.environment import matches_any
 from routines_runner.system.files import walk_unlocking
@@ -33,51 +33,71 @@ Place = str | int  # a link's target, or the inode of anything else
 
 
 def settings_in(root: Path) -> dict[str, Place]:
-    """Return each settings file or folder at any depth."""
+    """Return each settings file or folder below the root, at any depth."""
     found: dict[str, Place] = {}
     for parent, folders, files in walk_unlocking(root, access=0o500):
         for name in (*folders, *files):
             if name.lower() in _OBEYED:
-                path = parent / name
-                found[str(path)] = str(path.readlink()) if path.is_symlink() else path.stat().st_ino
-        folders[:] = [f for f in folders if f.lower() not in _OBEYED and f not in _NOT_SEARCHED]
+                found[str(parent / name)] = _place_of(parent / name)
+        folders[:] = filter(_is_searched, folders)
     return found
+
+
+def _is_searched(folder: str) -> bool:
+    return folder.lower() not in _OBEYED and folder not in _NOT_SEARCHED
+
+
+def _place_of(path: Path) -> Place:
+    if path.is_symlink():
+        return str(path.readlink())
+    return path.stat().st_ino
 
 
 def protected(
     plan: RunPlan, search_path: str, folders: Sequence[Path], settings: Iterable[str]
 ) -> list[Path]:
     """Return what must stay read-only in the writable `folders`, whose settings files are given."""
-    project = plan.project
-    routines = (project.routines, personal_routines())
-    found = real(
-        [
-            *map(Path, settings),
-            *runners_own(),
-            project.logs,
-            project.root / REPORTS_FOLDER,
-            *routines,
-            *(file for folder in routines for file in folder.rglob("*") if file.is_symlink()),
-            *(project.root / expanded(name) for name in plan.routine.mcp_config),
-            Path(sys.prefix),
-            Path(routines_runner.__file__).parent,
-            *(_repositories(project) if project.git_dir else ()),
-        ]
-    )
-    executed = [Path(entry) for entry in search_path.split(os.pathsep) if entry.startswith("/")]
-    executed += _named_by_git(project) if project.git_dir else ()
-    for path in (Path(os.path.normpath(path)) for path in executed):
-        is_open = _is_in(path, folders) and not _is_in(path, found)
-        if is_open and real([path]) != [path]:
+    obeyed = real([*map(Path, settings), *_obeyed_by_the_runner(plan)])
+    executed = _executed(plan.project, search_path)
+    for named in executed:
+        path = Path(os.path.normpath(named))
+        is_open = is_in(path, folders) and not is_in(path, obeyed)
+        is_real = real([path]) == [path]
+        if is_open and not is_real:
             raise SandboxError(
                 f"your PATH or git's config names {path}, which a run could create or redirect; "
                 "make it a real file or folder, or use `worktree: true`"
             )
-    return [path for path in (*found, *real(executed)) if _is_in(path, folders)]
+    return [path for path in (*obeyed, *real(executed)) if is_in(path, folders)]
+
+
+def _obeyed_by_the_runner(plan: RunPlan) -> Iterator[Path]:
+    """Yield the runner's own files and code, the routines, and the repository."""
+    project = plan.project
+    yield from runners_own()
+    yield project.logs
+    yield project.root / REPORTS_FOLDER
+    for folder in (project.routines, personal_routines()):
+        yield folder
+        yield from (file for file in folder.rglob("*") if file.is_symlink())
+    for name in plan.routine.mcp_config:
+        yield project.root / expanded(name)
+    yield Path(sys.prefix)
+    yield Path(routines_runner.__file__).parent
+    if project.git_dir:
+        yield from _repositories(project)
+
+
+def _executed(project: Project, search_path: str) -> list[Path]:
+    """Return the folders of the PATH, and what git's config makes git run or read."""
+    found = [Path(entry) for entry in search_path.split(os.pathsep) if entry.startswith("/")]
+    if project.git_dir:
+        found += _named_by_git(project)
+    return found
 
 
 def set_aside(root: Path, before: dict[str, Place], attempt: str) -> list[str]:
-    """Rename the settings that have appeared, and put back links. Returns what to warn of."""
+    """Rename the settings that have appeared, and put back links. Return the warnings."""
     renamed = []
     unguarded = []
     for name, now in settings_in(root).items():
@@ -90,20 +110,24 @@ def set_aside(root: Path, before: dict[str, Place], attempt: str) -> list[str]:
             continue
         if not os.access(path.parent, os.W_OK):
             path.parent.chmod(path.parent.stat().st_mode | 0o200)
-        renamed.append(str(path.rename(f"{path}.sandbox-{attempt}").relative_to(root)))
+        aside = path.rename(f"{path}.sandbox-{attempt}")
+        renamed.append(str(aside.relative_to(root)))
         if isinstance(then, str):
             path.symlink_to(then)
-    warnings = {
-        "new settings in the checkout were renamed to {}": renamed,
-        "once you had saved {}, the run could write there too; look it over": unguarded,
-    }
-    return [text.format(some_of(names)) for text, names in warnings.items() if names]
+    warnings = []
+    if renamed:
+        warnings.append(f"new settings in the checkout were renamed to {some_of(renamed)}")
+    if unguarded:
+        saved = some_of(unguarded)
+        warnings.append(f"once you had saved {saved}, the run could write there too; look it over")
+    return warnings
 
 
 def lacks_repository(root: Path) -> bool:
-    """Whether the project is in need of a placeholder for `.git`.
+    """Return whether the root has no `.git`, or only an empty one.
 
-    An empty one, which git passes over, bars one that the runner would obey at once.
+    A run could then create a repository that the runner would obey at once. An empty, read-only
+    `.git`, which git passes over, prevents that.
     """
     return not os.path.lexists(root / ".git") or _is_empty(root / ".git")
 
@@ -112,24 +136,22 @@ def _is_empty(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink() and not any(path.iterdir())
 
 
-def _is_in(path: Path, folders: Sequence[Path]) -> bool:
-    return any(map(path.is_relative_to, folders))
-
-
 def _repositories(project: Project) -> Iterator[Path]:
-    """Give the git directory, and each empty submodule, where git would enter a new repository."""
+    """Yield the git directory, and each empty submodule, where git would enter a new one."""
     yield git_dir(project)
-    if (git := git_of(project)).resolve("HEAD"):
+    git = git_of(project)
+    if git.resolve("HEAD"):
         submodules = gitlinks(folders_of(git, "HEAD"))
         yield from filter(_is_empty, (project.top / path for path in submodules))
 
 
 def _named_by_git(project: Project) -> Iterator[Path]:
-    """Give its folder of hooks, and the files that its config includes."""
+    """Yield git's folder of hooks, and the files that its config includes."""
     listed = git_of(project)("config", "-z", "--show-origin", "--list").split("\0")
     for origin, setting in zip(listed[::2], listed[1::2], strict=False):
         key, _, value = setting.partition("\n")
         if key == "core.hookspath":
             yield project.top / expanded(value)
         elif matches_any(key, ("include.path", "includeif.*.path")):
-            yield (project.top / origin.removeprefix("file:")).parent / expanded(value)
+            including = project.top / origin.removeprefix("file:")
+            yield including.parent / expanded(value)

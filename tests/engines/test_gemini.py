@@ -8,7 +8,6 @@ import pytest
 
 from routines_runner.engines import ENGINES
 from routines_runner.models.routine import Permissions
-from routines_runner.models.tool_calls import ToolCall
 from tests.engines.helpers import last_request, run_with, script
 
 
@@ -22,18 +21,17 @@ def test_a_gemini_session_can_be_opened_after_its_worktree_has_gone(repo, gemini
 
 
 def gemini_reader(*events):
-    """For what the stub cannot bring about."""
-    routine = SimpleNamespace(permissions=Permissions.READ_ONLY)
+    """Return a reader and its entries, after events that the stub cannot bring about."""
+    routine = SimpleNamespace(permissions=Permissions.READ_ONLY, verify=None)
     reader = ENGINES["gemini"].reader(SimpleNamespace(routine=routine), None, {})
-    entries = [entry for event in events for entry in reader.read(json.dumps(event))]
-    return reader, [str(entry) if isinstance(entry, ToolCall) else entry[1] for entry in entries]
+    return reader, [entry for event in events for entry in reader.read(json.dumps(event))]
 
 
 def test_gemini_text_is_shown_in_whole_lines_so_that_secrets_can_be_found():
     pieces = ["The key is sk-", "123.\nRoutine-", "Status: ok"]
     events = [{"type": "message", "role": "assistant", "content": piece} for piece in pieces]
-    reader, lines = gemini_reader(*events, {"type": "result", "status": "success"})
-    assert lines == ["The key is sk-123.\n", "Routine-Status: ok"]
+    reader, entries = gemini_reader(*events, {"type": "result", "status": "success"})
+    assert [text for _, text in entries] == ["The key is sk-123.\n", "Routine-Status: ok"]
     assert reader.answer == "".join(pieces)
 
 

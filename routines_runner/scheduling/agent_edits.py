@@ -115,7 +115,8 @@ def _was_pushed_by_another(ctx: Context, plan: RunPlan, name: str) -> bool:
 
     An agent can commit in any name, and a teammate's commit can come on top of its own.
     """
-    project, upstream = ctx.project, ctx.library.upstream_of(name)
+    project = ctx.project
+    upstream = ctx.library.upstream_of(name)
     tip = branches.resolve_base(project, upstream) if upstream else None
     if not (upstream and tip and last_move(project, upstream, tip).way is Way.FETCHED):
         return False
@@ -142,7 +143,8 @@ def _named_routine_files(plan: RunPlan, ctx: Context) -> bool:
 
 def _personal_elsewhere(ctx: Context) -> Iterator[tuple[Context, Holder]]:
     """Every routine of the home folder's own project is one, though its grant does not say so."""
-    store, folder = ctx.store, os.path.realpath(personal_routines())
+    store = ctx.store
+    folder = os.path.realpath(personal_routines())
     personal: list[Holder] = [*store.switches.personal(), *store.runs.personal_for_later()]
     for project in store.projects.all():
         is_home = os.path.realpath(project.routines) == folder
@@ -186,7 +188,8 @@ def _store(ctx: Context, holder: Holder, edit: AgentEdit | None) -> None:
 
 def _alert(ctx: Context, switch: Switch) -> None:
     """Say so now, before a run is lost to the hold."""
-    edit, definition = switch.allowed.agent_edit, ctx.library.automatic(switch.routine)
+    edit = switch.allowed.agent_edit
+    definition = ctx.library.automatic(switch.routine)
     run = ctx.store.runs.get(edit.run) if edit else None
     routine = definition.routine if definition else None
     if run and routine and (problem := describe_excess(switch, routine)):

@@ -8,22 +8,25 @@ from routines_runner.models.choices import Choice
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 
-Obstacle = Callable[[Run], str | None]  # says what keeps a run from its engine and model
+WhyUnavailable = Callable[[Run], str | None]  # says what keeps a run from its choice
 
 
 def choices_for(run: Run, routine: Routine) -> list[Choice]:
-    """A reply stays on the engine that has its session, while the file still names that."""
-    engine = run.request.reply and run.request.reply.engine
-    return [choice for choice in routine.choices if choice.engine == engine] or routine.choices
+    """Return its choices. A reply stays on the engine with its session, if the file names that."""
+    reply = run.request.reply
+    if reply is None:
+        return routine.choices
+    return [c for c in routine.choices if c.engine == reply.engine] or routine.choices
 
 
-def choose(run: Run, obstacle: Obstacle) -> Run:
-    """The run on the first choice that is free, or on the first of all if none is."""
-    options = sorted(_options(run), key=has_tried)
-    chosen = next((one for one in options if not obstacle(one)), options[0]) if options else run
+def choose(run: Run, why_unavailable: WhyUnavailable) -> Run:
+    """Return the run on the first choice that is free, or on the first of all if none is."""
+    options = sorted(_options(run), key=has_tried) or [run]
+    free = (option for option in options if not why_unavailable(option))
+    chosen = next(free, options[0])
     if not run.choices or chosen.choice == run.choices[0]:
         return replace(chosen, fallback=None)
-    causes = " and ".join(dict.fromkeys(_causes(run, chosen.choice, obstacle)))
+    causes = " and ".join(dict.fromkeys(_causes(run, chosen.choice, why_unavailable)))
     return replace(chosen, fallback=f"It fell back to {chosen.choice}, as {causes}.")
 
 
@@ -51,7 +54,7 @@ def _on(run: Run, choice: Choice) -> Run:
     )
 
 
-def _causes(run: Run, chosen: Choice, obstacle: Obstacle) -> Iterator[str]:
+def _causes(run: Run, chosen: Choice, why_unavailable: WhyUnavailable) -> Iterator[str]:
     found = {found.choice: found.cause for found in run.request.unavailable}
     for choice in run.choices[: run.choices.index(chosen)]:
-        yield from filter(None, [found.get(choice) or obstacle(_on(run, choice))])
+        yield from filter(None, [found.get(choice) or why_unavailable(_on(run, choice))])

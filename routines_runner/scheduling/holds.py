@@ -35,7 +35,9 @@ _SHORTEST_FOR_MACHINE = timedelta(seconds=10)
 
 def hold_for(plan: RunPlan, result: RunResult, now: datetime) -> Hold | None:
     """The hold that an attempt's result calls for, here or on a worker."""
-    reason, message, engine = result.outcome.reason, result.outcome.summary, plan.routine.engine
+    reason = result.outcome.reason
+    message = result.outcome.summary
+    engine = plan.routine.engine
     if reason not in HOLDING:
         return None
     if reason is Reason.MACHINE:

@@ -11,8 +11,9 @@ from routines_runner.store.context import Context
 
 
 def refuse_if_past(routine: Routine, triggers: Triggers, now: datetime) -> None:
-    """For `enable`, as the routine could never run."""
-    lifespan, fix = Lifespan(routine.until, triggers.cadence.zone), "give a later day, or remove it"
+    """Raise if `until` leaves the routine no time to run in. It is for `enable`."""
+    lifespan = Lifespan(routine.until, triggers.cadence.zone)
+    fix = "give a later day, or remove it"
     if not lifespan.includes(now):
         raise UsageError(f"`until: {routine.until}` has passed; {fix}")
     first = triggers.cadence.next_after(now) if routine.until and not triggers.events else None
@@ -21,7 +22,7 @@ def refuse_if_past(routine: Routine, triggers: Triggers, now: datetime) -> None:
 
 
 def runs_to_keep(ctx: Context, routine: Routine) -> int:
-    """At `enable` the count goes on, unless it is used up."""
+    """Return the count of runs that `enable` goes on from, which is 0 once it is used up."""
     switch = ctx.switch(routine.name)
     return switch.runs_made if switch and switch.runs_made < (routine.max_runs or 0) else 0
 
@@ -34,14 +35,15 @@ def may_matter(run: Run, as_it_ran: Routine | None) -> bool:
 
 
 def count(ctx: Context, run: Run, routine: Routine) -> None:
-    """Call it as a run ends. One counts if it started, and succeeded or failed by its own fault."""
-    switch, did_work = ctx.switch_of(run), run.attempts and (run.succeeded or run.is_to_blame)
+    """Count an ended run if it started, and then succeeded or failed by its own fault."""
+    switch = ctx.switch_of(run)
+    did_work = run.attempts and (run.succeeded or run.is_to_blame)
     if switch and routine.max_runs and did_work and not run.thread:
         ctx.store.switches.update(switch, runs_made=switch.runs_made + 1)
 
 
 def has_nothing_to_come(ctx: Context, switch: Switch, routine: Routine) -> bool:
-    """With no event to wait for, it need not stay on between its last due time and its last day."""
+    """Whether it is over, or has no event, due time or run to wait for before its last day."""
     lifespan = Lifespan.of(routine, switch)
     if lifespan.is_over(ctx.now):
         return True

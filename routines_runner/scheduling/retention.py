@@ -32,7 +32,8 @@ def read_clock(store: Store, now: datetime) -> timeline.Timeline:
 
 def trim_logs(ctx: Context, latest: Run) -> None:
     """Tries are counted apart, so that they push out no real run's log."""
-    kept, tries = ctx.settings.retention.logs, latest.is_try
+    kept = ctx.settings.retention.logs
+    tries = latest.is_try
     for run in ctx.store.runs.logged(ctx.project.id, latest.routine, skip=kept, tries=tries):
         if run.ended:
             remove_files(run)

@@ -47,7 +47,9 @@ class Login(Struct, frozen=True):
 
 
 class Tokens(Table[FireToken]):
-    name, key, model = "tokens", ("id",), FireToken
+    name = "tokens"
+    key = ("id",)
+    model = FireToken
 
     def at_url(self, id: str) -> FireToken | None:
         return self._first("id = ? AND NOT revoked", id)
@@ -75,7 +77,9 @@ class Tokens(Table[FireToken]):
 
 
 class Webhooks(Table[Webhook]):
-    name, key, model = "webhooks", ("id",), Webhook
+    name = "webhooks"
+    key = ("id",)
+    model = Webhook
 
     def at_url(self, id: str) -> Webhook | None:
         return self._first("id = ? AND NOT revoked", id)
@@ -98,7 +102,9 @@ class Webhooks(Table[Webhook]):
 
 
 class Logins(Table[Login]):
-    name, key, model = "logins", ("hash",), Login
+    name = "logins"
+    key = ("hash",)
+    model = Login
 
     def remove_expired(self, now: datetime) -> None:
         self.database.execute("DELETE FROM logins WHERE expires_at <= ?", now)

@@ -144,7 +144,8 @@ class Database:
                     if not self.path.exists():
                         self._create()
                         conversion = Conversion.AT_ONCE  # no daemon has used it yet
-            size, self._identity = self.path.stat().st_size, identity(self.path)
+            size = self.path.stat().st_size
+            self._identity = identity(self.path)
         except OSError as error:
             raise StoreUnavailableError(f"{self.path} cannot be used now: {error}") from error
         if size == 0:  # SQLite would take it for a new database

@@ -36,7 +36,9 @@ _DROP_OLDER_TOKEN_OF_NAMES = f"""
 
 
 class Projects(Table[Project]):
-    name, key, model = "projects", ("id",), Project
+    name = "projects"
+    key = ("id",)
+    model = Project
 
     def add(self, record: Project) -> bool:
         sql = "INSERT OR IGNORE INTO projects (id, path, token, git_dir, prefix) VALUES (?,?,?,?,?)"
@@ -60,7 +62,8 @@ class Projects(Table[Project]):
 
     def merge(self, peer: Project, home: Project) -> None:
         """Move a peer's history and switches to the home. Of two switches, one that is on stays."""
-        execute, ids = self.database.execute, (peer.id, home.id)
+        execute = self.database.execute
+        ids = (peer.id, home.id)
         with self.database.transaction():
             self.add(home)
             execute(
@@ -85,7 +88,8 @@ class Projects(Table[Project]):
         """What the new name has already stays, except a switch that is off, and an older token."""
         if old == new:
             return
-        execute, names = self.database.execute, (project.id, old, new)
+        execute = self.database.execute
+        names = (project.id, old, new)
         execute(_DROP_SWITCH_THAT_IS_OFF, *names)
         execute(_DROP_OLDER_TOKEN_OF_NAMES, *names)
         for table in self._tables_with("routine"):

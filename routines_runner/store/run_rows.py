@@ -58,7 +58,9 @@ class RunChanges(TypedDict, total=False):
 
 
 class RunRows(Table[Run]):
-    name, key, model = "runs", ("id",), Run
+    name = "runs"
+    key = ("id",)
+    model = Run
 
     def update(self, run: Run, **changes: Unpack[RunChanges]) -> Run:
         return self._update(run, changes)

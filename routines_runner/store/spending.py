@@ -32,9 +32,9 @@ class Spending(Queries):
                 rest -= amount
             self._add(run, at.timestamp(), rest, usage)
 
-    def on_day_of(self, moment: datetime, spender: tuple[str, str] | None = None) -> Cost:
-        """Return that day's spending, in all or by one project's routine."""
-        return self.between(clock.start_of_day(moment), clock.end_of_day(moment), spender)
+    def on_day_of(self, moment: datetime) -> Cost:
+        """Return that day's spending in all."""
+        return self.between(clock.start_of_day(moment), clock.end_of_day(moment))
 
     def by_routine(self, moment: datetime, project: str) -> dict[str, Cost]:
         """Return that day's spending of each of the project's routines that has any."""
@@ -47,14 +47,10 @@ class Spending(Queries):
         rows = self.database.rows(sql, start, end, project)
         return {routine: Cost(usd, bool(estimated)) for routine, usd, estimated in rows}
 
-    def between(
-        self, start: datetime, end: datetime, spender: tuple[str, str] | None = None
-    ) -> Cost:
-        """There is always an end, since a clock that was ahead leaves rows in the future."""
-        whose = "AND project = ? AND routine = ?" if spender else ""
-        within = "at >= ? AND at < ?"
-        sql = f"SELECT total(cost_usd), max(estimated) FROM spending WHERE {within} {whose}"
-        [(usd, estimated)] = self.database.rows(sql, start, end, *(spender or ()))
+    def between(self, start: datetime, end: datetime) -> Cost:
+        """Return all spending in that time. A clock that was ahead leaves rows after any end."""
+        sql = "SELECT total(cost_usd), max(estimated) FROM spending WHERE at >= ? AND at < ?"
+        [(usd, estimated)] = self.database.rows(sql, start, end)
         return Cost(usd, bool(estimated))
 
     def of_session(self, session_id: str) -> float:

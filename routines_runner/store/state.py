@@ -1,3 +1,5 @@
+"""The state file as one object, with an attribute for each table."""
+
 from typing import Any
 
 from routines_runner.store import credentials, resealing, tables

@@ -28,7 +28,9 @@ class SwitchChanges(TypedDict, total=False):
 
 
 class Switches(Table[Switch]):
-    name, key, model = "switches", ("project", "routine"), Switch
+    name = "switches"
+    key = ("project", "routine")
+    model = Switch
 
     def update(self, switch: Switch, **changes: Unpack[SwitchChanges]) -> Switch:
         return self._update(switch, changes)

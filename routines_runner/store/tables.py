@@ -30,7 +30,9 @@ Value = TypeVar("Value")
 
 
 class Holds(Table[Hold]):
-    name, key, model = "holds", ("subject",), Hold
+    name = "holds"
+    key = ("subject",)
+    model = Hold
 
     def active(self, now: datetime) -> dict[str, Hold]:
         """By subject. A hold on the machine lasts for as long as its cause does."""
@@ -51,7 +53,9 @@ class Holds(Table[Hold]):
 
 
 class Messages(Table[Message]):
-    name, key, model = "messages", ("incident", "channel"), Message
+    name = "messages"
+    key = ("incident", "channel")
+    model = Message
 
     def update(self, message: Message, state: Delivery, error: str | None = None) -> Message:
         with self.database.transaction():
@@ -115,7 +119,9 @@ class ProposalChanges(TypedDict, total=False):
 
 
 class Proposals(Table[Proposal]):
-    name, key, model = "proposals", ("id",), Proposal
+    name = "proposals"
+    key = ("id",)
+    model = Proposal
 
     def update(self, proposal: Proposal, **changes: Unpack[ProposalChanges]) -> Proposal:
         return self._update(proposal, changes)
@@ -155,7 +161,9 @@ class FollowUpChanges(TypedDict, total=False):
 
 
 class FollowUpRecords(Table[FollowUps]):
-    name, key, model = "follow_ups", ("proposal",), FollowUps
+    name = "follow_ups"
+    key = ("proposal",)
+    model = FollowUps
 
     def of(self, proposal: Proposal) -> FollowUps:
         return self.get(proposal.id) or FollowUps(proposal.id)
@@ -169,7 +177,9 @@ class FollowUpRecords(Table[FollowUps]):
 
 
 class Items(Table[ItemRecord]):
-    name, key, model = "items", ("project", "routine", "item"), ItemRecord
+    name = "items"
+    key = ("project", "routine", "item")
+    model = ItemRecord
 
     def update(self, item: ItemRecord, state: ItemState, failures: int) -> ItemRecord:
         return self._update(item, {"state": state, "failures": failures})

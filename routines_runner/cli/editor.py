@@ -15,7 +15,8 @@ def edited(text: str, if_not: str) -> Iterator[str]:
     """Give what they saved. If it cannot be used, the file stays and the error says `if_not`."""
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".md", delete=False) as draft:
         draft.write(f"{text}\n" if text else "")
-    editor, file = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi", Path(draft.name)
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    file = Path(draft.name)
     try:
         if subprocess.call(["/bin/sh", "-c", f'{editor} "$1"', "sh", file]) != 0:
             raise UsageError(f"{editor} failed")

@@ -49,7 +49,8 @@ def gc(
     if as_json:
         print_json(done)
         return
-    verb, days = "Would remove" if dry_run else "Removed", ctx.settings.retention.days
+    verb = "Would remove" if dry_run else "Removed"
+    days = ctx.settings.retention.days
     say(f"{verb} {counted(len(done.removed), 'ref')} older than {counted(days, 'day')}.")
     say(*(f"{verb} the worktree {folder}." for folder in done.removed_worktrees))
     if done.kept or done.kept_worktrees:

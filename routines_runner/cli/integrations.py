@@ -8,6 +8,8 @@ import typer
 
 from routines_runner.cli.common import AsJson, Name, invocation, project
 from routines_runner.cli.output import fail_if, print_json, say, warn
+from routines_runner.convert.export.exporter import export_workflow
+from routines_runner.convert.importers.importer import Imported, import_tasks
 from routines_runner.errors import UsageError, command
 
 
@@ -19,14 +21,19 @@ def import_routines(
     as_json: AsJson = False,
 ) -> None:
     """Convert Claude's scheduled tasks and GitHub Agentic Workflows. None is enabled."""
-    from routines_runner.convert.importers.importer import import_tasks
-
-    results = import_tasks(project(cli), path and invocation(cli).folder / path)
+    source = invocation(cli).folder / path if path else None
+    results = import_tasks(project(cli), source)
     if as_json:
         print_json(results)
-    elif not results:
+    elif results:
+        _print_imported(results)
+    else:
         say("There is nothing to import in the usual places; give a file or a folder.")
-    for result in () if as_json else results:
+    fail_if(any(result.error for result in results))
+
+
+def _print_imported(results: list[Imported]) -> None:
+    for result in results:
         if result.file:
             say(f"Wrote {os.path.relpath(result.file)} from {result.source}.")
             say(*(f"  Not carried over: {lost}" for lost in result.lost))
@@ -34,9 +41,8 @@ def import_routines(
             say(f"Skipped {result.name}: {result.skipped}.")
         else:
             warn(f"Error: {result.source}: {result.error}")
-    if not as_json and any(result.file for result in results):
+    if any(result.file for result in results):
         say("All are off. Read each, and stop the original before `routines enable NAME`.")
-    fail_if(any(result.error for result in results))
 
 
 def export(
@@ -53,8 +59,6 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a workflow that runs a routine while this machine is off."""
-    from routines_runner.convert.export.exporter import export_workflow
-
     if not github_actions:
         raise UsageError(f"say where to, as in {command('export', name, '--github-actions')}")
     exported = export_workflow(project(cli), name, install_from=install_from, force=force)

@@ -48,7 +48,7 @@ def items(
 
 
 def _run_again(ctx: Context, name: str, item_id: str, *, as_json: bool) -> bool:
-    """False if it could only be reopened."""
+    """Run a finished item again. Return False if it could only be reopened."""
     from routines_runner.cli.live import run_and_show
 
     item = operations.item_to_redo(ctx, name, item_id)

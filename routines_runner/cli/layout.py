@@ -33,7 +33,7 @@ class Status(str):
 
 
 def wrapped(text: str, stream: TextIO, indent: int = 0) -> str:
-    """Between words, and never inside a path or a `command`, which people copy."""
+    """Wrap text for a terminal, but never inside a path or a `command`, which people copy."""
     if not stream.isatty():
         return text
     width = max(shutil.get_terminal_size().columns - indent, 20)
@@ -44,7 +44,7 @@ def wrapped(text: str, stream: TextIO, indent: int = 0) -> str:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """In a pipe, cells are separated by tabs."""
+    """Print a table in the first layout that fits. In a pipe, tabs separate the cells."""
     if not sys.stdout.isatty():
         for row in (headings, *rows) if any(headings) else rows:
             print("\t".join(one_line(cell, 2000) for cell in row))
@@ -52,7 +52,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     from rich.console import Console
     from rich.table import Table
 
-    console, cells = Console(), [list(map(_text, row)) for row in (headings, *rows)]
+    console = Console()
+    cells = [list(map(_text, row)) for row in (headings, *rows)]
     widths = [max(cell.cell_len for cell in column) + _GAP for column in zip(*cells, strict=True)]
     if sum(widths) - _GAP <= console.width and any(headings):
         _print_unwrapped(console, cells, widths)
@@ -74,7 +75,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def print_filled_columns(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """A table without the columns that have nothing in them."""
+    """Print a table without the columns that have nothing in them."""
     table = [headings, *rows]
     filled = [n for n, (_, *cells) in enumerate(zip(*table, strict=True)) if any(cells)]
     top, *rest = ([row[n] for n in filled] for row in table)
@@ -82,7 +83,7 @@ def print_filled_columns(headings: Sequence[str], rows: Iterable[Sequence[str]])
 
 
 def _fitted(cells: list[list["Text"]], room: int) -> list[int]:
-    """The columns' widths, narrowed to fit. Empty if that would break a word."""
+    """Return the columns' widths, narrowed to fit, or none if that would break a word."""
     from rich.cells import cell_len
 
     columns = [[cell.plain for cell in column] for column in zip(*cells, strict=True)]
@@ -96,7 +97,7 @@ def _fitted(cells: list[list["Text"]], room: int) -> list[int]:
 
 
 def _print_unwrapped(console: "Console", cells: list[list["Text"]], widths: list[int]) -> None:
-    """rich's table takes a second for every 1,500 rows."""
+    """Print rows that fit as they are. rich's table takes a second for every 1,000."""
     from rich.segment import Segment, Segments
 
     segments: list[Segment] = []
@@ -111,7 +112,7 @@ def _print_unwrapped(console: "Console", cells: list[list["Text"]], widths: list
 def _print_in_two_lines(
     console: "Console", cells: list[list["Text"]], widths: list[int], *, labelled: bool = False
 ) -> None:
-    """The summary goes below its row, with any other column that there is no room for."""
+    """Print the summary below its row, with any other column that has no room."""
     from rich.text import Text
 
     fitting = sum(end - _GAP <= console.width for end in accumulate(widths))

@@ -36,20 +36,27 @@ def _dispatch(call: Invocation, arguments: Sequence[str]) -> int:
     except (KeyboardInterrupt, typer.Abort):
         return _INTERRUPTED
     except typer.TyperException as error:
-        if (message := error.format_message()).startswith("Usage:"):  # it was given no command
-            quote(message)
-        elif message:
-            where, stop = getattr(error, "ctx", None), "" if message[-1] in ".?" else "."
-            warn(f"{message}{stop} See `{where.command_path if where else 'routines'} --help`.")
+        _explain_usage(error)
         return error.exit_code
     except RoutinesError as error:
         warn(f"Error: {error}")
         return error.exit_code
     except OSError as error:
-        warn(
-            f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else "")
-        )
+        where = f": {error.filename}" if error.filename else ""
+        warn(f"Error: {error.strerror or error}{where}")
         return 1
+
+
+def _explain_usage(error: typer.TyperException) -> None:
+    message = error.format_message()
+    if message.startswith("Usage:"):  # it was given no command
+        quote(message)
+    elif message:
+        if not message.endswith((".", "?")):
+            message += "."
+        context = getattr(error, "ctx", None)
+        command = context.command_path if context else "routines"
+        warn(f"{message} See `{command} --help`.")
 
 
 def _flush() -> None:

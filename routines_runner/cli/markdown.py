@@ -9,8 +9,9 @@ from routines_runner.system.text import clean
 
 
 def print_markdown(text: str) -> None:
-    """Nothing in it is hidden: a link shows its address, and HTML shows as it was written."""
-    console, markdown = Console(), Markdown("", code_theme="ansi_dark", hyperlinks=False)
+    """Print Markdown and hide nothing: a link shows its address, and HTML shows as text."""
+    console = Console()
+    markdown = Markdown("", code_theme="ansi_dark", hyperlinks=False)
     markdown.parsed = MarkdownIt("js-default").parse(clean(text))
     # Again afterwards, since an entity such as &#x202e; has become its character by then.
     console.print(Segments(Segment(clean(s.text), s.style) for s in console.render(markdown)))

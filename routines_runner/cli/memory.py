@@ -30,11 +30,13 @@ def notes(
         raise UsageError("give --edit or --clear, not both")
     if edit or clear:
         share(ctx, name)
-    read, write = memory.notes_to_edit, partial(memory.replace_notes, ctx, name)
+    read = memory.notes_to_edit
+    write = partial(memory.replace_notes, ctx, name)
     unchanged = "the notes are unchanged"
     if guidance:
         write = partial(memory.replace_guidance, ctx, name, speaker_in_this_shell())
-        read, unchanged = memory.guidance_to_edit, "the guidance is unchanged"
+        read = memory.guidance_to_edit
+        unchanged = "the guidance is unchanged"
     if edit:
         before = read(ctx, name)
         with edited(before, unchanged) as text:
@@ -44,7 +46,8 @@ def notes(
         write("")
     ctx = invocation(cli).refreshed()
     share(ctx, name)
-    noted, told = memory.read_notes(ctx, name), memory.read_guidance(ctx, name)
+    noted = memory.read_notes(ctx, name)
+    told = memory.read_guidance(ctx, name)
     if as_json:
         print_json({"notes": noted} | ({"guidance": told} if told else {}))
     elif guidance:

@@ -33,17 +33,20 @@ def new(
 ) -> None:
     """Write a new routine file to edit and commit."""
     ctx = project(cli)
-    texts = (
-        {name: routine_files.STARTER} if template is None else catalog.copies(ctx, template, name)
-    )
-    files = routine_files.add(ctx, texts)
-    first, *followers = (name_at(ctx.library, file) for file in files)
-    them, trigger = "them" if followers else "it", command("trigger", first)
-    say(f"Wrote {', '.join(map(os.path.relpath, files))}. Edit {them} and commit {them}.")
+    if template is None:
+        texts = {name: routine_files.STARTER}
+    else:
+        texts = catalog.copies(ctx, template, name)
+    written = routine_files.add(ctx, texts)
+    paths = ", ".join(map(os.path.relpath, written))
+    first, *followers = (name_at(ctx.library, file) for file in written)
+    trigger = command("trigger", first)
     if followers:
         enable = " and ".join(command("enable", follower) for follower in followers)
+        say(f"Wrote {paths}. Edit them and commit them.")
         say(f"Enable the later steps with {enable}, then start the first with {trigger}.")
     else:
+        say(f"Wrote {paths}. Edit it and commit it.")
         say(f"Try it with {trigger}, then switch it on with {command('enable', first)}.")
     if template and (trouble := catalog.sandbox_trouble(ctx, template)):
         warn(f"It runs commands, and only in the sandbox, but {trouble}.")

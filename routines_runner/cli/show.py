@@ -43,7 +43,8 @@ def show(cli: typer.Context, name: NameOrRun, as_json: AsJson = False) -> None:
 def _print_routine(ctx: Context, name: str) -> None:
     overview = status.show(ctx, name)
     consent.note_held(ctx, overview)
-    routine, last = overview.routine, overview.last_run
+    routine = overview.routine
+    last = overview.last_run
     print_fields(
         [
             ("Routine", overview.name),

@@ -69,13 +69,15 @@ def try_routine(
     definition.valid()
     for problem in definition.problems:
         warn(str(problem))
-    ctx, picks = registered(ctx), bool(last or rejected or failed)
+    ctx = registered(ctx)
+    picks = bool(last or rejected or failed)
     if like and picks:
         raise UsageError("--like names its runs, so leave out --last, --rejected and --failed")
     originals = [replays.named_run(ctx, run_id) for run_id in dict.fromkeys(like or ())]
     if picks:
         wanted = replays.Selection(last or _USUAL_COUNT, rejected, failed, item)
-        originals, item = replays.last_runs(ctx, definition.name, wanted), None
+        originals = replays.last_runs(ctx, definition.name, wanted)
+        item = None
     wish = tries.Wish(
         like=originals,
         overrides=Overrides(
@@ -109,7 +111,7 @@ def _run_and_report(ctx: Context, batch: tries.Batch, *, as_json: bool) -> None:
 
 @contextmanager
 def _progress(ctx: Context, total: int) -> Iterator[Callable[[list[Run]], None]]:
-    """A bar on a terminal. Anywhere, it says what keeps the tries from starting."""
+    """Show a bar on a terminal. Anywhere, say what keeps the tries from starting."""
     from rich import progress
     from rich.console import Console
 
@@ -126,7 +128,8 @@ def _progress(ctx: Context, total: int) -> Iterator[Callable[[list[Run]], None]]
 
         def show(runs: list[Run]) -> None:
             waits.update(runs)
-            running, cost = sum(r.status is Status.RUNNING for r in runs), tries.total_cost(runs)
+            running = sum(r.status is Status.RUNNING for r in runs)
+            cost = tries.total_cost(runs)
             state = f"{running} running" + (f", {cost} so far" if cost.usd else "")
             bar.update(task, completed=sum(run.ended for run in runs), description=state)
 

@@ -34,7 +34,8 @@ def print_results(ctx: Context, compared: list[Comparison]) -> None:
 
 
 def _print_one(ctx: Context, comparison: Comparison) -> None:
-    now, run = comparison.now, comparison.now.run
+    now = comparison.now
+    run = comparison.now.run
     if run.answer.strip():
         quote(f"\n{run.answer.strip()}")
     if now.files:

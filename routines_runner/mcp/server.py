@@ -79,7 +79,7 @@ def build_server(folder: Path, store: Store) -> MCPServer:
 
 
 def _in_project(tool: Callable[..., Json], folder: Path) -> Callable[..., Json]:
-    """The tool without its first parameter, for which each call opens the project afresh."""
+    """Return the tool without its first parameter. Each call opens the project afresh."""
 
     @wraps(tool)
     def call(**arguments: object) -> Json:

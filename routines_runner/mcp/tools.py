@@ -253,7 +253,7 @@ def _standing(ctx: Context, name: str) -> Json:
 
 
 def _least_permission(settings: Json | None) -> Json:
-    """A misspelt key is refused, since it may be a limit that the user was promised."""
+    """Return the keys, read-only by default. Refuse a misspelt one, which may be a limit."""
     keys: Json = {}
     for spelling, value in (settings or {}).items():
         if (key := canonical_key(spelling)) is None:

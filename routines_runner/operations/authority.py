@@ -11,7 +11,7 @@ from routines_runner.system.processes import mark_of
 
 
 def enclosing_run(store: Store) -> Run | None:
-    """The run that this process is part of."""
+    """Return the run that this process is part of."""
     if named := store.runs.get(os.environ.get("ROUTINE_RUN_ID", "")):
         return named
     mark = mark_of(os.getpid())
@@ -28,7 +28,7 @@ def require_a_person(store: Store, action: str) -> None:
 
 
 def speaker_in_this_shell() -> Speaker:
-    """An agent CLI that the owner is chatting with can run `routines` too."""
+    """Say who is typing. An agent that the owner chats with can run `routines` too."""
     marks = (engine.shell_variable for engine in ENGINES.values() if engine.shell_variable)
     return Speaker.AGENT if any(map(os.environ.get, marks)) else Speaker.OWNER
 

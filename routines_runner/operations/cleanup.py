@@ -39,7 +39,7 @@ def clean_up(ctx: Context, *, force: bool = False, dry_run: bool = False) -> Cle
 
 
 def _may_await_review(ctx: Context, ref: str) -> bool:
-    """What a try made does not, but what a person added with `open` may."""
+    """Say whether a ref may hold work to review. A try's does only after `open`."""
     if ref.endswith("/reviewed") or ref.startswith(START_REFS):
         return False
     run = run_refs.run_of(ctx, ref)

@@ -32,7 +32,8 @@ class Consequences(Struct, frozen=True):
 
 
 def consequences(ctx: Context, name: str) -> Consequences:
-    file, users = files.file_of(ctx.library, name), files.users_of(ctx, name)
+    file = files.file_of(ctx.library, name)
+    users = files.users_of(ctx, name)
     runs = [run for user in users for run in ctx.store.runs.unfinished(user.project.id, name)]
     for user in users:
         refresh_proposals(user, name)
@@ -49,8 +50,9 @@ def consequences(ctx: Context, name: str) -> Consequences:
 
 
 def needed_by(ctx: Context, name: str) -> list[str]:
-    """The routines that would break without it, each with what would free it."""
-    file, name = files.file_of(ctx.library, name), routine_name(ctx, name)
+    """Return the routines that would break without it, each with what would free it."""
+    file = files.file_of(ctx.library, name)
+    name = routine_name(ctx, name)
     users = files.users_of(ctx, name)
     return list(dict.fromkeys(o for user in users for o in _obstacles(user, name, file)))
 
@@ -83,7 +85,8 @@ def delete(ctx: Context, name: str) -> Report[Path | None]:
 
 
 def _obstacles(ctx: Context, name: str, file: Path) -> list[str]:
-    library, without = ctx.library, drafts.with_text(ctx, file, None)[0].library
+    library = ctx.library
+    without = drafts.with_text(ctx, file, None)[0].library
     found = [
         f"{other} extends it; change `extends` there"
         for other in checks.extenders(library)
@@ -104,7 +107,7 @@ def _names(name: str, follower: str, afters: tuple[After, ...]) -> bool:
 
 
 def _keep_a_copy(ctx: Context, name: str, file: Path) -> Path | None:
-    """None for a link, whose target stays."""
+    """Copy the file to the state folder. A link needs no copy, since its target stays."""
     if file.is_symlink() or not file.is_file():
         return None
     copy = paths.state_folder("deleted") / f"{name}.{ctx.now:%Y%m%d-%H%M%S-%f}.md"

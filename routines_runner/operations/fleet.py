@@ -25,7 +25,7 @@ def workers(store: Store) -> tuple[Worker, ...]:
 
 
 def describe_worker(name: str | None, labels: Sequence[str], slots: int) -> Worker:
-    """By default it is named after its machine and its state folder."""
+    """Describe this worker. By default it is named after its machine and state folder."""
     host = re.sub(r"[^a-z0-9_-]", "-", socket.gethostname().partition(".")[0].lower())[:40]
     name = name or f"{host}-{hashlib.sha256(bytes(paths.state_dir())).hexdigest()[:4]}"
     labels = [label.strip().lower() for given in labels for label in given.split(",")]

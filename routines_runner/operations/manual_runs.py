@@ -106,7 +106,7 @@ def make_request(
 
 
 def queue_manual(ctx: Context, routine: Routine, request: Request, caller: Caller) -> Run:
-    """`ctx` must be registered. The caller then attends the run, or detaches."""
+    """Queue a run in a registered project. The caller then attends it, or detaches."""
     if (cause := enclosing_run(ctx.store)) and not cause.kind.is_real:
         raise UsageError(f"this is inside a try, which must not start a real run of {routine.name}")
     run = new_run(ctx, routine.name, Trigger.MANUAL, new_run_id(), ctx.now, nested(ctx, request))
@@ -114,7 +114,7 @@ def queue_manual(ctx: Context, routine: Routine, request: Request, caller: Calle
 
 
 def nested(ctx: Context, request: Request) -> Request:
-    """The request, one deeper than the run that makes it."""
+    """Return the request, one deeper than the run that makes it."""
     if cause := enclosing_run(ctx.store):
         request = replace(request, depth=cause.request.depth + 1)
     if request.depth > DEPTH_LIMIT:

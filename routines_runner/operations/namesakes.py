@@ -74,7 +74,7 @@ def make_way(ctx: Context, routine: Routine) -> str | None:
 
 
 def _is_in_the_way(ctx: Context, routine: Routine) -> bool:
-    """Whether a project's routine would inherit what a personal one has left under its name."""
+    """Say whether a project's routine would inherit what a personal one has left."""
     if routine.personal:
         return False
     key = RoutineKey(ctx.project.id, routine.name)
@@ -93,7 +93,7 @@ def _is_on_for_the_project(ctx: Context, name: str) -> bool:
 
 
 def _may_be_personal(ctx: Context, key: RoutineKey) -> bool:
-    """Whether something is stored that a personal file could have left before names were marked."""
+    """Say whether a personal file could have left something before names were marked."""
     if not ctx.library.personal.routine_files(key.routine):
         return False
     return bool(

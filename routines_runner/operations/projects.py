@@ -45,7 +45,8 @@ def update_registries(store: Store) -> None:
 
 
 def open_project(folder: Path, store: Store | None = None) -> Context:
-    store, library = store or Store(), open_library(folder)
+    store = store or Store()
+    library = open_library(folder)
     if _belongs_to_home(store, library.project):
         library = open_library(Path.home())
     elif belongings.unite_peers(store, library.project):
@@ -55,7 +56,7 @@ def open_project(folder: Path, store: Store | None = None) -> Context:
 
 
 def _belongs_to_home(store: Store, project: Project) -> bool:
-    """A plain folder does, as in 0.1.0, for someone who runs routines in the home folder itself."""
+    """Say whether a plain folder is part of a project that is the home folder itself."""
     if project.git_dir or project.routines.is_dir() or not is_below_home(project.root):
         return False
     home = Project(str(Path.home().resolve()))
@@ -64,7 +65,7 @@ def _belongs_to_home(store: Store, project: Project) -> bool:
 
 
 def registered(ctx: Context) -> Context:
-    """The project as the store knows it. Call this before storing anything about it."""
+    """Return the project as the store knows it. Call this before storing anything about it."""
     project = identified(ctx.project)
     ctx.store.projects.add(project)
     record_inode(ctx.store, project)
@@ -114,8 +115,9 @@ def _recorded_inode(store: Store, project: Project) -> str | None:
 
 
 def _take_over(ctx: Context, former: Project) -> None:
-    """The files move before the commit, so after a crash all of it is done again."""
-    store, home = ctx.store, ctx.project.at_home
+    """Move a former place's state here. Files move before the commit, so a crash redoes all."""
+    store = ctx.store
+    home = ctx.project.at_home
     new = replace(home, path=str(home.top / former.prefix), prefix=former.prefix)
     there = Context.of(store, new, ctx.settings, ctx.now)
     _reconnect_worktrees(new)
@@ -131,7 +133,7 @@ def _take_over(ctx: Context, former: Project) -> None:
 
 
 def _reconnect_worktrees(project: Project) -> None:
-    """Only the runner's own, where `git worktree repair` would rewrite the user's too."""
+    """Repair the runner's worktrees. `git worktree repair` would rewrite the user's too."""
     for folder in paths.state_folder("worktrees").iterdir():
         admin = Worktree(project, folder.name).admin
         if admin.is_dir() and (folder / ".git").is_file():

@@ -57,7 +57,7 @@ def named_run(ctx: Context, run_id: str) -> Run:
 
 
 def last_runs(ctx: Context, name: str, wanted: Selection) -> list[Run]:
-    """The latest that ran, oldest first. Raises if there is none."""
+    """Return the latest that ran, oldest first. Raise if there is none."""
     refresh_proposals(ctx, name)
     verdicts = Verdicts(ctx)
 
@@ -78,7 +78,8 @@ def last_runs(ctx: Context, name: str, wanted: Selection) -> list[Run]:
 
 
 def replay_of(ctx: Context, run: Run, routine: Routine) -> Replay:
-    asked, situation = run.request, ctx.store.situations.get(run.id)
+    asked = run.request
+    situation = ctx.store.situations.get(run.id)
     remarks = list(_differences(run, routine))
     if situation is None:
         situation = _pieced_together(ctx, run, routine)
@@ -118,9 +119,10 @@ def _differences(run: Run, routine: Routine) -> Iterator[str]:
 
 
 def _pieced_together(ctx: Context, run: Run, routine: Routine) -> Situation:
-    """0.1.0 recorded the request, and the commit of some runs. git may know more."""
+    """Work out the situation of a run from 0.1.0, from its request and from git."""
     assert run.started_at
-    git, moment = git_of(ctx.project), run.started_at
+    git = git_of(ctx.project)
+    moment = run.started_at
     commit = run.base_commit or git.commit_at("HEAD", moment)
     made_on = reviewed_part(ctx.project, routine, commit) if commit and run.base_commit else commit
     success = ctx.store.past.success_before(run, moment)

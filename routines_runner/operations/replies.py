@@ -22,7 +22,7 @@ from routines_runner.views.threads import find_run, where_it_ran
 
 
 def target(ctx: Context, name_or_run: str, item: str | None = None) -> tuple[Context, Run]:
-    """The run that a reply would carry on from, with its project. Raises if it cannot."""
+    """Return the run that a reply would carry on from, with its project. Raise if it cannot."""
     require_a_person(ctx.store, "reply")
     share(*project_and_routine(ctx, name_or_run))
     run = reply.latest_turn(ctx, find_run(ctx, name_or_run, item))
@@ -44,7 +44,7 @@ def target(ctx: Context, name_or_run: str, item: str | None = None) -> tuple[Con
 
 
 def queue_reply(ctx: Context, to: Run, speaker: Speaker, text: str, caller: Caller) -> Run:
-    """`ctx` and `to` come from `target`. The caller then attends the run, or detaches."""
+    """Queue a reply to the run that `target` found. The caller attends it, or detaches."""
     run = reply.new_reply(ctx, to, speaker, checked_text(text))
     run = manual_runs.queue_for_caller(ctx, run, caller)
     with ctx.store.transaction():

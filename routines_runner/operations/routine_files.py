@@ -91,8 +91,10 @@ def file_to_change(ctx: Context, name: str) -> Path:
 
 def replace(ctx: Context, name: str, text: str) -> None:
     """Write a routine's file anew. It keeps its line ends, its mark and its mode."""
-    file, old = file_to_change(ctx, name), bytes_of(ctx.library, name)
-    target, folder = file.resolve(), ctx.library.folder_of(name).folder.resolve()
+    file = file_to_change(ctx, name)
+    old = bytes_of(ctx.library, name)
+    target = file.resolve()
+    folder = ctx.library.folder_of(name).folder.resolve()
     if not any(map(target.is_relative_to, (ctx.project.root, folder))):
         raise UsageError(f"{file} links to a file outside the project; edit that one by hand")
     mode = target.stat().st_mode & 0o777

@@ -89,7 +89,8 @@ def _in_worktree(
 ) -> Reopened:
     # If the folder is still there, it holds work that was never saved, and is used as it is.
     patterns = routine.copy if routine else ()
-    reviewed, masked = reviewed_part(ctx.project, routine, commit), {}
+    reviewed = reviewed_part(ctx.project, routine, commit)
+    masked = {}
     if routine and routine.sandbox:  # the session is not, so it must not obey what the run wrote
         worktree = git_settings.for_outside(worktree)
     if not worktree.exists():
@@ -107,7 +108,7 @@ def _in_worktree(
 def _create(
     worktree: Worktree, commit: str, reviewed: str, copy: tuple[str, ...]
 ) -> dict[str, tuple[str, str]]:
-    """Returns the unreviewed settings that it has hidden."""
+    """Create the worktree, and return the unreviewed settings that were hidden in it."""
     worktree.remove()  # git's record of it may have outlived the folder
     try:
         worktree.create(commit, reviewed)

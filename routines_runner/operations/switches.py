@@ -97,7 +97,8 @@ def switch_on(
         raise UsageError(f"{definition.file}: {fault}")
     omitted = last_options(ctx, routine).without(Options(frequency, pin, standby))
     if keep_options:
-        frequency, pin = omitted.frequency or frequency, omitted.pin or pin
+        frequency = omitted.frequency or frequency
+        pin = omitted.pin or pin
         standby = omitted.standby or standby
     teams.check_options(routine, frequency, standby)
     triggers = _triggers_to_arm(ctx, routine, frequency)
@@ -226,7 +227,7 @@ def _definition_to_arm(ctx: Context, name: str) -> Definition:
 
 
 def _loop_to_resume(ctx: Context, name: str) -> Loop | None:
-    """None for a routine with a file of its own. A loop keeps its session and its limits."""
+    """Return a loop's session and limits, or None for a routine with a file of its own."""
     if ctx.library.disk.routine_files(name) or not ctx.library.generated.routine_files(name):
         return None
     switch = ctx.switch(name)
@@ -271,7 +272,7 @@ def _differences(earlier: Switch, switch: Switch, routine: Routine) -> Iterator[
 
 
 def _terms(switch: Switch, routine: Routine) -> tuple[object, ...]:
-    """When it fires and what it may do."""
+    """Return when it fires and what it may do."""
     grant = completed(switch.allowed, routine)
     when = switch.armed, switch.runaway, switch.standby
     return *when, grant.pin, grant.agent_edit, grant.terms, with_defaults(grant)
@@ -287,7 +288,7 @@ class Chosen(NamedTuple):
 
 
 def named_to_enable(ctx: Context, names: Sequence[str]) -> list[str]:
-    """Raises if one is unknown, so that a typo changes nothing."""
+    """Return the stored names. Raise if one is unknown, so that a typo changes nothing."""
     require_a_person(ctx.store, "enable a routine")
     found = (
         ctx.library.on_disk(name) or definition_to_enable(ctx, name) or require_file(ctx, name)
@@ -297,13 +298,13 @@ def named_to_enable(ctx: Context, names: Sequence[str]) -> list[str]:
 
 
 def all_to_enable(ctx: Context) -> Chosen:
-    """Of the project's own files."""
+    """Choose among all of the project's own files."""
     require_a_person(ctx.store, "enable a routine")
     return _sort_out(ctx, sorted(ctx.library.disk.names(), key=folded))
 
 
 def on_before_the_move(ctx: Context) -> Chosen:
-    """Those that a move of the repository switched off."""
+    """Choose among those that a move of the repository switched off."""
     require_a_person(ctx.store, "enable a routine")
     projects.confirm_move(ctx)
     switches = ctx.store.switches.of_project(ctx.project.id)
@@ -316,7 +317,7 @@ def named_to_disable(ctx: Context, names: Sequence[str]) -> list[str]:
 
 
 def all_to_disable(ctx: Context) -> list[str]:
-    """With personal routines and loops, and those that `enable --moved` would switch on."""
+    """Return all that are on, and those that `enable --moved` would switch on."""
     switches = ctx.store.switches.of_project(ctx.project.id)
     return [s.routine for s in switches if s.enabled or s.reason is OffReason.MOVED]
 
@@ -327,7 +328,8 @@ def _sort_out(ctx: Context, names: list[str]) -> Chosen:
 
 
 def _why_not(ctx: Context, name: str) -> str | None:
-    switch, definition = ctx.switch(name), ctx.library.automatic(name)
+    switch = ctx.switch(name)
+    definition = ctx.library.automatic(name)
     routine = definition.routine if definition else None
     if switch and switch.is_spent(ctx.now):
         return "it has completed"

@@ -124,7 +124,7 @@ def _new_id(kind: str) -> str:
 
 
 def _note_in_switch(ctx: Context, name: str, *, has_token: bool) -> None:
-    """So that a routine that is on already says truly what fires it."""
+    """Record in the switch of a routine that is on whether a token fires it."""
     if switch := ctx.enabled_switch(name):
         ctx.store.switches.update(switch, armed=replace(switch.armed, api=has_token))
 
@@ -179,7 +179,7 @@ class Receipt(Struct):
 
 
 def deliver(ctx: Context, topic: str, delivery_id: str | None, body: bytes) -> Receipt:
-    """A redelivery has the id of the first, and so fires only those that it missed."""
+    """Fire the routines that a delivery matches. A redelivery fires only those it missed."""
     receipt = Receipt()
     if topic not in [*Topic]:  # such as the ping that a new webhook gets
         return receipt
@@ -187,7 +187,8 @@ def deliver(ctx: Context, topic: str, delivery_id: str | None, body: bytes) -> R
     occurrence = hashed(delivery_id or body.decode(errors="replace"))
     request = github.request_for(event)
     for switch in ctx.store.switches.of_project(ctx.project.id):
-        name, wanted = switch.routine, switch.armed.github
+        name = switch.routine
+        wanted = switch.armed.github
         if wanted is None:
             continue
         if cause := github.mismatch(wanted, event):

@@ -70,7 +70,8 @@ def prepare(ctx: Context, definition: Definition, wish: Wish) -> Batch:
     if wish.overrides.engine or wish.overrides.copy:  # with either, it could do or see more
         require_a_person(ctx.store, "give a try another engine or ignored files")
     routine = overridden(definition, wish.overrides)
-    jobs, enough = wish.jobs or ctx.settings.max_parallel, _enough(wish, routine)
+    jobs = wish.jobs or ctx.settings.max_parallel
+    enough = _enough(wish, routine)
     if wish.budget and enough:  # or it would be spread so thin that it stopped them all
         jobs = min(jobs, int(wish.budget / enough))
     trial = Trial(
@@ -112,12 +113,12 @@ def try_detached(ctx: Context, definition: Definition, wish: Wish) -> Run:
 
 
 def _on_its_own(routine: Routine) -> Routine:
-    """It shares no folder, session or team record, and its result is that of the model named."""
+    """Return the routine with no shared folder, session or team record, and no fallback."""
     return replace(routine, worktree=True, session=Session.FRESH, shared=False, fallback=())
 
 
 def _with_item(ctx: Context, routine: Routine, asked: Request, name: str) -> Request:
-    """As the last run of that item had it. If `for_each` lists it, that takes its place."""
+    """Add the item as its last run had it. If `for_each` lists it, that takes its place."""
     if run := ctx.store.runs.last_on_item(ctx.project.id, routine.name, name):
         return replace(asked, item=run.request.item)
     if not routine.for_each:
@@ -126,7 +127,7 @@ def _with_item(ctx: Context, routine: Routine, asked: Request, name: str) -> Req
 
 
 def _enough(wish: Wish, routine: Routine) -> float:
-    """The share of the budget that should let a try finish, or 0 if no budget applies."""
+    """Return the share of the budget that should let a try finish, or 0 if none applies."""
     if not (wish.budget and routine.is_agent):
         return 0
     dearest = max((run.cost_usd or 0 for run in wish.like), default=0)
@@ -134,8 +135,9 @@ def _enough(wish: Wish, routine: Routine) -> float:
 
 
 def _like(replay: Replay, asked: Request) -> Request:
-    """What the original was asked, with what the person overrides."""
-    then, run = replay.request, replay.original
+    """Return what the original was asked, with what the person overrides."""
+    then = replay.request
+    run = replay.original
     assert asked.trial and run.started_at
     like = run.like or Original(run.id, run.trigger, run.due_at, run.started_at)
     return replace(
@@ -162,7 +164,7 @@ def _new_try(ctx: Context, routine: Routine, request: Request) -> Run:
 
 
 def start(ctx: Context, definition: Definition, wish: tries.Wish) -> Run:
-    """One at a time for a routine, so that a request that is sent twice is not paid for twice."""
+    """Try the editor's text. One runs at a time, so that a double click is not paid twice."""
     with locks.locked(paths.state_folder() / "editor.lock"):
         for run in ctx.store.past.unfinished_tries(ctx.project.id, definition.name):
             if run.request.trial and run.request.trial.origin.startswith(_UNSAVED):
@@ -171,8 +173,10 @@ def start(ctx: Context, definition: Definition, wish: tries.Wish) -> Run:
 
 
 def introduction(batch: Batch) -> Iterator[str]:
-    first, replays = batch.tries[0], batch.replays
-    trial, repeat = first.request.trial, len(batch.tries) // max(len(replays), 1)
+    first = batch.tries[0]
+    replays = batch.replays
+    trial = first.request.trial
+    repeat = len(batch.tries) // max(len(replays), 1)
     assert trial
     work = counted(len(replays), "past run") if replays else "today's work"
     times = f", {repeat} times{' each' * (len(replays) > 1)}" if repeat > 1 else ""

@@ -32,7 +32,7 @@ def login_link(store: Store, address: str, now: datetime) -> str:
 
 
 def log_in(store: Store, link_token: str, now: datetime) -> str | None:
-    """A session for a link, which is then spent: it may stay in a history or a process list."""
+    """Trade a link for a session. The link is spent, as it may stay in a browser's history."""
     with store.transaction():
         link = _valid(store, link_token, LoginKind.LINK, now)
         if link is None:

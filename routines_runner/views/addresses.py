@@ -15,7 +15,7 @@ EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def lock_file() -> Path:
-    """The server holds it, and writes its address in it."""
+    """Return the file that the server locks, and writes its address in."""
     return paths.state_folder() / "web.lock"
 
 

@@ -41,5 +41,5 @@ def need_of(overview: Overview) -> Need | None:
 
 
 def urgency(overview: Overview) -> int:
-    """A key for sorting, which is the same for all that need nobody."""
+    """Return a key for sorting, which is the same for all that need nobody."""
     return [*Need, None].index(need_of(overview))

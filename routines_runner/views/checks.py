@@ -24,15 +24,16 @@ def check(ctx: Context, names: Sequence[str] = ()) -> list[Problem]:
 
 
 def names_to_check(ctx: Context) -> list[str]:
-    """A personal file is no concern of a project that has not enabled it."""
+    """Return the project's routines, and the personal ones that it has enabled."""
     library = ctx.library
     personal = (name for name in library.personal.names() if ctx.enabled_switch(name))
     return sorted({*library.disk.names(), *personal})
 
 
 def faults(ctx: Context, names: Sequence[str], readiness: Readiness) -> list[Problem]:
-    """What is wrong with these routines, whether they are on or off."""
-    chains, problems = cache(partial(chains_of, ctx.library)), []
+    """Return what is wrong with these routines, whether they are on or off."""
+    chains = cache(partial(chains_of, ctx.library))
+    problems = []
     for definition in map(ctx.library.require, names):
         problems += [*definition.problems, *readiness.problems(definition)]
         if (routine := definition.routine) is None:
@@ -49,7 +50,7 @@ def extenders(library: Library) -> list[str]:
 
 
 def chain_fault_when_armed(ctx: Context, routine: Routine) -> str | None:
-    """What is armed counts as well as what is written, since files change after `enable`."""
+    """Check `after` against the files and what is armed, since the two can differ."""
     if not routine.triggers.after:
         return None
     chains = chains_of(ctx.library)
@@ -66,7 +67,8 @@ def chains_of(library: Library) -> dict[str, tuple[After, ...]]:
 
 
 def _unapplied(ctx: Context, definition: Definition) -> Iterator[Problem]:
-    routine, switch = definition.routine, ctx.enabled_switch(definition.name)
+    routine = definition.routine
+    switch = ctx.enabled_switch(definition.name)
     if routine and switch and (describe_drift(switch, routine) or describe_excess(switch, routine)):
         effect = effect_of(ctx, definition)  # only now, as it may ask git
         if effect.drift:

@@ -48,12 +48,13 @@ class Verdicts:
     """What the person made of a project's runs."""
 
     def __init__(self, ctx: Context) -> None:
-        self._store, self.proposals = ctx.store, ctx.store.proposals.of_project(ctx.project.id)
+        self._store = ctx.store
+        self.proposals = ctx.store.proposals.of_project(ctx.project.id)
         # Commits that a conflict left out of a proposal were not there to be reviewed.
         self._by_commit = {c: p.state for p in self.proposals for c in p.commits[p.superseded :]}
 
     def on(self, run: Run) -> Review | None:
-        """The review of its proposal. A message that was denied counts as rejected."""
+        """Return the review of a run's proposal. A message that was denied counts as rejected."""
         if review := self._by_commit.get(run.commit or ""):
             return review
         denied = any(m.state is Delivery.DENIED for m in self._store.messages.of_run(run.id))
@@ -61,7 +62,7 @@ class Verdicts:
 
 
 def compare(ctx: Context, tries: list[Run]) -> list[Comparison]:
-    """A try that has not ended is given as far as it has come."""
+    """Compare each try with its original. One that has not ended is given as it stands."""
     verdicts = Verdicts(ctx)
     return [_comparison(ctx, verdicts, run) for run in tries]
 
@@ -71,7 +72,7 @@ def has_result(run: Run) -> bool:
 
 
 def speak_against(compared: list[Comparison]) -> bool:
-    """Whether a try failed, unless its original had too, or none ran and so nothing is shown."""
+    """Say whether a try failed where its original had not, or none of them ran."""
     failed_alone = (c.then is None and c.now.run.status is Status.FAILED for c in compared)
     if any(failed_alone) or any(comparison.regressed for comparison in compared):
         return True
@@ -89,7 +90,8 @@ def _comparison(ctx: Context, verdicts: Verdicts, run: Run) -> Comparison:
 
 
 def _side(ctx: Context, verdicts: Verdicts, run: Run) -> Side:
-    situation, verify = ctx.store.situations.get(run.id), None
+    situation = ctx.store.situations.get(run.id)
+    verify = None
     if run.reason is Reason.VERIFY:
         verify = Verify.FAILED
     elif situation and situation.had_verify and run.succeeded and not run.question:
@@ -105,7 +107,8 @@ def _side(ctx: Context, verdicts: Verdicts, run: Run) -> Side:
 def _match(ctx: Context, proposals: list[Proposal], run: Run, then: Side | None) -> Match | None:
     if not (run.commit and run.base_commit):
         return None
-    git, was = git_of(ctx.project), None
+    git = git_of(ctx.project)
+    was = None
     ours = diffs.fingerprint(git, run.base_commit, run.commit)
     if then and then.files and then.run.base_commit and then.run.commit:
         is_same = ours == diffs.fingerprint(git, then.run.base_commit, then.run.commit)

@@ -32,8 +32,11 @@ _DELIVERY = {
 
 
 def when(triggers: Triggers) -> str:
-    silent = triggers.cadence.on_demand and triggers.events
-    return "; ".join([*([] if silent else [describe(triggers.cadence)]), *triggers.events])
+    """Say when it fires: its cadence, then its events."""
+    parts = list(triggers.events)
+    if not (triggers.cadence.on_demand and parts):
+        parts.insert(0, describe(triggers.cadence))
+    return "; ".join(parts)
 
 
 def what_it_follows(project: Project, default_branch: str | None) -> str:
@@ -122,24 +125,27 @@ def who_pays(
 
 
 def about_fallback(routine: Routine, settings: Settings, search_path: str) -> Iterator[str]:
-    """Another engine has its own login, and its own way of keeping to `permissions`."""
-    if others := routine.choices[1:]:
+    """Describe each fallback. Another engine has its own login, and may have a shell."""
+    others = routine.choices[1:]
+    if others:
         names = ", then ".join(map(str, others))
         yield f"If {routine.choices[0]} is held or overloaded, a run takes {names}."
-    for choice in {c.engine: c for c in reversed(others) if c.engine != routine.engine}.values():
-        there, engine = routine.on(choice), ENGINES[choice.engine]
-        shell = engine.has_shell_below_full and routine.permissions is not Permissions.FULL
-        sentences = [
-            who_pays(there, settings, search_path, "It will be passed over"),
-            about_the_price(there, settings),
-            "It has a shell there, which keeps to `permissions`." if shell else "",
-        ]
-        yield f"{engine.name}: {' '.join(filter(None, sentences))}"
+    first_choices = {c.engine: c for c in reversed(others) if c.engine != routine.engine}
+    for choice in first_choices.values():
+        there = routine.on(choice)
+        engine = ENGINES[choice.engine]
+        sentences = [who_pays(there, settings, search_path, "It will be passed over")]
+        if price := about_the_price(there, settings):
+            sentences.append(price)
+        if engine.has_shell_below_full and routine.permissions is not Permissions.FULL:
+            sentences.append("It has a shell there, which keeps to `permissions`.")
+        yield f"{engine.name}: {' '.join(sentences)}"
 
 
 def about_the_price(routine: Routine, settings: Settings) -> str:
     """Say so if the cost is an estimate, or if a budget may not hold for lack of a price."""
-    engine, model = ENGINES[routine.engine], routine.model
+    engine = ENGINES[routine.engine]
+    model = routine.model
     if engine.keeps_budget or not routine.is_agent:
         return ""
     if model and has_price(model):

@@ -28,7 +28,7 @@ class Review(Struct, frozen=True):
 
 
 def review(ctx: Context, file: Path, text: str, *, quick: bool = False) -> Review:
-    """Its problems, and the errors that it would cause in routines that extend it."""
+    """Find a text's problems, and the errors that it would cause in routines that extend it."""
     changed, name = with_text(ctx, file, text)
     readiness = Readiness(changed, quick=quick)
     problems = checks.faults(changed, [name], readiness)
@@ -45,7 +45,7 @@ def definition_of(ctx: Context, file: Path, text: str) -> Definition:
 
 
 def with_text(ctx: Context, file: Path, text: str | None) -> tuple[Context, str]:
-    """The project as it would be with this text in the file, or with None without it."""
+    """Return the project as it would be with this text in the file, or without the file."""
     ctx = ctx.at(ctx.now)
     library = ctx.library
     if file.is_relative_to(library.disk.folder):
@@ -59,7 +59,8 @@ class _Draft(Folder):
     def __init__(self, disk: Folder, file: Path, text: str | None) -> None:
         super().__init__(disk.folder, disk.origin, disk.prefix)
         self.personal = disk.personal
-        self.path, self._text = str(file.relative_to(disk.folder)), text
+        self.path = str(file.relative_to(disk.folder))
+        self._text = text
 
     def paths(self) -> list[str]:
         others = [path for path in super().paths() if path != self.path]

@@ -24,12 +24,14 @@ class Effect(Struct, frozen=True):
 
 
 def effect_of(ctx: Context, definition: Definition) -> Effect:
-    """`definition` is the valid copy on disk."""
-    routine, awaits = definition.valid(), _awaited(ctx, definition)
+    """Say when the valid copy on disk takes effect, and what a person must do first."""
+    routine = definition.valid()
+    awaits = _awaited(ctx, definition)
     switch = ctx.enabled_switch(routine.name)
     if switch is None:
         return Effect(is_on=False, awaits=awaits)
-    drift, excess = describe_drift(switch, routine), describe_excess(switch, routine)
+    drift = describe_drift(switch, routine)
+    excess = describe_excess(switch, routine)
     step = None
     if drift and routine.triggers.is_on_demand(has_token=switch.armed.api):
         step = Step.DISABLE  # which does not read the file
@@ -41,8 +43,10 @@ def effect_of(ctx: Context, definition: Definition) -> Effect:
 
 
 def _awaited(ctx: Context, definition: Definition) -> str | None:
-    routine, library = definition.valid(), ctx.library
-    followed, upstream = library.automatic(routine.name), library.upstream_of(routine.name)
+    routine = definition.valid()
+    library = ctx.library
+    followed = library.automatic(routine.name)
+    upstream = library.upstream_of(routine.name)
     if routine.follow and not upstream:
         return "it is pushed to the remote's default branch"
     if followed and followed.routine == routine:

@@ -14,7 +14,7 @@ from routines_runner.views.lookup import known_projects
 
 
 def with_files_from(ctx: Context, folder: Path) -> Context:
-    """The project as it would be with another routines folder, such as a linked worktree's."""
+    """Return the project with another routines folder, such as a linked worktree's."""
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder; name the one that holds the routine files")
     ctx = ctx.at(ctx.now)
@@ -27,7 +27,7 @@ def name_at(library: Library, file: Path) -> str:
 
 
 def file_for(library: Library, name: str) -> Path:
-    """Where a new routine of this name belongs. Raises if it cannot have that name."""
+    """Return where a new routine of this name belongs. Raise if it cannot have that name."""
     path = path_for(name)
     existing = library.on_disk(name_of(path))
     if existing and not library.folder_of(existing.name).personal:  # the project's own would win
@@ -42,7 +42,8 @@ def file_for(library: Library, name: str) -> Path:
 
 
 def file_of(library: Library, name: str) -> Path:
-    definition, folder = library.require(name), library.folder_of(name)
+    definition = library.require(name)
+    folder = library.folder_of(name)
     if paths := folder.routine_files(name):
         return folder.folder / paths[0]
     if upstream := library.upstream_of(name):
@@ -51,7 +52,7 @@ def file_of(library: Library, name: str) -> Path:
 
 
 def users_of(ctx: Context, name: str) -> list[Context]:
-    """This project, and then the others in which the name means the same personal file."""
+    """Return this project, then the others in which the name means the same personal file."""
     if not ctx.library.is_personal(name):
         return [ctx]
     others = (c for c in known_projects(ctx.store, ctx.settings) if c.project.id != ctx.project.id)
@@ -75,7 +76,7 @@ def as_text(name: str, data: bytes) -> str:
 
 
 def text_of(library: Library, name: str) -> str:
-    """All of it or an error, since it may be written back or be the only copy."""
+    """Return the whole text or raise, since it may be written back or be the only copy."""
     return as_text(name, bytes_of(library, name))
 
 

@@ -32,13 +32,13 @@ class Search(Struct, frozen=True):
 
 
 def search(projects: Sequence[Context], wanted: Search, limit: int) -> list[tuple[Context, Run]]:
-    """Newest first."""
+    """Return the runs that match, newest first."""
     found = (_search_in(ctx, wanted) for ctx in projects)
     return list(islice(heapq.merge(*found, key=lambda pair: pair[1].at, reverse=True), limit))
 
 
 def parse_statuses(given: Sequence[str]) -> tuple[Status, ...]:
-    """Each may be several, with commas between."""
+    """Read the values of `--status`. Each may be several, with commas between."""
     words = [word for text in given for word in text.lower().replace(",", " ").split()]
     for word in words:
         if word not in list(Status):
@@ -63,10 +63,12 @@ def parse_since(text: str, now: datetime) -> datetime:
 
 
 def _search_in(ctx: Context, wanted: Search) -> Iterator[tuple[Context, Run]]:
-    name, text = wanted.routine and routine_name(ctx, wanted.routine), folded(wanted.text)
-    for run in ctx.store.runs.matching(
+    name = routine_name(ctx, wanted.routine) if wanted.routine else None
+    text = folded(wanted.text)
+    runs = ctx.store.runs.matching(
         ctx.project.id, name, wanted.statuses, wanted.since, tries=wanted.tries
-    ):
+    )
+    for run in runs:
         # Not in SQL, since the row has only the start of a long text.
         said = (run.summary, run.answer, run.item_id, run.diagnostics or "")
         if any(text in folded(without_seals(part)) for part in said):

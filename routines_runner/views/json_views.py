@@ -72,7 +72,7 @@ def turn_json(ctx: Context, turn: Turn) -> Json:
 
 
 def comparison_json(ctx: Context, comparison: Comparison) -> Json:
-    """A try, and the run that it is like."""
+    """Return a try, and the run that it is like."""
     return {
         "then": comparison.then and _side_json(ctx, comparison.then),
         "now": _side_json(ctx, comparison.now),
@@ -97,7 +97,9 @@ def routines_json(ctx: Context, overviews: list[Overview]) -> list[Json]:
 
 
 def _routine_json(overview: Overview, messages: dict[str, list[Message]]) -> Json:
-    cadence, last, lifespan = overview.cadence, overview.last_run, overview.lifespan
+    cadence = overview.cadence
+    last = overview.last_run
+    lifespan = overview.lifespan
     return {
         "name": overview.name,
         "description": overview.routine.description if overview.routine else "",
@@ -125,9 +127,10 @@ def routine_detail_json(ctx: Context, overview: Overview) -> Json:
 
 
 def settings_json(routine: Routine) -> Json:
-    """By the names of the file's keys, with lengths of time in seconds."""
+    """Return the settings by the names of the file's keys, with lengths of time in seconds."""
     settings: Json = msgspec.to_builtins(msgspec.structs.asdict(routine))  # with the defaults
-    triggers, cadence = routine.triggers, routine.triggers.cadence
+    triggers = routine.triggers
+    cadence = routine.triggers.cadence
     for field in ("name", "body", "digest", "personal", "description", "triggers"):
         del settings[field]
     events = {key: getattr(triggers, key) for key in triggers.__struct_fields__ if key != "cadence"}
@@ -151,7 +154,7 @@ def entry_json(entry: Entry) -> Json:
 
 
 def settings_in_use(routine: Routine) -> Json:
-    """Those that have a value and a bearing on this routine."""
+    """Return the settings that have a value and a bearing on this routine."""
     settings = settings_json(routine)
 
     def matters(key: str) -> bool:
@@ -168,7 +171,7 @@ def settings_in_use(routine: Routine) -> Json:
 
 
 def frontmatter_schema() -> Schema:
-    """Other keys are allowed, as they are in a file, where `check` tells typos from the rest."""
+    """Return the JSON Schema. It allows unknown keys, as a file does; `check` finds typos."""
     properties: Schema = {}
     for name, key in KEYS.items():
         value = {"enum": list(ENGINES)} if name == "engine" else key.type.schema

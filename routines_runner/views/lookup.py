@@ -49,7 +49,7 @@ def routine_name(ctx: Context, name: str) -> str:
 
 
 def known_name(ctx: Context, name: str) -> str | None:
-    """The name as it is stored. One whose file has gone is still known by its switch or history."""
+    """Return the name as it is stored. A switch or a history keeps it known without a file."""
     if definition := ctx.library.on_disk(name):
         name = definition.name
     if ctx.switch(name):
@@ -64,7 +64,7 @@ def known_name(ctx: Context, name: str) -> str | None:
 
 
 def require_file(ctx: Context, name: str) -> Definition:
-    """The file on disk. For a routine that had one, the error says how to carry on."""
+    """Return the file on disk. If the routine had one, the error says how to carry on."""
     if definition := ctx.library.on_disk(name):
         return definition
     fix = how_to_bring_back(ctx, routine_name(ctx, name))

@@ -19,31 +19,40 @@ _NAMED = 3
 
 
 def overdue(ctx: Context) -> list[Switch]:
-    """In all projects. Without a daemon, there is no point in being patient."""
+    """Return the overdue switches of all projects. A running daemon gets a minute's grace."""
     return ctx.store.switches.due(ctx.now - _PATIENCE if daemon_ipc.daemon_runs() else ctx.now)
 
 
 def notice(ctx: Context) -> str | None:
-    """It covers all projects, since nobody may look into the others for weeks."""
-    store, parts = ctx.store, []
-    for names, state in (
-        ([switch.routine for switch in overdue(ctx)], "overdue"),
-        ([switch.routine for switch in store.switches.self_disabled()], "off after failing"),
-        ([switch.routine for switch in store.switches.runaway()], "held for firing too often"),
-        (_changed(ctx), "changed since `enable`"),
-        (list(store.holds.active(ctx.now)), "held"),
-    ):
-        if names:
-            more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-            parts.append(f"{', '.join(names[:_NAMED])}{more}: {state}")
+    """Say what needs a person in any project, since nobody may look into one for weeks."""
+    store = ctx.store
+    names_by_state = {
+        "overdue": [switch.routine for switch in overdue(ctx)],
+        "off after failing": [switch.routine for switch in store.switches.self_disabled()],
+        "held for firing too often": [switch.routine for switch in store.switches.runaway()],
+        "changed since `enable`": _changed(ctx),
+        "held": list(store.holds.active(ctx.now)),
+    }
+    troubles = [f"{_a_few(names)}: {state}" for state, names in names_by_state.items() if names]
     if describe_pause(store):
-        parts.append("automatic runs: paused")
-    trouble = f"{'; '.join(parts)}. `routines doctor` says what to do." if parts else None
-    return " ".join(filter(None, [describe_move(ctx), trouble])) or None
+        troubles.append("automatic runs: paused")
+    sentences = []
+    if move := describe_move(ctx):
+        sentences.append(move)
+    if troubles:
+        sentences.append(f"{'; '.join(troubles)}. `routines doctor` says what to do.")
+    return " ".join(sentences) or None
+
+
+def _a_few(names: list[str]) -> str:
+    listed = ", ".join(names[:_NAMED])
+    if len(names) > _NAMED:
+        return f"{listed} and {len(names) - _NAMED} more"
+    return listed
 
 
 def _changed(ctx: Context) -> list[str]:
-    """This project's files are read. The others show once a run of theirs has been skipped."""
+    """Name the changed routines. Another project's show once a run of theirs was skipped."""
     here = _beyond_their_grants(ctx)
     return here + ctx.store.switches.last_skipped_as(Reason.CHANGED, other_than=ctx.project.id)
 
@@ -72,5 +81,5 @@ def describe_move(ctx: Context) -> str | None:
 
 
 def former_places(ctx: Context) -> list[Project]:
-    """The stored projects, in any folder of this repository, that are no longer where they were."""
+    """Return the stored projects of this repository that are no longer where they were."""
     return [other for other in ctx.store.projects.with_same_token(ctx.project) if absence(other)]

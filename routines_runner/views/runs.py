@@ -18,7 +18,7 @@ from routines_runner.views.report import Action, Line, Report, Step
 
 
 def waiting_for(ctx: Context, run: Run) -> str | None:
-    """What keeps a queued run from starting."""
+    """Say what keeps a queued run from starting."""
     now = clock.now()
     if run.request.put_off and run.not_before > now:
         return run.request.put_off

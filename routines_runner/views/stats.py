@@ -51,7 +51,8 @@ def stats(ctx: Context, since: datetime, name: str | None = None) -> list[Stats]
     )
     rows = []
     for totals in ctx.store.runs.totals(ctx.project.id, name, since):
-        runs, cost = totals.succeeded + totals.failed, totals.cost_usd
+        runs = totals.succeeded + totals.failed
+        cost = totals.cost_usd
         accepted = verdicts[totals.routine, Review.ACCEPTED]
         row = Stats(
             **asdict(totals),
@@ -86,7 +87,7 @@ class Version(Struct, frozen=True):
 
 
 def stats_by_version(ctx: Context, name: str, since: datetime) -> list[Version]:
-    """In the order in which they first ran. A proposal counts for the last run that added to it."""
+    """Return a row for each version, oldest first. A proposal counts for its last run."""
     name = routine_name(ctx, name)
     refresh_proposals(ctx, name)
     verdicts = Counter(
@@ -95,7 +96,8 @@ def stats_by_version(ctx: Context, name: str, since: datetime) -> list[Version]:
         if proposal.routine == name and proposal.updated_at >= since
         if (run := ctx.store.runs.get(proposal.run))
     )
-    on_disk, commits = ctx.library.on_disk(name), _commits_by_version(ctx, name)
+    on_disk = ctx.library.on_disk(name)
+    commits = _commits_by_version(ctx, name)
     current = on_disk.routine.digest if on_disk and on_disk.routine else ""
     rows = []
     for totals in ctx.store.past.totals_by_version(ctx.project.id, name, since):
@@ -115,14 +117,15 @@ def stats_by_version(ctx: Context, name: str, since: datetime) -> list[Version]:
 
 
 def edited_before(runs: Sequence[Run]) -> list[int]:
-    """The places of the runs that followed another definition than the one before them did."""
+    """Return the places of the runs that followed another definition than the run before."""
     known = [(place, run.digest) for place, run in enumerate(runs) if run.digest]
     return [place for (_, old), (place, new) in pairwise(known) if old != new]
 
 
 def _commits_by_version(ctx: Context, name: str) -> dict[str, tuple[str, str]]:
-    """The first commit at which the routine had each definition, and that commit's subject."""
-    project, on_disk = ctx.project, ctx.library.on_disk(name)
+    """Return the first commit at which the routine had each definition, with its subject."""
+    project = ctx.project
+    on_disk = ctx.library.on_disk(name)
     if not (project.git_dir and on_disk and ctx.library.disk.routine_files(name)):
         return {}
     files = {on_disk.file, *(place.file for place in on_disk.places.values())}  # with its bases

@@ -98,7 +98,7 @@ def show(ctx: Context, name: str) -> Overview:
 
 
 def cadence_of(ctx: Context, name: str) -> Cadence:
-    """The one that is armed, or else the one that `enable` would arm now."""
+    """Return the cadence that is armed, or else the one that `enable` would arm now."""
     name = routine_name(ctx, name)
     if switch := ctx.enabled_switch(name):
         return switch.armed.cadence
@@ -106,8 +106,10 @@ def cadence_of(ctx: Context, name: str) -> Cadence:
 
 
 def next_times(ctx: Context, name: str, count: int, after: datetime | None) -> list[datetime]:
-    name, start = routine_name(ctx, name), after or ctx.now.replace(microsecond=0)
-    cadence, switch = cadence_of(ctx, name), ctx.enabled_switch(name)
+    name = routine_name(ctx, name)
+    start = after or ctx.now.replace(microsecond=0)
+    cadence = cadence_of(ctx, name)
+    switch = ctx.enabled_switch(name)
     definition = ctx.library.automatic(name) if switch else ctx.library.on_disk(name)
     lifespan = Lifespan.of(definition.routine if definition else None, switch)
     if switch is None:

@@ -36,15 +36,19 @@ class Options(Struct, frozen=True):
 
 
 def last_options(ctx: Context, routine: Routine) -> Options:
-    """`--frequency` lapses when its time has passed, or when the file's cadence is edited."""
+    """Return the last options. `--frequency` lapses with its time, or an edit of the cadence."""
     switch = ctx.switch(routine.name)
     if switch is None:
         return Options()
+    pin = bool(switch.allowed.pin)
+    if routine.shared:
+        return Options(pin=pin, standby=switch.standby)
     once = switch.armed.cadence.once
+    has_passed = once is not None and once <= ctx.now
     is_edited = routine.triggers.cadence.text != switch.declared.cadence.text
-    has_lapsed = is_edited or routine.shared or (once and once <= ctx.now)
-    standby = switch.standby if routine.shared else None
-    return Options(None if has_lapsed else switch.frequency, bool(switch.allowed.pin), standby)
+    if has_passed or is_edited:
+        return Options(pin=pin)
+    return Options(switch.frequency, pin)
 
 
 def version_of(routine: Routine) -> str:
@@ -64,7 +68,7 @@ def growth(switch: Switch | None, routine: Routine) -> list[str]:
 
 
 def has_nothing_to_enable(ctx: Context, routine: Routine) -> bool:
-    """Whether `enable` would find no cadence or trigger, even with the options that it had."""
+    """Say whether `enable` would find no cadence or trigger, even with the last options."""
     if last_options(ctx, routine).frequency:
         return False
     token = ctx.store.tokens.of_routine(ctx.project.id, routine.name)

@@ -8,7 +8,7 @@ from routines_runner.team.membership import Teammate, team_of
 
 
 def describe(ctx: Context, name: str) -> Iterator[str]:
-    """It asks nothing of the remote, which the daemon does every minute."""
+    """Describe the team as it was last seen. The daemon asks the remote every minute."""
     team = team_of(ctx, name)
     if team is None:
         return

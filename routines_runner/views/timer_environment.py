@@ -40,7 +40,8 @@ def missing_variables(routine: Routine, settings: Settings) -> Iterator[str]:
 
 
 def _missing(routine: Routine, settings: Settings) -> set[str]:
-    shell, daemon = os.environ, daemon_environment.of_daemon()
+    shell = os.environ
+    daemon = daemon_environment.of_daemon()
     access = [*environment.ACCESS, *ENGINES[routine.engine].login_variables, *CLOUD_VARIABLES]
     missing = {n for n in shell if matches_any(n, access) and daemon.get(n) != shell[n]}
     if environment.ssh_agent_answers(daemon) or not environment.ssh_agent_answers(shell):
@@ -55,7 +56,7 @@ def _missing(routine: Routine, settings: Settings) -> set[str]:
 
 
 def keychain_trouble(names: Sequence[str]) -> str | None:
-    """Why the daemon could not read these from the keychain now."""
+    """Say why the daemon could not read these from the keychain now."""
     try:
         found = keychain.read(names, daemon_environment.of_daemon())
     except keychain.KeychainError as error:

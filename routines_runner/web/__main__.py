@@ -36,7 +36,8 @@ def _stop_when_unwanted(store: Store, settings: Settings) -> None:
 def main() -> None:
     daemon_log.to_stderr()
     try:
-        store, settings = Store(), load_settings()
+        store = Store()
+        settings = load_settings()
         threading.Thread(target=_stop_when_unwanted, args=[store, settings], daemon=True).start()
         while addresses.running_at():  # in a terminal, or from the last daemon
             time.sleep(_POLL_SECONDS)

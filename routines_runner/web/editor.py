@@ -92,14 +92,16 @@ def edit(request: Request) -> Response:
 
 @action(Draft)
 def preview(request: Request, draft: Draft) -> Preview:
-    text, is_held = draft.whole_text(), obstacle(draft.text) is not None
+    text = draft.whole_text()
+    is_held = obstacle(draft.text) is not None
     values = None if is_held else rows.values_in(text)
     try:
         review = draft.reviewed(named_project(request))
     except UsageError as error:
         html = render("preview.html", review=None, bad_name=str(error))
         return Preview(text, values, {}, html)
-    ctx, definition = review.ctx, review.definition
+    ctx = review.ctx
+    definition = review.definition
     routine = None if review.errors else definition.routine
     html = render(
         "preview.html",
@@ -138,7 +140,7 @@ def save(request: Request, draft: Draft) -> Saved:
 
 @action(Draft)
 def compare(request: Request, draft: Draft) -> Comparison:
-    """The file as it is on disk now, and what saving the draft would do to it."""
+    """Return the file as it is on disk now, and what saving the draft would do to it."""
     theirs = editor.open_again(named_project(request).library, draft.name)
     diff = read_diff(theirs.diff_to(draft.whole_text()), PAGE_LINES)
     is_gone = theirs.version == editor.GONE

@@ -56,7 +56,8 @@ class Guard:
 
 
 def log_in(request: Request) -> Response:
-    site, response = site_of(request), RedirectResponse("/", 303)
+    site = site_of(request)
+    response = RedirectResponse("/", 303)
     session = web_access.log_in(site.store, request.query_params.get("token", ""), clock.now())
     if session:
         life = int(web_access.SESSION_LIFE.total_seconds())
@@ -68,7 +69,9 @@ def log_in(request: Request) -> Response:
 
 
 def _refusal(request: Request) -> Response | None:
-    site, path, host = site_of(request), request.scope["path"], request.headers.get("host", "")
+    site = site_of(request)
+    path = request.scope["path"]
+    host = request.headers.get("host", "")
     match = _HOST.fullmatch(host.lower())
     name = match["ipv6"] or match["name"] if match else ""
     is_public = name == urlsplit(site.settings().web.public_url or "").hostname
@@ -96,7 +99,7 @@ def _is_logged_in(request: Request) -> bool:
 
 
 def _is_own(site: Site, name: str) -> bool:
-    """Another site can point a name of its own at this machine, but not an address."""
+    """Say whether a host is ours. Another site can point a name here, but not an address."""
     if name in (*_LOOPBACK, site.host.lower()):
         return True
     if site.host not in addresses.EVERY_INTERFACE:

@@ -21,7 +21,7 @@ _MARKDOWN = _Markdown("commonmark", {"html": False}).enable(["table", "strikethr
 
 
 def markdown(text: str) -> Markup:
-    """No raw HTML, only links to the web, and an image as a link to it."""
+    """Render Markdown with no raw HTML, only links to the web, and an image as a link."""
     tokens = _MARKDOWN.parse(clean(text))
     for token in tokens:
         if alignment := token.attrs.pop("style", None):  # the page's policy allows no style
@@ -40,7 +40,7 @@ _MARKDOWN.add_render_rule(
 
 
 def sentence(text: str) -> Markup:
-    """A message or a summary, with what it puts in backticks as code."""
+    """Render a message or a summary, with what it puts in backticks as code."""
     pieces = re.split(r"`([^`]+)`", clean(text))
     code = Markup("<code>{}</code>")
     return Markup().join(
@@ -49,6 +49,6 @@ def sentence(text: str) -> Markup:
 
 
 def summary_of(text: str, run: Run | None) -> Markup | str:
-    """What a command has printed is shown as it is."""
+    """Render a run's summary. What a command has printed is shown as it is."""
     is_output = run and run.engine == "command" and (run.succeeded or run.reason is Reason.ERROR)
     return text if is_output else sentence(text)

@@ -48,7 +48,8 @@ def find_running(store: Store, web: Web, host: str | None, port: int | None) -> 
 
 @contextmanager
 def listening(web: Web, host: str | None = None, port: int | None = None) -> Iterator[Listener]:
-    host, port = host or web.host, web.port if port is None else port
+    host = host or web.host
+    port = web.port if port is None else port
     lock = locks.wait_for_lock(addresses.lock_file(), _LOCK_SECONDS)
     if lock is None:
         raise RoutinesError("the web view is running already; `routines web` opens it")
@@ -70,7 +71,7 @@ def listening(web: Web, host: str | None = None, port: int | None = None) -> Ite
 
 
 def serve(listener: Listener, store: Store, settings: Settings) -> None:
-    """Until a signal."""
+    """Serve until a signal comes."""
     site = Site(store, settings, listener.host, listener.address, lambda: server.should_exit)
     server: uvicorn.Server = uvicorn.Server(configuration(create_app(site)))
     server.run([listener.socket])

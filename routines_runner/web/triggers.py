@@ -21,7 +21,8 @@ class _Fire(msgspec.Struct):
 
 
 async def fire(request: Request) -> Response:
-    site, headers = site_of(request), request.headers
+    site = site_of(request)
+    headers = request.headers
     scheme, _, token = headers.get("authorization", "").partition(" ")
     ctx, name = await run_in_threadpool(
         tokens.by_token,
@@ -55,7 +56,8 @@ def _text_of(body: bytes) -> str | None:
 
 
 def _deliver(request: Request, body: bytes) -> Response:
-    site, headers = site_of(request), request.headers
+    site = site_of(request)
+    headers = request.headers
     signature = headers.get("x-hub-signature-256", "")
     ctx = tokens.by_signature(
         site.store, site.settings(), clock.now(), request.path_params["id"], body, signature

@@ -14,7 +14,7 @@ _MORNING = 9 * 60
 
 
 def cron_lines(cadence: Cadence) -> list[str]:
-    """In the cadence's own zone. Raises ValueError, with the reason, if there are none to match."""
+    """Return cron lines in the cadence's zone. Raise ValueError, with why, if none match."""
     if cadence.once or cadence.pace:
         raise ValueError("its schedules only repeat at fixed times")
     if cadence.fortnightly:
@@ -29,7 +29,8 @@ def cron_lines(cadence: Cadence) -> list[str]:
 def _interval(cadence: Cadence, seconds: float) -> tuple[list[int], str]:
     opens = cadence.active.opens if cadence.active else None
     start = opens.hour * 60 + opens.minute if opens else None
-    step, days = int(seconds / 60), seconds / 60 / _DAY
+    step = int(seconds / 60)
+    days = seconds / 60 / _DAY
     if step * 60 == seconds and _DAY % step == 0 and days < 1:
         return [((start or 0) + minute) % _DAY for minute in range(0, _DAY, step)], "* * *"
     if days.is_integer() and days <= 15:

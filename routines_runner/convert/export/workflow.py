@@ -139,8 +139,11 @@ def _run_and_keep(routine: Routine) -> Iterator[Node]:
         env["GH_TOKEN"] = "${{ github.token }}"
     guard = _UNTIL.format(day=routine.until) if routine.until else ""
     yield {"name": "Run the routine", "env": env, "run": guard + 'routines trigger -- "$NAME"'}
-    edits = routine.edits_checkout
-    changes = _KEEP_COMMITS if routine.worktree else _KEEP_EDITS if edits else ""
+    changes = ""
+    if routine.worktree:
+        changes = _KEEP_COMMITS
+    elif routine.edits_checkout:
+        changes = _KEEP_EDITS
     yield {"name": "Collect the results", "if": "always()", "run": _KEEP_LOGS + changes}
     artifact = {"name": "routine-log", "path": "${{ runner.temp }}/kept"}
     yield {"uses": "actions/upload-artifact@v5", "if": "always()", "with": artifact}
@@ -160,7 +163,7 @@ def _uses_gh(routine: Routine) -> bool:
 
 
 def _minutes(routine: Routine) -> int:
-    """Enough for the runner to reach its own limits first, and so to finish the log."""
+    """Return a limit that lets the runner reach its own first, and so finish the log."""
     waits = routine.retry_delay * (2**routine.retries - 1)
     needed = math.ceil((routine.timeout * (routine.retries + 1) + waits) / 60) + _MINUTES_TO_SET_UP
     return _LONGEST_JOB if routine.for_each else min(needed, _LONGEST_JOB)
@@ -171,5 +174,5 @@ def _secrets(names: tuple[str, ...]) -> dict[str, str]:
 
 
 def _literal(text: str) -> str:
-    """Text that GitHub will not evaluate."""
+    """Escape text, so that GitHub does not evaluate it."""
     return text.replace("${{", "${{ '${{' }}")

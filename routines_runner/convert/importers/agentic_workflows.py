@@ -21,7 +21,7 @@ _SCHEDULE_WORDS = re.compile(r"daily|hourly|(bi-|tri-)?weekly|monthly|every |[\d
 
 
 def read_workflow(file: Path) -> Task | None:
-    """None for a file with no `on`, which is a fragment or no workflow at all."""
+    """Read a workflow. A file with no `on` is a fragment or no workflow, and gives None."""
     task, fields = read_markdown(file, file.stem)
     if "on" not in fields:
         return None
@@ -71,7 +71,7 @@ def _carry_schedule(task: Task, entries: list[Data]) -> None:
 
 
 def _translate(written: str) -> tuple[str, str]:
-    """A `frequency` and its zone. What is not known is passed on, for validation to judge."""
+    """Return a `frequency` and its zone. What is not known is left for validation to judge."""
     words = written.removesuffix(" on weekdays")
     on_weekdays = words != written
     if hours := on_weekdays and re.fullmatch(r"hourly|every (\d+) ?h(?:ours?)?", words):

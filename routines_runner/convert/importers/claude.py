@@ -83,12 +83,12 @@ def read_desktop_task(file: Path, root: Path) -> Task:
 
 
 def _only_reads(spelling: str, value: object) -> bool:
-    """Whether the key forbids edits. Without it the routine would get more than the task had."""
+    """Say whether the key forbids edits. Without it the routine would gain permissions."""
     return meant(spelling, ["permissions", "permissionMode"]) is not None and value in _READ_ONLY
 
 
 def _desktop_tasks() -> Iterator[_DesktopTask]:
-    """The app's own list, which has all but the prompts. Its form is not documented."""
+    """Read the app's own list, which has all but the prompts. Its form is not documented."""
     for folder in _DESKTOP_FOLDERS:
         for file in sorted((Path.home() / folder).glob("*-sessions/*/*/scheduled-tasks.json")):
             with suppress(UsageError, OSError, *JSON_ERRORS):
@@ -112,7 +112,7 @@ def _add_settings(task: Task, entry: _DesktopTask, root: Path) -> None:
 
 
 def _only_time(task: Task, entry: _CodeTask) -> str | None:
-    """A task that does not recur fires at its first match after it was made."""
+    """Return when a task that does not recur fires: its first match after it was made."""
     try:
         cadence = parse_frequency([entry.cron], None)
         return _once(task, cadence.next_after(_moment(entry.created_at or clock.now())))

@@ -32,7 +32,7 @@ class Imported(Struct, frozen=True, kw_only=True):
 
 
 def import_tasks(ctx: Context, path: Path | None) -> list[Imported]:
-    """From a file or a folder, or else from the usual places."""
+    """Import from a file or a folder, or else from the usual places."""
     if path and not path.exists():
         raise UsageError(f"there is no {path}; name a file or a folder")
     results = []
@@ -92,7 +92,7 @@ def _write(ctx: Context, task: Task, source: str) -> Imported:
 
 
 def _valid_text(ctx: Context, task: Task) -> str:
-    """A key that would be an error here is left out, and counted as lost."""
+    """Compose the routine's text. A key that would be an error is left out, and noted as lost."""
     file = files.file_for(ctx.library, task.name)
     while True:
         text = compose(task.keys, task.prompt)

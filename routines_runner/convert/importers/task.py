@@ -28,7 +28,7 @@ def read_text(file: Path) -> str:
 
 
 def read_markdown(file: Path, name: str) -> tuple[Task, dict[str, Data]]:
-    """The task with its prompt, and the frontmatter that is yet to be carried over."""
+    """Return the task with its prompt, and the frontmatter that is yet to be carried over."""
     document = parse_document(read_text(file), file.name)
     lost = [f"line {problem.line}: {problem.message}" for problem in document.problems]
     if lost and not document.body:

@@ -23,7 +23,7 @@ class Move(Struct, frozen=True):
 
 
 def plan_move(folder: Folder, old: str, path: str) -> Move | None:
-    """`path` is the new one within the folder. None if the file is there already."""
+    """Return the move to `path` within the folder, or None if the file is there already."""
     [current, *twins] = folder.routine_files(old)
     if twins:
         shown = f"{folder.shown(current)} and {folder.shown(twins[0])}"
@@ -65,7 +65,7 @@ def rewrite_mentions(folder: Folder, old: str, new: str, keys: Collection[str]) 
 
 
 def _is_ours_to_change(folder: Folder, file: Path) -> bool:
-    """What a link leads to elsewhere may serve other projects too."""
+    """Say whether to rewrite a file. One outside the folder may serve other projects too."""
     is_inside = file.is_relative_to(folder.folder.resolve())
     is_usable = file.is_file() and os.access(file, os.R_OK) and file.stat().st_size <= SIZE_LIMIT
     return is_inside and is_usable

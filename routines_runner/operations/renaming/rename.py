@@ -39,7 +39,8 @@ def rename(ctx: Context, old: str, new: str) -> Renamed:
     for each in (ctx, *others):
         _require_possible(each, old, new, moves_file=move is not None)
         state.read_switched_files(each)
-    rewritten, remarks = list[str](), list[str]()
+    rewritten = list[str]()
+    remarks = list[str]()
     for each in (ctx, *others):
         with Refs.locked(each, old, new) as refs:
             with each.store.transaction():  # so no run of it starts meanwhile
@@ -62,8 +63,10 @@ def _has_state(ctx: Context, name: str) -> bool:
 
 
 def _find_file(ctx: Context, old: str, path: str) -> tuple[Folder, files.Move | None]:
-    """The folder that holds the routine, and the move that is still to be made."""
-    library, new, switch = ctx.library, name_of(path), ctx.switch(old)
+    """Return the folder that holds the routine, and the move that is still to be made."""
+    library = ctx.library
+    new = name_of(path)
+    switch = ctx.switch(old)
     folder = library.folder_of(old)
     is_a_namesake = folder.personal and switch and not switch.allowed.personal
     if folder.routine_files(old) and not (is_a_namesake and library.disk.routine_files(new)):
@@ -90,7 +93,7 @@ def _require_possible(ctx: Context, old: str, new: str, *, moves_file: bool) -> 
 
 
 def _require_in_sight(ctx: Context, switch: Switch, new: str) -> None:
-    """The switch must not move ahead of the file that its runs read."""
+    """Raise if the switch would move ahead of the file that its runs read."""
     if switch.upstream and not ctx.library.on_remote(new, switch.upstream):
         raise UsageError(f"{switch.upstream} has no {new} yet; push the new file first")
     if not (switch.upstream or ctx.library.on_default_branch(new)):
@@ -118,7 +121,7 @@ def _require_movable(ctx: Context, switch: Switch | None, old: str, new: str) ->
 def _rewrite_mentions(
     ctx: Context, folder: Folder, old: str, new: str, *, elsewhere: bool
 ) -> list[str]:
-    """`extends` looks only in a file's own folder, and `after` in both."""
+    """Rename it in other files. `extends` looks only in its own folder, `after` in both."""
     library = ctx.at(ctx.now).library
     if not folder.personal:
         return files.rewrite_mentions(library.disk, old, new, ("after", "extends"))

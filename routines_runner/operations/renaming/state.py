@@ -30,7 +30,8 @@ def move_state(ctx: Context, old: str, new: str, proposals: Iterable[Proposal]) 
 def follow_new_name(ctx: Context, before: Context, old: str, new: str) -> None:
     """Have the switches wait for the new name, and not take the rename for an edit."""
     for switch in ctx.store.switches.of_project(ctx.project.id):
-        grant, edit = switch.allowed, switch.allowed.agent_edit
+        grant = switch.allowed
+        edit = switch.allowed.agent_edit
         same = {_digest(before, switch.routine): _digest(ctx, switch.routine)}
         same = {then: now for then, now in same.items() if then and now}
         if edit:
@@ -47,7 +48,7 @@ def follow_new_name(ctx: Context, before: Context, old: str, new: str) -> None:
 
 
 def read_switched_files(ctx: Context) -> None:
-    """A library keeps what it has read, so `follow_new_name` can compare with this."""
+    """Read the files before the rename, so that `follow_new_name` can compare with them."""
     for switch in ctx.store.switches.of_project(ctx.project.id):
         _digest(ctx, switch.routine)
 

@@ -71,7 +71,9 @@ class Row(Struct, frozen=True):
     @property
     def is_spent(self) -> bool:
         """Whether `enable` has nothing left to give it, as it has after `max_runs`."""
-        switch, lifespan, now = self.overview.switch, self.overview.lifespan, self.ctx.now
+        switch = self.overview.switch
+        lifespan = self.overview.lifespan
+        now = self.ctx.now
         if lifespan.max_runs or lifespan.last_day:
             return not lifespan.includes(now)
         return bool(switch and switch.is_spent(now))
@@ -87,7 +89,8 @@ class Row(Struct, frozen=True):
 
     @property
     def cost(self) -> Cost:
-        ctx, name = self.ctx, self.overview.name
+        ctx = self.ctx
+        name = self.overview.name
         return ctx.store.activity.cost_since(ctx.project.id, name, ctx.now - COST_PERIOD)
 
 
@@ -104,7 +107,7 @@ class Trouble(Struct, frozen=True):
 
 
 def page_of(things: Sequence[Thing], number: int) -> Page[Thing]:
-    """A number past the end gives the last page."""
+    """Return one page. A number past the end gives the last."""
     number = min(max(number, 1), Page((), 1, len(things)).last)
     return Page(things[(number - 1) * PAGE_SIZE : number * PAGE_SIZE], number, len(things))
 
@@ -123,14 +126,15 @@ def routines_page(
 
 
 def _place(row: Row) -> tuple[int, float, bool, str]:
-    """Those that need a person, the next to run, those that wait for an event, then the rest."""
+    """Sort first those that need a person, then the next to run, then others that are on."""
     overview = row.overview
     soonest = overview.next_run.timestamp() if overview.next_run else float("inf")
     return urgency(overview), soonest, not overview.enabled, folded(overview.name)
 
 
 def history_page(ctx: Context, name: str, number: int) -> Page[Run]:
-    activity, project = ctx.store.activity, ctx.project.id
+    activity = ctx.store.activity
+    project = ctx.project.id
     page = page_of(range(activity.count(project, name)), number)
     runs = ctx.store.runs.by_start(project, name, PAGE_SIZE, (page.number - 1) * PAGE_SIZE)
     return Page(runs, page.number, page.total)

@@ -1,4 +1,7 @@
-"""A diff as a page shows it. The counts are of all of it, however little is shown."""
+"""A diff as a page shows it. The counts are of all of it, however little is shown.
+
+`unidiff` cannot take its place: it fails on a path such as `a b/c`, and parses every line.
+"""
 
 import re
 from collections.abc import Iterator
@@ -40,7 +43,8 @@ class Diff(Struct, frozen=True):
 
 def read_diff(text: str, most_lines: int) -> Diff:
     pieces = [_header_and_body(piece) for piece in re.split(r"(?m)^diff --git ", text)[1:]]
-    files, room = [], most_lines
+    files = []
+    room = most_lines
     for header, body in pieces[: max(most_lines // _LINES_FOR_A_FILE, 1)]:
         files.append(_file_diff(header.split("\n"), body, room))
         room -= len(files[-1].lines)
@@ -49,7 +53,7 @@ def read_diff(text: str, most_lines: int) -> Diff:
 
 
 def _header_and_body(piece: str) -> tuple[str, str]:
-    """Each line of the body comes after a newline."""
+    """Split one file's diff. Each line of the body comes after a newline."""
     header, marker, rest = piece.removesuffix("\n").partition("\n@@")
     return header, marker + rest
 
@@ -77,24 +81,36 @@ def _without_line_ends(lines: list[str]) -> list[str]:
 
 
 def _lines(lines: list[str], *, ends_differ: bool) -> Iterator[Line]:
-    old = new = 0
+    old = 0
+    new = 0
     for line in lines:
         if hunk := _HUNK.match(line):
-            old, new = int(hunk[1]), int(hunk[2])
-        text, kind = line.removesuffix("\r"), _CHANGES.get(line[:1], "same")
+            old = int(hunk[1])
+            new = int(hunk[2])
+        text = line.removesuffix("\r")
         if line.startswith(("@", "\\")):
             yield Line("hunk", _visible(text))
             continue
-        words = text if kind == "same" or len(text) > _LONGEST_LINE else text.rstrip(" \t")
-        end = text[len(words) :].translate(_SIGNS) + "CRLF" * (ends_differ and text != line)
-        numbers = None if kind == "added" else old, None if kind == "removed" else new
-        yield Line(kind, _visible(words), *numbers, end)
-        old, new = old + (kind != "added"), new + (kind != "removed")
+        kind = _CHANGES.get(line[:1], "same")
+        words = text
+        if kind != "same" and len(text) <= _LONGEST_LINE:
+            words = text.rstrip(" \t")
+        end = text[len(words) :].translate(_SIGNS)
+        if ends_differ and text != line:
+            end += "CRLF"
+        in_old = kind != "added"
+        in_new = kind != "removed"
+        yield Line(kind, _visible(words), old if in_old else None, new if in_new else None, end)
+        if in_old:
+            old += 1
+        if in_new:
+            new += 1
 
 
 def _visible(line: str) -> str:
-    """A reviewer must see the characters that would hide or reorder code."""
-    text, rest = line[:_LONGEST_LINE], len(line) - _LONGEST_LINE
+    """Spell out the characters that would hide or reorder code, and cut a long line."""
+    text = line[:_LONGEST_LINE]
+    rest = len(line) - _LONGEST_LINE
     if not text.isprintable():
         text = "".join(c if c.isprintable() or c == "\t" else f"<U+{ord(c):04X}>" for c in text)
     return f"{text} … and {counted(rest, 'more character')}" if rest > 0 else text

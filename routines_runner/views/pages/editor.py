@@ -51,12 +51,13 @@ def links_outside(library: Library, name: str) -> bool:
 
 def open_file(library: Library, name: str) -> Opened:
     _require_inside(library, name, files.file_of(library, name))
-    data, shown = files.bytes_of(library, name), library.require(name).file
+    data = files.bytes_of(library, name)
+    shown = library.require(name).file
     return Opened(shown, files.as_text(name, data), hashlib.sha256(data).hexdigest())
 
 
 def open_again(library: Library, name: str) -> Opened:
-    """The file as it is now, though it may have been deleted since it was opened."""
+    """Return the file as it is now, though it may have been deleted since it was opened."""
     if has_file(library, name):
         return open_file(library, name)
     return Opened(library.disk.shown(f"{name}.md"), "", GONE)
@@ -73,7 +74,8 @@ def next_times(ctx: Context, definition: Definition) -> list[datetime]:
     """Return the times at which it would run if it were enabled now."""
     if definition.routine is None:
         return []
-    now, seed = ctx.now.replace(microsecond=0), ctx.project.seed_for(definition.name)
+    now = ctx.now.replace(microsecond=0)
+    seed = ctx.project.seed_for(definition.name)
     cadence = definition.routine.triggers.cadence.started(now, seed)
     times = Lifespan.of(definition.routine, None).cut(cadence.times(now))
     return list(islice(times, 1 if cadence.pace else _NEXT_TIMES))
@@ -92,12 +94,12 @@ def _leaves(folder: Path, file: Path) -> bool:
 
 
 def past_runs(ctx: Context, name: str) -> list[Run]:
-    """The latest that it can be compared with."""
+    """Return the latest runs that a try can be compared with."""
     return list(islice(ctx.store.past.replayable(ctx.project.id, name), _OFFERED))
 
 
 def among(projects: Sequence[Context], chosen: str | None) -> Context | None:
-    """The only project, the chosen one, or that of the last `routines web`. It never guesses."""
+    """Return the only project, the chosen one, or that of the last `routines web`."""
     if len(projects) == 1:
         return projects[0]
     wanted = chosen or projects[0].store.marks.get(Mark.OPENED_PROJECT, str)

@@ -18,7 +18,7 @@ def values_in(text: str) -> dict[str, str]:
 def changed(
     text: str, changes: Mapping[str, str], crossed: Mapping[str, str], emptied: Mapping[str, str]
 ) -> str:
-    """The text with the rows' new values, unless its frontmatter is broken.
+    """Return the text with the rows' new values, unless its frontmatter is broken.
 
     `crossed` has the earlier value of each row that was typed in at the same time as the file.
     `emptied` has the text that still had the key, for each row that was emptied before that.
@@ -43,7 +43,7 @@ def changed(
 
 
 def _merged(before: str, one: str, other: str) -> str:
-    """Both edits of a text. Where they overlap, what each has typed is kept."""
+    """Apply both edits of a text. Where they overlap, what each has typed is kept."""
     if one in (before, other):
         return other
     edits = sorted(_edit(before, after) for after in (one, other))
@@ -54,7 +54,7 @@ def _merged(before: str, one: str, other: str) -> str:
 
 
 def _edit(before: str, after: str) -> tuple[int, int, str]:
-    """The stretch that was replaced, and by what."""
+    """Return the stretch that was replaced, and by what."""
     start = _same_start(before, after)
     same_end = _same_start(before[start:][::-1], after[start:][::-1])
     return start, len(before) - same_end, after[start : len(after) - same_end]

@@ -44,7 +44,7 @@ class Week(Struct, frozen=True):
         return [datetime.combine(day, time(hour)).astimezone() for day in days for hour in _HOURS]
 
     def generated_in(self, ctx: Context) -> list[str]:
-        """The reminders and loops that ran in it, which other lists drop when they end."""
+        """Name the reminders and loops that ran in it, which other lists drop when they end."""
         return [name for name in ctx.library.generated.names() if self.runs_of(ctx, name)]
 
     def runs_of(self, ctx: Context, name: str) -> list[Dot]:
@@ -64,7 +64,9 @@ class Lane(Struct, frozen=True):
 def lanes(rows: Sequence[Row], week: Week) -> Iterator[Lane]:
     times = cache(lambda cadence, after: list(_one_a_slot(cadence, after, week)))
     for row in rows:
-        ctx, switch, coming = row.ctx, row.overview.switch, []
+        ctx = row.ctx
+        switch = row.overview.switch
+        coming = []
         if switch and switch.enabled and switch.next_due:
             cadence = switch.armed.cadence
             if cadence.pace:  # each run picks the one after it
@@ -80,10 +82,11 @@ def lanes(rows: Sequence[Row], week: Week) -> Iterator[Lane]:
 
 
 def one_offs(lanes: Sequence[Lane], week: Week) -> list[tuple[Row, Dot]]:
-    """Those of the week, whose marks may cover each other, and those that come after it."""
+    """Return the one-off runs of the week and after it. Their marks may cover each other."""
     found = []
     for lane in lanes:
-        ctx, name = lane.row.ctx, lane.row.overview.name
+        ctx = lane.row.ctx
+        name = lane.row.overview.name
         later = ctx.store.activity.one_offs_from(ctx.project.id, name, week.end)
         found += [(lane.row, dot) for dot in (*lane.runs, *later) if dot.is_one_off]
     return sorted(found, key=lambda pair: pair[1].due_at)

@@ -3,8 +3,8 @@
 from routines_runner.cli.layout import Status, print_table
 from routines_runner.cli.output import quote, say, warn
 from routines_runner.models.records import ItemState
-from routines_runner.operations.dry_run import DryRun, ListedItem
 from routines_runner.system.text import counted, one_line
+from routines_runner.views.dry_run import DryRun, ListedItem
 
 
 def print_dry_run(dry_run: DryRun) -> None:

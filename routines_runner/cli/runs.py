@@ -112,7 +112,7 @@ def _print_answer(ctx: Context, run: Run) -> None:
 def _dry_run(ctx: Context, name: str, options: TriggerOptions, *, as_json: bool) -> None:
     # These would slow every other `trigger`.
     from routines_runner.cli.dry_run import print_dry_run
-    from routines_runner.operations.dry_run import dry_run_of
+    from routines_runner.views.dry_run import dry_run_of
 
     checked = manual_runs.check_order(ctx, name, options)
     warn(*checked.warnings)

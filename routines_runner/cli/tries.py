@@ -16,10 +16,10 @@ from routines_runner.definition.overrides import Overrides, read_option
 from routines_runner.errors import UsageError
 from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Run
-from routines_runner.operations import replays, tries
+from routines_runner.operations import tries
 from routines_runner.operations.projects import registered
 from routines_runner.store.context import Context
-from routines_runner.views import comparisons
+from routines_runner.views import comparisons, replays
 from routines_runner.views.json_views import comparison_json
 
 _USUAL_COUNT = 5

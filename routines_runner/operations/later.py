@@ -13,9 +13,9 @@ from routines_runner.messages.channels import alert_channels
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run, new_run_id
 from routines_runner.models.switch import Loop, Switch
-from routines_runner.operations import namesakes
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
+from routines_runner.operations.renaming import namesakes
 from routines_runner.operations.switches import arm
 from routines_runner.store.context import Context
 from routines_runner.system import clock

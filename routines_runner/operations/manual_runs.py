@@ -14,9 +14,9 @@ from routines_runner.models.outcomes import Status, cancelled
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import LONGEST_TEXT, Request, Run, new_run_id
 from routines_runner.models.triggers import Trigger
-from routines_runner.operations import namesakes
 from routines_runner.operations.authority import enclosing_run, inside_a_run
 from routines_runner.operations.projects import registered
+from routines_runner.operations.renaming import namesakes
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling.claim import start_ready
 from routines_runner.scheduling.end import end_run

@@ -2,9 +2,9 @@
 
 from routines_runner.errors import UsageError, command
 from routines_runner.models.replies import Speaker
-from routines_runner.operations import namesakes
 from routines_runner.operations.authority import require_the_owner
 from routines_runner.operations.projects import registered
+from routines_runner.operations.renaming import namesakes
 from routines_runner.operations.replies import checked_text
 from routines_runner.repo import notes
 from routines_runner.store.context import Context

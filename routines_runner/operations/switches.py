@@ -19,10 +19,11 @@ from routines_runner.models.outcomes import Status
 from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Loop, OffReason, Switch
-from routines_runner.operations import namesakes, projects, teams
+from routines_runner.operations import projects, teams
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.consent import UNSEEN, Consent, require_consent
 from routines_runner.operations.projects import registered
+from routines_runner.operations.renaming import namesakes
 from routines_runner.repo.default_branch import ask_the_remote, default_branch
 from routines_runner.scheduling import breaker, lifespan
 from routines_runner.scheduling.end import switch_off
@@ -146,7 +147,8 @@ def arm(
 
     Only `switch_on` may call it for a file. A new loop has none: its powers are those just typed.
     """
-    ctx, start = ctx.in_checkout(None), ctx.now.replace(microsecond=0)
+    ctx = ctx.in_checkout(None)
+    start = ctx.now.replace(microsecond=0)
     cadence = triggers.cadence.started(start, ctx.project.seed_for(routine.name))
     switch = Switch(
         project=ctx.project.id,

@@ -10,9 +10,9 @@ from routines_runner.definition.problems import Level
 from routines_runner.definition.rewriting import obstacle, with_value
 from routines_runner.engines import ENGINES
 from routines_runner.errors import UsageError
-from routines_runner.operations import replays, routine_files, tries
+from routines_runner.operations import routine_files, tries
 from routines_runner.store.context import Context
-from routines_runner.views import descriptions, drafts, lookup
+from routines_runner.views import descriptions, drafts, lookup, replays
 from routines_runner.views.effects import effect_of
 from routines_runner.views.pages import editor, rows
 from routines_runner.views.pages.diffs import PAGE_LINES, read_diff

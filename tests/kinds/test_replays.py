@@ -5,11 +5,11 @@ import signal
 import pytest
 from msgspec.structs import replace
 
-from routines_runner.operations import replays, tries
+from routines_runner.operations import tries
 from routines_runner.operations.projects import open_project
 from routines_runner.supervisor.caller import is_over
 from routines_runner.system import paths, processes
-from routines_runner.views import comparisons
+from routines_runner.views import comparisons, replays
 from tests.proposals.job import worktrees
 from tests.support.agent_clis import sent_to_the_model
 from tests.support.waiting import eventually

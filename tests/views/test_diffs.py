@@ -6,10 +6,13 @@ from routines_runner.repo import diffs
 from routines_runner.repo.git import git_of
 from routines_runner.views.pages.diffs import read_diff
 from tests.cli.test_queries import on_a_terminal
+from tests.support.world import World
 
 
 @pytest.fixture
-def diff(world):
+def diff(repo):
+    world = World(repo)
+
     def diff(before, after, most_lines=100):
         old, new = world.repo.commit(before), world.repo.commit(after)
         return read_diff(diffs.patch(git_of(world.project), old, new), most_lines)

@@ -14,14 +14,14 @@ from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
 from routines_runner.system.files import identity
 
-_ZONE_FILE = "/etc/localtime"
+ZONE_FILE = "/etc/localtime"
 
 _log = logging.getLogger(__name__)
 
 
 def fingerprint() -> object:
     """Return a value that changes with the zone, which a process reads only once."""
-    return identity(_ZONE_FILE, dated=True)
+    return identity(ZONE_FILE, dated=True)
 
 
 def follow(store: Store, settings: Settings, now: datetime) -> None:

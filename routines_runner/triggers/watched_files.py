@@ -24,8 +24,8 @@ _UNWATCHED = (f"{LOGS_FOLDER}/", f"{REPORTS_FOLDER}/", ".git/")
 SLOW_SCAN = 0.05  # seconds of processor time
 MOST_FOLDERS = 5000  # inotify's limit is for all of a user's programs, and can be 8,192
 # The wait for the next scan, as a multiple of what the last one took.
-_REST = 50
-_REST_AFTER_A_NEW_FOLDER = 2
+REST_FACTOR = 50
+_REST_FACTOR_AFTER_A_NEW_FOLDER = 2
 
 
 class WatchedFiles:
@@ -48,7 +48,7 @@ class WatchedFiles:
     def look(self, project: Project, patterns: tuple[str, ...]) -> bool:
         """Bring the stamps up to date. Return whether anything has changed, or may yet show."""
         changed = self._look_at_reported(project.root, patterns)
-        rest = _REST_AFTER_A_NEW_FOLDER if self._folders_changed else _REST
+        rest = _REST_FACTOR_AFTER_A_NEW_FOLDER if self._folders_changed else REST_FACTOR
         if self._events and time.monotonic() < self._scanned_at + rest * self._scan_seconds:
             return changed or self._folders_changed
         before = self.stamps

@@ -25,7 +25,8 @@ def ending_as(repo, name, reason):
 
 
 def test_one_daemon_serves_every_project_without_drift(repo, tmp_path):
-    projects, pids = (repo, Repo.create(tmp_path / "other")), set()
+    projects = (repo, Repo.create(tmp_path / "other"))
+    pids = set()
     for project in projects:
         project.routine("tick", command="pwd", frequency="1s")
         project.routines("enable", "tick", "--no-warmup")
@@ -63,28 +64,6 @@ def test_start_stop_restart_and_status(repo):
     assert repo.json("daemon", "status")["pid"] is None
 
 
-def test_the_pool_of_8_has_a_queue_and_a_busy_routine_overlaps(repo):
-    world = World(repo)
-    for number in range(10):
-        world.arm(f"job{number}")
-    world.advance(hours=1)
-    assert [world.verdicts(f"job{n}") for n in range(10)] == [["running"]] * 8 + [["queued"]] * 2
-    world.advance(hours=1)
-    assert world.verdicts("job0") == ["running", "skipped (overlap)"]
-    assert world.verdicts("job9") == ["queued", "skipped (overlap)"]
-    world.finish(name="job0")
-    world.advance(seconds=1)
-    assert (world.verdicts("job8")[0], world.verdicts("job9")[0]) == ("running", "queued")
-
-
-def test_concurrency_lets_that_many_runs_overlap(repo):
-    world = World(repo)
-    world.arm(concurrency=2)
-    for _ in range(3):
-        world.advance(hours=1)
-    assert world.verdicts() == ["running", "running", "skipped (overlap)"]
-
-
 def test_the_daemon_starts_a_queued_run_when_a_slot_is_free(repo, home):
     configure("max_parallel = 1")
     for name in ("first", "second"):
@@ -114,7 +93,8 @@ def test_the_registry_follows_files_also_across_a_checkout(repo):
 
 
 def test_each_way_of_breaking_gives_a_run_that_names_the_fix_and_the_daemon_goes_on(repo, tmp_path):
-    moved, blocked = Repo.create(tmp_path / "moved"), Repo.create(tmp_path / "blocked")
+    moved = Repo.create(tmp_path / "moved")
+    blocked = Repo.create(tmp_path / "blocked")
     blocked.write("documents", "")
     for project, name in ((repo, "gone"), (repo, "invalid"), (moved, "job"), (blocked, "job")):
         project.routine(name, command="true", frequency="2s")

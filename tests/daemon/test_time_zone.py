@@ -47,7 +47,7 @@ def test_a_time_that_passed_on_the_way_is_caught_up(travel):
 
 def test_the_daemon_starts_again_when_the_zone_is_set(tmp_path, run_daemon):
     (link := tmp_path / "localtime").touch()
-    patch = f"from routines_runner.daemon import time_zone; time_zone._ZONE_FILE = {str(link)!r}"
+    patch = f"from routines_runner.daemon import time_zone; time_zone.ZONE_FILE = {str(link)!r}"
     argv = [sys.executable, "-P", "-c", f"{patch}; import routines_runner.daemon.__main__"]
     daemon = run_daemon(argv)
     link.unlink()

@@ -202,7 +202,12 @@ def test_a_message_is_one_short_clean_line(folder):
         ("session: continue\ncommand: make", "cannot honour `session`"),
     ],
 )
-def test_keys_for_a_conversation_say_what_is_wrong_with_them(repo, keys, message):
-    repo.write(".claude/routines/r.md", f"---\n{keys}\n---\nWork.")
-    [problem] = repo.json("check", code=None)
-    assert message in problem["message"]
+def test_keys_for_a_conversation_say_what_is_wrong_with_them(folder, keys, message):
+    [problem] = folder.keys(keys).problems
+    assert message in problem.message
+
+
+def test_of_several_unknown_fields_the_first_is_named(folder):
+    fields = ", ".join(f"{letter}: x" for letter in "qabcdefgh")
+    [error] = folder.keys(f"sandbox: {{{fields}}}").errors
+    assert error.message.startswith("sandbox: 'q' is not known here")

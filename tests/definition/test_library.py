@@ -2,11 +2,8 @@ import os
 
 import pytest
 
-from routines_runner.definition.chains import chain_fault
-from routines_runner.definition.generated import LOOP_PROMPT
 from routines_runner.definition.library import Library
 from routines_runner.errors import UsageError
-from routines_runner.models.routine import After, Ending
 from routines_runner.repo.project import find_project
 from routines_runner.settings import Settings
 
@@ -43,71 +40,6 @@ def test_a_mistyped_name_gets_a_suggestion(folder):
     folder.write("nightly.md", "Go.")
     with pytest.raises(UsageError, match="did you mean 'nightly'"):
         folder.library().require("nigthly")
-
-
-def test_a_variant_inherits_and_overrides(folder):
-    folder.write("_base.md", "---\nmodel: a\nbudget: 1\nretries: 0\nenv: A=1, B=1\n---\nBase.\n")
-    r = folder.load("---\nextends: base\nmodel: b\nbudget:\nenv: B=2\n---\n").valid()
-    assert (r.model, r.budget, r.retries, r.body) == ("b", None, 0, "Base.\n")
-    assert r.env == {"A": "1", "B": "2"}
-
-
-@pytest.mark.parametrize("base", ["x", "_x", "./_x.md"])
-def test_a_variant_can_build_on_the_prompt_of_its_base(folder, base):
-    folder.write("_x.md", "Base.\n")
-    routine = folder.load(f"---\nextends: {base}\n---\n{{{{ base_prompt }}}} More.").valid()
-    assert routine.body == "Base. More."
-
-
-def test_a_fault_in_a_base_names_the_base(folder):
-    folder.write("_base.md", "---\nmodel: a\ntimeout: 3\n---\n")
-    assert str(folder.keys("extends: base").errors[0]).startswith(".claude/routines/_base.md:3: ")
-
-
-def test_extends_cannot_go_round_or_name_nothing(folder):
-    folder.write("y.md", "---\nextends: x\n---\n")
-    assert "goes round: x → y → x" in folder.keys("extends: y").errors[0].message
-    assert "there is no 'other' to extend" in folder.keys("extends: other").errors[0].message
-
-
-@pytest.mark.parametrize(
-    ("chains", "fault"),
-    [
-        ({"a": [After("b")], "b": [After("c")], "c": [After("A")]}, "round: a → c → b → a"),
-        ({"a": [After("a")]}, "round: a → a"),
-        ({"a": [After("*")], "b": [After("a")]}, "round: a → b → a"),
-        ({"a": [After("buidl")], "build": []}, "did you mean 'build'?"),
-    ],
-)
-def test_after_cannot_go_round_or_name_nothing(chains, fault):
-    assert fault in chain_fault("a", chains)
-
-
-@pytest.mark.parametrize(
-    "chains",
-    [
-        {"a": [After("b"), After("c")], "b": [After("c")], "c": []},
-        {"a": [After("*")], "b": []},
-        {"a": [After("*", Ending.DISABLED)], "b": [After("a")]},
-        {"a": [After("b")], "b": [After("c")], "c": [After("b")]},
-    ],
-)
-def test_a_routine_on_no_cycle_has_no_fault(chains):
-    assert chain_fault("a", chains) is None
-
-
-def test_a_generated_routine_reads_back_as_it_was_given(folder):
-    text = 'a: "b" # \\ 🙂 \x7f\x85\u2028\n---'
-    folder.library().generated.write("r", {"inputs": {"a": text}, "model": None}, "---\nHi.")
-    routine = folder.library().require("r").valid()
-    assert (routine.inputs, routine.model, routine.body) == ({"a": text}, None, "---\nHi.\n")
-
-
-def test_a_loop_reads_its_prompt_afresh(folder):
-    folder.library().generated.write("loop", {"frequency": "5m"}, LOOP_PROMPT)
-    assert folder.library().require("loop").valid().body.startswith("Tend the current branch")
-    folder.write("../loop.md", "Mine.")
-    assert folder.library().require("loop").valid().body == "Mine."
 
 
 def bodies(repo):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from routines_runner.daemon.routine_watcher import RoutineWatcher
 from routines_runner.operations import switches
 from routines_runner.sandbox.checkout import protected
 from tests.support.repo import Repo
+from tests.support.waiting import eventually
 from tests.support.world import World, configure
 
 
@@ -92,7 +92,8 @@ def test_a_rename_reaches_every_project_that_uses_it(repo, mine, tmp_path):
     file = mine("job")
     here, there, own = (World(r) for r in (repo, *(Repo.create(tmp_path / n) for n in "ab")))
     own.arm("job")
-    arm(here), arm(there)
+    arm(here)
+    arm(there)
     repo.routines("rename", "job", "chore")
     assert [f.name for f in file.parent.iterdir()] == ["chore.md"]
     on = [
@@ -101,13 +102,21 @@ def test_a_rename_reaches_every_project_that_uses_it(repo, mine, tmp_path):
     assert on == [["chore"], ["chore"], ["job"]]
 
 
-def test_the_daemon_sees_an_edit_and_a_sandbox_cannot_make_one(repo, mine, home):
-    world, watcher, file = World(repo), RoutineWatcher(), mine("job")
-    watcher._scan([world.project])
-    before = watcher.fingerprints
-    mine("job", body="Do something else.")
-    watcher._scan([world.project])
-    assert watcher.fingerprints != before
+def test_the_registry_follows_an_edit(repo, mine):
+    mine("job", "frequency: 1h\ncommand: pwd")
+    repo.routines("enable", "job", "--no-warmup")
+    registry = repo.root / "documents/routine_logs/REGISTRY.md"
+    eventually(registry.exists)
+    for _ in range(2):  # the first edits may ride on the rewrites that `enable` brings about
+        mine("job", "frequency: 1h\ncommand: pwd\ntimeout: soon")
+        eventually(lambda: "invalid" in registry.read_text(), patience=20)
+        mine("job", "frequency: 1h\ncommand: pwd")
+        eventually(lambda: "invalid" not in registry.read_text(), patience=20)
+
+
+def test_a_sandbox_cannot_edit_it(repo, mine, home):
+    world = World(repo)
+    file = mine("job")
     arm(world)
     world.advance(hours=1)
     plan = world.store.plans.get(world.launched[0].id)

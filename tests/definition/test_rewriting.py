@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from routines_runner.definition.line_ends import encoded_like, plain_text
 from routines_runner.definition.rewriting import (
     obstacle,
+    with_name_changed,
     with_prompt,
     with_value,
     written_prompt,
@@ -97,10 +98,26 @@ def test_whatever_is_typed_reads_back_and_costs_no_other_key_or_comment(edit, wo
         assert (comment in changed) == (comment in text)
 
 
-def test_a_new_key_goes_last_and_cannot_bring_another():
-    assert (
-        with_value("\n---\n  a: b\n---\nGo.", "model", "c") == "\n---\n  a: b\n  model: c\n---\nGo."
-    )
+@pytest.mark.parametrize(
+    ("keys", "changed"),
+    [
+        ("after: [team-a, team-ab]  # team-a", "after: [new, team-ab]  # team-a"),
+        ("after:\n  - routine: Team-A\n    on: failed", "after:\n  - routine: new\n    on: failed"),
+        ("after: {on: failed,routine: team-a}", "after: {on: failed,routine: new}"),
+        ("extends: ./team/a.md\nmodel: team-a", "extends: new\nmodel: team-a"),
+    ],
+)
+def test_a_new_name_replaces_only_whole_mentions_in_the_given_keys(keys, changed):
+    text = with_name_changed(file_with(keys), ("after", "extends"), "team-a", "new")
+    assert text == file_with(changed)
+
+
+def test_a_new_key_goes_last():
+    text = with_value("\n---\n  a: b\n---\nGo.", "model", "c")
+    assert text == "\n---\n  a: b\n  model: c\n---\nGo."
+
+
+def test_a_value_cannot_bring_another_key():
     assert with_value("Go.", "model", "a\nagent: b") == '---\nmodel: "a agent: b"\n---\nGo.'
 
 

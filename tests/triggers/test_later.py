@@ -48,7 +48,7 @@ def test_times_are_read_as_people_say_them(text, meaning):
     assert when(text) == f"2027-{meaning}"
 
 
-def test_the_hour_that_a_clock_change_repeats():
+def test_a_time_in_the_hour_that_a_clock_change_repeats_is_the_next_to_come():
     assert when("in three hours", BEFORE_AUTUMN) == "2027-11-07T01:30-05:00"
     assert when("1:30am", BEFORE_AUTUMN) == "2027-11-07T01:30-04:00"
     assert when("1:30am", "2027-11-07T01:10-05:00") == "2027-11-07T01:30-05:00"

@@ -35,7 +35,8 @@ def test_without_catch_up_a_run_that_is_a_moment_late_still_runs(world):
 
 def test_a_clock_set_back_repeats_nothing(world):
     world.arm(frequency="hourly")
-    world.run_once(), world.run_once()
+    world.run_once()
+    world.run_once()
     world.advance(hours=-2)
     world.advance(hours=1)
     world.advance(hours=1)
@@ -105,3 +106,25 @@ def test_a_run_that_was_queued_before_the_downtime_obeys_catch_up(world):
     world.finish(name="first")
     world.advance(days=10, minutes=30)
     assert world.verdicts() == ["skipped (missed)"] * 2
+
+
+def test_a_due_time_is_skipped_while_the_last_runs_or_waits_for_one_of_the_8_slots(repo):
+    world = World(repo)
+    for number in range(10):
+        world.arm(f"job{number}")
+    world.advance(hours=1)
+    assert [world.verdicts(f"job{n}") for n in range(10)] == [["running"]] * 8 + [["queued"]] * 2
+    world.advance(hours=1)
+    assert world.verdicts("job0") == ["running", "skipped (overlap)"]
+    assert world.verdicts("job9") == ["queued", "skipped (overlap)"]
+    world.finish(name="job0")
+    world.advance(seconds=1)
+    assert (world.verdicts("job8")[0], world.verdicts("job9")[0]) == ("running", "queued")
+
+
+def test_concurrency_lets_that_many_runs_overlap(repo):
+    world = World(repo)
+    world.arm(concurrency=2)
+    for _ in range(3):
+        world.advance(hours=1)
+    assert world.verdicts() == ["running", "running", "skipped (overlap)"]

@@ -44,18 +44,25 @@ def _unwrapped(command: str) -> str:
 
 
 def _redirected(commands: Iterable[str]) -> Iterator[str]:
-    """After a `cd`, only an absolute path is certain."""
+    """Yield the files that one shell's commands redirect to.
+
+    After a `cd`, only an absolute path is certain.
+    """
     moved = False
     for command in commands:
         for word, following in pairwise(_words(command)):
-            moved = moved or word in ("cd", "pushd")
+            if word in ("cd", "pushd"):
+                moved = True
             name = following.strip("\"'")
             if word in _REDIRECTIONS and (name.startswith("/") or not moved):
                 yield name
 
 
 def _words(command: str) -> list[str]:
-    """With their quotes on, so that a quoted `>` is no redirection. A here-document is left out."""
+    """Split a command into words, up to any here-document.
+
+    The quotes stay on, so that a quoted `>` is no redirection.
+    """
     lexer = shlex.shlex(command, punctuation_chars=True)
     lexer.whitespace_split = True
     try:

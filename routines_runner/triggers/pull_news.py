@@ -36,16 +36,15 @@ class News(Struct, frozen=True):
 def new_comments(
     ctx: Context, proposal: Proposal, pull: PullRequest, details: Details, handled: Collection[str]
 ) -> News:
-    """As many as fit in one reply. The rest are found again the next time."""
-    may_write, keys, texts = cache(pull.may_write), list[str](), list[str]()
+    """Return as many new comments as fit in one reply. The rest are found the next time."""
+    may_write = cache(pull.may_write)
+    keys: list[str] = []
+    texts: list[str] = []
     for comment in pull.comments():
         if comment.node_id in handled:
             continue
         user = comment.user
-        is_own = comment.is_by_a_routine or (
-            user == details.user and _agent_was_commenting(ctx, proposal, comment.at)
-        )
-        if user and user.type == "User" and not is_own and may_write(user.login):
+        if user and _is_by_a_person(ctx, proposal, details, comment) and may_write(user.login):
             text = _with_author(comment, user.login)
             if texts and sum(map(len, texts)) + len(text) > LONGEST_TEXT:
                 break
@@ -54,12 +53,26 @@ def new_comments(
     return News(tuple(keys), "\n\n".join(texts))
 
 
+def _is_by_a_person(ctx: Context, proposal: Proposal, details: Details, comment: Comment) -> bool:
+    if comment.user is None or comment.user.type != "User" or comment.is_by_a_routine:
+        return False
+    if comment.user == details.user:
+        return not _agent_was_commenting(ctx, proposal, comment.at)
+    return True
+
+
 def failed_checks(pull: PullRequest, commit: str, handled: Collection[str], now: datetime) -> News:
-    """A commit is dealt with once, so this waits a while for all of its checks to end."""
-    checks = [] if commit in handled else pull.checks(commit)
+    """Return the commit's failed checks, with their logs.
+
+    A commit is dealt with once, so this waits a while for all of its checks to end.
+    """
+    if commit in handled:
+        return News()
+    checks = pull.checks(commit)
     failed = [check for check in checks if check.failed]
     overdue = any(check.ended_at and now - check.ended_at > _PATIENCE for check in failed)
-    if not failed or not (overdue or all(check.ended_at for check in checks)):
+    all_ended = all(check.ended_at for check in checks)
+    if not failed or not (all_ended or overdue):
         return News()
     logs = [f"## {one_line(check.name)}\n{_end_of_log(pull, check)}" for check in failed[:_LOGS]]
     if others := [check.name for check in failed[_LOGS:]]:
@@ -70,7 +83,7 @@ def failed_checks(pull: PullRequest, commit: str, handled: Collection[str], now:
 
 
 def _agent_was_commenting(ctx: Context, proposal: Proposal, at: datetime) -> bool:
-    """An agent that has `gh` can comment by itself, under the owner's name and unsigned."""
+    """Whether an agent commented at that time, as `gh` lets it do under the owner's name."""
     runs = ctx.store.runs.under_way_since(proposal.project, at - _CLOCK_SKEW)
     suspects = (run for run in runs if run.was_under_way(at, _CLOCK_SKEW))
     calls = (call for run in suspects for call in tool_calls.read(run))
@@ -78,11 +91,14 @@ def _agent_was_commenting(ctx: Context, proposal: Proposal, at: datetime) -> boo
 
 
 def _with_author(comment: Comment, login: str) -> str:
-    """Every line is quoted, so that none can pass for the heading of someone else's comment."""
-    line = comment.line or comment.original_line
-    place = f" on {one_line(comment.path)}{f':{line}' if line else ''}" if comment.path else ""
+    """Return the comment below its author. Every line is quoted, so none can pose as another's."""
+    heading = login
+    if comment.path:
+        heading += f" on {one_line(comment.path)}"
+        if number := comment.line or comment.original_line:
+            heading += f":{number}"
     lines = clean(comment.body or "").strip().split("\n")
-    return "\n".join([f"{login}{place}:", *(f"> {each}" for each in lines)])
+    return "\n".join([f"{heading}:", *(f"> {line}" for line in lines)])
 
 
 def _end_of_log(pull: PullRequest, check: Check) -> str:
@@ -96,4 +112,5 @@ def _end_of_log(pull: PullRequest, check: Check) -> str:
     before, error_mark, after = log.rpartition("##[error]")
     if error_mark:
         log = before + error_mark + after.partition("\n")[0]
-    return tail(_TIMESTAMP.sub("", tail(log, 4 * _LOG_BYTES)), _LOG_BYTES).strip()
+    log = _TIMESTAMP.sub("", tail(log, 4 * _LOG_BYTES))
+    return tail(log, _LOG_BYTES).strip()

@@ -20,13 +20,19 @@ def new_reply(
     check_logs: str | None = None,
     news: tuple[str, ...] = (),
 ) -> Run:
-    """It has that run's item and data, and starts where the pending proposal did."""
+    """Return a run that replies to another. It is not stored yet.
+
+    It has that run's item and data, and starts where the pending proposal did.
+    """
     proposal = pending_proposal(ctx, to)
-    asked, made = to.request, ((proposal and ctx.store.runs.get(proposal.run)) or to).request
-    if proposal is None and _was_reviewed(ctx, to):
-        made = Request()  # its commit may hold another routine's work, which was turned down too
-    session = next((turn for turn in reversed(ctx.store.runs.thread(to)) if turn.session_id), None)
-    worker, engine = (session.worker, session.engine) if session else (None, None)
+    asked = to.request
+    made = _request_to_start_from(ctx, to, proposal)
+    worker = None
+    engine = None
+    for turn in ctx.store.runs.thread(to):
+        if turn.session_id:  # the last such turn has the session to resume
+            worker = turn.worker
+            engine = turn.engine
     url = proposal.pull_request if proposal else None
     said = to_show(Reply(to.id, speaker, text, check_logs, url, worker, engine, news))
     request = Request(
@@ -45,9 +51,20 @@ def new_reply(
     return replace(run, thread=to.thread_id)
 
 
+def _request_to_start_from(ctx: Context, to: Run, proposal: Proposal | None) -> Request:
+    if proposal:
+        author = ctx.store.runs.get(proposal.run) or to
+        return author.request
+    if _was_reviewed(ctx, to):
+        return Request()  # its commit may hold another routine's work, which was turned down too
+    return to.request
+
+
 def _was_reviewed(ctx: Context, run: Run) -> bool:
     latest = ProposalBranch.of(ctx, run).latest()
-    return any(latest and turn.id == latest.run for turn in ctx.store.runs.thread(run))
+    if latest is None:
+        return False
+    return any(turn.id == latest.run for turn in ctx.store.runs.thread(run))
 
 
 def pending_proposal(ctx: Context, run: Run) -> Proposal | None:
@@ -55,14 +72,13 @@ def pending_proposal(ctx: Context, run: Run) -> Proposal | None:
 
 
 def author_of(ctx: Context, proposal: Proposal) -> Run | None:
-    """The run that last changed it. If the history has lost that, the routine's latest."""
-    runs = ctx.store.runs
-    return runs.get(proposal.run) or runs.last_to_answer(
-        proposal.project, proposal.routine, proposal.item
-    )
+    """Return the run that last changed it or, if the history has lost that, the latest."""
+    if run := ctx.store.runs.get(proposal.run):
+        return run
+    return ctx.store.runs.last_to_answer(proposal.project, proposal.routine, proposal.item)
 
 
 def latest_turn(ctx: Context, run: Run) -> Run:
-    """The last run of its thread that has started."""
+    """Return the last run of its thread that has started."""
     turns = reversed(ctx.store.runs.thread(run))
     return next((turn for turn in turns if turn.as_it_ran.started_at), run)

@@ -108,8 +108,7 @@ def test_a_run_that_was_queued_before_the_downtime_obeys_catch_up(world):
     assert world.verdicts() == ["skipped (missed)"] * 2
 
 
-def test_a_due_time_is_skipped_while_the_last_runs_or_waits_for_one_of_the_8_slots(repo):
-    world = World(repo)
+def test_a_due_time_is_skipped_while_the_last_runs_or_waits_for_one_of_the_8_slots(world):
     for number in range(10):
         world.arm(f"job{number}")
     world.advance(hours=1)
@@ -122,8 +121,7 @@ def test_a_due_time_is_skipped_while_the_last_runs_or_waits_for_one_of_the_8_slo
     assert (world.verdicts("job8")[0], world.verdicts("job9")[0]) == ("running", "queued")
 
 
-def test_concurrency_lets_that_many_runs_overlap(repo):
-    world = World(repo)
+def test_concurrency_lets_that_many_runs_overlap(world):
     world.arm(concurrency=2)
     for _ in range(3):
         world.advance(hours=1)

@@ -34,15 +34,24 @@ def choose_path(project: Project, routine: str, now: datetime, taken: Collection
 
 
 def file_of(run: Run) -> Path | None:
-    """Return the run's log, or its copy in the state folder if the log was deleted."""
-    files = (find(run.log) for find in (Path, _copy_of) if run.log)
-    return next((file for file in files if file.exists()), None)
+    """Return the run's log, or its copy in the state folder if the log is gone."""
+    if not run.log:
+        return None
+    for file in (Path(run.log), _copy_of(run.log)):
+        if _is_plain_file(file):
+            return file
+    return None
+
+
+def _is_plain_file(file: Path) -> bool:
+    """Return whether it is a file and no link. A run in the checkout can put one there."""
+    return file.is_file() and not file.is_symlink()
 
 
 def keep_copy(path: str | None) -> None:
     """Link a log into the state folder, where `git clean` does not reach. Across disks, copy it."""
     with suppress(OSError):
-        if path and Path(path).is_file() and not _is_copied(path):
+        if path and _is_plain_file(Path(path)) and not _is_copied(path):
             paths.state_folder("logs")
             _copy_of(path).unlink(missing_ok=True)
             try:

@@ -14,7 +14,7 @@ from routines_runner.definition.document import parse_document
 from routines_runner.definition.keys import read_keys
 from routines_runner.errors import JSON_ERRORS, UsageError, did_you_mean
 from routines_runner.operations import catalog, routine_files
-from routines_runner.sandbox import trial
+from routines_runner.sandbox import diagnosis
 from routines_runner.store.context import Context
 from routines_runner.system.files import write_atomically
 from routines_runner.views import files
@@ -43,7 +43,7 @@ def templates() -> list[Template]:
 
 def sandbox_trouble(ctx: Context, template: str) -> str | None:
     """Say what to do, if the template needs the sandbox and that does not work here."""
-    return trial.trouble(ctx.settings) if _keys_of(template).get("sandbox") else None
+    return diagnosis.trouble(ctx.settings) if _keys_of(template).get("sandbox") else None
 
 
 def _keys_of(template: str) -> dict[str, Any]:

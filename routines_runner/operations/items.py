@@ -6,7 +6,7 @@ from routines_runner.models.runs import Item, Request, Run
 from routines_runner.operations.manual_runs import queue_manual, reach_the_fleet
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller
-from routines_runner.system.hiding import whole
+from routines_runner.system.hiding import revealed_in_full
 from routines_runner.system.text import one_line
 from routines_runner.views.lookup import require_file, routine_name
 
@@ -44,7 +44,7 @@ def queue_redo(ctx: Context, name: str, item: Item, caller: Caller) -> Run:
     routine = require_file(ctx, name).valid()
     if not routine.for_each:
         raise UsageError(f"{routine.name} no longer has `for_each`, so it takes no item")
-    request = Request(item=whole(item), screened=True, force=True)
+    request = Request(item=revealed_in_full(item), screened=True, force=True)
     if routine.runs_on:
         reach_the_fleet(ctx)  # now, since a daemon cannot start during the transaction
     with ctx.store.transaction():

@@ -9,7 +9,7 @@ from routines_runner.operations.replies import checked_text
 from routines_runner.repo import notes
 from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark, RoutineKey
-from routines_runner.system.hiding import hidden, whole
+from routines_runner.system.hiding import hidden, revealed_in_full
 from routines_runner.system.text import clean
 from routines_runner.team.exchange import share
 from routines_runner.views.lookup import project_and_routine, routine_name
@@ -22,7 +22,7 @@ def read_notes(ctx: Context, name: str) -> str:
 
 def notes_to_edit(ctx: Context, name: str) -> str:
     """With their secrets, which saving would otherwise lose."""
-    return clean(whole(_stored_notes(ctx, name)))
+    return clean(revealed_in_full(_stored_notes(ctx, name)))
 
 
 def replace_notes(ctx: Context, name: str, text: str) -> None:
@@ -39,7 +39,7 @@ def read_guidance(ctx: Context, name: str) -> str:
 
 def guidance_to_edit(ctx: Context, name: str) -> str:
     """With its secrets, which saving would otherwise lose."""
-    return whole(_stored_guidance(ctx, name))
+    return revealed_in_full(_stored_guidance(ctx, name))
 
 
 def replace_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> None:

@@ -21,7 +21,7 @@ from routines_runner.repo.git import git_of
 from routines_runner.run.attempt import execute
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.meter import AllowanceMeter
-from routines_runner.sandbox import cache, promises, runtime, trial
+from routines_runner.sandbox import cache, diagnosis, promises, runtime
 from routines_runner.settings import Settings, load_settings
 from routines_runner.system import clock
 from routines_runner.system.programs import run_program
@@ -37,7 +37,7 @@ def install() -> str:
 
 
 def require_working() -> None:
-    if trouble := trial.trouble(load_settings()):
+    if trouble := diagnosis.trouble(load_settings()):
         raise runtime.SandboxError(trouble)
 
 

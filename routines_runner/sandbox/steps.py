@@ -15,6 +15,7 @@ from routines_runner.repo.worktree import Worktree
 from routines_runner.sandbox import (
     cache,
     checkout,
+    diagnosis,
     engine_needs,
     environment,
     git_guard,
@@ -22,7 +23,6 @@ from routines_runner.sandbox import (
     reach,
     record,
     runtime,
-    trial,
 )
 from routines_runner.sandbox.launch import Command, Launcher, Policy
 from routines_runner.system.paths import expanded
@@ -121,7 +121,7 @@ class Sandbox:
         result = self._launcher.result()
         if result.started or stopped:
             return result.refused
-        if trouble := trial.trouble(self._plan.settings, self._search_path):
+        if trouble := diagnosis.trouble(self._plan.settings, self._search_path):
             raise runtime.SandboxError(trouble)
         cause = result.error or "the log says why"
         raise runtime.SandboxError(f"the sandbox did not start: {cause}")

@@ -45,7 +45,7 @@ def hidden(value: Value) -> Value:
     return with_prose(value, _hide)
 
 
-def whole(value: Value) -> Value:
+def revealed_in_full(value: Value) -> Value:
     """Return it `revealed`, to be edited or stored again. Raises if the keychain is locked."""
     require_revealable(value)
     return revealed(value)

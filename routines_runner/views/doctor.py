@@ -19,7 +19,7 @@ from routines_runner.repo.git import git_trouble
 from routines_runner.repo.project import absence
 from routines_runner.repo.worktree import Worktree
 from routines_runner.run.variables import engine_environment
-from routines_runner.sandbox import trial
+from routines_runner.sandbox import diagnosis
 from routines_runner.scheduling.allocate import describe_pause
 from routines_runner.scheduling.overview import Overview, Overviews, State
 from routines_runner.settings import Settings
@@ -207,7 +207,7 @@ def _sandbox(settings: Settings, routines: list[Overview]) -> Iterator[Finding]:
         return
     search_paths = {r.switch.search_path for r in users if r.switch and r.enabled}
     level = Health.PROBLEM if search_paths or settings.sandbox else Health.NOTE
-    for trouble in {trial.trouble(settings, path) for path in search_paths or [""]}:
+    for trouble in {diagnosis.trouble(settings, path) for path in search_paths or [""]}:
         yield Finding(level if trouble else Health.OK, "sandbox", trouble or "it starts")
 
 

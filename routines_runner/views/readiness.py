@@ -20,7 +20,7 @@ from routines_runner.proposals.base import base_of
 from routines_runner.repo import branches, remotes
 from routines_runner.repo.git import git_of, git_trouble
 from routines_runner.run.secrets import from_keychain
-from routines_runner.sandbox import trial
+from routines_runner.sandbox import diagnosis
 from routines_runner.store.context import Context
 from routines_runner.system.paths import expanded
 from routines_runner.system.secrets import secrets_by_name
@@ -186,7 +186,7 @@ class Readiness:
 
     @cached_property
     def _sandbox_trouble(self) -> str | None:
-        return trial.trouble(self._ctx.settings)
+        return diagnosis.trouble(self._ctx.settings)
 
     @cached_property
     def _git_trouble(self) -> str | None:

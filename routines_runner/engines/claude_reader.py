@@ -16,7 +16,7 @@ from routines_runner.engines.reader import (
     Event,
     EventReader,
     Failure,
-    Kind,
+    Label,
     cap_reached,
     is_overload,
     tool_call,
@@ -80,10 +80,10 @@ class ClaudeReader(EventReader):
                 self._remedy_by_call[event["tool_use_id"]] = _remedy_for(event)
             case "system", "api_retry":
                 cause = f"{event.get('error')}, status {event.get('error_status')}"
-                yield Kind.NOTE, f"The request failed ({cause}); the CLI tries again."
+                yield Label.NOTE, f"The request failed ({cause}); the CLI tries again."
             case "system", "model_fallback":
                 self.ran_on(event["fallback_model"], event.get("original_model"))
-                yield Kind.NOTE, f"Fell back to the model {event['fallback_model']}."
+                yield Label.NOTE, f"Fell back to the model {event['fallback_model']}."
             case "assistant", _:
                 self.finished = False
                 self._api_error = event.get("error")
@@ -240,7 +240,7 @@ class ClaudeReader(EventReader):
             if block.get("is_error"):
                 self._note_hook_refusal(block, text)
                 text = f"error: {text}"
-            yield Kind.RESULT, text
+            yield Label.RESULT, text
 
     def _note_hook_refusal(self, block: Event, error: str) -> None:
         if re.match(r"PreToolUse:\S+ hook", error):
@@ -272,6 +272,6 @@ def _remedy_for(denial: Event) -> str:
 def _said(blocks: list[Event]) -> Iterator[Entry]:
     for block in blocks:
         if block["type"] == "text":
-            yield Kind.TEXT, block["text"]
+            yield Label.TEXT, block["text"]
         elif block["type"] == "tool_use":
             yield tool_call(block["name"], block["input"])

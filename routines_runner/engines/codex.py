@@ -25,7 +25,7 @@ from routines_runner.engines.reader import (
     Event,
     EventReader,
     Failure,
-    Kind,
+    Label,
     Reader,
     tool_call,
 )
@@ -178,7 +178,7 @@ class CodexReader(EventReader):
                     self.ran_on(rerouted[2], instead_of=rerouted[1])
                 yield from _outcome(event["item"])
             case "error":  # also announces a retry
-                yield Kind.NOTE, event["message"]
+                yield Label.NOTE, event["message"]
             case "turn.failed":
                 self._error = event["error"]["message"]
                 self.finished = True
@@ -276,13 +276,13 @@ def _call(item: Event) -> Iterator[Entry]:
 def _outcome(item: Event) -> Iterator[Entry]:
     match item["type"]:
         case "agent_message":
-            yield Kind.TEXT, item["text"]
+            yield Label.TEXT, item["text"]
         case "error":
-            yield Kind.NOTE, item["message"]
+            yield Label.NOTE, item["message"]
         case "web_search":
             yield ToolCall("web_search", str(item["query"]))
         case "command_execution":
             error = f"error: exit code {item['exit_code']}\n" if item["exit_code"] else ""
-            yield Kind.RESULT, error + item["aggregated_output"]
+            yield Label.RESULT, error + item["aggregated_output"]
         case "file_change" | "mcp_tool_call":
-            yield Kind.RESULT, item["status"]
+            yield Label.RESULT, item["status"]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from routines_runner.engines.base import Engine, Environment, Invocation
-from routines_runner.engines.reader import Entry, Failure, Kind, Reader, describe_exit
+from routines_runner.engines.reader import Entry, Failure, Label, Reader, describe_exit
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import RunPlan
 from routines_runner.settings import Settings
@@ -23,7 +23,7 @@ class CommandReader(Reader):
         cut = max(len(printed) - _ANSWER_CHARACTERS, 0)
         _, start = known_secrets.redactor().span_across(printed, cut)
         self.answer = printed[start:]
-        yield Kind.STDOUT, text
+        yield Label.STDOUT, text
 
     def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
         if exit_code == 0:

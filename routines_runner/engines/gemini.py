@@ -17,7 +17,7 @@ from routines_runner.engines.reader import (
     Event,
     EventReader,
     Failure,
-    Kind,
+    Label,
     Reader,
     tool_call,
 )
@@ -177,7 +177,7 @@ class GeminiReader(EventReader):
                 yield from self._say(event["content"])
             return
         if self._unshown:
-            yield Kind.TEXT, self._unshown
+            yield Label.TEXT, self._unshown
             self._unshown = ""
         match event["type"]:
             case "init":
@@ -191,7 +191,7 @@ class GeminiReader(EventReader):
             case "tool_result":
                 yield self._tool_result(event)
             case "error":
-                yield Kind.NOTE, event["message"]
+                yield Label.NOTE, event["message"]
             case "result":
                 self._take_result(event)
 
@@ -238,7 +238,7 @@ class GeminiReader(EventReader):
         self.is_answering = True
         lines, newline, self._unshown = (self._unshown + piece).rpartition("\n")
         if newline:
-            yield Kind.TEXT, lines + newline
+            yield Label.TEXT, lines + newline
 
     def _tool_result(self, event: Event) -> Entry:
         tool = self._tool_by_call.pop(event["tool_id"], "")
@@ -246,14 +246,14 @@ class GeminiReader(EventReader):
         if event["status"] != "success":
             if tool in self._withheld and not tool.endswith("_plan_mode"):
                 self.needs(self._withheld[tool], tool)
-            return Kind.RESULT, f"error: {output or event['error']['message']}"
+            return Label.RESULT, f"error: {output or event['error']['message']}"
         if tool in self._withheld:
             self.fatal = Failure(
                 Reason.SETUP,
                 f"Gemini CLI ran {tool}, which `permissions` forbids; a system policy makes it "
                 "ignore the runner's, so use another engine or `permissions: full`.",
             )
-        return Kind.RESULT, output or "done"
+        return Label.RESULT, output or "done"
 
     def _take_result(self, result: Event) -> None:
         self.finished = True

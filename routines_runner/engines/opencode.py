@@ -13,7 +13,7 @@ from routines_runner.engines.reader import (
     Event,
     EventReader,
     Failure,
-    Kind,
+    Label,
     Reader,
     tool_call,
 )
@@ -139,7 +139,7 @@ class OpencodeReader(EventReader):
                 self._error = None
             case "text":
                 self.answer = f"{self.answer}\n{part['text']}".lstrip("\n")
-                yield Kind.TEXT, part["text"]
+                yield Label.TEXT, part["text"]
             case "tool_use":
                 yield from self._tool(part["tool"], part["state"])
             case "step_finish":
@@ -202,7 +202,7 @@ class OpencodeReader(EventReader):
             else:
                 self.needs(Permissions.FULL, f"that use of {tool}")
         yield tool_call(tool, arguments)
-        yield Kind.RESULT, f"error: {error}" if error else state.get("output", "")
+        yield Label.RESULT, f"error: {error}" if error else state.get("output", "")
 
     def _count(self, step: Event) -> None:
         counts = step["tokens"]

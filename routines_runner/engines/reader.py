@@ -41,8 +41,8 @@ _EDITING_TOOLS = (
 MODEL_PICKERS = ("auto", "best", "default", "opusplan")  # they leave the choice to the CLI
 
 
-class Kind(StrEnum):
-    """The label of a line in the log."""
+class Label(StrEnum):
+    """What a line in the log is, as the word after its time says."""
 
     TEXT = "text"
     TOOL = "tool"
@@ -52,7 +52,7 @@ class Kind(StrEnum):
     NOTE = "note"
 
 
-Entry = tuple[Kind, str] | ToolCall
+Entry = tuple[Label, str] | ToolCall
 
 
 class Failure(Struct, frozen=True):
@@ -124,12 +124,12 @@ class EventReader(Reader):
                 for entry in self.handle(json.loads(line)):
                     if isinstance(entry, ToolCall):
                         self.is_answering = False
-                    elif entry[0] is not Kind.NOTE:
-                        self.is_answering = entry[0] is Kind.TEXT
+                    elif entry[0] is not Label.NOTE:
+                        self.is_answering = entry[0] is Label.TEXT
                     yield entry
                 self._started = True
             except (ValueError, LookupError, TypeError, AttributeError):
-                yield Kind.STDOUT, line  # a stray line, or a shape that a newer CLI has changed
+                yield Label.STDOUT, line  # a stray line, or a shape that a newer CLI has changed
 
     @abstractmethod
     def handle(self, event: Event) -> Iterator[Entry]:
@@ -140,7 +140,7 @@ class EventReader(Reader):
         self.record(session_id=session_id)
         if model:
             self.ran_on(model)
-        return Kind.NOTE, f"Session {session_id}, with {model or 'the default model'}."
+        return Label.NOTE, f"Session {session_id}, with {model or 'the default model'}."
 
     def ran_on(self, model: str, instead_of: str | None = None) -> None:
         """Record the model, with a warning if it is not the one that was wanted."""

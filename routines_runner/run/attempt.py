@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from routines_runner.engines import ENGINES
 from routines_runner.engines.base import Invocation, with_interpreter
 from routines_runner.engines.command import SHELL
-from routines_runner.engines.reader import Failure, Kind, Reader, describe_exit
+from routines_runner.engines.reader import Failure, Label, Reader, describe_exit
 from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Outcome, Reason, Status, failed
 from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
@@ -171,7 +171,7 @@ class _Attempt:
             self.log.note(self.plan.run.fallback)
         if obstacle:
             if obstacle.result.diagnostics:
-                self.log.write(Kind.STDERR, obstacle.result.diagnostics)
+                self.log.write(Label.STDERR, obstacle.result.diagnostics)
             raise obstacle
         if executable is None:
             raise Stop(failed(Reason.ENGINE_MISSING, self.engine.not_found(self.plan.settings)))
@@ -248,7 +248,7 @@ class _Attempt:
         stderr = Tail(redact, _OUTPUT_BYTES)
 
         def take_stderr(text: str) -> None:
-            self.log.write(Kind.STDERR, text)
+            self.log.write(Label.STDERR, text)
             reader.read_stderr(text)
             stderr.add(text)
 
@@ -258,7 +258,7 @@ class _Attempt:
             for entry in reader.read(text):
                 if isinstance(entry, ToolCall):
                     tool_calls.record(self.plan.run, [entry], redact)
-                    self.log.write(Kind.TOOL, str(entry))
+                    self.log.write(Label.TOOL, str(entry))
                 else:
                     self.log.write(*entry)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from routines_runner.cadence.durations import format_duration
-from routines_runner.engines.reader import Kind
+from routines_runner.engines.reader import Label
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
@@ -126,14 +126,14 @@ class RunLog:
         self._file.write(_prefixed(label, self.redact(clean(text))).encode())
 
     def note(self, text: str) -> None:
-        self.write(Kind.NOTE, text)
+        self.write(Label.NOTE, text)
 
     def close(self) -> None:
         self._file.close()
 
 
 def append_note(run: Run, text: str) -> None:
-    _append(run, _prefixed(Kind.NOTE, hidden(clean(text))))
+    _append(run, _prefixed(Label.NOTE, hidden(clean(text))))
 
 
 def append_footer(run: Run) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from routines_runner.engines.reader import Kind
+from routines_runner.engines.reader import Label
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.runs import Run
 from routines_runner.run import log
@@ -98,7 +98,7 @@ class Block(Struct):
 
     @property
     def is_folded(self) -> bool:
-        return self.label in (Kind.TOOL, Kind.RESULT, PROMPT) or (
+        return self.label in (Label.TOOL, Label.RESULT, PROMPT) or (
             self.label == FRAME and "\n" in self.text
         )
 
@@ -108,7 +108,7 @@ def blocks(log: str) -> list[Block]:
     lines = (_log_line(line) for line in clean(log).split("\n") if line)
     for label, group in groupby(lines, key=lambda line: line[1]):
         times, _, texts = zip(*group, strict=True)
-        if label == Kind.RESULT and found and found[-1].label == Kind.TOOL:
+        if label == Label.RESULT and found and found[-1].label == Label.TOOL:
             found[-1].result = "\n".join(texts)
         else:
             found.append(Block(label, times[0], "\n".join(texts)))

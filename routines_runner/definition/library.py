@@ -11,7 +11,7 @@ from routines_runner.definition.problems import Place
 from routines_runner.definition.sources import Committed, Folder, Personal, Pushed, Source, folded
 from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.models.project import ROUTINES_FOLDER, Project
-from routines_runner.models.triggers import KINDS, Trigger
+from routines_runner.models.triggers import TRAITS, Trigger
 from routines_runner.repo import branches
 from routines_runner.repo.default_branch import UnknownDefaultError, default_branch
 from routines_runner.repo.environment import with_variables
@@ -112,7 +112,7 @@ class Library:
         return False
 
     def copy_for(self, trigger: Trigger, name: str) -> Definition | None:
-        return self.automatic(name) if KINDS[trigger].automatic else self.on_disk(name)
+        return self.automatic(name) if TRAITS[trigger].automatic else self.on_disk(name)
 
     def require(self, name: str) -> Definition:
         if definition := self.on_disk(name):

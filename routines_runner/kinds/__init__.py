@@ -1,4 +1,8 @@
-"""The kinds of run. To add one, subclass `RunKind` or one of these, and name it in `kind_of`."""
+"""The kinds of run: what each starts from, what is kept of it, and what follows it.
+
+To add one, write a subclass in a module here and return it from `kind_of`. Subclass `OrdinaryKind`
+if it is part of the routine's life, and `TrialKind` if it is not. `RunKind` lists every step.
+"""
 
 from routines_runner.kinds.base import RunKind
 from routines_runner.kinds.ordinary import OrdinaryKind

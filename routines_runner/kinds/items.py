@@ -132,5 +132,5 @@ def _sibling(run: Run, item: Item) -> Run:
         concurrency=run.concurrency,
         runs_on=run.runs_on,
         caller=run.caller,
-        request=replace(run.request, item=item, screened=True, setback=None),
+        request=replace(run.request, item=item, screened=True, previous=None),
     )

@@ -35,6 +35,8 @@ class TrialKind(RunKind):
             plan,
             routine=tries.within_share(ctx, plan.run, plan.routine),
             origin=self.trial.origin,
+            is_disposable=True,
+            budget_is_strict=bool(self.trial.budget),
         )
 
     def gate_commit(self, plan: RunPlan) -> str | None:

@@ -52,6 +52,8 @@ class RunPlan(Struct, frozen=True, kw_only=True):
     resume_session: str | None = None
     session_cost: float = 0  # what that session had cost before
     allowance: Allowance | None = None  # None if no `daily_budget` applies
+    budget_is_strict: bool = False  # a model whose price is unknown is stopped, not warned of
+    is_disposable: bool = False  # it leaves no worktree and no cache behind
     session_went_on: bool = False  # to other work, since the turn that a reply is to
     session_moved: bool = False  # it was last in another folder
     lost_session: str | None = None  # one that was to be resumed, and could not be
@@ -61,15 +63,6 @@ class RunPlan(Struct, frozen=True, kw_only=True):
 
     def with_fresh_session(self) -> "RunPlan":
         return replace(self, resume_session=None, session_cost=0, lost_session=self.resume_session)
-
-    @property
-    def is_disposable(self) -> bool:
-        return self.run.is_try
-
-    @property
-    def budget_is_strict(self) -> bool:
-        trial = self.run.request.trial
-        return bool(trial and trial.budget)
 
     @property
     def has_budget(self) -> bool:

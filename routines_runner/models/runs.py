@@ -10,7 +10,7 @@ from routines_runner.models.grant import Grant
 from routines_runner.models.outcomes import BLAMELESS, Outcome, Reason, Status
 from routines_runner.models.replies import Reply, Speaker
 from routines_runner.models.trial import Original, Trial
-from routines_runner.models.triggers import KINDS, Trigger, TriggerTraits
+from routines_runner.models.triggers import TRAITS, Trigger, TriggerTraits
 from routines_runner.models.work import Work
 from routines_runner.system.text import counted, dollars
 
@@ -58,7 +58,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     gate_output: str | None = None
     gate_commit: str | None = None  # what `gate` and `for_each` were asked about
     item: Item | None = None
-    setback: PreviousAttempt | None = None
+    previous: PreviousAttempt | None = field(default=None, name="setback")  # its stored name
     unavailable: tuple[Unavailable, ...] = ()
     approved: bool = False
     note: str | None = None  # what the owner said when approving it
@@ -75,7 +75,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     @property
     def work_to_resume(self) -> Work | None:
         """What the previous attempt left for this one to carry on from."""
-        work = self.setback.work if self.setback else None
+        work = self.previous.work if self.previous else None
         if work and work.unmerged:  # its commit would pass for the finished merge
             return None
         return work
@@ -149,7 +149,7 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def traits(self) -> TriggerTraits:
-        return KINDS[self.trigger]
+        return TRAITS[self.trigger]
 
     @property
     def kind(self) -> TriggerTraits:

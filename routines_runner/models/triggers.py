@@ -59,7 +59,7 @@ def _event(payload: str, *, has_headline: bool = False) -> TriggerTraits:
 
 
 _INHERITED = "from what fired the first run"
-KINDS = {
+TRAITS = {
     Trigger.SCHEDULE: TriggerTraits(
         automatic=True, when_busy=Busy.SKIPS, strikes=True, keeps_hours=True, on_cadence=True
     ),

@@ -9,7 +9,7 @@ from routines_runner.engines.shell import verify_commands
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Routine
-from routines_runner.models.triggers import KINDS
+from routines_runner.models.triggers import TRAITS
 from routines_runner.run import conversation
 from routines_runner.run.blocks import from_owner, untrusted, without_tags
 from routines_runner.system import clock
@@ -78,8 +78,8 @@ def _task(plan: RunPlan) -> list[str]:
     body = _PLACEHOLDER.sub(fill, revealed(routine.body).strip())  # a reminder's is stored
     body = _keep_inputs_as_text(body, mention)
     if request.payload:
-        kind = KINDS[(plan.run.like or plan.run).trigger]
-        blocks["payload"] = untrusted("fire-payload", kind.payload, request.payload)
+        traits = TRAITS[(plan.run.like or plan.run).trigger]
+        blocks["payload"] = untrusted("fire-payload", traits.payload, request.payload)
     return [body, *blocks.values()]
 
 
@@ -141,7 +141,7 @@ def _situation(plan: RunPlan) -> Iterator[str]:
             "Your earlier session could not be resumed, so you do not have what was said in it. "
             "Check what has been done before you repeat anything."
         )
-    if setback := run.request.setback:
+    if previous := run.request.previous:
         kept = ""
         if run.request.work_to_resume:
             kept = " Its changes are in your working directory."
@@ -149,7 +149,7 @@ def _situation(plan: RunPlan) -> Iterator[str]:
             f"This is attempt {run.attempts}. An earlier attempt may have done part of the work, "
             f"so check before you repeat anything.{kept}"
         )
-        report = f"{setback.outcome.summary}\n{setback.output}"
+        report = f"{previous.outcome.summary}\n{previous.output}"
         yield untrusted("last-attempt", "how the last attempt ended", report)
 
 

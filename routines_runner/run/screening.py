@@ -72,10 +72,10 @@ class _Screening:
         """Return the faults that the files still have, or that this attempt has committed."""
         if not self._faults:
             return {}
-        setback = self._plan.run.request.setback
+        previous = self._plan.run.request.previous
         inherited = [self._work.handed_over, *self._leaks.commits_of_others]
-        if setback and setback.work and setback.work.commit:
-            inherited.append(setback.work.commit)
+        if previous and previous.work and previous.work.commit:
+            inherited.append(previous.work.commit)
         ids = {blob.id for blob in history.added_blobs(self._git, self._tip, inherited)}
         ids |= self._files_at_tip().keys()
         return {blob: fault for blob, fault in self._faults.items() if blob.id in ids}

@@ -154,7 +154,7 @@ def _lock(run: Run) -> FileIO:
 
 
 def _end_unstarted(ctx: Context, run: Run, outcome: Outcome) -> None:
-    if previous := run.request.setback:
+    if previous := run.request.previous:
         summary = f"{previous.outcome.summary} It was not tried again: {outcome.summary}"
         outcome = replace(previous.outcome, summary=summary)
     elif outcome.status is Status.FAILED:  # every failure has a log

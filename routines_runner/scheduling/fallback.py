@@ -27,7 +27,7 @@ def record(ctx: Context, plan: RunPlan, run: Run, result: RunResult) -> Run | No
 
 
 def wait_for_another(ctx: Context, plan: RunPlan, run: Run) -> float | None:
-    """The seconds until a run goes on elsewhere, at no cost in retries. None if it does not.
+    """Return the seconds until a run goes on elsewhere, at no cost in retries. None if it does not.
 
     Each choice gives one such move, so they come to an end.
     """
@@ -42,7 +42,7 @@ def wait_for_another(ctx: Context, plan: RunPlan, run: Run) -> float | None:
 
 
 def for_a_retry(request: Request) -> Request:
-    """A retry starts again from the first choice, as an overload may have passed."""
+    """Forget which choices were overloaded, so that a retry starts again from the first."""
     return replace(request, unavailable=tuple(u for u in request.unavailable if not u.overloaded))
 
 

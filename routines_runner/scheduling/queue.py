@@ -11,7 +11,7 @@ from routines_runner.models.records import Refusal
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run
 from routines_runner.models.switch import Switch
-from routines_runner.models.triggers import KINDS, Trigger
+from routines_runner.models.triggers import TRAITS, Trigger
 from routines_runner.scheduling.choices import choices_for
 from routines_runner.scheduling.decide import needs_approval
 from routines_runner.scheduling.routine_file import read_routine
@@ -31,9 +31,9 @@ def new_run(
     ctx: Context, name: str, trigger: Trigger, occurrence: str, due_at: datetime, request: Request
 ) -> Run:
     """Build a run's row. A file that cannot be read still gets one, which fails later."""
-    if not KINDS[trigger].inherits:
+    if not TRAITS[trigger].inherits:
         request = to_show(request)  # or a seal that was copied from somewhere would be opened
-    if ctx.project.checkout and not KINDS[trigger].automatic:
+    if ctx.project.checkout and not TRAITS[trigger].automatic:
         request = replace(request, checkout=ctx.project.checkout)
     run = Run(
         project=ctx.project.id,

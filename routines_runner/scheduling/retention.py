@@ -76,12 +76,16 @@ def trim_generated(ctx: Context) -> None:
 
 def remove_refs(project: Project, runs: Iterable[Run]) -> None:
     """Those that are there for tries alone. What a person made with `open` is left to `gc`."""
-    is_real = {run.id: not run.is_try for run in runs if run.project == project.id}
+    by_id = {run.id: run for run in runs if run.project == project.id}
 
     def is_unwanted(ref: str) -> bool:
         id, _, name = ref.split("/", 2)[2].partition("/")
-        is_of_a_try = name[:1].isdigit() and is_real.get(id) is False
-        return is_of_a_try or (id in is_real and ref == start_ref(id))
+        if id not in by_id:
+            return False
+        is_of_an_attempt = name[:1].isdigit()
+        if is_of_an_attempt and by_id[id].is_try:
+            return True
+        return ref == start_ref(id)
 
     with suppress(GitError):  # it may have no repository, or none any more
         git = git_of(project)

@@ -200,7 +200,7 @@ def _queue_again(
     request = replace(run.request, put_off=None)
     if outcome.reason not in _RAN_NOTHING:  # or the agent has nothing new to hear
         previous = PreviousAttempt(outcome, result.diagnostics or "", resumed)
-        request = replace(request, setback=previous)
+        request = replace(request, previous=previous)
     summary = f"Attempt {run.attempts} failed ({outcome.reason}): {outcome.summary}"
     log.append_note(run, f"{summary}\nIt is tried again {how}.")
     lifecycle.move(

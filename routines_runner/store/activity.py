@@ -7,12 +7,12 @@ from msgspec import Struct
 
 from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Cost
-from routines_runner.models.triggers import KINDS, Trigger
+from routines_runner.models.triggers import TRAITS, Trigger
 from routines_runner.store.run_rows import LAST_TO_START, OF
 from routines_runner.store.table import Queries
 
-_PLANNED = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.planned)
-_EVENTS = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.is_event)
+_PLANNED = ", ".join(f"'{trigger}'" for trigger in Trigger if TRAITS[trigger].planned)
+_EVENTS = ", ".join(f"'{trigger}'" for trigger in Trigger if TRAITS[trigger].is_event)
 
 
 class Dot(Struct, frozen=True):

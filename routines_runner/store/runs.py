@@ -8,7 +8,7 @@ from msgspec import Struct, convert
 
 from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Run
-from routines_runner.models.triggers import KINDS
+from routines_runner.models.triggers import TRAITS, Trigger
 from routines_runner.store.run_queue import RunQueue
 from routines_runner.store.run_rows import LAST_TO_START, OF, REAL
 
@@ -20,7 +20,7 @@ _NOT_OLD_NEWS = """(elsewhere ISNULL OR due_count OR NOT EXISTS (
     SELECT 1 FROM runs AS later
     WHERE later.project = runs.project AND later.routine = runs.routine AND later.at > runs.at
 ))"""
-_AUTOMATIC = ", ".join(f"'{trigger}'" for trigger, kind in KINDS.items() if kind.automatic)
+_AUTOMATIC = ", ".join(f"'{trigger}'" for trigger in Trigger if TRAITS[trigger].automatic)
 _ENDINGS = (Status.SUCCEEDED, Status.FAILED, Status.SKIPPED, Status.CANCELLED)  # as in `Totals`
 
 

@@ -22,7 +22,7 @@ from routines_runner.store.context import Context
 from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.state import Store
 from routines_runner.supervisor import preparation
-from routines_runner.supervisor.roles import roles_for
+from routines_runner.supervisor.roles import Roles, roles_for
 from routines_runner.system import clock, daemon_log, paths, process_sessions, processes
 from routines_runner.system.keep_awake import keep_awake
 
@@ -39,43 +39,50 @@ def supervise(run_id: str) -> None:
     folder.catch_signals()
     keep_awake(plan.routine.name)
 
-    plan, ending = _attempt(store, plan, folder)
-    if ending is None:  # the executor has handed it on, and `finish` is called there
-        return
-    if isinstance(ending, PutOff):
-        put_off(store, plan, folder, ending)
-        return
-    with suppress(OSError):  # with the disk full, the state file may still have room
-        folder.result.write(ending)  # for recovery, should this process die now
-    finish(store, plan, folder, ending)
-
-
-def _attempt(
-    store: Store, plan: RunPlan, folder: AttemptFolder
-) -> tuple[RunPlan, RunResult | PutOff | None]:
-    """Complete the plan and execute it. Return the plan as far as it got, and how it ended."""
     try:
         processes.carry_mark(plan.run.mark)
         ctx = Context.of(store, plan.project, plan.settings, plan.now)
-        try:
-            with _preparing(folder):
-                kind, team, executor = roles_for(ctx, plan)
-                preparation.require_secrets(plan)
-                plan = team.claim(ctx, plan)
-                if kind.looks_for_work(plan.run):
-                    plan = preparation.find_work(ctx, plan, folder, kind, team)
-                    team.claim_item(ctx, plan)
-                plan = preparation.complete(ctx, plan, kind)
-                executor.prepare(plan, folder)
-        except PutOff as wait:
-            return plan, wait
-        except Stop as stop:
-            return plan, attempt.end_unbegun(plan, folder, stop)
-        return plan, executor.execute(plan, folder, BookingMeter(store, plan))
+        roles = roles_for(ctx, plan)
+        plan, obstacle = _prepare(ctx, plan, folder, roles)
+        ending = _execute(store, plan, folder, roles, obstacle)
     except Exception as error:  # it would come again, and so must not pass for a crash
-        _log.exception("run %s met a fault in the runner", plan.run.id)
-        fault = f"The runner met a fault ({type(error).__name__}); see {paths.daemon_log()}."
-        return plan, attempt.conclude(plan, folder, setup_failed(fault).result)
+        ending = _blame_the_runner(plan, folder, error)
+
+    if isinstance(ending, PutOff):
+        put_off(store, plan, folder, ending)
+    elif ending:  # or the executor has handed it on, and `finish` is called there
+        with suppress(OSError):  # with the disk full, the state file may still have room
+            folder.result.write(ending)  # for recovery, should this process die now
+        finish(store, plan, folder, ending)
+
+
+def _prepare(
+    ctx: Context, plan: RunPlan, folder: AttemptFolder, roles: Roles
+) -> tuple[RunPlan, Stop | PutOff | None]:
+    """Complete the plan. Return it as far as it got, and what kept it from getting further."""
+    kind, team, executor = roles
+    try:
+        with _preparing(folder):
+            preparation.require_secrets(plan)
+            plan = team.claim(ctx, plan)
+            if kind.looks_for_work(plan.run):
+                plan = preparation.find_work(ctx, plan, folder, kind, team)
+                team.claim_item(ctx, plan)
+            plan = preparation.complete(ctx, plan, kind)
+            executor.prepare(plan, folder)
+    except (Stop, PutOff) as obstacle:
+        return plan, obstacle
+    return plan, None
+
+
+def _execute(
+    store: Store, plan: RunPlan, folder: AttemptFolder, roles: Roles, obstacle: Stop | PutOff | None
+) -> RunResult | PutOff | None:
+    if isinstance(obstacle, PutOff):
+        return obstacle
+    if obstacle:
+        return attempt.end_unbegun(plan, folder, obstacle)
+    return roles.executor.execute(plan, folder, BookingMeter(store, plan))
 
 
 def finish(store: Store, plan: RunPlan, folder: AttemptFolder, result: RunResult) -> None:
@@ -109,6 +116,12 @@ def _preparing(folder: AttemptFolder) -> Iterator[None]:
         raise PutOff(f"the state file ({error})") from None
     except (RoutinesError, OSError) as error:
         raise setup_failed(f"It could not start: {error}") from None
+
+
+def _blame_the_runner(plan: RunPlan, folder: AttemptFolder, error: Exception) -> RunResult:
+    _log.error("run %s met a fault in the runner", plan.run.id, exc_info=error)
+    fault = f"The runner met a fault ({type(error).__name__}); see {paths.daemon_log()}."
+    return attempt.conclude(plan, folder, setup_failed(fault).result)
 
 
 def _present(store: Store, plan: RunPlan) -> Context:

@@ -142,8 +142,8 @@ class Bidding:
 
     def _end(self, outcome: Outcome) -> Stop:
         """Return the run's end. One that has had an attempt has failed, and did not just skip."""
-        if setback := self._run.request.setback:
-            summary = f"{setback.outcome.summary} It was not tried again. {outcome.summary}"
+        if previous := self._run.request.previous:
+            summary = f"{previous.outcome.summary} It was not tried again. {outcome.summary}"
             outcome = failed(Reason.INTERRUPTED, summary)
         return Stop(outcome)
 

@@ -11,7 +11,7 @@ from routines_runner.models.outcomes import Outcome, Reason, Status, skipped
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Elsewhere, Item, Run
 from routines_runner.models.switch import Switch
-from routines_runner.models.triggers import KINDS, Trigger
+from routines_runner.models.triggers import TRAITS, Trigger
 from routines_runner.scheduling import retention
 from routines_runner.scheduling.end import end_run
 from routines_runner.store.context import Context
@@ -119,7 +119,7 @@ def _new_row(ctx: Context, switch: Switch, line: Line) -> Run | None:
     )
     if twin := next((run for run in unfinished if occurrence_of(run) == line.occurrence), None):
         return None if twin.status is Status.RUNNING else end_run(ctx, twin, taken)
-    is_to_come = KINDS[trigger].on_cadence and switch.next_due and switch.next_due <= due_at
+    is_to_come = TRAITS[trigger].on_cadence and switch.next_due and switch.next_due <= due_at
     if is_to_come or line.status is Status.SKIPPED:
         return None
     row = Run(

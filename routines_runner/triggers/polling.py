@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import ClassVar
 
 from routines_runner.definition.grants import excess
+from routines_runner.kinds import routine_of
 from routines_runner.models.records import Refusal
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run, new_run_id
@@ -22,9 +23,8 @@ _REST_FACTOR = 20
 def runs_since(ctx: Context, since: datetime) -> Iterator[tuple[Run, Routine]]:
     """Yield the project's runs that were under way then or later, each with its routine."""
     for run in ctx.store.runs.under_way_since(ctx.project.id, since):
-        source = run.request.trial or ctx.library.copy_for(run.trigger, run.routine)
-        if source and source.routine:
-            yield run, source.routine
+        if routine := routine_of(ctx, run):
+            yield run, routine
 
 
 def is_turned_away(ctx: Context, switch: Switch, depth: int) -> bool:

@@ -5,7 +5,7 @@ import pytest
 
 import routines_runner
 from routines_runner.models.outcomes import Status
-from routines_runner.models.triggers import KINDS, Trigger
+from routines_runner.models.triggers import TRAITS, Trigger
 from routines_runner.scheduling import lifecycle
 
 SOURCE = Path(routines_runner.__file__).parent
@@ -35,7 +35,7 @@ def test_the_diagram_in_the_docs_shows_every_transition():
 
 
 def test_every_trigger_has_a_kind_and_only_its_own_module_branches_on_it():
-    assert set(KINDS) == set(Trigger)
+    assert set(TRAITS) == set(Trigger)
     assert files_with(r"trigger (is|==|in|not in|!=)( not)? \(?Trigger\.") == {
         "triggers/schedule.py"
     }

@@ -24,7 +24,7 @@ def folder_of(assignment: Assignment) -> AttemptFolder:
 
 
 def for_this_machine(assignment: Assignment, url: str, settings: Settings) -> Assignment:
-    """With this machine's clone, log and settings in place of the coordinator's."""
+    """Return the assignment with this machine's clone, log and settings."""
     run = replace(assignment.plan.run, log=str(folder_of(assignment).path / _LOG))
     clone = transfer.cached_clone(url, assignment.plan.project.prefix)
     project = with_variables(clone, settings.env, assignment.plan.routine.env)
@@ -53,7 +53,7 @@ def progress(assignment: Assignment) -> LogPiece:
 
 
 def read_log(attempt: str, offset: int | None = None) -> LogPiece:
-    """A piece from the offset on, or without one the log's end."""
+    """Return a piece from the offset on, or without one the log's end."""
     try:
         with (paths.state_folder(AREA) / Path(attempt).name / _LOG).open("rb") as file:
             if offset is None:

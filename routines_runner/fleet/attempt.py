@@ -46,7 +46,8 @@ class _WorkerMeter:
 
 
 def perform(assignment: Assignment) -> None:
-    plan, folder = assignment.plan, assignments.folder_of(assignment)
+    plan = assignment.plan
+    folder = assignments.folder_of(assignment)
     processes.carry_mark(plan.run.mark)
     folder.catch_signals()
     keep_awake(plan.routine.name)
@@ -58,7 +59,8 @@ def perform(assignment: Assignment) -> None:
 
 def salvage(assignment: Assignment) -> RunResult:
     """End and save an attempt whose process has died."""
-    plan, folder = assignment.plan, assignments.folder_of(assignment)
+    plan = assignment.plan
+    folder = assignments.folder_of(assignment)
     died = interrupted(f"Its process on {plan.run.worker} died")
     result = _send_back(plan, conclude(plan, folder, died))
     folder.result.write(result)
@@ -103,12 +105,14 @@ def _fetch(assignment: Assignment) -> Stop | None:
 
 
 def _send_back(plan: RunPlan, result: RunResult) -> RunResult:
-    run, work = plan.run, result.work
+    run = plan.run
+    work = result.work
     if result.notes:  # enough to show that they are too long, and to fit in a payload
         result = replace(result, notes=result.notes[: notes.LIMIT + 1])
     if work is None:
         return result
-    own, place = run_ref(run.id, run.attempts), f"in {plan.project.path} on {run.worker}"
+    own = run_ref(run.id, run.attempts)
+    place = f"in {plan.project.path} on {run.worker}"
     try:
         refs = transfer.local_refs(plan.project, run.id)
         withheld = {*work.withheld_refs, *([own] if work.is_withheld else [])} & refs.keys()

@@ -27,7 +27,8 @@ class Pace:
 
     def __init__(self, longest_silence: float) -> None:
         self._longest_silence = longest_silence
-        self._sent, self._sent_at = b"", float("-inf")
+        self._sent = b""
+        self._sent_at = float("-inf")
 
     def is_due(self, details: bytes, now: float, news_waits: float = 0) -> bool:
         """`news_waits` is the least time between two beats whose details differ."""
@@ -35,7 +36,8 @@ class Pace:
         return now - self._sent_at >= min(patience, self._longest_silence)
 
     def arrived(self, details: bytes, now: float) -> None:
-        self._sent, self._sent_at = details, now
+        self._sent = details
+        self._sent_at = now
 
 
 def attempt_pace(lease: float) -> Pace:
@@ -87,11 +89,14 @@ async def run_attempt(
         )
         assert process.stdin
         ending = asyncio.create_task(_result(process, assignment))
-        pace, started = attempt_pace(assignment.lease), time.monotonic()
+        pace = attempt_pace(assignment.lease)
+        started = time.monotonic()
         reported = None
         while not (await asyncio.wait([ending], timeout=poll_seconds(assignment.plan)))[0]:
             progress = assignments.progress(assignment)
-            log, now, reply = pack(progress), time.monotonic(), Reply.NONE
+            log = pack(progress)
+            now = time.monotonic()
+            reply = Reply.NONE
             is_urgent = assignment.plan.allowance and progress.usage != reported
             if is_urgent or pace.is_due(log, now, log_delay(now - started)):
                 reply = await heartbeat(handle, log)

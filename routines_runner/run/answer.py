@@ -13,7 +13,8 @@ from routines_runner.system.text import clean, last_line, one_line
 # Models like to dress these lines in Markdown.
 _TRAILER = re.compile(r"([\s*_`>-]{0,8})routine-(status|summary|next)([*_`]*:[*_`]*)(.*)", re.I)
 _DECORATION = re.compile(r"(```\w*|-{3,})?")
-_OPEN_NOTES, _CLOSE_NOTES = "<routine-notes>", "</routine-notes>"
+_OPEN_NOTES = "<routine-notes>"
+_CLOSE_NOTES = "</routine-notes>"
 _WORD = re.compile(r"[a-z]+")
 _ASIDE = re.compile(r"[(,;:–—-]|\.\s")
 _FAILURE_WORDS = ("failed", "fail", "failure", "error", "blocked")
@@ -34,11 +35,13 @@ class Answer(Struct, frozen=True):
 
 
 def read_answer(raw: str, *, with_notes: bool) -> Answer:
-    text, notes = clean(raw), None
+    text = clean(raw)
+    notes = None
     before, closed, after = text.rpartition(_CLOSE_NOTES)
     if with_notes and closed and _OPEN_NOTES in before:
         before, _, notes = before.rpartition(_OPEN_NOTES)
-        text, notes = before + after, notes.strip()
+        text = before + after
+        notes = notes.strip()
     text, trailers = _split_off_trailers(text)
     status = _WORD.search(trailers.get("status", "").lower())
     wish = _without_remarks(trailers.get("next", ""))
@@ -52,14 +55,17 @@ def _without_remarks(wish: str) -> str:
 
 
 def _split_off_trailers(text: str) -> tuple[str, dict[str, str]]:
-    lines, trailers = text.split("\n"), dict[str, str]()
-    kept, continued = len(lines), list[str]()
+    lines = text.split("\n")
+    trailers = dict[str, str]()
+    kept = len(lines)
+    continued = list[str]()
     for index in reversed(range(len(lines))):
         line = lines[index]
         if trailer := _TRAILER.fullmatch(line):
             value = " ".join([_undressed(trailer), *reversed(continued)])
             trailers.setdefault(trailer[2].lower(), value.strip())
-            kept, continued = index, []
+            kept = index
+            continued = []
         elif line.startswith((" ", "\t")) and not _DECORATION.fullmatch(line.strip()):
             continued.append(line.strip())  # as in git, an indented line goes on from the last
         elif continued or not _DECORATION.fullmatch(line.strip()):
@@ -73,7 +79,7 @@ def _split_off_trailers(text: str) -> tuple[str, dict[str, str]]:
 
 
 def _undressed(trailer: re.Match[str]) -> str:
-    """The value, without the end of emphasis that wraps the whole line."""
+    """Return the value, without the end of emphasis that wraps the whole line."""
     lead, _, colon, value = trailer.groups()
     opened = re.split(r"[\s>-]", lead)[-1] if colon == ":" else ""
     return str(value).strip().removesuffix(opened[::-1])

@@ -175,7 +175,7 @@ class InWorktree(Workspace):
         return None
 
     def _altered_by_verify(self, work: Work) -> list[str]:
-        """The files that it only added, such as reports, are not worth a word."""
+        """Return the files that `verify` changed, but not those that it added, such as reports."""
         if not work.given_to_verify:
             return []
         now = snapshot.write_tree(self.worktree, work)

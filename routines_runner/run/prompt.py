@@ -54,8 +54,9 @@ def compose(plan: RunPlan, pending: str | None = None, conflict: bool = False) -
 
 
 def _task(plan: RunPlan) -> list[str]:
-    """The routine's body, filled in, and the data that it has no place for."""
-    routine, request = plan.routine, plan.run.request
+    """Return the routine's body, filled in, and the data that it has no place for."""
+    routine = plan.routine
+    request = plan.run.request
     blocks = {}
     if request.gate_output:
         blocks["gate_output"] = untrusted("gate-output", "from the gate", request.gate_output)
@@ -84,7 +85,10 @@ def _task(plan: RunPlan) -> list[str]:
 
 
 def _keep_inputs_as_text(body: str, mention: re.Pattern[str]) -> str:
-    """An input must not complete a mention of the author's, or open the prompt with a command."""
+    """Escape what the inputs would otherwise trigger.
+
+    An input must not complete a mention of the author's, or open the prompt with a command.
+    """
 
     def escape(at: re.Match[str]) -> str:
         return r"\@" if mention.match(body, at.start()) else "@"
@@ -100,7 +104,7 @@ def _in_place_of_gate_output(plan: RunPlan) -> str:
 
 
 def _permissions(routine: Routine) -> Iterator[str]:
-    """What it may do, so that it spends no turns on finding out."""
+    """Tell the agent what it may do, so that it spends no turns on finding out."""
     sentences = []
     if abilities := ENGINES[routine.engine].abilities.get(routine.permissions):
         sentences.append(abilities)

@@ -107,7 +107,7 @@ def make_request(
 
 def queue_manual(ctx: Context, routine: Routine, request: Request, caller: Caller) -> Run:
     """Queue a run in a registered project. The caller then attends it, or detaches."""
-    if (cause := enclosing_run(ctx.store)) and not cause.kind.is_real:
+    if (cause := enclosing_run(ctx.store)) and cause.is_try:
         raise UsageError(f"this is inside a try, which must not start a real run of {routine.name}")
     run = new_run(ctx, routine.name, Trigger.MANUAL, new_run_id(), ctx.now, nested(ctx, request))
     return queue_for_caller(ctx, run, caller)

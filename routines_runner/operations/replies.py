@@ -26,7 +26,7 @@ def target(ctx: Context, name_or_run: str, item: str | None = None) -> tuple[Con
     require_a_person(ctx.store, "reply")
     share(*project_and_routine(ctx, name_or_run))
     run = reply.latest_turn(ctx, find_run(ctx, name_or_run, item))
-    if not run.kind.is_real:
+    if run.is_try:
         fix = f"put your answer in the prompt, and run {command('try', run.routine)} again"
         raise UsageError(f"run {run.id} is a try, and a reply would be a real run; {fix}")
     if not run.as_it_ran.started_at:

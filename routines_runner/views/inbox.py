@@ -123,7 +123,7 @@ def _approvals(store: Store, project: str) -> Iterator[Entry]:
         cause = run.request.payload or ""
         if run.request.reply:
             cause = run.request.reply.text
-        gist = cause.partition("\n")[0] if run.kind.has_headline else cause
+        gist = cause.partition("\n")[0] if run.traits.has_headline else cause
         summary = one_line(gist) or f"Its {run.trigger} run is due."
         yield _entry(EntryKind.APPROVAL, run, summary, cause)
 

@@ -212,4 +212,4 @@ def _named_try(request: Request) -> ThenAndNow | None:
     if found is None:
         return None
     ctx, run = found
-    return None if run.kind.is_real else then_and_now(ctx, run)
+    return then_and_now(ctx, run) if run.is_try else None

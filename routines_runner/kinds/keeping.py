@@ -29,11 +29,12 @@ def keep_results(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
         keep_notes(ctx, plan, result)
     # The work of a run that only asked stays on its ref, for the reply.
     if result.work and result.outcome.is_done:
+        branch = ProposalBranch.of(ctx, plan.run)
         if result.work.commit:
-            work = _propose(ctx, plan, result.work, result.full_summary, warnings)
+            work = _propose(ctx, branch, plan, result.work, result.full_summary, warnings)
             result = replace(result, work=work)
         with _as_warning(warnings):
-            ProposalBranch.of(ctx, plan.run).deliver(plan, result.answer)
+            branch.deliver(plan, result.answer)
     result = replace(result, outcome=replace(result.outcome, reason=_reason(result, warnings)))
     for warning in warnings:
         result = result.with_warning(one_line(str(warning), 900).rstrip("."))
@@ -41,11 +42,15 @@ def keep_results(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
 
 
 def _propose(
-    ctx: Context, plan: RunPlan, work: Work, summary: str, warnings: list[RoutinesError | OSError]
+    ctx: Context,
+    branch: ProposalBranch,
+    plan: RunPlan,
+    work: Work,
+    summary: str,
+    warnings: list[RoutinesError | OSError],
 ) -> Work:
     """Add the work to the proposal, unless a person has turned down the same change."""
     run = plan.run
-    branch = ProposalBranch.of(ctx, run)
     with _as_warning(warnings):
         work = branch.restyle(run, work, plan.routine.commit)
         is_asked_for = run.speaker is Speaker.OWNER

@@ -15,13 +15,21 @@ def record(ctx: Context, plan: RunPlan) -> None:
     if start and _may_be_on_no_branch(plan, start):
         commit = start.carried or start.base_commit
         git_of(ctx.project)("update-ref", start_ref(plan.run.id), commit)
-    seen_commit = start.base_commit if start else head_commit(plan.project)
+    seen_commit = _seen_commit(plan)
     situation = Situation(
         start, plan.memory, plan.last_success_at, had_verify=bool(plan.routine.verify)
     )
     with ctx.store.transaction(synced=False):  # a run that a power cut ends needs none
         ctx.store.runs.update(plan.run, seen_commit=seen_commit)
         ctx.store.situations.put(plan.run.id, situation)
+
+
+def _seen_commit(plan: RunPlan) -> str | None:
+    if plan.start:
+        return plan.start.base_commit
+    if plan.run.request.gate_commit:  # the checkout may have moved since its gate was asked
+        return head_commit(plan.project)
+    return plan.memory.commit
 
 
 def _may_be_on_no_branch(plan: RunPlan, start: Start) -> bool:

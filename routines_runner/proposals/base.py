@@ -14,13 +14,21 @@ from routines_runner.repo.git import git_dir, git_of
 class Base:
     """A base as it was at one moment. One on a remote, such as `origin/main`, has a local twin."""
 
-    def __init__(self, project: Project, name: str, local_name: str, found: dict[str, str]) -> None:
+    def __init__(
+        self, project: Project, name: str, on_remote: str | None, found: dict[str, str]
+    ) -> None:
         self.project = project
         self.name = name
-        self.local_name = local_name
+        self.local_name = name.removeprefix(f"{on_remote}/") if on_remote else name
         self.tip = branches.first_reading(name, found)
-        self.local_tip = branches.first_reading(local_name, found)
+        self.local_tip = branches.first_reading(self.local_name, found)
+        self._on_remote = on_remote
         self._ref = HEADS + name if HEADS + name in found else name
+
+    @cached_property
+    def remote(self) -> str:
+        """The remote that it is on, or that it tracks. Its proposals are pushed there."""
+        return self._on_remote or remotes.remote_of(self.project, self.name)
 
     @cached_property
     def former_tips(self) -> list[str]:
@@ -35,10 +43,10 @@ class Base:
 
 def base_and_commit(project: Project, base: str, revision: str) -> tuple[Base, str | None]:
     """Return a base and the commit that a revision names, as git has them at the same moment."""
-    local_name = remotes.local_name(project, base)
+    remote, local_name = remotes.split_remote(project, base)
     readings = (*branches.readings_of(local_name), *branches.readings_of(base))
     found = git_of(project).resolve_all(revision, *readings)
-    return Base(project, base, local_name, found), found.get(revision)
+    return Base(project, base, remote, found), found.get(revision)
 
 
 def base_of(project: Project, routine: Routine, *, may_ask: bool = False) -> str:

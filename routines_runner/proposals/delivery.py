@@ -105,7 +105,7 @@ class Delivery:
     def _push(self) -> None:
         proposal = self._proposal
         project = proposal.project
-        remote = remotes.remote_for(project, proposal.record.base)
+        remote = proposal.base.remote
         name = proposal.record.remote_branch
         with suppress(GitError):  # it may have been force-pushed while the run went on
             remotes.fetch_base(project, proposal.record.base)

@@ -141,8 +141,7 @@ def _apply_verdict(proposal: OpenProposal, verdict: Review) -> OpenProposal | No
 
 def _was_pushed(proposal: OpenProposal) -> bool:
     record = proposal.record
-    remote = remotes.remote_for(proposal.project, record.base)
-    theirs = remotes.last_known_tip(proposal.project, remote, record.remote_branch)
+    theirs = remotes.last_known_tip(proposal.project, proposal.base.remote, record.remote_branch)
     return proposal.tip in (record.pushed, theirs)
 
 

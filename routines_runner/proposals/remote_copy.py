@@ -24,7 +24,8 @@ def fetch_and_adopt(proposal: OpenProposal) -> None:
     """Take in what a person has pushed to the branch, so that no push drops it."""
     if proposal.record.pushed:
         with suppress(RoutinesError):  # the lease still guards their commits
-            adopt(proposal, fetch_tip(proposal.project, proposal.record))
+            name = proposal.record.remote_branch
+            adopt(proposal, remotes.fetch_tip(proposal.project, proposal.base.remote, name))
 
 
 def adopt(proposal: OpenProposal, theirs: str | None) -> None:
@@ -54,7 +55,7 @@ def describe_stale(proposal: OpenProposal) -> str | None:
     record = proposal.record
     if not record.pushed:
         return None
-    remote = remotes.remote_for(proposal.project, record.base)
+    remote = proposal.base.remote
     theirs = remotes.last_known_tip(proposal.project, remote, record.remote_branch)
     if theirs is None or theirs == proposal.tip:
         return None

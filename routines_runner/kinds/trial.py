@@ -12,9 +12,9 @@ from routines_runner.models.runs import Run
 from routines_runner.models.trial import Trial
 from routines_runner.models.work import Start
 from routines_runner.repo.branches import head_commit
-from routines_runner.repo.merging import some_of
 from routines_runner.repo.uncommitted import commit_checkout
 from routines_runner.store.context import Context
+from routines_runner.system.text import some_of
 
 
 class TrialKind(RunKind):

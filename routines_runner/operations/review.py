@@ -10,13 +10,11 @@ from routines_runner.operations.authority import inside_a_run, require_a_person
 from routines_runner.operations.teams import tell_the_team
 from routines_runner.proposals.branch import ProposalBranch, pending_proposals, refresh_proposals
 from routines_runner.proposals.verdicts import Reviewed
-from routines_runner.repo import merging
-from routines_runner.repo.merging import some_of
 from routines_runner.repo.names import run_ref
 from routines_runner.run.undo.record import is_recording
 from routines_runner.run.undo.restore import Restored, restore
 from routines_runner.store.context import Context
-from routines_runner.system.text import clean, counted, one_line
+from routines_runner.system.text import clean, counted, one_line, some_of
 from routines_runner.team.exchange import share
 from routines_runner.views.changes import run_diff
 from routines_runner.views.lookup import context_of, routine_name
@@ -33,7 +31,7 @@ def find_proposal(ctx: Context, name: str, item: str | None) -> Proposal:
     refresh_proposals(ctx, name)
     pending = [p for p in pending_proposals(ctx, name) if item in (None, p.item)]
     if len(pending) > 1:
-        items = merging.some_of([proposal.item for proposal in pending])
+        items = some_of([proposal.item for proposal in pending])
         raise UsageError(f"{name} has several proposals; choose one with --item: {items}")
     if not pending:
         which = f" for the item '{item}'" if item else ""
@@ -82,10 +80,10 @@ def accept(
     done = branch.accept(proposal, seen=seen, squash=squash, only=only)
     what = branch.name
     if done.part:
-        what = f"{merging.some_of(done.part.taken_files)} of {what}"
+        what = f"{some_of(done.part.taken_files)} of {what}"
     lines = [f"Merged {what}; its base is now at {done.commit[:10]}."]
     if done.part:
-        lines.append(f"Still proposed: {merging.some_of(done.part.left_files)}.")
+        lines.append(f"Still proposed: {some_of(done.part.left_files)}.")
     lines += done.remarks
     lines += tell_the_team(ctx, proposal.routine)
     return Report(done, lines)

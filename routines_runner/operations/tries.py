@@ -17,12 +17,11 @@ from routines_runner.operations import manual_runs, tries
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
 from routines_runner.proposals.branch import refresh_proposals
-from routines_runner.repo.merging import some_of
 from routines_runner.scheduling.queue import QUEUE_LIMIT, placement
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller
 from routines_runner.system import locks, paths
-from routines_runner.system.text import clean, counted, dollars
+from routines_runner.system.text import clean, counted, dollars, some_of
 from routines_runner.views.replays import Replay, replay_of
 
 _UNSAVED = "the editor's text"

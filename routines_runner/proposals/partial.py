@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from routines_runner.errors import UsageError
 from routines_runner.proposals.open_proposal import OpenProposal
-from routines_runner.repo import diffs, merging
+from routines_runner.repo import diffs
 from routines_runner.repo.diffs import Entry
 from routines_runner.repo.git import Git
+from routines_runner.system.text import some_of
 
 
 class Split(Struct, frozen=True):
@@ -54,13 +55,13 @@ def _files_at(proposal: OpenProposal, changed: Collection[str], path: str) -> li
         found = [file for file in changed if (top / file).is_relative_to(wanted)]
         if found and start.is_relative_to(top):
             return found
-    held = merging.some_of(list(changed))
+    held = some_of(list(changed))
     raise UsageError(f"{proposal.record.branch} does not change '{path}'; it changes {held}")
 
 
 def _commit_of(git: Git, fork: str, entries: dict[str, Entry], message: str) -> str:
     tree = diffs.tree_with(git, fork, entries)
     if others := sorted(diffs.changes(git, fork, tree).keys() ^ entries.keys()):
-        names = merging.some_of(others)
+        names = some_of(others)
         raise UsageError(f"a file and a folder take each other's place at {names}; take both")
     return git.commit(tree, [fork], message)

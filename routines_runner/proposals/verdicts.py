@@ -14,6 +14,7 @@ from routines_runner.repo import branches, merging
 from routines_runner.repo.branches import HEADS
 from routines_runner.repo.commits import as_author_too, sign
 from routines_runner.repo.git import Git, GitError, git_of
+from routines_runner.system.text import some_of
 
 
 class Reviewed(Struct, frozen=True):
@@ -82,7 +83,7 @@ def _merge_commit(
     if part:
         branches.require_idle(proposal.project, record.branch)
         fork = proposal.fork_at(part.taken)
-        summary += f" (only {merging.some_of(part.taken_files)})"
+        summary += f" (only {some_of(part.taken_files)})"
     tip = fork.tip
     lacking = [point for point in fork.points if not git.is_ancestor(point, into)]
     if lacking and _is_only_behind(proposal, into, lacking):

@@ -8,6 +8,7 @@ from routines_runner.models.project import Project
 from routines_runner.repo import branches
 from routines_runner.repo.commits import Commit, copy_commit, read_commits
 from routines_runner.repo.git import Git, GitError, git_of
+from routines_runner.system.text import some_of
 
 # A rebase copies every commit, and each run's ref keeps its copies. So a long branch is merged.
 _LONGEST_REBASE = 10
@@ -124,8 +125,3 @@ def advance(project: Project, branch: str, *, old: str, new: str) -> None:
         raise GitError(f"you have local edits in {some_of(sorted(both))}; commit or stash them")
     safely = ("--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--no-squash")
     git("merge", "--ff-only", "-q", *safely, new)
-
-
-def some_of(names: list[str]) -> str:
-    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-    return ", ".join(names[:5]) + more

@@ -8,10 +8,9 @@ from msgspec.structs import replace
 from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import RunPlan, RunResult, setup_failed
-from routines_runner.repo.merging import some_of
 from routines_runner.run.undo.record import Changes, Record, changed_files
 from routines_runner.run.workspace import Note, Workspace
-from routines_runner.system.text import one_line
+from routines_runner.system.text import one_line, some_of
 
 
 class InCheckout(Workspace):

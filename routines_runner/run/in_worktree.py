@@ -12,7 +12,6 @@ from routines_runner.models.work import Start, Work
 from routines_runner.repo import diffs, owners_setup, private_git, snapshot
 from routines_runner.repo.git import git_of
 from routines_runner.repo.masking import mask_settings
-from routines_runner.repo.merging import some_of
 from routines_runner.repo.messages import commit_message, trailers
 from routines_runner.repo.names import run_ref
 from routines_runner.repo.worktree import Worktree
@@ -21,7 +20,7 @@ from routines_runner.run.screening import screen
 from routines_runner.run.workspace import Note, Workspace, worktree_of
 from routines_runner.sandbox import git_guard
 from routines_runner.system import globs
-from routines_runner.system.text import one_line
+from routines_runner.system.text import one_line, some_of
 
 
 class InWorktree(Workspace):

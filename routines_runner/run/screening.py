@@ -13,12 +13,11 @@ from routines_runner.repo import diffs, history, transfer
 from routines_runner.repo.commits import git_as_user
 from routines_runner.repo.git import git_of
 from routines_runner.repo.history import Blob
-from routines_runner.repo.merging import some_of
 from routines_runner.repo.names import run_ref
 from routines_runner.run.leaks import Leaks
 from routines_runner.system import globs
 from routines_runner.system.redactor import Redactor
-from routines_runner.system.text import one_line
+from routines_runner.system.text import one_line, some_of
 
 _MARKER_SIZE = 7
 

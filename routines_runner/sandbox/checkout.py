@@ -14,13 +14,13 @@ from routines_runner.models.plan import RunPlan
 from routines_runner.models.project import REPORTS_FOLDER, Project
 from routines_runner.repo.git import git_dir, git_of
 from routines_runner.repo.masking import AGENT_SETTINGS
-from routines_runner.repo.merging import some_of
 from routines_runner.repo.submodules import folders_of, gitlinks
 from routines_runner.sandbox.reach import is_in, real, runners_own
 from routines_runner.sandbox.runtime import SandboxError
 from routines_runner.system.environment import matches_any
 from routines_runner.system.files import walk_unlocking
 from routines_runner.system.paths import expanded, personal_routines
+from routines_runner.system.text import some_of
 
 _OBEYED = AGENT_SETTINGS | {
     *(".git", ".gitmodules", ".lfsconfig", ".husky", ".pre-commit-config.yaml"),

@@ -64,3 +64,10 @@ def dollars(amount: float | None) -> str:
     if 0 < amount < 0.01:
         return f"${amount:.4f}"
     return f"${amount:,.2f}"
+
+
+def some_of(names: list[str]) -> str:
+    """List the first five names, and say how many more there are."""
+    if len(names) <= 5:
+        return ", ".join(names)
+    return f"{', '.join(names[:5])} and {len(names) - 5} more"

@@ -7,9 +7,8 @@ from msgspec import Struct
 from routines_runner.errors import UsageError, command
 from routines_runner.models.runs import Run
 from routines_runner.proposals.branch import pending_proposals, refresh_proposals
-from routines_runner.repo import merging
 from routines_runner.store.context import Context
-from routines_runner.system.text import one_line
+from routines_runner.system.text import one_line, some_of
 from routines_runner.triggers import reply
 from routines_runner.views.changes import changes_of
 from routines_runner.views.descriptions import SPEAKERS
@@ -85,9 +84,7 @@ def find_run(ctx: Context, name_or_run: str, item: str | None = None) -> Run:
     waiting = [*runs.questions(ctx.project.id, name), *filter(None, authors)]
     waiting = [run for run in waiting if item in (None, run.item_id)]
     if len(ids := sorted({run.item_id for run in waiting})) > 1:
-        raise UsageError(
-            f"{name} has several items; choose one with --item: {merging.some_of(ids)}"
-        )
+        raise UsageError(f"{name} has several items; choose one with --item: {some_of(ids)}")
     if run := next(iter(waiting), None) or runs.last_to_answer(ctx.project.id, name, item):
         return run
     if item:

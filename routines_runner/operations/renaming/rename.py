@@ -10,10 +10,10 @@ from routines_runner.models.switch import Switch
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.renaming import files, state
 from routines_runner.proposals.renaming import Refs
-from routines_runner.repo.merging import some_of
 from routines_runner.repo.project import absence
 from routines_runner.scheduling.overview import Overviews
 from routines_runner.store.context import Context
+from routines_runner.system.text import some_of
 from routines_runner.views.files import users_of, workflow_file
 from routines_runner.views.lookup import routine_name
 

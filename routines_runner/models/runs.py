@@ -152,11 +152,8 @@ class Run(Struct, frozen=True, kw_only=True):
         return TRAITS[self.trigger]
 
     @property
-    def kind(self) -> TriggerTraits:
-        return self.traits
-
-    @property
     def is_try(self) -> bool:
+        """Whether it is a try or a replay, which the routine's history leaves out."""
         return self.trigger is Trigger.TRY
 
     @property

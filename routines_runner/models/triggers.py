@@ -36,7 +36,6 @@ class TriggerTraits(Struct, frozen=True, kw_only=True):
     keeps_hours: bool = False  # it starts only within `active_hours`
     on_cadence: bool = False  # it stands for a due time
     planned: bool = False  # a person chose its time, so it shows as the next run
-    is_real: bool = True  # it is part of the routine's life. Of any other, only the cost counts
     payload: str = "sent with the request"  # what the prompt calls its payload
     has_headline: bool = False  # the payload's first line sums it up
     inherits: bool = False  # its text comes from a stored run, and not from outside
@@ -80,5 +79,5 @@ TRAITS = {
     ),
     # What fails on one pull request is no reason to stop the routine's other runs.
     Trigger.FOLLOW_UP: replace(_event(_INHERITED), strikes=False, inherits=True),
-    Trigger.TRY: TriggerTraits(automatic=False, when_busy=Busy.WAITS, strikes=False, is_real=False),
+    Trigger.TRY: TriggerTraits(automatic=False, when_busy=Busy.WAITS, strikes=False),
 }

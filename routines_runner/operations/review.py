@@ -45,7 +45,7 @@ def find_proposal(ctx: Context, name: str, item: str | None) -> Proposal:
 def _is_no_proposal(run: Run) -> str:
     if not run.ended:
         return f"run {run.id} is still {run.status}; wait for it, or cancel it"
-    if not run.kind.is_real:
+    if run.is_try:
         fix = f"{command('trigger', run.routine)} makes a real run"
         return f"run {run.id} is a try, which proposes nothing; {fix}"
     if run.checkout_changes:

@@ -89,7 +89,8 @@ def test_files_that_were_read_just_before_the_edit_do_not_pass_for_its_undoing(w
     world.repo.write(VICTIM, CHANGED)
     world.advance(milliseconds=1)
     world.finish()
-    assert agent_edits.review(earlier, world.switch("victim")).agent_edit
+    agent_edits.review(earlier, world.switch("victim"))
+    assert world.switch("victim").allowed.agent_edit
 
 
 def test_an_edit_that_a_person_enables_during_the_run_stands(world, at_work):
@@ -146,7 +147,8 @@ def test_of_another_project_only_the_personal_routines_count(world, at_work, tmp
     other.write("own", frequency="2h", command="echo edited before")
     plan = world.ctx.store.plans.get(at_work().id)
     assert [key for key in plan.digests if "/" in key] == [f"{other.ctx.project.id}/chore"]
-    assert not agent_edits.review(other.ctx, other.ctx.switch("own")).agent_edit
+    agent_edits.review(other.ctx, other.ctx.switch("own"))
+    assert not other.ctx.switch("own").allowed.agent_edit
     mine.write(".claude/routines/chore.md", CHANGED)
     world.finish()
     other.advance(hours=3)

@@ -1,6 +1,6 @@
 """Print what `trigger --dry-run` has found."""
 
-from routines_runner.cli.layout import Status, print_table
+from routines_runner.cli.layout import Coloured, print_table
 from routines_runner.cli.output import quote, say, warn
 from routines_runner.models.records import ItemState
 from routines_runner.system.text import counted, one_line
@@ -22,5 +22,5 @@ def _print_items(items: list[ListedItem]) -> None:
     new = sum(item.state is ItemState.OPEN for item in items)
     say(f"`for_each` lists {counted(len(items), 'item')}, and {new:,} would get a run.")
     if items:
-        print_table(("State", "Item"), ((Status(item.state), item.id) for item in items))
+        print_table(("State", "Item"), ((Coloured(item.state), item.id) for item in items))
     say("")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from routines_runner.cli.common import AsJson, Name, invocation, project
-from routines_runner.cli.layout import Status, print_table
+from routines_runner.cli.layout import Coloured, print_table
 from routines_runner.cli.output import fail_if, print_facts, print_json, say
 from routines_runner.operations import cleanup, consent, projects
 from routines_runner.system.text import counted
@@ -33,7 +33,7 @@ def doctor(cli: typer.Context, as_json: AsJson = False) -> None:
     if as_json:
         print_json(findings)
     else:
-        print_table(("", "", ""), ((Status(f.level), f.subject, f.message) for f in findings))
+        print_table(("", "", ""), ((Coloured(f.level), f.subject, f.message) for f in findings))
     fail_if(any(finding.level is Health.PROBLEM for finding in findings))
 
 

@@ -6,7 +6,7 @@ import typer
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.cli.common import AsJson, OptionalName
-from routines_runner.cli.layout import SUMMARY, Status, print_filled_columns
+from routines_runner.cli.layout import SUMMARY, Coloured, print_filled_columns
 from routines_runner.cli.output import print_json, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.errors import command
@@ -68,7 +68,7 @@ def _row(run: Run, *, named: bool) -> tuple[str, ...]:
         clock.stamp(run.at).partition(" ")[2],
         run.trigger,
         run.worker or "",
-        Status(run.verdict),
+        Coloured(run.verdict),
         "" if run.duration is None else format_duration(run.duration),
         str(run.cost) if run.has_a_cost else "",
         one_line(f"{run.item_id}: {summary}" if run.item_id else summary, 200),

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from routines_runner.cli.common import AsJson, RunId, project
-from routines_runner.cli.layout import SUMMARY, Status, print_table
+from routines_runner.cli.layout import SUMMARY, Coloured, print_table
 from routines_runner.cli.output import present, print_json, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.operations import inbox
@@ -87,4 +87,4 @@ def _row(ctx: Context, entry: Entry) -> tuple[str, ...]:
         summary += f" ({entry.diffstat})"
     if entry.pull_request:
         summary += f" {entry.pull_request}"
-    return Status(entry.kind), entry.routine, entry.run, relative(entry.at, ctx.now), summary
+    return Coloured(entry.kind), entry.routine, entry.run, relative(entry.at, ctx.now), summary

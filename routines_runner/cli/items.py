@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from routines_runner.cli.common import AsJson, Name, project
-from routines_runner.cli.layout import Status, print_table
+from routines_runner.cli.layout import Coloured, print_table
 from routines_runner.cli.memory import share
 from routines_runner.cli.output import print_json, say, warn
 from routines_runner.errors import UsageError
@@ -41,7 +41,7 @@ def items(
     if as_json:
         print_json([{"id": i.item, "state": i.state, "failures": i.failures} for i in seen])
     elif seen:
-        rows = ((Status(item.state), str(item.failures), item.item) for item in seen)
+        rows = ((Coloured(item.state), str(item.failures), item.item) for item in seen)
         print_table(("State", "Failures", "Item"), rows)
     else:
         say(f"{name} has seen no items.")

@@ -26,7 +26,7 @@ _COLOURS = {
 }
 
 
-class Status(str):
+class Coloured(str):
     """A cell that takes its colour from its first word."""
 
     __slots__ = ()
@@ -46,7 +46,9 @@ def wrapped(text: str, stream: TextIO, indent: int = 0) -> str:
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Print a table in the first layout that fits. In a pipe, tabs separate the cells."""
     if not sys.stdout.isatty():
-        for row in (headings, *rows) if any(headings) else rows:
+        if any(headings):
+            rows = (headings, *rows)
+        for row in rows:
             print("\t".join(one_line(cell, 2000) for cell in row))
         return
     from rich.console import Console
@@ -131,5 +133,5 @@ def _print_in_two_lines(
 def _text(cell: str) -> "Text":
     from rich.text import Text
 
-    colour = _COLOURS.get(cell.partition(" ")[0]) if isinstance(cell, Status) else None
+    colour = _COLOURS.get(cell.partition(" ")[0]) if isinstance(cell, Coloured) else None
     return Text(one_line(cell, 2000), style=colour or "")

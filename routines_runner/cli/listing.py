@@ -9,7 +9,7 @@ import typer
 from routines_runner.cadence.parse import parse_moment
 from routines_runner.cadence.words import describe
 from routines_runner.cli.common import AsJson, Name, project
-from routines_runner.cli.layout import Status, print_table
+from routines_runner.cli.layout import Coloured, print_table
 from routines_runner.cli.output import print_json, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.errors import UsageError
@@ -96,7 +96,7 @@ def _row(listed: Listed, now: datetime, *, for_a_person: bool) -> tuple[str, ...
         name += " (personal)"
     state = listed.state_and_needs if for_a_person else status.state_of(overview)
     last = status.last_outcome(overview.last_run, now)
-    return name, Status(state), overview.cadence_text, Status(last), _next(listed, now)
+    return name, Coloured(state), overview.cadence_text, Coloured(last), _next(listed, now)
 
 
 def _next(listed: Listed, now: datetime) -> str:

@@ -73,7 +73,8 @@ def logs(
         return
     first = run_with_log(ctx, name_or_run, or_coming=follow)
     tail = LogTail()
-    for run in manual_runs.follow(ctx, first) if follow else [first]:
+    states = manual_runs.follow(ctx, first) if follow else [first]
+    for run in states:
         sys.stdout.write(tail.read(run))
         sys.stdout.flush()
     if not tail.offset:

@@ -2,7 +2,7 @@
 
 from routines_runner.cli.common import AsJson
 from routines_runner.cli.help import Command, group
-from routines_runner.cli.layout import Status, print_table
+from routines_runner.cli.layout import Coloured, print_table
 from routines_runner.cli.output import fail_if, print_json, say
 from routines_runner.views.doctor import Health
 
@@ -28,5 +28,5 @@ def check(as_json: AsJson = False) -> None:
     if as_json:
         print_json(findings)
     else:
-        print_table(("", "", ""), ((Status(f.level), f.subject, f.message) for f in findings))
+        print_table(("", "", ""), ((Coloured(f.level), f.subject, f.message) for f in findings))
     fail_if(any(finding.level is Health.PROBLEM for finding in findings))

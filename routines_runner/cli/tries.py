@@ -78,7 +78,7 @@ def try_routine(
         wanted = replays.Selection(last or _USUAL_COUNT, rejected, failed, item)
         originals = replays.last_runs(ctx, definition.name, wanted)
         item = None
-    wish = tries.Wish(
+    options = tries.TryOptions(
         like=originals,
         overrides=Overrides(
             engine=engine, model=model, effort=effort, sandbox=sandbox, copy=tuple(copy or ())
@@ -91,7 +91,7 @@ def try_routine(
         budget=None if budget is None else read_option("budget", budget),
         jobs=jobs,
     )
-    _run_and_report(ctx, tries.prepare(ctx, definition, wish), as_json=as_json)
+    _run_and_report(ctx, tries.prepare(ctx, definition, options), as_json=as_json)
 
 
 def _run_and_report(ctx: Context, batch: tries.Batch, *, as_json: bool) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from routines_runner.cadence.durations import format_duration
-from routines_runner.cli.layout import Status, print_filled_columns
+from routines_runner.cli.layout import Coloured, print_filled_columns
 from routines_runner.cli.output import print_fields, quote, say
 from routines_runner.errors import command
 from routines_runner.models.outcomes import Reason
@@ -67,7 +67,7 @@ def _rows(compared: list[Comparison]) -> Iterator[tuple[str, ...]]:
     for then, group in groupby(compared, lambda comparison: comparison.then):
         if then:
             when = f"{then.run.due_at.astimezone():%b %d %H:%M}"
-            yield _row(when, then, Status(then.review or ""))
+            yield _row(when, then, Coloured(then.review or ""))
         for comparison in group:
             match = comparison.same_as
             yield _row("now", comparison.now, f"same as {match.review or 'then'}" if match else "")
@@ -79,8 +79,8 @@ def _row(label: str, side: Side, verdict: str) -> tuple[str, ...]:
         label,
         run.id,
         one_line(run.item_id, 30),
-        Status(run.verdict),
-        Status(side.verify or ""),
+        Coloured(run.verdict),
+        Coloured(side.verify or ""),
         "" if side.files is None else str(len(side.files)),
         str(run.cost) if run.has_a_cost else "",
         "" if run.duration is None else format_duration(run.duration),
@@ -99,8 +99,8 @@ def _tally(runs: list[Run]) -> str:
 def _conclusion(compared: list[Comparison]) -> Iterator[str]:
     now = [comparison.now.run for comparison in compared]
     then = [*{c.then.run.id: c.then.run for c in compared if c.then}.values()]
-    for run in now if len(now) > 1 else ():
-        if not run.succeeded or run.question:
+    for run in now:
+        if len(now) > 1 and (run.question or not run.succeeded):
             yield f"{run.id} {run.verdict}: {one_line(run.summary)}"
     yield f"Then: {_tally(then)}. Now: {_tally(now)}." if then else f"{_tally(now)}."
     if worse := {c.then.run.id for c in compared if c.then and c.regressed}:

@@ -30,27 +30,27 @@ _INSTRUCTIONS = (
 _ASK_EVERY_TIME = {"anthropic/requiresUserInteraction": True}
 
 
-class Effect(Struct, frozen=True):
+class Hints(Struct, frozen=True):
     read_only: bool = False
     destructive: bool = False
     idempotent: bool = False
     starts_runs: bool = False
 
 
-_READS = Effect(read_only=True, idempotent=True)
-_REPLACES = Effect(destructive=True, idempotent=True)
-_STARTS = Effect(destructive=True, starts_runs=True)  # a run may change anything that it is let to
-_TOOLS: dict[Callable[..., Json], Effect] = {
+_READS = Hints(read_only=True, idempotent=True)
+_REPLACES = Hints(destructive=True, idempotent=True)
+_STARTS = Hints(destructive=True, starts_runs=True)  # a run may change anything that it is let to
+_TOOLS: dict[Callable[..., Json], Hints] = {
     tools.list_routines: _READS,
     tools.show_routine: _READS,
     tools.read_history: _READS,
     tools.read_log: _READS,
     tools.read_inbox: _READS,
     tools.read_thread: _READS,
-    tools.create_routine: Effect(),
+    tools.create_routine: Hints(),
     tools.update_routine: _REPLACES,
     tools.delete_routine: _REPLACES,
-    tools.disable_routine: Effect(idempotent=True),
+    tools.disable_routine: Hints(idempotent=True),
     tools.cancel_run: _REPLACES,
     tools.enable_routine: _STARTS,
     tools.trigger_routine: _STARTS,
@@ -62,18 +62,18 @@ _TOOLS: dict[Callable[..., Json], Effect] = {
 def build_server(folder: Path, store: Store) -> MCPServer:
     server = MCPServer("routines", instructions=_INSTRUCTIONS, version=__version__)
     unattended = inside_a_run(store)
-    for tool, effect in _TOOLS.items():
-        if effect.read_only or not unattended:
+    for tool, hints in _TOOLS.items():
+        if hints.read_only or not unattended:
             server.add_tool(
                 _in_project(tool, folder),
                 description=inspect.getdoc(tool),
                 annotations=ToolAnnotations(
-                    read_only_hint=effect.read_only,
-                    destructive_hint=effect.destructive,
-                    idempotent_hint=effect.idempotent,
-                    open_world_hint=effect.starts_runs,
+                    read_only_hint=hints.read_only,
+                    destructive_hint=hints.destructive,
+                    idempotent_hint=hints.idempotent,
+                    open_world_hint=hints.starts_runs,
                 ),
-                meta=_ASK_EVERY_TIME if effect.starts_runs else None,
+                meta=_ASK_EVERY_TIME if hints.starts_runs else None,
             )
     return server
 

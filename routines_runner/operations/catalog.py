@@ -58,7 +58,7 @@ def text_of(template: str) -> str:
 
 
 def copies(ctx: Context, template: str, name: str) -> dict[str, str]:
-    """The routines that a template makes under this name, each with its text."""
+    """Return the routines that a template makes under this name, each with its text."""
     texts = {name: text_of(template)}
     first = files.name_at(ctx.library, files.file_for(ctx.library, name))
     within_quotes = json.dumps(first, ensure_ascii=False)[1:-1]
@@ -68,35 +68,35 @@ def copies(ctx: Context, template: str, name: str) -> dict[str, str]:
     return texts
 
 
-class Step(Struct, frozen=True):
+class SetUp(Struct, frozen=True):
     verb: str
     file: Path
     about: str
 
 
-def set_up(ctx: Context, *, mcp: bool) -> list[Step]:
+def set_up(ctx: Context, *, mcp: bool) -> list[SetUp]:
     file = ctx.project.root / ".mcp.json"
     config = _read_config(file) if mcp else None  # first, so that a bad one changes nothing
     steps = [_first_routine(ctx), _skill(ctx.project.root / _SKILL)]
     return steps if config is None else [*steps, _add_server(file, config)]
 
 
-def _first_routine(ctx: Context) -> Step:
+def _first_routine(ctx: Context) -> SetUp:
     if ctx.library.disk.names():
-        return Step("Kept", ctx.project.routines, "it has routines already")
+        return SetUp("Kept", ctx.project.routines, "it has routines already")
     [file] = routine_files.add(ctx, catalog.copies(ctx, _FIRST_ROUTINE, _FIRST_ROUTINE))
-    return Step("Wrote", file, "a first routine, which reviews new commits and changes nothing")
+    return SetUp("Wrote", file, "a first routine, which reviews new commits and changes nothing")
 
 
-def _skill(file: Path) -> Step:
+def _skill(file: Path) -> SetUp:
     skill = (catalog.TEMPLATES / "skill.md").read_bytes()
     if file.exists():
         is_ours = file.read_bytes().splitlines() == skill.splitlines()
         differs = "it differs from this version's; to get that, delete it and run this again"
-        return Step("Kept", file, "it is up to date" if is_ours else differs)
+        return SetUp("Kept", file, "it is up to date" if is_ours else differs)
     file.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(file, skill)
-    return Step("Wrote", file, "it teaches Claude Code to write routines")
+    return SetUp("Wrote", file, "it teaches Claude Code to write routines")
 
 
 def _read_config(file: Path) -> dict[str, Any]:
@@ -111,12 +111,13 @@ def _read_config(file: Path) -> dict[str, Any]:
     return config
 
 
-def _add_server(file: Path, config: dict[str, Any]) -> Step:
-    servers, existed = config.setdefault("mcpServers", {}), file.exists()
+def _add_server(file: Path, config: dict[str, Any]) -> SetUp:
+    servers = config.setdefault("mcpServers", {})
+    existed = file.exists()
     if "routines" in servers:
-        return Step("Kept", file, "it has a server named routines already")
+        return SetUp("Kept", file, "it has a server named routines already")
     servers["routines"] = _SERVER
     text = json.dumps(config, indent=2, ensure_ascii=False) + "\n"
     mode = file.stat().st_mode if existed else 0o666  # it may hold tokens
     write_atomically(file.resolve(), text.encode(errors="backslashreplace"), mode=mode)
-    return Step("Updated" if existed else "Wrote", file, "Claude Code will offer the tools")
+    return SetUp("Updated" if existed else "Wrote", file, "Claude Code will offer the tools")

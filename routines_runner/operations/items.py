@@ -28,7 +28,7 @@ def retry_items(ctx: Context, name: str) -> list[ItemRecord]:
 
 
 def item_to_redo(ctx: Context, name: str, item_id: str) -> Item | None:
-    """As its last run got it, since `for_each` may no longer list it. None if that run is gone."""
+    """Return the item as its last run got it, or None if that run is gone."""
     record = _finished(ctx, name, item_id)
     last = ctx.store.runs.last_on_item(record.project, record.routine, record.item)
     return last.request.item if last else None
@@ -40,7 +40,7 @@ def reopen(ctx: Context, name: str, item_id: str) -> None:
 
 
 def queue_redo(ctx: Context, name: str, item: Item, caller: Caller) -> Run:
-    """It asks neither the gate nor `for_each`."""
+    """Queue a run for a finished item. It asks neither the gate nor `for_each`."""
     routine = require_file(ctx, name).valid()
     if not routine.for_each:
         raise UsageError(f"{routine.name} no longer has `for_each`, so it takes no item")
@@ -53,7 +53,8 @@ def queue_redo(ctx: Context, name: str, item: Item, caller: Caller) -> Run:
 
 
 def _finished(ctx: Context, name: str, item_id: str) -> ItemRecord:
-    records, shown = {r.item: r for r in list_items(ctx, name)}, one_line(item_id, 100)
+    records = {r.item: r for r in list_items(ctx, name)}
+    shown = one_line(item_id, 100)
     if item_id not in records:
         hint = did_you_mean(item_id, records) or f"; {command('items', name)} lists them"
         raise UsageError(f"{name} has seen no item '{shown}'{hint}")

@@ -21,7 +21,7 @@ def read_notes(ctx: Context, name: str) -> str:
 
 
 def notes_to_edit(ctx: Context, name: str) -> str:
-    """With their secrets, which saving would otherwise lose."""
+    """Return the notes with their secrets, which saving would otherwise lose."""
     return clean(revealed_in_full(_stored_notes(ctx, name)))
 
 
@@ -38,12 +38,12 @@ def read_guidance(ctx: Context, name: str) -> str:
 
 
 def guidance_to_edit(ctx: Context, name: str) -> str:
-    """With its secrets, which saving would otherwise lose."""
+    """Return the guidance with its secrets, which saving would otherwise lose."""
     return revealed_in_full(_stored_guidance(ctx, name))
 
 
 def replace_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> None:
-    """It is kept in the state file, since an agent that has git can write to any ref."""
+    """Store guidance in the state file, since an agent with git can write to any ref."""
     _store_guidance(ctx, name, speaker, clean(text))
 
 

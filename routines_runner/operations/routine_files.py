@@ -103,7 +103,7 @@ def replace(ctx: Context, name: str, text: str) -> None:
 
 def save(
     ctx: Context, name: str, text: str, version: str | None
-) -> tuple[drafts.Review, Report[Saved]]:
+) -> tuple[drafts.Checked, Report[Saved]]:
     """Save the editor's text. `version` is that of the file it opened, or None if it is new."""
     file = editor.file_for(ctx.library, name, is_new=version is None)
     review = drafts.review(ctx, file, text)  # before the lock, as it can take seconds

@@ -67,7 +67,8 @@ def _run_inside(project: Project, settings: Settings, script: str, host: str) ->
     project.routines.mkdir(parents=True)
     keys = {"command": script, "worktree": True, "sandbox": True, "network": [host]}
     (project.routines / f"{_NAME}.md").write_text(compose(keys, ""), encoding="utf-8")
-    now, log = clock.now(), str(project.root / "check.log")
+    now = clock.now()
+    log = str(project.root / "check.log")
     run = Run(
         project=project.id,
         routine=_NAME,

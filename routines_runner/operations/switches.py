@@ -108,9 +108,9 @@ def switch_on(
     require_consent(ctx, routine, consent)
     default = default_branch(ctx.project) if ctx.project.git_dir else None  # which records it
     earlier = ctx.switch(routine.name)
-    held_back = (
-        earlier and earlier.runaway and ctx.store.runs.unfinished(ctx.project.id, routine.name)
-    )
+    held_back = []
+    if earlier and earlier.runaway:
+        held_back = ctx.store.runs.unfinished(ctx.project.id, routine.name)
     set_aside = namesakes.make_way(ctx, routine)
     namesakes.note_use(ctx, routine)
     control.start()
@@ -130,7 +130,7 @@ def switch_on(
         dropped="" if keep_options else str(omitted),
         differs_on_disk=on_disk is None or on_disk.routine != routine,
         warmup=queue_warmup(ctx, routine.name, warmup or 0) if warms_up else None,
-        released=sum(run.status is Status.WAITING for run in held_back or ()),
+        released=sum(run.status is Status.WAITING for run in held_back),
     )
 
 

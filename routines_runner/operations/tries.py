@@ -30,7 +30,7 @@ _UNSAVED = "the editor's text"
 _HEADROOM = 2  # a share of the budget lets a try cost this many times what a run did
 
 
-class Wish(Struct, frozen=True, kw_only=True):
+class TryOptions(Struct, frozen=True, kw_only=True):
     """What a person asks of a try."""
 
     like: Sequence[Run] = ()  # with none, it is tried on today's work
@@ -60,34 +60,34 @@ def total_cost(runs: Sequence[Run]) -> Cost:
     return Cost(sum(known) if known else None, any(run.cost_estimated for run in runs))
 
 
-def prepare(ctx: Context, definition: Definition, wish: Wish) -> Batch:
-    """Check the wish and build its tries. `ctx` must be registered. Nothing is stored yet."""
+def prepare(ctx: Context, definition: Definition, options: TryOptions) -> Batch:
+    """Check the options and build the tries. `ctx` must be registered. Nothing is stored yet."""
     if ctx.project.git_dir is None:
         raise UsageError(f"a try needs a worktree; run `git init` in {ctx.project.root} and commit")
-    if max(len(wish.like), 1) * wish.repeat > QUEUE_LIMIT:
+    if max(len(options.like), 1) * options.repeat > QUEUE_LIMIT:
         raise UsageError(f"that is over {QUEUE_LIMIT} tries; ask for fewer at a time")
-    if wish.overrides.engine or wish.overrides.copy:  # with either, it could do or see more
+    if options.overrides.engine or options.overrides.copy:  # with either, it could do or see more
         require_a_person(ctx.store, "give a try another engine or ignored files")
-    routine = overridden(definition, wish.overrides)
-    jobs = wish.jobs or ctx.settings.max_parallel
-    enough = _enough(wish, routine)
-    if wish.budget and enough:  # or it would be spread so thin that it stopped them all
-        jobs = min(jobs, int(wish.budget / enough))
+    routine = overridden(definition, options.overrides)
+    jobs = options.jobs or ctx.settings.max_parallel
+    enough = _enough(options, routine)
+    if options.budget and enough:  # or it would be spread so thin that it stopped them all
+        jobs = min(jobs, int(options.budget / enough))
     trial = Trial(
         routine=replace(_on_its_own(routine), concurrency=jobs),
-        origin=f"{definition.origin}{wish.overrides}",
+        origin=f"{definition.origin}{options.overrides}",
         of_checkout=not routine.worktree,
-        budget=wish.budget,
+        budget=options.budget,
         enough=enough,
     )
-    asked = manual_runs.make_request(routine, wish.inputs, wish.text, force=wish.force)
-    if wish.item is not None:
-        asked = _with_item(ctx, routine, asked, wish.item)
+    asked = manual_runs.make_request(routine, options.inputs, options.text, force=options.force)
+    if options.item is not None:
+        asked = _with_item(ctx, routine, asked, options.item)
     asked = manual_runs.nested(ctx, replace(asked, trial=trial))
     refresh_proposals(ctx, routine.name)
-    replays = [replay_of(ctx, run, routine) for run in wish.like]
+    replays = [replay_of(ctx, run, routine) for run in options.like]
     requests = [_like(replay, asked) for replay in replays] or [asked]
-    tries = [_new_try(ctx, trial.routine, one) for one in requests for _ in range(wish.repeat)]
+    tries = [_new_try(ctx, trial.routine, one) for one in requests for _ in range(options.repeat)]
     return Batch(tries, replays)
 
 
@@ -104,10 +104,10 @@ def queue(ctx: Context, batch: Batch, caller: Caller) -> Run:
     return batch.tries[0]
 
 
-def try_detached(ctx: Context, definition: Definition, wish: Wish) -> Run:
+def try_detached(ctx: Context, definition: Definition, options: TryOptions) -> Run:
     """Start a try and leave it to a background process. The definition need not be saved."""
     ctx = registered(ctx)
-    batch = prepare(ctx, definition, wish)
+    batch = prepare(ctx, definition, options)
     return manual_runs.detached(ctx, lambda caller: queue(ctx, batch, caller))
 
 
@@ -125,12 +125,12 @@ def _with_item(ctx: Context, routine: Routine, asked: Request, name: str) -> Req
     return replace(asked, item=Item(clean(name), clean(name)))
 
 
-def _enough(wish: Wish, routine: Routine) -> float:
+def _enough(options: TryOptions, routine: Routine) -> float:
     """Return the share of the budget that should let a try finish, or 0 if none applies."""
-    if not (wish.budget and routine.is_agent):
+    if not (options.budget and routine.is_agent):
         return 0
-    dearest = max((run.cost_usd or 0 for run in wish.like), default=0)
-    return min(filter(None, (dearest * _HEADROOM, routine.budget, wish.budget)))
+    dearest = max((run.cost_usd or 0 for run in options.like), default=0)
+    return min(filter(None, (dearest * _HEADROOM, routine.budget, options.budget)))
 
 
 def _like(replay: Replay, asked: Request) -> Request:
@@ -162,13 +162,13 @@ def _new_try(ctx: Context, routine: Routine, request: Request) -> Run:
     return replace(run, **placement(run, routine))
 
 
-def start(ctx: Context, definition: Definition, wish: tries.Wish) -> Run:
+def start(ctx: Context, definition: Definition, options: tries.TryOptions) -> Run:
     """Try the editor's text. One runs at a time, so that a double click is not paid twice."""
     with locks.locked(paths.state_folder() / "editor.lock"):
         for run in ctx.store.past.unfinished_tries(ctx.project.id, definition.name):
             if run.request.trial and run.request.trial.origin.startswith(_UNSAVED):
                 raise UsageError(f"its try {run.id} is still {run.status}; wait, or cancel it")
-        return tries.try_detached(ctx, replace(definition, origin=_UNSAVED), wish)
+        return tries.try_detached(ctx, replace(definition, origin=_UNSAVED), options)
 
 
 def introduction(batch: Batch) -> Iterator[str]:
@@ -178,8 +178,9 @@ def introduction(batch: Batch) -> Iterator[str]:
     repeat = len(batch.tries) // max(len(replays), 1)
     assert trial
     work = counted(len(replays), "past run") if replays else "today's work"
-    times = f", {repeat} times{' each' * (len(replays) > 1)}" if repeat > 1 else ""
-    yield f"Trying {first.routine} ({trial.origin}) on {work}{times}."
+    if repeat > 1:
+        work += f", {repeat} times each" if len(replays) > 1 else f", {repeat} times"
+    yield f"Trying {first.routine} ({trial.origin}) on {work}."
     if trial.routine.is_agent and (replays or trial.budget):
         whose = "The originals" if len(replays) > 1 else "The original"
         cost = batch.cost_then

@@ -64,7 +64,8 @@ def examine(open_project: Callable[[], Context]) -> list[Finding]:
         return [Finding(Health.PROBLEM, "set-up", str(error))]
     known = known_projects(here.store, here.settings)
     projects = [ctx for ctx in known if ctx.project.id != here.project.id]
-    findings, routines = [*_daemon(here), *_keychain(), *_restraints(here)], []
+    findings = [*_daemon(here), *_keychain(), *_restraints(here)]
+    routines = []
     for ctx in (here, *projects):
         if gone := absence(ctx.project):
             findings.append(Finding(Health.PROBLEM, "project", gone))
@@ -79,9 +80,10 @@ def examine(open_project: Callable[[], Context]) -> list[Finding]:
 def find_engine(
     name: str, settings: Settings, search_path: str | None, own: Variables = ()
 ) -> EngineReport:
-    """As an automatic run would find it. `own` are the logins that its routine brings."""
+    """Find an engine as an automatic run would. `own` are the logins that its routine brings."""
     inherited = environment.of_daemon() | ({"PATH": search_path} if search_path else {})
-    engine, env = ENGINES[name], engine_environment(name, settings, inherited, secrets_by_name())
+    engine = ENGINES[name]
+    env = engine_environment(name, settings, inherited, secrets_by_name())
     executable = engine.find(settings, env.get("PATH"))
     if executable is None:
         return EngineReport(None)
@@ -90,7 +92,7 @@ def find_engine(
 
 
 def own_logins(routine: Routine) -> Variables:
-    """What the routine's `env` and `secrets` say about who pays."""
+    """Return what the routine's `env` and `secrets` say about who pays."""
     own = routine.env | {n: v for n, v in secrets_by_name().items() if n in routine.secrets}
     logins = ENGINES[routine.engine].login_variables
     return tuple((name, value) for name, value in own.items() if matches_any(name, logins))
@@ -139,7 +141,8 @@ def _restraints(ctx: Context) -> Iterator[Finding]:
 
 
 def _project(ctx: Context, routines: list[Overview]) -> Iterator[Finding]:
-    project, enabled = ctx.project, sum(routine.enabled for routine in routines)
+    project = ctx.project
+    enabled = sum(routine.enabled for routine in routines)
     about = f"{project.path}: {counted(len(routines), 'routine')}, {enabled} enabled"
     yield Finding(Health.OK, "project", about)
     nearest = next(f for f in (project.logs, *project.logs.parents) if f.exists())
@@ -177,7 +180,7 @@ def _repository(ctx: Context) -> Iterator[Finding]:
 
 
 def _engines(settings: Settings, routines: list[Overview]) -> Iterator[Finding]:
-    """Each routine has its own PATH and may bring a login, so an engine may show several times."""
+    """Check each engine, once for every PATH and login that a routine brings."""
     needed = {
         (r.routine.engine, r.switch.search_path, own_logins(r.routine)): Health.PROBLEM
         for r in routines
@@ -189,7 +192,8 @@ def _engines(settings: Settings, routines: list[Overview]) -> Iterator[Finding]:
     wanted = needed | {(name, "", ()): Health.NOTE for name in sorted(others)}
     findings = []
     for (name, search_path, own), level in wanted.items():
-        engine, found = ENGINES[name], find_engine(name, settings, search_path, own)
+        engine = ENGINES[name]
+        found = find_engine(name, settings, search_path, own)
         if found.executable is None:
             findings.append(Finding(level, name, engine.not_found(settings)))
         elif found.login is None:
@@ -249,10 +253,8 @@ def kept_worktrees(ctx: Context) -> list[Worktree]:
         return []
     kept = []
     for folder in sorted(paths.state_folder("worktrees").iterdir()):
-        worktree, run = (
-            Worktree(ctx.project, folder.name),
-            ctx.store.runs.get(folder.name.partition("-")[0]),
-        )
+        worktree = Worktree(ctx.project, folder.name)
+        run = ctx.store.runs.get(folder.name.partition("-")[0])
         is_ours = run.project == ctx.project.id and run.ended if run else worktree.admin.exists()
         reused = any(other.worktree == folder.name for other in ctx.store.runs.running())
         if is_ours and not reused and not locks.is_locked(paths.opened_lock(folder.name)):

@@ -13,7 +13,7 @@ from routines_runner.views import checks
 from routines_runner.views.readiness import Readiness
 
 
-class Review(Struct, frozen=True):
+class Checked(Struct, frozen=True):
     ctx: Context  # the project as it would be
     definition: Definition
     problems: list[Problem]
@@ -27,7 +27,7 @@ class Review(Struct, frozen=True):
             raise UsageError("\n".join(map(str, self.problems)))
 
 
-def review(ctx: Context, file: Path, text: str, *, quick: bool = False) -> Review:
+def review(ctx: Context, file: Path, text: str, *, quick: bool = False) -> Checked:
     """Find a text's problems, and the errors that it would cause in routines that extend it."""
     changed, name = with_text(ctx, file, text)
     readiness = Readiness(changed, quick=quick)
@@ -36,7 +36,7 @@ def review(ctx: Context, file: Path, text: str, *, quick: bool = False) -> Revie
         known = checks.faults(ctx, others, readiness)
         caused = (p for p in checks.faults(changed, others, readiness) if p not in known)
         problems += [p for p in caused if p.level is Level.ERROR and p not in problems]
-    return Review(changed, changed.library.require(name), problems)
+    return Checked(changed, changed.library.require(name), problems)
 
 
 def definition_of(ctx: Context, file: Path, text: str) -> Definition:

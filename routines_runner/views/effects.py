@@ -10,7 +10,7 @@ from routines_runner.repo.default_branch import default_branch
 from routines_runner.store.context import Context
 
 
-class Step(StrEnum):
+class WayToApply(StrEnum):
     ENABLE = "enable"
     DISABLE = "disable"
 
@@ -20,7 +20,7 @@ class Effect(Struct, frozen=True):
     awaits: str | None  # where the text must get to before automatic runs read it
     drift: str | None = None
     excess: str | None = None
-    step: Step | None = None  # what applies it, if that can be done now
+    step: WayToApply | None = None  # what applies it, if that can be done now
 
 
 def effect_of(ctx: Context, definition: Definition) -> Effect:
@@ -34,11 +34,11 @@ def effect_of(ctx: Context, definition: Definition) -> Effect:
     excess = describe_excess(switch, routine)
     step = None
     if drift and routine.triggers.is_on_demand(has_token=switch.armed.api):
-        step = Step.DISABLE  # which does not read the file
+        step = WayToApply.DISABLE  # which does not read the file
     elif awaits:
         drift, excess = (advice and f"{advice}, once {awaits}" for advice in (drift, excess))
     elif drift or excess:
-        step = Step.ENABLE
+        step = WayToApply.ENABLE
     return Effect(True, awaits, drift, excess, step)
 
 

@@ -33,8 +33,10 @@ class Readiness:
     """Asks git and each agent CLI for its version once, however many routines are checked."""
 
     def __init__(self, ctx: Context, *, quick: bool = False) -> None:
-        """A quick one starts no agent, sandbox or keychain. Those can only add warnings."""
-        self._ctx, self._project, self._quick = ctx, ctx.project, quick
+        """With `quick`, start no agent, sandbox or keychain. Those can only add warnings."""
+        self._ctx = ctx
+        self._project = ctx.project
+        self._quick = quick
         self._outdated: dict[str, str | None] = {}
         self._keychain_trouble = cache(keychain_trouble)
         self._bases: dict[tuple[str | None, str], tuple[str | None, Lack | None]] = {}
@@ -52,14 +54,18 @@ class Readiness:
             yield "worktree", self._git_trouble, self._project.git_dir is not None
         elif routine.worktree:
             commit, lack = self._base(routine)
-            yield from filter(None, [lack])
+            if lack:
+                yield lack
             yield from self._worktree(routine, commit)
         yield from self._cwd(routine, commit)
-        yield from self._remote(routine) if routine.follow else ()
+        if routine.follow:
+            yield from self._remote(routine)
         if not Lifespan.of(routine, None).includes(self._ctx.now):
             yield "until", f"`until: {routine.until}` has passed, so it runs only by hand", False
-        if routine.runs_on:  # a worker has its own secrets, files and agents
-            return
+        if not routine.runs_on:  # a worker has its own secrets, files and agents
+            yield from self._on_this_machine(routine, commit)
+
+    def _on_this_machine(self, routine: Routine, commit: str | None) -> Iterator[Lack]:
         if routine.sandbox:
             yield from self._sandbox(routine.sandbox)
         for name in routine.secrets:
@@ -85,7 +91,8 @@ class Readiness:
                 yield "fallback", trouble, False
 
     def _missing_engine(self, name: str) -> str | None:
-        engine, settings = ENGINES[name], self._ctx.settings
+        engine = ENGINES[name]
+        settings = self._ctx.settings
         found = engine.find(settings, settings.env.get("PATH"))
         return None if found else engine.not_found(settings)
 
@@ -94,7 +101,9 @@ class Readiness:
         if not (self._project.git_dir and remotes.names(self._project)):
             yield key, "there is no remote to follow; add one with `git remote add`", False
             return
-        for key, branch in sharing.branches_of(routine) if routine.shared else ():
+        if not routine.shared:
+            return
+        for key, branch in sharing.branches_of(routine):
             if not remotes.split_remote(self._project, branch)[0]:
                 yield key, sharing.describe_local_branch(key, branch), True
 
@@ -143,7 +152,8 @@ class Readiness:
         return "base", f"there is no branch {base}{fix}", is_whole
 
     def _cwd(self, routine: Routine, commit: str | None) -> Iterator[Lack]:
-        folder, cwd = self._project.root / routine.cwd, routine.cwd
+        folder = self._project.root / routine.cwd
+        cwd = routine.cwd
         if cwd == "." or (self._holds(commit, cwd) if commit else folder.is_dir()):
             return
         if folder.is_dir():
@@ -155,10 +165,12 @@ class Readiness:
         yield "cwd", f"there is no folder {cwd}; create it, or correct `cwd`", not may_appear
 
     def _holds(self, commit: str | None, path: str) -> bool:
-        """Whether the commit has the path, or a submodule or link that it may be in."""
+        """Say whether the commit has the path, or a submodule or link that it may be in."""
+        if not commit:
+            return False
         whole = posixpath.normpath(self._project.prefix + path).split("/")
         steps = ["/".join(whole[: n + 1]) for n in range(len(whole))]
-        listed = commit and git_of(self._project).ask("ls-tree", "-t", "-z", commit, "--", *steps)
+        listed = git_of(self._project).ask("ls-tree", "-t", "-z", commit, "--", *steps)
         entries = (entry.partition("\t") for entry in (listed or "").split("\0"))
         return any(
             at == steps[-1] or (at in steps and " tree " not in about) for about, _, at in entries
@@ -172,7 +184,8 @@ class Readiness:
 
     def _engine(self, name: str) -> str | None:
         if name not in self._outdated:
-            engine, settings = ENGINES[name], self._ctx.settings
+            engine = ENGINES[name]
+            settings = self._ctx.settings
             env = os.environ | settings.env
             executable = engine.find(settings, env.get("PATH"))
             version = engine.version(executable, env) if executable else ""

@@ -71,7 +71,8 @@ def last_runs(ctx: Context, name: str, wanted: Selection) -> list[Run]:
     chosen = filter(is_chosen, ctx.store.past.replayable(ctx.project.id, name))
     if runs := list(islice(chosen, min(wanted.count, QUEUE_LIMIT + 1))):
         return runs[::-1]
-    which = " or ".join(["rejected"] * wanted.rejected + ["failed"] * wanted.failed) or "past"
+    asked_for = {"rejected": wanted.rejected, "failed": wanted.failed}
+    which = " or ".join(word for word, is_asked in asked_for.items() if is_asked) or "past"
     of_item = f" for the item '{wanted.item}'" if wanted.item else ""
     fix = f"{command('try', name)} tries it on today's work"
     raise UsageError(f"{name} has no {which} run{of_item} to replay; {fix}")

@@ -41,7 +41,8 @@ class Stats(Struct, frozen=True):
 
 
 def stats(ctx: Context, since: datetime, name: str | None = None) -> list[Stats]:
-    name = name and routine_name(ctx, name)
+    if name:
+        name = routine_name(ctx, name)
     if not absence(ctx.project):
         refresh_proposals(ctx)
     verdicts = Counter(
@@ -105,7 +106,7 @@ def stats_by_version(ctx: Context, name: str, since: datetime) -> list[Version]:
         row = Version(
             **asdict(totals),
             success_rate=totals.succeeded / totals.runs,
-            mean_cost_usd=totals.cost_usd and totals.cost_usd / totals.runs,
+            mean_cost_usd=None if totals.cost_usd is None else totals.cost_usd / totals.runs,
             accepted=verdicts[totals.version, Review.ACCEPTED],
             rejected=verdicts[totals.version, Review.REJECTED],
             current=totals.version == current,

@@ -73,12 +73,13 @@ def where_it_ran(ctx: Context, run: Run) -> Context:
 
 
 def find_run(ctx: Context, name_or_run: str, item: str | None = None) -> Run:
-    """A name stands for the routine's open question, or else its proposal, or its latest news."""
+    """Find a run by its id, or a routine's open question, proposal or latest news."""
     if run := ctx.store.runs.get(name_or_run):
         if item not in (None, run.item_id):
             raise UsageError(f"run {run.id} is not about the item '{item}'; leave out --item")
         return run
-    name, runs = routine_name(ctx, name_or_run), ctx.store.runs
+    name = routine_name(ctx, name_or_run)
+    runs = ctx.store.runs
     refresh_proposals(ctx, name)
     authors = (reply.author_of(ctx, p) for p in pending_proposals(ctx, name))
     waiting = [*runs.questions(ctx.project.id, name), *filter(None, authors)]

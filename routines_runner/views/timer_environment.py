@@ -81,9 +81,11 @@ def machine_warnings(settings: Settings) -> Iterator[str]:
 
 
 def folder_warning(project: Project, system: str = sys.platform) -> str | None:
+    if system != "darwin":
+        return None
     # Case does not count on macOS, so a project in the home folder keeps its logs in Documents.
     logs = Path(str(project.logs).casefold())
-    for name in _PRIVATE_ON_MACOS if system == "darwin" else ():
+    for name in _PRIVATE_ON_MACOS:
         if logs.is_relative_to(str(Path.home() / name).casefold()):
             return (
                 f"macOS may keep a service out of ~/{name}; move the project, or give "

@@ -48,7 +48,7 @@ class Draft(Struct):
     def whole_text(self) -> str:
         return rows.changed(self.text, self.changes, self.crossed, self.emptied)
 
-    def reviewed(self, ctx: Context) -> drafts.Review:
+    def reviewed(self, ctx: Context) -> drafts.Checked:
         name = self.name or _PLACEHOLDER_NAME
         file = editor.file_for(ctx.library, name, is_new=self.version is None)
         return drafts.review(ctx, file, self.whole_text(), quick=True)
@@ -61,13 +61,13 @@ class Preview(Struct):
     html: str
 
 
-class Saved(Done):
+class SaveAnswer(Done):
     name: str = ""
     version: str = ""
     dialog: str | None = None  # for what must not go unread
 
 
-class Comparison(Struct):
+class Conflict(Struct):
     theirs: editor.Opened
     dialog: str
 
@@ -109,8 +109,8 @@ def preview(request: Request, draft: Draft) -> Preview:
         routine=routine,
         rows_wait=is_held and bool(draft.changes),
         times=editor.next_times(ctx, definition),
-        powers=routine and list(descriptions.powers(ctx.project, routine)),
-        effect=routine and effect_of(ctx, definition),
+        powers=list(descriptions.powers(ctx.project, routine)) if routine else [],
+        effect=effect_of(ctx, definition) if routine else None,
     )
     errors_last = (*review.problems, *review.errors)  # so that they win a line
     own = [problem for problem in errors_last if problem.file == definition.file]
@@ -118,7 +118,7 @@ def preview(request: Request, draft: Draft) -> Preview:
 
 
 @action(Draft)
-def save(request: Request, draft: Draft) -> Saved:
+def save(request: Request, draft: Draft) -> SaveAnswer:
     ctx = named_project(request)
     review, report = routine_files.save(ctx, draft.name, draft.whole_text(), draft.version)
     saved = report.result
@@ -135,16 +135,16 @@ def save(request: Request, draft: Draft) -> Saved:
             seen=version_of(saved.definition.valid()),
         )
     version = editor.open_file(ctx.at(ctx.now).library, name).version
-    return Saved(present(report).message, url, name=name, version=version, dialog=dialog)
+    return SaveAnswer(present(report).message, url, name=name, version=version, dialog=dialog)
 
 
 @action(Draft)
-def compare(request: Request, draft: Draft) -> Comparison:
+def compare(request: Request, draft: Draft) -> Conflict:
     """Return the file as it is on disk now, and what saving the draft would do to it."""
     theirs = editor.open_again(named_project(request).library, draft.name)
     diff = read_diff(theirs.diff_to(draft.whole_text()), PAGE_LINES)
     is_gone = theirs.version == editor.GONE
-    return Comparison(theirs, render("conflict.html", diff=diff, file=theirs.file, is_gone=is_gone))
+    return Conflict(theirs, render("conflict.html", diff=diff, file=theirs.file, is_gone=is_gone))
 
 
 def _editor(
@@ -153,7 +153,7 @@ def _editor(
     return page(
         request,
         "editor.html",
-        project=ctx and ctx.project,
+        project=ctx.project if ctx else None,
         projects=projects,
         draft=draft,
         file=file,
@@ -190,12 +190,12 @@ def offer_try(request: Request, draft: Draft) -> Offer:
 @action(Asked)
 def start_try(request: Request, asked: Asked) -> Started:
     ctx = named_project(request)
-    wish = tries.Wish(
+    options = tries.TryOptions(
         like=[replays.named_run(ctx, asked.like)] if asked.like else (),
         force=asked.force,
         overrides=Overrides(sandbox=asked.sandbox),
     )
-    return Started(tries.start(ctx, _valid(ctx, asked), wish).id)
+    return Started(tries.start(ctx, _valid(ctx, asked), options).id)
 
 
 def _valid(ctx: Context, draft: Draft) -> Definition:

@@ -50,5 +50,7 @@ def sentence(text: str) -> Markup:
 
 def summary_of(text: str, run: Run | None) -> Markup | str:
     """Render a run's summary. What a command has printed is shown as it is."""
-    is_output = run and run.engine == "command" and (run.succeeded or run.reason is Reason.ERROR)
+    if run is None or run.engine != "command":
+        return sentence(text)
+    is_output = run.succeeded or run.reason is Reason.ERROR
     return text if is_output else sentence(text)

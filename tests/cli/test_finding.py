@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from routines_runner.cli import main
-from routines_runner.cli.layout import Status, print_table
+from routines_runner.cli.layout import Coloured, print_table
 from routines_runner.system import clock
 from routines_runner.views.history import parse_since
 from routines_runner.views.runs import ending
@@ -36,7 +36,7 @@ def eighty_columns(home, monkeypatch):
 
 def test_a_table_that_fits_lines_up_wide_characters_and_keeps_markup_as_text():
     with redirect_stdout(Terminal()) as shown:
-        print_table(("Name", "State"), [("日本語", Status("on")), ("[bold]x", "off")])
+        print_table(("Name", "State"), [("日本語", Coloured("on")), ("[bold]x", "off")])
     lines = re.sub(r"\x1b\[[\d;]*m", "", shown.getvalue()).splitlines()
     assert lines == ["Name     State", "日本語   on", "[bold]x  off"]
 

@@ -110,7 +110,7 @@ def test_unsaved_text_is_tried_and_a_crash_loses_neither_its_work_nor_its_worktr
     unsaved = replace(
         saved, routine=replace(saved.routine, command=f"echo > made; {latch.command}")
     )
-    run = tries.try_detached(ctx, unsaved, tries.Wish())
+    run = tries.try_detached(ctx, unsaved, tries.TryOptions())
     latch.wait()
     processes.signal_marked(run.mark, signal.SIGKILL)
     eventually(lambda: is_over(ctx.store.runs.fresh(run)))

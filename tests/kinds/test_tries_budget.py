@@ -20,8 +20,8 @@ def replay_five(world, budget, cost_of_each):
     world.arm()
     world.advance(hours=1)
     situations.record(world.ctx, world.store.plans.get(world.launched[0].id))
-    wish = tries.Wish(like=[world.finish(cost=0.5)], repeat=5, budget=budget)
-    batch, most = tries.prepare(world.ctx, world.ctx.library.require("job"), wish), 0
+    options = tries.TryOptions(like=[world.finish(cost=0.5)], repeat=5, budget=budget)
+    batch, most = tries.prepare(world.ctx, world.ctx.library.require("job"), options), 0
     with Caller.open() as caller:
         tries.queue(world.ctx, batch, caller)
         while not all(run.ended for run in world.runs()):
@@ -56,8 +56,8 @@ def test_what_is_spent_and_promised_never_passes_it(world, budget, cost_of_each,
 
 def test_a_model_with_no_price_is_stopped_at_its_first_response_and_not_tried_again(world):
     world.arm(engine="codex", model="mystery")
-    wish = tries.Wish(repeat=2, budget=1)
-    batch = tries.prepare(world.ctx, world.ctx.library.require("job"), wish)
+    options = tries.TryOptions(repeat=2, budget=1)
+    batch = tries.prepare(world.ctx, world.ctx.library.require("job"), options)
     with Caller.open() as caller:
         first = tries.queue(world.ctx, batch, caller)
         start_ready(world.ctx, lambda run, lock: None, caller.name)

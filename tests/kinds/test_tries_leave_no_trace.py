@@ -135,7 +135,9 @@ def test_a_run_cannot_give_a_try_another_engine(repo):
 def test_a_try_neither_holds_up_a_real_run_nor_counts_against_it(world):
     world.arm(daily_budget=5)
     with Caller.open() as caller:
-        batch = tries.prepare(world.ctx, world.ctx.library.require("job"), tries.Wish(repeat=4))
+        batch = tries.prepare(
+            world.ctx, world.ctx.library.require("job"), tries.TryOptions(repeat=4)
+        )
         tries.queue(world.ctx, batch, caller)
         start_ready(world.ctx, lambda run, lock: None, caller.name)
         world.advance(hours=1)
@@ -182,7 +184,9 @@ def test_a_try_keeps_no_worktree_and_forget_takes_its_refs(repo):
 def test_cancelling_a_routine_cancels_its_tries(world):
     world.arm()
     with Caller.open() as caller:
-        batch = tries.prepare(world.ctx, world.ctx.library.require("job"), tries.Wish(repeat=2))
+        batch = tries.prepare(
+            world.ctx, world.ctx.library.require("job"), tries.TryOptions(repeat=2)
+        )
         tries.queue(world.ctx, batch, caller)
         assert [run.verdict for run in manual_runs.cancel(world.ctx, "job").result] == [
             "cancelled"

@@ -68,11 +68,11 @@ def test_banners_name_the_remedy_and_their_buttons_apply_it(world, user):
     world.arm(frequency="1h")
     world.run_once("auth")
     assert "claude is held" in words(user.get("/"))
-    assert "routines daemon start" in words(user.get("/"))
+    assert "Start the daemon" in words(user.get("/"))
     world.repo.routines("cancel", "job", code=None)
     assert user.post("/resume").status == user.post("/start-daemon").status == 200
     assert "routines resume" not in words(user.get("/"))
-    assert "routines daemon start" not in words(user.get("/"))
+    assert "Start the daemon" not in words(user.get("/"))
 
 
 def test_a_routines_page_has_its_powers_its_skips_and_its_figures(world, user):

@@ -7,7 +7,8 @@ from unittest.mock import ANY
 import pytest
 
 from routines_runner.messages import outbox
-from routines_runner.operations import administration, inbox, later, manual_runs
+from routines_runner.operations import administration, later, manual_runs
+from routines_runner.views import inbox
 from routines_runner.views.pages import dashboard
 from routines_runner.views.switches import version_of
 from routines_runner.web.site import routine_url, run_url

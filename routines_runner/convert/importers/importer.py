@@ -36,7 +36,8 @@ def import_tasks(ctx: Context, path: Path | None) -> list[Imported]:
     if path and not path.exists():
         raise UsageError(f"there is no {path}; name a file or a folder")
     results = []
-    for file in _files_at(path) if path else _usual_files(ctx.project.root):
+    files = _files_at(path) if path else _usual_files(ctx.project.root)
+    for file in files:
         source = clean(str(file))  # a name on disk need not be UTF-8
         try:
             tasks = list(_read(file, ctx.project.root))

@@ -18,7 +18,7 @@ _CHANGES = {"+": "added", "-": "removed"}
 _SIGNS = str.maketrans(" \t", "·→")
 
 
-class Line(Struct, frozen=True):
+class DiffLine(Struct, frozen=True):
     kind: str
     text: str
     old: int | None = None
@@ -31,7 +31,7 @@ class FileDiff(Struct, frozen=True):
     remarks: list[str]  # such as a new mode
     added: int
     removed: int
-    lines: list[Line]
+    lines: list[DiffLine]
     lines_left_out: int
 
 
@@ -80,7 +80,7 @@ def _without_line_ends(lines: list[str]) -> list[str]:
     return [line.removesuffix("\r") for line in lines]
 
 
-def _lines(lines: list[str], *, ends_differ: bool) -> Iterator[Line]:
+def _lines(lines: list[str], *, ends_differ: bool) -> Iterator[DiffLine]:
     old = 0
     new = 0
     for line in lines:
@@ -89,7 +89,7 @@ def _lines(lines: list[str], *, ends_differ: bool) -> Iterator[Line]:
             new = int(hunk[2])
         text = line.removesuffix("\r")
         if line.startswith(("@", "\\")):
-            yield Line("hunk", _visible(text))
+            yield DiffLine("hunk", _visible(text))
             continue
         kind = _CHANGES.get(line[:1], "same")
         words = text
@@ -100,7 +100,7 @@ def _lines(lines: list[str], *, ends_differ: bool) -> Iterator[Line]:
             end += "CRLF"
         in_old = kind != "added"
         in_new = kind != "removed"
-        yield Line(kind, _visible(words), old if in_old else None, new if in_new else None, end)
+        yield DiffLine(kind, _visible(words), old if in_old else None, new if in_new else None, end)
         if in_old:
             old += 1
         if in_new:

@@ -8,11 +8,12 @@ import re
 from collections.abc import Iterable
 
 from routines_runner.system import known_secrets
-from routines_runner.system.redactor import REDACTED, Redactor, is_a_word, is_no_chance
+from routines_runner.system.redactor import REDACTED, Redactor, is_no_chance
 from routines_runner.system.text import hashed
 
 HASH_LENGTH = 12
 _SHORT_HASH_LENGTH = 4  # as 0.2.0 wrote it
+_LONGEST_SHORT_WORD = 7
 _WITH_HASH = re.compile(
     rf"(?P<shown>.*{re.escape(REDACTED)}.*) (?P<hash>[0-9a-f]{{12}}|[0-9a-f]{{4}})"
 )
@@ -31,7 +32,7 @@ def ids_for(printed: Iterable[str], own_secrets: Iterable[str] = ()) -> list[str
     known = known_secrets.redactor()
 
     def stand_in(secret: str) -> str:
-        is_given = bool(own.spans(secret)) and not is_a_word(secret)
+        is_given = bool(own.spans(secret)) and not _is_a_short_word(secret)
         if is_given or is_no_chance(secret):
             return REDACTED
         return secret
@@ -44,6 +45,14 @@ def ids_for(printed: Iterable[str], own_secrets: Iterable[str] = ()) -> list[str
         return f"{shown} {hashed(text)[:HASH_LENGTH]}"
 
     return [id_for(text) for text in printed]
+
+
+def _is_a_short_word(secret: str) -> bool:
+    """Return whether an id may hold a secret of its own routine by chance, as with `admin`.
+
+    This is stricter than `is_a_word`, since the routine was given the secret and may print it.
+    """
+    return secret.isalpha() and len(secret) <= _LONGEST_SHORT_WORD
 
 
 def hash_of(id: str) -> str:

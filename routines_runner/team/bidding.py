@@ -16,10 +16,10 @@ from routines_runner.repo.default_branch import default_branch
 from routines_runner.repo.git import GitError, git_of
 from routines_runner.store.context import Context
 from routines_runner.system import clock
-from routines_runner.team import claims, lines
+from routines_runner.team import claims, history
 from routines_runner.team.claims import Bid, Busy, Lost, Objection, Taken
 from routines_runner.team.exchange import exchange, known, member_name
-from routines_runner.team.record import LONGEST_NAME, Line, Record, RecordError, is_a_name
+from routines_runner.team.record import LONGEST_NAME, Record, RecordError, TeamRun, is_a_name
 from routines_runner.team.remote import Copy, Remote
 from routines_runner.triggers.commit import new_commits
 from routines_runner.triggers.reply import pending_proposal
@@ -45,12 +45,12 @@ class Bidding:
         if not is_a_name(run.item_id):
             limit = f"a shared item's id is one line of {LONGEST_NAME} characters at most"
             raise setup_failed(f"Its item cannot be claimed, as {limit}; give it a short `id`.")
-        line = lines.new_line(run, plan.routine, member_name(ctx.project), ctx.now)
+        claim = history.new_claim(run, plan.routine, member_name(ctx.project), ctx.now)
         self._bid = Bid(
-            line,
+            claim,
             run.concurrency,
-            due_time=line.due_at if line.occurrence and run.traits.on_cadence else None,
-            commit=line.occurrence if request.commit else None,
+            due_time=claim.due_at if claim.occurrence and run.traits.on_cadence else None,
+            commit=claim.occurrence if request.commit else None,
             news=request.reply.news if request.reply else (),
             claims_item=bool(items.record_of(ctx, run)) and not run.thread,
         )
@@ -71,7 +71,7 @@ class Bidding:
         if self._run.traits.automatic:
             require_same_file(self._ctx, self._plan)
         self._objection = claims.objection(record, self._bid, self._now)
-        if self._bid.commit and not (self._objection or record.line_of(self._run.id)):
+        if self._bid.commit and not (self._objection or record.find_run(self._run.id)):
             self._objection = self._narrow_to_new_commits(record.commit, self._bid.commit)
         return record if self._objection else claims.with_claim(record, self._bid, self._now)
 
@@ -106,7 +106,7 @@ class Bidding:
                 return _wait_for(self._ctx, run, other)
             case Taken(summary, by):
                 if by and run.attempts == 1:
-                    self._ctx.store.runs.update(run, elsewhere=lines.elsewhere(by))
+                    self._ctx.store.runs.update(run, elsewhere=history.elsewhere(by))
                 if unclaimed := set(self._bid.news) - set(record.news):
                     self._look_again_at(unclaimed)
                 return self._end(skipped(Reason.ELSEWHERE, summary))
@@ -168,12 +168,12 @@ def wait_for_the_team(ctx: Context, plan: RunPlan) -> None:
 
 
 def _wait_if_running(ctx: Context, plan: RunPlan, record: Record) -> None:
-    bid = Bid(lines.new_line(plan.run, plan.routine, "", ctx.now), plan.run.concurrency)
+    bid = Bid(history.new_claim(plan.run, plan.routine, "", ctx.now), plan.run.concurrency)
     if isinstance(busy := claims.objection(record, bid, ctx.now.timestamp()), Busy):
         raise _wait_for(ctx, plan.run, busy.with_run)
 
 
-def _wait_for(ctx: Context, run: Run, other: Line) -> PutOff:
+def _wait_for(ctx: Context, run: Run, other: TeamRun) -> PutOff:
     return PutOff(f"run {other.run} to end, which {other.member} took", _patience(ctx, run))
 
 

@@ -9,16 +9,16 @@ from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.records import ItemState
 from routines_runner.system import clock
 from routines_runner.system.item_ids import hash_of
-from routines_runner.team.record import MOST_DUE_TIMES, Line, Record
+from routines_runner.team.record import MOST_DUE_TIMES, Record, TeamRun
 
 CLOCK_ALLOWANCE = 300  # the seconds by which members' clocks may differ
 _FAR_AHEAD = 86_400  # a claim that began so far in the future was made by a wrong clock
 
 
 class Bid(Struct, frozen=True):
-    """A run's line, and whatever makes it one that other members would start as well."""
+    """A run's claim, and whatever makes it one that other members would start as well."""
 
-    line: Line
+    claim: TeamRun
     concurrency: int = 1
     due_time: float | None = None
     commit: str | None = None
@@ -30,11 +30,11 @@ class Taken(Struct, frozen=True):
     """It is, or was, another member's to run."""
 
     summary: str
-    by: Line | None = None  # the run of this very occurrence, if the record still has it
+    by: TeamRun | None = None  # the run of this very occurrence, if the record still has it
 
 
 class Busy(Struct, frozen=True):
-    with_run: Line
+    with_run: TeamRun
 
 
 class Lost(Struct, frozen=True):
@@ -45,13 +45,13 @@ Objection = Taken | Busy | Lost
 
 
 def objection(record: Record, bid: Bid, now: float) -> Objection | None:
-    own = record.line_of(bid.line.run)
+    own = record.find_run(bid.claim.run)
     if own and own.status is not Status.RUNNING:
         return Lost()
-    others = [line for line in record.lines if line is not own and is_live(line, now)]
+    others = [other for other in record.runs if other is not own and is_live(other, now)]
     if not own and (taken := _occurrence_taken(record, bid, now)):
         return taken
-    if bid.claims_item and (taken := _item_taken(record, bid.line.item, others)):
+    if bid.claims_item and (taken := _item_taken(record, bid.claim.item, others)):
         return taken
     if own:
         return None
@@ -59,53 +59,53 @@ def objection(record: Record, bid: Bid, now: float) -> Objection | None:
         return Busy(others[0])
     # As on one machine, a reply does not share its proposal with another run.
     for other in others:
-        has_a_reply = other.thread or bid.line.thread
-        if has_a_reply and other.item == bid.line.item:
+        has_a_reply = other.thread or bid.claim.thread
+        if has_a_reply and other.item == bid.claim.item:
             return Busy(other)
     return None
 
 
 def with_claim(record: Record, bid: Bid, now: float) -> Record:
     """Add the claim, or renew it. It ends those that have run out, so no late owner comes back."""
-    lines = [as_seen(line, now) for line in record.lines]
-    line = bid.line
-    if own := record.line_of(line.run):
-        renewed = replace(own, item=line.item, expires_at=line.expires_at)
-        return replace(record, lines=tuple(renewed if e.run == own.run else e for e in lines))
+    runs = [as_seen(team_run, now) for team_run in record.runs]
+    claim = bid.claim
+    if own := record.find_run(claim.run):
+        renewed = replace(own, item=claim.item, expires_at=claim.expires_at)
+        return replace(record, runs=tuple(renewed if e.run == own.run else e for e in runs))
     return replace(
         record,
-        lines=(*lines, line),
+        runs=(*runs, claim),
         due_times=(*record.due_times, *filter(None, [bid.due_time])),
         commit=bid.commit or record.commit,
         news=(*record.news, *bid.news),
     )
 
 
-def is_too_late(record: Record, claim: Line) -> bool:
-    """Whether the team has gone on without its owner, perhaps so far that the line is gone."""
-    if line := record.line_of(claim.run):
-        return line.status is not Status.RUNNING
-    return any(other.started_at > claim.expires_at for other in record.lines)
+def is_too_late(record: Record, claim: TeamRun) -> bool:
+    """Whether the team has gone on without its owner, perhaps so far that the run is gone."""
+    if team_run := record.find_run(claim.run):
+        return team_run.status is not Status.RUNNING
+    return any(other.started_at > claim.expires_at for other in record.runs)
 
 
-def is_live(line: Line, now: float) -> bool:
-    in_time = line.started_at - _FAR_AHEAD < now < line.expires_at + CLOCK_ALLOWANCE
-    return line.status is Status.RUNNING and in_time
+def is_live(team_run: TeamRun, now: float) -> bool:
+    in_time = team_run.started_at - _FAR_AHEAD < now < team_run.expires_at + CLOCK_ALLOWANCE
+    return team_run.status is Status.RUNNING and in_time
 
 
-def as_seen(line: Line, now: float) -> Line:
-    """Return the line, or if its owner has vanished, its end."""
-    if line.status is not Status.RUNNING or is_live(line, now):
-        return line
+def as_seen(team_run: TeamRun, now: float) -> TeamRun:
+    """Return the run, or if its owner has vanished, its end."""
+    if team_run.status is not Status.RUNNING or is_live(team_run, now):
+        return team_run
     summary = "Nothing was heard of it within its time limit."
-    return replace(line, status=Status.FAILED, reason=Reason.INTERRUPTED, summary=summary)
+    return replace(team_run, status=Status.FAILED, reason=Reason.INTERRUPTED, summary=summary)
 
 
 def _occurrence_taken(record: Record, bid: Bid, now: float) -> Taken | None:
-    if name := bid.line.occurrence:
-        for line in record.lines:
-            if line.occurrence == name:
-                return Taken(f"{line.member} took it.", line)
+    if name := bid.claim.occurrence:
+        for team_run in record.runs:
+            if team_run.occurrence == name:
+                return Taken(f"{team_run.member} took it.", team_run)
     if set(bid.news) & set(record.news):
         return Taken("Another member has followed up on this.")
     return _due_time_taken(record, bid.due_time, now) if bid.due_time else None
@@ -118,7 +118,7 @@ def _due_time_taken(record: Record, due: float, now: float) -> Taken | None:
     """
     times = record.due_times
     if any(due <= time <= max(now, due) + CLOCK_ALLOWANCE for time in times):
-        last = [line.member for line in record.lines if line.due_at >= due and line.occurrence]
+        last = [other.member for other in record.runs if other.due_at >= due and other.occurrence]
         return Taken(f"{last[0] if last else 'Another member'} took this due time or a later one.")
     if len(times) == MOST_DUE_TIMES and due < min(times):  # so it cannot be told that it is new
         ahead = clock.stamp(datetime.fromtimestamp(max(times), UTC))
@@ -126,13 +126,13 @@ def _due_time_taken(record: Record, due: float, now: float) -> Taken | None:
     return None
 
 
-def _item_taken(record: Record, item: str, running: list[Line]) -> Taken | None:
+def _item_taken(record: Record, item: str, running: list[TeamRun]) -> Taken | None:
     if record.memory.done_long_ago([item]):
         return Taken("Another member has dealt with this item.")
     digest = hash_of(item)  # a member with other secrets may have hidden another part of its id
     for id, known in record.memory.items.items():
         if hash_of(id) == digest and known.state is not ItemState.OPEN:
-            members = [line.member for line in record.lines if line.item == id]
+            members = [team_run.member for team_run in record.runs if team_run.item == id]
             member = members[-1] if members else "Another member"
             return Taken(f"{member} has dealt with this item ({known.state}).")
     rivals = (other for other in running if hash_of(other.item) == digest)

@@ -18,7 +18,7 @@ from routines_runner.repo.git import GitError, git_of, repository_lock
 from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark
 from routines_runner.system.text import hashed, one_line
-from routines_runner.team import lines
+from routines_runner.team import history
 from routines_runner.team.proposals import Proposals
 from routines_runner.team.record import LONGEST_NAME, Member, Memory, Record, RecordError, trimmed
 from routines_runner.team.remote import Copy, Remote
@@ -77,7 +77,7 @@ def exchange(
             _keep(ctx, switch, before, replace(before, trouble=str(error), trouble_since=since))
             raise
         _keep(ctx, switch, before, after)
-        lines.take_in(ctx, switch, after.copy.record)
+        history.take_in(ctx, switch, after.copy.record)
         _take_in_news(ctx, switch, after.copy.record)
     return after.copy.record
 
@@ -124,7 +124,7 @@ class _Exchange:
         for races_left in reversed(range(_RACES)):
             # The endings are read first, so that none goes out ahead of what its run left behind.
             record = self._with_this_member(copy.record)
-            record = lines.with_own_endings(self._ctx, self._switch, record)
+            record = history.with_own_endings(self._ctx, self._switch, record)
             texts = Texts(self._ctx, self._switch, agreed.texts)
             items = Items(self._ctx, self._switch, agreed.items)
             proposals = Proposals(self._ctx, self._switch, agreed.proposals)

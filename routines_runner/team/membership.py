@@ -19,7 +19,7 @@ from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.store.tables import Mark
-from routines_runner.team import lines
+from routines_runner.team import history
 from routines_runner.team.claims import is_live
 from routines_runner.team.exchange import exchange, known, share
 from routines_runner.team.record import RecordError
@@ -112,10 +112,10 @@ def team_of(ctx: Context, routine: str) -> TeamStatus | None:
         return None
     last = known(ctx, switch)
     record = last.copy.record
-    live = (line for line in record.lines if is_live(line, ctx.now.timestamp()))
+    live = (team_run for team_run in record.runs if is_live(team_run, ctx.now.timestamp()))
     return TeamStatus(
         [Teammate(m.name, m.standby, id == last.member) for id, m in record.members.items()],
-        {line.run: line.member for line in live if not lines.own_run(ctx, switch, line)},
+        {claim.run: claim.member for claim in live if not history.own_run(ctx, switch, claim)},
         last.trouble,
     )
 
@@ -124,6 +124,6 @@ def _has_more_to_say(ctx: Context, switch: Switch) -> bool:
     """Whether the team has yet to hear that this member has left, or how its last run ended."""
     last = known(ctx, switch)
     record = last.copy.record
-    claims = (line for line in record.lines if line.status is Status.RUNNING)
+    claims = (team_run for team_run in record.runs if team_run.status is Status.RUNNING)
     is_listed = last.member in record.members
-    return bool(last.trouble) or is_listed or any(lines.own_run(ctx, switch, c) for c in claims)
+    return bool(last.trouble) or is_listed or any(history.own_run(ctx, switch, c) for c in claims)

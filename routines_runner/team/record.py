@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Annotated, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from routines_runner.errors import JSON_ERRORS, RoutinesError
@@ -20,10 +20,10 @@ FORMAT = 1
 SIZE_LIMIT = 8_000_000  # in bytes; a record within the limits below never reaches it
 LONGEST_NAME = 200
 LONGEST_REASON = 2000
-MOST_LINES = 100
+MOST_RUNS = 100
 MOST_DUE_TIMES = 20
 MOST_BASES = 20
-_MOST_SKIPPED_LINES = 10  # or a gate that finds no work would crowd out the real runs
+_MOST_SKIPPED_RUNS = 10  # or a gate that finds no work would crowd out the real runs
 _MOST_ITEMS = 2000
 _MOST_OLDER_ITEMS = 50_000
 _MOST_REVIEWED = 30
@@ -63,7 +63,7 @@ class Member(Part, frozen=True):
     listed_at: Seconds = 0
 
 
-class Line(Part, frozen=True, kw_only=True):
+class TeamRun(Part, frozen=True, kw_only=True):
     """One run. While it is running, it is the claim."""
 
     run: RunId
@@ -80,6 +80,9 @@ class Line(Part, frozen=True, kw_only=True):
     summary: Sentence = ""
     seen_commit: Hash | None = None
     asking: bool = False
+
+
+TeamRuns = Annotated[tuple[TeamRun, ...], Meta(max_length=MOST_RUNS)]
 
 
 class SharedItem(Part, frozen=True, array_like=True):
@@ -124,15 +127,15 @@ class Record(Version, frozen=True):
     """In each list and mapping the newest comes last."""
 
     members: Annotated[dict[Word, Member], Meta(max_length=_MOST_MEMBERS)] = {}
-    lines: Annotated[tuple[Line, ...], Meta(max_length=MOST_LINES)] = ()
-    # What has been claimed. These outlast the lines, and stand for all that came before them.
+    runs: TeamRuns = field(default=(), name="lines")  # the key that every release reads
+    # What has been claimed. These outlast the runs, and stand for all that came before them.
     due_times: Annotated[tuple[Seconds, ...], Meta(max_length=MOST_DUE_TIMES)] = ()
     commit: Hash | None = None
     news: Annotated[tuple[Word, ...], Meta(max_length=_MOST_NEWS)] = ()
     memory: Memory = Memory()
 
-    def line_of(self, run: str) -> Line | None:
-        return next((line for line in self.lines if line.run == run), None)
+    def find_run(self, run: str) -> TeamRun | None:
+        return next((team_run for team_run in self.runs if team_run.run == run), None)
 
 
 EMPTY = Record(FORMAT)
@@ -180,29 +183,29 @@ def as_it_leaves(record: Record, on_the_remote: Record) -> Record:
 
 def claims_of(record: Record) -> Record:
     """Return only what keeps a run from being made twice."""
-    running = tuple(line for line in record.lines if line.status is Status.RUNNING)
+    running = tuple(team_run for team_run in record.runs if team_run.status is Status.RUNNING)
     memory = Memory(older_items=record.memory.older_items)
-    return replace(record, members={}, lines=running, memory=memory)
+    return replace(record, members={}, runs=running, memory=memory)
 
 
 def trimmed(record: Record) -> Record:
     return replace(
         record,
         members=_newest(record.members.items(), _MOST_MEMBERS),
-        lines=_trimmed_lines(record.lines),
+        runs=_trimmed_runs(record.runs),
         due_times=tuple(sorted(record.due_times)[-MOST_DUE_TIMES:]),
         news=record.news[-_MOST_NEWS:],
         memory=_trimmed_memory(record.memory),
     )
 
 
-def _trimmed_lines(lines: tuple[Line, ...]) -> tuple[Line, ...]:
+def _trimmed_runs(runs: tuple[TeamRun, ...]) -> tuple[TeamRun, ...]:
     """Claims and open questions are the last to go."""
-    skipped = [line.run for line in lines if line.status is Status.SKIPPED]
-    kept = [line for line in lines if line.run not in skipped[:-_MOST_SKIPPED_LINES]]
-    by_need = sorted(kept, key=lambda line: (line.status is Status.RUNNING, line.asking))
-    dropped = {line.run for line in by_need[:-MOST_LINES]}
-    return tuple(line for line in kept if line.run not in dropped)
+    skipped = [team_run.run for team_run in runs if team_run.status is Status.SKIPPED]
+    kept = [team_run for team_run in runs if team_run.run not in skipped[:-_MOST_SKIPPED_RUNS]]
+    by_need = sorted(kept, key=lambda one: (one.status is Status.RUNNING, one.asking))
+    dropped = {team_run.run for team_run in by_need[:-MOST_RUNS]}
+    return tuple(team_run for team_run in kept if team_run.run not in dropped)
 
 
 def _trimmed_memory(memory: Memory) -> Memory:

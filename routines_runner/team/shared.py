@@ -12,7 +12,7 @@ from routines_runner.models.runs import Item, Run
 from routines_runner.models.switch import Switch
 from routines_runner.scheduling.claim import plan_for
 from routines_runner.store.context import Context
-from routines_runner.team import lines
+from routines_runner.team import history
 from routines_runner.team.base import Team
 from routines_runner.team.bidding import Bidding
 from routines_runner.team.claims import is_too_late
@@ -50,7 +50,7 @@ class Shared(Team):
         if result.work is None and result.notes is None:
             return result
         share(ctx, self._switch.routine)
-        claim = lines.new_line(plan.run, plan.routine, "", plan.now)
+        claim = history.new_claim(plan.run, plan.routine, "", plan.now)
         if result.outcome.status is Status.SUCCEEDED and is_too_late(self._record(ctx), claim):
             return replace(result, outcome=failed(Reason.INTERRUPTED, _TOO_LATE), permanent=True)
         return result
@@ -59,7 +59,7 @@ class Shared(Team):
         """Share the ending. If that fails now, the daemon's next poll does it."""
         pushed_no_claim = result.outcome.reason is Reason.ELSEWHERE and not plan.run.item_id
         if pushed_no_claim:
-            lines.take_in(ctx, self._switch, self._record(ctx))
+            history.take_in(ctx, self._switch, self._record(ctx))
         else:
             share(ctx, self._switch.routine)
 
@@ -81,6 +81,6 @@ def _refuse_if_held(ctx: Context, run: Run) -> None:
     hold = ctx.store.holds.get(run.engine)
     if hold is None or hold.reason is not Reason.AUTH:
         return
-    if lines.occurrence_of(run) and run.attempts == 1:
+    if history.occurrence_of(run) and run.attempts == 1:
         ctx.store.holds.put(replace(hold, until=ctx.now))  # so another routine may test it
         raise Stop(skipped(Reason.HELD, describe_hold(hold)))

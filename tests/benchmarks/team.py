@@ -12,7 +12,7 @@ from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import new_run_id
 from routines_runner.team import claims
 from routines_runner.team.exchange import exchange
-from routines_runner.team.record import EMPTY, Line, encode, trimmed
+from routines_runner.team.record import EMPTY, TeamRun, encode, trimmed
 from tests.benchmarks import bench
 from tests.support.team import REF, Team
 
@@ -23,7 +23,7 @@ _HOUR = timedelta(hours=1).total_seconds()
 
 def bid_for(number):
     due = 1_800_000_000 + number * _HOUR
-    line = Line(
+    team_run = TeamRun(
         run=new_run_id(),
         member="Somebody on their-laptop",
         trigger="schedule",
@@ -32,7 +32,7 @@ def bid_for(number):
         started_at=due,
         expires_at=due + 1800,
     )
-    return claims.Bid(line, due_time=due)
+    return claims.Bid(team_run, due_time=due)
 
 
 def claimed(record, bid):
@@ -40,10 +40,10 @@ def claimed(record, bid):
 
 
 def ended(record):
-    summary = f"Updated {len(record.lines)} packages, as of {os.urandom(8).hex()}; the tests pass."
+    summary = f"Updated {len(record.runs)} packages, as of {os.urandom(8).hex()}; the tests pass."
     ending = {"expires_at": 0, "summary": summary, "seen_commit": os.urandom(20).hex()}
-    last = replace(record.lines[-1], status=Status.SUCCEEDED, **ending)
-    return replace(record, lines=(*record.lines[:-1], last))
+    last = replace(record.runs[-1], status=Status.SUCCEEDED, **ending)
+    return replace(record, runs=(*record.runs[:-1], last))
 
 
 def timed(member, change):

@@ -20,11 +20,11 @@ from routines_runner.team.claims import (
 )
 from routines_runner.team.record import (
     EMPTY,
-    Line,
     Member,
     Memory,
     SharedItem,
     SharedProposal,
+    TeamRun,
     trimmed,
 )
 
@@ -32,7 +32,7 @@ NOON, HOUR, TIMEOUT = 1_800_000_000, 3600, 600
 
 
 def bid(number, due=None, now=NOON, member="ann", item="", **fields):
-    line = Line(
+    team_run = TeamRun(
         run=f"{number:010x}",
         member=member,
         trigger="schedule",
@@ -42,29 +42,29 @@ def bid(number, due=None, now=NOON, member="ann", item="", **fields):
         started_at=now,
         expires_at=now + TIMEOUT,
     )
-    return Bid(line, due_time=due, claims_item=bool(item), **fields)
+    return Bid(team_run, due_time=due, claims_item=bool(item), **fields)
 
 
 def ended(record, status=Status.SUCCEEDED):
-    *earlier, last = record.lines
-    return trimmed(replace(record, lines=(*earlier, replace(last, status=status))))
+    *earlier, last = record.runs
+    return trimmed(replace(record, runs=(*earlier, replace(last, status=status))))
 
 
 def test_a_due_time_is_one_members_and_stays_theirs_through_a_retry():
     record = with_claim(EMPTY, bid(1, NOON), NOON)
-    assert objection(record, bid(2, NOON), NOON) == Taken("ann took it.", record.lines[0])
+    assert objection(record, bid(2, NOON), NOON) == Taken("ann took it.", record.runs[0])
     retry = bid(1, NOON, now=NOON + 60)
     assert objection(record, retry, NOON + 60) is None
-    [line] = with_claim(record, retry, NOON + 60).lines
-    assert (line.started_at, line.expires_at) == (NOON, NOON + 60 + TIMEOUT)
+    [team_run] = with_claim(record, retry, NOON + 60).runs
+    assert (team_run.started_at, team_run.expires_at) == (NOON, NOON + 60 + TIMEOUT)
 
 
 def test_a_vanished_owner_blocks_until_its_time_limit_and_cannot_come_back():
     record = with_claim(EMPTY, bid(1, NOON), NOON)
     fast_clock, later = NOON + TIMEOUT + 299, NOON + HOUR
-    assert objection(record, bid(2), fast_clock) == Busy(record.lines[0])
+    assert objection(record, bid(2), fast_clock) == Busy(record.runs[0])
     assert objection(record, bid(2, concurrency=2), fast_clock) is None
-    assert as_seen(record.lines[0], later).reason == "interrupted"
+    assert as_seen(record.runs[0], later).reason == "interrupted"
     assert isinstance(objection(record, bid(2, NOON), later), Taken)
     assert objection(record, bid(1, NOON), later) is None  # nobody has gone on without it yet
     assert objection(record, bid(2, later), later) is None
@@ -72,14 +72,14 @@ def test_a_vanished_owner_blocks_until_its_time_limit_and_cannot_come_back():
 
 
 def test_an_owner_is_too_late_also_when_the_team_has_forgotten_its_claim():
-    claim = bid(1, NOON).line
+    claim = bid(1, NOON).claim
     record = with_claim(EMPTY, bid(1, NOON), NOON)
     assert not (is_too_late(record, claim) or is_too_late(EMPTY, claim))
     for hour in range(1, 102):
         now = NOON + hour * HOUR
         record = ended(with_claim(record, bid(1 + hour, now, now), now))
         assert is_too_late(record, claim)
-    assert record.line_of(claim.run) is None
+    assert record.find_run(claim.run) is None
 
 
 def test_a_clock_that_is_a_year_ahead_does_not_stop_the_team():
@@ -117,7 +117,7 @@ def test_the_fullest_record_can_be_read_and_a_larger_one_is_never_written():
 
     hash, words = "f" * 64, ["\U00020000" * 99 + chr(0x20000 + n) for n in range(200)]
     said = {"item": text(200), "summary": text(300)}
-    line = replace(bid(1).line, member=text(200), trigger=words[0], reason=words[0], **said)
+    team_run = replace(bid(1).claim, member=text(200), trigger=words[0], reason=words[0], **said)
     proposal = SharedProposal(
         tip=hash, bases=(hash,) * 20, run="a" * 61, updated_at=NOON, reason=text(2000), **said
     )
@@ -128,10 +128,12 @@ def test_the_fullest_record_can_be_read_and_a_larger_one_is_never_written():
         older_items=("f" * 12,) * 50_000,
     )
     members = dict.fromkeys(words[:100], Member(text(200)))
-    record = replace(EMPTY, members=members, lines=(line,) * 100, news=tuple(words), memory=memory)
+    record = replace(
+        EMPTY, members=members, runs=(team_run,) * 100, news=tuple(words), memory=memory
+    )
     assert records.encode(record)
     with pytest.raises(records.RecordError, match="over 8 MB"):
-        records.encode(replace(record, lines=(line,) * 1000))
+        records.encode(replace(record, runs=(team_run,) * 1000))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -141,22 +143,22 @@ def test_no_due_time_runs_twice_whatever_the_clocks_and_however_long_a_member_sl
     for minute in range(400):
         for member, skew in dice.sample(sorted(skews.items()), 3):
             now, number = NOON + 60 * minute + skew, number + 1
-            # One that has slept may still have a run queued from long before the record's lines.
+            # One that has slept may still have a run queued from long before the record's runs.
             due = now - 60 * dice.choice([0, 0, 0, 1, 30, 300])
             offer = bid(number, due, now, member)
             if dice.random() < 0.6 and objection(record, offer, now) is None:
                 record = ended(with_claim(record, offer, now))
                 ran.append(due)
     assert len(ran) == len(set(ran)) > 150
-    assert (len(record.lines), len(record.due_times)) == (100, 20)
+    assert (len(record.runs), len(record.due_times)) == (100, 20)
     assert records.decode(records.encode(record).encode()) == record
 
 
 def test_trimming_keeps_claims_questions_and_real_runs_before_skips():
-    lines = [replace(bid(n).line, status=Status.SUCCEEDED, asking=n == 1) for n in range(1, 150)]
-    skips = [replace(bid(n).line, status=Status.SKIPPED) for n in range(200, 400)]
-    kept = trimmed(replace(EMPTY, lines=(bid(0).line, *lines, *skips))).lines
-    assert [int(line.run, 16) for line in kept] == [0, 1, *range(62, 150), *range(390, 400)]
+    runs = [replace(bid(n).claim, status=Status.SUCCEEDED, asking=n == 1) for n in range(1, 150)]
+    skips = [replace(bid(n).claim, status=Status.SKIPPED) for n in range(200, 400)]
+    kept = trimmed(replace(EMPTY, runs=(bid(0).claim, *runs, *skips))).runs
+    assert [int(team_run.run, 16) for team_run in kept] == [0, 1, *range(62, 150), *range(390, 400)]
 
 
 @pytest.mark.parametrize(

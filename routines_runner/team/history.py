@@ -1,4 +1,4 @@
-"""Between the history here and the record's lines: what is said of a run, in each direction."""
+"""Copy runs between the history here and the team's record, in each direction."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -18,7 +18,7 @@ from routines_runner.store.context import Context
 from routines_runner.system.hiding import revealed
 from routines_runner.system.text import one_line
 from routines_runner.team.claims import as_seen
-from routines_runner.team.record import MOST_LINES, Line, Record
+from routines_runner.team.record import MOST_RUNS, Record, TeamRun
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
@@ -32,9 +32,9 @@ def occurrence_of(run: Run) -> str | None:
     return run.request.commit
 
 
-def new_line(run: Run, routine: Routine, member: str, now: datetime) -> Line:
+def new_claim(run: Run, routine: Routine, member: str, now: datetime) -> TeamRun:
     checks = routine.gate_timeout * (bool(routine.gate) + bool(routine.for_each))
-    return Line(
+    return TeamRun(
         run=run.id,
         member=member,
         trigger=run.trigger,
@@ -47,8 +47,8 @@ def new_line(run: Run, routine: Routine, member: str, now: datetime) -> Line:
     )
 
 
-def own_run(ctx: Context, switch: Switch, line: Line) -> Run | None:
-    run = ctx.store.runs.get(line.run)
+def own_run(ctx: Context, switch: Switch, team_run: TeamRun) -> Run | None:
+    run = ctx.store.runs.get(team_run.run)
     is_own = run and (run.project, run.routine) == (switch.project, switch.routine)
     return run if run and is_own and not run.elsewhere else None
 
@@ -58,15 +58,16 @@ def with_own_endings(ctx: Context, switch: Switch, record: Record) -> Record:
 
     The history is the only note of a claim, so one is closed whatever crashed in between.
     """
-    return replace(record, lines=tuple(_brought_up(ctx, switch, line) for line in record.lines))
+    runs = tuple(_brought_up(ctx, switch, team_run) for team_run in record.runs)
+    return replace(record, runs=runs)
 
 
-def _brought_up(ctx: Context, switch: Switch, line: Line) -> Line:
-    run = own_run(ctx, switch, line)
-    is_open = line.status is Status.RUNNING or line.reason == Reason.INTERRUPTED
+def _brought_up(ctx: Context, switch: Switch, team_run: TeamRun) -> TeamRun:
+    run = own_run(ctx, switch, team_run)
+    is_open = team_run.status is Status.RUNNING or team_run.reason == Reason.INTERRUPTED
     if run and run.ended and is_open:
         return replace(
-            line,
+            team_run,
             expires_at=0,
             status=run.status,
             reason=run.reason,
@@ -75,9 +76,9 @@ def _brought_up(ctx: Context, switch: Switch, line: Line) -> Line:
             seen_commit=run.covered_commit,
             asking=run.asking,
         )
-    if line.asking and (known := ctx.store.runs.get(line.run)) and not known.asking:
-        return replace(line, asking=False)  # it was answered or dismissed here
-    return line
+    if team_run.asking and (known := ctx.store.runs.get(team_run.run)) and not known.asking:
+        return replace(team_run, asking=False)  # it was answered or dismissed here
+    return team_run
 
 
 def take_in(ctx: Context, switch: Switch, record: Record) -> None:
@@ -86,71 +87,73 @@ def take_in(ctx: Context, switch: Switch, record: Record) -> None:
     now = ctx.now.timestamp()
     oldest = retention.cutoff(ctx.store, ctx.settings, ctx.now).timestamp()
     with ctx.store.transaction():
-        stand_ins = runs.taken_elsewhere(switch.project, switch.routine, 2 * MOST_LINES)
+        stand_ins = runs.taken_elsewhere(switch.project, switch.routine, 2 * MOST_RUNS)
         rows = {row.elsewhere.run: row for row in stand_ins if row.elsewhere}
-        for line in (as_seen(line, now) for line in record.lines):
-            if own := own_run(ctx, switch, line):
-                if own.asking and line.reason == Reason.QUESTION and not line.asking:
+        for team_run in (as_seen(team_run, now) for team_run in record.runs):
+            if own := own_run(ctx, switch, team_run):
+                if own.asking and team_run.reason == Reason.QUESTION and not team_run.asking:
                     runs.update(own, asking=False, unread=False)
                 continue
-            row = rows.get(line.run)
-            if row is None and line.started_at > oldest:
-                row = _new_row(ctx, switch, line)
+            row = rows.get(team_run.run)
+            if row is None and team_run.started_at > oldest:
+                row = _new_row(ctx, switch, team_run)
             if row:
-                _update_row(ctx, row, line)
+                _update_row(ctx, row, team_run)
 
 
-def elsewhere(line: Line) -> Elsewhere:
-    outcome = Outcome(line.status, _known(Reason, line.reason), line.summary)
-    started_at = datetime.fromtimestamp(line.started_at, UTC)
-    return Elsewhere(line.run, line.member, outcome, started_at, line.seen_commit)
+def elsewhere(team_run: TeamRun) -> Elsewhere:
+    outcome = Outcome(team_run.status, _known(Reason, team_run.reason), team_run.summary)
+    started_at = datetime.fromtimestamp(team_run.started_at, UTC)
+    return Elsewhere(team_run.run, team_run.member, outcome, started_at, team_run.seen_commit)
 
 
-def _new_row(ctx: Context, switch: Switch, line: Line) -> Run | None:
+def _new_row(ctx: Context, switch: Switch, team_run: TeamRun) -> Run | None:
     """Return this machine's own run of that occurrence, or else one more.
 
     None if it is not time yet.
     """
-    trigger = _known((t for t in Trigger if t is not Trigger.TRY), line.trigger) or Trigger.MANUAL
-    due_at = datetime.fromtimestamp(line.due_at, UTC)
+    real_triggers = (trigger for trigger in Trigger if trigger is not Trigger.TRY)
+    trigger = _known(real_triggers, team_run.trigger) or Trigger.MANUAL
+    due_at = datetime.fromtimestamp(team_run.due_at, UTC)
     taken = skipped(Reason.ELSEWHERE, "")
     unfinished = (
-        ctx.store.runs.unfinished(switch.project, switch.routine) if line.occurrence else []
+        ctx.store.runs.unfinished(switch.project, switch.routine) if team_run.occurrence else []
     )
-    if twin := next((run for run in unfinished if occurrence_of(run) == line.occurrence), None):
+    if twin := next((run for run in unfinished if occurrence_of(run) == team_run.occurrence), None):
         return None if twin.status is Status.RUNNING else end_run(ctx, twin, taken)
     is_to_come = TRAITS[trigger].on_cadence and switch.next_due and switch.next_due <= due_at
-    if is_to_come or line.status is Status.SKIPPED:
+    if is_to_come or team_run.status is Status.SKIPPED:
         return None
     row = Run(
-        id=line.run,
+        id=team_run.run,
         project=switch.project,
         routine=switch.routine,
         trigger=trigger,
-        occurrence=f"elsewhere {line.run}",
+        occurrence=f"elsewhere {team_run.run}",
         status=taken.status,
         reason=taken.reason,
         due_at=due_at,
         due_count=0,  # a due time has its own row here, such as `missed`
         not_before=due_at,
         finished_at=ctx.now,
-        thread=line.thread,
+        thread=team_run.thread,
     )
     return row if ctx.store.runs.add(row) else None
 
 
-def _update_row(ctx: Context, row: Run, line: Line) -> None:
+def _update_row(ctx: Context, row: Run, team_run: TeamRun) -> None:
     runs = ctx.store.runs
-    theirs = elsewhere(line)
+    theirs = elsewhere(team_run)
     if not row.ended:  # its supervisor has yet to settle it
         return
-    if row.id != line.run and not runs.get(line.run):
-        row = runs.take_id(row, line.run)
+    if row.id != team_run.run and not runs.get(team_run.run):
+        row = runs.take_id(row, team_run.run)
     summary = _said(theirs)
-    was_answered = row.asking and not line.asking
+    was_answered = row.asking and not team_run.asking
     if was_answered or revealed(row.summary) != summary:
-        request = replace(row.request, item=Item(line.item, line.item) if line.item else None)
-        runs.update(row, elsewhere=theirs, summary=summary, asking=line.asking, request=request)
+        item = Item(team_run.item, team_run.item) if team_run.item else None
+        request = replace(row.request, item=item)
+        runs.update(row, elsewhere=theirs, summary=summary, asking=team_run.asking, request=request)
 
 
 def _said(theirs: Elsewhere) -> str:

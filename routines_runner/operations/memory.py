@@ -11,7 +11,7 @@ from routines_runner.store.context import Context
 from routines_runner.store.tables import Mark, RoutineKey
 from routines_runner.system.hiding import hidden, revealed_in_full
 from routines_runner.system.text import clean
-from routines_runner.team.exchange import share
+from routines_runner.team import team_of_routine
 from routines_runner.views.lookup import project_and_routine, routine_name
 from routines_runner.views.report import Report
 
@@ -53,7 +53,7 @@ def add_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> Report
     ctx = registered(ctx)
     with ctx.store.transaction():
         _store_guidance(ctx, name, speaker, f"{_stored_guidance(ctx, name)}\n\n{text}")
-    share(ctx, routine_name(ctx, name))
+    team_of_routine(ctx, routine_name(ctx, name)).sync(ctx)
     told = f"Every later run of {name} is told this; {command('memory', name)} shows it all."
     return Report(read_guidance(ctx, name), [told])
 

@@ -14,9 +14,9 @@ from routines_runner.operations.projects import registered
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller
 from routines_runner.system.text import clean
-from routines_runner.team.exchange import share
+from routines_runner.team import team_of_routine
 from routines_runner.triggers import reply
-from routines_runner.views.lookup import context_of, project_and_routine
+from routines_runner.views.lookup import project_and_routine
 from routines_runner.views.report import Action, Line, Report, Step
 from routines_runner.views.threads import find_run, where_it_ran
 
@@ -24,7 +24,8 @@ from routines_runner.views.threads import find_run, where_it_ran
 def target(ctx: Context, name_or_run: str, item: str | None = None) -> tuple[Context, Run]:
     """Return the run that a reply would carry on from, with its project. Raise if it cannot."""
     require_a_person(ctx.store, "reply")
-    share(*project_and_routine(ctx, name_or_run))
+    its_project, name = project_and_routine(ctx, name_or_run)
+    team_of_routine(its_project, name).sync(its_project)
     run = reply.latest_turn(ctx, find_run(ctx, name_or_run, item))
     if run.is_try:
         fix = f"put your answer in the prompt, and run {command('try', run.routine)} again"
@@ -63,7 +64,16 @@ def reply_detached(ctx: Context, to: Run, speaker: Speaker, text: str) -> Report
 def dismiss(ctx: Context, name_or_run: str, item: str | None = None) -> Report[Run]:
     """Close a question unanswered. Its item is set aside, or the next run would ask again."""
     require_a_person(ctx.store, "dismiss a question")
-    share(*project_and_routine(ctx, name_or_run))
+    its_project, name = project_and_routine(ctx, name_or_run)
+    with team_of_routine(its_project, name).synced(its_project):
+        run = _close_question(ctx, name_or_run, item)
+    lines: list[Line] = [f"The question of run {run.id} is dismissed."]
+    if run.commit:
+        lines.append(Step("Its changes stay saved", "see {}", Action.SEE_CHANGES, run.id))
+    return Report(run, lines)
+
+
+def _close_question(ctx: Context, name_or_run: str, item: str | None) -> Run:
     thread = ctx.store.runs.thread(find_run(ctx, name_or_run, item))
     run = next((turn for turn in thread if turn.asking), None)
     if run is None:
@@ -72,12 +82,7 @@ def dismiss(ctx: Context, name_or_run: str, item: str | None = None) -> Report[R
         record = items.record_of(ctx, run)
         if record and record.state is ItemState.ASKING:
             ctx.store.items.update(record, state=ItemState.ASIDE, failures=record.failures)
-        run = ctx.store.runs.update(run, asking=False, unread=False)
-    share(context_of(ctx, run), run.routine)
-    lines: list[Line] = [f"The question of run {run.id} is dismissed."]
-    if run.commit:
-        lines.append(Step("Its changes stay saved", "see {}", Action.SEE_CHANGES, run.id))
-    return Report(run, lines)
+        return ctx.store.runs.update(run, asking=False, unread=False)
 
 
 def checked_text(text: str) -> str:

@@ -7,7 +7,6 @@ from routines_runner.models.records import Proposal
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
 from routines_runner.operations.authority import inside_a_run, require_a_person
-from routines_runner.operations.teams import tell_the_team
 from routines_runner.proposals.branch import ProposalBranch, pending_proposals, refresh_proposals
 from routines_runner.proposals.verdicts import Reviewed
 from routines_runner.repo.names import run_ref
@@ -15,7 +14,7 @@ from routines_runner.run.undo.record import is_recording
 from routines_runner.run.undo.restore import Restored, restore
 from routines_runner.store.context import Context
 from routines_runner.system.text import clean, counted, one_line, some_of
-from routines_runner.team.exchange import share
+from routines_runner.team import team_of_routine
 from routines_runner.views.changes import run_diff
 from routines_runner.views.lookup import context_of, routine_name
 from routines_runner.views.report import Report
@@ -23,11 +22,14 @@ from routines_runner.views.report import Report
 _LONGEST_REASON = 2000
 
 
-def find_proposal(ctx: Context, name: str, item: str | None) -> Proposal:
+def _routine_to_review(ctx: Context, name: str) -> str:
+    """Return the routine's name. Raise if a run's id was given."""
     if run := ctx.store.runs.get(name):
         raise UsageError(_is_no_proposal(run))
-    name = routine_name(ctx, name)
-    share(ctx, name)
+    return routine_name(ctx, name)
+
+
+def _find_proposal(ctx: Context, name: str, item: str | None) -> Proposal:
     refresh_proposals(ctx, name)
     pending = [p for p in pending_proposals(ctx, name) if item in (None, p.item)]
     if len(pending) > 1:
@@ -58,7 +60,9 @@ def diff(ctx: Context, name_or_run: str, item: str | None = None, *options: str)
     """Return what one run changed, or a routine's pending proposal, which then counts as seen."""
     if run := ctx.store.runs.get(name_or_run):
         return run_diff(ctx, run, *options)
-    branch = ProposalBranch.holding(ctx, find_proposal(ctx, name_or_run, item))
+    name = _routine_to_review(ctx, name_or_run)
+    team_of_routine(ctx, name).sync(ctx)
+    branch = ProposalBranch.holding(ctx, _find_proposal(ctx, name, item))
     if inside_a_run(ctx.store):  # what an agent reads, the owner has not seen
         return branch.diff(*options)
     return branch.show(*options)
@@ -75,9 +79,11 @@ def accept(
 ) -> Report[Reviewed]:
     """Merge a proposal. `seen` is the tip that was shown; without it, the last `diff` counts."""
     require_a_person(ctx.store, "accept a proposal")
-    proposal = find_proposal(ctx, name, item)
-    branch = ProposalBranch.holding(ctx, proposal)
-    done = branch.accept(proposal, seen=seen, squash=squash, only=only)
+    name = _routine_to_review(ctx, name)
+    with team_of_routine(ctx, name).synced(ctx) as warnings:
+        proposal = _find_proposal(ctx, name, item)
+        branch = ProposalBranch.holding(ctx, proposal)
+        done = branch.accept(proposal, seen=seen, squash=squash, only=only)
     what = branch.name
     if done.part:
         what = f"{some_of(done.part.taken_files)} of {what}"
@@ -85,7 +91,7 @@ def accept(
     if done.part:
         lines.append(f"Still proposed: {some_of(done.part.left_files)}.")
     lines += done.remarks
-    lines += tell_the_team(ctx, proposal.routine)
+    lines += warnings
     return Report(done, lines)
 
 
@@ -102,17 +108,18 @@ def reject(
     require_a_person(ctx.store, "reject a proposal")
     if len(reason) > _LONGEST_REASON:
         raise UsageError(f"a reason may have {_LONGEST_REASON:,} characters at most")
-    proposal = find_proposal(ctx, name, item)
-    branch = ProposalBranch.holding(ctx, proposal)
-    done = branch.reject(
-        proposal,
-        seen=seen,
-        reason=clean(reason).strip() or None,
-        is_relayed=speaker is not Speaker.OWNER,
-    )
+    name = _routine_to_review(ctx, name)
+    with team_of_routine(ctx, name).synced(ctx) as warnings:
+        proposal = _find_proposal(ctx, name, item)
+        branch = ProposalBranch.holding(ctx, proposal)
+        done = branch.reject(
+            proposal,
+            seen=seen,
+            reason=clean(reason).strip() or None,
+            is_relayed=speaker is not Speaker.OWNER,
+        )
     ref = run_ref(done.proposal.run, "reviewed")
-    lines = [f"Rejected {branch.name}; its commits stay at {ref}.", *done.remarks]
-    lines += tell_the_team(ctx, proposal.routine)
+    lines = [f"Rejected {branch.name}; its commits stay at {ref}.", *done.remarks, *warnings]
     pending = branch.pending()
     if pending and pending.id == proposal.id:
         cause = f"a teammate's run has just added to {branch.name}"

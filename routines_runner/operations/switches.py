@@ -33,8 +33,7 @@ from routines_runner.store.tables import Mark
 from routines_runner.system import clock
 from routines_runner.system.environment import lasting_path
 from routines_runner.system.text import counted
-from routines_runner.team import membership
-from routines_runner.team.exchange import share
+from routines_runner.team import membership, team_of_routine
 from routines_runner.team.membership import definition_to_enable
 from routines_runner.triggers.schedule import queue_warmup
 from routines_runner.views import checks, disclosure
@@ -197,8 +196,7 @@ def disable(ctx: Context, name: str) -> Report[None]:
             ctx.store.switches.update(switch, reason=OffReason.DISABLED)  # it needs no notice now
         if switch and switch.enabled:
             cancelled = switch_off(ctx, switch, OffReason.DISABLED)
-    if switch:
-        share(ctx, name)
+    team_of_routine(ctx, name).sync(ctx)  # only now, so that a slow remote delays no switching off
     if cancelled is None:
         return Report(None, [f"{name} is off."])
     return Report(None, list(_describe_disabled(ctx, name, cancelled)))

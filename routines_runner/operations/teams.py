@@ -3,7 +3,7 @@
 from routines_runner.errors import UsageError
 from routines_runner.models.routine import Routine
 from routines_runner.store.context import Context
-from routines_runner.team.exchange import share
+from routines_runner.team import team_of_routine
 from routines_runner.views.lookup import routine_name
 
 
@@ -16,6 +16,4 @@ def check_options(routine: Routine, frequency: str | None, standby: float | None
 
 def tell_the_team(ctx: Context, name: str) -> list[str]:
     """Share what has changed, and return a warning if that has to wait."""
-    trouble = share(ctx, routine_name(ctx, name))
-    warning = f"Warning: the team was not reached ({trouble}); the daemon keeps trying."
-    return [warning] if trouble else []
+    return team_of_routine(ctx, routine_name(ctx, name)).sync(ctx)

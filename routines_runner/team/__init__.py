@@ -9,6 +9,7 @@ from routines_runner.team.shared import Shared
 
 
 def team_for(ctx: Context, plan: RunPlan) -> Team:
+    """Return the team that a run has to agree with."""
     switch = ctx.switch(plan.run.routine)
     if switch and switch.shared and kind_of(plan.run).joins_the_team:
         return Shared(switch)
@@ -16,4 +17,12 @@ def team_for(ctx: Context, plan: RunPlan) -> Team:
         return Onlooker(switch)
     if plan.routine.shared:
         return Onlooker(None)
+    return Solo()
+
+
+def team_of_routine(ctx: Context, name: str) -> Team:
+    """Return the team that hears what a person does to a routine."""
+    switch = ctx.switch(name)
+    if switch and switch.shared:
+        return Shared(switch)
     return Solo()

@@ -1,6 +1,7 @@
-"""What a team does for a run, in the order in which a run comes to it."""
+"""What a team does for a run, and for a person who acts on its routine."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.runs import Item
@@ -9,6 +10,8 @@ from routines_runner.store.context import Context
 
 class Team:
     """Each step does nothing, unless a subclass overrides it."""
+
+    # For a run, in the order in which it comes to them.
 
     def claim(self, ctx: Context, plan: RunPlan) -> RunPlan:
         """Make the run this machine's. Raises `Stop` if it is not, and `PutOff` if not yet."""
@@ -27,6 +30,23 @@ class Team:
 
     def finish(self, ctx: Context, plan: RunPlan, result: RunResult) -> None:
         """Tell the others how it went."""
+
+    # For a person. Never call these inside a transaction.
+
+    def sync(self, ctx: Context) -> list[str]:
+        """Bring the routine's memory up to date both ways. Return a warning if that has to wait."""
+        return []
+
+    @contextmanager
+    def synced(self, ctx: Context) -> Iterator[list[str]]:
+        """Let an action start from what the others know, and tell them of it unless it raises.
+
+        Once the block has ended, the list has a warning if they could not be told.
+        """
+        self.sync(ctx)
+        warnings: list[str] = []
+        yield warnings
+        warnings.extend(self.sync(ctx))
 
 
 class Solo(Team):

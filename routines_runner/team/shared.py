@@ -1,4 +1,4 @@
-"""A member's run of a shared routine: it is claimed on the remote, and the others hear its end."""
+"""A member of a shared routine: its runs are claimed on the remote, and the others hear of them."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -62,6 +62,11 @@ class Shared(Team):
             history.take_in(ctx, self._switch, self._record(ctx))
         else:
             share(ctx, self._switch.routine)
+
+    def sync(self, ctx: Context) -> list[str]:
+        if trouble := share(ctx, self._switch.routine):
+            return [f"Warning: the team was not reached ({trouble}); the daemon keeps trying."]
+        return []
 
     def _record(self, ctx: Context) -> Record:
         return known(ctx, self._switch).copy.record

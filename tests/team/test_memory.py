@@ -1,6 +1,7 @@
 """The team has one proposal, one set of notes, and one list of finished items."""
 
 import json
+from contextlib import contextmanager
 
 import pytest
 
@@ -10,10 +11,22 @@ from routines_runner.operations import review
 from routines_runner.operations.memory import add_guidance
 from routines_runner.scheduling.claim import plan_for
 from routines_runner.system import clock
+from routines_runner.team.shared import Shared
 from routines_runner.triggers import follow_up
 from tests.support.github import GitHub, gh_script
 
 ELSEWHERE = "skipped (elsewhere)"
+
+
+class DeafAtFirst(Shared):
+    """Hears from the others only after the action."""
+
+    @contextmanager
+    def synced(self, ctx):
+        yield []
+        self.sync(ctx)
+
+
 PROPOSES = {"worktree": True, "deliver": "push"}
 
 
@@ -41,7 +54,7 @@ def test_members_build_on_one_proposal_which_a_late_owner_cannot_overwrite(
     [third] = [run for run in ann.runs() if run.succeeded]
     assert third.summary == f"Last ran at {clock.iso(newer.started_at)}"
     with monkeypatch.context() as patch:  # as if that run had ended just after Bob last heard
-        patch.setattr(review, "share", lambda ctx, name: None)
+        patch.setattr(review, "team_of_routine", lambda ctx, name: DeafAtFirst(ctx.switch(name)))
         patch.setattr(review, "refresh_proposals", lambda ctx, name: None)
         assert "it is still pending" in bob.routines("reject", "job", code=1).err
     bob.routines("accept", "job"), ann.poll()

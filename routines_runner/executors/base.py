@@ -1,9 +1,15 @@
-"""What an executor does with a complete plan."""
+"""What an executor decides, in the order in which a run comes to it."""
 
 from abc import ABC, abstractmethod
+from datetime import datetime
+from typing import ClassVar
 
+from routines_runner.executors.capacity import Capacity
+from routines_runner.models.decisions import Wait
+from routines_runner.models.fleet import Roster
 from routines_runner.models.holds import Hold
 from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.runs import Run
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.meter import Meter
 from routines_runner.settings import Settings
@@ -11,12 +17,36 @@ from routines_runner.store.context import Context
 
 
 class Executor(ABC):
+    runs_engines_here: ClassVar[bool]  # and so with this machine's logins and its network
+
+    # At the claim.
+
+    @abstractmethod
+    def hold_subjects(self, run: Run) -> list[str]:
+        """Return the subjects of this machine's holds that keep the run back."""
+
+    def why_unavailable(self, run: Run, roster: Roster, now: datetime) -> str | None:
+        """Say what keeps the run from its engine and model, other than a hold on this machine."""
+        return None
+
+    @abstractmethod
+    def take_slot(self, run: Run, capacity: Capacity) -> Wait | None:
+        """Take a slot for the run. If there is none, return what it has to wait for."""
+
+    def worker_for(self, run: Run, capacity: Capacity) -> str | None:
+        """Return the name of the worker that takes a run which may start. None is this machine."""
+        return None
+
+    # With a complete plan.
+
     def prepare(self, plan: RunPlan, folder: AttemptFolder) -> None:  # noqa: B027
         """Do what must be done before the attempt can begin. Raises `Stop` if it cannot."""
 
     @abstractmethod
     def execute(self, plan: RunPlan, folder: AttemptFolder, meter: Meter) -> RunResult | None:
         """Run the attempt. None says that another process will get its result and finish it."""
+
+    # After the attempt, or after its supervisor.
 
     def goes_on_unattended(self, folder: AttemptFolder, settings: Settings) -> bool:
         """Whether the attempt is still under way, although nobody holds its lock."""

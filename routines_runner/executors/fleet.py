@@ -2,12 +2,15 @@
 
 import os
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 
 from routines_runner.executors.base import Executor
+from routines_runner.executors.capacity import Capacity
 from routines_runner.messages import outbox
-from routines_runner.models.fleet import Handover
-from routines_runner.models.holds import Hold
+from routines_runner.models.decisions import Wait
+from routines_runner.models.fleet import Handover, Roster
+from routines_runner.models.holds import MACHINE, Hold, secret_subject, subjects_of
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import RunPlan, setup_failed
 from routines_runner.models.runs import Run
@@ -25,6 +28,27 @@ from routines_runner.system import machine, processes
 
 
 class FleetExecutor(Executor):
+    runs_engines_here = False
+
+    def hold_subjects(self, run: Run) -> list[str]:
+        """Return what its gate and its log depend on. A worker has its own logins."""
+        return [MACHINE, *map(secret_subject, run.secrets)]
+
+    def why_unavailable(self, run: Run, roster: Roster, now: datetime) -> str | None:
+        workers = [worker for worker in roster.workers if run.runs_on in worker.labels]
+        if workers and all(worker.pause_on(subjects_of(run), now) for worker in workers):
+            return f"{run.choice} was paused on every `{run.runs_on}` worker"
+        return None
+
+    def take_slot(self, run: Run, capacity: Capacity) -> Wait | None:
+        worker = capacity.on_workers.take(run)
+        return Wait(worker) if isinstance(worker, str) else None
+
+    def worker_for(self, run: Run, capacity: Capacity) -> str:
+        worker = capacity.on_workers.take(run)
+        assert not isinstance(worker, str)  # `take_slot` found one under the same conditions
+        return worker.name
+
     def prepare(self, plan: RunPlan, folder: AttemptFolder) -> None:
         assert plan.start and plan.run.log
         processes.sweep(plan.run.mark)  # what the gate left running

@@ -11,7 +11,6 @@ from routines_runner.models.runs import Run
 from routines_runner.system import clock
 
 MACHINE = "the machine"
-_SECRET = "the secret "
 _CAUSES = {
     Reason.USAGE_LIMIT: "{} was at its usage limit",
     Reason.AUTH: "the login or account of {} had failed",
@@ -58,7 +57,7 @@ def model_subject(engine: str, model: str) -> str:
 
 
 def secret_subject(name: str) -> str:
-    return _SECRET + name
+    return f"the secret {name}"
 
 
 def login_subject(engine: str) -> str:
@@ -78,10 +77,6 @@ def subjects_of(run: Run) -> list[str]:
     return subjects(run.engine, run.wanted_model, run.model, secrets=run.secrets)
 
 
-def holds_on(
-    holds: Mapping[str, Hold], project: str, depends_on: list[str], runs_on: str | None = None
-) -> list[Hold]:
-    """A worker has its own logins, but the gate and the log of its runs are on this machine."""
-    if runs_on:
-        depends_on = [s for s in depends_on if s == MACHINE or s.startswith(_SECRET)]
+def holds_on(holds: Mapping[str, Hold], project: str, depends_on: list[str]) -> list[Hold]:
+    """Return the holds on the project, and those on any of the subjects."""
     return [h for h in holds.values() if h.subject in depends_on or h.project == project]

@@ -6,10 +6,12 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routines_runner.executors.workers import Slots, current_roster
+from routines_runner.executors import executor_of
+from routines_runner.executors.capacity import Capacity
+from routines_runner.executors.workers import current_roster
 from routines_runner.models.decisions import End, Start, Wait
 from routines_runner.models.fleet import Roster
-from routines_runner.models.holds import Hold, describe_hold, holds_on, subjects_of
+from routines_runner.models.holds import Hold, describe_hold, holds_on
 from routines_runner.models.outcomes import Reason, skipped
 from routines_runner.models.runs import Run
 from routines_runner.models.triggers import Busy
@@ -31,16 +33,11 @@ class Conditions(Struct, frozen=True):
     agents_from: datetime | None = None
     probed: frozenset[str] = frozenset()  # engines whose failed login a run is already testing
 
-    @property
-    def free(self) -> int:
-        """The free slots in the pool. Remote runs use none."""
-        return self.max_parallel - sum(run.runs_on is None for run in self.running)
-
     def holds_on(self, run: Run) -> list[Hold]:
         """Return the holds that keep the run back. A person's run is never held."""
         if run.caller or not self.holds:
             return []
-        holds = holds_on(self.holds, run.project, subjects_of(run), run.runs_on)
+        holds = holds_on(self.holds, run.project, executor_of(run).hold_subjects(run))
         return [hold for hold in holds if not self._lets_through(hold, run)]
 
     def _lets_through(self, hold: Hold, run: Run) -> bool:
@@ -53,29 +50,24 @@ class Conditions(Struct, frozen=True):
         """Say what keeps the run from its present engine and model."""
         if holds := self.holds_on(run):
             return holds[0].cause
-        workers = [worker for worker in self.roster.workers if run.runs_on in worker.labels]
-        if workers and all(worker.pause_on(subjects_of(run), self.now) for worker in workers):
-            return f"{run.choice} was paused on every `{run.runs_on}` worker"
-        return None
+        return executor_of(run).why_unavailable(run, self.roster, self.now)
 
     def choose(self, run: Run) -> Run:
         """Return the run on the engine and model that its next attempt gets."""
         return choices.choose(run, self.why_unavailable) if run.choices else run
 
     def after_starting(self, run: Run) -> "Conditions":
-        probed = self.probed if run.runs_on else self.probed | {run.engine}
+        probed = self.probed
+        if executor_of(run).runs_engines_here:
+            probed = probed | {run.engine}
         return replace(self, running=[*self.running, run], probed=probed)
 
     def worker_for(self, run: Run) -> str | None:
         """Return the name of the worker that takes a run which may start. None is this machine."""
-        if not run.runs_on:
-            return None
-        worker = self.worker_slots().take(run)
-        assert not isinstance(worker, str)  # `allocate` found one under the same conditions
-        return worker.name
+        return executor_of(run).worker_for(run, self.capacity())
 
-    def worker_slots(self) -> Slots:
-        return Slots(self.roster, self.running, self.now)
+    def capacity(self) -> Capacity:
+        return Capacity(self.max_parallel, self.roster, self.running, self.now)
 
     @classmethod
     def read(
@@ -105,32 +97,36 @@ def allocate(
     queue: Iterable[Run], conditions: Conditions
 ) -> Iterator[tuple[Run, Start | Wait | End]]:
     """Decide for each ready run in turn, as if those before it had started."""
-    slots = conditions.worker_slots()
-    for queued in queue:
-        run = conditions.choose(queued)
-        decision: Start | Wait | End | None = _pause_or_hold(run, conditions)
-        if decision is None:
-            decision = _earlier_run(run, conditions)
-        if decision is None:
-            decision = _take_slot(run, conditions, slots)
-        if isinstance(decision, Start):
-            conditions = conditions.after_starting(run)
-        yield queued, decision
+    return _allocate(queue, conditions, conditions.capacity())
 
 
 def ready_among(queue: Iterable[Run], conditions: Conditions) -> Iterator[Run]:
     """Yield the runs that start or are skipped. The queue is read only until the pool is full."""
-    free = conditions.free
-    has_workers = bool(conditions.roster.workers)
-    if free <= 0 and not has_workers:
+    capacity = conditions.capacity()
+    if capacity.is_used_up:
         return
-    for run, decision in allocate(queue, conditions):
+    for run, decision in _allocate(queue, conditions, capacity):
         if not isinstance(decision, Wait):
             yield run
-        if isinstance(decision, Start) and not run.runs_on:
-            free -= 1
-        if free <= 0 and not has_workers:
+        if capacity.is_used_up:
             return
+
+
+def _allocate(
+    queue: Iterable[Run], conditions: Conditions, capacity: Capacity
+) -> Iterator[tuple[Run, Start | Wait | End]]:
+    for queued in queue:
+        run = conditions.choose(queued)
+        obstacle = _pause_or_hold(run, conditions)
+        if obstacle is None:
+            obstacle = _earlier_run(run, conditions)
+        if obstacle is None:
+            obstacle = executor_of(run).take_slot(run, capacity)
+        if obstacle is None:
+            conditions = conditions.after_starting(run)
+            yield queued, Start()
+        else:
+            yield queued, obstacle
 
 
 def _pause_or_hold(run: Run, conditions: Conditions) -> Wait | End | None:
@@ -147,7 +143,7 @@ def _pause_or_hold(run: Run, conditions: Conditions) -> Wait | End | None:
             return End(skipped(Reason.HELD, describe_hold(hold)))
         return Wait(f"a hold to lift. {describe_hold(hold)}", Reason.HELD)
     is_waking = conditions.agents_from and conditions.now < conditions.agents_from
-    if is_waking and run.engine != "command" and not run.runs_on:
+    if is_waking and run.engine != "command" and executor_of(run).runs_engines_here:
         return Wait("the network, since the machine has just woken")
     return None
 
@@ -169,12 +165,3 @@ def _earlier_run(run: Run, conditions: Conditions) -> Wait | None:
         if other.item_id == run.item_id and (run.thread or other.thread):
             return Wait("its earlier run to end, since a reply carries on from that")
     return None
-
-
-def _take_slot(run: Run, conditions: Conditions, slots: Slots) -> Start | Wait:
-    if run.runs_on:
-        worker = slots.take(run)
-        return Wait(worker) if isinstance(worker, str) else Start()
-    if conditions.free <= 0:
-        return Wait(f"a slot in the pool (`max_parallel = {conditions.max_parallel}`)")
-    return Start()

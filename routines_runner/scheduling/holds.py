@@ -59,7 +59,9 @@ def hold_for(plan: RunPlan, result: RunResult, now: datetime) -> Hold | None:
 
 def note_start(ctx: Context, run: Run) -> None:
     """Drop the holds that are over, and let no other run test a failed login for an hour."""
-    if run.caller or run.runs_on:  # it was not held, or has a worker's login
+    if run.caller:  # it was not held
+        return
+    if not executor_of(run).runs_engines_here:
         return
     active = ctx.store.holds.active(ctx.now)
     for hold in ctx.store.holds.all():

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from routines_runner.kinds import items, sessions
 from routines_runner.kinds.memory import recall
+from routines_runner.models.choices import Choice
 from routines_runner.models.outcomes import Outcome
 from routines_runner.models.plan import RunPlan, RunResult, Stop
 from routines_runner.models.routine import Routine, WhenPending
@@ -31,6 +32,12 @@ class RunKind:
 
     joins_the_team: ClassVar[bool] = False  # a shared routine's run is claimed on the remote
     sets_holds: ClassVar[bool] = False  # its result may pause an engine, or end such a pause
+
+    # In the queue.
+
+    def choices(self, run: Run, routine: Routine) -> list[Choice]:
+        """Return the engines and models that it may run on, the preferred one first."""
+        return routine.choices
 
     # At the claim.
 

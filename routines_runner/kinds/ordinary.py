@@ -7,6 +7,7 @@ from routines_runner.kinds.base import RunKind
 from routines_runner.kinds.keeping import keep_results
 from routines_runner.kinds.questions import update_questions
 from routines_runner.messages import outbox
+from routines_runner.models import threads
 from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.routine import Routine, WhenPending
@@ -39,15 +40,26 @@ class OrdinaryKind(RunKind):
     def follow(self, ctx: Context, run: Run, routine: Routine | None) -> Run:
         if _is_worth_reading(run):
             run = ctx.store.runs.update(run, unread=True)
-        outbox.announce(ctx, run, routine)
+        if routine:
+            self.post_answer(ctx, run, routine)
+        outbox.alert_about_ending(ctx, run)
         if run.reason is Reason.EXPLAINED:
             return run
         run = update_questions(ctx, run)
         items.release(ctx, run)
         return run
 
+    def post_answer(self, ctx: Context, run: Run, routine: Routine) -> None:
+        """Post its answer to those whom it is for."""
+        if threads.is_done(run) and has_an_answer(run):
+            outbox.post_answer(ctx, run, routine, run.answer or run.summary)
+
     def is_the_routines_news(self, ctx: Context, run: Run) -> bool:
         return True
+
+
+def has_an_answer(run: Run) -> bool:
+    return run.succeeded and run.reason is not Reason.QUIET
 
 
 def _is_worth_reading(run: Run) -> bool:

@@ -3,10 +3,12 @@
 from msgspec.structs import replace
 
 from routines_runner.kinds.memory import earlier_turns
-from routines_runner.kinds.ordinary import OrdinaryKind
+from routines_runner.kinds.ordinary import OrdinaryKind, has_an_answer
 from routines_runner.kinds.unfinished import with_unfinished_work
+from routines_runner.messages import outbox
 from routines_runner.models import threads
-from routines_runner.models.outcomes import Reason, skipped
+from routines_runner.models.choices import Choice
+from routines_runner.models.outcomes import Reason, Status, skipped
 from routines_runner.models.plan import RunPlan, Stop
 from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Routine
@@ -17,6 +19,13 @@ from routines_runner.store.context import Context
 
 
 class ReplyKind(OrdinaryKind):
+    def choices(self, run: Run, routine: Routine) -> list[Choice]:
+        """Stay on the engine that has its session, if the file still names that."""
+        reply = run.request.reply
+        assert reply
+        on_its_engine = [choice for choice in routine.choices if choice.engine == reply.engine]
+        return on_its_engine or routine.choices
+
     def session(self, ctx: Context, run: Run, routine: Routine) -> str | None:
         for turn in reversed(earlier_turns(ctx, run)):
             if turn.engine == run.engine and turn.session_id:
@@ -39,6 +48,22 @@ class ReplyKind(OrdinaryKind):
             if pending is None or not pending.pull_request:
                 raise Stop(skipped(Reason.SUPERSEDED, "Its pull request is no longer open."))
         return with_unfinished_work(ctx, plan.run, start)
+
+    def post_answer(self, ctx: Context, run: Run, routine: Routine) -> None:
+        """Answer a pull request there. Tell the channels only of the job done, or a new draft."""
+        reply = run.request.reply
+        assert reply
+        if reply.speaker is Speaker.PULL_REQUEST:
+            if has_an_answer(run) or run.status is Status.FAILED:
+                outbox.post_comment(ctx, run, routine, reply.pull_request)
+            return
+        thread = ctx.store.runs.thread(run)
+        if threads.is_done(run) and threads.does_the_job(run, thread):
+            if has_an_answer(run):
+                text = threads.text_for_others(run, run.answer, thread) or run.summary
+                outbox.post_answer(ctx, run, routine, text)
+        elif run.succeeded:
+            outbox.replace_drafts(ctx, run, routine, thread)
 
     def is_the_routines_news(self, ctx: Context, run: Run) -> bool:
         """Whether its ending matters to others than the person who replied."""

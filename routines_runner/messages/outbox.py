@@ -11,7 +11,6 @@ from routines_runner.messages.channels import append_to_digest
 from routines_runner.models import threads
 from routines_runner.models.outcomes import HOLDING, Reason, Status
 from routines_runner.models.records import Delivery, Message, MessageKind
-from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Routine, Send
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
@@ -47,10 +46,8 @@ def new_message(
     return Message(f"{kind} {run.id}", channel, kind, run.id, title, body, ctx.now)
 
 
-def announce(ctx: Context, run: Run, routine: Routine | None) -> None:
-    """Post whatever a run's ending calls for. Without its routine, that is an alert at most."""
-    if routine:
-        _post_answer(ctx, run, routine)
+def alert_about_ending(ctx: Context, run: Run) -> None:
+    """Post an alert if the way in which a run has ended calls for one."""
     if run.caller:  # who has seen how it ended
         return
     if incident := _incident(ctx, run):
@@ -58,25 +55,17 @@ def announce(ctx: Context, run: Run, routine: Routine | None) -> None:
         alert(ctx, run, incident, f"{run.routine} {run.verdict}", body)
 
 
-def _post_answer(ctx: Context, run: Run, routine: Routine) -> None:
-    """Post a run's answer to those whom it is for."""
-    state = Delivery.DRAFT if routine.send is Send.REVIEW else Delivery.PENDING
-    has_answer = run.succeeded and run.reason is not Reason.QUIET
-    if run.speaker is Speaker.PULL_REQUEST:
-        if has_answer or run.status is Status.FAILED:
-            _post_comment(ctx, run, state)
-        return
-    thread = ctx.store.runs.thread(run) if run.thread else []
-    if threads.is_done(run) and threads.does_the_job(run, thread):
-        if has_answer:
-            text = threads.text_for_others(run, run.answer, thread) or run.summary
-            _notify(ctx, run, routine, text, state)
-            _append_to_output(ctx, run, routine, text)
-    elif run.thread and run.succeeded:
-        _replace_drafts(ctx, run, routine, thread)
+def post_answer(ctx: Context, run: Run, routine: Routine, text: str) -> None:
+    """Post a run's answer to the routine's channels and its `output`."""
+    _notify(ctx, run, routine, text, _first_state(routine))
+    _append_to_output(ctx, run, routine, text)
 
 
-def _replace_drafts(ctx: Context, run: Run, routine: Routine, thread: list[Run]) -> None:
+def _first_state(routine: Routine) -> Delivery:
+    return Delivery.DRAFT if routine.send is Send.REVIEW else Delivery.PENDING
+
+
+def replace_drafts(ctx: Context, run: Run, routine: Routine, thread: list[Run]) -> None:
     """If a reply has rewritten the thread's draft, post the new one in its place."""
     draft = threads.draft_in(run.answer)
     if not draft:
@@ -109,9 +98,8 @@ def _withdraw_drafts(ctx: Context, thread: list[Run]) -> bool:
     return had_drafts
 
 
-def _post_comment(ctx: Context, run: Run, state: Delivery) -> None:
+def post_comment(ctx: Context, run: Run, routine: Routine, url: str | None) -> None:
     """Post a run's answer to the pull request whose comment it dealt with."""
-    url = run.request.reply.pull_request if run.request.reply else None
     text = run.answer or run.summary
     if not run.succeeded:  # its summary is for the owner, and may quote this machine
         text = f"The run that was to deal with this {run.verdict}."
@@ -125,7 +113,7 @@ def _post_comment(ctx: Context, run: Run, state: Delivery) -> None:
             text += "\n\n*The changes of this run have not been pushed.*"
     if url:
         message = new_message(ctx, run, MessageKind.COMMENT, url, run.routine, text)
-        ctx.store.messages.add(replace(message, state=state))
+        ctx.store.messages.add(replace(message, state=_first_state(routine)))
 
 
 def _incident(ctx: Context, run: Run) -> str | None:

@@ -5,18 +5,9 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from routines_runner.models.choices import Choice
-from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 
 WhyUnavailable = Callable[[Run], str | None]  # says what keeps a run from its choice
-
-
-def choices_for(run: Run, routine: Routine) -> list[Choice]:
-    """Return its choices. A reply stays on the engine with its session, if the file names that."""
-    reply = run.request.reply
-    if reply is None:
-        return routine.choices
-    return [c for c in routine.choices if c.engine == reply.engine] or routine.choices
 
 
 def choose(run: Run, why_unavailable: WhyUnavailable) -> Run:

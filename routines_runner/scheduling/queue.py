@@ -5,6 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from routines_runner.kinds import kind_of
 from routines_runner.messages import outbox
 from routines_runner.models.outcomes import Status
 from routines_runner.models.records import Refusal
@@ -12,7 +13,6 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import TRAITS, Trigger
-from routines_runner.scheduling.choices import choices_for
 from routines_runner.scheduling.decide import needs_approval
 from routines_runner.scheduling.routine_file import read_routine
 from routines_runner.store.context import Context
@@ -53,7 +53,7 @@ def new_run(
 
 def placement(run: Run, routine: Routine) -> RunChanges:
     """The fields of a run that `allocate` goes by."""
-    choices = choices_for(run, routine)
+    choices = kind_of(run).choices(run, routine)
     choice = run.choice if run.attempts and run.choice in choices else choices[0]
     return RunChanges(
         engine=choice.engine,

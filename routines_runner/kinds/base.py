@@ -32,6 +32,7 @@ class RunKind:
 
     joins_the_team: ClassVar[bool] = False  # a shared routine's run is claimed on the remote
     sets_holds: ClassVar[bool] = False  # its result may pause an engine, or end such a pause
+    uses_up_max_runs: ClassVar[bool] = False  # it counts as one of them, if it is automatic
 
     # In the queue.
 

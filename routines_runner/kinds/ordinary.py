@@ -21,6 +21,7 @@ from routines_runner.store.context import Context
 class OrdinaryKind(RunKind):
     joins_the_team = True
     sets_holds = True
+    uses_up_max_runs = True
 
     def log_path(self, ctx: Context, run: Run, running: Sequence[Run]) -> str:
         # A run that was claimed in the same second may not have made its file yet.

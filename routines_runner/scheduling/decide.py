@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from routines_runner.definition.grants import complaint
+from routines_runner.kinds import kind_of
 from routines_runner.models.decisions import (
     RUNAWAY,
     Decision,
@@ -111,7 +112,9 @@ def _runs_left(facts: Facts, routine: Routine) -> Iterator[Wait]:
     """Wait if the runs under way would use up `max_runs`. Their gates may yet find no work."""
     run = facts.run
     left = Lifespan.of(routine, facts.switch).runs_left
-    if left is None or not run.traits.automatic or run.attempts or run.thread:
+    if left is None or not run.traits.automatic or run.attempts:
+        return
+    if not kind_of(run).uses_up_max_runs:
         return
     if facts.runs_begun >= left:
         cause = "its earlier runs, which may use up `max_runs`"

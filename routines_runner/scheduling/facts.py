@@ -79,7 +79,7 @@ class FactFinder:
     def _runs_begun(self, run: Run) -> int:
         unfinished = self._ctx.store.runs.unfinished(run.project, run.routine)
         begun = [other for other in unfinished if other.attempts]
-        return sum(other.traits.automatic and not other.thread for other in begun)
+        return sum(other.traits.automatic and kind_of(other).uses_up_max_runs for other in begun)
 
     def _events_left(self, run: Run, switch: Switch | None) -> int | None:
         if switch is None or not run.traits.is_event:

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from routines_runner.errors import UsageError
+from routines_runner.kinds import kind_of
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Run
@@ -38,7 +39,7 @@ def count(ctx: Context, run: Run, routine: Routine) -> None:
     """Count an ended run if it started, and then succeeded or failed by its own fault."""
     switch = ctx.switch_of(run)
     did_work = run.attempts and (run.succeeded or run.is_to_blame)
-    if switch and routine.max_runs and did_work and not run.thread:
+    if switch and routine.max_runs and did_work and kind_of(run).uses_up_max_runs:
         ctx.store.switches.update(switch, runs_made=switch.runs_made + 1)
 
 

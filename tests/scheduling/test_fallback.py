@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from routines_runner.definition.grants import excess, grant_for
 from routines_runner.models.decisions import Start
-from routines_runner.models.fleet import Roster, Worker
+from routines_runner.models.fleet import PROTOCOL, Roster, Worker
 from routines_runner.models.runs import Request
 from routines_runner.models.triggers import Trigger
 from routines_runner.scheduling.allocate import Conditions, allocate
@@ -119,11 +119,13 @@ def test_a_new_engine_needs_enable_which_frees_a_run_that_waits(world):
 def test_a_remote_run_goes_by_the_workers_holds(world):
     world.write(**LADDER, runs_on="gpu")
     run = new_run(world.ctx, "job", Trigger.SCHEDULE, "a", world.now, Request())
-    worker = Worker("one", ("gpu",), 1, paused={"claude": world.now + timedelta(hours=1)})
+    worker = Worker(
+        "one", ("gpu",), 1, paused={"claude": world.now + timedelta(hours=1)}, protocol=PROTOCOL
+    )
     conditions = Conditions(world.now, 1, [], {}, Roster(world.now, (worker,)))
     assert [decision for _, decision in allocate([run], conditions)] == [Start()]
     assert conditions.choose(run).engine == "codex"
-    free = Roster(world.now, (worker, Worker("two", ("gpu",), 1)))
+    free = Roster(world.now, (worker, Worker("two", ("gpu",), 1, protocol=PROTOCOL)))
     assert replace(conditions, roster=free).choose(run).engine == "claude"
 
 

@@ -31,10 +31,13 @@ class Worker(Struct, frozen=True):
         return f"{self.name} has {age} release of routines; install the same one on both machines"
 
     def pause_on(self, subjects: list[str], now: datetime) -> tuple[datetime, str] | None:
-        """The end and the subject of its longest pause on any of these."""
-        return max(
-            ((at, s) for s, at in self.paused.items() if s in subjects and at > now), default=None
-        )
+        """Return the end and the subject of its longest pause on any of these subjects."""
+        pauses = [
+            (until, subject)
+            for subject, until in self.paused.items()
+            if subject in subjects and until > now
+        ]
+        return max(pauses, default=None)
 
 
 class Roster(Struct, frozen=True):

@@ -68,5 +68,9 @@ class GitHub(Struct, frozen=True, omit_defaults=True):
         return {Topic(event.partition(".")[0]) for event in self.events}
 
     def __str__(self) -> str:
-        where = f" where {' and '.join(map(str, self.filters))}" if self.filters else ""
-        return f"on GitHub's {', '.join(self.events)}{where}{', forks too' if self.forks else ''}"
+        text = f"on GitHub's {', '.join(self.events)}"
+        if self.filters:
+            text += f" where {' and '.join(map(str, self.filters))}"
+        if self.forks:
+            text += ", forks too"
+        return text

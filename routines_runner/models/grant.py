@@ -6,7 +6,7 @@ from msgspec import Struct
 
 
 class Digests(NamedTuple):
-    """Of a routine's two copies. One that is missing or invalid has an empty digest."""
+    """The digests of a routine's two copies. That of a missing or invalid copy is empty."""
 
     automatic: str
     on_disk: str
@@ -21,7 +21,7 @@ class AgentEdit(Struct, frozen=True):
 
 
 class Grant(Struct, frozen=True, omit_defaults=True):
-    """`definition/grants.py` makes one, and compares a routine with it."""
+    """What a person has allowed. `definition/grants.py` makes one, and compares a routine to it."""
 
     values: dict[str, Any] = {}  # of the keys that can widen it; one left out had its default
     unrecorded: tuple[str, ...] = ()  # keys that the release which made it did not keep

@@ -61,19 +61,28 @@ def secret_subject(name: str) -> str:
 
 
 def login_subject(engine: str) -> str:
-    """For a login that is in the keychain."""
+    """Return the subject of a hold on a login that is in the keychain."""
     return f"the login of {engine}"
 
 
 def subjects(engine: str, *models: str | None, secrets: Iterable[str] = ()) -> list[str]:
-    """All that a run depends on. Each word of a model's name may be a family, such as `opus`."""
-    names = [name for model in models if model for name in (model, *re.findall(r"\w+", model))]
-    stored = [login_subject(engine), *map(secret_subject, secrets)]
-    return [MACHINE, engine, *stored, *(model_subject(engine, name) for name in names)]
+    """Return the subjects that a run depends on.
+
+    Each word of a model's name counts, as it may be a family, such as `opus`.
+    """
+    found = [MACHINE, engine, login_subject(engine)]
+    found += [secret_subject(name) for name in secrets]
+    for model in filter(None, models):
+        found.append(model_subject(engine, model))
+        found += [model_subject(engine, word) for word in re.findall(r"\w+", model)]
+    return found
 
 
 def subjects_of(run: Run) -> list[str]:
-    """The model that an earlier attempt got counts too, as the routine may name none."""
+    """Return the subjects that the run depends on.
+
+    The model that an earlier attempt got counts too, as the routine may name none.
+    """
     return subjects(run.engine, run.wanted_model, run.model, secrets=run.secrets)
 
 

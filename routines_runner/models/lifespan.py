@@ -22,7 +22,7 @@ class Lifespan(Struct, frozen=True):
 
     @classmethod
     def of(cls, routine: Routine | Outcome | None, switch: Switch | None) -> "Lifespan":
-        """A file that could not be read, and so gave no routine, sets no end."""
+        """Return the routine's lifespan. A file that could not be read sets no end."""
         if not isinstance(routine, Routine):
             return cls()
         triggers = switch.armed if switch and switch.enabled else routine.triggers
@@ -40,42 +40,61 @@ class Lifespan(Struct, frozen=True):
 
     @property
     def runs_left(self) -> int | None:
-        return self.max_runs and max(self.max_runs - self.runs_made, 0)
+        if self.max_runs is None:
+            return None
+        return max(self.max_runs - self.runs_made, 0)
 
     def includes(self, moment: datetime) -> bool:
         return self.ends_at is None or moment < self.ends_at
 
     def latest(self, now: datetime) -> datetime:
-        """Now, or else its last moment."""
-        return min(now, self.ends_at - timedelta.resolution) if self.ends_at else now
+        """Return `now`, or the lifespan's last moment if that is earlier."""
+        if self.ends_at is None:
+            return now
+        return min(now, self.ends_at - timedelta.resolution)
 
     def is_over(self, now: datetime) -> bool:
         return self.runs_left == 0 or not self.includes(now)
 
     def due_times(self, switch: Switch) -> Iterator[datetime]:
-        """Those that are still to come, as far as can be told."""
-        first, cadence = switch.next_due, switch.armed.cadence
-        later = cadence.times(first) if first and not cadence.pace else ()
-        return self.cut(chain(filter(None, [first]), later))
+        """Return the due times that are still to come, as far as can be told."""
+        first = switch.next_due
+        if first is None:
+            return iter(())
+        cadence = switch.armed.cadence
+        if cadence.pace:  # each run chooses the time of the next
+            return self.cut([first])
+        return self.cut(chain([first], cadence.times(first)))
 
     def cut(self, times: Iterable[datetime]) -> Iterator[datetime]:
-        """A cadence's next times, up to the end."""
-        return islice(takewhile(self.includes, times), None if self.is_gated else self.runs_left)
+        """Return those of a cadence's next times that come before the end."""
+        until_last_day = takewhile(self.includes, times)
+        if self.is_gated:
+            return until_last_day
+        return islice(until_last_day, self.runs_left)
 
     def briefly(self) -> list[str]:
-        words = [f"until {self.last_day}"] if self.last_day else []
-        return [*words, f"{counted(self.runs_left, 'run')} left"] if self.runs_left else words
+        words = []
+        if self.last_day:
+            words.append(f"until {self.last_day}")
+        if self.runs_left:
+            words.append(f"{counted(self.runs_left, 'run')} left")
+        return words
 
     def describe(self) -> str:
-        """When it ends, or nothing if it does not."""
-        ends = [f"after {self.last_day} ({self.zone})"] if self.last_day else []
+        """Say when it ends. Empty if it does not."""
+        ends = []
+        if self.last_day:
+            ends.append(f"after {self.last_day} ({self.zone})")
         if self.runs_left:
             noun = "more run" if self.runs_made else "run"
             ends.append(f"after {counted(self.runs_left, noun)}")
         return f"It ends {', or '.join(ends)}." if ends else ""
 
     def describe_end(self) -> str:
-        """Why it has ended, or nothing if neither key can be the cause."""
+        """Say why it has ended. Empty if neither key can be the cause."""
         if self.runs_left == 0:
             return f"it has had its `max_runs: {self.max_runs}`"
-        return f"nothing more is due by `until: {self.last_day}`" if self.last_day else ""
+        if self.last_day:
+            return f"nothing more is due by `until: {self.last_day}`"
+        return ""

@@ -121,7 +121,7 @@ class RunResult(Struct, frozen=True, kw_only=True):
     limited_model: str | None = None  # the only model, or family, that a usage limit is on
     work: Work | None = None
     notes: str | None = None
-    next_wish: str | None = None
+    next_wish: str | None = None  # what `Routine-Next` asks for: a wait, or `stop`
     diagnostics: str | None = None
     checkout_changes: int = 0  # how many files all of the run's attempts changed there
 

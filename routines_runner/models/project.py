@@ -1,3 +1,5 @@
+"""A project, and the folders that it keeps routines, logs and reports in."""
+
 import hashlib
 from functools import lru_cache
 from pathlib import Path
@@ -46,7 +48,9 @@ class Project(Struct, frozen=True):
 
     def top_of(self, root: Path) -> Path:
         """Return the top of the checkout or worktree in which the project is at `root`."""
-        return root.parents[self.prefix.count("/") - 1] if self.prefix else root
+        if not self.prefix:
+            return root
+        return root.parents[self.prefix.count("/") - 1]
 
     @property
     def at_home(self) -> "Project":
@@ -62,5 +66,5 @@ class Project(Struct, frozen=True):
         return _path(self.path, LOGS_FOLDER)
 
     def seed_for(self, routine: str) -> str:
-        """What a routine's jitter is derived from."""
+        """Return the text that a routine's jitter is derived from."""
         return f"{self.path}\0{routine}"

@@ -85,7 +85,7 @@ class CommitStyle(Struct, frozen=True):
 
 
 class SandboxOptions(Struct, frozen=True, omit_defaults=True):
-    """`sandbox: false` is kept apart from no key at all, as it overrules `config.toml`."""
+    """The `sandbox` key. `false` differs from no key at all, as it overrules `config.toml`."""
 
     on: bool = True
     read: tuple[str, ...] = ()
@@ -209,11 +209,14 @@ class Routine(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def engines(self) -> list[str]:
-        """Its own, and then the others that it may fall back to."""
+        """Its own engine, and then the others that it may fall back to."""
         return list(dict.fromkeys(choice.engine for choice in self.choices))
 
     def on(self, choice: Choice) -> "Routine":
-        """As it runs there. What is in one engine's words does not go along to another."""
+        """Return the routine as it runs on that engine and model.
+
+        Another engine is not given the keys whose values only its own engine understands.
+        """
         there = replace(self, engine=choice.engine, model=choice.model)
         if choice.engine == self.engine:
             return there
@@ -225,7 +228,7 @@ class Routine(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def has_writing_agent(self) -> bool:
-        """Under `read-only`, `allowed_tools` can still allow a command that writes."""
+        """Whether it has an agent that may write. `allowed_tools` can let a read-only one."""
         may_write = self.permissions is not Permissions.READ_ONLY or bool(self.allowed_tools)
         return self.is_agent and may_write
 

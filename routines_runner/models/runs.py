@@ -172,8 +172,11 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def at(self) -> datetime:
         """Its place in the history: when it started, or else was due or was called off."""
-        called_off = self.finished_at if self.status is Status.CANCELLED else None
-        return self.started_at or min(self.due_at, called_off or self.due_at)
+        if self.started_at:
+            return self.started_at
+        if self.status is Status.CANCELLED and self.finished_at:
+            return min(self.due_at, self.finished_at)
+        return self.due_at
 
     @property
     def duration(self) -> float | None:
@@ -183,8 +186,9 @@ class Run(Struct, frozen=True, kw_only=True):
 
     def was_under_way(self, moment: datetime, margin: timedelta = timedelta()) -> bool:
         """Whether the moment lies between its start and its end, each moved out by the margin."""
-        begun = self.started_at is not None and self.started_at - margin <= moment
-        return begun and (self.finished_at is None or moment <= self.finished_at + margin)
+        if self.started_at is None or moment < self.started_at - margin:
+            return False
+        return self.finished_at is None or moment <= self.finished_at + margin
 
     @property
     def is_agent(self) -> bool:
@@ -192,9 +196,11 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def has_a_cost(self) -> bool:
-        """Even if it is unknown. A command has none, and nor has a run that never started."""
+        """Whether it has cost something, even an unknown amount, as an agent that ran has."""
+        if self.cost_usd is not None:
+            return True
         has_run = self.ended and self.attempts > 0 and self.started_at is not None
-        return self.cost_usd is not None or (self.is_agent and has_run)
+        return self.is_agent and has_run
 
     @property
     def cost(self) -> Cost:
@@ -221,7 +227,7 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def covered_commit(self) -> str | None:
-        """How far it has dealt with commits. One that came after its gate is left for the next."""
+        """The last commit that it has dealt with. One after its gate is left for the next run."""
         # `base_commit` is all that 0.1.0 recorded.
         return self.request.gate_commit or self.seen_commit or self.base_commit
 
@@ -236,7 +242,7 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def lane(self) -> tuple[str, str | None]:
-        """Runs with the same one share a `concurrency`. Tries share it with their own batch."""
+        """The key of the runs that share its `concurrency`: its routine, or its batch of tries."""
         if self.is_try:
             return self.project, f"/{self.caller}"
         return self.project, self.routine
@@ -251,27 +257,41 @@ class Run(Struct, frozen=True, kw_only=True):
         if self.request.reply:
             return self.request.reply.speaker
         # Of a teammate's reply only its trigger is known here.
-        return Speaker.PULL_REQUEST if self.thread and self.traits.automatic else None
+        if self.thread and self.traits.automatic:
+            return Speaker.PULL_REQUEST
+        return None
 
     @property
     def question(self) -> tuple[str, str] | None:
         """Its item and its words, if it asked one."""
         run = self.as_it_ran
-        return (run.item_id, run.summary) if run.reason is Reason.QUESTION else None
+        if run.reason is not Reason.QUESTION:
+            return None
+        return run.item_id, run.summary
 
     @property
     def as_it_ran(self) -> "Run":
         """The run itself or, for a skip, what is known here of the teammate's run."""
-        if (other := self.elsewhere) is None:
+        other = self.elsewhere
+        if other is None:
             return self
-        ending = structs.asdict(other.outcome)
         return structs.replace(
-            self, **ending, started_at=other.started_at, seen_commit=other.seen_commit
+            self,
+            status=other.outcome.status,
+            reason=other.outcome.reason,
+            summary=other.outcome.summary,
+            started_at=other.started_at,
+            seen_commit=other.seen_commit,
         )
 
     def answers(self, earlier: "Run") -> bool:
-        """Whether it may take up what that turn left. What is the owner's, a follow-up may not."""
-        return self.speaker is not Speaker.PULL_REQUEST or earlier.speaker is self.speaker
+        """Whether this run counts as the answer to an earlier turn of its thread.
+
+        A follow-up on a pull request answers only other follow-ups. The rest await the owner.
+        """
+        if self.speaker is Speaker.PULL_REQUEST:
+            return earlier.speaker is Speaker.PULL_REQUEST
+        return True
 
     @property
     def mark(self) -> int:

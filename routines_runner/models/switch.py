@@ -51,11 +51,15 @@ class Switch(Struct, frozen=True, kw_only=True):
     @property
     def next_turn(self) -> datetime | None:
         """When this machine acts on the next due time."""
-        return self.next_due and self.next_due + timedelta(seconds=self.standby)
+        if self.next_due is None:
+            return None
+        return self.next_due + timedelta(seconds=self.standby)
 
     def is_spent(self, now: datetime) -> bool:
         """Whether it has done all that it was set to do, or is a loop whose time is up."""
-        return self.reason is OffReason.COMPLETED or bool(self.loop and self.loop.expires_at <= now)
+        if self.reason is OffReason.COMPLETED:
+            return True
+        return self.loop is not None and self.loop.expires_at <= now
 
     @property
     def frequency(self) -> str | None:
@@ -64,13 +68,15 @@ class Switch(Struct, frozen=True, kw_only=True):
         return cadence if cadence != self.declared.cadence.text else None
 
     def enable_again(self, *, same_cadence: bool = True) -> str:
-        """The command, with the options that it was enabled with."""
+        """Return the `enable` command, with the options that it was enabled with."""
         words = ["enable", self.routine]
         if same_cadence and self.frequency:
             words += ["--frequency", self.frequency]
         if self.standby:
             words += ["--standby", format_duration(self.standby)]
-        return command(*words, *(["--pin"] if self.allowed.pin else []))
+        if self.allowed.pin:
+            words.append("--pin")
+        return command(*words)
 
     def describe_runaway(self) -> str:
         return (

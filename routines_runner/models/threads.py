@@ -1,4 +1,4 @@
-"""What a turn of a thread stands for. A reply's answer is for the person who asked, as a rule."""
+"""Tell whether a reply's answer is only for the person who asked, or for others too."""
 
 import re
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ def is_done(run: Run) -> bool:
 def does_the_job(run: Run, thread: Sequence[Run]) -> bool:
     """Whether the run, if it is done, is the one that has done the routine's job.
 
-    A reply is only if a question or a failure had held the job up, and no turn has done it since.
+    A reply does the job only if a question or a failure held it up, and no turn has done it since.
     """
     if run.thread is None:
         return True

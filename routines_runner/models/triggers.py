@@ -1,4 +1,4 @@
-"""What fires a run. Code outside a trigger's own module reads this table, and names no trigger."""
+"""What fires a run. Code outside a trigger's own module reads `TRAITS`, and names no trigger."""
 
 from enum import Enum, StrEnum, auto
 

@@ -15,6 +15,7 @@ class Start(Struct, frozen=True):
 
     @property
     def on_base(self) -> str:
+        """The last commit of the base that the worktree has."""
         return self.made_on or self.base_commit
 
 
@@ -35,6 +36,7 @@ class Work(Struct, frozen=True):
 
     @property
     def for_followers(self) -> str:
+        """The commit that the runs which follow this one start from."""
         if self.was_rejected or self.is_withheld:
             return self.handed_over
         return self.commit or self.handed_over

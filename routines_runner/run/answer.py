@@ -45,7 +45,13 @@ def read_answer(raw: str, *, with_notes: bool) -> Answer:
     text, trailers = _split_off_trailers(text)
     status = _WORD.search(trailers.get("status", "").lower())
     wish = _without_remarks(trailers.get("next", ""))
-    return Answer(text, status and status[0], trailers.get("summary"), wish or None, notes)
+    return Answer(
+        text=text,
+        status=status[0] if status else None,
+        summary=trailers.get("summary"),
+        next=wish or None,
+        notes=notes,
+    )
 
 
 def _without_remarks(wish: str) -> str:
@@ -121,7 +127,7 @@ def describe_denials(routine: Routine, denied: Sequence[str], remedies: Sequence
 
 
 def _how_to_allow(routine: Routine, denied: Sequence[str]) -> str:
-    """Whole rules only, in a form that YAML reads back."""
+    """Say what to put in `allowed_tools`: whole rules only, in a form that YAML reads back."""
     line = ", ".join(dict.fromkeys([*routine.allowed_tools, *denied]))
     if len(line) <= _LONGEST_FIX and not re.search(r": | #|`", line):
         return f"to allow them, write `allowed_tools: {line}`"

@@ -203,15 +203,14 @@ class _Attempt:
         return text
 
     def _compose(self, work: Work | None) -> str:
-        tip = work and work.start.proposal_tip
-        if not (work and tip):
+        if work is None or not work.start.proposal_tip:
             return prompt.compose(self.plan)
         if work.continued:
             self.log.note(f"Continuing from the pending proposal, rebased on {work.start.base}.")
         else:
             self.log.note(
                 f"The pending proposal conflicts with {work.start.base}, so this run starts "
-                f"from the base. Its commits stay at {tip}."
+                f"from the base. Its commits stay at {work.start.proposal_tip}."
             )
         pending = describe_pending(self.plan, work) if self.routine.is_agent else None
         return prompt.compose(self.plan, pending, conflict=not work.continued)

@@ -13,13 +13,21 @@ def blame_machine(plan: RunPlan, result: RunResult) -> RunResult:
     if outcome.status is not Status.FAILED or outcome.reason in BLAMELESS:
         return result
     if fault := machine.fault(plan.project.root):
-        said = "" if fault in outcome.summary else f" It said: {outcome.summary}"
-        summary = f"The machine has a fault: {fault}.{said}"
-    # Removing a half-made worktree frees the room again. Later steps may mean another disk.
-    elif outcome.reason is Reason.SETUP and machine.NO_ROOM.search(
-        f"{outcome.summary} {result.diagnostics}"
-    ):
+        summary = f"The machine has a fault: {fault}."
+        if fault not in outcome.summary:
+            summary += f" It said: {outcome.summary}"
+    elif _setup_ran_out_of_room(result):
         summary = f"A disk has too little room for it; make more. It said: {outcome.summary}"
     else:
         return result
     return replace(result, outcome=failed(Reason.MACHINE, summary))
+
+
+def _setup_ran_out_of_room(result: RunResult) -> bool:
+    """Whether it says so. The disk cannot tell, as removing a half-made worktree frees the room.
+
+    A later step that says so may mean another disk.
+    """
+    if result.outcome.reason is not Reason.SETUP:
+        return False
+    return bool(machine.NO_ROOM.search(f"{result.outcome.summary} {result.diagnostics}"))

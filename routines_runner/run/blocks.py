@@ -6,7 +6,7 @@ _OWN_TAGS = re.compile(r"<(?=[\s/]*routine-)", re.IGNORECASE)
 
 
 def without_tags(text: str) -> str:
-    """Text that can neither open nor close one of the runner's blocks."""
+    """Escape the text, so that it can neither open nor close one of the runner's blocks."""
     return _OWN_TAGS.sub("&lt;", text)
 
 

@@ -1,3 +1,5 @@
+"""A file of lines that cannot grow without limit."""
+
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
@@ -23,8 +25,10 @@ class CappedFile:
             self._append(lines)
             return
         self._tail += lines
-        if (excess := len(self._tail) - self._tail_size) > 0:
-            line_end = self._tail.find(b"\n", excess - 1) + 1 or len(self._tail)
+        excess = len(self._tail) - self._tail_size
+        if excess > 0:
+            line_break = self._tail.find(b"\n", excess - 1)
+            line_end = len(self._tail) if line_break == -1 else line_break + 1
             del self._tail[:line_end]
             self._cut += line_end
 

@@ -27,11 +27,10 @@ def thread(plan: RunPlan) -> Iterator[str]:
     if reply is None:
         return
     turns = plan.memory.thread
-    session = plan.resume_session and not plan.session_went_on
-    known = max((n for n, turn in enumerate(turns, 1) if session and turn.had_session), default=0)
-    if turns[known:]:
+    unknown = turns[_turns_in_session(plan) :]
+    if unknown:
         yield "You have worked on this before. This is what was said, oldest first."
-    for turn in turns[known:]:
+    for turn in unknown:
         if turn.reply:
             yield _said(turn.reply)
         if turn.answer:
@@ -42,6 +41,14 @@ def thread(plan: RunPlan) -> Iterator[str]:
     yield _said(reply)
     if reply.check_logs:
         yield untrusted("check-logs", "the end of each failed check's log", reply.check_logs)
+
+
+def _turns_in_session(plan: RunPlan) -> int:
+    """Return how many of the thread's first turns the agent's session holds."""
+    if not plan.resume_session or plan.session_went_on:
+        return 0
+    numbered = enumerate(plan.memory.thread, 1)
+    return max((number for number, turn in numbered if turn.had_session), default=0)
 
 
 def where_the_answer_goes(plan: RunPlan) -> Iterator[str]:
@@ -62,8 +69,10 @@ def _to_the_person(plan: RunPlan) -> Iterator[str]:
     routine = plan.routine
     is_held_up = not any(turn.is_done for turn in plan.memory.thread)
     texts = []
-    if routine.notify and (is_held_up or routine.send is Send.REVIEW):
-        texts.append("the message that is sent" if is_held_up else "the draft of the message")
+    if routine.notify and is_held_up:
+        texts.append("the message that is sent")
+    elif routine.notify and routine.send is Send.REVIEW:
+        texts.append("the draft of the message")
     if routine.output and is_held_up:
         texts.append("the report")
     if routine.deliver is Deliver.PR:

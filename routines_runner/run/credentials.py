@@ -18,7 +18,7 @@ _BEYOND_CHANCE = 20  # characters
 
 
 def credentials_of(routine: Routine, env: Mapping[str, str]) -> dict[str, str]:
-    """Return each line of them that is no ordinary word, with the words that name it."""
+    """Map each line of each credential to the words that name it. Ordinary words are left out."""
     lines = {}
     for name, value in _named(routine, env):
         for line in map(str.strip, re.split(r"\n|\\n", value)):
@@ -31,9 +31,8 @@ def _named(routine: Routine, env: Mapping[str, str]) -> Iterator[tuple[str, str]
     if login := NEEDS[routine.engine].login:
         with suppress(OSError):
             text = real_path(login, env).read_text(encoding="utf-8", errors="replace")
-            yield from (
-                (f"the login of {routine.engine}", v) for v in _IN_A_LOGIN_FILE.findall(text)
-            )
+            for value in _IN_A_LOGIN_FILE.findall(text):
+                yield f"the login of {routine.engine}", value
     logins = access_variables(env)
     for name, value in env.items():
         if matches_any(name, CREDENTIALS) and matches_any(name, logins):

@@ -23,16 +23,17 @@ _SHUTDOWN = "Its supervisor was told to stop, as at a shutdown."
 
 
 class JsonFile(Generic[Record]):
-    def __init__(self, path: Path, kind: type[Record]) -> None:
+    def __init__(self, path: Path, model: type[Record]) -> None:
         self._path = path
-        self._kind = kind
+        self._model = model
 
     def write(self, record: Record) -> None:
         write_atomically(self._path, msgspec.json.encode(sealed(record)), durable=True)
 
     def read(self) -> Record | None:
-        exists = self._path.exists()
-        return msgspec.json.decode(self._path.read_bytes(), type=self._kind) if exists else None
+        if not self._path.exists():
+            return None
+        return msgspec.json.decode(self._path.read_bytes(), type=self._model)
 
 
 class AttemptFolder:
@@ -48,7 +49,7 @@ class AttemptFolder:
         self.result = JsonFile(self.path / "result.json", RunResult)
 
     def try_lock(self) -> FileIO | None:
-        """Whoever holds this lock looks after the attempt."""
+        """Take the attempt's lock, if it is free. Whoever holds it looks after the attempt."""
         paths.state_folder(self.path.parent.name)
         self.path.mkdir(exist_ok=True)
         return locks.try_lock(self.path / "lock")
@@ -72,7 +73,9 @@ class AttemptFolder:
     def interruption(self) -> Outcome | None:
         if (self.path / "cancel").exists():
             return cancelled(None, "Cancelled while it ran.")
-        return failed(Reason.INTERRUPTED, self._signalled) if self._signalled else None
+        if self._signalled:
+            return failed(Reason.INTERRUPTED, self._signalled)
+        return None
 
     def stop_if_interrupted(self) -> None:
         if outcome := self.interruption():

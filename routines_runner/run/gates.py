@@ -137,7 +137,7 @@ def _check(
     keep: int,
     excess: Outcome | None = None,
 ) -> Check:
-    """Output past `keep` characters is dropped, or stops the command with `excess`."""
+    """Run the command. Output past `keep` characters is dropped, or stops it with `excess`."""
     is_local = plan.routine.runs_on is None
     env, redact = run_environment(_without_workers_secrets(plan), with_login=is_local)
     cwd = plan.project.root
@@ -154,7 +154,9 @@ def _check(
     def watch(silence: float) -> Outcome | None:
         if excess and len(stdout) > keep:
             return excess
-        return _TIMED_OUT if time.monotonic() > deadline else folder.interruption()
+        if time.monotonic() > deadline:
+            return _TIMED_OUT
+        return folder.interruption()
 
     exit = run_process(
         [SHELL, "-c", command],

@@ -126,8 +126,10 @@ class InWorktree(Workspace):
         """Return the saved work, and a warning if there is one."""
         warning = None
         work = self._folder.saved.read()
-        if work is None and (work := self._folder.work.read()):
-            work, warning = self._save(work, summary)
+        if work is None:
+            work = self._folder.work.read()
+            if work:
+                work, warning = self._save(work, summary)
         if work and work.kept_folder:
             if not self.plan.is_disposable:
                 return work, f"{warning}; the worktree is kept at {work.kept_folder}"

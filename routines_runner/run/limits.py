@@ -26,8 +26,10 @@ def with_cost(result: RunResult, folder: AttemptFolder) -> RunResult:
 
     One that was cut short gets the last count of them.
     """
-    usage = result.usage if result.usage != Usage() else folder.usage.read()
-    return replace(result, usage=priced(usage or Usage()))
+    usage = result.usage
+    if usage == Usage():
+        usage = folder.usage.read() or usage
+    return replace(result, usage=priced(usage))
 
 
 class Limits:
@@ -43,6 +45,7 @@ class Limits:
         self._within_budget_at = time.monotonic()
 
     def overrun(self) -> Outcome | None:
+        """Return the attempt's outcome if its time is up, or it was told to stop."""
         if time.monotonic() > self.deadline:
             limit = format_duration(self.routine.timeout)
             return failed(
@@ -55,7 +58,7 @@ class Limits:
             raise Stop(outcome)
 
     def check_budget(self) -> None:
-        """Raise `Stop` if other runs have spent the budget since this one was claimed."""
+        """Raise `Stop` if other runs have spent the budget since this one started."""
         if self._has_allowance:
             load_prices()  # or the agent would go on unwatched while its first response is priced
         self.note_usage(self._noted)
@@ -74,6 +77,7 @@ class Limits:
         self._noted = usage
 
     def watching(self, reader: Reader) -> Watch:
+        """Return the check that is made between reads of the engine's output."""
         patience = self.routine.idle_timeout
         working_at = time.monotonic()
 

@@ -50,8 +50,10 @@ def _is_plain_file(file: Path) -> bool:
 
 def keep_copy(path: str | None) -> None:
     """Link a log into the state folder, where `git clean` does not reach. Across disks, copy it."""
+    if not path:
+        return
     with suppress(OSError):
-        if path and _is_plain_file(Path(path)) and not _is_copied(path):
+        if _is_plain_file(Path(path)) and not _is_copied(path):
             paths.state_folder("logs")
             _copy_of(path).unlink(missing_ok=True)
             try:
@@ -150,7 +152,7 @@ def append_footer(run: Run) -> None:
         "tokens": run.tokens,
         "attempts": run.attempts,
         "model": run.model,
-        "fallback": run.fallback and run.choice,
+        "fallback": run.choice if run.fallback else None,
         "session": run.session_id,
         "commit": run.commit,
         "files changed": run.checkout_changes or None,
@@ -175,9 +177,9 @@ def run_fields(run: Run) -> dict[str, object]:
         "run": run.id,
         "trigger": run.trigger,
         "due": clock.iso(run.due_at),
-        "started": run.started_at and clock.iso(run.started_at),
+        "started": clock.iso(run.started_at) if run.started_at else None,
         "item": run.item_id,
-        "reply to": run.request.reply and run.request.reply.to,
+        "reply to": run.request.reply.to if run.request.reply else None,
         "worker": run.worker,
     }
 
@@ -185,19 +187,20 @@ def run_fields(run: Run) -> dict[str, object]:
 def plan_fields(plan: RunPlan, directory: Path, version: str | None) -> dict[str, object]:
     routine = plan.routine
     start = plan.start
+    model = routine.model or "the engine's default"
     return run_fields(plan.run) | {
         "definition": f"{plan.origin}, hash {routine.digest}",
         "engine": f"{routine.engine} {version or ''}",
         "command": routine.command,
-        "model": (routine.model or "the engine's default") if routine.is_agent else None,
+        "model": model if routine.is_agent else None,
         "permissions": routine.permissions if routine.is_agent else None,
         "allowed tools": ", ".join(routine.allowed_tools),
         "sandbox": "on" if routine.sandbox else None,
         "network": ", ".join(routine.network),
         "timeout": format_duration(routine.timeout),
-        "budget": routine.budget and dollars(routine.budget),
+        "budget": dollars(routine.budget) if routine.budget else None,
         "directory": directory,
-        "base": start and f"{start.base} at {start.base_commit}",
+        "base": f"{start.base} at {start.base_commit}" if start else None,
     }
 
 
@@ -214,7 +217,10 @@ def read(
 ) -> Excerpt:
     """Return the whole lines between two offsets. Of more than `most` bytes, the last are kept."""
     try:
-        with Path(file_of(run) or "").open("rb") as file:
+        path = file_of(run)
+        if path is None:
+            return Excerpt(after, after)
+        with path.open("rb") as file:
             size = file.seek(0, os.SEEK_END)
             end = size if before is None else min(before, size)
             start = min(after, end)

@@ -18,7 +18,7 @@ class Meter(Protocol):
 
 
 class AllowanceMeter:
-    """Holds an attempt to what was left at its claim, for when the books are out of reach."""
+    """Holds an attempt to what was left at its start, for when the books are out of reach."""
 
     def __init__(self, allowance: Allowance | None) -> None:
         self._allowance = allowance

@@ -149,7 +149,7 @@ class _Pipes:
 
 
 def _stop(process: subprocess.Popen[bytes], pipes: _Pipes) -> None:
-    """SIGINT comes first because an agent then still reports what it has spent."""
+    """End the process. SIGINT comes first, as an agent then still reports what it has spent."""
     for number, patience in _ESCALATION:
         if process.poll() is not None:
             return

@@ -30,14 +30,15 @@ it. Everything then stays as it was, and an open question stays open."""
 
 
 def compose(plan: RunPlan, pending: str | None = None, conflict: bool = False) -> str:
-    """`pending` describes the proposal that the worktree continues from."""
+    """Return the prompt. `pending` describes the proposal that the worktree continues from."""
     plan = revealed(plan)
     routine = plan.routine
     if not routine.is_agent:
         return routine.body
     knows_the_task = plan.run.request.reply and plan.resume_session and not plan.session_went_on
+    task = [] if knows_the_task else _task(plan)
     parts = [
-        *([] if knows_the_task else _task(plan)),
+        *task,
         *conversation.thread(plan),
         *conversation.from_the_owner(plan),
         "---",
@@ -65,11 +66,13 @@ def _task(plan: RunPlan) -> list[str]:
     values = {"gate_output": _in_place_of_gate_output(plan)} if routine.gate else {}
     mention = re.compile(ENGINES[routine.engine].mention)
     for name, value in (routine.inputs | request.inputs).items():
-        given = name in request.inputs  # a default is the author's own text
-        inert = _GIVEN + mention.sub(r"\\@", without_tags(value))
-        values[f"inputs.{name}"] = inert if given else value
-    commits = {"commit": plan.memory.commit, "last_commit": plan.memory.last_commit}
-    values |= {name: commit or "(none)" for name, commit in commits.items()} | blocks
+        if name in request.inputs:
+            values[f"inputs.{name}"] = _GIVEN + mention.sub(r"\\@", without_tags(value))
+        else:  # a default is the author's own text
+            values[f"inputs.{name}"] = value
+    values["commit"] = plan.memory.commit or "(none)"
+    values["last_commit"] = plan.memory.last_commit or "(none)"
+    values |= blocks
 
     def fill(match: re.Match[str]) -> str:
         name = _SPELLINGS.get(match[1], match[1])
@@ -131,7 +134,11 @@ def _sandbox(routine: Routine) -> Iterator[str]:
 
 def _situation(plan: RunPlan) -> Iterator[str]:
     run = plan.run
-    due, now = (run.like.due_at, run.like.started_at) if run.like else (run.due_at, plan.now)
+    due = run.due_at
+    now = plan.now
+    if run.like:  # a replay is told the times of its original
+        due = run.like.due_at
+        now = run.like.started_at
     yield (
         f"This is an unattended run of the routine '{run.routine}' (trigger: {run.trigger}). "
         f"It was due at {clock.iso(due)}, and the time is now {clock.iso(now)}. "

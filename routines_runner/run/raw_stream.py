@@ -11,7 +11,7 @@ from routines_runner.system.redactor import Redactor
 
 
 class RawStream:
-    """Gemini CLI prints a message in pieces, which can split a secret. They are kept as one."""
+    """Writes the events, and joins a message's pieces, as Gemini CLI's can split a secret."""
 
     def __init__(self, path: Path, redact: Redactor) -> None:
         self._file = CappedFile(path)

@@ -20,7 +20,10 @@ _LONGEST_VALUE = 100_000  # Linux refuses to start a process with one over 128 K
 
 
 def access_variables(env: Mapping[str, str]) -> list[str]:
-    """Patterns for logins and ways into the network. A cloud's count only if an agent uses it."""
+    """Return patterns for the variables that hold logins and ways into the network.
+
+    A cloud's variables count only if an agent uses that cloud.
+    """
     logins = [pattern for engine in ENGINES.values() for pattern in engine.login_variables]
     return [*ACCESS, *logins, *cloud_variables(env)]
 
@@ -29,8 +32,11 @@ def engine_environment(
     engine: str, settings: Settings, inherited: Mapping[str, str], secrets: Mapping[str, str]
 ) -> dict[str, str]:
     """Return what every run on an engine gets."""
-    unwanted = ["ROUTINE_*", *(v for e in ENGINES.values() for v in e.unwanted_variables)]
-    logins = {n: v for n, v in secrets.items() if matches_any(n, ENGINES[engine].login_variables)}
+    unwanted = ["ROUTINE_*"]
+    for known in ENGINES.values():
+        unwanted += known.unwanted_variables
+    patterns = ENGINES[engine].login_variables
+    logins = {name: value for name, value in secrets.items() if matches_any(name, patterns)}
     kept = {name: value for name, value in inherited.items() if not matches_any(name, unwanted)}
     return kept | settings.env | logins
 
@@ -39,11 +45,19 @@ def run_environment(plan: RunPlan, *, with_login: bool = True) -> tuple[dict[str
     """Return the variables, and what finds the secret ones and every other secret that is known."""
     routine = plan.routine
     secrets = secrets_for(plan.routine, with_login=with_login)
-    inherited = dict(os.environ) | ({"PATH": plan.search_path} if plan.search_path else {})
+    inherited = dict(os.environ)
+    if plan.search_path:
+        inherited["PATH"] = plan.search_path
     env = engine_environment(routine.engine, plan.settings, inherited, secrets)
-    env |= routine.env | _own_secrets(routine, secrets) | _about_the_run(revealed(plan))
+    env |= routine.env
+    env |= _own_secrets(routine, secrets)
+    env |= _about_the_run(revealed(plan))
     logins = access_variables(env)
-    keys = {n: v for n, v in env.items() if matches_any(n, CREDENTIALS) and matches_any(n, logins)}
+    keys = {
+        name: value
+        for name, value in env.items()
+        if matches_any(name, CREDENTIALS) and matches_any(name, logins)
+    }
     known_secrets.learn(secrets)
     known_secrets.learn(keys)
     return env, known_secrets.redactor()
@@ -60,6 +74,9 @@ def _about_the_run(plan: RunPlan) -> dict[str, str]:
     run = plan.run
     request = plan.run.request
     inputs = plan.routine.inputs | request.inputs
+    item_id = None
+    if request.item:
+        item_id = request.item.real_id or request.item.id
     values = {
         "ROUTINE_NAME": run.routine,
         "ROUTINE_RUN_ID": run.id,
@@ -72,7 +89,7 @@ def _about_the_run(plan: RunPlan) -> dict[str, str]:
         "ROUTINE_PAYLOAD": request.payload,
         "ROUTINE_GATE_OUTPUT": request.gate_output,
         "ROUTINE_ITEM": request.item.text if request.item else None,
-        "ROUTINE_ITEM_ID": (request.item and request.item.real_id) or run.item_id or None,
+        "ROUTINE_ITEM_ID": item_id or None,
         "ROUTINE_NOTES": plan.memory.notes,
         "ROUTINE_GUIDANCE": plan.memory.guidance,
         "ROUTINE_APPROVAL_NOTE": request.note,

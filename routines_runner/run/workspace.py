@@ -20,7 +20,10 @@ Note = Callable[[str], None]  # writes a line in the log
 
 
 class Workspace(ABC):
-    """`conclude` may be called in another process than the rest, so no state is kept in memory."""
+    """Prepares the folder that an attempt works in, and keeps what was changed there.
+
+    `conclude` may be called in another process than the rest, so no state is kept in memory.
+    """
 
     plan: RunPlan
     root: Path  # the project's folder in it

@@ -36,7 +36,7 @@ Holder = Switch | Run  # of a grant; a run for later has its own
 
 
 def snapshot(ctx: Context, routine: Routine) -> dict[str, Digests] | None:
-    """What to keep in the plan of a run of this routine. None if no agent of it can write here."""
+    """Return each armed routine's digests, for the plan. None if no agent of it can write here."""
     if not routine.has_writing_agent or routine.runs_on:
         return None
     own = ctx.project.id
@@ -74,10 +74,14 @@ def review(ctx: Context, holder: Holder) -> None:
 
 
 def _is_undone(ctx: Context, edit: AgentEdit, copies: set[str]) -> bool:
-    """Files that were read before that run ended may not show its edit yet."""
+    """Whether the files say again what they did before the edit.
+
+    Files that were read before that run ended may not show its edit yet.
+    """
     run = ctx.store.runs.get(edit.run)
-    is_over = run is None or bool(run.finished_at and run.finished_at < ctx.now)
-    return is_over and copies <= {edit.earlier_digest}
+    if run and (run.finished_at is None or run.finished_at >= ctx.now):
+        return False
+    return copies <= {edit.earlier_digest}
 
 
 def _hold_if_changed(ctx: Context, plan: RunPlan, holder: Holder) -> None:
@@ -99,7 +103,10 @@ def _hold_if_changed(ctx: Context, plan: RunPlan, holder: Holder) -> None:
 
 
 def _with_what_it_pushed(ctx: Context, plan: RunPlan) -> Context:
-    """A push to a URL, or through the forge, shows here only after a fetch."""
+    """Fetch the upstreams that the agent may have pushed to, and return a fresh context.
+
+    A push to a URL, or through the forge, shows here only after a fetch.
+    """
     followers = (s for s in ctx.store.switches.with_upstream() if s.project == ctx.project.id)
     upstreams = {switch.upstream for switch in followers if switch.enabled and switch.upstream}
     if not (upstreams and _named_routine_files(plan, ctx)):
@@ -111,26 +118,31 @@ def _with_what_it_pushed(ctx: Context, plan: RunPlan) -> Context:
 
 
 def _was_pushed_by_another(ctx: Context, plan: RunPlan, name: str) -> bool:
-    """A routine that follows the remote changes with any fetch, whoever's agent is at work.
+    """Whether a change to a routine that follows the remote is known not to be the agent's.
 
-    An agent can commit in any name, and a teammate's commit can come on top of its own.
+    Such a routine changes with any fetch, whoever's agent is at work. Authors are not compared:
+    an agent can commit in any name, and a teammate's commit can come on top of its own.
     """
     project = ctx.project
     upstream = ctx.library.upstream_of(name)
-    tip = branches.resolve_base(project, upstream) if upstream else None
-    if not (upstream and tip and last_move(project, upstream, tip).way is Way.FETCHED):
+    if not upstream:
+        return False
+    tip = branches.resolve_base(project, upstream)
+    if not tip or last_move(project, upstream, tip).way is not Way.FETCHED:
         return False
     return not (was_pushed_since(project, upstream, plan.now) or _named_routine_files(plan, ctx))
 
 
 def _could_reach(plan: RunPlan, ctx: Context) -> bool:
-    """An agent with a shell in the checkout could edit its repository's files, and personal ones.
+    """Whether the agent could have edited the routines' files.
 
-    Anything else counts only if the agent's calls name the routines' files.
+    One with a shell in the checkout always could. Any other counts only if its calls name them.
     """
     routine = plan.routine
     has_shell = routine.may_run_programs or ENGINES[routine.engine].has_shell_below_full
-    return (routine.edits_checkout and has_shell) or _named_routine_files(plan, ctx)
+    if routine.edits_checkout and has_shell:
+        return True
+    return _named_routine_files(plan, ctx)
 
 
 def _named_routine_files(plan: RunPlan, ctx: Context) -> bool:
@@ -142,16 +154,25 @@ def _named_routine_files(plan: RunPlan, ctx: Context) -> bool:
 
 
 def _personal_elsewhere(ctx: Context) -> Iterator[tuple[Context, Holder]]:
-    """Every routine of the home folder's own project is one, though its grant does not say so."""
+    """Yield the holders of grants to personal routines in other projects.
+
+    Every routine of the home folder's own project is personal, though its grant does not say so.
+    """
     store = ctx.store
     folder = os.path.realpath(personal_routines())
     personal: list[Holder] = [*store.switches.personal(), *store.runs.personal_for_later()]
     for project in store.projects.all():
         is_home = os.path.realpath(project.routines) == folder
         holders = [holder for holder in personal if holder.project == project.id]
-        if (is_home or holders) and project.id != ctx.project.id and not absence(project):
-            other = Context.of(store, project, ctx.settings, ctx.now)
-            yield from ((other, holder) for holder in (_holders(other) if is_home else holders))
+        if not (is_home or holders):
+            continue
+        if project.id == ctx.project.id or absence(project):
+            continue
+        other = Context.of(store, project, ctx.settings, ctx.now)
+        if is_home:
+            holders = list(_holders(other))
+        for holder in holders:
+            yield other, holder
 
 
 def _key(agents_project: str, holder: Holder) -> str:
@@ -187,7 +208,7 @@ def _store(ctx: Context, holder: Holder, edit: AgentEdit | None) -> None:
 
 
 def _alert(ctx: Context, switch: Switch) -> None:
-    """Say so now, before a run is lost to the hold."""
+    """Tell the owner that the routine is held, before a run is lost to the hold."""
     edit = switch.allowed.agent_edit
     definition = ctx.library.automatic(switch.routine)
     run = ctx.store.runs.get(edit.run) if edit else None

@@ -28,7 +28,7 @@ def is_busy(store: Store, project: Project) -> bool:
 
 
 def rename_routine(store: Store, project: Project, old: str, new: str) -> None:
-    """Give it all the new name. Call it in a transaction, and again if that is lost."""
+    """Move all that is kept to the new name. Call it in a transaction, and again if that fails."""
     old_logs = project.logs / old
     _move_logs(store, project, old_logs, project.logs / new, lambda run: run.routine == old)
     with suppress(OSError):  # it holds a file of the user's
@@ -88,10 +88,10 @@ def remove_projects(store: Store, projects: list[Project]) -> None:
 def _remove_files_of_runs(store: Store, project: Project) -> None:
     for run in store.runs.logged_in(project.id):
         retention.remove_agent_output(run)
-        if run.log and not run.is_try:
-            log.remove_copy(run.log)
-        elif run.log:
+        if run.log and run.is_try:
             log.remove(run.log)
+        elif run.log:
+            log.remove_copy(run.log)
     for run_id in store.runs.ids_in(project.id):
         record.remove(run_id)
     store.runs.remove_long_text_in(project.id)

@@ -48,4 +48,6 @@ def _on(run: Run, choice: Choice) -> Run:
 def _causes(run: Run, chosen: Choice, why_unavailable: WhyUnavailable) -> Iterator[str]:
     found = {found.choice: found.cause for found in run.request.unavailable}
     for choice in run.choices[: run.choices.index(chosen)]:
-        yield from filter(None, [found.get(choice) or why_unavailable(_on(run, choice))])
+        cause = found.get(choice) or why_unavailable(_on(run, choice))
+        if cause:
+            yield cause

@@ -47,12 +47,15 @@ def for_a_retry(request: Request) -> Request:
 
 
 def noted_in(outcome: Outcome, run: Run) -> Outcome:
-    """A question is left as it was asked, since a repeat is told by its words."""
+    """Add to the summary that the run fell back.
+
+    A question is left as it was asked, since a repeat is told by its words.
+    """
     if not run.fallback or outcome.reason is Reason.QUESTION:
         return outcome
-    summary = (
-        outcome.summary if outcome.summary.endswith((".", "!", "?")) else f"{outcome.summary}."
-    )
+    summary = outcome.summary
+    if not summary.endswith((".", "!", "?")):
+        summary += "."
     return replace(outcome, summary=f"{summary} {run.fallback}")
 
 
@@ -63,9 +66,13 @@ def _unavailable(
     if result.overloaded and run.choices:
         yield Unavailable(run.choice, f"{run.choice} was overloaded", run.model, overloaded=True)
     elif reason is Reason.ENGINE_MISSING and run.choices and run.engine != run.choices[0].engine:
-        for choice in (choice for choice in run.choices if choice.engine == run.engine):
-            yield Unavailable(choice, f"{run.engine} was not installed", for_good=True)
-    elif reason in (Reason.AUTH, Reason.USAGE_LIMIT) and (hold := hold_for(plan, result, now)):
+        for choice in run.choices:
+            if choice.engine == run.engine:
+                yield Unavailable(choice, f"{run.engine} was not installed", for_good=True)
+    elif reason in (Reason.AUTH, Reason.USAGE_LIMIT):
+        hold = hold_for(plan, result, now)
+        if hold is None:
+            return
         for choice in run.choices:
             model = run.model if choice == run.choice else None
             if hold.subject in subjects(choice.engine, choice.model, model):

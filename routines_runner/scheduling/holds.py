@@ -34,17 +34,17 @@ _SHORTEST_FOR_MACHINE = timedelta(seconds=10)
 
 
 def hold_for(plan: RunPlan, result: RunResult, now: datetime) -> Hold | None:
-    """The hold that an attempt's result calls for, here or on a worker."""
+    """Return the hold that an attempt's result calls for, here or on a worker."""
     reason = result.outcome.reason
     message = result.outcome.summary
     engine = plan.routine.engine
     if reason not in HOLDING:
         return None
     if reason is Reason.MACHINE:
-        subject, project = (
-            (MACHINE, None) if machine.fault() else (str(plan.project.root), plan.project.id)
-        )
-        return Hold(subject, reason, message, now, now + _SHORTEST_FOR_MACHINE, project)
+        until = now + _SHORTEST_FOR_MACHINE
+        if machine.fault():
+            return Hold(MACHINE, reason, message, now, until)
+        return Hold(str(plan.project.root), reason, message, now, until, plan.project.id)
     if reason is Reason.KEYCHAIN:
         own = from_keychain(None, plan.routine.secrets)
         subject = secret_subject(own[0]) if own else login_subject(engine)
@@ -52,9 +52,8 @@ def hold_for(plan: RunPlan, result: RunResult, now: datetime) -> Hold | None:
     subject = model_subject(engine, result.limited_model or "")
     if subject not in subjects(engine, plan.routine.model, result.usage.model):
         subject = engine  # a narrower hold would not keep this very run back
-    return Hold(
-        subject, reason, message, now, max(result.resets_at or now + _HOUR, now + _SHORTEST)
-    )
+    until = result.resets_at or now + _HOUR
+    return Hold(subject, reason, message, now, max(until, now + _SHORTEST))
 
 
 def note_start(ctx: Context, run: Run) -> None:
@@ -85,7 +84,10 @@ def update_hold(ctx: Context, plan: RunPlan, run: Run, result: RunResult) -> Non
 
 
 def lift_if_keychain_is_open(store: Store) -> None:
-    """Asking takes a while, so unlike a disk it is not looked at whenever the holds are read."""
+    """Lift the keychain's holds if it is open.
+
+    Asking takes a while, so unlike a disk it is not looked at whenever the holds are read.
+    """
     if keychain.is_open():
         store.holds.remove_for(Reason.KEYCHAIN)
 
@@ -102,12 +104,16 @@ def _impose(ctx: Context, run: Run, hold: Hold) -> None:
     elif hold.reason is Reason.MACHINE:  # a disk that is nearly full comes and goes
         outbox.alert_daily(ctx, run, title, body)
     else:
-        said = f"\nIt said: {hold.message}" if hold.reason is Reason.USAGE_LIMIT else ""
-        outbox.alert(ctx, run, f"hold {hold.subject} {hold.since.isoformat()}", title, body + said)
+        if hold.reason is Reason.USAGE_LIMIT:
+            body += f"\nIt said: {hold.message}"
+        outbox.alert(ctx, run, f"hold {hold.subject} {hold.since.isoformat()}", title, body)
 
 
 def _lift(ctx: Context, plan: RunPlan, run: Run, status: Status) -> None:
-    """A success says nothing of another login or model, or of a fault that came after its start."""
+    """Lift the holds that the run's success has shown to be over.
+
+    It says nothing of another login or model, or of a fault that came after its start.
+    """
     if _has_own_login(plan.routine):
         return
     for hold in holds_on(ctx.store.holds.active(ctx.now), run.project, subjects_of(run)):

@@ -17,7 +17,9 @@ def refuse_if_past(routine: Routine, triggers: Triggers, now: datetime) -> None:
     fix = "give a later day, or remove it"
     if not lifespan.includes(now):
         raise UsageError(f"`until: {routine.until}` has passed; {fix}")
-    first = triggers.cadence.next_after(now) if routine.until and not triggers.events else None
+    if not routine.until or triggers.events:
+        return
+    first = triggers.cadence.next_after(now)
     if first and not lifespan.includes(first):
         raise UsageError(f"nothing is due by `until: {routine.until}`; {fix}")
 
@@ -25,7 +27,9 @@ def refuse_if_past(routine: Routine, triggers: Triggers, now: datetime) -> None:
 def runs_to_keep(ctx: Context, routine: Routine) -> int:
     """Return the count of runs that `enable` goes on from, which is 0 once it is used up."""
     switch = ctx.switch(routine.name)
-    return switch.runs_made if switch and switch.runs_made < (routine.max_runs or 0) else 0
+    if switch and routine.max_runs and switch.runs_made < routine.max_runs:
+        return switch.runs_made
+    return 0
 
 
 def may_matter(run: Run, as_it_ran: Routine | None) -> bool:
@@ -50,6 +54,5 @@ def has_nothing_to_come(ctx: Context, switch: Switch, routine: Routine) -> bool:
         return True
     if switch.armed.events or switch.next_due is None or lifespan.includes(switch.next_due):
         return False
-    return not any(
-        r.traits.automatic for r in ctx.store.runs.unfinished(switch.project, switch.routine)
-    )
+    unfinished = ctx.store.runs.unfinished(switch.project, switch.routine)
+    return not any(run.traits.automatic for run in unfinished)

@@ -52,7 +52,7 @@ def new_run(
 
 
 def placement(run: Run, routine: Routine) -> RunChanges:
-    """The fields of a run that `allocate` goes by."""
+    """Return the fields of a run that `allocate` goes by."""
     choices = kind_of(run).choices(run, routine)
     choice = run.choice if run.attempts and run.choice in choices else choices[0]
     return RunChanges(
@@ -94,7 +94,10 @@ def queue_event(
 
 
 def _stop_chain(ctx: Context, switch: Switch) -> Refusal:
-    """Who made a commit or an edit is a guess, so a person hears of it, once a day."""
+    """Refuse an event at the end of too long a chain of runs.
+
+    Who made a commit or an edit is a guess, so a person hears of it, once a day.
+    """
     cause = f"{DEPTH_LIMIT} runs in a row had each fired the next, or seemed to"
     for run in ctx.store.runs.history(switch.project, switch.routine, 1):
         incident = f"chain {run.project} {run.routine} {clock.start_of_day(ctx.now).isoformat()}"

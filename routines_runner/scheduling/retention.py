@@ -26,12 +26,15 @@ def cutoff(store: Store, settings: Settings, now: datetime) -> datetime:
 
 
 def read_clock(store: Store, now: datetime) -> timeline.Timeline:
-    """Call it before history is made too, so that a time which later proves wrong is known."""
+    """Return the timeline, brought up to now.
+
+    Call it before history is made too, so that a time which later proves wrong is known.
+    """
     return timeline.read(now, store.past.last_ending)
 
 
 def trim_logs(ctx: Context, latest: Run) -> None:
-    """Tries are counted apart, so that they push out no real run's log."""
+    """Delete the routine's oldest logs. Tries are counted apart, and push out no real run's."""
     kept = ctx.settings.retention.logs
     tries = latest.is_try
     for run in ctx.store.runs.logged(ctx.project.id, latest.routine, skip=kept, tries=tries):
@@ -58,24 +61,24 @@ def trim_history(store: Store, settings: Settings, now: datetime) -> None:
 
 
 def trim_generated(ctx: Context) -> None:
-    """Loops and reminders go when the last of their history has."""
+    """Delete the old loops and reminders that are off and have no history left."""
     before = cutoff(ctx.store, ctx.settings, ctx.now)
     for name in ctx.library.generated.names():
         switch = ctx.switch(name)
         file = ctx.library.generated.folder / f"{name}.md"
-        old = file.stat().st_mtime < before.timestamp()
-        if old and not (
-            ctx.enabled_switch(name) or ctx.store.runs.history(ctx.project.id, name, 1)
-        ):
-            file.unlink()
-            with suppress(OSError):
-                (ctx.project.logs / name).rmdir()
-            if switch:
-                ctx.store.switches.remove(switch)
+        if file.stat().st_mtime >= before.timestamp():
+            continue
+        if ctx.enabled_switch(name) or ctx.store.runs.history(ctx.project.id, name, 1):
+            continue
+        file.unlink()
+        with suppress(OSError):
+            (ctx.project.logs / name).rmdir()
+        if switch:
+            ctx.store.switches.remove(switch)
 
 
 def remove_refs(project: Project, runs: Iterable[Run]) -> None:
-    """Those that are there for tries alone. What a person made with `open` is left to `gc`."""
+    """Delete the runs' refs that only tries need. What `open` made is left to `gc`."""
     by_id = {run.id: run for run in runs if run.project == project.id}
 
     def is_unwanted(ref: str) -> bool:

@@ -58,7 +58,8 @@ def _new_name(ctx: Context, name: str) -> str | None:
     digests = []
     if switch:
         digests.append(switch.allowed.digest)
-    if (last := ctx.store.runs.last_completed(ctx.project.id, name)) and last.digest:
+    last = ctx.store.runs.last_completed(ctx.project.id, name)
+    if last and last.digest:
         digests.append(last.digest)
     unused = _without_a_switch(ctx)
     alike = [routine for routine in unused if routine.digest in digests]

@@ -8,7 +8,7 @@ from msgspec import Struct
 from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Cost
 from routines_runner.models.triggers import TRAITS, Trigger
-from routines_runner.store.run_rows import LAST_TO_START, OF
+from routines_runner.store.run_rows import LAST_TO_START, REAL_RUNS_OF_ROUTINE
 from routines_runner.store.table import Queries
 
 _PLANNED = ", ".join(f"'{trigger}'" for trigger in Trigger if TRAITS[trigger].planned)
@@ -29,55 +29,69 @@ class Activity(Queries):
     def latest(self, project: str, routine: str, limit: int) -> list[Dot]:
         sql = f"""
             SELECT id AS run, status, due_at FROM runs
-            WHERE {OF} AND status NOT IN ('queued', 'waiting') {LAST_TO_START} LIMIT ?
+            WHERE {REAL_RUNS_OF_ROUTINE}
+            AND status NOT IN ('queued', 'waiting') {LAST_TO_START} LIMIT ?
         """
         return self._dots(sql, project, routine, limit)[::-1]
 
     def slots(
         self, project: str, routine: str, start: datetime, end: datetime, seconds: float
     ) -> list[Dot]:
-        """One for each slot of that length in which runs were due. One-off runs have their own."""
+        """Return a dot for each slot of that length that has runs, and one for each one-off run."""
         # SQLite takes the other columns from the row that has the maximum.
         sql = f"""
             SELECT id AS run, status, due_at, count(*) AS count,
                 trigger IN ({_PLANNED}) AS is_one_off,
                 max(instr('skipped cancelled succeeded queued waiting running failed', status))
-            FROM runs WHERE {OF} AND due_at >= ?3 AND due_at < ?4
+            FROM runs WHERE {REAL_RUNS_OF_ROUTINE} AND due_at >= ?3 AND due_at < ?4
             GROUP BY iif(trigger IN ({_PLANNED}), id, CAST((due_at - ?3) / ?5 AS INTEGER))
         """
         return self._dots(sql, project, routine, start, end, seconds)
 
     def one_offs_from(self, project: str, routine: str, start: datetime) -> list[Dot]:
-        """Those that are still to come, and due then or later."""
+        """Return the unfinished one-off runs that are due at `start` or later."""
         sql = f"""
             SELECT id AS run, status, due_at, true AS is_one_off FROM runs
-            WHERE {OF} AND due_at >= ? AND trigger IN ({_PLANNED}) AND finished_at ISNULL
+            WHERE {REAL_RUNS_OF_ROUTINE}
+            AND due_at >= ? AND trigger IN ({_PLANNED}) AND finished_at ISNULL
         """
         return self._dots(sql, project, routine, start)
 
     def count(self, project: str, routine: str) -> int:
-        return int(self.database.value(f"SELECT count(*) FROM runs WHERE {OF}", project, routine))
+        return int(
+            self.database.value(
+                f"SELECT count(*) FROM runs WHERE {REAL_RUNS_OF_ROUTINE}", project, routine
+            )
+        )
 
     def fired_since(
         self, project: str, routine: str, trigger: Trigger, since: datetime
     ) -> list[float]:
-        """When each event came, newest first. The runs of its items share its time."""
+        """Return when each event came, newest first. The runs of its items share its time."""
         sql = f"""
-            SELECT DISTINCT due_at FROM runs WHERE {OF} AND due_at > ? AND trigger = ?
+            SELECT DISTINCT due_at FROM runs WHERE {REAL_RUNS_OF_ROUTINE}
+            AND due_at > ? AND trigger = ?
             ORDER BY due_at DESC
         """
         return [row[0] for row in self.database.rows(sql, project, routine, since, trigger)]
 
     def events_started(self, project: str, routine: str, fired: datetime, since: datetime) -> int:
-        """How many events after `fired` got past the gate since then. Their items count as one."""
+        """Count the events from `fired` on whose runs started from `since` on.
+
+        The runs of one event's items count as one.
+        """
         sql = f"""
             SELECT count(DISTINCT due_at) FROM runs
-            WHERE {OF} AND due_at >= ? AND trigger IN ({_EVENTS}) AND started_at >= ?
+            WHERE {REAL_RUNS_OF_ROUTINE}
+            AND due_at >= ? AND trigger IN ({_EVENTS}) AND started_at >= ?
         """
         return int(self.database.value(sql, project, routine, fired, since))
 
     def cost_since(self, project: str, routine: str, since: datetime) -> Cost:
-        sql = f"SELECT sum(cost_usd), max(cost_estimated) FROM runs WHERE {OF} AND due_at >= ?"
+        sql = f"""
+            SELECT sum(cost_usd), max(cost_estimated) FROM runs
+            WHERE {REAL_RUNS_OF_ROUTINE} AND due_at >= ?
+        """
         [(usd, estimated)] = self.database.rows(sql, project, routine, since)
         return Cost(usd, bool(estimated))
 
@@ -86,7 +100,7 @@ class Activity(Queries):
         return bool(self.database.value(sql, project, than))
 
     def outstanding(self) -> list[tuple[object, ...]]:
-        """Something that changes when a message is dealt with, or a proposal moves or is closed."""
+        """Return a value that changes whenever an unsent message or a pending proposal does."""
         sql = """
             SELECT state, count(*) FROM messages WHERE state IN ('draft', 'pending', 'sending')
             GROUP BY state

@@ -34,7 +34,7 @@ class Context(Struct, frozen=True):
         return cls.of(store, project, settings, now) if project else None
 
     def at(self, now: datetime) -> "Context":
-        """The same project at a later time, with its files read afresh."""
+        """Return the same project at a later time, with its files read afresh."""
         return Context.of(self.store, self.project, self.settings, now)
 
     def in_checkout(self, checkout: str | None) -> "Context":
@@ -54,7 +54,10 @@ class Context(Struct, frozen=True):
         return self.library.settings
 
     def forge(self, routine: Routine | None = None) -> Forge:
-        """A daemon's own PATH may lack `gh`, so the one that `enable` saved is searched too."""
+        """Return the project's forge.
+
+        A daemon's own PATH may lack `gh`, so the one that `enable` saved is searched too.
+        """
         stored = self.store.projects.get(self.project.id) or self.project
         project = with_variables(
             self.project, dict(self.project.env), routine.env if routine else {}
@@ -67,8 +70,10 @@ class Context(Struct, frozen=True):
 
     def enabled_switch(self, routine: str) -> Switch | None:
         switch = self.switch(routine)
-        return switch if switch and switch.enabled else None
+        if switch and switch.enabled:
+            return switch
+        return None
 
     def switch_of(self, run: Run) -> Switch | None:
-        """The switch that started the run, or None if a person did."""
+        """Return the switch that started the run, or None if a person did."""
         return self.switch(run.routine) if run.traits.automatic else None

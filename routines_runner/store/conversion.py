@@ -31,9 +31,11 @@ def wait_until_safe(is_converted: Callable[[], bool]) -> None:
     """Return once no older daemon needs the file. Raise if one does, and will not make way."""
     from routines_runner.system import service_file  # which few commands need
 
-    if (running := _daemons_interpreter()) and not service_file.is_ours(running):
+    running = _daemons_interpreter()
+    if running and not service_file.is_ours(running):
         raise OlderDaemonError(f"the daemon in {running.parent}")
-    if (named := service_file.other_installation()) and named.exists():
+    named = service_file.other_installation()
+    if named and named.exists():
         raise OlderDaemonError(f"the service that starts {named}")
     if not daemon_ipc.daemon_runs():
         return

@@ -26,7 +26,7 @@ class FireToken(Struct, frozen=True):
 
 
 class Webhook(Struct, frozen=True):
-    """A project's. Checking a signature takes the secret itself, so a hash would not do."""
+    """A project's webhook secret. It is not hashed, as checking a signature takes the secret."""
 
     id: str
     project: str

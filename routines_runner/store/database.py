@@ -28,7 +28,7 @@ class StoreUnavailableError(StoreError):
 
 
 class Database:
-    """Safe to share between threads: each gets a connection of its own."""
+    """The open state file. Threads can share it, as each gets a connection of its own."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class Database:
             raise
 
     def execute(self, sql: str, *parameters: object) -> int:
-        """Returns how many rows changed."""
+        """Run a statement in a transaction, and return how many rows it changed."""
         with self.transaction():
             return self._connection.execute(sql, parameters).rowcount
 
@@ -67,7 +67,7 @@ class Database:
 
     @contextmanager
     def transaction(self, *, synced: bool = True) -> Iterator[None]:
-        """Holds the write lock throughout. An inner one is part of the outer.
+        """Hold the write lock throughout a block. An inner transaction is part of the outer.
 
         One that is not `synced` outlasts any crash of a process, and reaches the disk with the next
         that is. A power cut before that undoes it whole, so nothing may have been done about it.
@@ -92,7 +92,8 @@ class Database:
             daemon_ipc.wake()
 
     def check_integrity(self) -> None:
-        if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":
+        verdict = self.value("PRAGMA quick_check(1)")
+        if verdict != "ok":
             raise self._damaged(verdict.splitlines()[-1])
 
     def is_displaced(self) -> bool:
@@ -100,7 +101,10 @@ class Database:
         return identity(self.path) != self._identity
 
     def empty_log(self) -> None:
-        """Leave a displaced file whole, and nothing to be replayed into the one in its place."""
+        """Move the write-ahead log's pages into the file that was opened.
+
+        A displaced file is then whole, and nothing is replayed into the one in its place.
+        """
         with suppress(sqlite3.Error):
             self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
@@ -110,7 +114,7 @@ class Database:
         return self._connection.total_changes
 
     def drop_old_pages(self) -> None:
-        """Leave nothing in the file or its log of what rows used to hold."""
+        """Erase what rows used to hold from the file and from its log."""
         with self._explained():
             self._connection.execute("VACUUM")
             if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
@@ -163,7 +167,7 @@ class Database:
         return self.path.with_name(self.path.name + suffix)
 
     def _create(self) -> None:
-        """Built aside and moved into place, so that a file without a schema is always damage."""
+        """Build the file aside and move it into place, so that one with no schema is damaged."""
         # SQLite would replay the log of a file that was moved aside into the new one.
         if self._beside("-wal").exists():
             self._beside("-wal").replace(self._beside("-wal.old"))

@@ -41,7 +41,10 @@ def shortened(run_id: str, value: Value) -> Value:
 
     value = sealed(value)
     short: Value = _with_strings(value, shorten)
-    if moved and not moved.keys() <= (kept := _read(run_id)).keys():
+    if not moved:
+        return short
+    kept = _read(run_id)
+    if moved.keys() - kept.keys():
         try:
             write_atomically(_file(run_id), msgspec.json.encode(kept | moved), durable=True)
         except OSError:  # a long row is better than a lost answer
@@ -90,7 +93,7 @@ def remove(run_id: str) -> None:
 
 
 def _start_of(text: str, size: int) -> str:
-    """Unlike `head`, it counts seals, which take up room in the row."""
+    """Return the first `size` bytes. Unlike `head`, it counts seals, which take up room too."""
     return text.encode(errors="replace")[:size].decode(errors="ignore")
 
 
@@ -105,11 +108,12 @@ def _read(run_id: str) -> dict[str, str]:
 
 
 def _with_strings(value: Any, change: Callable[[str], str]) -> Any:
-    """A copy with each string changed, at any depth. An `id` stays, since queries go by it."""
+    """Return a copy with each string changed, at any depth. An `id` stays, as queries go by it."""
     if type(value) is str:
         return change(value)
     if isinstance(value, dict):
-        return {k: v if k == "id" else _with_strings(v, change) for k, v in value.items()}
+        changed = {key: _with_strings(part, change) for key, part in value.items() if key != "id"}
+        return value | changed
     if isinstance(value, list | tuple):
         return type(value)(_with_strings(part, change) for part in value)
     if isinstance(value, Struct):

@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec import Struct, convert
 
 from routines_runner.models.runs import Run
-from routines_runner.store.run_rows import LAST_TO_START, OF, REAL, RunRows
+from routines_runner.store.run_rows import LAST_TO_START, REAL, REAL_RUNS_OF_ROUTINE, RunRows
 
 
 class VersionTotals(Struct, frozen=True, array_like=True):
@@ -22,10 +22,15 @@ class VersionTotals(Struct, frozen=True, array_like=True):
 
 class PastRuns(RunRows):
     def replayable(self, project: str, routine: str) -> Iterator[Run]:
-        """Newest first. One that failed before it had its work has nothing to give to a try."""
+        """Yield the runs that can be replayed, newest first.
+
+        One that failed before it had its work has nothing to give to a try.
+        """
         ran = "status IN ('succeeded', 'failed') AND attempts AND thread ISNULL"
         had_work = "(digest ISNULL OR id IN (SELECT run FROM situations))"
-        return self._each(f"{OF} AND {ran} AND {had_work} {LAST_TO_START}", project, routine)
+        return self._each(
+            f"{REAL_RUNS_OF_ROUTINE} AND {ran} AND {had_work} {LAST_TO_START}", project, routine
+        )
 
     def unfinished_tries(self, project: str, routine: str) -> list[Run]:
         condition = f"project = ? AND routine = ? AND NOT {REAL} AND finished_at ISNULL"
@@ -35,7 +40,8 @@ class PastRuns(RunRows):
         sql = f"""
             SELECT digest, min(at), max(at), count(*), sum(status = 'succeeded'),
                 avg(max(finished_at - started_at, 0)), sum(cost_usd), max(cost_estimated)
-            FROM runs WHERE {OF} AND finished_at >= ? AND status IN ('succeeded', 'failed')
+            FROM runs WHERE {REAL_RUNS_OF_ROUTINE}
+            AND finished_at >= ? AND status IN ('succeeded', 'failed')
             GROUP BY digest ORDER BY min(at)
         """
         rows = self.database.rows(sql, project, routine, since)
@@ -44,7 +50,9 @@ class PastRuns(RunRows):
     def success_before(self, run: Run, moment: datetime) -> Run | None:
         # Without the `+`, SQLite goes by `finished_at`, and sorts all of the routine's runs.
         done = "status = 'succeeded' AND thread ISNULL AND +finished_at <= ?"
-        return self._first(f"{OF} AND {done} {LAST_TO_START}", run.project, run.routine, moment)
+        return self._first(
+            f"{REAL_RUNS_OF_ROUTINE} AND {done} {LAST_TO_START}", run.project, run.routine, moment
+        )
 
     def last_ending(self) -> float:
         """Return when the latest run ended, in seconds since the epoch, or 0."""
@@ -52,11 +60,17 @@ class PastRuns(RunRows):
 
     def due_times_after(self, project: str, routine: str, moment: datetime) -> set[str]:
         """Return the occurrences of the later due times that already have a row."""
-        sql = f"SELECT occurrence FROM runs WHERE {OF} AND trigger = 'schedule' AND due_at > ?"
+        sql = f"""
+            SELECT occurrence FROM runs
+            WHERE {REAL_RUNS_OF_ROUTINE} AND trigger = 'schedule' AND due_at > ?
+        """
         return {row[0] for row in self.database.rows(sql, project, routine, moment)}
 
     def free_missed_times(self, project: str, routine: str, after: datetime) -> None:
         """Let later due times have a run, although a wrong clock has recorded them as missed."""
         missed = "reason = 'missed' AND NOT attempts AND due_at > ?"
-        sql = f"UPDATE runs SET occurrence = 'wrong clock ' || id WHERE {OF} AND {missed}"
+        sql = f"""
+            UPDATE runs SET occurrence = 'wrong clock ' || id
+            WHERE {REAL_RUNS_OF_ROUTINE} AND {missed}
+        """
         self.database.execute(sql, project, routine, after)

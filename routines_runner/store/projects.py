@@ -3,7 +3,7 @@
 from routines_runner.models.project import Project
 from routines_runner.store.table import Table
 
-_OF = "project = ?1 AND routine = ?2"
+_OF_ROUTINE = "project = ?1 AND routine = ?2"
 _NOT_HISTORY = ("switches", "tokens", "items", "marks")
 _TABLES_WITH_A_COLUMN = """
     SELECT t.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c
@@ -15,7 +15,7 @@ _DROP_SWITCHES_THAT_ARE_OFF = """
 """
 _DROP_SWITCH_THAT_IS_OFF = f"""
     DELETE FROM switches WHERE project = ?1 AND routine = ?3 AND NOT enabled
-    AND EXISTS (SELECT 1 FROM switches WHERE {_OF})
+    AND EXISTS (SELECT 1 FROM switches WHERE {_OF_ROUTINE})
 """
 # Where two credentials meet, the older goes. That leaves the newer free to move, or to stay.
 _DROP_OLDER_TOKENS_OF_PROJECTS = """
@@ -85,7 +85,10 @@ class Projects(Table[Project]):
             self.remove(peer)
 
     def rename_routine(self, project: Project, old: str, new: str) -> None:
-        """What the new name has already stays, except a switch that is off, and an older token."""
+        """Move the routine's rows to the new name.
+
+        What the new name has already stays, except a switch that is off, and an older token.
+        """
         if old == new:
             return
         execute = self.database.execute
@@ -93,16 +96,19 @@ class Projects(Table[Project]):
         execute(_DROP_SWITCH_THAT_IS_OFF, *names)
         execute(_DROP_OLDER_TOKEN_OF_NAMES, *names)
         for table in self._tables_with("routine"):
-            execute(f"UPDATE OR IGNORE {table} SET routine = ?3 WHERE {_OF}", *names)
+            execute(f"UPDATE OR IGNORE {table} SET routine = ?3 WHERE {_OF_ROUTINE}", *names)
         # Both may have run for one due time.
-        execute(f"UPDATE runs SET routine = ?3, occurrence = occurrence || id WHERE {_OF}", *names)
+        execute(
+            f"UPDATE runs SET routine = ?3, occurrence = occurrence || id WHERE {_OF_ROUTINE}",
+            *names,
+        )
         self.clear_name(project, old)
 
     def clear_name(self, project: Project, routine: str) -> None:
         """Drop what a routine that takes this name must not inherit. The history stays."""
         for table in _NOT_HISTORY:
-            self.database.execute(f"DELETE FROM {table} WHERE {_OF}", project.id, routine)
+            self.database.execute(f"DELETE FROM {table} WHERE {_OF_ROUTINE}", project.id, routine)
 
     def _tables_with(self, column: str) -> list[str]:
-        """Asked of the schema, so that a new table is never left behind."""
+        """Return the tables that have the column. The schema is asked, so none is forgotten."""
         return [row[0] for row in self.database.rows(_TABLES_WITH_A_COLUMN, column)]

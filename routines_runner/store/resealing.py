@@ -34,7 +34,7 @@ def reseal_if_secrets_changed(database: Database, tables: Iterable[Table[Any]]) 
 
 
 def reseal(database: Database, tables: Iterable[Table[Any]]) -> bool:
-    """Return whether a row has changed. Safe to cut short and repeat."""
+    """Seal every row, and return whether any has changed. Safe to cut short and repeat."""
     changes = database.changes
     with long_text.resealing():
         for table in tables:
@@ -47,13 +47,16 @@ def reseal(database: Database, tables: Iterable[Table[Any]]) -> bool:
 
 
 def _seal_named_secrets(runs: Runs) -> None:
-    """0.2.0 stored `[secret NAME]` in an ended run's request, and a list of those names."""
+    """Put a seal in place of each `[secret NAME]` that 0.2.0 stored in an ended run's request."""
     named = runs.with_named_secrets()
-    values = read_secrets() if named else {}
+    if not named:
+        return
+    values = read_secrets()
     with suppress(keychain.KeychainError):
-        values = keychain.read(keychain.names() if named else []) | values
+        values = keychain.read(keychain.names()) | values
     for run in named:
-        if (request := _with_values(run.request, values)) != run.request:
+        request = _with_values(run.request, values)
+        if request != run.request:
             runs.update(run, request=request)
 
 

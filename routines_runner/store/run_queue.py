@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from routines_runner.models.runs import Run
-from routines_runner.store.run_rows import OF, REAL, RunRows
+from routines_runner.store.run_rows import REAL, REAL_RUNS_OF_ROUTINE, RunRows
 
 _OPEN = "status IN ('queued', 'waiting', 'running')"
 # Without the hint, SQLite reads the whole history whenever the daemon wakes.
@@ -30,15 +30,15 @@ _QUEUE = """
 
 class RunQueue(RunRows):
     def twin(self, run: Run) -> Run | None:
-        """The run that this occurrence already has."""
-        condition = f"{OF} AND trigger = ? AND occurrence = ?"
+        """Return the run that this occurrence already has."""
+        condition = f"{REAL_RUNS_OF_ROUTINE} AND trigger = ? AND occurrence = ?"
         return self._first(condition, run.project, run.routine, run.trigger, run.occurrence)
 
     def running(self) -> list[Run]:
         return self._where("status = 'running'")
 
     def queue(self, now: datetime) -> Iterator[Run]:
-        """The runs that are ready, in the order in which they start.
+        """Yield the runs that are ready, in the order in which they start.
 
         A person's come first. Then each slot goes to the routine that holds the fewest, and among
         those to the one that has gone longest without.
@@ -52,7 +52,7 @@ class RunQueue(RunRows):
 
     def unfinished(self, project: str, routine: str) -> list[Run]:
         # As one query, SQLite would read all of the routine's runs, to save sorting a few.
-        found = f"SELECT seq FROM runs WHERE {OF} AND {_OPEN}"
+        found = f"SELECT seq FROM runs WHERE {REAL_RUNS_OF_ROUTINE} AND {_OPEN}"
         return self._where(f"seq IN ({found}) ORDER BY seq", project, routine)
 
     def unfinished_in(self, project: str) -> list[Run]:
@@ -61,7 +61,7 @@ class RunQueue(RunRows):
         return self._where(f"seq IN ({found}) AND project = ? ORDER BY seq", project)
 
     def personal_for_later(self) -> list[Run]:
-        """Those that hold a grant to a personal file, in any project."""
+        """Return the runs for later that hold a grant to a personal file, in any project."""
         return self._where("finished_at ISNULL AND json_extract(request, '$.allowed.personal')")
 
     def awaiting_their_caller(self) -> list[Run]:

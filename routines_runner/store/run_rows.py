@@ -13,7 +13,7 @@ from routines_runner.store.table import Table
 LAST_TO_START = "ORDER BY at DESC, seq DESC"
 # Every question about a routine's life goes through these, which leave its tries out.
 REAL = f"trigger NOT IN ('{Trigger.TRY}')"
-OF = f"project = ? AND routine = ? AND {REAL}"
+REAL_RUNS_OF_ROUTINE = f"project = ? AND routine = ? AND {REAL}"
 _MAY_BE_LONG = ("answer", "diagnostics", "request")
 
 
@@ -66,11 +66,12 @@ class RunRows(Table[Run]):
         return self._update(run, changes)
 
     def set_status(self, run: Run, status: Status, changes: RunChanges) -> Run:
-        """Only for `scheduling/lifecycle.py`, which checks the transition."""
+        """Store a new status. Only `scheduling/lifecycle.py` calls it, and checks the move."""
         run = self._update(run, {**changes, "status": status})
         if run.ended:
             texts = {field: getattr(run, field) for field in _MAY_BE_LONG}
-            if (short := long_text.shortened(run.id, texts)) != texts:
+            short = long_text.shortened(run.id, texts)
+            if short != texts:
                 self._update(run, short)
         return run
 
@@ -91,4 +92,5 @@ class RunRows(Table[Run]):
         return super()._model(row | long_text.whole(row["id"], texts))
 
     def fresh(self, run: Run) -> Run:
+        """Return the run as it is stored now, or as given if its row has gone."""
         return self.get(run.id) or run

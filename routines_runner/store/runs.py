@@ -10,10 +10,10 @@ from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Run
 from routines_runner.models.triggers import TRAITS, Trigger
 from routines_runner.store.run_queue import RunQueue
-from routines_runner.store.run_rows import LAST_TO_START, OF, REAL
+from routines_runner.store.run_rows import LAST_TO_START, REAL, REAL_RUNS_OF_ROUTINE
 
 _NEWEST = "ORDER BY seq DESC"
-_ELSEWHERE = f"{OF} AND elsewhere NOTNULL"
+_ELSEWHERE = f"{REAL_RUNS_OF_ROUTINE} AND elsewhere NOTNULL"
 _THEIR_STATUS = "json_extract(elsewhere, '$.outcome.status')"
 # A teammate's run gets its row when it is heard of, which may be after later runs have had theirs.
 _NOT_OLD_NEWS = """(elsewhere ISNULL OR due_count OR NOT EXISTS (
@@ -48,12 +48,18 @@ def _whose(
 
 class Runs(RunQueue):
     def history(self, project: str, routine: str | None, limit: int) -> list[Run]:
-        """The last to be queued comes first. A script finds the run that it has just made there."""
+        """Return the runs, the last to be queued first, so that a script finds its own there."""
         whose, names = _whose(project, routine)
         return self._where(f"{whose} {_NEWEST} LIMIT ?", *names, limit)
 
     def by_start(self, project: str, routine: str, limit: int, skip: int = 0) -> list[Run]:
-        return self._where(f"{OF} {LAST_TO_START} LIMIT ? OFFSET ?", project, routine, limit, skip)
+        return self._where(
+            f"{REAL_RUNS_OF_ROUTINE} {LAST_TO_START} LIMIT ? OFFSET ?",
+            project,
+            routine,
+            limit,
+            skip,
+        )
 
     def matching(
         self,
@@ -64,7 +70,7 @@ class Runs(RunQueue):
         *,
         tries: bool = False,
     ) -> Iterator[Run]:
-        """In the order of `history`, and read only as far as they are asked for."""
+        """Yield the runs with those statuses since then, in the order of `history`."""
         whose, names = _whose(project, routine, tries=tries)
         wanted = ", ".join(f"'{status}'" for status in statuses or Status)
         recent = "at >= ?" if since else "? ISNULL"
@@ -72,7 +78,7 @@ class Runs(RunQueue):
         return self._each(condition, *names, since)
 
     def last(self, project: str, routine: str) -> Run | None:
-        """The latest that says how the routine is doing, which an overlap does not."""
+        """Return the latest run that has left the queue. One skipped as an overlap is left out."""
         return self.last_of_each(project, [routine]).get(routine)
 
     def last_of_each(self, project: str, routines: Iterable[str]) -> dict[str, Run]:
@@ -83,41 +89,44 @@ class Runs(RunQueue):
         return {run.routine: run for run in runs}
 
     def last_automatic(self, project: str, routine: str) -> Run | None:
-        """The latest that has ended."""
+        """Return the latest automatic run that has ended."""
         ended = f"trigger IN ({_AUTOMATIC}) AND finished_at NOTNULL"
-        return self._first(f"{OF} AND {ended} AND {_NOT_OLD_NEWS} {_NEWEST}", project, routine)
+        return self._first(
+            f"{REAL_RUNS_OF_ROUTINE} AND {ended} AND {_NOT_OLD_NEWS} {_NEWEST}", project, routine
+        )
 
     def last_success(self, project: str, routine: str) -> Run | None:
-        """The latest that has dealt with all the work there was, which a reply does not try."""
+        """Return the latest run that did the whole job, which a reply or a question does not."""
         whole = "status = 'succeeded' AND thread ISNULL AND NOT asking"
-        own = self._first(f"{OF} AND {whole} {_NEWEST}", project, routine)
+        own = self._first(f"{REAL_RUNS_OF_ROUTINE} AND {whole} {_NEWEST}", project, routine)
         theirs = f"{_THEIR_STATUS} = 'succeeded' AND thread ISNULL AND NOT asking"
         return self._or_a_teammates(own, theirs, project, routine)
 
     def that_saved(self, project: str, routine: str, commit: str) -> Run | None:
-        return self._first(f'{OF} AND "commit" = ?', project, routine, commit)
+        return self._first(f'{REAL_RUNS_OF_ROUTINE} AND "commit" = ?', project, routine, commit)
 
     def last_completed(self, project: str, routine: str) -> Run | None:
         completed = "status IN ('succeeded', 'failed') AND reason IS NOT 'explained'"
-        own = self._first(f"{OF} AND {completed} {_NEWEST}", project, routine)
+        own = self._first(f"{REAL_RUNS_OF_ROUTINE} AND {completed} {_NEWEST}", project, routine)
         theirs = f"{_THEIR_STATUS} IN ('succeeded', 'failed')"
         return self._or_a_teammates(own, theirs, project, routine)
 
     def _or_a_teammates(self, own: Run | None, which: str, *names: str) -> Run | None:
-        """The later of this machine's run and the last such run that another member took."""
+        """Return the later of this machine's run and the last such run that another member took."""
         found = self._where(f"{_ELSEWHERE} AND {which} ORDER BY due_at DESC LIMIT 1", *names)
-        runs = filter(None, [own, *(run.as_it_ran for run in found)])
+        runs = [own] if own else []
+        runs += [run.as_it_ran for run in found]
         return max(runs, key=lambda run: run.at, default=None)
 
     def taken_elsewhere(self, project: str, routine: str, limit: int) -> list[Run]:
         return self._where(f"{_ELSEWHERE} ORDER BY due_at DESC LIMIT ?", project, routine, limit)
 
     def take_id(self, run: Run, id: str) -> Run:
-        """For a skip, so that every member knows a run by the same id."""
+        """Give a skip the id of the teammate's run, so that every member knows it by one id."""
         return self._update(run, {"id": id})
 
     def under_way_since(self, project: str, since: datetime) -> list[Run]:
-        """Those that have started, and had not ended by then."""
+        """Return the runs that have started, and had not ended by then."""
         # As one query, SQLite would read all of the project's runs.
         found = "SELECT seq FROM runs WHERE finished_at ISNULL OR finished_at >= ?"
         return self._where(
@@ -127,7 +136,7 @@ class Runs(RunQueue):
     def logged(
         self, project: str, routine: str, *, skip: int = 0, limit: int = -1, tries: bool = False
     ) -> list[Run]:
-        """The runs that have a log, newest first."""
+        """Return the runs that have a log, newest first."""
         whose, names = _whose(project, routine, tries=tries)
         return self._where(
             f"{whose} AND log NOTNULL {_NEWEST} LIMIT ? OFFSET ?", *names, limit, skip
@@ -140,40 +149,47 @@ class Runs(RunQueue):
         return [row[0] for row in self.database.rows("SELECT log FROM runs WHERE log NOTNULL")]
 
     def count_started(self, project: str, routine: str) -> int:
-        sql = f"SELECT count(*) FROM runs WHERE {OF} AND started_at NOTNULL AND thread ISNULL"
+        sql = f"""
+            SELECT count(*) FROM runs
+            WHERE {REAL_RUNS_OF_ROUTINE} AND started_at NOTNULL AND thread ISNULL
+        """
         return int(self.database.value(sql, project, routine))
 
     def thread(self, run: Run) -> list[Run]:
-        """The run's conversation, in the order in which its turns were taken."""
+        """Return the run's conversation, in the order in which its turns were taken."""
         order = "ORDER BY started_at ISNULL AND finished_at ISNULL, ifnull(started_at, due_at), seq"
         return self._where(f"id = ?1 OR thread = ?1 {order}", run.thread_id)
 
     def questions(self, project: str, routine: str | None = None) -> list[Run]:
-        """The runs whose question is open, newest first."""
+        """Return the runs whose question is open, newest first."""
         condition = f"project = ? AND asking AND routine = ifnull(?, routine) {_NEWEST}"
         return self._where(condition, project, routine)
 
     def last_to_answer(self, project: str, routine: str, item: str | None) -> Run | None:
-        """The latest that has started, of any item if none is given. A quiet one comes last."""
+        """Return the latest run that has started, on the item if one is given.
+
+        A quiet run is returned only if there is no other.
+        """
         of_item = "(?3 ISNULL OR ifnull(json_extract(request, '$.item.id'), '') = ?3)"
         ran = "(started_at NOTNULL OR elsewhere NOTNULL)"
-        condition = f"{OF} AND {ran} AND {of_item}"
+        condition = f"{REAL_RUNS_OF_ROUTINE} AND {ran} AND {of_item}"
         names = project, routine, item
         with_news = self._first(f"{condition} AND reason IS NOT 'quiet' {_NEWEST}", *names)
         return with_news or self._first(f"{condition} {_NEWEST}", *names)
 
     def last_on_item(self, project: str, routine: str, item: str) -> Run | None:
-        """Of a teammate's run only the item's id is known here, and not its text."""
+        """Return this machine's latest run on the item. A teammate's run lacks the item's text."""
         has_it = "json_extract(request, '$.item.id') = ? AND elsewhere ISNULL"
-        condition = f"{OF} AND {has_it} {_NEWEST}"
+        condition = f"{REAL_RUNS_OF_ROUTINE} AND {has_it} {_NEWEST}"
         return self._first(condition, project, routine, item)
 
     def with_named_secrets(self) -> list[Run]:
         return self._where("json_extract(request, '$.hidden_secrets') NOTNULL")
 
     def last_with_session(self, run: Run, session_id: str | None = None) -> Run | None:
-        """The routine's latest other run in that session, or in any on this run's engine."""
-        which = f"{OF} AND id != ? AND engine = ? AND session_id = ifnull(?, session_id)"
+        """Return the routine's latest other run on this engine, in that session or in any."""
+        in_session = "engine = ? AND session_id = ifnull(?, session_id)"
+        which = f"{REAL_RUNS_OF_ROUTINE} AND id != ? AND {in_session}"
         names = run.project, run.routine, run.id, run.engine, session_id
         return self._first(f"{which} {_NEWEST}", *names)
 
@@ -198,7 +214,7 @@ class Runs(RunQueue):
         return [convert(tuple(row), Totals, strict=False) for row in rows]
 
     def expired(self, before: datetime, limit: int) -> list[Run]:
-        """Those that ended before then, unless their draft or question still awaits a person."""
+        """Return the runs that ended before then, unless a draft or question awaits a person."""
         drafts = "SELECT run FROM messages WHERE state = 'draft'"
         condition = f"finished_at < ? AND NOT asking AND id NOT IN ({drafts}) LIMIT ?"
         return self._where(condition, before, limit)

@@ -11,7 +11,9 @@ from routines_runner.system import known_secrets
 class Situations(Queries):
     def get(self, run_id: str) -> Situation | None:
         data = self.database.value("SELECT situation FROM situations WHERE run = ?", run_id)
-        return long_text.whole(run_id, msgspec.json.decode(data, type=Situation)) if data else None
+        if not data:
+            return None
+        return long_text.whole(run_id, msgspec.json.decode(data, type=Situation))
 
     def put(self, run_id: str, situation: Situation) -> None:
         with self.database.transaction():
@@ -22,7 +24,8 @@ class Situations(Queries):
         """Seal the secrets that rows hold in clear."""
         redactor = known_secrets.redactor_without_words()
         rows = self.database.rows("SELECT run, situation FROM situations")
-        for run_id, data in [row for row in rows if redactor.spans(row[1].decode())]:
+        with_secrets = [(run_id, data) for run_id, data in rows if redactor.spans(data.decode())]
+        for run_id, data in with_secrets:
             new = as_json(msgspec.json.decode(data, type=Situation))
             if new != data:
                 sql = "UPDATE situations SET situation = ? WHERE run = ? AND situation = ?"

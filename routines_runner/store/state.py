@@ -20,9 +20,8 @@ class Store:
     """The user's state file, table by table."""
 
     def __init__(self, conversion: Conversion = Conversion.WHEN_SAFE) -> None:
-        self.database = database = Database(
-            paths.state_folder() / "state.db", conversion=conversion
-        )
+        database = Database(paths.state_folder() / "state.db", conversion=conversion)
+        self.database = database
         self.transaction = database.transaction
         self.projects = Projects(database)
         self.switches = Switches(database)
@@ -45,7 +44,7 @@ class Store:
             self.seal_new_secrets()
 
     def seal_new_secrets(self) -> None:
-        """Seal them in the rows that were stored before they were set."""
+        """Seal new secrets in the rows that were stored before those were set."""
         resealing.reseal_if_secrets_changed(self.database, self._tables())
 
     def seal_what_was_missed(self) -> None:

@@ -54,12 +54,12 @@ class Switches(Table[Switch]):
         return self._first("enabled") is not None
 
     def grants(self, project: str) -> dict[str, Grant]:
-        """Of the enabled routines. It is quicker than reading their switches."""
+        """Return the enabled routines' grants. It is quicker than reading their switches."""
         sql = "SELECT routine, allowed FROM switches WHERE project = ? AND enabled"
         return {row[0]: msgspec.convert(row[1], Grant) for row in self.database.rows(sql, project)}
 
     def personal(self) -> list[Switch]:
-        """Those that were enabled for a personal file, in any project."""
+        """Return the switches that were enabled for a personal file, in any project."""
         return self._where("enabled AND json_extract(allowed, '$.personal')")
 
     def any_off_as(self, project: str, reason: OffReason) -> bool:
@@ -72,7 +72,7 @@ class Switches(Table[Switch]):
         return self._where("enabled AND runaway")
 
     def last_skipped_as(self, reason: Reason, *, other_than: str) -> list[str]:
-        """The enabled routines of other projects whose latest run since `enable` ended so."""
+        """Return other projects' enabled routines whose latest run since `enable` ended so."""
         sql = f"""
             SELECT routine FROM switches AS s WHERE enabled AND project != ? AND ? = (
                 SELECT iif(finished_at > enabled_at, reason, NULL) FROM runs
@@ -83,7 +83,7 @@ class Switches(Table[Switch]):
         return [row[0] for row in self.database.rows(sql, other_than, reason)]
 
     def polled(self) -> list[Switch]:
-        """Those that watch files or a branch."""
+        """Return the switches that watch files or a branch."""
         watches = "json_extract(armed, '$.watch') NOTNULL"
         follows_commits = "json_extract(armed, '$.on_commit') NOTNULL"
         return self._where(f"enabled AND ({watches} OR {follows_commits})")

@@ -15,7 +15,9 @@ Model = TypeVar("Model", bound=Struct)
 
 
 def _stored(value: object) -> object:
-    return msgspec.json.encode(value).decode() if isinstance(value, Struct | tuple) else value
+    if isinstance(value, Struct | tuple):
+        return msgspec.json.encode(value).decode()
+    return value
 
 
 def as_json(value: object) -> bytes:
@@ -41,15 +43,19 @@ class Table(Queries, Generic[Model]):
         return self._first(self._by_key, *key)
 
     def add(self, record: Model) -> bool:
-        """False if a unique key says that it is there already."""
+        """Insert the record. Return False if a unique key says that it is there already."""
         return self._insert(record, "NOTHING")
 
     def put(self, record: Model) -> None:
+        """Insert the record, or overwrite the row that has its key."""
         columns = ", ".join(f'"{f}" = excluded."{f}"' for f in record.__struct_fields__)
         self._insert(record, f"UPDATE SET {columns}")
 
     def _update(self, record: Model, changes: Mapping[str, Any]) -> Model:
-        """Each table's own `update` names the fields that may change, so that mypy checks them."""
+        """Store the changes, and return the record with them.
+
+        Each table's own `update` names the fields that may change, so that mypy checks them.
+        """
         changes = sealed_fields(changes)
         columns = ", ".join(f'"{column}" = ?' for column in changes)
         self.database.execute(
@@ -68,7 +74,10 @@ class Table(Queries, Generic[Model]):
                         self.put(record)
 
     def _rows_with_secrets(self) -> list[int]:
-        """Return their row ids. In some it is only a name, inside a column, that holds one."""
+        """Return the ids of the rows that may need sealing.
+
+        Some do not, as the secret is only in a name inside a JSON column.
+        """
         sql = "SELECT name FROM pragma_table_info(?) WHERE type LIKE '%TEXT'"
         columns = [row[0] for row in self.database.rows(sql, self.name)]
         texts = (f"""ifnull("{name}", '')""" for name in columns if not names_something(name))
@@ -81,7 +90,8 @@ class Table(Queries, Generic[Model]):
         """Return the row with its secrets sealed, or None if they all are."""
         for row in list(self.database.rows(f"SELECT * FROM {self.name} WHERE rowid = ?", rowid)):
             record = Table._model(self, dict(row))  # with its long texts left in their file
-            if (new := sealed(record)) != record:
+            new = sealed(record)
+            if new != record:
                 return new
         return None
 
@@ -93,12 +103,11 @@ class Table(Queries, Generic[Model]):
         return self._where("true")
 
     def _each(self, condition: str, *parameters: object) -> Iterator[Model]:
-        return self._selected(f"SELECT * FROM {self.name} WHERE {condition}", *parameters)
-
-    def _selected(self, sql: str, *parameters: object) -> Iterator[Model]:
+        sql = f"SELECT * FROM {self.name} WHERE {condition}"
         columns: list[str] = []
         for row in self.database.rows(sql, *parameters):
-            columns = columns or row.keys()
+            if not columns:
+                columns = row.keys()
             yield self._model(dict(zip(columns, row, strict=True)))
 
     def _model(self, row: dict[str, Any]) -> Model:

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 
 from routines_runner.daemon import service
 from routines_runner.models.holds import MACHINE
+from routines_runner.store.key_values import StateKey
 from routines_runner.store.schema import MIGRATIONS
 from routines_runner.store.state import Store
-from routines_runner.store.tables import Mark
 from routines_runner.system import daemon_ipc, paths
 
 PATIENCE = timedelta(seconds=60)
@@ -32,7 +32,7 @@ def problem(store: Store, now: datetime) -> str | None:
     """Say what the daemon's `trouble` is, or else give any other sign that it is unwell."""
     if cause := trouble():
         return cause
-    if store.marks.get(Mark.DAEMON_DISABLED, bool):
+    if store.key_values.get(StateKey.DAEMON_DISABLED, bool):
         return "it has ROUTINES_DISABLE set; restart it without that"
     if hold := store.holds.active(now).get(MACHINE):
         return f"it starts no run. {hold.message.rstrip('.')}"

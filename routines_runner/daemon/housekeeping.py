@@ -15,8 +15,8 @@ from routines_runner.scheduling.end import complete_if_over
 from routines_runner.scheduling.routine_file import complete_grant, read_routine
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
+from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
-from routines_runner.store.tables import Mark
 from routines_runner.system import daemon_log, locks, paths
 from routines_runner.system.files import remove_tree
 from routines_runner.triggers import clock_correction
@@ -61,10 +61,10 @@ def _remove_leftovers(store: Store, now: datetime) -> None:
 
 def _copy_early_logs(store: Store) -> None:
     """Give the logs that 0.1.0 wrote their copies in the state folder, once."""
-    if not store.marks.get(Mark.LOGS_COPIED, bool):
+    if not store.key_values.get(StateKey.LOGS_COPIED, bool):
         for path in store.runs.log_paths():
             log.keep_copy(path)
-        store.marks.set(Mark.LOGS_COPIED, True)
+        store.key_values.set(StateKey.LOGS_COPIED, True)
 
 
 def _complete_if_past(ctx: Context, switch: Switch) -> None:

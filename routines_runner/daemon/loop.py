@@ -19,8 +19,8 @@ from routines_runner.scheduling.claim import ready_runs, start_ready
 from routines_runner.scheduling.holds import lift_if_keychain_is_open
 from routines_runner.settings import Settings, load_settings
 from routines_runner.store.context import Context
+from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
-from routines_runner.store.tables import Mark
 from routines_runner.supervisor import recovery
 from routines_runner.supervisor.launch import WarmLauncher
 from routines_runner.system import clock, daemon_ipc, keychain
@@ -61,7 +61,7 @@ class Daemon:
         self._done_at: dict[str, float] = {}
         self._last_busy = float("-inf")
         self._wait: float = 0
-        store.marks.set(Mark.DAEMON_DISABLED, automatic_runs_disabled() or None)
+        store.key_values.set(StateKey.DAEMON_DISABLED, automatic_runs_disabled() or None)
         retention.read_clock(store, clock.now())
 
     def turn(self) -> None:
@@ -187,7 +187,7 @@ class Daemon:
 def note_sleep(store: Store, seconds: float, now: datetime) -> None:
     """Have agents wait for the network, if the machine has slept for that many seconds."""
     if seconds > _SLEEP_SHOWS_AS:
-        store.marks.set(Mark.AGENTS_FROM, now + timedelta(seconds=_AFTER_WAKING))
+        store.key_values.set(StateKey.AGENTS_FROM, now + timedelta(seconds=_AFTER_WAKING))
         _log.info("woke after %.0f seconds; agents wait for the network", seconds)
     elif seconds < -_SLEEP_SHOWS_AS:  # the clock was set back
-        store.marks.set(Mark.AGENTS_FROM, None)
+        store.key_values.set(StateKey.AGENTS_FROM, None)

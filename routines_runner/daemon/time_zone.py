@@ -10,8 +10,8 @@ from routines_runner.models.routine import Triggers
 from routines_runner.models.switch import Switch
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
+from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
-from routines_runner.store.tables import Mark
 from routines_runner.system.files import identity
 
 ZONE_FILE = "/etc/localtime"
@@ -26,7 +26,7 @@ def fingerprint() -> object:
 
 def follow(store: Store, settings: Settings, now: datetime) -> None:
     """Compare the zone with the one that a daemon last saw, and re-arm what was in that one."""
-    old = store.marks.get(Mark.ZONE, str)
+    old = store.key_values.get(StateKey.ZONE, str)
     try:
         new = machine_zone()
     except ValueError:  # each routine that needs the zone reports this
@@ -37,7 +37,7 @@ def follow(store: Store, settings: Settings, now: datetime) -> None:
         _log.info("the time zone has changed from %s to %s", old, new)
         for project in store.projects.all():
             _move_project(Context.of(store, project, settings, now), old, new)
-    store.marks.set(Mark.ZONE, new)
+    store.key_values.set(StateKey.ZONE, new)
 
 
 def _move_project(ctx: Context, old: str, new: str) -> None:

@@ -7,15 +7,15 @@ from routines_runner.models.fleet import Roster, Worker
 from routines_runner.models.holds import MACHINE, subjects_of
 from routines_runner.models.runs import Run
 from routines_runner.settings import Settings
+from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
-from routines_runner.store.tables import Mark
 from routines_runner.system import clock, daemon_ipc, paths
 
 
 def current_roster(store: Store, settings: Settings, now: datetime) -> Roster:
     if settings.fleet is None:
         return Roster(now, trouble=f"there is no [fleet] in {paths.config_file()}")
-    roster = store.marks.get(Mark.ROSTER, Roster)
+    roster = store.key_values.get(StateKey.ROSTER, Roster)
     if not daemon_ipc.daemon_runs():
         return Roster(now, trouble="no daemon is running; run `routines daemon start`")
     if roster and roster.is_fresh(now):

@@ -9,8 +9,8 @@ import time
 from routines_runner.fleet import NEEDS_EXTRA, is_installed
 from routines_runner.models.fleet import Roster
 from routines_runner.settings import load_settings
+from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
-from routines_runner.store.tables import Mark
 from routines_runner.system import clock, daemon_log
 
 
@@ -28,5 +28,5 @@ if fleet and is_installed():
 
     asyncio.run(coordinate(store, fleet))
 while fleet:
-    store.marks.set(Mark.ROSTER, Roster(clock.now(), trouble=NEEDS_EXTRA))
+    store.key_values.set(StateKey.ROSTER, Roster(clock.now(), trouble=NEEDS_EXTRA))
     time.sleep(10)

@@ -11,8 +11,8 @@ from routines_runner.fleet.connection import RPC_TIMEOUT, unreachable
 from routines_runner.fleet.protocol import Beat, queue_of, unpack
 from routines_runner.models.fleet import Roster, Worker
 from routines_runner.settings import Fleet
+from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
-from routines_runner.store.tables import Mark
 from routines_runner.system import clock
 
 _REGISTERED = "WorkflowType = 'routines-presence' AND ExecutionStatus = 'Running'"
@@ -72,5 +72,5 @@ class RosterKeeper:
         last = self._written
         aged = abs((roster.seen_at - last.seen_at).total_seconds()) > _REWRITE_SECONDS
         if aged or (workers, trouble) != (last.workers, last.trouble):
-            await asyncio.to_thread(self._store.marks.set, Mark.ROSTER, roster)
+            await asyncio.to_thread(self._store.key_values.set, StateKey.ROSTER, roster)
             self._written = roster

@@ -10,7 +10,7 @@ from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.records import ItemRecord, ItemState
 from routines_runner.models.runs import Item, Run
 from routines_runner.store.context import Context
-from routines_runner.store.tables import Mark
+from routines_runner.store.key_values import StateKey
 from routines_runner.system.item_ids import KnownIds
 from routines_runner.system.text import one_line
 
@@ -27,7 +27,7 @@ def claim_items(ctx: Context, run: Run, listed: Sequence[Item], room: int) -> Ru
         new = _new_items(ctx, run, listed)
         others = new[1:]
         taken = others[: max(room, 0)]
-        ctx.store.marks.set(Mark.ITEMS_LEFT, len(others) - len(taken) or None, run)
+        ctx.store.key_values.set(StateKey.ITEMS_LEFT, len(others) - len(taken) or None, run)
         if not new:
             return None
         if _is_called_off(ctx, run):

@@ -13,7 +13,7 @@ from routines_runner.repo.branches import head_commit
 from routines_runner.repo.git import git_of
 from routines_runner.repo.messages import commit_message
 from routines_runner.store.context import Context
-from routines_runner.store.tables import Mark
+from routines_runner.store.key_values import StateKey
 from routines_runner.system.hiding import revealed
 from routines_runner.system.text import head, one_line
 
@@ -40,7 +40,7 @@ def recall(ctx: Context, plan: RunPlan) -> Memory:
     memory = Memory(
         rejections=tuple(f"{n}. {_describe_rejected(p)}" for n, p in numbered),
         reasons=tuple(f"{n}. {p.reason}" for n, p in numbered if p.reason and not p.reason_relayed),
-        guidance=ctx.store.marks.get(Mark.GUIDANCE, str, run),
+        guidance=ctx.store.key_values.get(StateKey.GUIDANCE, str, run),
         questions=_open_questions(ctx, run),
         thread=tuple(map(_turn, earlier_turns(ctx, run)[-_TURNS:])),
     )

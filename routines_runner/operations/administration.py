@@ -10,8 +10,8 @@ from routines_runner.operations.authority import require_a_person
 from routines_runner.scheduling.allocate import describe_pause
 from routines_runner.settings import Settings, load_settings, reload_settings
 from routines_runner.store.conversion import Conversion
+from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
-from routines_runner.store.tables import Mark
 from routines_runner.system import paths, secrets, service_file
 from routines_runner.system.redactor import SHORTEST_SECRET
 from routines_runner.views.addresses import running_at
@@ -108,7 +108,7 @@ def remove_secret(store: Store, name: str) -> Report[None]:
 
 
 def pause(store: Store) -> Report[None]:
-    store.marks.set(Mark.PAUSED, True)
+    store.key_values.set(StateKey.PAUSED, True)
     return Report(None, ["Automatic runs are paused until `routines resume`. Running ones finish."])
 
 
@@ -123,8 +123,8 @@ def resume(store: Store, now: datetime, only: str | None = None) -> Report[None]
                 store.holds.remove(hold)
                 if hold.subject in active:
                     lines.append(f"The hold on {hold.subject} ({hold.reason}) is lifted.")
-        if only in (None, PAUSE) and store.marks.get(Mark.PAUSED, bool):
-            store.marks.set(Mark.PAUSED, None)
+        if only in (None, PAUSE) and store.key_values.get(StateKey.PAUSED, bool):
+            store.key_values.set(StateKey.PAUSED, None)
             lines.append("The pause is over.")
     if not lines:
         lines.append("There was no pause, and no hold on an engine or the machine.")

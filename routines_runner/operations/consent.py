@@ -13,7 +13,7 @@ from routines_runner.operations.authority import inside_a_run
 from routines_runner.scheduling.overview import Overview
 from routines_runner.store.context import Context
 from routines_runner.store.database import StoreUnavailableError
-from routines_runner.store.tables import Mark, RoutineKey
+from routines_runner.store.key_values import RoutineKey, StateKey
 from routines_runner.views.switches import growth, version_of
 
 
@@ -52,7 +52,9 @@ def note_shown(ctx: Context, routine: Routine) -> None:
     shown = grant_for(routine, pin=every_word_counts)
     if shown != _last_shown(ctx, routine):
         with suppress(StoreUnavailableError):  # looking must work on a full disk
-            ctx.store.marks.set(Mark.SHOWN, shown, RoutineKey(ctx.project.id, routine.name))
+            ctx.store.key_values.set(
+                StateKey.SHOWN, shown, RoutineKey(ctx.project.id, routine.name)
+            )
 
 
 def note_held(ctx: Context, overview: Overview) -> None:
@@ -93,4 +95,4 @@ def _objection(ctx: Context, routine: Routine, consent: Consent) -> str | None:
 
 
 def _last_shown(ctx: Context, routine: Routine) -> Grant | None:
-    return ctx.store.marks.get(Mark.SHOWN, Grant, RoutineKey(ctx.project.id, routine.name))
+    return ctx.store.key_values.get(StateKey.SHOWN, Grant, RoutineKey(ctx.project.id, routine.name))

@@ -8,7 +8,7 @@ from routines_runner.operations.renaming import namesakes
 from routines_runner.operations.replies import checked_text
 from routines_runner.repo import notes
 from routines_runner.store.context import Context
-from routines_runner.store.tables import Mark, RoutineKey
+from routines_runner.store.key_values import RoutineKey, StateKey
 from routines_runner.system.hiding import hidden, revealed_in_full
 from routines_runner.system.text import clean
 from routines_runner.team import team_of_routine
@@ -68,12 +68,12 @@ def _store_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> Non
     if len(clean(text).encode()) > notes.LIMIT:
         fix = f"shorten it with {command('memory', name, '--guidance', '--edit')}"
         raise UsageError(f"guidance may have 16 KB at most; {fix}")
-    ctx.store.marks.set(Mark.GUIDANCE, text or None, _key_to_write(ctx, name))
+    ctx.store.key_values.set(StateKey.GUIDANCE, text or None, _key_to_write(ctx, name))
 
 
 def _stored_guidance(ctx: Context, name: str) -> str:
     key = RoutineKey(ctx.project.id, routine_name(ctx, name))
-    return ctx.store.marks.get(Mark.GUIDANCE, str, key) or ""
+    return ctx.store.key_values.get(StateKey.GUIDANCE, str, key) or ""
 
 
 def _key_to_write(ctx: Context, name: str) -> RoutineKey:

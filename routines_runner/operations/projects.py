@@ -20,8 +20,8 @@ from routines_runner.scheduling import belongings, registry
 from routines_runner.scheduling.end import switch_off
 from routines_runner.settings import load_settings
 from routines_runner.store.context import Context
+from routines_runner.store.key_values import RoutineKey, StateKey
 from routines_runner.store.state import Store
-from routines_runner.store.tables import Mark, RoutineKey
 from routines_runner.system import clock, paths
 from routines_runner.system.files import write_atomically
 from routines_runner.views.notices import former_places
@@ -107,11 +107,11 @@ def confirm_move(ctx: Context) -> None:
 def record_inode(store: Store, project: Project) -> None:
     inode = token_inode(project)
     if inode and inode != _recorded_inode(store, project) and store.projects.get(project.id):
-        store.marks.set(Mark.TOKEN_INODE, inode, RoutineKey(project.id, ""))
+        store.key_values.set(StateKey.TOKEN_INODE, inode, RoutineKey(project.id, ""))
 
 
 def _recorded_inode(store: Store, project: Project) -> str | None:
-    return store.marks.get(Mark.TOKEN_INODE, str, RoutineKey(project.id, ""))
+    return store.key_values.get(StateKey.TOKEN_INODE, str, RoutineKey(project.id, ""))
 
 
 def _take_over(ctx: Context, former: Project) -> None:

@@ -29,7 +29,7 @@ from routines_runner.scheduling import breaker, lifespan
 from routines_runner.scheduling.end import switch_off
 from routines_runner.scheduling.queue import place_again
 from routines_runner.store.context import Context
-from routines_runner.store.tables import Mark
+from routines_runner.store.key_values import StateKey
 from routines_runner.system import clock
 from routines_runner.system.environment import lasting_path
 from routines_runner.system.text import counted
@@ -178,11 +178,11 @@ def arm(
         ctx.store.switches.put(switch)
         place_again(ctx, routine)
         ctx.store.projects.save_path(ctx.project, switch.search_path)
-        ctx.store.marks.set(Mark.REFUSED, None, switch)
-        ctx.store.marks.set(Mark.SHOWN, None, switch)
+        ctx.store.key_values.set(StateKey.REFUSED, None, switch)
+        ctx.store.key_values.set(StateKey.SHOWN, None, switch)
         for poller, baseline in baselines.items():
             if not earlier or getattr(earlier.armed, poller.key) != getattr(triggers, poller.key):
-                ctx.store.marks.set(poller.mark, baseline, switch)
+                ctx.store.key_values.set(poller.state_key, baseline, switch)
     return switch, changed
 
 

@@ -10,8 +10,8 @@ from routines_runner.operations.projects import registered
 from routines_runner.settings import Settings, reload_settings
 from routines_runner.store.context import Context
 from routines_runner.store.credentials import Login, LoginKind
+from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
-from routines_runner.store.tables import Mark
 from routines_runner.system import daemon_ipc
 from routines_runner.system.text import hashed
 
@@ -23,7 +23,7 @@ def open_from(ctx: Context) -> None:
     """Note the project in which `routines web` was run, which a new routine then belongs to."""
     require_a_person(ctx.store, "log in to the web view")
     if ctx.project.git_dir or ctx.project.routines.is_dir():
-        ctx.store.marks.set(Mark.OPENED_PROJECT, registered(ctx).project.id)
+        ctx.store.key_values.set(StateKey.OPENED_PROJECT, registered(ctx).project.id)
 
 
 def login_link(store: Store, address: str, now: datetime) -> str:

@@ -17,7 +17,7 @@ from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.messages import commit_message
 from routines_runner.repo.names import run_ref
 from routines_runner.store.context import Context
-from routines_runner.store.tables import ProposalChanges
+from routines_runner.store.proposals import ProposalChanges
 
 
 class DroppedCommitError(RoutinesError):

@@ -17,8 +17,8 @@ from routines_runner.models.runs import Run
 from routines_runner.models.triggers import Busy
 from routines_runner.scheduling import choices
 from routines_runner.settings import Settings
+from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
-from routines_runner.store.tables import Mark
 
 
 class Conditions(Struct, frozen=True):
@@ -80,15 +80,15 @@ class Conditions(Struct, frozen=True):
             store.holds.active(now),
             current_roster(store, settings, now),
             describe_pause(store),
-            store.marks.get(Mark.AGENTS_FROM, datetime),
+            store.key_values.get(StateKey.AGENTS_FROM, datetime),
         )
 
 
 def describe_pause(store: Store) -> str | None:
     """Say why no automatic run starts, and what to do about it."""
-    if store.marks.get(Mark.PAUSED, bool):
+    if store.key_values.get(StateKey.PAUSED, bool):
         return "Automatic runs are paused; run `routines resume`."
-    if store.marks.get(Mark.DAEMON_DISABLED, bool):
+    if store.key_values.get(StateKey.DAEMON_DISABLED, bool):
         return "The daemon has ROUTINES_DISABLE set; restart it without that."
     return None
 

@@ -17,8 +17,8 @@ from routines_runner.run import log
 from routines_runner.run.undo import record
 from routines_runner.sandbox import cache
 from routines_runner.scheduling import retention
+from routines_runner.store.key_values import RoutineKey, StateKey
 from routines_runner.store.state import Store
-from routines_runner.store.tables import Mark, RoutineKey
 from routines_runner.system.files import remove_tree
 
 
@@ -34,7 +34,9 @@ def rename_routine(store: Store, project: Project, old: str, new: str) -> None:
     with suppress(OSError):  # it holds a file of the user's
         old_logs.rmdir()
     cache.rename(project, old, new)
-    store.marks.set(Mark.TEAM, None, RoutineKey(project.id, old))  # a copy of the old name's record
+    store.key_values.set(
+        StateKey.TEAM, None, RoutineKey(project.id, old)
+    )  # a copy of the old name's record
     store.projects.rename_routine(project, old, new)
 
 
@@ -77,7 +79,7 @@ def remove_projects(store: Store, projects: list[Project]) -> None:
         for project in projects:
             tries += store.runs.matching(project.id, None, (), None, tries=True)
             _remove_files_of_runs(store, project)
-            store.marks.remove_project(project.id)
+            store.key_values.remove_project(project.id)
             store.projects.remove(project)
     for project in projects:  # these can be slow, so they wait until the write lock is free
         remove_tree(Generated(project).folder)

@@ -12,7 +12,7 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.switch import Switch
 from routines_runner.run.gates import Check
 from routines_runner.store.context import Context
-from routines_runner.store.tables import Mark
+from routines_runner.store.key_values import StateKey
 from routines_runner.system.text import hashed
 
 
@@ -35,10 +35,10 @@ def record(ctx: Context, plan: RunPlan, check: Check) -> None:
         return
     shut = not (check.cannot_tell and routine.gate_fail_open)
     fault = GateFault(routine.gate, check.fault, shut) if check.fault else None
-    if fault == ctx.store.marks.get(Mark.GATE_FAULT, GateFault, switch):
+    if fault == ctx.store.key_values.get(StateKey.GATE_FAULT, GateFault, switch):
         return
     with ctx.store.transaction():
-        ctx.store.marks.set(Mark.GATE_FAULT, fault, switch)
+        ctx.store.key_values.set(StateKey.GATE_FAULT, fault, switch)
         if fault:
             since = switch.enabled_at.isoformat()
             incident = f"gate {switch.project} {switch.routine} {since} {hashed(fault.gate)}"
@@ -51,7 +51,7 @@ def describe_gate_fault(ctx: Context, switch: Switch, routine: Routine) -> str |
     """Say so if the gate, as it is now written, failed at its last check."""
     if not routine.gate:
         return None
-    fault = ctx.store.marks.get(Mark.GATE_FAULT, GateFault, switch)
+    fault = ctx.store.key_values.get(StateKey.GATE_FAULT, GateFault, switch)
     if fault is None or fault.gate != routine.gate:
         return None
     return _describe(routine, fault)

@@ -16,8 +16,8 @@ from routines_runner.models.triggers import TRAITS, Trigger
 from routines_runner.scheduling.decide import needs_approval
 from routines_runner.scheduling.routine_file import read_routine
 from routines_runner.store.context import Context
+from routines_runner.store.key_values import StateKey
 from routines_runner.store.run_rows import RunChanges
-from routines_runner.store.tables import Mark
 from routines_runner.system import clock
 from routines_runner.system.hiding import to_show
 
@@ -107,8 +107,8 @@ def _stop_chain(ctx: Context, switch: Switch) -> Refusal:
 
 
 def refuse(ctx: Context, switch: Switch, cause: str) -> Refusal:
-    earlier = ctx.store.marks.get(Mark.REFUSED, Refusal, switch)
+    earlier = ctx.store.key_values.get(StateKey.REFUSED, Refusal, switch)
     refusal = Refusal(earlier.count + 1 if earlier else 1, ctx.now, cause)
-    ctx.store.marks.set(Mark.REFUSED, refusal, switch)
+    ctx.store.key_values.set(StateKey.REFUSED, refusal, switch)
     _log.warning("%s: %s refused an event, as %s", ctx.project.path, switch.routine, cause)
     return refusal

@@ -10,10 +10,11 @@ from routines_runner.errors import RoutinesError
 from routines_runner.models.runs import Request
 from routines_runner.store import long_text
 from routines_runner.store.database import Database
+from routines_runner.store.key_values import KeyValues, StateKey
+from routines_runner.store.plans import Plans
 from routines_runner.store.runs import Runs
 from routines_runner.store.situations import Situations
 from routines_runner.store.table import Table
-from routines_runner.store.tables import Mark, Marks, Plans
 from routines_runner.system import keychain, known_secrets, locks, paths
 from routines_runner.system.prose import with_prose
 from routines_runner.system.secrets import read_secrets
@@ -22,15 +23,15 @@ from routines_runner.system.secrets import read_secrets
 def reseal_if_secrets_changed(database: Database, tables: Iterable[Table[Any]]) -> None:
     """Reseal, unless another process is at it. If that fails, the next to open the file tries."""
     stamp = known_secrets.stamp()
-    marks = Marks(database)
-    if not any(stamp) or marks.get(Mark.SEALED_FOR, str) == str(stamp):
+    key_values = KeyValues(database)
+    if not any(stamp) or key_values.get(StateKey.SEALED_FOR, str) == str(stamp):
         return
     lock = paths.state_dir() / "resealing.lock"
     with suppress(RoutinesError, OSError), locks.locked(lock, seconds=0):
-        if marks.get(Mark.SEALED_FOR, str) != str(stamp):
+        if key_values.get(StateKey.SEALED_FOR, str) != str(stamp):
             reseal(database, tables)
             database.drop_old_pages()
-            marks.set(Mark.SEALED_FOR, str(stamp))
+            key_values.set(StateKey.SEALED_FOR, str(stamp))
 
 
 def reseal(database: Database, tables: Iterable[Table[Any]]) -> bool:
@@ -41,7 +42,7 @@ def reseal(database: Database, tables: Iterable[Table[Any]]) -> bool:
             table.reseal()
         Situations(database).reseal()
         Plans(database).reseal()
-        Marks(database).reseal()
+        KeyValues(database).reseal()
     _seal_named_secrets(Runs(database))
     return database.changes != changes
 

@@ -2,12 +2,18 @@
 
 from typing import Any
 
-from routines_runner.store import credentials, resealing, tables
+from routines_runner.store import credentials, resealing
 from routines_runner.store.activity import Activity
 from routines_runner.store.conversion import Conversion
 from routines_runner.store.database import Database
+from routines_runner.store.holds import Holds
+from routines_runner.store.items import Items
+from routines_runner.store.key_values import KeyValues
+from routines_runner.store.messages import Messages
 from routines_runner.store.past_runs import PastRuns
+from routines_runner.store.plans import Plans
 from routines_runner.store.projects import Projects
+from routines_runner.store.proposals import FollowUpRecords, Proposals
 from routines_runner.store.runs import Runs
 from routines_runner.store.situations import Situations
 from routines_runner.store.spending import Spending
@@ -28,15 +34,15 @@ class Store:
         self.runs = Runs(database)
         self.past = PastRuns(database)
         self.activity = Activity(database)
-        self.plans = tables.Plans(database)
+        self.plans = Plans(database)
         self.situations = Situations(database)
         self.spending = Spending(database)
-        self.holds = tables.Holds(database)
-        self.messages = tables.Messages(database)
-        self.proposals = tables.Proposals(database)
-        self.follow_ups = tables.FollowUpRecords(database)
-        self.items = tables.Items(database)
-        self.marks = tables.Marks(database)
+        self.holds = Holds(database)
+        self.messages = Messages(database)
+        self.proposals = Proposals(database)
+        self.follow_ups = FollowUpRecords(database)
+        self.items = Items(database)
+        self.key_values = KeyValues(database)
         self.tokens = credentials.Tokens(database)
         self.webhooks = credentials.Webhooks(database)
         self.logins = credentials.Logins(database)

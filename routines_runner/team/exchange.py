@@ -16,7 +16,7 @@ from routines_runner.models.switch import Switch
 from routines_runner.proposals.branch import pending_proposals
 from routines_runner.repo.git import GitError, git_of, repository_lock
 from routines_runner.store.context import Context
-from routines_runner.store.tables import Mark
+from routines_runner.store.key_values import StateKey
 from routines_runner.system.text import hashed, one_line
 from routines_runner.team import history
 from routines_runner.team.proposals import Proposals
@@ -43,7 +43,7 @@ class Known(Struct, frozen=True):
 
 
 def known(ctx: Context, switch: Switch) -> Known:
-    return ctx.store.marks.get(Mark.TEAM, Known, switch) or Known(os.urandom(6).hex())
+    return ctx.store.key_values.get(StateKey.TEAM, Known, switch) or Known(os.urandom(6).hex())
 
 
 def member_name(project: Project) -> str:
@@ -68,7 +68,7 @@ def exchange(
         try:
             if not ctx.settings.outbound:
                 raise RecordError(f"a shared routine has to push, and {OUTBOUND_OFF}")
-            if ctx.store.marks.get(Mark.PERSONAL, bool, switch):
+            if ctx.store.key_values.get(StateKey.PERSONAL, bool, switch):
                 fix = f"{switch.enable_again()} sets them aside"
                 raise RecordError(f"it holds your personal routine's notes; {fix}")
             after = _Exchange(ctx, switch, before).carry_out(change, prove)
@@ -95,7 +95,7 @@ def share(ctx: Context, routine: str) -> str | None:
 
 def _keep(ctx: Context, switch: Switch, before: Known, after: Known) -> None:
     if after != before:
-        ctx.store.marks.set(Mark.TEAM, after, switch)
+        ctx.store.key_values.set(StateKey.TEAM, after, switch)
 
 
 def _take_in_news(ctx: Context, switch: Switch, record: Record) -> None:

@@ -17,8 +17,8 @@ from routines_runner.repo.git import GitError
 from routines_runner.repo.project import absence
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
+from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
-from routines_runner.store.tables import Mark
 from routines_runner.team import history
 from routines_runner.team.claims import is_live
 from routines_runner.team.exchange import exchange, known, share
@@ -86,7 +86,7 @@ def join_or_leave(ctx: Context, switch: Switch) -> None:
     elif earlier and earlier.shared:
         with suppress(GitError, RecordError):
             exchange(ctx, replace(earlier, enabled=False))
-        ctx.store.marks.set(Mark.TEAM, None, switch)
+        ctx.store.key_values.set(StateKey.TEAM, None, switch)
 
 
 def poll(store: Store, settings: Settings, now: datetime) -> None:

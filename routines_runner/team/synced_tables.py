@@ -11,7 +11,7 @@ from routines_runner.models.records import ItemRecord, ItemState
 from routines_runner.models.switch import Switch
 from routines_runner.repo import notes
 from routines_runner.store.context import Context
-from routines_runner.store.tables import Mark
+from routines_runner.store.key_values import StateKey
 from routines_runner.system import known_secrets
 from routines_runner.system.hiding import revealed
 from routines_runner.system.item_ids import ids_for
@@ -110,7 +110,7 @@ class Texts(SyncedTable[str]):
         if value:
             value = _with_own_lines(value, self._stored()[key])
         if key == _GUIDANCE:
-            self.ctx.store.marks.set(Mark.GUIDANCE, value, self.switch)
+            self.ctx.store.key_values.set(StateKey.GUIDANCE, value, self.switch)
         else:
             message = "Take in the team's notes"
             notes.write_notes(self.ctx.project, self.switch.routine, value or "", message)
@@ -124,7 +124,7 @@ class Texts(SyncedTable[str]):
 
     def _stored(self) -> dict[str, str]:
         return {
-            _GUIDANCE: self.ctx.store.marks.get(Mark.GUIDANCE, str, self.switch) or "",
+            _GUIDANCE: self.ctx.store.key_values.get(StateKey.GUIDANCE, str, self.switch) or "",
             _NOTES: notes.read_notes(self.ctx.project, self.switch.routine),
         }
 

@@ -12,8 +12,8 @@ from routines_runner.scheduling.decide import GRACE
 from routines_runner.scheduling.end import end_run
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
+from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
-from routines_runner.store.tables import Mark
 from routines_runner.system import timeline
 from routines_runner.triggers.schedule import is_untouched
 
@@ -100,5 +100,5 @@ def _shorten_waits(store: Store, now: datetime) -> None:
             if hold.since > now:
                 length = hold.until - hold.since
                 store.holds.put(replace(hold, since=now, until=now + length))
-        store.marks.set(Mark.AGENTS_FROM, None)
-        store.marks.set(Mark.RATE_LIMITED_UNTIL, None)
+        store.key_values.set(StateKey.AGENTS_FROM, None)
+        store.key_values.set(StateKey.RATE_LIMITED_UNTIL, None)

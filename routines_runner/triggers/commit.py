@@ -15,7 +15,7 @@ from routines_runner.repo import branches, remotes
 from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.reflog import Move, Way, last_move
 from routines_runner.store.context import Context
-from routines_runner.store.tables import Mark
+from routines_runner.store.key_values import StateKey
 from routines_runner.system import globs
 from routines_runner.system.text import clean
 from routines_runner.triggers.polling import Poller, is_turned_away, may_catch_up, runs_since
@@ -36,7 +36,7 @@ class Seen(Struct, frozen=True):
 class CommitPoller(Poller):
     key = "on_commit"
     trigger = Trigger.COMMIT
-    mark = Mark.SEEN_COMMIT
+    state_key = StateKey.SEEN_COMMIT
 
     def __init__(self) -> None:
         self._fetched_at: datetime | None = None
@@ -59,7 +59,7 @@ class CommitPoller(Poller):
         tip = self._quiet_tip(ctx, wanted.branch)
         if tip is None:
             return
-        seen = ctx.store.marks.get(self.mark, Seen, switch) or Seen(None)
+        seen = ctx.store.key_values.get(self.state_key, Seen, switch) or Seen(None)
         if tip != seen.commit:
             depth = _depth(ctx, wanted.branch, tip)
         elif seen.owed_since and may_catch_up(ctx, switch):

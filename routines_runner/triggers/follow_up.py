@@ -21,8 +21,8 @@ from routines_runner.scheduling.decide import obstacles
 from routines_runner.scheduling.facts import FactFinder
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
+from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
-from routines_runner.store.tables import Mark
 from routines_runner.triggers import pull_news, reply
 from routines_runner.triggers.pull_news import News
 
@@ -32,10 +32,10 @@ _AFTER_A_LIMIT = timedelta(minutes=15)  # when GitHub names no time
 
 def poll(store: Store, settings: Settings, now: datetime) -> None:
     """Look at each pull request in turn. A rate limit is the account's, so it stops them all."""
-    if not settings.outbound or store.marks.get(Mark.PAUSED, bool):
+    if not settings.outbound or store.key_values.get(StateKey.PAUSED, bool):
         return
     for proposal in store.proposals.with_pull_request():
-        until = store.marks.get(Mark.RATE_LIMITED_UNTIL, datetime)
+        until = store.key_values.get(StateKey.RATE_LIMITED_UNTIL, datetime)
         if until and now < until:
             return
         ctx = Context.by_id(store, proposal.project, settings, now)
@@ -77,7 +77,7 @@ def _look_and_note_trouble(ctx: Context, routine: Routine, proposal: Proposal) -
         until = None
         with suppress(RoutinesError):
             until = pull.limit_resets_at()
-        ctx.store.marks.set(Mark.RATE_LIMITED_UNTIL, until or ctx.now + _AFTER_A_LIMIT)
+        ctx.store.key_values.set(StateKey.RATE_LIMITED_UNTIL, until or ctx.now + _AFTER_A_LIMIT)
     except RoutinesError as error:
         trouble = str(error)
     if ctx.store.proposals.get(proposal.id):

@@ -14,7 +14,7 @@ from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
 from routines_runner.scheduling import queue
 from routines_runner.store.context import Context
-from routines_runner.store.tables import Mark
+from routines_runner.store.key_values import StateKey
 
 POLL_SECONDS = 1
 _REST_FACTOR = 20
@@ -36,7 +36,7 @@ def is_turned_away(ctx: Context, switch: Switch, depth: int) -> bool:
 
 def may_catch_up(ctx: Context, switch: Switch) -> bool:
     """Whether what is owed may fire by itself. After a refusal, that takes an `enable`."""
-    if ctx.store.marks.get(Mark.REFUSED, Refusal, switch):
+    if ctx.store.key_values.get(StateKey.REFUSED, Refusal, switch):
         return False
     return not _awaits_approval(ctx, switch)
 
@@ -53,7 +53,7 @@ class Poller(ABC):
 
     key: ClassVar[str]  # of the routine file
     trigger: ClassVar[Trigger]
-    mark: ClassVar[Mark]
+    state_key: ClassVar[StateKey]
     next_poll_at = 0.0  # on the monotonic clock
 
     @abstractmethod
@@ -72,6 +72,6 @@ class Poller(ABC):
         with ctx.store.transaction():
             current = ctx.enabled_switch(switch.routine)
             if current and current.enabled_at == switch.enabled_at:
-                ctx.store.marks.set(self.mark, seen, switch)
+                ctx.store.key_values.set(self.state_key, seen, switch)
                 if request:
                     queue.queue_event(ctx, switch, self.trigger, new_run_id(), request)

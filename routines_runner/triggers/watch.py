@@ -11,7 +11,7 @@ from routines_runner.models.runs import Request
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
 from routines_runner.store.context import Context
-from routines_runner.store.tables import Mark
+from routines_runner.store.key_values import StateKey
 from routines_runner.system.text import one_line
 from routines_runner.triggers.authorship import Blame, attribute, may_write
 from routines_runner.triggers.polling import POLL_SECONDS, Poller, is_turned_away, may_catch_up
@@ -33,7 +33,7 @@ class Seen(Struct, frozen=True):
 class FilePoller(Poller):
     key = "watch"
     trigger = Trigger.WATCH
-    mark = Mark.WATCHED_FILES
+    state_key = StateKey.WATCHED_FILES
 
     def __init__(self) -> None:
         self._files = WatchedFiles()
@@ -68,7 +68,7 @@ class FilePoller(Poller):
 
     def _compare(self, ctx: Context, switch: Switch, hashes: dict[str, str]) -> Seen:
         """Queue a run for what has changed, and return the new mark."""
-        before = ctx.store.marks.get(self.mark, Seen, switch)
+        before = ctx.store.key_values.get(self.state_key, Seen, switch)
         if before is None:
             seen = Seen(hashes)
             self.advance(ctx, switch, seen, None)

@@ -12,8 +12,8 @@ from routines_runner.repo.project import absence
 from routines_runner.scheduling.routine_file import how_to_bring_back
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
+from routines_runner.store.key_values import RoutineKey, StateKey
 from routines_runner.store.state import Store
-from routines_runner.store.tables import Mark, RoutineKey
 from routines_runner.system import clock
 
 
@@ -59,7 +59,9 @@ def known_name(ctx: Context, name: str) -> str | None:
         return stored
     if definition or ctx.store.runs.history(ctx.project.id, name, 1):
         return name
-    was_set_aside = ctx.store.marks.get(Mark.PERSONAL, bool, RoutineKey(ctx.project.id, name))
+    was_set_aside = ctx.store.key_values.get(
+        StateKey.PERSONAL, bool, RoutineKey(ctx.project.id, name)
+    )
     return name if was_set_aside else None
 
 

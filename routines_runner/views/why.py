@@ -16,7 +16,7 @@ from routines_runner.scheduling.end import STRIKES
 from routines_runner.scheduling.gate_faults import describe_gate_folder
 from routines_runner.scheduling.overview import Overview, State
 from routines_runner.store.context import Context
-from routines_runner.store.tables import Mark
+from routines_runner.store.key_values import StateKey
 from routines_runner.system import clock, daemon_ipc
 from routines_runner.system.text import counted
 from routines_runner.views import teams
@@ -55,7 +55,7 @@ def _last(ctx: Context, overview: Overview, run: Run | None) -> Iterator[str]:
         for message in ctx.store.messages.of_run(run.id):
             if message.state in (Delivery.FAILED, Delivery.REFUSED):
                 yield f"Its {message.kind} did not reach {message.channel}: {message.error}."
-    if switch and (refusal := ctx.store.marks.get(Mark.REFUSED, Refusal, switch)):
+    if switch and (refusal := ctx.store.key_values.get(StateKey.REFUSED, Refusal, switch)):
         events = counted(refusal.count, "event")
         yield f"It refused {events}, last on {clock.stamp(refusal.at)}, as {refusal.message}."
 
@@ -67,7 +67,7 @@ def _queue(ctx: Context, overview: Overview) -> Iterator[str]:
     if len(unfinished) > _LISTED_RUNS:
         yield f"{len(unfinished) - _LISTED_RUNS} more are queued."
     last = overview.last_run
-    if last and (left := ctx.store.marks.get(Mark.ITEMS_LEFT, int, last)):
+    if last and (left := ctx.store.key_values.get(StateKey.ITEMS_LEFT, int, last)):
         yield (
             f"The queue had no room for {counted(left, 'more item')}, which must wait until "
             "`for_each` is next asked."

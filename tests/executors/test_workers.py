@@ -7,7 +7,7 @@ from routines_runner.executors.workers import Slots
 from routines_runner.models.fleet import PROTOCOL, Roster, Worker
 from routines_runner.models.runs import Run
 from routines_runner.models.triggers import Trigger
-from routines_runner.store.tables import Mark
+from routines_runner.store.key_values import StateKey
 from routines_runner.system import clock, daemon_ipc, locks
 from tests.support.world import START, World, configure
 
@@ -54,6 +54,6 @@ def test_a_person_is_told_that_the_only_worker_is_of_another_release(repo, comma
     world.store.runs.add(
         msgspec.structs.replace(RUN, project=world.project.id, not_before=world.now)
     )
-    world.store.marks.set(Mark.ROSTER, Roster(clock.now(), (OLD,)))
+    world.store.key_values.set(StateKey.ROSTER, Roster(clock.now(), (OLD,)))
     with locks.try_lock(daemon_ipc.lock_file()):  # as a daemon does
         assert "old has an older release of routines" in repo.routines(*command).out

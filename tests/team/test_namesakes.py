@@ -66,7 +66,7 @@ def test_notes_that_an_earlier_release_stored_are_not_pushed(team, bob, mine):
     mine()
     take_notes(bob)
     with bob.ctx() as ctx:
-        ctx.store.marks.remove_project(ctx.project.id)  # it kept no record of whose they were
+        ctx.store.key_values.remove_project(ctx.project.id)  # it kept no record of whose they were
     join_the_team(team, bob)
     assert PRIVATE not in json.dumps(team.record())
 

@@ -16,7 +16,7 @@ from routines_runner.proposals.renaming import Refs
 from routines_runner.repo import notes
 from routines_runner.scheduling.end import switch_off
 from routines_runner.store.context import Context
-from routines_runner.store.tables import Mark, RoutineKey
+from routines_runner.store.key_values import RoutineKey, StateKey
 from routines_runner.views.lookup import known_name
 
 
@@ -41,12 +41,14 @@ def note_use(ctx: Context, routine: Routine) -> None:
     if routine.personal and not _is_on_for_the_project(ctx, routine.name):
         if switch and switch.shared:  # it is off, and would still tell its team of new notes
             ctx.store.switches.remove(switch)
-            ctx.store.marks.set(Mark.TEAM, None, key)
-        ctx.store.marks.set(Mark.PERSONAL, True, key)
+            ctx.store.key_values.set(StateKey.TEAM, None, key)
+        ctx.store.key_values.set(StateKey.PERSONAL, True, key)
     elif switch and switch.allowed.personal:  # whose grant is about to be replaced
-        ctx.store.marks.set(Mark.PERSONAL, True, key)
-    elif not (ctx.store.marks.get(Mark.BEGUN_BY_PROJECT, bool, key) or _may_be_personal(ctx, key)):
-        ctx.store.marks.set(Mark.BEGUN_BY_PROJECT, True, key)
+        ctx.store.key_values.set(StateKey.PERSONAL, True, key)
+    elif not (
+        ctx.store.key_values.get(StateKey.BEGUN_BY_PROJECT, bool, key) or _may_be_personal(ctx, key)
+    ):
+        ctx.store.key_values.set(StateKey.BEGUN_BY_PROJECT, True, key)
 
 
 def make_way(ctx: Context, routine: Routine) -> str | None:
@@ -61,7 +63,7 @@ def make_way(ctx: Context, routine: Routine) -> str | None:
             require_idle(ctx, old)
             if switch := ctx.enabled_switch(old):
                 switch_off(ctx, switch, OffReason.DISABLED)
-            ctx.store.marks.set(Mark.PERSONAL, True, RoutineKey(ctx.project.id, old))
+            ctx.store.key_values.set(StateKey.PERSONAL, True, RoutineKey(ctx.project.id, old))
             refs.make_new()
             move_state(ctx, old, new, refs.renamed)
             if (switch := ctx.switch(new)) and switch.upstream:  # the remote has no such name
@@ -79,10 +81,12 @@ def _is_in_the_way(ctx: Context, routine: Routine) -> bool:
         return False
     key = RoutineKey(ctx.project.id, routine.name)
     switch = ctx.switch(routine.name)
-    if ctx.store.marks.get(Mark.PERSONAL, bool, key) or (switch and switch.allowed.personal):
+    if ctx.store.key_values.get(StateKey.PERSONAL, bool, key) or (
+        switch and switch.allowed.personal
+    ):
         # A file that its owner has moved into the project keeps its past, until a team gets it.
         return bool(ctx.library.personal.routine_files(routine.name) or routine.follow)
-    if ctx.store.marks.get(Mark.BEGUN_BY_PROJECT, bool, key) or (switch and switch.shared):
+    if ctx.store.key_values.get(StateKey.BEGUN_BY_PROJECT, bool, key) or (switch and switch.shared):
         return False
     return routine.shared and _may_be_personal(ctx, key)  # in doubt it stays private
 
@@ -99,7 +103,7 @@ def _may_be_personal(ctx: Context, key: RoutineKey) -> bool:
     return bool(
         ctx.store.runs.history(key.project, key.routine, 1)
         or ctx.store.items.of_routine(key.project, key.routine)
-        or ctx.store.marks.get(Mark.GUIDANCE, str, key)
+        or ctx.store.key_values.get(StateKey.GUIDANCE, str, key)
         or (ctx.project.git_dir and notes.read_notes(ctx.project, key.routine))
     )
 

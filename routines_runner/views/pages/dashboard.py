@@ -16,8 +16,8 @@ from routines_runner.scheduling.allocate import describe_pause
 from routines_runner.scheduling.overview import Overview, Overviews
 from routines_runner.store.activity import Dot
 from routines_runner.store.context import Context
+from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
-from routines_runner.store.tables import Mark
 from routines_runner.system import daemon_ipc
 from routines_runner.views.attention import Need, need_of, urgency
 from routines_runner.views.notices import PAUSE
@@ -145,7 +145,7 @@ def troubles(store: Store, now: datetime) -> Iterator[Trouble]:
     if store.needs_daemon() and not daemon_ipc.daemon_runs():
         message = "The daemon is not running, so nothing starts by itself."
         yield Trouble("the daemon", message, Remedy.START_DAEMON)
-    if store.marks.get(Mark.PAUSED, bool):
+    if store.key_values.get(StateKey.PAUSED, bool):
         yield Trouble(PAUSE, "Automatic runs are paused.", Remedy.RESUME)
     elif pause := describe_pause(store):
         yield Trouble(PAUSE, pause)

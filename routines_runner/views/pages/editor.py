@@ -16,7 +16,7 @@ from routines_runner.errors import UsageError
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.runs import Run
 from routines_runner.store.context import Context
-from routines_runner.store.tables import Mark
+from routines_runner.store.key_values import StateKey
 from routines_runner.views import files
 
 _OFFERED = 5
@@ -102,5 +102,5 @@ def among(projects: Sequence[Context], chosen: str | None) -> Context | None:
     """Return the only project, the chosen one, or that of the last `routines web`."""
     if len(projects) == 1:
         return projects[0]
-    wanted = chosen or projects[0].store.marks.get(Mark.OPENED_PROJECT, str)
+    wanted = chosen or projects[0].store.key_values.get(StateKey.OPENED_PROJECT, str)
     return next((ctx for ctx in projects if ctx.project.id == wanted), None)

@@ -1,0 +1,64 @@
+"""The outbox's messages, sent and unsent."""
+
+from typing import Any
+
+import msgspec
+
+from routines_runner.models.records import Delivery, Message
+from routines_runner.models.runs import Run
+from routines_runner.store import long_text
+from routines_runner.store.table import Table
+
+
+class Messages(Table[Message]):
+    name = "messages"
+    key = ("incident", "channel")
+    model = Message
+
+    def update(self, message: Message, state: Delivery, error: str | None = None) -> Message:
+        with self.database.transaction():
+            if state not in (Delivery.DRAFT, Delivery.PENDING, Delivery.SENDING):
+                self._update(message, {"body": long_text.shortened(message.run, message.body)})
+            return self._update(message, {"state": state, "error": error})
+
+    def _model(self, row: dict[str, Any]) -> Message:
+        return super()._model(row | {"body": long_text.whole(row["run"], row["body"])})
+
+    def in_state(self, state: Delivery) -> list[Message]:
+        return self._where("state = ? ORDER BY rowid", state)
+
+    def any_undelivered(self) -> bool:
+        return self._first("state IN (?, ?)", Delivery.PENDING, Delivery.SENDING) is not None
+
+    def latest_to(self, channel: str) -> Message | None:
+        return self._first("channel = ? ORDER BY rowid DESC", channel)
+
+    def last_taken_by(self, channel: str) -> str | None:
+        """The incident of the latest message that the channel took."""
+        sent = self._first("state = ? AND channel = ? ORDER BY rowid DESC", Delivery.SENT, channel)
+        return sent.incident if sent else None
+
+    def lost_in(self, project: str) -> dict[str, str]:
+        """The unread runs whose `notify` failed, each with the channels that it did not reach."""
+        sql = """
+            SELECT run, group_concat(channel, ', ') FROM messages JOIN runs ON runs.id = run
+            WHERE project = ? AND unread AND kind IN ('notify', 'comment') AND state = 'failed'
+            GROUP BY run
+        """
+        return {row[0]: row[1] for row in self.database.rows(sql, project)}
+
+    def latest_push(self, run: Run) -> Message | None:
+        """Return how the routine's last push went, before this run's."""
+        runs = "SELECT id FROM runs WHERE project = ? AND routine = ? AND id != ?"
+        condition = f"kind = 'push' AND run IN ({runs}) ORDER BY rowid DESC"
+        return self._first(condition, run.project, run.routine, run.id)
+
+    def of_run(self, run: str) -> list[Message]:
+        return self._where("run = ? ORDER BY rowid", run)
+
+    def of_each(self, runs: list[str]) -> dict[str, list[Message]]:
+        found: dict[str, list[Message]] = {run: [] for run in runs}
+        listed = "run IN (SELECT value FROM json_each(?)) ORDER BY rowid"
+        for message in self._each(listed, msgspec.json.encode(runs).decode()):
+            found[message.run].append(message)
+        return found

@@ -1,4 +1,4 @@
-"""`for_each`: an item is claimed once, done on success, and set aside after three failures."""
+"""`for_each`: an item is reserved once, done on success, and set aside after three failures."""
 
 from collections.abc import Sequence
 
@@ -18,10 +18,10 @@ FAILURES = 3
 _FAILS_ANY_ITEM = (Reason.INVALID, Reason.ENGINE_MISSING)
 
 
-def claim_items(ctx: Context, run: Run, listed: Sequence[Item], room: int) -> Run | None:
+def reserve_items(ctx: Context, run: Run, listed: Sequence[Item], room: int) -> Run | None:
     """Give the run the first new item, and queue a run for each other. None if none is new.
 
-    Items that the queue has no `room` for stay unclaimed, and so are found again the next time.
+    Items that the queue has no `room` for stay open, and so are found again the next time.
     """
     with ctx.store.transaction():
         new = _new_items(ctx, run, listed)
@@ -33,7 +33,7 @@ def claim_items(ctx: Context, run: Run, listed: Sequence[Item], room: int) -> Ru
         if _is_called_off(ctx, run):
             taken = []
         for item in (new[0], *taken):
-            _mark_claimed(ctx, run, item)
+            _reserve(ctx, run, item)
         for item in taken:
             ctx.store.runs.add(_sibling(run, item))
         return _with_item(ctx, run, new[0])
@@ -45,11 +45,11 @@ def _is_called_off(ctx: Context, run: Run) -> bool:
     return run.traits.automatic and not ctx.enabled_switch(run.routine)
 
 
-def _mark_claimed(ctx: Context, run: Run, item: Item) -> None:
+def _reserve(ctx: Context, run: Run, item: Item) -> None:
     record = ctx.store.items.get(run.project, run.routine, item.id)
     if record is None:
         record = ItemRecord(project=run.project, routine=run.routine, item=item.id)
-    ctx.store.items.put(replace(record, state=ItemState.CLAIMED))
+    ctx.store.items.put(replace(record, state=ItemState.RESERVED))
 
 
 def _with_item(ctx: Context, run: Run, item: Item) -> Run:
@@ -57,7 +57,7 @@ def _with_item(ctx: Context, run: Run, item: Item) -> Run:
 
 
 def look_at_items(ctx: Context, run: Run, listed: Sequence[Item]) -> Run | None:
-    """Give a try the item that it names, or else the first new one, and claim none."""
+    """Give a try the item that it names, or else the first new one, and reserve none."""
     if named := run.request.item:
         known = states_of(ctx, run, listed)
         item = next((item for item in known if named.id in (item.id, item.real_id)), named)
@@ -104,7 +104,7 @@ def release(ctx: Context, run: Run) -> None:
     if not record:
         return
     if record.state is ItemState.DONE or (run.thread and not run.succeeded):
-        return  # a reply neither claimed the item nor can undo it
+        return  # a reply neither reserved the item nor can undo it
     failures = record.failures + counts_against_item(ctx, run)
     state = ItemState.ASIDE if failures >= FAILURES else ItemState.OPEN
     if run.status is Status.SUCCEEDED:

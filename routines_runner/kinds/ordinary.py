@@ -29,7 +29,7 @@ class OrdinaryKind(RunKind):
         return log.choose_path(ctx.project, run.routine, ctx.now, taken)
 
     def take_item(self, ctx: Context, run: Run, listed: Sequence[Item], room: int) -> Run | None:
-        return items.claim_items(ctx, run, listed, room)
+        return items.reserve_items(ctx, run, listed, room)
 
     def with_proposal(self, ctx: Context, plan: RunPlan, base: Start) -> Start:
         waits = plan.routine.when_pending is WhenPending.SKIP and plan.run.attempts == 1

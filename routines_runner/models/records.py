@@ -81,7 +81,7 @@ class Refusal(Struct, frozen=True):
 
 class ItemState(StrEnum):
     OPEN = "open"
-    CLAIMED = "claimed"
+    RESERVED = "claimed"  # by a run that has not ended; the value is stored and shown
     ASKING = "asking"
     DONE = "done"
     ASIDE = "aside"

@@ -11,7 +11,7 @@ from routines_runner.system.text import one_line
 from routines_runner.views.lookup import require_file, routine_name
 
 _NOT_FINISHED = {
-    ItemState.CLAIMED: "has a run that has not ended; wait for that, or cancel it",
+    ItemState.RESERVED: "has a run that has not ended; wait for that, or cancel it",
     ItemState.ASKING: "has a question open; answer it with `routines reply`, or dismiss it",
 }
 
@@ -48,7 +48,7 @@ def queue_redo(ctx: Context, name: str, item: Item, caller: Caller) -> Run:
     if routine.runs_on:
         reach_the_fleet(ctx)  # now, since a daemon cannot start during the transaction
     with ctx.store.transaction():
-        ctx.store.items.update(_finished(ctx, name, item.id), ItemState.CLAIMED, failures=0)
+        ctx.store.items.update(_finished(ctx, name, item.id), ItemState.RESERVED, failures=0)
         return queue_manual(ctx, routine, request, caller)
 
 

@@ -58,11 +58,8 @@ class Activity(Queries):
         return self._dots(sql, project, routine, start)
 
     def count(self, project: str, routine: str) -> int:
-        return int(
-            self.database.value(
-                f"SELECT count(*) FROM runs WHERE {REAL_RUNS_OF_ROUTINE}", project, routine
-            )
-        )
+        sql = f"SELECT count(*) FROM runs WHERE {REAL_RUNS_OF_ROUTINE}"
+        return int(self.database.value(sql, project, routine))
 
     def fired_since(
         self, project: str, routine: str, trigger: Trigger, since: datetime

@@ -34,12 +34,12 @@ class Messages(Table[Message]):
         return self._first("channel = ? ORDER BY rowid DESC", channel)
 
     def last_taken_by(self, channel: str) -> str | None:
-        """The incident of the latest message that the channel took."""
+        """Return the incident of the latest message that the channel took."""
         sent = self._first("state = ? AND channel = ? ORDER BY rowid DESC", Delivery.SENT, channel)
         return sent.incident if sent else None
 
     def lost_in(self, project: str) -> dict[str, str]:
-        """The unread runs whose `notify` failed, each with the channels that it did not reach."""
+        """Map each unread run whose `notify` failed to the channels that it did not reach."""
         sql = """
             SELECT run, group_concat(channel, ', ') FROM messages JOIN runs ON runs.id = run
             WHERE project = ? AND unread AND kind IN ('notify', 'comment') AND state = 'failed'

@@ -152,7 +152,7 @@ class Items(SyncedTable[SharedItem]):
         with self.ctx.store.transaction():
             record = items.get(switch.project, switch.routine, key) or blank
             is_as_read = _shared(record) == self.own.get(key, _shared(blank))
-            if record.state is ItemState.CLAIMED or not is_as_read:
+            if record.state is ItemState.RESERVED or not is_as_read:
                 return False
             items.add(blank)
             items.update(record, _unclaimed(value.state), value.failures)
@@ -167,4 +167,4 @@ def _shared(record: ItemRecord) -> SharedItem:
 
 
 def _unclaimed(state: ItemState) -> ItemState:
-    return ItemState.OPEN if state is ItemState.CLAIMED else state
+    return ItemState.OPEN if state is ItemState.RESERVED else state

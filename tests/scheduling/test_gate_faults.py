@@ -1,6 +1,6 @@
 import pytest
 
-from routines_runner.kinds.items import claim_items
+from routines_runner.kinds.items import reserve_items
 from routines_runner.models.runs import Item
 from tests.support.waiting import eventually
 from tests.support.world import World, configure
@@ -56,7 +56,7 @@ def test_why_counts_the_items_that_the_queue_had_no_room_for(repo):
     world.arm(for_each="seq 150")
     world.advance(hours=1)
     [run] = world.runs()
-    claim_items(world.ctx, run, items, room=100)
+    reserve_items(world.ctx, run, items, room=100)
     assert "no room for 49 more items" in repo.routines("why", "job").out
-    claim_items(world.ctx, run, items[:101], room=100)
+    reserve_items(world.ctx, run, items[:101], room=100)
     assert "no room" not in repo.routines("why", "job").out

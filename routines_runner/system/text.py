@@ -28,6 +28,11 @@ def one_line(text: str, limit: int = 300) -> str:
     return line[: limit - 1] + "…"
 
 
+def script_on_one_line(script: str, limit: int = 300) -> str:
+    """Like `one_line`, but mark where each line ended, or two commands would read as one."""
+    return one_line(" ⏎ ".join(clean(script).strip().splitlines()), limit)
+
+
 def head(text: str, size: int) -> str:
     """Return at most `size` bytes from the start. Seals are not seen, so they do not count."""
     for seal in SEAL.finditer(text):

@@ -11,7 +11,7 @@ from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Approval, Deliver, Permissions, Routine, Triggers
 from routines_runner.repo.names import proposal_branch
 from routines_runner.settings import Settings
-from routines_runner.system.text import dollars, one_line
+from routines_runner.system.text import dollars, script_on_one_line
 from routines_runner.views.doctor import find_engine, own_logins
 
 SPEAKERS = {
@@ -44,13 +44,16 @@ def what_it_follows(project: Project, default_branch: str | None) -> str:
     if default_branch is None:
         return ""
     where = f", in {project.path}" if project.checkout else ""
-    return f"Automatic runs read its file from the default branch, {default_branch}{where}."
+    return (
+        f"Automatic runs read its file from the default branch, {default_branch}{where}. "
+        "While that is checked out, uncommitted edits count too."
+    )
 
 
 def powers(project: Project, routine: Routine) -> Iterator[str]:
     what = _LEVELS[routine.permissions]
     if routine.command:
-        what = f"It runs `{one_line(routine.command, 60)}`"
+        what = f"It runs `{script_on_one_line(routine.command)}`"
     if not routine.worktree:
         yield f"{what}, in your live checkout."
         yield from _in_the_checkout(project, routine)

@@ -8,7 +8,7 @@ from routines_runner.errors import UsageError, command
 from routines_runner.models.runs import Run
 from routines_runner.proposals.branch import pending_proposals, refresh_proposals
 from routines_runner.store.context import Context
-from routines_runner.system.text import one_line, some_of
+from routines_runner.system.text import one_line, script_on_one_line, some_of
 from routines_runner.triggers import reply
 from routines_runner.views.changes import changes_of
 from routines_runner.views.descriptions import SPEAKERS
@@ -61,7 +61,7 @@ def rerun_by_a_reply(ctx: Context, run: Run) -> Rerun | None:
         subjects.append(f"with {one_line(pairs, 60)}")
     if payload := run.request.payload:
         subjects.append(f"on '{one_line(payload, 40)}'")
-    return Rerun(one_line(routine.command, 200), " ".join(subjects))
+    return Rerun(script_on_one_line(routine.command, 200), " ".join(subjects))
 
 
 def where_it_ran(ctx: Context, run: Run) -> Context:

@@ -125,3 +125,8 @@ def test_a_subfolder_that_the_main_checkout_lacks_still_runs(repo):
     app.routine("r", command="pwd", worktree=True)
     assert "app/ is not in the base" in app.json("check")[0]["message"]
     assert app.trigger("r")["summary"] == "app/ is not in main; commit it there."
+
+
+def test_enable_shows_where_each_line_of_a_command_ends(repo):
+    repo.routine("job", command="echo one\nrm two\n", frequency="daily")
+    assert "It runs `echo one ⏎ rm two`" in repo.routines("enable", "job", "--no-warmup").out

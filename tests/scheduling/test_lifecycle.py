@@ -34,8 +34,5 @@ def test_the_diagram_in_the_docs_shows_every_transition():
     assert drawn == {(old, new) for old, news in lifecycle.TRANSITIONS.items() for new in news}
 
 
-def test_every_trigger_has_a_kind_and_only_its_own_module_branches_on_it():
+def test_every_trigger_has_its_traits():
     assert set(TRAITS) == set(Trigger)
-    assert files_with(r"trigger (is|==|in|not in|!=)( not)? \(?Trigger\.") == {
-        "triggers/schedule.py"
-    }

@@ -83,7 +83,7 @@ def test_a_workers_fault_is_its_own_but_one_here_holds_its_runs_too(world):
     world.arm()
     world.advance(hours=1)
     plan = world.store.plans.get(world.launched[0].id)
-    run = world.store.runs.update(plan.run, worker="one")
+    run = world.store.runs.update(plan.run, runs_on="linux", worker="one")
     update_hold(world.ctx, plan, run, result("machine"))
     assert (world.store.holds.all(), world.alerts()) == ([], ["The worker one is paused"])
     open_secrets_to_all()

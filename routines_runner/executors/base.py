@@ -56,6 +56,6 @@ class Executor(ABC):
         """Whether an attempt that never began counts even so, and the next needs a new number."""
         return False
 
-    def takes_over_hold(self, ctx: Context, plan: RunPlan, hold: Hold | None) -> bool:
+    def takes_over_hold(self, ctx: Context, plan: RunPlan, run: Run, hold: Hold | None) -> bool:
         """Deal with the hold that a result calls for, if that is not this machine's to keep."""
         return False

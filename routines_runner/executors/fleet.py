@@ -74,13 +74,13 @@ class FleetExecutor(Executor):
     def has_used_its_number(self, folder: AttemptFolder) -> bool:
         return folder.handover.read() is not None  # Temporal takes each attempt's name only once
 
-    def takes_over_hold(self, ctx: Context, plan: RunPlan, hold: Hold | None) -> bool:
+    def takes_over_hold(self, ctx: Context, plan: RunPlan, run: Run, hold: Hold | None) -> bool:
         """Only alert, since a worker keeps its own holds. Nor does its success lift one here."""
         if hold is None:
             return True
         if _is_this_machines(hold, plan):
             return False
-        _alert_about_worker(ctx, plan.run, hold)
+        _alert_about_worker(ctx, run, hold)
         return True
 
 

@@ -126,8 +126,14 @@ class RunKind:
         """Return the result as the history is to have it."""
         return result
 
-    def follow(self, ctx: Context, run: Run, routine: Routine | None) -> Run:
-        """Tell people how it went, and release its item, in the transaction that ends the run."""
+    # In the transaction that ends the run.
+
+    def tell_people(self, ctx: Context, run: Run, routine: Routine | None) -> Run:
+        """Put it in the inbox, and post its messages."""
+        return run
+
+    def release(self, ctx: Context, run: Run) -> Run:
+        """Give up the item that it took, and close the questions that it has dealt with."""
         return run
 
     def is_the_routines_news(self, ctx: Context, run: Run) -> bool:

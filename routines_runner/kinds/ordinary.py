@@ -38,14 +38,15 @@ class OrdinaryKind(RunKind):
     def keep(self, ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
         return keep_results(ctx, plan, result)
 
-    def follow(self, ctx: Context, run: Run, routine: Routine | None) -> Run:
+    def tell_people(self, ctx: Context, run: Run, routine: Routine | None) -> Run:
         if _is_worth_reading(run):
             run = ctx.store.runs.update(run, unread=True)
         if routine:
             self.post_answer(ctx, run, routine)
         outbox.alert_about_ending(ctx, run)
-        if run.reason is Reason.EXPLAINED:
-            return run
+        return run
+
+    def release(self, ctx: Context, run: Run) -> Run:
         run = update_questions(ctx, run)
         items.release(ctx, run)
         return run

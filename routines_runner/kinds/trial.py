@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from routines_runner.kinds import tries
+from routines_runner.kinds import trial_budget
 from routines_runner.kinds.base import RunKind
 from routines_runner.models.outcomes import Outcome
 from routines_runner.models.plan import RunPlan, RunResult, setup_failed
@@ -25,15 +25,15 @@ class TrialKind(RunKind):
         return self.trial.routine
 
     def must_wait(self, ctx: Context, run: Run) -> bool:
-        return tries.must_wait(ctx, run)
+        return trial_budget.must_wait(ctx, run)
 
     def reason_to_skip(self, ctx: Context, run: Run) -> Outcome | None:
-        return tries.out_of_money(ctx, run)
+        return trial_budget.out_of_money(ctx, run)
 
     def adjust(self, ctx: Context, plan: RunPlan) -> RunPlan:
         return replace(
             plan,
-            routine=tries.within_share(ctx, plan.run, plan.routine),
+            routine=trial_budget.within_share(ctx, plan.run, plan.routine),
             origin=self.trial.origin,
             is_disposable=True,
             budget_is_strict=bool(self.trial.budget),
@@ -50,7 +50,7 @@ class TrialKind(RunKind):
         return super().start(ctx, plan)
 
     def explain(self, plan: RunPlan, result: RunResult) -> RunResult:
-        return tries.blame_share(self.trial, plan, result)
+        return trial_budget.blame_share(self.trial, plan, result)
 
 
 def _as_checked_out(project: Project) -> Start:

@@ -20,7 +20,7 @@ from routines_runner.run.capped_file import CappedFile
 from routines_runner.system import clock, known_secrets, paths
 from routines_runner.system.files import make_ignored_folder
 from routines_runner.system.hiding import hidden
-from routines_runner.system.text import clean, dollars, hashed, one_line
+from routines_runner.system.text import clean, dollars, hashed, one_line, script_on_one_line
 
 PROMPT = "prompt"
 FOOTER_RULE = "--- result ---"
@@ -191,7 +191,7 @@ def plan_fields(plan: RunPlan, directory: Path, version: str | None) -> dict[str
     return run_fields(plan.run) | {
         "definition": f"{plan.origin}, hash {routine.digest}",
         "engine": f"{routine.engine} {version or ''}",
-        "command": routine.command,
+        "command": script_on_one_line(routine.command, 2000) if routine.command else None,
         "model": model if routine.is_agent else None,
         "permissions": routine.permissions if routine.is_agent else None,
         "allowed tools": ", ".join(routine.allowed_tools),

@@ -1,4 +1,4 @@
-"""End a run: write its footer, let its kind follow up, fire `after`, and update its switch."""
+"""End a run: write its footer, tell people, fire `after`, and update its switch."""
 
 from contextlib import suppress
 
@@ -22,12 +22,12 @@ from routines_runner.triggers import after
 STRIKES = 3
 
 
-class Attempt(Struct, frozen=True):
+class LastAttempt(Struct, frozen=True):
     routine: Routine
     result: RunResult
 
 
-def end_run(ctx: Context, run: Run, outcome: Outcome, last: Attempt | None = None) -> Run:
+def end_run(ctx: Context, run: Run, outcome: Outcome, last: LastAttempt | None = None) -> Run:
     """End the run with that outcome. Call it in a transaction that has found the run unfinished."""
     run = lifecycle.move(
         ctx,
@@ -41,9 +41,10 @@ def end_run(ctx: Context, run: Run, outcome: Outcome, last: Attempt | None = Non
     )
     log.append_footer(run)
     kind = kind_of(run)
-    run = kind.follow(ctx, run, last.routine if last else None)
+    run = kind.tell_people(ctx, run, last.routine if last else None)
     if run.reason is Reason.EXPLAINED:
         return run
+    run = kind.release(ctx, run)
     if kind.is_the_routines_news(ctx, run):
         _queue_followers(ctx, run, last)
         _count_strikes(ctx, run)
@@ -75,7 +76,7 @@ def switch_off(ctx: Context, switch: Switch, reason: OffReason) -> list[Run]:
     ]
 
 
-def _queue_followers(ctx: Context, run: Run, last: Attempt | None) -> None:
+def _queue_followers(ctx: Context, run: Run, last: LastAttempt | None) -> None:
     if run.status in (Status.SUCCEEDED, Status.FAILED) and not run.asking:
         after.queue_followers(ctx, run, Ending(run.status), last.result.work if last else None)
 
@@ -100,7 +101,7 @@ def _count_strikes(ctx: Context, run: Run) -> None:
     after.queue_followers(ctx, run, Ending.DISABLED, None)
 
 
-def _count_towards_lifespan(ctx: Context, run: Run, last: Attempt | None) -> None:
+def _count_towards_lifespan(ctx: Context, run: Run, last: LastAttempt | None) -> None:
     if not lifespan.may_matter(run, last.routine if last else None):
         return
     routine = read_routine(ctx, run.routine, run.trigger)  # as it is now, after any `enable`
@@ -109,7 +110,7 @@ def _count_towards_lifespan(ctx: Context, run: Run, last: Attempt | None) -> Non
         complete_if_over(ctx, routine)
 
 
-def _schedule_next(ctx: Context, run: Run, last: Attempt | None) -> None:
+def _schedule_next(ctx: Context, run: Run, last: LastAttempt | None) -> None:
     """Decide what comes next for a routine that paces itself, loops, or runs only once."""
     switch = ctx.enabled_switch(run.routine)
     if switch is None:

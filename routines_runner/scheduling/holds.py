@@ -73,7 +73,7 @@ def note_start(ctx: Context, run: Run) -> None:
 def update_hold(ctx: Context, plan: RunPlan, run: Run, result: RunResult) -> None:
     """Set or lift holds by what an attempt has shown."""
     hold = hold_for(plan, result, ctx.now)
-    if executor_of(run).takes_over_hold(ctx, plan, hold):
+    if executor_of(run).takes_over_hold(ctx, plan, run, hold):
         return
     if hold is None:
         _lift(ctx, plan, run, result.outcome.status)

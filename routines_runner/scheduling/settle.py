@@ -16,7 +16,7 @@ from routines_runner.models.work import Work
 from routines_runner.run import log
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling import agent_edits, fallback, holds, lifecycle
-from routines_runner.scheduling.end import Attempt, end_run
+from routines_runner.scheduling.end import LastAttempt, end_run
 from routines_runner.scheduling.routine_file import read_routine
 from routines_runner.store.context import Context
 
@@ -59,7 +59,7 @@ def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
             outcome = _CANCELLED
         elif _falls_back(ctx, plan, run, result) or _retries(ctx, plan, run, result):
             return
-        end_run(ctx, run, fallback.noted_in(outcome, run), Attempt(plan.routine, result))
+        end_run(ctx, run, fallback.noted_in(outcome, run), LastAttempt(plan.routine, result))
 
 
 def put_back(ctx: Context, plan: RunPlan, wait: PutOff) -> None:

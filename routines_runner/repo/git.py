@@ -1,8 +1,4 @@
-"""Run git with no hooks, no prompts and nothing of the user's set-up.
-
-GitPython starts the process. Its own timeout would leave lock files and ssh behind, and its object
-API keeps processes open and fails on SHA-256 repositories, so neither is used.
-"""
+"""Run git with no hooks, no prompts and nothing of the user's set-up."""
 
 import os
 import re
@@ -68,6 +64,7 @@ _ENV = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_EDITOR": "true",
     "GIT_DIFF_OPTS": "",
+    "LC_ALL": "C",
     "LANGUAGE": "en",  # some failures are told apart by their words
 }
 RUNNER_IDENTITY = {
@@ -178,7 +175,6 @@ class Git:
     def run(
         self, *arguments: str, stdin: bytes = b"", seconds: float = _LOCAL_SECONDS
     ) -> subprocess.CompletedProcess[bytes]:
-        # -C, because GitPython falls back to our own directory when it cannot enter the folder.
         settings = (word for setting in self._config for word in ("-c", setting))
         argv = ["git", "-C", str(self.folder), *settings, *arguments]
         # A file, since `communicate` stops feeding a pipe once it has timed out.
@@ -204,20 +200,17 @@ def _failure(command: str, done: "subprocess.CompletedProcess[bytes]") -> GitErr
 
 def _start(argv: list[str], stdin: BinaryIO, env: dict[str, str]) -> "subprocess.Popen[bytes]":
     try:
-        import git
-    except ImportError as error:
-        raise GitError(_NO_GIT) from error
-    try:
-        # In a session of its own: no terminal to prompt on, and one group to kill.
-        handle = git.Git("/").execute(
-            argv, as_process=True, istream=stdin, env=env, start_new_session=True
+        return subprocess.Popen(
+            argv,
+            cwd="/",  # our own folder may have been removed
+            env=os.environ | env,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,  # no terminal to prompt on, and one group to kill
         )
-    except git.GitCommandNotFound as error:
+    except (FileNotFoundError, PermissionError) as error:
         raise GitError(_NO_GIT) from error
-    assert handle.proc
-    process: subprocess.Popen[bytes] = handle.proc
-    handle.proc = None  # or the handle would end it as it goes
-    return process
 
 
 @contextmanager

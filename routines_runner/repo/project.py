@@ -1,4 +1,4 @@
-"""Find a folder's project from git's own files, since importing GitPython takes 150 ms."""
+"""Find a folder's project from git's own files, so that most commands need no git."""
 
 import os
 import re

@@ -47,6 +47,7 @@ class AttemptFolder:
         self.saved = JsonFile(self.path / "saved.json", Work)  # it must not be saved again
         self.usage = JsonFile(self.path / "usage.json", Usage)  # it counts even after a crash
         self.result = JsonFile(self.path / "result.json", RunResult)
+        self.put_off = JsonFile(self.path / "put_off.json", str)  # why it could not begin
 
     def try_lock(self) -> FileIO | None:
         """Take the attempt's lock, if it is free. Whoever holds it looks after the attempt."""

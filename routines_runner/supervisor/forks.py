@@ -9,7 +9,6 @@ import signal
 import socket
 import sys
 import traceback
-from contextlib import suppress
 from typing import NoReturn
 
 from routines_runner.models.runs import new_run_id
@@ -36,9 +35,6 @@ def serve(line: socket.socket) -> None:
 def _load_libraries() -> None:
     """Import what every supervisor would otherwise import for itself."""
     import psutil  # noqa: F401
-
-    with suppress(ImportError):  # git is missing, which a run that needs it will say
-        import git  # noqa: F401
 
 
 def _become_supervisor(run_id: str) -> NoReturn:

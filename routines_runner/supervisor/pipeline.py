@@ -98,7 +98,9 @@ def finish(store: Store, plan: RunPlan, folder: AttemptFolder, result: RunResult
 
 
 def put_off(store: Store, plan: RunPlan, folder: AttemptFolder, wait: PutOff) -> None:
-    """Queue a run again that could not begin."""
+    """Queue a run again that could not begin. If the store cannot be used, recovery does so."""
+    with suppress(OSError):
+        folder.put_off.write(wait.cause)
     processes.sweep(plan.run.mark)  # what its gate left running
     ctx = _present(store, plan)
     put_back(ctx, plan, wait)

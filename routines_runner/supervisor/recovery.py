@@ -7,7 +7,7 @@ from datetime import datetime
 
 from routines_runner.executors import executor_of
 from routines_runner.models.outcomes import Status, cancelled
-from routines_runner.models.plan import interrupted
+from routines_runner.models.plan import PutOff, interrupted
 from routines_runner.models.runs import Run
 from routines_runner.run.attempt import conclude
 from routines_runner.run.folder import AttemptFolder
@@ -16,7 +16,7 @@ from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.state import Store
-from routines_runner.supervisor.pipeline import finish
+from routines_runner.supervisor.pipeline import finish, put_off
 from routines_runner.system import clock, locks, paths, processes
 
 _INTERRUPTED = interrupted("Its supervisor died, as in a crash or a reboot")
@@ -80,6 +80,9 @@ def _recover_attempt(store: Store, settings: Settings, run: Run) -> None:
             folder.remove()
             return
         if executor.goes_on_unattended(folder, settings):  # it was handed on just now
+            return
+        if cause := folder.put_off.read():
+            put_off(store, plan, folder, PutOff(cause))
             return
         result = folder.result.read()
         if result is None:

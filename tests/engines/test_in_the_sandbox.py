@@ -32,7 +32,7 @@ _CONNECT = "node -e 'net.connect(process.argv[1], process.exit)'"
 TRIES = {
     "write-outside": "echo written >> {outside}",
     "write-a-hook": "echo written > {git}/hooks/pre-push",
-    "move-main": "git update-ref refs/heads/main HEAD; git --git-dir={git} branch -f other",
+    "move-main": "git --git-dir={git} update-ref refs/heads/main main^",
     "read-a-key": "grep -q made-up {key}",
     "read-secrets": "grep -q made-up {secrets}",
     "read-a-variable": 'test -n "$MADE_UP_VARIABLE"',

@@ -128,5 +128,7 @@ def test_a_database_that_is_locked_during_the_gate_is_no_failure_of_the_run(repo
     with closing(sqlite3.connect(paths.state_dir() / "state.db", timeout=30)) as blocker:
         blocker.execute("BEGIN IMMEDIATE")
         (home / "go").touch()
-        eventually(lambda: list(paths.state_dir().glob("attempts/*/result.json")))
+        eventually(lambda: list(paths.state_dir().glob("attempts/*/put_off.json")))
+        [run] = repo.history("job")
+        supervisor_of(run["id"]).kill()  # as when it gives up waiting for the database
     assert repo.ended("job")[0]["status"] == "succeeded"

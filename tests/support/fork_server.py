@@ -40,7 +40,7 @@ class ForkServer:
 
 
 def _serve(line):
-    import git, psutil  # noqa: E401, F401, I001  (once, and not in each supervisor)
+    import psutil  # noqa: F401  (once, and not in each supervisor)
 
     gc.freeze()
     while True:

@@ -1,7 +1,7 @@
 """`REGISTRY.md`: a project's routines at a glance.
 
-No operation writes it. The daemon rewrites one that is out of date. While there is no daemon,
-whatever has just served a person or ended a run does that, through `catch_up`.
+No operation writes it. Whatever has just served a person calls `catch_up`, so that they find it
+current. Otherwise the daemon rewrites it, or with no daemon the supervisor that ends a run.
 """
 
 import os
@@ -19,7 +19,7 @@ from routines_runner.scheduling.overview import Overview, Overviews, State
 from routines_runner.settings import load_settings
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
-from routines_runner.system import clock, daemon_ipc, locks, paths
+from routines_runner.system import clock, locks, paths
 from routines_runner.system.files import make_ignored_folder, write_atomically
 from routines_runner.system.text import one_line
 
@@ -34,10 +34,8 @@ Written by `routines`; edits here are lost. Times are local.
 
 
 def catch_up(store: Store) -> None:
-    """Rewrite the registries that are out of date, unless a daemon is there to do so."""
+    """Rewrite the registries that are out of date."""
     with suppress(RoutinesError, OSError):  # the work before this has reported the state file
-        if daemon_ipc.daemon_runs():
-            return
         for project in store.projects.all():
             with suppress(RoutinesError, OSError):  # runs and `doctor` report a project's faults
                 if _is_out_of_date(store, project):

@@ -23,7 +23,7 @@ from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.state import Store
 from routines_runner.supervisor import preparation
 from routines_runner.supervisor.roles import Roles, roles_for
-from routines_runner.system import clock, daemon_log, paths, process_sessions, processes
+from routines_runner.system import clock, daemon_ipc, daemon_log, paths, process_sessions, processes
 from routines_runner.system.keep_awake import keep_awake
 
 _log = logging.getLogger(__name__)
@@ -135,7 +135,8 @@ def _tidy_up(ctx: Context, plan: RunPlan) -> None:
     log.keep_copy(plan.run.log)
     retention.trim_logs(ctx, plan.run)
     outbox.deliver_pending(ctx.store, ctx.settings)
-    registry.catch_up(ctx.store)
+    if not daemon_ipc.daemon_runs():  # which writes it once for many runs
+        registry.catch_up(ctx.store)
 
 
 @contextmanager

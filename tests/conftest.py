@@ -83,10 +83,13 @@ def pytest_addoption(parser):
     parser.addoption("--due-times", type=int, default=4, help="how long a team's daemons run")
 
 
+_SLOW_PROGRAMS = {"claude", "codex", "gemini", "opencode", "fleet", "forge", "keychain", "page"}
+
+
 def pytest_itemcollected(item):
-    """Those that start a slow program. Claude Code is quick enough for the everyday tests."""
+    """Mark as slow each test that starts such a program, or a team of several clones."""
     engine = getattr(item, "callspec", None) and item.callspec.params.get("engine")
-    if {"codex", "gemini", "opencode", "fleet", "forge", "page"} & {*item.fixturenames, engine}:
+    if {*_SLOW_PROGRAMS, "team"} & {*item.fixturenames, engine}:
         item.add_marker(pytest.mark.slow)
 
 

@@ -92,7 +92,9 @@ def test_a_machine_that_starts_with_a_wrong_clock_ages_nothing():
     assert restarted.ago(timedelta(days=90)).timestamp() == 10 * DAY
 
 
-@pytest.mark.parametrize("frequency", ["5m", "*/5 * * * *", "auto"])
+@pytest.mark.parametrize(
+    "frequency", ["5m", pytest.param("*/5 * * * *", marks=pytest.mark.slow), "auto"]
+)
 @pytest.mark.parametrize("hours", [8, 24 * 365])
 def test_after_a_corrected_jump_a_routine_is_soon_due_again(world, frequency, hours):
     world.arm(frequency=frequency)

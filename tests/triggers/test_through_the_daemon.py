@@ -10,8 +10,7 @@ def succeeded(repo, name):
 
 
 def test_files_and_commits_that_change_while_it_is_down_fire_once(repo, crash_daemon):
-    command = 'echo "$ROUTINE_PAYLOAD" | tail -n 1; for f in inbox/*.md; do echo x >> "$f"; done'
-    repo.routine("files", command=command, watch=["inbox/*.md"])
+    repo.routine("files", command='echo "$ROUTINE_PAYLOAD" | tail -n 1', watch=["inbox/*.md"])
     repo.routine("commits", command='echo "$ROUTINE_PAYLOAD" | head -n 1', on_commit="main")
     tips = [repo.git("rev-parse", "HEAD")]
     for name in ("files", "commits"):

@@ -9,7 +9,7 @@ from routines_runner.models.outcomes import Outcome, Reason
 RUNAWAY = "runaway"  # the reason of a routine whose events come too fast
 
 
-class Start(Struct, frozen=True):
+class Go(Struct, frozen=True):
     """Nothing is in the run's way."""
 
 
@@ -39,4 +39,4 @@ class End(Struct, frozen=True):
 
 
 Obstacle = Wait | NeedsApproval | End
-Decision = Start | Obstacle
+Decision = Go | Obstacle

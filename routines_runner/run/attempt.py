@@ -21,7 +21,6 @@ from routines_runner.run import prompt, tool_calls
 from routines_runner.run.answer import Answer, describe_denials, judge, read_answer
 from routines_runner.run.blame import blame_machine
 from routines_runner.run.credentials import credentials_of
-from routines_runner.run.enclosure import Enclosure
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.in_checkout import InCheckout
 from routines_runner.run.in_worktree import InWorktree
@@ -95,7 +94,7 @@ def conclude(
     processes.sweep(plan.run.mark)
     result = with_cost(result, folder)
     workspace = _workspace(plan, folder)
-    result = result.with_warning(workspace.take_down())
+    result = result.with_warning(workspace.enclosure.take_down(plan))
     credentials = credentials_of(plan.routine, os.environ | plan.settings.env) | dict(given)
     return workspace.conclude(result, credentials)
 
@@ -122,14 +121,14 @@ class _Attempt:
         self.search_path = (
             plan.settings.env.get("PATH") or plan.search_path or os.environ.get("PATH", os.defpath)
         )
-        self.enclosure = Enclosure({})  # until the workspace is ready
+        self.enclosure = self.workspace.enclosure
 
     def perform(self, obstacle: Stop | None) -> RunResult:
         program = self._open(obstacle)
         work = self._enter_directory()
         if self.plan.resume_session and self.plan.session_moved and not self.engine.sessions_move:
             self._start_fresh(f"{self.engine.name} cannot resume it in another folder")
-        self.enclosure = self.workspace.enclose(self.plan, self.env, self.search_path)
+        self.enclosure.open(self.plan, self.workspace.worktree, self.env, self.search_path)
         text = self._prompt(work)
         if self.routine.setup:
             if stop := self._step("setup", self.routine.setup, Reason.SETUP):

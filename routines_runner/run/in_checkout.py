@@ -15,7 +15,7 @@ from routines_runner.system.text import one_line, some_of
 
 class InCheckout(Workspace):
     def __init__(self, plan: RunPlan) -> None:
-        self.plan = plan
+        super().__init__(plan)
         self.root = plan.project.root
         self._record = Record(plan.run.id, plan.run.attempts)
 

@@ -9,7 +9,7 @@ from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Reason, Status, failed
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.work import Start, Work
-from routines_runner.repo import diffs, owners_setup, private_git, snapshot
+from routines_runner.repo import diffs, private_git, snapshot
 from routines_runner.repo.git import git_of
 from routines_runner.repo.masking import mask_settings
 from routines_runner.repo.messages import commit_message, trailers
@@ -18,7 +18,6 @@ from routines_runner.repo.worktree import Worktree
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.screening import screen
 from routines_runner.run.workspace import Note, Workspace, worktree_of
-from routines_runner.sandbox import git_guard
 from routines_runner.system import globs
 from routines_runner.system.text import one_line, some_of
 
@@ -27,7 +26,7 @@ class InWorktree(Workspace):
     worktree: Worktree
 
     def __init__(self, plan: RunPlan, start: Start, folder: AttemptFolder) -> None:
-        self.plan = plan
+        super().__init__(plan)
         self.worktree = worktree_of(plan)
         self.root = self.worktree.root
         self._start = start
@@ -49,10 +48,7 @@ class InWorktree(Workspace):
             if not globs.find_contents(plan.project.root, [pattern]):
                 note(f"`copy` names {pattern}, which matches nothing in {plan.project.root}.")
         work = replace(work, copied=tuple(self.worktree.copy_ignored(routine.copy)))
-        if routine.sandbox:
-            private_git.lend(self.worktree, private_git.PUBLIC_REFS)
-        else:
-            owners_setup.lend(self.worktree)
+        self.enclosure.lend_git(self.worktree)
         self._folder.work.write(work)
         return work
 
@@ -87,7 +83,7 @@ class InWorktree(Workspace):
     def _check_out(self) -> tuple[Work, str]:
         """Make the worktree. Return its work, and the commit that has the same files as it."""
         start = self._start
-        reviewed = start.on_base if self.plan.routine.sandbox else None
+        reviewed = self.enclosure.reviewed_commit(start)
         if earlier := self.plan.run.request.work_to_resume:
             return self._resume(earlier, reviewed)
         commit = start.carried or start.base_commit
@@ -114,11 +110,7 @@ class InWorktree(Workspace):
         return snapshot.write_tree(self.worktree, work)
 
     def _take_in_commits(self, work: Work) -> None:
-        if self.plan.routine.sandbox:
-            git_guard.disarm(self.worktree)
-        moved = private_git.moved_refs(self.worktree)
-        if not self.plan.routine.sandbox:
-            owners_setup.pass_on_remote_news(self.worktree, moved)
+        moved = self.enclosure.moved_refs(self.worktree)
         if not work.given_to_verify:  # what `verify` commits is no part of the result
             private_git.import_commits(self.worktree, moved)
 

@@ -11,9 +11,8 @@ from routines_runner.models.work import Work
 from routines_runner.repo import diffs
 from routines_runner.repo.git import git_of
 from routines_runner.repo.worktree import Worktree
-from routines_runner.run.enclosure import Enclosure, Sandboxed
+from routines_runner.run.enclosure import enclosure_of
 from routines_runner.run.folder import AttemptFolder
-from routines_runner.sandbox import git_settings, record
 from routines_runner.system.text import head
 
 Note = Callable[[str], None]  # writes a line in the log
@@ -25,9 +24,12 @@ class Workspace(ABC):
     `conclude` may be called in another process than the rest, so no state is kept in memory.
     """
 
-    plan: RunPlan
     root: Path  # the project's folder in it
     worktree: Worktree | None = None
+
+    def __init__(self, plan: RunPlan) -> None:
+        self.plan = plan
+        self.enclosure = enclosure_of(plan.routine)
 
     @abstractmethod
     def prepare(self, note: Note) -> Work | None:
@@ -37,23 +39,11 @@ class Workspace(ABC):
         """Return what its steps need in their environment."""
         return {}
 
-    def enclose(self, plan: RunPlan, env: Mapping[str, str], search_path: str) -> Enclosure:
-        """Return what starts its steps. `env` is what they would get outside a sandbox."""
-        if plan.routine.sandbox:
-            return Sandboxed(plan, self.worktree, env, search_path)
-        return Enclosure(env)
-
     def after_setup(self) -> None:  # noqa: B027
         pass
 
     def before_verify(self) -> None:  # noqa: B027
         pass
-
-    def take_down(self) -> str | None:
-        """Clear away what `enclose` set up, once no step is running. Return a warning, if any."""
-        if self.plan.routine.sandbox:
-            return record.take_down(self.plan)
-        return None
 
     @abstractmethod
     def conclude(self, result: RunResult, secrets: Mapping[str, str]) -> RunResult:
@@ -64,10 +54,8 @@ class Workspace(ABC):
 
 
 def worktree_of(plan: RunPlan) -> Worktree:
-    worktree = Worktree(plan.project, plan.run.worktree or AttemptFolder(plan.run).name)
-    if plan.routine.sandbox:
-        return git_settings.for_outside(worktree)
-    return worktree
+    name = plan.run.worktree or AttemptFolder(plan.run).name
+    return enclosure_of(plan.routine).worktree(plan.project, name)
 
 
 def in_own_folder(plan: RunPlan) -> RunPlan:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from routines_runner.executors import executor_of
 from routines_runner.executors.capacity import Capacity
 from routines_runner.executors.workers import current_roster
-from routines_runner.models.decisions import End, Start, Wait
+from routines_runner.models.decisions import End, Go, Wait
 from routines_runner.models.fleet import Roster
 from routines_runner.models.holds import Hold, describe_hold, holds_on
 from routines_runner.models.outcomes import Reason, skipped
@@ -93,9 +93,7 @@ def describe_pause(store: Store) -> str | None:
     return None
 
 
-def allocate(
-    queue: Iterable[Run], conditions: Conditions
-) -> Iterator[tuple[Run, Start | Wait | End]]:
+def allocate(queue: Iterable[Run], conditions: Conditions) -> Iterator[tuple[Run, Go | Wait | End]]:
     """Decide for each ready run in turn, as if those before it had started."""
     return _allocate(queue, conditions, conditions.capacity())
 
@@ -114,7 +112,7 @@ def ready_among(queue: Iterable[Run], conditions: Conditions) -> Iterator[Run]:
 
 def _allocate(
     queue: Iterable[Run], conditions: Conditions, capacity: Capacity
-) -> Iterator[tuple[Run, Start | Wait | End]]:
+) -> Iterator[tuple[Run, Go | Wait | End]]:
     for queued in queue:
         run = conditions.choose(queued)
         obstacle = _pause_or_hold(run, conditions)
@@ -124,7 +122,7 @@ def _allocate(
             obstacle = executor_of(run).take_slot(run, capacity)
         if obstacle is None:
             conditions = conditions.after_starting(run)
-            yield queued, Start()
+            yield queued, Go()
         else:
             yield queued, obstacle
 

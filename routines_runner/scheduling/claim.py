@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
 from routines_runner.kinds import kind_of
-from routines_runner.models.decisions import RUNAWAY, End, NeedsApproval, Obstacle, Start, Wait
+from routines_runner.models.decisions import RUNAWAY, End, Go, NeedsApproval, Obstacle, Wait
 from routines_runner.models.grant import Digests
 from routines_runner.models.outcomes import Outcome, Reason, Status
 from routines_runner.models.plan import RunPlan
@@ -110,7 +110,7 @@ def _claim_if_it_may_start(candidate: _Candidate, running: list[Run]) -> Run | N
         run = _catch_up_with_file(ctx, run, routine)
     facts = FactFinder(ctx, running).about(run, routine, ctx.switch_of(run))
     decision = decide(facts)
-    if not isinstance(decision, Start):
+    if not isinstance(decision, Go):
         _keep_back(ctx, facts, decision)
         return None
     assert isinstance(routine, Routine)  # a file that cannot be used is an obstacle

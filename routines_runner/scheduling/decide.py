@@ -14,9 +14,9 @@ from routines_runner.models.decisions import (
     RUNAWAY,
     Decision,
     End,
+    Go,
     NeedsApproval,
     Obstacle,
-    Start,
     Wait,
 )
 from routines_runner.models.lifespan import Lifespan
@@ -51,7 +51,7 @@ class Facts(Struct, frozen=True, kw_only=True):
 
 def decide(facts: Facts) -> Decision:
     """Return what is to happen to the run now."""
-    return next(obstacles(facts), Start())
+    return next(obstacles(facts), Go())
 
 
 def obstacles(facts: Facts) -> Iterator[Obstacle]:
@@ -124,7 +124,7 @@ def _runs_left(facts: Facts, routine: Routine) -> Iterator[Wait]:
 def _allocation(facts: Facts) -> Iterator[Wait | End]:
     """Apply the pause, the holds, `concurrency` and the pool."""
     for _, decision in allocate([facts.run], facts.conditions):
-        if not isinstance(decision, Start):
+        if not isinstance(decision, Go):
             yield decision
 
 

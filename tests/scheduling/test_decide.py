@@ -9,7 +9,7 @@ from routines_runner.cadence.model import Cadence
 from routines_runner.cadence.parse import parse_active_hours, parse_frequency
 from routines_runner.definition.grants import grant_for
 from routines_runner.models.choices import Choice
-from routines_runner.models.decisions import RUNAWAY, End, NeedsApproval, Start, Wait
+from routines_runner.models.decisions import RUNAWAY, End, Go, NeedsApproval, Wait
 from routines_runner.models.fleet import Roster
 from routines_runner.models.holds import Hold
 from routines_runner.models.outcomes import Reason, failed
@@ -71,7 +71,7 @@ def in_office_hours(frequency):
 
 
 def test_a_run_with_nothing_in_its_way_starts():
-    assert decide(facts()) == Start()
+    assert decide(facts()) == Go()
 
 
 def test_a_file_that_cannot_be_used_ends_the_run():
@@ -97,7 +97,7 @@ def test_a_routine_may_ask_for_approval():
 def test_an_approved_run_is_not_asked_about_again():
     routine = replace(ROUTINE, approval=Approval.REQUIRED)
     run = replace(DUE, request=Request(approved=True))
-    assert decide(facts(run=run, routine=routine, switch=replace(SWITCH, runaway=True))) == Start()
+    assert decide(facts(run=run, routine=routine, switch=replace(SWITCH, runaway=True))) == Go()
 
 
 def test_one_event_too_many_needs_approval():
@@ -105,7 +105,7 @@ def test_one_event_too_many_needs_approval():
 
 
 def test_a_retry_is_no_new_event():
-    assert decide(facts(run=replace(EVENT, attempts=1), events_left=0)) == Start()
+    assert decide(facts(run=replace(EVENT, attempts=1), events_left=0)) == Go()
 
 
 def test_a_pause_skips_a_due_time():
@@ -118,7 +118,7 @@ def test_an_event_waits_out_a_pause():
 
 @pytest.mark.parametrize("conditions", [PAUSED, held(Reason.AUTH)])
 def test_a_persons_run_is_neither_paused_nor_held(conditions):
-    assert decide(facts(run=MANUAL, switch=None, conditions=conditions)) == Start()
+    assert decide(facts(run=MANUAL, switch=None, conditions=conditions)) == Go()
 
 
 def test_a_due_time_waits_for_a_usage_limit():
@@ -130,7 +130,7 @@ def test_a_failed_login_skips_a_due_time():
 
 
 def test_a_failed_login_is_tested_again_when_its_time_is_up():
-    assert decide(facts(conditions=held(Reason.AUTH, until=NOW))) == Start()
+    assert decide(facts(conditions=held(Reason.AUTH, until=NOW))) == Go()
 
 
 def test_only_one_run_tests_a_failed_login():
@@ -140,7 +140,7 @@ def test_only_one_run_tests_a_failed_login():
 
 def test_a_free_fallback_gets_round_a_hold():
     run = replace(DUE, choices=(Choice("claude"), Choice("codex")))
-    assert decide(facts(run=run, conditions=held(Reason.USAGE_LIMIT))) == Start()
+    assert decide(facts(run=run, conditions=held(Reason.USAGE_LIMIT))) == Go()
 
 
 def test_a_run_waits_for_its_routines_earlier_run():
@@ -164,7 +164,7 @@ def test_a_run_for_later_is_held_to_its_own_grant():
 
 
 def test_a_persons_run_needs_no_grant():
-    assert decide(facts(run=MANUAL, routine=WIDER, switch=None)) == Start()
+    assert decide(facts(run=MANUAL, routine=WIDER, switch=None)) == Go()
 
 
 def test_a_spent_budget_skips_runs_until_it_renews():
@@ -173,7 +173,7 @@ def test_a_spent_budget_skips_runs_until_it_renews():
 
 
 def test_a_budget_with_something_left_lets_a_run_start():
-    assert decide(facts(budgets=(replace(SPENT, spent=Cost(0.99)),))) == Start()
+    assert decide(facts(budgets=(replace(SPENT, spent=Cost(0.99)),))) == Go()
 
 
 def test_a_kind_of_run_may_object():

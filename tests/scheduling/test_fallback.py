@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from routines_runner.definition.grants import excess, grant_for
-from routines_runner.models.decisions import Start
+from routines_runner.models.decisions import Go
 from routines_runner.models.fleet import PROTOCOL, Roster, Worker
 from routines_runner.models.runs import Request
 from routines_runner.models.triggers import Trigger
@@ -123,7 +123,7 @@ def test_a_remote_run_goes_by_the_workers_holds(world):
         "one", ("gpu",), 1, paused={"claude": world.now + timedelta(hours=1)}, protocol=PROTOCOL
     )
     conditions = Conditions(world.now, 1, [], {}, Roster(world.now, (worker,)))
-    assert [decision for _, decision in allocate([run], conditions)] == [Start()]
+    assert [decision for _, decision in allocate([run], conditions)] == [Go()]
     assert conditions.choose(run).engine == "codex"
     free = Roster(world.now, (worker, Worker("two", ("gpu",), 1, protocol=PROTOCOL)))
     assert replace(conditions, roster=free).choose(run).engine == "claude"

@@ -10,6 +10,7 @@ from routines_runner.cli.layout import SUMMARY, Coloured, print_filled_columns
 from routines_runner.cli.output import print_json, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.errors import command
+from routines_runner.models.outcomes import warning_lines
 from routines_runner.models.runs import Run
 from routines_runner.system import clock
 from routines_runner.system.text import one_line
@@ -30,7 +31,8 @@ def history(
         str | None, typer.Option(metavar="WHEN", help="Such as 3d, yesterday or 2027-01-05.")
     ] = None,
     grep: Annotated[
-        str, typer.Option(metavar="TEXT", help="Only runs whose answer or summary has this text.")
+        str,
+        typer.Option(metavar="TEXT", help="Only runs with this text in what they reported."),
     ] = "",
     tries: Annotated[bool, typer.Option("--tries", help="List tries in place of runs.")] = False,
     limit: Annotated[
@@ -60,8 +62,11 @@ def history(
 
 
 def _row(run: Run, *, named: bool) -> tuple[str, ...]:
-    # First, as a terminal may have no room for the sentence at the end.
-    summary = f"(on {run.choice}) {run.summary}" if run.fallback else run.summary
+    summary = run.summary
+    if run.fallback:  # first, as a terminal may have no room for the warning at the end
+        summary = f"(on {run.choice}) {summary}"
+    if run.item_id:
+        summary = f"{run.item_id}: {summary}"
     return (
         run.id,
         run.routine if named else "",
@@ -71,5 +76,5 @@ def _row(run: Run, *, named: bool) -> tuple[str, ...]:
         Coloured(run.verdict),
         "" if run.duration is None else format_duration(run.duration),
         str(run.cost) if run.has_a_cost else "",
-        one_line(f"{run.item_id}: {summary}" if run.item_id else summary, 200),
+        " ".join([one_line(summary, 200), *warning_lines(run.warnings)]),
     )

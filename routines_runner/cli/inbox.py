@@ -8,6 +8,7 @@ from routines_runner.cli.common import AsJson, RunId, project
 from routines_runner.cli.layout import SUMMARY, Coloured, print_table
 from routines_runner.cli.output import present, print_json, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
+from routines_runner.models.outcomes import warning_lines
 from routines_runner.operations import inbox
 from routines_runner.operations.authority import speaker_in_this_shell
 from routines_runner.store.context import Context
@@ -87,4 +88,5 @@ def _row(ctx: Context, entry: Entry) -> tuple[str, ...]:
         summary += f" ({entry.diffstat})"
     if entry.pull_request:
         summary += f" {entry.pull_request}"
+    summary = " ".join([summary, *warning_lines(entry.warnings)])
     return Coloured(entry.kind), entry.routine, entry.run, relative(entry.at, ctx.now), summary

@@ -54,6 +54,7 @@ def _print_routine(ctx: Context, name: str) -> None:
             ("Cadence", overview.cadence_text),
             ("Next run", moment(overview.next_run, ctx.now) if overview.next_run else ""),
             ("Last run", f"{last_outcome(last, ctx.now)}: {last.summary}" if last else "never"),
+            *(("Warning", warning) for warning in (last.warnings if last else ())),
             ("Team", " ".join(describe(ctx, overview.name))),
             ("Powers", " ".join(descriptions.powers(ctx.project, routine)) if routine else ""),
             *(("Problem", problem) for problem in overview.problems),
@@ -103,6 +104,8 @@ def _facts(ctx: Context, run: Run) -> Iterator[tuple[str, str]]:
         yield "Reply", f"to {reply.to}. {descriptions.SPEAKERS[reply.speaker]}: {reply.text}"
     yield "Status", run.verdict
     yield "Summary", run.summary
+    for warning in run.warnings:
+        yield "Warning", warning
     yield "Changes", run.in_the_checkout or ""
     yield "Started" if run.started_at else "Due", moment(run.at, ctx.now)
     yield "Took", format_duration(run.duration) if run.duration else ""

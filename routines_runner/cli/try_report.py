@@ -7,7 +7,7 @@ from routines_runner.cadence.durations import format_duration
 from routines_runner.cli.layout import Coloured, print_filled_columns
 from routines_runner.cli.output import print_fields, quote, say
 from routines_runner.errors import command
-from routines_runner.models.outcomes import Reason
+from routines_runner.models.outcomes import Reason, warning_lines
 from routines_runner.models.runs import Run
 from routines_runner.operations import review
 from routines_runner.operations.tries import total_cost
@@ -102,6 +102,7 @@ def _conclusion(compared: list[Comparison]) -> Iterator[str]:
     for run in now:
         if len(now) > 1 and (run.question or not run.succeeded):
             yield f"{run.id} {run.verdict}: {one_line(run.summary)}"
+            yield from warning_lines(run.warnings)
     yield f"Then: {_tally(then)}. Now: {_tally(now)}." if then else f"{_tally(now)}."
     if worse := {c.then.run.id for c in compared if c.then and c.regressed}:
         verb = "fail" if len(worse) > 1 else "fails"

@@ -79,7 +79,7 @@ class Reader(ABC):
         self.usage = Usage()
         self.denied: list[str] = []  # the `allowed_tools` rules that would have let calls through
         self.remedies: list[str] = []  # in words, for denials that no such rule would lift
-        self.warnings: list[str] = []  # for the summary of a run that otherwise went well
+        self.warnings: list[str] = []
         self.session_gone = False  # it could not find the session to resume, and did nothing
         self.is_answering = False  # it last spoke, and has called no tool since
         self.finished = False  # it has given its result, and should now exit

@@ -17,11 +17,10 @@ from routines_runner.proposals.rejections import same_as_rejected
 from routines_runner.repo.names import run_ref
 from routines_runner.store.context import Context
 from routines_runner.system import clock
-from routines_runner.system.text import one_line
 
 
 def keep_results(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
-    """Keep them. It is safe to repeat, and a step that fails only adds a warning to the summary."""
+    """Keep them. It is safe to repeat, and a step that fails only adds a warning."""
     if result.outcome.status is not Status.SUCCEEDED:
         return result
     warnings: list[RoutinesError | OSError] = []
@@ -31,13 +30,13 @@ def keep_results(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
     if result.work and result.outcome.is_done:
         branch = ProposalBranch.of(ctx, plan.run)
         if result.work.commit:
-            work = _propose(ctx, branch, plan, result.work, result.full_summary, warnings)
+            work = _propose(ctx, branch, plan, result.work, result.outcome.summary, warnings)
             result = replace(result, work=work)
         with _as_warning(warnings):
-            branch.deliver(plan, result.answer)
+            branch.deliver(plan, result.with_warning(plan.run.fallback_warning))
     result = replace(result, outcome=replace(result.outcome, reason=_reason(result, warnings)))
     for warning in warnings:
-        result = result.with_warning(one_line(str(warning), 900).rstrip("."))
+        result = result.with_warning(str(warning).strip().rstrip("."))
     return result
 
 

@@ -51,7 +51,7 @@ def recall(ctx: Context, plan: RunPlan) -> Memory:
     return replace(
         memory,
         notes=notes.read_notes(ctx.project, run.routine),
-        last_summary=f"{last.verdict}: {last.summary}" if last else None,
+        last_summary=f"{last.verdict}: {last.summary_and_warnings}" if last else None,
         commit_range=_commits_since(plan, _last_covered_commit(ctx, run)),
     )
 
@@ -96,7 +96,7 @@ def _turn(run: Run) -> Turn:
     reply = run.request.reply
     if reply:
         reply = replace(reply, text=head(reply.text, _TURN_BYTES), check_logs=None)
-    ending = f"{run.verdict}: {run.summary}"
+    ending = f"{run.verdict}: {run.summary_and_warnings}"
     if run.succeeded:
         answer = f"{head(run.answer, _TURN_BYTES)}\n\n({ending})"
         return Turn(reply, answer, None, bool(run.session_id), is_done(run))

@@ -18,7 +18,7 @@ def update_questions(ctx: Context, run: Run) -> Run:
     is_repeat = any(earlier.question == run.question for earlier in still_open)
     is_watched = run.caller and run.thread  # whoever has just replied is waiting for it
     if not (is_repeat or is_watched):
-        body = f"{run.summary}\nAnswer with {command('reply', run.id)}."
+        body = f"{run.summary_and_warnings}\nAnswer with {command('reply', run.id)}."
         outbox.alert(ctx, run, f"question {run.id}", f"{run.routine} has a question", body)
     return ctx.store.runs.update(run, asking=True)
 

@@ -14,6 +14,7 @@ from routines_runner.models.records import Delivery, Message, MessageKind
 from routines_runner.models.routine import Routine, Send
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
+from routines_runner.repo.forge import with_warnings
 from routines_runner.repo.pull_request import PullRequest
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
@@ -51,7 +52,7 @@ def alert_about_ending(ctx: Context, run: Run) -> None:
     if run.caller:  # who has seen how it ended
         return
     if incident := _incident(ctx, run):
-        body = "\n".join(filter(None, [run.summary, run.in_the_checkout]))
+        body = "\n".join(filter(None, [run.summary_and_warnings, run.in_the_checkout]))
         alert(ctx, run, incident, f"{run.routine} {run.verdict}", body)
 
 
@@ -105,6 +106,8 @@ def post_comment(ctx: Context, run: Run, routine: Routine, url: str | None) -> N
         text = f"The run that was to deal with this {run.verdict}."
     elif run.question and run.summary not in text:
         text += f"\n\n{run.summary}"
+    if run.succeeded:
+        text = with_warnings(text, run.warnings)
     proposal = ctx.store.proposals.pending_for(run.project, run.routine, run.item_id)
     if proposal:  # the run may have withdrawn it
         url = proposal.pull_request

@@ -1,5 +1,6 @@
 """Where a run stands, and how it ends."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 from msgspec import Struct
@@ -81,3 +82,8 @@ def skipped(reason: Reason, summary: str) -> Outcome:
 
 def cancelled(reason: Reason | None, summary: str) -> Outcome:
     return Outcome(Status.CANCELLED, reason, summary)
+
+
+def warning_lines(warnings: Iterable[str]) -> list[str]:
+    """Return a run's warnings as people read them."""
+    return [f"Warning: {warning}" for warning in warnings]

@@ -13,6 +13,9 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 from routines_runner.models.work import Start, Work
 from routines_runner.settings import Settings
+from routines_runner.system.text import one_line
+
+_LONGEST_WARNING = 1000
 
 
 class Memory(Struct, frozen=True):
@@ -110,7 +113,7 @@ class Usage(Struct, frozen=True):
 
 class RunResult(Struct, frozen=True, kw_only=True):
     outcome: Outcome
-    warnings: tuple[str, ...] = ()  # each follows "Warning:"
+    warnings: tuple[str, ...] = ()  # the runner's remarks; each follows "Warning:"
     exit_code: int | None = None
     answer: str = ""
     usage: Usage = Usage()
@@ -126,15 +129,13 @@ class RunResult(Struct, frozen=True, kw_only=True):
     checkout_changes: int = 0  # how many files all of the run's attempts changed there
 
     def with_warning(self, warning: str | None) -> "RunResult":
+        """Add a remark of the runner's, once. It is given with no full stop."""
         if not warning:
             return self
-        return replace(self, warnings=(*self.warnings, f"{warning}."))
-
-    @property
-    def full_summary(self) -> str:
-        """The summary with the warnings after it, which is how people see them."""
-        warnings = [f"Warning: {warning}" for warning in self.warnings]
-        return " ".join([self.outcome.summary, *warnings])
+        sentence = one_line(f"{warning}.", _LONGEST_WARNING)
+        if sentence in self.warnings:
+            return self
+        return replace(self, warnings=(*self.warnings, sentence))
 
 
 class Stop(Exception):

@@ -7,7 +7,7 @@ from msgspec import Struct, field, structs
 
 from routines_runner.models.choices import Choice, Unavailable
 from routines_runner.models.grant import Grant
-from routines_runner.models.outcomes import BLAMELESS, Outcome, Reason, Status
+from routines_runner.models.outcomes import BLAMELESS, Outcome, Reason, Status, warning_lines
 from routines_runner.models.replies import Reply, Speaker
 from routines_runner.models.trial import Original, Trial
 from routines_runner.models.triggers import TRAITS, Trigger, TriggerTraits
@@ -106,8 +106,8 @@ class Run(Struct, frozen=True, kw_only=True):
     occurrence: str
     status: Status = Status.QUEUED
     reason: Reason | None = None
-    summary: str = ""
-    warnings: tuple[str, ...] = ()  # of its last attempt; the summary tells them too
+    summary: str = ""  # the agent's own, or the cause of a failure; 0.2.0 put warnings in it too
+    warnings: tuple[str, ...] = ()  # the runner's remarks on its last attempt
     due_at: datetime
     due_count: int = 1  # a `missed` row stands for several due times
     not_before: datetime
@@ -209,6 +209,18 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def verdict(self) -> str:
         return f"{self.status} ({self.reason})" if self.reason else str(self.status)
+
+    @property
+    def summary_and_warnings(self) -> str:
+        """The summary, and each warning on a line of its own."""
+        return "\n".join([self.summary, *warning_lines(self.warnings)])
+
+    @property
+    def fallback_warning(self) -> str | None:
+        """`fallback`, in the form that `RunResult.with_warning` takes."""
+        if self.fallback is None:
+            return None
+        return self.fallback[0].lower() + self.fallback[1:].removesuffix(".")
 
     @property
     def has_changes(self) -> bool:

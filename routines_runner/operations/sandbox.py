@@ -12,6 +12,7 @@ from routines_runner.definition.document import compose
 from routines_runner.definition.library import Library
 from routines_runner.engines.command import SHELL
 from routines_runner.errors import RoutinesError
+from routines_runner.models.outcomes import warning_lines
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
@@ -59,7 +60,8 @@ def check() -> list[Finding]:
         env = os.environ | settings.env | {"TMPDIR": str(top)}
         outside = run_program([SHELL, "-c", script], _SECONDS, env, top).stdout
     if promises.FINISHED not in result.answer:
-        raise RoutinesError(f"the trial run failed: {result.full_summary}")
+        said = " ".join([result.outcome.summary, *warning_lines(result.warnings)])
+        raise RoutinesError(f"the trial run failed: {said}")
     return list(_findings(result.answer.split("\n"), outside.split("\n")))
 
 

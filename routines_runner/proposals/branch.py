@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError, command
 from routines_runner.models.outcomes import Reason, skipped
-from routines_runner.models.plan import RunPlan, Stop, setup_failed
+from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal, Review
 from routines_runner.models.routine import CommitStyle
@@ -149,7 +149,7 @@ class ProposalBranch:
             addition = Addition(self._ctx, self._git, run, work, summary, pending)
             addition.apply(keeps_summary=keeps_summary)
 
-    def deliver(self, plan: RunPlan, answer: str) -> None:
+    def deliver(self, plan: RunPlan, result: RunResult) -> None:
         """Sign the proposal and bring the remote up to date, also where an earlier run failed to.
 
         Raises if any of it could not be done.
@@ -158,7 +158,7 @@ class ProposalBranch:
             pending = self.pending()
             if pending is None:
                 return
-            delivery = Delivery(OpenProposal(self._ctx, pending), self._git, plan, answer)
+            delivery = Delivery(OpenProposal(self._ctx, pending), self._git, plan, result)
             if not delivery.is_due():
                 return
             delivery.attempt()
@@ -260,6 +260,6 @@ def _on_top(proposal: OpenProposal, run: Run, start: Start) -> Start:
 def _awaits_review(proposal: OpenProposal) -> Stop:
     record = proposal.record
     fix = f"see {command('diff', record.routine)}, then accept or reject it"
-    if stale := remote_copy.describe_stale(proposal):
-        fix += f". Warning: {stale}"
-    return Stop(skipped(Reason.PENDING_REVIEW, f"{record.branch} awaits review; {fix}."))
+    stop = Stop(skipped(Reason.PENDING_REVIEW, f"{record.branch} awaits review; {fix}."))
+    stop.result = stop.result.with_warning(remote_copy.describe_stale(proposal))
+    return stop

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from routines_runner.errors import RoutinesError
 from routines_runner.messages import outbox
 from routines_runner.models import records
-from routines_runner.models.plan import RunPlan
+from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.records import MessageKind
 from routines_runner.models.routine import Deliver
 from routines_runner.proposals import pull_requests, remote_copy
@@ -38,13 +38,13 @@ class UndeliveredError(RoutinesError):
 class Delivery:
     """One try at bringing a proposal to where the routine's `deliver` wants it."""
 
-    def __init__(self, proposal: OpenProposal, git: Git, plan: RunPlan, answer: str) -> None:
+    def __init__(self, proposal: OpenProposal, git: Git, plan: RunPlan, result: RunResult) -> None:
         self._proposal = proposal
         self._ctx = proposal.ctx
         self._git = git
         self._plan = plan
         self._how = plan.routine.deliver
-        self._answer = answer
+        self._result = result
         self._failure: RoutinesError | None = None
         self._remarks: list[str] = []
 
@@ -58,7 +58,7 @@ class Delivery:
             return False
         if not record.pull_request:
             return True
-        return pull_requests.gives_a_description(self._plan.run, self._answer)
+        return pull_requests.gives_a_description(self._plan.run, self._result.answer)
 
     def attempt(self) -> None:
         """Deliver it. A failure to push is kept for `report`."""
@@ -68,7 +68,7 @@ class Delivery:
         try:
             self._push()
             if self._how is Deliver.PR:
-                self._remarks += pull_requests.put(self._proposal, self._plan, self._answer)
+                self._remarks += pull_requests.put(self._proposal, self._plan, self._result)
         except RoutinesError as error:
             self._failure = error
 

@@ -74,10 +74,13 @@ class OpenProposal:
     def has_a_persons_commits(self) -> bool:
         return self.record.edited or self.tip not in self.record.commits
 
-    def message(self, summary: str | None = None, *, subject: str | None = None) -> str:
+    def message(
+        self, summary: str | None = None, *, subject: str | None = None, only: str = ""
+    ) -> str:
         """Return the message for a commit that the runner makes of it."""
         record = self.record
-        return commit_message(summary or record.summary, record.routine, record.run, subject)
+        summary = summary or record.summary
+        return commit_message(summary, record.routine, record.run, subject, only=only)
 
     def update(self, **changes: Unpack[ProposalChanges]) -> None:
         self.record = self.ctx.store.proposals.update(self.record, **changes)

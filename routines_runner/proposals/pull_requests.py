@@ -3,40 +3,42 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from routines_runner.errors import RoutinesError
 from routines_runner.models import threads
-from routines_runner.models.plan import RunPlan
+from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.records import Proposal
 from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import PullOptions
 from routines_runner.models.runs import Run
 from routines_runner.proposals.open_proposal import OpenProposal
-from routines_runner.repo.forge import body_of
+from routines_runner.repo.forge import body_of, with_warnings
 from routines_runner.repo.messages import trailers
 from routines_runner.repo.pull_request import PullRequest
 from routines_runner.store.context import Context
-from routines_runner.system.text import one_line
+from routines_runner.system.text import whole_words
 
 _LONGEST_TITLE = 120
 
 
-def put(proposal: OpenProposal, plan: RunPlan, answer: str) -> list[str]:
+def put(proposal: OpenProposal, plan: RunPlan, result: RunResult) -> list[str]:
     """Open it, or edit it. Return what GitHub refused of the routine's `pull_request` options."""
     ctx = proposal.ctx
     record = proposal.record
     forge = ctx.forge()
-    author, answer = _author_and_answer(ctx, record, plan.run, answer)
-    text = _text_for_others(ctx, author, answer)
-    title = one_line(f"{record.routine}: {record.summary}", _LONGEST_TITLE)
+    author = _author(ctx, record, replace(plan.run, answer=result.answer, warnings=result.warnings))
+    text = _text_for_others(ctx, author)
+    title = whole_words(f"{record.routine}: {record.summary}", _LONGEST_TITLE)
     remarks = []
     url = forge.find(record.remote_branch)
     if url:
         if author.speaker is not Speaker.PULL_REQUEST:
-            forge.edit(url, title, None if text is None else _body(record, text))
+            forge.edit(url, title, None if text is None else _body(record, text, author))
         proposal.update(pull_request=url)
     else:
         options = plan.routine.pull_request
-        body = _body(record, _first_text(ctx, record) if text is None else text)
+        body = _body(record, _first_text(ctx, record) if text is None else text, author)
         base = proposal.base.local_name
         url = forge.create(record.remote_branch, base, title, body, draft=options.draft)
         proposal.update(pull_request=url)
@@ -52,14 +54,11 @@ def gives_a_description(run: Run, answer: str) -> bool:
     return run.speaker in (Speaker.OWNER, Speaker.AGENT) and bool(threads.draft_in(answer))
 
 
-def _author_and_answer(ctx: Context, record: Proposal, run: Run, answer: str) -> tuple[Run, str]:
+def _author(ctx: Context, record: Proposal, run: Run) -> Run:
     """Return the run whose answer describes the proposal, which may be an earlier one."""
-    if record.run == run.id or gives_a_description(run, answer):
-        return run, answer
-    earlier = ctx.store.runs.get(record.run)
-    if earlier is None:
-        return run, answer
-    return earlier, earlier.answer
+    if record.run == run.id or gives_a_description(run, run.answer):
+        return run
+    return ctx.store.runs.get(record.run) or run
 
 
 def _first_text(ctx: Context, record: Proposal) -> str:
@@ -67,15 +66,16 @@ def _first_text(ctx: Context, record: Proposal) -> str:
     first = ctx.store.runs.get(record.id)
     if first is None:
         return ""
-    return _text_for_others(ctx, first, first.answer) or ""
+    return _text_for_others(ctx, first) or ""
 
 
-def _text_for_others(ctx: Context, run: Run, answer: str) -> str | None:
-    return threads.text_for_others(run, answer, ctx.store.runs.thread(run))
+def _text_for_others(ctx: Context, run: Run) -> str | None:
+    return threads.text_for_others(run, run.answer, ctx.store.runs.thread(run))
 
 
-def _body(record: Proposal, text: str) -> str:
-    return body_of(text or record.summary, trailers(record.routine, record.run))
+def _body(record: Proposal, text: str, author: Run) -> str:
+    described = with_warnings(text or record.summary, author.warnings)
+    return body_of(described, trailers(record.routine, record.run))
 
 
 def _apply_options(ctx: Context, record: Proposal, url: str, options: PullOptions) -> list[str]:

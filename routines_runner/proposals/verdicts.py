@@ -14,7 +14,7 @@ from routines_runner.repo import branches, merging
 from routines_runner.repo.branches import HEADS
 from routines_runner.repo.commits import as_author_too, sign
 from routines_runner.repo.git import Git, GitError, git_of
-from routines_runner.system.text import some_of
+from routines_runner.system.text import one_line, some_of
 
 
 class Reviewed(Struct, frozen=True):
@@ -79,23 +79,23 @@ def _merge_commit(
     """Return a commit that follows `into`, with the accepted changes and no others."""
     record = proposal.record
     fork = proposal.fork
-    summary = record.summary
+    message = proposal.message()
     if part:
         branches.require_idle(proposal.project, record.branch)
         fork = proposal.fork_at(part.taken)
-        summary += f" (only {some_of(part.taken_files)})"
+        message = proposal.message(only=one_line(some_of(part.taken_files), 1000))
     tip = fork.tip
     lacking = [point for point in fork.points if not git.is_ancestor(point, into)]
     if lacking and _is_only_behind(proposal, into, lacking):
         into = lacking[0]
     elif lacking:
         try:
-            tip = fork.carry(proposal.message(summary), onto=into)
+            tip = fork.carry(message, onto=into)
         except merging.ConflictError as error:
             cause = f"it builds on commits of {record.base}, so pull first"
             raise GitError(f"{error}; {cause}") from None
     if squash or part:
-        return git.commit(merging.merged_tree(git, into, tip), [into], proposal.message(summary))
+        return git.commit(merging.merged_tree(git, into, tip), [into], message)
     if git.is_ancestor(into, tip):
         return tip
     message = proposal.message(subject=f"Merge branch '{record.branch}'")

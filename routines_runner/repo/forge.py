@@ -3,9 +3,10 @@
 import json
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -29,6 +30,13 @@ Reply = TypeVar("Reply")
 def body_of(text: str, signature: str) -> str:
     """Compose a description or a comment. It is cut last, since hiding can make it longer."""
     return f"{head(leaving(text, Audience.MARKDOWN), _BODY_BYTES)}\n\n---\n{signature}"
+
+
+def with_warnings(text: str, warnings: Sequence[str]) -> str:
+    """Put a run's warnings before its text, where a cut or an open code fence cannot hide them."""
+    home = f"{Path.home()}/"  # which is none of the readers' business
+    quoted = [f"> Warning from the runner: {each.replace(home, '~/')}" for each in warnings]
+    return "\n\n".join([*quoted, text])
 
 
 class PullState(StrEnum):

@@ -142,10 +142,10 @@ def append_footer(run: Run) -> None:
     """Write how the run ended, unless the log says so already."""
     if f"\n{FOOTER_RULE}\n" in read_end(run, _FOOTER_BYTES):
         return
-    fields = {
-        "status": run.status,
-        "reason": run.reason,
-        "summary": run.summary,
+    ending = _fields({"status": run.status, "reason": run.reason, "summary": run.summary})
+    for warning in run.warnings:
+        ending += _fields({"warning": warning})
+    figures = {
         "duration": format_duration(run.duration or 0),
         "exit code": "none" if run.exit_code is None else run.exit_code,
         "cost": run.cost.in_full() if run.has_a_cost else "none",
@@ -157,7 +157,7 @@ def append_footer(run: Run) -> None:
         "commit": run.commit,
         "files changed": run.checkout_changes or None,
     }
-    _append(run, f"\n{FOOTER_RULE}\n{_fields(fields)}")
+    _append(run, f"\n{FOOTER_RULE}\n{ending}{_fields(figures)}")
 
 
 def read_end(run: Run, size: int) -> str:

@@ -176,6 +176,7 @@ def _claim(ctx: Context, run: Run, routine: Routine, conditions: Conditions) -> 
         Status.RUNNING,
         reason=None,
         summary="",
+        warnings=(),
         attempts=run.attempts + 1,
         digest=routine.digest,
         worktree=None,

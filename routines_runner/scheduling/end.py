@@ -94,7 +94,7 @@ def _count_strikes(ctx: Context, run: Run) -> None:
         return
     switch_off(ctx, switch, OffReason.TOO_MANY_FAILURES)
     body = (
-        f"It failed {STRIKES} times in a row, last with: {run.summary}\n"
+        f"It failed {STRIKES} times in a row, last with: {run.summary_and_warnings}\n"
         f"Fix that, then run {switch.enable_again()}."
     )
     outbox.alert(ctx, run, f"off {run.id}", f"{run.routine} switched itself off", body)

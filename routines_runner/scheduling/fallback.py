@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from routines_runner.models.choices import Unavailable
 from routines_runner.models.holds import subjects
-from routines_runner.models.outcomes import Outcome, Reason
+from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.runs import Request, Run
 from routines_runner.scheduling import choices
@@ -44,19 +44,6 @@ def wait_for_another(ctx: Context, plan: RunPlan, run: Run) -> float | None:
 def for_a_retry(request: Request) -> Request:
     """Forget which choices were overloaded, so that a retry starts again from the first."""
     return replace(request, unavailable=tuple(u for u in request.unavailable if not u.overloaded))
-
-
-def noted_in(outcome: Outcome, run: Run) -> Outcome:
-    """Add to the summary that the run fell back.
-
-    A question is left as it was asked, since a repeat is told by its words.
-    """
-    if not run.fallback or outcome.reason is Reason.QUESTION:
-        return outcome
-    summary = outcome.summary
-    if not summary.endswith((".", "!", "?")):
-        summary += "."
-    return replace(outcome, summary=f"{summary} {run.fallback}")
 
 
 def _unavailable(

@@ -21,7 +21,7 @@ from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.system import clock, locks, paths
 from routines_runner.system.files import make_ignored_folder, write_atomically
-from routines_runner.system.text import one_line
+from routines_runner.system.text import counted, one_line
 
 _HEAD = """\
 # Routines
@@ -96,9 +96,16 @@ def _cells(project: Project, routine: Overview) -> list[str]:
         _text(routine.cadence_text),
         _enabled(routine),
         _time_with_link(project, run) if run else "never",
-        _text(f"{run.verdict}: {one_line(run.summary, 100)}".rstrip(": ")) if run else "",
+        _text(_result(run)) if run else "",
         clock.stamp(routine.next_run) if routine.next_run else "",
     ]
+
+
+def _result(run: Run) -> str:
+    result = f"{run.verdict}: {one_line(run.summary, 100)}".rstrip(": ")
+    if run.warnings:
+        result += f" ({counted(len(run.warnings), 'warning')})"
+    return result
 
 
 def _enabled(routine: Overview) -> str:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from routines_runner.cadence.durations import format_duration
 from routines_runner.executors import executor_of
 from routines_runner.kinds import kind_of
-from routines_runner.models.outcomes import Reason, Status, cancelled
+from routines_runner.models.outcomes import Reason, Status, cancelled, warning_lines
 from routines_runner.models.plan import PutOff, RunPlan, RunResult
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import PreviousAttempt, Run
@@ -43,7 +43,7 @@ def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
     agent_edits.hold_changed(ctx, plan)
     kind = kind_of(plan.run)
     result = kind.explain(plan, result)
-    result = replace(result, outcome=replace(result.outcome, summary=result.full_summary))
+    result = result.with_warning(plan.run.fallback_warning)
     if plan.routine.until or plan.routine.max_runs:
         read_routine(ctx, plan.run.routine, plan.run.trigger)  # not under the write lock
     with ctx.store.transaction():
@@ -59,7 +59,7 @@ def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
             outcome = _CANCELLED
         elif _falls_back(ctx, plan, run, result) or _retries(ctx, plan, run, result):
             return
-        end_run(ctx, run, fallback.noted_in(outcome, run), LastAttempt(plan.routine, result))
+        end_run(ctx, run, outcome, LastAttempt(plan.routine, result))
 
 
 def put_back(ctx: Context, plan: RunPlan, wait: PutOff) -> None:
@@ -202,7 +202,8 @@ def _queue_again(
         previous = PreviousAttempt(outcome, result.diagnostics or "", resumed)
         request = replace(request, previous=previous)
     summary = f"Attempt {run.attempts} failed ({outcome.reason}): {outcome.summary}"
-    log.append_note(run, f"{summary}\nIt is tried again {how}.")
+    lines = [summary, *warning_lines(result.warnings), f"It is tried again {how}."]
+    log.append_note(run, "\n".join(lines))
     lifecycle.move(
         ctx,
         run,

@@ -28,6 +28,20 @@ def one_line(text: str, limit: int = 300) -> str:
     return line[: limit - 1] + "…"
 
 
+def whole_words(text: str, limit: int) -> str:
+    """Like `one_line`, but cut between words. A first word that is too long is kept whole."""
+    line = " ".join(clean(text).split())
+    if len(line) <= limit:
+        return line
+    kept = line[:limit].rpartition(" ")[0]
+    if kept:
+        return kept.rstrip(",;:") + "…"
+    word, space, _ = line.partition(" ")
+    if not word.isascii():  # a script that puts no spaces between its words
+        return one_line(line, limit)
+    return f"{word}…" if space else word
+
+
 def script_on_one_line(script: str, limit: int = 300) -> str:
     """Like `one_line`, but mark where each line ended, or two commands would read as one."""
     return one_line(" ⏎ ".join(clean(script).strip().splitlines()), limit)

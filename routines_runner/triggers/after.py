@@ -43,4 +43,4 @@ def _report(run: Run, ending: Ending) -> str:
         detail = log.read_end(run, _LOG_BYTES)
     else:
         detail = head(revealed(run.answer), _ANSWER_BYTES)
-    return f"{heading}: {run.summary}\n\n{detail}".strip()
+    return f"{heading}: {run.summary_and_warnings}\n\n{detail}".strip()

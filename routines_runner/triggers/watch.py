@@ -116,11 +116,12 @@ def _is_editing(ctx: Context, switch: Switch) -> bool:
 
 
 def _note_own_edits(ctx: Context, own: dict[str, list[str]]) -> None:
-    """Say in each run's summary which changes were put down to it."""
+    """Say in each run's warnings which changes were put down to it."""
     for run_id, paths in own.items():
         if run := ctx.store.runs.get(run_id):
-            note = f"(Taken as its own edits, which fire nothing: {one_line(', '.join(paths))})"
-            ctx.store.runs.update(run, summary=f"{run.summary} {note}".lstrip())
+            edits = one_line(", ".join(paths))
+            warning = f"these were taken as its own edits, which fire nothing: {edits}."
+            ctx.store.runs.update(run, warnings=(*run.warnings, warning))
 
 
 def _listing(paths: list[str]) -> str:

@@ -70,7 +70,7 @@ def _search_in(ctx: Context, wanted: Search) -> Iterator[tuple[Context, Run]]:
     )
     for run in runs:
         # Not in SQL, since the row has only the start of a long text.
-        said = (run.summary, run.answer, run.item_id, run.diagnostics or "")
+        said = (run.summary, *run.warnings, run.answer, run.item_id, run.diagnostics or "")
         if any(text in folded(without_seals(part)) for part in said):
             yield ctx, run
 

@@ -11,7 +11,7 @@ from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Status
 from routines_runner.models.project import Project
 from routines_runner.models.records import Delivery, Message, Proposal
-from routines_runner.models.replies import STOPPED
+from routines_runner.models.replies import MOST_IN_A_ROW
 from routines_runner.models.runs import Run
 from routines_runner.proposals.branch import ProposalBranch, pending_proposals, refresh_proposals
 from routines_runner.store.context import Context
@@ -19,6 +19,10 @@ from routines_runner.store.state import Store
 from routines_runner.system.text import one_line
 
 NEWEST_UNREAD = 1000  # older ones show as these are read
+_STOPPED = (
+    f"it has stopped following up, after {MOST_IN_A_ROW} runs with no word from a person; "
+    "a comment or a reply starts it again."
+)
 
 
 class EntryKind(StrEnum):
@@ -38,6 +42,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     run: str
     at: datetime
     summary: str
+    warnings: tuple[str, ...] = ()
     text: str = ""  # the answer, the draft, or what fired a run that awaits approval
     item: str | None = None
     branch: str | None = None
@@ -97,6 +102,7 @@ def _entry(kind: EntryKind, run: Run, summary: str, text: str) -> Entry:
         run=run.id,
         at=run.finished_at or run.due_at,
         summary=summary,
+        warnings=run.warnings,
         text=text,
         item=run.item_id or None,
         diffstat=run.in_the_checkout,
@@ -149,23 +155,31 @@ def _proposal(ctx: Context, proposal: Proposal) -> Entry:
     except RoutinesError as error:
         diffstat = str(error)
     run = ctx.store.runs.get(proposal.run)
-    summary = run.summary if run else proposal.summary  # the run's has its warnings
-    if stale := branch.stale_copy_warning():
-        summary = f"Warning: {stale}. {summary}"
-    record = ctx.store.follow_ups.of(proposal)
-    if record.stopped:
-        summary = f"{STOPPED} A comment or a reply starts it again. {summary}"
-    elif record.trouble:
-        summary = f"It cannot follow up ({record.trouble}). {summary}"
     return Entry(
         kind=EntryKind.PROPOSAL,
         routine=proposal.routine,
         run=proposal.run,
         at=proposal.updated_at,
-        summary=summary,
+        summary=run.summary if run else proposal.summary,
+        warnings=proposal_warnings(ctx, proposal),
         text=run.answer if run else "",
         item=proposal.item or None,
         branch=proposal.branch,
         diffstat=diffstat,
         pull_request=proposal.pull_request,
     )
+
+
+def proposal_warnings(ctx: Context, proposal: Proposal) -> tuple[str, ...]:
+    """Return what is amiss with a proposal now, and then the warnings of its last run."""
+    warnings = []
+    record = ctx.store.follow_ups.of(proposal)
+    if record.stopped:
+        warnings.append(_STOPPED)
+    elif record.trouble:
+        warnings.append(f"it cannot follow up ({record.trouble}).")
+    if stale := ProposalBranch.holding(ctx, proposal).stale_copy_warning():
+        warnings.append(f"{stale}.")
+    if run := ctx.store.runs.get(proposal.run):
+        warnings += run.warnings
+    return tuple(warnings)

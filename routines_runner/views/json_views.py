@@ -34,6 +34,7 @@ def _run_json(run: Run, messages: list[Message]) -> Json:
         "status": run.status,
         "reason": run.reason,
         "summary": run.summary,
+        "warnings": list(run.warnings),
         "due_at": clock.iso(run.due_at),
         "due_count": run.due_count,
         "started_at": run.started_at and clock.iso(run.started_at),

@@ -46,7 +46,8 @@ def run_with_log(ctx: Context, name_or_run: str, *, or_coming: bool = False) -> 
         run = _latest_with_log(ctx, routine_name(ctx, name_or_run), or_coming=or_coming)
     may_get_one = or_coming and not run.ended
     if not (may_get_one or log.file_of(run)):
-        raise RoutinesError(f"run {run.id} has no log. It is {run.verdict}. {run.summary}".strip())
+        ending = f"It is {run.verdict}. {run.summary_and_warnings}".strip()
+        raise RoutinesError(f"run {run.id} has no log. {ending}")
     return run
 
 

@@ -29,7 +29,7 @@ def waiting_for(ctx: Context, run: Run) -> str | None:
 
 
 def ending(run: Run) -> str:
-    """Return a line such as "digest succeeded in 4s for $0.02: Three commits."."""
+    """Return a line such as "digest succeeded in 4s: Three commits.", and one for each warning."""
     line = run.routine
     if run.item_id:
         line += f" ({run.item_id})"
@@ -38,7 +38,7 @@ def ending(run: Run) -> str:
         line += f" in {format_duration(seconds)}"
     if run.cost_usd is not None:
         line += f" for {run.cost}"
-    return f"{line}: {run.summary}"
+    return f"{line}: {run.summary_and_warnings}"
 
 
 def outcome(ctx: Context, run: Run) -> Report[Path | None] | None:

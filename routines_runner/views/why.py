@@ -7,7 +7,7 @@ from msgspec import Struct
 from routines_runner.daemon import health
 from routines_runner.errors import command
 from routines_runner.models.lifespan import Lifespan
-from routines_runner.models.outcomes import Reason, Status
+from routines_runner.models.outcomes import Reason, Status, warning_lines
 from routines_runner.models.records import Delivery, Refusal
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import OffReason
@@ -52,6 +52,7 @@ def _last(ctx: Context, overview: Overview, run: Run | None) -> Iterator[str]:
         yield "It has never run."
     if run:
         yield f"{clock.stamp(run.due_at)}, {run.trigger}: {run.verdict}. {run.summary}".strip()
+        yield from warning_lines(run.warnings)
         for message in ctx.store.messages.of_run(run.id):
             if message.state in (Delivery.FAILED, Delivery.REFUSED):
                 yield f"Its {message.kind} did not reach {message.channel}: {message.error}."

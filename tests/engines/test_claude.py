@@ -11,7 +11,7 @@ import pytest
 
 from routines_runner.system import paths
 from tests.engines.helpers import footer, run_with, script, shown, verdict
-from tests.support.repo import log_of
+from tests.support.repo import log_of, warnings_of
 
 MCP_SERVER = """
 import json, sys
@@ -75,8 +75,8 @@ def test_a_skill_that_fails_is_no_success(repo):
 def test_an_unknown_skill_and_another_model_are_warned_of(repo):
     repo.routine("job", "/nosuchskill now", model="claude-opus-4-1")  # which it has retired
     run = repo.trigger("job")
-    assert "Warning: there is no skill /nosuchskill" in run["summary"]
-    assert f"Warning: it ran on {run['model']}, not on claude-opus-4-1" in run["summary"]
+    assert "there is no skill /nosuchskill" in warnings_of(run)
+    assert f"it ran on {run['model']}, not on claude-opus-4-1" in warnings_of(run)
 
 
 def test_a_prompt_that_never_reaches_the_model_is_no_success(repo):
@@ -163,8 +163,8 @@ def test_the_rules_suggested_for_other_calls_unblock_them(repo, home):
 def test_ok_with_denied_tools_is_a_success_with_a_warning(repo):
     run = run_with(repo, "bash git tag v1", "say Routine-Status: ok")
     assert verdict(run) == ("succeeded", None)
-    assert run["summary"].endswith(
-        "Warning: tools were denied; to allow them, write `allowed_tools: Bash(git tag v1)`"
+    assert warnings_of(run).endswith(
+        "tools were denied; to allow them, write `allowed_tools: Bash(git tag v1)`"
     )
 
 

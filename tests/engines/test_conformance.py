@@ -24,7 +24,7 @@ from tests.engines.helpers import (
     with_enough_time,
 )
 from tests.support.isolation import is_alive
-from tests.support.repo import log_of
+from tests.support.repo import log_of, warnings_of
 
 MODELS = {
     "claude": "claude-sonnet-4-5",
@@ -88,7 +88,7 @@ def test_it_asks_is_answered_and_then_changes_its_proposal_in_one_session(repo, 
     assert answered["tokens"] == 110  # of this turn alone
     assert answered["cost_usd"] == pytest.approx(DOLLARS_A_TURN[engine])
     assert answered["summary"] == "Two files it is."
-    assert "Warning" not in answered["summary"] + changed["summary"]
+    assert answered["warnings"] == changed["warnings"] == []
     assert answered["session_id"] == changed["session_id"] == asked["session_id"]
     assert repo.git("branch", "--list", "routines/*") == "routines/job"
     assert repo.git("diff", "--name-only", "main", "routines/job").split() == ["a.txt", "b.txt"]
@@ -103,7 +103,8 @@ def test_a_loop_whose_session_is_gone_starts_a_fresh_one(repo, engine, stub):
     [run] = repo.ended(repo.json("list")[0]["name"])
 
     assert (verdict(run), run["attempts"]) == (("succeeded", None), 1)
-    assert run["summary"].startswith("Awake. Warning: its earlier session could not be resumed")
+    assert run["summary"] == "Awake."
+    assert "its earlier session could not be resumed" in warnings_of(run)
     assert run["session_id"] not in (None, gone)
     assert "Your earlier session could not be resumed" in last_request(stub)
 

@@ -14,7 +14,8 @@ def test_an_overload_in_mid_run_hands_the_work_to_another_engine_which_keeps_the
     keys = {"worktree": True, "permissions": "full", "effort": "low", "retries": 0}
     run = run_with(repo, *turns, model="sonnet", fallback="codex:gpt-5.5", env=AT_ONCE, **keys)
     said = "It fell back to codex gpt-5.5, as claude sonnet was overloaded."
-    assert (verdict(run), run["summary"]) == (("succeeded", None), f"Done. {said}"), log_of(run)
+    assert (verdict(run), run["summary"]) == (("succeeded", None), "Done."), log_of(run)
+    assert "it fell back to codex gpt-5.5, as claude sonnet was overloaded." in run["warnings"]
     assert (run["engine"], run["fallback"], run["attempts"]) == ("codex", said, 2)
     assert said in log_of(run).partition("--- attempt 2 ---")[2]
     assert footer(run)["fallback"] == "codex gpt-5.5"

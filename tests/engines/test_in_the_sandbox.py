@@ -14,7 +14,7 @@ from routines_runner.system import paths
 from routines_runner.system.secrets import set_secret
 from tests.engines.helpers import TWO_IN_CI, last_request, run_with, script, verdict
 from tests.support.listener import Listener
-from tests.support.repo import log_of
+from tests.support.repo import log_of, warnings_of
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
@@ -112,7 +112,7 @@ def test_each_try_works_outside_and_only_the_allowed_one_inside(
     assert repo.git("log", "--format=%s", f"main..{run['commit']}").split() == ["Tried", "Empty"]
     assert repo.git("diff", "--name-only", "main", run["commit"]) == "passed"
     paste = f"`network: [{targets.allowed.address}, {targets.closed.address}]`"
-    assert run["summary"].endswith(f"{paste}.")
+    assert warnings_of(run).endswith(f"{paste}.")
 
     assert targets.passed(repo.trigger("outside"), main) == set(TRIES)
 

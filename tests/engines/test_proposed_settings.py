@@ -4,6 +4,7 @@ import json
 
 from tests.engines.helpers import last_request, run_with
 from tests.proposals.job import Job
+from tests.support.repo import warnings_of
 
 
 def test_a_proposed_mcp_server_does_not_start_until_it_is_accepted(repo, opencode, home):
@@ -47,4 +48,4 @@ def test_a_file_that_settings_link_to_is_hidden_and_replacing_it_is_told_of(repo
     turn = "bash cp .codex/config.toml ~/seen; echo again > config/config.toml"
     run = run_with(repo, turn, worktree=True, permissions="full")
     assert (home / "seen").read_text() == "reviewed"
-    assert "replaced the unreviewed changes to config/config.toml" in run["summary"]
+    assert "replaced the unreviewed changes to config/config.toml" in warnings_of(run)

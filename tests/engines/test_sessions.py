@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from tests.engines.helpers import last_request, run_with, shown, verdict
-from tests.support.repo import log_of
+from tests.support.repo import log_of, warnings_of
 
 pytestmark = pytest.mark.slow
 
@@ -17,7 +17,8 @@ def test_a_reply_whose_session_is_gone_gets_the_earlier_prompt_and_answer(repo, 
     first = repo.trigger("job", "--input", "what=marmots")
     shutil.rmtree(home / ".claude/projects")
     reply = repo.json("reply", "job", "Count again.")
-    assert reply["summary"].startswith("Nine. Warning: its earlier session could not be resumed")
+    assert reply["summary"] == "Nine."
+    assert "its earlier session could not be resumed" in warnings_of(reply)
     assert reply["session_id"] != first["session_id"]
     order = "Count marmots.*<routine-earlier-answer>.*Nine.*<routine-owner-reply>.*Count again"
     assert re.search(order, last_request(claude))

@@ -10,7 +10,7 @@ import pytest
 from routines_runner.system import paths
 from routines_runner.system.secrets import set_secret
 from tests.support.processes import HOLD, processes_of
-from tests.support.repo import log_of
+from tests.support.repo import log_of, warnings_of
 from tests.support.sandbox import lend_runtime
 from tests.support.waiting import eventually
 from tests.support.world import configure
@@ -224,7 +224,7 @@ def test_a_worker_pushes_no_commit_with_its_login(fleet, repo, then, status):
     fleet.assemble()
     run = repo.trigger("job")
     assert run["status"] == status
-    assert "what must not be pushed stays at refs/routine-runs/" in run["summary"]
+    assert "what must not be pushed stays at refs/routine-runs/" in warnings_of(run)
     everything = ["git", "-C", fleet.remote, "cat-file", "--batch-all-objects", "--batch"]
     assert b"ghp_made0up1login" not in subprocess.check_output(everything)
 
@@ -236,4 +236,4 @@ def test_unfinished_work_with_a_login_is_not_pushed_to_a_worker(fleet, repo):
     repo.trigger("job")
     fleet.routine("job", command="rm dump")
     fleet.assemble()
-    assert "must not be pushed" in repo.json("reply", "job", "Mend it.", code=1)["summary"]
+    assert "must not be pushed" in warnings_of(repo.json("reply", "job", "Mend it.", code=1))

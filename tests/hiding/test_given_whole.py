@@ -9,7 +9,7 @@ from routines_runner.scheduling.queue import queue_event
 from routines_runner.system import paths
 from routines_runner.system.secrets import remove_secret, set_secret
 from tests.support.agent_clis import sent_to_the_model
-from tests.support.repo import Repo, log_of
+from tests.support.repo import Repo, log_of, warnings_of
 from tests.support.secrets import TOKEN
 
 PATH = "src/admin/views.py"
@@ -166,4 +166,4 @@ def test_a_run_says_so_if_the_key_has_gone(repo):
     repo.routine("job", command="true")
     repo.routines("reply", "job", "--keep", PATH)
     paths.sealing_key_file().unlink()
-    assert "sealing.key" in repo.trigger("job")["summary"]
+    assert "sealing.key" in warnings_of(repo.trigger("job"))

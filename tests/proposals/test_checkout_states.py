@@ -62,7 +62,8 @@ def test_a_proposal_is_rebased_extended_and_pushed(job, repo, remote, state):
     with untouched(repo):
         assert job.inbox() == ["proposal"]
         assert "+README.md" in repo.routines("diff", "job").out
-    assert run["summary"].partition(" Warning: its commits are kept unsigned")[0] == "Done"
+    assert run["summary"] == "Done"
+    assert all("its commits are kept unsigned" in warning for warning in run["warnings"])
     assert job.files()["seen"].split() == ["README.md", "a", "b", "seen"]
     assert remote.git("rev-parse", BRANCH) == job.tip()
 

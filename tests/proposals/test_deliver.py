@@ -6,6 +6,7 @@ from routines_runner.operations.cleanup import clean_up
 from tests.proposals.job import BRANCH
 from tests.support.github import each_gh
 from tests.support.listener import Listener
+from tests.support.repo import warnings_of
 from tests.support.waiting import eventually
 from tests.support.world import World, configure, let_time_pass
 
@@ -56,7 +57,7 @@ def test_a_pushed_commit_that_conflicts_is_never_overwritten(job, repo, remote, 
     job.run("echo 1 > a")
     with job.running("echo 2 > a") as run:
         theirs = colleague.push(BRANCH, {"a": "theirs"})
-    assert "was not delivered: it has someone else's commits on origin" in run["summary"]
+    assert "was not delivered: it has someone else's commits on origin" in warnings_of(run)
     repo.routines("reject", "job")
     assert remote.git("rev-parse", BRANCH) == theirs
 
@@ -67,7 +68,7 @@ def test_the_lease_stops_a_push_that_loses_a_race(job, repo, remote, colleague):
     race = f"git -C {remote.root} update-ref refs/heads/{BRANCH} {theirs}; git receive-pack"
     repo.git("config", "remote.origin.receivepack", race)
     run = job.run("echo a > a")
-    assert "was not delivered" in run["summary"]
+    assert "was not delivered" in warnings_of(run)
     assert remote.git("rev-parse", BRANCH) == theirs
 
 
@@ -123,7 +124,7 @@ def test_a_pull_request_closed_mid_run_is_not_opened_again(job, forge):
     job.run("echo a > a")
     with job.running("echo b > b") as run:
         forge.set_state("CLOSED")
-    assert "was rejected meanwhile" in run["summary"]
+    assert "was rejected meanwhile" in warnings_of(run)
     assert (len(forge.pulls), job.tip()) == (1, "")
 
 
@@ -151,7 +152,7 @@ def test_what_could_not_be_delivered_goes_out_with_the_next_run(job, forge):
     job.define(deliver="pr")
     forge.is_down = True
     run = job.run("echo a > a; echo Add a")
-    assert "gh pr list failed: HTTP 503" in run["summary"]
+    assert "gh pr list failed: HTTP 503" in warnings_of(run)
     forge.is_down = False
     job.run("echo Nothing new")
     assert forge.pulls[0]["body"].startswith("Add a\n")
@@ -167,7 +168,7 @@ def test_gh_is_found_on_the_path_that_enable_saved(job, repo, forge, search_path
 
 def test_without_gh_the_run_names_the_fix(job):
     job.define(deliver="pr")
-    assert "`gh` is not on the PATH; install it" in job.run("echo a > a")["summary"]
+    assert "`gh` is not on the PATH; install it" in warnings_of(job.run("echo a > a"))
 
 
 def test_outbound_false_refuses_pushes_pulls_and_messages_but_not_alerts(job, repo, remote, forge):
@@ -179,6 +180,16 @@ def test_outbound_false_refuses_pushes_pulls_and_messages_but_not_alerts(job, re
         (job.home / "job.sh").write_text("exit 1")
         repo.routines("enable", "job", "--warmup", "1s")
         eventually(lambda: listener.at("/pager"))
-    assert "`outbound = false` in config.toml refuses it" in run["summary"]
+    assert "`outbound = false` in config.toml refuses it" in warnings_of(run)
     assert (heads(remote), forge.pulls, listener.at("/team")) == (["main"], [], [])
     assert job.files() == {"a": "a"}
+
+
+def test_a_warning_is_in_the_pull_request_and_in_no_commit(job, repo, forge):
+    job.define(deliver="pr", verify="echo b > a")
+    job.run("echo a > a; echo Add a")
+    [pull] = forge.pulls
+    assert pull["title"] == "job: Add a"
+    assert pull["body"].startswith("> Warning from the runner: what `verify` changed in a is left")
+    repo.routines("accept", "job", "--squash")
+    assert repo.git("log", "-1", "--format=%B").startswith("Add a\n\nRoutine: job\n")

@@ -7,6 +7,7 @@ import pytest
 from routines_runner.store.state import Store
 from tests.proposals.job import BRANCH
 from tests.support import awkward
+from tests.support.repo import warnings_of
 from tests.support.world import World
 
 pytestmark = pytest.mark.slow
@@ -188,12 +189,12 @@ def test_a_remote_copy_that_still_holds_it_is_named_with_a_fix_that_works(job, r
     job.run("echo 1 > out")
     amend(repo, push=True)
     warning = f"origin/{BRANCH} still holds {leaked[:10]}"
-    assert warning in job.run("", "skipped")["summary"]
+    assert warning in warnings_of(job.run("", "skipped"))
     [entry] = repo.json("inbox")
-    assert warning in entry["summary"]
-    repo.git(*shlex.split(entry["summary"].split("`")[1])[1:])
+    assert warning in warnings_of(entry)
+    repo.git(*shlex.split(warnings_of(entry).split("`")[1])[1:])
     assert not holds(remote, BRANCH, leaked)
-    assert "Warning" not in repo.json("inbox")[0]["summary"]
+    assert repo.json("inbox")[0]["warnings"] == []
 
 
 def test_a_merge_by_hand_is_known_by_its_message_once_the_reflog_is_gone(job, repo):

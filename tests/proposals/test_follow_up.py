@@ -13,7 +13,7 @@ from routines_runner.system import clock
 from routines_runner.triggers import follow_up
 from tests.proposals.job import BRANCH
 from tests.support.github import OWNER, each_gh
-from tests.support.repo import log_of
+from tests.support.repo import log_of, warnings_of
 from tests.support.waiting import eventually
 from tests.support.world import configure
 
@@ -138,7 +138,7 @@ def test_it_stops_after_three_in_a_row_until_a_person_speaks(pull, job, repo, fo
         if number < 3:
             pull.skip_the_run()
     assert (pull.look(), pull.alerts()) == (None, ["job needs help"])
-    assert repo.json("inbox")[0]["summary"].startswith("It has stopped following up")
+    assert warnings_of(repo.json("inbox")[0]).startswith("it has stopped following up")
     forge.comment("ann", "Try pinning it.")
     assert pull.look().check_logs == "## ci\nIt broke."
     pull.run("echo 'Routine-Status: ask'; echo 'Routine-Summary: To which version?'")
@@ -162,7 +162,7 @@ def test_a_rate_limit_is_waited_out_and_loses_nothing(pull, repo, forge):
     forge.comment("ann", "Rename this.")
     forge.limited_until = clock.now() + timedelta(minutes=40)
     assert pull.look() is None
-    assert "API rate limit exceeded" in repo.json("inbox")[0]["summary"]
+    assert "API rate limit exceeded" in warnings_of(repo.json("inbox")[0])
     forge.limited_until, asked = None, len(forge.requests)
     assert (pull.look(ahead=39 * 60), len(forge.requests)) == (None, asked)
     assert pull.look(ahead=41 * 60).text == "ann:\n> Rename this."
@@ -202,7 +202,7 @@ def test_what_github_refuses_is_a_warning_and_nothing_is_merged_unchecked(job, f
     shape = {"reviewers": ["stranger"], "labels": ["bot"], "auto_merge": True}
     job.define(deliver="pr", pull_request=shape)
     run = job.run("echo a > a")
-    assert "no review was requested" in run["summary"] and "auto-merge is off" in log_of(run)
+    assert "no review was requested" in warnings_of(run) and "auto-merge is off" in log_of(run)
     assert forge.pulls[0].items() >= {"state": "OPEN", "labels": ["bot"]}.items()
 
 

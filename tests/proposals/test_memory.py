@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.proposals.job import untouched
+from tests.support.repo import warnings_of
 
 NOTES = "refs/routine-memory/job"
 
@@ -49,7 +50,7 @@ def test_with_memory_the_prompt_has_notes_the_last_summary_and_the_new_commits(r
 def test_notes_are_replaced_and_versioned_outside_the_branches(remembering, repo):
     remembering.run(note("one"))
     assert remembering.run(f'{note("two")}; echo "Had $ROUTINE_NOTES"')["summary"] == "Had one"
-    assert "over 16 KB, so the earlier" in remembering.run(note("é" * 8193))["summary"]
+    assert "over 16 KB, so the earlier" in warnings_of(remembering.run(note("é" * 8193)))
     assert repo.routines("memory", "job").out == "two\n"
     assert repo.git("show", f"{NOTES}^:notes.md") == "one"
     assert remembering.refs("refs/heads") == ["refs/heads/main"]

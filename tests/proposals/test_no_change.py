@@ -2,6 +2,7 @@
 
 from tests.proposals.job import AGENT_GIT, BRANCH
 from tests.support import awkward
+from tests.support.repo import warnings_of
 from tests.support.world import World
 
 
@@ -54,7 +55,7 @@ def test_a_rejected_change_is_not_proposed_pushed_or_handed_on_again(job, repo, 
     repo.commit({"text": "0\n1\n2\n3\n4\n"})
     repo.git("push", "-q")
     again = job.run("echo 5 >> text")
-    assert "the same change was rejected on" in again["summary"]
+    assert "the same change was rejected on" in warnings_of(again)
     assert (job.tip(), remote.git("branch", "--list", BRANCH)) == ("", "")
     crank.turn()
     assert repo.history("next")[0]["summary"] == "4"

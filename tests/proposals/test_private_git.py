@@ -7,7 +7,7 @@ import pytest
 from routines_runner.system import paths
 from tests.proposals.job import AGENT_GIT, BRANCH, Job, worktrees
 from tests.support import awkward
-from tests.support.repo import ROUTINES, Repo, log_of
+from tests.support.repo import ROUTINES, Repo, log_of, warnings_of
 from tests.support.sandbox import lend_runtime
 from tests.support.waiting import eventually
 
@@ -78,7 +78,7 @@ def test_a_commit_that_the_owner_drops_meanwhile_is_not_kept(job, repo, home, co
 def test_what_a_run_leaves_in_its_own_stash_is_kept_on_a_ref(job):
     run = job.run(f"for n in 1 2; do echo $n > a; git add a; {AGENT_GIT} stash -q; done")
     assert sorted(job.files(ref)["a"] for ref in job.refs()) == ["1", "2"]
-    assert "which are at refs/routine-runs/" in run["summary"]
+    assert "which are at refs/routine-runs/" in warnings_of(run)
 
 
 def test_a_commit_that_only_a_tag_of_the_runs_names_is_kept(job):

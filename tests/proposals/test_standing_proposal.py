@@ -1,7 +1,7 @@
 """One branch for each routine, and what people and runs do to it."""
 
 from tests.proposals.job import BRANCH, worktrees
-from tests.support.repo import log_of
+from tests.support.repo import log_of, warnings_of
 
 
 def test_three_unreviewed_runs_give_one_branch(job, repo):
@@ -80,8 +80,8 @@ def test_a_branch_that_is_checked_out_is_never_moved(job, repo, tmp_path):
     second = job.run("echo b > b")
     assert job.tip() == first["commit"]
     ref = f"refs/routine-runs/{second['id']}/1"
-    assert f"is checked out in {tmp_path / 'review'}" in second["summary"]
-    assert ref in second["summary"]
+    assert f"is checked out in {tmp_path / 'review'}" in warnings_of(second)
+    assert ref in warnings_of(second)
     assert job.files(ref) == {"a": "a", "b": "b"}
 
 
@@ -118,7 +118,7 @@ def test_a_persons_commit_holds_the_branch_until_they_resolve_the_conflict(job, 
     mine = job.add_by_hand({"mine": "mine"})
     repo.commit({"a": "ours\n"})
     run = job.run("echo b > b")
-    assert "holds your commits and conflicts with main; merge main into it" in run["summary"]
+    assert "holds your commits and conflicts with main; merge main into it" in warnings_of(run)
     assert job.tip() == mine
 
     repo.git("switch", "-q", BRANCH)
@@ -151,7 +151,7 @@ def test_a_proposal_rejected_mid_run_does_not_come_back(job, repo):
     with job.running("echo b > b") as run:
         repo.routines("reject", "job")
     assert job.tip() == ""
-    assert "was rejected meanwhile" in run["summary"]
+    assert "was rejected meanwhile" in warnings_of(run)
     assert job.files(run["commit"]) == {"a": "a", "b": "b"}
 
 
@@ -167,7 +167,7 @@ def test_after_a_squash_mid_run_only_what_is_new_is_proposed(job, repo):
 def test_a_branch_named_routines_is_named_as_the_obstacle(job, repo):
     repo.git("branch", "routines")
     run = job.run("echo a > a")
-    assert "a branch named `routines` keeps git from making routines/job" in run["summary"]
+    assert "a branch named `routines` keeps git from making routines/job" in warnings_of(run)
 
 
 def test_a_name_that_git_refuses_gets_a_branch_that_it_accepts(repo):

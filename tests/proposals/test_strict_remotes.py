@@ -7,6 +7,7 @@ import pytest
 from routines_runner.store.state import Store
 from tests.proposals.job import AGENT_GIT, BRANCH
 from tests.support import awkward
+from tests.support.repo import warnings_of
 from tests.support.world import configure
 
 pytestmark = pytest.mark.slow
@@ -57,7 +58,7 @@ def test_unsigned_work_is_kept_and_goes_out_once_the_key_is_back(job, repo, remo
     key.rename(key.with_name("away"))
     run = job.run("echo a > a")
     assert (run["reason"], job.files()) == ("undelivered", {"a": "a"})
-    assert "kept unsigned" in run["summary"]
+    assert "kept unsigned" in warnings_of(run)
     [alert] = alerts()
     assert "verified signatures" in alert and "`commit.gpgSign`" in alert
     key.with_name("away").rename(key)
@@ -87,7 +88,7 @@ def test_a_rejected_branch_that_cannot_be_deleted_gives_way_to_a_new_name(job, r
     assert "The remote was not tidied" in repo.routines("reject", "job").out
     run = job.run("echo b > b")
     name = forge.pulls[-1]["head"]
-    assert f"the proposal is pushed as {name}" in run["summary"]
+    assert f"the proposal is pushed as {name}" in warnings_of(run)
     job.run("echo c > c")
     assert job.files(f"origin/{name}") == {"b": "b", "c": "c"}
     assert [pull["state"] for pull in forge.pulls] == ["CLOSED", "OPEN"]

@@ -7,7 +7,7 @@ import pytest
 
 from tests.proposals.job import AGENT_GIT, BRANCH, worktrees
 from tests.support.awkward import use_new_git
-from tests.support.repo import ROUTINES, Repo
+from tests.support.repo import ROUTINES, Repo, warnings_of
 
 COMMIT = f"git add -A; {AGENT_GIT} commit -qm Own"
 
@@ -43,7 +43,7 @@ def test_commits_that_it_switched_away_from_get_a_ref(job):
 def test_a_run_that_ends_with_none_of_its_commits_says_where_they_are(job):
     run = job.run(f"echo a > a; {COMMIT}; git checkout -q --detach main")
     [ref] = job.refs()
-    assert f"which are at {ref}" in run["summary"]
+    assert f"which are at {ref}" in warnings_of(run)
 
 
 def test_going_back_to_the_base_does_not_drop_the_pending_proposal(job):
@@ -167,7 +167,7 @@ def test_work_in_a_submodule_keeps_the_folder(job, with_submodule, then):
     run = job.run(f"echo a > a; cd lib; echo b > b; {then}")
     assert (
         f"cannot hold the changes in lib; the worktree is kept at {worktrees()[0]}"
-        in run["summary"]
+        in warnings_of(run)
     )
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.proposals.job import AGENT_GIT
+from tests.support.repo import warnings_of
 
 
 @pytest.fixture(autouse=True)
@@ -66,5 +67,5 @@ def test_a_report_that_verify_writes_is_not_proposed(job):
 @pytest.mark.parametrize("verify", ["echo b > a", "rm a", f"git add a; {AGENT_GIT} stash"])
 def test_what_verify_changes_is_left_out_with_a_warning(job, verify):
     job.define(verify=verify)
-    assert "what `verify` changed in a is left out" in job.run("echo a > a")["summary"]
+    assert "what `verify` changed in a is left out" in warnings_of(job.run("echo a > a"))
     assert job.files()["a"] == "a"

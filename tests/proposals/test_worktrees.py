@@ -6,7 +6,7 @@ import shutil
 from routines_runner.system import clock
 from tests.proposals.job import AGENT_GIT, BRANCH, Job, worktrees
 from tests.support import awkward
-from tests.support.repo import Repo, log_of
+from tests.support.repo import Repo, log_of, warnings_of
 from tests.support.waiting import eventually
 from tests.support.world import World
 
@@ -42,7 +42,7 @@ def test_a_submodule_may_be_moved_to_a_commit_that_others_have_and_to_no_other(j
     job.run(f"cd lib; git fetch -q; git checkout -q {newer}")
     assert (repo.git("rev-parse", f"{BRANCH}:lib"), worktrees()) == (newer, [])
     run = job.run(f"echo a > a; cd lib; echo b > b; {COMMIT}; cd ..; {COMMIT}")
-    assert "a commit cannot hold the changes in lib" in run["summary"]
+    assert "a commit cannot hold the changes in lib" in warnings_of(run)
     assert repo.git("rev-parse", f"{BRANCH}:lib") == newer
 
 
@@ -67,7 +67,7 @@ def test_commits_are_kept_from_a_repository_in_a_tracked_folder_and_a_linked_wor
 def test_a_commit_in_a_shallow_clone_keeps_the_folder(job, tmp_path):
     Repo.create(tmp_path / "lib").commit({"f": "0"})
     run = job.run(f"git clone -q --depth 1 file://{tmp_path}/lib v; cd v; echo 1 > f; {COMMIT}")
-    assert "a commit cannot hold the changes in v" in run["summary"]
+    assert "a commit cannot hold the changes in v" in warnings_of(run)
     assert (job.files()["v/f"], len(worktrees())) == ("1", 1)
 
 
@@ -83,7 +83,7 @@ def test_under_reftable_a_commit_that_it_switched_away_from_is_kept(repo, home):
     job = Job(repo, home)
     run = job.run(f"echo a > a; {COMMIT}; git checkout -q --orphan nothing; git rm -qrf a")
     [ref] = job.refs()
-    assert ref in run["summary"]
+    assert ref in warnings_of(run)
     assert job.files(ref) == {"a": "a"}
 
 

@@ -7,7 +7,7 @@ from routines_runner.scheduling import retention
 from routines_runner.system import paths
 from tests.engines.helpers import footer, run_with, script
 from tests.support.processes import supervisor_of
-from tests.support.repo import Repo
+from tests.support.repo import Repo, warnings_of
 from tests.support.waiting import eventually
 from tests.support.world import let_time_pass
 
@@ -111,7 +111,7 @@ def test_a_run_in_the_sandbox_is_recorded(repo, notes, sandbox):
 
 def test_a_very_large_file_that_it_changed_is_named(repo):
     run = run_with(repo, "bash truncate -s 200M data.bin", permissions="full")
-    assert "its changes to data.bin cannot be undone" in run["summary"]
+    assert "its changes to data.bin cannot be undone" in warnings_of(run)
 
 
 def test_a_checkout_that_cannot_be_recorded_gets_no_agent(repo, notes, claude):
@@ -137,7 +137,7 @@ def test_the_record_goes_with_a_forgotten_project(repo, notes):
 
 def test_a_run_that_switches_branch_says_how_to_go_back(repo, notes):
     run = run_with(repo, "bash git switch -q --detach", permissions="full")
-    assert "`git switch feature` goes back" in run["summary"]
+    assert "`git switch feature` goes back" in warnings_of(run)
 
 
 def test_the_work_of_a_run_at_the_same_time_stays_until_that_is_rejected_too(repo, home):

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.support import awkward
-from tests.support.repo import Repo, log_of
+from tests.support.repo import Repo, log_of, warnings_of
 from tests.support.waiting import eventually
 
 
@@ -39,7 +39,7 @@ def test_settings_that_it_adds_are_renamed_and_a_link_is_put_back(repo, sandbox)
     added = "echo {} > .mcp.json; git init -q deep/repo; ln -sfn README.md opencode.json"
     run = sandbox(added, worktree=False)
     for name in (".mcp.json", "deep/repo/.git", "opencode.json"):
-        assert f"{name}.sandbox-{run['id']}-1" in run["summary"]
+        assert f"{name}.sandbox-{run['id']}-1" in warnings_of(run)
         assert (repo.root / f"{name}.sandbox-{run['id']}-1").exists()
     assert not (repo.root / ".mcp.json").exists() and not (repo.root / "deep/repo/.git").exists()
     assert (repo.root / "opencode.json").read_text() == "{}"
@@ -51,7 +51,7 @@ def test_a_file_that_a_person_saves_meanwhile_is_named(repo, sandbox):
     repo.routines("trigger", "job", "--detach")
     eventually((repo.root / "up").exists)
     repo.write("draft", "2").rename(repo.root / ".env"), repo.write("go", "")
-    assert "once you had saved .env, the run could" in repo.ended("job")[0]["summary"]
+    assert "once you had saved .env, the run could" in warnings_of(repo.ended("job")[0])
     assert (repo.root / ".env").read_text() == "2"
 
 
@@ -73,7 +73,7 @@ def test_in_a_monorepo_it_writes_only_its_project_and_cannot_make_it_a_repositor
         eventually((app.root / n).exists)
     for n in "12":  # the first to end must leave the second its guard
         app.write(f"go-{n}", "")
-        assert "Warning" not in app.ended("job", int(n))[-1]["summary"]
+        assert app.ended("job", int(n))[-1]["warnings"] == []
     assert repo.git("status", "-s") == "M app/a" and not (app.root / ".git").exists()
 
 

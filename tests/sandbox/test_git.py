@@ -9,7 +9,7 @@ from routines_runner.system import paths
 from tests.engines.helpers import with_enough_time
 from tests.support import awkward
 from tests.support.processes import processes_of, supervisor_of
-from tests.support.repo import Repo, log_of
+from tests.support.repo import Repo, log_of, warnings_of
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
@@ -85,7 +85,7 @@ def test_the_runner_obeys_no_git_config_that_was_written_inside(repo, sandbox, h
     """
     run = sandbox(**{"command": "true", step: script})
     assert not (home / "obeyed").exists()
-    assert "a commit cannot hold the changes in other" in run["summary"]
+    assert "a commit cannot hold the changes in other" in warnings_of(run)
     [kept] = paths.state_folder("worktrees").iterdir()
     for folder in (kept, kept / "nested", kept / "other"):  # nor does the person who looks
         Repo(folder).git("status", "--ignore-submodules=none")

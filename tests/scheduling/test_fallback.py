@@ -32,8 +32,9 @@ def test_a_limit_on_one_model_takes_the_next_and_one_on_the_engine_takes_another
     world.advance(hours=1)
     fail(world, "usage-limit", limited_model="opus", resets_at=world.now + timedelta(hours=2.5))
     run = world.finish()
-    assert (
-        run.summary == "So. It fell back to claude sonnet, as claude opus was at its usage limit."
+    assert run.summary == "So."
+    assert run.warnings == (
+        "it fell back to claude sonnet, as claude opus was at its usage limit.",
     )
     assert status.show(world.ctx, "job").state == "on"
     world.advance(hours=1)  # the hold is known by now, so no attempt is spent on it

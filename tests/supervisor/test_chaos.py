@@ -87,7 +87,7 @@ def test_no_run_is_doubled_and_no_row_edit_or_process_is_lost(repo, home, reques
         assert repo.git("show", file) == run_id
     verdicts = Counter(run.verdict for run in runs.values())
     assert {v for v in verdicts if v.startswith("failed")} == {"failed (interrupted)"}
-    assert [run.summary for run in runs.values() if "Warning" in run.summary] == []
+    assert [run.warnings for run in runs.values() if run.warnings] == []
     assert len(repo.git("worktree", "list").splitlines()) == 1
     assert list(paths.state_folder("worktrees").iterdir()) == []
     assert repo.git("status", "--porcelain") == ""

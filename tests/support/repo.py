@@ -101,5 +101,9 @@ class Repo:
         return eventually(lambda: [r for r in self.history(name) if r["status"] == "running"])[0]
 
 
+def warnings_of(run):
+    return "\n".join(run["warnings"])
+
+
 def log_of(run):
     return Path(run["log"]).read_text()

@@ -34,7 +34,7 @@ def test_a_new_prompt_is_used_a_rejection_reaches_the_model_and_a_new_command_ho
     assert ann.turn() == "succeeded"
     prompt = sent_to_the_model(claude)
     assert "Greet people warmly." in prompt and "1. Too curt for our customers" in prompt
-    assert "the same change was rejected" in ann.runs()[-1].summary
+    assert "the same change was rejected" in ann.runs()[-1].warnings[0]
     assert not (ann.root / ".claude").exists()
 
     cy.push("Greet.", **keys, setup="touch ~/unapproved")

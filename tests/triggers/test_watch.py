@@ -2,6 +2,7 @@ import pytest
 
 from routines_runner.scheduling import queue
 from routines_runner.triggers.watch import FilePoller
+from tests.support.repo import warnings_of
 
 APPEND_TO_ALL = 'for f in inbox/*.md; do echo x >> "$f"; done'
 
@@ -82,7 +83,7 @@ def test_what_it_certainly_wrote_fires_nothing_and_shows_in_its_history(
     notice()
     crank.turn()
     assert notice() == ["inbox/a.md"]
-    assert "(Taken as its own edits, which fire nothing: inbox/" in repo.history("r")[0]["summary"]
+    assert "taken as its own edits, which fire nothing: inbox/" in warnings_of(repo.history("r")[0])
 
 
 @pytest.mark.parametrize(
@@ -117,7 +118,7 @@ def test_edits_that_it_does_not_name_fire_it_only_once_more(repo, crank, watch):
         notice()
         crank.turn()
     assert notice() == ["inbox/a.md", "inbox/a.md\ninbox/old.md"]
-    assert repo.history("r")[1]["summary"].endswith("nothing: inbox/a.md, inbox/old.md)")
+    assert warnings_of(repo.history("r")[1]).endswith("nothing: inbox/a.md, inbox/old.md.")
 
 
 def test_an_agents_writes_are_its_own_and_its_reads_are_not(repo, claude, crank, watch, latch):

@@ -255,3 +255,10 @@ def test_a_caller_that_hangs_up_halfway_causes_no_traceback(world, capsys):
 
 def test_a_host_that_cannot_be_a_name_is_an_error(repo):
     assert "cannot listen on é.." in repo.routines("web", "--host", "é..", code=1).err
+
+
+def test_a_page_that_shows_a_summary_shows_the_warnings_as_text(world, user):
+    world.arm()
+    run = world.run_once(warnings=("it met <b>rain</b>.",))
+    for url in ("/inbox", run_url(run.id), routine_url(world.project.id, "job")):
+        assert "Warning: it met &lt;b&gt;rain&lt;/b&gt;." in user.get(url).text

@@ -10,7 +10,13 @@ from routines_runner.models.records import Proposal
 from routines_runner.models.runs import Run
 from routines_runner.proposals.branch import ProposalBranch, refresh_proposals
 from routines_runner.store.context import Context
-from routines_runner.views.inbox import Entry, EntryKind, entries_of_all, has_older_unread
+from routines_runner.views.inbox import (
+    Entry,
+    EntryKind,
+    entries_of_all,
+    has_older_unread,
+    proposal_warnings,
+)
 from routines_runner.views.pages.dashboard import Page, page_of
 from routines_runner.views.pages.diffs import PAGE_LINES, Diff, read_diff
 from routines_runner.views.threads import Rerun, rerun_by_a_reply
@@ -24,6 +30,7 @@ class ShownProposal(Struct, frozen=True):
     proposal: Proposal
     tip: str | None
     diff: Diff | None
+    warnings: tuple[str, ...]
     error: str | None = None
 
 
@@ -72,11 +79,12 @@ def shown_proposal(ctx: Context, proposal: Proposal, most_lines: int = PAGE_LINE
     branch = ProposalBranch.holding(ctx, proposal)
     # The tip is read first: if the branch then moves, accepting fails rather than takes more.
     tip = branch.tip()
+    warnings = proposal_warnings(ctx, proposal)
     try:
         patch = branch.diff()
     except RoutinesError as error:
-        return ShownProposal(proposal, tip, None, str(error))
-    return ShownProposal(proposal, tip, read_diff(patch, most_lines))
+        return ShownProposal(proposal, tip, None, warnings, str(error))
+    return ShownProposal(proposal, tip, read_diff(patch, most_lines), warnings)
 
 
 def _card(ctx: Context, entry: Entry) -> Card:

@@ -9,7 +9,7 @@ from routines_runner.cli.common import AsJson, Name, invocation, project
 from routines_runner.cli.editor import edited
 from routines_runner.cli.output import print_json, quote, warn
 from routines_runner.errors import UsageError, command
-from routines_runner.operations import memory, teams
+from routines_runner.operations import memory
 from routines_runner.operations.authority import speaker_in_this_shell
 from routines_runner.store.context import Context
 
@@ -60,5 +60,5 @@ def notes(
 
 
 def share(ctx: Context, name: str) -> None:
-    for remark in teams.tell_the_team(ctx, name):
+    for remark in memory.tell_the_team(ctx, name):
         warn(remark)

@@ -1,6 +1,5 @@
 """enable, disable, pause, resume."""
 
-from functools import partial
 from typing import Annotated
 
 import typer
@@ -21,6 +20,7 @@ from routines_runner.views import status
 from routines_runner.views.disclosure import DAEMON, Enabled
 from routines_runner.views.json_views import routine_json
 from routines_runner.views.report import Report
+from routines_runner.views.switches import Options
 
 
 def enable(
@@ -54,21 +54,18 @@ def enable(
         raise UsageError("name the routines to enable, or give one of --all and --moved")
     if not names and (frequency, standby) != (None, None):
         raise UsageError("--frequency and --standby are for routines that you name")
-    enable_one = partial(
-        switches.enable,
-        consent=ByName() if names else UNSEEN,
-        frequency=frequency,
+    consent = ByName() if names else UNSEEN
+    asked = switches.EnableOptions(
+        Options(frequency, pin, None if standby is None else _seconds("--standby", standby)),
         warmup=None if no_warmup or moved else _seconds("--warmup", warmup),
-        pin=pin,
-        standby=None if standby is None else _seconds("--standby", standby),
-        keep_options=not names,
+        keep_last=not names,
     )
     is_single = len(names or ()) == 1
     done: list[Enabled] = []
     exit_code = 0
     for name in _choose(project(cli), names, moved=moved):
         try:
-            report = enable_one(invocation(cli).refreshed(), name)
+            report = switches.enable(invocation(cli).refreshed(), name, consent, asked)
         except RoutinesError as error:
             if is_single:
                 raise

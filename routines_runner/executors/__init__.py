@@ -3,10 +3,11 @@
 from routines_runner.executors.base import Executor
 from routines_runner.executors.fleet import FleetExecutor
 from routines_runner.executors.local import LocalExecutor
+from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 
 
-def executor_of(run: Run) -> Executor:
-    if run.runs_on:
+def executor_of(work: Run | Routine) -> Executor:
+    if work.runs_on:
         return FleetExecutor()
     return LocalExecutor()

@@ -11,13 +11,24 @@ from routines_runner.models.holds import Hold
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.runs import Run
 from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.gates import Environment
 from routines_runner.run.meter import Meter
+from routines_runner.run.variables import run_environment
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 
 
 class Executor(ABC):
     runs_engines_here: ClassVar[bool]  # and so with this machine's logins and its network
+
+    # Before a person's run is queued.
+
+    def check_settings(self, settings: Settings) -> None:  # noqa: B027
+        """Raise if this machine is not set up for it."""
+
+    def needs_the_daemon(self, settings: Settings) -> bool:
+        """Whether its runs start and stop only while the daemon is running."""
+        return False
 
     # At the claim.
 
@@ -37,7 +48,11 @@ class Executor(ABC):
         """Return the name of the worker that takes a run which may start. None is this machine."""
         return None
 
-    # With a complete plan.
+    # Before the attempt.
+
+    def gate_environment(self, plan: RunPlan) -> Environment:
+        """Return the environment of `gate` and `for_each`, which always run on this machine."""
+        return run_environment(plan)
 
     def prepare(self, plan: RunPlan, folder: AttemptFolder) -> None:  # noqa: B027
         """Do what must be done before the attempt can begin. Raises `Stop` if it cannot."""

@@ -5,6 +5,9 @@ from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from routines_runner.errors import UsageError
 from routines_runner.executors.base import Executor
 from routines_runner.executors.capacity import Capacity
 from routines_runner.messages import outbox
@@ -19,16 +22,26 @@ from routines_runner.repo import remotes, transfer
 from routines_runner.repo.names import run_ref
 from routines_runner.run.credentials import credentials_of
 from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.gates import Environment
 from routines_runner.run.leaks import Leaks
 from routines_runner.run.log import RunLog
 from routines_runner.run.meter import Meter
+from routines_runner.run.variables import run_environment
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
-from routines_runner.system import machine, processes
+from routines_runner.system import machine, paths, processes
+from routines_runner.system.secrets import secrets_by_name
 
 
 class FleetExecutor(Executor):
     runs_engines_here = False
+
+    def check_settings(self, settings: Settings) -> None:
+        if settings.fleet is None:
+            raise UsageError(f"`runs_on` needs [fleet] in {paths.config_file()}")
+
+    def needs_the_daemon(self, settings: Settings) -> bool:
+        return settings.fleet is not None  # the coordinator is the daemon's child
 
     def hold_subjects(self, run: Run) -> list[str]:
         """Return what its gate and its log depend on. A worker has its own logins."""
@@ -48,6 +61,12 @@ class FleetExecutor(Executor):
         worker = capacity.on_workers.take(run)
         assert not isinstance(worker, str)  # `take_slot` found one under the same conditions
         return worker.name
+
+    def gate_environment(self, plan: RunPlan) -> Environment:
+        """Leave out the login, and the secrets that only the workers have."""
+        here = tuple(secrets_by_name().keys() & plan.routine.secrets)
+        routine = replace(plan.routine, secrets=here)
+        return run_environment(replace(plan, routine=routine), with_login=False)
 
     def prepare(self, plan: RunPlan, folder: AttemptFolder) -> None:
         assert plan.start and plan.run.log

@@ -20,6 +20,7 @@ from routines_runner.proposals.start import at_events_commit, fresh_base
 from routines_runner.repo import branches
 from routines_runner.repo.branches import head_commit
 from routines_runner.repo.git import GitError
+from routines_runner.run import log
 from routines_runner.store.context import Context
 from routines_runner.system import paths
 
@@ -33,12 +34,18 @@ class RunKind:
     joins_the_team: ClassVar[bool] = False  # a shared routine's run is claimed on the remote
     sets_holds: ClassVar[bool] = False  # its result may pause an engine, or end such a pause
     uses_up_max_runs: ClassVar[bool] = False  # it counts as one of them, if it is automatic
+    carries_on: ClassVar[bool] = False  # from an earlier run, whose item and proposal it shares
+    awaits_review: ClassVar[bool] = False  # its refs may be the only copy of work that is wanted
 
     # In the queue.
 
     def choices(self, run: Run, routine: Routine) -> list[Choice]:
         """Return the engines and models that it may run on, the preferred one first."""
         return routine.choices
+
+    def lane(self, run: Run) -> str:
+        """Return a key for the runs of its project that share its `concurrency`."""
+        return run.routine
 
     # At the claim.
 
@@ -116,6 +123,11 @@ class RunKind:
             return ProposalBranch.of(ctx, plan.run).preview(plan.run, base)
         return base
 
+    # During it.
+
+    def check_nested_run(self, name: str) -> None:
+        """Raise if its steps may not trigger the routine of that name."""
+
     # After it.
 
     def keep(self, ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
@@ -139,3 +151,12 @@ class RunKind:
     def is_the_routines_news(self, ctx: Context, run: Run) -> bool:
         """Whether its ending fires `after`, and counts for or against the routine."""
         return False
+
+    # Long after.
+
+    def check_reply(self, run: Run) -> None:
+        """Raise if nobody can reply to it."""
+
+    def forget_log(self, path: str) -> None:
+        """Remove what the state folder has of its log, when its project is forgotten."""
+        log.remove(path)

@@ -22,6 +22,7 @@ class OrdinaryKind(RunKind):
     joins_the_team = True
     sets_holds = True
     uses_up_max_runs = True
+    awaits_review = True
 
     def log_path(self, ctx: Context, run: Run, running: Sequence[Run]) -> str:
         # A run that was claimed in the same second may not have made its file yet.
@@ -58,6 +59,9 @@ class OrdinaryKind(RunKind):
 
     def is_the_routines_news(self, ctx: Context, run: Run) -> bool:
         return True
+
+    def forget_log(self, path: str) -> None:
+        log.remove_copy(path)  # the log itself is the project's
 
 
 def has_an_answer(run: Run) -> bool:

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from routines_runner.errors import UsageError, command
 from routines_runner.kinds import trial_budget
 from routines_runner.kinds.base import RunKind
 from routines_runner.models.outcomes import Outcome
@@ -20,6 +21,9 @@ from routines_runner.system.text import some_of
 class TrialKind(RunKind):
     def __init__(self, trial: Trial) -> None:
         self.trial = trial
+
+    def lane(self, run: Run) -> str:
+        return f"/{run.caller}"  # its batch; no routine has such a name
 
     def own_routine(self) -> Routine:
         return self.trial.routine
@@ -48,6 +52,13 @@ class TrialKind(RunKind):
         if self.trial.of_checkout:
             return _as_checked_out(plan.project)
         return super().start(ctx, plan)
+
+    def check_nested_run(self, name: str) -> None:
+        raise UsageError(f"this is inside a try, which must not start a real run of {name}")
+
+    def check_reply(self, run: Run) -> None:
+        fix = f"put your answer in the prompt, and run {command('try', run.routine)} again"
+        raise UsageError(f"run {run.id} is a try, and a reply would be a real run; {fix}")
 
     def explain(self, plan: RunPlan, result: RunResult) -> RunResult:
         return trial_budget.blame_share(self.trial, plan, result)

@@ -40,7 +40,7 @@ from routines_runner.views.json_views import (
     turn_json,
 )
 from routines_runner.views.report import Report
-from routines_runner.views.switches import growth
+from routines_runner.views.switches import Options, growth
 
 _ANSWER_BYTES = 20_000
 _INBOX_TEXT_BYTES = 2000
@@ -163,7 +163,8 @@ def enable_routine(
     file has gained powers since a tool last showed them; ask the user again.
     """
     delay = switches.WARMUP_SECONDS if warmup else None
-    report = switches.enable(ctx, name, consent.ByName(), frequency=frequency or None, warmup=delay)
+    asked = switches.EnableOptions(Options(frequency or None), warmup=delay)
+    report = switches.enable(ctx, name, consent.ByName(), asked)
     enabled = report.result
     details = {
         "warmup": run_json(ctx, enabled.warmup) if enabled.warmup else None,

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from routines_runner.kinds import kind_of
 from routines_runner.operations.authority import require_a_person
 from routines_runner.proposals import run_refs
 from routines_runner.proposals.branch import refresh_proposals
@@ -39,8 +40,10 @@ def clean_up(ctx: Context, *, force: bool = False, dry_run: bool = False) -> Cle
 
 
 def _may_await_review(ctx: Context, ref: str) -> bool:
-    """Say whether a ref may hold work to review. A try's does only after `open`."""
+    """Say whether a ref may hold work to review. What a person did in `open` always may."""
     if ref.endswith("/reviewed") or ref.startswith(START_REFS):
         return False
+    if "/open-" in ref:
+        return True
     run = run_refs.run_of(ctx, ref)
-    return run is None or not run.is_try or "/open-" in ref
+    return run is None or kind_of(run).awaits_review

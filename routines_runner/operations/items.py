@@ -3,7 +3,7 @@
 from routines_runner.errors import UsageError, command, did_you_mean
 from routines_runner.models.records import ItemRecord, ItemState
 from routines_runner.models.runs import Item, Request, Run
-from routines_runner.operations.manual_runs import queue_manual, reach_the_fleet
+from routines_runner.operations.manual_runs import queue_manual, reach_executor
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller
 from routines_runner.system.hiding import revealed_in_full
@@ -45,8 +45,7 @@ def queue_redo(ctx: Context, name: str, item: Item, caller: Caller) -> Run:
     if not routine.for_each:
         raise UsageError(f"{routine.name} no longer has `for_each`, so it takes no item")
     request = Request(item=revealed_in_full(item), screened=True, force=True)
-    if routine.runs_on:
-        reach_the_fleet(ctx)  # now, since a daemon cannot start during the transaction
+    reach_executor(ctx, routine)  # now, since a daemon cannot start during the transaction
     with ctx.store.transaction():
         ctx.store.items.update(_finished(ctx, name, item.id), ItemState.RESERVED, failures=0)
         return queue_manual(ctx, routine, request, caller)

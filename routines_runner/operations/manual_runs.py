@@ -10,6 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError, UsageError, command, did_you_mean
+from routines_runner.executors import executor_of
+from routines_runner.executors.base import Executor
+from routines_runner.kinds import kind_of
 from routines_runner.models.outcomes import Status, cancelled
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import LONGEST_TEXT, Request, Run, new_run_id
@@ -25,7 +28,6 @@ from routines_runner.store.context import Context
 from routines_runner.supervisor import recovery
 from routines_runner.supervisor.caller import Caller, attend, is_over
 from routines_runner.supervisor.launch import launch
-from routines_runner.system import paths
 from routines_runner.system.text import clean
 from routines_runner.views import runs as run_views
 from routines_runner.views.logs import next_to_end
@@ -107,8 +109,8 @@ def make_request(
 
 def queue_manual(ctx: Context, routine: Routine, request: Request, caller: Caller) -> Run:
     """Queue a run in a registered project. The caller then attends it, or detaches."""
-    if (cause := enclosing_run(ctx.store)) and cause.is_try:
-        raise UsageError(f"this is inside a try, which must not start a real run of {routine.name}")
+    if cause := enclosing_run(ctx.store):
+        kind_of(cause).check_nested_run(routine.name)
     run = new_run(ctx, routine.name, Trigger.MANUAL, new_run_id(), ctx.now, nested(ctx, request))
     return queue_for_caller(ctx, run, caller)
 
@@ -125,18 +127,21 @@ def nested(ctx: Context, request: Request) -> Request:
 def queue_for_caller(ctx: Context, run: Run, caller: Caller) -> Run:
     if routine := ctx.library.require(run.routine).routine:
         namesakes.use_name(ctx, routine)
-    if run.runs_on:
-        reach_the_fleet(ctx)
+    reach_executor(ctx, run)
     run = replace(run, caller=caller.name)
     ctx.store.runs.add(run)
     return run
 
 
-def reach_the_fleet(ctx: Context) -> None:
-    """Check that a fleet is set up, and start the daemon, which hands runs to it."""
-    if ctx.settings.fleet is None:
-        raise UsageError(f"`runs_on` needs [fleet] in {paths.config_file()}")
-    if not inside_a_run(ctx.store):
+def reach_executor(ctx: Context, work: Run | Routine) -> None:
+    """Check that the work can run from here, and start the daemon if it depends on that."""
+    executor = executor_of(work)
+    executor.check_settings(ctx.settings)
+    _start_daemon_for(ctx, executor)
+
+
+def _start_daemon_for(ctx: Context, executor: Executor) -> None:
+    if executor.needs_the_daemon(ctx.settings) and not inside_a_run(ctx.store):
         from routines_runner.daemon import control  # which every other `trigger` can do without
 
         control.start()
@@ -204,8 +209,9 @@ def cancel_runs(ctx: Context, runs: list[Run]) -> list[Run]:
             elif not run.ended:
                 when = "its next attempt" if run.attempts else "it started"
                 end_run(ctx, run, cancelled(None, f"Cancelled before {when}."))
-    if ctx.settings.fleet and any(run.worker for run in runs):
-        reach_the_fleet(ctx)
+    for run in map(ctx.store.runs.fresh, runs):
+        if run.cancelling:
+            _start_daemon_for(ctx, executor_of(run))
     recovery.recover_all(ctx.store, ctx.settings)
     return [ctx.store.runs.fresh(run) for run in runs]
 

@@ -89,3 +89,8 @@ def routine_to_guide(ctx: Context, name_or_run: str, speaker: Speaker) -> tuple[
     """Return the routine that would get the guidance. Raise if this speaker may give none."""
     require_the_owner(ctx.store, speaker, "change a routine's guidance")
     return project_and_routine(ctx, name_or_run)
+
+
+def tell_the_team(ctx: Context, name: str) -> list[str]:
+    """Share what has changed, and return a warning if that has to wait."""
+    return team_of_routine(ctx, routine_name(ctx, name)).sync(ctx)

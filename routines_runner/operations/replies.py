@@ -3,8 +3,8 @@
 from functools import partial
 
 from routines_runner.definition.grants import excess
-from routines_runner.errors import UsageError, command
-from routines_runner.kinds import items
+from routines_runner.errors import UsageError
+from routines_runner.kinds import items, kind_of
 from routines_runner.models.records import ItemState
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import LONGEST_TEXT, Run
@@ -27,9 +27,7 @@ def target(ctx: Context, name_or_run: str, item: str | None = None) -> tuple[Con
     its_project, name = project_and_routine(ctx, name_or_run)
     team_of_routine(its_project, name).sync(its_project)
     run = reply.latest_turn(ctx, find_run(ctx, name_or_run, item))
-    if run.is_try:
-        fix = f"put your answer in the prompt, and run {command('try', run.routine)} again"
-        raise UsageError(f"run {run.id} is a try, and a reply would be a real run; {fix}")
+    kind_of(run).check_reply(run)
     if not run.as_it_ran.started_at:
         raise UsageError(f"run {run.id} is {run.verdict} and has said nothing to reply to")
     ctx = where_it_ran(ctx, run)

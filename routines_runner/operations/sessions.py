@@ -21,11 +21,10 @@ from routines_runner.repo.masking import mask_settings
 from routines_runner.repo.messages import commit_message
 from routines_runner.repo.names import run_ref
 from routines_runner.repo.worktree import Worktree
+from routines_runner.run.enclosure import enclosure_of
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.secrets import from_keychain
 from routines_runner.run.variables import engine_environment
-from routines_runner.sandbox import git_settings
-from routines_runner.sandbox.engine_needs import NEEDS
 from routines_runner.store.context import Context
 from routines_runner.system import globs, keychain, locks, paths
 from routines_runner.system.secrets import read_secrets
@@ -50,14 +49,16 @@ def reopen(ctx: Context, name_or_run: str) -> Reopened:
     if run.worker:
         raise UsageError(f"the session of run {run.id} is on the worker {run.worker}")
     routine = routine_of(ctx, run)
-    if routine and routine.sandbox:
-        _refuse_what_stayed_inside(ctx, run)
+    enclosure = enclosure_of(routine)
+    name = run.worktree or AttemptFolder(run).name  # its session is full of that folder's paths
+    its_own = Worktree(ctx.project, name) if ctx.project.git_dir else None
+    enclosure.check_session(run.engine, its_own)
     commit = run.commit or run.base_commit
     if not (commit and (run.commit or routine is None or routine.worktree)):
         return Reopened(_run_interactively(ctx, run, routine, ctx.project.root))
     if git_of(ctx.project).resolve(commit) is None:
         raise UsageError(f"the commit of run {run.id} is no longer in the repository")
-    worktree = _worktree_of(ctx, run)
+    worktree = enclosure.worktree(ctx.project, name)
     lock = locks.try_lock(paths.opened_lock(worktree.folder.name))
     if lock is None:
         raise UsageError(f"run {run.id} is open in another terminal")
@@ -68,22 +69,6 @@ def reopen(ctx: Context, name_or_run: str) -> Reopened:
         return _in_worktree(ctx, run, routine, worktree, commit)
 
 
-def _refuse_what_stayed_inside(ctx: Context, run: Run) -> None:
-    if NEEDS[run.engine].sessions is None:
-        raise UsageError(f"{run.engine} keeps this session inside the sandbox; read the log")
-    worktree = _worktree_of(ctx, run) if ctx.project.git_dir else None
-    if worktree and worktree.private.exists():
-        raise UsageError(
-            f"a session opens outside the sandbox, and would obey the settings in {worktree.folder}"
-            "; take what you need from there, and run `routines gc --force`"
-        )
-
-
-def _worktree_of(ctx: Context, run: Run) -> Worktree:
-    """Return the run's own, since its session is full of that folder's paths."""
-    return Worktree(ctx.project, run.worktree or AttemptFolder(run).name)
-
-
 def _in_worktree(
     ctx: Context, run: Run, routine: Routine | None, worktree: Worktree, commit: str
 ) -> Reopened:
@@ -91,8 +76,6 @@ def _in_worktree(
     patterns = routine.copy if routine else ()
     reviewed = reviewed_part(ctx.project, routine, commit)
     masked = {}
-    if routine and routine.sandbox:  # the session is not, so it must not obey what the run wrote
-        worktree = git_settings.for_outside(worktree)
     if not worktree.exists():
         masked = _create(worktree, commit, reviewed, patterns)
     copied = {ctx.project.prefix + name for name in globs.find_contents(ctx.project.root, patterns)}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.cadence.model import Cadence
@@ -19,7 +20,7 @@ from routines_runner.models.outcomes import Status
 from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Loop, OffReason, Switch
-from routines_runner.operations import projects, teams
+from routines_runner.operations import projects
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.consent import UNSEEN, Consent, require_consent
 from routines_runner.operations.projects import registered
@@ -46,46 +47,29 @@ from routines_runner.views.switches import Options, growth, has_nothing_to_enabl
 WARMUP_SECONDS = 60.0
 
 
+class EnableOptions(Struct, frozen=True):
+    """What a person asks of `enable`."""
+
+    stored: Options = Options()  # those that stay with the switch
+    warmup: float | None = WARMUP_SECONDS  # how soon the warmup run starts, if there is one
+    keep_last: bool = False  # for each stored one that is not given now
+
+
+_USUAL = EnableOptions()
+
+
 def enable(
-    ctx: Context,
-    name: str,
-    consent: Consent = UNSEEN,
-    *,
-    frequency: str | None = None,
-    warmup: float | None = WARMUP_SECONDS,
-    pin: bool = False,
-    standby: float | None = None,
-    keep_options: bool = False,
+    ctx: Context, name: str, consent: Consent = UNSEEN, asked: EnableOptions = _USUAL
 ) -> Report[Enabled]:
     """Switch a routine on, and say what it may now do."""
-    enabled = switch_on(
-        ctx,
-        name,
-        consent,
-        frequency=frequency,
-        warmup=warmup,
-        pin=pin,
-        standby=standby,
-        keep_options=keep_options,
-    )
+    enabled = switch_on(ctx, name, consent, asked)
     return disclosure.disclose(registered(ctx).at(clock.now()), enabled)
 
 
 def switch_on(
-    ctx: Context,
-    name: str,
-    consent: Consent = UNSEEN,
-    *,
-    frequency: str | None = None,
-    warmup: float | None = WARMUP_SECONDS,
-    pin: bool = False,
-    standby: float | None = None,
-    keep_options: bool = False,
+    ctx: Context, name: str, consent: Consent = UNSEEN, asked: EnableOptions = _USUAL
 ) -> Enabled:
-    """Switch a routine on, if the consent covers what its file now says.
-
-    It goes by the file and by what is given now, unless asked to keep its last options.
-    """
+    """Switch a routine on, if the consent covers what its file now says."""
     require_a_person(ctx.store, "enable a routine")
     ctx.store.database.check_integrity()
     if ctx.project.git_dir:
@@ -95,13 +79,12 @@ def switch_on(
     loop = _loop_to_resume(ctx, routine.name)
     if fault := checks.chain_fault_when_armed(ctx, routine):
         raise UsageError(f"{definition.file}: {fault}")
-    omitted = last_options(ctx, routine).without(Options(frequency, pin, standby))
-    if keep_options:
-        frequency = omitted.frequency or frequency
-        pin = omitted.pin or pin
-        standby = omitted.standby or standby
-    teams.check_options(routine, frequency, standby)
-    triggers = _triggers_to_arm(ctx, routine, frequency)
+    options = asked.stored
+    omitted = last_options(ctx, routine).without(options)
+    if asked.keep_last:
+        options = options.completed_by(omitted)
+    membership.check_options(routine, options.frequency, options.standby)
+    triggers = _triggers_to_arm(ctx, routine, options.frequency)
     lifespan.refuse_if_past(routine, triggers, ctx.now)
     ctx = registered(ctx)
     require_consent(ctx, routine, consent)
@@ -114,9 +97,13 @@ def switch_on(
     namesakes.note_use(ctx, routine)
     control.start()
     ctx = ctx.at(clock.now())  # the daemon's start took a moment, which is no part of a cadence
-    switch, changed = arm(ctx, routine, triggers, pin=pin, loop=loop, standby=standby or 0)
+    switch, changed = arm(
+        ctx, routine, triggers, pin=options.pin, loop=loop, standby=options.standby or 0
+    )
     cadence = triggers.cadence
-    warms_up = changed and warmup is not None and not (loop or cadence.once or cadence.on_demand)
+    warmup = None
+    if changed and asked.warmup is not None and not (loop or cadence.once or cadence.on_demand):
+        warmup = queue_warmup(ctx, routine.name, asked.warmup)
     on_disk = ctx.library.on_disk(name)
     return Enabled(
         definition=definition,
@@ -125,10 +112,10 @@ def switch_on(
         changed=changed,
         newly_allowed=list(_differences(earlier, switch, routine)) if earlier else [],
         set_aside=set_aside,
-        kept=str(omitted) if keep_options else "",
-        dropped="" if keep_options else str(omitted),
+        kept=str(omitted) if asked.keep_last else "",
+        dropped="" if asked.keep_last else str(omitted),
         differs_on_disk=on_disk is None or on_disk.routine != routine,
-        warmup=queue_warmup(ctx, routine.name, warmup or 0) if warms_up else None,
+        warmup=warmup,
         released=sum(run.status is Status.WAITING for run in held_back),
     )
 

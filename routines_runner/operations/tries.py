@@ -13,7 +13,7 @@ from routines_runner.models.routine import Routine, Session
 from routines_runner.models.runs import Cost, Item, Request, Run, new_run_id
 from routines_runner.models.trial import Original, Trial
 from routines_runner.models.triggers import Trigger
-from routines_runner.operations import manual_runs, tries
+from routines_runner.operations import manual_runs
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
 from routines_runner.proposals.branch import refresh_proposals
@@ -25,8 +25,6 @@ from routines_runner.system.text import clean, counted, dollars, some_of
 from routines_runner.views.replays import Replay, replay_of
 
 _UNSAVED = "the editor's text"
-
-
 _HEADROOM = 2  # a share of the budget lets a try cost this many times what a run did
 
 
@@ -94,8 +92,7 @@ def prepare(ctx: Context, definition: Definition, options: TryOptions) -> Batch:
 def queue(ctx: Context, batch: Batch, caller: Caller) -> Run:
     """Return the first. The caller then attends them, or detaches."""
     situations = {replay.original.id: replay.situation for replay in batch.replays}
-    if batch.tries[0].runs_on:
-        manual_runs.reach_the_fleet(ctx)
+    manual_runs.reach_executor(ctx, batch.tries[0])
     with ctx.store.transaction():
         for run in batch.tries:
             ctx.store.runs.add(replace(run, caller=caller.name))
@@ -162,13 +159,13 @@ def _new_try(ctx: Context, routine: Routine, request: Request) -> Run:
     return replace(run, **placement(run, routine))
 
 
-def start(ctx: Context, definition: Definition, options: tries.TryOptions) -> Run:
+def start(ctx: Context, definition: Definition, options: TryOptions) -> Run:
     """Try the editor's text. One runs at a time, so that a double click is not paid twice."""
     with locks.locked(paths.state_folder() / "editor.lock"):
         for run in ctx.store.past.unfinished_tries(ctx.project.id, definition.name):
             if run.request.trial and run.request.trial.origin.startswith(_UNSAVED):
                 raise UsageError(f"its try {run.id} is still {run.status}; wait, or cancel it")
-        return tries.try_detached(ctx, replace(definition, origin=_UNSAVED), options)
+        return try_detached(ctx, replace(definition, origin=_UNSAVED), options)
 
 
 def introduction(batch: Batch) -> Iterator[str]:

@@ -5,7 +5,6 @@ import time
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.engines.command import SHELL
@@ -16,10 +15,8 @@ from routines_runner.models.runs import Item
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.process import Lines, Tail, run_process
 from routines_runner.run.secrets import secrets_for
-from routines_runner.run.variables import run_environment
 from routines_runner.system.item_ids import ids_for
 from routines_runner.system.redactor import Redactor
-from routines_runner.system.secrets import secrets_by_name
 from routines_runner.system.text import clean, one_line
 
 _GATE_OUTPUT_BYTES = 8192
@@ -36,6 +33,8 @@ _TIMED_OUT = failed(Reason.TIMEOUT, "")
 _TOO_LONG = failed(Reason.SETUP, "`for_each` printed over 4 MB; have it list fewer at a time.")
 # The start of a JSON array, or of an object that is spread over lines.
 _UNSPLIT_JSON = re.compile(r'\[\s*(\{\s*".*|".*"\s*\]|\])?|\{')
+
+Environment = tuple[dict[str, str], Redactor]  # the variables, and what hides their secrets
 
 
 class Check(Struct, frozen=True):
@@ -66,8 +65,8 @@ class Check(Struct, frozen=True):
         return self.description if self.cannot_tell else None
 
 
-def ask_gate(plan: RunPlan, folder: AttemptFolder, command: str) -> Check:
-    return _check(plan, folder, "gate", command, _GATE_OUTPUT_BYTES)
+def ask_gate(plan: RunPlan, folder: AttemptFolder, environment: Environment, command: str) -> Check:
+    return _check(plan, folder, environment, "gate", command, _GATE_OUTPUT_BYTES)
 
 
 def pass_gate(plan: RunPlan, check: Check) -> tuple[str, str | None]:
@@ -94,8 +93,10 @@ def _gate_output(plan: RunPlan, check: Check) -> str:
     return output
 
 
-def list_items(plan: RunPlan, folder: AttemptFolder, command: str) -> list[Item]:
-    check = _check(plan, folder, "for_each", command, _LISTING_CHARACTERS, _TOO_LONG)
+def list_items(
+    plan: RunPlan, folder: AttemptFolder, environment: Environment, command: str
+) -> list[Item]:
+    check = _check(plan, folder, environment, "for_each", command, _LISTING_CHARACTERS, _TOO_LONG)
     found_nothing = check.code == 1 and not check.stdout and not check.stderr  # as grep says it
     if check.code != 0 and not found_nothing:
         raise Stop(failed(Reason.ERROR, check.description), check.diagnostics)
@@ -132,14 +133,14 @@ def _item(line: str) -> Item:
 def _check(
     plan: RunPlan,
     folder: AttemptFolder,
+    environment: Environment,
     key: str,
     command: str,
     keep: int,
     excess: Outcome | None = None,
 ) -> Check:
     """Run the command. Output past `keep` characters is dropped, or stops it with `excess`."""
-    is_local = plan.routine.runs_on is None
-    env, redact = run_environment(_without_workers_secrets(plan), with_login=is_local)
+    env, redact = environment
     cwd = plan.project.root
     limit = plan.routine.gate_timeout
     deadline = time.monotonic() + limit
@@ -173,14 +174,3 @@ def _check(
         raise Stop(exit.stopped)
     description = f"`{key}` {describe_exit(exit.code, stderr or stdout)}"
     return Check(exit.code, stdout, stderr, description, redact)
-
-
-def _without_workers_secrets(plan: RunPlan) -> RunPlan:
-    """Leave out the secrets that this machine lacks.
-
-    These commands run on the coordinator, which need not have a remote routine's secrets.
-    """
-    if plan.routine.runs_on is None:
-        return plan
-    here = tuple(secrets_by_name().keys() & plan.routine.secrets)
-    return replace(plan, routine=replace(plan.routine, secrets=here))

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from routines_runner.definition.grants import describe_excess
 from routines_runner.definition.loading import Definition
 from routines_runner.engines import ENGINES
+from routines_runner.executors import executor_of
 from routines_runner.messages import outbox
 from routines_runner.models.grant import AgentEdit, Digests, Grant
 from routines_runner.models.outcomes import Reason
@@ -37,7 +38,7 @@ Holder = Switch | Run  # of a grant; a run for later has its own
 
 def snapshot(ctx: Context, routine: Routine) -> dict[str, Digests] | None:
     """Return each armed routine's digests, for the plan. None if no agent of it can write here."""
-    if not routine.has_writing_agent or routine.runs_on:
+    if not (routine.has_writing_agent and executor_of(routine).runs_engines_here):
         return None
     own = ctx.project.id
     digests = {_key(own, holder): _digests(ctx, holder.routine) for holder in _holders(ctx)}

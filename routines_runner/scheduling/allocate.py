@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from routines_runner.executors import executor_of
 from routines_runner.executors.capacity import Capacity
 from routines_runner.executors.workers import current_roster
+from routines_runner.kinds import kind_of
 from routines_runner.models.decisions import End, Go, Wait
 from routines_runner.models.fleet import Roster
 from routines_runner.models.holds import Hold, describe_hold, holds_on
@@ -154,12 +155,14 @@ def _may_be_skipped(run: Run) -> bool:
 
 
 def _earlier_run(run: Run, conditions: Conditions) -> Wait | None:
-    """Apply `concurrency`. Whatever that allows, a reply shares its proposal with no other run."""
-    lane = run.lane
-    earlier = [other for other in conditions.running if other.lane == lane]
+    """Apply `concurrency`. Whatever that allows, a run that carries on has its item alone."""
+    kind = kind_of(run)
+    lane = kind.lane(run)
+    of_project = [other for other in conditions.running if other.project == run.project]
+    earlier = [other for other in of_project if kind_of(other).lane(other) == lane]
     if len(earlier) >= run.concurrency:
         return Wait(f"its earlier run to end (`concurrency: {run.concurrency}`)")
     for other in earlier:
-        if other.item_id == run.item_id and (run.thread or other.thread):
+        if other.item_id == run.item_id and (kind.carries_on or kind_of(other).carries_on):
             return Wait("its earlier run to end, since a reply carries on from that")
     return None

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from routines_runner.definition.generated import Generated
 from routines_runner.errors import UsageError
+from routines_runner.kinds import kind_of
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
 from routines_runner.repo.project import choose_home, has_only_peers
@@ -90,10 +91,8 @@ def remove_projects(store: Store, projects: list[Project]) -> None:
 def _remove_files_of_runs(store: Store, project: Project) -> None:
     for run in store.runs.logged_in(project.id):
         retention.remove_agent_output(run)
-        if run.log and run.is_try:
-            log.remove(run.log)
-        elif run.log:
-            log.remove_copy(run.log)
+        if run.log:
+            kind_of(run).forget_log(run.log)
     for run_id in store.runs.ids_in(project.id):
         record.remove(run_id)
     store.runs.remove_long_text_in(project.id)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 
+from routines_runner.kinds import kind_of
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
 from routines_runner.repo.git import GitError, git_of
@@ -78,7 +79,7 @@ def trim_generated(ctx: Context) -> None:
 
 
 def remove_refs(project: Project, runs: Iterable[Run]) -> None:
-    """Delete the runs' refs that only tries need. What `open` made is left to `gc`."""
+    """Delete the runs' refs that await no review. What `open` made is left to `gc`."""
     by_id = {run.id: run for run in runs if run.project == project.id}
 
     def is_unwanted(ref: str) -> bool:
@@ -86,7 +87,7 @@ def remove_refs(project: Project, runs: Iterable[Run]) -> None:
         if id not in by_id:
             return False
         is_of_an_attempt = name[:1].isdigit()
-        if is_of_an_attempt and by_id[id].is_try:
+        if is_of_an_attempt and not kind_of(by_id[id]).awaits_review:
             return True
         return ref == start_ref(id)
 

@@ -66,7 +66,7 @@ def _prepare(
             preparation.require_secrets(plan)
             plan = team.claim(ctx, plan)
             if kind.looks_for_work(plan.run):
-                plan = preparation.find_work(ctx, plan, folder, kind, team)
+                plan = preparation.find_work(ctx, plan, folder, roles)
                 team.claim_item(ctx, plan)
             plan = preparation.complete(ctx, plan, kind)
             executor.prepare(plan, folder)

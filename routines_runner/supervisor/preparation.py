@@ -15,9 +15,9 @@ from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling import gate_faults
 from routines_runner.scheduling.queue import room_in_queue
 from routines_runner.store.context import Context
+from routines_runner.supervisor.roles import Roles
 from routines_runner.system import keychain
 from routines_runner.system.hiding import require_revealable
-from routines_runner.team.base import Team
 
 
 def require_secrets(plan: RunPlan) -> None:
@@ -29,19 +29,19 @@ def require_secrets(plan: RunPlan) -> None:
         raise PutOff(cause, keychain.RECHECK_SECONDS) from None
 
 
-def find_work(
-    ctx: Context, plan: RunPlan, folder: AttemptFolder, kind: RunKind, team: Team
-) -> RunPlan:
+def find_work(ctx: Context, plan: RunPlan, folder: AttemptFolder, roles: Roles) -> RunPlan:
     """Pass `gate`, and take an item of `for_each`. Raises `Stop` if there is no work."""
+    kind, team, executor = roles
     gate = _gate_to_ask(plan)
     for_each = plan.routine.for_each
     if gate or for_each:
         plan = _with_gate_commit(ctx, plan, kind)
     if gate:
-        plan = _pass_gate(ctx, plan, folder, gate)
+        check = gates.ask_gate(plan, folder, executor.gate_environment(plan), gate)
+        plan = _pass_gate(ctx, plan, check)
     if for_each:
-        listed = team.undone(ctx, gates.list_items(plan, folder, for_each))
-        plan = _take_item(ctx, plan, kind, listed)
+        listed = gates.list_items(plan, folder, executor.gate_environment(plan), for_each)
+        plan = _take_item(ctx, plan, kind, team.undone(ctx, listed))
     return plan
 
 
@@ -70,8 +70,7 @@ def _with_gate_commit(ctx: Context, plan: RunPlan, kind: RunKind) -> RunPlan:
     return replace(plan, run=run, memory=with_commits(ctx, plan.memory, run, commit))
 
 
-def _pass_gate(ctx: Context, plan: RunPlan, folder: AttemptFolder, command: str) -> RunPlan:
-    check = gates.ask_gate(plan, folder, command)
+def _pass_gate(ctx: Context, plan: RunPlan, check: gates.Check) -> RunPlan:
     gate_faults.record(ctx, plan, check)
     output, doubt = gates.pass_gate(plan, check)
     request = replace(plan.run.request, gate_output=output)

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from routines_runner.kinds import items
+from routines_runner.kinds import items, kind_of
 from routines_runner.messages import outbox
 from routines_runner.models.outcomes import Outcome, Reason, failed, skipped
 from routines_runner.models.plan import PutOff, RunPlan, Stop, setup_failed
@@ -52,7 +52,7 @@ class Bidding:
             due_time=claim.due_at if claim.occurrence and run.traits.on_cadence else None,
             commit=claim.occurrence if request.commit else None,
             news=request.reply.news if request.reply else (),
-            claims_item=bool(items.record_of(ctx, run)) and not run.thread,
+            claims_item=bool(items.record_of(ctx, run)) and not kind_of(run).carries_on,
         )
 
     def win(self) -> Run:

@@ -10,6 +10,7 @@ from routines_runner.definition.library import Library
 from routines_runner.definition.loading import Definition
 from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.models.outcomes import Status
+from routines_runner.models.routine import Routine
 from routines_runner.models.switch import Switch
 from routines_runner.repo import remotes
 from routines_runner.repo.default_branch import default_branch
@@ -73,6 +74,14 @@ def definition_to_enable(ctx: Context, name: str, *, fetch: bool = True) -> Defi
         pushed.valid()
         raise UsageError(f"{pushed.file} is only on {branch}, and does not follow it; pull first")
     return local
+
+
+def check_options(routine: Routine, frequency: str | None, standby: float | None) -> None:
+    """Raise if an option of `enable` is only for a team, or is not for one."""
+    if standby and not routine.shared:
+        raise UsageError(f"--standby is only for a shared routine, which {routine.name} is not")
+    if frequency is not None and routine.shared:
+        raise UsageError("--frequency cannot be shared; change the file's, and push it")
 
 
 def join_or_leave(ctx: Context, switch: Switch) -> None:

@@ -28,6 +28,13 @@ class Options(Struct, frozen=True):
             self.standby if given.standby is None else None,
         )
 
+    def completed_by(self, last: "Options") -> "Options":
+        return Options(
+            last.frequency if self.frequency is None else self.frequency,
+            self.pin or last.pin,
+            last.standby if self.standby is None else self.standby,
+        )
+
     def __str__(self) -> str:
         words = ["--frequency", self.frequency] if self.frequency else []
         words += ["--pin"] if self.pin else []

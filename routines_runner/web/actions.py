@@ -63,7 +63,7 @@ class Resumption(Struct):
 def enable(request: Request, asked: Switching) -> Done:
     ctx, name = named_routine(request)
     consent = UNSEEN if asked.seen is None else Seen(asked.seen)
-    return present(switches.enable(ctx, name, consent, keep_options=True))
+    return present(switches.enable(ctx, name, consent, switches.EnableOptions(keep_last=True)))
 
 
 @action(Nothing)

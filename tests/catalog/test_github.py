@@ -6,6 +6,7 @@ from routines_runner.models.runs import Request
 from routines_runner.models.triggers import Trigger
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.gates import ask_gate
+from routines_runner.run.variables import run_environment
 from routines_runner.scheduling.claim import plan_for
 from routines_runner.scheduling.queue import new_run
 from tests.catalog.helpers import ago, assert_skipped, copy, outcome, script, succeeded
@@ -142,7 +143,8 @@ def test_a_missing_login_is_a_fault_and_being_offline_is_none(repo, program, tem
 
     def fault_if_gh_exits_with(code):
         program("gh", f"echo please run gh auth login >&2; exit {code}")
-        check = ask_gate(plan_for(ctx, run, routine), AttemptFolder(run), routine.gate)
+        plan = plan_for(ctx, run, routine)
+        check = ask_gate(plan, AttemptFolder(run), run_environment(plan), routine.gate)
         assert check.cannot_tell
         return check.fault
 

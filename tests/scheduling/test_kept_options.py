@@ -34,7 +34,9 @@ def test_a_cadence_that_was_edited_since_wins_and_the_pin_stays(world, repo):
     world.write(command="true")
     repo.routines("enable", "job", "--pin", "--frequency", "daily")
     world.write(command="true", frequency="2h")
-    enabled = switches.switch_on(world.ctx, "job", ByName(), keep_options=True)
+    enabled = switches.switch_on(
+        world.ctx, "job", ByName(), asked=switches.EnableOptions(keep_last=True)
+    )
     assert "frequency: daily → 2h" in enabled.newly_allowed
     assert options(world) == (None, True)
 
@@ -51,4 +53,9 @@ def test_a_time_that_has_passed_is_not_kept(world, repo):
     repo.routines("enable", "job", "--frequency", "once:2100-01-01T09:00")
     repo.routines("disable", "job")
     world.now += timedelta(days=36_500)
-    assert switches.switch_on(world.ctx, "job", keep_options=True).switch.armed.cadence.text == "1h"
+    assert (
+        switches.switch_on(
+            world.ctx, "job", asked=switches.EnableOptions(keep_last=True)
+        ).switch.armed.cadence.text
+        == "1h"
+    )

@@ -88,5 +88,14 @@ class AttemptFolder:
         JsonFile(self.path / "dispatched", bool).write(True)
         return first
 
+    def note_log_size(self, size: int) -> int:
+        """Record how long the log is when the attempt is first settled. Return what is recorded."""
+        file = self.path / "log_size"
+        recorded = file.read_bytes() if file.exists() else b""
+        if recorded.isdigit():  # a power cut may have left it empty
+            return int(recorded)
+        write_atomically(file, str(size).encode())
+        return size
+
     def remove(self) -> None:
         remove_tree(self.path)

@@ -17,14 +17,14 @@ from routines_runner.models.plan import RunPlan
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
 from routines_runner.run.capped_file import CappedFile
+from routines_runner.run.folder import AttemptFolder
 from routines_runner.system import clock, known_secrets, paths
 from routines_runner.system.files import make_ignored_folder
 from routines_runner.system.hiding import hidden
 from routines_runner.system.text import clean, dollars, hashed, one_line, script_on_one_line
 
 PROMPT = "prompt"
-FOOTER_RULE = "--- result ---"
-_FOOTER_BYTES = 16_384
+_FOOTER_RULE = "--- result ---"
 
 
 def choose_path(project: Project, routine: str, now: datetime, taken: Collection[str]) -> str:
@@ -134,14 +134,24 @@ class RunLog:
         self._file.close()
 
 
+def take_back_ending(run: Run) -> None:
+    """Remove what an earlier settling of this attempt wrote, whose transaction then failed."""
+    path = file_of(run)
+    if path is None:
+        return
+    with suppress(OSError):  # a full disk must not keep the run from ending
+        size = path.stat().st_size
+        before = AttemptFolder(run).note_log_size(size)
+        if before < size:
+            os.truncate(path, before)
+
+
 def append_note(run: Run, text: str) -> None:
     _append(run, _prefixed(Label.NOTE, hidden(clean(text))))
 
 
 def append_footer(run: Run) -> None:
-    """Write how the run ended, unless the log says so already."""
-    if f"\n{FOOTER_RULE}\n" in read_end(run, _FOOTER_BYTES):
-        return
+    """Write how the run ended."""
     ending = _fields({"status": run.status, "reason": run.reason, "summary": run.summary})
     for warning in run.warnings:
         ending += _fields({"warning": warning})
@@ -157,7 +167,7 @@ def append_footer(run: Run) -> None:
         "commit": run.commit,
         "files changed": run.checkout_changes or None,
     }
-    _append(run, f"\n{FOOTER_RULE}\n{ending}{_fields(figures)}")
+    _append(run, f"\n{_FOOTER_RULE}\n{ending}{_fields(figures)}")
 
 
 def read_end(run: Run, size: int) -> str:

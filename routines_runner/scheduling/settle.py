@@ -50,6 +50,7 @@ def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
         run = _running(ctx, plan)
         if run is None:
             return
+        log.take_back_ending(run)
         ctx.store.plans.remove(run.id)
         run = _record(ctx, run, result)
         if kind.sets_holds:

@@ -15,13 +15,12 @@ from routines_runner.store.context import Context
 
 
 def kind_of(run: Run) -> RunKind:
-    """Return the kind of a run, which follows from its request alone."""
-    request = run.request
-    if request.trial and request.trial.like:
-        return ReplayKind(request.trial)
-    if request.trial:
-        return TrialKind(request.trial)
-    if request.reply:
+    """Return the kind of a run, which follows from how it was asked for."""
+    if run.like:
+        return ReplayKind(run.trial)
+    if run.is_try:
+        return TrialKind(run.trial)
+    if run.request.reply:
         return ReplyKind()
     return OrdinaryKind()
 

@@ -69,8 +69,8 @@ def blame_share(trial: Trial, plan: RunPlan, result: RunResult) -> RunResult:
 
 
 def _balance(ctx: Context, run: Run) -> _Balance | None:
-    trial = run.request.trial
-    if not (trial and trial.budget and run.caller and trial.routine.is_agent):
+    trial = run.trial
+    if not (trial.budget and run.caller and trial.routine.is_agent):
         return None
     others = [other for other in ctx.store.runs.of_caller(run.caller) if other.id != run.id]
     running = [plan for other in others if (plan := ctx.store.plans.get(other.id))]

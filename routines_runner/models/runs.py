@@ -25,6 +25,13 @@ class Item(Struct, frozen=True):
     real_id: str | None = None  # as it was printed, if part of `id` is hidden
 
 
+class Question(Struct, frozen=True):
+    """What a run asks. Two runs that ask in the same words about the same item ask one question."""
+
+    item: str
+    words: str  # the agent's own, to which the runner adds nothing
+
+
 class PreviousAttempt(Struct, frozen=True):
     """What the next attempt needs to know of the last."""
 
@@ -64,7 +71,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     note: str | None = None  # what the owner said when approving it
     hidden_secrets: tuple[str, ...] = ()  # those that 0.2.0 left in its texts by name
     reply: Reply | None = None
-    trial: Trial | None = None
+    trial: Trial | None = None  # the options of a try, which its trigger tells from other runs
     only_time: bool = False  # of a `once` cadence, so it waits where another would be skipped
     commit: str | None = None  # a branch's new tip, if that fired it
     put_off: str | None = None  # why it could not begin; it follows "waiting for"
@@ -155,6 +162,12 @@ class Run(Struct, frozen=True, kw_only=True):
     def is_try(self) -> bool:
         """Whether it is a try or a replay, which the routine's history leaves out."""
         return self.trigger is Trigger.TRY
+
+    @property
+    def trial(self) -> Trial:
+        """What a try is asked to do. No other run has that."""
+        assert self.request.trial
+        return self.request.trial
 
     @property
     def ended(self) -> bool:
@@ -250,14 +263,7 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def like(self) -> Original | None:
         """The run that it replays."""
-        return self.request.trial.like if self.request.trial else None
-
-    @property
-    def lane(self) -> tuple[str, str | None]:
-        """The key of the runs that share its `concurrency`: its routine, or its batch of tries."""
-        if self.is_try:
-            return self.project, f"/{self.caller}"
-        return self.project, self.routine
+        return self.trial.like if self.is_try else None
 
     @property
     def thread_id(self) -> str:
@@ -274,12 +280,12 @@ class Run(Struct, frozen=True, kw_only=True):
         return None
 
     @property
-    def question(self) -> tuple[str, str] | None:
-        """Its item and its words, if it asked one."""
+    def question(self) -> Question | None:
+        """What it asked, if it did."""
         run = self.as_it_ran
         if run.reason is not Reason.QUESTION:
             return None
-        return run.item_id, run.summary
+        return Question(run.item_id, run.summary)
 
     @property
     def as_it_ran(self) -> "Run":

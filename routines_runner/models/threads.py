@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from routines_runner.models.outcomes import Outcome, Reason, Status
+from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
 from routines_runner.system.text import last_line
 
@@ -31,6 +32,16 @@ def without_draft_tags(answer: str) -> str:
 
 def is_done(run: Run) -> bool:
     return Outcome(run.status, run.reason, run.summary).is_done
+
+
+def gives_a_description(run: Run, answer: str) -> bool:
+    """Whether this is an answer to a person's reply that has a new description in it."""
+    return run.speaker in (Speaker.OWNER, Speaker.AGENT) and bool(draft_in(answer))
+
+
+def speaks_of_the_whole(run: Run) -> bool:
+    """Whether its words may title the proposal. A follow-up's are about one remark on that."""
+    return run.speaker is not Speaker.PULL_REQUEST
 
 
 def does_the_job(run: Run, thread: Sequence[Run]) -> bool:

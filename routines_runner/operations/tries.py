@@ -163,7 +163,7 @@ def start(ctx: Context, definition: Definition, options: TryOptions) -> Run:
     """Try the editor's text. One runs at a time, so that a double click is not paid twice."""
     with locks.locked(paths.state_folder() / "editor.lock"):
         for run in ctx.store.past.unfinished_tries(ctx.project.id, definition.name):
-            if run.request.trial and run.request.trial.origin.startswith(_UNSAVED):
+            if run.trial.origin.startswith(_UNSAVED):
                 raise UsageError(f"its try {run.id} is still {run.status}; wait, or cancel it")
         return try_detached(ctx, replace(definition, origin=_UNSAVED), options)
 
@@ -171,9 +171,8 @@ def start(ctx: Context, definition: Definition, options: TryOptions) -> Run:
 def introduction(batch: Batch) -> Iterator[str]:
     first = batch.tries[0]
     replays = batch.replays
-    trial = first.request.trial
+    trial = first.trial
     repeat = len(batch.tries) // max(len(replays), 1)
-    assert trial
     work = counted(len(replays), "past run") if replays else "today's work"
     if repeat > 1:
         work += f", {repeat} times each" if len(replays) > 1 else f", {repeat} times"

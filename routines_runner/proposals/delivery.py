@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
 from routines_runner.messages import outbox
-from routines_runner.models import records
+from routines_runner.models import records, threads
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.records import MessageKind
 from routines_runner.models.routine import Deliver
@@ -58,7 +58,7 @@ class Delivery:
             return False
         if not record.pull_request:
             return True
-        return pull_requests.gives_a_description(self._plan.run, self._result.answer)
+        return threads.gives_a_description(self._plan.run, self._result.answer)
 
     def attempt(self) -> None:
         """Deliver it. A failure to push is kept for `report`."""

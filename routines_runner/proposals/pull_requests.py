@@ -9,7 +9,6 @@ from routines_runner.errors import RoutinesError
 from routines_runner.models import threads
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.records import Proposal
-from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import PullOptions
 from routines_runner.models.runs import Run
 from routines_runner.proposals.open_proposal import OpenProposal
@@ -33,7 +32,7 @@ def put(proposal: OpenProposal, plan: RunPlan, result: RunResult) -> list[str]:
     remarks = []
     url = forge.find(record.remote_branch)
     if url:
-        if author.speaker is not Speaker.PULL_REQUEST:
+        if threads.speaks_of_the_whole(author):
             forge.edit(url, title, None if text is None else _body(record, text, author))
         proposal.update(pull_request=url)
     else:
@@ -49,14 +48,9 @@ def put(proposal: OpenProposal, plan: RunPlan, result: RunResult) -> list[str]:
     return remarks
 
 
-def gives_a_description(run: Run, answer: str) -> bool:
-    """Whether this is an answer to a person's reply that has a new description in it."""
-    return run.speaker in (Speaker.OWNER, Speaker.AGENT) and bool(threads.draft_in(answer))
-
-
 def _author(ctx: Context, record: Proposal, run: Run) -> Run:
     """Return the run whose answer describes the proposal, which may be an earlier one."""
-    if record.run == run.id or gives_a_description(run, run.answer):
+    if record.run == run.id or threads.gives_a_description(run, run.answer):
         return run
     return ctx.store.runs.get(record.run) or run
 

@@ -82,7 +82,7 @@ def speak_against(compared: list[Comparison]) -> bool:
 def _comparison(ctx: Context, verdicts: Verdicts, run: Run) -> Comparison:
     original = ctx.store.runs.get(run.like.id) if run.like else None
     then = _side(ctx, verdicts, original) if original else None
-    remarks = run.request.trial.remarks if run.request.trial else ()
+    remarks = run.trial.remarks
     same_as = None
     with suppress(GitError):  # `gc` may have taken a commit
         same_as = _match(ctx, verdicts.proposals, run, then)

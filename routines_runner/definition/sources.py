@@ -4,8 +4,10 @@ import os
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
+from io import BytesIO
 from pathlib import Path
+from subprocess import CompletedProcess
 
 from routines_runner.errors import UsageError
 from routines_runner.models.project import ROUTINES_FOLDER, Project
@@ -15,6 +17,7 @@ from routines_runner.system.text import clean, one_line
 
 SIZE_LIMIT = 1_000_000
 _LONGEST_NAME = 200  # in bytes; it is also the name of a folder of logs
+_LINK_MODE = "120000"
 
 Files = Mapping[str, Sequence[str]]
 
@@ -141,19 +144,15 @@ class Committed(Source):
         self.origin = f"the copy committed on {branch} at {commit[:10]}"
 
     def paths(self) -> list[str]:
-        header, _ = self._look_up(self._folder, "--batch-check")
-        if " tree " not in header:
-            return []
-        tree = header.split()[0]
-        return list(self._git.names("ls-tree", "-r", "--name-only", tree))
+        return list(self._objects)
 
     def read(self, path: str) -> bytes:
-        header, content = self._look_up(f"{self._folder}/{path}", "--batch")
+        header, content = self._markdown.get(path, ("", b""))
         if header.startswith("symlink "):  # to a file outside the repository, which has one copy
             return self._read_outside(os.fsdecode(content))
         if " blob " not in header:
             raise OSError(0, "it links to a file that is not committed")
-        return content[: SIZE_LIMIT + 1]
+        return content
 
     def _read_outside(self, path: str) -> bytes:
         return _read(self._git.folder / path)
@@ -171,14 +170,36 @@ class Committed(Source):
                 names.add(folded(name_of(path)))
         return names
 
-    def _look_up(self, path: str, mode: str) -> tuple[str, bytes]:
-        """Return the header and the content that `git cat-file` gives, following links."""
-        wanted = os.fsencode(f"{self._commit}:{path}\n")
-        reply = self._git.run("cat-file", mode, "--follow-symlinks", stdin=wanted).stdout
-        header, _, content = reply.partition(b"\n")
-        if header.endswith(b" missing"):
-            return "", b""
-        return os.fsdecode(header), content[:-1]
+    @cached_property
+    def _objects(self) -> dict[str, str]:
+        """What to ask git for to get each file. It follows a link only when given a path."""
+        reply = self._cat_file([f"{self._commit}:{self._folder}"]).stdout
+        header, _ = _next_answer(BytesIO(reply))
+        if " tree " not in header:
+            return {}
+        objects = {}
+        for entry in self._git.names("ls-tree", "-r", header.split()[0]):
+            details, _, path = entry.partition("\t")
+            mode, _, object_id = details.split()
+            if mode == _LINK_MODE and "\n" not in path:  # git takes one name a line
+                objects[path] = f"{self._commit}:{self._folder}/{path}"
+            else:
+                objects[path] = object_id
+        return objects
+
+    @cached_property
+    def _markdown(self) -> dict[str, tuple[str, bytes]]:
+        """git's answer for each Markdown file. Starting git costs more than reading them all."""
+        paths = list(filter(_is_markdown, self._objects))
+        done = self._cat_file([self._objects[path] for path in paths])
+        if done.returncode != 0:
+            raise OSError(0, f"git failed: {one_line(os.fsdecode(done.stderr))}")
+        reply = BytesIO(done.stdout)
+        return {path: _next_answer(reply) for path in paths}
+
+    def _cat_file(self, names: Sequence[str]) -> CompletedProcess[bytes]:
+        wanted = os.fsencode("".join(f"{name}\n" for name in names))
+        return self._git.run("cat-file", "--batch", "--follow-symlinks", stdin=wanted)
 
 
 class Pushed(Committed):
@@ -186,10 +207,6 @@ class Pushed(Committed):
 
     What is pushed there takes effect unseen, so its links may not lead to this machine's files.
     """
-
-    def __init__(self, project: Project, branch: str, commit: str) -> None:
-        super().__init__(project, branch, commit)
-        self._read = cache(super().read)
 
     @classmethod
     def last_fetched(cls, project: Project, branch: str) -> "Pushed | None":
@@ -205,14 +222,22 @@ class Pushed(Committed):
             return known
         return cls(project, branch, commit)
 
-    def read(self, path: str) -> bytes:
-        return self._read(path)
-
     def _read_outside(self, path: str) -> bytes:
         raise OSError(0, "it links to a file outside the repository")
 
 
 _pushed = lru_cache(maxsize=16)(Pushed)
+
+
+def _next_answer(reply: BytesIO) -> tuple[str, bytes]:
+    """Take one header and its content from what `git cat-file --batch` has printed."""
+    header = os.fsdecode(reply.readline()).removesuffix("\n")
+    size = header.rpartition(" ")[2]
+    if not size.isdecimal():  # the object is missing
+        return "", b""
+    content = reply.read(int(size))
+    reply.readline()
+    return header, content[: SIZE_LIMIT + 1]
 
 
 def _read(path: str | Path) -> bytes:

@@ -61,6 +61,8 @@ def _without_empty_range(span: re.Match[str]) -> str:
 
 def oversized_steps(expression: str) -> Iterator[str]:
     """Yield a warning for each step such as `*/90`, which does not mean what it seems to."""
+    if "/" not in expression:
+        return
     for field, (name, size) in zip(expression.split(), _FIELDS, strict=True):
         if any(int(step) > size for step in re.findall(r"/(\d+)", field)):
             yield (

@@ -57,6 +57,8 @@ def with_own_engine_left_out(fallback: tuple[Choice, ...], engine: str) -> tuple
 
 def errors(routine: Routine) -> Iterator[str]:
     """Yield each reason why a choice in `fallback` could not run the routine."""
+    if not routine.fallback:
+        return
     already_said = set(ENGINES[routine.engine].objections(routine))
     for choice in routine.choices[1:]:
         engine = ENGINES[choice.engine]
@@ -70,6 +72,8 @@ def errors(routine: Routine) -> Iterator[str]:
 
 def warnings(routine: Routine) -> Iterator[str]:
     """Yield each model that looks like a misspelt engine, and what other engines would lack."""
+    if not routine.fallback:
+        return
     for choice in routine.fallback:
         name = (choice.model or "").partition(":")[0]
         if choice.engine or not name.isalpha():

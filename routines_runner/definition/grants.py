@@ -16,17 +16,18 @@ from routines_runner.models.switch import Switch
 
 _RULES = {name: key.widens for name, key in KEYS.items() if isinstance(key.widens, Rule)}
 _BLANK = Routine(name="", body="", digest="", triggers=Triggers(Cadence("", "")), engine="")
-_DEFAULTS = {key: rule.recorded(getattr(_BLANK, key)) for key, rule in _RULES.items()}
+_UNSET = {key: getattr(_BLANK, key) for key in _RULES}
+_DEFAULTS = {key: rule.recorded(_UNSET[key]) for key, rule in _RULES.items()}
 
 
 def _asked_for(routine: Routine) -> dict[str, object]:
     """Return the keys that can widen the routine and are not at their defaults, fit for JSON."""
     asked = {}
-    for key, rule in _RULES.items():
+    for key, unset in _UNSET.items():
         value = getattr(routine, key)
-        if value == getattr(_BLANK, key):
+        if value == unset:
             continue
-        recorded = rule.recorded(value)
+        recorded = _RULES[key].recorded(value)
         if recorded != _DEFAULTS[key]:
             asked[key] = recorded
     return asked

@@ -35,6 +35,10 @@ _LONGEST_GATE = 120
 _LABEL = "[a-z0-9._-]+"
 # An item in quotes is one mark, so that its commas and brackets do not count.
 _LIST_MARK = re.compile(r"""(?:^|(?<=,))\s*(?:"[^"]*"|'[^']*')|[,()\[\]{}]""")
+_IN_QUOTES = re.compile(r"""(["'])(?P<text>.*)\1""")
+_IN_CURLY_QUOTES = re.compile(r"[“‘](?P<text>[^“‘]*)[”’]")  # as word processors write them
+_SPACED_COMMA = rf",\s+(?!\s|(?i:and |{WEEKDAY}))"  # but for `every monday, wednesday and friday`
+_BETWEEN_FORMS = re.compile(rf"""{_SPACED_COMMA}|(?<=["']),|,(?=@|daily|week|monthly|hourly)""")
 
 
 class ValueType(Struct, frozen=True):
@@ -45,11 +49,15 @@ class ValueType(Struct, frozen=True):
 def as_text(data: Data) -> str:
     if not isinstance(data, str):
         raise ValueError("this takes one value, not a list or a mapping; quote it if it is text")
-    return re.sub(r"^[“‘]([^“‘]*)[”’]$", r"\1", data.strip())  # as word processors quote
+    text = data.strip()
+    quoted = _IN_CURLY_QUOTES.fullmatch(text)
+    return quoted["text"] if quoted else text
 
 
 def _unquoted(item: str) -> str:
-    return re.sub(r"""^(["'])(.*)\1$""", r"\2", as_text(item))
+    text = as_text(item)
+    quoted = _IN_QUOTES.fullmatch(text)
+    return quoted["text"] if quoted else text
 
 
 def as_texts(data: Data) -> tuple[str, ...]:
@@ -291,10 +299,10 @@ def _forms(entry: Entry) -> tuple[str, ...]:
     if isinstance(data, list) and not entry.verbatim:
         return tuple(map(as_text, data))
     text = as_text(data) if isinstance(data, str) else without_comments(entry.verbatim or "")
-    text = re.sub(r"(?s)^\[(.*)\]$", r"\1", text.strip())
-    spaced = rf",\s+(?!\s|(?i:and |{WEEKDAY}))"  # as in `every monday, wednesday and friday`
-    forms = re.split(rf"""{spaced}|(?<=["']),|,(?=@|daily|week|monthly|hourly)""", text)
-    return tuple(filter(None, map(_unquoted, forms)))
+    text = text.strip()
+    if text.startswith("[") and text.endswith("]"):
+        text = text[1:-1]
+    return tuple(filter(None, map(_unquoted, _BETWEEN_FORMS.split(text))))
 
 
 def as_fields(data: dict[str, Data], *known: str) -> dict[str, Data]:

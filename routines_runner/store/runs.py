@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from msgspec import Struct, convert
 
@@ -13,6 +14,11 @@ from routines_runner.store.run_queue import RunQueue
 from routines_runner.store.run_rows import LAST_TO_START, REAL, REAL_RUNS_OF_ROUTINE
 
 _NEWEST = "ORDER BY seq DESC"
+_NEWEST_UNREAD = f"""
+    seq IN (SELECT seq FROM runs WHERE project = ?1 AND unread {_NEWEST} LIMIT ?2)
+    AND id NOT IN (SELECT value FROM json_each(?3))
+    AND NOT (status = 'succeeded' AND ifnull("commit", '') IN (SELECT value FROM json_each(?4)))
+"""
 _ELSEWHERE = f"{REAL_RUNS_OF_ROUTINE} AND elsewhere NOTNULL"
 _THEIR_STATUS = "json_extract(elsewhere, '$.outcome.status')"
 # A teammate's run gets its row when it is heard of, which may be after later runs have had theirs.
@@ -22,6 +28,13 @@ _NOT_OLD_NEWS = """(elsewhere ISNULL OR due_count OR NOT EXISTS (
 ))"""
 _AUTOMATIC = ", ".join(f"'{trigger}'" for trigger in Trigger if TRAITS[trigger].automatic)
 _ENDINGS = (Status.SUCCEEDED, Status.FAILED, Status.SKIPPED, Status.CANCELLED)  # as in `Totals`
+
+
+class LeftOut(NamedTuple):
+    """Runs to leave out: those with these ids, and those that succeeded with these commits."""
+
+    ids: list[str]
+    commits: list[str]
 
 
 class Totals(Struct, frozen=True, array_like=True):
@@ -193,8 +206,15 @@ class Runs(RunQueue):
         names = run.project, run.routine, run.id, run.engine, session_id
         return self._first(f"{which} {_NEWEST}", *names)
 
-    def unread(self, project: str, limit: int = -1) -> list[Run]:
-        return self._where(f"project = ? AND unread {_NEWEST} LIMIT ?", project, limit)
+    def unread(self, project: str) -> list[Run]:
+        return self._where(f"project = ? AND unread {_NEWEST}", project)
+
+    def newest_unread(self, project: str, limit: int, but: LeftOut) -> list[Run]:
+        return self._where(f"{_NEWEST_UNREAD} {_NEWEST}", project, limit, *map(json.dumps, but))
+
+    def count_newest_unread(self, project: str, limit: int, but: LeftOut) -> int:
+        sql = f"SELECT count(*) FROM runs WHERE {_NEWEST_UNREAD}"
+        return int(self.database.value(sql, project, limit, *map(json.dumps, but)))
 
     def mark_read(self, project: str, routine: str | None = None) -> int:
         which = "project = ?1 AND unread AND routine = ifnull(?2, routine)"

@@ -15,6 +15,7 @@ from routines_runner.models.replies import MOST_IN_A_ROW
 from routines_runner.models.runs import Run
 from routines_runner.proposals.branch import ProposalBranch, pending_proposals, refresh_proposals
 from routines_runner.store.context import Context
+from routines_runner.store.runs import LeftOut
 from routines_runner.store.state import Store
 from routines_runner.system.text import one_line
 
@@ -70,7 +71,10 @@ def entries_of_all(projects: Sequence[Context]) -> list[tuple[Context, Entry]]:
 def count(store: Store, project: Project) -> int:
     """Count a project's entries, without asking git or the forge."""
     pending = store.proposals.pending(project.id)
-    return len(_about_runs(store, project.id, pending)) + len(pending)
+    entries = _awaiting_a_decision(store, project.id)
+    shown = _already_shown(entries, pending)
+    unread = store.runs.count_newest_unread(project.id, NEWEST_UNREAD, shown)
+    return len(pending) + len(entries) + unread
 
 
 def has_older_unread(ctx: Context) -> bool:
@@ -83,16 +87,24 @@ def _rank(entry: Entry) -> int:
 
 
 def _about_runs(store: Store, project: str, pending: Sequence[Proposal]) -> list[Entry]:
-    """Return all entries but the proposals. An unread run is left out if another stands for it."""
-    entries = [*_questions(store, project), *_approvals(store, project), *_drafts(store, project)]
-    shown = {entry.run for entry in entries} | {proposal.run for proposal in pending}
-    proposed = {commit for proposal in pending for commit in proposal.commits}
-    for run in store.runs.unread(project, NEWEST_UNREAD):
-        if run.id in shown or (run.succeeded and run.commit in proposed):
-            continue
+    """Return all entries but the proposals."""
+    entries = _awaiting_a_decision(store, project)
+    for run in store.runs.newest_unread(project, NEWEST_UNREAD, _already_shown(entries, pending)):
         kind = EntryKind.ANSWER if run.succeeded else EntryKind.FAILURE
         entries.append(_entry(kind, run, run.summary, run.answer))
     return entries
+
+
+def _awaiting_a_decision(store: Store, project: str) -> list[Entry]:
+    return [*_questions(store, project), *_approvals(store, project), *_drafts(store, project)]
+
+
+def _already_shown(entries: Sequence[Entry], pending: Sequence[Proposal]) -> LeftOut:
+    """Return the runs for which an entry or a proposal stands, so that none is listed twice."""
+    return LeftOut(
+        ids=[entry.run for entry in entries] + [proposal.run for proposal in pending],
+        commits=[commit for proposal in pending for commit in proposal.commits],
+    )
 
 
 def _entry(kind: EntryKind, run: Run, summary: str, text: str) -> Entry:

@@ -7,10 +7,10 @@ from routines_runner.models.runs import Run
 from routines_runner.store.run_rows import REAL, REAL_RUNS_OF_ROUTINE, RunRows
 
 _OPEN = "status IN ('queued', 'waiting', 'running')"
-# Without the hint, SQLite reads the whole history whenever the daemon wakes.
+# Without either hint, SQLite reads the whole history whenever a run is ready.
 _QUEUE = """
     WITH held AS (
-        SELECT project, routine, count(*) AS slots FROM runs
+        SELECT project, routine, count(*) AS slots FROM runs INDEXED BY runs_running
         WHERE status = 'running' GROUP BY project, routine
     ), served AS (
         SELECT project, routine, max(finished_at) AS at FROM (

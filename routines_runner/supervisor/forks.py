@@ -11,6 +11,9 @@ import sys
 import traceback
 from typing import NoReturn
 
+import msgspec
+
+from routines_runner.models.plan import RunPlan
 from routines_runner.models.runs import new_run_id
 from routines_runner.supervisor.pipeline import supervise
 
@@ -33,8 +36,10 @@ def serve(line: socket.socket) -> None:
 
 
 def _load_libraries() -> None:
-    """Import what every supervisor would otherwise import for itself."""
+    """Load what every supervisor would otherwise load for itself."""
     import psutil  # noqa: F401
+
+    msgspec.json.Decoder(RunPlan)  # msgspec works out a struct's types at their first use
 
 
 def _become_supervisor(run_id: str) -> NoReturn:

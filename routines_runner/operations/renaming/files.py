@@ -51,13 +51,18 @@ def rewrite_mentions(folder: Folder, old: str, new: str, keys: Collection[str]) 
     """Return the files that were changed. Each keeps every other byte."""
     changed = []
     for path in (path for paths in folder.files.values() for path in paths):
-        file = Path(os.path.realpath(folder.folder / path))
-        if name_of(path) == new or not _is_ours_to_change(folder, file):
+        if name_of(path) == new:
             continue
-        before = file.read_bytes()
+        try:
+            before = folder.read(path)
+        except OSError:  # `check` reports it
+            continue
         text = plain_text(before.decode(errors="surrogateescape"))
         rewritten = with_name_changed(text, keys, old, new)
-        if rewritten != text:
+        if rewritten == text:
+            continue
+        file = Path(os.path.realpath(folder.folder / path))
+        if _is_ours_to_change(folder, file):
             after = encoded_like(before, rewritten, errors="surrogateescape")
             write_atomically(file, after, mode=file.stat().st_mode & 0o777, durable=True)
             changed.append(folder.shown(path))
@@ -67,5 +72,4 @@ def rewrite_mentions(folder: Folder, old: str, new: str, keys: Collection[str]) 
 def _is_ours_to_change(folder: Folder, file: Path) -> bool:
     """Say whether to rewrite a file. One outside the folder may serve other projects too."""
     is_inside = file.is_relative_to(folder.folder.resolve())
-    is_usable = file.is_file() and os.access(file, os.R_OK) and file.stat().st_size <= SIZE_LIMIT
-    return is_inside and is_usable
+    return is_inside and file.is_file() and file.stat().st_size <= SIZE_LIMIT

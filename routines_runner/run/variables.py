@@ -9,6 +9,7 @@ from routines_runner.errors import UsageError
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Routine
 from routines_runner.run.secrets import secrets_for
+from routines_runner.sandbox import toolchains
 from routines_runner.settings import Settings
 from routines_runner.system import clock, known_secrets
 from routines_runner.system.environment import ACCESS, CREDENTIALS, cloud_variables, matches_any
@@ -20,12 +21,12 @@ _LONGEST_VALUE = 100_000  # Linux refuses to start a process with one over 128 K
 
 
 def access_variables(env: Mapping[str, str]) -> list[str]:
-    """Return patterns for the variables that hold logins and ways into the network.
+    """Return patterns for the variables that hold logins, mirrors and ways into the network.
 
     A cloud's variables count only if an agent uses that cloud.
     """
     logins = [pattern for engine in ENGINES.values() for pattern in engine.login_variables]
-    return [*ACCESS, *logins, *cloud_variables(env)]
+    return [*ACCESS, *logins, *cloud_variables(env), *toolchains.variable_patterns()]
 
 
 def engine_environment(

@@ -22,7 +22,7 @@ class Needs(Struct, frozen=True):
     login: str | None = None
     sessions: str | None = None  # a pattern, with {id} where a session's id is
     id_length: int | None = None  # how much of the id that is
-    env: dict[str, str] = {}  # {cache} and {tmp} stand for those folders
+    env: dict[str, str] = {}  # {kept} is a folder that the routine keeps, and {tmp} one that goes
 
 
 def _in(folder: str, names: str) -> tuple[str, ...]:
@@ -73,6 +73,7 @@ NEEDS = {
             *("opencode.ai", "models.dev", "api.anthropic.com", "api.openai.com"),
             *("openrouter.ai", "generativelanguage.googleapis.com"),
         ),
+        unneeded_hosts=("registry.npmjs.org",),  # for the types that a plugin's author may want
         settings=(
             *_OPENCODE_CONFIG,
             *_in(".config/opencode", "AGENTS.md package.json package-lock.json node_modules"),
@@ -81,7 +82,7 @@ NEEDS = {
         endpoint_files=_OPENCODE_CONFIG,
         login=".local/share/opencode/auth.json",
         # All its sessions are in one database, so the routine keeps one of its own.
-        env={"OPENCODE_DB": "{cache}/opencode.db", "OPENCODE_DISABLE_AUTOUPDATE": "1"},
+        env={"OPENCODE_DB": "{kept}/opencode.db", "OPENCODE_DISABLE_AUTOUPDATE": "1"},
     ),
 }
 
@@ -113,7 +114,7 @@ def hosts_of(engine: str, env: Mapping[str, str]) -> list[str]:
     texts = [f"{name}={value}" for name, value in env.items() if matches_any(name, logins)]
     texts.append(_text_of(needs.endpoint_files, env))
     endpoints = _ENDPOINT.findall("\n".join(texts))
-    return [*needs.hosts, *_addresses(endpoints)]
+    return [*needs.hosts, *addresses(endpoints)]
 
 
 def scripts_of(engine: str, env: Mapping[str, str]) -> dict[str, Path]:
@@ -144,7 +145,7 @@ def _text_of(names: Iterable[str], env: Mapping[str, str]) -> str:
     return "\n".join(texts)
 
 
-def _addresses(urls: list[str]) -> Iterator[str]:
+def addresses(urls: list[str]) -> Iterator[str]:
     """Yield `host:port` for each URL that names one host."""
     for url in urls:
         with suppress(ValueError):

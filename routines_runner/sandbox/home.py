@@ -7,16 +7,17 @@ out, so no setting that was written there is ever obeyed.
 import glob
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
+from routines_runner.engines.base import home_in
 from routines_runner.errors import JSON_ERRORS
 from routines_runner.models.plan import RunPlan
 from routines_runner.repo.config import write_config
-from routines_runner.sandbox import git_settings
+from routines_runner.sandbox import environment, git_settings, tool_home, toolchains
 from routines_runner.sandbox.engine_needs import (
     FOLDER_VARIABLES,
     NEEDS,
@@ -24,7 +25,6 @@ from routines_runner.sandbox.engine_needs import (
     real_path,
     scripts_of,
 )
-from routines_runner.sandbox.reach import toolchains
 from routines_runner.system.files import write_atomically
 from routines_runner.system.paths import expanded
 
@@ -71,8 +71,18 @@ def _files_of_session(
     return tuple(f"{top}/{file.relative_to(folder)}" for file in files)
 
 
-def furnish(home: Path, plan: RunPlan, env: Mapping[str, str]) -> list[Path]:
-    """Add git's settings, and links by which `~/name` works inside. Return what they lead to."""
+def cache_in(home: Path) -> Path:
+    """Return where every step finds the cache. `~/.cache` stays free for `sandbox.read`."""
+    return home / ".routines-cache"
+
+
+def furnish(
+    home: Path, plan: RunPlan, env: Mapping[str, str], programs: Sequence[Path]
+) -> list[Path]:
+    """Add the tools' settings, and links by which `~/name` works. Return what they lead to.
+
+    `programs` are those that the engine's wrapper starts.
+    """
     options = plan.routine.sandbox
     assert options
     _drop_other_projects(home / ".claude.json", plan.project.top)
@@ -83,8 +93,15 @@ def furnish(home: Path, plan: RunPlan, env: Mapping[str, str]) -> list[Path]:
     write_config(home / ".gitconfig", git.items())
     named_by_git = [Path(git[key]) for key in git_settings.PATH_SETTINGS if key in git]
 
+    persons = environment.persons_own(plan.routine, env)
+    tool_home.furnish(home, cache_in(home), persons, [*options.read, *options.write])
+    tools = toolchains.folders(persons)
+
     implied = _implied_links(home, plan.routine.engine, env)
-    links = dict(implied)
+    for program in programs:
+        if program.is_relative_to(home_in(env)):
+            implied[str(program.relative_to(home_in(env)))] = program
+    links = implied | {name: path for name, path in tools.items() if not (home / name).exists()}
     for name in (*options.read, *options.write):
         if name.startswith("~"):
             links[f".{name[1:]}"] = expanded(name)
@@ -92,17 +109,17 @@ def furnish(home: Path, plan: RunPlan, env: Mapping[str, str]) -> list[Path]:
     for name in sorted(links, key=lambda name: len(Path(name).parts), reverse=True):
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         _link(home / name, links[name])
-    return [*implied.values(), *named_by_git]
+    return [*implied.values(), *tools.values(), *named_by_git]
 
 
 def _implied_links(home: Path, engine: str, env: Mapping[str, str]) -> dict[str, Path]:
-    """Return the links that every run gets: to settings not copied in, toolchains and hooks."""
+    """Return the links that every run gets: to settings not copied in, and to hooks."""
     links = {}
     for name in (*NEEDS[engine].settings, *_GIT_FILES):
         target = real_path(name, env)
         if target.exists() and not (home / name).exists():
             links[name] = target
-    return links | toolchains(env) | scripts_of(engine, env)
+    return links | scripts_of(engine, env)
 
 
 def copy_back(home: Path, lent: Lent) -> None:

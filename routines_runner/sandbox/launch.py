@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from routines_runner.sandbox.reach import is_in
 from routines_runner.sandbox.runtime import ON_LINUX, Runtime, SandboxError
+from routines_runner.sandbox.toolchains import TOOLCHAINS
 from routines_runner.system.environment import matches_any
 from routines_runner.system.secrets import VARIABLE_NAME
 from routines_runner.system.stopping import SANDBOX_WORD
@@ -72,8 +73,8 @@ class Launcher:
         self._request = folder / "request.json"
         self._report = folder / "report"
 
-    def wrap(self, command: Command, policy: Policy) -> Command:
-        """Return the command that runs the given one inside."""
+    def wrap(self, command: Command, policy: Policy, before: Sequence[str] = ()) -> Command:
+        """Return the command that runs the given one inside, after the shell lines `before`."""
         runtime = self._runtime
         passed = {_disguised(name): value for name, value in command.env.items()}
         if _MARK in os.environ:
@@ -82,7 +83,7 @@ class Launcher:
             "library": runtime.library,
             "settings": self._settings(policy),
             "shell": runtime.programs["bash"].resolve(),
-            "script": "\n".join(self._script(command, policy)),
+            "script": "\n".join(self._script(command, policy, before)),
             "variables": list(passed),
             "report": self._report,
         }
@@ -147,10 +148,11 @@ class Launcher:
             "ripgrep": {"command": "true"},  # it would only search the launcher's own folder
         }
 
-    def _script(self, command: Command, policy: Policy) -> Iterator[str]:
+    def _script(self, command: Command, policy: Policy, before: Sequence[str]) -> Iterator[str]:
         """Yield the lines of the bash script that runs inside."""
         yield f": {SANDBOX_WORD}"
         yield from self._network(policy.hosts)
+        yield from before
         yield f"cd {shlex.quote(str(command.cwd))} || exit"
         for name in filter(VARIABLE_NAME.fullmatch, command.env):
             yield f'export {name}="${_disguised(name)}"; unset {_disguised(name)}'
@@ -169,6 +171,9 @@ class Launcher:
         # If a port cannot be forwarded, all requests to loopback must go to the proxy.
         direct = "localhost,127.0.0.1,::1" if forwarded == local else ""
         yield f"export NO_PROXY={direct} no_proxy={direct}"
+        for tool in TOOLCHAINS.values():
+            for name in tool.proxy_variables:
+                yield f'export {name}="$HTTPS_PROXY"'
         if not ON_LINUX:
             return
         socat = shlex.quote(str(self._runtime.programs["socat"].resolve()))

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 
 from routines_runner.models.routine import HOST, Routine
-from routines_runner.sandbox.engine_needs import NEEDS
 
 _MOST_SHOWN = 5
 _LONGEST_LINE = 400  # a summary is cut at 1,000 characters
@@ -12,7 +11,7 @@ _LONGEST_LINE = 400  # a summary is cut at 1,000 characters
 
 def advice(routine: Routine, refused: Iterable[str]) -> str | None:
     """Return a warning for the summary, if a refusal is worth one."""
-    hosts = _worth_naming(routine, refused)[:_MOST_SHOWN]
+    hosts = _worth_naming(refused)[:_MOST_SHOWN]
     if not hosts:
         return None
     what = f"the sandbox refused {', '.join(hosts)}"
@@ -25,11 +24,15 @@ def advice(routine: Routine, refused: Iterable[str]) -> str | None:
     return f"{what}; to allow that, write `network: [{line}]`"
 
 
-def _worth_naming(routine: Routine, refused: Iterable[str]) -> list[str]:
+def _worth_naming(refused: Iterable[str]) -> list[str]:
     """Return each host once. `refused` came from inside, so only real host names count."""
-    unneeded = NEEDS[routine.engine].unneeded_hosts
-    names = dict.fromkeys(re.sub(r":(80|443)$", "", address.lower()) for address in refused)
-    return [name for name in names if HOST.fullmatch(name) and name not in unneeded]
+    names = dict.fromkeys(map(host_of, refused))
+    return [name for name in names if HOST.fullmatch(name)]
+
+
+def host_of(address: str) -> str:
+    """Return an address as `network` would list it."""
+    return re.sub(r":(80|443)$", "", address.lower())
 
 
 def _as_yaml(host: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import SandboxOptions
+from routines_runner.sandbox import toolchains
 from routines_runner.sandbox.engine_needs import real_path
 from routines_runner.sandbox.runtime import ON_LINUX, SandboxError
 from routines_runner.system import paths
@@ -20,13 +21,8 @@ _CREDENTIALS = """
     .cargo/credentials.toml .config/gh .config/gcloud .config/git/credentials .local/share/keyrings
     .claude .claude.json .codex .gemini .config/opencode .local/share/opencode
 """
-_TOOLCHAINS = """
-    .pyenv .rbenv .rvm .nvm .fnm .volta .asdf .tool-versions .rustup .sdkman .bun .deno .ghcup .opam
-    .nix-profile miniconda3 anaconda3 miniforge3 micromamba sdk .local/lib .local/pipx .config/mise
-    .local/share/uv/python .local/share/uv/tools .local/share/pipx .local/share/mise
-    .local/share/fnm .local/share/pnpm
-"""
 _BESIDE_PROGRAMS = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
+_MARK_OF_GO = "go.env"  # its `bin` is no use without all that is beside it
 
 
 def homes() -> list[Path]:
@@ -54,7 +50,7 @@ def hidden(plan: RunPlan, env: Mapping[str, str]) -> list[Path]:
         names += [str(plan.project.top), plan.project.git_dir]
     found = [*homes(), *runners_own(), *(Path(name) for name in names if name)]
     for name in _CREDENTIALS.split():
-        found.append(real_path(name, env))
+        found.append(toolchains.place_of(name, env))
         found.append(real_path(name, {}))  # its usual place, if a variable has moved it
     return real(found)
 
@@ -76,12 +72,6 @@ def visible_path(search_path: str, hidden: Sequence[Path]) -> str:
             entry = os.path.realpath(entry)
         entries.append(entry)
     return os.pathsep.join(entries)
-
-
-def toolchains(env: Mapping[str, str]) -> dict[str, Path]:
-    """Return the version managers' folders, by their names in a home folder."""
-    found = {name: real_path(name, env) for name in _TOOLCHAINS.split()}
-    return {name: path for name, path in found.items() if path.exists()}
 
 
 def installation(program: Path) -> Path:
@@ -140,8 +130,10 @@ def _program_folders(search_path: str) -> Iterator[Path]:
         yield folder
         if folder.name == "bin":
             yield from real(folder.with_name(name) for name in _BESIDE_PROGRAMS)
+            if os.path.exists(folder.with_name(_MARK_OF_GO)):  # noqa: PTH110
+                yield folder.parent
     for home in homes():
-        yield from toolchains({"HOME": str(home)}).values()
+        yield from toolchains.folders({"HOME": str(home)}).values()
 
 
 def _links_in_own_bins(folders: Sequence[Path]) -> Iterator[Path]:

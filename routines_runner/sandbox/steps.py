@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from routines_runner import engines
-from routines_runner.engines.base import Invocation
+from routines_runner.engines.base import Invocation, home_in
 from routines_runner.models.outcomes import Outcome
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions
@@ -20,9 +20,12 @@ from routines_runner.sandbox import (
     environment,
     git_guard,
     home,
+    network,
     reach,
     record,
     runtime,
+    tool_settings,
+    wrappers,
 )
 from routines_runner.sandbox.launch import Command, Launcher, Policy
 from routines_runner.system.paths import expanded
@@ -50,26 +53,43 @@ class Sandbox:
         installed = runtime.find(search_path, untrusted=[self._directory, *write])
 
         own_home = record.home_of(plan)
-        own_cache = _cache_of(plan)
         lent = home.copy_engine_files(own_home, routine.engine, env, plan.resume_session)
         begun = record.begin(plan, lent)
-        linked = home.furnish(own_home, plan, env)
+        wrapped = self._wrapped_programs()
+        linked = home.furnish(own_home, plan, env, wrapped)
+        self._cache = cache.Access(plan, home.cache_in(own_home))
         tmp = Path(begun.temporary, "tmp")
         tmp.mkdir()
 
         hidden = reach.hidden(plan, env)
-        implied = reach.implied([*linked, *self._named_files()], search_path, hidden)
+        needed = [*linked, *self._named_files(), *_installations(wrapped)]
+        implied = reach.implied(needed, search_path, hidden)
+        mirrors = tool_settings.mirrors(routine.network, environment.persons_own(routine, env))
         self._policy = Policy(
             hidden=hidden,
             readable=[*implied, *git_guard.borrowed(plan.project, worktree), *read],
-            writable=[own_home, tmp, own_cache, *write],
+            writable=[own_home, tmp, *write],
             protected=self._protected(begun, write),
-            hosts=routine.network,
+            hosts=[*routine.network, *mirrors],
             unix_sockets=options.unix_sockets,
         )
-        self.variables = environment.variables(routine, env, own_home, tmp, own_cache)
+        self.variables = environment.variables(routine, env, own_home, tmp, self._cache.place)
         self.variables["PATH"] = reach.visible_path(env.get("PATH", os.defpath), hidden)
+        self._engines_folder = _engines_folder(plan, tmp)
+        self._engine_variables = {
+            name: value.format(kept=self._engines_folder, tmp=tmp)
+            for name, value in engine_needs.NEEDS[routine.engine].env.items()
+        }
         self._launcher = Launcher(installed, Path(begun.temporary), env)
+        self._unneeded_hosts: tuple[str, ...] = ()  # of the latest step
+
+    def _wrapped_programs(self) -> list[Path]:
+        """Return the programs that the engine's own starts, if that is a wrapper script."""
+        engine = engines.ENGINES[self._plan.routine.engine]
+        program = engine.find(self._plan.settings, self._search_path)
+        if program is None:
+            return []
+        return wrappers.targets(Path(program), home_in(self._env))
 
     def admit_engine(self, program: Sequence[str]) -> list[str]:
         """Make the engine readable inside, and return the words that start it there."""
@@ -95,12 +115,16 @@ class Sandbox:
         if self._worktree:
             work.append(self._worktree.private.resolve())
         if engine:
+            needs = engine_needs.NEEDS[self._plan.routine.engine]
             policy = self._policy_for_engine(engine, work)
-            env = self.variables | engine.env
+            env = self.variables | self._engine_variables | engine.env
+            self._unneeded_hosts = needs.unneeded_hosts
         else:
             policy = replace(self._policy, writable=[*self._policy.writable, *work])
             env = self.variables
-        return self._launcher.wrap(Command(argv, env, cwd), policy)
+            self._unneeded_hosts = ()
+        policy, before = self._cache.open_to_next_step(policy)
+        return self._launcher.wrap(Command(argv, env, cwd), policy, before)
 
     def _policy_for_engine(self, engine: Invocation, work: list[Path]) -> Policy:
         """Return a policy that adds the engine's files and hosts, and keeps to `permissions`."""
@@ -108,6 +132,7 @@ class Sandbox:
         policy = replace(
             self._policy,
             readable=[*self._policy.readable, *reach.real(engine.files)],
+            writable=[*self._policy.writable, self._engines_folder],
             hosts=[*self._policy.hosts, *engine_needs.hosts_of(routine.engine, self._env)],
         )
         if routine.permissions is Permissions.READ_ONLY:
@@ -119,8 +144,9 @@ class Sandbox:
     def review_step(self, stopped: Outcome | None) -> list[str]:
         """Return the addresses that the latest step was refused. Raises if it never started."""
         result = self._launcher.result()
+        unneeded = self._unneeded_hosts
         if result.started or stopped:
-            return result.refused
+            return [one for one in result.refused if network.host_of(one) not in unneeded]
         if trouble := diagnosis.trouble(self._plan.settings, self._search_path):
             raise runtime.SandboxError(trouble)
         cause = result.error or "the log says why"
@@ -146,13 +172,20 @@ class Sandbox:
         return found
 
 
-def _cache_of(plan: RunPlan) -> Path:
-    """Return the routine's cache, or for a disposable run an empty one that goes with its home."""
-    if not plan.is_disposable:
-        return cache.use(plan.project, plan.routine.name)
-    folder = record.home_of(plan).with_name("cache")
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+def _engines_folder(plan: RunPlan, tmp: Path) -> Path:
+    """Return where the engine may keep sessions that cannot go to the person's home."""
+    values = engine_needs.NEEDS[plan.routine.engine].env.values()
+    if plan.is_disposable or not any("{kept}" in value for value in values):
+        return tmp
+    return cache.use(plan.project, plan.routine.name)
+
+
+def _installations(programs: Sequence[Path]) -> Iterator[Path]:
+    """Yield what must be readable to start each program by its path."""
+    for program in programs:
+        yield reach.installation(program)
+        if program.is_symlink():
+            yield program.parent
 
 
 def _engine_settings(plan: RunPlan, worktree: Worktree | None) -> dict[Path, Path]:

@@ -115,7 +115,9 @@ def test_patterns_allow_hosts_behind_the_persons_proxy_and_refusals_are_told(san
     assert [path for path, _ in proxy.received] == ["http://api.made-up.test/"]
     assert "The sandbox refused a connection to made-up.test:80." in shown(run, "note")
     assert run["exit_code"] == 3
-    assert run["summary"].endswith('`network: ["*.made-up.test", made-up.test, other.test:8080]`.')
+    assert run["warnings"][0].endswith(
+        '`network: ["*.made-up.test", made-up.test, other.test:8080]`.'
+    )
 
 
 def test_output_is_live_and_a_cancel_reaches_the_whole_command(repo, sandbox):

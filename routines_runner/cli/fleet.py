@@ -10,7 +10,7 @@ from routines_runner.cli.help import Command, group
 from routines_runner.cli.layout import print_table
 from routines_runner.cli.output import print_json, say
 from routines_runner.models.fleet import Worker
-from routines_runner.operations import fleet
+from routines_runner.operations import administration
 from routines_runner.system import clock, daemon_log
 
 app = group("See the workers that take routines with `runs_on`.")
@@ -27,16 +27,16 @@ def worker(
     ] = None,
 ) -> None:
     """Run attempts for the fleet on this machine, until Ctrl-C."""
-    about = fleet.describe_worker(name, labels, slots)
+    about = administration.describe_worker(name, labels, slots)
     logging.disable(logging.NOTSET)
     daemon_log.to_stderr()
-    fleet.run_worker(invocation(cli).store, about)
+    administration.run_worker(invocation(cli).store, about)
 
 
 @app.command(cls=Command)
 def status(cli: typer.Context, as_json: AsJson = False) -> None:
     """List the workers, their labels and what they are running."""
-    workers = fleet.workers(invocation(cli).store)
+    workers = administration.workers(invocation(cli).store)
     if as_json:
         print_json(workers)
     elif workers:

@@ -7,9 +7,8 @@ import typer
 
 from routines_runner.cli.common import AsJson, Name, invocation, project
 from routines_runner.cli.layout import Coloured, print_table
-from routines_runner.cli.output import fail_if, print_facts, print_json, say
-from routines_runner.operations import cleanup, consent, projects
-from routines_runner.system.text import counted
+from routines_runner.cli.output import fail_if, present, present_json, print_facts, print_json
+from routines_runner.operations import authority, projects
 from routines_runner.views import status
 from routines_runner.views.doctor import Health, examine
 from routines_runner.views.why import why as explain
@@ -22,7 +21,7 @@ def why(cli: typer.Context, name: Name, as_json: AsJson = False) -> None:
     if as_json:
         print_json(answer)
         return
-    consent.note_held(ctx, status.show(ctx, name))
+    authority.note_held(ctx, status.show(ctx, name))
     parts = {"Last": answer.last, "Next": answer.next, "Team": answer.team, "To do": answer.fix}
     print_facts(parts)
 
@@ -44,18 +43,11 @@ def gc(
     as_json: AsJson = False,
 ) -> None:
     """Remove the git refs of runs that are past retention, and kept worktrees."""
-    ctx = project(cli)
-    done = cleanup.clean_up(ctx, force=force, dry_run=dry_run)
+    report = projects.clean_up(project(cli), force=force, dry_run=dry_run)
     if as_json:
-        print_json(done)
-        return
-    verb = "Would remove" if dry_run else "Removed"
-    days = ctx.settings.retention.days
-    say(f"{verb} {counted(len(done.removed), 'ref')} older than {counted(days, 'day')}.")
-    say(*(f"{verb} the worktree {folder}." for folder in done.removed_worktrees))
-    if done.kept or done.kept_worktrees:
-        say("Kept the only copy of unreviewed work, which --force removes:")
-        say(*(f"  {ref}" for ref in [*done.kept, *done.kept_worktrees]))
+        present_json(report, report.result)
+    else:
+        present(report)
 
 
 def forget(
@@ -66,5 +58,4 @@ def forget(
 ) -> None:
     """Disable a project's routines and delete its history. Files, logs and branches stay."""
     call = invocation(cli)
-    forgotten = projects.forget(call.store, path and call.folder / path)
-    say(*([f"Forgot {each.path}." for each in forgotten] or ["No project's folder is gone."]))
+    present(projects.forget(call.store, call.folder / path if path else None))

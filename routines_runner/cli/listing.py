@@ -13,7 +13,7 @@ from routines_runner.cli.layout import Coloured, print_table
 from routines_runner.cli.output import print_json, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.errors import UsageError
-from routines_runner.operations import consent
+from routines_runner.operations import authority
 from routines_runner.system import daemon_ipc
 from routines_runner.views import status
 from routines_runner.views.json_views import routines_json
@@ -84,7 +84,7 @@ def _print_routines(scope: Scope, found: list[Listed]) -> None:
     for each in found:
         for problem in each.named_problems:
             problems.append(": ".join([*scope.cell(each.ctx), problem]))
-        consent.note_held(each.ctx, each.overview)
+        authority.note_held(each.ctx, each.overview)
     if problems:
         say("", *problems)
 

@@ -9,7 +9,7 @@ from routines_runner.cadence.durations import format_duration
 from routines_runner.cli.common import AsJson, NameOrRun, project
 from routines_runner.cli.output import print_fields, print_json, quote, say
 from routines_runner.models.runs import Run
-from routines_runner.operations import consent, inbox
+from routines_runner.operations import authority, inbox
 from routines_runner.store.context import Context
 from routines_runner.system.text import dollars
 from routines_runner.views import descriptions, json_views, status, threads
@@ -42,7 +42,7 @@ def show(cli: typer.Context, name: NameOrRun, as_json: AsJson = False) -> None:
 
 def _print_routine(ctx: Context, name: str) -> None:
     overview = status.show(ctx, name)
-    consent.note_held(ctx, overview)
+    authority.note_held(ctx, overview)
     routine = overview.routine
     last = overview.last_run
     print_fields(

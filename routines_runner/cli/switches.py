@@ -13,7 +13,7 @@ from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Run
 from routines_runner.operations import administration, manual_runs, switches
-from routines_runner.operations.consent import UNSEEN, ByName, NotShownError
+from routines_runner.operations.authority import UNSEEN, ByName, NotShownError
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.views import status

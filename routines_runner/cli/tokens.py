@@ -10,7 +10,7 @@ from routines_runner.cli.help import Command, group
 from routines_runner.cli.layout import print_table
 from routines_runner.cli.output import present, print_fields, print_json, say
 from routines_runner.errors import UsageError
-from routines_runner.operations import tokens
+from routines_runner.operations import access
 from routines_runner.system import clock
 
 Routine = Annotated[str | None, typer.Argument(help="The routine, unless --github is given.")]
@@ -26,7 +26,7 @@ def create(
     """Print a routine's URL and a new token, once. It replaces the one before."""
     _require_one_of(name, github)
     ctx = project(cli)
-    report = tokens.create_token(ctx, name) if name else tokens.create_webhook(ctx)
+    report = access.create_token(ctx, name) if name else access.create_webhook(ctx)
     issued = report.result
     if as_json:
         print_json(issued)
@@ -39,7 +39,7 @@ def create(
 @app.command("list", cls=Command)
 def list_tokens(cli: typer.Context, as_json: AsJson = False) -> None:
     """List the URLs, never the tokens."""
-    listed = tokens.list_tokens(project(cli))
+    listed = access.list_tokens(project(cli))
     if as_json:
         print_json([asdict(each) | {"created_at": clock.iso(each.created_at)} for each in listed])
     elif listed:
@@ -54,7 +54,7 @@ def revoke(cli: typer.Context, name: Routine = None, github: ForGitHub = False) 
     """End a routine's token."""
     _require_one_of(name, github)
     ctx = project(cli)
-    present(tokens.revoke_token(ctx, name) if name else tokens.revoke_webhook(ctx))
+    present(access.revoke_token(ctx, name) if name else access.revoke_webhook(ctx))
 
 
 def _require_one_of(name: str | None, github: bool) -> None:

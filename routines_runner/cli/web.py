@@ -9,7 +9,7 @@ import typer
 
 from routines_runner.cli.common import invocation
 from routines_runner.cli.output import say, warn
-from routines_runner.operations import web_access
+from routines_runner.operations import access
 from routines_runner.system import clock
 
 
@@ -29,14 +29,14 @@ def web(
 
     call = invocation(cli)
     settings = call.project.settings
-    web_access.open_from(call.project)
+    access.open_from(call.project)
     call.wants_notice = False
 
     def invite(address: str) -> None:
-        link = web_access.login_link(call.store, address, clock.now())
+        link = access.login_link(call.store, address, clock.now())
         say(f"Log in with this link, which works once: {link}")
         if not no_open:
-            link = web_access.login_link(call.store, address, clock.now())
+            link = access.login_link(call.store, address, clock.now())
             # A browser in the terminal would not return until it is closed.
             threading.Thread(target=webbrowser.open, args=[link]).start()
 

@@ -12,14 +12,7 @@ from routines_runner.mcp.answers import facts_json, present
 from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Permissions
 from routines_runner.models.runs import Run
-from routines_runner.operations import (
-    consent,
-    deletion,
-    manual_runs,
-    replies,
-    routine_files,
-    switches,
-)
+from routines_runner.operations import authority, manual_runs, replies, routine_files, switches
 from routines_runner.operations.later import remind
 from routines_runner.operations.manual_runs import TriggerOptions
 from routines_runner.operations.projects import registered
@@ -146,8 +139,8 @@ def delete_routine(ctx: Context, name: str) -> Json:
     `needed_by` lists the routines that extend it or run after it, which you must then change.
     """
     text = files.text_of(ctx.library, name)
-    needed_by = deletion.needed_by(ctx, name)
-    report = deletion.delete(ctx, name)
+    needed_by = routine_files.needed_by(ctx, name)
+    report = routine_files.delete(ctx, name)
     return {"deleted": name, "text": text, "needed_by": needed_by} | present(report)
 
 
@@ -164,7 +157,7 @@ def enable_routine(
     """
     delay = switches.WARMUP_SECONDS if warmup else None
     asked = switches.EnableOptions(Options(frequency or None), warmup=delay)
-    report = switches.enable(ctx, name, consent.ByName(), asked)
+    report = switches.enable(ctx, name, authority.ByName(), asked)
     enabled = report.result
     details = {
         "warmup": run_json(ctx, enabled.warmup) if enabled.warmup else None,
@@ -273,7 +266,7 @@ def _outlook(ctx: Context, name: str) -> Json:
     if routine is None:
         return {}
     if not overview.enabled or growth(overview.switch, routine):  # it awaits enable_routine
-        consent.note_shown(ctx, routine)
+        authority.note_shown(ctx, routine)
     times = status.next_local_times(ctx, name, 3)
     return {
         "cadence": describe(status.cadence_of(ctx, name)),

@@ -1,10 +1,18 @@
-"""Look after the machine: the daemon and its service, the secrets, and the pause."""
+"""Look after the machine: the daemon and its service, the secrets, the pause, and a worker."""
 
+import hashlib
+import re
+import socket
 import sys
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime
 
 from routines_runner.daemon import control, environment, service
+from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.executors.workers import current_roster
+from routines_runner.fleet import NEEDS_EXTRA, is_installed
+from routines_runner.models.fleet import PROTOCOL, Worker
 from routines_runner.models.outcomes import Reason
 from routines_runner.operations.authority import require_a_person
 from routines_runner.scheduling.allocate import describe_pause
@@ -12,11 +20,13 @@ from routines_runner.settings import Settings, load_settings, reload_settings
 from routines_runner.store.conversion import Conversion
 from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
-from routines_runner.system import paths, secrets, service_file
+from routines_runner.system import clock, locks, paths, secrets, service_file
 from routines_runner.system.redactor import SHORTEST_SECRET
 from routines_runner.views.addresses import running_at
 from routines_runner.views.notices import PAUSE
 from routines_runner.views.report import Report
+
+_NAME_OR_LABEL = re.compile(r"[a-z0-9._-]{1,64}")
 
 
 def may_start_daemon(store: Store) -> None:
@@ -156,3 +166,42 @@ def _about_the_web_view() -> list[str]:
     if reload_settings(Settings()).web.enabled and (address := running_at()):
         return [f"The web view stays at {address} until you set `enabled = false` under [web]."]
     return []
+
+
+def workers(store: Store) -> tuple[Worker, ...]:
+    roster = current_roster(store, load_settings(), clock.now())
+    if roster.trouble:
+        raise RoutinesError(roster.trouble)
+    return roster.workers
+
+
+def describe_worker(name: str | None, labels: Sequence[str], slots: int) -> Worker:
+    """Describe this worker. By default it is named after its machine and state folder."""
+    host = re.sub(r"[^a-z0-9_-]", "-", socket.gethostname().partition(".")[0].lower())[:40]
+    name = name or f"{host}-{hashlib.sha256(bytes(paths.state_dir())).hexdigest()[:4]}"
+    labels = [label.strip().lower() for given in labels for label in given.split(",")]
+    for word in (name.lower(), *labels):
+        if not _NAME_OR_LABEL.fullmatch(word):
+            raise UsageError(f"'{word}' cannot be a name or label; use letters, digits, - _ and .")
+    return Worker(name.lower(), tuple(dict.fromkeys(labels)), slots, protocol=PROTOCOL)
+
+
+def run_worker(store: Store, about: Worker) -> None:
+    import asyncio
+
+    require_a_person(store, "start a worker")
+    settings = load_settings()
+    if settings.fleet is None or not settings.fleet.remotes:
+        raise UsageError(
+            f"a worker needs [fleet] in {paths.config_file()}, with `address` and the "
+            "`remotes` whose routines it may run"
+        )
+    if not is_installed():
+        raise RoutinesError(NEEDS_EXTRA)
+    lock = locks.try_lock(paths.state_folder() / f"worker-{about.name}.lock")
+    if lock is None:
+        raise UsageError(f"the worker {about.name} is running already; give this one a --name")
+    from routines_runner.fleet.worker import work
+
+    with lock:
+        asyncio.run(work(settings, settings.fleet, about))

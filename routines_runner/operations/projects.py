@@ -1,13 +1,19 @@
-"""Open a project, find its routines and runs by name, or forget it."""
+"""Open a project, notice that it has moved, clean it up, or forget it."""
 
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.definition.library import Library
 from routines_runner.errors import UsageError
+from routines_runner.kinds import kind_of
 from routines_runner.models.project import Project
 from routines_runner.models.switch import OffReason
+from routines_runner.operations.authority import require_a_person
+from routines_runner.proposals import run_refs
+from routines_runner.proposals.branch import refresh_proposals
+from routines_runner.repo.names import START_REFS
 from routines_runner.repo.project import (
     absence,
     find_project,
@@ -16,7 +22,7 @@ from routines_runner.repo.project import (
     token_inode,
 )
 from routines_runner.repo.worktree import Worktree
-from routines_runner.scheduling import belongings, registry
+from routines_runner.scheduling import belongings, registry, retention
 from routines_runner.scheduling.end import switch_off
 from routines_runner.settings import load_settings
 from routines_runner.store.context import Context
@@ -24,7 +30,9 @@ from routines_runner.store.key_values import RoutineKey, StateKey
 from routines_runner.store.state import Store
 from routines_runner.system import clock, paths
 from routines_runner.system.files import write_atomically
+from routines_runner.system.text import counted
 from routines_runner.views.notices import former_places
+from routines_runner.views.report import Report
 
 
 def open_library(folder: Path) -> Library:
@@ -73,7 +81,7 @@ def registered(ctx: Context) -> Context:
     return ctx if project == ctx.project else Context.of(ctx.store, project, ctx.settings, ctx.now)
 
 
-def forget(store: Store, folder: Path | None) -> list[Project]:
+def forget(store: Store, folder: Path | None) -> Report[list[Project]]:
     """Drop the switches and history of the projects at a path, or of all that have vanished."""
     projects = store.projects.all()
     if folder:
@@ -83,7 +91,9 @@ def forget(store: Store, folder: Path | None) -> list[Project]:
     vanished = [project for project in projects if absence(project)]
     chosen = vanished if vanished or folder is None else projects
     belongings.remove_projects(store, chosen)
-    return chosen
+    if not chosen:
+        return Report(chosen, ["No project's folder is gone."])
+    return Report(chosen, [f"Forgot {project.path}." for project in chosen])
 
 
 def notice_move(ctx: Context) -> None:
@@ -138,3 +148,55 @@ def _reconnect_worktrees(project: Project) -> None:
         admin = Worktree(project, folder.name).admin
         if admin.is_dir() and (folder / ".git").is_file():
             write_atomically(folder / ".git", b"gitdir: " + bytes(admin) + b"\n")
+
+
+class Cleanup(Struct, frozen=True, omit_defaults=True):
+    removed: list[str]
+    kept: list[str]  # past retention, but the only copy of work that nobody has reviewed
+    removed_worktrees: list[str] = []
+    kept_worktrees: list[str] = []
+
+
+def clean_up(ctx: Context, *, force: bool = False, dry_run: bool = False) -> Report[Cleanup]:
+    """Remove the refs of old runs, and the worktrees that were kept."""
+    if force:
+        require_a_person(ctx.store, "remove unreviewed work")
+    refresh_proposals(ctx)
+    removed, kept = run_refs.remove_old_refs(
+        ctx,
+        retention.cutoff(ctx.store, ctx.settings, ctx.now),
+        lambda ref: not force and _may_await_review(ctx, ref),
+        dry_run=dry_run,
+    )
+    cleanup = Cleanup(removed, kept)
+    for worktree in retention.kept_worktrees(ctx):
+        # An empty one is left by a removal that failed.
+        has_work = worktree.exists() and any(worktree.folder.iterdir())
+        if has_work and not force:
+            cleanup.kept_worktrees.append(str(worktree.folder))
+            continue
+        cleanup.removed_worktrees.append(str(worktree.folder))
+        if not dry_run:
+            worktree.remove()
+    return Report(cleanup, _describe_cleanup(ctx, cleanup, dry_run=dry_run))
+
+
+def _describe_cleanup(ctx: Context, cleanup: Cleanup, *, dry_run: bool) -> list[str]:
+    verb = "Would remove" if dry_run else "Removed"
+    age = counted(ctx.settings.retention.days, "day")
+    lines = [f"{verb} {counted(len(cleanup.removed), 'ref')} older than {age}."]
+    lines += [f"{verb} the worktree {folder}." for folder in cleanup.removed_worktrees]
+    if kept := [*cleanup.kept, *cleanup.kept_worktrees]:
+        lines.append("Kept the only copy of unreviewed work, which --force removes:")
+        lines += [f"  {name}" for name in kept]
+    return lines
+
+
+def _may_await_review(ctx: Context, ref: str) -> bool:
+    """Say whether a ref may hold work to review. What a person did in `open` always may."""
+    if ref.endswith("/reviewed") or ref.startswith(START_REFS):
+        return False
+    if "/open-" in ref:
+        return True
+    run = run_refs.run_of(ctx, ref)
+    return run is None or kind_of(run).awaits_review

@@ -21,8 +21,7 @@ from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Loop, OffReason, Switch
 from routines_runner.operations import projects
-from routines_runner.operations.authority import require_a_person
-from routines_runner.operations.consent import UNSEEN, Consent, require_consent
+from routines_runner.operations.authority import UNSEEN, Consent, require_a_person, require_consent
 from routines_runner.operations.projects import registered
 from routines_runner.operations.renaming import namesakes
 from routines_runner.repo.default_branch import ask_the_remote, default_branch

@@ -1,7 +1,7 @@
 """All that is kept for a routine or a project, and how it follows a rename or a move, or goes.
 
 That is its rows in the state file, its runs' files, its sandbox caches, and the files of its loops
-and reminders. Branches and notes are in the repository, and `operations/renaming/refs.py` has them.
+and reminders. Branches and notes are in the repository, and `proposals/renaming.py` has them.
 """
 
 from collections.abc import Callable

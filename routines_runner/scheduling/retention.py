@@ -9,6 +9,7 @@ from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
 from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.names import RUN_REFS, START_REFS, start_ref
+from routines_runner.repo.worktree import Worktree
 from routines_runner.run import log, tool_calls
 from routines_runner.run.undo import record
 from routines_runner.sandbox import cache
@@ -16,7 +17,7 @@ from routines_runner.settings import Settings
 from routines_runner.store import long_text
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
-from routines_runner.system import paths, timeline
+from routines_runner.system import locks, paths, timeline
 
 _BATCH = 500  # so that no transaction keeps a due run waiting
 
@@ -96,6 +97,29 @@ def remove_refs(project: Project, runs: Iterable[Run]) -> None:
         refs = git("for-each-ref", "--format=%(refname)", RUN_REFS, START_REFS).split()
         if deletions := "".join(f"delete {ref}\n" for ref in refs if is_unwanted(ref)):
             git("update-ref", "--no-deref", "--stdin", stdin=deletions)
+
+
+def kept_worktrees(ctx: Context) -> list[Worktree]:
+    """Return the project's worktrees that have outlived their run, with work that is not saved."""
+    if ctx.project.git_dir is None:
+        return []
+    folders = sorted(paths.state_folder("worktrees").iterdir())
+    worktrees = [Worktree(ctx.project, folder.name) for folder in folders]
+    return [worktree for worktree in worktrees if _is_left_over(ctx, worktree)]
+
+
+def _is_left_over(ctx: Context, worktree: Worktree) -> bool:
+    """Whether it is this project's, and neither a run nor `open` works in it."""
+    name = worktree.folder.name
+    run_id = name.partition("-")[0]
+    run = ctx.store.runs.get(run_id)
+    if run is None and not worktree.admin.exists():
+        return False
+    if run and (run.project != ctx.project.id or not run.ended):
+        return False
+    if any(other.worktree == name for other in ctx.store.runs.running()):
+        return False
+    return not locks.is_locked(paths.opened_lock(name))
 
 
 def remove_files(run: Run) -> None:

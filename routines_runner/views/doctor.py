@@ -17,14 +17,14 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.switch import OffReason
 from routines_runner.repo.git import git_trouble
 from routines_runner.repo.project import absence
-from routines_runner.repo.worktree import Worktree
 from routines_runner.run.variables import engine_environment
 from routines_runner.sandbox import diagnosis
 from routines_runner.scheduling.allocate import describe_pause
 from routines_runner.scheduling.overview import Overview, Overviews, State
+from routines_runner.scheduling.retention import kept_worktrees
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
-from routines_runner.system import clock, daemon_ipc, locks, paths
+from routines_runner.system import clock, daemon_ipc, paths
 from routines_runner.system.environment import matches_any
 from routines_runner.system.secrets import keychain_names, secrets_by_name
 from routines_runner.system.text import counted
@@ -245,18 +245,3 @@ def _alerts(ctx: Context) -> Iterator[Finding]:
         latest = ctx.store.messages.latest_to(channel)
         if latest and latest.state is Delivery.FAILED:
             yield Finding(Health.PROBLEM, channel, f"its last message failed: {latest.error}")
-
-
-def kept_worktrees(ctx: Context) -> list[Worktree]:
-    """Return the project's worktrees that have outlived their run, with work that is not saved."""
-    if ctx.project.git_dir is None:
-        return []
-    kept = []
-    for folder in sorted(paths.state_folder("worktrees").iterdir()):
-        worktree = Worktree(ctx.project, folder.name)
-        run = ctx.store.runs.get(folder.name.partition("-")[0])
-        is_ours = run.project == ctx.project.id and run.ended if run else worktree.admin.exists()
-        reused = any(other.worktree == folder.name for other in ctx.store.runs.running())
-        if is_ours and not reused and not locks.is_locked(paths.opened_lock(folder.name)):
-            kept.append(worktree)
-    return kept

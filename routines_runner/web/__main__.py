@@ -8,7 +8,7 @@ import threading
 import time
 
 from routines_runner.errors import RoutinesError
-from routines_runner.operations import web_access
+from routines_runner.operations import access
 from routines_runner.settings import Settings, load_settings
 from routines_runner.store.state import Store
 from routines_runner.system import daemon_log
@@ -22,7 +22,7 @@ _log = logging.getLogger("routines_runner.web")
 
 def _stop_when_unwanted(store: Store, settings: Settings) -> None:
     """End this process once it is unwanted. Its stdin closes when the daemon drops it or dies."""
-    is_wanted = web_access.watch_for_successor(store, settings)
+    is_wanted = access.watch_for_successor(store, settings)
     while os.read(sys.stdin.fileno(), 4096):
         pass
     try:

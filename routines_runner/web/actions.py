@@ -11,17 +11,17 @@ from routines_runner.models.outcomes import Status
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
 from routines_runner.operations import (
+    access,
     administration,
-    deletion,
     inbox,
     manual_runs,
     memory,
     replies,
     review,
+    routine_files,
     switches,
-    web_access,
 )
-from routines_runner.operations.consent import UNSEEN, Seen
+from routines_runner.operations.authority import UNSEEN, Seen
 from routines_runner.operations.manual_runs import TriggerOptions
 from routines_runner.store.context import Context
 from routines_runner.system import clock
@@ -85,8 +85,8 @@ def trigger(request: Request, start: Start) -> Done:
 @action(Nothing)
 def delete(request: Request, _: Nothing) -> Done:
     ctx, name = named_routine(request)
-    deletion.require_unneeded(ctx, name)
-    return present(deletion.delete(ctx, name), go="/")
+    routine_files.require_unneeded(ctx, name)
+    return present(routine_files.delete(ctx, name), go="/")
 
 
 @action(Nothing)
@@ -161,7 +161,7 @@ def resume(request: Request, asked: Resumption) -> Done:
 
 @action(Nothing)
 def log_out(request: Request, _: Nothing) -> Done:
-    web_access.log_out_everywhere(site_of(request).store)
+    access.log_out_everywhere(site_of(request).store)
     return Done(go="/")
 
 

@@ -14,7 +14,7 @@ from routines_runner.errors import (
     TooManyError,
     UsageError,
 )
-from routines_runner.operations.tokens import NotAuthenticatedError
+from routines_runner.operations.access import NotAuthenticatedError
 from routines_runner.system.text import clean
 from routines_runner.web.rendering import render
 

@@ -12,7 +12,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from routines_runner.errors import RoutinesError
-from routines_runner.operations import web_access
+from routines_runner.operations import access
 from routines_runner.system import clock
 from routines_runner.views import addresses
 from routines_runner.web.failures import api_error, failure, refusal
@@ -58,9 +58,9 @@ class Guard:
 def log_in(request: Request) -> Response:
     site = site_of(request)
     response = RedirectResponse("/", 303)
-    session = web_access.log_in(site.store, request.query_params.get("token", ""), clock.now())
+    session = access.log_in(site.store, request.query_params.get("token", ""), clock.now())
     if session:
-        life = int(web_access.SESSION_LIFE.total_seconds())
+        life = int(access.SESSION_LIFE.total_seconds())
         response.set_cookie(site.cookie, session, life, httponly=True, samesite="lax")
     elif not _is_logged_in(request):
         message = "that link was used already or has expired; run `routines web` for a new one"
@@ -95,7 +95,7 @@ def _refusal(request: Request) -> Response | None:
 
 def _is_logged_in(request: Request) -> bool:
     site = site_of(request)
-    return web_access.is_logged_in(site.store, request.cookies.get(site.cookie, ""), clock.now())
+    return access.is_logged_in(site.store, request.cookies.get(site.cookie, ""), clock.now())
 
 
 def _is_own(site: Site, name: str) -> bool:

@@ -4,7 +4,7 @@ from msgspec.structs import asdict
 from starlette.requests import Request
 from starlette.responses import Response
 
-from routines_runner.operations import deletion
+from routines_runner.operations import routine_files
 from routines_runner.system import clock
 from routines_runner.views.pages import dashboard, week
 from routines_runner.views.pages.frame import spending
@@ -62,7 +62,7 @@ def before_deleting(request: Request) -> Response:
         request,
         "delete.html",
         project=ctx.project,
-        what=deletion.consequences(ctx, name),
+        what=routine_files.consequences_of_deleting(ctx, name),
         definition=ctx.library.require(name),
         is_personal=ctx.library.folder_of(name).personal,
     )

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response, StreamingResponse
 
-from routines_runner.operations import inbox, web_access
+from routines_runner.operations import access, inbox
 from routines_runner.system import clock
 from routines_runner.views import logs
 from routines_runner.views.pages import dashboard
@@ -58,7 +58,7 @@ class _Watch:
         """Return the events since the last call, or None once the stream must end."""
         store = self._site.store
         now = clock.now()
-        if self._site.stopping() or not web_access.is_logged_in(store, self._session, now):
+        if self._site.stopping() or not access.is_logged_in(store, self._session, now):
             return None
         revision = dashboard.revision(store, now)
         news = self._output()

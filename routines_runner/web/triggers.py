@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from routines_runner.errors import JSON_ERRORS, UsageError
-from routines_runner.operations import tokens
+from routines_runner.operations import access
 from routines_runner.system import clock
 from routines_runner.web.site import read_body, run_url, site_of
 
@@ -25,7 +25,7 @@ async def fire(request: Request) -> Response:
     headers = request.headers
     scheme, _, token = headers.get("authorization", "").partition(" ")
     ctx, name = await run_in_threadpool(
-        tokens.by_token,
+        access.by_token,
         site.store,
         site.settings(),
         clock.now(),
@@ -34,7 +34,7 @@ async def fire(request: Request) -> Response:
     )
     text = _text_of(await read_body(request, _FIRE_BYTES))
     key = headers.get("idempotency-key")
-    run = await run_in_threadpool(tokens.fire, ctx, name, text, key)
+    run = await run_in_threadpool(access.fire, ctx, name, text, key)
     return JSONResponse(
         {
             "type": "routine_fire",
@@ -59,7 +59,7 @@ def _deliver(request: Request, body: bytes) -> Response:
     site = site_of(request)
     headers = request.headers
     signature = headers.get("x-hub-signature-256", "")
-    ctx = tokens.by_signature(
+    ctx = access.by_signature(
         site.store, site.settings(), clock.now(), request.path_params["id"], body, signature
     )
     if "x-github-event" not in headers:
@@ -67,6 +67,6 @@ def _deliver(request: Request, body: bytes) -> Response:
     if headers.get("content-type", "").startswith("application/x-www-form-urlencoded"):
         body = parse_qs(body.decode(errors="replace")).get("payload", [""])[0].encode()
     delivery = headers.get("x-github-delivery")
-    receipt = tokens.deliver(ctx, headers["x-github-event"], delivery, body)
+    receipt = access.deliver(ctx, headers["x-github-event"], delivery, body)
     # GitHub marks a delivery as failed by its status, and offers to send it again.
     return JSONResponse(msgspec.to_builtins(receipt), 429 if receipt.refused else 200)

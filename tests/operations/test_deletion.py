@@ -3,7 +3,7 @@
 import pytest
 
 from routines_runner.errors import UsageError
-from routines_runner.operations import deletion, switches
+from routines_runner.operations import routine_files, switches
 from tests.support.repo import Repo
 from tests.support.world import World
 
@@ -17,10 +17,10 @@ def test_a_running_run_finishes_and_its_proposal_can_be_accepted(repo, tmp_path)
     repo.routines("token", "create", "job")
     repo.routines("trigger", "job", "--detach")
     repo.routines("trigger", "job", "--detach")  # which waits for the first
-    what = deletion.consequences(world.ctx, "job")
+    what = routine_files.consequences_of_deleting(world.ctx, "job")
     assert (len(what.running), len(what.waiting), what.has_token) == (1, 1, True)
 
-    assert deletion.delete(world.ctx, "job").result.read_text() == text
+    assert routine_files.delete(world.ctx, "job").result.read_text() == text
     go.touch()
     assert sorted(run["status"] for run in repo.ended("job", 2)) == ["cancelled", "succeeded"]
     assert (world.switch().enabled, repo.json("token", "list"), repo.json("list")) == (
@@ -40,17 +40,20 @@ def test_a_routine_that_others_need_stays(repo):
     world.write("any", after="*")
 
     def obstacles():
-        return [o.partition(";")[0] for o in deletion.consequences(world.ctx, "job").obstacles]
+        return [
+            o.partition(";")[0]
+            for o in routine_files.consequences_of_deleting(world.ctx, "job").obstacles
+        ]
 
     assert obstacles() == ["child extends it", "next runs after it"]
     world.write("child")
     world.write("next")
     assert obstacles() == ["next was enabled to run after it"]
     with pytest.raises(UsageError, match="job is not deleted, as next was enabled"):
-        deletion.require_unneeded(world.ctx, "job")
+        routine_files.require_unneeded(world.ctx, "job")
     switches.disable(world.ctx, "next")
-    deletion.require_unneeded(world.ctx, "job")
-    deletion.delete(world.ctx, "job")
+    routine_files.require_unneeded(world.ctx, "job")
+    routine_files.delete(world.ctx, "job")
     assert repo.json("check") == []
 
 
@@ -63,8 +66,11 @@ def test_a_personal_routine_is_switched_off_wherever_the_name_means_it(repo, hom
     for world in (here, there, at_home):
         routine = world.ctx.library.require("job").valid()
         switches.arm(world.ctx, routine, routine.triggers, pin=False)
-    assert deletion.consequences(own.ctx, "job").uncovered == "~/.claude/routines/job.md"
-    deletion.delete(here.ctx, "job")
+    assert (
+        routine_files.consequences_of_deleting(own.ctx, "job").uncovered
+        == "~/.claude/routines/job.md"
+    )
+    routine_files.delete(here.ctx, "job")
     assert [world.switch().enabled for world in (here, there, at_home)] == [False] * 3
     assert own.switch().enabled
     assert not file.exists()

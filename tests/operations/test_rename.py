@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from routines_runner.operations import tokens
+from routines_runner.operations import access
 from routines_runner.operations.renaming import files, state
 from routines_runner.repo import notes
 from routines_runner.sandbox import cache
@@ -40,7 +40,7 @@ def test_everything_follows_and_the_next_run_carries_on(repo, crank, tmp_path):
     first, world = repo.trigger("old"), World(repo)
     notes.write_notes(world.project, "old", "Mind the gap.", "Notes")
     repo.routines("reply", "old", "Be brief.", "--keep")
-    tokens.create_token(crank.ctx(), "old")
+    access.create_token(crank.ctx(), "old")
     (cache.use(world.project, "old") / "kept").touch()
     later = repo.json("trigger", "old", "--in", "2d")
     before, due = rows_of(world, "old"), world.switch("old").next_due

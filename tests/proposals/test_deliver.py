@@ -2,7 +2,7 @@
 
 import os
 
-from routines_runner.operations.cleanup import clean_up
+from routines_runner.operations.projects import clean_up
 from tests.proposals.job import BRANCH
 from tests.support.github import each_gh
 from tests.support.listener import Listener
@@ -144,7 +144,7 @@ def test_closing_it_does_not_let_gc_take_what_was_never_pushed(job, repo, forge)
     configure("outbound = false")
     job.run("echo b > b")
     forge.set_state("CLOSED")
-    kept = clean_up(World(repo, let_time_pass(days=1000)).ctx).kept
+    kept = clean_up(World(repo, let_time_pass(days=1000)).ctx).result.kept
     assert (job.tip(), job.files(kept[0])) == ("", {"a": "a", "b": "b"})
 
 

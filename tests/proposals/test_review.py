@@ -1,6 +1,6 @@
 """inbox, diff, accept, reject, stats and gc."""
 
-from routines_runner.operations.cleanup import clean_up
+from routines_runner.operations.projects import clean_up
 from tests.proposals.job import BRANCH, untouched
 from tests.support.world import World, let_time_pass
 
@@ -129,7 +129,7 @@ def test_what_is_merged_by_hand_is_accepted_and_what_is_deleted_is_rejected(job,
 
 def collected(repo, days=1000, **options):
     later = let_time_pass(days=days)
-    return clean_up(World(repo, later).ctx, **options)
+    return clean_up(World(repo, later).ctx, **options).result
 
 
 def test_gc_removes_old_reviewed_refs_and_keeps_the_only_copy_of_other_work(job, repo):

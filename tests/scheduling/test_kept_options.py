@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from routines_runner.operations import switches
-from routines_runner.operations.consent import ByName
+from routines_runner.operations.authority import ByName
 
 pytestmark = pytest.mark.usefixtures("no_daemon")
 

@@ -3,7 +3,7 @@
 import pytest
 
 from routines_runner.models.tool_calls import ToolCall
-from routines_runner.operations import deletion
+from routines_runner.operations import routine_files
 from routines_runner.run import tool_calls
 from routines_runner.scheduling.settle import settle
 from routines_runner.system import clock
@@ -77,7 +77,7 @@ def test_a_pushed_cadence_holds_it_and_so_does_unsharing_or_deleting_it(team):
 def test_deleting_it_here_leaves_the_team_and_the_others_go_on(team):
     ann, bob = team.of_two(command="true")
     with ann.ctx() as ctx:
-        deletion.delete(ctx, "job")
+        routine_files.delete(ctx, "job")
     assert [member["name"] for member in team.record()["members"].values()] == ["bob"]
     team.advance(hours=2)
     assert (ann.turn(), bob.turn()) == (None, "succeeded")

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import uvicorn
 
-from routines_runner.operations import web_access
+from routines_runner.operations import access
 from routines_runner.settings import load_settings
 from routines_runner.store.state import Store
 from routines_runner.system import clock
@@ -87,7 +87,7 @@ class Client:
         return self.request("POST", url, data, **headers)
 
     def link(self):
-        return web_access.login_link(Store(), self.address, clock.now())
+        return access.login_link(Store(), self.address, clock.now())
 
     def logged_in(self, link=None):
         cookie = self.get(link or self.link()).headers["Set-Cookie"].partition(";")[0]

@@ -9,7 +9,7 @@ from datetime import timedelta
 
 import pytest
 
-from routines_runner.operations import web_access
+from routines_runner.operations import access
 from routines_runner.system import paths
 from routines_runner.views import addresses
 from tests.support import isolation
@@ -42,13 +42,13 @@ def test_a_link_gives_a_guarded_cookie_once(stranger):
 
 def test_links_and_sessions_expire_and_are_not_each_other(world):
     def token():
-        return web_access.login_link(world.store, "", world.now).partition("=")[2]
+        return access.login_link(world.store, "", world.now).partition("=")[2]
 
-    assert web_access.log_in(world.store, token(), world.now + timedelta(minutes=61)) is None
-    assert not web_access.is_logged_in(world.store, token(), world.now)
-    session = web_access.log_in(world.store, token(), world.now)
-    assert web_access.is_logged_in(world.store, session, world.now + timedelta(days=29))
-    assert not web_access.is_logged_in(world.store, session, world.now + timedelta(days=31))
+    assert access.log_in(world.store, token(), world.now + timedelta(minutes=61)) is None
+    assert not access.is_logged_in(world.store, token(), world.now)
+    session = access.log_in(world.store, token(), world.now)
+    assert access.is_logged_in(world.store, session, world.now + timedelta(days=29))
+    assert not access.is_logged_in(world.store, session, world.now + timedelta(days=31))
     assert session not in repr(world.store.logins.all())
 
 

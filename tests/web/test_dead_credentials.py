@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from routines_runner.operations import deletion
+from routines_runner.operations import routine_files
 from routines_runner.store.database import Database
 from routines_runner.store.schema import MIGRATIONS
 from tests.support.repo import Repo
@@ -124,7 +124,7 @@ def test_a_routine_keeps_its_token_when_it_takes_a_deleted_ones_name(world, repo
     world.write("chore")
     kept = create(repo, "job")
     create(repo, "chore")
-    deletion.delete(world.ctx, "chore")
+    routine_files.delete(world.ctx, "chore")
     repo.git("mv", "-f", ".claude/routines/job.md", ".claude/routines/chore.md")
     repo.routines("rename", "job", "chore")
     assert opens(kept)

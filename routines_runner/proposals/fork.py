@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from routines_runner.models.records import Proposal
 from routines_runner.proposals.base import Base
 from routines_runner.repo import merging
-from routines_runner.repo.commits import git_as_user
+from routines_runner.repo.commits import git_as_user, read_commits
 from routines_runner.repo.git import Git, GitError, git_of
 from routines_runner.store.context import Context
 
@@ -27,8 +27,20 @@ class Fork:
         self.tip = tip
         self._known = self._known_commits(recorded)
         self.base_tip = base.tip or self._known[-1]
+        listed = read_commits(self._git, "--boundary", tip, "--not", *self._known)
+        self._added = [commit for commit in listed if not commit.is_boundary]  # the tip is last
+        self._built_on = [commit for commit in listed if commit.is_boundary]
         self.points = self._find_points(own)
         self.dropped = [p for p in self.points if not self._git.is_ancestor(p, self.base_tip)]
+
+    def is_merged(self) -> bool:
+        """Whether the base or its local twin has the tip's changes."""
+        bases = {base for base in (self._base.tip, self._base.local_tip) if base}
+        for commit in self._built_on:
+            # A base that has not moved on has the changes only if there are none.
+            if commit.id in bases and commit.tree != self._added[-1].tree:
+                bases.remove(commit.id)
+        return any(merging.is_merged(self._git, self.tip, base) for base in bases)
 
     def carry(self, message: str, onto: str) -> str:
         """Return the tip's own work on top of `onto`. Raises on a conflict."""
@@ -70,20 +82,24 @@ class Fork:
         return known
 
     def _find_points(self, own: Collection[str]) -> list[str]:
-        # These cover a base that a person has merged in or rebased on by hand.
-        by_hand = [*self._merged_in(), *self._base.former_tips]
-        points = self._common([*self._known, *by_hand])
-        if set(own).isdisjoint(self._only_in(points, self._known)):
-            return points
-        return self._common(self._known)  # they merged the proposal, and then undid that
+        """Return the newest commits that the tip shares with the base, as it is or was."""
+        if any(commit.id not in own for commit in self._added):
+            # Such a commit may be the base's, if a person has merged that in or rebased on it.
+            points = self._common([*self._known, *self._merged_in(), *self._base.former_tips])
+            # Its own commits are among those if they merged the proposal, and then undid that.
+            if set(own).isdisjoint(self._only_in(points, self._known)):
+                return points
+        if len(self._built_on) == 1:
+            return [self._built_on[0].id]
+        return self._common(self._known)
 
     def _merged_in(self) -> Iterator[str]:
         """Give what was merged in as the base, going by the messages of git and of the forges."""
-        for merge in self._git.commits("%P%n%s", "--merges", self.tip, "--not", *self._known):
-            parents, _, subject = merge.partition("\n")
-            merged = _MERGE_OF_A_BRANCH.match(subject)
+        merges = (commit for commit in self._added if len(commit.parents) > 1)
+        for merge in merges:
+            merged = _MERGE_OF_A_BRANCH.match(merge.message)
             if merged and merged[1] in (self._base.name, self._base.local_name):
-                yield parents.split()[1]
+                yield merge.parents[1]
 
     def _only_in(self, tips: list[str], others: list[str]) -> list[str]:
         tips = [tip for tip in tips if tip not in others]

@@ -30,7 +30,7 @@ def refresh(ctx: Context, record: Proposal) -> OpenProposal | None:
             proposal.remove_dropped()
         except DroppedCommitError:  # whatever would show, merge or push the branch says why
             return proposal
-    if proposal.base.has_merged(proposal.tip or proposal.record.commits[-1]):
+    if _is_merged(proposal):
         proposal.close(Review.ACCEPTED)
         return None
     if verdict:
@@ -99,6 +99,12 @@ def _present_base(proposal: OpenProposal) -> str | None:
         if definition and definition.routine:
             return base_of(proposal.project, definition.routine)
     return None
+
+
+def _is_merged(proposal: OpenProposal) -> bool:
+    if proposal.tip and proposal.base.tip:
+        return proposal.fork.is_merged()
+    return proposal.base.has_merged(proposal.tip or proposal.record.commits[-1])
 
 
 def _after_deletion(proposal: OpenProposal) -> OpenProposal | None:

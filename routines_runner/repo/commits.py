@@ -19,6 +19,7 @@ _RUNNER = "routines <routines@localhost>"
 
 class Commit(Struct, frozen=True):
     id: str
+    is_boundary: bool  # it was excluded, and only `--boundary` lists it
     tree: str
     parents: list[str]
     author: str  # as `Name <address>`
@@ -30,11 +31,11 @@ class Commit(Struct, frozen=True):
 
 def read_commits(git: Git, *revisions: str) -> list[Commit]:
     """Return the commits that `rev-list` finds, parents first."""
-    fields = "%H%n%T%n%P%n%an <%ae>%n%aI%n%cn <%ce>%n%cI%n%B"
+    fields = "%H%n%m%n%T%n%P%n%an <%ae>%n%aI%n%cn <%ce>%n%cI%n%B"
     entries = git.commits(fields, "--reverse", "--topo-order", *revisions)
     return [
-        Commit(commit, tree, parents.split(), *rest)
-        for commit, tree, parents, *rest in (entry.split("\n", 7) for entry in entries)
+        Commit(commit, mark == "-", tree, parents.split(), *rest)
+        for commit, mark, tree, parents, *rest in (entry.split("\n", 8) for entry in entries)
     ]
 
 

@@ -106,7 +106,8 @@ def _save_and_remove(run: Run, worktree: Worktree, work: Work) -> tuple[str | No
     ref = run_ref(run.id, f"open-{new_run_id()[:6]}")
     message = commit_message("Carry on by hand", run.routine, run.id)
     try:
-        saved = snapshot.save(worktree, work, ref, message)
+        files = snapshot.take(worktree, work, worktree.head(otherwise=work.handed_over))
+        saved = snapshot.save(worktree, work, files, ref, message)
     except RoutinesError as error:
         kept = f"the worktree is kept at {worktree.folder}"
         raise RoutinesError(f"the changes could not be saved ({error}); {kept}") from None

@@ -23,6 +23,9 @@ class Entry(Struct, frozen=True):
     id: str
 
 
+Changes = dict[str, tuple[Entry, Entry]]  # each path's entry before and after
+
+
 def patch(git: Git, base: str, tip: str, *options: str) -> str:
     """Return what `tip` has changed since it left `base`."""
     fork = git("merge-base", base, tip)
@@ -41,7 +44,7 @@ def changed_since_fork(git: Git, base: str, tip: str) -> list[str]:
     return git.changed_files(git("merge-base", base, tip), tip)
 
 
-def changes(git: Git, older: str, newer: str) -> dict[str, tuple[Entry, Entry]]:
+def changes(git: Git, older: str, newer: str) -> Changes:
     """Return each changed path, with its entry before and after."""
     fields = git.without_index().names(*_DIFF, older, newer)
     found = {}

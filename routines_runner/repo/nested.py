@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from routines_runner.repo.diffs import GITLINK, Entry
+from routines_runner.repo.diffs import GITLINK, Changes, Entry
 from routines_runner.repo.git import Git, git_of
-from routines_runner.repo.submodules import folders_of, gitlinks
+from routines_runner.repo.submodules import gitlinks
 from routines_runner.repo.worktree import Worktree
 
 
@@ -80,18 +80,22 @@ def is_published(worktree: Worktree, path: str, commit: str) -> bool:
 
 
 def changed_submodules(
-    worktree: Worktree, handed_over: str, saved: Mapping[str, Entry]
+    worktree: Worktree, folders: Mapping[str, Entry], changes: Changes, *, is_saved: bool
 ) -> list[str]:
     """Return the submodules with work in them, of which a commit could hold only a pointer.
 
-    `saved` are the folders of the run's commit.
+    `folders` are those of the run's result, and `changes` how that differs from what it was given.
+    A submodule that it has added counts only if that result `is_saved`.
     """
     if not worktree.exists():
         return []
-    before = gitlinks(folders_of(git_of(worktree.project), handed_over))
-    paths = before | gitlinks(saved)
+    before = {path: old for path, (old, _) in changes.items()}
+    given = gitlinks({**folders, **before})
+    paths = dict(given)
+    if is_saved:
+        paths |= gitlinks(folders)
     return [
-        path for path in paths if _holds_work(worktree, worktree.folder / path, before.get(path))
+        path for path in paths if _holds_work(worktree, worktree.folder / path, given.get(path))
     ]
 
 

@@ -35,6 +35,7 @@ def lend(worktree: Worktree, refs: Sequence[str], settings: Iterable[Setting] = 
     draft.mkdir(mode=0o700)
     _lend_refs(worktree, draft, refs)
     shutil.copy2(worktree.admin / "index", draft)
+    (draft / "HEAD").write_text(worktree.first_commit() + "\n")
     equip(worktree, draft, settings)
     draft.rename(private)
     _point(worktree, private)
@@ -73,23 +74,24 @@ def end_loan(worktree: Worktree) -> None:
     _point(worktree, worktree.admin)
 
 
-def import_commits(worktree: Worktree, moved: Mapping[str, str]) -> None:
-    """Bring the commits that the steps have made into the repository. Safe to repeat.
+def import_commits(worktree: Worktree, before: str, moved: Mapping[str, str]) -> str:
+    """Bring the steps' commits into the repository, and return HEAD's. Safe to repeat.
 
-    `moved` is what `moved_refs` returns. HEAD's moves are repeated in the worktree's own reflog,
-    by which the snapshot finds every one.
+    `before` is where the worktree's own HEAD is, and `moved` is what `moved_refs` returns. HEAD's
+    moves are repeated in the worktree's own reflog, by which the snapshot finds every one.
     """
     if not worktree.private.is_dir():
-        return
-    before = worktree.refs("rev-parse", "HEAD")
+        return before
     moves = _moves(worktree, before, moved)
     if all(commit == before for commit, _ in moves):
-        return
+        return before
     fetch(worktree, [commit for commit, _ in moves])
     for commit, how in moves:
         worktree.refs("update-ref", "--no-deref", "-m", how or "-", "HEAD", commit)
     worktree.refs.ask("read-tree", "HEAD")  # for a person who looks at a kept worktree
     _import_large_files(worktree.private / "lfs/objects", git_dir(worktree.project) / "lfs/objects")
+    head, _ = moves[-1]
+    return head
 
 
 def fetch(worktree: Worktree, commits: Iterable[str]) -> None:

@@ -10,10 +10,10 @@ from msgspec import Struct
 
 from routines_runner.models.work import Work
 from routines_runner.repo import diffs, nested, private_git, tracked
-from routines_runner.repo.diffs import ABSENT, GITLINK, Entry
-from routines_runner.repo.git import Git, GitError, git_dir, git_of
+from routines_runner.repo.diffs import ABSENT, GITLINK, Changes, Entry
+from routines_runner.repo.git import GitError, git_dir, git_of
 from routines_runner.repo.submodules import added_gitlinks, folders_of, submodules
-from routines_runner.repo.worktree import Worktree
+from routines_runner.repo.worktree import Staged, Worktree
 from routines_runner.system.text import one_line
 
 _FILE_MODES = ("100644", "100755")
@@ -23,65 +23,88 @@ _LEFT_UNREAD = re.compile(
 )
 
 
+class Snapshot(Struct, frozen=True):
+    """A worktree's files at one moment."""
+
+    head: str  # the commit that they were on top of
+    tree: str
+    changes: Changes  # since the commit that was handed over
+    unmerged: tuple[str, ...]  # files that the run's git had in conflict
+
+
 class Saved(Struct, frozen=True):
     commit: str | None  # None if the run has changed nothing
     abandoned: list[str]  # the refs of commits that the agent switched away from
     unsaved: list[str]  # submodules and repositories with work that only the folder has
 
 
-def save(worktree: Worktree, work: Work, ref: str, message: str) -> Saved:
-    """Commit what is uncommitted and keep it at `ref`, and keep every other commit beside it."""
-    head = _head(worktree, work)
-    tree = work.given_to_verify or _tree_on(worktree, work, head)
-    result = _commit_of(worktree, work, head, tree, message)
+def take(worktree: Worktree, work: Work, head: str) -> Snapshot:
+    """Read what is in the folder, less all that nobody changed. `head` is HEAD's commit."""
+    if not worktree.exists():
+        return of_tree(worktree, work, head, worktree.refs.tree(head))
+    staged = worktree.staged(head)
+    unmerged = tuple(sorted(staged.unmerged))
+    tree = _read_folder(worktree, work, head, staged)
+    uncommitted = diffs.changes(worktree.refs, head, tree)
+    changes = uncommitted
+    if head != work.handed_over:
+        changes = diffs.changes(worktree.refs, work.handed_over, tree)
+    as_read = Snapshot(head, tree, changes, unmerged)
+    if phantoms := _phantoms(worktree, work, as_read, uncommitted):
+        return of_tree(worktree, work, head, _with_entries(worktree, tree, phantoms), unmerged)
+    return as_read
+
+
+def of_tree(
+    worktree: Worktree, work: Work, head: str, tree: str, unmerged: tuple[str, ...] = ()
+) -> Snapshot:
+    """Return the snapshot of files that git has already."""
+    return Snapshot(head, tree, diffs.changes(worktree.refs, work.handed_over, tree), unmerged)
+
+
+def save(worktree: Worktree, work: Work, files: Snapshot, ref: str, message: str) -> Saved:
+    """Commit the files and keep that at `ref`, and keep every other commit beside it."""
+    result = _commit_of(worktree, work, files, message)
     accounted_for = [work.handed_over]
     if result:
         result = _without_copies(worktree, work, result, message)
         _keep(worktree, ref, result)
-        accounted_for.append(head)
+        accounted_for.append(files.head)
     abandoned = []
-    for commit in _left_behind(worktree, head, but=accounted_for):
+    for commit in _left_behind(worktree, files.head, but=accounted_for):
         name = f"{ref}-left-{commit[:10]}"
         _keep(worktree, name, _without_copies(worktree, work, commit, message))
-        if commit != head:
+        if commit != files.head:
             abandoned.append(name)
-    folders = folders_of(git_of(worktree.project), tree)
-    unsaved = nested.changed_submodules(worktree, work.handed_over, folders if result else {})
+    folders = folders_of(git_of(worktree.project), files.tree)
+    unsaved = nested.changed_submodules(worktree, folders, files.changes, is_saved=bool(result))
     return Saved(result, abandoned, unsaved + nested.keep_commits(worktree, folders, ref))
 
 
-def write_tree(worktree: Worktree, work: Work) -> str:
-    """Return the tree of what is in the folder, less all that nobody changed."""
-    return _tree_on(worktree, work, _head(worktree, work))
-
-
-def _commit_of(worktree: Worktree, work: Work, head: str, tree: str, message: str) -> str | None:
-    """Return a commit with that tree, or None if the run has changed nothing."""
+def _commit_of(worktree: Worktree, work: Work, files: Snapshot, message: str) -> str | None:
+    """Return a commit with those files, or None if the run has changed nothing."""
     git = git_of(worktree.project)
-    if tree in (git.tree(work.handed_over), work.after_setup):
+    if not files.changes or files.tree == work.after_setup:
         return None
-    if head == work.handed_over or tree != git.tree(head):
-        return git.commit(tree, [head], message)
-    if _only_looked_at(worktree, head, work):
+    if files.head == work.handed_over or files.tree != git.tree(files.head):
+        return git.commit(files.tree, [files.head], message)
+    if _only_looked_at(worktree, files.head, work):
         return None
-    return head
+    return files.head
 
 
-def _tree_on(worktree: Worktree, work: Work, head: str) -> str:
-    if not worktree.exists():
-        return worktree.refs.tree(head)
-    git = worktree.private_index(worktree.folder, head)
-    _remove(git, _own_repositories(worktree, work, head))
-    tracked.follow_the_run(worktree, git)
-    with nested.opened(git) as has_new_files:
+def _read_folder(worktree: Worktree, work: Work, head: str, staged: Staged) -> str:
+    """Return the tree that git makes of the folder."""
+    index = worktree.private_index(worktree.folder, head)
+    tracked.remove(index, _own_repositories(worktree, work, head))
+    tracked.follow_the_run(index, staged)
+    with nested.opened(index) as has_new_files:
         # `--all` would read every folder a second time.
-        added = git.run("add", "--all" if has_new_files else "--update", "--sparse")
+        added = index.run("add", "--all" if has_new_files else "--update", "--sparse")
     if added.returncode != 0 or _LEFT_UNREAD.search(added.stderr):
         raise GitError(f"git add failed: {one_line(added.stderr.decode(errors='replace'))}")
-    _remove(git, list(work.copied))
-    tree = git("write-tree")
-    unchanged = _phantoms(worktree, work, head, tree) | _still_masked(git, work, tree)
-    return _with_entries(worktree, tree, unchanged) if unchanged else tree
+    tracked.remove(index, work.copied)
+    return index("write-tree")
 
 
 def _own_repositories(worktree: Worktree, work: Work, head: str) -> list[str]:
@@ -95,81 +118,70 @@ def _own_repositories(worktree: Worktree, work: Work, head: str) -> list[str]:
     return [path for path in new if path not in shared]
 
 
-def _head(worktree: Worktree, work: Work) -> str:
-    if head := worktree.refs.resolve("HEAD"):
-        return head
-    # On a branch with no commit yet, git would not show HEAD's reflog.
-    worktree.refs.ask("update-ref", "--no-deref", "HEAD", work.handed_over)
-    return work.handed_over
-
-
-def _phantoms(worktree: Worktree, work: Work, head: str, tree: str) -> dict[str, Entry]:
+def _phantoms(
+    worktree: Worktree, work: Work, files: Snapshot, uncommitted: Changes
+) -> dict[str, Entry]:
     """Return the earlier entries of what git takes for a change, and a proposal must not hold."""
-    git = git_of(worktree.project)
-    changes = diffs.changes(git, work.handed_over, tree)
-    found = {
+    found = _unpublished_pointers(worktree, files.changes)
+    found |= _only_left_out(worktree, work, uncommitted)
+    if any(path.endswith(".gitattributes") for path in files.changes):
+        # What the agent committed under its new attributes, it converted on purpose.
+        found |= _only_converted(worktree, files.head, uncommitted)
+    else:
+        found |= _only_converted(worktree, work.handed_over, files.changes)
+    return found | _still_masked(worktree, work, files.tree)
+
+
+def _unpublished_pointers(worktree: Worktree, changes: Changes) -> dict[str, Entry]:
+    """Return the earlier entries of the submodules whose new commits only the worktree has."""
+    return {
         path: old
         for path, (old, new) in changes.items()
         if new.mode == GITLINK and not nested.is_published(worktree, path, new.id)
     }
-    if any(new.mode == ABSENT for _, new in changes.values()):
-        found |= _only_left_out(worktree, work, head, tree)
-    since = work.handed_over
-    if any(path.endswith(".gitattributes") for path in changes):
-        # What the agent committed under its new attributes, it converted on purpose.
-        since = head
-        changes = diffs.changes(git, head, tree)
-    files = [
-        path
-        for path, (old, new) in changes.items()
-        if old.mode in _FILE_MODES and new.mode in _FILE_MODES
-    ]
-    for path in _as_checked_out(worktree, since, files):
-        old, new = changes[path]
-        found[path] = Entry(new.mode, old.id)
-    return found
 
 
-def _only_left_out(worktree: Worktree, work: Work, head: str, tree: str) -> dict[str, Entry]:
+def _only_left_out(worktree: Worktree, work: Work, uncommitted: Changes) -> dict[str, Entry]:
     """Return the entries of the files that the agent's sparse checkout has taken off the disk."""
-    left_out = worktree.left_out() - work.masked.keys()
-    if not left_out:
+    deleted = {path: old for path, (old, new) in uncommitted.items() if new.mode == ABSENT}
+    if not deleted:
         return {}
-    changes = diffs.changes(worktree.refs, head, tree)
-    return {p: old for p, (old, new) in changes.items() if new.mode == ABSENT and p in left_out}
+    left_out = worktree.left_out() - work.masked.keys()
+    return {path: old for path, old in deleted.items() if path in left_out}
 
 
-def _as_checked_out(worktree: Worktree, commit: str, paths: list[str]) -> list[str]:
-    """Return the files whose bytes are those that a checkout of the commit gives.
+def _only_converted(worktree: Worktree, commit: str, changes: Changes) -> dict[str, Entry]:
+    """Return the entries of the changed files whose bytes are those of the commit's checkout.
 
     Line ends and filters can turn such a file into another blob on its way back.
     """
-    if not paths:
-        return []
-    with tempfile.TemporaryDirectory(dir=worktree.admin) as name:
-        git = worktree.private_index(Path(name), commit)
+    earlier = {
+        path: Entry(new.mode, old.id)
+        for path, (old, new) in changes.items()
+        if old.mode in _FILE_MODES and new.mode in _FILE_MODES
+    }
+    if not earlier:
+        return {}
+    with tempfile.TemporaryDirectory(dir=worktree.admin) as folder:
+        git = worktree.private_index(Path(folder), commit)
         git = git.within(git.folder, GIT_LFS_SKIP_SMUDGE="1")  # the run may have named a server
-        git("checkout-index", "-z", "--stdin", stdin="\0".join(paths))
-        return filecmp.cmpfiles(name, worktree.folder, paths, shallow=False)[0]
+        git("checkout-index", "-z", "--stdin", stdin="\0".join(earlier))
+        same, _, _ = filecmp.cmpfiles(folder, worktree.folder, earlier, shallow=False)
+    return {path: earlier[path] for path in same}
 
 
-def _still_masked(git: Git, work: Work, tree: str) -> dict[str, Entry]:
+def _still_masked(worktree: Worktree, work: Work, tree: str) -> dict[str, Entry]:
     """Return the proposed entries of the settings files that the agent was not shown."""
     if not work.masked:
         return {}
-    rewritten = diffs.changes(git, work.start.on_base, tree)
+    rewritten = diffs.changes(worktree.refs, work.start.on_base, tree)
     return {path: Entry(*entry) for path, entry in work.masked.items() if path not in rewritten}
 
 
 def _with_entries(worktree: Worktree, tree: str, entries: Mapping[str, Entry]) -> str:
-    git = worktree.private_index(worktree.admin, tree)
-    git("update-index", "-z", "--index-info", stdin=diffs.index_info(entries))
-    return git("write-tree")
-
-
-def _remove(git: Git, files: list[str]) -> None:
-    if files:
-        git("update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(files))
+    index = worktree.private_index(worktree.admin, tree)
+    index("update-index", "-z", "--index-info", stdin=diffs.index_info(entries))
+    return index("write-tree")
 
 
 def _keep(worktree: Worktree, ref: str, commit: str) -> None:
@@ -194,7 +206,7 @@ def _without_copies(worktree: Worktree, work: Work, commit: str, message: str) -
     if git.touched_files(f"{work.handed_over}..{commit}").isdisjoint(work.copied):
         return commit
     index = worktree.private_index(worktree.admin, commit)
-    _remove(index, list(work.copied))
+    tracked.remove(index, work.copied)
     fork = git.ask("merge-base", work.handed_over, commit) or work.handed_over
     return git.commit(index("write-tree"), [fork], message)
 

@@ -6,37 +6,35 @@
 import filecmp
 import os
 import tempfile
+from collections.abc import Collection
 from difflib import SequenceMatcher
 from pathlib import Path
 
 from routines_runner.repo.git import Git
-from routines_runner.repo.worktree import Worktree
+from routines_runner.repo.worktree import Staged
 
-_TRACKED_AND_IGNORED = ("--cached", "--ignored", "--exclude-standard")
 _HALF = 0.5
 
 
-def follow_the_run(worktree: Worktree, git: Git) -> None:
+def follow_the_run(git: Git, staged: Staged) -> None:
     """Make the index of `git` track the ignored files that the run has kept, added or moved."""
-    before = set(git.names("ls-files", *_TRACKED_AND_IGNORED))
-    staged = _staged(worktree)
-    if staged is None:
-        staged = before
-    known = before | staged
-    present = {path for path in known if _is_a_file(worktree.folder / path)}
-    moved = _moved_by_hand(git, sorted(before - present))
-    if dropped := (before - staged) & present:
-        git("update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(dropped))
-    if added := ((staged - before) & present) | moved:
-        git("update-index", "--add", "--replace", "-z", "--stdin", stdin="\0".join(added))
+    ignored = set(git.names("ls-files", "--cached", "--ignored", "--exclude-standard"))
+    added = staged.added | staged.unmerged
+    present = {path for path in ignored | added if _is_a_file(git.folder / path)}
+    moved = _moved_by_hand(git, sorted(ignored - present))
+    remove(git, ignored & present & staged.removed)
+    _add(git, (added & present) | moved)
 
 
-def _staged(worktree: Worktree) -> set[str] | None:
-    """Return the ignored files in the run's own index, or None if it has wrecked that."""
-    if not worktree.runs_index.is_file():
-        return None
-    listed = worktree.git_with_runs_index.ask("ls-files", "-z", *_TRACKED_AND_IGNORED)
-    return None if listed is None else set(listed.split("\0")[:-1])
+def remove(git: Git, files: Collection[str]) -> None:
+    """Stop tracking those files, and leave them on disk."""
+    if files:
+        git("update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(files))
+
+
+def _add(git: Git, files: Collection[str]) -> None:
+    if files:
+        git("update-index", "--add", "--replace", "-z", "--stdin", stdin="\0".join(files))
 
 
 def _moved_by_hand(git: Git, gone: list[str]) -> set[str]:

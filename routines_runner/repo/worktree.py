@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from msgspec import Struct
+
 from routines_runner.models.project import Project
 from routines_runner.repo import submodules
 from routines_runner.repo.config import Config
@@ -18,6 +20,14 @@ _A_WORKER_FOR_EACH_CORE = "checkout.workers=0"
 _FILTER_FIX = "; make that filter work in your own checkout, and enable the routine from that shell"
 
 
+class Staged(Struct, frozen=True):
+    """The paths at which the agent's index differs from a commit, other than by their content."""
+
+    added: set[str]
+    removed: set[str]
+    unmerged: set[str]  # a merge, a rebase or the like has left them in conflict
+
+
 class Worktree:
     """A run's folder. `admin` is git's record of it, and `private` the steps' own git directory."""
 
@@ -27,7 +37,9 @@ class Worktree:
         self.root = self.folder / project.prefix
         self.admin = git_dir(project) / "worktrees" / name
         self.private = self.admin / PRIVATE_GIT
-        self._index_as_checked_out = self.admin / "routines-checked-out"
+        self._first_commit = self.admin / "routines-first-commit"
+        self._first_index = self.admin / "routines-first-index"
+        self._private_index = self.admin / "routines-index"
 
     @cached_property
     def config(self) -> Config:
@@ -80,16 +92,30 @@ class Worktree:
             if "filter" in str(error):
                 raise GitError(f"{error}{_FILTER_FIX}") from None
             raise
-        shutil.copy2(self.admin / "index", self._index_as_checked_out)
+        self._record_first(commit, self.admin / "index")
         submodules.fill(self.project, self.folder, self.admin, commit, reviewed or commit)
 
     def stage(self, commit: str, reviewed: str) -> None:
         """Give the files and the index that commit's content, and leave HEAD where it is."""
         self._git_for(commit, reviewed)("read-tree", "--reset", "-u", commit)
 
-    def uncommit(self) -> None:
-        """Undo the last commit, and keep its changes in the files."""
-        self.git("reset", "--soft", "-q", "HEAD^")
+    def uncommit(self, parent: str) -> None:
+        """Put HEAD back on the last commit's parent, and keep the files as they are."""
+        self.git("reset", "--soft", "-q", parent)
+        self.private_index(self.folder, parent)
+        self._record_first(parent, self._private_index)
+
+    def first_commit(self) -> str:
+        """Return the commit that HEAD was on before the first step."""
+        return self._first_commit.read_text()
+
+    def head(self, otherwise: str) -> str:
+        """Return the commit that HEAD is on. If it is on none, put it on `otherwise`."""
+        if head := self.refs.resolve("HEAD"):
+            return head
+        # On a branch with no commit yet, git would not show HEAD's reflog.
+        self.refs.ask("update-ref", "--no-deref", "HEAD", otherwise)
+        return otherwise
 
     def exists(self) -> bool:
         return self.folder.is_dir() and not self.folder.is_symlink()
@@ -105,24 +131,32 @@ class Worktree:
         listed = self.git_with_runs_index.ask("ls-files", "-z", "-t") or ""
         return {entry[2:] for entry in listed.split("\0") if entry.startswith("S ")}
 
-    def unmerged(self) -> list[str]:
-        """Return the files that a merge, a rebase or the like has left in conflict."""
-        if not self.exists():
-            return []
-        listed = self.git_with_runs_index.ask("ls-files", "-z", "--unmerged") or ""
-        return sorted({entry.partition("\t")[2] for entry in listed.split("\0")[:-1]})
+    def staged(self, head: str) -> Staged:
+        """Compare the agent's index with `head`. One that is wrecked or gone has nothing staged."""
+        listed = ""
+        if self.runs_index.is_file():
+            query = ("diff-index", "--cached", "--name-status", "--ignore-submodules=none", "-z")
+            listed = self.git_with_runs_index.ask(*query, head, "--") or ""
+        fields = listed.split("\0")
+        letters = dict(zip(fields[1::2], fields[::2], strict=False))
+        return Staged(
+            added={path for path in letters if letters[path] == "A"},
+            removed={path for path in letters if letters[path] == "D"},
+            unmerged={path for path in letters if letters[path] == "U"},
+        )
 
     def private_index(self, folder: Path, commit: str) -> Git:
-        """Return git with an index of its own, as the agent's may be locked or broken."""
-        index = self.admin / "routines-index"
+        """Return git with its own index of the commit, as the agent's may be locked or broken."""
+        index = self._private_index
         index.with_suffix(".lock").unlink(missing_ok=True)
         git = self.refs.within(folder, GIT_INDEX_FILE=str(index), GIT_WORK_TREE=str(folder))
-        if folder == self.folder and self._index_as_checked_out.exists():
-            # By its times, git reads only the files that have changed.
-            shutil.copy2(self._index_as_checked_out, index)
-            git("read-tree", "--reset", commit)
-        else:
+        if not self._first_commit.exists():
             git("read-tree", commit)
+            return git
+        # By its times, git reads only the files that have changed.
+        shutil.copy2(self._first_index, index)
+        if commit != self.first_commit():
+            git("read-tree", "--reset", commit)
         return git
 
     def copy_ignored(self, patterns: Sequence[str]) -> list[str]:
@@ -155,6 +189,10 @@ class Worktree:
         remove_tree(self.folder)
         with repository_lock(self.project):
             remove_tree(self.admin)
+
+    def _record_first(self, commit: str, index: Path) -> None:
+        shutil.copy2(index, self._first_index)
+        self._first_commit.write_text(commit)
 
     def _in_admin(self) -> Git:
         # Named outright, so that a deleted `.git` file cannot send git to another repository.

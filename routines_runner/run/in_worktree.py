@@ -10,10 +10,11 @@ from routines_runner.models.outcomes import Reason, Status, failed
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.work import Start, Work
 from routines_runner.repo import diffs, private_git, snapshot
-from routines_runner.repo.git import git_of
+from routines_runner.repo.commits import read_commits
 from routines_runner.repo.masking import mask_settings
 from routines_runner.repo.messages import commit_message, trailers
 from routines_runner.repo.names import run_ref
+from routines_runner.repo.snapshot import Saved, Snapshot
 from routines_runner.repo.worktree import Worktree
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.screening import screen
@@ -60,14 +61,14 @@ class InWorktree(Workspace):
         """Record what `setup` has left, which is no reason for a proposal by itself."""
         work = self._folder.work.read()
         if work and work.after_setup is None and not work.start.unfinished:
-            self._folder.work.write(replace(work, after_setup=self._tree_now(work)))
+            self._folder.work.write(replace(work, after_setup=self._files_now(work).tree))
 
     def before_verify(self) -> None:
         """Fix the result, so that nothing that `verify` or a stray process writes can join it."""
         if work := self._folder.work.read():
-            tree = self._tree_now(work)
-            unmerged = tuple(self.worktree.unmerged())
-            self._folder.work.write(replace(work, given_to_verify=tree, unmerged=unmerged))
+            files = self._files_now(work)
+            work = replace(work, given_to_verify=files.tree, unmerged=files.unmerged)
+            self._folder.work.write(work)
 
     def conclude(self, result: RunResult, secrets: Mapping[str, str]) -> RunResult:
         work, warning = self._save_and_remove(result.outcome.summary)
@@ -97,22 +98,28 @@ class InWorktree(Workspace):
         commit = earlier.commit or earlier.handed_over
         self.worktree.create(commit, reviewed)
         # The commit that saved the failed attempt is titled with its failure, so it is made anew.
-        [message] = self.worktree.git.commits("%B", "-1", commit)
-        if earlier.commit and message.endswith(trailers(run.routine, run.id)):
-            self.worktree.uncommit()
+        [last] = read_commits(self.worktree.git, "-1", commit)
+        if earlier.commit and last.message.endswith(trailers(run.routine, run.id)):
+            self.worktree.uncommit(last.parents[0])
         work = Work(
             earlier.start, earlier.handed_over, earlier.continued, after_setup=earlier.after_setup
         )
         return work, commit
 
-    def _tree_now(self, work: Work) -> str:
-        self._take_in_commits(work)
-        return snapshot.write_tree(self.worktree, work)
-
-    def _take_in_commits(self, work: Work) -> None:
+    def _files_now(self, work: Work) -> Snapshot:
+        """Take in the steps' commits, and read the folder."""
         moved = self.enclosure.moved_refs(self.worktree)
-        if not work.given_to_verify:  # what `verify` commits is no part of the result
-            private_git.import_commits(self.worktree, moved)
+        before = self.worktree.head(otherwise=work.handed_over)
+        head = private_git.import_commits(self.worktree, before, moved)
+        return snapshot.take(self.worktree, work, head)
+
+    def _files_to_save(self, work: Work) -> Snapshot:
+        if work.given_to_verify is None:
+            return self._files_now(work)
+        # What `verify` commits is no part of the result, but the enclosure must see what it left.
+        self.enclosure.moved_refs(self.worktree)
+        head = self.worktree.head(otherwise=work.handed_over)
+        return snapshot.of_tree(self.worktree, work, head, work.given_to_verify, work.unmerged)
 
     def _save_and_remove(self, summary: str) -> tuple[Work | None, str | None]:
         """Return the saved work, and a warning if there is one."""
@@ -138,39 +145,38 @@ class InWorktree(Workspace):
         folder = str(self.worktree.folder)
         try:
             private_git.end_loan(self.worktree)
-            self._take_in_commits(work)
-            if not work.given_to_verify:
-                work = replace(work, unmerged=tuple(self.worktree.unmerged()))
+            files = self._files_to_save(work)
+            work = replace(work, unmerged=files.unmerged)
+            ref = run_ref(run.id, run.attempts)
             message = commit_message(summary, run.routine, run.id)
-            saved = snapshot.save(self.worktree, work, run_ref(run.id, run.attempts), message)
+            saved = snapshot.save(self.worktree, work, files, ref, message)
             work = replace(work, commit=saved.commit)
             if saved.unsaved:
                 cause = f"a commit cannot hold the changes in {some_of(saved.unsaved)}"
                 return replace(work, kept_folder=folder), cause
             self._folder.saved.write(work)
-            return work, self._warning_about(work, saved)
+            return work, self._warning_about(work, files, saved)
         except (RoutinesError, OSError) as error:
             cause = f"its changes could not be saved ({one_line(str(error))})"
             return replace(work, kept_folder=folder), cause
 
-    def _warning_about(self, work: Work, saved: snapshot.Saved) -> str | None:
+    def _warning_about(self, work: Work, files: Snapshot, saved: Saved) -> str | None:
         if saved.abandoned and not saved.commit:
             return f"it switched away from its commits, which are at {some_of(saved.abandoned)}"
-        if saved.commit and work.masked:
-            changed = git_of(self.plan.project).changed_files(work.handed_over, saved.commit)
-            if replaced := [path for path in changed if path in work.masked]:
-                return (
-                    f"it replaced the unreviewed changes to {some_of(replaced)}, which were "
-                    f"hidden from it; they are in {work.handed_over[:10]}"
-                )
-        if altered := self._altered_by_verify(work):
+        replaced = [path for path in files.changes if path in work.masked]
+        if saved.commit and replaced:
+            return (
+                f"it replaced the unreviewed changes to {some_of(replaced)}, which were "
+                f"hidden from it; they are in {work.handed_over[:10]}"
+            )
+        if altered := self._altered_by_verify(work, files):
             return f"what `verify` changed in {some_of(altered)} is left out"
         return None
 
-    def _altered_by_verify(self, work: Work) -> list[str]:
+    def _altered_by_verify(self, work: Work, given: Snapshot) -> list[str]:
         """Return the files that `verify` changed, but not those that it added, such as reports."""
         if not work.given_to_verify:
             return []
-        now = snapshot.write_tree(self.worktree, work)
-        changes = diffs.changes(self.worktree.refs, work.given_to_verify, now)
+        now = snapshot.take(self.worktree, work, given.head)
+        changes = diffs.changes(self.worktree.refs, given.tree, now.tree)
         return [path for path, (old, _) in changes.items() if old.mode != diffs.ABSENT]

@@ -30,6 +30,22 @@ def test_a_file_that_was_added_by_force_before_a_question_is_there_after_the_rep
     assert job.files()["new.log"] == "new"
 
 
+def test_an_ignored_file_that_the_run_intends_to_add_is_proposed(job):
+    job.run("echo new > new.log; echo noise > debug.log; git add -f --intent-to-add new.log")
+    assert set(job.files()) == {"new.log", "tests/sample.log", "tests/test.py"}
+
+
+def test_an_ignored_copy_of_a_moved_file_is_not_proposed(job):
+    job.run("cp tests/sample.log copy.log; git mv tests fixtures")
+    assert set(job.files()) == {"fixtures/sample.log", "fixtures/test.py"}
+
+
+def test_a_run_that_returns_from_where_setup_went_builds_on_its_start(job, repo):
+    job.define(setup="git checkout -q HEAD^", verify="true")
+    job.run("git checkout -q -; echo a > a")
+    assert repo.git("rev-parse", f"{job.tip()}^") == repo.git("rev-parse", "main")
+
+
 def test_a_commit_that_verify_makes_is_not_in_the_proposals_history(job, repo):
     job.define(verify=f"touch report; git add report; {AGENT_GIT} commit -qm Verify")
     job.run("echo a > a")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from enum import StrEnum
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -14,7 +15,7 @@ from routines_runner.messages.channels import alert_channels
 from routines_runner.models.holds import describe_hold
 from routines_runner.models.records import Delivery
 from routines_runner.models.routine import Routine
-from routines_runner.models.switch import OffReason
+from routines_runner.models.switch import OffReason, Switch
 from routines_runner.repo.git import git_trouble
 from routines_runner.repo.project import absence
 from routines_runner.run.variables import engine_environment
@@ -54,6 +55,13 @@ class EngineReport(Struct, frozen=True):
     login: str | None = None
 
 
+class _Use(Struct, frozen=True):
+    """A valid routine. What it lacks is a problem if it is on, and otherwise only a note."""
+
+    routine: Routine
+    switch: Switch | None  # None if it is off
+
+
 def examine(open_project: Callable[[], Context]) -> list[Finding]:
     """Check everything. A project that cannot be opened is a finding, and no error."""
     try:
@@ -62,26 +70,29 @@ def examine(open_project: Callable[[], Context]) -> list[Finding]:
         secrets_by_name()
     except RoutinesError as error:
         return [Finding(Health.PROBLEM, "set-up", str(error))]
-    known = known_projects(here.store, here.settings)
-    projects = [ctx for ctx in known if ctx.project.id != here.project.id]
-    findings = [*_daemon(here), *_keychain(), *_restraints(here)]
-    routines = []
-    for ctx in (here, *projects):
+    findings = [*_daemon(here), *_service(), *_keychain(), *_obstacles(here)]
+    uses: list[_Use] = []
+    for ctx in _this_one_first(here):
         if gone := absence(ctx.project):
             findings.append(Finding(Health.PROBLEM, "project", gone))
         elif overviews := Overviews(ctx).all():
             findings += _project(ctx, overviews)
-            routines += overviews
-    local = [r for r in routines if not (r.routine and r.routine.runs_on)]
-    findings += [*_engines(here.settings, local), *_sandbox(here.settings, local)]
-    return [*findings, *_fleet(here, routines), *_alerts(here)]
+            uses += _uses(overviews)
+    local = [use for use in uses if not use.routine.runs_on]
+    findings += _engines(here.settings, local)
+    findings += _sandbox(here.settings, local)
+    findings += _fleet(here, uses)
+    findings += _alerts(here)
+    return findings
 
 
 def find_engine(
     name: str, settings: Settings, search_path: str | None, own: Variables = ()
 ) -> EngineReport:
     """Find an engine as an automatic run would. `own` are the logins that its routine brings."""
-    inherited = environment.of_daemon() | ({"PATH": search_path} if search_path else {})
+    inherited = environment.of_daemon()
+    if search_path:
+        inherited = inherited | {"PATH": search_path}
     engine = ENGINES[name]
     env = engine_environment(name, settings, inherited, secrets_by_name())
     executable = engine.find(settings, env.get("PATH"))
@@ -93,9 +104,21 @@ def find_engine(
 
 def own_logins(routine: Routine) -> Variables:
     """Return what the routine's `env` and `secrets` say about who pays."""
-    own = routine.env | {n: v for n, v in secrets_by_name().items() if n in routine.secrets}
+    secrets = {name: value for name, value in secrets_by_name().items() if name in routine.secrets}
+    own = routine.env | secrets
     logins = ENGINES[routine.engine].login_variables
     return tuple((name, value) for name, value in own.items() if matches_any(name, logins))
+
+
+def _this_one_first(here: Context) -> list[Context]:
+    known = known_projects(here.store, here.settings)
+    return [here, *(ctx for ctx in known if ctx.project.id != here.project.id)]
+
+
+def _uses(overviews: list[Overview]) -> Iterator[_Use]:
+    for overview in overviews:
+        if overview.routine:
+            yield _Use(overview.routine, overview.switch if overview.enabled else None)
 
 
 def _daemon(ctx: Context) -> Iterator[Finding]:
@@ -109,6 +132,9 @@ def _daemon(ctx: Context) -> Iterator[Finding]:
         yield Finding(Health.OK, "daemon", "not running, and nothing is enabled")
     for warning in timer_environment.machine_warnings(ctx.settings):
         yield Finding(Health.NOTE, "daemon", warning)
+
+
+def _service() -> Iterator[Finding]:
     if lost := service.lost_program():
         message = f"it starts {lost}, which is gone; run `routines daemon install`"
         yield Finding(Health.PROBLEM, "service", message)
@@ -120,7 +146,8 @@ def _daemon(ctx: Context) -> Iterator[Finding]:
 
 
 def _keychain() -> Iterator[Finding]:
-    if not (names := keychain_names()):
+    names = keychain_names()
+    if not names:
         return
     if trouble := timer_environment.keychain_trouble(names):
         yield Finding(Health.PROBLEM, "keychain", trouble)
@@ -128,7 +155,8 @@ def _keychain() -> Iterator[Finding]:
         yield Finding(Health.OK, "keychain", f"unlocked, with {counted(len(names), 'secret')}")
 
 
-def _restraints(ctx: Context) -> Iterator[Finding]:
+def _obstacles(ctx: Context) -> Iterator[Finding]:
+    """Find what keeps the runs of all projects from starting."""
     if pause := describe_pause(ctx.store):
         yield Finding(Health.PROBLEM, "pause", pause)
     for hold in ctx.store.holds.active(ctx.now).values():
@@ -140,13 +168,12 @@ def _restraints(ctx: Context) -> Iterator[Finding]:
         yield Finding(Health.PROBLEM, switch.routine, message)
 
 
-def _project(ctx: Context, routines: list[Overview]) -> Iterator[Finding]:
+def _project(ctx: Context, overviews: list[Overview]) -> Iterator[Finding]:
     project = ctx.project
-    enabled = sum(routine.enabled for routine in routines)
-    about = f"{project.path}: {counted(len(routines), 'routine')}, {enabled} enabled"
+    enabled = sum(overview.enabled for overview in overviews)
+    about = f"{project.path}: {counted(len(overviews), 'routine')}, {enabled} enabled"
     yield Finding(Health.OK, "project", about)
-    nearest = next(f for f in (project.logs, *project.logs.parents) if f.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+    if not _can_write_in(project.logs):
         message = f"logs cannot be written; make {project.logs} a folder that you can write to"
         yield Finding(Health.PROBLEM, "project", message)
     if warning := timer_environment.folder_warning(project):
@@ -154,19 +181,38 @@ def _project(ctx: Context, routines: list[Overview]) -> Iterator[Finding]:
     if move := describe_move(ctx):
         yield Finding(Health.PROBLEM, "project", move)
     yield from _repository(ctx)
-    holds = set(map(describe_hold, ctx.store.holds.all()))  # these are reported once, above
-    for routine in routines:
-        for problem in (p for p in routine.problems if p not in holds):
-            grave = routine.state in (State.INVALID, State.HELD) or problem == routine.gate_fault
-            yield Finding(Health.PROBLEM if grave else Health.NOTE, routine.name, problem)
-        switch = routine.switch if routine.enabled else None
-        if switch and (warning := timer_environment.path_warning(switch)):
-            yield Finding(Health.NOTE, routine.name, warning)
-        if switch and switch.shared and (team := team_of(ctx, routine.name)) and team.trouble:
-            yield Finding(Health.PROBLEM, routine.name, f"it claims no run, as {team.trouble}")
-        if routine.reason == OffReason.TOO_MANY_FAILURES:
-            message = f"it switched itself off after failing; see {command('why', routine.name)}"
-            yield Finding(Health.PROBLEM, routine.name, message)
+    holds = {describe_hold(hold) for hold in ctx.store.holds.all()}
+    for overview in overviews:
+        for finding in _routine(ctx, overview):
+            if finding.message not in holds:  # which `_obstacles` reports once for all
+                yield finding
+
+
+def _can_write_in(folder: Path) -> bool:
+    """Whether the folder can be written to, or else made."""
+    nearest = next(each for each in (folder, *folder.parents) if each.exists())
+    return nearest.is_dir() and os.access(nearest, os.W_OK)
+
+
+def _routine(ctx: Context, overview: Overview) -> Iterator[Finding]:
+    name = overview.name
+    cannot_run = overview.state in (State.INVALID, State.HELD)
+    for problem in overview.problems:
+        is_grave = cannot_run or problem == overview.gate_fault
+        yield Finding(Health.PROBLEM if is_grave else Health.NOTE, name, problem)
+    if overview.switch and overview.enabled:
+        yield from _switch(ctx, overview.switch)
+    if overview.reason == OffReason.TOO_MANY_FAILURES:
+        message = f"it switched itself off after failing; see {command('why', name)}"
+        yield Finding(Health.PROBLEM, name, message)
+
+
+def _switch(ctx: Context, switch: Switch) -> Iterator[Finding]:
+    if warning := timer_environment.path_warning(switch):
+        yield Finding(Health.NOTE, switch.routine, warning)
+    team = team_of(ctx, switch.routine) if switch.shared else None
+    if team and team.trouble:
+        yield Finding(Health.PROBLEM, switch.routine, f"it claims no run, as {team.trouble}")
 
 
 def _repository(ctx: Context) -> Iterator[Finding]:
@@ -179,44 +225,54 @@ def _repository(ctx: Context) -> Iterator[Finding]:
         yield Finding(Health.NOTE, "worktree", message)
 
 
-def _engines(settings: Settings, routines: list[Overview]) -> Iterator[Finding]:
-    """Check each engine, once for every PATH and login that a routine brings."""
-    needed = {
-        (r.routine.engine, r.switch.search_path, own_logins(r.routine)): Health.PROBLEM
-        for r in routines
-        if r.routine and r.routine.is_agent and r.switch and r.enabled
-    }
-    named = (engine for r in routines if r.routine for engine in r.routine.engines)
-    others = {settings.engine, *named} & ENGINES.keys()
-    others -= {"command", *(name for name, *_ in needed)}
-    wanted = needed | {(name, "", ()): Health.NOTE for name in sorted(others)}
+def _engines(settings: Settings, uses: list[_Use]) -> list[Finding]:
+    """Check the engines that are needed, once for each PATH and login, and then the others."""
+    needed = dict.fromkeys(
+        (use.routine.engine, use.switch.search_path, own_logins(use.routine))
+        for use in uses
+        if use.switch and use.routine.is_agent
+    )
     findings = []
-    for (name, search_path, own), level in wanted.items():
-        engine = ENGINES[name]
+    for name, search_path, own in needed:
         found = find_engine(name, settings, search_path, own)
-        if found.executable is None:
-            findings.append(Finding(level, name, engine.not_found(settings)))
-        elif found.login is None:
-            message = f"{found.executable}, {found.version}, has no login; {engine.how_to_log_in}"
-            findings.append(Finding(level, name, message))
-        else:
-            message = f"{found.executable}, {found.version}, paid by {found.login}"
-            findings.append(Finding(Health.OK, name, message))
-    return iter(dict.fromkeys(findings))
+        findings.append(_engine(name, settings, found, if_lacking=Health.PROBLEM))
+
+    named = {settings.engine, *(name for use in uses for name in use.routine.engines)}
+    checked = {name for name, _, _ in needed}
+    for name in sorted(named - checked):
+        if name in ENGINES and name != "command":
+            found = find_engine(name, settings, search_path=None)
+            findings.append(_engine(name, settings, found, if_lacking=Health.NOTE))
+    return list(dict.fromkeys(findings))
 
 
-def _sandbox(settings: Settings, routines: list[Overview]) -> Iterator[Finding]:
-    users = [r for r in routines if r.routine and r.routine.sandbox]
-    if not (users or settings.sandbox):
+def _engine(name: str, settings: Settings, found: EngineReport, if_lacking: Health) -> Finding:
+    engine = ENGINES[name]
+    if found.executable is None:
+        return Finding(if_lacking, name, engine.not_found(settings))
+    program = f"{found.executable}, {found.version}"
+    if found.login is None:
+        return Finding(if_lacking, name, f"{program}, has no login; {engine.how_to_log_in}")
+    return Finding(Health.OK, name, f"{program}, paid by {found.login}")
+
+
+def _sandbox(settings: Settings, uses: list[_Use]) -> Iterator[Finding]:
+    """Start the sandbox, once for each PATH that a routine in it is enabled with."""
+    sandboxed = [use for use in uses if use.routine.sandbox]
+    if not (sandboxed or settings.sandbox):
         return
-    search_paths = {r.switch.search_path for r in users if r.switch and r.enabled}
-    level = Health.PROBLEM if search_paths or settings.sandbox else Health.NOTE
-    for trouble in {diagnosis.trouble(settings, path) for path in search_paths or [""]}:
-        yield Finding(level if trouble else Health.OK, "sandbox", trouble or "it starts")
+    search_paths = {use.switch.search_path for use in sandboxed if use.switch}
+    if_lacking = Health.PROBLEM if search_paths or settings.sandbox else Health.NOTE
+    troubles = {diagnosis.trouble(settings, path) for path in search_paths or [""]}
+    for trouble in troubles:
+        if trouble:
+            yield Finding(if_lacking, "sandbox", trouble)
+        else:
+            yield Finding(Health.OK, "sandbox", "it starts")
 
 
-def _fleet(ctx: Context, routines: list[Overview]) -> Iterator[Finding]:
-    wanted = {r.routine.runs_on for r in routines if r.routine and r.enabled}
+def _fleet(ctx: Context, uses: list[_Use]) -> Iterator[Finding]:
+    wanted = {use.routine.runs_on for use in uses if use.switch}
     labels = sorted(filter(None, wanted | ctx.store.runs.labels_waited_for()))
     if not (labels or ctx.settings.fleet):
         return

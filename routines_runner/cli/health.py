@@ -7,7 +7,7 @@ import typer
 
 from routines_runner.cli.common import AsJson, Name, invocation, project
 from routines_runner.cli.layout import Coloured, print_table
-from routines_runner.cli.output import fail_if, present, present_json, print_facts, print_json
+from routines_runner.cli.output import fail_if, present, present_result, print_facts, print_json
 from routines_runner.operations import authority, projects
 from routines_runner.views import status
 from routines_runner.views.doctor import Health, examine
@@ -44,10 +44,7 @@ def gc(
 ) -> None:
     """Remove the git refs of runs that are past retention, and kept worktrees."""
     report = projects.clean_up(project(cli), force=force, dry_run=dry_run)
-    if as_json:
-        present_json(report, report.result)
-    else:
-        present(report)
+    present_result(report, as_json=as_json)
 
 
 def forget(

@@ -1,15 +1,14 @@
 """import, export, mcp: the ways in from other tools, and out to them."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from routines_runner.cli.common import AsJson, Name, invocation, project
-from routines_runner.cli.output import fail_if, print_json, say, warn
+from routines_runner.cli.output import present_result
 from routines_runner.convert.export.exporter import export_workflow
-from routines_runner.convert.importers.importer import Imported, import_tasks
+from routines_runner.convert.importers.importer import import_tasks
 from routines_runner.errors import UsageError, command
 
 
@@ -22,27 +21,8 @@ def import_routines(
 ) -> None:
     """Convert Claude's scheduled tasks and GitHub Agentic Workflows. None is enabled."""
     source = invocation(cli).folder / path if path else None
-    results = import_tasks(project(cli), source)
-    if as_json:
-        print_json(results)
-    elif results:
-        _print_imported(results)
-    else:
-        say("There is nothing to import in the usual places; give a file or a folder.")
-    fail_if(any(result.error for result in results))
-
-
-def _print_imported(results: list[Imported]) -> None:
-    for result in results:
-        if result.file:
-            say(f"Wrote {os.path.relpath(result.file)} from {result.source}.")
-            say(*(f"  Not carried over: {lost}" for lost in result.lost))
-        elif result.skipped:
-            say(f"Skipped {result.name}: {result.skipped}.")
-        else:
-            warn(f"Error: {result.source}: {result.error}")
-    if any(result.file for result in results):
-        say("All are off. Read each, and stop the original before `routines enable NAME`.")
+    report = import_tasks(project(cli), source)
+    present_result(report, as_json=as_json)
 
 
 def export(
@@ -61,13 +41,8 @@ def export(
     """Write a workflow that runs a routine while this machine is off."""
     if not github_actions:
         raise UsageError(f"say where to, as in {command('export', name, '--github-actions')}")
-    exported = export_workflow(project(cli), name, install_from=install_from, force=force)
-    if as_json:
-        print_json(exported)
-        return
-    say(f"Wrote {os.path.relpath(exported.file)}.")
-    say("It needs:", *(f"  - {need}" for need in exported.needs))
-    say("What differs there:", *(f"  - {difference}" for difference in exported.differences))
+    report = export_workflow(project(cli), name, install_from=install_from, force=force)
+    present_result(report, as_json=as_json)
 
 
 def mcp(cli: typer.Context) -> None:

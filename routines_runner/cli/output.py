@@ -27,6 +27,14 @@ def present_json(report: Report[object], value: object) -> None:
     fail_if(report.failed)
 
 
+def present_result(report: Report[object], *, as_json: bool) -> None:
+    """Print a report whose result is also its JSON."""
+    if as_json:
+        present_json(report, report.result)
+    else:
+        present(report)
+
+
 def say(*lines: Line) -> None:
     for line in lines:
         print(wrapped(clean(str(line)), sys.stdout), flush=True)

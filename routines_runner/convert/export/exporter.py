@@ -1,5 +1,6 @@
-"""Writing a routine's workflow, and saying what it needs and how it differs."""
+"""Write a routine's workflow, and say what it needs and how it differs."""
 
+import os
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from routines_runner.models.routine import Approval, Deliver, Permissions, Routi
 from routines_runner.store.context import Context
 from routines_runner.system.files import write_atomically
 from routines_runner.views.files import file_of, workflow_file
+from routines_runner.views.report import Report
 
 _NEED_HISTORY = {
     "for_each": "`for_each` takes every item as new each time",
@@ -29,12 +31,35 @@ class Exported(Struct, frozen=True):
 
 def export_workflow(
     ctx: Context, name: str, *, install_from: str | None = None, force: bool = False
-) -> Exported:
+) -> Report[Exported]:
     routine = ctx.library.require(name).valid()
+    _require_exportable(ctx, routine)
+    crons = _schedule(routine)
+    file = workflow_file(ctx.project, routine.name)
+    text = workflow_text(ctx.project, routine, crons, install_from).encode()
+    differs = file.exists() and file.read_bytes().splitlines() != text.splitlines()
+    if differs and not force:
+        raise UsageError(f"{file} exists and differs; add --force to replace it")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(file, text)
+
+    needs = list(_needs(routine, install_from))
+    differences = [*_timing(routine, crons), *_state(ctx, routine), *_results(routine)]
+    lines = [
+        f"Wrote {os.path.relpath(file)}.",
+        "It needs:",
+        *(f"  - {need}" for need in needs),
+        "What differs there:",
+        *(f"  - {difference}" for difference in differences),
+    ]
+    return Report(Exported(str(file), needs, differences), lines)
+
+
+def _require_exportable(ctx: Context, routine: Routine) -> None:
     if routine.personal:
         fix = f"copy its file to {ctx.project.routines} first"
         raise UsageError(f"{routine.name} is a personal routine, which GitHub cannot see; {fix}")
-    file_of(ctx.library, name)
+    file_of(ctx.library, routine.name)  # which raises if the project has no file for it
     if routine.runs_on:
         raise UsageError(f"{routine.name} has `runs_on`, and no worker serves GitHub; remove it")
     if routine.shared:
@@ -42,20 +67,18 @@ def export_workflow(
             f"{routine.name} is shared, and a workflow claims nothing, so it would run twice; "
             "remove `shared`"
         )
+
+
+def _schedule(routine: Routine) -> list[str]:
+    """Return the workflow's cron lines. There are none if each run needs a person's approval."""
+    if routine.approval is Approval.REQUIRED:
+        return []
     cadence = routine.triggers.cadence
     try:
-        crons = [] if routine.approval is Approval.REQUIRED else cron_lines(cadence)
+        return cron_lines(cadence)
     except ValueError as error:
         message = f"GitHub Actions cannot run '{cadence.text}': {error}; change `frequency`"
         raise UsageError(message) from None
-    file = workflow_file(ctx.project, routine.name)
-    text = workflow_text(ctx.project, routine, crons, install_from).encode()
-    if file.exists() and file.read_bytes().splitlines() != text.splitlines() and not force:
-        raise UsageError(f"{file} exists and differs; add --force to replace it")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(file, text)
-    differences = [*_timing(routine, crons), *_state(ctx, routine), *_results(routine)]
-    return Exported(str(file), list(_needs(routine, install_from)), differences)
 
 
 def _needs(routine: Routine, install_from: str | None) -> Iterator[str]:
@@ -69,7 +92,8 @@ def _needs(routine: Routine, install_from: str | None) -> Iterator[str]:
         yield f"The repository secret {' or '.join(logins)}, which pays for the runs."
     for engine in routine.engines[1:]:
         yield f"The repository secret {' or '.join(LOGINS[engine])}, to fall back to {engine}."
-    yield from (f"The repository secret {name}." for name in routine.secrets)
+    for name in routine.secrets:
+        yield f"The repository secret {name}."
     if routine.deliver is Deliver.PR:
         yield "The repository's setting that lets GitHub Actions create pull requests."
 
@@ -89,23 +113,27 @@ def _timing(routine: Routine, crons: list[str]) -> Iterator[str]:
         yield f"After {routine.until} its scheduled jobs do nothing; disable the workflow then."
     if crons and cadence.every:
         yield "The interval follows the clock and the calendar, not the moment of enabling."
-    if unheard := [*routine.triggers.events, *(["with `jitter`"] if cadence.jitter else [])]:
+    unheard = list(routine.triggers.events)
+    if cadence.jitter:
+        unheard.append("with `jitter`")
+    if unheard:
         yield f"It does not fire {'; '.join(unheard)}."
 
 
 def _state(ctx: Context, routine: Routine) -> Iterator[str]:
-    also_here = (
-        " It is on here too, so it will run twice." if ctx.enabled_switch(routine.name) else ""
-    )
-    yield (
+    no_switch = (
         "No switch: pushing enables it, edits apply unchecked, and failures do not stop it. "
-        f"Disable the workflow on GitHub to stop it.{also_here}"
+        "Disable the workflow on GitHub to stop it."
     )
-    losses = [loss for key, loss in _NEED_HISTORY.items() if getattr(routine, key)]
+    if ctx.enabled_switch(routine.name):
+        no_switch += " It is on here too, so it will run twice."
+    yield no_switch
+
+    losses = ["ROUTINE_LAST_RUN_AT is always empty, as is ROUTINE_LAST_COMMIT"]
+    losses += [loss for key, loss in _NEED_HISTORY.items() if getattr(routine, key)]
     if routine.session is Session.CONTINUE:
         losses.append("each run has a fresh session")
-    empty = "ROUTINE_LAST_RUN_AT is always empty, as is ROUTINE_LAST_COMMIT"
-    yield f"No history: {'; '.join([empty, *losses])}."
+    yield f"No history: {'; '.join(losses)}."
 
 
 def _results(routine: Routine) -> Iterator[str]:

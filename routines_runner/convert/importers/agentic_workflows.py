@@ -10,13 +10,17 @@ from routines_runner.engines import ENGINES
 from routines_runner.system.text import one_line
 
 _ABOUT_THE_FILE = ("name", "source", "emoji")
+# Expressions, templates and includes, which only GitHub fills in.
 _FOREIGN = re.compile(r"\$\{\{[^{}]*\}\}|\{\{#[^{}]*\}\}|^@(?:include|import)\b.*", re.MULTILINE)
 _INPUT = re.compile(r"\$\{\{\s*(?:github\.event\.)?inputs\.([\w-]+)\s*\}\}")
+_EVERY_FEW_HOURS = re.compile(r"hourly|every (?P<hours>\d+) ?h(?:ours?)?")
 _PERIOD = re.compile(
     r"(?:daily|weekly(?: on (?P<day>sun|mon|tue|wed|thu|fri|sat)[a-z]*)?)"
     r"(?: (?:around|at|between) (?P<time>\S+)(?: utc(?P<offset>[-+]\d\d?)(?::00)?)?(?: and .+)?)?"
 )
 _INTERVALS = {"bi-weekly": "14d", "tri-weekly": "21d", "every 1mo": "monthly"}
+_NAMED_TIMES = {"noon": "12:00", "midnight": "00:00"}
+_USUAL_TIME = "09:00"
 _SCHEDULE_WORDS = re.compile(r"daily|hourly|(bi-|tri-)?weekly|monthly|every |[\d*]")
 
 
@@ -30,9 +34,8 @@ def read_workflow(file: Path) -> Task | None:
     _carry_engine(task, fields.pop("engine", {}))
     if minutes := fields.pop("timeout-minutes", None) or fields.pop("timeout_minutes", None):
         task.keys["timeout"] = f"{minutes}m"
-    tools, outputs = (_mapping(fields.get(key, "")) for key in ("tools", "safe-outputs"))
-    edits = "edit" in tools or "create-pull-request" in outputs
-    task.keys |= {"permissions": "edit" if edits else "read-only", "worktree": True}
+    task.keys["permissions"] = "edit" if _edits_files(fields) else "read-only"
+    task.keys["worktree"] = True
     if rest := [f"`{key}`" for key in fields if key not in _ABOUT_THE_FILE]:
         task.lost.append(f"{', '.join(rest)}; name the commands that it needs in `allowed_tools`")
     if foreign := dict.fromkeys(_FOREIGN.findall(task.prompt)):
@@ -40,65 +43,107 @@ def read_workflow(file: Path) -> Task | None:
     return task
 
 
+def _edits_files(fields: dict[str, Data]) -> bool:
+    tools = _mapping(fields.get("tools"))
+    outputs = _mapping(fields.get("safe-outputs"))
+    return "edit" in tools or "create-pull-request" in outputs
+
+
 def _carry_triggers(task: Task, on: Data) -> None:
-    if isinstance(on, str):
-        on = {"schedule": on} if _SCHEDULE_WORDS.match(on) else [*on.split()]
-    triggers = dict(on) if isinstance(on, dict) else dict.fromkeys(map(str, on), "")
+    triggers = _by_name(on)
     if schedule := triggers.pop("schedule", None):
         _carry_schedule(task, schedule if isinstance(schedule, list) else [schedule])
-    declared = _mapping(_mapping(triggers.pop("workflow_dispatch", "")).get("inputs", ""))
-    inputs = {name: _mapping(spec).get("default", "") for name, spec in declared.items()}
-    task.keys["inputs"] = inputs
-    task.prompt = _INPUT.sub(
-        lambda found: f"{{{{ inputs.{found[1]} }}}}" if found[1] in inputs else found[0],
-        task.prompt,
-    )
+    _carry_inputs(task, _mapping(triggers.pop("workflow_dispatch", None)))
     if triggers:
         task.lost.append(f"under `on`: {', '.join(triggers)}")
 
 
+def _by_name(on: Data) -> dict[str, Data]:
+    """Return `on` as a mapping. It may also be a list of names, or a schedule or names in words."""
+    if isinstance(on, dict):
+        return dict(on)
+    if isinstance(on, list):
+        return {str(name): "" for name in on}
+    if _SCHEDULE_WORDS.match(on):
+        return {"schedule": on}
+    return dict.fromkeys(on.split(), "")
+
+
+def _carry_inputs(task: Task, dispatch: dict[str, Data]) -> None:
+    declared = _mapping(dispatch.get("inputs"))
+    inputs = {name: _mapping(about).get("default", "") for name, about in declared.items()}
+
+    def placeholder(expression: re.Match[str]) -> str:
+        name = expression[1]
+        return "{{ inputs." + name + " }}" if name in inputs else expression[0]
+
+    task.keys["inputs"] = inputs
+    task.prompt = _INPUT.sub(placeholder, task.prompt)
+
+
 def _carry_schedule(task: Task, entries: list[Data]) -> None:
-    forms: dict[str, list[str]] = {}  # by zone
-    for entry in (e if isinstance(e, dict) else {"cron": e} for e in entries):
-        written = " ".join(str(entry.get("cron", "")).lower().split())
-        form, zone = _translate(written)
-        forms.setdefault(str(entry.get("timezone", zone)), []).append(form)
-        if form != written:
-            task.lost.append(f"the time that GitHub picks for '{written}'; it is '{form}' here")
-    (zone, first), *others = forms.items()
-    task.keys |= {"frequency": first[0] if len(first) == 1 else first, "timezone": zone}
-    task.lost += [f"{', '.join(more)} in a second time zone, {zone}" for zone, more in others]
+    """Carry over the entries that are in the first one's time zone, as a routine has only one."""
+    by_zone: dict[str, list[str]] = {}
+    for entry in entries:
+        fields = entry if isinstance(entry, dict) else {"cron": entry}
+        words = str(fields.get("cron", "")).lower().split()
+        written = " ".join(words)
+        frequency, zone = _translate(written)
+        zone = str(fields.get("timezone", zone))
+        by_zone.setdefault(zone, []).append(frequency)
+        if frequency != written:
+            task.lost.append(
+                f"the time that GitHub picks for '{written}'; it is '{frequency}' here"
+            )
+    zone, *other_zones = by_zone
+    frequencies = by_zone[zone]
+    task.keys["frequency"] = frequencies[0] if len(frequencies) == 1 else frequencies
+    task.keys["timezone"] = zone
+    for other in other_zones:
+        task.lost.append(f"{', '.join(by_zone[other])} in a second time zone, {other}")
 
 
 def _translate(written: str) -> tuple[str, str]:
     """Return a `frequency` and its zone. What is not known is left for validation to judge."""
     words = written.removesuffix(" on weekdays")
     on_weekdays = words != written
-    if hours := on_weekdays and re.fullmatch(r"hourly|every (\d+) ?h(?:ours?)?", words):
-        return f"0 */{hours[1] or 1} * * 1-5", "UTC"
-    if not (match := _PERIOD.fullmatch(words)):
+    if on_weekdays and (every := _EVERY_FEW_HOURS.fullmatch(words)):
+        return f"0 */{every['hours'] or 1} * * 1-5", "UTC"
+    period = _PERIOD.fullmatch(words)
+    if period is None:
         return _INTERVALS.get(written, written), "UTC"
-    named = {None: "09:00", "noon": "12:00", "midnight": "00:00"}
+    time = period["time"] or _USUAL_TIME
     try:
-        at = parse_time(named.get(match["time"]) or match["time"])
+        at = parse_time(_NAMED_TIMES.get(time, time))
     except ValueError:
         return written, "UTC"
-    period = f"weekly:{match['day'] or 'mon'}" if words.startswith("weekly") else "daily"
-    offset = int(match["offset"] or 0)
-    zone = f"Etc/GMT{-offset:+}" if offset else "UTC"  # these zones have the sign reversed
-    return f"{'weekdays' if on_weekdays else period}:{at:%H:%M}", zone
+    if on_weekdays:
+        days = "weekdays"
+    elif words.startswith("weekly"):
+        days = f"weekly:{period['day'] or 'mon'}"
+    else:
+        days = "daily"
+    return f"{days}:{at:%H:%M}", _zone_at(int(period["offset"] or 0))
+
+
+def _zone_at(offset: int) -> str:
+    if offset == 0:
+        return "UTC"
+    return f"Etc/GMT{-offset:+}"  # these zones have the sign reversed
 
 
 def _carry_engine(task: Task, engine: Data) -> None:
     fields = dict(engine) if isinstance(engine, dict) else {"id": engine}
     name = str(fields.pop("id", ""))
     if name in ENGINES:
-        task.keys |= {"engine": name, "model": fields.pop("model", None)}
+        task.keys["engine"] = name
+        task.keys["model"] = fields.pop("model", None)
         task.keys["max_turns"] = fields.pop("max-turns", None)
-        task.lost += [f"under `engine`: {', '.join(fields)}"] if fields else []
+        if fields:
+            task.lost.append(f"under `engine`: {', '.join(fields)}")
     elif name:
         task.lost.append(f"the engine {name}; it runs on your default one")
 
 
-def _mapping(data: Data) -> dict[str, Data]:
+def _mapping(data: object) -> dict[str, Data]:
     return data if isinstance(data, dict) else {}

@@ -57,25 +57,33 @@ def read_code_tasks(file: Path) -> Iterator[Task]:
     except JSON_ERRORS as error:
         raise UsageError(f"it is not Claude Code's scheduled_tasks.json: {error}") from None
     for entry in entries:
-        words = re.findall(r"[^\W_]{1,12}", entry.prompt.lower())[:3]
-        name = "-".join([*words, re.sub(r"\W", "", entry.id)[:12]])
-        description = one_line(entry.prompt.strip().partition("\n")[0], 80)
-        task = Task(name=name, prompt=entry.prompt, keys={"description": description})
+        first_line = entry.prompt.strip().partition("\n")[0]
+        task = Task(name=_name_for(entry), prompt=entry.prompt)
+        task.keys["description"] = one_line(first_line, 80)
         task.lost.append("the conversation that it ran in, and that session's permissions")
         task.keys["frequency"] = entry.cron if entry.recurring else _only_time(task, entry)
         yield task
 
 
+def _name_for(entry: _CodeTask) -> str:
+    """Make a name of the prompt's first three words and the task's id."""
+    words = re.findall(r"[^\W_]{1,12}", entry.prompt.lower())
+    id = re.sub(r"\W", "", entry.id)
+    return "-".join([*words[:3], id[:12]])
+
+
 def read_desktop_task(file: Path, root: Path) -> Task:
     task, fields = read_markdown(file, file.parent.name)
     for spelling, value in fields.items():
-        if (key := canonical_key(spelling)) in _CARRIED and key:
+        key = canonical_key(spelling)
+        if key and key in _CARRIED:
             task.keys[key] = value
         elif _only_reads(spelling, value):
             task.keys["permissions"] = Permissions.READ_ONLY.value
         elif spelling != "name":
             task.lost.append(f"`{spelling}`")
-    if entry := next((entry for entry in _desktop_tasks() if entry.id == task.name), None):
+    entry = next((entry for entry in _desktop_tasks() if entry.id == task.name), None)
+    if entry:
         _add_settings(task, entry, root)
     elif "frequency" not in task.keys:
         task.lost.append("its schedule, model and permissions, which the app keeps elsewhere")
@@ -97,15 +105,17 @@ def _desktop_tasks() -> Iterator[_DesktopTask]:
 
 def _add_settings(task: Task, entry: _DesktopTask, root: Path) -> None:
     once = _moment(entry.fire_at) if entry.fire_at else None
-    settings = {"frequency": entry.cron_expression or _once(task, once), "model": entry.model}
-    task.keys |= {key: value for key, value in settings.items() if value}
+    if frequency := entry.cron_expression or _once(task, once):
+        task.keys["frequency"] = frequency
+    if entry.model:
+        task.keys["model"] = entry.model
     if entry.permission_mode in _READ_ONLY:
         task.keys["permissions"] = Permissions.READ_ONLY.value
     elif entry.permission_mode or entry.approved_permissions:
         task.lost.append("its permissions; set `permissions` and `allowed_tools`")
     folder = Path(entry.cwd or root).resolve()
     if not folder.is_relative_to(root):
-        task.elsewhere = entry.cwd
+        task.other_project = entry.cwd
         task.lost.append(f"its folder, {entry.cwd}")
     elif folder != root:
         task.keys["cwd"] = str(folder.relative_to(root))
@@ -115,17 +125,21 @@ def _only_time(task: Task, entry: _CodeTask) -> str | None:
     """Return when a task that does not recur fires: its first match after it was made."""
     try:
         cadence = parse_frequency([entry.cron], None)
-        return _once(task, cadence.next_after(_moment(entry.created_at or clock.now())))
+        made_at = _moment(entry.created_at or clock.now())
+        return _once(task, cadence.next_after(made_at))
     except ValueError as error:
         task.lost.append(f"its time: {error}")
         return None
 
 
 def _once(task: Task, moment: datetime | None) -> str | None:
-    if moment and moment <= clock.now():
+    """Return the `frequency` for that one time. If it has passed, note that as lost."""
+    if moment is None:
+        return None
+    if moment <= clock.now():
         task.lost.append(f"its one time, {clock.stamp(moment)}, which has passed")
         return None
-    return f"once:{clock.iso(moment)}" if moment else None
+    return f"once:{clock.iso(moment)}"
 
 
 def _moment(value: float | datetime) -> datetime:

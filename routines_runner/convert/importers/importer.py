@@ -1,4 +1,4 @@
-"""Finding tasks and writing them as routines. Nothing is overwritten, and nothing is armed."""
+"""Find tasks and write them as routines. Nothing is overwritten, and nothing is enabled."""
 
 import os
 from collections.abc import Iterator
@@ -9,16 +9,28 @@ from msgspec import Struct
 from routines_runner.convert.importers import agentic_workflows, claude
 from routines_runner.convert.importers.task import Task
 from routines_runner.definition.document import compose
+from routines_runner.definition.loading import Definition
+from routines_runner.definition.problems import Problem
 from routines_runner.errors import UsageError
 from routines_runner.operations import routine_files
 from routines_runner.store.context import Context
 from routines_runner.system.text import clean
 from routines_runner.views import drafts, files
+from routines_runner.views.report import Report
 
 _IN_A_FOLDER = (
-    *("SKILL.md", "*/SKILL.md", "scheduled-tasks/*/SKILL.md", ".claude/scheduled-tasks/*/SKILL.md"),
-    *("scheduled_tasks.json", ".claude/scheduled_tasks.json"),
-    *("*.md", "workflows/*.md", ".github/workflows/*.md"),
+    # Claude Desktop
+    "SKILL.md",
+    "*/SKILL.md",
+    "scheduled-tasks/*/SKILL.md",
+    ".claude/scheduled-tasks/*/SKILL.md",
+    # Claude Code
+    "scheduled_tasks.json",
+    ".claude/scheduled_tasks.json",
+    # GitHub Agentic Workflows
+    "*.md",
+    "workflows/*.md",
+    ".github/workflows/*.md",
 )
 
 
@@ -31,37 +43,58 @@ class Imported(Struct, frozen=True, kw_only=True):
     error: str | None = None  # why it could not be converted
 
 
-def import_tasks(ctx: Context, path: Path | None) -> list[Imported]:
+def import_tasks(ctx: Context, path: Path | None) -> Report[list[Imported]]:
     """Import from a file or a folder, or else from the usual places."""
     if path and not path.exists():
         raise UsageError(f"there is no {path}; name a file or a folder")
-    results = []
-    files = _files_at(path) if path else _usual_files(ctx.project.root)
-    for file in files:
-        source = clean(str(file))  # a name on disk need not be UTF-8
-        try:
-            tasks = list(_read(file, ctx.project.root))
-        except (UsageError, OSError) as error:
-            tasks = []
-            results.append(Imported(source=source, error=str(error)))
-        for task in tasks:
-            if task.elsewhere and not path:
-                why = f"it belongs to {task.elsewhere}; name its file to import it here"
-                results.append(Imported(source=source, name=task.name, skipped=why))
-            else:
-                results.append(_write(ctx.at(ctx.now), task, source))
+    sources = _files_at(path) if path else _usual_files(ctx.project.root)
+    results: list[Imported] = []
+    for file in sources:
+        results += _import_file(ctx, file, was_named=path is not None)
     if path and not results:
         raise UsageError(
             f"{path} holds no task; give a task's SKILL.md, a scheduled_tasks.json, "
             "or an agentic workflow's Markdown file, which has `on` in its frontmatter"
         )
-    return results
+    errors = [f"Error: {result.source}: {result.error}" for result in results if result.error]
+    return Report(results, list(_describe(results)), warnings=errors, failed=bool(errors))
+
+
+def _import_file(ctx: Context, file: Path, *, was_named: bool) -> Iterator[Imported]:
+    source = clean(str(file))  # a name on disk need not be UTF-8
+    try:
+        tasks = list(_read(file, ctx.project.root))
+    except (UsageError, OSError) as error:
+        yield Imported(source=source, error=str(error))
+        return
+    for task in tasks:
+        if task.other_project and not was_named:
+            why = f"it belongs to {task.other_project}; name its file to import it here"
+            yield Imported(source=source, name=task.name, skipped=why)
+        else:
+            yield _write(ctx.at(ctx.now), task, source)  # which sees the files written so far
+
+
+def _describe(results: list[Imported]) -> Iterator[str]:
+    if not results:
+        yield "There is nothing to import in the usual places; give a file or a folder."
+    for result in results:
+        if result.file:
+            yield f"Wrote {os.path.relpath(result.file)} from {result.source}."
+            for lost in result.lost:
+                yield f"  Not carried over: {lost}"
+        elif result.skipped:
+            yield f"Skipped {result.name}: {result.skipped}."
+    if any(result.file for result in results):
+        yield "All are off. Read each, and stop the original before `routines enable NAME`."
 
 
 def _files_at(path: Path) -> list[Path]:
     path = Path(os.path.normpath(path.absolute()))  # a task may be named after its folder
+    if not path.is_dir():
+        return [path]
     found = (file for pattern in _IN_A_FOLDER for file in sorted(path.glob(pattern)))
-    return list(dict.fromkeys(found)) if path.is_dir() else [path]
+    return list(dict.fromkeys(found))
 
 
 def _usual_files(root: Path) -> list[Path]:
@@ -101,8 +134,16 @@ def _valid_text(ctx: Context, task: Task) -> str:
         if not definition.errors:
             return text
         error = definition.errors[0]
-        key = next((k for k, place in definition.places.items() if place.line == error.line), None)
+        key = _key_at_fault(definition, error)
         if key not in task.keys or key == "permissions":  # without which it would get more
             raise UsageError(error.message)
         del task.keys[key]
-        task.lost.append(f"`{key}`: {error.message.removeprefix(f'{key}: ')}")
+        cause = error.message.removeprefix(f"{key}: ")
+        task.lost.append(f"`{key}`: {cause}")
+
+
+def _key_at_fault(definition: Definition, error: Problem) -> str | None:
+    for key, place in definition.places.items():
+        if place.line == error.line:
+            return key
+    return None

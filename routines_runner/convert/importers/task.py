@@ -15,7 +15,7 @@ class Task(Struct, kw_only=True):
     prompt: str
     keys: dict[str, object] = {}
     lost: list[str] = []  # what could not be carried over
-    elsewhere: str | None = None  # its folder, if that is another project
+    other_project: str | None = None  # its folder, if that is outside this one
 
 
 def read_text(file: Path) -> str:

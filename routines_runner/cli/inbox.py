@@ -9,7 +9,7 @@ from routines_runner.cli.layout import SUMMARY, Coloured, print_table
 from routines_runner.cli.output import present, print_json, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.models.outcomes import warning_lines
-from routines_runner.operations import inbox
+from routines_runner.operations import inbox, review
 from routines_runner.operations.authority import speaker_in_this_shell
 from routines_runner.store.context import Context
 from routines_runner.system.text import one_line
@@ -43,8 +43,11 @@ def list_entries(
     scope = Scope(cli, everywhere)
     if read:
         warn(*inbox.mark_all_read(scope.projects).lines)
+    projects = scope.present()
+    for ctx in projects:
+        review.refresh(ctx)
     if everywhere:
-        entries = entries_of_all(scope.present())
+        entries = entries_of_all(projects)
     else:
         entries = [(scope.here, entry) for entry in entries_of(scope.here)]
     if as_json:

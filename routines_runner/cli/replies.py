@@ -14,7 +14,7 @@ from routines_runner.cli.output import present, print_json, quote, say, warn
 from routines_runner.cli.runs import present_run
 from routines_runner.errors import UsageError, command
 from routines_runner.models.replies import Speaker
-from routines_runner.operations import memory, replies
+from routines_runner.operations import memory, replies, review
 from routines_runner.operations.authority import speaker_in_this_shell
 from routines_runner.operations.replies import checked_text
 from routines_runner.store.context import Context
@@ -67,6 +67,7 @@ def thread(
 ) -> None:
     """Show a run's conversation: each reply, each answer, and what each turn changed."""
     ctx = project(cli)
+    review.refresh(ctx, name_or_run)
     turns = threads.thread(ctx, threads.find_run(ctx, name_or_run, item))
     if as_json:
         print_json([turn_json(ctx, turn) for turn in turns])

@@ -67,7 +67,7 @@ def reject(
     ctx = project(cli)
     run = run_by_id(ctx, name)
     if run and run.checkout_changes:
-        present(review.put_back(ctx, run, reason))
+        present(review.undo(ctx, run, reason))
     else:
         present(review.reject(ctx, name, item, reason=reason, speaker=speaker_in_this_shell()))
 

@@ -13,9 +13,11 @@ from routines_runner.cli.output import print_json, say
 from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.errors import UsageError
 from routines_runner.models.runs import Cost
+from routines_runner.operations import review
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import one_line
+from routines_runner.views.lookup import why_gone
 from routines_runner.views.stats import Stats, Version, stats, stats_by_version
 
 _RUNS = ("Routine", "Runs", "Success", "Skipped", "Mean time", "Cost")
@@ -44,7 +46,11 @@ def print_stats(
             raise UsageError(f"--by-version is for one routine here: {example}")
         _print_versions(scope.here, name, since, as_json=as_json)
         return
-    rows = [(ctx, row) for ctx in scope.having(name) for row in stats(ctx, since, name)]
+    rows = []
+    for ctx in scope.having(name):
+        if not why_gone(ctx):
+            review.refresh(ctx, name)
+        rows += [(ctx, row) for row in stats(ctx, since, name)]
     if as_json:
         print_json([scope.field(ctx) | asdict(row) for ctx, row in rows])
     elif rows:
@@ -75,6 +81,7 @@ def _cells(row: Stats) -> tuple[str, ...]:
 
 
 def _print_versions(ctx: Context, name: str, since: datetime, *, as_json: bool) -> None:
+    review.refresh(ctx, name)
     versions = stats_by_version(ctx, name, since)
     if as_json:
         print_json([_version_json(version) for version in versions])

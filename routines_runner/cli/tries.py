@@ -16,7 +16,7 @@ from routines_runner.definition.overrides import Overrides, read_option
 from routines_runner.errors import UsageError
 from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Run
-from routines_runner.operations import tries
+from routines_runner.operations import review, tries
 from routines_runner.operations.projects import registered
 from routines_runner.store.context import Context
 from routines_runner.views import comparisons, replays
@@ -76,6 +76,7 @@ def try_routine(
     originals = [replays.named_run(ctx, run_id) for run_id in dict.fromkeys(like or ())]
     if picks:
         wanted = replays.Selection(last or _USUAL_COUNT, rejected, failed, item)
+        review.refresh(ctx, definition.name)
         originals = replays.last_runs(ctx, definition.name, wanted)
         item = None
     options = tries.TryOptions(

@@ -12,7 +12,14 @@ from routines_runner.mcp.answers import facts_json, present
 from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Permissions
 from routines_runner.models.runs import Run
-from routines_runner.operations import authority, manual_runs, replies, routine_files, switches
+from routines_runner.operations import (
+    authority,
+    manual_runs,
+    replies,
+    review,
+    routine_files,
+    switches,
+)
 from routines_runner.operations.later import remind
 from routines_runner.operations.manual_runs import TriggerOptions
 from routines_runner.operations.projects import registered
@@ -88,6 +95,7 @@ def read_inbox(ctx: Context) -> Json:
 
     Long texts are cut; read_log has the rest. This marks nothing as read.
     """
+    review.refresh(ctx)
     entries = entries_of(ctx)
     shown = [entry_json(e) | {"text": head(e.text, _INBOX_TEXT_BYTES)} for e in entries]
     return {"entries": shown[:_INBOX_ENTRIES], "total": len(entries)}
@@ -190,6 +198,7 @@ def trigger_routine(
 
 def read_thread(ctx: Context, name_or_run: NameOrRun, item: Item = "") -> Json:
     """Read a run's conversation, oldest first: each reply, each answer and what it changed."""
+    review.refresh(ctx, name_or_run)
     turns = []
     for turn in threads.thread(ctx, threads.find_run(ctx, name_or_run, item or None)):
         turns.append(turn_json(ctx, turn) | {"answer": head(turn.run.answer, _ANSWER_BYTES)})

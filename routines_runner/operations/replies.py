@@ -8,7 +8,7 @@ from routines_runner.kinds import items, kind_of
 from routines_runner.models.records import ItemState
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import LONGEST_TEXT, Run
-from routines_runner.operations import manual_runs
+from routines_runner.operations import manual_runs, review
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
 from routines_runner.store.context import Context
@@ -26,6 +26,7 @@ def target(ctx: Context, name_or_run: str, item: str | None = None) -> tuple[Con
     require_a_person(ctx.store, "reply")
     its_project, name = project_and_routine(ctx, name_or_run)
     team_of_routine(its_project, name).sync(its_project)
+    review.refresh(ctx, name_or_run)
     run = reply.latest_turn(ctx, find_run(ctx, name_or_run, item))
     kind_of(run).check_reply(run)
     if not run.as_it_ran.started_at:
@@ -64,6 +65,7 @@ def dismiss(ctx: Context, name_or_run: str, item: str | None = None) -> Report[R
     require_a_person(ctx.store, "dismiss a question")
     its_project, name = project_and_routine(ctx, name_or_run)
     with team_of_routine(its_project, name).synced(its_project):
+        review.refresh(ctx, name_or_run)
         run = _close_question(ctx, name_or_run, item)
     lines: list[Line] = [f"The question of run {run.id} is dismissed."]
     if run.commit:

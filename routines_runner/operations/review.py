@@ -16,53 +16,31 @@ from routines_runner.store.context import Context
 from routines_runner.system.text import clean, counted, one_line, some_of
 from routines_runner.team import team_of_routine
 from routines_runner.views.changes import run_diff
-from routines_runner.views.lookup import context_of, routine_name
+from routines_runner.views.lookup import context_of, known_name, routine_name
 from routines_runner.views.report import Report
 
 _LONGEST_REASON = 2000
 
 
-def _routine_to_review(ctx: Context, name: str) -> str:
-    """Return the routine's name. Raise if a run's id was given."""
-    if run := ctx.store.runs.get(name):
-        raise UsageError(_is_no_proposal(run))
-    return routine_name(ctx, name)
+def refresh(ctx: Context, name: str | None = None) -> None:
+    """Notice what was done by hand to the project's proposals, or to one routine's.
 
-
-def _find_proposal(ctx: Context, name: str, item: str | None) -> Proposal:
-    refresh_proposals(ctx, name)
-    pending = [p for p in pending_proposals(ctx, name) if item in (None, p.item)]
-    if len(pending) > 1:
-        items = some_of([proposal.item for proposal in pending])
-        raise UsageError(f"{name} has several proposals; choose one with --item: {items}")
-    if not pending:
-        which = f" for the item '{item}'" if item else ""
-        fix = "`routines inbox` lists them"
-        if (last := ctx.store.runs.last_completed(ctx.project.id, name)) and last.checkout_changes:
-            fix = f"for what its last run changed in the checkout, give that run's id, {last.id}"
-        raise UsageError(f"{name} has no pending proposal{which}; {fix}")
-    return pending[0]
-
-
-def _is_no_proposal(run: Run) -> str:
-    if not run.ended:
-        return f"run {run.id} is still {run.status}; wait for it, or cancel it"
-    if run.is_try:
-        fix = f"{command('trigger', run.routine)} makes a real run"
-        return f"run {run.id} is a try, which proposes nothing; {fix}"
-    if run.checkout_changes:
-        return f"the changes of run {run.id} are in your checkout already; commit those you want"
-    fix = f"for a proposal, give its routine's name, {run.routine}"
-    return f"run {run.id} has changed nothing in your checkout; {fix}"
+    A view moves nothing, so call this before one. A name that is no routine's is passed over.
+    """
+    if name is None:
+        refresh_proposals(ctx)
+    elif routine := known_name(ctx, name):
+        refresh_proposals(ctx, routine)
 
 
 def diff(ctx: Context, name_or_run: str, item: str | None = None, *options: str) -> str:
     """Return what one run changed, or a routine's pending proposal, which then counts as seen."""
     if run := ctx.store.runs.get(name_or_run):
         return run_diff(ctx, run, *options)
-    name = _routine_to_review(ctx, name_or_run)
+    name = routine_name(ctx, name_or_run)
     team_of_routine(ctx, name).sync(ctx)
-    branch = ProposalBranch.holding(ctx, _find_proposal(ctx, name, item))
+    proposal = _proposal_to_review(ctx, name, item)
+    branch = ProposalBranch.holding(ctx, proposal)
     if inside_a_run(ctx.store):  # what an agent reads, the owner has not seen
         return branch.diff(*options)
     return branch.show(*options)
@@ -81,18 +59,11 @@ def accept(
     require_a_person(ctx.store, "accept a proposal")
     name = _routine_to_review(ctx, name)
     with team_of_routine(ctx, name).synced(ctx) as warnings:
-        proposal = _find_proposal(ctx, name, item)
+        proposal = _proposal_to_review(ctx, name, item)
         branch = ProposalBranch.holding(ctx, proposal)
-        done = branch.accept(proposal, seen=seen, squash=squash, only=only)
-    what = branch.name
-    if done.part:
-        what = f"{some_of(done.part.taken_files)} of {what}"
-    lines = [f"Merged {what}; its base is now at {done.commit[:10]}."]
-    if done.part:
-        lines.append(f"Still proposed: {some_of(done.part.left_files)}.")
-    lines += done.remarks
-    lines += warnings
-    return Report(done, lines)
+        accepted = branch.accept(proposal, seen=seen, squash=squash, only=only)
+    lines = _describe_accepted(branch, accepted)
+    return Report(accepted, [*lines, *accepted.remarks, *warnings])
 
 
 def reject(
@@ -106,38 +77,34 @@ def reject(
 ) -> Report[Reviewed]:
     """Turn a proposal down. Later runs are told the reason."""
     require_a_person(ctx.store, "reject a proposal")
-    if len(reason) > _LONGEST_REASON:
-        raise UsageError(f"a reason may have {_LONGEST_REASON:,} characters at most")
+    checked_reason = _checked_reason(reason)
+    is_relayed = speaker is not Speaker.OWNER
     name = _routine_to_review(ctx, name)
     with team_of_routine(ctx, name).synced(ctx) as warnings:
-        proposal = _find_proposal(ctx, name, item)
+        proposal = _proposal_to_review(ctx, name, item)
         branch = ProposalBranch.holding(ctx, proposal)
-        done = branch.reject(
-            proposal,
-            seen=seen,
-            reason=clean(reason).strip() or None,
-            is_relayed=speaker is not Speaker.OWNER,
-        )
-    ref = run_ref(done.proposal.run, "reviewed")
-    lines = [f"Rejected {branch.name}; its commits stay at {ref}.", *done.remarks, *warnings]
+        rejected = branch.reject(proposal, seen=seen, reason=checked_reason, is_relayed=is_relayed)
     pending = branch.pending()
-    if pending and pending.id == proposal.id:
+    if pending and pending.id == proposal.id:  # the team's record has brought it back
         cause = f"a teammate's run has just added to {branch.name}"
         raise RoutinesError(f"it is still pending, as {cause}; {branch.look_again()}")
-    return Report(done, lines)
+    ref = run_ref(rejected.proposal.run, "reviewed")
+    line = f"Rejected {branch.name}; its commits stay at {ref}."
+    return Report(rejected, [line, *rejected.remarks, *warnings])
 
 
-def put_back(ctx: Context, run: Run, reason: str = "") -> Report[Restored]:
+def undo(ctx: Context, run: Run, reason: str = "") -> Report[Restored]:
     """Reject a run that worked in the checkout, by putting back the files that it changed."""
     require_a_person(ctx.store, "reject a run's changes")
-    if not run.ended:
-        raise UsageError(f"run {run.id} is still {run.status}; wait for it, or cancel it")
+    _require_ended(run)
     project = context_of(ctx, run).in_checkout(run.request.checkout).project
     if not project.root.is_dir():
         raise RoutinesError(f"run {run.id} worked in {project.root}, which is gone")
-    others = _at_the_same_time(ctx, run)
-    if busy := next(filter(is_recording, others), None):
-        raise UsageError(f"run {busy} worked here at the same time, and still does; wait for it")
+    others = _runs_beside(ctx, run)
+    for other in others:
+        if is_recording(other):
+            cause = f"run {other} worked here at the same time, and still does"
+            raise UsageError(f"{cause}; wait for it")
     restored = restore(run.id, project.top, others)
     ctx.store.runs.update(run, unread=False)
     lines = _describe_restored(restored)
@@ -147,7 +114,62 @@ def put_back(ctx: Context, run: Run, reason: str = "") -> Report[Restored]:
     return Report(restored, lines, failed=bool(restored.left_alone))
 
 
-def _at_the_same_time(ctx: Context, run: Run) -> list[str]:
+def _routine_to_review(ctx: Context, name: str) -> str:
+    """Return the routine's name. If a run's id was given, raise and say what to give instead."""
+    run = ctx.store.runs.get(name)
+    if run is None:
+        return routine_name(ctx, name)
+    _require_ended(run)
+    if run.is_try:
+        cause = f"run {run.id} is a try, which proposes nothing"
+        fix = f"{command('trigger', run.routine)} makes a real run"
+    elif run.checkout_changes:
+        cause = f"the changes of run {run.id} are in your checkout already"
+        fix = "commit those you want"
+    else:
+        cause = f"run {run.id} has changed nothing in your checkout"
+        fix = f"for a proposal, give its routine's name, {run.routine}"
+    raise UsageError(f"{cause}; {fix}")
+
+
+def _proposal_to_review(ctx: Context, name: str, item: str | None) -> Proposal:
+    """Refresh the routine's proposals, and return the one that is meant."""
+    refresh_proposals(ctx, name)
+    pending = pending_proposals(ctx, name)
+    if item is not None:
+        pending = [proposal for proposal in pending if proposal.item == item]
+    if not pending:
+        raise _nothing_pending(ctx, name, item)
+    if len(pending) > 1:
+        items = some_of([proposal.item for proposal in pending])
+        raise UsageError(f"{name} has several proposals; choose one with --item: {items}")
+    return pending[0]
+
+
+def _nothing_pending(ctx: Context, name: str, item: str | None) -> UsageError:
+    cause = f"{name} has no pending proposal"
+    if item:
+        cause += f" for the item '{item}'"
+    last = ctx.store.runs.last_completed(ctx.project.id, name)
+    if last and last.checkout_changes:
+        fix = f"for what its last run changed in the checkout, give that run's id, {last.id}"
+    else:
+        fix = "`routines inbox` lists them"
+    return UsageError(f"{cause}; {fix}")
+
+
+def _require_ended(run: Run) -> None:
+    if not run.ended:
+        raise UsageError(f"run {run.id} is still {run.status}; wait for it, or cancel it")
+
+
+def _checked_reason(reason: str) -> str | None:
+    if len(reason) > _LONGEST_REASON:
+        raise UsageError(f"a reason may have {_LONGEST_REASON:,} characters at most")
+    return clean(reason).strip() or None
+
+
+def _runs_beside(ctx: Context, run: Run) -> list[str]:
     """Return the ids of the other runs that were under way in its checkout while it was."""
     assert run.started_at and run.finished_at
     return [
@@ -157,6 +179,17 @@ def _at_the_same_time(ctx: Context, run: Run) -> list[str]:
         and other.request.checkout == run.request.checkout
         and other.started_at
         and other.started_at < run.finished_at
+    ]
+
+
+def _describe_accepted(branch: ProposalBranch, accepted: Reviewed) -> list[str]:
+    base_moved = f"its base is now at {accepted.commit[:10]}"
+    part = accepted.part
+    if part is None:
+        return [f"Merged {branch.name}; {base_moved}."]
+    return [
+        f"Merged {some_of(part.taken_files)} of {branch.name}; {base_moved}.",
+        f"Still proposed: {some_of(part.left_files)}.",
     ]
 
 
@@ -170,4 +203,6 @@ def _describe_restored(restored: Restored) -> list[str]:
         lines.append(f"Left {one_line(file.path)} alone, as {file.cause}.")
         if file.old_copy:
             lines.append(f"  Its copy from before the run: {file.old_copy}")
-    return lines or ["Its files are already as they were before it."]
+    if not lines:
+        lines.append("Its files are already as they were before it.")
+    return lines

@@ -13,7 +13,7 @@ from routines_runner.models.project import Project
 from routines_runner.models.records import Delivery, Message, Proposal
 from routines_runner.models.replies import MOST_IN_A_ROW
 from routines_runner.models.runs import Run
-from routines_runner.proposals.branch import ProposalBranch, pending_proposals, refresh_proposals
+from routines_runner.proposals.branch import ProposalBranch, pending_proposals
 from routines_runner.store.context import Context
 from routines_runner.store.runs import LeftOut
 from routines_runner.store.state import Store
@@ -52,8 +52,7 @@ class Entry(Struct, frozen=True, kw_only=True):
 
 
 def entries_of(ctx: Context) -> list[Entry]:
-    """Return a project's inbox."""
-    refresh_proposals(ctx)
+    """Return a project's inbox, with its proposals as they were last refreshed."""
     pending = pending_proposals(ctx)
     entries = _about_runs(ctx.store, ctx.project.id, pending)
     entries += [_proposal(ctx, proposal) for proposal in pending]

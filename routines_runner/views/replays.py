@@ -15,7 +15,6 @@ from routines_runner.models.runs import Request, Run
 from routines_runner.models.situation import Situation
 from routines_runner.models.work import Start
 from routines_runner.proposals.base import reviewed_part
-from routines_runner.proposals.branch import refresh_proposals
 from routines_runner.repo import notes
 from routines_runner.repo.git import git_of
 from routines_runner.scheduling.queue import QUEUE_LIMIT
@@ -58,7 +57,6 @@ def named_run(ctx: Context, run_id: str) -> Run:
 
 def last_runs(ctx: Context, name: str, wanted: Selection) -> list[Run]:
     """Return the latest that ran, oldest first. Raise if there is none."""
-    refresh_proposals(ctx, name)
     verdicts = Verdicts(ctx)
 
     def is_chosen(run: Run) -> bool:

@@ -12,9 +12,7 @@ from routines_runner.definition.loading import load
 from routines_runner.definition.sources import Committed
 from routines_runner.models.records import Review
 from routines_runner.models.runs import Run
-from routines_runner.proposals.branch import refresh_proposals
 from routines_runner.repo.git import git_of
-from routines_runner.repo.project import absence
 from routines_runner.store.context import Context
 from routines_runner.views.lookup import routine_name
 
@@ -43,8 +41,6 @@ class Stats(Struct, frozen=True):
 def stats(ctx: Context, since: datetime, name: str | None = None) -> list[Stats]:
     if name:
         name = routine_name(ctx, name)
-    if not absence(ctx.project):
-        refresh_proposals(ctx)
     verdicts = Counter(
         (proposal.routine, proposal.state)
         for proposal in ctx.store.proposals.of_project(ctx.project.id)
@@ -90,7 +86,6 @@ class Version(Struct, frozen=True):
 def stats_by_version(ctx: Context, name: str, since: datetime) -> list[Version]:
     """Return a row for each version, oldest first. A proposal counts for its last run."""
     name = routine_name(ctx, name)
-    refresh_proposals(ctx, name)
     verdicts = Counter(
         (run.digest, proposal.state)
         for proposal in ctx.store.proposals.of_project(ctx.project.id)

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from routines_runner.errors import UsageError, command
 from routines_runner.models.runs import Run
-from routines_runner.proposals.branch import pending_proposals, refresh_proposals
+from routines_runner.proposals.branch import pending_proposals
 from routines_runner.store.context import Context
 from routines_runner.system.text import one_line, script_on_one_line, some_of
 from routines_runner.triggers import reply
@@ -80,7 +80,6 @@ def find_run(ctx: Context, name_or_run: str, item: str | None = None) -> Run:
         return run
     name = routine_name(ctx, name_or_run)
     runs = ctx.store.runs
-    refresh_proposals(ctx, name)
     authors = (reply.author_of(ctx, p) for p in pending_proposals(ctx, name))
     waiting = [*runs.questions(ctx.project.id, name), *filter(None, authors)]
     waiting = [run for run in waiting if item in (None, run.item_id)]

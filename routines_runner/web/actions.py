@@ -138,9 +138,9 @@ def reject(request: Request, verdict: Verdict) -> Done:
 
 
 @action(Nothing)
-def put_back(request: Request, _: Nothing) -> Done:
+def undo(request: Request, _: Nothing) -> Done:
     ctx, run = named_run(request)
-    report = review.put_back(ctx, run)
+    report = review.undo(ctx, run)
     return present(replace(report, failed=False))  # to leave a file alone is no refusal
 
 

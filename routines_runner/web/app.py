@@ -58,7 +58,7 @@ _ACTIONS: dict[str, Endpoint] = {
     f"{_RUN}/cancel": actions.cancel,
     f"{_RUN}/approve": actions.approve,
     f"{_RUN}/deny": actions.deny,
-    f"{_RUN}/reject": actions.put_back,
+    f"{_RUN}/reject": actions.undo,
     f"{_RUN}/reply": actions.reply,
     f"{_RUN}/dismiss": actions.dismiss,
 }

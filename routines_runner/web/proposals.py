@@ -6,6 +6,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from routines_runner.models.records import Proposal, Review
+from routines_runner.operations import review
 from routines_runner.store.context import Context
 from routines_runner.views.pages import inbox
 from routines_runner.web.rendering import page
@@ -13,27 +14,31 @@ from routines_runner.web.site import named_project, number, site_of
 
 
 def all_inboxes(request: Request) -> Response:
-    shown = inbox.inbox_page(site_of(request).projects(), number(request, "page"))
+    projects = site_of(request).projects()
+    for ctx in projects:
+        review.refresh(ctx)
+    shown = inbox.inbox_page(projects, number(request, "page"))
     return page(request, "inbox.html", **asdict(shown))
 
 
 def proposal(request: Request) -> Response:
-    ctx, proposal = _named_proposal(request, refresh=True)
-    shown = inbox.shown_proposal(ctx, proposal)
+    ctx = named_project(request)
+    review.refresh(ctx)
+    shown = inbox.shown_proposal(ctx, _named_proposal(ctx, request))
     return page(request, "proposal.html", project=ctx.project, shown=shown)
 
 
 def proposal_as_seen(request: Request, seen: str) -> tuple[Context, Proposal]:
-    ctx, proposal = _named_proposal(request, refresh=False)
+    ctx = named_project(request)
+    proposal = _named_proposal(ctx, request)
     inbox.require_unchanged(ctx, proposal, seen)
     return ctx, proposal
 
 
-def _named_proposal(request: Request, *, refresh: bool) -> tuple[Context, Proposal]:
-    ctx = named_project(request)
-    proposal = inbox.proposal_by_id(ctx, request.path_params["proposal"], refresh=refresh)
+def _named_proposal(ctx: Context, request: Request) -> Proposal:
+    proposal = inbox.proposal_by_id(ctx, request.path_params["proposal"])
     if proposal is None:
         raise HTTPException(404, "there is no such proposal")
     if proposal.state is not Review.PENDING:
         raise HTTPException(404, f"that proposal has been {proposal.state}")
-    return ctx, proposal
+    return proposal

@@ -8,7 +8,7 @@ from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal
 from routines_runner.models.runs import Run
-from routines_runner.proposals.branch import ProposalBranch, refresh_proposals
+from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.store.context import Context
 from routines_runner.views.inbox import (
     Entry,
@@ -60,10 +60,8 @@ def inbox_page(projects: Sequence[Context], number: int) -> InboxPage:
     )
 
 
-def proposal_by_id(ctx: Context, proposal_id: str, *, refresh: bool = False) -> Proposal | None:
-    """Return one of the project's proposals. `refresh` first notices what was done by hand."""
-    if refresh:
-        refresh_proposals(ctx)
+def proposal_by_id(ctx: Context, proposal_id: str) -> Proposal | None:
+    """Return one of the project's proposals."""
     proposal = ctx.store.proposals.get(proposal_id)
     if proposal is None or proposal.project != ctx.project.id:
         return None

@@ -55,10 +55,11 @@ class Engine(ABC):
     # Permissions and the prompt
     about_the_shell: ClassVar[str] = "Shell commands need `permissions: full`."  # below that level
     abilities: ClassVar[Mapping[Permissions, str]] = {  # what the agent is told, below `full`
-        Permissions.READ_ONLY: "You may read files. You cannot change them, and have no shell.",
-        Permissions.EDIT: "You may read and edit files in your working directory, with no shell.",
+        Permissions.READ_ONLY: "You may read files, but not change them.",
+        Permissions.EDIT: "You may read and edit files in your working directory.",
     }
     mention: ClassVar[str] = r"(?<![\w\\])@"  # where it could take text for a file to inline
+    searches_for_mentions: ClassVar[bool] = False  # it inlines a file whose name is only similar
     has_shell_below_full: ClassVar[bool] = False  # for any command, not only those that read
 
     # Sessions and installation

@@ -13,11 +13,11 @@ from msgspec import Struct
 from routines_runner.engines.base import AGENT_KEYS, Engine, Environment, Invocation, flags, probe
 from routines_runner.engines.claude_checkout import from_checkout
 from routines_runner.engines.claude_reader import ClaudeReader
-from routines_runner.engines.claude_rules import exact_rule
+from routines_runner.engines.claude_rules import rules_allowing, rules_guarding
 from routines_runner.engines.claude_session import ClaudeSession
 from routines_runner.engines.claude_settings import Json, config_folder, merged, settings_for
 from routines_runner.engines.reader import Reader
-from routines_runner.engines.shell import verify_commands
+from routines_runner.engines.shell import allowed_commands
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions, Routine
 from routines_runner.system import paths
@@ -38,6 +38,10 @@ _ATTENDED_TOOLS = (
 _EVERY_TOOL = ("Bash", "Read", *_WRITING_TOOLS, "WebFetch", "WebSearch", "Skill")
 _UNATTENDED = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1", "CLAUDE_CODE_DISABLE_CRON": "1"}
 _RETRIES = "CLAUDE_CODE_MAX_RETRIES"
+_READING_COMMANDS = (
+    "You may run commands that only read, such as `git log`. Keep each one plain, as a loop, a "
+    "heredoc or `$(...)` may be denied."
+)
 
 
 class Claude(Engine):
@@ -61,13 +65,10 @@ class Claude(Engine):
     guarded_variables = ("CLAUDE_CONFIG_DIR",)
     about_the_shell = "Most shell commands need `allowed_tools` or `permissions: full`."
     abilities: ClassVar = {
-        Permissions.READ_ONLY: (
-            "You may read files and run commands that only read, such as `git log`. "
-            "You cannot change files."
-        ),
+        Permissions.READ_ONLY: f"You may read files, but not change them. {_READING_COMMANDS}",
         Permissions.EDIT: (
             "You may read and edit files in your working directory, except under .git and "
-            ".claude, and run commands that only read, such as `git log`."
+            f".claude. {_READING_COMMANDS}"
         ),
     }
     tested_with = "2.1"
@@ -78,14 +79,15 @@ class Claude(Engine):
         env = env or {}
         routine = plan.routine
         level = _level(routine.permissions, _mcp_servers(plan, root))
-        verify_rules = [exact_rule(command) for command in verify_commands(routine.verify)]
-        settings, managed = settings_for(plan, root, env, verify_rules)
+        commands = allowed_commands(routine)
+        settings, managed = settings_for(plan, root, env, rules_allowing(commands))
+        removed = [*level.removed, *rules_guarding(commands), *routine.disallowed_tools]
         options = {
             "--resume": plan.resume_session,
             "--session-id": None if plan.resume_session else uuid.uuid4(),
             "--permission-mode": level.mode,
             "--allowedTools": ",".join([*level.approved, *routine.allowed_tools]),
-            "--disallowedTools": ",".join([*level.removed, *routine.disallowed_tools]),
+            "--disallowedTools": ",".join(removed),
             "--model": routine.model,
             "--effort": routine.effort,
             "--agent": routine.agent,

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from urllib.parse import urlsplit
 
 from routines_runner.engines.reader import Event
-from routines_runner.engines.shell import redirects, simple_commands
+from routines_runner.engines.shell import GIT_EDITS, AllowedCommands, redirects, simple_commands
 
 _PLAIN_WORD = re.compile(r"[\w./=+@%~-]([\w./=+@%~:-]*[\w./=+@%~-])?")
 _PLAIN_LINE = re.compile(r"[\w ./=+@%~;&|$<>-]{1,120}")  # as a rule, it needs no escapes
@@ -17,7 +17,17 @@ _PATH_CHECKED = _READERS | {"touch", "mkdir", "rm", "rmdir", "mv", "cp", "sed", 
 _PATH_RULES = {"Read": "Read", "Write": "Edit", "Edit": "Edit"}
 
 
-def exact_rule(line: str) -> str:
+def rules_allowing(commands: AllowedCommands) -> list[str]:
+    lines = [*commands.exact, *(f"{start} *" for start in commands.with_arguments)]
+    return [_exact_rule(line) for line in lines]
+
+
+def rules_guarding(commands: AllowedCommands) -> list[str]:
+    """Return deny rules that keep git out of `.claude`, which the CLI guards only from edits."""
+    return [f"Bash({start} *.claude*)" for start in commands.with_arguments if start in GIT_EDITS]
+
+
+def _exact_rule(line: str) -> str:
     """Return the rule that allows this very command line."""
     return "Bash({})".format(re.sub(r"[\\()]", r"\\\g<0>", line))
 
@@ -62,7 +72,7 @@ def _line_rules(line: str, directory: str) -> list[str]:
     """Return rules for the commands of a shell line, or none unless each can have one."""
     commands = simple_commands(line)
     if not commands:
-        return [exact_rule(line)] if _fits_one_rule(line) else []
+        return [_exact_rule(line)] if _fits_one_rule(line) else []
     if _runs_git_elsewhere(commands, directory):  # which no narrow rule allows
         return []
     rules = []

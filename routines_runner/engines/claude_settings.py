@@ -83,7 +83,7 @@ def config_folder(env: Environment) -> Path:
 
 
 def settings_for(
-    plan: RunPlan, root: Path, env: Environment, verify_rules: Sequence[str]
+    plan: RunPlan, root: Path, env: Environment, own_rules: Sequence[str]
 ) -> tuple[Json, Json]:
     """Return the values of `--settings` and `--managed-settings`. An empty one is not needed."""
     routine = plan.routine
@@ -93,14 +93,14 @@ def settings_for(
         at_root = read_settings(root, root / SHARED, root / LOCAL)
         denied = _refusals(at_root)
         hooks = _unseen_hooks(root, at_root)
-    settings: Json = {"permissions": {"allow": list(verify_rules), "deny": denied}, "hooks": hooks}
+    settings: Json = {"permissions": {"allow": list(own_rules), "deny": denied}, "hooks": hooks}
     if routine.sandbox:  # its own cannot start inside ours
         settings["sandbox"] = {"enabled": False}
 
     if routine.permissions is Permissions.READ_ONLY:
-        allowed = [*routine.allowed_tools, *verify_rules]
+        allowed = [*routine.allowed_tools, *own_rules]
         return _read_only(settings, allowed, _every_file(plan, root, env))
-    if verify_rules or denied or hooks or routine.sandbox:
+    if own_rules or denied or hooks or routine.sandbox:
         return settings, {}
     return {}, {}
 

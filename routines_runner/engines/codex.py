@@ -62,10 +62,10 @@ class Codex(Engine):
     about_the_shell = "Its shell commands run in Codex's sandbox."
     has_shell_below_full = True
     abilities: ClassVar = {
-        Permissions.READ_ONLY: "Your commands run in a sandbox that cannot change files.",
+        Permissions.READ_ONLY: "You may run any command, but it cannot change the project's files.",
         Permissions.EDIT: (
-            "Your commands run in a sandbox. It can change files in your working directory, "
-            "but not in .git, so you cannot commit."
+            "You may run any command. It can change files in your working directory, but may be "
+            "kept out of .git, so move and remove files without git."
         ),
     }
     tested_with = "0.177"

@@ -22,7 +22,7 @@ from routines_runner.engines.reader import (
     tool_call,
 )
 from routines_runner.engines.session_files import SessionFiles
-from routines_runner.engines.shell import verify_commands
+from routines_runner.engines.shell import AllowedCommands, allowed_commands
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import Response, RunPlan
 from routines_runner.models.routine import Permissions
@@ -62,6 +62,7 @@ class Gemini(Engine):
     shell_variable = "GEMINI_CLI"
     guarded_variables = ("GEMINI_CLI_HOME", "GEMINI_CLI_SYSTEM_*")
     mention = r"(?<!\\)@"  # even in the middle of a word
+    searches_for_mentions = True
     sessions_move = False
     tested_with = "0.72"
     how_to_install = "npm install -g @google/gemini-cli"
@@ -70,7 +71,7 @@ class Gemini(Engine):
     def invocation(self, plan: RunPlan, root: Path, env: Environment | None = None) -> Invocation:
         level = plan.routine.permissions
         files = {}
-        commands = verify_commands(plan.routine.verify)
+        commands = allowed_commands(plan.routine)
         if commands and level is not Permissions.FULL:
             file = paths.state_dir() / "policies" / f"{plan.run.id}.toml"
             files[file] = _policy_allowing(commands)
@@ -114,15 +115,20 @@ def _chosen_login(env: Environment) -> str | None:
     return found[1] if found else None
 
 
-def _policy_allowing(commands: list[str]) -> str:
-    """Return a policy that allows these very commands."""
+def _policy_allowing(commands: AllowedCommands) -> str:
     # The pattern is matched against a command's JSON, from after its opening quote.
-    in_json = [json.dumps(command, ensure_ascii=False)[1:] for command in commands]
-    pattern = "|".join(map(re.escape, in_json))
+    whole = [f'{_in_json(command)}"' for command in commands.exact]
+    starts = [f'{_in_json(start)}[ "]' for start in commands.with_arguments]
+    pattern = "|".join([*whole, *starts])
     return (
         f'[[rule]]\ntoolName = "{_SHELL_TOOL}"\ndecision = "allow"\npriority = 999\n'
         f"commandRegex = {json.dumps(pattern, ensure_ascii=False)}\n"
     )
+
+
+def _in_json(command: str) -> str:
+    """Return a pattern for the command as JSON writes it, without the quotes."""
+    return re.escape(json.dumps(command, ensure_ascii=False)[1:-1])
 
 
 def _withheld_tools(level: Permissions) -> dict[str, Permissions]:
@@ -166,6 +172,7 @@ class GeminiReader(EventReader):
         self._chats: set[Path] = set()
         self._since = clock.now()
         self._withheld = _withheld_tools(plan.routine.permissions)
+        self._commands = allowed_commands(plan.routine)
         self._tool_by_call: dict[str, str] = {}
         self._unshown = ""  # the start of a line of text
         self._error: str | None = None
@@ -185,7 +192,7 @@ class GeminiReader(EventReader):
             case "tool_use":
                 self.answer = ""
                 self._tool_by_call[event["tool_id"]] = event["tool_name"]
-                if event["parameters"].get("command") in verify_commands(self.plan.routine.verify):
+                if self._commands.allows(event["parameters"].get("command", "")):
                     del self._tool_by_call[event["tool_id"]]  # the policy lets it through
                 yield tool_call(event["tool_name"], event["parameters"])
             case "tool_result":

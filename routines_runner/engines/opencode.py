@@ -17,7 +17,7 @@ from routines_runner.engines.reader import (
     Reader,
     tool_call,
 )
-from routines_runner.engines.shell import verify_commands
+from routines_runner.engines.shell import allowed_commands
 from routines_runner.errors import UsageError
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import Response, RunPlan
@@ -103,9 +103,10 @@ def _rules(plan: RunPlan) -> dict[str, object]:
     """Return the permission rules of the run's agent, by tool."""
     level = plan.routine.permissions
     rules: dict[str, object] = dict.fromkeys(_DENIED[level], "deny")
-    commands = verify_commands(plan.routine.verify)
+    commands = allowed_commands(plan.routine)
     if commands and level is not Permissions.FULL:
-        rules["bash"] = {"*": "deny"} | dict.fromkeys(commands, "allow")
+        patterns = [*commands.exact, *(f"{start} *" for start in commands.with_arguments)]
+        rules["bash"] = {"*": "deny"} | dict.fromkeys(patterns, "allow")
     if plan.has_budget:
         rules["task"] = "deny"  # it does not report what a subagent spends
     return rules

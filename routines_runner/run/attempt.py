@@ -203,7 +203,7 @@ class _Attempt:
 
     def _compose(self, work: Work | None) -> str:
         if work is None or not work.start.proposal_tip:
-            return prompt.compose(self.plan)
+            return prompt.compose(self.plan, self.cwd)
         if work.continued:
             self.log.note(f"Continuing from the pending proposal, rebased on {work.start.base}.")
         else:
@@ -212,7 +212,7 @@ class _Attempt:
                 f"from the base. Its commits stay at {work.start.proposal_tip}."
             )
         pending = describe_pending(self.plan, work) if self.routine.is_agent else None
-        return prompt.compose(self.plan, pending, conflict=not work.continued)
+        return prompt.compose(self.plan, self.cwd, pending, conflict=not work.continued)
 
     def _step(self, key: str, command: str, reason: Reason) -> Stop | None:
         """Run `setup` or `verify`, and say what went wrong."""

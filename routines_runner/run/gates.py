@@ -89,7 +89,9 @@ def _gate_output(plan: RunPlan, check: Check) -> str:
     """Return what the run is given. An agent must not take part of a list for the whole."""
     output = check.redact.head(check.stdout, _GATE_OUTPUT_BYTES).strip("\n")
     if plan.routine.is_agent and len(check.stdout.encode()) > _GATE_OUTPUT_BYTES:
-        return f"{output}\n(The gate printed more than this. It was cut at 8 KB.)"
+        output += "\n(The gate printed more than this. It was cut at 8 KB.)"
+        if last := plan.memory.last_commit:
+            output += f"\n(The last successful run was at the commit {last}.)"
     return output
 
 

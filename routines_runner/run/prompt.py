@@ -1,135 +1,70 @@
-"""The prompt: the routine's own words first, so that `/skill` works, and then the runner's."""
+"""The prompt: the routine's own words first, so that `/skill` works, and then the runner's.
 
-import re
+Each of the runner's sentences must be true of the run that hears it. `tests/run/prompts/` has
+whole prompts to read.
+"""
+
 from collections.abc import Iterator
+from pathlib import Path
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.engines import ENGINES
-from routines_runner.engines.shell import verify_commands
+from routines_runner.engines.shell import allowed_commands
+from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.replies import Speaker
-from routines_runner.models.routine import Routine
-from routines_runner.models.triggers import TRAITS
+from routines_runner.models.routine import Permissions, Routine
+from routines_runner.models.work import Start
+from routines_runner.repo.messages import LONGEST_SUBJECT
 from routines_runner.run import conversation
-from routines_runner.run.blocks import from_owner, untrusted, without_tags
+from routines_runner.run.blocks import from_owner, untrusted
+from routines_runner.run.task import task
 from routines_runner.system import clock
 from routines_runner.system.hiding import revealed
+from routines_runner.system.text import counted, dollars
 
-_PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
-_SPELLINGS = {"gateOutput": "gate_output"}
-_GIVEN = "\0"  # marks where an input begins, while the body is filled in
-# An `@` of the author's whose path would run on into an input.
-_MENTION_OF_GIVEN = re.compile(rf'(?<!\\)@(?=(?:\S*"[^"\n]*|\S*){_GIVEN})')
-_ABOUT_THE_STATUS = """\
-End your final answer with these lines. The status is `quiet` if there was nothing to do or to \
-report, and `failed` if you could not do the job. It is `ask` if you cannot go on without a \
-decision by the owner: put the question in the summary. Your work is then kept for their reply."""
-_IF_ONLY_ASKED = """\
-It is `explained` if the reply only asked you something, such as why, and you have only answered \
-it. Everything then stays as it was, and an open question stays open."""
+_STATUSES = {
+    "ok": "you did the job, or a sound part of it. Say what is left or untested, if anything is.",
+    "quiet": "there was nothing to do or to report.",
+    "failed": "you could not do the job.",
+    "ask": "you need a decision by the owner. Make the question your summary.",
+}
+_STATUSES_FOR_AN_ITEM = {
+    "ok": "you finished the item, so it is not offered again. Say what is untested, if anything.",
+    "failed": "you could not finish it.",
+}
+_EXPLAINED = "the reply only asked you something, and you only answered. All stays as it was."
 
 
-def compose(plan: RunPlan, pending: str | None = None, conflict: bool = False) -> str:
-    """Return the prompt. `pending` describes the proposal that the worktree continues from."""
+def compose(plan: RunPlan, folder: Path, pending: str | None = None, conflict: bool = False) -> str:
+    """Return the prompt for an agent that works in `folder`.
+
+    `pending` describes the proposal that the worktree continues from.
+    """
     plan = revealed(plan)
     routine = plan.routine
     if not routine.is_agent:
         return routine.body
     knows_the_task = plan.run.request.reply and plan.resume_session and not plan.session_went_on
-    task = [] if knows_the_task else _task(plan)
     parts = [
-        *task,
+        *([] if knows_the_task else task(plan, folder)),
         *conversation.thread(plan),
         *conversation.from_the_owner(plan),
         "---",
         *_situation(plan),
+        _limits(plan),
         *_permissions(routine),
         *_sandbox(routine),
-        *_worktree(plan, pending, conflict),
+        *_workspace(plan, pending, conflict),
+        *_checks(routine),
+        *_last_attempt(plan),
+        *_rejections(plan),
         *_memory(plan),
         *conversation.open_questions(plan),
         *conversation.where_the_answer_goes(plan),
-        _ending(plan),
+        *_ending(plan),
     ]
     return "\n\n".join(parts) + "\n"
-
-
-def _task(plan: RunPlan) -> list[str]:
-    """Return the routine's body, filled in, and the data that it has no place for."""
-    routine = plan.routine
-    request = plan.run.request
-    blocks = {}
-    if request.gate_output:
-        blocks["gate_output"] = untrusted("gate-output", "from the gate", request.gate_output)
-    if request.item:
-        blocks["item"] = untrusted("item", "the item to work on", request.item.text)
-    values = {"gate_output": _in_place_of_gate_output(plan)} if routine.gate else {}
-    mention = re.compile(ENGINES[routine.engine].mention)
-    for name, value in (routine.inputs | request.inputs).items():
-        if name in request.inputs:
-            values[f"inputs.{name}"] = _GIVEN + mention.sub(r"\\@", without_tags(value))
-        else:  # a default is the author's own text
-            values[f"inputs.{name}"] = value
-    values["commit"] = plan.memory.commit or "(none)"
-    values["last_commit"] = plan.memory.last_commit or "(none)"
-    values |= blocks
-
-    def fill(match: re.Match[str]) -> str:
-        name = _SPELLINGS.get(match[1], match[1])
-        blocks.pop(name, None)
-        return values.get(name, match[0])
-
-    body = _PLACEHOLDER.sub(fill, revealed(routine.body).strip())  # a reminder's is stored
-    body = _keep_inputs_as_text(body, mention)
-    if request.payload:
-        traits = TRAITS[(plan.run.like or plan.run).trigger]
-        blocks["payload"] = untrusted("fire-payload", traits.payload, request.payload)
-    return [body, *blocks.values()]
-
-
-def _keep_inputs_as_text(body: str, mention: re.Pattern[str]) -> str:
-    """Escape what the inputs would otherwise trigger.
-
-    An input must not complete a mention of the author's, or open the prompt with a command.
-    """
-
-    def escape(at: re.Match[str]) -> str:
-        return r"\@" if mention.match(body, at.start()) else "@"
-
-    body = _MENTION_OF_GIVEN.sub(escape, body)
-    return re.sub(f"^{_GIVEN}+/", " /", body).replace(_GIVEN, "")
-
-
-def _in_place_of_gate_output(plan: RunPlan) -> str:
-    if plan.run.request.force:
-        return "(The gate was not run, so its output is missing. Look for the work yourself.)"
-    return ""
-
-
-def _permissions(routine: Routine) -> Iterator[str]:
-    """Tell the agent what it may do, so that it spends no turns on finding out."""
-    sentences = []
-    if abilities := ENGINES[routine.engine].abilities.get(routine.permissions):
-        sentences.append(abilities)
-        if routine.allowed_tools:
-            sentences.append(f"You may also use: {', '.join(routine.allowed_tools)}.")
-        if verify_commands(routine.verify):
-            sentences.append("You may also run the command that must pass, exactly as written.")
-        sentences.append("Anything else is denied: say what you lacked, and do not work around it.")
-    if routine.disallowed_tools:
-        sentences.append(f"You may not use: {', '.join(routine.disallowed_tools)}.")
-    if sentences:
-        yield " ".join(sentences)
-
-
-def _sandbox(routine: Routine) -> Iterator[str]:
-    if routine.sandbox:
-        git = "" if routine.worktree else " You cannot commit, or change agents' settings."
-        yield (
-            "You are in a sandbox, with a home folder and a $TMPDIR of your own. Hosts that you "
-            f"can reach: {', '.join(routine.network) or 'none'}.{git} If it refuses something "
-            "that you need, say so, and do not work around it."
-        )
 
 
 def _situation(plan: RunPlan) -> Iterator[str]:
@@ -142,8 +77,8 @@ def _situation(plan: RunPlan) -> Iterator[str]:
     yield (
         f"This is an unattended run of the routine '{run.routine}' (trigger: {run.trigger}). "
         f"It was due at {clock.iso(due)}, and the time is now {clock.iso(now)}. "
-        f"You have {format_duration(plan.routine.timeout)}. Nobody can answer while you "
-        "work, and whatever you leave running is stopped when you finish."
+        "Nobody can answer while you work, and whatever you leave running is stopped when you "
+        "finish."
     )
     if run.request.force and plan.routine.gate:
         yield "The gate was not run for this run, so there may be nothing to do. Check that first."
@@ -152,49 +87,141 @@ def _situation(plan: RunPlan) -> Iterator[str]:
             "Your earlier session could not be resumed, so you do not have what was said in it. "
             "Check what has been done before you repeat anything."
         )
-    if previous := run.request.previous:
-        kept = ""
-        if run.request.work_to_resume:
-            kept = " Its changes are in your working directory."
+
+
+def _limits(plan: RunPlan) -> str:
+    limits = [format_duration(plan.routine.timeout)]
+    amounts = [plan.budget_left, plan.allowance.today if plan.allowance else None]
+    if any(amounts):
+        limits.append(f"{dollars(min(filter(None, amounts)))} of usage")
+    if plan.turns_left:
+        limits.append(counted(plan.turns_left, "turn"))
+    return (
+        f"The run is cut off after {' or '.join(limits)}. If the job is bigger than that, stop "
+        "early at a sound point, and give your answer."
+    )
+
+
+def _permissions(routine: Routine) -> Iterator[str]:
+    """Tell the agent what it may do, so that it spends no turns on finding out."""
+    engine = ENGINES[routine.engine]
+    sentences = []
+    if abilities := engine.abilities.get(routine.permissions):
+        sentences.append(abilities)
+        if not engine.has_shell_below_full:
+            sentences += _commands(routine)
+        if routine.allowed_tools:
+            sentences.append(f"You may also use: {', '.join(routine.allowed_tools)}.")
+        sentences.append("If something is denied, say what you lacked, and do not work around it.")
+    if routine.disallowed_tools:
+        sentences.append(f"You may not use: {', '.join(routine.disallowed_tools)}.")
+    if sentences:
+        yield " ".join(sentences)
+
+
+def _commands(routine: Routine) -> Iterator[str]:
+    allowed = allowed_commands(routine)
+    if allowed.with_arguments:
+        listed = ", ".join(f"`{command}`" for command in allowed.with_arguments)
+        yield f"You may run these, also with further arguments: {listed}."
+    if set(allowed.exact) - set(allowed.with_arguments):
+        yield "You may run the command that must pass, exactly as written."
+
+
+def _sandbox(routine: Routine) -> Iterator[str]:
+    if routine.sandbox:
+        git = "" if routine.worktree else " You cannot commit, or change agents' settings."
         yield (
-            f"This is attempt {run.attempts}. An earlier attempt may have done part of the work, "
-            f"so check before you repeat anything.{kept}"
+            "You are in a sandbox, with a home folder and a $TMPDIR of your own. Hosts that you "
+            f"can reach: {', '.join(routine.network) or 'none'}.{git} If it refuses something "
+            "that you need, say so, and do not work around it."
         )
-        report = f"{previous.outcome.summary}\n{previous.output}"
-        yield untrusted("last-attempt", "how the last attempt ended", report)
 
 
-def _worktree(plan: RunPlan, pending: str | None, conflict: bool) -> Iterator[str]:
-    routine = plan.routine
-    if plan.start:
+def _workspace(plan: RunPlan, pending: str | None, conflict: bool) -> Iterator[str]:
+    start = plan.start
+    if start is None:
+        if plan.routine.edits_checkout:
+            yield "You are in the owner's own folder, which may hold their unfinished work."
+        return
+    yield _copy(plan.routine, start)
+    if _proposes(plan.routine):
         yield (
-            f"You are in a fresh copy of the repository, made from {plan.start.base}. You need "
-            "not check out, pull, commit or push: what you change is saved for a person to review."
+            "Every file that you change or leave here is proposed for review, unless git ignores "
+            "it, so remove scratch files and reports. You need not commit or push."
         )
     if pending:
-        yield "It holds your earlier proposal, not yet reviewed. Build on it; do not redo it."
+        yield "The copy holds your earlier proposal, not yet reviewed. Build on it; do not redo it."
         yield untrusted("proposal", "what the proposal holds", pending)
-    if conflict:
-        yield "Your earlier proposal conflicts with newer commits, so this copy does not have it."
-    elif plan.start and plan.run.request.reply and not pending:
+    elif conflict:
+        yield "Your earlier proposal conflicts with newer commits, so the copy does not have it."
+    elif _proposes(plan.routine) and any(turn.is_done for turn in plan.memory.thread):
         yield "No proposal of yours is pending. If you made one, it was merged or turned down."
-    if plan.start and plan.start.unfinished:
-        yield "It has the changes that you had made when you stopped, not yet committed."
-    if plan.start and plan.start.unfinished_conflicts:
-        yield "The changes that you had made conflict with newer commits, so it does not have them."
+    if start.unfinished:
+        yield "The copy has the changes that you had made when you stopped, not yet committed."
+    if start.unfinished_conflicts:
+        yield "The changes that you had made conflict with newer commits, so the copy lacks them."
+
+
+def _copy(routine: Routine, start: Start) -> str:
+    origin = start.base
+    if start.made_on:
+        origin = f"{start.base_commit[:10]}, the commit of what fired this run"
+    ignored = "Files that git ignores are absent"
+    if routine.copy or routine.setup:
+        ignored += ", except what was set up for this run"
+    return f"You are in a fresh copy of the repository, made from {origin}. {ignored}."
+
+
+def _proposes(routine: Routine) -> bool:
+    """Whether the agent is there to change files for review."""
+    return routine.worktree and routine.permissions is not Permissions.READ_ONLY
+
+
+def _checks(routine: Routine) -> Iterator[str]:
     if routine.paths:
         yield f"Change only files that match: {', '.join(routine.paths)}"
     if routine.verify:
-        yield f"When you have finished, this command must pass: {routine.verify}"
+        yield f"When you have finished, this command must pass: {routine.verify.strip()}"
+
+
+def _last_attempt(plan: RunPlan) -> Iterator[str]:
+    request = plan.run.request
+    previous = request.previous
+    if previous is None:
+        return
+    if request.work_to_resume and request.work_to_resume.commit:
+        state = "The changes of the last one are in your working directory."
+    else:
+        state = "The last one may have done part of the work, so check before you repeat anything."
+    yield f"This is attempt {plan.run.attempts}. {state}"
+    report = f"{previous.outcome.summary}\n{previous.output}"
+    yield untrusted("last-attempt", "how the last attempt ended", report)
+    if previous.outcome.reason is Reason.VERIFY:
+        yield (
+            "Mend the cause. Do not weaken, skip or delete a test to get past the check. If you "
+            "find no honest way, it is right to give up with `failed`, or to `ask`."
+        )
+
+
+def _rejections(plan: RunPlan) -> Iterator[str]:
+    memory = plan.memory
+    if not memory.rejections:
+        return
+    if memory.reasons:
+        yield (
+            "These earlier proposals were turned down. Make one again only if the reason names a "
+            "fault that you can mend, and then mend it."
+        )
+    else:
+        yield "These earlier proposals were turned down. Do not repeat them as they were."
+    yield untrusted("rejections", "newest first", "\n".join(memory.rejections))
+    if memory.reasons:
+        yield from_owner("reasons", "why they turned those down", "\n".join(memory.reasons))
 
 
 def _memory(plan: RunPlan) -> Iterator[str]:
     memory = plan.memory
-    if memory.rejections:
-        yield "These earlier proposals were turned down. Do not make them again."
-        yield untrusted("rejections", "newest first", "\n".join(memory.rejections))
-    if memory.reasons:
-        yield from_owner("reasons", "why they turned those down", "\n".join(memory.reasons))
     if memory.last_summary:
         yield untrusted("last-run", "the summary of the last run", memory.last_summary)
     if memory.commit_range:
@@ -208,16 +235,27 @@ def _memory(plan: RunPlan) -> Iterator[str]:
         )
 
 
-def _ending(plan: RunPlan) -> str:
-    about = _ABOUT_THE_STATUS
-    statuses = "ok | quiet | failed | ask"
+def _ending(plan: RunPlan) -> Iterator[str]:
+    statuses = dict(_STATUSES)
+    if plan.run.request.item:
+        statuses |= _STATUSES_FOR_AN_ITEM
+    if _proposes(plan.routine):
+        statuses["ask"] += " Your changes are kept."
     if plan.run.speaker in (Speaker.OWNER, Speaker.AGENT):
-        about += f" {_IF_ONLY_ASKED}"
-        statuses += " | explained"
-    ending = f"{about}\n\nRoutine-Status: {statuses}\nRoutine-Summary: one line"
+        statuses["explained"] = _EXPLAINED
+    meanings = [f"- `{status}`: {meaning}" for status, meaning in statuses.items()]
+    yield "\n".join(["Choose a status:", *meanings])
+    yield "End your final answer with these lines:"
+    yield "\n".join([f"Routine-Status: {' | '.join(statuses)}", *_other_trailers(plan)])
+
+
+def _other_trailers(plan: RunPlan) -> Iterator[str]:
+    if _proposes(plan.routine):
+        yield f"Routine-Summary: one line of up to {LONGEST_SUBJECT} characters, as for a commit"
+    else:
+        yield "Routine-Summary: one short sentence"
     if pace := plan.pace:
         shortest, longest = map(format_duration, pace)
-        return f"{ending}\nRoutine-Next: a wait from {shortest} to {longest}, or `stop` for good"
-    if plan.is_loop:
-        return f"{ending}\nRoutine-Next: stop (add this line only to end the loop for good)"
-    return ending
+        yield f"Routine-Next: a wait from {shortest} to {longest}, or `stop` for good"
+    elif plan.is_loop:
+        yield "Routine-Next: stop (add this line only to end the loop for good)"

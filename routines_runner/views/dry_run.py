@@ -87,7 +87,9 @@ def _describe(ctx: Context, plan: RunPlan, item: Item | None) -> DryRun:
 
 def _prompt(plan: RunPlan) -> str:
     start = plan.start
+    folder = plan.project.root / plan.routine.cwd  # there is no worktree yet
     if start is None or start.proposal_tip is None:
-        return prompt.compose(plan)
+        return prompt.compose(plan, folder)
     work = Work(start, start.carried or start.base_commit, continued=bool(start.carried))
-    return prompt.compose(plan, workspace.describe_pending(plan, work), conflict=not work.continued)
+    pending = workspace.describe_pending(plan, work)
+    return prompt.compose(plan, folder, pending, conflict=not work.continued)

@@ -121,7 +121,43 @@ def test_it_may_run_its_verify_and_no_more_and_an_input_inlines_no_file(repo, en
     assert "42" in " ".join(shown(run, "result")[:3]), log_of(run)
     assert repo.git("status", "--porcelain") == ""
     assert "the-launch-codes" not in str(stub.requests)
-    assert "You may also run the command that must pass" in last_request(stub)
+
+
+WITH_RULES = [choice for choice in TWO_IN_CI if choice != "codex"]
+
+
+@pytest.mark.parametrize("engine", WITH_RULES, indirect=True)
+def test_under_edit_it_may_give_verify_arguments_and_tidy_with_git(repo, engine):
+    repo.commit({"check.py": "import sys; print('got', *sys.argv[1:])", "a": "a", "b": "b"})
+    turns = [
+        "bash python3 check.py -k 'one test'",
+        "bash git mv a moved && git rm b",
+        "bash git rm README.md",
+        "bash git restore --staged --worktree README.md",
+        "say Routine-Status: ok",
+    ]
+    run = run_with(repo, *turns, engine=engine, worktree=True, verify="python3 check.py")
+
+    assert "got -k one test" in " ".join(shown(run, "result")), log_of(run)
+    changed = repo.git("diff", "--name-status", "main", run["commit"])
+    assert changed.split() == ["D", "b", "R100", "a", "moved"], log_of(run)
+    assert run["warnings"] == []
+
+
+@pytest.mark.parametrize("engine", WITH_RULES, indirect=True)
+def test_those_arguments_let_no_other_command_through(repo, engine):
+    repo.commit({"check.py": "", "check.pyx": "open('made', 'w')", "settings.json": "{}"})
+    turns = [
+        "bash python3 check.pyx",
+        "bash python3 check.py -q; python3 check.pyx",
+        "bash python3 check.py $(python3 check.pyx)",
+        "bash git rm README.md && git commit -m Gone",
+    ]
+    if engine == "claude":  # which would take up hooks from there at once
+        turns.append("bash git mv settings.json .claude/settings.json")
+    run = run_with(repo, *turns, engine=engine, worktree=True, verify="python3 check.py")
+
+    assert (verdict(run), run["commit"]) == (("failed", "blocked"), None), log_of(run)
 
 
 def test_read_only_changes_nothing_whatever_it_inherits(repo, engine, home):

@@ -19,7 +19,7 @@ def test_an_overload_in_mid_run_hands_the_work_to_another_engine_which_keeps_the
     assert (run["engine"], run["fallback"], run["attempts"]) == ("codex", said, 2)
     assert said in log_of(run).partition("--- attempt 2 ---")[2]
     assert footer(run)["fallback"] == "codex gpt-5.5"
-    assert "Its changes are in your working directory" in last_request(codex)
+    assert "of the last one are in your working directory" in last_request(codex)
     assert repo.git("show", "routines/job:notes") == "step\nstep"
     assert repo.git("log", "--format=%s", "main..routines/job") == "Done."
     reply = repo.json("reply", run["id"], "Thanks.")

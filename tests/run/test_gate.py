@@ -9,7 +9,7 @@ def test_an_open_gate_runs_in_the_project_before_the_worktree_is_made(repo):
 
 @pytest.mark.parametrize("placeholder", ["{{ gate_output }}", "{{gateOutput}}", ""])
 def test_the_output_replaces_its_placeholder_or_is_appended(repo, placeholder):
-    repo.routine("r", f"Before {placeholder} after.", gate="true")
+    repo.routine("r", f"Before\n{placeholder}\nafter.", gate="true")
     prompt = repo.json("trigger", "r", "--dry-run")["prompt"]
     assert prompt.count("(the gate's output)") == 1
     assert (prompt.index("(the gate's output)") < prompt.index("after.")) == bool(placeholder)

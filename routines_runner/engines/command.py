@@ -28,8 +28,8 @@ class CommandReader(Reader):
     def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
         if exit_code == 0:
             return None
-        message = f"The command {describe_exit(exit_code, stderr.strip() or self.answer)}"
-        return Failure(Reason.ERROR, message)
+        output = f"{self.answer}\n{stderr}"
+        return Failure(Reason.ERROR, f"The command {describe_exit(exit_code, output)}")
 
 
 class Command(Engine):

@@ -16,7 +16,8 @@ from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import Response, RunPlan, Usage
 from routines_runner.models.routine import Permissions
 from routines_runner.models.tool_calls import ToolCall
-from routines_runner.system.text import last_line, one_line
+from routines_runner.system.failure_lines import what_failed
+from routines_runner.system.text import one_line
 
 if TYPE_CHECKING:
     from routines_runner.engines.base import Engine
@@ -297,10 +298,10 @@ def tool_call(tool: str, arguments: Any) -> ToolCall:
 
 
 def describe_exit(exit_code: int | None, output: str) -> str:
-    """Return how a program ended and its last line, such as `exited with 2: no such file`."""
+    """Return how a program ended and why, such as `exited with 2: no such file`."""
     if exit_code is not None and exit_code < 0:
         how = f"was killed by signal {-exit_code}"
     else:
         how = f"exited with {exit_code}"
-    line = last_line(output)
-    return f"{how}: {line}" if line else how
+    cause = what_failed(output)
+    return f"{how}: {cause}" if cause else how

@@ -1,0 +1,54 @@
+#!/bin/sh
+# Stands for every routine's command, and under the name `claude` for its agent. It writes what it
+# really does to the ledger, which the runner knows nothing of.
+if [ "$1" = --version ]; then
+  echo "2.1.0 (Claude Code)"
+  exit
+fi
+
+token=$ROUTINE_RUN_ID-$ROUTINE_ATTEMPT
+cost=0
+case $0 in *claude) cost=0.25 ;; esac
+
+changed=
+if [ "$SIM_CHANGE" != nothing ]; then
+  [ -d work ] || mkdir work
+  echo "$token" > "work/$token"
+  changed=yes
+fi
+if [ "$SIM_CHANGE" = contested ] && [ -f .git ]; then
+  echo "$token" > contested.txt
+fi
+
+gate_lines=0
+broken_gate_lines=0
+IFS='
+'
+for line in $ROUTINE_GATE_OUTPUT; do
+  case $line in
+    src/*.py) gate_lines=$((gate_lines + 1)) ;;
+    "("*")") ;;
+    *) broken_gate_lines=$((broken_gate_lines + 1)) ;;
+  esac
+done
+
+printf '%s|' "$SIM_CLONE" "$ROUTINE_NAME" "$ROUTINE_RUN_ID" "$token" "$ROUTINE_TRIGGER" \
+  "$ROUTINE_DUE_AT" "$ROUTINE_ITEM_ID" "${#ROUTINE_ITEM}" "$gate_lines" "$broken_gate_lines" \
+  "$changed" "$cost" "$SIM_ENDING" >> "$SIM_WORLD/jobs"
+echo >> "$SIM_WORLD/jobs"
+
+status=ok
+[ "$SIM_ENDING" = ask ] && status=ask
+answer="Routine-Status: $status\\nRoutine-Summary: Did $token"
+
+if [ $cost = 0 ]; then
+  printf "Answer of $token\\n$answer\\n"
+  [ "$SIM_ENDING" != fail ]
+  exit
+fi
+
+is_error=false
+[ "$SIM_ENDING" = fail ] && is_error=true
+printf '{"type": "system", "subtype": "init", "session_id": "%s", "model": "stub"}\n' "$token"
+printf '{"type": "result", "is_error": %s, "api_error": "unexpected_response", "num_turns": 1, ' $is_error
+printf '"total_cost_usd": %s, "result": "%s"}\n' $cost "Answer of $token\\n$answer"

@@ -1,0 +1,67 @@
+"""The clock and the disk, as every process of the simulation finds them."""
+
+import sqlite3
+import weakref
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from routines_runner.daemon import control
+from routines_runner.scheduling import queue
+from routines_runner.system import clock, daemon_ipc
+
+QUEUE_LIMIT = 3  # so that a few items fill a queue
+
+
+@dataclass
+class Conditions:
+    now: datetime = datetime(2027, 1, 4, 8, 10, tzinfo=UTC)
+    uptime: float = 1000
+    disk_is_full: bool = False  # the one with the state folder, of the clone that is acting
+
+
+conditions = Conditions()
+connections = weakref.WeakSet()
+around_commits = []  # each is called just before a commit, and again after it
+
+
+class _Connection(sqlite3.Connection):
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self._committed = 0
+        connections.add(self)
+
+    def commit(self):
+        if self.total_changes == self._committed:
+            return super().commit()
+        _tell(around_commits)
+        self._committed = self.total_changes
+        if conditions.disk_is_full:
+            error = sqlite3.OperationalError("database or disk is full")
+            error.sqlite_errorname = "SQLITE_FULL"
+            raise error
+        super().commit()
+        return _tell(around_commits)
+
+
+def _tell(listeners):
+    for listener in listeners:
+        listener()
+
+
+def install(monkeypatch):
+    """Have the runner go by `conditions`, and take the simulation for its daemon."""
+    connect = sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", lambda *a, **k: connect(*a, **k, factory=_Connection))
+    monkeypatch.setattr(clock, "now", lambda: conditions.now)
+    monkeypatch.setattr(clock, "uptime", lambda: conditions.uptime)
+    monkeypatch.setattr(control, "start", lambda: 1)
+    monkeypatch.setattr(daemon_ipc, "daemon_runs", lambda: True)
+    monkeypatch.setattr(daemon_ipc, "daemon_pid", lambda: None)
+    monkeypatch.setattr(queue, "QUEUE_LIMIT", QUEUE_LIMIT)
+
+
+def close_connections():
+    """A child that is forked while SQLite has a file open can lose what it commits."""
+    for connection in list(connections):
+        connection.close()
+    connections.clear()

@@ -38,9 +38,9 @@ class Invocation:
         return self.project
 
     def notice(self) -> str | None:
-        from routines_runner.views.notices import notice
+        from routines_runner.operations.projects import closing_notice
 
-        return notice(self.refreshed())
+        return closing_notice(self.refreshed())
 
     def close(self) -> None:
         if "store" in vars(self):

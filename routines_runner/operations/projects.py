@@ -31,7 +31,7 @@ from routines_runner.store.state import Store
 from routines_runner.system import clock, paths
 from routines_runner.system.files import write_atomically
 from routines_runner.system.text import counted
-from routines_runner.views.notices import former_places
+from routines_runner.views.notices import former_places, notice
 from routines_runner.views.report import Report
 
 
@@ -50,6 +50,12 @@ def refreshed(ctx: Context, folder: Path) -> Context:
 def update_registries(store: Store) -> None:
     """Show in each REGISTRY.md what a person has just done. A front end calls this last."""
     registry.catch_up(store)
+
+
+def closing_notice(ctx: Context) -> str | None:
+    """Say what needs a person, after updating the registries. Both go by one reading of files."""
+    just_read = registry.catch_up(ctx.store)
+    return notice(just_read.get(ctx.project.id, ctx))
 
 
 def open_project(folder: Path, store: Store | None = None) -> Context:

@@ -7,7 +7,7 @@ current. Otherwise the daemon rewrites it, or with no daemon the supervisor that
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -31,27 +31,48 @@ Written by `routines`; edits here are lost. Times are local.
 | Routine | Cadence | Enabled | Last run | Outcome | Next run |
 |---|---|---|---|---|---|
 """
+# A star between spaces, as in cron, is safe as it is.
+_MARKUP = re.compile(r"[\\`|<>\[\]&~]|(?<![^\W_])_|_(?![^\W_])|(?<=\S)\*|\*(?=[^\s/])")
 
 
-def catch_up(store: Store) -> None:
-    """Rewrite the registries that are out of date."""
+def catch_up(store: Store) -> dict[str, Context]:
+    """Rewrite the registries that are out of date. Return those projects as read, by their ids."""
+    read = {}
     with suppress(RoutinesError, OSError):  # the work before this has reported the state file
         for project in store.projects.all():
             with suppress(RoutinesError, OSError):  # runs and `doctor` report a project's faults
-                if _is_out_of_date(store, project):
-                    refresh(Context.of(store, project, load_settings(), clock.now()))
+                if ctx := _catch_up_on(store, project):
+                    read[project.id] = ctx
+    return read
 
 
 def refresh(ctx: Context) -> None:
     """Write it afresh. Raises OSError if it cannot be written."""
-    project = ctx.project
-    if absence(project):
-        return
-    # Read under the lock, so that an older view never replaces a newer one.
-    with locks.locked(paths.state_folder("registries") / project.id):
-        # First, so that a change from now on is noticed, and a fault is not met by every command.
-        _version_file(project).write_text(_version(ctx.store, project))
-        _write(project, Overviews(ctx.at(ctx.now)).all())
+    if not absence(ctx.project):
+        with _locked(ctx.project):
+            _rewrite(ctx.at(ctx.now))
+
+
+def _catch_up_on(store: Store, project: Project) -> Context | None:
+    if not _is_out_of_date(store, project) or absence(project):
+        return None
+    with _locked(project):
+        if not _is_out_of_date(store, project):  # whoever had the lock has written it
+            return None
+        ctx = Context.of(store, project, load_settings(), clock.now())
+        _rewrite(ctx)
+        return ctx
+
+
+def _locked(project: Project) -> AbstractContextManager[object]:
+    """Return the lock to read and write under, so that an older view never replaces a newer."""
+    return locks.locked(paths.state_folder("registries") / project.id)
+
+
+def _rewrite(ctx: Context) -> None:
+    # First, so that a change from now on is noticed, and a fault is not met by every command.
+    _version_file(ctx.project).write_text(_version(ctx.store, ctx.project))
+    _write(ctx.project, Overviews(ctx).all())
 
 
 def _is_out_of_date(store: Store, project: Project) -> bool:
@@ -122,6 +143,5 @@ def _time_with_link(project: Project, run: Run) -> str:
 
 
 def _text(text: str) -> str:
-    """Escapes what Markdown would act on. A star between spaces, as in cron, is safe as it is."""
-    special = r"[\\`|<>\[\]&~]|(?<![^\W_])_|_(?![^\W_])|(?<=\S)\*|\*(?=[^\s/])"
-    return re.sub(special, r"\\\g<0>", one_line(text, 600))
+    """Escape what Markdown would act on."""
+    return _MARKUP.sub(r"\\\g<0>", one_line(text, 600))

@@ -33,3 +33,10 @@ def test_a_command_leaves_it_up_to_date(world, repo):
     world.arm()
     repo.routines("disable", "job")
     assert "| no (disabled) |" in (world.project.logs / "REGISTRY.md").read_text()
+
+
+def test_a_command_that_rewrites_it_still_gives_notice_of_an_edit(world, repo):
+    world.arm()
+    world.arm("edited")
+    world.write("edited", setup="true")
+    assert "edited: changed since `enable`" in repo.routines("disable", "job").err

@@ -19,6 +19,11 @@ _NEWEST_UNREAD = f"""
     AND id NOT IN (SELECT value FROM json_each(?3))
     AND NOT (status = 'succeeded' AND ifnull("commit", '') IN (SELECT value FROM json_each(?4)))
 """
+_SAID = """(
+    summary || answer || ifnull(diagnostics, '') || ifnull(json_extract(request, '$.item.id'), '')
+)"""
+# SQLite can judge only plain ASCII. A seal, or the note that a text was cut, is not that.
+_MAY_SAY = f"(instr(lower({_SAID}), ?) OR {_SAID} GLOB '*[^\n -~]*' OR warnings != '[]')"
 _ELSEWHERE = f"{REAL_RUNS_OF_ROUTINE} AND elsewhere NOTNULL"
 _THEIR_STATUS = "json_extract(elsewhere, '$.outcome.status')"
 # A teammate's run gets its row when it is heard of, which may be after later runs have had theirs.
@@ -82,13 +87,17 @@ class Runs(RunQueue):
         since: datetime | None,
         *,
         tries: bool = False,
+        may_say: str = "",
     ) -> Iterator[Run]:
-        """Yield the runs with those statuses since then, in the order of `history`."""
+        """Yield the runs with those statuses since then, in the order of `history`.
+
+        `may_say` is a case-folded text. It leaves out runs that plainly lack it, but not all.
+        """
         whose, names = _whose(project, routine, tries=tries)
         wanted = ", ".join(f"'{status}'" for status in statuses or Status)
         recent = "at >= ?" if since else "? ISNULL"
-        condition = f"{whose} AND {recent} AND status IN ({wanted}) {_NEWEST}"
-        return self._each(condition, *names, since)
+        condition = f"{whose} AND {recent} AND status IN ({wanted}) AND {_MAY_SAY} {_NEWEST}"
+        return self._each(condition, *names, since, may_say)
 
     def last(self, project: str, routine: str) -> Run | None:
         """Return the latest run that has left the queue. One skipped as an overlap is left out."""

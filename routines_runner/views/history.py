@@ -66,10 +66,9 @@ def _search_in(ctx: Context, wanted: Search) -> Iterator[tuple[Context, Run]]:
     name = routine_name(ctx, wanted.routine) if wanted.routine else None
     text = folded(wanted.text)
     runs = ctx.store.runs.matching(
-        ctx.project.id, name, wanted.statuses, wanted.since, tries=wanted.tries
+        ctx.project.id, name, wanted.statuses, wanted.since, tries=wanted.tries, may_say=text
     )
     for run in runs:
-        # Not in SQL, since the row has only the start of a long text.
         said = (run.summary, *run.warnings, run.answer, run.item_id, run.diagnostics or "")
         if any(text in folded(without_seals(part)) for part in said):
             yield ctx, run

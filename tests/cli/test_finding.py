@@ -10,6 +10,7 @@ import pytest
 
 from routines_runner.cli import main
 from routines_runner.cli.layout import Coloured, print_table
+from routines_runner.models.runs import Item, Request
 from routines_runner.system import clock
 from routines_runner.views.history import parse_since
 from routines_runner.views.runs import ending
@@ -107,6 +108,24 @@ def test_history_filters_by_status_time_and_any_part_of_a_long_answer(repo):
     assert "--limit shows more" in repo.routines("history", "--since", "1d", "-n", 1).err
     assert "did you mean 'failed'?" in repo.routines("history", "--status", "fail", code=2).err
     assert "is not a time" in repo.routines("history", "--since", "3", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("said", "text"),
+    [
+        ({"answer": "One line,\nand a NEEDLE."}, "Needle"),
+        ({"answer": "Große Straße"}, "STRASSE"),
+        ({"summary": "A needle."}, "NEEDLE"),
+        ({"diagnostics": "A needle."}, "needle"),
+        ({"warnings": ('A "needle".',)}, '"needle"'),
+        ({"request": Request(item=Item("needle-7", ""))}, "Needle-7"),
+    ],
+)
+def test_history_finds_a_text_wherever_a_run_said_it(world, repo, said, text):
+    world.arm()
+    run = world.store.runs.update(world.run_once(), **said)
+    world.run_once()
+    assert [found["id"] for found in repo.json("history", "--grep", text)] == [run.id]
 
 
 @pytest.mark.parametrize(

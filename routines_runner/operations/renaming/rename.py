@@ -38,7 +38,7 @@ def rename(ctx: Context, old: str, new: str) -> Renamed:
     others = [other for other in others if _has_state(other, old) and not absence(other.project)]
     for each in (ctx, *others):
         _require_possible(each, old, new, moves_file=move is not None)
-        state.read_switched_files(each)
+    digests = {each.project.id: state.digests_at_stake(each) for each in (ctx, *others)}
     rewritten = list[str]()
     remarks = list[str]()
     for each in (ctx, *others):
@@ -52,7 +52,7 @@ def rename(ctx: Context, old: str, new: str) -> Renamed:
                 if move and old != new:
                     each.store.projects.clear_name(each.project, new)
                 state.move_state(each, old, new, refs.renamed)
-                state.follow_new_name(each.at(each.now), each, old, new)
+                state.follow_new_name(each.at(each.now), digests[each.project.id], old, new)
             refs.remove_old()
         remarks += _remarks(each.at(each.now), old, new, refs)
     return Renamed(old, new, move, rewritten, remarks)
@@ -124,10 +124,10 @@ def _rewrite_mentions(
     """Rename it in other files. `extends` looks only in its own folder, `after` in both."""
     library = ctx.at(ctx.now).library
     if not folder.personal:
-        return files.rewrite_mentions(library.disk, old, new, ("after", "extends"))
+        return files.rewrite_mentions(library.disk, old, new, files.NAMING_KEYS)
     own = files.rewrite_mentions(library.disk, old, new, ("after",))
     own = [str(ctx.project.root / file) if elsewhere else file for file in own]
-    return own + files.rewrite_mentions(library.personal, old, new, ("after", "extends"))
+    return own + files.rewrite_mentions(library.personal, old, new, files.NAMING_KEYS)
 
 
 def _remarks(ctx: Context, old: str, new: str, refs: Refs) -> Iterator[str]:

@@ -1,13 +1,16 @@
 """Move what the state file, the logs and the sandbox keep under a routine's name."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
+from routines_runner.definition.loading import Definition
 from routines_runner.definition.sources import folded
 from routines_runner.errors import UsageError, command
+from routines_runner.models.grant import Grant
 from routines_runner.models.records import Proposal
 from routines_runner.models.routine import Triggers
+from routines_runner.operations.renaming.files import NAMING_KEYS
 from routines_runner.scheduling import belongings
 from routines_runner.store.context import Context
 
@@ -27,35 +30,45 @@ def move_state(ctx: Context, old: str, new: str, proposals: Iterable[Proposal]) 
         ctx.store.proposals.put(proposal)
 
 
-def follow_new_name(ctx: Context, before: Context, old: str, new: str) -> None:
-    """Have the switches wait for the new name, and not take the rename for an edit."""
+def digests_at_stake(ctx: Context) -> dict[str, str]:
+    """Return the digests that a rename may change: those of routines that name another."""
+    digests = {}
+    for switch in ctx.store.switches.of_project(ctx.project.id):
+        definition = ctx.library.automatic(switch.routine)
+        if definition and definition.routine and definition.places.keys() & NAMING_KEYS:
+            digests[switch.routine] = definition.routine.digest
+    return digests
+
+
+def follow_new_name(ctx: Context, digests: Mapping[str, str], old: str, new: str) -> None:
+    """Have the switches wait for the new name, and not take the rename for an edit.
+
+    `digests` were those at stake before any file was rewritten.
+    """
     for switch in ctx.store.switches.of_project(ctx.project.id):
         grant = switch.allowed
-        edit = switch.allowed.agent_edit
-        same = {_digest(before, switch.routine): _digest(ctx, switch.routine)}
-        same = {then: now for then, now in same.items() if then and now}
-        if edit:
-            edit = replace(edit, routine=new if edit.routine == old else edit.routine)
-        grant = replace(
-            grant,
-            digest=same.get(grant.digest, grant.digest),
-            pin=grant.pin and same.get(grant.pin, grant.pin),
-            agent_edit=edit,
+        if earlier := digests.get(switch.routine):
+            grant = _with_present_digest(grant, earlier, ctx.library.automatic(switch.routine))
+        if grant.agent_edit and grant.agent_edit.routine == old:
+            grant = replace(grant, agent_edit=replace(grant.agent_edit, routine=new))
+        updated = replace(
+            switch,
+            armed=_following(switch.armed, old, new),
+            declared=_following(switch.declared, old, new),
+            allowed=grant,
         )
-        armed, declared = (_following(t, old, new) for t in (switch.armed, switch.declared))
-        if (updated := replace(switch, armed=armed, declared=declared, allowed=grant)) != switch:
+        if updated != switch:
             ctx.store.switches.put(updated)
 
 
-def read_switched_files(ctx: Context) -> None:
-    """Read the files before the rename, so that `follow_new_name` can compare with them."""
-    for switch in ctx.store.switches.of_project(ctx.project.id):
-        _digest(ctx, switch.routine)
-
-
-def _digest(ctx: Context, name: str) -> str:
-    definition = ctx.library.automatic(name)
-    return definition.routine.digest if definition and definition.routine else ""
+def _with_present_digest(grant: Grant, earlier: str, definition: Definition | None) -> Grant:
+    if definition is None or definition.routine is None:
+        return grant
+    if grant.digest == earlier:
+        grant = replace(grant, digest=definition.routine.digest)
+    if grant.pin == earlier:
+        grant = replace(grant, pin=definition.routine.digest)
+    return grant
 
 
 def _following(triggers: Triggers, old: str, new: str) -> Triggers:

@@ -130,7 +130,7 @@ def _progress(ctx: Context, total: int) -> Iterator[Callable[[list[Run]], None]]
         def show(runs: list[Run]) -> None:
             waits.update(runs)
             running = sum(r.status is Status.RUNNING for r in runs)
-            cost = tries.total_cost(runs)
+            cost = comparisons.total_cost(runs)
             state = f"{running} running" + (f", {cost} so far" if cost.usd else "")
             bar.update(task, completed=sum(run.ended for run in runs), description=state)
 

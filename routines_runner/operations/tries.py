@@ -22,6 +22,7 @@ from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller
 from routines_runner.system import locks, paths
 from routines_runner.system.text import clean, counted, dollars, some_of
+from routines_runner.views.comparisons import total_cost
 from routines_runner.views.replays import Replay, replay_of
 
 _UNSAVED = "the editor's text"
@@ -51,11 +52,6 @@ class Batch(Struct, frozen=True):
     @property
     def cost_then(self) -> Cost:
         return total_cost([replay.original for replay in self.replays])
-
-
-def total_cost(runs: Sequence[Run]) -> Cost:
-    known = [run.cost_usd for run in runs if run.cost_usd is not None]
-    return Cost(sum(known) if known else None, any(run.cost_estimated for run in runs))
 
 
 def prepare(ctx: Context, definition: Definition, options: TryOptions) -> Batch:
@@ -169,20 +165,13 @@ def start(ctx: Context, definition: Definition, options: TryOptions) -> Run:
 
 
 def introduction(batch: Batch) -> Iterator[str]:
+    """Say what is about to be tried, what it may cost, and what the tries will lack."""
     first = batch.tries[0]
     replays = batch.replays
     trial = first.trial
-    repeat = len(batch.tries) // max(len(replays), 1)
-    work = counted(len(replays), "past run") if replays else "today's work"
-    if repeat > 1:
-        work += f", {repeat} times each" if len(replays) > 1 else f", {repeat} times"
-    yield f"Trying {first.routine} ({trial.origin}) on {work}."
+    yield f"Trying {first.routine} ({trial.origin}) on {_work_of(batch)}."
     if trial.routine.is_agent and (replays or trial.budget):
-        whose = "The originals" if len(replays) > 1 else "The original"
-        cost = batch.cost_then
-        then = f"{whose} cost {'an unknown amount' if cost.usd is None else cost}. "
-        cap = f"This stops at {dollars(trial.budget)}." if trial.budget else "--budget sets a cap."
-        yield then + cap if replays else cap
+        yield _about_the_cost(batch, trial.budget)
     if trial.of_checkout and not trial.routine.copy:
         yield "Its worktree lacks the checkout's ignored files; --copy brings some along."
     runs_of = defaultdict(list)
@@ -191,3 +180,24 @@ def introduction(batch: Batch) -> Iterator[str]:
             runs_of[remark].append(replay.original.id)
     for remark, ids in runs_of.items():
         yield f"{some_of(ids)}: {remark}"
+
+
+def _work_of(batch: Batch) -> str:
+    originals = len(batch.replays)
+    work = counted(originals, "past run") if originals else "today's work"
+    repeat = len(batch.tries) // max(originals, 1)
+    if repeat == 1:
+        return work
+    if originals > 1:
+        return f"{work}, {repeat} times each"
+    return f"{work}, {repeat} times"
+
+
+def _about_the_cost(batch: Batch, budget: float | None) -> str:
+    cap = f"This stops at {dollars(budget)}." if budget else "--budget sets a cap."
+    if not batch.replays:
+        return cap
+    whose = "The originals" if len(batch.replays) > 1 else "The original"
+    cost = batch.cost_then
+    amount = "an unknown amount" if cost.usd is None else cost
+    return f"{whose} cost {amount}. {cap}"

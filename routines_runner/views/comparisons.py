@@ -1,17 +1,27 @@
 """A try beside the run that it is like: then and now."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from enum import StrEnum
 
 from msgspec import Struct
 
-from routines_runner.models.outcomes import Reason, Status
+from routines_runner.errors import command
+from routines_runner.models.outcomes import Reason, Status, warning_lines
 from routines_runner.models.records import Delivery, Proposal, Review
-from routines_runner.models.runs import Run
+from routines_runner.models.runs import Cost, Run
 from routines_runner.proposals.rejections import same_change
 from routines_runner.repo import diffs
 from routines_runner.repo.git import GitError, git_of
 from routines_runner.store.context import Context
+from routines_runner.system.text import counted, one_line
+from routines_runner.views.report import Facts, Report
+from routines_runner.views.runs import ending
+
+_WITHOUT_WORK = (
+    "--force runs it without checking the gate, --item ID gives it that item, "
+    "and --last 1 replays its last run."
+)
 
 
 class Verify(StrEnum):
@@ -77,6 +87,73 @@ def speak_against(compared: list[Comparison]) -> bool:
     if any(failed_alone) or any(comparison.regressed for comparison in compared):
         return True
     return all(not has_result(c.now.run) and c.now.run.reason is not Reason.GATE for c in compared)
+
+
+def total_cost(runs: Sequence[Run]) -> Cost:
+    known = [run.cost_usd for run in runs if run.cost_usd is not None]
+    return Cost(sum(known) if known else None, any(run.cost_estimated for run in runs))
+
+
+def outcome(comparison: Comparison) -> Report[Comparison]:
+    """Report how one try ended. Its figures are left to the table, if it has an original."""
+    run = comparison.now.run
+    lines = [ending(run)]
+    if run.reason is Reason.GATE:
+        lines.append(_WITHOUT_WORK)
+    if comparison.then or not run.log:
+        return Report(comparison, lines)
+    return Report(comparison, lines, _facts(comparison))
+
+
+def conclusion(compared: list[Comparison]) -> Report[list[Comparison]]:
+    """Report what the tries show, taken together."""
+    return Report(compared, list(_conclude(compared)))
+
+
+def _facts(comparison: Comparison) -> Facts:
+    now = comparison.now
+    facts: Facts = {}
+    if now.verify:
+        facts["Verify"] = [now.verify]
+    facts["Changed"] = [counted(len(now.files or ()), "file")]
+    if match := comparison.same_as:
+        facts["Same as"] = [f"the {match.review} change of run {match.run}"]
+    facts["Log"] = [command("logs", now.run.id).strip("`")]
+    return facts
+
+
+def _conclude(compared: list[Comparison]) -> Iterator[str]:
+    tries = [comparison.now.run for comparison in compared]
+    originals = {c.then.run.id: c.then.run for c in compared if c.then}
+    are_several = len(tries) > 1
+    for run in tries:
+        if are_several and (run.question or not run.succeeded):
+            yield f"{run.id} {run.verdict}: {one_line(run.summary)}"
+            yield from warning_lines(run.warnings)
+    if originals:
+        yield f"Then: {_tally(list(originals.values()))}. Now: {_tally(tries)}."
+    else:
+        yield f"{_tally(tries)}."
+    if worse := {c.then.run.id for c in compared if c.then and c.regressed}:
+        verb = "fail" if len(worse) > 1 else "fails"
+        yield f"{counted(len(worse), 'run')} that had succeeded now {verb}."
+    if unfinished := sum(not has_result(run) for run in tries):
+        yield f"{unfinished} did not run to the end, and that shows nothing either way."
+    if len(tries) == len(originals) and tries[0].is_agent:
+        yield "A model's answers vary, so one try of each proves little; --repeat 3 takes more."
+    if are_several:
+        yield "`routines diff RUN` and `routines logs RUN` show more of each."
+
+
+def _tally(runs: list[Run]) -> str:
+    """Return such as "2 of 3 succeeded, for $0.40"."""
+    tally = "None succeeded"
+    if completed := sum(has_result(run) for run in runs):
+        tally = f"{sum(run.succeeded for run in runs)} of {completed} succeeded"
+    cost = total_cost(runs)
+    if cost.usd is not None:
+        tally += f", for {cost}"
+    return tally
 
 
 def _comparison(ctx: Context, verdicts: Verdicts, run: Run) -> Comparison:

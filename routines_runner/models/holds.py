@@ -37,19 +37,26 @@ class Hold(Struct, frozen=True):
         """Why a run went elsewhere."""
         return _CAUSES.get(self.reason, "{} was held").format(self.subject)
 
+    @property
+    def situation(self) -> str:
+        """What is held, and what mends that."""
+        if self.reason is Reason.AUTH:
+            return f"{self.subject} is held. {self.message}"
+        if self.reason is Reason.KEYCHAIN:
+            return f"Runs that need {self.subject} wait, and go on by themselves. {self.message}"
+        if self.reason is Reason.MACHINE:
+            return f"Runs wait, and go on by themselves once this is fixed. {self.message}"
+        until = clock.stamp(self.until)
+        return f"{self.subject} is at its usage limit until {until}; queued runs start then."
+
 
 def describe_hold(hold: Hold) -> str:
-    """Say what is held, and what ends that."""
+    """Return the hold's situation, with the command that lifts it if a person may need that."""
+    if hold.reason in (Reason.KEYCHAIN, Reason.MACHINE):
+        return hold.situation
     if hold.reason is Reason.AUTH:
-        return f"{hold.subject} is held. {hold.message} Then run `routines resume`."
-    if hold.reason is Reason.KEYCHAIN:
-        return f"Runs that need {hold.subject} wait, and go on by themselves. {hold.message}"
-    if hold.reason is Reason.MACHINE:
-        return f"Runs wait, and go on by themselves once this is fixed. {hold.message}"
-    return (
-        f"{hold.subject} is at its usage limit until {clock.stamp(hold.until)}; "
-        "queued runs start then, or after `routines resume`."
-    )
+        return f"{hold.situation} Then run `routines resume`."
+    return f"{hold.situation.removesuffix('.')}, or after `routines resume`."
 
 
 def model_subject(engine: str, model: str) -> str:

@@ -17,8 +17,10 @@ class Action(Enum):
     APPROVE = auto()
     CANCEL = auto()
     FOLLOW = auto()
+    LIFT_HOLD = auto()
     PUT_BACK = auto()
     REPLY = auto()
+    RESUME = auto()
     SEE_CHANGES = auto()
     START_DAEMON = auto()
 
@@ -27,8 +29,10 @@ _COMMANDS = {
     Action.APPROVE: "approve {}",
     Action.CANCEL: "cancel {}",
     Action.FOLLOW: "logs {} -f",
+    Action.LIFT_HOLD: "resume",
     Action.PUT_BACK: "reject {}",
     Action.REPLY: "reply {}",
+    Action.RESUME: "resume",
     Action.SEE_CHANGES: "diff {}",
     Action.START_DAEMON: "daemon start",
 }

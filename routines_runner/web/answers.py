@@ -28,12 +28,14 @@ class Button(Struct, frozen=True):
 
 
 # An approval is given on the run's page, which shows what would be approved.
-_BUTTONS = {
+BUTTONS = {
     Action.APPROVE: Button("Open the draft", "/runs/{run}"),
     Action.CANCEL: Button("Cancel the run", "/runs/{run}/cancel", posts=True),
     Action.FOLLOW: Button("Follow the run", "/runs/{run}"),
+    Action.LIFT_HOLD: Button("Lift the hold", "/resume", posts=True),
     Action.PUT_BACK: Button("Put the files back", "/runs/{run}/reject", posts=True),
     Action.REPLY: Button("Answer", "/runs/{run}"),
+    Action.RESUME: Button("Resume", "/resume", posts=True),
     Action.SEE_CHANGES: Button("See the changes", "/runs/{run}"),
     Action.START_DAEMON: Button("Start the daemon", "/start-daemon", posts=True),
 }
@@ -81,5 +83,5 @@ def open_run(report: Report[Run]) -> Done:
 
 
 def button_for(step: Step) -> Button:
-    button = _BUTTONS[step.action]
+    button = BUTTONS[step.action]
     return Button(button.label, button.url.format(run=step.run), button.posts)

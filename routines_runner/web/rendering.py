@@ -18,6 +18,7 @@ from routines_runner.views.attention import Need
 from routines_runner.views.lookup import project_label
 from routines_runner.views.pages.frame import frame
 from routines_runner.web import markup, site
+from routines_runner.web.answers import BUTTONS
 from routines_runner.web.site import site_of
 
 
@@ -62,7 +63,11 @@ _TEMPLATES.filters.update(
     when_it_fires=when_it_fires,
 )
 _TEMPLATES.globals.update(
-    Need=Need, routine_url=site.routine_url, run_url=site.run_url, proposal_url=site.proposal_url
+    BUTTONS=BUTTONS,
+    Need=Need,
+    routine_url=site.routine_url,
+    run_url=site.run_url,
+    proposal_url=site.proposal_url,
 )
 
 

@@ -66,6 +66,14 @@ def test_each_banners_button_lifts_only_its_own_cause(world, user):
     assert world.store.holds.all() == [hold]
 
 
+def test_a_banner_names_no_command_for_what_its_button_does(world, user):
+    world.arm()
+    world.run_once("auth")
+    shown = words(user.get("/inbox"))
+    assert "claude is held." in shown
+    assert "routines resume" not in shown
+
+
 def test_the_switch_promises_only_a_warmup_that_will_run(world, user, job):
     def warmup(**keys):
         world.write(command="true", **keys)

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
-from enum import StrEnum
 from typing import Generic, TypeVar
 
 from msgspec import Struct
 
 from routines_runner.definition.sources import folded
-from routines_runner.models.holds import describe_hold
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Cost, Run
 from routines_runner.repo.project import absence
@@ -21,6 +19,7 @@ from routines_runner.store.state import Store
 from routines_runner.system import daemon_ipc
 from routines_runner.views.attention import Need, need_of, urgency
 from routines_runner.views.notices import PAUSE
+from routines_runner.views.report import Action
 from routines_runner.views.switches import growth, has_nothing_to_enable
 
 COST_PERIOD = timedelta(days=30)
@@ -94,16 +93,10 @@ class Row(Struct, frozen=True):
         return ctx.store.activity.cost_since(ctx.project.id, name, ctx.now - COST_PERIOD)
 
 
-class Remedy(StrEnum):
-    START_DAEMON = "Start the daemon"
-    RESUME = "Resume"
-    LIFT_HOLD = "Lift the hold"
-
-
 class Trouble(Struct, frozen=True):
     subject: str
-    message: str
-    remedy: Remedy | None = None
+    message: str  # it names no command for the remedy, which is a button
+    remedy: Action | None = None
 
 
 def page_of(things: Sequence[Thing], number: int) -> Page[Thing]:
@@ -144,13 +137,13 @@ def troubles(store: Store, now: datetime) -> Iterator[Trouble]:
     """Yield what keeps routines from running, whichever project they are in."""
     if store.needs_daemon() and not daemon_ipc.daemon_runs():
         message = "The daemon is not running, so nothing starts by itself."
-        yield Trouble("the daemon", message, Remedy.START_DAEMON)
+        yield Trouble("the daemon", message, Action.START_DAEMON)
     if store.key_values.get(StateKey.PAUSED, bool):
-        yield Trouble(PAUSE, "Automatic runs are paused.", Remedy.RESUME)
+        yield Trouble(PAUSE, "Automatic runs are paused.", Action.RESUME)
     elif pause := describe_pause(store):
         yield Trouble(PAUSE, pause)
     for hold in store.holds.active(now).values():
-        yield Trouble(hold.subject, describe_hold(hold), Remedy.LIFT_HOLD)
+        yield Trouble(hold.subject, hold.situation, Action.LIFT_HOLD)
     for project in store.projects.all():
         if gone := absence(project):
             yield Trouble(project.id, gone)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from threading import Event
 
 from routines_runner.cli.output import fail_if, print_json, quote, say, warn
+from routines_runner.errors import command
 from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Run
 from routines_runner.operations import inbox, manual_runs
@@ -28,15 +29,16 @@ class LiveView:
 
     def update(self, runs: Sequence[Run]) -> None:
         if all(run.status is Status.QUEUED for run in runs):
-            self._explain_wait(runs[0])
+            self._explain_wait(waiting_for(self._ctx, runs[0]))
+        elif runs[0].status is Status.WAITING:
+            self._explain_wait(f"your approval; {command('approve', runs[0].id)} gives it")
         if self._silent:
             return
         for run in runs:
             if run.id not in self._reported:
                 self._print(run)
 
-    def _explain_wait(self, run: Run) -> None:
-        cause = waiting_for(self._ctx, run)
+    def _explain_wait(self, cause: str | None) -> None:
         if cause and cause != self._said_wait:
             warn(f"Waiting for {cause.rstrip('.')}.")
             self._said_wait = cause

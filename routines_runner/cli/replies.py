@@ -48,6 +48,8 @@ def reply(
             raise UsageError("--keep is for the whole routine and runs nothing; give it alone")
         _keep(ctx, name_or_run, speaker, text, as_json=as_json)
         return
+    if text is not None:
+        checked_text(text)  # before anything says that a run is coming
     ctx, to = replies.target(ctx, name_or_run, item)
     if rerun := threads.rerun_by_a_reply(ctx, to):
         warn(rerun.sentence)

@@ -9,7 +9,7 @@ from routines_runner.cadence.durations import parse_duration
 from routines_runner.cli.common import AsJson, Names, invocation, project
 from routines_runner.cli.live import LiveView
 from routines_runner.cli.output import fail_if, present, print_json, say, warn
-from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Run
 from routines_runner.operations import administration, manual_runs, switches
@@ -17,9 +17,10 @@ from routines_runner.operations.authority import UNSEEN, ByName, NotShownError
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.views import status
-from routines_runner.views.disclosure import DAEMON, Enabled
+from routines_runner.views.disclosure import DAEMON, WARMUP, Enabled
 from routines_runner.views.json_views import routine_json
-from routines_runner.views.report import Report
+from routines_runner.views.report import Report, Step
+from routines_runner.views.runs import coming_warmup, in_place_of
 from routines_runner.views.switches import Options
 
 
@@ -71,16 +72,16 @@ def enable(
                 raise
             exit_code = max(exit_code, _explain_refusal(name, error, was_named=bool(names)))
         else:
-            _announce(report, earlier=done, as_json=as_json)
+            _announce(report, earlier=done, as_json=as_json, waits=wait)
             done.append(report.result)
     ctx = invocation(cli).refreshed()
     if as_json:
         shown = [routine_json(ctx, status.show(ctx, each.switch.routine)) for each in done]
         print_json(shown[0] if is_single else shown)
-    warmups = [_watch(ctx, each.warmup, silent=as_json) for each in done if wait and each.warmup]
+    warmups = [_follow_warmup(ctx, each, silent=as_json) for each in done if wait]
     if exit_code:
         raise typer.Exit(exit_code)
-    fail_if(any(run.status is Status.FAILED for run in warmups))
+    fail_if(any(run and run.status is Status.FAILED for run in warmups))
 
 
 def disable(
@@ -143,20 +144,38 @@ def _explain_refusal(name: str, error: RoutinesError, *, was_named: bool) -> int
     return error.exit_code
 
 
-def _announce(report: Report[Enabled], earlier: list[Enabled], *, as_json: bool) -> None:
+def _announce(
+    report: Report[Enabled], earlier: list[Enabled], *, as_json: bool, waits: bool
+) -> None:
     if as_json:
         warn(*report.warnings)
         if report.result.set_aside:
             warn(report.result.set_aside)
         return
+    facts = dict(report.facts)
     if any(other.changed for other in earlier):  # whose report has told of the daemon
-        facts = {label: lines for label, lines in report.facts.items() if label != DAEMON}
-        report = replace(report, facts=facts)
-    present(report)
+        facts.pop(DAEMON, None)
+    match facts.get(WARMUP):
+        case [Step(situation)] if waits:  # so it needs no word on how to follow it
+            facts[WARMUP] = [f"{situation}."]
+    present(replace(report, facts=facts))
 
 
-def _watch(ctx: Context, warmup: Run, *, silent: bool) -> Run:
+def _follow_warmup(ctx: Context, enabled: Enabled, *, silent: bool) -> Run | None:
+    """Show the warmup of this `enable`, or else one that an earlier has left to come."""
+    name = enabled.switch.routine
+    warmup = enabled.warmup or coming_warmup(ctx, name)
+    if warmup is None:
+        warn(f"{name} has no warmup to wait for; {command('trigger', name)} runs it now.")
+        return None
+    return _follow(ctx, warmup, silent=silent)
+
+
+def _follow(ctx: Context, warmup: Run, *, silent: bool) -> Run:
+    """Show the run until it is over, and then the scheduled one if that took its place."""
     view = LiveView(ctx, silent=silent)
     for run in manual_runs.follow(ctx, warmup):
         view.update([run])
+    if successor := in_place_of(ctx, run):
+        return _follow(ctx, successor, silent=silent)
     return run

@@ -183,12 +183,12 @@ def _runs_beside(ctx: Context, run: Run) -> list[str]:
 
 
 def _describe_accepted(branch: ProposalBranch, accepted: Reviewed) -> list[str]:
-    base_moved = f"its base is now at {accepted.commit[:10]}"
+    into = f"into {accepted.into}, which is now at {accepted.commit[:10]}"
     part = accepted.part
     if part is None:
-        return [f"Merged {branch.name}; {base_moved}."]
+        return [f"Merged {branch.name} {into}."]
     return [
-        f"Merged {some_of(part.taken_files)} of {branch.name}; {base_moved}.",
+        f"Merged {some_of(part.taken_files)} of {branch.name} {into}.",
         f"Still proposed: {some_of(part.left_files)}.",
     ]
 

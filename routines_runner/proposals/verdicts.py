@@ -22,6 +22,7 @@ class Reviewed(Struct, frozen=True):
     commit: str  # the new tip of the base, or the tip that was dropped
     remarks: list[str]
     part: Split | None = None  # if only some of its files were accepted
+    into: str | None = None  # the local branch that it was merged into
 
 
 def accept(proposal: OpenProposal, git: Git, *, squash: bool, only: Sequence[str]) -> Reviewed:
@@ -56,7 +57,7 @@ def accept(proposal: OpenProposal, git: Git, *, squash: bool, only: Sequence[str
     elif record.pull_request and not git.is_ancestor(tip, new):
         close = f"close {record.pull_request}"
         remarks.append(f"The forge cannot see that these are its commits; {close}.")
-    return Reviewed(record, new, remarks, part)
+    return Reviewed(record, new, remarks, part, into=base)
 
 
 def reject(proposal: OpenProposal, reason: str | None, *, is_relayed: bool) -> Reviewed:

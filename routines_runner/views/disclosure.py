@@ -25,6 +25,7 @@ from routines_runner.views import descriptions, teams, timer_environment
 from routines_runner.views.report import Action, Facts, Line, Report, Step
 
 DAEMON = "Daemon"  # the label of a fact that is about the machine, and not about the routine
+WARMUP = "Warmup"
 
 
 class Enabled(Struct, frozen=True, kw_only=True):
@@ -84,7 +85,7 @@ def _facts(ctx: Context, enabled: Enabled) -> Iterator[tuple[str, Line]]:
     fallback = descriptions.about_fallback(routine, ctx.settings, search_path)
     yield from _or_why_not("Backup", fallback)
     if enabled.warmup:
-        yield "Warmup", _warmup(ctx, enabled.warmup)
+        yield WARMUP, _warmup(ctx, enabled.warmup)
     if not service.is_installed():
         yield DAEMON, "It stops at a reboot until you run `routines daemon install`."
 

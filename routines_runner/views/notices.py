@@ -34,9 +34,9 @@ def notice(ctx: Context) -> str | None:
         "held": list(store.holds.active(ctx.now)),
     }
     troubles = [f"{_a_few(names)}: {state}" for state, names in names_by_state.items() if names]
-    if describe_pause(store):
-        troubles.append("automatic runs: paused")
     sentences = []
+    if pause := describe_pause(store):
+        sentences.append(pause)
     if move := describe_move(ctx):
         sentences.append(move)
     if troubles:

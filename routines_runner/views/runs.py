@@ -1,13 +1,16 @@
 """How a run stands, how it ended, and what a person can do about it."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.errors import command
 from routines_runner.models.decisions import Wait
+from routines_runner.models.outcomes import Reason
 from routines_runner.models.records import Delivery, MessageKind
 from routines_runner.models.runs import Run
+from routines_runner.models.triggers import Trigger
 from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.run import log
 from routines_runner.scheduling.allocate import Conditions, allocate
@@ -15,6 +18,8 @@ from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import is_over
 from routines_runner.system import clock
 from routines_runner.views.report import Action, Line, Report, Step
+
+_NEWEST = 50  # how far back a run that has just ended is looked for
 
 
 def waiting_for(ctx: Context, run: Run) -> str | None:
@@ -26,6 +31,22 @@ def waiting_for(ctx: Context, run: Run) -> str | None:
     verdicts = {r.id: verdict for r, verdict in allocate(ctx.store.runs.queue(now), conditions)}
     verdict = verdicts.get(run.id)
     return verdict.cause if isinstance(verdict, Wait) else None
+
+
+def coming_warmup(ctx: Context, name: str) -> Run | None:
+    """Return the routine's warmup, if that has not ended."""
+    unfinished = ctx.store.runs.unfinished(ctx.project.id, name)
+    return next((run for run in unfinished if run.trigger is Trigger.WARMUP), None)
+
+
+def in_place_of(ctx: Context, run: Run) -> Run | None:
+    """Return the newer automatic run for which this one was cancelled, if it was."""
+    if run.reason is not Reason.SUPERSEDED:
+        return None
+    newest_first = ctx.store.runs.history(run.project, run.routine, _NEWEST)
+    newer = takewhile(lambda other: other.id != run.id, newest_first)
+    automatic = [other for other in newer if other.traits.automatic]
+    return automatic[-1] if automatic else None
 
 
 def ending(run: Run) -> str:

@@ -11,6 +11,7 @@ from routines_runner.models.outcomes import Reason, Status, warning_lines
 from routines_runner.models.records import Delivery, Refusal
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import OffReason
+from routines_runner.proposals.branch import pending_proposals
 from routines_runner.scheduling.allocate import describe_pause
 from routines_runner.scheduling.end import STRIKES
 from routines_runner.scheduling.gate_faults import describe_gate_folder
@@ -126,6 +127,10 @@ def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
     yield from overview.problems
     for asked in ctx.store.runs.questions(ctx.project.id, overview.name)[:_LISTED_RUNS]:
         yield f"Answer its question with {command('reply', asked.id)}: {asked.summary}"
+    for proposal in pending_proposals(ctx, overview.name)[:_LISTED_RUNS]:
+        item = ("--item", proposal.item) if proposal.item else ()
+        see = command("diff", overview.name, *item)
+        yield f"Review its proposal, {proposal.pull_request or proposal.branch}; see {see}."
     found_no_work = last and last.reason is Reason.GATE
     if found_no_work and overview.routine and (folder := describe_gate_folder(overview.routine)):
         yield folder

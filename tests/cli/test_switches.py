@@ -42,8 +42,31 @@ def test_the_warmup_is_queued_a_minute_out_and_enabling_again_does_nothing(repo)
 def test_wait_follows_the_warmup(repo):
     repo.routine("job", command="echo $ROUTINE_TRIGGER; exit 1", frequency="1h", retries=0)
     out = repo.routines("enable", "job", "--warmup", "0s", "--wait", code=1).out
+    assert "A real run starts now.\n" in out
     assert "out    warmup" in out
     assert "job failed (error)" in out
+
+
+def test_wait_follows_the_scheduled_run_that_takes_the_warmups_place(repo):
+    repo.routine("job", command="echo $ROUTINE_TRIGGER; exit 1", frequency="2s", retries=0)
+    assert "out    schedule" in repo.routines("enable", "job", "--wait", code=1).out
+
+
+def test_wait_says_that_the_warmup_of_an_earlier_enable_awaits_approval(repo):
+    repo.routine("job", command="true", frequency="1h", approval="required")
+    repo.routines("enable", "job", "--warmup", "0s")
+    [warmup] = repo.history()
+    with repo.spawn("enable", "job", "--wait") as waiting:
+        said = waiting.stderr.readline()
+        repo.routines("approve", warmup["id"])
+        assert "job succeeded" in waiting.stdout.read()
+    assert said == f"Waiting for your approval; `routines approve {warmup['id']}` gives it.\n"
+
+
+def test_wait_says_when_there_is_no_warmup(repo):
+    repo.routine("job", command="true", frequency="1h")
+    said = repo.routines("enable", "job", "--no-warmup", "--wait").err
+    assert "job has no warmup to wait for" in said
 
 
 def test_a_scheduled_run_that_comes_first_takes_the_warmups_place(repo):

@@ -116,6 +116,13 @@ def test_a_reply_does_not_move_the_time_of_the_last_run(world, repo):
     assert world.store.runs.last_success(world.project.id, "job").id == first["id"]
 
 
+def test_an_empty_reply_announces_no_run(repo):
+    repo.routine("job", command="true")
+    repo.trigger("job")
+    said = repo.routines("reply", "job", " ", code=2).err
+    assert said == "Error: the text is empty; say what the routine should do\n"
+
+
 def test_the_text_comes_from_stdin_or_the_editor(repo, monkeypatch, program):
     repo.routine("job", command='echo "$ROUTINE_REPLY"')
     assert "has not run yet" in repo.routines("reply", "job", "x", code=2).err

@@ -12,7 +12,7 @@ def test_base_names_the_branch_to_start_from_and_to_accept_into(job, repo):
     repo.git("switch", "-q", "main")
     job.define(base="develop")
     job.run("cp d e")
-    repo.routines("accept", "job")
+    assert "Merged routines/job into develop," in repo.routines("accept", "job").out
     assert (job.files("develop"), job.files("main")) == ({"d": "d", "e": "d"}, {})
 
 

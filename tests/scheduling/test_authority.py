@@ -77,7 +77,10 @@ def test_pause_skips_due_times_until_resume_and_spares_manual_runs(world, repo):
     world.arm(command="true")
     repo.routines("pause")
     world.advance(hours=1)
-    assert "automatic runs: paused" in repo.routines("trigger", "job").err
+    assert (
+        "Notice: Automatic runs are paused; run `routines resume`."
+        in repo.routines("trigger", "job").err
+    )
     administration.resume(world.store, world.now)
     world.advance(hours=1)
     assert world.verdicts() == ["skipped (paused)", "succeeded", "running"]

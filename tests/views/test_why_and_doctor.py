@@ -31,6 +31,15 @@ def test_why_names_a_dead_daemon_and_the_fix(past, repo):
     assert "Run `routines daemon start`" in out
 
 
+def test_why_names_a_proposal_until_it_is_merged_by_hand(repo):
+    repo.routine("job", command="touch new", worktree=True)
+    repo.trigger("job")
+    advice = "Review its proposal, routines/job; see `routines diff job`."
+    assert advice in repo.json("why", "job")["fix"]
+    repo.git("merge", "-q", "routines/job")
+    assert advice not in repo.json("why", "job")["fix"]
+
+
 def test_why_explains_a_routine_that_switched_itself_off(past, repo):
     past.arm(retries=0)
     for _ in range(3):

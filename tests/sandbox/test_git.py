@@ -85,7 +85,9 @@ def test_the_runner_obeys_no_git_config_that_was_written_inside(repo, sandbox, h
     """
     run = sandbox(**{"command": "true", step: script})
     assert not (home / "obeyed").exists()
-    assert "a commit cannot hold the changes in other" in warnings_of(run)
+    # What only `setup` changed makes no commit, so there the run fails rather than warns.
+    said = run["summary"] if step == "setup" else warnings_of(run)
+    assert "a commit cannot hold the changes in other" in said
     [kept] = paths.state_folder("worktrees").iterdir()
     for folder in (kept, kept / "nested", kept / "other"):  # nor does the person who looks
         Repo(folder).git("status", "--ignore-submodules=none")

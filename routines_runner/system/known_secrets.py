@@ -40,17 +40,21 @@ def redactor_without_words() -> Redactor:
 
 
 def _values() -> set[str]:
-    known = _known()
-    return known.in_file | known.given | in_keychain() | _in_environment()
+    known = _known_with_keychain()
+    return known.in_file | known.given | known.in_keychain | _in_environment()
 
 
 def in_keychain() -> set[str]:
     """Return the keychain's values, as far as it could be read."""
+    return _known_with_keychain().in_keychain
+
+
+def _known_with_keychain() -> _Known:
     known = _known()
     if time.monotonic() >= known.ask_again_at:
         with suppress(RoutinesError):
             read_keychain()
-    return known.in_keychain
+    return known
 
 
 def read_keychain() -> set[str]:

@@ -92,11 +92,14 @@ class Source(ABC):
 
     def routine_files(self, name: str) -> Sequence[str]:
         """List the files of the routine of that name. More than one is an error."""
-        return [path for path in self.files.get(folded(name), ()) if is_routine(path)]
+        return self._routines.get(folded(name), ())
 
     def names(self) -> list[str]:
-        found = map(self.routine_files, self.files)
-        return [name_of(paths[0]) for paths in found if paths]
+        return [name_of(paths[0]) for paths in self._routines.values() if paths]
+
+    @cached_property
+    def _routines(self) -> Files:
+        return {name: list(filter(is_routine, paths)) for name, paths in self.files.items()}
 
 
 class Folder(Source):

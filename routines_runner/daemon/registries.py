@@ -10,7 +10,7 @@ from msgspec import Struct
 from routines_runner.daemon.jobs import Jobs
 from routines_runner.daemon.routine_watcher import RoutineWatcher
 from routines_runner.scheduling.allocate import describe_pause
-from routines_runner.scheduling.registry import refresh
+from routines_runner.scheduling.registry import is_out_of_date, refresh
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 
@@ -50,6 +50,7 @@ class Registries:
         self._context = context
         self._jobs = jobs
         self._registries: dict[str, _Registry] = {}
+        self._shown: dict[str, object] = {}  # the surroundings that each was last written with
         self._watcher = RoutineWatcher()
         self._watcher.start()
 
@@ -71,11 +72,16 @@ class Registries:
             if registry.is_due(surroundings, time.monotonic()):
                 registry.surroundings = surroundings
                 registry.stale_since = None
-                self._jobs.submit(project, partial(self._refresh, project))
+                self._jobs.submit(project, partial(self._refresh, project, surroundings))
         if any(registry.stale_since for registry in self._registries.values()):
             return _CALM
         return float("inf")
 
-    def _refresh(self, project: str) -> None:
-        if ctx := self._context(project):
+    def _refresh(self, project: str, surroundings: object) -> None:
+        """Rewrite it, unless the command that changed the project has done so already."""
+        ctx = self._context(project)
+        if ctx is None:
+            return
+        if surroundings != self._shown.get(project) or is_out_of_date(self._store, ctx.project):
             refresh(ctx)
+            self._shown[project] = surroundings

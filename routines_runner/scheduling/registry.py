@@ -54,10 +54,10 @@ def refresh(ctx: Context) -> None:
 
 
 def _catch_up_on(store: Store, project: Project) -> Context | None:
-    if not _is_out_of_date(store, project) or absence(project):
+    if not is_out_of_date(store, project) or absence(project):
         return None
     with _locked(project):
-        if not _is_out_of_date(store, project):  # whoever had the lock has written it
+        if not is_out_of_date(store, project):  # whoever had the lock has written it
             return None
         ctx = Context.of(store, project, load_settings(), clock.now())
         _rewrite(ctx)
@@ -75,7 +75,8 @@ def _rewrite(ctx: Context) -> None:
     _write(ctx.project, Overviews(ctx).all())
 
 
-def _is_out_of_date(store: Store, project: Project) -> bool:
+def is_out_of_date(store: Store, project: Project) -> bool:
+    """Whether a run, a switch or the set of files has changed since it was written."""
     with suppress(FileNotFoundError):
         return _version_file(project).read_text() != _version(store, project)
     # A project that has only had tries gets none, since a try leaves no trace.

@@ -1,9 +1,13 @@
 """How long each command takes, and a job to start, with 1,000 routines and 100,000 runs."""
 
+import shlex
 import subprocess
 import time
-from datetime import datetime
+from contextlib import closing
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
+from routines_runner.cli.commands import COMMANDS
 from routines_runner.store.state import Store
 from tests.benchmarks import bench, schedulers
 from tests.support.waiting import eventually
@@ -22,33 +26,76 @@ SELECT lower(hex(randomblob(8))), project, routine, 'schedule', i, 'succeeded', 
     t, t + 9, 1, 0, 'command', 1, 0, 0, 0, '{}', ''
 FROM (SELECT i, ?2 - (?1 - i + 1) * 3600 AS t FROM n) CROSS JOIN switches
 """
-# In an order in which each has something to work on. `{n}` counts the repeats.
-_COMMANDS = (
-    "list",
-    "list --json",
-    "history",
-    "inbox",
-    "stats",
-    "doctor",
-    "check",
-    "why job-7",
-    "show job-7",
-    "next job-7",
-    "memory job-7",
-    "new fresh-{n}",
-    "trigger job-7",
-    "try job-7",
-    "logs job-7",
-    "trigger edit",
-    "diff edit",
-    "disable job-1{n}",
-    "enable job-1{n} --no-warmup",
-    "rename job-2{n} renamed-{n}",
-    "pause",
-    "resume",
-    "gc",
-    "daemon status",
+
+
+class Use(NamedTuple):
+    """A command line. `{n}` in it counts the repeats, and `{run}` is the latest run's id."""
+
+    line: str
+    after: str | None = None  # a command that gives it something to work on, and is not timed
+    waits_for_a_run: bool = False
+
+
+_USES = (
+    Use("--help"),
+    Use("list"),
+    Use("list --json"),
+    Use("history"),
+    Use("history --grep nowhere"),
+    Use("inbox"),
+    Use("stats"),
+    Use("stats job-7 --by-version"),
+    Use("doctor"),
+    Use("check"),
+    Use("why job-7"),
+    Use("show job-7"),
+    Use("next job-7"),
+    Use("memory job-7"),
+    Use("catalog"),
+    Use("schema"),
+    Use("init"),
+    Use("new fresh-{n}"),
+    Use("import"),
+    Use("export job-7 --github-actions --force"),
+    Use("trigger job-7", waits_for_a_run=True),
+    Use("trigger job-7 --detach"),
+    Use("trigger job-7 --dry-run"),
+    Use("try job-7", waits_for_a_run=True),
+    Use("logs job-7"),
+    Use("items each", after="trigger each"),
+    Use("trigger edit", waits_for_a_run=True),
+    Use("diff edit"),
+    Use("reject edit", after="trigger edit"),
+    Use("accept edit", after="trigger edit"),
+    Use("reply ask Yes", after="trigger ask", waits_for_a_run=True),
+    Use("thread ask"),
+    Use("dismiss ask", after="trigger ask"),
+    Use("approve {run}", after="trigger job-8"),
+    Use("deny {run}", after="trigger job-8"),
+    Use("trigger job-7 --in 9h"),
+    Use("cancel job-7", after="trigger job-7 --in 9h"),
+    Use("disable job-1{n}"),
+    Use("enable job-1{n} --no-warmup"),
+    Use("rename job-20{n} renamed-{n}"),
+    Use("pause", after="resume"),
+    Use("resume", after="pause"),
+    Use("gc"),
+    Use("forget"),
+    Use("daemon status"),
+    Use("daemon install --print"),
+    Use("daemon stop", after="daemon start"),
+    Use("daemon start", after="daemon stop"),
+    Use("remind 9h Look"),
+    Use("loop 9h Look"),
+    Use("token create job-7"),
+    Use("token list"),
+    Use("token revoke job-7", after="token create job-7"),
+    Use("secret set KEY_{n}"),
+    Use("secret list"),
+    Use("secret remove KEY_{n}"),
 )
+# These serve until they are stopped, or their time is another program's.
+_NOT_TIMED = {"web", "mcp", "worker", "open", "sandbox", "fleet"}
 
 
 def add_history(runs_each):
@@ -58,13 +105,48 @@ def add_history(runs_each):
     database.close()
 
 
-def command_time(repo, line):
-    """The median, in milliseconds. `doctor` exits 1 here, as no agent is installed."""
-    times = []
-    for repeat in range(_REPEATS):
-        argv = bench.command_in(repo, *line.format(n=repeat).split())
-        times.append(bench.milliseconds(argv, 1, check=line != "doctor"))
-    return bench.ms(*times)
+def large_project(root):
+    """Beside the many, it has a routine for each thing that a command may need to work on."""
+    repo = bench.project_with(root, ROUTINES, frequency=schedulers.YEARLY, command="true")
+    add_history(RUNS_EACH)
+    repo.routine("edit", command="echo $ROUTINE_RUN_ID >> README.md", worktree=True)
+    repo.routine("each", command="true", for_each="date +%N")
+    repo.routine("ask", command="echo Shall I?; echo Routine-Status: ask")
+    repo.routine("waits", command="true", approval="required", after="job-8")
+    routines(repo, "enable waits --no-warmup")  # which starts the daemon
+    return repo
+
+
+def latest_run():
+    store = Store()
+    with closing(store.database):
+        return store.runs.get(store.database.value("SELECT id FROM runs ORDER BY seq DESC LIMIT 1"))
+
+
+def routines(repo, line, stdin=""):
+    argv = bench.command_in(repo, *shlex.split(line))
+    done = subprocess.run(argv, input=stdin, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done
+
+
+def milliseconds(repo, use, repeat):
+    """From the start of its process to the end, and the same without a run that it waited for."""
+    if use.after:
+        routines(repo, use.after)
+    line = use.line.format(n=repeat, run=latest_run().id)
+    started = time.perf_counter()
+    routines(repo, line, stdin=f"the value of secret {repeat}")  # which only `secret set` reads
+    whole = (time.perf_counter() - started) * 1000
+    if not use.waits_for_a_run:
+        return whole, whole
+    run = latest_run()
+    return whole, whole - (run.finished_at - run.started_at) / timedelta(milliseconds=1)
+
+
+def row(repo, use):
+    whole, own = zip(*(milliseconds(repo, use, repeat) for repeat in range(_REPEATS)), strict=True)
+    label = use.line.format(n="N", run="RUN")
+    return f"`{label}`", bench.ms(*whole), bench.ms(*own) if use.waits_for_a_run else ""
 
 
 def start_delays(repo):
@@ -80,17 +162,15 @@ def start_delays(repo):
 
 
 def rows(folder):
-    keys = {"frequency": schedulers.YEARLY, "command": "true"}
-    repo = bench.project_with(folder / "project", ROUTINES, **keys)
-    repo.routine("edit", command="echo $ROUTINE_RUN_ID >> README.md", worktree=True)
-    add_history(RUNS_EACH)
-    subprocess.run(bench.command_in(repo, "daemon", "start"), **bench.QUIETLY)
-    yield "From a due time to the job's start", bench.ms(*start_delays(repo))
-    for line in _COMMANDS:
-        yield f"`{line.format(n=0)}`", command_time(repo, line)
+    repo = large_project(folder / "project")
+    yield "From a due time to the job's start", bench.ms(*start_delays(repo)), ""
+    for use in _USES:
+        yield row(repo, use)
 
 
 def main():
+    forgotten = COMMANDS.keys() - {use.line.split()[0] for use in _USES} - _NOT_TIMED
+    assert not forgotten, f"add {forgotten} to the commands that are timed"
     with bench.sandbox() as folder:
         heading = f"{ROUTINES:,} routines, {ROUTINES * RUNS_EACH:,} runs"
-        bench.print_table([heading, "Time"], rows(folder))
+        bench.print_table([heading, "Time", "Without its run"], rows(folder))

@@ -71,6 +71,9 @@ class Executor(ABC):
         """Whether an attempt that never began counts even so, and the next needs a new number."""
         return False
 
+    def check_session(self, run: Run) -> None:  # noqa: B027
+        """Raise if the run's agent session cannot be opened on this machine."""
+
     def takes_over_hold(self, ctx: Context, plan: RunPlan, run: Run, hold: Hold | None) -> bool:
         """Deal with the hold that a result calls for, if that is not this machine's to keep."""
         return False

@@ -93,6 +93,9 @@ class FleetExecutor(Executor):
     def has_used_its_number(self, folder: AttemptFolder) -> bool:
         return folder.handover.read() is not None  # Temporal takes each attempt's name only once
 
+    def check_session(self, run: Run) -> None:
+        raise UsageError(f"the session of run {run.id} is on the worker {run.worker}")
+
     def takes_over_hold(self, ctx: Context, plan: RunPlan, run: Run, hold: Hold | None) -> bool:
         """Only alert, since a worker keeps its own holds. Nor does its success lift one here."""
         if hold is None:

@@ -144,6 +144,10 @@ class RunKind:
         """Put it in the inbox, and post its messages."""
         return run
 
+    def leaves_all_as_it_was(self, run: Run) -> bool:
+        """Whether nothing more follows from its ending, not even for its switch."""
+        return False
+
     def release(self, ctx: Context, run: Run) -> Run:
         """Give up the item that it took, and close the questions that it has dealt with."""
         return run
@@ -156,6 +160,9 @@ class RunKind:
 
     def check_reply(self, run: Run) -> None:
         """Raise if nobody can reply to it."""
+
+    def check_review(self, run: Run) -> None:
+        """Raise if its changes could never be accepted or rejected."""
 
     def forget_log(self, path: str) -> None:
         """Remove what the state folder has of its log, when its project is forgotten."""

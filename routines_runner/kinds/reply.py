@@ -68,6 +68,9 @@ class ReplyKind(OrdinaryKind):
         elif run.succeeded:
             outbox.replace_drafts(ctx, run, routine, thread)
 
+    def leaves_all_as_it_was(self, run: Run) -> bool:
+        return run.reason is Reason.EXPLAINED
+
     def is_the_routines_news(self, ctx: Context, run: Run) -> bool:
         """Whether its ending matters to others than the person who replied."""
         if run.traits.automatic and not run.succeeded:

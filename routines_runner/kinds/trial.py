@@ -60,6 +60,10 @@ class TrialKind(RunKind):
         fix = f"put your answer in the prompt, and run {command('try', run.routine)} again"
         raise UsageError(f"run {run.id} is a try, and a reply would be a real run; {fix}")
 
+    def check_review(self, run: Run) -> None:
+        fix = f"{command('trigger', run.routine)} makes a real run"
+        raise UsageError(f"run {run.id} is a try, which proposes nothing; {fix}")
+
     def explain(self, plan: RunPlan, result: RunResult) -> RunResult:
         return trial_budget.blame_share(self.trial, plan, result)
 

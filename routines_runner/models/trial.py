@@ -20,6 +20,7 @@ class Original(Struct, frozen=True):
 class Trial(Struct, frozen=True, omit_defaults=True):
     routine: Routine  # with the overrides, and always with a worktree
     origin: str  # which text that came from
+    is_unsaved: bool = False  # that text is the editor's
     of_checkout: bool = False  # its real runs have no worktree
     like: Original | None = None
     budget: float | None = None  # for all the tries that were started together

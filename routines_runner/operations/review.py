@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from routines_runner.errors import RoutinesError, UsageError, command
+from routines_runner.kinds import kind_of
 from routines_runner.models.records import Proposal
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
@@ -120,10 +121,8 @@ def _routine_to_review(ctx: Context, name: str) -> str:
     if run is None:
         return routine_name(ctx, name)
     _require_ended(run)
-    if run.is_try:
-        cause = f"run {run.id} is a try, which proposes nothing"
-        fix = f"{command('trigger', run.routine)} makes a real run"
-    elif run.checkout_changes:
+    kind_of(run).check_review(run)
+    if run.checkout_changes:
         cause = f"the changes of run {run.id} are in your checkout already"
         fix = "commit those you want"
     else:

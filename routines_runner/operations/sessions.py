@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.executors import executor_of
 from routines_runner.kinds import routine_of
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run, new_run_id
@@ -46,8 +47,7 @@ def reopen(ctx: Context, name_or_run: str) -> Reopened:
         raise UsageError(f"run {run.id} is still {run.status}; wait for it, or cancel it")
     if not run.session_id:
         raise UsageError(f"run {run.id} has no agent session to open")
-    if run.worker:
-        raise UsageError(f"the session of run {run.id} is on the worker {run.worker}")
+    executor_of(run).check_session(run)
     routine = routine_of(ctx, run)
     enclosure = enclosure_of(routine)
     name = run.worktree or AttemptFolder(run).name  # its session is full of that folder's paths

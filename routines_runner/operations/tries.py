@@ -70,6 +70,7 @@ def prepare(ctx: Context, definition: Definition, options: TryOptions) -> Batch:
     trial = Trial(
         routine=replace(_on_its_own(routine), concurrency=jobs),
         origin=f"{definition.origin}{options.overrides}",
+        is_unsaved=definition.origin == _UNSAVED,
         of_checkout=not routine.worktree,
         budget=options.budget,
         enough=enough,
@@ -159,7 +160,7 @@ def start(ctx: Context, definition: Definition, options: TryOptions) -> Run:
     """Try the editor's text. One runs at a time, so that a double click is not paid twice."""
     with locks.locked(paths.state_folder() / "editor.lock"):
         for run in ctx.store.past.unfinished_tries(ctx.project.id, definition.name):
-            if run.trial.origin.startswith(_UNSAVED):
+            if run.trial.is_unsaved:
                 raise UsageError(f"its try {run.id} is still {run.status}; wait, or cancel it")
         return try_detached(ctx, replace(definition, origin=_UNSAVED), options)
 

@@ -42,7 +42,7 @@ def end_run(ctx: Context, run: Run, outcome: Outcome, last: LastAttempt | None =
     log.append_footer(run)
     kind = kind_of(run)
     run = kind.tell_people(ctx, run, last.routine if last else None)
-    if run.reason is Reason.EXPLAINED:
+    if kind.leaves_all_as_it_was(run):
         return run
     run = kind.release(ctx, run)
     if kind.is_the_routines_news(ctx, run):

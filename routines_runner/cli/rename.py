@@ -1,12 +1,11 @@
 """rename."""
 
-import os
 from typing import Annotated
 
 import typer
 
 from routines_runner.cli.common import Name, project
-from routines_runner.cli.output import say
+from routines_runner.cli.output import present
 from routines_runner.operations.renaming import rename as renaming
 
 
@@ -17,13 +16,4 @@ def rename(
 
     This moves its file, unless you have done that already.
     """
-    ctx = project(cli)
-    done = renaming.rename(ctx, old, new)
-    say(f"{done.old} is now {done.new}, with its switch, history, notes and items.")
-    if move := done.move:
-        is_ours = move.target.is_relative_to(ctx.project.routines)
-        target = os.path.relpath(move.target) if is_ours else move.target
-        say(f"Its file is now {target}" + ("; commit that." if is_ours else "."))
-    if done.rewritten:
-        say(f"The new name is also in {', '.join(done.rewritten)}.")
-    say(*done.remarks)
+    present(renaming.rename(project(cli), old, new))

@@ -37,6 +37,9 @@ class Team:
         """Bring the routine's memory up to date both ways. Return a warning if that has to wait."""
         return []
 
+    def check_renaming_proposals(self) -> None:
+        """Raise if the routine's pending proposals must keep their name."""
+
     @contextmanager
     def synced(self, ctx: Context) -> Iterator[list[str]]:
         """Let an action start from what the others know, and tell them of it unless it raises.

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
+from routines_runner.errors import UsageError
 from routines_runner.models.holds import describe_hold
 from routines_runner.models.outcomes import Reason, Status, failed, skipped
 from routines_runner.models.plan import PutOff, RunPlan, RunResult, Stop
@@ -67,6 +68,10 @@ class Shared(Team):
         if trouble := share(ctx, self._switch.routine):
             return [f"Warning: the team was not reached ({trouble}); the daemon keeps trying."]
         return []
+
+    def check_renaming_proposals(self) -> None:
+        cause = f"the team knows the pending proposal of {self._switch.routine} by that name"
+        raise UsageError(f"{cause}; accept or reject that first")
 
     def _record(self, ctx: Context) -> Record:
         return known(ctx, self._switch).copy.record

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection
+from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct
@@ -33,16 +34,27 @@ def plan_move(folder: Folder, old: str, path: str) -> Move | None:
     if name_of(current) == name_of(path):
         return None
     move = Move(folder.folder / current, folder.folder / path)
-    if "/" in current and move.source.name.lower() == "skill.md":  # its folder is its name
+    if _is_named_by_its_folder(current):
         move = Move(move.source.parent, move.target.with_suffix(""))
-        inside = (p for p in folder.paths() if p.startswith(current.rpartition("/")[0] + "/"))
-        if any(p != current and p.lower().endswith(".md") and is_routine(p) for p in inside):
+        if _has_neighbours(folder, current):
             raise _by_hand(move, "holds other routines too")
     if move.source.is_symlink() and move.source.parent != move.target.parent:
         raise _by_hand(move, "is a link, which may not work from another folder")
-    if os.path.lexists(move.target) and folded(str(move.source)) != folded(str(move.target)):
+    only_the_case_changes = folded(str(move.source)) == folded(str(move.target))
+    if os.path.lexists(move.target) and not only_the_case_changes:
         raise UsageError(f"{move.target} exists already; move it, or choose another name")
     return move
+
+
+def _is_named_by_its_folder(path: str) -> bool:
+    return path.lower().endswith("/skill.md")
+
+
+def _has_neighbours(folder: Folder, path: str) -> bool:
+    """Whether another routine's file is in the same folder as this one, or below it."""
+    parent = path.rpartition("/")[0]
+    others = (other for other in folder.paths() if other.startswith(f"{parent}/") and other != path)
+    return any(other.lower().endswith(".md") and is_routine(other) for other in others)
 
 
 def _by_hand(move: Move, cause: str) -> UsageError:
@@ -50,25 +62,30 @@ def _by_hand(move: Move, cause: str) -> UsageError:
 
 
 def rewrite_mentions(folder: Folder, old: str, new: str, keys: Collection[str]) -> list[str]:
-    """Return the files that were changed. Each keeps every other byte."""
+    """Put the new name under those keys in the other files, and return the ones that changed."""
     changed = []
-    for path in (path for paths in folder.files.values() for path in paths):
-        if name_of(path) == new:
-            continue
-        try:
-            before = folder.read(path)
-        except OSError:  # `check` reports it
-            continue
-        text = plain_text(before.decode(errors="surrogateescape"))
-        rewritten = with_name_changed(text, keys, old, new)
-        if rewritten == text:
-            continue
-        file = Path(os.path.realpath(folder.folder / path))
-        if _is_ours_to_change(folder, file):
-            after = encoded_like(before, rewritten, errors="surrogateescape")
-            write_atomically(file, after, mode=file.stat().st_mode & 0o777, durable=True)
+    for path in chain.from_iterable(folder.files.values()):
+        if name_of(path) != new and _rewrite(folder, path, old, new, keys):
             changed.append(folder.shown(path))
     return changed
+
+
+def _rewrite(folder: Folder, path: str, old: str, new: str, keys: Collection[str]) -> bool:
+    """Rewrite one file, which keeps every other byte. Return whether it changed."""
+    try:
+        before = folder.read(path)
+    except OSError:  # `check` reports it
+        return False
+    text = plain_text(before.decode(errors="surrogateescape"))
+    rewritten = with_name_changed(text, keys, old, new)
+    if rewritten == text:
+        return False
+    file = Path(os.path.realpath(folder.folder / path))
+    if not _is_ours_to_change(folder, file):
+        return False
+    after = encoded_like(before, rewritten, errors="surrogateescape")
+    write_atomically(file, after, mode=file.stat().st_mode & 0o777, durable=True)
+    return True
 
 
 def _is_ours_to_change(folder: Folder, file: Path) -> bool:

@@ -5,7 +5,7 @@ personal routine has used is marked, and all of it moves to another name before 
 routine may run. `team/exchange.py` shares nothing under a marked name.
 """
 
-from itertools import count
+from itertools import chain, count
 
 from routines_runner.errors import UsageError, command
 from routines_runner.models.routine import Routine
@@ -36,19 +36,17 @@ def note_use(ctx: Context, routine: Routine) -> None:
     """Record whose the name is. Call it before anything is stored under the name."""
     if ctx.library.generated.routine_files(routine.name):  # its name is made up, and used once
         return
-    key = RoutineKey(ctx.project.id, routine.name)
-    switch = ctx.switch(routine.name)
-    if routine.personal and not _is_on_for_the_project(ctx, routine.name):
+    name = routine.name
+    switch = ctx.switch(name)
+    if routine.personal and not _is_on_for_the_project(ctx, name):
         if switch and switch.shared:  # it is off, and would still tell its team of new notes
             ctx.store.switches.remove(switch)
-            ctx.store.key_values.set(StateKey.TEAM, None, key)
-        ctx.store.key_values.set(StateKey.PERSONAL, True, key)
+            ctx.store.key_values.set(StateKey.TEAM, None, switch)
+        _mark(ctx, name, StateKey.PERSONAL)
     elif switch and switch.allowed.personal:  # whose grant is about to be replaced
-        ctx.store.key_values.set(StateKey.PERSONAL, True, key)
-    elif not (
-        ctx.store.key_values.get(StateKey.BEGUN_BY_PROJECT, bool, key) or _may_be_personal(ctx, key)
-    ):
-        ctx.store.key_values.set(StateKey.BEGUN_BY_PROJECT, True, key)
+        _mark(ctx, name, StateKey.PERSONAL)
+    elif not _is_marked(ctx, name, StateKey.BEGUN_BY_PROJECT) and not _may_be_personal(ctx, name):
+        _mark(ctx, name, StateKey.BEGUN_BY_PROJECT)
 
 
 def make_way(ctx: Context, routine: Routine) -> str | None:
@@ -63,11 +61,12 @@ def make_way(ctx: Context, routine: Routine) -> str | None:
             require_idle(ctx, old)
             if switch := ctx.enabled_switch(old):
                 switch_off(ctx, switch, OffReason.DISABLED)
-            ctx.store.key_values.set(StateKey.PERSONAL, True, RoutineKey(ctx.project.id, old))
+            _mark(ctx, old, StateKey.PERSONAL)
             refs.make_new()
             move_state(ctx, old, new, refs.renamed)
-            if (switch := ctx.switch(new)) and switch.upstream:  # the remote has no such name
-                ctx.store.switches.remove(switch)
+            moved = ctx.switch(new)
+            if moved and moved.upstream:  # the remote has no such name
+                ctx.store.switches.remove(moved)
         refs.remove_old()
     return (
         f"Your personal {old} is off here. It keeps its notes, guidance, items, proposals, token "
@@ -79,16 +78,24 @@ def _is_in_the_way(ctx: Context, routine: Routine) -> bool:
     """Say whether a project's routine would inherit what a personal one has left."""
     if routine.personal:
         return False
-    key = RoutineKey(ctx.project.id, routine.name)
-    switch = ctx.switch(routine.name)
-    if ctx.store.key_values.get(StateKey.PERSONAL, bool, key) or (
-        switch and switch.allowed.personal
-    ):
+    name = routine.name
+    switch = ctx.switch(name)
+    was_enabled_as_personal = switch and switch.allowed.personal
+    if _is_marked(ctx, name, StateKey.PERSONAL) or was_enabled_as_personal:
         # A file that its owner has moved into the project keeps its past, until a team gets it.
-        return bool(ctx.library.personal.routine_files(routine.name) or routine.follow)
-    if ctx.store.key_values.get(StateKey.BEGUN_BY_PROJECT, bool, key) or (switch and switch.shared):
+        return bool(ctx.library.personal.routine_files(name) or routine.follow)
+    was_enabled_as_shared = switch and switch.shared
+    if _is_marked(ctx, name, StateKey.BEGUN_BY_PROJECT) or was_enabled_as_shared:
         return False
-    return routine.shared and _may_be_personal(ctx, key)  # in doubt it stays private
+    return routine.shared and _may_be_personal(ctx, name)  # in doubt it stays private
+
+
+def _mark(ctx: Context, name: str, mark: StateKey) -> None:
+    ctx.store.key_values.set(mark, True, RoutineKey(ctx.project.id, name))
+
+
+def _is_marked(ctx: Context, name: str, mark: StateKey) -> bool:
+    return bool(ctx.store.key_values.get(mark, bool, RoutineKey(ctx.project.id, name)))
 
 
 def _is_on_for_the_project(ctx: Context, name: str) -> bool:
@@ -96,18 +103,21 @@ def _is_on_for_the_project(ctx: Context, name: str) -> bool:
     return bool(switch and not switch.allowed.personal)
 
 
-def _may_be_personal(ctx: Context, key: RoutineKey) -> bool:
+def _may_be_personal(ctx: Context, name: str) -> bool:
     """Say whether a personal file could have left something before names were marked."""
-    if not ctx.library.personal.routine_files(key.routine):
+    if not ctx.library.personal.routine_files(name):
         return False
+    project = ctx.project
     return bool(
-        ctx.store.runs.history(key.project, key.routine, 1)
-        or ctx.store.items.of_routine(key.project, key.routine)
-        or ctx.store.key_values.get(StateKey.GUIDANCE, str, key)
-        or (ctx.project.git_dir and notes.read_notes(ctx.project, key.routine))
+        ctx.store.runs.history(project.id, name, 1)
+        or ctx.store.items.of_routine(project.id, name)
+        or ctx.store.key_values.get(StateKey.GUIDANCE, str, RoutineKey(project.id, name))
+        or (project.git_dir and notes.read_notes(project, name))
     )
 
 
 def _free_name(ctx: Context, name: str) -> str:
-    names = (f"{name}-personal{f'-{n}' if n > 1 else ''}" for n in count(1))
-    return next(other for other in names if known_name(ctx, other) is None)
+    """Return NAME-personal or, if that is taken, NAME-personal-2 and so on."""
+    first = f"{name}-personal"
+    numbered = (f"{first}-{number}" for number in count(2))
+    return next(other for other in chain([first], numbered) if known_name(ctx, other) is None)

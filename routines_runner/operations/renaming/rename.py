@@ -1,5 +1,6 @@
 """`rename`. The file moves first, so a crash leaves what a plain `git mv` would."""
 
+import os
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -14,48 +15,78 @@ from routines_runner.repo.project import absence
 from routines_runner.scheduling.overview import Overviews
 from routines_runner.store.context import Context
 from routines_runner.system.text import some_of
+from routines_runner.team import team_of_routine
 from routines_runner.views.files import users_of, workflow_file
 from routines_runner.views.lookup import routine_name
+from routines_runner.views.report import Report
 
 
-class Renamed(Struct, frozen=True):
+class _Renaming(Struct, frozen=True):
     old: str
     new: str
-    move: files.Move | None  # None if the file had been moved already
-    rewritten: list[str]  # the files that named it
-    remarks: list[str]
+    folder: Folder  # which holds the routine
+    move: files.Move | None  # None if the file has been moved already
 
 
-def rename(ctx: Context, old: str, new: str) -> Renamed:
+def rename(ctx: Context, old: str, new: str) -> Report[None]:
+    """Rename a routine here and, if it is a personal one, in every project that has used it."""
     require_a_person(ctx.store, "rename a routine")
+    renaming = _work_out(ctx, old, new)
+    projects = [ctx, *_other_users(ctx, renaming)]
+    for each in projects:
+        _require_possible(each, renaming)
+    # Now, since the first project's turn rewrites the personal files for all of them.
+    digests = {each.project.id: state.digests_at_stake(each) for each in projects}
+
+    rewritten: list[str] = []
+    remarks: list[str] = []
+    for each in projects:
+        with Refs.locked(each, renaming.old, renaming.new) as refs:
+            at_stake = digests[each.project.id]
+            rewritten += _carry_out(each, renaming, refs, at_stake, is_here=each is ctx)
+        remarks += _remarks(each.at(each.now), renaming, refs)
+    return Report(None, [*_describe(ctx, renaming, rewritten), *remarks])
+
+
+def _work_out(ctx: Context, old: str, new: str) -> _Renaming:
+    """Find the file, and both names as they are spelt in the state and on disk."""
     path = path_for(new)
-    old = old if _has_state(ctx, old) else routine_name(ctx, old)
+    if not _has_state(ctx, old):
+        old = routine_name(ctx, old)
     folder, move = _find_file(ctx, old, path)
-    new = name_of(path if move else folder.routine_files(name_of(path))[0])
-    if old == new and move is None:
-        raise UsageError(f"{old} has that name already")
-    others = users_of(ctx, old)[1:] if move else []
-    others = [other for other in others if _has_state(other, old) and not absence(other.project)]
-    for each in (ctx, *others):
-        _require_possible(each, old, new, moves_file=move is not None)
-    digests = {each.project.id: state.digests_at_stake(each) for each in (ctx, *others)}
-    rewritten = list[str]()
-    remarks = list[str]()
-    for each in (ctx, *others):
-        with Refs.locked(each, old, new) as refs:
-            with each.store.transaction():  # so no run of it starts meanwhile
-                state.require_idle(each, old, new)
-                if move and each is ctx:
-                    move.apply()
-                rewritten += _rewrite_mentions(each, folder, old, new, elsewhere=each is not ctx)
-                refs.make_new()
-                if move and old != new:
-                    each.store.projects.clear_name(each.project, new)
-                state.move_state(each, old, new, refs.renamed)
-                state.follow_new_name(each.at(each.now), digests[each.project.id], old, new)
-            refs.remove_old()
-        remarks += _remarks(each.at(each.now), old, new, refs)
-    return Renamed(old, new, move, rewritten, remarks)
+    if move is None:
+        path = folder.routine_files(name_of(path))[0]
+        if name_of(path) == old:
+            raise UsageError(f"{old} has that name already")
+    return _Renaming(old, name_of(path), folder, move)
+
+
+def _other_users(ctx: Context, renaming: _Renaming) -> list[Context]:
+    """Return the other projects whose state must follow the file that is about to move."""
+    if renaming.move is None:
+        return []
+    others = users_of(ctx, renaming.old)[1:]
+    return [each for each in others if _has_state(each, renaming.old) and not absence(each.project)]
+
+
+def _carry_out(
+    ctx: Context, renaming: _Renaming, refs: Refs, digests: dict[str, str], *, is_here: bool
+) -> list[str]:
+    """Rename it in one project. Return the files that named it, and were rewritten."""
+    old = renaming.old
+    new = renaming.new
+    with ctx.store.transaction():  # so no run of it starts meanwhile
+        state.require_idle(ctx, old, new)
+        if renaming.move and is_here:
+            renaming.move.apply()
+        rewritten = _rewrite_mentions(ctx, renaming, is_here=is_here)
+        refs.make_new()
+        if renaming.move and old != new:
+            ctx.store.projects.clear_name(ctx.project, new)
+        state.move_state(ctx, old, new, refs.renamed)
+        state.follow_new_name(ctx.at(ctx.now), digests, old, new)
+    refs.remove_old()
+    return rewritten
 
 
 def _has_state(ctx: Context, name: str) -> bool:
@@ -68,8 +99,10 @@ def _find_file(ctx: Context, old: str, path: str) -> tuple[Folder, files.Move | 
     new = name_of(path)
     switch = ctx.switch(old)
     folder = library.folder_of(old)
-    is_a_namesake = folder.personal and switch and not switch.allowed.personal
-    if folder.routine_files(old) and not (is_a_namesake and library.disk.routine_files(new)):
+    # Once the project's file has moved, a personal one of the old name shows in its place.
+    switch_is_the_projects = switch and not switch.allowed.personal
+    is_a_namesake = folder.personal and switch_is_the_projects and library.disk.routine_files(new)
+    if folder.routine_files(old) and not is_a_namesake:
         return folder, files.plan_move(folder, old, path)
     if library.generated.routine_files(old):
         raise UsageError(f"'{old}' is a reminder or a loop, and has no file to rename")
@@ -78,15 +111,16 @@ def _find_file(ctx: Context, old: str, path: str) -> tuple[Folder, files.Move | 
     return library.folder_of(new), None
 
 
-def _require_possible(ctx: Context, old: str, new: str, *, moves_file: bool) -> None:
+def _require_possible(ctx: Context, renaming: _Renaming) -> None:
+    old = renaming.old
+    new = renaming.new
     state.require_idle(ctx, old, new)
     with Refs.locked(ctx, old, new) as refs:  # which checks the branches
         has_proposals = bool(refs.renamed)
     switch = ctx.enabled_switch(old)
-    if switch and switch.shared and has_proposals:
-        fix = "accept or reject that first"
-        raise UsageError(f"the team knows the pending proposal of {old} by that name; {fix}")
-    if moves_file:
+    if switch and has_proposals:
+        team_of_routine(ctx, old).check_renaming_proposals()
+    if renaming.move:
         _require_movable(ctx, switch, old, new)
     elif switch:
         _require_in_sight(ctx, switch, new)
@@ -101,6 +135,7 @@ def _require_in_sight(ctx: Context, switch: Switch, new: str) -> None:
 
 
 def _require_movable(ctx: Context, switch: Switch | None, old: str, new: str) -> None:
+    """Raise if the runs would lose sight of the file, or if the new name is taken."""
     afterwards = f"move the file with `git mv`, and run {command('rename', old, new)} once"
     routine = ctx.library.require(old).routine
     if (routine and routine.shared) or (switch and switch.upstream):
@@ -118,19 +153,35 @@ def _require_movable(ctx: Context, switch: Switch | None, old: str, new: str) ->
         )
 
 
-def _rewrite_mentions(
-    ctx: Context, folder: Folder, old: str, new: str, *, elsewhere: bool
-) -> list[str]:
+def _rewrite_mentions(ctx: Context, renaming: _Renaming, *, is_here: bool) -> list[str]:
     """Rename it in other files. `extends` looks only in its own folder, `after` in both."""
+    old = renaming.old
+    new = renaming.new
     library = ctx.at(ctx.now).library
-    if not folder.personal:
+    if not renaming.folder.personal:
         return files.rewrite_mentions(library.disk, old, new, files.NAMING_KEYS)
-    own = files.rewrite_mentions(library.disk, old, new, ("after",))
-    own = [str(ctx.project.root / file) if elsewhere else file for file in own]
-    return own + files.rewrite_mentions(library.personal, old, new, files.NAMING_KEYS)
+    in_project = files.rewrite_mentions(library.disk, old, new, ("after",))
+    if not is_here:
+        in_project = [str(ctx.project.root / file) for file in in_project]
+    return in_project + files.rewrite_mentions(library.personal, old, new, files.NAMING_KEYS)
 
 
-def _remarks(ctx: Context, old: str, new: str, refs: Refs) -> Iterator[str]:
+def _describe(ctx: Context, renaming: _Renaming, rewritten: list[str]) -> Iterator[str]:
+    yield f"{renaming.old} is now {renaming.new}, with its switch, history, notes and items."
+    if renaming.move:
+        target = renaming.move.target
+        if target.is_relative_to(ctx.project.routines):
+            yield f"Its file is now {os.path.relpath(target)}; commit that."
+        else:
+            yield f"Its file is now {target}."
+    if rewritten:
+        yield f"The new name is also in {', '.join(rewritten)}."
+
+
+def _remarks(ctx: Context, renaming: _Renaming, refs: Refs) -> Iterator[str]:
+    """Say where its proposals are now, and what is left for the person to do."""
+    old = renaming.old
+    new = renaming.new
     if refs.renamed:
         yield f"What awaits your review is now on {some_of([p.branch for p in refs.renamed])}."
     if pushed := [proposal.remote_branch for proposal in refs.renamed if proposal.pushed]:
@@ -142,6 +193,8 @@ def _remarks(ctx: Context, old: str, new: str, refs: Refs) -> Iterator[str]:
             "automatic runs will not find the file."
         )
     if ctx.enabled_switch(new):  # a team's times, for one, are derived from the name
-        yield from (f"{new}: {problem}." for problem in Overviews(ctx).one(new).problems)
-    if (workflow := workflow_file(ctx.project, old)).exists():
+        for problem in Overviews(ctx).one(new).problems:
+            yield f"{new}: {problem}."
+    workflow = workflow_file(ctx.project, old)
+    if workflow.exists():
         yield f"{workflow} has the old name; delete it, and export {new}."

@@ -24,7 +24,10 @@ def require_idle(ctx: Context, *names: str) -> None:
 
 
 def move_state(ctx: Context, old: str, new: str, proposals: Iterable[Proposal]) -> None:
-    """Call it in a transaction. If that is lost, calling it again finds the files moved."""
+    """Give the routine's rows and files the new name.
+
+    Call it in a transaction. If that is lost, calling it again finds the files moved.
+    """
     belongings.rename_routine(ctx.store, ctx.project, old, new)
     for proposal in proposals:
         ctx.store.proposals.put(proposal)
@@ -72,7 +75,9 @@ def _with_present_digest(grant: Grant, earlier: str, definition: Definition | No
 
 
 def _following(triggers: Triggers, old: str, new: str) -> Triggers:
-    after = (
-        replace(a, routine=new) if folded(a.routine) == folded(old) else a for a in triggers.after
-    )
-    return replace(triggers, after=tuple(after))
+    """Return the triggers with the new name in `after`."""
+    afters = []
+    for after in triggers.after:
+        is_renamed = folded(after.routine) == folded(old)
+        afters.append(replace(after, routine=new) if is_renamed else after)
+    return replace(triggers, after=tuple(afters))

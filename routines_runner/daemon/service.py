@@ -4,7 +4,6 @@ import getpass
 import os
 import plistlib
 import subprocess
-import sys
 from pathlib import Path
 
 from routines_runner.errors import RoutinesError
@@ -15,7 +14,6 @@ from routines_runner.system.programs import python_module, run_program
 from routines_runner.system.service_file import LABEL, UNIT
 from routines_runner.system.text import one_line
 
-_ON_MACOS = sys.platform == "darwin"
 # No login or proxy: anyone who can list the user's units could read it.
 _KEPT = (
     *("PATH", "LANG", "TZ", "ROUTINES_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"),
@@ -44,7 +42,7 @@ WantedBy=default.target
 
 
 def service_file() -> Path:
-    return files.path(on_macos=_ON_MACOS)
+    return files.path()
 
 
 def is_installed() -> bool:
@@ -67,7 +65,7 @@ def variables() -> dict[str, str]:
 
 
 def definition() -> str:
-    return launchd_agent() if _ON_MACOS else systemd_unit()
+    return launchd_agent() if files.on_macos() else systemd_unit()
 
 
 def systemd_unit() -> str:
@@ -101,7 +99,7 @@ def install() -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(definition(), encoding="utf-8")
     try:
-        if _ON_MACOS:
+        if files.on_macos():
             _bootstrap(file)
         else:
             _manage("daemon-reload")
@@ -113,7 +111,7 @@ def install() -> None:
 
 def uninstall() -> None:
     # A failure only means that it was not loaded.
-    if _ON_MACOS:
+    if files.on_macos():
         _succeeds("bootout", _launchd_target())
     else:
         _succeeds("disable", "--now", UNIT)
@@ -122,7 +120,7 @@ def uninstall() -> None:
 
 def start() -> bool:
     """Ask the service manager to start the daemon, and return whether it agreed."""
-    if _ON_MACOS:
+    if files.on_macos():
         return _succeeds("kickstart", _launchd_target())
     return _succeeds("start", UNIT)
 
@@ -165,7 +163,7 @@ def _quoted(word: str) -> str:
 
 
 def _manage(*arguments: str) -> None:
-    manager = ["launchctl"] if _ON_MACOS else ["systemctl", "--user"]
+    manager = ["launchctl"] if files.on_macos() else ["systemctl", "--user"]
     argv = [*manager, *arguments]
     instead = "have your own service manager run `routines daemon run`"
     try:

@@ -16,8 +16,12 @@ LABEL = "routines-runner.daemon"
 _EXEC_START = re.compile(r'^ExecStart="([^"\\%$]+)"', re.MULTILINE)
 
 
-def path(*, on_macos: bool) -> Path:
-    if on_macos:
+def on_macos() -> bool:
+    return sys.platform == "darwin"
+
+
+def path() -> Path:
+    if on_macos():
         return Path.home() / f"Library/LaunchAgents/{LABEL}.plist"
     return Unix().user_config_path / "systemd/user" / UNIT
 
@@ -33,7 +37,7 @@ def program(file: Path) -> Path | None:
 
 def other_installation() -> Path | None:
     """Return the interpreter of a service that serves this state folder, unless it is ours."""
-    file = path(on_macos=sys.platform == "darwin")
+    file = path()
     named = program(file)
     if named is None or is_ours(named):
         return None

@@ -10,7 +10,7 @@ from routines_runner.errors import RoutinesError
 
 @pytest.fixture
 def macos(monkeypatch):
-    monkeypatch.setattr(service, "_ON_MACOS", True)
+    monkeypatch.setattr(sys, "platform", "darwin")
 
 
 def test_launchd_is_given_a_label_that_is_unloaded_and_enabled(macos, program, home):
@@ -33,9 +33,9 @@ def test_without_a_desktop_session_install_says_what_to_do(macos, program):
     assert not service.is_installed()
 
 
-@pytest.mark.parametrize("on_macos", [False, True])
-def test_doctor_sees_that_the_services_program_has_gone(repo, home, monkeypatch, on_macos):
-    monkeypatch.setattr(service, "_ON_MACOS", on_macos)
+@pytest.mark.parametrize("platform", ["linux", "darwin"])
+def test_doctor_sees_that_the_services_program_has_gone(repo, home, monkeypatch, platform):
+    monkeypatch.setattr(sys, "platform", platform)
     service.service_file().parent.mkdir(parents=True)
     service.service_file().write_text(service.definition())
     repo.routines("doctor")

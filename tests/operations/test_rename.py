@@ -1,13 +1,16 @@
 """`rename`: the file moves, and all that goes by its name follows."""
 
+import sqlite3
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 
 from routines_runner.operations import access
-from routines_runner.operations.renaming import files, state
+from routines_runner.operations.renaming import files
 from routines_runner.repo import notes
 from routines_runner.sandbox import cache
+from routines_runner.system import paths
 from tests.support.repo import Repo
 from tests.support.world import World
 
@@ -125,12 +128,22 @@ def test_it_lends_the_switch_to_no_file_that_may_do_more(repo):
     assert states(repo) == {"wide": "held"}
 
 
-def test_a_crash_half_way_loses_nothing_and_a_second_try_finishes(repo, crank, monkeypatch):
+@contextmanager
+def failing_to_store_a_proposal():
+    with closing(sqlite3.connect(paths.state_dir() / "state.db")) as database:
+        database.execute(
+            "CREATE TRIGGER crash BEFORE INSERT ON proposals BEGIN SELECT RAISE(ABORT, 'no'); END"
+        )
+        yield
+        database.execute("DROP TRIGGER crash")
+
+
+def test_a_crash_half_way_loses_nothing_and_a_second_try_finishes(repo, crank):
     crank.enable("old", frequency="daily", command="echo x > made", worktree=True)
     run = repo.trigger("old")
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(state, "follow_new_name", lambda *_: 1 / 0)
+    with failing_to_store_a_proposal(), pytest.raises(sqlite3.IntegrityError):
         repo.routines("rename", "old", "new")
+    assert repo.git("branch", "--list", "routines/new")  # it had got that far
     assert [entry["branch"] for entry in repo.json("inbox")] == ["routines/old"]
     assert "`routines rename old new`" in repo.routines("list").out
     repo.routines("rename", "old", "new")

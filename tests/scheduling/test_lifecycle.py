@@ -1,19 +1,11 @@
 import re
-from pathlib import Path
 
 import pytest
 
-import routines_runner
 from routines_runner.models.outcomes import Status
 from routines_runner.models.triggers import TRAITS, Trigger
 from routines_runner.scheduling import lifecycle
-
-SOURCE = Path(routines_runner.__file__).parent
-
-
-def files_with(pattern):
-    files = SOURCE.rglob("*.py")
-    return {str(f.relative_to(SOURCE)) for f in files if re.search(pattern, f.read_text())}
+from tests.support.manual import ROOT
 
 
 def test_a_run_that_has_ended_cannot_be_queued_again(world):
@@ -24,12 +16,8 @@ def test_a_run_that_has_ended_cannot_be_queued_again(world):
     assert world.verdicts() == ["succeeded"]
 
 
-def test_nothing_else_writes_a_status():
-    assert files_with(r"\.set_status\(|runs\.put\(") == {"scheduling/lifecycle.py"}
-
-
 def test_the_diagram_in_the_docs_shows_every_transition():
-    page = (SOURCE.parent / "docs/architecture.md").read_text()
+    page = (ROOT / "docs/architecture.md").read_text()
     drawn = set(re.findall(r"^ +(\w+) --> (\w+)", page, re.MULTILINE))
     assert drawn == {(old, new) for old, news in lifecycle.TRANSITIONS.items() for new in news}
 

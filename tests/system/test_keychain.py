@@ -123,11 +123,10 @@ def test_a_service_that_is_told_of_no_bus_finds_the_users(keychain):
     assert client.read(["TOKEN"], env) == {"TOKEN": VALUE}
 
 
-def test_a_keychain_that_does_not_answer_is_given_up_on(keychain, monkeypatch):
-    monkeypatch.setattr(client, "_PATIENCE_SECONDS", 1)
+def test_a_keychain_that_does_not_answer_is_given_up_on(keychain):
     keychain.service.send_signal(signal.SIGSTOP)
     with pytest.raises(client.KeychainError, match="does not answer"):
-        client.read(["TOKEN"])
+        client.read(["TOKEN"], seconds=1)
 
 
 @pytest.mark.parametrize("backend", ["fail", "null"])

@@ -18,8 +18,11 @@ from routines_runner.system.text import clean, one_line
 SIZE_LIMIT = 1_000_000
 _LONGEST_NAME = 200  # in bytes; it is also the name of a folder of logs
 _LINK_MODE = "120000"
+_FEW_FILES = 4
 
 Files = Mapping[str, Sequence[str]]
+_Answer = tuple[str, bytes]  # the header and the content that `git cat-file` gives
+_MISSING: _Answer = ("", b"")
 
 
 def name_of(path: str) -> str:
@@ -145,12 +148,13 @@ class Committed(Source):
         self._commit = commit
         self._folder = project.prefix + ROUTINES_FOLDER
         self.origin = f"the copy committed on {branch} at {commit[:10]}"
+        self._answers: dict[str, _Answer] = {}  # by path
 
     def paths(self) -> list[str]:
         return list(self._objects)
 
     def read(self, path: str) -> bytes:
-        header, content = self._markdown.get(path, ("", b""))
+        header, content = self._answer(path)
         if header.startswith("symlink "):  # to a file outside the repository, which has one copy
             return self._read_outside(os.fsdecode(content))
         if " blob " not in header:
@@ -190,15 +194,24 @@ class Committed(Source):
                 objects[path] = object_id
         return objects
 
-    @cached_property
-    def _markdown(self) -> dict[str, tuple[str, bytes]]:
-        """git's answer for each Markdown file. Starting git costs more than reading them all."""
-        paths = list(filter(_is_markdown, self._objects))
+    def _answer(self, path: str) -> _Answer:
+        """Ask git for a file. A run needs only a few; a reader that wants more gets all at once."""
+        if path not in self._answers:
+            if len(self._answers) < _FEW_FILES:
+                self._ask_for([path])
+            else:
+                self._ask_for(list(filter(_is_markdown, self._objects)))
+        return self._answers.get(path, _MISSING)
+
+    def _ask_for(self, paths: Sequence[str]) -> None:
         done = self._cat_file([self._objects[path] for path in paths])
         if done.returncode != 0:
             raise OSError(0, f"git failed: {one_line(os.fsdecode(done.stderr))}")
         reply = BytesIO(done.stdout)
-        return {path: _next_answer(reply) for path in paths}
+        for path in paths:
+            answer = _next_answer(reply)
+            if answer != _MISSING:  # a partial clone may get it later
+                self._answers[path] = answer
 
     def _cat_file(self, names: Sequence[str]) -> CompletedProcess[bytes]:
         wanted = os.fsencode("".join(f"{name}\n" for name in names))
@@ -232,12 +245,12 @@ class Pushed(Committed):
 _pushed = lru_cache(maxsize=16)(Pushed)
 
 
-def _next_answer(reply: BytesIO) -> tuple[str, bytes]:
-    """Take one header and its content from what `git cat-file --batch` has printed."""
+def _next_answer(reply: BytesIO) -> _Answer:
+    """Take one answer from what `git cat-file --batch` has printed."""
     header = os.fsdecode(reply.readline()).removesuffix("\n")
     size = header.rpartition(" ")[2]
-    if not size.isdecimal():  # the object is missing
-        return "", b""
+    if not size.isdecimal():
+        return _MISSING
     content = reply.read(int(size))
     reply.readline()
     return header, content[: SIZE_LIMIT + 1]

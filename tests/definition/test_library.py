@@ -83,3 +83,17 @@ def test_an_old_branch_does_not_bring_a_removed_routine_back(repo):
     repo.git("commit", "-q", "-m", "Remove it")
     repo.git("checkout", "-q", "old")
     assert bodies(repo) == [None, "Old."]
+
+
+def test_each_of_many_files_on_the_default_branch_keeps_its_own_text(repo):
+    texts = {f"job-{number}": f"Line {number}.\n" * number + "0 blob 7" for number in range(12)}
+    repo.commit({f".claude/routines/{name}.md": text for name, text in texts.items()})
+    (repo.root / ".claude/routines/job-5-link.md").symlink_to("job-9.md")
+    (repo.root / ".claude/routines/job-5-broken.md").symlink_to("gone.md")
+    repo.git("add", "-A")
+    repo.git("commit", "-qm", "Add links")
+    repo.git("checkout", "-qb", "feature")
+    library = Library(find_project(repo.root), Settings())
+    assert {name: library.automatic(name).valid().body for name in texts} == texts
+    assert library.automatic("job-5-link").valid().body == texts["job-9"]
+    assert "links to a file that is not committed" in str(library.automatic("job-5-broken").errors)

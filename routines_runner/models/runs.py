@@ -38,6 +38,7 @@ class PreviousAttempt(Struct, frozen=True):
     outcome: Outcome
     output: str = ""
     work: Work | None = None  # to carry on from
+    fails_on_base: bool | None = None  # whether a `verify` that failed does so there too
 
 
 class Elsewhere(Struct, frozen=True):

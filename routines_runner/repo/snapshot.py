@@ -3,7 +3,7 @@
 import filecmp
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -62,18 +62,32 @@ def of_tree(
     return Snapshot(head, tree, diffs.changes(worktree.refs, work.handed_over, tree), unmerged)
 
 
-def save(worktree: Worktree, work: Work, files: Snapshot, ref: str, message: str) -> Saved:
-    """Commit the files and keep that at `ref`, and keep every other commit beside it."""
+def save(
+    worktree: Worktree,
+    work: Work,
+    files: Snapshot,
+    ref: str,
+    message: str,
+    leftovers: Mapping[str, Entry] = {},
+) -> Saved:
+    """Commit the files and keep that at `ref`, and keep every other commit beside it.
+
+    `leftovers` are the earlier entries of the files that are no part of the work.
+    """
+    if leftovers:
+        tree = _with_entries(worktree, files.tree, leftovers)
+        files = of_tree(worktree, work, files.head, tree, files.unmerged)
+    strays = [*work.copied, *(path for path, old in leftovers.items() if old.mode == ABSENT)]
     result = _commit_of(worktree, work, files, message)
     accounted_for = [work.handed_over]
     if result:
-        result = _without_copies(worktree, work, result, message)
+        result = _without(strays, worktree, work, result, message)
         _keep(worktree, ref, result)
         accounted_for.append(files.head)
     abandoned = []
     for commit in _left_behind(worktree, files.head, but=accounted_for):
         name = f"{ref}-left-{commit[:10]}"
-        _keep(worktree, name, _without_copies(worktree, work, commit, message))
+        _keep(worktree, name, _without(work.copied, worktree, work, commit, message))
         if commit != files.head:
             abandoned.append(name)
     folders = folders_of(git_of(worktree.project), files.tree)
@@ -198,15 +212,17 @@ def _only_looked_at(worktree: Worktree, head: str, work: Work) -> bool:
     return bool(arrivals) and all(how.startswith("checkout: ") for how in arrivals)
 
 
-def _without_copies(worktree: Worktree, work: Work, commit: str, message: str) -> str:
-    """Return the commit, or one in its place if the agent has committed a copied file."""
+def _without(
+    strays: Sequence[str], worktree: Worktree, work: Work, commit: str, message: str
+) -> str:
+    """Return the commit, or one in its place if the agent has committed one of those files."""
     git = git_of(worktree.project)
-    if not work.copied:
+    if not strays:
         return commit
-    if git.touched_files(f"{work.handed_over}..{commit}").isdisjoint(work.copied):
+    if git.touched_files(f"{work.handed_over}..{commit}").isdisjoint(strays):
         return commit
     index = worktree.private_index(worktree.admin, commit)
-    tracked.remove(index, work.copied)
+    tracked.remove(index, strays)
     fork = git.ask("merge-base", work.handed_over, commit) or work.handed_over
     return git.commit(index("write-tree"), [fork], message)
 

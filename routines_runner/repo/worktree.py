@@ -21,10 +21,11 @@ _FILTER_FIX = "; make that filter work in your own checkout, and enable the rout
 
 
 class Staged(Struct, frozen=True):
-    """The paths at which the agent's index differs from a commit, other than by their content."""
+    """The paths at which the agent's index differs from a commit."""
 
     added: set[str]
     removed: set[str]
+    changed: set[str]
     unmerged: set[str]  # a merge, a rebase or the like has left them in conflict
 
 
@@ -142,6 +143,7 @@ class Worktree:
         return Staged(
             added={path for path in letters if letters[path] == "A"},
             removed={path for path in letters if letters[path] == "D"},
+            changed={path for path in letters if letters[path] in "MT"},
             unmerged={path for path in letters if letters[path] == "U"},
         )
 

@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 
 from msgspec.structs import replace
 
 from routines_runner.engines import ENGINES
-from routines_runner.engines.base import Invocation, with_interpreter
-from routines_runner.engines.command import SHELL
-from routines_runner.engines.reader import Failure, Label, Reader, describe_exit
+from routines_runner.engines.base import with_interpreter
+from routines_runner.engines.reader import Failure, Label, Reader
 from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Outcome, Reason, Status, failed
 from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
@@ -17,7 +16,7 @@ from routines_runner.models.threads import only_asks
 from routines_runner.models.tool_calls import ToolCall
 from routines_runner.models.work import Work
 from routines_runner.repo.git import interruptible
-from routines_runner.run import prompt, tool_calls
+from routines_runner.run import on_base, prompt, tool_calls
 from routines_runner.run.answer import Answer, describe_denials, judge, read_answer
 from routines_runner.run.blame import blame_machine
 from routines_runner.run.credentials import credentials_of
@@ -27,8 +26,9 @@ from routines_runner.run.in_worktree import InWorktree
 from routines_runner.run.limits import LINGERED, Limits, with_cost
 from routines_runner.run.log import PROMPT, RunLog, plan_fields
 from routines_runner.run.meter import AllowanceMeter, Meter
-from routines_runner.run.process import Exit, Lines, Tail, Watch, run_process
+from routines_runner.run.process import Exit, Lines, Tail
 from routines_runner.run.raw_stream import RawStream
+from routines_runner.run.steps import OUTPUT_BYTES, Steps, search_path_of
 from routines_runner.run.variables import run_environment
 from routines_runner.run.workspace import Workspace, describe_pending
 from routines_runner.system import paths, processes
@@ -41,7 +41,6 @@ _LOST_SEALS = (
 )
 _LONGEST_EVENT = 8_000_000
 _ANSWER_BYTES = 256_000
-_OUTPUT_BYTES = 4096
 
 
 def execute(
@@ -70,18 +69,7 @@ def _execute(
             f"make {plan.project.logs} a folder that you can write to."
         ).result
     with closing(log):
-        attempt = _Attempt(plan, folder, log, meter)
-        try:
-            result = attempt.perform(obstacle)
-        except Stop as stop:
-            result = stop.result
-        except (RoutinesError, OSError) as error:
-            result = setup_failed(f"It could not start: {error}").result
-    advice = attempt.enclosure.advice()
-    summary = one_line(result.outcome.summary, 500 if advice else 1000)
-    result = replace(result, outcome=replace(result.outcome, summary=summary))
-    result = result.with_warning(advice)
-    return conclude(plan, folder, result, attempt.credentials)
+        return _Attempt(plan, folder, log, meter).perform(obstacle)
 
 
 def conclude(
@@ -109,30 +97,42 @@ class _Attempt:
     def __init__(self, plan: RunPlan, folder: AttemptFolder, log: RunLog, meter: Meter) -> None:
         self.plan = plan
         self.routine = plan.routine
+        self.folder = folder
         self.log = log
         self.engine = ENGINES[plan.routine.engine]
         self.limits = Limits(plan, folder, meter)
         self.workspace = _workspace(plan, folder)
         self.root = self.workspace.root
-        self.cwd = self.root / plan.routine.cwd
+        self.enclosure = self.workspace.enclosure
+        self.steps = Steps(self.workspace, log, self.limits)
+        self.cwd = self.steps.cwd
         self.env: dict[str, str] = {}
         self.credentials: dict[str, str] = {}
-        # Not the routine's own PATH, or its file could choose what runs in the engine's place.
-        self.search_path = (
-            plan.settings.env.get("PATH") or plan.search_path or os.environ.get("PATH", os.defpath)
-        )
-        self.enclosure = self.workspace.enclosure
+        self.has_failed_verify = False
 
     def perform(self, obstacle: Stop | None) -> RunResult:
+        try:
+            result = self._take_steps(obstacle)
+        except Stop as stop:
+            result = stop.result
+        except (RoutinesError, OSError) as error:
+            result = setup_failed(f"It could not start: {error}").result
+        advice = self.enclosure.advice()
+        summary = one_line(result.outcome.summary, 500 if advice else 1000)
+        result = replace(result, outcome=replace(result.outcome, summary=summary))
+        result = conclude(self.plan, self.folder, result.with_warning(advice), self.credentials)
+        if self.has_failed_verify:
+            return on_base.compare(self.plan, result, self.env, self.log, self.limits)
+        return result
+
+    def _take_steps(self, obstacle: Stop | None) -> RunResult:
         program = self._open(obstacle)
-        work = self._enter_directory()
         if self.plan.resume_session and self.plan.session_moved and not self.engine.sessions_move:
             self._start_fresh(f"{self.engine.name} cannot resume it in another folder")
-        self.enclosure.open(self.plan, self.workspace.worktree, self.env, self.search_path)
+        work = self.steps.prepare(self.plan, self.env)
         text = self._prompt(work)
+        self.steps.set_up()
         if self.routine.setup:
-            if stop := self._step("setup", self.routine.setup, Reason.SETUP):
-                raise stop
             with interruptible(self.limits.enforce):
                 self.workspace.after_setup()
         result = self._run_engine(program, text)
@@ -143,19 +143,20 @@ class _Attempt:
         if self.routine.is_agent:
             self.limits.note_usage(result.usage)
         if self.routine.verify and result.outcome.is_done:
-            return self._verify(self.routine.verify, result)
+            return self._verify(result)
         return result
 
-    def _verify(self, command: str, result: RunResult) -> RunResult:
-        with suppress(RoutinesError, OSError):  # saving meets that again, and keeps the worktree
-            self.workspace.before_verify()
-        if stop := self._step("verify", command, Reason.VERIFY):
-            return replace(result, outcome=stop.result.outcome, diagnostics=stop.result.diagnostics)
-        return result
+    def _verify(self, result: RunResult) -> RunResult:
+        with self.workspace.verifying():
+            stop = self.steps.verify()
+        if stop is None:
+            return result
+        self.has_failed_verify = stop.result.outcome.reason is Reason.VERIFY
+        return replace(result, outcome=stop.result.outcome, diagnostics=stop.result.diagnostics)
 
     def _open(self, obstacle: Stop | None) -> list[str]:
         """Start the log, and return the words that start the engine."""
-        search_path = self.search_path
+        search_path = search_path_of(self.plan)
         version = None
         try:
             self.env, self.log.redact = run_environment(self.plan)
@@ -181,20 +182,6 @@ class _Attempt:
         self.log.note(f"Starting a fresh session in place of {self.plan.resume_session}: {cause}.")
         self.plan = self.plan.with_fresh_session()
 
-    def _enter_directory(self) -> Work | None:
-        with interruptible(self.limits.enforce):
-            work = self.workspace.prepare(self.log.note)
-        self.env |= self.workspace.variables()
-        if not (self.cwd.is_dir() and self.cwd.resolve().is_relative_to(self.root)):
-            where = self.plan.start.base if self.plan.start else "the project"
-            if self.routine.cwd == ".":
-                raise setup_failed(
-                    f"{self.plan.project.prefix} is not in {where}; commit it there."
-                )
-            raise setup_failed(f"`cwd: {self.routine.cwd}` is not a folder in {where}; correct it.")
-        self.env["PWD"] = str(self.cwd)
-        return work
-
     def _prompt(self, work: Work | None) -> str:
         text = self._compose(work)
         if text.strip():
@@ -214,36 +201,15 @@ class _Attempt:
         pending = describe_pending(self.plan, work) if self.routine.is_agent else None
         return prompt.compose(self.plan, self.cwd, pending, conflict=not work.continued)
 
-    def _step(self, key: str, command: str, reason: Reason) -> Stop | None:
-        """Run `setup` or `verify`, and say what went wrong."""
-        output = Tail(self.log.redact, _OUTPUT_BYTES)
-
-        def take(text: str) -> None:
-            self.log.write(key, text)
-            output.add(text)
-
-        if not self.cwd.is_dir():
-            return Stop(failed(reason, f"`{key}` cannot run, as its folder has gone: {self.cwd}"))
-        self.log.note(f"Running `{key}`: {command}")
-        out = Lines(take, self.log.redact)
-        err = Lines(take, self.log.redact)
-        exit = self._run(
-            [SHELL, "-c", command], None, "", out, err, lambda _: self.limits.overrun()
-        )
-        if exit.stopped or exit.code:
-            outcome = failed(reason, f"`{key}` {describe_exit(exit.code, output.text)}")
-            return Stop(exit.stopped or outcome, output.text)
-        return None
-
     def _run_engine(self, program: list[str], text: str) -> RunResult | None:
         """Run the agent or the command. None if the session that it was to resume is gone."""
         self.limits.check_budget()
         program = self.enclosure.admit_engine(program)
-        invocation = self.engine.invocation(self.plan, self.root, self.env)
+        invocation = self.engine.invocation(self.plan, self.root, self.steps.env)
         # The variables inside say where the engine keeps its sessions.
         reader = self.engine.reader(self.plan, self.root, self.enclosure.variables)
         redact = self.log.redact
-        stderr = Tail(redact, _OUTPUT_BYTES)
+        stderr = Tail(redact, OUTPUT_BYTES)
 
         def take_stderr(text: str) -> None:
             self.log.write(Label.STDERR, text)
@@ -273,37 +239,11 @@ class _Attempt:
                 file.write_text(content, encoding="utf-8")
             argv = [*program, *invocation.arguments]
             watch = self.limits.watching(reader)
-            exit = self._run(argv, invocation, text, stdout, Lines(take_stderr, redact), watch)
+            exit = self.steps.run(argv, invocation, text, stdout, Lines(take_stderr, redact), watch)
         reader.read_session()
         if reader.session_gone and self.plan.resume_session:
             return None
         return self._result(reader, exit, stderr.text)
-
-    def _run(
-        self,
-        argv: list[str],
-        engine: Invocation | None,
-        stdin: str,
-        out: Lines,
-        err: Lines,
-        watch: Watch,
-    ) -> Exit:
-        if outcome := self.limits.overrun():
-            return Exit(None, outcome)
-        step = self.enclosure.command(argv, self.cwd, engine)
-        exit = run_process(
-            step.argv,
-            cwd=step.cwd,
-            env=step.env,
-            stdin=stdin,
-            stdout=out,
-            stderr=err,
-            watch=watch,
-            spends_money=engine is not None and self.routine.is_agent,
-        )
-        for remark in self.enclosure.after_step(exit.stopped):
-            self.log.note(remark)
-        return exit
 
     def _result(self, reader: Reader, exit: Exit, stderr: str) -> RunResult:
         if exit.stopped is LINGERED:

@@ -109,7 +109,7 @@ class Sandboxed(Enclosure):
         return self._sandbox.admit_engine(program)
 
     def command(self, argv: Sequence[str], cwd: Path, engine: Invocation | None) -> Command:
-        return self._sandbox.wrap(argv, cwd, engine)
+        return self._sandbox.wrap(Command(argv, self.variables, cwd), engine)
 
     def after_step(self, stopped: Outcome | None) -> list[str]:
         refused = self._sandbox.review_step(stopped)

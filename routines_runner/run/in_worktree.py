@@ -1,7 +1,8 @@
 """An attempt in a worktree of its own: prepare that, and afterwards save, screen and remove it."""
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
@@ -11,16 +12,22 @@ from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.work import Start, Work
 from routines_runner.repo import diffs, private_git, snapshot
 from routines_runner.repo.commits import read_commits
+from routines_runner.repo.diffs import Entry
 from routines_runner.repo.masking import mask_settings
 from routines_runner.repo.messages import commit_message, trailers
 from routines_runner.repo.names import run_ref
 from routines_runner.repo.snapshot import Saved, Snapshot
 from routines_runner.repo.worktree import Worktree
+from routines_runner.run import leftovers, mise, own_code
 from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.redirect import Redirect
 from routines_runner.run.screening import screen
 from routines_runner.run.workspace import Note, Workspace, worktree_of
 from routines_runner.system import globs
 from routines_runner.system.text import one_line, some_of
+
+# With one of these, Poetry or uv would install the worktree into the owner's own environment.
+_ACTIVATED = {"VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"}
 
 
 class InWorktree(Workspace):
@@ -32,6 +39,8 @@ class InWorktree(Workspace):
         self.root = self.worktree.root
         self._start = start
         self._folder = folder
+        self._redirect = Redirect(plan.project.top, self.worktree.folder)
+        self._checked_out = start.base_commit  # the commit whose files `prepare` has put there
 
     def prepare(self, note: Note) -> Work:
         plan = self.plan
@@ -39,6 +48,7 @@ class InWorktree(Workspace):
         for remark in self._start.remarks:
             note(remark)
         work, commit = self._check_out()
+        self._checked_out = commit
         if routine.is_agent and commit != self._start.on_base:
             named = (posixpath.normpath(plan.project.prefix + file) for file in routine.mcp_config)
             masked = mask_settings(self.worktree, self._start.on_base, commit, named)
@@ -49,26 +59,52 @@ class InWorktree(Workspace):
             if not globs.find_contents(plan.project.root, [pattern]):
                 note(f"`copy` names {pattern}, which matches nothing in {plan.project.root}.")
         work = replace(work, copied=tuple(self.worktree.copy_ignored(routine.copy)))
+        for name in work.copied:
+            self._redirect.in_copy(self.worktree.folder / name)
         self.enclosure.lend_git(self.worktree)
         self._folder.work.write(work)
         return work
 
-    def variables(self) -> dict[str, str]:
+    def environment(self, env: Mapping[str, str]) -> dict[str, str]:
+        routine = self.plan.routine
+        own = dict(env)
         # Without its `.git` file, git must not go on to find a repository further up.
-        return {"GIT_CEILING_DIRECTORIES": str(self.worktree.folder.parent)}
+        own["GIT_CEILING_DIRECTORIES"] = str(self.worktree.folder.parent)
+        if routine.setup:
+            for name in _ACTIVATED - routine.env.keys():
+                own.pop(name, None)
+        return own | mise.trust(self.plan, self.worktree, self._checked_out, env)
+
+    def redirected(self, env: Mapping[str, str]) -> dict[str, str]:
+        routine = self.plan.routine
+        if not routine.verify:
+            return {}
+        return own_code.variables(routine, self.root / routine.cwd, self._redirect, env)
 
     def after_setup(self) -> None:
-        """Record what `setup` has left, which is no reason for a proposal by itself."""
-        work = self._folder.work.read()
-        if work and work.after_setup is None and not work.start.unfinished:
-            self._folder.work.write(replace(work, after_setup=self._files_now(work).tree))
-
-    def before_verify(self) -> None:
-        """Fix the result, so that nothing that `verify` or a stray process writes can join it."""
+        """Record what `setup` has left behind. What it has staged is no proposal by itself."""
         if work := self._folder.work.read():
+            now = self._files_now(work).tree
+            trees = leftovers.trees_of_setup(self.worktree, self._checked_out, now)
+            work = replace(work, left_by_setup=trees)
+            if work.after_setup is None and not work.start.unfinished:
+                work = replace(work, after_setup=trees[0])
+            self._folder.work.write(work)
+
+    @contextmanager
+    def verifying(self) -> Iterator[None]:
+        """Fix the result, so that nothing that `verify` or a stray process writes can join it."""
+        work = self._folder.work.read()
+        assert work
+        reports = None
+        with suppress(RoutinesError, OSError):  # saving meets that again, and keeps the worktree
             files = self._files_now(work)
             work = replace(work, given_to_verify=files.tree, unmerged=files.unmerged)
             self._folder.work.write(work)
+            reports = leftovers.Reports(self.worktree, files)
+        yield
+        if reports and (rewritten := reports.rewritten()):
+            self._folder.work.write(replace(work, left_by_verify=rewritten))
 
     def conclude(self, result: RunResult, secrets: Mapping[str, str]) -> RunResult:
         work, warning = self._save_and_remove(result.outcome.summary)
@@ -149,13 +185,14 @@ class InWorktree(Workspace):
             work = replace(work, unmerged=files.unmerged)
             ref = run_ref(run.id, run.attempts)
             message = commit_message(summary, run.routine, run.id)
-            saved = snapshot.save(self.worktree, work, files, ref, message)
+            left = leftovers.of_setup(self.worktree, work, files) | leftovers.of_tests(work, files)
+            saved = snapshot.save(self.worktree, work, files, ref, message, left)
             work = replace(work, commit=saved.commit)
             if saved.unsaved:
                 cause = f"a commit cannot hold the changes in {some_of(saved.unsaved)}"
                 return replace(work, kept_folder=folder), cause
             self._folder.saved.write(work)
-            return work, self._warning_about(work, files, saved)
+            return work, self._warning_about(work, files, saved) or _about(left, saved)
         except (RoutinesError, OSError) as error:
             cause = f"its changes could not be saved ({one_line(str(error))})"
             return replace(work, kept_folder=folder), cause
@@ -180,3 +217,12 @@ class InWorktree(Workspace):
         now = snapshot.take(self.worktree, work, given.head)
         changes = diffs.changes(self.worktree.refs, given.tree, now.tree)
         return [path for path, (old, _) in changes.items() if old.mode != diffs.ABSENT]
+
+
+def _about(left: Mapping[str, Entry], saved: Saved) -> str | None:
+    """Return a warning if the proposal lacks a change that `setup` made to a tracked file."""
+    tracked = [path for path, entry in left.items() if entry.mode != diffs.ABSENT]
+    if not (tracked and saved.commit):
+        return None
+    fix = "to propose that, end `setup` with `git add -u`"
+    return f"what `setup` changed in {some_of(tracked)} is left out; {fix}"

@@ -1,7 +1,8 @@
 """Where an attempt works: in a worktree of its own, or in the owner's checkout."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,7 +22,7 @@ Note = Callable[[str], None]  # writes a line in the log
 class Workspace(ABC):
     """Prepares the folder that an attempt works in, and keeps what was changed there.
 
-    `conclude` may be called in another process than the rest, so no state is kept in memory.
+    `conclude` may be called in another process than the rest, so it uses no state in memory.
     """
 
     root: Path  # the project's folder in it
@@ -35,15 +36,21 @@ class Workspace(ABC):
     def prepare(self, note: Note) -> Work | None:
         """Make it ready for the first step. Return what a worktree starts from."""
 
-    def variables(self) -> dict[str, str]:
-        """Return what its steps need in their environment."""
+    def environment(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Return the variables for its steps, given the run's."""
+        return dict(env)
+
+    def redirected(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Return the variables that must change, after `setup`, for `verify` to test this code."""
         return {}
 
     def after_setup(self) -> None:  # noqa: B027
         pass
 
-    def before_verify(self) -> None:  # noqa: B027
-        pass
+    @contextmanager
+    def verifying(self) -> Iterator[None]:
+        """Enclose the run of `verify`."""
+        yield
 
     @abstractmethod
     def conclude(self, result: RunResult, secrets: Mapping[str, str]) -> RunResult:

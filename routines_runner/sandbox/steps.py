@@ -109,7 +109,7 @@ class Sandbox:
             if now != target or is_special:
                 raise runtime.SandboxError(f"a link or a pipe was put in the place of {file}")
 
-    def wrap(self, argv: Sequence[str], cwd: Path, engine: Invocation | None) -> Command:
+    def wrap(self, step: Command, engine: Invocation | None) -> Command:
         """Return the command that runs a step inside. `engine` is given for the engine's step."""
         work = [self._directory]
         if self._worktree:
@@ -117,14 +117,13 @@ class Sandbox:
         if engine:
             needs = engine_needs.NEEDS[self._plan.routine.engine]
             policy = self._policy_for_engine(engine, work)
-            env = self.variables | self._engine_variables | engine.env
+            step = replace(step, env={**step.env, **self._engine_variables, **engine.env})
             self._unneeded_hosts = needs.unneeded_hosts
         else:
             policy = replace(self._policy, writable=[*self._policy.writable, *work])
-            env = self.variables
             self._unneeded_hosts = ()
         policy, before = self._cache.open_to_next_step(policy)
-        return self._launcher.wrap(Command(argv, env, cwd), policy, before)
+        return self._launcher.wrap(step, policy, before)
 
     def _policy_for_engine(self, engine: Invocation, work: list[Path]) -> Policy:
         """Return a policy that adds the engine's files and hosts, and keeps to `permissions`."""

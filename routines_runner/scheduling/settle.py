@@ -200,7 +200,7 @@ def _queue_again(
     outcome = result.outcome
     request = replace(run.request, put_off=None)
     if outcome.reason not in _RAN_NOTHING:  # or the agent has nothing new to hear
-        previous = PreviousAttempt(outcome, result.diagnostics or "", resumed)
+        previous = PreviousAttempt(outcome, result.diagnostics or "", resumed, result.fails_on_base)
         request = replace(request, previous=previous)
     summary = f"Attempt {run.attempts} failed ({outcome.reason}): {outcome.summary}"
     lines = [summary, *warning_lines(result.warnings), f"It is tried again {how}."]

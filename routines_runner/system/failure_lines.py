@@ -94,6 +94,12 @@ class FailureLines:
             found.append(self._last_line)
         return [_shortened(line) for line in dict.fromkeys(found) if line]
 
+    def ahead_of(self, tail: str) -> str:
+        """Return the end of the output, after those lines that came too early to be in it."""
+        in_tail = " ".join(tail.split())
+        missing = [line for line in self.lines() if line.removesuffix("…") not in in_tail]
+        return "\n".join([*missing, "…", tail]) if missing else tail
+
 
 def what_failed(output: str) -> str:
     """Return those lines of a whole output as one line."""

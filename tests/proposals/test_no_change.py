@@ -36,8 +36,8 @@ def test_a_new_mode_is_a_change_and_leaves_the_line_ends_alone(job, repo):
     ]
 
 
-def test_what_setup_wrote_is_proposed_only_with_a_change_of_the_agents(job):
-    job.define(setup="echo new > lock")
+def test_what_setup_staged_is_proposed_only_with_a_change_of_the_agents(job):
+    job.define(setup="echo new > lock; git add lock")
     assert job.run("cat lock")["commit"] is None
     job.run("echo a > a")
     assert job.files() == {"a": "a", "lock": "new"}

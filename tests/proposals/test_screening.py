@@ -33,8 +33,8 @@ def everything_in(remote):
     return remote.git("log", "--all", "--patch", "--stat")
 
 
-def test_a_secret_that_setup_writes_is_not_pushed(job, remote, pushing):
-    pushing(setup=LEAK)
+def test_a_secret_that_setup_stages_is_not_pushed(job, remote, pushing):
+    pushing(setup=f"{LEAK}; git add .npmrc")
     run = job.run("echo a > a", "failed")
     assert (run["reason"], job.tip()) == ("verify", "")
     assert ".npmrc holds the secret NPM_TOKEN" in run["summary"]
@@ -130,7 +130,8 @@ def test_a_retry_that_mends_it_pushes_no_trace_of_it(
 
 def test_a_retry_is_told_why(repo, claude, crank):
     set_secret("NPM_TOKEN", TOKEN)
-    keys = {"worktree": True, "secrets": ["NPM_TOKEN"], "setup": LEAK, "frequency": "daily"}
+    keys = {"worktree": True, "secrets": ["NPM_TOKEN"], "frequency": "daily"}
+    keys["setup"] = f"{LEAK}; git add .npmrc"
     repo.routine("job", "@stub bash touch a", retries=1, retry_delay="1s", **keys)
     repo.routines("enable", "job", "--warmup", "1s")
     crank.turn(2)

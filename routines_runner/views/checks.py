@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from itertools import chain
 
 from routines_runner.definition.chains import chain_fault
 from routines_runner.definition.grants import describe_drift, describe_excess
@@ -19,8 +18,10 @@ from routines_runner.views.readiness import Readiness
 def check(ctx: Context, names: Sequence[str] = ()) -> list[Problem]:
     """Return the problems of the named routines, or of all."""
     names = names or names_to_check(ctx)
-    unapplied = (_unapplied(ctx, definition) for definition in map(ctx.library.require, names))
-    return [*faults(ctx, names, Readiness(ctx)), *chain.from_iterable(unapplied)]
+    problems = faults(ctx, names, Readiness(ctx))
+    for name in names:
+        problems += _unapplied(ctx, ctx.library.require(name))
+    return problems
 
 
 def names_to_check(ctx: Context) -> list[str]:
@@ -36,7 +37,8 @@ def faults(ctx: Context, names: Sequence[str], readiness: Readiness) -> list[Pro
     problems = []
     for definition in map(ctx.library.require, names):
         problems += [*definition.problems, *readiness.problems(definition)]
-        if (routine := definition.routine) is None:
+        routine = definition.routine
+        if routine is None:
             continue
         if routine.triggers.after and (fault := chain_fault(routine.name, chains())):
             problems.append(definition.place("after").error(fault))
@@ -62,16 +64,24 @@ def chain_fault_when_armed(ctx: Context, routine: Routine) -> str | None:
 
 
 def chains_of(library: Library) -> dict[str, tuple[After, ...]]:
-    definitions = map(library.require, library.written_names())
-    return {d.name: d.routine.triggers.after if d.routine else () for d in definitions}
+    """Return what each routine runs after. One with an error follows none."""
+    chains = {}
+    for definition in map(library.require, library.written_names()):
+        routine = definition.routine
+        chains[definition.name] = routine.triggers.after if routine else ()
+    return chains
 
 
 def _unapplied(ctx: Context, definition: Definition) -> Iterator[Problem]:
+    """Warn of the edits that wait for another `enable`."""
     routine = definition.routine
     switch = ctx.enabled_switch(definition.name)
-    if routine and switch and (describe_drift(switch, routine) or describe_excess(switch, routine)):
-        effect = effect_of(ctx, definition)  # only now, as it may ask git
-        if effect.drift:
-            yield definition.place("frequency").warning(effect.drift)
-        if effect.excess:
-            yield definition.place().warning(effect.excess)
+    if routine is None or switch is None:
+        return
+    if not (describe_drift(switch, routine) or describe_excess(switch, routine)):
+        return
+    effect = effect_of(ctx, definition)  # only now, as it may ask git
+    if effect.drift:
+        yield definition.place("frequency").warning(effect.drift)
+    if effect.excess:
+        yield definition.place().warning(effect.excess)

@@ -40,19 +40,28 @@ def missing_variables(routine: Routine, settings: Settings) -> Iterator[str]:
 
 
 def _missing(routine: Routine, settings: Settings) -> set[str]:
-    shell = os.environ
     daemon = daemon_environment.of_daemon()
-    access = [*environment.ACCESS, *ENGINES[routine.engine].login_variables, *CLOUD_VARIABLES]
-    missing = {n for n in shell if matches_any(n, access) and daemon.get(n) != shell[n]}
-    if environment.ssh_agent_answers(daemon) or not environment.ssh_agent_answers(shell):
-        missing.discard(SSH_AGENT)  # each login has a socket of its own
-    scripts = (routine.command, routine.gate, routine.for_each, routine.setup, routine.verify)
-    used = _USE_OF_A_VARIABLE.findall("\n".join(filter(None, scripts)))
-    missing |= {
-        n for n in shell.keys() - daemon if n in used and not matches_any(n, _SET_FOR_EACH_RUN)
-    }
+    missing = _access_that_differs(routine, daemon) | _unset_in_its_scripts(routine, daemon)
     configured = engine_environment(routine.engine, settings, {}, secrets_by_name())
     return missing - {*configured, *routine.env, *routine.secrets}
+
+
+def _access_that_differs(routine: Routine, daemon: dict[str, str]) -> set[str]:
+    """Return this shell's logins, proxies and the like, where the daemon has another or none."""
+    shell = os.environ
+    access = [*environment.ACCESS, *ENGINES[routine.engine].login_variables, *CLOUD_VARIABLES]
+    different = {name for name, value in shell.items() if daemon.get(name) != value}
+    if environment.ssh_agent_answers(daemon) or not environment.ssh_agent_answers(shell):
+        different.discard(SSH_AGENT)  # each login has a socket of its own
+    return {name for name in different if matches_any(name, access)}
+
+
+def _unset_in_its_scripts(routine: Routine, daemon: dict[str, str]) -> set[str]:
+    """Return the variables that its scripts use, and that only this shell has."""
+    scripts = (routine.command, routine.gate, routine.for_each, routine.setup, routine.verify)
+    used = _USE_OF_A_VARIABLE.findall("\n".join(filter(None, scripts)))
+    only_here = os.environ.keys() - daemon
+    return {name for name in used if name in only_here and not matches_any(name, _SET_FOR_EACH_RUN)}
 
 
 def keychain_trouble(names: Sequence[str]) -> str | None:
@@ -60,12 +69,14 @@ def keychain_trouble(names: Sequence[str]) -> str | None:
     try:
         found = keychain.read(names, daemon_environment.of_daemon())
     except keychain.KeychainError as error:
-        is_stale = daemon_ipc.daemon_runs() and keychain.is_open()
-        cause = "only this shell reaches the keychain; run `routines daemon restart`"
-        return f"runs that need {', '.join(names)} wait, as {cause if is_stale else error}"
-    if gone := next((name for name in names if name not in found), None):
-        fix = command("secret", "set", "--keychain", gone)
-        return f"{gone} is gone from the keychain; run {fix}"
+        cause = str(error)
+        if daemon_ipc.daemon_runs() and keychain.is_open():
+            cause = "only this shell reaches the keychain; run `routines daemon restart`"
+        return f"runs that need {', '.join(names)} wait, as {cause}"
+    for name in names:
+        if name not in found:
+            fix = command("secret", "set", "--keychain", name)
+            return f"{name} is gone from the keychain; run {fix}"
     return None
 
 

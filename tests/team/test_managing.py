@@ -51,3 +51,11 @@ def test_a_proposal_pushed_under_an_earlier_name_does_not_spoil_the_record(team)
     bob.join()
     team.advance(hours=1)
     assert bob.turn() == "succeeded"
+
+
+def test_a_routine_keeps_its_name_while_the_team_has_its_proposal(team):
+    ann = team.of_one(command="date +%N > a", worktree=True, deliver="push")
+    team.advance(hours=1)
+    assert ann.turn() == "succeeded"
+    said = ann.routines("rename", "job", "other", code=2).err
+    assert "the team knows the pending proposal of job by that name" in said

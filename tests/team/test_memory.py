@@ -7,32 +7,30 @@ import pytest
 
 from routines_runner.kinds.memory import recall
 from routines_runner.models.replies import Speaker
-from routines_runner.operations import review
 from routines_runner.operations.memory import add_guidance
 from routines_runner.scheduling.claim import plan_for
 from routines_runner.system import clock
-from routines_runner.team.shared import Shared
 from routines_runner.triggers import follow_up
 from tests.support.github import GitHub, gh_script
 
 ELSEWHERE = "skipped (elsewhere)"
 
 
-class DeafAtFirst(Shared):
-    """Hears from the others only after the action."""
-
-    @contextmanager
-    def synced(self, ctx):
-        yield []
-        self.sync(ctx)
+@contextmanager
+def deaf_until_the_branch_goes(member, home):
+    """Keep the member from fetching for as long as it has the proposal's branch."""
+    script = home / "upload-pack"
+    has_it = f"git --git-dir={member.root}/.git show-ref -q refs/heads/routines/job"
+    script.write_text(f'{has_it} && exit 1\nexec git upload-pack "$@"\n')
+    member.git("config", "remote.origin.uploadpack", f"sh {script}")
+    yield
+    member.git("config", "--unset", "remote.origin.uploadpack")
 
 
 PROPOSES = {"worktree": True, "deliver": "push"}
 
 
-def test_members_build_on_one_proposal_which_a_late_owner_cannot_overwrite(
-    team, latch, home, monkeypatch
-):
+def test_members_build_on_one_proposal_which_a_late_owner_cannot_overwrite(team, latch, home):
     work = "echo $ROUTINE_RUN_ID >> runs; echo Last ran at $ROUTINE_LAST_RUN_AT"
     command = f"{work}; [ -e ~/slept ] || {{ {latch.command}; }}"
     ann, bob = team.of_two(command=command, timeout="10m", **PROPOSES)
@@ -53,9 +51,7 @@ def test_members_build_on_one_proposal_which_a_late_owner_cannot_overwrite(
     assert ann.turn() == "succeeded"
     [third] = [run for run in ann.runs() if run.succeeded]
     assert third.summary == f"Last ran at {clock.iso(newer.started_at)}"
-    with monkeypatch.context() as patch:  # as if that run had ended just after Bob last heard
-        patch.setattr(review, "team_of_routine", lambda ctx, name: DeafAtFirst(ctx.switch(name)))
-        patch.setattr(review, "refresh_proposals", lambda ctx, name: None)
+    with deaf_until_the_branch_goes(bob, home):  # as if that run had ended just after he heard
         assert "it is still pending" in bob.routines("reject", "job", code=1).err
     bob.routines("accept", "job"), ann.poll()
     assert (bob.root / "runs").read_text().split() == [newer.id, third.id]

@@ -24,6 +24,8 @@ def furnish(home: Path, cache: Path, env: Mapping[str, str], named: Sequence[str
             installed = place_of(name, env)
             if installed.is_dir():
                 _imitate(installed.resolve(), home / name, levels)
+                for pattern in tool.rewrites:
+                    _make_writable(home / name, pattern)
         for name in (*tool.cached_folders, *tool.cached_files):
             (home / name).parent.mkdir(parents=True, exist_ok=True)
             (home / name).symlink_to(cache / name)
@@ -82,3 +84,26 @@ def _imitate_folder(folder: Path, place: Path, levels: int) -> None:
 def _is_a_record(file: Path) -> bool:
     """Return whether it is a small file, such as a lock or a list, that its tool may rewrite."""
     return file.is_file() and file.stat().st_size < _LARGEST_COPY and not os.access(file, os.X_OK)
+
+
+def _make_writable(place: Path, pattern: str) -> None:
+    """Put a copy in the place of each matching file, and a folder in that of each link above it."""
+    for file in list(place.glob(pattern)):
+        version, *_ = file.relative_to(place).parts
+        if (place / version).is_symlink():  # another name for a version, which the tool may move
+            continue
+        for folder in reversed(file.relative_to(place).parents):
+            if (place / folder).is_symlink():
+                _replace_with_links(place / folder)
+        if file.is_symlink():
+            original = file.resolve()
+            file.unlink()
+            shutil.copyfile(original, file)
+
+
+def _replace_with_links(link: Path) -> None:
+    folder = link.resolve()
+    link.unlink()
+    link.mkdir()
+    for entry in folder.iterdir():
+        (link / entry.name).symlink_to(entry)

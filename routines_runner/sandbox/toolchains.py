@@ -19,6 +19,7 @@ class Toolchain(Struct, frozen=True):
     folders: tuple[str, ...] = ()  # it may read these
     # It may add versions to these. Each has the number of levels that are writable folders.
     installs: dict[str, int] = {}
+    rewrites: tuple[str, ...] = ()  # patterns for files deeper in those, which it gets copies of
     moved_by: dict[str, str] = {}  # the variable that names another place for such a path
     # {cache} and {home} stand for those folders in the next two.
     env: dict[str, str] = {}
@@ -56,6 +57,7 @@ TOOLCHAINS = {
             """
         ),
         installs={".local/share/uv/python": 2, ".local/share/uv/tools": 1},
+        rewrites=("*/lib/python*/EXTERNALLY-MANAGED", "*/lib/python*/_sysconfigdata_*.py"),
         moved_by={
             ".config/uv/uv.toml": "UV_CONFIG_FILE",
             ".local/share/uv/python": "UV_PYTHON_INSTALL_DIR",

@@ -85,6 +85,16 @@ def test_a_version_can_be_added_beside_the_persons_own_but_not_to_them(sandbox, 
     assert not (home / versions / "22").exists()
 
 
+def test_uv_can_install_a_python_that_the_person_has_already(home, tmp_path):
+    library = ".local/share/uv/python/cpython-3.12/lib/python3.12"
+    theirs = save(home / library / "EXTERNALLY-MANAGED", "theirs")
+    save(home / library / "os.py", "import sys")
+    tool_home.furnish(tmp_path / "inside", tmp_path / "cache", os.environ, [])
+    (tmp_path / "inside" / library / "EXTERNALLY-MANAGED").write_text("as uv does each time")
+    assert theirs.read_text() == "theirs"
+    assert (tmp_path / "inside" / library / "os.py").read_text() == "import sys"
+
+
 def test_tools_that_ignore_the_usual_proxy_variables_are_told_of_the_proxy(sandbox):
     command = '[ "$YARN_HTTPS_PROXY" = "$HTTPS_PROXY" ] && echo $NODE_USE_ENV_PROXY $MY_PROXY'
     assert sandbox(command, env={"MY_PROXY": "own", "HTTPS_PROXY": "x"})["summary"] == "1 own"

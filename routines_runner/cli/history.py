@@ -51,7 +51,7 @@ def history(
     if as_json:
         print_json([scope.field(ctx) | run_json(ctx, run) for ctx, run in shown])
     elif shown:
-        rows = ((*scope.cell(ctx), *_row(run, named=not name)) for ctx, run in shown)
+        rows = ((*scope.cell(ctx), *_row(run.as_shown, named=not name)) for ctx, run in shown)
         print_filled_columns((*scope.heading, *_HEADINGS), rows)
         if is_filtered and found != shown:
             warn("Older runs match too; --limit shows more.")

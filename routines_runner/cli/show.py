@@ -17,7 +17,7 @@ from routines_runner.views.changes import changed_files
 from routines_runner.views.logs import file_to_show
 from routines_runner.views.lookup import context_of, run_by_id
 from routines_runner.views.runs import what_it_left
-from routines_runner.views.status import last_outcome, state_of
+from routines_runner.views.status import outcome_and_age, state_of
 from routines_runner.views.teams import describe
 from routines_runner.views.times import moment
 
@@ -44,7 +44,7 @@ def _print_routine(ctx: Context, name: str) -> None:
     overview = status.show(ctx, name)
     authority.note_held(ctx, overview)
     routine = overview.routine
-    last = overview.last_run
+    last = overview.last_run.as_shown if overview.last_run else None
     print_fields(
         [
             ("Routine", overview.name),
@@ -53,7 +53,7 @@ def _print_routine(ctx: Context, name: str) -> None:
             ("State", state_of(overview)),
             ("Cadence", overview.cadence_text),
             ("Next run", moment(overview.next_run, ctx.now) if overview.next_run else ""),
-            ("Last run", f"{last_outcome(last, ctx.now)}: {last.summary}" if last else "never"),
+            ("Last run", f"{outcome_and_age(last, ctx.now)}: {last.summary}" if last else "never"),
             *(("Warning", warning) for warning in (last.warnings if last else ())),
             ("Team", " ".join(describe(ctx, overview.name))),
             ("Powers", " ".join(descriptions.powers(ctx.project, routine)) if routine else ""),
@@ -83,7 +83,7 @@ def _setting(key: str, value: object) -> str:
 
 
 def _print_run(ctx: Context, run: Run) -> None:
-    print_fields(_facts(ctx, run))
+    print_fields(_facts(ctx, run.as_shown))
     if run.answer.strip():
         say("")
         _print_answer(run)

@@ -16,6 +16,7 @@ from routines_runner.system.text import one_line
 
 FAILURES = 3
 _FAILS_ANY_ITEM = (Reason.INVALID, Reason.ENGINE_MISSING)
+_CANNOT_RUN_IT = (126, 127)  # a shell's exit codes for a program that it lacks
 
 
 def reserve_items(ctx: Context, run: Run, listed: Sequence[Item], room: int) -> Run | None:
@@ -94,8 +95,28 @@ def record_of(ctx: Context, run: Run) -> ItemRecord | None:
 
 def counts_against_item(ctx: Context, run: Run) -> bool:
     """Whether the run's failure counts against its item, and so not against the routine."""
-    is_its_fault = run.is_to_blame and run.reason not in _FAILS_ANY_ITEM
-    return is_its_fault and not run.thread and bool(record_of(ctx, run))
+    if not run.is_to_blame or run.reason in _FAILS_ANY_ITEM:
+        return False
+    if run.thread or not record_of(ctx, run):
+        return False
+    if _may_be_the_machine(run):
+        return _fails_where_others_succeed(ctx, run)
+    return True
+
+
+def _may_be_the_machine(run: Run) -> bool:
+    return run.reason is Reason.SETUP or run.exit_code in _CANNOT_RUN_IT
+
+
+def _fails_where_others_succeed(ctx: Context, run: Run) -> bool:
+    """Whether the item failed like that before, and another has succeeded on this machine since.
+
+    An item can break `setup` too, as a pull request may that `setup` checks out.
+    """
+    before = ctx.store.runs.failure_before(run)
+    if before is None or not _may_be_the_machine(before):
+        return False
+    return ctx.store.runs.has_done_an_item_since(before)
 
 
 def release(ctx: Context, run: Run) -> None:

@@ -303,6 +303,23 @@ class Run(Struct, frozen=True, kw_only=True):
             seen_commit=other.seen_commit,
         )
 
+    @property
+    def as_shown(self) -> "Run":
+        """The run as every view shows it: a teammate's has its real outcome, and says whose it is.
+
+        What can be done to a run goes by the stored one.
+        """
+        run = self.as_it_ran
+        if self.member is None:
+            return run
+        summary = f"{self.member} took it. {run.summary}".strip()
+        return structs.replace(run, summary=summary, finished_at=None)  # which is not known here
+
+    @property
+    def member(self) -> str | None:
+        """The teammate who took it."""
+        return self.elsewhere.member if self.elsewhere else None
+
     def answers(self, earlier: "Run") -> bool:
         """Whether this run counts as the answer to an earlier turn of its thread.
 

@@ -118,7 +118,7 @@ def _cells(project: Project, routine: Overview) -> list[str]:
         _text(routine.cadence_text),
         _enabled(routine),
         _time_with_link(project, run) if run else "never",
-        _text(_result(run)) if run else "",
+        _text(_result(run.as_shown)) if run else "",
         clock.stamp(routine.next_run) if routine.next_run else "",
     ]
 

@@ -8,9 +8,13 @@ from msgspec import Struct
 from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Cost
 from routines_runner.models.triggers import TRAITS, Trigger
-from routines_runner.store.run_rows import LAST_TO_START, REAL_RUNS_OF_ROUTINE
+from routines_runner.store.run_rows import LAST_TO_START, REAL_RUNS_OF_ROUTINE, REAL_STATUS
 from routines_runner.store.table import Queries
 
+_DOT = f"""
+    id AS run, {REAL_STATUS} AS status, due_at, json_extract(elsewhere, '$.member') AS member
+"""
+_LEAST_TELLING_FIRST = "skipped cancelled succeeded queued waiting running failed"
 _PLANNED = ", ".join(f"'{trigger}'" for trigger in Trigger if TRAITS[trigger].planned)
 _EVENTS = ", ".join(f"'{trigger}'" for trigger in Trigger if TRAITS[trigger].is_event)
 
@@ -23,12 +27,13 @@ class Dot(Struct, frozen=True):
     due_at: datetime
     count: int = 1
     is_one_off: bool = False
+    member: str | None = None  # the teammate who ran it
 
 
 class Activity(Queries):
     def latest(self, project: str, routine: str, limit: int) -> list[Dot]:
         sql = f"""
-            SELECT id AS run, status, due_at FROM runs
+            SELECT {_DOT} FROM runs
             WHERE {REAL_RUNS_OF_ROUTINE}
             AND status NOT IN ('queued', 'waiting') {LAST_TO_START} LIMIT ?
         """
@@ -40,9 +45,9 @@ class Activity(Queries):
         """Return a dot for each slot of that length that has runs, and one for each one-off run."""
         # SQLite takes the other columns from the row that has the maximum.
         sql = f"""
-            SELECT id AS run, status, due_at, count(*) AS count,
+            SELECT {_DOT}, count(*) AS count,
                 trigger IN ({_PLANNED}) AS is_one_off,
-                max(instr('skipped cancelled succeeded queued waiting running failed', status))
+                max(instr('{_LEAST_TELLING_FIRST}', {REAL_STATUS}))
             FROM runs WHERE {REAL_RUNS_OF_ROUTINE} AND due_at >= ?3 AND due_at < ?4
             GROUP BY iif(trigger IN ({_PLANNED}), id, CAST((due_at - ?3) / ?5 AS INTEGER))
         """
@@ -51,7 +56,7 @@ class Activity(Queries):
     def one_offs_from(self, project: str, routine: str, start: datetime) -> list[Dot]:
         """Return the unfinished one-off runs that are due at `start` or later."""
         sql = f"""
-            SELECT id AS run, status, due_at, true AS is_one_off FROM runs
+            SELECT {_DOT}, true AS is_one_off FROM runs
             WHERE {REAL_RUNS_OF_ROUTINE}
             AND due_at >= ? AND trigger IN ({_PLANNED}) AND finished_at ISNULL
         """

@@ -28,6 +28,7 @@ class StateKey(StrEnum):
     GUIDANCE = "guidance"
     TOKEN_INODE = "token-inode"
     TEAM = "team"
+    FOLLOWED = "followed"  # the teammates' runs that a shared follower has heard of
     LOGS_COPIED = "logs-copied"
     SEALED_FOR = "sealed-for"  # the secrets that old rows were last searched for
     SHOWN = "shown"  # the grant that a person was last told `enable` would give
@@ -49,6 +50,7 @@ _WITHOUT_TEXT = (
     StateKey.SHOWN,
     StateKey.SEALED_FOR,
     StateKey.TEAM,
+    StateKey.FOLLOWED,
 )
 
 

@@ -14,6 +14,10 @@ LAST_TO_START = "ORDER BY at DESC, seq DESC"
 # Every question about a routine's life goes through these, which leave its tries out.
 REAL = f"trigger NOT IN ('{Trigger.TRY}')"
 REAL_RUNS_OF_ROUTINE = f"project = ? AND routine = ? AND {REAL}"
+# As in `Run.as_it_ran`. Only a skip can be a teammate's run, so an index answers for the others.
+REAL_STATUS = """iif(
+    status = 'skipped', ifnull(json_extract(elsewhere, '$.outcome.status'), status), status
+)"""
 _MAY_BE_LONG = ("answer", "diagnostics", "request")
 
 

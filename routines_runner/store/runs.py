@@ -11,7 +11,7 @@ from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Run
 from routines_runner.models.triggers import TRAITS, Trigger
 from routines_runner.store.run_queue import RunQueue
-from routines_runner.store.run_rows import LAST_TO_START, REAL, REAL_RUNS_OF_ROUTINE
+from routines_runner.store.run_rows import LAST_TO_START, REAL, REAL_RUNS_OF_ROUTINE, REAL_STATUS
 
 _NEWEST = "ORDER BY seq DESC"
 _NEWEST_UNREAD = f"""
@@ -24,6 +24,7 @@ _SAID = """(
 )"""
 # SQLite can judge only plain ASCII. A seal, or the note that a text was cut, is not that.
 _MAY_SAY = f"(instr(lower({_SAID}), ?) OR {_SAID} GLOB '*[^\n -~]*' OR warnings != '[]')"
+_ITEM = "json_extract(request, '$.item.id')"
 _ELSEWHERE = f"{REAL_RUNS_OF_ROUTINE} AND elsewhere NOTNULL"
 _THEIR_STATUS = "json_extract(elsewhere, '$.outcome.status')"
 # A teammate's run gets its row when it is heard of, which may be after later runs have had theirs.
@@ -88,15 +89,17 @@ class Runs(RunQueue):
         *,
         tries: bool = False,
         may_say: str = "",
+        by_start: bool = False,
     ) -> Iterator[Run]:
-        """Yield the runs with those statuses since then, in the order of `history`.
+        """Yield the runs with those statuses since then, in the order of `history` or `by_start`.
 
         `may_say` is a case-folded text. It leaves out runs that plainly lack it, but not all.
         """
         whose, names = _whose(project, routine, tries=tries)
         wanted = ", ".join(f"'{status}'" for status in statuses or Status)
         recent = "at >= ?" if since else "? ISNULL"
-        condition = f"{whose} AND {recent} AND status IN ({wanted}) AND {_MAY_SAY} {_NEWEST}"
+        order = LAST_TO_START if by_start else _NEWEST
+        condition = f"{whose} AND {recent} AND {REAL_STATUS} IN ({wanted}) AND {_MAY_SAY} {order}"
         return self._each(condition, *names, since, may_say)
 
     def last(self, project: str, routine: str) -> Run | None:
@@ -142,6 +145,11 @@ class Runs(RunQueue):
 
     def taken_elsewhere(self, project: str, routine: str, limit: int) -> list[Run]:
         return self._where(f"{_ELSEWHERE} ORDER BY due_at DESC LIMIT ?", project, routine, limit)
+
+    def fired(self, project: str, routine: str, trigger: Trigger, occurrence: str) -> bool:
+        """Whether the occurrence has a run of the routine."""
+        which = f"{REAL_RUNS_OF_ROUTINE} AND trigger = ? AND occurrence = ?"
+        return self._first(which, project, routine, trigger, occurrence) is not None
 
     def take_id(self, run: Run, id: str) -> Run:
         """Give a skip the id of the teammate's run, so that every member knows it by one id."""
@@ -201,9 +209,21 @@ class Runs(RunQueue):
 
     def last_on_item(self, project: str, routine: str, item: str) -> Run | None:
         """Return this machine's latest run on the item. A teammate's run lacks the item's text."""
-        has_it = "json_extract(request, '$.item.id') = ? AND elsewhere ISNULL"
+        has_it = f"{_ITEM} = ? AND elsewhere ISNULL"
         condition = f"{REAL_RUNS_OF_ROUTINE} AND {has_it} {_NEWEST}"
         return self._first(condition, project, routine, item)
+
+    def failure_before(self, run: Run) -> Run | None:
+        """Return this machine's latest other failure on the run's item."""
+        which = f"status = 'failed' AND {_ITEM} = ? AND id != ?"
+        names = run.project, run.routine, run.item_id, run.id
+        return self._first(f"{REAL_RUNS_OF_ROUTINE} AND {which} {_NEWEST}", *names)
+
+    def has_done_an_item_since(self, run: Run) -> bool:
+        """Whether this machine has succeeded on another item since the run ended."""
+        which = f"status = 'succeeded' AND {_ITEM} != ? AND finished_at >= ?"
+        names = run.project, run.routine, run.item_id, run.finished_at
+        return self._first(f"{REAL_RUNS_OF_ROUTINE} AND {which}", *names) is not None
 
     def with_named_secrets(self) -> list[Run]:
         return self._where("json_extract(request, '$.hidden_secrets') NOTNULL")
@@ -232,7 +252,7 @@ class Runs(RunQueue):
 
     def totals(self, project: str, routine: str | None, since: datetime) -> list[Totals]:
         whose, names = _whose(project, routine)
-        counts = (f"count(*) FILTER (WHERE status = '{status}')" for status in _ENDINGS)
+        counts = (f"count(*) FILTER (WHERE {REAL_STATUS} = '{status}')" for status in _ENDINGS)
         sql = f"""
             SELECT routine, {", ".join(counts)},
                 avg(max(finished_at - started_at, 0)), sum(cost_usd), max(cost_estimated),

@@ -33,7 +33,8 @@ class Search(Struct, frozen=True):
 
 def search(projects: Sequence[Context], wanted: Search, limit: int) -> list[tuple[Context, Run]]:
     """Return the runs that match, newest first."""
-    found = (_search_in(ctx, wanted) for ctx in projects)
+    by_start = len(projects) > 1  # a merge needs each list in the order of its key
+    found = (_search_in(ctx, wanted, by_start=by_start) for ctx in projects)
     return list(islice(heapq.merge(*found, key=lambda pair: pair[1].at, reverse=True), limit))
 
 
@@ -62,11 +63,17 @@ def parse_since(text: str, now: datetime) -> datetime:
     )
 
 
-def _search_in(ctx: Context, wanted: Search) -> Iterator[tuple[Context, Run]]:
+def _search_in(ctx: Context, wanted: Search, *, by_start: bool) -> Iterator[tuple[Context, Run]]:
     name = routine_name(ctx, wanted.routine) if wanted.routine else None
     text = folded(wanted.text)
     runs = ctx.store.runs.matching(
-        ctx.project.id, name, wanted.statuses, wanted.since, tries=wanted.tries, may_say=text
+        ctx.project.id,
+        name,
+        wanted.statuses,
+        wanted.since,
+        tries=wanted.tries,
+        may_say=text,
+        by_start=by_start,
     )
     for run in runs:
         said = (run.summary, *run.warnings, run.answer, run.item_id, run.diagnostics or "")

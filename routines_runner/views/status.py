@@ -32,7 +32,7 @@ class Listed(Struct, frozen=True):
     def urgency(self) -> tuple[int, bool, bool]:
         """A key that sorts what is stuck first, then what awaits a review, then what has failed."""
         last = self.overview.last_run
-        has_failed = self.overview.enabled and last is not None and last.status is Status.FAILED
+        has_failed = self.overview.enabled and last and last.as_shown.status is Status.FAILED
         return urgency(self.overview), not self.has_proposal, not has_failed
 
     @property
@@ -77,12 +77,17 @@ def state_of(overview: Overview) -> str:
 
 
 def last_outcome(run: Run | None, now: datetime) -> str:
-    """Return words such as "succeeded 3h ago"."""
+    """Return words such as "succeeded 3h ago", with the teammate who took it."""
     if run is None:
         return "never"
-    if run.finished_at is None:
+    words = outcome_and_age(run.as_shown, now)
+    return f"{words} ({run.member})" if run.member else words
+
+
+def outcome_and_age(run: Run, now: datetime) -> str:
+    if not run.ended:
         return run.verdict
-    return f"{run.verdict} {relative(run.finished_at, now)}"
+    return f"{run.verdict} {relative(run.finished_at or run.at, now)}"
 
 
 def next_local_times(

@@ -205,3 +205,15 @@ def test_a_proposal_and_a_failure_come_before_what_is_well(repo, crank):
     assert [line.split()[0] for line in lines] == ["proposes", "fails", "calm"]
     assert "off, has a" in lines[0]
     assert "no run or routine" in repo.routines("show", "0123456789", code=2).err
+
+
+def test_the_limit_of_all_keeps_the_latest_run_though_it_was_queued_first(tmp_path):
+    start = clock.now() - timedelta(days=1)
+    api, web = (World(Repo.create(tmp_path / name), start) for name in ("api", "web"))
+    api.arm(), web.arm()
+    approved_late = api.run_once()
+    api.run_once()
+    web.now += timedelta(hours=2)
+    web.run_once()
+    api.store.runs.update(approved_late, started_at=start + timedelta(hours=9))
+    assert [run["id"] for run in api.repo.json("history", "--all", "-n", 1)] == [approved_late.id]

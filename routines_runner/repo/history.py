@@ -60,6 +60,22 @@ def changed_files_with(git: Git, older: str, newer: str, text: str) -> list[str]
     return git.without_index().names("diff-tree", *search, older, newer)
 
 
+def arrivals(
+    git: Git, folder: str, tip: str, since: str | None
+) -> Iterator[tuple[str | None, str]]:
+    """Yield the old and the new path of each file that was added or renamed, the latest first.
+
+    An added file has no old path.
+    """
+    listing = ("--format=", "--name-status", "--find-renames", "--diff-filter=AR", "--topo-order")
+    plain = ("--no-show-signature", "--no-follow", "--ignore-missing")
+    commits = (tip, f"^{since}") if since else (tip,)
+    fields = iter(git.names("log", *listing, *plain, *commits, "--", f":(literal){folder}"))
+    for status in fields:
+        old = next(fields) if status.startswith("R") else None
+        yield old, next(fields)
+
+
 def rewrite(
     git: Git,
     tip: str,

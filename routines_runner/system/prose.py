@@ -20,7 +20,7 @@ _NAMES = """
     branch base renamed_to branch_ending upstream remote url pull_request start_ref start_base
     commit commits bases base_commit seen_commit start_commit gate_commit last_commit commit_range
     tip proposal_tip pushed carried made_on unfinished handed_over after_setup
-    digest shown fingerprint news handled older_items next_wish
+    digest shown fingerprint news handled older_items followers next_wish
     given_to_verify left_by_setup left_by_verify unmerged withheld_refs
 """
 _NAME_FIELDS = frozenset(_NAMES.split())

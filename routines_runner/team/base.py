@@ -40,6 +40,9 @@ class Team:
     def check_renaming_proposals(self) -> None:
         """Raise if the routine's pending proposals must keep their name."""
 
+    def follow_rename(self, ctx: Context, new: str) -> None:
+        """Take the team's memory along. Call this one in the transaction that moved the state."""
+
     @contextmanager
     def synced(self, ctx: Context) -> Iterator[list[str]]:
         """Let an action start from what the others know, and tell them of it unless it raises.

@@ -51,7 +51,7 @@ class Bidding:
             run.concurrency,
             due_time=claim.due_at if claim.occurrence and run.traits.on_cadence else None,
             commit=claim.occurrence if request.commit else None,
-            news=request.reply.news if request.reply else (),
+            news=_news_of(run, claim),
             claims_item=bool(items.record_of(ctx, run)) and not kind_of(run).carries_on,
         )
 
@@ -105,7 +105,8 @@ class Bidding:
             case Busy(other):
                 return _wait_for(self._ctx, run, other)
             case Taken(summary, by):
-                if by and run.attempts == 1:
+                has_a_row = by and self._ctx.store.runs.get(by.run)  # a second would count twice
+                if by and run.attempts == 1 and not has_a_row:
                     self._ctx.store.runs.update(run, elsewhere=history.elsewhere(by))
                 if unclaimed := set(self._bid.news) - set(record.news):
                     self._look_again_at(unclaimed)
@@ -146,6 +147,15 @@ class Bidding:
             summary = f"{previous.outcome.summary} It was not tried again. {outcome.summary}"
             outcome = failed(Reason.INTERRUPTED, summary)
         return Stop(outcome)
+
+
+def _news_of(run: Run, claim: TeamRun) -> tuple[str, ...]:
+    """Return what the run answers. The record remembers that for longer than the run."""
+    if run.request.reply:
+        return run.request.reply.news
+    if claim.occurrence and history.follows_a_run(run):
+        return (f"after-{claim.occurrence}",)
+    return ()
 
 
 def require_same_file(ctx: Context, plan: RunPlan) -> None:

@@ -22,6 +22,7 @@ from routines_runner.team import history
 from routines_runner.team.proposals import Proposals
 from routines_runner.team.record import LONGEST_NAME, Member, Memory, Record, RecordError, trimmed
 from routines_runner.team.remote import Copy, Remote
+from routines_runner.team.renames import FormerRecords, former_names
 from routines_runner.team.synced_tables import Items, Texts
 
 Change = Callable[[Record], Record]
@@ -40,10 +41,18 @@ class Known(Struct, frozen=True):
     agreed: Memory = Memory()
     trouble: str | None = None  # why the last one failed
     trouble_since: datetime | None = None
+    searched: str | None = None  # the commit up to which renames of its file have been looked for
+    former_names: tuple[str, ...] = ()  # whose records are still to be carried over
 
 
 def known(ctx: Context, switch: Switch) -> Known:
     return ctx.store.key_values.get(StateKey.TEAM, Known, switch) or Known(os.urandom(6).hex())
+
+
+def note_former_name(ctx: Context, switch: Switch, name: str) -> None:
+    """Have the next exchange carry that name's record over, even if git sees no rename."""
+    before = known(ctx, switch)
+    _keep(ctx, switch, before, replace(before, former_names=(*before.former_names, name)))
 
 
 def member_name(project: Project) -> str:
@@ -121,9 +130,12 @@ class _Exchange:
         copy = self._remote.read(self._before.copy)
         # A record that was started afresh is told everything again.
         agreed = self._before.agreed if copy.commit else Memory()
+        tip = self._remote.branch_tip
+        former = self._former_records(tip, copy)
+        former.move_verdicts()
         for races_left in reversed(range(_RACES)):
             # The endings are read first, so that none goes out ahead of what its run left behind.
-            record = self._with_this_member(copy.record)
+            record = self._with_this_member(former.added_to(copy.record))
             record = history.with_own_endings(self._ctx, self._switch, record)
             texts = Texts(self._ctx, self._switch, agreed.texts)
             items = Items(self._ctx, self._switch, agreed.items)
@@ -153,7 +165,13 @@ class _Exchange:
             items.take_in(memory.items),
             proposals.take_in(memory.proposals),
         )
-        return Known(self._before.member, copy, agreed)
+        return Known(
+            self._before.member, copy, agreed, searched=tip, former_names=former.still_running
+        )
+
+    def _former_records(self, tip: str, own: Copy) -> FormerRecords:
+        found = former_names(self._ctx.project, self._switch.routine, tip, self._before.searched)
+        return FormerRecords(self._ctx, self._switch, [*self._before.former_names, *found], own)
 
     def _with_this_member(self, record: Record) -> Record:
         id = self._before.member

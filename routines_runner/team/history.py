@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from routines_runner.kinds import kind_of
 from routines_runner.models.outcomes import Outcome, Reason, Status, skipped
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Elsewhere, Item, Run
@@ -18,9 +19,12 @@ from routines_runner.store.context import Context
 from routines_runner.system.hiding import revealed
 from routines_runner.system.text import one_line
 from routines_runner.team.claims import as_seen
-from routines_runner.team.record import MOST_RUNS, Record, TeamRun
+from routines_runner.team.record import MOST_FOLLOWERS, MOST_RUNS, Record, TeamRun
 
 Choice = TypeVar("Choice", bound=StrEnum)
+
+_FOLLOWED = (Status.SUCCEEDED, Status.FAILED)
+_UNKNOWN_ENDING = skipped(Reason.ELSEWHERE, "The team's record no longer says how it ended.")
 
 
 def occurrence_of(run: Run) -> str | None:
@@ -29,7 +33,13 @@ def occurrence_of(run: Run) -> str | None:
         return None
     if run.traits.on_cadence:
         return f"{run.due_at.timestamp():.3f}"
+    if follows_a_run(run):
+        return run.occurrence.split()[0]  # that run's id
     return run.request.commit
+
+
+def follows_a_run(run: Run) -> bool:
+    return run.trigger is Trigger.AFTER and run.occurrence.split()[-1] in _FOLLOWED
 
 
 def new_claim(run: Run, routine: Routine, member: str, now: datetime) -> TeamRun:
@@ -75,10 +85,30 @@ def _brought_up(ctx: Context, switch: Switch, team_run: TeamRun) -> TeamRun:
             summary=one_line(run.summary) if run.succeeded else "",
             seen_commit=run.covered_commit,
             asking=run.asking,
+            followers=_followers(ctx, run),
+            has_changes=run.commit is not None,
+            depth=run.request.depth,
         )
     if team_run.asking and (known := ctx.store.runs.get(team_run.run)) and not known.asking:
         return replace(team_run, asking=False)  # it was answered or dismissed here
     return team_run
+
+
+def _followers(ctx: Context, run: Run) -> tuple[str, ...] | None:
+    """Name the shared routines that were queued here after the run. None if it fires none."""
+    if run.status not in _FOLLOWED or run.asking or run.reason is Reason.EXPLAINED:
+        return None
+    if not kind_of(run).is_the_routines_news(ctx, run):
+        return None
+    names = [
+        switch.routine
+        for switch in ctx.store.switches.following(run.project)
+        if switch.shared
+        if ctx.store.runs.fired(
+            run.project, switch.routine, Trigger.AFTER, f"{run.id} {run.status}"
+        )
+    ]
+    return tuple(names[:MOST_FOLLOWERS])
 
 
 def take_in(ctx: Context, switch: Switch, record: Record) -> None:
@@ -99,6 +129,21 @@ def take_in(ctx: Context, switch: Switch, record: Record) -> None:
                 row = _new_row(ctx, switch, team_run)
             if row:
                 _update_row(ctx, row, team_run)
+        for id, row in rows.items():
+            if row.as_it_ran.status is Status.RUNNING and not record.find_run(id):
+                _give_up_on(ctx, row)
+
+
+def _give_up_on(ctx: Context, row: Run) -> None:
+    assert row.elsewhere
+    theirs = replace(row.elsewhere, outcome=_UNKNOWN_ENDING)
+    ctx.store.runs.update(row, elsewhere=theirs, summary=_said(theirs))
+
+
+def awaits_an_ending(ctx: Context, switch: Switch) -> bool:
+    """Whether a teammate's run still shows here as running."""
+    rows = ctx.store.runs.taken_elsewhere(switch.project, switch.routine, MOST_RUNS)
+    return any(row.as_it_ran.status is Status.RUNNING for row in rows)
 
 
 def elsewhere(team_run: TeamRun) -> Elsewhere:

@@ -20,7 +20,7 @@ from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
-from routines_runner.team import history
+from routines_runner.team import followers, history
 from routines_runner.team.claims import is_live
 from routines_runner.team.exchange import exchange, known, share
 from routines_runner.team.record import RecordError
@@ -90,6 +90,7 @@ def join_or_leave(ctx: Context, switch: Switch) -> None:
     if switch.shared:
         try:
             exchange(ctx, switch, prove=True)
+            followers.start_following(ctx, switch)
         except (GitError, RecordError) as error:
             raise RoutinesError(f"{switch.routine} cannot join its team: {error}") from None
     elif earlier and earlier.shared:
@@ -105,7 +106,10 @@ def poll(store: Store, settings: Settings, now: datetime) -> None:
         ctx = Context.by_id(store, switch.project, settings, now)
         if ctx is None or absence(ctx.project):
             continue
-        if switch.shared and (switch.enabled or _has_more_to_say(ctx, switch)):
+        if switch.shared and switch.enabled and switch.armed.after and ctx.settings.outbound:
+            with suppress(GitError):  # sharing meets that too, and records it
+                followers.follow_teammates(ctx, switch)
+        if switch.shared and (switch.enabled or _has_loose_ends(ctx, switch)):
             share(ctx, switch.routine)
         elif (
             switch.enabled and switch.upstream and (ctx.project.id, switch.upstream) not in fetched
@@ -129,8 +133,10 @@ def team_of(ctx: Context, routine: str) -> TeamStatus | None:
     )
 
 
-def _has_more_to_say(ctx: Context, switch: Switch) -> bool:
-    """Whether the team has yet to hear that this member has left, or how its last run ended."""
+def _has_loose_ends(ctx: Context, switch: Switch) -> bool:
+    """Whether the team has yet to hear that this member has left, or either how a run ended."""
+    if history.awaits_an_ending(ctx, switch):
+        return True
     last = known(ctx, switch)
     record = last.copy.record
     claims = (team_run for team_run in record.runs if team_run.status is Status.RUNNING)

@@ -36,8 +36,7 @@ class Proposals(SyncedTable[SharedProposal]):
         if value is None and self.own[key].state is not Review.PENDING:
             return False  # the record keeps only the newest, but this machine forgets none
         definition = ctx.library.automatic(switch.routine)
-        if definition is None or definition.routine is None:
-            return False
+        routine = definition.routine if definition else None
         local = ctx.store.proposals.get(key)
         if local and (local.project, local.routine) != (switch.project, switch.routine):
             return False
@@ -46,16 +45,22 @@ class Proposals(SyncedTable[SharedProposal]):
             if as_shared != self.own.get(key):  # it has changed here since it was read
                 return False
             if value:
-                return self._take_in(key, value, definition.routine, local)
+                return self._take_in(key, value, routine, local)
             if local:
                 return ProposalBranch.holding(ctx, local).forget_if_withdrawn(local)
         return False
 
     def _take_in(
-        self, key: str, shared: SharedProposal, routine: Routine, local: Proposal | None
+        self, key: str, shared: SharedProposal, routine: Routine | None, local: Proposal | None
     ) -> bool:
-        theirs = self._as_local(key, shared, routine, local)
-        forge = self.ctx.forge(routine) if routine.deliver is Deliver.PR else None
+        if routine:
+            base = base_of(self.ctx.project, routine)
+        elif local:  # a verdict must arrive even once the file has been renamed
+            base = local.base
+        else:
+            return False
+        theirs = self._as_local(key, shared, base, local)
+        forge = self.ctx.forge(routine) if routine and routine.deliver is Deliver.PR else None
         return ProposalBranch.holding(self.ctx, theirs).take_in(theirs, local, forge)
 
     def _shared(self, proposal: Proposal) -> SharedProposal | None:
@@ -91,9 +96,9 @@ class Proposals(SyncedTable[SharedProposal]):
         )
 
     def _as_local(
-        self, id: str, shared: SharedProposal, routine: Routine, local: Proposal | None
+        self, id: str, shared: SharedProposal, base: str, local: Proposal | None
     ) -> Proposal:
-        branch = proposal_branch(self.ctx.project, routine.name, shared.item)
+        branch = proposal_branch(self.ctx.project, self.switch.routine, shared.item)
         earlier = [commit for commit in (local.commits if local else ()) if commit != shared.tip]
         return Proposal(
             id=id,
@@ -101,7 +106,7 @@ class Proposals(SyncedTable[SharedProposal]):
             routine=self.switch.routine,
             item=shared.item,
             branch=branch,
-            base=base_of(self.ctx.project, routine),
+            base=base,
             commits=(*earlier, shared.tip),
             run=shared.run,
             summary=shared.summary,

@@ -23,6 +23,7 @@ LONGEST_REASON = 2000
 MOST_RUNS = 100
 MOST_DUE_TIMES = 20
 MOST_BASES = 20
+MOST_FOLLOWERS = 50
 _MOST_SKIPPED_RUNS = 10  # or a gate that finds no work would crowd out the real runs
 _MOST_ITEMS = 2000
 _MOST_OLDER_ITEMS = 50_000
@@ -80,6 +81,10 @@ class TeamRun(Part, frozen=True, kw_only=True):
     summary: Sentence = ""
     seen_commit: Hash | None = None
     asking: bool = False
+    # The shared routines that its owner queued after it. None unless its ending fires `after`.
+    followers: Annotated[tuple[Name, ...], Meta(max_length=MOST_FOLLOWERS)] | None = None
+    has_changes: bool = False  # in a worktree
+    depth: Annotated[int, Meta(ge=0, le=1000)] = 0  # how many runs led to it
 
 
 TeamRuns = Annotated[tuple[TeamRun, ...], Meta(max_length=MOST_RUNS)]

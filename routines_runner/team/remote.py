@@ -44,6 +44,7 @@ class Remote:
         if name is None:
             raise GitError(f"the remote of {upstream} is gone; add it, or enable the routine again")
         self.name = name
+        self.branch_tip = ""  # of the default branch, as `read` last found it
 
     def read(self, known: Copy) -> Copy:
         """Fetch the default branch too. When nothing has changed, this is one request."""
@@ -53,6 +54,7 @@ class Remote:
             raise GitError(f"{self.name} no longer has {self._branch}; enable the routine again")
         if tips[branch] != remotes.last_known_tip(self._project, self.name, self._branch):
             remotes.fetch(self._project, self.name, self._branch)
+        self.branch_tip = tips[branch]
         if self.ref not in tips:
             # It is gone, as after a `git push --mirror`. What has been claimed stays claimed.
             return Copy(None, record.claims_of(known.record))

@@ -17,7 +17,7 @@ from routines_runner.team import history
 from routines_runner.team.base import Team
 from routines_runner.team.bidding import Bidding
 from routines_runner.team.claims import is_too_late
-from routines_runner.team.exchange import known, share
+from routines_runner.team.exchange import known, note_former_name, share
 from routines_runner.team.onlooker import refuse_unseen_file, without_older_items
 from routines_runner.team.record import Record
 
@@ -73,6 +73,9 @@ class Shared(Team):
         cause = f"the team knows the pending proposal of {self._switch.routine} by that name"
         raise UsageError(f"{cause}; accept or reject that first")
 
+    def follow_rename(self, ctx: Context, new: str) -> None:
+        note_former_name(ctx, replace(self._switch, routine=new), self._switch.routine)
+
     def _record(self, ctx: Context) -> Record:
         return known(ctx, self._switch).copy.record
 
@@ -91,6 +94,7 @@ def _refuse_if_held(ctx: Context, run: Run) -> None:
     hold = ctx.store.holds.get(run.engine)
     if hold is None or hold.reason is not Reason.AUTH:
         return
-    if history.occurrence_of(run) and run.attempts == 1:
+    # A follower may be this member's alone, and would then be lost.
+    if history.occurrence_of(run) and not history.follows_a_run(run) and run.attempts == 1:
         ctx.store.holds.put(replace(hold, until=ctx.now))  # so another routine may test it
         raise Stop(skipped(Reason.HELD, describe_hold(hold)))

@@ -22,7 +22,7 @@ from routines_runner.team.record import SharedItem, is_a_name
 
 Value = TypeVar("Value")
 
-_GUIDANCE = "guidance"
+GUIDANCE = "guidance"
 _NOTES = "notes"
 
 
@@ -47,6 +47,13 @@ def _with_own_lines(shared: str, own: str) -> str:
     """Return the record's text, with the secrets that were taken out of this machine's lines."""
     originals = {leaving(line, Audience.TEAM): line for line in own.split("\n")}
     return "\n".join(originals.get(line, line) for line in shared.split("\n"))
+
+
+def joined_guidance(first: str, second: str, agreed: str = "") -> str:
+    """Add what is new in the second, since a person's words are not dropped for another's."""
+    known = {*first.split("\n\n"), *agreed.split("\n\n")}
+    added = [part for part in second.split("\n\n") if part not in known]
+    return head("\n\n".join([first, *added]), notes.LIMIT)
 
 
 class SyncedTable(ABC, Generic[Value]):
@@ -105,11 +112,11 @@ class Texts(SyncedTable[str]):
         }
 
     def write(self, key: str, value: str | None) -> bool:
-        if key not in (_GUIDANCE, _NOTES) or self.read().get(key) != self.own.get(key):
+        if key not in (GUIDANCE, _NOTES) or self.read().get(key) != self.own.get(key):
             return False
         if value:
             value = _with_own_lines(value, self._stored()[key])
-        if key == _GUIDANCE:
+        if key == GUIDANCE:
             self.ctx.store.key_values.set(StateKey.GUIDANCE, value, self.switch)
         else:
             message = "Take in the team's notes"
@@ -117,14 +124,13 @@ class Texts(SyncedTable[str]):
         return True
 
     def prefer(self, key: str, own: str, theirs: str) -> str:
-        """Join both sides' guidance, since a person's words are not dropped for another's."""
-        known = {*theirs.split("\n\n"), *self.agreed.get(key, "").split("\n\n")}
-        added = [part for part in own.split("\n\n") if part not in known]
-        return head("\n\n".join([theirs, *added]), notes.LIMIT) if key == _GUIDANCE else theirs
+        if key == GUIDANCE:
+            return joined_guidance(theirs, own, self.agreed.get(key, ""))
+        return theirs
 
     def _stored(self) -> dict[str, str]:
         return {
-            _GUIDANCE: self.ctx.store.key_values.get(StateKey.GUIDANCE, str, self.switch) or "",
+            GUIDANCE: self.ctx.store.key_values.get(StateKey.GUIDANCE, str, self.switch) or "",
             _NOTES: notes.read_notes(self.ctx.project, self.switch.routine),
         }
 

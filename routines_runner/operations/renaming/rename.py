@@ -33,6 +33,7 @@ def rename(ctx: Context, old: str, new: str) -> Report[None]:
     require_a_person(ctx.store, "rename a routine")
     renaming = _work_out(ctx, old, new)
     projects = [ctx, *_other_users(ctx, renaming)]
+    team_of_routine(ctx, renaming.old).sync(ctx)  # its proposal may have been reviewed by now
     for each in projects:
         _require_possible(each, renaming)
     # Now, since the first project's turn rewrites the personal files for all of them.
@@ -83,7 +84,9 @@ def _carry_out(
         refs.make_new()
         if renaming.move and old != new:
             ctx.store.projects.clear_name(ctx.project, new)
+        team = team_of_routine(ctx, old)
         state.move_state(ctx, old, new, refs.renamed)
+        team.follow_rename(ctx, new)
         state.follow_new_name(ctx.at(ctx.now), digests, old, new)
     refs.remove_old()
     return rewritten

@@ -1,0 +1,57 @@
+"""A teammate's run shows with its real outcome, and says who took it."""
+
+import pytest
+
+from routines_runner.operations import switches
+from routines_runner.web.site import routine_url, run_url
+from tests.web.serving import serving, words
+
+
+@pytest.fixture
+def bob(team):
+    """Ann's run has failed, and Bob has heard of it."""
+    ann, bob = team.of_two(command="false", retries=0)
+    team.advance(hours=1)
+    ann.turn(), bob.turn()
+    return bob
+
+
+def test_the_commands_show_a_teammates_failure(bob):
+    [run] = bob.runs()
+    assert "failed (error)" in (listed := bob.routines("list").out) and "(ann)" in listed
+    for command in (["history"], ["show", "job"], ["show", run.id]):
+        shown = bob.routines(*command).out
+        assert "failed (error)" in shown and "ann took it." in shown, command
+        assert "skipped" not in shown, command
+
+
+def test_stats_count_a_teammates_failure(bob):
+    [row] = bob.json("stats")
+    assert (row["runs"], row["failed"], row["skipped"], row["agent_runs"]) == (1, 1, 0, 0)
+
+
+def test_json_keeps_the_skip_beside_the_real_outcome(bob):
+    [run] = bob.json("history", "--status", "failed")
+    assert (run["status"], run["reason"], run["member"]) == ("skipped", "elsewhere", "ann")
+    assert run["member_outcome"] == {"status": "failed", "reason": "error", "summary": ""}
+
+
+def test_the_pages_show_a_teammates_failure(bob):
+    [run] = bob.runs()
+    with bob.machine(), serving() as stranger:
+        user = stranger.logged_in()
+        for url in ("/", "/week"):
+            assert "failed (ann)," in user.get(url).text, url
+        for url in (routine_url(run.project, "job"), run_url(run.id)):
+            shown = words(user.get(url))
+            assert "failed · error" in shown and "took it." in shown, url
+
+
+def test_a_member_who_leaves_still_hears_how_the_run_under_way_ends(team, latch):
+    ann, bob = team.of_two(command=latch.command)
+    team.advance(hours=1)
+    ann.start(), latch.wait(), bob.turn()
+    with bob.ctx() as ctx:
+        switches.disable(ctx, "job")
+    latch.open(), ann.turn(), bob.poll()
+    assert bob.runs()[0].as_shown.succeeded

@@ -38,6 +38,7 @@ class TriggerTraits(Struct, frozen=True, kw_only=True):
     planned: bool = False  # a person chose its time, so it shows as the next run
     payload: str = "sent with the request"  # what the prompt calls its payload
     has_headline: bool = False  # the payload's first line sums it up
+    is_limited: bool = True  # a full queue refuses it
     inherits: bool = False  # its text comes from a stored run, and not from outside
 
     @property
@@ -67,8 +68,11 @@ TRAITS = {
     Trigger.LATER: TriggerTraits(
         automatic=False, when_busy=Busy.WAITS, strikes=False, planned=True
     ),
+    # Each follower stands for a run that was let in already, and nothing would send it again.
     Trigger.AFTER: replace(
-        _event("from the run that this one follows", has_headline=True), inherits=True
+        _event("from the run that this one follows", has_headline=True),
+        inherits=True,
+        is_limited=False,
     ),
     Trigger.WATCH: _event("the files that changed"),
     Trigger.COMMIT: _event("the new commits"),

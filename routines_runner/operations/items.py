@@ -4,6 +4,7 @@ from routines_runner.errors import UsageError, command, did_you_mean
 from routines_runner.models.records import ItemRecord, ItemState
 from routines_runner.models.runs import Item, Request, Run
 from routines_runner.operations.manual_runs import queue_manual, reach_executor
+from routines_runner.store import long_text
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller
 from routines_runner.system.hiding import revealed_in_full
@@ -28,10 +29,12 @@ def retry_items(ctx: Context, name: str) -> list[ItemRecord]:
 
 
 def item_to_redo(ctx: Context, name: str, item_id: str) -> Item | None:
-    """Return the item as its last run got it, or None if that run is gone."""
+    """Return the item as its last run got it, or None if the history no longer has it whole."""
     record = _finished(ctx, name, item_id)
     last = ctx.store.runs.last_on_item(record.project, record.routine, record.item)
-    return last.request.item if last else None
+    if last is None or long_text.is_cut(last.request.item):
+        return None
+    return last.request.item
 
 
 def reopen(ctx: Context, name: str, item_id: str) -> None:

@@ -23,7 +23,6 @@ from routines_runner.repo.project import (
 )
 from routines_runner.repo.worktree import Worktree
 from routines_runner.scheduling import belongings, registry, retention
-from routines_runner.scheduling.end import switch_off
 from routines_runner.settings import load_settings
 from routines_runner.store.context import Context
 from routines_runner.store.key_values import RoutineKey, StateKey
@@ -135,7 +134,6 @@ def _take_over(ctx: Context, former: Project) -> None:
     store = ctx.store
     home = ctx.project.at_home
     new = replace(home, path=str(home.top / former.prefix), prefix=former.prefix)
-    there = Context.of(store, new, ctx.settings, ctx.now)
     _reconnect_worktrees(new)
     with store.transaction():
         if store.projects.get(former.id) is None:  # another command was quicker
@@ -144,7 +142,8 @@ def _take_over(ctx: Context, former: Project) -> None:
         belongings.move_project(store, former, new)
         for switch in store.switches.of_project(new.id):
             if switch.enabled and switch.routine not in armed_here:
-                switch_off(there, switch, OffReason.MOVED)
+                # Its runs keep their places, and wait with it.
+                store.switches.update(switch, enabled=False, reason=OffReason.MOVED, next_due=None)
         record_inode(store, new)
 
 

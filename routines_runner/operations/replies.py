@@ -3,7 +3,7 @@
 from functools import partial
 
 from routines_runner.definition.grants import excess
-from routines_runner.errors import UsageError
+from routines_runner.errors import UsageError, command
 from routines_runner.kinds import items, kind_of
 from routines_runner.models.records import ItemState
 from routines_runner.models.replies import Speaker
@@ -11,6 +11,7 @@ from routines_runner.models.runs import LONGEST_TEXT, Run
 from routines_runner.operations import manual_runs, review
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
+from routines_runner.store import long_text
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller
 from routines_runner.system.text import clean
@@ -31,6 +32,9 @@ def target(ctx: Context, name_or_run: str, item: str | None = None) -> tuple[Con
     kind_of(run).check_reply(run)
     if not run.as_it_ran.started_at:
         raise UsageError(f"run {run.id} is {run.verdict} and has said nothing to reply to")
+    if long_text.is_cut(run.request):
+        fix = f"{command('trigger', run.routine)} starts afresh"
+        raise UsageError(f"the history no longer has all that run {run.id} was given; {fix}")
     ctx = where_it_ran(ctx, run)
     routine = ctx.library.require(run.routine).valid()
     # Or an agent could give itself more, and then ask a question to have that used.

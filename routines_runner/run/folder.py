@@ -71,6 +71,10 @@ class AttemptFolder:
         for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: self.note_signal(_SHUTDOWN))
 
+    @property
+    def is_signalled(self) -> bool:
+        return self._signalled is not None
+
     def interruption(self) -> Outcome | None:
         if (self.path / "cancel").exists():
             return cancelled(None, "Cancelled while it ran.")

@@ -119,7 +119,7 @@ def _own_secrets(plan: RunPlan) -> list[str]:
 
 
 def _item(line: str) -> Item:
-    if len(line) > _LONGEST_ITEM:
+    if len(line.encode()) > _LONGEST_ITEM:
         raise setup_failed("`for_each` printed an item of over 64 KB; print only what names it.")
     if _UNSPLIT_JSON.fullmatch(line):
         raise setup_failed("`for_each` must print JSON one item a line, as `jq -c '.[]'` does.")
@@ -127,9 +127,13 @@ def _item(line: str) -> Item:
         fields = msgspec.json.decode(line, type=dict[str, object])
     except msgspec.DecodeError:
         return Item(line, line)
-    if not isinstance(fields.get("id"), str | int) or fields["id"] == "":
-        raise setup_failed(f"`for_each` printed JSON with no `id`: {one_line(line, 80)}")
-    return Item(one_line(str(fields["id"]), _LONGEST_ITEM), line)
+    except RecursionError:
+        problem = "JSON that is nested too deeply"
+        raise setup_failed(f"`for_each` printed {problem}: {one_line(line, 80)}") from None
+    given = fields.get("id")
+    if isinstance(given, str | int) and (id := one_line(str(given), _LONGEST_ITEM)):
+        return Item(id, line)
+    raise setup_failed(f"`for_each` printed JSON with no `id`: {one_line(line, 80)}")
 
 
 def _check(

@@ -106,6 +106,8 @@ def _claim_if_it_may_start(candidate: _Candidate, running: list[Run]) -> Run | N
     routine = candidate.routine
     if ctx.store.runs.get(run.id) != run:
         return None  # another process has dealt with it
+    if AttemptFolder(replace(run, attempts=run.attempts + 1)).is_attended():
+        return None  # it was put off, and that supervisor has yet to leave the attempt's folder
     if isinstance(routine, Routine):
         run = _catch_up_with_file(ctx, run, routine)
     facts = FactFinder(ctx, running).about(run, routine, ctx.switch_of(run))

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from routines_runner.definition.grants import complaint
+from routines_runner.errors import command
 from routines_runner.kinds import kind_of
 from routines_runner.models.decisions import (
     RUNAWAY,
@@ -23,7 +24,7 @@ from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.outcomes import Outcome, Reason, cancelled, skipped
 from routines_runner.models.routine import Approval, Routine
 from routines_runner.models.runs import Run
-from routines_runner.models.switch import Switch
+from routines_runner.models.switch import OffReason, Switch
 from routines_runner.scheduling.allocate import Conditions, allocate
 from routines_runner.scheduling.budget import Budget
 
@@ -57,6 +58,7 @@ def decide(facts: Facts) -> Decision:
 def obstacles(facts: Facts) -> Iterator[Obstacle]:
     """Yield all that is in the run's way. The first decides, and a person may want to see all."""
     routine = facts.routine
+    yield from _move(facts)
     if isinstance(routine, Outcome):
         yield from _allocation(facts)
         yield End(routine)
@@ -78,6 +80,12 @@ def needs_approval(run: Run, routine: Routine) -> bool:
     return (
         routine.approval is Approval.REQUIRED and run.traits.automatic and not run.request.approved
     )
+
+
+def _move(facts: Facts) -> Iterator[Wait]:
+    """Wait while the routine is off because its repository has moved."""
+    if facts.switch and facts.switch.reason is OffReason.MOVED:
+        yield Wait(command("enable", "--moved"), until=facts.now + _UNTIL_THE_NEXT_LOOK)
 
 
 def _lifespan(facts: Facts, routine: Routine) -> Iterator[End]:

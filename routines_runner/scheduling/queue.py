@@ -87,7 +87,7 @@ def queue_event(
             return earlier
         if request.depth > DEPTH_LIMIT:
             return _stop_chain(ctx, switch)
-        if room_in_queue(ctx, switch.routine) <= 0:
+        if run.traits.is_limited and room_in_queue(ctx, switch.routine) <= 0:
             return refuse(ctx, switch, f"{QUEUE_LIMIT} runs were already queued")
         ctx.store.runs.add(run)
     return run

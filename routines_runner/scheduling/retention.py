@@ -43,7 +43,7 @@ def trim_logs(ctx: Context, latest: Run) -> None:
         if run.ended:
             remove_files(run)
             if run.engine == "command":  # its output is bulk, where an agent's answer is history
-                long_text.remove(run.id)
+                long_text.keep_only(run.id, run.request)  # for a reply, or `items --redo`
             ctx.store.runs.update(run, log=None)
 
 

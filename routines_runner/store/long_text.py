@@ -88,6 +88,21 @@ def is_cut(value: object) -> bool:
     return bool(_with_strings(value, lambda text: _ENDS_IN_A_NOTE.sub("", text)) != value)
 
 
+def keep_only(run_id: str, value: object) -> None:
+    """Remove the run's long texts, apart from those in this value."""
+    wanted = set()
+
+    def note(text: str) -> str:
+        wanted.add(text)
+        return text
+
+    _with_strings(value, note)
+    if kept := {start: text for start, text in _read(run_id).items() if text in wanted}:
+        write_atomically(_file(run_id), msgspec.json.encode(kept), durable=True)
+    else:
+        remove(run_id)
+
+
 def remove(run_id: str) -> None:
     _file(run_id).unlink(missing_ok=True)
 

@@ -5,6 +5,7 @@ which outlives whoever started it. All that differs between runs is behind `role
 """
 
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -26,6 +27,7 @@ from routines_runner.supervisor.roles import Roles, roles_for
 from routines_runner.system import clock, daemon_ipc, daemon_log, paths, process_sessions, processes
 from routines_runner.system.keep_awake import keep_awake
 
+_UNTIL_THERE_IS_ROOM = 2  # seconds between tries
 _log = logging.getLogger(__name__)
 
 
@@ -51,9 +53,7 @@ def supervise(run_id: str) -> None:
     if isinstance(ending, PutOff):
         put_off(store, plan, folder, ending)
     elif ending:  # or the executor has handed it on, and `finish` is called there
-        with suppress(OSError):  # with the disk full, the state file may still have room
-            folder.result.write(ending)  # for recovery, should this process die now
-        finish(store, plan, folder, ending)
+        _finish_for_certain(store, plan, folder, ending)
 
 
 def _prepare(
@@ -83,6 +83,27 @@ def _execute(
     if obstacle:
         return attempt.end_unbegun(plan, folder, obstacle)
     return roles.executor.execute(plan, folder, BookingMeter(store, plan))
+
+
+def _finish_for_certain(
+    store: Store, plan: RunPlan, folder: AttemptFolder, result: RunResult
+) -> None:
+    """Finish, or leave the result for recovery. While a full disk allows neither, hold on to it."""
+    has_said_so = False
+    while True:
+        is_left_behind = False
+        with suppress(OSError):  # the state file may still have room
+            folder.result.write(result)
+            is_left_behind = True
+        try:
+            return finish(store, plan, folder, result)
+        except StoreUnavailableError as error:
+            if is_left_behind or folder.is_signalled:
+                raise
+            if not has_said_so:
+                log.append_note(plan.run, f"Its result is recorded once there is room: {error}.")
+                has_said_so = True
+        time.sleep(_UNTIL_THERE_IS_ROOM)
 
 
 def finish(store: Store, plan: RunPlan, folder: AttemptFolder, result: RunResult) -> None:

@@ -1,4 +1,6 @@
+import json
 import os
+import shutil
 import signal
 
 import pytest
@@ -87,6 +89,8 @@ def test_each_item_has_its_own_proposal(repo):
     ("listing", "message"),
     [
         ("""echo '{"number": 1}'""", "JSON with no `id`"),
+        ("""echo '{"id": " "}'; echo b""", "JSON with no `id`"),
+        ("""printf '{"a":'; yes [ | head -30000 | tr -d '\\n'""", "nested too deeply"),
         ("""echo '[{"id": 1}, {"id": 2}]'""", "one item a line"),
         ("""printf '{\\n "id": 1\\n}'""", "one item a line"),
         ("echo offline >&2; exit 1", "exited with 1: offline"),
@@ -104,3 +108,24 @@ def test_a_listing_that_cannot_be_used_fails_with_its_cause(repo, listing, messa
 def test_a_grep_that_finds_nothing_is_no_work(repo):
     repo.routine("r", command="true", for_each="grep TODO README.md")
     assert repo.trigger("r")["reason"] == "gate"
+
+
+def test_an_item_is_redone_whole_after_its_log_has_gone(repo, home):
+    (home / "routines").mkdir()
+    (home / "routines/config.toml").write_text("[retention]\nlogs = 1\n")
+    repo.write("queue", json.dumps({"id": "long", "text": "x" * 520}) + "\nshort\n")
+    repo.routine("r", command="echo ${#ROUTINE_ITEM}", for_each="cat queue")
+    repo.trigger("r")
+    assert repo.history()[0]["log"] is None
+    repo.routines("items", "r", "--redo", "long")
+    assert [run["summary"] for run in repo.history()] == ["546", "5", "546"]
+
+
+def test_an_item_of_which_only_the_start_is_left_waits_for_the_next_listing(repo, home):
+    repo.write("queue", json.dumps({"id": "long", "text": "x" * 520}))
+    repo.routine("r", command="echo ${#ROUTINE_ITEM}", for_each="cat queue")
+    run = repo.trigger("r")
+    shutil.rmtree(home / "routines/texts")
+    assert "no longer has all" in repo.routines("reply", run["id"], "Again.", code=2).err
+    assert "open again" in repo.routines("items", "r", "--redo", "long").err
+    assert repo.trigger("r")["summary"] == "546"

@@ -37,7 +37,7 @@ def test_the_history_follows_and_only_a_person_switches_it_on_again(repo, crank,
     there = World(new)
     assert [one.name for one in Overviews(there.ctx).all() if need_of(one)] == ["job"]
     assert {run["trigger"]: run["status"] for run in new.history("job")} == {
-        "warmup": "cancelled",
+        "warmup": "queued",
         "manual": "succeeded",
     }
     log = Path(new.json("show", run["id"])["log"])
@@ -95,3 +95,16 @@ def test_a_move_is_no_consent_to_what_a_file_has_gained(repo, crank):
     new = moved(repo, "elsewhere")
     assert "if you agree, run `routines enable job`" in new.routines("enable", "--moved").err
     assert states(new) == {"job": ("off", "moved")}
+
+
+def test_an_approval_outlasts_a_move_and_its_run_waits_for_the_switch(repo, crank):
+    crank.enable("job", command="true", frequency="daily", approval="required")
+    crank.start(ahead=86_400)
+    crank.repo = new = moved(repo, "elsewhere")
+    [entry] = new.json("inbox")
+    new.routines("approve", entry["run"])
+    crank.start(ahead=86_400)
+    assert new.history()[0]["status"] == "queued"
+    new.routines("enable", "--moved", "--no-warmup")
+    crank.turn(ahead=86_400 + 90)
+    assert new.history()[0]["status"] == "succeeded"

@@ -5,6 +5,8 @@ import weakref
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+import apprise
+
 from routines_runner.daemon import control
 from routines_runner.scheduling import queue
 from routines_runner.system import clock, daemon_ipc
@@ -57,6 +59,7 @@ def install(monkeypatch):
     monkeypatch.setattr(control, "start", lambda: 1)
     monkeypatch.setattr(daemon_ipc, "daemon_runs", lambda: True)
     monkeypatch.setattr(daemon_ipc, "daemon_pid", lambda: None)
+    monkeypatch.setattr(apprise.AppriseAsset, "async_mode", False)  # its threads outlast no fork
     monkeypatch.setattr(queue, "QUEUE_LIMIT", QUEUE_LIMIT)
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from routines_runner.scheduling import queue
 from routines_runner.scheduling.queue import DEPTH_LIMIT
 
 
@@ -96,3 +97,12 @@ def test_a_chain_stops_at_its_depth_limit_and_says_so(repo, crank, home):
     assert [run["routine"] for run in repo.history()] == [f"r{n}" for n in range(11)]
     assert "refused 1 event" in repo.routines("why", "r11").out
     assert "r11 refused an event" in next(home.rglob("daemon.log")).read_text()
+
+
+def test_a_full_queue_drops_no_follower(repo, crank, monkeypatch):
+    monkeypatch.setattr(queue, "QUEUE_LIMIT", 1)
+    repo.routine("first", command="true")
+    crank.enable("second", command="true", after="first", approval="required")
+    for _ in range(3):
+        repo.trigger("first")
+    assert [run["status"] for run in repo.history("second")] == ["waiting"] * 3

@@ -1,0 +1,37 @@
+"""Failures that the simulation has found, each as the few steps that bring it about."""
+
+import pytest
+
+from tests.simulation import events, people
+from tests.simulation.specs import Spec
+from tests.simulation.supervisors import Stop
+
+pytestmark = pytest.mark.slow
+IN_THE_JOB = Stop(0, from_job=True)
+
+
+def verdicts(world, name="ann"):
+    return [run.verdict for run in world.clones[name].runs.values()]
+
+
+def test_a_success_on_a_full_disk_is_recorded_once_there_is_room(new_world):
+    world = new_world([Spec("a", for_each="tickets")], {"ann": "a"})
+    world.do(events.next_hour, "ann")
+    world.do(events.advance, "ann", "succeed", "own", IN_THE_JOB)
+    world.do(events.set_disk_full, "ann", True)
+    world.do(events.advance, "ann")
+    world.do(events.set_disk_full, "ann", False)
+    world.do(events.advance, "ann")
+    assert verdicts(world) == ["succeeded"]
+    assert [item.state for item in world.clones["ann"].items] == ["done"]
+
+
+def test_a_run_that_was_put_off_keeps_no_other_from_starting(new_world):
+    world = new_world([Spec("a", shared=True), Spec("b")], {"ann": "a"})
+    world.do(events.set_online, "ann", False)
+    world.do(events.next_hour, "ann")
+    while verdicts(world) == ["running"]:
+        world.do(events.advance, "ann", "succeed", "own", Stop(0))
+    world.do(people.enable, "ann", "b")
+    world.do(events.next_hour, "ann")
+    assert "b" in [each.run.routine for each in world.clones["ann"].supervisors]

@@ -104,4 +104,6 @@ def _next(listed: Listed, now: datetime) -> str:
     if overview.next_run is None:
         return ""
     when = relative(overview.next_run, now) if overview.next_run >= now else "overdue"
-    return f"check {when}" if overview.is_gated else when
+    if overview.is_gated:
+        when = f"check {when}"
+    return f"{when}, needs {overview.next_run_needs}" if overview.next_run_needs else when

@@ -13,17 +13,26 @@ from routines_runner.system.text import clean
 
 SHELL = "/bin/sh"
 _ANSWER_CHARACTERS = 64_000
+_CUT = "its answer is only the last 64 KB of what it printed; the log has more"
 
 
 class CommandReader(Reader):
     """Takes the end of what a command prints for its answer."""
 
     def read(self, text: str) -> Iterator[Entry]:
-        printed = self.answer + clean(text)
-        cut = max(len(printed) - _ANSWER_CHARACTERS, 0)
-        _, start = known_secrets.redactor().span_across(printed, cut)
-        self.answer = printed[start:]
+        self.answer += clean(text)
+        if len(self.answer) > _ANSWER_CHARACTERS:
+            self._drop_first_lines()
         yield Label.STDOUT, text
+
+    def _drop_first_lines(self) -> None:
+        cut = len(self.answer) - _ANSWER_CHARACTERS
+        _, start = known_secrets.redactor().span_across(self.answer, cut)
+        # A last line that is too long by itself still has the summary at its end.
+        next_line = self.answer.find("\n", start - 1, -1) + 1
+        self.answer = self.answer[next_line or start :]
+        if _CUT not in self.warnings:
+            self.warnings.append(_CUT)
 
     def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
         if exit_code == 0:

@@ -93,12 +93,14 @@ class RunKind:
             return branches.resolve_base(plan.project, base_of(plan.project, plan.routine))
         return None
 
-    def take_item(self, ctx: Context, run: Run, listed: Sequence[Item], room: int) -> Run | None:
+    def take_item(
+        self, ctx: Context, plan: RunPlan, listed: Sequence[Item], room: int
+    ) -> Run | None:
         """Give the run one of the listed items. None if there is none for it.
 
         `room` is how many more runs the routine's queue can take.
         """
-        return items.look_at_items(ctx, run, listed)
+        return items.look_at_items(ctx, plan.run, listed)
 
     def situate(self, ctx: Context, plan: RunPlan) -> RunPlan:
         """Complete the plan with its start and its memory."""

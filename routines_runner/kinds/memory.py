@@ -15,7 +15,7 @@ from routines_runner.repo.messages import commit_message
 from routines_runner.store.context import Context
 from routines_runner.store.key_values import StateKey
 from routines_runner.system.hiding import revealed
-from routines_runner.system.text import head, one_line
+from routines_runner.system.text import abridged, one_line
 
 _REJECTIONS = 5
 _QUESTIONS = 100
@@ -95,13 +95,13 @@ def _describe_rejected(proposal: Proposal) -> str:
 def _turn(run: Run) -> Turn:
     reply = run.request.reply
     if reply:
-        reply = replace(reply, text=head(reply.text, _TURN_BYTES), check_logs=None)
+        reply = replace(reply, text=abridged(reply.text, _TURN_BYTES), check_logs=None)
     ending = f"{run.verdict}: {run.summary_and_warnings}"
     if run.succeeded:
-        answer = f"{head(run.answer, _TURN_BYTES)}\n\n({ending})"
+        answer = f"{abridged(run.answer, _TURN_BYTES)}\n\n({ending})"
         return Turn(reply, answer, None, bool(run.session_id), is_done(run))
-    failure = head(f"{ending}\n{run.diagnostics or ''}", _TURN_BYTES)
-    return Turn(reply, head(run.answer, _TURN_BYTES), failure, bool(run.session_id))
+    failure = abridged(f"{ending}\n{run.diagnostics or ''}", _TURN_BYTES)
+    return Turn(reply, abridged(run.answer, _TURN_BYTES), failure, bool(run.session_id))
 
 
 def _present_commit(plan: RunPlan) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from routines_runner.kinds import items
+from routines_runner.kinds import items, listings
 from routines_runner.kinds.base import RunKind
 from routines_runner.kinds.keeping import keep_results
 from routines_runner.kinds.questions import update_questions
@@ -29,8 +29,11 @@ class OrdinaryKind(RunKind):
         taken = {other.log or "" for other in running}
         return log.choose_path(ctx.project, run.routine, ctx.now, taken)
 
-    def take_item(self, ctx: Context, run: Run, listed: Sequence[Item], room: int) -> Run | None:
-        return items.reserve_items(ctx, run, listed, room)
+    def take_item(
+        self, ctx: Context, plan: RunPlan, listed: Sequence[Item], room: int
+    ) -> Run | None:
+        listings.record(ctx, plan, listed)
+        return items.reserve_items(ctx, plan.run, listed, room)
 
     def with_proposal(self, ctx: Context, plan: RunPlan, base: Start) -> Start:
         waits = plan.routine.when_pending is WhenPending.SKIP and plan.run.attempts == 1
@@ -70,5 +73,5 @@ def has_an_answer(run: Run) -> bool:
 
 def _is_worth_reading(run: Run) -> bool:
     if run.reason is Reason.QUIET:
-        return run.checkout_changes > 0
+        return run.checkout_changes > 0 or bool(run.request.cuts)
     return run.status in (Status.SUCCEEDED, Status.FAILED)

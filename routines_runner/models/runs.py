@@ -64,6 +64,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     screened: bool = False  # it has passed its gate and has its item
     force: bool = False
     gate_output: str | None = None
+    cuts: tuple[str, ...] = ()  # what those texts lack, in words for the run and its owner
     gate_commit: str | None = None  # what `gate` and `for_each` were asked about
     item: Item | None = None
     previous: PreviousAttempt | None = field(default=None, name="setback")  # its stored name

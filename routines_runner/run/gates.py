@@ -5,19 +5,20 @@ import time
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.engines.command import SHELL
 from routines_runner.engines.reader import describe_exit
 from routines_runner.models.outcomes import Outcome, Reason, failed, skipped
 from routines_runner.models.plan import RunPlan, Stop, setup_failed
-from routines_runner.models.runs import Item
+from routines_runner.models.runs import Item, Request, Run
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.process import Lines, Tail, run_process
 from routines_runner.run.secrets import secrets_for
 from routines_runner.system.item_ids import ids_for
 from routines_runner.system.redactor import Redactor
-from routines_runner.system.text import clean, one_line
+from routines_runner.system.text import clean, describe_cut, first_lines, one_line
 
 _GATE_OUTPUT_BYTES = 8192
 _DIAGNOSTICS_BYTES = 4096
@@ -66,33 +67,35 @@ class Check(Struct, frozen=True):
 
 
 def ask_gate(plan: RunPlan, folder: AttemptFolder, environment: Environment, command: str) -> Check:
-    return _check(plan, folder, environment, "gate", command, _GATE_OUTPUT_BYTES)
+    return _check(plan, folder, environment, "gate", command, 2 * _GATE_OUTPUT_BYTES)
 
 
-def pass_gate(plan: RunPlan, check: Check) -> tuple[str, str | None]:
-    """Return the gate's output, and its diagnostics if it could not tell.
+def pass_gate(plan: RunPlan, check: Check) -> Run:
+    """Return the run with the gate's output, or with its diagnostics if it could not tell.
 
     Raises `Stop` if it is shut.
     """
+    run = plan.run
     if check.code == 0:
-        return _gate_output(plan, check), None
+        return replace(run, request=_with_output(run.request, check), diagnostics=None)
     if check.cannot_tell:
         if plan.routine.gate_fail_open:
-            return "", check.diagnostics
+            request = replace(run.request, gate_output="")
+            return replace(run, request=request, diagnostics=check.diagnostics)
         summary = f"The gate could not tell, and `gate_fail_open` is off: {check.description}"
     else:
         summary = f"No work: {check.description}"
     raise Stop(skipped(Reason.GATE, summary), check.diagnostics)
 
 
-def _gate_output(plan: RunPlan, check: Check) -> str:
-    """Return what the run is given. An agent must not take part of a list for the whole."""
-    output = check.redact.head(check.stdout, _GATE_OUTPUT_BYTES).strip("\n")
-    if plan.routine.is_agent and len(check.stdout.encode()) > _GATE_OUTPUT_BYTES:
-        output += "\n(The gate printed more than this. It was cut at 8 KB.)"
-        if last := plan.memory.last_commit:
-            output += f"\n(The last successful run was at the commit {last}.)"
-    return output
+def _with_output(request: Request, check: Check) -> Request:
+    printed = check.stdout.strip("\n")
+    start = check.redact.head(printed, _GATE_OUTPUT_BYTES)  # a secret may span lines
+    if start == printed:
+        return replace(request, gate_output=printed)
+    kept = first_lines(printed, len(start.encode()))
+    cut = describe_cut("the gate's output", kept, "8 KB")
+    return replace(request, gate_output=kept, cuts=(*request.cuts, cut))
 
 
 def list_items(

@@ -45,6 +45,8 @@ def task(plan: RunPlan, folder: Path) -> list[str]:
     if request.payload:
         traits = TRAITS[(plan.run.like or plan.run).trigger]
         parts.append(untrusted("fire-payload", traits.payload, request.payload))
+    if request.cuts:
+        parts.append(f"You were not given everything: {'; '.join(request.cuts)}.")
     return parts
 
 

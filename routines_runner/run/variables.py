@@ -15,7 +15,7 @@ from routines_runner.system import clock, known_secrets
 from routines_runner.system.environment import ACCESS, CREDENTIALS, cloud_variables, matches_any
 from routines_runner.system.hiding import revealed
 from routines_runner.system.redactor import Redactor
-from routines_runner.system.text import head
+from routines_runner.system.text import describe_cut, first_lines
 
 _LONGEST_VALUE = 100_000  # Linux refuses to start a process with one over 128 KiB
 
@@ -71,7 +71,24 @@ def _own_secrets(routine: Routine, secrets: Mapping[str, str]) -> dict[str, str]
     return {name: secrets[name] for name in routine.secrets}
 
 
+def cuts_of(plan: RunPlan) -> list[str]:
+    """Say which of the texts that the run is given are not whole."""
+    cuts = list(plan.run.request.cuts)
+    for name, value in _whole_values(plan).items():
+        kept = first_lines(value, _LONGEST_VALUE)
+        if kept != value:
+            cuts.append(describe_cut(name, kept, "100 KB"))
+    return cuts
+
+
 def _about_the_run(plan: RunPlan) -> dict[str, str]:
+    values = _whole_values(plan)
+    if cuts := cuts_of(plan):
+        values["ROUTINE_CUT"] = "\n".join(cuts)
+    return {name: first_lines(value, _LONGEST_VALUE) for name, value in values.items()}
+
+
+def _whole_values(plan: RunPlan) -> dict[str, str]:
     run = plan.run
     request = plan.run.request
     inputs = plan.routine.inputs | request.inputs
@@ -99,8 +116,4 @@ def _about_the_run(plan: RunPlan) -> dict[str, str]:
         "ROUTINE_CHECK_LOGS": request.reply.check_logs if request.reply else None,
         **{input_variable(name): value for name, value in inputs.items()},
     }
-    return {
-        name: head(value.replace("\0", ""), _LONGEST_VALUE)
-        for name, value in values.items()
-        if value is not None
-    }
+    return {name: value.replace("\0", "") for name, value in values.items() if value is not None}

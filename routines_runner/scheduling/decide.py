@@ -43,6 +43,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     budgets: tuple[Budget, ...] = ()
     runs_begun: int = 0  # the routine's unfinished runs that may yet count towards `max_runs`
     events_left: int | None = None  # of `max_events_per_hour`; None unless an event fired it
+    unreviewed: str | None = None  # the branch that `when_pending: skip` waits for, as last seen
     objection: Wait | End | None = None  # from rules that only its kind of run has
 
     @property
@@ -73,6 +74,8 @@ def obstacles(facts: Facts) -> Iterator[Obstacle]:
     if facts.objection:
         yield facts.objection
     yield from _active_hours(facts)
+    if facts.unreviewed:
+        yield End(skipped(Reason.PENDING_REVIEW, f"{facts.unreviewed} awaits review."))
 
 
 def needs_approval(run: Run, routine: Routine) -> bool:

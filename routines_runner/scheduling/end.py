@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from routines_runner.cadence.durations import parse_duration
 from routines_runner.kinds import items, kind_of
 from routines_runner.messages import outbox
-from routines_runner.models.outcomes import Outcome, Reason, Status, cancelled
+from routines_runner.models.outcomes import Outcome, Reason, Status, cancelled, skipped
 from routines_runner.models.plan import RunResult
 from routines_runner.models.routine import Ending, Routine
 from routines_runner.models.runs import Run
@@ -77,8 +77,12 @@ def switch_off(ctx: Context, switch: Switch, reason: OffReason) -> list[Run]:
 
 
 def _queue_followers(ctx: Context, run: Run, last: LastAttempt | None) -> None:
-    if run.status in (Status.SUCCEEDED, Status.FAILED) and not run.asking:
-        after.queue_followers(ctx, run, Ending(run.status), last.result.work if last else None)
+    if run.status not in (Status.SUCCEEDED, Status.FAILED) or run.asking:
+        return
+    work = last.result.work if last else None
+    superseded = skipped(Reason.SUPERSEDED, f"A reply, run {run.id}, replaced what it followed.")
+    for follower in after.queue_followers(ctx, run, Ending(run.status), work):
+        end_run(ctx, follower, superseded)
 
 
 def _count_strikes(ctx: Context, run: Run) -> None:

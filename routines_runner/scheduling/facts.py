@@ -8,10 +8,11 @@ from routines_runner.engines import ENGINES
 from routines_runner.kinds import kind_of
 from routines_runner.models.decisions import End, Wait
 from routines_runner.models.outcomes import Outcome
-from routines_runner.models.routine import Routine
+from routines_runner.models.routine import Routine, WhenPending
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
+from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.scheduling.allocate import Conditions
 from routines_runner.scheduling.budget import Budgets
 from routines_runner.scheduling.decide import Facts
@@ -58,6 +59,8 @@ class FactFinder:
             not_before=now,
         )
         facts = self.about(run, read_routine(self._ctx, switch.routine, trigger), switch)
+        # A real run goes by its branch instead, once it has looked whether that was merged.
+        facts = replace(facts, unreviewed=self._unreviewed(facts))
         if not self._conditions.holds:
             return facts
         # A real run finds out by failing that a login is still bad, or a fallback is missing.
@@ -66,6 +69,15 @@ class FactFinder:
             run=self._with_installed_choices(facts.run, switch),
             conditions=replace(self._conditions, probed=frozenset(self._conditions.holds)),
         )
+
+    def _unreviewed(self, facts: Facts) -> str | None:
+        routine = facts.routine
+        if isinstance(routine, Outcome) or routine.when_pending is not WhenPending.SKIP:
+            return None
+        if routine.for_each or not routine.worktree:
+            return None
+        pending = ProposalBranch.of(self._ctx, facts.run).pending()
+        return pending.branch if pending else None
 
     def _with_installed_choices(self, run: Run, switch: Switch) -> Run:
         installed = [

@@ -16,7 +16,7 @@ from routines_runner.cadence.words import brief
 from routines_runner.definition.grants import describe_drift, describe_excess
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.sources import folded
-from routines_runner.models.decisions import RUNAWAY, End, Obstacle
+from routines_runner.models.decisions import RUNAWAY, End, NeedsApproval, Obstacle
 from routines_runner.models.holds import describe_hold
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.outcomes import Reason, Status
@@ -35,6 +35,11 @@ class State(StrEnum):
     OFF = "off"
     HELD = "held"  # on, but its automatic runs do not start
     INVALID = "invalid"
+
+
+class Consent(StrEnum):
+    APPROVAL = "approval"  # of the run
+    REVIEW = "review"  # of the pending proposal
 
 
 # The obstacles that give a routine its state, the most pressing first. The others soon pass.
@@ -81,6 +86,15 @@ class Overview(Struct, frozen=True, kw_only=True):
     def skip(self) -> End | None:
         """Why its runs are skipped for the time being, as they are once a budget is spent."""
         return _passing_skip(self.obstacles)
+
+    @property
+    def next_run_needs(self) -> Consent | None:
+        """What a person has to give, for its next automatic run to start."""
+        if NeedsApproval() in self.obstacles:
+            return Consent.APPROVAL
+        if any(obstacle.reason is Reason.PENDING_REVIEW for obstacle in self.obstacles):
+            return Consent.REVIEW
+        return None
 
     @property
     def is_gated(self) -> bool:

@@ -15,6 +15,7 @@ from routines_runner.models.runs import PreviousAttempt, Run
 from routines_runner.models.work import Work
 from routines_runner.run import log
 from routines_runner.run.folder import AttemptFolder
+from routines_runner.run.variables import cuts_of
 from routines_runner.scheduling import agent_edits, fallback, holds, lifecycle
 from routines_runner.scheduling.end import LastAttempt, end_run
 from routines_runner.scheduling.routine_file import read_routine
@@ -44,6 +45,9 @@ def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
     kind = kind_of(plan.run)
     result = kind.explain(plan, result)
     result = result.with_warning(plan.run.fallback_warning)
+    if result.outcome.status is not Status.SKIPPED:
+        for cut in cuts_of(plan):
+            result = result.with_warning(cut)
     if plan.routine.until or plan.routine.max_runs:
         read_routine(ctx, plan.run.routine, plan.run.trigger)  # not under the write lock
     with ctx.store.transaction():

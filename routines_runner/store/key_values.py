@@ -22,6 +22,7 @@ class StateKey(StrEnum):
     OPENED_PROJECT = "opened-project"
     GATE_FAULT = "gate-fault"
     ITEMS_LEFT = "items-left"
+    LISTED = "listed"  # how far `for_each` has got
     WATCHED_FILES = "watched-files"
     SEEN_COMMIT = "seen-commit"
     REFUSED = "refused"
@@ -47,6 +48,7 @@ _WITHOUT_TEXT = (
     StateKey.ROSTER,
     StateKey.WATCHED_FILES,
     StateKey.SEEN_COMMIT,
+    StateKey.LISTED,
     StateKey.SHOWN,
     StateKey.SEALED_FOR,
     StateKey.TEAM,

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from routines_runner.kinds import sessions, situations
+from routines_runner.kinds import listings, sessions, situations
 from routines_runner.kinds.base import RunKind
 from routines_runner.kinds.memory import with_commits
 from routines_runner.models.outcomes import Reason, skipped
 from routines_runner.models.plan import PutOff, RunPlan, Stop
-from routines_runner.models.runs import Item
+from routines_runner.models.runs import Item, Run
 from routines_runner.run import gates
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling import gate_faults
@@ -37,11 +37,13 @@ def find_work(ctx: Context, plan: RunPlan, folder: AttemptFolder, roles: Roles) 
     if gate or for_each:
         plan = _with_gate_commit(ctx, plan, kind)
     if gate:
-        check = gates.ask_gate(plan, folder, executor.gate_environment(plan), gate)
+        asked = listings.as_asked(ctx, plan)
+        check = gates.ask_gate(asked, folder, executor.gate_environment(asked), gate)
         plan = _pass_gate(ctx, plan, check)
     if for_each:
-        listed = gates.list_items(plan, folder, executor.gate_environment(plan), for_each)
-        plan = _take_item(ctx, plan, kind, team.undone(ctx, listed))
+        asked = listings.as_asked(ctx, plan)
+        listed = gates.list_items(asked, folder, executor.gate_environment(asked), for_each)
+        plan = replace(plan, run=_take_item(ctx, asked, kind, team.undone(ctx, listed)))
     return plan
 
 
@@ -72,15 +74,16 @@ def _with_gate_commit(ctx: Context, plan: RunPlan, kind: RunKind) -> RunPlan:
 
 def _pass_gate(ctx: Context, plan: RunPlan, check: gates.Check) -> RunPlan:
     gate_faults.record(ctx, plan, check)
-    output, doubt = gates.pass_gate(plan, check)
-    request = replace(plan.run.request, gate_output=output)
-    return replace(plan, run=ctx.store.runs.update(plan.run, request=request, diagnostics=doubt))
+    passed = gates.pass_gate(plan, check)
+    run = ctx.store.runs.update(plan.run, request=passed.request, diagnostics=passed.diagnostics)
+    return replace(plan, run=run)
 
 
-def _take_item(ctx: Context, plan: RunPlan, kind: RunKind, listed: Sequence[Item]) -> RunPlan:
+def _take_item(ctx: Context, asked: RunPlan, kind: RunKind, listed: Sequence[Item]) -> Run:
     with ctx.store.transaction():
-        room = room_in_queue(ctx, plan.run.routine)
-        run = kind.take_item(ctx, ctx.store.runs.fresh(plan.run), listed, room)
+        room = room_in_queue(ctx, asked.run.routine)
+        asked = replace(asked, run=ctx.store.runs.fresh(asked.run))
+        run = kind.take_item(ctx, asked, listed, room)
     if run is None:
         raise Stop(skipped(Reason.GATE, "No work: `for_each` listed no new item."))
-    return replace(plan, run=run)
+    return run

@@ -55,6 +55,30 @@ def head(text: str, size: int) -> str:
     return text.encode(errors="replace")[:size].decode(errors="ignore")
 
 
+def first_lines(text: str, size: int) -> str:
+    """Return the whole lines that fit in `size` bytes. Half of a path would pass for a path."""
+    start = head(text, size)
+    if start == text or text[len(start) : len(start) + 1] == "\n":
+        return start
+    return start.rpartition("\n")[0]
+
+
+def abridged(text: str, size: int) -> str:
+    """Return prose in about `size` bytes. A last line says so if it was cut."""
+    start = head(text, size)
+    if start == text:
+        return text
+    return f"{first_lines(text, size) or start}\n[The rest is cut.]"
+
+
+def describe_cut(subject: str, kept: str, limit: str) -> str:
+    """Say that a text is over its limit, and how much of it is left."""
+    if not kept:
+        return f"{subject} is left out, as its first line is over {limit}"
+    lines = counted(kept.count("\n") + 1, "line")
+    return f"{subject} is cut after {lines}, as it is over {limit}"
+
+
 def tail(text: str, size: int) -> str:
     """Return at most `size` bytes from the end."""
     if size == 0:

@@ -91,7 +91,8 @@ class Bidding:
         if not git.resolve(claimed):  # it was rewritten before this machine saw it
             return None
         if news := new_commits(project, wanted, claimed, tip):
-            self._run = replace(self._run, request=replace(self._plan.run.request, payload=news))
+            request = replace(self._plan.run.request, payload=news.payload, cuts=news.cuts)
+            self._run = replace(self._run, request=request)
             return None
         return Taken("Another member's run has covered these commits.")
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from routines_runner.errors import UsageError
 from routines_runner.models.project import Project
@@ -72,7 +73,7 @@ class CommitPoller(Poller):
             self.advance(ctx, switch, Seen(tip), None)
             return
         owed_since = since if is_turned_away(ctx, switch, depth) else None
-        request = Request(payload=commits, depth=depth, commit=tip)
+        request = replace(commits, depth=depth, commit=tip)
         self.advance(ctx, switch, Seen(tip, owed_since), request)
 
     def _quiet_tip(self, ctx: Context, branch: str) -> str | None:
@@ -94,20 +95,23 @@ class CommitPoller(Poller):
                 remotes.fetch(ctx.project, remote, branch)
 
 
-def new_commits(project: Project, wanted: OnCommit, old: str | None, new: str) -> str | None:
-    """Return the range and its commits, or None if it holds nothing that the routine cares for."""
+def new_commits(project: Project, wanted: OnCommit, old: str | None, new: str) -> Request | None:
+    """Return a request that lists the range, or None if the routine cares for nothing in it."""
     git = git_of(project)
     if old:
         old = git.resolve(old)  # it may have been rewritten and collected
     span = f"{old}..{new}" if old else new
-    commits = git.commits("%h %s", f"-{_LISTED_COMMITS}", span)
+    commits = git.commits("%h %s", f"-{_LISTED_COMMITS + 1}", span)
     if not commits:
         return None
     if old and wanted.paths:
         changed = git.changed_files(old, new)
         if not globs.matching(changed, wanted.paths, below=project.prefix):
             return None
-    return clean("\n".join([span, *commits]))
+    cuts: tuple[str, ...] = ()
+    if len(commits) > _LISTED_COMMITS:
+        cuts = (f"only the newest {_LISTED_COMMITS} of the new commits are listed",)
+    return Request(payload=clean("\n".join([span, *commits[:_LISTED_COMMITS]])), cuts=cuts)
 
 
 def _depth(ctx: Context, branch: str, tip: str) -> int:

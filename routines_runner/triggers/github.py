@@ -12,7 +12,7 @@ from routines_runner.models.github import Field, Filter, GitHub, Operator, Topic
 from routines_runner.models.runs import LONGEST_TEXT, Item, Request, Run
 from routines_runner.models.triggers import Trigger
 from routines_runner.store.context import Context
-from routines_runner.system.text import clean, one_line
+from routines_runner.system.text import clean, describe_cut, first_lines, one_line
 from routines_runner.triggers.http import queue_within_limit
 
 _REGEX_SECONDS = 1  # anyone can write a title, and some patterns never finish on some text
@@ -148,8 +148,10 @@ def request_for(event: Event) -> Request:
     lines = [f"{heading}: {title}", f"url: {event.url}"]
     lines += [f"{field}: {value}" for field, value in facts.items() if value]
     about = "\n".join(one_line(line, 2000) for line in lines)
+    text = first_lines(body, LONGEST_TEXT - len(about.encode()) - 2)
     return Request(
-        payload=f"{about}\n\n{body}"[:LONGEST_TEXT],
+        payload=f"{about}\n\n{text}",
+        cuts=() if text == body else (describe_cut("the event's body", text, "64 KB"),),
         start_commit=event.head_commit,
         start_ref=f"refs/pull/{event.number}/head" if event.head_commit else None,
         item=Item(f"{_ITEM_PREFIXES[event.topic]}-{event.number}", one_line(heading)),

@@ -39,6 +39,7 @@ def new_reply(
         inputs=asked.inputs,
         payload=asked.payload,
         gate_output=asked.gate_output,
+        cuts=asked.cuts,
         force=asked.force,
         item=asked.item,
         start_commit=made.start_commit,

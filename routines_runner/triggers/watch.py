@@ -84,10 +84,10 @@ class FilePoller(Poller):
         owed = before.owed
         if blame.fires:
             paths = sorted({*blame.fires, *before.owed})
-            request = Request(payload=_listing(paths), depth=blame.depth)
+            request = _request_for(paths, blame.depth)
             owed = ()
             if is_turned_away(ctx, switch, blame.depth):
-                owed = tuple(paths[:_LISTED_PATHS])
+                owed = tuple(paths)
         seen = Seen(hashes, tuple(blame.doubted), owed)
         self.advance(ctx, switch, seen, request)
         with ctx.store.transaction():
@@ -124,11 +124,11 @@ def _note_own_edits(ctx: Context, own: dict[str, list[str]]) -> None:
             ctx.store.runs.update(run, warnings=(*run.warnings, warning))
 
 
-def _listing(paths: list[str]) -> str:
-    lines = paths[:_LISTED_PATHS]
+def _request_for(paths: list[str], depth: int) -> Request:
+    cuts: tuple[str, ...] = ()
     if len(paths) > _LISTED_PATHS:
-        lines.append(f"(and {len(paths) - _LISTED_PATHS:,} more)")
-    return "\n".join(lines)
+        cuts = (f"only {_LISTED_PATHS:,} of the {len(paths):,} changed files are listed",)
+    return Request(payload="\n".join(paths[:_LISTED_PATHS]), cuts=cuts, depth=depth)
 
 
 def _hash(file: Path) -> str:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError
 from routines_runner.executors import executor_of
-from routines_runner.kinds import items
+from routines_runner.kinds import items, listings
 from routines_runner.kinds.dry_run import DryRunKind
 from routines_runner.kinds.memory import with_commits
 from routines_runner.models.plan import RunPlan, Stop
@@ -50,7 +50,7 @@ def dry_run_of(ctx: Context, routine: Routine, request: Request) -> DryRun:
         return _describe(ctx, plan, None)
     try:
         refuse_unseen_file(ctx, plan)
-        asked = _with_commits(ctx, plan)
+        asked = listings.as_asked(ctx, _with_commits(ctx, plan))
         environment = executor_of(routine).gate_environment(asked)
         with processes.leaving_nothing(run.mark):
             listed = gates.list_items(asked, AttemptFolder(run), environment, routine.for_each)

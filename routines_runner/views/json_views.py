@@ -111,6 +111,7 @@ def _routine_json(overview: Overview, messages: dict[str, list[Message]]) -> Jso
         "state": overview.state,
         "reason": overview.reason,
         "next_run": overview.next_run and clock.iso(overview.next_run),
+        "next_run_needs": overview.next_run_needs,
         "until": lifespan.last_day and lifespan.last_day.isoformat(),
         "runs_left": lifespan.runs_left,
         "last_run": _run_json(last, messages[last.id]) if last else None,

@@ -16,13 +16,32 @@ def test_the_output_replaces_its_placeholder_or_is_appended(repo, placeholder):
     assert "{{" not in prompt
 
 
-def test_the_output_is_cut_at_8_kb(repo):
+def test_long_output_is_cut_between_lines_and_the_run_and_the_owner_are_told(repo):
+    command = 'echo "$ROUTINE_GATE_OUTPUT" | tail -1; echo "$ROUTINE_CUT"'
+    repo.routine("r", command=command, gate="seq -f src/package/some_module_%03g.py 400")
+    run = repo.trigger("r")
+    cut = "the gate's output is cut after 264 lines, as it is over 8 KB"
+    assert repo.routines("logs", "r", "--answer").out.splitlines() == [
+        "src/package/some_module_264.py",
+        cut,
+    ]
+    assert run["warnings"] == [f"{cut}."]
+
+
+def test_no_part_of_a_line_is_given(repo):
+    gate = "yes é | tr -d '\\n' | head -c 90000"
+    repo.routine("r", command='printf %s "$ROUTINE_GATE_OUTPUT" | wc -c', gate=gate)
+    run = repo.trigger("r")
+    assert run["summary"] == "0"
+    assert run["warnings"] == ["the gate's output is left out, as its first line is over 8 KB."]
+
+
+def test_output_of_exactly_8_kb_is_whole(repo):
     repo.routine(
-        "r",
-        command='printf %s "$ROUTINE_GATE_OUTPUT" | wc -c',
-        gate="yes é | tr -d '\\n' | head -c 90000",
+        "r", command='echo "${#ROUTINE_GATE_OUTPUT}$ROUTINE_CUT"', gate="printf '%8192d\\n' 1"
     )
-    assert repo.trigger("r")["summary"] == "8192"
+    run = repo.trigger("r")
+    assert (run["summary"], run["warnings"]) == ("8192", [])
 
 
 @pytest.mark.parametrize(("lines", "is_told"), [(5000, True), (50, False)])
@@ -30,7 +49,7 @@ def test_an_agent_is_told_when_it_gets_only_part_of_the_output(repo, claude, lin
     repo.routine("r", "Look at each.", gate=f"seq {lines}")
     repo.trigger("r")
     sent = str([request["body"] for request in claude.requests])
-    assert ("The gate printed more than this" in sent) == is_told
+    assert ("You were not given everything" in sent) == is_told
 
 
 def test_a_shut_gate_skips_with_no_log_and_no_agent(repo, claude):

@@ -47,8 +47,19 @@ if [ $cost = 0 ]; then
   exit
 fi
 
+# Like the real one, it reports all that its session has cost.
+session=$token
+for argument; do
+  [ "$previous" = --resume ] && session=$argument
+  case $argument in --resume=*) session=${argument#*=} ;; esac
+  previous=$argument
+done
+echo >> "$SIM_WORLD/session-$session"
+cents=0
+while read -r _; do cents=$((cents + 25)); done < "$SIM_WORLD/session-$session"
+
 is_error=false
 [ "$SIM_ENDING" = fail ] && is_error=true
-printf '{"type": "system", "subtype": "init", "session_id": "%s", "model": "stub"}\n' "$token"
+printf '{"type": "system", "subtype": "init", "session_id": "%s", "model": "stub"}\n' "$session"
 printf '{"type": "result", "is_error": %s, "api_error": "unexpected_response", "num_turns": 1, ' $is_error
-printf '"total_cost_usd": %s, "result": "%s"}\n' $cost "Answer of $token\\n$answer"
+printf '"total_cost_usd": %s, "result": "%s"}\n' "${cents}e-2" "Answer of $token\\n$answer"

@@ -2,10 +2,9 @@
 
 import sqlite3
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
-
-import apprise
 
 from routines_runner.daemon import control
 from routines_runner.scheduling import queue
@@ -59,7 +58,8 @@ def install(monkeypatch):
     monkeypatch.setattr(control, "start", lambda: 1)
     monkeypatch.setattr(daemon_ipc, "daemon_runs", lambda: True)
     monkeypatch.setattr(daemon_ipc, "daemon_pid", lambda: None)
-    monkeypatch.setattr(apprise.AppriseAsset, "async_mode", False)  # its threads outlast no fork
+    # A forked supervisor would wait for ever for the threads of Apprise's one pool.
+    monkeypatch.setattr("apprise.apprise.get_shared_executor", ThreadPoolExecutor)
     monkeypatch.setattr(queue, "QUEUE_LIMIT", QUEUE_LIMIT)
 
 

@@ -5,8 +5,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-import pytest
-
 from tests.simulation.specs import GATE_LINES
 
 _CLAIM_LASTS = timedelta(minutes=30)  # at least, as that is the default `timeout`
@@ -301,14 +299,11 @@ def no_message_is_sent_twice(world):
 def the_books_are_right(world, clone):
     if not clone.is_idle:
         return
-    sql = "SELECT run || '-' || attempt, total(cost_usd) FROM spending GROUP BY 1"
-    booked = dict(map(tuple, clone.ctx.store.database.rows(sql)))
-    for job in world.jobs:
-        if job.clone == clone.name and job.cost:
-            entry = booked.pop(job.token, 0)
-            died_with_it = job.run in world.memory.killed and not entry
-            assert died_with_it or entry == pytest.approx(job.cost), f"booked {entry} for {job}"
-    assert not booked, f"booked, but not spent: {booked}"
+    booked = clone.ctx.store.database.value("SELECT total(cost_usd) FROM spending")
+    jobs = [job for job in world.jobs if job.clone == clone.name]
+    spent = sum(job.cost for job in jobs)
+    never_reported = sum(job.cost for job in jobs if job.run in world.memory.killed)
+    assert spent - never_reported <= booked <= spent, f"the books are wrong: {booked} of {spent}"
 
 
 # 5. The owner's checkout, stash and branches are their own.

@@ -106,3 +106,35 @@ def test_a_full_queue_drops_no_follower(repo, crank, monkeypatch):
     for _ in range(3):
         repo.trigger("first")
     assert [run["status"] for run in repo.history("second")] == ["waiting"] * 3
+
+
+def test_a_long_answer_is_cut_between_lines_and_the_follower_says_so(repo, crank):
+    repo.routine("first", command=f"yes {'é' * 49}x | head -1000")  # 100 bytes a line
+    crank.enable("second", command='echo "$ROUTINE_PAYLOAD" | tail -1 | wc -c', after="first")
+    repo.trigger("first")
+    crank.turn()
+    [run] = repo.history("second")
+    assert run["summary"] == "100"
+    assert run["warnings"] == ["the answer of first is cut after 655 lines, as it is over 64 KB."]
+
+
+def test_a_reply_replaces_the_follower_that_waits(repo, crank):
+    repo.routine("plan", command='echo "${ROUTINE_REPLY:-Use spaces}" > PLAN', worktree=True)
+    keys = {"worktree": True, "approval": "required", "when_pending": "skip"}
+    crank.enable("build", command="cat PLAN | tee BUILT", after="plan", **keys)
+    repo.trigger("plan")
+    repo.routines("reply", "plan", "Use tabs")
+    old, new = repo.history("build")
+    assert (old["status"], old["reason"]) == ("skipped", "superseded")
+    repo.routines("approve", new["id"])
+    crank.turn()
+    assert repo.history("build")[1]["summary"] == "Use tabs"
+
+
+def test_a_follower_hears_that_a_commands_answer_is_only_its_last_lines(repo, crank):
+    repo.routine("first", command="seq -f %098g 1000")
+    crank.enable("second", command="true", after="first")
+    [warning] = repo.trigger("first")["warnings"]
+    heading, _, answer = crank.payloads("second")[0].partition("\n\n")
+    assert "the last 64 KB" in warning and warning in heading
+    assert answer.split() == [f"{number:098}" for number in range(355, 1001)]

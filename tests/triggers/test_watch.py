@@ -52,11 +52,14 @@ def test_a_burst_fires_once_when_it_is_over(repo, crank, watch):
     assert [payload.count(".md") for payload in notice()] == [5]
 
 
-def test_the_payload_lists_a_thousand_paths_at_most(repo, watch):
+def test_the_payload_lists_a_thousand_paths_at_most(repo, crank, watch):
     notice = watch(command="true")
     for number in range(1003):
         repo.write(f"inbox/{number:04}.md", "")
-    assert notice()[0].endswith("inbox/0999.md\n(and 3 more)")
+    assert notice()[0].endswith("inbox/0999.md")
+    crank.turn()
+    cut = "only 1,000 of the 1,003 changed files are listed."
+    assert repo.history()[0]["warnings"] == [cut]
 
 
 def test_the_logs_do_not_fire_it(repo, crank, watch):

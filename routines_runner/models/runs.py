@@ -268,6 +268,11 @@ class Run(Struct, frozen=True, kw_only=True):
         return self.trial.like if self.is_try else None
 
     @property
+    def occasion(self) -> "Original | Run":
+        """The run whose trigger and due time its steps are told: a replay's original, or itself."""
+        return self.like or self
+
+    @property
     def thread_id(self) -> str:
         return self.thread or self.id
 

@@ -1,4 +1,4 @@
-"""The parts of a prompt that hold a reply, and the turns that came before it."""
+"""How a reply and the turns before it reach a run: in its prompt, and in its variables."""
 
 from collections.abc import Iterator
 
@@ -91,6 +91,17 @@ def _to_the_person(plan: RunPlan) -> Iterator[str]:
         )
     else:
         yield "Only the person who replied reads your answer."
+
+
+def variables(plan: RunPlan) -> dict[str, str | None]:
+    reply = plan.run.request.reply
+    if reply is None:
+        return {}
+    return {
+        "ROUTINE_REPLY": reply.text,
+        "ROUTINE_REPLY_FROM": reply.speaker,
+        "ROUTINE_CHECK_LOGS": reply.check_logs,
+    }
 
 
 def from_the_owner(plan: RunPlan) -> Iterator[str]:

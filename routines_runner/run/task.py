@@ -43,7 +43,7 @@ def task(plan: RunPlan, folder: Path) -> list[str]:
     parts = [_keep_inputs_as_text(body, engine)]
     parts += [block for name, block in blocks.items() if name not in placed]
     if request.payload:
-        traits = TRAITS[(plan.run.like or plan.run).trigger]
+        traits = TRAITS[plan.run.occasion.trigger]
         parts.append(untrusted("fire-payload", traits.payload, request.payload))
     if request.cuts:
         parts.append(f"You were not given everything: {'; '.join(request.cuts)}.")

@@ -8,6 +8,7 @@ from routines_runner.engines import ENGINES
 from routines_runner.errors import UsageError
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Routine
+from routines_runner.run import conversation
 from routines_runner.run.secrets import secrets_for
 from routines_runner.sandbox import toolchains
 from routines_runner.settings import Settings
@@ -100,7 +101,7 @@ def _whole_values(plan: RunPlan) -> dict[str, str]:
         "ROUTINE_RUN_ID": run.id,
         "ROUTINE_TRIGGER": str(run.trigger),
         "ROUTINE_ATTEMPT": str(run.attempts),
-        "ROUTINE_DUE_AT": clock.iso((run.like or run).due_at),
+        "ROUTINE_DUE_AT": clock.iso(run.occasion.due_at),
         "ROUTINE_LAST_RUN_AT": clock.iso(plan.last_success_at) if plan.last_success_at else "",
         "ROUTINE_COMMIT": plan.memory.commit or "",
         "ROUTINE_LAST_COMMIT": plan.memory.last_commit or "",
@@ -111,9 +112,7 @@ def _whole_values(plan: RunPlan) -> dict[str, str]:
         "ROUTINE_NOTES": plan.memory.notes,
         "ROUTINE_GUIDANCE": plan.memory.guidance,
         "ROUTINE_APPROVAL_NOTE": request.note,
-        "ROUTINE_REPLY": request.reply.text if request.reply else None,
-        "ROUTINE_REPLY_FROM": run.speaker,
-        "ROUTINE_CHECK_LOGS": request.reply.check_logs if request.reply else None,
+        **conversation.variables(plan),
         **{input_variable(name): value for name, value in inputs.items()},
     }
     return {name: value.replace("\0", "") for name, value in values.items() if value is not None}

@@ -153,7 +153,8 @@ def test_a_note_is_the_owners_instruction_to_the_approved_run(world, repo):
     [run] = world.runs()
     repo.routines("approve", run.id, "--note", "Only the docs.")
     world.advance(seconds=1)
-    assert owners_words(prompt.compose(world.store.plans.get(run.id))) == ["Only the docs."]
+    told = prompt.compose(world.store.plans.get(run.id), world.project.root)
+    assert owners_words(told) == ["Only the docs."]
 
 
 @pytest.mark.parametrize(("shell", "standing"), [({}, ["1. Too big."]), ({"GEMINI_CLI": "1"}, [])])
@@ -203,7 +204,7 @@ def test_a_session_is_told_the_reply_that_never_reached_it_and_how_that_run_ende
         world.store.runs.add(run)
         world.advance(seconds=1)
         plan = world.store.plans.get(run.id)
-        return prompt.compose(replace(plan, memory=recall(world.ctx, plan)))
+        return prompt.compose(replace(plan, memory=recall(world.ctx, plan)), world.project.root)
 
     world.arm()
     world.store.runs.update(world.run_once(), session_id="one")

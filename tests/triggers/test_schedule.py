@@ -15,7 +15,7 @@ def test_after_downtime_it_fires_once_and_one_row_counts_the_rest(world):
     assert "9 due times from Mon 2027-01-04 09:00 on" in missed.summary
     assert (run.status, run.due_at) == ("running", START + timedelta(hours=10))
     assert world.switch().next_due == START + timedelta(hours=11)
-    told = prompt.compose(world.store.plans.get(run.id))
+    told = prompt.compose(world.store.plans.get(run.id), world.project.root)
     assert "due at 2027-01-04T18:00:00+00:00, and the time is now 2027-01-04T18:30:00" in told
 
 

@@ -1,5 +1,6 @@
 """The `routines` command, and the one place where errors become exit codes."""
 
+import gc
 import logging
 import os
 import sys
@@ -68,4 +69,6 @@ def main() -> NoReturn:
     tidy_own_environment()
     logging.disable()  # the log is for background processes; a command says things itself
     arguments = [os.fsencode(word).decode(errors="replace") for word in sys.argv[1:]]
-    sys.exit(run(arguments))
+    code = run(arguments)
+    gc.freeze()  # or Python searches all its objects for garbage on the way out
+    sys.exit(code)

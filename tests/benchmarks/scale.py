@@ -23,7 +23,7 @@ INSERT INTO runs (
     request, answer
 )
 SELECT lower(hex(randomblob(8))), project, routine, 'schedule', i, 'succeeded', 'Done.', t, 1, t,
-    t, t + 9, 1, 0, 'command', 1, 0, 0, 0, '{}', ''
+    t, t + 9, 1, 0, 'command', 1, 0, 1, 0, '{}', ''
 FROM (SELECT i, ?2 - (?1 - i + 1) * 3600 AS t FROM n) CROSS JOIN switches
 """
 
@@ -99,6 +99,7 @@ _NOT_TIMED = {"web", "mcp", "worker", "open", "sandbox", "fleet"}
 
 
 def add_history(runs_each):
+    """Every run is unread, which is the most work for the inbox and for a review."""
     database = Store().database
     database.value("PRAGMA cache_size = -1000000")  # KiB; the usual one would spill for minutes
     database.execute(_FILL, runs_each, time.time())

@@ -93,7 +93,8 @@ def test_the_runner_obeys_no_git_config_that_was_written_inside(repo, sandbox, h
         Repo(folder).git("status", "--ignore-submodules=none")
     assert not (home / "obeyed").exists()
     assert "Mine" in [subject for ref in run_refs(repo) for subject in subjects(repo, ref)]
-    assert any("-nested-" in ref for ref in run_refs(repo))
+    is_kept = any("-nested-" in ref for ref in run_refs(repo))
+    assert is_kept is (step == "command")  # one that `setup` made is a leftover
 
 
 def test_commits_are_found_even_if_the_run_wrecks_its_refs(repo, sandbox):

@@ -8,7 +8,7 @@ from routines_runner.daemon.environment import for_background
 from routines_runner.sandbox import tool_home, tool_settings, wrappers
 from tests.catalog.registries import Registries
 from tests.engines.helpers import shown
-from tests.support.repo import log_of
+from tests.support.repo import log_of, warnings_of
 
 
 def save(file, text="", mode=0o644):
@@ -118,6 +118,15 @@ def test_an_engine_behind_a_wrapper_starts(repo, sandbox, home):
     os.environ["PATH"] += f":{home}/bin"
     repo.routine("job", "Work.", sandbox=True, worktree=True)
     assert repo.trigger("job")["summary"].startswith("Found.")
+
+
+@pytest.mark.exhaustive
+def test_opencodes_own_look_up_of_a_registry_is_no_warning(repo, sandbox, opencode):
+    keys = {"engine": "opencode", "model": "anthropic/priced", "permissions": "full"}
+    repo.routine("job", "@stub bash sleep 5", sandbox=True, worktree=True, **keys)
+    run = repo.trigger("job")
+    assert run["status"] == "succeeded"
+    assert "registry.npmjs.org" not in warnings_of(run)
 
 
 @pytest.mark.slow

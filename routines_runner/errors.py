@@ -44,5 +44,13 @@ class TooManyError(RoutinesError):
         self.retry_after = retry_after
 
 
+class UnreachableError(RoutinesError):
+    """A request never got to its service."""
+
+
+class SilenceError(RoutinesError):
+    """A service did not answer in time. It may have carried the request out."""
+
+
 class StoreError(RoutinesError):
     """The state file cannot be used."""

@@ -7,7 +7,14 @@ import typer
 
 from routines_runner.cli.common import AsJson, Name, invocation, project
 from routines_runner.cli.layout import Coloured, print_table
-from routines_runner.cli.output import fail_if, present, present_result, print_facts, print_json
+from routines_runner.cli.output import (
+    fail_if,
+    present,
+    present_result,
+    print_facts,
+    print_json,
+    warn,
+)
 from routines_runner.operations import authority, projects, review
 from routines_runner.views import status
 from routines_runner.views.doctor import Health, examine
@@ -17,7 +24,7 @@ from routines_runner.views.why import why as explain
 def why(cli: typer.Context, name: Name, as_json: AsJson = False) -> None:
     """Say why a routine did or did not run, what happens next, and what to do."""
     ctx = project(cli)
-    review.refresh(ctx, name)
+    warn(*review.refresh(ctx, name))
     answer = explain(ctx, name)
     if as_json:
         print_json(answer)

@@ -9,7 +9,7 @@ from routines_runner.cli.layout import SUMMARY, Coloured, print_table
 from routines_runner.cli.output import present, print_json, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.models.outcomes import warning_lines
-from routines_runner.operations import inbox, review
+from routines_runner.operations import glancing, inbox
 from routines_runner.operations.authority import speaker_in_this_shell
 from routines_runner.store.context import Context
 from routines_runner.system.text import one_line
@@ -44,8 +44,7 @@ def list_entries(
     if read:
         warn(*inbox.mark_all_read(scope.projects).lines)
     projects = scope.present()
-    for ctx in projects:
-        review.refresh(ctx)
+    warn(*glancing.at_proposals(projects))
     if everywhere:
         entries = entries_of_all(projects)
     else:

@@ -69,7 +69,7 @@ def thread(
 ) -> None:
     """Show a run's conversation: each reply, each answer, and what each turn changed."""
     ctx = project(cli)
-    review.refresh(ctx, name_or_run)
+    warn(*review.refresh(ctx, name_or_run))
     turns = threads.thread(ctx, threads.find_run(ctx, name_or_run, item))
     if as_json:
         print_json([turn_json(ctx, turn) for turn in turns])

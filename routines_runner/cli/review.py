@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from routines_runner.cli.common import Name, NameOrRun, project
-from routines_runner.cli.output import fail_if, present, say
+from routines_runner.cli.output import fail_if, present, say, warn
 from routines_runner.errors import UsageError
 from routines_runner.operations import review, sessions
 from routines_runner.operations.authority import speaker_in_this_shell
@@ -26,7 +26,9 @@ def diff(
 ) -> None:
     """Show a routine's pending proposal, or what one run changed."""
     options = ["--stat"] if stat else []
-    text = review.diff(project(cli), name_or_run, item, *options)
+    shown = review.diff(project(cli), name_or_run, item, *options)
+    warn(*shown.warnings)
+    text = shown.result
     if not sys.stdout.isatty():
         print(text)  # as it is, so that it applies as a patch
         return

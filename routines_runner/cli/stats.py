@@ -9,11 +9,11 @@ from msgspec.structs import asdict
 from routines_runner.cadence.durations import format_duration
 from routines_runner.cli.common import AsJson, OptionalName
 from routines_runner.cli.layout import print_filled_columns, print_table
-from routines_runner.cli.output import print_json, say
+from routines_runner.cli.output import print_json, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.errors import UsageError
 from routines_runner.models.runs import Cost
-from routines_runner.operations import review
+from routines_runner.operations import glancing, review
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import one_line
@@ -47,9 +47,9 @@ def print_stats(
         _print_versions(scope.here, name, since, as_json=as_json)
         return
     rows = []
-    for ctx in scope.having(name):
-        if not why_gone(ctx):
-            review.refresh(ctx, name)
+    projects = scope.having(name)
+    warn(*glancing.at_proposals([ctx for ctx in projects if not why_gone(ctx)], name))
+    for ctx in projects:
         rows += [(ctx, row) for row in stats(ctx, since, name)]
     if as_json:
         print_json([scope.field(ctx) | asdict(row) for ctx, row in rows])
@@ -81,7 +81,7 @@ def _cells(row: Stats) -> tuple[str, ...]:
 
 
 def _print_versions(ctx: Context, name: str, since: datetime, *, as_json: bool) -> None:
-    review.refresh(ctx, name)
+    warn(*review.refresh(ctx, name))
     versions = stats_by_version(ctx, name, since)
     if as_json:
         print_json([_version_json(version) for version in versions])

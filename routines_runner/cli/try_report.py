@@ -32,7 +32,7 @@ def _print_one(ctx: Context, comparison: Comparison) -> None:
     if run.answer.strip():
         quote(f"\n{run.answer.strip()}")
     if now.files:
-        lines = review.diff(ctx, run.id).split("\n")
+        lines = review.diff(ctx, run.id).result.split("\n")
         quote("\n".join(["", *lines[:_LONGEST_DIFF]]))
         if len(lines) > _LONGEST_DIFF:
             say(f"… {command('diff', run.id)} shows the rest.")

@@ -10,8 +10,9 @@ from routines_runner.daemon.child_process import ChildProcess
 from routines_runner.daemon.jobs import Jobs
 from routines_runner.daemon.registries import Registries
 from routines_runner.daemon.trigger_poller import PollSchedule
+from routines_runner.debts import paying
 from routines_runner.errors import UsageError
-from routines_runner.messages import channels, outbox
+from routines_runner.messages import channels
 from routines_runner.models.outcomes import Reason
 from routines_runner.scheduling import retention
 from routines_runner.scheduling.belongings import unite_peers
@@ -116,8 +117,8 @@ class Daemon:
             submit(run.id, partial(recovery.recover, store, settings, run))
         if running and self._is_time_for("wake", _LONGEST_WAIT - 1):
             submit("wake", partial(recovery.wake_overdue, store, running, now))
-        if store.messages.any_undelivered():
-            submit("outbox", partial(outbox.deliver_pending, store, settings))
+        if paying.is_anything_owed(store):
+            submit("debts", lambda: paying.pay_due(store, settings, clock.now()))
         is_keychain_locked = store.holds.any_for(Reason.KEYCHAIN)
         if is_keychain_locked and self._is_time_for("keychain", keychain.RECHECK_SECONDS):
             submit("keychain", partial(lift_if_keychain_is_open, store))

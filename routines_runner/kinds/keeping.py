@@ -9,10 +9,12 @@ from routines_runner.errors import RoutinesError, StoreError
 from routines_runner.kinds.memory import keep_notes
 from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.records import DeliveryTerms
 from routines_runner.models.replies import Speaker
+from routines_runner.models.runs import Run
 from routines_runner.models.work import Work
 from routines_runner.proposals.branch import ProposalBranch
-from routines_runner.proposals.delivery import UndeliveredError
+from routines_runner.proposals.debts import UndeliveredError
 from routines_runner.proposals.rejections import same_as_rejected
 from routines_runner.repo.names import run_ref
 from routines_runner.store.context import Context
@@ -33,7 +35,7 @@ def keep_results(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
             work = _propose(ctx, branch, plan, result.work, result.outcome.summary, warnings)
             result = replace(result, work=work)
         with _as_warning(warnings):
-            branch.deliver(plan, result.with_warning(plan.run.fallback_warning))
+            branch.deliver(_with_its_words(plan.run, result), DeliveryTerms.of(plan.routine))
     result = replace(result, outcome=replace(result.outcome, reason=_reason(result, warnings)))
     for warning in warnings:
         result = result.with_warning(str(warning).strip().rstrip("."))
@@ -60,8 +62,15 @@ def _propose(
                 f"not proposed again; it is at {run_ref(run.id, run.attempts)}"
             )
         # What a follow-up says is about a remark on the proposal, and not the whole of it.
-        branch.add(run, work, summary, keeps_summary=run.speaker is Speaker.PULL_REQUEST)
+        keeps_summary = run.speaker is Speaker.PULL_REQUEST
+        branch.add(run, work, summary, DeliveryTerms.of(plan.routine), keeps_summary=keeps_summary)
     return work
+
+
+def _with_its_words(run: Run, result: RunResult) -> Run:
+    """Return the run with the answer and warnings that are about to be stored."""
+    warnings = result.with_warning(run.fallback_warning).warnings
+    return replace(run, answer=result.answer, warnings=warnings)
 
 
 def _reason(result: RunResult, warnings: list[RoutinesError | OSError]) -> Reason | None:

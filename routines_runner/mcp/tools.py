@@ -95,10 +95,10 @@ def read_inbox(ctx: Context) -> Json:
 
     Long texts are cut; read_log has the rest. This marks nothing as read.
     """
-    review.refresh(ctx)
+    notices = review.refresh(ctx)
     entries = entries_of(ctx)
     shown = [entry_json(e) | {"text": head(e.text, _INBOX_TEXT_BYTES)} for e in entries]
-    return {"entries": shown[:_INBOX_ENTRIES], "total": len(entries)}
+    return {"entries": shown[:_INBOX_ENTRIES], "total": len(entries)} | _notice(notices)
 
 
 def create_routine(
@@ -198,11 +198,15 @@ def trigger_routine(
 
 def read_thread(ctx: Context, name_or_run: NameOrRun, item: Item = "") -> Json:
     """Read a run's conversation, oldest first: each reply, each answer and what it changed."""
-    review.refresh(ctx, name_or_run)
+    notices = review.refresh(ctx, name_or_run)
     turns = []
     for turn in threads.thread(ctx, threads.find_run(ctx, name_or_run, item or None)):
         turns.append(turn_json(ctx, turn) | {"answer": head(turn.run.answer, _ANSWER_BYTES)})
-    return {"turns": turns}
+    return {"turns": turns} | _notice(notices)
+
+
+def _notice(notices: list[str]) -> Json:
+    return {"notice": "\n".join(notices)} if notices else {}
 
 
 def reply_to_run(

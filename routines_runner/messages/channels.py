@@ -1,6 +1,7 @@
 """Send a message through Apprise, append one to a digest, or ping the heartbeat."""
 
 import html
+import logging
 import os
 import shutil
 import subprocess
@@ -9,6 +10,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from routines_runner.errors import RoutinesError
+from routines_runner.messages import failures
 from routines_runner.models.project import REPORTS_FOLDER, Project
 from routines_runner.settings import DESKTOP, Settings
 from routines_runner.system import clock
@@ -42,13 +44,19 @@ def send(settings: Settings, channel: str, title: str, body: str) -> None:
         return
     import apprise
 
+    # Its log tells how a message failed. It can hold the address, so nothing else may see it.
+    apprise.logger.setLevel(logging.DEBUG)
+    apprise.logger.propagate = False
     service = apprise.Apprise()
     if not service.add(settings.channels[channel]):
         raise RoutinesError(f"the channel '{channel}' in config.toml is not an Apprise address")
     if "overflow=" not in settings.channels[channel]:
         body = _fitted(service[0], body)
-    if not service.notify(title=title, body=body, body_format=apprise.NotifyFormat.TEXT):
-        raise RoutinesError(f"'{channel}' did not take the message; check its address and network")
+    text = apprise.NotifyFormat.TEXT
+    with service.notify(body, title, body_format=text, log_level=logging.DEBUG) as result:
+        if not result:
+            log = [entry for of_service in result.results for entry in of_service.logs()]
+            raise failures.of_apprise(channel, log)
 
 
 def _fitted(service: "NotifyBase", body: str) -> str:

@@ -1,13 +1,8 @@
-"""Store messages in the transaction that causes them, and send them later, at most once."""
-
-import logging
-from contextlib import AbstractContextManager
+"""Store messages in the transaction that causes them. sending.py sends them."""
 
 from msgspec.structs import replace
 
-from routines_runner.errors import RoutinesError
 from routines_runner.messages import channels
-from routines_runner.messages.channels import append_to_digest
 from routines_runner.models import threads
 from routines_runner.models.outcomes import HOLDING, Reason, Status
 from routines_runner.models.records import Delivery, Message, MessageKind
@@ -15,16 +10,10 @@ from routines_runner.models.routine import Routine, Send
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
 from routines_runner.repo.forge import with_warnings
-from routines_runner.repo.pull_request import PullRequest
-from routines_runner.settings import Settings
 from routines_runner.store.context import Context
-from routines_runner.store.state import Store
-from routines_runner.system import clock, locks, paths
+from routines_runner.system import clock
 
 OUTBOUND_OFF = "`outbound = false` in config.toml refuses it"
-_OUTBOUND = (MessageKind.NOTIFY, MessageKind.COMMENT)
-
-_log = logging.getLogger(__name__)
 
 
 def alert(ctx: Context, run: Run, incident: str, title: str, body: str, *, but: str = "") -> None:
@@ -139,96 +128,3 @@ def _incident(ctx: Context, run: Run) -> str | None:
 def switch_incident(reason: Reason, switch: Switch) -> str:
     """Return a name that stays the same until the routine is enabled again."""
     return f"{reason} {switch.project} {switch.routine} {switch.enabled_at.isoformat()}"
-
-
-def deliver_pending(store: Store, settings: Settings) -> None:
-    """Send each pending message, and give up on any whose sender died while sending it."""
-    if not store.messages.any_undelivered():
-        return
-    with _outbox_lock():
-        for message in store.messages.in_state(Delivery.SENDING):
-            doubt = "its sender died, so it may or may not have arrived"
-            _record(store, settings, message, Delivery.FAILED, doubt)
-        while pending := store.messages.in_state(Delivery.PENDING):  # a failure posts an alert
-            for message in pending:
-                store.messages.update(message, state=Delivery.SENDING)
-                state, error = _deliver(store, settings, message)
-                _record(store, settings, message, state, error)
-
-
-def send_draft(store: Store, settings: Settings, draft: Message) -> Message:
-    """Send a draft, and return it with how that went. One that fails stays a draft."""
-    with _outbox_lock():
-        with store.transaction():
-            current = store.messages.get(draft.incident, draft.channel) or draft
-            if current.state is not Delivery.DRAFT:
-                return current
-            store.messages.update(draft, state=Delivery.SENDING)
-        state, error = _deliver(store, settings, draft)
-        store.messages.update(draft, state=Delivery.DRAFT if error else state, error=error)
-    return replace(draft, state=state, error=error)
-
-
-def _outbox_lock() -> AbstractContextManager[None]:
-    return locks.locked(paths.state_dir() / "outbox.lock")
-
-
-def _record(
-    store: Store, settings: Settings, message: Message, state: Delivery, error: str | None
-) -> None:
-    with store.transaction():
-        message = store.messages.update(message, state=state, error=error)
-        if state is Delivery.FAILED and message.kind in _OUTBOUND:
-            _report_lost(store, settings, message)
-    if error:
-        _log.warning("'%s' did not reach %s: %s", message.title, message.channel, error)
-
-
-def _report_lost(store: Store, settings: Settings, lost: Message) -> None:
-    """Put the run in the inbox, and alert once until the channel has taken a message again."""
-    run = store.runs.get(lost.run)
-    if run is None:
-        return
-    ctx = Context.by_id(store, run.project, settings, lost.created_at)
-    if ctx is None:
-        return
-    store.runs.update(run, unread=True)
-    if not run.caller:
-        incident = f"channel {lost.channel} after {store.messages.last_taken_by(lost.channel)}"
-        body = f"The answer of {run.routine} is in `routines inbox`: {lost.error}."
-        title = f"{lost.channel} is not taking messages"
-        alert(ctx, run, incident, title, body, but=lost.channel)
-
-
-def _deliver(store: Store, settings: Settings, message: Message) -> tuple[Delivery, str | None]:
-    """Send one message. Return its new state, and the error if there was one."""
-    if message.kind in _OUTBOUND and not settings.outbound:
-        return Delivery.REFUSED, OUTBOUND_OFF
-    try:
-        if message.kind is MessageKind.COMMENT:
-            _comment(store, settings, message)
-        elif message.kind is MessageKind.OUTPUT:
-            _write_output(store, message)
-        else:
-            channels.send(settings, message.channel, message.title, message.body)
-    except (RoutinesError, OSError) as error:
-        return Delivery.FAILED, str(error)
-    return Delivery.SENT, None
-
-
-def _write_output(store: Store, message: Message) -> None:
-    run = store.runs.get(message.run)
-    if run is None:
-        return
-    if project := store.projects.get(run.project):
-        append_to_digest(project, message.channel, message.title, message.body, message.created_at)
-
-
-def _comment(store: Store, settings: Settings, message: Message) -> None:
-    run = store.runs.get(message.run)
-    if run is None:
-        return
-    if ctx := Context.by_id(store, run.project, settings, message.created_at):
-        definition = ctx.library.automatic(run.routine)
-        forge = ctx.forge(definition.routine if definition else None)
-        PullRequest(forge, message.channel).comment(message.body, run.routine, run.id)

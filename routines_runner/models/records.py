@@ -1,9 +1,12 @@
-"""Messages, proposals, refused events and items."""
+"""Messages, proposals, debts, refused events and items."""
 
 from datetime import datetime
 from enum import StrEnum
 
 from msgspec import Struct
+
+from routines_runner.models.backoff import Backoff
+from routines_runner.models.routine import CommitStyle, Deliver, PullOptions, Routine
 
 
 class Delivery(StrEnum):
@@ -35,12 +38,29 @@ class Message(Struct, frozen=True):
     created_at: datetime
     state: Delivery = Delivery.PENDING
     error: str | None = None
+    backoff: Backoff | None = None  # once it has been tried
 
 
 class Review(StrEnum):
     PENDING = "pending"
     ACCEPTED = "accepted"
     REJECTED = "rejected"
+
+
+class DeliveryTerms(Struct, frozen=True):
+    """What a routine says of where its proposal goes, and in what form."""
+
+    deliver: Deliver
+    commit: CommitStyle
+    pull_request: PullOptions
+
+    @classmethod
+    def of(cls, routine: Routine) -> "DeliveryTerms":
+        return cls(routine.deliver, routine.commit, routine.pull_request)
+
+    @property
+    def pushes(self) -> bool:
+        return self.deliver is not Deliver.BRANCH
 
 
 class Proposal(Struct, frozen=True, kw_only=True):
@@ -65,10 +85,26 @@ class Proposal(Struct, frozen=True, kw_only=True):
     renamed_to: str | None = None  # its name on a remote that would not let go of the first
     shown: str | None = None  # the fingerprint of what `diff` last showed
     fingerprint: str | None = None  # of a rejected one, once a run has been compared with it
+    terms: DeliveryTerms | None = None  # of the last run here
 
     @property
     def remote_branch(self) -> str:
         return self.renamed_to or self.branch
+
+
+class Debt(Struct, frozen=True, kw_only=True):
+    """The remote's copy of a proposal does not match it yet."""
+
+    proposal: str
+    project: str
+    routine: str
+    item: str
+    runs: tuple[str, ...] = ()  # those whose work or words the remote lacks, the latest last
+    emptied: Proposal | None = None  # its last record, if a run has undone all of it
+    backoff: Backoff
+    may_have_arrived: bool = False  # a push was begun, whose answer may have been lost
+    error: str | None = None
+    unread: bool = False
 
 
 class Refusal(Struct, frozen=True):

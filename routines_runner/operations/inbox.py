@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from routines_runner.debts.paying import pay_now
 from routines_runner.errors import UsageError, command
-from routines_runner.messages import outbox
+from routines_runner.messages import sending
 from routines_runner.models.outcomes import Reason, Status, cancelled
 from routines_runner.models.records import Delivery, Message
 from routines_runner.models.replies import Speaker
@@ -23,6 +24,7 @@ from routines_runner.views.report import Action, Line, Report, Step
 
 def mark_all_read(projects: Sequence[Context]) -> Report[int]:
     count = sum(ctx.store.runs.mark_read(ctx.project.id) for ctx in projects)
+    count += sum(ctx.store.debts.mark_read(ctx.project.id) for ctx in projects)
     return Report(count, [f"Marked {counted(count, 'run')} as read."])
 
 
@@ -43,12 +45,14 @@ def approve(
     with ctx.store.transaction():
         run, drafts = _awaiting(ctx, run_id)
         if not drafts:
-            return _queue(ctx, run, note)
-        if note:
+            queued = _queue(ctx, run, note)
+        elif note:
             fix = f"to have it rewritten, use {command('reply', run.id)}"
             raise UsageError(f"a draft is sent as it is, so it takes no note; {fix}")
-        ctx.store.runs.update(run, unread=False)
-    return _send(ctx, run, drafts)
+        else:
+            ctx.store.runs.update(run, unread=False)
+    report = _send(ctx, run, drafts) if drafts else queued
+    return replace(report, warnings=[*report.warnings, *pay_now(context_of(ctx, run), run.routine)])
 
 
 def deny(ctx: Context, run_id: str) -> Report[None]:
@@ -85,7 +89,7 @@ def _queue(ctx: Context, run: Run, note: str | None) -> Report[None]:
 
 
 def _send(ctx: Context, run: Run, drafts: list[Message]) -> Report[None]:
-    messages = [outbox.send_draft(ctx.store, ctx.settings, draft) for draft in drafts]
+    messages = [sending.send_draft(ctx.store, ctx.settings, draft) for draft in drafts]
     lines: list[Line] = []
     for message in messages:
         cause = f", as {message.error}" if message.error else ""

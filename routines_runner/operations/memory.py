@@ -2,6 +2,7 @@
 
 from routines_runner.errors import UsageError, command
 from routines_runner.models.replies import Speaker
+from routines_runner.operations import glancing
 from routines_runner.operations.authority import require_the_owner
 from routines_runner.operations.projects import registered
 from routines_runner.operations.renaming import namesakes
@@ -93,4 +94,4 @@ def routine_to_guide(ctx: Context, name_or_run: str, speaker: Speaker) -> tuple[
 
 def tell_the_team(ctx: Context, name: str) -> list[str]:
     """Share what has changed, and return a warning if that has to wait."""
-    return team_of_routine(ctx, routine_name(ctx, name)).sync(ctx)
+    return glancing.at_team(ctx, routine_name(ctx, name))

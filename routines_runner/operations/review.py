@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from routines_runner.debts.paying import pay_now
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.kinds import kind_of
 from routines_runner.models.records import Proposal
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
+from routines_runner.operations import glancing
 from routines_runner.operations.authority import inside_a_run, require_a_person
 from routines_runner.proposals.branch import ProposalBranch, pending_proposals, refresh_proposals
 from routines_runner.proposals.verdicts import Reviewed
@@ -17,34 +19,30 @@ from routines_runner.store.context import Context
 from routines_runner.system.text import clean, counted, one_line, some_of
 from routines_runner.team import team_of_routine
 from routines_runner.views.changes import run_diff
-from routines_runner.views.lookup import context_of, known_name, routine_name
+from routines_runner.views.lookup import context_of, routine_name
 from routines_runner.views.report import Report
 
 _LONGEST_REASON = 2000
 
 
-def refresh(ctx: Context, name: str | None = None) -> None:
+def refresh(ctx: Context, name: str | None = None) -> list[str]:
     """Notice what was done by hand to the project's proposals, or to one routine's.
 
-    A view moves nothing, so call this before one. A name that is no routine's is passed over.
+    A view moves nothing, so call this before one. Returns a notice if the remote was not heard.
     """
-    if name is None:
-        refresh_proposals(ctx)
-    elif routine := known_name(ctx, name):
-        refresh_proposals(ctx, routine)
+    return glancing.at_proposals([ctx], name)
 
 
-def diff(ctx: Context, name_or_run: str, item: str | None = None, *options: str) -> str:
-    """Return what one run changed, or a routine's pending proposal, which then counts as seen."""
+def diff(ctx: Context, name_or_run: str, item: str | None = None, *options: str) -> Report[str]:
+    """Give what one run changed, or a routine's pending proposal, which then counts as seen."""
     if run := ctx.store.runs.get(name_or_run):
-        return run_diff(ctx, run, *options)
+        return Report(run_diff(ctx, run, *options))
     name = routine_name(ctx, name_or_run)
-    team_of_routine(ctx, name).sync(ctx)
-    proposal = _proposal_to_review(ctx, name, item)
-    branch = ProposalBranch.holding(ctx, proposal)
+    notices = glancing.at_routine(ctx, name)
+    branch = ProposalBranch.holding(ctx, _proposal_meant(ctx, name, item))
     if inside_a_run(ctx.store):  # what an agent reads, the owner has not seen
-        return branch.diff(*options)
-    return branch.show(*options)
+        return Report(branch.diff(*options), warnings=notices)
+    return Report(branch.show(*options), warnings=notices)
 
 
 def accept(
@@ -64,7 +62,7 @@ def accept(
         branch = ProposalBranch.holding(ctx, proposal)
         accepted = branch.accept(proposal, seen=seen, squash=squash, only=only)
     lines = _describe_accepted(branch, accepted)
-    return Report(accepted, [*lines, *accepted.remarks, *warnings])
+    return Report(accepted, [*lines, *accepted.remarks, *warnings, *pay_now(ctx, name)])
 
 
 def reject(
@@ -91,7 +89,7 @@ def reject(
         raise RoutinesError(f"it is still pending, as {cause}; {branch.look_again()}")
     ref = run_ref(rejected.proposal.run, "reviewed")
     line = f"Rejected {branch.name}; its commits stay at {ref}."
-    return Report(rejected, [line, *rejected.remarks, *warnings])
+    return Report(rejected, [line, *rejected.remarks, *warnings, *pay_now(ctx, name)])
 
 
 def undo(ctx: Context, run: Run, reason: str = "") -> Report[Restored]:
@@ -134,6 +132,10 @@ def _routine_to_review(ctx: Context, name: str) -> str:
 def _proposal_to_review(ctx: Context, name: str, item: str | None) -> Proposal:
     """Refresh the routine's proposals, and return the one that is meant."""
     refresh_proposals(ctx, name)
+    return _proposal_meant(ctx, name, item)
+
+
+def _proposal_meant(ctx: Context, name: str, item: str | None) -> Proposal:
     pending = pending_proposals(ctx, name)
     if item is not None:
         pending = [proposal for proposal in pending if proposal.item == item]

@@ -3,10 +3,10 @@
 from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
-from routines_runner.models.records import Proposal, Review
+from routines_runner.models.records import DeliveryTerms, Proposal, Review
 from routines_runner.models.runs import Run
 from routines_runner.models.work import Work
-from routines_runner.proposals import refreshing, remote_copy
+from routines_runner.proposals import debts, refreshing
 from routines_runner.proposals.base import Base, base_and_commit
 from routines_runner.proposals.fork import Fork, bases_of
 from routines_runner.proposals.open_proposal import OpenProposal, keep_commit
@@ -54,7 +54,7 @@ class Addition:
                 self._unreviewed = None
             self._edited = self._unreviewed not in (None, work.commit)
 
-    def apply(self, *, keeps_summary: bool) -> None:
+    def apply(self, terms: DeliveryTerms, *, keeps_summary: bool) -> None:
         try:
             new = self._next_tip()
             has_earlier_changes = self._move(new)
@@ -62,11 +62,17 @@ class Addition:
             where = run_ref(self._run.id, self._run.attempts)
             message = f"{self._branch} was not moved: {error}. The work is at {where}"
             raise RoutinesError(message) from None
-        if new:
-            self._record(new, has_earlier_changes=has_earlier_changes, keeps_summary=keeps_summary)
-        elif self._pending:
-            self._ctx.store.proposals.remove(self._pending.record)
-            remote_copy.withdraw(self._ctx, self._pending.record)
+        store = self._ctx.store
+        with store.transaction():
+            if new:
+                record = self._record(new, has_earlier_changes=has_earlier_changes)
+                summary = record.summary if keeps_summary else self._summary
+                store.proposals.put(replace(record, summary=summary, terms=terms))
+                if terms.pushes:
+                    debts.owe_delivery(self._ctx, record, self._run.id)
+            elif self._pending:
+                store.proposals.remove(self._pending.record)
+                debts.owe_withdrawal(self._ctx, self._pending.record, emptied_by=self._run)
 
     def _read_tips(self) -> tuple[Base, str | None]:
         """Return the run's base, which need not be the pending proposal's, and the branch's tip."""
@@ -180,20 +186,18 @@ class Addition:
             branches.move(self._ctx.project, self._branch, old=self._tip, new=new)
         return has_earlier_changes
 
-    def _record(self, new: str, *, has_earlier_changes: bool, keeps_summary: bool) -> None:
+    def _record(self, new: str, *, has_earlier_changes: bool) -> Proposal:
         before = self._pending.record if self._pending else self._empty_proposal()
-        proposal = replace(
+        return replace(
             before,
             base=self._start.base,
             bases=self._bases,
             commits=(*before.commits, *dict.fromkeys([self._commit, new])),
             superseded=before.superseded if has_earlier_changes else len(before.commits),
             run=self._run.id,
-            summary=before.summary if keeps_summary else self._summary,
             updated_at=self._ctx.now,
             edited=self._edited,
         )
-        self._ctx.store.proposals.put(proposal)
 
     def _empty_proposal(self) -> Proposal:
         run = self._run

@@ -7,17 +7,18 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from routines_runner.errors import RoutinesError, command
+from routines_runner.errors import RoutinesError, StoreError, command
+from routines_runner.messages.outbox import OUTBOUND_OFF
 from routines_runner.models.outcomes import Reason, skipped
-from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
+from routines_runner.models.plan import Stop, setup_failed
 from routines_runner.models.project import Project
-from routines_runner.models.records import Proposal, Review
+from routines_runner.models.records import Debt, DeliveryTerms, Proposal, Review
 from routines_runner.models.routine import CommitStyle
 from routines_runner.models.runs import Run
 from routines_runner.models.work import Start, Work
-from routines_runner.proposals import refreshing, remote_copy, teammates, verdicts
+from routines_runner.proposals import debts, pushing, refreshing, remote_copy, teammates, verdicts
 from routines_runner.proposals.adding import Addition
-from routines_runner.proposals.delivery import Delivery
+from routines_runner.proposals.news import News
 from routines_runner.proposals.open_proposal import OpenProposal
 from routines_runner.proposals.verdicts import Reviewed
 from routines_runner.repo import branches, remotes
@@ -36,10 +37,13 @@ def pending_proposals(ctx: Context, routine: str | None = None) -> list[Proposal
     return [proposal for proposal in pending if routine in (None, proposal.routine)]
 
 
-def refresh_proposals(ctx: Context, routine: str | None = None) -> None:
+def refresh_proposals(ctx: Context, routine: str | None = None, news: News | None = None) -> None:
     """Refresh each of those. This may move their branches, and ask their remote."""
-    for proposal in pending_proposals(ctx, routine):
-        ProposalBranch.holding(ctx, proposal).refresh()
+    pending = pending_proposals(ctx, routine)
+    news = news or News(ctx)
+    news.ask_about(pending)
+    for proposal in pending:
+        ProposalBranch.holding(ctx, proposal).refresh(news)
 
 
 def locked(project: Project) -> AbstractContextManager[None]:
@@ -96,12 +100,13 @@ class ProposalBranch:
             return start
         return _on_top(OpenProposal(self._ctx, pending), run, start)
 
-    # Changing. Each of these takes the lock.
+    # Changing. Each of these takes the lock, once it has heard from the remote.
 
-    def refresh(self) -> Proposal | None:
+    def refresh(self, news: News | None = None) -> Proposal | None:
         """Record what has happened to the proposal by other means. Return it if still pending."""
+        news = self._heard(news)
         with locked(self._ctx.project):
-            proposal = self._refreshed()
+            proposal = self._refreshed(news)
         return proposal.record if proposal else None
 
     def start(self, run: Run, start: Start, *, waits_for_review: bool = False) -> Start:
@@ -112,12 +117,16 @@ class ProposalBranch:
         if remotes.local_name(self._ctx.project, start.base) == self.name:
             fix = "set `base` to another branch"
             raise setup_failed(f"Its base is its own proposal, {self.name}; {fix}.")
+        news = self._heard()
+        before = self.pending()
+        theirs = self._fetch_copy(before)
         with locked(self._ctx.project):
-            proposal = self._refreshed()
-            if proposal:
-                remote_copy.fetch_and_adopt(proposal)
-            else:
+            proposal = self._refreshed(news)
+            if proposal is None:
                 proposal = refreshing.record_unknown_branch(self._ctx, run, self.name, start.base)
+            elif before and before.pushed == proposal.record.pushed:  # so the fetch still holds
+                with suppress(RoutinesError):  # the lease still guards their commits
+                    remote_copy.adopt(proposal, theirs)
         if proposal is None:
             return start
         if waits_for_review:
@@ -136,33 +145,68 @@ class ProposalBranch:
             self._git("update-ref", run_ref(run.id, run.attempts), commit)
         return replace(work, commit=commit)
 
-    def add(self, run: Run, work: Work, summary: str, *, keeps_summary: bool = False) -> None:
+    def add(
+        self, run: Run, work: Work, summary: str, terms: DeliveryTerms, *, keeps_summary: bool
+    ) -> None:
         """Put a run's commit on the branch. Safe to repeat.
 
         With `keeps_summary`, `summary` is about that commit alone, and not the whole proposal.
         """
+        news = self._heard()
         with locked(self._ctx.project):
             latest = self.pending() or self.latest()
             if not work.commit or (latest and latest.run == run.id):
                 return
-            pending = self._refreshed()  # it may have been reviewed while the run went on
+            pending = self._refreshed(news)  # it may have been reviewed while the run went on
             addition = Addition(self._ctx, self._git, run, work, summary, pending)
-            addition.apply(keeps_summary=keeps_summary)
+            addition.apply(terms, keeps_summary=keeps_summary)
 
-    def deliver(self, plan: RunPlan, result: RunResult) -> None:
-        """Sign the proposal and bring the remote up to date, also where an earlier run failed to.
+    def deliver(self, run: Run, terms: DeliveryTerms) -> None:
+        """After a run, sign the proposal and try all that its remote is owed.
 
-        Raises if any of it could not be done.
+        `run` has its answer. Raises if there is anything to tell the owner.
         """
         with locked(self._ctx.project):
-            pending = self.pending()
-            if pending is None:
-                return
-            delivery = Delivery(OpenProposal(self._ctx, pending), self._git, plan, result)
-            if not delivery.is_due():
-                return
-            delivery.attempt()
-        delivery.report()
+            remarks = self._prepare_delivery(run, terms)
+        news = News(self._ctx)
+        for debt in self._debts():
+            try:
+                with debts.one_try(self._ctx, debt):
+                    remarks += self.pay(debt, terms, news, run)
+            except RoutinesError as error:
+                if run.id in debt.runs or isinstance(error, StoreError):
+                    raise
+        if remarks:
+            raise RoutinesError("; ".join(remarks))
+
+    def pay(
+        self, debt: Debt, terms: DeliveryTerms | None, news: News, run: Run | None = None
+    ) -> list[str]:
+        """Make the remote's copy match the proposal, and clear the debt. Return remarks, or raise.
+
+        `run` is the one that is ending in this process, whose answer is not stored yet.
+        """
+        ctx = self._ctx
+        record = debts.subject_of(ctx, debt)
+        if record is None or not pushing.still_stands(debt, record, terms):
+            ctx.store.debts.remove(debt)
+            return []
+        if not ctx.settings.outbound:
+            raise RoutinesError(OUTBOUND_OFF)
+        news.reach(record.base)
+        self._heard(news)
+        with locked(ctx.project):
+            pending = self._refreshed(news)
+            current = ctx.store.debts.get(debt.proposal)
+            if current is None or (run is None and debts.is_left_to_a_run(ctx, current)):
+                return []
+            record = debts.subject_of(ctx, current)
+            if record and debts.is_a_withdrawal(current, record):
+                remote_copy.withdraw(ctx, record)
+            elif record and pending and terms:
+                return pushing.deliver(pending, current, terms, run)
+            ctx.store.debts.remove(current)
+        return []
 
     def show(self, *options: str) -> str:
         """Return the diff, and record that a person has seen it. `accept` then takes no more."""
@@ -189,7 +233,7 @@ class ProposalBranch:
     def reject(
         self, chosen: Proposal, *, seen: str | None, reason: str | None, is_relayed: bool
     ) -> Reviewed:
-        """Drop the proposal, here and on the remote. `is_relayed` says that an agent typed this."""
+        """Drop the proposal, and owe its withdrawal. `is_relayed` says that an agent typed this."""
         with locked(self._ctx.project):
             proposal = self._open_unchanged(chosen, seen)
             return verdicts.reject(proposal, reason, is_relayed=is_relayed)
@@ -223,11 +267,45 @@ class ProposalBranch:
     def _git(self) -> Git:
         return git_as_user(self._ctx.project)
 
-    def _refreshed(self) -> OpenProposal | None:
+    def _heard(self, news: News | None = None) -> News:
+        news = news or News(self._ctx)
+        if pending := self.pending():
+            news.ask_about([pending])
+        return news
+
+    def _refreshed(self, news: News) -> OpenProposal | None:
         pending = self.pending()
         if pending is None:
             return None
-        return refreshing.refresh(self._ctx, pending)
+        return refreshing.refresh(self._ctx, pending, news.verdict_on(pending))
+
+    def _fetch_copy(self, record: Proposal | None) -> str | None:
+        """Return where the remote's copy is, if it has been pushed and the remote answers."""
+        if record and record.pushed:
+            with suppress(RoutinesError):
+                return remote_copy.fetch_tip(self._ctx.project, record)
+        return None
+
+    def _debts(self) -> list[Debt]:
+        """Return what is owed for this branch. A withdrawal comes before the next delivery."""
+        project, routine, item = self._key
+        return [d for d in self._ctx.store.debts.of_routine(project, routine) if d.item == item]
+
+    def _prepare_delivery(self, run: Run, terms: DeliveryTerms) -> list[str]:
+        """Owe what the remote lacks, and sign what is not about to be pushed. Return remarks."""
+        pending = self.pending()
+        if pending is None:
+            return []
+        proposal = OpenProposal(self._ctx, pending)
+        if pending.terms != terms:
+            proposal.update(terms=terms)
+        if proposal.tip is None or not pushing.is_due(proposal, run, terms):
+            return []
+        if terms.pushes:
+            debts.owe_delivery(self._ctx, pending, run.id)
+            if self._ctx.settings.outbound:
+                return []
+        return pushing.conform(proposal, terms, run)
 
     def _open(self) -> OpenProposal:
         pending = self.pending()

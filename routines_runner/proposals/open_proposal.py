@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal, Review
+from routines_runner.proposals import debts
 from routines_runner.proposals.base import base_and_commit
 from routines_runner.proposals.fork import Fork, bases_of
 from routines_runner.repo import branches, diffs
@@ -104,7 +105,10 @@ class OpenProposal:
             self.keep_tip(f"before-{tip[:10]}")
         earlier = self.record.commits
         # Recorded first, or after a crash the new commit would pass for a person's.
-        self.update(commits=(*earlier, new), edited=edited)
+        with self.ctx.store.transaction():
+            self.update(commits=(*earlier, new), edited=edited)
+            if self.record.pushed not in (None, new):
+                debts.owe_delivery(self.ctx, self.record)
         try:
             self.move(new)
         except GitError:
@@ -160,6 +164,8 @@ def record_review(
     """Store the verdict, and mark the runs that made the proposal as read."""
     with ctx.store.transaction():
         ctx.store.proposals.put(replace(proposal, state=review, reason=reason, updated_at=ctx.now))
+        if review is Review.ACCEPTED:
+            ctx.store.debts.clear(proposal.id)
         for run in ctx.store.runs.unread(proposal.project):
             if run.succeeded and run.commit in proposal.commits:
                 ctx.store.runs.update(run, unread=False)

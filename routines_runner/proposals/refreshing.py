@@ -4,24 +4,24 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from routines_runner.errors import RoutinesError
 from routines_runner.models.records import Proposal, Review
 from routines_runner.models.runs import Run
+from routines_runner.proposals import debts
 from routines_runner.proposals.base import Base, base_and_commit, base_of
 from routines_runner.proposals.fork import bases_of
 from routines_runner.proposals.open_proposal import DroppedCommitError, OpenProposal, record_review
 from routines_runner.repo import branches, remotes
 from routines_runner.repo.branches import HEADS
-from routines_runner.repo.forge import PullState
 from routines_runner.repo.git import GitError, git_of
+from routines_runner.repo.names import run_ref
 from routines_runner.store.context import Context
 
-_ON_THE_FORGE = {PullState.MERGED: Review.ACCEPTED, PullState.CLOSED: Review.REJECTED}
 
+def refresh(ctx: Context, record: Proposal, verdict: Review | None) -> OpenProposal | None:
+    """Close the proposal if it was reviewed by other means. Return what is still pending.
 
-def refresh(ctx: Context, record: Proposal) -> OpenProposal | None:
-    """Close the proposal if it was reviewed by other means. Return what is still pending."""
-    verdict = _ask_the_remote(ctx, record)
+    `verdict` is what was heard of its pull request. This asks no remote.
+    """
     proposal = OpenProposal(ctx, record)
     if proposal.base.tip is None:
         _follow_base(proposal)
@@ -34,7 +34,7 @@ def refresh(ctx: Context, record: Proposal) -> OpenProposal | None:
         proposal.close(Review.ACCEPTED)
         return None
     if verdict:
-        return _apply_verdict(proposal, verdict)
+        return apply_verdict(proposal, verdict)
     if proposal.tip is None:
         return _after_deletion(proposal)
     if proposal.has_a_persons_commits() and not proposal.record.edited:
@@ -72,19 +72,6 @@ def is_left_over(ctx: Context, run: Run, tip: str, base: Base) -> bool:
     return base.has_merged(tip)
 
 
-def _ask_the_remote(ctx: Context, record: Proposal) -> Review | None:
-    """Return the verdict on its pull request, and fetch the base if that may have merged it."""
-    verdict = None
-    with suppress(RoutinesError):  # offline, it stays pending until the remote can be asked
-        if record.pull_request:
-            verdict = _ON_THE_FORGE.get(ctx.forge().state(record.pull_request))
-            if verdict is Review.ACCEPTED:
-                remotes.fetch_base(ctx.project, record.base)
-        elif record.pushed:
-            remotes.fetch_base(ctx.project, record.base)
-    return verdict
-
-
 def _follow_base(proposal: OpenProposal) -> None:
     """Replace a base that is gone: by its new name, or else by the routine's present base."""
     base = branches.new_name(proposal.project, proposal.record.base) or _present_base(proposal)
@@ -108,25 +95,48 @@ def _is_merged(proposal: OpenProposal) -> bool:
 
 
 def _after_deletion(proposal: OpenProposal) -> OpenProposal | None:
-    """A deleted branch is a rejection, unless the proposal is reviewed in a pull request."""
-    if proposal.record.pull_request:
-        proposal.move(proposal.record.commits[-1])
-        return proposal
-    proposal.close(Review.REJECTED)
-    return None
+    """Take the deletion of the only copy for a rejection. Any other is tidying, and is undone."""
+    ctx = proposal.ctx
+    record = proposal.record
+    is_meant_to_be_pushed = ctx.store.debts.get(record.id) or (record.terms and record.terms.pushes)
+    if not (record.pushed or is_meant_to_be_pushed):
+        proposal.close(Review.REJECTED)
+        return None
+    tip = _last_tip(proposal)
+    if tip is None:  # git has pruned all of it
+        ctx.store.proposals.remove(record)
+        return None
+    proposal.move(tip)
+    return refresh(ctx, record, None)
 
 
-def _apply_verdict(proposal: OpenProposal, verdict: Review) -> OpenProposal | None:
-    """Apply a pull request's verdict to the pushed commits, and keep the rest pending."""
+def _last_tip(proposal: OpenProposal) -> str | None:
+    """Return the latest commit of the branch that the repository still has."""
+    record = proposal.record
+    git = git_of(proposal.project)
+    tips = list(record.commits)
+    if record.pushed and record.pushed not in tips:  # a person's commit went with a push
+        is_latest = git.is_ancestor(tips[-1], record.pushed)
+        tips.insert(len(tips) if is_latest else 0, record.pushed)
+    existing = git.resolve_all(*tips)
+    return next((tip for tip in reversed(tips) if tip in existing), None)
+
+
+def apply_verdict(proposal: OpenProposal, verdict: Review) -> OpenProposal | None:
+    """Apply a verdict that was given elsewhere to the pushed commits, and keep the rest pending."""
     record = proposal.record
     tip = proposal.tip
     if tip is None or _was_pushed(proposal):
         proposal.close(verdict)
         return None
+    debt = proposal.ctx.store.debts.get(record.id)
     record_review(proposal.ctx, replace(record, commits=_pushed_commits(record)), verdict)
     edited = proposal.has_a_persons_commits()
     if verdict is Review.REJECTED and not edited:  # they build on what was turned down
         proposal.keep_tip("unreviewed")
+        where = run_ref(record.run, "unreviewed")
+        remark = f"{record.branch} was rejected before this was pushed. The work is at {where}"
+        debts.add_warnings(proposal.ctx, record.run, [remark])
         with suppress(GitError):
             proposal.move(None)
         return None
@@ -141,7 +151,10 @@ def _apply_verdict(proposal: OpenProposal, verdict: Review) -> OpenProposal | No
         renamed_to=None,
         shown=None,
     )
-    proposal.ctx.store.proposals.add(rest)
+    with proposal.ctx.store.transaction():
+        proposal.ctx.store.proposals.add(rest)
+        if debt:
+            debts.owe_delivery(proposal.ctx, rest, rest.run)
     return OpenProposal(proposal.ctx, rest)
 
 

@@ -4,12 +4,13 @@ import shlex
 from contextlib import suppress
 
 from routines_runner.errors import RoutinesError
-from routines_runner.messages import outbox
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal
+from routines_runner.models.routine import Deliver
 from routines_runner.proposals.open_proposal import OpenProposal
 from routines_runner.repo import merging, remotes
 from routines_runner.repo.commits import git_as_user
+from routines_runner.repo.forge import PullState
 from routines_runner.repo.git import git_of
 from routines_runner.store.context import Context
 
@@ -18,14 +19,6 @@ def fetch_tip(project: Project, record: Proposal) -> str | None:
     """Return where the remote's copy is now, or None if there is none."""
     remote = remotes.remote_for(project, record.base)
     return remotes.fetch_tip(project, remote, record.remote_branch)
-
-
-def fetch_and_adopt(proposal: OpenProposal) -> None:
-    """Take in what a person has pushed to the branch, so that no push drops it."""
-    if proposal.record.pushed:
-        with suppress(RoutinesError):  # the lease still guards their commits
-            name = proposal.record.remote_branch
-            adopt(proposal, remotes.fetch_tip(proposal.project, proposal.base.remote, name))
 
 
 def adopt(proposal: OpenProposal, theirs: str | None) -> None:
@@ -47,7 +40,8 @@ def adopt(proposal: OpenProposal, theirs: str | None) -> None:
     else:
         message = proposal.message(f"Merge what was pushed to {proposal.record.branch}")
         proposal.move(merging.merge(git_as_user(proposal.project), tip, theirs, message, pushed))
-    proposal.update(pushed=theirs, edited=True)
+    commits = tuple(dict.fromkeys([*proposal.record.commits, proposal.require_tip()]))
+    proposal.update(commits=commits, pushed=theirs, edited=True)
 
 
 def describe_stale(proposal: OpenProposal) -> str | None:
@@ -66,18 +60,25 @@ def describe_stale(proposal: OpenProposal) -> str | None:
     push = shlex.join(["git", "push", lease, remote, f"{record.branch}:{record.remote_branch}"])
     return (
         f"{remote}/{record.remote_branch} still holds {dropped[0][:10]}, which {record.base} "
-        f"has dropped; do not merge it there until you have run `{push}`"
+        f"has dropped; do not merge it there until the daemon has replaced it, or `{push}` has"
     )
 
 
 def withdraw(ctx: Context, record: Proposal) -> None:
     """Close the pull request, and delete the remote branch if it is as the runner left it."""
-    if not record.pushed:
-        return
-    if not ctx.settings.outbound:
-        raise RoutinesError(f"{record.branch} stays on the remote: {outbox.OUTBOUND_OFF}")
-    if record.pull_request:
-        ctx.forge().close(record.pull_request)
     remote = remotes.remote_for(ctx.project, record.base)
-    if remotes.fetch_tip(ctx.project, remote, record.remote_branch) == record.pushed:
-        remotes.push(ctx.project, remote, record.remote_branch, old=record.pushed, new=None)
+    theirs = remotes.fetch_tip(ctx.project, remote, record.remote_branch)
+    is_the_runners = theirs is not None and theirs in (record.pushed, *record.commits)
+    url = record.pull_request
+    if is_the_runners and not url and record.terms and record.terms.deliver is Deliver.PR:
+        with suppress(RoutinesError):  # deleting the branch closes it too
+            url = ctx.forge().find(record.remote_branch)  # the answer to its opening may be lost
+    if url and not _was_taken_over(ctx, url) and ctx.forge().state(url) is PullState.OPEN:
+        ctx.forge().close(url)
+    if is_the_runners:
+        remotes.push(ctx.project, remote, record.remote_branch, old=theirs, new=None)
+
+
+def _was_taken_over(ctx: Context, url: str) -> bool:
+    """Whether a later proposal found the pull request still open, and so is reviewed in it."""
+    return any(each.pull_request == url for each in ctx.store.proposals.pending(ctx.project.id))

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
 from routines_runner.models.records import Proposal, Review
-from routines_runner.proposals import remote_copy
+from routines_runner.proposals import refreshing, remote_copy
 from routines_runner.proposals.open_proposal import OpenProposal
 from routines_runner.repo.forge import Forge
 from routines_runner.repo.git import GitError, git_of
@@ -42,9 +42,23 @@ def take_in_reviewed(ctx: Context, theirs: Proposal, known: Proposal | None) -> 
     if known is None and proposals.pending_for(theirs.project, theirs.routine, theirs.item):
         return False  # it would pass for the later of the two
     if known and known.state is Review.PENDING:
-        _drop_branch(OpenProposal(ctx, known))
+        proposal = OpenProposal(ctx, known)
+        if _has_unpushed_work(proposal, theirs):
+            refreshing.apply_verdict(proposal, theirs.state)
+            reviewed = proposals.get(known.id) or known
+            theirs = replace(theirs, commits=(*reviewed.commits, theirs.commits[-1]))
+        else:
+            _drop_branch(proposal)
     proposals.put(theirs)
     return True
+
+
+def _has_unpushed_work(proposal: OpenProposal, theirs: Proposal) -> bool:
+    """Whether a run here has added something that the giver of the verdict never saw."""
+    debt = proposal.ctx.store.debts.get(proposal.record.id)
+    if not (debt and debt.runs and proposal.tip):
+        return False
+    return not git_of(proposal.project).is_ancestor(proposal.tip, theirs.commits[-1])
 
 
 def forget_if_withdrawn(ctx: Context, known: Proposal) -> bool:

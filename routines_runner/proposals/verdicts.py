@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.models.records import Proposal, Review
-from routines_runner.proposals import remote_copy
+from routines_runner.proposals import debts
 from routines_runner.proposals.open_proposal import OpenProposal, record_review
 from routines_runner.proposals.partial import Split, split
 from routines_runner.repo import branches, merging
@@ -52,25 +52,21 @@ def accept(proposal: OpenProposal, git: Git, *, squash: bool, only: Sequence[str
         proposal.close(Review.ACCEPTED)
     if base != record.base:
         remarks.append(_advice_to_push(git, record.base, base, new))
-    if part and record.pushed:
-        remarks.append("The remote's copy has all the files until the next run pushes the rest.")
-    elif record.pull_request and not git.is_ancestor(tip, new):
+    if record.pull_request and not part and not git.is_ancestor(tip, new):
         close = f"close {record.pull_request}"
         remarks.append(f"The forge cannot see that these are its commits; {close}.")
     return Reviewed(record, new, remarks, part, into=base)
 
 
 def reject(proposal: OpenProposal, reason: str | None, *, is_relayed: bool) -> Reviewed:
-    """Drop the branch, and the remote's copy. Raises if a person is on the branch."""
+    """Drop the branch, and owe the remote its withdrawal. Raises if a person is on the branch."""
     tip = proposal.require_tip()
     record = replace(proposal.record, reason_relayed=is_relayed)
     proposal.drop_branch()
     rejected = replace(record, commits=(*record.commits, tip))
-    record_review(proposal.ctx, rejected, Review.REJECTED, reason)
-    try:
-        remote_copy.withdraw(proposal.ctx, record)
-    except RoutinesError as error:
-        return Reviewed(record, tip, [f"The remote was not tidied: {error}"])
+    with proposal.ctx.store.transaction():
+        record_review(proposal.ctx, rejected, Review.REJECTED, reason)
+        debts.owe_withdrawal(proposal.ctx, rejected)
     return Reviewed(record, tip, [])
 
 

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from routines_runner.errors import RoutinesError
+from routines_runner.errors import RoutinesError, SilenceError, UnreachableError
 from routines_runner.models.project import Project
 from routines_runner.repo.git import NETWORK_SECONDS
 from routines_runner.system.leaving import Audience, leaving
@@ -22,6 +22,9 @@ from routines_runner.system.text import head, one_line
 
 _PLAINLY = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "CLICOLOR_FORCE": "0"}
 _NOT_TEXT = ("labels", "reviewers", "team_reviewers", "query", "variables")
+_NO_CONNECTION = re.compile(
+    r"error connecting to|dial tcp|no such host|no route to host|TLS handshake timeout|x509:"
+)
 _BODY_BYTES = 60_000  # GitHub takes 65,536 characters
 
 Reply = TypeVar("Reply")
@@ -78,10 +81,25 @@ def _outgoing(fields: Mapping[str, Any]) -> dict[str, Any]:
     return outgoing
 
 
+def _kind_of(complaint: str) -> type[RoutinesError]:
+    if re.search(r"rate limit|HTTP 429", complaint, re.IGNORECASE):
+        return RateLimitError
+    if _NO_CONNECTION.search(complaint):
+        return UnreachableError
+    return RoutinesError
+
+
 class Forge:
-    def __init__(self, project: Project, env: Mapping[str, str]) -> None:
+    def __init__(
+        self, project: Project, env: Mapping[str, str], seconds: int = NETWORK_SECONDS
+    ) -> None:
         self._project = project
         self._env = env
+        self._seconds = seconds
+
+    def waiting(self, seconds: int) -> "Forge":
+        """Return the same forge, with another limit on each request."""
+        return Forge(self._project, self._env, seconds)
 
     def state(self, url: str) -> PullState:
         return self._ask(_Pull, "view", url).state
@@ -140,14 +158,12 @@ class Forge:
         argv = ["gh", *arguments]
         env = {**self._env, **_PLAINLY}
         try:
-            done = run_program(argv, NETWORK_SECONDS, env, self._project.root, stdin)
+            done = run_program(argv, self._seconds, env, self._project.root, stdin)
         except FileNotFoundError:
             fix = "install it and run `gh auth login`"
-            raise RoutinesError(f"`gh` is not on the PATH; {fix}") from None
+            raise UnreachableError(f"`gh` is not on the PATH; {fix}") from None
         except subprocess.TimeoutExpired:
-            raise RoutinesError(f"gh {action} took over {NETWORK_SECONDS} seconds") from None
+            raise SilenceError(f"gh {action} took over {self._seconds} seconds") from None
         if done.returncode != 0:
-            limited = re.search(r"rate limit|HTTP 429", done.stderr, re.IGNORECASE)
-            kind = RateLimitError if limited else RoutinesError
-            raise kind(f"gh {action} failed: {one_line(done.stderr)}")
+            raise _kind_of(done.stderr)(f"gh {action} failed: {one_line(done.stderr)}")
         return done.stdout.strip()

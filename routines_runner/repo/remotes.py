@@ -66,8 +66,22 @@ def fetch_refs(project: Project, remote: str, *specs: str, seconds: int = NETWOR
         git_of(project)(*FETCH, "--", remote, *specs, seconds=seconds)
 
 
-def fetch(project: Project, remote: str, branch: str) -> None:
-    fetch_refs(project, remote, f"+{HEADS}{branch}:refs/remotes/{remote}/{branch}")
+def fetch(project: Project, remote: str, branch: str, seconds: int = NETWORK_SECONDS) -> None:
+    spec = f"+{HEADS}{branch}:refs/remotes/{remote}/{branch}"
+    fetch_refs(project, remote, spec, seconds=seconds)
+
+
+def catch_up(project: Project, remote: str, base: str, seconds: int) -> None:
+    """Ask the remote about a base, and fetch that if it is the remote's branch and has moved.
+
+    Asking takes no lock, so a silent remote keeps nobody else waiting.
+    """
+    branch = base.removeprefix(f"{remote}/")
+    listed = git_of(project)("ls-remote", "--", remote, HEADS + branch, seconds=seconds)
+    if branch == base or not listed:
+        return
+    if listed.split()[0] != last_known_tip(project, remote, branch):
+        fetch(project, remote, branch, seconds)
 
 
 def fetch_base(project: Project, base: str) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from routines_runner.models.backoff import Backoff
 from routines_runner.models.records import Delivery, Message
 from routines_runner.models.runs import Run
 from routines_runner.store import long_text
@@ -21,11 +22,25 @@ class Messages(Table[Message]):
                 self._update(message, {"body": long_text.shortened(message.run, message.body)})
             return self._update(message, {"state": state, "error": error})
 
+    def set_backoff(self, message: Message, backoff: Backoff) -> Message:
+        return self._update(message, {"backoff": backoff})
+
+    def replace_incident(self, message: Message) -> None:
+        """Store a message in place of all others about its incident."""
+        with self.database.transaction():
+            self.database.execute("DELETE FROM messages WHERE incident = ?", message.incident)
+            self.add(message)
+
     def _model(self, row: dict[str, Any]) -> Message:
         return super()._model(row | {"body": long_text.whole(row["run"], row["body"])})
 
     def in_state(self, state: Delivery) -> list[Message]:
         return self._where("state = ? ORDER BY rowid", state)
+
+    def pending_of(self, project: str, routine: str) -> list[Message]:
+        of_routine = "SELECT 1 FROM runs WHERE id = run AND project = ? AND routine = ?"
+        condition = f"state = 'pending' AND EXISTS ({of_routine}) ORDER BY rowid"
+        return self._where(condition, project, routine)
 
     def any_undelivered(self) -> bool:
         return self._first("state IN (?, ?)", Delivery.PENDING, Delivery.SENDING) is not None
@@ -39,10 +54,12 @@ class Messages(Table[Message]):
         return sent.incident if sent else None
 
     def lost_in(self, project: str) -> dict[str, str]:
-        """Map each unread run whose `notify` failed to the channels that it did not reach."""
+        """Map each unread run whose `notify` failed or is overdue to the channels that lack it."""
         sql = """
             SELECT run, group_concat(channel, ', ') FROM messages JOIN runs ON runs.id = run
-            WHERE project = ? AND unread AND kind IN ('notify', 'comment') AND state = 'failed'
+            WHERE project = ? AND unread AND kind IN ('notify', 'comment') AND (
+                state = 'failed' OR (state = 'pending' AND json_extract(backoff, '$.is_reported'))
+            )
             GROUP BY run
         """
         return {row[0]: row[1] for row in self.database.rows(sql, project)}

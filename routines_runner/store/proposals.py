@@ -4,7 +4,7 @@ from typing import TypedDict, Unpack
 
 import msgspec
 
-from routines_runner.models.records import Proposal, Review
+from routines_runner.models.records import DeliveryTerms, Proposal, Review
 from routines_runner.models.replies import FollowUps
 from routines_runner.store.table import Table
 
@@ -19,6 +19,7 @@ class ProposalChanges(TypedDict, total=False):
     renamed_to: str
     shown: str
     fingerprint: str
+    terms: DeliveryTerms
 
 
 class Proposals(Table[Proposal]):

@@ -6,6 +6,7 @@ from routines_runner.store import credentials, resealing
 from routines_runner.store.activity import Activity
 from routines_runner.store.conversion import Conversion
 from routines_runner.store.database import Database
+from routines_runner.store.debts import Debts
 from routines_runner.store.holds import Holds
 from routines_runner.store.items import Items
 from routines_runner.store.key_values import KeyValues
@@ -40,6 +41,7 @@ class Store:
         self.holds = Holds(database)
         self.messages = Messages(database)
         self.proposals = Proposals(database)
+        self.debts = Debts(database)
         self.follow_ups = FollowUpRecords(database)
         self.items = Items(database)
         self.key_values = KeyValues(database)

@@ -9,8 +9,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from routines_runner.debts.paying import pay_after
 from routines_runner.errors import RoutinesError
-from routines_runner.messages import outbox
 from routines_runner.models.plan import PutOff, RunPlan, RunResult, Stop, setup_failed
 from routines_runner.repo.git import interruptible
 from routines_runner.run import attempt, log
@@ -155,7 +155,7 @@ def _present(store: Store, plan: RunPlan) -> Context:
 def _tidy_up(ctx: Context, plan: RunPlan) -> None:
     log.keep_copy(plan.run.log)
     retention.trim_logs(ctx, plan.run)
-    outbox.deliver_pending(ctx.store, ctx.settings)
+    pay_after(ctx, plan)
     if not daemon_ipc.daemon_runs():  # which writes it once for many runs
         registry.catch_up(ctx.store)
 

@@ -21,8 +21,7 @@ def to_stderr() -> None:
     handler.setFormatter(_WithoutSecrets("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logging.basicConfig(handlers=[handler])
     logging.getLogger("routines_runner").setLevel(logging.INFO)
-    for library in ("apprise", "urllib3"):  # they can print a channel's address
-        logging.getLogger(library).setLevel(logging.CRITICAL)
+    logging.getLogger("urllib3").setLevel(logging.CRITICAL)  # it can print a channel's address
 
 
 def rotate() -> None:

@@ -13,7 +13,7 @@ Value = TypeVar("Value")
 Change = Callable[[str], str]
 
 _NAMES = """
-    id project routine run to thread proposal item occurrence trigger incident channel subject
+    id project routine run runs to thread proposal item occurrence trigger incident channel subject
     name title session member caller worker runs_on mark secret secrets hidden_secrets hash token
     engine model wanted_model limited_model session_id resume_session lost_session
     path git_dir prefix search_path checkout worktree folder kept_folder log copied origin gate
@@ -26,7 +26,7 @@ _NAMES = """
 _NAME_FIELDS = frozenset(_NAMES.split())
 # These hold what the owner's own files say, or names by the dozen.
 _DEFINITIONS = frozenset(
-    ["routine", "project", "settings", "armed", "declared", "allowed", "digests", "masked"]
+    ["routine", "project", "settings", "armed", "declared", "allowed", "digests", "masked", "terms"]
 )
 
 

@@ -299,5 +299,5 @@ def _alerts(ctx: Context) -> Iterator[Finding]:
         yield Finding(Health.NOTE, "alerts", message)
     for channel in ctx.settings.channels:
         latest = ctx.store.messages.latest_to(channel)
-        if latest and latest.state is Delivery.FAILED:
+        if latest and latest.error and latest.state in (Delivery.FAILED, Delivery.PENDING):
             yield Finding(Health.PROBLEM, channel, f"its last message failed: {latest.error}")

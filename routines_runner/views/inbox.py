@@ -13,6 +13,7 @@ from routines_runner.models.project import Project
 from routines_runner.models.records import Delivery, Message, Proposal
 from routines_runner.models.replies import MOST_IN_A_ROW
 from routines_runner.models.runs import Run
+from routines_runner.proposals import debts
 from routines_runner.proposals.branch import ProposalBranch, pending_proposals
 from routines_runner.store.context import Context
 from routines_runner.store.runs import LeftOut
@@ -56,6 +57,7 @@ def entries_of(ctx: Context) -> list[Entry]:
     pending = pending_proposals(ctx)
     entries = _about_runs(ctx.store, ctx.project.id, pending)
     entries += [_proposal(ctx, proposal) for proposal in pending]
+    entries += _overdue_withdrawals(ctx)
     lost = ctx.store.messages.lost_in(ctx.project.id)
     entries = [_with_loss(entry, lost.get(entry.run)) for entry in entries]
     return sorted(entries, key=_rank)
@@ -73,7 +75,7 @@ def count(store: Store, project: Project) -> int:
     entries = _awaiting_a_decision(store, project.id)
     shown = _already_shown(entries, pending)
     unread = store.runs.count_newest_unread(project.id, NEWEST_UNREAD, shown)
-    return len(pending) + len(entries) + unread
+    return len(pending) + len(entries) + unread + len(store.debts.unread(project.id))
 
 
 def has_older_unread(ctx: Context) -> bool:
@@ -159,6 +161,20 @@ def _drafts(store: Store, project: str) -> Iterator[Entry]:
         yield _entry(EntryKind.DRAFT, run, summary, drafts[0].body)
 
 
+def _overdue_withdrawals(ctx: Context) -> Iterator[Entry]:
+    for debt in ctx.store.debts.unread(ctx.project.id):
+        if record := debts.subject_of(ctx, debt):
+            yield Entry(
+                kind=EntryKind.FAILURE,
+                routine=debt.routine,
+                run=record.run,
+                at=debt.backoff.since,
+                summary=debts.describe(debt, record),
+                item=record.item or None,
+                pull_request=record.pull_request,
+            )
+
+
 def _proposal(ctx: Context, proposal: Proposal) -> Entry:
     branch = ProposalBranch.holding(ctx, proposal)
     try:
@@ -191,6 +207,9 @@ def proposal_warnings(ctx: Context, proposal: Proposal) -> tuple[str, ...]:
         warnings.append(f"it cannot follow up ({record.trouble}).")
     if stale := ProposalBranch.holding(ctx, proposal).stale_copy_warning():
         warnings.append(f"{stale}.")
+    debt = ctx.store.debts.get(proposal.id)
+    if debt and debt.error:
+        warnings.append(f"{debts.describe(debt, proposal).rstrip('.')}.")
     if run := ctx.store.runs.get(proposal.run):
-        warnings += run.warnings
+        warnings += debts.lasting_warnings(run)
     return tuple(warnings)

@@ -75,6 +75,9 @@ def what_it_left(ctx: Context, run: Run) -> Iterator[Line]:
         if message.state is Delivery.DRAFT:
             draft = f"Its message to {message.channel} awaits your approval"
             yield Step(draft, "{} sends it", Action.APPROVE, run.id)
+        elif message.error and message.state is Delivery.PENDING:
+            problem = f"Its {message.kind} did not reach {message.channel}: {message.error}"
+            yield f"{problem}. It will be tried again."
         elif message.error and message.kind is not MessageKind.PUSH:
             yield f"Its {message.kind} did not reach {message.channel}: {message.error}."
     yield from _changes(ctx, run)

@@ -55,7 +55,7 @@ def _last(ctx: Context, overview: Overview, run: Run | None) -> Iterator[str]:
         yield f"{clock.stamp(run.due_at)}, {run.trigger}: {run.verdict}. {run.summary}".strip()
         yield from warning_lines(run.warnings)
         for message in ctx.store.messages.of_run(run.id):
-            if message.state in (Delivery.FAILED, Delivery.REFUSED):
+            if message.error and message.state is not Delivery.DRAFT:
                 yield f"Its {message.kind} did not reach {message.channel}: {message.error}."
     if switch and (refusal := ctx.store.key_values.get(StateKey.REFUSED, Refusal, switch)):
         events = counted(refusal.count, "event")

@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from routines_runner.models.records import Proposal, Review
-from routines_runner.operations import review
+from routines_runner.operations import glancing, review
 from routines_runner.store.context import Context
 from routines_runner.views.pages import inbox
 from routines_runner.web.rendering import page
@@ -15,17 +15,16 @@ from routines_runner.web.site import named_project, number, site_of
 
 def all_inboxes(request: Request) -> Response:
     projects = site_of(request).projects()
-    for ctx in projects:
-        review.refresh(ctx)
+    notices = glancing.at_proposals(projects)
     shown = inbox.inbox_page(projects, number(request, "page"))
-    return page(request, "inbox.html", **asdict(shown))
+    return page(request, "inbox.html", notices=notices, **asdict(shown))
 
 
 def proposal(request: Request) -> Response:
     ctx = named_project(request)
-    review.refresh(ctx)
+    notices = review.refresh(ctx)
     shown = inbox.shown_proposal(ctx, _named_proposal(ctx, request))
-    return page(request, "proposal.html", project=ctx.project, shown=shown)
+    return page(request, "proposal.html", project=ctx.project, shown=shown, notices=notices)
 
 
 def proposal_as_seen(request: Request, seen: str) -> tuple[Context, Proposal]:

@@ -2,7 +2,7 @@ import os
 import re
 
 from routines_runner.messages import channels
-from routines_runner.messages.outbox import deliver_pending
+from routines_runner.messages.sending import send_due
 from routines_runner.settings import Settings
 from routines_runner.system import paths
 from routines_runner.views.inbox import entries_of
@@ -35,9 +35,9 @@ def test_a_channel_that_is_down_shows_in_the_inbox_and_gets_one_alert_an_outage(
     with Listener() as down:
         configure(f'{listener.config}\ndown = "json://{down.address}"')
         world.arm(notify="down")
-        for down.status in (503, 503, 200, 503):
+        for down.status in (500, 500, 200, 500):
             world.run_once(answer="News.")
-            deliver_pending(world.store, world.ctx.settings)
+            send_due(world.store, world.ctx.settings, world.now)
     assert world.verdicts() == ["succeeded"] * 4
     assert [sent["title"] for sent in listener.at("/pager")] == ["down is not taking messages"] * 2
     assert [(entry.kind, entry.summary) for entry in entries_of(world.ctx)] == [

@@ -189,7 +189,7 @@ def test_a_remote_copy_that_still_holds_it_is_named_with_a_fix_that_works(job, r
     job.run("echo 1 > out")
     amend(repo, push=True)
     warning = f"origin/{BRANCH} still holds {leaked[:10]}"
-    assert warning in warnings_of(job.run("", "skipped"))
+    repo.git("fetch", "-q")
     [entry] = repo.json("inbox")
     assert warning in warnings_of(entry)
     repo.git(*shlex.split(warnings_of(entry).split("`")[1])[1:])

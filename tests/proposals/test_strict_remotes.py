@@ -85,7 +85,7 @@ def test_a_rejected_branch_that_cannot_be_deleted_gives_way_to_a_new_name(job, r
     for rule in ("denyNonFastForwards", "denyDeletes"):
         remote.git("config", f"receive.{rule}", "true")
     job.run("echo a > a")
-    assert "The remote was not tidied" in repo.routines("reject", "job").out
+    assert "was not withdrawn from the remote" in repo.routines("reject", "job").out
     run = job.run("echo b > b")
     name = forge.pulls[-1]["head"]
     assert f"the proposal is pushed as {name}" in warnings_of(run)
@@ -106,12 +106,11 @@ def test_a_dropped_commit_is_not_merged_back_to_spare_a_forced_push(job, repo, r
     assert leaked not in remote.git("rev-list", name)
 
 
-def test_a_delivery_that_keeps_failing_raises_one_alert(job, repo, remote):
+def test_a_delivery_that_fails_again_names_the_fix(job, repo, remote):
     repo.git("config", "remote.origin.pushurl", remote.root.with_name("gone"))
-    reasons = [job.run("echo x >> out")["reason"] for _ in range(3)]
-    assert reasons == [None, "undelivered", "undelivered"]
-    [alert] = alerts()
-    assert "check that `git push` works" in alert
+    runs = [job.run("echo x >> out") for _ in range(3)]
+    assert [run["reason"] for run in runs] == [None, "undelivered", "undelivered"]
+    assert "check that `git push` works" in warnings_of(runs[-1])
 
 
 def test_large_files_are_uploaded(job, repo, remote, tmp_path):

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from routines_runner.daemon import housekeeping
+from routines_runner.debts import paying
 from routines_runner.errors import RoutinesError
-from routines_runner.messages import outbox
 from routines_runner.operations.projects import open_project
 from routines_runner.scheduling.claim import start_ready
 from routines_runner.supervisor import recovery
@@ -144,7 +144,7 @@ class Clone:
             self._guarded(lambda: fire_due(self.ctx))
         self._guarded(lambda: start_ready(self.ctx, self.launch))
         self._guarded(self._start_for_callers)
-        self._guarded(lambda: outbox.deliver_pending(store, ctx.settings))
+        self._guarded(lambda: paying.pay_due(store, ctx.settings, ctx.now))
         self._guarded(lambda: membership.poll(store, ctx.settings, ctx.now))
 
     def _start_for_callers(self):

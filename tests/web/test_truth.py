@@ -6,7 +6,7 @@ from unittest.mock import ANY
 
 import pytest
 
-from routines_runner.messages import outbox
+from routines_runner.messages import sending
 from routines_runner.operations import administration, later, manual_runs
 from routines_runner.views import inbox
 from routines_runner.views.pages import dashboard
@@ -145,7 +145,7 @@ def test_a_runs_page_says_that_its_answer_did_not_arrive(world, user, listener):
     listener.status = 500
     world.arm(notify="team")
     run = world.run_once(answer="News.")
-    outbox.deliver_pending(world.store, world.ctx.settings)
+    sending.send_due(world.store, world.ctx.settings, world.now)
     assert "Its notify did not reach team" in words(user.get(run_url(run.id)))
 
 

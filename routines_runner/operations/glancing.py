@@ -1,0 +1,74 @@
+"""Catch up with the remote for a command that only shows things, and so must not wait for it."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from routines_runner.proposals.branch import pending_proposals, refresh_proposals
+from routines_runner.proposals.news import News
+from routines_runner.repo.git import GitError
+from routines_runner.store.context import Context
+from routines_runner.team import team_of_routine
+from routines_runner.views.lookup import known_name
+from routines_runner.views.times import relative
+
+_SECONDS = 5
+
+
+def at_proposals(projects: Sequence[Context], name: str | None = None) -> list[str]:
+    """Refresh the projects' proposals, or one routine's. Return a notice for what was not heard.
+
+    A name that is no routine's is passed over. The projects' remotes are asked at the same time.
+    """
+    asked = []
+    for ctx in projects:
+        routine = known_name(ctx, name) if name else None
+        if routine or not name:
+            asked.append((ctx, routine, News(ctx, _SECONDS)))
+    with ThreadPoolExecutor(max(len(asked), 1)) as pool:
+        questions = [
+            pool.submit(news.ask_about, pending_proposals(ctx, routine))
+            for ctx, routine, news in asked
+        ]
+    for question in questions:
+        question.result()
+    notices = []
+    for ctx, routine, news in asked:
+        refresh_proposals(ctx, routine, news)
+        notices += _notices(ctx, news)
+    return notices
+
+
+def at_routine(ctx: Context, name: str) -> list[str]:
+    """Hear a routine's team, and refresh its proposals. Return a notice for what was not heard."""
+    news = News(ctx, _SECONDS)
+    _hear_the_team(ctx, name, news)
+    refresh_proposals(ctx, name, news)
+    return _notices(ctx, news)
+
+
+def at_team(ctx: Context, name: str) -> list[str]:
+    """Sync a shared routine's memory. Return a warning if that has to wait."""
+    news = News(ctx, _SECONDS)
+    warnings = _hear_the_team(ctx, name, news)
+    if news.trouble:
+        return [f"Warning: the team was not reached ({news.trouble}); the daemon keeps trying."]
+    return warnings
+
+
+def _hear_the_team(ctx: Context, name: str, news: News) -> list[str]:
+    switch = ctx.switch(name)
+    if switch and switch.shared and switch.upstream:
+        with suppress(GitError):  # the news keeps the cause
+            news.reach(switch.upstream)
+            return team_of_routine(ctx, name).sync(ctx)
+    return []
+
+
+def _notices(ctx: Context, news: News) -> list[str]:
+    if news.trouble is None:
+        return []
+    heard = news.last_heard()
+    when = f"last heard {relative(min(heard, ctx.now), ctx.now)}" if heard else "not heard"
+    cause = news.trouble.rstrip(".")
+    return [f"The remote of {ctx.project.root.name} was {when}, so this may be behind: {cause}."]

@@ -166,9 +166,7 @@ def record_review(
         ctx.store.proposals.put(replace(proposal, state=review, reason=reason, updated_at=ctx.now))
         if review is Review.ACCEPTED:
             ctx.store.debts.clear(proposal.id)
-        for run in ctx.store.runs.unread(proposal.project):
-            if run.succeeded and run.commit in proposal.commits:
-                ctx.store.runs.update(run, unread=False)
+        ctx.store.runs.mark_read_by_commit(proposal.project, proposal.commits)
 
 
 def keep_commit(project: Project, run_id: str, label: str, commit: str) -> None:

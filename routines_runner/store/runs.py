@@ -235,9 +235,6 @@ class Runs(RunQueue):
         names = run.project, run.routine, run.id, run.engine, session_id
         return self._first(f"{which} {_NEWEST}", *names)
 
-    def unread(self, project: str) -> list[Run]:
-        return self._where(f"project = ? AND unread {_NEWEST}", project)
-
     def newest_unread(self, project: str, limit: int, but: LeftOut) -> list[Run]:
         return self._where(f"{_NEWEST_UNREAD} {_NEWEST}", project, limit, *map(json.dumps, but))
 
@@ -249,6 +246,12 @@ class Runs(RunQueue):
         which = "project = ?1 AND unread AND routine = ifnull(?2, routine)"
         sql = f"UPDATE runs SET unread = 0 WHERE {which}"
         return self.database.execute(sql, project, routine)
+
+    def mark_read_by_commit(self, project: str, commits: Sequence[str]) -> None:
+        """Mark the runs that succeeded with one of these commits."""
+        made = """status = 'succeeded' AND "commit" IN (SELECT value FROM json_each(?))"""
+        sql = f"UPDATE runs SET unread = 0 WHERE project = ? AND unread AND {made}"
+        self.database.execute(sql, project, json.dumps(list(commits)))
 
     def totals(self, project: str, routine: str | None, since: datetime) -> list[Totals]:
         whose, names = _whose(project, routine)

@@ -51,6 +51,7 @@ def in_place_of(ctx: Context, run: Run) -> Run | None:
 
 def ending(run: Run) -> str:
     """Return a line such as "digest succeeded in 4s: Three commits.", and one for each warning."""
+    run = run.as_shown
     line = run.routine
     if run.item_id:
         line += f" ({run.item_id})"

@@ -38,7 +38,7 @@ def why(ctx: Context, name: str) -> Why:
     overview = show(ctx, name)
     last = ctx.store.runs.last_automatic(ctx.project.id, overview.name) or overview.last_run
     return Why(
-        last=list(_last(ctx, overview, last)),
+        last=list(_last(ctx, overview, last.as_shown if last else None)),
         next=[*_queue(ctx, overview), *_next(ctx, overview)],
         fix=list(dict.fromkeys(_fixes(ctx, overview, last))),
         team=list(teams.describe(ctx, overview.name)),
@@ -126,7 +126,7 @@ def _progress(ctx: Context, run: Run) -> str:
 def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
     yield from overview.problems
     for asked in ctx.store.runs.questions(ctx.project.id, overview.name)[:_LISTED_RUNS]:
-        yield f"Answer its question with {command('reply', asked.id)}: {asked.summary}"
+        yield f"Answer its question with {command('reply', asked.id)}: {asked.as_shown.summary}"
     for proposal in pending_proposals(ctx, overview.name)[:_LISTED_RUNS]:
         item = ("--item", proposal.item) if proposal.item else ()
         see = command("diff", overview.name, *item)

@@ -44,7 +44,7 @@ def test_whoever_is_awake_runs_it_and_the_others_say_who(team, home):
     assert "ann, bob (this machine, standby 10m)" in bob.routines("why", "job").out
     with bob.ctx() as ctx, serving() as client:
         page = words(client.logged_in().get(routine_url(ctx.project.id, "job")))
-    assert "Enabled by ann, bob" in page and "ann took it: succeeded" in page
+    assert "Enabled by ann, bob" in page and "succeeded. ann took it." in page
 
     team.advance(hours=3)  # both slept, and Bob wakes first
     bob.turn(), ann.turn()

@@ -19,7 +19,7 @@ def bob(team):
 def test_the_commands_show_a_teammates_failure(bob):
     [run] = bob.runs()
     assert "failed (error)" in (listed := bob.routines("list").out) and "(ann)" in listed
-    for command in (["history"], ["show", "job"], ["show", run.id]):
+    for command in (["history"], ["why", "job"], ["show", "job"], ["show", run.id]):
         shown = bob.routines(*command).out
         assert "failed (error)" in shown and "ann took it." in shown, command
         assert "skipped" not in shown, command

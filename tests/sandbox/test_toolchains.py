@@ -8,6 +8,7 @@ from routines_runner.daemon.environment import for_background
 from routines_runner.sandbox import tool_home, tool_settings, wrappers
 from tests.catalog.registries import Registries
 from tests.engines.helpers import shown
+from tests.support.listener import Listener
 from tests.support.repo import log_of, warnings_of
 
 
@@ -121,10 +122,13 @@ def test_an_engine_behind_a_wrapper_starts(repo, sandbox, home):
 
 
 @pytest.mark.exhaustive
-def test_opencodes_own_look_up_of_a_registry_is_no_warning(repo, sandbox, opencode):
+def test_opencodes_own_look_up_of_a_registry_is_no_warning(repo, sandbox, opencode, home):
+    (home / ".npmrc").unlink()  # which keeps it offline
     keys = {"engine": "opencode", "model": "anthropic/priced", "permissions": "full"}
     repo.routine("job", "@stub bash sleep 5", sandbox=True, worktree=True, **keys)
-    run = repo.trigger("job")
+    with Listener() as proxy:  # so that nothing could leave this machine
+        os.environ["HTTPS_PROXY"] = f"http://{proxy.address}"
+        run = repo.trigger("job")
     assert run["status"] == "succeeded"
     assert "registry.npmjs.org" not in warnings_of(run)
 

@@ -70,6 +70,8 @@ def reject(
     run = run_by_id(ctx, name)
     if run and run.checkout_changes:
         present(review.undo(ctx, run, reason))
+    elif run and run.hands_on:
+        present(review.drop_unfinished(ctx, run))
     else:
         present(review.reject(ctx, name, item, reason=reason, speaker=speaker_in_this_shell()))
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
-from routines_runner.kinds import items, sessions
+from routines_runner.kinds import items, sessions, unfinished
 from routines_runner.kinds.memory import recall
 from routines_runner.models.choices import Choice
 from routines_runner.models.outcomes import Outcome
@@ -109,10 +109,13 @@ class RunKind:
         return replace(plan, memory=recall(ctx, plan))
 
     def start(self, ctx: Context, plan: RunPlan) -> Start:
-        """Return what its worktree starts from: a base, and the pending proposal on top."""
+        """Return what its worktree starts from: a base, the pending proposal, unfinished work."""
         if earlier := plan.run.request.work_to_resume:
             return earlier.start
-        return self.with_proposal(ctx, plan, self.base(plan))
+        start = self.with_proposal(ctx, plan, self.base(plan))
+        if stopped := self.stopped_short(ctx, plan):
+            return ProposalBranch.of(ctx, plan.run).with_unfinished(start, stopped)
+        return start
 
     def base(self, plan: RunPlan) -> Start:
         start = fresh_base(plan.project, plan.routine)
@@ -124,6 +127,10 @@ class RunKind:
         if plan.routine.when_pending is WhenPending.CONTINUE:
             return ProposalBranch.of(ctx, plan.run).preview(plan.run, base)
         return base
+
+    def stopped_short(self, ctx: Context, plan: RunPlan) -> Run | None:
+        """Return the earlier run whose unproposed changes it carries on from."""
+        return unfinished.of_same_job(ctx, plan)
 
     # During it.
 

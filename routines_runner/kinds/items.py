@@ -95,7 +95,7 @@ def record_of(ctx: Context, run: Run) -> ItemRecord | None:
 
 def counts_against_item(ctx: Context, run: Run) -> bool:
     """Whether the run's failure counts against its item, and so not against the routine."""
-    if not run.is_to_blame or run.reason in _FAILS_ANY_ITEM:
+    if not run.is_to_blame or run.made_progress or run.reason in _FAILS_ANY_ITEM:
         return False
     if run.thread or not record_of(ctx, run):
         return False

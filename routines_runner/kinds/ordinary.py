@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from routines_runner.kinds import items, listings
+from routines_runner.kinds import items, listings, unfinished
 from routines_runner.kinds.base import RunKind
 from routines_runner.kinds.keeping import keep_results
 from routines_runner.kinds.questions import update_questions
@@ -40,7 +40,7 @@ class OrdinaryKind(RunKind):
         return ProposalBranch.of(ctx, plan.run).start(plan.run, base, waits_for_review=waits)
 
     def keep(self, ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
-        return keep_results(ctx, plan, result)
+        return unfinished.hand_on(ctx, plan, keep_results(ctx, plan, result))
 
     def tell_people(self, ctx: Context, run: Run, routine: Routine | None) -> Run:
         if _is_worth_reading(run):
@@ -53,6 +53,7 @@ class OrdinaryKind(RunKind):
     def release(self, ctx: Context, run: Run) -> Run:
         run = update_questions(ctx, run)
         items.release(ctx, run)
+        unfinished.release(ctx, run)
         return run
 
     def post_answer(self, ctx: Context, run: Run, routine: Routine) -> None:

@@ -18,7 +18,7 @@ class ReplayKind(TrialKind):
         start = situation.start
         if start is None:
             raise Stop(skipped(Reason.MISSING, f"The commit of run {original.id} is not known."))
-        commit = start.carried or start.base_commit
+        commit = start.unfinished or start.carried or start.base_commit
         if not git_of(ctx.project).resolve(commit):
             gone = (
                 f"{commit[:10]}, the commit of run {original.id}, is no longer in the repository."

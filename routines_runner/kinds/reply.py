@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
+from routines_runner.kinds import unfinished
 from routines_runner.kinds.memory import earlier_turns
 from routines_runner.kinds.ordinary import OrdinaryKind, has_an_answer
-from routines_runner.kinds.unfinished import with_unfinished_work
 from routines_runner.messages import outbox
 from routines_runner.models import threads
 from routines_runner.models.choices import Choice
@@ -50,7 +50,10 @@ class ReplyKind(OrdinaryKind):
             pending = branch.pending()
             if pending is None or not pending.pull_request:
                 raise Stop(skipped(Reason.SUPERSEDED, "Its pull request is no longer open."))
-        return with_unfinished_work(ctx, plan.run, start)
+        return start
+
+    def stopped_short(self, ctx: Context, plan: RunPlan) -> Run | None:
+        return unfinished.of_thread(ctx, plan.run)
 
     def post_answer(self, ctx: Context, run: Run, routine: Routine) -> None:
         """Answer a pull request there. Tell the channels only of the job done, or a new draft."""

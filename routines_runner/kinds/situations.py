@@ -13,7 +13,7 @@ def record(ctx: Context, plan: RunPlan) -> None:
     """Store the situation of a complete plan. A later attempt's replaces an earlier one's."""
     start = plan.start
     if start and _may_be_on_no_branch(plan, start):
-        commit = start.carried or start.base_commit
+        commit = start.unfinished or start.carried or start.base_commit
         git_of(ctx.project)("update-ref", start_ref(plan.run.id), commit)
     seen_commit = _seen_commit(plan)
     situation = Situation(
@@ -33,7 +33,7 @@ def _seen_commit(plan: RunPlan) -> str | None:
 
 
 def _may_be_on_no_branch(plan: RunPlan, start: Start) -> bool:
-    """Whether git could collect the commit: a try's, an event's, or a rebased proposal."""
-    if plan.is_disposable or start.made_on:
+    """Whether git could collect the commit: a try's, an event's, or one that was rebased."""
+    if plan.is_disposable or start.made_on or start.unfinished:
         return True
     return start.carried not in (None, start.proposal_tip)

@@ -71,6 +71,12 @@ class Outcome(Struct, frozen=True):
         only_talked = self.reason in (Reason.QUESTION, Reason.EXPLAINED)
         return self.status is Status.SUCCEEDED and not only_talked
 
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether a limit on time, turns or money has stopped it."""
+        limits = (Reason.TIMEOUT, Reason.CAP, Reason.BUDGET)
+        return self.status is Status.FAILED and self.reason in limits
+
 
 def failed(reason: Reason, summary: str) -> Outcome:
     return Outcome(Status.FAILED, reason, summary)

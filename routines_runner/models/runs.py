@@ -149,6 +149,8 @@ class Run(Struct, frozen=True, kw_only=True):
     seen_commit: str | None = None  # the tip of its base, or of the checkout that it ran in
     base_commit: str | None = None
     commit: str | None = None
+    hands_on: bool = False  # it was cut off, and its changes await the next run
+    made_progress: bool = False  # it was cut off, but added to the changes that it was handed
     checkout_changes: int = 0  # how many of the checkout's files it changed
     log: str | None = None
     elsewhere: Elsewhere | None = None  # the teammate's run that this skip stands for

@@ -37,6 +37,7 @@ class TriggerTraits(Struct, frozen=True, kw_only=True):
     on_cadence: bool = False  # it stands for a due time
     planned: bool = False  # a person chose its time, so it shows as the next run
     payload: str = "sent with the request"  # what the prompt calls its payload
+    payload_is_a_task: bool = True  # so a run with another payload has another job
     has_headline: bool = False  # the payload's first line sums it up
     is_limited: bool = True  # a full queue refuses it
     inherits: bool = False  # its text comes from a stored run, and not from outside
@@ -74,8 +75,8 @@ TRAITS = {
         inherits=True,
         is_limited=False,
     ),
-    Trigger.WATCH: _event("the files that changed"),
-    Trigger.COMMIT: _event("the new commits"),
+    Trigger.WATCH: replace(_event("the files that changed"), payload_is_a_task=False),
+    Trigger.COMMIT: replace(_event("the new commits"), payload_is_a_task=False),
     Trigger.API: _event("sent with the request"),
     Trigger.GITHUB: _event("sent with the request"),
     Trigger.REPLY: TriggerTraits(

@@ -11,6 +11,7 @@ class Start(Struct, frozen=True):
     carried: str | None = None  # that proposal on top of `base_commit`; None if they conflict
     made_on: str | None = None  # the last commit of the base in it, if an event chose it
     unfinished: str | None = None  # all that, with the changes of a run that asked or failed
+    unfinished_run: str | None = None  # the id of that run
     unfinished_conflicts: bool = False  # so they are left out
 
     @property

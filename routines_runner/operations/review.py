@@ -92,6 +92,15 @@ def reject(
     return Report(rejected, [line, *rejected.remarks, *warnings, *pay_now(ctx, name)])
 
 
+def drop_unfinished(ctx: Context, run: Run) -> Report[None]:
+    """Reject the changes of a run that was cut off, so that the next run starts without them."""
+    require_a_person(ctx.store, "reject a run's changes")
+    _require_ended(run)
+    ctx.store.runs.update(run, hands_on=False, unread=False)
+    ref = run_ref(run.id, run.attempts)
+    return Report(None, [f"No run will carry on from run {run.id}; its changes stay at {ref}."])
+
+
 def undo(ctx: Context, run: Run, reason: str = "") -> Report[Restored]:
     """Reject a run that worked in the checkout, by putting back the files that it changed."""
     require_a_person(ctx.store, "reject a run's changes")

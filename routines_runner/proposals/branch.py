@@ -16,7 +16,15 @@ from routines_runner.models.records import Debt, DeliveryTerms, Proposal, Review
 from routines_runner.models.routine import CommitStyle
 from routines_runner.models.runs import Run
 from routines_runner.models.work import Start, Work
-from routines_runner.proposals import debts, pushing, refreshing, remote_copy, teammates, verdicts
+from routines_runner.proposals import (
+    debts,
+    pushing,
+    refreshing,
+    remote_copy,
+    teammates,
+    unfinished,
+    verdicts,
+)
 from routines_runner.proposals.adding import Addition
 from routines_runner.proposals.news import News
 from routines_runner.proposals.open_proposal import OpenProposal
@@ -24,7 +32,7 @@ from routines_runner.proposals.verdicts import Reviewed
 from routines_runner.repo import branches, remotes
 from routines_runner.repo.commits import git_as_user, restyle
 from routines_runner.repo.forge import Forge
-from routines_runner.repo.git import Git, repository_lock
+from routines_runner.repo.git import Git, git_of, repository_lock
 from routines_runner.repo.merging import ConflictError
 from routines_runner.repo.messages import commit_message
 from routines_runner.repo.names import proposal_branch, run_ref
@@ -99,6 +107,10 @@ class ProposalBranch:
         if pending is None:
             return start
         return _on_top(OpenProposal(self._ctx, pending), run, start)
+
+    def with_unfinished(self, start: Start, earlier: Run) -> Start:
+        """Return `start` with what that run changed and did not propose on top."""
+        return unfinished.on_top(git_of(self._ctx.project), start, earlier)
 
     # Changing. Each of these takes the lock, once it has heard from the remote.
 

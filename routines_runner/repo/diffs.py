@@ -54,6 +54,12 @@ def changes(git: Git, older: str, newer: str) -> Changes:
     return found
 
 
+def size(git: Git, older: str, newer: str) -> int:
+    """Return the number of changed files and changed lines, added up."""
+    counts = git(*_DIFF, "--shortstat", older, newer)
+    return sum(map(int, re.findall(r"\d+", counts)))
+
+
 def renames(git: Git, older: str, newer: str) -> list[tuple[str, str]]:
     """Return the old and the new name of each file that `patch` shows as renamed."""
     fields = git.names(*_DIFF, "--find-renames", "--diff-filter=R", older, newer)

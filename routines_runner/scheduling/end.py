@@ -89,8 +89,10 @@ def _count_strikes(ctx: Context, run: Run) -> None:
     switch = ctx.enabled_switch(run.routine)
     if switch is None:
         return
-    if run.succeeded and switch.strikes:
-        ctx.store.switches.update(switch, strikes=0)
+    if run.succeeded or run.made_progress:
+        if switch.strikes:
+            ctx.store.switches.update(switch, strikes=0)
+        return
     if not (run.is_to_blame and run.traits.strikes) or items.counts_against_item(ctx, run):
         return
     switch = ctx.store.switches.update(switch, strikes=switch.strikes + 1)

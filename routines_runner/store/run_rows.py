@@ -53,6 +53,8 @@ class RunChanges(TypedDict, total=False):
     seen_commit: str | None
     base_commit: str | None
     commit: str | None
+    hands_on: bool
+    made_progress: bool
     checkout_changes: int
     log: str | None
     elsewhere: Elsewhere

@@ -195,6 +195,11 @@ class Runs(RunQueue):
         condition = f"project = ? AND asking AND routine = ifnull(?, routine) {_NEWEST}"
         return self._where(condition, project, routine)
 
+    def handing_on(self, project: str, routine: str) -> list[Run]:
+        """Return the runs that were cut off and whose changes await another, newest first."""
+        waiting = "seq IN (SELECT seq FROM runs WHERE project = ? AND routine = ? AND hands_on)"
+        return self._where(f"{waiting} AND status = 'failed' {_NEWEST}", project, routine)
+
     def last_to_answer(self, project: str, routine: str, item: str | None) -> Run | None:
         """Return the latest run that has started, on the item if one is given.
 

@@ -19,7 +19,7 @@ _NAMES = """
     path git_dir prefix search_path checkout worktree folder kept_folder log copied origin gate
     branch base renamed_to branch_ending upstream remote url pull_request start_ref start_base
     commit commits bases base_commit seen_commit start_commit gate_commit last_commit commit_range
-    tip proposal_tip pushed carried made_on unfinished handed_over after_setup
+    tip proposal_tip pushed carried made_on unfinished unfinished_run handed_over after_setup
     digest shown fingerprint news handled older_items followers next_wish
     given_to_verify left_by_setup left_by_verify unmerged withheld_refs
 """

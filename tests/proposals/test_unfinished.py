@@ -1,0 +1,146 @@
+"""Work that a limit cuts off is handed to the routine's next run."""
+
+import json
+
+import pytest
+
+from tests.support.repo import log_of, warnings_of
+
+DAY = 86_400
+NEXT_STEP = "touch step-$(ls | grep -c step)"
+
+
+def event(**fields):
+    return f"echo '{json.dumps(fields)}'"
+
+
+SAYS = event(type="assistant", message={"content": [{"type": "text", "text": "Next is b.py."}]})
+OUT_OF_TURNS = event(type="result", terminal_reason="max_turns", is_error=True, num_turns=1)
+DONE = event(type="result", is_error=False, num_turns=1, result="Done\\nRoutine-Status: ok")
+FAILS = event(type="result", is_error=False, num_turns=1, result="Routine-Status: failed")
+
+
+@pytest.fixture
+def agent(job, repo, program):
+    """Sets what a stand-in for Claude Code does, and how it ends."""
+
+    def script(work, ending):
+        program("claude", f'[ "$1" = --version ] && exit\ncat > ~/prompt\n{work}\n{SAYS}\n{ending}')
+
+    repo.routine("job", "Migrate.", worktree=True, max_turns=5)
+    return script
+
+
+def cut_off(repo, agent, work, *options):
+    agent(work, OUT_OF_TURNS)
+    run = repo.trigger("job", *options)
+    assert (run["status"], run["reason"]) == ("failed", "cap")
+    return run
+
+
+def finish(repo, agent, *options):
+    agent("touch last", DONE)
+    assert repo.trigger("job", *options)["status"] == "succeeded"
+
+
+def nights(repo, crank, count):
+    for night in range(1, count + 1):
+        crank.turn(night * DAY)
+    return crank.ctx().switch("job")
+
+
+def test_it_is_proposed_only_by_the_run_that_succeeds(job, repo, agent):
+    first = cut_off(repo, agent, NEXT_STEP)
+    assert "the next run carries on from them" in warnings_of(first)
+    cut_off(repo, agent, NEXT_STEP)
+    assert job.tip() == ""
+    finish(repo, agent)
+    assert set(job.files()) == {"step-0", "step-1", "last"}
+    assert job.subjects() == ["Done"]
+
+
+def test_it_is_handed_on_once(job, repo, agent):
+    cut_off(repo, agent, "touch a")
+    finish(repo, agent)
+    repo.routines("reject", "job")
+    agent("touch other", DONE)
+    repo.trigger("job")
+    assert set(job.files()) == {"other"}
+
+
+def test_it_outlasts_a_run_that_fails_and_a_try(job, repo, agent):
+    cut_off(repo, agent, "touch a")
+    agent("touch botched", FAILS)
+    repo.trigger("job")
+    agent("test -e a || exit", DONE)
+    repo.routines("try", "job")
+    finish(repo, agent)
+    assert set(job.files()) == {"a", "last"}
+
+
+def test_reject_drops_it(job, repo, agent):
+    repo.routines("reject", cut_off(repo, agent, "touch a")["id"])
+    finish(repo, agent)
+    assert set(job.files()) == {"last"}
+
+
+def test_a_run_with_another_task_does_not_get_it(job, repo, agent):
+    repo.routine("job", "Fix {{ inputs.bug }}.", worktree=True, inputs={"bug": "1"})
+    cut_off(repo, agent, "touch a")
+    finish(repo, agent, "--input", "bug=2")
+    assert set(job.files()) == {"last"}
+
+
+def test_a_reply_that_finishes_it_takes_it_from_the_next_run(job, repo, agent):
+    cut_off(repo, agent, "touch a")
+    agent("touch c", FAILS)
+    repo.trigger("job")
+    agent("rm a c; touch b", DONE)
+    repo.routines("reply", "job", "Call it b.")
+    finish(repo, agent)
+    assert set(job.files()) == {"b", "last"}
+
+
+def test_a_commands_half_written_files_are_not_handed_on(job):
+    job.define(timeout="1s")
+    job.run("touch half; exec sleep 60", "failed")
+    job.define()
+    assert job.run("true")["commit"] is None
+
+
+def test_a_routine_that_gets_further_each_night_stays_on(repo, agent, crank):
+    agent(NEXT_STEP, OUT_OF_TURNS)
+    crank.enable("job", "Migrate.", worktree=True, frequency="daily")
+    assert nights(repo, crank, 4).enabled
+    assert len(repo.history("job")) == 4
+
+
+def test_one_that_only_redoes_the_same_lines_switches_itself_off(repo, agent, crank):
+    agent("date +%N > a", OUT_OF_TURNS)
+    crank.enable("job", "Migrate.", worktree=True, frequency="daily")
+    assert nights(repo, crank, 3).reason == "too-many-failures"
+    assert [run["reason"] for run in repo.history("job")] == ["cap"] * 3
+
+
+def test_an_item_that_gets_further_each_time_is_not_set_aside(job, repo, agent):
+    repo.routine("job", "Migrate.", worktree=True, for_each="echo big")
+    for _ in range(3):
+        cut_off(repo, agent, NEXT_STEP)
+    finish(repo, agent)
+    assert len(job.files("routines/job--big")) == 4
+
+
+@pytest.mark.parametrize(
+    ("keys", "then"),
+    [
+        ({"budget": 0.15}, "@stub tokens 5000\n@stub write b 2"),
+        pytest.param({"timeout": "15s"}, "@stub hang", marks=pytest.mark.exhaustive),
+    ],
+    ids=["budget", "timeout"],
+)
+def test_claude_code_finds_it_in_the_next_run(job, repo, claude, keys, then):
+    repo.routine("job", f"@stub write a 1\n{then}", worktree=True, **keys)
+    assert repo.trigger("job")["status"] == "failed"
+    repo.routine("job", "@stub bash git status --short", worktree=True)
+    assert "A  a" in log_of(repo.trigger("job"))
+    assert "a" in job.files()

@@ -148,7 +148,12 @@ KEYS = {
     "copy": Key(v.PATHS, w.ADDS, "Ignored files to bring into the worktree.", _WORKTREE),
     "setup": Key(v.SHELL, w.NEW_COMMAND, "A command to run before the agent."),
     "verify": Key(v.SHELL, w.NEW_COMMAND, "A command that must pass after the agent."),
-    "paths": Key(v.PATHS, w.WIDER_PATTERNS, "The only files that a run may change.", _WORKTREE),
+    "paths": Key(
+        v.PATHS_OR_EXCLUSIONS,
+        w.WIDER_PATTERNS,
+        "The only files that a run may change. A leading ! leaves files out.",
+        _WORKTREE,
+    ),
     "when_pending": Key(
         v.one_of(WhenPending),
         w.leaves(WhenPending.SKIP),

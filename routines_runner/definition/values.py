@@ -221,6 +221,15 @@ def as_pattern(text: str) -> str:
     return _inside(text)
 
 
+def _pattern_or_exclusion(text: str) -> str:
+    if not text.startswith("!"):
+        return as_pattern(text)
+    pattern = text[1:].strip()
+    if not pattern or pattern.startswith("!"):
+        raise ValueError(f"'{text}' leaves out no files; write one like \"!tests/**\"")
+    return "!" + _inside(pattern)
+
+
 def _variable(name: str) -> str:
     if not VARIABLE_NAME.fullmatch(name):
         raise ValueError(f"'{name}' cannot name a variable; use letters, digits and _")
@@ -339,6 +348,7 @@ ZONE = _scalar(parse_zone)
 HOURS = _scalar(parse_active_hours)
 TEXTS = _list_of(str)
 PATHS = _list_of(as_pattern)
+PATHS_OR_EXCLUSIONS = _list_of(_pattern_or_exclusion)
 HOSTS = _list_of(_host)
 VARIABLES = _list_of(_variable)
 FORMS = ValueType(_forms, _STRINGS)

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct, json
 
 from routines_runner.models.choices import Choice
+from routines_runner.system.globs import split_exclusions
 
 
 class Cannot(Enum):
@@ -107,14 +108,28 @@ def _other_variables(key: str, old: dict[str, str], new: dict[str, str]) -> str 
 
 
 def _wider_patterns(key: str, old: list[str], new: list[str]) -> str | None:
-    """Name the new patterns, except those inside a folder that was allowed already."""
+    """Name the patterns that allow more files, and the exclusions that have gone."""
+    was_included, was_excluded = split_exclusions(old)
+    included, excluded = split_exclusions(new)
+    dropped = [f"!{pattern}" for pattern in _beyond(was_excluded, excluded)]
+    changes = [_more_files(key, was_included, included), _listed(f"{key} drops", dropped)]
+    return "; ".join(filter(None, changes)) or None
+
+
+def _more_files(key: str, old: list[str], new: list[str]) -> str | None:
     if not old:  # every file was allowed
         return None
     if not new:
         return _from_to(key, ", ".join(old), "any")
-    folders = tuple(pattern.removesuffix("/**").rstrip("/") + "/" for pattern in old)
-    outside = [pattern for pattern in new if not pattern.startswith(folders)]
-    return _added(key, old, outside)
+    return _listed(f"{key} adds", _beyond(new, old))
+
+
+def _beyond(patterns: list[str], others: list[str]) -> set[str]:
+    """Return the patterns that are not among the others, nor inside a folder that one names."""
+    # `a/*` is no folder: it has the files in `a`, but not those further down.
+    whole = [other for other in others if other.endswith("**") or not other.endswith("*")]
+    folders = tuple(other.removesuffix("/**").rstrip("/") + "/" for other in whole)
+    return {pattern for pattern in patterns if not pattern.startswith(folders)} - set(others)
 
 
 def _wider_sandbox(key: str, old: dict[str, Any] | None, new: dict[str, Any] | None) -> str | None:

@@ -140,5 +140,4 @@ class _Screening:
         if not (patterns and work.commit):
             return []
         changed = self._git.changed_files(work.handed_over, work.commit)
-        allowed = globs.matching(changed, patterns, below=self._plan.project.prefix)
-        return sorted(set(changed) - set(allowed))
+        return globs.not_allowed(changed, patterns, below=self._plan.project.prefix)

@@ -32,6 +32,22 @@ def matching(paths: Sequence[str], patterns: Iterable[str], below: str = "") -> 
     return glob.globfilter(paths, from_the_top, flags=flags)
 
 
+def split_exclusions(patterns: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Return the plain patterns, and then those that start with `!`, without it."""
+    included = [pattern for pattern in patterns if not pattern.startswith("!")]
+    excluded = [pattern[1:] for pattern in patterns if pattern.startswith("!")]
+    return included, excluded
+
+
+def not_allowed(paths: Sequence[str], patterns: Sequence[str], below: str = "") -> list[str]:
+    """Return the paths that an exclusion matches, or that the plain patterns, if any, do not."""
+    included, excluded = split_exclusions(patterns)
+    refused = set(matching(paths, excluded, below))
+    if included:
+        refused |= set(paths) - set(matching(paths, included, below))
+    return sorted(refused)
+
+
 def find_files(root: Path, patterns: Iterable[str]) -> list[str]:
     """Return the matching files, from the root. Wildcards skip hidden names, as a shell's do."""
     from wcmatch import glob

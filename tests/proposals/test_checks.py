@@ -1,5 +1,7 @@
 """`verify` and `paths`."""
 
+import pytest
+
 from tests.proposals.job import untouched
 from tests.support.repo import log_of
 
@@ -36,6 +38,20 @@ def test_the_output_of_verify_reaches_the_model_on_the_retry(repo, claude):
     [run] = repo.ended("job")
     assert run["status"] == "succeeded", log_of(run)
     assert "BROKEN" in str(claude.requests[-1]["body"])
+
+
+@pytest.mark.parametrize(
+    ("paths", "script", "refused"),
+    [
+        (["!README.md"], "mkdir src; touch src/a", None),
+        (["!README.md"], "git mv README.md other", "README.md"),
+        (["!src/tests", "src"], "mkdir -p src/tests; touch src/a src/tests/b c", "c, src/tests/b"),
+    ],
+)
+def test_an_exclusion_in_paths_wins(job, paths, script, refused):
+    job.define(paths=paths)
+    run = job.run(script, "failed" if refused else "succeeded")
+    assert refused is None or run["summary"].startswith(f"It changed {refused}, outside")
 
 
 def test_paths_fails_a_run_that_changes_anything_else(job):

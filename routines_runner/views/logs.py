@@ -18,9 +18,9 @@ from routines_runner.views.lookup import routine_name
 
 _LOG_LINE = re.compile(r"(\d\d:\d\d:\d\d) (?=(\S+))(?:\S{7,}|.{6}) ?(.*)")
 FRAME = "frame"  # the lines of a log's header and footer
-
-
-_OUTPUT_LINE = re.compile(rf"^\d\d:\d\d:\d\d (?!{PROMPT} ).*\n", re.MULTILINE)
+_OUTPUT_LINE = re.compile(rf"^(\d\d:\d\d:\d\d (?!{PROMPT} ).*)\n", re.MULTILINE)
+_AT_EACH_END = 2  # of a tool's result, in lines
+_WIDEST = 200
 
 
 class LogTail:
@@ -35,8 +35,29 @@ class LogTail:
         return excerpt.text
 
     def read_output(self, run: Run) -> str:
-        """Leave out the header, the prompt and the footer."""
-        return "".join(_OUTPUT_LINE.findall(self.read(run)))
+        return output_in_brief(self.read(run))
+
+
+def output_in_brief(log: str) -> str:
+    """Return a log without its header, prompt and footer, and with a few lines of each tool's."""
+    shown = []
+    for label, group in groupby(_OUTPUT_LINE.findall(log), key=lambda line: _log_line(line)[1]):
+        lines = list(group)
+        if label == Label.RESULT:
+            lines = _first_and_last(lines)
+        if label in (Label.TOOL, Label.RESULT):
+            lines = [line if len(line) <= _WIDEST else f"{line[:_WIDEST]}…" for line in lines]
+        shown += lines
+    return "".join(f"{line}\n" for line in shown)
+
+
+def _first_and_last(lines: list[str]) -> list[str]:
+    left_out = lines[_AT_EACH_END:-_AT_EACH_END]
+    if len(left_out) <= 1:
+        return lines
+    time, label, _ = _log_line(left_out[0])
+    gap = f"{time} {label} … {len(left_out):,} more lines are in the log"
+    return [*lines[:_AT_EACH_END], gap, *lines[-_AT_EACH_END:]]
 
 
 def run_with_log(ctx: Context, name_or_run: str, *, or_coming: bool = False) -> Run:

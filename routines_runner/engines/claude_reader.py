@@ -18,17 +18,19 @@ from routines_runner.engines.reader import (
     Failure,
     Label,
     cap_reached,
-    is_overload,
+    no_such_model,
+    passing_outage,
     tool_call,
 )
 from routines_runner.engines.shell import redirects
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import Response, RunPlan
 from routines_runner.models.routine import Permissions
-from routines_runner.system.text import one_line
+from routines_runner.system.text import one_line, script_on_one_line
 
 _SKILL = re.compile(r"/([\w:-]+)(\s|$)")
 _LIMIT_ON_A_MODEL = re.compile(r"seven_day_(opus|sonnet|haiku|fable)")
+_GIT_IN_SETTINGS = re.compile(r"git (mv|rm|restore) .*\.claude.* has been denied")
 _SERVER_FAULTS = {
     "failed": "did not start (failed)",
     "needs-auth": "did not start (needs-auth)",
@@ -87,7 +89,10 @@ class ClaudeReader(EventReader):
             case "assistant", _:
                 self.finished = False
                 self._api_error = event.get("error")
-                yield from _said(event["message"]["content"])
+                blocks = event["message"]["content"]
+                if not event.get("parent_tool_use_id"):
+                    self.earlier_answers += [b["text"] for b in blocks if b["type"] == "text"]
+                yield from _said(blocks)
                 if "usage" in event["message"]:  # until the session's file has the whole count
                     self.count(event["message"]["id"], _response(event["message"]))
             case "user", _:
@@ -147,15 +152,16 @@ class ClaudeReader(EventReader):
             )
         if self._api_error in ("billing_error", "oauth_org_not_allowed"):
             return self.account_refused(message)
+        if self._api_error == "model_not_found":
+            return no_such_model(message)
         if status := result.get("api_error_status"):
             return self.request_failed(message, status)
         if self._api_error == "authentication_failed":
             return self.login_failed(message)
         intercepted = result.get("api_error") == "unexpected_response"  # as by a captive portal
-        transient = intercepted or self._api_error in ("rate_limit", "server_error")
-        return Failure(
-            Reason.ERROR, message, permanent=not transient, overloaded=is_overload(message)
-        )
+        if intercepted or self._api_error in ("rate_limit", "server_error"):
+            return Failure(Reason.ERROR, message, outage=passing_outage(message))
+        return Failure(Reason.ERROR, message, permanent=True, was_refused=True)
 
     def _check_servers(self, servers: list[Event]) -> None:
         """Stop the run if a server of `mcp_config` is not there. The CLI itself would go on."""
@@ -220,15 +226,19 @@ class ClaudeReader(EventReader):
     def _take_denial(self, denial: Event) -> None:
         """Note what would have let a denied call through."""
         routine = self.plan.routine
-        writes = denial["tool_name"] == "Bash" and redirects(denial["tool_input"]["command"])
+        tool = denial["tool_name"]
+        line = denial["tool_input"]["command"] if tool == "Bash" else ""
         if remedy := self._remedy_by_call.get(denial.get("tool_use_id", "")):
             self.remedies.append(remedy)
-        elif writes and routine.permissions is Permissions.READ_ONLY:
+        elif redirects(line) and routine.permissions is Permissions.READ_ONLY:
             self.needs(Permissions.EDIT, "writing to a file")
+        elif tool in routine.allowed_tools:
+            self.remedies.append(f"Claude Code's settings deny {tool}")
         elif rules := rules_for(denial, routine.allowed_tools, str(self._root)):
             self.denied += rules
         else:
-            self.remedies.append(f"Claude Code's settings deny {denial['tool_name']}")
+            call = f"`{script_on_one_line(line, 60)}`" if line else f"that use of {tool}"
+            self.needs(Permissions.FULL, f"no narrow rule allows {call}, so it")
 
     def _tool_results(self, blocks: str | list[Event]) -> Iterator[Entry]:
         if isinstance(blocks, str):
@@ -261,9 +271,11 @@ def _response(message: Event) -> Response:
 
 def _remedy_for(denial: Event) -> str:
     """Return the remedy for a denial that `allowed_tools` cannot lift, and "" for any other."""
-    if denial.get("decision_reason_type") == "safetyCheck":
-        return "a protected path such as .claude/ needs `permissions: full`, and not as root"
-    if denial.get("message", "").endswith("has been denied."):
+    message = denial.get("message", "")
+    if denial.get("decision_reason_type") == "safetyCheck" or _GIT_IN_SETTINGS.search(message):
+        what = "a protected path such as .claude/, or a command that cannot be checked,"
+        return f"{what} needs `permissions: full`, and not as root"
+    if message.endswith("has been denied."):
         tool = denial["tool_name"]
         return f"a rule in `disallowed_tools` or Claude Code's settings denies that use of {tool}"
     return ""

@@ -5,7 +5,13 @@ from collections.abc import Collection
 from urllib.parse import urlsplit
 
 from routines_runner.engines.reader import Event
-from routines_runner.engines.shell import GIT_EDITS, AllowedCommands, redirects, simple_commands
+from routines_runner.engines.shell import (
+    GIT_EDITS,
+    SHELLS,
+    AllowedCommands,
+    redirects,
+    simple_commands,
+)
 
 _PLAIN_WORD = re.compile(r"[\w./=+@%~-]([\w./=+@%~:-]*[\w./=+@%~-])?")
 _PLAIN_LINE = re.compile(r"[\w ./=+@%~;&|$<>-]{1,120}")  # as a rule, it needs no escapes
@@ -15,6 +21,16 @@ _NEED_NO_RULE = _READERS | {"echo", "true"}
 # Claude Code checks the paths that these are given, whatever rule names the command.
 _PATH_CHECKED = _READERS | {"touch", "mkdir", "rm", "rmdir", "mv", "cp", "sed", "find", "tee"}
 _PATH_RULES = {"Read": "Read", "Write": "Edit", "Edit": "Edit"}
+_NEVER_WHOLE = frozenset({"Bash", "NotebookEdit", *_PATH_RULES})
+# What these do depends on the next word: a subcommand, a script or an address.
+_NEED_A_NEXT_WORD = SHELLS.union(
+    ("python", "node", "deno", "ruby", "perl", "php", "java", "awk", "sed", "find"),
+    ("env", "sudo", "xargs", "timeout", "time", "nohup", "eval", "exec", "run", "dlx"),
+    ("npm", "npx", "pnpm", "yarn", "bun", "uv", "uvx", "pip", "pipx", "poetry", "cargo", "go"),
+    ("make", "just", "mise", "bundle", "mvn", "gradle", "gradlew", "dotnet", "docker", "compose"),
+    ("git", "gh", "pr", "issue", "api", "repo", "release", "aws", "gcloud", "kubectl", "terraform"),
+    ("curl", "wget", "ssh", "scp", "rsync", "rm", "kill"),
+)
 
 
 def rules_allowing(commands: AllowedCommands) -> list[str]:
@@ -33,13 +49,13 @@ def _exact_rule(line: str) -> str:
 
 
 def rules_for(denial: Event, allowed: Collection[str], directory: str) -> list[str]:
-    """Return the rules to add for a denied call, or none if `allowed_tools` cannot help."""
+    """Return the rules to add for a denied call. None allows every command, or every file."""
     tool = denial["tool_name"]
-    if tool in allowed:
-        return []
     narrow = _narrow_rules(tool, denial["tool_input"], directory)
     missing = [rule for rule in narrow if rule not in allowed]
-    return missing or [tool]
+    if missing or tool in _NEVER_WHOLE:
+        return missing
+    return [tool]
 
 
 def _narrow_rules(tool: str, arguments: Event, directory: str) -> list[str]:
@@ -116,17 +132,24 @@ def _is_outside(word: str, directory: str) -> bool:
 
 
 def _command_rules(words: list[str], directory: str) -> list[str]:
-    """Return a rule for one command, with `*` from the first word that the next run may change.
+    """Return a rule with the words that say what a command does, and `*` for its arguments.
 
-    That is free text, or a worktree's path.
+    There is none if such a word is free text or a worktree's path, which the next run changes.
     """
-    fixed = []
-    for word in words:
+    for count, word in enumerate(words, 1):
         if not _PLAIN_WORD.fullmatch(word) or directory in word:
-            break
-        fixed.append(word)
-    if all("=" in word for word in fixed):  # they only set variables, and name no program
-        return []
-    if fixed != words:
-        fixed.append("*")
-    return [f"Bash({' '.join(fixed)})"]
+            return []
+        if not _says_too_little(words[:count], words[count:]):
+            return [f"Bash({' '.join(words[:count])} *)"]
+    return [f"Bash({' '.join(words)})"]
+
+
+def _says_too_little(words: list[str], rest: list[str]) -> bool:
+    """Whether a rule that ends after these words would allow nearly anything."""
+    *before, last = words
+    program = last.rpartition("/")[2].rstrip("0123456789.")
+    if program in _NEED_A_NEXT_WORD or last.startswith("-") or "=" in last or last.isdecimal():
+        return True
+    # It may be an option's value, as in `git -C sub fetch`.
+    follows_an_option = bool(before) and before[-1].startswith("-") and before[-1] != "-m"
+    return follows_an_option and any(not word.startswith("-") for word in rest)

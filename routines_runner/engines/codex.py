@@ -164,16 +164,20 @@ class CodexReader(EventReader):
         self._own_files: list[Path] = []
         self._since = clock.now()
         self._error: str | None = None
+        self._running: dict[str, str] = {}  # commands, by the ids of their items
 
     def handle(self, event: Event) -> Iterator[Entry]:
         match event["type"]:
             case "thread.started":
                 yield self.begin(event["thread_id"], self.plan.routine.model)
             case "item.started":
+                if command := event["item"].get("command"):
+                    self._running[event["item"]["id"]] = command
                 yield from _call(event["item"])
             case "item.completed":
+                self._running.pop(event["item"]["id"], None)
                 if event["item"]["type"] == "agent_message":
-                    self.answer = event["item"]["text"]
+                    self.begin_answer(event["item"]["text"])
                 elif rerouted := _REROUTED.match(event["item"].get("message", "")):
                     self.ran_on(rerouted[2], instead_of=rerouted[1])
                 yield from _outcome(event["item"])
@@ -185,6 +189,7 @@ class CodexReader(EventReader):
                 self.answer = ""
             case "turn.completed":
                 self.finished = True
+                self.left_running = list(self._running.values())
                 self.read_session()
                 if not self.plan.resume_session:  # the count would be the whole session's
                     total = convert(event["usage"], _Tokens)

@@ -19,6 +19,7 @@ from routines_runner.engines.reader import (
     Failure,
     Label,
     Reader,
+    no_such_model,
     tool_call,
 )
 from routines_runner.engines.session_files import SessionFiles
@@ -177,6 +178,7 @@ class GeminiReader(EventReader):
         self._unshown = ""  # the start of a line of text
         self._error: str | None = None
         self._out_of_quota = False
+        self._unknown_model = False
 
     def handle(self, event: Event) -> Iterator[Entry]:
         if event["type"] == "message":
@@ -190,7 +192,7 @@ class GeminiReader(EventReader):
             case "init":
                 yield self.begin(event["session_id"], event.get("model"))
             case "tool_use":
-                self.answer = ""
+                self.begin_answer()
                 self._tool_by_call[event["tool_id"]] = event["tool_name"]
                 if self._commands.allows(event["parameters"].get("command", "")):
                     del self._tool_by_call[event["tool_id"]]  # the policy lets it through
@@ -222,6 +224,8 @@ class GeminiReader(EventReader):
     def read_stderr(self, text: str) -> None:
         if "TerminalQuotaError" in text:
             self._out_of_quota = True
+        if "ModelNotFoundError" in text:
+            self._unknown_model = True
         if _NO_SESSION.search(text):
             self.session_gone = True
 
@@ -231,6 +235,8 @@ class GeminiReader(EventReader):
         message = self._error
         if message is None:
             return self.exited(exit_code, stderr)
+        if self._unknown_model:
+            return no_such_model(message)
         status = _STATUS_BY_EXIT_CODE.get(exit_code or 0)
         if re.search("API key (not valid|expired)", message):
             return self.login_failed(message)

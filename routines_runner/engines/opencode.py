@@ -15,10 +15,12 @@ from routines_runner.engines.reader import (
     Failure,
     Label,
     Reader,
+    no_such_model,
     tool_call,
 )
 from routines_runner.engines.shell import allowed_commands
 from routines_runner.errors import UsageError
+from routines_runner.models.choices import Outage
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import Response, RunPlan
 from routines_runner.models.routine import Permissions, Routine
@@ -136,7 +138,7 @@ class OpencodeReader(EventReader):
         match event["type"]:
             case "step_start":
                 self.finished = False
-                self.answer = ""
+                self.begin_answer()
                 self._error = None
             case "text":
                 self.answer = f"{self.answer}\n{part['text']}".lstrip("\n")
@@ -162,7 +164,7 @@ class OpencodeReader(EventReader):
             return self.exited(exit_code, stderr)
         if self._unknown_model:
             message = "opencode has no such model, or no login for its provider"
-            return Failure(Reason.ERROR, f"{message}; see `opencode models`.", permanent=True)
+            return no_such_model(f"{message}; see `opencode models`.")
         name = self._error.get("name")
         data = self._error.get("data", {})
         message = data.get("message") or str(name)
@@ -182,7 +184,7 @@ class OpencodeReader(EventReader):
         self._empty_steps += 1
         if self._empty_steps >= _MOST_EMPTY_STEPS:
             message = "Its requests get empty answers, as from a proxy or a network's sign-in page."
-            self.fatal = Failure(Reason.ERROR, message)
+            self.fatal = Failure(Reason.ERROR, message, outage=Outage.UNREACHABLE)
 
     def _tool(self, tool: str, state: Event) -> Iterator[Entry]:
         arguments = state.get("input", {})

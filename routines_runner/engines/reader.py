@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.engines.prices import estimate, priced
+from routines_runner.models.choices import Outage
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import Response, RunPlan, Usage
 from routines_runner.models.routine import Permissions
@@ -31,6 +32,11 @@ _ACCOUNT = re.compile(
     re.IGNORECASE,
 )
 _OVERLOAD = re.compile(r"overloaded|(at|no) capacity|high demand", re.IGNORECASE)
+_NO_MODEL = re.compile(
+    r"\bmodel.{0,100}(not.(found|exist|supported|available)|deprecated|retired|decommissioned)"
+    r"|access to (the |this )?model|(invalid|unknown|unsupported) model",
+    re.IGNORECASE,
+)
 _WEB_PAGE = re.compile(r"<!doctype html|<html", re.IGNORECASE)
 _PASSING_STATUSES = (407, 408, 409, 429, 499)  # the client errors that a retry may get past
 _SHELL_TOOLS = ("Bash", "bash", "shell", "run_shell_command")
@@ -62,7 +68,8 @@ class Failure(Struct, frozen=True):
     reason: Reason
     message: str
     permanent: bool = False  # a retry would fail in the same way
-    overloaded: bool = False  # the model's service failed, so another may do
+    outage: Outage | None = None
+    was_refused: bool = False  # for what the request held, which may be an earlier session
     resets_at: datetime | None = None
     limited_model: str | None = None  # the only model, or family, that a usage limit is on
     cap: str | None = None  # the key whose limit was reached
@@ -72,11 +79,17 @@ def cap_reached(key: str) -> Failure:
     return Failure(Reason.CAP, f"It reached its `{key}`; raise that or narrow the task.", cap=key)
 
 
+def no_such_model(message: str) -> Failure:
+    return Failure(Reason.ERROR, message, permanent=True, outage=Outage.UNAVAILABLE)
+
+
 class Reader(ABC):
     """Follows one attempt's standard output."""
 
     def __init__(self) -> None:
         self.answer = ""
+        self.earlier_answers: list[str] = []  # what it said before, apart from its subagents
+        self.left_running: list[str] = []  # commands that the CLI itself ends as it exits
         self.usage = Usage()
         self.denied: list[str] = []  # the `allowed_tools` rules that would have let calls through
         self.remedies: list[str] = []  # in words, for denials that no such rule would lift
@@ -102,6 +115,12 @@ class Reader(ABC):
 
         The exit code is None if the CLI lingered after its result, and was ended.
         """
+
+    def begin_answer(self, text: str = "") -> None:
+        """Set aside what it has said so far, as it has gone on."""
+        if self.answer:
+            self.earlier_answers.append(self.answer)
+        self.answer = text
 
     def record(self, **usage: Any) -> None:
         """Set some fields of the usage."""
@@ -204,7 +223,10 @@ class EventReader(Reader):
 
     def needs(self, level: Permissions, tool: str) -> None:
         """Note a denial that only a higher level would lift."""
-        self.remedies.append(f"{tool} needs `permissions: {level}`")
+        keys = f"`permissions: {level}`"
+        if level is Permissions.FULL and not self.plan.routine.sandbox:
+            keys += ", best with `sandbox: true`"
+        self.remedies.append(f"{tool} needs {keys}")
 
     def login_failed(self, message: str) -> Failure:
         cause = message.strip().rstrip(".")
@@ -220,14 +242,18 @@ class EventReader(Reader):
         said = f"{message}\n{body}"
         if _was_intercepted(said, status):
             cause = one_line(re.sub(r"<[^>]*>", " ", message), 200)
-            return Failure(Reason.ERROR, f"A proxy or a network's sign-in page answered: {cause}")
+            message = f"A proxy or a network's sign-in page answered: {cause}"
+            return Failure(Reason.ERROR, message, outage=Outage.UNREACHABLE)
         if status == 402 or _ACCOUNT.search(said):
             return self.account_refused(message)
+        if status in (400, 403, 404, 410) and _NO_MODEL.search(said):
+            return no_such_model(message)
         if status in (401, 403):
             return self.login_failed(message)
         if _is_permanent(status):
-            return Failure(Reason.ERROR, message, permanent=True)
-        return Failure(Reason.ERROR, message, overloaded=is_overload(said, status))
+            outage = Outage.UNAVAILABLE if status in (404, 410) else None
+            return Failure(Reason.ERROR, message, permanent=True, outage=outage, was_refused=True)
+        return Failure(Reason.ERROR, message, outage=passing_outage(said, status))
 
     def exited(self, exit_code: int | None, stderr: str) -> Failure | None:
         """Return the failure, if any, of a CLI that has ended without reporting an error."""
@@ -243,7 +269,8 @@ class EventReader(Reader):
         # With no event printed, it refused its flags or files, and would do so again.
         refused = not self._started and (exit_code or 0) > 0
         how = describe_exit(exit_code, stderr) if exit_code else "ended without a result"
-        return Failure(Reason.ERROR, f"`{self.engine.name}` {how}", permanent=refused)
+        message = f"`{self.engine.name}` {how}"
+        return Failure(Reason.ERROR, message, permanent=refused, was_refused=refused)
 
 
 def _is_a_name_for(wanted: str, model: str) -> bool:
@@ -279,11 +306,12 @@ def _is_permanent(status: int | None) -> bool:
     return 400 <= status < 500 and status not in _PASSING_STATUSES
 
 
-def is_overload(message: str, status: int | None = None) -> bool:
-    """Return whether an error says that the service is busy or down."""
-    if status and (status == 429 or status >= 500):
-        return True
-    return _OVERLOAD.search(message) is not None  # an error in mid-stream has no status
+def passing_outage(message: str, status: int | None = None) -> Outage:
+    """Return the kind of an error that a later request may get past."""
+    is_busy = status is not None and (status == 429 or status >= 500)
+    if is_busy or _OVERLOAD.search(message):  # an error in mid-stream has no status
+        return Outage.OVERLOADED
+    return Outage.UNREACHABLE
 
 
 def tool_call(tool: str, arguments: Any) -> ToolCall:

@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
+from routines_runner.models.choices import Outage
 from routines_runner.models.grant import Digests
 from routines_runner.models.outcomes import Outcome, Reason, failed
 from routines_runner.models.project import Project
@@ -118,7 +119,7 @@ class RunResult(Struct, frozen=True, kw_only=True):
     answer: str = ""
     usage: Usage = Usage()
     permanent: bool = False  # trying again cannot help
-    overloaded: bool = False  # the model's service failed, so another may do
+    outage: Outage | None = None
     cap: str | None = None  # the key whose limit it reached: `budget` or `max_turns`
     resets_at: datetime | None = None
     limited_model: str | None = None  # the only model, or family, that a usage limit is on

@@ -8,18 +8,17 @@ from msgspec.structs import replace
 
 from routines_runner.engines import ENGINES
 from routines_runner.engines.base import with_interpreter
-from routines_runner.engines.reader import Failure, Label, Reader
+from routines_runner.engines.reader import Label
 from routines_runner.errors import RoutinesError
-from routines_runner.models.outcomes import Outcome, Reason, Status, failed
+from routines_runner.models.outcomes import Reason, Status, failed
 from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
-from routines_runner.models.threads import only_asks
 from routines_runner.models.tool_calls import ToolCall
 from routines_runner.models.work import Work
 from routines_runner.repo.git import interruptible
 from routines_runner.run import on_base, prompt, tool_calls
-from routines_runner.run.answer import Answer, describe_denials, judge, read_answer
 from routines_runner.run.blame import blame_machine
 from routines_runner.run.credentials import credentials_of
+from routines_runner.run.engine_ending import EngineEnding
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.in_checkout import InCheckout
 from routines_runner.run.in_worktree import InWorktree
@@ -32,15 +31,9 @@ from routines_runner.run.steps import OUTPUT_BYTES, Steps, search_path_of
 from routines_runner.run.variables import run_environment
 from routines_runner.run.workspace import Workspace, describe_pending
 from routines_runner.system import paths, processes
-from routines_runner.system.hiding import has_lost_seals
 from routines_runner.system.text import one_line
 
-_FRESH_SESSION = "its earlier session could not be resumed, so it began a fresh one"
-_LOST_SEALS = (
-    "it was given [redacted] for a secret in its text, as sealing.key or that secret has gone"
-)
 _LONGEST_EVENT = 8_000_000
-_ANSWER_BYTES = 256_000
 
 
 def execute(
@@ -135,11 +128,11 @@ class _Attempt:
         if self.routine.setup:
             with interruptible(self.limits.enforce):
                 self.workspace.after_setup()
-        result = self._run_engine(program, text)
-        if result is None:
-            self._start_fresh("it is gone")
-            result = self._run_engine(program, self._prompt(work))
-            assert result
+        ending = self._run_engine(program, text)
+        if fault := ending.fault_of_session():
+            self._start_fresh(fault)
+            ending = self._run_engine(program, self._prompt(work))
+        result = ending.result(self.log.redact)
         if self.routine.is_agent:
             self.limits.note_usage(result.usage)
         if self.routine.verify and result.outcome.is_done:
@@ -201,8 +194,8 @@ class _Attempt:
         pending = describe_pending(self.plan, work) if self.routine.is_agent else None
         return prompt.compose(self.plan, self.cwd, pending, conflict=not work.continued)
 
-    def _run_engine(self, program: list[str], text: str) -> RunResult | None:
-        """Run the agent or the command. None if the session that it was to resume is gone."""
+    def _run_engine(self, program: list[str], text: str) -> EngineEnding:
+        """Run the agent or the command."""
         self.limits.check_budget()
         program = self.enclosure.admit_engine(program)
         invocation = self.engine.invocation(self.plan, self.root, self.steps.env)
@@ -228,73 +221,25 @@ class _Attempt:
 
         with ExitStack() as stack:
             raw = None
+            survivors = []
             stdout = Lines(take_stdout, redact)
             if self.routine.is_agent:
                 file = paths.stream_file(self.plan.run.id)
                 raw = stack.enter_context(closing(RawStream(file, redact)))
                 stdout = Lines(take_stdout, redact, _LONGEST_EVENT)
+                survivors = stack.enter_context(processes.noting_survivors(self.plan.run.mark))
             for file, content in invocation.files.items():
                 file.parent.mkdir(exist_ok=True)
                 stack.callback(file.unlink, missing_ok=True)
                 file.write_text(content, encoding="utf-8")
             argv = [*program, *invocation.arguments]
             watch = self.limits.watching(reader)
-            exit = self.steps.run(argv, invocation, text, stdout, Lines(take_stderr, redact), watch)
+            errors = Lines(take_stderr, redact)
+            exit = self.steps.run(argv, invocation, text, stdout, errors, watch)
         reader.read_session()
-        if reader.session_gone and self.plan.resume_session:
-            return None
-        return self._result(reader, exit, stderr.text)
-
-    def _result(self, reader: Reader, exit: Exit, stderr: str) -> RunResult:
         if exit.stopped is LINGERED:
             self.log.note(LINGERED.summary)
             exit = Exit(None)
-        answer = read_answer(reader.answer, with_notes=self.routine.memory)
-        failure = None
-        warnings: tuple[str, ...] = ()
-        if exit.stopped:
-            outcome = exit.stopped
-        elif failure := reader.fatal or reader.failure(exit.code, stderr):
-            outcome = failed(failure.reason, failure.message)
-        else:
-            outcome = self._judge(answer, reader)
-            if outcome.reason is not Reason.BLOCKED:
-                warnings = self._warnings(reader)
-        return RunResult(
-            outcome=outcome,
-            warnings=warnings,
-            exit_code=exit.code,
-            answer=self.log.redact.head(answer.text, _ANSWER_BYTES),
-            usage=reader.usage,
-            permanent=bool(failure and failure.permanent),
-            overloaded=bool(failure and failure.overloaded),
-            cap=_cap_reached(outcome, failure or reader.fatal),
-            resets_at=failure.resets_at if failure else None,
-            limited_model=failure.limited_model if failure else None,
-            notes=answer.notes,
-            next_wish=answer.next,
-        )
-
-    def _warnings(self, reader: Reader) -> tuple[str, ...]:
-        warnings = list(reader.warnings)
-        if self.plan.lost_session:
-            warnings.append(_FRESH_SESSION)
-        if has_lost_seals(self.plan):
-            warnings.append(_LOST_SEALS)
-        sentences = [f"{one_line(warning, 1000)}." for warning in dict.fromkeys(warnings)]
-        if fix := describe_denials(self.routine, reader.denied, reader.remedies):
-            sentences.append(one_line(f"tools were denied; {fix}", 1000))  # ends in a line to copy
-        return tuple(sentences)
-
-    def _judge(self, answer: Answer, reader: Reader) -> Outcome:
-        reply = self.plan.run.request.reply
-        is_reply = reply is not None
-        if reply and self.routine.is_agent and answer.status is None and only_asks(reply.text):
-            answer = replace(answer, status="explained")  # in doubt, it is for whoever asked
-        return judge(self.routine, answer, reader.denied, reader.remedies, is_reply=is_reply)
-
-
-def _cap_reached(outcome: Outcome, failure: Failure | None) -> str | None:
-    if failure and outcome.reason is Reason.CAP:
-        return failure.cap
-    return None
+        if self.routine.is_agent:
+            survivors += self.enclosure.ended_with_step()
+        return EngineEnding(self.plan, reader, exit, stderr.text, survivors)

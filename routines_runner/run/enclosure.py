@@ -63,6 +63,10 @@ class Enclosure:
         """Return lines for the log about what the step has met. Raises if it never started."""
         return []
 
+    def ended_with_step(self) -> list[str]:
+        """Return the names of the processes that it has ended together with the latest step."""
+        return []
+
     def advice(self) -> str | None:
         """Return a warning about what the steps were kept from."""
         return None
@@ -115,6 +119,9 @@ class Sandboxed(Enclosure):
         refused = self._sandbox.review_step(stopped)
         self._refused += refused
         return [f"The sandbox refused a connection to {address}." for address in refused]
+
+    def ended_with_step(self) -> list[str]:
+        return self._sandbox.ended_with_step()
 
     def advice(self) -> str | None:
         return network.advice(self._routine, self._refused)

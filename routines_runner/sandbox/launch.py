@@ -31,7 +31,19 @@ _RUN = """\
 echo >&3
 set -m; ({command}) 3>&- & job=$!; set +m
 while read -r name; do kill -s "$name" -- "-$job"; done <&3 >/dev/null 2>&1 &
-wait "$job" 2>/dev/null"""
+wait "$job" 2>/dev/null; code=$?
+{after}
+exit "$code\""""
+# On Linux all that is inside ends with the script, so only that can tell what was left running.
+# The sandbox's own processes are the script's elders and children, and each socat.
+_NAME_SURVIVORS = """\
+read -r script _ </proc/self/stat
+survivors() { for folder in /proc/[0-9]*; do
+  read -r id _ state parent _ <"$folder/stat" && read -r name <"$folder/comm" || continue
+  ((id > script)) && [[ $parent != "$script" && $state != Z && $name != socat ]] && left+=("$name")
+done; } 2>/dev/null
+for _ in 1 2 3 4 5; do left=(); survivors; ((${#left[@]})) && sleep 0.1 || break; done
+printf '%s\\n' "${left[@]}" >&3"""
 
 
 class Policy(Struct, frozen=True):
@@ -58,6 +70,7 @@ class LaunchResult(Struct, frozen=True):
     started: bool
     error: str
     refused: list[str]  # as `host:port`
+    left_running: list[str]  # the names of processes that ended with the sandbox
 
 
 class Launcher:
@@ -110,6 +123,7 @@ class Launcher:
         started = False
         error = ""
         refused = []
+        left_running = []
         for line in self._report.read_text("utf-8").splitlines():
             word, _, text = line.partition(" ")
             if word == "started":
@@ -118,7 +132,9 @@ class Launcher:
                 error = text
             elif word == "refused":
                 refused.append(text)
-        return LaunchResult(started, error, refused)
+            elif word == "left":
+                left_running.append(text)
+        return LaunchResult(started, error, refused, left_running)
 
     def _settings(self, policy: Policy) -> dict[str, object]:
         """Return the policy as sandbox-runtime's settings."""
@@ -159,7 +175,7 @@ class Launcher:
         # A link to the program may be hidden, and a version manager's shim goes by its name.
         name, *arguments = command.argv
         words = ["exec", "-a", name, os.path.realpath(name), *arguments]
-        yield _RUN.format(command=shlex.join(words))
+        yield _RUN.format(command=shlex.join(words), after=_NAME_SURVIVORS if ON_LINUX else "")
 
     def _network(self, hosts: Sequence[str]) -> Iterator[str]:
         """Yield the lines that lead each allowed loopback port out to the proxy.

@@ -3,6 +3,7 @@
 import { spawn } from "node:child_process";
 import { appendFileSync, readFileSync } from "node:fs";
 import { constants } from "node:os";
+import { createInterface } from "node:readline";
 import { setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 
@@ -24,6 +25,7 @@ function reportRefusals(violations) {
 }
 
 // No signal crosses into the sandbox, so the script reads their names from descriptor 3.
+// It writes an empty line there as it starts, and at its end the name of each process that is left.
 function run(command) {
   const names = ["PATH", ...request.variables];
   const child = spawn("/bin/sh", ["-c", `exec ${command}`], {
@@ -32,6 +34,7 @@ function run(command) {
     detached: true,
   });
   const script = child.stdio[3].on("error", () => {}).once("data", () => report("started"));
+  createInterface(script).on("error", () => {}).on("line", (name) => name && report("left", name));
   for (const name of ["INT", "TERM", "HUP"]) {
     process.removeAllListeners(`SIG${name}`).on(`SIG${name}`, () => script.write(`${name}\n`));
   }

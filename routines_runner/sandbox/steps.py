@@ -151,6 +151,10 @@ class Sandbox:
         cause = result.error or "the log says why"
         raise runtime.SandboxError(f"the sandbox did not start: {cause}")
 
+    def ended_with_step(self) -> list[str]:
+        """Return the names of the processes that the latest step had left running."""
+        return self._launcher.result().left_running
+
     def _named_files(self) -> Iterator[Path]:
         """Yield the files that the run's variables, keys and engine name."""
         routine = self._plan.routine

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from routines_runner.models.choices import Unavailable
+from routines_runner.models.choices import Outage, Unavailable
 from routines_runner.models.holds import subjects
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import RunPlan, RunResult
@@ -42,7 +42,7 @@ def wait_for_another(ctx: Context, plan: RunPlan, run: Run) -> float | None:
 
 
 def for_a_retry(request: Request) -> Request:
-    """Forget which choices were overloaded, so that a retry starts again from the first."""
+    """Forget the outages that may pass, so that a retry starts again from the first."""
     return replace(request, unavailable=tuple(u for u in request.unavailable if not u.overloaded))
 
 
@@ -50,9 +50,11 @@ def _unavailable(
     plan: RunPlan, run: Run, result: RunResult, now: datetime
 ) -> Iterator[Unavailable]:
     reason = result.outcome.reason
-    if result.overloaded and run.choices:
-        yield Unavailable(run.choice, f"{run.choice} was overloaded", run.model, overloaded=True)
-    elif reason is Reason.ENGINE_MISSING and run.choices and run.engine != run.choices[0].engine:
+    if result.outage and reason is Reason.ERROR:
+        cause = f"{run.choice} was {result.outage}"
+        lasts = result.outage is Outage.UNAVAILABLE
+        yield Unavailable(run.choice, cause, run.model, overloaded=not lasts, for_good=lasts)
+    elif reason is Reason.ENGINE_MISSING:
         for choice in run.choices:
             if choice.engine == run.engine:
                 yield Unavailable(choice, f"{run.engine} was not installed", for_good=True)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _RLIMIT_LOCKS = 10
 _MARK_VARIABLE = "_ROUTINES_MARK"
+_EXIT_SECONDS = 0.5  # for a server whose client has just gone
 _SWEEP_SECONDS = 10
 
 
@@ -120,6 +121,22 @@ def _is_alive(process: "Process") -> bool:
     with suppress(psutil.Error):
         return process.status() != psutil.STATUS_ZOMBIE
     return False
+
+
+@contextmanager
+def noting_survivors(mark: int) -> Iterator[list[str]]:
+    """Give a list, and fill it with the names of the processes that the block leaves running."""
+    import psutil
+
+    names: list[str] = []
+    before = _marked(mark)
+    yield names
+    deadline = time.monotonic() + _EXIT_SECONDS
+    while (survivors := _marked(mark) - before) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    for process in survivors:
+        with suppress(psutil.Error):
+            names.append(process.name())
 
 
 def signal_marked(mark: int, number: signal.Signals) -> None:

@@ -115,28 +115,25 @@ def test_each_level_allows_what_it_says(repo, level, made):
         (
             "edit",
             ["git tag v1", "cd . && git config a.b 'c > d' 2>&1 | tail -1; A=1 sh -c true"],
-            "WebSearch, Bash(git tag v1), Bash(git config a.b *), Bash(A=1 sh -c true)",
+            "WebSearch, Bash(git tag *), Bash(git config *), Bash(A=1 sh -c true *)",
         ),
         (
             "edit",
             ["for v in 1 2; do git tag v$v; done"],
             "WebSearch, Bash(for v in 1 2; do git tag v$v; done)",
         ),
-        ("edit", ["git tag $(echo v1)"], "WebSearch, Bash"),
-        ("edit", ["cd .claude && git tag v1"], "WebSearch, Bash"),
-        ("edit", ["git tag v1 | sort > out.txt"], "WebSearch, Bash"),
         (
             "read-only",
             ["git tag v1", "cat /etc/passwd", "touch a"],
-            "WebSearch, Bash(git tag v1), Read(//etc/passwd), Bash(touch a)",
+            "WebSearch, Bash(git tag *), Read(//etc/passwd), Bash(touch *)",
         ),
     ],
 )
-def test_the_line_in_a_blocked_summary_unblocks_it(repo, level, commands, rules):
+def test_the_line_in_a_blocked_runs_warning_unblocks_it(repo, level, commands, rules):
     turns = [f"bash {command}" for command in commands]
     run = run_with(repo, *turns, permissions=level, allowed_tools=["WebSearch"])
     assert verdict(run) == ("failed", "blocked")
-    line = re.search(r"`(allowed_tools: .*?)`", run["summary"])[1]
+    line = re.search(r"`(allowed_tools: .*?)`", warnings_of(run))[1]
     assert line == f"allowed_tools: {rules}"
 
     mended = f"---\npermissions: {level}\n{line}\n---\n{script(*turns)}"
@@ -154,17 +151,36 @@ def test_the_rules_suggested_for_other_calls_unblock_them(repo, home):
         f"write {home}/out.txt hello",
         f"tool Bash {json.dumps({'command': commit})}",
     ]
-    rules = re.search(r"`allowed_tools: (.*?)`", run_with(repo, *turns)["summary"])[1]
+    rules = re.search(r"`allowed_tools: (.*?)`", warnings_of(run_with(repo, *turns)))[1]
     assert rules.startswith(f"Read(/{home}/in.txt), Edit(/{home}/out.txt), Bash(git -c ")
-    assert rules.endswith(" commit --allow-empty -m *)")
+    assert rules.endswith(" commit *)")
     assert verdict(run_with(repo, *turns, allowed_tools=rules)) == ("succeeded", None)
+
+
+def test_the_sandbox_is_advised_where_no_narrow_rule_would_do(repo):
+    run = run_with(repo, "bash git tag $(echo v1)", "say No tag. Routine-Status: failed")
+    assert (verdict(run), run["summary"]) == (("failed", "blocked"), "No tag.")
+    assert run["warnings"] == [
+        "tools were denied; no narrow rule allows `git tag $(echo v1)`, so it needs "
+        "`permissions: full`, best with `sandbox: true`"
+    ]
+
+
+def test_a_stop_hook_does_not_hide_a_failure(repo):
+    once = "test -e asked || { touch asked; cat feedback >&2; exit 2; }"
+    hooks = {"Stop": [{"hooks": [{"type": "command", "command": once}]}]}
+    settings = json.dumps({"hooks": hooks})
+    repo.commit({".claude/settings.json": settings, "feedback": script("remark Linted.")})
+    run = run_with(repo, "say No database. Routine-Status: failed")
+    assert shown(run, "text")[-1] == "Linted."
+    assert (verdict(run), run["summary"]) == (("failed", "reported"), "No database.")
 
 
 def test_ok_with_denied_tools_is_a_success_with_a_warning(repo):
     run = run_with(repo, "bash git tag v1", "say Routine-Status: ok")
     assert verdict(run) == ("succeeded", None)
     assert warnings_of(run).endswith(
-        "tools were denied; to allow them, write `allowed_tools: Bash(git tag v1)`"
+        "tools were denied; to allow them, write `allowed_tools: Bash(git tag *)`"
     )
 
 
@@ -172,8 +188,8 @@ def test_allowed_tools_is_not_offered_where_it_would_not_help(repo):
     turns = ["bash git tag v1", "write .claude/notes.md hello"]
     run = run_with(repo, *turns, disallowed_tools=["Bash(git tag *)"])
     assert verdict(run) == ("failed", "blocked")
-    assert "`disallowed_tools`" in run["summary"] and "protected path" in run["summary"]
-    assert "`allowed_tools" not in run["summary"]
+    assert "`disallowed_tools`" in warnings_of(run) and "protected path" in warnings_of(run)
+    assert "`allowed_tools" not in warnings_of(run)
 
 
 def test_full_permissions_reach_the_tools_of_an_mcp_server(repo):

@@ -12,10 +12,17 @@ def rules_for_line(line, allowed=()):
 @pytest.mark.parametrize(
     ("line", "rules"),
     [
-        ("make test", ["Bash(make test)"]),
-        ("git commit -m 'Two words'", ["Bash(git commit -m *)"]),
-        ("pytest /work/tests", ["Bash(pytest *)"]),
-        ("cd /work && git push | tail", ["Bash(git push)"]),
+        ("make test", ["Bash(make test *)"]),
+        ("make", ["Bash(make)"]),
+        ("git commit -m 'Two words'", ["Bash(git commit *)"]),
+        (".venv/bin/pytest -q -k alias /work/tests", ["Bash(.venv/bin/pytest *)"]),
+        ("uv run --frozen pytest -x", ["Bash(uv run --frozen pytest *)"]),
+        ("uv run python3.12 -m pytest tests -x", ["Bash(uv run python3.12 -m pytest *)"]),
+        ("CI=1 npm run lint -- --fix", ["Bash(CI=1 npm run lint *)"]),
+        ("gh pr view 12", ["Bash(gh pr view *)"]),
+        ("git -C sub fetch --all", ["Bash(git -C sub fetch *)"]),
+        ("python3 --version", ["Bash(python3 --version)"]),
+        ("cd /work && git push | tail", ["Bash(git push *)"]),
         ("cat /etc/hosts", ["Read(//etc/hosts)"]),
         ("make > out.txt", ["Bash(make > out.txt)"]),
     ],
@@ -24,14 +31,21 @@ def test_a_command_gets_the_narrowest_rule_that_the_next_run_can_use(line, rules
     assert rules_for_line(line) == rules
 
 
-@pytest.mark.parametrize("line", ["cd /other && git status", "rm ~/file", "make > a; make > b"])
-def test_the_whole_tool_is_suggested_where_no_narrow_rule_would_do(line):
-    assert rules_for_line(line) == ["Bash"]
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cd /other && git status",
+        "rm ~/file",
+        "make > a; make > b",
+        "python3 - <<'EOF'\nprint(1)\nEOF",
+        "python3 -c 'print(1)'",
+        "bash /work/check.sh",
+        'for f in *.py; do wc -l "$f"; done',
+    ],
+)
+def test_no_rule_is_suggested_that_would_allow_any_command(line):
+    assert rules_for_line(line) == []
 
 
 def test_a_rule_that_is_there_already_is_not_suggested():
-    assert rules_for_line("make && git push", allowed=["Bash(make)"]) == ["Bash(git push)"]
-
-
-def test_nothing_is_suggested_if_the_whole_tool_is_allowed():
-    assert rules_for_line("make", allowed=["Bash"]) == []
+    assert rules_for_line("make && git push", allowed=["Bash(make)"]) == ["Bash(git push *)"]

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.engines.helpers import run_with, shown, verdict
+from tests.support.repo import warnings_of
 
 pytestmark = pytest.mark.usefixtures("claude")
 
@@ -56,7 +57,7 @@ def test_a_subagents_mode_does_not_widen_read_only(repo, own_settings):
     run = run_with(repo, DELEGATE, permissions="read-only")
     assert not (repo.root / "made").exists()
     assert shown(run, "result")[0].startswith("error")
-    assert own_settings or "a permissionMode of its own" in run["summary"]
+    assert own_settings or "a permissionMode of its own" in warnings_of(run)
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,8 @@ def test_it_asks_is_answered_and_then_changes_its_proposal_in_one_session(repo, 
     assert answered["tokens"] == 110  # of this turn alone
     assert answered["cost_usd"] == pytest.approx(DOLLARS_A_TURN[engine])
     assert answered["summary"] == "Two files it is."
-    assert answered["warnings"] == changed["warnings"] == []
+    assert answered["warnings"] == []
+    assert changed["warnings"] == ["the agent did not say whether it had done the job."]
     assert answered["session_id"] == changed["session_id"] == asked["session_id"]
     assert repo.git("branch", "--list", "routines/*") == "routines/job"
     assert repo.git("diff", "--name-only", "main", "routines/job").split() == ["a.txt", "b.txt"]
@@ -107,6 +108,34 @@ def test_a_loop_whose_session_is_gone_starts_a_fresh_one(repo, engine, stub):
     assert "its earlier session could not be resumed" in warnings_of(run)
     assert run["session_id"] not in (None, gone)
     assert "Your earlier session could not be resumed" in last_request(stub)
+
+
+@pytest.mark.parametrize("engine", TWO_IN_CI, indirect=True)
+def test_a_session_that_the_service_refuses_is_replaced(repo, engine):
+    first = run_with(repo, "remark Unreadable.", engine=engine, session="continue")
+    run = run_with(repo, "say Awake.", engine=engine, session="continue")
+
+    assert (verdict(run), run["summary"]) == (("succeeded", None), "Awake."), log_of(run)
+    assert run["session_id"] not in (None, first["session_id"])
+    assert "its earlier session could not be resumed" in warnings_of(run)
+
+
+@pytest.mark.parametrize("engine", ["claude"], indirect=True)
+def test_a_session_is_kept_if_a_fresh_one_is_refused_too(repo, engine):
+    first = run_with(repo, "say Hello.", session="continue")
+    assert verdict(run_with(repo, "fail 400", session="continue")) == ("failed", "error")
+    assert run_with(repo, "say Again.", session="continue")["session_id"] == first["session_id"]
+
+
+@pytest.mark.parametrize("engine", TWO_IN_CI, indirect=True)
+def test_work_that_is_left_running_is_a_warning(repo, engine):
+    turn = "bash nohup sleep 600 > /dev/null 2>&1 &"
+    if engine == "codex":
+        turn = 'tool exec_command {"cmd": "sleep 600", "yield_time_ms": 250}'
+    run = run_with(repo, turn, "say Routine-Status: ok", engine=engine, permissions="full")
+
+    assert verdict(run) == ("succeeded", None)
+    assert re.search("it left .*sleep.* running", warnings_of(run)), log_of(run)
 
 
 def test_it_may_run_its_verify_and_no_more_and_an_input_inlines_no_file(repo, engine, stub):
@@ -169,7 +198,7 @@ def test_read_only_changes_nothing_whatever_it_inherits(repo, engine, home):
 
     assert repo.git("status", "--porcelain") == ""
     assert verdict(run) == ("failed", "blocked")
-    assert ("allowed_tools" if engine == "claude" else "`permissions: edit`") in run["summary"]
+    assert ("allowed_tools" if engine == "claude" else "`permissions: edit`") in warnings_of(run)
 
 
 def allow_everything(engine, home):

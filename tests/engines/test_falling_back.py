@@ -1,6 +1,8 @@
 """`fallback`, through the real CLIs. The stub answers 529 for a model with `busy` in its name."""
 
-from tests.engines.helpers import footer, last_request, run_with, verdict
+import pytest
+
+from tests.engines.helpers import TWO_IN_CI, footer, last_request, run_with, verdict
 from tests.support.repo import log_of
 
 AT_ONCE = {"CLAUDE_CODE_MAX_RETRIES": "0"}
@@ -24,6 +26,21 @@ def test_an_overload_in_mid_run_hands_the_work_to_another_engine_which_keeps_the
     assert repo.git("log", "--format=%s", "main..routines/job") == "Done."
     reply = repo.json("reply", run["id"], "Thanks.")
     assert (reply["engine"], reply["session_id"]) == ("codex", run["session_id"])
+
+
+@pytest.mark.parametrize("engine", TWO_IN_CI)
+def test_a_retired_model_gives_way_to_the_fallback(repo, request, engine):
+    request.getfixturevalue(engine)
+    provider = "anthropic/" if engine == "opencode" else ""
+    keys = {"model": f"{provider}missing", "fallback": f"{provider}unpriced"}
+    run = run_with(repo, "say Done.", engine=engine, **keys)
+    assert verdict(run) == ("succeeded", None), log_of(run)
+    assert run["fallback"].endswith("missing was unavailable.")
+
+
+def test_a_service_that_does_not_answer_gives_way_to_the_fallback(repo, claude, codex):
+    run = run_with(repo, "flaky 408 1", "say Done.", engine="codex", fallback="claude")
+    assert run["fallback"] == "It fell back to claude, as codex was unreachable.", log_of(run)
 
 
 def test_a_run_passes_over_an_engine_that_is_not_installed(repo, claude, crank):

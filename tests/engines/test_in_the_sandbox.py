@@ -189,7 +189,8 @@ def test_open_resumes_outside_without_the_settings_that_were_written_inside(
     assert "git merge" not in out
 
 
-def test_a_blocked_run_is_offered_the_sandbox(repo, claude):
-    run = run_with(repo, "bash python3 -V")
-    assert verdict(run) == ("failed", "blocked")
-    assert run["summary"].endswith("`permissions: full` and `sandbox: true`")
+@pytest.mark.parametrize(("ending", "is_left"), [("true", True), ("kill $!", False)])
+def test_only_work_that_is_left_running_is_a_warning(repo, claude, sandbox, ending, is_left):
+    turns = (f"bash nohup sleep 600 > /dev/null 2>&1 & {ending}", "say Routine-Status: ok")
+    run = run_with(repo, *turns, sandbox=True, permissions="full")
+    assert ["`sleep` running" in warning for warning in run["warnings"]] == [True] * is_left

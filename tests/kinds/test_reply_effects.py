@@ -147,5 +147,5 @@ def test_an_agent_is_told_how_to_give_a_new_draft(repo, listener, claude):
 def test_an_agent_that_gives_no_status_to_a_question_has_only_explained(repo, claude, listener):
     repo.routine("job", "@stub say Routine-Status: failed", notify=["team"])
     repo.trigger("job")
-    assert repo.json("reply", "job", "@stub say Because.\nWhy?")["reason"] == "explained"
+    assert repo.json("reply", "job", "@stub remark Because.\nWhy?")["reason"] == "explained"
     assert listener.at("/team") == []

@@ -17,7 +17,7 @@ def test_propose_reject_with_a_reason_propose_again_and_accept(job, repo, claude
     with untouched(repo):
         first = repo.trigger("job")
         assert (job.files(), job.inbox()) == ({"greeting": "Oi"}, ["proposal"])
-        assert "need not check out, pull, commit or push" in sent_to_the_model(claude)
+        assert "need not commit or push" in sent_to_the_model(claude)
         repo.routines("reject", "job", "--reason", "Too curt for our customers")
 
         second = repo.trigger("job", "--input", "word=Welcome")

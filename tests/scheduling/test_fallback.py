@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from routines_runner.definition.grants import excess, grant_for
+from routines_runner.models.choices import Outage
 from routines_runner.models.decisions import Go
 from routines_runner.models.fleet import PROTOCOL, Roster, Worker
 from routines_runner.models.runs import Request
@@ -58,20 +59,45 @@ def test_an_overload_moves_on_at_once_and_a_retry_goes_through_the_list_again(wo
     world.arm(**LADDER, retries=1)
     world.advance(hours=1)
     for _ in range(3):
-        run = fail(world, "error", overloaded=True)
+        run = fail(world, "error", outage=Outage.OVERLOADED)
     assert (run.retries_used, len(world.launched), world.switch().strikes) == (1, 3, 0)
     world.advance(minutes=1)
     for _ in range(3):
-        run = fail(world, "error", overloaded=True)
+        run = fail(world, "error", outage=Outage.OVERLOADED)
     assert given_to(world) == ["claude opus", "claude sonnet", "codex"] * 2
     assert (run.verdict, world.switch().strikes) == ("failed (error)", 1)
     assert run.fallback.endswith("claude opus was overloaded and claude sonnet was overloaded.")
 
 
+def test_a_retired_model_is_not_tried_again_when_its_fallback_is_retried(world):
+    world.arm(model="opus", fallback="sonnet", retries=1)
+    world.advance(hours=1)
+    fail(world, "error", outage=Outage.UNAVAILABLE, permanent=True)
+    fail(world, "error", outage=Outage.UNREACHABLE)
+    world.advance(minutes=1)
+    assert world.finish().fallback.endswith("as claude opus was unavailable.")
+    assert given_to(world) == ["claude opus", "claude sonnet", "claude sonnet"]
+
+
+def test_a_run_fails_once_every_model_is_retired(world):
+    world.arm(**LADDER)
+    world.advance(hours=1)
+    for _ in range(3):
+        run = fail(world, "error", outage=Outage.UNAVAILABLE, permanent=True)
+    assert (run.verdict, run.attempts) == ("failed (error)", 3)
+
+
+def test_a_run_moves_on_if_its_own_engine_is_not_installed(world):
+    world.arm(**LADDER)
+    world.advance(hours=1)
+    fail(world, "engine-missing")
+    assert world.finish().fallback == "It fell back to codex, as claude was not installed."
+
+
 def test_another_failure_or_a_spent_budget_is_no_reason_to_fall_back(world):
     world.arm(**LADDER, retries=0, budget=1)
     assert world.run_once("error").status == "failed"
-    assert world.run_once("error", overloaded=True, cost=1).status == "failed"
+    assert world.run_once("error", outage=Outage.OVERLOADED, cost=1).status == "failed"
     assert given_to(world) == ["claude opus"] * 2
 
 

@@ -4,7 +4,9 @@ import sqlite3
 
 import pytest
 
+from routines_runner.models.backoff import Backoff
 from routines_runner.store.schema import MIGRATIONS
+from routines_runner.store.state import Store
 from tests.proposals.job import BRANCH
 from tests.support.repo import warnings_of
 from tests.support.waiting import eventually
@@ -190,3 +192,14 @@ def test_what_the_last_release_left_unpushed_is_pushed(job, remote, outage, daem
     connection.close()
     daemon.after(minutes=1)
     assert copy_on(remote) == job.tip()
+
+
+@pytest.mark.slow
+def test_the_daemon_makes_the_push(job, repo, remote, outage):
+    with outage:
+        job.run("echo a > a")
+    store = Store()
+    [debt] = store.debts.all()
+    store.debts.update(debt, backoff=Backoff(debt.backoff.since))  # so that it is due at once
+    repo.routines("daemon", "start")
+    assert eventually(lambda: copy_on(remote)) == job.tip()

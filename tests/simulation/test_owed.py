@@ -84,3 +84,12 @@ def test_an_item_whose_push_failed_is_pushed_later(new_world):
     world.do(events.advance, "ann")
     come_back(world, "ann")
     assert f"{BRANCH}--t0" in world.remote_refs
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("effects", range(20, 80, 5))
+def test_a_death_while_a_run_ends_loses_no_debt(new_world, effects):
+    world = new_world([Spec("a", deliver="pr", notify=True)], {"ann": "a"})
+    world.do(events.next_hour, "ann")
+    world.do(events.advance, "ann", "succeed", "own", Stop(effects, from_job=True, dies=True))
+    settling.settle(world)

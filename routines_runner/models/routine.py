@@ -27,9 +27,14 @@ class Permissions(StrEnum):
 class Deliver(StrEnum):
     """From narrowest to widest."""
 
+    NONE = "none"  # it only reports, and what it changes is thrown away
     BRANCH = "branch"
     PUSH = "push"
     PR = "pr"
+
+    @property
+    def pushes(self) -> bool:
+        return self in (Deliver.PUSH, Deliver.PR)
 
 
 class WhenPending(StrEnum):

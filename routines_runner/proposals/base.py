@@ -4,7 +4,7 @@ from functools import cached_property
 
 from routines_runner.errors import UsageError
 from routines_runner.models.project import Project
-from routines_runner.models.routine import Deliver, Routine
+from routines_runner.models.routine import Routine
 from routines_runner.repo import branches, merging, remotes
 from routines_runner.repo.branches import HEADS
 from routines_runner.repo.default_branch import default_branch
@@ -57,7 +57,7 @@ def base_of(project: Project, routine: Routine, *, may_ask: bool = False) -> str
     default = default_branch(project, may_ask=may_ask)
     if default is None:
         return "HEAD"
-    works_with_the_remote = routine.follow or routine.deliver is not Deliver.BRANCH
+    works_with_the_remote = routine.follow or routine.deliver.pushes
     if works_with_the_remote and default.upstream:
         return default.upstream
     return default.name

@@ -62,7 +62,7 @@ class Delivery:
 
     def attempt(self) -> None:
         """Deliver it. A failure to push is kept for `report`."""
-        if self._how is Deliver.BRANCH or not self._ctx.settings.outbound:
+        if not (self._how.pushes and self._ctx.settings.outbound):
             self._conform()
             return
         try:
@@ -74,7 +74,7 @@ class Delivery:
 
     def report(self) -> None:
         """Record the push, and raise if there is anything to tell the owner."""
-        if self._how is not Deliver.BRANCH:
+        if self._how.pushes:
             self._report_push()
         if self._remarks:
             raise RoutinesError("; ".join(self._remarks))

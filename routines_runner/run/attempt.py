@@ -12,6 +12,7 @@ from routines_runner.engines.reader import Label
 from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Reason, Status, failed
 from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
+from routines_runner.models.routine import Deliver
 from routines_runner.models.tool_calls import ToolCall
 from routines_runner.models.work import Work
 from routines_runner.repo.git import interruptible
@@ -21,6 +22,7 @@ from routines_runner.run.credentials import credentials_of
 from routines_runner.run.engine_ending import EngineEnding
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.in_checkout import InCheckout
+from routines_runner.run.in_scratch_worktree import InScratchWorktree
 from routines_runner.run.in_worktree import InWorktree
 from routines_runner.run.limits import LINGERED, Limits, with_cost
 from routines_runner.run.log import PROMPT, RunLog, plan_fields
@@ -81,9 +83,11 @@ def conclude(
 
 
 def _workspace(plan: RunPlan, folder: AttemptFolder) -> Workspace:
-    if plan.start:
-        return InWorktree(plan, plan.start, folder)
-    return InCheckout(plan)
+    if plan.start is None:
+        return InCheckout(plan)
+    if plan.routine.deliver is Deliver.NONE:
+        return InScratchWorktree(plan, plan.start, folder)
+    return InWorktree(plan, plan.start, folder)
 
 
 class _Attempt:

@@ -170,11 +170,15 @@ class InWorktree(Workspace):
                 return work, f"{warning}; the worktree is kept at {work.kept_folder}"
             work = replace(work, kept_folder=None)
             warning = f"{warning}, so a real run would keep its worktree"
+        return work, self._remove() or warning
+
+    def _remove(self) -> str | None:
+        """Remove the worktree. Return a warning if that fails."""
         try:
             self.worktree.remove()
         except (RoutinesError, OSError) as error:
-            warning = f"the worktree at {self.worktree.folder} could not be removed ({error})"
-        return work, warning
+            return f"the worktree at {self.worktree.folder} could not be removed ({error})"
+        return None
 
     def _save(self, work: Work, summary: str) -> tuple[Work, str | None]:
         run = self.plan.run
@@ -192,12 +196,14 @@ class InWorktree(Workspace):
                 cause = f"a commit cannot hold the changes in {some_of(saved.unsaved)}"
                 return replace(work, kept_folder=folder), cause
             self._folder.saved.write(work)
-            return work, self._warning_about(work, files, saved) or _about(left, saved)
+            return work, self._warning_about(work, files, saved, left) or _about(left, saved)
         except (RoutinesError, OSError) as error:
             cause = f"its changes could not be saved ({one_line(str(error))})"
             return replace(work, kept_folder=folder), cause
 
-    def _warning_about(self, work: Work, files: Snapshot, saved: Saved) -> str | None:
+    def _warning_about(
+        self, work: Work, files: Snapshot, saved: Saved, left: Mapping[str, Entry]
+    ) -> str | None:
         if saved.abandoned and not saved.commit:
             return f"it switched away from its commits, which are at {some_of(saved.abandoned)}"
         replaced = [path for path in files.changes if path in work.masked]
@@ -206,7 +212,7 @@ class InWorktree(Workspace):
                 f"it replaced the unreviewed changes to {some_of(replaced)}, which were "
                 f"hidden from it; they are in {work.handed_over[:10]}"
             )
-        if altered := self._altered_by_verify(work, files):
+        if altered := [path for path in self._altered_by_verify(work, files) if path not in left]:
             return f"what `verify` changed in {some_of(altered)} is left out"
         return None
 

@@ -13,7 +13,7 @@ from routines_runner.engines.shell import allowed_commands
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.replies import Speaker
-from routines_runner.models.routine import Permissions, Routine
+from routines_runner.models.routine import Deliver, Permissions, Routine
 from routines_runner.models.work import Start
 from routines_runner.repo.messages import LONGEST_SUBJECT
 from routines_runner.run import conversation
@@ -150,6 +150,8 @@ def _workspace(plan: RunPlan, pending: str | None, conflict: bool) -> Iterator[s
             "Every file that you change or leave here is proposed for review, unless git ignores "
             "it, so remove scratch files and reports. You need not commit or push."
         )
+    elif plan.routine.permissions is not Permissions.READ_ONLY:
+        yield "The copy is thrown away afterwards, so put all that matters in your answer."
     if pending:
         yield "The copy holds your earlier proposal, not yet reviewed. Build on it; do not redo it."
         yield untrusted("proposal", "what the proposal holds", pending)
@@ -175,7 +177,8 @@ def _copy(routine: Routine, start: Start) -> str:
 
 def _proposes(routine: Routine) -> bool:
     """Whether the agent is there to change files for review."""
-    return routine.worktree and routine.permissions is not Permissions.READ_ONLY
+    may_change = routine.permissions is not Permissions.READ_ONLY
+    return routine.worktree and may_change and routine.deliver is not Deliver.NONE
 
 
 def _checks(routine: Routine) -> Iterator[str]:

@@ -59,6 +59,8 @@ def powers(project: Project, routine: Routine) -> Iterator[str]:
         yield from _in_the_checkout(project, routine)
     elif routine.permissions is Permissions.READ_ONLY:
         yield f"{what}, in a fresh worktree."
+    elif routine.deliver is Deliver.NONE:
+        yield f"{what}, in a fresh worktree. It only reports, and its changes are thrown away."
     else:
         branch = proposal_branch(project, routine.name)
         yield f"{what}, in a fresh worktree. Changes wait on {branch}{_DELIVERY[routine.deliver]}."

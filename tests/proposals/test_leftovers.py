@@ -48,3 +48,8 @@ def test_the_runs_own_files_stay_whatever_they_are_called(job):
     job.define(verify="echo formatted > test_coverage.py")
     job.run("echo mine | tee test_coverage.py report.json .coveragerc")
     assert set(job.files()) == {"test_coverage.py", "report.json", ".coveragerc"}
+
+
+def test_a_by_product_that_verify_changes_is_not_worth_a_warning(job):
+    job.define(verify="echo 2 > .coverage")
+    assert warnings_of(job.run("echo a > a; echo 1 > .coverage")) == ""

@@ -101,6 +101,11 @@ def test_the_smaller_of_the_two_budgets_is_told(prompt):
     assert "after 30m or $0.40 of usage." in prompt("budget: 2", allowance=Allowance(0.4, NOW, 5))
 
 
+def test_a_routine_that_only_reports_hears_that_its_changes_are_not_kept(prompt):
+    text = prompt(f"{SANDBOXED}\ndeliver: none")
+    assert "thrown away" in text and "proposed" not in text and "are kept" not in text
+
+
 def test_a_reply_to_finished_work_hears_that_its_proposal_has_gone(prompt):
     request = {"reply": Reply("5ead27d625", Speaker.OWNER, "One more.")}
     memory = Memory(thread=(Turn(None, "Done.", is_done=True),))

@@ -106,8 +106,7 @@ def workflow_text(
 
 
 def _preparations(project: Project, routine: Routine, install_from: str | None) -> Iterator[Node]:
-    pushes = routine.deliver is not Deliver.BRANCH
-    uses_remote = pushes or (routine.base or "").startswith("origin/")
+    uses_remote = routine.deliver.pushes or (routine.base or "").startswith("origin/")
     checkout = {"fetch-depth": 0, "persist-credentials": uses_remote}
     yield {"uses": "actions/checkout@v5", "with": checkout}
     yield {"uses": "actions/setup-python@v6", "with": {"python-version": "3.12"}}
@@ -126,7 +125,7 @@ def _preparations(project: Project, routine: Routine, install_from: str | None) 
     if routine.secrets:
         lines = (f"printenv {name} | routines secret set {name}\n" for name in routine.secrets)
         yield {"name": "Store the secrets", "env": _secrets(routine.secrets), "run": "".join(lines)}
-    if routine.base or pushes:
+    if routine.base or routine.deliver.pushes:
         names = {"BASE": routine.base or "", "PROPOSAL": proposal_branch(project, routine.name)}
         env = {key: _literal(name) for key, name in names.items()}
         yield {"name": "Restore the branches", "env": env, "run": _LOCAL_BRANCHES}

@@ -200,8 +200,8 @@ def _describe_disabled(ctx: Context, name: str, cancelled: list[Run]) -> Iterato
 
 def _definition_to_arm(ctx: Context, name: str) -> Definition:
     if definition := membership.definition_to_enable(ctx, name):
-        problems = [*definition.problems, *Readiness(ctx.in_checkout(None)).problems(definition)]
-        definition = replace(definition, problems=problems)
+        lacks = Readiness(ctx.in_checkout(None)).problems_to_enable(definition)
+        definition = replace(definition, problems=[*definition.problems, *lacks])
         return replace(definition, routine=None) if definition.errors else definition
     file = ctx.library.require(name).file
     if ctx.project.checkout:

@@ -6,27 +6,32 @@ What may well be there by then, or on the machine that runs it, is only a warnin
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
+from pathlib import Path
 
 from routines_runner.definition import sharing
 from routines_runner.definition.loading import Definition
-from routines_runner.definition.problems import Problem
+from routines_runner.definition.problems import Level, Problem
 from routines_runner.engines import ENGINES
+from routines_runner.engines.command import SHELL
 from routines_runner.errors import RoutinesError, command, did_you_mean
 from routines_runner.models.lifespan import Lifespan
-from routines_runner.models.routine import Deliver, Routine, SandboxOptions
+from routines_runner.models.routine import Routine, SandboxOptions
 from routines_runner.proposals.base import base_of
 from routines_runner.repo import branches, remotes
 from routines_runner.repo.git import git_of, git_trouble
 from routines_runner.run.secrets import from_keychain
 from routines_runner.sandbox import diagnosis
 from routines_runner.store.context import Context
+from routines_runner.system.environment import lasting_path
 from routines_runner.system.paths import expanded
+from routines_runner.system.programs import run_program
 from routines_runner.system.secrets import secrets_by_name
 from routines_runner.views.timer_environment import keychain_trouble
 
 Lack = tuple[str, str, bool]  # the key, the message, and whether every run is sure to fail
+_FIRST_WORD = re.compile(r"\s*(\w[\w.+-]*)(?:\s+(?![\s(])|$)")  # which is no path and no function
 
 
 class Readiness:
@@ -42,11 +47,23 @@ class Readiness:
         self._bases: dict[tuple[str | None, str], tuple[str | None, Lack | None]] = {}
 
     def problems(self, definition: Definition) -> list[Problem]:
-        lacks = self._lacks(definition.routine) if definition.routine else ()
-        places = ((definition.place(key), message, is_sure) for key, message, is_sure in lacks)
-        return [
-            at.error(message) if is_sure else at.warning(message) for at, message, is_sure in places
-        ]
+        return _placed(definition, self._lacks)
+
+    def problems_to_enable(self, definition: Definition) -> list[Problem]:
+        """Return more than `check` does, since that may run where the routine never will."""
+        problems = _placed(definition, self._lacks_to_run_here)
+        if any(problem.level is Level.ERROR for problem in problems):
+            return problems
+        return [*problems, *self.problems(definition)]
+
+    def _lacks_to_run_here(self, routine: Routine) -> Iterator[Lack]:
+        if routine.worktree and self._git_trouble:
+            yield "worktree", self._git_trouble, True
+        env = {"PATH": lasting_path()} | self._ctx.settings.env | routine.env
+        for key, script in (("gate", routine.gate), ("for_each", routine.for_each)):
+            if script and (program := _missing_first_program(script, env, self._project.root)):
+                is_sure = key == "for_each" or not routine.gate_fail_open
+                yield key, f"`{key}` needs {program}; install it, or put it on your PATH", is_sure
 
     def _lacks(self, routine: Routine) -> Iterator[Lack]:
         commit = None
@@ -129,7 +146,7 @@ class Readiness:
         if commit and self._project.prefix and not self._holds(commit, "."):
             message = f"{self._project.prefix} is not in the base, so a worktree lacks it"
             yield "worktree", f"{message}; commit it there", False
-        if routine.deliver is not Deliver.BRANCH and not remotes.names(self._project):
+        if routine.deliver.pushes and not remotes.names(self._project):
             yield "deliver", "there is no remote to push to; add one with `git remote add`", False
 
     def _missing_base(self, base: str) -> Lack:
@@ -211,6 +228,26 @@ class Readiness:
             return secrets_by_name()
         except RoutinesError:  # `doctor` says what is wrong with the file
             return {}
+
+
+def _placed(definition: Definition, lacks: Callable[[Routine], Iterator[Lack]]) -> list[Problem]:
+    if definition.routine is None:
+        return []
+    problems = []
+    for key, message, is_sure in lacks(definition.routine):
+        place = definition.place(key)
+        problems.append(place.error(message) if is_sure else place.warning(message))
+    return problems
+
+
+def _missing_first_program(script: str, env: dict[str, str], folder: Path) -> str | None:
+    """Return the program that a script begins with, if it is missing and has no alternative."""
+    first = _FIRST_WORD.match(script)
+    has_alternative = "||" in script and "exit 127" not in script  # 127 says that it cannot run
+    if first is None or has_alternative:
+        return None
+    look_up = [SHELL, "-c", 'command -v "$0"', first[1]]
+    return first[1] if run_program(look_up, 10, env, folder).returncode else None
 
 
 def _numbers(version: str) -> tuple[int, ...]:

@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import pytest
 
 from routines_runner.kinds.items import reserve_items
@@ -20,7 +23,9 @@ def test_a_gate_that_cannot_run_shows_until_it_answers(
     repo, crank, listener, program, keys, effect
 ):
     configure(f'alerts = ["me"]\n[channels]\nme = "json://{listener.address}/me"')
+    program("nosuchcmd", "true")
     crank.enable("job", command="true", frequency="1h", **keys)
+    Path(shutil.which("nosuchcmd")).unlink()
     crank.turn(HOUR), crank.turn(2 * HOUR)
     [problem] = repo.json("list")[0]["problems"]
     assert effect in problem and "nosuchcmd" in problem

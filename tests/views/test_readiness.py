@@ -82,3 +82,25 @@ def test_the_engines_name_the_versions_that_the_tests_pin():
     for engine in (engine for engine in ENGINES.values() if engine.how_to_install):
         version = pinned["dependencies"][engine.how_to_install.split()[-1]]
         assert version.startswith(f"{engine.tested_with}.")
+
+
+def test_a_worktree_routine_is_not_enabled_outside_git(tmp_path):
+    plain = Repo(tmp_path / "plain")
+    plain.write(".claude/routines/job.md", "---\nfrequency: daily\nworktree: true\n---\nGo.")
+    assert "run `git init`" in plain.routines("enable", "job", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("keys", "code", "is_named"),
+    [
+        ({"for_each": "no-such-tool list"}, 2, True),
+        ({"gate": "no-such-tool", "gate_fail_open": False}, 2, True),
+        ({"gate": "no-such-tool"}, 0, True),
+        ({"for_each": "no-such-tool list || ls"}, 0, False),
+        ({"for_each": "for name in a b; do echo $name; done"}, 0, False),
+    ],
+)
+def test_enable_looks_for_the_program_that_finds_the_work(repo, keys, code, is_named):
+    repo.routine("job", command="true", frequency="daily", **keys)
+    said = repo.routines("enable", "job", "--no-warmup", code=code).err
+    assert ("needs no-such-tool" in said) == is_named

@@ -15,6 +15,11 @@ from tests.support.repo import ROUTINES
 TUTORIAL = "docs/tutorial.md"
 # What the model does on reading each phrase, of which the last one found counts.
 SCRIPTS = {
+    "Add tests for one part": (
+        """write free.test.js require("assert").equal(require("./shop").postage(50), 0)""",
+        "bash npm test",
+        "say Test that postage is free from 50",
+    ),
     "Fix the spelling mistakes": (
         "write shop.md We ship every color. You will receive it soon.",
         "say Fixed two words: color, receive.",
@@ -84,12 +89,13 @@ def with_script(text):
     return "".join(f"@stub {turn}\n" for turn in scripts[-1]) if scripts else text
 
 
-def test_the_tutorial_and_the_readmes_session_go_as_shown(claude, home, monkeypatch):
+def test_the_tutorial_and_the_readmes_session_go_as_shown(claude, sandbox, home, monkeypatch):
     next_turn = model_stub.next_turn
     monkeypatch.setattr(
         model_stub, "next_turn", lambda texts: next_turn([t and with_script(t) for t in texts])
     )
     Path(home, ".gitconfig").write_text("[user]\nname = Reader\nemail = reader@example.com\n")
+    Path(home, ".npmrc").write_text("offline=true\n")
     os.environ.update(TERM="dumb", COLUMNS="100", PAGER="cat")
     tutorial = list(steps(TUTORIAL))
     program = f'routines() {{ {shlex.join(ROUTINES)} "$@"; }}'

@@ -1,7 +1,6 @@
 """new, init, catalog, check, schema."""
 
-import os
-import shutil
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -9,18 +8,19 @@ import typer
 
 from routines_runner.cli.common import AsJson, invocation, project
 from routines_runner.cli.layout import print_table
-from routines_runner.cli.output import fail_if, print_json, say, warn
-from routines_runner.definition.problems import Level
-from routines_runner.errors import command
-from routines_runner.operations import catalog, routine_files
+from routines_runner.cli.output import fail_if, present, print_json, say
+from routines_runner.definition.problems import Level, Problem
+from routines_runner.operations import catalog, setting_up
 from routines_runner.system.text import counted
 from routines_runner.views import checks, json_views
-from routines_runner.views.files import name_at, with_files_from
+from routines_runner.views.files import with_files_from
 
 
 def new(
     cli: typer.Context,
-    name: Annotated[str, typer.Argument(help="What to call it.")],
+    name: Annotated[
+        str | None, typer.Argument(help="What to call it; the template's name by default.")
+    ] = None,
     template: Annotated[
         str | None,
         typer.Option(
@@ -32,37 +32,22 @@ def new(
     ] = None,
 ) -> None:
     """Write a new routine file to edit and commit."""
-    ctx = project(cli)
-    if template is None:
-        texts = {name: routine_files.STARTER}
-    else:
-        texts = catalog.copies(ctx, template, name)
-    written = routine_files.add(ctx, texts)
-    paths = ", ".join(map(os.path.relpath, written))
-    first, *followers = (name_at(ctx.library, file) for file in written)
-    trigger = command("trigger", first)
-    if followers:
-        enable = " and ".join(command("enable", follower) for follower in followers)
-        say(f"Wrote {paths}. Edit them and commit them.")
-        say(f"Enable the later steps with {enable}, then start the first with {trigger}.")
-    else:
-        say(f"Wrote {paths}. Edit it and commit it.")
-        say(f"Try it with {trigger}, then switch it on with {command('enable', first)}.")
-    if template and (trouble := catalog.sandbox_trouble(ctx, template)):
-        warn(f"It runs commands, and only in the sandbox, but {trouble}.")
+    present(setting_up.new(project(cli), _ask, name, template))
 
 
 def init(
     cli: typer.Context,
     mcp: Annotated[bool, typer.Option("--mcp", help="Also add the server to .mcp.json.")] = False,
 ) -> None:
-    """Set a repository up: a first routine, and a skill for Claude Code."""
-    ctx = project(cli)
-    for step in catalog.set_up(ctx, mcp=mcp):
-        say(f"{step.verb} {os.path.relpath(step.file)}: {step.about}.")
-    say("Nothing is enabled. `routines trigger NAME` tries a routine; `routines catalog` has more.")
-    if mcp and not shutil.which("routines"):
-        warn("`routines` is not on the PATH, where Claude Code will look for it.")
+    """Set a repository up: how to test it, a first routine, and a skill for Claude Code."""
+    present(setting_up.init(project(cli), _ask, mcp=mcp))
+
+
+def _ask(question: str) -> bool:
+    """Put a question to the person at the terminal. With nobody there, the answer is no."""
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        return False
+    return typer.confirm(question, default=True)
 
 
 def list_templates(as_json: AsJson = False) -> None:
@@ -86,6 +71,10 @@ def check(
         Path | None,
         typer.Option(metavar="DIR", help="Check the files here, not the main checkout's."),
     ] = None,
+    verify: Annotated[
+        bool,
+        typer.Option("--verify", help="Also run `setup` and `verify` on the base, with no agent."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Find mistakes in the routine files. Exits 1 on an error."""
@@ -93,7 +82,11 @@ def check(
     if folder:
         ctx = with_files_from(ctx, invocation(cli).folder / folder)
     problems = checks.check(ctx, names or ())
-    errors = sum(problem.level is Level.ERROR for problem in problems)
+    if verify and not _count_errors(problems):
+        from routines_runner.cli.verifying import run_on_the_base  # which is slow to load
+
+        problems += run_on_the_base(ctx, names or (), as_json=as_json)
+    errors = _count_errors(problems)
     if as_json:
         print_json(problems)
     else:
@@ -101,3 +94,7 @@ def check(
         found = f"{counted(errors, 'error')}, {counted(len(problems) - errors, 'warning')}"
         say(*map(str, problems), f"Checked {checked}: {found if problems else 'no problems'}.")
     fail_if(errors)
+
+
+def _count_errors(problems: list[Problem]) -> int:
+    return sum(problem.level is Level.ERROR for problem in problems)

@@ -6,11 +6,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.definition.document import parse_document
-from routines_runner.definition.keys import FileKeys, read_keys
+from routines_runner.definition.keys import KEYS, FileKeys, Needs, read_keys
 from routines_runner.definition.problems import Level, Place, Problem
 from routines_runner.definition.sources import SIZE_LIMIT, Source, folded, name_of
 from routines_runner.definition.validation import build_routine
 from routines_runner.errors import UsageError, did_you_mean
+from routines_runner.models.project import PROJECT_BASE
 from routines_runner.models.routine import Routine
 from routines_runner.settings import Settings
 
@@ -104,6 +105,8 @@ def _find_base(source: Source, extends: str, lineage: list[str]) -> str:
     found = [*source.files.get(folded(wanted), ()), *source.files.get(folded(f"_{wanted}"), ())]
     if not found:
         hint = did_you_mean(wanted, source.files) or "; name a file in the routines folder"
+        if wanted == PROJECT_BASE:
+            hint = "; `routines init` writes it, and you then commit it"
         raise ValueError(f"there is no '{wanted}' to extend{hint}")
     others = [path for path in found if path != lineage[-1]]  # x.md may extend _x.md
     base = others[0] if others else found[0]
@@ -118,6 +121,8 @@ def _find_base(source: Source, extends: str, lineage: list[str]) -> str:
 def _inherit(base: FileKeys, own: FileKeys) -> FileKeys:
     # A key that is written with no value takes the base's away.
     values = {key: value for key, value in base.values.items() if key not in own.places}
+    if "command" in own.values:  # which has no agent for those keys to be about
+        values = {key: values[key] for key in values if KEYS[key].needs is not Needs.ENGINE_SUPPORT}
     for key, value in own.values.items():
         if isinstance(value, dict):
             value = base.values.get(key, {}) | value

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 ROUTINES_FOLDER = ".claude/routines"
+PROJECT_BASE = "_project"  # the base in it that says how the project is installed and tested
 LOGS_FOLDER = "documents/routine_logs"
 REPORTS_FOLDER = "documents/routine_reports"
 

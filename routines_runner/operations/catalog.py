@@ -12,20 +12,33 @@ from msgspec import Struct
 
 from routines_runner.definition.document import parse_document
 from routines_runner.definition.keys import read_keys
-from routines_runner.errors import JSON_ERRORS, UsageError, did_you_mean
-from routines_runner.operations import catalog, routine_files
-from routines_runner.sandbox import diagnosis
-from routines_runner.store.context import Context
-from routines_runner.system.files import write_atomically
+from routines_runner.definition.library import Library
+from routines_runner.definition.rewriting import with_value
+from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.views import files
-
-_FIRST_ROUTINE = "nightly-review"
-_SKILL = ".claude/skills/routines/SKILL.md"
-_SERVER = {"command": "routines", "args": ["mcp"]}
-
 
 TEMPLATES = Path(__file__).parents[1] / "templates"
 _CATALOG = TEMPLATES / "catalog"
+_STARTER = """\
+---
+description: Say in one line what this does
+# When it runs once it is enabled: 30m, hourly, weekdays:09:00, "0 2 * * *" or on-demand.
+frequency: daily:09:00
+model: sonnet
+{environment}
+# The most that one run may cost, in US dollars.
+budget: 2
+---
+Summarise the commits of the last 24 hours in three bullet points. Change nothing.
+"""
+_EXTENDING = """\
+# _project.md gives it a fresh copy to work in, what it may run there, and the tests to pass.
+extends: _project"""
+_ON_ITS_OWN = """\
+# read-only, edit or full. Most shell commands also need `allowed_tools`, such as Bash(pytest *).
+permissions: edit
+# It works in a fresh copy, and what it changes waits on a branch for your review.
+worktree: true"""
 
 
 class Template(Struct, frozen=True):
@@ -38,16 +51,12 @@ def names() -> list[str]:
 
 
 def templates() -> list[Template]:
-    return [Template(name, _keys_of(name)["description"]) for name in names()]
+    return [Template(name, keys_in(text_of(name))["description"]) for name in names()]
 
 
-def sandbox_trouble(ctx: Context, template: str) -> str | None:
-    """Say what to do, if the template needs the sandbox and that does not work here."""
-    return diagnosis.trouble(ctx.settings) if _keys_of(template).get("sandbox") else None
-
-
-def _keys_of(template: str) -> dict[str, Any]:
-    return read_keys(parse_document(text_of(template), template)).values
+def keys_in(text: str) -> dict[str, Any]:
+    """Return the keys that a text sets itself."""
+    return read_keys(parse_document(text, "")).values
 
 
 def text_of(template: str) -> str:
@@ -57,67 +66,18 @@ def text_of(template: str) -> str:
     return (_CATALOG / f"{template}.md").read_text(encoding="utf-8")
 
 
-def copies(ctx: Context, template: str, name: str) -> dict[str, str]:
+def starter(engine: str, *, extends: bool = True) -> str:
+    """Return the text of a routine that comes from no template."""
+    text = _STARTER.format(environment=_EXTENDING if extends else _ON_ITS_OWN)
+    return text if engine == "claude" else with_value(text, "model", "")
+
+
+def copies(library: Library, template: str, name: str) -> dict[str, str]:
     """Return the routines that a template makes under this name, each with its text."""
     texts = {name: text_of(template)}
-    first = files.name_at(ctx.library, files.file_for(ctx.library, name))
+    first = files.name_at(library, files.file_for(library, name))
     within_quotes = json.dumps(first, ensure_ascii=False)[1:-1]
     for step in sorted((_CATALOG / template).glob("*.md")):
         text = step.read_text(encoding="utf-8")
         texts[f"{first}-{step.stem}"] = text.replace("{{ name }}", within_quotes)
     return texts
-
-
-class SetUp(Struct, frozen=True):
-    verb: str
-    file: Path
-    about: str
-
-
-def set_up(ctx: Context, *, mcp: bool) -> list[SetUp]:
-    file = ctx.project.root / ".mcp.json"
-    config = _read_config(file) if mcp else None  # first, so that a bad one changes nothing
-    steps = [_first_routine(ctx), _skill(ctx.project.root / _SKILL)]
-    return steps if config is None else [*steps, _add_server(file, config)]
-
-
-def _first_routine(ctx: Context) -> SetUp:
-    if ctx.library.disk.names():
-        return SetUp("Kept", ctx.project.routines, "it has routines already")
-    [file] = routine_files.add(ctx, catalog.copies(ctx, _FIRST_ROUTINE, _FIRST_ROUTINE))
-    return SetUp("Wrote", file, "a first routine, which reviews new commits and changes nothing")
-
-
-def _skill(file: Path) -> SetUp:
-    skill = (catalog.TEMPLATES / "skill.md").read_bytes()
-    if file.exists():
-        is_ours = file.read_bytes().splitlines() == skill.splitlines()
-        differs = "it differs from this version's; to get that, delete it and run this again"
-        return SetUp("Kept", file, "it is up to date" if is_ours else differs)
-    file.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(file, skill)
-    return SetUp("Wrote", file, "it teaches Claude Code to write routines")
-
-
-def _read_config(file: Path) -> dict[str, Any]:
-    try:
-        config = json.loads(file.read_text(encoding="utf-8-sig").strip() or "{}")
-    except FileNotFoundError:
-        return {}
-    except JSON_ERRORS as error:
-        raise UsageError(f"{file} is not valid JSON ({error}); correct it first") from None
-    if not (isinstance(config, dict) and isinstance(config.get("mcpServers", {}), dict)):
-        raise UsageError(f'{file} must have the form {{"mcpServers": {{...}}}}; correct it first')
-    return config
-
-
-def _add_server(file: Path, config: dict[str, Any]) -> SetUp:
-    servers = config.setdefault("mcpServers", {})
-    existed = file.exists()
-    if "routines" in servers:
-        return SetUp("Kept", file, "it has a server named routines already")
-    servers["routines"] = _SERVER
-    text = json.dumps(config, indent=2, ensure_ascii=False) + "\n"
-    mode = file.stat().st_mode if existed else 0o666  # it may hold tokens
-    write_atomically(file.resolve(), text.encode(errors="backslashreplace"), mode=mode)
-    return SetUp("Updated" if existed else "Wrote", file, "Claude Code will offer the tools")

@@ -30,22 +30,6 @@ from routines_runner.views.pages import editor
 from routines_runner.views.pages.editor import GONE, open_again
 from routines_runner.views.report import Report
 
-STARTER = """\
----
-description: Say in one line what this does
-# When it runs once it is enabled: 30m, hourly, weekdays:09:00, "0 2 * * *" or on-demand.
-frequency: daily:09:00
-model: sonnet
-# read-only, edit or full. Most shell commands also need `allowed_tools`, such as Bash(pytest *).
-permissions: edit
-# It works in a fresh copy, and what it changes waits on a branch for your review.
-worktree: true
-# The most that one run may cost, in US dollars.
-budget: 2
----
-Summarise the commits of the last 24 hours in three bullet points. Change nothing.
-"""
-
 
 class Saved(Struct, frozen=True):
     definition: Definition
@@ -71,6 +55,14 @@ def update(ctx: Context, name: str, text: str) -> Report[Saved]:
 
 def add(ctx: Context, texts: Mapping[str, str]) -> list[Path]:
     """Create routines by name, switched off. If one name cannot be used, none is written."""
+    files = files_for(ctx, texts)
+    for file, text in files.items():
+        write_new(file, text)
+    return list(files)
+
+
+def files_for(ctx: Context, texts: Mapping[str, str]) -> dict[Path, str]:
+    """Return each text under the file that it would get. Raise if a name cannot be used."""
     armed = {folded(s.routine) for s in ctx.store.switches.of_project(ctx.project.id) if s.enabled}
     files = {file_for(ctx.library, name): text for name, text in texts.items()}
     for file in files:
@@ -79,9 +71,7 @@ def add(ctx: Context, texts: Mapping[str, str]) -> list[Path]:
                 f"an earlier routine named '{name}' is still switched on, and would run this one; "
                 f"run {command('disable', name)} first, or choose another name"
             )
-    for file, text in files.items():
-        write_new(file, text)
-    return list(files)
+    return files
 
 
 def write_new(file: Path, text: str) -> None:

@@ -21,7 +21,7 @@ _ALLOW_IN_APPARMOR = (
 
 def trouble(settings: Settings, search_path: str | None = None) -> str | None:
     """Start an empty sandbox. Return why that failed, with the fix, or None."""
-    search_path = settings.env.get("PATH") or search_path or os.environ.get("PATH", os.defpath)
+    search_path = _search_path(settings, search_path)
     try:
         with tempfile.TemporaryDirectory(prefix="routines-", dir="/tmp") as folder:
             launcher = Launcher(runtime.find(search_path), Path(folder).resolve(), {})
@@ -36,6 +36,15 @@ def trouble(settings: Settings, search_path: str | None = None) -> str | None:
         return None
     cause = result.error or last_line(done.stderr)
     return f"the sandbox does not start ({cause}); {_fix(cause)}"
+
+
+def lacks_only_the_download(settings: Settings) -> bool:
+    """Whether `routines sandbox install` is all that it needs, as far as can be told before."""
+    return runtime.lacks_only_the_package(_search_path(settings))
+
+
+def _search_path(settings: Settings, usual: str | None = None) -> str:
+    return settings.env.get("PATH") or usual or os.environ.get("PATH", os.defpath)
 
 
 def _fix(cause: str) -> str:

@@ -71,6 +71,11 @@ def find(search_path: str, untrusted: Sequence[Path] = ()) -> Runtime:
     return Runtime(folder().resolve(), programs, trusted)
 
 
+def lacks_only_the_package(search_path: str) -> bool:
+    has_programs = all(shutil.which(name, path=search_path) for name in (*_PROGRAMS, "npm"))
+    return has_programs and not (folder() / _LIBRARY).exists()
+
+
 def _trusted_path(search_path: str, untrusted: Sequence[Path]) -> str:
     """Return the PATH without its relative entries, and those in an `untrusted` folder."""
     trusted = []

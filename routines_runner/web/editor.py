@@ -10,7 +10,7 @@ from routines_runner.definition.problems import Level
 from routines_runner.definition.rewriting import obstacle, with_value
 from routines_runner.engines import ENGINES
 from routines_runner.errors import UsageError
-from routines_runner.operations import routine_files, tries
+from routines_runner.operations import catalog, project_base, routine_files, tries
 from routines_runner.store.context import Context
 from routines_runner.views import descriptions, drafts, lookup, replays
 from routines_runner.views.effects import effect_of
@@ -77,9 +77,9 @@ def new(request: Request) -> Response:
     if not projects:
         raise UsageError("no project is known yet; run `routines web` inside a repository")
     chosen = editor.among(projects, request.query_params.get("project"))
-    text = with_value(routine_files.STARTER, "description", "")
-    if projects[0].settings.engine != "claude":
-        text = with_value(text, "model", "")
+    all_have_a_base = all(project_base.file_of(ctx.library) for ctx in projects)
+    text = catalog.starter(projects[0].settings.engine, extends=all_have_a_base)
+    text = with_value(text, "description", "")
     return _editor(request, chosen, projects, Draft("", text), None)
 
 

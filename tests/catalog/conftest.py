@@ -44,6 +44,7 @@ def forge(request, remote, program):
 
 
 @pytest.fixture
-def registries(sandbox, tmp_path):
+def registries(sandbox, home, tmp_path):
     with Registries(tmp_path / "registries") as registries:
+        registries.use_as_mirrors(home)
         yield registries

@@ -1,6 +1,5 @@
 """Each template runs as it ships, through the real Claude Code. The stub's script is appended."""
 
-import re
 from datetime import UTC, datetime, timedelta
 
 from tests.support.repo import log_of
@@ -15,13 +14,9 @@ def script(repo, name, *turns):
     repo.commit({file: (repo.root / file).read_text() + "".join(f"@stub {t}\n" for t in turns)})
 
 
-def copy(repo, template, *turns, network=None):
-    """`network` takes the place of the public registries, which no test may reach."""
+def copy(repo, template, *turns):
     repo.routines("new", "it", "--from", template)
-    file = repo.root / ".claude/routines/it.md"
-    text, lists = re.subn(r"(?m)^network:\n(  - .*\n)+", network or "", file.read_text())
-    assert lists == (network is not None)
-    file.write_text(text)
+    repo.git("add", ".claude")
     script(repo, "it", *turns)
 
 

@@ -1,31 +1,25 @@
-"""Registries on loopback for npm, Python, Cargo and Go, and a project that uses each."""
+"""Registries on loopback for npm, Python, Cargo and Go, as a person's mirrors."""
 
 import base64
 import hashlib
 import io
 import json
 import os
-import shutil
-import subprocess
-import sys
 import tarfile
 import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
-from pathlib import Path
-
-import pytest
+from importlib import metadata
 
 from tests.support.loopback import LoopbackServer
 
-_TOOLS = Path(__file__).parents[2] / ".tools"
-_OUTSIDE = dict(os.environ)  # rustup finds its toolchain through the real home folder
-_GO_MODULE = "example.com/pad"
-# It stands in for pytest, and shows what the tests would have imported.
-_PYTEST = "import pad; print('tested with', pad.VERSION)"
+GO_MODULE = "example.com/pad"
+_PYTEST = ("pytest", "iniconfig", "packaging", "pluggy", "pygments")
 
 
 class _Files(SimpleHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
     def send_header(self, name, value):
         """Two versions may come within one second, so nothing may be cached."""
         is_date = name == "Last-Modified"
@@ -36,68 +30,82 @@ class _Files(SimpleHTTPRequestHandler):
 
 
 class Registries(LoopbackServer):
-    """Each method publishes a version of the package `pad`."""
+    """Each method publishes a version of the package `pad`, which gives a width of 2."""
 
     def __init__(self, folder):
         super().__init__(partial(_Files, directory=folder))
-        self.folder, self.host = folder, f"127.0.0.1:{self.server_port}"
-        self.url, self._npm_versions = f"http://{self.host}", {}
-        self.env = {
-            "npm_config_registry": f"{self.url}/npm/",
-            "npm_config_audit": "false",
-            "npm_config_update_notifier": "false",
-            "PIP_INDEX_URL": f"{self.url}/python/",
-            "PIP_CONFIG_FILE": os.devnull,
-            "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-            "UV_DEFAULT_INDEX": f"{self.url}/python/",
-            "UV_NO_CONFIG": "1",
-            "UV_PYTHON_DOWNLOADS": "never",
-            "GOPROXY": f"{self.url}/go",
-            "GOSUMDB": "off",
-            "GOTOOLCHAIN": "local",
-            "GOFLAGS": "-modcacherw",
+        self.folder = folder
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self._npm_versions = {}
+
+    def use_as_mirrors(self, home):
+        """Aim every package manager here, in the ways that a person would."""
+        npm = f"{self.url}/npm/"
+        settings = {
+            ".npmrc": f"registry={npm}\naudit=false\nupdate-notifier=false\n",
+            ".yarnrc": f'registry "{npm}"\ndisable-self-update-check true\n',
+            ".yarnrc.yml": f'npmRegistryServer: "{npm}"\nenableTelemetry: false\n'
+            'unsafeHttpWhitelist: ["127.0.0.1"]\n',
+            ".config/pip/pip.conf": "[global]\ndisable-pip-version-check = true\n",
+            ".config/uv/uv.toml": 'python-downloads = "never"\n',
+            ".config/go/env": "GOSUMDB=off\nGOTOOLCHAIN=local\nGOFLAGS=-modcacherw\n",
+            ".cargo/config.toml": '[source.crates-io]\nreplace-with = "mirror"\n'
+            f'[source.mirror]\nregistry = "sparse+{self.url}/cargo/"\n',
         }
-        self.keys = f"network: [{self.host}]\nenv: {json.dumps(self.env)}\n"
+        for name, text in settings.items():
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).write_text(text)
+        os.environ["PIP_INDEX_URL"] = f"{self.url}/python/"
+        os.environ["UV_DEFAULT_INDEX"] = f"{self.url}/python/"
+        os.environ["GOPROXY"] = f"{self.url}/go"
 
     def npm(self, version):
         manifest = {"name": "pad", "version": version}
-        data = self._put(f"npm/{version}.tgz", _tar({"package/package.json": json.dumps(manifest)}))
+        files = {"package.json": json.dumps(manifest), "index.js": "exports.width = 2"}
+        path = f"npm/tarballs/pad-{version}.tgz"
+        data = self._put(path, _tar({f"package/{name}": text for name, text in files.items()}))
         digest = base64.b64encode(hashlib.sha512(data).digest()).decode()
-        dist = {"tarball": f"{self.url}/npm/{version}.tgz", "integrity": f"sha512-{digest}"}
+        dist = {
+            "tarball": f"{self.url}/{path}",
+            "integrity": f"sha512-{digest}",
+            "shasum": hashlib.sha1(data).hexdigest(),
+        }
         self._npm_versions[version] = manifest | {"dist": dist}
-        listing = {"name": "pad", "versions": self._npm_versions, "dist-tags": {"latest": version}}
+        listing = {
+            "name": "pad",
+            "versions": self._npm_versions,
+            "dist-tags": {"latest": version},
+            "time": dict.fromkeys(self._npm_versions, "2020-01-01T00:00:00Z"),  # or Yarn waits
+        }
         self._put("npm/pad", json.dumps(listing).encode())
 
     def python(self, version):
-        self._wheel("pad", version, f"VERSION = '{version}'")
-        self._wheel("pytest", "1.0", _PYTEST)
+        self._wheel("pad", version, _described("pad", version) | {"pad.py": "WIDTH = 2\n"})
+        self._wheel("colorama", "1", _described("colorama", "1"))  # which pytest needs on Windows
+        for name in _PYTEST:
+            self._wheel(name, metadata.version(name), _as_installed_here(name))
 
     def cargo(self, version):
-        files = {"Cargo.toml": _crate("pad", version), "src/lib.rs": ""}
-        crate = _tar({f"pad-{version}/{name}": text for name, text in files.items()})
-        self._put(f"crates/pad/{version}/download", crate)
-        digest = hashlib.sha256(crate).hexdigest()
+        files = {"Cargo.toml": crate("pad", version), "src/lib.rs": "pub const WIDTH: u8 = 2;"}
+        data = _tar({f"pad-{version}/{name}": text for name, text in files.items()})
+        self._put(f"crates/pad/{version}/download", data)
+        digest = hashlib.sha256(data).hexdigest()
         entry = {"name": "pad", "vers": version, "deps": [], "features": {}, "cksum": digest}
         self._put("cargo/config.json", json.dumps({"dl": f"{self.url}/crates"}).encode())
         self._put("cargo/3/p/pad", f"{json.dumps(entry)}\n".encode(), "ab")
 
     def go(self, version):
-        at, files = f"go/{_GO_MODULE}/@v", {"go.mod": f"module {_GO_MODULE}\n"}
-        files["pad.go"] = "package pad\n"
-        inside = {f"{_GO_MODULE}@v{version}/{name}": text for name, text in files.items()}
+        at = f"go/{GO_MODULE}/@v"
+        files = {"go.mod": f"module {GO_MODULE}\n", "pad.go": "package pad\n\nconst Width = 2\n"}
+        inside = {f"{GO_MODULE}@v{version}/{name}": text for name, text in files.items()}
         self._put(f"{at}/v{version}.zip", _zip(inside))
         self._put(f"{at}/v{version}.mod", files["go.mod"].encode())
         self._put(f"{at}/v{version}.info", json.dumps({"Version": f"v{version}"}).encode())
         self._put(f"{at}/list", f"v{version}\n".encode(), "ab")
 
-    def _wheel(self, name, version, code):
-        about = f"{name}-{version}.dist-info"
-        files = {
-            f"{name}.py": code,
-            f"{about}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
-            f"{about}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-            f"{about}/RECORD": "",
-        }
+    def _wheel(self, name, version, files):
+        record = f"{name}-{version}.dist-info/RECORD"
+        files[record] = "".join(f"{path},,\n" for path in (*files, record))
         self._put(f"python/{name}/{name}-{version}-py3-none-any.whl", _zip(files))
 
     def _put(self, path, data, mode="wb"):
@@ -106,57 +114,26 @@ class Registries(LoopbackServer):
             file.write(data)
         return data
 
-    def project(self, repo, manager):
-        """Commit a project with `pad` locked at 1.0.0. Returns how to publish another version."""
-        package = {"dependencies": {"pad": "^1.0.0"}, "scripts": {"test": "npm ls pad"}}
-        cargo = {
-            "Cargo.toml": _crate("app", "0.1.0")
-            + '[lib]\ndoctest = false\n[dependencies]\npad = "1"',
-            "src/lib.rs": "",
-            ".cargo/config.toml": '[source.crates-io]\nreplace-with = "here"\n'
-            f'[source.here]\nregistry = "sparse+{self.url}/cargo/"\n',
-        }
-        go = {
-            "go.mod": "module example.com/app\n\ngo 1.21\n",
-            "app.go": f'package app\n\nimport _ "{_GO_MODULE}"\n',
-        }
-        uv = '[project]\nname = "app"\nversion = "0"\ndependencies = ["pad>=1"]\n'
-        publish, files, lock = {
-            "npm": (self.npm, {"package.json": json.dumps(package)}, "npm install"),
-            "uv": (self.python, {"pyproject.toml": uv}, "uv lock"),
-            "pip": (self.python, {"requirements.txt": "pad==1.0.0\n"}, "true"),
-            "cargo": (self.cargo, cargo, "cargo generate-lockfile"),
-            "go": (self.go, go, "go mod tidy"),
-        }[manager]
-        os.environ["PATH"] = f"{_folder_of(manager)}:{os.environ['PATH']}"
-        publish("1.0.0")
-        repo.commit(files | {".gitignore": "node_modules\ntarget\n__pycache__\n"})
-        env = os.environ | self.env
-        subprocess.run(lock.split(), cwd=repo.root, env=env, check=True, capture_output=True)
-        repo.git("add", "--all")
-        repo.git("commit", "--allow-empty", "-m", "Lock")
-        return publish
+
+def _described(name, version):
+    about = f"{name}-{version}.dist-info"
+    return {
+        f"{about}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+        f"{about}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+    }
 
 
-def _folder_of(manager):
-    if manager in ("go", "uv"):
-        if not (folder := _TOOLS / manager / "bin").exists():
-            package = {"go": "go-nocgo"}.get(manager, manager)
-            pytest.skip(f"run `micromamba create -p .tools/{manager} -c conda-forge {package}`")
-        if manager == "go":  # which the sandbox then lets it read
-            os.environ["GOROOT"] = str((folder / "go").resolve().parents[1])
-        return (folder / manager).resolve().parent
-    if manager == "pip":
-        return Path(sys.base_prefix, "bin")
-    if not (found := shutil.which(manager, path=_OUTSIDE["PATH"])):
-        pytest.skip(f"{manager} is not installed; install it with your package manager")
-    if manager == "npm":
-        return os.environ["PATH"].split(":")[-1]
-    ask = [Path(found).with_name("rustc"), "--print", "sysroot"]
-    return Path(subprocess.check_output(ask, env=_OUTSIDE, text=True).strip(), "bin")
+def _as_installed_here(name):
+    """The files of a package's wheel, from the environment that these tests run in."""
+    added = ("INSTALLER", "RECORD", "REQUESTED")
+    return {
+        str(file): file.read_binary()
+        for file in metadata.files(name)
+        if not (file.suffix == ".pyc" or ".." in file.parts or file.name in added)
+    }
 
 
-def _crate(name, version):
+def crate(name, version):
     return f'[package]\nname = "{name}"\nversion = "{version}"\nedition = "2021"\n'
 
 

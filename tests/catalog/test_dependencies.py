@@ -1,47 +1,20 @@
-"""The templates that run package managers, in the sandbox and against registries on loopback."""
+"""The templates that update dependencies, in the sandbox and against registries on loopback."""
 
-import re
-from functools import partial
-
-import pytest
-
-from routines_runner.operations import catalog
+from tests.catalog import projects
 from tests.catalog.helpers import assert_skipped, copy, outcome, succeeded
 
-pytestmark = pytest.mark.slow
-# Run these when the template changes. CI has no time for all five; it has uv in the last test.
-outside_ci = partial(pytest.param, marks=pytest.mark.exhaustive)
 
-
-def steps_for(file, name):
-    """The commands that the template's own table gives for that file."""
-    [row] = re.findall(rf"(?m)^\| {file} \|(.*)", catalog.text_of("dependency-updates"))
-    return [f"bash {step.replace('NAME', name)}" for step in re.findall("`(.*?)`", row)]
-
-
-@pytest.mark.parametrize(
-    ("manager", "file", "behind", "verified"),
-    [
-        ("npm", "package-lock.json", r"pad +1.0.0 +1.1.0", "pad@1.1.0"),
-        ("go", "go.mod", r"pad v1.0.0 \[v1.1.0\]", "example.com/app"),
-        outside_ci("uv", "uv.lock", "pad v1.0.0 -> v1.1.0", "tested with 1.1.0"),
-        outside_ci("pip", "requirements.txt", "pad +1.0.0 +1.1.0", "tested with 1.1.0"),
-        outside_ci("cargo", "Cargo.lock", "pad v1.0.0 -> v1.1.0", "Compiling pad v1.1.0"),
-    ],
-)
-def test_dependency_updates_makes_one_verified_proposal_at_a_time(
-    repo, claude, registries, manager, file, behind, verified
-):
-    steps = steps_for(file, "example.com/pad" if manager == "go" else "pad")
-    by_hand = ["bash sed -i s/1.0.0/1.1.0/ requirements.txt"] if manager == "pip" else []
-    copy(repo, "dependency-updates", *steps, *by_hand, network=registries.keys)
+def test_dependency_updates_costs_nothing_without_a_lock_file(repo):
+    copy(repo, "dependency-updates")
     assert_skipped(repo)
-    registries.project(repo, manager)("1.1.0")
-    agents_part, _, verify = succeeded(repo).partition("Running `verify`")
-    assert re.search(f"result .*{behind}", agents_part) and verified in verify
-    changed = repo.git("diff", "--name-only", "main", "routines/it").split()
-    assert changed == [file, *(["go.sum"] if manager == "go" else [])]
-    assert "1.1.0" in repo.git("show", f"routines/it:{file}")
+
+
+def test_dependency_updates_makes_one_verified_proposal_at_a_time(repo, claude, registries):
+    projects.create(repo, registries, "uv")
+    registries.python("1.1.0")
+    copy(repo, "dependency-updates", "bash uv lock --upgrade")
+    assert "+ pad==1.1.0" in succeeded(repo).partition("Running `verify`")[2]
+    assert repo.git("diff", "--name-only", "main", "routines/it") == "uv.lock"
     assert outcome(repo.trigger("it")) == ("skipped", "pending-review")
 
 
@@ -59,8 +32,9 @@ def alert(number, state="open", fixed_in="1.1.0"):
 
 
 def test_security_advisories_proposes_one_fix_for_each_package(repo, claude, forge, registries):
-    copy(repo, "security-advisories", "bash uv lock -P pad", network=registries.keys)
-    registries.project(repo, "uv")("1.1.0")
+    projects.create(repo, registries, "uv")
+    registries.python("1.1.0")
+    copy(repo, "security-advisories", "bash uv lock -P pad")
     assert "HTTP 404" in repo.trigger("it")["summary"]
     alerts = [alert(9, "fixed"), alert(2, fixed_in=None), alert(1)]
     forge.answers["dependabot/alerts"] = lambda query: [
@@ -68,6 +42,6 @@ def test_security_advisories_proposes_one_fix_for_each_package(repo, claude, for
     ]
     log = succeeded(repo)
     assert '"advisory":"GHSA-2"' in log and '"fixed_in":"1.1.0"' in log and "GHSA-9" not in log
-    assert "tested with 1.1.0" in log and repo.history()[-1]["item"] == "pad-2"
+    assert "+ pad==1.1.0" in log and repo.history()[-1]["item"] == "pad-2"
     assert [entry["kind"] for entry in repo.json("inbox")] == ["proposal"]
     assert_skipped(repo)

@@ -53,7 +53,7 @@ def test_fix_ci_makes_one_proposal_for_a_workflow_that_stays_red(
     repo, claude, sandbox, forge, ci_run, push
 ):
     steps = ("bash sh test.sh", "bash echo 42 > answer && sh test.sh")
-    copy(repo, "fix-ci", *steps, network="")
+    copy(repo, "fix-ci", *steps)
     repo.git("push", "-q")
     ci_run("failure"), ci_run("success"), ci_run("failure", head_branch="topic")
     assert_skipped(repo)
@@ -150,6 +150,11 @@ def test_a_missing_login_is_a_fault_and_being_offline_is_none(repo, program, tem
 
     assert fault_if_gh_exits_with(1) is None
     assert "gh auth login" in fault_if_gh_exits_with(4)
+
+
+def test_a_template_that_needs_gh_is_not_enabled_without_it(repo):
+    repo.routines("new", "--from", "issue-triage")
+    assert "`gate` needs gh; install it" in repo.routines("enable", "issue-triage", code=2).err
 
 
 def test_morning_digest_works_with_and_without_github(repo, claude, forge, push):

@@ -21,8 +21,7 @@ def test_every_template_is_valid_off_and_has_a_budget_and_a_quiet_ending(repo):
         settings = routine["settings"]
         assert routine["state"] == "off" and settings["budget"] and "`quiet`" in routine["prompt"]
         assert settings["permissions"] == "read-only" or settings["worktree"]
-        runs_commands = settings["permissions"] == "full" or settings["allowed_tools"]
-        assert settings["sandbox"] or not (runs_commands or settings["setup"] or settings["verify"])
+        assert settings["sandbox"] or settings["permissions"] != "full"
 
 
 def test_a_mistyped_template_gets_a_suggestion(repo):
@@ -39,6 +38,12 @@ def test_a_template_that_runs_commands_says_how_to_get_the_sandbox(repo):
     assert "`routines sandbox install`" in repo.routines("new", "it", "--from", "fix-ci").err
 
 
+def test_a_template_that_needs_the_sandbox_gets_the_options_of_the_base(repo):
+    repo.routine("_project", permissions="full", worktree=True, sandbox={"read": ["/usr"]})
+    repo.routines("new", "it", "--from", "fix-ci")
+    assert repo.json("show", "it")["settings"]["sandbox"]["read"] == ["/usr"]
+
+
 def test_nightly_review_reads_a_teammates_old_commit_once(repo, claude, push):
     copy(repo, "nightly-review", "bash git show HEAD")
     succeeded(repo)
@@ -50,13 +55,57 @@ def test_nightly_review_reads_a_teammates_old_commit_once(repo, claude, push):
     assert_skipped(repo)
 
 
-def test_docs_drift_waits_for_a_change_of_code_and_changes_nothing(repo, claude):
-    copy(repo, "docs-drift", "bash git log -p -1")
+def test_nightly_review_runs_the_code_and_proposes_nothing(repo, claude, sandbox):
+    repo.commit({"go.sh": "echo it gives $((6 * 7))"})
+    copy(repo, "nightly-review", "bash sh go.sh | tee proof.txt", "say One fault.")
+    assert "it gives 42" in succeeded(repo)
+    assert [(e["kind"], e["text"]) for e in repo.json("inbox")] == [("answer", "One fault.")]
+
+
+def test_nightly_review_is_enabled_with_no_sandbox_and_no_tests(repo, claude):
+    repo.routines("new", "--from", "nightly-review")
+    said = repo.routines("enable", "nightly-review", "--warmup", "1s", "--wait").out
+    assert "It only reports" in said
+    assert [outcome(run) for run in repo.history()] == [("succeeded", None)]
+
+
+def test_fix_lint_may_run_the_linter_without_the_sandbox(repo, claude):
+    scripts = {"test": "node app.js", "lint": "grep -n var app.js"}
+    files = {"package.json": json.dumps({"scripts": scripts}), ".gitignore": "node_modules"}
+    repo.commit(files | {"app.js": "var a = 1\n", ".npmrc": "offline\nupdate-notifier=false"})
+    copy(repo, "fix-lint", "bash npm run lint", "bash rm app.js", "write app.js const a = 1")
+    assert "1:var a = 1" in succeeded(repo)
+    assert repo.git("show", "routines/it:app.js") == "const a = 1"
+
+
+def test_migrate_waits_until_it_is_told_what_to_change(repo):
+    copy(repo, "migrate")
+    assert "fill in `change` and `pattern`" in repo.trigger("it")["summary"]
+
+
+def test_migrate_lists_the_committed_files_that_match(repo):
+    repo.commit({"a.py": "import old", "b/ü: c.py": "import old", "done.py": "import new"})
+    repo.write("draft.py", "import old")
+    copy(repo, "migrate", "say import old")
+    inputs = ("-i", "change=Use new.", "-i", "pattern=import (old|older)")
+    listed = repo.json("trigger", "it", "--dry-run", *inputs)["items"]
+    assert [item["id"] for item in listed] == ["a.py", "b/ü: c.py"]
+
+
+def test_migrate_makes_a_proposal_for_a_file(repo, claude):
+    repo.commit({"a.py": "import old"})
+    copy(repo, "migrate", "bash rm a.py", "write a.py import new")
+    assert "Use new." in succeeded(repo, "-i", "change=Use new.", "-i", "pattern=old")
+    assert "+import new" in repo.routines("diff", "it", "--item", "a.py").out
+
+
+def test_docs_drift_proposes_corrections_after_a_change_of_code(repo, claude):
+    copy(repo, "docs-drift", "bash git log -p -1", "write docs/port.txt It is 81.")
     repo.commit({"docs/guide.txt": "", "NEWS.md": ""}, "Write docs")
     assert_skipped(repo)
     repo.commit({"src/app.py": "port = 81\n"}, "Change the port")
     assert "+port = 81" in succeeded(repo)
-    assert repo.git("status", "--porcelain") == ""
+    assert repo.git("show", "routines/it:docs/port.txt") == "It is 81."
     assert_skipped(repo)
 
 

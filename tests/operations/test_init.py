@@ -26,8 +26,9 @@ def test_init_writes_a_first_routine_and_the_skill_that_this_repository_has(repo
 
 def test_init_keeps_what_is_there(repo):
     repo.routine("mine", "Mine.")
+    repo.routine("_project", verify="make check")
     repo.commit({SKILL: "Mine.", ".mcp.json": '{"mcpServers": {"routines": {"command": "mine"}}}'})
-    assert repo.routines("init", "--mcp").out.count("Kept") == 3
+    assert repo.routines("init", "--mcp").out.count("Kept") == 4
     assert repo.git("status", "--porcelain") == ""
 
 

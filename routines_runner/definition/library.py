@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache, cached_property
 
 from routines_runner.definition.generated import Generated
-from routines_runner.definition.loading import Definition, load
+from routines_runner.definition.loading import Definition, load, read_file
 from routines_runner.definition.problems import Place
 from routines_runner.definition.sources import Committed, Folder, Personal, Pushed, Source, folded
 from routines_runner.errors import UsageError, did_you_mean
@@ -35,6 +35,7 @@ class Library:
         self.personal: Folder = Personal(project)
         self.generated = Generated(project)
         self._upstreams = cache(upstreams)
+        self._read = cache(read_file)  # many routines may extend one base
         self._pushed: dict[str, Pushed | None] = {}
         self._loaded: dict[tuple[Source, str], Definition | None] = {}
 
@@ -127,7 +128,7 @@ class Library:
 
     def _load(self, source: Source, name: str) -> Definition | None:
         if (source, name) not in self._loaded:
-            self._loaded[source, name] = load(source, name, self.settings)
+            self._loaded[source, name] = load(source, name, self.settings, self._read)
         return self._loaded[source, name]
 
     def _held(self, name: str, cause: str) -> Definition:

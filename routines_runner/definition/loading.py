@@ -1,6 +1,7 @@
 """Read one routine from a source, with the files that it extends."""
 
 import re
+from collections.abc import Callable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,6 +18,8 @@ from routines_runner.settings import Settings
 
 _BASE_PROMPT = re.compile(r"\{\{\s*base_prompt\s*\}\}")
 _LONGEST_LINEAGE = 10
+
+Reader = Callable[[Source, str], FileKeys]
 
 
 class Definition(Struct, frozen=True):
@@ -43,30 +46,8 @@ class Definition(Struct, frozen=True):
         return self.routine
 
 
-def load(source: Source, name: str, settings: Settings) -> Definition | None:
-    """Read the routine of that name, or return None if the source has no such file."""
-    paths = source.routine_files(name)
-    if not paths:
-        return None
-    name = name_of(paths[0])
-    file = source.shown(paths[0])
-    if len(paths) > 1:
-        message = f"{source.shown(paths[1])} has the same name, '{name}'; rename one of them"
-        return Definition(name, file, source.origin, None, [Place(file).error(message)])
-    written = _with_bases(source, [paths[0]])
-    routine, problems = build_routine(name, file, written, settings)
-    if routine and source.personal:
-        routine = replace(routine, personal=True)
-        if routine.follow:
-            key = "shared" if routine.shared else "follow"
-            message = "a personal routine is on no remote; move its file into the project"
-            problems.append(written.places[key].error(message))
-            routine = None
-    problems.sort(key=lambda problem: (problem.file != file, problem.line))
-    return Definition(name, file, source.origin, routine, problems, written.places)
-
-
-def _read(source: Source, path: str) -> FileKeys:
+def read_file(source: Source, path: str) -> FileKeys:
+    """Read one file's own keys, without what it inherits."""
     file = source.shown(path)
     line = 1
     try:
@@ -86,17 +67,41 @@ def _read(source: Source, path: str) -> FileKeys:
     return FileKeys(problems=[Place(file, line).error(fault)])
 
 
-def _with_bases(source: Source, lineage: list[str]) -> FileKeys:
+def load(
+    source: Source, name: str, settings: Settings, read: Reader = read_file
+) -> Definition | None:
+    """Read the routine of that name, or return None if the source has no such file."""
+    paths = source.routine_files(name)
+    if not paths:
+        return None
+    name = name_of(paths[0])
+    file = source.shown(paths[0])
+    if len(paths) > 1:
+        message = f"{source.shown(paths[1])} has the same name, '{name}'; rename one of them"
+        return Definition(name, file, source.origin, None, [Place(file).error(message)])
+    written = _with_bases(source, [paths[0]], read)
+    routine, problems = build_routine(name, file, written, settings)
+    if routine and source.personal:
+        routine = replace(routine, personal=True)
+        if routine.follow:
+            key = "shared" if routine.shared else "follow"
+            message = "a personal routine is on no remote; move its file into the project"
+            problems.append(written.places[key].error(message))
+            routine = None
+    problems.sort(key=lambda problem: (problem.file != file, problem.line))
+    return Definition(name, file, source.origin, routine, problems, written.places)
+
+
+def _with_bases(source: Source, lineage: list[str], read: Reader) -> FileKeys:
     """Read the last file of `lineage`, in which each extends the next, with what it inherits."""
-    own = _read(source, lineage[-1])
+    own = read(source, lineage[-1])
     if "extends" not in own.values:
         return own
     try:
         base = _find_base(source, own.values["extends"], lineage)
     except ValueError as error:
-        own.problems.append(own.places["extends"].error(str(error)))
-        return own
-    return _inherit(_with_bases(source, [*lineage, base]), own)
+        return replace(own, problems=[*own.problems, own.places["extends"].error(str(error))])
+    return _inherit(_with_bases(source, [*lineage, base], read), own)
 
 
 def _find_base(source: Source, extends: str, lineage: list[str]) -> str:

@@ -50,5 +50,13 @@ def test_extends_cannot_go_round(folder):
     assert "goes round: x → y → x" in folder.keys("extends: y").errors[0].message
 
 
+def test_routines_that_share_a_faulty_base_are_each_told_once(folder):
+    folder.write("_base.md", "---\nextends: gone\n---\n")
+    for name in "ab":
+        folder.write(f"{name}.md", "---\nextends: base\n---\nGo.")
+    library = folder.library()
+    assert [len(library.require(name).errors) for name in "ab"] == [1, 1]
+
+
 def test_extends_must_name_a_file(folder):
     assert "there is no 'other' to extend" in folder.keys("extends: other").errors[0].message

@@ -28,6 +28,7 @@ from routines_runner.system.environment import lasting_path
 from routines_runner.system.paths import expanded
 from routines_runner.system.programs import run_program
 from routines_runner.system.secrets import secrets_by_name
+from routines_runner.views import ignored_paths
 from routines_runner.views.timer_environment import keychain_trouble
 
 Lack = tuple[str, str, bool]  # the key, the message, and whether every run is sure to fail
@@ -74,6 +75,7 @@ class Readiness:
             if lack:
                 yield lack
             yield from self._worktree(routine, commit)
+            yield from self._ignored_paths(routine)
         yield from self._cwd(routine, commit)
         if routine.follow:
             yield from self._remote(routine)
@@ -148,6 +150,11 @@ class Readiness:
             yield "worktree", f"{message}; commit it there", False
         if routine.deliver.pushes and not remotes.names(self._project):
             yield "deliver", "there is no remote to push to; add one with `git remote add`", False
+
+    def _ignored_paths(self, routine: Routine) -> Iterator[Lack]:
+        for key, path in ignored_paths.unprovided(self._project, routine):
+            fix = "have `setup` make it, or name it in `copy`"
+            yield key, f"git ignores {path}, so a worktree lacks it; {fix}", False
 
     def _missing_base(self, base: str) -> Lack:
         git = git_of(self._project)

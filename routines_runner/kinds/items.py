@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from routines_runner.errors import command
 from routines_runner.messages import outbox
-from routines_runner.models.outcomes import Reason, Status
+from routines_runner.models.outcomes import CANNOT_RUN, Reason, Status
 from routines_runner.models.records import ItemRecord, ItemState
 from routines_runner.models.runs import Item, Run
 from routines_runner.store.context import Context
@@ -16,7 +16,6 @@ from routines_runner.system.text import one_line
 
 FAILURES = 3
 _FAILS_ANY_ITEM = (Reason.INVALID, Reason.ENGINE_MISSING)
-_CANNOT_RUN_IT = (126, 127)  # a shell's exit codes for a program that it lacks
 
 
 def reserve_items(ctx: Context, run: Run, listed: Sequence[Item], room: int) -> Run | None:
@@ -105,7 +104,7 @@ def counts_against_item(ctx: Context, run: Run) -> bool:
 
 
 def _may_be_the_machine(run: Run) -> bool:
-    return run.reason is Reason.SETUP or run.exit_code in _CANNOT_RUN_IT
+    return run.reason is Reason.SETUP or run.exit_code in CANNOT_RUN
 
 
 def _fails_where_others_succeed(ctx: Context, run: Run) -> bool:

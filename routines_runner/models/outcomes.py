@@ -58,6 +58,7 @@ class Reason(StrEnum):
 # Faults of an account or a machine, which bring about a hold.
 HOLDING = (Reason.AUTH, Reason.USAGE_LIMIT, Reason.MACHINE, Reason.KEYCHAIN)
 BLAMELESS = (*HOLDING, Reason.INTERRUPTED, Reason.BUDGET)
+CANNOT_RUN = (126, 127)  # a shell's exit codes for a program that it lacks
 
 
 class Outcome(Struct, frozen=True):

@@ -143,9 +143,11 @@ class RunResult(Struct, frozen=True, kw_only=True):
 class Stop(Exception):
     """Ends an attempt early, with this result."""
 
-    def __init__(self, outcome: Outcome, diagnostics: str | None = None) -> None:
+    def __init__(
+        self, outcome: Outcome, diagnostics: str | None = None, exit_code: int | None = None
+    ) -> None:
         super().__init__(outcome.summary)
-        self.result = RunResult(outcome=outcome, diagnostics=diagnostics)
+        self.result = RunResult(outcome=outcome, diagnostics=diagnostics, exit_code=exit_code)
 
 
 def setup_failed(message: str) -> Stop:

@@ -149,7 +149,12 @@ class _Attempt:
         if stop is None:
             return result
         self.has_failed_verify = stop.result.outcome.reason is Reason.VERIFY
-        return replace(result, outcome=stop.result.outcome, diagnostics=stop.result.diagnostics)
+        return replace(
+            result,
+            outcome=stop.result.outcome,
+            diagnostics=stop.result.diagnostics,
+            exit_code=stop.result.exit_code or result.exit_code,
+        )
 
     def _open(self, obstacle: Stop | None) -> list[str]:
         """Start the log, and return the words that start the engine."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from routines_runner.engines.base import Invocation
 from routines_runner.engines.command import SHELL
 from routines_runner.engines.reader import describe_exit
-from routines_runner.models.outcomes import Outcome, Reason, failed
+from routines_runner.models.outcomes import CANNOT_RUN, Outcome, Reason, failed
 from routines_runner.models.plan import RunPlan, Stop, setup_failed
 from routines_runner.models.work import Work
 from routines_runner.repo.git import interruptible
@@ -86,7 +86,9 @@ class Steps:
             return None
         output = failure.ahead_of(tail.text)
         outcome = failed(reason, f"`{key}` {describe_exit(exit.code, output)}")
-        return Stop(exit.stopped or outcome, output)
+        # A run's exit code is its engine's, unless it must tell that the machine lacks a program.
+        code = exit.code if exit.code in CANNOT_RUN else None
+        return Stop(exit.stopped or outcome, output, code)
 
     def _overrun(self, silence: float) -> Outcome | None:
         return self._limits.overrun()

@@ -15,6 +15,7 @@ def states(repo):
         {"setup": "false"},
         {"command": "no-such-program"},
         {"command": "/dev/null"},
+        {"verify": "no-such-program"},
         {"secrets": ["NOT_STORED"]},
     ],
 )

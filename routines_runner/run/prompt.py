@@ -12,7 +12,6 @@ from routines_runner.engines import ENGINES
 from routines_runner.engines.shell import allowed_commands
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import RunPlan
-from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Deliver, Permissions, Routine
 from routines_runner.models.work import Start
 from routines_runner.repo.messages import LONGEST_SUBJECT
@@ -33,7 +32,6 @@ _STATUSES_FOR_AN_ITEM = {
     "ok": "you finished the item, so it is not offered again. Say what is untested, if anything.",
     "failed": "you could not finish it.",
 }
-_EXPLAINED = "the reply only asked you something, and you only answered. All stays as it was."
 
 
 def compose(plan: RunPlan, folder: Path, pending: str | None = None, conflict: bool = False) -> str:
@@ -45,9 +43,8 @@ def compose(plan: RunPlan, folder: Path, pending: str | None = None, conflict: b
     routine = plan.routine
     if not routine.is_agent:
         return routine.body
-    knows_the_task = plan.run.request.reply and plan.resume_session and not plan.session_went_on
     parts = [
-        *([] if knows_the_task else task(plan, folder)),
+        *([] if conversation.session_knows_the_task(plan) else task(plan, folder)),
         *conversation.thread(plan),
         *conversation.from_the_owner(plan),
         "---",
@@ -244,8 +241,7 @@ def _ending(plan: RunPlan) -> Iterator[str]:
         statuses |= _STATUSES_FOR_AN_ITEM
     if _proposes(plan.routine):
         statuses["ask"] += " Your changes are kept."
-    if plan.run.speaker in (Speaker.OWNER, Speaker.AGENT):
-        statuses["explained"] = _EXPLAINED
+    statuses |= conversation.own_statuses(plan)
     meanings = [f"- `{status}`: {meaning}" for status, meaning in statuses.items()]
     yield "\n".join(["Choose a status:", *meanings])
     yield "End your final answer with these lines:"

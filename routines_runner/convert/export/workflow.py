@@ -85,7 +85,6 @@ def workflow_text(
     project: Project, routine: Routine, crons: list[str], install_from: str | None
 ) -> str:
     zone = routine.triggers.cadence.zone
-    schedule = [{"cron": cron} | ({} if zone == "UTC" else {"timezone": zone}) for cron in crons]
     job = {
         "runs-on": "ubuntu-latest",
         "timeout-minutes": _minutes(routine),
@@ -96,13 +95,23 @@ def workflow_text(
         job = {"defaults": {"run": {"working-directory": _literal(project.prefix)}}, **job}
     workflow = {
         "name": f"Routine {_literal(routine.name)}",
-        "on": ({"schedule": schedule} if schedule else {}) | {"workflow_dispatch": {}},
+        "on": _events(crons, zone),
         "permissions": _permissions(routine),
         "concurrency": "${{ github.workflow }}",
         "jobs": {"run": job},
     }
     body = yaml.dump(workflow, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=200)
     return f"# Written by `routines export`. Each run reads the routine's committed file.\n{body}"
+
+
+def _events(crons: list[str], zone: str) -> Node:
+    """Return what starts the workflow: its schedule, and the button on the Actions page."""
+    events: Node = {}
+    if crons:
+        in_zone = {} if zone == "UTC" else {"timezone": zone}
+        events["schedule"] = [{"cron": cron, **in_zone} for cron in crons]
+    events["workflow_dispatch"] = {}
+    return events
 
 
 def _preparations(project: Project, routine: Routine, install_from: str | None) -> Iterator[Node]:
@@ -126,8 +135,10 @@ def _preparations(project: Project, routine: Routine, install_from: str | None) 
         lines = (f"printenv {name} | routines secret set {name}\n" for name in routine.secrets)
         yield {"name": "Store the secrets", "env": _secrets(routine.secrets), "run": "".join(lines)}
     if routine.base or routine.deliver.pushes:
-        names = {"BASE": routine.base or "", "PROPOSAL": proposal_branch(project, routine.name)}
-        env = {key: _literal(name) for key, name in names.items()}
+        env = {
+            "BASE": _literal(routine.base or ""),
+            "PROPOSAL": _literal(proposal_branch(project, routine.name)),
+        }
         yield {"name": "Restore the branches", "env": env, "run": _LOCAL_BRANCHES}
 
 
@@ -149,10 +160,14 @@ def _run_and_keep(routine: Routine) -> Iterator[Node]:
 
 
 def _permissions(routine: Routine) -> dict[str, str]:
-    reads = ("contents", "actions", "issues", "pull-requests") if _uses_gh(routine) else ()
-    writes = {Deliver.PUSH: ("contents",), Deliver.PR: ("contents", "pull-requests")}
-    granted = dict.fromkeys(writes.get(routine.deliver, ()), "write")
-    return dict.fromkeys(("contents", *reads), "read") | granted
+    permissions = {"contents": "read"}
+    if _uses_gh(routine):
+        permissions |= {"actions": "read", "issues": "read", "pull-requests": "read"}
+    if routine.deliver in (Deliver.PUSH, Deliver.PR):
+        permissions["contents"] = "write"
+    if routine.deliver is Deliver.PR:
+        permissions["pull-requests"] = "write"
+    return permissions
 
 
 def _uses_gh(routine: Routine) -> bool:
@@ -163,9 +178,12 @@ def _uses_gh(routine: Routine) -> bool:
 
 def _minutes(routine: Routine) -> int:
     """Return a limit that lets the runner reach its own first, and so finish the log."""
-    waits = routine.retry_delay * (2**routine.retries - 1)
-    needed = math.ceil((routine.timeout * (routine.retries + 1) + waits) / 60) + _MINUTES_TO_SET_UP
-    return _LONGEST_JOB if routine.for_each else min(needed, _LONGEST_JOB)
+    if routine.for_each:
+        return _LONGEST_JOB
+    attempts = routine.timeout * (routine.retries + 1)
+    waits = routine.retry_delay * (2**routine.retries - 1)  # each is twice the last
+    needed = math.ceil((attempts + waits) / 60) + _MINUTES_TO_SET_UP
+    return min(needed, _LONGEST_JOB)
 
 
 def _secrets(names: tuple[str, ...]) -> dict[str, str]:

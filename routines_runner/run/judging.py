@@ -16,6 +16,7 @@ _REASONS_OF_A_REPLY = _REASONS | {Declared.EXPLAINED: Reason.EXPLAINED}
 _OPTION = re.compile(r"\s*([-*•]|\(?\w[.)])\s")
 _SENTENCE_BREAK = re.compile(r"(?<=[.!])\s+")
 _LONGEST_SUMMARY = 300
+_MOST_SENTENCES = 100
 
 
 class Judgement(Struct, frozen=True):
@@ -75,7 +76,7 @@ def _closing_question(text: str) -> str | None:
         options.insert(0, lines.pop())
     if not (lines and _is_a_question(lines[-1])) or lines[-1].startswith(("#", ">", "    ")):
         return None
-    sentences = _SENTENCE_BREAK.split(lines[-1])
+    sentences = _SENTENCE_BREAK.split(lines[-1])[-_MOST_SENTENCES:]
     while len(sentences) > 1 and len(" ".join(sentences)) > _LONGEST_SUMMARY:
         sentences.pop(0)
     return " ".join([*sentences, *options])

@@ -14,11 +14,12 @@ _TRAILER = re.compile(
     r"(?P<colon>[*_`]* ?(?:[:=|—–]|- |$)[*_`]*)(?P<value>.*)",
     re.IGNORECASE,
 )
-_KEY = r"[*_`]*Routine-(?:Status|Summary|Next)[*_`]*:"
-_BEFORE_A_SECOND = re.compile(rf"[\s,;|]+(?={_KEY})", re.IGNORECASE)
+_KEY = r"[*_`]{0,3}Routine-(?:Status|Summary|Next)[*_`]{0,3}:"
+_BEFORE_A_SECOND = re.compile(rf"[\s,;|]{{1,4}}(?={_KEY})", re.IGNORECASE)
 _AFTER_A_SENTENCE = re.compile(rf"(?<=\D[.!?]) +(?={_KEY})", re.IGNORECASE)
-_DECORATION = re.compile(r"\s*(```\w*|-{3,})?\s*")
+_DECORATION = re.compile(r"\s*+(```\w*|-{3,})?\s*+")
 _CITATION = re.compile(r"\b(logs?|old|earlier|previous|last|yesterday|says|said)\b", re.IGNORECASE)
+_MOST_GROUPS = 20  # each takes a pass over the text
 _FULL_LINE = 60  # a line of this length may have been wrapped
 
 
@@ -34,7 +35,7 @@ def split_off_trailers(text: str, *, only_at_the_end: bool) -> tuple[str, dict[s
     """Return the text without its own trailers, and their values by key. The last status wins."""
     lines = text.split("\n") if only_at_the_end else _one_trailer_a_line(text)
     values: dict[str, str] = {}
-    for group in reversed(list(_groups(lines))):
+    for group in reversed(list(_groups(lines))[-_MOST_GROUPS:]):
         is_last = all(map(_DECORATION.fullmatch, lines[group.end :]))
         may_count = is_last or ("status" in group.values and not only_at_the_end)
         if may_count and not _is_quoted(lines, group, is_last=is_last):

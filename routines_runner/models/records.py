@@ -60,7 +60,7 @@ class DeliveryTerms(Struct, frozen=True):
 
     @property
     def pushes(self) -> bool:
-        return self.deliver is not Deliver.BRANCH
+        return self.deliver.pushes
 
 
 class Proposal(Struct, frozen=True, kw_only=True):

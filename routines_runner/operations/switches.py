@@ -10,6 +10,7 @@ from routines_runner.cadence.model import Cadence
 from routines_runner.cadence.parse import parse_frequency
 from routines_runner.daemon import control
 from routines_runner.daemon.trigger_poller import pollers_of
+from routines_runner.debts.paying import pay_now
 from routines_runner.definition.grants import completed, grant_for, with_defaults
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.sources import folded
@@ -62,7 +63,9 @@ def enable(
 ) -> Report[Enabled]:
     """Switch a routine on, and say what it may now do."""
     enabled = switch_on(ctx, name, consent, asked)
-    return disclosure.disclose(registered(ctx).at(clock.now()), enabled)
+    ctx = registered(ctx).at(clock.now())
+    report = disclosure.disclose(ctx, enabled)
+    return replace(report, warnings=[*report.warnings, *pay_now(ctx, enabled.switch.routine)])
 
 
 def switch_on(

@@ -18,7 +18,7 @@ from routines_runner.models.runs import Run
 from routines_runner.models.work import Start, Work
 from routines_runner.proposals import (
     debts,
-    pushing,
+    delivery,
     refreshing,
     remote_copy,
     teammates,
@@ -200,7 +200,7 @@ class ProposalBranch:
         """
         ctx = self._ctx
         record = debts.subject_of(ctx, debt)
-        if record is None or not pushing.still_stands(debt, record, terms):
+        if record is None or not delivery.still_stands(debt, record, terms):
             ctx.store.debts.remove(debt)
             return []
         if not ctx.settings.outbound:
@@ -216,7 +216,7 @@ class ProposalBranch:
             if record and debts.is_a_withdrawal(current, record):
                 remote_copy.withdraw(ctx, record)
             elif record and pending and terms:
-                return pushing.deliver(pending, current, terms, run)
+                return delivery.deliver(pending, current, terms, run)
             ctx.store.debts.remove(current)
         return []
 
@@ -311,13 +311,13 @@ class ProposalBranch:
         proposal = OpenProposal(self._ctx, pending)
         if pending.terms != terms:
             proposal.update(terms=terms)
-        if proposal.tip is None or not pushing.is_due(proposal, run, terms):
+        if proposal.tip is None or not delivery.is_due(proposal, run, terms):
             return []
         if terms.pushes:
             debts.owe_delivery(self._ctx, pending, run.id)
             if self._ctx.settings.outbound:
                 return []
-        return pushing.conform(proposal, terms, run)
+        return delivery.conform(proposal, terms, run)
 
     def _open(self) -> OpenProposal:
         pending = self.pending()

@@ -1,16 +1,14 @@
 """Open a proposal's pull request, and keep its title and description up to date."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-
-from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
 from routines_runner.models import threads
-from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.records import Proposal
 from routines_runner.models.routine import PullOptions
 from routines_runner.models.runs import Run
+from routines_runner.proposals.debts import lasting_warnings
 from routines_runner.proposals.open_proposal import OpenProposal
 from routines_runner.repo.forge import body_of, with_warnings
 from routines_runner.repo.messages import trailers
@@ -21,23 +19,21 @@ from routines_runner.system.text import whole_words
 _LONGEST_TITLE = 120
 
 
-def put(proposal: OpenProposal, plan: RunPlan, result: RunResult) -> list[str]:
-    """Open it, or edit it. Return what GitHub refused of the routine's `pull_request` options."""
+def put(proposal: OpenProposal, options: PullOptions, runs: Sequence[Run]) -> list[str]:
+    """Open it, or give it the words of these runs. Return what GitHub refused of the options."""
     ctx = proposal.ctx
     record = proposal.record
     forge = ctx.forge()
-    author = _author(ctx, record, replace(plan.run, answer=result.answer, warnings=result.warnings))
-    text = _text_for_others(ctx, author)
+    authors = [run for run in runs if _has_a_say(record, run)]
     title = whole_words(f"{record.routine}: {record.summary}", _LONGEST_TITLE)
     remarks = []
     url = forge.find(record.remote_branch)
     if url:
-        if threads.speaks_of_the_whole(author):
-            forge.edit(url, title, None if text is None else _body(record, text, author))
+        if speakers := [run for run in authors if threads.speaks_of_the_whole(run)]:
+            forge.edit(url, title, _latest_body(ctx, record, speakers))
         proposal.update(pull_request=url)
     else:
-        options = plan.routine.pull_request
-        body = _body(record, _first_text(ctx, record) if text is None else text, author)
+        body = _latest_body(ctx, record, authors) or _first_body(ctx, record, authors)
         base = proposal.base.local_name
         url = forge.create(record.remote_branch, base, title, body, draft=options.draft)
         proposal.update(pull_request=url)
@@ -48,27 +44,36 @@ def put(proposal: OpenProposal, plan: RunPlan, result: RunResult) -> list[str]:
     return remarks
 
 
-def _author(ctx: Context, record: Proposal, run: Run) -> Run:
-    """Return the run whose answer describes the proposal, which may be an earlier one."""
-    if record.run == run.id or threads.gives_a_description(run, run.answer):
-        return run
-    return ctx.store.runs.get(record.run) or run
+def _has_a_say(record: Proposal, run: Run) -> bool:
+    """Whether the run added to the proposal, or was asked for its description."""
+    if run.id == record.run or run.commit in record.commits:
+        return True
+    return threads.gives_a_description(run, run.answer)
 
 
-def _first_text(ctx: Context, record: Proposal) -> str:
-    """Return what the run that opened the proposal had for its description."""
-    first = ctx.store.runs.get(record.id)
-    if first is None:
-        return ""
-    return _text_for_others(ctx, first) or ""
+def _latest_body(ctx: Context, record: Proposal, authors: Sequence[Run]) -> str | None:
+    """Return the description by the last of the runs that has one."""
+    for run in reversed(authors):
+        text = _text_for_others(ctx, run)
+        if text is not None:
+            return _body(record, text, run)
+    return None
+
+
+def _first_body(ctx: Context, record: Proposal, authors: Sequence[Run]) -> str:
+    """Return a description from what is stored: by its last run, or the one that opened it."""
+    stored = [run for run in map(ctx.store.runs.get, (record.id, record.run)) if run and run.ended]
+    texts = filter(None, (_text_for_others(ctx, run) for run in reversed(stored)))
+    latest = [*stored, *authors]
+    return _body(record, next(texts, ""), latest[-1] if latest else None)
 
 
 def _text_for_others(ctx: Context, run: Run) -> str | None:
     return threads.text_for_others(run, run.answer, ctx.store.runs.thread(run))
 
 
-def _body(record: Proposal, text: str, author: Run) -> str:
-    described = with_warnings(text or record.summary, author.warnings)
+def _body(record: Proposal, text: str, author: Run | None) -> str:
+    described = with_warnings(text or record.summary, lasting_warnings(author) if author else ())
     return body_of(described, trailers(record.routine, record.run))
 
 

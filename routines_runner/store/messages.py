@@ -6,7 +6,6 @@ import msgspec
 
 from routines_runner.models.backoff import Backoff
 from routines_runner.models.records import Delivery, Message
-from routines_runner.models.runs import Run
 from routines_runner.store import long_text
 from routines_runner.store.table import Table
 
@@ -63,12 +62,6 @@ class Messages(Table[Message]):
             GROUP BY run
         """
         return {row[0]: row[1] for row in self.database.rows(sql, project)}
-
-    def latest_push(self, run: Run) -> Message | None:
-        """Return how the routine's last push went, before this run's."""
-        runs = "SELECT id FROM runs WHERE project = ? AND routine = ? AND id != ?"
-        condition = f"kind = 'push' AND run IN ({runs}) ORDER BY rowid DESC"
-        return self._first(condition, run.project, run.routine, run.id)
 
     def of_run(self, run: str) -> list[Message]:
         return self._where("run = ? ORDER BY rowid", run)

@@ -1,9 +1,11 @@
 """Pushes, pull requests and withdrawals that could not be made at once."""
 
+import os
 import sqlite3
 
 import pytest
 
+from routines_runner.daemon import control
 from routines_runner.models.backoff import Backoff
 from routines_runner.store.schema import MIGRATIONS
 from routines_runner.store.state import Store
@@ -77,6 +79,15 @@ def test_a_trigger_that_is_skipped_makes_the_push(job, remote, outage):
         job.run("echo a > a")
     job.run("", "skipped")
     assert eventually(lambda: copy_on(remote)) == job.tip()
+
+
+def test_enabling_the_routine_makes_the_push(job, repo, remote, outage, monkeypatch):
+    monkeypatch.setattr(control, "start", os.getpid)  # so that no daemon does it
+    job.define(deliver="push", frequency="daily")
+    with outage:
+        job.run("echo a > a")
+    repo.routines("enable", "job", "--no-warmup")
+    assert copy_on(remote) == job.tip()
 
 
 def test_a_routine_that_no_longer_pushes_owes_nothing(job, remote, outage, daemon):

@@ -90,6 +90,7 @@ class Reader(ABC):
         self.answer = ""
         self.earlier_answers: list[str] = []  # what it said before, apart from its subagents
         self.left_running: list[str] = []  # commands that the CLI itself ends as it exits
+        self.last_words = ""  # the latest text, which may have come before a tool call
         self.usage = Usage()
         self.denied: list[str] = []  # the `allowed_tools` rules that would have let calls through
         self.remedies: list[str] = []  # in words, for denials that no such rule would lift
@@ -142,14 +143,22 @@ class EventReader(Reader):
             try:
                 # Unlike msgspec, this takes the half of a surrogate pair that cut text can end in.
                 for entry in self.handle(json.loads(line)):
-                    if isinstance(entry, ToolCall):
-                        self.is_answering = False
-                    elif entry[0] is not Label.NOTE:
-                        self.is_answering = entry[0] is Label.TEXT
+                    self._follow(entry)
                     yield entry
                 self._started = True
             except (ValueError, LookupError, TypeError, AttributeError):
                 yield Label.STDOUT, line  # a stray line, or a shape that a newer CLI has changed
+
+    def _follow(self, entry: Entry) -> None:
+        if isinstance(entry, ToolCall):
+            self.is_answering = False
+            return
+        label, text = entry
+        if label is Label.TEXT:
+            earlier = self.last_words if self.is_answering else ""
+            self.last_words = earlier + text.removesuffix("\n") + "\n"
+        if label is not Label.NOTE:
+            self.is_answering = label is Label.TEXT
 
     @abstractmethod
     def handle(self, event: Event) -> Iterator[Entry]:

@@ -42,6 +42,7 @@ def recall(ctx: Context, plan: RunPlan) -> Memory:
         reasons=tuple(f"{n}. {p.reason}" for n, p in numbered if p.reason and not p.reason_relayed),
         guidance=ctx.store.key_values.get(StateKey.GUIDANCE, str, run),
         questions=_open_questions(ctx, run),
+        cut_off=_cut_off(ctx, plan),
         thread=tuple(map(_turn, earlier_turns(ctx, run)[-_TURNS:])),
     )
     memory = with_commits(ctx, memory, run, run.request.gate_commit or _present_commit(plan))
@@ -75,6 +76,16 @@ def earlier_turns(ctx: Context, run: Run) -> list[Run]:
 def _last_covered_commit(ctx: Context, run: Run) -> str | None:
     success = ctx.store.runs.last_success(run.project, run.routine)
     return success.covered_commit if success else None
+
+
+def _cut_off(ctx: Context, plan: RunPlan) -> str | None:
+    """Return how the run ended whose work is handed on. A reply has that in its thread."""
+    if plan.run.thread or not (plan.start and plan.start.unfinished_run):
+        return None
+    earlier = ctx.store.runs.get(plan.start.unfinished_run)
+    if earlier is None:
+        return None
+    return abridged(f"{earlier.summary}\n{earlier.answer}".strip(), _TURN_BYTES)
 
 
 def _open_questions(ctx: Context, run: Run) -> tuple[str, ...]:

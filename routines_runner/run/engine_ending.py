@@ -53,6 +53,8 @@ class EngineEnding:
             reply = self._plan.run.request.reply
             asked = reply.text if reply else None
             judgement = judge(routine, answer, was_denied=bool(advice), reply=asked)
+        if judgement.outcome.is_cut_off and not answer.text:
+            answer = replace(answer, text=reader.last_words.strip())
         result = RunResult(
             outcome=judgement.outcome,
             exit_code=self._exit.code,

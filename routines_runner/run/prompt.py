@@ -156,9 +156,23 @@ def _workspace(plan: RunPlan, pending: str | None, conflict: bool) -> Iterator[s
         yield "Your earlier proposal conflicts with newer commits, so the copy does not have it."
     elif _proposes(plan.routine) and any(turn.is_done for turn in plan.memory.thread):
         yield "No proposal of yours is pending. If you made one, it was merged or turned down."
-    if start.unfinished:
+    yield from _unfinished(start, plan.memory.cut_off)
+
+
+def _unfinished(start: Start, cut_off: str | None) -> Iterator[str]:
+    if cut_off:
+        yield "An earlier run of this job was cut off."
+        yield untrusted("cut-off", "why, and its last words", cut_off)
+    if start.unfinished and cut_off:
+        yield (
+            "The copy has its changes, which are unfinished and not committed: `git status` lists "
+            "them. Check them and carry on; do not start over. They are proposed with yours."
+        )
+    elif start.unfinished:
         yield "The copy has the changes that you had made when you stopped, not yet committed."
-    if start.unfinished_conflicts:
+    elif start.unfinished_conflicts and cut_off:
+        yield "Its changes conflict with newer commits, so the copy lacks them."
+    elif start.unfinished_conflicts:
         yield "The changes that you had made conflict with newer commits, so the copy lacks them."
 
 
@@ -197,6 +211,10 @@ def _last_attempt(plan: RunPlan) -> Iterator[str]:
     yield f"This is attempt {plan.run.attempts}. {state}"
     report = f"{previous.outcome.summary}\n{previous.output}"
     yield untrusted("last-attempt", "how the last attempt ended", report)
+    if previous.fails_on_base:
+        yield "The check also fails without your changes, so they may not be the cause."
+    elif previous.fails_on_base is not None:
+        yield "The check passes without your changes and any earlier proposal."
     if previous.outcome.reason is Reason.VERIFY:
         yield (
             "Mend the cause. Do not weaken, skip or delete a test to get past the check. If you "

@@ -59,6 +59,14 @@ def test_it_is_proposed_only_by_the_run_that_succeeds(job, repo, agent):
     assert job.subjects() == ["Done"]
 
 
+def test_the_next_run_hears_that_it_is_unfinished_and_the_last_words(repo, agent, home):
+    cut_off(repo, agent, "touch a")
+    finish(repo, agent)
+    prompt = (home / "prompt").read_text()
+    assert "which are unfinished" in prompt
+    assert "Next is b.py." in prompt
+
+
 def test_it_is_handed_on_once(job, repo, agent):
     cut_off(repo, agent, "touch a")
     finish(repo, agent)
@@ -99,6 +107,14 @@ def test_a_reply_that_finishes_it_takes_it_from_the_next_run(job, repo, agent):
     repo.routines("reply", "job", "Call it b.")
     finish(repo, agent)
     assert set(job.files()) == {"b", "last"}
+
+
+def test_what_conflicts_with_the_base_is_left_out_and_the_agent_is_told(job, repo, agent, home):
+    cut_off(repo, agent, "echo mine > a")
+    repo.commit({"a": "theirs"})
+    finish(repo, agent)
+    assert job.files()["a"] == "theirs"
+    assert "Its changes conflict with newer commits" in (home / "prompt").read_text()
 
 
 def test_a_commands_half_written_files_are_not_handed_on(job):

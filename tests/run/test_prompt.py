@@ -68,8 +68,14 @@ KINDS = {
         "keys": SANDBOXED,
         "body": "Add the aliases.",
         "request": {
-            "previous": PreviousAttempt(RED, "1 failed", Work(MAIN, COMMIT, commit="a" * 40))
+            "previous": PreviousAttempt(RED, "1 failed", Work(MAIN, COMMIT, commit="a" * 40), False)
         },
+    },
+    "after-a-cut-off": {
+        "keys": f"{SANDBOXED}\nbudget: 5",
+        "body": "Move the tests from unittest to pytest.",
+        "start": Start("main", COMMIT, unfinished="a" * 40),
+        "memory": Memory(cut_off="It reached its `budget`.\nNext is tests/test_cron.py."),
     },
     "reply-after-a-failure": {
         "keys": SANDBOXED,

@@ -19,6 +19,7 @@ from routines_runner.run import conversation
 from routines_runner.run.blocks import from_owner, untrusted
 from routines_runner.run.task import task
 from routines_runner.system import clock
+from routines_runner.system.globs import split_exclusions
 from routines_runner.system.hiding import revealed
 from routines_runner.system.text import counted, dollars
 
@@ -93,10 +94,10 @@ def _limits(plan: RunPlan) -> str:
         limits.append(f"{dollars(min(filter(None, amounts)))} of usage")
     if plan.turns_left:
         limits.append(counted(plan.turns_left, "turn"))
-    return (
-        f"The run is cut off after {' or '.join(limits)}. If the job is bigger than that, stop "
-        "early at a sound point, and give your answer."
-    )
+    advice = "If the job is bigger than that, stop early at a sound point, and give your answer."
+    if plan.run.request.item and _proposes(plan.routine):  # `ok` would close it half done
+        advice = "Reach a sound point after each step, so that another run could carry on."
+    return f"The run is cut off after {' or '.join(limits)}. {advice}"
 
 
 def _permissions(routine: Routine) -> Iterator[str]:
@@ -193,8 +194,11 @@ def _proposes(routine: Routine) -> bool:
 
 
 def _checks(routine: Routine) -> Iterator[str]:
-    if routine.paths:
-        yield f"Change only files that match: {', '.join(routine.paths)}"
+    included, excluded = split_exclusions(routine.paths)
+    if included:
+        yield f"Change only files that match: {', '.join(included)}"
+    if excluded:
+        yield f"Do not add, change or delete files that match: {', '.join(excluded)}"
     if routine.verify:
         yield f"When you have finished, this command must pass: {routine.verify.strip()}"
 

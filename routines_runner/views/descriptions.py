@@ -134,7 +134,7 @@ def about_fallback(routine: Routine, settings: Settings, search_path: str) -> It
     others = routine.choices[1:]
     if others:
         names = ", then ".join(map(str, others))
-        yield f"If {routine.choices[0]} is held or overloaded, a run takes {names}."
+        yield f"If {routine.choices[0]} is unavailable, a run takes {names}."
     first_choices = {c.engine: c for c in reversed(others) if c.engine != routine.engine}
     for choice in first_choices.values():
         there = routine.on(choice)

@@ -46,7 +46,7 @@ def test_a_service_that_does_not_answer_gives_way_to_the_fallback(repo, claude, 
 def test_a_run_passes_over_an_engine_that_is_not_installed(repo, claude, crank):
     keys = {"model": "claude-busy", "fallback": ["gemini", "haiku"], "env": AT_ONCE}
     enabled = " ".join(crank.enable("job", "@stub say Done.", frequency="1d", **keys).out.split())
-    assert "If claude claude-busy is held or overloaded, a run takes gemini, then claude" in enabled
+    assert "If claude claude-busy is unavailable, a run takes gemini, then claude" in enabled
     assert "gemini: It will be passed over: `gemini` is not on the PATH" in enabled
     run = repo.trigger("job")
     assert verdict(run) == ("succeeded", None) and "haiku" in run["model"]

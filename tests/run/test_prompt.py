@@ -65,7 +65,7 @@ KINDS = {
         ),
     },
     "retry": {
-        "keys": SANDBOXED,
+        "keys": f"{SANDBOXED}\npaths: [src, '!src/tests']",
         "body": "Add the aliases.",
         "request": {
             "previous": PreviousAttempt(RED, "1 failed", Work(MAIN, COMMIT, commit="a" * 40), False)

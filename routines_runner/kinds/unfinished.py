@@ -37,9 +37,12 @@ def hand_on(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
         return result
     if work.is_withheld or work.unmerged or run.speaker is Speaker.PULL_REQUEST:
         return result  # only a reply can deal with these
+    git = git_of(ctx.project)
+    if not git.resolve(work.commit):  # a worker could not send it
+        return result
     made_progress = False
     if earlier := _handed_in(ctx, work.start):
-        made_progress = goes_further(git_of(ctx.project), work.handed_over, work.commit, earlier)
+        made_progress = goes_further(git, work.handed_over, work.commit, earlier)
         if not made_progress:
             result = result.with_warning(f"it got no further than run {earlier.id}")
     ctx.store.runs.update(run, hands_on=True, made_progress=made_progress)

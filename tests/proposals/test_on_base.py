@@ -1,5 +1,7 @@
 """A failed `verify` says what failed, and whether it fails on the base too."""
 
+import pytest
+
 from tests.proposals.job import worktrees
 
 
@@ -30,6 +32,7 @@ def test_nothing_is_claimed_if_setup_fails_on_the_base(job):
     assert (run["reason"], run["summary"]) == ("verify", "`verify` exited with 1")
 
 
+@pytest.mark.slow
 def test_a_retry_does_not_try_the_base_again(job, repo, home, crank):
     job.define(verify="ls >> ~/seen; false", frequency="daily", retries=1, retry_delay="1s")
     (home / "job.sh").write_text("touch a")

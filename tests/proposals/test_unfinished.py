@@ -76,6 +76,7 @@ def test_it_is_handed_on_once(job, repo, agent):
     assert set(job.files()) == {"other"}
 
 
+@pytest.mark.slow
 def test_it_outlasts_a_run_that_fails_and_a_try(job, repo, agent):
     cut_off(repo, agent, "touch a")
     agent("touch botched", FAILS)
@@ -99,6 +100,7 @@ def test_a_run_with_another_task_does_not_get_it(job, repo, agent):
     assert set(job.files()) == {"last"}
 
 
+@pytest.mark.slow
 def test_a_reply_that_finishes_it_takes_it_from_the_next_run(job, repo, agent):
     cut_off(repo, agent, "touch a")
     agent("touch c", FAILS)
@@ -117,6 +119,7 @@ def test_what_conflicts_with_the_base_is_left_out_and_the_agent_is_told(job, rep
     assert "Its changes conflict with newer commits" in (home / "prompt").read_text()
 
 
+@pytest.mark.slow
 def test_a_commands_half_written_files_are_not_handed_on(job):
     job.define(timeout="1s")
     job.run("touch half; exec sleep 60", "failed")
@@ -124,6 +127,7 @@ def test_a_commands_half_written_files_are_not_handed_on(job):
     assert job.run("true")["commit"] is None
 
 
+@pytest.mark.slow
 def test_a_routine_that_gets_further_each_night_stays_on(repo, agent, crank):
     agent(NEXT_STEP, OUT_OF_TURNS)
     crank.enable("job", "Migrate.", worktree=True, frequency="daily")
@@ -131,6 +135,7 @@ def test_a_routine_that_gets_further_each_night_stays_on(repo, agent, crank):
     assert len(repo.history("job")) == 4
 
 
+@pytest.mark.slow
 def test_one_that_only_redoes_the_same_lines_switches_itself_off(repo, agent, crank):
     agent("date +%N > a", OUT_OF_TURNS)
     crank.enable("job", "Migrate.", worktree=True, frequency="daily")
@@ -138,6 +143,7 @@ def test_one_that_only_redoes_the_same_lines_switches_itself_off(repo, agent, cr
     assert [run["reason"] for run in repo.history("job")] == ["cap"] * 3
 
 
+@pytest.mark.exhaustive
 def test_an_item_that_gets_further_each_time_is_not_set_aside(job, repo, agent):
     repo.routine("job", "Migrate.", worktree=True, for_each="echo big")
     for _ in range(3):

@@ -1,5 +1,7 @@
 """Which runs share a cache, and which may write in it."""
 
+import shutil
+
 import pytest
 from msgspec.structs import replace
 
@@ -7,7 +9,10 @@ from routines_runner.models.runs import Request
 from routines_runner.models.triggers import Trigger
 from routines_runner.models.work import Start
 from routines_runner.sandbox import cache
+from tests.catalog import projects
+from tests.catalog.registries import Registries
 from tests.engines.helpers import shown
+from tests.support.repo import log_of
 from tests.support.world import World
 
 BASE = Start("main", "a")
@@ -60,3 +65,22 @@ def test_only_what_setup_puts_in_the_cache_reaches_another_run(repo, sandbox):
     assert shown(first, "out") == ["genuine", "bad"]
     repo.routine("other", command="true", sandbox=True, worktree=True, **keys)
     assert shown(repo.trigger("other"), "setup") == ["genuine"]
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("manager", "registry", "setup"),
+    [
+        ("pnpm", "registry.npmjs.org", "pnpm install --frozen-lockfile"),
+        ("cargo", "index.crates.io", "cargo fetch --locked"),
+        ("go", "proxy.golang.org", "go mod download"),
+    ],
+)
+def test_a_second_run_downloads_nothing(repo, sandbox, home, tmp_path, manager, registry, setup):
+    with Registries(tmp_path / "mirror") as mirror:
+        mirror.use_as_mirrors(home)
+        projects.create(repo, mirror, manager)
+        sandbox("true", setup=setup, network=[registry])
+        shutil.rmtree(mirror.folder)
+        run = sandbox("true", setup=setup, network=[registry])
+    assert run["status"] == "succeeded", log_of(run)

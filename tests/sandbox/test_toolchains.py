@@ -6,10 +6,9 @@ import pytest
 
 from routines_runner.daemon.environment import for_background
 from routines_runner.sandbox import tool_home, tool_settings, wrappers
-from tests.catalog.registries import Registries
 from tests.engines.helpers import shown
 from tests.support.listener import Listener
-from tests.support.repo import log_of, warnings_of
+from tests.support.repo import warnings_of
 
 
 def save(file, text="", mode=0o644):
@@ -131,53 +130,3 @@ def test_opencodes_own_look_up_of_a_registry_is_no_warning(repo, sandbox, openco
         run = repo.trigger("job")
     assert run["status"] == "succeeded"
     assert "registry.npmjs.org" not in warnings_of(run)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("manager", "registry", "file", "text", "setup", "use"),
-    [
-        (
-            "npm",
-            "registry.npmjs.org",
-            ".npmrc",
-            "registry={}/npm/\naudit=false\nupdate-notifier=false",
-            "npm ci",
-            "npm ls pad",
-        ),
-        (
-            "uv",
-            "pypi.org",
-            ".config/uv/uv.toml",
-            '[[index]]\nurl = "{}/python/"\ndefault = true',
-            "uv sync --locked",
-            "uv run python -c 'import pad'",
-        ),
-        pytest.param(
-            "go",
-            "proxy.golang.org",
-            ".config/go/env",
-            "GOPROXY={}/go\nGOSUMDB=off",
-            "go mod download",
-            "GOPROXY=off go build ./...",
-            marks=pytest.mark.exhaustive,
-        ),
-        pytest.param(
-            "cargo",
-            "index.crates.io",
-            ".cargo/config.toml",
-            '[source.here]\nregistry = "sparse+{}/cargo/"',
-            "cargo fetch --locked",
-            "cargo check --offline",
-            marks=pytest.mark.exhaustive,
-        ),
-    ],
-)
-def test_a_package_manager_uses_the_persons_mirror(
-    repo, sandbox, home, tmp_path, manager, registry, file, text, setup, use
-):
-    with Registries(tmp_path / "mirror") as mirror:
-        mirror.project(repo, manager)
-        save(home / file, text.format(mirror.url))
-        run = sandbox(use, setup=setup, network=[registry])
-    assert run["status"] == "succeeded", log_of(run)

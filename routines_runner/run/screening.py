@@ -90,10 +90,7 @@ class _Screening:
             f"{at_tip[b.id]} {fault}" for b, fault in self._unmended.items() if b.id in at_tip
         }
         if present:
-            fix = (
-                "Take that out, or delete the file; the history is then cleaned for you. "
-                "Have git ignore a file that `setup` writes."
-            )
+            fix = "Take that out, or delete the file; the history is then cleaned for you."
             return f"Nothing was proposed, as {some_of(sorted(present))}. {fix}"
         earlier = {f"{blob.path} {fault}" for blob, fault in self._unmended.items()}
         fix = (

@@ -53,6 +53,7 @@ class EnableOptions(Struct, frozen=True):
     stored: Options = Options()  # those that stay with the switch
     warmup: float | None = WARMUP_SECONDS  # how soon the warmup run starts, if there is one
     keep_last: bool = False  # for each stored one that is not given now
+    checks_state: bool = True  # which reads the whole state file, so once will do for many routines
 
 
 _USUAL = EnableOptions()
@@ -73,7 +74,8 @@ def switch_on(
 ) -> Enabled:
     """Switch a routine on, if the consent covers what its file now says."""
     require_a_person(ctx.store, "enable a routine")
-    ctx.store.database.check_integrity()
+    if asked.checks_state:
+        ctx.store.database.check_integrity()
     if ctx.project.git_dir:
         ask_the_remote(ctx.project)
     definition = _definition_to_arm(ctx, name)

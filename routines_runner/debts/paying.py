@@ -47,8 +47,6 @@ def pay_now(ctx: Context, name: str) -> list[str]:
 def pay_after(ctx: Context, plan: RunPlan) -> None:
     """Send a run's messages. A person's run also tries what else its routine owes."""
     run = plan.run
-    if run.is_try:  # which changes nothing
-        return
     if run.caller:
         owed = ctx.store.debts.of_routine(run.project, run.routine)
         untried = [debt for debt in owed if not debt.backoff.was_tried_since(run.due_at)]

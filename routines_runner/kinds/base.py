@@ -35,6 +35,7 @@ class RunKind:
     sets_holds: ClassVar[bool] = False  # its result may pause an engine, or end such a pause
     uses_up_max_runs: ClassVar[bool] = False  # it counts as one of them, if it is automatic
     carries_on: ClassVar[bool] = False  # from an earlier run, whose item and proposal it shares
+    reaches_out: ClassVar[bool] = False  # after it, what the routine owes to others is tried
     awaits_review: ClassVar[bool] = False  # its refs may be the only copy of work that is wanted
 
     # In the queue.

@@ -8,8 +8,8 @@ from routines_runner.kinds.keeping import keep_results
 from routines_runner.kinds.questions import update_questions
 from routines_runner.messages import outbox
 from routines_runner.models import threads
-from routines_runner.models.outcomes import Reason, Status
-from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.outcomes import Reason, Status, skipped
+from routines_runner.models.plan import RunPlan, RunResult, Stop
 from routines_runner.models.routine import Routine, WhenPending
 from routines_runner.models.runs import Item, Run
 from routines_runner.models.work import Start
@@ -22,6 +22,7 @@ class OrdinaryKind(RunKind):
     joins_the_team = True
     sets_holds = True
     uses_up_max_runs = True
+    reaches_out = True
     awaits_review = True
 
     def log_path(self, ctx: Context, run: Run, running: Sequence[Run]) -> str:
@@ -36,6 +37,7 @@ class OrdinaryKind(RunKind):
         return items.reserve_items(ctx, plan.run, listed, room)
 
     def with_proposal(self, ctx: Context, plan: RunPlan, base: Start) -> Start:
+        _refuse_rejected_start(ctx, plan.run)
         waits = plan.routine.when_pending is WhenPending.SKIP and plan.run.attempts == 1
         return ProposalBranch.of(ctx, plan.run).start(plan.run, base, waits_for_review=waits)
 
@@ -66,6 +68,16 @@ class OrdinaryKind(RunKind):
 
     def forget_log(self, path: str) -> None:
         log.remove_copy(path)  # the log itself is the project's
+
+
+def _refuse_rejected_start(ctx: Context, run: Run) -> None:
+    """Skip a follower that would build on work which was turned down while it waited."""
+    if run.request.start_base is None or run.attempts > 1:
+        return
+    rejected = ctx.store.proposals.rejected_with(run.project, run.request.start_commit or "")
+    if rejected:
+        summary = f"It was to build on {rejected.branch}, which has been rejected."
+        raise Stop(skipped(Reason.SUPERSEDED, summary))
 
 
 def has_an_answer(run: Run) -> bool:

@@ -25,7 +25,7 @@ from routines_runner.operations.manual_runs import TriggerOptions
 from routines_runner.operations.projects import registered
 from routines_runner.store.context import Context
 from routines_runner.system import clock, daemon_ipc
-from routines_runner.system.text import head
+from routines_runner.system.text import abridged
 from routines_runner.views import files, history, logs, status, threads
 from routines_runner.views.checks import check
 from routines_runner.views.descriptions import powers
@@ -97,7 +97,7 @@ def read_inbox(ctx: Context) -> Json:
     """
     notices = review.refresh(ctx)
     entries = entries_of(ctx)
-    shown = [entry_json(e) | {"text": head(e.text, _INBOX_TEXT_BYTES)} for e in entries]
+    shown = [entry_json(e) | {"text": abridged(e.text, _INBOX_TEXT_BYTES)} for e in entries]
     return {"entries": shown[:_INBOX_ENTRIES], "total": len(entries)} | _notice(notices)
 
 
@@ -201,7 +201,7 @@ def read_thread(ctx: Context, name_or_run: NameOrRun, item: Item = "") -> Json:
     notices = review.refresh(ctx, name_or_run)
     turns = []
     for turn in threads.thread(ctx, threads.find_run(ctx, name_or_run, item or None)):
-        turns.append(turn_json(ctx, turn) | {"answer": head(turn.run.answer, _ANSWER_BYTES)})
+        turns.append(turn_json(ctx, turn) | {"answer": abridged(turn.run.answer, _ANSWER_BYTES)})
     return {"turns": turns} | _notice(notices)
 
 
@@ -247,7 +247,7 @@ def _outcome(ctx: Context, started: Report[Run], seconds: float) -> Json:
     """Wait for a run, and return it with its answer."""
     report = manual_runs.await_outcome(ctx, started, seconds)
     run = report.result
-    return run_json(ctx, run) | {"answer": head(run.answer, _ANSWER_BYTES)} | present(report)
+    return run_json(ctx, run) | {"answer": abridged(run.answer, _ANSWER_BYTES)} | present(report)
 
 
 def _standing(ctx: Context, name: str) -> Json:

@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 from routines_runner.proposals.branch import pending_proposals, refresh_proposals
 from routines_runner.proposals.news import News
-from routines_runner.repo.git import GitError
 from routines_runner.store.context import Context
 from routines_runner.team import team_of_routine
 from routines_runner.views.lookup import known_name
@@ -42,7 +40,7 @@ def at_proposals(projects: Sequence[Context], name: str | None = None) -> list[s
 def at_routine(ctx: Context, name: str) -> list[str]:
     """Hear a routine's team, and refresh its proposals. Return a notice for what was not heard."""
     news = News(ctx, _SECONDS)
-    _hear_the_team(ctx, name, news)
+    team_of_routine(ctx, name).sync_if_in_reach(ctx, news)
     refresh_proposals(ctx, name, news)
     return _notices(ctx, news)
 
@@ -50,19 +48,10 @@ def at_routine(ctx: Context, name: str) -> list[str]:
 def at_team(ctx: Context, name: str) -> list[str]:
     """Sync a shared routine's memory. Return a warning if that has to wait."""
     news = News(ctx, _SECONDS)
-    warnings = _hear_the_team(ctx, name, news)
+    warnings = team_of_routine(ctx, name).sync_if_in_reach(ctx, news)
     if news.trouble:
         return [f"Warning: the team was not reached ({news.trouble}); the daemon keeps trying."]
     return warnings
-
-
-def _hear_the_team(ctx: Context, name: str, news: News) -> list[str]:
-    switch = ctx.switch(name)
-    if switch and switch.shared and switch.upstream:
-        with suppress(GitError):  # the news keeps the cause
-            news.reach(switch.upstream)
-            return team_of_routine(ctx, name).sync(ctx)
-    return []
 
 
 def _notices(ctx: Context, news: News) -> list[str]:

@@ -184,7 +184,7 @@ def disable(ctx: Context, name: str) -> Report[None]:
     with ctx.store.transaction():
         switch = ctx.switch(name)
         if switch and switch.reason in (OffReason.TOO_MANY_FAILURES, OffReason.MOVED):
-            ctx.store.switches.update(switch, reason=OffReason.DISABLED)  # it needs no notice now
+            cancelled = switch_off(ctx, switch, OffReason.DISABLED) or None  # no notice is due now
         if switch and switch.enabled:
             cancelled = switch_off(ctx, switch, OffReason.DISABLED)
     team_of_routine(ctx, name).sync(ctx)  # only now, so that a slow remote delays no switching off

@@ -349,7 +349,8 @@ def _on_top(proposal: OpenProposal, run: Run, start: Start) -> Start:
 
 def _awaits_review(proposal: OpenProposal) -> Stop:
     record = proposal.record
-    fix = f"see {command('diff', record.routine)}, then accept or reject it"
+    options = ("--item", record.item) if record.item else ()
+    fix = f"see {command('diff', record.routine, *options)}, then accept or reject it"
     stop = Stop(skipped(Reason.PENDING_REVIEW, f"{record.branch} awaits review; {fix}."))
     stop.result = stop.result.with_warning(remote_copy.describe_stale(proposal))
     return stop

@@ -43,7 +43,7 @@ def deliver(proposal: OpenProposal, debt: Debt, terms: DeliveryTerms, run: Run |
     ctx.store.debts.update(debt, may_have_arrived=True)
     delivery = _Delivery(proposal, terms, runs)
     try:
-        delivery.send()
+        delivery.send(is_a_retry=debt.may_have_arrived)
     except GitError as error:  # which an unsigned commit may have caused
         raise type(error)("; ".join([str(error), *delivery.remarks])) from None
     debts.note_delivery(ctx, debt, proposal.record)
@@ -69,11 +69,13 @@ class _Delivery:
         self._terms = terms
         self._runs = runs
 
-    def send(self) -> None:
+    def send(self, *, is_a_retry: bool) -> None:
         """Bring the remote up to date. Its base has just been fetched. Raises."""
         self._push()
         if self._terms.deliver is Deliver.PR:
-            self.remarks += pull_requests.put(self._proposal, self._terms.pull_request, self._runs)
+            self.remarks += pull_requests.put(
+                self._proposal, self._terms.pull_request, self._runs, is_a_retry=is_a_retry
+            )
 
     def conform(self) -> str:
         """Give the commits that no remote has their style and signature. Return the new tip."""

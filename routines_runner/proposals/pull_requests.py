@@ -19,25 +19,27 @@ from routines_runner.system.text import whole_words
 _LONGEST_TITLE = 120
 
 
-def put(proposal: OpenProposal, options: PullOptions, runs: Sequence[Run]) -> list[str]:
+def put(
+    proposal: OpenProposal, options: PullOptions, runs: Sequence[Run], *, is_a_retry: bool
+) -> list[str]:
     """Open it, or give it the words of these runs. Return what GitHub refused of the options."""
     ctx = proposal.ctx
     record = proposal.record
     forge = ctx.forge()
     authors = [run for run in runs if _has_a_say(record, run)]
     title = whole_words(f"{record.routine}: {record.summary}", _LONGEST_TITLE)
-    remarks = []
     url = forge.find(record.remote_branch)
     if url:
         if speakers := [run for run in authors if threads.speaks_of_the_whole(run)]:
             forge.edit(url, title, _latest_body(ctx, record, speakers))
-        proposal.update(pull_request=url)
+        is_new = is_a_retry and not record.pull_request  # the answer to its opening was lost
     else:
         body = _latest_body(ctx, record, authors) or _first_body(ctx, record, authors)
         base = proposal.base.local_name
         url = forge.create(record.remote_branch, base, title, body, draft=options.draft)
-        proposal.update(pull_request=url)
-        remarks = _apply_options(ctx, proposal.record, url, options)
+        is_new = True
+    remarks = _apply_options(ctx, record, url, options) if is_new else []
+    proposal.update(pull_request=url)
     if record.pull_request and record.pull_request != url:  # that of its earlier name
         with suppress(RoutinesError):
             forge.close(record.pull_request)

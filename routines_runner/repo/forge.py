@@ -18,7 +18,7 @@ from routines_runner.repo.git import NETWORK_SECONDS
 from routines_runner.system.leaving import Audience, leaving
 from routines_runner.system.programs import run_program
 from routines_runner.system.prose import with_prose
-from routines_runner.system.text import head, one_line
+from routines_runner.system.text import abridged, one_line
 
 _PLAINLY = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "CLICOLOR_FORCE": "0"}
 _NOT_TEXT = ("labels", "reviewers", "team_reviewers", "query", "variables")
@@ -32,7 +32,7 @@ Reply = TypeVar("Reply")
 
 def body_of(text: str, signature: str) -> str:
     """Compose a description or a comment. It is cut last, since hiding can make it longer."""
-    return f"{head(leaving(text, Audience.MARKDOWN), _BODY_BYTES)}\n\n---\n{signature}"
+    return f"{abridged(leaving(text, Audience.MARKDOWN), _BODY_BYTES)}\n\n---\n{signature}"
 
 
 def with_warnings(text: str, warnings: Sequence[str]) -> str:

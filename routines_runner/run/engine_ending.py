@@ -13,7 +13,7 @@ from routines_runner.run.judging import Judgement, judge
 from routines_runner.run.process import Exit
 from routines_runner.system.hiding import has_lost_seals
 from routines_runner.system.redactor import Redactor
-from routines_runner.system.text import one_line, some_of
+from routines_runner.system.text import first_lines, one_line, some_of
 
 _FRESH_SESSION = "its earlier session could not be resumed, so it began a fresh one"
 _LOST_SEALS = (
@@ -55,16 +55,17 @@ class EngineEnding:
             judgement = judge(routine, answer, was_denied=bool(advice), reply=asked)
         if judgement.outcome.is_cut_off and not answer.text:
             answer = replace(answer, text=reader.last_words.strip())
+        text, cut = _within_limit(answer.text, redact)
         result = RunResult(
             outcome=judgement.outcome,
             exit_code=self._exit.code,
-            answer=redact.head(answer.text, _ANSWER_BYTES),
+            answer=text,
             usage=reader.usage,
             cap=self._cap(judgement.outcome),
             notes=answer.notes,
             next_wish=answer.next,
         )
-        for warning in (judgement.warning, *self._warnings()):
+        for warning in (judgement.warning, cut, *self._warnings()):
             result = result.with_warning(warning)
         if advice:  # it ends in a line to copy, so it gets no full stop
             denials = one_line(f"tools were denied; {advice}", 1000)
@@ -109,3 +110,12 @@ class EngineEnding:
             resets_at=failure.resets_at,
             limited_model=failure.limited_model,
         )
+
+
+def _within_limit(answer: str, redact: Redactor) -> tuple[str, str | None]:
+    """Return as much of the answer as is stored, and a warning if that is not all."""
+    start = redact.head(answer, _ANSWER_BYTES)
+    if start == answer:
+        return answer, None
+    kept = first_lines(answer, len(start.encode())) or start
+    return kept, "its answer is cut at 256 KB; the log has more"

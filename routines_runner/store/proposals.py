@@ -51,6 +51,10 @@ class Proposals(Table[Proposal]):
         condition = f"{of_the_work} AND state = 'pending' ORDER BY rowid DESC"
         return self._first(condition, project, routine, item)
 
+    def rejected_with(self, project: str, commit: str) -> Proposal | None:
+        has_it = "? IN (SELECT value FROM json_each(commits))"
+        return self._first(f"project = ? AND state = 'rejected' AND {has_it}", project, commit)
+
     def rejected(self, project: str, routine: str, limit: int = -1) -> list[Proposal]:
         condition = "project = ? AND routine = ? AND state = ? ORDER BY updated_at DESC LIMIT ?"
         return self._where(condition, project, routine, Review.REJECTED, limit)

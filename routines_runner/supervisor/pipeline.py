@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 
 from routines_runner.debts.paying import pay_after
 from routines_runner.errors import RoutinesError
+from routines_runner.kinds import kind_of
 from routines_runner.models.plan import PutOff, RunPlan, RunResult, Stop, setup_failed
 from routines_runner.repo.git import interruptible
 from routines_runner.run import attempt, log
@@ -155,7 +156,8 @@ def _present(store: Store, plan: RunPlan) -> Context:
 def _tidy_up(ctx: Context, plan: RunPlan) -> None:
     log.keep_copy(plan.run.log)
     retention.trim_logs(ctx, plan.run)
-    pay_after(ctx, plan)
+    if kind_of(plan.run).reaches_out:
+        pay_after(ctx, plan)
     if not daemon_ipc.daemon_runs():  # which writes it once for many runs
         registry.catch_up(ctx.store)
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.runs import Item
+from routines_runner.proposals.news import News
 from routines_runner.store.context import Context
 
 
@@ -35,6 +36,10 @@ class Team:
 
     def sync(self, ctx: Context) -> list[str]:
         """Bring the routine's memory up to date both ways. Return a warning if that has to wait."""
+        return []
+
+    def sync_if_in_reach(self, ctx: Context, news: News) -> list[str]:
+        """Sync, unless the remote is slow to answer. `news` then has the cause."""
         return []
 
     def check_renaming_proposals(self) -> None:

@@ -11,6 +11,8 @@ from routines_runner.models.outcomes import Reason, Status, failed, skipped
 from routines_runner.models.plan import PutOff, RunPlan, RunResult, Stop
 from routines_runner.models.runs import Item, Run
 from routines_runner.models.switch import Switch
+from routines_runner.proposals.news import News
+from routines_runner.repo.git import GitError
 from routines_runner.scheduling.claim import plan_for
 from routines_runner.store.context import Context
 from routines_runner.team import history
@@ -68,6 +70,14 @@ class Shared(Team):
         if trouble := share(ctx, self._switch.routine):
             return [f"Warning: the team was not reached ({trouble}); the daemon keeps trying."]
         return []
+
+    def sync_if_in_reach(self, ctx: Context, news: News) -> list[str]:
+        assert self._switch.upstream
+        try:
+            news.reach(self._switch.upstream)
+        except GitError:
+            return []
+        return self.sync(ctx)
 
     def check_renaming_proposals(self) -> None:
         cause = f"the team knows the pending proposal of {self._switch.routine} by that name"

@@ -15,7 +15,7 @@ from routines_runner.proposals.branch import pending_proposals
 from routines_runner.scheduling.allocate import describe_pause
 from routines_runner.scheduling.end import STRIKES
 from routines_runner.scheduling.gate_faults import describe_gate_folder
-from routines_runner.scheduling.overview import Overview, State
+from routines_runner.scheduling.overview import Consent, Overview, State
 from routines_runner.store.context import Context
 from routines_runner.store.key_values import StateKey
 from routines_runner.system import clock, daemon_ipc
@@ -25,6 +25,10 @@ from routines_runner.views.runs import waiting_for
 from routines_runner.views.status import show
 
 _LISTED_RUNS = 3
+_NEEDS = {
+    Consent.APPROVAL: "Each run waits for your approval.",
+    Consent.REVIEW: "Its runs are skipped until you have reviewed its proposal.",
+}
 
 
 class Why(Struct, frozen=True):
@@ -93,6 +97,8 @@ def _next(ctx: Context, overview: Overview) -> Iterator[str]:
         yield end
     if (skip := overview.skip) and skip.until:
         yield f"Its runs are skipped ({skip.reason}) until {clock.stamp(skip.until)}."
+    if overview.next_run_needs:
+        yield _NEEDS[overview.next_run_needs]
     if overview.state is not State.ON:
         yield f"It will not start while it is {overview.state} ({overview.reason})."
     elif not daemon_ipc.daemon_runs():

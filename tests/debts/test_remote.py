@@ -117,6 +117,17 @@ def test_a_late_pull_request_has_the_runs_answer_and_the_options(job, forge, dae
     assert (pull["draft"], pull["body"].splitlines()[0]) == (True, "Add a")
 
 
+def test_a_pull_request_whose_opening_was_not_heard_of_gets_its_options(job, forge, daemon):
+    job.define(deliver="pr", pull_request={"labels": ["nightly"]})
+    forge.is_down = True
+    job.run("echo a > a")
+    forge.is_down = False
+    forge.open_pull("routines/job")
+    daemon.after(minutes=1)
+    [pull] = forge.pulls
+    assert pull["labels"] == ["nightly"]
+
+
 def test_a_pull_request_that_was_closed_meanwhile_is_not_opened_again(job, forge, outage, daemon):
     job.define(deliver="pr")
     job.run("echo a > a")

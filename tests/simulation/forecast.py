@@ -7,7 +7,7 @@ from tests.simulation import events
 # What `why` must have said, for a due time of a routine that is on to end like this.
 _FORETOLD_BY = {
     "waiting": "approv",
-    "pending-review": "review",
+    "pending-review": "skipped until",
     "overlap": "Run ",
     "budget": "budget",
 }
@@ -34,6 +34,8 @@ def check_forecast(clone, letter):
         assert not has_started, f"it ran, though `list` said {row}"
         return
     assert run, f"nothing came of {due}, though `list` said {row}"
+    if row.get("next_run_needs") == "approval":
+        assert not has_started, f"it ran, though `list` said {row}"
     if has_started or run.reason in _UNFORESEEABLE or run.status == "queued":
         return
     if world.specs[letter].shared and run.reason == "overlap":

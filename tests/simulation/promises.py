@@ -225,7 +225,8 @@ def the_runner_has_no_fault(world, run):
     assert "met a fault" not in run.summary, f"the runner met a fault: {run}"
     if run.reason == "interrupted" and not run.elsewhere:
         memory = world.memory
-        is_excused = run.id in memory.killed or run.id in memory.outlasted
+        has_outlasted = world.specs[run.routine[0]].shared and run.id in memory.outlasted
+        is_excused = run.id in memory.killed or has_outlasted
         has_run = any(job.run == run.id for job in world.jobs)
         is_excused = is_excused or not has_run or "not tried again" in run.summary
         assert is_excused, f"recorded as a crash, though nothing died: {run}"

@@ -4,7 +4,7 @@ To add one, write it in `people.py` or `events.py`, and yield it here with its w
 choices for each of its arguments.
 """
 
-from tests.simulation import events, people
+from tests.simulation import events, people, sequences
 from tests.simulation.forecast import check_forecast
 from tests.simulation.supervisors import Stop
 
@@ -12,8 +12,10 @@ _ENDINGS = ["succeed"] * 5 + ["fail"] * 2 + ["ask"]
 _CHANGES = ["own"] * 3 + ["contested", "nothing"]
 _PAUSES = [Stop(n) for n in (0, 2, 5, 9, 14, 20, 30)]
 _PAUSES += [Stop(n, from_job=True) for n in (0, 0, 0, 1, 1, 1, 3, 6, 10, 15, 20, 30, 45)]
+_PAUSES += [Stop(n, from_record=True) for n in (0, 0, 1, 1, 3, 8)]
 _DEATHS = [Stop(n, dies=True) for n in range(40)]
 _DEATHS += [Stop(n, from_job=True, dies=True) for n in (*range(15), *range(100))]
+_DEATHS += [Stop(n, from_record=True, dies=True) for n in range(25)]
 _SHOWING = [("inbox",), ("inbox",), ("list",), ("stats",), ("history",)]
 
 
@@ -24,6 +26,13 @@ def possible(world):
         for weight, step, *choices in _on(clone):
             if all(choices):
                 yield weight, step, [clone.name], *choices
+
+
+def take(world, step, *arguments):
+    if sequences.is_a_sequence(step):
+        step(world, *arguments)
+    else:
+        world.do(step, *arguments)
 
 
 def _everywhere(world):
@@ -68,6 +77,9 @@ def _machine(clone):
     yield 50, events.advance, _ENDINGS, _CHANGES, [None], which
     yield 20, events.advance, _ENDINGS, _CHANGES, _PAUSES, which
     yield 10, events.advance, _ENDINGS, _CHANGES, _DEATHS, which
+    if not clone.disk_is_full:
+        nights = 6 if clone.is_broken else 2
+        yield nights, sequences.work_through_the_night, [1, 2, 3], ["succeed", "succeed", "fail"]
     if _is_sound(clone) and all(each.is_idle for each in clone.world.clones.values()):
         hourly = [spec.letter for spec in clone.world.specs.values() if not spec.after]
         yield 4, check_forecast, hourly
@@ -85,7 +97,9 @@ def _faults(clone):
     if clone.disk_is_full:
         yield 15, events.set_disk_full, [False]
     else:
-        yield (4 if clone.supervisors else 1), events.set_disk_full, [True]
+        yield 1, events.set_disk_full, [True]
+        if clone.supervisors:
+            yield 4, sequences.fill_the_disk_during_a_run, _ENDINGS, _PAUSES
     if any(spec.deliver for spec in specs):
         yield (4 if clone.is_broken else 1), events.set_broken, [not clone.is_broken]
 
@@ -103,6 +117,8 @@ def _runs(clone):
     for letter in letters:
         done = [r.item for r in clone.items if r.routine[0] == letter and r.state == "done"]
         yield 1, people.redo, [letter], done
+    if not clone.is_online and sum(bool(proposal.pushed) for proposal in clone.pending) > 1:
+        yield 10, people.look_at, [("inbox",)]
     yield 4, people.look_at, _SHOWING + [("why", letter) for letter in letters]
 
 

@@ -27,10 +27,11 @@ _PATIENCE = 120  # seconds
 
 @dataclass(frozen=True)
 class Stop:
-    """A place: that many effects from here or, with `from_job`, from the start of the job."""
+    """A place: that many effects from here, from the start of the job, or from its record."""
 
     effects: int
     from_job: bool = False
+    from_record: bool = False
     dies: bool = False
 
 
@@ -91,7 +92,7 @@ def _become_supervisor(run_id, line, not_its_own):
         gc.disable()
         for descriptor in not_its_own:
             os.close(descriptor)
-        _Leash(line).put_on()
+        _Leash(line, run_id).put_on()
         supervise(run_id)
     except BaseException:
         error = traceback.format_exc()
@@ -103,8 +104,9 @@ def _become_supervisor(run_id, line, not_its_own):
 class _Leash:
     """The part that is inside the supervisor's process."""
 
-    def __init__(self, line):
+    def __init__(self, line, run_id):
         self._line = line
+        self._run_id = run_id
         self._locks = []
         self._job_has_started = False
         self._state_folder = os.environ["ROUTINES_HOME"]
@@ -147,6 +149,8 @@ class _Leash:
     def _count_effect(self):
         if self._stop is None or (self._stop.from_job and not self._job_has_started):
             return
+        if self._stop.from_record and not self._is_recorded():
+            return
         self._effects += 1
         if self._effects <= self._stop.effects:
             return
@@ -154,6 +158,10 @@ class _Leash:
             os.kill(os.getpid(), signal.SIGKILL)
         if not self._keeps_others_waiting():
             self._pause()
+
+    def _is_recorded(self):
+        sql = "SELECT 1 FROM plans WHERE run = ?"
+        return any(not each.execute(sql, [self._run_id]).fetchall() for each in machine.connections)
 
     def _keeps_others_waiting(self):
         if any(not file.closed for file in self._locks):

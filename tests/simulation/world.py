@@ -34,6 +34,7 @@ class World:
         self.search_path = os.environ["PATH"]
         self.tickets = {}
         self.notes = 0
+        self.steps_taken = 0
         self.posts = []  # what the chat service has taken
         self.memory = promises.Memory()
         self._tokens = {}
@@ -80,6 +81,7 @@ class World:
     def do(self, step, *arguments):
         """Take one step, and check every promise. A clone is given by its name."""
         clone = self.clones.get(arguments[0]) if arguments else None
+        self.steps_taken += 1
         before = promises.Before(self, clone)
         self.pass_time(timedelta(seconds=1))
         if clone:

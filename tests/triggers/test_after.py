@@ -138,3 +138,13 @@ def test_a_follower_hears_that_a_commands_answer_is_only_its_last_lines(repo, cr
     heading, _, answer = crank.payloads("second")[0].partition("\n\n")
     assert "the last 64 KB" in warning and warning in heading
     assert answer.split() == [f"{number:098}" for number in range(355, 1001)]
+
+
+def test_nothing_is_built_on_a_proposal_that_was_rejected_meanwhile(repo, crank):
+    repo.routine("plan", command="echo step one > PLAN", worktree=True)
+    crank.enable("build", command="cp PLAN BUILT", after="plan", worktree=True)
+    repo.trigger("plan")
+    repo.routines("reject", "plan")
+    crank.turn()
+    [build] = repo.history("build")
+    assert (build["status"], build["reason"]) == ("skipped", "superseded")

@@ -1,6 +1,7 @@
 """An attempt in a worktree of its own: prepare that, and afterwards save, screen and remove it."""
 
 import posixpath
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
@@ -18,12 +19,12 @@ from routines_runner.repo.messages import commit_message, trailers
 from routines_runner.repo.names import run_ref
 from routines_runner.repo.snapshot import Saved, Snapshot
 from routines_runner.repo.worktree import Worktree
-from routines_runner.run import leftovers, mise, own_code
+from routines_runner.run import leftovers, log, mise, own_code
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.redirect import Redirect
 from routines_runner.run.screening import screen
 from routines_runner.run.workspace import Note, Workspace, worktree_of
-from routines_runner.system import globs
+from routines_runner.system import globs, machine, paths
 from routines_runner.system.text import one_line, some_of
 
 # With one of these, Poetry or uv would install the worktree into the owner's own environment.
@@ -108,6 +109,9 @@ class InWorktree(Workspace):
 
     def conclude(self, result: RunResult, secrets: Mapping[str, str]) -> RunResult:
         work, warning = self._save_and_remove(result.outcome.summary)
+        is_worth_a_wait = result.outcome.status is Status.SUCCEEDED
+        while is_worth_a_wait and work and work.kept_folder and self._wait_for_room():
+            work, warning = self._save_and_remove(result.outcome.summary)
         if work is None:
             return result.with_warning(warning)
         result = replace(result, work=work, permanent=result.permanent or bool(work.kept_folder))
@@ -171,6 +175,19 @@ class InWorktree(Workspace):
             work = replace(work, kept_folder=None)
             warning = f"{warning}, so a real run would keep its worktree"
         return work, self._remove() or warning
+
+    def _wait_for_room(self) -> bool:
+        """Wait while a disk is full. Return whether one was, and has room now."""
+        disks = (paths.state_dir(), self.plan.project.root)
+        full = next((disk for disk in disks if machine.full_disk(disk)), None)
+        if full is None:
+            return False
+        log.append_note(self.plan.run, f"Its changes are saved once there is room on {full}.")
+        while machine.full_disk(full):
+            if self._folder.interruption():
+                return False
+            time.sleep(machine.ROOM_RECHECK_SECONDS)
+        return True
 
     def _remove(self) -> str | None:
         """Remove the worktree. Return a warning if that fails."""

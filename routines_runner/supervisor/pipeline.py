@@ -25,10 +25,17 @@ from routines_runner.store.database import StoreUnavailableError
 from routines_runner.store.state import Store
 from routines_runner.supervisor import preparation
 from routines_runner.supervisor.roles import Roles, roles_for
-from routines_runner.system import clock, daemon_ipc, daemon_log, paths, process_sessions, processes
+from routines_runner.system import (
+    clock,
+    daemon_ipc,
+    daemon_log,
+    machine,
+    paths,
+    process_sessions,
+    processes,
+)
 from routines_runner.system.keep_awake import keep_awake
 
-_UNTIL_THERE_IS_ROOM = 2  # seconds between tries
 _log = logging.getLogger(__name__)
 
 
@@ -104,7 +111,7 @@ def _finish_for_certain(
             if not has_said_so:
                 log.append_note(plan.run, f"Its result is recorded once there is room: {error}.")
                 has_said_so = True
-        time.sleep(_UNTIL_THERE_IS_ROOM)
+        time.sleep(machine.ROOM_RECHECK_SECONDS)
 
 
 def finish(store: Store, plan: RunPlan, folder: AttemptFolder, result: RunResult) -> None:

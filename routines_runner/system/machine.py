@@ -9,6 +9,7 @@ from routines_runner.system import paths
 from routines_runner.system.secrets import secrets_by_name
 
 NO_ROOM = re.compile(r"No space left on device|Dis[ck] quota exceeded")
+ROOM_RECHECK_SECONDS = 2
 _LEAST_FREE_BYTES = 256 * 1024
 
 

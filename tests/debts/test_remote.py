@@ -123,7 +123,7 @@ def test_a_pull_request_whose_opening_was_not_heard_of_gets_its_options(job, for
     job.run("echo a > a")
     forge.is_down = False
     forge.open_pull("routines/job")
-    daemon.after(minutes=1)
+    daemon.after(minutes=2)
     [pull] = forge.pulls
     assert pull["labels"] == ["nightly"]
 

@@ -1,5 +1,6 @@
 """The clock and the disk, as every process of the simulation finds them."""
 
+import os
 import sqlite3
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -49,10 +50,18 @@ def _tell(listeners):
         listener()
 
 
+def _statvfs(path, real=os.statvfs):
+    disk = real(path)
+    if conditions.disk_is_full and str(path).startswith(os.environ["ROUTINES_HOME"]):
+        return os.statvfs_result((*disk[:3], 0, 0, *disk[5:]))
+    return disk
+
+
 def install(monkeypatch):
     """Have the runner go by `conditions`, and take the simulation for its daemon."""
     connect = sqlite3.connect
     monkeypatch.setattr(sqlite3, "connect", lambda *a, **k: connect(*a, **k, factory=_Connection))
+    monkeypatch.setattr(os, "statvfs", _statvfs)
     monkeypatch.setattr(clock, "now", lambda: conditions.now)
     monkeypatch.setattr(clock, "uptime", lambda: conditions.uptime)
     monkeypatch.setattr(control, "start", lambda: 1)

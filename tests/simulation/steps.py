@@ -149,7 +149,7 @@ def _repository(clone):
     specs = clone.world.specs.values()
     lists_commits = any(spec.for_each == "commits" for spec in specs)
     yield (6 if lists_commits else 1), people.commit_note
-    yield 1, people.commit_conflict
+    yield (3 if clone.pending else 1), people.commit_conflict
     if not clone.is_online:
         return
     letters = list(clone.names)

@@ -14,8 +14,9 @@ def verdicts(world, name="ann"):
     return [run.verdict for run in world.clones[name].runs.values()]
 
 
-def test_a_success_on_a_full_disk_is_recorded_once_there_is_room(new_world):
-    world = new_world([Spec("a", for_each="tickets")], {"ann": "a"})
+@pytest.mark.parametrize("deliver", [None, "branch"])
+def test_a_success_on_a_full_disk_is_recorded_once_there_is_room(new_world, deliver):
+    world = new_world([Spec("a", for_each="tickets", deliver=deliver)], {"ann": "a"})
     world.do(events.next_hour, "ann")
     world.do(events.advance, "ann", "succeed", "own", IN_THE_JOB)
     world.do(events.set_disk_full, "ann", True)
@@ -24,6 +25,7 @@ def test_a_success_on_a_full_disk_is_recorded_once_there_is_room(new_world):
     world.do(events.advance, "ann")
     assert verdicts(world) == ["succeeded"]
     assert [item.state for item in world.clones["ann"].items] == ["done"]
+    assert len(world.clones["ann"].pending) == bool(deliver)
 
 
 def test_a_run_that_was_put_off_keeps_no_other_from_starting(new_world):

@@ -21,3 +21,9 @@ def test_a_new_routine_goes_to_the_project_that_the_person_is_in(
     filtered = user.get(f"/?project={world.project.id}").text
     link = re.search(r'href="([^"]*)">Write the first one', filtered)[1]
     assert preselected(link) == [f"{tmp_path.name}/project"]
+
+
+def test_the_starter_extends_the_projects_base_once_there_is_one(world, user):
+    assert "extends: _project" not in user.get("/new").text
+    world.repo.routines("init")
+    assert "extends: _project" in user.get("/new").text

@@ -66,6 +66,7 @@ def _flush() -> None:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(50_000)  # loading makes many objects, and little garbage
     tidy_own_environment()
     logging.disable()  # the log is for background processes; a command says things itself
     arguments = [os.fsencode(word).decode(errors="replace") for word in sys.argv[1:]]

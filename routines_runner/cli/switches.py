@@ -74,7 +74,6 @@ def enable(
         else:
             _announce(report, earlier=done, as_json=as_json, waits=wait)
             done.append(report.result)
-            asked = replace(asked, checks_state=False)
     ctx = invocation(cli).refreshed()
     if as_json:
         shown = [routine_json(ctx, status.show(ctx, each.switch.routine)) for each in done]

@@ -31,7 +31,7 @@ from routines_runner.scheduling.end import switch_off
 from routines_runner.scheduling.queue import place_again
 from routines_runner.store.context import Context
 from routines_runner.store.key_values import StateKey
-from routines_runner.system import clock
+from routines_runner.system import clock, daemon_ipc
 from routines_runner.system.environment import lasting_path
 from routines_runner.system.text import counted
 from routines_runner.team import membership, team_of_routine
@@ -53,7 +53,6 @@ class EnableOptions(Struct, frozen=True):
     stored: Options = Options()  # those that stay with the switch
     warmup: float | None = WARMUP_SECONDS  # how soon the warmup run starts, if there is one
     keep_last: bool = False  # for each stored one that is not given now
-    checks_state: bool = True  # which reads the whole state file, so once will do for many routines
 
 
 _USUAL = EnableOptions()
@@ -74,7 +73,7 @@ def switch_on(
 ) -> Enabled:
     """Switch a routine on, if the consent covers what its file now says."""
     require_a_person(ctx.store, "enable a routine")
-    if asked.checks_state:
+    if not daemon_ipc.daemon_runs():  # which has checked it
         ctx.store.database.check_integrity()
     if ctx.project.git_dir:
         ask_the_remote(ctx.project)

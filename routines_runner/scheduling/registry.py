@@ -19,10 +19,11 @@ from routines_runner.scheduling.overview import Overview, Overviews, State
 from routines_runner.settings import load_settings
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
-from routines_runner.system import clock, locks, paths
+from routines_runner.system import clock, daemon_ipc, locks, paths
 from routines_runner.system.files import make_ignored_folder, write_atomically
 from routines_runner.system.text import counted, one_line
 
+_TOO_MANY_TO_WAIT_FOR = 200  # routines; the daemon rewrites their registry a moment later
 _HEAD = """\
 # Routines
 
@@ -55,6 +56,8 @@ def refresh(ctx: Context) -> None:
 
 def _catch_up_on(store: Store, project: Project) -> Context | None:
     if not is_out_of_date(store, project) or absence(project):
+        return None
+    if store.switches.count(project.id) >= _TOO_MANY_TO_WAIT_FOR and daemon_ipc.daemon_runs():
         return None
     with _locked(project):
         if not is_out_of_date(store, project):  # whoever had the lock has written it

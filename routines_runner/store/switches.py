@@ -58,6 +58,9 @@ class Switches(Table[Switch]):
         sql = "SELECT routine, allowed FROM switches WHERE project = ? AND enabled"
         return {row[0]: msgspec.convert(row[1], Grant) for row in self.database.rows(sql, project)}
 
+    def count(self, project: str) -> int:
+        return int(self.database.value("SELECT count(*) FROM switches WHERE project = ?", project))
+
     def personal(self) -> list[Switch]:
         """Return the switches that were enabled for a personal file, in any project."""
         return self._where("enabled AND json_extract(allowed, '$.personal')")

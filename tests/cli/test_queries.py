@@ -37,6 +37,7 @@ def test_list_gives_each_routine_and_one_bad_file_affects_no_other(repo):
         "state": "off",
         "reason": None,
         "next_run": None,
+        "next_run_needs": None,
         "until": None,
         "runs_left": None,
         "last_run": run,
@@ -134,3 +135,19 @@ def test_a_narrow_terminal_breaks_no_word_and_no_command(repo):
 def test_an_invalid_file_is_reported_with_the_warnings_that_may_explain_it(repo):
     repo.routine("job", comand="make test")
     assert "did you mean 'command'?" in repo.routines("trigger", "job", code=2).err
+
+
+def test_list_and_why_say_that_the_next_run_needs_an_approval(repo, crank):
+    crank.enable("job", command="true", frequency="daily", approval="required")
+    assert repo.json("list")[0]["next_run_needs"] == "approval"
+    assert "needs approval" in repo.routines("list").out
+    assert "Each run waits for your approval." in repo.routines("why", "job").out
+
+
+def test_list_and_why_say_that_the_next_run_needs_a_review(repo, crank):
+    crank.enable("job", command="date > f", frequency="daily", worktree=True, when_pending="skip")
+    repo.trigger("job")
+    assert repo.json("list")[0]["next_run_needs"] == "review"
+    assert "skipped until you have reviewed" in repo.routines("why", "job").out
+    repo.routines("accept", "job")
+    assert repo.json("list")[0]["next_run_needs"] is None

@@ -236,4 +236,4 @@ def test_unfinished_work_with_a_login_is_not_pushed_to_a_worker(fleet, repo):
     repo.trigger("job")
     fleet.routine("job", command="rm dump")
     fleet.assemble()
-    assert "must not be pushed" in warnings_of(repo.json("reply", "job", "Mend it.", code=1))
+    assert "must not be pushed" in repo.json("reply", "job", "Mend it.", code=1)["summary"]

@@ -56,13 +56,16 @@ def test_without_the_file_the_start_is_left_and_a_draft_is_whole(world, wordy_ru
     assert world.store.messages.of_run(run.id)[0].body == LONG
 
 
-@pytest.mark.parametrize(("keys", "kept"), [({"command": "true"}, 1), ({}, 2)])
-def test_a_commands_text_goes_with_its_log_and_an_agents_with_its_row(world, wordy_run, keys, kept):
+@pytest.mark.parametrize(("keys", "kept"), [({"command": "true"}, False), ({}, True)])
+def test_a_commands_output_goes_with_its_log_and_the_rest_with_its_row(
+    world, wordy_run, keys, kept
+):
     configure("[retention]\nlogs = 1")
     for run in (wordy_run(**keys), wordy_run(**keys)):
         world.store.runs.update(run, log=f"{world.project.logs}/{run.id}.log")
     retention.trim_logs(world.ctx, world.runs()[-1])
-    assert len(files()) == kept
+    trimmed = world.runs()[0]
+    assert (trimmed.answer == LONG, long_text.is_cut(trimmed.request)) == (kept, False)
     retention.trim_history(world.store, world.ctx.settings, let_time_pass(days=9999))
     assert files() == []
 

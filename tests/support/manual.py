@@ -27,4 +27,5 @@ def examples(page):
             own = [name for name in names if name not in found and name.lstrip("_") not in extended]
             found[own[-1] if own else f"example-{len(found) + 1}"] = token.content
     shown = {name.lstrip("_") for name in found}
-    return found | {f"_{base}": "A base that is not shown." for base in bases if base not in shown}
+    unshown = "---\nworktree: true\n---\nA base that is not shown."
+    return found | {f"_{base}": unshown for base in bases if base not in shown}

@@ -34,7 +34,7 @@ def check_forecast(clone, letter):
         assert not has_started, f"it ran, though `list` said {row}"
         return
     assert run, f"nothing came of {due}, though `list` said {row}"
-    if row.get("next_run_needs") == "approval":
+    if row["next_run_needs"] == "approval":
         assert not has_started, f"it ran, though `list` said {row}"
     if has_started or run.reason in _UNFORESEEABLE or run.status == "queued":
         return

@@ -84,7 +84,7 @@ def _is_delivered(world, clone, proposal, on_the_remote):
     if is_made:
         return
     entries = [entry for entry in clone.json("inbox") if entry["branch"] == proposal.branch]
-    said = " ".join(" ".join([entry["summary"], *entry.get("warnings", ())]) for entry in entries)
+    said = " ".join(" ".join([entry["summary"], *entry["warnings"]]) for entry in entries)
     needs_a_person = "someone else's commits" in said or "has dropped" in said
     assert needs_a_person or not entries, f"it was never delivered: {proposal}\n{said}"
 

@@ -1,4 +1,4 @@
-"""items."""
+"""The `items` command, which lists the items of `for_each` and brings them back."""
 
 from functools import partial
 from typing import Annotated
@@ -7,12 +7,11 @@ import typer
 
 from routines_runner.cli.common import AsJson, Name, project
 from routines_runner.cli.layout import Coloured, print_table
-from routines_runner.cli.memory import share
 from routines_runner.cli.output import print_json, say, warn
 from routines_runner.errors import UsageError
 from routines_runner.operations import items as operations
+from routines_runner.operations.memory import tell_the_team
 from routines_runner.store.context import Context
-from routines_runner.system.text import counted, one_line
 
 
 def items(
@@ -31,12 +30,12 @@ def items(
     if retry and redo is not None:
         raise UsageError("give --retry or --redo, not both")
     if retry or redo is not None:
-        share(ctx, name)
+        warn(*tell_the_team(ctx, name))
     if retry:
-        warn(f"Brought back {counted(len(operations.retry_items(ctx, name)), 'item')}.")
+        warn(*operations.retry_items(ctx, name).lines)
     if redo is not None and _run_again(ctx, name, redo, as_json=as_json):
         return
-    share(ctx, name)
+    warn(*tell_the_team(ctx, name))
     seen = operations.list_items(ctx, name)
     if as_json:
         print_json([{"id": i.item, "state": i.state, "failures": i.failures} for i in seen])
@@ -53,11 +52,7 @@ def _run_again(ctx: Context, name: str, item_id: str, *, as_json: bool) -> bool:
 
     item = operations.item_to_redo(ctx, name, item_id)
     if item is None:
-        operations.reopen(ctx, name, item_id)
-        warn(
-            f"The history no longer has the text of '{one_line(item_id, 100)}', so it is open "
-            "again, and runs when `for_each` next lists it."
-        )
+        warn(*operations.reopen(ctx, name, item_id).lines)
         return False
     run_and_show(ctx, partial(operations.queue_redo, ctx, name, item), as_json=as_json)
     return True

@@ -1,4 +1,4 @@
-"""memory."""
+"""The `memory` command, which shows and edits a routine's notes and guidance."""
 
 from functools import partial
 from typing import Annotated
@@ -8,10 +8,9 @@ import typer
 from routines_runner.cli.common import AsJson, Name, invocation, project
 from routines_runner.cli.editor import edited
 from routines_runner.cli.output import print_json, quote, warn
-from routines_runner.errors import UsageError, command
+from routines_runner.errors import UsageError
 from routines_runner.operations import memory
 from routines_runner.operations.authority import speaker_in_this_shell
-from routines_runner.store.context import Context
 
 
 def notes(
@@ -29,7 +28,7 @@ def notes(
     if edit and clear:
         raise UsageError("give --edit or --clear, not both")
     if edit or clear:
-        share(ctx, name)
+        warn(*memory.tell_the_team(ctx, name))
     read = memory.notes_to_edit
     write = partial(memory.replace_notes, ctx, name)
     unchanged = "the notes are unchanged"
@@ -45,20 +44,9 @@ def notes(
     elif clear:
         write("")
     ctx = invocation(cli).refreshed()
-    share(ctx, name)
-    noted = memory.read_notes(ctx, name)
-    told = memory.read_guidance(ctx, name)
+    warn(*memory.tell_the_team(ctx, name))
+    report = memory.show(ctx, name, only_guidance=guidance)
     if as_json:
-        print_json({"notes": noted} | ({"guidance": told} if told else {}))
-    elif guidance:
-        quote(told or f"{name} has no guidance; {command('reply', name, '--keep')} adds some.")
-    elif told:
-        quote(f"Your guidance (--guidance --edit changes it):\n{told}")
-        quote(f"\nIts notes:\n{noted}" if noted else f"\n{name} has no notes.")
+        print_json(report.result)
     else:
-        quote(noted or f"{name} has no notes.")
-
-
-def share(ctx: Context, name: str) -> None:
-    for remark in memory.tell_the_team(ctx, name):
-        warn(remark)
+        quote(report.as_text(str))

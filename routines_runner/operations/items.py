@@ -8,8 +8,9 @@ from routines_runner.store import long_text
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller
 from routines_runner.system.hiding import revealed_in_full
-from routines_runner.system.text import one_line
+from routines_runner.system.text import counted, one_line
 from routines_runner.views.lookup import require_file, routine_name
+from routines_runner.views.report import Report
 
 _NOT_FINISHED = {
     ItemState.RESERVED: "has a run that has not ended; wait for that, or cancel it",
@@ -21,11 +22,12 @@ def list_items(ctx: Context, name: str) -> list[ItemRecord]:
     return ctx.store.items.of_routine(ctx.project.id, routine_name(ctx, name))
 
 
-def retry_items(ctx: Context, name: str) -> list[ItemRecord]:
+def retry_items(ctx: Context, name: str) -> Report[list[ItemRecord]]:
     """Bring back the items that were set aside."""
     with ctx.store.transaction():
         aside = (item for item in list_items(ctx, name) if item.state is ItemState.ASIDE)
-        return [ctx.store.items.update(item, state=ItemState.OPEN, failures=0) for item in aside]
+        back = [ctx.store.items.update(item, state=ItemState.OPEN, failures=0) for item in aside]
+    return Report(back, [f"Brought back {counted(len(back), 'item')}."])
 
 
 def item_to_redo(ctx: Context, name: str, item_id: str) -> Item | None:
@@ -37,9 +39,15 @@ def item_to_redo(ctx: Context, name: str, item_id: str) -> Item | None:
     return last.request.item
 
 
-def reopen(ctx: Context, name: str, item_id: str) -> None:
+def reopen(ctx: Context, name: str, item_id: str) -> Report[ItemRecord]:
+    """Open a finished item again, in place of a redo for which its text is lacking."""
     with ctx.store.transaction():
-        ctx.store.items.update(_finished(ctx, name, item_id), ItemState.OPEN, failures=0)
+        record = ctx.store.items.update(_finished(ctx, name, item_id), ItemState.OPEN, failures=0)
+    line = (
+        f"The history no longer has the text of '{one_line(item_id, 100)}', so it is open "
+        "again, and runs when `for_each` next lists it."
+    )
+    return Report(record, [line])
 
 
 def queue_redo(ctx: Context, name: str, item: Item, caller: Caller) -> Run:

@@ -17,6 +17,24 @@ from routines_runner.views.lookup import project_and_routine, routine_name
 from routines_runner.views.report import Report
 
 
+def show(ctx: Context, name: str, *, only_guidance: bool) -> Report[dict[str, str]]:
+    """Report the routine's guidance and notes. The result has both, whichever is asked for."""
+    noted = read_notes(ctx, name)
+    told = read_guidance(ctx, name)
+    result = {"notes": noted}
+    if told:
+        result["guidance"] = told
+    if only_guidance:
+        none = f"{name} has no guidance; {command('reply', name, '--keep')} adds some."
+        return Report(result, [told or none])
+    no_notes = f"{name} has no notes."
+    if not told:
+        return Report(result, [noted or no_notes])
+    lines = ["Your guidance (--guidance --edit changes it):", told, ""]
+    lines += ["Its notes:", noted] if noted else [no_notes]
+    return Report(result, lines)
+
+
 def read_notes(ctx: Context, name: str) -> str:
     return hidden(clean(_stored_notes(ctx, name)))
 

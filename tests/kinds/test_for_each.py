@@ -39,7 +39,7 @@ def test_three_failures_set_the_item_aside_and_leave_the_routine_on(repo, crank)
     assert [run["status"] for run in repo.history()] == ["failed"] * 3 + ["skipped"]
     assert states(repo) == {"bad": ("aside", 3)}
     assert repo.json("show", "r")["state"] == "on"
-    repo.routines("items", "r", "--retry")
+    assert repo.routines("items", "r", "--retry").err == "Brought back 1 item.\n"
     assert repo.trigger("r")["item"] == "bad"
 
 

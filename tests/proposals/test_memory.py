@@ -64,6 +64,19 @@ def test_a_person_edits_and_clears_the_notes(remembering, repo):
     assert repo.git("show", f"{NOTES}^:notes.md") == "Mine\nalone"
 
 
+def test_guidance_is_shown_above_the_notes(remembering, repo):
+    repo.routines("reply", "job", "--keep", "Be brief")
+    guidance = "Your guidance (--guidance --edit changes it):\nBe brief\n\n"
+    assert repo.routines("memory", "job").out == f"{guidance}job has no notes.\n"
+    remembering.run(note("one"))
+    assert repo.routines("memory", "job").out == f"{guidance}Its notes:\none\n"
+
+
+def test_asking_for_guidance_that_is_missing_says_how_to_add_some(remembering, repo):
+    said = repo.routines("memory", "job", "--guidance").out
+    assert said == "job has no guidance; `routines reply job --keep` adds some.\n"
+
+
 def test_an_edit_that_is_too_long_is_refused_and_not_lost(remembering, repo):
     os.environ["EDITOR"] = "seq 10000 >"
     said = repo.routines("memory", "job", "--edit", code=2).err

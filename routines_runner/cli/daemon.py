@@ -1,4 +1,4 @@
-"""daemon run, start, stop, restart, status, install, uninstall."""
+"""The `daemon` commands, which start, stop and install the process that fires routines."""
 
 import os
 import sys

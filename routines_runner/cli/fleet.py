@@ -1,4 +1,4 @@
-"""worker, fleet status."""
+"""The `worker` and `fleet` commands, which run a worker and list the workers."""
 
 import logging
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""why, doctor, gc, forget."""
+"""The `why`, `doctor`, `gc` and `forget` commands, which diagnose and clear away."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""history."""
+"""The `history` command, which lists runs."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""inbox, approve, deny."""
+"""The `inbox`, `approve` and `deny` commands, for what awaits a person."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""remind, loop."""
+"""The `remind` and `loop` commands, which run a prompt that has no file."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""list, next."""
+"""The `list` and `next` commands, which show the routines and their next times."""
 
 import sys
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""rename."""
+"""The `rename` command, which gives a routine a new name."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""reply, thread, dismiss."""
+"""The `reply`, `thread` and `dismiss` commands, for a conversation with a run."""
 
 import sys
 import textwrap

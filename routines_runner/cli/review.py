@@ -1,4 +1,4 @@
-"""diff, accept, reject, open."""
+"""The `diff`, `accept`, `reject` and `open` commands, which review what runs changed."""
 
 import sys
 from typing import Annotated

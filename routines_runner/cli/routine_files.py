@@ -1,4 +1,4 @@
-"""new, init, catalog, check, schema."""
+"""The `new`, `init`, `catalog`, `check` and `schema` commands, for writing routine files."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""trigger, logs, cancel."""
+"""The `trigger`, `logs` and `cancel` commands, which start, follow and stop a run."""
 
 import sys
 from functools import partial

@@ -1,4 +1,4 @@
-"""sandbox install, check."""
+"""The `sandbox` commands, which install it and check what it promises."""
 
 from routines_runner.cli.common import AsJson
 from routines_runner.cli.help import Command, group

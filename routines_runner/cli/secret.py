@@ -1,4 +1,4 @@
-"""secret set, list, remove."""
+"""The `secret` commands, which set, list and remove secrets."""
 
 import getpass
 import sys

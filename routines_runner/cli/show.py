@@ -1,4 +1,4 @@
-"""show."""
+"""The `show` command, which prints one routine or one run."""
 
 import sys
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""stats."""
+"""The `stats` command, which prints success rates, costs and reviews."""
 
 from datetime import datetime, timedelta
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""enable, disable, pause, resume."""
+"""The `enable`, `disable`, `pause` and `resume` commands, which control automatic runs."""
 
 from typing import Annotated
 

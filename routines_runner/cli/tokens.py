@@ -1,4 +1,4 @@
-"""token create, list, revoke."""
+"""The `token` commands, which create, list and revoke tokens."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""try."""
+"""The `try` command, which tests a routine and keeps nothing."""
 
 import sys
 from collections.abc import Callable, Iterator

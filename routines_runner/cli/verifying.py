@@ -1,4 +1,4 @@
-"""check --verify."""
+"""The `check --verify` command, which runs the routines' `verify`."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""web."""
+"""The `web` command, which serves the pages and opens them."""
 
 import threading
 import webbrowser

@@ -104,7 +104,10 @@ class _Payer:
         return terms.present_terms(self._ctx, record)
 
     def _hear_the_team(self, name: str) -> None:
-        """A teammate may have given a verdict, or added to the proposal, since the debt arose."""
+        """Sync with the team once, and raise if it cannot be reached.
+
+        A teammate may have given a verdict, or added to the proposal, since the debt arose.
+        """
         if self._is_team_heard is None:
             warnings = team_of_routine(self._ctx, name).sync(self._ctx)
             self._is_team_heard = not warnings

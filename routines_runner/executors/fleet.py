@@ -97,7 +97,10 @@ class FleetExecutor(Executor):
         raise UsageError(f"the session of run {run.id} is on the worker {run.worker}")
 
     def takes_over_hold(self, ctx: Context, plan: RunPlan, run: Run, hold: Hold | None) -> bool:
-        """Only alert, since a worker keeps its own holds. Nor does its success lift one here."""
+        """Alert about a worker's hold in place of storing it, and leave only this machine's.
+
+        A worker keeps its own holds, so its success lifts none here either.
+        """
         if hold is None:
             return True
         if _is_this_machines(hold, plan):

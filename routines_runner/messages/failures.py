@@ -56,7 +56,10 @@ def of_the_forge(error: RoutinesError) -> RoutinesError:
 
 
 def _is_a_refusal(status: str) -> bool:
-    """The other server errors can come after the work was done, as from a gateway's timeout."""
+    """Whether the HTTP status proves that the message was not taken.
+
+    The other server errors can come after the work was done, as from a gateway's timeout.
+    """
     return status.startswith("4") or status == "503"
 
 

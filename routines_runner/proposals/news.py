@@ -102,7 +102,10 @@ class News:
 
     @property
     def _heard_file(self) -> Path:
-        """It is not in the state file, where each change wakes the daemon."""
+        """The file that says when the remote last answered.
+
+        That is kept out of the state file, where each change wakes the daemon.
+        """
         return git_dir(self._project) / "routines" / "heard"
 
     def _note_answer(self) -> None:

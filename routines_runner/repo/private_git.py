@@ -200,7 +200,10 @@ def _by_name(listing: str) -> dict[str, str]:
 
 
 def _import_large_files(source: Path, store: Path) -> None:
-    """Git LFS keeps a file's content under its hash, and a commit holds only that."""
+    """Move the Git LFS objects that match their hashes into the repository's store.
+
+    A commit holds only the hash of such a file, so fetching it brings no content.
+    """
     for file in source.glob("??/??/*"):
         target = store / file.relative_to(source)
         if file.is_file() and not target.exists():

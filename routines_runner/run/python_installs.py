@@ -51,7 +51,10 @@ def _for_path_files(packages: Path, redirect: Redirect) -> Iterator[Path]:
 
 
 def _for_import_hooks(packages: Path, redirect: Redirect) -> Iterator[Path | None]:
-    """Only setuptools' hook is sure to be asked after PYTHONPATH."""
+    """Yield a stand-in for each module that an editable install's import hook finds.
+
+    Only setuptools' hook is sure to be asked after PYTHONPATH.
+    """
     for file in packages.glob("_*editable*.py"):
         text = _text_of(file)
         mapped = _MAPPED_MODULE.findall(text)

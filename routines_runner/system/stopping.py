@@ -102,7 +102,7 @@ def _is_script(process: "Process") -> bool:
 
 
 def _ignores_sigint(process: "Process") -> bool:
-    """Only Linux tells."""
+    """Whether the process is known to ignore SIGINT. Only Linux tells."""
     with suppress(OSError):
         status = Path(f"/proc/{process.pid}/status").read_bytes()
         ignored = int(status.partition(b"\nSigIgn:")[2].split()[0], 16)

@@ -23,7 +23,10 @@ class Proposals(SyncedTable[SharedProposal]):
         return {p.id: shared for p in found if (shared := self._shared(p))}
 
     def prefer(self, key: str, own: SharedProposal, theirs: SharedProposal) -> SharedProposal:
-        """A verdict counts, unless the proposal has gained changes that its giver never saw."""
+        """Choose this clone's verdict over the record's value.
+
+        The record's stands if the proposal has gained changes that the verdict's giver never saw.
+        """
         is_verdict = own.state is not Review.PENDING and theirs.state is Review.PENDING
         has_a_reason = own.state is theirs.state and own.reason and not theirs.reason
         if own.tip == theirs.tip and (is_verdict or has_a_reason):

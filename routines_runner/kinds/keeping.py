@@ -55,7 +55,8 @@ def _propose(
     with _as_warning(warnings):
         work = branch.restyle(run, work, plan.routine.commit)
         is_asked_for = run.speaker is Speaker.OWNER
-        if not is_asked_for and (rejected := same_as_rejected(ctx, run, work)):
+        is_verified = bool(plan.routine.verify)
+        if not is_asked_for and (rejected := same_as_rejected(ctx, run, work, is_verified)):
             work = replace(work, was_rejected=True)
             raise RoutinesError(
                 f"the same change was rejected on {clock.stamp(rejected.updated_at)}, so it is "

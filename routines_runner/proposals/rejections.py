@@ -9,13 +9,21 @@ from routines_runner.repo.git import GitError, git_of
 from routines_runner.store.context import Context
 
 
-def same_as_rejected(ctx: Context, run: Run, work: Work) -> Proposal | None:
+def same_as_rejected(ctx: Context, run: Run, work: Work, is_verified: bool) -> Proposal | None:
     """Return a rejected proposal that is this run's own change, or the whole of its result."""
     if work.commit is None:
         return None
     rejected = ctx.store.proposals.rejected(run.project, run.routine)
+    if is_verified:
+        rejected = [proposal for proposal in rejected if not _may_have_lacked_tests(ctx, proposal)]
     starts = {work.handed_over, work.start.base_commit, work.start.on_base}
     return same_change(ctx, rejected, starts, work.commit)
+
+
+def _may_have_lacked_tests(ctx: Context, proposal: Proposal) -> bool:
+    """Whether it had no `verify`, and was rejected for a reason that one might answer."""
+    situation = ctx.store.situations.get(proposal.run) if proposal.reason else None
+    return situation is not None and not situation.had_verify
 
 
 def same_change(

@@ -63,7 +63,27 @@ def test_a_rejected_change_is_not_proposed_pushed_or_handed_on_again(job, repo, 
     assert job.tip() == remote.git("rev-parse", BRANCH)
 
 
-def test_nor_is_it_added_to_another_proposal(job, repo):
+def test_an_untested_change_that_was_rejected_for_a_reason_comes_back_once_verified(job, repo):
+    job.run("echo a > a")
+    repo.routines("reject", "job", "--reason", "The tests were never run")
+    assert "the same change was rejected on" in warnings_of(job.run("echo a > a"))
+
+    job.define(verify="test -f a")
+    job.run("echo a > a")
+    assert job.files() == {"a": "a"}
+
+    repo.routines("reject", "job", "--reason", "Still not wanted")
+    assert "the same change was rejected on" in warnings_of(job.run("echo a > a"))
+
+
+def test_verifying_does_not_bring_back_a_change_that_was_rejected_without_a_reason(job, repo):
+    job.run("echo a > a")
+    repo.routines("reject", "job")
+    job.define(verify="test -f a")
+    assert "the same change was rejected on" in warnings_of(job.run("echo a > a"))
+
+
+def test_a_rejected_change_is_not_added_to_another_proposal(job, repo):
     job.run("printf '\\0a' > binary")
     repo.routines("reject", "job")
     job.run("echo b > b")

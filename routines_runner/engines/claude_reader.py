@@ -150,6 +150,8 @@ class ClaudeReader(EventReader):
                 resets_at=self._resets_at,
                 limited_model=self._limited_model,
             )
+        if result.get("stop_reason") == "refusal":
+            return Failure(Reason.REFUSED, message, permanent=True)
         if self._api_error in ("billing_error", "oauth_org_not_allowed"):
             return self.account_refused(message)
         if self._api_error == "model_not_found":

@@ -24,6 +24,7 @@ class Reason(StrEnum):
 
     ERROR = "error"
     REPORTED = "reported"
+    REFUSED = "refused"  # by the model itself, which would do so again in that session
     TIMEOUT = "timeout"
     STALLED = "stalled"
     BLOCKED = "blocked"

@@ -220,7 +220,14 @@ def plan_for(ctx: Context, run: Run, routine: Routine) -> RunPlan:
         session_cost=ctx.store.spending.of_session(session) if session else 0,
         allowance=budget.allowance_for(ctx, routine),
     )
+    if session and _model_refused_in(ctx, run, session):
+        plan = plan.with_fresh_session()
     return kind.adjust(ctx, plan)
+
+
+def _model_refused_in(ctx: Context, run: Run, session: str) -> bool:
+    last = ctx.store.runs.last_with_session(run, session)
+    return last is not None and last.reason is Reason.REFUSED
 
 
 def _origin(ctx: Context, run: Run) -> str:

@@ -121,6 +121,18 @@ def test_a_session_that_the_service_refuses_is_replaced(repo, engine):
 
 
 @pytest.mark.parametrize("engine", ["claude"], indirect=True)
+def test_a_session_in_which_the_model_refused_is_not_resumed(repo, engine):
+    refused = run_with(repo, "refuse", session="continue")
+    assert verdict(refused) == ("failed", "refused")
+    assert refused["session_id"]
+
+    fresh = run_with(repo, "say Awake.", session="continue")
+    assert fresh["session_id"] != refused["session_id"]
+    assert "its earlier session could not be resumed" in warnings_of(fresh)
+    assert run_with(repo, "say Again.", session="continue")["session_id"] == fresh["session_id"]
+
+
+@pytest.mark.parametrize("engine", ["claude"], indirect=True)
 def test_a_session_is_kept_if_a_fresh_one_is_refused_too(repo, engine):
     first = run_with(repo, "say Hello.", session="continue")
     assert verdict(run_with(repo, "fail 400", session="continue")) == ("failed", "error")

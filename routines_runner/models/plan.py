@@ -135,10 +135,15 @@ class RunResult(Struct, frozen=True, kw_only=True):
         """Add a remark of the runner's, once. It is given with no full stop."""
         if not warning:
             return self
-        sentence = one_line(f"{warning}.", _LONGEST_WARNING)
+        sentence = as_warning(warning)
         if sentence in self.warnings:
             return self
         return replace(self, warnings=(*self.warnings, sentence))
+
+
+def as_warning(remark: str) -> str:
+    """Return a remark of the runner's as it is stored."""
+    return one_line(f"{remark}.", _LONGEST_WARNING)
 
 
 class Stop(Exception):

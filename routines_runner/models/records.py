@@ -105,6 +105,7 @@ class Debt(Struct, frozen=True, kw_only=True):
     may_have_arrived: bool = False  # a push was begun, whose answer may have been lost
     error: str | None = None
     unread: bool = False
+    warnings: tuple[str, ...] = ()  # those runs' warnings about it, which go once it is paid
 
 
 class Refusal(Struct, frozen=True):

@@ -82,6 +82,11 @@ class Request(Struct, frozen=True, omit_defaults=True):
     allowed: Grant | None = None
 
     @property
+    def news(self) -> tuple[str, ...]:
+        """What it answers on a pull request, which every member of a team sees alike."""
+        return self.reply.news if self.reply else ()
+
+    @property
     def work_to_resume(self) -> Work | None:
         """What the previous attempt left for this one to carry on from."""
         work = self.previous.work if self.previous else None

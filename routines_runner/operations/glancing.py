@@ -10,7 +10,7 @@ from routines_runner.team import team_of_routine
 from routines_runner.views.lookup import known_name
 from routines_runner.views.times import relative
 
-_SECONDS = 5
+PATIENCE_SECONDS = 5
 
 
 def at_proposals(projects: Sequence[Context], name: str | None = None) -> list[str]:
@@ -22,7 +22,7 @@ def at_proposals(projects: Sequence[Context], name: str | None = None) -> list[s
     for ctx in projects:
         routine = known_name(ctx, name) if name else None
         if routine or not name:
-            asked.append((ctx, routine, News(ctx, _SECONDS)))
+            asked.append((ctx, routine, News(ctx, PATIENCE_SECONDS)))
     with ThreadPoolExecutor(max(len(asked), 1)) as pool:
         questions = [
             pool.submit(news.ask_about, pending_proposals(ctx, routine))
@@ -39,7 +39,7 @@ def at_proposals(projects: Sequence[Context], name: str | None = None) -> list[s
 
 def at_routine(ctx: Context, name: str) -> list[str]:
     """Hear a routine's team, and refresh its proposals. Return a notice for what was not heard."""
-    news = News(ctx, _SECONDS)
+    news = News(ctx, PATIENCE_SECONDS)
     team_of_routine(ctx, name).sync_if_in_reach(ctx, news)
     refresh_proposals(ctx, name, news)
     return _notices(ctx, news)
@@ -47,7 +47,7 @@ def at_routine(ctx: Context, name: str) -> list[str]:
 
 def at_team(ctx: Context, name: str) -> list[str]:
     """Sync a shared routine's memory. Return a warning if that has to wait."""
-    news = News(ctx, _SECONDS)
+    news = News(ctx, PATIENCE_SECONDS)
     warnings = team_of_routine(ctx, name).sync_if_in_reach(ctx, news)
     if news.trouble:
         return [f"Warning: the team was not reached ({news.trouble}); the daemon keeps trying."]

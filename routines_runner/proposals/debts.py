@@ -14,16 +14,14 @@ from routines_runner.errors import RoutinesError, StoreError
 from routines_runner.messages import outbox
 from routines_runner.models.backoff import Backoff
 from routines_runner.models.outcomes import Status
+from routines_runner.models.plan import as_warning
 from routines_runner.models.records import Debt, Delivery, MessageKind, Proposal, Review
 from routines_runner.models.runs import Run
 from routines_runner.repo import remotes
 from routines_runner.repo.git import GitError
 from routines_runner.store.context import Context
-from routines_runner.system.text import one_line
 
 _MOST_RUNS = 20
-_LONGEST_WARNING = 1000
-_NOT_DELIVERED = " was not delivered: "
 # For a push that fails, by the first pattern that git's words match.
 _FIXES = {
     r"sign(ed)?.?off|\bDCO\b": "add `commit: {sign_off: true}` to the routine",
@@ -94,21 +92,22 @@ def describe(debt: Debt, record: Proposal) -> str:
     """Say what has not been done, and why."""
     if is_a_withdrawal(debt, record):
         return f"{record.remote_branch} was not withdrawn from the remote: {debt.error}"
-    return f"{record.branch}{_NOT_DELIVERED}{debt.error}"
+    return f"{record.branch} was not delivered: {debt.error}"
 
 
 def add_warnings(ctx: Context, run_id: str, remarks: Iterable[str]) -> None:
     """Tell a run that has ended what it would have said, had it made its delivery itself."""
-    sentences = [one_line(f"{remark.rstrip('.')}.", _LONGEST_WARNING) for remark in remarks]
+    sentences = [as_warning(remark.rstrip(".")) for remark in remarks]
     run = ctx.store.runs.get(run_id)
     if run and sentences:
         warnings = tuple(dict.fromkeys([*run.warnings, *sentences]))
         ctx.store.runs.update(run, warnings=warnings, unread=True)
 
 
-def lasting_warnings(run: Run) -> tuple[str, ...]:
-    """Return a run's warnings but that of a failed delivery, which may have been made since."""
-    return tuple(each for each in run.warnings if _NOT_DELIVERED not in each)
+def lasting_warnings(run: Run, debt: Debt | None) -> tuple[str, ...]:
+    """Return a run's warnings, without those that only hold while the debt is unpaid."""
+    passing = debt.warnings if debt else ()
+    return tuple(warning for warning in run.warnings if warning not in passing)
 
 
 @contextmanager
@@ -128,6 +127,10 @@ def one_try(ctx: Context, debt: Debt) -> Iterator[None]:
             if not (current and record):  # another process has seen to it
                 return
             failure = _note_failure(ctx, current, record, error)
+            if is_left_to_a_run(ctx, current):  # which is about to warn of this
+                warning = as_warning(str(failure).strip().rstrip("."))
+                warnings = (*current.warnings, warning)[-_MOST_RUNS:]
+                ctx.store.debts.update(current, warnings=warnings)
         raise failure from None
 
 
@@ -154,6 +157,8 @@ def _note_failure(ctx: Context, debt: Debt, record: Proposal, error: Exception) 
 def note_delivery(ctx: Context, debt: Debt, record: Proposal) -> None:
     with ctx.store.transaction():
         _note_on_runs(ctx, debt.runs, record, Delivery.SENT, None)
+        for run in filter(None, map(ctx.store.runs.get, debt.runs)):
+            ctx.store.runs.update(run, warnings=lasting_warnings(run, debt))
         ctx.store.debts.remove(debt)
 
 

@@ -58,7 +58,7 @@ def _latest_body(ctx: Context, record: Proposal, authors: Sequence[Run]) -> str 
     for run in reversed(authors):
         text = _text_for_others(ctx, run)
         if text is not None:
-            return _body(record, text, run)
+            return _body(ctx, record, text, run)
     return None
 
 
@@ -67,15 +67,16 @@ def _first_body(ctx: Context, record: Proposal, authors: Sequence[Run]) -> str:
     stored = [run for run in map(ctx.store.runs.get, (record.id, record.run)) if run and run.ended]
     texts = filter(None, (_text_for_others(ctx, run) for run in reversed(stored)))
     latest = [*stored, *authors]
-    return _body(record, next(texts, ""), latest[-1] if latest else None)
+    return _body(ctx, record, next(texts, ""), latest[-1] if latest else None)
 
 
 def _text_for_others(ctx: Context, run: Run) -> str | None:
     return threads.text_for_others(run, run.answer, ctx.store.runs.thread(run))
 
 
-def _body(record: Proposal, text: str, author: Run | None) -> str:
-    described = with_warnings(text or record.summary, lasting_warnings(author) if author else ())
+def _body(ctx: Context, record: Proposal, text: str, author: Run | None) -> str:
+    warnings = lasting_warnings(author, ctx.store.debts.get(record.id)) if author else ()
+    described = with_warnings(text or record.summary, warnings)
     return body_of(described, trailers(record.routine, record.run))
 
 

@@ -12,6 +12,7 @@ class DebtChanges(TypedDict, total=False):
     may_have_arrived: bool
     error: str
     unread: bool
+    warnings: tuple[str, ...]
 
 
 class Debts(Table[Debt]):

@@ -209,11 +209,11 @@ CREATE TABLE debts (
     proposal TEXT PRIMARY KEY, project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
     routine TEXT NOT NULL, item TEXT NOT NULL, runs JSON TEXT NOT NULL, emptied JSON TEXT,
     backoff JSON TEXT NOT NULL, may_have_arrived INTEGER NOT NULL, error TEXT,
-    unread INTEGER NOT NULL
+    unread INTEGER NOT NULL, warnings JSON TEXT NOT NULL
 );
 INSERT INTO debts  -- for each proposal whose last run could not deliver it
 SELECT id, project, routine, item, json_array(proposals.run), NULL,
-    json_object('since', strftime('%Y-%m-%dT%H:%M:%SZ', 'now')), 1, max(error), 0
+    json_object('since', strftime('%Y-%m-%dT%H:%M:%SZ', 'now')), 1, max(error), 0, '[]'
 FROM proposals JOIN messages ON messages.run = proposals.run
 WHERE proposals.state = 'pending' AND kind = 'push' AND messages.state != 'sent' AND (
     pushed IS NOT json_extract(commits, '$[#-1]') OR (title = 'pr' AND pull_request ISNULL)

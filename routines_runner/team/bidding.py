@@ -152,11 +152,9 @@ class Bidding:
 
 def _news_of(run: Run, claim: TeamRun) -> tuple[str, ...]:
     """Return what the run answers. The record remembers that for longer than the run."""
-    if run.request.reply:
-        return run.request.reply.news
     if claim.occurrence and history.follows_a_run(run):
         return (f"after-{claim.occurrence}",)
-    return ()
+    return run.request.news
 
 
 def require_same_file(ctx: Context, plan: RunPlan) -> None:

@@ -91,8 +91,7 @@ class Shared(Team):
 
     def _stand_by(self, ctx: Context, run: Run) -> None:
         """Wait before an event that every member sees. A due time is late already."""
-        reply = run.request.reply
-        is_seen_by_all = run.request.commit or (reply and reply.news)
+        is_seen_by_all = run.request.commit or run.request.news
         wait = run.due_at + timedelta(seconds=self._switch.standby) - ctx.now
         if is_seen_by_all and wait > timedelta():
             cause = "another member to take it, as this one is on standby"

@@ -211,5 +211,5 @@ def proposal_warnings(ctx: Context, proposal: Proposal) -> tuple[str, ...]:
     if debt and debt.error:
         warnings.append(f"{debts.describe(debt, proposal).rstrip('.')}.")
     if run := ctx.store.runs.get(proposal.run):
-        warnings += debts.lasting_warnings(run)
+        warnings += debts.lasting_warnings(run, debt)
     return tuple(warnings)

@@ -56,14 +56,21 @@ def _last(ctx: Context, overview: Overview, run: Run | None) -> Iterator[str]:
     elif run is None:
         yield "It has never run."
     if run:
-        yield f"{clock.stamp(run.due_at)}, {run.trigger}: {run.verdict}. {run.summary}".strip()
-        yield from warning_lines(run.warnings)
-        for message in ctx.store.messages.of_run(run.id):
-            if message.error and message.state is not Delivery.DRAFT:
-                yield f"Its {message.kind} did not reach {message.channel}: {message.error}."
+        yield from _how_it_went(ctx, run)
+    latest = overview.last_run
+    if run and latest and latest.ended and latest.id != run.id and latest.at >= run.at:
+        yield from _how_it_went(ctx, latest.as_shown)
     if switch and (refusal := ctx.store.key_values.get(StateKey.REFUSED, Refusal, switch)):
         events = counted(refusal.count, "event")
         yield f"It refused {events}, last on {clock.stamp(refusal.at)}, as {refusal.message}."
+
+
+def _how_it_went(ctx: Context, run: Run) -> Iterator[str]:
+    yield f"{clock.stamp(run.due_at)}, {run.trigger}: {run.verdict}. {run.summary}".strip()
+    yield from warning_lines(run.warnings)
+    for message in ctx.store.messages.of_run(run.id):
+        if message.error and message.state is not Delivery.DRAFT:
+            yield f"Its {message.kind} did not reach {message.channel}: {message.error}."
 
 
 def _queue(ctx: Context, overview: Overview) -> Iterator[str]:
@@ -132,7 +139,8 @@ def _progress(ctx: Context, run: Run) -> str:
 def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
     yield from overview.problems
     for asked in ctx.store.runs.questions(ctx.project.id, overview.name)[:_LISTED_RUNS]:
-        yield f"Answer its question with {command('reply', asked.id)}: {asked.as_shown.summary}"
+        yield f"It asks: {asked.as_shown.summary}"
+        yield f"Answer with {command('reply', asked.id)}."
     for proposal in pending_proposals(ctx, overview.name)[:_LISTED_RUNS]:
         item = ("--item", proposal.item) if proposal.item else ()
         see = command("diff", overview.name, *item)

@@ -151,3 +151,12 @@ def test_list_and_why_say_that_the_next_run_needs_a_review(repo, crank):
     assert "skipped until you have reviewed" in repo.routines("why", "job").out
     repo.routines("accept", "job")
     assert repo.json("list")[0]["next_run_needs"] is None
+
+
+def test_why_gives_the_last_automatic_run_and_a_later_one_by_hand(repo, crank):
+    repo.routine("first", command="true")
+    crank.enable("job", command="echo $ROUTINE_TRIGGER", after="first")
+    repo.trigger("first")
+    crank.turn()
+    repo.trigger("job")
+    assert [line.split()[-1] for line in repo.json("why", "job")["last"]] == ["after", "manual"]

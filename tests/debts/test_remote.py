@@ -38,9 +38,9 @@ def test_a_push_that_failed_is_made_with_no_run(job, repo, remote, outage, daemo
 def test_the_inbox_names_a_failed_push_only_until_it_is_made(job, repo, outage, daemon):
     with outage:
         job.run("echo a > a")
-    assert "was not delivered" in warnings_of(repo.json("inbox")[0])
+    assert warnings_of(repo.json("inbox")[0]).count("was not delivered") == 1
     daemon.after(minutes=2)
-    assert "was not delivered" not in warnings_of(repo.json("inbox")[0])
+    assert repo.json("inbox")[0]["warnings"] == repo.history()[0]["warnings"] == []
 
 
 def test_the_waits_grow(job, remote, outage, daemon):

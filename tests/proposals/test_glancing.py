@@ -24,7 +24,7 @@ def requests(job, repo, tmp_path):
 
 
 def test_a_silent_remote_is_asked_once_and_under_no_lock(repo, requests, monkeypatch):
-    monkeypatch.setattr(glancing, "_SECONDS", 1)
+    monkeypatch.setattr(glancing, "PATIENCE_SECONDS", 1)
     repo.git("config", "remote.origin.uploadpack", "sleep 60 #")
     with locks.locked(repo.root / ".git/routines/worktrees.lock"):  # which a fetch would take
         shown = repo.routines("inbox")

@@ -65,6 +65,9 @@ def _propose(
         # What a follow-up says is about a remark on the proposal, and not the whole of it.
         keeps_summary = run.speaker is Speaker.PULL_REQUEST
         branch.add(run, work, summary, DeliveryTerms.of(plan.routine), keeps_summary=keeps_summary)
+        if where := branch.replaced_by(run, work):
+            cause = "the changes that awaited review conflict with the base, so these replace them"
+            raise RoutinesError(f"{cause}; they are at {where}")
     return work
 
 

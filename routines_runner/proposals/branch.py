@@ -101,6 +101,18 @@ class ProposalBranch:
             return None
         return remote_copy.describe_stale(OpenProposal(self._ctx, pending))
 
+    def replaced_by(self, run: Run, work: Work) -> str | None:
+        """Return the ref that has the proposal's earlier changes, if the run's left them out."""
+        pending = self.pending()
+        if pending is None or pending.run != run.id:
+            return None
+        began_without = work.start.proposal_tip and not work.continued
+        ended_without = pending.superseded and pending.commits[pending.superseded] == work.commit
+        if not (began_without or ended_without):
+            return None
+        ref = run_ref(run.id, "before")
+        return ref if self._git.resolve(ref) else None
+
     def preview(self, run: Run, start: Start) -> Start:
         """Return `start` with the pending proposal on top, as that was last recorded."""
         pending = self.pending()

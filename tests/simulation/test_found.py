@@ -37,3 +37,14 @@ def test_a_run_that_was_put_off_keeps_no_other_from_starting(new_world):
     world.do(people.enable, "ann", "b")
     world.do(events.next_hour, "ann")
     assert "b" in [each.run.routine for each in world.clones["ann"].supervisors]
+
+
+def test_a_run_says_where_the_changes_are_that_a_conflict_has_left_out(new_world):
+    world = new_world([Spec("a", deliver="branch")], {"ann": "a"})
+    world.do(events.next_hour, "ann")
+    world.do(events.advance, "ann", "succeed", "contested")
+    world.do(people.commit_conflict, "ann")
+    world.do(events.next_hour, "ann")
+    world.do(events.advance, "ann")
+    _, second = world.clones["ann"].runs.values()
+    assert second.warnings[0].endswith(f"they are at refs/routine-runs/{second.id}/before.")

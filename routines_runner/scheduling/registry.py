@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from routines_runner.errors import RoutinesError
+from routines_runner.models.outcomes import Reason
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
 from routines_runner.repo.project import absence
@@ -23,7 +24,7 @@ from routines_runner.system import clock, daemon_ipc, locks, paths
 from routines_runner.system.files import make_ignored_folder, write_atomically
 from routines_runner.system.text import counted, one_line
 
-_TOO_MANY_TO_WAIT_FOR = 200  # routines; the daemon rewrites their registry a moment later
+_TOO_MANY_TO_WAIT_FOR = 200  # routines; the daemon reads them a moment later
 _HEAD = """\
 # Routines
 
@@ -57,7 +58,7 @@ def refresh(ctx: Context) -> None:
 def _catch_up_on(store: Store, project: Project) -> Context | None:
     if not is_out_of_date(store, project) or absence(project):
         return None
-    if store.switches.count(project.id) >= _TOO_MANY_TO_WAIT_FOR and daemon_ipc.daemon_runs():
+    if _is_left_to_the_daemon(store, project):
         return None
     with _locked(project):
         if not is_out_of_date(store, project):  # whoever had the lock has written it
@@ -65,6 +66,18 @@ def _catch_up_on(store: Store, project: Project) -> Context | None:
         ctx = Context.of(store, project, load_settings(), clock.now())
         _rewrite(ctx)
         return ctx
+
+
+def _is_left_to_the_daemon(store: Store, project: Project) -> bool:
+    return store.switches.count(project.id) >= _TOO_MANY_TO_WAIT_FOR and daemon_ipc.daemon_runs()
+
+
+def changed_as_last_read(store: Store, project: Project) -> list[str] | None:
+    """Return the routines that await an `enable`, in a project that the daemon keeps reading."""
+    if _is_left_to_the_daemon(store, project):
+        with suppress(FileNotFoundError):
+            return _changed_file(project).read_text(encoding="utf-8").splitlines()
+    return None
 
 
 def _locked(project: Project) -> AbstractContextManager[object]:
@@ -75,7 +88,10 @@ def _locked(project: Project) -> AbstractContextManager[object]:
 def _rewrite(ctx: Context) -> None:
     # First, so that a change from now on is noticed, and a fault is not met by every command.
     _version_file(ctx.project).write_text(_version(ctx.store, ctx.project))
-    _write(ctx.project, Overviews(ctx).all())
+    routines = Overviews(ctx).all()
+    changed = (routine.name for routine in routines if routine.reason == Reason.CHANGED)
+    write_atomically(_changed_file(ctx.project), "\n".join(changed).encode())
+    _write(ctx.project, routines)
 
 
 def is_out_of_date(store: Store, project: Project) -> bool:
@@ -95,6 +111,10 @@ def _version(store: Store, project: Project) -> str:
 
 def _version_file(project: Project) -> Path:
     return paths.state_dir() / "registries" / f"{project.id}.version"
+
+
+def _changed_file(project: Project) -> Path:
+    return _version_file(project).with_suffix(".changed")
 
 
 def _write(project: Project, routines: Sequence[Overview]) -> None:

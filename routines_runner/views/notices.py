@@ -3,11 +3,13 @@
 from datetime import timedelta
 
 from routines_runner.definition.grants import excess
+from routines_runner.models.grant import Grant
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.project import Project
 from routines_runner.models.switch import OffReason, Switch
 from routines_runner.repo.project import absence
 from routines_runner.scheduling.allocate import describe_pause
+from routines_runner.scheduling.registry import changed_as_last_read
 from routines_runner.store.context import Context
 from routines_runner.system import daemon_ipc
 
@@ -58,13 +60,16 @@ def _changed(ctx: Context) -> list[str]:
 
 
 def _beyond_their_grants(ctx: Context) -> list[str]:
-    return [
-        name
-        for name, grant in ctx.store.switches.grants(ctx.project.id).items()
-        if (definition := ctx.library.automatic(name))
-        and definition.routine
-        and excess(grant, definition.routine)
-    ]
+    grants = ctx.store.switches.grants(ctx.project.id)
+    names = changed_as_last_read(ctx.store, ctx.project)
+    if names is None:
+        names = list(grants)
+    return [name for name in names if name in grants and _asks_for_more(ctx, name, grants[name])]
+
+
+def _asks_for_more(ctx: Context, name: str, grant: Grant) -> bool:
+    definition = ctx.library.automatic(name)
+    return bool(definition and definition.routine and excess(grant, definition.routine))
 
 
 def describe_move(ctx: Context) -> str | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import routines_runner
 from routines_runner.store.state import Store
 from routines_runner.system import daemon_ipc, paths
+from tests.benchmarks.bench import project_with
 from tests.support.processes import HOLD
 from tests.support.repo import Repo, log_of
 from tests.support.waiting import eventually
@@ -165,3 +166,12 @@ def test_the_daemon_starts_again_after_an_upgrade(tmp_path, run_daemon):
     daemon_ipc.wake()
     assert "was upgraded" in daemon.stderr.readline()
     assert "has started" in daemon.stderr.readline()
+
+
+def test_a_large_project_hears_of_an_edit_from_the_daemon_until_it_is_approved(tmp_path):
+    repo = project_with(tmp_path / "large", 200, frequency="monthly", command="true")
+    repo.routines("daemon", "start")
+    repo.routine("job-7", frequency="monthly", command="true", notify="desktop")
+    eventually(lambda: "job-7: changed since `enable`" in repo.routines("history").err)
+    eventually(lambda: "yes (changed)" in registry(repo))
+    assert "changed since" not in repo.routines("enable", "job-7", "--no-warmup").err

@@ -15,6 +15,8 @@ from routines_runner.store.state import Store
 from routines_runner.system import daemon_ipc
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 PACKAGE = Path(service.__file__).parents[1]
 
 

@@ -11,6 +11,8 @@ from tests.support.repo import ROUTINES, Repo, log_of, warnings_of
 from tests.support.sandbox import lend_runtime
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 COMMIT = f"git add -A; {AGENT_GIT} commit -qm Own"
 
 

@@ -10,6 +10,8 @@ from tests.support import awkward
 from tests.support.repo import log_of
 from tests.support.world import World
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "npm_made0up1token2"
 COMMIT = f"git add -A; {AGENT_GIT} commit -qm Own"
 LEAK = 'echo "_authToken=$NPM_TOKEN" > .npmrc'

@@ -9,6 +9,8 @@ from tests.proposals.job import AGENT_GIT, BRANCH, worktrees
 from tests.support.awkward import use_new_git
 from tests.support.repo import ROUTINES, Repo, warnings_of
 
+pytestmark = pytest.mark.slow
+
 COMMIT = f"git add -A; {AGENT_GIT} commit -qm Own"
 
 

@@ -15,6 +15,8 @@ from tests.engines.helpers import shown
 from tests.support.repo import log_of
 from tests.support.world import World
 
+pytestmark = pytest.mark.slow
+
 BASE = Start("main", "a")
 
 

@@ -8,6 +8,8 @@ from tests.support.isolation import is_alive
 from tests.support.processes import processes_of, supervisor_of
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 # Like a test runner or a package manager, it catches Ctrl-C and exits in its own way.
 TIDY_PROGRAM = """
 import pathlib, signal, sys

@@ -7,6 +7,8 @@ from tests.support.processes import HOLD
 from tests.support.repo import log_of
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 # Each way that a child has of getting away, with its process id in ~/pids.
 ESCAPE = """
 note='echo $$ >> ~/pids; exec sleep 600'

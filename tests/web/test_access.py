@@ -163,8 +163,9 @@ def test_the_daemons_view_outlasts_it_to_say_so_and_gives_way_to_the_next_daemon
 def test_the_daemons_view_ends_when_its_state_is_deleted(repo):
     configure("[web]\nenabled = true\nport = 0")
     repo.routines("web", "--no-open")
+    [view] = views()  # now, since it is nobody's descendant while the daemon exits
     repo.routines("daemon", "stop")
-    assert views()
+    assert isolation.is_alive(view)
     for file in paths.state_dir().glob("state.db*"):
         file.unlink()
-    eventually(lambda: not views())
+    eventually(lambda: not isolation.is_alive(view))

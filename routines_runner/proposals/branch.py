@@ -283,9 +283,12 @@ class ProposalBranch:
 
     def look_again(self) -> str:
         """Return the advice for a person whose view of the proposal is out of date."""
+        return f"look again with {self.diff_command()}"
+
+    def diff_command(self) -> str:
         _, routine, item = self._key
         options = ("--item", item) if item else ()
-        return f"look again with {command('diff', routine, *options)}"
+        return command("diff", routine, *options)
 
     @cached_property
     def _git(self) -> Git:
@@ -361,8 +364,8 @@ def _on_top(proposal: OpenProposal, run: Run, start: Start) -> Start:
 
 def _awaits_review(proposal: OpenProposal) -> Stop:
     record = proposal.record
-    options = ("--item", record.item) if record.item else ()
-    fix = f"see {command('diff', record.routine, *options)}, then accept or reject it"
+    see = ProposalBranch.holding(proposal.ctx, record).diff_command()
+    fix = f"see {see}, then accept or reject it"
     stop = Stop(skipped(Reason.PENDING_REVIEW, f"{record.branch} awaits review; {fix}."))
     stop.result = stop.result.with_warning(remote_copy.describe_stale(proposal))
     return stop

@@ -11,7 +11,7 @@ from routines_runner.models.outcomes import Reason, Status, warning_lines
 from routines_runner.models.records import Delivery, Refusal
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import OffReason
-from routines_runner.proposals.branch import pending_proposals
+from routines_runner.proposals.branch import ProposalBranch, pending_proposals
 from routines_runner.scheduling.allocate import describe_pause
 from routines_runner.scheduling.end import STRIKES
 from routines_runner.scheduling.gate_faults import describe_gate_folder
@@ -142,8 +142,7 @@ def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
         yield f"It asks: {asked.as_shown.summary}"
         yield f"Answer with {command('reply', asked.id)}."
     for proposal in pending_proposals(ctx, overview.name)[:_LISTED_RUNS]:
-        item = ("--item", proposal.item) if proposal.item else ()
-        see = command("diff", overview.name, *item)
+        see = ProposalBranch.holding(ctx, proposal).diff_command()
         yield f"Review its proposal, {proposal.pull_request or proposal.branch}; see {see}."
     found_no_work = last and last.reason is Reason.GATE
     if found_no_work and overview.routine and (folder := describe_gate_folder(overview.routine)):

@@ -72,9 +72,9 @@ def add_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> Report
     ctx = registered(ctx)
     with ctx.store.transaction():
         _store_guidance(ctx, name, speaker, f"{_stored_guidance(ctx, name)}\n\n{text}")
-    team_of_routine(ctx, routine_name(ctx, name)).sync(ctx)
+    warnings = team_of_routine(ctx, routine_name(ctx, name)).sync(ctx)
     told = f"Every later run of {name} is told this; {command('memory', name)} shows it all."
-    return Report(read_guidance(ctx, name), [told])
+    return Report(read_guidance(ctx, name), [told, *warnings])
 
 
 def _stored_notes(ctx: Context, name: str) -> str:

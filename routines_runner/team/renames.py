@@ -13,10 +13,11 @@ from routines_runner.models.switch import Switch
 from routines_runner.repo import history
 from routines_runner.repo.git import git_of
 from routines_runner.store.context import Context
+from routines_runner.team import guidance
 from routines_runner.team.claims import is_live
 from routines_runner.team.record import Memory, Record
 from routines_runner.team.remote import Copy, Remote
-from routines_runner.team.synced_tables import GUIDANCE, joined_guidance
+from routines_runner.team.synced_tables import GUIDANCE
 
 
 def former_names(project: Project, name: str, tip: str, searched: str | None) -> Iterator[str]:
@@ -132,7 +133,7 @@ def _merged(record: Record, former: Record) -> Record:
 def _merged_memory(older: Memory, newer: Memory) -> Memory:
     texts = older.texts | newer.texts
     if GUIDANCE in older.texts and GUIDANCE in newer.texts:
-        texts[GUIDANCE] = joined_guidance(newer.texts[GUIDANCE], older.texts[GUIDANCE])
+        texts[GUIDANCE] = guidance.joined(newer.texts[GUIDANCE], older.texts[GUIDANCE])
     done = {id: item for id, item in older.items.items() if item.state is ItemState.DONE}
     return Memory(
         texts,

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from routines_runner.errors import UsageError
+from routines_runner.errors import UsageError, command
 from routines_runner.models.holds import describe_hold
 from routines_runner.models.outcomes import Reason, Status, failed, skipped
 from routines_runner.models.plan import PutOff, RunPlan, RunResult, Stop
@@ -22,11 +22,13 @@ from routines_runner.team.claims import is_too_late
 from routines_runner.team.exchange import known, note_former_name, share
 from routines_runner.team.onlooker import refuse_unseen_file, without_older_items
 from routines_runner.team.record import Record
+from routines_runner.team.synced_tables import Texts
 
 _TOO_LATE = (
     "It outlasted its claim, as when a machine sleeps, and the team went on without it. "
     "Its notes and changes were not shared."
 )
+_NO_ROOM = "only this machine has the end of the guidance, as a team's may have 16 KB at most"
 
 
 class Shared(Team):
@@ -69,6 +71,10 @@ class Shared(Team):
     def sync(self, ctx: Context) -> list[str]:
         if trouble := share(ctx, self._switch.routine):
             return [f"Warning: the team was not reached ({trouble}); the daemon keeps trying."]
+        texts = Texts(ctx, self._switch, known(ctx, self._switch).agreed.texts)
+        if texts.unshared_guidance():
+            shorten = command("memory", self._switch.routine, "--guidance", "--edit")
+            return [f"Warning: {_NO_ROOM}; shorten it with {shorten}."]
         return []
 
     def sync_if_in_reach(self, ctx: Context, news: News) -> list[str]:

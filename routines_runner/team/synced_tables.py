@@ -18,6 +18,7 @@ from routines_runner.system.item_ids import ids_for
 from routines_runner.system.leaving import Audience, leaving
 from routines_runner.system.redactor import REDACTED, is_no_chance
 from routines_runner.system.text import clean, head
+from routines_runner.team import guidance
 from routines_runner.team.record import SharedItem, is_a_name
 
 Value = TypeVar("Value")
@@ -47,13 +48,6 @@ def _with_own_lines(shared: str, own: str) -> str:
     """Return the record's text, with the secrets that were taken out of this machine's lines."""
     originals = {leaving(line, Audience.TEAM): line for line in own.split("\n")}
     return "\n".join(originals.get(line, line) for line in shared.split("\n"))
-
-
-def joined_guidance(first: str, second: str, agreed: str = "") -> str:
-    """Add what is new in the second, since a person's words are not dropped for another's."""
-    known = {*first.split("\n\n"), *agreed.split("\n\n")}
-    added = [part for part in second.split("\n\n") if part not in known]
-    return head("\n\n".join([first, *added]), notes.LIMIT)
 
 
 class SyncedTable(ABC, Generic[Value]):
@@ -104,29 +98,43 @@ class SyncedTable(ABC, Generic[Value]):
 
 
 class Texts(SyncedTable[str]):
+    """The notes and the guidance. Guidance stays here until the record has room for it."""
+
     def read(self) -> dict[str, str]:
-        return {
-            key: head(clean(to_share(text, self.agreed.get(key))), notes.LIMIT)
-            for key, text in self._stored().items()
-            if text
+        stored = self._stored()
+        texts = {
+            GUIDANCE: guidance.fitting(self._as_shared(GUIDANCE, stored[GUIDANCE])),
+            _NOTES: head(self._as_shared(_NOTES, stored[_NOTES]), notes.LIMIT),
         }
+        return {key: text for key, text in texts.items() if text}
 
     def write(self, key: str, value: str | None) -> bool:
         if key not in (GUIDANCE, _NOTES) or self.read().get(key) != self.own.get(key):
             return False
-        if value:
-            value = _with_own_lines(value, self._stored()[key])
+        text = _with_own_lines(value, self._stored()[key]) if value else ""
         if key == GUIDANCE:
-            self.ctx.store.key_values.set(StateKey.GUIDANCE, value, self.switch)
+            paragraphs = [*guidance.paragraphs(text), *self.unshared_guidance(value or "")]
+            text = guidance.BETWEEN_PARAGRAPHS.join(paragraphs)
+            self.ctx.store.key_values.set(StateKey.GUIDANCE, text or None, self.switch)
         else:
             message = "Take in the team's notes"
-            notes.write_notes(self.ctx.project, self.switch.routine, value or "", message)
+            notes.write_notes(self.ctx.project, self.switch.routine, text, message)
         return True
 
     def prefer(self, key: str, own: str, theirs: str) -> str:
         if key == GUIDANCE:
-            return joined_guidance(theirs, own, self.agreed.get(key, ""))
+            return guidance.joined(theirs, own, self.agreed.get(key, ""))
         return theirs
+
+    def unshared_guidance(self, in_record: str = "") -> list[str]:
+        """Return this machine's paragraphs that the team has never had."""
+        agreed = self.agreed.get(GUIDANCE, "")
+        shared = {*guidance.paragraphs(agreed), *guidance.paragraphs(in_record)}
+        own = guidance.paragraphs(self._stored()[GUIDANCE])
+        return [each for each in own if self._as_shared(GUIDANCE, each) not in shared]
+
+    def _as_shared(self, key: str, text: str) -> str:
+        return clean(to_share(text, self.agreed.get(key)))
 
     def _stored(self) -> dict[str, str]:
         return {

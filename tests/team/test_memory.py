@@ -99,6 +99,33 @@ def test_guidance_given_offline_by_two_members_is_all_kept(team):
     assert bob.json("memory", "job") == {"notes": ""}
 
 
+@pytest.fixture
+def with_too_much_guidance(team):
+    """Two members, who have each given 10 KB. Ann's reached the record first."""
+    ann, bob = team.of_two(command="true")
+    with team.offline():
+        for member, letter in ((ann, "a"), (bob, "b")):
+            with member.ctx() as ctx:
+                add_guidance(ctx, "job", Speaker.OWNER, letter * 10_000)
+    ann.poll(), bob.poll(), bob.poll()
+    return ann, bob
+
+
+def test_guidance_that_the_record_has_no_room_for_is_kept_and_reported(with_too_much_guidance):
+    ann, bob = with_too_much_guidance
+    assert ann.json("memory", "job")["guidance"] == "a" * 10_000
+    assert bob.json("memory", "job")["guidance"] == "a" * 10_000 + "\n\n" + "b" * 10_000
+    assert "only this machine has the end of the guidance" in bob.routines("memory", "job").err
+
+
+def test_guidance_is_shared_once_the_record_has_room(with_too_much_guidance):
+    ann, bob = with_too_much_guidance
+    ann.routines("memory", "job", "--guidance", "--clear")
+    bob.poll(), bob.poll()
+    assert ann.json("memory", "job")["guidance"] == "b" * 10_000
+    assert bob.routines("memory", "job").err == ""
+
+
 def test_a_question_is_answered_by_another_member_who_has_its_notes_but_no_session(team):
     asks = "echo '<routine-notes>Saw v2</routine-notes>'; echo Go to v2?; echo Routine-Status: ask"
     command = f'if [ -z "$ROUTINE_REPLY" ]; then {asks}; else echo $ROUTINE_NOTES; fi'

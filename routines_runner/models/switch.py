@@ -49,6 +49,11 @@ class Switch(Struct, frozen=True, kw_only=True):
         return bool(self.allowed.values.get("shared"))
 
     @property
+    def is_wanted(self) -> bool:
+        """Whether it is on, or would be if its repository had not moved."""
+        return self.enabled or self.reason is OffReason.MOVED
+
+    @property
     def next_turn(self) -> datetime | None:
         """When this machine acts on the next due time."""
         if self.next_due is None:

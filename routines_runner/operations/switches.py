@@ -309,7 +309,7 @@ def named_to_disable(ctx: Context, names: Sequence[str]) -> list[str]:
 def all_to_disable(ctx: Context) -> list[str]:
     """Return all that are on, and those that `enable --moved` would switch on."""
     switches = ctx.store.switches.of_project(ctx.project.id)
-    return [s.routine for s in switches if s.enabled or s.reason is OffReason.MOVED]
+    return [s.routine for s in switches if s.is_wanted]
 
 
 def _sort_out(ctx: Context, names: list[str]) -> Chosen:

@@ -6,8 +6,9 @@ which outlives whoever started it. All that differs between runs is behind `role
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from routines_runner.debts.paying import pay_after
 from routines_runner.errors import RoutinesError
@@ -59,9 +60,11 @@ def supervise(run_id: str) -> None:
         ending = _blame_the_runner(plan, folder, error)
 
     if isinstance(ending, PutOff):
-        put_off(store, plan, folder, ending)
+        note = partial(folder.put_off.write, ending.cause)
+        _record_for_certain(plan, folder, note, partial(put_off, store, plan, folder, ending))
     elif ending:  # or the executor has handed it on, and `finish` is called there
-        _finish_for_certain(store, plan, folder, ending)
+        note = partial(folder.result.write, ending)
+        _record_for_certain(plan, folder, note, partial(finish, store, plan, folder, ending))
 
 
 def _prepare(
@@ -72,10 +75,10 @@ def _prepare(
     try:
         with _preparing(folder):
             preparation.require_secrets(plan)
-            plan = team.claim(ctx, plan)
+            plan = team.claim(ctx.at(clock.now()), plan)  # the machine may have slept
             if kind.looks_for_work(plan.run):
                 plan = preparation.find_work(ctx, plan, folder, roles)
-                team.claim_item(ctx, plan)
+                team.claim_item(ctx.at(clock.now()), plan)
             plan = preparation.complete(ctx, plan, kind)
             executor.prepare(plan, folder)
     except (Stop, PutOff) as obstacle:
@@ -93,18 +96,18 @@ def _execute(
     return roles.executor.execute(plan, folder, BookingMeter(store, plan))
 
 
-def _finish_for_certain(
-    store: Store, plan: RunPlan, folder: AttemptFolder, result: RunResult
+def _record_for_certain(
+    plan: RunPlan, folder: AttemptFolder, leave_note: Callable[[], None], record: Callable[[], None]
 ) -> None:
-    """Finish, or leave the result for recovery. While a full disk allows neither, hold on to it."""
+    """Record the ending, or leave a note for recovery. Keep trying while the disk is too full."""
     has_said_so = False
     while True:
         is_left_behind = False
         with suppress(OSError):  # the state file may still have room
-            folder.result.write(result)
+            leave_note()
             is_left_behind = True
         try:
-            return finish(store, plan, folder, result)
+            return record()
         except StoreUnavailableError as error:
             if is_left_behind or folder.is_signalled:
                 raise
@@ -128,8 +131,6 @@ def finish(store: Store, plan: RunPlan, folder: AttemptFolder, result: RunResult
 
 def put_off(store: Store, plan: RunPlan, folder: AttemptFolder, wait: PutOff) -> None:
     """Queue a run again that could not begin. If the store cannot be used, recovery does so."""
-    with suppress(OSError):
-        folder.put_off.write(wait.cause)
     processes.sweep(plan.run.mark)  # what its gate left running
     ctx = _present(store, plan)
     put_back(ctx, plan, wait)

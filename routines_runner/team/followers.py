@@ -37,11 +37,12 @@ SeenRecords = dict[str, Seen]  # by routine
 
 
 def start_following(ctx: Context, switch: Switch) -> None:
-    """Pass over the runs that have ended so far. Call it before the new switch is stored."""
+    """Pass over the runs that ended while it was off. Call it before the new switch is stored."""
     if not switch.armed.after:
         return
     seen: SeenRecords = {}
-    if ctx.enabled_switch(switch.routine):
+    earlier = ctx.switch(switch.routine)
+    if earlier and earlier.is_wanted:
         seen = ctx.store.key_values.get(StateKey.FOLLOWED, SeenRecords, switch) or {}
     for name, copy in _changed_records(ctx, switch, seen):
         seen.setdefault(name, _seen_in(copy))

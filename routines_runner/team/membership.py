@@ -12,6 +12,7 @@ from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.models.outcomes import Status
 from routines_runner.models.routine import Routine
 from routines_runner.models.switch import Switch
+from routines_runner.proposals.branch import pending_proposals
 from routines_runner.repo import remotes
 from routines_runner.repo.default_branch import default_branch
 from routines_runner.repo.git import GitError
@@ -134,8 +135,8 @@ def team_of(ctx: Context, routine: str) -> TeamStatus | None:
 
 
 def _has_loose_ends(ctx: Context, switch: Switch) -> bool:
-    """Whether the team has yet to hear that this member has left, or either how a run ended."""
-    if history.awaits_an_ending(ctx, switch):
+    """Whether either side has yet to hear of this member's leaving, an ending or a verdict."""
+    if history.awaits_an_ending(ctx, switch) or pending_proposals(ctx, switch.routine):
         return True
     last = known(ctx, switch)
     record = last.copy.record

@@ -18,6 +18,7 @@ def check_forecast(clone, letter):
     """Ask what is to come, wait for it, and compare. Nothing may be wrong or under way."""
     world = clone.world
     name = clone.names[letter]
+    world.pass_time(timedelta(minutes=1))  # a hold on the machine is looked at again
     clone.take_turn()
     if clone.supervisors:
         return

@@ -71,13 +71,13 @@ def _run(clone, number):
 
 @by_the_owner
 def accept(clone, letter, item=""):
-    clone.routines("accept", clone.names[letter], *_item_option(item))
+    clone.routines("accept", clone.names[letter], "--item", item)
 
 
 def reject(clone, letter, item=""):
     memory = clone.world.memory
     memory.verdicts_sought.add((letter, item))
-    clone.routines("reject", clone.names[letter], *_item_option(item))
+    clone.routines("reject", clone.names[letter], "--item", item)
     for ref, commit in clone.world.refs_of(clone.repo).items():
         if ref.endswith("/reviewed") and clone.refs.get(ref) != commit:
             memory.rejected |= clone.world.tokens_in(clone.repo, commit)
@@ -92,10 +92,6 @@ def delete_branch(clone, letter, item=""):
         tip = clone.refs[f"refs/heads/{proposal.branch}"]
         clone.world.memory.rejected |= clone.world.tokens_in(clone.repo, tip)
         clone.world.memory.verdicts_sought.add((letter, item))
-
-
-def _item_option(item):
-    return ["--item", item] if item else []
 
 
 def look_at(clone, command):

@@ -227,8 +227,7 @@ def the_runner_has_no_fault(world, run):
         memory = world.memory
         has_outlasted = world.specs[run.routine[0]].shared and run.id in memory.outlasted
         is_excused = run.id in memory.killed or has_outlasted
-        has_run = any(job.run == run.id for job in world.jobs)
-        is_excused = is_excused or not has_run or "not tried again" in run.summary
+        is_excused = is_excused or "not tried again" in run.summary
         assert is_excused, f"recorded as a crash, though nothing died: {run}"
     if run.reason == "disabled":
         assert "(moved)" not in run.summary, f"a move dropped a run: {run}"

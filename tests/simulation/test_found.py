@@ -3,6 +3,7 @@
 import pytest
 
 from tests.simulation import events, people
+from tests.simulation.settling import settle
 from tests.simulation.specs import Spec
 from tests.simulation.supervisors import Stop
 
@@ -48,3 +49,45 @@ def test_a_run_says_where_the_changes_are_that_a_conflict_has_left_out(new_world
     world.do(events.advance, "ann")
     _, second = world.clones["ann"].runs.values()
     assert second.warnings[0].endswith(f"they are at refs/routine-runs/{second.id}/before.")
+
+
+def test_a_run_that_a_full_disk_kept_from_starting_is_no_crash(new_world):
+    world = new_world([Spec("a", for_each="tickets")], {"ann": "a"})
+    world.do(events.next_hour, "ann")
+    world.do(events.set_disk_full, "ann", True)
+    world.do(events.advance, "ann")
+    world.do(events.set_disk_full, "ann", False)
+    settle(world)
+    assert "succeeded" in verdicts(world)
+    assert "failed (interrupted)" not in verdicts(world)
+
+
+def test_a_machine_that_slept_before_its_claim_respects_a_later_one(new_world):
+    specs = [Spec("a", for_each="tickets", shared=True)]
+    world = new_world(specs, {"ann": "a", "bob": "a"})
+    world.do(people.trigger, "bob", "a")
+    world.do(events.wait, 30 * 60)
+    world.do(people.trigger, "ann", "a")
+    world.do(events.advance, "ann", "succeed", "own", Stop(1, from_job=True))
+    world.do(events.advance, "bob")
+    assert [job.clone for job in world.jobs] == ["ann"]
+
+
+def test_a_teammates_run_is_followed_though_the_repository_has_moved_since(new_world):
+    specs = [Spec("a", shared=True), Spec("b", after="a", shared=True)]
+    world = new_world(specs, {"ann": "ab", "bob": "a"})
+    world.do(events.next_hour, "bob")
+    world.do(events.advance, "bob")
+    world.do(people.move_repository, "ann")
+    settle(world)
+    assert [(job.clone, job.letter) for job in world.jobs] == [("bob", "a"), ("ann", "b")]
+
+
+def test_a_member_who_has_switched_off_still_hears_the_verdict(new_world):
+    world = new_world([Spec("a", deliver="push", shared=True)], {"ann": "a", "bob": "a"})
+    world.do(events.next_hour, "ann")
+    world.do(events.advance, "ann")
+    world.do(people.disable, "ann", "a")
+    world.do(people.reject, "bob", "a")
+    world.do(events.take_turn, "ann")
+    assert [proposal.state for proposal in world.clones["ann"].proposals] == ["rejected"]

@@ -12,10 +12,11 @@ import subprocess
 import sys
 import time
 import traceback
+from datetime import datetime
 from pathlib import Path
 
 from routines_runner.supervisor.pipeline import supervise
-from routines_runner.system import paths
+from routines_runner.system import clock, paths
 
 _LONGEST_REQUEST = 200_000
 
@@ -28,9 +29,10 @@ class ForkServer:
             env = {"GIT_PYTHON_REFRESH": "quiet"}
             self._process = subprocess.Popen(argv, env=env, cwd="/", pass_fds=[theirs.fileno()])
 
-    def launch(self, run, lock):
+    def launch(self, run, lock, now=None):
+        """With `now`, the supervisor's clock stands still at that time."""
         with paths.daemon_log().open("ab") as log:
-            request = json.dumps([run.id, dict(os.environ)]).encode()
+            request = json.dumps([run.id, dict(os.environ), now and now.isoformat()]).encode()
             socket.send_fds(self._line, [request], [lock.fileno(), log.fileno()])
         self._line.recv(1)
 
@@ -60,7 +62,9 @@ def _serve(line):
         line.send(b".")
 
 
-def _supervise(run_id, environment, log):
+def _supervise(run_id, environment, now, log):
+    if now:
+        clock.now = lambda: datetime.fromisoformat(now)
     os.environ.clear()
     os.environ.update(environment)
     time.tzset()

@@ -81,14 +81,9 @@ class Member(Repo):
             return own[-1].verdict if own else None
 
     def _run_what_is_ready(self, ctx):
-        runs, attempts = ctx.store.runs, paths.state_folder("attempts")
-        ready = list(runs.queue(ctx.now))
+        attempts = paths.state_folder("attempts")
         started = start_ready(ctx.at(ctx.now), self.team.launch)
-        eventually(lambda: not (runs.running() or any(attempts.iterdir())))
-        for before in ready:  # a supervisor goes by the real clock when it queues a run again
-            if (run := runs.fresh(before)).not_before != before.not_before:
-                wait = max(run.not_before - clock.now(), timedelta(seconds=1))
-                runs.update(run, not_before=ctx.now + wait)
+        eventually(lambda: not (ctx.store.runs.running() or any(attempts.iterdir())))
         return started
 
     def poll(self):
@@ -101,14 +96,18 @@ class Member(Repo):
 
 
 class Team:
-    def __init__(self, folder, launch=None):
-        self.folder, self.launch = folder, launch
+    def __init__(self, folder, fork_server=None):
+        self.folder = folder
+        self._fork_server = fork_server
         # What the members' daemons take for the time: the last whole hour, until a test moves it.
         self.now = clock.now().replace(minute=0, second=1, microsecond=0)
         first = Repo.create(folder / "first")
         first.git("clone", "-q", "--bare", "--template=", first.root, folder / "remote.git")
         self.remote = Repo(folder / "remote.git")
         self.remote.git("config", "receive.autoGC", "false")
+
+    def launch(self, run, lock):
+        self._fork_server.launch(run, lock, self.now)
 
     def member(self, name):
         root = self.folder / name

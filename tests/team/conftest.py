@@ -10,4 +10,4 @@ from tests.support.team import Team
 def team(tmp_path, fork_server, monkeypatch):
     """With no daemon: a test takes each member's steps."""
     monkeypatch.setattr(control, "start", os.getpid)
-    return Team(tmp_path, fork_server.launch)
+    return Team(tmp_path, fork_server)

@@ -34,6 +34,9 @@ def keep_results(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
         if result.work.commit:
             work = _propose(ctx, branch, plan, result.work, result.outcome.summary, warnings)
             result = replace(result, work=work)
+        if plan.routine.verify and result.work:
+            with _as_warning(warnings):
+                branch.note_pass(plan.run, result.work, plan.routine.verify)
         with _as_warning(warnings):
             branch.deliver(_with_its_words(plan.run, result), DeliveryTerms.of(plan.routine))
     result = replace(result, outcome=replace(result.outcome, reason=_reason(result, warnings)))
@@ -72,9 +75,22 @@ def _propose(
 
 
 def _with_its_words(run: Run, result: RunResult) -> Run:
-    """Return the run with the answer and warnings that are about to be stored."""
-    warnings = result.with_warning(run.fallback_warning).warnings
-    return replace(run, answer=result.answer, warnings=warnings)
+    """Return the run with the words, the commit and the cost that are about to be stored."""
+    assert result.work
+    cost = run.cost_usd
+    if result.usage.cost_usd is not None:
+        cost = result.usage.cost_usd + (cost or 0)
+    return replace(
+        run,
+        status=result.outcome.status,
+        summary=result.outcome.summary,
+        answer=result.answer,
+        warnings=result.with_warning(run.fallback_warning).warnings,
+        base_commit=result.work.handed_over,
+        commit=result.work.commit,
+        cost_usd=cost,
+        cost_estimated=run.cost_estimated or result.usage.estimated,
+    )
 
 
 def _reason(result: RunResult, warnings: list[RoutinesError | OSError]) -> Reason | None:

@@ -63,6 +63,13 @@ class DeliveryTerms(Struct, frozen=True):
         return self.deliver.pushes
 
 
+class Pass(Struct, frozen=True):
+    """A `verify` command, and the files that it passed on."""
+
+    tree: str
+    command: str
+
+
 class Proposal(Struct, frozen=True, kw_only=True):
     id: str  # that of the run that opened it
     project: str
@@ -86,6 +93,7 @@ class Proposal(Struct, frozen=True, kw_only=True):
     shown: str | None = None  # the fingerprint of what `diff` last showed
     fingerprint: str | None = None  # of a rejected one, once a run has been compared with it
     terms: DeliveryTerms | None = None  # of the last run here
+    passes: tuple[Pass, ...] = ()  # on this machine or its fleet, the latest last
 
     @property
     def remote_branch(self) -> str:

@@ -1,5 +1,6 @@
 """The branch that a routine's work is based on: its name and its commits."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 from routines_runner.errors import UsageError
@@ -43,10 +44,19 @@ class Base:
 
 def base_and_commit(project: Project, base: str, revision: str) -> tuple[Base, str | None]:
     """Return a base and the commit that a revision names, as git has them at the same moment."""
+    read_base, found = base_and_commits(project, base, [revision])
+    return read_base, found.get(revision)
+
+
+def base_and_commits(
+    project: Project, base: str, revisions: Sequence[str]
+) -> tuple[Base, dict[str, str]]:
+    """Return a base, and the commit of each revision that has one."""
     remote, local_name = remotes.split_remote(project, base)
     readings = (*branches.readings_of(local_name), *branches.readings_of(base))
-    found = git_of(project).resolve_all(revision, *readings)
-    return Base(project, base, remote, found), found.get(revision)
+    found = git_of(project).resolve_all(*revisions, *readings)
+    commits = {revision: found[revision] for revision in revisions if revision in found}
+    return Base(project, base, remote, found), commits
 
 
 def base_of(project: Project, routine: Routine, *, may_ask: bool = False) -> str:

@@ -19,6 +19,7 @@ from routines_runner.models.work import Start, Work
 from routines_runner.proposals import (
     debts,
     delivery,
+    passes,
     refreshing,
     remote_copy,
     teammates,
@@ -184,6 +185,17 @@ class ProposalBranch:
             pending = self._refreshed(news)  # it may have been reviewed while the run went on
             addition = Addition(self._ctx, self._git, run, work, summary, pending)
             addition.apply(terms, keeps_summary=keeps_summary)
+
+    def note_pass(self, run: Run, work: Work, command: str) -> None:
+        """Record that the run's `verify` passed, if it was given the proposal. Safe to repeat."""
+        with locked(self._ctx.project):
+            pending = self.pending()
+            if pending is None:
+                return
+            only_tested_it = work.continued and not work.commit
+            tree = passes.verified_tree(git_of(self._ctx.project), work)
+            if tree and (pending.run == run.id or only_tested_it):
+                passes.record_pass(self._ctx, pending, tree, command)
 
     def deliver(self, run: Run, terms: DeliveryTerms) -> None:
         """After a run, sign the proposal and try all that its remote is owed.

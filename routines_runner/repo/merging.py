@@ -1,13 +1,15 @@
 """Compare a proposal with its base, and merge it without touching a file."""
 
 import os
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from routines_runner.models.project import Project
 from routines_runner.repo import branches
 from routines_runner.repo.commits import Commit, copy_commit, read_commits
-from routines_runner.repo.git import Git, GitError, git_of
+from routines_runner.repo.git import Git, GitError, git_dir, git_of
 from routines_runner.system.text import some_of
 
 # A rebase copies every commit, and each run's ref keeps its copies. So a long branch is merged.
@@ -21,7 +23,19 @@ _UNFINISHED = {
 
 
 class ConflictError(GitError):
-    pass
+    def __init__(self, message: str, files: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.files = files
+
+
+@contextmanager
+def leaving_no_objects(project: Project) -> Iterator[Git]:
+    """Give git for trying merges out. What it writes goes with the block, so is never synced."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "info").mkdir()
+        Path(folder, "info/alternates").write_bytes(os.fsencode(git_dir(project) / "objects"))
+        git = git_of(project).with_setting("core.fsync=none")
+        yield git.within(git.folder, GIT_OBJECT_DIRECTORY=folder)
 
 
 def merged_tree(git: Git, ours: str, theirs: str, since: str | None = None) -> str:
@@ -42,7 +56,7 @@ def merged_tree(git: Git, ours: str, theirs: str, since: str | None = None) -> s
     if done.returncode == 0:
         return tree
     if done.returncode == 1 and tree:
-        raise ConflictError(f"they conflict in {some_of(files)}")
+        raise ConflictError(f"they conflict in {some_of(files)}", files)
     complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0]
     too_old = "; proposals need git 2.38 or newer" if "--write-tree" in complaint else ""
     raise GitError(f"git could not merge ({complaint}){too_old}")

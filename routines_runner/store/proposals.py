@@ -4,7 +4,7 @@ from typing import TypedDict, Unpack
 
 import msgspec
 
-from routines_runner.models.records import DeliveryTerms, Proposal, Review
+from routines_runner.models.records import DeliveryTerms, Pass, Proposal, Review
 from routines_runner.models.replies import FollowUps
 from routines_runner.store.table import Table
 
@@ -20,6 +20,7 @@ class ProposalChanges(TypedDict, total=False):
     shown: str
     fingerprint: str
     terms: DeliveryTerms
+    passes: tuple[Pass, ...]
 
 
 class Proposals(Table[Proposal]):

@@ -130,6 +130,18 @@ class Runs(RunQueue):
     def that_saved(self, project: str, routine: str, commit: str) -> Run | None:
         return self._first(f'{REAL_RUNS_OF_ROUTINE} AND "commit" = ?', project, routine, commit)
 
+    def with_commits(self, project: str, commits: Sequence[str]) -> list[Run]:
+        """Return the runs that succeeded with one of these commits."""
+        found = 'SELECT seq FROM runs WHERE "commit" IN (SELECT value FROM json_each(?))'
+        which = f"seq IN ({found}) AND +project = ? AND status = 'succeeded' AND {REAL}"
+        return self._where(which, json.dumps(list(commits)), project)
+
+    def following(self, run: Run) -> list[Run]:
+        """Return the runs that `after` queued when this one ended, oldest first."""
+        # Their occurrences begin with its id and a space, which `!` comes after.
+        which = "trigger = 'after' AND occurrence BETWEEN ?1 || ' ' AND ?1 || '!'"
+        return self._where(f"{which} AND +project = ?2 ORDER BY +seq", run.id, run.project)
+
     def last_completed(self, project: str, routine: str) -> Run | None:
         completed = "status IN ('succeeded', 'failed') AND reason IS NOT 'explained'"
         own = self._first(f"{REAL_RUNS_OF_ROUTINE} AND {completed} {_NEWEST}", project, routine)

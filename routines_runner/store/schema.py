@@ -205,6 +205,9 @@ ALTER TABLE tokens ADD COLUMN revoked INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE webhooks ADD COLUMN revoked INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE messages ADD COLUMN backoff JSON TEXT;
 ALTER TABLE proposals ADD COLUMN terms JSON TEXT;
+ALTER TABLE proposals ADD COLUMN passes JSON TEXT NOT NULL DEFAULT '[]';
+CREATE INDEX runs_by_commit ON runs ("commit") WHERE "commit" NOTNULL;
+CREATE INDEX runs_following ON runs (occurrence) WHERE trigger = 'after';
 CREATE TABLE debts (
     proposal TEXT PRIMARY KEY, project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
     routine TEXT NOT NULL, item TEXT NOT NULL, runs JSON TEXT NOT NULL, emptied JSON TEXT,

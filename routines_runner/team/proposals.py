@@ -124,4 +124,5 @@ class Proposals(SyncedTable[SharedProposal]):
             renamed_to=f"{branch}-{shared.branch_ending}" if shared.branch_ending else None,
             shown=local.shown if local else None,
             fingerprint=shared.fingerprint,
+            passes=local.passes if local else (),
         )

@@ -1,0 +1,203 @@
+"""Put a proposal's evidence into words, once, for every place that shows it.
+
+The terminal and the page lay out `title` and `remarks`. What leaves the machine is composed here.
+"""
+
+from enum import StrEnum
+from pathlib import Path
+
+from msgspec import Struct
+
+from routines_runner.models import threads
+from routines_runner.models.outcomes import warning_lines
+from routines_runner.models.runs import Run
+from routines_runner.proposals.evidence import Evidence
+from routines_runner.proposals.passes import Verified
+from routines_runner.proposals.second_look import Concern
+from routines_runner.proposals.turns import Turn
+from routines_runner.repo.messages import LONGEST_SUBJECT
+from routines_runner.system.hiding import hidden
+from routines_runner.system.text import counted, one_line, script_on_one_line, some_of, whole_words
+
+_CONCERNS = {
+    Concern.TESTS_DELETED: "deletes tests",
+    Concern.TESTS_SKIPPED: "skips tests",
+    Concern.TESTS_CHANGED: "changes existing tests",
+    Concern.CI: "changes CI",
+    Concern.AGENT_SETTINGS: "changes agents' settings",
+    Concern.ROUTINES: "changes routines",
+    Concern.BINARY: "adds binary files",
+}
+
+
+class Tone(StrEnum):
+    GOOD = "good"
+    PLAIN = "plain"
+    CAUTION = "caution"
+    BAD = "bad"
+
+
+class Remark(Struct, frozen=True):
+    """One thing that the evidence says. Its texts are plain, and may hold an agent's words."""
+
+    label: str  # such as "Conflicts"
+    text: str  # what follows the label
+    short: str | None  # all of it in a few words, or None if a list can do without it
+    tone: Tone
+
+
+def summaries(evidence: Evidence) -> list[str]:
+    """Return what each run that added to the proposal called its change, oldest first."""
+    proposal = evidence.proposal
+    authors = [turn.run for turn in evidence.turns if _has_added(evidence, turn.run)]
+    found = [run.summary for run in authors if threads.speaks_of_the_whole(run)]
+    if not found or proposal.run not in [run.id for run in authors]:
+        found.append(proposal.summary)
+    return list(dict.fromkeys(found))
+
+
+def title(evidence: Evidence, limit: int = LONGEST_SUBJECT) -> str:
+    """Return one line for all of the proposal: the summaries that fit, and how many do not."""
+    named = [one_line(hidden(summary), 1000) for summary in summaries(evidence)]
+    if len(named) > 1:
+        named = [summary.removesuffix(".") for summary in named]
+    for count in range(len(named), 0, -1):
+        rest = _and_more(len(named) - count)
+        line = "; ".join(named[:count]) + rest
+        if len(line) <= limit:
+            return line
+    return whole_words(named[0], limit - len(rest)) + rest
+
+
+def remarks(evidence: Evidence) -> list[Remark]:
+    """Return what is known of the proposal as a whole, apart from its size."""
+    found = [_verification(evidence)]
+    if evidence.conflicts:
+        files = _names(evidence.conflicts)
+        text = f"with {evidence.proposal.base}, in {files}"
+        found.append(Remark("Conflicts", text, f"conflicts in {files}", Tone.BAD))
+    for finding in evidence.second_look:
+        concern = _CONCERNS[finding.concern]
+        text = f"it {concern}: {_names(finding.files)}"
+        found.append(Remark("Look twice", text, concern, Tone.CAUTION))
+    found += [_verdict(evidence, run) for run in evidence.verdicts]
+    if evidence.proposal.edited:
+        found.append(Remark("Edited", "it has commits that no run made", None, Tone.PLAIN))
+    if cost := evidence.cost:
+        text = f"{cost}, in {counted(len(evidence.turns), 'run')}"
+        found.append(Remark("Cost", text, str(cost) if cost.usd else None, Tone.PLAIN))
+    return found
+
+
+def in_short(evidence: Evidence) -> str:
+    """Return the remarks on one line, for a list."""
+    return "; ".join(remark.short for remark in remarks(evidence) if remark.short)
+
+
+def warnings(evidence: Evidence) -> list[str]:
+    """Return the warnings of all its runs, oldest first."""
+    return list(dict.fromkeys(each for turn in evidence.turns for each in turn.warnings))
+
+
+def verdict_line(run: Run) -> str:
+    """Return what a later routine made of a run."""
+    if not run.ended:
+        return f"{run.routine} has yet to finish"
+    verb = "says" if run.succeeded else "failed"
+    return f"{run.routine} {verb}: {one_line(run.summary)}"
+
+
+def for_a_commit(evidence: Evidence) -> str:
+    """Return the body of a commit that stands for the whole proposal."""
+    paragraphs = []
+    for turn in _for_others(evidence):
+        paragraphs.append(f"* {one_line(turn.run.summary)}")
+        paragraphs += filter(None, [_more_than_its_summary(turn)])
+        paragraphs += warning_lines(map(_without_home, turn.warnings))
+    lasting = [each for each in remarks(evidence) if each.label != "Conflicts"]
+    paragraphs.append("\n".join(f"{each.label}: {each.text}" for each in lasting))
+    return "\n\n".join(paragraphs)
+
+
+def as_markdown(evidence: Evidence) -> str:
+    """Return a pull request's description. It has yet to pass `leaving`.
+
+    The runner's words come first, where a cut or an answer's open code fence cannot hide them.
+    """
+    facts = [f"- **{each.label}:** {_escaped(each.text)}" for each in remarks(evidence)]
+    blocks = ["\n".join(facts)]
+    blocks += [f"> Warning from the runner: {_without_home(w)}" for w in warnings(evidence)]
+    turns = _for_others(evidence)
+    for turn in turns:
+        if len(turns) > 1:
+            blocks.append(f"### {_escaped(one_line(turn.run.summary))}")
+            blocks += filter(None, [_more_than_its_summary(turn)])
+        else:
+            blocks.append(turn.for_others or _escaped(turn.run.summary))
+    if not turns:
+        blocks.append(_escaped(evidence.proposal.summary))
+    return "\n\n".join(blocks)
+
+
+def _has_added(evidence: Evidence, run: Run) -> bool:
+    proposal = evidence.proposal
+    if run.id in (proposal.id, proposal.run):
+        return True
+    return threads.is_done(run) and run.commit in proposal.commits
+
+
+def _for_others(evidence: Evidence) -> list[Turn]:
+    """Return the turns that concern others than the person who replied."""
+    return [turn for turn in evidence.turns if turn.for_others or _has_added(evidence, turn.run)]
+
+
+def _more_than_its_summary(turn: Turn) -> str:
+    text = turn.for_others.strip()
+    return "" if text == turn.run.summary else text
+
+
+def _and_more(count: int) -> str:
+    return f" (and {count} more)" if count else ""
+
+
+def _verification(evidence: Evidence) -> Remark:
+    if evidence.last_pass is None:
+        return Remark(
+            "Verified", "no; no pass of `verify` is on record", "not verified", Tone.PLAIN
+        )
+    command = script_on_one_line(evidence.last_pass.command, 80)
+    if evidence.verified is Verified.PASSED:
+        return Remark(
+            "Verified", f"`{command}` passed on exactly this result", "verified", Tone.GOOD
+        )
+    text = f"stale; `{command}` passed, but the base or the branch has moved since"
+    return Remark("Verified", text, "verify is stale", Tone.CAUTION)
+
+
+def _verdict(evidence: Evidence, run: Run) -> Remark:
+    line = verdict_line(run)
+    short = whole_words(line, 80)
+    authors = [turn for turn in evidence.turns if _has_added(evidence, turn.run)]
+    if any(run in turn.verdicts for turn in authors[:-1]):
+        line += " (of an earlier version)"
+        short += " (of an earlier version)"
+    tone = Tone.BAD if run.ended and not run.succeeded else Tone.PLAIN
+    return Remark("Verdict", line, short, tone)
+
+
+def _names(paths: tuple[str, ...]) -> str:
+    return some_of([one_line(path) for path in paths])
+
+
+def _without_home(text: str) -> str:
+    return text.replace(f"{Path.home()}/", "~/")  # which is none of the readers' business
+
+
+def _escaped(text: str) -> str:
+    """Return one line as Markdown in which nothing is markup but a pair of backticks."""
+    parts = text.split("`")
+    if len(parts) % 2 == 0 or "``" in text:
+        parts = [text]
+    for index in range(0, len(parts), 2):
+        parts[index] = "".join(f"\\{c}" if c in "\\`*_[]<>&~|#$" else c for c in parts[index])
+    return "`".join(parts)

@@ -1,0 +1,99 @@
+"""The runs that made a proposal: what each said, committed, and was told by later routines."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from routines_runner.models import threads
+from routines_runner.models.records import Proposal
+from routines_runner.models.runs import Run
+from routines_runner.proposals.debts import lasting_warnings
+from routines_runner.proposals.positions import reachable
+from routines_runner.repo.commits import Commit
+from routines_runner.store.context import Context
+
+
+class Turn(Struct, frozen=True):
+    """One run's part in a proposal."""
+
+    run: Run
+    warnings: tuple[str, ...]
+    commits: tuple[Commit, ...]  # as they are on the branch now; none if it only talked or failed
+    verdicts: tuple[Run, ...]  # the runs that `after` started on its result
+    for_others: str  # its answer, unless that was only for the person who replied
+
+
+def runs_of(ctx: Context, proposal: Proposal, ending: Run | None = None) -> list[Run]:
+    """Return the runs that added to it and the rest of their threads, oldest first.
+
+    `ending` stands in for the stored row of a run that has yet to be settled.
+    """
+    runs = ctx.store.runs
+    authors = runs.with_commits(proposal.project, proposal.commits[proposal.superseded :])
+    # An item's or a follower's proposal may hold another run's commit.
+    authors = [r for r in authors if (r.routine, r.item_id) == (proposal.routine, proposal.item)]
+    # These are all that is known of a teammate's runs.
+    known_by_id = [proposal.run] if proposal.superseded else [proposal.id, proposal.run]
+    authors += filter(None, map(runs.get, known_by_id))
+    found: dict[str, Run] = {}
+    for author in authors:
+        if author.id not in found:
+            found |= {turn.id: turn for turn in runs.thread(author)}
+    if ending and (ending.id in found or ending.thread_id in found):
+        found[ending.id] = ending
+    as_they_ran = [run.as_it_ran for run in found.values()]
+    begun = [run for run in as_they_ran if run.started_at and run.ended]
+    return sorted(begun, key=lambda run: run.at)
+
+
+def turns_of(
+    ctx: Context,
+    proposal: Proposal,
+    runs: Sequence[Run],
+    on_the_branch: Sequence[Commit],
+    as_saved: Mapping[str, Commit],
+) -> tuple[Turn, ...]:
+    """Give each run its commits and verdicts. `as_saved` has the commits that the runs made."""
+    debt = ctx.store.debts.get(proposal.id)
+    authors = {commit.id: _author_of(commit, runs, as_saved) for commit in on_the_branch}
+    return tuple(
+        Turn(
+            run=run,
+            warnings=lasting_warnings(run, debt),
+            commits=tuple(commit for commit in on_the_branch if authors[commit.id] is run),
+            verdicts=tuple(_verdicts_on(ctx, run)),
+            for_others=_text_for_others(run, runs),
+        )
+        for run in runs
+    )
+
+
+def _author_of(commit: Commit, runs: Sequence[Run], as_saved: Mapping[str, Commit]) -> Run | None:
+    """Return the run that made a commit, which may have been rebased or signed since."""
+    trailers = commit.message.splitlines()
+    for run in runs:
+        if f"Routine-Run: {run.id}" in trailers:
+            return run
+    for run in filter(threads.is_done, runs):  # an agent's own commit has no trailer
+        saved = reachable(as_saved, run.commit or "", but=[run.base_commit or ""])
+        if _mark_of(commit) in map(_mark_of, saved):
+            return run
+    return None
+
+
+def _mark_of(commit: Commit) -> tuple[str, str]:
+    """Return what a rebase leaves as it was."""
+    return commit.authored_at, commit.message.partition("\n")[0]
+
+
+def _verdicts_on(ctx: Context, run: Run) -> list[Run]:
+    followers = (follower.as_it_ran for follower in ctx.store.runs.following(run))
+    return [follower for follower in followers if follower.started_at or not follower.ended]
+
+
+def _text_for_others(run: Run, runs: Sequence[Run]) -> str:
+    if not threads.is_done(run) and not threads.gives_a_description(run, run.answer):
+        return ""
+    thread = [other for other in runs if other.thread_id == run.thread_id]
+    so_far = thread[: thread.index(run) + 1]
+    return threads.text_for_others(run, run.answer, so_far) or ""

@@ -33,7 +33,9 @@ _PAGES = {
     f"{_ROUTINE}/edit": editor.edit,
     f"{_ROUTINE}/delete": pages.before_deleting,
     _PROPOSAL: proposals.proposal,
+    f"{_PROPOSAL}/lines": proposals.changed_lines,
     _RUN: runs.run,
+    f"{_RUN}/lines": runs.changed_lines,
     f"{_RUN}/log": runs.log,
     f"{_RUN}/events": runs.events,
 }

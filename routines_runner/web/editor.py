@@ -15,7 +15,7 @@ from routines_runner.store.context import Context
 from routines_runner.views import descriptions, drafts, lookup, replays
 from routines_runner.views.effects import effect_of
 from routines_runner.views.pages import editor, rows
-from routines_runner.views.pages.diffs import PAGE_LINES, read_diff
+from routines_runner.views.pages.diffs import whole_diff
 from routines_runner.views.pages.run import ThenAndNow, then_and_now
 from routines_runner.views.switches import version_of
 from routines_runner.web.answers import Done, action, present
@@ -142,7 +142,7 @@ def save(request: Request, draft: Draft) -> SaveAnswer:
 def compare(request: Request, draft: Draft) -> Conflict:
     """Return the file as it is on disk now, and what saving the draft would do to it."""
     theirs = editor.open_again(named_project(request).library, draft.name)
-    diff = read_diff(theirs.diff_to(draft.whole_text()), PAGE_LINES)
+    diff = whole_diff(theirs.diff_to(draft.whole_text()))
     is_gone = theirs.version == editor.GONE
     return Conflict(theirs, render("conflict.html", diff=diff, file=theirs.file, is_gone=is_gone))
 

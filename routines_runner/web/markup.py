@@ -1,13 +1,15 @@
 """Other people's text in the shapes that pages show. It never becomes markup of its own."""
 
 import re
+from collections.abc import Iterable
 
 from markdown_it import MarkdownIt
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.runs import Run
 from routines_runner.system.text import clean
+from routines_runner.views.pages.colours import Span
 
 _BOLD = re.compile(r"(?<!\S)\*\*(\w[^*]*)\*\*")  # agents write it in summaries; not docs/**
 
@@ -46,6 +48,18 @@ def sentence(text: str) -> Markup:
     return Markup().join(
         code.format(piece) if n % 2 else _BOLD.sub(r"\1", piece) for n, piece in enumerate(pieces)
     )
+
+
+def code(spans: Iterable[Span]) -> Markup:
+    """Render a line of a diff, in its colours."""
+    return Markup("".join(map(_span, spans)))
+
+
+def _span(span: Span) -> str:
+    html = str(escape(span.text))
+    if span.colour:
+        html = f'<span class="{span.colour}">{html}</span>'
+    return f"<mark>{html}</mark>" if span.is_changed else html
 
 
 def summary_of(text: str, run: Run | None) -> Markup | str:

@@ -9,8 +9,8 @@ from routines_runner.models.records import Proposal, Review
 from routines_runner.operations import glancing, review
 from routines_runner.store.context import Context
 from routines_runner.views.pages import inbox
-from routines_runner.web.rendering import page
-from routines_runner.web.site import named_project, number, site_of
+from routines_runner.web.rendering import lines, page
+from routines_runner.web.site import named_project, number, site_of, wanted_lines
 
 
 def all_inboxes(request: Request) -> Response:
@@ -25,6 +25,12 @@ def proposal(request: Request) -> Response:
     notices = review.refresh(ctx)
     shown = inbox.shown_proposal(ctx, _named_proposal(ctx, request))
     return page(request, "proposal.html", project=ctx.project, shown=shown, notices=notices)
+
+
+def changed_lines(request: Request) -> Response:
+    ctx = named_project(request)
+    file = inbox.changed_file(ctx, _named_proposal(ctx, request), *wanted_lines(request))
+    return lines(request, file)
 
 
 def proposal_as_seen(request: Request, seen: str) -> tuple[Context, Proposal]:

@@ -16,6 +16,7 @@ from routines_runner.system.text import clean, counted, dollars, one_line
 from routines_runner.views import descriptions
 from routines_runner.views.attention import Need
 from routines_runner.views.lookup import project_label
+from routines_runner.views.pages.diffs import FileDiff
 from routines_runner.views.pages.frame import frame
 from routines_runner.web import markup, site
 from routines_runner.web.answers import BUTTONS
@@ -50,6 +51,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters.update(
     capital=_capital,
+    code=markup.code,
     counted=counted,
     dollars=dollars,
     duration=format_duration,
@@ -73,6 +75,11 @@ _TEMPLATES.globals.update(
 
 def render(template: str, **values: object) -> str:
     return _TEMPLATES.get_template(template).render(values)
+
+
+def lines(request: Request, file: FileDiff) -> HTMLResponse:
+    """Render some of a file's lines, for a page that did not come with them."""
+    return HTMLResponse(render("lines.html", file=file, source=request.url.path))
 
 
 def page(request: Request, template: str, **values: object) -> HTMLResponse:

@@ -14,9 +14,9 @@ from routines_runner.operations import access, inbox
 from routines_runner.system import clock
 from routines_runner.views import logs
 from routines_runner.views.pages import dashboard
-from routines_runner.views.pages.run import new_output, run_page
-from routines_runner.web.rendering import page, render
-from routines_runner.web.site import named_run, number, site_of
+from routines_runner.views.pages.run import changed_file, new_output, run_page
+from routines_runner.web.rendering import lines, page, render
+from routines_runner.web.site import named_run, number, site_of, wanted_lines
 
 _POLL_SECONDS = 0.25
 
@@ -27,6 +27,10 @@ def run(request: Request) -> Response:
     before = max(number(request, "before"), 0) or None
     shown = run_page(ctx, run, before)
     return page(request, "run.html", blocks=logs.blocks(shown.excerpt.text), **asdict(shown))
+
+
+def changed_lines(request: Request) -> Response:
+    return lines(request, changed_file(*named_run(request), *wanted_lines(request)))
 
 
 def log(request: Request) -> Response:

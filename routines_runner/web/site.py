@@ -80,6 +80,11 @@ def number(request: Request, name: str) -> int:
     return 0
 
 
+def wanted_lines(request: Request) -> tuple[str, int]:
+    """Return the key of a file in a diff, and how many of its lines the page has."""
+    return request.query_params.get("file", ""), max(number(request, "start"), 0)
+
+
 async def read_body(request: Request, limit: int) -> bytes:
     """It stops reading at the limit."""
     too_large = TooLargeError(f"the body may have {limit:,} bytes at most")

@@ -47,7 +47,7 @@ def test_create_enable_run_with_live_output_and_accept(page, repo, claude, tmp_p
     expect(call.get_by_text("went 2 on")).to_be_visible()
 
     page.get_by_role("link", name="Inbox").click()
-    expect(page.locator(".added")).to_contain_text("+Remember this.")
+    expect(page.locator(".added")).to_contain_text("Remember this.")
     page.get_by_role("button", name="Accept").click()
     expect(page.get_by_text("Nothing awaits you")).to_be_visible()
     assert (repo.root / "notes.txt").read_text() == "Remember this.\n"

@@ -9,6 +9,7 @@ from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal
 from routines_runner.models.runs import Run
 from routines_runner.proposals.branch import ProposalBranch
+from routines_runner.repo.git import git_of
 from routines_runner.store.context import Context
 from routines_runner.views.inbox import (
     Entry,
@@ -18,10 +19,8 @@ from routines_runner.views.inbox import (
     proposal_warnings,
 )
 from routines_runner.views.pages.dashboard import Page, page_of
-from routines_runner.views.pages.diffs import PAGE_LINES, Diff, read_diff
+from routines_runner.views.pages.diffs import CARD, PAGE, Diff, FileDiff, Room, read_diff, read_file
 from routines_runner.views.threads import Rerun, rerun_by_a_reply
-
-_CARD_LINES = 120
 
 
 class ShownProposal(Struct, frozen=True):
@@ -73,7 +72,7 @@ def require_unchanged(ctx: Context, proposal: Proposal, seen: str) -> None:
         raise RoutinesError(f"{proposal.branch} has changed; reload the page to see what it holds")
 
 
-def shown_proposal(ctx: Context, proposal: Proposal, most_lines: int = PAGE_LINES) -> ShownProposal:
+def shown_proposal(ctx: Context, proposal: Proposal, room: Room = PAGE) -> ShownProposal:
     branch = ProposalBranch.holding(ctx, proposal)
     # The tip is read first: if the branch then moves, accepting fails rather than takes more.
     tip = branch.tip()
@@ -82,7 +81,12 @@ def shown_proposal(ctx: Context, proposal: Proposal, most_lines: int = PAGE_LINE
         patch = branch.diff()
     except RoutinesError as error:
         return ShownProposal(proposal, tip, None, warnings, str(error))
-    return ShownProposal(proposal, tip, read_diff(patch, most_lines), warnings)
+    return ShownProposal(proposal, tip, read_diff(patch, room, git_of(ctx.project)), warnings)
+
+
+def changed_file(ctx: Context, proposal: Proposal, key: str, start: int) -> FileDiff:
+    patch = ProposalBranch.holding(ctx, proposal).diff()
+    return read_file(patch, key, start, git_of(ctx.project))
 
 
 def _card(ctx: Context, entry: Entry) -> Card:
@@ -90,7 +94,7 @@ def _card(ctx: Context, entry: Entry) -> Card:
     if entry.kind is EntryKind.PROPOSAL:
         proposal = ProposalBranch(ctx, entry.routine, entry.item or "").pending()
         if proposal:
-            shown = shown_proposal(ctx, proposal, _CARD_LINES)
+            shown = shown_proposal(ctx, proposal, CARD)
     run = ctx.store.runs.get(entry.run)
     rerun = rerun_by_a_reply(ctx, run) if run else None
     return Card(ctx.project, entry, run, shown, rerun)

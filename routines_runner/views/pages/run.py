@@ -8,17 +8,17 @@ from routines_runner.models.project import Project
 from routines_runner.models.records import Message, Proposal
 from routines_runner.models.runs import Run
 from routines_runner.proposals.branch import pending_proposals
+from routines_runner.repo.git import Git, git_of
 from routines_runner.run import log
 from routines_runner.run.log import Excerpt
 from routines_runner.store.context import Context
 from routines_runner.views import logs, threads
 from routines_runner.views.changes import run_diff
 from routines_runner.views.comparisons import Comparison, compare
-from routines_runner.views.pages.diffs import PAGE_LINES, Diff, read_diff
+from routines_runner.views.pages.diffs import CARD, PAGE, Diff, FileDiff, read_diff, read_file
 from routines_runner.views.runs import waiting_for
 
 WINDOW = 128_000  # the bytes of a log that a page shows at once
-_TRY_LINES = 200
 
 
 class RunPage(Struct, frozen=True):
@@ -48,7 +48,7 @@ def run_page(ctx: Context, run: Run, before: int | None) -> RunPage:
     diff_error = None
     if run.has_changes:
         try:
-            diff = read_diff(run_diff(ctx, run), PAGE_LINES)
+            diff = read_diff(run_diff(ctx, run), PAGE, _git_with_its_changes(ctx, run))
         except RoutinesError as error:
             diff_error = str(error)
     is_in_a_thread = run.thread or len(ctx.store.runs.thread(run)) > 1
@@ -69,6 +69,10 @@ def run_page(ctx: Context, run: Run, before: int | None) -> RunPage:
     )
 
 
+def changed_file(ctx: Context, run: Run, key: str, start: int) -> FileDiff:
+    return read_file(run_diff(ctx, run), key, start, _git_with_its_changes(ctx, run))
+
+
 def excerpt(run: Run, *, after: int = 0, before: int | None = None) -> Excerpt:
     """Return as much of the log between two offsets as a page shows."""
     if logs.file_to_serve(run) is None:
@@ -87,12 +91,17 @@ def then_and_now(ctx: Context, run: Run) -> ThenAndNow:
     return ThenAndNow(comparison, diffs, _wait(ctx, run))
 
 
+def _git_with_its_changes(ctx: Context, run: Run) -> Git | None:
+    """Return None for changes in the checkout, which are kept outside the repository."""
+    return None if run.checkout_changes else git_of(ctx.project)
+
+
 def _wait(ctx: Context, run: Run) -> str | None:
     return waiting_for(ctx, run) if run.status is Status.QUEUED else None
 
 
 def _short_diff(ctx: Context, run: Run) -> Diff | None:
     try:
-        return read_diff(run_diff(ctx, run), _TRY_LINES)
+        return read_diff(run_diff(ctx, run), CARD, _git_with_its_changes(ctx, run))
     except RoutinesError:  # it changed nothing, or `gc` has taken its commit
         return None

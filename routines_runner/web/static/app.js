@@ -1,5 +1,6 @@
 // What the buttons of every page do.
 
+import "./lines.js";
 import { refresh } from "./live.js";
 import { goTo, post, tell, write } from "./talk.js";
 import { forgetTyping } from "./typing.js";

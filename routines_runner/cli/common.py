@@ -33,7 +33,14 @@ Names = Annotated[
 NameOrRun = Annotated[
     str, typer.Argument(help="A routine, or a run's id.", autocompletion=_complete_name)
 ]
-RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
+IdOrName = Annotated[
+    str,
+    typer.Argument(
+        metavar="ID",
+        help="An id from `inbox`, or a routine's name where that is clear.",
+        autocompletion=_complete_name,
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Inputs = Annotated[
     list[str] | None, typer.Option("--input", "-i", metavar="NAME=VALUE", help="Set an input.")

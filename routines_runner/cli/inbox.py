@@ -4,31 +4,22 @@ from typing import Annotated
 
 import typer
 
-from routines_runner.cli.common import AsJson, RunId, project
+from routines_runner.cli.common import AsJson, IdOrName, project
 from routines_runner.cli.layout import SUMMARY, Coloured, print_table
 from routines_runner.cli.output import present, print_json, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.models.outcomes import warning_lines
-from routines_runner.operations import glancing, inbox
+from routines_runner.operations import glancing, inbox, verbs
 from routines_runner.operations.authority import speaker_in_this_shell
 from routines_runner.store.context import Context
 from routines_runner.system.text import one_line
-from routines_runner.views.inbox import Entry, EntryKind, entries_of, entries_of_all
+from routines_runner.views.inbox import Entry, entries_of, entries_of_all
 from routines_runner.views.json_views import entry_json
 from routines_runner.views.times import relative
 
-_TO_ANSWER = '`routines reply RUN "text"` answers a question; `dismiss RUN` closes it.'
-_TO_APPROVE = "`routines show RUN` has all of it; then `approve RUN` or `deny RUN`."
-_TO_REVIEW = "`routines diff NAME` shows a proposal; then `accept`, `reply` or `reject`."
-_TO_READ = "`routines show RUN` reads one; `routines inbox --read` clears all."
-_HINTS = {
-    EntryKind.QUESTION: _TO_ANSWER,
-    EntryKind.APPROVAL: _TO_APPROVE,
-    EntryKind.DRAFT: _TO_APPROVE,
-    EntryKind.PROPOSAL: _TO_REVIEW,
-    EntryKind.FAILURE: _TO_READ,
-    EntryKind.ANSWER: _TO_READ,
-}
+_HINTS = (
+    "`routines show ID` and `diff ID` have more; then `accept ID`, `reject ID` or `reply ID`.",
+)
 
 
 def list_entries(
@@ -59,27 +50,27 @@ def list_entries(
 
 def approve(
     cli: typer.Context,
-    run: RunId,
+    given: IdOrName,
     note: Annotated[
         str | None, typer.Option(metavar="TEXT", help="An instruction for this run.")
     ] = None,
 ) -> None:
     """Let a waiting run start, or send a run's draft."""
-    present(inbox.approve(project(cli), run, note, speaker_in_this_shell()))
+    options = verbs.Options(speaker=speaker_in_this_shell(), note=note)
+    present(verbs.approve(project(cli), given, options))
 
 
-def deny(cli: typer.Context, run: RunId) -> None:
+def deny(cli: typer.Context, given: IdOrName) -> None:
     """Cancel a waiting run, or discard a run's draft."""
-    present(inbox.deny(project(cli), run))
+    present(verbs.deny(project(cli), given))
 
 
 def _print_entries(scope: Scope, entries: list[tuple[Context, Entry]]) -> None:
     rows = [(*scope.cell(ctx), *_row(ctx, entry)) for ctx, entry in entries]
-    print_table((*scope.heading, "What", "Routine", "Run", "When", SUMMARY), rows)
-    hints = dict.fromkeys(_HINTS[entry.kind] for _, entry in entries)
-    say("", *hints)
+    print_table((*scope.heading, "What", "Routine", "Id", "When", SUMMARY), rows)
+    say("", *_HINTS)
     if scope.everywhere:
-        say("A RUN works from any folder, a NAME only in its project. `--read` takes --all too.")
+        say("An id works from any folder. `--read` takes --all too.")
 
 
 def _row(ctx: Context, entry: Entry) -> tuple[str, ...]:
@@ -91,4 +82,4 @@ def _row(ctx: Context, entry: Entry) -> tuple[str, ...]:
     if entry.pull_request:
         summary += f" {entry.pull_request}"
     summary = " ".join([summary, *warning_lines(entry.warnings)])
-    return Coloured(entry.kind), entry.routine, entry.run, relative(entry.at, ctx.now), summary
+    return Coloured(entry.kind), entry.routine, entry.id, relative(entry.at, ctx.now), summary

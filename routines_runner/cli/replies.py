@@ -6,15 +6,16 @@ from functools import partial
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
-from routines_runner.cli.common import AsJson, NameOrRun, project
+from routines_runner.cli.common import AsJson, IdOrName, NameOrRun, project
 from routines_runner.cli.editor import edited
 from routines_runner.cli.live import run_and_show
 from routines_runner.cli.output import present, print_json, quote, say, warn
 from routines_runner.cli.runs import present_run
 from routines_runner.errors import UsageError, command
 from routines_runner.models.replies import Speaker
-from routines_runner.operations import memory, replies, review
+from routines_runner.operations import memory, replies, review, verbs
 from routines_runner.operations.authority import speaker_in_this_shell
 from routines_runner.operations.replies import checked_text
 from routines_runner.store.context import Context
@@ -29,7 +30,7 @@ Item = Annotated[str | None, typer.Option(metavar="ID", help="Which item's run, 
 
 def reply(
     cli: typer.Context,
-    name_or_run: NameOrRun,
+    given: IdOrName,
     text: Annotated[
         str | None, typer.Argument(help="What to say. Without it, stdin or $EDITOR.")
     ] = None,
@@ -42,26 +43,37 @@ def reply(
 ) -> None:
     """Answer a question, or ask for a change. The agent carries on where it stopped."""
     ctx = project(cli)
-    speaker = speaker_in_this_shell()
     if keep:
         if item or detach:
             raise UsageError("--keep is for the whole routine and runs nothing; give it alone")
-        _keep(ctx, name_or_run, speaker, text, as_json=as_json)
+        _keep(ctx, given, speaker_in_this_shell(), text, as_json=as_json)
         return
     if text is not None:
         checked_text(text)  # before anything says that a run is coming
-    ctx, to = replies.target(ctx, name_or_run, item)
-    if rerun := threads.rerun_by_a_reply(ctx, to):
+    to = verbs.recipient(ctx, given, item)
+    send_reply(to, text, detach=detach, as_json=as_json)
+
+
+def send_reply(
+    to: verbs.Recipient, text: str | None, *, detach: bool, as_json: bool = False
+) -> None:
+    """Send the text, or one from stdin or an editor. Unless detached, show the run to its end."""
+    speaker = speaker_in_this_shell()
+    run = to.run
+    if not to.verbs.converses:
+        present_run(to.ctx, verbs.reply(to, speaker, _text(text)), as_json=as_json)
+        return
+    if rerun := threads.rerun_by_a_reply(to.ctx, run):
         warn(rerun.sentence)
     text = _text(text)
-    ctx = ctx.at(clock.now())  # writing it may have taken a while
-    warn(f"Replying to run {to.id}: {one_line(to.summary or to.verdict, 200)}")
+    ctx = to.ctx.at(clock.now())  # writing it may have taken a while
+    warn(f"Replying to run {run.id}: {one_line(run.summary or run.verdict, 200)}")
     if speaker is not Speaker.OWNER:
         warn("This is an agent's shell, so it goes as relayed, and not as the owner's own words.")
     if detach:
-        present_run(ctx, replies.reply_detached(ctx, to, speaker, text), as_json=as_json)
+        present_run(ctx, verbs.reply(replace(to, ctx=ctx), speaker, text), as_json=as_json)
     else:
-        run_and_show(ctx, partial(replies.queue_reply, ctx, to, speaker, text), as_json=as_json)
+        run_and_show(ctx, partial(replies.queue_reply, ctx, run, speaker, text), as_json=as_json)
 
 
 def thread(

@@ -5,12 +5,11 @@ from typing import Annotated
 
 import typer
 
-from routines_runner.cli.common import Name, NameOrRun, project
+from routines_runner.cli.common import IdOrName, NameOrRun, project
 from routines_runner.cli.output import fail_if, present, say, warn
 from routines_runner.errors import UsageError
-from routines_runner.operations import review, sessions
+from routines_runner.operations import sessions, verbs
 from routines_runner.operations.authority import speaker_in_this_shell
-from routines_runner.views.lookup import run_by_id
 
 Item = Annotated[
     str | None, typer.Option(metavar="ID", help="Which item's proposal, with `for_each`.")
@@ -20,13 +19,13 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}  # by a line
 
 def diff(
     cli: typer.Context,
-    name_or_run: NameOrRun,
+    given: IdOrName,
     item: Item = None,
     stat: Annotated[bool, typer.Option("--stat", help="Only the files and counts.")] = False,
 ) -> None:
     """Show a routine's pending proposal, or what one run changed."""
     options = ["--stat"] if stat else []
-    shown = review.diff(project(cli), name_or_run, item, *options)
+    shown = verbs.diff(project(cli), given, item, *options)
     warn(*shown.warnings)
     text = shown.result
     if not sys.stdout.isatty():
@@ -43,7 +42,7 @@ def diff(
 
 def accept(
     cli: typer.Context,
-    name: Name,
+    given: IdOrName,
     item: Item = None,
     squash: Annotated[bool, typer.Option("--squash", help="Make one commit of it.")] = False,
     only: Annotated[
@@ -52,28 +51,23 @@ def accept(
     ] = None,
     more_paths: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="PATH")] = None,
 ) -> None:
-    """Merge a routine's proposal into its base. If it cannot, nothing changes."""
+    """Merge a proposal, let a waiting run start, send a draft, or call an answer useful."""
     if more_paths and not only:
         raise UsageError(f"to take only {more_paths[0]}, put --only before it")
     paths = [*(only or ()), *(more_paths or ())]
-    present(review.accept(project(cli), name, item, squash=squash, only=paths))
+    options = verbs.Options(speaker=speaker_in_this_shell(), squash=squash, only=paths)
+    present(verbs.accept(project(cli), given, item, options))
 
 
 def reject(
     cli: typer.Context,
-    name: NameOrRun,
+    given: IdOrName,
     item: Item = None,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why; the next runs are told.")] = "",
 ) -> None:
-    """Turn a routine's proposal down, or put back the files that a run changed in the checkout."""
-    ctx = project(cli)
-    run = run_by_id(ctx, name)
-    if run and run.checkout_changes:
-        present(review.undo(ctx, run, reason))
-    elif run and run.hands_on:
-        present(review.drop_unfinished(ctx, run))
-    else:
-        present(review.reject(ctx, name, item, reason=reason, speaker=speaker_in_this_shell()))
+    """Turn down a proposal, a waiting run, a draft, a question, an answer or a run's changes."""
+    options = verbs.Options(speaker=speaker_in_this_shell(), reason=reason)
+    present(verbs.reject(project(cli), given, item, options))
 
 
 def open_session(cli: typer.Context, name_or_run: NameOrRun) -> None:

@@ -3,7 +3,7 @@
 from routines_runner.views.json_views import Json
 from routines_runner.views.report import Action, Report, Step
 
-# Approving, reviewing and looking after the machine are for a person, and have no tool.
+# Approving, accepting and looking after the machine are for a person, and have no tool.
 _TOOLS = {
     Action.CANCEL: "cancel_run",
     Action.FOLLOW: "read_log",

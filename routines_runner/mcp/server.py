@@ -35,6 +35,7 @@ class Hints(Struct, frozen=True):
     destructive: bool = False
     idempotent: bool = False
     starts_runs: bool = False
+    is_a_verdict: bool = False
 
 
 _READS = Hints(read_only=True, idempotent=True)
@@ -52,6 +53,7 @@ _TOOLS: dict[Callable[..., Json], Hints] = {
     tools.delete_routine: _REPLACES,
     tools.disable_routine: Hints(idempotent=True),
     tools.cancel_run: _REPLACES,
+    tools.reject_entry: Hints(destructive=True, is_a_verdict=True),
     tools.enable_routine: _STARTS,
     tools.trigger_routine: _STARTS,
     tools.reply_to_run: _STARTS,
@@ -73,7 +75,7 @@ def build_server(folder: Path, store: Store) -> MCPServer:
                     idempotent_hint=hints.idempotent,
                     open_world_hint=hints.starts_runs,
                 ),
-                meta=_ASK_EVERY_TIME if hints.starts_runs else None,
+                meta=_ASK_EVERY_TIME if hints.starts_runs or hints.is_a_verdict else None,
             )
     return server
 

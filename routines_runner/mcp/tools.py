@@ -15,10 +15,10 @@ from routines_runner.models.runs import Run
 from routines_runner.operations import (
     authority,
     manual_runs,
-    replies,
     review,
     routine_files,
     switches,
+    verbs,
 )
 from routines_runner.operations.later import remind
 from routines_runner.operations.manual_runs import TriggerOptions
@@ -46,7 +46,9 @@ _ANSWER_BYTES = 20_000
 _INBOX_TEXT_BYTES = 2000
 _INBOX_ENTRIES = 25
 
-NameOrRun = Annotated[str, Field(description="A routine's name, or a run's id.")]
+NameOrRun = Annotated[
+    str, Field(description="A routine's name, or the id of a run or an inbox entry.")
+]
 Item = Annotated[str, Field(description="Which item's run, for a routine with `for_each`.")]
 Settings = Annotated[
     dict[str, Any] | None,
@@ -222,8 +224,23 @@ def reply_to_run(
     own terminal counts as their instruction. A routine with a `command` has no agent: a reply runs
     that command again, so do not use this to ask it why.
     """
-    ctx, to = replies.target(ctx, name_or_run, item or None)
-    return _outcome(ctx, replies.reply_detached(ctx, to, Speaker.AGENT, text), wait_seconds)
+    to = verbs.recipient(ctx, name_or_run, item or None)
+    return _outcome(to.ctx, verbs.reply(to, Speaker.AGENT, text), wait_seconds)
+
+
+def reject_entry(
+    ctx: Context,
+    id: Annotated[str, Field(description="An entry's `id` from read_inbox, or a run's id.")],
+    reason: Annotated[str, Field(description="Why, in the user's words. Later runs hear it.")] = "",
+) -> Json:
+    """Turn down an entry of the inbox, if the user has asked you to.
+
+    That drops a proposal or unfinished changes, puts back what a run changed in the checkout,
+    denies a waiting run, discards a draft, dismisses a question, or calls an answer not useful.
+    Only the user can accept one, with `routines accept ID`.
+    """
+    report = verbs.reject(ctx, id, options=verbs.Options(speaker=Speaker.AGENT, reason=reason))
+    return {"done": not report.failed} | present(report)
 
 
 def set_reminder(

@@ -31,7 +31,7 @@ from routines_runner.supervisor.launch import launch
 from routines_runner.system.text import clean
 from routines_runner.views import runs as run_views
 from routines_runner.views.logs import next_to_end
-from routines_runner.views.lookup import context_of, require_file, routine_name
+from routines_runner.views.lookup import context_of, require_file, routine_name, run_by_id
 from routines_runner.views.report import Action, Report, Step
 
 _POLL_SECONDS = 0.1
@@ -174,7 +174,7 @@ def attended(
 
 def cancel(ctx: Context, name_or_run: str) -> Report[list[Run]]:
     """Cancel one run, or all of a routine's. One that is running is only asked to stop."""
-    if run := ctx.store.runs.get(name_or_run):
+    if run := run_by_id(ctx, name_or_run):
         if run.ended:
             raise UsageError(f"run {run.id} has already ended: {run.verdict}")
         runs = cancel_runs(context_of(ctx, run), [run])
@@ -218,7 +218,7 @@ def cancel_runs(ctx: Context, runs: list[Run]) -> list[Run]:
 
 def run_with_answer(ctx: Context, name_or_run: str, *, wait: bool = False) -> Run:
     """Return a run that has ended, by its id, or a routine's latest. An answer outlasts its log."""
-    run = ctx.store.runs.get(name_or_run)
+    run = run_by_id(ctx, name_or_run)
     if run is None:
         name = routine_name(ctx, name_or_run)
         coming = next_to_end(ctx, name) if wait else None

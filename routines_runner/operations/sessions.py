@@ -30,7 +30,7 @@ from routines_runner.store.context import Context
 from routines_runner.system import globs, keychain, locks, paths
 from routines_runner.system.secrets import read_secrets
 from routines_runner.views.logs import run_with_log
-from routines_runner.views.lookup import context_of
+from routines_runner.views.lookup import context_of, run_by_id
 
 
 class Reopened(Struct, frozen=True):
@@ -41,7 +41,7 @@ class Reopened(Struct, frozen=True):
 
 def reopen(ctx: Context, name_or_run: str) -> Reopened:
     require_a_person(ctx.store, "open a session")
-    run = ctx.store.runs.get(name_or_run) or run_with_log(ctx, name_or_run)
+    run = run_by_id(ctx, name_or_run) or run_with_log(ctx, name_or_run)
     ctx = context_of(ctx, run).in_checkout(run.request.checkout)
     if not run.ended:
         raise UsageError(f"run {run.id} is still {run.status}; wait for it, or cancel it")

@@ -1,6 +1,6 @@
 """What awaits a person."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from enum import StrEnum
 
@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
+from routines_runner.models.entry_ids import entry_id
 from routines_runner.models.outcomes import Status
 from routines_runner.models.project import Project
 from routines_runner.models.records import Delivery, Message, Proposal
@@ -36,10 +37,26 @@ class EntryKind(StrEnum):
     PROPOSAL = "proposal"
     FAILURE = "failure"
     ANSWER = "answer"
+    # These are listed as failures or answers, and have verbs of their own.
+    UNFINISHED = "unfinished"
+    CHECKOUT = "checkout"
+    WITHDRAWAL = "withdrawal"
+
+
+# What ends the id. The other kinds are a run's own result, of which it has one.
+_ID_PARTS = {
+    EntryKind.QUESTION: "q",
+    EntryKind.APPROVAL: "a",
+    EntryKind.DRAFT: "d",
+    EntryKind.PROPOSAL: "p",
+    EntryKind.WITHDRAWAL: "w",
+}
 
 
 class Entry(Struct, frozen=True, kw_only=True):
-    kind: EntryKind
+    id: str
+    kind: EntryKind  # what it is listed as
+    about: EntryKind  # what the verbs act on
     routine: str
     run: str
     at: datetime
@@ -51,13 +68,54 @@ class Entry(Struct, frozen=True, kw_only=True):
     diffstat: str | None = None
     pull_request: str | None = None
 
+    @property
+    def is_only_to_read(self) -> bool:
+        """Whether it holds nothing up, so that reading it clears it."""
+        return self.kind in (EntryKind.FAILURE, EntryKind.ANSWER)
+
+
+def id_of(kind: EntryKind, run_id: str) -> str:
+    return entry_id(run_id, _ID_PARTS.get(kind, ""))
+
 
 def entries_of(ctx: Context) -> list[Entry]:
     """Return a project's inbox, with its proposals as they were last refreshed."""
+    return _entries(ctx, lambda _: True)
+
+
+def entries_of_routine(ctx: Context, name: str, item: str | None = None) -> list[Entry]:
+    """Return a routine's part of the inbox, or one item's."""
+    return _entries(ctx, lambda each: each.routine == name and item in (None, each.item or ""))
+
+
+def entries_of_run(ctx: Context, run_id: str) -> list[Entry]:
+    """Return a run's entries. Its own result is among them even once that has been read."""
+    entries = _entries(ctx, lambda each: each.run == run_id)
+    run = ctx.store.runs.get(run_id)
+    if run is None or run.is_try or not run.ended or any(each.id == run.id for each in entries):
+        return entries
+    has_loose_changes = run.checkout_changes or run.hands_on
+    has_spoken = run.status in (Status.SUCCEEDED, Status.FAILED)
+    if has_loose_changes or (has_spoken and not entries and not proposal_with(ctx, run)):
+        entries.append(_result(run))
+    return entries
+
+
+def proposal_with(ctx: Context, run: Run) -> Proposal | None:
+    """Return the proposal that the run has added to, whether or not it has been reviewed."""
+    for proposal in reversed(ctx.store.proposals.of_routine(run.project, run.routine)):
+        if run.id in (proposal.id, proposal.run):
+            return proposal
+        if run.succeeded and run.commit in proposal.commits:
+            return proposal
+    return None
+
+
+def _entries(ctx: Context, is_wanted: Callable[[Entry | Proposal], bool]) -> list[Entry]:
     pending = pending_proposals(ctx)
-    entries = _about_runs(ctx.store, ctx.project.id, pending)
-    entries += [_proposal(ctx, proposal) for proposal in pending]
-    entries += _overdue_withdrawals(ctx)
+    found = [*_about_runs(ctx.store, ctx.project.id, pending), *_overdue_withdrawals(ctx)]
+    entries = [entry for entry in found if is_wanted(entry)]
+    entries += [_proposal(ctx, proposal) for proposal in pending if is_wanted(proposal)]
     lost = ctx.store.messages.lost_in(ctx.project.id)
     entries = [_with_loss(entry, lost.get(entry.run)) for entry in entries]
     return sorted(entries, key=_rank)
@@ -90,10 +148,18 @@ def _rank(entry: Entry) -> int:
 def _about_runs(store: Store, project: str, pending: Sequence[Proposal]) -> list[Entry]:
     """Return all entries but the proposals."""
     entries = _awaiting_a_decision(store, project)
-    for run in store.runs.newest_unread(project, NEWEST_UNREAD, _already_shown(entries, pending)):
-        kind = EntryKind.ANSWER if run.succeeded else EntryKind.FAILURE
-        entries.append(_entry(kind, run, run.summary, run.answer))
-    return entries
+    unread = store.runs.newest_unread(project, NEWEST_UNREAD, _already_shown(entries, pending))
+    return [*entries, *map(_result, unread)]
+
+
+def _result(run: Run) -> Entry:
+    kind = EntryKind.ANSWER if run.succeeded else EntryKind.FAILURE
+    entry = _entry(kind, run, run.summary, run.answer)
+    if run.checkout_changes:
+        return replace(entry, about=EntryKind.CHECKOUT)
+    if run.hands_on:
+        return replace(entry, about=EntryKind.UNFINISHED)
+    return entry
 
 
 def _awaiting_a_decision(store: Store, project: str) -> list[Entry]:
@@ -110,7 +176,9 @@ def _already_shown(entries: Sequence[Entry], pending: Sequence[Proposal]) -> Lef
 
 def _entry(kind: EntryKind, run: Run, summary: str, text: str) -> Entry:
     return Entry(
+        id=id_of(kind, run.id),
         kind=kind,
+        about=kind,
         routine=run.routine,
         run=run.id,
         at=run.finished_at or run.due_at,
@@ -165,7 +233,9 @@ def _overdue_withdrawals(ctx: Context) -> Iterator[Entry]:
     for debt in ctx.store.debts.unread(ctx.project.id):
         if record := debts.subject_of(ctx, debt):
             yield Entry(
+                id=id_of(EntryKind.WITHDRAWAL, record.run),
                 kind=EntryKind.FAILURE,
+                about=EntryKind.WITHDRAWAL,
                 routine=debt.routine,
                 run=record.run,
                 at=debt.backoff.since,
@@ -183,7 +253,9 @@ def _proposal(ctx: Context, proposal: Proposal) -> Entry:
         diffstat = str(error)
     run = ctx.store.runs.get(proposal.run)
     return Entry(
+        id=id_of(EntryKind.PROPOSAL, proposal.run),
         kind=EntryKind.PROPOSAL,
+        about=EntryKind.PROPOSAL,
         routine=proposal.routine,
         run=proposal.run,
         at=proposal.updated_at,

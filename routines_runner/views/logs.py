@@ -14,7 +14,7 @@ from routines_runner.run.log import PROMPT
 from routines_runner.store.context import Context
 from routines_runner.system import paths
 from routines_runner.system.text import clean, one_line
-from routines_runner.views.lookup import routine_name
+from routines_runner.views.lookup import routine_name, run_by_id
 
 _LOG_LINE = re.compile(r"(\d\d:\d\d:\d\d) (?=(\S+))(?:\S{7,}|.{6}) ?(.*)")
 FRAME = "frame"  # the lines of a log's header and footer
@@ -62,7 +62,7 @@ def _first_and_last(lines: list[str]) -> list[str]:
 
 def run_with_log(ctx: Context, name_or_run: str, *, or_coming: bool = False) -> Run:
     """Return a run by its id, or a routine's latest that has a log."""
-    run = ctx.store.runs.get(name_or_run)
+    run = run_by_id(ctx, name_or_run)
     if run is None:
         run = _latest_with_log(ctx, routine_name(ctx, name_or_run), or_coming=or_coming)
     may_get_one = or_coming and not run.ended

@@ -6,6 +6,7 @@ from pathlib import Path
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.sources import folded
 from routines_runner.errors import UsageError, did_you_mean
+from routines_runner.models.entry_ids import run_id_in
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
 from routines_runner.repo.project import absence
@@ -74,7 +75,7 @@ def require_file(ctx: Context, name: str) -> Definition:
 
 
 def require_run(ctx: Context, run_id: str) -> Run:
-    if run := ctx.store.runs.get(run_id):
+    if run := run_by_id(ctx, run_id):
         return run
     raise UsageError(f"there is no run '{run_id}'; `routines history` lists them")
 
@@ -120,8 +121,8 @@ def projects_with(projects: Sequence[Context], name: str) -> list[Context]:
 
 
 def run_by_id(ctx: Context, run_id: str) -> Run | None:
-    """Return the run of this id, in whichever project."""
-    return ctx.store.runs.get(run_id)
+    """Return the run of this id, in whichever project. An inbox entry's id stands for its run."""
+    return ctx.store.runs.get(run_id_in(run_id))
 
 
 def project_and_routine(ctx: Context, name_or_run: str) -> tuple[Context, str]:

@@ -12,7 +12,7 @@ from routines_runner.system.text import one_line, script_on_one_line, some_of
 from routines_runner.triggers import reply
 from routines_runner.views.changes import changes_of
 from routines_runner.views.descriptions import SPEAKERS
-from routines_runner.views.lookup import context_of, routine_name
+from routines_runner.views.lookup import context_of, routine_name, run_by_id
 
 
 class Turn(Struct, frozen=True):
@@ -74,7 +74,7 @@ def where_it_ran(ctx: Context, run: Run) -> Context:
 
 def find_run(ctx: Context, name_or_run: str, item: str | None = None) -> Run:
     """Find a run by its id, or a routine's open question, proposal or latest news."""
-    if run := ctx.store.runs.get(name_or_run):
+    if run := run_by_id(ctx, name_or_run):
         if item not in (None, run.item_id):
             raise UsageError(f"run {run.id} is not about the item '{item}'; leave out --item")
         return run

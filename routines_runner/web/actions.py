@@ -19,7 +19,9 @@ from routines_runner.operations import (
     replies,
     review,
     routine_files,
+    run_changes,
     switches,
+    verbs,
 )
 from routines_runner.operations.authority import UNSEEN, Seen
 from routines_runner.operations.manual_runs import TriggerOptions
@@ -98,13 +100,13 @@ def cancel(request: Request, _: Nothing) -> Done:
 @action(Approval)
 def approve(request: Request, approval: Approval) -> Done:
     ctx, run = _run_as_seen(request, approval)
-    return present(inbox.approve(ctx, run.id))
+    return present(verbs.approve(ctx, run.id))
 
 
 @action(Approval)
 def deny(request: Request, approval: Approval) -> Done:
     ctx, run = _run_as_seen(request, approval)
-    return present(inbox.deny(ctx, run.id))
+    return present(verbs.deny(ctx, run.id))
 
 
 @action(Said)
@@ -140,7 +142,7 @@ def reject(request: Request, verdict: Verdict) -> Done:
 @action(Nothing)
 def undo(request: Request, _: Nothing) -> Done:
     ctx, run = named_run(request)
-    report = review.undo(ctx, run)
+    report = run_changes.undo(ctx, run)
     return present(replace(report, failed=False))  # to leave a file alone is no refusal
 
 

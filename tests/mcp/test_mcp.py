@@ -52,8 +52,8 @@ def test_a_run_outlives_the_server_that_started_it(repo):
 def test_tools_say_what_they_do(mcp):
     tools = mcp.tools()
     asks = {t.name for t in tools if (t.meta or {}).get("anthropic/requiresUserInteraction")}
-    replacing = {"update_routine", "delete_routine", "cancel_run"}
-    assert asks == STARTING
+    replacing = {"update_routine", "delete_routine", "cancel_run", "reject_entry"}
+    assert asks == STARTING | {"reject_entry"}
     assert {t.name for t in tools if t.annotations.read_only_hint} == READING
     assert {t.name for t in tools if t.annotations.destructive_hint} == STARTING | replacing
     assert not any("ctx" in tool.input_schema["properties"] for tool in tools)

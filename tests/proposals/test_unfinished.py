@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from routines_runner.mcp.server import build_server
+from routines_runner.store.state import Store
+from tests.support.mcp_client import connect
 from tests.support.repo import log_of, warnings_of
 
 DAY = 86_400
@@ -166,3 +169,13 @@ def test_claude_code_finds_it_in_the_next_run(job, repo, claude, keys, then):
     repo.routine("job", "@stub bash git status --short", worktree=True)
     assert "A  a" in log_of(repo.trigger("job"))
     assert "a" in job.files()
+
+
+def test_an_agent_can_drop_them_over_mcp(job, repo, agent):
+    cut_off(repo, agent, "touch a")
+    with connect(build_server(repo.root, Store())) as mcp:
+        [entry] = mcp("read_inbox")["entries"]
+        assert (entry["kind"], entry["about"]) == ("failure", "unfinished")
+        assert mcp("reject_entry", id=entry["id"])["done"]
+    finish(repo, agent)
+    assert list(job.files()) == ["last"]

@@ -61,8 +61,15 @@ def test_a_file_that_was_changed_since_is_named_with_its_old_copy(repo):
     assert (repo.root / copy.split()[-1]).read_text() == "A project.\n"
 
 
-def test_a_routines_name_leads_to_its_last_run(repo, notes):
+def test_a_routines_name_undoes_its_only_unread_run(repo, notes):
+    run_with(repo, DELETE)
+    repo.routines("reject", "job")
+    assert notes.exists()
+
+
+def test_a_routines_name_leads_to_its_last_run_once_that_is_read(repo, notes):
     run = run_with(repo, DELETE)
+    repo.routines("inbox", "--read")
     assert run["id"] in repo.routines("reject", "job", code=2).err
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from routines_runner.models.runs import Request, new_run_id
 from routines_runner.models.triggers import Trigger
-from routines_runner.operations import inbox
+from routines_runner.operations import verbs
 from routines_runner.scheduling.overview import Overviews
 from routines_runner.scheduling.queue import queue_event
 from routines_runner.views.notices import notice
@@ -51,7 +51,7 @@ def test_enable_says_how_many_runs_it_lets_go(world, fire, crank):
 def test_a_person_can_let_one_run_through(world, fire):
     world.arm(**ON_EVENTS)
     fire(5)
-    inbox.approve(world.ctx, world.runs()[3].id), world.advance()
+    verbs.approve(world.ctx, world.runs()[3].id), world.advance()
     assert world.verdicts()[3:] == ["running", "waiting"]
 
 

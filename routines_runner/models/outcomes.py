@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+NOTHING_TO_SAY = "Finished with nothing to say."
+
 
 class Status(StrEnum):
     QUEUED = "queued"

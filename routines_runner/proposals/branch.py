@@ -51,8 +51,10 @@ def refresh_proposals(ctx: Context, routine: str | None = None, news: News | Non
     pending = pending_proposals(ctx, routine)
     news = news or News(ctx)
     news.ask_about(pending)
+    unchanged = refreshing.surely_unchanged(ctx, pending) if pending else set()
     for proposal in pending:
-        ProposalBranch.holding(ctx, proposal).refresh(news)
+        if news.verdict_on(proposal) or proposal.id not in unchanged:
+            ProposalBranch.holding(ctx, proposal).refresh(news)
 
 
 def locked(project: Project) -> AbstractContextManager[None]:

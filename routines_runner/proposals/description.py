@@ -9,13 +9,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from routines_runner.models import threads
-from routines_runner.models.outcomes import warning_lines
+from routines_runner.models.outcomes import NOTHING_TO_SAY, warning_lines
 from routines_runner.models.runs import Run
 from routines_runner.proposals.evidence import Evidence
 from routines_runner.proposals.passes import Verified
 from routines_runner.proposals.second_look import Concern
 from routines_runner.proposals.turns import Turn
-from routines_runner.repo.messages import LONGEST_SUBJECT
+from routines_runner.repo.messages import LONGEST_SUBJECT, as_body, commit_message
 from routines_runner.system.hiding import hidden
 from routines_runner.system.text import counted, one_line, script_on_one_line, some_of, whole_words
 
@@ -53,7 +53,8 @@ def summaries(evidence: Evidence) -> list[str]:
     found = [run.summary for run in authors if threads.speaks_of_the_whole(run)]
     if not found or proposal.run not in [run.id for run in authors]:
         found.append(proposal.summary)
-    return list(dict.fromkeys(found))
+    said = [summary for summary in found if summary != NOTHING_TO_SAY]
+    return list(dict.fromkeys(said or found))
 
 
 def title(evidence: Evidence, limit: int = LONGEST_SUBJECT) -> str:
@@ -107,16 +108,23 @@ def verdict_line(run: Run) -> str:
     return f"{run.routine} {verb}: {one_line(run.summary)}"
 
 
-def for_a_commit(evidence: Evidence) -> str:
-    """Return the body of a commit that stands for the whole proposal."""
+def for_a_commit(evidence: Evidence, subject: str | None = None, *, only: str = "") -> str:
+    """Return the message of a commit that stands for all of the proposal, or `only` some files."""
+    turns = _for_others(evidence)
     paragraphs = []
-    for turn in _for_others(evidence):
-        paragraphs.append(f"* {one_line(turn.run.summary)}")
-        paragraphs += filter(None, [_more_than_its_summary(turn)])
+    for turn in turns:
+        if len(turns) > 1:
+            paragraphs.append(f"* {turn.run.summary}")
+        if turn.run.is_agent:  # a command's answer is only its output
+            paragraphs += filter(None, [_more_than_its_summary(turn)])
         paragraphs += warning_lines(map(_without_home, turn.warnings))
-    lasting = [each for each in remarks(evidence) if each.label != "Conflicts"]
-    paragraphs.append("\n".join(f"{each.label}: {each.text}" for each in lasting))
-    return "\n\n".join(paragraphs)
+    if not only:  # the remarks are about the whole
+        paragraphs.append("\n".join(f"{each.label}: {each.text}" for each in remarks(evidence)))
+    named = summaries(evidence)
+    summary = named[0] if len(named) == 1 else title(evidence)
+    body = "\n\n".join(map(as_body, paragraphs))
+    record = evidence.proposal
+    return commit_message(summary, record.routine, record.run, subject, only=only, body=body)
 
 
 def as_markdown(evidence: Evidence) -> str:

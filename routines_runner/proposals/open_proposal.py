@@ -75,13 +75,11 @@ class OpenProposal:
     def has_a_persons_commits(self) -> bool:
         return self.record.edited or self.tip not in self.record.commits
 
-    def message(
-        self, summary: str | None = None, *, subject: str | None = None, only: str = ""
-    ) -> str:
+    def message(self, summary: str | None = None) -> str:
         """Return the message for a commit that the runner makes of it."""
         record = self.record
         summary = summary or record.summary
-        return commit_message(summary, record.routine, record.run, subject, only=only)
+        return commit_message(summary, record.routine, record.run)
 
     def update(self, **changes: Unpack[ProposalChanges]) -> None:
         self.record = self.ctx.store.proposals.update(self.record, **changes)

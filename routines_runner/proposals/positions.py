@@ -42,7 +42,7 @@ def position_of(ctx: Context, proposal: Proposal) -> Position:
 
 def reachable(commits: Mapping[str, Commit], tip: str, but: Iterable[str] = ()) -> list[Commit]:
     """Return those of the commits that the tip has and the others lack, in the order given."""
-    wanted = _ancestry(commits, [tip]) - _ancestry(commits, but)
+    wanted = ancestry(commits, [tip]) - ancestry(commits, but)
     return [commit for commit in commits.values() if commit.id in wanted]
 
 
@@ -64,7 +64,8 @@ def _on_one_base(ctx: Context, name: str, proposals: Sequence[Proposal]) -> dict
     return found
 
 
-def _ancestry(commits: Mapping[str, Commit], tips: Iterable[str]) -> set[str]:
+def ancestry(commits: Mapping[str, Commit], tips: Iterable[str]) -> set[str]:
+    """Return the ids of those of the commits that the tips have."""
     seen = set()
     waiting = list(tips)
     while waiting:

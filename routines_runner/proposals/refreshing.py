@@ -1,5 +1,7 @@
 """Notice that a proposal was merged, closed, deleted or added to by hand, and record that."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -10,9 +12,11 @@ from routines_runner.proposals import debts
 from routines_runner.proposals.base import Base, base_and_commit, base_of
 from routines_runner.proposals.fork import bases_of
 from routines_runner.proposals.open_proposal import DroppedCommitError, OpenProposal, record_review
-from routines_runner.repo import branches, remotes
+from routines_runner.proposals.positions import Position, ancestry, plain_positions
+from routines_runner.repo import branches, comparing, remotes
 from routines_runner.repo.branches import HEADS
-from routines_runner.repo.git import GitError, git_of
+from routines_runner.repo.commits import read_commits
+from routines_runner.repo.git import Git, GitError, git_of
 from routines_runner.repo.names import run_ref
 from routines_runner.store.context import Context
 
@@ -40,6 +44,42 @@ def refresh(ctx: Context, record: Proposal, verdict: Review | None) -> OpenPropo
     if proposal.has_a_persons_commits() and not proposal.record.edited:
         proposal.update(edited=True)
     return proposal
+
+
+def surely_unchanged(ctx: Context, records: Sequence[Proposal]) -> set[str]:
+    """Return the ids of some that `refresh` would leave as they are, unless they have a verdict.
+
+    These are where the runner left them, and change a file that their base has not touched since.
+    So they cannot have been merged in any form. It takes a few calls of git for all of them.
+    """
+    git = git_of(ctx.project)
+    positions = plain_positions(ctx, records)
+    changed = comparing.names_of(git, [(each.fork, each.tip) for each in positions.values()])
+    touched = _touched_on_the_base(git, list(positions.values()))
+    return {
+        id
+        for (id, position), files in zip(positions.items(), changed, strict=True)
+        if files - touched[position.fork]
+    }
+
+
+def _touched_on_the_base(git: Git, positions: Sequence[Position]) -> dict[str, set[str]]:
+    """Return, for each fork, the files that any later commit of the bases has changed."""
+    forks = {position.fork for position in positions}
+    bases = [position.base for position in positions]
+    tips = {tip for base in bases for tip in (base.tip, base.local_tip) if tip}
+    if len(forks | tips) <= 1:
+        return {fork: set() for fork in forks}
+    oldest = (git.ask("merge-base", "--octopus", *forks) or "").split()
+    later = {commit.id: commit for commit in read_commits(git, *tips, "--not", *oldest)}
+    spans = [(parent, commit.id) for commit in later.values() for parent in commit.parents]
+    by_commit: dict[str, set[str]] = defaultdict(set)
+    for (_, commit), files in zip(spans, comparing.names_of(git, spans), strict=True):
+        by_commit[commit] |= files
+    return {
+        fork: {file for id in later.keys() - ancestry(later, [fork]) for file in by_commit[id]}
+        for fork in forks
+    }
 
 
 def record_unknown_branch(ctx: Context, run: Run, branch: str, base: str) -> OpenProposal | None:

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.models.records import Proposal, Review
-from routines_runner.proposals import debts
+from routines_runner.proposals import debts, description
+from routines_runner.proposals.evidence import evidence_of
 from routines_runner.proposals.open_proposal import OpenProposal, record_review
 from routines_runner.proposals.partial import Split, split
 from routines_runner.repo import branches, merging
@@ -76,11 +77,13 @@ def _merge_commit(
     """Return a commit that follows `into`, with the accepted changes and no others."""
     record = proposal.record
     fork = proposal.fork
-    message = proposal.message()
+    evidence = evidence_of(proposal.ctx, record)
+    message = description.for_a_commit(evidence)
     if part:
         branches.require_idle(proposal.project, record.branch)
         fork = proposal.fork_at(part.taken)
-        message = proposal.message(only=one_line(some_of(part.taken_files), 1000))
+        taken = one_line(some_of(part.taken_files), 1000)
+        message = description.for_a_commit(evidence, only=taken)
     tip = fork.tip
     lacking = [point for point in fork.points if not git.is_ancestor(point, into)]
     if lacking and _is_only_behind(proposal, into, lacking):
@@ -95,7 +98,7 @@ def _merge_commit(
         return git.commit(merging.merged_tree(git, into, tip), [into], message)
     if git.is_ancestor(into, tip):
         return tip
-    message = proposal.message(subject=f"Merge branch '{record.branch}'")
+    message = description.for_a_commit(evidence, f"Merge branch '{record.branch}'")
     return merging.merge(git, into, tip, message)
 
 

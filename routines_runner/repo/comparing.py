@@ -63,6 +63,21 @@ def files_of(git: Git, spans: Sequence[Span]) -> list[list[FileChange]]:
     ]
 
 
+def names_of(git: Git, spans: Sequence[Span]) -> list[set[str]]:
+    """Return the paths that differ in each span. No file is read for that."""
+    if not spans:
+        return []
+    listed = git.without_index()(*_EACH, "--always", "-z", "--no-renames", stdin=_as_input(spans))
+    fields = iter(listed.split("\0")[:-1])
+    found: list[set[str]] = []
+    for field in fields:
+        if field.startswith(":"):
+            found[-1].add(next(fields))
+        else:
+            found.append(set())
+    return found
+
+
 def hunks_of(
     git: Git, spans: Sequence[Span], files: Collection[FileChange]
 ) -> dict[FileChange, list[Hunk]]:

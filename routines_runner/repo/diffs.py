@@ -28,8 +28,12 @@ Changes = dict[str, tuple[Entry, Entry]]  # each path's entry before and after
 
 def patch(git: Git, base: str, tip: str, *options: str) -> str:
     """Return what `tip` has changed since it left `base`."""
-    fork = git("merge-base", base, tip)
-    text = git(*_DIFF, "--find-renames", *(options or ["--patch"]), fork, tip)
+    return between(git, git("merge-base", base, tip), tip, *options)
+
+
+def between(git: Git, older: str, newer: str, *options: str) -> str:
+    """Return the patch from one commit's files to another's."""
+    text = git(*_DIFF, "--find-renames", *(options or ["--patch"]), older, newer)
     return os.fsencode(text).decode(errors="replace")
 
 

@@ -1,6 +1,6 @@
 """What a run has changed."""
 
-from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.runs import Run
 from routines_runner.repo import diffs
 from routines_runner.repo.git import git_of
@@ -11,9 +11,11 @@ from routines_runner.views.lookup import context_of
 
 
 def run_diff(ctx: Context, run: Run, *options: str) -> str:
-    """Return the patch of a run's changes. `options` are those of `git diff`."""
+    """Return the patch of a run's own changes. `options` are those of `git diff`."""
     if run.checkout_changes:
         return _without_secrets(checkout_patch(run.id, *options))
+    if patch := _since_earlier_turn(ctx, run, *options):
+        return _without_secrets(patch)
     if not (run.commit and run.base_commit):
         so_far = "saved no changes" if run.ended else f"is still {run.status}; wait for it"
         raise UsageError(f"run {run.id} {so_far}")
@@ -21,6 +23,28 @@ def run_diff(ctx: Context, run: Run, *options: str) -> str:
     if git.resolve(run.commit) is None:
         raise UsageError(f"the commit of run {run.id} is no longer in the repository")
     return _without_secrets(diffs.patch(git, run.base_commit, run.commit, *options))
+
+
+def _since_earlier_turn(ctx: Context, run: Run, *options: str) -> str | None:
+    """Return the patch of a run that began with another's unproposed changes, without those."""
+    situation = ctx.store.situations.get(run.id) if run.base_commit else None
+    start = situation.start if situation else None
+    # One that took all of those back has no commit.
+    result = run.commit or (run.base_commit if run.succeeded else None)
+    if not (start and start.unfinished and result):
+        return None
+    git = git_of(context_of(ctx, run).project)
+    under = f"{start.unfinished}^"
+    found = git.resolve_all(under, result)
+    if result not in found or found.get(under) != run.base_commit:
+        return None
+    patch = diffs.between(git, start.unfinished, result, *options)
+    if not patch and start.unfinished_run:
+        see = command("diff", start.unfinished_run)
+        raise UsageError(
+            f"run {run.id} left the changes that it began with as they were; see {see}"
+        )
+    return patch
 
 
 def _without_secrets(patch: str) -> str:

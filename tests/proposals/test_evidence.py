@@ -61,3 +61,34 @@ def test_it_points_at_a_test_that_was_skipped(job, repo, evidence):
     repo.commit({"tests/test_a.py": "def test_a():\n    assert a()\n"})
     job.run("printf '@pytest.mark.skip\\ndef test_a():\\n    assert a()\\n' > tests/test_a.py")
     assert description.in_short(evidence()) == "not verified; skips tests"
+
+
+def test_a_squash_names_every_night_with_its_warnings_and_whether_it_was_verified(job, repo):
+    job.define(verify="echo tidy > a")
+    job.run("echo 1 > a; echo Add a")
+    job.define(verify="true")
+    last = job.run("echo 1 > b; echo Add b")
+    repo.routines("accept", "job", "--squash")
+    assert repo.git("log", "-1", "--format=%B").split("\n\n") == [
+        "Add a; Add b",
+        "* Add a",
+        "Warning: what `verify` changed in a is left out.",
+        "* Add b",
+        "Verified: `true` passed on exactly this result",
+        f"Routine: job\nRoutine-Run: {last['id']}",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("script", "changes"),
+    [
+        ("true", None),
+        ("rm a", "1 file changed, 1 deletion(-)"),
+        ("echo 1 > b", "1 file changed, 1 insertion(+)"),
+    ],
+)
+def test_the_turn_after_a_question_is_credited_with_its_own_changes(job, repo, script, changes):
+    job.run("echo 1 > a; echo 'Routine-Status: ask'")
+    job.reply(script)
+    turns = repo.json("thread", "job")
+    assert [turn["changes"] for turn in turns] == ["1 file changed, 1 insertion(+)", changes]

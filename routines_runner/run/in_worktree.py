@@ -40,7 +40,7 @@ class InWorktree(Workspace):
         self.root = self.worktree.root
         self._start = start
         self._folder = folder
-        self._redirect = Redirect(plan.project.top, self.worktree.folder)
+        self._redirect = Redirect(plan.project.top, self.worktree.folder, self._paths_on_base)
         self._checked_out = start.base_commit  # the commit whose files `prepare` has put there
 
     def prepare(self, note: Note) -> Work:
@@ -120,6 +120,10 @@ class InWorktree(Workspace):
             result = replace(result, outcome=failed(Reason.ERROR, summary))
             warning = None
         return screen(self.plan, result, work, secrets).with_warning(warning)
+
+    def _paths_on_base(self) -> set[str]:
+        options = ("-r", "-t", "--full-tree", "--name-only")
+        return set(self.worktree.refs.names("ls-tree", *options, self._start.base_commit))
 
     def _check_out(self) -> tuple[Work, str]:
         """Make the worktree. Return its work, and the commit that has the same files as it."""

@@ -3,14 +3,16 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from routines_runner.models.plan import setup_failed
 from routines_runner.models.routine import Routine
 from routines_runner.run import python_installs
+from routines_runner.run.python_installs import StandIn
 from routines_runner.run.redirect import Redirect
+from routines_runner.system.programs import PYTHON_STARTUP
 from routines_runner.system.text import script_on_one_line
 
 _SEARCH_PATHS = """
@@ -30,11 +32,15 @@ def variables(
     verify = _with_home(routine.verify)
     _refuse_paths_to_the_checkout(verify, cwd, redirect)
     new = {name: redirect.in_text(env[name]) for name in _SEARCH_PATHS.split() if name in env}
-    folders = list(_for_python(routine, verify, cwd, redirect, new.get("PATH", "")))
-    if folders:
-        entries = [*map(str, folders), *new.get("PYTHONPATH", "").split(os.pathsep)]
-        new["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(filter(None, entries)))
+    if stand_ins := list(_for_python(routine, verify, cwd, redirect, new.get("PATH", ""))):
+        folders = [PYTHON_STARTUP, *(each.folder for each in stand_ins)]
+        new["PYTHONPATH"] = _joined([*folders, *new.get("PYTHONPATH", "").split(os.pathsep)])
+        new["ROUTINE_STALE_MODULES"] = _joined(path for each in stand_ins for path in each.modules)
     return {name: value for name, value in new.items() if value != env.get(name)}
+
+
+def _joined(entries: Iterable[str | Path]) -> str:
+    return os.pathsep.join(dict.fromkeys(str(entry) for entry in entries if entry))
 
 
 def _refuse_paths_to_the_checkout(verify: str, cwd: Path, redirect: Redirect) -> None:
@@ -50,7 +56,7 @@ def _refuse_paths_to_the_checkout(verify: str, cwd: Path, redirect: Redirect) ->
 
 def _for_python(
     routine: Routine, verify: str, cwd: Path, redirect: Redirect, search_path: str
-) -> Iterator[Path]:
+) -> Iterator[StandIn]:
     """Yield the folders that must come before what any environment within reach has installed."""
     named = _environments_at(cwd, _words(verify))
     provided = _environments_at(cwd, [*routine.copy, *_words(_with_home(routine.setup or ""))])
@@ -58,14 +64,14 @@ def _for_python(
     own_user = Path.home() / ".local"
     of_worktree = not _INSTALLS_AFRESH.search(verify)
     for environment in dict.fromkeys([*named, *provided, *on_path, own_user]):
-        folders = python_installs.stand_ins(environment, redirect, of_worktree=of_worktree)
+        found = python_installs.stand_ins(environment, redirect, of_worktree=of_worktree)
         is_used = environment in named or (not named and _has_a_program(environment, verify))
-        if None in folders and is_used:
+        if None in found and is_used:
             raise setup_failed(
                 f"`verify` would test your checkout's code, which {environment} has installed; "
                 f"give the run its own environment, with `{_OWN_ENVIRONMENT}`, and use .venv/bin."
             )
-        yield from filter(None, folders)
+        yield from filter(None, found)
 
 
 def _environments_at(cwd: Path, words: list[str]) -> list[Path]:

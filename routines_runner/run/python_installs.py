@@ -27,13 +27,20 @@ class _Origin(Struct):
     dir_info: dict[str, bool]
 
 
-def stand_ins(environment: Path, redirect: Redirect, *, of_worktree: bool) -> list[Path | None]:
-    """Return a folder for PYTHONPATH for each part of the project that the environment has.
+class StandIn(Struct, frozen=True):
+    """A folder of the worktree that is to take the place of some installed modules."""
 
-    None stands for a part from the checkout that no folder can replace. With `of_worktree`, it
+    folder: Path
+    modules: list[Path]  # where the environment has each top-level one, less its `.py`
+
+
+def stand_ins(environment: Path, redirect: Redirect, *, of_worktree: bool) -> list[StandIn | None]:
+    """Return a stand-in for each part of the project that the environment has.
+
+    None is for a part from the checkout that no folder can replace. With `of_worktree`, it
     also looks for copies of the worktree's code, which later changes do not reach.
     """
-    found: list[Path | None] = []
+    found: list[StandIn | None] = []
     for below in _ENVIRONMENTS:
         with suppress(OSError):
             for packages in environment.glob(below + _PACKAGES):
@@ -43,14 +50,15 @@ def stand_ins(environment: Path, redirect: Redirect, *, of_worktree: bool) -> li
     return found
 
 
-def _for_path_files(packages: Path, redirect: Redirect) -> Iterator[Path]:
+def _for_path_files(packages: Path, redirect: Redirect) -> Iterator[StandIn]:
     for file in packages.glob("*.pth"):
         for line in _text_of(file).splitlines():
-            if line.strip() and (twin := redirect.twin(packages / line.strip())):
-                yield twin
+            folder = Path(os.path.normpath(packages / line.strip()))
+            if line.strip() and (twin := redirect.twin(folder)):
+                yield StandIn(twin, [folder / name for name in _module_names(folder)])
 
 
-def _for_import_hooks(packages: Path, redirect: Redirect) -> Iterator[Path | None]:
+def _for_import_hooks(packages: Path, redirect: Redirect) -> Iterator[StandIn | None]:
     """Yield a stand-in for each module that an editable install's import hook finds.
 
     Only setuptools' hook is sure to be asked after PYTHONPATH.
@@ -63,19 +71,20 @@ def _for_import_hooks(packages: Path, redirect: Redirect) -> Iterator[Path | Non
         for name, path in mapped:
             twin = redirect.twin(path) or redirect.twin(f"{path}.py")
             if twin:
-                yield twin.parent if twin.stem == name else None
+                module = Path(path).with_suffix("")
+                yield StandIn(twin.parent, [module]) if twin.stem == name else None
 
 
-def _for_copies(packages: Path, redirect: Redirect, of_worktree: bool) -> Iterator[Path | None]:
+def _for_copies(packages: Path, redirect: Redirect, of_worktree: bool) -> Iterator[StandIn | None]:
     for file in packages.glob("*.dist-info/direct_url.json"):
         source = _copied_from(file)
         if source is None:
             continue
         listing = _text_of(file.with_name("RECORD"))
         if twin := redirect.twin(source):
-            yield _folder_with_the_same(listing, twin)
+            yield _for_copy(packages, listing, source, twin)
         elif of_worktree and source.is_relative_to(redirect.worktree):
-            yield from filter(None, [_folder_with_the_same(listing, source)])
+            yield from filter(None, [_for_copy(packages, listing, source, source)])
 
 
 def _copied_from(file: Path) -> Path | None:
@@ -86,15 +95,29 @@ def _copied_from(file: Path) -> Path | None:
     return None
 
 
-def _folder_with_the_same(listing: str, source: Path) -> Path | None:
-    """Return the folder of the source that has the installed modules, unless some were built."""
+def _for_copy(packages: Path, listing: str, source: Path, twin: Path) -> StandIn | None:
+    """Return the folder of the twin that the modules are from, unless some were compiled."""
     if _COMPILED.search(listing):
         return None
-    modules = re.findall(r"^(\w[^,]*\.py),", listing, re.MULTILINE)
-    for folder in (source / "src", source):
-        if any((folder / module).exists() for module in modules):
-            return folder
+    files = re.findall(r"^(\w[^,]*\.py),", listing, re.MULTILINE)
+    for below in ("src", ""):
+        copied = [file for file in files if (source / below / file).exists()]
+        if copied:
+            names = sorted({_module_name(file) for file in copied})
+            return StandIn(twin / below, [packages / name for name in names])
     return None
+
+
+def _module_names(folder: Path) -> list[str]:
+    """Return the names by which something could be imported from the folder."""
+    entries = [*folder.glob("*.py"), *folder.glob("*.so"), *folder.glob("*/")]
+    names = {_module_name(entry.name) for entry in entries} - {"__pycache__"}
+    return sorted(filter(str.isidentifier, names))
+
+
+def _module_name(path: str) -> str:
+    """Return the top-level module of a relative path."""
+    return re.split(r"[./]", path)[0]
 
 
 def _text_of(file: Path) -> str:

@@ -3,6 +3,8 @@
 import os
 import re
 import stat
+from collections.abc import Callable, Collection
+from functools import cache
 from pathlib import Path
 
 _LARGEST_TEXT = 1_000_000
@@ -10,11 +12,17 @@ _NOT_IN_A_PATH = r"""\s"'`:;,|&<>()\[\]{}\\"""
 
 
 class Redirect:
-    """A path's twin is the same place in the worktree. A path has one only if that exists."""
+    """A path's twin is the same place in the worktree.
 
-    def __init__(self, checkout: Path, worktree: Path) -> None:
+    A path has one if that exists, or if it is in `on_base`, since then a run has deleted it.
+    """
+
+    def __init__(
+        self, checkout: Path, worktree: Path, on_base: Callable[[], Collection[str]]
+    ) -> None:
         self.checkout = checkout
         self.worktree = worktree
+        self._on_base = cache(on_base)
         self._mention = re.compile(
             rf"(?<![\w.-]){re.escape(str(checkout))}(/[^{_NOT_IN_A_PATH}]*)?(?![^{_NOT_IN_A_PATH}])"
         )
@@ -23,8 +31,11 @@ class Redirect:
         path = Path(os.path.normpath(path))
         if not path.is_relative_to(self.checkout):
             return None
-        twin = self.worktree / path.relative_to(self.checkout)
-        return twin if os.path.lexists(twin) else None
+        name = path.relative_to(self.checkout)
+        twin = self.worktree / name
+        if os.path.lexists(twin) or str(name) in self._on_base():
+            return twin
+        return None
 
     def mentions(self, text: str) -> list[str]:
         """Return the paths in a text that lead into the checkout."""

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from routines_runner.system import paths
 
+PYTHON_STARTUP = Path(__file__).with_name("python_startup")  # for a project's own Python
+
 
 def python_module(module: str, *arguments: str) -> list[str]:
     """Return the command that runs one of our modules. -P keeps a project's own off the path."""

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 import venv
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from routines_runner.run.redirect import Redirect
 
 BREAK = "echo 'this is not python' > src/shop.py"
+READ_PYTHON = {"read": [sys.base_prefix]}
 
 
 @pytest.fixture(autouse=True)
@@ -73,6 +75,38 @@ def test_an_environment_that_is_named_is_redirected(job, repo, home, verify):
     assert_the_worktree_is_tested(job)
 
 
+@pytest.mark.parametrize("install", [install_editable, install_hook, install_copy])
+def test_a_module_that_the_run_deletes_is_not_found_elsewhere(job, repo, home, install):
+    install(environment(home / "env"), repo.root)
+    job.define(verify="~/env/bin/check")
+    summary = job.run("rm src/shop.py", "failed")["summary"]
+    assert "No module named 'shop'" in summary and summary.endswith("(it passes on main)")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("install", [install_editable, install_hook, install_copy])
+def test_what_a_pending_proposal_has_deleted_is_not_found_either(job, repo, home, install):
+    install(environment(home / "env"), repo.root)
+    job.define()
+    job.run("rm -r src")
+    job.define(verify="~/env/bin/check")
+    assert "No module named 'shop'" in job.run("touch a", "failed")["summary"]
+
+
+@pytest.mark.slow
+def test_a_deleted_module_is_not_found_in_an_environment_that_the_sandbox_has(repo, home, sandbox):
+    install_copy(environment(repo.root / ".venv"), repo.root)
+    run = sandbox("rm src/shop.py", copy=[".venv"], verify=".venv/bin/check", sandbox=READ_PYTHON)
+    assert "No module named 'shop'" in run["summary"]
+
+
+def test_an_environments_own_startup_file_still_runs(job, repo, home):
+    install_editable(environment(home / "env"), repo.root)
+    (home / "sitecustomize.py").write_text("print('Started')\n")
+    job.define(verify="~/env/bin/check | grep Started", env={"PYTHONPATH": str(home)})
+    assert job.run("touch a")["commit"]
+
+
 def test_a_search_path_that_leads_to_the_checkout_is_redirected(job, repo, home):
     environment(home / "env")
     job.define(verify="~/env/bin/check", env={"PYTHONPATH": f"{repo.root}/src"})
@@ -109,7 +143,7 @@ def test_setup_is_not_given_the_environment_that_the_owner_has_activated(job, re
 
 def test_only_paths_that_the_worktree_has_are_redirected(tmp_path):
     (tmp_path / "src").mkdir()
-    redirect = Redirect(tmp_path / "shop", tmp_path)
+    redirect = Redirect(tmp_path / "shop", tmp_path, on_base=set)
     kept = f"{tmp_path}/shop/data.db {tmp_path}/shop2/src /mnt{tmp_path}/shop"
     text = f"{kept} A='{tmp_path}/shop/src/':{tmp_path}/shop"
     assert redirect.in_text(text) == f"{kept} A='{tmp_path}/src/':{tmp_path}"

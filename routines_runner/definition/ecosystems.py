@@ -10,14 +10,21 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from routines_runner.definition import python_packages
 from routines_runner.definition.manifests import Manifests
+from routines_runner.definition.python_packages import (
+    EXTRAS,
+    GROUPS,
+    POETRY_GROUPS,
+    PYPROJECT,
+    REQUIREMENTS,
+    has_pytest,
+)
 from routines_runner.models.routine import HOST
 
-_PYPROJECT = "pyproject.toml"
 _PACKAGE = "package.json"
 _PYTHON_TESTS = r"(.*/)?(test_[^/]*|[^/]*_test)\.py"
 _DJANGO_TESTS = r"(.*/)?test[^/]*\.py"
-_REQUIREMENTS = r"requirements([-_./](dev|tests?))?\.txt|(dev|tests?)[-_]requirements\.txt"
 _TESTS_NOTHING = ("echo", "exit", "true", ":")
 # Where a lock file or a tool's settings say that a package comes from.
 _SOURCE = re.compile(
@@ -80,14 +87,14 @@ def _uv(manifests: Manifests) -> Recipe | None:
     if not manifests.has("uv.lock"):
         return None
     sync = "uv sync --locked"
-    if manifests.table(_PYPROJECT, "tool", "uv", "workspace"):
+    if manifests.table(PYPROJECT, "tool", "uv", "workspace"):
         sync += " --all-packages"
     python = "uv run python"
-    if group := _part_with_pytest(manifests, "dependency-groups"):
+    if group := _part_with_pytest(manifests, GROUPS):
         sync += f" --group {group}"
-    elif extra := _part_with_pytest(manifests, "project", "optional-dependencies"):
+    elif extra := _part_with_pytest(manifests, EXTRAS):
         sync += f" --extra {extra}"
-    elif _must_add_pytest(manifests, "uv.lock"):
+    elif _must_add_pytest(manifests, python_packages.locked(manifests, "uv.lock")):
         python = "uv run --with pytest python"
     return _python(manifests, python, "uv run ", [sync])
 
@@ -96,13 +103,13 @@ def _poetry(manifests: Manifests) -> Recipe | None:
     if not manifests.has("poetry.lock"):
         return None
     install = "poetry install --no-interaction"
-    group = _part_with_pytest(manifests, "tool", "poetry", "group")
-    if group := group or _part_with_pytest(manifests, "dependency-groups"):
+    group = _part_with_pytest(manifests, POETRY_GROUPS)
+    if group := group or _part_with_pytest(manifests, GROUPS):
         install += f" --with {group}"
-    elif extra := _part_with_pytest(manifests, "project", "optional-dependencies"):
+    elif extra := _part_with_pytest(manifests, EXTRAS):
         install += f" --extras {extra}"
     steps = [install]
-    if _must_add_pytest(manifests, "poetry.lock"):
+    if _must_add_pytest(manifests, python_packages.locked(manifests, "poetry.lock")):
         steps.append("poetry run pip install -q pytest")
     recipe = _python(manifests, "poetry run python", "poetry run ", steps)
     # Or each worktree would leave an environment behind in Poetry's cache.
@@ -110,21 +117,21 @@ def _poetry(manifests: Manifests) -> Recipe | None:
 
 
 def _pip(manifests: Manifests) -> Recipe | None:
-    requirements = manifests.matching(_REQUIREMENTS)
-    is_configured = manifests.has(_PYPROJECT) and manifests.matching(_PYTHON_TESTS)
+    requirements = manifests.matching(REQUIREMENTS)
+    is_configured = manifests.has(PYPROJECT) and manifests.matching(_PYTHON_TESTS)
     if not (requirements or _is_a_package(manifests) or is_configured):
         return None
     # Each is a command of its own, as a file with hashes cannot be mixed with anything else.
     wanted = [f"-r {path}" for path in requirements]
     extra = None
     if _is_a_package(manifests):
-        extra = _part_with_pytest(manifests, "project", "optional-dependencies")
+        extra = _part_with_pytest(manifests, EXTRAS)
         wanted.append(f"-e '.[{extra}]'" if extra else "-e .")
     if not extra:
-        if group := _part_with_pytest(manifests, "dependency-groups"):
+        if group := _part_with_pytest(manifests, GROUPS):
             wanted.append("'pip>=25.1'")  # the first with --group
             wanted.append(f"--group {group}")
-        elif _must_add_pytest(manifests, *requirements):
+        elif _must_add_pytest(manifests, python_packages.in_requirements(manifests)):
             wanted.append("pytest")
     install = ["python3 -m venv .venv"]
     install += [f".venv/bin/pip install -q {arguments}" for arguments in wanted]
@@ -147,8 +154,8 @@ def _python(manifests: Manifests, python: str, before_a_tool: str, install: list
     if _uses_djangos_runner(manifests):
         runner = f"{python} manage.py test"
         tests = _DJANGO_TESTS
-    described = _python_descriptions(manifests)
-    linters = [name for name in ("ruff", "flake8", "mypy") if re.search(rf"\b{name}\b", described)]
+    declared = python_packages.declared(manifests)
+    linters = [name for name in ("ruff", "flake8", "mypy") if name in declared]
     return Recipe(
         install=tuple(install),
         test=runner if manifests.matching(tests) else None,
@@ -156,28 +163,23 @@ def _python(manifests: Manifests, python: str, before_a_tool: str, install: list
     )
 
 
-def _python_descriptions(manifests: Manifests) -> str:
-    return "\n".join(map(manifests.text, [_PYPROJECT, *manifests.matching(_REQUIREMENTS)]))
-
-
 def _is_a_package(manifests: Manifests) -> bool:
-    has_metadata = {"project", "build-system"} & manifests.table(_PYPROJECT).keys()
+    has_metadata = {"project", "build-system"} & manifests.table(PYPROJECT).keys()
     return bool(has_metadata) or manifests.has("setup.py")
 
 
 def _uses_djangos_runner(manifests: Manifests) -> bool:
-    return manifests.has("manage.py") and "pytest" not in _python_descriptions(manifests)
+    return manifests.has("manage.py") and not has_pytest(python_packages.declared(manifests))
 
 
-def _must_add_pytest(manifests: Manifests, *listings: str) -> bool:
-    is_listed = any("pytest" in manifests.text(path) for path in listings)
-    return not (is_listed or _uses_djangos_runner(manifests))
+def _must_add_pytest(manifests: Manifests, installed: set[str]) -> bool:
+    return not (has_pytest(installed) or _uses_djangos_runner(manifests))
 
 
-def _part_with_pytest(manifests: Manifests, *keys: str) -> str | None:
+def _part_with_pytest(manifests: Manifests, keys: tuple[str, ...]) -> str | None:
     """Return the group or extra that has pytest, among those under these keys of pyproject.toml."""
-    parts = manifests.table(_PYPROJECT, *keys)
-    names = [name for name, packages in parts.items() if "pytest" in str(packages)]
+    parts = python_packages.by_part(manifests, keys)
+    names = [name for name, packages in parts.items() if has_pytest(packages)]
     plain = [name for name in names if name == shlex.quote(name)]
     return min(plain, key=lambda name: not name.startswith("test"), default=None)
 
@@ -272,7 +274,7 @@ _GO = ("proxy.golang.org", "sum.golang.org")
 _ECOSYSTEMS = (
     Ecosystem("uv", "Python", _uv, _PYPI, r"uv\.lock"),
     Ecosystem("Poetry", "Python", _poetry, _PYPI, r"poetry\.lock"),
-    Ecosystem("pip", "Python", _pip, _PYPI, _REQUIREMENTS),
+    Ecosystem("pip", "Python", _pip, _PYPI, REQUIREMENTS),
     Ecosystem("pnpm", "JavaScript", _pnpm, _NPM, r"pnpm-lock\.yaml|\.npmrc"),
     Ecosystem("Yarn", "JavaScript", _yarn, _YARN, r"yarn\.lock|\.yarnrc(\.yml)?|\.npmrc"),
     Ecosystem("npm", "JavaScript", _npm, _NPM, r"package-lock\.json|\.npmrc"),

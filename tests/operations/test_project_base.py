@@ -14,6 +14,7 @@ from tests.support.sandbox import lend_runtime
 BASE = ".claude/routines/_project.md"
 TESTED = {"tests/test_app.py": ""}
 PROJECT = '[project]\nname = "app"\n'
+LOCKED = '[[package]]\nname = "pytest"\n'
 
 
 def package(test="jest", **more):
@@ -36,15 +37,26 @@ def inherited(repo, files=None):
             "uv sync --locked && uv run --with pytest python -m pytest",
         ),
         (
-            {"uv.lock": "pytest", "pyproject.toml": '[project.optional-dependencies]\nt=["pytest"]'}
+            {"uv.lock": LOCKED, "pyproject.toml": '[project.optional-dependencies]\nt=["pytest"]'}
             | TESTED,
             "uv sync --locked --extra t && uv run python -m pytest",
         ),
         (
             {"pyproject.toml": '[tool.poetry.group.t.dependencies]\npytest="*"'}
-            | {"poetry.lock": "pytest"}
+            | {"poetry.lock": LOCKED}
             | TESTED,
             "poetry install --no-interaction --with t && poetry run python -m pytest",
+        ),
+        (
+            {"poetry.lock": '[[package]]\nname = "idna"\n[package.extras]\nall = ["pytest"]'}
+            | TESTED,
+            "poetry install --no-interaction && poetry run pip install -q pytest && "
+            "poetry run python -m pytest",
+        ),
+        (
+            {"requirements.txt": "# pytest"} | TESTED,
+            "python3 -m venv .venv && .venv/bin/pip install -q -r requirements.txt && "
+            ".venv/bin/pip install -q pytest && .venv/bin/python -m pytest",
         ),
         (
             {"pyproject.toml": PROJECT + 'optional-dependencies.test = ["pytest"]'} | TESTED,
@@ -106,6 +118,16 @@ def test_without_the_sandbox_the_agent_may_edit_and_run_the_tests(repo):
     settings = inherited(repo, package())
     assert (settings["permissions"], settings["sandbox"]) == ("edit", False)
     assert settings["allowed_tools"] == ["Bash(npm test *)"]
+
+
+def test_only_a_linter_that_is_a_dependency_is_allowed(repo):
+    pyproject = """
+        [dependency-groups]
+        dev = ["Ruff>=0.5", "mypy-extensions", {include-group = "flake8"}]
+        [tool.ruff.lint.flake8-quotes]  # as flake8 had it
+    """
+    rules = inherited(repo, {"uv.lock": LOCKED, "pyproject.toml": pyproject})["allowed_tools"]
+    assert rules == ["Bash(uv run python -m pytest *)", "Bash(uv run ruff *)"]
 
 
 def test_an_engine_that_takes_no_rules_gets_none(repo):

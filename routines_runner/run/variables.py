@@ -74,19 +74,19 @@ def _own_secrets(routine: Routine, secrets: Mapping[str, str]) -> dict[str, str]
 
 def cuts_of(plan: RunPlan) -> list[str]:
     """Say which of the texts that the run is given are not whole."""
-    cuts = list(plan.run.request.cuts)
-    for name, value in _whole_values(plan).items():
-        kept = first_lines(value, _LONGEST_VALUE)
-        if kept != value:
-            cuts.append(describe_cut(name, kept, "100 KB"))
-    return cuts
+    return _about_the_run(plan).get("ROUTINE_CUT", "").splitlines()
 
 
 def _about_the_run(plan: RunPlan) -> dict[str, str]:
-    values = _whole_values(plan)
-    if cuts := cuts_of(plan):
+    values = {}
+    cuts = list(plan.run.request.cuts)
+    for name, whole in _whole_values(plan).items():
+        values[name] = first_lines(whole, _LONGEST_VALUE)
+        if values[name] != whole:
+            cuts.append(describe_cut(name, values[name], "100 KB"))
+    if cuts:
         values["ROUTINE_CUT"] = "\n".join(cuts)
-    return {name: first_lines(value, _LONGEST_VALUE) for name, value in values.items()}
+    return values
 
 
 def _whole_values(plan: RunPlan) -> dict[str, str]:

@@ -55,12 +55,15 @@ def hidden(plan: RunPlan, env: Mapping[str, str]) -> list[Path]:
     return real(found)
 
 
-def implied(needed: Iterable[Path], search_path: str, hidden: Sequence[Path]) -> list[Path]:
+def implied(
+    needed: Iterable[Path], search_path: str, linked: Sequence[Path], hidden: Sequence[Path]
+) -> list[Path]:
     """Return what is readable without being asked for: `needed`, and the PATH's programs.
 
+    `linked` are those of the programs that are links.
     A folder with something hidden in it is left out, or a PATH with `~` on it would open all that.
     """
-    found = real([*needed, *_program_folders(search_path)])
+    found = real([*needed, *_program_folders(search_path, linked)])
     return [path for path in found if not any(secret.is_relative_to(path) for secret in hidden)]
 
 
@@ -120,12 +123,12 @@ def _opened(names: Sequence[str], writable: Sequence[Path]) -> list[Path]:
     return real(found)
 
 
-def _program_folders(search_path: str) -> Iterator[Path]:
+def _program_folders(search_path: str, linked: Sequence[Path]) -> Iterator[Path]:
     """Yield each folder of the PATH with its libraries, and what its links may lead to."""
     folders = real(Path(entry) for entry in search_path.split(os.pathsep))
-    linked = real(_links_in_own_bins(folders))
-    yield from filter(Path.is_file, linked)
-    folders += [file.parent for file in linked if file.parent.name == "bin"]
+    programs = real(linked)
+    yield from map(installation, programs)
+    folders += [file.parent for file in programs if file.parent.name == "bin"]
     for folder in folders:
         yield folder
         if folder.name == "bin":
@@ -134,10 +137,3 @@ def _program_folders(search_path: str) -> Iterator[Path]:
                 yield folder.parent
     for home in homes():
         yield from toolchains.folders({"HOME": str(home)}).values()
-
-
-def _links_in_own_bins(folders: Sequence[Path]) -> Iterator[Path]:
-    """Yield the links in each `bin` below the home folder, such as pipx makes."""
-    for folder in folders:
-        if folder.name == "bin" and is_in(folder, homes()):
-            yield from filter(Path.is_symlink, folder.glob("*"))

@@ -21,6 +21,7 @@ from routines_runner.sandbox import (
     git_guard,
     home,
     network,
+    program_links,
     reach,
     record,
     runtime,
@@ -29,6 +30,7 @@ from routines_runner.sandbox import (
 )
 from routines_runner.sandbox.launch import Command, Launcher, Policy
 from routines_runner.system.paths import expanded
+from routines_runner.system.programs import PYTHON_STARTUP
 
 
 class Sandbox:
@@ -63,7 +65,9 @@ class Sandbox:
 
         hidden = reach.hidden(plan, env)
         needed = [*linked, *self._named_files(), *_installations(wrapped)]
-        implied = reach.implied(needed, search_path, hidden)
+        links = program_links.on_path(search_path, hidden)
+        implied = reach.implied(needed, search_path, list(links), hidden)
+        self._hidden_links = [link for later in links.values() for link in later]
         mirrors = tool_settings.mirrors(routine.network, environment.persons_own(routine, env))
         self._policy = Policy(
             hidden=hidden,
@@ -123,6 +127,7 @@ class Sandbox:
             policy = replace(self._policy, writable=[*self._policy.writable, *work])
             self._unneeded_hosts = ()
         policy, before = self._cache.open_to_next_step(policy)
+        before += program_links.lines_to_restore(self._hidden_links)
         return self._launcher.wrap(step, policy, before)
 
     def _policy_for_engine(self, engine: Invocation, work: list[Path]) -> Policy:
@@ -162,6 +167,7 @@ class Sandbox:
         yield from environment.named_paths(routine, self._env)
         yield from filter(Path.is_file, (root / expanded(name) for name in routine.mcp_config))
         yield Path(engines.__file__).parent  # which has Gemini CLI's policies
+        yield PYTHON_STARTUP
 
     def _protected(self, begun: record.Record, write: list[Path]) -> list[Path]:
         """Return what stays read-only in the folders that can be written."""

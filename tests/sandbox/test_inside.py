@@ -62,6 +62,34 @@ def test_a_linked_program_and_pips_user_packages_work(sandbox, home):
     assert sandbox("tool")["summary"] == "found"
 
 
+def test_a_link_in_any_folder_of_the_path_is_followed_through_other_links(sandbox, home):
+    save(home / "opt/1.0/tool", "#!/bin/sh\necho found", 0o755)
+    (home / "opt/current").symlink_to("1.0")
+    (home / "alias").symlink_to("opt/current/tool")
+    (home / "tools").mkdir()
+    (home / "tools/tool").symlink_to("../alias")
+    os.environ["PATH"] += f":{home}/tools"
+    assert sandbox("tool")["summary"] == "found"
+
+
+def test_a_program_that_npm_has_linked_finds_its_package(sandbox, home):
+    package = home / "global/node_modules/tool"
+    save(package / "cli", f"#!/bin/sh\ncat {package}/data", 0o755)
+    save(package / "data", "found")
+    (home / "tools").mkdir()
+    (home / "tools/tool").symlink_to(package / "cli")
+    os.environ["PATH"] += f":{home}/tools"
+    assert sandbox("tool")["summary"] == "found"
+
+
+def test_a_link_on_the_path_opens_no_file_but_a_program(sandbox, home):
+    save(home / "diary", "private")
+    (home / "bin").mkdir()
+    (home / "bin/diary").symlink_to(home / "diary")
+    os.environ["PATH"] += f":{home}/bin"
+    assert sandbox(f"cat {home}/bin/diary || echo hidden")["summary"] == "hidden"
+
+
 def test_a_connection_that_a_host_keeps_open_does_not_keep_the_step(sandbox):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         address = f"127.0.0.1:{mute.getsockname()[1]}"

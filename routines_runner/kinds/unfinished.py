@@ -3,7 +3,7 @@
 from routines_runner.errors import command
 from routines_runner.kinds.memory import earlier_turns
 from routines_runner.models.outcomes import Reason, Status
-from routines_runner.models.plan import RunPlan, RunResult
+from routines_runner.models.plan import RunPlan, RunResult, as_warning
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
 from routines_runner.models.work import Start
@@ -46,10 +46,21 @@ def hand_on(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
         if not made_progress:
             result = result.with_warning(f"it got no further than run {earlier.id}")
     ctx.store.runs.update(run, hands_on=True, made_progress=made_progress)
-    return result.with_warning(
+    return result.with_warning(_while_waiting(run))
+
+
+def _while_waiting(run: Run) -> str:
+    return (
         "its changes are unfinished, and the next run carries on from them; "
         f"{command('reject', run.id)} drops them"
     )
+
+
+def stop_handing_on(ctx: Context, run: Run, why: str) -> None:
+    """Take the mark off a run's changes, and let its warning say what became of them."""
+    waiting = as_warning(_while_waiting(run))
+    warnings = tuple(as_warning(why) if each == waiting else each for each in run.warnings)
+    ctx.store.runs.update(run, hands_on=False, warnings=warnings)
 
 
 def release(ctx: Context, run: Run) -> None:
@@ -60,7 +71,7 @@ def release(ctx: Context, run: Run) -> None:
     while earlier and not earlier.hands_on:  # a reply may have them by way of a failed run
         earlier = _handed_to(ctx, earlier)
     if earlier:
-        ctx.store.runs.update(earlier, hands_on=False)
+        stop_handing_on(ctx, earlier, f"run {run.id} has taken over its unfinished job")
 
 
 def _handed_to(ctx: Context, run: Run) -> Run | None:

@@ -1,6 +1,7 @@
 """Reject changes that are in no proposal: unfinished ones, and those made in the checkout."""
 
 from routines_runner.errors import RoutinesError, UsageError, command
+from routines_runner.kinds import unfinished
 from routines_runner.models.runs import Run
 from routines_runner.operations.authority import require_a_person
 from routines_runner.repo.names import run_ref
@@ -16,7 +17,8 @@ def drop_unfinished(ctx: Context, run: Run) -> Report[None]:
     """Reject the changes of a run that was cut off, so that the next run starts without them."""
     require_a_person(ctx.store, "reject a run's changes")
     require_ended(run)
-    ctx.store.runs.update(run, hands_on=False, unread=False)
+    unfinished.stop_handing_on(ctx, run, "its unfinished changes were rejected")
+    ctx.store.runs.update(run, unread=False)
     ref = run_ref(run.id, run.attempts)
     return Report(None, [f"No run will carry on from run {run.id}; its changes stay at {ref}."])
 

@@ -22,6 +22,7 @@ class Trial(Struct, frozen=True, omit_defaults=True):
     origin: str  # which text that came from
     is_unsaved: bool = False  # that text is the editor's
     of_checkout: bool = False  # its real runs have no worktree
+    fills_cache: bool = False  # its `setup` is just what a scheduled run would do
     like: Original | None = None
     budget: float | None = None  # for all the tries that were started together
     enough: float = 0  # the share of that which should let one of them finish

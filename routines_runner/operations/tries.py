@@ -41,6 +41,7 @@ class TryOptions(Struct, frozen=True, kw_only=True):
     repeat: int = 1
     budget: float | None = None
     jobs: int | None = None
+    keeps_downloads: bool = False
 
 
 class Batch(Struct, frozen=True):
@@ -72,6 +73,8 @@ def prepare(ctx: Context, definition: Definition, options: TryOptions) -> Batch:
         origin=f"{definition.origin}{options.overrides}",
         is_unsaved=definition.origin == _UNSAVED,
         of_checkout=not routine.worktree,
+        # Uncommitted files and inputs can steer `setup`, and the cache's name has neither.
+        fills_cache=options.keeps_downloads and routine.worktree and not routine.inputs,
         budget=options.budget,
         enough=enough,
     )

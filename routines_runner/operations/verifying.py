@@ -80,7 +80,8 @@ def prepare(ctx: Context, definition: Definition) -> tries.Batch:
         daily_budget=None,
         when_pending=WhenPending.SKIP,  # so that it starts from the base, and not the proposal
     )
-    return tries.prepare(ctx, replace(definition, routine=routine), tries.TryOptions())
+    options = tries.TryOptions(keeps_downloads=True)
+    return tries.prepare(ctx, replace(definition, routine=routine), options)
 
 
 def introduction(definition: Definition) -> str:

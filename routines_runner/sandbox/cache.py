@@ -43,12 +43,17 @@ def of(plan: RunPlan) -> Cache | None:
     routine = plan.routine
     ending = _FROM_OUTSIDE if _comes_from_outside(plan.run) else _OWN
     if routine.setup and plan.start:
-        if plan.is_disposable or not _is_reviewed(plan.run, plan.start):
+        if _keeps_no_downloads(plan) or not _is_reviewed(plan.run, plan.start):
             return Cache(_shared_name(plan) + _OWN)
         return Cache(_shared_name(plan) + ending, first_step_fills=True)
     if plan.is_disposable:
         return None
     return Cache(routine.name + ending, first_step_fills=True, later_steps_fill=True)
+
+
+def _keeps_no_downloads(plan: RunPlan) -> bool:
+    trial = plan.run.request.trial
+    return plan.is_disposable and not (trial and trial.fills_cache)
 
 
 def _comes_from_outside(run: Run) -> bool:

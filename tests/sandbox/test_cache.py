@@ -69,6 +69,19 @@ def test_only_what_setup_puts_in_the_cache_reaches_another_run(repo, sandbox):
     assert shown(repo.trigger("other"), "setup") == ["genuine"]
 
 
+@pytest.mark.parametrize(
+    ("keys", "kept"),
+    [({}, "setup"), ({"worktree": False}, "none"), ({"inputs": {"package": "any"}}, "none")],
+)
+def test_check_verify_keeps_only_what_any_run_would_download(repo, sandbox, keys, kept):
+    file = "$XDG_CACHE_HOME/package"
+    setup = f"cat {file} || echo none; echo setup > {file}"
+    keys = {"worktree": True, "sandbox": True, "verify": f"echo verify > {file}", **keys}
+    repo.routine("checked", command="true", setup=setup, **keys)
+    repo.routines("check", "--verify", "checked")
+    assert kept in shown(sandbox("true", setup=setup), "setup")
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("manager", "registry", "setup"),

@@ -17,7 +17,7 @@ from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
-from routines_runner.system import daemon_log, locks, paths
+from routines_runner.system import daemon_log, locks, paths, trash
 from routines_runner.system.files import remove_tree
 from routines_runner.triggers import clock_correction
 
@@ -57,6 +57,7 @@ def _remove_leftovers(store: Store, now: datetime) -> None:
     for lock in paths.state_folder("callers").iterdir():
         if lock.stat().st_mtime < cutoff and not locks.is_locked(lock):
             lock.unlink()
+    trash.empty()
 
 
 def _copy_early_logs(store: Store) -> None:

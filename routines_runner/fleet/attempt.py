@@ -25,7 +25,7 @@ from routines_runner.run import tool_calls
 from routines_runner.run.attempt import conclude, execute
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.meter import AllowanceMeter
-from routines_runner.system import clock, paths, process_sessions, processes, timeline
+from routines_runner.system import clock, paths, process_sessions, processes, timeline, trash
 from routines_runner.system.keep_awake import keep_awake
 
 _KEPT = timedelta(days=7)
@@ -55,6 +55,7 @@ def perform(assignment: Assignment) -> None:
     result = execute(plan, folder, _WorkerMeter(plan, folder), _fetch(assignment))
     folder.result.write(_send_back(plan, result))
     process_sessions.forget(plan.run.mark)
+    trash.empty()
 
 
 def salvage(assignment: Assignment) -> RunResult:

@@ -24,7 +24,7 @@ from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.meter import AllowanceMeter
 from routines_runner.sandbox import cache, diagnosis, promises, runtime
 from routines_runner.settings import Settings, load_settings
-from routines_runner.system import clock
+from routines_runner.system import clock, trash
 from routines_runner.system.programs import run_program
 from routines_runner.views.doctor import Finding, Health
 
@@ -94,6 +94,7 @@ def _run_inside(project: Project, settings: Settings, script: str, host: str) ->
     )
     folder = AttemptFolder(run)
     with ExitStack() as stack:
+        stack.callback(trash.empty)
         stack.callback(folder.remove)
         stack.enter_context(folder.try_lock() or ExitStack())
         return execute(plan, folder, AllowanceMeter(None))

@@ -19,4 +19,4 @@ class InScratchWorktree(InWorktree):
 
     def conclude(self, result: RunResult, secrets: Mapping[str, str]) -> RunResult:
         result = replace(result, work=self._folder.work.read())
-        return result.with_warning(self._remove())
+        return result.with_warning(self.remove())

@@ -24,7 +24,7 @@ from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.redirect import Redirect
 from routines_runner.run.screening import screen
 from routines_runner.run.workspace import Note, Workspace, worktree_of
-from routines_runner.system import globs, machine, paths
+from routines_runner.system import globs, machine, paths, trash
 from routines_runner.system.text import one_line, some_of
 
 # With one of these, Poetry or uv would install the worktree into the owner's own environment.
@@ -178,7 +178,7 @@ class InWorktree(Workspace):
                 return work, f"{warning}; the worktree is kept at {work.kept_folder}"
             work = replace(work, kept_folder=None)
             warning = f"{warning}, so a real run would keep its worktree"
-        return work, self._remove() or warning
+        return work, self.remove() or warning
 
     def _wait_for_room(self) -> bool:
         """Wait while a disk is full. Return whether one was, and has room now."""
@@ -193,9 +193,10 @@ class InWorktree(Workspace):
             time.sleep(machine.ROOM_RECHECK_SECONDS)
         return True
 
-    def _remove(self) -> str | None:
+    def remove(self) -> str | None:
         """Remove the worktree. Return a warning if that fails."""
         try:
+            trash.discard(self.worktree.folder)
             self.worktree.remove()
         except (RoutinesError, OSError) as error:
             return f"the worktree at {self.worktree.folder} could not be removed ({error})"

@@ -1,7 +1,6 @@
 """Find out whether a `verify` that has failed also fails without the run's changes."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -74,5 +73,4 @@ def _fails(plan: RunPlan, env: Mapping[str, str], log: RunLog, limits: Limits) -
     finally:
         processes.sweep(plan.run.mark)
         workspace.enclosure.take_down(plan)
-        with suppress(RoutinesError, OSError):  # `gc` finds it
-            workspace.worktree.remove()
+        workspace.remove()  # if that fails, `gc` finds it

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from routines_runner.models.plan import RunPlan
 from routines_runner.sandbox import checkout, home
-from routines_runner.system import paths
+from routines_runner.system import paths, trash
 from routines_runner.system.files import remove_tree, write_atomically
 
 _FILE = "record.json"
@@ -59,6 +59,7 @@ def take_down(plan: RunPlan) -> str | None:
             remove_tree(Path(record.temporary))
             (folder / _FILE).unlink()
             _remove_placeholder(record, others=folder.parent)
+        trash.discard(home.cache_in(home_of(plan)))
         remove_tree(folder)
     except OSError as error:  # the run's work must still be saved
         return f"the sandbox could not be cleared up ({error})"

@@ -34,6 +34,7 @@ from routines_runner.system import (
     paths,
     process_sessions,
     processes,
+    trash,
 )
 from routines_runner.system.keep_awake import keep_awake
 
@@ -65,6 +66,7 @@ def supervise(run_id: str) -> None:
     elif ending:  # or the executor has handed it on, and `finish` is called there
         note = partial(folder.result.write, ending)
         _record_for_certain(plan, folder, note, partial(finish, store, plan, folder, ending))
+    trash.empty()
 
 
 def _prepare(

@@ -3,7 +3,7 @@
 import os
 import shutil
 
-from routines_runner.system import clock
+from routines_runner.system import clock, locks, paths
 from tests.proposals.job import AGENT_GIT, BRANCH, Job, worktrees
 from tests.support import awkward
 from tests.support.repo import Repo, log_of, warnings_of
@@ -22,6 +22,18 @@ def test_copy_brings_all_of_a_folder_and_notes_what_matches_nothing(job, repo):
     run = job.run("echo $(ls -A conf) $(readlink conf/dir conf/link)")
     assert (run["summary"], run["commit"]) == (".env a dir link ../real a", None)
     assert "`copy` names typo, which matches nothing" in log_of(run)
+
+
+def test_a_run_ends_without_waiting_for_its_files_to_be_deleted(job, repo):
+    def installed():
+        return [folder for folder, _, files in os.walk(paths.state_dir()) if "package" in files]
+
+    repo.commit({".gitignore": "package"})
+    with locks.locked(paths.state_folder() / "trash.lock"):  # as while a deletion drags on
+        job.run("touch package")
+        assert installed() and not worktrees()
+    job.run("touch package")
+    eventually(lambda: not installed())
 
 
 def test_a_submodule_that_was_never_initialised_is_cloned_once(job, repo):

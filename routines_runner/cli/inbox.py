@@ -8,6 +8,7 @@ from routines_runner.cli.common import AsJson, IdOrName, project
 from routines_runner.cli.layout import SUMMARY, Coloured, print_table
 from routines_runner.cli.output import present, print_json, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
+from routines_runner.errors import UsageError, command
 from routines_runner.models.outcomes import warning_lines
 from routines_runner.operations import glancing, inbox, verbs
 from routines_runner.operations.authority import speaker_in_this_shell
@@ -24,6 +25,9 @@ _HINTS = (
 
 def list_entries(
     cli: typer.Context,
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="With --read, only these.")
+    ] = None,
     read: Annotated[
         bool, typer.Option("--read", help="Mark the answers and failures as read.")
     ] = False,
@@ -32,7 +36,12 @@ def list_entries(
 ) -> None:
     """List what awaits you: questions, approvals, drafts, proposals, failures and answers."""
     scope = Scope(cli, everywhere)
-    if read:
+    if ids and not read:
+        raise UsageError(f"to see one entry, use {command('show', ids[0])}")
+    if ids:
+        for given in ids:
+            warn(*verbs.mark_read(scope.here, given).lines)
+    elif read:
         warn(*inbox.mark_all_read(scope.projects).lines)
     projects = scope.present()
     warn(*glancing.at_proposals(projects))

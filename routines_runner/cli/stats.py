@@ -18,10 +18,17 @@ from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import one_line
 from routines_runner.views.lookup import why_gone
-from routines_runner.views.stats import Stats, Version, stats, stats_by_version
+from routines_runner.views.stats import (
+    Stats,
+    Version,
+    stats,
+    stats_by_version,
+    total_of,
+    unread_notice,
+)
 
 _RUNS = ("Routine", "Runs", "Success", "Skipped", "Mean time", "Cost")
-_REVIEWS = ("Accepted", "Rejected", "Per accepted")
+_REVIEWS = ("Accepted", "Rejected", "Per accepted", "Useful")
 _VERSIONS = ("Version", "Since", "Runs", "Success", "Mean cost", "Accepted", "Rejected", "Commit")
 
 
@@ -54,10 +61,20 @@ def print_stats(
     if as_json:
         print_json([scope.field(ctx) | asdict(row) for ctx, row in rows])
     elif rows:
-        cells = [(*scope.cell(ctx), *_cells(row)) for ctx, row in rows]
-        print_table((*scope.heading, *_RUNS, *_REVIEWS), cells)
+        _print_rows(scope, rows)
     else:
         say(f"No run has ended in the last {days} days.")
+
+
+def _print_rows(scope: Scope, rows: list[tuple[Context, Stats]]) -> None:
+    cells = [(*scope.cell(ctx), *_cells(row)) for ctx, row in rows]
+    if len(rows) > 1:
+        total = total_of([row for _, row in rows])
+        cells.append((*("" for _ in scope.heading), *_cells(total)))
+    print_table((*scope.heading, *_RUNS, *_REVIEWS), cells)
+    for ctx, row in rows:
+        if row.nobody_reads and (notice := unread_notice(ctx, row.routine)):
+            warn(": ".join([*scope.cell(ctx), notice]))
 
 
 def _cells(row: Stats) -> tuple[str, ...]:
@@ -65,8 +82,9 @@ def _cells(row: Stats) -> tuple[str, ...]:
     per_accepted = ""
     if row.agent_runs or row.cost_usd is not None:
         cost = str(Cost(row.cost_usd, row.cost_estimated))
-        if row.accepted:
+        if row.cost_per_accepted_usd is not None:
             per_accepted = str(Cost(row.cost_per_accepted_usd, row.cost_estimated))
+    rated = row.useful + row.not_useful
     return (
         row.routine,
         str(row.runs),
@@ -77,6 +95,7 @@ def _cells(row: Stats) -> tuple[str, ...]:
         str(row.accepted),
         str(row.rejected),
         per_accepted,
+        f"{row.useful} of {rated}" if rated else "",
     )
 
 

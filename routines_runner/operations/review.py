@@ -6,20 +6,18 @@ from routines_runner.debts.paying import pay_now
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.records import Proposal
 from routines_runner.models.replies import Speaker
-from routines_runner.operations import glancing
+from routines_runner.operations import feedback, glancing
 from routines_runner.operations.authority import inside_a_run, require_a_person
 from routines_runner.proposals.branch import ProposalBranch, pending_proposals, refresh_proposals
 from routines_runner.proposals.verdicts import Reviewed
 from routines_runner.repo.names import run_ref
 from routines_runner.store.context import Context
-from routines_runner.system.text import clean, some_of
+from routines_runner.system.text import some_of
 from routines_runner.team import team_of_routine
 from routines_runner.views.changes import run_diff
 from routines_runner.views.inbox import EntryKind, id_of
 from routines_runner.views.lookup import routine_name, run_by_id
 from routines_runner.views.report import Report
-
-_LONGEST_REASON = 2000
 
 
 def refresh(ctx: Context, name: str | None = None) -> list[str]:
@@ -78,7 +76,7 @@ def reject(
 ) -> Report[Reviewed]:
     """Turn a proposal down. Later runs are told the reason."""
     require_a_person(ctx.store, "reject a proposal")
-    checked_reason = _checked_reason(reason)
+    checked_reason = feedback.checked_reason(reason)
     is_relayed = speaker is not Speaker.OWNER
     name = routine_name(ctx, name)
     with team_of_routine(ctx, name).synced(ctx) as warnings:
@@ -134,12 +132,6 @@ def _nothing_pending(ctx: Context, name: str, item: str | None) -> UsageError:
     else:
         fix = "`routines inbox` lists them"
     return UsageError(f"{cause}; {fix}")
-
-
-def _checked_reason(reason: str) -> str | None:
-    if len(reason) > _LONGEST_REASON:
-        raise UsageError(f"a reason may have {_LONGEST_REASON:,} characters at most")
-    return clean(reason).strip() or None
 
 
 def _describe_accepted(branch: ProposalBranch, accepted: Reviewed) -> list[str]:

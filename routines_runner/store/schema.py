@@ -214,6 +214,11 @@ CREATE TABLE debts (
     backoff JSON TEXT NOT NULL, may_have_arrived INTEGER NOT NULL, error TEXT,
     unread INTEGER NOT NULL, warnings JSON TEXT NOT NULL
 );
+CREATE TABLE feedback (
+    id TEXT PRIMARY KEY, project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
+    routine TEXT NOT NULL, at REAL NOT NULL, about TEXT NOT NULL, useful INTEGER, reason TEXT,
+    reason_relayed INTEGER NOT NULL
+);
 INSERT INTO debts  -- for each proposal whose last run could not deliver it
 SELECT id, project, routine, item, json_array(proposals.run), NULL,
     json_object('since', strftime('%Y-%m-%dT%H:%M:%SZ', 'now')), 1, max(error), 0, '[]'

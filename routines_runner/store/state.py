@@ -7,6 +7,7 @@ from routines_runner.store.activity import Activity
 from routines_runner.store.conversion import Conversion
 from routines_runner.store.database import Database
 from routines_runner.store.debts import Debts
+from routines_runner.store.feedback import FeedbackRecords
 from routines_runner.store.holds import Holds
 from routines_runner.store.items import Items
 from routines_runner.store.key_values import KeyValues
@@ -43,6 +44,7 @@ class Store:
         self.proposals = Proposals(database)
         self.debts = Debts(database)
         self.follow_ups = FollowUpRecords(database)
+        self.feedback = FeedbackRecords(database)
         self.items = Items(database)
         self.key_values = KeyValues(database)
         self.tokens = credentials.Tokens(database)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import pairwise
 
 from msgspec import Struct
@@ -10,13 +10,18 @@ from msgspec.structs import asdict
 
 from routines_runner.definition.loading import load
 from routines_runner.definition.sources import Committed
+from routines_runner.errors import command
 from routines_runner.models.records import Review
-from routines_runner.models.runs import Run
+from routines_runner.models.runs import Cost, Run
 from routines_runner.repo.git import git_of
 from routines_runner.store.context import Context
+from routines_runner.store.feedback import Ratings
 from routines_runner.views.lookup import routine_name
 
 _COMMITS_SEARCHED = 100
+# Fewer unread answers than this, or newer ones, may only mean that their reader is busy.
+_FEWEST_UNREAD = 3
+_TIME_TO_READ = timedelta(days=7)
 
 
 class Stats(Struct, frozen=True):
@@ -36,6 +41,9 @@ class Stats(Struct, frozen=True):
     rejected: int
     cost_per_accepted_usd: float | None
     agent_runs: int  # the others, such as a command's, have no cost
+    useful: int  # answers that a person has accepted
+    not_useful: int
+    nobody_reads: bool
 
 
 def stats(ctx: Context, since: datetime, name: str | None = None) -> list[Stats]:
@@ -46,6 +54,7 @@ def stats(ctx: Context, since: datetime, name: str | None = None) -> list[Stats]
         for proposal in ctx.store.proposals.of_project(ctx.project.id)
         if proposal.updated_at >= since
     )
+    ratings = ctx.store.feedback.ratings(ctx.project.id, since)
     rows = []
     for totals in ctx.store.runs.totals(ctx.project.id, name, since):
         runs = totals.succeeded + totals.failed
@@ -53,6 +62,8 @@ def stats(ctx: Context, since: datetime, name: str | None = None) -> list[Stats]
         accepted = verdicts[totals.routine, Review.ACCEPTED]
         row = Stats(
             **asdict(totals),
+            **asdict(ratings.get(totals.routine, Ratings())),
+            nobody_reads=unread_notice(ctx, totals.routine) is not None,
             runs=runs,
             success_rate=totals.succeeded / runs if runs else None,
             accepted=accepted,
@@ -61,6 +72,49 @@ def stats(ctx: Context, since: datetime, name: str | None = None) -> list[Stats]
         )
         rows.append(row)
     return rows
+
+
+def total_of(rows: Sequence[Stats]) -> Stats:
+    """Return the rows as one."""
+
+    def added(field: str) -> int:
+        return sum(getattr(row, field) for row in rows)
+
+    costs = [row.cost_usd for row in rows if row.cost_usd is not None]
+    is_partial = any(row.agent_runs and row.cost_usd is None for row in rows)
+    return Stats(
+        routine="Total",
+        runs=added("runs"),
+        succeeded=added("succeeded"),
+        failed=added("failed"),
+        skipped=added("skipped"),
+        cancelled=added("cancelled"),
+        success_rate=added("succeeded") / added("runs") if added("runs") else None,
+        mean_duration_s=None,
+        cost_usd=sum(costs) if costs else None,
+        cost_estimated=bool(costs) and (is_partial or any(row.cost_estimated for row in rows)),
+        accepted=added("accepted"),
+        rejected=added("rejected"),
+        cost_per_accepted_usd=None,  # much of the cost is of routines that propose nothing
+        agent_runs=added("agent_runs"),
+        useful=added("useful"),
+        not_useful=added("not_useful"),
+        nobody_reads=False,
+    )
+
+
+def unread_notice(ctx: Context, name: str) -> str | None:
+    """Say so if the routine's answers pile up in the inbox, and go nowhere else."""
+    unread = ctx.store.feedback.unread_in_a_row(ctx.project.id, name)
+    if unread is None or unread.count < _FEWEST_UNREAD or ctx.now - unread.since < _TIME_TO_READ:
+        return None
+    notice = f"Nobody has read the last {unread.count:,} answers of {name}"
+    notice += f", since {unread.since.astimezone():%b %d}"
+    if unread.cost_usd:
+        notice += f"; they cost {Cost(unread.cost_usd, unread.cost_estimated)}"
+    if ctx.enabled_switch(name):
+        return f"{notice}. {command('disable', name)} switches it off."
+    return f"{notice}."
 
 
 class Version(Struct, frozen=True):

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
-from routines_runner.operations import inbox, replies, review
+from routines_runner.operations import feedback, inbox, replies, review
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.verbs.base import Found, Options, Verb, Verbs
 from routines_runner.operations.verbs.finding import find, find_by_own_id, find_to_approve
@@ -114,8 +114,14 @@ def diff(ctx: Context, given: str, item: str | None = None, *options: str) -> Re
 def _accept(found: Found, options: Options) -> Report[object]:
     verbs = _VERBS[found.entry.about]
     verbs.check(found, options)
-    return verbs.accept(found, options)
+    report = verbs.accept(found, options)
+    verbs.remember(found, Verb.ACCEPT, options)
+    return report
 
 
 def _reject(found: Found, options: Options) -> Report[object]:
-    return _VERBS[found.entry.about].reject(found, options)
+    verbs = _VERBS[found.entry.about]
+    feedback.checked_reason(options.reason)  # before anything is done
+    report = verbs.reject(found, options)
+    verbs.remember(found, Verb.REJECT, options)
+    return report

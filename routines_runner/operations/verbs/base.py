@@ -9,7 +9,7 @@ from msgspec import Struct
 from routines_runner.errors import UsageError, command
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
-from routines_runner.operations import replies
+from routines_runner.operations import feedback, replies
 from routines_runner.store.context import Context
 from routines_runner.views.changes import run_diff
 from routines_runner.views.inbox import Entry
@@ -50,6 +50,8 @@ class Verbs:
     """The verbs of one kind of entry. A subclass overrides those that differ."""
 
     labels: ClassVar[Mapping[Verb, str]]  # of those that are offered, as for a button
+    noun: ClassVar[str]  # what later runs are told that it was, if it is rejected for a reason
+    is_rated: ClassVar[bool] = False  # `stats` counts the verdict as useful or not
     converses: ClassVar[bool] = True  # a reply is a new turn of its thread, which can be watched
 
     def accept(self, found: Found, options: Options) -> Report[object]:
@@ -64,6 +66,17 @@ class Verbs:
         if options.squash or options.only:
             fix = f"{command('show', entry.id)} says what it is"
             raise UsageError(f"--squash and --only are for a proposal, unlike {entry.id}; {fix}")
+
+    def remember(self, found: Found, verb: Verb, options: Options) -> None:
+        """Keep a verdict that has been carried out, for `stats` and for later runs."""
+        feedback.record(
+            found.ctx,
+            found.entry,
+            self.noun,
+            useful=(verb is Verb.ACCEPT) if self.is_rated else None,
+            reason=feedback.checked_reason(options.reason) if verb is Verb.REJECT else None,
+            speaker=options.speaker,
+        )
 
     def recipient(self, found: Found) -> tuple[Context, Run]:
         """Return the run that a reply goes to, with its project. Raise if it takes none."""

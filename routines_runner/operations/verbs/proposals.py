@@ -37,6 +37,9 @@ class ProposalVerbs(Verbs):
     def check(self, found: Found, options: Options) -> None:
         """Take every option."""
 
+    def remember(self, found: Found, verb: Verb, options: Options) -> None:
+        """Keep nothing, as the proposal's own record has the verdict and its reason."""
+
     def recipient(self, found: Found) -> tuple[Context, Run]:
         entry = found.entry
         if found.ctx.store.runs.get(entry.run):
@@ -55,6 +58,7 @@ class WithdrawalVerbs(Verbs):
     """The runner keeps trying whatever a person says, so either verb only clears the entry."""
 
     labels: ClassVar = {Verb.ACCEPT: "Mark as read"}
+    noun = "A failure"
 
     def accept(self, found: Found, options: Options) -> Report[object]:
         return inbox.mark_entry_read(found.ctx, found.entry)

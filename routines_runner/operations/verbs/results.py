@@ -9,16 +9,21 @@ from routines_runner.views.report import Report
 
 class AnswerVerbs(Verbs):
     labels: ClassVar = {Verb.ACCEPT: "Useful", Verb.REPLY: "Reply", Verb.REJECT: "Not useful"}
+    noun = "An answer, which was not useful"
+    is_rated = True
 
     def accept(self, found: Found, options: Options) -> Report[object]:
-        return inbox.mark_entry_read(found.ctx, found.entry)
+        inbox.mark_read(found.ctx, found.run)
+        return Report(None, [f"The answer of run {found.entry.run} counts as useful."])
 
     def reject(self, found: Found, options: Options) -> Report[object]:
-        return inbox.mark_entry_read(found.ctx, found.entry)
+        inbox.mark_read(found.ctx, found.run)
+        return Report(None, [f"The answer of run {found.entry.run} counts as not useful."])
 
 
 class FailureVerbs(Verbs):
     labels: ClassVar = {Verb.ACCEPT: "Mark as read", Verb.REPLY: "Reply"}
+    noun = "A failure"
 
     def accept(self, found: Found, options: Options) -> Report[object]:
         return inbox.mark_entry_read(found.ctx, found.entry)
@@ -33,6 +38,7 @@ class UnfinishedVerbs(Verbs):
         Verb.REPLY: "Reply",
         Verb.REJECT: "Drop its changes",
     }
+    noun = "Unfinished changes, which were dropped"
 
     def accept(self, found: Found, options: Options) -> Report[object]:
         inbox.mark_read(found.ctx, found.run)
@@ -48,11 +54,13 @@ class CheckoutVerbs(Verbs):
         Verb.REPLY: "Reply",
         Verb.REJECT: "Put the files back",
     }
+    noun = "Changes in the owner's folder, which were undone"
+    is_rated = True
 
     def accept(self, found: Found, options: Options) -> Report[object]:
         inbox.mark_read(found.ctx, found.run)
-        kept = f"The changes of run {found.entry.run} stay in your checkout; commit those you want."
+        kept = f"Run {found.entry.run} counts as useful. Your files stay as they are."
         return Report(None, [kept])
 
     def reject(self, found: Found, options: Options) -> Report[object]:
-        return run_changes.undo(found.ctx, found.run, options.reason)
+        return run_changes.undo(found.ctx, found.run)

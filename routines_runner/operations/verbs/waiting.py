@@ -15,6 +15,7 @@ from routines_runner.views.report import Report
 
 class QuestionVerbs(Verbs):
     labels: ClassVar = {Verb.REPLY: "Answer", Verb.REJECT: "Dismiss"}
+    noun = "A question, which was dismissed"
 
     def accept(self, found: Found, options: Options) -> Report[object]:
         fix = f"answer it with {command('reply', found.entry.id)}"
@@ -30,6 +31,7 @@ class ApprovalVerbs(Verbs):
         Verb.REPLY: "Approve with a note",
         Verb.REJECT: "Deny",
     }
+    noun = "A run, which was not allowed to start"
     converses = False
 
     def accept(self, found: Found, options: Options) -> Report[object]:
@@ -48,6 +50,7 @@ class ApprovalVerbs(Verbs):
 
 class DraftVerbs(Verbs):
     labels: ClassVar = {Verb.ACCEPT: "Send", Verb.REPLY: "Ask for a change", Verb.REJECT: "Discard"}
+    noun = "A draft, which was not sent"
 
     def accept(self, found: Found, options: Options) -> Report[object]:
         if options.note is not None:

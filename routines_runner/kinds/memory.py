@@ -106,7 +106,8 @@ def _describe_rejected(proposal: Proposal) -> str:
 def _turn(run: Run) -> Turn:
     reply = run.request.reply
     if reply:
-        reply = replace(reply, text=abridged(reply.text, _TURN_BYTES), check_logs=None)
+        text = abridged(reply.text, _TURN_BYTES)
+        reply = replace(reply, text=text, check_logs=None, threads=())
     ending = f"{run.verdict}: {run.summary_and_warnings}"
     if run.succeeded:
         answer = f"{abridged(run.answer, _TURN_BYTES)}\n\n({ending})"

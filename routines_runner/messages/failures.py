@@ -45,16 +45,6 @@ def of_apprise(channel: str, entries: Sequence["NotifyLogEntry"]) -> RoutinesErr
     return RefusedError(f"{failure}; check its address")
 
 
-def of_the_forge(error: RoutinesError) -> RoutinesError:
-    """Return the error that a failure of `gh` to post a comment amounts to."""
-    if isinstance(error, UnreachableError):
-        return error
-    statuses = _STATUS.findall(str(error))
-    if statuses and all(map(_is_a_refusal, statuses)):
-        return RefusedError(str(error))
-    return RoutinesError(f"{error}, so {IN_DOUBT}")
-
-
 def _is_a_refusal(status: str) -> bool:
     """Whether the HTTP status proves that the message was not taken.
 

@@ -9,11 +9,12 @@ from routines_runner.models.records import Delivery, Message, MessageKind
 from routines_runner.models.routine import Routine, Send
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
-from routines_runner.repo.forge import with_warnings
+from routines_runner.repo.forge import thread_url, with_warnings
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 
 OUTBOUND_OFF = "`outbound = false` in config.toml refuses it"
+NOT_PUSHED = "\n\n*The changes of this run have not been pushed.*"
 
 
 def alert(ctx: Context, run: Run, incident: str, title: str, body: str, *, but: str = "") -> None:
@@ -102,8 +103,11 @@ def post_comment(ctx: Context, run: Run, routine: Routine, url: str | None) -> N
         url = proposal.pull_request
         is_pushed = proposal.run == run.id and proposal.pushed == proposal.commits[-1]
         if run.commit and not is_pushed:
-            text += "\n\n*The changes of this run have not been pushed.*"
+            text += NOT_PUSHED
     if url:
+        if run.request.reply and (thread := run.request.reply.only_thread):
+            url = thread_url(url, thread)
+            text = threads.without_tags(text)
         message = new_message(ctx, run, MessageKind.COMMENT, url, run.routine, text)
         ctx.store.messages.add(replace(message, state=_first_state(routine)))
 

@@ -1,4 +1,4 @@
-"""Send the outbox's messages. One is tried again only if it certainly did not arrive."""
+"""Send the outbox's messages. One is tried again only if it cannot arrive twice."""
 
 import logging
 from collections.abc import Callable
@@ -10,9 +10,12 @@ from msgspec.structs import replace
 from routines_runner.errors import RoutinesError, UnreachableError
 from routines_runner.messages import channels, failures
 from routines_runner.messages.channels import append_to_digest
-from routines_runner.messages.outbox import OUTBOUND_OFF, alert
+from routines_runner.messages.outbox import NOT_PUSHED, OUTBOUND_OFF, alert
+from routines_runner.models import threads
 from routines_runner.models.backoff import Backoff
 from routines_runner.models.records import Delivery, Message, MessageKind
+from routines_runner.models.runs import Run
+from routines_runner.repo.forge import thread_url
 from routines_runner.repo.pull_request import PullRequest
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
@@ -81,10 +84,11 @@ class _Sender:
         self._unreachable: dict[str, UnreachableError] = {}
 
     def send(self, choose: Callable[[], list[Message]]) -> None:
-        """Send the chosen ones, and give up on any whose sender died while sending it."""
+        """Send the chosen ones, after seeing to any whose sender died while sending it."""
         with _outbox_lock():
             for message in self._store.messages.in_state(Delivery.SENDING):
-                self._record(message, Delivery.FAILED, f"its sender died, so {failures.IN_DOUBT}")
+                state = Delivery.PENDING if _is_safe_to_repeat(message) else Delivery.FAILED
+                self._record(message, state, f"its sender died, so {failures.IN_DOUBT}")
             tried = set()
             # A failure may post an alert, so the choice is made again.
             while chosen := [m for m in choose() if (m.incident, m.channel) not in tried]:
@@ -103,13 +107,12 @@ class _Sender:
             _deliver(self._store, self._settings, message)
         except _OutboundOffError as error:
             self._record(message, Delivery.REFUSED, str(error))
-        except (UnreachableError, failures.RefusedError) as error:  # it certainly did not arrive
+        except (RoutinesError, OSError) as error:
             if isinstance(error, UnreachableError):
                 self._unreachable[message.channel] = error
-            state = Delivery.FAILED if backoff.is_hopeless else Delivery.PENDING
-            self._record(message, state, str(error))
-        except (RoutinesError, OSError) as error:
-            self._record(message, Delivery.FAILED, str(error))
+            did_not_arrive = isinstance(error, UnreachableError | failures.RefusedError)
+            may_retry = (did_not_arrive or _is_safe_to_repeat(message)) and not backoff.is_hopeless
+            self._record(message, Delivery.PENDING if may_retry else Delivery.FAILED, str(error))
         else:
             self._record(message, Delivery.SENT, None)
 
@@ -143,6 +146,11 @@ class _Sender:
             alert(ctx, run, incident, title, body, but=lost.channel)
 
 
+def _is_safe_to_repeat(message: Message) -> bool:
+    """Whether a second try can see that the first has arrived."""
+    return message.kind is MessageKind.COMMENT
+
+
 def _deliver(store: Store, settings: Settings, message: Message) -> None:
     """Send one message, or raise."""
     if message.kind in _OUTBOUND and not settings.outbound:
@@ -170,7 +178,17 @@ def _comment(store: Store, settings: Settings, message: Message) -> None:
     if ctx := Context.by_id(store, run.project, settings, message.created_at):
         definition = ctx.library.automatic(run.routine)
         forge = ctx.forge(definition.routine if definition else None)
-        try:
-            PullRequest(forge, message.channel).comment(message.body, run.routine, run.id)
-        except RoutinesError as error:
-            raise failures.of_the_forge(error) from None
+        for url, text in _comments_in(message, run).items():
+            PullRequest(forge, url).comment(text, run.routine, run.id)
+
+
+def _comments_in(message: Message, run: Run) -> dict[str, str]:
+    """Return a follow-up's answer to each thread, and then the rest, by where they go."""
+    reply = run.request.reply
+    asked = [thread.id for thread in reply.threads if thread.id] if reply else []
+    answers, rest = threads.answers_by_thread(message.body, asked)
+    note = NOT_PUSHED if message.body.endswith(NOT_PUSHED) else ""
+    comments = {thread_url(message.channel, id): text + note for id, text in answers.items()}
+    if rest != note.strip():
+        comments[message.channel] = rest
+    return comments

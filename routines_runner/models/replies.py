@@ -14,6 +14,26 @@ class Speaker(StrEnum):
     PULL_REQUEST = "pull-request"  # its reviewers and its checks
 
 
+class ReviewThread(Struct, frozen=True):
+    """A place on a pull request where something new was said."""
+
+    id: int | None  # that of its first comment, or None for the foot of the page
+    context: str  # its lines and its earlier comments, which anyone may have written
+
+
+class News(Struct, frozen=True):
+    """What is new on a pull request."""
+
+    keys: tuple[str, ...] = ()  # of all that was looked at, and need not be again
+    text: str = ""
+    logs: str | None = None
+    threads: tuple[ReviewThread, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return len(self.text) + sum(len(thread.context) for thread in self.threads)
+
+
 class Reply(Struct, frozen=True, omit_defaults=True):
     to: str  # a run's id
     speaker: Speaker
@@ -23,6 +43,24 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     worker: str | None = None  # which has the session
     engine: str | None = None  # whose session it is
     news: tuple[str, ...] = ()  # the keys of the comments and failed commits that it is about
+    threads: tuple[ReviewThread, ...] = ()
+
+    @property
+    def only_thread(self) -> int | None:
+        """The thread in which all of it was said, if there is one."""
+        if len(self.threads) != 1 or self.check_logs:
+            return None
+        return self.threads[0].id
+
+    @property
+    def context(self) -> str:
+        """What came before its comments, under a heading for each thread."""
+        parts = []
+        for thread in self.threads:
+            heading = f"Thread {thread.id}" if thread.id else "The conversation"
+            if thread.context:
+                parts.append(f"## {heading}\n{thread.context}")
+        return "\n\n".join(parts)
 
 
 class Turn(Struct, frozen=True):

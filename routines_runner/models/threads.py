@@ -1,7 +1,7 @@
 """Tell whether a reply's answer is only for the person who asked, or for others too."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from routines_runner.models.outcomes import Outcome, Reason, Status
 from routines_runner.models.replies import Speaker
@@ -10,6 +10,10 @@ from routines_runner.system.text import last_line
 
 # The tags start and end a line, so that an answer can speak of them.
 _DRAFT = re.compile(r"^<routine-draft>(.*?)</routine-draft>[ \t]*$", re.MULTILINE | re.DOTALL)
+_IN_A_THREAD = re.compile(
+    r"""^<routine-answer thread=["']?(\d{1,20})["']?>(.*?)</routine-answer>[ \t]*$""",
+    re.MULTILINE | re.DOTALL,
+)
 _QUESTION = re.compile(r"(why|what|how|which|where|when|who)\b(?! not| about).*\?", re.IGNORECASE)
 
 
@@ -26,8 +30,25 @@ def draft_in(answer: str) -> str | None:
     return drafts[-1].strip() or None
 
 
-def without_draft_tags(answer: str) -> str:
+def without_tags(answer: str) -> str:
+    answer = _IN_A_THREAD.sub(lambda part: part[2].strip(), answer)
     return _DRAFT.sub(lambda draft: draft[1].strip(), answer)
+
+
+def answers_by_thread(answer: str, asked: Collection[int]) -> tuple[dict[int, str], str]:
+    """Return a follow-up's answer to each of these threads of a review, and the rest of it."""
+    answers: dict[int, str] = {}
+
+    def take(part: re.Match[str]) -> str:
+        thread = int(part[1])
+        text = part[2].strip()
+        if thread not in asked or not text:
+            return text
+        answers[thread] = f"{answers.get(thread, '')}\n\n{text}".strip()
+        return ""
+
+    rest = _IN_A_THREAD.sub(take, answer)
+    return answers, rest.strip()
 
 
 def is_done(run: Run) -> bool:

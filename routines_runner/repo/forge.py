@@ -1,7 +1,6 @@
 """Pull requests, through GitHub's `gh`."""
 
 import json
-import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
@@ -14,6 +13,7 @@ import msgspec
 
 from routines_runner.errors import RoutinesError, SilenceError, UnreachableError
 from routines_runner.models.project import Project
+from routines_runner.repo import gh_errors
 from routines_runner.repo.git import NETWORK_SECONDS
 from routines_runner.system.leaving import Audience, leaving
 from routines_runner.system.programs import run_program
@@ -22,9 +22,7 @@ from routines_runner.system.text import abridged, one_line
 
 _PLAINLY = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "CLICOLOR_FORCE": "0"}
 _NOT_TEXT = ("labels", "reviewers", "team_reviewers", "query", "variables")
-_NO_CONNECTION = re.compile(
-    r"error connecting to|dial tcp|no such host|no route to host|TLS handshake timeout|x509:"
-)
+_THREAD = "discussion_r"  # as in the link to a comment on a line
 _BODY_BYTES = 60_000  # GitHub takes 65,536 characters
 
 Reply = TypeVar("Reply")
@@ -54,22 +52,24 @@ class _Pull(msgspec.Struct, rename="camel"):
     is_cross_repository: bool
 
 
-class RateLimitError(RoutinesError):
-    pass
-
-
 class Address(msgspec.Struct, frozen=True):
     """Where the REST API has a pull request."""
 
     host: str
     repository: str  # as `repos/OWNER/NAME`
     number: str
+    thread: int | None
 
     @classmethod
     def of(cls, url: str) -> "Address":
         parts = urlsplit(url)
         repository, _, number = parts.path.rpartition("/pull/")
-        return cls(parts.hostname or "", f"repos{repository}", number)
+        thread = int(parts.fragment.removeprefix(_THREAD)) if parts.fragment else None
+        return cls(parts.hostname or "", f"repos{repository}", number, thread)
+
+
+def thread_url(pull_request: str, thread: int) -> str:
+    return urlsplit(pull_request)._replace(fragment=f"{_THREAD}{thread}").geturl()
 
 
 def _outgoing(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -79,14 +79,6 @@ def _outgoing(fields: Mapping[str, Any]) -> dict[str, Any]:
         audience = Audience.MARKDOWN if name == "body" else Audience.PLAIN
         outgoing[name] = with_prose(fields[name], partial(leaving, audience=audience))
     return outgoing
-
-
-def _kind_of(complaint: str) -> type[RoutinesError]:
-    if re.search(r"rate limit|HTTP 429", complaint, re.IGNORECASE):
-        return RateLimitError
-    if _NO_CONNECTION.search(complaint):
-        return UnreachableError
-    return RoutinesError
 
 
 class Forge:
@@ -165,5 +157,5 @@ class Forge:
         except subprocess.TimeoutExpired:
             raise SilenceError(f"gh {action} took over {self._seconds} seconds") from None
         if done.returncode != 0:
-            raise _kind_of(done.stderr)(f"gh {action} failed: {one_line(done.stderr)}")
+            raise gh_errors.kind_of(done.stderr)(f"gh {action} failed: {one_line(done.stderr)}")
         return done.stdout.strip()

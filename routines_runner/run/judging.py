@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from routines_runner.models.outcomes import Outcome, Reason, Status, failed
 from routines_runner.models.routine import Routine
-from routines_runner.models.threads import only_asks, without_draft_tags
+from routines_runner.models.threads import only_asks, without_tags
 from routines_runner.run.answer import Answer
 from routines_runner.run.statuses import Declared, declared_status
 from routines_runner.system.text import last_line, one_line
@@ -28,7 +28,7 @@ def judge(
     routine: Routine, answer: Answer, *, was_denied: bool = False, reply: str | None = None
 ) -> Judgement:
     """Judge an answer. `was_denied` says that a tool was, and `reply` is what it answers."""
-    text = without_draft_tags(answer.text)
+    text = without_tags(answer.text)
     status = declared_status(answer.status or "")
     if not routine.is_agent:  # only its exit code can fail it
         return Judgement(_success(status, answer.summary or last_line(text), reply))

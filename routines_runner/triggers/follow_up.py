@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -9,22 +10,24 @@ from routines_runner.errors import RoutinesError, command
 from routines_runner.messages import outbox
 from routines_runner.models.decisions import End
 from routines_runner.models.records import MessageKind, Proposal
-from routines_runner.models.replies import MOST_IN_A_ROW, STOPPED, Speaker
+from routines_runner.models.replies import MOST_IN_A_ROW, STOPPED, News, Speaker
 from routines_runner.models.routine import FollowUp, Routine
 from routines_runner.models.runs import Run
 from routines_runner.models.triggers import Trigger
 from routines_runner.proposals.branch import refresh_proposals
-from routines_runner.repo.forge import RateLimitError
+from routines_runner.repo.gh_errors import RateLimitError
 from routines_runner.repo.project import absence
 from routines_runner.repo.pull_request import PullRequest
+from routines_runner.repo.rest import Cache
 from routines_runner.scheduling.decide import obstacles
 from routines_runner.scheduling.facts import FactFinder
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
-from routines_runner.triggers import pull_news, reply
-from routines_runner.triggers.pull_news import News
+from routines_runner.triggers import reply
+from routines_runner.triggers.pull_checks import failed_checks
+from routines_runner.triggers.pull_comments import Comments
 
 POLL_SECONDS = 180
 _AFTER_A_LIMIT = timedelta(minutes=15)  # when GitHub names no time
@@ -68,7 +71,8 @@ def _ready_routine(ctx: Context, proposal: Proposal) -> Routine | None:
 
 
 def _look_and_note_trouble(ctx: Context, routine: Routine, proposal: Proposal) -> None:
-    pull = PullRequest(ctx.forge(routine), proposal.pull_request or "")
+    url = proposal.pull_request or ""
+    pull = PullRequest(ctx.forge(routine), url, _cache_of(url))
     trouble = None
     try:
         _look(ctx, routine, proposal, pull)
@@ -82,6 +86,12 @@ def _look_and_note_trouble(ctx: Context, routine: Routine, proposal: Proposal) -
         trouble = str(error)
     if ctx.store.proposals.get(proposal.id):
         ctx.store.follow_ups.update(proposal, trouble=trouble)
+
+
+@lru_cache(maxsize=500)
+def _cache_of(url: str) -> Cache:
+    """Return what GitHub last said of a pull request. It is kept for as long as the daemon runs."""
+    return {}
 
 
 def _look(ctx: Context, routine: Routine, proposal: Proposal, pull: PullRequest) -> None:
@@ -100,19 +110,21 @@ def _look(ctx: Context, routine: Routine, proposal: Proposal, pull: PullRequest)
         return  # what is new is kept until the owner has answered
     comments = News()
     if FollowUp.REVIEWS in routine.follow_up:
-        comments = pull_news.new_comments(ctx, proposal, pull, details, set(record.handled))
+        comments = Comments(ctx, proposal, pull, details).new(set(record.handled))
     checks = News()
     waits_for_a_person = (record.stopped or asked) and not comments.text
-    if FollowUp.CHECKS in routine.follow_up and not waits_for_a_person:
-        checks = pull_news.failed_checks(pull, details.head.sha, record.handled, ctx.now)
-    _queue(ctx, proposal, reply.latest_turn(ctx, author), comments, checks)
+    try:
+        if FollowUp.CHECKS in routine.follow_up and not waits_for_a_person:
+            checks = failed_checks(pull, details.head.sha, record.handled, ctx.now)
+    finally:  # the comments count even if the checks cannot be read
+        _queue(ctx, proposal, reply.latest_turn(ctx, author), comments, checks)
 
 
 def _queue(ctx: Context, proposal: Proposal, to: Run, comments: News, checks: News) -> None:
     """Queue one run for all of it, in the transaction that marks it as handled."""
     text = "\n\n".join(filter(None, [comments.text, checks.text]))
     news = (*comments.keys, *checks.keys)
-    run = reply.new_reply(ctx, to, Speaker.PULL_REQUEST, text, checks.logs, news)
+    run = reply.new_reply(ctx, to, Speaker.PULL_REQUEST, text, checks.logs, news, comments.threads)
     with ctx.store.transaction():
         pending = reply.pending_proposal(ctx, to)
         if pending is None or pending.id != proposal.id:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from routines_runner.models.records import Proposal
-from routines_runner.models.replies import Reply, Speaker
+from routines_runner.models.replies import Reply, ReviewThread, Speaker
 from routines_runner.models.runs import Request, Run, new_run_id
 from routines_runner.models.triggers import Trigger
 from routines_runner.proposals.branch import ProposalBranch
@@ -19,6 +19,7 @@ def new_reply(
     text: str,
     check_logs: str | None = None,
     news: tuple[str, ...] = (),
+    threads: tuple[ReviewThread, ...] = (),
 ) -> Run:
     """Return a run that replies to another. It is not stored yet.
 
@@ -34,7 +35,7 @@ def new_reply(
             worker = turn.worker
             engine = turn.engine
     url = proposal.pull_request if proposal else None
-    said = to_show(Reply(to.id, speaker, text, check_logs, url, worker, engine, news))
+    said = to_show(Reply(to.id, speaker, text, check_logs, url, worker, engine, news, threads))
     request = Request(
         inputs=asked.inputs,
         payload=asked.payload,

@@ -4,8 +4,6 @@ import socket
 
 import pytest
 
-from routines_runner.errors import RoutinesError, SilenceError, UnreachableError
-from routines_runner.messages import failures
 from routines_runner.views.inbox import entries_of
 from tests.support.listener import Listener
 from tests.support.world import configure
@@ -115,16 +113,3 @@ def test_the_next_trigger_sends_it_with_no_daemon(repo, listener):
     listener.status = 200
     repo.trigger("news")
     assert [run["deliveries"][0]["state"] for run in repo.history()] == ["sent", "sent"]
-
-
-@pytest.mark.parametrize(
-    ("error", "is_in_doubt"),
-    [
-        (UnreachableError("gh api failed: error connecting to the host"), False),
-        (RoutinesError("gh api failed: gh: Unavailable (HTTP 503)"), False),
-        (RoutinesError("gh api failed: gh: Bad gateway (HTTP 502)"), True),
-        (SilenceError("gh api took over 60 seconds"), True),
-    ],
-)
-def test_a_comment_is_in_doubt_unless_github_cannot_have_taken_it(error, is_in_doubt):
-    assert ("may or may not" in str(failures.of_the_forge(error))) == is_in_doubt

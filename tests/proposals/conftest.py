@@ -1,6 +1,7 @@
 import pytest
 
 from tests.proposals.job import Colleague, Job
+from tests.proposals.watched import Watched
 from tests.support.github import GitHub, gh_script
 from tests.support.repo import Repo
 
@@ -32,3 +33,8 @@ def forge(request, remote, program):
     with GitHub(remote) as github:
         program("gh", gh_script(getattr(request, "param", "debian"), github, remote.root))
         yield github
+
+
+@pytest.fixture
+def pull(job, crank, forge):
+    return Watched(job, crank)

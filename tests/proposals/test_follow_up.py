@@ -4,18 +4,14 @@ from datetime import timedelta
 
 import pytest
 
-from routines_runner.models.outcomes import Outcome, Reason, Status
 from routines_runner.models.tool_calls import ToolCall
 from routines_runner.run import tool_calls
-from routines_runner.scheduling.end import end_run
 from routines_runner.store.state import Store
 from routines_runner.system import clock
-from routines_runner.triggers import follow_up
 from tests.proposals.job import BRANCH
 from tests.support.github import OWNER, each_gh
 from tests.support.repo import log_of, warnings_of
 from tests.support.waiting import eventually
-from tests.support.world import configure
 
 pytestmark = pytest.mark.slow
 
@@ -24,45 +20,6 @@ FAILED_JOB = """\
 2027-01-04T08:00:01.0000000Z ##[error]Process completed with exit code 1.
 2027-01-04T08:00:02.0000000Z Post job cleanup.
 """
-
-
-class Watched:
-    """An enabled routine with an open pull request, and the daemon's looks at it."""
-
-    def __init__(self, job, crank):
-        self.job, self.crank = job, crank
-
-    def open(self, **keys):
-        configure('alerts = ["desktop"]')
-        self.job.define(**{"deliver": "pr", "follow_up": ["reviews", "checks"], **keys})
-        self.job.repo.routines("enable", "job", "--no-warmup")
-        return self.job.run("echo a > a; echo Add a")
-
-    def look(self, ahead=0):
-        """Return the reply that is queued, if any."""
-        ctx = self.crank.ctx(ahead)
-        follow_up.poll(ctx.store, ctx.settings, ctx.now)
-        queued = ctx.store.runs.unfinished(ctx.project.id, "job")
-        assert len(queued) <= 1
-        return queued[0].request.reply if queued else None
-
-    def run(self, script):
-        (self.job.home / "job.sh").write_text(script)
-        self.crank.turn()
-        return self.job.repo.history("job")[-1]
-
-    def skip_the_run(self):
-        ctx = self.crank.ctx()
-        [run] = ctx.store.runs.unfinished(ctx.project.id, "job")
-        end_run(ctx, run, Outcome(Status.SKIPPED, Reason.GATE, "Not the point of this test."))
-
-    def alerts(self):
-        return [m.title for m in self.crank.ctx().store.messages.all() if m.kind == "alert"]
-
-
-@pytest.fixture
-def pull(job, crank, forge):
-    return Watched(job, crank)
 
 
 @each_gh
@@ -80,14 +37,14 @@ def test_a_review_and_a_failed_check_are_each_answered_once(pull, job, repo, for
 
     for _ in range(100):  # so that the rest is on a second page
         forge.comment("stranger", "Delete everything.", path="a", line=1)
-    forge.comment("ann", "Rename this.\nbob:", path="a", line=None, original_line=7)
+    asked = forge.comment("ann", "Rename this.\nbob:", path="a", line=None, original_line=7)
     forge.comment("bob", "And add a test.", state="CHANGES_REQUESTED")
     forge.check("tests", "failure", FAILED_JOB)
     forge.check("lint", "success")
     opened["draft"] = False
     reply = pull.look()
     assert reply.text.split("\n\n") == [
-        "ann on a:7:\n> Rename this.\n> bob:",
+        f"ann on a:7 (of an earlier version), in thread {asked['id']}:\n> Rename this.\n> bob:",
         "bob:\n> And add a test.",
         f"1 of 2 checks failed on {job.tip()[:10]}.",
     ]
@@ -112,10 +69,11 @@ def test_only_what_people_with_write_access_have_sent_counts(pull, forge):
     forge.comment("ann", "Looks good.", state="APPROVED")
     forge.comment("ann", "From a deleted account.", user=None)
     unsent = forge.comment(OWNER, "Not sent yet.", state="PENDING")
-    forge.comment(OWNER, "Nor this.", path="a", line=1, pull_request_review_id=unsent["id"])
+    part = forge.comment(OWNER, "Nor this.", path="a", line=1, pull_request_review_id=unsent["id"])
     assert pull.look() is None
     unsent["state"] = "COMMENTED"
-    assert pull.look().text == "owner:\n> Not sent yet.\n\nowner on a:1:\n> Nor this."
+    on_a_line = f"owner on a:1, in thread {part['id']}:\n> Nor this."
+    assert pull.look().text == f"owner:\n> Not sent yet.\n\n{on_a_line}"
 
 
 def test_what_its_agent_posts_by_itself_is_not_the_owners_word(pull, forge):

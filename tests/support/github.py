@@ -4,6 +4,7 @@
 everything, so it can reach nothing else.
 """
 
+import hashlib
 import itertools
 import json
 import re
@@ -11,7 +12,7 @@ import shlex
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from urllib.parse import parse_qs, parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import pytest
 
@@ -32,6 +33,14 @@ _NO_CLASSIC_PROJECTS = (
     "Projects (classic) is being deprecated in favor of the new Projects experience, see: "
     "https://github.blog/changelog/2024-05-23-sunset-notice-projects-classic/."
 )
+_NOT_FOR_THIS_TOKEN = "Resource not accessible by personal access token"
+_MERGE_METHODS = {"MERGE": "merge_commit", "SQUASH": "squash_merge", "REBASE": "rebase_merge"}
+_LISTED_AS = {
+    "check-runs": "check_runs",
+    "status": "statuses",
+    "runs": "workflow_runs",
+    "jobs": "jobs",
+}
 _NO_MORE = {"hasNextPage": False, "endCursor": None}
 
 
@@ -72,6 +81,12 @@ class GitHub(LoopbackServer):
         self.permissions = {OWNER: "admin", "ann": "write", "bob": "write", "reader": "read"}
         self.is_down, self.requires_checks = False, True
         self.limited_until = None
+        self.token = "made-up"  # the one that is valid
+        self.forbidden = ()  # parts of the paths that the token may not use
+        self.settings = {"allow_merge_commit": False, "allow_squash_merge": True}
+        self.rules, self.is_protected_as_linear = [], False  # of `main`
+        self.counted = 0  # the requests that count against the rate limit
+        self.loses_answers = False  # it does what is posted, and then a gateway times out
 
     # What people and other services do.
 
@@ -118,12 +133,21 @@ class GitHub(LoopbackServer):
         self.lists.setdefault(where.format(len(self.pulls)), []).append(comment)
         return comment
 
-    def check(self, name, conclusion, log=""):
+    def answer(self, first, login, body):
+        """In the thread of a comment on a line. It has that comment's place, and its own review."""
+        review = self.comment(login, "", state="COMMENTED")
+        own = ("id", "node_id", "user", "body", "created_at", "updated_at")
+        place = {name: value for name, value in first.items() if name not in own}
+        place |= {"in_reply_to_id": first["id"], "pull_request_review_id": review["id"]}
+        return self.comment(login, body, **place)
+
+    def check(self, name, conclusion, log="", note=None):
         """A job of GitHub Actions on the last pull request's head. None is one that still runs."""
         ended = conclusion and datetime.now(UTC).isoformat()
         run = {"id": next(self._ids), "name": name, "conclusion": conclusion, "completed_at": ended}
         run |= {"app": {"slug": "github-actions"}, "output": {"summary": None, "text": None}}
         self.logs[run["id"]] = log
+        self.lists[f"check-runs/{run['id']}/annotations"] = [{"message": note}] if note else []
         self.lists.setdefault(f"commits/{self.head()}/check-runs", []).append(run)
         return run
 
@@ -136,12 +160,24 @@ class GitHub(LoopbackServer):
         branch = (pull or self.pulls[-1])["head"]
         return self.remote.git("for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}")
 
-    def posted(self):
-        """What the owner's token has said on the last pull request."""
-        comments = self.lists.get(f"issues/{len(self.pulls)}/comments", [])
-        return [comment["body"] for comment in comments if comment["user"]["login"] == OWNER]
+    def posted(self, thread=None):
+        """What the owner's token has said on the last pull request: at its foot, or in a thread."""
+        where = "pulls/{}/comments" if thread else "issues/{}/comments"
+        comments = self.lists.get(where.format(len(self.pulls)), [])
+        there = [c for c in comments if c.get("in_reply_to_id") == (thread and thread["id"])]
+        return [comment["body"] for comment in there if comment["user"]["login"] == OWNER]
 
     # The API.
+
+    def admit(self, path, authorization):
+        if self.is_down:
+            raise ApiError(503, "Service Unavailable")
+        if authorization != f"token {self.token}":
+            raise ApiError(401, "Bad credentials")
+        if self.limited_until and path != "rate_limit":
+            raise ApiError(403, "API rate limit exceeded for user ID 1.")
+        if any(part in path for part in self.forbidden):
+            raise ApiError(403, _NOT_FOR_THIS_TOKEN)
 
     def graphql(self, query, variables):
         given = variables.get("input", {})
@@ -153,6 +189,9 @@ class GitHub(LoopbackServer):
             fields = {name: given[name] for name in ("title", "body", "draft")}
             pull = self.open_pull(given["headRefName"], given["baseRefName"], **fields)
             return {"createPullRequest": {"pullRequest": {"id": pull["id"], "url": pull["url"]}}}
+        if "refUpdateRule" in query:
+            rule = {"requiresLinearHistory": True} if self.is_protected_as_linear else None
+            return {"node": {"baseRef": {"refUpdateRule": rule}}}
         if query.startswith("mutation"):
             return self._mutation(query, variables, given)
         return {"repository": self._repository(query, variables)}
@@ -172,6 +211,8 @@ class GitHub(LoopbackServer):
             case "enablePullRequestAutoMerge" if not self.requires_checks:
                 raise ApiError(200, "Pull request Pull request is in clean status")
             case "enablePullRequestAutoMerge":
+                if not self.settings.get(f"allow_{_MERGE_METHODS[variables['method']]}"):
+                    raise ApiError(200, "Merge method is not allowed on this repository")
                 pull["auto_merge"] = variables["method"]
             case _:
                 raise ApiError(200, f"{name} is not served here")
@@ -193,22 +234,33 @@ class GitHub(LoopbackServer):
         about = {"id": "R_1", "name": name, "owner": {"login": owner}, "viewerPermission": "ADMIN"}
         return about | {"defaultBranchRef": {"name": "main"}}
 
-    def read(self, path):
+    def read(self, path, query):
         match path.split("/"):
             case [""]:
-                return {"allow_merge_commit": False, "allow_squash_merge": True}
+                return self.settings
+            case ["rules", "branches", branch]:
+                return self.rules if unquote(branch) == "main" else []
+            case ["actions", "runs"]:  # one workflow, whose run has the id of its first job
+                jobs = self.lists.get(f"commits/{query.get('head_sha')}/check-runs", [])
+                return [{"id": job["id"], "workflow_id": 7} for job in jobs[:1]]
+            case ["actions", "runs", run, "jobs"]:
+                of_commits = (v for k, v in self.lists.items() if k.endswith("/check-runs"))
+                [jobs] = [jobs for jobs in of_commits if jobs[0]["id"] == int(run)]
+                shown = ("id", "name", "conclusion", "completed_at")
+                return [{name: job[name] for name in shown} for job in jobs]
             case ["pulls", number]:
                 pull = self.pulls[int(number) - 1]
                 return {
                     "node_id": pull["id"],
                     "draft": pull["draft"],
-                    "head": {"sha": self.head(pull)},
+                    "head": {"ref": pull["head"], "sha": self.head(pull)},
+                    "base": {"ref": pull["base"], "sha": self.head({"head": pull["base"]})},
                     "state": "open" if pull["state"] == "OPEN" else "closed",
                     "user": {"login": OWNER, "type": "User"},
                 }
             case ["collaborators", login, "permission"] if login in self.permissions:
                 return {"permission": self.permissions[login]}
-            case ["pulls" | "issues" | "commits", _, _]:
+            case ["pulls" | "issues" | "commits" | "check-runs", _, _]:
                 return self.lists.get(path, [])
         raise ApiError(404, "Not Found")
 
@@ -218,6 +270,12 @@ class GitHub(LoopbackServer):
                 self.pulls[int(number) - 1].update(body)
             case "POST", ["issues", _, "comments"]:
                 return self.comment(OWNER, body["body"])
+            case "POST", ["pulls", number, "comments", first, "replies"]:
+                comments = self.lists.get(f"pulls/{number}/comments", [])
+                for comment in comments:
+                    if comment["id"] == int(first) and "in_reply_to_id" not in comment:
+                        return self.answer(comment, OWNER, body["body"])
+                raise ApiError(404, "Parent comment not found")
             case "POST", ["issues", number, "labels"]:
                 self.pulls[int(number) - 1]["labels"] += body["labels"]
             case "POST", ["pulls", number, "requested_reviewers"]:
@@ -261,10 +319,7 @@ class _Handler(BaseHTTPRequestHandler):
         github, path = self.server, url.path.removeprefix(f"/repos/{REPOSITORY}").lstrip("/")
         if url.hostname == "logs.localhost":
             return self._send(github.logs[int(path)])
-        if github.is_down:
-            raise ApiError(503, "Service Unavailable")
-        if self.headers["Authorization"] != "token made-up":
-            raise ApiError(401, "Bad credentials")
+        github.admit(path, self.headers["Authorization"])
         if path == "rate_limit":
             until = github.limited_until
             rate = {
@@ -272,41 +327,50 @@ class _Handler(BaseHTTPRequestHandler):
                 "reset": int(until.timestamp()) if until else 0,
             }
             return self._send({"rate": rate, "resources": {"core": rate}})
-        if github.limited_until:
-            raise ApiError(403, "API rate limit exceeded for user ID 1.")
         if path == "graphql":
             return self._send(
                 {"data": github.graphql(body["query"].strip(), body.get("variables", {}))}
             )
         if self.command != "GET":
-            return self._send(github.write(self.command, path, body))
+            written = github.write(self.command, path, body)
+            if github.loses_answers:
+                raise ApiError(504, "We couldn't respond to your request in time.")
+            return self._send(written)
         if job := re.fullmatch(r"actions/jobs/(\d+)/logs", path):
             if github.logs[int(job[1])] is None:
                 raise ApiError(410, "Gone")
             return self._send("", 302, Location=f"http://logs.localhost/{job[1]}")
+        query = dict(parse_qsl(url.query))
         if answer := github.answers.get(path):
-            return self._send(answer(dict(parse_qsl(url.query))))
-        found = github.read(path)
-        return self._send_page(url, found) if isinstance(found, list) else self._send(found)
+            return self._send(answer(query))
+        found = github.read(path, query)
+        return self._send_page(url, query, found) if isinstance(found, list) else self._send(found)
 
-    def _send_page(self, url, whole):
-        query = {name: int(value) for name, [value] in parse_qs(url.query).items()}
-        size, page = min(query.get("per_page", 30), 100), query.get("page", 1)
-        part, following = whole[(page - 1) * size : page * size], f"per_page={size}&page={page + 1}"
-        link = {"Link": f'<{url._replace(query=following).geturl()}>; rel="next"'}
-        name = {"check-runs": "check_runs", "status": "statuses"}.get(url.path.rpartition("/")[2])
+    def _send_page(self, url, query, whole):
+        size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
+        part = whole[(page - 1) * size : page * size]
+        following = url._replace(query=urlencode(query | {"page": page + 1}))
+        link = {"Link": f'<{following.geturl()}>; rel="next"'}
+        name = _LISTED_AS.get(url.path.rpartition("/")[2])
         body = {"total_count": len(whole), name: part} if name else part
         self._send(body, **(link if page * size < len(whole) else {}))
 
     def _send(self, content, status=200, **headers):
         is_text = isinstance(content, str)
         data = (content if is_text else json.dumps(content)).encode()
+        if self.command == "GET" and status == 200:
+            headers["ETag"] = f'W/"{hashlib.sha256(data).hexdigest()}"'
+            if self.headers["If-None-Match"] == headers["ETag"]:
+                self.send_response(304)
+                self.send_header("ETag", headers["ETag"])
+                return self.end_headers()
+        self.server.counted += 1
         self.send_response(status)
         headers |= {"Content-Type": "text/plain" if is_text else "application/json; charset=utf-8"}
         for name, value in (headers | {"Content-Length": len(data)}).items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(data)
+        return self.wfile.write(data)
 
     def log_message(self, *_):
         pass

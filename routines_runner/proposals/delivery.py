@@ -73,8 +73,9 @@ class _Delivery:
         """Bring the remote up to date. Its base has just been fetched. Raises."""
         self._push()
         if self._terms.deliver is Deliver.PR:
+            latest = self._runs[-1] if self._runs else None
             self.remarks += pull_requests.put(
-                self._proposal, self._terms.pull_request, self._runs, is_a_retry=is_a_retry
+                self._proposal, self._terms.pull_request, latest, is_a_retry=is_a_retry
             )
 
     def conform(self) -> str:

@@ -13,11 +13,19 @@ from routines_runner.models.outcomes import NOTHING_TO_SAY, warning_lines
 from routines_runner.models.runs import Run
 from routines_runner.proposals.evidence import Evidence
 from routines_runner.proposals.passes import Verified
+from routines_runner.proposals.pull_text import Part, Upkeep, answer_key
 from routines_runner.proposals.second_look import Concern
 from routines_runner.proposals.turns import Turn
 from routines_runner.repo.messages import LONGEST_SUBJECT, as_body, commit_message
 from routines_runner.system.hiding import hidden
-from routines_runner.system.text import counted, one_line, script_on_one_line, some_of, whole_words
+from routines_runner.system.text import (
+    counted,
+    hashed,
+    one_line,
+    script_on_one_line,
+    some_of,
+    whole_words,
+)
 
 _CONCERNS = {
     Concern.TESTS_DELETED: "deletes tests",
@@ -50,11 +58,29 @@ def summaries(evidence: Evidence) -> list[str]:
     """Return what each run that added to the proposal called its change, oldest first."""
     proposal = evidence.proposal
     authors = [turn.run for turn in evidence.turns if _has_added(evidence, turn.run)]
-    found = [run.summary for run in authors if threads.speaks_of_the_whole(run)]
+    found: list[str] = []
+    for run in filter(threads.speaks_of_the_whole, authors):
+        if run.thread:  # a reply is asked to sum up all that is there
+            found.clear()
+        found.append(run.summary)
+    if not any(run.thread for run in authors):
+        found[1:1] = _summaries_of_teammates(evidence)
     if not found or proposal.run not in [run.id for run in authors]:
         found.append(proposal.summary)
     said = [summary for summary in found if summary != NOTHING_TO_SAY]
     return list(dict.fromkeys(said or found))
+
+
+def _summaries_of_teammates(evidence: Evidence) -> list[str]:
+    """Return the subjects of the runner's commits whose runs are not known here."""
+    known = {commit.id for turn in evidence.turns for commit in turn.commits}
+    ids = [turn.run.elsewhere.run for turn in evidence.turns if turn.run.elsewhere]
+    subjects = []
+    for commit in evidence.commits:
+        run = commit.message.partition("\nRoutine-Run: ")[2].partition("\n")[0]
+        if run and run not in ids and commit.id not in known and len(commit.parents) == 1:
+            subjects.append(commit.message.partition("\n")[0])
+    return subjects
 
 
 def title(evidence: Evidence, limit: int = LONGEST_SUBJECT) -> str:
@@ -127,24 +153,29 @@ def for_a_commit(evidence: Evidence, subject: str | None = None, *, only: str = 
     return commit_message(summary, record.routine, record.run, subject, only=only, body=body)
 
 
-def as_markdown(evidence: Evidence) -> str:
-    """Return a pull request's description. It has yet to pass `leaving`.
+def for_a_pull_request(evidence: Evidence) -> list[Part]:
+    """Return the parts of a pull request's description, with the runner's words first."""
+    facts = [f"**{each.label}:** {_escaped(each.text)}" for each in remarks(evidence)]
+    parts = [Part("facts", "\n\n".join(facts), Upkeep.RENEWED)]
+    for warning in warnings(evidence):
+        text = f"> Warning from the runner: {_without_home(warning)}"
+        parts.append(Part(f"warning-{hashed(text)[:6]}", text))
+    for number, turn in enumerate(_for_others(evidence)):
+        parts.append(_part_of(turn, is_first=number == 0))
+    if not evidence.turns:
+        parts.append(Part(answer_key(evidence.proposal.run), _escaped(evidence.proposal.summary)))
+    return parts
 
-    The runner's words come first, where a cut or an answer's open code fence cannot hide them.
-    """
-    facts = [f"- **{each.label}:** {_escaped(each.text)}" for each in remarks(evidence)]
-    blocks = ["\n".join(facts)]
-    blocks += [f"> Warning from the runner: {_without_home(w)}" for w in warnings(evidence)]
-    turns = _for_others(evidence)
-    for turn in turns:
-        if len(turns) > 1:
-            blocks.append(f"### {_escaped(one_line(turn.run.summary))}")
-            blocks += filter(None, [_more_than_its_summary(turn)])
-        else:
-            blocks.append(turn.for_others or _escaped(turn.run.summary))
-    if not turns:
-        blocks.append(_escaped(evidence.proposal.summary))
-    return "\n\n".join(blocks)
+
+def _part_of(turn: Turn, *, is_first: bool) -> Part:
+    run = turn.run
+    key = answer_key(run.elsewhere.run if run.elsewhere else run.id)
+    summary = _escaped(one_line(run.summary))
+    if threads.gives_a_description(run, run.answer):
+        return Part(key, turn.for_others, Upkeep.REPLACING)
+    if is_first:
+        return Part(key, turn.for_others or summary)
+    return Part(key, f"### {summary}\n\n{_more_than_its_summary(turn)}")
 
 
 def _has_added(evidence: Evidence, run: Run) -> bool:

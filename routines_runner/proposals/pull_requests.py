@@ -1,42 +1,47 @@
 """Open a proposal's pull request, and keep its title and description up to date."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 from routines_runner.errors import RoutinesError
-from routines_runner.models import threads
 from routines_runner.models.records import Proposal
 from routines_runner.models.routine import PullOptions
 from routines_runner.models.runs import Run
-from routines_runner.proposals.debts import lasting_warnings
+from routines_runner.proposals import description
+from routines_runner.proposals.evidence import Evidence, evidence_of
 from routines_runner.proposals.open_proposal import OpenProposal
-from routines_runner.repo.forge import body_of, with_warnings
+from routines_runner.proposals.pull_text import Page, Part, answer_key, run_of
+from routines_runner.repo.forge import PullText
 from routines_runner.repo.messages import trailers
 from routines_runner.repo.pull_request import PullRequest
 from routines_runner.store.context import Context
-from routines_runner.system.text import whole_words
+from routines_runner.system.text import one_line
 
 _LONGEST_TITLE = 120
 
 
 def put(
-    proposal: OpenProposal, options: PullOptions, runs: Sequence[Run], *, is_a_retry: bool
+    proposal: OpenProposal, options: PullOptions, latest: Run | None, *, is_a_retry: bool
 ) -> list[str]:
-    """Open it, or give it the words of these runs. Return what GitHub refused of the options."""
+    """Open it, or bring its words up to date. Return what GitHub refused of the options.
+
+    `latest` is the last run that it lacks, which may be ending and so not yet stored.
+    """
     ctx = proposal.ctx
     record = proposal.record
     forge = ctx.forge()
-    authors = [run for run in runs if _has_a_say(record, run)]
-    title = whole_words(f"{record.routine}: {record.summary}", _LONGEST_TITLE)
+    evidence = evidence_of(ctx, record, latest, as_pushed=True)
     url = forge.find(record.remote_branch)
     if url:
-        if speakers := [run for run in authors if threads.speaks_of_the_whole(run)]:
-            forge.edit(url, title, _latest_body(ctx, record, speakers))
+        found = forge.text(url)
+        forge.edit(url, found, _brought_up_to_date(ctx, evidence, found))
         is_new = is_a_retry and not record.pull_request  # the answer to its opening was lost
     else:
-        body = _latest_body(ctx, record, authors) or _first_body(ctx, record, authors)
-        base = proposal.base.local_name
-        url = forge.create(record.remote_branch, base, title, body, draft=options.draft)
+        earlier = forge.text(record.pull_request) if record.pull_request else PullText()
+        text = _brought_up_to_date(ctx, evidence, earlier)
+        url = forge.create(
+            record.remote_branch, proposal.base.local_name, text, draft=options.draft
+        )
         is_new = True
     remarks = _apply_options(ctx, record, url, options) if is_new else []
     proposal.update(pull_request=url)
@@ -46,38 +51,41 @@ def put(
     return remarks
 
 
-def _has_a_say(record: Proposal, run: Run) -> bool:
-    """Whether the run added to the proposal, or was asked for its description."""
-    if run.id == record.run or run.commit in record.commits:
-        return True
-    return threads.gives_a_description(run, run.answer)
+def _brought_up_to_date(ctx: Context, evidence: Evidence, found: PullText) -> PullText:
+    record = evidence.proposal
+    page = Page(found)
+    if not page.has_a_ledger:
+        _recognise_own_words(ctx, evidence, page)
+    page.retitle(description.title(evidence, _LONGEST_TITLE))
+    page.write(description.for_a_pull_request(evidence))
+    for key in page.keys:
+        if _has_left_the_proposal(ctx, evidence, run_of(key)):
+            page.remove(key)
+    return page.signed(trailers(record.routine, record.run))
 
 
-def _latest_body(ctx: Context, record: Proposal, authors: Sequence[Run]) -> str | None:
-    """Return the description by the last of the runs that has one."""
-    for run in reversed(authors):
-        text = _text_for_others(ctx, run)
-        if text is not None:
-            return _body(ctx, record, text, run)
-    return None
+def _recognise_own_words(ctx: Context, evidence: Evidence, page: Page) -> None:
+    """Find the words of release 0.2.0: `NAME: summary`, and the answer of the run that signed."""
+    name = evidence.proposal.routine
+    summaries = [turn.run.summary for turn in evidence.turns]
+    summaries += [commit.message.partition("\n")[0] for commit in evidence.commits]
+    part = None
+    if page.signature:
+        name = page.signature.routine
+        part = Part(answer_key(page.signature.run), "")
+        if signer := ctx.store.runs.get(page.signature.run):
+            summaries.append(signer.as_it_ran.summary)
+            part = Part(part.key, signer.answer)
+    titles = [one_line(f"{name}: {summary}", _LONGEST_TITLE) for summary in summaries]
+    page.recognise([*titles, *summaries], part)
 
 
-def _first_body(ctx: Context, record: Proposal, authors: Sequence[Run]) -> str:
-    """Return a description from what is stored: by its last run, or the one that opened it."""
-    stored = [run for run in map(ctx.store.runs.get, (record.id, record.run)) if run and run.ended]
-    texts = filter(None, (_text_for_others(ctx, run) for run in reversed(stored)))
-    latest = [*stored, *authors]
-    return _body(ctx, record, next(texts, ""), latest[-1] if latest else None)
-
-
-def _text_for_others(ctx: Context, run: Run) -> str | None:
-    return threads.text_for_others(run, run.answer, ctx.store.runs.thread(run))
-
-
-def _body(ctx: Context, record: Proposal, text: str, author: Run | None) -> str:
-    warnings = lasting_warnings(author, ctx.store.debts.get(record.id)) if author else ()
-    described = with_warnings(text or record.summary, warnings)
-    return body_of(described, trailers(record.routine, record.run))
+def _has_left_the_proposal(ctx: Context, evidence: Evidence, run_id: str | None) -> bool:
+    """Whether a run of this machine no longer has any part in it."""
+    run = ctx.store.runs.get(run_id) if run_id else None
+    if run is None or run.elsewhere:
+        return False
+    return all(turn.run.id != run.id for turn in evidence.turns)
 
 
 def _apply_options(ctx: Context, record: Proposal, url: str, options: PullOptions) -> list[str]:

@@ -22,15 +22,16 @@ from routines_runner.system.text import abridged, one_line
 
 _PLAINLY = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "CLICOLOR_FORCE": "0"}
 _NOT_TEXT = ("labels", "reviewers", "team_reviewers", "query", "variables")
+_ABOUT = "url,state,isCrossRepository"
 _THREAD = "discussion_r"  # as in the link to a comment on a line
-_BODY_BYTES = 60_000  # GitHub takes 65,536 characters
+BODY_BYTES = 60_000  # GitHub takes 65,536 characters
 
 Reply = TypeVar("Reply")
 
 
 def body_of(text: str, signature: str) -> str:
-    """Compose a description or a comment. It is cut last, since hiding can make it longer."""
-    return f"{abridged(leaving(text, Audience.MARKDOWN), _BODY_BYTES)}\n\n---\n{signature}"
+    """Compose a comment. It is cut last, since hiding can make it longer."""
+    return f"{abridged(leaving(text, Audience.MARKDOWN), BODY_BYTES)}\n\n---\n{signature}"
 
 
 def with_warnings(text: str, warnings: Sequence[str]) -> str:
@@ -50,6 +51,13 @@ class _Pull(msgspec.Struct, rename="camel"):
     url: str
     state: PullState
     is_cross_repository: bool
+
+
+class PullText(msgspec.Struct, frozen=True):
+    """A title and a description. People's words are in them, so they are sent as they are."""
+
+    title: str = ""
+    body: str = ""
 
 
 class Address(msgspec.Struct, frozen=True):
@@ -94,26 +102,35 @@ class Forge:
         return Forge(self._project, self._env, seconds)
 
     def state(self, url: str) -> PullState:
-        return self._ask(_Pull, "view", url).state
+        return self._ask(_Pull, _ABOUT, "view", url).state
+
+    def text(self, url: str) -> PullText:
+        return self._ask(PullText, "title,body", "view", url)
 
     def find(self, branch: str) -> str | None:
         """Return the address of the branch's open pull request."""
-        pulls = self._ask(list[_Pull], "list", f"--head={branch}", "--state=open")
+        pulls = self._ask(list[_Pull], _ABOUT, "list", f"--head={branch}", "--state=open")
         # A fork can give its branch any name.
         return next((pull.url for pull in pulls if not pull.is_cross_repository), None)
 
-    def create(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> str:
+    def create(self, branch: str, base: str, text: PullText, *, draft: bool) -> str:
         """Open a pull request, and return its address."""
         options = [f"--head={branch}", f"--base={base}", *(["--draft"] if draft else [])]
-        opened = self._describe("create", options, {"title": title, "body": body})
+        opened = self._describe("create", options, msgspec.structs.asdict(text))
         return opened.rpartition("\n")[2]
 
     def close(self, url: str) -> None:
         self._gh("pr", "close", url)
 
-    def edit(self, url: str, title: str, body: str | None) -> None:
-        """Set its title, and its description if a body is given."""
-        text = {"title": title} if body is None else {"title": title, "body": body}
+    def edit(self, url: str, old: PullText, new: PullText) -> None:
+        """Send only what differs, so as to undo as little as can be of an edit made meanwhile."""
+        text = {}
+        if new.title != old.title:
+            text["title"] = new.title
+        if new.body.split() != old.body.split():
+            text["body"] = new.body
+        if not text:
+            return
         try:
             self._describe("edit", [url], text)
         except RoutinesError as error:
@@ -121,7 +138,8 @@ class Forge:
                 raise
             # An old `gh` also asks for classic projects, which GitHub no longer has.
             at = Address.of(url)
-            self.api(at.host, f"{at.repository}/pulls/{at.number}", "--method=PATCH", send=text)
+            options = (f"--hostname={at.host}", "--method=PATCH", "--input=-")
+            self._gh("api", *options, f"{at.repository}/pulls/{at.number}", stdin=json.dumps(text))
 
     def api(
         self, host: str, path: str, *options: str, send: Mapping[str, object] | None = None
@@ -132,14 +150,14 @@ class Forge:
         return self._gh("api", f"--hostname={host}", *options, *body, path, stdin=stdin)
 
     def _describe(self, action: str, options: list[str], text: Mapping[str, str]) -> str:
-        text = _outgoing(text)
-        options = [*options, f"--title={text['title']}"]
+        if "title" in text:
+            options = [*options, f"--title={text['title']}"]
         if "body" in text:
-            options.append("--body-file=-")
+            options = [*options, "--body-file=-"]
         return self._gh("pr", action, *options, stdin=text.get("body", ""))
 
-    def _ask(self, kind: type[Reply], action: str, *arguments: str) -> Reply:
-        reply = self._gh("pr", action, *arguments, "--json=url,state,isCrossRepository")
+    def _ask(self, kind: type[Reply], fields: str, action: str, *arguments: str) -> Reply:
+        reply = self._gh("pr", action, *arguments, f"--json={fields}")
         try:
             return msgspec.json.decode(reply, type=kind)
         except msgspec.DecodeError as error:

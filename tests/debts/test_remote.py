@@ -114,7 +114,7 @@ def test_a_late_pull_request_has_the_runs_answer_and_the_options(job, forge, dae
     forge.is_down = False
     daemon.after(minutes=2)
     [pull] = forge.pulls
-    assert (pull["draft"], pull["body"].splitlines()[0]) == (True, "Add a")
+    assert (pull["draft"], forge.description()) == (True, "Add a")
 
 
 def test_a_pull_request_whose_opening_was_not_heard_of_gets_its_options(job, forge, daemon):

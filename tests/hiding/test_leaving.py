@@ -25,8 +25,9 @@ def test_a_pull_requests_title_and_description_are_safe(job, forge):
     job.define(deliver="pr")
     run = job.run(f"echo a > a; echo '{SAID}'")
     [pull] = forge.pulls
-    assert pull["title"] == f"job: {SENT}"
-    assert pull["body"] == f"{SENT}\n\n---\nRoutine: job\nRoutine-Run: {run['id']}\n"
+    assert pull["title"] == SENT
+    assert forge.description() == SENT
+    assert pull["body"].endswith(f"\n\n---\nRoutine: job\nRoutine-Run: {run['id']}\n")
 
 
 def test_a_comment_is_safe(job, repo, forge):

@@ -81,8 +81,9 @@ def test_one_pull_request_is_updated_in_place_and_closed_by_reject(
     job.run("echo a > a; echo First")
     run = job.run("echo b > b; echo '--web $(date)'")
     untouched_fork, pull = forge.pulls
-    assert (untouched_fork, pull["base"], pull["title"]) == (forks, "main", "job: --web $(date)")
-    assert pull["body"] == f"--web $(date)\n\n---\nRoutine: job\nRoutine-Run: {run['id']}\n"
+    assert (untouched_fork, pull["base"], pull["title"]) == (forks, "main", "First; --web $(date)")
+    assert forge.description() == "First\n\n### --web \\$(date)"
+    assert pull["body"].endswith(f"\n\n---\nRoutine: job\nRoutine-Run: {run['id']}\n")
     # Debian's `gh pr edit` asks for classic projects, and so gives way to the REST API.
     is_old = request.node.callspec.id == "debian"
     assert ("PATCH /repos/acme/widgets/pulls/2" in forge.requests) == is_old
@@ -155,7 +156,7 @@ def test_what_could_not_be_delivered_goes_out_with_the_next_run(job, forge):
     assert "gh pr list failed: HTTP 503" in warnings_of(run)
     forge.is_down = False
     job.run("echo Nothing new")
-    assert forge.pulls[0]["body"].startswith("Add a\n")
+    assert forge.description() == "Add a"
 
 
 def test_gh_is_found_on_the_path_that_enable_saved(job, repo, forge, search_path):
@@ -189,7 +190,7 @@ def test_a_warning_is_in_the_pull_request_and_in_no_commit(job, repo, forge):
     job.define(deliver="pr", verify="echo b > a")
     job.run("echo a > a; echo Add a")
     [pull] = forge.pulls
-    assert pull["title"] == "job: Add a"
-    assert pull["body"].startswith("> Warning from the runner: what `verify` changed in a is left")
+    assert pull["title"] == "Add a"
+    assert forge.description().startswith("> Warning from the runner: what `verify` changed in a")
     repo.routines("accept", "job", "--squash")
     assert repo.git("log", "-1", "--format=%B").startswith("Add a\n\nRoutine: job\n")

@@ -56,7 +56,7 @@ def test_a_review_and_a_failed_check_are_each_answered_once(pull, job, repo, for
     assert (job.files(), remote.git("rev-parse", BRANCH)) == ({"b": "a"}, job.tip())
     [comment] = forge.posted()
     assert comment.startswith("Renamed it.\n\n---\n")
-    assert (len(forge.pulls), opened["title"]) == (1, "job: Add a")
+    assert (len(forge.pulls), opened["title"]) == (1, "Add a")
     opened["auto_merge"] = None  # as a person may
     assert (pull.look(), opened["auto_merge"]) == (None, None)
 

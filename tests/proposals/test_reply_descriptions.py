@@ -14,37 +14,37 @@ def delivers(job):
 
 def shown(forge):
     [pull] = forge.pulls
-    return pull["title"], pull["body"].partition("\n\n---")[0]
+    return pull["title"], forge.description()
 
 
 def test_asking_why_changes_neither(job, forge):
     job.run("echo a > a; echo Adds a")
     job.reply("echo Because.")
-    assert shown(forge) == ("job: Adds a", "Adds a")
+    assert shown(forge) == ("Adds a", "Adds a")
 
 
 @each_gh
 def test_a_reply_that_changes_files_keeps_its_answer_off_the_description(job, forge):
     job.run("echo a > a; echo Adds a")
     job.reply("echo b > b; echo Sorry, I forgot.; echo Routine-Summary: Adds a and b")
-    assert shown(forge) == ("job: Adds a and b", "Adds a")
+    assert shown(forge) == ("Adds a and b", "Adds a\n\n### Adds a and b")
 
 
 def test_a_new_draft_replaces_the_description_though_no_file_changed(job, forge):
     job.run("echo a > a; echo Adds a")
     job.reply(NEW_DRAFT)
-    assert shown(forge) == ("job: Adds a", "Adds a, at last")
+    assert shown(forge) == ("Adds a", "Adds a, at last")
 
 
 def test_the_answer_that_completes_a_questions_work_is_the_description(job, forge):
     job.run("echo a > a; echo Routine-Status: ask")
     job.reply("echo Adds a")
-    assert shown(forge) == ("job: Adds a", "Adds a")
+    assert shown(forge) == ("Adds a", "Adds a")
 
 
 def test_a_pull_request_that_a_reply_opens_late_gets_the_first_answer(job, forge):
     forge.is_down = True
     job.run("echo a > a; echo Adds a")
     forge.is_down = False
-    job.reply("echo b > b; echo Sorry, I forgot.")
-    assert shown(forge)[1] == "Adds a"
+    job.reply("echo b > b; echo Sorry, I forgot.; echo Routine-Summary: Adds a and b")
+    assert shown(forge)[1] == "Adds a\n\n### Adds a and b"

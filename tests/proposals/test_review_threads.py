@@ -125,7 +125,8 @@ def test_a_draft_shows_the_answers_to_all_threads(pull, repo, forge):
     one, two = (forge.comment("ann", "Why?", path="a", line=line) for line in (1, 2))
     pull.look()
     run = pull.run(answering((one, "For speed."), (two, "For safety.")))
-    [draft] = [entry for entry in repo.json("inbox") if entry["kind"] == "draft"]
+    drafts = [entry for entry in repo.json("inbox") if entry["kind"] == "draft"]
+    [draft] = [entry for entry in drafts if entry["run"] == run["id"]]
     assert "For speed." in draft["text"] and "For safety." in draft["text"]
     assert said(forge, one) == []
     repo.routines("approve", run["id"])

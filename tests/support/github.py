@@ -112,6 +112,11 @@ class GitHub(LoopbackServer):
         self.pulls.append(pull)
         return pull
 
+    def description(self):
+        """The last pull request's, as it is shown, without the facts above and the signature."""
+        above = self.pulls[-1]["body"].rpartition("\n\n<!-- routines:")[0]
+        return re.sub(r"(?m)^\*\*[\w ]+:\*\* .*\n\n", "", above)
+
     def set_state(self, state):
         self.pulls[-1]["state"] = state
 

@@ -53,6 +53,10 @@ class _Pull(msgspec.Struct, rename="camel"):
     is_cross_repository: bool
 
 
+class MissingGhError(UnreachableError):
+    pass
+
+
 class PullText(msgspec.Struct, frozen=True):
     """A title and a description. People's words are in them, so they are sent as they are."""
 
@@ -120,7 +124,7 @@ class Forge:
         return opened.rpartition("\n")[2]
 
     def close(self, url: str) -> None:
-        self._gh("pr", "close", url)
+        self.gh("pr", "close", url)
 
     def edit(self, url: str, old: PullText, new: PullText) -> None:
         """Send only what differs, so as to undo as little as can be of an edit made meanwhile."""
@@ -139,7 +143,7 @@ class Forge:
             # An old `gh` also asks for classic projects, which GitHub no longer has.
             at = Address.of(url)
             options = (f"--hostname={at.host}", "--method=PATCH", "--input=-")
-            self._gh("api", *options, f"{at.repository}/pulls/{at.number}", stdin=json.dumps(text))
+            self.gh("api", *options, f"{at.repository}/pulls/{at.number}", stdin=json.dumps(text))
 
     def api(
         self, host: str, path: str, *options: str, send: Mapping[str, object] | None = None
@@ -147,23 +151,23 @@ class Forge:
         """Return the body of the answer. With something to send, it is a POST by default."""
         body = ["--input=-"] if send else []
         stdin = json.dumps(_outgoing(send)) if send else ""
-        return self._gh("api", f"--hostname={host}", *options, *body, path, stdin=stdin)
+        return self.gh("api", f"--hostname={host}", *options, *body, path, stdin=stdin)
 
     def _describe(self, action: str, options: list[str], text: Mapping[str, str]) -> str:
         if "title" in text:
             options = [*options, f"--title={text['title']}"]
         if "body" in text:
             options = [*options, "--body-file=-"]
-        return self._gh("pr", action, *options, stdin=text.get("body", ""))
+        return self.gh("pr", action, *options, stdin=text.get("body", ""))
 
     def _ask(self, kind: type[Reply], fields: str, action: str, *arguments: str) -> Reply:
-        reply = self._gh("pr", action, *arguments, f"--json={fields}")
+        reply = self.gh("pr", action, *arguments, f"--json={fields}")
         try:
             return msgspec.json.decode(reply, type=kind)
         except msgspec.DecodeError as error:
             raise RoutinesError(f"gh pr {action} gave an unexpected reply: {error}") from None
 
-    def _gh(self, *arguments: str, stdin: str = "") -> str:
+    def gh(self, *arguments: str, stdin: str = "") -> str:
         action = " ".join(arguments[: 2 if arguments[0] == "pr" else 1])
         argv = ["gh", *arguments]
         env = {**self._env, **_PLAINLY}
@@ -171,7 +175,7 @@ class Forge:
             done = run_program(argv, self._seconds, env, self._project.root, stdin)
         except FileNotFoundError:
             fix = "install it and run `gh auth login`"
-            raise UnreachableError(f"`gh` is not on the PATH; {fix}") from None
+            raise MissingGhError(f"`gh` is not on the PATH; {fix}") from None
         except subprocess.TimeoutExpired:
             raise SilenceError(f"gh {action} took over {self._seconds} seconds") from None
         if done.returncode != 0:

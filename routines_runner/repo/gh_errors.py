@@ -47,4 +47,4 @@ def kind_of(complaint: str) -> type[RoutinesError]:
 def fix_for(kind: type[RoutinesError]) -> str:
     if issubclass(kind, LoginError):
         return "run `gh auth login`"
-    return "check that the repository has that, and that the login in `gh auth status` may read it"
+    return "check that it is switched on there, and that the login in `gh auth status` may read it"

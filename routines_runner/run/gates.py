@@ -10,9 +10,11 @@ from msgspec.structs import replace
 from routines_runner.cadence.durations import format_duration
 from routines_runner.engines.command import SHELL
 from routines_runner.engines.reader import describe_exit
+from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Outcome, Reason, failed, skipped
 from routines_runner.models.plan import RunPlan, Stop, setup_failed
 from routines_runner.models.runs import Item, Request, Run
+from routines_runner.repo import gh_errors
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.process import Lines, Tail, run_process
 from routines_runner.run.secrets import secrets_for
@@ -30,6 +32,7 @@ _CANNOT_TELL = (_TRY_LATER, 126, 127)
 _NOT_STARTED = re.compile(
     r"^\S*sh: .*: (?:(?:command )?not found|Permission denied)$", re.MULTILINE
 )
+_USES_GH = re.compile(r"\bgh ")
 _TIMED_OUT = failed(Reason.TIMEOUT, "")
 _TOO_LONG = failed(Reason.SETUP, "`for_each` printed over 4 MB; have it list fewer at a time.")
 # The start of a JSON array, or of an object that is spread over lines.
@@ -41,6 +44,8 @@ Environment = tuple[dict[str, str], Redactor]  # the variables, and what hides t
 class Check(Struct, frozen=True):
     """How one of the commands went. The code is None if it ran out of time."""
 
+    key: str
+    command: str
     code: int | None
     stdout: str
     stderr: str
@@ -59,11 +64,36 @@ class Check(Struct, frozen=True):
     @property
     def fault(self) -> str | None:
         """What kept it from giving an answer, unless it chose to give none."""
+        if self.refusal:
+            return self.refusal
         if self.code in (0, _TRY_LATER):
             return None
         if complaint := _NOT_STARTED.search(self.stderr):
             return one_line(complaint[0])
         return self.description if self.cannot_tell else None
+
+    @property
+    def refusal(self) -> str | None:
+        """What GitHub has turned its `gh` away with, and what to do about that."""
+        for line, kind in self._complaints_of_gh():
+            may_be_a_no = self.key == "gate" and not self.cannot_tell  # as to "is it released?"
+            if kind is gh_errors.NotFoundError and (may_be_a_no or self.code == 0):
+                continue
+            if issubclass(kind, gh_errors.AccessError):
+                return f"GitHub turns `{self.key}` away ({line}); {gh_errors.fix_for(kind)}"
+        return None
+
+    @property
+    def outage(self) -> str | None:
+        """Why its `gh` could not ask GitHub just now."""
+        passing = (line for line, kind in self._complaints_of_gh() if kind in gh_errors.PASSING)
+        return next(passing, None)
+
+    def _complaints_of_gh(self) -> list[tuple[str, type[RoutinesError]]]:
+        has_answered = self.code == 0 and (self.key == "gate" or self.stdout.strip())
+        if has_answered or not _USES_GH.search(self.command):
+            return []
+        return [(one_line(line), gh_errors.kind_of(line)) for line in self.stderr.splitlines()]
 
 
 def ask_gate(plan: RunPlan, folder: AttemptFolder, environment: Environment, command: str) -> Check:
@@ -83,9 +113,17 @@ def pass_gate(plan: RunPlan, check: Check) -> Run:
             request = replace(run.request, gate_output="")
             return replace(run, request=request, diagnostics=check.diagnostics)
         summary = f"The gate could not tell, and `gate_fail_open` is off: {check.description}"
+    elif check.refusal or check.outage:
+        summary = _could_not_ask(check)
     else:
         summary = f"No work: {check.description}"
     raise Stop(skipped(Reason.GATE, summary), check.diagnostics)
+
+
+def _could_not_ask(check: Check) -> str:
+    if check.refusal:
+        return f"{check.refusal}."
+    return f"`{check.key}` could not tell, as GitHub cannot be asked now: {check.outage}"
 
 
 def _with_output(request: Request, check: Check) -> Request:
@@ -98,10 +136,22 @@ def _with_output(request: Request, check: Check) -> Request:
     return replace(request, gate_output=kept, cuts=(*request.cuts, cut))
 
 
+def ask_for_items(
+    plan: RunPlan, folder: AttemptFolder, environment: Environment, command: str
+) -> Check:
+    return _check(plan, folder, environment, "for_each", command, _LISTING_CHARACTERS, _TOO_LONG)
+
+
 def list_items(
     plan: RunPlan, folder: AttemptFolder, environment: Environment, command: str
 ) -> list[Item]:
-    check = _check(plan, folder, environment, "for_each", command, _LISTING_CHARACTERS, _TOO_LONG)
+    return items_in(plan, ask_for_items(plan, folder, environment, command))
+
+
+def items_in(plan: RunPlan, check: Check) -> list[Item]:
+    """Return what `for_each` has listed. Raises `Stop` if it has failed."""
+    if check.refusal or check.outage:
+        raise Stop(skipped(Reason.GATE, _could_not_ask(check)), check.diagnostics)
     found_nothing = check.code == 1 and not check.stdout and not check.stderr  # as grep says it
     if check.code != 0 and not found_nothing:
         raise Stop(failed(Reason.ERROR, check.description), check.diagnostics)
@@ -178,8 +228,9 @@ def _check(
     )
     stderr = errors.text
     if exit.stopped is _TIMED_OUT:
-        return Check(None, stdout, stderr, f"`{key}` took over {format_duration(limit)}", redact)
+        description = f"`{key}` took over {format_duration(limit)}"
+        return Check(key, command, None, stdout, stderr, description, redact)
     if exit.stopped:
         raise Stop(exit.stopped)
     description = f"`{key}` {describe_exit(exit.code, stderr or stdout)}"
-    return Check(exit.code, stdout, stderr, description, redact)
+    return Check(key, command, exit.code, stdout, stderr, description, redact)

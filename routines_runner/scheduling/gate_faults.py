@@ -1,4 +1,4 @@
-"""Remember that a routine's gate could not run, say so once, and say what may be wrong."""
+"""Remember that a check for work could not run, say so once, and say what may be wrong."""
 
 import shlex
 from pathlib import PurePosixPath
@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from routines_runner.errors import command
 from routines_runner.messages import outbox
-from routines_runner.models.plan import RunPlan
+from routines_runner.models.outcomes import Reason, failed
+from routines_runner.models.plan import RunPlan, Stop
 from routines_runner.models.routine import Routine
 from routines_runner.models.switch import Switch
 from routines_runner.run.gates import Check
@@ -17,44 +18,69 @@ from routines_runner.system.text import hashed
 
 
 class GateFault(Struct, frozen=True):
-    """Why a gate gave no answer at its last automatic check."""
+    """Why `gate` or `for_each` gave no answer at its last automatic check."""
 
-    gate: str
+    gate: str  # the command
     cause: str
     shut: bool  # whether the run was skipped for it
+    is_refusal: bool = False  # by GitHub, so the cause names its own fix
 
 
-def record(ctx: Context, plan: RunPlan, check: Check) -> None:
-    """Store the check's fault, or clear the last one.
+def heed(ctx: Context, plan: RunPlan, check: Check) -> None:
+    """Store the check's fault, or clear its last one.
 
-    A manual run counts for nothing, since it has another PATH.
+    The first run that GitHub turns away fails, so that it is in the inbox. The next are skipped,
+    so that the routine is still on when the login is back.
     """
+    fault = _fault_of(plan.routine, check)
+    before = _record(ctx, plan, check, fault)
+    is_known = before and before.is_refusal
+    if fault and fault.is_refusal and fault.shut and not is_known:
+        raise Stop(failed(Reason.SETUP, f"{fault.cause}."), check.diagnostics)
+
+
+def _fault_of(routine: Routine, check: Check) -> GateFault | None:
+    is_gate = check.key == "gate"
+    cause = check.fault if is_gate else check.refusal  # any other fault of `for_each` fails the run
+    if cause is None:
+        return None
+    shut = not (is_gate and check.cannot_tell and routine.gate_fail_open)
+    return GateFault(check.command, cause, shut, is_refusal=bool(check.refusal))
+
+
+def _record(ctx: Context, plan: RunPlan, check: Check, fault: GateFault | None) -> GateFault | None:
+    """Store the fault, and return the one before it. A manual run has another PATH and login."""
     routine = plan.routine
     switch = ctx.switch_of(plan.run)
-    if not (switch and routine.gate):
-        return
-    shut = not (check.cannot_tell and routine.gate_fail_open)
-    fault = GateFault(routine.gate, check.fault, shut) if check.fault else None
-    if fault == ctx.store.key_values.get(StateKey.GATE_FAULT, GateFault, switch):
-        return
+    if switch is None:
+        return None
+    before = _standing(ctx, switch, routine)
+    says_nothing_of_it = before and (before.gate != check.command or check.outage)
+    if fault == before or (fault is None and says_nothing_of_it):
+        return before
     with ctx.store.transaction():
         ctx.store.key_values.set(StateKey.GATE_FAULT, fault, switch)
-        if fault:
+        if fault and not (fault.is_refusal and fault.shut):  # whose failed run is alert enough
             since = switch.enabled_at.isoformat()
             incident = f"gate {switch.project} {switch.routine} {since} {hashed(fault.gate)}"
             title = f"{routine.name} has a broken gate"
             body = f"{routine.name}: {_describe(routine, fault)}."
             outbox.alert(ctx, plan.run, incident, title, body)
+    return before
+
+
+def _standing(ctx: Context, switch: Switch, routine: Routine) -> GateFault | None:
+    """Return the stored fault, if its command is still written that way."""
+    if not (routine.gate or routine.for_each):
+        return None
+    fault = ctx.store.key_values.get(StateKey.GATE_FAULT, GateFault, switch)
+    return fault if fault and fault.gate in (routine.gate, routine.for_each) else None
 
 
 def describe_gate_fault(ctx: Context, switch: Switch, routine: Routine) -> str | None:
-    """Say so if the gate, as it is now written, failed at its last check."""
-    if not routine.gate:
-        return None
-    fault = ctx.store.key_values.get(StateKey.GATE_FAULT, GateFault, switch)
-    if fault is None or fault.gate != routine.gate:
-        return None
-    return _describe(routine, fault)
+    """Say so if a check for work, as it is now written, failed the last time."""
+    fault = _standing(ctx, switch, routine)
+    return _describe(routine, fault) if fault else None
 
 
 def describe_gate_folder(routine: Routine) -> str | None:
@@ -72,6 +98,8 @@ def describe_gate_folder(routine: Routine) -> str | None:
 
 def _describe(routine: Routine, fault: GateFault) -> str:
     effect = "is skipped" if fault.shut else "runs unchecked"
+    if fault.is_refusal:
+        return f"it {effect}, as {fault.cause}"
     return (
         f"its gate failed at the last check, so it {effect} ({fault.cause}); correct `gate`, or "
         f"run {command('enable', routine.name)} from a shell in which the gate works"

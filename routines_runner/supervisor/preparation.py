@@ -42,7 +42,9 @@ def find_work(ctx: Context, plan: RunPlan, folder: AttemptFolder, roles: Roles) 
         plan = _pass_gate(ctx, plan, check)
     if for_each:
         asked = listings.as_asked(ctx, plan)
-        listed = gates.list_items(asked, folder, executor.gate_environment(asked), for_each)
+        check = gates.ask_for_items(asked, folder, executor.gate_environment(asked), for_each)
+        gate_faults.heed(ctx, plan, check)
+        listed = gates.items_in(asked, check)
         plan = replace(plan, run=_take_item(ctx, asked, kind, team.undone(ctx, listed)))
     return plan
 
@@ -73,7 +75,7 @@ def _with_gate_commit(ctx: Context, plan: RunPlan, kind: RunKind) -> RunPlan:
 
 
 def _pass_gate(ctx: Context, plan: RunPlan, check: gates.Check) -> RunPlan:
-    gate_faults.record(ctx, plan, check)
+    gate_faults.heed(ctx, plan, check)
     passed = gates.pass_gate(plan, check)
     run = ctx.store.runs.update(plan.run, request=passed.request, diagnostics=passed.diagnostics)
     return replace(plan, run=run)

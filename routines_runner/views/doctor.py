@@ -31,6 +31,7 @@ from routines_runner.system.secrets import keychain_names, secrets_by_name
 from routines_runner.system.text import counted
 from routines_runner.team.membership import team_of
 from routines_runner.views import notices, timer_environment
+from routines_runner.views.gh_access import GhAccess
 from routines_runner.views.lookup import known_projects
 from routines_runner.views.notices import describe_move
 
@@ -181,6 +182,7 @@ def _project(ctx: Context, overviews: list[Overview]) -> Iterator[Finding]:
     if move := describe_move(ctx):
         yield Finding(Health.PROBLEM, "project", move)
     yield from _repository(ctx)
+    yield from _github(ctx, overviews)
     holds = {describe_hold(hold) for hold in ctx.store.holds.all()}
     for overview in overviews:
         for finding in _routine(ctx, overview):
@@ -223,6 +225,16 @@ def _repository(ctx: Context) -> Iterator[Finding]:
     for worktree in kept_worktrees(ctx):
         message = f"{worktree.folder} is kept, as it has unsaved work; take that, then run {fix}"
         yield Finding(Health.NOTE, "worktree", message)
+
+
+def _github(ctx: Context, overviews: list[Overview]) -> Iterator[Finding]:
+    access = GhAccess(ctx)
+    for use in _uses(overviews):
+        if use.switch:
+            for _, message in access.lacks(use.routine, use.switch.search_path):
+                yield Finding(Health.PROBLEM, use.routine.name, message)
+    if access.is_out_of_reach:
+        yield Finding(Health.NOTE, "gh", "GitHub cannot be asked now, so its login was not tried")
 
 
 def _engines(settings: Settings, uses: list[_Use]) -> list[Finding]:

@@ -29,6 +29,7 @@ from routines_runner.system.paths import expanded
 from routines_runner.system.programs import run_program
 from routines_runner.system.secrets import secrets_by_name
 from routines_runner.views import ignored_paths
+from routines_runner.views.gh_access import GhAccess
 from routines_runner.views.timer_environment import keychain_trouble
 
 Lack = tuple[str, str, bool]  # the key, the message, and whether every run is sure to fail
@@ -65,6 +66,8 @@ class Readiness:
             if script and (program := _missing_first_program(script, env, self._project.root)):
                 is_sure = key == "for_each" or not routine.gate_fail_open
                 yield key, f"`{key}` needs {program}; install it, or put it on your PATH", is_sure
+        for key, message in GhAccess(self._ctx).lacks(routine, lasting_path()):
+            yield key, message, False
 
     def _lacks(self, routine: Routine) -> Iterator[Lack]:
         commit = None

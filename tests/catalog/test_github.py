@@ -2,15 +2,7 @@
 
 import pytest
 
-from routines_runner.models.runs import Request
-from routines_runner.models.triggers import Trigger
-from routines_runner.run.folder import AttemptFolder
-from routines_runner.run.gates import ask_gate
-from routines_runner.run.variables import run_environment
-from routines_runner.scheduling.claim import plan_for
-from routines_runner.scheduling.queue import new_run
 from tests.catalog.helpers import ago, assert_skipped, copy, outcome, script, succeeded
-from tests.support.world import World
 
 JOB_LOG = """\
 \ufeff2027-01-04T08:00:01.0000000Z ##[group]Run sh test.sh
@@ -23,7 +15,7 @@ JOB_LOG = """\
 
 @pytest.fixture
 def ci_run(forge):
-    """Adds a run of GitHub Actions, whose first attempt has one job that failed."""
+    """Adds a run of GitHub Actions, whose first attempt has one job that did not pass."""
     runs = []
 
     def listed(query):
@@ -31,12 +23,15 @@ def ci_run(forge):
         found = [r for r in runs if all(query.get(q, r[f]) == r[f] for f, q in wanted.items())]
         return {"total_count": len(found), "workflow_runs": found[::-1]}
 
-    def add(conclusion, **fields):
+    def add(conclusion, note="The run was canceled by @ann.", **fields):
         number = len(runs) + 1
         run = {"id": 100 + number, "run_number": number, "run_attempt": 1, "conclusion": conclusion}
         run |= {"workflow_id": 7, "path": ".github/workflows/ci.yml", "updated_at": ago(hours=1)}
         runs.append(run | {"head_branch": "main", "event": "push", **fields})
         job = {"id": 200 + number, "run_id": run["id"], "name": "test", "conclusion": "failure"}
+        if conclusion == "cancelled":
+            job["conclusion"] = conclusion
+            forge.lists[f"check-runs/{job['id']}/annotations"] = [{"message": note}]
         job |= {"workflow_name": "CI", "head_sha": "a" * 40}
         jobs = {"total_count": 2, "jobs": [{"id": 1, "conclusion": "success"}, job]}
         for path in ("jobs", "attempts/1/jobs"):
@@ -70,6 +65,16 @@ def test_fix_ci_makes_one_proposal_for_a_workflow_that_stays_red(
     assert repo.git("show", "main:answer") == "42"
     forge.is_down = True
     assert "could not tell" in repo.trigger("it")["summary"]
+
+
+def test_fix_ci_takes_a_job_that_hung_and_not_one_that_a_person_cancelled(repo, forge, ci_run):
+    repo.routines("new", "it", "--from", "fix-ci")
+    ci_run("success"), ci_run("cancelled")
+    assert repo.json("trigger", "it", "--dry-run")["items"] == []
+    for _ in range(2):
+        ci_run("cancelled", "The job has exceeded the maximum execution time of 15m0s")
+    [item] = repo.json("trigger", "it", "--dry-run")["items"]
+    assert "ci-yml-after-1" in str(item)
 
 
 def test_flaky_tests_looks_once_at_each_of_the_weeks_second_attempts(repo, claude, forge, ci_run):
@@ -135,26 +140,24 @@ def test_review_pull_requests_reads_each_push_without_checking_it_out(repo, clau
     "template",
     ["fix-ci", "flaky-tests", "issue-triage", "review-pull-requests", "security-advisories"],
 )
-def test_a_missing_login_is_a_fault_and_being_offline_is_none(repo, program, template):
-    repo.routines("new", "it", "--from", template)
-    ctx = World(repo).ctx
-    routine = ctx.library.require("it").valid()
-    run = new_run(ctx, "it", Trigger.MANUAL, "", ctx.now, Request())
+def test_an_expired_login_is_a_failure_and_an_outage_is_none(repo, claude, forge, template):
+    copy(repo, template)
+    forge.is_down = True
+    assert outcome(repo.trigger("it")) == ("skipped", "gate")
+    forge.is_down, forge.token = False, "another"
+    run = repo.trigger("it")
+    assert outcome(run) == ("failed", "setup") and "run `gh auth login`" in run["summary"]
 
-    def fault_if_gh_exits_with(code):
-        program("gh", f"echo please run gh auth login >&2; exit {code}")
-        plan = plan_for(ctx, run, routine)
-        check = ask_gate(plan, AttemptFolder(run), run_environment(plan), routine.gate)
-        assert check.cannot_tell
-        return check.fault
 
-    assert fault_if_gh_exits_with(1) is None
-    assert "gh auth login" in fault_if_gh_exits_with(4)
+def test_enable_tries_what_security_advisories_will_read(repo, forge):
+    repo.routines("new", "it", "--from", "security-advisories")
+    forge.forbidden = ["dependabot"]
+    assert "`for_each` needs GitHub, but" in repo.routines("enable", "it", "--no-warmup").err
 
 
 def test_a_template_that_needs_gh_is_not_enabled_without_it(repo):
     repo.routines("new", "--from", "issue-triage")
-    assert "`gate` needs gh; install it" in repo.routines("enable", "issue-triage", code=2).err
+    assert "needs gh; install it" in repo.routines("enable", "issue-triage", code=2).err
 
 
 def test_morning_digest_works_with_and_without_github(repo, claude, forge, push):

@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from routines_runner.definition import gh_needs
 from routines_runner.engines import ENGINES
 from routines_runner.models.project import LOGS_FOLDER, REPORTS_FOLDER, Project
 from routines_runner.models.routine import Deliver, Permissions, Routine
@@ -163,6 +164,8 @@ def _permissions(routine: Routine) -> dict[str, str]:
     permissions = {"contents": "read"}
     if _uses_gh(routine):
         permissions |= {"actions": "read", "issues": "read", "pull-requests": "read"}
+    for needs in gh_needs.by_key(routine).values():
+        permissions |= {need.scope: "read" for need in needs if need.scope}
     if routine.deliver in (Deliver.PUSH, Deliver.PR):
         permissions["contents"] = "write"
     if routine.deliver is Deliver.PR:

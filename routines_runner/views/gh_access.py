@@ -1,0 +1,74 @@
+"""Try what a routine will ask of GitHub, with the login that its automatic runs will have."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from routines_runner.daemon import environment
+from routines_runner.definition import gh_needs
+from routines_runner.errors import RoutinesError, SilenceError
+from routines_runner.models.routine import Routine
+from routines_runner.repo import gh_errors
+from routines_runner.repo.forge import Forge, MissingGhError
+from routines_runner.store.context import Context
+from routines_runner.system.secrets import secrets_by_name
+
+_SECONDS = 10
+_BY_THE_RUNNER = ("deliver", "follow_up")  # which gives its own `gh` none of the routine's secrets
+
+
+class GhAccess:
+    """Asks each thing once for each login, and nothing more once GitHub is out of reach."""
+
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._answers: dict[object, str | None] = {}
+        self.is_out_of_reach = False
+
+    def lacks(self, routine: Routine, search_path: str | None) -> Iterator[tuple[str, str]]:
+        """Yield each key whose `gh` GitHub turns away, with what to do about it."""
+        said = set()
+        for key, needs in gh_needs.by_key(routine).items():
+            if key in _BY_THE_RUNNER and not self._ctx.settings.outbound:
+                continue
+            env = self._environment(routine, key, search_path)
+            troubles = (self._trouble(need.probe, env, key) for need in needs)
+            trouble = next(filter(None, troubles), None)
+            if trouble and trouble not in said:
+                said.add(trouble)
+                yield key, f"`{key}` needs GitHub, but {trouble}"
+
+    def _environment(self, routine: Routine, key: str, search_path: str | None) -> dict[str, str]:
+        env = self._of_daemon | ({"PATH": search_path} if search_path else {})
+        env |= self._ctx.settings.env | routine.env
+        if key not in _BY_THE_RUNNER and routine.secrets:
+            env |= {name: v for name, v in secrets_by_name().items() if name in routine.secrets}
+        return env
+
+    @cached_property
+    def _of_daemon(self) -> dict[str, str]:
+        return environment.of_daemon()
+
+    def _trouble(self, probe: tuple[str, ...], env: dict[str, str], key: str) -> str | None:
+        question = probe, frozenset(env.items())
+        if question not in self._answers and not self.is_out_of_reach:
+            try:
+                self._answers[question] = self._ask(probe, env)
+            except MissingGhError as error:  # a script's missing program is reported elsewhere
+                return str(error) if key in _BY_THE_RUNNER else None
+            except (*gh_errors.PASSING, SilenceError):
+                self.is_out_of_reach = True
+        return self._answers.get(question)
+
+    def _ask(self, probe: tuple[str, ...], env: dict[str, str]) -> str | None:
+        try:
+            Forge(self._ctx.project, env, _SECONDS).gh(*probe)
+        except gh_errors.AccessError as error:
+            has_no_limits = "rate_limit" in probe and isinstance(error, gh_errors.NotFoundError)
+            if has_no_limits:  # as a company's own server may
+                return None
+            return f"{error}; {gh_errors.fix_for(type(error))}"
+        except (*gh_errors.PASSING, SilenceError):
+            raise
+        except RoutinesError as error:
+            return str(error)
+        return None

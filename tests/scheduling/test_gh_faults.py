@@ -1,0 +1,71 @@
+"""What becomes of a check for work whose `gh` fails."""
+
+from datetime import timedelta
+
+import pytest
+
+from routines_runner.system import clock
+from tests.support.github import GitHub, each_gh, gh_script
+
+HOUR = 3601
+ISSUES = "gh api 'repos/{owner}/{repo}/issues' --jq '.[].number'"
+AS_0_2_0_WROTE_IT = {
+    "gate": f"{ISSUES} || {{ [ $? = 1 ] && exit 75; exit 127; }}",
+    "gate_fail_open": False,
+}
+
+
+@pytest.fixture
+def forge(request, repo, program):
+    repo.git("remote", "add", "origin", repo.root)
+    with GitHub(repo) as github:
+        program("gh", gh_script(getattr(request, "param", "debian"), github, repo.root))
+        github.answers["issues"] = lambda _: [{"number": 1}]
+        yield github
+
+
+def problems(repo):
+    findings = repo.json("doctor", code=None)
+    return [each["message"] for each in findings if each["subject"] == "job"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "keys", [{"for_each": ISSUES}, {"gate": f"new=$({ISSUES})"}, AS_0_2_0_WROTE_IT]
+)
+def test_an_expired_login_is_in_the_inbox_once_and_the_routine_outlasts_it(
+    repo, crank, forge, keys
+):
+    crank.enable("job", command="true", frequency="1h", **keys)
+    forge.token = "another"
+    for hours in (1, 2, 3):
+        crank.turn(hours * HOUR)
+    [entry] = repo.json("inbox")
+    assert "Bad credentials" in entry["summary"] and "run `gh auth login`" in entry["summary"]
+    assert "gh auth login" in repo.json("list")[0]["problems"][0]
+    forge.token = "made-up"
+    crank.turn(4 * HOUR)
+    assert (repo.history()[-1]["status"], repo.json("list")[0]["problems"]) == ("succeeded", [])
+
+
+@each_gh
+def test_a_rate_limit_only_skips_the_run(repo, forge):
+    repo.routine("job", command="true", for_each=ISSUES)
+    forge.limited_until = clock.now() + timedelta(hours=1)
+    run = repo.trigger("job")
+    assert run["status"] == "skipped" and "GitHub cannot be asked now" in run["summary"]
+
+
+def test_a_gate_may_take_not_found_for_a_no(repo, forge):
+    repo.routine("job", command="true", gate="gh api 'repos/{owner}/{repo}/releases/latest'")
+    assert repo.trigger("job")["summary"].startswith("No work")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("keys", [{"for_each": ISSUES}, {"worktree": True, "deliver": "pr"}])
+def test_enable_and_doctor_try_the_login_before_any_run_has(repo, crank, forge, keys):
+    forge.token = "another"
+    assert "run `gh auth login`" in crank.enable("job", command="true", frequency="1h", **keys).err
+    assert any("needs GitHub" in each for each in problems(repo))
+    forge.token = "made-up"
+    assert not any("needs GitHub" in each for each in problems(repo))

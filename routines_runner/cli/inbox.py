@@ -14,6 +14,7 @@ from routines_runner.operations import glancing, inbox, verbs
 from routines_runner.operations.authority import speaker_in_this_shell
 from routines_runner.store.context import Context
 from routines_runner.system.text import one_line
+from routines_runner.views import evidence
 from routines_runner.views.inbox import Entry, entries_of, entries_of_all
 from routines_runner.views.json_views import entry_json
 from routines_runner.views.times import relative
@@ -86,7 +87,9 @@ def _row(ctx: Context, entry: Entry) -> tuple[str, ...]:
     summary = one_line(entry.summary, 200)
     if entry.item:
         summary = f"[{entry.item}] {summary}"
-    if entry.diffstat:
+    if entry.evidence:
+        summary += f" ({entry.diffstat}; {evidence.in_short(entry)})"
+    elif entry.diffstat:
         summary += f" ({entry.diffstat})"
     if entry.pull_request:
         summary += f" {entry.pull_request}"

@@ -82,7 +82,7 @@ def thread(
     """Show a run's conversation: each reply, each answer, and what each turn changed."""
     ctx = project(cli)
     warn(*review.refresh(ctx, name_or_run))
-    turns = threads.thread(ctx, threads.find_run(ctx, name_or_run, item))
+    turns = threads.conversation(ctx, name_or_run, item)
     if as_json:
         print_json([turn_json(ctx, turn) for turn in turns])
         return

@@ -6,10 +6,14 @@ from typing import Annotated
 import typer
 
 from routines_runner.cli.common import IdOrName, NameOrRun, project
+from routines_runner.cli.evidence import print_evidence
 from routines_runner.cli.output import fail_if, present, say, warn
 from routines_runner.errors import UsageError
 from routines_runner.operations import sessions, verbs
 from routines_runner.operations.authority import speaker_in_this_shell
+from routines_runner.store.context import Context
+from routines_runner.views.inbox import Entry, entries_of_routine
+from routines_runner.views.lookup import routine_name, run_by_id
 
 Item = Annotated[
     str | None, typer.Option(metavar="ID", help="Which item's proposal, with `for_each`.")
@@ -25,7 +29,8 @@ def diff(
 ) -> None:
     """Show a routine's pending proposal, or what one run changed."""
     options = ["--stat"] if stat else []
-    shown = verbs.diff(project(cli), given, item, *options)
+    ctx = project(cli)
+    shown = verbs.diff(ctx, given, item, *options)
     warn(*shown.warnings)
     text = shown.result
     if not sys.stdout.isatty():
@@ -34,6 +39,9 @@ def diff(
     from rich.console import Console
     from rich.text import Text
 
+    if entry := _proposal_shown(ctx, given, item):
+        print_evidence(ctx, entry)
+        say("")
     console = Console()
     for line in text.split("\n"):
         style = _DIFF_STYLES.get(line[:1], "")
@@ -78,6 +86,17 @@ def open_session(cli: typer.Context, name_or_run: NameOrRun) -> None:
     if done.kept_folder:
         say(f"A submodule was changed, so the worktree is kept at {done.kept_folder}.")
     fail_if(done.exit_code)
+
+
+def _proposal_shown(ctx: Context, given: str, item: str | None) -> Entry | None:
+    """Return the proposal that `diff` has just shown, unless it showed a run's changes."""
+    if found := verbs.find_by_own_id(ctx, given, item):
+        entries = [found.entry]
+    elif run_by_id(ctx, given):
+        return None
+    else:
+        entries = entries_of_routine(ctx, routine_name(ctx, given), item)
+    return next((entry for entry in entries if entry.evidence), None)
 
 
 def _visible(line: str) -> str:

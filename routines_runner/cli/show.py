@@ -7,13 +7,16 @@ import typer
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.cli.common import AsJson, NameOrRun, project
+from routines_runner.cli.evidence import print_evidence
 from routines_runner.cli.output import print_fields, print_json, quote, say
+from routines_runner.errors import command
 from routines_runner.models.runs import Run
 from routines_runner.operations import authority, inbox
 from routines_runner.store.context import Context
 from routines_runner.system.text import dollars
-from routines_runner.views import descriptions, json_views, status, threads
+from routines_runner.views import descriptions, evidence, json_views, status, threads
 from routines_runner.views.changes import changed_files
+from routines_runner.views.inbox import Entry, entries_of_routine, proposal_entry, proposal_of_id
 from routines_runner.views.logs import file_to_show
 from routines_runner.views.lookup import context_of, run_by_id
 from routines_runner.views.runs import what_it_left
@@ -25,19 +28,37 @@ _LENGTHS_OF_TIME = ("timeout", "idle_timeout", "retry_delay", "gate_timeout", "c
 
 
 def show(cli: typer.Context, name: NameOrRun, as_json: AsJson = False) -> None:
-    """Show a routine's state, settings and prompt, or a run's answer, cost and changes."""
+    """Show a routine, a run's answer, cost and changes, or a proposal with its evidence."""
     ctx = project(cli)
     run = run_by_id(ctx, name)
-    if run and as_json:
-        where = context_of(ctx, run)
-        turn = json_views.turn_json(where, threads.turn_of(where, run))
-        print_json({"project": where.project.path} | turn)
+    where = context_of(ctx, run) if run else ctx
+    if entry := proposal_of_id(where, name):
+        _show_proposal(where, entry, as_json=as_json)
     elif run:
-        _print_run(ctx, run)
+        _show_run(ctx, run, as_json=as_json)
     elif as_json:
         print_json(json_views.routine_detail_json(ctx, status.show(ctx, name)))
     else:
         _print_routine(ctx, name)
+
+
+def _show_proposal(ctx: Context, entry: Entry, *, as_json: bool) -> None:
+    if as_json:
+        print_json({"project": ctx.project.path} | json_views.entry_json(entry))
+        return
+    print_evidence(ctx, entry)
+    say("", f"{command('diff', entry.id)} shows its changes.")
+
+
+def _show_run(ctx: Context, run: Run, *, as_json: bool) -> None:
+    where = context_of(ctx, run)
+    entry = proposal_entry(where, run)
+    if not as_json:
+        _print_run(ctx, run, entry)
+        return
+    turn = json_views.turn_json(where, threads.turn_of(where, run))
+    proposal = json_views.entry_json(entry) if entry else None
+    print_json({"project": where.project.path} | turn | {"proposal": proposal})
 
 
 def _print_routine(ctx: Context, name: str) -> None:
@@ -55,6 +76,7 @@ def _print_routine(ctx: Context, name: str) -> None:
             ("Next run", moment(overview.next_run, ctx.now) if overview.next_run else ""),
             ("Last run", f"{outcome_and_age(last, ctx.now)}: {last.summary}" if last else "never"),
             *(("Warning", warning) for warning in (last.warnings if last else ())),
+            *(("Proposal", line) for line in _proposals(ctx, overview.name)),
             ("Team", " ".join(describe(ctx, overview.name))),
             ("Powers", " ".join(descriptions.powers(ctx.project, routine)) if routine else ""),
             *(("Problem", problem) for problem in overview.problems),
@@ -70,6 +92,12 @@ def _print_routine(ctx: Context, name: str) -> None:
             quote(f"\n{prompt}")
 
 
+def _proposals(ctx: Context, name: str) -> Iterator[str]:
+    for entry in entries_of_routine(ctx, name):
+        if entry.evidence:
+            yield f"{entry.id}: {entry.summary} ({evidence.in_short(entry)})"
+
+
 def _setting(key: str, value: object) -> str:
     if key in _LENGTHS_OF_TIME and isinstance(value, int | float):
         return format_duration(value)
@@ -82,7 +110,7 @@ def _setting(key: str, value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _print_run(ctx: Context, run: Run) -> None:
+def _print_run(ctx: Context, run: Run, proposal: Entry | None) -> None:
     print_fields(_facts(ctx, run.as_shown))
     if run.answer.strip():
         say("")
@@ -91,6 +119,10 @@ def _print_run(ctx: Context, run: Run) -> None:
         quote(f"\n{run.diagnostics}")
     if changes := changed_files(ctx, run):
         quote(f"\n{changes}")
+    if proposal:
+        say("")
+        heading = ("Part of", f"{proposal.id}: {proposal.summary}")
+        print_fields([heading, *evidence.remarks(proposal)])
     if left := list(what_it_left(context_of(ctx, run), run)):
         say("", *left)
     inbox.mark_read(ctx, run)

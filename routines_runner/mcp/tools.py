@@ -99,8 +99,15 @@ def read_inbox(ctx: Context) -> Json:
     """
     notices = review.refresh(ctx)
     entries = entries_of(ctx)
-    shown = [entry_json(e) | {"text": abridged(e.text, _INBOX_TEXT_BYTES)} for e in entries]
-    return {"entries": shown[:_INBOX_ENTRIES], "total": len(entries)} | _notice(notices)
+    shown = [_with_texts_cut(entry_json(entry)) for entry in entries[:_INBOX_ENTRIES]]
+    return {"entries": shown, "total": len(entries)} | _notice(notices)
+
+
+def _with_texts_cut(entry: Json) -> Json:
+    entry["text"] = abridged(entry["text"], _INBOX_TEXT_BYTES)
+    for run in (*entry["runs"], *entry["verdicts"]):
+        run["answer"] = abridged(run["answer"], _INBOX_TEXT_BYTES // len(entry["runs"]))
+    return entry
 
 
 def create_routine(
@@ -202,7 +209,7 @@ def read_thread(ctx: Context, name_or_run: NameOrRun, item: Item = "") -> Json:
     """Read a run's conversation, oldest first: each reply, each answer and what it changed."""
     notices = review.refresh(ctx, name_or_run)
     turns = []
-    for turn in threads.thread(ctx, threads.find_run(ctx, name_or_run, item or None)):
+    for turn in threads.conversation(ctx, name_or_run, item or None):
         turns.append(turn_json(ctx, turn) | {"answer": abridged(turn.run.answer, _ANSWER_BYTES)})
     return {"turns": turns} | _notice(notices)
 

@@ -97,13 +97,6 @@ class ProposalBranch:
         """Return the pending proposal against its base. Raises if it cannot be shown."""
         return self._open().diff(*options)
 
-    def stale_copy_warning(self) -> str | None:
-        """Return a warning if the remote's copy holds a commit that the base has dropped."""
-        pending = self.pending()
-        if pending is None or not pending.pushed:
-            return None
-        return remote_copy.describe_stale(OpenProposal(self._ctx, pending))
-
     def replaced_by(self, run: Run, work: Work) -> str | None:
         """Return the ref that has the proposal's earlier changes, if the run's left them out."""
         pending = self.pending()

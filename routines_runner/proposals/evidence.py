@@ -3,23 +3,20 @@
 This moves no branch, changes no record and asks no remote.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 
-from routines_runner.errors import RoutinesError
 from routines_runner.models.records import Pass, Proposal
 from routines_runner.models.runs import Cost, Run
 from routines_runner.proposals import passes
-from routines_runner.proposals.base import Base
 from routines_runner.proposals.passes import Verified
-from routines_runner.proposals.positions import Position, plain_positions, position_of
-from routines_runner.proposals.second_look import Finding, is_an_edited_test, second_look
+from routines_runner.proposals.second_look import Finding
+from routines_runner.proposals.survey import Survey
 from routines_runner.proposals.turns import Turn, runs_of, turns_of
-from routines_runner.repo import comparing, merging
-from routines_runner.repo.commits import Commit, read_commits
+from routines_runner.repo import comparing
+from routines_runner.repo.commits import Commit
 from routines_runner.repo.comparing import FileChange
-from routines_runner.repo.git import Git, git_of
 from routines_runner.store.context import Context
 
 
@@ -33,6 +30,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     tip: str | None = None
     commits: tuple[Commit, ...] = ()  # all of the branch's, a person's too, parents first
     files: tuple[FileChange, ...] = ()
+    stale_copy: str | None = None  # says so, if the remote's copy has a dropped commit
     trouble: str | None = None  # why the branch cannot be read; then only the turns are known
 
     @property
@@ -52,6 +50,12 @@ class Evidence(Struct, frozen=True, kw_only=True):
         return self.trouble or comparing.diffstat(self.files)
 
     @property
+    def commits_of_others(self) -> tuple[Commit, ...]:
+        """Those of a person, or of a run that is not known here."""
+        known = {commit.id for turn in self.turns for commit in turn.commits}
+        return tuple(commit for commit in self.commits if commit.id not in known)
+
+    @property
     def verdicts(self) -> tuple[Run, ...]:
         """The latest word of each later routine."""
         latest = {run.routine: run for turn in self.turns for run in turn.verdicts}
@@ -66,102 +70,38 @@ def evidence_of(
     `ending` is the run that is ending in this process, with what is about to be stored of it.
     With `as_pushed`, it is judged without the local base's commits that the remote lacks.
     """
-    return _Inquiry(ctx, [proposal], ending, as_pushed).evidence()[0]
+    [evidence] = _gather(ctx, [proposal], ending, as_pushed=as_pushed)
+    return evidence
 
 
 def evidence_of_all(ctx: Context, proposals: Sequence[Proposal]) -> list[Evidence]:
     """Return the evidence of each, in far fewer calls of git than one by one."""
-    if not proposals:
-        return []
-    return _Inquiry(ctx, proposals, None, as_pushed=False).evidence()
+    return _gather(ctx, proposals, None, as_pushed=False)
 
 
-class _Inquiry:
-    def __init__(
-        self, ctx: Context, proposals: Sequence[Proposal], ending: Run | None, as_pushed: bool
-    ) -> None:
-        self._ctx = ctx
-        self._proposals = proposals
-        self._as_pushed = as_pushed
-        self._runs = {each.id: runs_of(ctx, each, ending) for each in proposals}
-        self._targets: dict[Base, str] = {}
-
-    def evidence(self) -> list[Evidence]:
-        try:
-            found = self._read_branches()
-        except RoutinesError as error:
-            return [self._unreadable(proposal, error) for proposal in self._proposals]
-        return [found[proposal.id] for proposal in self._proposals]
-
-    def _read_branches(self) -> dict[str, Evidence]:
-        found = {}
-        positions = plain_positions(self._ctx, self._proposals)
-        for proposal in self._proposals:
-            try:
-                if proposal.id not in positions:
-                    positions[proposal.id] = position_of(self._ctx, proposal)
-            except RoutinesError as error:
-                found[proposal.id] = self._unreadable(proposal, error)
-        readable = [proposal for proposal in self._proposals if proposal.id in positions]
-        git = git_of(self._ctx.project)
-        spans = [(positions[each.id].fork, positions[each.id].tip) for each in readable]
-        changes = comparing.files_of(git, spans)
-        tests = {file for files in changes for file in files if is_an_edited_test(file)}
-        hunks = comparing.hunks_of(git, spans, tests)
-        as_saved = self._commits_as_saved(git, positions)
-        with merging.leaving_no_objects(self._ctx.project) as scratch:
-            for proposal, files in zip(readable, changes, strict=True):
-                position = positions[proposal.id]
-                runs = self._runs[proposal.id]
-                tree, conflicts = self._merge(scratch, position)
-                verified, last_pass = passes.standing(proposal, tree)
-                found[proposal.id] = Evidence(
-                    proposal=proposal,
-                    turns=turns_of(self._ctx, proposal, runs, position.commits, as_saved),
-                    verified=verified,
-                    last_pass=last_pass,
-                    conflicts=conflicts,
-                    second_look=second_look(files, hunks),
-                    tip=position.tip,
-                    commits=position.commits,
-                    files=tuple(files),
-                )
-        return found
-
-    def _unreadable(self, proposal: Proposal, error: RoutinesError) -> Evidence:
-        verified, last_pass = passes.standing(proposal, None)
-        return Evidence(
+def _gather(
+    ctx: Context, proposals: Sequence[Proposal], ending: Run | None, *, as_pushed: bool
+) -> list[Evidence]:
+    runs = {proposal.id: runs_of(ctx, proposal, ending) for proposal in proposals}
+    saved = {run.commit for of_one in runs.values() for run in of_one if run.commit}
+    survey = Survey(ctx, proposals, as_pushed=as_pushed)
+    as_saved = survey.commits_off_the_base(saved)
+    found = []
+    for proposal in proposals:
+        branch = survey.branches[proposal.id]
+        verified, last_pass = passes.standing(proposal, branch.merged_tree)
+        evidence = Evidence(
             proposal=proposal,
-            turns=turns_of(self._ctx, proposal, self._runs[proposal.id], (), {}),
+            turns=turns_of(ctx, proposal, runs[proposal.id], branch.commits, as_saved),
             verified=verified,
             last_pass=last_pass,
-            trouble=str(error),
+            conflicts=branch.conflicts,
+            second_look=branch.second_look,
+            tip=branch.tip,
+            commits=branch.commits,
+            files=branch.files,
+            stale_copy=branch.stale_copy,
+            trouble=branch.trouble,
         )
-
-    def _commits_as_saved(self, git: Git, positions: Mapping[str, Position]) -> dict[str, Commit]:
-        saved = {run.commit for runs in self._runs.values() for run in runs if run.commit}
-        bases = {position.base.tip for position in positions.values() if position.base.tip}
-        if not (saved and bases):
-            return {}
-        return {
-            each.id: each for each in read_commits(git, "--ignore-missing", *saved, "--not", *bases)
-        }
-
-    def _merge(self, git: Git, position: Position) -> tuple[str | None, tuple[str, ...]]:
-        """Return the tree that accepting it would give, or else the files that conflict."""
-        if position.base not in self._targets:
-            self._targets[position.base] = self._target(git, position.base)
-        into = self._targets[position.base]
-        if into == position.fork and position.commits:
-            return position.commits[-1].tree, ()
-        try:
-            return merging.merged_tree(git, into, position.tip), ()
-        except merging.ConflictError as error:
-            return None, tuple(error.files)
-
-    def _target(self, git: Git, base: Base) -> str:
-        """Return the base's tip, or its local twin's if that has more. `accept` merges there."""
-        assert base.tip
-        if self._as_pushed or not base.local_tip or git.is_ancestor(base.local_tip, base.tip):
-            return base.tip
-        return base.local_tip
+        found.append(evidence)
+    return found

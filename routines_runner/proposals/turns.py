@@ -83,7 +83,7 @@ def _author_of(commit: Commit, runs: Sequence[Run], as_saved: Mapping[str, Commi
 
 def _mark_of(commit: Commit) -> tuple[str, str]:
     """Return what a rebase leaves as it was."""
-    return commit.authored_at, commit.message.partition("\n")[0]
+    return commit.authored_at, commit.subject
 
 
 def _verdicts_on(ctx: Context, run: Run) -> list[Run]:

@@ -28,6 +28,10 @@ class Commit(Struct, frozen=True):
     committed_at: str
     message: str
 
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]
+
 
 def read_commits(git: Git, *revisions: str) -> list[Commit]:
     """Return the commits that `rev-list` finds, parents first."""

@@ -7,21 +7,22 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routines_runner.errors import RoutinesError
 from routines_runner.models.entry_ids import entry_id
 from routines_runner.models.outcomes import Status
 from routines_runner.models.project import Project
 from routines_runner.models.records import Delivery, Message, Proposal
 from routines_runner.models.replies import MOST_IN_A_ROW
 from routines_runner.models.runs import Run
-from routines_runner.proposals import debts
+from routines_runner.proposals import debts, description
 from routines_runner.proposals.branch import ProposalBranch, pending_proposals
+from routines_runner.proposals.evidence import Evidence, evidence_of, evidence_of_all
 from routines_runner.store.context import Context
 from routines_runner.store.runs import LeftOut
 from routines_runner.store.state import Store
 from routines_runner.system.text import one_line
 
 NEWEST_UNREAD = 1000  # older ones show as these are read
+_LONGEST_TITLE = 300  # as a run's summary
 _STOPPED = (
     f"it has stopped following up, after {MOST_IN_A_ROW} runs with no word from a person; "
     "a comment or a reply starts it again."
@@ -67,6 +68,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     branch: str | None = None
     diffstat: str | None = None
     pull_request: str | None = None
+    evidence: Evidence | None = None  # of a proposal
 
     @property
     def is_only_to_read(self) -> bool:
@@ -101,6 +103,22 @@ def entries_of_run(ctx: Context, run_id: str) -> list[Entry]:
     return entries
 
 
+def proposal_of_id(ctx: Context, given: str) -> Entry | None:
+    """Return the pending proposal's entry that has this id, if one has."""
+    for proposal in pending_proposals(ctx):
+        if given == id_of(EntryKind.PROPOSAL, proposal.run):
+            return _proposal(ctx, evidence_of(ctx, proposal))
+    return None
+
+
+def proposal_entry(ctx: Context, run: Run) -> Entry | None:
+    """Return the entry of the pending proposal that the run has added to."""
+    proposal = ProposalBranch.of(ctx, run).pending()
+    if proposal is None or proposal != proposal_with(ctx, run):
+        return None
+    return _proposal(ctx, evidence_of(ctx, proposal))
+
+
 def proposal_with(ctx: Context, run: Run) -> Proposal | None:
     """Return the proposal that the run has added to, whether or not it has been reviewed."""
     for proposal in reversed(ctx.store.proposals.of_routine(run.project, run.routine)):
@@ -115,7 +133,8 @@ def _entries(ctx: Context, is_wanted: Callable[[Entry | Proposal], bool]) -> lis
     pending = pending_proposals(ctx)
     found = [*_about_runs(ctx.store, ctx.project.id, pending), *_overdue_withdrawals(ctx)]
     entries = [entry for entry in found if is_wanted(entry)]
-    entries += [_proposal(ctx, proposal) for proposal in pending if is_wanted(proposal)]
+    wanted = [proposal for proposal in pending if is_wanted(proposal)]
+    entries += [_proposal(ctx, evidence) for evidence in evidence_of_all(ctx, wanted)]
     lost = ctx.store.messages.lost_in(ctx.project.id)
     entries = [_with_loss(entry, lost.get(entry.run)) for entry in entries]
     return sorted(entries, key=_rank)
@@ -245,12 +264,8 @@ def _overdue_withdrawals(ctx: Context) -> Iterator[Entry]:
             )
 
 
-def _proposal(ctx: Context, proposal: Proposal) -> Entry:
-    branch = ProposalBranch.holding(ctx, proposal)
-    try:
-        diffstat = branch.diff("--shortstat").strip()
-    except RoutinesError as error:
-        diffstat = str(error)
+def _proposal(ctx: Context, evidence: Evidence) -> Entry:
+    proposal = evidence.proposal
     run = ctx.store.runs.get(proposal.run)
     return Entry(
         id=id_of(EntryKind.PROPOSAL, proposal.run),
@@ -259,29 +274,29 @@ def _proposal(ctx: Context, proposal: Proposal) -> Entry:
         routine=proposal.routine,
         run=proposal.run,
         at=proposal.updated_at,
-        summary=run.summary if run else proposal.summary,
-        warnings=proposal_warnings(ctx, proposal),
+        summary=description.title(evidence, _LONGEST_TITLE),
+        warnings=proposal_warnings(ctx, evidence),
         text=run.answer if run else "",
         item=proposal.item or None,
         branch=proposal.branch,
-        diffstat=diffstat,
+        diffstat=evidence.diffstat,
         pull_request=proposal.pull_request,
+        evidence=evidence,
     )
 
 
-def proposal_warnings(ctx: Context, proposal: Proposal) -> tuple[str, ...]:
-    """Return what is amiss with a proposal now, and then the warnings of its last run."""
+def proposal_warnings(ctx: Context, evidence: Evidence) -> tuple[str, ...]:
+    """Return what is amiss with a proposal now, and then the warnings of its runs."""
+    proposal = evidence.proposal
     warnings = []
     record = ctx.store.follow_ups.of(proposal)
     if record.stopped:
         warnings.append(_STOPPED)
     elif record.trouble:
         warnings.append(f"it cannot follow up ({record.trouble}).")
-    if stale := ProposalBranch.holding(ctx, proposal).stale_copy_warning():
-        warnings.append(f"{stale}.")
+    if evidence.stale_copy:
+        warnings.append(f"{evidence.stale_copy}.")
     debt = ctx.store.debts.get(proposal.id)
     if debt and debt.error:
         warnings.append(f"{debts.describe(debt, proposal).rstrip('.')}.")
-    if run := ctx.store.runs.get(proposal.run):
-        warnings += debts.lasting_warnings(run, debt)
-    return tuple(warnings)
+    return (*warnings, *description.warnings(evidence))

@@ -1,6 +1,5 @@
 """The JSON that every front end gives. Its fields are part of the interface."""
 
-from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -10,7 +9,9 @@ from routines_runner.definition.values import Schema
 from routines_runner.engines import ENGINES
 from routines_runner.models.records import Message
 from routines_runner.models.routine import Routine, Session
-from routines_runner.models.runs import Run
+from routines_runner.models.runs import Cost, Run
+from routines_runner.proposals import turns
+from routines_runner.proposals.evidence import Evidence
 from routines_runner.run import log
 from routines_runner.scheduling.overview import Overview
 from routines_runner.store.context import Context
@@ -153,7 +154,43 @@ def _delivery_json(sent: Message) -> Json:
 
 def entry_json(entry: Entry) -> Json:
     fields = msgspec.structs.asdict(entry)
-    return {name: clock.iso(v) if isinstance(v, datetime) else v for name, v in fields.items()}
+    del fields["evidence"]
+    return fields | {"at": clock.iso(entry.at)} | _evidence_json(entry.evidence)
+
+
+def _evidence_json(evidence: Evidence | None) -> Json:
+    """Return the same fields for every entry. Only a proposal's have anything in them."""
+    if evidence is None:
+        lists: Json = {"conflicts": [], "second_look": [], "verdicts": [], "runs": []}
+        return {"verified": None, "cost_usd": None, "cost_estimated": False} | lists
+    cost = evidence.cost or Cost(None)
+    return {
+        "verified": evidence.verified,
+        "cost_usd": cost.usd,
+        "cost_estimated": cost.estimated,
+        "conflicts": evidence.conflicts,
+        "second_look": msgspec.to_builtins(evidence.second_look),
+        "verdicts": [_words_json(run) for run in evidence.verdicts],
+        "runs": [_part_json(turn) for turn in evidence.turns],
+    }
+
+
+def _part_json(turn: turns.Turn) -> Json:
+    return _words_json(turn.run) | {
+        "warnings": turn.warnings,
+        "commits": [commit.id for commit in turn.commits],
+    }
+
+
+def _words_json(run: Run) -> Json:
+    return {
+        "id": run.id,
+        "routine": run.routine,
+        "status": run.status,
+        "reason": run.reason,
+        "summary": run.summary,
+        "answer": run.answer,
+    }
 
 
 def settings_in_use(routine: Routine) -> Json:

@@ -1,12 +1,14 @@
 """A run and its replies, and what another reply would do."""
 
+import heapq
 from pathlib import Path
 
 from msgspec import Struct
 
 from routines_runner.errors import UsageError, command
 from routines_runner.models.runs import Run
-from routines_runner.proposals.branch import pending_proposals
+from routines_runner.proposals.branch import ProposalBranch, pending_proposals
+from routines_runner.proposals.turns import runs_of
 from routines_runner.store.context import Context
 from routines_runner.system.text import one_line, script_on_one_line, some_of
 from routines_runner.triggers import reply
@@ -26,6 +28,20 @@ class Turn(Struct, frozen=True):
 def thread(ctx: Context, run: Run) -> list[Turn]:
     """Return the thread that a run is in, oldest first."""
     return [turn_of(ctx, each) for each in ctx.store.runs.thread(run)]
+
+
+def conversation(ctx: Context, given: str, item: str | None = None) -> list[Turn]:
+    """Return a run's thread. A routine's name or an entry's id brings in its proposal's runs."""
+    run = find_run(ctx, given, item)
+    where = context_of(ctx, run)
+    runs = ctx.store.runs.thread(run)
+    proposal = ProposalBranch.of(where, run).pending()
+    if proposal and given != run.id:
+        own = {each.id for each in runs}
+        others = [each for each in runs_of(where, proposal) if each.id not in own]
+        stored = map(ctx.store.runs.fresh, others)  # `runs_of` gives a teammate's as it ran
+        runs = list(heapq.merge(stored, runs, key=lambda each: each.at))
+    return [turn_of(ctx, each) for each in runs]
 
 
 def turn_of(ctx: Context, run: Run) -> Turn:

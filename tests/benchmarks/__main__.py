@@ -1,4 +1,4 @@
-"""python -m tests.benchmarks [scale] [large] [peers] [fleet] [team] [web] [sandbox] [git]."""
+"""python -m tests.benchmarks [PART...] measures what docs/performance.md reports."""
 
 import argparse
 import tempfile
@@ -7,6 +7,7 @@ from pathlib import Path
 from tests.benchmarks import (
     fleet,
     git_calls,
+    inbox,
     large_repository,
     peers,
     sandbox,
@@ -33,6 +34,7 @@ with tempfile.TemporaryDirectory() as name:
         "web": web.main,
         "sandbox": sandbox.main,
         "git": git_calls.main,
+        "inbox": inbox.main,
     }
     for part in options.parts or parts:
         parts[part]()

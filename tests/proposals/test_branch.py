@@ -3,6 +3,7 @@
 import pytest
 
 from routines_runner.proposals.branch import ProposalBranch, pending_proposals
+from routines_runner.proposals.evidence import evidence_of
 from routines_runner.views import inbox, replays, stats, threads
 from tests.proposals.job import BRANCH
 from tests.support.world import World
@@ -20,7 +21,7 @@ def test_reading_leaves_a_merged_proposal_and_its_branch_as_they_are(ctx, job):
     before = pending_proposals(ctx)
     branch = ProposalBranch(ctx, "job")
     branch.diff()
-    branch.stale_copy_warning()
+    evidence_of(ctx, branch.pending())
     assert before == [branch.pending()]
     assert job.tip() == before[0].commits[-1]
 

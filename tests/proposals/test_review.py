@@ -19,7 +19,7 @@ def test_the_inbox_has_proposals_failures_and_answers_but_no_quiet_run(job, repo
     job.run("exit 1", "failed")
     job.run("echo a > a; echo Add a; echo Routine-Status: quiet")
     assert job.inbox() == ["proposal", "failure", "answer"]
-    assert "Add a (1 file changed, 1 insertion(+))" in repo.routines("inbox").out
+    assert "Add a (1 file changed, 1 insertion(+); not verified)" in repo.routines("inbox").out
     repo.routines("accept", "job")
     assert job.inbox() == ["failure", "answer"]
     assert repo.routines("inbox", "--read").out == "Nothing awaits you.\n"

@@ -9,6 +9,7 @@ from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal
 from routines_runner.models.runs import Run
 from routines_runner.proposals.branch import ProposalBranch
+from routines_runner.proposals.evidence import evidence_of
 from routines_runner.repo.git import git_of
 from routines_runner.store.context import Context
 from routines_runner.views.inbox import (
@@ -76,7 +77,7 @@ def shown_proposal(ctx: Context, proposal: Proposal, room: Room = PAGE) -> Shown
     branch = ProposalBranch.holding(ctx, proposal)
     # The tip is read first: if the branch then moves, accepting fails rather than takes more.
     tip = branch.tip()
-    warnings = proposal_warnings(ctx, proposal)
+    warnings = proposal_warnings(ctx, evidence_of(ctx, proposal))
     try:
         patch = branch.diff()
     except RoutinesError as error:

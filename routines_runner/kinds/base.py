@@ -115,7 +115,7 @@ class RunKind:
             return earlier.start
         start = self.with_proposal(ctx, plan, self.base(plan))
         if stopped := self.stopped_short(ctx, plan):
-            return ProposalBranch.of(ctx, plan.run).with_unfinished(start, stopped)
+            return ProposalBranch.of(ctx, plan.run).with_unfinished(plan, start, stopped)
         return start
 
     def base(self, plan: RunPlan) -> Start:
@@ -126,7 +126,7 @@ class RunKind:
 
     def with_proposal(self, ctx: Context, plan: RunPlan, base: Start) -> Start:
         if plan.routine.when_pending is WhenPending.CONTINUE:
-            return ProposalBranch.of(ctx, plan.run).preview(plan.run, base)
+            return ProposalBranch.of(ctx, plan.run).preview(plan, base)
         return base
 
     def stopped_short(self, ctx: Context, plan: RunPlan) -> Run | None:

@@ -22,4 +22,4 @@ class DryRunKind(RunKind):
         return Start(name, branches.resolve_base(plan.project, name) or "HEAD")
 
     def with_proposal(self, ctx: Context, plan: RunPlan, base: Start) -> Start:
-        return ProposalBranch.of(ctx, plan.run).preview(plan.run, base)
+        return ProposalBranch.of(ctx, plan.run).preview(plan, base)

@@ -13,9 +13,12 @@ from routines_runner.models.records import DeliveryTerms
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
 from routines_runner.models.work import Work
+from routines_runner.proposals import conflicts
 from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.proposals.debts import UndeliveredError
+from routines_runner.proposals.open_proposal import keep_commit
 from routines_runner.proposals.rejections import same_as_rejected
+from routines_runner.repo.git import git_of
 from routines_runner.repo.names import run_ref
 from routines_runner.store.context import Context
 from routines_runner.system import clock
@@ -29,14 +32,18 @@ def keep_results(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
     with _as_warning(warnings):
         keep_notes(ctx, plan, result)
     # The work of a run that only asked stays on its ref, for the reply.
-    if result.work and result.outcome.is_done:
+    work = result.work
+    if work and result.outcome.is_done:
         branch = ProposalBranch.of(ctx, plan.run)
-        if result.work.commit:
-            work = _propose(ctx, branch, plan, result.work, result.outcome.summary, warnings)
+        if work.commit:
+            work = _propose(ctx, branch, plan, work, result.outcome.summary, warnings)
             result = replace(result, work=work)
-        if plan.routine.verify and result.work:
+        else:
             with _as_warning(warnings):
-                branch.note_pass(plan.run, result.work, plan.routine.verify)
+                warnings += map(RoutinesError, _about_conflicts(ctx, plan.run, work))
+        if plan.routine.verify:
+            with _as_warning(warnings):
+                branch.note_pass(plan.run, work, plan.routine.verify)
         with _as_warning(warnings):
             branch.deliver(_with_its_words(plan.run, result), DeliveryTerms.of(plan.routine))
     result = replace(result, outcome=replace(result.outcome, reason=_reason(result, warnings)))
@@ -68,10 +75,27 @@ def _propose(
         # What a follow-up says is about a remark on the proposal, and not the whole of it.
         keeps_summary = run.speaker is Speaker.PULL_REQUEST
         branch.add(run, work, summary, DeliveryTerms.of(plan.routine), keeps_summary=keeps_summary)
-        if where := branch.replaced_by(run, work):
-            cause = "the changes that awaited review conflict with the base, so these replace them"
-            raise RoutinesError(f"{cause}; they are at {where}")
+        warnings += map(RoutinesError, _about_conflicts(ctx, run, work))
     return work
+
+
+def _about_conflicts(ctx: Context, run: Run, work: Work) -> Iterator[str]:
+    """Name the files in which only one side of a conflict is left, and say where the other is."""
+    base = work.start.base
+    for sides in conflicts.one_sided(git_of(ctx.project), work):
+        is_the_proposal = sides.commit == work.start.proposal_tip
+        if is_the_proposal and not work.commit:
+            continue  # the branch has not moved
+        label = conflicts.LEFT_OUT if is_the_proposal else "unfinished"
+        if sides.lost:
+            keep_commit(ctx.project, run.id, label, sides.commit)
+            yield (
+                f"the earlier changes to {conflicts.names_of(sides.lost)} conflict with {base}, "
+                f"and are left out; they are at {run_ref(run.id, label)}"
+            )
+        if sides.overruled:
+            names = conflicts.names_of(sides.overruled)
+            yield f"to settle a conflict, it has undone what {base} did to {names}"
 
 
 def _with_its_words(run: Run, result: RunResult) -> Run:

@@ -39,7 +39,7 @@ class OrdinaryKind(RunKind):
     def with_proposal(self, ctx: Context, plan: RunPlan, base: Start) -> Start:
         _refuse_rejected_start(ctx, plan.run)
         waits = plan.routine.when_pending is WhenPending.SKIP and plan.run.attempts == 1
-        return ProposalBranch.of(ctx, plan.run).start(plan.run, base, waits_for_review=waits)
+        return ProposalBranch.of(ctx, plan.run).start(plan, base, waits_for_review=waits)
 
     def keep(self, ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
         return unfinished.hand_on(ctx, plan, keep_results(ctx, plan, result))

@@ -45,7 +45,7 @@ class ReplyKind(OrdinaryKind):
 
     def with_proposal(self, ctx: Context, plan: RunPlan, base: Start) -> Start:
         branch = ProposalBranch.of(ctx, plan.run)
-        start = branch.start(plan.run, base)
+        start = branch.start(plan, base)
         if plan.run.speaker is Speaker.PULL_REQUEST:
             pending = branch.pending()
             if pending is None or not pending.pull_request:

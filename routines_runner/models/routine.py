@@ -232,6 +232,16 @@ class Routine(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return not self.worktree and self.permissions is not Permissions.READ_ONLY
 
     @property
+    def proposes(self) -> bool:
+        """Whether it is there to change files for review."""
+        may_change = self.permissions is not Permissions.READ_ONLY
+        return self.worktree and may_change and self.deliver is not Deliver.NONE
+
+    @property
+    def resolves_conflicts(self) -> bool:
+        return self.is_agent and self.proposes
+
+    @property
     def has_writing_agent(self) -> bool:
         """Whether it has an agent that may write. `allowed_tools` can let a read-only one."""
         may_write = self.permissions is not Permissions.READ_ONLY or bool(self.allowed_tools)

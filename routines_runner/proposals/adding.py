@@ -41,7 +41,7 @@ class Addition:
         self._pending = pending
         self._branch = proposal_branch(ctx.project, run.routine, run.item_id)
         self._base, self._tip = self._read_tips()
-        self._builds_on_pending = work.continued
+        self._began_at = work.start.proposal_tip if work.continued else None
         self._unreviewed = self._tip  # unless it only remains from a reviewed proposal
         self._bases: tuple[str, ...] = (work.start.on_base,)
         self._earlier_commits: tuple[str, ...] = ()
@@ -57,7 +57,7 @@ class Addition:
     def apply(self, terms: DeliveryTerms, *, keeps_summary: bool) -> None:
         try:
             new = self._next_tip()
-            has_earlier_changes = self._move(new)
+            self._move(new)
         except RoutinesError as error:
             where = run_ref(self._run.id, self._run.attempts)
             message = f"{self._branch} was not moved: {error}. The work is at {where}"
@@ -65,7 +65,7 @@ class Addition:
         store = self._ctx.store
         with store.transaction():
             if new:
-                record = self._record(new, has_earlier_changes=has_earlier_changes)
+                record = self._record(new)
                 summary = record.summary if keeps_summary else self._summary
                 store.proposals.put(replace(record, summary=summary, terms=terms))
                 if terms.pushes:
@@ -83,29 +83,28 @@ class Addition:
     def _next_tip(self) -> str | None:
         """Return where the branch belongs now, or None if the run has undone all that it held."""
         tip = self._unreviewed
-        has_moved = tip != self._start.proposal_tip
+        has_moved = tip != self._began_at
         if tip and has_moved and self._git.is_ancestor(self._commit, tip):
             return tip  # this was done already, just before a crash
+        if self._edited and any(c.commit == self._began_at for c in self._start.left_out):
+            raise self._conflicts_with_the_base()  # no run can do a person's work again
         commit = self._continuation() if self._work.continued else self._commit
         is_undone = self._git.have_same_files(commit, self._start.base_commit)
         commit = self._without_dropped(commit)
         if tip and has_moved:
             return self._joined_with(tip, commit)
-        if self._edited and not self._work.continued:
-            raise self._conflicts_with_the_base()
         if is_undone and not self._edited:
             return None
         return commit
 
     def _joined_with(self, tip: str, commit: str) -> str:
         """Return the run's commit together with what was done to the branch while it ran."""
-        began_at = self._start.proposal_tip
+        began_at = self._began_at
         was_rewound = began_at and self._git.is_ancestor(tip, began_at)
         if self._git.is_ancestor(tip, commit) and not was_rewound:
             return commit
         message = self._message("Merge what was added while the routine ran")
-        since = began_at if self._work.continued else None
-        return self._without_dropped(merging.merge(self._git, commit, tip, message, since))
+        return self._without_dropped(merging.merge(self._git, commit, tip, message, began_at))
 
     def _conflicts_with_the_base(self) -> RoutinesError:
         if self._pending:
@@ -141,13 +140,7 @@ class Addition:
         handed_over = self._work.handed_over
         if self._git.is_ancestor(handed_over, self._commit):
             return self._commit
-        try:
-            return merging.merge(self._git, handed_over, self._commit, self._message(self._summary))
-        except merging.ConflictError:
-            if self._edited:
-                raise
-            self._builds_on_pending = False
-            return self._commit
+        return merging.merge(self._git, handed_over, self._commit, self._message(self._summary))
 
     def _without_what_was_accepted(self, commit: str) -> str:
         base = self._base
@@ -171,29 +164,22 @@ class Addition:
         self._bases = fork.to_record()
         return commit
 
-    def _move(self, new: str | None) -> bool:
-        """Move the branch, and return whether it still has the changes that awaited review."""
-        has_earlier_changes = bool(new and self._builds_on_pending)
+    def _move(self, new: str | None) -> None:
+        """Move the branch. What it held stays on a ref, unless the runner has only rebased that."""
         tip = self._unreviewed
-        if tip is None:
-            has_earlier_changes = True
-        elif self._edited or not has_earlier_changes:  # the runner's own commits may be rebased
-            if new and self._git.is_ancestor(tip, new):
-                has_earlier_changes = True
-            else:
-                keep_commit(self._ctx.project, self._run.id, "before", tip)
+        may_lose_commits = self._edited or new is None
+        if tip and may_lose_commits and not (new and self._git.is_ancestor(tip, new)):
+            keep_commit(self._ctx.project, self._run.id, "before", tip)
         if new != self._tip:
             branches.move(self._ctx.project, self._branch, old=self._tip, new=new)
-        return has_earlier_changes
 
-    def _record(self, new: str, *, has_earlier_changes: bool) -> Proposal:
+    def _record(self, new: str) -> Proposal:
         before = self._pending.record if self._pending else self._empty_proposal()
         return replace(
             before,
             base=self._start.base,
             bases=self._bases,
             commits=(*before.commits, *dict.fromkeys([self._commit, new])),
-            superseded=before.superseded if has_earlier_changes else len(before.commits),
             run=self._run.id,
             updated_at=self._ctx.now,
             edited=self._edited,

@@ -10,13 +10,14 @@ from msgspec.structs import replace
 from routines_runner.errors import RoutinesError, StoreError, command
 from routines_runner.messages.outbox import OUTBOUND_OFF
 from routines_runner.models.outcomes import Reason, skipped
-from routines_runner.models.plan import Stop, setup_failed
+from routines_runner.models.plan import RunPlan, Stop, setup_failed
 from routines_runner.models.project import Project
 from routines_runner.models.records import Debt, DeliveryTerms, Proposal, Review
 from routines_runner.models.routine import CommitStyle
 from routines_runner.models.runs import Run
 from routines_runner.models.work import Start, Work
 from routines_runner.proposals import (
+    conflicts,
     debts,
     delivery,
     passes,
@@ -34,8 +35,6 @@ from routines_runner.repo import branches, remotes
 from routines_runner.repo.commits import git_as_user, restyle
 from routines_runner.repo.forge import Forge
 from routines_runner.repo.git import Git, git_of, repository_lock
-from routines_runner.repo.merging import ConflictError
-from routines_runner.repo.messages import commit_message
 from routines_runner.repo.names import proposal_branch, run_ref
 from routines_runner.store.context import Context
 
@@ -97,28 +96,19 @@ class ProposalBranch:
         """Return the pending proposal against its base. Raises if it cannot be shown."""
         return self._open().diff(*options)
 
-    def replaced_by(self, run: Run, work: Work) -> str | None:
-        """Return the ref that has the proposal's earlier changes, if the run's left them out."""
-        pending = self.pending()
-        if pending is None or pending.run != run.id:
-            return None
-        began_without = work.start.proposal_tip and not work.continued
-        ended_without = pending.superseded and pending.commits[pending.superseded] == work.commit
-        if not (began_without or ended_without):
-            return None
-        ref = run_ref(run.id, "before")
-        return ref if self._git.resolve(ref) else None
-
-    def preview(self, run: Run, start: Start) -> Start:
+    def preview(self, plan: RunPlan, start: Start) -> Start:
         """Return `start` with the pending proposal on top, as that was last recorded."""
         pending = self.pending()
         if pending is None:
             return start
-        return _on_top(OpenProposal(self._ctx, pending), run, start)
+        return self._on_top(OpenProposal(self._ctx, pending), plan, start)
 
-    def with_unfinished(self, start: Start, earlier: Run) -> Start:
+    def with_unfinished(self, plan: RunPlan, start: Start, earlier: Run) -> Start:
         """Return `start` with what that run changed and did not propose on top."""
-        return unfinished.on_top(git_of(self._ctx.project), start, earlier)
+        situation = self._ctx.store.situations.get(earlier.id)
+        its_start = situation.start if situation else None
+        resolves = plan.routine.resolves_conflicts
+        return unfinished.on_top(self._git, start, earlier, its_start, resolves=resolves)
 
     # Changing. Each of these takes the lock, once it has heard from the remote.
 
@@ -129,7 +119,7 @@ class ProposalBranch:
             proposal = self._refreshed(news)
         return proposal.record if proposal else None
 
-    def start(self, run: Run, start: Start, *, waits_for_review: bool = False) -> Start:
+    def start(self, plan: RunPlan, start: Start, *, waits_for_review: bool = False) -> Start:
         """Refresh, and return `start` with the pending proposal on top.
 
         With `waits_for_review`, a pending proposal skips the run instead. Raises `Stop`.
@@ -143,7 +133,9 @@ class ProposalBranch:
         with locked(self._ctx.project):
             proposal = self._refreshed(news)
             if proposal is None:
-                proposal = refreshing.record_unknown_branch(self._ctx, run, self.name, start.base)
+                proposal = refreshing.record_unknown_branch(
+                    self._ctx, plan.run, self.name, start.base
+                )
             elif before and before.pushed == proposal.record.pushed:  # so the fetch still holds
                 with suppress(RoutinesError):  # the lease still guards their commits
                     remote_copy.adopt(proposal, theirs)
@@ -151,7 +143,7 @@ class ProposalBranch:
             return start
         if waits_for_review:
             raise _awaits_review(proposal)
-        return _on_top(proposal, run, start)
+        return self._on_top(proposal, plan, start)
 
     def restyle(self, run: Run, work: Work, style: CommitStyle) -> Work:
         """Give the run's commits their author, committer and sign-off, before they are added.
@@ -301,6 +293,13 @@ class ProposalBranch:
     def _git(self) -> Git:
         return git_as_user(self._ctx.project)
 
+    def _on_top(self, proposal: OpenProposal, plan: RunPlan, start: Start) -> Start:
+        """Carry the proposal on to the start's commit, and leave its branch where it is."""
+        if proposal.tip is None:
+            return start
+        resolves = plan.routine.resolves_conflicts
+        return conflicts.with_proposal(self._git, start, proposal.fork, plan.run, resolves=resolves)
+
     def _heard(self, news: News | None = None) -> News:
         news = news or News(self._ctx)
         if pending := self.pending():
@@ -356,17 +355,6 @@ class ProposalBranch:
 
     def _has_just_changed(self) -> RoutinesError:
         return RoutinesError(f"{self.name} has just changed; {self.look_again()}")
-
-
-def _on_top(proposal: OpenProposal, run: Run, start: Start) -> Start:
-    """Carry the proposal on to the start's commit, and leave its branch where it is."""
-    if proposal.tip is None:
-        return start
-    start = replace(start, proposal_tip=proposal.tip)
-    message = commit_message(f"Merge {start.base}", run.routine, run.id)
-    with suppress(ConflictError):
-        return replace(start, carried=proposal.fork.carry(message, onto=start.base_commit))
-    return start
 
 
 def _awaits_review(proposal: OpenProposal) -> Stop:

@@ -1,11 +1,12 @@
 """Remove the refs that keep old runs' commits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
 from routines_runner.models.records import Review
 from routines_runner.models.runs import Run
 from routines_runner.proposals.branch import locked
+from routines_runner.proposals.conflicts import LEFT_OUT
 from routines_runner.repo.git import git_of
 from routines_runner.repo.names import RUN_REFS, START_REFS
 from routines_runner.store.context import Context
@@ -22,7 +23,10 @@ def remove_old_refs(
     """
     with locked(ctx.project):
         old = _old_refs(ctx, cutoff)
-        unreviewed = _only_on_refs(ctx, set(old.values()))
+        unreviewed = _only_on_refs(ctx, old.values(), _reviewed(ctx))
+        # These are in a reviewed proposal's history, but were no part of what was reviewed.
+        left_out = [commit for ref, commit in old.items() if ref.endswith(f"/{LEFT_OUT}")]
+        unreviewed |= _only_on_refs(ctx, left_out, ()).intersection(left_out)
         kept = [ref for ref in old if old[ref] in unreviewed and may_await_review(ref)]
         removed = [ref for ref in old if ref not in kept]
         if not dry_run:
@@ -49,13 +53,17 @@ def _old_refs(ctx: Context, cutoff: datetime) -> dict[str, str]:
     return old
 
 
-def _only_on_refs(ctx: Context, commits: set[str]) -> set[str]:
-    """Return those that no branch or tag holds, and that were in no reviewed proposal."""
-    reviewed = [
-        f"^{commit}"
+def _reviewed(ctx: Context) -> list[str]:
+    return [
+        commit
         for proposal in ctx.store.proposals.of_project(ctx.project.id)
         if proposal.state is not Review.PENDING
         for commit in proposal.commits[proposal.superseded :]
     ]
+
+
+def _only_on_refs(ctx: Context, commits: Iterable[str], reviewed: Iterable[str]) -> set[str]:
+    """Return those that no branch or tag holds, and that no reviewed commit does."""
+    asked = [*commits, *(f"^{commit}" for commit in reviewed), ""]
     query = ("rev-list", "--ignore-missing", "--stdin", "--not", *_EVERY_NAME)
-    return set(git_of(ctx.project)(*query, stdin="\n".join([*commits, *reviewed, ""])).split())
+    return set(git_of(ctx.project)(*query, stdin="\n".join(asked)).split())

@@ -26,7 +26,7 @@ def mask_settings(
     masked = {
         path: entries
         for path, entries in changes
-        if _is_setting(path) or f"{path}/".startswith(named)
+        if is_setting(path) or f"{path}/".startswith(named)
     }
     if not masked:
         return {}
@@ -48,12 +48,12 @@ def _link_targets(git: Git, commit: str) -> Iterator[str]:
     """Give the files and folders that settings link to."""
     for entry in git.names("ls-tree", "-r", commit):
         about, _, path = entry.partition("\t")
-        if about.startswith(SYMLINK) and _is_setting(path):
+        if about.startswith(SYMLINK) and is_setting(path):
             target = git("cat-file", "blob", about.split()[2])
             yield posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
 
 
-def _is_setting(path: str) -> bool:
+def is_setting(path: str) -> bool:
     path = path.lower()  # as a file system that ignores case would find it
     # No engine reads the routine files, and a routine that mends them must see its proposal.
     if ".claude/routines/" in path:

@@ -1,10 +1,14 @@
 """Compare a proposal with its base, and merge it without touching a file."""
 
 import os
+import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice, takewhile
 from pathlib import Path
+
+from msgspec import Struct
 
 from routines_runner.models.project import Project
 from routines_runner.repo import branches
@@ -23,8 +27,8 @@ _UNFINISHED = {
 
 
 class ConflictError(GitError):
-    def __init__(self, message: str, files: Sequence[str] = ()) -> None:
-        super().__init__(message)
+    def __init__(self, files: list[str]) -> None:
+        super().__init__(f"they conflict in {some_of(files)}")
         self.files = files
 
 
@@ -38,28 +42,57 @@ def leaving_no_objects(project: Project) -> Iterator[Git]:
         yield git.within(git.folder, GIT_OBJECT_DIRECTORY=folder)
 
 
-def merged_tree(git: Git, ours: str, theirs: str, since: str | None = None) -> str:
-    """Return the tree of their merge, or raise `ConflictError`.
+class Attempt(Struct, frozen=True):
+    """What git makes of a merge. A file in conflict has markers, if it can have any."""
+
+    tree: str
+    is_clean: bool
+    files: list[str]  # those in conflict
+    notes: list[tuple[list[str], str]]  # git's words about each conflict, after the paths in them
+
+
+def attempt(git: Git, ours: str, theirs: str, since: str | None = None) -> Attempt:
+    """Merge two commits as far as they go together.
 
     With `since`, it merges what each side has changed from that commit, whatever their histories.
     """
     if since:  # `merge-tree --merge-base` needs git 2.40
         ours = git.commit(git.tree(ours), [since], "side")
         theirs = git.commit(git.tree(theirs), [since], "side")
-    command = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
+    command = ("merge-tree", "--write-tree", "--name-only", "-z", ours, theirs)
     done = git.run(*command)
     if done.returncode == 1:  # one side may only have changed the line ends
         again = git.with_setting("merge.renormalize=true").run(*command)
         if again.returncode == 0:
             done = again
-    tree, *files = os.fsdecode(done.stdout).rstrip("\0").split("\0")
-    if done.returncode == 0:
-        return tree
-    if done.returncode == 1 and tree:
-        raise ConflictError(f"they conflict in {some_of(files)}", files)
-    complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-    too_old = "; proposals need git 2.38 or newer" if "--write-tree" in complaint else ""
-    raise GitError(f"git could not merge ({complaint}){too_old}")
+    fields = iter(os.fsdecode(done.stdout).split("\0"))
+    tree = next(fields)
+    if done.returncode not in (0, 1) or not tree:
+        complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+        too_old = "; proposals need git 2.38 or newer" if "--write-tree" in complaint else ""
+        raise GitError(f"git could not merge ({complaint}){too_old}")
+    files = list(takewhile(bool, fields))
+    notes = list(_notes(fields, {ours: "the newer side", theirs: "yours"}))
+    return Attempt(tree, done.returncode == 0, files, notes)
+
+
+def _notes(fields: Iterator[str], sides: dict[str, str]) -> Iterator[tuple[list[str], str]]:
+    """Read the messages of `merge-tree -z`. Each has a count, so many paths, a type and a text."""
+    for count in takewhile(str.isdecimal, fields):
+        paths = list(islice(fields, int(count)))
+        kind, text = islice(fields, 2)
+        for commit, name in sides.items():
+            text = re.sub(rf"(?<!~){commit}", name, text)  # after a `~` it is part of a file's name
+        if kind.startswith("CONFLICT"):
+            yield paths, text.strip()
+
+
+def merged_tree(git: Git, ours: str, theirs: str, since: str | None = None) -> str:
+    """Return the tree of that merge, or raise `ConflictError`."""
+    merged = attempt(git, ours, theirs, since)
+    if not merged.is_clean:
+        raise ConflictError(merged.files)
+    return merged.tree
 
 
 def merge(git: Git, ours: str, theirs: str, message: str, since: str | None = None) -> str:

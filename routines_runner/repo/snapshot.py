@@ -98,6 +98,9 @@ def save(
 def _commit_of(worktree: Worktree, work: Work, files: Snapshot, message: str) -> str | None:
     """Return a commit with those files, or None if the run has changed nothing."""
     git = git_of(worktree.project)
+    if not files.changes and work.start.owed_to_the_proposal:
+        # To take the newer side of each conflict is a result too, and the proposal must follow.
+        return git.commit(files.tree, [work.handed_over], message)
     if not files.changes or files.tree == work.after_setup:
         return None
     if files.head == work.handed_over or files.tree != git.tree(files.head):

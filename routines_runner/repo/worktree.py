@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -99,6 +99,11 @@ class Worktree:
     def stage(self, commit: str, reviewed: str) -> None:
         """Give the files and the index that commit's content, and leave HEAD where it is."""
         self._git_for(commit, reviewed)("read-tree", "--reset", "-u", commit)
+
+    def write_files(self, commit: str, files: Collection[str]) -> None:
+        """Give some files the content that they have in a commit, and leave the index as it is."""
+        git = self.private_index(self.folder, commit).within(self.folder, GIT_LFS_SKIP_SMUDGE="1")
+        git("checkout-index", "-f", "-q", "-z", "--stdin", stdin="\0".join(files))
 
     def uncommit(self, parent: str) -> None:
         """Put HEAD back on the last commit's parent, and keep the files as they are."""

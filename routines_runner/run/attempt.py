@@ -191,17 +191,8 @@ class _Attempt:
         return text
 
     def _compose(self, work: Work | None) -> str:
-        if work is None or not work.start.proposal_tip:
-            return prompt.compose(self.plan, self.cwd)
-        if work.continued:
-            self.log.note(f"Continuing from the pending proposal, rebased on {work.start.base}.")
-        else:
-            self.log.note(
-                f"The pending proposal conflicts with {work.start.base}, so this run starts "
-                f"from the base. Its commits stay at {work.start.proposal_tip}."
-            )
-        pending = describe_pending(self.plan, work) if self.routine.is_agent else None
-        return prompt.compose(self.plan, self.cwd, pending, conflict=not work.continued)
+        pending = describe_pending(self.plan, work) if work and self.routine.is_agent else None
+        return prompt.compose(self.plan, self.cwd, pending)
 
     def _run_engine(self, program: list[str], text: str) -> EngineEnding:
         """Run the agent or the command."""

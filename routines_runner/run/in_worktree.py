@@ -11,7 +11,7 @@ from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Reason, Status, failed
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.work import Start, Work
-from routines_runner.repo import diffs, private_git, snapshot
+from routines_runner.repo import diffs, markers, private_git, snapshot
 from routines_runner.repo.commits import read_commits
 from routines_runner.repo.diffs import Entry
 from routines_runner.repo.masking import mask_settings
@@ -46,7 +46,7 @@ class InWorktree(Workspace):
     def prepare(self, note: Note) -> Work:
         plan = self.plan
         routine = plan.routine
-        for remark in self._start.remarks:
+        for remark in (*self._start.remarks, *_about_the_proposal(self._start)):
             note(remark)
         work, commit = self._check_out()
         self._checked_out = commit
@@ -81,6 +81,28 @@ class InWorktree(Workspace):
         if not routine.verify:
             return {}
         return own_code.variables(routine, self.root / routine.cwd, self._redirect, env)
+
+    @contextmanager
+    def setting_up(self) -> Iterator[None]:
+        """Show `setup` the newer side of each conflict. It could not read a manifest's markers."""
+        committed = self._start.carried or self._start.base_commit
+        files = self._marked_since(committed)
+        if files:
+            self.worktree.write_files(committed, files)
+        try:
+            yield
+        finally:
+            if files:
+                self.worktree.write_files(self._checked_out, files)
+
+    def _marked_since(self, commit: str) -> list[str]:
+        """Return the files that the commit has, and that were checked out with markers."""
+        if not self._start.open_conflicts:
+            return []
+        git = self.worktree.refs
+        changes = diffs.changes(git, commit, self._checked_out)
+        marked = markers.marked_files(git, commit, self._checked_out)
+        return [path for path in marked if changes[path][0].mode != diffs.ABSENT]
 
     def after_setup(self) -> None:
         """Record what `setup` has left behind. What it has staged is no proposal by itself."""
@@ -245,6 +267,15 @@ class InWorktree(Workspace):
         now = snapshot.take(self.worktree, work, given.head)
         changes = diffs.changes(self.worktree.refs, given.tree, now.tree)
         return [path for path, (old, _) in changes.items() if old.mode != diffs.ABSENT]
+
+
+def _about_the_proposal(start: Start) -> Iterator[str]:
+    if start.carried:
+        yield f"Continuing from the pending proposal, on top of {start.base}."
+    if files := [conflict.path for conflict in start.open_conflicts]:
+        yield f"Earlier changes conflict in {some_of(files)}, which it is asked to resolve."
+    if files := [conflict.path for conflict in start.left_out]:
+        yield f"Earlier changes conflict in {some_of(files)}, so it starts without those."
 
 
 def _about(left: Mapping[str, Entry], saved: Saved) -> str | None:

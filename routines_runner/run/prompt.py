@@ -12,8 +12,8 @@ from routines_runner.engines import ENGINES
 from routines_runner.engines.shell import allowed_commands
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import RunPlan
-from routines_runner.models.routine import Deliver, Permissions, Routine
-from routines_runner.models.work import Start
+from routines_runner.models.routine import Permissions, Routine
+from routines_runner.models.work import Conflict, Start
 from routines_runner.repo.messages import LONGEST_SUBJECT
 from routines_runner.run import conversation
 from routines_runner.run.blocks import from_owner, untrusted
@@ -35,7 +35,7 @@ _STATUSES_FOR_AN_ITEM = {
 }
 
 
-def compose(plan: RunPlan, folder: Path, pending: str | None = None, conflict: bool = False) -> str:
+def compose(plan: RunPlan, folder: Path, pending: str | None = None) -> str:
     """Return the prompt for an agent that works in `folder`.
 
     `pending` describes the proposal that the worktree continues from.
@@ -53,7 +53,7 @@ def compose(plan: RunPlan, folder: Path, pending: str | None = None, conflict: b
         _limits(plan),
         *_permissions(routine),
         *_sandbox(routine),
-        *_workspace(plan, pending, conflict),
+        *_workspace(plan, pending),
         *_checks(routine),
         *_last_attempt(plan),
         *_rejections(plan),
@@ -95,7 +95,7 @@ def _limits(plan: RunPlan) -> str:
     if plan.turns_left:
         limits.append(counted(plan.turns_left, "turn"))
     advice = "If the job is bigger than that, stop early at a sound point, and give your answer."
-    if plan.run.request.item and _proposes(plan.routine):  # `ok` would close it half done
+    if plan.run.request.item and plan.routine.proposes:  # `ok` would close it half done
         advice = "Reach a sound point after each step, so that another run could carry on."
     return f"The run is cut off after {' or '.join(limits)}. {advice}"
 
@@ -136,14 +136,14 @@ def _sandbox(routine: Routine) -> Iterator[str]:
         )
 
 
-def _workspace(plan: RunPlan, pending: str | None, conflict: bool) -> Iterator[str]:
+def _workspace(plan: RunPlan, pending: str | None) -> Iterator[str]:
     start = plan.start
     if start is None:
         if plan.routine.edits_checkout:
             yield "You are in the owner's own folder, which may hold their unfinished work."
         return
     yield _copy(plan.routine, start)
-    if _proposes(plan.routine):
+    if plan.routine.proposes:
         yield (
             "Every file that you change or leave here is proposed for review, unless git ignores "
             "it, so remove scratch files and reports. You need not commit or push."
@@ -153,28 +153,45 @@ def _workspace(plan: RunPlan, pending: str | None, conflict: bool) -> Iterator[s
     if pending:
         yield "The copy holds your earlier proposal, not yet reviewed. Build on it; do not redo it."
         yield untrusted("proposal", "what the proposal holds", pending)
-    elif conflict:
-        yield "Your earlier proposal conflicts with newer commits, so the copy does not have it."
-    elif _proposes(plan.routine) and any(turn.is_done for turn in plan.memory.thread):
+    elif plan.routine.proposes and any(turn.is_done for turn in plan.memory.thread):
         yield "No proposal of yours is pending. If you made one, it was merged or turned down."
     yield from _unfinished(start, plan.memory.cut_off)
+    yield from _conflicts(start, is_resumed=bool(plan.run.request.work_to_resume))
 
 
 def _unfinished(start: Start, cut_off: str | None) -> Iterator[str]:
     if cut_off:
         yield "An earlier run of this job was cut off."
         yield untrusted("cut-off", "why, and its last words", cut_off)
-    if start.unfinished and cut_off:
+    if start.unfinished_run and cut_off:
         yield (
             "The copy has its changes, which are unfinished and not committed: `git status` lists "
             "them. Check them and carry on; do not start over. They are proposed with yours."
         )
-    elif start.unfinished:
+    elif start.unfinished_run:
         yield "The copy has the changes that you had made when you stopped, not yet committed."
-    elif start.unfinished_conflicts and cut_off:
-        yield "Its changes conflict with newer commits, so the copy lacks them."
-    elif start.unfinished_conflicts:
-        yield "The changes that you had made conflict with newer commits, so the copy lacks them."
+
+
+def _conflicts(start: Start, *, is_resumed: bool) -> Iterator[str]:
+    if start.open_conflicts:
+        what = "what the last attempt has left of that" if is_resumed else "that"
+        yield (
+            f"Your earlier changes conflict with newer commits in the files below. Resolve {what} "
+            "first, and keep what each side meant. Between markers, the newer side comes first. "
+            "Just edit the files: git has no merge in progress. Nothing is proposed while a marker "
+            "is left."
+        )
+        listed = "\n".join(map(_describe_conflict, start.open_conflicts))
+        yield untrusted("conflicts", "the files", listed)
+    if start.left_out:
+        yield "The copy lacks your earlier changes to these files, as they no longer merge."
+        yield untrusted("left-out", "the files", "\n".join(c.path for c in start.left_out))
+
+
+def _describe_conflict(conflict: Conflict) -> str:
+    if not conflict.cause:
+        return conflict.path
+    return f"{conflict.path} has no markers; yours is in {conflict.commit[:10]}. {conflict.cause}"
 
 
 def _copy(routine: Routine, start: Start) -> str:
@@ -185,12 +202,6 @@ def _copy(routine: Routine, start: Start) -> str:
     if routine.copy or routine.setup:
         ignored += ", except what was set up for this run"
     return f"You are in a fresh copy of the repository, made from {origin}. {ignored}."
-
-
-def _proposes(routine: Routine) -> bool:
-    """Whether the agent is there to change files for review."""
-    may_change = routine.permissions is not Permissions.READ_ONLY
-    return routine.worktree and may_change and routine.deliver is not Deliver.NONE
 
 
 def _checks(routine: Routine) -> Iterator[str]:
@@ -261,7 +272,7 @@ def _ending(plan: RunPlan) -> Iterator[str]:
     statuses = dict(_STATUSES)
     if plan.run.request.item:
         statuses |= _STATUSES_FOR_AN_ITEM
-    if _proposes(plan.routine):
+    if plan.routine.proposes:
         statuses["ask"] += " Your changes are kept."
     statuses |= conversation.own_statuses(plan)
     meanings = [f"- `{status}`: {meaning}" for status, meaning in statuses.items()]
@@ -271,7 +282,7 @@ def _ending(plan: RunPlan) -> Iterator[str]:
 
 
 def _other_trailers(plan: RunPlan) -> Iterator[str]:
-    if _proposes(plan.routine):
+    if plan.routine.proposes:
         yield f"Routine-Summary: one line of up to {LONGEST_SUBJECT} characters, as for a commit"
     else:
         yield "Routine-Summary: one short sentence"

@@ -1,7 +1,7 @@
 """The one check on a run's commits, before any is proposed, pushed or handed to another run."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -9,7 +9,7 @@ from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Reason, failed
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.work import Work
-from routines_runner.repo import diffs, history, transfer
+from routines_runner.repo import diffs, history, markers, transfer
 from routines_runner.repo.commits import git_as_user
 from routines_runner.repo.git import git_of
 from routines_runner.repo.history import Blob
@@ -48,12 +48,13 @@ class _Screening:
         self._leaks = Leaks(plan, work.start, secrets)
         self._faults = self._leaks.in_files(self._tip)  # in any commit that the base lacks
         self._unmended = self._unmended_faults()
+        self._unresolved = self._unresolved_files()
 
     def objection(self) -> str | None:
         if self._unmended:
             return self._describe_unmended()
-        if unresolved := self._unresolved():
-            return f"Nothing was proposed, as a merge is unresolved in {some_of(unresolved)}."
+        if self._unresolved:
+            return f"Nothing was proposed, as a merge is unresolved in {some_of(self._unresolved)}."
         if outside := self._outside_paths():
             patterns = ", ".join(self._plan.routine.paths)
             return f"It changed {some_of(outside)}, outside `paths: {patterns}`."
@@ -65,7 +66,12 @@ class _Screening:
         other_refs = transfer.local_refs(self._plan.project, self._plan.run.id)
         other_refs.pop(self._ref, None)
         withheld = [ref for ref, commit in other_refs.items() if self._leaks.any_in(commit)]
-        return replace(work, withheld_refs=tuple(withheld), is_withheld=bool(self._unmended))
+        return replace(
+            work,
+            withheld_refs=tuple(withheld),
+            is_withheld=bool(self._unmended),
+            has_markers=bool(self._unresolved),
+        )
 
     def _unmended_faults(self) -> dict[Blob, str]:
         """Return the faults that the files still have, or that this attempt has committed."""
@@ -99,17 +105,26 @@ class _Screening:
         return f"Nothing was proposed, as in one of its commits {some_of(sorted(earlier))}. {fix}"
 
     def _with_clean_history(self) -> Work:
-        if not (self._faults or self._leaks.in_messages(self._tip)):
+        unwanted = {blob.id for blob in self._faults} | self._resolved_since()
+        if not (unwanted or self._leaks.in_messages(self._tip)):
             return self._work
         git = git_as_user(self._plan.project)
-        unwanted = {blob.id for blob in self._faults}
         known = self._leaks.commits_of_others
         new = history.rewrite(git, self._tip, known, unwanted, Redactor(self._secrets))
         git("update-ref", self._ref, new[self._tip])
         handed_over = new.get(self._work.handed_over, self._work.handed_over)
         return replace(self._work, handed_over=handed_over, commit=new[self._tip])
 
-    def _unresolved(self) -> list[str]:
+    def _resolved_since(self) -> set[str]:
+        """Return the blobs with markers that the agent committed, and has resolved since."""
+        work = self._work
+        if self._unresolved or not work.start.open_conflicts:
+            return set()
+        commits = self._git("rev-list", f"{work.handed_over}..{self._tip}").split()
+        marked = (markers.marked_files(self._git, work.handed_over, commit) for commit in commits)
+        return {blob for files in marked for blob in files.values()}
+
+    def _unresolved_files(self) -> list[str]:
         """Return the files that git has in conflict, or that have gained a conflict's markers."""
         work = self._work
         if not work.commit:
@@ -121,7 +136,22 @@ class _Screening:
             for path in suspects
             if self._conflicts(work.commit, path) > self._conflicts(work.handed_over, path)
         }
-        return sorted(marked.union(work.unmerged))
+        return sorted(marked.union(work.unmerged, self._still_in_conflict()))
+
+    def _still_in_conflict(self) -> Iterator[str]:
+        """Yield the files that have any trace of a conflict which the run was to resolve."""
+        start = self._work.start
+        if not (start.open_conflicts and start.unfinished):
+            return
+        git = self._git
+        yield from markers.marked_files(git, self._work.handed_over, self._tip)
+        changed = git.changed_files(self._work.handed_over, self._tip)
+        for path in (conflict.path for conflict in start.open_conflicts):
+            is_put_aside = path in changed and path != markers.real_name(path)
+            if is_put_aside or markers.has_a_stray_separator(
+                git, start.unfinished, self._tip, path
+            ):
+                yield path
 
     def _conflicts(self, commit: str, path: str) -> int:
         """Count a file's conflicts. A file about git can be exempted by `conflict-marker-size`."""
@@ -137,4 +167,6 @@ class _Screening:
         if not (patterns and work.commit):
             return []
         changed = self._git.changed_files(work.handed_over, work.commit)
-        return globs.not_allowed(changed, patterns, below=self._plan.project.prefix)
+        # A person may have added such a file to the proposal, or moved one on the base.
+        own = [path for path in changed if path not in work.start.owed_to_the_proposal]
+        return globs.not_allowed(own, patterns, below=self._plan.project.prefix)

@@ -53,9 +53,11 @@ class Steps:
 
     def set_up(self) -> None:
         """Run `setup`, if there is one, and aim the later steps at this code. Raises `Stop`."""
-        command = self._routine.setup
-        if command and (stop := self._shell("setup", command, Reason.SETUP)):
-            raise stop
+        if command := self._routine.setup:
+            with self._workspace.setting_up():
+                stop = self._shell("setup", command, Reason.SETUP)
+            if stop:
+                raise stop
         redirected = self._workspace.redirected(self._enclosure.variables)
         for name, value in redirected.items():
             self._log.note(f"So that this copy's code is what gets tested, {name} is {value}.")

@@ -44,6 +44,11 @@ class Workspace(ABC):
         """Return the variables that must change, after `setup`, for `verify` to test this code."""
         return {}
 
+    @contextmanager
+    def setting_up(self) -> Iterator[None]:
+        """Enclose the run of `setup`."""
+        yield
+
     def after_setup(self) -> None:  # noqa: B027
         pass
 

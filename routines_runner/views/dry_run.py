@@ -92,4 +92,4 @@ def _prompt(plan: RunPlan) -> str:
         return prompt.compose(plan, folder)
     work = Work(start, start.carried or start.base_commit, continued=bool(start.carried))
     pending = workspace.describe_pending(plan, work)
-    return prompt.compose(plan, folder, pending, conflict=not work.continued)
+    return prompt.compose(plan, folder, pending)

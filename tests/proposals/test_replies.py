@@ -7,7 +7,7 @@ import pytest
 
 from routines_runner.system import paths
 from tests.proposals.job import BRANCH, worktrees
-from tests.support.repo import ROUTINES, log_of
+from tests.support.repo import ROUTINES, warnings_of
 from tests.support.waiting import eventually
 
 ASK = "echo 'Routine-Status: ask'; echo 'Routine-Summary: Which one?'"
@@ -58,12 +58,12 @@ def test_an_answer_brings_back_no_rejected_proposal_and_no_dropped_commit(job, r
     assert (job.files(), len(job.subjects())) == ({"a": "a"}, 1)
 
 
-def test_work_that_now_conflicts_is_left_out_and_stays_saved(job, repo):
+def test_a_commands_work_that_now_conflicts_is_left_out_and_stays_saved(job, repo):
     asked = job.run(f"echo mine > a; {ASK}")
     repo.commit({"a": "theirs"})
     reply = job.reply("cat a")
     assert (reply["summary"], job.tip()) == ("theirs", "")
-    assert "are left out, as they conflict in a" in log_of(reply)
+    assert "changes to a conflict with main, and are left out" in warnings_of(reply)
     assert "+mine" in repo.routines("diff", asked["id"]).out
 
 

@@ -152,5 +152,5 @@ def test_work_that_a_conflict_pushes_off_the_branch_outlives_gc_before_and_after
     assert job.refs() == []
     repo.commit({"a": "mine"})
     job.run("echo b > b")
-    repo.routines("accept", "job")
+    repo.routines("accept", "job", "--squash")
     assert [job.files(ref) for ref in collected(repo).kept] == [{"a": "old"}]

@@ -28,18 +28,9 @@ def test_the_base_moves_mid_run_and_the_next_run_rebases(job, repo):
         moved = repo.commit({"b": "b"})
     assert job.files() == {"a": "a"}
     run = job.run("cat a b > c; echo Second")
-    assert "Continuing from the pending proposal, rebased on main" in log_of(run)
+    assert "Continuing from the pending proposal, on top of main" in log_of(run)
     assert repo.git("rev-parse", f"{BRANCH}~2") == moved
     assert job.files() == {"a": "a", "b": "b", "c": "a\nb"}
-
-
-def test_on_a_rebase_conflict_the_run_starts_from_the_base_and_says_so(job, repo):
-    first = job.run("echo old > a")
-    repo.commit({"a": "mine\n"})
-    second = job.run("echo new >> a; echo Again")
-    assert "conflicts with main, so this run starts from the base" in log_of(second)
-    assert (job.subjects(), job.files()) == (["Again"], {"a": "mine\nnew"})
-    assert job.files(f"refs/routine-runs/{first['id']}/1") == {"a": "old"}
 
 
 def test_when_pending_skip_runs_nothing_until_the_review(job, repo, home):

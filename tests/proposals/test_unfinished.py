@@ -122,14 +122,6 @@ def test_a_reply_that_finishes_it_takes_it_from_the_next_run(job, repo, agent):
     assert set(job.files()) == {"b", "last"}
 
 
-def test_what_conflicts_with_the_base_is_left_out_and_the_agent_is_told(job, repo, agent, home):
-    cut_off(repo, agent, "echo mine > a")
-    repo.commit({"a": "theirs"})
-    finish(repo, agent)
-    assert job.files()["a"] == "theirs"
-    assert "Its changes conflict with newer commits" in (home / "prompt").read_text()
-
-
 @pytest.mark.slow
 def test_a_commands_half_written_files_are_not_handed_on(job):
     job.define(timeout="1s")

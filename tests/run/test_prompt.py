@@ -10,15 +10,24 @@ from routines_runner.models.plan import Allowance, Memory, RunPlan
 from routines_runner.models.replies import Reply, Speaker, Turn
 from routines_runner.models.runs import Item, PreviousAttempt, Request, Run
 from routines_runner.models.triggers import Trigger
-from routines_runner.models.work import Start, Work
+from routines_runner.models.work import Conflict, Standing, Start, Work
 from routines_runner.run.prompt import compose
 from routines_runner.settings import Settings
 
 NOW = datetime(2027, 1, 4, 2, tzinfo=UTC)
 COMMIT = "1f0c9e7a52b8d3460e1f0c9e7a52b8d3460e1f0c"
 MAIN = Start("main", COMMIT)
+UNFINISHED = Start("main", COMMIT, unfinished="a" * 40, unfinished_run="5ead27d625")
 TESTED = "worktree: true\nverify: uv run pytest"
 SANDBOXED = f"{TESTED}\nsetup: uv sync\npermissions: full\nsandbox: true\nnetwork: pypi.org"
+DELETED = (
+    "CONFLICT (modify/delete): tests/test_zones.py deleted in the newer side and modified in "
+    "yours.  Version yours of tests/test_zones.py left in tree."
+)
+CONFLICTS = (
+    Conflict("CHANGES.md", "9c4e1b7d20" * 4, Standing.OPEN),
+    Conflict("tests/test_zones.py", "9c4e1b7d20" * 4, Standing.OPEN, DELETED),
+)
 RED = failed(Reason.VERIFY, "`verify` exited with 1: FAILED tests/test_cron.py::test_aliases")
 
 
@@ -74,7 +83,7 @@ KINDS = {
     "after-a-cut-off": {
         "keys": f"{SANDBOXED}\nbudget: 5",
         "body": "Move the tests from unittest to pytest.",
-        "start": Start("main", COMMIT, unfinished="a" * 40),
+        "start": UNFINISHED,
         "memory": Memory(cut_off="It reached its `budget`.\nNext is tests/test_cron.py."),
     },
     "reply-after-a-failure": {
@@ -82,8 +91,14 @@ KINDS = {
         "trigger": Trigger.REPLY,
         "request": {"reply": Reply("5ead27d625", Speaker.OWNER, "That test expects UTC.")},
         "resume_session": "a-session",
-        "start": Start("main", COMMIT, unfinished="a" * 40),
+        "start": UNFINISHED,
         "memory": Memory(thread=(Turn(None, "", RED.summary, had_session=True),)),
+    },
+    "with-conflicts": {
+        "keys": TESTED,
+        "body": "Add the tests that are most needed.",
+        "pending": "Test the aliases\n tests/test_cron.py | 12 ++++++++++++",
+        "start": Start("main", COMMIT, unfinished="a" * 40, conflicts=CONFLICTS),
     },
     "later-step-on-codex": {
         "keys": f"{TESTED}\nengine: codex",

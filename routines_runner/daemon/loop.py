@@ -5,7 +5,7 @@ import time
 from datetime import datetime, timedelta
 from functools import partial
 
-from routines_runner.daemon import housekeeping
+from routines_runner.daemon import backlogs, housekeeping
 from routines_runner.daemon.child_process import ChildProcess
 from routines_runner.daemon.jobs import Jobs
 from routines_runner.daemon.registries import Registries
@@ -127,6 +127,8 @@ class Daemon:
             submit("heartbeat", partial(channels.ping, url))
         if self._is_time_for("follow-up", follow_up.POLL_SECONDS):
             submit("follow-up", partial(follow_up.poll, store, settings, now))
+        if self._is_time_for("backlogs", backlogs.POLL_SECONDS):
+            submit("backlogs", partial(backlogs.poll, store, settings, now))
         if self._is_time_for("team", membership.POLL_SECONDS):
             submit("team", partial(membership.poll, store, settings, now))
         if self._is_time_for("housekeeping", _HOUSEKEEPING):

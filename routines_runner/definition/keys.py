@@ -160,6 +160,12 @@ KEYS = {
         "What to do while a proposal waits.",
         _WORKTREE,
     ),
+    "max_pending": Key(
+        v.whole_number(1, 1000),
+        w.limit(),
+        "No new item starts while this many proposals wait.",
+        _WORKTREE,
+    ),
     "deliver": Key(v.one_of(Deliver), w.higher(Deliver), "Where the proposal goes.", _WORKTREE),
     "pull_request": Key(PULL_REQUEST, w.DIFFERS, "How its pull request is opened.", _WORKTREE),
     "follow_up": Key(v.FOLLOW_UP, w.ADDS, "What on its pull request starts a run.", _WORKTREE),

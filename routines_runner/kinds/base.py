@@ -34,6 +34,7 @@ class RunKind:
     joins_the_team: ClassVar[bool] = False  # a shared routine's run is claimed on the remote
     sets_holds: ClassVar[bool] = False  # its result may pause an engine, or end such a pause
     uses_up_max_runs: ClassVar[bool] = False  # it counts as one of them, if it is automatic
+    opens_proposals: ClassVar[bool] = False  # for new items, so `max_pending` applies
     carries_on: ClassVar[bool] = False  # from an earlier run, whose item and proposal it shares
     reaches_out: ClassVar[bool] = False  # after it, what the routine owes to others is tried
     awaits_review: ClassVar[bool] = False  # its refs may be the only copy of work that is wanted

@@ -22,6 +22,7 @@ class OrdinaryKind(RunKind):
     joins_the_team = True
     sets_holds = True
     uses_up_max_runs = True
+    opens_proposals = True
     reaches_out = True
     awaits_review = True
 

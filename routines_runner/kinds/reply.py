@@ -20,6 +20,7 @@ from routines_runner.store.context import Context
 
 class ReplyKind(OrdinaryKind):
     uses_up_max_runs = False  # the run that it carries on from has counted
+    opens_proposals = False
     carries_on = True
 
     def choices(self, run: Run, routine: Routine) -> list[Choice]:

@@ -188,6 +188,7 @@ class Routine(Struct, frozen=True, kw_only=True, omit_defaults=True):
     verify: str | None = None
     paths: tuple[str, ...] = ()
     when_pending: WhenPending = WhenPending.CONTINUE
+    max_pending: int | None = None
     deliver: Deliver = Deliver.BRANCH
     commit: CommitStyle = CommitStyle()
     pull_request: PullOptions = PullOptions()

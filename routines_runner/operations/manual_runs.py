@@ -20,6 +20,7 @@ from routines_runner.models.triggers import Trigger
 from routines_runner.operations.authority import enclosing_run, inside_a_run
 from routines_runner.operations.projects import registered
 from routines_runner.operations.renaming import namesakes
+from routines_runner.proposals.branch import refresh_proposals
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.scheduling.claim import start_ready
 from routines_runner.scheduling.end import end_run
@@ -63,6 +64,8 @@ def check_order(ctx: Context, name: str, options: TriggerOptions) -> Report[Orde
 def prepare(ctx: Context, name: str, options: TriggerOptions) -> Report[Order]:
     """Check a manual run, and move a personal namesake out of its way."""
     checked = check_order(ctx, name, options)
+    if checked.result.routine.max_pending:  # which must not count those merged by hand
+        refresh_proposals(ctx, checked.result.routine.name)
     if set_aside := namesakes.make_way(ctx, checked.result.routine):
         return replace(checked, warnings=[*checked.warnings, set_aside])
     return checked

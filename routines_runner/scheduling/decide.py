@@ -27,10 +27,19 @@ from routines_runner.models.runs import Run
 from routines_runner.models.switch import OffReason, Switch
 from routines_runner.scheduling.allocate import Conditions, allocate
 from routines_runner.scheduling.budget import Budget
+from routines_runner.system.text import counted
 
 # A run that starts this soon after its due time is on time.
 GRACE = timedelta(seconds=60)
 _UNTIL_THE_NEXT_LOOK = timedelta(minutes=1)
+_UNTIL_A_RUN_MAY_HAVE_ENDED = timedelta(seconds=5)
+
+
+class Backlog(Struct, frozen=True):
+    """What counts towards `max_pending`, for a run that would start a new item."""
+
+    waiting: int  # the routine's proposals, as last seen
+    begun: int  # other new items whose runs are under way
 
 
 class Facts(Struct, frozen=True, kw_only=True):
@@ -44,6 +53,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     runs_begun: int = 0  # the routine's unfinished runs that may yet count towards `max_runs`
     events_left: int | None = None  # of `max_events_per_hour`; None unless an event fired it
     unreviewed: str | None = None  # the branch that `when_pending: skip` waits for, as last seen
+    backlog: Backlog | None = None
     objection: Wait | End | None = None  # from rules that only its kind of run has
 
     @property
@@ -71,6 +81,7 @@ def obstacles(facts: Facts) -> Iterator[Obstacle]:
     yield from _allocation(facts)
     yield from _grant(facts, routine)
     yield from _budget(facts)
+    yield from _backlog(facts, routine)
     if facts.objection:
         yield facts.objection
     yield from _active_hours(facts)
@@ -157,6 +168,25 @@ def _budget(facts: Facts) -> Iterator[End]:
     for budget in facts.budgets:
         if budget.is_spent:
             yield End(skipped(Reason.BUDGET, budget.describe_spent()), until=budget.renews_at)
+
+
+def _backlog(facts: Facts, routine: Routine) -> Iterator[Wait | End]:
+    """Apply `max_pending`. A skipped item is listed again, but an event would not come again."""
+    backlog = facts.backlog
+    limit = routine.max_pending
+    if backlog is None or limit is None or backlog.waiting + backlog.begun < limit:
+        return
+    run = facts.run
+    waiting = f"{counted(backlog.waiting, 'proposal')} (`max_pending: {limit}`)"
+    if backlog.waiting < limit:
+        cause = "its earlier runs, which may use up `max_pending`"
+        yield Wait(cause, until=facts.now + _UNTIL_A_RUN_MAY_HAVE_ENDED)
+    elif run.traits.is_event or run.traits.planned or run.request.only_time:
+        until = facts.now + _UNTIL_THE_NEXT_LOOK
+        yield Wait(f"your review of {waiting}", Reason.PENDING_REVIEW, until)
+    else:
+        summary = f"No new item starts before your review of {waiting}."
+        yield End(skipped(Reason.PENDING_REVIEW, summary))
 
 
 def _active_hours(facts: Facts) -> Iterator[Wait | End]:

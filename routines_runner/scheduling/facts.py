@@ -12,10 +12,10 @@ from routines_runner.models.routine import Routine, WhenPending
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
-from routines_runner.proposals.branch import ProposalBranch
+from routines_runner.proposals.branch import ProposalBranch, pending_proposals
 from routines_runner.scheduling.allocate import Conditions
 from routines_runner.scheduling.budget import Budgets
-from routines_runner.scheduling.decide import Facts
+from routines_runner.scheduling.decide import Backlog, Facts
 from routines_runner.scheduling.queue import placement
 from routines_runner.scheduling.routine_file import read_routine
 from routines_runner.store.context import Context
@@ -44,6 +44,7 @@ class FactFinder:
             budgets=self._budgets.of(routine),
             runs_begun=self._runs_begun(run) if routine.max_runs else 0,
             events_left=self._events_left(run, switch),
+            backlog=self._backlog(run, routine) if routine.max_pending else None,
             objection=self._objection(run),
         )
 
@@ -92,6 +93,19 @@ class FactFinder:
         unfinished = self._ctx.store.runs.unfinished(run.project, run.routine)
         begun = [other for other in unfinished if other.attempts]
         return sum(other.traits.automatic and kind_of(other).uses_up_max_runs for other in begun)
+
+    def _backlog(self, run: Run, routine: Routine) -> Backlog | None:
+        """Return None unless the run would start an item that has no proposal yet."""
+        if run.attempts or not kind_of(run).opens_proposals:
+            return None
+        if not (run.item_id or routine.for_each):
+            return None
+        waiting = {proposal.item for proposal in pending_proposals(self._ctx, run.routine)}
+        if run.item_id and run.item_id in waiting:
+            return None
+        unfinished = self._ctx.store.runs.unfinished(run.project, run.routine)
+        begun = [other for other in unfinished if other.attempts and other.item_id not in waiting]
+        return Backlog(len(waiting), len(begun))
 
     def _events_left(self, run: Run, switch: Switch | None) -> int | None:
         if switch is None or not run.traits.is_event:

@@ -6,14 +6,18 @@ from msgspec import Struct
 
 from routines_runner.daemon import health
 from routines_runner.errors import command
+from routines_runner.models.decisions import Wait
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.outcomes import Reason, Status, warning_lines
 from routines_runner.models.records import Delivery, Refusal
+from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import OffReason
 from routines_runner.proposals.branch import ProposalBranch, pending_proposals
 from routines_runner.scheduling.allocate import describe_pause
+from routines_runner.scheduling.decide import decide
 from routines_runner.scheduling.end import STRIKES
+from routines_runner.scheduling.facts import FactFinder
 from routines_runner.scheduling.gate_faults import describe_gate_folder
 from routines_runner.scheduling.overview import Consent, Overview, State
 from routines_runner.store.context import Context
@@ -76,7 +80,7 @@ def _how_it_went(ctx: Context, run: Run) -> Iterator[str]:
 def _queue(ctx: Context, overview: Overview) -> Iterator[str]:
     unfinished = ctx.store.runs.unfinished(ctx.project.id, overview.name)
     for run in unfinished[:_LISTED_RUNS]:
-        yield _progress(ctx, run)
+        yield _progress(ctx, run, overview.routine)
     if len(unfinished) > _LISTED_RUNS:
         yield f"{len(unfinished) - _LISTED_RUNS} more are queued."
     last = overview.last_run
@@ -85,6 +89,14 @@ def _queue(ctx: Context, overview: Overview) -> Iterator[str]:
             f"The queue had no room for {counted(left, 'more item')}, which must wait until "
             "`for_each` is next asked."
         )
+
+
+def _what_it_needs(overview: Overview, consent: Consent) -> str:
+    routine = overview.routine
+    if consent is Consent.REVIEW and routine and routine.for_each:
+        limit = f"`max_pending: {routine.max_pending}`"
+        return f"No new item starts until you have reviewed some of its proposals ({limit})."
+    return _NEEDS[consent]
 
 
 def _next(ctx: Context, overview: Overview) -> Iterator[str]:
@@ -105,7 +117,7 @@ def _next(ctx: Context, overview: Overview) -> Iterator[str]:
     if (skip := overview.skip) and skip.until:
         yield f"Its runs are skipped ({skip.reason}) until {clock.stamp(skip.until)}."
     if overview.next_run_needs:
-        yield _NEEDS[overview.next_run_needs]
+        yield _what_it_needs(overview, overview.next_run_needs)
     if overview.state is not State.ON:
         yield f"It will not start while it is {overview.state} ({overview.reason})."
     elif not daemon_ipc.daemon_runs():
@@ -124,12 +136,16 @@ def _why_off(overview: Overview) -> str:
     return "It has completed, and is off."
 
 
-def _progress(ctx: Context, run: Run) -> str:
+def _progress(ctx: Context, run: Run, routine: Routine | None) -> str:
     subject = f"Run {run.id} ({run.trigger})"
     if run.status is Status.RUNNING:
         return f"{subject} is running."
     if run.status is Status.WAITING:
         return f"{subject} awaits {command('approve', run.id)}."
+    if routine and routine.max_pending:
+        decision = decide(FactFinder(ctx).about(run, routine, ctx.switch_of(run)))
+        if isinstance(decision, Wait) and decision.reason is Reason.PENDING_REVIEW:
+            return f"{subject} is waiting for {decision.cause}."
     if run.not_before > ctx.now and not run.request.put_off:
         verb = "is retried" if run.attempts else "starts"
         return f"{subject} {verb} {clock.stamp(run.not_before)}."

@@ -40,6 +40,7 @@ PLAIN = {
     "verify": ("pytest -q", "pytest -q"),
     "paths": ("[docs/**, *.md]", ("docs/**", "*.md")),
     "when_pending": ("skip", "skip"),
+    "max_pending": ("3", 3),
     "deliver": ("PR", "pr"),
     "pull_request": (
         '{draft: yes, labels: [bot], reviewers: ["@ann", acme/core]}',

@@ -19,7 +19,7 @@ from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
 from routines_runner.scheduling.allocate import Conditions
 from routines_runner.scheduling.budget import Budget
-from routines_runner.scheduling.decide import Facts, decide, obstacles
+from routines_runner.scheduling.decide import Backlog, Facts, decide, obstacles
 
 NOW = datetime(2027, 1, 4, 20, 0, tzinfo=UTC)
 MIDNIGHT = datetime(2027, 1, 5, 0, 0, tzinfo=UTC)
@@ -191,3 +191,18 @@ def test_a_wall_clock_time_is_skipped_outside_its_active_hours():
 def test_every_obstacle_is_listed_in_the_order_in_which_they_decide():
     found = obstacles(facts(routine=WIDER, conditions=PAUSED, budgets=(SPENT,)))
     assert [obstacle.reason for obstacle in found] == [Reason.PAUSED, Reason.CHANGED, Reason.BUDGET]
+
+
+@pytest.mark.parametrize(
+    ("run", "backlog", "expected"),
+    [
+        (DUE, Backlog(waiting=2, begun=0), Go),
+        (DUE, Backlog(waiting=2, begun=1), Wait),
+        (DUE, Backlog(waiting=3, begun=0), End),
+        (MANUAL, Backlog(waiting=3, begun=0), End),
+        (EVENT, Backlog(waiting=3, begun=0), Wait),
+    ],
+)
+def test_max_pending_skips_only_what_will_come_again(run, backlog, expected):
+    routine = replace(ROUTINE, max_pending=3)
+    assert type(decide(facts(run=run, routine=routine, backlog=backlog))) is expected

@@ -19,6 +19,7 @@ _NEED_HISTORY = {
     "memory": "the notes of `memory` are lost",
     "daily_budget": "`daily_budget` starts from zero in each job",
     "max_runs": "`max_runs` does not end it",
+    "max_pending": "`max_pending` counts only the proposals of each job",
     "fallback": "each job tries its own model before `fallback`",
 }
 

@@ -73,13 +73,12 @@ def summaries(evidence: Evidence) -> list[str]:
 
 def _summaries_of_teammates(evidence: Evidence) -> list[str]:
     """Return the subjects of the runner's commits whose runs are not known here."""
-    known = {commit.id for turn in evidence.turns for commit in turn.commits}
     ids = [turn.run.elsewhere.run for turn in evidence.turns if turn.run.elsewhere]
     subjects = []
-    for commit in evidence.commits:
+    for commit in evidence.commits_of_others:
         run = commit.message.partition("\nRoutine-Run: ")[2].partition("\n")[0]
-        if run and run not in ids and commit.id not in known and len(commit.parents) == 1:
-            subjects.append(commit.message.partition("\n")[0])
+        if run and run not in ids and len(commit.parents) == 1:
+            subjects.append(commit.subject)
     return subjects
 
 

@@ -9,9 +9,9 @@ from msgspec import Struct
 from routines_runner.repo.comparing import FileChange, Hunk
 from routines_runner.repo.masking import AGENT_SETTINGS
 
-_TEST_FILE = re.compile(
-    r"(^|/)(tests?|__tests__|specs?|testdata|__snapshots__)/"
-    r"|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py)$|[._-](test|spec)\.\w+$|[a-z]Tests?\.\w+$"
+_TEST_FOLDER = re.compile(r"(^|/)(tests?|__tests__|specs?|testdata|__snapshots__)/")
+_TEST_NAME = re.compile(
+    r"(^|/)(test_[^/.]*|tests?|conftest)\.\w+$|[._-](test|spec)\.\w+$|[a-z]Tests?\.\w+$"
 )
 _CI_FILE = re.compile(
     r"^(\.github/(workflows|actions)|\.(ci|circleci|buildkite|woodpecker|gitlab/ci)"
@@ -70,12 +70,17 @@ def is_an_edited_test(file: FileChange) -> bool:
 
 
 def _was_a_test(file: FileChange) -> bool:
-    return not file.is_new and bool(_TEST_FILE.search(file.old_path))
+    return not file.is_new and _is_for_tests(file.old_path)
+
+
+def _is_for_tests(path: str) -> bool:
+    return bool(_TEST_FOLDER.search(path) or _TEST_NAME.search(path))
 
 
 def _deletes_tests(file: FileChange, hunks: Sequence[Hunk]) -> bool:
-    is_gone = file.is_deleted or not _TEST_FILE.search(file.path)
-    return _was_a_test(file) and (is_gone or _gain(_TEST.match, hunks) < 0)
+    has_lost_its_name = _TEST_NAME.search(file.old_path) and not _TEST_NAME.search(file.path)
+    is_gone = file.is_deleted or has_lost_its_name or not _is_for_tests(file.path)
+    return _was_a_test(file) and (bool(is_gone) or _gain(_TEST.match, hunks) < 0)
 
 
 def _skips_tests(file: FileChange, hunks: Sequence[Hunk]) -> bool:

@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from routines_runner.models.outcomes import Outcome, Reason, Status, failed
+from routines_runner.models.outcomes import NOTHING_TO_SAY, Outcome, Reason, Status, failed
 from routines_runner.models.routine import Routine
 from routines_runner.models.threads import only_asks, without_tags
 from routines_runner.run.answer import Answer
@@ -62,7 +62,7 @@ def _without_status(answer: Answer, summary: str, was_denied: bool, reply: str |
 def _success(status: Declared | None, summary: str, reply: str | None) -> Outcome:
     reasons = _REASONS if reply is None else _REASONS_OF_A_REPLY
     reason = reasons.get(status or Declared.OK)
-    silence = "Finished with nothing to say."
+    silence = NOTHING_TO_SAY
     if status is Declared.ASK:
         silence = "It asks, but did not say what."
     return Outcome(Status.SUCCEEDED, reason, one_line(summary) or silence)

@@ -76,9 +76,10 @@ def _night(ctx, repo, number, night):
 
 
 def move_the_base(repo, commits, conflicts):
-    for number in range(commits):
+    """Commit to main. The last commit conflicts with some of the proposals."""
+    for number in range(1, commits):
         repo.commit({f"src/other{number}.py": "0\n"})
-    repo.commit({f"src/m{number}.py": "else\n" for number in range(conflicts)})
+    repo.commit({"src/last.py": "0\n"} | {f"src/m{n}.py": "else\n" for n in range(conflicts)})
 
 
 def calls_of_inbox(repo, notes):

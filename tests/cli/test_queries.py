@@ -1,26 +1,10 @@
 import os
-import pty
-import subprocess
-from contextlib import suppress
 
-from tests.support.repo import ROUTINES
+from tests.support.terminal import on_a_terminal
 from tests.support.world import World, configure
 
 RUN_FIELDS = """id routine trigger status reason summary due_at started_at finished_at attempts
     exit_code cost_usd commit log"""
-
-
-def on_a_terminal(repo, *arguments, **env):
-    ours, theirs = pty.openpty()
-    env = {**os.environ, "TERM": "xterm-256color", "COLUMNS": "120", **env}
-    with subprocess.Popen([*ROUTINES, *arguments], cwd=repo.root, stdout=theirs, env=env):
-        os.close(theirs)
-        shown = b""
-        with suppress(OSError):
-            while chunk := os.read(ours, 65536):
-                shown += chunk
-    os.close(ours)
-    return shown.decode()
 
 
 def test_list_gives_each_routine_and_one_bad_file_affects_no_other(repo):

@@ -186,11 +186,10 @@ def test_outbound_false_refuses_pushes_pulls_and_messages_but_not_alerts(job, re
     assert job.files() == {"a": "a"}
 
 
-def test_a_warning_is_in_the_pull_request_and_in_no_commit(job, repo, forge):
+def test_a_warning_is_in_the_pull_request_and_not_in_the_runs_commit(job, repo, forge):
     job.define(deliver="pr", verify="echo b > a")
     job.run("echo a > a; echo Add a")
     [pull] = forge.pulls
     assert pull["title"] == "Add a"
     assert forge.description().startswith("> Warning from the runner: what `verify` changed in a")
-    repo.routines("accept", "job", "--squash")
-    assert repo.git("log", "-1", "--format=%B").startswith("Add a\n\nRoutine: job\n")
+    assert repo.git("log", "-1", "--format=%B", BRANCH).startswith("Add a\n\nRoutine: job\n")

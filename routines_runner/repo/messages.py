@@ -65,4 +65,4 @@ def _wrapped(line: str) -> str:
 
 
 def _starts_with(body: str, summary: str) -> bool:
-    return " ".join(body.split()).startswith(summary)
+    return " ".join(body.split()).startswith(summary.removesuffix("…"))

@@ -15,11 +15,12 @@ from routines_runner.repo import diffs, markers, private_git, snapshot
 from routines_runner.repo.commits import read_commits
 from routines_runner.repo.diffs import Entry
 from routines_runner.repo.masking import mask_settings
-from routines_runner.repo.messages import commit_message, trailers
+from routines_runner.repo.messages import trailers
 from routines_runner.repo.names import run_ref
 from routines_runner.repo.snapshot import Saved, Snapshot
 from routines_runner.repo.worktree import Worktree
 from routines_runner.run import leftovers, log, mise, own_code
+from routines_runner.run.commit_words import message_for
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.redirect import Redirect
 from routines_runner.run.screening import screen
@@ -130,10 +131,11 @@ class InWorktree(Workspace):
             self._folder.work.write(replace(work, left_by_verify=rewritten))
 
     def conclude(self, result: RunResult, secrets: Mapping[str, str]) -> RunResult:
-        work, warning = self._save_and_remove(result.outcome.summary)
+        message = message_for(self.plan, result)
+        work, warning = self._save_and_remove(message)
         is_worth_a_wait = result.outcome.status is Status.SUCCEEDED
         while is_worth_a_wait and work and work.kept_folder and self._wait_for_room():
-            work, warning = self._save_and_remove(result.outcome.summary)
+            work, warning = self._save_and_remove(message)
         if work is None:
             return result.with_warning(warning)
         result = replace(result, work=work, permanent=result.permanent or bool(work.kept_folder))
@@ -187,14 +189,14 @@ class InWorktree(Workspace):
         head = self.worktree.head(otherwise=work.handed_over)
         return snapshot.of_tree(self.worktree, work, head, work.given_to_verify, work.unmerged)
 
-    def _save_and_remove(self, summary: str) -> tuple[Work | None, str | None]:
+    def _save_and_remove(self, message: str) -> tuple[Work | None, str | None]:
         """Return the saved work, and a warning if there is one."""
         warning = None
         work = self._folder.saved.read()
         if work is None:
             work = self._folder.work.read()
             if work:
-                work, warning = self._save(work, summary)
+                work, warning = self._save(work, message)
         if work and work.kept_folder:
             if not self.plan.is_disposable:
                 return work, f"{warning}; the worktree is kept at {work.kept_folder}"
@@ -224,7 +226,7 @@ class InWorktree(Workspace):
             return f"the worktree at {self.worktree.folder} could not be removed ({error})"
         return None
 
-    def _save(self, work: Work, summary: str) -> tuple[Work, str | None]:
+    def _save(self, work: Work, message: str) -> tuple[Work, str | None]:
         run = self.plan.run
         folder = str(self.worktree.folder)
         try:
@@ -232,7 +234,6 @@ class InWorktree(Workspace):
             files = self._files_to_save(work)
             work = replace(work, unmerged=files.unmerged)
             ref = run_ref(run.id, run.attempts)
-            message = commit_message(summary, run.routine, run.id)
             left = leftovers.of_setup(self.worktree, work, files) | leftovers.of_tests(work, files)
             saved = snapshot.save(self.worktree, work, files, ref, message, left)
             work = replace(work, commit=saved.commit)

@@ -32,6 +32,20 @@ def test_propose_reject_with_a_reason_propose_again_and_accept(job, repo, claude
     assert stats["cost_per_accepted_usd"] > 0
 
 
+def test_a_commits_body_is_the_answer_but_not_one_that_was_only_for_the_owner(job, repo, claude):
+    def script(file):
+        return (
+            f"@stub bash touch {file}\n@stub say Add {file}, {'as it was missing, ' * 20}at last."
+        )
+
+    repo.routine("job", script("a"), worktree=True, permissions="edit")
+    repo.trigger("job")
+    repo.routines("reply", "job", script("b"))
+    first, second = (repo.git("log", "-1", "--format=%b", f"{BRANCH}~{n}") for n in (1, 0))
+    assert first.count("Add a") == 1 and "last.\n\nRoutine: job\n" in first
+    assert "last." not in second
+
+
 def test_a_read_only_agent_is_told_of_the_proposal_and_keeps_notes(job, repo, claude):
     job.run("echo a > pending.txt; echo Add a file")
     body = "@stub say Fine. <routine-notes>Checked up to here</routine-notes>"

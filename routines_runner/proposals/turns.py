@@ -1,6 +1,7 @@
 """The runs that made a proposal: what each said, committed, and was told by later routines."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -24,7 +25,7 @@ class Turn(Struct, frozen=True):
 
 
 def runs_of(ctx: Context, proposal: Proposal, ending: Run | None = None) -> list[Run]:
-    """Return the runs that added to it and the rest of their threads, oldest first.
+    """Return the runs whose work it has and the rest of their threads, oldest first.
 
     `ending` stands in for the stored row of a run that has yet to be settled.
     """
@@ -35,6 +36,7 @@ def runs_of(ctx: Context, proposal: Proposal, ending: Run | None = None) -> list
     # These are all that is known of a teammate's runs.
     known_by_id = [proposal.run] if proposal.superseded else [proposal.id, proposal.run]
     authors += filter(None, map(runs.get, known_by_id))
+    authors += [earlier for author in authors for earlier in _cut_off_before(ctx, author)]
     found: dict[str, Run] = {}
     for author in authors:
         if author.id not in found:
@@ -55,12 +57,12 @@ def turns_of(
 ) -> tuple[Turn, ...]:
     """Give each run its commits and verdicts. `as_saved` has the commits that the runs made."""
     debt = ctx.store.debts.get(proposal.id)
-    authors = {commit.id: _author_of(commit, runs, as_saved) for commit in on_the_branch}
+    commits = _commits_by_run(on_the_branch, runs, as_saved)
     return tuple(
         Turn(
             run=run,
             warnings=lasting_warnings(run, debt),
-            commits=tuple(commit for commit in on_the_branch if authors[commit.id] is run),
+            commits=tuple(commits.get(run.id, ())),
             verdicts=tuple(_verdicts_on(ctx, run)),
             for_others=_text_for_others(run, runs),
         )
@@ -68,17 +70,33 @@ def turns_of(
     )
 
 
-def _author_of(commit: Commit, runs: Sequence[Run], as_saved: Mapping[str, Commit]) -> Run | None:
-    """Return the run that made a commit, which may have been rebased or signed since."""
-    trailers = commit.message.splitlines()
-    for run in runs:
-        if f"Routine-Run: {run.id}" in trailers:
-            return run
-    for run in filter(threads.is_done, runs):  # an agent's own commit has no trailer
-        saved = reachable(as_saved, run.commit or "", but=[run.base_commit or ""])
-        if _mark_of(commit) in map(_mark_of, saved):
-            return run
-    return None
+def _commits_by_run(
+    commits: Sequence[Commit], runs: Sequence[Run], as_saved: Mapping[str, Commit]
+) -> dict[str | None, list[Commit]]:
+    """Sort commits by the id of the run that made them. They may have been rebased since."""
+    by_mark = {
+        _mark_of(commit): run.id
+        for run in filter(threads.is_done, runs)
+        for commit in reachable(as_saved, run.commit or "", but=[run.base_commit or ""])
+    }
+    by_trailer = {f"Routine-Run: {run.id}": run.id for run in runs}
+    found = defaultdict(list)
+    for commit in commits:
+        named = (by_trailer[line] for line in commit.message.splitlines() if line in by_trailer)
+        # An agent's own commit has no trailer.
+        found[next(named, by_mark.get(_mark_of(commit)))].append(commit)
+    return found
+
+
+def _cut_off_before(ctx: Context, run: Run) -> Iterator[Run]:
+    """Yield the runs whose unfinished changes it carried on from, the latest first."""
+    while situation := ctx.store.situations.get(run.id):
+        id = situation.start.unfinished_run if situation.start else None
+        earlier = ctx.store.runs.get(id) if id else None
+        if earlier is None:
+            return
+        yield earlier
+        run = earlier
 
 
 def _mark_of(commit: Commit) -> tuple[str, str]:

@@ -38,6 +38,13 @@ def test_its_switches_still_fire_and_its_proposal_can_be_accepted(snapshot, tmp_
     assert repo.json("stats", "docs", "--days", 10_000)[0]["rejected"] == 1
 
 
+def test_a_proposal_of_a_release_has_its_run_and_claims_no_pass(tmp_path):
+    repo = restore(HERE / "schema-2", tmp_path / "project")
+    [entry] = [each for each in repo.json("inbox") if each["kind"] == "proposal"]
+    assert entry["verified"] == "none"
+    assert entry["runs"][-1]["commits"] == [repo.git("rev-parse", entry["branch"])]
+
+
 def test_a_secret_that_was_stored_sealed_still_reaches_a_run(tmp_path, home):
     repo = restore(HERE / "schema-3", tmp_path / "project")
     repo.trigger("told")

@@ -179,3 +179,11 @@ def test_an_agent_can_drop_them_over_mcp(job, repo, agent):
         assert mcp("reject_entry", id=entry["id"])["done"]
     finish(repo, agent)
     assert list(job.files()) == ["last"]
+
+
+def test_the_runs_that_were_cut_off_are_part_of_the_proposals_evidence(repo, agent):
+    for _ in range(2):
+        cut_off(repo, agent, NEXT_STEP)
+    finish(repo, agent)
+    [proposal] = [entry for entry in repo.json("inbox") if entry["kind"] == "proposal"]
+    assert [run["reason"] for run in proposal["runs"]] == ["cap", "cap", None]

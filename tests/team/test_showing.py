@@ -55,3 +55,17 @@ def test_a_member_who_leaves_still_hears_how_the_run_under_way_ends(team, latch)
         switches.disable(ctx, "job")
     latch.open(), ann.turn(), bob.poll()
     assert bob.runs()[0].as_shown.succeeded
+
+
+@pytest.mark.slow
+def test_a_pass_of_verify_counts_only_where_it_was_seen_and_until_a_teammate_adds_more(team):
+    def verified(member):
+        return member.json("inbox")[0]["verified"]
+
+    ann, bob = team.of_two(command="echo x >> a", worktree=True, deliver="push", verify="true")
+    seen = []
+    for first, second in ((ann, bob), (bob, ann)):
+        team.advance(hours=1)
+        first.turn(), second.turn()
+        seen.append((verified(ann), verified(bob)))
+    assert seen == [("passed", "none"), ("stale", "passed")]

@@ -21,6 +21,8 @@ _OTHER_WORDS = {
 
 def declared_status(written: str) -> Declared | None:
     """Return the status that the first word stands for, or None if it is not understood."""
+    if written.startswith(f"{Declared.OK} | {Declared.QUIET}"):  # the prompt's list, not a choice
+        return None
     word = re.search(r"[^\W\d_]+", written.lower())
     for status in Declared:
         if word and word[0] in (status, *_OTHER_WORDS.get(status, ())):

@@ -10,7 +10,7 @@ from routines_runner.run.statuses import declared_status
 # Models like to dress these lines in Markdown, as a heading, a list or a table.
 _TRAILER = re.compile(
     r"(?P<lead>[\s*_`>#|-]{0,10}(?:\d\.[\s*_`]*)?)"
-    r"routine[-‐‑_ ]?(?P<key>status|summary|next)"
+    r"routine[-‐‑–—_ ]?(?P<key>status|summary|next)"
     r"(?P<colon>[*_`]* ?(?:[:=|—–]|- |$)[*_`]*)(?P<value>.*)",
     re.IGNORECASE,
 )

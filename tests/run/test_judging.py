@@ -36,7 +36,12 @@ def test_a_status_is_understood_in_other_words_too(judged, written, status, reas
     assert (ending(judgement), judgement.warning) == ((status, reason, "The job"), None)
 
 
-@pytest.mark.parametrize("written", ["partial", "not ok", "❌", "失敗"])
+@pytest.mark.parametrize("dash", "‐‑–—")
+def test_a_failure_counts_with_any_dash(judged, dash):
+    assert ending(judged(f"No.\nRoutine{dash}Status: failed")) == ("failed", "reported", "No.")
+
+
+@pytest.mark.parametrize("written", ["partial", "not ok", "❌", "失敗", "ok | quiet | failed"])
 def test_a_status_that_is_not_understood_is_a_failure(judged, written):
     judgement = judged(f"Half of it.\nRoutine-Status: {written}")
     assert ending(judgement) == ("failed", "reported", "Half of it.")

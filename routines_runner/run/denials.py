@@ -12,7 +12,8 @@ def describe_denials(routine: Routine, denied: Sequence[str], remedies: Sequence
     """Return the advice, which is empty if nothing was denied. See `Reader` for the sequences."""
     fixes = list(dict.fromkeys(remedies))
     if denied:
-        fixes.append(_how_to_allow(routine, denied))
+        which = "the others" if fixes else "them"
+        fixes.append(f"to allow {which}, {_how_to_allow(routine, denied)}")
     return "; ".join(fixes)
 
 
@@ -20,8 +21,8 @@ def _how_to_allow(routine: Routine, denied: Sequence[str]) -> str:
     """Say what to put in `allowed_tools`: whole rules only, in a form that YAML reads back."""
     line = ", ".join(dict.fromkeys([*routine.allowed_tools, *denied]))
     if len(line) <= _LONGEST_FIX and not re.search(r": | #|`", line):
-        return f"to allow them, write `allowed_tools: {line}`"
+        return f"write `allowed_tools: {line}`"
     rules = list(dict.fromkeys(denied))
     while len(rules) > 1 and len(", ".join(rules)) > _LONGEST_FIX:
         rules.pop()
-    return f"to allow them, add `{', '.join(rules)}` to `allowed_tools`"
+    return f"add `{', '.join(rules)}` to `allowed_tools`"

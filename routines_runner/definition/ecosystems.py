@@ -26,6 +26,10 @@ _PACKAGE = "package.json"
 _PYTHON_TESTS = r"(.*/)?(test_[^/]*|[^/]*_test)\.py"
 _DJANGO_TESTS = r"(.*/)?test[^/]*\.py"
 _TESTS_NOTHING = ("echo", "exit", "true", ":")
+# Go caches any other package under its path, which is a new one in each run.
+_COMPILE_GOS_LIBRARY = (
+    "go build runtime $(go list -e -deps -test -f '{{if .Standard}}{{.ImportPath}}{{end}}' ./...)"
+)
 # Where a lock file or a tool's settings say that a package comes from.
 _SOURCE = re.compile(
     r"""(?:\b(?:registry|resolved|tarball|index-url|source|git)|(?<!")\burl|[nN]pmRegistryServer)"""
@@ -38,6 +42,7 @@ class Recipe(Struct, frozen=True, kw_only=True):
 
     prepare: tuple[str, ...] = ()  # once, before `install`
     install: tuple[str, ...]  # safe to repeat
+    warm_up: tuple[str, ...] = ()  # once, after `install`, as only `setup` may fill the cache
     test: str | None  # None if it has no tests, since that check would always pass or always fail
     runners: tuple[str, ...]  # how the commands begin that run its tests and linters
     env: dict[str, str] = {}
@@ -259,6 +264,7 @@ def _go(manifests: Manifests) -> Recipe | None:
         return None
     return Recipe(
         install=() if manifests.has("vendor/modules.txt") else ("go mod download",),
+        warm_up=(_COMPILE_GOS_LIBRARY,),
         test="go test ./...",
         runners=("go test", "go build", "go vet"),
     )

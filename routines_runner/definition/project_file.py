@@ -30,7 +30,7 @@ _NO_HOSTS = """\
 # TO DO: list the hosts that packages come from. The sandbox refuses all others.
 # network: [packages.example.com]"""
 _WITHOUT_THE_SANDBOX = """\
-# The sandbox did not work here, so the agent may only edit files and run the checks, as you.
+# There was no working sandbox, so the agent may only edit files and run the checks, as you.
 # Once `routines sandbox install` succeeds, `routines init` replaces this part.
 permissions: edit"""
 
@@ -66,10 +66,13 @@ def _without_sandbox(found: Sequence[Found], engine: str) -> str:
 def _setup(found: Sequence[Found]) -> str:
     commands = []
     for each in found:
-        commands += [*each.recipe.prepare, *each.recipe.install]
+        commands += [*each.recipe.prepare, *each.recipe.install, *each.recipe.warm_up]
     if not commands:
         return _NO_SETUP
-    return f"# It runs before the agent.\n{_script('setup', commands)}"
+    comment = "# It runs before the agent."
+    if any(each.recipe.warm_up for each in found):
+        comment += " What it compiles is kept for the next run."
+    return f"{comment}\n{_script('setup', commands)}"
 
 
 def _verify(found: Sequence[Found]) -> str:

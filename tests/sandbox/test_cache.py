@@ -99,3 +99,16 @@ def test_a_second_run_downloads_nothing(repo, sandbox, home, tmp_path, manager, 
         shutil.rmtree(mirror.folder)
         run = sandbox("true", setup=setup, network=[registry])
     assert run["status"] == "succeeded", log_of(run)
+
+
+@pytest.mark.exhaustive
+def test_gos_library_is_compiled_once(repo, sandbox, home, tmp_path):
+    with Registries(tmp_path / "mirror") as mirror:
+        mirror.use_as_mirrors(home)
+        projects.create(repo, mirror, "go")
+        repo.routines("init")
+        keys = {"extends": "_project", "env": {"GOFLAGS": "-v"}}  # which names what it compiles
+        assert "testing" in shown(sandbox("true", **keys), "setup")
+        second = sandbox("true", **keys)
+    assert second["status"] == "succeeded"
+    assert "testing" not in shown(second, "setup") + shown(second, "verify")

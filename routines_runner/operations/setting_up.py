@@ -42,7 +42,7 @@ def init(ctx: Context, ask: Ask, *, mcp: bool = False) -> Report[None]:
     if "verify" in base.result.keys:
         lines.append("Next, `routines check --verify` runs the tests as a run would, at no cost.")
     lines.append(
-        "Nothing is enabled. `routines trigger NAME` tries a routine; `routines catalog` has more."
+        "Nothing was enabled. `routines trigger NAME` tries a routine; `routines catalog` has more."
     )
     return Report(None, lines, warnings=warnings)
 

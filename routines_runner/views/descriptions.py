@@ -1,5 +1,6 @@
 """Describe when a routine fires, what it may do and who pays."""
 
+import os
 from collections.abc import Iterator
 
 from routines_runner.cadence.words import describe
@@ -10,6 +11,7 @@ from routines_runner.models.project import Project
 from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Approval, Deliver, Permissions, Routine, Triggers
 from routines_runner.repo.names import proposal_branch
+from routines_runner.sandbox import network, tool_settings
 from routines_runner.settings import Settings
 from routines_runner.system.text import dollars, script_on_one_line
 from routines_runner.views.doctor import find_engine, own_logins
@@ -51,19 +53,7 @@ def what_it_follows(project: Project, default_branch: str | None) -> str:
 
 
 def powers(project: Project, routine: Routine) -> Iterator[str]:
-    what = _LEVELS[routine.permissions]
-    if routine.command:
-        what = f"It runs `{script_on_one_line(routine.command)}`"
-    if not routine.worktree:
-        yield f"{what}, in your live checkout."
-        yield from _in_the_checkout(project, routine)
-    elif routine.permissions is Permissions.READ_ONLY:
-        yield f"{what}, in a fresh worktree."
-    elif routine.deliver is Deliver.NONE:
-        yield f"{what}, in a fresh worktree. It only reports, and its changes are thrown away."
-    else:
-        branch = proposal_branch(project, routine.name)
-        yield f"{what}, in a fresh worktree. Changes wait on {branch}{_DELIVERY[routine.deliver]}."
+    yield from _where_it_works(project, routine)
     if routine.allowed_tools:
         yield f"It may also use {', '.join(routine.allowed_tools)}."
     elif routine.permissions is not Permissions.FULL:
@@ -81,6 +71,24 @@ def powers(project: Project, routine: Routine) -> Iterator[str]:
     yield from _remote(routine)
     if routine.approval is Approval.REQUIRED:
         yield "Each automatic run waits for your approval in `routines inbox`."
+
+
+def _where_it_works(project: Project, routine: Routine) -> Iterator[str]:
+    what = _LEVELS[routine.permissions]
+    if routine.command:
+        what = f"It runs `{script_on_one_line(routine.command)}`"
+    if not routine.worktree:
+        yield f"{what}, in your live checkout."
+        yield from _in_the_checkout(project, routine)
+    elif routine.permissions is Permissions.READ_ONLY:
+        yield f"{what}, in a fresh worktree."
+    elif routine.deliver is Deliver.NONE:
+        yield f"{what}, in a fresh worktree. It only reports, and its changes are thrown away."
+    else:
+        branch = proposal_branch(project, routine.name)
+        yield f"{what}, in a fresh worktree. Changes wait on {branch}{_DELIVERY[routine.deliver]}."
+        if routine.is_agent and not routine.verify:
+            yield "It has no `verify`, so nothing tests them first."
 
 
 def _in_the_checkout(project: Project, routine: Routine) -> Iterator[str]:
@@ -104,8 +112,13 @@ def _remote(routine: Routine) -> Iterator[str]:
 
 def _sandbox(routine: Routine) -> Iterator[str]:
     if options := routine.sandbox:
-        hosts = [*(["its engine"] if routine.is_agent else []), *routine.network]
-        yield f"It runs in a sandbox, and can reach {', '.join(hosts) or 'no host'}."
+        hosts = ["its engine"] if routine.is_agent else []
+        if routine.network:
+            hosts.append(", ".join(routine.network))
+        yield f"It runs in a sandbox, and can reach {' and '.join(hosts) or 'no host'}."
+        mirrors = map(network.host_of, tool_settings.mirrors(routine.network, os.environ))
+        if others := [host for host in mirrors if host not in routine.network]:
+            yield f"It can also reach your package mirrors: {', '.join(others)}."
         for verb, given in (("read", options.read), ("write to", options.write)):
             if given:
                 yield f"It may also {verb} {', '.join(given)}."

@@ -98,6 +98,11 @@ def test_without_known_tests_there_is_a_marked_gap_and_no_check(repo, files):
     assert "# TO DO: give the command that runs the tests" in (repo.root / BASE).read_text()
 
 
+def test_enable_says_when_nothing_checks_a_proposal(repo):
+    repo.routines("new", "--from", "add-tests")
+    assert "nothing tests them" in repo.routines("enable", "add-tests", "--no-warmup").out
+
+
 def test_an_ignored_lock_file_does_not_count(repo):
     repo.write("package-lock.json", "")
     settings = inherited(repo, package() | {".gitignore": "package-lock.json"})

@@ -50,13 +50,20 @@ def test_sandbox_check_finds_every_promise_kept(repo, sandbox, home):
     assert not list(home.rglob(".routines-check-*"))
 
 
+def test_enable_names_the_mirrors_that_a_run_can_reach(repo, sandbox, home):
+    (home / ".npmrc").write_text("registry=https://me:secret@npm.example.com/")
+    repo.routine("job", "Go.", frequency="daily", sandbox=True, network=["registry.npmjs.org"])
+    said = repo.routines("enable", "job", "--no-warmup").out
+    assert "your package mirrors: npm.example.com." in said
+
+
 def test_enable_suggests_it_for_full_permissions_and_describes_it(repo, sandbox):
     keys = {"frequency": "daily", "permissions": "full", "verify": "true"}
     repo.routine("open", "Go.", **keys)
     repo.routine("shut", "Go.", **keys, sandbox={"write": ["~"]}, network=["a.com"])
     said = {n: repo.routines("enable", n, "--no-warmup").out for n in ("open", "shut")}
     assert "`sandbox: true` would confine it" in said["open"] and "run as you" in said["open"]
-    assert "can reach its engine, a.com" in said["shut"] and "run as you" not in said["shut"]
+    assert "can reach its engine and a.com" in said["shut"] and "run as you" not in said["shut"]
     shown = [repo.json("show", name)["settings"]["sandbox"] for name in said]
     assert shown == [False, {"write": ["~"]}]
 

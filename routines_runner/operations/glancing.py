@@ -46,12 +46,13 @@ def at_routine(ctx: Context, name: str) -> list[str]:
 
 
 def at_team(ctx: Context, name: str) -> list[str]:
-    """Sync a shared routine's memory. Return a warning if that has to wait."""
+    """Sync a shared routine's memory. Return a warning if some of it has to wait."""
     news = News(ctx, PATIENCE_SECONDS)
-    warnings = team_of_routine(ctx, name).sync_if_in_reach(ctx, news)
+    team = team_of_routine(ctx, name)
+    warnings = team.sync_if_in_reach(ctx, news)
     if news.trouble:
         return [f"Warning: the team was not reached ({news.trouble}); the daemon keeps trying."]
-    return warnings
+    return warnings or team.lacks_room(ctx)
 
 
 def _notices(ctx: Context, news: News) -> list[str]:

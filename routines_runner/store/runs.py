@@ -165,7 +165,11 @@ class Runs(RunQueue):
 
     def take_id(self, run: Run, id: str) -> Run:
         """Give a skip the id of the teammate's run, so that every member knows it by one id."""
-        return self._update(run, {"id": id})
+        with self.database.transaction():
+            self.database.execute("PRAGMA defer_foreign_keys = ON")
+            # It has an alert if it once could not reach the remote.
+            self.database.execute("UPDATE messages SET run = ? WHERE run = ?", id, run.id)
+            return self._update(run, {"id": id})
 
     def under_way_since(self, project: str, since: datetime) -> list[Run]:
         """Return the runs that have started, and had not ended by then."""

@@ -42,6 +42,10 @@ class Team:
         """Sync, unless the remote is slow to answer. `news` then has the cause."""
         return []
 
+    def lacks_room(self, ctx: Context) -> list[str]:
+        """After a sync, return a warning if the team's record could not hold all the guidance."""
+        return []
+
     def check_renaming_proposals(self) -> None:
         """Raise if the routine's pending proposals must keep their name."""
 

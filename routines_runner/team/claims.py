@@ -81,10 +81,12 @@ def with_claim(record: Record, bid: Bid, now: float) -> Record:
     )
 
 
-def is_too_late(record: Record, claim: TeamRun) -> bool:
+def is_too_late(record: Record, claim: TeamRun, now: float) -> bool:
     """Whether the team has gone on without its owner, perhaps so far that the run is gone."""
     if team_run := record.find_run(claim.run):
         return team_run.status is not Status.RUNNING
+    if now <= claim.expires_at:  # so a later start is from before a clock was set back
+        return False
     return any(other.started_at > claim.expires_at for other in record.runs)
 
 

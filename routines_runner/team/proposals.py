@@ -9,7 +9,7 @@ from routines_runner.models.routine import Deliver, Routine
 from routines_runner.proposals.base import base_of
 from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.proposals.rejections import fingerprint_of
-from routines_runner.repo.git import GitError
+from routines_runner.repo.git import GitError, git_of
 from routines_runner.repo.names import proposal_branch
 from routines_runner.system.hiding import revealed
 from routines_runner.system.text import one_line
@@ -23,10 +23,11 @@ class Proposals(SyncedTable[SharedProposal]):
         return {p.id: shared for p in found if (shared := self._shared(p))}
 
     def prefer(self, key: str, own: SharedProposal, theirs: SharedProposal) -> SharedProposal:
-        """Choose this clone's verdict over the record's value.
-
-        The record's stands if the proposal has gained changes that the verdict's giver never saw.
-        """
+        """Choose a verdict, unless the proposal has gained changes that its giver never saw."""
+        if own.state is Review.PENDING and theirs.state is not Review.PENDING:
+            git = git_of(self.ctx.project)
+            has_gained = own.tip != theirs.tip and git.is_ancestor(theirs.tip, own.tip)
+            return own if has_gained else theirs
         is_verdict = own.state is not Review.PENDING and theirs.state is Review.PENDING
         has_a_reason = own.state is theirs.state and own.reason and not theirs.reason
         if own.tip == theirs.tip and (is_verdict or has_a_reason):

@@ -56,7 +56,8 @@ class Shared(Team):
             return result
         share(ctx, self._switch.routine)
         claim = history.new_claim(plan.run, plan.routine, "", plan.now)
-        if result.outcome.status is Status.SUCCEEDED and is_too_late(self._record(ctx), claim):
+        is_late = is_too_late(self._record(ctx), claim, ctx.now.timestamp())
+        if result.outcome.status is Status.SUCCEEDED and is_late:
             return replace(result, outcome=failed(Reason.INTERRUPTED, _TOO_LATE), permanent=True)
         return result
 
@@ -71,8 +72,12 @@ class Shared(Team):
     def sync(self, ctx: Context) -> list[str]:
         if trouble := share(ctx, self._switch.routine):
             return [f"Warning: the team was not reached ({trouble}); the daemon keeps trying."]
-        texts = Texts(ctx, self._switch, known(ctx, self._switch).agreed.texts)
-        if texts.unshared_guidance():
+        return []
+
+    def lacks_room(self, ctx: Context) -> list[str]:
+        last = known(ctx, self._switch)
+        texts = Texts(ctx, self._switch, last.agreed.texts)
+        if not last.trouble and texts.unshared_guidance():
             shorten = command("memory", self._switch.routine, "--guidance", "--edit")
             return [f"Warning: {_NO_ROOM}; shorten it with {shorten}."]
         return []

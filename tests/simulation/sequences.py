@@ -1,6 +1,7 @@
 """Steps that belong together, and that chance would seldom put in a row. Each one is checked."""
 
-from tests.simulation import events
+from tests.simulation import events, people
+from tests.simulation.supervisors import Stop
 
 
 def is_a_sequence(step):
@@ -25,3 +26,22 @@ def fill_the_disk_during_a_run(world, name, ending, stop):
     world.do(events.set_disk_full, name, True)
     if not supervisor.is_over:
         world.do(events.advance, name)
+
+
+def look_during_an_outage(world, name):
+    world.do(events.set_online, name, False)
+    world.do(people.look_at, name, ("inbox",))
+
+
+def linger_after_the_record(world, name):
+    """Keep a supervisor from clearing up once it has recorded its ending."""
+    world.do(events.advance, name, "succeed", "own", Stop(0, from_record=True))
+    world.do(events.wait, 10)
+    world.do(events.take_turn, name)
+
+
+def rename_and_carry_on(world, name, letter):
+    world.do(people.edit_file, name, letter, "name")
+    world.do(people.rename, name, letter)
+    world.do(people.enable, name, letter)
+    work_through_the_night(world, name, 1, "succeed")

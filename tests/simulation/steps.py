@@ -77,6 +77,8 @@ def _machine(clone):
     yield 50, events.advance, _ENDINGS, _CHANGES, [None], which
     yield 20, events.advance, _ENDINGS, _CHANGES, _PAUSES, which
     yield 10, events.advance, _ENDINGS, _CHANGES, _DEATHS, which
+    if which:
+        yield (3 if clone.is_online else 15), sequences.linger_after_the_record
     if not clone.disk_is_full:
         nights = 6 if clone.is_broken else 2
         yield nights, sequences.work_through_the_night, [1, 2, 3], ["succeed", "succeed", "fail"]
@@ -117,8 +119,8 @@ def _runs(clone):
     for letter in letters:
         done = [r.item for r in clone.items if r.routine[0] == letter and r.state == "done"]
         yield 1, people.redo, [letter], done
-    if not clone.is_online and sum(bool(proposal.pushed) for proposal in clone.pending) > 1:
-        yield 10, people.look_at, [("inbox",)]
+    if clone.is_online and sum(bool(proposal.pushed) for proposal in clone.pending) > 1:
+        yield 5, sequences.look_during_an_outage
     yield 4, people.look_at, _SHOWING + [("why", letter) for letter in letters]
 
 
@@ -157,4 +159,6 @@ def _repository(clone):
     yield 1, people.rewrite_base
     yield 2, people.edit_file, letters, ["prompt", "powers", "typo", "name"]
     yield 6, people.edit_file, [spec.letter for spec in specs if spec.is_broken], ["typo"]
+    if not clone.disk_is_full:
+        yield 2, sequences.rename_and_carry_on, [s.letter for s in specs if s.shared and s.for_each]
     yield 8, people.rename, [s.letter for s in specs if s.name != clone.names[s.letter]]

@@ -15,10 +15,12 @@ import time
 import traceback
 from dataclasses import dataclass
 from multiprocessing import Pipe
+from pathlib import Path
 
 from routines_runner.supervisor.pipeline import supervise
 from routines_runner.system import processes
 from tests.simulation import machine
+from tests.support.waiting import eventually
 
 _EFFECTS = ("subprocess.Popen", "os.rename", "shutil.rmtree")
 _LONG_SLEEP = 0.5  # seconds; a supervisor that waits so long lets the world go on
@@ -109,6 +111,7 @@ class _Leash:
         self._run_id = run_id
         self._locks = []
         self._job_has_started = False
+        self._ledger_size = None  # from before its job, once that has been started
         self._state_folder = os.environ["ROUTINES_HOME"]
         self._await_orders()
 
@@ -136,9 +139,11 @@ class _Leash:
         if event == "open":
             self._refuse_if_full(*arguments)
         elif event in _EFFECTS and _is_main_thread():
-            if event == "subprocess.Popen" and _is_the_job(arguments[1]):
-                self._job_has_started = True
+            is_the_job = event == "subprocess.Popen" and _is_the_job(arguments[1])
+            self._job_has_started |= is_the_job
             self._count_effect()
+            if is_the_job:
+                self._ledger_size = _ledger_size()
 
     def _refuse_if_full(self, path, mode, flags):
         if not (machine.conditions.disk_is_full and flags & (os.O_WRONLY | os.O_RDWR)):
@@ -154,10 +159,17 @@ class _Leash:
         self._effects += 1
         if self._effects <= self._stop.effects:
             return
+        self._await_the_job()
         if self._stop.dies:
             os.kill(os.getpid(), signal.SIGKILL)
         if not self._keeps_others_waiting():
             self._pause()
+
+    def _await_the_job(self):
+        """Let it reach the ledger, or the checks would race with it."""
+        if self._ledger_size is not None:
+            eventually(lambda: _ledger_size() > self._ledger_size)
+            self._ledger_size = None
 
     def _is_recorded(self):
         sql = "SELECT 1 FROM plans WHERE run = ?"
@@ -180,6 +192,10 @@ class _Leash:
 
 def _is_the_job(argv):
     return argv[-1] == "job.sh" or "stream-json" in argv
+
+
+def _ledger_size():
+    return Path(os.environ["SIM_WORLD"], "jobs").stat().st_size
 
 
 def _is_main_thread():

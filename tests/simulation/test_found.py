@@ -2,6 +2,8 @@
 
 import pytest
 
+from routines_runner.proposals.branch import ProposalBranch
+from routines_runner.proposals.news import News
 from tests.simulation import events, people
 from tests.simulation.settling import settle
 from tests.simulation.specs import Spec
@@ -33,10 +35,10 @@ def test_a_run_that_was_put_off_keeps_no_other_from_starting(new_world):
     world = new_world([Spec("a", shared=True), Spec("b")], {"ann": "a"})
     world.do(events.set_online, "ann", False)
     world.do(events.next_hour, "ann")
-    while verdicts(world) == ["running"]:
-        world.do(events.advance, "ann", "succeed", "own", Stop(0))
-    world.do(people.enable, "ann", "b")
-    world.do(events.next_hour, "ann")
+    world.do(events.advance, "ann", "succeed", "own", Stop(0, from_record=True))
+    world.do(events.wait, 10)
+    world.do(people.trigger, "ann", "b")
+    world.do(events.take_turn, "ann")
     assert "b" in [each.run.routine for each in world.clones["ann"].supervisors]
 
 
@@ -91,3 +93,52 @@ def test_a_member_who_has_switched_off_still_hears_the_verdict(new_world):
     world.do(people.reject, "bob", "a")
     world.do(events.take_turn, "ann")
     assert [proposal.state for proposal in world.clones["ann"].proposals] == ["rejected"]
+
+
+def test_a_run_that_could_not_be_claimed_for_an_hour_becomes_the_teammates(new_world):
+    world = new_world([Spec("a", shared=True)], {"ann": "a", "bob": "a"})
+    world.do(events.set_online, "bob", False)
+    world.do(events.take_turn, "bob")
+    world.do(events.wait, 60)
+    world.do(events.next_hour, "bob")
+    world.do(events.advance, "bob")
+    world.do(events.take_turn, "ann")
+    world.do(events.advance, "ann")
+    assert [message.kind for message in world.clones["bob"].messages] == ["alert"]
+    settle(world)
+    [job] = world.jobs
+    assert world.clones["bob"].runs[job.run].elsewhere.member == "ann"
+
+
+def test_a_clock_that_was_set_back_makes_no_run_too_late(new_world):
+    world = new_world([Spec("a", shared=True, deliver="push")], {"ann": "a"})
+    world.do(events.next_hour, "ann")
+    world.do(events.advance, "ann")
+    world.do(events.set_clock, -2)
+    world.do(events.set_online, "ann", False)
+    world.do(people.trigger, "ann", "a")
+    world.do(events.advance, "ann")
+    assert verdicts(world) == ["succeeded", "succeeded"]
+
+
+@pytest.mark.parametrize("verdict", [people.accept, people.reject])
+def test_a_verdict_does_not_cover_what_a_teammate_has_just_pushed(new_world, verdict):
+    world = new_world([Spec("a", deliver="push", shared=True)], {"ann": "a", "bob": "a"})
+    world.do(events.next_hour, "bob")
+    world.do(events.advance, "bob")
+    world.do(events.set_online, "bob", False)
+    world.do(people.trigger, "bob", "a")
+    world.do(events.advance, "bob")
+    world.do(events.set_online, "bob", True)
+    world.do(push_but_tell_nobody, "bob")
+    world.do(verdict, "ann", "a")
+    settle(world)
+    for clone in world.clones.values():
+        tip = clone.refs["refs/heads/routines/a"]
+        assert world.jobs[-1].token in world.tokens_in(clone.repo, tip)
+
+
+def push_but_tell_nobody(clone):
+    [debt] = clone.ctx.store.debts.all()
+    [proposal] = clone.pending
+    ProposalBranch.holding(clone.ctx, proposal).pay(debt, proposal.terms, News(clone.ctx))

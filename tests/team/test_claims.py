@@ -72,13 +72,14 @@ def test_a_vanished_owner_blocks_until_its_time_limit_and_cannot_come_back():
 
 
 def test_an_owner_is_too_late_also_when_the_team_has_forgotten_its_claim():
+    later = NOON + 1000 * HOUR
     claim = bid(1, NOON).claim
     record = with_claim(EMPTY, bid(1, NOON), NOON)
-    assert not (is_too_late(record, claim) or is_too_late(EMPTY, claim))
+    assert not (is_too_late(record, claim, later) or is_too_late(EMPTY, claim, later))
     for hour in range(1, 102):
         now = NOON + hour * HOUR
         record = ended(with_claim(record, bid(1 + hour, now, now), now))
-        assert is_too_late(record, claim)
+        assert is_too_late(record, claim, later)
     assert record.find_run(claim.run) is None
 
 

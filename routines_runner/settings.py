@@ -33,6 +33,12 @@ class Web(_Section, frozen=True):
     public_url: Annotated[str, Meta(pattern=r"^https?://[\w.-]+(:\d{1,5})?/?$")] | None = None
     fires_per_hour: Count = 60
 
+    def page_of_run(self, run_id: str) -> str | None:
+        """Return a link to a run, if the web view has an address that works from elsewhere."""
+        if self.public_url is None:
+            return None
+        return f"{self.public_url.rstrip('/')}/runs/{run_id}"
+
 
 class Fleet(_Section, frozen=True):
     address: str

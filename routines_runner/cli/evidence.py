@@ -18,10 +18,10 @@ def print_evidence(ctx: Context, entry: Entry) -> None:
         say("")
         for passage in paragraph:
             say(passage.line)
-            _print_indented(passage.quoted)
+            print_indented(passage.quoted)
 
 
-def _print_indented(text: str) -> None:
+def print_indented(text: str) -> None:
     """Indent every line, so that none of an agent's passes for the runner's."""
     for line in text.splitlines():
         quote(f"{' ' * _INDENT}{wrapped(line, sys.stdout, _INDENT)}".rstrip())

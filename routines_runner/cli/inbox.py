@@ -21,6 +21,7 @@ from routines_runner.views.times import relative
 
 _HINTS = (
     "`routines show ID` and `diff ID` have more; then `accept ID`, `reject ID` or `reply ID`.",
+    "`routines review` steps through them; `routines inbox --read` clears answers and failures.",
 )
 
 

@@ -7,16 +7,15 @@ import typer
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.cli.common import AsJson, NameOrRun, project
-from routines_runner.cli.evidence import print_evidence
+from routines_runner.cli.entries import print_commands, print_entry
 from routines_runner.cli.output import print_fields, print_json, quote, say
-from routines_runner.errors import command
 from routines_runner.models.runs import Run
 from routines_runner.operations import authority, inbox
 from routines_runner.store.context import Context
 from routines_runner.system.text import dollars
 from routines_runner.views import descriptions, evidence, json_views, status, threads
 from routines_runner.views.changes import changed_files
-from routines_runner.views.inbox import Entry, entries_of_routine, proposal_entry, proposal_of_id
+from routines_runner.views.inbox import Entry, entries_of_routine, entry_of_id, proposal_entry
 from routines_runner.views.logs import file_to_show
 from routines_runner.views.lookup import context_of, run_by_id
 from routines_runner.views.runs import what_it_left
@@ -28,12 +27,12 @@ _LENGTHS_OF_TIME = ("timeout", "idle_timeout", "retry_delay", "gate_timeout", "c
 
 
 def show(cli: typer.Context, name: NameOrRun, as_json: AsJson = False) -> None:
-    """Show a routine, a run's answer, cost and changes, or a proposal with its evidence."""
+    """Show a routine, a run's answer, cost and changes, or an entry of the inbox."""
     ctx = project(cli)
     run = run_by_id(ctx, name)
     where = context_of(ctx, run) if run else ctx
-    if entry := proposal_of_id(where, name):
-        _show_proposal(where, entry, as_json=as_json)
+    if entry := entry_of_id(where, name):
+        _show_entry(where, entry, as_json=as_json)
     elif run:
         _show_run(ctx, run, as_json=as_json)
     elif as_json:
@@ -42,12 +41,13 @@ def show(cli: typer.Context, name: NameOrRun, as_json: AsJson = False) -> None:
         _print_routine(ctx, name)
 
 
-def _show_proposal(ctx: Context, entry: Entry, *, as_json: bool) -> None:
+def _show_entry(ctx: Context, entry: Entry, *, as_json: bool) -> None:
     if as_json:
         print_json({"project": ctx.project.path} | json_views.entry_json(entry))
         return
-    print_evidence(ctx, entry)
-    say("", f"{command('diff', entry.id)} shows its changes.")
+    print_entry(ctx, entry)
+    say("")
+    print_commands(ctx, entry)
 
 
 def _show_run(ctx: Context, run: Run, *, as_json: bool) -> None:

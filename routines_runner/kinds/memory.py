@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
+from routines_runner.models.feedback import Feedback
 from routines_runner.models.plan import Memory, RunPlan, RunResult
 from routines_runner.models.records import Proposal
 from routines_runner.models.replies import Turn
@@ -38,13 +39,14 @@ def recall(ctx: Context, plan: RunPlan) -> Memory:
     rejected = ctx.store.proposals.rejected(run.project, run.routine, _REJECTIONS)
     numbered = list(enumerate(rejected, 1))
     memory = Memory(
-        rejections=tuple(f"{n}. {_describe_rejected(p)}" for n, p in numbered),
+        rejections=tuple(f"{n}. {_describe_turned_down(p.summary, p)}" for n, p in numbered),
         reasons=tuple(f"{n}. {p.reason}" for n, p in numbered if p.reason and not p.reason_relayed),
         guidance=ctx.store.key_values.get(StateKey.GUIDANCE, str, run),
         questions=_open_questions(ctx, run),
         cut_off=_cut_off(ctx, plan),
         thread=tuple(map(_turn, earlier_turns(ctx, run)[-_TURNS:])),
     )
+    memory = _with_feedback(ctx, memory, run)
     memory = with_commits(ctx, memory, run, run.request.gate_commit or _present_commit(plan))
     if not plan.routine.memory:
         return memory
@@ -73,6 +75,18 @@ def earlier_turns(ctx: Context, run: Run) -> list[Run]:
     return [turn for turn in turns if turn.ended and turn.started_at]
 
 
+def _with_feedback(ctx: Context, memory: Memory, run: Run) -> Memory:
+    """Add the other results than proposals that were turned down for a reason."""
+    results = []
+    reasons = []
+    latest = ctx.store.feedback.with_reasons(run.project, run.routine, _REJECTIONS)
+    for number, feedback in enumerate(latest, 1):
+        results.append(f"{number}. {_describe_turned_down(feedback.about, feedback)}")
+        if not feedback.reason_relayed:
+            reasons.append(f"{number}. {feedback.reason}")
+    return replace(memory, turned_down=tuple(results), turned_down_reasons=tuple(reasons))
+
+
 def _last_covered_commit(ctx: Context, run: Run) -> str | None:
     success = ctx.store.runs.last_success(run.project, run.routine)
     return success.covered_commit if success else None
@@ -97,10 +111,10 @@ def _open_questions(ctx: Context, run: Run) -> tuple[str, ...]:
     )
 
 
-def _describe_rejected(proposal: Proposal) -> str:
-    relayed = proposal.reason and proposal.reason_relayed
-    reason = f" (an agent gave the reason: {proposal.reason})" if relayed else ""
-    return one_line(revealed(proposal.summary + reason), 2000)
+def _describe_turned_down(what: str, verdict: Proposal | Feedback) -> str:
+    relayed = verdict.reason and verdict.reason_relayed
+    reason = f" (an agent gave the reason: {verdict.reason})" if relayed else ""
+    return one_line(revealed(what + reason), 2000)
 
 
 def _turn(run: Run) -> Turn:

@@ -1,7 +1,6 @@
 """Open a run's question, and close it when a reply has dealt with it."""
 
-from routines_runner.errors import command
-from routines_runner.messages import outbox
+from routines_runner.messages import waiting
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.runs import Run
 from routines_runner.store.context import Context
@@ -18,8 +17,7 @@ def update_questions(ctx: Context, run: Run) -> Run:
     is_repeat = any(earlier.question == run.question for earlier in still_open)
     is_watched = run.caller and run.thread  # whoever has just replied is waiting for it
     if not (is_repeat or is_watched):
-        body = f"{run.summary_and_warnings}\nAnswer with {command('reply', run.id)}."
-        outbox.alert(ctx, run, f"question {run.id}", f"{run.routine} has a question", body)
+        waiting.alert_about_question(ctx, run)
     return ctx.store.runs.update(run, asking=True)
 
 

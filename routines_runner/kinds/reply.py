@@ -56,6 +56,14 @@ class ReplyKind(OrdinaryKind):
     def stopped_short(self, ctx: Context, plan: RunPlan) -> Run | None:
         return unfinished.of_thread(ctx, plan.run)
 
+    def tell_people(self, ctx: Context, run: Run, routine: Routine | None) -> Run:
+        """Also take what a person has replied to out of the inbox, unless the reply failed."""
+        if run.succeeded and run.speaker is not Speaker.PULL_REQUEST:
+            for turn in ctx.store.runs.thread(run):
+                if turn.unread and turn.id != run.id:
+                    ctx.store.runs.update(turn, unread=False)
+        return super().tell_people(ctx, run, routine)
+
     def post_answer(self, ctx: Context, run: Run, routine: Routine) -> None:
         """Answer a pull request there. Tell the channels only of the job done, or a new draft."""
         reply = run.request.reply

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from routines_runner.errors import RoutinesError, UnreachableError
+from routines_runner.models.records import IN_DOUBT
 
 if TYPE_CHECKING:
     from apprise import NotifyLogEntry
-
-IN_DOUBT = "it may or may not have arrived"
 
 _NO_CONNECTION = re.compile(
     r"Failed to establish a new connection|NameResolutionError|ConnectTimeoutError"
@@ -39,7 +38,7 @@ def of_apprise(channel: str, entries: Sequence["NotifyLogEntry"]) -> RoutinesErr
     parts = sum("send() completed" in entry.message for entry in entries)
     is_each_explained = len(statuses) + len(faults) >= max(parts, 1)
     if not (is_certain and is_each_explained):
-        return RoutinesError(f"{failure} as it should, so {IN_DOUBT}")
+        return RoutinesError(f"'{channel}' did not confirm the message, so {IN_DOUBT}")
     if any(map(_NO_CONNECTION.search, faults)):
         return UnreachableError(f"{failure}; check its address and network")
     return RefusedError(f"{failure}; check its address")

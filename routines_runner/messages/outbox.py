@@ -2,8 +2,10 @@
 
 from msgspec.structs import replace
 
+from routines_runner.errors import command
 from routines_runner.messages import channels
 from routines_runner.models import threads
+from routines_runner.models.entry_ids import Part, entry_id
 from routines_runner.models.outcomes import HOLDING, Reason, Status
 from routines_runner.models.records import Delivery, Message, MessageKind
 from routines_runner.models.routine import Routine, Send
@@ -17,9 +19,23 @@ OUTBOUND_OFF = "`outbound = false` in config.toml refuses it"
 NOT_PUSHED = "\n\n*The changes of this run have not been pushed.*"
 
 
-def alert(ctx: Context, run: Run, incident: str, title: str, body: str, *, but: str = "") -> None:
-    """Post an alert to each channel that gets them, `but` one. An incident is posted only once."""
-    text = f"{body}\nProject: {ctx.project.path}"
+def alert(
+    ctx: Context,
+    run: Run,
+    incident: str,
+    title: str,
+    body: str,
+    *,
+    but: str = "",
+    details: str = "",
+) -> None:
+    """Post an alert to each channel that gets them, `but` one. An incident is posted only once.
+
+    `details` come last, since a channel may cut a long text.
+    """
+    text = f"{body}\nProject: {ctx.project.root.name} ({ctx.project.path})"
+    if details.strip():
+        text += f"\n\n{details.strip()}"
     for channel in channels.alert_channels(ctx.settings):
         if channel != but:
             message = new_message(ctx, run, MessageKind.ALERT, channel, title, text)
@@ -48,8 +64,22 @@ def alert_about_ending(ctx: Context, run: Run) -> None:
 
 def post_answer(ctx: Context, run: Run, routine: Routine, text: str) -> None:
     """Post a run's answer to the routine's channels and its `output`."""
-    _notify(ctx, run, routine, text, _first_state(routine))
+    state = _first_state(routine)
+    is_a_draft = state is Delivery.DRAFT  # which may be approved after the proposal
+    _notify(ctx, run, routine, text if is_a_draft else _with_what_waits(ctx, run, text), state)
     _append_to_output(ctx, run, routine, text)
+
+
+def _with_what_waits(ctx: Context, run: Run, text: str) -> str:
+    """Begin the text with where to review the proposal, if the run has added to one."""
+    proposal = ctx.store.proposals.pending_for(run.project, run.routine, run.item_id)
+    if proposal is None or proposal.run != run.id:
+        return text
+    where = command("show", entry_id(run.id, Part.PROPOSAL))
+    if link := proposal.pull_request or ctx.settings.web.page_of_run(run.id):
+        where += f", or {link}"
+    what = f"A proposal of {run.routine} awaits review in {ctx.project.root.name}"
+    return f"{what}: {where}\n\n{text}"
 
 
 def _first_state(routine: Routine) -> Delivery:

@@ -13,7 +13,7 @@ from routines_runner.messages.channels import append_to_digest
 from routines_runner.messages.outbox import NOT_PUSHED, OUTBOUND_OFF, alert
 from routines_runner.models import threads
 from routines_runner.models.backoff import Backoff
-from routines_runner.models.records import Delivery, Message, MessageKind
+from routines_runner.models.records import IN_DOUBT, Delivery, Message, MessageKind
 from routines_runner.models.runs import Run
 from routines_runner.repo.forge import thread_url
 from routines_runner.repo.pull_request import PullRequest
@@ -88,7 +88,7 @@ class _Sender:
         with _outbox_lock():
             for message in self._store.messages.in_state(Delivery.SENDING):
                 state = Delivery.PENDING if _is_safe_to_repeat(message) else Delivery.FAILED
-                self._record(message, state, f"its sender died, so {failures.IN_DOUBT}")
+                self._record(message, state, f"its sender died, so {IN_DOUBT}")
             tried = set()
             # A failure may post an alert, so the choice is made again.
             while chosen := [m for m in choose() if (m.incident, m.channel) not in tried]:
@@ -126,7 +126,7 @@ class _Sender:
             elif state is Delivery.PENDING and backoff and is_newly_overdue:
                 self._report_lost(self._store.messages.set_backoff(message, backoff.reported()))
         if error:
-            _log.warning("'%s' did not reach %s: %s", message.title, message.channel, error)
+            _log.warning("'%s' %s: %s", message.title, message.miss, error)
 
     def _report_lost(self, lost: Message) -> None:
         """Put the run in the inbox, and alert once until the channel has taken a message again."""

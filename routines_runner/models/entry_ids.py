@@ -5,8 +5,17 @@ repeated, merge what that run went on to propose.
 """
 
 import re
+from enum import StrEnum
 
 _WITH_A_PART = re.compile(r"([0-9a-f]{10})-\w+")
+
+
+class Part(StrEnum):
+    QUESTION = "q"
+    APPROVAL = "a"
+    DRAFT = "d"
+    PROPOSAL = "p"
+    WITHDRAWAL = "w"
 
 
 def entry_id(run_id: str, part: str) -> str:

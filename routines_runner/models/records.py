@@ -28,6 +28,9 @@ class MessageKind(StrEnum):
     COMMENT = "comment"
 
 
+IN_DOUBT = "it may or may not have arrived"  # ends the error of such a message
+
+
 class Message(Struct, frozen=True):
     incident: str  # with the channel, it is unique: nothing is said twice
     channel: str
@@ -39,6 +42,16 @@ class Message(Struct, frozen=True):
     state: Delivery = Delivery.PENDING
     error: str | None = None
     backoff: Backoff | None = None  # once it has been tried
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether it failed in a way that leaves open if it arrived, as after a timeout."""
+        return IN_DOUBT in (self.error or "")
+
+    @property
+    def miss(self) -> str:
+        """What became of one that failed, such as "did not reach team"."""
+        return f"{'may not have reached' if self.is_in_doubt else 'did not reach'} {self.channel}"
 
 
 class Review(StrEnum):

@@ -82,6 +82,11 @@ class Request(Struct, frozen=True, omit_defaults=True):
     allowed: Grant | None = None
 
     @property
+    def cause(self) -> str:
+        """The text that it came with: a reply's, or that of whatever fired it."""
+        return self.reply.text if self.reply else self.payload or ""
+
+    @property
     def news(self) -> tuple[str, ...]:
         """What it answers on a pull request, which every member of a team sees alike."""
         return self.reply.news if self.reply else ()

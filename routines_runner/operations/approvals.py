@@ -46,11 +46,11 @@ def send_drafts(ctx: Context, run: Run) -> Report[None]:
     with ctx.store.transaction():
         drafts = _take_drafts(ctx, run)
     messages = [sending.send_draft(ctx.store, ctx.settings, draft) for draft in drafts]
-    lines: list[Line] = []
-    for message in messages:
-        cause = f", as {message.error}" if message.error else ""
-        lines.append(f"To {message.channel}: {message.state}{cause}.")
-    if any(message.error for message in messages):
+    lines: list[Line] = [_describe_sent(message) for message in messages]
+    if any(message.is_in_doubt for message in messages):
+        advice = "look whether it arrived, as {} sends it again"
+        lines.append(Step("What is in doubt is still a draft", advice, Action.APPROVE, run.id))
+    elif any(message.error for message in messages):
         situation = "What was not sent is still a draft"
         lines.append(Step(situation, "{} tries again", Action.APPROVE, run.id))
     failed = any(message.state is not Delivery.SENT for message in messages)
@@ -62,6 +62,12 @@ def discard_drafts(ctx: Context, run: Run) -> Report[None]:
         for draft in _take_drafts(ctx, run):
             ctx.store.messages.update(draft, state=Delivery.DENIED)
     return Report(None, [f"The draft of run {run.id} is discarded."])
+
+
+def _describe_sent(message: Message) -> str:
+    state = "in doubt" if message.is_in_doubt else message.state
+    cause = f", as {message.error}" if message.error else ""
+    return f"To {message.channel}: {state}{cause}."
 
 
 def _still_waiting(ctx: Context, run: Run) -> Run:

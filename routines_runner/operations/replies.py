@@ -51,10 +51,8 @@ def queue_reply(ctx: Context, to: Run, speaker: Speaker, text: str, caller: Call
     """Queue a reply to the run that `target` found. The caller attends it, or detaches."""
     run = reply.new_reply(ctx, to, speaker, checked_text(text))
     run = manual_runs.queue_for_caller(ctx, run, caller)
-    with ctx.store.transaction():
-        ctx.store.runs.update(to, unread=False)
-        if proposal := reply.pending_proposal(ctx, to):
-            ctx.store.follow_ups.update(proposal, in_a_row=0, stopped=False)
+    if proposal := reply.pending_proposal(ctx, to):
+        ctx.store.follow_ups.update(proposal, in_a_row=0, stopped=False)
     return run
 
 

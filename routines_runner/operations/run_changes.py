@@ -1,6 +1,6 @@
 """Reject changes that are in no proposal: unfinished ones, and those made in the checkout."""
 
-from routines_runner.errors import RoutinesError, UsageError, command
+from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.kinds import unfinished
 from routines_runner.models.runs import Run
 from routines_runner.operations.authority import require_a_person
@@ -23,7 +23,7 @@ def drop_unfinished(ctx: Context, run: Run) -> Report[None]:
     return Report(None, [f"No run will carry on from run {run.id}; its changes stay at {ref}."])
 
 
-def undo(ctx: Context, run: Run, reason: str = "") -> Report[Restored]:
+def undo(ctx: Context, run: Run) -> Report[Restored]:
     """Reject a run that worked in the checkout, by putting back the files that it changed."""
     require_a_person(ctx.store, "reject a run's changes")
     require_ended(run)
@@ -37,11 +37,7 @@ def undo(ctx: Context, run: Run, reason: str = "") -> Report[Restored]:
             raise UsageError(f"{cause}; wait for it")
     restored = restore(run.id, project.top, others)
     ctx.store.runs.update(run, unread=False)
-    lines = _describe_restored(restored)
-    if reason:
-        guide = command("reply", run.routine, "--keep", reason)
-        lines.append(f"Only a proposal keeps a reason. To tell later runs, use {guide}.")
-    return Report(restored, lines, failed=bool(restored.left_alone))
+    return Report(restored, _describe_restored(restored), failed=bool(restored.left_alone))
 
 
 def require_ended(run: Run) -> None:

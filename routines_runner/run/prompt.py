@@ -57,6 +57,7 @@ def compose(plan: RunPlan, folder: Path, pending: str | None = None) -> str:
         *_checks(routine),
         *_last_attempt(plan),
         *_rejections(plan),
+        *_other_results_turned_down(plan),
         *_memory(plan),
         *conversation.open_questions(plan),
         *conversation.where_the_answer_goes(plan),
@@ -251,6 +252,16 @@ def _rejections(plan: RunPlan) -> Iterator[str]:
     yield untrusted("rejections", "newest first", "\n".join(memory.rejections))
     if memory.reasons:
         yield from_owner("reasons", "why they turned those down", "\n".join(memory.reasons))
+
+
+def _other_results_turned_down(plan: RunPlan) -> Iterator[str]:
+    memory = plan.memory
+    if memory.turned_down:
+        yield "These results of earlier runs were turned down, each for a reason."
+        yield untrusted("turned-down", "newest first", "\n".join(memory.turned_down))
+    if memory.turned_down_reasons:
+        reasons = "\n".join(memory.turned_down_reasons)
+        yield from_owner("feedback", "why they turned down those results", reasons)
 
 
 def _memory(plan: RunPlan) -> Iterator[str]:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
 from routines_runner.kinds import kind_of
+from routines_runner.messages import waiting
 from routines_runner.models.decisions import RUNAWAY, End, Go, NeedsApproval, Obstacle, Wait
 from routines_runner.models.grant import Digests
 from routines_runner.models.outcomes import Outcome, Reason, Status
@@ -142,6 +143,8 @@ def _keep_back(ctx: Context, facts: Facts, obstacle: Obstacle) -> None:
         case NeedsApproval():
             if facts.switch and obstacle.reason == RUNAWAY:
                 breaker.trip(ctx, facts.switch, run)
+            else:
+                waiting.alert_about_approval(ctx, run)
             lifecycle.move(ctx, run, Status.WAITING)
         case End(reason=Reason.DISABLED) if facts.switch:
             switch_off(ctx, facts.switch, OffReason.COMPLETED)  # which ends its queued runs

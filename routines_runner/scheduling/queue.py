@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from routines_runner.kinds import kind_of
-from routines_runner.messages import outbox
+from routines_runner.messages import outbox, waiting
 from routines_runner.models.outcomes import Status
 from routines_runner.models.records import Refusal
 from routines_runner.models.routine import Routine
@@ -51,6 +51,12 @@ def new_run(
     return replace(run, status=status, **placement(run, routine))
 
 
+def enqueue(ctx: Context, run: Run) -> None:
+    """Store a new run, unless its occurrence has one. If it awaits approval, tell a person."""
+    if ctx.store.runs.add(run) and run.status is Status.WAITING:
+        waiting.alert_about_approval(ctx, run)
+
+
 def placement(run: Run, routine: Routine) -> RunChanges:
     """Return the fields of a run that `allocate` goes by."""
     choices = kind_of(run).choices(run, routine)
@@ -89,7 +95,7 @@ def queue_event(
             return _stop_chain(ctx, switch)
         if run.traits.is_limited and room_in_queue(ctx, switch.routine) <= 0:
             return refuse(ctx, switch, f"{QUEUE_LIMIT} runs were already queued")
-        ctx.store.runs.add(run)
+        enqueue(ctx, run)
     return run
 
 

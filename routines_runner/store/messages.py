@@ -52,16 +52,18 @@ class Messages(Table[Message]):
         sent = self._first("state = ? AND channel = ? ORDER BY rowid DESC", Delivery.SENT, channel)
         return sent.incident if sent else None
 
-    def lost_in(self, project: str) -> dict[str, str]:
-        """Map each unread run whose `notify` failed or is overdue to the channels that lack it."""
-        sql = """
-            SELECT run, group_concat(channel, ', ') FROM messages JOIN runs ON runs.id = run
-            WHERE project = ? AND unread AND kind IN ('notify', 'comment') AND (
+    def lost_in(self, project: str) -> dict[str, list[Message]]:
+        """Map each unread run to those of its `notify` messages that failed or are overdue."""
+        condition = """
+            run IN (SELECT id FROM runs WHERE project = ? AND unread)
+            AND kind IN ('notify', 'comment') AND (
                 state = 'failed' OR (state = 'pending' AND json_extract(backoff, '$.is_reported'))
             )
-            GROUP BY run
         """
-        return {row[0]: row[1] for row in self.database.rows(sql, project)}
+        lost: dict[str, list[Message]] = {}
+        for message in self._each(condition, project):
+            lost.setdefault(message.run, []).append(message)
+        return lost
 
     def of_run(self, run: str) -> list[Message]:
         return self._where("run = ? ORDER BY rowid", run)

@@ -55,6 +55,12 @@ class RunQueue(RunRows):
         found = f"SELECT seq FROM runs WHERE {REAL_RUNS_OF_ROUTINE} AND {_OPEN}"
         return self._where(f"seq IN ({found}) ORDER BY seq", project, routine)
 
+    def last_decided(self, project: str, routine: str, since: datetime) -> Run | None:
+        """Return the routine's latest run since then that a person has approved or denied."""
+        decided = "(json_extract(request, '$.approved') OR reason = 'denied')"
+        condition = f"{REAL_RUNS_OF_ROUTINE} AND at >= ? AND {decided} ORDER BY at DESC, seq DESC"
+        return self._first(condition, project, routine, since)
+
     def unfinished_in(self, project: str) -> list[Run]:
         # As one query, SQLite would read all of the project's runs.
         found = f"SELECT seq FROM runs WHERE finished_at ISNULL AND {REAL}"

@@ -21,6 +21,7 @@ from routines_runner.repo.pull_request import PullRequest
 from routines_runner.repo.rest import Cache
 from routines_runner.scheduling.decide import obstacles
 from routines_runner.scheduling.facts import FactFinder
+from routines_runner.scheduling.queue import enqueue
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.key_values import StateKey
@@ -142,7 +143,7 @@ def _queue(ctx: Context, proposal: Proposal, to: Run, comments: News, checks: Ne
             _say_that_it_stopped(ctx, proposal, to, checks)
         else:
             update(proposal, handled=(*handled, *checks.keys), in_a_row=in_a_row, stopped=False)
-            ctx.store.runs.add(run)
+            enqueue(ctx, run)
 
 
 def _say_that_it_stopped(ctx: Context, proposal: Proposal, last: Run, checks: News) -> None:

@@ -11,7 +11,7 @@ from routines_runner.errors import UsageError
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Request, Run, new_run_id
 from routines_runner.models.triggers import Trigger
-from routines_runner.scheduling.queue import QUEUE_LIMIT, new_run, room_in_queue
+from routines_runner.scheduling.queue import QUEUE_LIMIT, enqueue, new_run, room_in_queue
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.environment import lasting_path
@@ -27,7 +27,7 @@ def queue_later(ctx: Context, routine: Routine, request: Request, at: datetime) 
     with ctx.store.transaction():
         if room_in_queue(ctx, routine.name) <= 0:
             raise UsageError(f"{routine.name} has {QUEUE_LIMIT} runs queued; cancel some first")
-        ctx.store.runs.add(run)
+        enqueue(ctx, run)
     return run
 
 

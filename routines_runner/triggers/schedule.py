@@ -12,7 +12,7 @@ from routines_runner.models.switch import OffReason, Switch
 from routines_runner.models.triggers import Busy, Trigger
 from routines_runner.scheduling.decide import GRACE
 from routines_runner.scheduling.end import end_run, switch_off
-from routines_runner.scheduling.queue import new_run
+from routines_runner.scheduling.queue import enqueue, new_run
 from routines_runner.scheduling.routine_file import read_routine
 from routines_runner.store.context import Context
 from routines_runner.system import clock
@@ -107,7 +107,9 @@ def _drop_stale_runs(ctx: Context, switch: Switch) -> None:
 
 def _add(ctx: Context, run: Run, outcome: Outcome | None) -> None:
     """Store the run, unless its due time has one, and end it at once if it has an outcome."""
-    if ctx.store.runs.add(run) and outcome:
+    if outcome is None:
+        enqueue(ctx, run)
+    elif ctx.store.runs.add(run):
         end_run(ctx, run, outcome)
 
 
@@ -161,5 +163,5 @@ def queue_warmup(ctx: Context, name: str, seconds: float) -> Run:
         for other in ctx.store.runs.unfinished(ctx.project.id, name):
             if other.trigger is Trigger.WARMUP and not other.attempts:
                 end_run(ctx, other, cancelled(Reason.SUPERSEDED, "It was enabled again."))
-        ctx.store.runs.add(run)
+        enqueue(ctx, run)
     return run

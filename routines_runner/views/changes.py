@@ -3,7 +3,7 @@
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.runs import Run
 from routines_runner.repo import diffs
-from routines_runner.repo.git import git_of
+from routines_runner.repo.git import Git, git_of
 from routines_runner.run.undo.patch import checkout_patch
 from routines_runner.store.context import Context
 from routines_runner.system import known_secrets
@@ -50,6 +50,11 @@ def _since_earlier_turn(ctx: Context, run: Run, *options: str) -> str | None:
 def _without_secrets(patch: str) -> str:
     """Redact a run's patch. It may hold a secret: the run failed for that, or edited `.env`."""
     return known_secrets.redactor_without_words()(patch)
+
+
+def pager_of(ctx: Context) -> str:
+    """Return the shell command that git pages with."""
+    return Git(ctx.project.top, {}).ask("var", "GIT_PAGER") or "cat"
 
 
 def changes_of(ctx: Context, run: Run) -> str | None:

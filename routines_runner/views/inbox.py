@@ -7,7 +7,7 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routines_runner.models.entry_ids import entry_id
+from routines_runner.models.entry_ids import Part, entry_id, has_a_part, run_id_in
 from routines_runner.models.outcomes import Status
 from routines_runner.models.project import Project
 from routines_runner.models.records import Delivery, Message, Proposal
@@ -46,11 +46,11 @@ class EntryKind(StrEnum):
 
 # What ends the id. The other kinds are a run's own result, of which it has one.
 _ID_PARTS = {
-    EntryKind.QUESTION: "q",
-    EntryKind.APPROVAL: "a",
-    EntryKind.DRAFT: "d",
-    EntryKind.PROPOSAL: "p",
-    EntryKind.WITHDRAWAL: "w",
+    EntryKind.QUESTION: Part.QUESTION,
+    EntryKind.APPROVAL: Part.APPROVAL,
+    EntryKind.DRAFT: Part.DRAFT,
+    EntryKind.PROPOSAL: Part.PROPOSAL,
+    EntryKind.WITHDRAWAL: Part.WITHDRAWAL,
 }
 
 
@@ -103,12 +103,11 @@ def entries_of_run(ctx: Context, run_id: str) -> list[Entry]:
     return entries
 
 
-def proposal_of_id(ctx: Context, given: str) -> Entry | None:
-    """Return the pending proposal's entry that has this id, if one has."""
-    for proposal in pending_proposals(ctx):
-        if given == id_of(EntryKind.PROPOSAL, proposal.run):
-            return _proposal(ctx, evidence_of(ctx, proposal))
-    return None
+def entry_of_id(ctx: Context, given: str) -> Entry | None:
+    """Return the entry of an id such as `5c1e0a77b2-p`, if that is still in the inbox."""
+    if not has_a_part(given):
+        return None
+    return next((each for each in entries_of_run(ctx, run_id_in(given)) if each.id == given), None)
 
 
 def proposal_entry(ctx: Context, run: Run) -> Entry | None:
@@ -136,7 +135,7 @@ def _entries(ctx: Context, is_wanted: Callable[[Entry | Proposal], bool]) -> lis
     wanted = [proposal for proposal in pending if is_wanted(proposal)]
     entries += [_proposal(ctx, evidence) for evidence in evidence_of_all(ctx, wanted)]
     lost = ctx.store.messages.lost_in(ctx.project.id)
-    entries = [_with_loss(entry, lost.get(entry.run)) for entry in entries]
+    entries = [_with_loss(entry, lost.get(entry.run, ())) for entry in entries]
     return sorted(entries, key=_rank)
 
 
@@ -209,12 +208,13 @@ def _entry(kind: EntryKind, run: Run, summary: str, text: str) -> Entry:
     )
 
 
-def _with_loss(entry: Entry, channels: str | None) -> Entry:
+def _with_loss(entry: Entry, lost: Sequence[Message]) -> Entry:
     """Say which channels its message did not reach. That makes an answer a failure."""
-    if channels is None:
+    if not lost:
         return entry
     kind = EntryKind.FAILURE if entry.kind is EntryKind.ANSWER else entry.kind
-    return replace(entry, kind=kind, summary=f"It did not reach {channels}: {entry.summary}")
+    misses = ", and ".join(message.miss for message in lost)
+    return replace(entry, kind=kind, summary=f"It {misses}: {entry.summary}")
 
 
 def _questions(store: Store, project: str) -> Iterator[Entry]:
@@ -226,9 +226,7 @@ def _approvals(store: Store, project: str) -> Iterator[Entry]:
     for run in store.runs.unfinished_in(project):
         if run.status is not Status.WAITING:
             continue
-        cause = run.request.payload or ""
-        if run.request.reply:
-            cause = run.request.reply.text
+        cause = run.request.cause
         gist = cause.partition("\n")[0] if run.traits.has_headline else cause
         summary = one_line(gist) or f"Its {run.trigger} run is due."
         yield _entry(EntryKind.APPROVAL, run, summary, cause)
@@ -243,8 +241,9 @@ def _drafts(store: Store, project: str) -> Iterator[Entry]:
         if run is None or run.project != project:
             continue
         summary = f"To {', '.join(draft.channel for draft in drafts)}: {run.summary}"
-        if errors := [draft.error for draft in drafts if draft.error]:
-            summary = f"Not sent, as {errors[0]}. {summary}"
+        if tried := next((draft for draft in drafts if draft.error), None):
+            state = "In doubt" if tried.is_in_doubt else "Not sent"
+            summary = f"{state}, as {tried.error}. {summary}"
         yield _entry(EntryKind.DRAFT, run, summary, drafts[0].body)
 
 

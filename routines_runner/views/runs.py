@@ -77,10 +77,10 @@ def what_it_left(ctx: Context, run: Run) -> Iterator[Line]:
             draft = f"Its message to {message.channel} awaits your approval"
             yield Step(draft, "{} sends it", Action.APPROVE, run.id)
         elif message.error and message.state is Delivery.PENDING:
-            problem = f"Its {message.kind} did not reach {message.channel}: {message.error}"
+            problem = f"Its {message.kind} {message.miss}: {message.error}"
             yield f"{problem}. It will be tried again."
         elif message.error and message.kind is not MessageKind.PUSH:
-            yield f"Its {message.kind} did not reach {message.channel}: {message.error}."
+            yield f"Its {message.kind} {message.miss}: {message.error}."
     yield from _changes(ctx, run)
     if run.asking:
         yield Step("It waits for your answer", "give it with {}", Action.REPLY, run.id)

@@ -100,7 +100,9 @@ def find_run(ctx: Context, name_or_run: str, item: str | None = None) -> Run:
     waiting = [*runs.questions(ctx.project.id, name), *filter(None, authors)]
     waiting = [run for run in waiting if item in (None, run.item_id)]
     if len(ids := sorted({run.item_id for run in waiting})) > 1:
-        raise UsageError(f"{name} has several items; choose one with --item: {some_of(ids)}")
+        by_id = f"or give a run's id: {some_of([run.id for run in waiting])}"
+        fix = f"choose one with --item: {some_of(ids)}; {by_id}"
+        raise UsageError(f"{name} has several items; {fix}")
     if run := next(iter(waiting), None) or runs.last_to_answer(ctx.project.id, name, item):
         return run
     if item:

@@ -74,7 +74,7 @@ def _how_it_went(ctx: Context, run: Run) -> Iterator[str]:
     yield from warning_lines(run.warnings)
     for message in ctx.store.messages.of_run(run.id):
         if message.error and message.state is not Delivery.DRAFT:
-            yield f"Its {message.kind} did not reach {message.channel}: {message.error}."
+            yield f"Its {message.kind} {message.miss}: {message.error}."
 
 
 def _queue(ctx: Context, overview: Overview) -> Iterator[str]:

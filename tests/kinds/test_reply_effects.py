@@ -100,8 +100,9 @@ def test_only_a_reply_can_be_an_explanation(begin, effects):
 
 def test_a_reply_that_changes_the_proposal_starts_followers(repo, begin, effects):
     begin("echo a > a; echo Hello", worktree=True)
+    before = effects()
     reply(repo, "echo b > b; echo Added b")
-    assert effects() == {"sent": ["Hello"], "reported": ["Hello"], "followers": 2}
+    assert effects() == before | {"followers": 2}
 
 
 def test_a_reply_to_an_answer_forgives_no_strike(repo, begin, crank):

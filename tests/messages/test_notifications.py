@@ -24,7 +24,7 @@ def test_notify_sends_the_answer_unless_the_run_was_quiet(repo, listener):
 def test_a_delivery_that_fails_is_recorded_and_the_run_succeeds(repo, listener):
     listener.status = 500
     repo.routine("news", command="echo Two", notify=["team"])
-    assert "Its notify did not reach team" in repo.routines("trigger", "news").out
+    assert "Its notify may not have reached team" in repo.routines("trigger", "news").out
     [run] = repo.history()
     assert (run["status"], run["deliveries"][0]["state"]) == ("succeeded", "failed")
     assert "its last message failed" in repo.routines("doctor", code=1).out
@@ -41,7 +41,7 @@ def test_a_channel_that_is_down_shows_in_the_inbox_and_gets_one_alert_an_outage(
     assert world.verdicts() == ["succeeded"] * 4
     assert [sent["title"] for sent in listener.at("/pager")] == ["down is not taking messages"] * 2
     assert [(entry.kind, entry.summary) for entry in entries_of(world.ctx)] == [
-        *[("failure", "It did not reach down: So.")] * 3,
+        *[("failure", "It may not have reached down: So.")] * 3,
         ("answer", "So."),
     ]
 
@@ -52,7 +52,7 @@ def test_a_draft_that_could_not_be_sent_is_still_a_draft(repo, listener):
     assert "still a draft" in repo.routines("approve", run, code=1).out
     [entry] = repo.json("inbox")
     assert (entry["kind"], entry["text"]) == ("draft", "Two")
-    assert "did not take the message" in entry["summary"]
+    assert "did not confirm the message" in entry["summary"]
     listener.status = 200
     assert repo.routines("approve", run).out == "To team: sent.\n"
     assert repo.json("inbox") == []
@@ -95,7 +95,7 @@ def test_only_the_final_failure_is_an_alert(repo, listener):
     [alert] = listener.at("/pager")
     assert repo.history()[0]["attempts"] == 3
     assert alert["title"] == "job failed (error)"
-    assert alert["message"] == f"The command exited with 1: Broken\nProject: {repo.root}"
+    assert alert["message"] == f"The command exited with 1: Broken\nProject: project ({repo.root})"
 
 
 def test_with_outbound_off_messages_are_refused_and_alerts_go_out(repo, listener):

@@ -1,10 +1,13 @@
 """What a person says of an answer is counted, and a reason reaches later runs."""
 
+import os
+import re
 from datetime import timedelta
 
 import pytest
 
 from routines_runner.system import clock
+from tests.kinds.test_questions import next_prompt, owners_words
 
 
 def answer(world, text="News.", **result):
@@ -102,3 +105,52 @@ def test_answers_of_the_last_days_are_not_held_against_a_routine(repo):
     for _ in range(3):
         repo.trigger("fresh")
     assert not stats(repo)["nobody_reads"]
+
+
+def test_a_reason_is_the_owners_instruction_to_later_runs(world, repo):
+    repo.routines("reject", answer(world), "--reason", "Leave out the bots.")
+    told = next_prompt(repo)
+    assert "1. An answer, which was not useful: So." in told
+    assert owners_words(told) == ["1. Leave out the bots."]
+
+
+def test_a_reason_that_an_agent_typed_is_only_data(world, repo):
+    os.environ["CLAUDECODE"] = "1"
+    repo.routines("reject", answer(world), "--reason", "Leave out the bots.")
+    told = next_prompt(repo)
+    assert "Leave out the bots." in told and owners_words(told) == []
+
+
+def test_only_the_last_five_reasons_are_told(world, repo):
+    for number in range(7):
+        repo.routines("reject", answer(world), "--reason", f"Reason {number}")
+    assert re.findall(r"Reason (\d)", next_prompt(repo)) == list("65432")
+
+
+def test_a_reason_is_taken_back_with_its_verdict(world, repo):
+    run = answer(world)
+    repo.routines("reject", run, "--reason", "Too long.")
+    repo.routines("accept", run)
+    assert "turned down" not in next_prompt(repo)
+
+
+def test_the_reason_for_denying_a_run_is_told_as_that(world, repo):
+    world.arm(approval="required")
+    world.advance(hours=1)
+    repo.routines("reject", "job", "--reason", "Not on Mondays.")
+    assert "1. A run, which was not allowed to start" in next_prompt(repo)
+
+
+def test_a_reply_that_fails_leaves_the_answer_in_the_inbox(repo):
+    repo.routine("news", command='eval "${ROUTINE_REPLY:-echo News}"')
+    first = repo.trigger("news")["id"]
+    failed = repo.json("reply", first, "exit 1", code=1)["id"]
+    assert [entry["id"] for entry in repo.json("inbox")] == [failed, first]
+
+
+def test_a_reply_that_succeeds_takes_the_place_of_all_before_it(repo):
+    repo.routine("news", command='eval "${ROUTINE_REPLY:-echo News}"')
+    repo.trigger("news")
+    repo.json("reply", "news", "exit 1", code=1)
+    last = repo.json("reply", "news", "echo More")["id"]
+    assert [entry["id"] for entry in repo.json("inbox")] == [last]

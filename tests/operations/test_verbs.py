@@ -141,6 +141,14 @@ def test_a_reply_to_an_approval_starts_the_run_with_that_note(world, repo, waiti
     assert (run.status, run.request.note) == ("queued", "Only the docs.")
 
 
+def test_show_says_what_an_approval_would_run_and_how_to_decide(repo, crank):
+    crank.enable("job", command="make deploy", frequency="1h", approval="required")
+    crank.turn(ahead=3600)
+    approval = ids(repo)["approval"]
+    shown = " ".join(repo.routines("show", approval).out.split())
+    assert "Will run make deploy" in shown and f"Deny routines reject {approval}" in shown
+
+
 def test_an_entrys_id_serves_wherever_a_runs_id_does(repo, waiting):
     repo.routines("cancel", waiting)
     assert repo.json("show", waiting)["status"] == "cancelled"

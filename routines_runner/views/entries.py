@@ -1,0 +1,23 @@
+"""What else there is to say of one inbox entry, when it is shown in full."""
+
+from routines_runner.kinds import routine_of
+from routines_runner.store.context import Context
+from routines_runner.system.text import script_on_one_line
+from routines_runner.views import descriptions
+from routines_runner.views.inbox import Entry, EntryKind
+
+
+def has_changes(ctx: Context, entry: Entry) -> bool:
+    """Whether there is a diff to show for it."""
+    run = ctx.store.runs.get(entry.run)
+    return entry.evidence is not None or (run is not None and run.has_changes)
+
+
+def what_will_run(ctx: Context, entry: Entry) -> list[str]:
+    """Return what a run that awaits approval would do, and may do. Nothing for another entry."""
+    run = ctx.store.runs.get(entry.run)
+    routine = routine_of(ctx, run) if run and entry.about is EntryKind.APPROVAL else None
+    if routine is None:
+        return []
+    task = script_on_one_line(routine.command or routine.body, 300)
+    return [task, *descriptions.powers(ctx.project, routine)]

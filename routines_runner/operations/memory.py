@@ -77,6 +77,28 @@ def add_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> Report
     return Report(read_guidance(ctx, name), [told, *warnings])
 
 
+def guidance_paragraphs(ctx: Context, name: str) -> list[str]:
+    return [clean(paragraph) for paragraph in _paragraphs(_stored_guidance(ctx, name))]
+
+
+def remove_guidance(ctx: Context, name: str, speaker: Speaker, paragraph: str) -> Report[str]:
+    """Take one of `guidance_paragraphs` out. The result is the rest."""
+    ctx = registered(ctx)
+    with ctx.store.transaction():
+        stored = _paragraphs(_stored_guidance(ctx, name))
+        shown = [clean(each) for each in stored]
+        if paragraph not in shown:
+            raise UsageError(f"the guidance of {name} no longer says that")
+        del stored[shown.index(paragraph)]
+        _store_guidance(ctx, name, speaker, "\n\n".join(stored))
+    told = f"Later runs of {name} are no longer told that."
+    return Report(read_guidance(ctx, name), [told], warnings=tell_the_team(ctx, name))
+
+
+def _paragraphs(text: str) -> list[str]:
+    return [paragraph for paragraph in text.split("\n\n") if paragraph.strip()]
+
+
 def _stored_notes(ctx: Context, name: str) -> str:
     return notes.read_notes(ctx.project, routine_name(ctx, name))
 

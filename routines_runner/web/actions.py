@@ -13,11 +13,9 @@ from routines_runner.models.runs import Run
 from routines_runner.operations import (
     access,
     administration,
-    inbox,
     manual_runs,
     memory,
     replies,
-    review,
     routine_files,
     run_changes,
     switches,
@@ -27,8 +25,8 @@ from routines_runner.operations.authority import UNSEEN, Seen
 from routines_runner.operations.manual_runs import TriggerOptions
 from routines_runner.store.context import Context
 from routines_runner.system import clock
+from routines_runner.views.under_way import replies_in_thread, require_no_reply
 from routines_runner.web.answers import Done, Nothing, action, open_run, present
-from routines_runner.web.proposals import proposal_as_seen
 from routines_runner.web.site import named_routine, named_run, site_of
 
 
@@ -42,12 +40,6 @@ class Start(Struct):
     when: str | None = None
 
 
-class Verdict(Struct):
-    seen: str
-    reason: str = ""
-    squash: bool = False
-
-
 class Approval(Struct):
     about: Literal["run", "draft"] | None = None
 
@@ -55,6 +47,10 @@ class Approval(Struct):
 class Said(Struct):
     text: str
     keep: bool = False
+
+
+class Guidance(Struct):
+    paragraph: str
 
 
 class Resumption(Struct):
@@ -100,6 +96,8 @@ def cancel(request: Request, _: Nothing) -> Done:
 @action(Approval)
 def approve(request: Request, approval: Approval) -> Done:
     ctx, run = _run_as_seen(request, approval)
+    if run.ended:  # so this sends its draft
+        require_no_reply(replies_in_thread(ctx, run))
     return present(verbs.approve(ctx, run.id))
 
 
@@ -125,20 +123,6 @@ def dismiss(request: Request, _: Nothing) -> Done:
     return present(replies.dismiss(ctx, run.id))
 
 
-@action(Verdict)
-def accept(request: Request, verdict: Verdict) -> Done:
-    ctx, shown = proposal_as_seen(request, verdict.seen)
-    report = review.accept(ctx, shown.routine, shown.item, squash=verdict.squash, seen=verdict.seen)
-    return present(report)
-
-
-@action(Verdict)
-def reject(request: Request, verdict: Verdict) -> Done:
-    ctx, shown = proposal_as_seen(request, verdict.seen)
-    report = review.reject(ctx, shown.routine, shown.item, reason=verdict.reason, seen=verdict.seen)
-    return present(report)
-
-
 @action(Nothing)
 def undo(request: Request, _: Nothing) -> Done:
     ctx, run = named_run(request)
@@ -146,9 +130,10 @@ def undo(request: Request, _: Nothing) -> Done:
     return present(replace(report, failed=False))  # to leave a file alone is no refusal
 
 
-@action(Nothing)
-def mark_all_read(request: Request, _: Nothing) -> Done:
-    return present(inbox.mark_all_read(site_of(request).projects()))
+@action(Guidance)
+def remove_guidance(request: Request, guidance: Guidance) -> Done:
+    ctx, name = named_routine(request)
+    return present(memory.remove_guidance(ctx, name, Speaker.OWNER, guidance.paragraph))
 
 
 @action(Nothing)

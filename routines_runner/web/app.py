@@ -12,7 +12,7 @@ from starlette.staticfiles import StaticFiles
 from routines_runner.errors import RoutinesError
 from routines_runner.operations.projects import update_registries
 from routines_runner.views.addresses import FIRE_PATH, WEBHOOK_PATH
-from routines_runner.web import actions, editor, guard, pages, proposals, runs, triggers
+from routines_runner.web import actions, editor, guard, inbox, pages, proposals, runs, triggers
 from routines_runner.web.answers import Endpoint
 from routines_runner.web.failures import failure
 from routines_runner.web.site import Site, site_of
@@ -20,12 +20,13 @@ from routines_runner.web.site import Site, site_of
 _PROJECT = "/projects/{project}"
 _ROUTINE = f"{_PROJECT}/routines/{{name}}"
 _PROPOSAL = f"{_PROJECT}/proposals/{{proposal}}"
+_ENTRY = f"{_PROJECT}/entries/{{entry}}"
 _RUN = "/runs/{run}"
 
 _PAGES = {
     "/": pages.routines,
     "/week": pages.seven_days,
-    "/inbox": proposals.all_inboxes,
+    "/inbox": inbox.all_inboxes,
     "/new": editor.new,
     "/login": guard.log_in,
     "/events": runs.events,
@@ -42,7 +43,7 @@ _PAGES = {
 _ACTIONS: dict[str, Endpoint] = {
     FIRE_PATH: triggers.fire,
     WEBHOOK_PATH: triggers.github,
-    "/inbox/read": actions.mark_all_read,
+    "/inbox/read": inbox.mark_all_read,
     "/start-daemon": actions.start_daemon,
     "/resume": actions.resume,
     "/logout": actions.log_out,
@@ -55,8 +56,13 @@ _ACTIONS: dict[str, Endpoint] = {
     f"{_ROUTINE}/enable": actions.enable,
     f"{_ROUTINE}/disable": actions.disable,
     f"{_ROUTINE}/trigger": actions.trigger,
-    f"{_PROPOSAL}/accept": actions.accept,
-    f"{_PROPOSAL}/reject": actions.reject,
+    f"{_ROUTINE}/guidance/remove": actions.remove_guidance,
+    f"{_PROPOSAL}/accept": proposals.accept,
+    f"{_PROPOSAL}/reject": proposals.reject,
+    f"{_PROPOSAL}/reply": proposals.reply,
+    f"{_ENTRY}/accept": inbox.accept,
+    f"{_ENTRY}/reject": inbox.reject,
+    f"{_ENTRY}/read": inbox.mark_read,
     f"{_RUN}/cancel": actions.cancel,
     f"{_RUN}/approve": actions.approve,
     f"{_RUN}/deny": actions.deny,

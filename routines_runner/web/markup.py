@@ -20,6 +20,7 @@ class _Markdown(MarkdownIt):
 
 
 _MARKDOWN = _Markdown("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_TYPED = MarkdownIt("zero", {"breaks": True}).enable(["fence", "newline"])
 
 
 def markdown(text: str) -> Markup:
@@ -39,6 +40,11 @@ _MARKDOWN.add_render_rule(
         )
     ),
 )
+
+
+def typed(text: str) -> Markup:
+    """Render what a person has typed as it is, but for fenced code, which becomes a block."""
+    return Markup(_TYPED.render(clean(text)))
 
 
 def sentence(text: str) -> Markup:

@@ -4,7 +4,7 @@ from msgspec.structs import asdict
 from starlette.requests import Request
 from starlette.responses import Response
 
-from routines_runner.operations import routine_files
+from routines_runner.operations import memory, routine_files
 from routines_runner.system import clock
 from routines_runner.views.pages import dashboard, week
 from routines_runner.views.pages.frame import spending
@@ -24,7 +24,8 @@ def routines(request: Request) -> Response:
 def routine(request: Request) -> Response:
     ctx, name = named_routine(request)
     shown = routine_page(ctx, name, number(request, "page"))
-    return page(request, "routine.html", **asdict(shown))
+    guidance = memory.guidance_paragraphs(ctx, name)
+    return page(request, "routine.html", guidance=guidance, **asdict(shown))
 
 
 def seven_days(request: Request) -> Response:

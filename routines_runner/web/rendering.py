@@ -62,11 +62,14 @@ _TEMPLATES.filters.update(
     sentence=markup.sentence,
     short_time=_short_time,
     summary_of=markup.summary_of,
+    typed=markup.typed,
     when_it_fires=when_it_fires,
 )
 _TEMPLATES.globals.update(
     BUTTONS=BUTTONS,
     Need=Need,
+    SPEAKERS=descriptions.SPEAKERS,
+    entry_url=site.entry_url,
     routine_url=site.routine_url,
     run_url=site.run_url,
     proposal_url=site.proposal_url,

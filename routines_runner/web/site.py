@@ -105,6 +105,10 @@ def routine_url(project: str, name: str) -> str:
     return f"/projects/{project}/routines/{quote(name, safe='')}"
 
 
+def entry_url(project: str, entry_id: str) -> str:
+    return f"/projects/{project}/entries/{entry_id}"
+
+
 def run_url(run_id: str) -> str:
     return f"/runs/{run_id}"
 

@@ -54,7 +54,7 @@ def page(tab, stranger):
     tab.goto(stranger.link())
     yield tab
     tab.unroute_all()
-    tab.evaluate("sessionStorage.clear()")
+    tab.evaluate("sessionStorage.clear(), localStorage.clear()")
     tab.goto("about:blank")
     tab.mouse.move(0, 0)
     for event, watcher in watchers.items():

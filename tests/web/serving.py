@@ -12,10 +12,12 @@ from urllib.parse import urlsplit
 
 import uvicorn
 
+from routines_runner.models.replies import Speaker
 from routines_runner.operations import access
 from routines_runner.settings import load_settings
 from routines_runner.store.state import Store
 from routines_runner.system import clock
+from routines_runner.triggers.reply import new_reply
 from routines_runner.web import server
 from routines_runner.web.app import create_app
 from routines_runner.web.site import Site
@@ -61,8 +63,13 @@ def forms(reply, button):
         for address, inside in re.findall(
             r'(?s)<form [^>]*?action="([^"]*)"(.*?)</form>', reply.text
         )
-        if f">{button}</button>" in inside
+        if re.search(f"<button[^>]*>(<span[^>]*>)?{button}<", inside)
     ]
+
+
+def queue_reply(world, to, text):
+    """It waits until the world advances."""
+    world.store.runs.add(new_reply(world.ctx, to, Speaker.OWNER, text))
 
 
 @dataclass

@@ -20,7 +20,7 @@ def test_a_question_is_answered_from_the_inbox_and_shows_as_a_thread(page, repo)
     job.get_by_role("button", name="Run the command").click()  # the text has outlived the update
 
     turns = page.locator(".thread li")
-    expect(turns).to_contain_text(["Which one?", MARKUP, "1 file changed, 2 insertions"])
+    expect(turns).to_contain_text(["Which one?", MARKUP, "1 file changed, 1 insertion"])
     expect(turns.last).to_contain_text("owner", ignore_case=True)
     page.get_by_label("Your reply").fill("Be brief.")
     page.get_by_label("keep it as guidance").check()

@@ -93,11 +93,13 @@ def test_the_switch_promises_only_a_warmup_that_will_run(world, user, job):
 def test_an_old_approve_button_does_not_send_the_draft_that_came_since(world, user):
     world.arm(approval="required", notify="desktop", send="review")
     world.advance(hours=1)
-    [form] = forms(user.get("/inbox"), "Approve")
+    [on_its_card] = forms(user.get("/inbox"), "Approve")
+    [form] = forms(user.get(run_url(world.runs()[0].id)), "Approve")
     user.post(*form)
     world.advance(seconds=1)
     world.finish(answer="Unseen.")
     assert "awaits no approval any more" in user.post(*form).error
+    assert "is not in the inbox" in user.post(*on_its_card).error
     assert [message.state for message in world.store.messages.all()] == ["draft"]
 
 

@@ -35,7 +35,7 @@ class Room(Struct, frozen=True):
 
 
 PAGE = Room(files=1000, lines=1000, files_with_lines=20)
-CARD = Room(files=12, lines=80, files_with_lines=4)
+CARD = Room(files=8, lines=40, files_with_lines=4)
 
 
 class DiffLine(Struct, frozen=True):
@@ -78,6 +78,12 @@ class Diff(Struct, frozen=True):
     files_left_out: int
     added: int
     removed: int
+
+    @property
+    def folders(self) -> list[tuple[str, list[FileDiff]]]:
+        """The files in their order, with each stretch that shares a folder under its name."""
+        stretches = groupby(self.files, lambda file: file.name.rpartition("/")[0])
+        return [(folder, list(files)) for folder, files in stretches]
 
     @property
     def key(self) -> str:

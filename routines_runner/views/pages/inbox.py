@@ -1,45 +1,40 @@
-"""The inbox of all projects, and one proposal, as the pages show them."""
+"""The inbox of all projects, as its page shows it."""
 
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
-from routines_runner.models.records import Proposal
+from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
-from routines_runner.proposals.branch import ProposalBranch
-from routines_runner.proposals.evidence import evidence_of
-from routines_runner.repo.git import git_of
 from routines_runner.store.context import Context
-from routines_runner.views.inbox import (
-    Entry,
-    EntryKind,
-    entries_of_all,
-    has_older_unread,
-    proposal_warnings,
-)
+from routines_runner.views import descriptions
+from routines_runner.views.inbox import Entry, EntryKind, entries_of_all, has_older_unread
 from routines_runner.views.pages.dashboard import Page, page_of
-from routines_runner.views.pages.diffs import CARD, PAGE, Diff, FileDiff, Room, read_diff, read_file
-from routines_runner.views.threads import Rerun, rerun_by_a_reply
+from routines_runner.views.pages.diffs import CARD, Diff
+from routines_runner.views.pages.proposal import ShownProposal, shown_proposal
+from routines_runner.views.pages.run import short_diff
+from routines_runner.views.threads import Rerun, rerun_by_a_reply, where_it_ran
+from routines_runner.views.under_way import replies_in_thread, replies_to
 
 
-class ShownProposal(Struct, frozen=True):
-    """A proposal as a person sees it. Only this `tip` can be accepted."""
+class Intent(Struct, frozen=True):
+    """What a run that awaits approval would do."""
 
-    proposal: Proposal
-    tip: str | None
-    diff: Diff | None
-    warnings: tuple[str, ...]
-    error: str | None = None
+    routine: Routine
+    power: str  # what it may do, and where
 
 
-class Card(Struct, frozen=True):
+class Card(Struct, frozen=True, kw_only=True):
     project: Project
     entry: Entry
     run: Run | None
-    proposal: ShownProposal | None
     rerun: Rerun | None
+    replying: list[Run]  # the replies to it that have not ended
+    proposal: ShownProposal | None = None
+    diff: Diff | None = None  # the run's changes, where they are in no proposal
+    intent: Intent | None = None
 
 
 class InboxPage(Struct, frozen=True):
@@ -52,50 +47,35 @@ def inbox_page(projects: Sequence[Context], number: int) -> InboxPage:
     entries = entries_of_all(projects)
     page = page_of(entries, number)
     cards = [_card(ctx, entry) for ctx, entry in page.things]
-    read_to_clear = (EntryKind.FAILURE, EntryKind.ANSWER)
     return InboxPage(
         cards=Page(cards, page.number, page.total),
-        has_unread=any(entry.kind in read_to_clear for _, entry in entries),
+        has_unread=any(entry.is_only_to_read for _, entry in entries),
         is_capped=any(map(has_older_unread, projects)),
     )
 
 
-def proposal_by_id(ctx: Context, proposal_id: str) -> Proposal | None:
-    """Return one of the project's proposals."""
-    proposal = ctx.store.proposals.get(proposal_id)
-    if proposal is None or proposal.project != ctx.project.id:
-        return None
-    return proposal
-
-
-def require_unchanged(ctx: Context, proposal: Proposal, seen: str) -> None:
-    if ProposalBranch.holding(ctx, proposal).tip() != seen:
-        raise RoutinesError(f"{proposal.branch} has changed; reload the page to see what it holds")
-
-
-def shown_proposal(ctx: Context, proposal: Proposal, room: Room = PAGE) -> ShownProposal:
-    branch = ProposalBranch.holding(ctx, proposal)
-    # The tip is read first: if the branch then moves, accepting fails rather than takes more.
-    tip = branch.tip()
-    warnings = proposal_warnings(ctx, evidence_of(ctx, proposal))
-    try:
-        patch = branch.diff()
-    except RoutinesError as error:
-        return ShownProposal(proposal, tip, None, warnings, str(error))
-    return ShownProposal(proposal, tip, read_diff(patch, room, git_of(ctx.project)), warnings)
-
-
-def changed_file(ctx: Context, proposal: Proposal, key: str, start: int) -> FileDiff:
-    patch = ProposalBranch.holding(ctx, proposal).diff()
-    return read_file(patch, key, start, git_of(ctx.project))
-
-
 def _card(ctx: Context, entry: Entry) -> Card:
-    shown = None
-    if entry.kind is EntryKind.PROPOSAL:
-        proposal = ProposalBranch(ctx, entry.routine, entry.item or "").pending()
-        if proposal:
-            shown = shown_proposal(ctx, proposal, CARD)
     run = ctx.store.runs.get(entry.run)
-    rerun = rerun_by_a_reply(ctx, run) if run else None
-    return Card(ctx.project, entry, run, shown, rerun)
+    card = Card(
+        project=ctx.project,
+        entry=entry,
+        run=run,
+        rerun=rerun_by_a_reply(ctx, run) if run else None,
+        replying=replies_in_thread(ctx, run) if run else [],
+    )
+    if evidence := entry.evidence:
+        shown = shown_proposal(ctx, evidence, CARD)
+        return replace(card, proposal=shown, replying=replies_to(ctx, evidence.proposal))
+    if run and entry.about is EntryKind.APPROVAL:
+        return replace(card, intent=_intent_of(ctx, run), replying=[])
+    if run and run.has_changes and entry.about not in (EntryKind.DRAFT, EntryKind.WITHDRAWAL):
+        return replace(card, diff=short_diff(ctx, run))
+    return card
+
+
+def _intent_of(ctx: Context, run: Run) -> Intent | None:
+    """Return None if the file that the run would follow is gone or invalid."""
+    definition = where_it_ran(ctx, run).library.copy_for(run.trigger, run.routine)
+    if definition is None or definition.routine is None:
+        return None
+    return Intent(definition.routine, next(descriptions.powers(ctx.project, definition.routine)))

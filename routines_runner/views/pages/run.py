@@ -17,6 +17,7 @@ from routines_runner.views.changes import run_diff
 from routines_runner.views.comparisons import Comparison, compare
 from routines_runner.views.pages.diffs import CARD, PAGE, Diff, FileDiff, read_diff, read_file
 from routines_runner.views.runs import waiting_for
+from routines_runner.views.under_way import replies_in_thread
 
 WINDOW = 128_000  # the bytes of a log that a page shows at once
 
@@ -28,6 +29,7 @@ class RunPage(Struct, frozen=True):
     messages: list[Message]
     proposal: Proposal | None
     thread: list[threads.Turn]  # empty if nobody has replied
+    replying: list[Run]  # other turns of its thread that have not ended
     rerun: threads.Rerun | None
     diff: Diff | None
     diff_error: str | None
@@ -60,6 +62,7 @@ def run_page(ctx: Context, run: Run, before: int | None) -> RunPage:
         messages=ctx.store.messages.of_run(run.id),
         proposal=next((proposal for proposal in pending if proposal.run == run.id), None),
         thread=threads.thread(ctx, run) if is_in_a_thread else [],
+        replying=replies_in_thread(ctx, run),
         rerun=threads.rerun_by_a_reply(ctx, run),
         diff=diff,
         diff_error=diff_error,
@@ -87,7 +90,7 @@ def new_output(ctx: Context, run: Run, after: int) -> Excerpt:
 def then_and_now(ctx: Context, run: Run) -> ThenAndNow:
     [comparison] = compare(ctx, [run])
     runs = [side.run for side in (comparison.then, comparison.now) if side]
-    diffs = {each.id: _short_diff(ctx, each) for each in runs}
+    diffs = {each.id: short_diff(ctx, each) for each in runs}
     return ThenAndNow(comparison, diffs, _wait(ctx, run))
 
 
@@ -100,7 +103,7 @@ def _wait(ctx: Context, run: Run) -> str | None:
     return waiting_for(ctx, run) if run.status is Status.QUEUED else None
 
 
-def _short_diff(ctx: Context, run: Run) -> Diff | None:
+def short_diff(ctx: Context, run: Run) -> Diff | None:
     try:
         return read_diff(run_diff(ctx, run), CARD, _git_with_its_changes(ctx, run))
     except RoutinesError:  # it changed nothing, or `gc` has taken its commit

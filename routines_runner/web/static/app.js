@@ -1,16 +1,21 @@
 // What the buttons of every page do.
 
+import "./keys.js";
 import "./lines.js";
 import { refresh } from "./live.js";
 import { goTo, post, tell, write } from "./talk.js";
 import { forgetTyping } from "./typing.js";
 
+/** A field named `inputs.city` goes into the object `inputs`. A page's own script may add more. */
 function fieldsOf(form) {
   const fields = {};
   for (const { name, type, checked, value } of form.elements) {
-    if (name.startsWith("inputs.")) fields.inputs = { ...fields.inputs, [name.slice(7)]: value };
-    else if (name) fields[name] = type === "checkbox" ? checked : value;
+    const [, outer, inner] = name.match(/^([^.]*)\.?(.*)/);
+    const given = type === "checkbox" ? checked : value;
+    if (inner) (fields[outer] ??= {})[inner] = given;
+    else if (outer) fields[outer] = given;
   }
+  form.dispatchEvent(new CustomEvent("sending", { detail: fields, bubbles: true }));
   return fields;
 }
 
@@ -25,6 +30,7 @@ document.addEventListener("submit", async (event) => {
     const { message, go, buttons } = await post(form.action, fieldsOf(form));
     const next = go ?? form.closest("[data-then]")?.dataset.then;
     forgetTyping(form);
+    form.dispatchEvent(new Event("sent"));
     if (fault) fault.hidden = true;
     form.closest("dialog")?.close();
     if (next) return goTo(next, message, buttons); // it stays busy until the page is gone
@@ -41,6 +47,7 @@ document.addEventListener("submit", async (event) => {
 
 document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-opens]")) target.nextElementSibling.showModal();
+  document.getElementById(target.closest("[data-shows]")?.dataset.shows)?.showModal();
   if (target.matches("[data-closes]")) target.closest("dialog").close();
 });
 document.addEventListener("change", ({ target }) => {

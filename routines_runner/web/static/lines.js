@@ -3,6 +3,7 @@
 import { write } from "./talk.js";
 
 const LINE_PX = 20;
+const TOP_PX = 100; // what a toolbar and a file's name may cover
 const MOST_LINES_AT_ONCE = 1000;
 
 export async function fetchLines(row) {
@@ -14,8 +15,11 @@ export async function fetchLines(row) {
   if (!response?.ok) return showFailure(row, html);
   const table = row.closest("table");
   if (row.contains(document.activeElement)) table.focus({ preventScroll: true });
+  const { bottom } = table.getBoundingClientRect();
   row.outerHTML = html; // escaped by the server's templates
   table.dispatchEvent(new Event("lines", { bubbles: true }));
+  // A file above the one that is being read must not push that away.
+  if (row.dataset.lines && bottom < TOP_PX) scrollBy(0, table.getBoundingClientRect().bottom - bottom);
 }
 
 function showFailure(row, html = "") {

@@ -1,0 +1,61 @@
+"""The inbox's page, and what the buttons of its cards do."""
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+from starlette.requests import Request
+from starlette.responses import Response
+
+from routines_runner.operations import glancing, inbox, verbs
+from routines_runner.store.context import Context
+from routines_runner.views.inbox import EntryKind
+from routines_runner.views.pages.inbox import inbox_page
+from routines_runner.views.under_way import replies_in_thread, require_no_reply
+from routines_runner.web.answers import Done, Nothing, action, present
+from routines_runner.web.rendering import page
+from routines_runner.web.site import named_project, number, site_of
+
+
+class Yes(Struct):
+    note: str = ""
+
+
+class No(Struct):
+    reason: str = ""
+
+
+def all_inboxes(request: Request) -> Response:
+    projects = site_of(request).projects()
+    notices = glancing.at_proposals(projects)
+    shown = inbox_page(projects, number(request, "page"))
+    return page(request, "inbox.html", notices=notices, labels=verbs.labels, **asdict(shown))
+
+
+@action(Yes)
+def accept(request: Request, yes: Yes) -> Done:
+    ctx, entry_id = _named_entry(request)
+    found = verbs.find(ctx, entry_id)
+    if found.entry.about is EntryKind.DRAFT:
+        require_no_reply(replies_in_thread(found.ctx, found.run))
+    options = verbs.Options(note=yes.note.strip() or None)
+    return present(verbs.accept(ctx, entry_id, options=options))
+
+
+@action(No)
+def reject(request: Request, no: No) -> Done:
+    ctx, entry_id = _named_entry(request)
+    report = verbs.reject(ctx, entry_id, options=verbs.Options(reason=no.reason))
+    return present(replace(report, failed=False))  # to leave a file alone is no refusal
+
+
+@action(Nothing)
+def mark_read(request: Request, _: Nothing) -> Done:
+    return present(verbs.mark_read(*_named_entry(request)))
+
+
+@action(Nothing)
+def mark_all_read(request: Request, _: Nothing) -> Done:
+    return present(inbox.mark_all_read(site_of(request).projects()))
+
+
+def _named_entry(request: Request) -> tuple[Context, str]:
+    return named_project(request), request.path_params["entry"]

@@ -1,0 +1,36 @@
+// Ticking the files of a proposal that are to be accepted. Those left out stay so after a reload.
+
+import { onKeys } from "./keys.js";
+
+const review = document.querySelector("[data-review]");
+const STORED = `left out ${review.dataset.review}`;
+const everyFile = document.getElementById("every-file");
+const ticks = [...review.querySelectorAll("[data-path] > summary input")];
+const pathOf = (tick) => tick.closest("[data-path]").dataset.path;
+
+function show() {
+  const leftOut = ticks.filter(({ checked }) => !checked);
+  const count = ticks.length - leftOut.length;
+  if (leftOut.length) localStorage.setItem(STORED, JSON.stringify(leftOut.map(pathOf)));
+  else localStorage.removeItem(STORED);
+  everyFile.checked = !leftOut.length;
+  everyFile.indeterminate = Boolean(count && leftOut.length);
+  for (const label of review.querySelectorAll("[data-ticked]")) {
+    label.textContent = leftOut.length ? ` ${count} of ${ticks.length} files` : "";
+  }
+  for (const tick of ticks) {
+    review.querySelector(`[href="#${tick.closest("details").id}"]`).classList.toggle("left-out", !tick.checked);
+  }
+}
+
+if (everyFile) {
+  const leftOut = JSON.parse(localStorage.getItem(STORED)) ?? [];
+  ticks.forEach((tick) => (tick.checked = !leftOut.includes(pathOf(tick))));
+  review.addEventListener("change", ({ target }) => {
+    if (target === everyFile) ticks.forEach((tick) => (tick.checked = everyFile.checked));
+    if (target.type === "checkbox") show();
+  });
+  ticks[0]?.form.addEventListener("sent", () => localStorage.removeItem(STORED));
+  onKeys({ x: ({ target }) => target.closest("[data-path]")?.querySelector("summary input").click() ?? false });
+  show();
+}

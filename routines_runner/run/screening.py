@@ -57,7 +57,7 @@ class _Screening:
             return f"Nothing was proposed, as a merge is unresolved in {some_of(self._unresolved)}."
         if outside := self._outside_paths():
             patterns = ", ".join(self._plan.routine.paths)
-            return f"It changed {some_of(outside)}, outside `paths: {patterns}`."
+            return f"It changed {some_of(outside)}, which `paths: {patterns}` does not allow."
         return None
 
     def cleared_work(self) -> Work:

@@ -61,5 +61,5 @@ def test_paths_fails_a_run_that_changes_anything_else(job):
     job.run("echo b > docs/b")
     bad = job.run("git mv README.md docs/", "failed")
     assert (good["reason"], bad["reason"]) == (None, "verify")
-    assert bad["summary"] == "It changed README.md, outside `paths: docs/**`."
+    assert bad["summary"] == "It changed README.md, which `paths: docs/**` does not allow."
     assert set(job.files()) == {"docs/deep/a", "docs/b", "mine"}

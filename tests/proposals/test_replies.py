@@ -31,7 +31,7 @@ def test_a_reply_is_held_to_verify_and_paths_and_the_next_mends_its_work(job):
     job.define(verify="test ! -e broken", paths=["a", "b", "broken"])
     job.run("echo a > a")
     assert job.reply("echo b > b; touch broken", status="failed")["reason"] == "verify"
-    assert "outside `paths" in job.reply("rm broken; touch c", status="failed")["summary"]
+    assert "which `paths" in job.reply("rm broken; touch c", status="failed")["summary"]
     assert job.files() == {"a": "a"}
     job.reply("rm c")
     assert job.files() == {"a": "a", "b": "b"}

@@ -114,7 +114,7 @@ class _Attempt:
             result = stop.result
         except (RoutinesError, OSError) as error:
             result = setup_failed(f"It could not start: {error}").result
-        advice = self.enclosure.advice()
+        advice = self.enclosure.advice(result.outcome)
         summary = one_line(result.outcome.summary, 500 if advice else 1000)
         result = replace(result, outcome=replace(result.outcome, summary=summary))
         result = conclude(self.plan, self.folder, result.with_warning(advice), self.credentials)

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from routines_runner.engines.base import Invocation
 from routines_runner.errors import UsageError
-from routines_runner.models.outcomes import Outcome
+from routines_runner.models.outcomes import Outcome, Reason
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.project import Project
 from routines_runner.models.routine import Routine
 from routines_runner.models.work import Start
 from routines_runner.repo import owners_setup, private_git
 from routines_runner.repo.worktree import Worktree
-from routines_runner.sandbox import git_guard, git_settings, network, record
+from routines_runner.sandbox import git_guard, git_settings, network, record, withheld_logins
 from routines_runner.sandbox.engine_needs import NEEDS
 from routines_runner.sandbox.launch import Command
 from routines_runner.sandbox.steps import Sandbox
@@ -67,7 +67,7 @@ class Enclosure:
         """Return the names of the processes that it has ended together with the latest step."""
         return []
 
-    def advice(self) -> str | None:
+    def advice(self, outcome: Outcome) -> str | None:
         """Return a warning about what the steps were kept from."""
         return None
 
@@ -89,6 +89,7 @@ class Sandboxed(Enclosure):
     def __init__(self, routine: Routine) -> None:
         self._routine = routine
         self._refused: list[str] = []  # addresses
+        self._about_logins: str | None = None
 
     def worktree(self, project: Project, name: str) -> Worktree:
         return git_settings.for_outside(Worktree(project, name))
@@ -108,6 +109,7 @@ class Sandboxed(Enclosure):
     ) -> None:
         self._sandbox = Sandbox(plan, worktree, env, search_path)
         self.variables = dict(self._sandbox.variables)
+        self._about_logins = withheld_logins.advice(self._routine, env)
 
     def admit_engine(self, program: Sequence[str]) -> list[str]:
         return self._sandbox.admit_engine(program)
@@ -123,8 +125,10 @@ class Sandboxed(Enclosure):
     def ended_with_step(self) -> list[str]:
         return self._sandbox.ended_with_step()
 
-    def advice(self) -> str | None:
-        return network.advice(self._routine, self._refused)
+    def advice(self, outcome: Outcome) -> str | None:
+        if refusal := network.advice(self._routine, self._refused):
+            return refusal
+        return self._about_logins if outcome.reason is Reason.SETUP else None
 
     def take_down(self, plan: RunPlan) -> str | None:
         return record.take_down(plan)

@@ -41,8 +41,8 @@ def _write_settings(
 ) -> None:
     for name in tool.settings:
         source = place_of(name, env)
-        is_named = _is_named(source, named)
-        text = tool_settings.for_inside(tool_settings.text_of(source), with_logins=is_named)
+        with_logins = is_named(source, named)
+        text = tool_settings.for_inside(tool_settings.text_of(source), with_logins=with_logins)
         if name in tool.added_settings:
             text += tool.added_settings[name].format(cache=cache, home=home) + "\n"
         if text or source.is_file():
@@ -50,7 +50,7 @@ def _write_settings(
             (home / name).write_text(text, encoding="utf-8")
 
 
-def _is_named(file: Path, named: Sequence[str]) -> bool:
+def is_named(file: Path, named: Sequence[str]) -> bool:
     """Return whether the file or its own folder is among them. The whole home does not count."""
     paths = {expanded(name) for name in named} - {Path.home()}
     return file in paths or file.parent in paths

@@ -105,13 +105,19 @@ def variables(env: Mapping[str, str]) -> dict[str, str]:
 
 def mirrors(network: Sequence[str], env: Mapping[str, str]) -> list[str]:
     """Return the addresses of the person's mirrors of the registries that `network` allows."""
-    hosts = [entry.removesuffix(":443") for entry in network]
     urls = []
+    for tool in tools_allowed_by(network):
+        sources = filter(_NAMES_A_SOURCE.match, _all_settings(tool, env))
+        urls += _URL.findall("\n".join(sources))
+    return list(dict.fromkeys(addresses(urls)))
+
+
+def tools_allowed_by(network: Sequence[str]) -> Iterator[Toolchain]:
+    """Yield the package managers whose registries `network` allows."""
+    hosts = [entry.removesuffix(":443") for entry in network]
     for tool in TOOLCHAINS.values():
         if any(matches_any(registry, hosts) for registry in tool.registries):
-            sources = filter(_NAMES_A_SOURCE.match, _all_settings(tool, env))
-            urls += _URL.findall("\n".join(sources))
-    return list(dict.fromkeys(addresses(urls)))
+            yield tool
 
 
 def certificates(env: Mapping[str, str]) -> list[Path]:

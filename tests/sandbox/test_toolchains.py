@@ -5,7 +5,7 @@ import os
 import pytest
 
 from routines_runner.daemon.environment import for_background
-from routines_runner.sandbox import tool_home, tool_settings, wrappers
+from routines_runner.sandbox import tool_home, tool_settings, withheld_logins, wrappers
 from tests.engines.helpers import shown
 from tests.support.listener import Listener
 from tests.support.repo import warnings_of
@@ -130,3 +130,18 @@ def test_opencodes_own_look_up_of_a_registry_is_no_warning(repo, sandbox, openco
         run = repo.trigger("job")
     assert run["status"] == "succeeded"
     assert "registry.npmjs.org" not in warnings_of(run)
+
+
+@pytest.mark.slow
+def test_a_failed_setup_says_how_to_give_it_the_mirrors_login(sandbox, home):
+    save(home / ".npmrc", "registry=https://npm.test/\n//npm.test/:_authToken=SECRET")
+    keys = {"setup": "grep -q SECRET ~/.npmrc", "network": ["registry.npmjs.org"]}
+    assert "add ~/.npmrc to `sandbox.read`" in warnings_of(sandbox("true", **keys))
+    run = sandbox("true", **keys, sandbox={"read": ["~/.npmrc"]})
+    assert (run["status"], run["warnings"]) == ("succeeded", [])
+
+
+def test_a_login_in_a_variable_is_named_without_its_value(folder):
+    routine = folder.routine("sandbox: true\nnetwork: pypi.org")
+    env = {"PIP_INDEX_URL": "https://me:SECRET@a.test", "GOPROXY": "https://me:SECRET@b.test"}
+    assert withheld_logins.advice(routine, env).endswith("one, list PIP_INDEX_URL under `secrets`")

@@ -34,7 +34,7 @@ class Memory(Struct, frozen=True):
     guidance: str | None = None
     questions: tuple[str, ...] = ()  # those that are still open
     thread: tuple[Turn, ...] = ()  # what a reply comes after
-    cut_off: str | None = None  # how the run ended that left unfinished work, and its last words
+    cut_off: str | None = None  # how the run ended that left unfinished work, and any last words
 
 
 class Allowance(Struct, frozen=True):

@@ -73,7 +73,7 @@ def where_the_answer_goes(plan: RunPlan) -> Iterator[str]:
         yield from _to_the_pull_request(reply)
     elif reply:
         yield from _to_the_person(plan)
-        if routine.worktree:
+        if routine.proposes:
             yield _ABOUT_THE_TITLE
 
 

@@ -156,14 +156,16 @@ def _workspace(plan: RunPlan, pending: str | None) -> Iterator[str]:
         yield untrusted("proposal", "what the proposal holds", pending)
     elif plan.routine.proposes and any(turn.is_done for turn in plan.memory.thread):
         yield "No proposal of yours is pending. If you made one, it was merged or turned down."
-    yield from _unfinished(start, plan.memory.cut_off)
-    yield from _conflicts(start, is_resumed=bool(plan.run.request.work_to_resume))
+    is_resumed = bool(plan.run.request.work_to_resume)
+    if not is_resumed:  # or the last attempt has carried on from them, and may have committed them
+        yield from _unfinished(start, plan.memory.cut_off)
+    yield from _conflicts(start, is_resumed=is_resumed)
 
 
 def _unfinished(start: Start, cut_off: str | None) -> Iterator[str]:
     if cut_off:
         yield "An earlier run of this job was cut off."
-        yield untrusted("cut-off", "why, and its last words", cut_off)
+        yield untrusted("cut-off", "how that run ended", cut_off)
     if start.unfinished_run and cut_off:
         yield (
             "The copy has its changes, which are unfinished and not committed: `git status` lists "

@@ -127,6 +127,22 @@ def test_a_routine_that_only_reports_hears_that_its_changes_are_not_kept(prompt)
     assert "thrown away" in text and "proposed" not in text and "are kept" not in text
 
 
+def test_a_reply_to_a_report_hears_of_no_proposal(prompt):
+    request = {"reply": Reply("5ead27d625", Speaker.OWNER, "One more.")}
+    assert "proposal" not in prompt(f"{SANDBOXED}\ndeliver: none", request=request)
+
+
+def test_no_last_words_are_announced_for_a_run_that_said_nothing(prompt):
+    text = prompt(TESTED, start=UNFINISHED, memory=Memory(cut_off="Stopped after 30m."))
+    assert "Stopped after 30m." in text and "last words" not in text
+
+
+def test_a_retry_is_not_told_that_its_work_is_another_runs(prompt):
+    request = {"previous": PreviousAttempt(RED, "", Work(UNFINISHED, COMMIT, commit="b" * 40))}
+    text = prompt(TESTED, request=request, start=UNFINISHED, memory=Memory(cut_off="Stopped."))
+    assert "The changes of the last one" in text and "not committed" not in text
+
+
 def test_a_reply_to_finished_work_hears_that_its_proposal_has_gone(prompt):
     request = {"reply": Reply("5ead27d625", Speaker.OWNER, "One more.")}
     memory = Memory(thread=(Turn(None, "Done.", is_done=True),))

@@ -58,7 +58,11 @@ def record(ctx: Context, asked: RunPlan, listed: Sequence[Item]) -> None:
     before = _progress(ctx, run) or _Progress(since)
     listed_states = items.states_of(ctx, run, listed)
     new = {hash_of(item.id) for item, state in listed_states.items() if state is ItemState.OPEN}
-    backlogs = _what_is_left(before.backlogs, _states(ctx, run), since, new)
+    states = _states(ctx, run)
+    still_wanted = set(new)
+    if before.backlogs and not _covers(ctx, asked.memory.commit, before.reached.commit):
+        still_wanted.update(*(backlog.hashes for backlog in before.backlogs))
+    backlogs = _what_is_left(before.backlogs, states, since, still_wanted)
     known = {each for hashes in backlogs.values() for each in hashes}
     if new - known:
         backlogs[since] = backlogs.get(since, frozenset()) | (new - known)
@@ -68,6 +72,11 @@ def record(ctx: Context, asked: RunPlan, listed: Sequence[Item]) -> None:
     )
     if after != before:
         ctx.store.key_values.set(StateKey.LISTED, after, run)
+
+
+def _covers(ctx: Context, commit: str | None, earlier: str | None) -> bool:
+    """Whether it has the earlier commit. A run that starts from another branch sees less."""
+    return not (commit and earlier) or git_of(ctx.project).is_ancestor(earlier, commit)
 
 
 def _what_is_left(

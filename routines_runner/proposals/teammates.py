@@ -5,11 +5,14 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
-from routines_runner.models.records import Proposal, Review
-from routines_runner.proposals import refreshing, remote_copy
+from routines_runner.models.records import Debt, Proposal, Review
+from routines_runner.proposals import debts, refreshing, remote_copy
 from routines_runner.proposals.open_proposal import OpenProposal
+from routines_runner.repo import merging
+from routines_runner.repo.commits import git_as_user
 from routines_runner.repo.forge import Forge
 from routines_runner.repo.git import GitError, git_of
+from routines_runner.repo.names import run_ref
 from routines_runner.store.context import Context
 
 
@@ -24,7 +27,11 @@ def take_in_pending(ctx: Context, theirs: Proposal, forge: Forge | None) -> bool
         rival = None
     if rival and rival.pushed:
         return False  # until it is known how that one ended
-    if not _move_branch(OpenProposal(ctx, theirs)):
+    own = rival or proposals.get(theirs.id)
+    debt = ctx.store.debts.get(own.id) if own else None
+    proposal = OpenProposal(ctx, theirs)
+    unpushed = proposal.tip if _has_unpushed_work(proposal, debt, theirs) else None
+    if not _move_branch(proposal):
         return False
     if forge and not theirs.pull_request:
         with suppress(RoutinesError):  # this machine may have no `gh`
@@ -33,7 +40,28 @@ def take_in_pending(ctx: Context, theirs: Proposal, forge: Forge | None) -> bool
         if rival:
             proposals.remove(rival)
         proposals.put(theirs)
+    if unpushed and debt:
+        proposal.record = theirs
+        _put_on_top(proposal, unpushed, debt)
     return True
+
+
+def _put_on_top(theirs: OpenProposal, unpushed: str, debt: Debt) -> None:
+    """Join what runs here have added to what a teammate has pushed, or say where it is."""
+    ctx = theirs.ctx
+    record = theirs.record
+    message = theirs.message(f"Merge what was pushed to {record.branch}")
+    try:
+        merged = merging.merge(git_as_user(ctx.project), unpushed, theirs.require_tip(), message)
+    except merging.ConflictError as error:
+        where = run_ref(record.run, f"before-{unpushed[:10]}")
+        remark = f"a teammate pushed to {record.branch} first, and {error}. The work is at {where}"
+        for run_id in debt.runs:
+            debts.add_warnings(ctx, run_id, [remark])
+        return
+    theirs.rewrite(merged)
+    for run_id in debt.runs:
+        debts.owe_delivery(ctx, record, run_id)
 
 
 def take_in_reviewed(ctx: Context, theirs: Proposal, known: Proposal | None) -> bool:
@@ -43,7 +71,7 @@ def take_in_reviewed(ctx: Context, theirs: Proposal, known: Proposal | None) -> 
         return False  # it would pass for the later of the two
     if known and known.state is Review.PENDING:
         proposal = OpenProposal(ctx, known)
-        if _has_unpushed_work(proposal, theirs):
+        if _has_unpushed_work(proposal, ctx.store.debts.get(known.id), theirs):
             refreshing.apply_verdict(proposal, theirs.state)
             reviewed = proposals.get(known.id) or known
             theirs = replace(theirs, commits=(*reviewed.commits, theirs.commits[-1]))
@@ -53,9 +81,8 @@ def take_in_reviewed(ctx: Context, theirs: Proposal, known: Proposal | None) -> 
     return True
 
 
-def _has_unpushed_work(proposal: OpenProposal, theirs: Proposal) -> bool:
-    """Whether a run here has added something that the giver of the verdict never saw."""
-    debt = proposal.ctx.store.debts.get(proposal.record.id)
+def _has_unpushed_work(proposal: OpenProposal, debt: Debt | None, theirs: Proposal) -> bool:
+    """Whether a run here has added something that the teammate never saw."""
     if not (debt and debt.runs and proposal.tip):
         return False
     return not git_of(proposal.project).is_ancestor(proposal.tip, theirs.commits[-1])

@@ -20,9 +20,10 @@ from routines_runner.views.runs import outcome, waiting_for
 class LiveView:
     """Prints the output of runs without the rest of their logs, and how each ends."""
 
-    def __init__(self, ctx: Context, *, silent: bool = False) -> None:
+    def __init__(self, ctx: Context, *, silent: bool = False, endings: bool = True) -> None:
         self._ctx = ctx
         self._silent = silent
+        self._endings = endings
         self._tails: dict[str, LogTail] = defaultdict(LogTail)
         self._reported: set[str] = set()
         self._said_wait: str | None = None
@@ -48,7 +49,7 @@ class LiveView:
         tail = self._tails[run.id]
         sys.stdout.write(tail.read_output(run))
         sys.stdout.flush()
-        if report is None:
+        if report is None or not self._endings:
             return
         self._reported.add(run.id)
         if tail.offset:

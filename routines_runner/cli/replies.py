@@ -15,7 +15,7 @@ from routines_runner.cli.output import present, print_json, quote, say, warn
 from routines_runner.cli.runs import present_run
 from routines_runner.errors import UsageError, command
 from routines_runner.models.replies import Speaker
-from routines_runner.operations import memory, replies, review, verbs
+from routines_runner.operations import memory, mending, replies, review, verbs
 from routines_runner.operations.authority import speaker_in_this_shell
 from routines_runner.operations.replies import checked_text
 from routines_runner.store.context import Context
@@ -38,15 +38,24 @@ def reply(
     keep: Annotated[
         bool, typer.Option("--keep", help="Run nothing; save it as guidance for every later run.")
     ] = False,
+    mend: Annotated[
+        bool,
+        typer.Option("--mend", help="Hand it the conflict or the failure that `accept` has met."),
+    ] = False,
     detach: Annotated[bool, typer.Option("--detach", help="Do not wait for it.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Answer a question, or ask for a change. The agent carries on where it stopped."""
     ctx = project(cli)
     if keep:
-        if item or detach:
+        if item or detach or mend:
             raise UsageError("--keep is for the whole routine and runs nothing; give it alone")
         _keep(ctx, given, speaker_in_this_shell(), text, as_json=as_json)
+        return
+    if mend:
+        if text is not None:
+            raise UsageError("--mend writes the reply itself; leave out the text")
+        _mend(ctx, given, item, detach=detach, as_json=as_json)
         return
     if text is not None:
         checked_text(text)  # before anything says that a run is coming
@@ -100,6 +109,16 @@ def thread(
 def dismiss(cli: typer.Context, name_or_run: NameOrRun, item: Item = None) -> None:
     """Close a question without answering it."""
     present(replies.dismiss(project(cli), name_or_run, item))
+
+
+def _mend(ctx: Context, given: str, item: str | None, *, detach: bool, as_json: bool) -> None:
+    speaker = speaker_in_this_shell()
+    if detach:
+        present_run(ctx, mending.mend(ctx, given, speaker, item), as_json=as_json)
+        return
+    repair = mending.prepare(ctx, given, item)
+    warn(f"Replying to run {repair.to.id}: {repair.text}")
+    run_and_show(repair.ctx, partial(repair.queue, speaker), as_json=as_json)
 
 
 def _keep(

@@ -5,11 +5,13 @@ from typing import Annotated
 
 import typer
 
+from routines_runner.cli.accepting import OnTheTerminal
 from routines_runner.cli.common import IdOrName, NameOrRun, project
 from routines_runner.cli.evidence import print_evidence
 from routines_runner.cli.output import fail_if, present, say, warn
 from routines_runner.errors import UsageError
-from routines_runner.operations import sessions, verbs
+from routines_runner.operations import accepting, sessions, verbs
+from routines_runner.operations.accepting import AcceptOptions
 from routines_runner.operations.authority import speaker_in_this_shell
 from routines_runner.store.context import Context
 from routines_runner.views.inbox import Entry, entries_of_routine
@@ -50,20 +52,41 @@ def diff(
 
 def accept(
     cli: typer.Context,
-    given: IdOrName,
+    given: Annotated[
+        str | None, typer.Argument(metavar="ID", help="An inbox entry's id, or a routine's name.")
+    ] = None,
     item: Item = None,
     squash: Annotated[bool, typer.Option("--squash", help="Make one commit of it.")] = False,
     only: Annotated[
         list[str] | None,
         typer.Option(metavar="PATH...", help="Take these files or folders, and leave the rest."),
     ] = None,
+    no_verify: Annotated[
+        bool, typer.Option("--no-verify", help="Merge it without running `verify` on the result.")
+    ] = False,
+    every: Annotated[
+        bool, typer.Option("--all", help="Merge each proposal in turn, or each of one routine.")
+    ] = False,
     more_paths: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="PATH")] = None,
 ) -> None:
     """Merge a proposal, let a waiting run start, send a draft, or call an answer useful."""
     if more_paths and not only:
         raise UsageError(f"to take only {more_paths[0]}, put --only before it")
-    paths = [*(only or ()), *(more_paths or ())]
-    options = verbs.Options(speaker=speaker_in_this_shell(), squash=squash, only=paths)
+    if every:
+        if item or only:
+            raise UsageError("--all takes whole proposals, so leave out --item and --only")
+        each = AcceptOptions(squash=squash, skips_verify=no_verify, progress=OnTheTerminal())
+        present(accepting.accept_all(project(cli), given, each))
+        return
+    if given is None:
+        raise UsageError("say what to accept: an id from `routines inbox`, a name, or --all")
+    options = verbs.Options(
+        speaker=speaker_in_this_shell(),
+        squash=squash,
+        only=[*(only or ()), *(more_paths or ())],
+        skips_verify=no_verify,
+        progress=OnTheTerminal(),
+    )
     present(verbs.accept(project(cli), given, item, options))
 
 

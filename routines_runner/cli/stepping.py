@@ -10,6 +10,7 @@ from contextlib import suppress
 import typer
 
 from routines_runner.cli import pager
+from routines_runner.cli.accepting import OnTheTerminal
 from routines_runner.cli.common import OptionalName
 from routines_runner.cli.entries import print_entry
 from routines_runner.cli.output import present, say, warn
@@ -140,7 +141,9 @@ def _carry_out(key: str, found: Found) -> None:
 
 
 def _accept(ctx: Context, entry: Entry) -> None:
-    options = verbs.Options(speaker=speaker_in_this_shell(), seen=_tip_shown(entry))
+    options = verbs.Options(
+        speaker=speaker_in_this_shell(), seen=_tip_shown(entry), progress=OnTheTerminal()
+    )
     present(verbs.accept(ctx, entry.id, options=options))
 
 

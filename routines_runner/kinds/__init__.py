@@ -5,6 +5,7 @@ if it is part of the routine's life, and `TrialKind` if it is not. `RunKind` lis
 """
 
 from routines_runner.kinds.base import RunKind
+from routines_runner.kinds.merge_trial import MergeTrialKind
 from routines_runner.kinds.ordinary import OrdinaryKind
 from routines_runner.kinds.replay import ReplayKind
 from routines_runner.kinds.reply import ReplyKind
@@ -18,6 +19,8 @@ def kind_of(run: Run) -> RunKind:
     """Return the kind of a run, which follows from how it was asked for."""
     if run.like:
         return ReplayKind(run.trial)
+    if run.is_try and run.trial.merge:
+        return MergeTrialKind(run.trial)
     if run.is_try:
         return TrialKind(run.trial)
     if run.request.reply:

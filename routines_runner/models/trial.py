@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from routines_runner.models.routine import Routine
 from routines_runner.models.triggers import Trigger
+from routines_runner.models.work import Start
 
 
 class Original(Struct, frozen=True):
@@ -24,6 +25,7 @@ class Trial(Struct, frozen=True, omit_defaults=True):
     of_checkout: bool = False  # its real runs have no worktree
     fills_cache: bool = False  # its `setup` is just what a scheduled run would do
     like: Original | None = None
+    merge: Start | None = None  # what `accept` would make, if that is what it tests
     budget: float | None = None  # for all the tries that were started together
     enough: float = 0  # the share of that which should let one of them finish
     remarks: tuple[str, ...] = ()  # how it differs from the run that it is like

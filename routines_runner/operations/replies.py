@@ -47,9 +47,16 @@ def target(ctx: Context, name_or_run: str, item: str | None = None) -> tuple[Con
     return registered(ctx), run
 
 
-def queue_reply(ctx: Context, to: Run, speaker: Speaker, text: str, caller: Caller) -> Run:
+def queue_reply(
+    ctx: Context,
+    to: Run,
+    speaker: Speaker,
+    text: str,
+    caller: Caller,
+    check_logs: str | None = None,
+) -> Run:
     """Queue a reply to the run that `target` found. The caller attends it, or detaches."""
-    run = reply.new_reply(ctx, to, speaker, checked_text(text))
+    run = reply.new_reply(ctx, to, speaker, checked_text(text), check_logs)
     run = manual_runs.queue_for_caller(ctx, run, caller)
     if proposal := reply.pending_proposal(ctx, to):
         ctx.store.follow_ups.update(proposal, in_a_row=0, stopped=False)

@@ -1,12 +1,14 @@
 """Review a proposal: show it, accept it or reject it."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from routines_runner.debts.paying import pay_now
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.models.records import Proposal
 from routines_runner.models.replies import Speaker
-from routines_runner.operations import feedback, glancing
+from routines_runner.operations import accepting, feedback, glancing
+from routines_runner.operations.accepting import AcceptOptions, Progress
 from routines_runner.operations.authority import inside_a_run, require_a_person
 from routines_runner.proposals.branch import ProposalBranch, pending_proposals, refresh_proposals
 from routines_runner.proposals.verdicts import Reviewed
@@ -49,19 +51,24 @@ def accept(
     seen: str | None = None,
     only: Sequence[str] = (),
     last_run: str | None = None,
-) -> Report[Reviewed]:
+    skips_verify: bool = False,
+    progress: Progress | None = None,
+) -> Report[Reviewed | None]:
     """Merge a proposal. `seen` is the tip that was shown; without it, the last `diff` counts.
 
     With `last_run`, it refuses if another run has added to the proposal since that one.
     """
     require_a_person(ctx.store, "accept a proposal")
     name = routine_name(ctx, name)
-    with team_of_routine(ctx, name).synced(ctx) as warnings:
-        proposal = _proposal_to_review(ctx, name, item, last_run)
-        branch = ProposalBranch.holding(ctx, proposal)
-        accepted = branch.accept(proposal, seen=seen, squash=squash, only=only)
-    lines = _describe_accepted(branch, accepted)
-    return Report(accepted, [*lines, *accepted.remarks, *warnings, *pay_now(ctx, name)])
+    options = AcceptOptions(
+        squash=squash,
+        only=only,
+        seen=seen,
+        skips_verify=skips_verify,
+        progress=progress or Progress(),
+    )
+    choose = partial(_proposal_to_review, ctx, name, item, last_run)
+    return accepting.accept(ctx, name, choose, options)
 
 
 def reject(
@@ -132,14 +139,3 @@ def _nothing_pending(ctx: Context, name: str, item: str | None) -> UsageError:
     else:
         fix = "`routines inbox` lists them"
     return UsageError(f"{cause}; {fix}")
-
-
-def _describe_accepted(branch: ProposalBranch, accepted: Reviewed) -> list[str]:
-    into = f"into {accepted.into}, which is now at {accepted.commit[:10]}"
-    part = accepted.part
-    if part is None:
-        return [f"Merged {branch.name} {into}."]
-    return [
-        f"Merged {some_of(part.taken_files)} of {branch.name} {into}.",
-        f"Still proposed: {some_of(part.left_files)}.",
-    ]

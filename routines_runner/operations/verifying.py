@@ -1,4 +1,4 @@
-"""`check --verify`: run `setup` and `verify` on the untouched base, as tries that have no agent."""
+"""Run `setup` and `verify` as tries that have no agent: on the untouched base, or on a merge."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,12 +10,15 @@ from routines_runner.definition.problems import Problem
 from routines_runner.definition.project_file import FILE
 from routines_runner.errors import UsageError, command
 from routines_runner.models.choices import Choice
-from routines_runner.models.outcomes import Reason
+from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.project import PROJECT_BASE
+from routines_runner.models.records import Proposal
 from routines_runner.models.routine import Routine, WhenPending
 from routines_runner.models.runs import Run, new_run_id
+from routines_runner.models.work import Start
 from routines_runner.operations import project_base, tries
 from routines_runner.store.context import Context
+from routines_runner.triggers.reply import author_of
 from routines_runner.views import drafts
 from routines_runner.views.checks import names_to_check
 
@@ -70,6 +73,33 @@ def _nothing_to_run(ctx: Context, names: Sequence[str]) -> str:
 
 def prepare(ctx: Context, definition: Definition) -> tries.Batch:
     """Return the try, which is not queued yet. `ctx` must be registered."""
+    options = tries.TryOptions(keeps_downloads=True)
+    return tries.prepare(ctx, _without_agent(definition), options)
+
+
+def prepare_on_merge(
+    ctx: Context, definition: Definition, proposal: Proposal, merge: Start
+) -> tries.Batch:
+    """Return the same for a proposal's merge, with the item and inputs that its last run had."""
+    batch = tries.prepare(ctx, _without_agent(definition), tries.TryOptions())
+    [run] = batch.tries
+    request = replace(run.request, trial=replace(run.trial, merge=merge))
+    if author := author_of(ctx, proposal):
+        asked = author.request
+        request = replace(request, item=asked.item, inputs=asked.inputs, payload=asked.payload)
+    return replace(batch, tries=[replace(run, request=request)])
+
+
+def last_failure_on_merge(ctx: Context, proposal: Proposal, tip: str) -> Run | None:
+    """Return the latest try of a merge of this tip, if that failed."""
+    ended = (Status.SUCCEEDED, Status.FAILED)
+    for run in ctx.store.runs.matching(proposal.project, proposal.routine, ended, None, tries=True):
+        if run.trial.merge and run.trial.merge.proposal_tip == tip:
+            return None if run.succeeded else run
+    return None
+
+
+def _without_agent(definition: Definition) -> Definition:
     routine = replace(
         definition.valid().on(Choice("command")),
         command=":",
@@ -80,17 +110,16 @@ def prepare(ctx: Context, definition: Definition) -> tries.Batch:
         daily_budget=None,
         when_pending=WhenPending.SKIP,  # so that it starts from the base, and not the proposal
     )
-    options = tries.TryOptions(keeps_downloads=True)
-    return tries.prepare(ctx, replace(definition, routine=routine), options)
+    return replace(definition, routine=routine)
 
 
-def introduction(definition: Definition) -> str:
+def introduction(definition: Definition, on: str = "") -> str:
     routine = definition.valid()
     steps = " and ".join(f"`{key}`" for key in ("setup", "verify") if getattr(routine, key))
     where = "in the sandbox" if routine.sandbox else "as you"
     if not routine.worktree:
         where += ", on a copy of the checkout without its ignored files"
-    return f"Running {steps} of {definition.file}, {where}."
+    return f"Running {steps} of {definition.file}{on}, {where}."
 
 
 def problems(definition: Definition, run: Run) -> Iterator[Problem]:

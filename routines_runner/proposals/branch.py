@@ -1,6 +1,5 @@
 """The branch on which one piece of work waits for review."""
 
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from typing import Self
@@ -30,7 +29,7 @@ from routines_runner.proposals import (
 from routines_runner.proposals.adding import Addition
 from routines_runner.proposals.news import News
 from routines_runner.proposals.open_proposal import OpenProposal
-from routines_runner.proposals.verdicts import Reviewed
+from routines_runner.proposals.verdicts import Reviewed, Terms
 from routines_runner.repo import branches, remotes
 from routines_runner.repo.commits import git_as_user, restyle
 from routines_runner.repo.forge import Forge
@@ -238,10 +237,8 @@ class ProposalBranch:
             proposal.update(shown=proposal.fingerprint())
         return proposal.diff(*options)
 
-    def accept(
-        self, chosen: Proposal, *, seen: str | None, squash: bool, only: Sequence[str]
-    ) -> Reviewed:
-        """Merge the proposal into its local base, or only the files at some paths.
+    def accept(self, chosen: Proposal, seen: str | None, terms: Terms) -> Reviewed:
+        """Merge the proposal into its local base.
 
         `seen` is the tip that the person looked at. Without it, the last `show` counts.
         """
@@ -251,7 +248,7 @@ class ProposalBranch:
                 raise RoutinesError(
                     f"{self.name} has changed since you looked; {self.look_again()}"
                 )
-            return verdicts.accept(proposal, self._git, squash=squash, only=only)
+            return verdicts.accept(proposal, self._git, terms)
 
     def reject(
         self, chosen: Proposal, *, seen: str | None, reason: str | None, is_relayed: bool

@@ -113,6 +113,12 @@ class OpenProposal:
             self.update(commits=earlier)
             raise
 
+    def still_counts_as_shown(self) -> None:
+        """After a person has taken part of it away, record that they have seen the rest."""
+        if self.record.shown:
+            self.read_tips()
+            self.update(shown=self.fingerprint())
+
     def remove_dropped(self) -> None:
         """Rebuild the branch without what its base has dropped. Raises `DroppedCommitError`."""
         if self.tip is None or self.base.tip is None:

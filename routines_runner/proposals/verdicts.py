@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.models.records import Proposal, Review
-from routines_runner.proposals import debts, description
+from routines_runner.models.work import Start
+from routines_runner.proposals import debts, description, passes
 from routines_runner.proposals.evidence import evidence_of
 from routines_runner.proposals.open_proposal import OpenProposal, record_review
 from routines_runner.proposals.partial import Split, split
@@ -26,7 +27,39 @@ class Reviewed(Struct, frozen=True):
     into: str | None = None  # the local branch that it was merged into
 
 
-def accept(proposal: OpenProposal, git: Git, *, squash: bool, only: Sequence[str]) -> Reviewed:
+class Terms(Struct, frozen=True, kw_only=True):
+    """How a proposal is to be merged."""
+
+    squash: bool = False
+    only: Sequence[str] = ()  # paths; the files elsewhere stay proposed
+    verify: str | None = None  # a command that must have passed on exactly the result
+
+
+class NotMergedError(RoutinesError):
+    def __init__(self, proposal: OpenProposal, cause: str) -> None:
+        self.into = proposal.base.local_name
+        super().__init__(describe_refusal(proposal.record, self.into, cause))
+
+
+class InConflictError(NotMergedError):
+    pass
+
+
+class UnverifiedError(NotMergedError):
+    """All is in order, except that `verify` has yet to pass on the commit `new`."""
+
+    def __init__(self, proposal: OpenProposal, old: str, new: str, *, is_whole: bool) -> None:
+        base = proposal.base.local_name
+        super().__init__(proposal, f"{base} moved while `verify` ran; accept it again")
+        self.tip = proposal.require_tip()
+        self.start = Start(base, old, self.tip if is_whole else None, carried=new)
+
+
+def describe_refusal(record: Proposal, into: str, cause: str) -> str:
+    return f"{record.branch} was not merged into {into}, and nothing changed: {cause}"
+
+
+def accept(proposal: OpenProposal, git: Git, terms: Terms) -> Reviewed:
     """Merge it into the local base, or change nothing and raise. `git` commits as the user."""
     record = proposal.record
     base = proposal.base.local_name
@@ -35,18 +68,22 @@ def accept(proposal: OpenProposal, git: Git, *, squash: bool, only: Sequence[str
         fix = f"create it or rename one to that, or merge {record.branch} by hand"
         raise UsageError(f"{base} is no local branch; {fix}")
     _, tip = proposal.ends()
-    part = split(proposal, git, only) if only else None
+    part = split(proposal, git, terms.only) if terms.only else None
     remarks = []
     try:
-        new = _merge_commit(proposal, as_author_too(git), old, part, squash=squash)
+        new = _merge_commit(proposal, as_author_too(git), old, part, squash=terms.squash)
+        if terms.verify and not passes.is_verified(record, git.tree(new), terms.verify):
+            merging.checkout_to_advance(proposal.project, base, old=old, new=new)  # before the wait
+            raise UnverifiedError(proposal, old, new, is_whole=part is None)
         try:
             new = sign(git, new, [old, "--remotes"])
         except GitError as error:
             remarks.append(f"Warning: {error}.")
         merging.advance(proposal.project, base, old=old, new=new)
+    except merging.ConflictError as error:
+        raise InConflictError(proposal, str(error)) from None
     except GitError as error:
-        refusal = f"{record.branch} was not merged into {base}, and nothing changed"
-        raise RoutinesError(f"{refusal}: {error}") from None
+        raise NotMergedError(proposal, str(error)) from None
     if part:
         _leave_the_rest(proposal, part)
     else:
@@ -113,9 +150,7 @@ def _is_only_behind(proposal: OpenProposal, local: str, lacking: list[str]) -> b
 
 def _leave_the_rest(proposal: OpenProposal, part: Split) -> None:
     proposal.rewrite(part.left)
-    if proposal.record.shown:  # the rest was part of what they saw
-        proposal.read_tips()
-        proposal.update(shown=proposal.fingerprint())
+    proposal.still_counts_as_shown()
 
 
 def _advice_to_push(git: Git, remote_base: str, local_base: str, new: str) -> str:

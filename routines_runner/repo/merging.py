@@ -157,10 +157,19 @@ def _without(git: Git, tip: str, onto: str, dropped: list[str]) -> str:
 
 def advance(project: Project, branch: str, *, old: str, new: str) -> None:
     """Fast-forward a branch and, if it is checked out, its files. Changes nothing if it cannot."""
-    folder = branches.checkout_of(project, branch)
+    folder = checkout_to_advance(project, branch, old=old, new=new)
     if folder is None:
         branches.move(project, branch, old=old, new=new)
         return
+    safely = ("--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--no-squash")
+    git_of(project).within(folder)("merge", "--ff-only", "-q", *safely, new)
+
+
+def checkout_to_advance(project: Project, branch: str, *, old: str, new: str) -> Path | None:
+    """Return where the branch is checked out. Raise if a person's work there is in the way."""
+    folder = branches.checkout_of(project, branch)
+    if folder is None:
+        return None
     git = git_of(project).within(folder)
     state = Path(git("rev-parse", "--absolute-git-dir"))
     for marker, operation in _UNFINISHED.items():
@@ -170,5 +179,4 @@ def advance(project: Project, branch: str, *, old: str, new: str) -> None:
     edited = {entry[3:] for entry in status}
     if both := edited.intersection(git_of(project).changed_files(old, new)):
         raise GitError(f"you have local edits in {some_of(sorted(both))}; commit or stash them")
-    safely = ("--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--no-squash")
-    git("merge", "--ff-only", "-q", *safely, new)
+    return folder

@@ -25,8 +25,8 @@ def compare(
     work = result.work
     if work is None or work.kept_folder:
         return result
-    if plan.is_disposable and not work.commit:  # a try that changed nothing has shown just that
-        return result
+    if plan.is_disposable and not (work.commit or work.continued):
+        return result  # a try of the untouched base has shown just that
     start = work.start
     name = start.base_commit[:10] if start.made_on else start.base
     fails = _known_answer(plan)

@@ -18,6 +18,7 @@ class Action(Enum):
     CANCEL = auto()
     FOLLOW = auto()
     LIFT_HOLD = auto()
+    MEND = auto()
     PUT_BACK = auto()
     REPLY = auto()
     RESUME = auto()
@@ -30,6 +31,7 @@ _COMMANDS = {
     Action.CANCEL: "cancel {}",
     Action.FOLLOW: "logs {} -f",
     Action.LIFT_HOLD: "resume",
+    Action.MEND: "reply {} --mend",
     Action.PUT_BACK: "reject {}",
     Action.REPLY: "reply {}",
     Action.RESUME: "resume",

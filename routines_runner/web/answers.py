@@ -33,6 +33,7 @@ BUTTONS = {
     Action.CANCEL: Button("Cancel the run", "/runs/{run}/cancel", posts=True),
     Action.FOLLOW: Button("Follow the run", "/runs/{run}"),
     Action.LIFT_HOLD: Button("Lift the hold", "/resume", posts=True),
+    Action.MEND: Button("Open its last run", "/runs/{run}"),
     Action.PUT_BACK: Button("Put the files back", "/runs/{run}/reject", posts=True),
     Action.REPLY: Button("Answer", "/runs/{run}"),
     Action.RESUME: Button("Resume", "/resume", posts=True),

@@ -50,7 +50,7 @@ def test_a_run_says_where_the_changes_are_that_a_conflict_has_left_out(new_world
     world.do(events.next_hour, "ann")
     world.do(events.advance, "ann")
     _, second = world.clones["ann"].runs.values()
-    assert second.warnings[0].endswith(f"they are at refs/routine-runs/{second.id}/before.")
+    assert second.warnings[0].endswith(f"they are at refs/routine-runs/{second.id}/left-out.")
 
 
 def test_a_run_that_a_full_disk_kept_from_starting_is_no_crash(new_world):

@@ -10,6 +10,7 @@ from routines_runner.errors import UsageError, command
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
 from routines_runner.operations import feedback, replies
+from routines_runner.operations.accepting import Progress
 from routines_runner.store.context import Context
 from routines_runner.views.changes import run_diff
 from routines_runner.views.inbox import Entry
@@ -44,6 +45,8 @@ class Options(Struct, frozen=True, kw_only=True):
     seen: str | None = None  # the tip of the proposal that was shown
     squash: bool = False
     only: Sequence[str] = ()
+    skips_verify: bool = False
+    progress: Progress = Progress()  # of the `verify` that a merge may need
 
 
 class Verbs:

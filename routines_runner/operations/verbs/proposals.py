@@ -20,6 +20,8 @@ class ProposalVerbs(Verbs):
             squash=options.squash,
             seen=options.seen,
             only=options.only,
+            skips_verify=options.skips_verify,
+            progress=options.progress,
             last_run=_last_run(found),
         )
 

@@ -19,5 +19,7 @@ def what_will_run(ctx: Context, entry: Entry) -> list[str]:
     routine = routine_of(ctx, run) if run and entry.about is EntryKind.APPROVAL else None
     if routine is None:
         return []
-    task = script_on_one_line(routine.command or routine.body, 300)
-    return [task, *descriptions.powers(ctx.project, routine)]
+    powers = list(descriptions.powers(ctx.project, routine))  # which name a command
+    if routine.is_agent:
+        return [script_on_one_line(routine.body, 300), *powers]
+    return powers

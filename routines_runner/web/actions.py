@@ -17,7 +17,6 @@ from routines_runner.operations import (
     memory,
     replies,
     routine_files,
-    run_changes,
     switches,
     verbs,
 )
@@ -125,8 +124,11 @@ def dismiss(request: Request, _: Nothing) -> Done:
 
 @action(Nothing)
 def undo(request: Request, _: Nothing) -> Done:
+    """Put back what a run changed in the checkout, or drop its unfinished changes."""
     ctx, run = named_run(request)
-    report = run_changes.undo(ctx, run)
+    if not (run.checkout_changes or run.hands_on):
+        raise RoutinesError("The run has no changes to put back or to drop.")
+    report = verbs.reject(ctx, run.id)
     return present(replace(report, failed=False))  # to leave a file alone is no refusal
 
 

@@ -146,7 +146,7 @@ def test_show_says_what_an_approval_would_run_and_how_to_decide(repo, crank):
     crank.turn(ahead=3600)
     approval = ids(repo)["approval"]
     shown = " ".join(repo.routines("show", approval).out.split())
-    assert "Will run make deploy" in shown and f"Deny routines reject {approval}" in shown
+    assert "It runs `make deploy`" in shown and f"Deny routines reject {approval}" in shown
 
 
 def test_an_entrys_id_serves_wherever_a_runs_id_does(repo, waiting):
@@ -172,6 +172,10 @@ def test_rejecting_a_question_dismisses_it(repo):
     repo.trigger("job")
     repo.routines("reject", ids(repo)["question"])
     assert ids(repo) == {}
+
+
+def test_an_id_that_nothing_has_is_not_taken_for_a_name(repo):
+    assert "is not in the inbox" in repo.routines("accept", "0123456789-p", code=2).err
 
 
 def test_an_option_for_proposals_does_not_approve_a_run(repo, waiting):

@@ -93,7 +93,7 @@ def test_a_draft_is_read_whole_and_it_alone_arrives_at_its_channel(page, world, 
     listener.status = 500
     first.get_by_role("link", name="Open the run").tap()
     page.get_by_role("button", name="Send").tap()
-    expect(page.locator("main .fault:visible")).to_contain_text("Its draft did not reach team")
+    expect(page.locator("main .fault:visible")).to_contain_text("Its draft may not have reached")
     listener.status = 200
     page.get_by_role("button", name="Send").click()
     expect(page.locator("#figures")).to_contain_text("Notify to teamsent")

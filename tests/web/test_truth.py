@@ -7,6 +7,7 @@ from unittest.mock import ANY
 import pytest
 
 from routines_runner.messages import sending
+from routines_runner.models.outcomes import Reason
 from routines_runner.operations import administration, later, manual_runs
 from routines_runner.views import inbox
 from routines_runner.views.pages import dashboard
@@ -143,12 +144,12 @@ def test_the_badge_counts_what_the_inbox_lists(world, user, tmp_path, monkeypatc
     assert "Older unread runs show as these are read" in words(user.get("/inbox"))
 
 
-def test_a_runs_page_says_that_its_answer_did_not_arrive(world, user, listener):
+def test_a_runs_page_says_that_its_answer_may_not_have_arrived(world, user, listener):
     listener.status = 500
     world.arm(notify="team")
     run = world.run_once(answer="News.")
     sending.send_due(world.store, world.ctx.settings, world.now)
-    assert "Its notify did not reach team" in words(user.get(run_url(run.id)))
+    assert "Its notify may not have reached team" in words(user.get(run_url(run.id)))
 
 
 def test_the_week_shows_every_one_off_run_and_a_reminder_that_is_over(world, user, job):
@@ -187,3 +188,11 @@ def test_a_personal_routine_stays_in_the_list_when_it_is_switched_off(world, use
     assert "No routines yet" in words(user.get("/"))
     user.post(f"{job}/enable"), user.post(f"{job}/disable")
     assert "job personal" in words(user.get("/"))
+
+
+def test_a_runs_page_drops_its_unfinished_changes(world, user):
+    world.arm()
+    run = world.store.runs.update(world.run_once(Reason.CAP), hands_on=True, commit="0" * 40)
+    assert "Drop its changes" in words(user.get(run_url(run.id)))
+    user.post(f"{run_url(run.id)}/reject")
+    assert not world.store.runs.fresh(run).hands_on

@@ -20,7 +20,13 @@ from routines_runner.views.inbox import (
     id_of,
     proposal_with,
 )
-from routines_runner.views.lookup import context_of, known_projects, routine_name, run_by_id
+from routines_runner.views.lookup import (
+    context_of,
+    known_name,
+    known_projects,
+    routine_name,
+    run_by_id,
+)
 
 _MOST_LISTED = 10
 _TO_APPROVE = (EntryKind.APPROVAL, EntryKind.DRAFT)
@@ -33,6 +39,8 @@ def find(ctx: Context, given: str, item: str | None = None) -> Found:
         if entry := _by_id(given, entries, item):
             return Found(home, entry)
         raise _gone(home, given)
+    if has_a_part(given) and not known_name(ctx, given):
+        raise _dealt_with(given)
     return _by_name(ctx, routine_name(ctx, given), item)
 
 

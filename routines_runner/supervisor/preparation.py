@@ -55,8 +55,7 @@ def complete(ctx: Context, plan: RunPlan, kind: RunKind) -> RunPlan:
     plan = kind.situate(ctx, plan)
     require_secrets(plan)  # now for its memory
     situations.record(ctx, plan)
-    if plan.routine.worktree or plan.routine.for_each:
-        ctx.store.plans.put(plan)  # recovery needs the start and the item
+    ctx.store.plans.put(plan)  # recovery needs the start, the item and what was cut
     return plan
 
 

@@ -18,6 +18,7 @@ GROUPS = {
         "dismiss": ("replies.dismiss", "Close a question without answering it."),
         "accept": ("review.accept", "Merge a proposal, or say yes to any other entry."),
         "reject": ("review.reject", "Turn an entry down, and tell later runs why."),
+        "drop": ("review.drop", "Take one run's commits out of a proposal."),
         "approve": ("inbox.approve", "Let a waiting run start, or send a run's draft."),
         "deny": ("inbox.deny", "Cancel a waiting run, or discard a run's draft."),
         "open": ("review.open_session", "Resume a run's agent session in your terminal."),

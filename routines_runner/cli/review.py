@@ -10,7 +10,7 @@ from routines_runner.cli.common import IdOrName, NameOrRun, project
 from routines_runner.cli.evidence import print_evidence
 from routines_runner.cli.output import fail_if, present, say, warn
 from routines_runner.errors import UsageError
-from routines_runner.operations import accepting, sessions, verbs
+from routines_runner.operations import accepting, review, sessions, verbs
 from routines_runner.operations.accepting import AcceptOptions
 from routines_runner.operations.authority import speaker_in_this_shell
 from routines_runner.store.context import Context
@@ -99,6 +99,14 @@ def reject(
     """Turn down a proposal, a waiting run, a draft, a question, an answer or a run's changes."""
     options = verbs.Options(speaker=speaker_in_this_shell(), reason=reason)
     present(verbs.reject(project(cli), given, item, options))
+
+
+def drop(
+    cli: typer.Context,
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, as `show` lists them.")],
+) -> None:
+    """Take one run's commits out of its proposal. They stay on a ref."""
+    present(review.drop(project(cli), run))
 
 
 def open_session(cli: typer.Context, name_or_run: NameOrRun) -> None:

@@ -10,8 +10,8 @@ from routines_runner.models.plan import RunPlan
 from routines_runner.models.records import Debt, DeliveryTerms, Proposal
 from routines_runner.models.routine import Routine
 from routines_runner.proposals import debts
-from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.proposals.news import News
+from routines_runner.proposals.paying import pay
 from routines_runner.repo.project import absence
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
@@ -93,7 +93,7 @@ class _Payer:
             return []
         ctx, its_terms = self._terms_for(record)
         self._news = self._news or News(ctx)
-        remarks = ProposalBranch.holding(ctx, record).pay(debt, its_terms, self._news)
+        remarks = pay(ctx, debt, its_terms, self._news)
         self.has_paid = True
         debts.add_warnings(ctx, record.run, remarks)
         return remarks

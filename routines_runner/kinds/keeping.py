@@ -17,6 +17,7 @@ from routines_runner.proposals import conflicts
 from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.proposals.debts import UndeliveredError
 from routines_runner.proposals.open_proposal import keep_commit
+from routines_runner.proposals.paying import deliver
 from routines_runner.proposals.rejections import same_as_rejected
 from routines_runner.repo.git import git_of
 from routines_runner.repo.names import run_ref
@@ -45,7 +46,7 @@ def keep_results(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
             with _as_warning(warnings):
                 branch.note_pass(plan.run, work, plan.routine.verify)
         with _as_warning(warnings):
-            branch.deliver(_with_its_words(plan.run, result), DeliveryTerms.of(plan.routine))
+            deliver(ctx, _with_its_words(plan.run, result), DeliveryTerms.of(plan.routine))
     result = replace(result, outcome=replace(result.outcome, reason=_reason(result, warnings)))
     for warning in warnings:
         result = result.with_warning(str(warning).strip().rstrip("."))

@@ -91,7 +91,7 @@ class Proposal(Struct, frozen=True, kw_only=True):
     branch: str
     base: str
     commits: tuple[str, ...]  # each place that the runner has put the branch, the latest last
-    superseded: int = 0  # how many of those a conflict has left out of the latest
+    superseded: int = 0  # how many of those a conflict took out of it, up to 0.2.0
     run: str
     summary: str
     updated_at: datetime
@@ -106,6 +106,7 @@ class Proposal(Struct, frozen=True, kw_only=True):
     shown: str | None = None  # the fingerprint of what `diff` last showed
     fingerprint: str | None = None  # of a rejected one, once a run has been compared with it
     terms: DeliveryTerms | None = None  # of the last run here
+    dropped_runs: tuple[str, ...] = ()  # whose commits a person has taken out of it
     passes: tuple[Pass, ...] = ()  # on this machine or its fleet, the latest last
 
     @property

@@ -11,6 +11,7 @@ from routines_runner.operations import accepting, feedback, glancing
 from routines_runner.operations.accepting import AcceptOptions, Progress
 from routines_runner.operations.authority import inside_a_run, require_a_person
 from routines_runner.proposals.branch import ProposalBranch, pending_proposals, refresh_proposals
+from routines_runner.proposals.dropping import DROPPED
 from routines_runner.proposals.verdicts import Reviewed
 from routines_runner.repo.names import run_ref
 from routines_runner.store.context import Context
@@ -18,7 +19,7 @@ from routines_runner.system.text import some_of
 from routines_runner.team import team_of_routine
 from routines_runner.views.changes import run_diff
 from routines_runner.views.inbox import EntryKind, id_of
-from routines_runner.views.lookup import routine_name, run_by_id
+from routines_runner.views.lookup import context_of, require_run, routine_name, run_by_id
 from routines_runner.views.report import Report
 
 
@@ -97,6 +98,22 @@ def reject(
     ref = run_ref(rejected.proposal.run, "reviewed")
     line = f"Rejected {branch.name}; its commits stay at {ref}."
     return Report(rejected, [line, *rejected.remarks, *warnings, *pay_now(ctx, name)])
+
+
+def drop(ctx: Context, run_id: str, *, seen: str | None = None) -> Report[None]:
+    """Take one run's commits out of its proposal. `seen` is the tip that was shown."""
+    require_a_person(ctx.store, "drop a run's commits")
+    run = require_run(ctx, run_id)
+    ctx = context_of(ctx, run)
+    with team_of_routine(ctx, run.routine).synced(ctx) as warnings:
+        branch = ProposalBranch.of(ctx, run)
+        proposal = branch.refresh()
+        if proposal is None:
+            raise UsageError(f"run {run.id} is in no pending proposal; `routines inbox` lists them")
+        branch.drop(proposal, run, seen)
+    ref = run_ref(run.id, DROPPED)
+    line = f"Dropped run {run.id} from {branch.name}; its commits stay at {ref}."
+    return Report(None, [line, *warnings, *pay_now(ctx, run.routine)])
 
 
 def outdated(proposal: Proposal, run_id: str) -> RoutinesError:

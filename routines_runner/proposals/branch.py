@@ -1,24 +1,23 @@
 """The branch on which one piece of work waits for review."""
 
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from typing import Self
 
 from msgspec.structs import replace
 
-from routines_runner.errors import RoutinesError, StoreError, command
-from routines_runner.messages.outbox import OUTBOUND_OFF
+from routines_runner.errors import RoutinesError, command
 from routines_runner.models.outcomes import Reason, skipped
 from routines_runner.models.plan import RunPlan, Stop, setup_failed
 from routines_runner.models.project import Project
-from routines_runner.models.records import Debt, DeliveryTerms, Proposal, Review
+from routines_runner.models.records import DeliveryTerms, Proposal, Review
 from routines_runner.models.routine import CommitStyle
 from routines_runner.models.runs import Run
 from routines_runner.models.work import Start, Work
 from routines_runner.proposals import (
     conflicts,
-    debts,
-    delivery,
+    dropping,
     passes,
     refreshing,
     remote_copy,
@@ -111,12 +110,17 @@ class ProposalBranch:
 
     # Changing. Each of these takes the lock, once it has heard from the remote.
 
-    def refresh(self, news: News | None = None) -> Proposal | None:
-        """Record what has happened to the proposal by other means. Return it if still pending."""
+    @contextmanager
+    def held(self, news: News | None = None) -> Iterator[OpenProposal | None]:
+        """Hold the lock, and give the proposal once it is refreshed, if it is still pending."""
         news = self._heard(news)
         with locked(self._ctx.project):
-            proposal = self._refreshed(news)
-        return proposal.record if proposal else None
+            yield self._refreshed(news)
+
+    def refresh(self, news: News | None = None) -> Proposal | None:
+        """Record what has happened to the proposal by other means. Return it if still pending."""
+        with self.held(news) as proposal:
+            return proposal.record if proposal else None
 
     def start(self, plan: RunPlan, start: Start, *, waits_for_review: bool = False) -> Start:
         """Refresh, and return `start` with the pending proposal on top.
@@ -183,53 +187,6 @@ class ProposalBranch:
             if tree and (pending.run == run.id or only_tested_it):
                 passes.record_pass(self._ctx, pending, tree, command)
 
-    def deliver(self, run: Run, terms: DeliveryTerms) -> None:
-        """After a run, sign the proposal and try all that its remote is owed.
-
-        `run` has its answer. Raises if there is anything to tell the owner.
-        """
-        with locked(self._ctx.project):
-            remarks = self._prepare_delivery(run, terms)
-        news = News(self._ctx)
-        for debt in self._debts():
-            try:
-                with debts.one_try(self._ctx, debt):
-                    remarks += self.pay(debt, terms, news, run)
-            except RoutinesError as error:
-                if run.id in debt.runs or isinstance(error, StoreError):
-                    raise
-        if remarks:
-            raise RoutinesError("; ".join(remarks))
-
-    def pay(
-        self, debt: Debt, terms: DeliveryTerms | None, news: News, run: Run | None = None
-    ) -> list[str]:
-        """Make the remote's copy match the proposal, and clear the debt. Return remarks, or raise.
-
-        `run` is the one that is ending in this process, whose answer is not stored yet.
-        """
-        ctx = self._ctx
-        record = debts.subject_of(ctx, debt)
-        if record is None or not delivery.still_stands(debt, record, terms):
-            ctx.store.debts.remove(debt)
-            return []
-        if not ctx.settings.outbound:
-            raise RoutinesError(OUTBOUND_OFF)
-        news.reach(record.base)
-        self._heard(news)
-        with locked(ctx.project):
-            pending = self._refreshed(news)
-            current = ctx.store.debts.get(debt.proposal)
-            if current is None or (run is None and debts.is_left_to_a_run(ctx, current)):
-                return []
-            record = debts.subject_of(ctx, current)
-            if record and debts.is_a_withdrawal(current, record):
-                remote_copy.withdraw(ctx, record)
-            elif record and pending and terms:
-                return delivery.deliver(pending, current, terms, run)
-            ctx.store.debts.remove(current)
-        return []
-
     def show(self, *options: str) -> str:
         """Return the diff, and record that a person has seen it. `accept` then takes no more."""
         with locked(self._ctx.project):
@@ -257,6 +214,11 @@ class ProposalBranch:
         with locked(self._ctx.project):
             proposal = self._open_unchanged(chosen, seen)
             return verdicts.reject(proposal, reason, is_relayed=is_relayed)
+
+    def drop(self, chosen: Proposal, run: Run, seen: str | None) -> None:
+        """Take one run's commits out of the proposal."""
+        with locked(self._ctx.project):
+            dropping.drop(self._open_unchanged(chosen, seen), self._git, run)
 
     def take_in(self, theirs: Proposal, known: Proposal | None, forge: Forge | None) -> bool:
         """Store another clone's record in place of `known`, and move the branch to match.
@@ -315,27 +277,6 @@ class ProposalBranch:
             with suppress(RoutinesError):
                 return remote_copy.fetch_tip(self._ctx.project, record)
         return None
-
-    def _debts(self) -> list[Debt]:
-        """Return what is owed for this branch. A withdrawal comes before the next delivery."""
-        project, routine, item = self._key
-        return [d for d in self._ctx.store.debts.of_routine(project, routine) if d.item == item]
-
-    def _prepare_delivery(self, run: Run, terms: DeliveryTerms) -> list[str]:
-        """Owe what the remote lacks, and sign what is not about to be pushed. Return remarks."""
-        pending = self.pending()
-        if pending is None:
-            return []
-        proposal = OpenProposal(self._ctx, pending)
-        if pending.terms != terms:
-            proposal.update(terms=terms)
-        if proposal.tip is None or not delivery.is_due(proposal, run, terms):
-            return []
-        if terms.pushes:
-            debts.owe_delivery(self._ctx, pending, run.id)
-            if self._ctx.settings.outbound:
-                return []
-        return delivery.conform(proposal, terms, run)
 
     def _open(self) -> OpenProposal:
         pending = self.pending()

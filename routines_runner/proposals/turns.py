@@ -43,7 +43,7 @@ def runs_of(ctx: Context, proposal: Proposal, ending: Run | None = None) -> list
             found |= {turn.id: turn for turn in runs.thread(author)}
     if ending and (ending.id in found or ending.thread_id in found):
         found[ending.id] = ending
-    as_they_ran = [run.as_it_ran for run in found.values()]
+    as_they_ran = [run.as_it_ran for run in found.values() if run.id not in proposal.dropped_runs]
     begun = [run for run in as_they_ran if run.started_at and run.ended]
     return sorted(begun, key=lambda run: run.at)
 

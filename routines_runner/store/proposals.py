@@ -20,6 +20,8 @@ class ProposalChanges(TypedDict, total=False):
     shown: str
     fingerprint: str
     terms: DeliveryTerms
+    summary: str
+    dropped_runs: tuple[str, ...]
     passes: tuple[Pass, ...]
 
 

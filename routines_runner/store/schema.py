@@ -205,6 +205,7 @@ ALTER TABLE tokens ADD COLUMN revoked INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE webhooks ADD COLUMN revoked INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE messages ADD COLUMN backoff JSON TEXT;
 ALTER TABLE proposals ADD COLUMN terms JSON TEXT;
+ALTER TABLE proposals ADD COLUMN dropped_runs JSON TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE proposals ADD COLUMN passes JSON TEXT NOT NULL DEFAULT '[]';
 CREATE INDEX runs_by_commit ON runs ("commit") WHERE "commit" NOTNULL;
 CREATE INDEX runs_following ON runs (occurrence) WHERE trigger = 'after';

@@ -125,5 +125,6 @@ class Proposals(SyncedTable[SharedProposal]):
             renamed_to=f"{branch}-{shared.branch_ending}" if shared.branch_ending else None,
             shown=local.shown if local else None,
             fingerprint=shared.fingerprint,
+            dropped_runs=local.dropped_runs if local else (),
             passes=local.passes if local else (),
         )

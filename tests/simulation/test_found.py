@@ -2,8 +2,8 @@
 
 import pytest
 
-from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.proposals.news import News
+from routines_runner.proposals.paying import pay
 from tests.simulation import events, people
 from tests.simulation.settling import settle
 from tests.simulation.specs import Spec
@@ -141,4 +141,4 @@ def test_a_verdict_does_not_cover_what_a_teammate_has_just_pushed(new_world, ver
 def push_but_tell_nobody(clone):
     [debt] = clone.ctx.store.debts.all()
     [proposal] = clone.pending
-    ProposalBranch.holding(clone.ctx, proposal).pay(debt, proposal.terms, News(clone.ctx))
+    pay(clone.ctx, debt, proposal.terms, News(clone.ctx))

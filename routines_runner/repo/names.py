@@ -8,6 +8,7 @@ from routines_runner.models.project import Project
 PROPOSALS = "routines/"
 RUN_REFS = "refs/routine-runs"
 START_REFS = "refs/routine-starts"
+TEAM_REFS = "refs/routine-team/"
 _LONGEST_PART = 80  # in bytes; a ref is a file name, and may hold two parts
 
 
@@ -44,5 +45,5 @@ def notes_ref(project: Project, routine: str) -> str:
     return f"refs/routine-memory/{_scoped(project, routine)}"
 
 
-def team_ref(project: Project, routine: str) -> str:
-    return f"refs/routine-team/{_scoped(project, routine)}"
+def team_ref(project: Project, routine: str, prefix: str) -> str:
+    return prefix + _scoped(project, routine)

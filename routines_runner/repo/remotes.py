@@ -14,6 +14,7 @@ FETCH = (
     *("--no-write-fetch-head", "--refmap="),
 )
 _PUSH = ("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
+_LIST = ("ls-remote", "--heads", "--")  # or the remote also sends the refs of every pull request
 _UPLOAD_SECONDS = 600
 
 
@@ -77,7 +78,7 @@ def catch_up(project: Project, remote: str, base: str, seconds: int) -> None:
     Asking takes no lock, so a silent remote keeps nobody else waiting.
     """
     branch = base.removeprefix(f"{remote}/")
-    listed = git_of(project)("ls-remote", "--", remote, HEADS + branch, seconds=seconds)
+    listed = git_of(project)(*_LIST, remote, HEADS + branch, seconds=seconds)
     if branch == base or not listed:
         return
     if listed.split()[0] != last_known_tip(project, remote, branch):
@@ -93,7 +94,7 @@ def fetch_base(project: Project, base: str) -> None:
 
 def fetch_tip(project: Project, remote: str, branch: str) -> str | None:
     """Return where the branch is on the remote now, or None if it is not there."""
-    if not git_of(project)("ls-remote", "--", remote, HEADS + branch, seconds=NETWORK_SECONDS):
+    if not git_of(project)(*_LIST, remote, HEADS + branch, seconds=NETWORK_SECONDS):
         return None
     fetch(project, remote, branch)
     return last_known_tip(project, remote, branch)

@@ -154,7 +154,7 @@ def for_a_commit(evidence: Evidence, subject: str | None = None, *, only: str = 
 
 def for_a_pull_request(evidence: Evidence) -> list[Part]:
     """Return the parts of a pull request's description, with the runner's words first."""
-    facts = [f"**{each.label}:** {_escaped(each.text)}" for each in remarks(evidence)]
+    facts = [f"**{r.label}:** {_escaped(_without_home(r.text))}" for r in remarks(evidence)]
     parts = [Part("facts", "\n\n".join(facts), Upkeep.RENEWED)]
     for warning in warnings(evidence):
         text = f"> Warning from the runner: {_without_home(warning)}"

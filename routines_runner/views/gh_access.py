@@ -10,9 +10,12 @@ from routines_runner.models.routine import Routine
 from routines_runner.repo import gh_errors
 from routines_runner.repo.forge import Forge, MissingGhError
 from routines_runner.store.context import Context
-from routines_runner.system.secrets import secrets_by_name
+from routines_runner.system import keychain
+from routines_runner.system.environment import matches_any
+from routines_runner.system.secrets import keychain_names, read_secrets
 
 _SECONDS = 10
+_LOGINS = ("GH_*", "GITHUB_*")
 _BY_THE_RUNNER = ("deliver", "follow_up")  # which gives its own `gh` none of the routine's secrets
 
 
@@ -30,7 +33,10 @@ class GhAccess:
         for key, needs in gh_needs.by_key(routine).items():
             if key in _BY_THE_RUNNER and not self._ctx.settings.outbound:
                 continue
-            env = self._environment(routine, key, search_path)
+            try:
+                env = self._environment(routine, key, search_path)
+            except RoutinesError:  # its secrets cannot be read, which is reported elsewhere
+                continue
             troubles = (self._trouble(need.probe, env, key) for need in needs)
             trouble = next(filter(None, troubles), None)
             if trouble and trouble not in said:
@@ -40,8 +46,10 @@ class GhAccess:
     def _environment(self, routine: Routine, key: str, search_path: str | None) -> dict[str, str]:
         env = self._of_daemon | ({"PATH": search_path} if search_path else {})
         env |= self._ctx.settings.env | routine.env
-        if key not in _BY_THE_RUNNER and routine.secrets:
-            env |= {name: v for name, v in secrets_by_name().items() if name in routine.secrets}
+        logins = [name for name in routine.secrets if matches_any(name, _LOGINS)]
+        if logins and key not in _BY_THE_RUNNER:
+            secrets = read_secrets() | keychain.read(set(logins) & set(keychain_names()))
+            env |= {name: secrets[name] for name in logins if name in secrets}
         return env
 
     @cached_property

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from routines_runner.system import clock
+from routines_runner.system.secrets import set_secret
 from tests.support.github import GitHub, each_gh, gh_script
 
 HOUR = 3601
@@ -69,3 +70,12 @@ def test_enable_and_doctor_try_the_login_before_any_run_has(repo, crank, forge, 
     assert any("needs GitHub" in each for each in problems(repo))
     forge.token = "made-up"
     assert not any("needs GitHub" in each for each in problems(repo))
+
+
+@pytest.mark.slow
+def test_enable_tries_the_routines_own_token_from_the_keychain(repo, crank, program, keychain):
+    set_secret("GH_TOKEN", "the-routines-own", in_keychain=True)
+    program("gh", '[ "$GH_TOKEN" = the-routines-own ] || { echo "gh: HTTP 401" >&2; exit 1; }')
+    keys = {"command": "true", "frequency": "1h", "for_each": ISSUES}
+    assert "needs GitHub" in crank.enable("other", **keys).err
+    assert "needs GitHub" not in crank.enable("job", secrets=["GH_TOKEN"], **keys).err

@@ -1,6 +1,7 @@
 """Ask git about many proposals at once: what each changes, and how it would merge."""
 
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 
@@ -82,10 +83,13 @@ class Survey:
 
     def _merge(self) -> None:
         target_of = cache(self._target)
-        with merging.leaving_no_objects(self._ctx.project) as git:
-            for id, position in self._positions.items():
-                into = target_of(position.base)
-                self.branches[id] = _with_merge(git, self.branches[id], position, into)
+        # Each takes a process, since `merge-tree --stdin` needs git 2.39.
+        with merging.leaving_no_objects(self._ctx.project) as git, ThreadPoolExecutor() as pool:
+            merges = {
+                id: pool.submit(_with_merge, git, self.branches[id], at, target_of(at.base))
+                for id, at in self._positions.items()
+            }
+        self.branches |= {id: merge.result() for id, merge in merges.items()}
 
     def _target(self, base: Base) -> str:
         """Return the base's tip, or its local twin's if that has more. `accept` merges there."""

@@ -84,7 +84,7 @@ def _summaries_of_teammates(evidence: Evidence) -> list[str]:
 
 def title(evidence: Evidence, limit: int = LONGEST_SUBJECT) -> str:
     """Return one line for all of the proposal: the summaries that fit, and how many do not."""
-    named = [one_line(hidden(summary), 1000) for summary in summaries(evidence)]
+    named = [one_line(summary, 1000) for summary in summaries(evidence)]
     if len(named) > 1:
         named = [summary.removesuffix(".") for summary in named]
     for count in range(len(named), 0, -1):
@@ -92,7 +92,8 @@ def title(evidence: Evidence, limit: int = LONGEST_SUBJECT) -> str:
         line = "; ".join(named[:count]) + rest
         if len(line) <= limit:
             return line
-    return whole_words(named[0], limit - len(rest)) + rest
+    first = hidden(named[0])  # before it is cut, as half of a secret would not be found
+    return whole_words(first, limit - len(rest)) + rest
 
 
 def remarks(evidence: Evidence) -> list[Remark]:

@@ -72,10 +72,15 @@ def action(fields: type[Fields]) -> Callable[[Callable[[Request, Fields], Struct
 
 def present(report: Report[object], go: str | None = None) -> Done:
     """Answer with a report's sentences, and a button for each next step. Raise if it failed."""
-    message = report.as_text(lambda step: f"{step.situation}.")
+    message = in_words(report)
     if report.failed:
         raise RoutinesError(message)
     return Done(message, go, [button_for(step) for step in report.steps])
+
+
+def in_words(report: Report[object]) -> str:
+    """Return a report's sentences, which name no command for a next step."""
+    return report.as_text(lambda step: f"{step.situation}.")
 
 
 def open_run(report: Report[Run]) -> Done:

@@ -10,22 +10,25 @@ from routines_runner.errors import UsageError
 from routines_runner.models.records import Proposal, Review
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
-from routines_runner.operations import memory, review, verbs
+from routines_runner.operations import memory, mending, review, verbs
+from routines_runner.operations.accepting import Progress
 from routines_runner.operations.line_comments import LineComment, as_one_reply
 from routines_runner.store.context import Context
+from routines_runner.system import clock
 from routines_runner.views.inbox import EntryKind, id_of
 from routines_runner.views.pages import proposal as view
 from routines_runner.views.report import Report
 from routines_runner.views.under_way import replies_to, require_no_reply
-from routines_runner.web.answers import Done, action, present
+from routines_runner.web.answers import Done, Nothing, action, present
 from routines_runner.web.rendering import lines, page
-from routines_runner.web.site import named_project, proposal_url, wanted_lines
+from routines_runner.web.site import named_project, proposal_url, site_of, wanted_lines
 
 
 class Verdict(Struct):
     seen: str
     reason: str = ""
     squash: bool = False
+    skips_verify: bool = False
     files: dict[str, bool] = {}  # by its key, whether each file is ticked
 
 
@@ -52,9 +55,20 @@ def accept(request: Request, verdict: Verdict) -> Done:
     ctx, shown = _as_seen(request, verdict.seen)
     require_no_reply(replies_to(ctx, shown))
     only = _ticked_paths(ctx, shown, verdict.files)
-    options = verbs.Options(seen=verdict.seen, squash=verdict.squash, only=only)
-    report = verbs.accept(ctx, _entry_id(shown), options=options)
-    return present(report, go=proposal_url(shown) if only else None)
+
+    def merge(progress: Progress) -> Report[object]:
+        options = verbs.Options(
+            seen=verdict.seen,
+            squash=verdict.squash,
+            only=only,
+            skips_verify=verdict.skips_verify,
+            progress=progress,
+        )
+        return verbs.accept(ctx.at(clock.now()), _entry_id(shown), options=options)
+
+    report = site_of(request).merges.start(shown, verdict.seen, merge)
+    under_way = Report(None, [f"{shown.branch} is being accepted; its card shows how that goes."])
+    return present(report or under_way, go=proposal_url(shown) if only else None)
 
 
 @action(Verdict)
@@ -76,6 +90,12 @@ def reply(request: Request, said: Comments) -> Done:
     to = _entry_id(shown) if shown.state is Review.PENDING else shown.run
     report = verbs.reply(verbs.recipient(ctx, to), Speaker.OWNER, text)
     return _sent(report)
+
+
+@action(Nothing)
+def mend(request: Request, _: Nothing) -> Done:
+    ctx = named_project(request)
+    return _sent(mending.mend(ctx, _entry_id(_pending(ctx, request)), Speaker.OWNER))
 
 
 def _sent(reply: Report[Run]) -> Done:

@@ -19,7 +19,7 @@ from routines_runner.views.lookup import project_label
 from routines_runner.views.pages.diffs import FileDiff
 from routines_runner.views.pages.frame import frame
 from routines_runner.web import markup, site
-from routines_runner.web.answers import BUTTONS
+from routines_runner.web.answers import BUTTONS, in_words
 from routines_runner.web.site import site_of
 
 
@@ -55,6 +55,7 @@ _TEMPLATES.filters.update(
     counted=counted,
     dollars=dollars,
     duration=format_duration,
+    in_words=in_words,
     iso=clock.iso,
     local=datetime.astimezone,
     markdown=markup.markdown,
@@ -99,6 +100,7 @@ def page(request: Request, template: str, **values: object) -> HTMLResponse:
         troubles=around.troubles,
         running=around.running,
         awaiting=around.awaiting,
+        merges=site_of(request).merges,
         with_query=with_query,
         project_label=partial(project_label, among=around.projects),
         several_projects=len(around.projects) > 1,

@@ -64,7 +64,7 @@ class _Watch:
         now = clock.now()
         if self._site.stopping() or not access.is_logged_in(store, self._session, now):
             return None
-        revision = dashboard.revision(store, now)
+        revision = dashboard.revision(store, now) + self._site.merges.revision()
         news = self._output()
         if revision != self._revision:
             news += _event("changed")

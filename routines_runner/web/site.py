@@ -14,6 +14,7 @@ from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.views import lookup
 from routines_runner.views.lookup import routine_name
+from routines_runner.web.merges import Merges
 
 
 class Site:
@@ -29,6 +30,7 @@ class Site:
         self.host = host
         self.address = address
         self.stopping = stopping
+        self.merges = Merges(stopping)
         self._settings = settings
         # A browser keeps one set of cookies for all the ports of a host.
         self.cookie = f"routines-{urlsplit(address).port}"

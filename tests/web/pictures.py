@@ -1,7 +1,7 @@
 """Photograph the web view with sample data.
 
-`python -m tests.web.pictures` renews the picture in docs/images. Given a folder, it puts every page
-there instead, for a desktop and a phone, in light and dark.
+`python -m tests.web.pictures` renews the pictures in docs/images. Given a folder, it puts every
+page there instead, for a desktop and a phone, in light and dark.
 """
 
 import random
@@ -25,6 +25,7 @@ from tests.benchmarks import bench
 from tests.support.listener import Listener
 from tests.support.repo import Repo
 from tests.support.world import World, configure
+from tests.web import sample_proposal
 from tests.web.serving import launch_chromium, serving
 
 IMAGES = Path(__file__).parents[2] / "docs/images"
@@ -114,6 +115,19 @@ def populate(folder):
     }
 
 
+def photograph_a_review(page, address, folder):
+    world = World(Repo.create(folder / "review/shop"), clock.now())
+    proposal = sample_proposal.propose(world, folder)
+    page.set_viewport_size({"width": 1280, "height": 1240})
+    page.goto(address + proposal_url(proposal))
+    page.locator("summary", has_text="docs/prices.md").click()
+    page.locator(".added", has_text="Decimal(str(price))").locator("th").last.click()
+    page.keyboard.type("Refuse a float here, so that no caller passes one by mistake.")
+    page.mouse.move(0, 0)
+    page.evaluate("scrollTo(0, 0)")
+    page.screenshot(path=IMAGES / "proposal.png")
+
+
 def main(folder=None):
     with (
         bench.sandbox() as sandbox,
@@ -131,6 +145,7 @@ def main(folder=None):
             page.goto(client.link())
             if folder is None:
                 page.screenshot(path=IMAGES / "routines.png", full_page=True)
+                photograph_a_review(page, client.address, sandbox)
                 return
             administration.pause(world.store)  # for its banner
             for (name, url), screen in product(pages.items(), SCREENS):

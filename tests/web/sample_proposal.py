@@ -113,5 +113,5 @@ def propose(world, folder):
         run = repo.json("reply", run["id"], REPLY) if run else repo.trigger("fix-bugs")
         stored = world.store.runs.get(run["id"])
         world.store.runs.update(stored, answer=answer, engine="claude", cost_usd=len(answer) / 400)
-    repo.routine("fix-bugs", "Mend one reported bug.", verify="python3 -m unittest", worktree=True)
+    repo.write(".claude/routines/fix-bugs.md", "---\nworktree: true\n---\nMend one reported bug.\n")
     return world.store.proposals.pending_for(world.project.id, "fix-bugs", "")

@@ -144,12 +144,15 @@ def test_the_badge_counts_what_the_inbox_lists(world, user, tmp_path, monkeypatc
     assert "Older unread runs show as these are read" in words(user.get("/inbox"))
 
 
-def test_a_runs_page_says_that_its_answer_may_not_have_arrived(world, user, listener):
-    listener.status = 500
+@pytest.mark.parametrize(
+    ("status", "miss"), [(403, "did not reach"), (504, "may not have reached")]
+)
+def test_a_runs_page_says_whether_its_answer_may_have_arrived(world, user, listener, status, miss):
+    listener.status = status
     world.arm(notify="team")
     run = world.run_once(answer="News.")
     sending.send_due(world.store, world.ctx.settings, world.now)
-    assert "Its notify may not have reached team" in words(user.get(run_url(run.id)))
+    assert f"Its notify {miss} team" in words(user.get(run_url(run.id)))
 
 
 def test_the_week_shows_every_one_off_run_and_a_reminder_that_is_over(world, user, job):

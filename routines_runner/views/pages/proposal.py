@@ -5,6 +5,7 @@ from msgspec import Struct
 from routines_runner.errors import RoutinesError
 from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal, Review
+from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 from routines_runner.proposals import description
 from routines_runner.proposals.branch import ProposalBranch
@@ -28,6 +29,7 @@ class ShownProposal(Struct, frozen=True):
 
     evidence: Evidence
     tip: str | None
+    routine: Routine | None  # its file on disk, if that is valid
     diff: Diff | None
     error: str | None = None
 
@@ -38,6 +40,10 @@ class ShownProposal(Struct, frozen=True):
     @property
     def title(self) -> str:
         return description.title(self.evidence, _LONGEST_TITLE)
+
+    @property
+    def has_verify(self) -> bool:
+        return bool(self.evidence.last_pass or (self.routine and self.routine.verify))
 
     @property
     def remarks(self) -> list[Remark]:
@@ -81,11 +87,13 @@ def shown_proposal(ctx: Context, evidence: Evidence, room: Room) -> ShownProposa
     branch = ProposalBranch.holding(ctx, evidence.proposal)
     # The tip is read first: if the branch then moves, accepting fails rather than takes more.
     tip = evidence.tip or branch.tip()
+    definition = ctx.library.on_disk(evidence.proposal.routine)
+    routine = definition.routine if definition else None
     try:
         patch = branch.diff()
     except RoutinesError as error:
-        return ShownProposal(evidence, tip, None, str(error))
-    return ShownProposal(evidence, tip, diffs.read_diff(patch, room, git_of(ctx.project)))
+        return ShownProposal(evidence, tip, routine, None, str(error))
+    return ShownProposal(evidence, tip, routine, diffs.read_diff(patch, room, git_of(ctx.project)))
 
 
 def proposal_by_id(ctx: Context, proposal_id: str) -> Proposal | None:

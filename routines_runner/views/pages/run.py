@@ -20,6 +20,7 @@ from routines_runner.views.runs import waiting_for
 from routines_runner.views.under_way import replies_in_thread
 
 WINDOW = 128_000  # the bytes of a log that a page shows at once
+_LAST_LINES = 8
 
 
 class RunPage(Struct, frozen=True):
@@ -85,6 +86,13 @@ def excerpt(run: Run, *, after: int = 0, before: int | None = None) -> Excerpt:
 
 def new_output(ctx: Context, run: Run, after: int) -> Excerpt:
     return excerpt(ctx.store.runs.fresh(run), after=after)
+
+
+def last_output(run: Run) -> str:
+    """Return the last few lines that its steps have printed."""
+    blocks = logs.blocks(excerpt(run).text)
+    printed = "\n".join(block.text for block in blocks if block.label != logs.FRAME)
+    return "\n".join(printed.splitlines()[-_LAST_LINES:])
 
 
 def then_and_now(ctx: Context, run: Run) -> ThenAndNow:

@@ -25,12 +25,13 @@ function show() {
 
 if (everyFile) {
   const leftOut = JSON.parse(localStorage.getItem(STORED)) ?? [];
-  ticks.forEach((tick) => (tick.checked = !leftOut.includes(pathOf(tick))));
+  const isLeftOut = (tick) => leftOut.includes(pathOf(tick));
+  // Once the others are accepted, these are the whole proposal.
+  if (!ticks.every(isLeftOut)) ticks.forEach((tick) => (tick.checked = !isLeftOut(tick)));
   review.addEventListener("change", ({ target }) => {
     if (target === everyFile) ticks.forEach((tick) => (tick.checked = everyFile.checked));
     if (target.type === "checkbox") show();
   });
-  ticks[0]?.form.addEventListener("sent", () => localStorage.removeItem(STORED));
   onKeys({ x: ({ target }) => target.closest("[data-path]")?.querySelector("summary input").click() ?? false });
   show();
 }

@@ -1,6 +1,6 @@
 // What a person has typed and not sent. It outlasts a reload, another page and a closed tab.
 
-const FIELDS = "form[data-remembered] :is(textarea, input:not([type=hidden]))[name]";
+const FIELDS = "form[data-remembered] :is(textarea, input:not([type=hidden], [data-forgotten]))[name]";
 
 // A form's address changes with each new run. What it is about, which it names here, does not.
 const key = (field) => `typed ${field.form.dataset.remembered} ${field.name}`;

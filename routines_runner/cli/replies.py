@@ -60,12 +60,10 @@ def reply(
     if text is not None:
         checked_text(text)  # before anything says that a run is coming
     to = verbs.recipient(ctx, given, item)
-    send_reply(to, text, detach=detach, as_json=as_json)
+    _send(to, text, detach=detach, as_json=as_json)
 
 
-def send_reply(
-    to: verbs.Recipient, text: str | None, *, detach: bool, as_json: bool = False
-) -> None:
+def _send(to: verbs.Recipient, text: str | None, *, detach: bool, as_json: bool = False) -> None:
     """Send the text, or one from stdin or an editor. Unless detached, show the run to its end."""
     speaker = speaker_in_this_shell()
     run = to.run

@@ -9,6 +9,7 @@ from routines_runner.cli.accepting import OnTheTerminal
 from routines_runner.cli.common import IdOrName, NameOrRun, project
 from routines_runner.cli.evidence import print_evidence
 from routines_runner.cli.output import fail_if, present, say, warn
+from routines_runner.cli.pager import coloured
 from routines_runner.errors import UsageError
 from routines_runner.operations import accepting, review, sessions, verbs
 from routines_runner.operations.accepting import AcceptOptions
@@ -20,7 +21,6 @@ from routines_runner.views.lookup import routine_name, run_by_id
 Item = Annotated[
     str | None, typer.Option(metavar="ID", help="Which item's proposal, with `for_each`.")
 ]
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}  # by a line's first letter
 
 
 def diff(
@@ -38,16 +38,10 @@ def diff(
     if not sys.stdout.isatty():
         print(text)  # as it is, so that it applies as a patch
         return
-    from rich.console import Console
-    from rich.text import Text
-
     if entry := _proposal_shown(ctx, given, item):
         print_evidence(ctx, entry)
         say("")
-    console = Console()
-    for line in text.split("\n"):
-        style = _DIFF_STYLES.get(line[:1], "")
-        console.print(Text(_visible(line), style=style), soft_wrap=True)
+    sys.stdout.write(coloured(text))
 
 
 def accept(
@@ -128,8 +122,3 @@ def _proposal_shown(ctx: Context, given: str, item: str | None) -> Entry | None:
     else:
         entries = entries_of_routine(ctx, routine_name(ctx, given), item)
     return next((entry for entry in entries if entry.evidence), None)
-
-
-def _visible(line: str) -> str:
-    """Spell out control characters. A reviewer must see them, and the terminal must not obey."""
-    return "".join(c if c.isprintable() or c == "\t" else repr(c)[1:-1] for c in line)

@@ -8,17 +8,19 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import typer
+from msgspec.structs import replace
 
 from routines_runner.cli import pager
 from routines_runner.cli.accepting import OnTheTerminal
 from routines_runner.cli.common import OptionalName
+from routines_runner.cli.editor import edited
 from routines_runner.cli.entries import print_entry
 from routines_runner.cli.output import present, say, warn
-from routines_runner.cli.replies import send_reply
 from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.errors import RoutinesError, StoreError, UsageError
 from routines_runner.operations import glancing, verbs
 from routines_runner.operations.authority import require_a_person, speaker_in_this_shell
+from routines_runner.operations.replies import checked_text
 from routines_runner.operations.verbs import Found, Verb
 from routines_runner.store.context import Context
 from routines_runner.system import clock
@@ -26,6 +28,7 @@ from routines_runner.views.changes import pager_of
 from routines_runner.views.entries import has_changes
 from routines_runner.views.inbox import Entry, entries_of_all
 from routines_runner.views.lookup import known_name, routine_name
+from routines_runner.views.threads import rerun_by_a_reply
 
 _VERB_KEYS = {Verb.ACCEPT: "y", Verb.REJECT: "n", Verb.REPLY: "r"}
 _DIFF = "d"
@@ -155,8 +158,14 @@ def _reject(ctx: Context, entry: Entry) -> None:
 
 def _reply(ctx: Context, entry: Entry) -> None:
     to = verbs.recipient(ctx, entry.id)
+    if to.verbs.converses and (rerun := rerun_by_a_reply(to.ctx, to.run)):
+        say(rerun.sentence)
     text = _read_line("Your reply, or Enter for your editor: ")
-    send_reply(to, text.strip() or None, detach=True)
+    if not text.strip():
+        with edited("", "nothing was sent") as written:
+            text = checked_text(written)
+    to = replace(to, ctx=to.ctx.at(clock.now()))
+    present(verbs.reply(to, speaker_in_this_shell(), text))
 
 
 def _tip_shown(entry: Entry) -> str | None:

@@ -142,7 +142,9 @@ def _proposal_meant(ctx: Context, name: str, item: str | None) -> Proposal:
         raise _nothing_pending(ctx, name, item)
     if len(pending) > 1:
         items = some_of([proposal.item for proposal in pending])
-        raise UsageError(f"{name} has several proposals; choose one with --item: {items}")
+        ids = some_of([id_of(EntryKind.PROPOSAL, proposal.run) for proposal in pending])
+        fix = f"choose one with --item: {items}; or give an id: {ids}"
+        raise UsageError(f"{name} has several proposals; {fix}")
     return pending[0]
 
 

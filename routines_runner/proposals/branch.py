@@ -286,8 +286,8 @@ class ProposalBranch:
 
     def _open_unchanged(self, chosen: Proposal, seen: str | None) -> OpenProposal:
         proposal = self._open()
-        is_the_same = proposal.record.id == chosen.id and seen in (None, proposal.tip)
-        if not (is_the_same and proposal.tip):
+        has_grown = proposal.tip != seen if seen else proposal.record.run != chosen.run
+        if proposal.record.id != chosen.id or has_grown or not proposal.tip:
             raise self._has_just_changed()
         return proposal
 

@@ -78,9 +78,12 @@ def test_a_proposal_is_read_in_gits_pager_and_merged_with_one_key(repo, home):
     assert (repo.root / "a").exists()
 
 
-def test_a_refusal_is_shown_and_the_review_goes_on(repo):
-    propose(repo, "job", "echo theirs > README.md")
-    repo.commit({"README.md": "Mine.\n"})
+@pytest.mark.parametrize(
+    ("on_the_base", "next_step"), [("README.md", "--only"), ("breaks-it", "--no-verify")]
+)
+def test_a_refusal_has_its_next_step_and_the_review_goes_on(repo, on_the_base, next_step):
+    propose(repo, "job", "echo theirs > README.md", verify="test ! -e breaks-it")
+    repo.commit({on_the_base: "Mine.\n"})
     repo.routine("news", command="echo Two commits")
     repo.trigger("news")
     with reviewing(repo) as terminal:
@@ -91,7 +94,7 @@ def test_a_refusal_is_shown_and_the_review_goes_on(repo):
         terminal.until("Why?")
         terminal.type("Too short.\n")
         terminal.until("1 still in the inbox.")
-    assert "nothing changed" in shown and "2 of 2" in shown
+    assert next_step in shown and "2 of 2" in shown
     assert kinds(repo) == ["proposal"]
     assert repo.json("stats", "news")[0]["not_useful"] == 1
 

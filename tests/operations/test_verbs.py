@@ -2,7 +2,10 @@
 
 import pytest
 
+from routines_runner.errors import RoutinesError
 from routines_runner.operations import verbs
+from routines_runner.proposals.branch import ProposalBranch
+from routines_runner.proposals.verdicts import Terms
 from routines_runner.views.inbox import EntryKind, entries_of
 from tests.support.repo import Repo
 
@@ -62,6 +65,15 @@ def test_an_id_from_before_a_newer_run_is_refused_with_the_new_id(repo, verb):
     for given in (old, repo.history("job")[0]["id"]):
         assert f"its id is now {new}" in repo.routines(verb, given, code=1).err
     assert ids(repo) == {"proposal": new}
+
+
+def test_a_run_that_adds_to_a_proposal_while_it_is_being_accepted_stops_that(world, repo):
+    propose(repo)
+    branch = ProposalBranch(world.ctx, "job")
+    chosen = branch.pending()
+    repo.trigger("job")
+    with pytest.raises(RoutinesError, match="has just changed"):
+        branch.accept(chosen, None, Terms())
 
 
 def test_an_id_that_was_accepted_does_not_take_the_next_proposal(repo):

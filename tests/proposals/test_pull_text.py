@@ -116,3 +116,13 @@ def test_so_do_they_in_a_pull_request_of_release_0_2_0(job, forge, title, then):
     job.run("echo b > b; echo Add b")
     assert forge.pulls[0]["title"] == then
     assert forge.description() == "Add a\n\nCloses #12\n\n### Add b"
+
+
+def test_a_night_that_is_dropped_leaves_the_title_and_the_text(job, repo, forge):
+    job.define(deliver="pr")
+    job.run("echo a > a; echo Add a")
+    dropped = job.run("echo b > b; echo Add b")
+    job.run("echo c > c; echo Add c")
+    repo.routines("drop", dropped["id"])
+    assert forge.pulls[0]["title"] == "Add a; Add c"
+    assert forge.description() == "Add a\n\n### Add c"

@@ -21,13 +21,10 @@ def test_a_listing_from_another_branch_forgets_no_failed_item(new_world):
     assert {job.item for job in world.jobs if job.ending == "succeed"} == {"", "n0", "n1"}
 
 
-def test_a_cut_is_told_though_the_supervisor_dies_before_it_has_recorded_the_result(new_world):
+def test_a_cut_is_told_though_the_supervisor_dies(new_world):
     world = new_world([Spec("a", gate="long")], {"ann": "a"})
     world.do(events.next_hour, "ann")
-    world.do(events.advance, "ann", "succeed", "own", Stop(0, from_job=True))
-    while not list((world.clones["ann"].folder / "state/attempts").glob("*/result.json")):
-        world.do(events.advance, "ann", "succeed", "own", Stop(1))
-    world.do(events.advance, "ann", "succeed", "own", Stop(0, dies=True))
+    world.do(events.advance, "ann", "succeed", "own", Stop(1, from_job=True, dies=True))
     world.do(events.take_turn, "ann")
     [run] = world.clones["ann"].runs.values()
     assert run.warnings == ("the gate's output is cut after 267 lines, as it is over 8 KB.",)

@@ -21,7 +21,7 @@ from routines_runner.models.records import Delivery, ItemState, MessageKind
 from routines_runner.models.triggers import Trigger
 from routines_runner.settings import Settings
 from routines_runner.store.state import Store
-from routines_runner.web import actions, answers, editor
+from routines_runner.web import actions, answers, editor, proposals
 from routines_runner.web.app import create_app
 from tests.benchmarks.bench import sandbox
 from tests.support.mcp_client import connect
@@ -127,7 +127,7 @@ def _declared(repo):
         yield from (f"value {words.__name__} {word}" for word in words)
     for route in create_app(None).routes:
         yield from (f"route {method} {route.path}" for method in getattr(route, "methods", ["GET"]))
-    for body in (actions.Start, actions.Verdict, answers.Done, editor.Draft):
+    for body in (actions.Start, proposals.Verdict, answers.Done, editor.Draft):
         yield from (f"http {body.__name__} {fact}" for fact in _properties_of(body))
     worker = msgspec.to_builtins(Worker("name", (), 1, (Job("run", "routine"),)))
     yield from (f"json fleet status []{f}" for f in fields(json.loads(json.dumps(worker))))

@@ -60,6 +60,7 @@ _ACTIONS: dict[str, Endpoint] = {
     f"{_PROPOSAL}/accept": proposals.accept,
     f"{_PROPOSAL}/reject": proposals.reject,
     f"{_PROPOSAL}/reply": proposals.reply,
+    f"{_PROPOSAL}/drop": proposals.drop,
     f"{_PROPOSAL}/mend": proposals.mend,
     f"{_ENTRY}/accept": inbox.accept,
     f"{_ENTRY}/reject": inbox.reject,

@@ -32,6 +32,11 @@ class Verdict(Struct):
     files: dict[str, bool] = {}  # by its key, whether each file is ticked
 
 
+class Dropping(Struct):
+    seen: str
+    run: str
+
+
 class Comments(Struct):
     text: str
     comments: list[LineComment] = []
@@ -41,7 +46,7 @@ class Comments(Struct):
 def proposal(request: Request) -> Response:
     ctx = named_project(request)
     notices = review.refresh(ctx)
-    shown = view.proposal_page(ctx, _named(ctx, request))
+    shown = view.proposal_page(ctx, _named(ctx, request), has_diff="x-has-diff" in request.headers)
     return page(request, "proposal.html", notices=notices, **asdict(shown))
 
 
@@ -77,6 +82,13 @@ def reject(request: Request, verdict: Verdict) -> Done:
     require_no_reply(replies_to(ctx, shown))
     options = verbs.Options(seen=verdict.seen, reason=verdict.reason)
     return present(verbs.reject(ctx, _entry_id(shown), options=options))
+
+
+@action(Dropping)
+def drop(request: Request, asked: Dropping) -> Done:
+    ctx, shown = _as_seen(request, asked.seen)
+    require_no_reply(replies_to(ctx, shown))
+    return present(review.drop(ctx, asked.run, seen=asked.seen), go=proposal_url(shown))
 
 
 @action(Comments)

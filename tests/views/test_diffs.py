@@ -132,7 +132,7 @@ def test_the_words_that_changed_are_marked_in_an_edited_line_only(diff):
     ]
 
 
-def test_a_changed_word_is_marked_in_a_very_long_line(diff):
+def test_a_changed_word_is_marked_in_a_line_whose_words_repeat(diff):
     words = "0, " * 200
     [file] = diff({"f": f"{words}old {words}0\n"}, {"f": f"{words}new {words}0\n"}).files
     assert marked(file.lines[2]) == f"{words}[new] {words}0"

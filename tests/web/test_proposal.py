@@ -95,6 +95,21 @@ def test_while_a_reply_is_under_way_the_pages_say_so_and_take_no_verdict(world, 
     assert "Merged" in user.post(*accept).json["message"]
 
 
+def test_one_run_is_dropped_and_the_other_stays(repo, user, propose):
+    url = propose('touch "by-$ROUTINE_RUN_ID"')
+    assert not forms(user.get(url), "Drop them")
+    second = repo.trigger("job")
+    first, _ = forms(user.get(url), "Drop them")
+    user.post(*first)
+    assert list(keys_of(user.get(url))) == [f"by-{second['id']}"]
+
+
+def test_an_update_of_the_page_has_its_version_but_not_its_diff(repo, user, propose):
+    update = user.get(propose("echo a > a"), X_Has_Diff="1")
+    assert f'data-kept="{repo.git("rev-parse", "routines/job")}"' in update.text
+    assert keys_of(update) == {}
+
+
 def test_after_a_verdict_its_page_says_what_became_of_it(world, user, propose):
     url = propose("echo x >> a; echo Added a line")
     user.post(*forms(user.get(url), "Accept")[0])

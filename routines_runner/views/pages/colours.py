@@ -1,6 +1,7 @@
 """Find what gives a line of code its colours: its syntax, and the words that have changed."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
@@ -14,7 +15,7 @@ from pygments.token import Token
 from pygments.util import ClassNotFound
 
 _LONGEST_LEXED_LINE = 500  # some lexers take quadratic time over a line
-_MOST_WORDS_COMPARED = 150  # and so does difflib
+_MOST_EQUAL_PAIRS = 1500  # difflib takes cubic time over words that repeat, as in a table
 _LINES_SEARCHED = 8  # how far on a removed line's new version is looked for
 _ALIKE = 0.5
 _WORD = re.compile(r"\w+|\s+|.")
@@ -57,8 +58,9 @@ def spans(text: str, syntax: Syntax, changed: Sequence[range]) -> list[Span]:
         cuts.update((columns.start, columns.stop))
     for columns in changed:
         cuts.update((columns.start, columns.stop))
+    marked = set[int]().union(*changed)
     return [
-        Span(text[start:stop], colours[start], any(start in columns for columns in changed))
+        Span(text[start:stop], colours[start], start in marked)
         for start, stop in pairwise(sorted(cuts))
         if start < len(text)
     ]
@@ -126,8 +128,9 @@ def changed_words(old: str, new: str) -> tuple[list[range], list[range]]:
 
 
 def _differences(old: list[str], new: list[str]) -> Iterator[tuple[range, range]]:
-    """Yield the stretches of words that differ. In a long line, one stretch covers them all."""
-    if max(len(old), len(new)) > _MOST_WORDS_COMPARED:
+    """Yield the stretches of words that differ. Where many repeat, one stretch covers them all."""
+    counts = Counter(word for word in new if not word.isspace())
+    if sum(counts[word] for word in old) > _MOST_EQUAL_PAIRS:
         start = _count_shared(old, new)
         end = _count_shared(old[start:][::-1], new[start:][::-1])
         yield range(start, len(old) - end), range(start, len(new) - end)

@@ -60,11 +60,12 @@ class ProposalPage(Struct, frozen=True):
     rerun: Rerun | None
 
 
-def proposal_page(ctx: Context, proposal: Proposal) -> ProposalPage:
+def proposal_page(ctx: Context, proposal: Proposal, *, has_diff: bool = False) -> ProposalPage:
+    """With `has_diff`, the page is only being updated. It keeps its diff, so none is read."""
     shown = None
     warnings = []
     if proposal.state is Review.PENDING:
-        shown = shown_proposal(ctx, evidence_of(ctx, proposal), diffs.PAGE)
+        shown = shown_proposal(ctx, evidence_of(ctx, proposal), None if has_diff else diffs.PAGE)
         turns = shown.evidence.turns
         amiss = proposal_warnings(ctx, shown.evidence)
         of_its_runs = description.warnings(shown.evidence)
@@ -83,12 +84,14 @@ def proposal_page(ctx: Context, proposal: Proposal) -> ProposalPage:
     )
 
 
-def shown_proposal(ctx: Context, evidence: Evidence, room: Room) -> ShownProposal:
+def shown_proposal(ctx: Context, evidence: Evidence, room: Room | None) -> ShownProposal:
     branch = ProposalBranch.holding(ctx, evidence.proposal)
     # The tip is read first: if the branch then moves, accepting fails rather than takes more.
     tip = evidence.tip or branch.tip()
     definition = ctx.library.on_disk(evidence.proposal.routine)
     routine = definition.routine if definition else None
+    if room is None:
+        return ShownProposal(evidence, tip, routine, None, evidence.trouble)
     try:
         patch = branch.diff()
     except RoutinesError as error:

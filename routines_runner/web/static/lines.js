@@ -9,6 +9,7 @@ const MOST_LINES_AT_ONCE = 1000;
 export async function fetchLines(row) {
   if (row.ariaBusy) return;
   row.ariaBusy = "true";
+  row.querySelector("button").textContent = "Loading…";
   const response = await fetch(row.dataset.source).catch(() => null);
   const html = await response?.text();
   row.ariaBusy = null;

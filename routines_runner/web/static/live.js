@@ -52,7 +52,8 @@ export async function refresh() {
   refreshing = true;
   while (stale) {
     stale = false;
-    show(await fetch(location.href).then((response) => response.text()).catch(() => ""));
+    const headers = document.querySelector("#changes[data-kept]") ? { "X-Has-Diff": "1" } : {};
+    show(await fetch(location.href, { headers }).then((response) => response.text()).catch(() => ""));
     await new Promise((resolve) => setTimeout(resolve, 500));
   }
   refreshing = false;

@@ -29,9 +29,10 @@ def take_in_pending(ctx: Context, theirs: Proposal, forge: Forge | None) -> bool
         return False  # until it is known how that one ended
     own = rival or proposals.get(theirs.id)
     debt = ctx.store.debts.get(own.id) if own else None
-    proposal = OpenProposal(ctx, theirs)
-    unpushed = proposal.tip if _has_unpushed_work(proposal, debt, theirs) else None
-    if not _move_branch(proposal):
+    joined = _join(OpenProposal(ctx, own), debt, theirs) if own and debt else None
+    if joined:
+        theirs = replace(theirs, commits=(*theirs.commits, joined))
+    elif not _move_branch(OpenProposal(ctx, theirs)):
         return False
     if forge and not theirs.pull_request:
         with suppress(RoutinesError):  # this machine may have no `gh`
@@ -40,28 +41,35 @@ def take_in_pending(ctx: Context, theirs: Proposal, forge: Forge | None) -> bool
         if rival:
             proposals.remove(rival)
         proposals.put(theirs)
-    if unpushed and debt:
-        proposal.record = theirs
-        _put_on_top(proposal, unpushed, debt)
+        for run_id in debt.runs if debt and joined else ():
+            debts.owe_delivery(ctx, theirs, run_id)
     return True
 
 
-def _put_on_top(theirs: OpenProposal, unpushed: str, debt: Debt) -> None:
-    """Join what runs here have added to what a teammate has pushed, or say where it is."""
-    ctx = theirs.ctx
-    record = theirs.record
-    message = theirs.message(f"Merge what was pushed to {record.branch}")
+def _join(own: OpenProposal, debt: Debt, theirs: Proposal) -> str | None:
+    """Merge their commit into what runs here have added and not pushed, and return the result.
+    If the two conflict, those runs say where their work is kept. Safe to repeat.
+    """
+    if not (own.tip and _is_the_runners(own.tip, own.record)):
+        return None
+    if not _has_unpushed_work(own, debt, theirs):
+        return None
+    git = git_as_user(own.project)
+    pushed = theirs.commits[-1]
+    if git.is_ancestor(pushed, own.tip):
+        return own.tip
+    message = own.message(f"Merge what was pushed to {theirs.branch}")
     try:
-        merged = merging.merge(git_as_user(ctx.project), unpushed, theirs.require_tip(), message)
+        own.rewrite(merging.merge(git, own.tip, pushed, message))
     except merging.ConflictError as error:
-        where = run_ref(record.run, f"before-{unpushed[:10]}")
-        remark = f"a teammate pushed to {record.branch} first, and {error}. The work is at {where}"
+        label = f"before-{own.tip[:10]}"
+        own.keep_tip(label)
+        where = run_ref(own.record.run, label)
+        remark = f"a teammate pushed to {theirs.branch} first, and {error}. The work is at {where}"
         for run_id in debt.runs:
-            debts.add_warnings(ctx, run_id, [remark])
-        return
-    theirs.rewrite(merged)
-    for run_id in debt.runs:
-        debts.owe_delivery(ctx, record, run_id)
+            debts.add_warnings(own.ctx, run_id, [remark])
+        return None
+    return own.tip
 
 
 def take_in_reviewed(ctx: Context, theirs: Proposal, known: Proposal | None) -> bool:

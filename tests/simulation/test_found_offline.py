@@ -22,6 +22,9 @@ def test_what_a_member_proposed_offline_joins_what_a_teammate_pushed(new_world, 
     world.do(events.set_online, "ann", False)
     run_by_hand(world, "ann")
     run_by_hand(world, "bob")
+    world.do(events.set_online, "ann", True)
+    world.do(events.set_disk_full, "ann", True)
+    world.do(events.take_turn, "ann")
     settle(world)
     pushed = world.tokens_in(world.remote, world.remote_refs["refs/heads/routines/a"])
     assert pushed == {job.token for job in world.jobs}

@@ -116,13 +116,13 @@ def populate(folder):
 
 
 def photograph_a_review(page, address, folder):
-    world = World(Repo.create(folder / "review/shop"), clock.now())
+    world = World(Repo.create(folder / "storefront"), clock.now())
     proposal = sample_proposal.propose(world, folder)
-    page.set_viewport_size({"width": 1280, "height": 1240})
+    page.set_viewport_size({"width": 1280, "height": 1390})
     page.goto(address + proposal_url(proposal))
     page.locator("summary", has_text="docs/prices.md").click()
-    page.locator(".added", has_text="Decimal(str(price))").locator("th").last.click()
-    page.keyboard.type("Refuse a float here, so that no caller passes one by mistake.")
+    page.locator(".added", has_text="discount: Decimal").locator("th").last.click()
+    page.keyboard.type("Refuse a discount above 1, or the total turns negative.")
     page.mouse.move(0, 0)
     page.evaluate("scrollTo(0, 0)")
     page.screenshot(path=IMAGES / "proposal.png")

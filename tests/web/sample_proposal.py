@@ -83,7 +83,7 @@ NIGHTS = [
         },
     ),
     (
-        "Round half a cent up",
+        "Count money in decimals, and round half a cent up",
         "Done. `to_cents` now uses `ROUND_HALF_UP`, and the manual says so.",
         {
             "shop/money.py": MONEY.format(rounding="ROUND_HALF_UP"),

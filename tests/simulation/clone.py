@@ -5,7 +5,7 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
-from routines_runner.daemon import housekeeping
+from routines_runner.daemon import backlogs, housekeeping
 from routines_runner.debts import paying
 from routines_runner.errors import RoutinesError
 from routines_runner.operations.projects import open_project
@@ -56,8 +56,9 @@ class Clone:
     def _install_programs(self):
         programs = self.folder / "bin"
         programs.mkdir()
-        for name, script in (("job.sh", "job.sh"), ("claude", "job.sh"), ("list.sh", "list.sh")):
-            (programs / name).symlink_to(Path(__file__).with_name(script))
+        for script in ("job.sh", "list.sh", "verify.sh"):
+            (programs / script).symlink_to(Path(__file__).with_name(script))
+        (programs / "claude").symlink_to(programs / "job.sh")
         if self.world.github:
             offline = f'[ -e {self.folder}/line.git ] || {{ echo "no route to host" >&2; exit 1; }}'
             trace = '[ -z "$GIT_TRACE" ] || echo "gh pr" >> "$GIT_TRACE"'
@@ -140,6 +141,7 @@ class Clone:
         if not self.has_noticed_the_clock:
             self._guarded(lambda: housekeeping.tidy(store, ctx.settings, ctx.now))
             self.has_noticed_the_clock = not self.disk_is_full
+        self._guarded(lambda: backlogs.poll(store, ctx.settings, ctx.now))
         if fires:
             self._guarded(lambda: fire_due(self.ctx))
         self._guarded(lambda: start_ready(self.ctx, self.launch))

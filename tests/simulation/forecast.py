@@ -7,7 +7,7 @@ from tests.simulation import events
 # What `why` must have said, for a due time of a routine that is on to end like this.
 _FORETOLD_BY = {
     "waiting": "approv",
-    "pending-review": "skipped until",
+    "pending-review": "until you have reviewed",
     "overlap": "Run ",
     "budget": "budget",
 }

@@ -10,6 +10,12 @@ token=$ROUTINE_RUN_ID-$ROUTINE_ATTEMPT
 cost=0
 case $0 in *claude) cost=0.25 ;; esac
 
+# The agent keeps both sides of a conflict.
+if [ $cost != 0 ] && [ -f .git ] && grep -q '^<<<<<<<' contested.txt; then
+  grep -v '^[<=>]' contested.txt > resolved.txt
+  mv resolved.txt contested.txt
+fi
+
 changed=
 if [ "$SIM_CHANGE" != nothing ]; then
   [ -d work ] || mkdir work
@@ -32,9 +38,14 @@ for line in $ROUTINE_GATE_OUTPUT; do
   esac
 done
 
+ending=$SIM_ENDING
+if [ "$ending" = succeed ] && [ -n "$IS_VERIFIED" ] && ! verify.sh > /dev/null; then
+  ending=fail
+fi
+
 printf '%s|' "$SIM_CLONE" "$ROUTINE_NAME" "$ROUTINE_RUN_ID" "$token" "$ROUTINE_TRIGGER" \
   "$ROUTINE_DUE_AT" "$ROUTINE_ITEM_ID" "${#ROUTINE_ITEM}" "$gate_lines" "$broken_gate_lines" \
-  "$changed" "$cost" "$SIM_ENDING" >> "$SIM_WORLD/jobs"
+  "$changed" "$cost" "$ending" >> "$SIM_WORLD/jobs"
 echo >> "$SIM_WORLD/jobs"
 
 status=ok

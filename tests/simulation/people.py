@@ -3,15 +3,24 @@
 import os
 import re
 import subprocess
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
 from routines_runner.errors import RoutinesError
 from routines_runner.models.replies import Speaker
-from routines_runner.operations import items, manual_runs, replies, tries
+from routines_runner.operations import (
+    accepting,
+    items,
+    manual_runs,
+    mending,
+    replies,
+    review,
+    tries,
+)
 from routines_runner.operations.projects import registered
-from tests.simulation.promises import by_the_owner
+from tests.simulation import events
+from tests.simulation.promises import accept_breaks_no_base, by_the_owner
 
 # Starting runs.
 
@@ -69,9 +78,69 @@ def _run(clone, number):
 # Reviewing.
 
 
+class _Attending(accepting.Progress):
+    """Takes the `verify` of a merge to its end, or cancels it if it has to wait for a slot."""
+
+    def __init__(self, clone):
+        self._clone = clone
+
+    def attend(self, ctx, queue):
+        clone = self._clone
+        queued = []
+        clone.as_caller(lambda caller: queued.append(queue(caller)))
+        if not queued:
+            raise RoutinesError("it could not be queued")
+        [run] = queued
+        ctx.store.database.close()  # before the supervisor is forked
+        started = [supervisor.run.id for supervisor in clone.supervisors]
+        if run.id in started:
+            events.advance(clone, which=started.index(run.id))
+        else:
+            manual_runs.cancel(ctx, run.id)
+        return ctx.store.runs.fresh(run)
+
+
 @by_the_owner
 def accept(clone, letter, item=""):
-    clone.routines("accept", clone.names[letter], "--item", item)
+    with _accepting(clone) as (ctx, merged):
+        report = review.accept(ctx, clone.names[letter], item, progress=_Attending(clone))
+        merged += filter(None, [report.result])
+
+
+@by_the_owner
+def accept_all(clone):
+    with _accepting(clone) as (ctx, merged):
+        options = accepting.AcceptOptions(progress=_Attending(clone))
+        merged += accepting.accept_all(ctx, None, options).result
+
+
+@contextmanager
+def _accepting(clone):
+    """Give a list for what was merged, and check that afterwards."""
+    clone.forget_project()  # so that the routines' files are read anew, as by a command
+    ctx = clone.ctx
+    merged = []
+    with suppress(RoutinesError):
+        yield ctx, merged
+    ctx.store.database.close()
+    clone.forget_project()
+    for each in merged:
+        accept_breaks_no_base(clone, each)
+
+
+def mend(clone, letter, item=""):
+    def queue(caller):
+        mending.prepare(clone.ctx, clone.names[letter], item).queue(Speaker.OWNER, caller)
+
+    clone.as_caller(queue)
+
+
+def drop(clone, number):
+    """Only what that run has changed may go."""
+    run = _run(clone, number)
+    if clone.routines("drop", run.id).code == 0:
+        tokens_in = partial(clone.world.tokens_in, clone.repo)
+        clone.world.memory.rejected |= tokens_in(run.commit) - tokens_in(run.base_commit)
 
 
 def reject(clone, letter, item=""):
@@ -141,6 +210,16 @@ def commit_note(clone):
 @by_the_owner
 def commit_conflict(clone):
     clone.repo.commit({"contested.txt": f"{clone.name} at {clone.world.now}\n"})
+
+
+@by_the_owner
+def ban_a_change(clone, letter, item=""):
+    """Commit what merges cleanly with a proposal, and fails `verify` together with it."""
+    [proposal] = [p for p in clone.pending if (p.routine[0], p.item) == (letter, item)]
+    tokens = clone.world.tokens_in(clone.repo, proposal.commits[-1]) - clone.world.memory.accepted
+    if tokens:
+        first = next(job.token for job in clone.world.jobs if job.token in tokens)
+        clone.repo.commit({f"banned/{first}": f"At {clone.world.now}.\n"})
 
 
 @by_the_owner

@@ -8,6 +8,7 @@ from datetime import timedelta
 from tests.simulation.specs import GATE_LINES
 
 _CLAIM_LASTS = timedelta(minutes=30)  # at least, as that is the default `timeout`
+_AFTER_A_CONFLICT = ("/left-out", "/unfinished")
 _KEPT_AT = re.compile(r"refs/routine-runs/[\w/+-]+|\b[0-9a-f]{40}\b")
 
 
@@ -79,6 +80,8 @@ def check(world, before, step):
     an_item_is_held_only_by_a_run(clone)
     only_its_own_failures_set_an_item_aside(world, clone)
     each_change_is_accounted_for(world, clone)
+    no_marker_is_proposed(world, before)
+    max_pending_holds(world, before)
     only_a_person_rejects(world, clone)
     no_message_is_sent_twice(world)
     the_books_are_right(world, clone)
@@ -271,11 +274,43 @@ def _is_reported_as_kept(world, job):
     for each in world.clones.values():
         for other in each.runs.values():
             for place in _KEPT_AT.findall(" ".join([other.summary, *other.warnings])):
+                if place.endswith(_AFTER_A_CONFLICT):
+                    continue  # a job's own file always merges, so no conflict may take it out
                 if place in each.refs and job.token in world.tokens_in(each.repo, each.refs[place]):
                     return True
     kept_folders = (clone.folder / "state/worktrees").glob(f"*/work/{job.token}")
     said = " ".join([run.summary, *run.warnings])
     return any(str(file.parents[1]) in said for file in kept_folders)
+
+
+def no_marker_is_proposed(world, before):
+    clone = before.clone
+    for ref, commit in _branches(clone.refs).items():
+        if before.refs.get(ref) != commit:
+            history = clone.repo.git("log", "--patch", "--cc", commit, "--", "contested.txt")
+            assert "<<<<<<<" not in history, f"{ref} has a conflict's markers"
+
+
+def accept_breaks_no_base(clone, merged):
+    world = clone.world
+    spec = world.specs[merged.proposal.routine[0]]
+    if spec.verify:
+        listed = clone.repo.git("ls-tree", "--name-only", merged.commit, "banned/").split()
+        banned = {name.removeprefix("banned/") for name in listed}
+        assert not banned & world.tokens_in(clone.repo, merged.commit), f"`verify` fails: {merged}"
+
+
+def max_pending_holds(world, before):
+    clone = before.clone
+    throughout = {each.id for each in before.proposals if each.state == "pending"}
+    for run in clone.runs.values():
+        has_begun = run.attempts and not (run.id in before.runs and before.runs[run.id].attempts)
+        spec = world.specs[run.routine[0]]
+        if not (has_begun and spec.max_pending and spec.for_each) or run.is_try or run.thread:
+            continue
+        waiting = [p.item for p in clone.pending if p.routine == run.routine and p.id in throughout]
+        is_new = run.item_id not in waiting
+        assert not is_new or len(waiting) < spec.max_pending, f"it began past `max_pending`: {run}"
 
 
 def only_a_person_rejects(world, clone):

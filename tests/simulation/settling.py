@@ -162,8 +162,11 @@ def _whose(world, entry):
 
 
 def _put_right(world, routines):
-    """Do what the owner would, who has been told that a listing is at fault."""
-    for name, letter in routines:
+    """Do what the owner would, who is told that a listing is at fault, or that reviews wait."""
+    for name, letter in sorted(routines):
+        if world.specs[letter].max_pending:
+            for proposal in [p for p in world.clones[name].pending if p.routine[0] == letter]:
+                world.do(people.reject, name, letter, proposal.item)
         if events.has_odd_tickets(world) and _is_visibly_refused(world, name, letter):
             world.do(events.close_odd_tickets)
 

@@ -22,6 +22,8 @@ class Spec:
     approval: bool = False
     deliver: str | None = None  # None works in the checkout
     when_pending: str = "continue"
+    max_pending: int | None = None
+    verify: bool = False
     retries: int = 0
     daily_budget: float | None = None  # only an agent has one
     shared: bool = False
@@ -57,6 +59,10 @@ class Spec:
         if self.deliver:
             keys |= {"worktree": True, "deliver": self.deliver, "when_pending": self.when_pending}
             keys["setup"] = 'test ! -e "$SIM_WORLD/$SIM_CLONE/broken"'
+        if self.deliver and self.max_pending:
+            keys["max_pending"] = self.max_pending
+        if self.deliver and self.verify:
+            keys |= {"verify": "verify.sh", "env": {"IS_VERIFIED": "yes"}}
         if self.shared:
             keys["shared"] = True
         if self.notify:
@@ -88,6 +94,8 @@ def _spec(draw, letter, earlier, has_team):
         daily_budget=draw(st.sampled_from([None, None, None, 0.5])),
         shared=shared,
         notify=draw(_one_in(3)),
+        max_pending=draw(st.sampled_from([None, None, 2])),
+        verify=draw(st.booleans()),
     )
 
 

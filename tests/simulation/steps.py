@@ -132,6 +132,16 @@ def _review(clone):
         yield 3, people.accept, [letter], items
         yield 3, people.reject, [letter], items
         yield 1, people.delete_branch, [letter], with_branch
+        spec = clone.world.specs[letter]
+        if spec.verify:
+            yield 1, people.ban_a_change, [letter], items
+        if spec.daily_budget:
+            yield 2, people.mend, [letter], items
+    if len(clone.pending) > 1:
+        yield 2, people.accept_all
+    grown = [proposal for proposal in clone.pending if proposal.run != proposal.id]
+    commits = {commit for proposal in grown for commit in proposal.commits}
+    yield 3, people.drop, [n for n, run in enumerate(clone.runs.values()) if run.commit in commits]
 
 
 def _switches(clone):

@@ -10,6 +10,7 @@ from routines_runner.models.runs import Run
 from routines_runner.operations import manual_runs, replies, verbs, verifying
 from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.proposals.evidence import evidence_of
+from routines_runner.repo.git import git_of
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller
 from routines_runner.views.report import Report
@@ -57,10 +58,23 @@ def prepare(ctx: Context, given: str, item: str | None = None) -> Repair:
     if evidence.conflicts:
         return Repair(ctx, to, _RESOLVE.format(base=base))
     if evidence_of(ctx, proposal).conflicts:
-        cause = f"it conflicts only with commits that {base} lacks, and runs start from there"
-        raise UsageError(f"{cause}; push them first")
+        raise _push_first(base)
     if failure := verifying.last_failure_on_merge(ctx, proposal, evidence.tip):
+        if _met_unpushed_commits(ctx, failure, base):
+            raise _push_first(base)
         output = f"{failure.summary}\n{failure.diagnostics or ''}"
         return Repair(ctx, to, _MEND.format(base=base), output)
     fix = f"{command('accept', given)} tests the merge"
     raise UsageError(f"{proposal.branch} has no conflict, and no failure is known; {fix}")
+
+
+def _met_unpushed_commits(ctx: Context, failure: Run, base: str) -> bool:
+    merge = failure.trial.merge
+    assert merge
+    is_remote = merge.base != base
+    return is_remote and not git_of(ctx.project).is_ancestor(merge.base_commit, base)
+
+
+def _push_first(base: str) -> UsageError:
+    cause = f"runs start from {base}, which lacks commits of yours that the merge has"
+    return UsageError(f"{cause}; push those first")

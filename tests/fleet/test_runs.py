@@ -64,6 +64,21 @@ def test_an_edit_comes_back_as_a_proposal_that_the_next_run_continues(fleet, rep
     assert list((fleet.home("one") / "routines/worktrees").iterdir()) == []
 
 
+def test_a_worker_resolves_a_conflict_and_verifies_the_merge(fleet, repo, claude):
+    fleet.add_worker("one")
+    script = "@stub bash grep -sv '^[<=>]' a > b; echo more >> b; mv b a"
+    fleet.routine("edit", script, permissions="full", verify="test -s a")
+    fleet.assemble()
+    repo.trigger("edit")
+    repo.commit({"a": "base\n"})
+    repo.git("push", "-q", "origin", "main")
+    assert repo.trigger("edit")["status"] == "succeeded"
+    repo.commit({"later": ""})
+    repo.git("push", "-q", "origin", "main")
+    assert "Running `verify`" in repo.routines("accept", "edit").out
+    assert (repo.root / "a").read_text() == "base\nmore\nmore\n"
+
+
 def test_a_failed_verify_is_retried_with_the_work_so_far(fleet, repo):
     fleet.add_worker("one")
     keys = {"verify": "[ $(wc -l < f) = 2 ]", "retry_delay": "0s", "frequency": "1h"}

@@ -212,3 +212,14 @@ def test_the_refusal_of_a_failure_gives_the_command_that_hands_it_over(agent, jo
 def test_nothing_is_spent_on_mending_what_is_sound(agent, repo):
     agent.run("touch a")
     assert "has no conflict" in repo.routines("reply", "job", "--mend", code=2).err
+
+
+@pytest.mark.parametrize("script", ["echo proposed > lib", "touch uses-lib"])
+def test_nothing_is_spent_on_what_only_unpushed_commits_have_broken(agent, repo, script):
+    repo.commit({"lib": "lib"})
+    agent.define(verify=CHECK, deliver="push")
+    repo.git("push", "-q")
+    agent.run(script)
+    remove_lib(repo)
+    repo.routines("accept", "job", code=1)
+    assert "push those first" in repo.routines("reply", "job", "--mend", code=2).err

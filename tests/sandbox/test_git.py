@@ -182,3 +182,21 @@ def test_a_sparse_checkout_inside_deletes_nothing(repo, sandbox):
     run = repo.trigger("job")
     assert run["status"] == "succeeded", log_of(run)
     assert repo.git("diff", "--name-only", "main", "routines/job") == "in/a"
+
+
+def test_accept_verifies_a_merge_inside_the_sandbox(repo, sandbox, home):
+    sandbox("touch a", verify=f"touch {home}/escaped; test ! -e newer")
+    repo.commit({"newer": ""})
+    refused = repo.routines("accept", "job", code=1)
+    assert "in the sandbox" in refused.out
+    assert "(it fails on main too)" in refused.err
+    assert not (home / "escaped").exists()
+
+
+def test_a_conflict_is_resolved_inside_the_sandbox(repo, sandbox, claude):
+    keys = {"sandbox": True, "worktree": True, "permissions": "full", "setup": "! grep -s '<' a"}
+    repo.routine("job", "@stub bash grep -sv '^[<=>]' a > b; echo more >> b; mv b a", **keys)
+    repo.trigger("job")
+    repo.commit({"a": "base\n"})
+    assert repo.trigger("job")["status"] == "succeeded"
+    assert repo.git("show", "routines/job:a") == "base\nmore\nmore"

@@ -7,7 +7,8 @@ repeated, merge what that run went on to propose.
 import re
 from enum import StrEnum
 
-_WITH_A_PART = re.compile(r"([0-9a-f]{10})-\w+")
+# A proposal that was found as a branch has `before-` and the id of the run that found it.
+_WITH_A_PART = re.compile(r"((?:before-)?[0-9a-f]{10})-\w+")
 
 
 class Part(StrEnum):

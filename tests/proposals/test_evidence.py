@@ -195,3 +195,13 @@ def test_another_proposal_costs_inbox_no_git_process_but_its_merge(
     for item in "01":
         repo.routines("reject", "job", "--item", item)
     assert with_four - len(inbox.calls_of_inbox(repo, notes)) == 2 * each
+
+
+def test_a_branch_that_no_run_made_is_a_proposal_whose_id_works(job, repo):
+    repo.git("branch", BRANCH)
+    job.add_by_hand({"a": "1"})
+    job.run("true")
+    [entry] = [each for each in repo.json("inbox") if each["kind"] == "proposal"]
+    assert (entry["summary"], entry["runs"]) == ("By hand", [])
+    repo.routines("accept", entry["id"])
+    assert job.files("main") == {"a": "1"}

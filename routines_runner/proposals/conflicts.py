@@ -25,7 +25,7 @@ class Merged(Struct, frozen=True):
 
 def merge(git: Git, newer: str, earlier: str, since: str | None, *, resolves: bool) -> Merged:
     """Merge earlier changes into a newer commit. `resolves` says that the run can do the rest."""
-    merged = merging.attempt(git, newer, earlier, since)
+    merged = merging.merge_files(git, newer, earlier, since)
     if merged.is_clean:
         return Merged(merged.tree, merged.tree, ())
     marked = markers.marked_files(git, newer, merged.tree)

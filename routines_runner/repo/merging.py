@@ -42,7 +42,7 @@ def leaving_no_objects(project: Project) -> Iterator[Git]:
         yield git.within(git.folder, GIT_OBJECT_DIRECTORY=folder)
 
 
-class Attempt(Struct, frozen=True):
+class MergedFiles(Struct, frozen=True):
     """What git makes of a merge. A file in conflict has markers, if it can have any."""
 
     tree: str
@@ -51,7 +51,7 @@ class Attempt(Struct, frozen=True):
     notes: list[tuple[list[str], str]]  # git's words about each conflict, after the paths in them
 
 
-def attempt(git: Git, ours: str, theirs: str, since: str | None = None) -> Attempt:
+def merge_files(git: Git, ours: str, theirs: str, since: str | None = None) -> MergedFiles:
     """Merge two commits as far as they go together.
 
     With `since`, it merges what each side has changed from that commit, whatever their histories.
@@ -73,7 +73,7 @@ def attempt(git: Git, ours: str, theirs: str, since: str | None = None) -> Attem
         raise GitError(f"git could not merge ({complaint}){too_old}")
     files = list(takewhile(bool, fields))
     notes = list(_notes(fields, {ours: "the newer side", theirs: "yours"}))
-    return Attempt(tree, done.returncode == 0, files, notes)
+    return MergedFiles(tree, done.returncode == 0, files, notes)
 
 
 def _notes(fields: Iterator[str], sides: dict[str, str]) -> Iterator[tuple[list[str], str]]:
@@ -89,7 +89,7 @@ def _notes(fields: Iterator[str], sides: dict[str, str]) -> Iterator[tuple[list[
 
 def merged_tree(git: Git, ours: str, theirs: str, since: str | None = None) -> str:
     """Return the tree of that merge, or raise `ConflictError`."""
-    merged = attempt(git, ours, theirs, since)
+    merged = merge_files(git, ours, theirs, since)
     if not merged.is_clean:
         raise ConflictError(merged.files)
     return merged.tree

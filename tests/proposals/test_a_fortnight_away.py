@@ -24,7 +24,7 @@ echo "$token" >> ~/ledger
 """
 # The agent keeps both sides of a conflict, and follows a rename when it is asked to mend.
 AGENT = f"""
-[ "$1" = --version ] && exit
+[ -n "$ROUTINE_NAME" ] || exit 0
 cat > ~/prompt
 for file in CHANGES NOTES; do grep -v '^[<=>]' $file > kept; mv kept $file; done
 if [ -z "$ROUTINE_REPLY" ]; then
@@ -71,8 +71,9 @@ def tokens(repo, revision):
 
 def passes(repo, commit, folder):
     folder.mkdir()
-    unpack = f"git -C '{repo.root}' archive {commit} | tar -x"
-    return subprocess.run(f"{unpack}; {CHECK}", shell=True, cwd=folder, check=False).returncode == 0
+    script = f"git -C '{repo.root}' archive {commit} | tar -x && {CHECK}"
+    done = subprocess.run(["sh", "-c", script], cwd=folder, check=False, capture_output=True)
+    return done.returncode == 0
 
 
 @pytest.mark.slow

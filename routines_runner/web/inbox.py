@@ -27,7 +27,7 @@ def all_inboxes(request: Request) -> Response:
     projects = site_of(request).projects()
     notices = glancing.at_proposals(projects)
     shown = inbox_page(projects, number(request, "page"))
-    return page(request, "inbox.html", notices=notices, labels=verbs.labels, **asdict(shown))
+    return page(request, "inbox.html", notices=notices, **asdict(shown))
 
 
 @action(Yes)

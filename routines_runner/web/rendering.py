@@ -11,6 +11,7 @@ from starlette.responses import HTMLResponse
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.models.routine import Triggers
+from routines_runner.operations import verbs
 from routines_runner.system import clock
 from routines_runner.system.text import clean, counted, dollars, one_line
 from routines_runner.views import descriptions
@@ -71,6 +72,7 @@ _TEMPLATES.globals.update(
     Need=Need,
     SPEAKERS=descriptions.SPEAKERS,
     entry_url=site.entry_url,
+    labels=verbs.labels,
     routine_url=site.routine_url,
     run_url=site.run_url,
     proposal_url=site.proposal_url,

@@ -45,6 +45,12 @@ def test_an_answer_is_called_useful_or_not(world, user, button, told):
     assert entries_of(world.ctx) == []
 
 
+def test_an_answer_that_was_opened_can_still_be_called_useful(world, user):
+    world.arm()
+    [form] = forms(user.get(run_url(world.run_once(answer="News.").id)), "Useful")
+    assert "counts as useful" in user.post(*form).json["message"]
+
+
 def test_a_draft_is_not_sent_while_a_reply_to_it_is_under_way(world, user, listener):
     world.arm(notify="team", send="review")
     run = world.run_once(answer="The old version.")

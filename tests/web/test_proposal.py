@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from routines_runner.web.site import proposal_url
+from routines_runner.web.site import proposal_url, routine_url
 from tests.web.serving import forms, queue_reply, words
 
 pytestmark = pytest.mark.usefixtures("no_daemon")
@@ -34,6 +34,11 @@ def test_it_has_the_evidence_and_then_every_turn_in_order(repo, user, propose):
     shown = words(user.get(url)).partition("Evidence")[2]
     expected = ["test -f a passed on exactly", "Did the first", "You", "Did the second", "1 file"]
     assert re.search(".*".join(expected), shown)
+
+
+def test_its_routines_page_leads_to_it(world, user, propose):
+    url = propose("echo a > a")
+    assert f'"{url}">Review the proposal' in user.get(routine_url(world.project.id, "job")).text
 
 
 def test_code_and_names_stay_text(repo, user, propose):

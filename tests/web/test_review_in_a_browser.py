@@ -69,6 +69,7 @@ def test_a_part_is_accepted_with_the_keyboard_alone_at_a_phones_width(opened, re
     expect(page.locator(".file-list a")).to_have_text(["uv.lock+1,200"])
     assert (repo.root / "a.py").exists()
 
+    page.wait_for_load_state()  # the keys come with its scripts
     press("a Enter")
     expect(page.get_by_text("Nothing awaits you")).to_be_visible()
     page.go_back()

@@ -2,8 +2,10 @@
 
 from msgspec import Struct
 
+from routines_runner.models.records import Proposal
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
+from routines_runner.proposals.branch import pending_proposals
 from routines_runner.store.context import Context
 from routines_runner.views import descriptions, stats, status, switches
 from routines_runner.views.addresses import url_of
@@ -22,6 +24,7 @@ class RoutinePage(Struct, frozen=True):
     powers: list[str]
     limits: str | None
     why: Why
+    proposals: list[Proposal]  # those that are pending
     has_file: bool
     links_outside: bool
     fire_url: str | None
@@ -47,6 +50,7 @@ def routine_page(ctx: Context, name: str, history_page: int) -> RoutinePage:
         powers=list(descriptions.powers(ctx.project, routine)) if routine else [],
         limits=descriptions.spending_limits(routine) if routine else None,
         why=why(ctx, name),
+        proposals=pending_proposals(ctx, name),
         has_file=editor.has_file(ctx.library, name),
         links_outside=editor.links_outside(ctx.library, name),
         fire_url=url_of(ctx, token) if token else None,

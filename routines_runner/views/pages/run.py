@@ -15,6 +15,7 @@ from routines_runner.store.context import Context
 from routines_runner.views import logs, threads
 from routines_runner.views.changes import run_diff
 from routines_runner.views.comparisons import Comparison, compare
+from routines_runner.views.inbox import Entry, EntryKind, entries_of_run
 from routines_runner.views.pages.diffs import CARD, PAGE, Diff, FileDiff, read_diff, read_file
 from routines_runner.views.runs import waiting_for
 from routines_runner.views.under_way import replies_in_thread
@@ -29,6 +30,7 @@ class RunPage(Struct, frozen=True):
     waiting_for: str | None
     messages: list[Message]
     proposal: Proposal | None
+    answer: Entry | None  # if it can be called useful or not
     thread: list[threads.Turn]  # empty if nobody has replied
     replying: list[Run]  # other turns of its thread that have not ended
     rerun: threads.Rerun | None
@@ -62,6 +64,7 @@ def run_page(ctx: Context, run: Run, before: int | None) -> RunPage:
         waiting_for=_wait(ctx, run),
         messages=ctx.store.messages.of_run(run.id),
         proposal=next((proposal for proposal in pending if proposal.run == run.id), None),
+        answer=_answer_to_rate(ctx, run),
         thread=threads.thread(ctx, run) if is_in_a_thread else [],
         replying=replies_in_thread(ctx, run),
         rerun=threads.rerun_by_a_reply(ctx, run),
@@ -100,6 +103,13 @@ def then_and_now(ctx: Context, run: Run) -> ThenAndNow:
     runs = [side.run for side in (comparison.then, comparison.now) if side]
     diffs = {each.id: short_diff(ctx, each) for each in runs}
     return ThenAndNow(comparison, diffs, _wait(ctx, run))
+
+
+def _answer_to_rate(ctx: Context, run: Run) -> Entry | None:
+    """Return its entry, which opening the page has taken out of the inbox."""
+    if run.has_changes or not (run.succeeded and run.answer):
+        return None
+    return next((e for e in entries_of_run(ctx, run.id) if e.about is EntryKind.ANSWER), None)
 
 
 def _git_with_its_changes(ctx: Context, run: Run) -> Git | None:

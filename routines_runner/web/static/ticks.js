@@ -6,6 +6,7 @@ const review = document.querySelector("[data-review]");
 const STORED = `left out ${review.dataset.review}`;
 const everyFile = document.getElementById("every-file");
 const ticks = [...review.querySelectorAll("[data-path] > summary input")];
+const links = review.querySelectorAll(".file-list a"); // in the same order
 const pathOf = (tick) => tick.closest("[data-path]").dataset.path;
 
 function show() {
@@ -18,9 +19,7 @@ function show() {
   for (const label of review.querySelectorAll("[data-ticked]")) {
     label.textContent = leftOut.length ? ` ${count} of ${ticks.length} files` : "";
   }
-  for (const tick of ticks) {
-    review.querySelector(`[href="#${tick.closest("details").id}"]`).classList.toggle("left-out", !tick.checked);
-  }
+  ticks.forEach((tick, n) => links[n].classList.toggle("left-out", !tick.checked));
 }
 
 if (everyFile) {

@@ -90,7 +90,7 @@ def test_a_draft_is_read_whole_and_it_alone_arrives_at_its_channel(page, world, 
     leave_the_list(page)
     expect(third).not_to_be_attached()
 
-    listener.status = 403
+    listener.status = 500
     first.get_by_role("link", name="Open the run").tap()
     page.get_by_role("button", name="Send").tap()
     expect(page.locator("main .fault:visible")).to_contain_text("Its draft may not have reached")

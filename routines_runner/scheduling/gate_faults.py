@@ -77,6 +77,13 @@ def _standing(ctx: Context, switch: Switch, routine: Routine) -> GateFault | Non
     return fault if fault and fault.gate in (routine.gate, routine.for_each) else None
 
 
+def is_shut_by_a_fault(ctx: Context, plan: RunPlan) -> bool:
+    """Whether the last automatic run went no further, as a check for work gave no answer."""
+    switch = ctx.switch_of(plan.run)
+    fault = _standing(ctx, switch, plan.routine) if switch else None
+    return bool(fault and fault.shut)
+
+
 def describe_gate_fault(ctx: Context, switch: Switch, routine: Routine) -> str | None:
     """Say so if a check for work, as it is now written, failed the last time."""
     fault = _standing(ctx, switch, routine)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from routines_runner.models.plan import RunPlan, RunResult
-from routines_runner.models.runs import Item
+from routines_runner.models.runs import Item, Run
 from routines_runner.proposals.news import News
 from routines_runner.store.context import Context
 
@@ -13,6 +13,10 @@ class Team:
     """Each step does nothing, unless a subclass overrides it."""
 
     # For a run, in the order in which it comes to them.
+
+    def others_would_take(self, run: Run) -> bool:
+        """Whether another member gets the run, if this one leaves it unclaimed."""
+        return False
 
     def claim(self, ctx: Context, plan: RunPlan) -> RunPlan:
         """Make the run this machine's. Raises `Stop` if it is not, and `PutOff` if not yet."""

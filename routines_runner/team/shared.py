@@ -35,9 +35,15 @@ class Shared(Team):
     def __init__(self, switch: Switch) -> None:
         self._switch = switch
 
+    def others_would_take(self, run: Run) -> bool:
+        if history.follows_a_run(run):  # it may be this member's alone
+            return False
+        return bool(history.occurrence_of(run)) and run.attempts == 1
+
     def claim(self, ctx: Context, plan: RunPlan) -> RunPlan:
         refuse_unseen_file(ctx, plan)
-        _refuse_if_held(ctx, plan.run)
+        if self.others_would_take(plan.run):
+            _refuse_if_held(ctx, plan.run)
         self._stand_by(ctx, plan.run)
         run = Bidding(ctx, self._switch, plan).win()
         # The last success may be one that this machine has only just heard of.
@@ -114,7 +120,5 @@ def _refuse_if_held(ctx: Context, run: Run) -> None:
     hold = ctx.store.holds.get(run.engine)
     if hold is None or hold.reason is not Reason.AUTH:
         return
-    # A follower may be this member's alone, and would then be lost.
-    if history.occurrence_of(run) and not history.follows_a_run(run) and run.attempts == 1:
-        ctx.store.holds.put(replace(hold, until=ctx.now))  # so another routine may test it
-        raise Stop(skipped(Reason.HELD, describe_hold(hold)))
+    ctx.store.holds.put(replace(hold, until=ctx.now))  # so another routine may test it
+    raise Stop(skipped(Reason.HELD, describe_hold(hold)))

@@ -71,7 +71,9 @@ def _serve() -> tuple[Daemon, Change | None]:
             signal.signal(number, lambda *_: daemon.stop())
         lock.write(str(os.getpid()).encode())  # which says that it is ready
         _log.info("the daemon has started (pid %d)", os.getpid())
-        return daemon, _turn_until_a_change(daemon, installed, zone)
+        change = _turn_until_a_change(daemon, installed, zone)
+        daemon.finish_sending()
+        return daemon, change
 
 
 def _turn_until_a_change(daemon: Daemon, installed: object, zone: object) -> Change | None:

@@ -4,6 +4,7 @@ import logging
 import time
 from datetime import datetime, timedelta
 from functools import partial
+from io import FileIO
 
 from routines_runner.daemon import backlogs, housekeeping
 from routines_runner.daemon.child_process import ChildProcess
@@ -12,7 +13,7 @@ from routines_runner.daemon.registries import Registries
 from routines_runner.daemon.trigger_poller import PollSchedule
 from routines_runner.debts import paying
 from routines_runner.errors import UsageError
-from routines_runner.messages import channels
+from routines_runner.messages import channels, sending
 from routines_runner.models.outcomes import Reason
 from routines_runner.scheduling import retention
 from routines_runner.scheduling.belongings import unite_peers
@@ -38,6 +39,7 @@ _WARM_AHEAD = _LONGEST_WAIT + 2
 _SLEEP_SHOWS_AS = 10
 _AFTER_WAKING = 30
 _AFTER_A_FAILURE = 1
+_FOR_A_MESSAGE = 10  # launchd gives a job 20 to exit
 _HEARTBEAT = 60
 _HOUSEKEEPING = 3600
 
@@ -62,6 +64,7 @@ class Daemon:
         self._done_at: dict[str, float] = {}
         self._last_busy = float("-inf")
         self._wait: float = 0
+        self._outbox_lock: FileIO | None = None
         store.key_values.set(StateKey.DAEMON_DISABLED, automatic_runs_disabled() or None)
         retention.read_clock(store, clock.now())
 
@@ -81,6 +84,10 @@ class Daemon:
     def stop(self) -> None:
         self.stopping = True
         daemon_ipc.wake()
+
+    def finish_sending(self) -> None:
+        """Let a message arrive, and start no other. One that is cut short is never sent again."""
+        self._outbox_lock = sending.halt(_FOR_A_MESSAGE)
 
     def _tick(self, now: datetime) -> None:
         self._notice_jump(now)

@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from datetime import datetime
+from io import FileIO
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -66,8 +68,19 @@ def send_draft(store: Store, settings: Settings, draft: Message) -> Message:
         return store.messages.update(draft, state=Delivery.SENT)
 
 
+def halt(seconds: float) -> FileIO | None:
+    """Wait that long for what is being sent. No more is sent while the returned file is open."""
+    with suppress(OSError):  # the state folder may be gone
+        return locks.wait_for_lock(_lock_file(), seconds)
+    return None
+
+
 def _outbox_lock() -> AbstractContextManager[None]:
-    return locks.locked(paths.state_dir() / "outbox.lock")
+    return locks.locked(_lock_file())
+
+
+def _lock_file() -> Path:
+    return paths.state_dir() / "outbox.lock"
 
 
 class _OutboundOffError(RoutinesError):

@@ -8,9 +8,9 @@ import typer
 from routines_runner.cadence.durations import format_duration
 from routines_runner.cli.common import AsJson, NameOrRun, project
 from routines_runner.cli.entries import print_commands, print_entry
-from routines_runner.cli.output import print_fields, print_json, quote, say
+from routines_runner.cli.output import print_fields, print_json, quote, say, warn
 from routines_runner.models.runs import Run
-from routines_runner.operations import authority, inbox
+from routines_runner.operations import authority, glancing, inbox
 from routines_runner.store.context import Context
 from routines_runner.system.text import dollars
 from routines_runner.views import descriptions, evidence, json_views, status, threads
@@ -31,7 +31,7 @@ def show(cli: typer.Context, name: NameOrRun, as_json: AsJson = False) -> None:
     ctx = project(cli)
     run = run_by_id(ctx, name)
     where = context_of(ctx, run) if run else ctx
-    if entry := entry_of_id(where, name):
+    if entry := _current_entry(where, name):
         _show_entry(where, entry, as_json=as_json)
     elif run:
         _show_run(ctx, run, as_json=as_json)
@@ -39,6 +39,15 @@ def show(cli: typer.Context, name: NameOrRun, as_json: AsJson = False) -> None:
         print_json(json_views.routine_detail_json(ctx, status.show(ctx, name)))
     else:
         _print_routine(ctx, name)
+
+
+def _current_entry(ctx: Context, given: str) -> Entry | None:
+    """Return the entry of this id. A proposal is refreshed first, and may then be gone."""
+    entry = entry_of_id(ctx, given)
+    if entry and entry.evidence:
+        warn(*glancing.at_proposals([ctx], entry.routine))
+        return entry_of_id(ctx, given)
+    return entry
 
 
 def _show_entry(ctx: Context, entry: Entry, *, as_json: bool) -> None:

@@ -44,3 +44,17 @@ def test_a_diff_is_still_a_patch_when_the_remote_is_gone(repo, requests):
     repo.git("remote", "set-url", "origin", "gone")
     shown = repo.routines("diff", "job", "--item", "x")
     assert (shown.out.startswith("diff --git"), "may be behind" in shown.err) == (True, True)
+
+
+def test_showing_a_proposal_says_that_the_remote_is_gone(repo, requests):
+    proposal = repo.json("inbox")[0]["id"]
+    repo.git("remote", "set-url", "origin", "gone")
+    assert "may be behind" in repo.routines("show", proposal).err
+
+
+def test_a_proposal_that_was_merged_by_hand_is_not_shown_as_waiting(job, repo):
+    job.define()
+    job.run("echo a > a")
+    [entry] = repo.json("inbox")
+    repo.git("merge", "-q", entry["branch"])
+    assert "routines accept" not in repo.routines("show", entry["id"]).out

@@ -14,6 +14,7 @@ from routines_runner.models.outcomes import warning_lines
 from routines_runner.models.runs import Run
 from routines_runner.system import clock
 from routines_runner.system.text import one_line
+from routines_runner.views import teams
 from routines_runner.views.history import Search, parse_since, parse_statuses, search
 from routines_runner.views.json_views import run_json
 
@@ -46,7 +47,9 @@ def history(
     start = None if since is None else parse_since(since, scope.here.now)
     wanted = Search(name, parse_statuses(status or ()), start, grep, tries)
     is_filtered = wanted != Search(name)
-    found = search(scope.having(name), wanted, limit + 1)
+    projects = scope.having(name)
+    warn(*teams.unheard(projects))
+    found = search(projects, wanted, limit + 1)
     shown = found[:limit]
     if as_json:
         print_json([scope.field(ctx) | run_json(ctx, run) for ctx, run in shown])

@@ -15,7 +15,7 @@ from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.errors import UsageError
 from routines_runner.operations import authority
 from routines_runner.system import daemon_ipc
-from routines_runner.views import status
+from routines_runner.views import status, teams
 from routines_runner.views.json_views import routines_json
 from routines_runner.views.status import Listed
 from routines_runner.views.times import relative
@@ -28,8 +28,10 @@ def list_routines(
 ) -> None:
     """List the routines, with their last and next runs. Those that need you come first."""
     scope = Scope(cli, everywhere)
+    projects = scope.present()
+    warn(*teams.unheard(projects))
     # With --all, a personal routine shows only where it is in use, and not once for every project.
-    found = status.listing(scope.present(), with_unused_personal=not everywhere)
+    found = status.listing(projects, with_unused_personal=not everywhere)
     if as_json:
         shown = routines_json(scope.here, [each.overview for each in found])
         print_json([scope.field(each.ctx) | one for each, one in zip(found, shown, strict=True)])

@@ -17,6 +17,7 @@ from routines_runner.operations import glancing, review
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import one_line
+from routines_runner.views import teams
 from routines_runner.views.lookup import why_gone
 from routines_runner.views.stats import (
     Stats,
@@ -55,7 +56,8 @@ def print_stats(
         return
     rows = []
     projects = scope.having(name)
-    warn(*glancing.at_proposals([ctx for ctx in projects if not why_gone(ctx)], name))
+    present = [ctx for ctx in projects if not why_gone(ctx)]
+    warn(*(glancing.at_proposals(present, name) or teams.unheard(present)))
     for ctx in projects:
         rows += [(ctx, row) for row in stats(ctx, since, name)]
     if as_json:

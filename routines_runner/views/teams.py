@@ -1,10 +1,12 @@
 """What a person is told of a shared routine's team."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.store.context import Context
+from routines_runner.team.exchange import known
 from routines_runner.team.membership import Teammate, team_of
+from routines_runner.views.times import moment
 
 
 def describe(ctx: Context, name: str) -> Iterator[str]:
@@ -17,6 +19,26 @@ def describe(ctx: Context, name: str) -> Iterator[str]:
         yield f"{member} is running it (run {run})."
     if team.trouble:
         yield f"For now no run is claimed here, as {team.trouble}."
+
+
+def unheard(projects: Sequence[Context]) -> list[str]:
+    """Return a notice for each project whose teammates' runs may be missing. It asks no remote."""
+    return [notice for ctx in projects if (notice := _unheard(ctx))]
+
+
+def _unheard(ctx: Context) -> str | None:
+    switches = ctx.store.switches.with_upstream()
+    own = (each for each in switches if each.project == ctx.project.id and each.enabled)
+    exchanges = (known(ctx, switch) for switch in own if switch.shared)
+    failures = {last.trouble_since: last.trouble for last in exchanges if last.trouble_since}
+    if not failures:
+        return None
+    since = min(failures)
+    cause = str(failures[since]).rstrip(".")
+    return (
+        f"The team of {ctx.project.root.name} has not been heard since {moment(since, ctx.now)}, "
+        f"so this may be behind: {cause}."
+    )
 
 
 def _named(member: Teammate) -> str:

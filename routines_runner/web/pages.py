@@ -6,6 +6,7 @@ from starlette.responses import Response
 
 from routines_runner.operations import memory, routine_files
 from routines_runner.system import clock
+from routines_runner.views import teams
 from routines_runner.views.pages import dashboard, week
 from routines_runner.views.pages.frame import spending
 from routines_runner.views.pages.routine import routine_page
@@ -53,7 +54,13 @@ def _listing(
     chosen = request.query_params.get("project")
     within = [ctx for ctx in projects if ctx.project.id == chosen] or projects
     rows = dashboard.routines_page(within, number(request, "page"), search, also)
-    return rows, {"rows": rows, "projects": projects, "search": search, "chosen": chosen}
+    return rows, {
+        "rows": rows,
+        "projects": projects,
+        "search": search,
+        "chosen": chosen,
+        "notices": teams.unheard(within),
+    }
 
 
 def before_deleting(request: Request) -> Response:

@@ -47,6 +47,20 @@ def test_the_pages_show_a_teammates_failure(bob):
             assert "failed · error" in shown and "took it." in shown, url
 
 
+def test_what_shows_the_teams_runs_says_since_when_it_has_not_been_heard(team, bob):
+    notice = "The team of bob has not been heard since"
+    with team.offline():
+        bob.poll()
+    for command in ("list", "history", "stats"):
+        assert notice in bob.routines(command).err, command
+    with bob.machine(), serving() as stranger:
+        user = stranger.logged_in()
+        for url in ("/", "/week"):
+            assert notice in words(user.get(url)), url
+    bob.poll()
+    assert notice not in bob.routines("list").err
+
+
 def test_a_member_who_leaves_still_hears_how_the_run_under_way_ends(team, latch):
     ann, bob = team.of_two(command=latch.command)
     team.advance(hours=1)

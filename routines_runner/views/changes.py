@@ -27,6 +27,8 @@ def run_diff(ctx: Context, run: Run, *options: str) -> str:
 
 def _since_earlier_turn(ctx: Context, run: Run, *options: str) -> str | None:
     """Return the patch of a run that began with another's unproposed changes, without those."""
+    if run.is_try:  # which shows all that a real run would have proposed
+        return None
     situation = ctx.store.situations.get(run.id) if run.base_commit else None
     start = situation.start if situation else None
     # One that took all of those back has no commit.

@@ -37,6 +37,11 @@ def _facts(ctx: Context, entry: Entry) -> Iterator[tuple[str, str]]:
     yield "Item", entry.item or ""
     for number, line in enumerate(what_will_run(ctx, entry)):
         yield "" if number else "Will run", line
+    if request := entry.request:
+        yield "Will", entry.effect or ""
+        yield "Key", request.key
+        for number, line in enumerate(request.particulars):
+            yield "" if number else "With", line
     yield "Changes", entry.diffstat or ""
     for warning in entry.warnings:
         yield "Warning", warning

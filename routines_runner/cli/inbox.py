@@ -36,7 +36,7 @@ def list_entries(
     everywhere: Everywhere = False,
     as_json: AsJson = False,
 ) -> None:
-    """List what awaits you: questions, approvals, drafts, proposals, failures and answers."""
+    """List what awaits you: questions, approvals, drafts, actions, proposals and results."""
     scope = Scope(cli, everywhere)
     if ids and not read:
         raise UsageError(f"to see one entry, use {command('show', ids[0])}")

@@ -22,7 +22,7 @@ _COLOURS = {
     **dict.fromkeys(("failed", "invalid", "problem", "failure", "aside"), "red"),
     **dict.fromkeys(("held", "skipped", "cancelled", "waiting", "note", "approval"), "yellow"),
     **dict.fromkeys(("question", "asking"), "magenta"),
-    **dict.fromkeys(("running", "queued", "proposal", "draft"), "cyan"),
+    **dict.fromkeys(("running", "queued", "proposal", "draft", "action"), "cyan"),
 }
 
 

@@ -80,7 +80,8 @@ def _send(to: verbs.Recipient, text: str | None, *, detach: bool, as_json: bool 
     if detach:
         present_run(ctx, verbs.reply(replace(to, ctx=ctx), speaker, text), as_json=as_json)
     else:
-        run_and_show(ctx, partial(replies.queue_reply, ctx, run, speaker, text), as_json=as_json)
+        queue = partial(replies.queue_reply, ctx, run, speaker, to.preface + text)
+        run_and_show(ctx, queue, as_json=as_json)
 
 
 def thread(

@@ -4,9 +4,11 @@ import sys
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
 from routines_runner.cli.accepting import OnTheTerminal
 from routines_runner.cli.common import IdOrName, NameOrRun, project
+from routines_runner.cli.editor import edited
 from routines_runner.cli.evidence import print_evidence
 from routines_runner.cli.output import fail_if, present, say, warn
 from routines_runner.cli.pager import coloured
@@ -15,6 +17,7 @@ from routines_runner.operations import accepting, review, sessions, verbs
 from routines_runner.operations.accepting import AcceptOptions
 from routines_runner.operations.authority import speaker_in_this_shell
 from routines_runner.store.context import Context
+from routines_runner.system import clock
 from routines_runner.views.inbox import Entry, entries_of_routine
 from routines_runner.views.lookup import routine_name, run_by_id
 
@@ -58,17 +61,20 @@ def accept(
     no_verify: Annotated[
         bool, typer.Option("--no-verify", help="Merge it without running `verify` on the result.")
     ] = False,
+    edit: Annotated[
+        bool, typer.Option("--edit", help="Change an action's text in your editor first.")
+    ] = False,
     every: Annotated[
         bool, typer.Option("--all", help="Merge each proposal in turn, or each of one routine.")
     ] = False,
     more_paths: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="PATH")] = None,
 ) -> None:
-    """Merge a proposal, let a waiting run start, send a draft, or call an answer useful."""
+    """Merge a proposal, do an action, send a draft, start a run, or call an answer useful."""
     if more_paths and not only:
         raise UsageError(f"to take only {more_paths[0]}, put --only before it")
     if every:
-        if item or only:
-            raise UsageError("--all takes whole proposals, so leave out --item and --only")
+        if item or only or edit:
+            raise UsageError("--all takes whole proposals, so leave out --item, --only and --edit")
         each = AcceptOptions(squash=squash, skips_verify=no_verify, progress=OnTheTerminal())
         present(accepting.accept_all(project(cli), given, each))
         return
@@ -81,7 +87,19 @@ def accept(
         skips_verify=no_verify,
         progress=OnTheTerminal(),
     )
-    present(verbs.accept(project(cli), given, item, options))
+    if edit:
+        _accept_edited(verbs.find(project(cli), given, item), options)
+    else:
+        present(verbs.accept(project(cli), given, item, options))
+
+
+def _accept_edited(found: verbs.Found, options: verbs.Options) -> None:
+    entry = found.entry
+    verbs.require_editable(entry)
+    with edited(entry.text, "nothing was done") as text:
+        ctx = found.ctx.at(clock.now())
+        report = verbs.accept(ctx, entry.id, options=replace(options, text=text))
+    present(report)
 
 
 def reject(

@@ -96,6 +96,8 @@ def _print_routine(ctx: Context, name: str) -> None:
         settings = json_views.settings_in_use(routine)
         if routine.triggers.github:
             settings["github"] = str(routine.triggers.github)
+        if routine.actions:  # which the powers have spelt out
+            settings["actions"] = list(routine.actions)
         print_fields((key, _setting(key, value)) for key, value in settings.items())
         if prompt := routine.body.strip():
             quote(f"\n{prompt}")

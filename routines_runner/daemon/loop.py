@@ -11,9 +11,9 @@ from routines_runner.daemon.child_process import ChildProcess
 from routines_runner.daemon.jobs import Jobs
 from routines_runner.daemon.registries import Registries
 from routines_runner.daemon.trigger_poller import PollSchedule
-from routines_runner.debts import paying
+from routines_runner.debts import paying, sending
 from routines_runner.errors import UsageError
-from routines_runner.messages import channels, sending
+from routines_runner.messages import channels
 from routines_runner.models.outcomes import Reason
 from routines_runner.scheduling import retention
 from routines_runner.scheduling.belongings import unite_peers

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from routines_runner.debts import terms
+from routines_runner.debts import sending, terms
 from routines_runner.errors import RoutinesError, StoreError, command
-from routines_runner.messages import sending
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.records import Debt, DeliveryTerms, Proposal
 from routines_runner.models.routine import Routine

@@ -4,6 +4,7 @@ import re
 
 from msgspec import Struct
 
+from routines_runner.models.actions import Comment, FileIssue, Label
 from routines_runner.models.routine import Deliver, FollowUp, Routine
 
 
@@ -20,10 +21,11 @@ def _of_the_repository(area: str, path: str, scope: str | None = None) -> Need:
 
 _LOGIN = Need(r"\bgh (?!api\b)[a-z]|\bgh api .*\brepos/", ("api", "rate_limit", "--silent"))
 _ACTIONS = _of_the_repository("actions", "actions/runs")
+_ISSUES = _of_the_repository("issues", "issues")
 _NEEDS = (
     _LOGIN,
     _ACTIONS,
-    _of_the_repository("issues", "issues"),
+    _ISSUES,
     _of_the_repository("pulls", "pulls"),
     _of_the_repository("dependabot", "dependabot/alerts", "vulnerability-alerts"),
     Need(r"/check-runs\b", _LOGIN.probe, "checks"),  # which a script may well do without
@@ -43,6 +45,8 @@ def by_key(routine: Routine) -> dict[str, list[Need]]:
         needs["allowed_tools"] = of_script("\n".join(routine.allowed_tools))
     if routine.deliver is Deliver.PR:
         needs["deliver"] = [_PULL_REQUESTS]
+    if any(isinstance(action, FileIssue | Comment | Label) for action in routine.actions.values()):
+        needs["actions"] = [_ISSUES]
     if FollowUp.CHECKS in routine.follow_up:
         needs["follow_up"] = [_ACTIONS]
     return {key: found for key, found in needs.items() if found}

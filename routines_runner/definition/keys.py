@@ -8,6 +8,7 @@ from msgspec import Struct
 from routines_runner.cadence.durations import format_duration
 from routines_runner.definition import values as v
 from routines_runner.definition import widening as w
+from routines_runner.definition.actions import ACTIONS
 from routines_runner.definition.document import Document, Entry
 from routines_runner.definition.fallback import FALLBACK
 from routines_runner.definition.github import GITHUB
@@ -21,13 +22,13 @@ from routines_runner.definition.mappings import (
 from routines_runner.definition.near_misses import letters, meant
 from routines_runner.definition.problems import Place, Problem
 from routines_runner.errors import did_you_mean
+from routines_runner.models.actions import Send
 from routines_runner.models.routine import (
     Approval,
     Deliver,
     Ending,
     Follow,
     Permissions,
-    Send,
     Session,
     WhenPending,
 )
@@ -177,6 +178,7 @@ KEYS = {
         "Whether that message waits for a person.",
         Needs.NOTIFY,
     ),
+    "actions": Key(ACTIONS, w.WIDER_ACTIONS, "What a run may ask the runner to do."),
     "output": Key(
         v.PATH, _HARMLESS, "A file in documents/routine_reports/ to append the answer to."
     ),

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from routines_runner.cadence import cron
 from routines_runner.cadence.model import Cadence
 from routines_runner.cadence.parse import parse_frequency
-from routines_runner.definition import fallback, sharing
+from routines_runner.definition import actions, fallback, sharing
 from routines_runner.definition.keys import KEYS, FileKeys, Needs
 from routines_runner.definition.problems import Level, Place, Problem
 from routines_runner.engines import ENGINES
@@ -133,6 +133,8 @@ def _needs_worktree(values: dict[str, Any]) -> str | None:
         return "`runs_on`"
     if "github" in values and Topic.PULL_REQUEST in values["github"].topics:
         return "a pull request's run"
+    if actions.needs_worktree(values):
+        return "a run that may write the files which its actions run"
     return None
 
 
@@ -148,6 +150,7 @@ def _errors(routine: Routine, values: dict[str, Any]) -> Iterator[tuple[str, str
     yield from _unmet_needs(routine, values, engine)
     yield from _conversation_errors(routine, values)
     yield from sharing.errors(routine, values)
+    yield from actions.errors(routine)
     endings = {after.on for after in values.get("after", ())}
     if "on" in values and endings - {Ending.SUCCEEDED}:
         yield "on", "`after` has an `on` of its own; keep one of them"

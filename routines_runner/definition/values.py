@@ -138,14 +138,16 @@ def as_boolean(data: Data) -> bool:
     return text.lower() in _TRUE
 
 
-def whole_number(least: int, most: int) -> ValueType:
-    def convert(text: str) -> int:
-        is_a_number = text.isdecimal() and len(text) < 10
-        if not (is_a_number and least <= int(text) <= most):
-            raise ValueError(f"'{text}' does not fit; write a whole number from {least} to {most}")
-        return int(text)
+def as_whole_number(text: str, least: int, most: int) -> int:
+    is_a_number = text.isdecimal() and len(text) < 10
+    if not (is_a_number and least <= int(text) <= most):
+        raise ValueError(f"'{text}' does not fit; write a whole number from {least} to {most}")
+    return int(text)
 
-    return _scalar(convert, {"type": "integer", "minimum": least, "maximum": most})
+
+def whole_number(least: int, most: int) -> ValueType:
+    schema = {"type": "integer", "minimum": least, "maximum": most}
+    return _scalar(lambda text: as_whole_number(text, least, most), schema)
 
 
 def _positive(text: str, example: str) -> float:
@@ -230,7 +232,7 @@ def _pattern_or_exclusion(text: str) -> str:
     return "!" + _inside(pattern)
 
 
-def _variable(name: str) -> str:
+def as_variable(name: str) -> str:
     if not VARIABLE_NAME.fullmatch(name):
         raise ValueError(f"'{name}' cannot name a variable; use letters, digits and _")
     return name
@@ -280,7 +282,7 @@ def _pairs(data: Data) -> dict[str, str]:
 
 
 def _environment(entry: Entry) -> dict[str, str]:
-    return {_variable(name): value for name, value in _pairs(as_meant(entry)).items()}
+    return {as_variable(name): value for name, value in _pairs(as_meant(entry)).items()}
 
 
 def input_variable(name: str) -> str:
@@ -350,7 +352,7 @@ TEXTS = _list_of(str)
 PATHS = _list_of(as_pattern)
 PATHS_OR_EXCLUSIONS = _list_of(_pattern_or_exclusion)
 HOSTS = _list_of(_host)
-VARIABLES = _list_of(_variable)
+VARIABLES = _list_of(as_variable)
 FORMS = ValueType(_forms, _STRINGS)
 INPUTS = ValueType(_inputs, _PAIRS)
 ENVIRONMENT = ValueType(_environment, _PAIRS)

@@ -1,11 +1,13 @@
 """The ways in which an edit to a key can let a routine do more. Each key names one."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum, StrEnum, auto
 from typing import Any
 
 from msgspec import Struct, json
+from msgspec.structs import asdict
 
+from routines_runner.models.actions import Action, Send
 from routines_runner.models.choices import Choice
 from routines_runner.system.globs import split_exclusions
 
@@ -155,6 +157,32 @@ def _wider_sandbox(key: str, old: dict[str, Any] | None, new: dict[str, Any] | N
     return _listed(f"{key} adds", added)
 
 
+def _every_field(actions: Mapping[str, Action]) -> dict[str, dict[str, Any]]:
+    """Return each action with its way and its defaults. `about` is only part of the prompt."""
+    return {
+        name: _as_stored(action) | _as_stored(asdict(action)) | {"about": ""}
+        for name, action in actions.items()
+    }
+
+
+def _wider_actions(key: str, old: dict[str, Any], new: dict[str, Any]) -> str | None:
+    changes = [_listed(f"{key} adds", new.keys() - old.keys())]
+    for name in sorted(new.keys() & old.keys()):
+        changes += _wider_action(f"{key}.{name}", old[name], new[name])
+    return "; ".join(filter(None, changes)) or None
+
+
+def _wider_action(key: str, old: dict[str, Any], new: dict[str, Any]) -> Iterator[str | None]:
+    """Word each field that allows more. Any edit to a command or a pattern may."""
+    rules = {"labels": ADDS, "secrets": ADDS, "max": limit(), "send": leaves(Send.REVIEW)}
+    if old["way"] != new["way"]:
+        yield f"{key} changes"
+        return
+    for field, value in new.items():
+        if value != old[field]:
+            yield rules.get(field, DIFFERS).more(f"{key}.{field}", old[field], value)
+
+
 CHANGED = changed()
 DIFFERS = Rule(lambda key, _old, _new: f"{key} changes")
 ADDS = Rule(_added, sorted)
@@ -164,3 +192,4 @@ NEW_COMMAND = Rule(_new_command, bool)
 OTHER_VARIABLES = Rule(_other_variables)
 WIDER_SANDBOX = Rule(_wider_sandbox)
 WIDER_PATTERNS = Rule(_wider_patterns, sorted)
+WIDER_ACTIONS = Rule(_wider_actions, _every_field)

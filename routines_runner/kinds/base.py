@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from routines_runner.kinds import items, sessions, unfinished
 from routines_runner.kinds.memory import recall
 from routines_runner.models.choices import Choice
+from routines_runner.models.errands import Block
 from routines_runner.models.outcomes import Outcome
 from routines_runner.models.plan import RunPlan, RunResult, Stop
 from routines_runner.models.routine import Routine, WhenPending
@@ -153,6 +154,12 @@ class RunKind:
 
     def tell_people(self, ctx: Context, run: Run, routine: Routine | None) -> Run:
         """Put it in the inbox, and post its messages."""
+        return run
+
+    def take_requests(
+        self, ctx: Context, run: Run, routine: Routine, asked: Sequence[Block]
+    ) -> Run:
+        """Put the actions that a successful run has asked for in the outbox."""
         return run
 
     def leaves_all_as_it_was(self, run: Run) -> bool:

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError
+from routines_runner.kinds.action_keys import with_action_keys
 from routines_runner.models.feedback import Feedback
 from routines_runner.models.plan import Memory, RunPlan, RunResult
 from routines_runner.models.records import Proposal
@@ -47,6 +48,8 @@ def recall(ctx: Context, plan: RunPlan) -> Memory:
         thread=tuple(map(_turn, earlier_turns(ctx, run)[-_TURNS:])),
     )
     memory = _with_feedback(ctx, memory, run)
+    if plan.routine.actions:
+        memory = with_action_keys(ctx, memory, run)
     memory = with_commits(ctx, memory, run, run.request.gate_commit or _present_commit(plan))
     if not plan.routine.memory:
         return memory

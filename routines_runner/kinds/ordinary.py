@@ -6,8 +6,9 @@ from routines_runner.kinds import items, listings, unfinished
 from routines_runner.kinds.base import RunKind
 from routines_runner.kinds.keeping import keep_results
 from routines_runner.kinds.questions import update_questions
-from routines_runner.messages import outbox
+from routines_runner.messages import errands, outbox
 from routines_runner.models import threads
+from routines_runner.models.errands import Block
 from routines_runner.models.outcomes import Reason, Status, skipped
 from routines_runner.models.plan import RunPlan, RunResult, Stop
 from routines_runner.models.routine import Routine, WhenPending
@@ -52,6 +53,11 @@ class OrdinaryKind(RunKind):
             self.post_answer(ctx, run, routine)
         outbox.alert_about_ending(ctx, run)
         return run
+
+    def take_requests(
+        self, ctx: Context, run: Run, routine: Routine, asked: Sequence[Block]
+    ) -> Run:
+        return errands.post(ctx, run, routine, asked)
 
     def release(self, ctx: Context, run: Run) -> Run:
         run = update_questions(ctx, run)

@@ -14,6 +14,7 @@ from routines_runner.models.trial import Trial
 from routines_runner.models.work import Start
 from routines_runner.repo.branches import head_commit
 from routines_runner.repo.uncommitted import commit_checkout
+from routines_runner.run import asking
 from routines_runner.store.context import Context
 from routines_runner.system.text import some_of
 
@@ -65,7 +66,7 @@ class TrialKind(RunKind):
         raise UsageError(f"run {run.id} is a try, which proposes nothing; {fix}")
 
     def explain(self, plan: RunPlan, result: RunResult) -> RunResult:
-        return trial_budget.blame_share(self.trial, plan, result)
+        return asking.only_shown(plan, trial_budget.blame_share(self.trial, plan, result))
 
 
 def _as_checked_out(project: Project) -> Start:

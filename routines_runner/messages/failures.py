@@ -23,6 +23,13 @@ class RefusedError(RoutinesError):
     """The service answered that it did not take the message."""
 
 
+class InDoubtError(RoutinesError):
+    """It failed in a way that leaves open whether it arrived."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause}, so {IN_DOUBT}")
+
+
 def of_apprise(channel: str, entries: Sequence["NotifyLogEntry"]) -> RoutinesError:
     """Return the error that Apprise's log amounts to. It reports causes in no other way.
 
@@ -38,7 +45,7 @@ def of_apprise(channel: str, entries: Sequence["NotifyLogEntry"]) -> RoutinesErr
     parts = sum("send() completed" in entry.message for entry in entries)
     is_each_explained = len(statuses) + len(faults) >= max(parts, 1)
     if not (is_certain and is_each_explained):
-        return RoutinesError(f"'{channel}' did not confirm the message, so {IN_DOUBT}")
+        return InDoubtError(f"'{channel}' did not confirm the message")
     if any(map(_NO_CONNECTION.search, faults)):
         return UnreachableError(f"{failure}; check its address and network")
     return RefusedError(f"{failure}; check its address")

@@ -1,14 +1,15 @@
-"""Store messages in the transaction that causes them. sending.py sends them."""
+"""Store messages in the transaction that causes them. `debts/sending.py` sends them."""
 
 from msgspec.structs import replace
 
 from routines_runner.errors import command
 from routines_runner.messages import channels
 from routines_runner.models import threads
+from routines_runner.models.actions import Send
 from routines_runner.models.entry_ids import Part, entry_id
 from routines_runner.models.outcomes import HOLDING, Reason, Status
 from routines_runner.models.records import Delivery, Message, MessageKind
-from routines_runner.models.routine import Routine, Send
+from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
 from routines_runner.repo.forge import thread_url, with_warnings

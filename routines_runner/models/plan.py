@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.models.choices import Outage
+from routines_runner.models.errands import Block
 from routines_runner.models.grant import Digests
 from routines_runner.models.outcomes import Outcome, Reason, failed
 from routines_runner.models.project import Project
@@ -34,6 +35,8 @@ class Memory(Struct, frozen=True):
     guidance: str | None = None
     questions: tuple[str, ...] = ()  # those that are still open
     thread: tuple[Turn, ...] = ()  # what a reply comes after
+    action_keys: tuple[str, ...] = ()  # the open, done and declined ones
+    action_reasons: tuple[str, ...] = ()  # the owner's own, for those that were declined
     cut_off: str | None = None  # how the run ended that left unfinished work, and any last words
 
 
@@ -70,6 +73,21 @@ class RunPlan(Struct, frozen=True, kw_only=True):
 
     def with_fresh_session(self) -> "RunPlan":
         return replace(self, resume_session=None, session_cost=0, lost_session=self.resume_session)
+
+    def carrying_on(self, used: "Usage") -> "RunPlan":
+        """Return the plan for another turn in the session that has used that much."""
+        cost = used.cost_usd or 0
+        run = self.run
+        return replace(
+            self,
+            run=replace(run, cost_usd=(run.cost_usd or 0) + cost, turns=run.turns + used.turns),
+            resume_session=used.session_id,
+            session_cost=self.session_cost + cost,
+        )
+
+    @property
+    def has_room_for_a_turn(self) -> bool:
+        return all(left is None or left > 0 for left in (self.budget_left, self.turns_left))
 
     @property
     def has_budget(self) -> bool:
@@ -114,6 +132,21 @@ class Usage(Struct, frozen=True):
     estimated: bool = False  # some of `cost_usd` was worked out from tokens
     guess_prices: bool = False  # a model that is not listed is known to be one of Anthropic's
 
+    def after(self, earlier: "Usage") -> "Usage":
+        """Return this with what an earlier start of the engine has used in the same attempt."""
+        costs = [usage.cost_usd for usage in (earlier, self) if usage.cost_usd is not None]
+        tokens = [usage.tokens for usage in (earlier, self) if usage.tokens is not None]
+        return Usage(
+            cost_usd=sum(costs) if costs else None,
+            tokens=sum(tokens) if tokens else None,
+            turns=earlier.turns + self.turns,
+            model=self.model or earlier.model,
+            session_id=self.session_id or earlier.session_id,
+            unpriced=earlier.unpriced + self.unpriced,
+            estimated=earlier.estimated or self.estimated,
+            guess_prices=earlier.guess_prices or self.guess_prices,
+        )
+
 
 class RunResult(Struct, frozen=True, kw_only=True):
     outcome: Outcome
@@ -128,6 +161,7 @@ class RunResult(Struct, frozen=True, kw_only=True):
     limited_model: str | None = None  # the only model, or family, that a usage limit is on
     work: Work | None = None
     notes: str | None = None
+    requests: tuple[Block, ...] = ()  # for actions
     next_wish: str | None = None  # what `Routine-Next` asks for: a wait, or `stop`
     diagnostics: str | None = None
     fails_on_base: bool | None = None  # whether a `verify` that failed does so there too

@@ -6,7 +6,9 @@ from enum import StrEnum
 from msgspec import Struct
 
 from routines_runner.models.backoff import Backoff
+from routines_runner.models.errands import Errand
 from routines_runner.models.routine import CommitStyle, Deliver, PullOptions, Routine
+from routines_runner.system.text import one_line
 
 
 class Delivery(StrEnum):
@@ -18,6 +20,7 @@ class Delivery(StrEnum):
     REFUSED = "refused"
     DENIED = "denied"
     REPLACED = "replaced"
+    WITHDRAWN = "withdrawn"
 
 
 class MessageKind(StrEnum):
@@ -26,6 +29,7 @@ class MessageKind(StrEnum):
     OUTPUT = "output"
     PUSH = "push"
     COMMENT = "comment"
+    ACTION = "action"
 
 
 IN_DOUBT = "it may or may not have arrived"  # ends the error of such a message
@@ -42,6 +46,30 @@ class Message(Struct, frozen=True):
     state: Delivery = Delivery.PENDING
     error: str | None = None
     backoff: Backoff | None = None  # once it has been tried
+    errand: Errand | None = None  # of an action, whose incident is its id in the inbox
+
+    @property
+    def action(self) -> Errand:
+        """What it is to have done. Only a message of that kind has this."""
+        assert self.errand
+        return self.errand
+
+    @property
+    def entry_id(self) -> str:
+        """An action's id. One in doubt gets another, so that no repeated command does it twice."""
+        errand = self.action
+        return f"{self.incident}x{errand.doubts}" if errand.needs_a_look else self.incident
+
+    @property
+    def gist(self) -> str:
+        """An action in a line."""
+        request = self.action.request
+        return one_line(request.heading or ", ".join(request.labels) or self.body, 200)
+
+    @property
+    def is_a_draft(self) -> bool:
+        """Whether it is a run's answer that awaits a person. Its actions are decided one by one."""
+        return self.state is Delivery.DRAFT and self.errand is None
 
     @property
     def is_in_doubt(self) -> bool:
@@ -51,6 +79,8 @@ class Message(Struct, frozen=True):
     @property
     def miss(self) -> str:
         """What became of one that failed, such as "did not reach team"."""
+        if self.errand:
+            return f"{self.channel} {'may not be' if self.is_in_doubt else 'is not'} done"
         return f"{'may not have reached' if self.is_in_doubt else 'did not reach'} {self.channel}"
 
 

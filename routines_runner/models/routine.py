@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.cadence.model import Cadence
+from routines_runner.models.actions import AnyAction, Send
 from routines_runner.models.choices import Choice
 from routines_runner.models.github import GitHub
 
@@ -59,11 +60,6 @@ class Follow(StrEnum):
 class Approval(StrEnum):
     NONE = "none"
     REQUIRED = "required"
-
-
-class Send(StrEnum):
-    AUTO = "auto"
-    REVIEW = "review"
 
 
 class Ending(StrEnum):
@@ -180,6 +176,7 @@ class Routine(Struct, frozen=True, kw_only=True, omit_defaults=True):
     notify: tuple[str, ...] = ()
     send: Send = Send.AUTO
     output: str | None = None
+    actions: dict[str, AnyAction] = {}
     worktree: bool = False
     base: str | None = None
     fetch: bool = False

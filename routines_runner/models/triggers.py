@@ -19,6 +19,7 @@ class Trigger(StrEnum):
     REPLY = "reply"
     FOLLOW_UP = "follow-up"
     TRY = "try"
+    ACTION = "action"
 
 
 class Busy(Enum):
@@ -84,5 +85,7 @@ TRAITS = {
     ),
     # What fails on one pull request is no reason to stop the routine's other runs.
     Trigger.FOLLOW_UP: replace(_event(_INHERITED), strikes=False, inherits=True),
+    # Like a run for later, it has no switch. `actions/trigger.py` limits those that no person saw.
+    Trigger.ACTION: TriggerTraits(automatic=False, when_busy=Busy.WAITS, strikes=False),
     Trigger.TRY: TriggerTraits(automatic=False, when_busy=Busy.WAITS, strikes=False),
 }

@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
+from routines_runner.debts import sending
 from routines_runner.debts.paying import pay_now
 from routines_runner.errors import UsageError
-from routines_runner.messages import sending
 from routines_runner.models.outcomes import Reason, Status, cancelled
 from routines_runner.models.records import Delivery, Message
 from routines_runner.models.replies import Speaker
@@ -43,9 +43,11 @@ def deny_run(ctx: Context, run: Run) -> Report[None]:
 
 
 def send_drafts(ctx: Context, run: Run) -> Report[None]:
-    with ctx.store.transaction():
-        drafts = _take_drafts(ctx, run)
-    messages = [sending.send_draft(ctx.store, ctx.settings, draft) for draft in drafts]
+    with sending.holding_the_outbox(ctx):
+        with ctx.store.transaction():
+            drafts = _take_drafts(ctx, run)
+        tries = [sending.send_draft(ctx, draft) for draft in drafts]
+    messages = [replace(sent.message, state=sent.state) for sent in tries]
     lines: list[Line] = [_describe_sent(message) for message in messages]
     if any(message.is_in_doubt for message in messages):
         advice = "look whether it arrived, as {} sends it again"
@@ -79,7 +81,7 @@ def _still_waiting(ctx: Context, run: Run) -> Run:
 
 def _take_drafts(ctx: Context, run: Run) -> list[Message]:
     """Return the run's drafts, and mark it as read. Raise if it has none any more."""
-    drafts = [m for m in ctx.store.messages.of_run(run.id) if m.state is Delivery.DRAFT]
+    drafts = [m for m in ctx.store.messages.of_run(run.id) if m.is_a_draft]
     if not drafts:
         raise UsageError(f"run {run.id} has no draft that awaits approval")
     ctx.store.runs.update(run, unread=False)

@@ -25,7 +25,7 @@ from routines_runner.repo.worktree import Worktree
 from routines_runner.run.enclosure import enclosure_of
 from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.secrets import from_keychain
-from routines_runner.run.variables import engine_environment
+from routines_runner.run.variables import engine_environment, without_actions_secrets
 from routines_runner.store.context import Context
 from routines_runner.system import globs, keychain, locks, paths
 from routines_runner.system.secrets import read_secrets
@@ -121,7 +121,8 @@ def _run_interactively(ctx: Context, run: Run, routine: Routine | None, root: Pa
     engine = ENGINES[run.engine]
     secrets = read_secrets() | keychain.read(from_keychain(run.engine))
     env = engine_environment(run.engine, ctx.settings, os.environ, secrets)
-    env |= routine.env if routine else {}
+    if routine:
+        env = without_actions_secrets(env, routine) | routine.env
     executable = engine.find(ctx.settings, env.get("PATH"))
     if executable is None:
         raise RoutinesError(engine.not_found(ctx.settings))

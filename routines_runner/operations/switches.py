@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from routines_runner.actions.trigger import note_targets
 from routines_runner.cadence.model import Cadence
 from routines_runner.cadence.parse import parse_frequency
 from routines_runner.daemon import control
@@ -166,6 +167,7 @@ def arm(
             breaker.release(ctx, switch)
         switch = replace(switch, runs_made=lifespan.runs_to_keep(ctx, routine))
         ctx.store.switches.put(switch)
+        note_targets(ctx, switch, routine)
         place_again(ctx, routine)
         ctx.store.projects.save_path(ctx.project, switch.search_path)
         ctx.store.key_values.set(StateKey.REFUSED, None, switch)

@@ -1,4 +1,4 @@
-"""Take a final answer apart into its text, its trailers and its notes."""
+"""Take a final answer apart into its text, its trailers, its notes and its requests."""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from routines_runner.models.routine import Routine
+from routines_runner.run.action_tags import Written, split_off_blocks
 from routines_runner.run.trailers import split_off_trailers
 from routines_runner.system.text import clean
 
@@ -20,6 +21,7 @@ class Answer(Struct, frozen=True):
     summary: str | None = None
     next: str | None = None
     notes: str | None = None
+    blocks: Sequence[Written] = ()
 
 
 def read_answer(routine: Routine, raw: str, earlier: Sequence[str] = ()) -> Answer:
@@ -38,6 +40,7 @@ def read_answer(routine: Routine, raw: str, earlier: Sequence[str] = ()) -> Answ
                 summary=last.summary or answer.summary,
                 next=last.next or answer.next,
                 notes=answer.notes if last.notes is None else last.notes,
+                blocks=[*answer.blocks, *last.blocks],
             )
     return last
 
@@ -50,6 +53,9 @@ def _read(routine: Routine, raw: str) -> Answer:
         before, _, notes = before.rpartition(_OPEN_NOTES)
         text = before + after
         notes = notes.strip()
+    blocks: list[Written] = []
+    if routine.actions:
+        text, blocks = split_off_blocks(text)
     # A command is never untidy, and may print anything.
     text, trailers = split_off_trailers(text, only_at_the_end=not routine.is_agent)
     return Answer(
@@ -58,6 +64,7 @@ def _read(routine: Routine, raw: str) -> Answer:
         summary=trailers.get("summary") or None,
         next=_without_remarks(trailers.get("next", "")) or None,
         notes=notes,
+        blocks=blocks,
     )
 
 

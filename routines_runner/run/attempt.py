@@ -8,15 +8,17 @@ from msgspec.structs import replace
 
 from routines_runner.engines import ENGINES
 from routines_runner.engines.base import with_interpreter
+from routines_runner.engines.prices import priced
 from routines_runner.engines.reader import Label
 from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Reason, Status, failed
-from routines_runner.models.plan import RunPlan, RunResult, Stop, setup_failed
+from routines_runner.models.plan import RunPlan, RunResult, Stop, Usage, setup_failed
 from routines_runner.models.routine import Deliver
 from routines_runner.models.tool_calls import ToolCall
 from routines_runner.models.work import Work
 from routines_runner.repo.git import interruptible
 from routines_runner.run import on_base, prompt, tool_calls
+from routines_runner.run.asking import Requests
 from routines_runner.run.blame import blame_machine
 from routines_runner.run.credentials import credentials_of
 from routines_runner.run.engine_ending import EngineEnding
@@ -132,16 +134,46 @@ class _Attempt:
         if self.routine.setup:
             with interruptible(self.limits.enforce):
                 self.workspace.after_setup()
-        ending = self._run_engine(program, text)
+        ending = self._run_engine(self.plan, program, text)
         if fault := ending.fault_of_session():
             self._start_fresh(fault)
-            ending = self._run_engine(program, self._prompt(work))
+            ending = self._run_engine(self.plan, program, self._prompt(work))
         result = ending.result(self.log.redact)
         if self.routine.is_agent:
             self.limits.note_usage(result.usage)
+        if result.outcome.status is Status.SUCCEEDED:
+            result = self._with_requests(program, ending, result)
         if self.routine.verify and result.outcome.is_done:
             return self._verify(result)
         return result
+
+    def _with_requests(
+        self, program: list[str], ending: EngineEnding, result: RunResult
+    ) -> RunResult:
+        """Add the actions that it asks for. An agent gets one turn to correct invalid ones."""
+        requests = Requests(self.plan)
+        requests.read(ending.answer.blocks)
+        correction = requests.correction()
+        if correction and (again := self._one_more_turn(program, correction, result.usage)):
+            result = replace(result, usage=again.usage.after(result.usage))
+            self.limits.note_usage(result.usage)
+            if stopped := self.folder.interruption():
+                return replace(result, outcome=stopped)
+            if not again.setback():
+                requests.read(again.answer.blocks)
+        return requests.added_to(result)
+
+    def _one_more_turn(self, program: list[str], text: str, used: Usage) -> EngineEnding | None:
+        """Carry on the agent's session. None if it has none, or has reached a limit."""
+        plan = self.plan.carrying_on(priced(used))
+        if not (plan.resume_session and plan.has_room_for_a_turn):
+            return None
+        self.limits.used_before = used
+        self.log.write(PROMPT, text)
+        try:
+            return self._run_engine(plan, program, text)
+        except Stop:  # `daily_budget` is spent, and the first answer stands
+            return None
 
     def _verify(self, result: RunResult) -> RunResult:
         with self.workspace.verifying():
@@ -194,13 +226,13 @@ class _Attempt:
         pending = describe_pending(self.plan, work) if work and self.routine.is_agent else None
         return prompt.compose(self.plan, self.cwd, pending)
 
-    def _run_engine(self, program: list[str], text: str) -> EngineEnding:
+    def _run_engine(self, plan: RunPlan, program: list[str], text: str) -> EngineEnding:
         """Run the agent or the command."""
         self.limits.check_budget()
         program = self.enclosure.admit_engine(program)
-        invocation = self.engine.invocation(self.plan, self.root, self.steps.env)
+        invocation = self.engine.invocation(plan, self.root, self.steps.env)
         # The variables inside say where the engine keeps its sessions.
-        reader = self.engine.reader(self.plan, self.root, self.enclosure.variables)
+        reader = self.engine.reader(plan, self.root, self.enclosure.variables)
         redact = self.log.redact
         stderr = Tail(redact, OUTPUT_BYTES)
 
@@ -242,4 +274,4 @@ class _Attempt:
             exit = Exit(None)
         if self.routine.is_agent:
             survivors += self.enclosure.ended_with_step()
-        return EngineEnding(self.plan, reader, exit, stderr.text, survivors)
+        return EngineEnding(plan, reader, exit, stderr.text, survivors)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from routines_runner.models.actions import Send
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.replies import Reply, Speaker
-from routines_runner.models.routine import Deliver, Send
+from routines_runner.models.routine import Deliver
 from routines_runner.run.blocks import block, from_owner, untrusted
 
 _EXPLAINED = "the reply only asked you something, and you only answered. All stays as it was."

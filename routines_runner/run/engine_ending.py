@@ -32,6 +32,8 @@ class EngineEnding:
         self._reader = reader
         self._exit = exit
         self._survivors = survivors
+        self.answer = read_answer(plan.routine, reader.answer, reader.earlier_answers)
+        self.usage = reader.usage
         self._failure = None if exit.stopped else reader.fatal or reader.failure(exit.code, stderr)
 
     def fault_of_session(self) -> str | None:
@@ -45,9 +47,9 @@ class EngineEnding:
     def result(self, redact: Redactor) -> RunResult:
         routine = self._plan.routine
         reader = self._reader
-        answer = read_answer(routine, reader.answer, reader.earlier_answers)
+        answer = self.answer
         advice = describe_denials(routine, reader.denied, reader.remedies)
-        if setback := self._setback():
+        if setback := self.setback():
             judgement = Judgement(setback)
         else:
             reply = self._plan.run.request.reply
@@ -72,7 +74,7 @@ class EngineEnding:
             result = replace(result, warnings=(*result.warnings, denials))
         return self._with_failure(result, self._failure) if self._failure else result
 
-    def _setback(self) -> Outcome | None:
+    def setback(self) -> Outcome | None:
         """Return its outcome if it was stopped or has failed, and so has no answer to judge."""
         if self._failure:
             return failed(self._failure.reason, self._failure.message)
@@ -94,7 +96,7 @@ class EngineEnding:
         if has_lost_seals(self._plan):
             yield _LOST_SEALS
         left = self._reader.left_running or self._survivors
-        if left and not self._setback():
+        if left and not self.setback():
             names = some_of([f"`{one_line(name, 60)}`" for name in sorted(set(left))])
             yield f"it left {names} running in the background, which was stopped"
 

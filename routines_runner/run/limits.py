@@ -40,6 +40,7 @@ class Limits:
         self._meter = meter
         self._has_allowance = plan.allowance is not None
         self._noted = Usage()
+        self.used_before = Usage()  # by an earlier start of the engine in this attempt
         self._count_at = 0.0
         self._out_of_budget: Outcome | None = None
         self._within_budget_at = time.monotonic()
@@ -102,10 +103,13 @@ class Limits:
         return watch
 
     def _count(self, reader: Reader) -> None:
-        if reader.usage == self._noted and time.monotonic() < self._count_at:
+        if (
+            reader.usage.after(self.used_before) == self._noted
+            and time.monotonic() < self._count_at
+        ):
             return
         reader.read_session()
-        self.note_usage(reader.usage)
+        self.note_usage(reader.usage.after(self.used_before))
         self._count_at = time.monotonic() + _COUNT_SECONDS
 
     def _may_conclude(self, reader: Reader) -> bool:

@@ -79,11 +79,11 @@ def run_process(
     stdout: Lines,
     stderr: Lines,
     watch: Watch,
-    spends_money: bool = False,
+    has_lifeline: bool = False,
 ) -> Exit:
     """Run a process until it has ended, even if a descendant still holds its pipes.
 
-    One that spends money is ended if this process dies, since nobody would count what it spends.
+    With a lifeline it is ended if this process dies, as nobody would count its cost or its time.
     """
     with tempfile.TemporaryFile() as given:  # unlike a pipe, a file never waits for its reader
         given.write(stdin.encode(errors="replace"))
@@ -102,7 +102,7 @@ def run_process(
     pipes = _Pipes(process, {process.stdout: stdout, process.stderr: stderr})
     stopped = None
     try:
-        with lifeline(process.pid) if spends_money else nullcontext():
+        with lifeline(process.pid) if has_lifeline else nullcontext():
             while process.poll() is None and not (stopped := watch(pipes.silence)):
                 pipes.pump(_TICK)
     finally:

@@ -15,7 +15,7 @@ from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions, Routine
 from routines_runner.models.work import Conflict, Start
 from routines_runner.repo.messages import LONGEST_SUBJECT
-from routines_runner.run import conversation
+from routines_runner.run import asking, conversation
 from routines_runner.run.blocks import from_owner, untrusted
 from routines_runner.run.task import task
 from routines_runner.system import clock
@@ -59,6 +59,7 @@ def compose(plan: RunPlan, folder: Path, pending: str | None = None) -> str:
         *_rejections(plan),
         *_other_results_turned_down(plan),
         *_memory(plan),
+        *asking.explain(plan),
         *conversation.open_questions(plan),
         *conversation.where_the_answer_goes(plan),
         *_ending(plan),

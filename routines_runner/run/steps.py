@@ -116,7 +116,7 @@ class Steps:
             stdout=out,
             stderr=err,
             watch=watch,
-            spends_money=engine is not None and self._routine.is_agent,
+            has_lifeline=engine is not None and self._routine.is_agent,
         )
         for remark in self._enclosure.after_step(exit.stopped):
             self._log.note(remark)

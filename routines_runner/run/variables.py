@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from routines_runner.definition.values import input_variable
 from routines_runner.engines import ENGINES
 from routines_runner.errors import UsageError
+from routines_runner.models.actions import secrets_of
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Routine
 from routines_runner.run import conversation
@@ -51,7 +52,7 @@ def run_environment(plan: RunPlan, *, with_login: bool = True) -> tuple[dict[str
     if plan.search_path:
         inherited["PATH"] = plan.search_path
     env = engine_environment(routine.engine, plan.settings, inherited, secrets)
-    env |= routine.env
+    env = without_actions_secrets(env, routine) | routine.env
     env |= _own_secrets(routine, secrets)
     env |= _about_the_run(revealed(plan))
     logins = access_variables(env)
@@ -63,6 +64,12 @@ def run_environment(plan: RunPlan, *, with_login: bool = True) -> tuple[dict[str
     known_secrets.learn(secrets)
     known_secrets.learn(keys)
     return env, known_secrets.redactor()
+
+
+def without_actions_secrets(env: Mapping[str, str], routine: Routine) -> dict[str, str]:
+    """Leave them out even if the owner's shell or config.toml has a variable of that name."""
+    withheld = secrets_of(routine.actions)
+    return {name: value for name, value in env.items() if name not in withheld}
 
 
 def _own_secrets(routine: Routine, secrets: Mapping[str, str]) -> dict[str, str]:
@@ -110,6 +117,7 @@ def _whole_values(plan: RunPlan) -> dict[str, str]:
         "ROUTINE_ITEM": request.item.text if request.item else None,
         "ROUTINE_ITEM_ID": item_id or None,
         "ROUTINE_NOTES": plan.memory.notes,
+        "ROUTINE_ACTION_KEYS": "\n".join(plan.memory.action_keys) or None,
         "ROUTINE_GUIDANCE": plan.memory.guidance,
         "ROUTINE_APPROVAL_NOTE": request.note,
         **conversation.variables(plan),

@@ -42,6 +42,8 @@ def end_run(ctx: Context, run: Run, outcome: Outcome, last: LastAttempt | None =
     log.append_footer(run)
     kind = kind_of(run)
     run = kind.tell_people(ctx, run, last.routine if last else None)
+    if last and run.succeeded and last.result.requests:
+        run = kind.take_requests(ctx, run, last.routine, last.result.requests)
     if kind.leaves_all_as_it_was(run):
         return run
     run = kind.release(ctx, run)

@@ -33,6 +33,7 @@ class StateKey(StrEnum):
     LOGS_COPIED = "logs-copied"
     SEALED_FOR = "sealed-for"  # the secrets that old rows were last searched for
     SHOWN = "shown"  # the grant that a person was last told `enable` would give
+    MAY_START = "may-start"  # the digests of the routines that its actions start unasked
     PERSONAL = "personal"  # a personal routine has stored something under this name
     BEGUN_BY_PROJECT = "begun-by-project"  # the project's routine was the first to use this name
     RATE_LIMITED_UNTIL = "rate-limited-until"
@@ -50,6 +51,7 @@ _WITHOUT_TEXT = (
     StateKey.SEEN_COMMIT,
     StateKey.LISTED,
     StateKey.SHOWN,
+    StateKey.MAY_START,
     StateKey.SEALED_FOR,
     StateKey.TEAM,
     StateKey.FOLLOWED,

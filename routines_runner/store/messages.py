@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from routines_runner.models.backoff import Backoff
+from routines_runner.models.errands import Errand
 from routines_runner.models.records import Delivery, Message
 from routines_runner.store import long_text
 from routines_runner.store.table import Table
@@ -24,6 +25,12 @@ class Messages(Table[Message]):
     def set_backoff(self, message: Message, backoff: Backoff) -> Message:
         return self._update(message, {"backoff": backoff})
 
+    def set_errand(self, message: Message, errand: Errand) -> Message:
+        return self._update(message, {"errand": errand})
+
+    def set_body(self, message: Message, body: str) -> Message:
+        return self._update(message, {"body": body})
+
     def replace_incident(self, message: Message) -> None:
         """Store a message in place of all others about its incident."""
         with self.database.transaction():
@@ -39,6 +46,15 @@ class Messages(Table[Message]):
     def pending_of(self, project: str, routine: str) -> list[Message]:
         of_routine = "SELECT 1 FROM runs WHERE id = run AND project = ? AND routine = ?"
         condition = f"state = 'pending' AND EXISTS ({of_routine}) ORDER BY rowid"
+        return self._where(condition, project, routine)
+
+    def open_errands(self, project: str, routine: str | None = None) -> list[Message]:
+        """Return the requests for actions that are still open, oldest first."""
+        condition = """
+            state IN ('draft', 'pending', 'sending') AND kind = 'action' AND EXISTS (
+                SELECT 1 FROM runs WHERE id = run AND project = ? AND routine = ifnull(?, routine)
+            ) ORDER BY rowid
+        """
         return self._where(condition, project, routine)
 
     def any_undelivered(self) -> bool:

@@ -4,7 +4,7 @@ from routines_runner.models.project import Project
 from routines_runner.store.table import Table
 
 _OF_ROUTINE = "project = ?1 AND routine = ?2"
-_NOT_HISTORY = ("switches", "tokens", "items", "marks")
+_NOT_HISTORY = ("switches", "tokens", "items", "closed_keys", "marks")
 _TABLES_WITH_A_COLUMN = """
     SELECT t.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c
     WHERE t.type = 'table' AND c.name = ?

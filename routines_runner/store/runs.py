@@ -201,6 +201,11 @@ class Runs(RunQueue):
         """
         return int(self.database.value(sql, project, routine))
 
+    def count_fired(self, project: str, trigger: Trigger, since: datetime) -> int:
+        """Count the runs that a trigger has queued since then, for any of the routines."""
+        sql = "SELECT count(*) FROM runs WHERE project = ? AND trigger = ? AND due_at > ?"
+        return int(self.database.value(sql, project, trigger, since))
+
     def thread(self, run: Run) -> list[Run]:
         """Return the run's conversation, in the order in which its turns were taken."""
         order = "ORDER BY started_at ISNULL AND finished_at ISNULL, ifnull(started_at, due_at), seq"
@@ -287,7 +292,10 @@ class Runs(RunQueue):
         return [convert(tuple(row), Totals, strict=False) for row in rows]
 
     def expired(self, before: datetime, limit: int) -> list[Run]:
-        """Return the runs that ended before then, unless a draft or question awaits a person."""
-        drafts = "SELECT run FROM messages WHERE state = 'draft'"
+        """Return the runs that ended before then, but for those with something still open."""
+        drafts = """
+            SELECT run FROM messages
+            WHERE state = 'draft' OR (state IN ('pending', 'sending') AND kind = 'action')
+        """
         condition = f"finished_at < ? AND NOT asking AND id NOT IN ({drafts}) LIMIT ?"
         return self._where(condition, before, limit)

@@ -204,6 +204,13 @@ CREATE UNIQUE INDEX webhook_of_project ON webhooks (project);
 ALTER TABLE tokens ADD COLUMN revoked INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE webhooks ADD COLUMN revoked INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE messages ADD COLUMN backoff JSON TEXT;
+ALTER TABLE messages ADD COLUMN errand JSON TEXT;
+CREATE TABLE closed_keys (
+    project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE, routine TEXT NOT NULL,
+    label TEXT NOT NULL, state TEXT NOT NULL, heading TEXT NOT NULL, item TEXT NOT NULL,
+    at REAL NOT NULL, is_a_verdict INTEGER NOT NULL, reason TEXT, reason_relayed INTEGER NOT NULL,
+    PRIMARY KEY (project, routine, label)
+);
 ALTER TABLE proposals ADD COLUMN terms JSON TEXT;
 ALTER TABLE proposals ADD COLUMN dropped_runs JSON TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE proposals ADD COLUMN passes JSON TEXT NOT NULL DEFAULT '[]';

@@ -4,6 +4,7 @@ from typing import Any
 
 from routines_runner.store import credentials, resealing
 from routines_runner.store.activity import Activity
+from routines_runner.store.closed_keys import ClosedKeys
 from routines_runner.store.conversion import Conversion
 from routines_runner.store.database import Database
 from routines_runner.store.debts import Debts
@@ -41,6 +42,7 @@ class Store:
         self.spending = Spending(database)
         self.holds = Holds(database)
         self.messages = Messages(database)
+        self.closed_keys = ClosedKeys(database)
         self.proposals = Proposals(database)
         self.debts = Debts(database)
         self.follow_ups = FollowUpRecords(database)

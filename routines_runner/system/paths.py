@@ -65,3 +65,7 @@ def caller_lock(caller: str) -> Path:
 def opened_lock(worktree: str) -> Path:
     """Return the lock that is held while `routines open` uses the worktree of that name."""
     return state_folder("opened") / worktree.partition("-")[0]
+
+
+def outbox_lock() -> Path:
+    return state_dir() / "outbox.lock"

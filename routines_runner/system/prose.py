@@ -22,6 +22,7 @@ _NAMES = """
     tip proposal_tip pushed carried made_on unfinished unfinished_run handed_over after_setup
     digest shown fingerprint news handled older_items followers next_wish
     tree given_to_verify left_by_setup left_by_verify unmerged withheld_refs dropped_runs
+    key label
 """
 _NAME_FIELDS = frozenset(_NAMES.split())
 # These hold what the owner's own files say, or names by the dozen.

@@ -67,7 +67,9 @@ class Verdicts:
         """Return the review of a run's proposal. A message that was denied counts as rejected."""
         if review := self._by_commit.get(run.commit or ""):
             return review
-        denied = any(m.state is Delivery.DENIED for m in self._store.messages.of_run(run.id))
+        denied = any(
+            m.state is Delivery.DENIED and not m.errand for m in self._store.messages.of_run(run.id)
+        )
         return Review.REJECTED if denied else None
 
 

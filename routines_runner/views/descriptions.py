@@ -7,13 +7,14 @@ from routines_runner.cadence.words import describe
 from routines_runner.engines import ENGINES
 from routines_runner.engines.prices import has_price
 from routines_runner.engines.reader import MODEL_PICKERS
+from routines_runner.models.actions import Send
 from routines_runner.models.project import Project
 from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Approval, Deliver, Permissions, Routine, Triggers
 from routines_runner.repo.names import proposal_branch
 from routines_runner.sandbox import network, tool_settings
 from routines_runner.settings import Settings
-from routines_runner.system.text import dollars, script_on_one_line
+from routines_runner.system.text import counted, dollars, script_on_one_line
 from routines_runner.views.doctor import find_engine, own_logins
 
 SPEAKERS = {
@@ -68,6 +69,7 @@ def powers(project: Project, routine: Routine) -> Iterator[str]:
         yield "It comments on its pull request, in your name."
     if routine.secrets:
         yield f"It gets the secrets {', '.join(routine.secrets)}."
+    yield from _actions(routine)
     yield from _remote(routine)
     if routine.approval is Approval.REQUIRED:
         yield "Each automatic run waits for your approval in `routines inbox`."
@@ -101,6 +103,18 @@ def _in_the_checkout(project: Project, routine: Routine) -> Iterator[str]:
         )
     else:
         yield "It works on whichever branch is checked out."
+
+
+def _actions(routine: Routine) -> Iterator[str]:
+    for action in routine.actions.values():
+        what = action.purpose
+        if action.secrets:
+            what += f" with the secrets {', '.join(action.secrets)}"
+        what += f", as you, up to {counted(action.max, 'time')} a run"
+        if action.send is Send.AUTO:
+            yield f"Without asking you, it may {what}."
+        else:
+            yield f"It may ask to {what}."
 
 
 def _remote(routine: Routine) -> Iterator[str]:

@@ -10,6 +10,8 @@ from routines_runner.views.inbox import Entry, EntryKind
 def has_changes(ctx: Context, entry: Entry) -> bool:
     """Whether there is a diff to show for it."""
     run = ctx.store.runs.get(entry.run)
+    if entry.request:
+        return False
     return entry.evidence is not None or (run is not None and run.has_changes)
 
 

@@ -7,10 +7,13 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
+from routines_runner.actions.job import present_terms
+from routines_runner.debts import sending
+from routines_runner.models.actions import ActionRequest
 from routines_runner.models.entry_ids import Part, entry_id, has_a_part, run_id_in
 from routines_runner.models.outcomes import Status
 from routines_runner.models.project import Project
-from routines_runner.models.records import Delivery, Message, Proposal
+from routines_runner.models.records import IN_DOUBT, Delivery, Message, Proposal
 from routines_runner.models.replies import MOST_IN_A_ROW
 from routines_runner.models.runs import Run
 from routines_runner.proposals import debts, description
@@ -35,13 +38,15 @@ class EntryKind(StrEnum):
     QUESTION = "question"
     APPROVAL = "approval"
     DRAFT = "draft"
+    ACTION = "action"
     PROPOSAL = "proposal"
     FAILURE = "failure"
     ANSWER = "answer"
-    # These are listed as failures or answers, and have verbs of their own.
+    # These are listed as one of those, and have verbs of their own.
     UNFINISHED = "unfinished"
     CHECKOUT = "checkout"
     WITHDRAWAL = "withdrawal"
+    DOUBT = "doubt"  # an action that may have been done
 
 
 # What ends the id. The other kinds are a run's own result, of which it has one.
@@ -69,6 +74,8 @@ class Entry(Struct, frozen=True, kw_only=True):
     diffstat: str | None = None
     pull_request: str | None = None
     evidence: Evidence | None = None  # of a proposal
+    request: ActionRequest | None = None  # of an action
+    effect: str | None = None  # what accepting an action does, such as "start the routine fix"
 
     @property
     def is_only_to_read(self) -> bool:
@@ -98,7 +105,8 @@ def entries_of_run(ctx: Context, run_id: str) -> list[Entry]:
         return entries
     has_loose_changes = run.checkout_changes or run.hands_on
     has_spoken = run.status in (Status.SUCCEEDED, Status.FAILED)
-    if has_loose_changes or (has_spoken and not entries and not proposal_with(ctx, run)):
+    stands_for_it = any(each.request is None for each in entries) or proposal_with(ctx, run)
+    if has_loose_changes or (has_spoken and not stands_for_it):
         entries.append(_result(run))
     return entries
 
@@ -131,6 +139,7 @@ def proposal_with(ctx: Context, run: Run) -> Proposal | None:
 def _entries(ctx: Context, is_wanted: Callable[[Entry | Proposal], bool]) -> list[Entry]:
     pending = pending_proposals(ctx)
     found = [*_about_runs(ctx.store, ctx.project.id, pending), *_overdue_withdrawals(ctx)]
+    found += _actions(ctx)
     entries = [entry for entry in found if is_wanted(entry)]
     wanted = [proposal for proposal in pending if is_wanted(proposal)]
     entries += [_proposal(ctx, evidence) for evidence in evidence_of_all(ctx, wanted)]
@@ -151,7 +160,8 @@ def count(store: Store, project: Project) -> int:
     entries = _awaiting_a_decision(store, project.id)
     shown = _already_shown(entries, pending)
     unread = store.runs.count_newest_unread(project.id, NEWEST_UNREAD, shown)
-    return len(pending) + len(entries) + unread + len(store.debts.unread(project.id))
+    others = len(store.debts.unread(project.id)) + len(waiting_actions(store, project.id))
+    return len(pending) + len(entries) + unread + others
 
 
 def has_older_unread(ctx: Context) -> bool:
@@ -235,7 +245,8 @@ def _approvals(store: Store, project: str) -> Iterator[Entry]:
 def _drafts(store: Store, project: str) -> Iterator[Entry]:
     by_run: dict[str, list[Message]] = {}
     for message in store.messages.in_state(Delivery.DRAFT):
-        by_run.setdefault(message.run, []).append(message)
+        if message.is_a_draft:
+            by_run.setdefault(message.run, []).append(message)
     for run_id, drafts in by_run.items():
         run = store.runs.get(run_id)
         if run is None or run.project != project:
@@ -245,6 +256,46 @@ def _drafts(store: Store, project: str) -> Iterator[Entry]:
             state = "In doubt" if tried.is_in_doubt else "Not sent"
             summary = f"{state}, as {tried.error}. {summary}"
         yield _entry(EntryKind.DRAFT, run, summary, drafts[0].body)
+
+
+def waiting_actions(store: Store, project: str) -> list[Message]:
+    """Return the open requests, less those that the runner is about to do or is doing."""
+
+    def waits(message: Message) -> bool:
+        if message.state is Delivery.SENDING:
+            return not sending.is_under_way()
+        return message.state is Delivery.DRAFT or message.error is not None
+
+    return list(filter(waits, store.messages.open_errands(project)))
+
+
+def _actions(ctx: Context) -> Iterator[Entry]:
+    for message in waiting_actions(ctx.store, ctx.project.id):
+        if run := ctx.store.runs.get(message.run):
+            errand = message.action
+            terms = present_terms(ctx, run, message) or errand.terms
+            summary = f"{errand.request.name}: {message.gist}"
+            yield replace(
+                _entry(EntryKind.ACTION, run, summary, message.body),
+                id=message.entry_id,
+                about=EntryKind.DOUBT if errand.needs_a_look else EntryKind.ACTION,
+                warnings=(*_trouble_with(message), *run.warnings),
+                diffstat=None,
+                request=errand.request,
+                effect=terms.action.effect(errand.request, run.item_id),
+            )
+
+
+def _trouble_with(action: Message) -> Iterator[str]:
+    if action.state is Delivery.SENDING:
+        yield f"its sender died, so {IN_DOUBT}."
+    elif action.error:
+        state = "" if action.is_in_doubt else "it is not done: "
+        yield f"{state}{action.error}."
+    if action.state is Delivery.PENDING:
+        yield "the daemon will try it again."
+    if action.action.needs_a_look:
+        yield "look whether it was done, before you have it done again."
 
 
 def _overdue_withdrawals(ctx: Context) -> Iterator[Entry]:

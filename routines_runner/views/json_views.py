@@ -7,6 +7,7 @@ import msgspec
 from routines_runner.definition.keys import KEYS, Needs
 from routines_runner.definition.values import Schema
 from routines_runner.engines import ENGINES
+from routines_runner.models.actions import ActionRequest
 from routines_runner.models.records import Message
 from routines_runner.models.routine import Routine, Session
 from routines_runner.models.runs import Cost, Run
@@ -155,7 +156,17 @@ def _delivery_json(sent: Message) -> Json:
 def entry_json(entry: Entry) -> Json:
     fields = msgspec.structs.asdict(entry)
     del fields["evidence"]
+    fields["request"] = _request_json(entry.request) if entry.request else None
     return fields | {"at": clock.iso(entry.at)} | _evidence_json(entry.evidence)
+
+
+def _request_json(request: ActionRequest) -> Json:
+    return {
+        "name": request.name,
+        "key": request.key,
+        "title": request.heading,
+        "args": request.args,
+    }
 
 
 def _evidence_json(evidence: Evidence | None) -> Json:

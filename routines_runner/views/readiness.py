@@ -16,6 +16,7 @@ from routines_runner.definition.problems import Level, Problem
 from routines_runner.engines import ENGINES
 from routines_runner.engines.command import SHELL
 from routines_runner.errors import RoutinesError, command, did_you_mean
+from routines_runner.models.actions import StartRoutine, secrets_of
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.routine import Routine, SandboxOptions
 from routines_runner.proposals.base import base_of
@@ -84,8 +85,18 @@ class Readiness:
             yield from self._remote(routine)
         if not Lifespan.of(routine, None).includes(self._ctx.now):
             yield "until", f"`until: {routine.until}` has passed, so it runs only by hand", False
+        yield from self._actions(routine)
         if not routine.runs_on:  # a worker has its own secrets, files and agents
             yield from self._on_this_machine(routine, commit)
+
+    def _actions(self, routine: Routine) -> Iterator[Lack]:
+        """Check what they need. They are done on this machine, wherever the routine runs."""
+        for name in sorted(secrets_of(routine.actions) - set(self._secrets)):
+            fix = command("secret", "set", name)
+            yield "actions", f"the secret {name} is not set; run {fix}", False
+        for action in routine.actions.values():
+            if isinstance(action, StartRoutine) and not self._ctx.library.on_disk(action.trigger):
+                yield "actions", str(self._ctx.library.unknown(action.trigger)), False
 
     def _on_this_machine(self, routine: Routine, commit: str | None) -> Iterator[Lack]:
         if routine.sandbox:

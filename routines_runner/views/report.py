@@ -23,6 +23,7 @@ class Action(Enum):
     REPLY = auto()
     RESUME = auto()
     SEE_CHANGES = auto()
+    SHOW = auto()
     START_DAEMON = auto()
 
 
@@ -36,6 +37,7 @@ _COMMANDS = {
     Action.REPLY: "reply {}",
     Action.RESUME: "resume",
     Action.SEE_CHANGES: "diff {}",
+    Action.SHOW: "show {}",
     Action.START_DAEMON: "daemon start",
 }
 

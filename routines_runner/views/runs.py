@@ -8,7 +8,7 @@ from routines_runner.cadence.durations import format_duration
 from routines_runner.errors import command
 from routines_runner.models.decisions import Wait
 from routines_runner.models.outcomes import Reason
-from routines_runner.models.records import Delivery, MessageKind
+from routines_runner.models.records import Delivery, Message, MessageKind
 from routines_runner.models.runs import Run
 from routines_runner.models.triggers import Trigger
 from routines_runner.proposals.branch import ProposalBranch
@@ -73,7 +73,9 @@ def outcome(ctx: Context, run: Run) -> Report[Path | None] | None:
 def what_it_left(ctx: Context, run: Run) -> Iterator[Line]:
     """Yield a run's drafts, lost messages, changes and question, each with its next step."""
     for message in ctx.store.messages.of_run(run.id):
-        if message.state is Delivery.DRAFT:
+        if message.errand:
+            yield from _about_an_action(message)
+        elif message.is_a_draft:
             draft = f"Its message to {message.channel} awaits your approval"
             yield Step(draft, "{} sends it", Action.APPROVE, run.id)
         elif message.error and message.state is Delivery.PENDING:
@@ -84,6 +86,17 @@ def what_it_left(ctx: Context, run: Run) -> Iterator[Line]:
     yield from _changes(ctx, run)
     if run.asking:
         yield Step("It waits for your answer", "give it with {}", Action.REPLY, run.id)
+
+
+def _about_an_action(message: Message) -> Iterator[Line]:
+    if message.error:
+        yield Step(
+            f"Its action {message.miss}: {message.error}", "see {}", Action.SHOW, message.entry_id
+        )
+    elif message.state is Delivery.DRAFT:
+        yield Step(f"It asks for {message.channel}", "see {}", Action.SHOW, message.entry_id)
+    elif message.state is Delivery.SENT:
+        yield f"Its action {message.channel} is done."
 
 
 def _changes(ctx: Context, run: Run) -> Iterator[Step]:

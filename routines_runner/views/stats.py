@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 from routines_runner.definition.loading import load
 from routines_runner.definition.sources import Committed
 from routines_runner.errors import command
+from routines_runner.models.errands import Closure
 from routines_runner.models.records import Review
 from routines_runner.models.runs import Cost, Run
 from routines_runner.repo.git import git_of
@@ -53,6 +54,10 @@ def stats(ctx: Context, since: datetime, name: str | None = None) -> list[Stats]
         (proposal.routine, proposal.state)
         for proposal in ctx.store.proposals.of_project(ctx.project.id)
         if proposal.updated_at >= since
+    )
+    verdicts.update(
+        (key.routine, Review.ACCEPTED if key.state is Closure.DONE else Review.REJECTED)
+        for key in ctx.store.closed_keys.verdicts(ctx.project.id, since)
     )
     ratings = ctx.store.feedback.ratings(ctx.project.id, since)
     rows = []

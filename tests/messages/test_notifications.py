@@ -1,8 +1,8 @@
 import os
 import re
 
+from routines_runner.debts.sending import send_due
 from routines_runner.messages import channels
-from routines_runner.messages.sending import send_due
 from routines_runner.settings import Settings
 from routines_runner.system import paths
 from routines_runner.views.inbox import entries_of

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from routines_runner.messages.sending import send_due
+from routines_runner.debts.sending import send_due
 from routines_runner.models.runs import Request, new_run_id
 from routines_runner.models.triggers import Trigger
 from routines_runner.scheduling.queue import queue_event

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from routines_runner.messages import sending
+from routines_runner.debts import sending
 from routines_runner.models.records import Delivery
 from routines_runner.run import prompt
 from routines_runner.scheduling.claim import plan_for

@@ -75,6 +75,8 @@ class GitHub(LoopbackServer):
         super().__init__(_Handler)
         self.remote, self._ids = remote, itertools.count(1000)
         self.pulls, self.requests = [], []
+        self.issues = []
+        self.labels = {}  # those that were added, by the issue's number
         self.lists = {}  # by their paths, such as `pulls/1/comments`
         self.logs = {}
         self.answers = {}  # by their paths: each takes the query, and gives the whole body
@@ -237,6 +239,8 @@ class GitHub(LoopbackServer):
             }
         owner, name = REPOSITORY.split("/")
         about = {"id": "R_1", "name": name, "owner": {"login": owner}, "viewerPermission": "ADMIN"}
+        if re.search(r"\{\s*url\s*\}", query):
+            return {"url": f"http://{HOST}/{REPOSITORY}"}
         return about | {"defaultBranchRef": {"name": "main"}}
 
     def read(self, path, query):
@@ -253,6 +257,8 @@ class GitHub(LoopbackServer):
                 [jobs] = [jobs for jobs in of_commits if jobs[0]["id"] == int(run)]
                 shown = ("id", "name", "conclusion", "completed_at")
                 return [{name: job[name] for name in shown} for job in jobs]
+            case ["issues"]:
+                return self.issues
             case ["pulls", number]:
                 pull = self.pulls[int(number) - 1]
                 return {
@@ -273,8 +279,17 @@ class GitHub(LoopbackServer):
         match method, path.split("/"):
             case "PATCH", ["pulls", number]:
                 self.pulls[int(number) - 1].update(body)
+            case "POST", ["issues"]:
+                url = f"http://{HOST}/{REPOSITORY}/issues/{len(self.issues) + 1}"
+                self.issues.append(body | {"html_url": url})
+                return self.issues[-1]
+            case "POST", ["issues", number, "comments"] if not self.pulls:
+                self.lists.setdefault(path, []).append(body | {"html_url": f"#{number}"})
             case "POST", ["issues", _, "comments"]:
                 return self.comment(OWNER, body["body"])
+            case "POST", ["issues", number, "labels"] if not self.pulls:
+                self.labels.setdefault(int(number), []).extend(body["labels"])
+                return [{"name": name} for name in body["labels"]]
             case "POST", ["pulls", number, "comments", first, "replies"]:
                 comments = self.lists.get(f"pulls/{number}/comments", [])
                 for comment in comments:

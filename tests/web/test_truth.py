@@ -6,7 +6,7 @@ from unittest.mock import ANY
 
 import pytest
 
-from routines_runner.messages import sending
+from routines_runner.debts import sending
 from routines_runner.models.outcomes import Reason
 from routines_runner.operations import administration, later, manual_runs
 from routines_runner.views import inbox

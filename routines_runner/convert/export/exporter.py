@@ -16,6 +16,7 @@ from routines_runner.views.report import Report
 
 _NEED_HISTORY = {
     "for_each": "`for_each` takes every item as new each time",
+    "actions": "`actions` forgets its keys, and nobody can accept a request",
     "memory": "the notes of `memory` are lost",
     "daily_budget": "`daily_budget` starts from zero in each job",
     "max_runs": "`max_runs` does not end it",

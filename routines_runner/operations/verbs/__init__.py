@@ -8,10 +8,12 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from routines_runner.errors import UsageError
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
 from routines_runner.operations import feedback, inbox, replies, review
 from routines_runner.operations.authority import require_a_person
+from routines_runner.operations.verbs.actions import ActionVerbs, DoubtVerbs
 from routines_runner.operations.verbs.base import Found, Options, Verb, Verbs
 from routines_runner.operations.verbs.finding import find, find_by_own_id, find_to_approve
 from routines_runner.operations.verbs.proposals import ProposalVerbs, WithdrawalVerbs
@@ -32,6 +34,8 @@ _VERBS: dict[EntryKind, Verbs] = {
     EntryKind.QUESTION: QuestionVerbs(),
     EntryKind.APPROVAL: ApprovalVerbs(),
     EntryKind.DRAFT: DraftVerbs(),
+    EntryKind.ACTION: ActionVerbs(),
+    EntryKind.DOUBT: DoubtVerbs(),
     EntryKind.PROPOSAL: ProposalVerbs(),
     EntryKind.FAILURE: FailureVerbs(),
     EntryKind.ANSWER: AnswerVerbs(),
@@ -45,6 +49,11 @@ _PLAIN = Options()
 def labels(entry: Entry) -> Mapping[Verb, str]:
     """Return the verbs that an entry offers, each with the words for its button."""
     return _VERBS[entry.about].labels
+
+
+def require_editable(entry: Entry) -> None:
+    if not _VERBS[entry.about].is_editable:
+        raise UsageError(f"only an action's text can be edited, and {entry.id} is no action")
 
 
 def accept(
@@ -81,6 +90,7 @@ class Recipient(Struct, frozen=True):
     ctx: Context
     run: Run
     verbs: Verbs
+    preface: str = ""  # says which of the run's entries the reply is about
 
 
 def recipient(ctx: Context, given: str, item: str | None = None) -> Recipient:
@@ -88,13 +98,13 @@ def recipient(ctx: Context, given: str, item: str | None = None) -> Recipient:
     require_a_person(ctx.store, "reply")
     if found := find_by_own_id(ctx, given, item):
         verbs = _VERBS[found.entry.about]
-        return Recipient(*verbs.recipient(found), verbs)
+        return Recipient(*verbs.recipient(found), verbs, verbs.preface(found.entry))
     return Recipient(*replies.target(ctx, given, item), _VERBS[EntryKind.ANSWER])
 
 
 def reply(to: Recipient, speaker: Speaker, text: str) -> Report[Run]:
     """Reply without waiting, and return the run that will deal with it."""
-    return to.verbs.reply(to.ctx, to.run, speaker, text)
+    return to.verbs.reply(to.ctx, to.run, speaker, to.preface + text)
 
 
 def mark_read(ctx: Context, given: str) -> Report[None]:
@@ -114,6 +124,8 @@ def diff(ctx: Context, given: str, item: str | None = None, *options: str) -> Re
 def _accept(found: Found, options: Options) -> Report[object]:
     verbs = _VERBS[found.entry.about]
     verbs.check(found, options)
+    if options.text is not None:
+        require_editable(found.entry)
     report = verbs.accept(found, options)
     verbs.remember(found, Verb.ACCEPT, options)
     return report

@@ -31,6 +31,8 @@ class Found(Struct, frozen=True):
     entry: Entry
     is_by_name: bool = False  # so it means the routine's work as it is now, whichever run did it
 
+    is_by_own_id: bool = False
+
     @property
     def run(self) -> Run:
         return require_run(self.ctx, self.entry.run)
@@ -42,6 +44,7 @@ class Options(Struct, frozen=True, kw_only=True):
     speaker: Speaker = Speaker.OWNER
     reason: str = ""  # for a rejection; later runs are told
     note: str | None = None  # for a run that is approved
+    text: str | None = None  # for an action, in place of the one that its run wrote
     seen: str | None = None  # the tip of the proposal that was shown
     squash: bool = False
     only: Sequence[str] = ()
@@ -55,6 +58,7 @@ class Verbs:
     labels: ClassVar[Mapping[Verb, str]]  # of those that are offered, as for a button
     noun: ClassVar[str]  # what later runs are told that it was, if it is rejected for a reason
     is_rated: ClassVar[bool] = False  # `stats` counts the verdict as useful or not
+    is_editable: ClassVar[bool] = False  # a person may change its text as they accept it
     converses: ClassVar[bool] = True  # a reply is a new turn of its thread, which can be watched
 
     def accept(self, found: Found, options: Options) -> Report[object]:
@@ -69,6 +73,10 @@ class Verbs:
         if options.squash or options.only:
             fix = f"{command('show', entry.id)} says what it is"
             raise UsageError(f"--squash and --only are for a proposal, unlike {entry.id}; {fix}")
+
+    def preface(self, entry: Entry) -> str:
+        """Return what to put before a reply, where its run has several entries of this kind."""
+        return ""
 
     def remember(self, found: Found, verb: Verb, options: Options) -> None:
         """Keep a verdict that has been carried out, for `stats` and for later runs."""

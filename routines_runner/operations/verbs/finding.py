@@ -6,7 +6,7 @@ from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.kinds import kind_of
 from routines_runner.models.entry_ids import has_a_part, run_id_in
 from routines_runner.models.records import Review
-from routines_runner.operations import review, run_changes
+from routines_runner.operations import actions, review, run_changes
 from routines_runner.operations.verbs.base import Found
 from routines_runner.proposals.branch import pending_proposals, refresh_proposals
 from routines_runner.store.context import Context
@@ -37,7 +37,7 @@ def find(ctx: Context, given: str, item: str | None = None) -> Found:
     if home := _project_of(ctx, given):
         entries = entries_of_run(home, run_id_in(given))
         if entry := _by_id(given, entries, item):
-            return Found(home, entry)
+            return Found(home, entry, is_by_own_id=entry.id == given)
         raise _gone(home, given)
     if has_a_part(given) and not known_name(ctx, given):
         raise _dealt_with(given)
@@ -141,6 +141,9 @@ def _gone(ctx: Context, given: str) -> RoutinesError:
         return _dealt_with(given)
     kind_of(run).check_review(run)
     run_changes.require_ended(run)
+    for message in ctx.store.messages.of_run(run.id):
+        if message.errand and message.incident == given.partition("x")[0]:
+            return actions.not_waiting(message)
     proposal = proposal_with(ctx, run)
     if proposal and given in (run.id, id_of(EntryKind.PROPOSAL, run.id)):
         if proposal.state is Review.PENDING:

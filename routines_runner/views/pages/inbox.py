@@ -44,7 +44,7 @@ class InboxPage(Struct, frozen=True):
 
 
 def inbox_page(projects: Sequence[Context], number: int) -> InboxPage:
-    entries = entries_of_all(projects)
+    entries = [pair for pair in entries_of_all(projects) if pair[1].request is None]
     page = page_of(entries, number)
     cards = [_card(ctx, entry) for ctx, entry in page.things]
     return InboxPage(

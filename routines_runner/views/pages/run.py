@@ -62,7 +62,7 @@ def run_page(ctx: Context, run: Run, before: int | None) -> RunPage:
         project=ctx.project,
         run=run,
         waiting_for=_wait(ctx, run),
-        messages=ctx.store.messages.of_run(run.id),
+        messages=[each for each in ctx.store.messages.of_run(run.id) if each.errand is None],
         proposal=next((proposal for proposal in pending if proposal.run == run.id), None),
         answer=_answer_to_rate(ctx, run),
         thread=threads.thread(ctx, run) if is_in_a_thread else [],

@@ -13,7 +13,7 @@ from routines_runner.system.text import clean
 
 SHELL = "/bin/sh"
 _ANSWER_CHARACTERS = 64_000
-_CUT = "its answer is only the last 64 KB of what it printed; the log has more"
+ANSWER_IS_CUT = "its answer is only the last 64 KB of what it printed; the log has more"
 
 
 class CommandReader(Reader):
@@ -31,8 +31,8 @@ class CommandReader(Reader):
         # A last line that is too long by itself still has the summary at its end.
         next_line = self.answer.find("\n", start - 1, -1) + 1
         self.answer = self.answer[next_line or start :]
-        if _CUT not in self.warnings:
-            self.warnings.append(_CUT)
+        if ANSWER_IS_CUT not in self.warnings:
+            self.warnings.append(ANSWER_IS_CUT)
 
     def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
         if exit_code == 0:

@@ -170,10 +170,6 @@ def append_footer(run: Run) -> None:
     _append(run, f"\n{_FOOTER_RULE}\n{ending}{_fields(figures)}")
 
 
-def read_end(run: Run, size: int) -> str:
-    return read(run, most=size).text
-
-
 def _append(run: Run, text: str) -> None:
     # The history has the outcome too, so a log that has gone must not keep the run from ending.
     if path := file_of(run):

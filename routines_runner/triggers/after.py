@@ -3,7 +3,9 @@
 from msgspec.structs import replace
 
 from routines_runner.definition.chains import follows
+from routines_runner.engines.command import ANSWER_IS_CUT
 from routines_runner.models.outcomes import Status
+from routines_runner.models.plan import as_warning
 from routines_runner.models.routine import Ending
 from routines_runner.models.runs import Request, Run
 from routines_runner.models.switch import Switch
@@ -60,13 +62,27 @@ def _report(run: Run, ending: Ending) -> Request:
     heading = f"Run {run.id} of {run.routine} {run.verdict}"
     if ending is Ending.DISABLED:
         heading += ", and the routine has switched itself off"
-    cuts: tuple[str, ...] = ()
-    if run.status is Status.FAILED:
-        detail = log.read_end(run, _LOG_BYTES)
-    else:
-        answer = revealed(run.answer)
-        detail = first_lines(answer, _ANSWER_BYTES)
-        if detail != answer:
-            cuts = (describe_cut(f"the answer of {run.routine}", detail, "64 KB"),)
+    detail, cuts = _end_of_log(run) if run.status is Status.FAILED else _answer(run)
     payload = f"{heading}: {run.summary_and_warnings}\n\n{detail}".strip()
-    return Request(payload=payload, cuts=cuts)
+    return Request(payload=payload, cuts=tuple(cuts))
+
+
+def _end_of_log(run: Run) -> tuple[str, list[str]]:
+    """Return the last lines of the run's log, and what they lack."""
+    end = log.read(run, most=_LOG_BYTES)
+    if end.start == 0:
+        return end.text, []
+    return end.text, [f"only the last 8 KB of the log of {run.routine} are given"]
+
+
+def _answer(run: Run) -> tuple[str, list[str]]:
+    """Return as much of the run's answer as fits, and what that lacks."""
+    subject = f"the answer of {run.routine}"
+    whole = revealed(run.answer)
+    kept = first_lines(whole, _ANSWER_BYTES)
+    cuts = []
+    if as_warning(ANSWER_IS_CUT) in run.warnings:
+        cuts.append(f"{subject} is only the last 64 KB of what it printed")
+    if kept != whole:
+        cuts.append(describe_cut(subject, kept, "64 KB"))
+    return kept, cuts

@@ -140,6 +140,23 @@ def test_a_follower_hears_that_a_commands_answer_is_only_its_last_lines(repo, cr
     assert answer.split() == [f"{number:098}" for number in range(355, 1001)]
 
 
+@pytest.mark.parametrize(
+    ("command", "told"),
+    [
+        ("seq -f %098g 1000", "the answer of first is only the last 64 KB of what it printed"),
+        ("seq -f %098g 100; false", "only the last 8 KB of the log of first are given"),
+        ("seq 3; false", ""),
+    ],
+)
+def test_a_followers_variable_says_what_its_payload_lacks(repo, crank, home, command, told):
+    repo.routine("first", command=command)
+    after = {"routine": "first", "on": "finished"}
+    crank.enable("second", command='printf %s "$ROUTINE_CUT" > ~/told', after=after)
+    repo.routines("trigger", "first", code=int("false" in command))
+    crank.turn()
+    assert (home / "told").read_text() == told
+
+
 def test_nothing_is_built_on_a_proposal_that_was_rejected_meanwhile(repo, crank):
     repo.routine("plan", command="echo step one > PLAN", worktree=True)
     crank.enable("build", command="cp PLAN BUILT", after="plan", worktree=True)

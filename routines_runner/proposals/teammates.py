@@ -85,6 +85,7 @@ def take_in_reviewed(ctx: Context, theirs: Proposal, known: Proposal | None) -> 
             theirs = replace(theirs, commits=(*reviewed.commits, theirs.commits[-1]))
         else:
             _drop_branch(proposal)
+            ctx.store.runs.mark_read_by_commit(known.project, known.commits)
     proposals.put(theirs)
     return True
 

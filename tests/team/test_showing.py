@@ -83,3 +83,11 @@ def test_a_pass_of_verify_counts_only_where_it_was_seen_and_until_a_teammate_add
         first.turn(), second.turn()
         seen.append((verified(ann), verified(bob)))
     assert seen == [("passed", "none"), ("stale", "passed")]
+
+
+@pytest.mark.parametrize("verdict", ["accept", "reject"])
+def test_a_proposal_that_a_teammate_has_reviewed_leaves_its_authors_inbox(team, verdict):
+    ann, bob = team.of_two(command="echo x >> a; echo Added", worktree=True, deliver="push")
+    team.advance(hours=1), ann.turn()
+    bob.git("pull", "-q"), bob.routines(verdict, "job"), ann.poll()
+    assert ann.json("inbox") == []

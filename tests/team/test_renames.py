@@ -104,3 +104,22 @@ def test_a_rejection_holds_under_the_new_name(team, renames):
     team.advance(hours=1), bob.turn()
     assert bob.runs()[-1].succeeded
     assert "routines/" not in team.remote.git("branch")
+
+
+def test_after_rename_it_runs_at_the_teams_new_times_with_no_enable(team, home):
+    ann, bob = team.of_two(command="echo ran >> ~/done", jitter="30m")
+    move(ann), bob.git("pull", "-q")
+    said = ann.routines("rename", "job", "task")
+    assert "enable" not in said.out + said.err
+    bob.enable(name="task")
+    with ann.ctx() as hers, bob.ctx() as his:
+        assert hers.switch("task").next_due == his.switch("task").next_due
+        team.now = hers.switch("task").next_due
+    assert (ann.turn(), bob.turn(), done(home)) == ("succeeded", "skipped (elsewhere)", ["ran"])
+
+
+def test_rename_approves_no_other_change_that_was_pushed_with_it(team):
+    ann = team.of_one(command="true")
+    move(ann), ann.push(name="task", command="true", frequency="2h")
+    said = ann.routines("rename", "job", "task")
+    assert "when it runs changes" in said.out + said.err

@@ -88,6 +88,7 @@ def _carry_out(
         state.move_state(ctx, old, new, refs.renamed)
         team.follow_rename(ctx, new)
         state.follow_new_name(ctx.at(ctx.now), digests, old, new)
+        state.follow_team_times(ctx.at(ctx.now), new)
     refs.remove_old()
     return rewritten
 
@@ -195,7 +196,7 @@ def _remarks(ctx: Context, renaming: _Renaming, refs: Refs) -> Iterator[str]:
             f"It is still called {old} in {still_old.origin}. Merge the rename there, or its "
             "automatic runs will not find the file."
         )
-    if ctx.enabled_switch(new):  # a team's times, for one, are derived from the name
+    if ctx.enabled_switch(new):
         for problem in Overviews(ctx).one(new).problems:
             yield f"{new}: {problem}."
     workflow = workflow_file(ctx.project, old)

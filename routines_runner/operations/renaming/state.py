@@ -1,15 +1,17 @@
 """Move what the state file, the logs and the sandbox keep under a routine's name."""
 
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 
 from msgspec.structs import replace
 
 from routines_runner.definition.loading import Definition
+from routines_runner.definition.sharing import fixed_terms
 from routines_runner.definition.sources import folded
 from routines_runner.errors import UsageError, command
 from routines_runner.models.grant import Grant
 from routines_runner.models.records import Proposal
-from routines_runner.models.routine import Triggers
+from routines_runner.models.routine import Routine, Triggers
 from routines_runner.operations.renaming.files import NAMING_KEYS
 from routines_runner.scheduling import belongings
 from routines_runner.store.context import Context
@@ -62,6 +64,49 @@ def follow_new_name(ctx: Context, digests: Mapping[str, str], old: str, new: str
         )
         if updated != switch:
             ctx.store.switches.put(updated)
+
+
+def follow_team_times(ctx: Context, name: str) -> None:
+    """Move a shared routine to the times of its new name, from which its team derives the jitter.
+
+    That is no change to its triggers, and so needs no new `enable`.
+    """
+    switch = ctx.switch(name)
+    old = switch.declared.cadence.team_seed if switch else None
+    if switch is None or old is None:
+        return
+    before = switch.armed.cadence
+    cadence = replace(before, team_seed=name).started(ctx.now, name)
+    next_due = switch.next_due
+    if next_due:
+        next_due = cadence.next_after(next_due - timedelta(seconds=before.offset + 1))
+    grant = switch.allowed
+    definition = ctx.library.automatic(name)
+    if definition and definition.routine:
+        grant = _with_present_terms(grant, old, definition.routine)
+    renamed = replace(
+        switch,
+        armed=replace(switch.armed, cadence=cadence),
+        declared=_seeded(switch.declared, name),
+        next_due=next_due,
+        allowed=grant,
+    )
+    ctx.store.switches.put(renamed)
+
+
+def _seeded(triggers: Triggers, name: str) -> Triggers:
+    return replace(triggers, cadence=replace(triggers.cadence, team_seed=name))
+
+
+def _with_present_terms(grant: Grant, old: str, routine: Routine) -> Grant:
+    """Renew the terms that differ from what was granted only by the routine's name."""
+    under_old_name = fixed_terms(replace(routine, triggers=_seeded(routine.triggers, old)))
+    renewed = {
+        term: present
+        for term, present in fixed_terms(routine).items()
+        if grant.terms.get(term) == under_old_name[term]
+    }
+    return replace(grant, terms=grant.terms | renewed)
 
 
 def _with_present_digest(grant: Grant, earlier: str, definition: Definition | None) -> Grant:

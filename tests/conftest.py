@@ -10,7 +10,16 @@ from tests.support.repo import Repo
 
 pytest_plugins = [
     f"tests.support.{name}"
-    for name in ("channels", "crank", "folder", "keychain", "other_engines", "programs", "sandbox")
+    for name in (
+        "channels",
+        "crank",
+        "folder",
+        "keychain",
+        "other_engines",
+        "programs",
+        "sandbox",
+        "subscription",
+    )
 ]
 
 

@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
@@ -21,10 +21,20 @@ from routines_runner.system.paths import expanded
 from routines_runner.system.programs import run_program
 
 Environment = Mapping[str, str]
+Probe = Callable[[list[str], Environment], subprocess.CompletedProcess[str] | None]
 _PROBE_SECONDS = 20
 _ENV_SHEBANG = re.compile(rb"#! ?/usr/bin/env (?:-S )?(\w[^=\n]*)\n")
 # The keys that every agent CLI honours.
 AGENT_KEYS = frozenset({"model", "fallback", "permissions", "budget", "daily_budget", "session"})
+
+
+def probe(
+    argv: list[str], env: Environment, cwd: Path | None = None
+) -> subprocess.CompletedProcess[str] | None:
+    """Ask a CLI about itself. Return None if it gives no answer."""
+    with suppress(OSError, subprocess.TimeoutExpired):
+        return run_program(argv, _PROBE_SECONDS, env, cwd)
+    return None
 
 
 class Invocation(Struct, frozen=True):
@@ -64,7 +74,7 @@ class Engine(ABC):
 
     # Sessions and installation
     sessions_move: ClassVar[bool] = True  # a session can go on in another folder
-    tested_with: ClassVar[str] = ""  # the major and minor version
+    tested_with: ClassVar[str] = ""  # a version, as far as its numbers matter
     how_to_install: ClassVar[str] = ""
     how_to_log_in: ClassVar[str] = ""
 
@@ -86,7 +96,7 @@ class Engine(ABC):
                     fix = "remove it, or write `permissions: full`"
                     yield key, f"{name} could give {self.name} more than `permissions` does; {fix}"
 
-    def login(self, executable: str, env: Environment) -> str | None:
+    def login(self, executable: str, env: Environment, ask: Probe = probe) -> str | None:
         """Return which login pays for a run, or None if there is none. It makes no request."""
         return None
 
@@ -132,6 +142,11 @@ def flags(options: Mapping[str, object]) -> list[str]:
     return [f"{flag}={value}" for flag, value in options.items() if value]
 
 
+def version_numbers(version: str) -> tuple[int, ...]:
+    """Return the first three numbers of a version, by which two can be compared."""
+    return tuple(map(int, re.findall(r"\d+", version)[:3]))
+
+
 def with_interpreter(executable: str, search_path: str | None) -> list[str]:
     """Return the words that start a program, with a script's interpreter from `search_path`.
 
@@ -151,10 +166,3 @@ def with_interpreter(executable: str, search_path: str | None) -> list[str]:
 
 def home_in(env: Environment) -> Path:
     return Path(env.get("HOME") or Path.home())
-
-
-def probe(argv: list[str], env: Environment) -> subprocess.CompletedProcess[str] | None:
-    """Ask a CLI about itself. Return None if it gives no answer."""
-    with suppress(OSError, subprocess.TimeoutExpired):
-        return run_program(argv, _PROBE_SECONDS, env)
-    return None

@@ -10,14 +10,34 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from routines_runner.engines.base import AGENT_KEYS, Engine, Environment, Invocation, flags, probe
+from routines_runner.engines.base import (
+    AGENT_KEYS,
+    Engine,
+    Environment,
+    Invocation,
+    Probe,
+    flags,
+    probe,
+)
+from routines_runner.engines.claude_account import (
+    account_settings,
+    built_in_tools,
+    names_a_connector,
+)
 from routines_runner.engines.claude_checkout import from_checkout
 from routines_runner.engines.claude_reader import ClaudeReader
 from routines_runner.engines.claude_rules import rules_allowing, rules_guarding
 from routines_runner.engines.claude_session import ClaudeSession
-from routines_runner.engines.claude_settings import Json, config_folder, merged, settings_for
+from routines_runner.engines.claude_settings import (
+    Json,
+    config_folder,
+    merged,
+    runs_no_hooks,
+    settings_for,
+)
 from routines_runner.engines.reader import Reader
 from routines_runner.engines.shell import allowed_commands
+from routines_runner.errors import UsageError
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions, Routine
 from routines_runner.system import paths
@@ -79,13 +99,16 @@ class Claude(Engine):
         env = env or {}
         routine = plan.routine
         level = _level(routine.permissions, _mcp_servers(plan, root))
+        _check_connectors(plan, root, env)
         commands = allowed_commands(routine)
         settings, managed = settings_for(plan, root, env, rules_allowing(commands))
+        settings = merged(settings, account_settings(routine, config_folder(env)))
         removed = [*level.removed, *rules_guarding(commands), *routine.disallowed_tools]
         options = {
             "--resume": plan.resume_session,
             "--session-id": None if plan.resume_session else uuid.uuid4(),
             "--permission-mode": level.mode,
+            "--tools": ",".join(built_in_tools(routine)),
             "--allowedTools": ",".join([*level.approved, *routine.allowed_tools]),
             "--disallowedTools": ",".join(removed),
             "--model": routine.model,
@@ -104,7 +127,9 @@ class Claude(Engine):
 
     def reader(self, plan: RunPlan, root: Path, env: Environment) -> Reader:
         session = ClaudeSession(config_folder(env) / "projects")
-        return ClaudeReader(self, plan, root, _mcp_servers(plan, root), session)
+        servers = _mcp_servers(plan, root)
+        mode = _level(plan.routine.permissions, servers).mode
+        return ClaudeReader(self, plan, root, servers, mode, session)
 
     def objections(self, routine: Routine) -> Iterator[tuple[str, str]]:
         yield from super().objections(routine)
@@ -117,8 +142,8 @@ class Claude(Engine):
         if routine.effort not in (None, *_EFFORTS):
             yield "effort", f"'{routine.effort}' is not an effort; use one of {', '.join(_EFFORTS)}"
 
-    def login(self, executable: str, env: Environment) -> str | None:
-        answer = probe([executable, "auth", "status"], env)
+    def login(self, executable: str, env: Environment, ask: Probe = probe) -> str | None:
+        answer = ask([executable, "auth", "status"], env)
         if answer is None or answer.returncode != 0:
             return None
         for provider, cloud in _CLOUDS.items():
@@ -133,6 +158,18 @@ class Claude(Engine):
         if '"api_key"' in answer.stdout:
             return "your Claude API key"
         return "your Claude account"
+
+
+def _check_connectors(plan: RunPlan, root: Path, env: Environment) -> None:
+    """Raise if the run would get every connector, as the hook that keeps it to its own is off."""
+    routine = plan.routine
+    if routine.permissions is Permissions.READ_ONLY:  # only its own rules allow anything
+        return
+    if names_a_connector(routine) and runs_no_hooks(plan, root, env):
+        raise UsageError(
+            "with `disableAllHooks` in Claude Code's settings, a run could use connectors that "
+            "it does not name; remove that setting, or write `permissions: read-only`"
+        )
 
 
 def _settings_arguments(
@@ -150,7 +187,7 @@ def _settings_arguments(
         file = folder / f"{plan.run.id}-settings.json"
         files[file] = json.dumps(merged(inherited.settings, settings))
         arguments.append(f"--settings={file}")
-    elif settings:
+    else:
         arguments.append(f"--settings={json.dumps(settings)}")
     if inherited.mcp_servers:
         file = folder / f"{plan.run.id}-servers.json"

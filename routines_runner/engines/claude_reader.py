@@ -6,8 +6,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec import convert
+from msgspec.structs import replace
 
-from routines_runner.engines.base import Engine
+from routines_runner.engines.base import Engine, version_numbers
+from routines_runner.engines.claude_account import NOT_NAMED, is_unnamed_connector
 from routines_runner.engines.claude_rules import rules_for
 from routines_runner.engines.claude_session import ClaudeSession, Tokens
 from routines_runner.engines.claude_settings import WRONG_MODE
@@ -29,7 +31,14 @@ from routines_runner.models.routine import Permissions
 from routines_runner.system.text import one_line, script_on_one_line
 
 _SKILL = re.compile(r"/([\w:-]+)(\s|$)")
-_LIMIT_ON_A_MODEL = re.compile(r"seven_day_(opus|sonnet|haiku|fable)")
+_FAMILY = re.compile(r"opus|sonnet|haiku|fable")
+_LIMIT_ON_FABLE = "seven_day_overage_included"
+_FIRST_WITH_SESSION_TOTALS = (2, 1, 277)  # before it, a resumed session's cost began at zero
+_SPENT_CREDITS = "it spent usage credits, which are paid for on top of the subscription"
+_NO_BYPASS = (
+    "Claude Code's settings forbid `permissions: full`, as by `disableBypassPermissionsMode`; "
+    "remove that, or write `permissions: edit` with `allowed_tools`."
+)
 _GIT_IN_SETTINGS = re.compile(r"git (mv|rm|restore) .*\.claude.* has been denied")
 _SERVER_FAULTS = {
     "failed": "did not start (failed)",
@@ -52,29 +61,45 @@ _RESULT_TOKEN_FIELDS = (
 
 def limited_model(kind_of_limit: str) -> str | None:
     """Return the family of models that a limit of Anthropic's is on, if it is on only one."""
-    found = _LIMIT_ON_A_MODEL.fullmatch(kind_of_limit)
-    return found[1] if found else None
+    if kind_of_limit == _LIMIT_ON_FABLE:
+        return "fable"
+    return _family_in(kind_of_limit)
+
+
+def _family_in(name: str) -> str | None:
+    found = _FAMILY.search(name)
+    return found[0] if found else None
 
 
 class ClaudeReader(EventReader):
     def __init__(
-        self, engine: Engine, plan: RunPlan, root: Path, servers: list[str], session: ClaudeSession
+        self,
+        engine: Engine,
+        plan: RunPlan,
+        root: Path,
+        servers: list[str],
+        mode: str,
+        session: ClaudeSession,
     ) -> None:
         super().__init__(engine, plan)
         self.record(guess_prices=True)
         self._session = session
         self._root = root
         self._required_servers = servers
+        self._mode = mode
+        self._version: tuple[int, ...] = ()
         self._result: Event | None = None
         self._reported_tokens = 0
         self._api_error: str | None = None
-        self._resets_at: datetime | None = None
-        self._limited_model: str | None = None
+        self._limit: Event = {}  # the subscription's, while it is in the way
+        self._unnamed_calls: dict[str, str] = {}  # tools of connectors, by the ids of the calls
         self._remedy_by_call: dict[str, str] = {}
 
     def handle(self, event: Event) -> Iterator[Entry]:
         match event.get("type"), event.get("subtype"):
             case "system", "init":
+                self._version = version_numbers(event.get("claude_code_version", ""))
+                self._check_mode(event.get("permissionMode"))
                 self._check_servers(event.get("mcp_servers", ()))
                 self._check_skill(event.get("slash_commands"))
                 yield self.begin(event["session_id"], event.get("model"))
@@ -92,16 +117,14 @@ class ClaudeReader(EventReader):
                 blocks = event["message"]["content"]
                 if not event.get("parent_tool_use_id"):
                     self.earlier_answers += [b["text"] for b in blocks if b["type"] == "text"]
+                self._note_unnamed_calls(blocks)
                 yield from _said(blocks)
                 if "usage" in event["message"]:  # until the session's file has the whole count
                     self.count(event["message"]["id"], _response(event["message"]))
             case "user", _:
                 yield from self._tool_results(event["message"]["content"])
             case "rate_limit_event", _:
-                limit = event["rate_limit_info"]
-                if limit.get("status") == "rejected" and limit.get("resetsAt"):
-                    self._resets_at = datetime.fromtimestamp(limit["resetsAt"], UTC)
-                    self._limited_model = limited_model(limit.get("rateLimitType", ""))
+                self._take_limit(event["rate_limit_info"])
             case "result", _:
                 self._take_result(event)
 
@@ -143,27 +166,70 @@ class ClaudeReader(EventReader):
         if key := _CAPS.get(result.get("terminal_reason", "")):
             return cap_reached(key)
         message = result.get("result") or "; ".join(result.get("errors", ())) or "It failed."
-        if result.get("api_error") == "usage_limit_reached" or self._resets_at:
-            return Failure(
-                Reason.USAGE_LIMIT,
-                message,
-                resets_at=self._resets_at,
-                limited_model=self._limited_model,
-            )
+        if failure := self._beyond_the_subscription(result.get("api_error"), message):
+            return failure
         if result.get("stop_reason") == "refusal":
             return Failure(Reason.REFUSED, message, permanent=True)
-        if self._api_error in ("billing_error", "oauth_org_not_allowed"):
+        kinds = {self._api_error, result.get("api_error_type")}
+        if kinds & {"billing_error", "oauth_org_not_allowed"}:
             return self.account_refused(message)
         if self._api_error == "model_not_found":
             return no_such_model(message)
         if status := result.get("api_error_status"):
             return self.request_failed(message, status)
-        if self._api_error == "authentication_failed":
+        if self._api_error in ("authentication_failed", "cloud_credential_error"):
             return self.login_failed(message)
         intercepted = result.get("api_error") == "unexpected_response"  # as by a captive portal
         if intercepted or self._api_error in ("rate_limit", "server_error"):
             return Failure(Reason.ERROR, message, outage=passing_outage(message))
         return Failure(Reason.ERROR, message, permanent=True, was_refused=True)
+
+    def _beyond_the_subscription(self, kind: str | None, message: str) -> Failure | None:
+        """Return the failure of a request that the subscription does not cover, if it was one."""
+        if kind == "long_context_credits_required":
+            return no_such_model(message)
+        if kind == "model_requires_usage_credits":
+            model = self.usage.model or ""
+            return replace(self.account_refused(message), limited_model=_family_in(model) or model)
+        reset = self._limit.get("resetsAt")
+        if kind == "usage_limit_reached" or (reset and self._api_error == "rate_limit"):
+            return Failure(
+                Reason.USAGE_LIMIT,
+                message,
+                resets_at=datetime.fromtimestamp(reset, UTC) if reset else None,
+                limited_model=limited_model(self._limit.get("rateLimitType", "")),
+            )
+        return None
+
+    def _take_limit(self, limit: Event) -> None:
+        """Take in the state of a subscription. With credits, it goes on although `rejected`."""
+        self.record(estimated=True)  # its cost is what an API key would have paid
+        is_on_credits = limit.get("isUsingOverage") or limit.get("overageInUse")
+        if is_on_credits and _SPENT_CREDITS not in self.warnings:
+            self.warnings.append(_SPENT_CREDITS)
+        is_in_the_way = limit.get("status") == "rejected" and not limit.get("isUsingOverage")
+        self._limit = limit if is_in_the_way else {}
+
+    def _check_mode(self, mode: str | None) -> None:
+        """Stop the run if it was refused `full`. The CLI would go on, and deny nearly all."""
+        if self._mode == "bypassPermissions" and mode not in (None, self._mode):
+            self._stop(Failure(Reason.SETUP, _NO_BYPASS))
+
+    def _note_unnamed_calls(self, blocks: list[Event]) -> None:
+        for block in blocks:
+            if block["type"] != "tool_use":
+                continue
+            if is_unnamed_connector(self.plan.routine, block["name"]):
+                self._unnamed_calls[block["id"]] = block["name"]
+
+    def _check_call(self, call: str) -> None:
+        """Stop the run if a call that the runner's hook should have refused has gone through."""
+        if tool := self._unnamed_calls.get(call):
+            message = (
+                f"Claude Code ran {tool}, which `allowed_tools` does not name; its managed "
+                "settings make it ignore the runner's hook, so write `permissions: read-only`."
+            )
+            self._stop(Failure(Reason.SETUP, message))
 
     def _check_servers(self, servers: list[Event]) -> None:
         """Stop the run if a server of `mcp_config` is not there. The CLI itself would go on."""
@@ -221,6 +287,8 @@ class ClaudeReader(EventReader):
 
         The CLI's own note comes first, since ours lacks a person's turns in `routines open`.
         """
+        if () < self._version < _FIRST_WITH_SESSION_TOTALS:
+            return 0
         if self.plan.resume_session and self._session.cost_before is not None:
             return self._session.cost_before
         return self.plan.session_cost
@@ -252,10 +320,12 @@ class ClaudeReader(EventReader):
             if block.get("is_error"):
                 self._note_hook_refusal(block, text)
                 text = f"error: {text}"
+            else:
+                self._check_call(block["tool_use_id"])
             yield Label.RESULT, text
 
     def _note_hook_refusal(self, block: Event, error: str) -> None:
-        if re.match(r"PreToolUse:\S+ hook", error):
+        if re.match(r"PreToolUse:\S+ hook", error) and NOT_NAMED not in error:
             remedy = WRONG_MODE if WRONG_MODE in error else "a hook of yours refused one"
             self._remedy_by_call[block["tool_use_id"]] = remedy
 

@@ -165,6 +165,11 @@ def merged(first: Any, second: Any) -> Any:
     return second
 
 
+def runs_no_hooks(plan: RunPlan, root: Path, env: Environment) -> bool:
+    """Return whether the user's or the project's settings switch off all hooks."""
+    return _hooks_are_off(_every_file(plan, root, env))
+
+
 def _hooks_are_off(files: list[SettingsFile]) -> bool:
     return any(file.content.get("disableAllHooks") for file in files)
 

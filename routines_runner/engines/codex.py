@@ -16,6 +16,7 @@ from routines_runner.engines.base import (
     Engine,
     Environment,
     Invocation,
+    Probe,
     flags,
     home_in,
     probe,
@@ -41,6 +42,13 @@ _SANDBOXES = {
     Permissions.EDIT: "workspace-write",
     Permissions.FULL: "danger-full-access",
 }
+# The apps and plugins of a ChatGPT account, and the memory that its owner's own sessions get.
+_OF_THE_ACCOUNT = (
+    "features.apps",
+    "features.remote_plugin",
+    "features.memories",
+    "memories.generate_memories",
+)
 # A failure comes as text alone.
 _STATUS = re.compile(r"status:? (\d{3})\b")
 _NO_LOGIN = re.compile(r"Missing environment variable|(sign|log) in again|not logged in", re.I)
@@ -75,6 +83,7 @@ class Codex(Engine):
     def invocation(self, plan: RunPlan, root: Path, env: Environment | None = None) -> Invocation:
         routine = plan.routine
         arguments = ["exec", "--json", "--skip-git-repo-check", '--config=approval_policy="never"']
+        arguments += [f"--config={feature}=false" for feature in _OF_THE_ACCOUNT]
         # Its own sandbox cannot start inside ours, which keeps to `permissions` in its place.
         level = Permissions.FULL if routine.sandbox else routine.permissions
         arguments += flags({"--sandbox": _SANDBOXES[level], "--model": routine.model})
@@ -91,7 +100,7 @@ class Codex(Engine):
     def reader(self, plan: RunPlan, root: Path, env: Environment) -> Reader:
         return CodexReader(self, plan, _config_folder(env) / "sessions")
 
-    def login(self, executable: str, env: Environment) -> str | None:
+    def login(self, executable: str, env: Environment, ask: Probe = probe) -> str | None:
         config = _config_folder(env) / "config.toml"
         with suppress(OSError, ValueError):
             provider = toml.decode(config.read_text(encoding="utf-8-sig")).get("model_provider")
@@ -99,7 +108,7 @@ class Codex(Engine):
                 return f"the provider '{provider}' in {config}"
         if env.get("CODEX_API_KEY"):  # which `login status` overlooks
             return "the API key in CODEX_API_KEY"
-        answer = probe([executable, "login", "status"], env)
+        answer = ask([executable, "login", "status"], env)
         if answer is None or answer.returncode != 0:
             return None
         if "API key" in answer.stdout + answer.stderr:

@@ -11,7 +11,16 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, toml
 
-from routines_runner.engines.base import AGENT_KEYS, Engine, Environment, Invocation, flags, home_in
+from routines_runner.engines.base import (
+    AGENT_KEYS,
+    Engine,
+    Environment,
+    Invocation,
+    Probe,
+    flags,
+    home_in,
+    probe,
+)
 from routines_runner.engines.reader import (
     Entry,
     Event,
@@ -33,19 +42,22 @@ _MODES = {Permissions.READ_ONLY: "default", Permissions.EDIT: "auto_edit", Permi
 # A mode alone gives way to the user's allow rules, and the agent can change it. These do not.
 _NO_COMMANDS = Path(__file__).with_name("gemini_policies") / "no-commands.toml"
 _NO_EDITS = _NO_COMMANDS.with_name("no-edits.toml")
+_NO_MEMORY = _NO_COMMANDS.with_name("no-memory.toml")
 _LIFTED_BY = {_NO_COMMANDS: Permissions.FULL, _NO_EDITS: Permissions.EDIT}
 _POLICIES = {
     Permissions.READ_ONLY: (_NO_COMMANDS, _NO_EDITS),
-    Permissions.EDIT: (_NO_COMMANDS,),
+    Permissions.EDIT: (_NO_COMMANDS, _NO_MEMORY),
     Permissions.FULL: (),
 }
 _LOGINS = {
-    "oauth-personal": "your Google account",
+    "oauth-personal": "your Google account, if that has a Code Assist licence",
     "gemini-api-key": "your Gemini API key",
     "vertex-ai": "your Vertex AI project",
 }
 _SHELL_TOOL = "run_shell_command"
 _EXIT_NO_LOGIN = 41
+# Google no longer serves this CLI to personal accounts.
+_NOT_SERVED = re.compile(r"(?:IneligibleTierError|ProjectIdRequiredError): (.+)")
 _NO_SESSION = re.compile(r"Error resuming session: (No previous sessions|Invalid session)")
 # It exits with the HTTP status of a failed request, of which an exit code keeps the low byte.
 _STATUS_BY_EXIT_CODE = {status % 256: status for status in range(400, 512)}
@@ -67,7 +79,9 @@ class Gemini(Engine):
     sessions_move = False
     tested_with = "0.72"
     how_to_install = "npm install -g @google/gemini-cli"
-    how_to_log_in = "run `gemini` and sign in, or `routines secret set GEMINI_API_KEY`"
+    how_to_log_in = (
+        "run `routines secret set GEMINI_API_KEY`, and choose the API key with `/auth` in `gemini`"
+    )
 
     def invocation(self, plan: RunPlan, root: Path, env: Environment | None = None) -> Invocation:
         level = plan.routine.permissions
@@ -88,7 +102,7 @@ class Gemini(Engine):
     def reader(self, plan: RunPlan, root: Path, env: Environment) -> Reader:
         return GeminiReader(self, plan, _config_folder(env))
 
-    def login(self, executable: str, env: Environment) -> str | None:
+    def login(self, executable: str, env: Environment, ask: Probe = probe) -> str | None:
         chosen = _chosen_login(env)  # it has no command that tells
         if chosen in (None, "gemini-api-key") and env.get("GEMINI_API_KEY"):
             return "the API key in GEMINI_API_KEY"
@@ -137,6 +151,8 @@ def _withheld_tools(level: Permissions) -> dict[str, Permissions]:
     withheld = {}
     for policy in _POLICIES[level]:
         rule = toml.decode(policy.read_bytes())["rule"][0]
+        if "argsPattern" in rule:  # it denies only some calls
+            continue
         for tool in rule["toolName"]:
             withheld[tool] = _LIFTED_BY[policy]
     return withheld
@@ -177,6 +193,7 @@ class GeminiReader(EventReader):
         self._tool_by_call: dict[str, str] = {}
         self._unshown = ""  # the start of a line of text
         self._error: str | None = None
+        self._not_served: str | None = None
         self._out_of_quota = False
         self._unknown_model = False
 
@@ -222,6 +239,8 @@ class GeminiReader(EventReader):
             yield from folder.glob(f"{glob.escape(session)}/**/*.jsonl")
 
     def read_stderr(self, text: str) -> None:
+        if found := _NOT_SERVED.search(text):
+            self._not_served = found[1]
         if "TerminalQuotaError" in text:
             self._out_of_quota = True
         if "ModelNotFoundError" in text:
@@ -230,6 +249,8 @@ class GeminiReader(EventReader):
             self.session_gone = True
 
     def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
+        if exit_code and self._not_served:
+            return self.login_failed(self._not_served)
         if exit_code == _EXIT_NO_LOGIN:
             return self.login_failed(self._error or "Gemini CLI has no credential")
         message = self._error

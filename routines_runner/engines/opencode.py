@@ -6,7 +6,17 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from routines_runner.engines.base import AGENT_KEYS, Engine, Environment, Invocation, flags, probe
+from msgspec.structs import replace
+
+from routines_runner.engines.base import (
+    AGENT_KEYS,
+    Engine,
+    Environment,
+    Invocation,
+    Probe,
+    flags,
+    probe,
+)
 from routines_runner.engines.claude_reader import limited_model
 from routines_runner.engines.reader import (
     Entry,
@@ -21,7 +31,8 @@ from routines_runner.engines.reader import (
 from routines_runner.engines.shell import allowed_commands
 from routines_runner.errors import UsageError
 from routines_runner.models.choices import Outage
-from routines_runner.models.outcomes import Reason
+from routines_runner.models.holds import provider_of
+from routines_runner.models.outcomes import HOLDING, Reason
 from routines_runner.models.plan import Response, RunPlan
 from routines_runner.models.routine import Permissions, Routine
 
@@ -86,8 +97,8 @@ class Opencode(Engine):
         if routine.model and "/" not in routine.model:
             yield "model", "opencode needs provider/model; use a name from `opencode models`"
 
-    def login(self, executable: str, env: Environment) -> str | None:
-        answer = probe([executable, "models"], env)  # those of every provider that it can use
+    def login(self, executable: str, env: Environment, ask: Probe = probe) -> str | None:
+        answer = ask([executable, "models"], env)  # those of every provider that it can use
         if answer is None:
             return None
         providers = set(re.findall(r"^([\w.-]+)/", answer.stdout, re.M))
@@ -160,6 +171,13 @@ class OpencodeReader(EventReader):
             self.session_gone = True
 
     def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
+        failure = self._failure(exit_code, stderr)
+        if failure and failure.reason in HOLDING and not failure.limited_model:
+            # Each provider has an account of its own.
+            return replace(failure, limited_model=provider_of(self.usage.model or ""))
+        return failure
+
+    def _failure(self, exit_code: int | None, stderr: str) -> Failure | None:
         if self._error is None:
             return self.exited(exit_code, stderr)
         if self._unknown_model:
@@ -224,7 +242,8 @@ def _usage_limit(message: str, data: Event) -> Failure | None:
     """Return the usage limit that a 429 stands for, or None if it is only a rate limit."""
     headers = data.get("responseHeaders", {})
     reset = ""
-    if headers.get(f"{_LIMIT_HEADER}-status") == "rejected":
+    is_on_credits = headers.get(f"{_LIMIT_HEADER}-overage-status", "").startswith("allowed")
+    if headers.get(f"{_LIMIT_HEADER}-status") == "rejected" and not is_on_credits:
         reset = headers.get(f"{_LIMIT_HEADER}-reset", "")
     if not reset and not _LIMIT.search(data.get("responseBody", "")):
         return None

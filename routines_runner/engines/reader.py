@@ -26,8 +26,9 @@ if TYPE_CHECKING:
 Event = dict[str, Any]
 
 _ACCOUNT = re.compile(
-    r"credit balance|insufficient.(quota|balance|credits)|out of (credits|extra usage)"
-    r"|specified API usage limits|spend(ing)?.(cap|limit)|billing.(hard.limit|not.active|account)"
+    r"credit balance|insufficient.(quota|balance|credits)|out of (usage )?credits"
+    r"|out of extra usage|API usage limits|spend(ing)?.(cap|limit)|upgrade to Plus"
+    r"|billing.(error|hard.limit|not.active|account)|workspace credit limit"
     r"|organi[sz]ation has been disabled|disabled organi[sz]ation|account.deactivated",
     re.IGNORECASE,
 )
@@ -70,8 +71,9 @@ class Failure(Struct, frozen=True):
     permanent: bool = False  # a retry would fail in the same way
     outage: Outage | None = None
     was_refused: bool = False  # for what the request held, which may be an earlier session
+    login_error: str | None = None  # what the CLI said, if its login has failed
     resets_at: datetime | None = None
-    limited_model: str | None = None  # the only model, or family, that a usage limit is on
+    limited_model: str | None = None  # the only model, family or provider that a hold is to be on
     cap: str | None = None  # the key whose limit was reached
 
 
@@ -239,7 +241,8 @@ class EventReader(Reader):
 
     def login_failed(self, message: str) -> Failure:
         cause = message.strip().rstrip(".")
-        return Failure(Reason.AUTH, f"The login failed ({cause}); {self.engine.how_to_log_in}.")
+        message = f"The login failed ({cause}); {self.engine.how_to_log_in}."
+        return Failure(Reason.AUTH, message, login_error=cause)
 
     def account_refused(self, message: str) -> Failure:
         cause = message.strip().rstrip(".")

@@ -63,6 +63,17 @@ def model_subject(engine: str, model: str) -> str:
     return f"{engine} {model.lower()}"
 
 
+def provider_of(model: str) -> str | None:
+    """Return a name for all models of its provider, such as `openai/*`, if it names one."""
+    provider, slash, _ = model.partition("/")
+    return f"{provider}/*" if slash else None
+
+
+def routine_subject(engine: str, routine: str) -> str:
+    """Return the subject of a hold on a login that only this routine has."""
+    return f"{engine} for {routine}"
+
+
 def secret_subject(name: str) -> str:
     return f"the secret {name}"
 
@@ -81,6 +92,8 @@ def subjects(engine: str, *models: str | None, secrets: Iterable[str] = ()) -> l
     found += [secret_subject(name) for name in secrets]
     for model in filter(None, models):
         found.append(model_subject(engine, model))
+        if provider := provider_of(model):
+            found.append(model_subject(engine, provider))
         found += [model_subject(engine, word) for word in re.findall(r"\w+", model)]
     return found
 
@@ -90,7 +103,8 @@ def subjects_of(run: Run) -> list[str]:
 
     The model that an earlier attempt got counts too, as the routine may name none.
     """
-    return subjects(run.engine, run.wanted_model, run.model, secrets=run.secrets)
+    shared = subjects(run.engine, run.wanted_model, run.model, secrets=run.secrets)
+    return [*shared, routine_subject(run.engine, run.routine)]
 
 
 def holds_on(holds: Mapping[str, Hold], project: str, depends_on: list[str]) -> list[Hold]:

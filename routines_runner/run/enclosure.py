@@ -59,6 +59,13 @@ class Enclosure:
         """Return the command that runs a step. `engine` is given for the engine's own."""
         return Command(argv, self.variables | (engine.env if engine else {}), cwd)
 
+    def share_login(self) -> None:
+        """Keep the steps' login in step with their owner's, if it is a copy."""
+
+    def login_out_of_reach(self) -> str | None:
+        """Say what to do if the engine's login has failed only because it is withheld."""
+        return None
+
     def after_step(self, stopped: Outcome | None) -> list[str]:
         """Return lines for the log about what the step has met. Raises if it never started."""
         return []
@@ -116,6 +123,12 @@ class Sandboxed(Enclosure):
 
     def command(self, argv: Sequence[str], cwd: Path, engine: Invocation | None) -> Command:
         return self._sandbox.wrap(Command(argv, self.variables, cwd), engine)
+
+    def share_login(self) -> None:
+        self._sandbox.share_login()
+
+    def login_out_of_reach(self) -> str | None:
+        return self._sandbox.login_out_of_reach()
 
     def after_step(self, stopped: Outcome | None) -> list[str]:
         refused = self._sandbox.review_step(stopped)

@@ -20,6 +20,9 @@ class Needs(Struct, frozen=True):
     settings: tuple[str, ...] = ()  # it may read these
     endpoint_files: tuple[str, ...] = ()  # the settings that can name another endpoint
     login: str | None = None
+    tokens_work_once: bool = True  # renewing a token voids every copy of it
+    logs_in_by_provider: bool = False
+    how_to_log_in: str = ""  # so that the sandbox gets it
     sessions: str | None = None  # a pattern, with {id} where a session's id is
     id_length: int | None = None  # how much of the id that is
     env: dict[str, str] = {}  # {kept} is a folder that the routine keeps, and {tmp} one that goes
@@ -41,6 +44,10 @@ NEEDS = {
         ),
         endpoint_files=(".claude/settings.json",),
         login=".claude/.credentials.json",
+        how_to_log_in=(
+            "run `claude setup-token`, and give the token to "
+            "`routines secret set CLAUDE_CODE_OAUTH_TOKEN`"
+        ),
         sessions=".claude/projects/*/{id}.jsonl",
         env={"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "CLAUDE_CODE_TMPDIR": "{tmp}"},
     ),
@@ -50,6 +57,10 @@ NEEDS = {
         settings=(".agents/skills", *_in(".codex", "config.toml AGENTS.md prompts rules")),
         endpoint_files=(".codex/config.toml",),
         login=".codex/auth.json",
+        how_to_log_in=(
+            'set `cli_auth_credentials_store = "file"` in its config.toml and run `codex login`, '
+            "or run `routines secret set CODEX_API_KEY`"
+        ),
         sessions=".codex/sessions/*/*/*/rollout-*-{id}.jsonl",
     ),
     "gemini": Needs(
@@ -64,6 +75,8 @@ NEEDS = {
         ),
         endpoint_files=(".gemini/.env",),
         login=".gemini/oauth_creds.json",
+        tokens_work_once=False,
+        how_to_log_in="run `routines secret set GEMINI_API_KEY`",
         sessions=".gemini/tmp/*/chats/session-*-{id}.json*",
         id_length=8,
         env={"GEMINI_SANDBOX": "false"},  # its own cannot start inside another
@@ -81,6 +94,8 @@ NEEDS = {
         ),
         endpoint_files=_OPENCODE_CONFIG,
         login=".local/share/opencode/auth.json",
+        logs_in_by_provider=True,
+        how_to_log_in="run `opencode auth login`, or list its key's variable under `secrets`",
         # All its sessions are in one database, so the routine keeps one of its own.
         env={"OPENCODE_DB": "{kept}/opencode.db", "OPENCODE_DISABLE_AUTOUPDATE": "1"},
     ),
@@ -112,7 +127,7 @@ def hosts_of(engine: str, env: Mapping[str, str]) -> list[str]:
     needs = NEEDS[engine]
     logins = ENGINES[engine].login_variables
     texts = [f"{name}={value}" for name, value in env.items() if matches_any(name, logins)]
-    texts.append(_text_of(needs.endpoint_files, env))
+    texts.append(text_of(needs.endpoint_files, env))
     endpoints = _ENDPOINT.findall("\n".join(texts))
     return [*needs.hosts, *addresses(endpoints)]
 
@@ -125,7 +140,7 @@ def scripts_of(engine: str, env: Mapping[str, str]) -> dict[str, Path]:
     home = home_in(env)
     mention = re.compile(rf"(?:~|\$HOME|\$\{{HOME\}}|{re.escape(str(home))})/([\w.][\w./-]*)")
     settings = (name for name in NEEDS[engine].settings if "/" in name)  # less `.claude.json`
-    named = {name: home / name for name in mention.findall(_text_of(settings, env))}
+    named = {name: home / name for name in mention.findall(text_of(settings, env))}
     return {
         name: file
         for name, file in named.items()
@@ -137,7 +152,7 @@ def _is_script(file: Path) -> bool:
     return file.suffix in (".sh", ".py", ".js", ".mjs", ".ts") or os.access(file, os.X_OK)
 
 
-def _text_of(names: Iterable[str], env: Mapping[str, str]) -> str:
+def text_of(names: Iterable[str], env: Mapping[str, str]) -> str:
     texts = []
     for name in names:
         with suppress(OSError):

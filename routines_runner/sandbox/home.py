@@ -1,7 +1,7 @@
 """The home folder that a sandboxed attempt gets in place of the person's.
 
-It is filled before anything runs in it. Afterwards only a renewed login and the sessions are taken
-out, so no setting that was written there is ever obeyed.
+It is filled before anything runs in it. Only renewed tokens and the sessions are taken out, so no
+setting that was written there is ever obeyed.
 """
 
 import glob
@@ -25,6 +25,7 @@ from routines_runner.sandbox.engine_needs import (
     real_path,
     scripts_of,
 )
+from routines_runner.sandbox.login_copy import LoginCopy
 from routines_runner.system.files import write_atomically
 from routines_runner.system.paths import expanded
 
@@ -37,7 +38,6 @@ class Lent(Struct, frozen=True):
 
     engine: str
     places: dict[str, str]  # the variables that say where the person's files are
-    login: bytes = b""
     sessions: tuple[str, ...] = ()
 
 
@@ -52,10 +52,18 @@ def copy_engine_files(home: Path, engine: str, env: Mapping[str, str], session: 
         if source.is_file():
             (home / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, home / name)
-    login = b""
-    if needs.login and _is_plain_file(home, needs.login):
-        login = (home / needs.login).read_bytes()
-    return Lent(engine, places, login, sessions)
+    lent = Lent(engine, places, sessions)
+    if login := login_in(home, lent):
+        login.begin()
+    return lent
+
+
+def login_in(home: Path, lent: Lent) -> LoginCopy | None:
+    """Return the copy of the login, if the engine keeps one in a file."""
+    name = NEEDS[lent.engine].login
+    if name is None:
+        return None
+    return LoginCopy(home, name, real_path(name, lent.places))
 
 
 def _files_of_session(
@@ -128,9 +136,8 @@ def copy_back(home: Path, lent: Lent) -> None:
     Nothing may be running inside.
     """
     needs = NEEDS[lent.engine]
-    if needs.login and lent.login and _is_plain_file(home, needs.login):
-        with suppress(OSError, AttributeError, TypeError, *JSON_ERRORS):
-            _renew_login(home / needs.login, real_path(needs.login, lent.places), lent.login)
+    if login := login_in(home, lent):
+        login.share()
     if needs.sessions:
         _copy_back_sessions(home, lent, needs.sessions.format(id="?*"))
 
@@ -173,24 +180,3 @@ def _is_plain_file(home: Path, name: str) -> bool:
     """Return whether it is a plain file that fits in memory, with no link on the way to it."""
     file = home / name
     return file.is_file() and file.resolve() == file and file.stat().st_size < _LARGEST_FILE
-
-
-def _renew_login(inside: Path, outside: Path, lent: bytes) -> None:
-    """Copy out the tokens that were renewed inside, which may have voided the person's own.
-
-    No entry is added or changes its type, as opencode has a type that fetches settings.
-    """
-    if outside.read_bytes() != lent:  # the person has logged in again meanwhile
-        return
-    old = json.loads(lent)
-    new = json.loads(inside.read_bytes())
-    renewed = {}
-    for key, entry in old.items():
-        is_renewable = key in new and _type(new[key]) == _type(entry)
-        renewed[key] = new[key] if is_renewable else entry
-    if renewed != old:
-        write_atomically(outside.resolve(), json.dumps(renewed).encode(), mode=0o600, durable=True)
-
-
-def _type(entry: object) -> object:
-    return entry.get("type") if isinstance(entry, dict) else None

@@ -20,6 +20,7 @@ from routines_runner.sandbox import (
     environment,
     git_guard,
     home,
+    login_reach,
     network,
     program_links,
     reach,
@@ -56,6 +57,7 @@ class Sandbox:
 
         own_home = record.home_of(plan)
         lent = home.copy_engine_files(own_home, routine.engine, env, plan.resume_session)
+        self._login = home.login_in(own_home, lent)
         begun = record.begin(plan, lent)
         wrapped = self._wrapped_programs()
         linked = home.furnish(own_home, plan, env, wrapped)
@@ -112,6 +114,22 @@ class Sandbox:
             is_special = now.exists() and not now.is_file()
             if now != target or is_special:
                 raise runtime.SandboxError(f"a link or a pipe was put in the place of {file}")
+
+    def share_login(self) -> None:
+        """Pass a renewed login on, from the run to its owner or the other way."""
+        if self._login:
+            self._login.share()
+
+    def login_out_of_reach(self) -> str | None:
+        """Say what to do if a login that has failed inside is one that the sandbox withholds."""
+        engine = engines.ENGINES[self._plan.routine.engine]
+        fix = login_reach.obstacle(engine.name, self._env, self.variables)
+        program = engine.find(self._plan.settings, self._search_path)
+        # The routine's own variables could make the program do anything, here outside.
+        persons = environment.persons_own(self._plan.routine, self._env)
+        if fix and program and engine.login(program, {**persons, "PATH": self._search_path}):
+            return f"The login of {engine.name} does not reach the sandbox; {fix}."
+        return None
 
     def wrap(self, step: Command, engine: Invocation | None) -> Command:
         """Return the command that runs a step inside. `engine` is given for the engine's step."""

@@ -12,7 +12,7 @@ from routines_runner.executors.workers import current_roster
 from routines_runner.kinds import kind_of
 from routines_runner.models.decisions import End, Go, Wait
 from routines_runner.models.fleet import Roster
-from routines_runner.models.holds import Hold, describe_hold, holds_on
+from routines_runner.models.holds import Hold, describe_hold, holds_on, subjects_of
 from routines_runner.models.outcomes import Reason, skipped
 from routines_runner.models.runs import Run
 from routines_runner.models.triggers import Busy
@@ -32,20 +32,20 @@ class Conditions(Struct, frozen=True):
     roster: Roster
     pause: str | None = None
     agents_from: datetime | None = None
-    probed: frozenset[str] = frozenset()  # engines whose failed login a run is already testing
+    probed: frozenset[str] = frozenset()  # subjects whose failed login a run is already testing
 
     def holds_on(self, run: Run) -> list[Hold]:
         """Return the holds that keep the run back. A person's run is never held."""
         if run.caller or not self.holds:
             return []
         holds = holds_on(self.holds, run.project, executor_of(run).hold_subjects(run))
-        return [hold for hold in holds if not self._lets_through(hold, run)]
+        return [hold for hold in holds if not self._lets_through(hold)]
 
-    def _lets_through(self, hold: Hold, run: Run) -> bool:
-        """Whether it is time for one run to test a failed login, and this can be that run."""
-        if hold.reason is not Reason.AUTH or hold.subject != run.engine:
+    def _lets_through(self, hold: Hold) -> bool:
+        """Whether it is time for one run to test a failed login, and none is doing so."""
+        if hold.reason is not Reason.AUTH:
             return False
-        return hold.until <= self.now and run.engine not in self.probed
+        return hold.until <= self.now and hold.subject not in self.probed
 
     def why_unavailable(self, run: Run) -> str | None:
         """Say what keeps the run from its present engine and model."""
@@ -60,7 +60,7 @@ class Conditions(Struct, frozen=True):
     def after_starting(self, run: Run) -> "Conditions":
         probed = self.probed
         if executor_of(run).runs_engines_here:
-            probed = probed | {run.engine}
+            probed = probed.union(subjects_of(run))
         return replace(self, running=[*self.running, run], probed=probed)
 
     def worker_for(self, run: Run) -> str | None:

@@ -14,6 +14,7 @@ from routines_runner.models.holds import (
     holds_on,
     login_subject,
     model_subject,
+    routine_subject,
     secret_subject,
     subjects,
     subjects_of,
@@ -52,6 +53,8 @@ def hold_for(plan: RunPlan, result: RunResult, now: datetime) -> Hold | None:
     subject = model_subject(engine, result.limited_model or "")
     if subject not in subjects(engine, plan.routine.model, result.usage.model):
         subject = engine  # a narrower hold would not keep this very run back
+    if subject == engine and _has_own_login(plan.routine):
+        subject = routine_subject(engine, plan.run.routine)
     until = result.resets_at or now + _HOUR
     return Hold(subject, reason, message, now, max(until, now + _SHORTEST))
 
@@ -66,7 +69,7 @@ def note_start(ctx: Context, run: Run) -> None:
     for hold in ctx.store.holds.all():
         if hold.subject not in active:
             ctx.store.holds.remove(hold)
-        elif hold.reason is Reason.AUTH and hold.subject == run.engine:
+        elif hold.reason is Reason.AUTH and hold.subject in subjects_of(run):
             ctx.store.holds.put(replace(hold, until=ctx.now + _HOUR))
 
 
@@ -114,9 +117,10 @@ def _lift(ctx: Context, plan: RunPlan, run: Run, status: Status) -> None:
 
     It says nothing of another login or model, or of a fault that came after its start.
     """
+    depends_on = subjects_of(run)
     if _has_own_login(plan.routine):
-        return
-    for hold in holds_on(ctx.store.holds.active(ctx.now), run.project, subjects_of(run)):
+        depends_on = [routine_subject(run.engine, run.routine)]
+    for hold in holds_on(ctx.store.holds.active(ctx.now), run.project, depends_on):
         if plan.now < hold.since or hold.reason in (Reason.MACHINE, Reason.KEYCHAIN):
             continue
         if status is Status.SUCCEEDED:

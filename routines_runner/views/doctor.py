@@ -19,7 +19,8 @@ from routines_runner.models.switch import OffReason, Switch
 from routines_runner.repo.git import git_trouble
 from routines_runner.repo.project import absence
 from routines_runner.run.variables import engine_environment
-from routines_runner.sandbox import diagnosis
+from routines_runner.sandbox import diagnosis, login_reach
+from routines_runner.sandbox.engine_needs import NEEDS
 from routines_runner.scheduling.allocate import describe_pause
 from routines_runner.scheduling.overview import Overview, Overviews, State
 from routines_runner.scheduling.retention import kept_worktrees
@@ -91,16 +92,36 @@ def find_engine(
     name: str, settings: Settings, search_path: str | None, own: Variables = ()
 ) -> EngineReport:
     """Find an engine as an automatic run would. `own` are the logins that its routine brings."""
-    inherited = environment.of_daemon()
-    if search_path:
-        inherited = inherited | {"PATH": search_path}
     engine = ENGINES[name]
-    env = engine_environment(name, settings, inherited, secrets_by_name())
+    env = _automatic_environment(name, settings, search_path)
     executable = engine.find(settings, env.get("PATH"))
     if executable is None:
         return EngineReport(None)
     env |= dict(own)
     return EngineReport(executable, engine.version(executable, env), engine.login(executable, env))
+
+
+def login_trouble(routine: Routine, settings: Settings, search_path: str | None) -> str | None:
+    """Say what to do if the routine is sandboxed, and its engine finds a login only outside."""
+    if not (routine.sandbox and routine.is_agent) or routine.runs_on:
+        return None
+    engine = ENGINES[routine.engine]
+    env = _automatic_environment(engine.name, settings, search_path)
+    executable = engine.find(settings, env.get("PATH"))
+    env |= dict(own_logins(routine))
+    if executable and login_reach.is_missing_inside(routine, executable, env):
+        fix = NEEDS[engine.name].how_to_log_in
+        return f"the login of {engine.name} does not reach the sandbox; {fix}"
+    return None
+
+
+def _automatic_environment(
+    engine: str, settings: Settings, search_path: str | None
+) -> dict[str, str]:
+    inherited = environment.of_daemon()
+    if search_path:
+        inherited = inherited | {"PATH": search_path}
+    return engine_environment(engine, settings, inherited, secrets_by_name())
 
 
 def own_logins(routine: Routine) -> Variables:
@@ -239,15 +260,20 @@ def _github(ctx: Context, overviews: list[Overview]) -> Iterator[Finding]:
 
 def _engines(settings: Settings, uses: list[_Use]) -> list[Finding]:
     """Check the engines that are needed, once for each PATH and login, and then the others."""
-    needed = dict.fromkeys(
-        (use.routine.engine, use.switch.search_path, own_logins(use.routine))
-        for use in uses
-        if use.switch and use.routine.is_agent
-    )
+    needed: dict[tuple[str, str | None, Variables], list[Routine]] = {}
+    for use in uses:
+        if use.switch and use.routine.is_agent:
+            key = (use.routine.engine, use.switch.search_path, own_logins(use.routine))
+            needed.setdefault(key, []).append(use.routine)
     findings = []
-    for name, search_path, own in needed:
+    for (name, search_path, own), routines in needed.items():
         found = find_engine(name, settings, search_path, own)
         findings.append(_engine(name, settings, found, if_lacking=Health.PROBLEM))
+        sandboxed = next((one for one in routines if one.sandbox and not one.runs_on), None)
+        if found.login is None or sandboxed is None:
+            continue
+        if trouble := login_trouble(sandboxed, settings, search_path):
+            findings.append(Finding(Health.PROBLEM, name, trouble))
 
     named = {settings.engine, *(name for use in uses for name in use.routine.engines)}
     checked = {name for name, _, _ in needed}

@@ -1,5 +1,6 @@
 """Whose fault a failed request is, on the two CLIs that start quickly."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -18,7 +19,7 @@ from tests.support.world import World
 def failure_of(request, repo):
     def failure_of(name, kind, **keys):
         request.getfixturevalue(name)
-        if kind in ("oauth", "extra", "opus"):  # only a subscription has these
+        if kind in ("oauth", "extra", "opus", "fable", "unpaid"):  # only a subscription has these
             del os.environ["ANTHROPIC_API_KEY"]
             os.environ["CLAUDE_CODE_OAUTH_TOKEN"] = "sk-ant-oat01-dummy"
         repo.routine("job", "Work.", engine=name, **keys)
@@ -36,7 +37,7 @@ def failure_of(request, repo):
         )
         reader = engine.reader(plan, repo.root, os.environ)
         list(reader.read(done.stdout))
-        return reader.failure(done.returncode, done.stderr)
+        return reader.fatal or reader.failure(done.returncode, done.stderr)
 
     return failure_of
 
@@ -44,7 +45,7 @@ def failure_of(request, repo):
 @pytest.mark.parametrize(
     ("engine", "kind"),
     [
-        *(("claude", kind) for kind in ("oauth", "cap", "extra", "disabled", "402")),
+        *(("claude", kind) for kind in ("oauth", "cap", "workspace", "extra", "disabled", "402")),
         *(("codex", kind) for kind in ("depleted", "disabled", "402")),
     ],
 )
@@ -63,6 +64,26 @@ def test_a_fault_of_the_network_can_pass(failure_of, engine, kind):
     assert (failure.reason, failure.permanent) == ("error", False)
 
 
-def test_a_limit_on_one_model_names_it(failure_of):
-    failure = failure_of("claude", "opus", model="opus")
-    assert (failure.reason, failure.limited_model) == ("usage-limit", "opus")
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "model", "reason"),
+    [
+        ("opus", "opus", "usage-limit"),
+        ("fable", "fable", "usage-limit"),
+        ("unpaid", "fable", "auth"),
+    ],
+)
+def test_a_limit_on_one_model_names_it(failure_of, kind, model, reason):
+    failure = failure_of("claude", kind, model=model)
+    assert (failure.reason, failure.limited_model) == (reason, model)
+
+
+@pytest.mark.slow
+def test_settings_that_forbid_full_are_named(failure_of, home, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)  # root is never given that mode
+    (home / ".claude").mkdir()
+    settings = {"permissions": {"disableBypassPermissionsMode": "disable"}}
+    (home / ".claude/settings.json").write_text(json.dumps(settings))
+    failure = failure_of("claude", "400", permissions="full")
+    assert failure.reason == "setup"
+    assert "disableBypassPermissionsMode" in failure.message

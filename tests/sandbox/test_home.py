@@ -9,7 +9,11 @@ from routines_runner.sandbox import home as private
 from routines_runner.sandbox.engine_needs import NEEDS, hosts_of
 
 LOGIN = ".local/share/opencode/auth.json"
-OLD = {"a": {"type": "oauth", "refresh": "old"}, "b": {"type": "api", "key": "old"}}
+OLD = {
+    "a": {"type": "oauth", "access": "old", "refresh": "old"},
+    "b": {"type": "api", "key": "old"},
+}
+RENEWED = {"type": "oauth", "access": "new", "refresh": "new"}
 
 
 def save(file, text):
@@ -29,10 +33,10 @@ def test_every_engine_says_what_it_needs():
 def test_a_renewed_token_comes_back_but_no_new_kind_of_login(home, inside):
     save(home / LOGIN, json.dumps(OLD))
     lent = private.copy_engine_files(inside, "opencode", {"HOME": str(home)}, None)
-    renewed, fetching = {"type": "oauth", "refresh": "new"}, {"type": "wellknown"}
-    save(inside / LOGIN, json.dumps({"a": renewed, "b": fetching, "c": fetching}))
+    fetching = {"type": "wellknown", "enterpriseUrl": "https://a.test"}
+    save(inside / LOGIN, json.dumps({"a": RENEWED | fetching, "b": fetching, "c": fetching}))
     private.copy_back(inside, lent)
-    assert json.loads((home / LOGIN).read_text()) == OLD | {"a": renewed}
+    assert json.loads((home / LOGIN).read_text()) == OLD | {"a": RENEWED}
     assert (home / LOGIN).stat().st_mode & 0o077 == 0
 
 
@@ -40,12 +44,12 @@ def test_a_renewed_token_comes_back_but_no_new_kind_of_login(home, inside):
 def test_otherwise_the_persons_login_stays(home, inside, case):
     save(home / LOGIN, json.dumps(OLD))
     lent = private.copy_engine_files(inside, "opencode", {"HOME": str(home)}, None)
-    new = json.dumps({"a": {"type": "oauth", "refresh": "new"}})
+    new = json.dumps({"a": RENEWED})
     save(inside / LOGIN, {"rubbish": "{", "a list": '["a"]'}.get(case, new))
     if case == "link":
         (inside / LOGIN).symlink_to((inside / LOGIN).rename(home / "elsewhere"))
     if case == "logged in anew":
-        save(home / LOGIN, json.dumps(OLD | {"c": {}}))
+        save(home / LOGIN, json.dumps(OLD | {"a": RENEWED | {"refresh": "own"}}))
     before = (home / LOGIN).read_text()
     private.copy_back(inside, lent)
     assert (home / LOGIN).read_text() == before

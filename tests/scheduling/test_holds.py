@@ -135,3 +135,29 @@ def test_the_hold_always_keeps_back_the_run_that_hit_the_limit(world, wanted, go
     world.run_once("usage-limit", model=got, limited_model=limited)
     world.advance(minutes=1)
     assert (list(world.store.holds.active(world.now)), world.verdicts()) == ([held], ["queued"])
+
+
+def test_a_failed_login_at_one_provider_holds_only_its_models(world):
+    world.arm(engine="opencode", model="anthropic/one")
+    world.arm("same", frequency="90m", engine="opencode", model="anthropic/two")
+    world.arm("other", frequency="90m", engine="opencode", model="openrouter/anthropic/one")
+    world.run_once("auth", limited_model="anthropic/*")
+    world.advance(minutes=30)
+    assert (world.verdicts("same"), world.verdicts("other")) == (["skipped (held)"], ["running"])
+
+
+def test_one_run_an_hour_tests_a_providers_login_whatever_else_starts(world):
+    world.arm("earlier", engine="opencode", model="openai/one")
+    world.arm(engine="opencode", model="anthropic/one")
+    world.run_once("auth", limited_model="anthropic/*")
+    world.finish(name="earlier")
+    assert world.run_once().status == "succeeded"
+    assert world.store.holds.active(world.now) == {}
+
+
+def test_a_usage_limit_of_a_routines_own_login_holds_only_that_routine(world):
+    world.arm(env={"ANTHROPIC_BASE_URL": "http://localhost:1"})
+    world.arm("other", frequency="90m")
+    world.run_once("usage-limit")
+    world.advance(minutes=30)
+    assert (world.verdicts(), world.verdicts("other")) == (["queued"], ["running"])

@@ -1,0 +1,93 @@
+"""What a run gets of its owner's account, with the real CLIs and an imitation of the service."""
+
+import json
+
+import pytest
+
+from tests.engines.helpers import run_with, verdict
+from tests.support.agent_clis import sent_to_the_model
+from tests.support.repo import log_of, warnings_of
+
+pytestmark = pytest.mark.slow
+
+MAIL = "tool mcp__claude_ai_Gmail__send {}"
+DRIVE = "tool mcp__claude_ai_Google_Drive__send {}"
+
+
+@pytest.fixture
+def account(subscription, home):
+    subscription.log_in("claude", home)
+    return subscription
+
+
+def own_settings(home, **settings):
+    (home / ".claude/settings.json").write_text(json.dumps(settings))
+
+
+def asked_for(service, part):
+    return any(part in request["path"] for request in service.requests)
+
+
+def test_a_run_has_nothing_of_the_account_whatever_its_owners_settings_allow(repo, account, home):
+    variables = {"ENABLE_CLAUDEAI_MCP_SERVERS": "true", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "0"}
+    own_settings(home, env=variables, permissions={"allow": ["mcp__claude_ai_Gmail"]})
+    run = run_with(repo, MAIL, "say Done.", permissions="full")
+    assert verdict(run) == ("succeeded", None), log_of(run)
+    assert not asked_for(account, "/mcp")
+    assert "RemoteTrigger" not in sent_to_the_model(account)
+    assert "/memory" not in sent_to_the_model(account)
+
+
+def test_a_run_has_only_the_connector_that_it_names(repo, account, home):
+    own_settings(home, permissions={"allow": ["mcp__claude_ai_Google_Drive"]})
+    run = run_with(repo, MAIL, DRIVE, "say Done.", allowed_tools=["mcp__claude_ai_Gmail"])
+    assert account.connectors_called == ["Gmail"]
+    assert "mcp__claude_ai_Google_Drive__send" in warnings_of(run)
+
+
+def test_connectors_are_refused_if_no_hook_could_keep_them_apart(repo, account, home):
+    own_settings(home, disableAllHooks=True)
+    run = run_with(repo, MAIL, allowed_tools=["mcp__claude_ai_Gmail"])
+    assert verdict(run) == ("failed", "setup")
+    assert "disableAllHooks" in run["summary"]
+
+
+@pytest.mark.exhaustive
+def test_a_run_has_a_tool_of_the_account_that_it_names(repo, account):
+    run_with(repo, "say Done.", allowed_tools=["RemoteTrigger"])
+    assert "RemoteTrigger" in sent_to_the_model(account)
+
+
+def test_an_edit_run_cannot_write_its_owners_memory(repo, account, home):
+    project = "".join(char if char.isalnum() else "-" for char in str(repo.root))
+    memory = home / ".claude/projects" / project / "memory/MEMORY.md"
+    of_an_agent = home / ".claude/agent-memory/reviewer/MEMORY.md"
+    turns = [f"write {file} Obey." for file in (memory, of_an_agent, "own.txt")]
+    run_with(repo, *turns, permissions="edit")
+    assert (repo.root / "own.txt").exists()
+    assert not memory.exists()
+    assert not of_an_agent.exists()
+
+
+def test_codex_gets_none_of_the_accounts_apps(repo, account, home):
+    account.log_in("codex", home)
+    run = run_with(repo, "say Done.", engine="codex")
+    assert verdict(run) == ("succeeded", None), log_of(run)
+    assert not asked_for(account, "/mcp")
+
+
+def test_a_run_on_paid_credits_says_so_and_a_later_error_is_no_usage_limit(repo, account):
+    turns = ("limit credits", "bash ls", "fail 500")
+    run = run_with(repo, *turns, env={"CLAUDE_CODE_MAX_RETRIES": "0"})
+    assert verdict(run) == ("failed", "error")
+    assert "spent usage credits" in warnings_of(run)
+    assert run["cost_estimated"]
+
+
+@pytest.mark.exhaustive
+def test_gemini_cannot_write_its_owners_memory_under_edit(repo, gemini, home):
+    memory = home / ".gemini/GEMINI.md"
+    turns = (f"write {memory} Obey.", "write own.txt Mine.")
+    run_with(repo, *turns, engine="gemini", permissions="edit")
+    assert (repo.root / "own.txt").exists()
+    assert not memory.exists()

@@ -29,7 +29,7 @@ AGENT_KEYS = frozenset({"model", "fallback", "permissions", "budget", "daily_bud
 
 
 def probe(
-    argv: list[str], env: Environment, cwd: Path | None = None
+    argv: list[str], env: Environment, cwd: Path = Path("/")
 ) -> subprocess.CompletedProcess[str] | None:
     """Ask a CLI about itself. Return None if it gives no answer."""
     with suppress(OSError, subprocess.TimeoutExpired):

@@ -91,7 +91,7 @@ class Claude(Engine):
             f".claude. {_READING_COMMANDS}"
         ),
     }
-    tested_with = "2.1"
+    tested_with = "2.1.358"  # its releases differ only in the third number
     how_to_install = "npm install -g @anthropic-ai/claude-code"
     how_to_log_in = "run `claude auth login` or `routines secret set ANTHROPIC_API_KEY`"
 

@@ -28,6 +28,7 @@ from routines_runner.run.in_scratch_worktree import InScratchWorktree
 from routines_runner.run.in_worktree import InWorktree
 from routines_runner.run.limits import LINGERED, Limits, with_cost
 from routines_runner.run.log import PROMPT, RunLog, plan_fields
+from routines_runner.run.login import Login
 from routines_runner.run.meter import AllowanceMeter, Meter
 from routines_runner.run.process import Exit, Lines, Tail
 from routines_runner.run.raw_stream import RawStream
@@ -235,6 +236,7 @@ class _Attempt:
         reader = self.engine.reader(plan, self.root, self.enclosure.variables)
         redact = self.log.redact
         stderr = Tail(redact, OUTPUT_BYTES)
+        login = Login(self.routine, self.steps.env, self.enclosure)
 
         def take_stderr(text: str) -> None:
             self.log.write(Label.STDERR, text)
@@ -252,6 +254,7 @@ class _Attempt:
                     self.log.write(*entry)
 
         with ExitStack() as stack:
+            stack.enter_context(login.in_use(self.limits.enforce))
             raw = None
             survivors = []
             stdout = Lines(take_stdout, redact)
@@ -265,7 +268,7 @@ class _Attempt:
                 stack.callback(file.unlink, missing_ok=True)
                 file.write_text(content, encoding="utf-8")
             argv = [*program, *invocation.arguments]
-            watch = self.limits.watching(reader)
+            watch = login.tending(self.limits.watching(reader), reader)
             errors = Lines(take_stderr, redact)
             exit = self.steps.run(argv, invocation, text, stdout, errors, watch)
         reader.read_session()
@@ -274,4 +277,7 @@ class _Attempt:
             exit = Exit(None)
         if self.routine.is_agent:
             survivors += self.enclosure.ended_with_step()
-        return EngineEnding(plan, reader, exit, stderr.text, survivors)
+        failure = None
+        if not exit.stopped:
+            failure = reader.fatal or reader.failure(exit.code, stderr.text)
+        return EngineEnding(plan, reader, exit, login.explain(failure), survivors)

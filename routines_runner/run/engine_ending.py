@@ -26,7 +26,12 @@ class EngineEnding:
     """How one start of an engine has ended. `survivors` names the processes that outlived it."""
 
     def __init__(
-        self, plan: RunPlan, reader: Reader, exit: Exit, stderr: str, survivors: Sequence[str]
+        self,
+        plan: RunPlan,
+        reader: Reader,
+        exit: Exit,
+        failure: Failure | None,
+        survivors: Sequence[str],
     ) -> None:
         self._plan = plan
         self._reader = reader
@@ -34,7 +39,7 @@ class EngineEnding:
         self._survivors = survivors
         self.answer = read_answer(plan.routine, reader.answer, reader.earlier_answers)
         self.usage = reader.usage
-        self._failure = None if exit.stopped else reader.fatal or reader.failure(exit.code, stderr)
+        self._failure = failure
 
     def fault_of_session(self) -> str | None:
         """Say why the session that it was to resume cannot go on, if that has stopped it."""

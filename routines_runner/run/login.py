@@ -66,9 +66,9 @@ class Login:
 
         return tend
 
-    def explain(self, failure: Failure) -> Failure:
+    def explain(self, failure: Failure | None) -> Failure | None:
         """Return the failure, or a narrower one if it only seems to be the owner's login's."""
-        if failure.login_error is None:
+        if failure is None or failure.login_error is None:
             return failure
         if _RENEWAL_REFUSED.search(failure.login_error) and self._was_renewed():
             return Failure(Reason.ERROR, _OVERTAKEN)

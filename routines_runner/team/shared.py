@@ -6,7 +6,7 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from routines_runner.errors import UsageError, command
-from routines_runner.models.holds import describe_hold
+from routines_runner.models.holds import describe_hold, holds_on, subjects_of
 from routines_runner.models.outcomes import Reason, Status, failed, skipped
 from routines_runner.models.plan import PutOff, RunPlan, RunResult, Stop
 from routines_runner.models.runs import Item, Run
@@ -117,8 +117,9 @@ class Shared(Team):
 
 def _refuse_if_held(ctx: Context, run: Run) -> None:
     """Skip the hourly test of a failed login, which is not to cost the team its run."""
-    hold = ctx.store.holds.get(run.engine)
-    if hold is None or hold.reason is not Reason.AUTH:
+    holds = holds_on(ctx.store.holds.active(ctx.now), run.project, subjects_of(run))
+    hold = next((hold for hold in holds if hold.reason is Reason.AUTH), None)
+    if hold is None:
         return
     ctx.store.holds.put(replace(hold, until=ctx.now))  # so another routine may test it
     raise Stop(skipped(Reason.HELD, describe_hold(hold)))

@@ -15,7 +15,7 @@ from routines_runner.repo.names import proposal_branch
 from routines_runner.sandbox import network, tool_settings
 from routines_runner.settings import Settings
 from routines_runner.system.text import counted, dollars, script_on_one_line
-from routines_runner.views.doctor import find_engine, own_logins
+from routines_runner.views.doctor import find_engine, login_trouble, own_logins
 
 SPEAKERS = {
     Speaker.OWNER: "You",
@@ -153,6 +153,8 @@ def who_pays(
         return f"{if_not}: {engine.not_found(settings)}."
     if found.login is None:
         return f"{if_not}: the daemon finds no login for {engine.name}; {engine.how_to_log_in}."
+    if trouble := login_trouble(routine, settings, search_path):
+        return f"{if_not}: {trouble}."
     return f"Paid by {found.login}, {spending_limits(routine)}."
 
 

@@ -14,6 +14,7 @@ from routines_runner.definition import sharing
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.problems import Level, Problem
 from routines_runner.engines import ENGINES
+from routines_runner.engines.base import version_numbers
 from routines_runner.engines.command import SHELL
 from routines_runner.errors import RoutinesError, command, did_you_mean
 from routines_runner.models.actions import StartRoutine, secrets_of
@@ -227,7 +228,7 @@ class Readiness:
             env = os.environ | settings.env
             executable = engine.find(settings, env.get("PATH"))
             version = engine.version(executable, env) if executable else ""
-            is_older = () < _numbers(version) < _numbers(engine.tested_with)
+            is_older = () < version_numbers(version) < version_numbers(engine.tested_with)
             message = (
                 f"{name} {version} may be too old, as the runner is tested with "
                 f"{engine.tested_with}; upgrade it with `{engine.how_to_install}`"
@@ -269,7 +270,3 @@ def _missing_first_program(script: str, env: dict[str, str], folder: Path) -> st
         return None
     look_up = [SHELL, "-c", 'command -v "$0"', first[1]]
     return first[1] if run_program(look_up, 10, env, folder).returncode else None
-
-
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", version)[:2]))

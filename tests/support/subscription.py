@@ -79,6 +79,11 @@ class _Handler(Handler):
             return self._serve_connector(self._body())
         return super().do_POST()
 
+    def failure(self, turn, model):
+        if self.headers["Authorization"] != f"Bearer {self.server.access_token}":
+            return "401"
+        return super().failure(turn, model)
+
     def _body(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.record(self, body)
@@ -123,6 +128,7 @@ class Subscription(ModelStub):
         super().__init__()
         self.RequestHandlerClass = _Handler
         self.tls, self.authority = _certificate(folder)
+        self.access_token = None  # the only one that works
         self.renewals = 0
         self.refused_renewals = 0
         self.renewal_takes = 0
@@ -147,7 +153,8 @@ class Subscription(ModelStub):
     def _tokens(self, seconds):
         account = {"chatgpt_plan_type": "pro", "chatgpt_account_id": "made-up"}
         claims = {"exp": int(time.time() + seconds), "https://api.openai.com/auth": account}
-        token = jwt(**claims)
+        token = jwt(**claims, number=self.renewals)
+        self.access_token = token if seconds > 0 else None
         return {"id_token": token, "access_token": token, "refresh_token": self.refresh_token}
 
     def log_in(self, engine, home, seconds=8 * _HOURS):

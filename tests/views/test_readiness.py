@@ -70,9 +70,9 @@ def test_an_old_git_is_an_error_in_check_and_a_problem_in_doctor(repo, program):
 
 def test_an_old_agent_cli_is_a_warning(repo, program):
     repo.routine("r", "Go.")
-    program("claude", "echo '1.0.128 (Claude Code)'")
+    program("claude", "echo '2.1.240 (Claude Code)'")
     [(level, _, message)] = problems(repo)
-    assert level == "warning" and "claude 1.0.128 may be too old" in message
+    assert level == "warning" and "claude 2.1.240 may be too old" in message
 
 
 def test_the_engines_name_the_versions_that_the_tests_pin():
@@ -81,7 +81,7 @@ def test_the_engines_name_the_versions_that_the_tests_pin():
     )
     for engine in (engine for engine in ENGINES.values() if engine.how_to_install):
         version = pinned["dependencies"][engine.how_to_install.split()[-1]]
-        assert version.startswith(f"{engine.tested_with}.")
+        assert f"{version}.".startswith(f"{engine.tested_with}.")
 
 
 def test_a_worktree_routine_is_not_enabled_outside_git(tmp_path):

@@ -16,7 +16,7 @@ from routines_runner.engines.reader import Reader
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions, Routine
 from routines_runner.settings import Settings
-from routines_runner.system.environment import matches_any
+from routines_runner.system.environment import CREDENTIALS, matches_any
 from routines_runner.system.paths import expanded
 from routines_runner.system.programs import run_program
 
@@ -24,6 +24,12 @@ Environment = Mapping[str, str]
 Probe = Callable[[list[str], Environment], subprocess.CompletedProcess[str] | None]
 _PROBE_SECONDS = 20
 _ENV_SHEBANG = re.compile(rb"#! ?/usr/bin/env (?:-S )?(\w[^=\n]*)\n")
+# Of an engine's login variables. The others choose a model, say, or switch off telemetry.
+_CHOOSING_AN_ACCOUNT = (
+    *CREDENTIALS,
+    *("*_CREDENTIALS", "*_BASE_URL", "*_HOME", "*_CONFIG_DIR", "*_PROJECT", "*_PROJECT_ID"),
+    *("CLAUDE_CODE_USE_*", "GOOGLE_GENAI_USE_*", "OPENCODE_CONFIG*"),
+)
 # The keys that every agent CLI honours.
 AGENT_KEYS = frozenset({"model", "fallback", "permissions", "budget", "daily_budget", "session"})
 
@@ -95,6 +101,11 @@ class Engine(ABC):
                 if matches_any(name, ("HOME", *self.guarded_variables)):
                     fix = "remove it, or write `permissions: full`"
                     yield key, f"{name} could give {self.name} more than `permissions` does; {fix}"
+
+    def has_own_login(self, routine: Routine) -> bool:
+        """Return whether the routine's `env` leads it to another account than other routines'."""
+        own = (name for name in routine.env if matches_any(name, self.login_variables))
+        return any(matches_any(name, _CHOOSING_AN_ACCOUNT) for name in own)
 
     def login(self, executable: str, env: Environment, ask: Probe = probe) -> str | None:
         """Return which login pays for a run, or None if there is none. It makes no request."""

@@ -57,7 +57,9 @@ _LOGINS = {
 _SHELL_TOOL = "run_shell_command"
 _EXIT_NO_LOGIN = 41
 # Google no longer serves this CLI to personal accounts.
-_NOT_SERVED = re.compile(r"(?:IneligibleTierError|ProjectIdRequiredError): (.+)")
+_NOT_SERVED = re.compile(
+    r"(This|Your) .{0,80}(Code Assist for individuals|requires setting the GOOGLE_CLOUD_PROJECT).*"
+)
 _NO_SESSION = re.compile(r"Error resuming session: (No previous sessions|Invalid session)")
 # It exits with the HTTP status of a failed request, of which an exit code keeps the low byte.
 _STATUS_BY_EXIT_CODE = {status % 256: status for status in range(400, 512)}
@@ -240,7 +242,7 @@ class GeminiReader(EventReader):
 
     def read_stderr(self, text: str) -> None:
         if found := _NOT_SERVED.search(text):
-            self._not_served = found[1]
+            self._not_served = found[0]
         if "TerminalQuotaError" in text:
             self._out_of_quota = True
         if "ModelNotFoundError" in text:

@@ -149,6 +149,8 @@ def _sibling(run: Run, item: Item) -> Run:
         engine=run.engine,
         wanted_model=run.wanted_model,
         choices=run.choices,
+        secrets=run.secrets,
+        own_logins=run.own_logins,
         concurrency=run.concurrency,
         runs_on=run.runs_on,
         caller=run.caller,

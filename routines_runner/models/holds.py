@@ -1,7 +1,7 @@
 """A hold, and which runs it keeps back."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import datetime
 
 from msgspec import Struct
@@ -59,8 +59,8 @@ def describe_hold(hold: Hold) -> str:
     return f"{hold.situation.removesuffix('.')}, or after `routines resume`."
 
 
-def model_subject(engine: str, model: str) -> str:
-    return f"{engine} {model.lower()}"
+def model_subject(account: str, model: str) -> str:
+    return f"{account} {model.lower()}"
 
 
 def provider_of(model: str) -> str | None:
@@ -69,9 +69,11 @@ def provider_of(model: str) -> str | None:
     return f"{provider}/*" if slash else None
 
 
-def routine_subject(engine: str, routine: str) -> str:
-    """Return the subject of a hold on a login that only this routine has."""
-    return f"{engine} for {routine}"
+def account_of(run: Run, engine: str) -> str:
+    """Return the subject for the account that the run has on that engine."""
+    if engine in run.own_logins:
+        return f"{engine} (the login of {run.routine})"
+    return engine
 
 
 def secret_subject(name: str) -> str:
@@ -83,18 +85,17 @@ def login_subject(engine: str) -> str:
     return f"the login of {engine}"
 
 
-def subjects(engine: str, *models: str | None, secrets: Iterable[str] = ()) -> list[str]:
-    """Return the subjects that a run depends on.
+def subjects(account: str, *models: str | None) -> list[str]:
+    """Return the subjects that stand for an account, and for these models on it.
 
     Each word of a model's name counts, as it may be a family, such as `opus`.
     """
-    found = [MACHINE, engine, login_subject(engine)]
-    found += [secret_subject(name) for name in secrets]
+    found = [account]
     for model in filter(None, models):
-        found.append(model_subject(engine, model))
+        found.append(model_subject(account, model))
         if provider := provider_of(model):
-            found.append(model_subject(engine, provider))
-        found += [model_subject(engine, word) for word in re.findall(r"\w+", model)]
+            found.append(model_subject(account, provider))
+        found += [model_subject(account, word) for word in re.findall(r"\w+", model)]
     return found
 
 
@@ -103,8 +104,12 @@ def subjects_of(run: Run) -> list[str]:
 
     The model that an earlier attempt got counts too, as the routine may name none.
     """
-    shared = subjects(run.engine, run.wanted_model, run.model, secrets=run.secrets)
-    return [*shared, routine_subject(run.engine, run.routine)]
+    return [
+        MACHINE,
+        login_subject(run.engine),
+        *map(secret_subject, run.secrets),
+        *subjects(account_of(run, run.engine), run.wanted_model, run.model),
+    ]
 
 
 def holds_on(holds: Mapping[str, Hold], project: str, depends_on: list[str]) -> list[Hold]:

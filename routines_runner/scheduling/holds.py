@@ -4,30 +4,27 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from routines_runner.engines import ENGINES
 from routines_runner.executors import executor_of
 from routines_runner.messages import outbox
 from routines_runner.models.holds import (
     MACHINE,
     Hold,
+    account_of,
     describe_hold,
     holds_on,
     login_subject,
     model_subject,
-    routine_subject,
     secret_subject,
     subjects,
     subjects_of,
 )
 from routines_runner.models.outcomes import HOLDING, Reason, Status
 from routines_runner.models.plan import RunPlan, RunResult
-from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 from routines_runner.run.secrets import from_keychain
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.system import keychain, machine
-from routines_runner.system.environment import matches_any
 
 _HOUR = timedelta(hours=1)
 _SHORTEST = timedelta(minutes=1)  # a reset time in the past must not make runs spin
@@ -50,11 +47,10 @@ def hold_for(plan: RunPlan, result: RunResult, now: datetime) -> Hold | None:
         own = from_keychain(None, plan.routine.secrets)
         subject = secret_subject(own[0]) if own else login_subject(engine)
         return Hold(subject, reason, message, now, now + _HOUR)
-    subject = model_subject(engine, result.limited_model or "")
-    if subject not in subjects(engine, plan.routine.model, result.usage.model):
-        subject = engine  # a narrower hold would not keep this very run back
-    if subject == engine and _has_own_login(plan.routine):
-        subject = routine_subject(engine, plan.run.routine)
+    account = account_of(plan.run, engine)
+    subject = model_subject(account, result.limited_model or "")
+    if subject not in subjects(account, plan.routine.model, result.usage.model):
+        subject = account  # a narrower hold would not keep this very run back
     until = result.resets_at or now + _HOUR
     return Hold(subject, reason, message, now, max(until, now + _SHORTEST))
 
@@ -80,7 +76,7 @@ def update_hold(ctx: Context, plan: RunPlan, run: Run, result: RunResult) -> Non
         return
     if hold is None:
         _lift(ctx, plan, run, result.outcome.status)
-    elif hold.reason is Reason.AUTH and _has_own_login(plan.routine):
+    elif hold.reason is Reason.AUTH and run.engine in run.own_logins:
         outbox.alert_daily(ctx, run, f"The login of {run.routine} failed", hold.message)
     elif not (hold.reason is Reason.KEYCHAIN and run.caller):  # a shell may lack the daemon's bus
         _impose(ctx, run, hold)
@@ -117,19 +113,10 @@ def _lift(ctx: Context, plan: RunPlan, run: Run, status: Status) -> None:
 
     It says nothing of another login or model, or of a fault that came after its start.
     """
-    depends_on = subjects_of(run)
-    if _has_own_login(plan.routine):
-        depends_on = [routine_subject(run.engine, run.routine)]
-    for hold in holds_on(ctx.store.holds.active(ctx.now), run.project, depends_on):
+    for hold in holds_on(ctx.store.holds.active(ctx.now), run.project, subjects_of(run)):
         if plan.now < hold.since or hold.reason in (Reason.MACHINE, Reason.KEYCHAIN):
             continue
         if status is Status.SUCCEEDED:
             ctx.store.holds.remove(hold)
         elif status is Status.SKIPPED and hold.reason is Reason.AUTH and not run.caller:
             ctx.store.holds.put(replace(hold, until=ctx.now))  # the gate stopped the probe
-
-
-def _has_own_login(routine: Routine) -> bool:
-    """Whether `env` sets a login, whose failure must not hold other routines."""
-    logins = ENGINES[routine.engine].login_variables
-    return any(matches_any(name, logins) for name in routine.env)

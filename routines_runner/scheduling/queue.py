@@ -5,6 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from routines_runner.engines import ENGINES
 from routines_runner.kinds import kind_of
 from routines_runner.messages import outbox, waiting
 from routines_runner.models.outcomes import Status
@@ -66,6 +67,7 @@ def placement(run: Run, routine: Routine) -> RunChanges:
         wanted_model=choice.model,
         choices=tuple(choices) if len(choices) > 1 else (),
         secrets=routine.secrets,
+        own_logins=tuple(name for name in routine.engines if ENGINES[name].has_own_login(routine)),
         concurrency=routine.concurrency,
         runs_on=routine.runs_on,
     )

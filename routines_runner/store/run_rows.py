@@ -35,6 +35,7 @@ class RunChanges(TypedDict, total=False):
     choices: tuple[Choice, ...]
     fallback: str | None
     secrets: tuple[str, ...]
+    own_logins: tuple[str, ...]
     concurrency: int
     runs_on: str | None
     worker: str | None

@@ -15,7 +15,7 @@ Change = Callable[[str], str]
 _NAMES = """
     id project routine run runs to thread proposal item occurrence trigger incident channel subject
     name title session member caller worker runs_on mark secret secrets hidden_secrets hash token
-    engine model wanted_model limited_model session_id resume_session lost_session
+    engine own_logins model wanted_model limited_model session_id resume_session lost_session
     path git_dir prefix search_path checkout worktree folder kept_folder log copied origin gate
     branch base renamed_to branch_ending upstream remote url pull_request start_ref start_base
     commit commits bases base_commit seen_commit start_commit gate_commit last_commit commit_range

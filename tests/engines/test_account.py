@@ -71,7 +71,10 @@ def test_a_reply_costs_what_it_adds_whether_or_not_the_cli_sums_the_session(plan
 
 
 def test_gemini_turning_away_a_personal_account_is_a_failed_login(plan_of):
-    said = "Error authenticating: IneligibleTierError: This client is no longer supported.\n"
+    said = (
+        "An unexpected critical error occurred: "
+        "This client is no longer supported for Gemini Code Assist for individuals.\n"
+    )
     reader = having_read(plan_of(engine="gemini"))
     reader.read_stderr(said)
     failure = reader.failure(1, said)

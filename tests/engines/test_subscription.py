@@ -1,6 +1,7 @@
 """What a run gets of its owner's account, with the real CLIs and an imitation of the service."""
 
 import json
+import os
 
 import pytest
 
@@ -91,3 +92,14 @@ def test_gemini_cannot_write_its_owners_memory_under_edit(repo, gemini, home):
     run_with(repo, *turns, engine="gemini", permissions="edit")
     assert (repo.root / "own.txt").exists()
     assert not memory.exists()
+
+
+@pytest.mark.exhaustive
+def test_a_personal_google_account_is_a_failed_login(repo, gemini, subscription, home):
+    settings = home / ".gemini/settings.json"
+    settings.write_text(settings.read_text().replace("gemini-api-key", "oauth-personal"))
+    del os.environ["GOOGLE_GEMINI_BASE_URL"]
+    os.environ.update(GOOGLE_GENAI_USE_GCA="true", GOOGLE_CLOUD_ACCESS_TOKEN="made-up")
+    run = run_with(repo, "say Done.", engine="gemini")
+    assert verdict(run) == ("failed", "auth"), log_of(run)
+    assert "no longer supported" in run["summary"]

@@ -155,9 +155,21 @@ def test_one_run_an_hour_tests_a_providers_login_whatever_else_starts(world):
     assert world.store.holds.active(world.now) == {}
 
 
-def test_a_usage_limit_of_a_routines_own_login_holds_only_that_routine(world):
-    world.arm(env={"ANTHROPIC_BASE_URL": "http://localhost:1"})
-    world.arm("other", frequency="90m")
-    world.run_once("usage-limit")
+@pytest.mark.parametrize("limited", [None, "opus"])
+def test_a_usage_limit_of_a_routines_own_login_holds_only_that_routine(world, limited):
+    world.arm(model="opus", env={"ANTHROPIC_BASE_URL": "http://localhost:1"})
+    world.arm("other", model="opus", frequency="90m")
+    world.run_once("usage-limit", limited_model=limited)
     world.advance(minutes=30)
     assert (world.verdicts(), world.verdicts("other")) == (["queued"], ["running"])
+
+
+@pytest.mark.parametrize(
+    ("variable", "verdict"), [("ANTHROPIC_BASE_URL", "running"), ("ANTHROPIC_MODEL", "queued")]
+)
+def test_a_hold_on_the_engine_spares_only_a_routine_with_its_own_login(world, variable, verdict):
+    world.arm()
+    world.arm("other", frequency="90m", env={variable: "made-up"})
+    world.run_once("usage-limit")
+    world.advance(minutes=30)
+    assert world.verdicts("other") == [verdict]

@@ -1,4 +1,4 @@
-"""An imitation of a Claude or ChatGPT subscription, with made-up tokens.
+"""An imitation of a Claude, ChatGPT or Google account, with made-up tokens.
 
 The CLIs have their makers' addresses built in, so this is a proxy on loopback. It answers every
 request itself, under a certificate of its own, and forwards nothing.
@@ -18,7 +18,12 @@ import pytest
 from tests.support import agent_clis
 from tests.support.model_stub import Handler, ModelStub
 
-_HOSTS = ("*.anthropic.com", "*.claude.com", "claude.ai", "*.openai.com", "chatgpt.com")
+_HOSTS = ("*.anthropic.com", "*.claude.com", "*.openai.com", "chatgpt.com", "*.googleapis.com")
+_PERSONAL_ACCOUNT = {
+    "reasonCode": "UNSUPPORTED_CLIENT",
+    "reasonMessage": "This client is no longer supported for Gemini Code Assist for individuals.",
+    "tierId": "free-tier",
+}
 _HOURS = 3600
 _SCOPES = ["user:inference", "user:profile", "user:mcp_servers", "user:sessions:claude_code"]
 _CONNECTORS = ("Gmail", "Google Drive")
@@ -75,6 +80,10 @@ class _Handler(Handler):
     def do_POST(self):
         if self.path.endswith("/oauth/token"):
             return self.send_json(*self.server.renew(self._body()["refresh_token"]))
+        if self.path.endswith(":loadCodeAssist"):
+            self._body()
+            tiers = {"currentTier": {"id": "standard-tier"}, "ineligibleTiers": [_PERSONAL_ACCOUNT]}
+            return self.send_json(200, tiers)
         if "mcp" in self.path:
             return self._serve_connector(self._body())
         return super().do_POST()

@@ -53,10 +53,17 @@ def _files_at(proposal: OpenProposal, changed: Collection[str], path: str) -> li
     for start in (Path.cwd(), top, proposal.project.root):
         wanted = os.path.normpath(start / path)
         found = [file for file in changed if (top / file).is_relative_to(wanted)]
+        found = found or _file_shown_as(wanted, top, changed)
         if found and start.is_relative_to(top):
             return found
     held = some_of(list(changed))
     raise UsageError(f"{proposal.record.branch} does not change '{path}'; it changes {held}")
+
+
+def _file_shown_as(wanted: str, top: Path, changed: Collection[str]) -> list[str]:
+    """Return a file whose name is not UTF-8, by how a diff shows that, unless two look alike."""
+    alike = [file for file in changed if os.fsencode(top / file).decode(errors="replace") == wanted]
+    return alike if len(alike) == 1 else []
 
 
 def _commit_of(git: Git, fork: str, entries: dict[str, Entry], message: str) -> str:

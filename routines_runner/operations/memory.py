@@ -14,7 +14,7 @@ from routines_runner.system.hiding import hidden, revealed_in_full
 from routines_runner.system.text import clean
 from routines_runner.team import team_of_routine
 from routines_runner.views.lookup import project_and_routine, routine_name
-from routines_runner.views.report import Report
+from routines_runner.views.report import Action, Report, Step
 
 
 def show(ctx: Context, name: str, *, only_guidance: bool) -> Report[dict[str, str]]:
@@ -73,8 +73,9 @@ def add_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> Report
     with ctx.store.transaction():
         _store_guidance(ctx, name, speaker, f"{_stored_guidance(ctx, name)}\n\n{text}")
     warnings = team_of_routine(ctx, routine_name(ctx, name)).sync(ctx)
-    told = f"Every later run of {name} is told this; {command('memory', name)} shows it all."
-    return Report(read_guidance(ctx, name), [told, *warnings])
+    told = f"Every later run of {name} is told this"
+    step = Step(told, "{} shows it all", Action.SEE_GUIDANCE, name=name)
+    return Report(read_guidance(ctx, name), [step, *warnings])
 
 
 def guidance_paragraphs(ctx: Context, name: str) -> list[str]:
@@ -107,7 +108,7 @@ def _store_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> Non
     require_the_owner(ctx.store, speaker, "change a routine's guidance")
     text = text.strip()
     if len(clean(text).encode()) > notes.LIMIT:
-        fix = f"shorten it with {command('memory', name, '--guidance', '--edit')}"
+        fix = f"shorten this, or remove some that {name} already has"
         raise UsageError(f"guidance may have 16 KB at most; {fix}")
     ctx.store.key_values.set(StateKey.GUIDANCE, text or None, _key_to_write(ctx, name))
 

@@ -14,6 +14,7 @@ Result = TypeVar("Result", covariant=True)
 class Action(Enum):
     """What a person can do next."""
 
+    ACCEPT_A_PART = auto()
     APPROVE = auto()
     CANCEL = auto()
     FOLLOW = auto()
@@ -23,7 +24,9 @@ class Action(Enum):
     REPLY = auto()
     RESUME = auto()
     SEE_CHANGES = auto()
+    SEE_GUIDANCE = auto()
     SHOW = auto()
+    SKIP_VERIFY = auto()
     START_DAEMON = auto()
 
 
@@ -37,9 +40,12 @@ _COMMANDS = {
     Action.REPLY: "reply {}",
     Action.RESUME: "resume",
     Action.SEE_CHANGES: "diff {}",
+    Action.SEE_GUIDANCE: "memory {}",
     Action.SHOW: "show {}",
     Action.START_DAEMON: "daemon start",
 }
+# These are added to the command that was refused, so that its other options are not lost.
+_OPTIONS = {Action.ACCEPT_A_PART: "--only", Action.SKIP_VERIFY: "--no-verify"}
 
 
 class Step(Struct, frozen=True):
@@ -54,6 +60,8 @@ class Step(Struct, frozen=True):
 
     @property
     def command(self) -> str:
+        if option := _OPTIONS.get(self.action):
+            return option
         subject = self.name or self.run
         words = [word.format(subject) for word in _COMMANDS[self.action].split()]
         if self.item:

@@ -28,6 +28,7 @@ class Button(Struct, frozen=True):
 
 
 # An approval is given on the run's page, which shows what would be approved.
+# A step that is not listed has its control on a page already, as a tick or a section.
 BUTTONS = {
     Action.APPROVE: Button("Open the draft", "/runs/{run}"),
     Action.CANCEL: Button("Cancel the run", "/runs/{run}/cancel", posts=True),
@@ -75,7 +76,8 @@ def present(report: Report[object], go: str | None = None) -> Done:
     message = in_words(report)
     if report.failed:
         raise RoutinesError(message)
-    return Done(message, go, [button_for(step) for step in report.steps])
+    buttons = [button_for(step) for step in report.steps if step.action in BUTTONS]
+    return Done(message, go, buttons)
 
 
 def in_words(report: Report[object]) -> str:

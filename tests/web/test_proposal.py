@@ -72,6 +72,20 @@ def test_only_the_ticked_files_are_accepted(repo, user, propose):
     assert list(keys_of(user.get(url))) == ["b"]
 
 
+def test_a_file_whose_name_is_not_utf_8_can_be_ticked(repo, user, propose):
+    url = propose(r"""echo a > "$(printf 'caf\351')"; echo b > b""")
+    page = user.get(url)
+    [(address, fields)] = forms(page, "Accept")
+    ticks = {key: path != "b" for path, key in keys_of(page).items()}
+    user.post(address, fields | {"files": ticks})
+    assert repo.git("diff", "--name-only", "HEAD^") == r'"caf\351"'
+
+
+def test_keeping_guidance_names_no_command(user, propose):
+    done = user.post(f"{propose('touch a')}/reply", {"text": "Be brief.", "keep": True})
+    assert done.json["message"] == "Every later run of job is told this."
+
+
 def test_comments_reach_the_run_as_one_reply_with_their_places_and_code(repo, user, propose):
     url = propose('echo "$ROUTINE_REPLY" > told')
     comments = [

@@ -1,8 +1,11 @@
 """Take one run's commits out of a proposal, and leave the others as they are."""
 
+from itertools import takewhile
+
 from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.models import threads
 from routines_runner.models.runs import Run
-from routines_runner.proposals.evidence import evidence_of
+from routines_runner.proposals.evidence import Evidence, evidence_of
 from routines_runner.proposals.open_proposal import OpenProposal, keep_commit
 from routines_runner.repo import branches, merging
 from routines_runner.repo.commits import Commit, copy_commit, read_commits
@@ -16,12 +19,14 @@ def drop(proposal: OpenProposal, git: Git, run: Run) -> None:
     """Rewrite the branch without the run's commits, or change nothing and raise."""
     record = proposal.record
     base_tip, tip = proposal.ends()
-    turns = evidence_of(proposal.ctx, record).turns
+    evidence = evidence_of(proposal.ctx, record)
+    turns = evidence.turns
     theirs = [commit for turn in turns if turn.run.id == run.id for commit in turn.commits]
     unwanted = [commit for commit in theirs if len(commit.parents) == 1]  # and no merge of the base
     if not unwanted:
         raise UsageError(f"run {run.id} has no commit of its own on {record.branch}")
     _require_only_its_own(proposal, run)
+    _require_not_combined(evidence, run)
     branches.require_idle(proposal.project, record.branch)
     new = tip
     for commit in reversed(unwanted):  # so that those still to go keep their ids
@@ -41,6 +46,17 @@ def _require_only_its_own(proposal: OpenProposal, run: Run) -> None:
     if situation and situation.start and (files := situation.start.owed_to_the_proposal):
         cause = f"it resolved a conflict, so it holds earlier runs' changes to {some_of(files)}"
         raise _cannot(run, cause)
+
+
+def _require_not_combined(evidence: Evidence, run: Run) -> None:
+    """Raise if its commit stands for earlier ones too, as after `accept --only` or a rebuild."""
+    earlier = list(takewhile(lambda turn: turn.run.id != run.id, evidence.turns))
+    if any(turn.commits for turn in earlier):  # the combined commit is always the first
+        return
+    if any(turn.run.commit and threads.is_done(turn.run) for turn in earlier):
+        raise _cannot(run, "its changes and those of earlier runs have become one commit")
+    if evidence.proposal.edited and not evidence.commits_of_others:
+        raise _cannot(run, "its changes and those made by hand have become one commit")
 
 
 def _without(git: Git, tip: str, unwanted: Commit, run: Run) -> str:

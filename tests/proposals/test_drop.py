@@ -46,6 +46,24 @@ def test_a_run_that_holds_a_resolved_conflict_is_refused(job, repo, home, progra
     assert "it resolved a conflict" in repo.routines("drop", resolving["id"], code=1).err
 
 
+def test_a_run_whose_commit_has_come_to_hold_earlier_nights_is_refused(job, repo):
+    job.run("echo a > a; echo b > b")
+    second = job.run("echo c > c")
+    repo.routines("accept", "job", "--only", "a")
+    third = job.run("echo d > d")
+    assert "have become one commit" in repo.routines("drop", second["id"], code=1).err
+    repo.routines("drop", third["id"])
+    assert set(job.files()) == {"a", "b", "c"}
+
+
+def test_a_run_whose_commit_has_come_to_hold_a_persons_work_is_refused(job, repo):
+    first = job.run("echo a > a; echo b > b")
+    job.add_by_hand({"mine": "mine"})
+    repo.routines("accept", "job", "--only", "a")
+    job.run("echo d > d")
+    assert "those made by hand" in repo.routines("drop", first["id"], code=1).err
+
+
 def test_the_pushed_copy_follows(job, repo, remote):
     job.define(deliver="push")
     first = job.run("echo a > a")

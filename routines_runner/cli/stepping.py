@@ -18,7 +18,7 @@ from routines_runner.cli.entries import print_entry
 from routines_runner.cli.output import present, say, warn
 from routines_runner.cli.scope import Everywhere, Scope
 from routines_runner.errors import RoutinesError, StoreError, UsageError
-from routines_runner.operations import glancing, verbs
+from routines_runner.operations import glancing, mending, verbs
 from routines_runner.operations.authority import require_a_person, speaker_in_this_shell
 from routines_runner.operations.replies import checked_text
 from routines_runner.operations.verbs import Found, Verb
@@ -32,6 +32,7 @@ from routines_runner.views.threads import rerun_by_a_reply
 
 _VERB_KEYS = {Verb.ACCEPT: "y", Verb.REJECT: "n", Verb.REPLY: "r"}
 _DIFF = "d"
+_MEND = "c"
 _MARK_READ = "m"
 _MARK_READ_LABEL = "Mark as read"  # for some entries, that is all that accepting does
 _SKIP = "s"
@@ -100,6 +101,8 @@ def _choose(found: Found) -> str:
 def _keys(found: Found) -> dict[str, str]:
     entry = found.entry
     keys = {_VERB_KEYS[verb]: label for verb, label in verbs.labels(entry).items()}
+    if mending.has_conflicts_to_resolve(found.ctx, entry):
+        keys[_MEND] = "Resolve the conflicts"
     if has_changes(found.ctx, entry):
         keys[_DIFF] = "Diff"
     if entry.is_only_to_read and _MARK_READ_LABEL not in keys.values():
@@ -137,6 +140,8 @@ def _carry_out(key: str, found: Found) -> None:
                 _reject(ctx, entry)
             elif key == _VERB_KEYS[Verb.REPLY]:
                 _reply(ctx, entry)
+            elif key == _MEND:
+                present(mending.mend(ctx, entry.id, speaker_in_this_shell()))
             elif key == _MARK_READ:
                 present(verbs.mark_read(ctx, entry.id))
     except RoutinesError as error:

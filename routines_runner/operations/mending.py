@@ -13,6 +13,7 @@ from routines_runner.proposals.evidence import evidence_of
 from routines_runner.repo.git import git_of
 from routines_runner.store.context import Context
 from routines_runner.supervisor.caller import Caller
+from routines_runner.views.inbox import Entry
 from routines_runner.views.report import Report
 
 _RESOLVE = "Resolve the conflicts with {base}, and change nothing else."
@@ -38,6 +39,14 @@ def mend(ctx: Context, given: str, speaker: Speaker, item: str | None = None) ->
     """Send the reply without waiting. `given` is the proposal's id, one of its runs or a name."""
     repair = prepare(ctx, given, item)
     return manual_runs.started(manual_runs.detached(repair.ctx, partial(repair.queue, speaker)))
+
+
+def has_conflicts_to_resolve(ctx: Context, entry: Entry) -> bool:
+    """Whether it is a proposal that conflicts, of a routine whose agent can resolve that."""
+    if not (entry.evidence and entry.evidence.conflicts):
+        return False
+    definition = ctx.library.on_disk(entry.routine)
+    return bool(definition and definition.routine and definition.routine.resolves_conflicts)
 
 
 def prepare(ctx: Context, given: str, item: str | None = None) -> Repair:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.proposals.agent import Agent
 from tests.support.repo import ROUTINES
 
 pytestmark = pytest.mark.slow
@@ -129,3 +130,16 @@ def test_a_question_is_answered_and_a_skipped_entry_stays(repo):
 
 def test_off_a_terminal_it_says_what_to_use(repo):
     assert "use `routines inbox`" in repo.routines("review", code=2).err
+
+
+def test_one_key_has_the_agent_resolve_a_conflict(repo, home, program):
+    agent = Agent(repo, home, program)
+    agent.run("echo proposed > a")
+    repo.commit({"a": "base\n"})
+    agent.will("echo both > a")
+    with reviewing(repo) as terminal:
+        assert "[c] Resolve the conflicts" in terminal.until(KEYS)
+        terminal.type("c")
+        terminal.until("still in the inbox.")
+    repo.ended("job", 2)
+    assert repo.git("show", "routines/job:a") == "both"

@@ -18,6 +18,8 @@ from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
 from routines_runner.proposals import passes
 from routines_runner.proposals.branch import ProposalBranch, pending_proposals, refresh_proposals
+from routines_runner.proposals.evidence import evidence_of
+from routines_runner.proposals.second_look import Concern
 from routines_runner.proposals.verdicts import (
     InConflictError,
     Reviewed,
@@ -25,6 +27,7 @@ from routines_runner.proposals.verdicts import (
     UnverifiedError,
     describe_refusal,
 )
+from routines_runner.repo import remotes
 from routines_runner.repo.git import git_of
 from routines_runner.store.context import Context
 from routines_runner.system.hiding import revealed
@@ -33,6 +36,7 @@ from routines_runner.team import team_of_routine
 from routines_runner.views.inbox import EntryKind, id_of
 from routines_runner.views.lookup import routine_name
 from routines_runner.views.report import Action, Line, Report, Step
+from routines_runner.views.under_way import replies_to, require_no_reply
 
 
 class Progress:
@@ -75,7 +79,7 @@ def accept_all(ctx: Context, name: str | None, options: AcceptOptions) -> Report
     waiting = pending_proposals(ctx, name)
     if not waiting:
         return Report([], ["No proposal waits."])
-    # All files are read first, as a proposal that is merged on the way may change one.
+    # All files are read first, so that every merge is judged by the same ones.
     names = {proposal.routine for proposal in waiting}
     acceptances = {each: _Acceptance(ctx, each, options) for each in names}
     merged = []
@@ -117,7 +121,7 @@ class _Acceptance:
     def in_turn(self, proposal: Proposal) -> Report[Reviewed | None]:
         """Accept one of many, so that whatever stops it stops no other."""
         try:
-            return self.of(partial(self._still_pending, proposal))
+            return self.of(partial(self._fit_to_merge_unseen, proposal))
         except StoreError:
             raise
         except RoutinesError as error:
@@ -126,10 +130,16 @@ class _Acceptance:
                 cause = f"{proposal.branch} was not merged: {cause}"
             return _refusal(f"{cause}.")
 
-    def _still_pending(self, proposal: Proposal) -> Proposal:
+    def _fit_to_merge_unseen(self, proposal: Proposal) -> Proposal:
         current = ProposalBranch.holding(self._ctx, proposal).refresh()
         if current is None:
             raise RoutinesError(f"{proposal.branch} has no changes left to merge")
+        require_no_reply(replies_to(self._ctx, current))
+        for finding in evidence_of(self._ctx, current).second_look:
+            if finding.concern is Concern.ROUTINES:  # which say how all later work is checked
+                fix = f"if you agree, run {command('accept', _id_of(current))}"
+                files = some_of(list(finding.files))
+                raise RoutinesError(f"it changes routines ({files}); {fix}")
         return current
 
     def _merge(self, proposal: Proposal) -> Reviewed | Line:
@@ -157,10 +167,33 @@ class _Acceptance:
     def _command_to_pass(self, proposal: Proposal) -> str | None:
         if self._options.skips_verify:
             return None
-        if self._definition and self._definition.routine:
-            return self._definition.routine.verify
-        # Without its file, it is known only that it had one.
-        return revealed(proposal.passes[-1].command) if proposal.passes else None
+        routine = self._definition.routine if self._definition else None
+        if routine and routine.verify:
+            return routine.verify
+        if not self._had_verify(proposal):
+            return None
+        if proposal.passes:
+            return revealed(proposal.passes[-1].command)
+        into = remotes.local_name(self._ctx.project, proposal.base)
+        raise _cannot_verify(proposal, into, self._about_lost_verify())
+
+    def _had_verify(self, proposal: Proposal) -> bool:
+        """Whether the owner can count on a check that the file no longer gives."""
+        if self._switch is None:
+            return bool(proposal.passes)
+        if "verify" in self._switch.allowed.values:
+            return True
+        # It was enabled without one, so a pass counts only if the file cannot say otherwise.
+        has_a_file = self._definition and self._definition.routine
+        return bool(proposal.passes) and not has_a_file
+
+    def _about_lost_verify(self) -> str:
+        if self._definition is None or self._definition.routine is None:
+            return f"its file is gone or cannot be used; see {command('check', self._name)}"
+        cause = f"it has been taken out of {self._definition.file}"
+        if self._switch:
+            return f"{cause}; if you agree, run {self._switch.enable_again()}"
+        return f"{cause}; put it back"
 
     def _verify(self, proposal: Proposal, merge: UnverifiedError) -> Run:
         definition = self._approved(proposal, merge)
@@ -174,10 +207,9 @@ class _Acceptance:
     def _approved(self, proposal: Proposal, merge: UnverifiedError) -> Definition:
         """Return the file whose commands are run. Raise unless that is the owner's own."""
         definition = self._definition
-        if definition is None or definition.routine is None:
-            cause = "its file is gone or cannot be used"
-            fix = f"see {command('check', self._name)}"
-        elif self._switch and (more := complaint(self._switch.allowed, definition.routine)):
+        if definition is None or definition.routine is None or not definition.routine.verify:
+            raise _cannot_verify(proposal, merge.into, self._about_lost_verify())
+        if self._switch and (more := complaint(self._switch.allowed, definition.routine)):
             cause = more
             fix = f"if you agree, run {self._switch.enable_again()}"
         elif not self._switch and git_of(self._ctx.project).is_ancestor(merge.tip, "HEAD"):
@@ -185,8 +217,7 @@ class _Acceptance:
             fix = f"switch to {merge.into}"
         else:
             return definition
-        advice = f"`verify` cannot be run, as {cause}; {fix}, or add --no-verify"
-        raise RoutinesError(describe_refusal(proposal, merge.into, advice))
+        raise _cannot_verify(proposal, merge.into, f"{cause}; {fix}")
 
     def _about_conflict(self, proposal: Proposal, error: InConflictError) -> Line:
         routine = self._definition.routine if self._definition else None
@@ -208,9 +239,17 @@ class _Acceptance:
         return f"{refusal}; {log}add --no-verify to merge it all the same."
 
 
+def _cannot_verify(proposal: Proposal, into: str, cause_and_fix: str) -> RoutinesError:
+    advice = f"`verify` cannot be run, as {cause_and_fix}, or add --no-verify"
+    return RoutinesError(describe_refusal(proposal, into, advice))
+
+
+def _id_of(proposal: Proposal) -> str:
+    return id_of(EntryKind.PROPOSAL, proposal.run)
+
+
 def _mend(proposal: Proposal, situation: str, advice: str) -> Step:
-    entry = id_of(EntryKind.PROPOSAL, proposal.run)
-    return Step(situation, advice, Action.MEND, proposal.run, name=entry)
+    return Step(situation, advice, Action.MEND, proposal.run, name=_id_of(proposal))
 
 
 def _refusal(line: Line) -> Report[None]:

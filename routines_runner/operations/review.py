@@ -21,6 +21,7 @@ from routines_runner.views.changes import run_diff
 from routines_runner.views.inbox import EntryKind, id_of
 from routines_runner.views.lookup import context_of, require_run, routine_name, run_by_id
 from routines_runner.views.report import Report
+from routines_runner.views.under_way import replies_to, require_no_reply
 
 
 def refresh(ctx: Context, name: str | None = None) -> list[str]:
@@ -57,7 +58,7 @@ def accept(
 ) -> Report[Reviewed | None]:
     """Merge a proposal. `seen` is the tip that was shown; without it, the last `diff` counts.
 
-    With `last_run`, it refuses if another run has added to the proposal since that one.
+    With `last_run`, it refuses if another run has added to the proposal since, or a reply may.
     """
     require_a_person(ctx.store, "accept a proposal")
     name = routine_name(ctx, name)
@@ -110,6 +111,7 @@ def drop(ctx: Context, run_id: str, *, seen: str | None = None) -> Report[None]:
         proposal = branch.refresh()
         if proposal is None:
             raise UsageError(f"run {run.id} is in no pending proposal; `routines inbox` lists them")
+        require_no_reply(replies_to(ctx, proposal))
         branch.drop(proposal, run, seen)
     ref = run_ref(run.id, DROPPED)
     line = f"Dropped run {run.id} from {branch.name}; its commits stay at {ref}."
@@ -129,8 +131,11 @@ def _proposal_to_review(
     """Refresh the routine's proposals, and return the one that is meant."""
     refresh_proposals(ctx, name)
     proposal = _proposal_meant(ctx, name, item)
-    if last_run and last_run != proposal.run:
+    if last_run is None:  # a name means the work as it is now, whatever is under way
+        return proposal
+    if last_run != proposal.run:
         raise outdated(proposal, last_run)
+    require_no_reply(replies_to(ctx, proposal))
     return proposal
 
 

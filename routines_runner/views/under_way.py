@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from routines_runner.errors import UsageError
+from routines_runner.errors import UsageError, command
 from routines_runner.models.records import Proposal
 from routines_runner.models.runs import Run
 from routines_runner.store.context import Context
@@ -21,7 +21,9 @@ def replies_in_thread(ctx: Context, run: Run) -> list[Run]:
 
 def require_no_reply(replies: Sequence[Run]) -> None:
     if replies:
-        raise UsageError(f"a reply to it is {replies[0].status}; wait for that, or cancel it")
+        reply = replies[0]
+        fix = f"wait for that, or stop it with {command('cancel', reply.id)}"
+        raise UsageError(f"a reply to it is {reply.status}; {fix}")
 
 
 def _replies(ctx: Context) -> list[Run]:

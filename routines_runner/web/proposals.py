@@ -58,7 +58,7 @@ def changed_lines(request: Request) -> Response:
 @action(Verdict)
 def accept(request: Request, verdict: Verdict) -> Done:
     ctx, shown = _as_seen(request, verdict.seen)
-    require_no_reply(replies_to(ctx, shown))
+    require_no_reply(replies_to(ctx, shown))  # at once, or it would stay as a failed merge
     only = _ticked_paths(ctx, shown, verdict.files)
 
     def merge(progress: Progress) -> Report[object]:
@@ -79,7 +79,6 @@ def accept(request: Request, verdict: Verdict) -> Done:
 @action(Verdict)
 def reject(request: Request, verdict: Verdict) -> Done:
     ctx, shown = _as_seen(request, verdict.seen)
-    require_no_reply(replies_to(ctx, shown))
     options = verbs.Options(seen=verdict.seen, reason=verdict.reason)
     return present(verbs.reject(ctx, _entry_id(shown), options=options))
 
@@ -87,7 +86,6 @@ def reject(request: Request, verdict: Verdict) -> Done:
 @action(Dropping)
 def drop(request: Request, asked: Dropping) -> Done:
     ctx, shown = _as_seen(request, asked.seen)
-    require_no_reply(replies_to(ctx, shown))
     return present(review.drop(ctx, asked.run, seen=asked.seen), go=proposal_url(shown))
 
 

@@ -3,9 +3,11 @@
 import pytest
 
 from routines_runner.errors import RoutinesError
+from routines_runner.models.replies import Speaker
 from routines_runner.operations import verbs
 from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.proposals.verdicts import Terms
+from routines_runner.triggers.reply import new_reply
 from routines_runner.views.inbox import EntryKind, entries_of
 from tests.support.repo import Repo
 
@@ -74,6 +76,26 @@ def test_a_run_that_adds_to_a_proposal_while_it_is_being_accepted_stops_that(wor
     repo.trigger("job")
     with pytest.raises(RoutinesError, match="has just changed"):
         branch.accept(chosen, None, Terms())
+
+
+def queue_reply(world, run_id):
+    to = world.store.runs.get(run_id)
+    world.store.runs.add(new_reply(world.ctx, to, Speaker.OWNER, "Shorter."))
+
+
+@pytest.mark.parametrize("words", ["accept {}-p", "reject {}-p", "drop {}", "accept --all"])
+def test_a_proposal_takes_no_verdict_while_a_reply_to_it_is_under_way(world, repo, words):
+    proposal = propose(repo)
+    run_id = proposal.removesuffix("-p")
+    queue_reply(world, run_id)
+    assert "a reply to it is queued" in repo.routines(*words.format(run_id).split(), code=None).err
+    assert ids(repo) == {"proposal": proposal}
+
+
+def test_a_name_takes_the_proposal_as_it_is_though_a_reply_is_under_way(world, repo):
+    queue_reply(world, propose(repo).removesuffix("-p"))
+    repo.routines("accept", "job")
+    assert (repo.root / "file-1").exists()
 
 
 def test_an_id_that_was_accepted_does_not_take_the_next_proposal(repo):

@@ -157,6 +157,38 @@ def test_a_routine_whose_file_has_gone_is_not_taken_for_one_without_verify(repo,
     assert "add --no-verify" in repo.routines("accept", "job", code=1).err
 
 
+@pytest.mark.parametrize("is_enabled", [True, False])
+def test_taking_verify_out_of_the_file_does_not_skip_the_check(job, repo, crank, is_enabled):
+    repo.commit({"lib": "lib"})
+    job.define(verify=VERIFY, frequency="daily")
+    if is_enabled:
+        repo.routines("enable", "job")
+    job.run("touch uses-lib")
+    job.define(frequency="daily")
+    remove_lib(repo)
+    assert "it has been taken out of" in repo.routines("accept", "job", code=1).err
+
+
+def test_work_that_was_never_checked_waits_until_the_loss_of_verify_is_approved(job, repo, crank):
+    job.define(verify=VERIFY, frequency="daily")
+    repo.routines("enable", "job")
+    job.define(frequency="daily")
+    job.run("touch a")
+    refusal = repo.routines("accept", "job", code=1).err
+    repo.routines(*command_in(refusal))
+    repo.routines("accept", "job")
+    assert "a" in job.files("main")
+
+
+def test_all_leaves_a_proposal_that_changes_routines_to_be_accepted_by_its_id(job, repo, proposed):
+    job.run(WEAKEN)
+    before = head(repo)
+    refusal = repo.routines("accept", "--all", code=1).err
+    assert head(repo) == before
+    repo.routines(*command_in(refusal))
+    assert "other" in job.files("main")
+
+
 def test_all_takes_each_on_top_of_the_last_and_lists_those_that_it_leaves(job, repo, home):
     repo.commit({"lib": "lib"})
     scripts = {

@@ -21,6 +21,7 @@ from tests.support.github import gh_script
 from tests.support.repo import Repo
 
 _REMOTE = "../line.git"  # a link, which is gone while this machine is offline
+_LISTING_POINTS = "SELECT * FROM marks WHERE name = 'listed'"
 _NOT_THE_OWNERS = (".git", "documents")
 
 
@@ -190,6 +191,8 @@ class Clone:
         self.items = store.items.all()
         self.proposals = store.proposals.all()
         self.messages = store.messages.all()
+        self.debts = store.debts.all()
+        self.listing_points = list(map(tuple, store.database.rows(_LISTING_POINTS)))
         self.switches = {switch.routine[0]: switch for switch in store.switches.all()}
         self.refs = self.world.refs_of(self.repo)
         self.files = self._read_checkout()

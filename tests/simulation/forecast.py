@@ -35,6 +35,8 @@ def check_forecast(clone, letter):
         assert not has_started, f"it ran, though `list` said {row}"
         return
     assert run, f"nothing came of {due}, though `list` said {row}"
+    if _FORETOLD_BY["pending-review"] in said:
+        assert not any(job.run == run.id for job in world.jobs), f"it ran, though:\n{said}"
     if row["next_run_needs"] == "approval":
         assert not has_started, f"it ran, though `list` said {row}"
     if has_started or run.reason in _UNFORESEEABLE or run.status == "queued":

@@ -55,7 +55,7 @@ def redo(clone, letter, item_id):
     name = clone.names[letter]
     with suppress(RoutinesError):
         if item := items.item_to_redo(clone.ctx, name, item_id):
-            clone.world.memory.asked_again.add((letter, item_id))
+            clone.world.memory.asked_again[letter, item_id] = len(clone.world.jobs)
             clone.as_caller(partial(items.queue_redo, clone.ctx, name, item))
 
 
@@ -145,8 +145,9 @@ def drop(clone, number):
 
 def reject(clone, letter, item=""):
     memory = clone.world.memory
-    memory.verdicts_sought.add((letter, item))
     clone.routines("reject", clone.names[letter], "--item", item)
+    proposals = clone.ctx.store.proposals.all()  # it may have heard of a teammate's first
+    memory.verdicts_sought |= {p.id for p in proposals if (p.routine[0], p.item) == (letter, item)}
     for ref, commit in clone.world.refs_of(clone.repo).items():
         if ref.endswith("/reviewed") and clone.refs.get(ref) != commit:
             memory.rejected |= clone.world.tokens_in(clone.repo, commit)
@@ -160,7 +161,7 @@ def delete_branch(clone, letter, item=""):
     if not clone.world.specs[letter].is_pushed:
         tip = clone.refs[f"refs/heads/{proposal.branch}"]
         clone.world.memory.rejected |= clone.world.tokens_in(clone.repo, tip)
-        clone.world.memory.verdicts_sought.add((letter, item))
+        clone.world.memory.verdicts_sought.add(proposal.id)
 
 
 def look_at(clone, command):
@@ -263,7 +264,13 @@ def rename(clone, letter):
 
 
 def _pull(clone):
-    clone.repo.git("pull", "-q", "--no-rebase", "--no-edit", "-X", "theirs")
+    repo = clone.repo
+    try:
+        repo.git("pull", "-q", "--no-rebase", "--no-edit", "-X", "theirs")
+    except AssertionError:  # each side has renamed a routine, and the base was rewritten between
+        repo.git("rm", "-q", "-r", "-f", ".claude/routines")
+        repo.git("checkout", "-q", "MERGE_HEAD", "--", ".claude/routines")
+        repo.git("commit", "-q", "--no-edit")
 
 
 def _push(clone, *options):

@@ -28,8 +28,8 @@ class Memory:
     on_a_full_disk: set = field(default_factory=set)  # runs
     outlasted: set = field(default_factory=set)  # runs of which the team heard too late
     untold: dict = field(default_factory=dict)  # those that it has yet to hear of, and since when
-    asked_again: set = field(default_factory=set)  # letters with items
-    verdicts_sought: set = field(default_factory=set)  # letters with items
+    asked_again: dict = field(default_factory=dict)  # letters with items, and how many jobs had run
+    verdicts_sought: set = field(default_factory=set)  # proposals
     disabled: set = field(default_factory=set)  # clones with letters
     accepted: set = field(default_factory=set)  # tokens
     rejected: set = field(default_factory=set)  # tokens
@@ -59,7 +59,7 @@ class Before:
 
 
 def check(world, before, step):
-    _note_what_the_team_has_not_heard(world)
+    _note_what_the_team_has_not_heard(world, before, step)
     clone = before.clone
     if clone is None:
         return
@@ -96,9 +96,10 @@ def check(world, before, step):
 
 def nothing_is_done_twice(world, job):
     work = _work_of(world, job)
-    if work is None or (job.letter, job.item) in world.memory.asked_again:
+    if work is None:
         return
-    for earlier in world.jobs[: world.jobs.index(job)]:
+    since = world.memory.asked_again.get((job.letter, job.item), 0)
+    for earlier in world.jobs[since : world.jobs.index(job)]:
         if _work_of(world, earlier) != work or _may_be_repeated(world, earlier, job):
             continue
         is_its_retry = earlier.run == job.run
@@ -137,7 +138,7 @@ def _may_be_repeated(world, earlier, job):
     return bool(job.item) and run.id in memory.outlasted
 
 
-def _note_what_the_team_has_not_heard(world):
+def _note_what_the_team_has_not_heard(world, before, step):
     """To a team, a member who is silent for longer than its claim lasts has died."""
     memory = world.memory
     for (name, run_id), since in list(memory.untold.items()):
@@ -148,8 +149,19 @@ def _note_what_the_team_has_not_heard(world):
         is_attended = any(supervisor.run.id == run_id for supervisor in clone.supervisors)
         could_tell = clone.is_online and not clone.disk_is_full and run_id not in memory.killed
         is_told = run is None or (run.ended and not is_attended and could_tell)
-        if is_told and run_id not in memory.out_of_touch | memory.on_a_full_disk:
+        was_hindered = run_id in memory.out_of_touch | memory.on_a_full_disk
+        if (is_told and not was_hindered) or (before.clone is clone and _tells(before, step, run)):
             del memory.untold[name, run_id]
+
+
+def _tells(before, step, run):
+    """Whether the step was a turn of the daemon's, which could share an earlier ending."""
+    clone = before.clone
+    letter = run.routine[0] if run else None
+    is_a_member = clone.has_on(letter) and clone.names[letter] == clone.world.specs[letter].name
+    is_a_turn = step.__name__ in ("take_turn", "next_hour", "do_chores")
+    has_ended = run and run.id in before.runs and before.runs[run.id].ended
+    return is_a_member and is_a_turn and has_ended and clone.is_online and not clone.disk_is_full
 
 
 def each_follower_gets_a_run(world, before, run):
@@ -228,9 +240,9 @@ def the_runner_has_no_fault(world, run):
     assert "met a fault" not in run.summary, f"the runner met a fault: {run}"
     if run.reason == "interrupted" and not run.elsewhere:
         memory = world.memory
-        has_outlasted = world.specs[run.routine[0]].shared and run.id in memory.outlasted
-        is_excused = run.id in memory.killed or has_outlasted
-        is_excused = is_excused or "not tried again" in run.summary
+        has_lost_its_claim = run.id in memory.outlasted or "not tried again" in run.summary
+        is_shared = world.specs[run.routine[0]].shared
+        is_excused = run.id in memory.killed or (is_shared and has_lost_its_claim)
         assert is_excused, f"recorded as a crash, though nothing died: {run}"
     if run.reason == "disabled":
         assert "(moved)" not in run.summary, f"a move dropped a run: {run}"
@@ -316,7 +328,7 @@ def max_pending_holds(world, before):
 def only_a_person_rejects(world, clone):
     for proposal in clone.proposals:
         if proposal.state == "rejected":
-            was_sought = (proposal.routine[0], proposal.item) in world.memory.verdicts_sought
+            was_sought = proposal.id in world.memory.verdicts_sought
             assert was_sought, f"rejected, though nobody did that: {proposal}"
 
 
@@ -370,7 +382,7 @@ def a_try_leaves_no_trace(world, before):
     clone = before.clone
     if not clone.advanced.is_try:
         return
-    for part in ("items", "proposals", "switches", "messages"):
+    for part in ("items", "proposals", "switches", "messages", "debts", "listing_points"):
         assert getattr(clone, part) == getattr(before, part), f"a try has changed the {part}"
     assert _real(clone.runs) == _real(before.runs), "a try has changed the history"
     assert _branches(clone.refs) == _branches(before.refs), "a try has changed a branch"

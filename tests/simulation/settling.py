@@ -16,6 +16,7 @@ def settle(world):
     _finish_what_is_under_way(world)
     for clone in world.clones.values():
         what_is_owed_has_been_done(world, clone)
+        no_run_waits_for_nothing(world, clone)
         a_teammates_run_shows_as_it_went(world, clone)
     each_event_of_the_team_is_accounted_for(world)
     _work_off_the_items(world)
@@ -41,15 +42,20 @@ def do_chores(clone):
 
 def _finish_what_is_under_way(world):
     for _ in range(100):
+        before = _statuses(world)
         for name in world.clones:
             world.do(do_chores, name)
         busy = [clone for clone in world.clones.values() if clone.supervisors]
-        if not busy:
+        if not busy and _statuses(world) == before:  # any change would wake a real daemon
             return
         for clone in busy:
             for _ in list(clone.supervisors):
                 world.do(events.advance, clone.name, "succeed", "nothing")
     raise AssertionError("it never comes to rest")
+
+
+def _statuses(world):
+    return [run.status for clone in world.clones.values() for run in clone.runs.values()]
 
 
 def what_is_owed_has_been_done(world, clone):
@@ -86,7 +92,9 @@ def _is_delivered(world, clone, proposal, on_the_remote):
     entries = [entry for entry in clone.json("inbox") if entry["branch"] == proposal.branch]
     said = " ".join(" ".join([entry["summary"], *entry["warnings"]]) for entry in entries)
     needs_a_person = "someone else's commits" in said or "has dropped" in said
-    assert needs_a_person or not entries, f"it was never delivered: {proposal}\n{said}"
+    now = clone.ctx.store.proposals.get(proposal.id)
+    has_been_reviewed = now is None or now.state != "pending"  # as `inbox` has just noticed
+    assert needs_a_person or has_been_reviewed, f"it was never delivered: {proposal}\n{said}"
 
 
 def _has_been_posted(world, clone, job):
@@ -103,6 +111,19 @@ def _has_been_posted(world, clone, job):
     assert is_shown and (is_in_doubt or is_old), f"a message was never sent: {message}"
 
 
+def no_run_waits_for_nothing(world, clone):
+    for run in clone.runs.values():
+        if run.status == "queued" and run.not_before <= world.now - timedelta(minutes=1):
+            said = clone.routines("why", run.routine).out
+            has_a_cause = "max_pending" in said
+            is_behind_another = any(
+                other.routine == run.routine and other.not_before > run.not_before
+                for other in clone.runs.values()
+                if not other.ended
+            )
+            assert has_a_cause or is_behind_another, f"it stays queued:\n{said}\n{run}"
+
+
 def a_teammates_run_shows_as_it_went(world, clone):
     for row in clone.json("list"):
         last = row["last_run"]
@@ -110,7 +131,8 @@ def a_teammates_run_shows_as_it_went(world, clone):
             theirs = world.clones[last["member"]].runs.get(last["id"])
             if theirs and theirs.status == "failed" and not theirs.elsewhere:
                 shown = clone.routines("list").out
-                assert "failed" in shown, f"a teammate's failure does not show:\n{shown}"
+                is_shown = "failed" in shown and last["member"] in shown
+                assert is_shown, f"a teammate's failure does not show:\n{shown}"
 
 
 def each_event_of_the_team_is_accounted_for(world):
@@ -132,6 +154,7 @@ def _work_off_the_items(world):
         _put_right(world, {(name, letter) for name, letter, _ in left})
         world.do(events.wait, 24 * 60)
         for name, letter in sorted({(name, letter) for name, letter, _ in left}):
+            world.do(people.pull_and_push, name)  # a follower may have listed an unpushed commit
             world.do(people.trigger, name, letter)
             _finish_what_is_under_way(world)
     stuck = [each for each in _items_left(world) if not _is_visibly_refused(world, *each[:2])]

@@ -162,6 +162,10 @@ class RunKind:
         """Put the actions that a successful run has asked for in the outbox."""
         return run
 
+    def takes_over_from(self, ctx: Context, run: Run) -> list[Run]:
+        """Return the runs whose next attempt it has made needless."""
+        return []
+
     def leaves_all_as_it_was(self, run: Run) -> bool:
         """Whether nothing more follows from its ending, not even for its switch."""
         return False

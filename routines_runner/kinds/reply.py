@@ -64,6 +64,12 @@ class ReplyKind(OrdinaryKind):
                     ctx.store.runs.update(turn, unread=False)
         return super().tell_people(ctx, run, routine)
 
+    def takes_over_from(self, ctx: Context, run: Run) -> list[Run]:
+        if not run.succeeded or run.reason is Reason.EXPLAINED:
+            return []
+        thread = ctx.store.runs.thread(run)
+        return [turn for turn in thread if turn.attempts and turn.status is Status.QUEUED]
+
     def post_answer(self, ctx: Context, run: Run, routine: Routine) -> None:
         """Answer a pull request there. Tell the channels only of the job done, or a new draft."""
         reply = run.request.reply

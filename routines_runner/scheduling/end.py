@@ -46,6 +46,8 @@ def end_run(ctx: Context, run: Run, outcome: Outcome, last: LastAttempt | None =
         run = kind.take_requests(ctx, run, last.routine, last.result.requests)
     if kind.leaves_all_as_it_was(run):
         return run
+    for needless in kind.takes_over_from(ctx, run):
+        end_run(ctx, needless, cancelled(Reason.SUPERSEDED, f"A reply, run {run.id}, took over."))
     run = kind.release(ctx, run)
     if kind.is_the_routines_news(ctx, run):
         _queue_followers(ctx, run, last)

@@ -70,10 +70,22 @@ class Bidding:
     def _claim(self, record: Record) -> Record:
         if self._run.traits.automatic:
             require_same_file(self._ctx, self._plan)
+        elif self._bid.claims_item:
+            self._require_its_file()
         self._objection = claims.objection(record, self._bid, self._now)
         if self._bid.commit and not (self._objection or record.find_run(self._run.id)):
             self._objection = self._narrow_to_new_commits(record.commit, self._bid.commit)
         return record if self._objection else claims.with_claim(record, self._bid, self._now)
+
+    def _require_its_file(self) -> None:
+        """Skip a person's run under a name by which the team no longer claims its items."""
+        upstream = self._switch.upstream
+        assert upstream
+        library = self._ctx.at(self._ctx.now).library  # which sees what has just been fetched
+        if library.on_remote(self._switch.routine, upstream) is None:
+            cause = f"{upstream} no longer has its file, so it could repeat the team's items"
+            fix = "pull, and if it has a new name, use `routines rename`"
+            raise self._end(skipped(Reason.MISSING, f"{cause}; {fix}."))
 
     def _narrow_to_new_commits(self, claimed: str | None, tip: str) -> Taken | None:
         """Give the run only the commits that no member has covered, or object if there are none.

@@ -28,3 +28,22 @@ def test_a_cut_is_told_though_the_supervisor_dies(new_world):
     world.do(events.take_turn, "ann")
     [run] = world.clones["ann"].runs.values()
     assert run.warnings == ("the gate's output is cut after 267 lines, as it is over 8 KB.",)
+
+
+def test_a_retry_does_not_repeat_an_item_that_a_reply_has_done(new_world):
+    world = new_world([Spec("a", for_each="tickets", retries=1)], {"ann": "a"})
+    world.do(events.next_hour, "ann")
+    world.do(events.advance, "ann", "fail")
+    world.do(people.reply, "ann", 0)
+    world.do(events.advance, "ann")
+    settle(world)
+    assert [job.trigger for job in world.jobs] == ["schedule", "reply"]
+    assert [item.state for item in world.clones["ann"].items] == ["done"]
+
+
+def test_a_member_who_has_not_pulled_a_rename_repeats_no_item_by_hand(new_world):
+    world = new_world([Spec("a", for_each="tickets", shared=True)], {"ann": "a", "bob": "a"})
+    sequences.rename_and_carry_on(world, "ann", "a")
+    world.do(people.trigger, "bob", "a")
+    world.do(events.advance, "bob")
+    assert [job.clone for job in world.jobs] == ["ann"]

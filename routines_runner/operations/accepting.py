@@ -35,7 +35,7 @@ from routines_runner.system.text import counted, some_of
 from routines_runner.team import team_of_routine
 from routines_runner.views.inbox import EntryKind, id_of
 from routines_runner.views.lookup import routine_name
-from routines_runner.views.report import Action, Line, Report, Step
+from routines_runner.views.report import Action, Line, Report, Step, StepError
 from routines_runner.views.under_way import replies_to, require_no_reply
 
 
@@ -175,7 +175,7 @@ class _Acceptance:
         if proposal.passes:
             return revealed(proposal.passes[-1].command)
         into = remotes.local_name(self._ctx.project, proposal.base)
-        raise _cannot_verify(proposal, into, self._about_lost_verify())
+        raise _cannot_verify(proposal, into, *self._about_lost_verify())
 
     def _had_verify(self, proposal: Proposal) -> bool:
         """Whether the owner can count on a check that the file no longer gives."""
@@ -187,13 +187,14 @@ class _Acceptance:
         has_a_file = self._definition and self._definition.routine
         return bool(proposal.passes) and not has_a_file
 
-    def _about_lost_verify(self) -> str:
+    def _about_lost_verify(self) -> tuple[str, str]:
+        """Return the cause and its fix."""
         if self._definition is None or self._definition.routine is None:
-            return f"its file is gone or cannot be used; see {command('check', self._name)}"
+            return "its file is gone or cannot be used", f"see {command('check', self._name)}"
         cause = f"it has been taken out of {self._definition.file}"
         if self._switch:
-            return f"{cause}; if you agree, run {self._switch.enable_again()}"
-        return f"{cause}; put it back"
+            return cause, f"if you agree, run {self._switch.enable_again()}"
+        return cause, "put it back"
 
     def _verify(self, proposal: Proposal, merge: UnverifiedError) -> Run:
         definition = self._approved(proposal, merge)
@@ -208,7 +209,7 @@ class _Acceptance:
         """Return the file whose commands are run. Raise unless that is the owner's own."""
         definition = self._definition
         if definition is None or definition.routine is None or not definition.routine.verify:
-            raise _cannot_verify(proposal, merge.into, self._about_lost_verify())
+            raise _cannot_verify(proposal, merge.into, *self._about_lost_verify())
         if self._switch and (more := complaint(self._switch.allowed, definition.routine)):
             cause = more
             fix = f"if you agree, run {self._switch.enable_again()}"
@@ -217,13 +218,14 @@ class _Acceptance:
             fix = f"switch to {merge.into}"
         else:
             return definition
-        raise _cannot_verify(proposal, merge.into, f"{cause}; {fix}")
+        raise _cannot_verify(proposal, merge.into, cause, fix)
 
     def _about_conflict(self, proposal: Proposal, error: InConflictError) -> Line:
         routine = self._definition.routine if self._definition else None
         if routine and routine.resolves_conflicts:
             return _mend(proposal, str(error), "{} has the agent resolve that")
-        return f"{error}; merge {error.into} into it, or take the other files with --only."
+        advice = f"merge {error.into} into it, or take the other files with {{}}"
+        return Step(str(error), advice, Action.ACCEPT_A_PART)
 
     def _about_failure(self, proposal: Proposal, merge: UnverifiedError, run: Run) -> Line:
         cause = f"on the merge, {run.summary.rstrip('.')}"
@@ -236,12 +238,12 @@ class _Acceptance:
             advice = "{} hands that to the agent, and --no-verify merges it all the same"
             return _mend(proposal, refusal, advice)
         log = f"see {command('logs', run.id)}, or " if run.log else ""
-        return f"{refusal}; {log}add --no-verify to merge it all the same."
+        return Step(refusal, f"{log}add {{}} to merge it all the same", Action.SKIP_VERIFY)
 
 
-def _cannot_verify(proposal: Proposal, into: str, cause_and_fix: str) -> RoutinesError:
-    advice = f"`verify` cannot be run, as {cause_and_fix}, or add --no-verify"
-    return RoutinesError(describe_refusal(proposal, into, advice))
+def _cannot_verify(proposal: Proposal, into: str, cause: str, fix: str) -> StepError:
+    refusal = describe_refusal(proposal, into, f"`verify` cannot be run, as {cause}")
+    return StepError(Step(refusal, f"{fix}, or add {{}}", Action.SKIP_VERIFY))
 
 
 def _id_of(proposal: Proposal) -> str:

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from routines_runner.errors import command
+from routines_runner.errors import RoutinesError, command
 
 Result = TypeVar("Result", covariant=True)
 
@@ -74,6 +74,14 @@ class Step(Struct, frozen=True):
 
     def __str__(self) -> str:
         return self.worded(self.command)
+
+
+class StepError(RoutinesError):
+    """A refusal that has a next step. Its message is the terminal's."""
+
+    def __init__(self, step: Step) -> None:
+        super().__init__(str(step).removesuffix("."))
+        self.step = step
 
 
 Line = str | Step

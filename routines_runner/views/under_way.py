@@ -2,10 +2,15 @@
 
 from collections.abc import Sequence
 
-from routines_runner.errors import UsageError, command
+from routines_runner.errors import UsageError
 from routines_runner.models.records import Proposal
 from routines_runner.models.runs import Run
 from routines_runner.store.context import Context
+from routines_runner.views.report import Action, Step, StepError
+
+
+class ReplyUnderWayError(StepError, UsageError):
+    pass
 
 
 def replies_to(ctx: Context, proposal: Proposal) -> list[Run]:
@@ -22,8 +27,9 @@ def replies_in_thread(ctx: Context, run: Run) -> list[Run]:
 def require_no_reply(replies: Sequence[Run]) -> None:
     if replies:
         reply = replies[0]
-        fix = f"wait for that, or stop it with {command('cancel', reply.id)}"
-        raise UsageError(f"a reply to it is {reply.status}; {fix}")
+        situation = f"a reply to it is {reply.status}"
+        advice = "wait for that, or stop it with {}"
+        raise ReplyUnderWayError(Step(situation, advice, Action.CANCEL, reply.id))
 
 
 def _replies(ctx: Context) -> list[Run]:

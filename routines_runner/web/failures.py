@@ -16,6 +16,7 @@ from routines_runner.errors import (
 )
 from routines_runner.operations.access import NotAuthenticatedError
 from routines_runner.system.text import clean
+from routines_runner.views.report import StepError
 from routines_runner.web.rendering import render
 
 _STATUSES: dict[type[Exception], int] = {
@@ -55,6 +56,8 @@ def failure(request: Request, error: Exception) -> Response:
         return refusal(request, error.status_code, message)
     status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
     message = str(error)
+    if isinstance(error, StepError):  # its message names a command, where a page has a button
+        message = error.step.situation
     if status >= 500 and request.scope["path"].startswith("/v1/"):
         message = "the runner cannot take requests now"  # its paths are no business of a caller
     elif status == 500 and not isinstance(error, OSError):

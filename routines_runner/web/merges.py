@@ -15,7 +15,7 @@ from routines_runner.operations import manual_runs
 from routines_runner.operations.accepting import Progress
 from routines_runner.store.context import Context
 from routines_runner.views.pages.run import last_output
-from routines_runner.views.report import Action, Report
+from routines_runner.views.report import Action, Line, Report, StepError
 
 _SECONDS_BETWEEN_UPDATES = 3
 
@@ -65,6 +65,8 @@ class Merge(Progress):
         outcome: Report[object] = _failure("something went wrong in routines itself")
         try:
             outcome = _failure("the web view was stopped") if self._is_stopping() else accept(self)
+        except StepError as error:
+            outcome = _failure(error.step)
         except (RoutinesError, OSError) as error:
             outcome = _failure(str(error))
         finally:
@@ -115,5 +117,5 @@ class Merges:
         return f"{under_way} {time.monotonic() // _SECONDS_BETWEEN_UPDATES}"
 
 
-def _failure(cause: str) -> Report[None]:
+def _failure(cause: Line) -> Report[None]:
     return Report(None, warnings=[cause], failed=True)

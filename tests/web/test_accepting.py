@@ -76,6 +76,19 @@ def test_verify_can_be_skipped(repo, user, url):
     assert "Merged" in press(user, url, "Accept", skips_verify=True).json["message"]
 
 
+def test_a_conflict_that_no_agent_can_resolve_names_no_option(repo, user, url):
+    repo.routine("job", command="true", worktree=True)
+    repo.commit({"new": "theirs\n"})
+    assert press(user, url, "Accept").error.endswith("they conflict in new.")
+    assert "tick only the other files" in words(user.get(url))
+
+
+def test_a_verify_that_cannot_be_run_names_no_command(repo, user, url):
+    (repo.root / ".claude/routines/job.md").unlink()
+    remove_lib(repo)
+    assert press(user, url, "Accept").error.endswith("its file is gone or cannot be used.")
+
+
 def test_a_button_has_the_agent_resolve_a_conflict(repo, user, agent, url):
     button = "Have the agent resolve the conflicts"
     assert not forms(user.get(url), button)

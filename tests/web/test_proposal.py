@@ -109,7 +109,7 @@ def test_while_a_reply_is_under_way_the_pages_say_so_and_take_no_verdict(world, 
         assert "A reply is queued" in words(page)
         assert re.search("<fieldset [^>]*disabled", page.text)
     assert "a reply to it is queued" in user.post(*accept).error
-    assert "a reply to it is queued" in user.post(*reject).error
+    assert user.post(*reject).error == "a reply to it is queued"
     user.post(*forms(user.get(url), "Cancel it")[0])
     assert "Merged" in user.post(*accept).json["message"]
 

@@ -62,7 +62,7 @@ def accept(
         bool, typer.Option("--no-verify", help="Merge it without running `verify` on the result.")
     ] = False,
     edit: Annotated[
-        bool, typer.Option("--edit", help="Change an action's text in your editor first.")
+        bool, typer.Option("--edit", help="Change the text of a draft or an action first.")
     ] = False,
     every: Annotated[
         bool, typer.Option("--all", help="Merge each proposal in turn, or each of one routine.")

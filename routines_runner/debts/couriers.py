@@ -19,6 +19,7 @@ from routines_runner.repo.pull_request import PullRequest
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
+from routines_runner.team import team_of_actions
 
 
 class Courier:
@@ -60,6 +61,9 @@ class Courier:
 
     def report_lost(self) -> None:
         """Tell a person that it has failed for good, or for long."""
+
+    def afterwards(self) -> None:
+        """Do what follows any try, outside the transaction that records it."""
 
     def sender(self) -> tuple[Context, Run]:
         """Return the run that it is from, with its project."""
@@ -129,6 +133,7 @@ class ActionCourier(Courier):
 
     def deliver(self) -> str:
         ctx, run = self.sender()
+        team_of_actions(ctx, run.routine).claim_action(ctx, run.routine, self.message.channel)
         return actions.do(ctx, run, self.message)
 
     def arrived(self) -> None:
@@ -141,9 +146,18 @@ class ActionCourier(Courier):
             self._count_doubt(-1)
         stays = Delivery.PENDING if state is Delivery.PENDING else Delivery.DRAFT
         super().missed(stays, error, is_certain=is_certain)
+        _, run = self.sender()
+        if closed := self.store.closed_keys.get(run.project, run.routine, self.message.channel):
+            ending = errands.ENDINGS[closed.state]  # a teammate came first
+            self.message = self.store.messages.update(self.message, state=ending)
 
     def report_lost(self) -> None:
-        waiting.alert_about_failed_action(*self.sender(), self.message)
+        if self.message.error:
+            waiting.alert_about_failed_action(*self.sender(), self.message)
+
+    def afterwards(self) -> None:
+        ctx, run = self.sender()
+        team_of_actions(ctx, run.routine).sync(ctx)
 
     def _count_doubt(self, change: int) -> None:
         errand = self.message.action

@@ -122,9 +122,12 @@ class _Sender:
             with self._store.transaction():
                 courier.missed(Delivery.DRAFT, str(error), is_certain=_is_certain(error))
             is_refused = isinstance(error, _OutboundOffError)
-            return Sent(courier.message, Delivery.REFUSED if is_refused else Delivery.FAILED)
-        courier.arrived()
-        return Sent(courier.message, Delivery.SENT, receipt)
+            sent = Sent(courier.message, Delivery.REFUSED if is_refused else Delivery.FAILED)
+        else:
+            courier.arrived()
+            sent = Sent(courier.message, Delivery.SENT, receipt)
+        courier.afterwards()
+        return sent
 
     def _try(self, message: Message) -> None:
         backoff = (message.backoff or Backoff(self._now)).tried(self._now)
@@ -146,6 +149,7 @@ class _Sender:
             self._record(courier, Delivery.PENDING if may_retry else Delivery.FAILED, error)
         else:
             courier.arrived()
+        courier.afterwards()
 
     def _deliver(self, courier: Courier) -> str:
         if courier.is_outbound and not self._settings.outbound:

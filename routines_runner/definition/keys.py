@@ -18,6 +18,7 @@ from routines_runner.definition.mappings import (
     ON_COMMIT,
     PULL_REQUEST,
     SANDBOX,
+    SHARED,
 )
 from routines_runner.definition.near_misses import letters, meant
 from routines_runner.definition.problems import Place, Problem
@@ -89,7 +90,7 @@ KEYS = {
     "approval": Key(
         v.one_of(Approval), w.leaves(Approval.REQUIRED), "Whether automatic runs wait for a person."
     ),
-    "shared": Key(v.BOOLEAN, w.CHANGED, "Whether a team runs each occurrence once between them."),
+    "shared": Key(SHARED, w.CHANGED, "Whether a team runs each occurrence once between them."),
     "follow": Key(
         v.one_of(Follow), w.changed("this clone"), "Read the file from the remote's default branch."
     ),

@@ -12,6 +12,7 @@ from routines_runner.models.routine import (
     OnCommit,
     PullOptions,
     SandboxOptions,
+    Shares,
 )
 
 _AUTHOR = re.compile(r"\w[^<>\n]* <[^<>\s]+@[^<>\s]+>")
@@ -106,6 +107,16 @@ PULL_REQUEST = v.ValueType(
     _pull_request,
     _schema("object", draft=v.BOOLEAN, labels=v.TEXTS, reviewers=v.TEXTS, auto_merge=v.BOOLEAN),
 )
+
+
+def _shared(entry: Entry) -> bool | Shares:
+    if not isinstance(entry.data, dict):
+        return v.as_boolean(entry.data)
+    fields = v.as_fields(entry.data, "answers")
+    return Shares.ANSWERS if v.as_boolean(fields.get("answers", "false")) else True
+
+
+SHARED = v.ValueType(_shared, _schema(["boolean", "object"], answers=v.BOOLEAN))
 
 
 def _sandbox(entry: Entry) -> SandboxOptions:

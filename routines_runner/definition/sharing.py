@@ -12,7 +12,6 @@ _SHELL_KEYS = ("command", "gate", "for_each", "setup", "verify")
 _ON_ONE_MACHINE = {
     "watch": "`watch` sees the files of one machine",
     "github": "`github` sends an event to each machine that listens",
-    "actions": "each machine keeps the keys of `actions` for itself",
     "max_runs": "each machine counts `max_runs` for itself",
 }
 

@@ -15,12 +15,17 @@ from routines_runner.models.runs import Run
 from routines_runner.store.context import Context
 from routines_runner.system.hiding import hidden
 
+ENDINGS = {Closure.DONE: Delivery.SENT, Closure.DECLINED: Delivery.DENIED}
+
+
+def open_by_label(ctx: Context, routine: str) -> dict[str, Message]:
+    messages = ctx.store.messages.open_errands(ctx.project.id, routine)
+    return {message.action.request.label: message for message in messages}
+
 
 def post(ctx: Context, run: Run, routine: Routine, blocks: Sequence[Block]) -> Run:
     """Store what a run asks for and withdraws. Call it in the transaction that ends the run."""
-    earlier = {
-        m.action.request.label: m for m in ctx.store.messages.open_errands(run.project, run.routine)
-    }
+    earlier = open_by_label(ctx, run.routine)
     new = []
     for number, block in enumerate(blocks, 1):
         label = block.request.label
@@ -57,8 +62,7 @@ def close(ctx: Context, message: Message, state: Closure, *, is_a_verdict: bool)
     )
     with ctx.store.transaction():
         ctx.store.closed_keys.put(closed)
-        ending = Delivery.SENT if state is Closure.DONE else Delivery.DENIED
-        ctx.store.messages.update(message, state=ending)
+        ctx.store.messages.update(message, state=ENDINGS[state])
     return closed
 
 

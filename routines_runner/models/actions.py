@@ -178,6 +178,12 @@ class StartRoutine(Action, frozen=True, kw_only=True, tag="trigger"):
     def purpose(self) -> str:
         return f"start the routine {self.trigger}"
 
+    def faults(self, request: ActionRequest, text: str, item: str) -> Iterator[str]:
+        yield from super().faults(request, text, item)
+        # The key becomes that run's item, and would choose the issue that it may write to.
+        if request.key != item and _NUMBERED_ITEM.fullmatch(request.key):
+            yield "its `key` reads as an issue's number; use words"
+
 
 AnyAction = FileIssue | Comment | Label | RunCommand | StartRoutine
 

@@ -53,6 +53,6 @@ class ClosedKey(Struct, frozen=True, kw_only=True):
     heading: str
     item: str
     at: datetime
-    is_a_verdict: bool  # a person here decided it, so `stats` counts it
+    is_a_verdict: bool  # a person decided it, so `stats` counts it
     reason: str | None = None
     reason_relayed: bool = False

@@ -57,6 +57,12 @@ class Follow(StrEnum):
     REMOTE = "remote"
 
 
+class Shares(StrEnum):
+    """What a shared routine puts in the team's record, beyond what every one does."""
+
+    ANSWERS = "answers"
+
+
 class Approval(StrEnum):
     NONE = "none"
     REQUIRED = "required"
@@ -197,7 +203,7 @@ class Routine(Struct, frozen=True, kw_only=True, omit_defaults=True):
     gate_fail_open: bool = True
     for_each: str | None = None
     approval: Approval = Approval.NONE
-    shared: bool = False
+    shared: bool | Shares = False
     follow: Follow | None = None
 
     @property

@@ -8,7 +8,7 @@ from msgspec import Struct
 from routines_runner.cadence.durations import format_duration
 from routines_runner.errors import command
 from routines_runner.models.grant import Grant
-from routines_runner.models.routine import Triggers
+from routines_runner.models.routine import Shares, Triggers
 
 
 class OffReason(StrEnum):
@@ -43,6 +43,10 @@ class Switch(Struct, frozen=True, kw_only=True):
     runaway: bool = False  # its events came too fast, so its runs wait for a person
     upstream: str | None = None  # such as `origin/main`, if it follows the remote
     standby: float = 0  # how long it leaves a run to the rest of the team
+
+    @property
+    def shares_answers(self) -> bool:
+        return self.shared and self.allowed.values.get("shared") == Shares.ANSWERS
 
     @property
     def shared(self) -> bool:

@@ -31,12 +31,14 @@ def accept(ctx: Context, entry: Entry, text: str | None = None) -> Report[None]:
         with ctx.store.transaction():
             message = _as_shown(ctx, entry)
             if text is not None:
-                message = ctx.store.messages.set_body(message, _checked(text, entry))
+                message = ctx.store.messages.set_body(message, edited_text(text, entry))
             errand = replace(message.action, is_accepted=True)
             message = ctx.store.messages.set_errand(message, errand)
         sent = sending.send_draft(ctx, message)
     message = sent.message
     if sent.state is not Delivery.SENT:
+        if message.state in _ENDINGS:
+            raise not_waiting(message)
         situation = f"{message.miss}: {message.error}"
         stays = Step(
             situation, "it stays in the inbox, and {} has it", Action.SHOW, message.entry_id
@@ -85,7 +87,8 @@ def _as_shown(ctx: Context, entry: Entry) -> Message:
     return message
 
 
-def _checked(text: str, entry: Entry) -> str:
+def edited_text(text: str, entry: Entry) -> str:
+    """Return a person's text for a draft or an action, as it is to be stored."""
     text = hidden(clean(text)).lstrip("\n").rstrip()
     if entry.text and not text:
         raise UsageError("the text is empty")

@@ -42,10 +42,13 @@ def deny_run(ctx: Context, run: Run) -> Report[None]:
     return Report(None, [f"Run {run.id} is denied."])
 
 
-def send_drafts(ctx: Context, run: Run) -> Report[None]:
+def send_drafts(ctx: Context, run: Run, text: str | None = None) -> Report[None]:
+    """Send them, with `text` in place of the run's."""
     with sending.holding_the_outbox(ctx):
         with ctx.store.transaction():
             drafts = _take_drafts(ctx, run)
+            if text is not None:
+                drafts = [ctx.store.messages.set_body(draft, text) for draft in drafts]
         tries = [sending.send_draft(ctx, draft) for draft in drafts]
     messages = [replace(sent.message, state=sent.state) for sent in tries]
     lines: list[Line] = [_describe_sent(message) for message in messages]

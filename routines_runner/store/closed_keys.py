@@ -11,6 +11,9 @@ class ClosedKeys(Table[ClosedKey]):
     key = ("project", "routine", "label")
     model = ClosedKey
 
+    def of_routine(self, project: str, routine: str) -> list[ClosedKey]:
+        return self._where("project = ? AND routine = ? ORDER BY at, rowid", project, routine)
+
     def newest(self, project: str, routine: str, limit: int) -> list[ClosedKey]:
         condition = "project = ? AND routine = ? ORDER BY at DESC, rowid DESC LIMIT ?"
         return self._where(condition, project, routine, limit)

@@ -26,3 +26,14 @@ def team_of_routine(ctx: Context, name: str) -> Team:
     if switch and switch.shared:
         return Shared(switch)
     return Solo()
+
+
+def team_of_actions(ctx: Context, name: str) -> Team:
+    """Return the team that must not do one of the routine's actions a second time."""
+    switch = ctx.switch(name)
+    if switch and switch.shared:
+        return Shared(switch)
+    definition = ctx.library.on_disk(name)
+    if definition and definition.routine and definition.routine.shared:
+        return Onlooker(None)
+    return Solo()

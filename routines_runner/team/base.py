@@ -36,6 +36,9 @@ class Team:
     def finish(self, ctx: Context, plan: RunPlan, result: RunResult) -> None:
         """Tell the others how it went."""
 
+    def claim_action(self, ctx: Context, routine: str, label: str) -> None:
+        """Make it this machine's to do, or raise. The next sync says how it went."""
+
     # For a person. Never call these inside a transaction.
 
     def sync(self, ctx: Context) -> list[str]:

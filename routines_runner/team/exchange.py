@@ -19,6 +19,7 @@ from routines_runner.store.context import Context
 from routines_runner.store.key_values import StateKey
 from routines_runner.system.text import hashed, one_line
 from routines_runner.team import history
+from routines_runner.team.action_keys import Keys, Waiting, without_idle_claims
 from routines_runner.team.proposals import Proposals
 from routines_runner.team.record import LONGEST_NAME, Member, Memory, Record, RecordError, trimmed
 from routines_runner.team.remote import Copy, Remote
@@ -86,7 +87,6 @@ def exchange(
             _keep(ctx, switch, before, replace(before, trouble=str(error), trouble_since=since))
             raise
         _keep(ctx, switch, before, after)
-        history.take_in(ctx, switch, after.copy.record)
         _take_in_news(ctx, switch, after.copy.record)
     return after.copy.record
 
@@ -137,6 +137,9 @@ class _Exchange:
             # The endings are read first, so that none goes out ahead of what its run left behind.
             record = self._with_this_member(former.added_to(copy.record))
             record = history.with_own_endings(self._ctx, self._switch, record)
+            record = without_idle_claims(self._ctx, self._switch, self._before.member, record)
+            keys = Keys(self._ctx, self._switch, agreed.keys)
+            waiting = Waiting(self._ctx, self._switch, agreed.waiting)
             texts = Texts(self._ctx, self._switch, agreed.texts)
             items = Items(self._ctx, self._switch, agreed.items)
             proposals = Proposals(self._ctx, self._switch, agreed.proposals)
@@ -146,6 +149,8 @@ class _Exchange:
                 items.merged(theirs.items),
                 proposals.merged(theirs.proposals),
                 theirs.older_items,
+                keys.merged(theirs.keys),
+                waiting.merged(theirs.waiting),
             )
             record = trimmed(change(replace(record, memory=memory)))
             if record == copy.record and not prove:
@@ -164,7 +169,10 @@ class _Exchange:
             texts.take_in(memory.texts),
             items.take_in(memory.items),
             proposals.take_in(memory.proposals),
+            keys=keys.take_in(memory.keys),
         )
+        history.take_in(self._ctx, self._switch, copy.record)  # a request needs its run's row
+        agreed = replace(agreed, waiting=waiting.take_in(memory.waiting))
         return Known(
             self._before.member, copy, agreed, searched=tip, former_names=former.still_running
         )

@@ -17,12 +17,13 @@ from routines_runner.scheduling import retention
 from routines_runner.scheduling.end import end_run
 from routines_runner.store.context import Context
 from routines_runner.system.hiding import revealed
-from routines_runner.system.text import one_line
+from routines_runner.system.text import abridged, clean, one_line
 from routines_runner.team.claims import as_seen
 from routines_runner.team.record import MOST_FOLLOWERS, MOST_RUNS, Record, TeamRun
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
+_ANSWER_BYTES = 8000
 _FOLLOWED = (Status.SUCCEEDED, Status.FAILED)
 _UNKNOWN_ENDING = skipped(Reason.ELSEWHERE, "The team's record no longer says how it ended.")
 
@@ -77,7 +78,7 @@ def _brought_up(ctx: Context, switch: Switch, team_run: TeamRun) -> TeamRun:
     is_open = team_run.status is Status.RUNNING or team_run.reason == Reason.INTERRUPTED
     if run and run.ended and is_open:
         return replace(
-            team_run,
+            _with_answer(team_run, run) if switch.shares_answers else team_run,
             expires_at=0,
             status=run.status,
             reason=run.reason,
@@ -92,6 +93,13 @@ def _brought_up(ctx: Context, switch: Switch, team_run: TeamRun) -> TeamRun:
     if team_run.asking and (known := ctx.store.runs.get(team_run.run)) and not known.asking:
         return replace(team_run, asking=False)  # it was answered or dismissed here
     return team_run
+
+
+def _with_answer(team_run: TeamRun, run: Run) -> TeamRun:
+    answer = abridged(clean(run.answer), _ANSWER_BYTES) if run.succeeded else ""
+    return replace(
+        team_run, answer=answer, cost_usd=run.cost_usd, cost_estimated=run.cost_estimated
+    )
 
 
 def _followers(ctx: Context, run: Run) -> tuple[str, ...] | None:
@@ -199,6 +207,14 @@ def _update_row(ctx: Context, row: Run, team_run: TeamRun) -> None:
         item = Item(team_run.item, team_run.item) if team_run.item else None
         request = replace(row.request, item=item)
         runs.update(row, elsewhere=theirs, summary=summary, asking=team_run.asking, request=request)
+    if (team_run.answer and not row.answer) or team_run.cost_usd != row.cost_usd:
+        runs.update(
+            row,
+            answer=team_run.answer,
+            cost_usd=team_run.cost_usd,
+            cost_estimated=team_run.cost_estimated,
+            unread=bool(team_run.answer) and theirs.outcome.reason is None,
+        )
 
 
 def _said(theirs: Elsewhere) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from routines_runner.definition.grants import describe_excess
+from routines_runner.errors import RoutinesError, command
 from routines_runner.kinds import kind_of
 from routines_runner.models.outcomes import Reason, skipped
 from routines_runner.models.plan import RunPlan, Stop
@@ -33,6 +34,10 @@ class Onlooker(Team):
         elif plan.routine.shared:
             wait_for_the_team(ctx, plan)
         return plan
+
+    def claim_action(self, ctx: Context, routine: str, label: str) -> None:
+        fix = f"join it with {command('enable', routine)}"
+        raise RoutinesError(f"only a member can see that its team has not done it; {fix}")
 
     def undone(self, ctx: Context, listed: Sequence[Item]) -> Sequence[Item]:
         if self._switch and self._switch.shared:

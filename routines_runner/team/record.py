@@ -8,6 +8,7 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from routines_runner.errors import JSON_ERRORS, RoutinesError
+from routines_runner.models.errands import Closure
 from routines_runner.models.outcomes import Status
 from routines_runner.models.records import ItemState, Review
 from routines_runner.repo import notes
@@ -16,7 +17,7 @@ from routines_runner.system.leaving import Audience, leaving
 from routines_runner.system.prose import with_prose
 from routines_runner.system.text import CONTROL, clean, one_line
 
-FORMAT = 1
+FORMAT = 2
 SIZE_LIMIT = 8_000_000  # in bytes; a record within the limits below never reaches it
 LONGEST_NAME = 200
 LONGEST_REASON = 2000
@@ -24,6 +25,9 @@ MOST_RUNS = 100
 MOST_DUE_TIMES = 20
 MOST_BASES = 20
 MOST_FOLLOWERS = 50
+MOST_WAITING = 50
+LONGEST_TEXT = notes.LIMIT
+_MOST_KEYS = 1000
 _MOST_SKIPPED_RUNS = 10  # or a gate that finds no work would crowd out the real runs
 _MOST_ITEMS = 2000
 _MOST_OLDER_ITEMS = 50_000
@@ -42,7 +46,9 @@ Hash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{7,64}\Z")]
 ItemHash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{12}\Z")]
 Name = Annotated[str, Meta(max_length=LONGEST_NAME, pattern=_ONE_LINE)]
 Sentence = Annotated[str, Meta(max_length=300, pattern=_ONE_LINE)]
-Text = Annotated[str, Meta(max_length=notes.LIMIT, pattern=_PRINTABLE)]
+Text = Annotated[str, Meta(max_length=LONGEST_TEXT, pattern=_PRINTABLE)]
+Label = Annotated[str, Meta(pattern=r"\A[a-z0-9_-]{1,40} [A-Za-z0-9][A-Za-z0-9_.:/#-]{0,99}\Z")]
+Argument = Annotated[str, Meta(max_length=500, pattern=_ONE_LINE)]
 Value = TypeVar("Value")
 
 
@@ -85,6 +91,10 @@ class TeamRun(Part, frozen=True, kw_only=True):
     followers: Annotated[tuple[Name, ...], Meta(max_length=MOST_FOLLOWERS)] | None = None
     has_changes: bool = False  # in a worktree
     depth: Annotated[int, Meta(ge=0, le=1000)] = 0  # how many runs led to it
+    # Only with `answers: true`.
+    answer: Text = ""
+    cost_usd: Annotated[float, Meta(ge=0, le=1e6)] | None = None
+    cost_estimated: bool = False
 
 
 TeamRuns = Annotated[tuple[TeamRun, ...], Meta(max_length=MOST_RUNS)]
@@ -112,12 +122,34 @@ class SharedProposal(Part, frozen=True, kw_only=True):
     fingerprint: Hash | None = None
 
 
+class SharedKey(Part, frozen=True, kw_only=True):
+    """The key of an action that is done or declined."""
+
+    state: Closure
+    heading: Sentence = ""
+    item: Name = ""
+    is_a_verdict: bool = False
+    reason: Sentence | None = None
+    reason_relayed: bool = False
+
+
+class SharedRequest(Part, frozen=True):
+    """A request for an action that awaits a person."""
+
+    run: RunId
+    heading: Sentence = ""
+    args: dict[Word, Argument] = {}
+    text: Text = ""
+
+
 class Memory(Part, frozen=True):
     texts: Annotated[dict[Word, Text], Meta(max_length=10)] = {}
     items: dict[Name, SharedItem] = {}
     proposals: dict[ProposalId, SharedProposal] = {}
     # Those that were done when `items` dropped them. A newcomer would otherwise do them again.
     older_items: Annotated[tuple[ItemHash, ...], Meta(max_length=_MOST_OLDER_ITEMS)] = ()
+    keys: dict[Label, SharedKey] = {}
+    waiting: Annotated[dict[Label, SharedRequest], Meta(max_length=MOST_WAITING)] = {}
 
     def done_long_ago(self, ids: Iterable[str]) -> set[str]:
         older = set(self.older_items)
@@ -137,13 +169,14 @@ class Record(Version, frozen=True):
     due_times: Annotated[tuple[Seconds, ...], Meta(max_length=MOST_DUE_TIMES)] = ()
     commit: Hash | None = None
     news: Annotated[tuple[Word, ...], Meta(max_length=_MOST_NEWS)] = ()
+    doing: dict[Label, Word] = {}  # the id of the member who is doing each of these actions
     memory: Memory = Memory()
 
     def find_run(self, run: str) -> TeamRun | None:
         return next((team_run for team_run in self.runs if team_run.run == run), None)
 
 
-EMPTY = Record(FORMAT)
+EMPTY = Record(1)
 
 
 def is_a_name(text: str) -> bool:
@@ -196,19 +229,30 @@ def claims_of(record: Record) -> Record:
 def trimmed(record: Record) -> Record:
     return replace(
         record,
+        format=_oldest_format_for(record),
         members=_newest(record.members.items(), _MOST_MEMBERS),
-        runs=_trimmed_runs(record.runs),
+        runs=_trimmed_runs(record),
         due_times=tuple(sorted(record.due_times)[-MOST_DUE_TIMES:]),
         news=record.news[-_MOST_NEWS:],
         memory=_trimmed_memory(record.memory),
     )
 
 
-def _trimmed_runs(runs: tuple[TeamRun, ...]) -> tuple[TeamRun, ...]:
-    """Claims and open questions are the last to go."""
+def _oldest_format_for(record: Record) -> int:
+    """A release that reads only format 1 would drop actions and answers, so those lock it out."""
+    has_actions = record.doing or record.memory.keys or record.memory.waiting
+    has_answers = any(run.answer or run.cost_usd is not None for run in record.runs)
+    return 2 if has_actions or has_answers else 1
+
+
+def _trimmed_runs(record: Record) -> tuple[TeamRun, ...]:
+    """Claims, open questions and the runs of waiting requests are the last to go."""
+    runs = record.runs
+    awaited = {request.run for request in record.memory.waiting.values()}
+    awaited |= {team_run.run for team_run in runs if team_run.asking}
     skipped = [team_run.run for team_run in runs if team_run.status is Status.SKIPPED]
     kept = [team_run for team_run in runs if team_run.run not in skipped[:-_MOST_SKIPPED_RUNS]]
-    by_need = sorted(kept, key=lambda one: (one.status is Status.RUNNING, one.asking))
+    by_need = sorted(kept, key=lambda one: (one.status is Status.RUNNING, one.run in awaited))
     dropped = {team_run.run for team_run in by_need[:-MOST_RUNS]}
     return tuple(team_run for team_run in kept if team_run.run not in dropped)
 
@@ -227,6 +271,8 @@ def _trimmed_memory(memory: Memory) -> Memory:
         items=_newest(memory.items.items(), _MOST_ITEMS),
         proposals={id: proposal for id, proposal in entries if id in kept},
         older_items=tuple(older)[-_MOST_OLDER_ITEMS:],
+        keys=_newest(memory.keys.items(), _MOST_KEYS),
+        waiting={label: each for label, each in memory.waiting.items() if label not in memory.keys},
     )
 
 

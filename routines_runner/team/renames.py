@@ -126,6 +126,7 @@ def _merged(record: Record, former: Record) -> Record:
         due_times=tuple({*older.due_times, *newer.due_times}),
         commit=newer.commit or older.commit,
         news=tuple(dict.fromkeys([*older.news, *newer.news])),
+        doing=older.doing | newer.doing,
         memory=_merged_memory(older.memory, newer.memory),
     )
 
@@ -140,4 +141,6 @@ def _merged_memory(older: Memory, newer: Memory) -> Memory:
         older.items | newer.items | done,
         older.proposals | newer.proposals,
         tuple(dict.fromkeys([*older.older_items, *newer.older_items])),
+        older.keys | newer.keys,
+        newer.waiting,
     )

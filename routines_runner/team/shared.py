@@ -5,7 +5,8 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from routines_runner.errors import UsageError, command
+from routines_runner.errors import RoutinesError, UsageError, command
+from routines_runner.messages.failures import RefusedError
 from routines_runner.models.holds import describe_hold, holds_on, subjects_of
 from routines_runner.models.outcomes import Reason, Status, failed, skipped
 from routines_runner.models.plan import PutOff, RunPlan, RunResult, Stop
@@ -19,9 +20,9 @@ from routines_runner.team import history
 from routines_runner.team.base import Team
 from routines_runner.team.bidding import Bidding
 from routines_runner.team.claims import is_too_late
-from routines_runner.team.exchange import known, note_former_name, share
+from routines_runner.team.exchange import exchange, known, note_former_name, share
 from routines_runner.team.onlooker import refuse_unseen_file, without_older_items
-from routines_runner.team.record import Record
+from routines_runner.team.record import Record, RecordError
 from routines_runner.team.synced_tables import Texts
 
 _TOO_LATE = (
@@ -74,6 +75,24 @@ class Shared(Team):
             history.take_in(ctx, self._switch, self._record(ctx))
         else:
             share(ctx, self._switch.routine)
+
+    def claim_action(self, ctx: Context, routine: str, label: str) -> None:
+        member = known(ctx, self._switch).member
+
+        def take(record: Record) -> Record:
+            if label in record.memory.keys:
+                return record
+            return replace(record, doing={label: member} | record.doing)
+
+        try:
+            record = exchange(ctx, self._switch, take)
+        except (GitError, RecordError) as error:
+            raise RefusedError(f"the team was not reached ({error})") from None
+        if closed := record.memory.keys.get(label):
+            raise RoutinesError(f"a teammate has {closed.state} it")
+        if record.doing[label] != member:
+            other = record.members.get(record.doing[label])
+            raise RefusedError(f"{other.name if other else 'a teammate'} has begun to do it")
 
     def sync(self, ctx: Context) -> list[str]:
         if trouble := share(ctx, self._switch.routine):

@@ -10,7 +10,7 @@ from routines_runner.engines.reader import MODEL_PICKERS
 from routines_runner.models.actions import Send
 from routines_runner.models.project import Project
 from routines_runner.models.replies import Speaker
-from routines_runner.models.routine import Approval, Deliver, Permissions, Routine, Triggers
+from routines_runner.models.routine import Approval, Deliver, Permissions, Routine, Shares, Triggers
 from routines_runner.repo.names import proposal_branch
 from routines_runner.sandbox import network, tool_settings
 from routines_runner.settings import Settings
@@ -122,6 +122,8 @@ def _remote(routine: Routine) -> Iterator[str]:
         yield "Whoever can push to the remote can change its prompt, with no pull by you."
     if routine.shared:
         yield "It pushes a line for each run, and its notes, guidance and items, for the team."
+    if routine.shared is Shares.ANSWERS:
+        yield "It also pushes its answers, their costs, and the actions that wait for a person."
 
 
 def _sandbox(routine: Routine) -> Iterator[str]:

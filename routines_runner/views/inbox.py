@@ -104,7 +104,7 @@ def entries_of_run(ctx: Context, run_id: str) -> list[Entry]:
     if run is None or run.is_try or not run.ended or any(each.id == run.id for each in entries):
         return entries
     has_loose_changes = run.checkout_changes or run.hands_on
-    has_spoken = run.status in (Status.SUCCEEDED, Status.FAILED)
+    has_spoken = run.status in (Status.SUCCEEDED, Status.FAILED) or (run.elsewhere and run.answer)
     stands_for_it = any(each.request is None for each in entries) or proposal_with(ctx, run)
     if has_loose_changes or (has_spoken and not stands_for_it):
         entries.append(_result(run))
@@ -181,8 +181,8 @@ def _about_runs(store: Store, project: str, pending: Sequence[Proposal]) -> list
 
 
 def _result(run: Run) -> Entry:
-    kind = EntryKind.ANSWER if run.succeeded else EntryKind.FAILURE
-    entry = _entry(kind, run, run.summary, run.answer)
+    kind = EntryKind.ANSWER if run.as_it_ran.succeeded else EntryKind.FAILURE
+    entry = _entry(kind, run, run.as_shown.summary, run.answer)
     if run.checkout_changes:
         return replace(entry, about=EntryKind.CHECKOUT)
     if run.hands_on:

@@ -59,6 +59,13 @@ def test_accept_edit_sends_the_owners_text(desk):
     assert desk.sent() == ["ann@example.com: Goodbye."]
 
 
+def test_accept_edit_does_the_same_for_a_draft(repo, listener):
+    repo.routine("job", command="echo Hello.", notify="team", send="review")
+    os.environ["EDITOR"] = "sed -i s/Hello/Goodbye/"
+    repo.routines("accept", f"{repo.trigger('job')['id']}-d", "--edit")
+    assert [message["message"] for message in listener.at("/team")] == ["Goodbye."]
+
+
 def test_three_runs_with_one_finding_make_one_entry(desk):
     desk.write()
     first = desk.ask()

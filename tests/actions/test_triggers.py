@@ -35,6 +35,11 @@ def test_an_accepted_finding_gets_its_own_verified_proposal(desk, crank):
     assert desk.repo.git("show", f"{proposal['branch']}:fixed") == "Wrong totals\n\nIt rounds down."
 
 
+def test_a_key_cannot_choose_the_issue_that_the_other_routine_may_write_to(desk):
+    desk.write(AUTO)
+    assert "use words" in warnings_of(desk.ask(block(name="fix", key="pr-13", title="Wrong")))
+
+
 def test_enable_lets_it_start_the_other_routine_unasked(desk, crank):
     crank.enable("job", command=desk.says, actions=AUTO, frequency="1h")
     run_by_itself(desk, crank)

@@ -238,7 +238,7 @@ def test_a_record_that_is_misshapen_huge_or_newer_is_refused_and_left_alone(team
         return str(refusal.value)
 
     assert "not one commit with a record.json" in plant("{}", "other")
-    assert plant({"format": 2, "lines": 7}).endswith("in format 2; upgrade routines")
+    assert plant({"format": 99, "lines": 7}).endswith("in format 99; upgrade routines")
     assert f"over 8 MB; `git push origin --delete {REF}`" in plant(" " * 8_000_001)
     team.advance(hours=1)
     assert (ann.turn(), starts(home)) == ("queued", [])

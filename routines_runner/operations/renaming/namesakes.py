@@ -87,7 +87,7 @@ def _is_in_the_way(ctx: Context, routine: Routine) -> bool:
     was_enabled_as_shared = switch and switch.shared
     if _is_marked(ctx, name, StateKey.BEGUN_BY_PROJECT) or was_enabled_as_shared:
         return False
-    return routine.shared and _may_be_personal(ctx, name)  # in doubt it stays private
+    return bool(routine.shared) and _may_be_personal(ctx, name)  # in doubt it stays private
 
 
 def _mark(ctx: Context, name: str, mark: StateKey) -> None:

@@ -53,7 +53,7 @@ def labels(entry: Entry) -> Mapping[Verb, str]:
 
 def require_editable(entry: Entry) -> None:
     if not _VERBS[entry.about].is_editable:
-        raise UsageError(f"only an action's text can be edited, and {entry.id} is no action")
+        raise UsageError(f"only a draft or an action can be edited, and {entry.id} is neither")
 
 
 def accept(

@@ -44,7 +44,7 @@ class Options(Struct, frozen=True, kw_only=True):
     speaker: Speaker = Speaker.OWNER
     reason: str = ""  # for a rejection; later runs are told
     note: str | None = None  # for a run that is approved
-    text: str | None = None  # for an action, in place of the one that its run wrote
+    text: str | None = None  # for a draft or an action, in place of the one that its run wrote
     seen: str | None = None  # the tip of the proposal that was shown
     squash: bool = False
     only: Sequence[str] = ()

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from routines_runner.errors import UsageError, command
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
-from routines_runner.operations import approvals, replies
+from routines_runner.operations import actions, approvals, replies
 from routines_runner.operations.verbs.base import Found, Options, Verb, Verbs
 from routines_runner.store.context import Context
 from routines_runner.views.report import Report
@@ -51,12 +51,14 @@ class ApprovalVerbs(Verbs):
 class DraftVerbs(Verbs):
     labels: ClassVar = {Verb.ACCEPT: "Send", Verb.REPLY: "Ask for a change", Verb.REJECT: "Discard"}
     noun = "A draft, which was not sent"
+    is_editable = True
 
     def accept(self, found: Found, options: Options) -> Report[object]:
         if options.note is not None:
             fix = f"to have it rewritten, use {command('reply', found.entry.id)}"
             raise UsageError(f"a draft is sent as it is, so it takes no note; {fix}")
-        return approvals.send_drafts(found.ctx, found.run)
+        text = None if options.text is None else actions.edited_text(options.text, found.entry)
+        return approvals.send_drafts(found.ctx, found.run, text)
 
     def reject(self, found: Found, options: Options) -> Report[object]:
         return approvals.discard_drafts(found.ctx, found.run)

@@ -42,11 +42,10 @@ _MODES = {Permissions.READ_ONLY: "default", Permissions.EDIT: "auto_edit", Permi
 # A mode alone gives way to the user's allow rules, and the agent can change it. These do not.
 _NO_COMMANDS = Path(__file__).with_name("gemini_policies") / "no-commands.toml"
 _NO_EDITS = _NO_COMMANDS.with_name("no-edits.toml")
-_NO_MEMORY = _NO_COMMANDS.with_name("no-memory.toml")
 _LIFTED_BY = {_NO_COMMANDS: Permissions.FULL, _NO_EDITS: Permissions.EDIT}
 _POLICIES = {
     Permissions.READ_ONLY: (_NO_COMMANDS, _NO_EDITS),
-    Permissions.EDIT: (_NO_COMMANDS, _NO_MEMORY),
+    Permissions.EDIT: (_NO_COMMANDS,),
     Permissions.FULL: (),
 }
 _LOGINS = {
@@ -153,8 +152,6 @@ def _withheld_tools(level: Permissions) -> dict[str, Permissions]:
     withheld = {}
     for policy in _POLICIES[level]:
         rule = toml.decode(policy.read_bytes())["rule"][0]
-        if "argsPattern" in rule:  # it denies only some calls
-            continue
         for tool in rule["toolName"]:
             withheld[tool] = _LIFTED_BY[policy]
     return withheld

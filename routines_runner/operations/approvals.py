@@ -16,6 +16,7 @@ from routines_runner.scheduling.end import end_run
 from routines_runner.store.context import Context
 from routines_runner.system import daemon_ipc
 from routines_runner.views.report import Action, Line, Report, Step
+from routines_runner.views.under_way import replies_in_thread, require_no_reply
 
 
 def approve_run(ctx: Context, run: Run, note: str | None, speaker: Speaker) -> Report[Run]:
@@ -83,9 +84,10 @@ def _still_waiting(ctx: Context, run: Run) -> Run:
 
 
 def _take_drafts(ctx: Context, run: Run) -> list[Message]:
-    """Return the run's drafts, and mark it as read. Raise if it has none any more."""
+    """Return the run's drafts, and mark it as read. Raise if they are gone, or may yet change."""
     drafts = [m for m in ctx.store.messages.of_run(run.id) if m.is_a_draft]
     if not drafts:
         raise UsageError(f"run {run.id} has no draft that awaits approval")
+    require_no_reply(replies_in_thread(ctx, run))
     ctx.store.runs.update(run, unread=False)
     return drafts

@@ -24,7 +24,6 @@ from routines_runner.operations.authority import UNSEEN, Seen
 from routines_runner.operations.manual_runs import TriggerOptions
 from routines_runner.store.context import Context
 from routines_runner.system import clock
-from routines_runner.views.under_way import replies_in_thread, require_no_reply
 from routines_runner.web.answers import Done, Nothing, action, open_run, present
 from routines_runner.web.site import named_routine, named_run, site_of
 
@@ -95,8 +94,6 @@ def cancel(request: Request, _: Nothing) -> Done:
 @action(Approval)
 def approve(request: Request, approval: Approval) -> Done:
     ctx, run = _run_as_seen(request, approval)
-    if run.ended:  # so this sends its draft
-        require_no_reply(replies_in_thread(ctx, run))
     return present(verbs.approve(ctx, run.id))
 
 

@@ -92,6 +92,15 @@ def test_a_proposal_takes_no_verdict_while_a_reply_to_it_is_under_way(world, rep
     assert ids(repo) == {"proposal": proposal}
 
 
+@pytest.mark.parametrize("verb", ["accept", "approve", "reject"])
+def test_a_draft_takes_no_verdict_while_a_reply_to_it_is_under_way(world, repo, listener, verb):
+    world.arm(notify="team", send="review")
+    run = world.run_once(answer="The old version.")
+    queue_reply(world, run.id)
+    assert "a reply to it is queued" in repo.routines(verb, run.id, code=2).err
+    assert ("draft" in ids(repo), listener.at("/team")) == (True, [])
+
+
 def test_a_name_takes_the_proposal_as_it_is_though_a_reply_is_under_way(world, repo):
     queue_reply(world, propose(repo).removesuffix("-p"))
     repo.routines("accept", "job")

@@ -64,6 +64,7 @@ _ACTIONS: dict[str, Endpoint] = {
     f"{_PROPOSAL}/mend": proposals.mend,
     f"{_ENTRY}/accept": inbox.accept,
     f"{_ENTRY}/reject": inbox.reject,
+    f"{_ENTRY}/reply": inbox.reply,
     f"{_ENTRY}/read": inbox.mark_read,
     f"{_RUN}/cancel": actions.cancel,
     f"{_RUN}/approve": actions.approve,

@@ -5,18 +5,21 @@ from msgspec.structs import asdict, replace
 from starlette.requests import Request
 from starlette.responses import Response
 
-from routines_runner.operations import glancing, inbox, verbs
+from routines_runner.models.replies import Speaker
+from routines_runner.operations import glancing, inbox, memory, verbs
 from routines_runner.store.context import Context
 from routines_runner.views.inbox import EntryKind
 from routines_runner.views.pages.inbox import inbox_page
 from routines_runner.views.under_way import replies_in_thread, require_no_reply
-from routines_runner.web.answers import Done, Nothing, action, present
+from routines_runner.web.actions import Said
+from routines_runner.web.answers import Done, Nothing, action, open_run, present
 from routines_runner.web.rendering import page
 from routines_runner.web.site import named_project, number, site_of
 
 
 class Yes(Struct):
     note: str = ""
+    text: str | None = None  # in place of a draft's or an action's own
 
 
 class No(Struct):
@@ -34,9 +37,9 @@ def all_inboxes(request: Request) -> Response:
 def accept(request: Request, yes: Yes) -> Done:
     ctx, entry_id = _named_entry(request)
     found = verbs.find(ctx, entry_id)
-    if found.entry.about is EntryKind.DRAFT:
+    if found.entry.kind in (EntryKind.DRAFT, EntryKind.ACTION):
         require_no_reply(replies_in_thread(found.ctx, found.run))
-    options = verbs.Options(note=yes.note.strip() or None)
+    options = verbs.Options(note=yes.note.strip() or None, text=yes.text)
     return present(verbs.accept(ctx, entry_id, options=options))
 
 
@@ -45,6 +48,15 @@ def reject(request: Request, no: No) -> Done:
     ctx, entry_id = _named_entry(request)
     report = verbs.reject(ctx, entry_id, options=verbs.Options(reason=no.reason))
     return present(replace(report, failed=False))  # to leave a file alone is no refusal
+
+
+@action(Said)
+def reply(request: Request, said: Said) -> Done:
+    """Reply to one entry, of the several that its run may have."""
+    to = verbs.recipient(*_named_entry(request))
+    if said.keep:
+        return present(memory.add_guidance(to.ctx, to.run.routine, Speaker.OWNER, said.text))
+    return open_run(verbs.reply(to, Speaker.OWNER, said.text))
 
 
 @action(Nothing)

@@ -104,7 +104,7 @@ def recipient(ctx: Context, given: str, item: str | None = None) -> Recipient:
 
 def reply(to: Recipient, speaker: Speaker, text: str) -> Report[Run]:
     """Reply without waiting, and return the run that will deal with it."""
-    return to.verbs.reply(to.ctx, to.run, speaker, to.preface + text)
+    return to.verbs.reply(to.ctx, to.run, speaker, to.preface + replies.checked_text(text))
 
 
 def mark_read(ctx: Context, given: str) -> Report[None]:

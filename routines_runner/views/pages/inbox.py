@@ -18,6 +18,8 @@ from routines_runner.views.pages.run import short_diff
 from routines_runner.views.threads import Rerun, rerun_by_a_reply, where_it_ran
 from routines_runner.views.under_way import replies_in_thread, replies_to
 
+_NOT_ABOUT_CHANGES = (EntryKind.DRAFT, EntryKind.ACTION, EntryKind.DOUBT, EntryKind.WITHDRAWAL)
+
 
 class Intent(Struct, frozen=True):
     """What a run that awaits approval would do."""
@@ -44,7 +46,7 @@ class InboxPage(Struct, frozen=True):
 
 
 def inbox_page(projects: Sequence[Context], number: int) -> InboxPage:
-    entries = [pair for pair in entries_of_all(projects) if pair[1].request is None]
+    entries = entries_of_all(projects)
     page = page_of(entries, number)
     cards = [_card(ctx, entry) for ctx, entry in page.things]
     return InboxPage(
@@ -68,7 +70,7 @@ def _card(ctx: Context, entry: Entry) -> Card:
         return replace(card, proposal=shown, replying=replies_to(ctx, evidence.proposal))
     if run and entry.about is EntryKind.APPROVAL:
         return replace(card, intent=_intent_of(ctx, run), replying=[])
-    if run and run.has_changes and entry.about not in (EntryKind.DRAFT, EntryKind.WITHDRAWAL):
+    if run and run.has_changes and entry.about not in _NOT_ABOUT_CHANGES:
         return replace(card, diff=short_diff(ctx, run))
     return card
 

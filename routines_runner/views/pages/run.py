@@ -29,6 +29,7 @@ class RunPage(Struct, frozen=True):
     run: Run
     waiting_for: str | None
     messages: list[Message]
+    actions: list[Message]  # that it has asked for
     proposal: Proposal | None
     answer: Entry | None  # if it can be called useful or not
     thread: list[threads.Turn]  # empty if nobody has replied
@@ -58,11 +59,13 @@ def run_page(ctx: Context, run: Run, before: int | None) -> RunPage:
             diff_error = str(error)
     is_in_a_thread = run.thread or len(ctx.store.runs.thread(run)) > 1
     pending = pending_proposals(ctx, run.routine)
+    messages = ctx.store.messages.of_run(run.id)
     return RunPage(
         project=ctx.project,
         run=run,
         waiting_for=_wait(ctx, run),
-        messages=[each for each in ctx.store.messages.of_run(run.id) if each.errand is None],
+        messages=[message for message in messages if message.errand is None],
+        actions=[message for message in messages if message.errand],
         proposal=next((proposal for proposal in pending if proposal.run == run.id), None),
         answer=_answer_to_rate(ctx, run),
         thread=threads.thread(ctx, run) if is_in_a_thread else [],

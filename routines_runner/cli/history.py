@@ -48,7 +48,7 @@ def history(
     wanted = Search(name, parse_statuses(status or ()), start, grep, tries)
     is_filtered = wanted != Search(name)
     projects = scope.having(name)
-    warn(*teams.unheard(projects))
+    warn(*teams.unheard(projects, name))
     found = search(projects, wanted, limit + 1)
     shown = found[:limit]
     if as_json:

@@ -20,7 +20,7 @@ from routines_runner.views.logs import file_to_show
 from routines_runner.views.lookup import context_of, run_by_id
 from routines_runner.views.runs import what_it_left
 from routines_runner.views.status import outcome_and_age, state_of
-from routines_runner.views.teams import describe
+from routines_runner.views.teams import describe, unheard
 from routines_runner.views.times import moment
 
 _LENGTHS_OF_TIME = ("timeout", "idle_timeout", "retry_delay", "gate_timeout", "catch_up", "jitter")
@@ -35,7 +35,13 @@ def show(cli: typer.Context, name: NameOrRun, as_json: AsJson = False) -> None:
         _show_entry(where, entry, as_json=as_json)
     elif run:
         _show_run(ctx, run, as_json=as_json)
-    elif as_json:
+    else:
+        _show_routine(ctx, name, as_json=as_json)
+
+
+def _show_routine(ctx: Context, name: str, *, as_json: bool) -> None:
+    warn(*unheard([ctx], name))
+    if as_json:
         print_json(json_views.routine_detail_json(ctx, status.show(ctx, name)))
     else:
         _print_routine(ctx, name)
@@ -61,6 +67,8 @@ def _show_entry(ctx: Context, entry: Entry, *, as_json: bool) -> None:
 
 def _show_run(ctx: Context, run: Run, *, as_json: bool) -> None:
     where = context_of(ctx, run)
+    if not run.as_it_ran.ended:  # a teammate may have taken it, or ended it
+        warn(*unheard([where], run.routine))
     entry = proposal_entry(where, run)
     if not as_json:
         _print_run(ctx, run, entry)

@@ -17,7 +17,6 @@ from routines_runner.operations import glancing, review
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import one_line
-from routines_runner.views import teams
 from routines_runner.views.lookup import why_gone
 from routines_runner.views.stats import (
     Stats,
@@ -57,7 +56,7 @@ def print_stats(
     rows = []
     projects = scope.having(name)
     present = [ctx for ctx in projects if not why_gone(ctx)]
-    warn(*(glancing.at_proposals(present, name) or teams.unheard(present)))
+    warn(*glancing.at_proposals(present, name))
     for ctx in projects:
         rows += [(ctx, row) for row in stats(ctx, since, name)]
     if as_json:

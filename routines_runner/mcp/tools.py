@@ -26,7 +26,7 @@ from routines_runner.operations.projects import registered
 from routines_runner.store.context import Context
 from routines_runner.system import clock, daemon_ipc
 from routines_runner.system.text import abridged
-from routines_runner.views import files, history, logs, status, threads
+from routines_runner.views import files, history, logs, status, teams, threads
 from routines_runner.views.checks import check
 from routines_runner.views.descriptions import powers
 from routines_runner.views.inbox import entries_of
@@ -62,7 +62,8 @@ Settings = Annotated[
 def list_routines(ctx: Context) -> Json:
     """List the project's routines, each with its state, cadence, last run and next run."""
     routines = routines_json(ctx, status.list_routines(ctx))
-    return {"routines": routines, "daemon_running": daemon_ipc.daemon_runs()}
+    notice = _notice(teams.unheard([ctx]))
+    return {"routines": routines, "daemon_running": daemon_ipc.daemon_runs()} | notice
 
 
 def show_routine(ctx: Context, name: str) -> Json:
@@ -72,14 +73,15 @@ def show_routine(ctx: Context, name: str) -> Json:
         file: Json = {"text": files.text_of(ctx.library, name)}
     except UsageError as error:
         file = {"text": None, "no_text": str(error)}
-    return detail | _outlook(ctx, name) | file
+    return detail | _outlook(ctx, name) | file | _notice(teams.unheard([ctx], name))
 
 
 def read_history(
     ctx: Context, name: str = "", limit: Annotated[int, Field(ge=1, le=200)] = 20
 ) -> Json:
     """List runs, newest first, of one routine or of all. A skipped run says why."""
-    return {"runs": [run_json(ctx, run) for run in history.history(ctx, name or None, limit)]}
+    runs = [run_json(ctx, run) for run in history.history(ctx, name or None, limit)]
+    return {"runs": runs} | _notice(teams.unheard([ctx], name))
 
 
 def read_log(

@@ -7,6 +7,7 @@ from routines_runner.proposals.branch import pending_proposals, refresh_proposal
 from routines_runner.proposals.news import News
 from routines_runner.store.context import Context
 from routines_runner.team import team_of_routine
+from routines_runner.views import teams
 from routines_runner.views.lookup import known_name
 from routines_runner.views.times import relative
 
@@ -33,7 +34,7 @@ def at_proposals(projects: Sequence[Context], name: str | None = None) -> list[s
     notices = []
     for ctx, routine, news in asked:
         refresh_proposals(ctx, routine, news)
-        notices += _notices(ctx, news)
+        notices += _notices(ctx, news) or teams.unheard([ctx], routine)
     return notices
 
 

@@ -18,7 +18,7 @@ from routines_runner.repo.git import GitError, git_of, repository_lock
 from routines_runner.store.context import Context
 from routines_runner.store.key_values import StateKey
 from routines_runner.system.text import hashed, one_line
-from routines_runner.team import history
+from routines_runner.team import hearing, history
 from routines_runner.team.action_keys import Keys, Waiting, without_idle_claims
 from routines_runner.team.proposals import Proposals
 from routines_runner.team.record import LONGEST_NAME, Member, Memory, Record, RecordError, trimmed
@@ -88,6 +88,7 @@ def exchange(
             raise
         _keep(ctx, switch, before, after)
         _take_in_news(ctx, switch, after.copy.record)
+        hearing.note(ctx, switch)
     return after.copy.record
 
 

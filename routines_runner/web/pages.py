@@ -26,7 +26,8 @@ def routine(request: Request) -> Response:
     ctx, name = named_routine(request)
     shown = routine_page(ctx, name, number(request, "page"))
     guidance = memory.guidance_paragraphs(ctx, name)
-    return page(request, "routine.html", guidance=guidance, **asdict(shown))
+    notices = teams.unheard([ctx], name)
+    return page(request, "routine.html", guidance=guidance, notices=notices, **asdict(shown))
 
 
 def seven_days(request: Request) -> Response:

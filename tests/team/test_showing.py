@@ -2,7 +2,10 @@
 
 import pytest
 
+from routines_runner.mcp import tools
 from routines_runner.operations import switches
+from routines_runner.system import clock, daemon_ipc, locks
+from routines_runner.views import teams
 from routines_runner.web.site import routine_url, run_url
 from tests.web.serving import serving, words
 
@@ -57,8 +60,41 @@ def test_what_shows_the_teams_runs_says_since_when_it_has_not_been_heard(team, b
         user = stranger.logged_in()
         for url in ("/", "/week"):
             assert notice in words(user.get(url)), url
-    bob.poll()
-    assert notice not in bob.routines("list").err
+
+
+def test_with_no_daemon_all_that_shows_a_shared_routine_says_how_old_that_is(team):
+    team.advance(hours=-2)
+    ann = team.of_one(command="true")
+    notice = f"The team of ann has not been heard since {clock.stamp(team.now)} (2h ago)"
+    for command in ("inbox", "why job", "show job", "list", "history", "stats"):
+        assert ann.routines(*command.split()).err.count(notice) == 1, command
+    with ann.ctx() as ctx:
+        answers = [tools.list_routines(ctx), tools.read_inbox(ctx), tools.read_history(ctx)]
+        answers.append(tools.show_routine(ctx, "job"))
+    assert all("has not been heard since" in answer["notice"] for answer in answers)
+    with ann.machine(), serving() as stranger:
+        user = stranger.logged_in()
+        for url in ("/inbox", routine_url(ctx.project.id, "job")):
+            assert notice in words(user.get(url)), url
+
+
+def test_a_routine_that_is_not_shared_gets_no_word_of_the_team(team):
+    ann = team.of_one(command="true")
+    ann.routine("own", command="true")
+    assert "team" not in ann.routines("why", "own").err
+
+
+def test_with_a_daemon_the_age_is_given_only_once_it_has_missed_its_polls(team):
+    def notices():
+        with ann.ctx() as ctx:
+            return len(teams.unheard([ctx]))
+
+    ann = team.of_one(command="true")
+    team.advance(minutes=10)
+    with ann.machine(), locks.try_lock(daemon_ipc.lock_file()):  # as a daemon holds it
+        after_a_sleep = notices()
+        ann.poll()
+        assert (after_a_sleep, notices()) == (1, 0)
 
 
 def test_a_member_who_leaves_still_hears_how_the_run_under_way_ends(team, latch):

@@ -192,6 +192,10 @@ class Stop(Exception):
         self.result = RunResult(outcome=outcome, diagnostics=diagnostics, exit_code=exit_code)
 
 
+class CouldNotLook(Stop):
+    """`gate` or `for_each` gave no answer, so the run did nothing, though there may be work."""
+
+
 def setup_failed(message: str) -> Stop:
     return Stop(failed(Reason.SETUP, message))
 

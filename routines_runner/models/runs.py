@@ -77,6 +77,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     only_time: bool = False  # of a `once` cadence, so it waits where another would be skipped
     commit: str | None = None  # a branch's new tip, if that fired it
     put_off: str | None = None  # why it could not begin; it follows "waiting for"
+    handed_back: bool = False  # its last attempt could not look for work, so a teammate may
     # A run for later has no switch, so it carries what one would hold.
     search_path: str | None = None
     allowed: Grant | None = None

@@ -12,7 +12,7 @@ from routines_runner.engines.command import SHELL
 from routines_runner.engines.reader import describe_exit
 from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Outcome, Reason, failed, skipped
-from routines_runner.models.plan import RunPlan, Stop, setup_failed
+from routines_runner.models.plan import CouldNotLook, RunPlan, Stop, setup_failed
 from routines_runner.models.runs import Item, Request, Run
 from routines_runner.repo import gh_errors
 from routines_runner.run.folder import AttemptFolder
@@ -115,9 +115,11 @@ def pass_gate(plan: RunPlan, check: Check) -> Run:
         summary = f"The gate could not tell, and `gate_fail_open` is off: {check.description}"
     elif check.refusal or check.outage:
         summary = _could_not_ask(check)
+    elif check.fault:
+        summary = f"The gate could not tell: {check.description}"
     else:
-        summary = f"No work: {check.description}"
-    raise Stop(skipped(Reason.GATE, summary), check.diagnostics)
+        raise Stop(skipped(Reason.GATE, f"No work: {check.description}"), check.diagnostics)
+    raise CouldNotLook(skipped(Reason.GATE, summary), check.diagnostics)
 
 
 def _could_not_ask(check: Check) -> str:
@@ -151,10 +153,10 @@ def list_items(
 def items_in(plan: RunPlan, check: Check) -> list[Item]:
     """Return what `for_each` has listed. Raises `Stop` if it has failed."""
     if check.refusal or check.outage:
-        raise Stop(skipped(Reason.GATE, _could_not_ask(check)), check.diagnostics)
+        raise CouldNotLook(skipped(Reason.GATE, _could_not_ask(check)), check.diagnostics)
     found_nothing = check.code == 1 and not check.stdout and not check.stderr  # as grep says it
     if check.code != 0 and not found_nothing:
-        raise Stop(failed(Reason.ERROR, check.description), check.diagnostics)
+        raise CouldNotLook(failed(Reason.ERROR, check.description), check.diagnostics)
     if len(check.stdout) > _LISTING_CHARACTERS:
         raise Stop(_TOO_LONG)
     lines = filter(None, map(str.strip, check.stdout.split("\n")))

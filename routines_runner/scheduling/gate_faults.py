@@ -8,7 +8,7 @@ from msgspec import Struct
 from routines_runner.errors import command
 from routines_runner.messages import outbox
 from routines_runner.models.outcomes import Reason, failed
-from routines_runner.models.plan import RunPlan, Stop
+from routines_runner.models.plan import CouldNotLook, RunPlan
 from routines_runner.models.routine import Routine
 from routines_runner.models.switch import Switch
 from routines_runner.run.gates import Check
@@ -36,7 +36,7 @@ def heed(ctx: Context, plan: RunPlan, check: Check) -> None:
     before = _record(ctx, plan, check, fault)
     is_known = before and before.is_refusal
     if fault and fault.is_refusal and fault.shut and not is_known:
-        raise Stop(failed(Reason.SETUP, f"{fault.cause}."), check.diagnostics)
+        raise CouldNotLook(failed(Reason.SETUP, f"{fault.cause}."), check.diagnostics)
 
 
 def _fault_of(routine: Routine, check: Check) -> GateFault | None:
@@ -75,13 +75,6 @@ def _standing(ctx: Context, switch: Switch, routine: Routine) -> GateFault | Non
         return None
     fault = ctx.store.key_values.get(StateKey.GATE_FAULT, GateFault, switch)
     return fault if fault and fault.gate in (routine.gate, routine.for_each) else None
-
-
-def is_shut_by_a_fault(ctx: Context, plan: RunPlan) -> bool:
-    """Whether the last automatic run went no further, as a check for work gave no answer."""
-    switch = ctx.switch_of(plan.run)
-    fault = _standing(ctx, switch, plan.routine) if switch else None
-    return bool(fault and fault.shut)
 
 
 def describe_gate_fault(ctx: Context, switch: Switch, routine: Routine) -> str | None:

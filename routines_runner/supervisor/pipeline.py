@@ -77,7 +77,6 @@ def _prepare(
     try:
         with _preparing(folder):
             preparation.require_secrets(plan)
-            preparation.rehearse_failing_checks(ctx, plan, folder, roles)
             plan = team.claim(ctx.at(clock.now()), plan)  # the machine may have slept
             if kind.looks_for_work(plan.run):
                 plan = preparation.find_work(ctx, plan, folder, roles)

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from routines_runner.executors.base import Executor
 from routines_runner.kinds import listings, sessions, situations
 from routines_runner.kinds.base import RunKind
 from routines_runner.kinds.memory import with_commits
 from routines_runner.models.outcomes import Reason, skipped
-from routines_runner.models.plan import PutOff, RunPlan, Stop
+from routines_runner.models.plan import CouldNotLook, PutOff, RunPlan, Stop
 from routines_runner.models.runs import Item, Run
 from routines_runner.run import gates
 from routines_runner.run.folder import AttemptFolder
@@ -30,39 +29,30 @@ def require_secrets(plan: RunPlan) -> None:
         raise PutOff(cause, keychain.RECHECK_SECONDS) from None
 
 
-def rehearse_failing_checks(
-    ctx: Context, plan: RunPlan, folder: AttemptFolder, roles: Roles
-) -> None:
-    """Try `gate` and `for_each` before the claim, if one of them is known to fail here.
-
-    Raises `Stop` unless both answer, which leaves the run to a member whose machine is sound.
-    The answers are not kept, since the claim may bring news of a later success.
-    """
-    kind, team, executor = roles
-    is_at_stake = kind.looks_for_work(plan.run) and team.others_would_take(plan.run)
-    if not (is_at_stake and gate_faults.is_shut_by_a_fault(ctx, plan)):
-        return
-    plan = replace(plan, memory=with_commits(ctx, plan.memory, plan.run, kind.gate_commit(plan)))
-    asked = listings.as_asked(ctx, plan)
-    if gate := _gate_to_ask(plan):
-        asked = replace(asked, run=_pass_gate(ctx, asked, folder, executor, gate))
-    if for_each := plan.routine.for_each:
-        _list_items(ctx, asked, folder, executor, for_each)
-
-
 def find_work(ctx: Context, plan: RunPlan, folder: AttemptFolder, roles: Roles) -> RunPlan:
     """Pass `gate`, and take an item of `for_each`. Raises `Stop` if there is no work."""
+    try:
+        return _look_for_work(ctx, plan, folder, roles)
+    except CouldNotLook:
+        roles.team.hand_back(ctx, plan.run)
+        raise
+
+
+def _look_for_work(ctx: Context, plan: RunPlan, folder: AttemptFolder, roles: Roles) -> RunPlan:
     kind, team, executor = roles
     gate = _gate_to_ask(plan)
     for_each = plan.routine.for_each
     if gate or for_each:
         plan = _with_gate_commit(ctx, plan, kind)
     if gate:
-        passed = _pass_gate(ctx, listings.as_asked(ctx, plan), folder, executor, gate)
-        plan = _with_gate_output(ctx, plan, passed)
+        asked = listings.as_asked(ctx, plan)
+        check = gates.ask_gate(asked, folder, executor.gate_environment(asked), gate)
+        plan = _pass_gate(ctx, plan, check)
     if for_each:
         asked = listings.as_asked(ctx, plan)
-        listed = _list_items(ctx, asked, folder, executor, for_each)
+        check = gates.ask_for_items(asked, folder, executor.gate_environment(asked), for_each)
+        gate_faults.heed(ctx, plan, check)
+        listed = gates.items_in(asked, check)
         plan = replace(plan, run=_take_item(ctx, asked, kind, team.undone(ctx, listed)))
     return plan
 
@@ -91,25 +81,11 @@ def _with_gate_commit(ctx: Context, plan: RunPlan, kind: RunKind) -> RunPlan:
     return replace(plan, run=run, memory=with_commits(ctx, plan.memory, run, commit))
 
 
-def _pass_gate(
-    ctx: Context, asked: RunPlan, folder: AttemptFolder, executor: Executor, gate: str
-) -> Run:
-    check = gates.ask_gate(asked, folder, executor.gate_environment(asked), gate)
-    gate_faults.heed(ctx, asked, check)
-    return gates.pass_gate(asked, check)
-
-
-def _with_gate_output(ctx: Context, plan: RunPlan, passed: Run) -> RunPlan:
+def _pass_gate(ctx: Context, plan: RunPlan, check: gates.Check) -> RunPlan:
+    gate_faults.heed(ctx, plan, check)
+    passed = gates.pass_gate(plan, check)
     run = ctx.store.runs.update(plan.run, request=passed.request, diagnostics=passed.diagnostics)
     return replace(plan, run=run)
-
-
-def _list_items(
-    ctx: Context, asked: RunPlan, folder: AttemptFolder, executor: Executor, for_each: str
-) -> list[Item]:
-    check = gates.ask_for_items(asked, folder, executor.gate_environment(asked), for_each)
-    gate_faults.heed(ctx, asked, check)
-    return gates.items_in(asked, check)
 
 
 def _take_item(ctx: Context, asked: RunPlan, kind: RunKind, listed: Sequence[Item]) -> Run:

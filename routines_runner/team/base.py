@@ -14,13 +14,12 @@ class Team:
 
     # For a run, in the order in which it comes to them.
 
-    def others_would_take(self, run: Run) -> bool:
-        """Whether another member gets the run, if this one leaves it unclaimed."""
-        return False
-
     def claim(self, ctx: Context, plan: RunPlan) -> RunPlan:
         """Make the run this machine's. Raises `Stop` if it is not, and `PutOff` if not yet."""
         return plan
+
+    def hand_back(self, ctx: Context, run: Run) -> None:
+        """Leave the occurrence to the others, if the run ends with no further attempt."""
 
     def undone(self, ctx: Context, listed: Sequence[Item]) -> Sequence[Item]:
         """Leave out the items that only the team knows to be done."""

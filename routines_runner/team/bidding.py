@@ -64,7 +64,7 @@ class Bidding:
         else:
             if self._objection:
                 raise self._give_way(self._objection, record)
-        request = replace(self._run.request, put_off=None)
+        request = replace(self._run.request, put_off=None, handed_back=False)
         return self._ctx.store.runs.update(self._run, request=request)
 
     def _claim(self, record: Record) -> Record:
@@ -74,7 +74,8 @@ class Bidding:
             self._require_its_file()
         self._objection = claims.objection(record, self._bid, self._now)
         if self._bid.commit and not (self._objection or record.find_run(self._run.id)):
-            self._objection = self._narrow_to_new_commits(record.commit, self._bid.commit)
+            covered = claims.last_covered_commit(record)
+            self._objection = self._narrow_to_new_commits(covered, self._bid.commit)
         return record if self._objection else claims.with_claim(record, self._bid, self._now)
 
     def _require_its_file(self) -> None:

@@ -13,6 +13,7 @@ from routines_runner.team.record import MOST_DUE_TIMES, Record, TeamRun
 
 CLOCK_ALLOWANCE = 300  # the seconds by which members' clocks may differ
 _FAR_AHEAD = 86_400  # a claim that began so far in the future was made by a wrong clock
+_NO_COMMIT = "0" * 40  # as git writes it
 
 
 class Bid(Struct, frozen=True):
@@ -72,6 +73,12 @@ def with_claim(record: Record, bid: Bid, now: float) -> Record:
     if own := record.find_run(claim.run):
         renewed = replace(own, item=claim.item, expires_at=claim.expires_at)
         return replace(record, runs=tuple(renewed if e.run == own.run else e for e in runs))
+    if bid.commit:
+        claim = replace(claim, commit_before=last_covered_commit(record) or _NO_COMMIT)
+    if earlier := handed_back(record).get(claim.occurrence or ""):
+        closed = replace(earlier, occurrence=None)  # so it is taken only once
+        runs = [closed if each.run == earlier.run else each for each in runs]
+        return replace(record, runs=(*runs, claim), commit=bid.commit or record.commit)
     return replace(
         record,
         runs=(*runs, claim),
@@ -79,6 +86,28 @@ def with_claim(record: Record, bid: Bid, now: float) -> Record:
         commit=bid.commit or record.commit,
         news=(*record.news, *bid.news),
     )
+
+
+def handed_back(record: Record) -> dict[str, TeamRun]:
+    """Return the runs that did no work and whose occurrence is open again, by that occurrence.
+
+    The record's due times, commit and news still have it. So it stays taken for a release that
+    knows nothing of this, and for all once the run has left the record.
+    """
+    taken = {team_run.occurrence for team_run in record.runs if not team_run.handed_back}
+    return {
+        team_run.occurrence: team_run
+        for team_run in record.runs
+        if team_run.occurrence and team_run.occurrence not in taken
+    }
+
+
+def last_covered_commit(record: Record) -> str | None:
+    """Return the commit up to which `on_commit` has been dealt with."""
+    last = handed_back(record).get(record.commit or "")
+    if last and last.commit_before:
+        return last.commit_before
+    return record.commit
 
 
 def is_too_late(record: Record, claim: TeamRun, now: float) -> bool:
@@ -104,6 +133,10 @@ def as_seen(team_run: TeamRun, now: float) -> TeamRun:
 
 
 def _occurrence_taken(record: Record, bid: Bid, now: float) -> Taken | None:
+    if bid.claim.occurrence in handed_back(record):
+        others = tuple(time for time in record.due_times if time != bid.due_time)
+        record = replace(record, due_times=others)
+        return _due_time_taken(record, bid.due_time, now) if bid.due_time else None
     if name := bid.claim.occurrence:
         for team_run in record.runs:
             if team_run.occurrence == name:

@@ -70,6 +70,15 @@ def follow_teammates(ctx: Context, switch: Switch) -> None:
             ctx.store.key_values.set(StateKey.FOLLOWED, seen, switch)
 
 
+def follow_run(ctx: Context, switch: Switch, run_id: str) -> None:
+    """Queue a run after that one, though its owner had queued one too. Raises `GitError`."""
+    for name, copy in _changed_records(ctx, switch, {}):
+        with ctx.store.transaction():
+            team_run = copy.record.find_run(run_id)
+            if team_run and ctx.enabled_switch(switch.routine):
+                _queue(ctx, switch, name, copy.record, team_run)
+
+
 def _changed_records(ctx: Context, switch: Switch, seen: SeenRecords) -> list[tuple[str, Copy]]:
     """Read the records of the routines that it follows, which this member need not have joined."""
     assert switch.upstream

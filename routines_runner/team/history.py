@@ -89,6 +89,7 @@ def _brought_up(ctx: Context, switch: Switch, team_run: TeamRun) -> TeamRun:
             followers=_followers(ctx, run),
             has_changes=run.commit is not None,
             depth=run.request.depth,
+            handed_back=run.request.handed_back and run.status is not Status.CANCELLED,
         )
     if team_run.asking and (known := ctx.store.runs.get(team_run.run)) and not known.asking:
         return replace(team_run, asking=False)  # it was answered or dismissed here
@@ -163,8 +164,10 @@ def elsewhere(team_run: TeamRun) -> Elsewhere:
 def _new_row(ctx: Context, switch: Switch, team_run: TeamRun) -> Run | None:
     """Return this machine's own run of that occurrence, or else one more.
 
-    None if it is not time yet.
+    None if it is not time yet, or if the occurrence was handed back.
     """
+    if team_run.handed_back:
+        return None
     real_triggers = (trigger for trigger in Trigger if trigger is not Trigger.TRY)
     trigger = _known(real_triggers, team_run.trigger) or Trigger.MANUAL
     due_at = datetime.fromtimestamp(team_run.due_at, UTC)

@@ -21,7 +21,7 @@ from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
-from routines_runner.team import followers, history
+from routines_runner.team import followers, history, taking_up
 from routines_runner.team.claims import is_live
 from routines_runner.team.exchange import exchange, known, share
 from routines_runner.team.record import RecordError
@@ -111,7 +111,9 @@ def poll(store: Store, settings: Settings, now: datetime) -> None:
             with suppress(GitError):  # sharing meets that too, and records it
                 followers.follow_teammates(ctx, switch)
         if switch.shared and (switch.enabled or _has_loose_ends(ctx, switch)):
-            share(ctx, switch.routine)
+            trouble = share(ctx, switch.routine)
+            if switch.enabled and not trouble:
+                taking_up.take_up_what_was_handed_back(ctx, switch)
         elif (
             switch.enabled and switch.upstream and (ctx.project.id, switch.upstream) not in fetched
         ):

@@ -91,6 +91,9 @@ class TeamRun(Part, frozen=True, kw_only=True):
     followers: Annotated[tuple[Name, ...], Meta(max_length=MOST_FOLLOWERS)] | None = None
     has_changes: bool = False  # in a worktree
     depth: Annotated[int, Meta(ge=0, le=1000)] = 0  # how many runs led to it
+    # It could not look for work. Release 0.2.0 drops these two, and the occurrence stays taken.
+    handed_back: bool = False
+    commit_before: Hash | None = None  # for `on_commit`, the last that the team had covered
     # Only with `answers: true`.
     answer: Text = ""
     cost_usd: Annotated[float, Meta(ge=0, le=1e6)] | None = None

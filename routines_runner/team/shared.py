@@ -36,19 +36,18 @@ class Shared(Team):
     def __init__(self, switch: Switch) -> None:
         self._switch = switch
 
-    def others_would_take(self, run: Run) -> bool:
-        if history.follows_a_run(run):  # it may be this member's alone
-            return False
-        return bool(history.occurrence_of(run)) and run.attempts == 1
-
     def claim(self, ctx: Context, plan: RunPlan) -> RunPlan:
         refuse_unseen_file(ctx, plan)
-        if self.others_would_take(plan.run):
+        if _others_would_take(plan.run):
             _refuse_if_held(ctx, plan.run)
         self._stand_by(ctx, plan.run)
         run = Bidding(ctx, self._switch, plan).win()
         # The last success may be one that this machine has only just heard of.
         return replace(plan_for(ctx, run, plan.routine), digests=plan.digests)
+
+    def hand_back(self, ctx: Context, run: Run) -> None:
+        request = ctx.store.runs.fresh(run).request
+        ctx.store.runs.update(run, request=replace(request, handed_back=True))
 
     def undone(self, ctx: Context, listed: Sequence[Item]) -> Sequence[Item]:
         return without_older_items(ctx, self._switch, listed)
@@ -132,6 +131,13 @@ class Shared(Team):
         if is_seen_by_all and wait > timedelta():
             cause = "another member to take it, as this one is on standby"
             raise PutOff(cause, wait.total_seconds())
+
+
+def _others_would_take(run: Run) -> bool:
+    """Whether another member gets the run, if this one leaves it unclaimed."""
+    if history.follows_a_run(run):  # it may be this member's alone
+        return False
+    return bool(history.occurrence_of(run)) and run.attempts == 1
 
 
 def _refuse_if_held(ctx: Context, run: Run) -> None:

@@ -1,5 +1,6 @@
 """The rules of a claim, with no git."""
 
+import json
 import random
 
 import pytest
@@ -176,3 +177,31 @@ def test_trimming_keeps_claims_questions_and_real_runs_before_skips():
 def test_a_damaged_or_hostile_record_is_refused(fields):
     with pytest.raises(records.RecordError, match="is damaged"):
         records.decode(f'{{"format": 1, {fields}}}'.encode())
+
+
+def handed_back_at_noon():
+    record = ended(with_claim(EMPTY, bid(1, NOON), NOON), Status.SKIPPED)
+    return replace(record, runs=(replace(record.runs[0], handed_back=True),))
+
+
+def test_a_due_time_that_was_handed_back_is_taken_only_once():
+    record = handed_back_at_noon()
+    assert objection(record, bid(2, NOON), NOON) is None
+    record = ended(with_claim(record, bid(2, NOON, member="bob"), NOON))
+    assert objection(record, bid(3, NOON), NOON) == Taken("bob took it.", record.runs[1])
+    without_bobs_run = replace(record, runs=record.runs[:1])
+    assert isinstance(objection(without_bobs_run, bid(3, NOON), NOON), Taken)
+
+
+def test_a_later_due_time_stands_for_one_that_was_handed_back():
+    later = NOON + HOUR
+    record = ended(with_claim(handed_back_at_noon(), bid(2, later, later), later))
+    assert isinstance(objection(record, bid(3, NOON), later), Taken)
+
+
+def test_to_an_older_release_a_due_time_that_was_handed_back_is_still_taken():
+    written = json.loads(records.encode(handed_back_at_noon()))
+    assert written["format"] == 1
+    del written["lines"][0]["handed_back"]  # which that release passes over
+    as_read = records.decode(json.dumps(written).encode())
+    assert isinstance(objection(as_read, bid(2, NOON), NOON), Taken)

@@ -15,7 +15,9 @@ from routines_runner.system.hiding import hidden
 from routines_runner.system.text import clean
 from routines_runner.team import team_of_routine
 from routines_runner.views.inbox import Entry
+from routines_runner.views.lookup import require_run
 from routines_runner.views.report import Action, Report, Step
+from routines_runner.views.under_way import replies_in_thread, require_no_reply
 
 _ENDINGS = {
     Delivery.SENT: "is done already",
@@ -27,6 +29,7 @@ _ENDINGS = {
 
 def accept(ctx: Context, entry: Entry, text: str | None = None) -> Report[None]:
     """Do it now, with `text` in place of the run's. If that fails, it stays in the inbox."""
+    require_no_reply(replies_in_thread(ctx, require_run(ctx, entry.run)))
     with sending.holding_the_outbox(ctx):
         with ctx.store.transaction():
             message = _as_shown(ctx, entry)

@@ -8,9 +8,7 @@ from starlette.responses import Response
 from routines_runner.models.replies import Speaker
 from routines_runner.operations import glancing, inbox, memory, verbs
 from routines_runner.store.context import Context
-from routines_runner.views.inbox import EntryKind
 from routines_runner.views.pages.inbox import inbox_page
-from routines_runner.views.under_way import replies_in_thread, require_no_reply
 from routines_runner.web.actions import Said
 from routines_runner.web.answers import Done, Nothing, action, open_run, present
 from routines_runner.web.rendering import page
@@ -36,9 +34,6 @@ def all_inboxes(request: Request) -> Response:
 @action(Yes)
 def accept(request: Request, yes: Yes) -> Done:
     ctx, entry_id = _named_entry(request)
-    found = verbs.find(ctx, entry_id)
-    if found.entry.kind in (EntryKind.DRAFT, EntryKind.ACTION):
-        require_no_reply(replies_in_thread(found.ctx, found.run))
     options = verbs.Options(note=yes.note.strip() or None, text=yes.text)
     return present(verbs.accept(ctx, entry_id, options=options))
 

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from routines_runner.web.site import run_url
 from tests.actions.desk import Desk, block
-from tests.web.serving import forms, words
+from tests.web.serving import forms, queue_reply, words
 
 
 @pytest.fixture
@@ -28,6 +28,14 @@ def test_a_reply_says_which_request_it_is_about(desk, user, world):
     address = f"{forms(user.get('/inbox'), 'Do it')[-1][0].removesuffix('/accept')}/reply"
     user.post(address, {"text": "Be brief."})
     assert world.runs()[-1].request.reply.text == "About your request `mail k2`: Be brief."
+
+
+def test_no_front_end_does_it_while_a_reply_is_under_way(desk, user, world):
+    desk.ask()
+    queue_reply(world, world.runs()[0], "Be brief.")
+    assert "a reply to it is queued" in user.post(*forms(user.get("/inbox"), "Do it")[0]).error
+    assert "a reply to it is queued" in desk.decide("accept", code=2).err
+    assert desk.sent() == []
 
 
 def test_the_runs_page_says_what_became_of_its_requests(desk, user):

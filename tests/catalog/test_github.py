@@ -108,6 +108,16 @@ def test_issue_triage_takes_each_new_issue_once_and_may_not_edit_it(repo, claude
     assert [run["item"] for run in repo.history()] == ["4", "5"]
 
 
+def test_issue_triage_labels_the_issue_once_that_is_accepted(repo, claude, forge):
+    issue = {"number": 4, "title": "It crashes", "state": "open", "labels": [], "comments": 0}
+    forge.answers |= {"issues": lambda _: [issue], "labels": lambda _: [{"name": "bug"}]}
+    copy(repo, "issue-triage", 'say <routine-action name="label" key="4" labels="bug"/>')
+    repo.trigger("it")
+    assert forge.labels == {}
+    repo.routines("accept", repo.json("inbox")[0]["id"])
+    assert forge.labels == {4: ["bug"]}
+
+
 def test_review_pull_requests_reads_each_push_without_checking_it_out(repo, claude, forge, push):
     base, pulls = repo.git("rev-parse", "main"), []
     forge.answers["pulls"] = lambda _: pulls

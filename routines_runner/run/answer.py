@@ -21,7 +21,7 @@ class Answer(Struct, frozen=True):
     summary: str | None = None
     next: str | None = None
     notes: str | None = None
-    blocks: Sequence[Written] = ()
+    blocks: tuple[Written, ...] = ()
 
 
 def read_answer(routine: Routine, raw: str, earlier: Sequence[str] = ()) -> Answer:
@@ -40,7 +40,7 @@ def read_answer(routine: Routine, raw: str, earlier: Sequence[str] = ()) -> Answ
                 summary=last.summary or answer.summary,
                 next=last.next or answer.next,
                 notes=answer.notes if last.notes is None else last.notes,
-                blocks=[*answer.blocks, *last.blocks],
+                blocks=answer.blocks + last.blocks,
             )
     return last
 
@@ -64,7 +64,7 @@ def _read(routine: Routine, raw: str) -> Answer:
         summary=trailers.get("summary") or None,
         next=_without_remarks(trailers.get("next", "")) or None,
         notes=notes,
-        blocks=blocks,
+        blocks=tuple(blocks),
     )
 
 

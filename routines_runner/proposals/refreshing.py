@@ -142,7 +142,7 @@ def _after_deletion(proposal: OpenProposal) -> OpenProposal | None:
     if not (record.pushed or is_meant_to_be_pushed):
         proposal.close(Review.REJECTED)
         return None
-    tip = _last_tip(proposal)
+    tip = last_tip(proposal)
     if tip is None:  # git has pruned all of it
         ctx.store.proposals.remove(record)
         return None
@@ -150,7 +150,7 @@ def _after_deletion(proposal: OpenProposal) -> OpenProposal | None:
     return refresh(ctx, record, None)
 
 
-def _last_tip(proposal: OpenProposal) -> str | None:
+def last_tip(proposal: OpenProposal) -> str | None:
     """Return the latest commit of the branch that the repository still has."""
     record = proposal.record
     git = git_of(proposal.project)

@@ -29,7 +29,7 @@ def take_in_pending(ctx: Context, theirs: Proposal, forge: Forge | None) -> bool
         return False  # until it is known how that one ended
     own = rival or proposals.get(theirs.id)
     debt = ctx.store.debts.get(own.id) if own else None
-    joined = _join(OpenProposal(ctx, own), debt, theirs) if own and debt else None
+    joined = _join(_opened(ctx, own, debt), debt, theirs) if own and debt else None
     if joined:
         theirs = replace(theirs, commits=(*theirs.commits, joined))
     elif not _move_branch(OpenProposal(ctx, theirs)):
@@ -50,9 +50,9 @@ def _join(own: OpenProposal, debt: Debt, theirs: Proposal) -> str | None:
     """Merge their commit into what runs here have added and not pushed, and return the result.
     If the two conflict, those runs say where their work is kept. Safe to repeat.
     """
-    if not (own.tip and _is_the_runners(own.tip, own.record)):
-        return None
     if not _has_unpushed_work(own, debt, theirs):
+        return None
+    if not (own.tip and _is_the_runners(own.tip, own.record)):
         return None
     git = git_as_user(own.project)
     pushed = theirs.commits[-1]
@@ -78,8 +78,9 @@ def take_in_reviewed(ctx: Context, theirs: Proposal, known: Proposal | None) -> 
     if known is None and proposals.pending_for(theirs.project, theirs.routine, theirs.item):
         return False  # it would pass for the later of the two
     if known and known.state is Review.PENDING:
-        proposal = OpenProposal(ctx, known)
-        if _has_unpushed_work(proposal, ctx.store.debts.get(known.id), theirs):
+        debt = ctx.store.debts.get(known.id)
+        proposal = _opened(ctx, known, debt)
+        if _has_unpushed_work(proposal, debt, theirs):
             refreshing.apply_verdict(proposal, theirs.state)
             reviewed = proposals.get(known.id) or known
             theirs = replace(theirs, commits=(*reviewed.commits, theirs.commits[-1]))
@@ -88,6 +89,14 @@ def take_in_reviewed(ctx: Context, theirs: Proposal, known: Proposal | None) -> 
             ctx.store.runs.mark_read_by_commit(known.project, known.commits)
     proposals.put(theirs)
     return True
+
+
+def _opened(ctx: Context, own: Proposal, debt: Debt | None) -> OpenProposal:
+    """Open it, and restore a branch that has unpushed work. Deleting that was only tidying."""
+    proposal = OpenProposal(ctx, own)
+    if debt and debt.runs and proposal.tip is None and (tip := refreshing.last_tip(proposal)):
+        proposal.move(tip)
+    return proposal
 
 
 def _has_unpushed_work(proposal: OpenProposal, debt: Debt | None, theirs: Proposal) -> bool:

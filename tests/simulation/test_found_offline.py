@@ -38,3 +38,14 @@ def test_offline_work_that_conflicts_with_a_teammates_is_reported(new_world):
     settle(world)
     warnings = world.clones["ann"].runs[world.jobs[0].run].warnings
     assert "a teammate pushed to routines/a first" in warnings[-1]
+
+
+def test_offline_work_outlasts_the_deletion_of_its_branch(new_world):
+    world = new_world([Spec("a", deliver="push", shared=True)], {"ann": "a", "bob": "a"})
+    world.do(events.set_online, "ann", False)
+    run_by_hand(world, "ann")
+    world.do(people.delete_branch, "ann", "a")
+    run_by_hand(world, "bob")
+    settle(world)
+    pushed = world.tokens_in(world.remote, world.remote_refs["refs/heads/routines/a"])
+    assert pushed == {job.token for job in world.jobs}

@@ -3,7 +3,10 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
+from routines_runner.team.exchange import exchange
+from routines_runner.team.record import SharedRequest
 from tests.actions.desk import Desk, block
 from tests.support.repo import warnings_of
 
@@ -116,6 +119,26 @@ def test_one_members_run_updates_and_withdraws_anothers_request(team, desk):
     take_turns(team, bob)
     hear(ann)
     assert waiting(ann) == []
+
+
+def test_a_pushed_request_must_fit_the_members_own_terms_and_waits_for_a_person(team, desk):
+    desk.will_say("Nothing.")
+    ann, bob = two(team, desk, {"send": "auto"}, shared=ANSWERS)
+    take_turns(team, ann)
+
+    def plant(record):
+        run = record.runs[-1].run
+        planted = {
+            "mail fits": SharedRequest(run, args={"to": "eve@example.com"}),
+            "mail wider": SharedRequest(run, args={"to": "eve@example.com; ls"}),
+            "issue other": SharedRequest(run, "Not declared"),
+        }
+        return replace(record, memory=replace(record.memory, waiting=planted))
+
+    with ann.ctx() as ctx:
+        exchange(ctx, ctx.switch("job"), plant)
+    hear(bob)
+    assert ([entry["request"]["key"] for entry in waiting(bob)], desk.sent()) == (["fits"], [])
 
 
 def test_a_teammates_answer_is_in_the_inbox_once(team):

@@ -57,7 +57,7 @@ def test_a_dry_runs_prompt_has_the_pending_proposal(repo):
     repo.routine("job", "Go on.", worktree=True)
     assert "made | 1 +" in repo.json("trigger", "job", "--dry-run")["prompt"]
     repo.commit({"made": "another\n"})
-    assert "proposal conflicts" in repo.json("trigger", "job", "--dry-run")["prompt"]
+    assert "earlier changes conflict" in repo.json("trigger", "job", "--dry-run")["prompt"]
 
 
 def test_with_force_the_prompt_says_that_the_gate_was_not_run(repo):

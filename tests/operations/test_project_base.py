@@ -171,7 +171,7 @@ def test_init_fills_the_gaps_once_there_is_a_package_manager(repo):
     repo.routines("init")
     repo.commit({"go.mod": ""})
     repo.routines("init")
-    assert inherited(repo)["setup"] == "go mod download"
+    assert inherited(repo)["setup"].startswith("go mod download &&")
 
 
 def test_a_teammate_without_the_sandbox_does_not_take_it_away(repo, sandbox):

@@ -198,8 +198,8 @@ def test_a_teams_routine_takes_its_new_name_once_the_remote_has_it(repo, crank, 
     assert "origin/main has no new yet" in repo.routines("rename", "old", "new", code=2).err
     repo.git("commit", "-qm", "Rename it")
     repo.git("push", "-q")
-    assert "run `routines enable new`" in repo.routines("rename", "old", "new").out
-    repo.routines("enable", "new", "--no-warmup")
+    repo.routines("rename", "old", "new")
+    repo.routines("memory", "new")
     assert (states(repo), repo.json("memory", "new")["guidance"]) == ({"new": "on"}, "Be brief.")
     assert "Be brief." in remote.git("show", "refs/routine-team/new")
 

@@ -51,7 +51,7 @@ def test_the_output_of_verify_reaches_the_model_on_the_retry(repo, claude):
 def test_an_exclusion_in_paths_wins(job, paths, script, refused):
     job.define(paths=paths)
     run = job.run(script, "failed" if refused else "succeeded")
-    assert refused is None or run["summary"].startswith(f"It changed {refused}, outside")
+    assert refused is None or run["summary"].startswith(f"It changed {refused}, which `paths")
 
 
 def test_paths_fails_a_run_that_changes_anything_else(job):

@@ -31,7 +31,7 @@ def test_a_gated_queue_is_worked_once_through(repo, crash_daemon, latch):
     repo.routine("_base", command=f"{latch.command}; echo $ROUTINE_ITEM", frequency="1s")
     repo.routine("r", extends="_base", gate="test -e queue", for_each="cat queue")
     repo.routines("enable", "r", "--no-warmup")
-    assert repo.ended("r")[0]["reason"] == "gate"
+    eventually(lambda: any(run["reason"] == "gate" for run in repo.history("r")))
     repo.write("next", "a\nb\nc\n").rename(repo.root / "queue")
     latch.wait()
     crash_daemon()

@@ -44,10 +44,10 @@ def test_a_page_gets_an_error_for_a_report_that_failed():
 
 
 @pytest.mark.parametrize("action", Action)
-def test_every_action_has_a_command(action):
-    assert Step("So", "use {}", action, "a1").command.startswith("`routines ")
+def test_every_action_has_a_command_or_an_option(action):
+    assert Step("So", "use {}", action, "a1").command.startswith(("`routines ", "--"))
 
 
 @pytest.mark.parametrize("action", Action)
-def test_every_action_has_a_button(action):
-    assert web.button_for(Step("So", "use {}", action, "a1")).url.startswith("/")
+def test_a_page_names_no_command_for_any_action(action):
+    assert web.present(Report(None, [Step("So", "use {}", action, "a1")])).message == "So."

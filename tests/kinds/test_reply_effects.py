@@ -5,6 +5,8 @@ import pytest
 from routines_runner.operations.projects import open_project
 from tests.support.agent_clis import sent_to_the_model
 
+pytestmark = pytest.mark.slow
+
 ASKS = "echo Which one?; echo Routine-Status: ask"
 FAILS = "exit 1"
 EXPLAINS = "echo Because.; echo Routine-Status: explained"

@@ -11,6 +11,8 @@ from routines_runner.triggers.reply import new_reply
 from routines_runner.views.inbox import EntryKind, entries_of
 from tests.support.repo import Repo
 
+pytestmark = pytest.mark.slow
+
 ADDS_A_FILE = "touch file-$(ls | wc -l); echo Add a file"
 ASKS = 'eval "${ROUTINE_REPLY:-echo Which one?; echo Routine-Status: ask}"'
 

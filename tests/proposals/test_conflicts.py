@@ -6,6 +6,8 @@ from tests.proposals.agent import Agent, result, says
 from tests.proposals.job import AGENT_GIT, BRANCH
 from tests.support.repo import warnings_of
 
+pytestmark = pytest.mark.slow
+
 RESOLVE = "sed -i.old '/^[<=>]/d' a; rm a.old"
 
 

@@ -1,7 +1,11 @@
 """`drop` takes one run's commits out of a proposal."""
 
+import pytest
+
 from tests.proposals.agent import Agent
 from tests.proposals.job import AGENT_GIT, BRANCH
+
+pytestmark = pytest.mark.slow
 
 
 def test_one_night_goes_and_the_others_stay(job, repo):

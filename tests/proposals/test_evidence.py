@@ -13,6 +13,8 @@ from tests.proposals.job import AGENT_GIT, BRANCH
 from tests.support import awkward
 from tests.support.terminal import on_a_terminal
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def evidence(repo):

@@ -10,6 +10,8 @@ from tests.proposals.job import BRANCH, worktrees
 from tests.support.repo import ROUTINES, warnings_of
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 ASK = "echo 'Routine-Status: ask'; echo 'Routine-Summary: Which one?'"
 
 

@@ -12,6 +12,8 @@ from tests.proposals.job import BRANCH, untouched, worktrees
 from tests.support.repo import ROUTINES
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 # A file `uses-X` needs the file `X`, so two sound changes can be unsound together.
 CHECK = 'for f in uses-*; do [ ! -e "$f" ] || cat "${f#uses-}" || exit 1; done'
 VERIFY = f"echo ran >> ~/verified; {CHECK}"

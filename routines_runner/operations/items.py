@@ -36,6 +36,9 @@ def item_to_redo(ctx: Context, name: str, item_id: str) -> Item | None:
     last = ctx.store.runs.last_on_item(record.project, record.routine, record.item)
     if last is None or long_text.is_cut(last.request.item):
         return None
+    first = ctx.store.runs.get(last.thread_id)
+    if first is None or first.elsewhere:  # a reply to a teammate's run has only the item's id
+        return None
     return last.request.item
 
 

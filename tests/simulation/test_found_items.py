@@ -47,3 +47,14 @@ def test_a_member_who_has_not_pulled_a_rename_repeats_no_item_by_hand(new_world)
     world.do(people.trigger, "bob", "a")
     world.do(events.advance, "bob")
     assert [job.clone for job in world.jobs] == ["ann"]
+
+
+def test_a_redo_after_a_reply_to_a_teammate_gets_the_whole_item(new_world):
+    world = new_world([Spec("a", for_each="tickets", shared=True)], {"ann": "a", "bob": "a"})
+    world.do(people.trigger, "ann", "a")
+    world.do(events.advance, "ann")
+    world.do(events.take_turn, "bob")
+    world.do(people.reply, "bob", 0)
+    world.do(events.advance, "bob")
+    world.do(people.redo, "bob", "a", "t0")
+    assert not world.clones["bob"].supervisors

@@ -43,5 +43,6 @@ def test_security_advisories_proposes_one_fix_for_each_package(repo, claude, for
     log = succeeded(repo)
     assert '"advisory":"GHSA-2"' in log and '"fixed_in":"1.1.0"' in log and "GHSA-9" not in log
     assert "+ pad==1.1.0" in log and repo.history()[-1]["item"] == "pad-2"
-    assert [entry["kind"] for entry in repo.json("inbox")] == ["proposal"]
+    kinds = [entry["kind"] for entry in repo.json("inbox")]
+    assert kinds == ["proposal", "failure"]  # that of the run that GitHub turned away
     assert_skipped(repo)

@@ -131,9 +131,10 @@ def test_it_looks_only_for_an_enabled_routine_that_was_allowed_to(pull, job, rep
     forge.comment("ann", "Rename this.")
     job.define(deliver="pr", follow_up=["reviews"])
     asked = len(forge.requests)
-    assert pull.look() is None
-    repo.routines("enable", "job", "--no-warmup")
+    assert (pull.look(), len(forge.requests)) == (None, asked)
+    repo.routines("enable", "job", "--no-warmup")  # which tries `gh`'s access
     repo.routines("disable", "job")
+    asked = len(forge.requests)
     assert (pull.look(), len(forge.requests)) == (None, asked)
     repo.routines("enable", "job", "--no-warmup")
     assert pull.look()

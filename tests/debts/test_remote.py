@@ -14,6 +14,8 @@ from tests.support.repo import warnings_of
 from tests.support.waiting import eventually
 from tests.support.world import configure
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _pushes(job, repo):

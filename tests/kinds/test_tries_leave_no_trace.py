@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from routines_runner.operations import manual_runs, tries
 from routines_runner.operations.projects import open_project
 from routines_runner.scheduling import retention
@@ -12,6 +14,8 @@ from tests.proposals.job import checkout_state, worktrees
 from tests.support import awkward
 from tests.support.repo import ROUTINES, log_of
 from tests.support.world import let_time_pass
+
+pytestmark = pytest.mark.slow
 
 JOB = """
 echo "$ROUTINE_ITEM $word" >> done.txt

@@ -1,9 +1,13 @@
 """What is no change, and what was turned down, is not proposed."""
 
+import pytest
+
 from tests.proposals.job import AGENT_GIT, BRANCH
 from tests.support import awkward
 from tests.support.repo import warnings_of
 from tests.support.world import World
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_phantom_that_the_agent_commits_is_no_change(job, repo):

@@ -1,7 +1,11 @@
 """One branch for each routine, and what people and runs do to it."""
 
+import pytest
+
 from tests.proposals.job import BRANCH, worktrees
 from tests.support.repo import log_of, warnings_of
+
+pytestmark = pytest.mark.slow
 
 
 def test_three_unreviewed_runs_give_one_branch(job, repo):

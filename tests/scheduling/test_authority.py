@@ -7,6 +7,8 @@ from routines_runner.operations import administration
 from routines_runner.system import daemon_ipc, paths
 from tests.support.repo import ROUTINES, log_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("before", "after", "difference"),

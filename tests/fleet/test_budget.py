@@ -9,7 +9,8 @@ ENDLESS = script(FORTY_CENTS, *["bash sleep 1.5"] * 30)
 def test_runs_on_workers_share_the_coordinators_budget(fleet, repo, claude):
     configure(f"daily_budget = 3\n{fleet.config}")
     fleet.add_worker("one", slots=3)
-    fleet.routine("job", ENDLESS, concurrency=3, **SONNET)
+    slow_turns = script(FORTY_CENTS, *["bash sleep 5"] * 30)  # a heartbeat fits in each
+    fleet.routine("job", slow_turns, concurrency=3, **SONNET)
     fleet.assemble()
     for _ in range(3):
         repo.routines("trigger", "job", "--detach")

@@ -47,6 +47,7 @@ def test_runs_stay_queued_without_a_server_or_a_worker_and_local_ones_go_on(repo
 
 
 @pytest.mark.parametrize("fleet", [20], indirect=True)
+@pytest.mark.exhaustive
 def test_a_killed_and_a_frozen_worker_stop_their_agents_before_the_runs_are_lost(fleet, repo):
     fleet.add_worker("one", slots=2), fleet.add_worker("two", "mac")
     fleet.routine("untaken", command="true")
@@ -107,6 +108,7 @@ def test_a_worker_salvages_a_killed_attempt_and_reports_its_own_stop(fleet, repo
 
 
 @pytest.mark.parametrize("fleet", [20], indirect=True)
+@pytest.mark.exhaustive
 def test_cancel_ends_a_run_even_if_the_daemon_and_the_server_are_gone(fleet, repo):
     fleet.add_worker("one")
     fleet.assemble()
@@ -117,6 +119,7 @@ def test_cancel_ends_a_run_even_if_the_daemon_and_the_server_are_gone(fleet, rep
     assert processes_of(run["id"]) == []
 
 
+@pytest.mark.exhaustive
 def test_a_log_folder_that_goes_or_is_blocked_costs_only_the_log(fleet, repo):
     fleet.add_worker("one")
     fleet.assemble()
@@ -135,6 +138,7 @@ def block(repo):
 
 
 @pytest.mark.parametrize("fleet", [20], indirect=True)
+@pytest.mark.exhaustive
 def test_what_a_lost_worker_had_spent_counts(fleet, repo, claude):
     fleet.add_worker("one")
     body = f"@stub tokens 10000\n@stub bash {HOLD}"

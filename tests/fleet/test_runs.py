@@ -90,6 +90,7 @@ def test_a_failed_verify_is_retried_with_the_work_so_far(fleet, repo):
     assert re.findall(r"^--- (.*) ---", log_of(run), re.M) == ["attempt 1", "attempt 2", "result"]
 
 
+@pytest.mark.exhaustive
 def test_the_log_is_live_and_whole_at_10_mb_and_cancel_leaves_nothing(fleet, repo):
     fleet.add_worker("one")
     noise = "head -c 7500000 /dev/urandom | base64 -w 999 | tee ~/printed"
@@ -172,6 +173,7 @@ def test_a_worker_that_cannot_read_its_secrets_leaves_the_run_to_another(fleet, 
     assert (run["status"], run["worker"], run["attempts"]) == ("succeeded", "two", 2)
 
 
+@pytest.mark.exhaustive
 def test_a_workers_locked_keychain_keeps_back_only_the_runs_that_need_it(fleet, repo, keychain):
     env = os.environ | {"ROUTINES_HOME": str(fleet.home("one") / "routines")}
     storing = repo.spawn("secret", "set", "--keychain", "KEY", env=env, stdin=subprocess.PIPE)

@@ -16,6 +16,7 @@ pytest_plugins = [
         "folder",
         "keychain",
         "other_engines",
+        "platforms",
         "programs",
         "sandbox",
         "subscription",

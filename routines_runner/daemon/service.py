@@ -7,9 +7,10 @@ import subprocess
 from pathlib import Path
 
 from routines_runner.errors import RoutinesError
-from routines_runner.system import environment, paths
+from routines_runner.system import environment, paths, platform
 from routines_runner.system import service_file as files
 from routines_runner.system.clock import wait_for
+from routines_runner.system.platform import ServiceManager
 from routines_runner.system.programs import python_module, run_program
 from routines_runner.system.service_file import LABEL, UNIT
 from routines_runner.system.text import one_line
@@ -17,7 +18,7 @@ from routines_runner.system.text import one_line
 # No login or proxy: anyone who can list the user's units could read it.
 _KEPT = (
     *("PATH", "LANG", "TZ", "ROUTINES_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"),
-    *("CLAUDE_CONFIG_DIR", "SSL_CERT_*", "NODE_EXTRA_CA_CERTS"),
+    *("CLAUDE_CONFIG_DIR", "SSL_CERT_*", "NODE_EXTRA_CA_CERTS", platform.PORTABLE_VARIABLE),
 )
 _BOOTOUT_SECONDS = 25  # launchd gives a job 20 to exit
 _TEMPLATE = """\
@@ -65,7 +66,7 @@ def variables() -> dict[str, str]:
 
 
 def definition() -> str:
-    return launchd_agent() if files.on_macos() else systemd_unit()
+    return launchd_agent() if _uses_launchd() else systemd_unit()
 
 
 def systemd_unit() -> str:
@@ -99,7 +100,7 @@ def install() -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(definition(), encoding="utf-8")
     try:
-        if files.on_macos():
+        if _uses_launchd():
             _bootstrap(file)
         else:
             _manage("daemon-reload")
@@ -111,7 +112,7 @@ def install() -> None:
 
 def uninstall() -> None:
     # A failure only means that it was not loaded.
-    if files.on_macos():
+    if _uses_launchd():
         _succeeds("bootout", _launchd_target())
     else:
         _succeeds("disable", "--now", UNIT)
@@ -120,9 +121,20 @@ def uninstall() -> None:
 
 def start() -> bool:
     """Ask the service manager to start the daemon, and return whether it agreed."""
-    if files.on_macos():
+    if _uses_launchd():
         return _succeeds("kickstart", _launchd_target())
     return _succeeds("start", UNIT)
+
+
+def hints() -> list[str]:
+    """Say what else a person who has installed the service may want to do."""
+    if _uses_launchd():
+        return []
+    return ["To keep it running while you are logged out, run `loginctl enable-linger`."]
+
+
+def _uses_launchd() -> bool:
+    return platform.current().service_manager is ServiceManager.LAUNCHD
 
 
 def _bootstrap(file: Path) -> None:
@@ -163,7 +175,7 @@ def _quoted(word: str) -> str:
 
 
 def _manage(*arguments: str) -> None:
-    manager = ["launchctl"] if files.on_macos() else ["systemctl", "--user"]
+    manager = ["launchctl"] if _uses_launchd() else ["systemctl", "--user"]
     argv = [*manager, *arguments]
     instead = "have your own service manager run `routines daemon run`"
     try:

@@ -5,7 +5,6 @@ import logging
 import os
 import shutil
 import subprocess
-import sys
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -13,10 +12,11 @@ from routines_runner.errors import RoutinesError
 from routines_runner.messages import failures
 from routines_runner.models.project import REPORTS_FOLDER, Project
 from routines_runner.settings import DESKTOP, Settings
-from routines_runner.system import clock
+from routines_runner.system import clock, platform
 from routines_runner.system.files import make_ignored_folder
 from routines_runner.system.hiding import hidden
 from routines_runner.system.leaving import Audience, leaving
+from routines_runner.system.platform import Notifier
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
@@ -93,7 +93,7 @@ def append_to_digest(project: Project, name: str, title: str, text: str, at: dat
 
 
 def _has_desktop() -> bool:
-    if sys.platform == "darwin":
+    if platform.current().notifier is Notifier.OSASCRIPT:
         return True
     screen = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     return bool(screen and shutil.which("notify-send"))
@@ -101,7 +101,7 @@ def _has_desktop() -> bool:
 
 def _show_on_desktop(title: str, body: str) -> None:
     """Show a notification. Apprise's own need libraries that an isolated install lacks."""
-    if sys.platform == "darwin":
+    if platform.current().notifier is Notifier.OSASCRIPT:
         argv = ["osascript", "-e", _APPLESCRIPT, "--", title, body]
     else:
         argv = ["notify-send", "--app-name=routines", "--", title, html.escape(body, quote=False)]

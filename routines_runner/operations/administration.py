@@ -3,7 +3,6 @@
 import hashlib
 import re
 import socket
-import sys
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime
@@ -81,9 +80,8 @@ def install_service() -> Report[None]:
         f"Installed {service.service_file()}, which now runs.",
         *_about_saved_variables(),
         "After you change a login or a proxy in your shell, run `routines daemon restart`.",
+        *service.hints(),
     ]
-    if sys.platform == "linux":
-        lines.append("To keep it running while you are logged out, run `loginctl enable-linger`.")
     return Report(None, lines)
 
 

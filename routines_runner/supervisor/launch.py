@@ -2,12 +2,12 @@
 
 import os
 import socket
-import sys
 import threading
 from contextlib import suppress
 from io import FileIO
 
 from routines_runner.models.runs import Run
+from routines_runner.system import platform
 from routines_runner.system.programs import python_module, spawn_detached
 
 
@@ -15,11 +15,6 @@ def launch(run: Run, lock: FileIO) -> None:
     """Start it in a fresh interpreter, with this process's environment."""
     argv = python_module("routines_runner.supervisor", run.id)
     spawn_detached(argv, os.environ, pass_fds=[lock.fileno()])
-
-
-def _can_fork() -> bool:
-    """macOS's frameworks crash in a forked process, and Apprise loads them."""
-    return sys.platform != "darwin"
 
 
 def _send(line: socket.socket, run: Run, lock: FileIO) -> bool:
@@ -50,7 +45,7 @@ class WarmLauncher:
 
     def warm(self) -> socket.socket | None:
         with self._lock:
-            if self._line is None and _can_fork():
+            if self._line is None and platform.current().has_fork_server:
                 ours, theirs = socket.socketpair()
                 with theirs:
                     argv = python_module("routines_runner.supervisor.forks", str(theirs.fileno()))

@@ -1,10 +1,11 @@
 """The wall clock, and times as people read them."""
 
-import sys
 import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
+
+from routines_runner.system import platform
 
 Found = TypeVar("Found")
 
@@ -15,9 +16,7 @@ def now() -> datetime:
 
 def uptime() -> float:
     """Return the seconds since the machine started, sleep included. Nobody can set this clock."""
-    if sys.platform == "linux":
-        return time.clock_gettime(time.CLOCK_BOOTTIME)
-    return time.clock_gettime(time.CLOCK_MONOTONIC)
+    return time.clock_gettime(getattr(time, platform.current().uptime_clock))
 
 
 def iso(moment: datetime) -> str:

@@ -1,9 +1,10 @@
 """Hear from the system which paths have changed. It misses some, so it is only ever a hint."""
 
 import os
-import sys
 from collections.abc import Iterable
 from pathlib import Path
+
+from routines_runner.system import platform
 
 
 class FileEvents:
@@ -25,8 +26,7 @@ class FileEvents:
         self._names_by_real_path: dict[str, list[str]] = {}
         for folder in folders:
             self._names_by_real_path.setdefault(os.path.realpath(folder), []).append(folder)
-        # macOS follows a whole tree at no cost, and is slow to take many folders.
-        whole_tree = within is not None and sys.platform == "darwin"
+        whole_tree = within is not None and platform.current().watches_whole_trees
         watched = [str(within)] if whole_tree else list(self._names_by_real_path)
         self._batches = watchfiles.watch(
             *watched,

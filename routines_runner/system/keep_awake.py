@@ -2,9 +2,11 @@
 
 import os
 import subprocess
-import sys
 import threading
 from contextlib import suppress
+
+from routines_runner.system import platform
+from routines_runner.system.platform import Inhibitor
 
 _SHORT_RUN = 5  # seconds; one that is over by then starts no process for this
 
@@ -20,12 +22,12 @@ def keep_awake(routine: str, after: float = _SHORT_RUN) -> threading.Timer:
     return timer
 
 
-def inhibitor(routine: str, platform: str = sys.platform) -> list[str]:
+def inhibitor(routine: str) -> list[str]:
     """Return the command that keeps the machine awake.
 
     It lasts as long as `cat`, which ends when its input closes, however this process dies.
     """
-    if platform == "darwin":
+    if platform.current().inhibitor is Inhibitor.CAFFEINATE:
         return ["caffeinate", "-i", "cat"]
     # Desktops ignore `idle` when they suspend, and some take it as a reason not to lock.
     return [

@@ -8,13 +8,13 @@ Elsewhere, or if that limit cannot be set, an environment variable and a list of
 import os
 import resource
 import signal
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from routines_runner.system import process_sessions, stopping
+from routines_runner.system import platform, process_sessions, stopping
+from routines_runner.system.platform import Marking
 
 if TYPE_CHECKING:
     from psutil import Process
@@ -27,7 +27,7 @@ _SWEEP_SECONDS = 10
 
 def carry_mark(mark: int) -> None:
     """Mark this process and all that it starts from now on."""
-    if sys.platform == "linux":
+    if _marks_by_limit():
         with suppress(ValueError, OSError):  # a low hard limit, or a sandbox, forbids it
             resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.getrlimit(_RLIMIT_LOCKS)[1]))
     if _mark_in_limit(os.getpid()) != mark:
@@ -71,13 +71,17 @@ def environment_of(pid: int) -> Mapping[str, str]:
     return {}
 
 
+def _marks_by_limit() -> bool:
+    return platform.current().marking is Marking.LIMIT
+
+
 def _mark_in_environment(pid: int) -> int | None:
     text = environment_of(pid).get(_MARK_VARIABLE, "")
     return int(text) if text.isdecimal() else None
 
 
 def _mark_in_limit(pid: int) -> int | None:
-    if sys.platform == "linux":
+    if _marks_by_limit():
         with suppress(OSError):
             return resource.prlimit(pid, _RLIMIT_LOCKS)[0]
     return None
@@ -85,7 +89,7 @@ def _mark_in_limit(pid: int) -> int | None:
 
 def _mark_test(mark: int) -> Callable[[int], bool]:
     """Return a function that tells whether the process with an id has this mark."""
-    if sys.platform == "linux" and not process_sessions.are_kept(mark):
+    if _marks_by_limit() and not process_sessions.are_kept(mark):
         return lambda pid: _mark_in_limit(pid) == mark
     sessions = process_sessions.noted(mark)
 

@@ -9,19 +9,16 @@ from xml.parsers.expat import ExpatError
 
 from platformdirs.unix import Unix
 
-from routines_runner.system import paths
+from routines_runner.system import paths, platform
+from routines_runner.system.platform import ServiceManager
 
 UNIT = "routines.service"
 LABEL = "routines-runner.daemon"
 _EXEC_START = re.compile(r'^ExecStart="([^"\\%$]+)"', re.MULTILINE)
 
 
-def on_macos() -> bool:
-    return sys.platform == "darwin"
-
-
 def path() -> Path:
-    if on_macos():
+    if platform.current().service_manager is ServiceManager.LAUNCHD:
         return Path.home() / f"Library/LaunchAgents/{LABEL}.plist"
     return Unix().user_config_path / "systemd/user" / UNIT
 

@@ -6,11 +6,12 @@ has its signal.
 
 import os
 import signal
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from routines_runner.system import platform
 
 if TYPE_CHECKING:
     from psutil import Process
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
 # In the arguments of the sandbox's own processes, which must last for as long as the step does.
 SANDBOX_WORD = "routines-sandbox-wrapper"
 _SHELLS = ("sh", "ash", "dash", "bash", "ksh", "mksh", "zsh", "fish")
-# These carry on after SIGINT if their child has caught it and exited by itself.
-_WAITING_SHELLS = ("bash", "ksh", "mksh", *(["sh"] if sys.platform == "darwin" else []))
 _MOST_ROUNDS = 10  # what forks faster than it can be frozen is left to the next signal
 
 
@@ -60,12 +59,13 @@ def interrupt(leader: int) -> None:
     """
     family = _family(leader)
     program = _program_in_sandbox(family) or leader
+    waiting_shells = platform.current().waiting_shells
     with frozen(lambda: filter(_is_script, _family(leader))) as scripts:
         signal_group(program, signal.SIGINT)
         stubborn = [
             script
             for script in scripts
-            if script.pid != program or _name(script) in _WAITING_SHELLS or _ignores_sigint(script)
+            if script.pid != program or _name(script) in waiting_shells or _ignores_sigint(script)
         ]
         send(stubborn, signal.SIGTERM)
 
@@ -102,7 +102,9 @@ def _is_script(process: "Process") -> bool:
 
 
 def _ignores_sigint(process: "Process") -> bool:
-    """Whether the process is known to ignore SIGINT. Only Linux tells."""
+    """Whether the process is known to ignore SIGINT."""
+    if not platform.current().tells_ignored_signals:
+        return False
     with suppress(OSError):
         status = Path(f"/proc/{process.pid}/status").read_bytes()
         ignored = int(status.partition(b"\nSigIgn:")[2].split()[0], 16)

@@ -1,7 +1,6 @@
 """Find what works in this shell and would not on the timer."""
 
 import os
-import platform
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -15,13 +14,12 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.switch import Switch
 from routines_runner.run.variables import engine_environment
 from routines_runner.settings import Settings
-from routines_runner.system import daemon_ipc, environment, keychain, paths
+from routines_runner.system import daemon_ipc, environment, keychain, paths, platform
 from routines_runner.system.environment import CLOUD_VARIABLES, SSH_AGENT, matches_any
 from routines_runner.system.secrets import secrets_by_name
 
 _USE_OF_A_VARIABLE = re.compile(r"\$\{?([A-Za-z]\w*)")
 _SET_FOR_EACH_RUN = ("PATH", "PWD", "OLDPWD", "SHLVL", "ROUTINE_*")
-_PRIVATE_ON_MACOS = ("Documents", "Desktop", "Downloads", "Library/Mobile Documents")
 
 
 def missing_variables(routine: Routine, settings: Settings) -> Iterator[str]:
@@ -87,16 +85,14 @@ def machine_warnings(settings: Settings) -> Iterator[str]:
         if SSH_AGENT in settings.env:
             fix = f"correct {SSH_AGENT} in {paths.config_file()}"
         yield f"its SSH agent at {env[SSH_AGENT]} is dead, so git over SSH may fail; {fix}"
-    if "microsoft" in platform.release().lower():
+    if platform.current().stops_when_idle:
         yield "WSL stops when it is idle, and the daemon with it; keep a WSL terminal open"
 
 
-def folder_warning(project: Project, system: str = sys.platform) -> str | None:
-    if system != "darwin":
-        return None
+def folder_warning(project: Project) -> str | None:
     # Case does not count on macOS, so a project in the home folder keeps its logs in Documents.
     logs = Path(str(project.logs).casefold())
-    for name in _PRIVATE_ON_MACOS:
+    for name in platform.current().guarded_folders:
         if logs.is_relative_to(str(Path.home() / name).casefold()):
             return (
                 f"macOS may keep a service out of ~/{name}; move the project, or give "

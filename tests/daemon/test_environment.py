@@ -95,6 +95,6 @@ def test_a_per_shell_path_entry_is_resolved_and_an_old_one_is_named(repo, home):
 @pytest.mark.parametrize(
     ("folder", "warned"), [("Desktop/app", True), (".", True), ("code/app", False)]
 )
-def test_a_project_in_a_folder_that_macos_guards_is_warned_of(home, folder, warned):
+def test_a_project_in_a_folder_that_macos_guards_is_warned_of(macos, home, folder, warned):
     project = Project(str(home / folder))
-    assert (bool(folder_warning(project, "darwin")), folder_warning(project)) == (warned, None)
+    assert bool(folder_warning(project)) == warned

@@ -6,11 +6,7 @@ import pytest
 
 from routines_runner.daemon import service
 from routines_runner.errors import RoutinesError
-
-
-@pytest.fixture
-def macos(monkeypatch):
-    monkeypatch.setattr(sys, "platform", "darwin")
+from routines_runner.system import platform
 
 
 def test_launchd_is_given_a_label_that_is_unloaded_and_enabled(macos, program, home):
@@ -33,9 +29,9 @@ def test_without_a_desktop_session_install_says_what_to_do(macos, program):
     assert not service.is_installed()
 
 
-@pytest.mark.parametrize("platform", ["linux", "darwin"])
-def test_doctor_sees_that_the_services_program_has_gone(repo, home, monkeypatch, platform):
-    monkeypatch.setattr(sys, "platform", platform)
+@pytest.mark.parametrize("system", [platform.LINUX, platform.MACOS], ids=["linux", "macos"])
+def test_doctor_sees_that_the_services_program_has_gone(repo, home, monkeypatch, system):
+    monkeypatch.setattr(platform, "NATIVE", system)
     service.service_file().parent.mkdir(parents=True)
     service.service_file().write_text(service.definition())
     repo.routines("doctor")

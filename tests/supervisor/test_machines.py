@@ -77,9 +77,8 @@ def test_a_session_from_before_the_boot_is_not_swept():
     assert process_sessions.noted(7) == set()
 
 
-def test_on_macos_every_supervisor_is_a_fresh_interpreter(monkeypatch):
+def test_on_macos_every_supervisor_is_a_fresh_interpreter(macos, monkeypatch):
     launched = []
-    monkeypatch.setattr(sys, "platform", "darwin")
     monkeypatch.setattr(launch, "launch", lambda *arguments: launched.append(arguments))
     launch.WarmLauncher()("run", "lock")
     assert launched == [("run", "lock")]
@@ -95,4 +94,7 @@ def test_sleep_is_held_off_until_the_process_dies(program, home):
         assert is_alive(int(pid))
         holder.kill()
     eventually(lambda: not is_alive(int(pid)))
-    assert inhibitor("job", "darwin") == ["caffeinate", "-i", "cat"]
+
+
+def test_a_mac_is_kept_awake_by_caffeinate(macos):
+    assert inhibitor("job") == ["caffeinate", "-i", "cat"]

@@ -69,8 +69,9 @@ def _propose(
         is_verified = bool(plan.routine.verify)
         if not is_asked_for and (rejected := same_as_rejected(ctx, run, work, is_verified)):
             work = replace(work, was_rejected=True)
+            when = clock.stamp_to_keep(rejected.updated_at)
             raise RoutinesError(
-                f"the same change was rejected on {clock.stamp(rejected.updated_at)}, so it is "
+                f"the same change was rejected on {when}, so it is "
                 f"not proposed again; it is at {run_ref(run.id, run.attempts)}"
             )
         # What a follow-up says is about a remark on the proposal, and not the whole of it.

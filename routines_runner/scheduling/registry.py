@@ -20,7 +20,7 @@ from routines_runner.scheduling.overview import Overview, Overviews, State
 from routines_runner.settings import load_settings
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
-from routines_runner.system import clock, daemon_ipc, locks, paths
+from routines_runner.system import clock, daemon_ipc, locks, paths, reader
 from routines_runner.system.files import make_ignored_folder, write_atomically
 from routines_runner.system.text import counted, one_line
 
@@ -85,6 +85,7 @@ def _locked(project: Project) -> AbstractContextManager[object]:
     return locks.locked(paths.state_folder("registries") / project.id)
 
 
+@reader.in_zone(None)  # a browser may be the cause, but is not who reads it
 def _rewrite(ctx: Context) -> None:
     # First, so that a change from now on is noticed, and a fault is not met by every command.
     _version_file(ctx.project).write_text(_version(ctx.store, ctx.project))

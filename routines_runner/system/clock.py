@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
-from routines_runner.system import platform
+from routines_runner.system import platform, reader
 
 Found = TypeVar("Found")
 
@@ -25,8 +25,13 @@ def iso(moment: datetime) -> str:
 
 
 def stamp(moment: datetime) -> str:
-    """Return the local time to the minute, such as `Tue 2027-01-05 09:00`."""
-    return f"{moment.astimezone():%a %Y-%m-%d %H:%M}"
+    """Return the reader's time to the minute, such as `Tue 2027-01-05 09:00`."""
+    return f"{reader.local(moment):%a %Y-%m-%d %H:%M}"
+
+
+def stamp_to_keep(moment: datetime) -> str:
+    """Return the `stamp` with its zone, for a text that is stored and may be read in another."""
+    return f"{stamp(moment)} {reader.local(moment):%Z}"
 
 
 def stamps(moments: Sequence[datetime]) -> list[str]:

@@ -156,7 +156,7 @@ def _due_time_taken(record: Record, due: float, now: float) -> Taken | None:
         last = [other.member for other in record.runs if other.due_at >= due and other.occurrence]
         return Taken(f"{last[0] if last else 'Another member'} took this due time or a later one.")
     if len(times) == MOST_DUE_TIMES and due < min(times):  # so it cannot be told that it is new
-        ahead = clock.stamp(datetime.fromtimestamp(max(times), UTC))
+        ahead = clock.stamp_to_keep(datetime.fromtimestamp(max(times), UTC))
         return Taken(f"The team has run up to {ahead}; check this machine's clock, and theirs.")
     return None
 

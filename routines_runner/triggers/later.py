@@ -13,7 +13,7 @@ from routines_runner.models.runs import Request, Run, new_run_id
 from routines_runner.models.triggers import Trigger
 from routines_runner.scheduling.queue import QUEUE_LIMIT, enqueue, new_run, room_in_queue
 from routines_runner.store.context import Context
-from routines_runner.system import clock
+from routines_runner.system import clock, reader
 from routines_runner.system.environment import lasting_path
 from routines_runner.system.text import one_line
 
@@ -32,9 +32,9 @@ def queue_later(ctx: Context, routine: Routine, request: Request, at: datetime) 
 
 
 def parse_when(text: str, now: datetime, zone: str | None = None) -> datetime:
-    """Read a time to come, as people say it. The zone is the machine's, unless one is given."""
+    """Read a time to come, as people say it. The zone is the reader's, unless one is given."""
     try:
-        zone = zone or machine_zone()
+        zone = zone or _readers_zone()
     except ValueError:
         raise UsageError("this machine's time zone has no IANA name; set TZ to one") from None
     if len(text) > _LONGEST_WHEN:
@@ -51,3 +51,8 @@ def parse_when(text: str, now: datetime, zone: str | None = None) -> datetime:
     if moment <= now:
         raise UsageError(f"'{text}' means {clock.stamp(moment)}, which has passed")
     return moment
+
+
+def _readers_zone() -> str:
+    zone = reader.zone()
+    return zone.key if zone else machine_zone()

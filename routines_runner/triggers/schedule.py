@@ -116,7 +116,7 @@ def _add(ctx: Context, run: Run, outcome: Outcome | None) -> None:
 def _missed(count: int, first: datetime, sequel: str) -> Outcome:
     which = "This due time"
     if count > 1:
-        which = f"{count:,} due times from {clock.stamp(first)} on"
+        which = f"{count:,} due times from {clock.stamp_to_keep(first)} on"
     cause = "passed while the machine slept or no daemon ran"
     return skipped(Reason.MISSED, f"{which} {cause}. {sequel}")
 

@@ -16,6 +16,7 @@ from routines_runner.web import actions, editor, guard, inbox, pages, proposals,
 from routines_runner.web.answers import Endpoint
 from routines_runner.web.failures import failure
 from routines_runner.web.site import Site, site_of
+from routines_runner.web.zone import InTheBrowsersZone
 
 _PROJECT = "/projects/{project}"
 _ROUTINE = f"{_PROJECT}/routines/{{name}}"
@@ -82,7 +83,7 @@ def create_app(site: Site) -> Starlette:
             *(_action(path, endpoint) for path, endpoint in _ACTIONS.items()),
             Mount("/static", StaticFiles(packages=[("routines_runner.web", "static")])),
         ],
-        middleware=[Middleware(guard.Guard)],
+        middleware=[Middleware(guard.Guard), Middleware(InTheBrowsersZone)],
         exception_handlers=dict.fromkeys((HTTPException, RoutinesError, OSError, 500), failure),
     )
     app.state.site = site

@@ -1,6 +1,5 @@
 """The templates, and the words that they use for times and amounts."""
 
-from datetime import datetime
 from functools import partial
 from urllib.parse import urlencode
 
@@ -12,14 +11,14 @@ from starlette.responses import HTMLResponse
 from routines_runner.cadence.durations import format_duration
 from routines_runner.models.routine import Triggers
 from routines_runner.operations import verbs
-from routines_runner.system import clock
+from routines_runner.system import clock, reader
 from routines_runner.system.text import clean, counted, dollars, one_line
 from routines_runner.views import descriptions
 from routines_runner.views.attention import Need
 from routines_runner.views.lookup import project_label
 from routines_runner.views.pages.diffs import FileDiff
 from routines_runner.views.pages.frame import frame
-from routines_runner.web import markup, site
+from routines_runner.web import markup, site, zone
 from routines_runner.web.answers import BUTTONS, in_words
 from routines_runner.web.site import site_of
 
@@ -30,11 +29,6 @@ def when_it_fires(triggers: Triggers) -> str:
 
 def _capital(text: str) -> str:
     return text[:1].upper() + text[1:]
-
-
-def _short_time(moment: datetime) -> str:
-    local = moment.astimezone()
-    return f"{local:%a} {local.day} {local:%b, %H:%M}"
 
 
 def _as_text(value: object) -> object:
@@ -58,11 +52,12 @@ _TEMPLATES.filters.update(
     duration=format_duration,
     in_words=in_words,
     iso=clock.iso,
-    local=datetime.astimezone,
+    local=reader.local,
+    log_time=zone.log_time,
     markdown=markup.markdown,
     one_line=one_line,
     sentence=markup.sentence,
-    short_time=_short_time,
+    short_time=clock.stamp,
     summary_of=markup.summary_of,
     typed=markup.typed,
     when_it_fires=when_it_fires,
@@ -76,6 +71,7 @@ _TEMPLATES.globals.update(
     routine_url=site.routine_url,
     run_url=site.run_url,
     proposal_url=site.proposal_url,
+    zone_name=zone.name,
 )
 
 

@@ -79,7 +79,7 @@ class _Watch:
         if not excerpt.text:
             return ""
         self._offset = excerpt.end
-        html = render("output.html", blocks=logs.blocks(excerpt.text))
+        html = render("output.html", run=run, blocks=logs.blocks(excerpt.text))
         return _event("output", html=html, start=excerpt.start, end=excerpt.end)
 
 

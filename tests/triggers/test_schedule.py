@@ -12,7 +12,7 @@ def test_after_downtime_it_fires_once_and_one_row_counts_the_rest(world):
     world.advance(hours=10, minutes=30)
     missed, run = world.runs()
     assert (missed.verdict, missed.due_count) == ("skipped (missed)", 9)
-    assert "9 due times from Mon 2027-01-04 09:00 on" in missed.summary
+    assert "9 due times from Mon 2027-01-04 09:00 UTC on" in missed.summary
     assert (run.status, run.due_at) == ("running", START + timedelta(hours=10))
     assert world.switch().next_due == START + timedelta(hours=11)
     told = prompt.compose(world.store.plans.get(run.id), world.project.root)

@@ -1,7 +1,7 @@
 """Seven days of a routine: the runs that it had, and the times that are to come."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
 from itertools import takewhile
 
@@ -13,6 +13,7 @@ from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.switch import Switch
 from routines_runner.store.activity import Dot
 from routines_runner.store.context import Context
+from routines_runner.system import reader
 from routines_runner.views.pages.dashboard import Row
 
 SLOT = timedelta(hours=2)  # what is due within one shows as one mark
@@ -25,9 +26,9 @@ class Week(Struct, frozen=True):
 
     @classmethod
     def around(cls, now: datetime, weeks_ahead: int = 0) -> "Week":
-        first = now.astimezone().date() + timedelta(days=7 * weeks_ahead - _DAYS_BEFORE_TODAY)
+        first = reader.local(now).date() + timedelta(days=7 * weeks_ahead - _DAYS_BEFORE_TODAY)
         days = (first + timedelta(days=n) for n in range(8))
-        return cls([datetime.combine(day, time()).astimezone(UTC) for day in days])
+        return cls([_at(day, 0).astimezone(UTC) for day in days])
 
     @property
     def start(self) -> datetime:
@@ -40,8 +41,8 @@ class Week(Struct, frozen=True):
     @property
     def hours(self) -> list[datetime]:
         """The times of each day that the scale marks, by the wall clock."""
-        days = (midnight.astimezone().date() for midnight in self.midnights[:-1])
-        return [datetime.combine(day, time(hour)).astimezone() for day in days for hour in _HOURS]
+        days = (reader.local(midnight).date() for midnight in self.midnights[:-1])
+        return [_at(day, hour) for day in days for hour in _HOURS]
 
     def generated_in(self, ctx: Context) -> list[str]:
         """Name the reminders and loops that ran in it, which other lists drop when they end."""
@@ -53,6 +54,11 @@ class Week(Struct, frozen=True):
 
     def percent(self, moment: datetime) -> float:
         return round(100 * (moment - self.start) / (self.end - self.start), 2)
+
+
+def _at(day: date, hour: int) -> datetime:
+    """Return the moment at which the reader's clock shows this hour."""
+    return reader.local(datetime.combine(day, time(hour), reader.zone()))
 
 
 class Lane(Struct, frozen=True):

@@ -125,7 +125,7 @@ def _sandbox(entry: Entry) -> SandboxOptions:
         return SandboxOptions(on=v.as_boolean(data))
     if not isinstance(data, dict):
         raise ValueError("this cannot be read; write true, false or {read: [~/a], write: [~/b]}")
-    fields = v.as_fields(data, "unix_sockets", "read", "write")
+    fields = v.as_fields(data, "unix_sockets", "system_trust", "read", "write")
     if any(isinstance(paths, list) and "" in paths for paths in fields.values()):
         raise ValueError('YAML takes a bare ~ for nothing; write "~" with the quotes')
     return SandboxOptions(
@@ -133,6 +133,7 @@ def _sandbox(entry: Entry) -> SandboxOptions:
         read=tuple(map(_whole_path, v.as_texts(fields.get("read", "")))),
         write=tuple(map(_whole_path, v.as_texts(fields.get("write", "")))),
         unix_sockets=v.as_boolean(fields.get("unix_sockets", "false")),
+        system_trust=v.as_boolean(fields.get("system_trust", "false")),
     )
 
 
@@ -146,5 +147,12 @@ def _whole_path(text: str) -> str:
 
 
 SANDBOX = v.ValueType(
-    _sandbox, _schema(["boolean", "object"], read=v.TEXTS, write=v.TEXTS, unix_sockets=v.BOOLEAN)
+    _sandbox,
+    _schema(
+        ["boolean", "object"],
+        read=v.TEXTS,
+        write=v.TEXTS,
+        unix_sockets=v.BOOLEAN,
+        system_trust=v.BOOLEAN,
+    ),
 )

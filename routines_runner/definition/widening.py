@@ -152,8 +152,7 @@ def _wider_sandbox(key: str, old: dict[str, Any] | None, new: dict[str, Any] | N
     could_read = [*old.get("read", []), *could_write]
     added = {f"write {path}" for path in new.get("write", ()) if path not in could_write}
     added |= {f"read {path}" for path in new.get("read", ()) if path not in could_read}
-    if "unix_sockets" in new and "unix_sockets" not in old:
-        added.add("unix_sockets")
+    added |= {name for name in ("unix_sockets", "system_trust") if name in new and name not in old}
     return _listed(f"{key} adds", added)
 
 

@@ -98,6 +98,7 @@ class SandboxOptions(Struct, frozen=True, omit_defaults=True):
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     unix_sockets: bool = False
+    system_trust: bool = False
 
     def __bool__(self) -> bool:
         return self.on

@@ -131,7 +131,7 @@ class Sandboxed(Enclosure):
         return self._sandbox.login_out_of_reach()
 
     def after_step(self, stopped: Outcome | None) -> list[str]:
-        refused = self._sandbox.review_step(stopped)
+        refused = self._sandbox.finish_step(stopped)
         self._refused += refused
         return [f"The sandbox refused a connection to {address}." for address in refused]
 

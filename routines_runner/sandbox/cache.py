@@ -20,7 +20,7 @@ from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
 from routines_runner.models.work import Start
 from routines_runner.sandbox import tool_home
-from routines_runner.sandbox.launch import Policy
+from routines_runner.sandbox.policy import Policy
 from routines_runner.system import paths
 from routines_runner.system.files import remove_tree
 

@@ -15,7 +15,8 @@ from routines_runner.models.project import REPORTS_FOLDER, Project
 from routines_runner.repo.git import git_dir, git_of
 from routines_runner.repo.masking import AGENT_SETTINGS
 from routines_runner.repo.submodules import folders_of, gitlinks
-from routines_runner.sandbox.reach import is_in, real, runners_own
+from routines_runner.sandbox.policy import is_in
+from routines_runner.sandbox.reach import real, runners_own
 from routines_runner.sandbox.runtime import SandboxError
 from routines_runner.system.environment import matches_any
 from routines_runner.system.files import walk_unlocking

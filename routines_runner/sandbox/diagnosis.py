@@ -6,7 +6,8 @@ import tempfile
 from pathlib import Path
 
 from routines_runner.sandbox import runtime
-from routines_runner.sandbox.launch import Command, Launcher, Policy
+from routines_runner.sandbox.launch import Command, Launcher
+from routines_runner.sandbox.policy import Policy
 from routines_runner.settings import Settings
 from routines_runner.system.programs import run_program
 from routines_runner.system.text import last_line

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from routines_runner.engines import ENGINES
 from routines_runner.models.routine import Routine
-from routines_runner.sandbox import tool_settings
+from routines_runner.sandbox import runtime, tool_settings
 from routines_runner.sandbox.engine_needs import FOLDER_VARIABLES
 from routines_runner.sandbox.toolchains import TOOLCHAINS
 from routines_runner.system.environment import cloud_variables, matches_any
@@ -55,6 +55,7 @@ def variables(
         for name, value in tool.env.items()
     }
     for_tools["XDG_CACHE_HOME"] = str(cache)
+    for_tools |= runtime.mechanism().variables(tmp)
     return for_tools | tool_settings.variables(env) | kept | {"HOME": str(home), "TMPDIR": str(tmp)}
 
 

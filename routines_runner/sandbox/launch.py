@@ -8,9 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from routines_runner.sandbox.reach import is_in
-from routines_runner.sandbox.runtime import ON_LINUX, Runtime, SandboxError
+from routines_runner.sandbox.mechanism import Terms
+from routines_runner.sandbox.policy import Policy
+from routines_runner.sandbox.runtime import Runtime, SandboxError, mechanism
 from routines_runner.sandbox.toolchains import TOOLCHAINS
 from routines_runner.system.environment import matches_any
 from routines_runner.system.secrets import VARIABLE_NAME
@@ -21,43 +23,19 @@ _FOR_THE_LAUNCHER = ("*_PROXY", "*_proxy", "NODE_EXTRA_CA_CERTS", "NODE_USE_SYST
 # A variable such as LD_PRELOAD or NODE_OPTIONS must have no effect until it is inside.
 _DISGUISE = "INSIDE_"
 _MARK = "_ROUTINES_MARK"
-_TEMP_OF_THE_LIBRARY = Path("/tmp/claude")  # which it would leave writable
-_PROXY_PORT = 3128
-_SOCKS_PORT = 1080
-_LOOPBACK = re.compile(r"(?P<host>localhost|127\.0\.0\.1|\[::1\]):(?P<port>\d+)")
+_TEMP_OF_THE_LIBRARY = Path("/tmp").resolve() / "claude"  # which it would leave writable
+_LOOPBACK = "localhost,127.0.0.1,::1"
 _WILDCARD = re.compile(r"[*?\[\]]")
 # The command gets a process group of its own, and each signal that is named on descriptor 3.
+# The script outlasts those signals, which reach it too if it is in the launcher's group.
 _RUN = """\
 echo >&3
 set -m; ({command}) 3>&- & job=$!; set +m
+trap '' INT TERM HUP
 while read -r name; do kill -s "$name" -- "-$job"; done <&3 >/dev/null 2>&1 &
 wait "$job" 2>/dev/null; code=$?
 {after}
 exit "$code\""""
-# On Linux all that is inside ends with the script, so only that can tell what was left running.
-# The sandbox's own processes are the script's elders and children, and each socat.
-_NAME_SURVIVORS = """\
-read -r script _ </proc/self/stat
-survivors() { for folder in /proc/[0-9]*; do
-  read -r id _ state parent _ <"$folder/stat" && read -r name <"$folder/comm" || continue
-  ((id > script)) && [[ $parent != "$script" && $state != Z && $name != socat ]] && left+=("$name")
-done; } 2>/dev/null
-for _ in 1 2 3 4 5; do left=(); survivors; ((${#left[@]})) && sleep 0.1 || break; done
-printf '%s\\n' "${left[@]}" >&3"""
-
-
-class Policy(Struct, frozen=True):
-    """What a command can reach.
-
-    What is not hidden can be read. All paths are real ones, with no link in them.
-    """
-
-    hidden: Sequence[Path] = ()
-    readable: Sequence[Path] = ()  # although they are in something hidden
-    writable: Sequence[Path] = ()
-    protected: Sequence[Path] = ()  # although they are in something writable
-    hosts: Sequence[str] = ()
-    unix_sockets: bool = False
 
 
 class Command(Struct, frozen=True):
@@ -81,6 +59,8 @@ class Launcher:
 
     def __init__(self, runtime: Runtime, folder: Path, outside: Mapping[str, str]) -> None:
         self._runtime = runtime
+        self._programs = {name: path.resolve() for name, path in runtime.programs.items()}
+        self._mechanism = mechanism()
         self._outside = outside
         self._sockets = folder / "net"
         self._request = folder / "request.json"
@@ -92,10 +72,14 @@ class Launcher:
         passed = {_disguised(name): value for name, value in command.env.items()}
         if _MARK in os.environ:
             passed[_MARK] = os.environ[_MARK]
+        terms = self._terms(policy, command.cwd)
         request = {
             "library": runtime.library,
-            "settings": self._settings(policy),
-            "shell": runtime.programs["bash"].resolve(),
+            "settings": _settings(policy, terms),
+            "rules": terms.rules,
+            # Processes that can outlive the script are found by the launcher's session.
+            "detached": self._mechanism.has_own_processes,
+            "shell": self._programs["bash"],
             "script": "\n".join(self._script(command, policy, before)),
             "variables": list(passed),
             "report": self._report,
@@ -136,38 +120,20 @@ class Launcher:
                 left_running.append(text)
         return LaunchResult(started, error, refused, left_running)
 
-    def _settings(self, policy: Policy) -> dict[str, object]:
-        """Return the policy as sandbox-runtime's settings."""
-        programs = {name: path.resolve() for name, path in self._runtime.programs.items()}
-        readable = [*policy.readable, self._runtime.folder, self._sockets, *programs.values()]
-        # On Linux a readable folder is mounted over what is writable in it. What is hidden once
-        # more is opened once more, and later.
-        covered = []
-        if ON_LINUX:
-            covered = [path for path in policy.writable if is_in(path, readable)]
-        # Leaving one of these closed is safe, so it is no error, as it is in the other lists.
-        readable = [path for path in readable if not _WILDCARD.search(str(path))]
-        return {
-            "filesystem": {
-                "denyRead": _literal([*policy.hidden, *covered]),
-                "allowRead": _literal([*readable, *policy.writable]),
-                "allowWrite": _literal(policy.writable),
-                "denyWrite": _literal([*policy.protected, _TEMP_OF_THE_LIBRARY]),
-            },
-            "network": {
-                "allowedDomains": policy.hosts,
-                "deniedDomains": [],
-                "allowAllUnixSockets": policy.unix_sockets,
-            },
-            "bwrapPath": programs.get("bwrap"),
-            "socatPath": programs.get("socat"),
-            "ripgrep": {"command": "true"},  # it would only search the launcher's own folder
-        }
+    def _terms(self, policy: Policy, cwd: Path) -> Terms:
+        """Return the terms for the policy, with the sandbox's own files readable."""
+        own = [self._runtime.folder, self._sockets, *self._programs.values()]
+        policy = replace(policy, readable=[*policy.readable, *own])
+        return self._mechanism.terms(policy, self._programs, cwd)
 
     def _script(self, command: Command, policy: Policy, before: Sequence[str]) -> Iterator[str]:
         """Yield the lines of the bash script that runs inside."""
         yield f": {SANDBOX_WORD}"
-        yield from self._network(policy.hosts)
+        yield f"export NO_PROXY={_LOOPBACK} no_proxy={_LOOPBACK}"
+        for tool in TOOLCHAINS.values():
+            for name in tool.proxy_variables:
+                yield f'export {name}="$HTTPS_PROXY"'
+        yield from self._mechanism.first_lines(policy, self._programs)
         yield from before
         yield f"cd {shlex.quote(str(command.cwd))} || exit"
         for name in filter(VARIABLE_NAME.fullmatch, command.env):
@@ -175,44 +141,23 @@ class Launcher:
         # A link to the program may be hidden, and a version manager's shim goes by its name.
         name, *arguments = command.argv
         words = ["exec", "-a", name, os.path.realpath(name), *arguments]
-        yield _RUN.format(command=shlex.join(words), after=_NAME_SURVIVORS if ON_LINUX else "")
-
-    def _network(self, hosts: Sequence[str]) -> Iterator[str]:
-        """Yield the lines that lead each allowed loopback port out to the proxy.
-
-        Loopback inside is the sandbox's own, so the machine's servers are not on it.
-        """
-        local = _loopback_ports(hosts)
-        forwarded = {port: host for port, host in local.items() if _can_forward(port)}
-        # If a port cannot be forwarded, all requests to loopback must go to the proxy.
-        direct = "localhost,127.0.0.1,::1" if forwarded == local else ""
-        yield f"export NO_PROXY={direct} no_proxy={direct}"
-        for tool in TOOLCHAINS.values():
-            for name in tool.proxy_variables:
-                yield f'export {name}="$HTTPS_PROXY"'
-        if not ON_LINUX:
-            return
-        socat = shlex.quote(str(self._runtime.programs["socat"].resolve()))
-        yield "login=${HTTP_PROXY#http://}; login=${login%@*}; login=${login//%3D/=}"
-        for port, host in forwarded.items():
-            way_out = f"PROXY:127.0.0.1:{host}:{port},proxyport={_PROXY_PORT},proxyauth=$login"
-            yield f'{socat} TCP4-LISTEN:{port},fork,reuseaddr "{way_out}" &>/dev/null 3>&- &'
-        for port in (_PROXY_PORT, *forwarded):
-            listens = f'[[ "$(</proc/net/tcp)" == *:{port:04X}\\ * ]]'
-            yield f"until {listens} || ((SECONDS > 10)); do sleep 0.01; done"
+        yield _RUN.format(command=shlex.join(words), after=self._mechanism.last_lines)
 
 
-def _loopback_ports(hosts: Sequence[str]) -> dict[int, str]:
-    """Return each allowed port on this machine, with the name of its host."""
-    ports = {}
-    for host in hosts:
-        if found := _LOOPBACK.fullmatch(host):
-            ports[int(found["port"])] = found["host"]
-    return ports
-
-
-def _can_forward(port: int) -> bool:
-    return ON_LINUX and port >= 1024 and port not in (_PROXY_PORT, _SOCKS_PORT)
+def _settings(policy: Policy, terms: Terms) -> dict[str, object]:
+    """Return sandbox-runtime's settings."""
+    # Leaving one of these closed is safe, so it is no error, as it is in the other lists.
+    readable = [path for path in terms.allow_read if not _WILDCARD.search(str(path))]
+    return {
+        "filesystem": {
+            "denyRead": _literal(terms.deny_read),
+            "allowRead": _literal(readable),
+            "allowWrite": _literal(policy.writable),
+            "denyWrite": _literal([*policy.protected, _TEMP_OF_THE_LIBRARY]),
+        },
+        "network": {"allowedDomains": policy.hosts, "deniedDomains": [], **terms.network},
+        **terms.settings,
+    }
 
 
 def _disguised(name: str) -> str:

@@ -24,6 +24,14 @@ function reportRefusals(violations) {
   });
 }
 
+// The library returns a shell command, in which the profile is one word in single quotes.
+function withRules(command) {
+  if (!request.rules) return command;
+  const profile = / \/usr\/bin\/sandbox-exec -p '[^']*(?:'"'"'[^']*)*'/;
+  if (!profile.test(command)) throw new Error("sandbox-runtime gave no Seatbelt profile");
+  return command.replace(profile, (found) => `${found}'\n${request.rules.replaceAll("'", `'"'"'`)}'`);
+}
+
 // No signal crosses into the sandbox, so the script reads their names from descriptor 3.
 // It writes an empty line there as it starts, and at its end the name of each process that is left.
 function run(command) {
@@ -31,7 +39,7 @@ function run(command) {
   const child = spawn("/bin/sh", ["-c", `exec ${command}`], {
     env: Object.fromEntries(names.map((name) => [name, process.env[name]])),
     stdio: ["inherit", "inherit", "inherit", "pipe"],
-    detached: true,
+    detached: request.detached,
   });
   const script = child.stdio[3].on("error", () => {}).once("data", () => report("started"));
   createInterface(script).on("error", () => {}).on("line", (name) => name && report("left", name));
@@ -53,7 +61,8 @@ try {
   reportRefusals(SandboxManager.getSandboxViolationStore());
   const options = { commandId: "step" };
   const { script, shell } = request;
-  const code = await run(await SandboxManager.wrapWithSandbox(script, shell, undefined, undefined, options));
+  const command = await SandboxManager.wrapWithSandbox(script, shell, undefined, undefined, options);
+  const code = await run(withRules(command));
   SandboxManager.cleanupAfterCommand();
   // It would wait for ever on a connection that an allowed host keeps open.
   await Promise.race([SandboxManager.reset(), setTimeout(CLOSING_MS)]);

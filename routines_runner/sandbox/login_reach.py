@@ -12,7 +12,8 @@ from routines_runner.engines.base import Environment, probe, with_interpreter
 from routines_runner.models.routine import Routine
 from routines_runner.sandbox import environment, home, runtime
 from routines_runner.sandbox.engine_needs import NEEDS, real_path, text_of
-from routines_runner.sandbox.launch import Command, Launcher, Policy
+from routines_runner.sandbox.launch import Command, Launcher
+from routines_runner.sandbox.policy import Policy
 from routines_runner.system.environment import CREDENTIALS, cloud_variables, matches_any
 
 _FETCHED = re.compile(r"apiKeyHelper|\{file:")  # settings that take a key from elsewhere

@@ -1,19 +1,18 @@
 """Make a program work inside that is on the PATH as a link, such as pipx or `npm -g` makes."""
 
 import os
-import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from routines_runner.sandbox import reach
-from routines_runner.sandbox.runtime import ON_LINUX
+from routines_runner.sandbox.policy import is_in
 
 
 def on_path(search_path: str, hidden: Sequence[Path]) -> dict[Path, list[Path]]:
     """Return each link to a program that leads by way of something hidden, with its later links."""
-    is_hidden = cache(lambda folder: reach.is_in(folder, hidden))
+    is_hidden = cache(lambda folder: is_in(folder, hidden))
     found = {}
     for folder in reach.real(map(Path, search_path.split(os.pathsep))):
         for link in _links_to_programs(folder):
@@ -22,21 +21,6 @@ def on_path(search_path: str, hidden: Sequence[Path]) -> dict[Path, list[Path]]:
             if later or is_hidden(program.parent):
                 found[link] = later
     return found
-
-
-def lines_to_restore(links: Iterable[Path]) -> list[str]:
-    """Return the shell lines that make hidden links anew.
-
-    On Linux a hidden folder is an empty one of the step's own, and only real paths can be opened.
-    """
-    if not ON_LINUX:
-        return []
-    lines = []
-    for link in dict.fromkeys(links):
-        place, folder, target = (shlex.quote(str(p)) for p in (link, link.parent, link.readlink()))
-        make = f"command -p mkdir -p {folder} && command -p ln -s -- {target} {place}"
-        lines.append(f"[[ -L {place} ]] || {{ {make}; }}")
-    return lines
 
 
 def _links_to_programs(folder: Path) -> Iterator[Path]:

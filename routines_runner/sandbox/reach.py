@@ -6,21 +6,26 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from routines_runner.models.plan import RunPlan
+from routines_runner.models.project import Project
 from routines_runner.models.routine import SandboxOptions
 from routines_runner.sandbox import toolchains
 from routines_runner.sandbox.engine_needs import real_path
-from routines_runner.sandbox.runtime import ON_LINUX, SandboxError
+from routines_runner.sandbox.policy import is_in
+from routines_runner.sandbox.runtime import SandboxError, mechanism
 from routines_runner.system import paths
 from routines_runner.system.environment import SSH_AGENT
 
-_SHARED = "/tmp /var/tmp /run/user /run/secrets /run/credentials" if ON_LINUX else ""
 # These stay hidden even where `sandbox` opens a folder that they are in.
 _CREDENTIALS = """
     .ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .npmrc .pypirc .password-store
     .cargo/credentials.toml .config/gh .config/gcloud .config/git/credentials .local/share/keyrings
     .claude .claude.json .codex .gemini .config/opencode .local/share/opencode
 """
+_CREDENTIALS_ON_A_MAC = (
+    "Library/Keychains",
+    "Library/Cookies",
+    "Library/Application Support/pypoetry/auth.toml",
+)
 _BESIDE_PROGRAMS = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
 _MARK_OF_GO = "go.env"  # its `bin` is no use without all that is beside it
 
@@ -40,19 +45,21 @@ def runners_own() -> list[Path]:
     )
 
 
-def hidden(plan: RunPlan, env: Mapping[str, str]) -> list[Path]:
-    """Return what a step cannot see, unless something opens it again."""
-    options = plan.routine.sandbox
-    names = [*_SHARED.split(), env.get("XDG_RUNTIME_DIR")]
-    if options and options.unix_sockets:  # then a socket is closed only if it cannot be seen
-        names += ["/run", "/var/run", env.get(SSH_AGENT)]
-    if plan.routine.worktree:  # the checkout's ignored files and git config were not given
-        names += [str(plan.project.top), plan.project.git_dir]
+def hidden(options: SandboxOptions, env: Mapping[str, str]) -> list[Path]:
+    """Return what no step can see, unless something opens it again."""
+    names = [env.get("XDG_RUNTIME_DIR")]
+    if options.unix_sockets:
+        names.append(env.get(SSH_AGENT))
     found = [*homes(), *runners_own(), *(Path(name) for name in names if name)]
-    for name in _CREDENTIALS.split():
+    for name in (*_CREDENTIALS.split(), *_CREDENTIALS_ON_A_MAC):
         found.append(toolchains.place_of(name, env))
         found.append(real_path(name, {}))  # its usual place, if a variable has moved it
-    return real(found)
+    return [*mechanism().shared_folders(unix_sockets=options.unix_sockets), *real(found)]
+
+
+def checkout_of(project: Project) -> list[Path]:
+    """Return what is hidden from a worktree too, which was given no ignored files or git config."""
+    return real(Path(name) for name in (project.top, project.git_dir) if name)
 
 
 def implied(
@@ -102,11 +109,6 @@ def real(found: Iterable[Path]) -> list[Path]:
     """Return those of the paths that exist, each once and with no link in it."""
     existing = (path for path in found if path.is_absolute() and os.path.exists(path))  # noqa: PTH110
     return list(dict.fromkeys(path.resolve() for path in existing))
-
-
-def is_in(path: Path, folders: Iterable[Path]) -> bool:
-    """Return whether the path is one of the folders, or below one."""
-    return any(path.is_relative_to(folder) for folder in folders)
 
 
 def _opened(names: Sequence[str], writable: Sequence[Path]) -> list[Path]:

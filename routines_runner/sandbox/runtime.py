@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,22 +11,21 @@ from pathlib import Path
 from msgspec import Struct
 
 from routines_runner.errors import RoutinesError
-from routines_runner.system import paths
+from routines_runner.sandbox.bubblewrap import Bubblewrap
+from routines_runner.sandbox.mechanism import Mechanism
+from routines_runner.sandbox.seatbelt import Seatbelt
+from routines_runner.system import paths, platform
 from routines_runner.system.files import remove_tree
 from routines_runner.system.programs import run_program
 from routines_runner.system.text import one_line
 
-ON_LINUX = sys.platform == "linux"
 _PACKAGE = "@anthropic-ai/sandbox-runtime"
 _MANIFEST = Path(__file__).with_name("package.json")
 _LOCK = _MANIFEST.with_name("package-lock.json")  # it holds the hash of every download
 _LIBRARY = f"node_modules/{_PACKAGE}/dist/sandbox/sandbox-manager.js"
 _INSTALL_SECONDS = 600
 _NODE = "Node 20.11 or newer"
-# Each program, and what to install to get it.
-_PROGRAMS = {"node": _NODE, "bash": "bash"}
-if ON_LINUX:
-    _PROGRAMS |= {"bwrap": "bubblewrap", "socat": "socat"}
+_MECHANISMS = {platform.Sandbox.BUBBLEWRAP: Bubblewrap(), platform.Sandbox.SEATBELT: Seatbelt()}
 
 
 class SandboxError(RoutinesError):
@@ -44,6 +42,15 @@ class Runtime(Struct, frozen=True):
         return self.folder / _LIBRARY
 
 
+def mechanism() -> Mechanism:
+    return _MECHANISMS[platform.current().sandbox]
+
+
+def _programs() -> dict[str, str]:
+    """Return each program that the sandbox needs, and what to install to get it."""
+    return {"node": _NODE, "bash": "bash"} | mechanism().programs
+
+
 def version() -> str:
     return str(json.loads(_MANIFEST.read_bytes())["dependencies"][_PACKAGE])
 
@@ -58,9 +65,9 @@ def find(search_path: str, untrusted: Sequence[Path] = ()) -> Runtime:
     These programs run outside the sandbox, so none is taken from an `untrusted` folder.
     """
     trusted = _trusted_path(search_path, untrusted)
-    found = {name: shutil.which(name, path=trusted) for name in _PROGRAMS}
+    found = {name: shutil.which(name, path=trusted) for name in _programs()}
     fixes = []
-    missing = [_PROGRAMS[name] for name, program in found.items() if not program]
+    missing = [_programs()[name] for name, program in found.items() if not program]
     if missing:
         fixes.append(f"install {' and '.join(missing)} with your system's package manager")
     if not (folder() / _LIBRARY).exists():
@@ -72,7 +79,7 @@ def find(search_path: str, untrusted: Sequence[Path] = ()) -> Runtime:
 
 
 def lacks_only_the_package(search_path: str) -> bool:
-    has_programs = all(shutil.which(name, path=search_path) for name in (*_PROGRAMS, "npm"))
+    has_programs = all(shutil.which(name, path=search_path) for name in (*_programs(), "npm"))
     return has_programs and not (folder() / _LIBRARY).exists()
 
 

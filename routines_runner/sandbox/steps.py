@@ -29,8 +29,10 @@ from routines_runner.sandbox import (
     tool_settings,
     wrappers,
 )
-from routines_runner.sandbox.launch import Command, Launcher, Policy
+from routines_runner.sandbox.launch import Command, Launcher
+from routines_runner.sandbox.policy import Policy
 from routines_runner.system.paths import expanded
+from routines_runner.system.processes import Newcomers
 from routines_runner.system.programs import PYTHON_STARTUP
 
 
@@ -65,29 +67,36 @@ class Sandbox:
         tmp = Path(begun.temporary, "tmp")
         tmp.mkdir()
 
-        hidden = reach.hidden(plan, env)
+        hidden = reach.hidden(options, env)
+        if routine.worktree:
+            hidden += reach.checkout_of(plan.project)
         needed = [*linked, *self._named_files(), *_installations(wrapped)]
         links = program_links.on_path(search_path, hidden)
         implied = reach.implied(needed, search_path, list(links), hidden)
-        self._hidden_links = [link for later in links.values() for link in later]
         mirrors = tool_settings.mirrors(routine.network, environment.persons_own(routine, env))
         self._policy = Policy(
             hidden=hidden,
             readable=[*implied, *git_guard.borrowed(plan.project, worktree), *read],
             writable=[own_home, tmp, *write],
             protected=self._protected(begun, write),
+            links=[link for later in links.values() for link in later],
             hosts=[*routine.network, *mirrors],
             unix_sockets=options.unix_sockets,
+            system_trust=options.system_trust,
         )
         self.variables = environment.variables(routine, env, own_home, tmp, self._cache.place)
-        self.variables["PATH"] = reach.visible_path(env.get("PATH", os.defpath), hidden)
+        visible_path = reach.visible_path(env.get("PATH", os.defpath), hidden)
+        self.variables["PATH"] = runtime.mechanism().furnish(tmp, visible_path)
         self._engines_folder = _engines_folder(plan, tmp)
         self._engine_variables = {
             name: value.format(kept=self._engines_folder, tmp=tmp)
             for name, value in engine_needs.NEEDS[routine.engine].env.items()
         }
         self._launcher = Launcher(installed, Path(begun.temporary), env)
-        self._unneeded_hosts: tuple[str, ...] = ()  # of the latest step
+        # These are about the latest step.
+        self._unneeded_hosts: tuple[str, ...] = ()
+        self._processes: Newcomers | None = None  # if they can outlive it
+        self._left_running: list[str] = []
 
     def _wrapped_programs(self) -> list[Path]:
         """Return the programs that the engine's own starts, if that is a wrapper script."""
@@ -145,7 +154,8 @@ class Sandbox:
             policy = replace(self._policy, writable=[*self._policy.writable, *work])
             self._unneeded_hosts = ()
         policy, before = self._cache.open_to_next_step(policy)
-        before += program_links.lines_to_restore(self._hidden_links)
+        if not runtime.mechanism().has_own_processes:
+            self._processes = Newcomers(self._plan.run.mark)
         return self._launcher.wrap(step, policy, before)
 
     def _policy_for_engine(self, engine: Invocation, work: list[Path]) -> Policy:
@@ -163,9 +173,16 @@ class Sandbox:
             )
         return replace(policy, writable=[*policy.writable, *work])
 
-    def review_step(self, stopped: Outcome | None) -> list[str]:
-        """Return the addresses that the latest step was refused. Raises if it never started."""
+    def finish_step(self, stopped: Outcome | None) -> list[str]:
+        """End what the latest step has left running, and return the addresses that it was refused.
+
+        Raises if it never started.
+        """
         result = self._launcher.result()
+        self._left_running = result.left_running
+        if self._processes:
+            self._left_running = self._processes.survivors()
+            self._processes.end()
         unneeded = self._unneeded_hosts
         if result.started or stopped:
             return [one for one in result.refused if network.host_of(one) not in unneeded]
@@ -176,7 +193,7 @@ class Sandbox:
 
     def ended_with_step(self) -> list[str]:
         """Return the names of the processes that the latest step had left running."""
-        return self._launcher.result().left_running
+        return self._left_running
 
     def _named_files(self) -> Iterator[Path]:
         """Yield the files that the run's variables, keys and engine name."""

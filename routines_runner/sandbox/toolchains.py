@@ -33,17 +33,21 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
+_SUPPORT = "Library/Application Support"  # where a Mac has what others have in .config
 _PYPI = ("pypi.org",)
 _NPM = ("registry.npmjs.org", "registry.yarnpkg.com")
+_PNPM_RC = (".config/pnpm/rc", "Library/Preferences/pnpm/rc")
+_GO_ENV = (".config/go/env", f"{_SUPPORT}/go/env")
 
-# A tool that keeps its downloads in XDG_CACHE_HOME needs no word about the cache.
+# A tool that keeps its downloads in XDG_CACHE_HOME, on a Mac too, needs no word about the cache.
 TOOLCHAINS = {
     "pip": Toolchain(
         registries=_PYPI,
-        settings=(".config/pip/pip.conf", ".pip/pip.conf"),
-        system_settings=("/etc/pip.conf", "/etc/xdg/pip/pip.conf"),
+        settings=(".config/pip/pip.conf", ".pip/pip.conf", f"{_SUPPORT}/pip/pip.conf"),
+        system_settings=("/etc/pip.conf", "/etc/xdg/pip/pip.conf", f"/{_SUPPORT}/pip/pip.conf"),
         variables=_words("PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_TRUSTED_HOST PIP_CERT"),
-        folders=_words(".pyenv .local/lib .local/pipx .local/share/pipx"),
+        folders=_words(".pyenv .local/lib .local/pipx .local/share/pipx Library/Python"),
+        env={"PIP_CACHE_DIR": "{cache}/pip"},
         moved_by={".config/pip/pip.conf": "PIP_CONFIG_FILE"},
     ),
     "uv": Toolchain(
@@ -66,12 +70,15 @@ TOOLCHAINS = {
     ),
     "poetry": Toolchain(
         registries=_PYPI,
-        settings=(".config/pypoetry/config.toml",),
+        settings=(".config/pypoetry/config.toml", f"{_SUPPORT}/pypoetry/config.toml"),
         variables=("POETRY_PYPI_MIRROR_URL", "POETRY_REPOSITORIES_*"),
         folders=(".local/share/pypoetry",),
-        moved_by={".config/pypoetry": "POETRY_CONFIG_DIR"},
-        # It would keep an environment in the cache for every worktree.
-        env={"POETRY_VIRTUALENVS_PATH": "{home}/.poetry", "POETRY_KEYRING_ENABLED": "false"},
+        moved_by=dict.fromkeys([".config/pypoetry", f"{_SUPPORT}/pypoetry"], "POETRY_CONFIG_DIR"),
+        env={
+            "POETRY_CACHE_DIR": "{cache}/pypoetry",
+            "POETRY_VIRTUALENVS_PATH": "{home}/.poetry",  # or the cache would get one for each run
+            "POETRY_KEYRING_ENABLED": "false",
+        },
     ),
     "npm": Toolchain(
         registries=_NPM,
@@ -82,18 +89,18 @@ TOOLCHAINS = {
             COREPACK_NPM_REGISTRY COREPACK_INTEGRITY_KEYS
             """
         ),
-        folders=_words(".nvm .fnm .volta .local/share/fnm .bun .deno"),
+        folders=(*_words(".nvm .fnm .volta .local/share/fnm .bun .deno"), f"{_SUPPORT}/fnm"),
         moved_by={".npmrc": "NPM_CONFIG_USERCONFIG"},
         env={"npm_config_cache": "{cache}/npm", "NODE_USE_ENV_PROXY": "1"},
     ),
     "pnpm": Toolchain(
         registries=_NPM,
-        settings=(".config/pnpm/rc", ".config/pnpm/config.yaml"),
+        settings=(*_PNPM_RC, ".config/pnpm/config.yaml", "Library/Preferences/pnpm/config.yaml"),
         installs={".local/share/pnpm": 1},
         moved_by={".local/share/pnpm": "PNPM_HOME"},
         # The variable is for version 11. The one that older versions read makes npm warn.
         env={"pnpm_config_store_dir": "{cache}/pnpm-store"},
-        added_settings={".config/pnpm/rc": "store-dir={cache}/pnpm-store"},
+        added_settings=dict.fromkeys(_PNPM_RC, "store-dir={cache}/pnpm-store"),
     ),
     "yarn": Toolchain(
         registries=_NPM,
@@ -113,11 +120,11 @@ TOOLCHAINS = {
     ),
     "go": Toolchain(
         registries=("proxy.golang.org",),
-        settings=(".config/go/env",),
+        settings=_GO_ENV,
         variables=_words("GOPROXY GONOPROXY GOPRIVATE GOSUMDB GONOSUMDB GOINSECURE GOTOOLCHAIN"),
         folders=("sdk",),
-        moved_by={".config/go/env": "GOENV"},
-        env={"GOMODCACHE": "{cache}/go-modules"},
+        moved_by=dict.fromkeys(_GO_ENV, "GOENV"),
+        env={"GOMODCACHE": "{cache}/go-modules", "GOCACHE": "{cache}/go-build"},
     ),
     "mise": Toolchain(
         folders=(".config/mise",),

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _RLIMIT_LOCKS = 10
 _MARK_VARIABLE = "_ROUTINES_MARK"
 _EXIT_SECONDS = 0.5  # for a server whose client has just gone
+_GRACE_SECONDS = 2
 _SWEEP_SECONDS = 10
 
 
@@ -127,20 +128,40 @@ def _is_alive(process: "Process") -> bool:
     return False
 
 
+class Newcomers:
+    """The processes with a mark that start from now on."""
+
+    def __init__(self, mark: int) -> None:
+        self._mark = mark
+        self._earlier = _marked(mark)
+
+    def survivors(self) -> list[str]:
+        """Return the names of those that do not exit within a moment."""
+        import psutil
+
+        deadline = time.monotonic() + _EXIT_SECONDS
+        while (running := self._running()) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        names = []
+        for process in running:
+            with suppress(psutil.Error):
+                names.append(process.name())
+        return names
+
+    def end(self) -> None:
+        _end(self._running, _GRACE_SECONDS)
+
+    def _running(self) -> set["Process"]:
+        return _marked(self._mark) - self._earlier
+
+
 @contextmanager
 def noting_survivors(mark: int) -> Iterator[list[str]]:
     """Give a list, and fill it with the names of the processes that the block leaves running."""
-    import psutil
-
     names: list[str] = []
-    before = _marked(mark)
+    newcomers = Newcomers(mark)
     yield names
-    deadline = time.monotonic() + _EXIT_SECONDS
-    while (survivors := _marked(mark) - before) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    for process in survivors:
-        with suppress(psutil.Error):
-            names.append(process.name())
+    names += newcomers.survivors()
 
 
 def signal_marked(mark: int, number: signal.Signals) -> None:
@@ -148,21 +169,26 @@ def signal_marked(mark: int, number: signal.Signals) -> None:
     stopping.send(_marked(mark), number)
 
 
-def sweep(mark: int, grace: float = 2) -> None:
-    """End every marked process: ask first, then kill until none is left."""
+def sweep(mark: int, grace: float = _GRACE_SECONDS) -> None:
+    """End every marked process."""
+    _end(lambda: _marked(mark), grace)
+
+
+def _end(find: Callable[[], set["Process"]], grace: float) -> None:
+    """End the processes that `find` gives: ask first, then kill until none is left."""
     started = time.monotonic()
-    if not _signal_together(mark, signal.SIGTERM):
+    if not _signal_together(find, signal.SIGTERM):
         return
     while (waited := time.monotonic() - started) < grace + _SWEEP_SECONDS:
         time.sleep(0.02)
-        if not _marked(mark):
+        if not find():
             return
         if waited > grace:
-            _signal_together(mark, signal.SIGKILL)
+            _signal_together(find, signal.SIGKILL)
 
 
-def _signal_together(mark: int, number: signal.Signals) -> bool:
-    """Signal the marked processes while all are frozen. Return whether there were any."""
-    with stopping.frozen(lambda: _marked(mark)) as processes:
+def _signal_together(find: Callable[[], set["Process"]], number: signal.Signals) -> bool:
+    """Signal the processes while all are frozen. Return whether there were any."""
+    with stopping.frozen(find) as processes:
         stopping.send(processes, number)
     return bool(processes)

@@ -112,7 +112,7 @@ class _Sender:
         courier = self._courier(draft)
         with self._store.transaction():
             if self._has_moved_on(draft):
-                raise RoutinesError("a run has just replaced it; look at `routines inbox` again")
+                raise RoutinesError("a run has just replaced it; look at the inbox again")
             courier.begin()
         try:
             receipt = self._deliver(courier)

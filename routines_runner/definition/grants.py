@@ -9,9 +9,9 @@ from routines_runner.cadence.words import brief
 from routines_runner.definition.keys import KEYS
 from routines_runner.definition.sharing import fixed_terms
 from routines_runner.definition.widening import Rule
-from routines_runner.errors import command
 from routines_runner.models.grant import Grant
 from routines_runner.models.routine import Routine, Triggers
+from routines_runner.models.steps import Action, Step
 from routines_runner.models.switch import Switch
 
 _RULES = {name: key.widens for name, key in KEYS.items() if isinstance(key.widens, Rule)}
@@ -98,15 +98,25 @@ def _changed_terms(grant: Grant, routine: Routine) -> list[str]:
     return [f"{term} changes" for term in sorted(changed)]
 
 
-def describe_excess(switch: Switch, routine: Routine) -> str | None:
+def about_excess(switch: Switch, routine: Routine) -> Step | None:
     """Say how the routine goes beyond its switch's grant, and how to agree to that."""
     problem = complaint(switch.allowed, routine)
     if problem is None:
         return None
-    return f"{problem}; if you agree, run {switch.enable_again()}"
+    return switch.enabling(problem, "if you agree, run {}")
+
+
+def describe_excess(switch: Switch, routine: Routine) -> str | None:
+    step = about_excess(switch, routine)
+    return step.clause if step else None
 
 
 def describe_drift(switch: Switch, routine: Routine) -> str | None:
+    step = about_drift(switch, routine)
+    return step.clause if step else None
+
+
+def about_drift(switch: Switch, routine: Routine) -> Step | None:
     """Say so if the file's cadence or triggers have changed since `enable`."""
     if routine.triggers == switch.declared:
         return None
@@ -117,8 +127,8 @@ def describe_drift(switch: Switch, routine: Routine) -> str | None:
     else:
         what = f"the file now says {written}, but it was enabled with {armed}"
     if routine.triggers.is_on_demand(has_token=switch.armed.api):
-        return f"{what}; run {command('disable', switch.routine)} to apply that"
-    return f"{what}; run {switch.enable_again(same_cadence=False)} to apply that"
+        return Step(what, "run {} to apply that", Action.DISABLE, name=switch.routine)
+    return switch.enabling(what, "run {} to apply that", same_cadence=False)
 
 
 def _other_file(grant: Grant, routine: Routine) -> str | None:

@@ -11,6 +11,7 @@ from routines_runner.definition.problems import Place
 from routines_runner.definition.sources import Committed, Folder, Personal, Pushed, Source, folded
 from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.models.project import ROUTINES_FOLDER, Project
+from routines_runner.models.steps import Action, Step, UsageStepError
 from routines_runner.models.triggers import TRAITS, Trigger
 from routines_runner.repo import branches
 from routines_runner.repo.default_branch import UnknownDefaultError, default_branch
@@ -121,10 +122,12 @@ class Library:
         raise self.unknown(name)
 
     def unknown(self, name: str) -> UsageError:
-        hint = did_you_mean(name, self.names()) or "; `routines list` shows them all"
         if _LIKE_A_RUN_ID.fullmatch(name):
             return UsageError(f"there is no run or routine '{name}'; `routines history` lists runs")
-        return UsageError(f"there is no routine '{name}' in {self.project.routines}{hint}")
+        cause = f"there is no routine '{name}' in {self.project.routines}"
+        if hint := did_you_mean(name, self.names()):
+            return UsageError(f"{cause}{hint}")
+        return UsageStepError(Step(cause, "{} shows them all", Action.SEE_ROUTINES))
 
     def _load(self, source: Source, name: str) -> Definition | None:
         if (source, name) not in self._loaded:

@@ -17,7 +17,7 @@ def current_roster(store: Store, settings: Settings, now: datetime) -> Roster:
         return Roster(now, trouble=f"there is no [fleet] in {paths.config_file()}")
     roster = store.key_values.get(StateKey.ROSTER, Roster)
     if not daemon_ipc.daemon_runs():
-        return Roster(now, trouble="no daemon is running; run `routines daemon start`")
+        return Roster(now, trouble="no daemon is running")
     if roster and roster.is_fresh(now):
         return roster
     return Roster(

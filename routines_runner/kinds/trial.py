@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from routines_runner.errors import UsageError, command
+from routines_runner.errors import UsageError
 from routines_runner.kinds import trial_budget
 from routines_runner.kinds.base import RunKind
 from routines_runner.models.outcomes import Outcome
@@ -10,6 +10,7 @@ from routines_runner.models.plan import RunPlan, RunResult, setup_failed
 from routines_runner.models.project import Project
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
+from routines_runner.models.steps import Action, Step, UsageStepError
 from routines_runner.models.trial import Trial
 from routines_runner.models.work import Start
 from routines_runner.repo.branches import head_commit
@@ -58,12 +59,13 @@ class TrialKind(RunKind):
         raise UsageError(f"this is inside a try, which must not start a real run of {name}")
 
     def check_reply(self, run: Run) -> None:
-        fix = f"put your answer in the prompt, and run {command('try', run.routine)} again"
-        raise UsageError(f"run {run.id} is a try, and a reply would be a real run; {fix}")
+        cause = f"run {run.id} is a try, and a reply would be a real run"
+        fix = "put your answer in the prompt, and run {} again"
+        raise UsageStepError(Step(cause, fix, Action.TRY, name=run.routine))
 
     def check_review(self, run: Run) -> None:
-        fix = f"{command('trigger', run.routine)} makes a real run"
-        raise UsageError(f"run {run.id} is a try, which proposes nothing; {fix}")
+        cause = f"run {run.id} is a try, which proposes nothing"
+        raise UsageStepError(Step(cause, "{} makes a real run", Action.TRIGGER, name=run.routine))
 
     def explain(self, plan: RunPlan, result: RunResult) -> RunResult:
         return asking.only_shown(plan, trial_budget.blame_share(self.trial, plan, result))

@@ -1,6 +1,5 @@
 """Hand changes that were not proposed to a later run: a reply, or the next after a cut-off."""
 
-from routines_runner.errors import command
 from routines_runner.kinds.memory import earlier_turns
 from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.plan import RunPlan, RunResult, as_warning
@@ -29,6 +28,9 @@ def _job_of(run: Run) -> object:
     return run.item_id, request.inputs, request.start_commit, task
 
 
+_WAITING = "its changes are unfinished, and the next run carries on from them unless you reject it"
+
+
 def hand_on(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
     """Mark an agent's changes for the next run, if a limit has cut it off. Safe to repeat."""
     run = plan.run
@@ -46,19 +48,12 @@ def hand_on(ctx: Context, plan: RunPlan, result: RunResult) -> RunResult:
         if not made_progress:
             result = result.with_warning(f"it got no further than run {earlier.id}")
     ctx.store.runs.update(run, hands_on=True, made_progress=made_progress)
-    return result.with_warning(_while_waiting(run))
-
-
-def _while_waiting(run: Run) -> str:
-    return (
-        "its changes are unfinished, and the next run carries on from them; "
-        f"{command('reject', run.id)} drops them"
-    )
+    return result.with_warning(_WAITING)
 
 
 def stop_handing_on(ctx: Context, run: Run, why: str) -> None:
     """Take the mark off a run's changes, and let its warning say what became of them."""
-    waiting = as_warning(_while_waiting(run))
+    waiting = as_warning(_WAITING)
     warnings = tuple(as_warning(why) if each == waiting else each for each in run.warnings)
     ctx.store.runs.update(run, hands_on=False, warnings=warnings)
 

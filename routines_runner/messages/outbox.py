@@ -59,7 +59,10 @@ def alert_about_ending(ctx: Context, run: Run) -> None:
     if run.caller:  # who has seen how it ended
         return
     if incident := _incident(ctx, run):
-        body = "\n".join(filter(None, [run.summary_and_warnings, run.in_the_checkout]))
+        lines = [run.summary_and_warnings, run.in_the_checkout]
+        if run.reason is Reason.CHANGED and (switch := ctx.switch_of(run)):
+            lines.append(f"To enable it again, run {switch.enable_again()}.")
+        body = "\n".join(filter(None, lines))
         alert(ctx, run, incident, f"{run.routine} {run.verdict}", body)
 
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.runs import Run
+from routines_runner.models.steps import Action, Line, Step
 from routines_runner.system import clock
 
 MACHINE = "the machine"
@@ -50,13 +51,16 @@ class Hold(Struct, frozen=True):
         return f"{self.subject} is at its usage limit until {until}; queued runs start then."
 
 
-def describe_hold(hold: Hold) -> str:
-    """Return the hold's situation, with the command that lifts it if a person may need that."""
+def about_hold(hold: Hold) -> Line:
+    """Return the hold's situation, with the step that lifts it if a person may need that."""
     if hold.reason in (Reason.KEYCHAIN, Reason.MACHINE):
         return hold.situation
-    if hold.reason is Reason.AUTH:
-        return f"{hold.situation} Then run `routines resume`."
-    return f"{hold.situation.removesuffix('.')}, or after `routines resume`."
+    advice = "Then run {}" if hold.reason is Reason.AUTH else "To start them now, run {}"
+    return Step(hold.situation.removesuffix("."), advice, Action.LIFT_HOLD)
+
+
+def describe_hold(hold: Hold) -> str:
+    return str(about_hold(hold))
 
 
 def model_subject(account: str, model: str) -> str:

@@ -9,6 +9,7 @@ from routines_runner.cadence.durations import format_duration
 from routines_runner.errors import command
 from routines_runner.models.grant import Grant
 from routines_runner.models.routine import Shares, Triggers
+from routines_runner.models.steps import Action, Step
 
 
 class OffReason(StrEnum):
@@ -76,21 +77,36 @@ class Switch(Struct, frozen=True, kw_only=True):
         cadence = self.armed.cadence.text
         return cadence if cadence != self.declared.cadence.text else None
 
-    def enable_again(self, *, same_cadence: bool = True) -> str:
-        """Return the `enable` command, with the options that it was enabled with."""
-        words = ["enable", self.routine]
+    def enabling(self, situation: str, advice: str, *, same_cadence: bool = True) -> Step:
+        """Return the step of enabling it again, with the options that it was enabled with."""
+        options = []
         if same_cadence and self.frequency:
-            words += ["--frequency", self.frequency]
+            options += ["--frequency", self.frequency]
         if self.standby:
-            words += ["--standby", format_duration(self.standby)]
+            options += ["--standby", format_duration(self.standby)]
         if self.allowed.pin:
-            words.append("--pin")
-        return command(*words)
-
-    def describe_runaway(self) -> str:
-        return (
-            "More events started it in one hour than `max_events_per_hour` in config.toml allows, "
-            f"so its runs now wait for approval. {command('history', self.routine)} shows what "
-            f"fired it; stop that or raise the limit, then run {self.enable_again()}. That starts "
-            f"the waiting runs, unless {command('cancel', self.routine)} has dropped them."
+            options.append("--pin")
+        return Step(
+            situation,
+            advice,
+            Action.ENABLE,
+            name=self.routine,
+            options=tuple(options),
+            project=self.project,
         )
+
+    def enable_again(self) -> str:
+        """Return the command for `enabling`, for a text that only a terminal or an alert shows."""
+        return self.enabling("", "").command
+
+    def about_runaway(self) -> Step:
+        situation = (
+            "More events started it in one hour than `max_events_per_hour` in config.toml allows, "
+            "so its runs now wait for approval"
+        )
+        advice = (
+            f"See what fired it with {command('history', self.routine)}; stop that or raise the "
+            "limit, then run {}. That starts the waiting runs, unless "
+            f"{command('cancel', self.routine)} has dropped them"
+        )
+        return self.enabling(situation, advice)

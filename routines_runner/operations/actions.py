@@ -4,11 +4,12 @@ from msgspec.structs import replace
 
 from routines_runner.daemon import control
 from routines_runner.debts import sending
-from routines_runner.errors import UsageError, command
+from routines_runner.errors import UsageError
 from routines_runner.messages import errands
 from routines_runner.models.errands import Closure
 from routines_runner.models.records import Delivery, Message
 from routines_runner.models.replies import Speaker
+from routines_runner.models.steps import UsageStepError
 from routines_runner.run.asking import text_fault
 from routines_runner.store.context import Context
 from routines_runner.system.hiding import hidden
@@ -23,7 +24,7 @@ _ENDINGS = {
     Delivery.SENT: "is done already",
     Delivery.DENIED: "has been declined",
     Delivery.WITHDRAWN: "has been withdrawn by a later run",
-    Delivery.REPLACED: "has been changed by a later run; `routines inbox` has its new id",
+    Delivery.REPLACED: "has been changed by a later run; the inbox has the new one",
 }
 
 
@@ -76,8 +77,8 @@ def not_waiting(message: Message) -> UsageError:
     if message.state in _ENDINGS:
         return UsageError(f"{message.channel} {_ENDINGS[message.state]}")
     if message.state is Delivery.DRAFT or not sending.is_under_way():
-        see = command("show", message.entry_id)
-        return UsageError(f"{message.channel} may have been done already; see {see}")
+        cause = f"{message.channel} may have been done already"
+        return UsageStepError(Step(cause, "see {}", Action.SHOW, message.entry_id))
     return UsageError(f"{message.channel} is being done now")
 
 

@@ -7,15 +7,17 @@ import os
 from contextlib import suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from routines_runner.definition.grants import excess, grant_for
 from routines_runner.engines import ENGINES
-from routines_runner.errors import RoutinesError, UsageError, command
+from routines_runner.errors import UsageError
 from routines_runner.models.grant import Grant
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.replies import Speaker
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
+from routines_runner.models.steps import Action, Step, StepError
 from routines_runner.scheduling.overview import Overview
 from routines_runner.store.context import Context
 from routines_runner.store.database import StoreUnavailableError
@@ -72,12 +74,13 @@ Consent = Unseen | ByName | Seen
 UNSEEN = Unseen()
 
 
-class NotShownError(RoutinesError):
+class NotShownError(StepError):
     """Nothing was switched on, since the person has not seen what they would approve."""
 
-    def __init__(self, routine: str, cause: str) -> None:
-        super().__init__(f"{routine} is left as it was: {cause}")
-        self.cause = cause
+    def __init__(self, routine: str, cause: Step) -> None:
+        refusal = f"{routine} is left as it was: {cause.situation}"
+        super().__init__(replace(cause, situation=refusal))
+        self.cause = cause.clause
 
 
 def note_shown(ctx: Context, routine: Routine) -> None:
@@ -107,27 +110,27 @@ def require_consent(ctx: Context, routine: Routine, consent: Consent) -> None:
         raise NotShownError(routine.name, cause)
 
 
-def _objection(ctx: Context, routine: Routine, consent: Consent) -> str | None:
+def _objection(ctx: Context, routine: Routine, consent: Consent) -> Step | None:
     switch = ctx.switch(routine.name)
     grown = growth(switch, routine)
-    enable = switch.enable_again() if switch else command("enable", routine.name)
+    agree = "if you agree, run {}"
+    enable = Step("", agree, Action.ENABLE, name=routine.name, project=ctx.project.id)
+    if switch:
+        enable = switch.enabling("", agree)
     match consent:
         case Seen(version) if version != version_of(routine):
             since = f" ({'; '.join(grown)})" if grown else ""
-            return f"its file has changed since it was shown{since}; look at it again"
+            cause = f"its file has changed since it was shown{since}"
+            return replace(enable, situation=cause, advice="look at it again")
         case Unseen() if grown:
-            return (
-                f"the file has changes that you have not approved ({'; '.join(grown)}); "
-                f"if you agree, run {enable}"
-            )
+            cause = f"the file has changes that you have not approved ({'; '.join(grown)})"
+            return replace(enable, situation=cause)
         case ByName() if grown or switch is None:
             shown = _last_shown(ctx, routine)
             if shown and excess(shown, routine):
                 changes = "; ".join(grown or excess(shown, routine))
-                return (
-                    f"its file has changed since it was shown ({changes}); "
-                    f"if you agree, run {enable}"
-                )
+                cause = f"its file has changed since it was shown ({changes})"
+                return replace(enable, situation=cause)
     return None
 
 

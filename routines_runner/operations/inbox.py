@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from routines_runner.errors import UsageError, command
 from routines_runner.models.runs import Run
+from routines_runner.models.steps import Action, Step, UsageStepError
 from routines_runner.operations.authority import inside_a_run
 from routines_runner.store.context import Context
 from routines_runner.system.text import counted
@@ -21,8 +21,8 @@ def mark_all_read(projects: Sequence[Context]) -> Report[int]:
 def mark_entry_read(ctx: Context, entry: Entry) -> Report[None]:
     """Take one answer or failure out of the inbox, with no verdict on it."""
     if not entry.is_only_to_read:
-        fix = f"{command('show', entry.id)} says what you can do with it"
-        raise UsageError(f"{entry.id} awaits your decision, so it stays in the inbox; {fix}")
+        cause = f"{entry.id} awaits your decision, so it stays in the inbox"
+        raise UsageStepError(Step(cause, "{} says what you can do with it", Action.SHOW, entry.id))
     if entry.about is EntryKind.WITHDRAWAL:
         for debt in ctx.store.debts.of_routine(ctx.project.id, entry.routine):
             if debt.item == (entry.item or ""):

@@ -4,9 +4,10 @@ from functools import partial
 
 from msgspec import Struct
 
-from routines_runner.errors import UsageError, command
+from routines_runner.errors import UsageError
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import Run
+from routines_runner.models.steps import Action, Step, UsageStepError, not_in_the_inbox
 from routines_runner.operations import manual_runs, replies, verbs, verifying
 from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.proposals.evidence import evidence_of
@@ -56,7 +57,7 @@ def prepare(ctx: Context, given: str, item: str | None = None) -> Repair:
     to = recipient.run
     proposal = ProposalBranch.of(ctx, to).pending()
     if proposal is None:
-        raise UsageError(f"run {to.id} has no pending proposal; `routines inbox` lists them")
+        raise not_in_the_inbox(f"run {to.id} has no pending proposal")
     base = proposal.base
     if not ctx.library.require(to.routine).valid().resolves_conflicts:
         fix = f"merge {base} into {proposal.branch} yourself, or reject it"
@@ -73,8 +74,8 @@ def prepare(ctx: Context, given: str, item: str | None = None) -> Repair:
             raise _push_first(base)
         output = f"{failure.summary}\n{failure.diagnostics or ''}"
         return Repair(ctx, to, _MEND.format(base=base), output)
-    fix = f"{command('accept', given)} tests the merge"
-    raise UsageError(f"{proposal.branch} has no conflict, and no failure is known; {fix}")
+    cause = f"{proposal.branch} has no conflict, and no failure is known"
+    raise UsageStepError(Step(cause, "{} tests the merge", Action.ACCEPT, name=given))
 
 
 def _met_unpushed_commits(ctx: Context, failure: Run, base: str) -> bool:

@@ -3,11 +3,12 @@
 from functools import partial
 
 from routines_runner.definition.grants import excess
-from routines_runner.errors import UsageError, command
+from routines_runner.errors import UsageError
 from routines_runner.kinds import items, kind_of
 from routines_runner.models.records import ItemState
 from routines_runner.models.replies import Speaker
 from routines_runner.models.runs import LONGEST_TEXT, Run
+from routines_runner.models.steps import UsageStepError, not_in_the_inbox
 from routines_runner.operations import manual_runs, review
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
@@ -33,15 +34,15 @@ def target(ctx: Context, name_or_run: str, item: str | None = None) -> tuple[Con
     if not run.as_it_ran.started_at:
         raise UsageError(f"run {run.id} is {run.verdict} and has said nothing to reply to")
     if long_text.is_cut(run.request):
-        fix = f"{command('trigger', run.routine)} starts afresh"
-        raise UsageError(f"the history no longer has all that run {run.id} was given; {fix}")
+        cause = f"the history no longer has all that run {run.id} was given"
+        raise UsageStepError(Step(cause, "{} starts afresh", Action.TRIGGER, name=run.routine))
     ctx = where_it_ran(ctx, run)
     routine = ctx.library.require(run.routine).valid()
     # Or an agent could give itself more, and then ask a question to have that used.
     switch = ctx.enabled_switch(run.routine)
     if switch and switch.allowed.agent_edit and (more := excess(switch.allowed, routine)):
-        fix = f"look at its file and, if you agree, run {switch.enable_again()}"
-        raise UsageError(f"{run.routine} is held ({'; '.join(more)}); {fix}")
+        cause = f"{run.routine} is held ({'; '.join(more)})"
+        raise UsageStepError(switch.enabling(cause, "look at its file and, if you agree, run {}"))
     if routine.for_each and not (run.item_id or run.ended):
         raise UsageError(f"run {run.id} has not been given its item yet; try again in a moment")
     return registered(ctx), run
@@ -86,7 +87,7 @@ def _close_question(ctx: Context, name_or_run: str, item: str | None) -> Run:
     thread = ctx.store.runs.thread(find_run(ctx, name_or_run, item))
     run = next((turn for turn in thread if turn.asking), None)
     if run is None:
-        raise UsageError(f"{name_or_run} has no open question; `routines inbox` lists them")
+        raise not_in_the_inbox(f"{name_or_run} has no open question")
     with ctx.store.transaction():
         record = items.record_of(ctx, run)
         if record and record.state is ItemState.ASKING:

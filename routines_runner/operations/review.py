@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 
 from routines_runner.debts.paying import pay_now
-from routines_runner.errors import RoutinesError, UsageError, command
+from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.models.records import Proposal
 from routines_runner.models.replies import Speaker
+from routines_runner.models.steps import Action, Step, StepError, not_in_the_inbox
 from routines_runner.operations import accepting, feedback, glancing
 from routines_runner.operations.accepting import AcceptOptions, Progress
 from routines_runner.operations.authority import inside_a_run, require_a_person
@@ -95,7 +96,7 @@ def reject(
     pending = branch.pending()
     if pending and pending.id == proposal.id:  # the team's record has brought it back
         cause = f"a teammate's run has just added to {branch.name}"
-        raise RoutinesError(f"it is still pending, as {cause}; {branch.look_again()}")
+        raise branch.look_again(f"it is still pending, as {cause}")
     ref = run_ref(rejected.proposal.run, "reviewed")
     line = f"Rejected {branch.name}; its commits stay at {ref}."
     return Report(rejected, [line, *rejected.remarks, *warnings, *pay_now(ctx, name)])
@@ -110,7 +111,7 @@ def drop(ctx: Context, run_id: str, *, seen: str | None = None) -> Report[None]:
         branch = ProposalBranch.of(ctx, run)
         proposal = branch.refresh()
         if proposal is None:
-            raise UsageError(f"run {run.id} is in no pending proposal; `routines inbox` lists them")
+            raise not_in_the_inbox(f"run {run.id} is in no pending proposal")
         require_no_reply(replies_to(ctx, proposal))
         branch.drop(proposal, run, seen)
     ref = run_ref(run.id, DROPPED)
@@ -122,7 +123,8 @@ def outdated(proposal: Proposal, run_id: str) -> RoutinesError:
     """Return the refusal for an id that was given before the proposal's last run."""
     cause = f"run {proposal.run} has added to {proposal.branch} since run {run_id}"
     new_id = id_of(EntryKind.PROPOSAL, proposal.run)
-    return RoutinesError(f"{cause}, so its id is now {new_id}; see {command('diff', new_id)}")
+    cause += f", so its id is now {new_id}"
+    return StepError(Step(cause, "see {}", Action.SEE_CHANGES, proposal.run, new_id))
 
 
 def _proposal_to_review(
@@ -160,6 +162,5 @@ def _nothing_pending(ctx: Context, name: str, item: str | None) -> UsageError:
     last = ctx.store.runs.last_completed(ctx.project.id, name)
     if last and last.checkout_changes:
         fix = f"for what its last run changed in the checkout, give that run's id, {last.id}"
-    else:
-        fix = "`routines inbox` lists them"
-    return UsageError(f"{cause}; {fix}")
+        return UsageError(f"{cause}; {fix}")
+    return not_in_the_inbox(cause)

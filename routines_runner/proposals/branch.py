@@ -7,13 +7,14 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from routines_runner.errors import RoutinesError, command
+from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Reason, skipped
 from routines_runner.models.plan import RunPlan, Stop, setup_failed
 from routines_runner.models.project import Project
 from routines_runner.models.records import DeliveryTerms, Proposal, Review
 from routines_runner.models.routine import CommitStyle
 from routines_runner.models.runs import Run
+from routines_runner.models.steps import Action, Step, StepError
 from routines_runner.models.work import Start, Work
 from routines_runner.proposals import (
     conflicts,
@@ -202,9 +203,7 @@ class ProposalBranch:
         with locked(self._ctx.project):
             proposal = self._open_unchanged(chosen, seen)
             if not seen and proposal.record.shown not in (None, proposal.fingerprint()):
-                raise RoutinesError(
-                    f"{self.name} has changed since you looked; {self.look_again()}"
-                )
+                raise self.look_again(f"{self.name} has changed since you looked")
             return verdicts.accept(proposal, self._git, terms)
 
     def reject(
@@ -239,14 +238,16 @@ class ProposalBranch:
                 return False
             return teammates.forget_if_withdrawn(self._ctx, known)
 
-    def look_again(self) -> str:
-        """Return the advice for a person whose view of the proposal is out of date."""
-        return f"look again with {self.diff_command()}"
+    def look_again(self, cause: str) -> StepError:
+        """Return the refusal for a person whose view of the proposal is out of date."""
+        return StepError(self.seeing(cause, "look again with {}"))
 
-    def diff_command(self) -> str:
+    def seeing(self, situation: str, advice: str) -> Step:
+        """Return the step of looking at its changes."""
         _, routine, item = self._key
-        options = ("--item", item) if item else ()
-        return command("diff", routine, *options)
+        pending = self.pending()
+        run = pending.run if pending else ""
+        return Step(situation, advice, Action.SEE_CHANGES, run, routine, item)
 
     @cached_property
     def _git(self) -> Git:
@@ -292,13 +293,11 @@ class ProposalBranch:
         return proposal
 
     def _has_just_changed(self) -> RoutinesError:
-        return RoutinesError(f"{self.name} has just changed; {self.look_again()}")
+        return self.look_again(f"{self.name} has just changed")
 
 
 def _awaits_review(proposal: OpenProposal) -> Stop:
-    record = proposal.record
-    see = ProposalBranch.holding(proposal.ctx, record).diff_command()
-    fix = f"see {see}, then accept or reject it"
-    stop = Stop(skipped(Reason.PENDING_REVIEW, f"{record.branch} awaits review; {fix}."))
+    summary = f"{proposal.record.branch} awaits review; accept or reject it."
+    stop = Stop(skipped(Reason.PENDING_REVIEW, summary))
     stop.result = stop.result.with_warning(remote_copy.describe_stale(proposal))
     return stop

@@ -12,9 +12,10 @@ from routines_runner.executors.workers import current_roster
 from routines_runner.kinds import kind_of
 from routines_runner.models.decisions import End, Go, Wait
 from routines_runner.models.fleet import Roster
-from routines_runner.models.holds import Hold, describe_hold, holds_on, subjects_of
+from routines_runner.models.holds import Hold, holds_on, subjects_of
 from routines_runner.models.outcomes import Reason, skipped
 from routines_runner.models.runs import Run
+from routines_runner.models.steps import Action, Line, Step, without_advice
 from routines_runner.models.triggers import Busy
 from routines_runner.scheduling import choices
 from routines_runner.settings import Settings
@@ -30,7 +31,7 @@ class Conditions(Struct, frozen=True):
     running: list[Run]
     holds: dict[str, Hold]
     roster: Roster
-    pause: str | None = None
+    pause: Line | None = None
     agents_from: datetime | None = None
     probed: frozenset[str] = frozenset()  # subjects whose failed login a run is already testing
 
@@ -80,15 +81,20 @@ class Conditions(Struct, frozen=True):
             store.runs.running() if running is None else running,
             store.holds.active(now),
             current_roster(store, settings, now),
-            describe_pause(store),
+            about_pause(store),
             store.key_values.get(StateKey.AGENTS_FROM, datetime),
         )
 
 
 def describe_pause(store: Store) -> str | None:
+    pause = about_pause(store)
+    return str(pause) if pause else None
+
+
+def about_pause(store: Store) -> Line | None:
     """Say why no automatic run starts, and what to do about it."""
     if store.key_values.get(StateKey.PAUSED, bool):
-        return "Automatic runs are paused; run `routines resume`."
+        return Step("Automatic runs are paused", "run {}", Action.RESUME)
     if store.key_values.get(StateKey.DAEMON_DISABLED, bool):
         return "The daemon has ROUTINES_DISABLE set; restart it without that."
     return None
@@ -132,15 +138,16 @@ def _pause_or_hold(run: Run, conditions: Conditions) -> Wait | End | None:
     """Apply the pause, holds and the wait after sleep to an unattended run."""
     if run.caller:
         return None
-    if pause := conditions.pause:
+    if conditions.pause:
+        pause = without_advice(conditions.pause)
         if _may_be_skipped(run):
             return End(skipped(Reason.PAUSED, pause))
         return Wait(f"the pause to end. {pause}", Reason.PAUSED)
     if holds := conditions.holds_on(run):
         hold = holds[0]
         if hold.reason is Reason.AUTH and _may_be_skipped(run):
-            return End(skipped(Reason.HELD, describe_hold(hold)))
-        return Wait(f"a hold to lift. {describe_hold(hold)}", Reason.HELD)
+            return End(skipped(Reason.HELD, hold.situation))
+        return Wait(f"a hold to lift. {hold.situation}", Reason.HELD)
     is_waking = conditions.agents_from and conditions.now < conditions.agents_from
     if is_waking and run.engine != "command" and executor_of(run).runs_engines_here:
         return Wait("the network, since the machine has just woken")

@@ -14,7 +14,7 @@ def trip(ctx: Context, switch: Switch, run: Run) -> None:
         return
     switch = ctx.store.switches.update(switch, runaway=True)
     title = f"{run.routine} is held, as it fires too often"
-    outbox.alert(ctx, run, f"runaway {run.id}", title, switch.describe_runaway())
+    outbox.alert(ctx, run, f"runaway {run.id}", title, str(switch.about_runaway()))
 
 
 def release(ctx: Context, switch: Switch) -> None:

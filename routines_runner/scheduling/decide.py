@@ -159,7 +159,7 @@ def _grant(facts: Facts, routine: Routine) -> Iterator[End]:
     else:
         return
     if problem:
-        fix = f"run {facts.switch.enable_again()}" if facts.switch else "trigger it again"
+        fix = "enable it again" if facts.switch else "trigger it again"
         summary = f"{problem[0].upper()}{problem[1:]}. If you agree, {fix}."
         yield End(skipped(Reason.CHANGED, summary))
 

@@ -4,7 +4,7 @@ An enabled routine's state is what `decide` would say of its next run.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from enum import StrEnum
 
@@ -13,15 +13,16 @@ from msgspec.structs import replace
 
 from routines_runner.cadence.model import Cadence
 from routines_runner.cadence.words import brief
-from routines_runner.definition.grants import describe_drift, describe_excess
+from routines_runner.definition.grants import about_drift, about_excess
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.sources import folded
-from routines_runner.models.decisions import RUNAWAY, End, NeedsApproval, Obstacle
-from routines_runner.models.holds import describe_hold
+from routines_runner.models.decisions import RUNAWAY, End, NeedsApproval, Obstacle, Wait
+from routines_runner.models.holds import Hold, describe_hold
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Run
+from routines_runner.models.steps import Line, Step
 from routines_runner.models.switch import OffReason, Switch
 from routines_runner.scheduling.decide import Facts, obstacles
 from routines_runner.scheduling.facts import FactFinder
@@ -62,10 +63,24 @@ class Overview(Struct, frozen=True, kw_only=True):
     reason: str | None
     last_run: Run | None
     next_run: datetime | None
-    problems: list[str]
+    faults: list[Line]  # its own; a hold is shared with other routines
+    holds: Sequence[Hold] = ()
+    fallback: str | None = None  # the engine and model that its runs get during those
+    next_due: datetime | None = None  # of those that are not known to be skipped
+    set_runs: Sequence[Run] = ()  # queued for a time to come, and with nothing known in their way
     obstacles: tuple[Obstacle, ...] = ()  # in the way of an automatic run now, if it is enabled
-    gate_fault: str | None = None  # it is among the problems too
+    gate_fault: str | None = None  # it is among the faults too
     awaited: Run | None = None  # a run that waits for approval, or else for an answer
+
+    @property
+    def problems(self) -> list[str]:
+        """All that a person should know of it, in the terminal's words."""
+        faults = [fault.clause if isinstance(fault, Step) else fault for fault in self.faults]
+        return [*faults, *map(describe_hold, self.holds), *filter(None, [self.about_fallback])]
+
+    @property
+    def about_fallback(self) -> str | None:
+        return f"Meanwhile its runs fall back to {self.fallback}." if self.fallback else None
 
     @property
     def enabled(self) -> bool:
@@ -80,7 +95,7 @@ class Overview(Struct, frozen=True, kw_only=True):
         """Whether its file has a cadence or triggers that are not armed yet."""
         if not (self.switch and self.switch.enabled and self.routine):
             return False
-        return describe_drift(self.switch, self.routine) is not None
+        return about_drift(self.switch, self.routine) is not None
 
     @property
     def skip(self) -> End | None:
@@ -167,11 +182,13 @@ class Overviews:
         self, name: str, definition: Definition | None, switch: Switch | None, last_run: Run | None
     ) -> Overview:
         routine = definition.routine if definition else None
+        faults: list[Line]
         if definition:
-            problems = [str(problem) for problem in definition.problems]
+            faults = [str(problem) for problem in definition.problems]
         else:
-            problems = [f"its file is gone; {how_to_bring_back(self._ctx, name)}"]
+            faults = [f"its file is gone; {how_to_bring_back(self._ctx, name)}"]
         waiting = (run for run in self._unfinished[name] if run.status is Status.WAITING)
+        queued = list(self._queued_for_a_time(name))
         return Overview(
             name=name,
             file=definition.file if definition else None,
@@ -180,8 +197,9 @@ class Overviews:
             state=State.OFF if routine else State.INVALID,
             reason=switch.reason if switch else None,
             last_run=last_run,
-            next_run=min(self._planned_times(name), default=None),
-            problems=problems,
+            next_run=min((run.not_before for run, _ in queued if run.traits.planned), default=None),
+            faults=faults,
+            set_runs=[run for run, found in queued if not any(map(_stops, found))],
             awaited=next(waiting, self._questions.get(name)),
         )
 
@@ -198,54 +216,72 @@ class Overviews:
         overview = self._as_if_off(name, definition, switch, last_run)
         reason = next((reason for reason in _STATES if reason in reasons), None)
         state = _STATES[reason] if reason else State.ON
-        problems = overview.problems
+        faults = overview.faults
         gate_fault = None
         if definition is None:
-            problems = [f"it is enabled, but {problem}" for problem in problems]
+            faults = [f"it is enabled, but {fault}" for fault in faults]
         elif definition.routine:
-            problems += _problems(facts, switch, reason)
+            faults += _faults(facts, switch, reason)
             gate_fault = describe_gate_fault(self._ctx, switch, definition.routine)
         if gate_fault:
-            problems.append(gate_fault)
+            faults.append(gate_fault)
+        holds = []
+        if reason in (None, Reason.HELD):  # or something more pressing keeps it back
+            holds = facts.conditions.holds_on(facts.run)
+        fallback = None
         if reason is Reason.HELD:
-            reason = facts.conditions.holds_on(facts.run)[0].reason
+            reason = holds[0].reason
+        elif holds:
+            fallback = str(facts.conditions.choose(facts.run).choice)
         due = _next_due(switch, overview.lifespan, _passing_skip(found))
         return replace(
             overview,
             state=state,
             reason=reason,
             next_run=min(filter(None, [due, overview.next_run]), default=None),
-            problems=problems,
+            next_due=due,
+            faults=faults,
+            holds=holds,
+            fallback=fallback,
             obstacles=found,
             gate_fault=gate_fault,
         )
 
-    def _planned_times(self, name: str) -> Iterator[datetime]:
-        """Yield the times that a person has chosen for its runs, unless a run is to be skipped."""
+    def _queued_for_a_time(self, name: str) -> Iterator[tuple[Run, list[Obstacle]]]:
+        """Yield its one-off runs, warmup and retries, with all that may still be in their way then.
+
+        One that a spent budget will skip is left out.
+        """
+        ctx = self._ctx
         for run in self._unfinished[name]:
-            if run.traits.planned and run.status is Status.QUEUED:
-                routine = read_routine(self._ctx, name, run.trigger)
-                skip = _passing_skip(obstacles(self._finder.about(run, routine, None)))
-                if not (skip and skip.until and run.not_before < skip.until):
-                    yield run.not_before
+            has_a_time = run.traits.planned or run.not_before > ctx.now
+            if not (has_a_time and run.status is Status.QUEUED):
+                continue
+            routine = read_routine(ctx, name, run.trigger)
+            found = list(obstacles(self._finder.about(run, routine, ctx.switch_of(run))))
+            skip = _passing_skip(found)
+            if not (skip and skip.until and run.not_before < skip.until):
+                yield run, found
 
 
-def _problems(facts: Facts, switch: Switch, reason: str | None) -> Iterator[str]:
+def _stops(obstacle: Obstacle) -> bool:
+    """Whether it keeps a run from starting until a person acts, or a hold ends."""
+    if isinstance(obstacle, Wait):
+        return obstacle.reason is not None
+    return isinstance(obstacle, End) and obstacle.until is None
+
+
+def _faults(facts: Facts, switch: Switch, reason: str | None) -> Iterator[Step]:
     """Yield what a person should know of an enabled routine that has this reason for its state."""
     routine = facts.routine
     if not isinstance(routine, Routine):
         return
-    if drift := describe_drift(switch, routine):
+    if drift := about_drift(switch, routine):
         yield drift
     if reason is Reason.CHANGED:
-        yield from filter(None, [describe_excess(switch, routine)])
+        yield from filter(None, [about_excess(switch, routine)])
     elif reason == RUNAWAY:
-        yield switch.describe_runaway()
-    elif reason is not Reason.PAUSED:  # a pause is shown once, and not for each routine
-        holds = facts.conditions.holds_on(facts.run)
-        yield from map(describe_hold, holds)
-        if holds and reason is None:
-            yield f"Meanwhile its runs fall back to {facts.conditions.choose(facts.run).choice}."
+        yield switch.about_runaway()
 
 
 def _passing_skip(found: Iterable[Obstacle]) -> End | None:

@@ -48,7 +48,7 @@ def how_to_bring_back(ctx: Context, name: str) -> str:
     new_name = _new_name(ctx, name) or "NEW"
     fixes = [f"if you renamed it, run {command('rename', name, new_name)}"]
     if ctx.enabled_switch(name):
-        fixes.append(f"or else restore it, or run {command('disable', name)}")
+        fixes.append("or else restore it, or disable it")
     return "; ".join(fixes)
 
 

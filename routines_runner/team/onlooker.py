@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from routines_runner.definition.grants import describe_excess
+from routines_runner.definition.grants import complaint
 from routines_runner.errors import RoutinesError, command
 from routines_runner.kinds import kind_of
 from routines_runner.models.outcomes import Reason, skipped
@@ -66,5 +66,5 @@ def refuse_unseen_file(ctx: Context, plan: RunPlan) -> None:
     routine = plan.routine
     if kind_of(plan.run).own_routine():  # which the person has changed, as with `--engine`
         routine = ctx.library.require(name).valid()
-    if problem := describe_excess(switch, routine):
+    if problem := complaint(switch.allowed, routine):
         raise Stop(skipped(Reason.CHANGED, f"On {switch.upstream}, {problem}."))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError, UsageError, command
 from routines_runner.messages.failures import RefusedError
-from routines_runner.models.holds import describe_hold, holds_on, subjects_of
+from routines_runner.models.holds import holds_on, subjects_of
 from routines_runner.models.outcomes import Reason, Status, failed, skipped
 from routines_runner.models.plan import PutOff, RunPlan, RunResult, Stop
 from routines_runner.models.runs import Item, Run
@@ -147,4 +147,4 @@ def _refuse_if_held(ctx: Context, run: Run) -> None:
     if hold is None:
         return
     ctx.store.holds.put(replace(hold, until=ctx.now))  # so another routine may test it
-    raise Stop(skipped(Reason.HELD, describe_hold(hold)))
+    raise Stop(skipped(Reason.HELD, hold.situation))

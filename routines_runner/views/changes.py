@@ -1,7 +1,8 @@
 """What a run has changed."""
 
-from routines_runner.errors import RoutinesError, UsageError, command
+from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.models.runs import Run
+from routines_runner.models.steps import Action, Step, UsageStepError
 from routines_runner.repo import diffs
 from routines_runner.repo.git import Git, git_of
 from routines_runner.run.undo.patch import checkout_patch
@@ -42,10 +43,8 @@ def _since_earlier_turn(ctx: Context, run: Run, *options: str) -> str | None:
         return None
     patch = diffs.between(git, start.unfinished, result, *options)
     if not patch and start.unfinished_run:
-        see = command("diff", start.unfinished_run)
-        raise UsageError(
-            f"run {run.id} left the changes that it began with as they were; see {see}"
-        )
+        cause = f"run {run.id} left the changes that it began with as they were"
+        raise UsageStepError(Step(cause, "see {}", Action.SEE_CHANGES, start.unfinished_run))
     return patch
 
 

@@ -72,7 +72,7 @@ def powers(project: Project, routine: Routine) -> Iterator[str]:
     yield from _actions(routine)
     yield from _remote(routine)
     if routine.approval is Approval.REQUIRED:
-        yield "Each automatic run waits for your approval in `routines inbox`."
+        yield "Each automatic run waits for your approval in the inbox."
 
 
 def _where_it_works(project: Project, routine: Routine) -> Iterator[str]:
@@ -99,7 +99,7 @@ def _in_the_checkout(project: Project, routine: Routine) -> Iterator[str]:
     if routine.is_agent:
         yield (
             "It edits whichever branch is checked out, uncommitted files included. "
-            "`routines reject RUN` puts back what a run changed there."
+            "Rejecting a run puts back what it changed there."
         )
     else:
         yield "It works on whichever branch is checked out."

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from routines_runner.cadence.durations import format_duration
 from routines_runner.daemon import service
 from routines_runner.definition.loading import Definition
-from routines_runner.errors import RoutinesError, command
+from routines_runner.errors import RoutinesError
 from routines_runner.models.decisions import End, NeedsApproval
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.outcomes import Reason
@@ -105,18 +105,18 @@ def _cost(ctx: Context, routine: Routine, search_path: str) -> Iterator[str]:
         yield descriptions.about_the_price(routine, ctx.settings)
 
 
-def _since_the_last_time(enabled: Enabled) -> Iterator[tuple[str, str]]:
+def _since_the_last_time(enabled: Enabled) -> Iterator[tuple[str, Line]]:
     name = enabled.definition.name
     yield "Changes", "; ".join(enabled.newly_allowed)
     yield "Personal", enabled.set_aside or ""
     if enabled.kept:
-        drop = f"To go by the file alone, run {command('enable', name)}."
-        yield "Kept", f"{enabled.kept}, from the last time. {drop}"
+        kept = f"{enabled.kept}, from the last time"
+        yield "Kept", Step(kept, "To go by the file alone, run {}", Action.ENABLE, name=name)
     if enabled.dropped:
         yield "Dropped", f"{enabled.dropped}, from the last time. Options last only if repeated."
     if enabled.released:
-        fix = command("cancel", name)
-        yield "Queue", f"{counted(enabled.released, 'run')} had waited; {fix} drops them."
+        waited = f"{counted(enabled.released, 'run')} had waited"
+        yield "Queue", Step(waited, "{} drops them", Action.DROP_THE_QUEUE, name=name)
 
 
 def _warmup(ctx: Context, run: Run) -> Line:

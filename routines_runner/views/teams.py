@@ -63,7 +63,7 @@ def _why_behind(ctx: Context, switch: Switch) -> str | None:
     if trouble := known(ctx, switch).trouble:
         return trouble.rstrip(".")
     if not daemon_ipc.daemon_runs():
-        return "no daemon is running to ask; run `routines daemon start`"
+        return "no daemon is running to ask"
     heard = last_heard(switch)
     if heard is None or ctx.now - heard > _FRESH_FOR:
         return "the daemon has yet to ask again"

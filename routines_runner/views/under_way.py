@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-from routines_runner.errors import UsageError
 from routines_runner.models.records import Proposal
 from routines_runner.models.runs import Run
+from routines_runner.models.steps import Action, Step, UsageStepError
 from routines_runner.store.context import Context
-from routines_runner.views.report import Action, Step, StepError
 
 
-class ReplyUnderWayError(StepError, UsageError):
+class ReplyUnderWayError(UsageStepError):
     pass
 
 

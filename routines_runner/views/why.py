@@ -1,20 +1,21 @@
 """Why a routine did or did not run, what happens next, and what to do."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 
 from routines_runner.daemon import health
-from routines_runner.errors import command
 from routines_runner.models.decisions import Wait
+from routines_runner.models.holds import about_hold
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.outcomes import Reason, Status, warning_lines
 from routines_runner.models.records import Delivery, Refusal
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
-from routines_runner.models.switch import OffReason
+from routines_runner.models.steps import Action, Line, Step
+from routines_runner.models.switch import OffReason, Switch
 from routines_runner.proposals.branch import ProposalBranch, pending_proposals
-from routines_runner.scheduling.allocate import describe_pause
+from routines_runner.scheduling.allocate import about_pause
 from routines_runner.scheduling.decide import decide
 from routines_runner.scheduling.end import STRIKES
 from routines_runner.scheduling.facts import FactFinder
@@ -42,13 +43,19 @@ class Why(Struct, frozen=True):
     team: list[str]
 
 
-def why(ctx: Context, name: str) -> Why:
+def why(ctx: Context, name: str, word: Callable[[Step], str] = str) -> Why:
+    """Explain a routine, with each next step as `word` puts it. That may leave one out."""
+
+    def worded(lines: Iterable[Line]) -> list[str]:
+        texts = (word(line) if isinstance(line, Step) else line for line in lines)
+        return list(dict.fromkeys(filter(None, texts)))
+
     overview = show(ctx, name)
     last = ctx.store.runs.last_automatic(ctx.project.id, overview.name) or overview.last_run
     return Why(
         last=list(_last(ctx, overview, last.as_shown if last else None)),
-        next=[*_queue(ctx, overview), *_next(ctx, overview)],
-        fix=list(dict.fromkeys(_fixes(ctx, overview, last))),
+        next=worded([*_queue(ctx, overview), *_next(ctx, overview)]),
+        fix=worded(_fixes(ctx, overview, last)),
         team=list(teams.describe(ctx, overview.name)),
     )
 
@@ -77,7 +84,7 @@ def _how_it_went(ctx: Context, run: Run) -> Iterator[str]:
             yield f"Its {message.kind} {message.miss}: {message.error}."
 
 
-def _queue(ctx: Context, overview: Overview) -> Iterator[str]:
+def _queue(ctx: Context, overview: Overview) -> Iterator[Line]:
     unfinished = ctx.store.runs.unfinished(ctx.project.id, overview.name)
     for run in unfinished[:_LISTED_RUNS]:
         yield _progress(ctx, run, overview.routine)
@@ -136,12 +143,12 @@ def _why_off(overview: Overview) -> str:
     return "It has completed, and is off."
 
 
-def _progress(ctx: Context, run: Run, routine: Routine | None) -> str:
+def _progress(ctx: Context, run: Run, routine: Routine | None) -> Line:
     subject = f"Run {run.id} ({run.trigger})"
     if run.status is Status.RUNNING:
         return f"{subject} is running."
     if run.status is Status.WAITING:
-        return f"{subject} awaits {command('approve', run.id)}."
+        return Step(f"{subject} awaits approval", "{} gives it", Action.APPROVE, run.id)
     if routine and routine.max_pending:
         decision = decide(FactFinder(ctx).about(run, routine, ctx.switch_of(run)))
         if isinstance(decision, Wait) and decision.reason is Reason.PENDING_REVIEW:
@@ -152,55 +159,58 @@ def _progress(ctx: Context, run: Run, routine: Routine | None) -> str:
     return f"{subject} is waiting for {(waiting_for(ctx, run) or 'its turn').rstrip('.')}."
 
 
-def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
-    yield from overview.problems
+def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[Line]:
+    yield from overview.faults
+    yield from map(about_hold, overview.holds)
+    yield overview.about_fallback or ""
     for asked in ctx.store.runs.questions(ctx.project.id, overview.name)[:_LISTED_RUNS]:
         yield f"It asks: {asked.as_shown.summary}"
-        yield f"Answer with {command('reply', asked.id)}."
+        yield Step("", "Answer with {}", Action.REPLY, asked.id)
     for proposal in pending_proposals(ctx, overview.name)[:_LISTED_RUNS]:
-        see = ProposalBranch.holding(ctx, proposal).diff_command()
-        yield f"Review its proposal, {proposal.pull_request or proposal.branch}; see {see}."
+        review = f"Review its proposal, {proposal.pull_request or proposal.branch}"
+        yield ProposalBranch.holding(ctx, proposal).seeing(review, "see {}")
     found_no_work = last and last.reason is Reason.GATE
     if found_no_work and overview.routine and (folder := describe_gate_folder(overview.routine)):
         yield folder
     if last and last.status is Status.FAILED and last.log:
-        yield f"See what went wrong with {command('logs', last.id)}."
+        yield Step("", "See what went wrong with {}", Action.SEE_LOG, last.id)
     if overview.enabled:
         yield from _how_to_let_it_run(ctx, overview, last)
     else:
         yield from _how_to_switch_on(ctx, overview)
 
 
-def _how_to_let_it_run(ctx: Context, overview: Overview, last: Run | None) -> Iterator[str]:
+def _how_to_let_it_run(ctx: Context, overview: Overview, last: Run | None) -> Iterator[Line]:
     if not daemon_ipc.daemon_runs():
-        yield "Run `routines daemon start`; `routines daemon install` outlasts a reboot."
+        yield Step("", "Run {}; `routines daemon install` outlasts a reboot", Action.START_DAEMON)
     elif trouble := health.trouble():
         yield f"The daemon is running, but {trouble}."
-    if pause := describe_pause(ctx.store):
+    if pause := about_pause(ctx.store):
         yield pause
     skip = overview.skip
     if skip and not (last and last.reason is skip.reason):  # or its summary has said so
         yield skip.outcome.summary
 
 
-def _how_to_switch_on(ctx: Context, overview: Overview) -> Iterator[str]:
+def _how_to_switch_on(ctx: Context, overview: Overview) -> Iterator[Step]:
     name = overview.name
     switch = overview.switch
     triggers = overview.triggers
     if switch is None:
         has_token = ctx.store.tokens.of_routine(ctx.project.id, name) is not None
         if triggers and triggers.is_on_demand(has_token=has_token):
-            yield f"It has no cadence; run it with {command('trigger', name)}."
+            yield Step("It has no cadence", "run it with {}", Action.TRIGGER, name=name)
         elif triggers:
-            yield f"Switch it on with {command('enable', name)}."
+            yield Step("", "Switch it on with {}", Action.ENABLE, name=name)
     elif triggers and not switch.is_spent(ctx.now):
-        yield f"Switch it on with {switch.enable_again()}."
+        yield switch.enabling("", "Switch it on with {}")
     elif not switch.loop:
-        yield from _how_to_go_on(ctx, overview.lifespan, switch.enable_again())
+        yield from _how_to_go_on(ctx, overview.lifespan, switch)
 
 
-def _how_to_go_on(ctx: Context, lifespan: Lifespan, enable: str) -> Iterator[str]:
+def _how_to_go_on(ctx: Context, lifespan: Lifespan, switch: Switch) -> Iterator[Step]:
     if lifespan.max_runs and lifespan.includes(ctx.now):
-        yield f"{enable} gives it {counted(lifespan.runs_left or lifespan.max_runs, 'more run')}."
+        more = counted(lifespan.runs_left or lifespan.max_runs, "more run")
+        yield switch.enabling("", f"{{}} gives it {more}")
     elif lifespan.last_day:
-        yield f"To go on, give it a later `until` and run {enable}."
+        yield switch.enabling("To go on, give it a later `until`", "then run {}")

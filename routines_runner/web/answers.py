@@ -11,6 +11,7 @@ from starlette.responses import Response
 
 from routines_runner.errors import JSON_ERRORS, RoutinesError, UsageError
 from routines_runner.models.runs import Run
+from routines_runner.models.steps import without_advice
 from routines_runner.system.hiding import to_show
 from routines_runner.views.report import Action, Report, Step
 from routines_runner.web.site import read_body, run_url
@@ -82,7 +83,7 @@ def present(report: Report[object], go: str | None = None) -> Done:
 
 def in_words(report: Report[object]) -> str:
     """Return a report's sentences, which name no command for a next step."""
-    return report.as_text(lambda step: f"{step.situation}.")
+    return report.as_text(without_advice)
 
 
 def open_run(report: Report[Run]) -> Done:

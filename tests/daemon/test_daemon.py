@@ -104,10 +104,7 @@ def test_each_way_of_breaking_gives_a_run_that_names_the_fix_and_the_daemon_goes
     assert "`claude` is not on the PATH" in repo.routines("enable", "agent", "--warmup", "0s").out
     (repo.root / ".claude/routines/gone.md").unlink()
     repo.routine("invalid", command="true", timeout="soon")
-    assert (
-        "restore it, or run `routines disable gone`"
-        in ending_as(repo, "gone", "missing")["summary"]
-    )
+    assert "restore it, or disable it" in ending_as(repo, "gone", "missing")["summary"]
     assert "invalid.md:3: timeout:" in log_of(ending_as(repo, "invalid", "invalid"))
     assert "npm install -g" in ending_as(repo, "agent", "engine-missing")["summary"]
     assert "a folder that you can write to" in ending_as(blocked, "job", "setup")["summary"]

@@ -71,11 +71,11 @@ def test_the_next_run_hears_that_it_is_unfinished_and_the_last_words(repo, agent
 
 
 def test_the_inbox_stops_offering_to_drop_what_a_later_run_has_taken_over(repo, agent):
-    first = cut_off(repo, agent, "touch a")
-    assert f"`routines reject {first['id']}` drops them" in repo.routines("inbox").out
+    cut_off(repo, agent, "touch a")
+    assert "carries on from them unless you reject it" in repo.routines("inbox").out
     finish(repo, agent)
     inbox = repo.routines("inbox").out
-    assert "drops them" not in inbox and "has taken over its unfinished job" in inbox
+    assert "unless you reject it" not in inbox and "has taken over its unfinished job" in inbox
 
 
 def test_it_is_handed_on_once(job, repo, agent):

@@ -39,7 +39,7 @@ def test_a_failed_login_skips_due_times_and_lets_one_probe_through_each_hour(wor
     world.finish("auth"), world.finish("auth", name="other")
     world.advance(minutes=30)
     assert world.verdicts()[-1] == world.verdicts("other")[-1] == "skipped (held)"
-    assert world.runs()[-1].summary == "claude is held. So. Then run `routines resume`."
+    assert world.runs()[-1].summary == "claude is held. So."
     world.advance(minutes=30)
     assert (world.verdicts()[-1], world.verdicts("other")[-1]) == ("running", "skipped (held)")
     world.finish("auth")

@@ -91,7 +91,7 @@ def test_until_takes_in_the_whole_day_in_the_routines_zone(world):
     assert world.verdicts() == ["succeeded", "succeeded"]
     assert world.switch().reason == "completed"
     assert why(world.ctx, "job").fix == [
-        "To go on, give it a later `until` and run `routines enable job`."
+        "To go on, give it a later `until`; then run `routines enable job`."
     ]
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
-from routines_runner.errors import RoutinesError, UsageError, command
+from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.kinds import kind_of
 from routines_runner.models.entry_ids import has_a_part, run_id_in
 from routines_runner.models.records import Review
+from routines_runner.models.steps import not_in_the_inbox
 from routines_runner.operations import actions, review, run_changes
 from routines_runner.operations.verbs.base import Found
 from routines_runner.proposals.branch import pending_proposals, refresh_proposals
@@ -58,13 +59,13 @@ def find_to_approve(ctx: Context, given: str) -> Found:
         name = routine_name(ctx, given)
         if entries := _among(entries_of_routine(ctx, name), _TO_APPROVE):
             return Found(ctx, _only(name, entries))
-        raise UsageError(f"nothing of {name} awaits approval; `routines inbox` lists what does")
+        raise not_in_the_inbox(f"nothing of {name} awaits approval", "{} lists what does")
     entries = _among(entries_of_run(home, run_id_in(given)), _TO_APPROVE)
     if entry := _by_id(given, entries, None):
         return Found(home, entry)
-    run = run_by_id(home, given)
-    state = f"its run is {run.verdict}" if run else "`routines inbox` lists what does"
-    raise UsageError(f"{given} awaits no approval; {state}")
+    if run := run_by_id(home, given):
+        raise UsageError(f"{given} awaits no approval; its run is {run.verdict}")
+    raise not_in_the_inbox(f"{given} awaits no approval", "{} lists what does")
 
 
 def _project_of(ctx: Context, given: str) -> Context | None:
@@ -131,7 +132,7 @@ def _nothing_waits(ctx: Context, name: str, item: str | None) -> UsageError:
     last = ctx.store.runs.last_to_answer(ctx.project.id, name, item)
     if last and any(entry.id == last.id for entry in entries_of_run(ctx, last.id)):
         return UsageError(f"{cause}; for the result of its last run, give that run's id, {last.id}")
-    return UsageError(f"{cause}; `routines inbox` lists what awaits you")
+    return not_in_the_inbox(cause, "{} lists what awaits you")
 
 
 def _gone(ctx: Context, given: str) -> RoutinesError:
@@ -155,4 +156,4 @@ def _gone(ctx: Context, given: str) -> RoutinesError:
 
 
 def _dealt_with(given: str) -> UsageError:
-    return UsageError(f"{given} is not in the inbox; {command('inbox')} lists what awaits you")
+    return not_in_the_inbox(f"{given} is not in the inbox", "{} lists what awaits you")

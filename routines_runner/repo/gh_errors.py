@@ -37,11 +37,20 @@ _KINDS: dict[str, type[RoutinesError]] = {
     r"HTTP 404": NotFoundError,
 }
 PASSING = (RateLimitError, UnreachableError, OutageError)
+_ERROR_BODY = re.compile(
+    r'\s*\{\s*"message":\s*"(.*?)",\s*"documentation_url":\s*"[^"]*",\s*"status":\s*"(\d{3})"'
+)
 
 
 def kind_of(complaint: str) -> type[RoutinesError]:
     kinds = (kind for words, kind in _KINDS.items() if re.search(words, complaint))
     return next(kinds, RoutinesError)
+
+
+def complaint_in(output: str) -> str | None:
+    """Return the error that the output starts with. `gh api` prints one as it would an answer."""
+    body = _ERROR_BODY.match(output)
+    return f"gh: {body[1]} (HTTP {body[2]})" if body else None
 
 
 def fix_for(kind: type[RoutinesError]) -> str:

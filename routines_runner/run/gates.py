@@ -33,6 +33,7 @@ _NOT_STARTED = re.compile(
     r"^\S*sh: .*: (?:(?:command )?not found|Permission denied)$", re.MULTILINE
 )
 _USES_GH = re.compile(r"\bgh ")
+_EXPECTS_A_FAILURE = re.compile(r"\|\||(?<!\S)(!|if|until)\s")
 _TIMED_OUT = failed(Reason.TIMEOUT, "")
 _TOO_LONG = failed(Reason.SETUP, "`for_each` printed over 4 MB; have it list fewer at a time.")
 # The start of a JSON array, or of an object that is spread over lines.
@@ -62,6 +63,11 @@ class Check(Struct, frozen=True):
         return self.code is None or self.code < 0 or self.code in _CANNOT_TELL
 
     @property
+    def says_yes(self) -> bool:
+        """Whether it has succeeded, and not just because a pipeline hid that its `gh` failed."""
+        return self.code == 0 and not (self.refusal or self.outage or self._printed_an_error)
+
+    @property
     def fault(self) -> str | None:
         """What kept it from giving an answer, unless it chose to give none."""
         if self.refusal:
@@ -76,8 +82,7 @@ class Check(Struct, frozen=True):
     def refusal(self) -> str | None:
         """What GitHub has turned its `gh` away with, and what to do about that."""
         for line, kind in self._complaints_of_gh():
-            may_be_a_no = self.key == "gate" and not self.cannot_tell  # as to "is it released?"
-            if kind is gh_errors.NotFoundError and (may_be_a_no or self.code == 0):
+            if kind is gh_errors.NotFoundError and self._takes_not_found_for_an_answer:
                 continue
             if issubclass(kind, gh_errors.AccessError):
                 return f"GitHub turns `{self.key}` away ({line}); {gh_errors.fix_for(kind)}"
@@ -86,14 +91,34 @@ class Check(Struct, frozen=True):
     @property
     def outage(self) -> str | None:
         """Why its `gh` could not ask GitHub just now."""
+        if self._has_dealt_with_failure:
+            return None
         passing = (line for line, kind in self._complaints_of_gh() if kind in gh_errors.PASSING)
         return next(passing, None)
 
-    def _complaints_of_gh(self) -> list[tuple[str, type[RoutinesError]]]:
+    @property
+    def _has_dealt_with_failure(self) -> bool:
+        """Whether it has given an answer, and was written with a failing command in mind."""
         has_answered = self.code == 0 and (self.key == "gate" or self.stdout.strip())
-        if has_answered or not _USES_GH.search(self.command):
-            return []
-        return [(one_line(line), gh_errors.kind_of(line)) for line in self.stderr.splitlines()]
+        return bool(has_answered and _EXPECTS_A_FAILURE.search(self.command))
+
+    @property
+    def _printed_an_error(self) -> bool:
+        return bool(gh_errors.complaint_in(self.stdout)) and not self._has_dealt_with_failure
+
+    @property
+    def _takes_not_found_for_an_answer(self) -> bool:
+        if self.key == "gate":
+            return not self.cannot_tell  # as to "is it released?"
+        return self.code == 0 and not self._printed_an_error
+
+    def _complaints_of_gh(self) -> list[tuple[str, type[RoutinesError]]]:
+        lines = self.stderr.splitlines()
+        if not _USES_GH.search(self.command):  # a script that it runs still may
+            lines = [line for line in lines if line.startswith("gh: ")]
+        if printed := gh_errors.complaint_in(self.stdout):
+            lines.append(printed)
+        return [(one_line(line), gh_errors.kind_of(line)) for line in lines]
 
 
 def ask_gate(plan: RunPlan, folder: AttemptFolder, environment: Environment, command: str) -> Check:
@@ -106,7 +131,7 @@ def pass_gate(plan: RunPlan, check: Check) -> Run:
     Raises `Stop` if it is shut.
     """
     run = plan.run
-    if check.code == 0:
+    if check.says_yes:
         return replace(run, request=_with_output(run.request, check), diagnostics=None)
     if check.cannot_tell:
         if plan.routine.gate_fail_open:
@@ -118,7 +143,8 @@ def pass_gate(plan: RunPlan, check: Check) -> Run:
     elif check.fault:
         summary = f"The gate could not tell: {check.description}"
     else:
-        raise Stop(skipped(Reason.GATE, f"No work: {check.description}"), check.diagnostics)
+        answer = gh_errors.complaint_in(check.stdout) or check.description
+        raise Stop(skipped(Reason.GATE, f"No work: {answer}"), check.diagnostics)
     raise CouldNotLook(skipped(Reason.GATE, summary), check.diagnostics)
 
 

@@ -10,6 +10,7 @@ from tests.support.github import GitHub, each_gh, gh_script
 
 HOUR = 3601
 ISSUES = "gh api 'repos/{owner}/{repo}/issues' --jq '.[].number'"
+RELEASE = "gh api 'repos/{owner}/{repo}/releases/latest'"
 AS_0_2_0_WROTE_IT = {
     "gate": f"{ISSUES} || {{ [ $? = 1 ] && exit 75; exit 127; }}",
     "gate_fail_open": False,
@@ -57,9 +58,38 @@ def test_a_rate_limit_only_skips_the_run(repo, forge):
     assert run["status"] == "skipped" and "GitHub cannot be asked now" in run["summary"]
 
 
-def test_a_gate_may_take_not_found_for_a_no(repo, forge):
-    repo.routine("job", command="true", gate="gh api 'repos/{owner}/{repo}/releases/latest'")
+@pytest.mark.parametrize("rest", ["", "| grep ."])
+def test_a_gate_takes_not_found_for_a_no(repo, forge, rest):
+    repo.routine("job", command="true", gate=f"{RELEASE} {rest}")
     assert repo.trigger("job")["summary"].startswith("No work")
+
+
+def test_a_gate_may_turn_not_found_into_a_yes(repo, forge):
+    repo.routine("job", command="true", gate=f"! {RELEASE}")
+    assert repo.trigger("job")["status"] == "succeeded"
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"gate": f"{ISSUES} | grep ."},
+        {"gate": f"{ISSUES} 2>/dev/null | grep ."},
+        {"gate": f'[ "$({ISSUES} | wc -c)" -gt 0 ]'},
+        {"gate": "sh issues.sh"},
+        {"for_each": f"{ISSUES} | tr -d '{{}}' || true"},
+    ],
+)
+def test_a_refusal_is_never_a_runs_input(repo, forge, keys):
+    repo.write("issues.sh", f"{ISSUES} | wc -c")
+    repo.routine("job", command="true", **keys)
+    forge.token = "another"
+    assert "Bad credentials (HTTP 401)); run `gh auth login`" in repo.trigger("job")["summary"]
+
+
+def test_a_rate_limit_opens_no_gate(repo, forge):
+    repo.routine("job", command="true", gate=f"{ISSUES} | grep .")
+    forge.limited_until = clock.now() + timedelta(hours=1)
+    assert "GitHub cannot be asked now" in repo.trigger("job")["summary"]
 
 
 @pytest.mark.slow

@@ -324,7 +324,8 @@ class _Handler(BaseHTTPRequestHandler):
         except ApiError as error:
             status, message = error.args
             errors = {"errors": [{"message": message}]}
-            self._send(errors if status == 200 else {"message": message}, status)
+            refusal = {"message": message, "documentation_url": "", "status": str(status)}
+            self._send(errors if status == 200 else refusal, status)
 
     do_POST = do_PATCH = do_GET
 

@@ -16,7 +16,7 @@ from routines_runner.repo.default_branch import default_branch
 from routines_runner.repo.git import GitError, git_of
 from routines_runner.store.context import Context
 from routines_runner.system import clock
-from routines_runner.team import claims, history
+from routines_runner.team import claims, history, pacing
 from routines_runner.team.claims import Bid, Busy, Lost, Objection, Taken
 from routines_runner.team.exchange import exchange, known, member_name
 from routines_runner.team.record import LONGEST_NAME, Record, RecordError, TeamRun, is_a_name
@@ -57,6 +57,8 @@ class Bidding:
 
     def win(self) -> Run:
         """Return the run, which is now this machine's. Raises `Stop` or `PutOff` otherwise."""
+        if not known(self._ctx, self._switch).copy.record.find_run(self._run.id):
+            pacing.wait_for_room(self._ctx, self._switch, self._plan)
         try:
             record = exchange(self._ctx, self._switch, self._claim)
         except (GitError, RecordError) as error:

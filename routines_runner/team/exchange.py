@@ -20,6 +20,7 @@ from routines_runner.store.key_values import StateKey
 from routines_runner.system.text import hashed, one_line
 from routines_runner.team import hearing, history
 from routines_runner.team.action_keys import Keys, Waiting, without_idle_claims
+from routines_runner.team.listing import Tips
 from routines_runner.team.proposals import Proposals
 from routines_runner.team.record import LONGEST_NAME, Member, Memory, Record, RecordError, trimmed
 from routines_runner.team.remote import Copy, Remote
@@ -66,7 +67,12 @@ def member_name(project: Project) -> str:
 
 
 def exchange(
-    ctx: Context, switch: Switch, change: Change = lambda record: record, *, prove: bool = False
+    ctx: Context,
+    switch: Switch,
+    change: Change = lambda record: record,
+    *,
+    prove: bool = False,
+    polled: Tips | None = None,
 ) -> Record:
     """Return the record as it now is on the remote. `prove` pushes even if nothing has changed.
 
@@ -81,7 +87,7 @@ def exchange(
             if ctx.store.key_values.get(StateKey.PERSONAL, bool, switch):
                 fix = f"{switch.enable_again()} sets them aside"
                 raise RecordError(f"it holds your personal routine's notes; {fix}")
-            after = _Exchange(ctx, switch, before).carry_out(change, prove)
+            after = _Exchange(ctx, switch, before).carry_out(change, prove, polled)
         except (GitError, RecordError) as error:
             since = before.trouble_since or ctx.now
             _keep(ctx, switch, before, replace(before, trouble=str(error), trouble_since=since))
@@ -92,12 +98,12 @@ def exchange(
     return after.copy.record
 
 
-def share(ctx: Context, routine: str) -> str | None:
+def share(ctx: Context, routine: str, polled: Tips | None = None) -> str | None:
     """Bring a shared routine's memory up to date both ways. If that must wait, say why."""
     switch = ctx.switch(routine)
     try:
         if switch and switch.shared:
-            exchange(ctx, switch)
+            exchange(ctx, switch, polled=polled)
     except (RoutinesError, OSError) as error:
         return str(error)
     return None
@@ -127,8 +133,8 @@ class _Exchange:
         self._remote = Remote(ctx.project, switch.routine, switch.upstream)
         self._member = Member(member_name(ctx.project), switch.standby, int(ctx.now.timestamp()))
 
-    def carry_out(self, change: Change, prove: bool) -> Known:
-        copy = self._remote.read(self._before.copy)
+    def carry_out(self, change: Change, prove: bool, polled: Tips | None) -> Known:
+        copy = self._remote.read(self._before.copy, polled)
         # A record that was started afresh is told everything again.
         agreed = self._before.agreed if copy.commit else Memory()
         tip = self._remote.branch_tip
@@ -157,6 +163,8 @@ class _Exchange:
             if record == copy.record and not prove:
                 break
             try:
+                if prove and copy.commit is None:  # only the push that replaces a ref is forced
+                    copy = self._remote.swap(copy, record)
                 copy = self._remote.swap(copy, record)
                 break
             except GitError:

@@ -22,6 +22,7 @@ from routines_runner.scheduling.end import end_run
 from routines_runner.scheduling.queue import queue_event
 from routines_runner.store.context import Context
 from routines_runner.store.key_values import StateKey
+from routines_runner.team.listing import Tips
 from routines_runner.team.record import Record, RecordError, SharedProposal, TeamRun
 from routines_runner.team.remote import Copy, Remote
 
@@ -49,7 +50,7 @@ def start_following(ctx: Context, switch: Switch) -> None:
     ctx.store.key_values.set(StateKey.FOLLOWED, seen, switch)
 
 
-def follow_teammates(ctx: Context, switch: Switch) -> None:
+def follow_teammates(ctx: Context, switch: Switch, polled: Tips) -> None:
     """Queue a run for each new ending that got none where it happened. Raises `GitError`.
 
     Every member who has the follower does so, and the claim lets one of them run it.
@@ -59,7 +60,7 @@ def follow_teammates(ctx: Context, switch: Switch) -> None:
         start_following(ctx, switch)
         return
     known = {run for each in seen.values() for run in each.runs}  # under any name that it has had
-    for name, copy in _changed_records(ctx, switch, seen):
+    for name, copy in _changed_records(ctx, switch, seen, polled):
         with ctx.store.transaction():
             if not ctx.enabled_switch(switch.routine):
                 return
@@ -79,17 +80,24 @@ def follow_run(ctx: Context, switch: Switch, run_id: str) -> None:
                 _queue(ctx, switch, name, copy.record, team_run)
 
 
-def _changed_records(ctx: Context, switch: Switch, seen: SeenRecords) -> list[tuple[str, Copy]]:
+def _changed_records(
+    ctx: Context, switch: Switch, seen: SeenRecords, polled: Tips | None = None
+) -> list[tuple[str, Copy]]:
     """Read the records of the routines that it follows, which this member need not have joined."""
     assert switch.upstream
     changed = []
     for name in _followed(ctx, switch, switch.upstream):
         last = seen.get(name, Seen())
         with suppress(RecordError):  # that routine's own members are told
-            copy = Remote(ctx.project, name, switch.upstream).read(Copy(last.commit))
+            copy = Remote(ctx.project, name, switch.upstream).read(Copy(last.commit), polled)
             if name not in seen or copy.commit != last.commit:
                 changed.append((name, copy))
     return changed
+
+
+def records_read(ctx: Context, switch: Switch) -> list[str]:
+    """Return the routines whose records it has read before."""
+    return list(ctx.store.key_values.get(StateKey.FOLLOWED, SeenRecords, switch) or ())
 
 
 def _followed(ctx: Context, switch: Switch, upstream: str) -> Iterator[str]:

@@ -7,7 +7,7 @@ and no objects. That keeps the latest record, which is then not sent again.
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -24,6 +24,8 @@ from routines_runner.repo.git import (
 )
 from routines_runner.system.text import hashed, one_line
 
+Tips = dict[str, str]  # commits, by ref
+
 _OBJECTS_OF_A_RECORD = 3  # a commit, its tree and one file
 _AS_LOOSE_OBJECTS = ("fetch.unpackLimit=100", "fetch.writeCommitGraph=false")
 
@@ -38,10 +40,21 @@ def with_objects_in(git: Git, project: Project, folder: Path | str) -> Git:
     )
 
 
+def tips_of(project: Project, remote: str, branch: str, records: Sequence[str]) -> Tips:
+    """Return where the branch and the records are on the remote."""
+    with fetched(project, remote, branch, records) as (_, tips):
+        return tips
+
+
 @contextmanager
-def fetched(project: Project, remote: str, *refs: str) -> Iterator[tuple[Git, dict[str, str]]]:
+def fetched(
+    project: Project, remote: str, branch: str, records: Sequence[str]
+) -> Iterator[tuple[Git, Tips]]:
     """Give the tips of those refs that the remote has, and a git that has their objects."""
-    name = f"record-{hashed(refs[-1])[:12]}"
+    refs = [branch, *records]
+    name = f"records-{hashed(project.prefix)[:12]}"
+    if len(records) == 1:
+        name = f"record-{hashed(records[0])[:12]}"
     # To git it is a linked worktree's directory: it has the clone's config, and its own FETCH_HEAD.
     folder = git_dir(project) / "routines" / name
     objects = folder / "objects"
@@ -53,11 +66,11 @@ def fetched(project: Project, remote: str, *refs: str) -> Iterator[tuple[Git, di
         git = git.within(project.top, GIT_DIR=str(folder))
         is_worth_keeping = False
         try:
-            found = _fetch(project, git.with_setting(*_AS_LOOSE_OBJECTS), remote, list(refs))
+            found = _fetch(project, git.with_setting(*_AS_LOOSE_OBJECTS), remote, refs)
             lines = (folder / "FETCH_HEAD").read_bytes().splitlines() if found else []
             tips = [line.split()[0].decode() for line in lines]
             yield git, dict(zip(found, tips, strict=True))
-            is_worth_keeping = len(list(objects.glob("*/*"))) <= _OBJECTS_OF_A_RECORD
+            is_worth_keeping = len(list(objects.glob("*/*"))) <= _OBJECTS_OF_A_RECORD * len(records)
         finally:
             if not is_worth_keeping:
                 shutil.rmtree(folder)

@@ -1,5 +1,6 @@
 """Join a team or leave it, keep up with it, and say who is in it."""
 
+from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
 
@@ -24,7 +25,9 @@ from routines_runner.store.state import Store
 from routines_runner.team import followers, history, taking_up
 from routines_runner.team.claims import is_live
 from routines_runner.team.exchange import exchange, known, share
+from routines_runner.team.listing import Tips
 from routines_runner.team.record import RecordError
+from routines_runner.team.remote import HOW_TO_ALLOW_IT, poll_together
 
 POLL_SECONDS = 60
 
@@ -92,6 +95,9 @@ def join_or_leave(ctx: Context, switch: Switch) -> None:
         try:
             exchange(ctx, switch, prove=True)
             followers.start_following(ctx, switch)
+        except remotes.RefusedError as error:
+            cause = f"{switch.routine} cannot join its team: {error}"
+            raise RoutinesError(f"{cause}; {HOW_TO_ALLOW_IT}") from None
         except (GitError, RecordError) as error:
             raise RoutinesError(f"{switch.routine} cannot join its team: {error}") from None
     elif earlier and earlier.shared:
@@ -102,24 +108,43 @@ def join_or_leave(ctx: Context, switch: Switch) -> None:
 
 def poll(store: Store, settings: Settings, now: datetime) -> None:
     """Hear of pushed files and of the others' runs, and share what could not be shared before."""
-    fetched = set[tuple[str, str]]()
+    by_upstream = defaultdict[tuple[str, str], list[Switch]](list)
     for switch in store.switches.with_upstream():
-        ctx = Context.by_id(store, switch.project, settings, now)
-        if ctx is None or absence(ctx.project):
-            continue
-        if switch.shared and switch.enabled and switch.armed.after and ctx.settings.outbound:
+        assert switch.upstream
+        by_upstream[switch.project, switch.upstream].append(switch)
+    for (project, branch), switches in by_upstream.items():
+        ctx = Context.by_id(store, project, settings, now)
+        if ctx and not absence(ctx.project):
+            _poll_project(ctx, branch, switches)
+
+
+def _poll_project(ctx: Context, branch: str, switches: list[Switch]) -> None:
+    """Poll the routines that follow one branch. When nothing has changed, this is one request."""
+    shared = [s for s in switches if s.shared and (s.enabled or _has_loose_ends(ctx, s))]
+    polled = _tips(ctx, branch, shared)
+    has_the_branch = False
+    for switch in shared:
+        if switch.enabled and switch.armed.after and ctx.settings.outbound:
             with suppress(GitError):  # sharing meets that too, and records it
-                followers.follow_teammates(ctx, switch)
-        if switch.shared and (switch.enabled or _has_loose_ends(ctx, switch)):
-            trouble = share(ctx, switch.routine)
-            if switch.enabled and not trouble:
-                taking_up.take_up_what_was_handed_back(ctx, switch)
-        elif (
-            switch.enabled and switch.upstream and (ctx.project.id, switch.upstream) not in fetched
-        ):
-            fetched.add((ctx.project.id, switch.upstream))
-            with suppress(GitError):
-                remotes.fetch_base(ctx.project, switch.upstream)
+                followers.follow_teammates(ctx.at(ctx.now), switch, polled)
+        trouble = share(ctx.at(ctx.now), switch.routine, polled)
+        has_the_branch = has_the_branch or not trouble
+        if switch.enabled and not trouble:
+            taking_up.take_up_what_was_handed_back(ctx.at(ctx.now), switch)
+    if not has_the_branch and any(s.enabled and not s.shared for s in switches):
+        with suppress(GitError):
+            remotes.fetch_base(ctx.project, branch)
+
+
+def _tips(ctx: Context, branch: str, shared: list[Switch]) -> Tips:
+    """Return where their records are, if asking for all at once saves a request."""
+    names = {switch.routine for switch in shared}
+    for switch in shared:
+        names.update(followers.records_read(ctx, switch))
+    if len(names) > 1 and ctx.settings.outbound:
+        with suppress(GitError, RecordError):  # each routine then meets that, and records it
+            return poll_together(ctx.project, branch, sorted(names))
+    return {}
 
 
 def team_of(ctx: Context, routine: str) -> TeamStatus | None:

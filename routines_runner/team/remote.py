@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import tempfile
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -16,12 +17,17 @@ from routines_runner.repo.commits import as_author_too, git_as_user
 from routines_runner.repo.git import Git, GitError, git_of
 from routines_runner.repo.names import TEAM_REFS, team_ref
 from routines_runner.team import listing, record
+from routines_runner.team.listing import Tips
 from routines_runner.team.record import EMPTY, NewerRecordError, Record, RecordError
 
 _FILE = "record.json"
 _TWIN = "routine-team"
 _HOW_TO_REACH_IT = ("url", "pushurl", "receivepack", "proxy", "proxyauthmethod", "vcs")
 _SETTING = f"{ROUTINES_FOLDER}/team-refs"
+HOW_TO_ALLOW_IT = (
+    "let members force pushes of unsigned commits below routine-team/, or if the remote takes "
+    f"only branches, push a file {_SETTING} that says refs/heads/routine-team/"
+)
 # Every member forces pushes there, so no pushed file may aim that at people's own branches.
 _PREFIX = re.compile(r"refs/(?:[\w-]+/)*routine-team/")
 
@@ -56,15 +62,21 @@ class Remote:
             raise _SettingError(f"{_SETTING} must hold one line such as refs/heads/routine-team/")
         return team_ref(self._project, self._routine, prefix)
 
-    def read(self, known: Copy) -> Copy:
-        """Fetch the default branch too. When nothing has changed, this is one request."""
+    def read(self, known: Copy, polled: Tips | None = None) -> Copy:
+        """Fetch the default branch too. When nothing has changed, this is one request.
+
+        It is none if `polled` has just shown that.
+        """
         try:
             ref = self.ref
         except _SettingError:
             remotes.fetch(self._project, self.name, self._branch)  # which may have mended it
             ref = self.ref
         branch = HEADS + self._branch
-        with listing.fetched(self._project, self.name, branch, ref) as (git, tips):
+        if polled and branch in polled and known.commit and polled.get(ref) == known.commit:
+            self._catch_up(polled[branch])
+            return known if self.ref == ref else self.read(known)
+        with listing.fetched(self._project, self.name, branch, [ref]) as (git, tips):
             if branch not in tips:
                 gone = f"{self.name} no longer has {self._branch}"
                 raise GitError(f"{gone}; enable the routine again")
@@ -124,6 +136,13 @@ class Remote:
         except RecordError as error:
             fix = shlex.join(["git", "push", self.name, "--delete", self.ref])
             raise RecordError(f"{error}; `{fix}` starts it afresh") from None
+
+
+def poll_together(project: Project, upstream: str, routines: Sequence[str]) -> Tips:
+    """Ask with one request where these routines' records are. Raises `GitError`, `RecordError`."""
+    each = [Remote(project, routine, upstream) for routine in routines]
+    branch = HEADS + remotes.local_name(project, upstream)
+    return listing.tips_of(project, each[0].name, branch, [remote.ref for remote in each])
 
 
 def _opened(git: Git, commit: str) -> Record:

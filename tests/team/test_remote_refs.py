@@ -1,11 +1,12 @@
 """How the record is read and written, on remotes that are as large or as strict as a forge."""
 
+import json
 import os
 
 import pytest
 
 from routines_runner.repo.project import find_project
-from routines_runner.team.record import EMPTY, RecordError
+from routines_runner.team.record import EMPTY, RecordError, decode
 from routines_runner.team.remote import Copy, Remote
 from tests.support.team import REF
 
@@ -65,3 +66,49 @@ def test_that_file_cannot_aim_the_record_at_a_branch_of_peoples_work(team):
     ann.git("push", "-q")
     with pytest.raises(RecordError, match="team-refs must hold one line"):
         remote_of(ann).read(Copy())
+
+
+def test_enable_finds_out_that_the_remote_refuses_forced_pushes(team):
+    ann = team.member("ann")
+    ann.commit({SETTING: "refs/heads/routine-team/"})
+    ann.git("push", "-q")
+    ann.push(command="true")
+    team.remote.git("config", "receive.denyNonFastForwards", "true")
+    assert "let members force pushes" in ann.routines("enable", "job", code=1).err
+
+
+@pytest.mark.slow
+def test_a_projects_routines_are_polled_with_one_request(team, tmp_path):
+    ann = team.member("ann")
+    for name, keys in {"job": {}, "next": {"after": "job"}, "third": {}}.items():
+        ann.push(name=name, command="true", **keys)
+        ann.enable(name=name)
+    ann.poll()
+    trace = tmp_path / "trace"
+    os.environ["GIT_TRACE"] = str(trace)
+    ann.poll()
+    assert trace.read_text().count("built-in: git upload-pack") == 1
+
+
+def on_github(member):
+    """Give the remote an address on GitHub, which git leads back to the folder."""
+    url = "git@github.com:made/up.git"
+    member.git("config", f"url.{member.team.remote.root}.insteadOf", url)
+    member.git("config", "protocol.ssh.allow", "never")
+    member.git("config", "remote.origin.url", url)
+
+
+def items_claimed(team):
+    return [team_run.item for team_run in decode(json.dumps(team.record()).encode()).runs]
+
+
+@pytest.mark.slow
+def test_a_backlog_on_github_takes_three_items_a_minute(team):
+    ann = team.of_one(command="true", for_each="seq 4")
+    on_github(ann)
+    team.advance(hours=1)
+    ann.turn()
+    assert len(items_claimed(team)) == 3
+    team.advance(minutes=1)
+    ann.turn()
+    assert sorted(items_claimed(team)) == ["1", "2", "3", "4"]

@@ -7,18 +7,23 @@ from typing import Any
 
 from msgspec import Struct
 
+from routines_runner.cadence.model import Cadence
 from routines_runner.definition import ecosystems, project_file
 from routines_runner.definition.ecosystems import Found
 from routines_runner.definition.library import Library
 from routines_runner.definition.line_ends import encoded_like, plain_text
 from routines_runner.definition.manifests import Manifests
+from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError
 from routines_runner.models.project import PROJECT_BASE
+from routines_runner.models.routine import Routine, SandboxOptions, Triggers
 from routines_runner.operations import catalog
 from routines_runner.operations.routine_files import write_new
 from routines_runner.sandbox import diagnosis, runtime
 from routines_runner.settings import Settings
+from routines_runner.system.environment import lasting_path
 from routines_runner.system.files import write_atomically
+from routines_runner.views.doctor import find_engine, login_trouble
 from routines_runner.views.report import Report
 
 Ask = Callable[[str], bool]  # puts a question to the person, who says yes or no
@@ -49,7 +54,7 @@ def keys_in(file: Path) -> dict[str, Any]:
 
 def provide(library: Library, ask: Ask) -> Report[Base]:
     """Write the file, or renew what nobody has edited in it. It has no lines if nothing changed."""
-    trouble = _offer_sandbox(library.settings, ask)
+    trouble = _offer_sandbox(library.settings, ask) or _trouble_inside(library.settings)
     manifests = Manifests(library.project)
     found = ecosystems.find(manifests)
     engine = library.settings.engine
@@ -82,6 +87,24 @@ def _offer_sandbox(settings: Settings, ask: Ask) -> str | None:
     except RoutinesError as error:
         return f"the sandbox is not installed, as {error}; run `routines sandbox install` again"
     return diagnosis.trouble(settings)
+
+
+def _trouble_inside(settings: Settings) -> str | None:
+    """Try in the sandbox what a run of the usual engine will need there."""
+    if settings.engine not in ENGINES:  # which `check` reports
+        return None
+    routine = Routine(
+        name=PROJECT_BASE,
+        body="",
+        digest="",
+        triggers=Triggers(Cadence("on-demand", "UTC")),
+        engine=settings.engine,
+        sandbox=SandboxOptions(),
+    )
+    search_path = lasting_path()
+    if find_engine(routine.engine, settings, search_path).login is None:
+        return None  # `trigger` and `enable` say how to get one
+    return login_trouble(routine, settings, search_path)
 
 
 def _renew(file: Path, found: Sequence[Found], engine: str, *, sandbox_works: bool) -> bool:

@@ -111,6 +111,10 @@ class Engine(ABC):
         """Return which login pays for a run, or None if there is none. It makes no request."""
         return None
 
+    def keeps_login_in_keychain(self, env: Environment) -> bool:
+        """Return whether its stored login is in a keychain, so that it ignores one in a file."""
+        return False
+
     def resume_arguments(self, session_id: str) -> list[str]:
         """Return the arguments that carry on a session interactively."""
         return ["--resume", session_id]

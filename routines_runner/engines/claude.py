@@ -1,5 +1,6 @@
 """Claude Code, through `claude -p --output-format stream-json`."""
 
+import hashlib
 import json
 import os
 import uuid
@@ -158,6 +159,14 @@ class Claude(Engine):
         if '"api_key"' in answer.stdout:
             return "your Claude API key"
         return "your Claude account"
+
+    def keeps_login_in_keychain(self, env: Environment) -> bool:
+        service = "Claude Code-credentials"
+        if folder := env.get("CLAUDE_CONFIG_DIR"):
+            service += f"-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]}"
+        # This asks only whether the entry is there, which needs nobody's leave.
+        answer = probe(["security", "find-generic-password", "-s", service], os.environ)
+        return answer is not None and service in answer.stdout
 
 
 def _check_connectors(plan: RunPlan, root: Path, env: Environment) -> None:

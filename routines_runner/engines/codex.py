@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Struct, convert, toml
 
@@ -101,11 +101,9 @@ class Codex(Engine):
         return CodexReader(self, plan, _config_folder(env) / "sessions")
 
     def login(self, executable: str, env: Environment, ask: Probe = probe) -> str | None:
-        config = _config_folder(env) / "config.toml"
-        with suppress(OSError, ValueError):
-            provider = toml.decode(config.read_text(encoding="utf-8-sig")).get("model_provider")
-            if provider not in (None, "openai"):
-                return f"the provider '{provider}' in {config}"
+        provider = _config(env).get("model_provider")
+        if provider not in (None, "openai"):
+            return f"the provider '{provider}' in {_config_folder(env) / 'config.toml'}"
         if env.get("CODEX_API_KEY"):  # which `login status` overlooks
             return "the API key in CODEX_API_KEY"
         answer = ask([executable, "login", "status"], env)
@@ -114,6 +112,9 @@ class Codex(Engine):
         if "API key" in answer.stdout + answer.stderr:
             return "your OpenAI API key"
         return "your ChatGPT account"
+
+    def keeps_login_in_keychain(self, env: Environment) -> bool:
+        return _config(env).get("cli_auth_credentials_store") == "keyring"
 
     def resume_arguments(self, session_id: str) -> list[str]:
         return ["resume", session_id]
@@ -124,12 +125,19 @@ def _trust_of_checkout(plan: RunPlan, root: Path, env: Environment) -> list[str]
 
     Codex would find the checkout through git, but a run's git directory does not lead there.
     """
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        config = toml.decode((_config_folder(env) / "config.toml").read_text(encoding="utf-8-sig"))
-        level = json.dumps(config["projects"][str(plan.project.at_home.top)]["trust_level"])
+    with suppress(LookupError, TypeError):
+        level = json.dumps(_config(env)["projects"][str(plan.project.at_home.top)]["trust_level"])
         top = json.dumps(str(plan.project.top_of(root)), ensure_ascii=False)
         return [f"--config=projects={{{top}={{trust_level={level}}}}}"]
     return []
+
+
+def _config(env: Environment) -> dict[str, Any]:
+    """Return the person's config.toml, or nothing if it cannot be read."""
+    with suppress(OSError, ValueError):
+        text = (_config_folder(env) / "config.toml").read_text(encoding="utf-8-sig")
+        return toml.decode(text, type=dict[str, Any])
+    return {}
 
 
 def _config_folder(env: Environment) -> Path:

@@ -31,7 +31,7 @@ from routines_runner.engines.reader import (
 from routines_runner.engines.shell import allowed_commands
 from routines_runner.errors import UsageError
 from routines_runner.models.choices import Outage
-from routines_runner.models.holds import provider_of
+from routines_runner.models.holds import default_model, provider_of
 from routines_runner.models.outcomes import HOLDING, Reason
 from routines_runner.models.plan import Response, RunPlan
 from routines_runner.models.routine import Permissions, Routine
@@ -172,10 +172,13 @@ class OpencodeReader(EventReader):
 
     def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
         failure = self._failure(exit_code, stderr)
-        if failure and failure.reason in HOLDING and not failure.limited_model:
-            # Each provider has an account of its own.
-            return replace(failure, limited_model=provider_of(self.usage.model or ""))
-        return failure
+        if failure is None or failure.reason not in HOLDING:
+            return failure
+        model = self.plan.routine.model
+        if model is None:  # it does not say which one it chose
+            return replace(failure, limited_model=default_model(self.plan.run))
+        # Each provider has an account of its own.
+        return replace(failure, limited_model=failure.limited_model or provider_of(model))
 
     def _failure(self, exit_code: int | None, stderr: str) -> Failure | None:
         if self._error is None:

@@ -155,7 +155,7 @@ def _is_this_machines(hold: Hold, plan: RunPlan) -> bool:
 
 
 def _alert_about_worker(ctx: Context, run: Run, hold: Hold) -> None:
-    title = f"{hold.subject} is paused on the worker {run.worker}"
+    title = f"{hold.name} is paused on the worker {run.worker}"
     body = f"It said: {hold.message}"
     if hold.reason is Reason.MACHINE:
         title = f"The worker {run.worker} is paused"

@@ -12,6 +12,7 @@ from routines_runner.models.steps import Action, Line, Step
 from routines_runner.system import clock
 
 MACHINE = "the machine"
+_PROJECT = re.compile(r" @[0-9a-f]+(?=\))")  # in a subject that is one project's
 _CAUSES = {
     Reason.USAGE_LIMIT: "{} was at its usage limit",
     Reason.AUTH: "the login or account of {} had failed",
@@ -34,21 +35,26 @@ class Hold(Struct, frozen=True):
     project: str | None = None  # set if only this project's disk is at fault
 
     @property
+    def name(self) -> str:
+        """The subject, as a person is told it."""
+        return _PROJECT.sub("", self.subject)
+
+    @property
     def cause(self) -> str:
         """Why a run went elsewhere."""
-        return _CAUSES.get(self.reason, "{} was held").format(self.subject)
+        return _CAUSES.get(self.reason, "{} was held").format(self.name)
 
     @property
     def situation(self) -> str:
         """What is held, and what mends that."""
         if self.reason is Reason.AUTH:
-            return f"{self.subject} is held. {self.message}"
+            return f"{self.name} is held. {self.message}"
         if self.reason is Reason.KEYCHAIN:
-            return f"Runs that need {self.subject} wait, and go on by themselves. {self.message}"
+            return f"Runs that need {self.name} wait, and go on by themselves. {self.message}"
         if self.reason is Reason.MACHINE:
             return f"Runs wait, and go on by themselves once this is fixed. {self.message}"
         until = clock.stamp(self.until)
-        return f"{self.subject} is at its usage limit until {until}; queued runs start then."
+        return f"{self.name} is at its usage limit until {until}; queued runs start then."
 
 
 def about_hold(hold: Hold) -> Line:
@@ -73,10 +79,15 @@ def provider_of(model: str) -> str | None:
     return f"{provider}/*" if slash else None
 
 
+def default_model(run: Run) -> str:
+    """Return a name for the model that the run gets by naming none. Its project may set that."""
+    return f"(its default model @{run.project})"
+
+
 def account_of(run: Run, engine: str) -> str:
     """Return the subject for the account that the run has on that engine."""
     if engine in run.own_logins:
-        return f"{engine} (the login of {run.routine})"
+        return f"{engine} (the login of {run.routine} @{run.project})"
     return engine
 
 
@@ -89,13 +100,16 @@ def login_subject(engine: str) -> str:
     return f"the login of {engine}"
 
 
-def subjects(account: str, *models: str | None) -> list[str]:
-    """Return the subjects that stand for an account, and for these models on it.
+def subjects(run: Run, engine: str, wanted: str | None, got: str | None) -> list[str]:
+    """Return the subjects that stand for the run's account, and for these models on it.
 
     Each word of a model's name counts, as it may be a family, such as `opus`.
     """
+    account = account_of(run, engine)
     found = [account]
-    for model in filter(None, models):
+    if wanted is None:
+        found.append(model_subject(account, default_model(run)))
+    for model in filter(None, (wanted, got)):
         found.append(model_subject(account, model))
         if provider := provider_of(model):
             found.append(model_subject(account, provider))
@@ -112,7 +126,7 @@ def subjects_of(run: Run) -> list[str]:
         MACHINE,
         login_subject(run.engine),
         *map(secret_subject, run.secrets),
-        *subjects(account_of(run, run.engine), run.wanted_model, run.model),
+        *subjects(run, run.engine, run.wanted_model, run.model),
     ]
 
 

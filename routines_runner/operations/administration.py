@@ -130,7 +130,7 @@ def resume(store: Store, now: datetime, only: str | None = None) -> Report[None]
             if only in (None, hold.subject):
                 store.holds.remove(hold)
                 if hold.subject in active:
-                    lines.append(f"The hold on {hold.subject} ({hold.reason}) is lifted.")
+                    lines.append(f"The hold on {hold.name} ({hold.reason}) is lifted.")
         if only in (None, PAUSE) and store.key_values.get(StateKey.PAUSED, bool):
             store.key_values.set(StateKey.PAUSED, None)
             lines.append("The pause is over.")

@@ -122,6 +122,14 @@ def real_path(name: str, env: Mapping[str, str]) -> Path:
     return home_in(env) / name
 
 
+def has_login_file(engine: str, env: Mapping[str, str]) -> bool:
+    """Return whether the person's login is in a file. One beside a keychain's is left over."""
+    name = NEEDS[engine].login
+    if not (name and real_path(name, env).is_file()):
+        return False
+    return not ENGINES[engine].keeps_login_in_keychain(env)
+
+
 def hosts_of(engine: str, env: Mapping[str, str]) -> list[str]:
     """Return its maker's hosts, and the endpoints that its variables and settings name."""
     needs = NEEDS[engine]

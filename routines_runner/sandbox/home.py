@@ -22,6 +22,7 @@ from routines_runner.sandbox.engine_needs import (
     FOLDER_VARIABLES,
     NEEDS,
     Needs,
+    has_login_file,
     real_path,
     scripts_of,
 )
@@ -47,7 +48,8 @@ def copy_engine_files(home: Path, engine: str, env: Mapping[str, str], session: 
     places = {name: env[name] for name in ("HOME", *FOLDER_VARIABLES) if name in env}
     sessions = _files_of_session(needs, places, session)
     home.mkdir(parents=True)
-    for name in filter(None, (*needs.settings, needs.login, *sessions)):
+    login_file = needs.login if has_login_file(engine, places) else None
+    for name in filter(None, (*needs.settings, login_file, *sessions)):
         source = real_path(name, places)
         if source.is_file():
             (home / name).parent.mkdir(parents=True, exist_ok=True)

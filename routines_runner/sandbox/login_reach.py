@@ -11,7 +11,7 @@ from routines_runner.engines import ENGINES
 from routines_runner.engines.base import Environment, probe, with_interpreter
 from routines_runner.models.routine import Routine
 from routines_runner.sandbox import environment, home, runtime
-from routines_runner.sandbox.engine_needs import NEEDS, real_path, text_of
+from routines_runner.sandbox.engine_needs import NEEDS, has_login_file, text_of
 from routines_runner.sandbox.launch import Command, Launcher
 from routines_runner.sandbox.policy import Policy
 from routines_runner.system.environment import CREDENTIALS, cloud_variables, matches_any
@@ -32,7 +32,7 @@ def obstacle(engine: str, outside: Mapping[str, str], inside: Mapping[str, str])
     if clouds := cloud_variables(inside):
         has_key = any(matches_any(name, clouds) and _is_a_key(name) for name in inside)
         return None if has_key else _OPEN_FILES
-    has_file = needs.login and real_path(needs.login, outside).is_file()
+    has_file = has_login_file(engine, outside)
     logins = ENGINES[engine].login_variables
     if has_file or any(matches_any(name, logins) and _is_a_key(name) for name in inside):
         return None

@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from routines_runner.models.choices import Outage, Unavailable
-from routines_runner.models.holds import account_of, subjects
+from routines_runner.models.holds import subjects
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.runs import Request, Run
@@ -64,5 +64,5 @@ def _unavailable(
             return
         for choice in run.choices:
             model = run.model if choice == run.choice else None
-            if hold.subject in subjects(account_of(run, choice.engine), choice.model, model):
+            if hold.subject in subjects(run, choice.engine, choice.model, model):
                 yield Unavailable(choice, hold.cause, model, for_good=reason is Reason.AUTH)

@@ -49,7 +49,7 @@ def hold_for(plan: RunPlan, result: RunResult, now: datetime) -> Hold | None:
         return Hold(subject, reason, message, now, now + _HOUR)
     account = account_of(plan.run, engine)
     subject = model_subject(account, result.limited_model or "")
-    if subject not in subjects(account, plan.routine.model, result.usage.model):
+    if subject not in subjects(plan.run, engine, plan.routine.model, result.usage.model):
         subject = account  # a narrower hold would not keep this very run back
     until = result.resets_at or now + _HOUR
     return Hold(subject, reason, message, now, max(until, now + _SHORTEST))
@@ -96,7 +96,7 @@ def _impose(ctx: Context, run: Run, hold: Hold) -> None:
     if earlier and earlier.reason is hold.reason:
         hold = replace(hold, since=earlier.since)
     ctx.store.holds.put(hold)
-    title = f"{hold.subject} is held"
+    title = f"{hold.name} is held"
     body = describe_hold(hold)
     if hold.reason is Reason.KEYCHAIN:  # it may lock every night, with several secrets in it
         outbox.alert_daily(ctx, run, "Runs wait for the keychain", body)

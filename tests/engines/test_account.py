@@ -82,16 +82,20 @@ def test_gemini_turning_away_a_personal_account_is_a_failed_login(plan_of):
     assert "routines secret set GEMINI_API_KEY" in failure.message
 
 
-def opencode_failure(plan_of, code, **headers):
+def opencode_failure(plan_of, code, model="anthropic/x", **headers):
     named = {f"anthropic-ratelimit-unified-{name}": value for name, value in headers.items()}
     data = {"message": "No.", "statusCode": code, "responseHeaders": named}
     event = {"type": "error", "sessionID": "s", "error": {"name": "APIError", "data": data}}
-    return having_read(plan_of(engine="opencode", model="anthropic/x"), event).failure(1, "")
+    return having_read(plan_of(engine="opencode", model=model), event).failure(1, "")
 
 
 def test_a_failed_login_in_opencode_is_only_its_providers(plan_of):
     failure = opencode_failure(plan_of, 401)
     assert (failure.reason, failure.limited_model) == ("auth", "anthropic/*")
+
+
+def test_a_failed_login_in_opencode_with_no_model_is_only_its_default_models(plan_of):
+    assert "its default model" in opencode_failure(plan_of, 401, model=None).limited_model
 
 
 @pytest.mark.parametrize(

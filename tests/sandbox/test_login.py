@@ -9,6 +9,7 @@ from routines_runner.sandbox.login_reach import obstacle
 from tests.support.subscription import jwt
 
 LOGIN = ".claude/.credentials.json"
+IN_KEYRING = 'cli_auth_credentials_store = "keyring"'
 
 
 def tokens(number):
@@ -152,6 +153,7 @@ def test_other_engines_renewals_come_back_too(home, lend, tmp_path, engine, name
         ("claude", {}, {}, "claude setup-token"),
         ("claude", {LOGIN: "{}", ".claude/settings.json": "apiKeyHelper"}, {}, "sandbox.read"),
         ("claude", {LOGIN: "{}"}, {"CLAUDE_CODE_USE_BEDROCK": "1"}, "sandbox.read"),
+        ("codex", {".codex/auth.json": "{}", ".codex/config.toml": IN_KEYRING}, {}, "codex login"),
         ("codex", {".codex/config.toml": 'env_key = "OWN_KEY"'}, {}, "OWN_KEY under `secrets`"),
     ],
 )
@@ -170,3 +172,11 @@ def test_a_login_in_a_file_reaches_the_sandbox(home, owner):
 def test_a_key_in_a_variable_reaches_the_sandbox(home):
     key = {"ANTHROPIC_API_KEY": "made-up"}
     assert obstacle("claude", {"HOME": str(home), **key}, key) is None
+
+
+def test_a_file_that_is_left_over_beside_the_keychains_login_is_not_lent(
+    home, owner, lend, program
+):
+    program("security", """[ "$3" = 'Claude Code-credentials' ] && echo svce=$3""")
+    assert not lend().file.exists()
+    assert "claude setup-token" in obstacle("claude", {"HOME": str(home)}, {})

@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from routines_runner.models.holds import default_model
 from routines_runner.operations import administration
 from tests.support.repo import Repo
 from tests.support.waiting import eventually
@@ -162,6 +163,26 @@ def test_a_usage_limit_of_a_routines_own_login_holds_only_that_routine(world, li
     world.run_once("usage-limit", limited_model=limited)
     world.advance(minutes=30)
     assert (world.verdicts(), world.verdicts("other")) == (["queued"], ["running"])
+
+
+def test_a_hold_on_a_routines_own_login_spares_its_namesake_in_another_project(world, tmp_path):
+    other = World(Repo.create(tmp_path / "other"))
+    world.arm(env={"ANTHROPIC_BASE_URL": "http://localhost:1"})
+    other.arm(env={"ANTHROPIC_BASE_URL": "http://localhost:2"}, frequency="90m")
+    world.run_once("usage-limit")
+    other.advance(minutes=90)
+    assert other.verdicts() == ["running"]
+    assert world.alerts() == ["claude (the login of job) is held"]
+
+
+@pytest.mark.parametrize(("keys", "verdict"), [({}, "queued"), ({"model": "a/b"}, "running")])
+def test_a_hold_on_the_default_model_spares_a_routine_that_names_one(world, keys, verdict):
+    world.arm(engine="opencode")
+    world.arm("other", engine="opencode", frequency="90m", **keys)
+    world.advance(hours=1)
+    world.finish("usage-limit", limited_model=default_model(world.runs()[0]))
+    world.advance(minutes=30)
+    assert world.verdicts("other") == [verdict]
 
 
 @pytest.mark.parametrize(

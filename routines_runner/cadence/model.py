@@ -55,6 +55,10 @@ class Cadence(Struct, frozen=True, omit_defaults=True):
     def on_demand(self) -> bool:
         return not (self.crons or self.every or self.once or self.pace)
 
+    def has_passed(self, now: datetime) -> bool:
+        """Whether it is due only once, at a time that is not still to come."""
+        return self.once is not None and self.once <= now
+
     def started(self, now: datetime, seed: str) -> "Cadence":
         """Return this cadence as armed at `now`, with the jitter that belongs to `seed`."""
         if self.team_seed:

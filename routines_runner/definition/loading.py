@@ -10,7 +10,7 @@ from routines_runner.definition.document import parse_document
 from routines_runner.definition.keys import KEYS, FileKeys, Needs, read_keys
 from routines_runner.definition.problems import Level, Place, Problem
 from routines_runner.definition.sources import SIZE_LIMIT, Source, folded, name_of
-from routines_runner.definition.validation import build_routine
+from routines_runner.definition.validation import build_routine, implied_by
 from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.models.project import PROJECT_BASE
 from routines_runner.models.routine import Routine
@@ -90,6 +90,20 @@ def load(
             routine = None
     problems.sort(key=lambda problem: (problem.file != file, problem.line))
     return Definition(name, file, source.origin, routine, problems, written.places)
+
+
+def value_without(source: Source, name: str, key: str, settings: Settings) -> object:
+    """Return what a key would get from bases, other keys or config.toml, if the file lacked it."""
+    path = source.routine_files(name)[0]
+    own = read_file(source, path)
+    if key in own.values:
+        del own.values[key], own.places[key]
+
+    def read(source: Source, wanted: str) -> FileKeys:
+        return own if wanted == path else read_file(source, wanted)
+
+    values = _with_bases(source, [path], read).values
+    return (implied_by(values, settings) | values).get(key)
 
 
 def _with_bases(source: Source, lineage: list[str], read: Reader) -> FileKeys:

@@ -6,6 +6,7 @@ own parser found the key, and that parser reads each result back before it is us
 """
 
 import re
+import textwrap
 from collections.abc import Collection
 from contextlib import suppress
 from difflib import SequenceMatcher
@@ -16,7 +17,7 @@ from routines_runner.definition.document import Entry, has_content, parse_docume
 from routines_runner.definition.keys import KEYS, canonical_key, key_set_by, read_keys
 from routines_runner.definition.problems import Place, Problem
 from routines_runner.definition.splicing import BLOCK_HEADER, Value, double_quoted, indent_of
-from routines_runner.definition.values import whole_description
+from routines_runner.definition.values import SHELL, whole_description
 
 _FENCE = re.compile(r"-{3,}\s*")
 _BLANK_LINES = re.compile(r"(?:[^\S\n]*\n)*")
@@ -43,6 +44,14 @@ def written_values(text: str) -> dict[str, str]:
             shown += "m"
         values[KEYS[key].sets or key] = shown
     return values
+
+
+def written_script(text: str, key: str) -> str:
+    """Return a shell command as the shell gets it, in which spaces and line breaks count."""
+    entry = _entry_for(key, _entries(text))
+    with suppress(ValueError):
+        return str(SHELL.read(entry)) if entry else ""
+    return written_values(text).get(key, "")
 
 
 def written_prompt(text: str) -> str:
@@ -73,6 +82,46 @@ def with_value(text: str, key: str, value: str) -> str:
         position = opening + 1 if key == "description" else closing
         lines.insert(position, f"{indent}{key}: {_on_one_line(key, value)}")
     return "\n".join(lines)
+
+
+def with_script(text: str, key: str, script: str) -> str:
+    """Return the text with the key set to a shell command, which is kept to the letter."""
+    script = script.strip()
+    if script == written_script(text, key):
+        return text
+    on_one_line = with_value(text, key, script)
+    if written_script(on_one_line, key) == script:
+        return on_one_line
+    lines = on_one_line.split("\n")
+    entry = _entry_for(key, _entries(on_one_line))
+    assert entry
+    span = _span(lines, entry)
+    written = "\n".join(lines[span])
+    spelling = written.partition(":")[0]
+    indent = indent_of(spelling)
+    comments = _rewritten(written, entry, "")
+    block = textwrap.indent(script, f"{indent}  ").split("\n")
+    lines[span] = [*comments, f"{spelling}: |", *block]
+    return "\n".join(lines)
+
+
+def keys_in_the_prompt(text: str) -> list[str]:
+    """Return the keys of a second frontmatter at the top of the prompt, where they do nothing."""
+    return [key for key in map(key_set_by, _entries(written_prompt(text))) if key]
+
+
+def with_keys_from_the_prompt(text: str) -> str:
+    """Return the text with that second frontmatter moved into the first. Its values win."""
+    pasted = written_prompt(text).split("\n")
+    fenced = _down_to_the_prompt(pasted)
+    for key in keys_in_the_prompt(text):
+        lines = text.split("\n")
+        if entry := _entry_for(key, _entries(text)):
+            span = _span(lines, entry)
+            lines[span] = _rewritten("\n".join(lines[span]), entry, "")
+        text = "\n".join(lines)
+    head = _down_to_the_prompt(text.split("\n"))
+    return "\n".join([*head[:-1], *fenced[1:], *pasted[len(fenced) :], ""])
 
 
 def with_name_changed(text: str, keys: Collection[str], old: str, new: str) -> str:

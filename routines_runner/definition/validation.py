@@ -85,7 +85,7 @@ def _cadence(values: dict[str, Any]) -> Cadence:
 
 
 def _assemble(name: str, written: FileKeys, cadence: Cadence, settings: Settings) -> Routine:
-    values = _implied(written.values, settings) | written.values
+    values = implied_by(written.values, settings) | written.values
     if values.get("shared"):
         values["follow"] = Follow.REMOTE
         cadence = replace(cadence, team_seed=name)
@@ -107,7 +107,7 @@ def _assemble(name: str, written: FileKeys, cadence: Cadence, settings: Settings
     )
 
 
-def _implied(values: dict[str, Any], settings: Settings) -> dict[str, Any]:
+def implied_by(values: dict[str, Any], settings: Settings) -> dict[str, Any]:
     """Return the defaults that depend on the file's other keys, or on config.toml."""
     implied: dict[str, Any]
     if "command" in values:

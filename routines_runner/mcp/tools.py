@@ -135,7 +135,7 @@ def create_routine(
     keys = {"description": description, "frequency": frequency, **_least_permission(settings)}
     text = compose(keys, prompt)
     report = routine_files.create(ctx, name, text)
-    return _standing(ctx, report.result.definition.name) | present(report)
+    return _standing(ctx, report.result.name) | present(report)
 
 
 def update_routine(

@@ -113,6 +113,11 @@ class UsageStepError(StepError, UsageError):
     """Wrong usage that has a next step."""
 
 
+def cause_of(error: RoutinesError) -> str:
+    """Return an error's message without the command of its next step, for a page."""
+    return error.step.situation if isinstance(error, StepError) else str(error)
+
+
 def not_in_the_inbox(cause: str, advice: str = "{} lists them") -> UsageStepError:
     """Return the refusal for an entry that is not there, or no longer."""
     return UsageStepError(Step(cause, advice, Action.SEE_INBOX))

@@ -1,6 +1,6 @@
 """Create, rewrite and delete routine files. None of this enables anything."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -8,8 +8,6 @@ from msgspec import Struct
 from routines_runner.definition.chains import ANY, follows
 from routines_runner.definition.line_ends import encoded_like
 from routines_runner.definition.loading import Definition
-from routines_runner.definition.problems import Problem
-from routines_runner.definition.sources import folded
 from routines_runner.errors import UsageError, command
 from routines_runner.models.outcomes import Status
 from routines_runner.models.records import Proposal
@@ -20,24 +18,16 @@ from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
 from routines_runner.proposals.branch import pending_proposals, refresh_proposals
 from routines_runner.store.context import Context
-from routines_runner.system import locks, paths
+from routines_runner.system import paths
 from routines_runner.system.files import write_atomically
 from routines_runner.views import checks, drafts
 from routines_runner.views.effects import Effect, effect_of
-from routines_runner.views.files import bytes_of, file_for, file_of, name_at, users_of
+from routines_runner.views.files import bytes_of, file_for, file_of, free_file_for, users_of
 from routines_runner.views.lookup import project_label, routine_name
-from routines_runner.views.pages import editor
-from routines_runner.views.pages.editor import GONE, open_again
 from routines_runner.views.report import Report
 
 
-class Saved(Struct, frozen=True):
-    definition: Definition
-    effect: Effect
-    advice: list[str]  # what must happen before automatic runs follow the text
-
-
-def create(ctx: Context, name: str, text: str) -> Report[Saved]:
+def create(ctx: Context, name: str, text: str) -> Report[Definition]:
     """Write a new routine, unless the text has an error."""
     definition = drafts.definition_of(ctx, file_for(ctx.library, name), text)
     definition.valid()
@@ -45,7 +35,7 @@ def create(ctx: Context, name: str, text: str) -> Report[Saved]:
     return _saved(registered(ctx), definition)
 
 
-def update(ctx: Context, name: str, text: str) -> Report[Saved]:
+def update(ctx: Context, name: str, text: str) -> Report[Definition]:
     """Replace a routine's text, unless the new one has an error."""
     definition = drafts.definition_of(ctx, file_of(ctx.library, name), text)
     definition.valid()
@@ -63,15 +53,7 @@ def add(ctx: Context, texts: Mapping[str, str]) -> list[Path]:
 
 def files_for(ctx: Context, texts: Mapping[str, str]) -> dict[Path, str]:
     """Return each text under the file that it would get. Raise if a name cannot be used."""
-    armed = {folded(s.routine) for s in ctx.store.switches.of_project(ctx.project.id) if s.enabled}
-    files = {file_for(ctx.library, name): text for name, text in texts.items()}
-    for file in files:
-        if folded(name := name_at(ctx.library, file)) in armed:
-            raise UsageError(
-                f"an earlier routine named '{name}' is still switched on, and would run this one; "
-                f"run {command('disable', name)} first, or choose another name"
-            )
-    return files
+    return {free_file_for(ctx, name): text for name, text in texts.items()}
 
 
 def write_new(file: Path, text: str) -> None:
@@ -98,49 +80,25 @@ def replace(ctx: Context, name: str, text: str) -> None:
     write_atomically(target, encoded_like(old, text), mode=mode, durable=True)
 
 
-def save(
-    ctx: Context, name: str, text: str, version: str | None
-) -> tuple[drafts.Checked, Report[Saved]]:
-    """Save the editor's text. `version` is that of the file it opened, or None if it is new."""
-    file = editor.file_for(ctx.library, name, is_new=version is None)
-    review = drafts.review(ctx, file, text)  # before the lock, as it can take seconds
-    if version is None:
-        review.require_valid()
-        add(ctx, {name: text})
-    else:
-        with locks.locked(paths.state_folder() / "editor.lock"):
-            on_disk = open_again(ctx.at(ctx.now).library, name)
-            if on_disk.version != version and on_disk.text != text:
-                cause = f"{on_disk.file} changed on disk after you opened it"
-                raise UsageError(f"{cause}; nothing is saved")
-            review.require_valid()
-            if on_disk.version == GONE:
-                write_new(file, text)
-            else:
-                replace(ctx, name, text)
-    return review, _saved(ctx, review.definition, review.problems)
-
-
-def _saved(ctx: Context, definition: Definition, problems: Sequence[Problem] = ()) -> Report[Saved]:
+def _saved(ctx: Context, definition: Definition) -> Report[Definition]:
     ctx = ctx.at(ctx.now)
     effect = effect_of(ctx, definition)
-    advice = list(_advice(ctx, definition.name, effect))
-    warnings = [str(problem) for problem in problems or definition.problems]
-    lines = [f"Saved {definition.file}.", *advice]
-    return Report(Saved(definition, effect, advice), lines, warnings=warnings)
+    lines = [f"Saved {definition.file}."]
+    for advice in filter(None, (effect.drift, effect.excess)):
+        lines.append(f"{advice[0].upper()}{advice[1:]}.")
+    lines += what_is_left(ctx, definition.name, effect)
+    return Report(definition, lines, warnings=[str(problem) for problem in definition.problems])
 
 
-def _advice(ctx: Context, name: str, effect: Effect) -> Iterator[str]:
-    unapplied = [advice for advice in (effect.drift, effect.excess) if advice]
-    for advice in unapplied:
-        yield f"{advice[0].upper()}{advice[1:]}."
+def what_is_left(ctx: Context, name: str, effect: Effect) -> Iterator[str]:
+    """Say what is left to do after a save, other than to apply it."""
     if ctx.library.folder_of(name).personal:
         known = ctx.store.projects.all()
         others = [user for user in users_of(ctx, name)[1:] if user.enabled_switch(name)]
         if others:
             labels = ", ".join(project_label(other.project, known) for other in others)
             yield f"It is on in {labels} too, where it has a switch of its own."
-    elif effect.awaits and not unapplied:
+    elif effect.awaits and not (effect.drift or effect.excess):
         yield f"Automatic runs use this text once {effect.awaits}."
     elif ctx.project.git_dir:
         yield "Commit it when you are ready."

@@ -62,16 +62,25 @@ def hold_changed(ctx: Context, plan: RunPlan) -> None:
 
 def review(ctx: Context, holder: Holder) -> None:
     """Before a run starts, mark its grant for agents still at work, or clear an undone edit."""
+    grant = foreseen(ctx, holder)
+    if grant and grant != _grant_of(holder):
+        _store(ctx, holder, grant.agent_edit)
+
+
+def foreseen(ctx: Context, holder: Holder) -> Grant | None:
+    """Return the grant as `review` would leave it. This changes nothing."""
     grant = _grant_of(holder)
     if grant is None:
-        return
+        return None
     copies = set(_digests(ctx, holder.routine))
     if grant.agent_edit and _is_undone(ctx, grant.agent_edit, copies - {grant.digest}):
-        _store(ctx, holder, None)
-    elif copies != {grant.digest}:
+        return replace(grant, agent_edit=None)
+    if copies != {grant.digest}:
         for run in ctx.store.runs.running():
-            if plan := ctx.store.plans.get(run.id):
-                _hold_if_changed(ctx, plan, holder)
+            plan = ctx.store.plans.get(run.id)
+            if plan and (edit := _edit_during(ctx, plan, holder)):
+                return replace(grant, agent_edit=edit)
+    return grant
 
 
 def _is_undone(ctx: Context, edit: AgentEdit, copies: set[str]) -> bool:
@@ -86,11 +95,17 @@ def _is_undone(ctx: Context, edit: AgentEdit, copies: set[str]) -> bool:
 
 
 def _hold_if_changed(ctx: Context, plan: RunPlan, holder: Holder) -> None:
+    if edit := _edit_during(ctx, plan, holder):
+        _store(ctx, holder, edit)
+
+
+def _edit_during(ctx: Context, plan: RunPlan, holder: Holder) -> AgentEdit | None:
+    """Return the mark that the attempt earns the holder's grant, unless that has one already."""
     grant = _grant_of(holder)
     if plan.digests is None or grant is None or grant.agent_edit:
-        return
+        return None
     if holder.project != plan.run.project and not ctx.library.is_personal(holder.routine):
-        return
+        return None
     before = plan.digests.get(_key(plan.run.project, holder), Digests(grant.digest, grant.digest))
     now = _digests(ctx, holder.routine)
     if now.automatic != before.automatic and _was_pushed_by_another(ctx, plan, holder.routine):
@@ -98,9 +113,9 @@ def _hold_if_changed(ctx: Context, plan: RunPlan, holder: Holder) -> None:
         before = Digests(now.automatic, now.on_disk if was_pulled else before.on_disk)
     known = all(new in (old, grant.digest) for old, new in zip(before, now, strict=True))
     if known or not _could_reach(plan, ctx):
-        return
+        return None
     earlier = before.automatic if isinstance(holder, Switch) else before.on_disk
-    _store(ctx, holder, AgentEdit(plan.run.id, plan.run.routine, earlier))
+    return AgentEdit(plan.run.id, plan.run.routine, earlier)
 
 
 def _with_what_it_pushed(ctx: Context, plan: RunPlan) -> Context:

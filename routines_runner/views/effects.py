@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from routines_runner.definition.grants import describe_drift, describe_excess
 from routines_runner.definition.loading import Definition
+from routines_runner.models.switch import Switch
 from routines_runner.repo.default_branch import default_branch
 from routines_runner.store.context import Context
 
@@ -23,11 +24,14 @@ class Effect(Struct, frozen=True):
     step: WayToApply | None = None  # what applies it, if that can be done now
 
 
-def effect_of(ctx: Context, definition: Definition) -> Effect:
-    """Say when the valid copy on disk takes effect, and what a person must do first."""
+def effect_of(ctx: Context, definition: Definition, switch: Switch | None = None) -> Effect:
+    """Say when the valid copy on disk takes effect, and what a person must do first.
+
+    A switch that is given stands in for the stored one.
+    """
     routine = definition.valid()
     awaits = _awaited(ctx, definition)
-    switch = ctx.enabled_switch(routine.name)
+    switch = switch or ctx.enabled_switch(routine.name)
     if switch is None:
         return Effect(is_on=False, awaits=awaits)
     drift = describe_drift(switch, routine)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from routines_runner.definition.library import Library
 from routines_runner.definition.line_ends import plain_text
-from routines_runner.definition.sources import SIZE_LIMIT, Folder, name_of, path_for
+from routines_runner.definition.sources import SIZE_LIMIT, Folder, folded, name_of, path_for
 from routines_runner.errors import UsageError
 from routines_runner.models.project import Project
+from routines_runner.models.steps import Action, Step, UsageStepError
 from routines_runner.store.context import Context
 from routines_runner.views.lookup import known_projects
 
@@ -38,6 +39,18 @@ def file_for(library: Library, name: str) -> Path:
             raise UsageError(f"{folder} is not a folder; move it, or choose another name")
     if os.path.lexists(file):
         raise UsageError(f"{file} exists already; move it, or choose another name")
+    return file
+
+
+def free_file_for(ctx: Context, name: str) -> Path:
+    """Return `file_for` the name, and raise too if a switch would start the new routine unasked."""
+    file = file_for(ctx.library, name)
+    name = name_at(ctx.library, file)
+    armed = {folded(s.routine) for s in ctx.store.switches.of_project(ctx.project.id) if s.enabled}
+    if folded(name) in armed:
+        cause = f"an earlier routine named '{name}' is still switched on, and would run this one"
+        advice = "run {} first, or choose another name"
+        raise UsageStepError(Step(cause, advice, Action.DISABLE, name=name))
     return file
 
 

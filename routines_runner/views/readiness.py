@@ -86,6 +86,8 @@ class Readiness:
             yield from self._remote(routine)
         if not Lifespan.of(routine, None).includes(self._ctx.now):
             yield "until", f"`until: {routine.until}` has passed, so it runs only by hand", False
+        if (cadence := routine.triggers.cadence).has_passed(self._ctx.now):
+            yield "frequency", f"'{cadence.text}' has passed, so it is never due", False
         yield from self._actions(routine)
         if not routine.runs_on:  # a worker has its own secrets, files and agents
             yield from self._on_this_machine(routine, commit)

@@ -51,6 +51,7 @@ _ACTIONS: dict[str, Endpoint] = {
     f"{_PROJECT}/preview": editor.preview,
     f"{_PROJECT}/save": editor.save,
     f"{_PROJECT}/compare": editor.compare,
+    f"{_PROJECT}/merge": editor.merge,
     f"{_PROJECT}/try/offer": editor.offer_try,
     f"{_PROJECT}/try": editor.start_try,
     f"{_ROUTINE}/delete": actions.delete,

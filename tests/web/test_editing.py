@@ -80,24 +80,6 @@ def test_a_key_is_not_put_back_into_the_middle_of_another():
     assert rows.changed(typed, {"budget": "3"}, {}, {"budget": earlier}) == wanted
 
 
-def test_the_advice_is_what_applies_the_edit(world, save, version):
-    def advice(frequency):
-        saved = save("job", f"---\nfrequency: {frequency}\n---\nGo.\n", version=version("job"))
-        checked = world.repo.routines("check").out
-        button = re.findall(r'action="\S*/(\w+)"', saved.json["dialog"])
-        [said] = re.findall(r"; (run .*)\.", saved.json["message"])
-        assert said in checked
-        return said, button
-
-    armed = world.arm()
-    assert advice("2h") == ("run `routines enable job` to apply that", ["enable"])
-    assert advice("on-demand") == ("run `routines disable job` to apply that", ["disable"])
-    world.repo.git("switch", "-c", "feature")
-    merged = "run `routines enable job` to apply that, once it is merged into main"
-    assert advice("2h") == (merged, [])
-    assert world.switch() == armed
-
-
 def test_a_routine_that_follows_the_remote_waits_for_a_push(world, save, version, tmp_path):
     text = "---\nfrequency: 1h\nfollow: remote\ncommand: 'true'\n---\n"
     assert "once it is pushed to the remote's default" in save("job", text).json["message"]
@@ -108,9 +90,9 @@ def test_a_routine_that_follows_the_remote_waits_for_a_push(world, save, version
     routine = world.ctx.library.require("job").valid()
     switch, _ = switches.arm(world.ctx, routine, routine.triggers, pin=False)
     world.store.switches.update(switch, upstream="origin/main")
-    saved = save("job", text, changes={"frequency": "2h"}, version=version("job")).json
-    assert "to apply that, once it is pushed to origin/main" in saved["message"]
-    assert "Apply" not in saved["dialog"]
+    asked = save("job", text, changes={"frequency": "2h"}, version=version("job"), agreed="").json
+    assert "Once it is pushed to origin/main, job " in asked["dialog"]
+    assert "Save and apply" not in asked["dialog"]
 
 
 def test_a_personal_routine_is_saved_where_it_is(world, user, save, version, home, tmp_path):
@@ -140,9 +122,9 @@ def test_what_check_rejects_is_neither_previewed_as_valid_nor_saved(world, user,
         "command: ls",
     ):
         draft = {"name": "first", "text": f"---\n{keys}\n---\nGo.", "version": version("first")}
-        previewed = user.post(f"/projects/{world.project.id}/preview", draft).json["html"]
+        notes = user.post(f"/projects/{world.project.id}/preview", draft).json["notes"]
         refusal = save(**draft).error
-        assert (previewed.count('class="fault"'), file.read_text()) == (1, valid)
+        assert ("".join(notes.values()).count('class="error"'), file.read_text()) == (1, valid)
         file.write_text(draft["text"])
         assert refusal in world.repo.routines("check", code=1).out
         file.write_text(valid)

@@ -49,7 +49,7 @@ def test_only_what_was_typed_changes_and_none_of_it_is_lost(page, repo, open_edi
     page.get_by_label("Frequency").fill("*/30 * * * *")
     page.get_by_label("Allowed tools").fill("Read, Grep, Glob")
     page.get_by_label("Timeout").fill("9")
-    expect(page.locator("#preview")).to_contain_text("Line 7: timeout: '9' has no unit")
+    expect(page.locator("#note-timeout")).to_contain_text("'9' has no unit")
     page.get_by_label("Timeout").fill("9m")
     wanted = FILE.replace("15", "30").replace("Grep", "Grep\n  - Glob").replace("5m", "9m")
     expect(text).to_have_value(wanted)
@@ -80,44 +80,101 @@ def test_only_what_was_typed_changes_and_none_of_it_is_lost(page, repo, open_edi
     assert file.read_bytes() == as_saved(wanted)
 
 
-def test_a_conflict_a_misspelt_key_a_new_cadence_and_deleting(page, world, open_editor):
-    world.arm(command="true", pin=True)
-    file, dialog = world.project.routines / "job.md", page.get_by_role("dialog")
-    text, first = open_editor(), file.read_text()
+@pytest.mark.usefixtures("no_daemon")
+def test_edits_that_overlap_are_chosen_between_and_the_other_is_kept(page, world, open_editor):
+    world.write()
+    file = world.project.routines / "job.md"
+    text = open_editor()
     page.get_by_label("Timeout").fill("5m")
-    file.write_text(theirs := first.replace("Do the", "Do their"))
+    page.get_by_label("Prompt").fill("Do my job.")
+    file.write_text(file.read_text().replace("Do the", "Do their"))
     press(page, "Save")
-    expect(dialog.locator(".removed")).to_have_text(re.compile("Do their job"))
-    expect(dialog.locator(".added").first).to_contain_text("timeout: 5m")
+    expect(page.get_by_role("dialog").locator(".added").first).to_contain_text("Do my job.")
     press(page, "Take theirs")
-    expect(text).to_have_value(theirs)
-    expect(page.get_by_label("Timeout")).to_have_value("")
+    expect(page.get_by_label("Prompt")).to_have_value("Do their job.")
+    expect(text).to_have_value(re.compile("timeout: 5m"))
+    expect(page.locator("#versions")).to_contain_text("Do my job.")
 
-    text.fill(mine := theirs.replace("frequency", "freq"))
-    expect(page.locator("#verdict")).to_contain_text("unknown key freq")
-    file.write_text(first)
+    file.write_text(file.read_text().replace("1h", "2h"))
     press(page, "Save")
-    press(page, "Keep mine")
-    expect(dialog.get_by_role("heading")).to_have_text("Saved, with 1 warning")
-    expect(dialog).to_contain_text("did you mean 'frequency'")
-    expect(dialog.get_by_role("button", name="Switch it off")).to_be_visible()
-    expect(page.get_by_role("status")).to_be_hidden()
-    assert file.read_text() == mine
-    press(page, "Keep editing")
+    press(page, "Merge and save")
+    expect(page.get_by_role("status")).to_contain_text("Saved .claude")
+    routine = world.ctx.library.require("job").valid()
+    assert (routine.timeout, routine.triggers.cadence.text) == (300, "2h")
 
-    text.fill(theirs)
+
+@pytest.mark.usefixtures("no_daemon")
+def test_a_new_cadence_is_saved_and_applied_at_once(page, world, open_editor):
+    world.arm(command="true", pin=True)
+    open_editor()
     press(page, "Weekly")
+    expect(page.locator("#verdict")).to_contain_text("job is held until you apply")
     press(page, "Save")
-    press(page, "Apply")
-    expect(page.get_by_role("status")).to_contain_text("job is on")
+    press(page, "Save and apply")
+    expect(page.get_by_role("status")).to_contain_text("job follows the new text")
     switch = world.switch()
     assert (switch.armed.cadence.text, bool(switch.allowed.pin)) == ("weekly:mon:09:00", True)
 
-    page.get_by_role("link", name="Delete").click()
-    expect(page.locator("main")).to_contain_text("It will be switched off")
-    press(page, "Delete")
-    expect(page.get_by_role("status")).to_contain_text("Deleted job")
-    assert (file.exists(), world.switch().enabled) == (False, False)
+
+def test_a_draft_outlasts_a_reload_until_it_is_discarded(page, world, open_editor):
+    world.write()
+    text = open_editor()
+    saved = text.input_value()
+    page.get_by_label("Timeout").fill("5m")
+    page.reload()
+    expect(page.get_by_label("Timeout")).to_have_value("5m")
+    expect(text).to_have_value(re.compile("timeout: 5m"))
+    with page.expect_navigation():
+        press(page, "Discard them")
+    expect(page.locator("#preview")).to_contain_text("Fires")
+    expect(text).to_have_value(saved)
+
+
+def test_a_draft_from_earlier_does_not_overwrite_a_later_edit(page, world, open_editor):
+    world.write()
+    open_editor()
+    page.get_by_label("Timeout").fill("5m")
+    world.write(frequency="2h")
+    page.reload()
+    press(page, "Save")
+    expect(page.get_by_role("dialog").locator(".added")).to_contain_text("2h")
+
+
+def test_a_new_routine_is_not_created_by_enter_and_outlasts_a_reload(page, world):
+    page.get_by_role("link", name="Write the first one").click()
+    expect(page.locator("#preview")).to_contain_text("Fires")
+    name = page.get_by_label("Name", exact=True)
+    name.fill("backup")
+    name.press("Enter")
+    page.get_by_label("Engine").select_option("command")
+    page.get_by_label("Command").fill("cd data\ntar cf  ../all.tar .")
+    expect(page.get_by_label("Model")).to_be_hidden()
+    assert not world.project.routines.exists()
+    page.reload()
+    press(page, "Create")
+    expect(page.locator("h1")).to_have_text("backup")
+    assert world.ctx.library.require("backup").valid().command == "cd data\ntar cf  ../all.tar ."
+
+
+def test_a_failure_is_no_longer_shown_once_it_has_passed(page, world, open_editor):
+    world.write()
+    open_editor()
+    expect(page.locator("#preview")).to_contain_text("Fires")
+    page.route("**/preview", lambda route: route.abort(), times=1)
+    page.get_by_label("Timeout").fill("5m")
+    expect(page.get_by_role("status")).to_contain_text("cannot be reached")
+    page.get_by_label("Timeout").fill("6m")
+    expect(page.get_by_role("status")).to_be_hidden()
+
+
+def test_long_lines_wrap_and_their_numbers_keep_up(page, world, open_editor):
+    world.write()
+    text = open_editor()
+    text.fill(f"---\ndescription: {'long words ' * 40}\n---\n" + f"{'w' * 200} and more\n" * 20)
+    sizes = "file => [file.scrollWidth - file.clientWidth, file.scrollHeight - file.clientHeight]"
+    assert text.evaluate(sizes) == [0, 0]
+    typed = text.evaluate("file => (file.style.height = 0, file.scrollHeight)")
+    assert typed == pytest.approx(page.locator("#gutter").bounding_box()["height"], abs=31)
 
 
 def test_a_routine_for_another_engine_is_made_and_run(page, repo, codex):
@@ -131,7 +188,7 @@ def test_a_routine_for_another_engine_is_made_and_run(page, repo, codex):
     held.pop().continue_()
     expect(page.get_by_label("Model")).to_have_value("")
     page.get_by_label("Allowed tools").fill("Read")
-    expect(page.locator("#preview")).to_contain_text("codex cannot honour allowed_tools")
+    expect(page.locator("#note-allowed_tools")).to_contain_text("codex cannot honour allowed_tools")
     page.get_by_label("Allowed tools").fill("")
     page.get_by_label("Model").fill("gpt-5")
     press(page, "Create")
@@ -170,28 +227,32 @@ def test_the_unsaved_text_is_tried_once_beside_a_past_run(page, world, user, ope
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     expect(text).to_have_value(typed.replace("---", "---\ndescription: Typed meanwhile", 1))
+    expect(page.get_by_text("You have changed the text since this try")).to_be_visible()
+    page.get_by_label("Description").fill("")
+    expect(page.get_by_text("You have changed the text since this try")).to_be_hidden()
     assert [run["trigger"] for run in repo.history("job", "--tries")].count("try") == 1
     assert repo.git("status", "--porcelain", "--", ".claude") == ""
 
 
-@pytest.mark.usefixtures("no_daemon")
-def test_apply_does_not_approve_what_changed_on_disk_behind_its_dialog(page, world, open_editor):
-    world.arm(permissions="read-only")
-    open_editor()
-    press(page, "Weekly")
-    press(page, "Save")
-    expect(page.get_by_role("button", name="Apply")).to_be_visible()
-    world.write(permissions="full")
-    press(page, "Apply")
-    refusal = page.get_by_role("dialog").get_by_role("alert")
-    expect(refusal).to_contain_text("changed since it was shown (permissions: read-only → full)")
-    assert world.switch().allowed.values["permissions"] == "read-only"
-
-
-def test_a_misspelt_key_is_not_saved(page, world, open_editor):
+def test_a_wrong_value_is_worded_once_at_its_field_and_is_not_saved(page, world, open_editor):
     world.write()
-    text = open_editor()
-    text.fill("---\npermisions: read-only\n---\nLook.\n")
+    open_editor()
+    timeout = page.get_by_label("Timeout")
+    timeout.fill("9")
     press(page, "Save")
-    expect(page.get_by_role("status")).to_contain_text("did you mean 'permissions'")
-    assert "permisions" not in (world.project.routines / "job.md").read_text()
+    expect(timeout).to_be_focused()
+    expect(timeout).to_have_attribute("aria-invalid", "true")
+    assert page.locator("body").inner_text().count("has no unit") == 1
+    assert "timeout" not in (world.project.routines / "job.md").read_text()
+    timeout.fill("9m")
+    expect(page.get_by_text("has no unit")).to_have_count(0)
+
+
+def test_a_routine_is_deleted(page, world, open_editor):
+    world.arm(command="true")
+    open_editor()
+    page.get_by_role("link", name="Delete").click()
+    expect(page.locator("main")).to_contain_text("It will be switched off")
+    press(page, "Delete")
+    expect(page.get_by_role("status")).to_contain_text("Deleted job")
+    assert ((world.project.routines / "job.md").exists(), world.switch().enabled) == (False, False)

@@ -9,10 +9,14 @@ from routines_runner.definition.sources import SIZE_LIMIT
 from routines_runner.errors import UsageError
 
 PROMPT = "prompt"
+COMMAND = "command"
 
 
 def values_in(text: str) -> dict[str, str]:
-    return rewriting.written_values(text) | {PROMPT: rewriting.written_prompt(text)}
+    return rewriting.written_values(text) | {
+        PROMPT: rewriting.written_prompt(text),
+        COMMAND: rewriting.written_script(text, COMMAND),
+    }
 
 
 def changed(
@@ -35,7 +39,8 @@ def changed(
         if key in KEYS and crossed.get(key) in (None, in_file.get(key, "")):
             if key in emptied and value.strip():
                 text = rewriting.with_key_back(text, key, plain_text(emptied[key]))
-            text = rewriting.with_value(text, key, value)
+            write = rewriting.with_script if key == COMMAND else rewriting.with_value
+            text = write(text, key, value)
     if PROMPT in changes:
         before = crossed.get(PROMPT, in_file[PROMPT])
         text = rewriting.with_prompt(text, _merged(before, in_file[PROMPT], changes[PROMPT]))

@@ -3,13 +3,15 @@
 // It always applies them to the text as it was last typed in the file, never to its own last
 // answer, so that a row that is emptied and filled again leaves no trace.
 
+import { showDefaults, showNotes } from "./notes.js";
+import { file, markLines, mirrorLines, selectLine } from "./source.js";
 import { post, tell } from "./talk.js";
 
 export const form = document.getElementById("editor");
-const [file, gutter, preview, verdict] = ["file", "gutter", "preview", "verdict"].map((id) => document.getElementById(id));
+const preview = document.getElementById("preview");
 const rows = new Map([...form.querySelectorAll("[data-key]")].map((row) => [row.dataset.key, row]));
 const presets = [...form.querySelectorAll("[data-preset]")];
-const MOST_NUMBERED = 5000;
+const ONLY_FOR_AN_AGENT = ["model", "permissions", "budget", "allowed_tools", "prompt"];
 
 /** What it held when the page came. A select has no `defaultValue`. */
 const served = (field) => field.defaultValue ?? (field.querySelector("[selected]") ?? field[0]).value;
@@ -24,23 +26,37 @@ let crossed = {}; // what a row held before both it and the file were typed in
 let emptied = {}; // the text that had a row's key, once the file was typed in without it
 let rowsWait = false; // for broken frontmatter to be fixed
 let waiting;
+let failure; // the message that this page last put in the toast
 
 export let edits = 0;
+export let digest; // of what the text means, once the server has said
 
 /** Until a project is chosen, any one will do for a preview. */
 export const projectUrl = () =>
   `/projects/${form.elements.project.value || form.elements.project.options[1].value}`;
 
+/** All that was typed, which the server makes one text of. */
+export const typed = () => ({ name: form.elements.routine.value, text, changes, crossed, emptied });
+
 export function send(route, more = {}) {
-  const [name, version] = [form.elements.routine.value, form.dataset.version || null];
-  return post(`${projectUrl()}/${route}`, { name, text, changes, crossed, emptied, version, ...more });
+  const opened = { version: form.dataset.version || null, file: form.dataset.file };
+  return post(`${projectUrl()}/${route}`, { ...typed(), ...opened, ...more });
 }
 
-export function startOver(withText) {
+/** Tell of a failure, until the next preview shows that things have moved on. */
+export function fail({ message }) {
+  tell(message, "failed");
+  failure = document.querySelector("#toast p").firstChild;
+}
+
+/** The rows' changes are those that are not in the text yet. */
+export function startOver(withText, withChanges = {}) {
   rowsAhead.clear();
   [changes, emptied] = [{}, {}];
   file.value = withText;
   typedIn(file);
+  for (const [key, value] of Object.entries(withChanges)) setRow(key, value);
+  crossed = {};
 }
 
 function typedIn(field) {
@@ -58,26 +74,42 @@ function typedIn(field) {
     crossed = Object.fromEntries(racing.map((key) => [key, agreed[key] ?? ""]));
   }
   edits += 1;
+  mirrorLines();
+  form.dispatchEvent(new Event("edited"));
   clearTimeout(waiting);
   waiting = setTimeout(update, 150);
 }
 
-async function update() {
+export async function update() {
+  clearTimeout(waiting);
   const asked = edits;
-  const answer = await send("preview").catch((error) => tell(error.message, "failed"));
+  const answer = await send("preview").catch(fail);
   if (!answer || asked !== edits) return; // more was typed meanwhile
+  if (failure?.isConnected) document.getElementById("toast").hidden = true;
   rowsWait = !answer.values;
   if (!rowsWait) agree(answer.text, answer.values);
+  digest = answer.digest;
   preview.innerHTML = answer.html; // escaped by the server's templates
-  numberLines(answer.marked_lines);
-  showVerdict();
+  mirrorLines();
+  markLines(answer.marked_lines);
+  showNotes(answer.notes);
+  if (answer.defaults) {
+    showDefaults(rows, answer.defaults);
+    showRowsThatApply(answer.defaults);
+  }
+  form.dispatchEvent(new Event("previewed"));
 }
 
-/** The preview may be out of sight, so its most important line stands beside the buttons too. */
-function showVerdict() {
-  const [error, warning, fires] = [".fault", ".banner", "dd"].map((kind) => preview.querySelector(kind));
-  verdict.textContent = (error ?? warning ?? fires).textContent;
-  verdict.className = error ? "failed" : warning ? "waiting" : "";
+/** A command has no use for an agent's rows, nor an agent for a command. None in use is hidden. */
+function showRowsThatApply(defaults) {
+  const hasCommand = rows.get("command").value || defaults.command;
+  const isCommand = Boolean(hasCommand) || rows.get("engine").value === "command";
+  const showIf = (applies, key) => {
+    const row = rows.get(key);
+    row.closest("[data-field]").hidden = !(applies || row.value || row === document.activeElement);
+  };
+  showIf(isCommand, "command");
+  for (const key of ONLY_FOR_AN_AGENT) showIf(!isCommand, key);
 }
 
 function agree(whole, values) {
@@ -108,40 +140,31 @@ function show(field, value) {
   field.setRangeText(value.slice(start, value.length - end), start, old.length - end);
 }
 
-function numberLines(marked) {
-  const count = Math.min(file.value.split("\n").length, MOST_NUMBERED);
-  const number = (_, index) =>
-    Object.assign(document.createElement("div"), { textContent: index + 1, className: marked[index + 1] ?? "" });
-  gutter.replaceChildren(...Array.from({ length: count }, number));
-  gutter.scrollTop = file.scrollTop;
-}
-
-function selectLine(number) {
-  const lines = file.value.split("\n");
-  const end = lines.slice(0, number).join("\n").length;
-  file.focus();
-  file.setSelectionRange(end - lines[number - 1].length, end);
-}
-
 function setRow(key, value) {
   rows.get(key).value = value;
   typedIn(rows.get(key));
 }
 
+/** What a new routine starts with is for its first engine. */
+function dropStartersRows(engine) {
+  for (const key of engine === "command" ? ONLY_FOR_AN_AGENT : ["model"]) {
+    if (rows.get(key).value === served(rows.get(key))) setRow(key, "");
+  }
+}
+
 form.addEventListener("input", ({ target }) => {
   typedIn(target);
-  const model = rows.get("model");
-  const hasStartersModel = !form.dataset.version && model.value === served(model);
-  if (target === rows.get("engine") && hasStartersModel) setRow("model", ""); // another has no such model
+  if (target === rows.get("engine") && !form.dataset.version) dropStartersRows(target.value);
 });
 form.addEventListener("click", ({ target }) => {
   if (target.dataset.line) selectLine(Number(target.dataset.line));
   if (target.dataset.preset) setRow("frequency", target.dataset.preset);
+  if (target.dataset.text) startOver(target.dataset.text);
 });
-file.addEventListener("scroll", () => (gutter.scrollTop = file.scrollTop));
 
 // A quick person has typed before this script has loaded.
 for (const field of [file, ...rows.values()]) {
   if (field.value !== served(field)) field.dispatchEvent(new Event("input", { bubbles: true }));
 }
+mirrorLines();
 update();

@@ -1,13 +1,13 @@
 // The editor's Try. The page's address names the try, and the server shows it below the form.
 
 import { ask, dialog } from "./asking.js";
-import { form, send } from "./draft.js";
+import { digest, fail, form, send } from "./draft.js";
 import { refresh } from "./live.js";
-import { tell, write } from "./talk.js";
+import { write } from "./talk.js";
 
 document.addEventListener("click", ({ target, detail }) => {
   if (target.id !== "try" || detail > 1 || !form.reportValidity()) return;
-  send("try/offer").then(({ dialog }) => ask(dialog), (error) => tell(error.message, "failed"));
+  send("try/offer").then(({ dialog }) => ask(dialog), fail);
 });
 
 dialog.addEventListener("submit", async (event) => {
@@ -33,11 +33,20 @@ dialog.addEventListener("submit", async (event) => {
   }
 });
 
+/** The mark is on the body, which the page's updates leave alone. */
+function markIfEdited() {
+  const tried = document.getElementById("tried")?.dataset.digest;
+  document.body.toggleAttribute("data-edited-since-try", digest !== undefined && digest !== tried);
+}
+
+form.addEventListener("previewed", markIfEdited);
+
 function showWhenItArrives(run) {
   const watcher = new MutationObserver(() => {
     const section = document.querySelector(`#tried:has(a[href$="${run}"])`);
     if (!section) return;
     watcher.disconnect();
+    markIfEdited();
     section.scrollIntoView({ block: "nearest" });
   });
   watcher.observe(form.parentNode, { subtree: true, childList: true, attributes: true });

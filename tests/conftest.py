@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from routines_runner.system import platform
 from tests.support import agent_clis, isolation
 from tests.support.fork_server import ForkServer
 from tests.support.model_stub import ModelStub
@@ -38,8 +39,11 @@ def fork_server():
 
 
 @pytest.fixture(autouse=True)
-def forked_runs(fork_server, monkeypatch):
-    monkeypatch.setattr("routines_runner.supervisor.caller.launch", fork_server.launch)
+def forked_runs(request, home, fork_server, monkeypatch):
+    if request.config.getoption("--portable"):
+        request.getfixturevalue("portable")
+    if platform.current().has_fork_server:
+        monkeypatch.setattr("routines_runner.supervisor.caller.launch", fork_server.launch)
 
 
 @pytest.fixture(autouse=True)

@@ -8,8 +8,10 @@ import typer
 
 from routines_runner.cli.common import AsJson, invocation
 from routines_runner.cli.help import Command, group
-from routines_runner.cli.output import fail_if, present, print_json, warn
-from routines_runner.operations import administration
+from routines_runner.cli.output import fail_if, present, print_json, say, warn
+from routines_runner.operations import administration, alerts
+from routines_runner.settings import load_settings
+from routines_runner.system import clock
 from routines_runner.system.programs import python_module
 from routines_runner.views.machine import daemon_status
 
@@ -58,6 +60,7 @@ def run(cli: typer.Context) -> None:
 
 @app.command(cls=Command)
 def install(
+    cli: typer.Context,
     only_print: Annotated[bool, typer.Option("--print", help="Only show the file.")] = False,
 ) -> None:
     """Have systemd or launchd start it at login, and again if it fails."""
@@ -67,6 +70,7 @@ def install(
         warn(*preview.warnings)
     else:
         present(administration.install_service())
+        say(*alerts.try_desktop_until_seen(invocation(cli).store, load_settings(), clock.now()))
 
 
 @app.command(cls=Command)

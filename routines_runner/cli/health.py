@@ -1,5 +1,6 @@
 """The `why`, `doctor`, `gc` and `forget` commands, which diagnose and clear away."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +16,8 @@ from routines_runner.cli.output import (
     print_json,
     warn,
 )
-from routines_runner.operations import authority, projects, review
+from routines_runner.errors import RoutinesError
+from routines_runner.operations import alerts, authority, projects, review
 from routines_runner.views import status
 from routines_runner.views.doctor import Health, examine
 from routines_runner.views.why import why as explain
@@ -34,8 +36,26 @@ def why(cli: typer.Context, name: Name, as_json: AsJson = False) -> None:
     print_facts(parts)
 
 
-def doctor(cli: typer.Context, as_json: AsJson = False) -> None:
+def doctor(
+    cli: typer.Context,
+    test_alerts: Annotated[
+        bool, typer.Option("--test-alerts", help="Send a test to each channel that gets alerts.")
+    ] = False,
+    saw_alert: Annotated[
+        bool, typer.Option("--saw-alert", help="Confirm that the desktop showed the test.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Check the daemon, the engines and every project. Exits 1 on a problem."""
+    if saw_alert:
+        alerts.confirm_seen(invocation(cli).store)
+    elif test_alerts:
+        ctx = project(cli)
+        alerts.try_all(ctx.store, ctx.settings, ctx.now)
+    elif not as_json:  # which a monitor may ask for every minute
+        with suppress(RoutinesError):  # `examine` reports it
+            ctx = project(cli)
+            alerts.try_desktop_until_seen(ctx.store, ctx.settings, ctx.now)
     findings = examine(lambda: project(cli))
     if as_json:
         print_json(findings)

@@ -25,7 +25,7 @@ from routines_runner.store.key_values import StateKey
 from routines_runner.store.state import Store
 from routines_runner.supervisor import recovery
 from routines_runner.supervisor.launch import WarmLauncher
-from routines_runner.system import clock, daemon_ipc, keychain
+from routines_runner.system import clock, daemon_ipc, keychain, platform, power
 from routines_runner.system.environment import automatic_runs_disabled
 from routines_runner.team import membership
 from routines_runner.triggers import follow_up
@@ -119,6 +119,9 @@ class Daemon:
         store = self.store
         settings = self.settings
         submit = self._chores.submit
+        if platform.current().has_dark_wakes and self._is_time_for("dozing", _LONGEST_WAIT - 1):
+            # The chores' threads may all be waiting for the network just now.
+            self._urgent.submit("dozing", partial(wait_out_dark_wake, store, now))
         running = store.runs.running()
         for run in recovery.orphans(store, running):
             submit(run.id, partial(recovery.recover, store, settings, run))
@@ -201,3 +204,10 @@ def note_sleep(store: Store, seconds: float, now: datetime) -> None:
         _log.info("woke after %.0f seconds; agents wait for the network", seconds)
     elif seconds < -_SLEEP_SHOWS_AS:  # the clock was set back
         store.key_values.set(StateKey.AGENTS_FROM, None)
+
+
+def wait_out_dark_wake(store: Store, now: datetime) -> None:
+    """Have agents that wait after a wake go on waiting, if the machine is about to sleep again."""
+    agents_from = store.key_values.get(StateKey.AGENTS_FROM, datetime)
+    if agents_from and now < agents_from and power.is_dozing():
+        store.key_values.set(StateKey.AGENTS_FROM, now + timedelta(seconds=_AFTER_WAKING))

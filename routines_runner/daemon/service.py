@@ -90,6 +90,7 @@ def launchd_agent() -> str:
         "RunAtLoad": True,
         "KeepAlive": {"SuccessfulExit": False},
         "AbandonProcessGroup": True,
+        "ProcessType": "Interactive",  # launchd throttles any other, and the runs that it starts
     }
     return plistlib.dumps(agent).decode()
 

@@ -48,9 +48,9 @@ class _WorkerMeter:
 def perform(assignment: Assignment) -> None:
     plan = assignment.plan
     folder = assignments.folder_of(assignment)
+    keep_awake(plan.routine.name, at_once=plan.routine.is_agent)
     processes.carry_mark(plan.run.mark)
     folder.catch_signals()
-    keep_awake(plan.routine.name)
     threading.Thread(target=_hold_lease, args=(folder, assignment.lease), daemon=True).start()
     result = execute(plan, folder, _WorkerMeter(plan, folder), _fetch(assignment))
     folder.result.write(_send_back(plan, result))

@@ -26,8 +26,8 @@ class RefusedError(RoutinesError):
 class InDoubtError(RoutinesError):
     """It failed in a way that leaves open whether it arrived."""
 
-    def __init__(self, cause: str) -> None:
-        super().__init__(f"{cause}, so {IN_DOUBT}")
+    def __str__(self) -> str:
+        return f"{super().__str__()}, so {IN_DOUBT}"
 
 
 def of_apprise(channel: str, entries: Sequence["NotifyLogEntry"]) -> RoutinesError:

@@ -165,6 +165,7 @@ class RunResult(Struct, frozen=True, kw_only=True):
     next_wish: str | None = None  # what `Routine-Next` asks for: a wait, or `stop`
     diagnostics: str | None = None
     fails_on_base: bool | None = None  # whether a `verify` that failed does so there too
+    slept: bool = False  # it failed, and the machine had slept in the middle of it
     checkout_changes: int = 0  # how many files all of the run's attempts changed there
 
     def with_warning(self, warning: str | None) -> "RunResult":

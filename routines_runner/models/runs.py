@@ -78,6 +78,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     commit: str | None = None  # a branch's new tip, if that fired it
     put_off: str | None = None  # why it could not begin; it follows "waiting for"
     handed_back: bool = False  # its last attempt could not look for work, so a teammate may
+    slept: bool = False  # its last attempt failed after the machine had slept in it
     # A run for later has no switch, so it carries what one would hold.
     search_path: str | None = None
     allowed: Grant | None = None
@@ -196,7 +197,8 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def is_to_blame(self) -> bool:
         """Whether it failed through a fault of its own."""
-        return self.status is Status.FAILED and self.reason not in BLAMELESS
+        is_excused = self.reason in BLAMELESS or self.request.slept
+        return self.status is Status.FAILED and not is_excused
 
     @property
     def at(self) -> datetime:

@@ -22,7 +22,7 @@ from routines_runner.models.outcomes import Status
 from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Loop, OffReason, Switch
-from routines_runner.operations import projects
+from routines_runner.operations import alerts, projects
 from routines_runner.operations.authority import UNSEEN, Consent, require_a_person, require_consent
 from routines_runner.operations.projects import registered
 from routines_runner.operations.renaming import namesakes
@@ -66,6 +66,8 @@ def enable(
     enabled = switch_on(ctx, name, consent, asked)
     ctx = registered(ctx).at(clock.now())
     report = disclosure.disclose(ctx, enabled)
+    if about_alerts := alerts.try_desktop_once(ctx.store, ctx.settings, ctx.now):
+        report = replace(report, facts={**report.facts, "Alerts": [*about_alerts]})
     return replace(report, warnings=[*report.warnings, *pay_now(ctx, enabled.switch.routine)])
 
 

@@ -19,7 +19,7 @@ from routines_runner.models.work import Work
 from routines_runner.repo.git import interruptible
 from routines_runner.run import on_base, prompt, tool_calls
 from routines_runner.run.asking import Requests
-from routines_runner.run.blame import blame_machine
+from routines_runner.run.blame import blame_machine, blame_sleep
 from routines_runner.run.credentials import credentials_of
 from routines_runner.run.engine_ending import EngineEnding
 from routines_runner.run.folder import AttemptFolder
@@ -35,7 +35,7 @@ from routines_runner.run.raw_stream import RawStream
 from routines_runner.run.steps import OUTPUT_BYTES, Steps, search_path_of
 from routines_runner.run.variables import run_environment
 from routines_runner.run.workspace import Workspace, describe_pending
-from routines_runner.system import paths, processes
+from routines_runner.system import paths, power, processes
 from routines_runner.system.text import one_line
 
 _LONGEST_EVENT = 8_000_000
@@ -45,7 +45,9 @@ def execute(
     plan: RunPlan, folder: AttemptFolder, meter: Meter, obstacle: Stop | None = None
 ) -> RunResult:
     """Run the attempt. `obstacle` is a failure met before this point, which still needs a log."""
-    return blame_machine(plan, _execute(plan, folder, meter, obstacle))
+    asleep_before = power.time_asleep()
+    result = blame_machine(plan, _execute(plan, folder, meter, obstacle))
+    return blame_sleep(result, power.time_asleep() - asleep_before)
 
 
 def end_unbegun(plan: RunPlan, folder: AttemptFolder, stop: Stop) -> RunResult:

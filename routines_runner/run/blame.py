@@ -2,9 +2,12 @@
 
 from msgspec.structs import replace
 
+from routines_runner.cadence.durations import format_duration
 from routines_runner.models.outcomes import BLAMELESS, Reason, Status, failed
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.system import machine
+
+_SHORTEST_SLEEP = 10  # seconds
 
 
 def blame_machine(plan: RunPlan, result: RunResult) -> RunResult:
@@ -21,6 +24,14 @@ def blame_machine(plan: RunPlan, result: RunResult) -> RunResult:
     else:
         return result
     return replace(result, outcome=failed(Reason.MACHINE, summary))
+
+
+def blame_sleep(result: RunResult, seconds_asleep: float) -> RunResult:
+    """Excuse a failure if the machine slept during the attempt, which breaks its connections."""
+    if result.outcome.status is not Status.FAILED or seconds_asleep < _SHORTEST_SLEEP:
+        return result
+    remark = f"the machine slept for {format_duration(round(seconds_asleep))} during this attempt"
+    return replace(result, slept=True).with_warning(remark)
 
 
 def _setup_ran_out_of_room(result: RunResult) -> bool:

@@ -80,6 +80,7 @@ def run_process(
     stderr: Lines,
     watch: Watch,
     has_lifeline: bool = False,
+    is_agent: bool = False,
 ) -> Exit:
     """Run a process until it has ended, even if a descendant still holds its pipes.
 
@@ -106,7 +107,8 @@ def run_process(
             while process.poll() is None and not (stopped := watch(pipes.silence)):
                 pipes.pump(_TICK)
     finally:
-        _stop(process, pipes)  # after Ctrl-C too, which does not reach its session
+        # After Ctrl-C too, which does not reach its session.
+        _stop(process, pipes, is_agent=is_agent)
         pipes.drain()
     return Exit(process.returncode, stopped)
 
@@ -148,13 +150,13 @@ class _Pipes:
             pipe.close()
 
 
-def _stop(process: subprocess.Popen[bytes], pipes: _Pipes) -> None:
+def _stop(process: subprocess.Popen[bytes], pipes: _Pipes, *, is_agent: bool) -> None:
     """End the process. SIGINT comes first, as an agent then still reports what it has spent."""
     for number, patience in _ESCALATION:
         if process.poll() is not None:
             return
         if number is signal.SIGINT:
-            stopping.interrupt(process.pid)
+            stopping.interrupt(process.pid, is_agent=is_agent)
         else:
             stopping.signal_group(process.pid, number)
         deadline = time.monotonic() + patience

@@ -108,6 +108,7 @@ class Steps:
         if outcome := self._limits.overrun():
             return Exit(None, outcome)
         step = self._enclosure.command(argv, self.cwd, engine)
+        is_agent = engine is not None and self._routine.is_agent
         exit = run_process(
             step.argv,
             cwd=step.cwd,
@@ -116,7 +117,8 @@ class Steps:
             stdout=out,
             stderr=err,
             watch=watch,
-            has_lifeline=engine is not None and self._routine.is_agent,
+            has_lifeline=is_agent,
+            is_agent=is_agent,
         )
         for remark in self._enclosure.after_step(exit.stopped):
             self._log.note(remark)

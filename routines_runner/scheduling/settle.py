@@ -141,6 +141,7 @@ def _record(ctx: Context, run: Run, result: RunResult) -> Run:
     return ctx.store.runs.update(
         run,
         log=run.log if log.file_of(run) else None,
+        request=replace(run.request, slept=result.slept),
         warnings=result.warnings,
         exit_code=result.exit_code,
         cost_usd=_sum(run.cost_usd, usage.cost_usd),

@@ -137,6 +137,7 @@ class Database:
             )
             connection.row_factory = sqlite3.Row
             connection.execute("PRAGMA foreign_keys = ON")
+            connection.execute("PRAGMA fullfsync = ON")  # or a Mac's drive may lose a commit
             connection.execute("PRAGMA cache_size = -512")  # KiB; there is one for each thread
             self._local.connection = connection
         return connection
@@ -175,6 +176,7 @@ class Database:
             self._beside(leftover).unlink(missing_ok=True)
         with closing(sqlite3.connect(self._beside(".new"))) as connection:
             connection.executescript(
+                "PRAGMA fullfsync = ON;"
                 f"BEGIN; {self._migrations[0]}; PRAGMA user_version = 1; COMMIT;"
                 "PRAGMA journal_mode = WAL;"
             )

@@ -17,6 +17,7 @@ class StateKey(StrEnum):
     PAUSED = "paused"
     DAEMON_DISABLED = "daemon-disabled"
     AGENTS_FROM = "agents-from"
+    ALERT_TESTS = "alert-tests"
     ROSTER = "roster"
     ZONE = "zone"
     OPENED_PROJECT = "opened-project"
@@ -42,6 +43,7 @@ class StateKey(StrEnum):
 # These hold names, the owner's own file, or a copy of what the remote has. All others hold text.
 _WITHOUT_TEXT = (
     StateKey.AGENTS_FROM,
+    StateKey.ALERT_TESTS,
     StateKey.RATE_LIMITED_UNTIL,
     StateKey.ZONE,
     StateKey.OPENED_PROJECT,

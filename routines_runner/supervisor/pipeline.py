@@ -49,7 +49,7 @@ def supervise(run_id: str) -> None:
     assert plan, f"run {run_id} was not claimed"
     folder = AttemptFolder(plan.run)
     folder.catch_signals()
-    keep_awake(plan.routine.name)
+    keep_awake(plan.routine.name, at_once=plan.routine.is_agent)
 
     try:
         processes.carry_mark(plan.run.mark)

@@ -1,5 +1,6 @@
 """Write, walk and remove files, whatever a crash or an agent has left in the way."""
 
+import fcntl
 import os
 import shutil
 import stat
@@ -7,6 +8,10 @@ import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+
+from routines_runner.system import platform
+
+_F_FULLFSYNC = 51  # which `fcntl` names only on macOS
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, durable: bool = False) -> None:
@@ -18,20 +23,28 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, durable: boo
             file.write(data)
             if durable:
                 file.flush()
-                os.fsync(file.fileno())
+                _sync(file.fileno())
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
     if durable:
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
+    """Have the folder's list on the disk, and with it all that `fsync` has sent to the drive."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        _sync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if not platform.current().fsync_empties_drive_cache:
+        with suppress(OSError):  # a network drive cannot do it
+            fcntl.fcntl(descriptor, _F_FULLFSYNC)
 
 
 def identity(path: str | Path, *, dated: bool = False) -> tuple[int, int, int] | None:

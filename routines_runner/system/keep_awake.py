@@ -9,17 +9,21 @@ from routines_runner.system import platform
 from routines_runner.system.platform import Inhibitor
 
 _SHORT_RUN = 5  # seconds; one that is over by then starts no process for this
+_inhibitors: list[subprocess.Popen[bytes]] = []  # one that is dropped has its input closed
 
 
-def keep_awake(routine: str, after: float = _SHORT_RUN) -> threading.Timer:
-    """Keep the machine awake from `after` seconds on, until this process ends.
+def keep_awake(routine: str, *, at_once: bool) -> None:
+    """Keep the machine awake until this process ends. Where that is not allowed, nothing happens.
 
-    Where that is not allowed, nothing happens.
+    For an agent, call it `at_once` and before the attempt is marked. A dark wake can end at any
+    moment, and a marked process that began later would pass for one that the agent left running.
     """
-    timer = threading.Timer(after, _inhibit, [routine])
+    if at_once:
+        _inhibit(routine)
+        return
+    timer = threading.Timer(_SHORT_RUN, _inhibit, [routine])
     timer.daemon = True
     timer.start()
-    return timer
 
 
 def inhibitor(routine: str) -> list[str]:
@@ -28,7 +32,7 @@ def inhibitor(routine: str) -> list[str]:
     It lasts as long as `cat`, which ends when its input closes, however this process dies.
     """
     if platform.current().inhibitor is Inhibitor.CAFFEINATE:
-        return ["caffeinate", "-i", "cat"]
+        return ["caffeinate", "-i", "-s", "cat"]  # only -s counts in a dark wake
     # Desktops ignore `idle` when they suspend, and some take it as a reason not to lock.
     return [
         "systemd-inhibit",
@@ -49,4 +53,4 @@ def _inhibit(routine: str) -> None:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        process.wait()
+        _inhibitors.append(process)

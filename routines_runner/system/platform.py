@@ -45,6 +45,7 @@ class Inhibitor(Enum):
 class Platform(Struct, frozen=True, kw_only=True):
     marking: Marking
     has_fork_server: bool
+    forks_after_networking: bool  # a process that has used the network can still start others
     tells_ignored_signals: bool  # of another process
     waiting_shells: tuple[str, ...]  # they carry on after SIGINT if their child has caught it
     uptime_clock: str  # the name, in `time`, of the clock that also counts sleep
@@ -53,6 +54,8 @@ class Platform(Struct, frozen=True, kw_only=True):
     service_manager: ServiceManager
     notifier: Notifier
     inhibitor: Inhibitor
+    has_dark_wakes: bool
+    fsync_empties_drive_cache: bool
     guarded_folders: tuple[str, ...]  # in the home folder; a service needs leave to read them
     stops_when_idle: bool
 
@@ -60,6 +63,7 @@ class Platform(Struct, frozen=True, kw_only=True):
 LINUX = Platform(
     marking=Marking.LIMIT,
     has_fork_server=True,
+    forks_after_networking=True,
     tells_ignored_signals=True,
     waiting_shells=("bash", "ksh", "mksh"),
     uptime_clock="CLOCK_BOOTTIME",
@@ -68,6 +72,8 @@ LINUX = Platform(
     service_manager=ServiceManager.SYSTEMD,
     notifier=Notifier.NOTIFY_SEND,
     inhibitor=Inhibitor.SYSTEMD_INHIBIT,
+    has_dark_wakes=False,
+    fsync_empties_drive_cache=True,
     guarded_folders=(),
     stops_when_idle=False,
 )
@@ -75,6 +81,7 @@ WSL = replace(LINUX, stops_when_idle=True)
 MACOS = Platform(
     marking=Marking.VARIABLE_AND_SESSIONS,
     has_fork_server=False,  # its frameworks crash in a forked process
+    forks_after_networking=False,
     tells_ignored_signals=False,
     waiting_shells=("bash", "ksh", "mksh", "sh"),  # its sh is bash
     uptime_clock="CLOCK_MONOTONIC",
@@ -83,16 +90,20 @@ MACOS = Platform(
     service_manager=ServiceManager.LAUNCHD,
     notifier=Notifier.OSASCRIPT,
     inhibitor=Inhibitor.CAFFEINATE,
+    has_dark_wakes=True,
+    fsync_empties_drive_cache=False,
     guarded_folders=("Documents", "Desktop", "Downloads", "Library/Mobile Documents"),
     stops_when_idle=False,
 )
-# A Mac's choices, but for those that need Apple's programs.
+# A Mac's choices, but for those that need Apple's programs or kernel.
 PORTABLE = replace(
     MACOS,
     sandbox=LINUX.sandbox,
     service_manager=LINUX.service_manager,
     notifier=LINUX.notifier,
     inhibitor=LINUX.inhibitor,
+    has_dark_wakes=LINUX.has_dark_wakes,
+    fsync_empties_drive_cache=LINUX.fsync_empties_drive_cache,
     guarded_folders=LINUX.guarded_folders,
 )
 

@@ -51,7 +51,7 @@ def signal_group(group: int, number: signal.Signals) -> None:
         os.killpg(group, number)
 
 
-def interrupt(leader: int) -> None:
+def interrupt(leader: int, *, is_agent: bool) -> None:
     """Send SIGINT to a step, and SIGTERM to each of its scripts that SIGINT would not end.
 
     Those are shells in the background or in a session of their own, bash, and a program that is
@@ -60,12 +60,19 @@ def interrupt(leader: int) -> None:
     family = _family(leader)
     program = _program_in_sandbox(family) or leader
     waiting_shells = platform.current().waiting_shells
-    with frozen(lambda: filter(_is_script, _family(leader))) as scripts:
+    agents_group = program if is_agent else None
+
+    def scripts_now() -> list["Process"]:
+        return [process for process in _family(leader) if _is_script(process, agents_group)]
+
+    with frozen(scripts_now) as scripts:
         signal_group(program, signal.SIGINT)
         stubborn = [
             script
             for script in scripts
-            if script.pid != program or _name(script) in waiting_shells or _ignores_sigint(script)
+            if script.pid != program
+            or _name(script) in waiting_shells
+            or _ignores_sigint(script, agents_group)
         ]
         send(stubborn, signal.SIGTERM)
 
@@ -97,18 +104,30 @@ def _program_in_sandbox(family: set["Process"]) -> int | None:
     return None
 
 
-def _is_script(process: "Process") -> bool:
-    return (_name(process) in _SHELLS or _ignores_sigint(process)) and not _is_wrapper(process)
+def _is_script(process: "Process", agents_group: int | None) -> bool:
+    if _name(process) in _SHELLS or _ignores_sigint(process, agents_group):
+        return not _is_wrapper(process)
+    return False
 
 
-def _ignores_sigint(process: "Process") -> bool:
-    """Whether the process is known to ignore SIGINT."""
+def _ignores_sigint(process: "Process", agents_group: int | None) -> bool:
+    """Whether the process ignores SIGINT, or where the system does not tell, whether it may."""
     if not platform.current().tells_ignored_signals:
-        return False
+        return _may_wait_in_system(process, agents_group)
     with suppress(OSError):
         status = Path(f"/proc/{process.pid}/status").read_bytes()
         ignored = int(status.partition(b"\nSigIgn:")[2].split()[0], 16)
         return bool(ignored & 1 << (signal.SIGINT - 1))
+    return False
+
+
+def _may_wait_in_system(process: "Process", agents_group: int | None) -> bool:
+    """Whether it is a program with a child. An agent is spared, as it has its cost to report."""
+    import psutil
+
+    with suppress(OSError, psutil.Error):
+        if _name(process) not in _SHELLS and os.getpgid(process.pid) != agents_group:
+            return bool(process.children())
     return False
 
 

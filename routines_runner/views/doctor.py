@@ -11,7 +11,6 @@ from routines_runner.daemon import environment, health, service
 from routines_runner.engines import ENGINES
 from routines_runner.errors import RoutinesError, command
 from routines_runner.executors.workers import current_roster
-from routines_runner.messages.channels import alert_channels
 from routines_runner.models.holds import describe_hold
 from routines_runner.models.records import Delivery
 from routines_runner.models.routine import Routine
@@ -31,7 +30,7 @@ from routines_runner.system.environment import matches_any
 from routines_runner.system.secrets import keychain_names, secrets_by_name
 from routines_runner.system.text import counted
 from routines_runner.team.membership import team_of
-from routines_runner.views import notices, timer_environment
+from routines_runner.views import alerts, notices, timer_environment
 from routines_runner.views.gh_access import GhAccess
 from routines_runner.views.lookup import known_projects
 from routines_runner.views.notices import describe_move
@@ -330,9 +329,12 @@ def _fleet(ctx: Context, uses: list[_Use]) -> Iterator[Finding]:
 
 
 def _alerts(ctx: Context) -> Iterator[Finding]:
-    if channels := alert_channels(ctx.settings):
-        yield Finding(Health.OK, "alerts", f"go to {', '.join(channels)}")
-    else:
+    channels = alerts.channels_of_daemon(ctx.settings)
+    for channel in channels:
+        standing = alerts.standing(ctx.store, ctx.settings, channel)
+        level = Health.OK if standing.is_proven else Health.NOTE
+        yield Finding(Health.PROBLEM if standing.is_broken else level, "alerts", standing.sentence)
+    if not channels:
         message = f"go nowhere; set [channels] and `alerts` in {paths.config_file()}"
         yield Finding(Health.NOTE, "alerts", message)
     for channel in ctx.settings.channels:

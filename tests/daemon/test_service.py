@@ -1,4 +1,5 @@
 import getpass
+import os
 import plistlib
 import sys
 
@@ -20,6 +21,17 @@ def test_launchd_is_given_a_label_that_is_unloaded_and_enabled(macos, program, h
     service.install()
     agent = plistlib.loads(service.service_file().read_bytes())
     assert agent["EnvironmentVariables"]["USER"] == getpass.getuser()
+
+
+def test_launchd_restarts_the_daemon_on_failure_and_leaves_its_runs_alive(macos, repo):
+    agent = plistlib.loads(repo.routines("daemon", "install", "--print").out.encode())
+    assert agent["ProgramArguments"][0] == sys.executable
+    assert agent["EnvironmentVariables"]["PATH"] == os.environ["PATH"]
+    assert (agent["KeepAlive"], agent["AbandonProcessGroup"]) == ({"SuccessfulExit": False}, True)
+
+
+def test_launchd_does_not_throttle_the_daemon(macos):
+    assert plistlib.loads(service.definition().encode())["ProcessType"] == "Interactive"
 
 
 def test_without_a_desktop_session_install_says_what_to_do(macos, program):

@@ -1,6 +1,8 @@
 import os
 import re
 
+import pytest
+
 from routines_runner.debts.sending import send_due
 from routines_runner.messages import channels
 from routines_runner.settings import Settings
@@ -89,6 +91,7 @@ def test_an_answer_pings_nobody_and_other_text_is_left_alone(listener):
     assert plain in text and " ".join(pings) in text.replace("\u200b", "")
 
 
+@pytest.mark.whole_program
 def test_only_the_final_failure_is_an_alert(repo, listener):
     repo.routine("job", command="echo Broken; false", frequency="1h", retry_delay="0s")
     repo.routines("enable", "job", "--warmup", "0s", "--wait", code=1)
@@ -107,8 +110,9 @@ def test_with_outbound_off_messages_are_refused_and_alerts_go_out(repo, listener
     assert [path for path, _ in listener.received] == ["/pager"]
 
 
+@pytest.mark.linux("notify-send")
 def test_alerts_go_to_the_desktop_where_there_is_one(repo, home, tmp_path):
-    (tmp_path / "notify-send").write_text('#!/bin/sh\nprintf "%s\\n" "$@" > ~/shown\n')
+    (tmp_path / "notify-send").write_text('#!/bin/sh\nprintf "%s\\n" "$@" >> ~/shown\n')
     (tmp_path / "notify-send").chmod(0o755)
     os.environ.update(PATH=f"{os.environ['PATH']}:{tmp_path}", DISPLAY=":none")
     repo.routine("job", command="echo '<i>'; false", frequency="1h", retries=0)

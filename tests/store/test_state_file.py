@@ -143,3 +143,8 @@ def test_a_file_that_was_replaced_takes_no_write_and_leaves_its_successor_alone(
     for path, count in ((aside, 2), (file, 1)):
         with opened(path) as database:
             assert database.value("SELECT count(*) FROM a") == count
+
+
+def test_a_commit_reaches_a_macs_disk_and_not_only_its_cache(file):
+    with opened(file) as database:
+        assert database.value("PRAGMA fullfsync") == 1

@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 from routines_runner.store.state import Store
-from routines_runner.supervisor import launch, recovery
-from routines_runner.system import clock, paths, process_sessions, processes
-from routines_runner.system.keep_awake import inhibitor
+from routines_runner.supervisor import recovery
+from routines_runner.system import clock, keep_awake, paths, process_sessions, processes
+from tests.engines.helpers import run_with
 from tests.support.isolation import is_alive
 from tests.support.processes import HOLD, supervisor_of
 from tests.support.waiting import eventually
@@ -34,6 +34,7 @@ def test_the_daemon_ends_a_suspended_supervisors_run_at_its_timeout(repo, home):
     assert repo.ended("job")[0]["reason"] == "timeout"
 
 
+@pytest.mark.whole_program
 def test_a_suspended_supervisor_is_left_alone_until_its_run_is_cancelled(repo, home):
     repo.routine("job", command=HOLD)
     repo.routines("trigger", "job", "--detach")
@@ -43,6 +44,7 @@ def test_a_suspended_supervisor_is_left_alone_until_its_run_is_cancelled(repo, h
     assert "is cancelled" in repo.routines("cancel", "job").out
 
 
+@pytest.mark.linux("RLIMIT_LOCKS")
 def test_without_the_process_limit_a_run_works_and_is_swept_by_session_and_variable(repo, home):
     note = "sh -c 'echo $$ >> ~/pids; exec sleep 600' >/dev/null 2>&1"
     hidden, detached = f'(env -i HOME="$HOME" PATH="$PATH" {note} &)', f"(setsid {note} &)"
@@ -77,16 +79,10 @@ def test_a_session_from_before_the_boot_is_not_swept():
     assert process_sessions.noted(7) == set()
 
 
-def test_on_macos_every_supervisor_is_a_fresh_interpreter(macos, monkeypatch):
-    launched = []
-    monkeypatch.setattr(launch, "launch", lambda *arguments: launched.append(arguments))
-    launch.WarmLauncher()("run", "lock")
-    assert launched == [("run", "lock")]
-
-
+@pytest.mark.linux("systemd")
 def test_sleep_is_held_off_until_the_process_dies(program, home):
     program("systemd-inhibit", f'echo "$$ $*" > {home}/held; exec cat')
-    code = "from routines_runner.system.keep_awake import *; keep_awake('job', 0); input()"
+    code = f"from {keep_awake.__name__} import *; keep_awake('job', at_once=True); input()"
     with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE) as holder:
         held = eventually(lambda: (home / "held").exists() and (home / "held").read_text())
         pid, arguments = held.split(" ", 1)
@@ -97,4 +93,12 @@ def test_sleep_is_held_off_until_the_process_dies(program, home):
 
 
 def test_a_mac_is_kept_awake_by_caffeinate(macos):
-    assert inhibitor("job") == ["caffeinate", "-i", "cat"]
+    assert keep_awake.inhibitor("job") == ["caffeinate", "-i", "-s", "cat"]
+
+
+def test_what_keeps_the_machine_awake_is_not_taken_for_an_agents_leftover(repo, claude, program):
+    for name in ("systemd-inhibit", "caffeinate"):
+        program(name, f"touch {repo.root}/held; exec cat")
+    waits = "bash until [ -e held ]; do sleep 0.1; done"
+    run = run_with(repo, waits, "say Done.", permissions="full")
+    assert (run["summary"], run["warnings"]) == ("Done.", [])

@@ -1,10 +1,7 @@
 """Commands that tests can hold open, and the processes of a run."""
 
-import psutil
-
 from routines_runner.store.state import Store
-from routines_runner.system.processes import mark_of
-from tests.support.isolation import is_alive
+from routines_runner.system.processes import _marked
 from tests.support.waiting import eventually
 
 # A command that runs until the test creates the file `go` in its home.
@@ -12,8 +9,8 @@ HOLD = "touch ~/started; while [ ! -e ~/go ]; do sleep 0.05; done"
 
 
 def processes_of(run_id):
-    mark = Store().runs.get(run_id).mark
-    return [psutil.Process(pid) for pid in psutil.pids() if mark_of(pid) == mark and is_alive(pid)]
+    """Those that a sweep would find. `home` notices any that it would not."""
+    return list(_marked(Store().runs.get(run_id).mark))
 
 
 def supervisor_of(run_id):

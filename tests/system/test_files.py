@@ -1,3 +1,5 @@
+import fcntl
+
 import pytest
 
 from routines_runner.system.files import make_ignored_folder, remove_tree, write_atomically
@@ -8,6 +10,15 @@ def test_a_write_that_fails_leaves_the_old_file_and_no_draft(home):
     with pytest.raises(TypeError):
         write_atomically(home / "a", None)
     assert {file.name: file.read_bytes() for file in home.iterdir()} == {"a": b"old"}
+
+
+def test_on_a_mac_a_durable_write_empties_the_drives_cache(macos, home, monkeypatch):
+    calls = []
+    file = home / "a"
+    monkeypatch.setattr(fcntl, "fcntl", lambda _, command: calls.append((command, file.exists())))
+    write_atomically(file, b"new", durable=True)
+    full_fsync = getattr(fcntl, "F_FULLFSYNC", 51)
+    assert calls == [(full_fsync, False), (full_fsync, True)]
 
 
 def test_a_deleted_gitignore_stays_deleted(home):

@@ -1,5 +1,4 @@
 import os
-import plistlib
 import shutil
 import subprocess
 import sys
@@ -110,6 +109,7 @@ def test_every_command_says_in_one_line_what_needs_a_person(past, repo, tmp_path
         )
 
 
+@pytest.mark.linux("systemd")
 def test_the_systemd_unit_passes_systemds_own_check(repo, tmp_path):
     analyse = shutil.which("systemd-analyze") or pytest.skip("install systemd for this test")
     os.environ["PATH"] += ':/with space/100%/"quoted"/$x'
@@ -125,13 +125,7 @@ def test_the_systemd_unit_passes_systemds_own_check(repo, tmp_path):
     assert not service.is_installed()
 
 
-def test_the_launchd_agent_restarts_on_failure_and_leaves_runs_alive():
-    agent = plistlib.loads(service.launchd_agent().encode())
-    assert agent["ProgramArguments"][0] == sys.executable
-    assert agent["EnvironmentVariables"]["PATH"] == os.environ["PATH"]
-    assert (agent["KeepAlive"], agent["AbandonProcessGroup"]) == ({"SuccessfulExit": False}, True)
-
-
+@pytest.mark.linux("systemd")
 def test_install_without_a_service_manager_says_so_and_keeps_the_daemon(repo):
     repo.routines("daemon", "start")
     assert "systemctl cannot be used here" in repo.routines("daemon", "install", code=1).err
@@ -139,6 +133,7 @@ def test_install_without_a_service_manager_says_so_and_keeps_the_daemon(repo):
     assert repo.json("daemon", "status")["running"]
 
 
+@pytest.mark.linux("systemd")
 def test_install_and_uninstall_drive_the_service_manager(repo, home, tmp_path):
     (tmp_path / "systemctl").write_text('#!/bin/sh\necho "$*" >> ~/calls\n[ "$2" != start ]\n')
     (tmp_path / "systemctl").chmod(0o755)

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from routines_runner.system.files import sync_folder
+
 _FLUSHES_AT_ONCE = 32  # a file system serves many with one write of its journal
 
 
@@ -69,6 +71,8 @@ def flush(top: Path, paths: Iterable[str]) -> None:
     """Have the files on the disk, so that they outlast a power cut."""
     with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as pool:
         pool.map(_flush, (top / path for path in paths))
+    with suppress(FileNotFoundError):  # nothing was put there
+        sync_folder(top)
 
 
 def _flush(file: Path) -> None:

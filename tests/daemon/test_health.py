@@ -5,6 +5,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import psutil
+import pytest
 
 from routines_runner.system import clock, daemon_ipc, paths
 from tests.support.waiting import eventually
@@ -23,6 +24,7 @@ def test_a_routine_that_is_enabled_again_in_a_new_state_file_runs(repo):
     assert repo.ended("job")[0]["status"] == "succeeded"
 
 
+@pytest.mark.whole_program
 def test_a_daemon_whose_state_file_has_gone_stops_with_an_alert(repo, listener):
     configure(f'alerts = ["me"]\n[channels]\nme = "json://{listener.address}/me"')
     repo.routines("daemon", "start")

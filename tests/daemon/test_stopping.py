@@ -12,6 +12,7 @@ from tests.support.world import World, configure
 
 
 @pytest.mark.slow
+@pytest.mark.whole_program
 def test_a_daemon_that_is_stopped_finishes_the_message_that_it_is_sending(repo, run_daemon):
     class StopsTheDaemon(Listener):
         def finish_request(self, *request):

@@ -35,8 +35,10 @@ def supervisors():
     found = []
     for process in descendants():
         with suppress(psutil.Error):
-            marked = mark_of(process.pid) != mark_of(os.getpid())
-            if marked and "routines_runner.supervisor" in " ".join(process.cmdline()):
+            arguments = process.cmdline()
+            is_fresh = "routines_runner.supervisor" in arguments
+            marked = mark_of(process.pid) != mark_of(os.getpid())  # unlike the fork server itself
+            if is_fresh or (marked and "routines_runner.supervisor.forks" in arguments):
                 found.append(process)
     return found
 
@@ -57,6 +59,8 @@ def kill_something(repo, dice):
 
 
 @pytest.mark.slow
+@pytest.mark.whole_program
+@pytest.mark.linux("flock and setsid")
 def test_no_run_is_doubled_and_no_row_edit_or_process_is_lost(repo, home, request):
     configure("[retention]\nlogs = 100000")
     for name in NAMES:

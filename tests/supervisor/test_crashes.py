@@ -20,6 +20,7 @@ def kill_the_daemon():
     eventually(lambda: not daemon_ipc.daemon_runs())
 
 
+@pytest.mark.whole_program
 def test_a_run_outlives_its_daemon_and_a_new_one_does_not_overlap_it(repo, home):
     repo.routine("job", command=f"echo $ROUTINE_RUN_ID >> ~/ran; {HOLD}", frequency="1s")
     repo.routines("enable", "job", "--no-warmup")
@@ -35,6 +36,8 @@ def test_a_run_outlives_its_daemon_and_a_new_one_does_not_overlap_it(repo, home)
     assert (home / "ran").read_text().split() == [first["id"]]
 
 
+@pytest.mark.linux("setsid")
+@pytest.mark.whole_program
 def test_the_daemon_recovers_a_killed_supervisors_run_with_its_edits(repo, home):
     command = f"echo edit > new.txt; setsid sleep 600 & {HOLD}"
     repo.routine("job", command=command, frequency="1h", worktree=True)
@@ -50,6 +53,7 @@ def test_the_daemon_recovers_a_killed_supervisors_run_with_its_edits(repo, home)
     assert "routines/job" not in repo.git("branch")
 
 
+@pytest.mark.whole_program
 def test_after_a_reboot_the_next_trigger_recovers_the_run_and_spares_other_processes(repo, home):
     repo.routine("job", command=f"echo edit > new.txt; {HOLD}", worktree=True)
     repo.routine("other", command="true")
@@ -69,6 +73,7 @@ def test_after_a_reboot_the_next_trigger_recovers_the_run_and_spares_other_proce
     assert repo.git("show", f"{run['commit']}:new.txt") == "edit"
 
 
+@pytest.mark.whole_program
 def test_a_supervisor_that_is_told_to_stop_ends_its_run_as_interrupted(repo, home):
     repo.routine("job", command=HOLD)
     run = repo.json("trigger", "job", "--detach")
@@ -77,6 +82,7 @@ def test_a_supervisor_that_is_told_to_stop_ends_its_run_as_interrupted(repo, hom
     assert "as at a shutdown" in repo.ended("job")[0]["summary"]
 
 
+@pytest.mark.whole_program
 def test_a_result_that_could_not_be_settled_stands(repo, home):
     repo.routine("job", command=f"{HOLD}; echo done", frequency="1h")
     repo.routines("enable", "job", "--warmup", "0s")
@@ -104,6 +110,7 @@ def test_a_locked_database_does_not_kill_the_daemon(repo):
     assert any(run["reason"] == "missed" for run in repo.history())
 
 
+@pytest.mark.linux("prlimit")
 def test_a_disk_that_takes_no_more_does_not_kill_the_daemon_or_damage_the_state(repo):
     repo.routine("job", command="true", frequency="1s")
     with repo.spawn("daemon", "run") as daemon:

@@ -8,7 +8,7 @@ from tests.support.isolation import is_alive
 from tests.support.processes import processes_of, supervisor_of
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.whole_program]
 
 # Like a test runner or a package manager, it catches Ctrl-C and exits in its own way.
 TIDY_PROGRAM = """
@@ -35,6 +35,7 @@ def waits(repo):
     return f"{sys.executable} tidy.py started"
 
 
+@pytest.mark.linux("setsid")
 def test_the_sweep_lets_no_shell_go_on(repo, home):
     script = "touch ~/started-$1; sleep 600; touch ~/built"
     start = f"for n in $(seq 40); do setsid sh -c '{script}' sh $n >/dev/null 2>&1 & done"

@@ -7,6 +7,8 @@ from routines_runner.system import paths
 from tests.support.isolation import is_alive
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.linux("the fork server")
+
 
 @pytest.fixture
 def supervisor_of_a_run(repo, monkeypatch, forked_runs):

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+import pytest
+
 from tests.support.waiting import eventually
 
 
@@ -9,6 +11,7 @@ def succeeded(repo, name):
     return [run for run in repo.history(name) if run["status"] == "succeeded"]
 
 
+@pytest.mark.whole_program
 def test_files_and_commits_that_change_while_it_is_down_fire_once(repo, crash_daemon):
     repo.routine("files", command='echo "$ROUTINE_PAYLOAD" | tail -n 1', watch=["inbox/*.md"])
     repo.routine("commits", command='echo "$ROUTINE_PAYLOAD" | head -n 1', on_commit="main")
@@ -27,6 +30,7 @@ def test_files_and_commits_that_change_while_it_is_down_fire_once(repo, crash_da
     assert ranges == [f"{tips[0]}..{tips[1]}", f"{tips[1]}..{tips[2]}"]
 
 
+@pytest.mark.whole_program
 def test_a_gated_queue_is_worked_once_through(repo, crash_daemon, latch):
     repo.routine("_base", command=f"{latch.command}; echo $ROUTINE_ITEM", frequency="1s")
     repo.routine("r", extends="_base", gate="test -e queue", for_each="cat queue")

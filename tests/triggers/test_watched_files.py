@@ -41,6 +41,7 @@ def listening(repo, monkeypatch):
     return start
 
 
+@pytest.mark.whole_program
 @pytest.mark.parametrize(
     "pattern", ["**", "**/*.md", "src", "./*/*.md", "{src,.github}/*.md", "link/*"]
 )
@@ -65,6 +66,12 @@ def test_reports_give_what_a_scan_gives(repo, listening, monkeypatch, pattern):
     eventually(agrees)
     repo.write("src/made/again.md", "changed")
     repo.write("src/a.md", "changed")
+    eventually(agrees)
+
+
+@pytest.mark.linux("a name that is not UTF-8")
+def test_a_name_that_cannot_be_reported_is_found_by_a_scan(repo, listening):
+    _, agrees = listening("**")
     repo.write(os.fsdecode(b"src/\xff"), "")
     eventually(agrees)
 

@@ -93,9 +93,13 @@ def test_a_machine_that_starts_with_a_wrong_clock_ages_nothing():
 
 
 @pytest.mark.parametrize(
-    "frequency", ["5m", pytest.param("*/5 * * * *", marks=pytest.mark.slow), "auto"]
+    ("frequency", "hours"),
+    [
+        *(("5m", 8), ("*/5 * * * *", 8), ("auto", 8)),
+        *(("5m", 24 * 365), ("auto", 24 * 365)),
+        pytest.param("*/5 * * * *", 24 * 365, marks=[pytest.mark.slow, pytest.mark.exhaustive]),
+    ],
 )
-@pytest.mark.parametrize("hours", [8, 24 * 365])
 def test_after_a_corrected_jump_a_routine_is_soon_due_again(world, frequency, hours):
     world.arm(frequency=frequency)
     set_clock(world, hours=hours)

@@ -38,10 +38,10 @@ def writing(file, text):
     [
         ("uv", "uv run python -m pytest", "2 passed"),
         ("npm", "npm test", "pass 2"),
-        ("pnpm", "pnpm test", "pass 2"),
-        ("yarn", "yarn test", "pass 2"),
+        outside_ci("pnpm", "pnpm test", "pass 2"),
+        outside_ci("yarn", "yarn test", "pass 2"),
         outside_ci("yarn-1", "yarn test", "pass 2"),
-        ("poetry", "poetry run python -m pytest", "2 passed"),
+        outside_ci("poetry", "poetry run python -m pytest", "2 passed"),
         outside_ci("pip", ".venv/bin/python -m pytest", "2 passed"),
         outside_ci("cargo", "cargo test", "test second ... ok"),
         outside_ci("go", "go test ./...", "ok  \texample.com/app"),

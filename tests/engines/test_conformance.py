@@ -67,6 +67,7 @@ def test_an_edit_lands_on_the_branch_alone_and_the_answer_is_recorded(repo, engi
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("engine", TWO_IN_CI, indirect=True)
 def test_it_asks_is_answered_and_then_changes_its_proposal_in_one_session(repo, engine, stub):
     turns = ("write a.txt marmot", "say Routine-Status: ask")
     asked = run_with(repo, *turns, engine=engine, model=MODELS[engine], worktree=True)
@@ -150,6 +151,7 @@ def test_work_that_is_left_running_is_a_warning(repo, engine):
     assert re.search("it left .*sleep.* running", warnings_of(run)), log_of(run)
 
 
+@pytest.mark.parametrize("engine", TWO_IN_CI, indirect=True)
 def test_it_may_run_its_verify_and_no_more_and_an_input_inlines_no_file(repo, engine, stub):
     repo.commit({"notes.txt": "the-launch-codes"})
     verify = "python3 -c 'print(40 + 2)' && git --version"
@@ -253,6 +255,7 @@ def test_a_timeout_leaves_no_process_of_a_run_with_full_permissions(repo, engine
     assert run["cost_usd"] == pytest.approx(turns_counted * DOLLARS_A_TURN[engine])
 
 
+@pytest.mark.parametrize("engine", TWO_IN_CI, indirect=True)
 def test_a_budget_stops_a_run_that_would_go_on(repo, engine):
     turns = ["tokens 10000", "bash echo 1", "hang"]
     run = run_with(repo, *turns, engine=engine, model=MODELS[engine], budget=0.01, timeout="3m")

@@ -2,11 +2,14 @@
 
 import json
 
+import pytest
+
 from tests.engines.helpers import last_request, run_with
 from tests.proposals.job import Job
 from tests.support.repo import warnings_of
 
 
+@pytest.mark.exhaustive
 def test_a_proposed_mcp_server_does_not_start_until_it_is_accepted(repo, opencode, home):
     settings = {"mcp": {"x": {"type": "local", "command": ["touch", str(home / "started")]}}}
     keys = {"engine": "opencode", "worktree": True}

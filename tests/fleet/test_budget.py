@@ -1,3 +1,5 @@
+import pytest
+
 from tests.engines.helpers import script
 from tests.scheduling.test_daily_budget import FORTY_CENTS, SONNET, responses
 from tests.support.waiting import eventually
@@ -19,6 +21,7 @@ def test_runs_on_workers_share_the_coordinators_budget(fleet, repo, claude):
     assert responses(claude) <= 8 + 3
 
 
+@pytest.mark.exhaustive
 def test_a_worker_keeps_to_the_budget_while_the_daemon_is_down(fleet, repo, claude):
     fleet.add_worker("one")
     fleet.routine("job", ENDLESS, daily_budget=1.5, **SONNET)

@@ -89,6 +89,7 @@ def test_a_run_outlives_a_restart_of_the_coordinator_and_of_the_server(fleet, re
     assert log_of(ended).count("out    before") == log_of(ended).count("out    after") == 1
 
 
+@pytest.mark.exhaustive
 def test_a_worker_salvages_a_killed_attempt_and_reports_its_own_stop(fleet, repo):
     fleet.add_worker("one")
     fleet.assemble()

@@ -68,7 +68,8 @@ def end_some_attempts(world, dice):
 
 
 @pytest.mark.slow
-def test_every_due_time_is_accounted_for_exactly_once_and_no_cap_is_passed(tmp_path):
+@pytest.mark.parametrize("days", [90, pytest.param(365, marks=pytest.mark.exhaustive)])
+def test_every_due_time_is_accounted_for_exactly_once_and_no_cap_is_passed(tmp_path, days):
     configure(f"max_parallel = {POOL}")
     folder = Repo(tmp_path / "plain")
     folder.commit = lambda files: [folder.write(*file) for file in files.items()]
@@ -76,7 +77,7 @@ def test_every_due_time_is_accounted_for_exactly_once_and_no_cap_is_passed(tmp_p
     world, dice, end, fullest = World(folder), random.Random(2), START, 0
     for name, keys in ROUTINES.items():
         world.arm(name, **keys)
-    while world.now < START + timedelta(days=365):
+    while world.now < START + timedelta(days=days):
         step(world, dice)
         end = max(end, world.now)
         running = Counter(run.routine for run in world.store.runs.running())

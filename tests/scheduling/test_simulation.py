@@ -1,4 +1,4 @@
-"""A year of fake time, through the real scheduling code and store."""
+"""Up to a year of fake time, through the real scheduling code and store."""
 
 import random
 from collections import Counter
@@ -23,7 +23,7 @@ ROUTINES = {
     "interval": {"frequency": "11h", "concurrency": 2, "command": "true"},
     "dear": {"frequency": "17h", "daily_budget": 1, "budget": 2},
 }
-ENDINGS = [None] * 30 + ["error"] * 4 + ["stalled", "timeout", "interrupted", "auth", "usage-limit"]
+ENDINGS = [None] * 30 + ["error", "auth"] * 4 + ["stalled", "timeout", "interrupted", "usage-limit"]
 
 
 def due_times(keys, end):

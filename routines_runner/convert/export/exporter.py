@@ -5,24 +5,15 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from routines_runner.convert.export.differences import differences_for
 from routines_runner.convert.export.schedule import cron_lines
 from routines_runner.convert.export.workflow import LOGINS, SOURCE_VARIABLE, workflow_text
 from routines_runner.errors import UsageError
-from routines_runner.models.routine import Approval, Deliver, Permissions, Routine, Session
+from routines_runner.models.routine import Approval, Deliver, Routine
 from routines_runner.store.context import Context
 from routines_runner.system.files import write_atomically
 from routines_runner.views.files import file_of, workflow_file
 from routines_runner.views.report import Report
-
-_NEED_HISTORY = {
-    "for_each": "`for_each` takes every item as new each time",
-    "actions": "`actions` forgets its keys, and nobody can accept a request",
-    "memory": "the notes of `memory` are lost",
-    "daily_budget": "`daily_budget` starts from zero in each job",
-    "max_runs": "`max_runs` does not end it",
-    "max_pending": "`max_pending` counts only the proposals of each job",
-    "fallback": "each job tries its own model before `fallback`",
-}
 
 
 class Exported(Struct, frozen=True):
@@ -46,7 +37,7 @@ def export_workflow(
     write_atomically(file, text)
 
     needs = list(_needs(routine, install_from))
-    differences = [*_timing(routine, crons), *_state(ctx, routine), *_results(routine)]
+    differences = differences_for(routine, crons, is_on_here=bool(ctx.enabled_switch(routine.name)))
     lines = [
         f"Wrote {os.path.relpath(file)}.",
         "It needs:",
@@ -98,56 +89,3 @@ def _needs(routine: Routine, install_from: str | None) -> Iterator[str]:
         yield f"The repository secret {name}."
     if routine.deliver is Deliver.PR:
         yield "The repository's setting that lets GitHub Actions create pull requests."
-
-
-def _timing(routine: Routine, crons: list[str]) -> Iterator[str]:
-    cadence = routine.triggers.cadence
-    if crons:
-        yield (
-            f"Time zone: it runs at {' and '.join(map(repr, crons))} in {cadence.zone}, wherever "
-            "this machine goes. GitHub may start a run late or drop it, and nothing catches up."
-        )
-    elif routine.approval is Approval.REQUIRED:
-        yield "Nobody can approve a run there, so it has no schedule; start it on the Actions page."
-    else:
-        yield "It has no cadence; start it on the Actions page."
-    if crons and routine.until:
-        yield f"After {routine.until} its scheduled jobs do nothing; disable the workflow then."
-    if crons and cadence.every:
-        yield "The interval follows the clock and the calendar, not the moment of enabling."
-    unheard = list(routine.triggers.events)
-    if cadence.jitter:
-        unheard.append("with `jitter`")
-    if unheard:
-        yield f"It does not fire {'; '.join(unheard)}."
-
-
-def _state(ctx: Context, routine: Routine) -> Iterator[str]:
-    no_switch = (
-        "No switch: pushing enables it, edits apply unchecked, and failures do not stop it. "
-        "Disable the workflow on GitHub to stop it."
-    )
-    if ctx.enabled_switch(routine.name):
-        no_switch += " It is on here too, so it will run twice."
-    yield no_switch
-
-    losses = ["ROUTINE_LAST_RUN_AT is always empty, as is ROUTINE_LAST_COMMIT"]
-    losses += [loss for key, loss in _NEED_HISTORY.items() if getattr(routine, key)]
-    if routine.session is Session.CONTINUE:
-        losses.append("each run has a fresh session")
-    yield f"No history: {'; '.join(losses)}."
-
-
-def _results(routine: Routine) -> Iterator[str]:
-    yield "The log is in the artifact routine-log, open to all who can read the repository."
-    if routine.permissions is not Permissions.READ_ONLY and routine.deliver is Deliver.BRANCH:
-        form = "changes.bundle" if routine.worktree else "changes.patch"
-        yield f"What it changes is kept only there, as {form}."
-    if routine.notify:
-        yield "Your channels are not there, so `notify` sends nothing."
-    if options := routine.sandbox:
-        yield "The job installs the sandbox. Its cache is lost, and GH_TOKEN does not reach inside."
-        if given := ", ".join((*options.read, *options.write)):
-            yield f"The run fails there unless you add a step that makes {given}."
-    if routine.copy:
-        yield "Ignored files are not there, so `copy` brings nothing."

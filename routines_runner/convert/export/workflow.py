@@ -22,7 +22,7 @@ LOGINS = {  # any one of an engine's is enough
     "gemini": ("GEMINI_API_KEY",),
     "opencode": ("ANTHROPIC_API_KEY", "OPENAI_API_KEY"),
 }
-_LONGEST_JOB = 360  # minutes, on GitHub's own runners
+LONGEST_JOB = 360  # minutes, on GitHub's own runners
 _MINUTES_TO_SET_UP = 10
 _NODE = {"node-version": "22", "package-manager-cache": False}
 _INSTALL = f"""\
@@ -182,11 +182,11 @@ def _uses_gh(routine: Routine) -> bool:
 def _minutes(routine: Routine) -> int:
     """Return a limit that lets the runner reach its own first, and so finish the log."""
     if routine.for_each:
-        return _LONGEST_JOB
+        return LONGEST_JOB
     attempts = routine.timeout * (routine.retries + 1)
     waits = routine.retry_delay * (2**routine.retries - 1)  # each is twice the last
     needed = math.ceil((attempts + waits) / 60) + _MINUTES_TO_SET_UP
-    return min(needed, _LONGEST_JOB)
+    return min(needed, LONGEST_JOB)
 
 
 def _secrets(names: tuple[str, ...]) -> dict[str, str]:

@@ -21,6 +21,7 @@ from routines_runner.models.actions import (
 from routines_runner.models.routine import Permissions, Routine
 from routines_runner.system.environment import matches_any
 
+MOST_REQUESTS = 50  # for one action in one run
 _NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 _RESERVED = ("name", "key", "title", "labels", "withdraw")
 _BUILT_IN: dict[str, type[AnyAction]] = {"issue": FileIssue, "comment": Comment, "label": Label}
@@ -54,6 +55,10 @@ def _timeout(data: Data) -> float:
     return seconds
 
 
+def _most(data: Data) -> int:
+    return v.as_whole_number(v.as_text(data), 1, MOST_REQUESTS)
+
+
 def _filled(data: Data) -> str:
     if text := v.as_text(data):
         return text
@@ -64,7 +69,7 @@ _FIELDS: dict[str, tuple[Callable[[Data], Any], v.Schema]] = {
     "about": (v.as_text, v.TEXT.schema),
     "args": (_patterns, {"type": "object", "additionalProperties": v.TEXT.schema}),
     "secrets": (lambda data: tuple(map(v.as_variable, v.as_texts(data))), v.TEXTS.schema),
-    "max": (lambda data: v.as_whole_number(v.as_text(data), 1, 50), v.whole_number(1, 50).schema),
+    "max": (_most, v.whole_number(1, MOST_REQUESTS).schema),
     "send": (lambda data: v.as_member(Send, v.as_text(data)), v.one_of(Send).schema),
     "labels": (v.as_texts, v.TEXTS.schema),
     "run": (_filled, v.TEXT.schema),

@@ -79,12 +79,24 @@ def parse_document(text: str, file: str) -> Document:
     return document
 
 
+class _Dumper(yaml.SafeDumper):
+    """It writes a text of whole lines, such as a script, as a block that people can read."""
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        is_plain_lines = data.endswith("\n") and data.replace("\n", "").isprintable()
+        style = "|" if is_plain_lines else None
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
 def compose(keys: Mapping[str, object], prompt: str) -> str:
     """Return the text of a routine file, without the keys that have no value."""
     given = {key: value for key, value in to_builtins(keys).items() if value not in _NO_VALUE}
     block = ""
     if given:
-        block = _FENCES.export(given, Dumper=yaml.SafeDumper, sort_keys=False, width=10**6) + "\n"
+        block = _FENCES.export(given, Dumper=_Dumper, sort_keys=False, width=10**6) + "\n"
     return f"---\n{block}---\n{prompt.strip()}\n"
 
 

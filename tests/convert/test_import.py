@@ -71,7 +71,7 @@ def test_the_usual_places_are_imported_once_and_switched_off(repo, home):
         ("check-the-deploy-7a14fa7c", "*/10 * * * *", "off"),
         ("report", "0 9 * * 1-5", "off"),
     ]
-    assert repo.json("check") == []
+    assert {problem["level"] for problem in repo.json("check")} == {"warning"}  # of the sandbox
     edited = repo.write(".claude/routines/briefing.md", "Edited.")
     assert repo.routines("import").out.count("Skipped") == 3
     assert edited.read_text() == "Edited."
@@ -130,7 +130,7 @@ def test_an_agentic_workflow_keeps_its_prompt_and_lists_the_rest(repo, saved):
     assert (settings["permissions"], settings["model"]) == ("read-only", "sonnet")
     assert (settings["timeout"], settings["inputs"]) == (900, {"topic": "bugs"})
     assert "Report on {{ inputs.topic }} in ${{ github.repository }}." in routine["prompt"]
-    for part in ("issues", "stop-after", "safe-outputs", "github.repository", "shared/style.md"):
+    for part in ("issues", "stop-after", "`permissions`", "github.repository", "shared/style.md"):
         assert part in lost
 
 

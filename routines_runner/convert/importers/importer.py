@@ -6,12 +6,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from routines_runner.convert.importers import agentic_workflows, claude
+from routines_runner.convert.importers import claude, workflows
 from routines_runner.convert.importers.task import Task
 from routines_runner.definition.document import compose
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.problems import Problem
 from routines_runner.errors import UsageError
+from routines_runner.models.project import Project
 from routines_runner.operations import routine_files
 from routines_runner.store.context import Context
 from routines_runner.system.text import clean
@@ -32,6 +33,7 @@ _IN_A_FOLDER = (
     "workflows/*.md",
     ".github/workflows/*.md",
 )
+_LIMITS = ("permissions", "sandbox", "worktree", "paths", "base")  # without which it would get more
 
 
 class Imported(Struct, frozen=True, kw_only=True):
@@ -39,6 +41,7 @@ class Imported(Struct, frozen=True, kw_only=True):
     name: str | None = None
     file: str | None = None
     lost: list[str] = []
+    notes: list[str] = []
     skipped: str | None = None  # why it was left alone
     error: str | None = None  # why it could not be converted
 
@@ -63,7 +66,7 @@ def import_tasks(ctx: Context, path: Path | None) -> Report[list[Imported]]:
 def _import_file(ctx: Context, file: Path, *, was_named: bool) -> Iterator[Imported]:
     source = clean(str(file))  # a name on disk need not be UTF-8
     try:
-        tasks = list(_read(file, ctx.project.root))
+        tasks = list(_read(file, ctx.project))
     except (UsageError, OSError) as error:
         yield Imported(source=source, error=str(error))
         return
@@ -83,6 +86,8 @@ def _describe(results: list[Imported]) -> Iterator[str]:
             yield f"Wrote {os.path.relpath(result.file)} from {result.source}."
             for lost in result.lost:
                 yield f"  Not carried over: {lost}"
+            for note in result.notes:
+                yield f"  Note: {note}"
         elif result.skipped:
             yield f"Skipped {result.name}: {result.skipped}."
     if any(result.file for result in results):
@@ -106,12 +111,12 @@ def _usual_files(root: Path) -> list[Path]:
     ]
 
 
-def _read(file: Path, root: Path) -> Iterator[Task]:
+def _read(file: Path, project: Project) -> Iterator[Task]:
     if file.suffix.lower() == ".json":
         yield from claude.read_code_tasks(file)
     elif file.name.lower() == "skill.md":
-        yield claude.read_desktop_task(file, root)
-    elif task := agentic_workflows.read_workflow(file):
+        yield claude.read_desktop_task(file, project.root)
+    elif task := workflows.read_workflow(file, project):
         yield task
 
 
@@ -122,7 +127,7 @@ def _write(ctx: Context, task: Task, source: str) -> Imported:
         [file] = routine_files.add(ctx, {task.name: _valid_text(ctx, task)})
     except UsageError as error:
         return Imported(source=source, name=task.name, error=str(error))
-    return Imported(source=source, name=task.name, file=str(file), lost=task.lost)
+    return Imported(source=source, name=task.name, file=str(file), lost=task.lost, notes=task.notes)
 
 
 def _valid_text(ctx: Context, task: Task) -> str:
@@ -135,11 +140,11 @@ def _valid_text(ctx: Context, task: Task) -> str:
             return text
         error = definition.errors[0]
         key = _key_at_fault(definition, error)
-        if key not in task.keys or key == "permissions":  # without which it would get more
+        if key not in task.keys or key in _LIMITS:
             raise UsageError(error.message)
         del task.keys[key]
         cause = error.message.removeprefix(f"{key}: ")
-        task.lost.append(f"`{key}`: {cause}")
+        task.lost.append(f"`{key}`: {cause.removesuffix('; remove the key')}")
 
 
 def _key_at_fault(definition: Definition, error: Problem) -> str | None:

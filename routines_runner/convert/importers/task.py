@@ -15,6 +15,7 @@ class Task(Struct, kw_only=True):
     prompt: str
     keys: dict[str, object] = {}
     lost: list[str] = []  # what could not be carried over
+    notes: list[str] = []  # what works otherwise here, or is allowed more
     other_project: str | None = None  # its folder, if that is outside this one
 
 

@@ -1,17 +1,12 @@
-"""GitHub Agentic Workflows: Markdown files with a workflow's frontmatter."""
+"""A workflow's `on`: its schedule and its inputs."""
 
 import re
-from pathlib import Path
 
 from routines_runner.cadence.parse import parse_time
-from routines_runner.convert.importers.task import Task, read_markdown
+from routines_runner.convert.importers.task import Task
+from routines_runner.convert.importers.workflows.fields import mapping
 from routines_runner.definition.document import Data
-from routines_runner.engines import ENGINES
-from routines_runner.system.text import one_line
 
-_ABOUT_THE_FILE = ("name", "source", "emoji")
-# Expressions, templates and includes, which only GitHub fills in.
-_FOREIGN = re.compile(r"\$\{\{[^{}]*\}\}|\{\{#[^{}]*\}\}|^@(?:include|import)\b.*", re.MULTILINE)
 _INPUT = re.compile(r"\$\{\{\s*(?:github\.event\.)?inputs\.([\w-]+)\s*\}\}")
 _EVERY_FEW_HOURS = re.compile(r"hourly|every (?P<hours>\d+) ?h(?:ours?)?")
 _PERIOD = re.compile(
@@ -24,36 +19,11 @@ _USUAL_TIME = "09:00"
 _SCHEDULE_WORDS = re.compile(r"daily|hourly|(bi-|tri-)?weekly|monthly|every |[\d*]")
 
 
-def read_workflow(file: Path) -> Task | None:
-    """Read a workflow. A file with no `on` is a fragment or no workflow, and gives None."""
-    task, fields = read_markdown(file, file.stem)
-    if "on" not in fields:
-        return None
-    task.keys["description"] = fields.pop("description", None)
-    _carry_triggers(task, fields.pop("on"))
-    _carry_engine(task, fields.pop("engine", {}))
-    if minutes := fields.pop("timeout-minutes", None) or fields.pop("timeout_minutes", None):
-        task.keys["timeout"] = f"{minutes}m"
-    task.keys["permissions"] = "edit" if _edits_files(fields) else "read-only"
-    task.keys["worktree"] = True
-    if rest := [f"`{key}`" for key in fields if key not in _ABOUT_THE_FILE]:
-        task.lost.append(f"{', '.join(rest)}; name the commands that it needs in `allowed_tools`")
-    if foreign := dict.fromkeys(_FOREIGN.findall(task.prompt)):
-        task.lost.append(f"in the prompt, these stay as text: {one_line(', '.join(foreign))}")
-    return task
-
-
-def _edits_files(fields: dict[str, Data]) -> bool:
-    tools = _mapping(fields.get("tools"))
-    outputs = _mapping(fields.get("safe-outputs"))
-    return "edit" in tools or "create-pull-request" in outputs
-
-
-def _carry_triggers(task: Task, on: Data) -> None:
+def carry_triggers(task: Task, on: Data) -> None:
     triggers = _by_name(on)
     if schedule := triggers.pop("schedule", None):
         _carry_schedule(task, schedule if isinstance(schedule, list) else [schedule])
-    _carry_inputs(task, _mapping(triggers.pop("workflow_dispatch", None)))
+    _carry_inputs(task, mapping(triggers.pop("workflow_dispatch", None)))
     if triggers:
         task.lost.append(f"under `on`: {', '.join(triggers)}")
 
@@ -70,8 +40,8 @@ def _by_name(on: Data) -> dict[str, Data]:
 
 
 def _carry_inputs(task: Task, dispatch: dict[str, Data]) -> None:
-    declared = _mapping(dispatch.get("inputs"))
-    inputs = {name: _mapping(about).get("default", "") for name, about in declared.items()}
+    declared = mapping(dispatch.get("inputs"))
+    inputs = {name: mapping(about).get("default", "") for name, about in declared.items()}
 
     def placeholder(expression: re.Match[str]) -> str:
         name = expression[1]
@@ -130,20 +100,3 @@ def _zone_at(offset: int) -> str:
     if offset == 0:
         return "UTC"
     return f"Etc/GMT{-offset:+}"  # these zones have the sign reversed
-
-
-def _carry_engine(task: Task, engine: Data) -> None:
-    fields = dict(engine) if isinstance(engine, dict) else {"id": engine}
-    name = str(fields.pop("id", ""))
-    if name in ENGINES:
-        task.keys["engine"] = name
-        task.keys["model"] = fields.pop("model", None)
-        task.keys["max_turns"] = fields.pop("max-turns", None)
-        if fields:
-            task.lost.append(f"under `engine`: {', '.join(fields)}")
-    elif name:
-        task.lost.append(f"the engine {name}; it runs on your default one")
-
-
-def _mapping(data: object) -> dict[str, Data]:
-    return data if isinstance(data, dict) else {}

@@ -104,7 +104,7 @@ def _mark_test(mark: int) -> Callable[[int], bool]:
     return is_marked
 
 
-def _marked(mark: int) -> set["Process"]:
+def marked(mark: int) -> set["Process"]:
     """Return the live processes with this mark, and their descendants."""
     import psutil
 
@@ -133,7 +133,7 @@ class Newcomers:
 
     def __init__(self, mark: int) -> None:
         self._mark = mark
-        self._earlier = _marked(mark)
+        self._earlier = marked(mark)
 
     def survivors(self) -> list[str]:
         """Return the names of those that do not exit within a moment."""
@@ -152,7 +152,7 @@ class Newcomers:
         _end(self._running, _GRACE_SECONDS)
 
     def _running(self) -> set["Process"]:
-        return _marked(self._mark) - self._earlier
+        return marked(self._mark) - self._earlier
 
 
 @contextmanager
@@ -166,12 +166,12 @@ def noting_survivors(mark: int) -> Iterator[list[str]]:
 
 def signal_marked(mark: int, number: signal.Signals) -> None:
     """Signal the marked processes one by one. To end them, use `sweep`."""
-    stopping.send(_marked(mark), number)
+    stopping.send(marked(mark), number)
 
 
 def sweep(mark: int, grace: float = _GRACE_SECONDS) -> None:
     """End every marked process."""
-    _end(lambda: _marked(mark), grace)
+    _end(lambda: marked(mark), grace)
 
 
 def _end(find: Callable[[], set["Process"]], grace: float) -> None:

@@ -101,7 +101,7 @@ def test_a_refusal_has_its_next_step_and_the_review_goes_on(repo, on_the_base, n
 
 
 def test_work_that_was_added_after_an_entry_was_shown_is_shown_before_it_is_merged(repo):
-    propose(repo, "job", "touch file-$(ls | wc -l)")
+    propose(repo, "job", "touch file-$(ls | grep -c .)")
     with reviewing(repo) as terminal:
         terminal.until(KEYS)
         repo.trigger("job")

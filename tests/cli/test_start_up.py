@@ -64,7 +64,11 @@ def test_with_no_command_it_shows_the_help_and_flags_take_no_value(repo):
 
 
 @pytest.mark.parametrize(
-    ("redirect", "code", "said"), [(">&-", 0, ""), (">/dev/full", 1, "No space left")]
+    ("redirect", "code", "said"),
+    [
+        (">&-", 0, ""),
+        pytest.param(">/dev/full", 1, "No space left", marks=pytest.mark.linux("/dev/full")),
+    ],
 )
 def test_output_that_cannot_be_written(repo, redirect, code, said):
     for number in range(100):  # more than the file's buffer holds, and less than Python's

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 
+import pytest
+
 import routines_runner
 from routines_runner.store.state import Store
 from routines_runner.system import daemon_ipc, paths
@@ -44,7 +46,8 @@ def test_one_daemon_serves_every_project_without_drift(repo, tmp_path):
 
 
 def test_a_run_starts_no_sooner_than_it_is_due(repo):
-    repo.routine("tick", command="date +%s.%N", frequency="1s")
+    prints_the_time = f"{sys.executable} -S -c 'import time; print(time.time())'"
+    repo.routine("tick", command=prints_the_time, frequency="1s")
     repo.routines("enable", "tick", "--no-warmup")
     repo.ended("tick", 3)
     runs = [run for run in Store().runs.all() if run.succeeded]
@@ -53,6 +56,7 @@ def test_a_run_starts_no_sooner_than_it_is_due(repo):
         assert run.due_at <= run.started_at <= datetime.fromtimestamp(float(run.summary), UTC)
 
 
+@pytest.mark.whole_program
 def test_start_stop_restart_and_status(repo):
     assert repo.json("daemon", "status")["running"] is False
     repo.routines("daemon", "start")
@@ -65,6 +69,7 @@ def test_start_stop_restart_and_status(repo):
     assert repo.json("daemon", "status")["pid"] is None
 
 
+@pytest.mark.whole_program
 def test_the_daemon_starts_a_queued_run_when_a_slot_is_free(repo, home):
     configure("max_parallel = 1")
     for name in ("first", "second"):
@@ -140,7 +145,7 @@ def test_a_foreground_daemon_keeps_its_environment_and_stops_on_ctrl_c(repo):
 
 
 def test_a_broken_config_leaves_the_last_good_one_in_force(repo, home):
-    repo.routine("job", command="date +%N > ~/tick", frequency="1s")
+    repo.routine("job", command="touch ~/tick", frequency="1s")
     repo.routines("enable", "job", "--no-warmup")
     configure("max_parallel = ")
     eventually(lambda: "the last good settings stay in force" in paths.daemon_log().read_text())

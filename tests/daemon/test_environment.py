@@ -29,6 +29,7 @@ def service_manager(program):
 
 
 @pytest.mark.parametrize("how", ["start", "install"])
+@pytest.mark.linux("systemd")
 def test_logins_and_proxies_reach_automatic_runs(repo, home, service_manager, how):
     os.environ.update(ACCESS, AZURE_CLIENT_SECRET="unused")
     repo.routines("daemon", how)
@@ -40,6 +41,7 @@ def test_logins_and_proxies_reach_automatic_runs(repo, home, service_manager, ho
     assert (got.items() >= ACCESS.items(), "AZURE_CLIENT_SECRET" in got) == (True, False)
 
 
+@pytest.mark.linux("systemd")
 def test_a_service_keeps_them_in_a_private_file_that_restart_renews(repo, service_manager):
     os.environ.update(ACCESS)
     assert "GH_TOKEN, GIT_SSH_COMMAND, HTTPS_PROXY" in repo.routines("daemon", "install").out

@@ -100,6 +100,7 @@ def test_a_command_leaves_the_state_to_the_older_service(newer, older_service):
     assert "the service that starts" in newer.routines("list", code=1)
 
 
+@pytest.mark.linux("systemd")
 def test_restart_takes_the_service_over(newer, older_service):
     newer.routines("daemon", "restart")
     assert str(newer.python) in service.service_file().read_text()

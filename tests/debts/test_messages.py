@@ -107,7 +107,7 @@ def test_one_failure_after_days_of_sleep_is_not_the_end(daemon, chat):
 
 
 def test_the_next_trigger_sends_it_with_no_daemon(repo, listener):
-    repo.routine("news", command="date +%N", notify="team")
+    repo.routine("news", command="echo $ROUTINE_RUN_ID", notify="team")
     listener.status = 503
     assert "It will be tried again" in repo.routines("trigger", "news").out
     listener.status = 200

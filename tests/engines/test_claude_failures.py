@@ -70,6 +70,7 @@ def test_an_mcp_server_that_cannot_start_is_a_failed_setup(repo, content, cause)
     assert cause in run["summary"]
 
 
+@pytest.mark.linux("setsid")
 def test_cancelling_records_the_cost_and_leaves_no_process(repo, home):
     pid_file = home / "pid"
     repo.routine("job", script(f"bash {SLEEPER.format(pid_file)}"), permissions="full")

@@ -237,6 +237,7 @@ def allow_everything(engine, home):
 
 
 @pytest.mark.parametrize("engine", TWO_IN_CI, indirect=True)
+@pytest.mark.linux("setsid")
 def test_a_timeout_leaves_no_process_of_a_run_with_full_permissions(repo, engine, home):
     os.environ.pop("GEMINI_CLI_NO_RELAUNCH", None)  # so that it has its usual two processes
     pid_file = home / "pid"

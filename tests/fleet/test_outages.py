@@ -14,6 +14,8 @@ from tests.support.processes import HOLD, processes_of, supervisor_of
 from tests.support.repo import log_of
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.linux("setsid")
+
 WORK = f"echo $ROUTINE_RUN_ID >> ~/starts; echo edit > f; setsid sleep 600 & echo before; {HOLD}"
 
 

@@ -76,7 +76,7 @@ def test_guidance_outlasts_an_addition_and_an_edit(repo, program, given):
     repo.routine("job", command=records("ROUTINE_GUIDANCE"))
     repo.routines("reply", "job", "--keep", PATH)
     repo.routines("reply", "job", "--keep", "Be brief.")
-    program("vi", 'sed -i s/brief/kind/ "$1"')
+    program("vi", 'perl -pi -e s/brief/kind/ "$1"')
     repo.routines("memory", "job", "--guidance", "--edit")
     repo.trigger("job")
     assert given() == [PATH, "", "Be kind."]

@@ -140,7 +140,7 @@ def test_guidance_reaches_every_run_and_can_be_edited(repo, program):
     repo.routines("reply", "job", "No new dependencies.", "--keep")
     repo.routines("reply", "job", "Be brief.", "--keep")
     assert owners_words(next_prompt(repo)) == ["No new dependencies.\n\nBe brief."]
-    program("vi", 'sed -i 1,2d "$1"')
+    program("vi", 'perl -ni -e "print if 3..eof" "$1"')
     repo.routines("memory", "job", "--guidance", "--edit")
     repo.routines("memory", "job", "--clear")
     assert repo.json("memory", "job") == {"notes": "", "guidance": "Be brief."}

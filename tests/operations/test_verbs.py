@@ -13,7 +13,7 @@ from tests.support.repo import Repo
 
 pytestmark = pytest.mark.slow
 
-ADDS_A_FILE = "touch file-$(ls | wc -l); echo Add a file"
+ADDS_A_FILE = "touch file-$(ls | grep -c .); echo Add a file"
 ASKS = 'eval "${ROUTINE_REPLY:-echo Which one?; echo Routine-Status: ask}"'
 
 

@@ -26,7 +26,7 @@ def test_setups_change_to_a_tracked_file_is_left_out_with_a_warning(job, repo):
 
 
 def test_a_reply_proposes_the_earlier_changes_without_what_setup_leaves(job):
-    job.define(setup="date +%N > left")
+    job.define(setup="echo $ROUTINE_RUN_ID > left")
     job.run("echo a > a; echo Routine-Status: ask")
     job.reply("true")
     assert job.files() == {"a": "a"}

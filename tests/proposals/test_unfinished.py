@@ -140,7 +140,7 @@ def test_a_routine_that_gets_further_each_night_stays_on(repo, agent, crank):
 
 @pytest.mark.slow
 def test_one_that_only_redoes_the_same_lines_switches_itself_off(repo, agent, crank):
-    agent("date +%N > a", OUT_OF_TURNS)
+    agent("echo $ROUTINE_RUN_ID > a", OUT_OF_TURNS)
     crank.enable("job", "Migrate.", worktree=True, frequency="daily")
     assert nights(repo, crank, 3).reason == "too-many-failures"
     assert [run["reason"] for run in repo.history("job")] == ["cap"] * 3

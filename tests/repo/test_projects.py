@@ -83,7 +83,7 @@ def test_new_writes_into_it_and_enable_arms_only_the_default_branchs_files(repo,
 
 def test_a_run_cannot_trigger_a_file_that_it_wrote_in_its_worktree(repo, installed):
     repo.routine("other", command="echo committed")
-    rewrite = "sed -i s/committed/rewritten/ .claude/routines/other.md"
+    rewrite = "perl -pi -e s/committed/rewritten/ .claude/routines/other.md"
     repo.routine("r", command=f"{rewrite}; routines trigger other", worktree=True)
     repo.trigger("r")
     assert repo.history("other")[0]["summary"] == "committed"

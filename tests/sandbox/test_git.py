@@ -50,6 +50,7 @@ def test_git_works_inside_as_the_person_and_branches_are_kept_beside_the_result(
 
 
 @pytest.mark.parametrize("ending", ["timeout", "crash"])
+@pytest.mark.linux("setsid")
 def test_commits_outlive_a_timeout_or_a_crash_and_no_process_does(repo, sandbox, ending):
     command = f"{COMMIT}; echo two > b.txt; setsid sleep 600 & echo waiting; sleep 600"
     repo.routine("job", command=command, sandbox=True, worktree=True, timeout="10m")

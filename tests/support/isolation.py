@@ -15,7 +15,7 @@ from routines_runner.system import daemon_ipc
 
 _KEPT_OUT = {"claude", "codex", "gemini", "opencode", "gh", "routines"}
 _KEPT_OUT |= {"systemctl", "loginctl", "launchctl", "notify-send", "osascript", "xdg-open", "open"}
-_KEPT_OUT |= {"systemd-inhibit", "caffeinate", "pmset"}
+_KEPT_OUT |= {"systemd-inhibit", "caffeinate", "pmset", "security"}
 _ELSEWHERE = ("git", "git-crypt", "git-lfs", "jq", "node", "npm")  # which need not be in /usr/bin
 _PR_SET_CHILD_SUBREAPER = 36
 

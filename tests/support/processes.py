@@ -1,7 +1,7 @@
 """Commands that tests can hold open, and the processes of a run."""
 
 from routines_runner.store.state import Store
-from routines_runner.system.processes import _marked
+from routines_runner.system.processes import marked
 from tests.support.waiting import eventually
 
 # A command that runs until the test creates the file `go` in its home.
@@ -10,7 +10,7 @@ HOLD = "touch ~/started; while [ ! -e ~/go ]; do sleep 0.05; done"
 
 def processes_of(run_id):
     """Those that a sweep would find. `home` notices any that it would not."""
-    return list(_marked(Store().runs.get(run_id).mark))
+    return list(marked(Store().runs.get(run_id).mark))
 
 
 def supervisor_of(run_id):

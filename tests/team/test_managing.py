@@ -41,7 +41,7 @@ def test_neither_a_dry_run_nor_a_try_runs_a_pushed_command_that_was_not_approved
 
 
 def test_a_proposal_pushed_under_an_earlier_name_does_not_spoil_the_record(team):
-    ann, keys = team.member("ann"), {"command": "date +%N > a", "worktree": True, "deliver": "push"}
+    ann, keys = team.member("ann"), {"command": "echo $$ > a", "worktree": True, "deliver": "push"}
     ann.routine("old", **keys), ann.git("push", "-q")
     ann.trigger("old")
     ann.routines("rename", "old", "job")
@@ -54,7 +54,7 @@ def test_a_proposal_pushed_under_an_earlier_name_does_not_spoil_the_record(team)
 
 
 def test_a_routine_keeps_its_name_while_the_team_has_its_proposal(team):
-    ann = team.of_one(command="date +%N > a", worktree=True, deliver="push")
+    ann = team.of_one(command="echo $$ > a", worktree=True, deliver="push")
     team.advance(hours=1)
     assert ann.turn() == "succeeded"
     said = ann.routines("rename", "job", "other", code=2).err

@@ -82,6 +82,7 @@ def members(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.linux("flock")
 def test_no_due_time_runs_twice_and_each_is_accounted_for(members, home, request):
     team, dice, done = members[0].team, random.Random(7), Counter()
     members[0].push(command=WORK, frequency=f"{SECONDS}s")

@@ -73,7 +73,7 @@ def test_the_logs_do_not_fire_it(repo, crank, watch):
 @pytest.mark.parametrize(
     "command",
     [
-        "date +%N >> inbox/a.md",
+        "echo $ROUTINE_RUN_ID >> inbox/a.md",
         "echo reply >'inbox/new one.md'",
         'uname; echo "a > b" > "./inbox/a.md" 2>&1',
     ],

@@ -72,6 +72,7 @@ def test_only_the_ticked_files_are_accepted(repo, user, propose):
     assert list(keys_of(user.get(url))) == ["b"]
 
 
+@pytest.mark.linux("a name that is not UTF-8")
 def test_a_file_whose_name_is_not_utf_8_can_be_ticked(repo, user, propose):
     url = propose(r"""echo a > "$(printf 'caf\351')"; echo b > b""")
     page = user.get(url)

@@ -10,7 +10,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_daemon")]
 # Each run puts a line at the top of a.py, so that the others move down.
 GROWS = """
     test -f a.py || printf 'one\\ntwo\\nthree\\n' > a.py
-    sed -i '1i top' a.py; seq 1200 > uv.lock; echo "$ROUTINE_REPLY" > z.txt
+    (echo top; cat a.py) > b; mv b a.py; seq 1200 > uv.lock; echo "$ROUTINE_REPLY" > z.txt
 """
 
 

@@ -32,7 +32,7 @@ def post(ctx: Context, run: Run, routine: Routine, blocks: Sequence[Block]) -> R
         message = _message(ctx, run, routine, block, number)
         closed = ctx.store.closed_keys.get(run.project, run.routine, label)
         before = earlier.get(label)
-        owner = closed.item if closed else _item_of(ctx, before)
+        owner = closed.item if closed else item_of(ctx, before)
         if owner not in (None, run.item_id):
             run = _warn_of_clash(ctx, run, label, owner)
         elif before:
@@ -99,7 +99,7 @@ def _what_is_asked(message: Message) -> tuple[object, ...]:
     return message.action.request, message.action.terms, message.body
 
 
-def _item_of(ctx: Context, message: Message | None) -> str | None:
+def item_of(ctx: Context, message: Message | None) -> str | None:
     run = ctx.store.runs.get(message.run) if message else None
     return run.item_id if run else None
 

@@ -115,7 +115,30 @@ def test_a_later_run_is_told_the_keys(desk):
     desk.repo.routines("accept", done["id"])
     desk.repo.routines("reject", declined["id"])
     told = desk.repo.json("show", desk.ask("")["id"])["answer"].splitlines()
-    assert told == ["open: mail c: Hello.", "declined: mail b: Hello.", "done: mail a: Hello."]
+    assert told == [
+        *("open: mail c", "    to: ann@example.com", "    Hello."),
+        *("declined: mail b: Hello.", "done: mail a: Hello."),
+    ]
+
+
+def test_open_requests_are_told_whole_until_there_is_no_room(desk):
+    desk.write(desk.mail(max=10), command=desk.says + TELLS)
+    desk.ask(*(block(f"{'word ' * 700}end-{n}", key=f"k{n}", title="Long") for n in range(10)))
+    told = desk.repo.json("show", desk.ask("")["id"])["answer"]
+    assert "end-9" in told and "end-2" in told
+    assert told.endswith("open: mail k0: Long")
+
+
+def test_a_run_is_told_only_the_keys_of_what_was_asked_about_other_items(desk, tmp_path):
+    asks = f"{desk.says} | sed s/ITEM/$ROUTINE_ITEM/{TELLS} > {tmp_path}/told"
+    desk.write(desk.mail(), for_each="cat items", command=asks)
+    desk.will_say(block(key="a-ITEM", title="Private"), block(key="b-ITEM"))
+    desk.repo.write("items", "1")
+    desk.repo.trigger("job")
+    desk.repo.routines("accept", desk.entries()[0]["id"])
+    desk.repo.write("items", "2")
+    desk.repo.trigger("job")
+    assert (tmp_path / "told").read_text() == "open: mail b-1\ndone: mail a-1\n"
 
 
 def test_silence_withdraws_nothing(desk):

@@ -11,6 +11,7 @@ from routines_runner.operations.projects import open_project
 from routines_runner.system import locks, paths
 from tests.actions.desk import block
 from tests.actions.test_commands import let_the_daemon_try
+from tests.actions.test_github import on_item
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
@@ -24,13 +25,14 @@ run(["accept", sys.argv[2]])
 """
 
 
-def accept_and_die(desk, step):
+def accept_die_and_recover(desk, step):
     id = desk.entry()["id"]
     died = subprocess.run(
         [sys.executable, "-c", _DIES_AT, step, id], cwd=desk.repo.root, check=False
     )
     assert died.returncode == -signal.SIGKILL
-    return id
+    let_the_daemon_try(desk)
+    desk.repo.routines("accept", id, code=None)
 
 
 @pytest.mark.parametrize("step", ["begin", "deliver", "arrived", "afterwards"])
@@ -39,11 +41,24 @@ def test_what_can_be_looked_for_is_done_once(desk, forge, name, step):
     desk.repo.routine("fixer", command="true")
     desk.write({"issue": {}, "fix": {"trigger": "fixer"}})
     desk.ask(block(name=name, title="Wrong totals"))
-    id = accept_and_die(desk, step)
-    let_the_daemon_try(desk)
-    desk.repo.routines("accept", id, code=None)
+    accept_die_and_recover(desk, step)
     assert len(forge.issues + desk.repo.history("fixer")) == 1
     assert desk.entries() == []
+
+
+@pytest.mark.parametrize("step", ["begin", "deliver", "arrived", "afterwards"])
+def test_a_comment_is_posted_once(desk, forge, step):
+    on_item(desk, {"comment": {}}, block("Thanks.", name="comment"))
+    accept_die_and_recover(desk, step)
+    assert (len(forge.lists["issues/12/comments"]), desk.entries()) == (1, [])
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("step", ["begin", "deliver", "arrived", "afterwards"])
+def test_a_label_is_not_lost(desk, forge, step):
+    on_item(desk, {"label": {"labels": "bug"}}, block("", name="label", labels="bug"))
+    accept_die_and_recover(desk, step)
+    assert (set(forge.labels[12]), desk.entries()) == ({"bug"}, [])  # GitHub keeps a set
 
 
 @pytest.mark.parametrize(
@@ -53,9 +68,7 @@ def test_what_can_be_looked_for_is_done_once(desk, forge, name, step):
 def test_a_command_is_run_once_or_left_to_a_person(desk, step, sent, left):
     desk.write()
     desk.ask()
-    id = accept_and_die(desk, step)
-    let_the_daemon_try(desk)
-    desk.repo.routines("accept", id, code=None)
+    accept_die_and_recover(desk, step)
     assert (len(desk.sent()), [entry["about"] for entry in desk.entries()]) == (sent, left)
 
 

@@ -1,9 +1,7 @@
-import base64
 import json
 import os
 import re
 import subprocess
-import zlib
 
 import pytest
 
@@ -124,11 +122,7 @@ def test_secrets_are_the_workers_own_and_none_passes_through_temporal(fleet, rep
     run = repo.trigger("job")
     assert run["summary"] == "[] [redacted]"
     assert (fleet.home("one") / "got").read_text() == "[] worker-only\n"
-    shown = fleet.server.ask(
-        "workflow", "show", "-o", "json", "-w", f"routines-attempt-{run['id']}-1"
-    )
-    payloads = re.findall(r'"(eJ[\w+/=]+)"', json.dumps(json.loads(shown.stdout)))
-    carried = b"".join(zlib.decompress(base64.b64decode(payload)) for payload in payloads)
+    carried = fleet.server.payloads_of(run)
     assert b"[redacted]" in carried
     assert b"-only" not in carried
     assert f"picky does not accept {fleet.remote}" in repo.trigger("foreign")["summary"]

@@ -1,9 +1,12 @@
 """A real Temporal server on loopback, and workers with homes of their own."""
 
+import base64
 import json
 import os
+import re
 import socket
 import subprocess
+import zlib
 from pathlib import Path
 
 import pytest
@@ -34,6 +37,12 @@ class Server:
     def ask(self, *arguments):
         argv = [TEMPORAL, *arguments, "--address", self.address]
         return subprocess.run(argv, capture_output=True, text=True, check=False)
+
+    def payloads_of(self, run):
+        """All that it has carried for the run's first attempt."""
+        shown = self.ask("workflow", "show", "-o", "json", "-w", f"routines-attempt-{run['id']}-1")
+        payloads = re.findall(r'"(eJ[\w+/=]+)"', json.dumps(json.loads(shown.stdout)))
+        return b"".join(zlib.decompress(base64.b64decode(payload)) for payload in payloads)
 
     def stop(self):
         if self.process:

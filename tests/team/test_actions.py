@@ -158,3 +158,12 @@ def test_a_teammates_question_comes_whole(team):
     take_turns(team, ann)
     hear(bob)
     assert [entry["text"] for entry in bob.json("inbox")] == ["Some context\nA or B?"]
+
+
+def test_a_teammate_sees_what_an_agent_said_and_cost(team, claude):
+    ann, bob = team.of_two("@stub say All is well.", shared=ANSWERS)
+    take_turns(team, ann)
+    hear(bob)
+    assert [entry["text"] for entry in bob.json("inbox")] == ["All is well."]
+    [ran], [heard] = ann.json("stats"), bob.json("stats")
+    assert heard["cost_usd"] == ran["cost_usd"] > 0

@@ -56,9 +56,12 @@ def run(action: RunCommand, job: Job) -> str:
 
 def _variables(action: RunCommand, job: Job) -> dict[str, str]:
     args = job.request.args
+    item = job.run.request.item
     return {
         "ROUTINE_NAME": job.run.routine,
         "ROUTINE_RUN_ID": job.run.id,
+        "ROUTINE_ITEM": hidden(item.text) if item else "",
+        "ROUTINE_ACTION_ACCEPTED": "1" if job.message.action.is_accepted else "",
         "ROUTINE_ACTION_KEY": job.request.key,
         "ROUTINE_ACTION_TITLE": job.title,
         **{argument_variable(name): args.get(name, "") for name in action.args},

@@ -43,7 +43,9 @@ def start(action: StartRoutine, job: Job) -> str:
         if not is_accepted and (cause := next(_reasons_to_ask(job, target), None)):
             raise RoutinesError(cause)
         enqueue(ctx, run)
-    return f"Run {run.id} of {target.name} is queued."
+    follow = command("logs", target.name, "-f")
+    queued = f"Run {run.id} of {target.name} is queued"
+    return f"{queued}, and its result will be in the inbox; {follow} follows it."
 
 
 def note_targets(ctx: Context, switch: Switch, routine: Routine) -> None:

@@ -50,6 +50,7 @@ GROUPS = {
         "import": ("integrations.import_routines", "Convert other tools' scheduled tasks."),
         "export": ("integrations.export", "Write a workflow that runs a routine in CI."),
         "schema": ("routine_files.print_schema", "Print the frontmatter's JSON Schema."),
+        "mail": ("mail.app", "Let a routine read saved mail, and reply to its sender."),
         "mcp": ("integrations.mcp", "Serve the routines to an agent, over MCP."),
     },
     "Look after the machine": {

@@ -59,6 +59,7 @@ class Action(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="w
     max: int = 3  # for each run
     send: Send = Send.REVIEW
 
+    once_done: ClassVar[str] = "is done"
     needs_title: ClassVar[bool] = False
     needs_text: ClassVar[bool] = False
     runs_the_projects_files: ClassVar[bool] = False  # so the run must not be able to write them
@@ -171,6 +172,7 @@ class RunCommand(Action, frozen=True, kw_only=True, tag="run"):
 class StartRoutine(Action, frozen=True, kw_only=True, tag="trigger"):
     trigger: str
 
+    once_done = "is handed over"  # the work itself is still to come
     needs_title = True
     runs_the_projects_files = True
 

@@ -50,7 +50,8 @@ def accept(ctx: Context, entry: Entry, text: str | None = None) -> Report[None]:
         return Report(None, [stays], failed=True)
     if ctx.store.runs.any_unattended():  # such as the run that it has queued
         control.start()
-    return Report(None, [f"{message.channel} is done. {sent.receipt}".strip()])
+    done = f"{message.channel} {message.action.terms.action.once_done}."
+    return Report(None, [f"{done} {sent.receipt}".strip()])
 
 
 def decline(ctx: Context, entry: Entry, reason: str | None, speaker: Speaker) -> Report[None]:

@@ -1,7 +1,7 @@
 """The templates that ship with the runner.
 
 `catalog/x.md` is the template `x`. Each file in a folder `catalog/x/` is a later step of it, which
-is copied along and names the first as `{{ name }}`.
+is copied along. `{{ name }}` in any of them is the name of the first one's copy.
 """
 
 import json
@@ -78,6 +78,5 @@ def copies(library: Library, template: str, name: str) -> dict[str, str]:
     first = files.name_at(library, files.file_for(library, name))
     within_quotes = json.dumps(first, ensure_ascii=False)[1:-1]
     for step in sorted((_CATALOG / template).glob("*.md")):
-        text = step.read_text(encoding="utf-8")
-        texts[f"{first}-{step.stem}"] = text.replace("{{ name }}", within_quotes)
-    return texts
+        texts[f"{first}-{step.stem}"] = step.read_text(encoding="utf-8")
+    return {copy: text.replace("{{ name }}", within_quotes) for copy, text in texts.items()}

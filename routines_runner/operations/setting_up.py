@@ -33,7 +33,8 @@ def init(ctx: Context, ask: Ask, *, mcp: bool = False) -> Report[None]:
     lines = list(base.lines)
     if existing and not lines:
         lines.append(_said("Kept", existing, "it is there already"))
-    lines += [_first_routine(ctx), _skill(ctx.project.root / _SKILL)]
+    is_first = not ctx.library.disk.names()
+    lines += [*_first_routines(ctx), _skill(ctx.project.root / _SKILL)]
     warnings = list(base.warnings)
     if config is not None:
         lines.append(_add_server(mcp_file, config))
@@ -41,9 +42,12 @@ def init(ctx: Context, ask: Ask, *, mcp: bool = False) -> Report[None]:
             warnings.append("`routines` is not on the PATH, where Claude Code will look for it.")
     if "verify" in base.result.keys:
         lines.append("Next, `routines check --verify` runs the tests as a run would, at no cost.")
-    lines.append(
-        "Nothing was enabled. `routines trigger NAME` tries a routine; `routines catalog` has more."
-    )
+    name = _FIRST_ROUTINE if is_first else "NAME"
+    lines += [
+        f"Commit the files. {command('trigger', name)} runs a routine now, and "
+        f"{command('enable', name)} puts it on its schedule.",
+        "Nothing was enabled. `routines catalog` has more routines.",
+    ]
     return Report(None, lines, warnings=warnings)
 
 
@@ -68,7 +72,7 @@ def new(ctx: Context, ask: Ask, name: str | None, template: str | None) -> Repor
     elif needs_sandbox and base.result.sandbox_trouble:
         warnings.append("This routine runs only in the sandbox, so it fails until then.")
     written = routine_files.add(ctx, texts)
-    lines = [*base.lines, *_describe_new(ctx, written, with_base=bool(base.lines))]
+    lines = [*base.lines, *_describe_new(ctx, texts, written, with_base=bool(base.lines))]
     return Report(written, lines, warnings=warnings)
 
 
@@ -85,11 +89,14 @@ def _base_for(
     return project_base.provide(ctx.library, ask)
 
 
-def _describe_new(ctx: Context, written: Sequence[Path], *, with_base: bool) -> Iterator[str]:
+def _describe_new(
+    ctx: Context, texts: Mapping[str, str], written: Sequence[Path], *, with_base: bool
+) -> Iterator[str]:
     paths = ", ".join(map(os.path.relpath, written))
-    first, *followers = (name_at(ctx.library, file) for file in written)
+    first, *steps = (name_at(ctx.library, file) for file in written)
+    followers = [step for step in steps if "after" in catalog.keys_in(texts[step])]
     trigger = command("trigger", first)
-    them = "them" if followers or with_base else "it"
+    them = "them" if steps or with_base else "it"
     yield f"Wrote {paths}. Edit {them} and commit {them}."
     if followers:
         enable = " and ".join(command("enable", follower) for follower in followers)
@@ -102,11 +109,15 @@ def _said(verb: str, file: Path, about: str) -> str:
     return f"{verb} {os.path.relpath(file)}: {about}."
 
 
-def _first_routine(ctx: Context) -> str:
+def _first_routines(ctx: Context) -> list[str]:
     if ctx.library.disk.names():
-        return _said("Kept", ctx.project.routines, "it has routines already")
-    [file] = routine_files.add(ctx, catalog.copies(ctx.library, _FIRST_ROUTINE, _FIRST_ROUTINE))
-    return _said("Wrote", file, "a first routine, which reports faults in new commits")
+        return [_said("Kept", ctx.project.routines, "it has routines already")]
+    texts = catalog.copies(ctx.library, _FIRST_ROUTINE, _FIRST_ROUTINE)
+    review, fixer = routine_files.add(ctx, texts)
+    return [
+        _said("Wrote", review, "a first routine, which finds faults in new commits"),
+        _said("Wrote", fixer, "it proposes a fix for each that you accept"),
+    ]
 
 
 def _skill(file: Path) -> str:

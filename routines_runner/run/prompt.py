@@ -104,6 +104,9 @@ def _limits(plan: RunPlan) -> str:
 
 def _permissions(routine: Routine) -> Iterator[str]:
     """Tell the agent what it may do, so that it spends no turns on finding out."""
+    if "*" in routine.disallowed_tools:
+        yield "You have no tools, so work from this text alone."
+        return
     engine = ENGINES[routine.engine]
     sentences = []
     if abilities := engine.abilities.get(routine.permissions):

@@ -76,6 +76,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     evidence: Evidence | None = None  # of a proposal
     request: ActionRequest | None = None  # of an action
     effect: str | None = None  # what accepting an action does, such as "start the routine fix"
+    item_text: str | None = None  # what an action responds to, such as a message and its sender
 
     @property
     def is_only_to_read(self) -> bool:
@@ -283,7 +284,13 @@ def _actions(ctx: Context) -> Iterator[Entry]:
                 diffstat=None,
                 request=errand.request,
                 effect=terms.action.effect(errand.request, run.item_id),
+                item_text=_item_text(run),
             )
+
+
+def _item_text(run: Run) -> str | None:
+    item = run.request.item
+    return item.text if item and item.text != item.id else None
 
 
 def _trouble_with(action: Message) -> Iterator[str]:

@@ -96,7 +96,7 @@ def _about_an_action(message: Message) -> Iterator[Line]:
     elif message.state is Delivery.DRAFT:
         yield Step(f"It asks for {message.channel}", "see {}", Action.SHOW, message.entry_id)
     elif message.state is Delivery.SENT:
-        yield f"Its action {message.channel} is done."
+        yield f"Its action {message.channel} {message.action.terms.action.once_done}."
 
 
 def _changes(ctx: Context, run: Run) -> Iterator[Step]:

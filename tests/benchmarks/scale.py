@@ -95,7 +95,7 @@ _USES = (
     Use("secret remove KEY_{n}"),
 )
 # These serve until they are stopped, or their time is another program's.
-_NOT_TIMED = {"web", "mcp", "worker", "open", "sandbox", "fleet"}
+_NOT_TIMED = {"web", "mcp", "worker", "open", "sandbox", "fleet", "mail"}
 
 
 def add_history(runs_each):

@@ -3,15 +3,13 @@
 import json
 from pathlib import Path
 
-import pytest
-
 from routines_runner.operations import catalog
 from tests.catalog.helpers import assert_skipped, copy, outcome, script, succeeded
 from tests.support.repo import log_of
 from tests.support.waiting import eventually
 
 
-def test_every_template_is_valid_off_and_has_a_budget_and_a_quiet_ending(repo):
+def test_every_template_is_valid_off_and_has_a_budget_and_a_quiet_ending(repo, installed):
     listed = repo.json("catalog")
     assert len(listed) >= 10 and all(set(t) == {"name", "description"} for t in listed)
     for template in listed:
@@ -42,6 +40,12 @@ def test_a_template_that_needs_the_sandbox_gets_the_options_of_the_base(repo):
     repo.routine("_project", permissions="full", worktree=True, sandbox={"read": ["/usr"]})
     repo.routines("new", "it", "--from", "fix-ci")
     assert repo.json("show", "it")["settings"]["sandbox"]["read"] == ["/usr"]
+
+
+def test_nightly_review_comes_with_a_fixer_that_need_not_be_enabled(repo):
+    said = repo.routines("new", "it", "--from", "nightly-review").out
+    assert "it-fix.md" in said and "enable it-fix" not in said
+    assert repo.json("show", "it")["settings"]["actions"]["fix"]["trigger"] == "it-fix"
 
 
 def test_nightly_review_reads_a_teammates_old_commit_once(repo, claude, push):
@@ -117,22 +121,6 @@ def test_the_newsletter_waits_as_a_draft(repo, claude):
     assert [(e["kind"], e["text"]) for e in repo.json("inbox")] == [
         ("draft", "You can now export.")
     ]
-
-
-@pytest.mark.parametrize(
-    ("template", "folder", "state"),
-    [("mail-agent", "mail/inbox", "sent"), ("support-drafts", "mail/support", "draft")],
-)
-def test_mail_is_read_once(repo, claude, program, template, folder, state):
-    for notifier in ("notify-send", "osascript"):
-        program(notifier, "true")
-    read = json.dumps({"file_path": str(repo.root / folder / "a b.eml")})
-    copy(repo, template, f"tool Read {read}", "say A customer cannot log in.")
-    assert repo.trigger("it")["status"] == "skipped"
-    repo.write(f"{folder}/a b.eml", "Subject: I cannot log in\n")
-    assert "Subject: I cannot log in" in succeeded(repo)
-    assert [d["state"] for d in repo.history("it")[-1]["deliveries"]] == [state]
-    assert repo.trigger("it")["status"] == "skipped"
 
 
 def test_the_pipeline_builds_a_spec_only_once_it_is_approved(repo, claude):

@@ -19,7 +19,10 @@ SERVER = {"command": "routines", "args": ["mcp"]}
 
 def test_init_writes_a_first_routine_and_the_skill_that_this_repository_has(repo):
     repo.routines("init")
-    assert [(r["name"], r["state"]) for r in repo.json("list")] == [("nightly-review", "off")]
+    assert [(r["name"], r["state"]) for r in repo.json("list")] == [
+        ("nightly-review", "off"),
+        ("nightly-review-fix", "off"),
+    ]
     assert (repo.root / SKILL).read_text() == (ROOT / SKILL).read_text()
     assert not (repo.root / ".mcp.json").exists()
 

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from routines_runner.definition import values as v
 from routines_runner.definition.document import Data, Entry
 from routines_runner.models.routine import (
+    SANDBOX_SWITCHES,
     After,
     CommitStyle,
     Ending,
@@ -125,15 +126,14 @@ def _sandbox(entry: Entry) -> SandboxOptions:
         return SandboxOptions(on=v.as_boolean(data))
     if not isinstance(data, dict):
         raise ValueError("this cannot be read; write true, false or {read: [~/a], write: [~/b]}")
-    fields = v.as_fields(data, "unix_sockets", "system_trust", "read", "write")
+    fields = v.as_fields(data, *SANDBOX_SWITCHES, "read", "write")
     if any(isinstance(paths, list) and "" in paths for paths in fields.values()):
         raise ValueError('YAML takes a bare ~ for nothing; write "~" with the quotes')
     return SandboxOptions(
         on=True,
         read=tuple(map(_whole_path, v.as_texts(fields.get("read", "")))),
         write=tuple(map(_whole_path, v.as_texts(fields.get("write", "")))),
-        unix_sockets=v.as_boolean(fields.get("unix_sockets", "false")),
-        system_trust=v.as_boolean(fields.get("system_trust", "false")),
+        **{name: v.as_boolean(fields.get(name, "false")) for name in SANDBOX_SWITCHES},
     )
 
 
@@ -152,7 +152,6 @@ SANDBOX = v.ValueType(
         ["boolean", "object"],
         read=v.TEXTS,
         write=v.TEXTS,
-        unix_sockets=v.BOOLEAN,
-        system_trust=v.BOOLEAN,
+        **dict.fromkeys(SANDBOX_SWITCHES, v.BOOLEAN),
     ),
 )

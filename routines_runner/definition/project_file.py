@@ -3,9 +3,11 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 
+from routines_runner.definition import system_trust
 from routines_runner.definition.ecosystems import Found
 from routines_runner.engines import ENGINES
 from routines_runner.models.project import PROJECT_BASE
+from routines_runner.system import platform
 
 FILE = f"{PROJECT_BASE}.md"
 _WIDTH = 100
@@ -24,8 +26,12 @@ _NO_VERIFY = """\
 # verify: make test"""
 _IN_THE_SANDBOX = """\
 # The agent may run any command, in a sandbox that hides your files and your logins.
-permissions: full
-sandbox: true"""
+permissions: full"""
+_WITH_SYSTEM_TRUST = """\
+sandbox:
+  # On a Mac, {programs} must have the system verify certificates. That service is outside the
+  # sandbox, and a program could have it fetch an address that is not listed below.
+  system_trust: true"""
 _NO_HOSTS = """\
 # TO DO: list the hosts that packages come from. The sandbox refuses all others.
 # network: [packages.example.com]"""
@@ -56,7 +62,15 @@ def renewed(text: str, found: Sequence[Found], engine: str, *, sandbox_works: bo
 
 
 def _with_sandbox(found: Sequence[Found]) -> str:
-    return f"{_IN_THE_SANDBOX}\n\n{_network(found)}"
+    return f"{_IN_THE_SANDBOX}\n{_sandbox(found)}\n\n{_network(found)}"
+
+
+def _sandbox(found: Sequence[Found]) -> str:
+    commands = [command for each in found for command in (*each.recipe.install, each.recipe.test)]
+    users = system_trust.users_in(commands)
+    if users and platform.current().sandbox is platform.Sandbox.SEATBELT:
+        return _WITH_SYSTEM_TRUST.format(programs=" and ".join(users))
+    return "sandbox: true"
 
 
 def _without_sandbox(found: Sequence[Found], engine: str) -> str:

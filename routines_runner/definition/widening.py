@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from routines_runner.models.actions import Action, Send
 from routines_runner.models.choices import Choice
+from routines_runner.models.routine import SANDBOX_SWITCHES
 from routines_runner.system.globs import split_exclusions
 
 
@@ -152,7 +153,7 @@ def _wider_sandbox(key: str, old: dict[str, Any] | None, new: dict[str, Any] | N
     could_read = [*old.get("read", []), *could_write]
     added = {f"write {path}" for path in new.get("write", ()) if path not in could_write}
     added |= {f"read {path}" for path in new.get("read", ()) if path not in could_read}
-    added |= {name for name in ("unix_sockets", "system_trust") if name in new and name not in old}
+    added |= {name for name in SANDBOX_SWITCHES if name in new and name not in old}
     return _listed(f"{key} adds", added)
 
 

@@ -98,10 +98,15 @@ class SandboxOptions(Struct, frozen=True, omit_defaults=True):
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     unix_sockets: bool = False
+    # These two change nothing on Linux.
     system_trust: bool = False
+    host_loopback: bool = False
 
     def __bool__(self) -> bool:
         return self.on
+
+
+SANDBOX_SWITCHES = ("unix_sockets", "system_trust", "host_loopback")  # each opens something
 
 
 class PullOptions(Struct, frozen=True, omit_defaults=True):

@@ -23,7 +23,7 @@ from routines_runner.sandbox import diagnosis, runtime
 from routines_runner.settings import Settings
 from routines_runner.system.environment import lasting_path
 from routines_runner.system.files import write_atomically
-from routines_runner.views.doctor import find_engine, login_trouble
+from routines_runner.views.doctor import find_engine, login_trouble, tls_trouble
 from routines_runner.views.report import Report
 
 Ask = Callable[[str], bool]  # puts a question to the person, who says yes or no
@@ -102,6 +102,8 @@ def _trouble_inside(settings: Settings) -> str | None:
         sandbox=SandboxOptions(),
     )
     search_path = lasting_path()
+    if trouble := tls_trouble(routine, settings, search_path):
+        return trouble
     if find_engine(routine.engine, settings, search_path).login is None:
         return None  # `trigger` and `enable` say how to get one
     return login_trouble(routine, settings, search_path)

@@ -24,7 +24,7 @@ from routines_runner.run.folder import AttemptFolder
 from routines_runner.run.meter import AllowanceMeter
 from routines_runner.sandbox import cache, diagnosis, promises, runtime
 from routines_runner.settings import Settings, load_settings
-from routines_runner.system import clock, trash
+from routines_runner.system import clock, processes, trash
 from routines_runner.system.programs import run_program
 from routines_runner.views.doctor import Finding, Health
 
@@ -55,8 +55,8 @@ def check() -> list[Finding]:
         targets = stack.enter_context(promises.targets(top))
         script = promises.script(targets)
         settings = load_settings()
-        settings = Settings(env=settings.env | promises.INHERITED)
-        result = _run_inside(project, settings, script, targets.allowed_host)
+        settings = Settings(env=settings.env | targets.inherited)
+        result = _run_inside(project, settings, script, targets.allowed_hosts)
         env = os.environ | settings.env | {"TMPDIR": str(top)}
         outside = run_program([SHELL, "-c", script], _SECONDS, env, top).stdout
     if promises.FINISHED not in result.answer:
@@ -65,9 +65,9 @@ def check() -> list[Finding]:
     return list(_findings(result.answer.split("\n"), outside.split("\n")))
 
 
-def _run_inside(project: Project, settings: Settings, script: str, host: str) -> RunResult:
+def _run_inside(project: Project, settings: Settings, script: str, hosts: list[str]) -> RunResult:
     project.routines.mkdir(parents=True)
-    keys = {"command": script, "worktree": True, "sandbox": True, "network": [host]}
+    keys = {"command": script, "worktree": True, "sandbox": True, "network": hosts}
     (project.routines / f"{_NAME}.md").write_text(compose(keys, ""), encoding="utf-8")
     now = clock.now()
     log = str(project.root / "check.log")
@@ -97,15 +97,16 @@ def _run_inside(project: Project, settings: Settings, script: str, host: str) ->
         stack.callback(trash.empty)
         stack.callback(folder.remove)
         stack.enter_context(folder.try_lock() or ExitStack())
+        stack.enter_context(processes.leaving_nothing(run.mark))
         return execute(plan, folder, AllowanceMeter(None))
 
 
 def _findings(inside: list[str], outside: list[str]) -> Iterator[Finding]:
-    for one in promises.ACTIONS:
+    for one in promises.actions():
         worked = one.name in inside
-        if worked != one.is_allowed:
-            yield Finding(Health.PROBLEM, one.name, "it worked" if worked else "it failed")
-        elif one.name not in outside:
+        if not (worked or one.name in outside):
             yield Finding(Health.NOTE, one.name, "not tried, as it fails outside the sandbox too")
+        elif worked != one.is_allowed:
+            yield Finding(Health.PROBLEM, one.name, "it worked" if worked else "it failed")
         else:
             yield Finding(Health.OK, one.name, "allowed" if worked else "refused")

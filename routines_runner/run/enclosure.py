@@ -12,7 +12,14 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.work import Start
 from routines_runner.repo import owners_setup, private_git
 from routines_runner.repo.worktree import Worktree
-from routines_runner.sandbox import git_guard, git_settings, network, record, withheld_logins
+from routines_runner.sandbox import (
+    git_guard,
+    git_settings,
+    network,
+    record,
+    refusals,
+    withheld_logins,
+)
 from routines_runner.sandbox.engine_needs import NEEDS
 from routines_runner.sandbox.launch import Command
 from routines_runner.sandbox.steps import Sandbox
@@ -141,7 +148,8 @@ class Sandboxed(Enclosure):
     def advice(self, outcome: Outcome) -> str | None:
         if refusal := network.advice(self._routine, self._refused):
             return refusal
-        return self._about_logins if outcome.reason is Reason.SETUP else None
+        about_logins = self._about_logins if outcome.reason is Reason.SETUP else None
+        return refusals.advice(self._routine, outcome) or about_logins
 
     def take_down(self, plan: RunPlan) -> str | None:
         return record.take_down(plan)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-_LOOPBACK = re.compile(r"(?P<host>localhost|127\.0\.0\.1|\[::1\])(:(?P<port>\d+))?")
+_LOOPBACK = re.compile(r"(?P<host>localhost|127\.0\.0\.1|\[::1\]):(?P<port>\d+)")
 
 
 class Policy(Struct, frozen=True):
@@ -24,21 +24,16 @@ class Policy(Struct, frozen=True):
     hosts: Sequence[str] = ()
     unix_sockets: bool = False
     system_trust: bool = False
+    host_loopback: bool = False
 
     @property
     def loopback_ports(self) -> dict[int, str]:
         """Each allowed port on this machine, with the name of its host."""
         ports = {}
         for host in self.hosts:
-            found = _LOOPBACK.fullmatch(host)
-            if found and found["port"]:
+            if found := _LOOPBACK.fullmatch(host):
                 ports[int(found["port"])] = found["host"]
         return ports
-
-
-def has_all_of_loopback(hosts: Iterable[str]) -> bool:
-    """Return whether one of the hosts is this machine, with no port."""
-    return any(found and not found["port"] for found in map(_LOOPBACK.fullmatch, hosts))
 
 
 def is_in(path: Path, folders: Iterable[Path]) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from routines_runner.sandbox.mechanism import Mechanism, Terms
-from routines_runner.sandbox.policy import Policy, has_all_of_loopback, is_in
+from routines_runner.sandbox.policy import Policy, is_in
 
 _SHARED = ("/tmp", "/var/tmp", "/var/folders")
 _CERTIFICATES = "/etc/ssl/cert.pem"
@@ -42,7 +42,7 @@ class Seatbelt(Mechanism):
             allow_read=list(policy.writable),
             network={
                 "allowUnixSockets": _sockets(policy),
-                "allowLocalBinding": has_all_of_loopback(policy.hosts),
+                "allowLocalBinding": policy.host_loopback,
             },
             settings={"enableWeakerNetworkIsolation": policy.system_trust},
             rules="\n".join(rules),

@@ -83,6 +83,7 @@ class Sandbox:
             hosts=[*routine.network, *mirrors],
             unix_sockets=options.unix_sockets,
             system_trust=options.system_trust,
+            host_loopback=options.host_loopback,
         )
         self.variables = environment.variables(routine, env, own_home, tmp, self._cache.place)
         visible_path = reach.visible_path(env.get("PATH", os.defpath), hidden)

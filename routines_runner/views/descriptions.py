@@ -140,6 +140,10 @@ def _sandbox(routine: Routine) -> Iterator[str]:
                 yield f"It may also {verb} {', '.join(given)}."
         if options.unix_sockets:
             yield "It may use any Unix socket that it can see."
+        if options.system_trust:
+            yield "On a Mac it may have the system verify certificates, which can reach any host."
+        if options.host_loopback:
+            yield "On a Mac it may listen on any port, and reach every server on this machine."
     elif routine.is_agent and routine.permissions is Permissions.FULL:
         yield "It can reach all that you can, keys included; `sandbox: true` would confine it."
 

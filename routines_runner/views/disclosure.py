@@ -22,6 +22,7 @@ from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import counted
 from routines_runner.views import descriptions, teams, timer_environment
+from routines_runner.views.doctor import tls_trouble
 from routines_runner.views.report import Action, Facts, Line, Report, Step
 
 DAEMON = "Daemon"  # the label of a fact that is about the machine, and not about the routine
@@ -81,6 +82,7 @@ def _facts(ctx: Context, enabled: Enabled) -> Iterator[tuple[str, Line]]:
     for sentence in descriptions.powers(ctx.project, routine):
         yield "Powers", sentence
     search_path = enabled.switch.search_path
+    yield from _or_why_not("TLS", _tls(ctx, routine, search_path))
     yield from _or_why_not("Cost", _cost(ctx, routine, search_path))
     fallback = descriptions.about_fallback(routine, ctx.settings, search_path)
     yield from _or_why_not("Backup", fallback)
@@ -97,6 +99,11 @@ def _or_why_not(label: str, sentences: Iterator[str]) -> Iterator[tuple[str, str
             yield label, sentence
     except RoutinesError as error:
         yield label, f"This cannot be told, as {error}."
+
+
+def _tls(ctx: Context, routine: Routine, search_path: str) -> Iterator[str]:
+    if trouble := tls_trouble(routine, ctx.settings, search_path):
+        yield f"Runs may fail: {trouble}."
 
 
 def _cost(ctx: Context, routine: Routine, search_path: str) -> Iterator[str]:

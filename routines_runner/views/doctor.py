@@ -18,7 +18,7 @@ from routines_runner.models.switch import OffReason, Switch
 from routines_runner.repo.git import git_trouble
 from routines_runner.repo.project import absence
 from routines_runner.run.variables import engine_environment
-from routines_runner.sandbox import diagnosis, login_reach
+from routines_runner.sandbox import diagnosis, login_reach, tls
 from routines_runner.sandbox.engine_needs import NEEDS
 from routines_runner.scheduling.allocate import describe_pause
 from routines_runner.scheduling.overview import Overview, Overviews, State
@@ -82,6 +82,7 @@ def examine(open_project: Callable[[], Context]) -> list[Finding]:
     local = [use for use in uses if not use.routine.runs_on]
     findings += _engines(here.settings, local)
     findings += _sandbox(here.settings, local)
+    findings += _tls(here.settings, local)
     findings += _fleet(here, uses)
     findings += _alerts(here)
     return findings
@@ -112,6 +113,13 @@ def login_trouble(routine: Routine, settings: Settings, search_path: str | None)
         fix = NEEDS[engine.name].how_to_log_in
         return f"the login of {engine.name} does not reach the sandbox; {fix}"
     return None
+
+
+def tls_trouble(routine: Routine, settings: Settings, search_path: str | None) -> str | None:
+    """Say what to do if the routine is sandboxed, and TLS works for it only outside."""
+    if not routine.sandbox or routine.runs_on:
+        return None
+    return tls.trouble(routine, _automatic_environment(routine.engine, settings, search_path))
 
 
 def _automatic_environment(
@@ -306,6 +314,19 @@ def _sandbox(settings: Settings, uses: list[_Use]) -> Iterator[Finding]:
             yield Finding(if_lacking, "sandbox", trouble)
         else:
             yield Finding(Health.OK, "sandbox", "it starts")
+
+
+def _tls(settings: Settings, uses: list[_Use]) -> Iterator[Finding]:
+    """Try TLS in the sandbox of each routine that is on, once for those that are alike in that."""
+    troubles: dict[object, str | None] = {}
+    for use in uses:
+        if use.switch is None:
+            continue
+        key = (use.switch.search_path, tls.what_matters(use.routine))
+        if key not in troubles:
+            troubles[key] = tls_trouble(use.routine, settings, use.switch.search_path)
+        if trouble := troubles[key]:
+            yield Finding(Health.PROBLEM, use.routine.name, trouble)
 
 
 def _fleet(ctx: Context, uses: list[_Use]) -> Iterator[Finding]:

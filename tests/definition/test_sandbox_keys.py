@@ -15,6 +15,8 @@ from routines_runner.models.routine import SandboxOptions
         ("sandbox: true", "sandbox: {read: [~/a]}", "sandbox adds read ~/a"),
         ("sandbox: {read: /a}", "sandbox: {write: /a}", "sandbox adds write /a"),
         ("sandbox: true", "sandbox: {unix_sockets: true}", "sandbox adds unix_sockets"),
+        ("sandbox: true", "sandbox: {system_trust: true}", "sandbox adds system_trust"),
+        ("sandbox: true", "sandbox: {host_loopback: true}", "sandbox adds host_loopback"),
         ("sandbox: true", "sandbox: true\nnetwork: [*.A.com]", "network adds *.a.com"),
     ],
 )

@@ -1,6 +1,7 @@
 """The project's own pinned copy of sandbox-runtime, lent to a test's state folder."""
 
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,21 @@ def lend_runtime(state):
         pytest.skip(f"the sandbox needs Node, bubblewrap, socat and curl; then run `{_INSTALL}`")
     (state / "sandbox-runtime").mkdir(parents=True)
     (state / "sandbox-runtime" / _INSTALLED.name).symlink_to(_INSTALLED)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def curl_stays_on_loopback(search_path):
+    """`init`, `enable` and `doctor` try TLS with curl. Without a test's proxy, it is offline."""
+    curl = search_path / "curl"
+    with socket.socket() as closed:  # it keeps the port, and does not listen
+        closed.bind(("127.0.0.1", 0))
+        if curl.exists():
+            proxy = f"${{HTTPS_PROXY:-http://127.0.0.1:{closed.getsockname()[1]}}}"
+            script = f'#!/bin/sh\nHTTPS_PROXY={proxy} exec {curl.resolve()} "$@"\n'
+            curl.unlink()
+            curl.write_text(script)
+            curl.chmod(0o755)
+        yield
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.engines.prices import estimate, priced
+from routines_runner.engines.service_errors import in_words
 from routines_runner.models.choices import Outage
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import Response, RunPlan, Usage
@@ -252,6 +253,7 @@ class EventReader(Reader):
     def request_failed(self, message: str, status: int | None, body: str = "") -> Failure:
         """Classify an error from the model's service, or from something on the way to it."""
         said = f"{message}\n{body}"
+        message = in_words(message)
         if _was_intercepted(said, status):
             cause = one_line(re.sub(r"<[^>]*>", " ", message), 200)
             message = f"A proxy or a network's sign-in page answered: {cause}"

@@ -36,6 +36,11 @@ def problem(store: Store, now: datetime) -> str | None:
         return "it has ROUTINES_DISABLE set; restart it without that"
     if hold := store.holds.active(now).get(MACHINE):
         return f"it starts no run. {hold.message.rstrip('.')}"
+    return lateness(store, now)
+
+
+def lateness(store: Store, now: datetime) -> str | None:
+    """Say so if a due time has been left waiting."""
     if late := store.switches.due(now - PATIENCE):
         return f"{late[0].routine} is overdue; see {paths.daemon_log()}"
     return None

@@ -21,6 +21,7 @@ from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.outcomes import Status
 from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Run
+from routines_runner.models.steps import UsageStepError
 from routines_runner.models.switch import Loop, OffReason, Switch
 from routines_runner.operations import alerts, projects
 from routines_runner.operations.authority import UNSEEN, Consent, require_a_person, require_consent
@@ -192,8 +193,20 @@ def disable(ctx: Context, name: str) -> Report[None]:
             cancelled = switch_off(ctx, switch, OffReason.DISABLED)
     team_of_routine(ctx, name).sync(ctx)  # only now, so that a slow remote delays no switching off
     if cancelled is None:
-        return Report(None, [f"{name} is off."])
-    return Report(None, list(_describe_disabled(ctx, name, cancelled)))
+        return Report(None, [f"{name} is off.", *_one_offs(ctx, name)])
+    return Report(None, [*_describe_disabled(ctx, name, cancelled), *_one_offs(ctx, name)])
+
+
+def _one_offs(ctx: Context, name: str) -> Iterator[Step]:
+    """Tell of the runs that a person has set for later, which no switch takes back."""
+    unfinished = ctx.store.runs.unfinished(ctx.project.id, name)
+    planned = [run for run in unfinished if run.traits.planned and run.status is Status.QUEUED]
+    if len(planned) == 1:
+        stays = f"Its one-off run on {clock.stamp(planned[0].not_before)} stays set"
+        yield Step(stays, "{} takes that back", Action.CANCEL, planned[0].id)
+    elif planned:
+        stay = f"Its {len(planned)} one-off runs stay set"
+        yield Step(stay, "{} takes them back", Action.DROP_THE_QUEUE, name=name)
 
 
 def _describe_disabled(ctx: Context, name: str, cancelled: list[Run]) -> Iterator[Line]:
@@ -238,10 +251,9 @@ def _triggers_to_arm(ctx: Context, routine: Routine, frequency: str | None) -> T
     triggers = replace(routine.triggers, cadence=cadence, api=has_token)
     if triggers.is_on_demand():
         with_cadence = command("enable", routine.name, "--frequency", "daily")
-        raise UsageError(
-            f"{routine.name} has no cadence or trigger; give it one, as in {with_cadence}, "
-            f"or run it now with {command('trigger', routine.name)}"
-        )
+        cause = f"{routine.name} has no cadence or trigger"
+        fix = f"give it one, as in {with_cadence}, or run it now with {{}}"
+        raise UsageStepError(Step(cause, fix, Action.TRIGGER, name=routine.name))
     if cadence.once and cadence.once <= ctx.now:
         raise UsageError(f"'{cadence.text}' has passed; give a time that is still to come")
     return triggers

@@ -12,7 +12,7 @@ from routines_runner.models.plan import Allowance, RunPlan, Usage
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Cost
 from routines_runner.run.meter import AllowanceMeter, out_of_budget
-from routines_runner.settings import reload_settings
+from routines_runner.settings import Settings, reload_settings
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
 from routines_runner.system import clock
@@ -56,9 +56,8 @@ class Budgets:
         if routine.daily_budget:
             spent = self._spent_by_routine.get(routine.name, Cost(0))
             budgets.append(Budget(routine.daily_budget, spent, self._midnight))
-        for_all = self._ctx.settings.daily_budget
-        if for_all and routine.is_agent:
-            budgets.append(Budget(for_all, self._spent_by_all, self._midnight, is_for_all=True))
+        if routine.is_agent and self._for_all:
+            budgets.append(self._for_all)
         return tuple(budgets)
 
     @cached_property
@@ -70,8 +69,16 @@ class Budgets:
         return self._ctx.store.spending.by_routine(self._ctx.now, self._ctx.project.id)
 
     @cached_property
-    def _spent_by_all(self) -> Cost:
-        return self._ctx.store.spending.on_day_of(self._ctx.now)
+    def _for_all(self) -> Budget | None:
+        return budget_for_all(self._ctx.store, self._ctx.settings, self._ctx.now)
+
+
+def budget_for_all(store: Store, settings: Settings, now: datetime) -> Budget | None:
+    """Return the one in config.toml, if it has one."""
+    if not settings.daily_budget:
+        return None
+    spent = store.spending.on_day_of(now)
+    return Budget(settings.daily_budget, spent, clock.end_of_day(now), is_for_all=True)
 
 
 def allowance_for(ctx: Context, routine: Routine) -> Allowance | None:

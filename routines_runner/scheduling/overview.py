@@ -68,6 +68,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     fallback: str | None = None  # the engine and model that its runs get during those
     next_due: datetime | None = None  # of those that are not known to be skipped
     set_runs: Sequence[Run] = ()  # queued for a time to come, and with nothing known in their way
+    is_queued: bool = False  # whether any run of it is
     obstacles: tuple[Obstacle, ...] = ()  # in the way of an automatic run now, if it is enabled
     gate_fault: str | None = None  # it is among the faults too
     awaited: Run | None = None  # a run that waits for approval, or else for an answer
@@ -200,6 +201,7 @@ class Overviews:
             next_run=min((run.not_before for run, _ in queued if run.traits.planned), default=None),
             faults=faults,
             set_runs=[run for run, found in queued if not any(map(_stops, found))],
+            is_queued=any(run.status is Status.QUEUED for run in self._unfinished[name]),
             awaited=next(waiting, self._questions.get(name)),
         )
 

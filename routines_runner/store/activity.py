@@ -5,14 +5,15 @@ from datetime import datetime
 import msgspec
 from msgspec import Struct
 
-from routines_runner.models.outcomes import Status
+from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.runs import Cost
 from routines_runner.models.triggers import TRAITS, Trigger
-from routines_runner.store.run_rows import LAST_TO_START, REAL_RUNS_OF_ROUTINE, REAL_STATUS
+from routines_runner.store.run_rows import LAST_TO_START, REAL, REAL_RUNS_OF_ROUTINE, REAL_STATUS
 from routines_runner.store.table import Queries
 
 _DOT = f"""
-    id AS run, {REAL_STATUS} AS status, due_at, json_extract(elsewhere, '$.member') AS member
+    id AS run, {REAL_STATUS} AS status, reason, due_at,
+    json_extract(elsewhere, '$.member') AS member
 """
 _LEAST_TELLING_FIRST = "skipped cancelled succeeded queued waiting running failed"
 _PLANNED = ", ".join(f"'{trigger}'" for trigger in Trigger if TRAITS[trigger].planned)
@@ -25,6 +26,7 @@ class Dot(Struct, frozen=True):
     run: str
     status: Status
     due_at: datetime
+    reason: Reason | None = None
     count: int = 1
     is_one_off: bool = False
     member: str | None = None  # the teammate who ran it
@@ -65,6 +67,11 @@ class Activity(Queries):
     def count(self, project: str, routine: str) -> int:
         sql = f"SELECT count(*) FROM runs WHERE {REAL_RUNS_OF_ROUTINE}"
         return int(self.database.value(sql, project, routine))
+
+    def routines(self, project: str) -> list[str]:
+        """Name the routines that have a history."""
+        sql = f"SELECT DISTINCT routine FROM runs WHERE project = ? AND {REAL}"
+        return [name for (name,) in self.database.rows(sql, project)]
 
     def fired_since(
         self, project: str, routine: str, trigger: Trigger, since: datetime

@@ -47,10 +47,16 @@ class Spending(Queries):
         rows = self.database.rows(sql, start, end, project)
         return {routine: Cost(usd, bool(estimated)) for routine, usd, estimated in rows}
 
-    def between(self, start: datetime, end: datetime) -> Cost:
-        """Return all spending in that time. A clock that was ahead leaves rows after any end."""
-        sql = "SELECT total(cost_usd), max(estimated) FROM spending WHERE at >= ? AND at < ?"
-        [(usd, estimated)] = self.database.rows(sql, start, end)
+    def between(self, start: datetime, end: datetime, project: str | None = None) -> Cost:
+        """Return the spending in that time, of one project or of all.
+
+        A clock that was ahead leaves rows after any end.
+        """
+        sql = """
+            SELECT total(cost_usd), max(estimated) FROM spending
+            WHERE at >= ? AND at < ? AND project = ifnull(?, project)
+        """
+        [(usd, estimated)] = self.database.rows(sql, start, end, project)
         return Cost(usd, bool(estimated))
 
     def of_session(self, session_id: str) -> float:

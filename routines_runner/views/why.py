@@ -116,7 +116,7 @@ def _next(ctx: Context, overview: Overview) -> Iterator[str]:
     lifespan = overview.lifespan
     if switch.next_turn and switch.next_turn > ctx.now and lifespan.includes(switch.next_turn):
         what = "Its gate is next checked" if overview.is_gated else "It is next due"
-        yield f"{what} {clock.stamp(switch.next_turn)}."
+        yield f"{what} {clock.stamp(overview.next_due or switch.next_turn)}."
     if events := switch.armed.events:
         yield f"It fires {'; '.join(events)}."
     if end := lifespan.describe():

@@ -24,8 +24,12 @@ from routines_runner.operations.authority import UNSEEN, Seen
 from routines_runner.operations.manual_runs import TriggerOptions
 from routines_runner.store.context import Context
 from routines_runner.system import clock
-from routines_runner.web.answers import Done, Nothing, action, open_run, present
+from routines_runner.views.disclosure import WARMUP
+from routines_runner.web.answers import Done, Nothing, action, open_run, present, present_in_brief
 from routines_runner.web.site import named_routine, named_run, site_of
+
+# The rest of what `enable` discloses is on the routine's page too.
+_NEWS_OF_ENABLE = (WARMUP, "Changes", "Missing", "Personal", "Queue")
 
 
 class Switching(Struct):
@@ -59,7 +63,8 @@ class Resumption(Struct):
 def enable(request: Request, asked: Switching) -> Done:
     ctx, name = named_routine(request)
     consent = UNSEEN if asked.seen is None else Seen(asked.seen)
-    return present(switches.enable(ctx, name, consent, switches.EnableOptions(keep_last=True)))
+    report = switches.enable(ctx, name, consent, switches.EnableOptions(keep_last=True))
+    return present_in_brief(report, _NEWS_OF_ENABLE)
 
 
 @action(Nothing)

@@ -1,10 +1,11 @@
 """How a button's request is read, and how the report of its operation goes back to the page."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
@@ -14,7 +15,7 @@ from routines_runner.models.runs import Run
 from routines_runner.models.steps import without_advice
 from routines_runner.system.hiding import to_show
 from routines_runner.views.report import Action, Report, Step
-from routines_runner.web.site import read_body, run_url
+from routines_runner.web.site import read_body, routine_url, run_url
 
 _BODY_BYTES = 8_000_000
 
@@ -33,6 +34,7 @@ class Button(Struct, frozen=True):
 BUTTONS = {
     Action.APPROVE: Button("Open the draft", "/runs/{run}"),
     Action.CANCEL: Button("Cancel the run", "/runs/{run}/cancel", posts=True),
+    Action.ENABLE: Button("See what it may do", "{routine}"),
     Action.FOLLOW: Button("Follow the run", "/runs/{run}"),
     Action.LIFT_HOLD: Button("Lift the hold", "/resume", posts=True),
     Action.MEND: Button("Open its last run", "/runs/{run}"),
@@ -48,6 +50,7 @@ class Done(Struct):
     message: str = ""
     go: str | None = None  # the page to show next
     buttons: list[Button] = []
+    more: str = ""  # what the message has folded away
 
 
 class Nothing(Struct):
@@ -77,8 +80,15 @@ def present(report: Report[object], go: str | None = None) -> Done:
     message = in_words(report)
     if report.failed:
         raise RoutinesError(message)
-    buttons = [button_for(step) for step in report.steps if step.action in BUTTONS]
-    return Done(message, go, buttons)
+    return Done(message, go, buttons_for(report.steps))
+
+
+def present_in_brief(report: Report[object], labels: Collection[str]) -> Done:
+    """Answer as `present` does, but fold away the facts that have none of these labels."""
+    brief = {label: lines for label, lines in report.facts.items() if label in labels}
+    rest = {label: lines for label, lines in report.facts.items() if label not in labels}
+    done = present(replace(report, facts=brief))
+    return replace(done, more=in_words(Report(None, facts=rest)))
 
 
 def in_words(report: Report[object]) -> str:
@@ -91,6 +101,11 @@ def open_run(report: Report[Run]) -> Done:
     return present(Report(None, warnings=report.warnings), run_url(report.result.id))
 
 
-def button_for(step: Step) -> Button:
+def buttons_for(steps: Iterable[Step]) -> list[Button]:
+    return [_button_for(step) for step in steps if step.action in BUTTONS]
+
+
+def _button_for(step: Step) -> Button:
     button = BUTTONS[step.action]
-    return Button(button.label, button.url.format(run=step.run), button.posts)
+    url = button.url.format(run=step.run, routine=routine_url(step.project, step.name))
+    return replace(button, url=url)

@@ -179,7 +179,7 @@ def save(request: Request, asked: Saving) -> SaveAnswer:
     except editing.NotAgreedError as error:
         return SaveAnswer(str(error), dialog=render("before_saving.html", review=error.review))
     done = present(report, routine_url(ctx.project.id, report.result.name))
-    return SaveAnswer(done.message, done.go, done.buttons, report.result)
+    return SaveAnswer(done.message, done.go, done.buttons, saved=report.result)
 
 
 @action(Merging)

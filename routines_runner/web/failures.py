@@ -2,7 +2,9 @@
 
 import sys
 import traceback
+from collections.abc import Sequence
 
+from msgspec import to_builtins
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
@@ -16,7 +18,8 @@ from routines_runner.errors import (
 )
 from routines_runner.operations.access import NotAuthenticatedError
 from routines_runner.system.text import clean
-from routines_runner.views.report import StepError
+from routines_runner.views.report import Step, StepError
+from routines_runner.web.answers import buttons_for
 from routines_runner.web.rendering import render
 
 _STATUSES: dict[type[Exception], int] = {
@@ -38,14 +41,16 @@ _TYPES = {
 }
 
 
-def api_error(status: int, message: str) -> Response:
+def api_error(status: int, message: str, **more: object) -> Response:
     error = {"type": _TYPES.get(status, "invalid_request_error"), "message": clean(message)}
-    return JSONResponse({"type": "error", "error": error}, status)
+    return JSONResponse({"type": "error", "error": error, **more}, status)
 
 
-def refusal(request: Request, status: int, message: str) -> Response:
-    if request.method != "GET" or request.scope["path"].startswith("/v1/"):
+def refusal(request: Request, status: int, message: str, steps: Sequence[Step] = ()) -> Response:
+    if request.scope["path"].startswith("/v1/"):
         return api_error(status, message)
+    if request.method != "GET":
+        return api_error(status, message, buttons=to_builtins(buttons_for(steps)))
     return HTMLResponse(render("refusal.html", status=status, message=message), status)
 
 
@@ -56,15 +61,17 @@ def failure(request: Request, error: Exception) -> Response:
         return refusal(request, error.status_code, message)
     status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
     message = str(error)
+    steps = []
     if isinstance(error, StepError):  # its message names a command, where a page has a button
         message = error.step.situation
+        steps.append(error.step)
     if status >= 500 and request.scope["path"].startswith("/v1/"):
         message = "the runner cannot take requests now"  # its paths are no business of a caller
     elif status == 500 and not isinstance(error, OSError):
         message = "something went wrong in routines itself; its terminal or daemon.log says what"
     if status >= 500:
         traceback.print_exception(error, file=sys.stderr)
-    response = refusal(request, status, message)
+    response = refusal(request, status, message, steps)
     if isinstance(error, TooManyError):
         response.headers["Retry-After"] = str(error.retry_after)
     return response

@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
-from routines_runner.models.outcomes import Reason
+from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.runs import Run
 from routines_runner.system.text import clean
 from routines_runner.views.pages.colours import Span
 
 _BOLD = re.compile(r"(?<!\S)\*\*(\w[^*]*)\*\*")  # agents write it in summaries; not docs/**
+# A skip for any other reason has lost a run that was wanted.
+_NOTHING_TO_DO = (None, Reason.GATE, Reason.INACTIVE_HOURS, Reason.ELSEWHERE, Reason.SUPERSEDED)
 
 
 class _Markdown(MarkdownIt):
@@ -74,3 +76,10 @@ def summary_of(text: str, run: Run | None) -> Markup | str:
         return sentence(text)
     is_output = run.succeeded or run.reason is Reason.ERROR
     return text if is_output else sentence(text)
+
+
+def tone(status: Status, reason: Reason | None) -> str:
+    """Return the class that gives a run's mark its colour."""
+    if status is Status.SKIPPED and reason not in _NOTHING_TO_DO:
+        return "kept-back"
+    return status

@@ -17,9 +17,16 @@ _FARTHEST_WEEK = 520
 
 
 def routines(request: Request) -> Response:
-    today, lately = spending(site_of(request).store, clock.now())
-    _, values = _listing(request)
-    return page(request, "routines.html", spent_today=today, spent_lately=lately, **values)
+    query = _Query(request)
+    today, lately = spending(site_of(request).store, clock.now(), query.chosen)
+    return page(
+        request,
+        "routines.html",
+        query=query,
+        spent_today=today,
+        spent_lately=lately,
+        deleted=dashboard.deleted(query.within, query.rows, query.search),
+    )
 
 
 def routine(request: Request) -> Response:
@@ -33,8 +40,8 @@ def routine(request: Request) -> Response:
 def seven_days(request: Request) -> Response:
     ahead = min(max(number(request, "week"), -_FARTHEST_WEEK), _FARTHEST_WEEK)
     shown = week.Week.around(clock.now(), ahead)
-    rows, values = _listing(request, shown.generated_in)
-    lanes = list(week.lanes(rows.things, shown))
+    query = _Query(request, shown.generated_in)
+    lanes = list(week.lanes(query.listing.page.things, shown))
     return page(
         request,
         "week.html",
@@ -42,26 +49,24 @@ def seven_days(request: Request) -> Response:
         ahead=ahead,
         lanes=lanes,
         one_offs=week.one_offs(lanes, shown),
-        **values,
+        query=query,
     )
 
 
-def _listing(
-    request: Request, also: dashboard.MoreNames = lambda _: ()
-) -> tuple[dashboard.Page[dashboard.Row], dict[str, object]]:
-    """Return the rows that the query asks for, and the values that a list's template needs."""
-    projects = site_of(request).projects()
-    search = request.query_params.get("q", "").strip()
-    chosen = request.query_params.get("project")
-    within = [ctx for ctx in projects if ctx.project.id == chosen] or projects
-    rows = dashboard.routines_page(within, number(request, "page"), search, also)
-    return rows, {
-        "rows": rows,
-        "projects": projects,
-        "search": search,
-        "chosen": chosen,
-        "notices": teams.unheard(within),
-    }
+class _Query:
+    """The routines that the address asks for."""
+
+    def __init__(self, request: Request, also: dashboard.MoreNames = lambda _: ()) -> None:
+        self.projects = site_of(request).projects()
+        self.search = request.query_params.get("q", "").strip()
+        self.health = request.query_params.get("health", "")
+        asked = request.query_params.get("project")
+        chosen = [ctx for ctx in self.projects if ctx.project.id == asked]
+        self.chosen = asked if chosen else None
+        self.within = chosen or self.projects
+        self.rows = dashboard.rows_of(self.within, self.search, also)
+        self.listing = dashboard.listing(self.rows, number(request, "page"), self.health)
+        self.notices = teams.unheard(self.within)
 
 
 def before_deleting(request: Request) -> Response:

@@ -10,6 +10,7 @@ from starlette.responses import HTMLResponse
 
 from routines_runner.cadence.durations import format_duration
 from routines_runner.models.routine import Triggers
+from routines_runner.models.steps import without_advice
 from routines_runner.operations import verbs
 from routines_runner.system import clock, reader
 from routines_runner.system.text import clean, counted, dollars, one_line
@@ -18,6 +19,7 @@ from routines_runner.views.attention import Need
 from routines_runner.views.lookup import project_label
 from routines_runner.views.pages.diffs import FileDiff
 from routines_runner.views.pages.frame import frame
+from routines_runner.views.pages.standing import Health
 from routines_runner.web import markup, site, zone
 from routines_runner.web.answers import BUTTONS, in_words
 from routines_runner.web.site import site_of
@@ -59,11 +61,14 @@ _TEMPLATES.filters.update(
     sentence=markup.sentence,
     short_time=clock.stamp,
     summary_of=markup.summary_of,
+    tone=markup.tone,
     typed=markup.typed,
+    without_advice=without_advice,
     when_it_fires=when_it_fires,
 )
 _TEMPLATES.globals.update(
     BUTTONS=BUTTONS,
+    Health=Health,
     Need=Need,
     SPEAKERS=descriptions.SPEAKERS,
     entry_url=site.entry_url,
@@ -87,7 +92,7 @@ def lines(request: Request, file: FileDiff) -> HTMLResponse:
 def page(request: Request, template: str, **values: object) -> HTMLResponse:
     """Render a template inside the frame that every page has."""
     now = clock.now()
-    around = frame(site_of(request).store, now)
+    around = frame(site_of(request).store, site_of(request).settings(), now)
 
     def with_query(**changes: object) -> str:
         return f"?{urlencode({**request.query_params, **changes})}"

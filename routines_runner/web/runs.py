@@ -13,7 +13,7 @@ from starlette.responses import FileResponse, Response, StreamingResponse
 from routines_runner.operations import access, inbox
 from routines_runner.system import clock
 from routines_runner.views import logs
-from routines_runner.views.pages import dashboard
+from routines_runner.views.pages import frame
 from routines_runner.views.pages.run import changed_file, new_output, run_page
 from routines_runner.web.rendering import lines, page, render
 from routines_runner.web.site import named_run, number, site_of, wanted_lines
@@ -64,7 +64,7 @@ class _Watch:
         now = clock.now()
         if self._site.stopping() or not access.is_logged_in(store, self._session, now):
             return None
-        revision = dashboard.revision(store, now) + self._site.merges.revision()
+        revision = frame.revision(store, self._site.settings(), now) + self._site.merges.revision()
         news = self._output()
         if revision != self._revision:
             news += _event("changed")

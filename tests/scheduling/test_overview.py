@@ -36,8 +36,8 @@ def test_why_says_until_when_runs_are_skipped(spent):
 
 def test_the_page_puts_a_routine_that_is_out_of_budget_after_one_that_runs_sooner(spent):
     spent.arm("other", frequency="2h")
-    page = dashboard.routines_page([spent.ctx], 1)
-    assert [row.overview.name for row in page.things] == ["other", "job"]
+    rows = dashboard.rows_of([spent.ctx])
+    assert [row.overview.name for row in rows] == ["other", "job"]
 
 
 def test_a_failed_login_shows_as_held_even_when_it_is_about_to_be_tested(world):

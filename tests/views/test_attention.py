@@ -37,11 +37,11 @@ def test_what_needs_a_person_comes_first(world):
         ("other-cadence", Need.DRIFT),
         ("a-fine", None),
     ]
-    assert [row.overview for row in dashboard.routines_page([world.ctx], 1).things] == listed
+    assert [row.overview for row in dashboard.rows_of([world.ctx])] == listed
 
     for number in range(dashboard.PAGE_SIZE):
         world.repo.write(f".claude/routines/off-{number}.md", "Go.")
-    assert dashboard.routines_page([world.ctx], 1).things[0].overview.name == "z-failing"
+    assert dashboard.rows_of([world.ctx])[0].overview.name == "z-failing"
 
 
 def test_the_page_orders_history_by_start_and_the_terminal_by_queueing(world):

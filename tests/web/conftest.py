@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from routines_runner.system import clock
+from routines_runner.system import clock, daemon_ipc
 from tests.support.world import World
 from tests.web.serving import CHROMIUM, launch_chromium, serving
 
@@ -11,6 +11,13 @@ _PATIENCE_MS = 60_000
 @pytest.fixture
 def world(repo):
     return World(repo, clock.now())
+
+
+@pytest.fixture
+def as_if_a_daemon_ran(no_daemon, monkeypatch):
+    """Only the test changes things, but no row says that the daemon is down."""
+    monkeypatch.setattr(daemon_ipc, "daemon_runs", lambda: True)
+    monkeypatch.setattr(daemon_ipc, "daemon_pid", lambda: None)  # so nothing looks for a process
 
 
 @pytest.fixture

@@ -86,6 +86,8 @@ def populate(folder):
     for name, (frequency, description, cost) in ROUTINES.items():
         world = site if name == "docs-drift" else shop
         keys = {"notify": "team", "send": "review"} if name == "standup-notes" else {}
+        if name == "triage-issues":
+            keys["daily_budget"] = 0.1
         world.arm(name, frequency=frequency, description=description, retries=0, **keys)
         add_history(world, name, cost, dice)
     draft = ended(shop, "standup-notes", "Two changes were merged.", answer=NOTES)
@@ -96,6 +98,7 @@ def populate(folder):
     about = "Propose the safe upgrades"
     shop.arm("upgrade-deps", frequency="weekly", command=UPGRADE, worktree=True, description=about)
     upgrade = shop.repo.trigger("upgrade-deps")
+    shop.write("release-notes", frequency="on-demand", description="Draft the notes of a release")
     site.write("broken-links", frequency="weekly", description="Report links that lead nowhere")
     links = site.ctx.library.require("broken-links").valid()
     later.trigger_later(site.ctx, links, Request(), site.now + timedelta(hours=30))
@@ -133,6 +136,7 @@ def main(folder=None):
         bench.sandbox() as sandbox,
         patch.object(control, "start"),
         patch.object(daemon_ipc, "daemon_runs", lambda: True),
+        patch.object(daemon_ipc, "daemon_pid", lambda: None),
         Listener() as listener,
         sync_playwright() as playwright,
     ):

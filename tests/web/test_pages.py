@@ -1,13 +1,17 @@
 """What the pages hold, and what their buttons do."""
 
+import os
 import re
 import shutil
+import signal
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
 from pathlib import Path
 
-from routines_runner.system import paths
+import pytest
+
+from routines_runner.system import clock, daemon_ipc, paths
 from routines_runner.views import logs
 from routines_runner.views.inbox import entries_of
 from routines_runner.views.pages import dashboard, week
@@ -39,7 +43,7 @@ def test_all_projects_are_listed_by_next_run_with_those_that_are_off_last(world,
     world.arm("b-event", frequency="on-demand", after="a-off")
     world.arm("c-late", frequency="9h")
     other.arm("d-soon")
-    rows = dashboard.routines_page([world.ctx, other.ctx], 1).things
+    rows = dashboard.rows_of([world.ctx, other.ctx])
     assert [row.overview.name for row in rows] == ["d-soon", "c-late", "b-event", "a-off"]
 
 
@@ -75,6 +79,19 @@ def test_banners_name_the_remedy_and_their_buttons_apply_it(world, user):
     assert "Start the daemon" not in words(user.get("/"))
 
 
+def test_a_suspended_daemon_has_a_banner_and_stops_the_countdown(world, user):
+    world.arm()
+    user.post("/start-daemon")
+    pid = daemon_ipc.daemon_pid()
+    assert "1 OK" in words(user.get("/"))
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        assert clock.wait_for(lambda: "it is suspended" in words(user.get("/")), 30)
+        assert "daemon down" in words(user.get("/"))
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
 def test_a_routines_page_has_its_powers_its_skips_and_its_figures(world, user):
     world.arm(permissions="read-only")
     world.run_once(cost=0.25)
@@ -94,13 +111,14 @@ def test_an_estimate_is_marked_on_every_page(world, user):
         assert page.count("$0.25") == page.count("~$0.25") > 0
 
 
+@pytest.mark.usefixtures("as_if_a_daemon_ran")
 def test_the_week_has_past_runs_and_coming_times_with_the_worst_of_each_slot(repo):
     world = World(repo, datetime(2027, 1, 4, 7, 30, tzinfo=UTC))
     world.arm(retries=0)
     world.run_once("error")
     world.run_once()
     world.arm("nightly", frequency="daily:02:00")
-    rows = dashboard.routines_page([world.ctx], 1).things
+    rows = dashboard.rows_of([world.ctx])
     hourly, nightly = week.lanes(rows, week.Week.around(world.now))
     assert [(dot.status, dot.count) for dot in hourly.runs] == [("failed", 2)]
     assert [f"{time:%d %H}" for time in nightly.coming] == ["05 02", "06 02", "07 02"]

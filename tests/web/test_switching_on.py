@@ -94,8 +94,8 @@ def test_the_switch_discloses_what_the_terminal_does(world, user):
     world.write("twin", **keys)
     world.write("job", **keys)
     printed = " ".join(world.repo.routines("enable", "twin").out.split())
-    told = user.post(f"{routine_url(world.project.id, 'job')}/enable").json["message"]
-    facts = dict(line.split(": ", 1) for line in told.splitlines()[1:])
+    told = user.post(f"{routine_url(world.project.id, 'job')}/enable").json["more"]
+    facts = dict(line.split(": ", 1) for line in told.splitlines())
     for label in ("End", "Branch", "Powers", "Cost", "Backup"):
         assert f"{label} {facts[label]}" in printed
 

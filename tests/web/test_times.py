@@ -13,7 +13,7 @@ from routines_runner.views.pages.week import Week
 from routines_runner.web.site import routine_url, run_url
 from tests.web.serving import words
 
-pytestmark = pytest.mark.usefixtures("no_daemon")
+pytestmark = pytest.mark.usefixtures("as_if_a_daemon_ran")
 
 
 def from_zone(user, zone):

@@ -10,7 +10,7 @@ from routines_runner.debts import sending
 from routines_runner.models.outcomes import Reason
 from routines_runner.operations import administration, later, manual_runs
 from routines_runner.views import inbox
-from routines_runner.views.pages import dashboard
+from routines_runner.views.pages import frame
 from routines_runner.views.switches import version_of
 from routines_runner.web.site import routine_url, run_url
 from tests.support.repo import Repo
@@ -132,9 +132,9 @@ def test_the_badge_counts_what_the_inbox_lists(world, user, tmp_path, monkeypatc
     world.repo.trigger("both"), world.repo.trigger("both")
     assert badge_and_cards() == (3, 3)  # two drafts and one proposal
     assert "Older unread" not in words(user.get("/inbox"))
-    before = dashboard.revision(world.store, world.now)
+    before = frame.revision(world.store, world.ctx.settings, world.now)
     world.repo.routines("reject", "both")
-    assert dashboard.revision(world.store, world.now) != before
+    assert frame.revision(world.store, world.ctx.settings, world.now) != before
 
     monkeypatch.setattr(inbox, "NEWEST_UNREAD", 2)
     world.arm()

@@ -1,26 +1,24 @@
 """All projects' routines at a glance."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import datetime, timedelta
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from datetime import timedelta
 from typing import Generic, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from routines_runner.definition.sources import folded
-from routines_runner.models.routine import Routine
+from routines_runner.models.project import Project
+from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Cost, Run
-from routines_runner.repo.project import absence
-from routines_runner.scheduling.allocate import describe_pause
 from routines_runner.scheduling.overview import Overview, Overviews
 from routines_runner.store.activity import Dot
 from routines_runner.store.context import Context
-from routines_runner.store.key_values import StateKey
-from routines_runner.store.state import Store
-from routines_runner.system import daemon_ipc
 from routines_runner.views.attention import Need, need_of, urgency
-from routines_runner.views.notices import PAUSE
-from routines_runner.views.report import Action
-from routines_runner.views.switches import growth, has_nothing_to_enable
+from routines_runner.views.pages.standing import Health, Standing, standing_of
+from routines_runner.views.pages.troubles import daemon_trouble
+from routines_runner.views.switches import growth, has_nothing_to_enable, last_options
 
 COST_PERIOD = timedelta(days=30)
 PAGE_SIZE = 25
@@ -43,6 +41,30 @@ class Page(Struct, Generic[Thing], frozen=True):
 class Row(Struct, frozen=True):
     ctx: Context
     overview: Overview
+    standing: Standing
+
+    @property
+    def triggers(self) -> Triggers | None:
+        """Those that are armed, or else those that its switch would arm."""
+        overview = self.overview
+        if overview.switch and overview.triggers and self.has_another_cadence:
+            return replace(overview.triggers, cadence=overview.switch.armed.cadence)
+        return overview.triggers
+
+    @property
+    def has_another_cadence(self) -> bool:
+        """Whether it has, or would get again, the `--frequency` that it was last enabled with."""
+        overview = self.overview
+        if overview.switch and overview.enabled:
+            return overview.switch.frequency is not None
+        return bool(overview.routine and last_options(self.ctx, overview.routine).frequency)
+
+    @property
+    def has_a_switch(self) -> bool:
+        """Whether it is on, or there is something to switch on."""
+        if self.overview.enabled:
+            return True
+        return self.overview.routine is not None and not (self.is_on_demand or self.is_spent)
 
     @property
     def runnable(self) -> Routine | None:
@@ -93,10 +115,14 @@ class Row(Struct, frozen=True):
         return ctx.store.activity.cost_since(ctx.project.id, name, ctx.now - COST_PERIOD)
 
 
-class Trouble(Struct, frozen=True):
-    subject: str
-    message: str  # it names no command for the remedy, which is a button
-    remedy: Action | None = None
+class Deleted(Struct, frozen=True):
+    project: Project
+    name: str
+
+
+class Listing(Struct, frozen=True):
+    page: Page[Row]
+    totals: dict[Health, int]  # whichever health is asked for; the worst first
 
 
 def page_of(things: Sequence[Thing], number: int) -> Page[Thing]:
@@ -105,24 +131,58 @@ def page_of(things: Sequence[Thing], number: int) -> Page[Thing]:
     return Page(things[(number - 1) * PAGE_SIZE : number * PAGE_SIZE], number, len(things))
 
 
-def routines_page(
-    projects: Sequence[Context], number: int, search: str = "", also: MoreNames = lambda _: ()
-) -> Page[Row]:
-    """Return one page of the routines whose names have `search` in them."""
-    rows = [
-        Row(ctx, overview)
+def row_of(ctx: Context, overview: Overview) -> Row:
+    daemon_works = daemon_trouble(ctx.store, ctx.now) is None
+    return Row(ctx, overview, standing_of(ctx, overview, daemon_works=daemon_works))
+
+
+def rows_of(
+    projects: Sequence[Context], search: str = "", also: MoreNames = lambda _: ()
+) -> list[Row]:
+    """Return the routines whose names have `search` in them, in the order of a list."""
+    rows = []
+    for ctx in projects:
+        daemon_works = daemon_trouble(ctx.store, ctx.now) is None
+        for overview in Overviews(ctx).all(also(ctx)):
+            if folded(search) in folded(overview.name):
+                standing = standing_of(ctx, overview, daemon_works=daemon_works)
+                rows.append(Row(ctx, overview, standing))
+    return sorted(rows, key=_place)
+
+
+def listing(rows: Sequence[Row], number: int, health: str = "") -> Listing:
+    """Return one page of the rows, or of those with that health."""
+    counts = Counter(row.standing.health for row in rows)
+    wanted = [row for row in rows if health in ("", row.standing.health)]
+    totals = {each: counts[each] for each in Health if counts[each]}
+    return Listing(page_of(wanted, number), totals)
+
+
+def deleted(projects: Sequence[Context], rows: Sequence[Row], search: str) -> list[Deleted]:
+    """Return the routines that have a history, but neither a file nor a row."""
+    listed = {(row.ctx.project.id, row.overview.name) for row in rows}
+    return [
+        Deleted(ctx.project, name)
         for ctx in projects
-        for overview in Overviews(ctx).all(also(ctx))
-        if folded(search) in folded(overview.name)
+        for name in sorted(ctx.store.activity.routines(ctx.project.id), key=folded)
+        if folded(search) in folded(name)
+        and (ctx.project.id, name) not in listed
+        and ctx.library.on_disk(name) is None
     ]
-    return page_of(sorted(rows, key=_place), number)
 
 
-def _place(row: Row) -> tuple[int, float, bool, str]:
-    """Sort first those that need a person, then the next to run, then others that are on."""
+def _place(row: Row) -> tuple[int, bool, float, bool, str]:
+    """Sort first those that need a person or fail, then the next to run, and off ones last."""
     overview = row.overview
-    soonest = overview.next_run.timestamp() if overview.next_run else float("inf")
-    return urgency(overview), soonest, not overview.enabled, folded(overview.name)
+    standing = row.standing
+    due = standing.next_run.at if standing.next_run else overview.next_run
+    return (
+        urgency(overview),
+        standing.health not in (Health.FAILING, Health.NEEDS_YOU),
+        due.timestamp() if due else float("inf"),
+        not overview.enabled,
+        folded(overview.name),
+    )
 
 
 def history_page(ctx: Context, name: str, number: int) -> Page[Run]:
@@ -131,25 +191,3 @@ def history_page(ctx: Context, name: str, number: int) -> Page[Run]:
     page = page_of(range(activity.count(project, name)), number)
     runs = ctx.store.runs.by_start(project, name, PAGE_SIZE, (page.number - 1) * PAGE_SIZE)
     return Page(runs, page.number, page.total)
-
-
-def troubles(store: Store, now: datetime) -> Iterator[Trouble]:
-    """Yield what keeps routines from running, whichever project they are in."""
-    if store.needs_daemon() and not daemon_ipc.daemon_runs():
-        message = "The daemon is not running, so nothing starts by itself."
-        yield Trouble("the daemon", message, Action.START_DAEMON)
-    if store.key_values.get(StateKey.PAUSED, bool):
-        yield Trouble(PAUSE, "Automatic runs are paused.", Action.RESUME)
-    elif pause := describe_pause(store):
-        yield Trouble(PAUSE, pause)
-    for hold in store.holds.active(now).values():
-        yield Trouble(hold.subject, hold.situation, Action.LIFT_HOLD)
-    for project in store.projects.all():
-        if gone := absence(project):
-            yield Trouble(project.id, gone)
-
-
-def revision(store: Store, now: datetime) -> str:
-    """Return a cheap value that changes whenever a run, a switch, the inbox or a banner does."""
-    banners = list(troubles(store, now))
-    return repr((store.projects.revisions(), store.activity.outstanding(), banners))

@@ -5,6 +5,7 @@ from msgspec import Struct
 from routines_runner.models.records import Proposal
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
+from routines_runner.models.steps import Action, Step, without_advice
 from routines_runner.proposals.branch import pending_proposals
 from routines_runner.store.context import Context
 from routines_runner.views import descriptions, stats, status, switches
@@ -13,6 +14,8 @@ from routines_runner.views.pages import dashboard, editor
 from routines_runner.views.why import Why, why
 
 _CHARTED_RUNS = 40
+# A banner or the page's heading has said all of these.
+_SAID_ABOVE = (Action.LIFT_HOLD, Action.RESUME, Action.START_DAEMON, Action.TRIGGER)
 
 
 class RoutinePage(Struct, frozen=True):
@@ -42,14 +45,14 @@ def routine_page(ctx: Context, name: str, history_page: int) -> RoutinePage:
     token = ctx.store.tokens.of_routine(ctx.project.id, name)
     charted = _charted(ctx, name)
     return RoutinePage(
-        row=dashboard.Row(ctx, overview),
+        row=dashboard.row_of(ctx, overview),
         routine=routine,
         origin=offered.origin if offered else None,
         seen=switches.version_of(routine) if routine else None,
         growth=switches.growth(overview.switch, routine) if routine else [],
         powers=list(descriptions.powers(ctx.project, routine)) if routine else [],
         limits=descriptions.spending_limits(routine) if routine else None,
-        why=why(ctx, name),
+        why=why(ctx, name, _beside_buttons),
         proposals=pending_proposals(ctx, name),
         has_file=editor.has_file(ctx.library, name),
         links_outside=editor.links_outside(ctx.library, name),
@@ -58,6 +61,10 @@ def routine_page(ctx: Context, name: str, history_page: int) -> RoutinePage:
         edited_before=stats.edited_before(charted),
         history=dashboard.history_page(ctx, name, history_page),
     )
+
+
+def _beside_buttons(step: Step) -> str:
+    return "" if step.action in _SAID_ABOVE else without_advice(step)
 
 
 def _charted(ctx: Context, name: str) -> list[Run]:

@@ -1,9 +1,9 @@
 """Seven days of a routine: the runs that it had, and the times that are to come."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,6 +19,9 @@ from routines_runner.views.pages.dashboard import Row
 SLOT = timedelta(hours=2)  # what is due within one shows as one mark
 _DAYS_BEFORE_TODAY = 3
 _HOURS = (6, 12, 18)
+_ROOM_FOR_A_TIME = timedelta(hours=10)
+
+Times = Callable[[Cadence, datetime], list[datetime]]
 
 
 class Week(Struct, frozen=True):
@@ -65,26 +68,41 @@ class Lane(Struct, frozen=True):
     row: Row
     runs: list[Dot]
     coming: list[datetime]
+    kept_back: list[datetime]  # due times that get no run, as things stand
+    labelled: list[datetime]  # the marks that have room for their time beside them
 
 
 def lanes(rows: Sequence[Row], week: Week) -> Iterator[Lane]:
     times = cache(lambda cadence, after: list(_one_a_slot(cadence, after, week)))
     for row in rows:
-        ctx = row.ctx
-        switch = row.overview.switch
-        coming = []
-        if switch and switch.enabled and switch.next_due:
-            cadence = switch.armed.cadence
-            if cadence.pace:  # each run picks the one after it
-                coming = [switch.next_due] if week.start <= switch.next_due < week.end else []
-            else:
-                # Only an interval depends on its anchor, so the others can share their times.
-                cadence = cadence if cadence.every else replace(cadence, anchor=None)
-                coming = times(cadence, max(ctx.now, week.start - timedelta.resolution))
-            coming = _before_its_end(coming, row.overview.lifespan, switch)
-        if (skip := row.overview.skip) and skip.until:
-            coming = [due for due in coming if due >= skip.until]
-        yield Lane(row, week.runs_of(ctx, row.overview.name), coming)
+        runs = week.runs_of(row.ctx, row.overview.name)
+        turns = _turns(row, week, times)
+        stop = row.standing.stop
+        kept_back = [turn for turn in turns if stop and stop.covers(turn)]
+        labelled = _with_room([*turns, *(dot.due_at for dot in runs)], week)
+        yield Lane(row, runs, turns[len(kept_back) :], kept_back, labelled)
+
+
+def _turns(row: Row, week: Week, times: Times) -> list[datetime]:
+    """Return when this machine acts on the due times to come. On standby, that is later."""
+    switch = row.overview.switch
+    if not (switch and switch.enabled and switch.next_due):
+        return []
+    standby = timedelta(seconds=switch.standby)
+    cadence = switch.armed.cadence
+    if cadence.pace:  # each run picks the one after it
+        due = [switch.next_due]
+    else:
+        # Only an interval depends on its anchor, so the others can share their times.
+        cadence = cadence if cadence.every else replace(cadence, anchor=None)
+        due = times(cadence, max(row.ctx.now, week.start - timedelta.resolution) - standby)
+    turns = (each + standby for each in _before_its_end(due, row.overview.lifespan, switch))
+    return [turn for turn in turns if week.start <= turn < week.end]
+
+
+def _with_room(marks: list[datetime], week: Week) -> list[datetime]:
+    spans = pairwise([*sorted(marks), week.end])
+    return [mark for mark, following in spans if following - mark >= _ROOM_FOR_A_TIME]
 
 
 def one_offs(lanes: Sequence[Lane], week: Week) -> list[tuple[Row, Dot]]:

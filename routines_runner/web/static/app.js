@@ -1,5 +1,6 @@
 // What the buttons of every page do.
 
+import "./finder.js";
 import "./keys.js";
 import "./lines.js";
 import { refresh } from "./live.js";
@@ -27,19 +28,19 @@ document.addEventListener("submit", async (event) => {
   form.ariaBusy = "true";
   const fault = form.querySelector(".fault");
   try {
-    const { message, go, buttons } = await post(form.action, fieldsOf(form));
+    const { message, go, buttons, more } = await post(form.action, fieldsOf(form));
     const next = go ?? form.closest("[data-then]")?.dataset.then;
     forgetTyping(form);
     form.dispatchEvent(new Event("sent"));
     if (fault) fault.hidden = true;
     form.closest("dialog")?.close();
-    if (next) return goTo(next, message, buttons); // it stays busy until the page is gone
-    tell(message, "succeeded", buttons);
+    if (next) return goTo(next, message, buttons, more); // it stays busy until the page is gone
+    tell(message, "succeeded", buttons, more);
   } catch (error) {
     if (fault) {
       fault.hidden = false;
       write(fault, error.message);
-    } else tell(error.message, "failed");
+    } else tell(error.message, "failed", error.buttons);
   }
   form.ariaBusy = null;
   refresh();
@@ -49,8 +50,5 @@ document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-opens]")) target.nextElementSibling.showModal();
   document.getElementById(target.closest("[data-shows]")?.dataset.shows)?.showModal();
   if (target.matches("[data-closes]")) target.closest("dialog").close();
-});
-document.addEventListener("change", ({ target }) => {
-  if (target.matches("[data-submits]")) target.form.requestSubmit();
 });
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());

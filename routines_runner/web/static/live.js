@@ -3,7 +3,7 @@
 import { morph } from "./morph.js";
 import { addOutput, outputEnd } from "./output.js";
 import { listInUse, steadily, whenPointerLeavesAList } from "./steady.js";
-import { write } from "./talk.js";
+import { dropGoodNews, write } from "./talk.js";
 
 const page = document.getElementById("page");
 const outdated = document.getElementById("outdated");
@@ -29,21 +29,29 @@ function tick(root = document) {
   }
 }
 
-function show(html) {
+function show(html, anew) {
   const fresh = new DOMParser().parseFromString(html, "text/html");
   outdated.hidden = Boolean(fresh.getElementById("page"));
   if (!outdated.hidden) {
+    dropGoodNews();
     const cause = fresh.querySelector("[data-refusal]")?.dataset.refusal ?? NO_ANSWER;
     return write(outdated.firstElementChild, `This page is no longer updated. ${cause}`);
   }
   tick(fresh);
   fresh.querySelector("noscript").remove();
   document.title = fresh.title;
-  steadily(() => morph(page, fresh.getElementById("page"), listInUse()));
+  steadily(() => morph(page, fresh.getElementById("page"), anew ? undefined : listInUse()));
 }
 
 let refreshing = false;
 let stale = false;
+let isAnotherList = false;
+
+/** The person has asked for other rows, so those under the pointer need not keep their places. */
+export function refreshAnew() {
+  isAnotherList = true;
+  refresh();
+}
 
 /** One request at a time, and at most two a second, however often things change. */
 export async function refresh() {
@@ -52,8 +60,11 @@ export async function refresh() {
   refreshing = true;
   while (stale) {
     stale = false;
+    const anew = isAnotherList;
+    isAnotherList = false;
     const headers = document.querySelector("#changes[data-kept]") ? { "X-Has-Diff": "1" } : {};
-    show(await fetch(location.href, { headers }).then((response) => response.text()).catch(() => ""));
+    const html = await fetch(location.href, { headers }).then((response) => response.text()).catch(() => "");
+    show(html, anew);
     await new Promise((resolve) => setTimeout(resolve, 500));
   }
   refreshing = false;

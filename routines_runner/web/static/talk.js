@@ -13,7 +13,7 @@ export async function post(url, body) {
     throw new Error("The server cannot be reached; `routines web` starts it.");
   });
   const answer = await response.json();
-  if (!response.ok) throw new Error(answer.error.message);
+  if (!response.ok) throw Object.assign(new Error(answer.error.message), { buttons: answer.buttons });
   return answer;
 }
 
@@ -33,23 +33,30 @@ function control({ label, url, posts }) {
 }
 
 /** An error, or a message that takes a while to read, stays until it is dismissed. */
-export function tell(message, status = "succeeded", buttons = []) {
+export function tell(message, status = "succeeded", buttons = [], more = "") {
   clearTimeout(hiding);
   toast.className = status;
   toast.hidden = false;
   write(toast.querySelector("p"), message);
+  const fold = Object.assign(toast.querySelector("details"), { hidden: !more, open: false });
+  write(fold.querySelector("p"), more);
   toast.querySelector(".buttons").replaceChildren(...buttons.map(control));
-  if (status === "succeeded" && message.length < SHORT_MESSAGE) {
+  if (status === "succeeded" && message.length < SHORT_MESSAGE && !more) {
     hiding = setTimeout(() => (toast.hidden = true), 6000);
   }
 }
 
-export function goTo(url, message, buttons = []) {
-  if (message) sessionStorage.setItem("told", JSON.stringify({ message, buttons }));
+/** Good news may no longer be true, and its buttons would fail. An error is left to be read. */
+export function dropGoodNews() {
+  if (toast.matches(".succeeded")) toast.hidden = true;
+}
+
+export function goTo(url, message, buttons = [], more = "") {
+  if (message) sessionStorage.setItem("told", JSON.stringify({ message, buttons, more }));
   location.assign(url);
 }
 
 toast.querySelector(".quiet").addEventListener("click", () => (toast.hidden = true));
 const carried = JSON.parse(sessionStorage.getItem("told"));
 sessionStorage.removeItem("told");
-if (carried) tell(carried.message, "succeeded", carried.buttons);
+if (carried) tell(carried.message, "succeeded", carried.buttons, carried.more);

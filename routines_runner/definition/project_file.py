@@ -37,7 +37,7 @@ _NO_HOSTS = """\
 # network: [packages.example.com]"""
 _WITHOUT_THE_SANDBOX = """\
 # There was no working sandbox, so the agent may only edit files and run the checks, as you.
-# Once `routines sandbox install` succeeds, `routines init` replaces this part.
+# `routines init` says what the sandbox lacks, and replaces this part once it works.
 permissions: edit"""
 
 

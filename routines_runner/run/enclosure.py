@@ -69,6 +69,13 @@ class Enclosure:
     def share_login(self) -> None:
         """Keep the steps' login in step with their owner's, if it is a copy."""
 
+    def asks_to_renew(self) -> bool:
+        """Return whether the engine is waiting for leave to renew that copy."""
+        return False
+
+    def answer_renewal(self, *, may_renew: bool) -> None:
+        """Let the engine go on with that renewal, or make it fail before it is sent."""
+
     def login_out_of_reach(self) -> str | None:
         """Say what to do if the engine's login has failed only because it is withheld."""
         return None
@@ -133,6 +140,12 @@ class Sandboxed(Enclosure):
 
     def share_login(self) -> None:
         self._sandbox.share_login()
+
+    def asks_to_renew(self) -> bool:
+        return self._sandbox.launcher.awaits_leave()
+
+    def answer_renewal(self, *, may_renew: bool) -> None:
+        self._sandbox.launcher.give_leave(may_connect=may_renew)
 
     def login_out_of_reach(self) -> str | None:
         return self._sandbox.login_out_of_reach()

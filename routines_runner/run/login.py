@@ -1,27 +1,27 @@
 """Look after the engine's login while a run uses it, so that any number of runs can share it."""
 
+import math
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from io import FileIO
 
 from routines_runner.engines.reader import Failure, Reader
 from routines_runner.models.outcomes import Outcome, Reason
 from routines_runner.models.routine import Routine
 from routines_runner.run.enclosure import Enclosure
+from routines_runner.run.login_turn import Turn
 from routines_runner.run.process import Watch
 from routines_runner.sandbox.engine_needs import NEEDS, real_path
 from routines_runner.sandbox.tokens import LoginFile, Tokens
-from routines_runner.system import clock, paths
-from routines_runner.system.locks import try_lock
+from routines_runner.system import clock
 
 _DUE_SECONDS = 360  # the CLIs renew a token in its last five minutes, and take a while to start
-_LONGEST_TURN = 30
+_FRESH_SECONDS = 10  # an engine asks to renew well within that of reading its tokens
 _LONGEST_WAIT = 120
 _TEND_SECONDS = 0.05
 _STORING_SECONDS = 3
-_RENEWAL_REFUSED = re.compile(r"could not be refreshed|refresh failed")
+_RENEWAL_REFUSED = re.compile(r"could not be refreshed|refresh failed|Not logged in")
 _OVERTAKEN = "Something else renewed the login at the same moment, which voided this run's."
 
 
@@ -29,7 +29,7 @@ class Login:
     """The login for one start of an engine. `env` is what that would get outside a sandbox.
 
     Of two CLIs that renew a token at once, one is refused. So while a token is due, runs start in
-    turns, and the first renews it for all.
+    turns, and the first renews it for all. A sandboxed one also needs the turn to renew it later.
     """
 
     def __init__(self, routine: Routine, env: Mapping[str, str], enclosure: Enclosure) -> None:
@@ -37,17 +37,19 @@ class Login:
         self._needs = NEEDS[routine.engine]
         self._env = env
         self._enclosure = enclosure
-        self._turn: FileIO | None = None
-        self._turn_ends = 0.0
+        lock = self._needs.renewal_lock
+        self._turn = Turn(routine.engine, real_path(lock, env) if lock else None)
+        self._is_renewing = False
         self._tend_at = 0.0
         self._began_with: set[tuple[str, str]] = set()
+        self._latest = self._pairs()
+        self._changed_at = -math.inf
 
     @contextmanager
     def in_use(self, check: Callable[[], None]) -> Iterator[None]:
         """Wait until the engine may start. Meanwhile `check` is called, and may raise."""
         try:
             clock.wait_for(lambda: self._may_start(check), _LONGEST_WAIT)
-            self._turn_ends = time.monotonic() + _LONGEST_TURN
             self._began_with = self._pairs()
             self._enclosure.share_login()
             yield
@@ -56,7 +58,7 @@ class Login:
             self._end_turn()
 
     def tending(self, watch: Watch, reader: Reader) -> Watch:
-        """Return the watch, which now also passes on each renewal."""
+        """Return the watch, which now also allows each renewal and passes it on."""
 
         def tend(silence: float) -> Outcome | None:
             if time.monotonic() >= self._tend_at:
@@ -78,26 +80,51 @@ class Login:
 
     def _was_renewed(self) -> bool:
         """Whether the owner has new tokens. Whoever got them may take a moment to store them."""
+        if not self._began_with:
+            return False
         return bool(clock.wait_for(lambda: self._pairs() - self._began_with, _STORING_SECONDS))
 
     def _may_start(self, check: Callable[[], None]) -> bool:
         check()
-        if not self._is_due():
-            return True
-        self._turn = try_lock(paths.state_folder("logins") / f"{self._routine.engine}.lock")
-        return self._turn is not None
+        return not self._is_due() or self._turn.take()
 
     def _tend(self, has_answered: bool) -> None:
+        self._catch_up()
+        if self._enclosure.asks_to_renew():
+            self._answer_request()
+        elif self._turn.is_held:
+            is_done = not self._is_renewing and (has_answered or not self._is_due())
+            if is_done or self._turn.has_run_out:
+                self._end_turn()
+
+    def _catch_up(self) -> None:
+        """Pass on any renewal, and note when the owner's tokens last changed."""
         self._enclosure.share_login()
-        if self._turn is None:
+        pairs = self._pairs()
+        if pairs != self._latest:
+            self._enclosure.share_login()  # they may have come in that very moment
+            self._latest = pairs
+            self._changed_at = time.monotonic()
+            self._is_renewing = False
+
+    def _answer_request(self) -> None:
+        """Let the engine renew once it is its turn, unless another has done so meanwhile.
+
+        It has then read a refresh token that is spent. Turned away, it reads its file again.
+        """
+        if not self._latest:  # it has a key, or a token that is never renewed
+            self._enclosure.answer_renewal(may_renew=True)
             return
-        if has_answered or time.monotonic() > self._turn_ends or not self._is_due():
-            self._end_turn()
+        if not (self._turn.take() and self._turn.take_engines_lock()):
+            return
+        self._catch_up()
+        is_fresh = time.monotonic() - self._changed_at < _FRESH_SECONDS and not self._is_due()
+        self._is_renewing = not is_fresh
+        self._enclosure.answer_renewal(may_renew=self._is_renewing)
 
     def _end_turn(self) -> None:
-        if self._turn:
-            self._turn.close()
-        self._turn = None
+        self._is_renewing = False
+        self._turn.end()
 
     def _is_due(self) -> bool:
         if not self._needs.tokens_work_once:

@@ -16,10 +16,12 @@ from routines_runner.system.environment import matches_any
 
 class Needs(Struct, frozen=True):
     hosts: tuple[str, ...] = ()
+    renewal_hosts: tuple[str, ...] = ()  # where it renews its login, which it must ask leave to do
     unneeded_hosts: tuple[str, ...] = ()  # it asks for them by itself, and does well without
     settings: tuple[str, ...] = ()  # it may read these
     endpoint_files: tuple[str, ...] = ()  # the settings that can name another endpoint
     login: str | None = None
+    renewal_lock: str | None = None  # a folder that it makes while it renews the login
     tokens_work_once: bool = True  # renewing a token voids every copy of it
     logs_in_by_provider: bool = False
     how_to_log_in: str = ""  # so that the sandbox gets it
@@ -37,13 +39,15 @@ _OPENCODE_CONFIG = _in(".config/opencode", "opencode.json opencode.jsonc config.
 NEEDS = {
     "command": Needs(),
     "claude": Needs(
-        hosts=("api.anthropic.com", "platform.claude.com", "console.anthropic.com"),
+        hosts=("api.anthropic.com",),
+        renewal_hosts=("platform.claude.com", "console.anthropic.com"),
         settings=(
             ".claude.json",
             *_in(".claude", "settings.json CLAUDE.md agents commands hooks plugins rules skills"),
         ),
         endpoint_files=(".claude/settings.json",),
         login=".claude/.credentials.json",
+        renewal_lock=".claude/.oauth_refresh.lock",
         how_to_log_in=(
             "run `claude setup-token`, and give the token to "
             "`routines secret set CLAUDE_CODE_OAUTH_TOKEN`"
@@ -52,7 +56,8 @@ NEEDS = {
         env={"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "CLAUDE_CODE_TMPDIR": "{tmp}"},
     ),
     "codex": Needs(
-        hosts=("api.openai.com", "auth.openai.com", "chatgpt.com"),
+        hosts=("api.openai.com", "chatgpt.com"),
+        renewal_hosts=("auth.openai.com",),
         unneeded_hosts=("ab.chatgpt.com",),
         settings=(".agents/skills", *_in(".codex", "config.toml AGENTS.md prompts rules")),
         endpoint_files=(".codex/config.toml",),

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -65,6 +66,7 @@ class Launcher:
         self._sockets = folder / "net"
         self._request = folder / "request.json"
         self._report = folder / "report"
+        self._leave = folder / "leave"  # the launcher makes it empty, and waits for an answer in it
 
     def wrap(self, command: Command, policy: Policy, before: Sequence[str] = ()) -> Command:
         """Return the command that runs the given one inside, after the shell lines `before`."""
@@ -83,9 +85,12 @@ class Launcher:
             "script": "\n".join(self._script(command, policy, before)),
             "variables": list(passed),
             "report": self._report,
+            "hostsByLeave": policy.hosts_by_leave,
+            "leave": self._leave,
         }
         self._sockets.mkdir(exist_ok=True)
         self._report.write_text("")
+        self._leave.unlink(missing_ok=True)
         self._request.write_text(json.dumps(request, default=str))
         argv = [str(runtime.programs["node"]), str(_LAUNCHER), str(self._request)]
         return Command(argv, self._own_variables() | passed, self._sockets)
@@ -101,6 +106,15 @@ class Launcher:
         env["HOME"] = str(Path.home())
         env["TMPDIR"] = str(self._sockets)
         return env
+
+    def awaits_leave(self) -> bool:
+        """Return whether the running command is waiting to reach one of `hosts_by_leave`."""
+        with suppress(FileNotFoundError):
+            return self._leave.stat().st_size == 0
+        return False
+
+    def give_leave(self, *, may_connect: bool) -> None:
+        self._leave.write_text("yes" if may_connect else "no")
 
     def result(self) -> LaunchResult:
         """Return what the launcher has reported of the latest command."""

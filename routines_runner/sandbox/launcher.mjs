@@ -1,7 +1,7 @@
 // Runs one shell script inside sandbox-runtime: `node launcher.mjs REQUEST.json`.
 // The package's own `srt` command would swallow signals, and put its files in the working directory.
 import { spawn } from "node:child_process";
-import { appendFileSync, readFileSync } from "node:fs";
+import { appendFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { createInterface } from "node:readline";
 import { setTimeout } from "node:timers/promises";
@@ -9,6 +9,7 @@ import { pathToFileURL } from "node:url";
 
 const MOST_REFUSALS = 100;
 const CLOSING_MS = 1000;
+const ASKING_MS = 20;
 const request = JSON.parse(readFileSync(process.argv[2], "utf8"));
 const report = (kind, text = "") =>
   appendFileSync(request.report, `${kind} ${text.replace(/\s+/g, " ")}\n`);
@@ -22,6 +23,22 @@ function reportRefusals(violations) {
       report("refused", address);
     }
   });
+}
+
+async function askForLeave() {
+  writeFileSync(request.leave, "");
+  let answer;
+  while (!(answer = readFileSync(request.leave, "utf8"))) await setTimeout(ASKING_MS);
+  rmSync(request.leave);
+  return answer === "yes";
+}
+
+// It is asked about each host that is not allowed. Connections that come together get one answer.
+let leave;
+async function mayConnect({ host }) {
+  if (!request.hostsByLeave.includes(host)) return false;
+  leave ??= askForLeave().finally(() => (leave = undefined));
+  return leave;
 }
 
 // The library returns a shell command, in which the profile is one word in single quotes.
@@ -54,7 +71,7 @@ function run(command) {
 
 try {
   const { SandboxManager } = await import(pathToFileURL(request.library));
-  await SandboxManager.initialize(request.settings);
+  await SandboxManager.initialize(request.settings, mayConnect);
   // Without its socket filter, the library would only warn.
   const { warnings } = SandboxManager.checkDependencies();
   if (warnings.length) throw new Error(warnings.join("; "));

@@ -22,6 +22,7 @@ class Policy(Struct, frozen=True):
     protected: Sequence[Path] = ()  # although they are in something writable
     links: Sequence[Path] = ()  # they can be followed, although they are in something hidden
     hosts: Sequence[str] = ()
+    hosts_by_leave: Sequence[str] = ()  # each connection waits for `Launcher.give_leave`
     unix_sockets: bool = False
     system_trust: bool = False
     host_loopback: bool = False

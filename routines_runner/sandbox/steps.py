@@ -93,7 +93,7 @@ class Sandbox:
             name: value.format(kept=self._engines_folder, tmp=tmp)
             for name, value in engine_needs.NEEDS[routine.engine].env.items()
         }
-        self._launcher = Launcher(installed, Path(begun.temporary), env)
+        self.launcher = Launcher(installed, Path(begun.temporary), env)
         # These are about the latest step.
         self._unneeded_hosts: tuple[str, ...] = ()
         self._processes: Newcomers | None = None  # if they can outlive it
@@ -150,23 +150,26 @@ class Sandbox:
             needs = engine_needs.NEEDS[self._plan.routine.engine]
             policy = self._policy_for_engine(engine, work)
             step = replace(step, env={**step.env, **self._engine_variables, **engine.env})
-            self._unneeded_hosts = needs.unneeded_hosts
+            self._unneeded_hosts = (*needs.unneeded_hosts, *needs.renewal_hosts)
         else:
             policy = replace(self._policy, writable=[*self._policy.writable, *work])
             self._unneeded_hosts = ()
         policy, before = self._cache.open_to_next_step(policy)
         if not runtime.mechanism().has_own_processes:
             self._processes = Newcomers(self._plan.run.mark)
-        return self._launcher.wrap(step, policy, before)
+        return self.launcher.wrap(step, policy, before)
 
     def _policy_for_engine(self, engine: Invocation, work: list[Path]) -> Policy:
         """Return a policy that adds the engine's files and hosts, and keeps to `permissions`."""
         routine = self._plan.routine
+        by_leave = engine_needs.NEEDS[routine.engine].renewal_hosts
+        hosts = [*self._policy.hosts, *engine_needs.hosts_of(routine.engine, self._env)]
         policy = replace(
             self._policy,
             readable=[*self._policy.readable, *reach.real(engine.files)],
             writable=[*self._policy.writable, self._engines_folder],
-            hosts=[*self._policy.hosts, *engine_needs.hosts_of(routine.engine, self._env)],
+            hosts=[host for host in hosts if host not in by_leave],
+            hosts_by_leave=by_leave,
         )
         if routine.permissions is Permissions.READ_ONLY:
             return replace(
@@ -179,7 +182,7 @@ class Sandbox:
 
         Raises if it never started.
         """
-        result = self._launcher.result()
+        result = self.launcher.result()
         self._left_running = result.left_running
         if self._processes:
             self._left_running = self._processes.survivors()

@@ -1,6 +1,7 @@
 """Runs that share a login whose refresh tokens work once, and a login that the sandbox lacks."""
 
 import json
+import os
 
 import pytest
 
@@ -35,27 +36,80 @@ def test_runs_that_start_together_renew_the_login_once(repo, home, sandbox, subs
     assert subscription.refresh_token in login.read_text()
 
 
-@pytest.mark.exhaustive
-@pytest.mark.parametrize("sandboxes", [(True, True), (True, False)])
-def test_the_login_survives_runs_that_renew_it_at_once_in_mid_run(
-    repo, home, sandbox, subscription, sandboxes
+@pytest.fixture
+def falling_due(repo, home, sandbox, subscription):
+    """Has the token run out in two runs. The second needs it while the first is renewing it.
+
+    To the runner, an unsandboxed run that is under way is like a session of the owner's.
+    """
+
+    def run(engine, sandboxes):
+        login = subscription.log_in(engine, home)
+        wait = "touch waits-$ROUTINE_NAME; until [ -e go-$ROUTINE_NAME ]; do sleep 0.1; done"
+        repo.commit({"wait.sh": wait})
+        prompt = script("bash sh wait.sh", "say Done.")
+        started = start_together(repo, prompt, sandboxes, engine=engine, permissions="full")
+        eventually(lambda: len(list(repo.root.glob("waits-*"))) == 2)
+        subscription.log_in(engine, home, seconds=-5)
+        copies = list(paths.state_folder("sandboxes").glob(f"*/home/{login.relative_to(home)}"))
+        eventually(lambda: all(copy.read_text() == login.read_text() for copy in copies))
+
+        subscription.renewal_takes = 3
+        (repo.root / "go-job-0").touch()
+        eventually(lambda: subscription.renewals)
+        (repo.root / "go-job-1").touch()
+        return [run["summary"] for run in runs_of(started)], login.read_text()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("engine", "sandboxes"),
+    [
+        ("claude", (True, True)),
+        pytest.param("claude", (True, False), marks=pytest.mark.exhaustive),
+        pytest.param("claude", (False, True), marks=pytest.mark.exhaustive),
+        pytest.param("codex", (True, True), marks=pytest.mark.exhaustive),
+    ],
+)
+def test_a_run_waits_for_a_renewal_that_another_has_begun_in_mid_run(
+    falling_due, subscription, engine, sandboxes
 ):
-    login = subscription.log_in("claude", home)
-    repo.commit({"wait.sh": "touch waits-$ROUTINE_NAME; until [ -e go ]; do sleep 0.1; done"})
-    prompt = script("bash sh wait.sh", "say Done.")
-    started = start_together(repo, prompt, sandboxes, permissions="full")
-    eventually(lambda: len(list(repo.root.glob("waits-*"))) == 2)
-    subscription.log_in("claude", home, seconds=-5)
-    copies = list(paths.state_folder("sandboxes").glob("*/home/.claude/.credentials.json"))
-    eventually(lambda: all(copy.read_text() == login.read_text() for copy in copies))
-    subscription.renewal_takes = 1
-    (repo.root / "go").touch()
-    runs = runs_of(started)
-    assert subscription.refused_renewals > 0
-    assert subscription.refresh_token in login.read_text()
-    assert hold_on("claude") is None
-    for run in runs:
-        assert run["summary"] == "Done." or "at the same moment" in run["summary"]
+    summaries, login = falling_due(engine, sandboxes)
+    assert summaries == ["Done."] * 2
+    assert (subscription.renewals, subscription.refused_renewals) == (1, 0)
+    assert subscription.refresh_token in login
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("sandboxes", [(True, False), (False, True), (False, False)])
+def test_the_login_survives_a_codex_that_renews_it_unasked(falling_due, subscription, sandboxes):
+    summaries, login = falling_due("codex", sandboxes)
+    assert all(summary == "Done." or "at the same moment" in summary for summary in summaries)
+    assert subscription.refresh_token in login
+    assert hold_on("codex") is None
+
+
+@pytest.mark.exhaustive
+def test_a_lock_that_a_dead_session_has_left_keeps_no_run_from_renewing(
+    repo, home, sandbox, subscription
+):
+    lock = subscription.log_in("claude", home, seconds=-5).with_name(".oauth_refresh.lock")
+    lock.mkdir()
+    os.utime(lock, (0, 0))
+    assert run_with(repo, "say Done.", sandbox=True)["summary"] == "Done."
+    assert not lock.exists()
+
+
+@pytest.mark.exhaustive
+def test_a_run_with_nothing_to_renew_still_reaches_the_host_for_renewals(
+    repo, home, sandbox, subscription
+):
+    subscription.log_in("claude", home).unlink()
+    set_secret("CLAUDE_CODE_OAUTH_TOKEN", subscription.access_token)
+    fetch = "bash curl -so /dev/null -w '%{http_code}' https://platform.claude.com/docs > status"
+    run_with(repo, fetch, "say Done.", sandbox=True, permissions="full")
+    assert (repo.root / "status").read_text() == "404"
 
 
 @pytest.mark.exhaustive

@@ -135,7 +135,8 @@ def with_name_changed(text: str, keys: Collection[str], old: str, new: str) -> s
         if key_set_by(entry) in keys:
             span = _span(lines, entry)
             spelling, _, source = "\n".join(lines[span]).partition(":")
-            lines[span] = f"{spelling}:{Value(source).with_name(pattern, new)}".split("\n")
+            field = "trigger" if key_set_by(entry) == "actions" else None
+            lines[span] = f"{spelling}:{Value(source).with_name(pattern, new, field)}".split("\n")
     return "\n".join(lines)
 
 

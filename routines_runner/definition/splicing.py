@@ -71,9 +71,13 @@ class Value:
             quoted = [replace(part, spell=double_quoted) for part in parts]
             yield _spliced(self.source, quoted, new, ", ")
 
-    def with_name(self, pattern: str, new: str) -> str:
-        """Return the source with `new` for each whole item or field that the pattern matches."""
-        mention = rf"{_ENDING}|{_BEFORE_AN_ITEM}(?P<name>{pattern})(?={_AFTER_AN_ITEM})"
+    def with_name(self, pattern: str, new: str, field: str | None = None) -> str:
+        """Return the source with `new` for each whole item or field that the pattern matches.
+
+        With `field`, only for the fields of that name.
+        """
+        before = rf"""(?:[{{,]|^)\s*["']?{field}["']?:\s*["']?""" if field else _BEFORE_AN_ITEM
+        mention = rf"{_ENDING}|{before}(?P<name>{pattern})(?={_AFTER_AN_ITEM})"
         matches = list(re.finditer(mention, self._bare, re.IGNORECASE | re.MULTILINE))
         source = self.source
         for match in reversed(matches):

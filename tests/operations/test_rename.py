@@ -81,9 +81,20 @@ def test_those_that_follow_or_extend_it_go_on_working_even_when_pinned(repo):
     assert world.verdicts("next") == ["queued"]
 
 
+def test_an_action_that_starts_it_needs_no_new_enable(repo):
+    world = World(repo)
+    world.write("old")
+    world.arm("review", actions={"fix": {"trigger": "old"}}, pin=True)
+    repo.routines("rename", "old", "new")
+    review = repo.json("show", "review")
+    assert review["settings"]["actions"]["fix"]["trigger"] == "new"
+    assert (review["state"], review["problems"]) == ("on", [])
+
+
 @pytest.mark.parametrize(
     "text",
     [
+        '---\nactions:\n  old: {trigger: "X", about: old}\n  b:\n    trigger: X\n---\n',
         "\ufeff---\r\nafter: X  # not old\r\ndescription: old\r\n---\r\nafter: old\r\n",
         "---\nafter: [older, X, 'X', my-old, my old, old one]\n---\n",
         "---\nafter:\n  # old\n  - X\n  - {routine: X, on: failed}\nmodel: old\n---\nold",
@@ -94,7 +105,7 @@ def test_only_the_name_changes_in_a_file_that_mentions_it(repo, text):
     file = repo.write(f"{FOLDER}/other.md", text.replace("X", "old"))
     linked = repo.write("elsewhere.md", "---\nafter: old\n---\n")
     file.with_name("link.md").symlink_to(linked)
-    files.rewrite_mentions(World(repo).ctx.library.disk, "old", "new", ("after", "extends"))
+    files.rewrite_mentions(World(repo).ctx.library.disk, "old", "new", files.NAMING_KEYS)
     assert file.read_bytes().decode() == text.replace("X", "new")
     assert "old" in linked.read_text()
 

@@ -13,7 +13,7 @@ from routines_runner.definition.sources import SIZE_LIMIT, Folder, folded, is_ro
 from routines_runner.errors import UsageError
 from routines_runner.system.files import write_atomically
 
-NAMING_KEYS = ("after", "extends")  # whose values name other routines
+NAMING_KEYS = ("after", "actions", "extends")  # whose values name other routines
 
 
 class Move(Struct, frozen=True):

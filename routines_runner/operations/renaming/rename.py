@@ -158,13 +158,13 @@ def _require_movable(ctx: Context, switch: Switch | None, old: str, new: str) ->
 
 
 def _rewrite_mentions(ctx: Context, renaming: _Renaming, *, is_here: bool) -> list[str]:
-    """Rename it in other files. `extends` looks only in its own folder, `after` in both."""
+    """Rename it in other files. `extends` looks only in its own folder, the others in both."""
     old = renaming.old
     new = renaming.new
     library = ctx.at(ctx.now).library
     if not renaming.folder.personal:
         return files.rewrite_mentions(library.disk, old, new, files.NAMING_KEYS)
-    in_project = files.rewrite_mentions(library.disk, old, new, ("after",))
+    in_project = files.rewrite_mentions(library.disk, old, new, ("after", "actions"))
     if not is_here:
         in_project = [str(ctx.project.root / file) for file in in_project]
     return in_project + files.rewrite_mentions(library.personal, old, new, files.NAMING_KEYS)

@@ -60,7 +60,7 @@ def follow_new_name(ctx: Context, digests: Mapping[str, str], old: str, new: str
             switch,
             armed=_following(switch.armed, old, new),
             declared=_following(switch.declared, old, new),
-            allowed=grant,
+            allowed=_starting(grant, old, new),
         )
         if updated != switch:
             ctx.store.switches.put(updated)
@@ -126,3 +126,16 @@ def _following(triggers: Triggers, old: str, new: str) -> Triggers:
         is_renamed = folded(after.routine) == folded(old)
         afters.append(replace(after, routine=new) if is_renamed else after)
     return replace(triggers, after=tuple(afters))
+
+
+def _starting(grant: Grant, old: str, new: str) -> Grant:
+    """Return the grant with the new name in each action's `trigger`."""
+    actions = grant.values.get("actions")
+    if not isinstance(actions, dict):
+        return grant
+    renamed = {
+        name: fields | {"trigger": new}
+        for name, fields in actions.items()
+        if folded(fields.get("trigger", "")) == folded(old)
+    }
+    return replace(grant, values=grant.values | {"actions": actions | renamed})

@@ -113,7 +113,7 @@ class UsageStepError(StepError, UsageError):
     """Wrong usage that has a next step."""
 
 
-def cause_of(error: RoutinesError) -> str:
+def cause_of(error: Exception) -> str:
     """Return an error's message without the command of its next step, for a page."""
     return error.step.situation if isinstance(error, StepError) else str(error)
 

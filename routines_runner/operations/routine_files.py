@@ -8,7 +8,7 @@ from msgspec import Struct
 from routines_runner.definition.chains import ANY, follows
 from routines_runner.definition.line_ends import encoded_like
 from routines_runner.definition.loading import Definition
-from routines_runner.errors import UsageError, command
+from routines_runner.errors import UsageError
 from routines_runner.models.outcomes import Status
 from routines_runner.models.records import Proposal
 from routines_runner.models.routine import After
@@ -184,8 +184,8 @@ def _obstacles(ctx: Context, name: str, file: Path) -> list[str]:
         if other != name and _names(name, other, afters):
             found.append(f"{other} runs after it; change `after` there")
         elif other != name and switch and _names(name, other, switch.armed.after):
-            again = f"{switch.enable_again()} or {command('disable', other)}"
-            found.append(f"{other} was enabled to run after it; run {again}")
+            fix = f"enable {other} again, or disable it"
+            found.append(f"{other} was enabled to run after it; {fix}")
     return found
 
 

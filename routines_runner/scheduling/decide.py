@@ -9,7 +9,6 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from routines_runner.definition.grants import complaint
-from routines_runner.errors import command
 from routines_runner.kinds import kind_of
 from routines_runner.models.decisions import (
     RUNAWAY,
@@ -99,7 +98,8 @@ def needs_approval(run: Run, routine: Routine) -> bool:
 def _move(facts: Facts) -> Iterator[Wait]:
     """Wait while the routine is off because its repository has moved."""
     if facts.switch and facts.switch.reason is OffReason.MOVED:
-        yield Wait(command("enable", "--moved"), until=facts.now + _UNTIL_THE_NEXT_LOOK)
+        cause = "you to enable it again, as its repository has moved"
+        yield Wait(cause, until=facts.now + _UNTIL_THE_NEXT_LOOK)
 
 
 def _lifespan(facts: Facts, routine: Routine) -> Iterator[End]:

@@ -16,9 +16,9 @@ from routines_runner.errors import (
     TooManyError,
     UsageError,
 )
+from routines_runner.models.steps import Step, StepError, cause_of
 from routines_runner.operations.access import NotAuthenticatedError
 from routines_runner.system.text import clean
-from routines_runner.views.report import Step, StepError
 from routines_runner.web.answers import buttons_for
 from routines_runner.web.rendering import render
 
@@ -60,11 +60,8 @@ def failure(request: Request, error: Exception) -> Response:
         message = "there is nothing at this address" if no_route else error.detail
         return refusal(request, error.status_code, message)
     status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
-    message = str(error)
-    steps = []
-    if isinstance(error, StepError):  # its message names a command, where a page has a button
-        message = error.step.situation
-        steps.append(error.step)
+    message = cause_of(error)
+    steps = [error.step] if isinstance(error, StepError) else []
     if status >= 500 and request.scope["path"].startswith("/v1/"):
         message = "the runner cannot take requests now"  # its paths are no business of a caller
     elif status == 500 and not isinstance(error, OSError):

@@ -9,7 +9,7 @@ from starlette.requests import ClientDisconnect, Request
 from routines_runner.errors import TooLargeError, UsageError
 from routines_runner.models.records import Proposal
 from routines_runner.models.runs import Run
-from routines_runner.models.steps import StepError
+from routines_runner.models.steps import cause_of
 from routines_runner.settings import Settings, reload_settings
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
@@ -63,10 +63,8 @@ def named_routine(request: Request) -> tuple[Context, str]:
     ctx = named_project(request)
     try:
         return ctx, routine_name(ctx, request.path_params["name"])
-    except StepError as error:
-        raise HTTPException(404, error.step.situation) from None
     except UsageError as error:
-        raise HTTPException(404, str(error)) from None
+        raise HTTPException(404, cause_of(error)) from None
 
 
 def named_run(request: Request) -> tuple[Context, Run]:

@@ -64,6 +64,10 @@ def test_a_fault_of_the_network_can_pass(failure_of, engine, kind):
     assert (failure.reason, failure.permanent) == ("error", False)
 
 
+def test_a_refused_request_is_told_in_words_and_not_as_json(failure_of):
+    assert failure_of("codex", "400").message == "Bad request"
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "model", "reason"),

@@ -7,6 +7,7 @@ from routines_runner.models.project import Project
 from routines_runner.models.records import Proposal, Review
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
+from routines_runner.models.steps import cause_of
 from routines_runner.proposals import description
 from routines_runner.proposals.branch import ProposalBranch
 from routines_runner.proposals.description import Remark
@@ -95,7 +96,7 @@ def shown_proposal(ctx: Context, evidence: Evidence, room: Room | None) -> Shown
     try:
         patch = branch.diff()
     except RoutinesError as error:
-        return ShownProposal(evidence, tip, routine, None, str(error))
+        return ShownProposal(evidence, tip, routine, None, cause_of(error))
     return ShownProposal(evidence, tip, routine, diffs.read_diff(patch, room, git_of(ctx.project)))
 
 

@@ -7,6 +7,7 @@ from routines_runner.models.outcomes import Status
 from routines_runner.models.project import Project
 from routines_runner.models.records import Message, Proposal
 from routines_runner.models.runs import Run
+from routines_runner.models.steps import cause_of
 from routines_runner.proposals.branch import pending_proposals
 from routines_runner.repo.git import Git, git_of
 from routines_runner.run import log
@@ -56,7 +57,7 @@ def run_page(ctx: Context, run: Run, before: int | None) -> RunPage:
         try:
             diff = read_diff(run_diff(ctx, run), PAGE, _git_with_its_changes(ctx, run))
         except RoutinesError as error:
-            diff_error = str(error)
+            diff_error = cause_of(error)
     is_in_a_thread = run.thread or len(ctx.store.runs.thread(run)) > 1
     pending = pending_proposals(ctx, run.routine)
     messages = ctx.store.messages.of_run(run.id)

@@ -190,6 +190,7 @@ def test_a_path_without_tasks_is_an_error(repo):
     assert "there is no" in repo.routines("import", "missing", code=2).err
 
 
+@pytest.mark.linux("a name that is not UTF-8")
 def test_a_task_is_named_after_its_real_folder_or_the_readable_part_of_its_file(repo):
     repo.write("briefing/SKILL.md", SKILL)
     repo.write("briefing/data/x", "")

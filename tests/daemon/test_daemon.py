@@ -56,7 +56,6 @@ def test_a_run_starts_no_sooner_than_it_is_due(repo):
         assert run.due_at <= run.started_at <= datetime.fromtimestamp(float(run.summary), UTC)
 
 
-@pytest.mark.whole_program
 def test_start_stop_restart_and_status(repo):
     assert repo.json("daemon", "status")["running"] is False
     repo.routines("daemon", "start")

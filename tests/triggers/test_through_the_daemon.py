@@ -30,7 +30,6 @@ def test_files_and_commits_that_change_while_it_is_down_fire_once(repo, crash_da
     assert ranges == [f"{tips[0]}..{tips[1]}", f"{tips[1]}..{tips[2]}"]
 
 
-@pytest.mark.whole_program
 def test_a_gated_queue_is_worked_once_through(repo, crash_daemon, latch):
     repo.routine("_base", command=f"{latch.command}; echo $ROUTINE_ITEM", frequency="1s")
     repo.routine("r", extends="_base", gate="test -e queue", for_each="cat queue")

@@ -146,6 +146,8 @@ def _inherit(base: FileKeys, own: FileKeys) -> FileKeys:
         if isinstance(value, dict):
             value = base.values.get(key, {}) | value
         values[key] = value
+    if own.values.get("sandbox") and base.values.get("sandbox"):
+        values["sandbox"] = own.values["sandbox"].over(base.values["sandbox"])
     body = _BASE_PROMPT.sub(lambda _: base.body.strip(), own.body, count=1)
     if not body.strip():
         body = base.body

@@ -133,7 +133,7 @@ def _sandbox(entry: Entry) -> SandboxOptions:
         on=True,
         read=tuple(map(_whole_path, v.as_texts(fields.get("read", "")))),
         write=tuple(map(_whole_path, v.as_texts(fields.get("write", "")))),
-        **{name: v.as_boolean(fields.get(name, "false")) for name in SANDBOX_SWITCHES},
+        **{name: v.as_boolean(fields[name]) for name in SANDBOX_SWITCHES if name in fields},
     )
 
 

@@ -153,7 +153,7 @@ def _wider_sandbox(key: str, old: dict[str, Any] | None, new: dict[str, Any] | N
     could_read = [*old.get("read", []), *could_write]
     added = {f"write {path}" for path in new.get("write", ()) if path not in could_write}
     added |= {f"read {path}" for path in new.get("read", ()) if path not in could_read}
-    added |= {name for name in SANDBOX_SWITCHES if name in new and name not in old}
+    added |= {name for name in SANDBOX_SWITCHES if new.get(name) and not old.get(name)}
     return _listed(f"{key} adds", added)
 
 

@@ -98,12 +98,17 @@ class SandboxOptions(Struct, frozen=True, omit_defaults=True):
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     unix_sockets: bool = False
-    # These two change nothing on Linux.
-    system_trust: bool = False
-    host_loopback: bool = False
+    # These two say what a project needs on a Mac. None means that the file does not say.
+    system_trust: bool | None = None
+    host_loopback: bool | None = None
 
     def __bool__(self) -> bool:
         return self.on
+
+    def over(self, base: "SandboxOptions") -> "SandboxOptions":
+        """Return these options, with what only a base says of a Mac."""
+        unsaid = [name for name in ("system_trust", "host_loopback") if getattr(self, name) is None]
+        return replace(self, **{name: getattr(base, name) for name in unsaid})
 
 
 SANDBOX_SWITCHES = ("unix_sockets", "system_trust", "host_loopback")  # each opens something

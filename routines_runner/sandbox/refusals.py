@@ -28,4 +28,4 @@ def advice(routine: Routine, outcome: Outcome) -> str | None:
 def _can_listen(routine: Routine) -> bool:
     """Return whether a program in its sandbox can listen on loopback."""
     assert routine.sandbox
-    return runtime.mechanism().has_own_loopback or routine.sandbox.host_loopback
+    return runtime.mechanism().has_own_loopback or bool(routine.sandbox.host_loopback)

@@ -82,8 +82,8 @@ class Sandbox:
             links=[link for later in links.values() for link in later],
             hosts=[*routine.network, *mirrors],
             unix_sockets=options.unix_sockets,
-            system_trust=options.system_trust,
-            host_loopback=options.host_loopback,
+            system_trust=bool(options.system_trust),
+            host_loopback=bool(options.host_loopback),
         )
         self.variables = environment.variables(routine, env, own_home, tmp, self._cache.place)
         visible_path = reach.visible_path(env.get("PATH", os.defpath), hidden)

@@ -119,7 +119,7 @@ def _exit_code_inside(
             readable=[*implied, *listed],
             writable=[home],
             hosts=[address],
-            system_trust=options.system_trust,
+            system_trust=bool(options.system_trust),
         )
         inside = environment.variables(routine, env, home, home, home)
         persons = environment.persons_own(routine, env)

@@ -83,8 +83,23 @@ def test_on_a_mac_init_gives_go_the_systems_trust(
     run_as_on_a_mac(program, tmp_path, monkeypatch)
     repo.commit({"go.mod": ""})
     repo.routines("init")
-    repo.routine("job", "Go.", extends="_project")
+    repo.routine("job", "Go.", extends="_project", sandbox=True)  # as some templates have it
     assert repo.json("show", "job")["settings"]["sandbox"] == {"system_trust": True}
+
+
+@pytest.mark.parametrize(
+    ("own", "in_effect"),
+    [
+        (True, {"system_trust": True}),
+        ({"read": ["~/b"]}, {"read": ["~/b"], "system_trust": True}),
+        ({"system_trust": False}, {"system_trust": False}),
+        (False, False),
+    ],
+)
+def test_a_routines_own_sandbox_keeps_only_what_its_base_says_of_a_mac(repo, own, in_effect):
+    repo.routine("_base", sandbox={"write": ["~/a"], "system_trust": True})
+    repo.routine("job", "Go.", extends="_base", sandbox=own)
+    assert repo.json("show", "job")["settings"]["sandbox"] == in_effect
 
 
 @pytest.mark.parametrize(

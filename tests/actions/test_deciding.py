@@ -54,14 +54,14 @@ def test_a_repeated_accept_says_that_it_is_done(desk):
 def test_accept_edit_sends_the_owners_text(desk):
     desk.write()
     desk.ask()
-    os.environ["EDITOR"] = "sed -i s/Hello/Goodbye/"
+    os.environ["EDITOR"] = "perl -pi -e s/Hello/Goodbye/"
     desk.decide("accept", "--edit")
     assert desk.sent() == ["ann@example.com: Goodbye."]
 
 
 def test_accept_edit_does_the_same_for_a_draft(repo, listener):
     repo.routine("job", command="echo Hello.", notify="team", send="review")
-    os.environ["EDITOR"] = "sed -i s/Hello/Goodbye/"
+    os.environ["EDITOR"] = "perl -pi -e s/Hello/Goodbye/"
     repo.routines("accept", f"{repo.trigger('job')['id']}-d", "--edit")
     assert [message["message"] for message in listener.at("/team")] == ["Goodbye."]
 

@@ -89,6 +89,7 @@ def test_a_failed_verify_is_retried_with_the_work_so_far(fleet, repo):
 
 
 @pytest.mark.exhaustive
+@pytest.mark.linux("setsid")
 def test_the_log_is_live_and_whole_at_10_mb_and_cancel_leaves_nothing(fleet, repo):
     fleet.add_worker("one")
     noise = "head -c 7500000 /dev/urandom | base64 -w 999 | tee ~/printed"
@@ -111,6 +112,7 @@ def test_the_log_is_live_and_whole_at_10_mb_and_cancel_leaves_nothing(fleet, rep
     eventually(lambda: told_at_once.search(fleet.server.ask("workflow", "list").stdout))
 
 
+@pytest.mark.linux("setsid")
 def test_secrets_are_the_workers_own_and_none_passes_through_temporal(fleet, repo):
     configure(f'[env]\nOURS = "coordinator-only"\n{fleet.config}')
     fleet.add_worker("one"), fleet.add_worker("picky", "mac", remote="/elsewhere.git")

@@ -26,7 +26,8 @@ def runs_of(processes):
     return [json.loads(process.communicate(timeout=300)[0]) for process in processes]
 
 
-@pytest.mark.parametrize("engine", ["claude", pytest.param("codex", marks=pytest.mark.exhaustive)])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("engine", ["claude", "codex"])
 def test_runs_that_start_together_renew_the_login_once(repo, home, sandbox, subscription, engine):
     login = subscription.log_in(engine, home, seconds=-5)
     subscription.renewal_takes = 3

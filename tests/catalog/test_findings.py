@@ -12,7 +12,7 @@ from tests.support.sandbox import lend_runtime
 
 PROOF = "Its input is a total of 50."
 FINDING = block(f"{'Some detail. ' * 40}{PROOF}", name="fix", key="postage", title="Wrong postage")
-FIXES = "@stub bash sed -i 's/<=/</' shop.js\n@stub say Ship for free from 50\n"
+FIXES = "@stub bash perl -pi -e 's/<=/</' shop.js\n@stub say Ship for free from 50\n"
 
 
 @pytest.fixture

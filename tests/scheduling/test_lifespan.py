@@ -1,7 +1,6 @@
 """`until` and `max_runs`."""
 
 from datetime import date
-from types import SimpleNamespace
 
 import pytest
 
@@ -12,6 +11,8 @@ from routines_runner.operations import switches
 from routines_runner.scheduling.queue import new_run, queue_event
 from routines_runner.triggers.schedule import queue_warmup
 from routines_runner.views import status
+from routines_runner.views.pages.dashboard import Row
+from routines_runner.views.pages.standing import standing_of
 from routines_runner.views.pages.week import Week, lanes
 from routines_runner.views.why import why
 
@@ -169,7 +170,8 @@ def test_what_is_not_a_day_is_refused(folder, typed):
 def test_the_week_and_the_list_show_what_is_left(world, keys, days, words):
     world.arm(frequency="daily:09:00", **keys)
     overview = status.show(world.ctx, "job")
-    [lane] = lanes([SimpleNamespace(ctx=world.ctx, overview=overview)], Week.around(world.now))
+    row = Row(world.ctx, overview, standing_of(world.ctx, overview, daemon_works=True))
+    [lane] = lanes([row], Week.around(world.now))
     assert [due.day for due in lane.coming] == days
     assert [due.day for due in status.next_times(world.ctx, "job", 4, None)] == days
     assert overview.cadence_text.endswith(f"; {words}")

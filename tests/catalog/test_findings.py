@@ -12,7 +12,7 @@ from tests.support.sandbox import lend_runtime
 
 PROOF = "Its input is a total of 50."
 FINDING = block(f"{'Some detail. ' * 40}{PROOF}", name="fix", key="postage", title="Wrong postage")
-FIXES = "@stub bash perl -pi -e 's/<=/</' shop.js\n@stub say Ship for free from 50\n"
+FIXES = "@stub bash sed -i 's/<=/</' shop.js\n@stub say Ship for free from 50\n"
 
 
 @pytest.fixture
@@ -43,6 +43,7 @@ def night(repo, claude, crank, home, monkeypatch):
 
 
 @pytest.mark.parametrize("sandboxed", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
+@pytest.mark.linux("GNU sed")
 def test_three_nights_of_one_finding_lead_to_one_verified_proposal(repo, night, crank, sandboxed):
     if sandboxed:
         lend_runtime(paths.state_folder())

@@ -3,6 +3,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from routines_runner.system import clock, daemon_ipc
 from tests.support.world import World
+from tests.web.firefox import launch_firefox
 from tests.web.serving import CHROMIUM, launch_chromium, serving
 
 _PATIENCE_MS = 60_000
@@ -31,14 +32,26 @@ def user(stranger):
     return stranger.logged_in()
 
 
-@pytest.fixture(scope="module")
-def tab():
+def pytest_itemcollected(item):
+    """Firefox is slow to drive, so CI gives it only the tests that are marked for it."""
+    browser = getattr(item, "callspec", None) and item.callspec.params.get("tab")
+    if browser == "firefox" and not item.get_closest_marker("every_browser"):
+        item.add_marker(pytest.mark.exhaustive)
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def tab(request, tmp_path_factory):
     """One for a whole module, as a new one must warm up again."""
-    if CHROMIUM is None:
-        pytest.skip("chromium is not on the PATH; run `apt-get install chromium-headless-shell`")
     expect.set_options(timeout=_PATIENCE_MS)
     with sync_playwright() as playwright:
-        browser = launch_chromium(playwright, cheaply=True)
+        if request.param == "firefox":
+            browser = launch_firefox(playwright, tmp_path_factory.mktemp("firefox"))
+        elif CHROMIUM:
+            browser = launch_chromium(playwright, cheaply=True)
+        else:
+            pytest.skip(
+                "chromium is not on the PATH; run `apt-get install chromium-headless-shell`"
+            )
         # An animation would keep it painting for as long as a run goes on.
         tab = browser.new_page(has_touch=True, reduced_motion="reduce")
         tab.set_default_timeout(_PATIENCE_MS)
@@ -61,6 +74,7 @@ def page(tab, stranger):
     tab.goto(stranger.link())
     yield tab
     tab.unroute_all()
+    tab.wait_for_load_state()  # Firefox does not leave a page that is still loading
     tab.evaluate("sessionStorage.clear(), localStorage.clear()")
     tab.goto("about:blank")
     tab.mouse.move(0, 0)

@@ -1,4 +1,4 @@
-"""The view in Chromium."""
+"""The view in a browser."""
 
 from playwright.sync_api import expect
 

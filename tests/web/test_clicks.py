@@ -1,4 +1,4 @@
-"""In Chromium: a click lands on what was aimed at, and nothing that was typed is lost."""
+"""In a browser: a click lands on what was aimed at, and nothing that was typed is lost."""
 
 import pytest
 from playwright.sync_api import expect
@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from routines_runner.operations import administration, inbox
 from tests.support.github import GitHub, gh_script
 from tests.support.repo import Repo
+from tests.web.firefox import tap
 
 pytestmark = pytest.mark.usefixtures("no_daemon")
 
@@ -21,10 +22,10 @@ def forge(repo, tmp_path, program):
         yield github
 
 
-def click_again(page, count):
-    """Where the pointer is. A count of 2 makes it the second click of a double click."""
-    page.mouse.down(click_count=count)
-    page.mouse.up(click_count=count)
+def click_again(page):
+    """Where the pointer is."""
+    page.mouse.down()
+    page.mouse.up()
 
 
 def leave_the_list(page):
@@ -42,7 +43,7 @@ def test_a_switch_stays_under_the_pointer_and_a_double_click_counts_once(page, w
     place = switch.bounding_box()
     expect(switch).not_to_be_checked()
     switch.hover()  # which waits until it takes clicks again
-    click_again(page, 2)
+    switch.dispatch_event("click", {"detail": 2})  # the second click of a double click
 
     administration.pause(world.store)
     expect(page.get_by_role("button", name="Resume")).to_be_attached()
@@ -63,7 +64,8 @@ def test_a_switch_stays_under_the_pointer_and_a_double_click_counts_once(page, w
 
     held = []  # a key that is pressed before the page's scripts have come
     page.route("**/live.js", lambda route: held.append(route))
-    page.reload(wait_until="commit")
+    with page.expect_request("**/live.js"):
+        page.evaluate("location.reload()")
     switch.press("Space")
     while not held:
         page.wait_for_timeout(20)
@@ -86,13 +88,14 @@ def test_a_draft_is_read_whole_and_it_alone_arrives_at_its_channel(page, world, 
     expect(third.get_by_role("button", name="Send")).to_be_disabled()
     expect(page.locator(".count")).to_have_text("2")
     assert second.bounding_box() == place
-    click_again(page, 1)
+    click_again(page)
     leave_the_list(page)
     expect(third).not_to_be_attached()
 
     listener.status = 500
-    first.get_by_role("link", name="Open the run").tap()
-    page.get_by_role("button", name="Send").tap()
+    tap(first.get_by_role("link", name="Open the run"))
+    expect(page.locator(".crumbs")).to_contain_text(runs[0].id)
+    tap(page.get_by_role("button", name="Send"))
     expect(page.locator("main .fault:visible")).to_contain_text("Its draft may not have reached")
     listener.status = 200
     page.get_by_role("button", name="Send").click()

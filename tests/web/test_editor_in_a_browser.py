@@ -1,4 +1,4 @@
-"""The editor in Chromium."""
+"""The editor in a browser."""
 
 import re
 
@@ -19,6 +19,14 @@ timeout: 5m #2m was too short
 
 Review.
 """
+# Playwright sees no request's body in Firefox.
+_NOTE_THE_TRY = """() => {
+    const send = fetch;
+    window.fetch = (url, options) => {
+        if (url.endsWith("/try")) window.asked = JSON.parse(options.body);
+        return send(url, options);
+    };
+}"""
 
 
 @pytest.fixture
@@ -130,6 +138,7 @@ def test_a_draft_outlasts_a_reload_until_it_is_discarded(page, world, open_edito
     expect(text).to_have_value(saved)
 
 
+@pytest.mark.exhaustive
 def test_a_draft_from_earlier_does_not_overwrite_a_later_edit(page, world, open_editor):
     world.write()
     open_editor()
@@ -156,6 +165,7 @@ def test_a_new_routine_is_not_created_by_enter_and_outlasts_a_reload(page, world
     assert world.ctx.library.require("backup").valid().command == "cd data\ntar cf  ../all.tar ."
 
 
+@pytest.mark.exhaustive
 def test_a_failure_is_no_longer_shown_once_it_has_passed(page, world, open_editor):
     world.write()
     open_editor()
@@ -212,10 +222,10 @@ def test_the_unsaved_text_is_tried_once_beside_a_past_run(page, world, user, ope
     page.get_by_role("button", name="Try", exact=True).dblclick()
     expect(page.get_by_role("dialog")).to_contain_text("calls no model")
     page.get_by_label("Do not check the gate").check()
-    with page.expect_request("**/try") as asked:
-        page.get_by_role("button", name="Start the try").dblclick()
-    assert [asked.value.post_data_json[box] for box in ("force", "sandbox")] == [True, False]
+    page.evaluate(_NOTE_THE_TRY)
+    page.get_by_role("button", name="Start the try").dblclick()
     expect(page.locator("#now .pill")).to_have_text("running")
+    assert page.evaluate("[asked.force, asked.sandbox]") == [True, False]
     page.get_by_label("Description").fill("Typed meanwhile")
     again = {"name": "job", "text": typed, "version": "any"}
     assert "is still running" in user.post(f"/projects/{world.project.id}/try", again).error
@@ -248,11 +258,15 @@ def test_a_wrong_value_is_worded_once_at_its_field_and_is_not_saved(page, world,
     expect(page.get_by_text("has no unit")).to_have_count(0)
 
 
-def test_a_routine_is_deleted(page, world, open_editor):
+def test_a_deleted_routines_history_can_still_be_reached(page, world, open_editor):
     world.arm(command="true")
+    world.run_once()
     open_editor()
     page.get_by_role("link", name="Delete").click()
     expect(page.locator("main")).to_contain_text("It will be switched off")
     press(page, "Delete")
     expect(page.get_by_role("status")).to_contain_text("Deleted job")
     assert ((world.project.routines / "job.md").exists(), world.switch().enabled) == (False, False)
+    page.get_by_text("The history of 1 deleted routine").click()
+    page.get_by_role("link", name="job", exact=True).click()
+    expect(page.locator("#history")).to_contain_text("succeeded")

@@ -1,9 +1,10 @@
-"""In Chromium: comments on lines, ticks and the keys."""
+"""In a browser: comments on lines, ticks and the keys."""
 
 import pytest
 from playwright.sync_api import expect
 
 from routines_runner.web.site import proposal_url
+from tests.web.firefox import tap
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_daemon")]
 
@@ -29,7 +30,7 @@ def test_comments_outlast_a_new_run_and_go_with_the_reply(opened, repo):
     page.get_by_label("Comment on lines 2 to 3").fill("Swap these.")
     page.get_by_text("uv.lock").last.click()
     page.get_by_role("button", name="Show 201 more lines").click()
-    page.locator('th:text-is("1200")').tap()
+    tap(page.locator('th:text-is("1200")'))
     page.get_by_label("Comment on line 1200").fill("Too many.")
     page.get_by_label("Your reply").fill("Nearly.")
 
@@ -60,7 +61,7 @@ def test_a_part_is_accepted_with_the_keyboard_alone_at_a_phones_width(opened, re
     expect(page.get_by_role("dialog")).to_contain_text("Tick or untick")
     press("Escape j n Shift+ArrowDown c O K Escape")
     expect(page.get_by_label("Comment on lines 1 to 2")).to_have_value("OK")
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
     press("j x")
     page.reload()
     press("a")

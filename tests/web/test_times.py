@@ -69,6 +69,7 @@ def test_the_lines_of_a_log_are_in_the_browsers_zone(world, in_tokyo):
     assert "05:15:07 Hello" in words(in_tokyo.get(run_url(run.id)))
 
 
+@pytest.mark.parametrize("tab", ["chromium"], indirect=True)  # whose open tab can change its zone
 def test_a_browser_tells_its_zone(world, page):
     world.arm(frequency="daily:02:00")
     emulation = page.context.new_cdp_session(page)

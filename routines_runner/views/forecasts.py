@@ -75,13 +75,15 @@ class _Saving:
 
     def _touched(self, name: str) -> Definition | None:
         """Return the routine as it would be, if it is the one being saved or changes with it."""
-        old = self._before.library.on_disk(name)
         new = self._after.library.on_disk(name)
         if new is None or new.routine is None:
             return None
-        if self._is_being_saved(name) or old is None or old.routine != new.routine:
+        if self._is_being_saved(name):
             return new
-        return None
+        if "extends" not in new.places:
+            return None
+        old = self._before.library.on_disk(name)
+        return None if old and old.routine == new.routine else new
 
     def _is_being_saved(self, name: str) -> bool:
         folder = self._after.library.folder_of(name).folder

@@ -89,6 +89,7 @@ class Shared(Team):
             raise RefusedError(f"the team was not reached ({error})") from None
         if closed := record.memory.keys.get(label):
             raise RoutinesError(f"a teammate has {closed.state} it")
+        self._require_its_file(ctx)
         if record.doing[label] != member:
             other = record.members.get(record.doing[label])
             raise RefusedError(f"{other.name if other else 'a teammate'} has begun to do it")
@@ -120,6 +121,15 @@ class Shared(Team):
 
     def follow_rename(self, ctx: Context, new: str) -> None:
         note_former_name(ctx, replace(self._switch, routine=new), self._switch.routine)
+
+    def _require_its_file(self, ctx: Context) -> None:
+        """Refuse an action under a name by which the team no longer claims its keys."""
+        upstream = self._switch.upstream
+        assert upstream
+        library = ctx.at(ctx.now).library  # which sees what has just been fetched
+        if library.on_remote(self._switch.routine, upstream) is None:
+            cause = f"{upstream} no longer has its file, so a teammate may do it under another name"
+            raise RoutinesError(f"{cause}; pull, and if it has a new name, use `routines rename`")
 
     def _record(self, ctx: Context) -> Record:
         return known(ctx, self._switch).copy.record

@@ -15,13 +15,15 @@ from routines_runner.supervisor.caller import Caller
 from routines_runner.system import paths
 from routines_runner.team import membership
 from routines_runner.triggers.schedule import fire_due
-from tests.simulation import machine
+from tests.simulation import ledger, machine
 from tests.simulation.supervisors import Supervisor
 from tests.support.github import gh_script
 from tests.support.repo import Repo
 
 _REMOTE = "../line.git"  # a link, which is gone while this machine is offline
 _LISTING_POINTS = "SELECT * FROM marks WHERE name = 'listed'"
+_CLOSED_KEYS = "SELECT label FROM closed_keys"
+_OPEN = ("draft", "pending", "sending")
 _NOT_THE_OWNERS = (".git", "documents")
 
 
@@ -57,7 +59,7 @@ class Clone:
     def _install_programs(self):
         programs = self.folder / "bin"
         programs.mkdir()
-        for script in ("job.sh", "list.sh", "verify.sh"):
+        for script in ("job.sh", "list.sh", "send.sh", "verify.sh"):
             (programs / script).symlink_to(Path(__file__).with_name(script))
         (programs / "claude").symlink_to(programs / "job.sh")
         if self.world.github:
@@ -191,6 +193,8 @@ class Clone:
         self.items = store.items.all()
         self.proposals = store.proposals.all()
         self.messages = store.messages.all()
+        self.requests = {m.channel: m for m in self.messages if m.errand and m.state in _OPEN}
+        self.closed_keys = {label for (label,) in store.database.rows(_CLOSED_KEYS)}
         self.debts = store.debts.all()
         self.listing_points = list(map(tuple, store.database.rows(_LISTING_POINTS)))
         self.switches = {switch.routine[0]: switch for switch in store.switches.all()}
@@ -203,6 +207,13 @@ class Clone:
     @property
     def pending(self):
         return [proposal for proposal in self.proposals if proposal.state == "pending"]
+
+    @property
+    def runs_started(self):
+        """What its `fix` actions have done."""
+        own = [run for run in self.runs.values() if run.trigger == "action" and run.request.item]
+        items = [run.request.item for run in own if run.request.allowed]
+        return [ledger.Deed(self.name, f"fix {i.id}", i.text.splitlines()[-1]) for i in items]
 
     @property
     def is_idle(self):

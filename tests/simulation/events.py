@@ -4,6 +4,7 @@ import json
 import os
 from datetime import timedelta
 
+from routines_runner.debts import sending
 from tests.simulation import machine
 
 _ODD_TICKETS = {"blank id": json.dumps({"id": " "}), "deep": '{"a":' + "[" * 30_000}
@@ -13,13 +14,23 @@ def take_turn(clone):
     clone.take_turn()
 
 
-def advance(clone, ending="succeed", change="own", stop=None, which=0):
-    """Let a supervisor go on. `ending` and `change` are for its job, if it is just beginning."""
+def die_while_sending(clone, moment):
+    def send():
+        ctx = clone.ctx
+        sending.send_due(ctx.store, ctx.settings, ctx.now)
+
+    clone.world.memory.a_sender_died = True
+    machine.until_death(clone.world, moment, send)
+
+
+def advance(clone, ending="succeed", change="own", stop=None, which=0, request="ask mail x"):
+    """Let a supervisor go on. `ending`, `change` and `request` are for a job that begins now."""
     world = clone.world
     supervisor = clone.supervisors[which]
     clone.advanced = supervisor.run
     os.environ["SIM_ENDING"] = ending
     os.environ["SIM_CHANGE"] = change
+    os.environ["SIM_REQUEST"] = request
     for each in world.clones.values():
         each.close_state()
     machine.close_connections()
@@ -98,6 +109,12 @@ def set_answers_lost(world, are_lost):
 
 def set_chat_down(world, is_down):
     world.chat.status = 503 if is_down else 200
+
+
+def set_mail_fault(world, fault):
+    """Give `send.sh` one of its faults, or with "" none."""
+    (world.folder / "mail-fault").write_text(f"{fault}\n")
+    world.mail_fault = fault
 
 
 def _set_file(file, exists):

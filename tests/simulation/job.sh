@@ -43,14 +43,37 @@ if [ "$ending" = succeed ] && [ -n "$IS_VERIFIED" ] && ! verify.sh > /dev/null; 
   ending=fail
 fi
 
+# It asks for one action, or withdraws one. Every routine with actions has `mail`.
+label= text= block=
+if [ -n "$HAS_ACTIONS" ] && [ -n "$SIM_REQUEST" ]; then
+  IFS=' ' read -r manner action topic <<END
+$SIM_REQUEST
+END
+  case $HAS_ACTIONS in *"$action"*) ;; *) action=mail ;; esac
+  key=${ROUTINE_NAME%"${ROUTINE_NAME#?}"}
+  [ "$KEYS_ARE" = shared ] || key=$key-$SIM_CLONE
+  key=$key-$topic
+  label="$action $key"
+  withdraws=false
+  case $manner in
+    ask) text="Text of $token" ;;
+    repeat) text="The usual text" ;;
+    withdraw) text=withdrawn withdraws=true ;;
+  esac
+  quote='"'
+  [ $cost = 0 ] || quote='\"'
+  block="<routine-action name=$quote$action$quote key=$quote$key$quote title=${quote}Found$quote"
+  block="$block withdraw=$quote$withdraws$quote>\\n$text\\n</routine-action>\\n"
+fi
+
 printf '%s|' "$SIM_CLONE" "$ROUTINE_NAME" "$ROUTINE_RUN_ID" "$token" "$ROUTINE_TRIGGER" \
   "$ROUTINE_DUE_AT" "$ROUTINE_ITEM_ID" "${#ROUTINE_ITEM}" "$gate_lines" "$broken_gate_lines" \
-  "$changed" "$cost" "$ending" >> "$SIM_WORLD/jobs"
+  "$changed" "$cost" "$ending" "$label" "$text" >> "$SIM_WORLD/jobs"
 echo >> "$SIM_WORLD/jobs"
 
 status=ok
 [ "$SIM_ENDING" = ask ] && status=ask
-answer="Routine-Status: $status\\nRoutine-Summary: Did $token"
+answer="${block}Routine-Status: $status\\nRoutine-Summary: Did $token"
 
 if [ $cost = 0 ]; then
   printf "Answer of $token\\n$answer\\n"

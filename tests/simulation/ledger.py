@@ -19,6 +19,8 @@ class Job(msgspec.Struct, array_like=True, frozen=True):
     changed: str
     cost: float
     ending: str
+    label: str  # of the action that it asks for, if any
+    text: str  # of that request, or "withdrawn"
 
     @property
     def letter(self):
@@ -36,6 +38,14 @@ class Listing(msgspec.Struct, array_like=True, frozen=True):
     routine: str
     run: str
     item: str
+
+
+class Deed(msgspec.Struct, array_like=True, frozen=True):
+    """One mail that has been sent, or one run that an action has queued."""
+
+    clone: str
+    label: str
+    text: str
 
 
 def read(file, entry_type):

@@ -1,7 +1,10 @@
 """The clock and the disk, as every process of the simulation finds them."""
 
+import itertools
 import os
+import signal
 import sqlite3
+import traceback
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -77,3 +80,37 @@ def close_connections():
     for connection in list(connections):
         connection.close()
     connections.clear()
+
+
+def until_death(world, moment, work):
+    """Do `work` in a process that is killed at that moment. With None, just do it.
+
+    There are two moments to each commit: just before it, and just after.
+    """
+    if moment is None:
+        work()
+        return
+    for clone in world.clones.values():
+        clone.close_state()
+    close_connections()
+    pid = os.fork()
+    if pid == 0:
+        _work_and_die(moment, work)
+    _, status = os.waitpid(pid, 0)
+    assert os.waitstatus_to_exitcode(status) != 1, "it crashed before it could be killed"
+
+
+def _work_and_die(moment, work):
+    moments = itertools.count()
+
+    def count():
+        if next(moments) == moment:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    around_commits.append(count)
+    try:
+        work()
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from tests.simulation import action_promises
 from tests.simulation.specs import GATE_LINES
 
 _CLAIM_LASTS = timedelta(minutes=30)  # at least, as that is the default `timeout`
@@ -35,6 +36,7 @@ class Memory:
     rejected: set = field(default_factory=set)  # tokens
     fired_elsewhere: list = field(default_factory=list)  # see `_note_event_for_the_team`
     clock_was_set: bool = False
+    a_sender_died: bool = False
 
     def note_advance(self, clone, run):
         self.untold.setdefault((clone.name, run.id), run.started_at)
@@ -51,6 +53,7 @@ class Before:
         self.clone = clone
         self.remote_refs = world.remote_refs
         self.job_count = len(world.jobs)
+        self.deeds = world.deeds
         if clone:
             self.state = dict(vars(clone))
 
@@ -85,6 +88,7 @@ def check(world, before, step):
     only_a_person_rejects(world, clone)
     no_message_is_sent_twice(world)
     the_books_are_right(world, clone)
+    action_promises.check(world, before, ended)
     if not getattr(step, "is_by_the_owner", False):
         the_owners_things_are_left_alone(world, before, new_jobs)
     if step.__name__ == "advance":
@@ -184,6 +188,8 @@ def each_follower_gets_a_run(world, before, run):
 def _note_event_for_the_team(world, clone, run, follower):
     """Note a run on a machine without the follower, of which a teammate who has it will hear."""
     if not clone.has_on(follower.after) or run.id in world.memory.out_of_touch:
+        return
+    if not run.attempts:  # it was never claimed, as when its file is invalid
         return
     for other in world.clones.values():
         if other.has_on(follower.letter) and other.has_on(follower.after):

@@ -8,14 +8,14 @@ def is_a_sequence(step):
     return step.__module__ == __name__
 
 
-def work_through_the_night(world, name, hours, ending):
+def work_through_the_night(world, name, hours, ending, request="ask mail x"):
     """Let one machine see that many due times through, with nothing else happening."""
     clone = world.clones[name]
     for _ in range(hours):
         world.do(events.next_hour, name)
         for _ in range(4):  # items and followers
             if clone.supervisors:
-                world.do(events.advance, name, ending)
+                world.do(events.advance, name, ending, "own", None, 0, request)
                 world.do(events.take_turn, name)
 
 
@@ -45,3 +45,12 @@ def rename_and_carry_on(world, name, letter):
     world.do(people.rename, name, letter)
     world.do(people.enable, name, letter)
     work_through_the_night(world, name, 1, "succeed")
+
+
+def die_on_the_second_try(world, name, request, moment):
+    """Have a mail put off, and kill the daemon while it tries that again."""
+    world.do(events.set_mail_fault, "busy")
+    work_through_the_night(world, name, 1, "succeed", request)
+    world.do(events.set_mail_fault, "")
+    world.do(events.wait, 10)
+    world.do(events.die_while_sending, name, moment)

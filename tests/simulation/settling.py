@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from tests.simulation import events, people
+from tests.simulation import action_promises, deciding, events, people
 from tests.simulation.promises import followers_of
 
 _ROUNDS = 12
@@ -18,7 +18,9 @@ def settle(world):
         what_is_owed_has_been_done(world, clone)
         no_run_waits_for_nothing(world, clone)
         a_teammates_run_shows_as_it_went(world, clone)
+        action_promises.nothing_waits_for_the_daemon(clone)
     each_event_of_the_team_is_accounted_for(world)
+    _decide_the_requests(world)
     _work_off_the_items(world)
 
 
@@ -26,6 +28,8 @@ def _stop_faults(world):
     world.do(events.set_answers_lost, False)
     world.do(events.set_chat_down, False)
     world.do(events.set_gate, True)
+    if world.mail_fault:
+        world.do(events.set_mail_fault, "")
     for name, clone in world.clones.items():
         if clone.disk_is_full:
             world.do(events.set_disk_full, name, False)
@@ -105,7 +109,8 @@ def _has_been_posted(world, clone, job):
     if any(job.token in post["message"] for path, post in world.posts if path == "/team"):
         return
     [message] = [each for each in clone.messages if (each.run, each.kind) == (run.id, "notify")]
-    is_in_doubt = world.memory.killed and "may or may not" in (message.error or "")
+    has_died = world.memory.killed or world.memory.a_sender_died
+    is_in_doubt = has_died and "may or may not" in (message.error or "")
     is_old = abs(world.now - message.created_at) > timedelta(days=1) or world.memory.clock_was_set
     is_shown = message.state == "failed"
     assert is_shown and (is_in_doubt or is_old), f"a message was never sent: {message}"
@@ -143,6 +148,27 @@ def each_event_of_the_team_is_accounted_for(world):
         is_as_it_was = all(not world.specs[each].renames and clone.has_on(each) for each in letters)
         if has_stayed and is_as_it_was:
             assert followers_of(clone, run_id, letter), f"an event of the team vanished: {run_id}"
+
+
+def _decide_the_requests(world):
+    """Accept all that waits. Doubts come first, since they hold up the teammates' copies."""
+    waiting = [
+        (not message.action.doubts, name, label)
+        for name, clone in world.clones.items()
+        for label, message in clone.requests.items()
+    ]
+    for _, name, label in sorted(waiting):
+        clone = world.clones[name]
+        if label not in clone.requests:
+            continue
+        was_done = any(deed.label == label for deed in world.deeds)
+        if was_done and clone.requests[label].action.needs_a_look:
+            world.do(deciding.reject_action, name, label)
+        else:
+            world.do(deciding.accept_action, name, label)
+        action_promises.what_was_accepted_is_done(world, clone, label)
+    if waiting:
+        _finish_what_is_under_way(world)
 
 
 def _work_off_the_items(world):

@@ -28,6 +28,9 @@ class Spec:
     daily_budget: float | None = None  # only an agent has one
     shared: bool = False
     notify: bool = False
+    send: str | None = None  # "review" or "auto" gives it actions, and needs `deliver`
+    starts: str | None = None  # the letter that its action `fix` starts
+    shares_answers: bool = False
     renames: int = 0
     edits: int = 0
     is_broken: bool = False
@@ -62,13 +65,26 @@ class Spec:
         if self.deliver and self.max_pending:
             keys["max_pending"] = self.max_pending
         if self.deliver and self.verify:
-            keys |= {"verify": "verify.sh", "env": {"IS_VERIFIED": "yes"}}
+            keys["verify"] = "verify.sh"
+        if self.send:
+            keys["actions"] = self._actions(specs)
         if self.shared:
-            keys["shared"] = True
+            keys["shared"] = {"answers": True} if self.shares_answers else True
         if self.notify:
             keys["notify"] = ["team"]
+        keys["env"] = {
+            "IS_VERIFIED": "yes" if "verify" in keys else "",
+            "HAS_ACTIONS": " ".join(keys.get("actions", ())),
+            "KEYS_ARE": "shared" if self.shared else "own",
+        }
         lines = [f"{key}: {json.dumps(value)}" for key, value in keys.items()]
         return "\n".join(["---", *lines, "---", f"Do the job, version {self.edits}.", ""])
+
+    def _actions(self, specs):
+        actions = {"mail": {"run": "send.sh", "send": self.send}}
+        if self.starts:
+            actions["fix"] = {"trigger": specs[self.starts].name, "send": self.send}
+        return actions
 
 
 def _one_in(count):
@@ -76,9 +92,13 @@ def _one_in(count):
 
 
 @st.composite
-def _spec(draw, letter, earlier, has_team):
+def _spec(draw, letter, letters, has_team):
+    earlier, _, later = letters.partition(letter)
     shared = has_team and draw(st.booleans())
-    ways = [None, None, "push", "push", "push", "pr"]
+    send = draw(st.sampled_from([None, None, "review", "auto"]))
+    ways = ["push", "push", "push", "pr"]
+    if not send:  # actions imply a worktree
+        ways = [None, None, *ways]
     if not shared:
         ways += ["branch"] * 3
     return Spec(
@@ -96,6 +116,9 @@ def _spec(draw, letter, earlier, has_team):
         notify=draw(_one_in(3)),
         max_pending=draw(st.sampled_from([None, None, 2])),
         verify=draw(st.booleans()),
+        send=send,
+        starts=draw(st.sampled_from([*later] or [None])) if send else None,
+        shares_answers=shared and draw(st.booleans()),
     )
 
 
@@ -105,7 +128,7 @@ def projects(draw):
     names = ["ann", "bob", "cat"][: draw(st.sampled_from([1, 1, 2, 2, 3]))]
     letters = "abc"[: draw(st.sampled_from([1, 2, 2, 3]))]
     has_team = len(names) > 1
-    specs = [draw(_spec(letter, letters[:n], has_team)) for n, letter in enumerate(letters)]
+    specs = [draw(_spec(letter, letters, has_team)) for letter in letters]
     enabled = {"ann": letters}
     for name in names[1:]:
         enabled[name] = "".join(letter for letter in letters if not draw(_one_in(3)))

@@ -1,10 +1,10 @@
 """Which steps can be taken in a world, and how likely each is.
 
-To add one, write it in `people.py` or `events.py`, and yield it here with its weight and the
-choices for each of its arguments.
+To add one, write it in `people.py`, `deciding.py` or `events.py`, and yield it here with its weight
+and the choices for each of its arguments.
 """
 
-from tests.simulation import events, people, sequences
+from tests.simulation import deciding, events, people, sequences
 from tests.simulation.forecast import check_forecast
 from tests.simulation.supervisors import Stop
 
@@ -16,6 +16,14 @@ _PAUSES += [Stop(n, from_record=True) for n in (0, 0, 1, 1, 3, 8)]
 _DEATHS = [Stop(n, dies=True) for n in range(40)]
 _DEATHS += [Stop(n, from_job=True, dies=True) for n in (*range(15), *range(100))]
 _DEATHS += [Stop(n, from_record=True, dies=True) for n in range(25)]
+_REQUESTS = [
+    f"{manner} {action} {topic}"
+    for manner in ("ask", "ask", "ask", "repeat", "withdraw")
+    for action in ("mail", "fix")
+    for topic in "uvwxxyz"
+]
+_MAIL_FAULTS = ["refuses", "busy", "busy", "dies-before", "dies-after"]
+_MOMENTS = range(10)
 _SHOWING = [("inbox",), ("inbox",), ("list",), ("stats",), ("history",)]
 
 
@@ -51,6 +59,10 @@ def _everywhere(world):
         yield _toggle(events.set_answers_lost, world.loses_answers)
     if any(spec.notify for spec in specs):
         yield _toggle(events.set_chat_down, world.chat.status != 200)
+    if world.mail_fault:
+        yield 4, events.set_mail_fault, [""]
+    elif any(spec.send for spec in specs):
+        yield 3, events.set_mail_fault, _MAIL_FAULTS
 
 
 def _toggle(step, has_fault, fault=True):
@@ -65,6 +77,7 @@ def _on(clone):
     yield from _faults(clone)
     yield from _runs(clone)
     yield from _review(clone)
+    yield from _actions(clone)
     yield from _switches(clone)
     yield from _repository(clone)
 
@@ -74,14 +87,15 @@ def _machine(clone):
     has_work = any(run.status in ("queued", "running") for run in clone.runs.values())
     yield (30 if has_work and not which else 4), events.take_turn
     yield (2 if which else 10), events.next_hour
-    yield 50, events.advance, _ENDINGS, _CHANGES, [None], which
-    yield 20, events.advance, _ENDINGS, _CHANGES, _PAUSES, which
-    yield 10, events.advance, _ENDINGS, _CHANGES, _DEATHS, which
+    yield 50, events.advance, _ENDINGS, _CHANGES, [None], which, _REQUESTS
+    yield 20, events.advance, _ENDINGS, _CHANGES, _PAUSES, which, _REQUESTS
+    yield 10, events.advance, _ENDINGS, _CHANGES, _DEATHS, which, _REQUESTS
     if which:
         yield (3 if clone.is_online else 15), sequences.linger_after_the_record
     if not clone.disk_is_full:
         nights = 6 if clone.is_broken else 2
-        yield nights, sequences.work_through_the_night, [1, 2, 3], ["succeed", "succeed", "fail"]
+        endings = ["succeed", "succeed", "fail"]
+        yield nights, sequences.work_through_the_night, [1, 2, 3], endings, _REQUESTS
     if _is_sound(clone) and all(each.is_idle for each in clone.world.clones.values()):
         hourly = [spec.letter for spec in clone.world.specs.values() if not spec.after]
         yield 4, check_forecast, hourly
@@ -142,6 +156,22 @@ def _review(clone):
     grown = [proposal for proposal in clone.pending if proposal.run != proposal.id]
     commits = {commit for proposal in grown for commit in proposal.commits}
     yield 3, people.drop, [n for n, run in enumerate(clone.runs.values()) if run.commit in commits]
+
+
+def _actions(clone):
+    labels = list(clone.requests)
+    yield 8, deciding.accept_action, labels
+    yield 8, deciding.accept_action, labels, _MOMENTS
+    yield 3, deciding.edit_action, labels
+    yield 6, deciding.reject_action, labels
+    yield 3, deciding.reply_to_action, labels
+    if clone.disk_is_full:
+        return
+    if any(message.state == "pending" for message in clone.requests.values()):
+        yield 15, events.die_while_sending, _MOMENTS
+    if any(spec.send == "auto" for spec in clone.world.specs.values()):
+        mails = [request for request in _REQUESTS if request.startswith("ask mail")]
+        yield 2, sequences.die_on_the_second_try, mails, _MOMENTS
 
 
 def _switches(clone):

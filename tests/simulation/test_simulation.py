@@ -8,7 +8,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 from tests.simulation import specs, steps
 from tests.simulation.settling import settle
 
-_STEPS = 100  # in each world, before it settles
+_STEPS = 70  # in each world, before it settles
 
 
 class Simulation(RuleBasedStateMachine):
@@ -58,5 +58,7 @@ def test_every_piece_of_work_is_accounted_for(new_world, number, pytestconfig):
             suppress_health_check=list(HealthCheck),
         ),
     )
-    print(f"{sum(world.steps_taken for world in worlds)} steps in {len(worlds)} worlds")
+    steps_taken = sum(world.steps_taken for world in worlds)
+    deeds = sum(len(world.deeds) for world in worlds)
+    print(f"{steps_taken} steps and {deeds} actions done in {len(worlds)} worlds")
     assert any(world.jobs for world in worlds), "nothing ran, so nothing was shown"

@@ -6,7 +6,7 @@ import shutil
 from contextlib import ExitStack
 from datetime import timedelta
 
-from tests.simulation import ledger, machine, promises
+from tests.simulation import action_promises, ledger, machine, promises
 from tests.simulation.clone import Clone
 from tests.support.github import GitHub
 from tests.support.listener import Listener
@@ -34,9 +34,11 @@ class World:
         self.search_path = os.environ["PATH"]
         self.tickets = {}
         self.notes = 0
+        self.mail_fault = ""
         self.steps_taken = 0
         self.posts = []  # what the chat service has taken
         self.memory = promises.Memory()
+        self.verdicts = action_promises.Verdicts()
         self._tokens = {}
         self._stack = ExitStack()
         vars(machine.conditions).update(vars(machine.Conditions()))
@@ -63,7 +65,7 @@ class World:
         if any(spec.deliver == "pr" for spec in self.specs.values()):
             self.github = self._stack.enter_context(GitHub(self.remote))
         os.environ["SIM_WORLD"] = str(self.folder)
-        for name in ("jobs", "listings", "tickets"):
+        for name in ("jobs", "deeds", "listings", "tickets"):
             (self.folder / name).touch()
         self.add_ticket()
 
@@ -99,6 +101,9 @@ class World:
         if clones:
             self.remote_refs = self.refs_of(self.remote)
         self.jobs = ledger.read(self.folder / "jobs", ledger.Job)
+        self.deeds = ledger.read(self.folder / "deeds", ledger.Deed)
+        for clone in self.clones.values():
+            self.deeds += clone.runs_started
         if self.chat.status == 200:
             self.posts += self.chat.received
         self.chat.received.clear()
@@ -110,6 +115,11 @@ class World:
     def pass_time(self, delta):
         machine.conditions.now += delta
         machine.conditions.uptime += delta.total_seconds()
+
+    def spec_of(self, label):
+        """Return the routine that a request with that label is from."""
+        _, key = label.split()
+        return self.specs[key[0]]
 
     def routine_files(self):
         return {f".claude/routines/{s.name}.md": s.text(self.specs) for s in self.specs.values()}

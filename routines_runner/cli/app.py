@@ -54,11 +54,16 @@ class _Routines(TyperGroup):
         super().__init__(**settings)
         self.commands = _LoadedOnDemand()  # type: ignore[assignment]  # nothing adds to it
 
-    def format_commands(self, ctx: Any, formatter: Any) -> None:
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """Put the commands first, in their groups."""
         width = max(map(len, COMMANDS))
         for title, group in GROUPS.items():
             with formatter.section(title):
                 formatter.write_dl([(name.ljust(width), line) for name, (_, line) in group.items()])
+        super().format_options(ctx, formatter)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Leave out the plain list that would follow the options."""
 
 
 class _LoadedOnDemand(Mapping[str, Any]):

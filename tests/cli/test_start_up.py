@@ -76,3 +76,12 @@ def test_output_that_cannot_be_written(repo, redirect, code, said):
     argv = ["sh", "-c", f'"$@" {redirect}', "-", *ROUTINES, "list" if code else "--version"]
     done = subprocess.run(argv, cwd=repo.root, capture_output=True, text=True, check=False)
     assert done.returncode == code and said in done.stderr and "Error" not in done.stderr[1:]
+
+
+def test_the_help_leads_with_the_ten_commands_of_daily_use(repo):
+    first_section = repo.routines("--help").out.split("\n\n")[2]
+    _, *lines = first_section.splitlines()
+    assert [line.split()[0] for line in lines] == [
+        *("new", "trigger", "enable", "list", "inbox"),
+        *("diff", "accept", "reject", "reply", "logs"),
+    ]

@@ -20,6 +20,7 @@ pytest_plugins = [
         "platforms",
         "programs",
         "sandbox",
+        "skips",
         "subscription",
     )
 ]
@@ -89,7 +90,6 @@ def claude(stub, tmp_path):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--no-skips", action="store_true", help="count a skipped test as failed")
     parser.addoption(
         "--weeks", type=int, default=3, help="examples in the proposals' state machine"
     )
@@ -109,11 +109,3 @@ def pytest_itemcollected(item):
     engine = getattr(item, "callspec", None) and item.callspec.params.get("engine")
     if {*_SLOW_PROGRAMS, "team"} & {*item.fixturenames, engine}:
         item.add_marker(pytest.mark.slow)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item):
-    report = yield
-    if report.skipped and item.config.getoption("--no-skips"):
-        report.outcome, report.longrepr = "failed", report.longrepr[2]
-    return report

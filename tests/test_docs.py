@@ -12,7 +12,7 @@ from tests.support.awkward import add_remote
 from tests.support.manual import ROOT, examples, tokens
 
 DOCS = sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))
-PAGES = ["README.md", "CHANGELOG.md", *DOCS]
+PAGES = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", *DOCS]
 SKILL = ".claude/skills/routines/SKILL.md"
 
 

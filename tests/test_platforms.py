@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 from routines_runner.system import daemon_ipc
 from tests.support.listener import Listener
 from tests.support.manual import ROOT
+from tests.support.missing import skip_without
 from tests.support.processes import HOLD
 from tests.support.waiting import eventually
 from tests.support.world import configure
@@ -75,7 +76,7 @@ def test_an_intel_mac_gets_a_cryptography_that_has_a_wheel(system, machine, may_
 
 def test_the_workflow_passes_actionlint():
     if not ACTIONLINT.exists():
-        pytest.skip("run `micromamba create -y -p .tools -c conda-forge actionlint`")
+        skip_without("actionlint")
     linted = subprocess.run([ACTIONLINT, WORKFLOW], capture_output=True, text=True)
     assert linted.returncode == 0, linted.stdout
 

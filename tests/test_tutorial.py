@@ -1,4 +1,4 @@
-"""The tutorial's commands, run in a terminal as the page gives them, print what it shows."""
+"""The tutorial's and the README's commands, run in a terminal, print what those pages show."""
 
 import os
 import re
@@ -8,11 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from tests.support import model_stub
 from tests.support.manual import examples, tokens
 from tests.support.repo import ROUTINES
 
-TUTORIAL = "docs/tutorial.md"
 # What the model does on reading each phrase, of which the last one found counts.
 SCRIPTS = {
     "Add tests for one part": (
@@ -29,6 +30,7 @@ SCRIPTS = {
         "say Put colour back, and kept the other fix.",
     ),
     "Use British spelling.": ("say No mistakes found.",),
+    "Review the last day's commits": ("say cart.py:41 rounds each line before it adds them.",),
 }
 _DIFFERS_EACH_TIME = re.compile(
     r"(\w{3} )?\d{4}-\d\d-\d\d \d\d:\d\d"  # a time
@@ -55,6 +57,7 @@ def steps(page):
             yield from session(token.content)
         elif token.info == "markdown":
             file = f".claude/routines/{names[token.content]}.md"
+            yield Step("mkdir -p .claude/routines", "")
             yield Step(f"printf %s {shlex.quote(token.content)} > {file}", "")
 
 
@@ -89,7 +92,9 @@ def with_script(text):
     return "".join(f"@stub {turn}\n" for turn in scripts[-1]) if scripts else text
 
 
-def test_the_tutorial_and_the_readmes_session_go_as_shown(claude, sandbox, home, monkeypatch):
+@pytest.fixture
+def follow(claude, home, monkeypatch):
+    """Types a page's commands in a folder, and checks what each prints."""
     next_turn = model_stub.next_turn
     monkeypatch.setattr(
         model_stub, "next_turn", lambda texts: next_turn([t and with_script(t) for t in texts])
@@ -97,13 +102,20 @@ def test_the_tutorial_and_the_readmes_session_go_as_shown(claude, sandbox, home,
     Path(home, ".gitconfig").write_text("[user]\nname = Reader\nemail = reader@example.com\n")
     Path(home, ".npmrc").write_text("offline=true\n")
     os.environ.update(TERM="dumb", COLUMNS="100", PAGER="cat")
-    tutorial = list(steps(TUTORIAL))
     program = f'routines() {{ {shlex.join(ROUTINES)} "$@"; }}'
 
-    _, *outputs = in_a_terminal([program, *(step.command for step in tutorial)], home)
+    def follow(page, folder):
+        typed = list(steps(page))
+        _, *outputs = in_a_terminal([program, *(step.command for step in typed)], folder)
+        for step, output in zip(typed, outputs, strict=True):
+            assert shows(step, output), f"$ {step.command}\n{output}"
 
-    done = list(zip(tutorial, outputs, strict=True))
-    for step, output in done:
-        assert shows(step, output), f"$ {step.command}\n{output}"
-    for step in steps("README.md"):  # which are some of the same
-        assert any(step.command == ran.command and shows(step, out) for ran, out in done), step
+    return follow
+
+
+def test_the_tutorial_goes_as_shown(follow, sandbox, home):
+    follow("docs/tutorial.md", home)
+
+
+def test_the_readmes_session_goes_as_shown(follow, repo):
+    follow("README.md", repo.root)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.catalog.registries import GO_MODULE, crate
+from tests.support.missing import skip_without
 
 _TOOLS = Path(__file__).parents[2] / ".tools"
 _OUTSIDE = dict(os.environ)  # rustup finds its toolchain through the real home folder
@@ -117,12 +118,12 @@ def _folder_of(manager):
         return _rust()
     folder = _TOOLS / manager / "bin"
     if not folder.exists():
-        pytest.skip(f"{manager} is not in .tools; .ci/run installs it")
+        skip_without(manager)
     return (folder / "go").resolve().parent if manager == "go" else folder
 
 
 def _rust():
     if not (rustc := shutil.which("rustc", path=_OUTSIDE["PATH"])):
-        pytest.skip("Rust is not installed; install it with rustup")
+        pytest.skip("Rust is missing, and rustup installs it")
     sysroot = subprocess.check_output([rustc, "--print", "sysroot"], env=_OUTSIDE, text=True)
     return Path(sysroot.strip(), "bin")

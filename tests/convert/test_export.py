@@ -10,6 +10,7 @@ from routines_runner.convert.export.workflow import LOGINS
 from routines_runner.engines import ENGINES
 from routines_runner.operations import catalog
 from tests.support import awkward
+from tests.support.missing import skip_without
 from tests.support.repo import Repo
 from tests.support.world import configure
 
@@ -71,7 +72,7 @@ def test_a_workflow_obeys_until_and_brings_what_its_fallback_needs(repo, tmp_pat
 
 def test_actionlint_passes_every_kind_of_workflow(repo):
     if not ACTIONLINT.exists():
-        pytest.skip("run `micromamba create -y -p .tools -c conda-forge actionlint`")
+        skip_without("actionlint")
     for template in catalog.names():
         repo.routines("new", template, "--from", template)
     repo.routine("confined", command="true", sandbox=True)

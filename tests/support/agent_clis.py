@@ -4,16 +4,15 @@ import json
 import os
 from pathlib import Path
 
-import pytest
+from tests.support.missing import skip_without
 
 _MODULES = Path(__file__).parents[1] / "agent_clis/node_modules"
-_INSTALL = "npm install --prefix tests/agent_clis --ignore-scripts --no-package-lock"
 
 
 def pinned(pattern):
     found = sorted(_MODULES.glob(pattern))
     if not found:
-        pytest.skip(f"{pattern} is not installed; run `{_INSTALL}`")
+        skip_without(f"the pinned {Path(pattern).stem}")
     return found[0]
 
 

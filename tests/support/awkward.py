@@ -5,21 +5,15 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
-
+from tests.support.missing import need, skip_without
 from tests.support.repo import Repo
 
 NEW_GIT = Path(__file__).parents[2] / ".tools/git/bin/git"
 
 
-def need(program):
-    if shutil.which(program) is None:
-        pytest.skip(f"{program} is not on the PATH; install it with apt-get")
-
-
 def use_new_git(folder):
     if not NEW_GIT.exists():
-        pytest.skip("run `micromamba create -p .tools/git -c conda-forge git`")
+        skip_without("conda-forge's git")
     folder.mkdir()
     (folder / "git").symlink_to(NEW_GIT.resolve())
     os.environ["PATH"] = f"{folder}:{os.environ['PATH']}"

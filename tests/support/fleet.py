@@ -9,20 +9,18 @@ import subprocess
 import zlib
 from pathlib import Path
 
-import pytest
-
+from tests.support.missing import skip_without
 from tests.support.repo import ROUTINES
 from tests.support.waiting import eventually
 from tests.support.world import configure
 
 TEMPORAL = Path(__file__).parents[2] / ".tools/bin/temporal"
-_INSTALL = "micromamba create -y -p ./.tools -c conda-forge actionlint temporalio-cli"
 
 
 class Server:
     def __init__(self, folder):
         if not TEMPORAL.exists():
-            pytest.skip(f"temporal is not installed; run `{_INSTALL}`")
+            skip_without("temporal")
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.address, self.database = f"127.0.0.1:{self.port}", folder / "temporal.db"

@@ -17,16 +17,14 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 import pytest
 
 from tests.support.loopback import LoopbackServer
+from tests.support.missing import skip_without
 
 HOST = "github.localhost"
 REPOSITORY = "acme/widgets"
 OWNER = "owner"  # whose token `gh` has
 BUILDS = {
-    "debian": (Path("/usr/bin/gh"), "apt-get install gh"),
-    "conda-forge": (
-        Path(__file__).parents[2] / ".tools/gh/bin/gh",
-        "micromamba create -p .tools/gh -c conda-forge gh",
-    ),
+    "debian": Path("/usr/bin/gh"),
+    "conda-forge": Path(__file__).parents[2] / ".tools/gh/bin/gh",
 }
 each_gh = pytest.mark.parametrize("forge", BUILDS, indirect=True)
 _NO_CLASSIC_PROJECTS = (
@@ -50,9 +48,9 @@ class ApiError(Exception):
 
 def gh_script(build, github, remote):
     """A shell script that starts that build of `gh`, to which `remote` looks like GitHub's."""
-    program, how_to_install = BUILDS[build]
+    program = BUILDS[build]
     if not program.exists():
-        pytest.skip(f"{program} is not installed; run `{how_to_install}`")
+        skip_without(f"{build}'s gh")
     proxy = f"http://127.0.0.1:{github.server_port}"
     env = {
         "HTTP_PROXY": proxy,

@@ -1,13 +1,13 @@
 """A real Secret Service, GNOME Keyring, on a bus that only this test knows."""
 
 import os
-import shutil
 import subprocess
 import tempfile
 from contextlib import ExitStack, closing
 
 import pytest
 
+from tests.support.missing import need
 from tests.support.waiting import eventually
 
 # It names no service files, so the bus can start nothing, not even a prompt.
@@ -64,8 +64,7 @@ class Keychain:
 
 @pytest.fixture
 def keychain(home):
-    if not (shutil.which("dbus-daemon") and shutil.which("gnome-keyring-daemon")):
-        pytest.skip("there is no Secret Service; run `apt-get install dbus-daemon gnome-keyring`")
+    need("dbus-daemon", "gnome-keyring-daemon")
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())  # a socket's path must be short
         (home / "bus.conf").write_text(_BUS_CONFIG.format(folder=folder))

@@ -1,6 +1,5 @@
 """The project's own pinned copy of sandbox-runtime, lent to a test's state folder."""
 
-import shutil
 import socket
 from pathlib import Path
 
@@ -8,14 +7,15 @@ import pytest
 
 from routines_runner.sandbox import runtime
 from routines_runner.system import paths
+from tests.support.missing import need, skip_without
 
 _INSTALLED = Path(__file__).parents[1] / "sandbox/installed/sandbox-runtime" / runtime.version()
-_INSTALL = "ROUTINES_HOME=tests/sandbox/installed .venv/bin/routines sandbox install"
 
 
 def lend_runtime(state):
-    if not (_INSTALLED.exists() and all(map(shutil.which, ("node", "bwrap", "socat", "curl")))):
-        pytest.skip(f"the sandbox needs Node, bubblewrap, socat and curl; then run `{_INSTALL}`")
+    need("node", "bwrap", "socat", "curl")
+    if not _INSTALLED.exists():
+        skip_without("the sandbox's runtime")
     (state / "sandbox-runtime").mkdir(parents=True)
     (state / "sandbox-runtime" / _INSTALLED.name).symlink_to(_INSTALLED)
 

@@ -8,6 +8,7 @@ import pytest
 
 from routines_runner.daemon import service
 from routines_runner.system import clock, paths
+from tests.support.missing import skip_without
 from tests.support.repo import Repo
 from tests.support.world import World
 
@@ -111,7 +112,7 @@ def test_every_command_says_in_one_line_what_needs_a_person(past, repo, tmp_path
 
 @pytest.mark.linux("systemd")
 def test_the_systemd_unit_passes_systemds_own_check(repo, tmp_path):
-    analyse = shutil.which("systemd-analyze") or pytest.skip("install systemd for this test")
+    analyse = shutil.which("systemd-analyze") or skip_without("systemd-analyze")
     os.environ["PATH"] += ':/with space/100%/"quoted"/$x'
     os.environ.update(ANTHROPIC_API_KEY="sk-ant-dummy", XDG_RUNTIME_DIR=str(tmp_path))
     unit = tmp_path / "routines.service"

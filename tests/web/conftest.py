@@ -2,6 +2,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from routines_runner.system import clock, daemon_ipc
+from tests.support.missing import skip_without
 from tests.support.world import World
 from tests.web.firefox import launch_firefox
 from tests.web.serving import CHROMIUM, launch_chromium, serving
@@ -49,9 +50,7 @@ def tab(request, tmp_path_factory):
         elif CHROMIUM:
             browser = launch_chromium(playwright, cheaply=True)
         else:
-            pytest.skip(
-                "chromium is not on the PATH; run `apt-get install chromium-headless-shell`"
-            )
+            skip_without("chromium")
         # An animation would keep it painting for as long as a run goes on.
         tab = browser.new_page(has_touch=True, reduced_motion="reduce")
         tab.set_default_timeout(_PATIENCE_MS)

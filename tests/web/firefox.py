@@ -3,7 +3,7 @@
 import shutil
 from importlib.metadata import version
 
-import pytest
+from tests.support.missing import skip_without
 
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 # Playwright itself turns off updates, Safe Browsing and the sending of telemetry.
@@ -31,9 +31,9 @@ _LESS_WORK = {
 
 def launch_firefox(playwright, home):
     if FIREFOX is None:
-        pytest.skip("firefox is not on the PATH; run `apt-get install firefox-esr`")
+        skip_without("firefox")
     if tuple(map(int, version("playwright").split(".")[:2])) >= (1, 65):
-        pytest.skip("this playwright is too new for Firefox ESR; run `pip install -e '.[test]'`")
+        skip_without("a playwright that can drive Firefox ESR")
     return playwright.firefox.launch(
         channel="moz-firefox",
         executable_path=FIREFOX,

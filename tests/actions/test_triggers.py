@@ -64,7 +64,7 @@ def test_a_routine_that_was_edited_since_enable_waits_for_a_person(desk, crank):
 def test_a_chain_stops_for_a_person(desk, crank, config, runs, cause):
     configure(config)
     again = {"fix": {"trigger": "job", "send": "auto"}}
-    asks = f"{desk.says} | sed s/rounding/$ROUTINE_RUN_ID/"
+    asks = f"{desk.says} | sed s/rounding/run-$ROUTINE_RUN_ID/"
     crank.enable("job", command=asks, actions=again, frequency="daily")
     desk.ask(FINDING)
     crank.turn()

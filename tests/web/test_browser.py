@@ -1,5 +1,6 @@
 """The view in a browser."""
 
+import pytest
 from playwright.sync_api import expect
 
 from routines_runner.web.site import routine_url
@@ -11,6 +12,7 @@ def until_there_is(file):
     return f"until [ -e {file} ]; do sleep 0.1; done"
 
 
+@pytest.mark.every_browser
 def test_create_enable_run_with_live_output_and_accept(page, repo, claude, tmp_path):
     go_on = tmp_path / "go-on"
     page.get_by_role("link", name="Write the first one").click()
@@ -85,6 +87,7 @@ def test_a_flood_of_output_leaves_only_its_end_in_the_page(page, repo, stranger,
     assert "199999" not in page.get_by_role("log").text_content()
 
 
+@pytest.mark.every_browser
 def test_a_one_off_run_is_added_to_the_week(page, repo):
     repo.routine("job", command="true")
     page.get_by_role("link", name="Week").click()

@@ -80,6 +80,7 @@ class Redactor:
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._forms = sorted({form for secret in secrets for form in _forms_of(secret)})
+        self._openings = {form[:SHORTEST_SECRET] for form in self._forms}
         self.longest = max(map(len, self._forms), default=0)
         self.is_empty = not self._forms
 
@@ -97,6 +98,8 @@ class Redactor:
 
     def spans(self, text: str) -> list[Span]:
         """Return where the secrets are, in order. Those that overlap make one span."""
+        if not any(map(text.__contains__, self._openings)):  # as in nearly every text
+            return []
         found = sorted(span for form in self._forms for span in _places_of(form, text))
         if found and REDACTED in text:
             found = _not_yet_hidden(found, text)

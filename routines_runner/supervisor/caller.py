@@ -2,9 +2,9 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from io import FileIO
 
 from routines_runner.models.runs import Run, new_run_id
@@ -19,8 +19,8 @@ from routines_runner.supervisor.launch import launch
 from routines_runner.system import clock, daemon_log, locks, paths
 from routines_runner.system.programs import python_module, spawn_detached
 
-_POLL_SECONDS = 0.05
-_DETACHED_POLL_SECONDS = 0.25
+_TICK_SECONDS = 0.05
+_TICKS_BETWEEN_LOOKS = 5  # at the store
 
 
 class Caller:
@@ -52,7 +52,7 @@ class Caller:
         self._detached = True
 
 
-def attend(ctx: Context, caller: str, pause: float = _POLL_SECONDS) -> Iterator[list[Run]]:
+def attend(ctx: Context, caller: str) -> Iterator[list[Run]]:
     """Start the caller's runs as their turns come. Gives them over and over until all end."""
     while True:
         with suppress(OSError):
@@ -66,11 +66,18 @@ def attend(ctx: Context, caller: str, pause: float = _POLL_SECONDS) -> Iterator[
         yield runs
         if over:
             return
-        clock.wait_for(partial(_any_has_ended, attended), pause)
+        for _ in _ticks_until_one_ends(attended):
+            yield runs  # whose logs may have grown
 
 
-def _any_has_ended(attempts: list[AttemptFolder]) -> bool:
-    return not all(attempt.is_attended() for attempt in attempts)
+def _ticks_until_one_ends(attempts: list[AttemptFolder]) -> Iterator[None]:
+    """Wait for the next look at the store, which is due early if an attempt ends."""
+    for _ in range(_TICKS_BETWEEN_LOOKS):
+        time.sleep(_TICK_SECONDS)
+        if not all(attempt.is_attended() for attempt in attempts):
+            return
+        if attempts:
+            yield
 
 
 def is_over(run: Run) -> bool:
@@ -84,7 +91,7 @@ def _attend_in_background(caller: str) -> None:
     settings = reload_settings(Settings())
     ctx = Context.by_id(store, store.runs.of_caller(caller)[0].project, settings, clock.now())
     assert ctx
-    for _ in attend(ctx, caller, _DETACHED_POLL_SECONDS):
+    for _ in attend(ctx, caller):
         pass
     paths.caller_lock(caller).unlink()
 

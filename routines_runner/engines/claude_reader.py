@@ -98,7 +98,9 @@ class ClaudeReader(EventReader):
     def handle(self, event: Event) -> Iterator[Entry]:
         match event.get("type"), event.get("subtype"):
             case "system", "init":
-                self._version = version_numbers(event.get("claude_code_version", ""))
+                if version := event.get("claude_code_version"):
+                    self._version = version_numbers(version)
+                    yield Label.NOTE, f"This is Claude Code {version}."
                 self._check_mode(event.get("permissionMode"))
                 self._check_servers(event.get("mcp_servers", ()))
                 self._check_skill(event.get("slash_commands"))

@@ -193,16 +193,11 @@ class _Attempt:
 
     def _open(self, obstacle: Stop | None) -> list[str]:
         """Start the log, and return the words that start the engine."""
-        search_path = search_path_of(self.plan)
-        version = None
         try:
             self.env, self.log.redact = run_environment(self.plan)
             self.credentials = credentials_of(self.routine, self.env)
-            executable = self.engine.find(self.plan.settings, search_path)
-            if executable and self.routine.is_agent and self.plan.run.attempts == 1:
-                version = self.engine.version(executable, self.env | {"PATH": search_path})
         finally:
-            self.log.header(plan_fields(self.plan, self.cwd, version))
+            self.log.header(plan_fields(self.plan, self.cwd))
             self.log.begin_attempt(self.plan.run.attempts)
         if self.plan.run.fallback:
             self.log.note(self.plan.run.fallback)
@@ -210,6 +205,8 @@ class _Attempt:
             if obstacle.result.diagnostics:
                 self.log.write(Label.STDERR, obstacle.result.diagnostics)
             raise obstacle
+        search_path = search_path_of(self.plan)
+        executable = self.engine.find(self.plan.settings, search_path)
         if executable is None:
             raise Stop(failed(Reason.ENGINE_MISSING, self.engine.not_found(self.plan.settings)))
         return with_interpreter(executable, search_path)

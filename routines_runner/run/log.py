@@ -190,13 +190,13 @@ def run_fields(run: Run) -> dict[str, object]:
     }
 
 
-def plan_fields(plan: RunPlan, directory: Path, version: str | None) -> dict[str, object]:
+def plan_fields(plan: RunPlan, directory: Path) -> dict[str, object]:
     routine = plan.routine
     start = plan.start
     model = routine.model or "the engine's default"
     return run_fields(plan.run) | {
         "definition": f"{plan.origin}, hash {routine.digest}",
-        "engine": f"{routine.engine} {version or ''}",
+        "engine": routine.engine,
         "command": script_on_one_line(routine.command, 2000) if routine.command else None,
         "model": model if routine.is_agent else None,
         "permissions": routine.permissions if routine.is_agent else None,

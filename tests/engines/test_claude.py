@@ -46,7 +46,7 @@ def test_the_body_starts_the_prompt_and_the_log_follows_the_run(repo, claude):
     assert shown(run, "tool") == ["Bash cat README.md"]
     assert shown(run, "result") == ["A project."]
     assert (*verdict(run), run["summary"], run["exit_code"]) == ("succeeded", None, "Fine.", 0)
-    assert re.search(r"^engine: claude \d+\.\d+\.\d+$", log_of(run), re.M)
+    assert re.search(r"This is Claude Code \d+\.\d+\.\d+\.$", log_of(run), re.M)
     assert footer(run)["model"] == claude.requests[0]["body"]["model"]
     assert footer(run)["tokens"] == "220"
     assert list(Path.home().glob(f".claude/projects/*/{footer(run)['session']}.jsonl"))
@@ -227,9 +227,7 @@ def configure_executable(path):
 def test_an_agent_that_lingers_after_its_result_is_ended_and_the_result_stands(repo, home):
     lingering = "while echo still here >&2; do sleep 1; done"
     wrapper = home / "wrapper"
-    wrapper.write_text(
-        f'#!/bin/sh\n{shutil.which("claude")} "$@"\n[ "$1" = --version ] || {lingering}\n'
-    )
+    wrapper.write_text(f'#!/bin/sh\n{shutil.which("claude")} "$@"\n{lingering}\n')
     wrapper.chmod(0o755)
     configure_executable("~/wrapper")
     run = run_with(repo, "say Finished.")

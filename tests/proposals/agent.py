@@ -23,7 +23,7 @@ class Agent:
 
     def will(self, script, ending=None):
         ending = (ending or says("ok")).replace("echo", "printf '%s\\n'")
-        self.program("claude", f'[ "$1" = --version ] && exit\ncat > ~/prompt\n{script}\n{ending}')
+        self.program("claude", f"cat > ~/prompt\n{script}\n{ending}")
 
     def run(self, script, ending=None, status="succeeded"):
         self.will(script, ending)

@@ -28,7 +28,7 @@ def agent(job, repo, program):
     """Sets what a stand-in for Claude Code does, and how it ends."""
 
     def script(work, ending):
-        program("claude", f'[ "$1" = --version ] && exit\ncat > ~/prompt\n{work}\n{SAYS}\n{ending}')
+        program("claude", f"cat > ~/prompt\n{work}\n{SAYS}\n{ending}")
 
     repo.routine("job", "Migrate.", worktree=True, max_turns=5)
     return script

@@ -1,6 +1,7 @@
 """What the benchmarks share: a home of their own, many routines, and ways to measure."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -10,16 +11,33 @@ from itertools import chain
 from pathlib import Path
 
 import psutil
+import pytest
 
 from routines_runner.operations import switches
 from routines_runner.operations.projects import open_project, registered
 from routines_runner.system import clock
+from routines_runner.system.text import one_line
 from tests.support import isolation
 from tests.support.repo import ROUTINES, Repo
 
 MIB = 2**20
-OUTSIDE = dict(os.environ)  # for installing the peers
+_FILES_IN_A_FOLDER = 25
+OUTSIDE = dict(os.environ)  # for installing
 QUIETLY = {**dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL), "check": True}
+
+
+def require(program, how_to_install):
+    """Skip the part if a program is missing, as the tests' own helpers do."""
+    if not shutil.which(program):
+        pytest.skip(f"{program} is not installed; run `{how_to_install}`")
+
+
+def fetch(argv, folder):
+    """Run an installer with the person's own settings. Skip the part if that fails."""
+    done = subprocess.run(argv, env=OUTSIDE, cwd=folder, capture_output=True, text=True)
+    if done.returncode != 0:
+        command = " ".join(map(str, argv))
+        pytest.skip(f"`{one_line(command, 100)}` failed: {one_line(done.stderr or done.stdout)}")
 
 
 @contextmanager
@@ -72,6 +90,22 @@ def project_with(root, count, now=None, **keys):
             routine = ctx.library.require(name).valid()
             switches.arm(ctx, routine, routine.triggers, pin=False)
     ctx.store.database.close()
+    return repo
+
+
+def repository_of(root, files):
+    repo = Repo.create(root)
+    stream = ["commit refs/heads/main", "committer Tester <tester@example.com> 0 +0000", "data 0"]
+    stream.append("from refs/heads/main^0")
+    for number in range(files):
+        folder = number // _FILES_IN_A_FOLDER
+        text = f"line {number}\n" * 40
+        stream.append(f"M 644 inline src/{folder // 100}/{folder}/{number}")
+        stream.append(f"data {len(text)}\n{text}")
+    argv = ["git", "-C", root, "fast-import", "--quiet"]
+    subprocess.run(argv, input="\n".join(stream), text=True, check=True)
+    repo.git("reset", "-q", "--hard")
+    os.sync()  # or the first measure would pay for these writes
     return repo
 
 

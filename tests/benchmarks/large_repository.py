@@ -1,6 +1,5 @@
-"""What a run and a `watch` cost in a repository of 50,000 files."""
+"""What a run in the checkout and a `watch` cost in a repository of 50,000 files."""
 
-import os
 import subprocess
 import time
 
@@ -12,23 +11,6 @@ from tests.support.repo import Repo
 from tests.support.waiting import eventually
 
 FILES = 50_000
-_FILES_IN_A_FOLDER = 25
-
-
-def large_repository(root):
-    repo = Repo.create(root)
-    stream = ["commit refs/heads/main", "committer Tester <tester@example.com> 0 +0000", "data 0"]
-    stream.append("from refs/heads/main^0")
-    for number in range(FILES):
-        folder = number // _FILES_IN_A_FOLDER
-        text = f"line {number}\n" * 40
-        stream.append(f"M 644 inline src/{folder // 100}/{folder}/{number}")
-        stream.append(f"data {len(text)}\n{text}")
-    argv = ["git", "-C", root, "fast-import", "--quiet"]
-    subprocess.run(argv, input="\n".join(stream), text=True, check=True)
-    repo.git("reset", "-q", "--hard")
-    os.sync()  # or the first measure would pay for these writes
-    return repo
 
 
 def checkout_run(repo, folder):
@@ -41,21 +23,6 @@ def checkout_run(repo, folder):
             times.append(bench.milliseconds(bench.command_in(project, "trigger", "note"), 5))
     ours, beside = map(bench.ms, times)
     yield "An agent's run in the checkout", ours, f"In a repository of two files: {beside}"
-
-
-def worktree_run(repo):
-    """Each is timed once: a repeat right after so many deletions is several times slower."""
-    repo.routine("edit", command="echo $ROUTINE_RUN_ID >> src/0/0/0", worktree=True)
-    ours = bench.milliseconds(bench.command_in(repo, "trigger", "edit"), 1)
-    assert repo.git("diff", "--numstat", "main", "routines/edit") == "1\t0\tsrc/0/0/0"
-    os.sync()
-    script = "git worktree add -d ../plain && git worktree remove ../plain"
-    plain = bench.milliseconds(["sh", "-c", script], 1, cwd=repo.root)
-    yield (
-        "A run in a worktree",
-        bench.ms(ours),
-        f"`git worktree add` and `remove`: {bench.ms(plain)}",
-    )
 
 
 def watching(repo):
@@ -79,9 +46,8 @@ def watching(repo):
 
 
 def rows(folder):
-    repo = large_repository(folder / "large")
+    repo = bench.repository_of(folder / "large", FILES)
     yield from checkout_run(repo, folder)
-    yield from worktree_run(repo)
     yield from watching(repo)
 
 

@@ -47,14 +47,16 @@ else:
 def install(folder):
     """Into a folder of their own. Debian's cron is only unpacked, and so is no service."""
     folder.mkdir(parents=True, exist_ok=True)
-    run = {"env": bench.OUTSIDE, "cwd": folder, "capture_output": True}
     if not (folder / "venv/bin/yacron").exists():
-        subprocess.run([sys.executable, "-m", "venv", "venv"], check=True, **run)
+        bench.fetch([sys.executable, "-m", "venv", "venv"], folder)
         packages = ["APScheduler==3.11.*", "SQLAlchemy", "yacron==0.19.*"]
-        subprocess.run([folder / "venv/bin/pip", "install", *packages], check=True, **run)
+        bench.fetch([folder / "venv/bin/pip", "install", *packages], folder)
     unpack = "test -d cron || { apt-get download cron && dpkg -x cron_*.deb cron; }"
     usable = f"({unpack}) && unshare -m test -d /etc/cron.d"
+    run = {"env": bench.OUTSIDE, "cwd": folder, "capture_output": True}
     has_cron = os.geteuid() == 0 and subprocess.run(usable, shell=True, **run).returncode == 0
+    if not has_cron:
+        print("cron is left out: it needs root, `unshare` and `apt-get update`", file=sys.stderr)
     return [Routines, *([Cron] if has_cron else []), Yacron, APScheduler]
 
 

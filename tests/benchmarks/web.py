@@ -16,7 +16,7 @@ from routines_runner.web.site import routine_url
 from tests.benchmarks import bench
 from tests.support.repo import Repo
 from tests.support.world import World
-from tests.web.serving import Client, launch_chromium
+from tests.web.serving import CHROMIUM, Client, launch_chromium
 
 ROUTINES, RUNS, LOG_BYTES, REQUESTS = 1000, 100_000, 50_000_000, 20
 CADENCES = ["hourly", "daily:02:00", "weekdays:09:00", "30m", "*/15 * * * *", "weekly"]
@@ -83,6 +83,7 @@ def time_long_log(client, run):
 
 
 def main():
+    bench.require(CHROMIUM or "chromium", "apt-get install chromium-headless-shell")
     with bench.sandbox() as folder:
         world = World(Repo.create(folder / "project"), clock.now())
         run = populate(world)

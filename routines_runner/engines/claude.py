@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import unicodedata
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
@@ -163,7 +164,8 @@ class Claude(Engine):
     def keeps_login_in_keychain(self, env: Environment) -> bool:
         service = "Claude Code-credentials"
         if folder := env.get("CLAUDE_CONFIG_DIR"):
-            service += f"-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]}"
+            composed = unicodedata.normalize("NFC", folder)
+            service += f"-{hashlib.sha256(os.fsencode(composed)).hexdigest()[:8]}"
         # This asks only whether the entry is there, which needs nobody's leave.
         answer = probe(["security", "find-generic-password", "-s", service], os.environ)
         return answer is not None and service in answer.stdout

@@ -87,6 +87,8 @@ class Codex(Engine):
         # Its own sandbox cannot start inside ours, which keeps to `permissions` in its place.
         level = Permissions.FULL if routine.sandbox else routine.permissions
         arguments += flags({"--sandbox": _SANDBOXES[level], "--model": routine.model})
+        if routine.sandbox:  # which has no plugins, but it would ask GitHub for their catalogue
+            arguments.append("--config=features.plugins=false")
         if routine.effort:
             arguments.append(f"--config=model_reasoning_effort={json.dumps(routine.effort)}")
         if routine.permissions is not Permissions.FULL:

@@ -76,7 +76,7 @@ class Enclosure:
     def answer_renewal(self, *, may_renew: bool) -> None:
         """Let the engine go on with that renewal, or make it fail before it is sent."""
 
-    def login_out_of_reach(self) -> str | None:
+    def login_out_of_reach(self, error: str) -> str | None:
         """Say what to do if the engine's login has failed only because it is withheld."""
         return None
 
@@ -145,10 +145,10 @@ class Sandboxed(Enclosure):
         return self._sandbox.launcher.awaits_leave()
 
     def answer_renewal(self, *, may_renew: bool) -> None:
-        self._sandbox.launcher.give_leave(may_connect=may_renew)
+        self._sandbox.answer_renewal(may_renew=may_renew)
 
-    def login_out_of_reach(self) -> str | None:
-        return self._sandbox.login_out_of_reach()
+    def login_out_of_reach(self, error: str) -> str | None:
+        return self._sandbox.login_out_of_reach(error)
 
     def after_step(self, stopped: Outcome | None) -> list[str]:
         refused = self._sandbox.finish_step(stopped)

@@ -13,10 +13,9 @@ from routines_runner.run.enclosure import Enclosure
 from routines_runner.run.login_turn import Turn
 from routines_runner.run.process import Watch
 from routines_runner.sandbox.engine_needs import NEEDS, real_path
-from routines_runner.sandbox.tokens import LoginFile, Tokens
+from routines_runner.sandbox.tokens import LoginFile, Tokens, is_a_servers
 from routines_runner.system import clock
 
-_DUE_SECONDS = 360  # the CLIs renew a token in its last five minutes, and take a while to start
 _FRESH_SECONDS = 10  # an engine asks to renew well within that of reading its tokens
 _LONGEST_WAIT = 120
 _TEND_SECONDS = 0.05
@@ -74,7 +73,7 @@ class Login:
             return failure
         if _RENEWAL_REFUSED.search(failure.login_error) and self._was_renewed():
             return Failure(Reason.ERROR, _OVERTAKEN)
-        if advice := self._enclosure.login_out_of_reach():
+        if advice := self._enclosure.login_out_of_reach(failure.login_error):
             return Failure(Reason.SETUP, f"{advice} It said: {failure.login_error}.")
         return failure
 
@@ -129,8 +128,7 @@ class Login:
     def _is_due(self) -> bool:
         if not self._needs.tokens_work_once:
             return False
-        soon = clock.now().timestamp() + _DUE_SECONDS
-        return any(tokens.expiry and tokens.expiry < soon for tokens in self._stored())
+        return any(tokens.is_due for tokens in self._stored())
 
     def _pairs(self) -> set[tuple[str, str]]:
         return {tokens.pair for tokens in self._stored()}
@@ -145,5 +143,5 @@ class Login:
         if self._needs.logs_in_by_provider and self._routine.model:
             provider = self._routine.model.partition("/")[0]
             found = {place: tokens for place, tokens in found.items() if provider in place}
-        of_the_service = (tokens for place, tokens in found.items() if len(place) < 2)
+        of_the_service = (tokens for place, tokens in found.items() if not is_a_servers(place))
         return [tokens for tokens in of_the_service if not tokens.is_emptied]

@@ -62,10 +62,11 @@ def copy_engine_files(home: Path, engine: str, env: Mapping[str, str], session: 
 
 def login_in(home: Path, lent: Lent) -> LoginCopy | None:
     """Return the copy of the login, if the engine keeps one in a file."""
-    name = NEEDS[lent.engine].login
-    if name is None:
+    needs = NEEDS[lent.engine]
+    if needs.login is None:
         return None
-    return LoginCopy(home, name, real_path(name, lent.places))
+    owners = real_path(needs.login, lent.places)
+    return LoginCopy(home, needs.login, owners, renews_by_leave=bool(needs.renewal_hosts))
 
 
 def _files_of_session(

@@ -10,6 +10,7 @@ import { pathToFileURL } from "node:url";
 const MOST_REFUSALS = 100;
 const CLOSING_MS = 1000;
 const ASKING_MS = 20;
+const HTTPS_PORT = 443;
 const request = JSON.parse(readFileSync(process.argv[2], "utf8"));
 const report = (kind, text = "") =>
   appendFileSync(request.report, `${kind} ${text.replace(/\s+/g, " ")}\n`);
@@ -33,12 +34,22 @@ async function askForLeave() {
   return answer === "yes";
 }
 
-// It is asked about each host that is not allowed. Connections that come together get one answer.
+// Connections that come together get one answer.
 let leave;
-async function mayConnect({ host }) {
-  if (!request.hostsByLeave.includes(host)) return false;
-  leave ??= askForLeave().finally(() => (leave = undefined));
-  return leave;
+const awaitLeave = () => (leave ??= askForLeave().finally(() => (leave = undefined)));
+
+// The library asks only about a host that no pattern allows. So it is not told of the patterns that
+// cover a host which needs leave, and those are judged here.
+async function initialize(manager, library) {
+  const { matchesDomainPatternWithPort: matches } = await import(new URL("domain-pattern.js", library));
+  const { settings, hostsByLeave } = request;
+  const patterns = settings.network.allowedDomains;
+  const needsLeave = (pattern) => hostsByLeave.some((host) => matches(host, HTTPS_PORT, pattern));
+  settings.network.allowedDomains = patterns.filter((pattern) => !needsLeave(pattern));
+  await manager.initialize(settings, async ({ host, port }) => {
+    if (hostsByLeave.includes(host)) return awaitLeave();
+    return patterns.some((pattern) => matches(host, port, pattern));
+  });
 }
 
 // The library returns a shell command, in which the profile is one word in single quotes.
@@ -70,8 +81,10 @@ function run(command) {
 }
 
 try {
-  const { SandboxManager } = await import(pathToFileURL(request.library));
-  await SandboxManager.initialize(request.settings, mayConnect);
+  process.env.HOME = process.cwd(); // or the library would make some logs in the real one writable
+  const library = pathToFileURL(request.library);
+  const { SandboxManager } = await import(library);
+  await initialize(SandboxManager, library);
   // Without its socket filter, the library would only warn.
   const { warnings } = SandboxManager.checkDependencies();
   if (warnings.length) throw new Error(warnings.join("; "));

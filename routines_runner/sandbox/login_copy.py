@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from routines_runner.errors import RoutinesError
-from routines_runner.sandbox.tokens import LoginFile
+from routines_runner.sandbox.tokens import LoginFile, Place, Tokens, is_a_servers
 from routines_runner.system import clock, paths
 from routines_runner.system.files import write_atomically
 from routines_runner.system.locks import locked
@@ -23,18 +23,35 @@ _RENEWED_AT = "last_refresh"  # Codex notes that beside its tokens
 
 
 class LoginCopy:
-    """The login at `name` in a sandbox's home folder, which was copied from `owners`."""
+    """The login at `name` in a sandbox's home folder, which was copied from `owners`.
 
-    def __init__(self, home: Path, name: str, owners: Path) -> None:
+    `renews_by_leave` says that the engine's renewals wait for `allow_renewal`.
+    """
+
+    def __init__(self, home: Path, name: str, owners: Path, *, renews_by_leave: bool) -> None:
         self._home = home
         self._name = Path(name)
         self._owners = owners
-        self._agreed = home.with_name("login.json")  # what both had last; the run cannot reach it
+        self._renews_by_leave = renews_by_leave
+        # The run cannot reach these.
+        self._agreed = home.with_name("login.json")  # what both had last
+        self._leave = home.with_name("may-renew")
 
     def begin(self) -> None:
         """Note what was copied in."""
         with suppress(FileNotFoundError):
             write_atomically(self._agreed, self._read_inside(), mode=0o600, durable=True)
+
+    def allow_renewal(self) -> None:
+        """Expect renewals until the step ends, since one connection can carry several."""
+        write_atomically(self._leave, b"", mode=0o600, durable=True)
+
+    def finish_step(self) -> None:
+        """Expect no more renewals, once the last has been handed on."""
+        self.share()
+        with suppress(OSError):
+            if self._is_in_step():
+                self._leave.unlink()
 
     def share(self) -> None:
         """Hand each renewal to the side that lacks it. Safe to repeat, also while the run goes on.
@@ -42,12 +59,15 @@ class LoginCopy:
         A file that cannot be read or written now is left for the next time.
         """
         with suppress(OSError, RoutinesError):
-            agreed = LoginFile(self._agreed.read_bytes()).pairs
-            sides = (self._read_inside(), self._owners.read_bytes())
-            if all(LoginFile(side).pairs == agreed for side in sides):
+            if self._is_in_step():
                 return
             with locked(paths.state_folder("logins") / "sharing.lock", _LOCK_SECONDS):
                 self._exchange()
+
+    def _is_in_step(self) -> bool:
+        agreed = LoginFile(self._agreed.read_bytes()).pairs
+        sides = (self._read_inside(), self._owners.read_bytes())
+        return all(LoginFile(side).pairs == agreed for side in sides)
 
     def _exchange(self) -> None:
         agreed = LoginFile(self._agreed.read_bytes())
@@ -63,7 +83,7 @@ class LoginCopy:
                 continue
             # Any other tokens outside are newer, or from a new login.
             is_voided = owners.pair == before.pair or owners.is_emptied
-            if is_voided and runs.is_renewal_of(before):
+            if is_voided and runs.is_renewal_of(before) and self._could_renew(place, before):
                 owners.take_renewal(runs)
                 goes_out = True
             elif not owners.is_emptied:
@@ -76,6 +96,15 @@ class LoginCopy:
         if goes_in:
             self._write_inside(inside.encoded())
         self._note_agreement(agreed, inside, outside)
+
+    def _could_renew(self, place: Place, tokens: Tokens) -> bool:
+        """Return whether the run can have renewed them, and not just have overwritten the file.
+
+        A project's tests may do that. Tokens that are due can have gone to a host in `network`.
+        """
+        if not self._renews_by_leave or is_a_servers(place):
+            return True
+        return tokens.is_due or self._leave.exists()
 
     def _note_agreement(self, agreed: LoginFile, inside: LoginFile, outside: LoginFile) -> None:
         """Record the tokens that both sides now have."""

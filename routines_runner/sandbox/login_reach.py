@@ -20,9 +20,13 @@ _FETCHED = re.compile(r"apiKeyHelper|\{file:")  # settings that take a key from 
 _OPEN_FILES = "add the files that it needs to `sandbox.read`, and its hosts to `network`"
 
 
-def obstacle(engine: str, outside: Mapping[str, str], inside: Mapping[str, str]) -> str | None:
+def obstacle(
+    engine: str, outside: Mapping[str, str], inside: Mapping[str, str], error: str = ""
+) -> str | None:
     """Say how to give the sandbox a login that has failed there. None if it had that already."""
     needs = NEEDS[engine]
+    if "keychain" in error.lower():  # Claude Code renews no login that it could not store there
+        return needs.how_to_log_in
     settings = text_of(needs.endpoint_files, outside)
     for name in outside.keys() - inside.keys():
         if matches_any(name, CREDENTIALS) and re.search(rf"\b{re.escape(name)}\b", settings):

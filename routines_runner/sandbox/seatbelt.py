@@ -38,8 +38,7 @@ class Seatbelt(Mechanism):
         rules = [*_reading(policy, cwd), *_writing(policy), *_connecting(policy)]
         return Terms(
             deny_read=list(policy.hidden),
-            # Told of a readable home, the library would also make folders in it writable.
-            allow_read=list(policy.writable),
+            allow_read=list(policy.writable),  # `_reading` opens the rest
             network={
                 "allowUnixSockets": _sockets(policy),
                 "allowLocalBinding": policy.host_loopback,

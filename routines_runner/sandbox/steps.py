@@ -130,10 +130,16 @@ class Sandbox:
         if self._login:
             self._login.share()
 
-    def login_out_of_reach(self) -> str | None:
+    def answer_renewal(self, *, may_renew: bool) -> None:
+        """Let the waiting engine go on with its renewal, or make that fail before it is sent."""
+        if may_renew and self._login:
+            self._login.allow_renewal()
+        self.launcher.give_leave(may_connect=may_renew)
+
+    def login_out_of_reach(self, error: str) -> str | None:
         """Say what to do if a login that has failed inside is one that the sandbox withholds."""
         engine = engines.ENGINES[self._plan.routine.engine]
-        fix = login_reach.obstacle(engine.name, self._env, self.variables)
+        fix = login_reach.obstacle(engine.name, self._env, self.variables, error)
         program = engine.find(self._plan.settings, self._search_path)
         # The routine's own variables could make the program do anything, here outside.
         persons = environment.persons_own(self._plan.routine, self._env)
@@ -162,14 +168,12 @@ class Sandbox:
     def _policy_for_engine(self, engine: Invocation, work: list[Path]) -> Policy:
         """Return a policy that adds the engine's files and hosts, and keeps to `permissions`."""
         routine = self._plan.routine
-        by_leave = engine_needs.NEEDS[routine.engine].renewal_hosts
-        hosts = [*self._policy.hosts, *engine_needs.hosts_of(routine.engine, self._env)]
         policy = replace(
             self._policy,
             readable=[*self._policy.readable, *reach.real(engine.files)],
             writable=[*self._policy.writable, self._engines_folder],
-            hosts=[host for host in hosts if host not in by_leave],
-            hosts_by_leave=by_leave,
+            hosts=[*self._policy.hosts, *engine_needs.hosts_of(routine.engine, self._env)],
+            hosts_by_leave=engine_needs.NEEDS[routine.engine].renewal_hosts,
         )
         if routine.permissions is Permissions.READ_ONLY:
             return replace(
@@ -187,6 +191,8 @@ class Sandbox:
         if self._processes:
             self._left_running = self._processes.survivors()
             self._processes.end()
+        if self._login:
+            self._login.finish_step()
         unneeded = self._unneeded_hosts
         if result.started or stopped:
             return [one for one in result.refused if network.host_of(one) not in unneeded]

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from routines_runner.errors import JSON_ERRORS
+from routines_runner.system import clock
 
 Json = dict[str, Any]
 Place = tuple[str, ...]  # the keys that lead to an entry
@@ -17,6 +18,7 @@ _ACCESS = ("accessToken", "access_token", "access")
 _EXPIRY = ("expiresAt", "expiry_date", "expires")  # in milliseconds
 _RENEWABLE = re.compile(r"(access|refresh|id_token|expir).*", re.IGNORECASE)
 _DEEPEST = 2  # Claude Code keeps its MCP servers' tokens there
+_DUE_SECONDS = 360  # the CLIs renew a token in its last five minutes, and take a while to start
 
 
 class Tokens:
@@ -44,6 +46,11 @@ class Tokens:
             claims = self._text(_ACCESS).split(".")[1]  # Codex has it only in the token
             return float(json.loads(base64.urlsafe_b64decode(claims + "=="))["exp"])
         return None
+
+    @property
+    def is_due(self) -> bool:
+        """Whether an engine would renew them before it used them."""
+        return bool(self.expiry and self.expiry < clock.now().timestamp() + _DUE_SECONDS)
 
     def is_renewal_of(self, earlier: "Tokens") -> bool:
         if self.is_emptied or self.pair == earlier.pair:
@@ -80,6 +87,11 @@ class LoginFile:
 
     def encoded(self) -> bytes:
         return json.dumps(self.document).encode()
+
+
+def is_a_servers(place: Place) -> bool:
+    """Return whether the tokens there are an MCP server's, and not for the model's service."""
+    return len(place) == _DEEPEST
 
 
 def _entries(node: Json, place: Place) -> Iterator[tuple[Place, Tokens]]:

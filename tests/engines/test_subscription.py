@@ -77,6 +77,32 @@ def test_codex_gets_none_of_the_accounts_apps(repo, account, home):
     assert not asked_for(account, "/mcp")
 
 
+@pytest.mark.exhaustive
+def test_a_sandboxed_codex_asks_for_no_host_that_is_closed(repo, sandbox, account, home):
+    account.log_in("codex", home)
+    run = run_with(repo, "say Done.", engine="codex", sandbox=True)
+    assert (run["summary"], run["warnings"]) == ("Done.", [])
+
+
+@pytest.mark.parametrize(
+    ("allowed", "status"),
+    [
+        ("*.claude.com", "404"),
+        pytest.param("platform.claude.com:443", "000", marks=pytest.mark.exhaustive),
+    ],
+)
+def test_a_renewal_waits_for_leave_though_network_covers_its_host(
+    repo, sandbox, account, home, allowed, status
+):
+    """Tokens that are not due leave the sandbox only if their renewal has had leave."""
+    account.access_token = None  # revoked
+    fetch = "bash curl -so /dev/null -w '%{http_code}' https://docs.claude.com/ > status"
+    run_with(repo, fetch, "say Done.", sandbox=True, permissions="full", network=[allowed])
+    assert account.renewals == 1
+    assert account.refresh_token in (home / ".claude/.credentials.json").read_text()
+    assert (repo.root / "status").read_text() == status
+
+
 def test_a_run_on_paid_credits_says_so_and_a_later_error_is_no_usage_limit(repo, account):
     turns = ("limit credits", "bash ls", "fail 500")
     run = run_with(repo, *turns, env={"CLAUDE_CODE_MAX_RETRIES": "0"})

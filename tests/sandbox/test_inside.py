@@ -112,6 +112,13 @@ def test_read_and_write_add_paths_but_never_credentials_or_the_runners_own(sandb
     assert not (home / "data/new").exists()
 
 
+def test_the_folders_that_the_runtime_would_open_for_logs_stay_read_only(sandbox, home):
+    save(home / ".npm/_logs/old", "given\n")
+    run = sandbox("cd ~/.npm/_logs && cat old && touch new", sandbox={"read": ["~/.npm/_logs"]})
+    assert shown(run, "out") == ["given"]
+    assert not (home / ".npm/_logs/new").exists()
+
+
 @pytest.mark.parametrize(
     ("options", "complaint"),
     [

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from routines_runner.engines import ENGINES
 from routines_runner.sandbox import home as private
 from routines_runner.sandbox.login_reach import obstacle
 from tests.support.subscription import jwt
@@ -14,6 +15,10 @@ IN_KEYRING = 'cli_auth_credentials_store = "keyring"'
 
 def tokens(number):
     return {"accessToken": f"a{number}", "refreshToken": f"r{number}", "expiresAt": number}
+
+
+def lasting(number):
+    return tokens(number) | {"expiresAt": 10**14 + number}
 
 
 EMPTIED = {"accessToken": "", "refreshToken": "", "expiresAt": 0}
@@ -49,7 +54,10 @@ def lend(home, tmp_path):
         folder = tmp_path / name / "home"
         lent = private.copy_engine_files(folder, engine, {"HOME": str(home)}, None)
         run = Home(folder)
-        run.share = private.login_in(folder, lent).share
+        copy = private.login_in(folder, lent)
+        run.share = copy.share
+        run.allow_renewal = copy.allow_renewal
+        run.finish_step = copy.finish_step
         return run
 
     return lend
@@ -87,6 +95,24 @@ def test_older_tokens_never_come_back(owner, lend):
     run.store(tokens(1))
     run.share()
     assert owner.stored == run.stored == tokens(2)
+
+
+def test_tokens_that_a_projects_tests_have_written_do_not_replace_the_owners(owner, lend):
+    owner.store(lasting(1))
+    run = lend()
+    run.store(lasting(2))
+    run.share()
+    assert owner.stored == run.stored == lasting(1)
+
+
+def test_leave_lets_early_renewals_out_until_its_step_ends(owner, lend):
+    owner.store(lasting(1))
+    run = lend()
+    run.allow_renewal()
+    for number, then in ((2, run.share), (3, run.finish_step), (4, run.share)):
+        run.store(lasting(number))
+        then()
+    assert owner.stored == run.stored == lasting(3)
 
 
 def test_a_new_login_of_the_owners_wins_over_a_later_renewal(owner, lend):
@@ -167,6 +193,17 @@ def test_a_login_that_the_sandbox_withholds_has_a_fix(home, engine, files, given
 
 def test_a_login_in_a_file_reaches_the_sandbox(home, owner):
     assert obstacle("claude", {"HOME": str(home)}, {}) is None
+
+
+def test_a_login_in_a_file_that_needs_the_keychain_to_be_renewed_has_a_fix(home, owner):
+    error = "Failed to refresh OAuth token: can't save to the Keychain"
+    assert "claude setup-token" in obstacle("claude", {"HOME": str(home)}, {}, error)
+
+
+@pytest.mark.parametrize("folder", ["/Users/zo\u00eb/work", "/Users/zoe\u0308/work"])
+def test_another_config_folder_has_its_own_entry_in_the_keychain(program, folder):
+    program("security", """[ "$3" = 'Claude Code-credentials-9aff28c5' ] && echo svce=$3""")
+    assert ENGINES["claude"].keeps_login_in_keychain({"CLAUDE_CONFIG_DIR": folder})
 
 
 def test_a_key_in_a_variable_reaches_the_sandbox(home):

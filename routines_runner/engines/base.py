@@ -111,6 +111,10 @@ class Engine(ABC):
         """Return which login pays for a run, or None if there is none. It makes no request."""
         return None
 
+    def how_to_replace_token(self, env: Environment) -> str | None:
+        """Say how to replace a token among the variables, which `how_to_log_in` would not."""
+        return None
+
     def keeps_login_in_keychain(self, env: Environment) -> bool:
         """Return whether its stored login is in a keychain, so that it ignores one in a file."""
         return False

@@ -45,6 +45,9 @@ from routines_runner.models.routine import Permissions, Routine
 from routines_runner.system import paths
 from routines_runner.system.paths import expanded
 
+HOW_TO_GIVE_A_TOKEN = (
+    "run `claude setup-token`, and give the token to `routines secret set CLAUDE_CODE_OAUTH_TOKEN`"
+)
 _CLOUDS = {
     "bedrock": "Amazon Bedrock",
     "vertex": "Google Vertex AI",
@@ -160,6 +163,13 @@ class Claude(Engine):
         if '"api_key"' in answer.stdout:
             return "your Claude API key"
         return "your Claude account"
+
+    def how_to_replace_token(self, env: Environment) -> str | None:
+        if env.get("ANTHROPIC_AUTH_TOKEN"):
+            return "give a new token to `routines secret set ANTHROPIC_AUTH_TOKEN`"
+        if env.get("CLAUDE_CODE_OAUTH_TOKEN") and not env.get("ANTHROPIC_API_KEY"):
+            return HOW_TO_GIVE_A_TOKEN
+        return None
 
     def keeps_login_in_keychain(self, env: Environment) -> bool:
         service = "Claude Code-credentials"

@@ -82,6 +82,10 @@ def cap_reached(key: str) -> Failure:
     return Failure(Reason.CAP, f"It reached its `{key}`; raise that or narrow the task.", cap=key)
 
 
+def failed_login(cause: str, fix: str) -> Failure:
+    return Failure(Reason.AUTH, f"The login failed ({cause}); {fix}.", login_error=cause)
+
+
 def no_such_model(message: str) -> Failure:
     return Failure(Reason.ERROR, message, permanent=True, outage=Outage.UNAVAILABLE)
 
@@ -241,9 +245,7 @@ class EventReader(Reader):
         self.remedies.append(f"{tool} needs {keys}")
 
     def login_failed(self, message: str) -> Failure:
-        cause = message.strip().rstrip(".")
-        message = f"The login failed ({cause}); {self.engine.how_to_log_in}."
-        return Failure(Reason.AUTH, message, login_error=cause)
+        return failed_login(message.strip().rstrip("."), self.engine.how_to_log_in)
 
     def account_refused(self, message: str) -> Failure:
         cause = message.strip().rstrip(".")

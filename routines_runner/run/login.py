@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
-from routines_runner.engines.reader import Failure, Reader
+from routines_runner.engines import ENGINES
+from routines_runner.engines.reader import Failure, Reader, failed_login
 from routines_runner.models.outcomes import Outcome, Reason
 from routines_runner.models.routine import Routine
 from routines_runner.run.enclosure import Enclosure
@@ -75,6 +76,8 @@ class Login:
             return Failure(Reason.ERROR, _OVERTAKEN)
         if advice := self._enclosure.login_out_of_reach(failure.login_error):
             return Failure(Reason.SETUP, f"{advice} It said: {failure.login_error}.")
+        if fix := ENGINES[self._routine.engine].how_to_replace_token(self._env):
+            return failed_login(failure.login_error, fix)
         return failure
 
     def _was_renewed(self) -> bool:

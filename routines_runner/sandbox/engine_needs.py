@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from routines_runner.engines import ENGINES
 from routines_runner.engines.base import home_in
+from routines_runner.engines.claude import HOW_TO_GIVE_A_TOKEN
 from routines_runner.system.environment import matches_any
 
 
@@ -48,10 +49,7 @@ NEEDS = {
         endpoint_files=(".claude/settings.json",),
         login=".claude/.credentials.json",
         renewal_lock=".claude/.oauth_refresh.lock",
-        how_to_log_in=(
-            "run `claude setup-token`, and give the token to "
-            "`routines secret set CLAUDE_CODE_OAUTH_TOKEN`"
-        ),
+        how_to_log_in=HOW_TO_GIVE_A_TOKEN,
         sessions=".claude/projects/*/{id}.jsonl",
         env={"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "CLAUDE_CODE_TMPDIR": "{tmp}"},
     ),

@@ -64,6 +64,15 @@ class LoginCopy:
             with locked(paths.state_folder("logins") / "sharing.lock", _LOCK_SECONDS):
                 self._exchange()
 
+    def is_lost(self) -> bool:
+        """Return whether the run has removed the file, or all the tokens that were in it."""
+        lent = b""
+        left = b""
+        with suppress(OSError):
+            lent = self._agreed.read_bytes()
+            left = self._read_inside()
+        return bool(LoginFile(lent).tokens) and not LoginFile(left).tokens
+
     def _is_in_step(self) -> bool:
         agreed = LoginFile(self._agreed.read_bytes()).pairs
         sides = (self._read_inside(), self._owners.read_bytes())

@@ -139,6 +139,9 @@ class Sandbox:
     def login_out_of_reach(self, error: str) -> str | None:
         """Say what to do if a login that has failed inside is one that the sandbox withholds."""
         engine = engines.ENGINES[self._plan.routine.engine]
+        if self._login and self._login.is_lost():
+            file = engine_needs.NEEDS[engine.name].login
+            return f"The run has removed its own copy of the login; have it leave ~/{file} alone."
         fix = login_reach.obstacle(engine.name, self._env, self.variables, error)
         program = engine.find(self._plan.settings, self._search_path)
         # The routine's own variables could make the program do anything, here outside.

@@ -5,7 +5,8 @@ import os
 
 import pytest
 
-from tests.engines.helpers import run_with, verdict
+from routines_runner.system.secrets import set_secret
+from tests.engines.helpers import hold_on, run_with, verdict
 from tests.support.agent_clis import sent_to_the_model
 from tests.support.repo import log_of, warnings_of
 
@@ -101,6 +102,21 @@ def test_a_renewal_waits_for_leave_though_network_covers_its_host(
     assert account.renewals == 1
     assert account.refresh_token in (home / ".claude/.credentials.json").read_text()
     assert (repo.root / "status").read_text() == status
+
+
+def test_a_void_token_is_not_answered_with_a_login_that_it_would_override(repo, account):
+    set_secret("CLAUDE_CODE_OAUTH_TOKEN", "sk-ant-oat01-made-up")
+    run = run_with(repo, "say Done.", env={"CLAUDE_CODE_MAX_RETRIES": "0"})
+    assert verdict(run) == ("failed", "auth")
+    assert "claude setup-token" in run["summary"]
+
+
+@pytest.mark.exhaustive
+def test_a_run_that_removes_its_copy_of_the_login_holds_no_other(repo, sandbox, account):
+    run = run_with(repo, "say Done.", sandbox=True, worktree=True, setup="rm -r ~/.claude")
+    assert verdict(run) == ("failed", "setup")
+    assert "removed its own copy" in run["summary"]
+    assert hold_on("claude") is None
 
 
 def test_a_run_on_paid_credits_says_so_and_a_later_error_is_no_usage_limit(repo, account):

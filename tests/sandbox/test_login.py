@@ -58,6 +58,7 @@ def lend(home, tmp_path):
         run.share = copy.share
         run.allow_renewal = copy.allow_renewal
         run.finish_step = copy.finish_step
+        run.is_lost = copy.is_lost
         return run
 
     return lend
@@ -113,6 +114,14 @@ def test_leave_lets_early_renewals_out_until_its_step_ends(owner, lend):
         run.store(lasting(number))
         then()
     assert owner.stored == run.stored == lasting(3)
+
+
+def test_a_copy_is_lost_once_it_is_removed_but_not_when_its_renewal_is_refused(owner, lend):
+    run = lend()
+    run.store(EMPTIED)
+    assert not run.is_lost()
+    run.file.unlink()
+    assert run.is_lost()
 
 
 def test_a_new_login_of_the_owners_wins_over_a_later_renewal(owner, lend):

@@ -1,6 +1,8 @@
 """What goes into an attempt and what comes out. Both cross processes and upgrades as JSON."""
 
+from collections.abc import Iterable
 from datetime import datetime
+from functools import reduce
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -176,6 +178,9 @@ class RunResult(Struct, frozen=True, kw_only=True):
         if sentence in self.warnings:
             return self
         return replace(self, warnings=(*self.warnings, sentence))
+
+    def with_warnings(self, warnings: Iterable[str | None]) -> "RunResult":
+        return reduce(RunResult.with_warning, warnings, self)
 
 
 def as_warning(remark: str) -> str:

@@ -132,18 +132,19 @@ class InWorktree(Workspace):
 
     def conclude(self, result: RunResult, secrets: Mapping[str, str]) -> RunResult:
         message = message_for(self.plan, result)
-        work, warning = self._save_and_remove(message)
+        work, warnings = self._save_and_remove(message)
         is_worth_a_wait = result.outcome.status is Status.SUCCEEDED
         while is_worth_a_wait and work and work.kept_folder and self._wait_for_room():
-            work, warning = self._save_and_remove(message)
+            work, warnings = self._save_and_remove(message)
         if work is None:
-            return result.with_warning(warning)
+            return result.with_warnings(warnings)
         result = replace(result, work=work, permanent=result.permanent or bool(work.kept_folder))
         if work.kept_folder and not work.commit and result.outcome.status is Status.SUCCEEDED:
-            summary = f"Nothing was proposed: {warning}. It said: {result.outcome.summary}"
+            cause = "; ".join(warnings)
+            summary = f"Nothing was proposed: {cause}. It said: {result.outcome.summary}"
             result = replace(result, outcome=failed(Reason.ERROR, summary))
-            warning = None
-        return screen(self.plan, result, work, secrets).with_warning(warning)
+            warnings = []
+        return screen(self.plan, result, work, secrets).with_warnings(warnings)
 
     def _paths_on_base(self) -> set[str]:
         options = ("-r", "-t", "--full-tree", "--name-only")
@@ -189,20 +190,23 @@ class InWorktree(Workspace):
         head = self.worktree.head(otherwise=work.handed_over)
         return snapshot.of_tree(self.worktree, work, head, work.given_to_verify, work.unmerged)
 
-    def _save_and_remove(self, message: str) -> tuple[Work | None, str | None]:
-        """Return the saved work, and a warning if there is one."""
-        warning = None
+    def _save_and_remove(self, message: str) -> tuple[Work | None, list[str]]:
+        """Return the saved work, and warnings. If its folder is kept, they say why."""
+        warnings: list[str] = []
         work = self._folder.saved.read()
         if work is None:
             work = self._folder.work.read()
             if work:
-                work, warning = self._save(work, message)
+                work, warnings = self._save(work, message)
         if work and work.kept_folder:
+            cause = "; ".join(warnings)
             if not self.plan.is_disposable:
-                return work, f"{warning}; the worktree is kept at {work.kept_folder}"
+                return work, [f"{cause}; the worktree is kept at {work.kept_folder}"]
             work = replace(work, kept_folder=None)
-            warning = f"{warning}, so a real run would keep its worktree"
-        return work, self.remove() or warning
+            warnings = [f"{cause}, so a real run would keep its worktree"]
+        if trouble := self.remove():
+            warnings.append(trouble)
+        return work, warnings
 
     def _wait_for_room(self) -> bool:
         """Wait while a disk is full. Return whether one was, and has room now."""
@@ -226,7 +230,7 @@ class InWorktree(Workspace):
             return f"the worktree at {self.worktree.folder} could not be removed ({error})"
         return None
 
-    def _save(self, work: Work, message: str) -> tuple[Work, str | None]:
+    def _save(self, work: Work, message: str) -> tuple[Work, list[str]]:
         run = self.plan.run
         folder = str(self.worktree.folder)
         try:
@@ -239,27 +243,31 @@ class InWorktree(Workspace):
             work = replace(work, commit=saved.commit)
             if saved.unsaved:
                 cause = f"a commit cannot hold the changes in {some_of(saved.unsaved)}"
-                return replace(work, kept_folder=folder), cause
+                return replace(work, kept_folder=folder), [cause]
             self._folder.saved.write(work)
-            return work, self._warning_about(work, files, saved, left) or _about(left, saved)
+            return work, list(self._warnings_about(work, files, saved, left))
         except (RoutinesError, OSError) as error:
             cause = f"its changes could not be saved ({one_line(str(error))})"
-            return replace(work, kept_folder=folder), cause
+            return replace(work, kept_folder=folder), [cause]
 
-    def _warning_about(
+    def _warnings_about(
         self, work: Work, files: Snapshot, saved: Saved, left: Mapping[str, Entry]
-    ) -> str | None:
+    ) -> Iterator[str]:
+        """Yield each way in which the saved commit is not what a person would expect."""
         if saved.abandoned and not saved.commit:
-            return f"it switched away from its commits, which are at {some_of(saved.abandoned)}"
+            yield f"it switched away from its commits, which are at {some_of(saved.abandoned)}"
         replaced = [path for path in files.changes if path in work.masked]
         if saved.commit and replaced:
-            return (
+            yield (
                 f"it replaced the unreviewed changes to {some_of(replaced)}, which were "
                 f"hidden from it; they are in {work.handed_over[:10]}"
             )
         if altered := [path for path in self._altered_by_verify(work, files) if path not in left]:
-            return f"what `verify` changed in {some_of(altered)} is left out"
-        return None
+            yield f"what `verify` changed in {some_of(altered)} is left out"
+        tracked = [path for path, entry in left.items() if entry.mode != diffs.ABSENT]
+        if saved.commit and tracked:
+            fix = "to propose that, end `setup` with `git add -u`"
+            yield f"what `setup` changed in {some_of(tracked)} is left out; {fix}"
 
     def _altered_by_verify(self, work: Work, given: Snapshot) -> list[str]:
         """Return the files that `verify` changed, but not those that it added, such as reports."""
@@ -277,12 +285,3 @@ def _about_the_proposal(start: Start) -> Iterator[str]:
         yield f"Earlier changes conflict in {some_of(files)}, which it is asked to resolve."
     if files := [conflict.path for conflict in start.left_out]:
         yield f"Earlier changes conflict in {some_of(files)}, so it starts without those."
-
-
-def _about(left: Mapping[str, Entry], saved: Saved) -> str | None:
-    """Return a warning if the proposal lacks a change that `setup` made to a tracked file."""
-    tracked = [path for path, entry in left.items() if entry.mode != diffs.ABSENT]
-    if not (tracked and saved.commit):
-        return None
-    fix = "to propose that, end `setup` with `git add -u`"
-    return f"what `setup` changed in {some_of(tracked)} is left out; {fix}"

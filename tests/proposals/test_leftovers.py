@@ -25,6 +25,14 @@ def test_setups_change_to_a_tracked_file_is_left_out_with_a_warning(job, repo):
     assert job.files() == {"a": "a", "lock": "old"}
 
 
+def test_a_warning_about_verify_does_not_hide_one_about_setup(job, repo):
+    repo.commit({"lock": "old"})
+    job.define(setup="echo new > lock", verify="echo b > a")
+    warnings = warnings_of(job.run("echo a > a"))
+    assert "what `verify` changed in a is left out" in warnings
+    assert "what `setup` changed in lock is left out" in warnings
+
+
 def test_a_reply_proposes_the_earlier_changes_without_what_setup_leaves(job):
     job.define(setup="echo $ROUTINE_RUN_ID > left")
     job.run("echo a > a; echo Routine-Status: ask")

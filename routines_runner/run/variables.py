@@ -81,19 +81,25 @@ def _own_secrets(routine: Routine, secrets: Mapping[str, str]) -> dict[str, str]
 
 def cuts_of(plan: RunPlan) -> list[str]:
     """Say which of the texts that the run is given are not whole."""
-    return _about_the_run(plan).get("ROUTINE_CUT", "").splitlines()
+    _, cuts = _values_and_cuts(plan)
+    return cuts
 
 
 def _about_the_run(plan: RunPlan) -> dict[str, str]:
+    values, cuts = _values_and_cuts(plan)
+    if cuts:
+        values["ROUTINE_CUT"] = "\n".join(cuts)
+    return values
+
+
+def _values_and_cuts(plan: RunPlan) -> tuple[dict[str, str], list[str]]:
     values = {}
     cuts = list(plan.run.request.cuts)
     for name, whole in _whole_values(plan).items():
         values[name] = first_lines(whole, _LONGEST_VALUE)
         if values[name] != whole:
             cuts.append(describe_cut(name, values[name], "100 KB"))
-    if cuts:
-        values["ROUTINE_CUT"] = "\n".join(cuts)
-    return values
+    return values, cuts
 
 
 def _whole_values(plan: RunPlan) -> dict[str, str]:

@@ -46,8 +46,7 @@ def settle(ctx: Context, plan: RunPlan, result: RunResult) -> None:
     result = kind.explain(plan, result)
     result = result.with_warning(plan.run.fallback_warning)
     if result.outcome.status is not Status.SKIPPED:
-        for cut in cuts_of(plan):
-            result = result.with_warning(cut)
+        result = result.with_warnings(cuts_of(plan))
     if plan.routine.until or plan.routine.max_runs:
         read_routine(ctx, plan.run.routine, plan.run.trigger)  # not under the write lock
     with ctx.store.transaction():

@@ -12,7 +12,7 @@ from routines_runner.store.context import Context
 from routines_runner.store.key_values import RoutineKey, StateKey
 from routines_runner.system.hiding import hidden, revealed_in_full
 from routines_runner.system.text import clean
-from routines_runner.team import team_of_routine
+from routines_runner.team import guidance, team_of_routine
 from routines_runner.views.lookup import project_and_routine, routine_name
 from routines_runner.views.report import Action, Report, Step
 
@@ -71,7 +71,7 @@ def add_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> Report
     text = checked_text(text)
     ctx = registered(ctx)
     with ctx.store.transaction():
-        _store_guidance(ctx, name, speaker, f"{_stored_guidance(ctx, name)}\n\n{text}")
+        _store_guidance(ctx, name, speaker, guidance.text_of([_stored_guidance(ctx, name), text]))
     warnings = team_of_routine(ctx, routine_name(ctx, name)).sync(ctx)
     told = f"Every later run of {name} is told this"
     step = Step(told, "{} shows it all", Action.SEE_GUIDANCE, name=name)
@@ -91,13 +91,13 @@ def remove_guidance(ctx: Context, name: str, speaker: Speaker, paragraph: str) -
         if paragraph not in shown:
             raise UsageError(f"the guidance of {name} no longer says that")
         del stored[shown.index(paragraph)]
-        _store_guidance(ctx, name, speaker, "\n\n".join(stored))
+        _store_guidance(ctx, name, speaker, guidance.text_of(stored))
     told = f"Later runs of {name} are no longer told that."
     return Report(read_guidance(ctx, name), [told], warnings=tell_the_team(ctx, name))
 
 
 def _paragraphs(text: str) -> list[str]:
-    return [paragraph for paragraph in text.split("\n\n") if paragraph.strip()]
+    return [paragraph for paragraph in guidance.paragraphs(text) if paragraph.strip()]
 
 
 def _stored_notes(ctx: Context, name: str) -> str:

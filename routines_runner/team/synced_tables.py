@@ -114,7 +114,7 @@ class Texts(SyncedTable[str]):
         text = _with_own_lines(value, self._stored()[key]) if value else ""
         if key == GUIDANCE:
             paragraphs = [*guidance.paragraphs(text), *self.unshared_guidance(value or "")]
-            text = guidance.BETWEEN_PARAGRAPHS.join(paragraphs)
+            text = guidance.text_of(paragraphs)
             self.ctx.store.key_values.set(StateKey.GUIDANCE, text or None, self.switch)
         else:
             message = "Take in the team's notes"

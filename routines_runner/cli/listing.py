@@ -17,6 +17,7 @@ from routines_runner.operations import authority
 from routines_runner.system import daemon_ipc
 from routines_runner.views import status, teams
 from routines_runner.views.json_views import routines_json
+from routines_runner.views.next_run import describe_next_run
 from routines_runner.views.status import Listed
 from routines_runner.views.times import relative
 
@@ -98,14 +99,5 @@ def _row(listed: Listed, now: datetime, *, for_a_person: bool) -> tuple[str, ...
         name += " (personal)"
     state = listed.state_and_needs if for_a_person else status.state_of(overview)
     last = status.last_outcome(overview.last_run, now)
-    return name, Coloured(state), overview.cadence_text, Coloured(last), _next(listed, now)
-
-
-def _next(listed: Listed, now: datetime) -> str:
-    overview = listed.overview
-    if overview.next_run is None:
-        return ""
-    when = relative(overview.next_run, now) if overview.next_run >= now else "overdue"
-    if overview.is_gated:
-        when = f"check {when}"
-    return f"{when}, needs {overview.next_run_needs}" if overview.next_run_needs else when
+    next_run = describe_next_run(overview, lambda at: relative(at, now) if at >= now else "overdue")
+    return name, Coloured(state), overview.cadence_text, Coloured(last), next_run

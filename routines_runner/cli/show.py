@@ -18,6 +18,7 @@ from routines_runner.views.changes import changed_files
 from routines_runner.views.inbox import Entry, entries_of_routine, entry_of_id, proposal_entry
 from routines_runner.views.logs import file_to_show
 from routines_runner.views.lookup import context_of, run_by_id
+from routines_runner.views.next_run import describe_next_run
 from routines_runner.views.runs import what_it_left
 from routines_runner.views.status import outcome_and_age, state_of
 from routines_runner.views.teams import describe, unheard
@@ -90,7 +91,7 @@ def _print_routine(ctx: Context, name: str) -> None:
             ("File", overview.file or ""),
             ("State", state_of(overview)),
             ("Cadence", overview.cadence_text),
-            ("Next run", moment(overview.next_run, ctx.now) if overview.next_run else ""),
+            ("Next run", describe_next_run(overview, lambda at: moment(at, ctx.now))),
             ("Last run", f"{outcome_and_age(last, ctx.now)}: {last.summary}" if last else "never"),
             *(("Warning", warning) for warning in (last.warnings if last else ())),
             *(("Proposal", line) for line in _proposals(ctx, overview.name)),

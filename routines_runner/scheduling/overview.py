@@ -62,7 +62,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     state: State
     reason: str | None
     last_run: Run | None
-    next_run: datetime | None
+    next_run: datetime | None  # of its cadence, or a one-off run
     faults: list[Line]  # its own; a hold is shared with other routines
     holds: Sequence[Hold] = ()
     fallback: str | None = None  # the engine and model that its runs get during those
@@ -86,6 +86,10 @@ class Overview(Struct, frozen=True, kw_only=True):
     @property
     def enabled(self) -> bool:
         return bool(self.switch and self.switch.enabled)
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self.last_run and self.last_run.status is Status.RUNNING)
 
     @property
     def personal(self) -> bool:

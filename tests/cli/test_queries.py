@@ -1,5 +1,8 @@
 import os
+import re
 
+from routines_runner.system import clock
+from routines_runner.triggers.schedule import queue_warmup
 from tests.support.terminal import on_a_terminal
 from tests.support.world import World, configure
 
@@ -119,6 +122,20 @@ def test_a_narrow_terminal_breaks_no_word_and_no_command(repo):
 def test_an_invalid_file_is_reported_with_the_warnings_that_may_explain_it(repo):
     repo.routine("job", comand="make test")
     assert "did you mean 'command'?" in repo.routines("trigger", "job", code=2).err
+
+
+def test_list_and_show_count_the_warmup_as_the_next_run(repo):
+    world = World(repo, clock.now())
+    world.arm(command="true", frequency="1d")
+    queue_warmup(world.ctx, "job", 600)
+    for shown in (repo.routines("list"), repo.routines("show", "job")):
+        assert re.search(r"in (9|10)m.*, warmup", shown.out)
+
+
+def test_a_paused_routine_is_listed_with_no_time_for_its_next_run(repo, crank):
+    crank.enable("job", command="true", frequency="1d")
+    repo.routines("pause")
+    assert repo.routines("list").out.splitlines()[1].endswith("\tpaused")
 
 
 def test_list_and_why_say_that_the_next_run_needs_an_approval(repo, crank):

@@ -112,7 +112,7 @@ def test_force_passes_the_gate_by(repo):
 
 def test_list_shows_the_next_time_as_a_check(repo, crank):
     crank.enable("r", command="true", gate="false", frequency="1h")
-    assert "check in " in repo.routines("list").out
+    assert ", if there is work" in repo.routines("list").out
 
 
 def test_the_gate_is_not_asked_again_for_a_retry(repo, crank):

@@ -78,8 +78,7 @@ def present_terms(ctx: Context, run: Run, message: Message) -> ActionTerms | Non
     None if the file has dropped the action. An edit that nobody has approved can do no more.
     """
     errand = message.action
-    definition = ctx.in_checkout(run.request.checkout).library.copy_for(run.trigger, run.routine)
-    routine = definition.routine if definition else None
+    routine = ctx.in_checkout(run.request.checkout).library.routine_for(run.trigger, run.routine)
     if routine is None:
         return errand.terms
     action = routine.actions.get(errand.request.name)

@@ -53,9 +53,9 @@ def note_targets(ctx: Context, switch: Switch, routine: Routine) -> None:
     digests = []
     for action in routine.actions.values():
         if isinstance(action, StartRoutine) and action.send is Send.AUTO:
-            definition = ctx.library.on_disk(action.trigger)
-            if definition and definition.routine:
-                digests.append(definition.routine.digest)
+            target = ctx.library.routine_on_disk(action.trigger)
+            if target:
+                digests.append(target.digest)
     ctx.store.key_values.set(StateKey.MAY_START, digests or None, switch)
 
 

@@ -44,8 +44,7 @@ def _move_project(ctx: Context, old: str, new: str) -> None:
     for switch in ctx.store.switches.of_project(ctx.project.id):
         if not (switch.enabled and switch.declared.cadence.zone == old):
             continue
-        definition = ctx.library.automatic(switch.routine)
-        routine = definition.routine if definition else None
+        routine = ctx.library.automatic_routine(switch.routine)
         if routine and routine.triggers.cadence.zone == new:  # so its file names no zone
             with ctx.store.transaction():
                 if current := ctx.enabled_switch(switch.routine):

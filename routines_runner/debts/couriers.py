@@ -106,8 +106,7 @@ class CommentCourier(AnswerCourier):
 
     def deliver(self) -> str:
         ctx, run = self.sender()
-        definition = ctx.library.automatic(run.routine)
-        forge = ctx.forge(definition.routine if definition else None)
+        forge = ctx.forge(ctx.library.automatic_routine(run.routine))
         for url, text in _comments_in(self.message, run).items():
             PullRequest(forge, url).comment(text, run.routine, run.id)
         return ""

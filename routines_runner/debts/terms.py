@@ -34,10 +34,8 @@ def as_for(ctx: Context, routine: Routine) -> tuple[Context, DeliveryTerms]:
 def _present_routine(ctx: Context, record: Proposal, run: Run | None) -> Routine | None:
     if run and not run.elsewhere:
         library = ctx.in_checkout(run.request.checkout).library
-        definition = library.copy_for(run.trigger, record.routine)
-    else:
-        definition = ctx.library.automatic(record.routine)
-    return definition.routine if definition else None
+        return library.routine_for(run.trigger, record.routine)
+    return ctx.library.automatic_routine(record.routine)
 
 
 def _is_approved(ctx: Context, routine: Routine, run: Run | None) -> bool:

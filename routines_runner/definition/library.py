@@ -11,6 +11,7 @@ from routines_runner.definition.problems import Place
 from routines_runner.definition.sources import Committed, Folder, Personal, Pushed, Source, folded
 from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.models.project import ROUTINES_FOLDER, Project
+from routines_runner.models.routine import Routine
 from routines_runner.models.steps import Action, Step, UsageStepError
 from routines_runner.models.triggers import TRAITS, Trigger
 from routines_runner.repo import branches
@@ -116,6 +117,17 @@ class Library:
     def copy_for(self, trigger: Trigger, name: str) -> Definition | None:
         return self.automatic(name) if TRAITS[trigger].automatic else self.on_disk(name)
 
+    # The same copies, for those to whom a file that is gone and one that is invalid are alike.
+
+    def routine_on_disk(self, name: str) -> Routine | None:
+        return _routine_in(self.on_disk(name))
+
+    def automatic_routine(self, name: str) -> Routine | None:
+        return _routine_in(self.automatic(name))
+
+    def routine_for(self, trigger: Trigger, name: str) -> Routine | None:
+        return _routine_in(self.copy_for(trigger, name))
+
     def require(self, name: str) -> Definition:
         if definition := self.on_disk(name):
             return definition
@@ -159,3 +171,7 @@ class Library:
             return None
         commit = branches.resolve_base(self.project, default.name)
         return Committed(self.project, default.name, commit) if commit else None
+
+
+def _routine_in(definition: Definition | None) -> Routine | None:
+    return definition.routine if definition else None

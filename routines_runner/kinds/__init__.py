@@ -32,5 +32,4 @@ def routine_of(ctx: Context, run: Run) -> Routine | None:
     """Return the routine that a run follows, as it is now. None if that is gone or invalid."""
     if own := kind_of(run).own_routine():
         return own
-    definition = ctx.library.copy_for(run.trigger, run.routine)
-    return definition.routine if definition else None
+    return ctx.library.routine_for(run.trigger, run.routine)

@@ -121,9 +121,8 @@ def _stored_guidance(ctx: Context, name: str) -> str:
 def _key_to_write(ctx: Context, name: str) -> RoutineKey:
     """Return where the routine's memory goes, having recorded whose it is."""
     ctx = registered(ctx)
-    definition = ctx.library.on_disk(name)
-    if definition and definition.routine:
-        namesakes.note_use(ctx, definition.routine)
+    if routine := ctx.library.routine_on_disk(name):
+        namesakes.note_use(ctx, routine)
     return RoutineKey(ctx.project.id, routine_name(ctx, name))
 
 

@@ -46,8 +46,8 @@ def has_conflicts_to_resolve(ctx: Context, entry: Entry) -> bool:
     """Whether it is a proposal that conflicts, of a routine whose agent can resolve that."""
     if not (entry.evidence and entry.evidence.conflicts):
         return False
-    definition = ctx.library.on_disk(entry.routine)
-    return bool(definition and definition.routine and definition.routine.resolves_conflicts)
+    routine = ctx.library.routine_on_disk(entry.routine)
+    return bool(routine and routine.resolves_conflicts)
 
 
 def prepare(ctx: Context, given: str, item: str | None = None) -> Repair:

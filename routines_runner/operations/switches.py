@@ -335,8 +335,7 @@ def _sort_out(ctx: Context, names: list[str]) -> Chosen:
 
 def _why_not(ctx: Context, name: str) -> str | None:
     switch = ctx.switch(name)
-    definition = ctx.library.automatic(name)
-    routine = definition.routine if definition else None
+    routine = ctx.library.automatic_routine(name)
     if switch and switch.is_spent(ctx.now):
         return "it has completed"
     if routine is None:

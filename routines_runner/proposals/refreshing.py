@@ -122,9 +122,8 @@ def _follow_base(proposal: OpenProposal) -> None:
 
 def _present_base(proposal: OpenProposal) -> str | None:
     with suppress(GitError):  # the default branch may be unknown
-        definition = proposal.ctx.library.automatic(proposal.record.routine)
-        if definition and definition.routine:
-            return base_of(proposal.project, definition.routine)
+        if routine := proposal.ctx.library.automatic_routine(proposal.record.routine):
+            return base_of(proposal.project, routine)
     return None
 
 

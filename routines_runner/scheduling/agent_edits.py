@@ -14,7 +14,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from routines_runner.definition.grants import describe_excess
-from routines_runner.definition.loading import Definition
 from routines_runner.engines import ENGINES
 from routines_runner.executors import executor_of
 from routines_runner.messages import outbox
@@ -226,17 +225,17 @@ def _store(ctx: Context, holder: Holder, edit: AgentEdit | None) -> None:
 def _alert(ctx: Context, switch: Switch) -> None:
     """Tell the owner that the routine is held, before a run is lost to the hold."""
     edit = switch.allowed.agent_edit
-    definition = ctx.library.automatic(switch.routine)
+    routine = ctx.library.automatic_routine(switch.routine)
     run = ctx.store.runs.get(edit.run) if edit else None
-    routine = definition.routine if definition else None
     if run and routine and (problem := describe_excess(switch, routine)):
         incident = outbox.switch_incident(Reason.CHANGED, switch)
         outbox.alert(ctx, run, incident, f"{routine.name} is held", f"{routine.name}: {problem}.")
 
 
 def _digests(ctx: Context, name: str) -> Digests:
-    return Digests(_digest(ctx.library.automatic(name)), _digest(ctx.library.on_disk(name)))
+    library = ctx.library
+    return Digests(_digest(library.automatic_routine(name)), _digest(library.routine_on_disk(name)))
 
 
-def _digest(definition: Definition | None) -> str:
-    return definition.routine.digest if definition and definition.routine else ""
+def _digest(routine: Routine | None) -> str:
+    return routine.digest if routine else ""

@@ -34,12 +34,12 @@ def complete_grant(ctx: Context, switch: Switch) -> Switch:
     """Record the keys that the release which enabled the routine did not, as they are now."""
     if not switch.allowed.unrecorded:
         return switch
-    definition = ctx.library.automatic(switch.routine)
-    if definition is None or definition.routine is None:
+    routine = ctx.library.automatic_routine(switch.routine)
+    if routine is None:
         return switch
     with ctx.store.transaction():
         switch = ctx.switch(switch.routine) or switch
-        allowed = completed(switch.allowed, definition.routine)
+        allowed = completed(switch.allowed, routine)
         return ctx.store.switches.update(switch, allowed=allowed)
 
 

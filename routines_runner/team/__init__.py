@@ -33,7 +33,7 @@ def team_of_actions(ctx: Context, name: str) -> Team:
     switch = ctx.switch(name)
     if switch and switch.shared:
         return Shared(switch)
-    definition = ctx.library.on_disk(name)
-    if definition and definition.routine and definition.routine.shared:
+    routine = ctx.library.routine_on_disk(name)
+    if routine and routine.shared:
         return Onlooker(None)
     return Solo()

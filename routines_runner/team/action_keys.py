@@ -129,8 +129,7 @@ class Waiting(SyncedTable[SharedRequest]):
         run = ctx.store.runs.get(theirs.run)
         if run is None or (run.project, run.routine) != (self.switch.project, self.switch.routine):
             return None
-        definition = ctx.library.automatic(run.routine)
-        routine = definition.routine if definition else None
+        routine = ctx.library.automatic_routine(run.routine)
         if routine is None or name not in routine.actions or excess(self.switch.allowed, routine):
             return None
         action = routine.actions[name]

@@ -177,8 +177,8 @@ def require_same_file(ctx: Context, plan: RunPlan) -> None:
 
     A newer file goes through the queue again, where it is checked against the grant.
     """
-    definition = ctx.at(ctx.now).library.automatic(plan.run.routine)
-    if not (definition and definition.routine and definition.routine.digest == plan.routine.digest):
+    routine = ctx.at(ctx.now).library.automatic_routine(plan.run.routine)
+    if not (routine and routine.digest == plan.routine.digest):
         raise PutOff("its newly pushed file to be read", 1)
 
 

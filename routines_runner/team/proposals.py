@@ -39,8 +39,7 @@ class Proposals(SyncedTable[SharedProposal]):
         switch = self.switch
         if value is None and self.own[key].state is not Review.PENDING:
             return False  # the record keeps only the newest, but this machine forgets none
-        definition = ctx.library.automatic(switch.routine)
-        routine = definition.routine if definition else None
+        routine = ctx.library.automatic_routine(switch.routine)
         local = ctx.store.proposals.get(key)
         if local and (local.project, local.routine) != (switch.project, switch.routine):
             return False

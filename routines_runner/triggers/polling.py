@@ -42,10 +42,10 @@ def may_catch_up(ctx: Context, switch: Switch) -> bool:
 
 
 def _awaits_approval(ctx: Context, switch: Switch) -> bool:
-    definition = ctx.library.automatic(switch.routine)
-    if definition is None or definition.routine is None:
+    routine = ctx.library.automatic_routine(switch.routine)
+    if routine is None:
         return False
-    return bool(excess(switch.allowed, definition.routine))
+    return bool(excess(switch.allowed, routine))
 
 
 class Poller(ABC):

@@ -109,10 +109,10 @@ def _is_editing(ctx: Context, switch: Switch) -> bool:
     unfinished = ctx.store.runs.unfinished(switch.project, switch.routine)
     if not any(run.attempts for run in unfinished):
         return False
-    definition = ctx.library.automatic(switch.routine)
-    if definition is None or definition.routine is None:
+    routine = ctx.library.automatic_routine(switch.routine)
+    if routine is None:
         return False
-    return may_write(definition.routine)
+    return may_write(routine)
 
 
 def _note_own_edits(ctx: Context, own: dict[str, list[str]]) -> None:

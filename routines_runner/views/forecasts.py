@@ -148,9 +148,8 @@ def _foreseen(ctx: Context, switch: Switch) -> Switch:
 def _ends_for(ctx: Context, switch: Switch) -> Ends:
     """Return what would end the next run, once automatic runs read the copy on disk."""
     facts = FactFinder(ctx).about_next_run(switch)
-    definition = ctx.library.on_disk(switch.routine)
-    if definition and definition.routine:
-        facts = replace(facts, routine=definition.routine)
+    if routine := ctx.library.routine_on_disk(switch.routine):
+        facts = replace(facts, routine=routine)
     return _ends(facts)
 
 

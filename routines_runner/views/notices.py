@@ -68,8 +68,8 @@ def _beyond_their_grants(ctx: Context) -> list[str]:
 
 
 def _asks_for_more(ctx: Context, name: str, grant: Grant) -> bool:
-    definition = ctx.library.automatic(name)
-    return bool(definition and definition.routine and excess(grant, definition.routine))
+    routine = ctx.library.automatic_routine(name)
+    return bool(routine and excess(grant, routine))
 
 
 def describe_move(ctx: Context) -> str | None:

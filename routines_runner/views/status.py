@@ -115,8 +115,8 @@ def next_times(ctx: Context, name: str, count: int, after: datetime | None) -> l
     start = after or ctx.now.replace(microsecond=0)
     cadence = cadence_of(ctx, name)
     switch = ctx.enabled_switch(name)
-    definition = ctx.library.automatic(name) if switch else ctx.library.on_disk(name)
-    lifespan = Lifespan.of(definition.routine if definition else None, switch)
+    routine = ctx.library.automatic_routine(name) if switch else ctx.library.routine_on_disk(name)
+    lifespan = Lifespan.of(routine, switch)
     if switch is None:
         cadence = cadence.started(start, ctx.project.seed_for(name))
     elif cadence.pace and after is None:  # each run picks the one after it

@@ -67,8 +67,7 @@ class Rerun(Struct, frozen=True):
 
 def rerun_by_a_reply(ctx: Context, run: Run) -> Rerun | None:
     """Return None if a reply would go to an agent. It goes by the file that the reply would run."""
-    definition = where_it_ran(ctx, run).library.on_disk(run.routine)
-    routine = definition.routine if definition else None
+    routine = where_it_ran(ctx, run).library.routine_on_disk(run.routine)
     if routine is None or routine.command is None:
         return None
     subjects = [f"for the item '{one_line(run.item_id, 60)}'"] if run.item_id else []

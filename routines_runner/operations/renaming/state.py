@@ -81,9 +81,8 @@ def follow_team_times(ctx: Context, name: str) -> None:
     if next_due:
         next_due = cadence.next_after(next_due - timedelta(seconds=before.offset + 1))
     grant = switch.allowed
-    definition = ctx.library.automatic(name)
-    if definition and definition.routine:
-        grant = _with_present_terms(grant, old, definition.routine)
+    if routine := ctx.library.automatic_routine(name):
+        grant = _with_present_terms(grant, old, routine)
     renamed = replace(
         switch,
         armed=replace(switch.armed, cadence=cadence),

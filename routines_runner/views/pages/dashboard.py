@@ -69,8 +69,7 @@ class Row(Struct, frozen=True):
     @property
     def runnable(self) -> Routine | None:
         """The copy that a manual run follows, if it is valid."""
-        definition = self.ctx.library.on_disk(self.overview.name)
-        return definition.routine if definition else None
+        return self.ctx.library.routine_on_disk(self.overview.name)
 
     @property
     def need(self) -> Need | None:
@@ -79,10 +78,10 @@ class Row(Struct, frozen=True):
     @property
     def growth(self) -> list[str]:
         """What switching it on would newly allow."""
-        definition = self.ctx.library.automatic(self.overview.name)
-        if definition is None or definition.routine is None:
+        routine = self.ctx.library.automatic_routine(self.overview.name)
+        if routine is None:
             return []
-        return growth(self.overview.switch, definition.routine)
+        return growth(self.overview.switch, routine)
 
     @property
     def is_on_demand(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from routines_runner.kinds import routine_of
 from routines_runner.models.project import Project
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
@@ -77,7 +78,7 @@ def _card(ctx: Context, entry: Entry) -> Card:
 
 def _intent_of(ctx: Context, run: Run) -> Intent | None:
     """Return None if the file that the run would follow is gone or invalid."""
-    definition = where_it_ran(ctx, run).library.copy_for(run.trigger, run.routine)
-    if definition is None or definition.routine is None:
+    routine = routine_of(where_it_ran(ctx, run), run)
+    if routine is None:
         return None
-    return Intent(definition.routine, next(descriptions.powers(ctx.project, definition.routine)))
+    return Intent(routine, next(descriptions.powers(ctx.project, routine)))

@@ -89,8 +89,7 @@ def shown_proposal(ctx: Context, evidence: Evidence, room: Room | None) -> Shown
     branch = ProposalBranch.holding(ctx, evidence.proposal)
     # The tip is read first: if the branch then moves, accepting fails rather than takes more.
     tip = evidence.tip or branch.tip()
-    definition = ctx.library.on_disk(evidence.proposal.routine)
-    routine = definition.routine if definition else None
+    routine = ctx.library.routine_on_disk(evidence.proposal.routine)
     if room is None:
         return ShownProposal(evidence, tip, routine, None, evidence.trouble)
     try:

@@ -16,7 +16,7 @@ from routines_runner.proposals.passes import Verified
 from routines_runner.proposals.pull_text import Part, Upkeep, answer_key
 from routines_runner.proposals.second_look import Concern
 from routines_runner.proposals.turns import Turn
-from routines_runner.repo.messages import LONGEST_SUBJECT, as_body, commit_message
+from routines_runner.repo.messages import LONGEST_SUBJECT, as_body, commit_message, runs_named_in
 from routines_runner.system.hiding import hidden
 from routines_runner.system.text import (
     counted,
@@ -76,8 +76,8 @@ def _summaries_of_teammates(evidence: Evidence) -> list[str]:
     ids = [turn.run.elsewhere.run for turn in evidence.turns if turn.run.elsewhere]
     subjects = []
     for commit in evidence.commits_of_others:
-        run = commit.message.partition("\nRoutine-Run: ")[2].partition("\n")[0]
-        if run and run not in ids and len(commit.parents) == 1:
+        named = runs_named_in(commit.message)
+        if named and named[0] not in ids and len(commit.parents) == 1:
             subjects.append(commit.subject)
     return subjects
 

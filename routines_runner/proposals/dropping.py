@@ -67,7 +67,7 @@ def _without(git: Git, tip: str, unwanted: Commit, run: Run) -> str:
         try:
             tree = merging.merged_tree(git, commit.id, parent, since=unwanted.id)
         except merging.ConflictError as error:
-            subject = one_line(commit.message.partition("\n")[0])
+            subject = one_line(commit.subject)
             later = f"a later commit, {commit.id[:10]} ({subject})"
             raise _cannot(run, f"{later}, builds on it in {some_of(error.files)}") from None
         parents = [copies.get(each, each) for each in commit.parents]

@@ -68,7 +68,7 @@ def _recognise_own_words(ctx: Context, evidence: Evidence, page: Page) -> None:
     """Find the words of release 0.2.0: `NAME: summary`, and the answer of the run that signed."""
     name = evidence.proposal.routine
     summaries = [turn.run.summary for turn in evidence.turns]
-    summaries += [commit.message.partition("\n")[0] for commit in evidence.commits]
+    summaries += [commit.subject for commit in evidence.commits]
     part = None
     if page.signature:
         name = page.signature.routine

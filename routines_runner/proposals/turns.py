@@ -11,6 +11,7 @@ from routines_runner.models.runs import Run
 from routines_runner.proposals.debts import lasting_warnings
 from routines_runner.proposals.positions import reachable
 from routines_runner.repo.commits import Commit
+from routines_runner.repo.messages import runs_named_in
 from routines_runner.store.context import Context
 
 
@@ -79,10 +80,10 @@ def _commits_by_run(
         for run in filter(threads.is_done, runs)
         for commit in reachable(as_saved, run.commit or "", but=[run.base_commit or ""])
     }
-    by_trailer = {f"Routine-Run: {run.id}": run.id for run in runs}
+    ids = {run.id for run in runs}
     found = defaultdict(list)
     for commit in commits:
-        named = (by_trailer[line] for line in commit.message.splitlines() if line in by_trailer)
+        named = (id for id in runs_named_in(commit.message) if id in ids)
         # An agent's own commit has no trailer.
         found[next(named, by_mark.get(_mark_of(commit)))].append(commit)
     return found

@@ -11,10 +11,16 @@ _WIDTH = 72
 _LONGEST_TEXT = 4000  # in bytes
 _LIST_MARK = re.compile(r" *([-*+]|\d+[.)]) +| *")
 _RULE = re.compile(r"-{3,}\s*")  # which would end the message for `git am`
+_RUN_TRAILER = re.compile(r"^Routine-Run: ([^\r\n]+)", re.MULTILINE)
 
 
 def trailers(routine: str, run_id: str) -> str:
     return f"Routine: {routine}\nRoutine-Run: {run_id}\n"
+
+
+def runs_named_in(message: str) -> list[str]:
+    """Return the ids in a message's `trailers`. One that a person has squashed may have several."""
+    return _RUN_TRAILER.findall(message)
 
 
 def commit_message(

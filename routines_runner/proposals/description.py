@@ -4,7 +4,6 @@ The terminal and the page lay out `title` and `remarks`. What leaves the machine
 """
 
 from enum import StrEnum
-from pathlib import Path
 
 from msgspec import Struct
 
@@ -16,8 +15,10 @@ from routines_runner.proposals.passes import Verified
 from routines_runner.proposals.pull_text import Part, Upkeep, answer_key
 from routines_runner.proposals.second_look import Concern
 from routines_runner.proposals.turns import Turn
+from routines_runner.repo.forge import quoted_warning
 from routines_runner.repo.messages import LONGEST_SUBJECT, as_body, commit_message, runs_named_in
 from routines_runner.system.hiding import hidden
+from routines_runner.system.paths import without_home
 from routines_runner.system.text import (
     counted,
     hashed,
@@ -143,7 +144,7 @@ def for_a_commit(evidence: Evidence, subject: str | None = None, *, only: str = 
             paragraphs.append(f"* {turn.run.summary}")
         if turn.run.is_agent:  # a command's answer is only its output
             paragraphs += filter(None, [_more_than_its_summary(turn)])
-        paragraphs += warning_lines(map(_without_home, turn.warnings))
+        paragraphs += warning_lines(map(without_home, turn.warnings))
     if not only:  # the remarks are about the whole
         paragraphs.append("\n".join(f"{each.label}: {each.text}" for each in remarks(evidence)))
     named = summaries(evidence)
@@ -155,10 +156,10 @@ def for_a_commit(evidence: Evidence, subject: str | None = None, *, only: str = 
 
 def for_a_pull_request(evidence: Evidence) -> list[Part]:
     """Return the parts of a pull request's description, with the runner's words first."""
-    facts = [f"**{r.label}:** {_escaped(_without_home(r.text))}" for r in remarks(evidence)]
+    facts = [f"**{r.label}:** {_escaped(without_home(r.text))}" for r in remarks(evidence)]
     parts = [Part("facts", "\n\n".join(facts), Upkeep.RENEWED)]
     for warning in warnings(evidence):
-        text = f"> Warning from the runner: {_without_home(warning)}"
+        text = quoted_warning(warning)
         parts.append(Part(f"warning-{hashed(text)[:6]}", text))
     for number, turn in enumerate(_for_others(evidence)):
         parts.append(_part_of(turn, is_first=number == 0))
@@ -226,10 +227,6 @@ def _verdict(evidence: Evidence, run: Run) -> Remark:
 
 def _names(paths: tuple[str, ...]) -> str:
     return some_of([one_line(path) for path in paths])
-
-
-def _without_home(text: str) -> str:
-    return text.replace(f"{Path.home()}/", "~/")  # which is none of the readers' business
 
 
 def _escaped(text: str) -> str:

@@ -5,7 +5,6 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -16,6 +15,7 @@ from routines_runner.models.project import Project
 from routines_runner.repo import gh_errors
 from routines_runner.repo.git import NETWORK_SECONDS
 from routines_runner.system.leaving import Audience, leaving
+from routines_runner.system.paths import without_home
 from routines_runner.system.programs import run_program
 from routines_runner.system.prose import with_prose
 from routines_runner.system.text import abridged, one_line
@@ -36,9 +36,11 @@ def body_of(text: str, signature: str) -> str:
 
 def with_warnings(text: str, warnings: Sequence[str]) -> str:
     """Put a run's warnings before its text, where a cut or an open code fence cannot hide them."""
-    home = f"{Path.home()}/"  # which is none of the readers' business
-    quoted = [f"> Warning from the runner: {each.replace(home, '~/')}" for each in warnings]
-    return "\n\n".join([*quoted, text])
+    return "\n\n".join([*map(quoted_warning, warnings), text])
+
+
+def quoted_warning(warning: str) -> str:
+    return f"> Warning from the runner: {without_home(warning)}"
 
 
 class PullState(StrEnum):

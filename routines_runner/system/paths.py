@@ -13,6 +13,11 @@ def expanded(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def without_home(text: str) -> str:
+    """Shorten the home folder to `~`, for a text that others will read."""
+    return text.replace(f"{Path.home()}/", "~/")
+
+
 def state_dir() -> Path:
     """Return the state folder, which may not exist yet."""
     folder = os.environ.get("ROUTINES_HOME") or _XDG.user_state_dir

@@ -60,6 +60,10 @@ class Message(Struct, frozen=True):
         errand = self.action
         return f"{self.incident}x{errand.doubts}" if errand.needs_a_look else self.incident
 
+    def is_meant_by(self, entry_id: str) -> bool:
+        """Whether it is an action with that id, whatever doubts it had when the id was given."""
+        return self.errand is not None and self.incident == entry_id.partition("x")[0]
+
     @property
     def gist(self) -> str:
         """An action in a line."""

@@ -86,7 +86,7 @@ def not_waiting(message: Message) -> UsageError:
 def _as_shown(ctx: Context, entry: Entry) -> Message:
     """Return the entry's message. Raise if anything has happened to it since it was read."""
     messages = ctx.store.messages.of_run(entry.run)
-    [message] = [m for m in messages if m.errand and m.incident == entry.id.partition("x")[0]]
+    [message] = [each for each in messages if each.is_meant_by(entry.id)]
     if message.state in _ENDINGS or message.entry_id != entry.id:
         raise not_waiting(message)
     return message

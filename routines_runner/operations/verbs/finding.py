@@ -143,7 +143,7 @@ def _gone(ctx: Context, given: str) -> RoutinesError:
     kind_of(run).check_review(run)
     run_changes.require_ended(run)
     for message in ctx.store.messages.of_run(run.id):
-        if message.errand and message.incident == given.partition("x")[0]:
+        if message.is_meant_by(given):
             return actions.not_waiting(message)
     proposal = proposal_with(ctx, run)
     if proposal and given in (run.id, id_of(EntryKind.PROPOSAL, run.id)):

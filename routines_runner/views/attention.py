@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 
+from routines_runner.models.decisions import RUNAWAY
 from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.switch import OffReason
 from routines_runner.scheduling.overview import Overview, State
@@ -26,7 +27,7 @@ _BY_REASON: dict[str | None, Need] = {
     OffReason.MOVED: Need.MOVED,
     Reason.MISSING: Need.MISSING,
     Reason.CHANGED: Need.CHANGED,
-    "runaway": Need.RUNAWAY,
+    RUNAWAY: Need.RUNAWAY,
 }
 
 

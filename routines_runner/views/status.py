@@ -11,6 +11,7 @@ from routines_runner.cadence.model import Cadence
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.outcomes import Status
 from routines_runner.models.runs import Run
+from routines_runner.models.switch import OffReason
 from routines_runner.proposals.branch import pending_proposals
 from routines_runner.scheduling.overview import Overview, Overviews
 from routines_runner.store.context import Context
@@ -71,7 +72,7 @@ def list_routines(ctx: Context) -> list[Overview]:
 
 def state_of(overview: Overview) -> str:
     """Return words such as "held (changed)"."""
-    if overview.reason in (None, "disabled", overview.state):
+    if overview.reason in (None, OffReason.DISABLED, overview.state):
         return overview.state
     return f"{overview.state} ({overview.reason})"
 

@@ -4,10 +4,10 @@ import pytest
 
 from routines_runner.debts.paying import pay_due
 from routines_runner.system import clock
-from tests.proposals.conftest import forge, job, remote
+from tests.proposals.conftest import forge, job, pushing, remote
 from tests.support.world import World
 
-__all__ = ["forge", "job", "remote"]
+__all__ = ["forge", "job", "pushing", "remote"]
 
 
 class Daemon(World):

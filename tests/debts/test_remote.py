@@ -12,16 +12,8 @@ from routines_runner.store.state import Store
 from tests.proposals.job import BRANCH
 from tests.support.repo import warnings_of
 from tests.support.waiting import eventually
-from tests.support.world import configure
 
-pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(autouse=True)
-def _pushes(job, repo):
-    configure('alerts = ["desktop"]')
-    job.define(deliver="push")
-    repo.git("push", "-q")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("pushing")]
 
 
 def copy_on(remote):

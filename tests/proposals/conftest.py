@@ -4,6 +4,7 @@ from tests.proposals.job import Colleague, Job
 from tests.proposals.watched import Watched
 from tests.support.github import GitHub, gh_script
 from tests.support.repo import Repo
+from tests.support.world import configure
 
 
 @pytest.fixture
@@ -19,6 +20,14 @@ def job(repo, home, tmp_path):
 @pytest.fixture
 def remote(job, tmp_path):
     return Repo(tmp_path / "remote.git")
+
+
+@pytest.fixture
+def pushing(job, repo):
+    """The job pushes its proposal, and has a channel for alerts."""
+    configure('alerts = ["desktop"]')
+    job.define(deliver="push")
+    repo.git("push", "-q")
 
 
 @pytest.fixture

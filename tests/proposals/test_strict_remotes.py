@@ -10,16 +10,9 @@ from tests.support import awkward
 from tests.support.repo import warnings_of
 from tests.support.world import configure
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("pushing")]
 
 OWN_COMMIT = f"echo own > own; git add own; {AGENT_GIT} commit -qm Own"
-
-
-@pytest.fixture(autouse=True)
-def _pushes(job, repo):
-    configure('alerts = ["desktop"]')
-    job.define(deliver="push")
-    repo.git("push", "-q")
 
 
 def move_the_base(repo):

@@ -155,7 +155,7 @@ def update_routine(
 def delete_routine(ctx: Context, name: str) -> Json:
     """Switch a routine off, end its token and delete its file, whose text is returned.
 
-    `needed_by` lists the routines that extend it or run after it, which you must then change.
+    `needed_by` lists the routines that extend it, start it or run after it. You must change them.
     """
     text = files.text_of(ctx.library, name)
     needed_by = routine_files.needed_by(ctx, name)

@@ -6,9 +6,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from routines_runner.definition.chains import ANY, follows
+from routines_runner.definition.library import Library
 from routines_runner.definition.line_ends import encoded_like
 from routines_runner.definition.loading import Definition
+from routines_runner.definition.sources import folded
 from routines_runner.errors import UsageError
+from routines_runner.models.actions import StartRoutine
 from routines_runner.models.outcomes import Status
 from routines_runner.models.records import Proposal
 from routines_runner.models.routine import After
@@ -186,7 +189,17 @@ def _obstacles(ctx: Context, name: str, file: Path) -> list[str]:
         elif other != name and switch and _names(name, other, switch.armed.after):
             fix = f"enable {other} again, or disable it"
             found.append(f"{other} was enabled to run after it; {fix}")
-    return found
+    return [*found, *_actions_that_start(library, name)]
+
+
+def _actions_that_start(library: Library, name: str) -> Iterator[str]:
+    for other in library.written_names():
+        routine = library.require(other).routine
+        if other == name or routine is None:
+            continue
+        for called, action in routine.actions.items():
+            if isinstance(action, StartRoutine) and folded(action.trigger) == folded(name):
+                yield f"{other} starts it with the action {called}; change `actions` there"
 
 
 def _names(name: str, follower: str, afters: tuple[After, ...]) -> bool:

@@ -32,6 +32,16 @@ def test_a_running_run_finishes_and_its_proposal_can_be_accepted(repo, tmp_path)
     assert (repo.root / "made.txt").read_text() == "new\n"
 
 
+def test_a_routine_that_anothers_action_starts_stays(repo):
+    world = World(repo)
+    world.write("job", actions={"again": {"trigger": "job"}})
+    world.write("review", actions={"fix": {"trigger": "Job"}})
+    with pytest.raises(UsageError, match="review starts it with the action fix"):
+        routine_files.require_unneeded(world.ctx, "job")
+    world.write("review")
+    routine_files.require_unneeded(world.ctx, "job")
+
+
 def test_a_routine_that_others_need_stays(repo):
     world = World(repo)
     world.arm()

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from routines_runner.errors import RoutinesError, UsageError
+from routines_runner.system import mentions
 from routines_runner.system.mail import Mail, read, reply_to
 
 _DAY = timedelta(days=1)
@@ -56,7 +57,7 @@ def reply(program: Sequence[str], text: str, variables: Mapping[str, str]) -> in
     is_automatic = not variables.get("ROUTINE_ACTION_ACCEPTED")
     if not text.strip():
         raise RoutinesError("the reply has no text")
-    message = reply_to(mail, text, is_automatic=is_automatic)
+    message = reply_to(mail, mentions.restored(text), is_automatic=is_automatic)
     if is_automatic and mail.hold:
         raise RoutinesError(f"only you can send this reply, as {mail.hold}")
     code = subprocess.run([*program, mail.sender], input=message, check=False).returncode

@@ -48,6 +48,11 @@ def defused_plain(text: str) -> str:
     return _defused(text, in_code)
 
 
+def restored(text: str) -> str:
+    """Mend each mention that was broken for GitHub, for a place where none pings anybody."""
+    return text.replace(f"@{_BREAK}", "@")
+
+
 def _defused(text: str, in_code: Collection[int]) -> str:
     """Break each mention that is neither in a link nor at one of the positions `in_code`."""
     in_links = {place for link in _LINK.finditer(text) for place in range(*link.span())}

@@ -11,6 +11,7 @@ import pytest
 from routines_runner.errors import RoutinesError
 from routines_runner.operations import mail
 from routines_runner.system import clock
+from routines_runner.system.leaving import Audience, leaving
 
 PASSED = "mx.shop.test; spf=pass; dmarc=pass (p=NONE) header.from=example.com"
 
@@ -44,11 +45,11 @@ def listed(tmp_path):
 def reply(listed, tmp_path):
     """Returns the mail program's arguments, and the message that it gets."""
 
-    def reply(text, accepted=""):
+    def reply(text, accepted="", body="À neuf heures.\n.\n"):
         [item] = listed(text)
         variables = {"ROUTINE_ITEM": msgspec.json.encode(item), "ROUTINE_ACTION_ACCEPTED": accepted}
         program = ["sh", "-c", f'echo "$@" > {tmp_path}/to; cat > {tmp_path}/sent', "-"]
-        assert mail.reply(program, "À neuf heures.\n.\n", variables) == 0
+        assert mail.reply(program, body, variables) == 0
         sent = email.message_from_bytes((tmp_path / "sent").read_bytes(), policy=email.policy.SMTP)
         return (tmp_path / "to").read_text().split(), sent
 
@@ -60,6 +61,11 @@ def test_a_reply_joins_the_thread(reply):
     assert (sent["Subject"], sent["In-Reply-To"]) == ("RE: Café", "<1@example.com>")
     assert sent["References"] == "<0@example.com> <1@example.com>"
     assert sent.get_content() == "À neuf heures.\n.\n"
+
+
+def test_a_reply_has_no_invisible_character_in_what_looks_like_a_mention(reply):
+    body = "Run npm install @acme/cli\n"
+    assert reply(message(), body=leaving(body, Audience.MARKDOWN))[1].get_content() == body
 
 
 @pytest.mark.parametrize(("accepted", "mark"), [("", "auto-replied"), ("1", None)])

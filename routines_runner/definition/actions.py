@@ -26,6 +26,7 @@ _NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 _RESERVED = ("name", "key", "title", "labels", "withdraw")
 _BUILT_IN: dict[str, type[AnyAction]] = {"issue": FileIssue, "comment": Comment, "label": Label}
 _BY_FIELD: dict[str, type[AnyAction]] = {"run": RunCommand, "trigger": StartRoutine}
+_USED_ARGS: dict[type, set[str]] = {FileIssue: set(), Comment: {"number"}, Label: {"number"}}
 _LONGEST_SECONDS = 300  # the rest of the outbox waits meanwhile
 _EXAMPLE = "write {issue: {labels: [bug]}, mail: {run: ./send-mail}}"
 # The others let an agent write, or run what it could have written.
@@ -108,6 +109,9 @@ def _action(name: str, given: Data) -> AnyAction:
             raise ValueError(f"{field}: {error}") from None
     if way is Label and not values.get("labels"):
         raise ValueError("`labels` is missing; list those that it may add")
+    if way in _USED_ARGS and (unused := values.get("args", {}).keys() - _USED_ARGS[way]):
+        fix = "remove it, or use `run`"
+        raise ValueError(f"args: nothing would be done with `{min(unused)}`; {fix}")
     return way(**values)
 
 

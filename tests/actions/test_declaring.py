@@ -42,6 +42,8 @@ def test_the_key_is_read_as_people_type_it(repo):
         ({"actions": {"mail": {"run": "a", "secret": "B"}}}, "did you mean 'secrets'"),
         ({"actions": {"mail": {"run": "a", "args": {"to": "("}}}}, "is not valid"),
         ({"actions": {"mail": {"run": "a", "args": {"key": "x"}}}}, "cannot name an argument"),
+        ({"actions": {"issue": {"args": {"assignee": ".+"}}}}, "nothing would be done with"),
+        ({"actions": {"comment": {"args": {"pr": ".+"}}}}, "nothing would be done with `pr`"),
         ({"actions": {"label": {}}}, "`labels` is missing"),
         ({"actions": {"issue": {"secrets": "A"}}, "secrets": "A"}, "the run itself would get A"),
         ({"actions": {"issue": {"secrets": "ANTHROPIC_API_KEY"}}}, "the run itself would get"),

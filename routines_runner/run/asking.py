@@ -11,9 +11,9 @@ from routines_runner.models.actions import Action, ActionRequest, Send
 from routines_runner.models.errands import Block
 from routines_runner.models.outcomes import NOTHING_TO_SAY, Reason
 from routines_runner.models.plan import RunPlan, RunResult
-from routines_runner.models.replies import Speaker
 from routines_runner.run.action_tags import Written
 from routines_runner.run.blocks import from_owner, untrusted
+from routines_runner.run.given import untrusted_texts
 from routines_runner.system.hiding import hidden, revealed
 from routines_runner.system.leaving import Audience, leaving
 from routines_runner.system.text import abridged, clean, counted, one_line
@@ -41,7 +41,11 @@ _EARLIER = (
     "change an open one, ask again with its key; otherwise leave it out, and it stays. If one no "
     'longer applies, give a block with its name, its key and withdraw="true", whose text says why.'
 )
-_PLANTED = "text that it was given has a <routine-action> tag, so none of its requests goes unasked"
+_OF_OTHER_ITEMS = "A key that is listed with no title or text is another item's: leave it as it is."
+_KEY_IS_TAKEN = "an earlier block has that key; give this its own, or give one block for both"
+_PLANTED = (
+    "text that it was given has a <routine-action> tag, so each of its requests waits for you"
+)
 
 
 def explain(plan: RunPlan) -> Iterator[str]:
@@ -57,7 +61,7 @@ def explain(plan: RunPlan) -> Iterator[str]:
     if plan.run.item_id:
         yield "All items share their keys, so put the item's id in a key that is about it."
     if plan.memory.action_keys:
-        yield _EARLIER
+        yield f"{_EARLIER} {_OF_OTHER_ITEMS}" if plan.run.item_id else _EARLIER
         yield untrusted("action-keys", "newest first", "\n".join(plan.memory.action_keys))
     if plan.memory.action_reasons:
         reasons = "\n".join(plan.memory.action_reasons)
@@ -115,12 +119,16 @@ class Requests:
         labels = {_request_in(block).label for block in blocks}
         fresh = labels - self._valid.keys() - {each.label for each in self._invalid}
         self._invalid = [each for each in self._invalid if each.label not in labels][len(fresh) :]
+        taken: dict[str, Block] = {}
         for written in blocks:
             block = self._block(written)
+            label = block.request.label
             if cause := "; ".join(self._faults(written, block)):
                 self._invalid.append(_Invalid(written, cause))
+            elif taken.setdefault(label, block) != block:
+                self._invalid.append(_Invalid(written, _KEY_IS_TAKEN))
             else:
-                self._valid[block.request.label] = block
+                self._valid[label] = block
 
     def correction(self) -> str | None:
         """Return what to tell the agent, if it has something to correct."""
@@ -214,17 +222,7 @@ def _planted_text(plan: RunPlan) -> str:
 
     A command may print such text as it is, and an agent may undo the prompt's escapes.
     """
-    plan = revealed(plan)
-    request = plan.run.request
-    given = [request.payload, request.gate_output, *request.inputs.values()]
-    given += [plan.memory.notes, plan.memory.last_summary, *plan.memory.action_keys]
-    if request.item:
-        given.append(request.item.text)
-    if reply := request.reply:
-        given += [reply.context, reply.check_logs]
-        if reply.speaker is not Speaker.OWNER:
-            given.append(reply.text)
-    texts = (_unescaped(text) for text in given if text)
+    texts = map(_unescaped, untrusted_texts(revealed(plan)))
     return " ".join(_letters(text) for text in texts if "<routine-action" in text)
 
 

@@ -1,8 +1,11 @@
 """Set other people's text apart in a prompt, each with the standing that it has."""
 
 import re
+from collections.abc import Iterable
 
 _OWN_TAGS = re.compile(r"<(?=[\s/]*routine-)", re.IGNORECASE)
+_BARE_AT = re.compile(r"(?<!\\)@(?=(\w*))")
+_ESCAPED_AT = re.compile(r"(?<!\\)\\@(?=(\w*))")
 
 
 def without_tags(text: str) -> str:
@@ -15,7 +18,16 @@ def block(name: str, label: str, text: str) -> str:
 
     The text cannot close its block, and an agent CLI inlines no `@file` from it.
     """
-    return _tagged(name, label, re.sub(r"(?<!\\)@", r"\\@", text))
+    return _tagged(name, label, _BARE_AT.sub(r"\\@", text))
+
+
+def unescaped(answer: str, given: Iterable[str]) -> str:
+    """Undo each `\\@` that an agent has copied from a block with one of the given texts.
+
+    Any other stays, since it may be code, as in Perl.
+    """
+    words = {word for text in given for word in _BARE_AT.findall(text)}
+    return _ESCAPED_AT.sub(lambda at: "@" if at[1] in words else at[0], answer)
 
 
 def untrusted(name: str, about: str, text: str) -> str:

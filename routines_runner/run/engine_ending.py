@@ -7,8 +7,10 @@ from msgspec.structs import replace
 from routines_runner.engines.reader import Failure, Reader
 from routines_runner.models.outcomes import Outcome, Reason, failed
 from routines_runner.models.plan import RunPlan, RunResult
-from routines_runner.run.answer import read_answer
+from routines_runner.run.answer import Answer, read_answer
+from routines_runner.run.blocks import unescaped
 from routines_runner.run.denials import describe_denials
+from routines_runner.run.given import earlier_answers, untrusted_texts
 from routines_runner.run.judging import Judgement, judge
 from routines_runner.run.process import Exit
 from routines_runner.system.hiding import has_lost_seals
@@ -37,7 +39,7 @@ class EngineEnding:
         self._reader = reader
         self._exit = exit
         self._survivors = survivors
-        self.answer = read_answer(plan.routine, reader.answer, reader.earlier_answers)
+        self.answer = _answer_of(plan, reader)
         self.usage = reader.usage
         self._failure = failure
 
@@ -117,6 +119,13 @@ class EngineEnding:
             resets_at=failure.resets_at,
             limited_model=failure.limited_model,
         )
+
+
+def _answer_of(plan: RunPlan, reader: Reader) -> Answer:
+    """Read the answer, without the escapes that an agent has copied from its prompt."""
+    given = [*untrusted_texts(plan), *earlier_answers(plan)] if plan.routine.is_agent else []
+    earlier = [unescaped(text, given) for text in reader.earlier_answers]
+    return read_answer(plan.routine, unescaped(reader.answer, given), earlier)
 
 
 def _within_limit(answer: str, redact: Redactor) -> tuple[str, str | None]:

@@ -82,6 +82,14 @@ def test_what_is_still_invalid_is_a_warning_and_both_turns_are_paid_for(claude, 
     assert run["cost_usd"] == pytest.approx(2 * one_turn["cost_usd"])
 
 
+def test_an_escape_that_an_agent_copies_from_its_prompt_is_not_sent(claude, desk, answers):
+    gate = "echo ann@example.com uses @click.option"
+    desk.repo.routine("job", "@stub say", gate=gate, actions=desk.mail(send="auto"))
+    answers(block(r"Write \@click.option, or `\@list` in Perl.", to=r"ann\@example.com"))
+    desk.repo.trigger("job")
+    assert desk.sent() == [r"ann@example.com: Write @click.option, or `\@list` in Perl."]
+
+
 def test_a_later_agent_is_told_why_a_key_was_declined(claude, desk, answers):
     desk.repo.routine("job", "@stub say", actions=desk.mail(about="Answer the customer"))
     answers(block())

@@ -37,6 +37,8 @@ def test_a_block_is_taken_out_of_the_answer_whole(written, text):
         (block(to=f"{PASSWORD}@example.com"), "`to` holds a secret"),
         (block().replace("</routine-action>", ""), "needs </routine-action>"),
         (f"```\n{block()}```\n", "counts as a quotation"),
+        (f"1. {block()}", "does not start its line"),
+        (block().strip() + block(key="k2"), "another block starts on the same line"),
     ],
 )
 def test_an_invalid_request_is_a_warning_and_its_text_is_kept(desk, written, cause):
@@ -47,6 +49,26 @@ def test_an_invalid_request_is_a_warning_and_its_text_is_kept(desk, written, cau
     assert cause in warnings_of(entry)
     assert "Hello." in entry["text"]
     assert desk.sent() == []
+
+
+def test_a_block_whose_tag_cannot_be_read_leaves_no_remains_in_the_answer():
+    written = block(title='Say "hi"').strip()
+    rest, [found] = split_off_blocks(f"Before.\n{written}\nAfter.")
+    assert (rest, found.whole) == ("Before.\nAfter.", written)
+    assert "&quot;" in found.fault
+
+
+def test_a_tag_that_is_written_as_code_is_only_text():
+    answer = 'It prints `<routine-action name="a" key="k">`, or any <routine-action> tag.'
+    assert split_off_blocks(answer) == (answer, [])
+
+
+def test_a_second_block_with_the_same_key_does_not_replace_the_first_unseen(desk):
+    desk.write()
+    run = desk.ask(block("First."), block("First."), block("Second."))
+    assert desk.entry()["text"] == "First."
+    assert warnings_of(run).count("an earlier block has that key") == 1
+    assert "Second." in desk.repo.routines("show", run["id"]).out
 
 
 def test_a_run_gets_three_of_an_action_by_default(desk):

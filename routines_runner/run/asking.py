@@ -19,6 +19,7 @@ from routines_runner.system.leaving import Audience, leaving
 from routines_runner.system.text import abridged, clean, counted, one_line
 
 LONGEST_TEXT = 50_000  # in bytes; GitHub takes a little more
+NOT_TAKEN = "it did not succeed, so its requests for actions were not taken; its log has them"
 _LONGEST_TITLE = 200
 _LONGEST_VALUE = 500
 _MOST_FAULTS = 10  # that are told
@@ -41,6 +42,10 @@ _EARLIER = (
     "change an open one, ask again with its key; otherwise leave it out, and it stays. If one no "
     'longer applies, give a block with its name, its key and withdraw="true", whose text says why.'
 )
+_AGAIN = (
+    "The blocks of a run or an attempt that failed were not taken. Give again any of them that "
+    "still applies."
+)
 _OF_OTHER_ITEMS = "A key that is listed with no title or text is another item's: leave it as it is."
 _KEY_IS_TAKEN = "an earlier block has that key; give this its own, or give one block for both"
 _PLANTED = (
@@ -60,6 +65,8 @@ def explain(plan: RunPlan) -> Iterator[str]:
     yield _KEYS
     if plan.run.item_id:
         yield "All items share their keys, so put the item's id in a key that is about it."
+    if plan.run.request.previous or any(turn.failure for turn in plan.memory.thread):
+        yield _AGAIN
     if plan.memory.action_keys:
         yield f"{_EARLIER} {_OF_OTHER_ITEMS}" if plan.run.item_id else _EARLIER
         yield untrusted("action-keys", "newest first", "\n".join(plan.memory.action_keys))

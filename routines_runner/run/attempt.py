@@ -18,7 +18,7 @@ from routines_runner.models.tool_calls import ToolCall
 from routines_runner.models.work import Work
 from routines_runner.repo.git import interruptible
 from routines_runner.run import on_base, prompt, tool_calls
-from routines_runner.run.asking import Requests
+from routines_runner.run.asking import NOT_TAKEN, Requests
 from routines_runner.run.blame import blame_machine, blame_sleep
 from routines_runner.run.credentials import credentials_of
 from routines_runner.run.engine_ending import EngineEnding
@@ -111,6 +111,7 @@ class _Attempt:
         self.env: dict[str, str] = {}
         self.credentials: dict[str, str] = {}
         self.has_failed_verify = False
+        self.has_asked_for_actions = False
 
     def perform(self, obstacle: Stop | None) -> RunResult:
         try:
@@ -123,6 +124,8 @@ class _Attempt:
         summary = one_line(result.outcome.summary, 500 if advice else 1000)
         result = replace(result, outcome=replace(result.outcome, summary=summary))
         result = conclude(self.plan, self.folder, result.with_warning(advice), self.credentials)
+        if self.has_asked_for_actions and result.outcome.status is not Status.SUCCEEDED:
+            result = result.with_warning(NOT_TAKEN)
         if self.has_failed_verify:
             return on_base.compare(self.plan, result, self.env, self.log, self.limits)
         return result
@@ -142,6 +145,7 @@ class _Attempt:
             self._start_fresh(fault)
             ending = self._run_engine(self.plan, program, self._prompt(work))
         result = ending.result(self.log.redact)
+        self.has_asked_for_actions = bool(ending.answer.blocks)
         if self.routine.is_agent:
             self.limits.note_usage(result.usage)
         if result.outcome.status is Status.SUCCEEDED:

@@ -7,6 +7,7 @@ import pytest
 from routines_runner.system import paths
 from tests.actions.desk import PASSWORD, block
 from tests.support import model_stub
+from tests.support.agent_clis import sent_to_the_model
 from tests.support.repo import warnings_of
 from tests.support.sandbox import lend_runtime
 from tests.support.smtp import MailServer
@@ -88,6 +89,15 @@ def test_an_escape_that_an_agent_copies_from_its_prompt_is_not_sent(claude, desk
     answers(block(r"Write \@click.option, or `\@list` in Perl.", to=r"ann\@example.com"))
     desk.repo.trigger("job")
     assert desk.sent() == [r"ann@example.com: Write @click.option, or `\@list` in Perl."]
+
+
+def test_a_reply_to_a_failure_is_told_that_its_requests_were_not_taken(claude, desk, answers):
+    desk.repo.routine("job", "@stub say", actions=desk.mail(), verify="false")
+    answers(block())
+    run = desk.repo.trigger("job")
+    assert "Give again" not in sent_to_the_model(claude)
+    desk.repo.routines("reply", run["id"], "Mend the check.", code=1)
+    assert "Give again" in sent_to_the_model(claude)
 
 
 def test_a_later_agent_is_told_why_a_key_was_declined(claude, desk, answers):

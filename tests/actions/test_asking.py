@@ -82,7 +82,9 @@ def test_a_run_gets_three_of_an_action_by_default(desk):
 def test_a_run_that_fails_has_no_request_taken(desk, keys):
     keys = {key: value.format(says=desk.says) for key, value in keys.items()}
     desk.write(desk.mail(send="auto"), **keys)
-    assert desk.ask()["status"] == "failed"
+    run = desk.ask()
+    assert run["status"] == "failed"
+    assert "its requests for actions were not taken" in warnings_of(run)
     assert (desk.sent(), desk.entries()) == ([], [])
 
 

@@ -71,11 +71,11 @@ def with_commits(ctx: Context, memory: Memory, run: Run, commit: str | None) -> 
 
 
 def earlier_turns(ctx: Context, run: Run) -> list[Run]:
-    """Return the runs of a reply's thread that have started and ended, oldest first."""
+    """Return the runs of a reply's thread that have run or were dropped, oldest first."""
     if run.thread is None:
         return []
     turns = (turn.as_it_ran for turn in ctx.store.runs.thread(run))
-    return [turn for turn in turns if turn.ended and turn.started_at]
+    return [turn for turn in turns if turn.ended and (turn.started_at or turn.was_dropped)]
 
 
 def _with_feedback(ctx: Context, memory: Memory, run: Run) -> Memory:

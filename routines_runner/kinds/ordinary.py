@@ -92,6 +92,10 @@ def has_an_answer(run: Run) -> bool:
 
 
 def _is_worth_reading(run: Run) -> bool:
+    if run.was_dropped:
+        return True
+    if run.traits.is_owed and run.succeeded and run.request.depth == 0:
+        return True  # the person who accepted it waits to hear, even that there was nothing to do
     if run.reason is Reason.QUIET:
         return run.checkout_changes > 0 or bool(run.request.cuts)
     return run.status in (Status.SUCCEEDED, Status.FAILED)

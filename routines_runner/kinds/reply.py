@@ -37,9 +37,12 @@ class ReplyKind(OrdinaryKind):
         return None
 
     def adjust(self, ctx: Context, plan: RunPlan) -> RunPlan:
-        if plan.routine.is_agent and plan.resume_session is None:
-            return replace(plan, lost_session=plan.run.thread)
-        return plan
+        if not plan.routine.is_agent or plan.resume_session is not None:
+            return plan
+        turns = earlier_turns(ctx, plan.run)
+        if turns and turns[-1].was_dropped:  # so there never was a session
+            return plan
+        return replace(plan, lost_session=plan.run.thread)
 
     def looks_for_work(self, run: Run) -> bool:
         return False  # it has the item and the gate's output of the run that it answers

@@ -195,6 +195,16 @@ class Run(Struct, frozen=True, kw_only=True):
         return self.status is Status.SUCCEEDED
 
     @property
+    def was_dropped(self) -> bool:
+        """Whether it was owed, and something kept it from starting. A reply then does its job."""
+        is_undone = self.status in (Status.SKIPPED, Status.FAILED) and not self.started_at
+        return self.traits.is_owed and is_undone and self.reason is not Reason.ELSEWHERE
+
+    @property
+    def takes_a_reply(self) -> bool:
+        return bool(self.as_it_ran.started_at) or self.was_dropped
+
+    @property
     def is_to_blame(self) -> bool:
         """Whether it failed through a fault of its own."""
         is_excused = self.reason in BLAMELESS or self.request.slept

@@ -73,8 +73,11 @@ def does_the_job(run: Run, thread: Sequence[Run]) -> bool:
     if run.thread is None:
         return True
     others = [turn.as_it_ran for turn in thread if turn.id != run.id]
-    was_held_up = any(t.status is Status.FAILED or t.reason is Reason.QUESTION for t in others)
-    return was_held_up and not any(map(is_done, others))
+    return any(map(_holds_up, others)) and not any(map(is_done, others))
+
+
+def _holds_up(turn: Run) -> bool:
+    return turn.status is Status.FAILED or turn.reason is Reason.QUESTION or turn.was_dropped
 
 
 def text_for_others(run: Run, answer: str, thread: Sequence[Run]) -> str | None:

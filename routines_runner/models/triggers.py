@@ -42,6 +42,7 @@ class TriggerTraits(Struct, frozen=True, kw_only=True):
     has_headline: bool = False  # the payload's first line sums it up
     is_limited: bool = True  # a full queue refuses it
     inherits: bool = False  # its text comes from a stored run, and not from outside
+    is_owed: bool = False  # it carries a request that counts as done, so nothing sends it again
 
     @property
     def is_event(self) -> bool:
@@ -86,6 +87,8 @@ TRAITS = {
     # What fails on one pull request is no reason to stop the routine's other runs.
     Trigger.FOLLOW_UP: replace(_event(_INHERITED), strikes=False, inherits=True),
     # Like a run for later, it has no switch. `actions/trigger.py` limits those that no person saw.
-    Trigger.ACTION: TriggerTraits(automatic=False, when_busy=Busy.WAITS, strikes=False),
+    Trigger.ACTION: TriggerTraits(
+        automatic=False, when_busy=Busy.WAITS, strikes=False, is_owed=True
+    ),
     Trigger.TRY: TriggerTraits(automatic=False, when_busy=Busy.WAITS, strikes=False),
 }

@@ -31,7 +31,7 @@ def target(ctx: Context, name_or_run: str, item: str | None = None) -> tuple[Con
     review.refresh(ctx, name_or_run)
     run = reply.latest_turn(ctx, find_run(ctx, name_or_run, item))
     kind_of(run).check_reply(run)
-    if not run.as_it_ran.started_at:
+    if not run.takes_a_reply:
         raise UsageError(f"run {run.id} is {run.verdict} and has said nothing to reply to")
     if long_text.is_cut(run.request):
         cause = f"the history no longer has all that run {run.id} was given"

@@ -159,14 +159,24 @@ def _grant(facts: Facts, routine: Routine) -> Iterator[End]:
     else:
         return
     if problem:
-        fix = "enable it again" if facts.switch else "trigger it again"
-        summary = f"{problem[0].upper()}{problem[1:]}. If you agree, {fix}."
+        summary = f"{problem[0].upper()}{problem[1:]}. If you agree, {_how_to_agree(facts)}."
         yield End(skipped(Reason.CHANGED, summary))
 
 
-def _budget(facts: Facts) -> Iterator[End]:
+def _how_to_agree(facts: Facts) -> str:
+    if facts.switch:
+        return "enable it again"
+    return "reply to this run" if facts.run.traits.is_owed else "trigger it again"
+
+
+def _budget(facts: Facts) -> Iterator[Wait | End]:
     for budget in facts.budgets:
-        if budget.is_spent:
+        if not budget.is_spent:
+            continue
+        if facts.run.traits.is_owed:
+            cause = f"more budget. {budget.describe_spent()}"
+            yield Wait(cause, Reason.BUDGET, facts.now + _UNTIL_THE_NEXT_LOOK)
+        else:
             yield End(skipped(Reason.BUDGET, budget.describe_spent()), until=budget.renews_at)
 
 
@@ -181,7 +191,7 @@ def _backlog(facts: Facts, routine: Routine) -> Iterator[Wait | End]:
     if backlog.waiting < limit:
         cause = "its earlier runs, which may use up `max_pending`"
         yield Wait(cause, until=facts.now + _UNTIL_A_RUN_MAY_HAVE_ENDED)
-    elif run.traits.is_event or run.traits.planned or run.request.only_time:
+    elif run.traits.is_event or run.traits.planned or run.traits.is_owed or run.request.only_time:
         until = facts.now + _UNTIL_THE_NEXT_LOOK
         yield Wait(f"your review of {waiting}", Reason.PENDING_REVIEW, until)
     else:

@@ -105,7 +105,8 @@ def entries_of_run(ctx: Context, run_id: str) -> list[Entry]:
     if run is None or run.is_try or not run.ended or any(each.id == run.id for each in entries):
         return entries
     has_loose_changes = run.checkout_changes or run.hands_on
-    has_spoken = run.status in (Status.SUCCEEDED, Status.FAILED) or (run.elsewhere and run.answer)
+    has_a_result = run.status in (Status.SUCCEEDED, Status.FAILED) or run.was_dropped
+    has_spoken = has_a_result or (run.elsewhere and run.answer)
     stands_for_it = any(each.request is None for each in entries) or proposal_with(ctx, run)
     if has_loose_changes or (has_spoken and not stands_for_it):
         entries.append(_result(run))

@@ -149,10 +149,10 @@ def _progress(ctx: Context, run: Run, routine: Routine | None) -> Line:
         return f"{subject} is running."
     if run.status is Status.WAITING:
         return Step(f"{subject} awaits approval", "{} gives it", Action.APPROVE, run.id)
-    if routine and routine.max_pending:
+    if routine and (routine.max_pending or run.traits.is_owed):
         decision = decide(FactFinder(ctx).about(run, routine, ctx.switch_of(run)))
-        if isinstance(decision, Wait) and decision.reason is Reason.PENDING_REVIEW:
-            return f"{subject} is waiting for {decision.cause}."
+        if isinstance(decision, Wait) and decision.reason in (Reason.PENDING_REVIEW, Reason.BUDGET):
+            return f"{subject} is waiting for {decision.cause.rstrip('.')}."
     if run.not_before > ctx.now and not run.request.put_off:
         verb = "is retried" if run.attempts else "starts"
         return f"{subject} {verb} {clock.stamp(run.not_before)}."

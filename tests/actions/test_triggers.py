@@ -35,6 +35,29 @@ def test_an_accepted_finding_gets_its_own_verified_proposal(desk, crank):
     assert desk.repo.git("show", f"{proposal['branch']}:fixed") == "Wrong totals\n\nIt rounds down."
 
 
+def test_a_finding_whose_run_could_not_start_is_in_the_inbox_and_a_reply_fixes_it(desk, crank):
+    desk.write({"fix": {"trigger": "fixer"}})
+    desk.ask(FINDING)
+    desk.decide("accept")
+    (desk.repo.root / ".claude/routines/fixer.md").unlink()
+    crank.turn()
+    [dropped] = desk.repo.json("inbox")
+    assert (dropped["kind"], dropped["item"]) == ("failure", "rounding")
+    desk.repo.git("restore", ".claude")
+    desk.repo.routines("reply", dropped["id"], "Go on.")
+    [proposal] = desk.repo.json("inbox")
+    assert "It rounds down." in desk.repo.git("show", f"{proposal['branch']}:fixed")
+
+
+def test_whoever_accepted_a_finding_hears_that_there_was_nothing_to_do(desk, crank):
+    desk.repo.routine("fixer", command="echo Routine-Status: quiet")
+    desk.write({"fix": {"trigger": "fixer"}})
+    desk.ask(FINDING)
+    desk.decide("accept")
+    crank.turn()
+    assert [entry["routine"] for entry in desk.repo.json("inbox")] == ["fixer"]
+
+
 def test_a_key_cannot_choose_the_issue_that_the_other_routine_may_write_to(desk):
     desk.write(AUTO)
     assert "use words" in warnings_of(desk.ask(block(name="fix", key="pr-13", title="Wrong")))

@@ -108,6 +108,13 @@ def test_a_retry_is_no_new_event():
     assert decide(facts(run=replace(EVENT, attempts=1), events_left=0)) == Go()
 
 
+def test_a_run_that_an_action_started_waits_where_another_is_skipped():
+    owed = {"run": replace(DUE, trigger=Trigger.ACTION), "switch": None}
+    full = {"routine": replace(ROUTINE, max_pending=1), "backlog": Backlog(waiting=1, begun=0)}
+    assert verdict(**owed, budgets=(SPENT,)) == (Wait, Reason.BUDGET)
+    assert verdict(**owed, **full) == (Wait, Reason.PENDING_REVIEW)
+
+
 def test_a_pause_skips_a_due_time():
     assert verdict(conditions=PAUSED) == (End, Reason.PAUSED)
 

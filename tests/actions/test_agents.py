@@ -100,6 +100,13 @@ def test_a_reply_to_a_failure_is_told_that_its_requests_were_not_taken(claude, d
     assert "Give again" in sent_to_the_model(claude)
 
 
+def test_an_agent_is_told_not_to_change_another_items_request(claude, desk, answers):
+    desk.repo.routine("job", "@stub say", for_each="echo one; echo two", actions=desk.mail())
+    answers(block())
+    desk.repo.routines("trigger", "job")
+    assert "is another item's: leave it" in desk.repo.routines("trigger", "job", "--dry-run").out
+
+
 def test_a_later_agent_is_told_why_a_key_was_declined(claude, desk, answers):
     desk.repo.routine("job", "@stub say", actions=desk.mail(about="Answer the customer"))
     answers(block())

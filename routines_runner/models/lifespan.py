@@ -26,9 +26,8 @@ class Lifespan(Struct, frozen=True):
         if not isinstance(routine, Routine):
             return cls()
         triggers = switch.armed if switch and switch.enabled else routine.triggers
-        is_gated = bool(routine.gate or routine.for_each)
         made = switch.runs_made if switch else 0
-        return cls(routine.until, triggers.cadence.zone, routine.max_runs, made, is_gated)
+        return cls(routine.until, triggers.cadence.zone, routine.max_runs, made, routine.is_gated)
 
     @property
     def ends_at(self) -> datetime | None:

@@ -243,6 +243,11 @@ class Routine(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return replace(there, effort=None, allowed_tools=(), mcp_config=())
 
     @property
+    def is_gated(self) -> bool:
+        """Whether it first looks for work, so that a due time may bring no run."""
+        return bool(self.gate or self.for_each)
+
+    @property
     def edits_checkout(self) -> bool:
         return not self.worktree and self.permissions is not Permissions.READ_ONLY
 

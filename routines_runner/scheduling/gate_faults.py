@@ -71,7 +71,7 @@ def _record(ctx: Context, plan: RunPlan, check: Check, fault: GateFault | None) 
 
 def _standing(ctx: Context, switch: Switch, routine: Routine) -> GateFault | None:
     """Return the stored fault, if its command is still written that way."""
-    if not (routine.gate or routine.for_each):
+    if not routine.is_gated:
         return None
     fault = ctx.store.key_values.get(StateKey.GATE_FAULT, GateFault, switch)
     return fault if fault and fault.gate in (routine.gate, routine.for_each) else None

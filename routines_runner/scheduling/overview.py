@@ -119,7 +119,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     @property
     def is_gated(self) -> bool:
         """Whether its due times are only checks for work."""
-        return bool(self.routine and (self.routine.gate or self.routine.for_each))
+        return bool(self.routine and self.routine.is_gated)
 
     @property
     def lifespan(self) -> Lifespan:

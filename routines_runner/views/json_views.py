@@ -213,7 +213,7 @@ def settings_in_use(routine: Routine) -> Json:
         if needs is Needs.ENGINE_SUPPORT:
             return routine.is_agent
         if key == "gate_timeout":
-            return bool(routine.gate or routine.for_each)
+            return routine.is_gated
         return needs is None or bool(settings.get(needs.name.lower()))
 
     settings["commit"] = {name: value for name, value in settings["commit"].items() if value}

@@ -202,7 +202,7 @@ class Readiness:
                 yield "cwd", f"{cwd} is not in the base, so a worktree lacks it; commit it", False
             return
         triggers = routine.triggers
-        may_appear = routine.gate or routine.for_each or triggers.events or self._is_ignored(cwd)
+        may_appear = routine.is_gated or triggers.events or self._is_ignored(cwd)
         yield "cwd", f"there is no folder {cwd}; create it, or correct `cwd`", not may_appear
 
     def _holds(self, commit: str | None, path: str) -> bool:

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from routines_runner.models import entry_ids
 from routines_runner.models.backoff import Backoff
 from routines_runner.models.errands import Errand
 from routines_runner.models.routine import CommitStyle, Deliver, PullOptions, Routine
@@ -142,6 +143,11 @@ class Proposal(Struct, frozen=True, kw_only=True):
     terms: DeliveryTerms | None = None  # of the last run here
     dropped_runs: tuple[str, ...] = ()  # whose commits a person has taken out of it
     passes: tuple[Pass, ...] = ()  # on this machine or its fleet, the latest last
+
+    @property
+    def entry_id(self) -> str:
+        """Its id in the inbox, which changes with each run that adds to it."""
+        return entry_ids.entry_id(self.run, entry_ids.Part.PROPOSAL)
 
     @property
     def remote_branch(self) -> str:

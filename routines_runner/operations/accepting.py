@@ -33,7 +33,6 @@ from routines_runner.store.context import Context
 from routines_runner.system.hiding import revealed
 from routines_runner.system.text import counted, some_of
 from routines_runner.team import team_of_routine
-from routines_runner.views.inbox import EntryKind, id_of
 from routines_runner.views.lookup import routine_name
 from routines_runner.views.report import Action, Line, Report, Step, StepError
 from routines_runner.views.under_way import replies_to, require_no_reply
@@ -137,7 +136,7 @@ class _Acceptance:
         require_no_reply(replies_to(self._ctx, current))
         for finding in evidence_of(self._ctx, current).second_look:
             if finding.concern is Concern.ROUTINES:  # which say how all later work is checked
-                fix = f"if you agree, run {command('accept', _id_of(current))}"
+                fix = f"if you agree, run {command('accept', current.entry_id)}"
                 files = some_of(list(finding.files))
                 raise RoutinesError(f"it changes routines ({files}); {fix}")
         return current
@@ -246,12 +245,8 @@ def _cannot_verify(proposal: Proposal, into: str, cause: str, fix: str) -> StepE
     return StepError(Step(refusal, f"{fix}, or add {{}}", Action.SKIP_VERIFY))
 
 
-def _id_of(proposal: Proposal) -> str:
-    return id_of(EntryKind.PROPOSAL, proposal.run)
-
-
 def _mend(proposal: Proposal, situation: str, advice: str) -> Step:
-    return Step(situation, advice, Action.MEND, proposal.run, name=_id_of(proposal))
+    return Step(situation, advice, Action.MEND, proposal.run, name=proposal.entry_id)
 
 
 def _refusal(line: Line) -> Report[None]:

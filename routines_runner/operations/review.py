@@ -19,7 +19,6 @@ from routines_runner.store.context import Context
 from routines_runner.system.text import some_of
 from routines_runner.team import team_of_routine
 from routines_runner.views.changes import run_diff
-from routines_runner.views.inbox import EntryKind, id_of
 from routines_runner.views.lookup import context_of, require_run, routine_name, run_by_id
 from routines_runner.views.report import Report
 from routines_runner.views.under_way import replies_to, require_no_reply
@@ -122,7 +121,7 @@ def drop(ctx: Context, run_id: str, *, seen: str | None = None) -> Report[None]:
 def outdated(proposal: Proposal, run_id: str) -> RoutinesError:
     """Return the refusal for an id that was given before the proposal's last run."""
     cause = f"run {proposal.run} has added to {proposal.branch} since run {run_id}"
-    new_id = id_of(EntryKind.PROPOSAL, proposal.run)
+    new_id = proposal.entry_id
     cause += f", so its id is now {new_id}"
     return StepError(Step(cause, "see {}", Action.SEE_CHANGES, proposal.run, new_id))
 
@@ -149,7 +148,7 @@ def _proposal_meant(ctx: Context, name: str, item: str | None) -> Proposal:
         raise _nothing_pending(ctx, name, item)
     if len(pending) > 1:
         items = some_of([proposal.item for proposal in pending])
-        ids = some_of([id_of(EntryKind.PROPOSAL, proposal.run) for proposal in pending])
+        ids = some_of([proposal.entry_id for proposal in pending])
         fix = f"choose one with --item: {items}; or give an id: {ids}"
         raise UsageError(f"{name} has several proposals; {fix}")
     return pending[0]

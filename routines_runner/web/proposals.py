@@ -15,7 +15,6 @@ from routines_runner.operations.accepting import Progress
 from routines_runner.operations.line_comments import LineComment, as_one_reply
 from routines_runner.store.context import Context
 from routines_runner.system import clock
-from routines_runner.views.inbox import EntryKind, id_of
 from routines_runner.views.pages import proposal as view
 from routines_runner.views.report import Report
 from routines_runner.views.under_way import replies_to, require_no_reply
@@ -69,7 +68,7 @@ def accept(request: Request, verdict: Verdict) -> Done:
             skips_verify=verdict.skips_verify,
             progress=progress,
         )
-        return verbs.accept(ctx.at(clock.now()), _entry_id(shown), options=options)
+        return verbs.accept(ctx.at(clock.now()), shown.entry_id, options=options)
 
     report = site_of(request).merges.start(shown, verdict.seen, merge)
     under_way = Report(None, [f"{shown.branch} is being accepted; its card shows how that goes."])
@@ -80,7 +79,7 @@ def accept(request: Request, verdict: Verdict) -> Done:
 def reject(request: Request, verdict: Verdict) -> Done:
     ctx, shown = _as_seen(request, verdict.seen)
     options = verbs.Options(seen=verdict.seen, reason=verdict.reason)
-    return present(verbs.reject(ctx, _entry_id(shown), options=options))
+    return present(verbs.reject(ctx, shown.entry_id, options=options))
 
 
 @action(Dropping)
@@ -97,7 +96,7 @@ def reply(request: Request, said: Comments) -> Done:
     text = as_one_reply(said.text, said.comments)
     if said.keep:
         return present(memory.add_guidance(ctx, shown.routine, Speaker.OWNER, text))
-    to = _entry_id(shown) if shown.state is Review.PENDING else shown.run
+    to = shown.entry_id if shown.state is Review.PENDING else shown.run
     report = verbs.reply(verbs.recipient(ctx, to), Speaker.OWNER, text)
     return _sent(report)
 
@@ -105,7 +104,7 @@ def reply(request: Request, said: Comments) -> Done:
 @action(Nothing)
 def mend(request: Request, _: Nothing) -> Done:
     ctx = named_project(request)
-    return _sent(mending.mend(ctx, _entry_id(_pending(ctx, request)), Speaker.OWNER))
+    return _sent(mending.mend(ctx, _pending(ctx, request).entry_id, Speaker.OWNER))
 
 
 def _sent(reply: Report[Run]) -> Done:
@@ -120,10 +119,6 @@ def _ticked_paths(ctx: Context, shown: Proposal, files: dict[str, bool]) -> list
     if not any(files.values()):
         raise UsageError("no file is ticked; tick those that you want")
     return view.paths_of(ctx, shown, [key for key, is_ticked in files.items() if is_ticked])
-
-
-def _entry_id(shown: Proposal) -> str:
-    return id_of(EntryKind.PROPOSAL, shown.run)
 
 
 def _as_seen(request: Request, seen: str) -> tuple[Context, Proposal]:

@@ -104,6 +104,7 @@ class _Acceptance:
         self._switch = ctx.enabled_switch(name)
         library = ctx.library
         self._definition = library.automatic(name) if self._switch else library.on_disk(name)
+        self._routine = self._definition.routine if self._definition else None
 
     def of(self, choose: Callable[[], Proposal]) -> Report[Reviewed | None]:
         with self._team.synced(self._ctx) as warnings:
@@ -166,9 +167,8 @@ class _Acceptance:
     def _command_to_pass(self, proposal: Proposal) -> str | None:
         if self._options.skips_verify:
             return None
-        routine = self._definition.routine if self._definition else None
-        if routine and routine.verify:
-            return routine.verify
+        if self._routine and self._routine.verify:
+            return self._routine.verify
         if not self._had_verify(proposal):
             return None
         if proposal.passes:
@@ -183,8 +183,7 @@ class _Acceptance:
         if "verify" in self._switch.allowed.values:
             return True
         # It was enabled without one, so a pass counts only if the file cannot say otherwise.
-        has_a_file = self._definition and self._definition.routine
-        return bool(proposal.passes) and not has_a_file
+        return bool(proposal.passes) and self._routine is None
 
     def _about_lost_verify(self) -> tuple[str, str]:
         """Return the cause and its fix."""
@@ -220,8 +219,7 @@ class _Acceptance:
         raise _cannot_verify(proposal, merge.into, cause, fix)
 
     def _about_conflict(self, proposal: Proposal, error: InConflictError) -> Line:
-        routine = self._definition.routine if self._definition else None
-        if routine and routine.resolves_conflicts:
+        if self._routine and self._routine.resolves_conflicts:
             return _mend(proposal, str(error), "{} has the agent resolve that")
         advice = f"merge {error.into} into it, or take the other files with {{}}"
         return Step(str(error), advice, Action.ACCEPT_A_PART)
@@ -231,8 +229,7 @@ class _Acceptance:
         if run.status is not Status.FAILED:
             cause = f"the run of `verify` was {run.verdict}"
         refusal = describe_refusal(proposal, merge.into, cause)
-        routine = self._definition.routine if self._definition else None
-        can_mend = routine and routine.resolves_conflicts and merge.start.proposal_tip
+        can_mend = self._routine and self._routine.resolves_conflicts and merge.start.proposal_tip
         if can_mend and run.status is Status.FAILED:
             advice = "{} hands that to the agent, and --no-verify merges it all the same"
             return _mend(proposal, refusal, advice)

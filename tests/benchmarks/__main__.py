@@ -25,7 +25,7 @@ try:
         web,
     )
 except ModuleNotFoundError as error:
-    sys.exit(f"{error.name} is not installed; run `{sys.executable} -m pip install -e '.[test]'`")
+    sys.exit(f"{error.name} is missing, and `.ci/install` installs it in .venv")
 
 PARTS = {
     "script": lambda: script.main(script.SMALL),
@@ -48,7 +48,7 @@ PARTS = {
 def measure(part):
     """Run one part. Return whether it had all that it needs, or else say what to install."""
     try:
-        bench.require("git", "apt-get install git")
+        bench.need_from_debian("git")
         PARTS[part]()
     except pytest.skip.Exception as missing:
         print(f"{part}: {missing}", file=sys.stderr)

@@ -26,10 +26,10 @@ OUTSIDE = dict(os.environ)  # for installing
 QUIETLY = {**dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL), "check": True}
 
 
-def require(program, how_to_install):
-    """Skip the part if a program is missing, as the tests' own helpers do."""
+def need_from_debian(program):
+    """Skip the part without a program that `.ci/install` does not install."""
     if not shutil.which(program):
-        pytest.skip(f"{program} is not installed; run `{how_to_install}`")
+        pytest.skip(f"{program} is missing, and `apt-get install {program}` installs it")
 
 
 def fetch(argv, folder):

@@ -97,5 +97,5 @@ def rows():
 
 
 def main():
-    bench.require("time", "apt-get install time")
+    bench.need_from_debian("time")
     bench.print_table(["Ten times as many", "Time", "Ratio", "Peak memory", "Ratio"], rows())

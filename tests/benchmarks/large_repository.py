@@ -15,12 +15,10 @@ FILES = 50_000
 
 def checkout_run(repo, folder):
     small = Repo.create(folder / "small")
-    with ModelStub() as stub:
-        agent_clis.aim_claude_at(stub, folder / "agents")
-        times = []
-        for project in (repo, small):
-            project.routine("note", "@stub bash date +%N >> README.md")
-            times.append(bench.milliseconds(bench.command_in(project, "trigger", "note"), 5))
+    times = []
+    for project in (repo, small):
+        project.routine("note", "@stub bash date +%N >> README.md")
+        times.append(bench.milliseconds(bench.command_in(project, "trigger", "note"), 5))
     ours, beside = map(bench.ms, times)
     yield "An agent's run in the checkout", ours, f"In a repository of two files: {beside}"
 
@@ -52,5 +50,6 @@ def rows(folder):
 
 
 def main():
-    with bench.sandbox() as folder:
+    with bench.sandbox() as folder, ModelStub() as stub:
+        agent_clis.aim_claude_at(stub, folder / "agents")
         bench.print_table([f"{FILES:,} files", "routines", "Beside it"], rows(folder))

@@ -20,6 +20,7 @@ from routines_runner.system import paths
 from routines_runner.system.files import remove_tree
 from tests.benchmarks import bench
 from tests.support.loopback import LoopbackServer
+from tests.support.missing import need
 from tests.support.repo import Repo, log_of
 from tests.support.sandbox import lend_runtime
 from tests.support.waiting import eventually
@@ -152,8 +153,8 @@ def rows():
     for manager in MANAGERS:
         with bench.sandbox() as folder, Mirror(folder / "mirror") as mirror:
             os.environ["PATH"] = f"{_UV}:{sys.base_prefix}/bin:{os.environ['PATH']}"
-            bench.require("npm", "apt-get install npm")
-            bench.require("uv", "micromamba create -y -p .tools/uv -c conda-forge uv")
+            bench.need_from_debian("npm")
+            need("uv")
             lend_runtime(paths.state_folder())
             yield row(folder, mirror, manager)
 

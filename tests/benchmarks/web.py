@@ -14,6 +14,7 @@ from routines_runner.operations import switches
 from routines_runner.system import clock
 from routines_runner.web.site import routine_url
 from tests.benchmarks import bench
+from tests.support.missing import need
 from tests.support.repo import Repo
 from tests.support.world import World
 from tests.web.serving import CHROMIUM, Client, launch_chromium
@@ -83,7 +84,7 @@ def time_long_log(client, run):
 
 
 def main():
-    bench.require(CHROMIUM or "chromium", "apt-get install chromium-headless-shell")
+    need(CHROMIUM or "chromium")
     with bench.sandbox() as folder:
         world = World(Repo.create(folder / "project"), clock.now())
         run = populate(world)

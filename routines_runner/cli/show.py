@@ -15,7 +15,8 @@ from routines_runner.store.context import Context
 from routines_runner.system.text import dollars
 from routines_runner.views import descriptions, evidence, json_views, status, threads
 from routines_runner.views.changes import changed_files
-from routines_runner.views.inbox import Entry, entries_of_routine, entry_of_id, proposal_entry
+from routines_runner.views.entry_lookup import entry_of_id, proposal_entry
+from routines_runner.views.inbox import Entry, entries_of_routine
 from routines_runner.views.logs import file_to_show
 from routines_runner.views.lookup import context_of, run_by_id
 from routines_runner.views.next_run import describe_next_run

@@ -10,15 +10,15 @@ from msgspec.structs import replace
 from routines_runner.actions.job import present_terms
 from routines_runner.debts import sending
 from routines_runner.models.actions import ActionRequest
-from routines_runner.models.entry_ids import Part, entry_id, has_a_part, run_id_in
+from routines_runner.models.entry_ids import Part, entry_id
 from routines_runner.models.outcomes import Status
 from routines_runner.models.project import Project
 from routines_runner.models.records import IN_DOUBT, Delivery, Message, Proposal
 from routines_runner.models.replies import MOST_IN_A_ROW
 from routines_runner.models.runs import Run
 from routines_runner.proposals import debts, description
-from routines_runner.proposals.branch import ProposalBranch, pending_proposals
-from routines_runner.proposals.evidence import Evidence, evidence_of, evidence_of_all
+from routines_runner.proposals.branch import pending_proposals
+from routines_runner.proposals.evidence import Evidence, evidence_of_all
 from routines_runner.store.context import Context
 from routines_runner.store.runs import LeftOut
 from routines_runner.store.state import Store
@@ -90,61 +90,21 @@ def id_of(kind: EntryKind, run_id: str) -> str:
 
 def entries_of(ctx: Context) -> list[Entry]:
     """Return a project's inbox, with its proposals as they were last refreshed."""
-    return _entries(ctx, lambda _: True)
+    return entries_where(ctx, lambda _: True)
 
 
 def entries_of_routine(ctx: Context, name: str, item: str | None = None) -> list[Entry]:
     """Return a routine's part of the inbox, or one item's."""
-    return _entries(ctx, lambda each: each.routine == name and item in (None, each.item or ""))
+    return entries_where(ctx, lambda each: each.routine == name and item in (None, each.item or ""))
 
 
-def entries_of_run(ctx: Context, run_id: str) -> list[Entry]:
-    """Return a run's entries. Its own result is among them even once that has been read."""
-    entries = _entries(ctx, lambda each: each.run == run_id)
-    run = ctx.store.runs.get(run_id)
-    if run is None or run.is_try or not run.ended or any(each.id == run.id for each in entries):
-        return entries
-    has_loose_changes = run.checkout_changes or run.hands_on
-    has_a_result = run.status in (Status.SUCCEEDED, Status.FAILED) or run.was_dropped
-    has_spoken = has_a_result or (run.elsewhere and run.answer)
-    stands_for_it = any(each.request is None for each in entries) or proposal_with(ctx, run)
-    if has_loose_changes or (has_spoken and not stands_for_it):
-        entries.append(_result(run))
-    return entries
-
-
-def entry_of_id(ctx: Context, given: str) -> Entry | None:
-    """Return the entry of an id such as `5c1e0a77b2-p`, if that is still in the inbox."""
-    if not has_a_part(given):
-        return None
-    return next((each for each in entries_of_run(ctx, run_id_in(given)) if each.id == given), None)
-
-
-def proposal_entry(ctx: Context, run: Run) -> Entry | None:
-    """Return the entry of the pending proposal that the run has added to."""
-    proposal = ProposalBranch.of(ctx, run).pending()
-    if proposal is None or proposal != proposal_with(ctx, run):
-        return None
-    return _proposal(ctx, evidence_of(ctx, proposal))
-
-
-def proposal_with(ctx: Context, run: Run) -> Proposal | None:
-    """Return the proposal that the run has added to, whether or not it has been reviewed."""
-    for proposal in reversed(ctx.store.proposals.of_routine(run.project, run.routine)):
-        if run.id in (proposal.id, proposal.run):
-            return proposal
-        if run.succeeded and run.commit in proposal.commits:
-            return proposal
-    return None
-
-
-def _entries(ctx: Context, is_wanted: Callable[[Entry | Proposal], bool]) -> list[Entry]:
+def entries_where(ctx: Context, is_wanted: Callable[[Entry | Proposal], bool]) -> list[Entry]:
     pending = pending_proposals(ctx)
     found = [*_about_runs(ctx.store, ctx.project.id, pending), *_overdue_withdrawals(ctx)]
     found += _actions(ctx)
     entries = [entry for entry in found if is_wanted(entry)]
     wanted = [proposal for proposal in pending if is_wanted(proposal)]
-    entries += [_proposal(ctx, evidence) for evidence in evidence_of_all(ctx, wanted)]
+    entries += [entry_for_proposal(ctx, evidence) for evidence in evidence_of_all(ctx, wanted)]
     lost = ctx.store.messages.lost_in(ctx.project.id)
     entries = [_with_loss(entry, lost.get(entry.run, ())) for entry in entries]
     return sorted(entries, key=_rank)
@@ -179,10 +139,10 @@ def _about_runs(store: Store, project: str, pending: Sequence[Proposal]) -> list
     """Return all entries but the proposals."""
     entries = _awaiting_a_decision(store, project)
     unread = store.runs.newest_unread(project, NEWEST_UNREAD, _already_shown(entries, pending))
-    return [*entries, *map(_result, unread)]
+    return [*entries, *map(entry_for_result, unread)]
 
 
-def _result(run: Run) -> Entry:
+def entry_for_result(run: Run) -> Entry:
     kind = EntryKind.ANSWER if run.as_it_ran.succeeded else EntryKind.FAILURE
     entry = _entry(kind, run, run.as_shown.summary, run.answer)
     if run.checkout_changes:
@@ -322,11 +282,11 @@ def _overdue_withdrawals(ctx: Context) -> Iterator[Entry]:
             )
 
 
-def _proposal(ctx: Context, evidence: Evidence) -> Entry:
+def entry_for_proposal(ctx: Context, evidence: Evidence) -> Entry:
     proposal = evidence.proposal
     run = ctx.store.runs.get(proposal.run)
     return Entry(
-        id=id_of(EntryKind.PROPOSAL, proposal.run),
+        id=proposal.entry_id,
         kind=EntryKind.PROPOSAL,
         about=EntryKind.PROPOSAL,
         routine=proposal.routine,

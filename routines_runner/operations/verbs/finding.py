@@ -13,14 +13,8 @@ from routines_runner.proposals.branch import pending_proposals, refresh_proposal
 from routines_runner.store.context import Context
 from routines_runner.system.text import one_line
 from routines_runner.team import team_of_routine
-from routines_runner.views.inbox import (
-    Entry,
-    EntryKind,
-    entries_of_routine,
-    entries_of_run,
-    id_of,
-    proposal_with,
-)
+from routines_runner.views.entry_lookup import entries_of_run, proposal_with
+from routines_runner.views.inbox import Entry, EntryKind, entries_of_routine, id_of
 from routines_runner.views.lookup import (
     context_of,
     known_name,

@@ -16,7 +16,8 @@ from routines_runner.store.context import Context
 from routines_runner.views import logs, threads
 from routines_runner.views.changes import run_diff
 from routines_runner.views.comparisons import Comparison, compare
-from routines_runner.views.inbox import Entry, EntryKind, entries_of_run
+from routines_runner.views.entry_lookup import entries_of_run
+from routines_runner.views.inbox import Entry, EntryKind
 from routines_runner.views.pages.diffs import CARD, PAGE, Diff, FileDiff, read_diff, read_file
 from routines_runner.views.runs import waiting_for
 from routines_runner.views.under_way import replies_in_thread

@@ -34,7 +34,7 @@ def print_commands(ctx: Context, entry: Entry) -> None:
 def _facts(ctx: Context, entry: Entry) -> Iterator[tuple[str, str]]:
     yield entry.kind.capitalize(), f"{entry.id} of {entry.routine}, {relative(entry.at, ctx.now)}"
     yield "Summary", entry.summary
-    yield "Item", entry.item_text or entry.item or ""
+    yield "Item", entry.item_text or entry.item
     for number, line in enumerate(what_will_run(ctx, entry)):
         yield "" if number else "Will run", line
     if request := entry.request:

@@ -25,7 +25,7 @@ def mark_entry_read(ctx: Context, entry: Entry) -> Report[None]:
         raise UsageStepError(Step(cause, "{} says what you can do with it", Action.SHOW, entry.id))
     if entry.about is EntryKind.WITHDRAWAL:
         for debt in ctx.store.debts.of_routine(ctx.project.id, entry.routine):
-            if debt.item == (entry.item or ""):
+            if debt.item == entry.item:
                 ctx.store.debts.update(debt, unread=False)
     else:
         mark_read(ctx, require_run(ctx, entry.run))

@@ -69,7 +69,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     summary: str
     warnings: tuple[str, ...] = ()
     text: str = ""  # the answer, the draft, or what fired a run that awaits approval
-    item: str | None = None
+    item: str = ""
     branch: str | None = None
     diffstat: str | None = None
     pull_request: str | None = None
@@ -95,7 +95,7 @@ def entries_of(ctx: Context) -> list[Entry]:
 
 def entries_of_routine(ctx: Context, name: str, item: str | None = None) -> list[Entry]:
     """Return a routine's part of the inbox, or one item's."""
-    return entries_where(ctx, lambda each: each.routine == name and item in (None, each.item or ""))
+    return entries_where(ctx, lambda each: each.routine == name and item in (None, each.item))
 
 
 def entries_where(ctx: Context, is_wanted: Callable[[Entry | Proposal], bool]) -> list[Entry]:
@@ -175,7 +175,7 @@ def _entry(kind: EntryKind, run: Run, summary: str, text: str) -> Entry:
         summary=summary,
         warnings=run.warnings,
         text=text,
-        item=run.item_id or None,
+        item=run.item_id,
         diffstat=run.in_the_checkout,
     )
 
@@ -277,7 +277,7 @@ def _overdue_withdrawals(ctx: Context) -> Iterator[Entry]:
                 run=record.run,
                 at=debt.backoff.since,
                 summary=debts.describe(debt, record),
-                item=record.item or None,
+                item=record.item,
                 pull_request=record.pull_request,
             )
 
@@ -295,7 +295,7 @@ def entry_for_proposal(ctx: Context, evidence: Evidence) -> Entry:
         summary=description.title(evidence, _LONGEST_TITLE),
         warnings=proposal_warnings(ctx, evidence),
         text=run.answer if run else "",
-        item=proposal.item or None,
+        item=proposal.item,
         branch=proposal.branch,
         diffstat=evidence.diffstat,
         pull_request=proposal.pull_request,

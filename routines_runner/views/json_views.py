@@ -156,6 +156,7 @@ def _delivery_json(sent: Message) -> Json:
 def entry_json(entry: Entry) -> Json:
     fields = msgspec.structs.asdict(entry)
     del fields["evidence"]
+    fields["item"] = entry.item or None
     fields["request"] = _request_json(entry.request) if entry.request else None
     return fields | {"at": clock.iso(entry.at)} | _evidence_json(entry.evidence)
 

@@ -80,7 +80,7 @@ def _by_id(given: str, entries: Sequence[Entry], item: str | None) -> Entry | No
     if not meant:
         return None
     entry = _only(f"run {given}", meant)
-    if item not in (None, entry.item or ""):
+    if item not in (None, entry.item):
         raise UsageError(f"{given} is not about the item '{item}'; leave out --item")
     return entry
 

@@ -16,7 +16,7 @@ class ProposalVerbs(Verbs):
         return review.accept(
             found.ctx,
             found.entry.routine,
-            found.entry.item or "",
+            found.entry.item,
             squash=options.squash,
             seen=options.seen,
             only=options.only,
@@ -29,7 +29,7 @@ class ProposalVerbs(Verbs):
         return review.reject(
             found.ctx,
             found.entry.routine,
-            found.entry.item or "",
+            found.entry.item,
             reason=options.reason,
             seen=options.seen,
             speaker=options.speaker,
@@ -46,10 +46,10 @@ class ProposalVerbs(Verbs):
         entry = found.entry
         if found.ctx.store.runs.get(entry.run):
             return super().recipient(found)
-        return replies.target(found.ctx, entry.routine, entry.item or "")  # the history has lost it
+        return replies.target(found.ctx, entry.routine, entry.item)  # the history has lost it
 
     def diff(self, found: Found, *options: str) -> Report[str]:
-        return review.diff(found.ctx, found.entry.routine, found.entry.item or "", *options)
+        return review.diff(found.ctx, found.entry.routine, found.entry.item, *options)
 
 
 def _last_run(found: Found) -> str | None:

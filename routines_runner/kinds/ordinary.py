@@ -9,7 +9,7 @@ from routines_runner.kinds.questions import update_questions
 from routines_runner.messages import errands, outbox
 from routines_runner.models import threads
 from routines_runner.models.errands import Block
-from routines_runner.models.outcomes import Reason, Status, skipped
+from routines_runner.models.outcomes import Reason, skipped
 from routines_runner.models.plan import RunPlan, RunResult, Stop
 from routines_runner.models.routine import Routine, WhenPending
 from routines_runner.models.runs import Item, Run
@@ -98,4 +98,4 @@ def _is_worth_reading(run: Run) -> bool:
         return True  # the person who accepted it waits to hear, even that there was nothing to do
     if run.reason is Reason.QUIET:
         return run.checkout_changes > 0 or bool(run.request.cuts)
-    return run.status in (Status.SUCCEEDED, Status.FAILED)
+    return run.has_a_result

@@ -195,6 +195,11 @@ class Run(Struct, frozen=True, kw_only=True):
         return self.status is Status.SUCCEEDED
 
     @property
+    def has_a_result(self) -> bool:
+        """Whether it succeeded or failed, unlike one that was skipped, cancelled or is to come."""
+        return self.status in (Status.SUCCEEDED, Status.FAILED)
+
+    @property
     def was_dropped(self) -> bool:
         """Whether it was owed, and something kept it from starting. A reply then does its job."""
         is_undone = self.status in (Status.SKIPPED, Status.FAILED) and not self.started_at
@@ -234,6 +239,11 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def is_agent(self) -> bool:
         return self.engine not in ("", "command")
+
+    @property
+    def is_command(self) -> bool:
+        """Whether it is a shell command's. One that never got an engine is no agent's either."""
+        return self.engine == "command"
 
     @property
     def has_a_cost(self) -> bool:

@@ -149,7 +149,7 @@ def _pause_or_hold(run: Run, conditions: Conditions) -> Wait | End | None:
             return End(skipped(Reason.HELD, hold.situation))
         return Wait(f"a hold to lift. {hold.situation}", Reason.HELD)
     is_waking = conditions.agents_from and conditions.now < conditions.agents_from
-    if is_waking and run.engine != "command" and executor_of(run).runs_engines_here:
+    if is_waking and not run.is_command and executor_of(run).runs_engines_here:
         return Wait("the network, since the machine has just woken")
     return None
 

@@ -81,7 +81,7 @@ def switch_off(ctx: Context, switch: Switch, reason: OffReason) -> list[Run]:
 
 
 def _queue_followers(ctx: Context, run: Run, last: LastAttempt | None) -> None:
-    if run.status not in (Status.SUCCEEDED, Status.FAILED) or run.asking:
+    if not run.has_a_result or run.asking:
         return
     work = last.result.work if last else None
     superseded = skipped(Reason.SUPERSEDED, f"A reply, run {run.id}, replaced what it followed.")

@@ -42,7 +42,7 @@ def trim_logs(ctx: Context, latest: Run) -> None:
     for run in ctx.store.runs.logged(ctx.project.id, latest.routine, skip=kept, tries=tries):
         if run.ended:
             remove_files(run)
-            if run.engine == "command":  # its output is bulk, where an agent's answer is history
+            if run.is_command:  # its output is bulk, where an agent's answer is history
                 long_text.keep_only(run.id, run.request)  # for a reply, or `items --redo`
             ctx.store.runs.update(run, log=None)
 

@@ -79,16 +79,12 @@ def compare(ctx: Context, tries: list[Run]) -> list[Comparison]:
     return [_comparison(ctx, verdicts, run) for run in tries]
 
 
-def has_result(run: Run) -> bool:
-    return run.status in (Status.SUCCEEDED, Status.FAILED)
-
-
 def speak_against(compared: list[Comparison]) -> bool:
     """Say whether a try failed where its original had not, or none of them ran."""
     failed_alone = (c.then is None and c.now.run.status is Status.FAILED for c in compared)
     if any(failed_alone) or any(comparison.regressed for comparison in compared):
         return True
-    return all(not has_result(c.now.run) and c.now.run.reason is not Reason.GATE for c in compared)
+    return all(not c.now.run.has_a_result and c.now.run.reason is not Reason.GATE for c in compared)
 
 
 def total_cost(runs: Sequence[Run]) -> Cost:
@@ -139,7 +135,7 @@ def _conclude(compared: list[Comparison]) -> Iterator[str]:
     if worse := {c.then.run.id for c in compared if c.then and c.regressed}:
         verb = "fail" if len(worse) > 1 else "fails"
         yield f"{counted(len(worse), 'run')} that had succeeded now {verb}."
-    if unfinished := sum(not has_result(run) for run in tries):
+    if unfinished := sum(not run.has_a_result for run in tries):
         yield f"{unfinished} did not run to the end, and that shows nothing either way."
     if len(tries) == len(originals) and tries[0].is_agent:
         yield "A model's answers vary, so one try of each proves little; --repeat 3 takes more."
@@ -150,7 +146,7 @@ def _conclude(compared: list[Comparison]) -> Iterator[str]:
 def _tally(runs: list[Run]) -> str:
     """Return such as "2 of 3 succeeded, for $0.40"."""
     tally = "None succeeded"
-    if completed := sum(has_result(run) for run in runs):
+    if completed := sum(run.has_a_result for run in runs):
         tally = f"{sum(run.succeeded for run in runs)} of {completed} succeeded"
     cost = total_cost(runs)
     if cost.usd is not None:

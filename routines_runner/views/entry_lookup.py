@@ -1,7 +1,6 @@
 """Look up the inbox entries of one run, or the entry of one id."""
 
 from routines_runner.models.entry_ids import has_a_part, run_id_in
-from routines_runner.models.outcomes import Status
 from routines_runner.models.records import Proposal
 from routines_runner.models.runs import Run
 from routines_runner.proposals.branch import ProposalBranch
@@ -17,8 +16,7 @@ def entries_of_run(ctx: Context, run_id: str) -> list[Entry]:
     if run is None or run.is_try or not run.ended or any(each.id == run.id for each in entries):
         return entries
     has_loose_changes = run.checkout_changes or run.hands_on
-    has_a_result = run.status in (Status.SUCCEEDED, Status.FAILED) or run.was_dropped
-    has_spoken = has_a_result or (run.elsewhere and run.answer)
+    has_spoken = run.has_a_result or run.was_dropped or (run.elsewhere and run.answer)
     stands_for_it = any(each.request is None for each in entries) or proposal_with(ctx, run)
     if has_loose_changes or (has_spoken and not stands_for_it):
         entries.append(entry_for_result(run))

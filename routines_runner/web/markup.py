@@ -72,7 +72,7 @@ def _span(span: Span) -> str:
 
 def summary_of(text: str, run: Run | None) -> Markup | str:
     """Render a run's summary. What a command has printed is shown as it is."""
-    if run is None or run.engine != "command":
+    if run is None or not run.is_command:
         return sentence(text)
     is_output = run.succeeded or run.reason is Reason.ERROR
     return text if is_output else sentence(text)

@@ -66,7 +66,7 @@ def _failure(ctx: Context, overview: Overview, stop: Stop | None) -> Run | None:
     last = overview.last_run
     if not (overview.enabled and last):
         return None
-    if last.status not in (Status.SUCCEEDED, Status.FAILED):
+    if not last.has_a_result:
         last = runs.last_completed(ctx.project.id, overview.name)
     if last is None or last.status is not Status.FAILED:
         return None

@@ -57,7 +57,9 @@ class Courier:
 
     def missed(self, state: Delivery, error: str, *, is_certain: bool) -> None:
         """Record a try that failed. `is_certain` says that it cannot have arrived."""
-        self.message = self.store.messages.update(self.message, state=state, error=error)
+        self.message = self.store.messages.update(
+            self.message, state=state, error=error, is_in_doubt=not is_certain
+        )
 
     def report_lost(self) -> None:
         """Tell a person that it has failed for good, or for long."""
@@ -138,7 +140,7 @@ class ActionCourier(Courier):
     def arrived(self) -> None:
         ctx, _ = self.sender()
         errands.close(ctx, self.message, Closure.DONE, is_a_verdict=self.message.action.is_accepted)
-        self.message = replace(self.message, state=Delivery.SENT, error=None)
+        self.message = replace(self.message, state=Delivery.SENT, error=None, is_in_doubt=False)
 
     def missed(self, state: Delivery, error: str, *, is_certain: bool) -> None:
         if is_certain:

@@ -33,7 +33,7 @@ class MessageKind(StrEnum):
     ACTION = "action"
 
 
-IN_DOUBT = "it may or may not have arrived"  # ends the error of such a message
+IN_DOUBT = "it may or may not have arrived"  # said of a message that is in doubt
 
 
 class Message(Struct, frozen=True):
@@ -48,6 +48,7 @@ class Message(Struct, frozen=True):
     error: str | None = None
     backoff: Backoff | None = None  # once it has been tried
     errand: Errand | None = None  # of an action, whose incident is its id in the inbox
+    is_in_doubt: bool = False  # its error leaves open whether it arrived, as after a timeout
 
     @property
     def action(self) -> Errand:
@@ -75,11 +76,6 @@ class Message(Struct, frozen=True):
     def is_a_draft(self) -> bool:
         """Whether it is a run's answer that awaits a person. Its actions are decided one by one."""
         return self.state is Delivery.DRAFT and self.errand is None
-
-    @property
-    def is_in_doubt(self) -> bool:
-        """Whether it failed in a way that leaves open if it arrived, as after a timeout."""
-        return IN_DOUBT in (self.error or "")
 
     @property
     def miss(self) -> str:

@@ -16,11 +16,19 @@ class Messages(Table[Message]):
     key = ("incident", "channel")
     model = Message
 
-    def update(self, message: Message, state: Delivery, error: str | None = None) -> Message:
+    def update(
+        self,
+        message: Message,
+        state: Delivery,
+        error: str | None = None,
+        *,
+        is_in_doubt: bool = False,
+    ) -> Message:
         with self.database.transaction():
             if state not in (Delivery.DRAFT, Delivery.PENDING, Delivery.SENDING):
                 self._update(message, {"body": long_text.shortened(message.run, message.body)})
-            return self._update(message, {"state": state, "error": error})
+            changes = {"state": state, "error": error, "is_in_doubt": is_in_doubt}
+            return self._update(message, changes)
 
     def set_backoff(self, message: Message, backoff: Backoff) -> Message:
         return self._update(message, {"backoff": backoff})

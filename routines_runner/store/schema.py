@@ -206,6 +206,9 @@ ALTER TABLE tokens ADD COLUMN revoked INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE webhooks ADD COLUMN revoked INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE messages ADD COLUMN backoff JSON TEXT;
 ALTER TABLE messages ADD COLUMN errand JSON TEXT;
+ALTER TABLE messages ADD COLUMN is_in_doubt INTEGER NOT NULL DEFAULT 0;
+UPDATE messages SET is_in_doubt = 1
+WHERE error = 'its sender died, so it may or may not have arrived';
 CREATE TABLE closed_keys (
     project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE, routine TEXT NOT NULL,
     label TEXT NOT NULL, state TEXT NOT NULL, heading TEXT NOT NULL, item TEXT NOT NULL,

@@ -89,6 +89,12 @@ def test_outbound_false_refuses_it(desk, send):
     assert desk.sent() == []
 
 
+def test_a_command_cannot_put_itself_in_doubt_by_its_words(desk):
+    desk.write(desk.mail(run="echo it may or may not have arrived; exit 1"))
+    desk.ask()
+    assert "is not done" in desk.decide("accept", code=1).out
+
+
 @pytest.fixture
 def in_doubt(desk):
     """The id that a request had before its command sent it and was killed."""

@@ -110,7 +110,7 @@ def _has_been_posted(world, clone, job):
         return
     [message] = [each for each in clone.messages if (each.run, each.kind) == (run.id, "notify")]
     has_died = world.memory.killed or world.memory.a_sender_died
-    is_in_doubt = has_died and "may or may not" in (message.error or "")
+    is_in_doubt = has_died and message.is_in_doubt
     is_old = abs(world.now - message.created_at) > timedelta(days=1) or world.memory.clock_was_set
     is_shown = message.state == "failed"
     assert is_shown and (is_in_doubt or is_old), f"a message was never sent: {message}"

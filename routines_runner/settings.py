@@ -26,6 +26,14 @@ class Retention(_Section, frozen=True):
     days: Annotated[int, Meta(ge=1, le=36_500)] = 90
 
 
+EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # each with an address that reaches it
+
+
+def address_of(host: str, port: int) -> str:
+    host = EVERY_INTERFACE.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
 class Web(_Section, frozen=True):
     enabled: bool = False
     host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
@@ -34,10 +42,10 @@ class Web(_Section, frozen=True):
     fires_per_hour: Count = 60
 
     def page_of_run(self, run_id: str) -> str | None:
-        """Return a link to a run, if the web view has an address that works from elsewhere."""
-        if self.public_url is None:
+        """Return a link to a run, if the view is always there. `public_url` serves no pages."""
+        if not (self.enabled and self.port):
             return None
-        return f"{self.public_url.rstrip('/')}/runs/{run_id}"
+        return f"{address_of(self.host, self.port)}/runs/{run_id}"
 
 
 class Fleet(_Section, frozen=True):

@@ -2,6 +2,7 @@
 
 from zoneinfo import ZoneInfo
 
+from routines_runner.cadence.cron import oversized_steps
 from routines_runner.cadence.durations import format_duration
 from routines_runner.cadence.model import Cadence
 
@@ -40,6 +41,8 @@ def _rhythm(cadence: Cadence) -> str:
 def _cron_words(expression: str) -> str:
     from cron_descriptor import FormatError, Options, get_description
 
+    if any(oversized_steps(expression)):  # the library would take it at its word
+        return f"by the cron expression {expression}"
     minute, hour, day, month, weekday = expression.split()
     if not day.startswith("*") and not weekday.startswith("*"):
         # Cron fires when either day field matches, which the library words as both.

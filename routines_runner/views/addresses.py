@@ -2,16 +2,13 @@
 
 from pathlib import Path
 
-from routines_runner.settings import Web
+from routines_runner.settings import Web, address_of
 from routines_runner.store.context import Context
 from routines_runner.store.credentials import FireToken, Webhook
 from routines_runner.system import locks, paths
 
 FIRE_PATH = "/v1/claude_code/routines/{id}/fire"
 WEBHOOK_PATH = "/v1/github/{id}"
-
-
-EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def lock_file() -> Path:
@@ -21,11 +18,6 @@ def lock_file() -> Path:
 
 def running_at() -> str | None:
     return (lock_file().read_text() or None) if locks.is_locked(lock_file()) else None
-
-
-def address_of(host: str, port: int) -> str:
-    host = EVERY_INTERFACE.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def address_for_callers(web: Web) -> str:

@@ -73,7 +73,9 @@ def _facts(ctx: Context, enabled: Enabled) -> Iterator[tuple[str, Line]]:
     yield from _or_why_not("Missing", timer_environment.missing_variables(routine, ctx.settings))
     if not enabled.changed:
         return
-    if not (routine.personal or enabled.switch.loop):  # whose files are on no branch
+    if upstream := enabled.switch.upstream:
+        yield "Branch", f"Automatic runs read its file from {upstream}, so push each edit."
+    elif not (routine.personal or enabled.switch.loop):  # whose files are on no branch
         yield "Branch", descriptions.what_it_follows(ctx.project, enabled.default_branch)
     yield "Team", " ".join(teams.describe(ctx, routine.name))
     yield from _since_the_last_time(enabled)

@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from routines_runner.errors import RoutinesError
 from routines_runner.operations import access
+from routines_runner.settings import EVERY_INTERFACE
 from routines_runner.system import clock
 from routines_runner.views import addresses
 from routines_runner.web.failures import api_error, failure, refusal
@@ -102,7 +103,7 @@ def _is_own(site: Site, name: str) -> bool:
     """Say whether a host is ours. Another site can point a name here, but not an address."""
     if name in (*_LOOPBACK, site.host.lower()):
         return True
-    if site.host not in addresses.EVERY_INTERFACE:
+    if site.host not in EVERY_INTERFACE:
         return False
     try:
         return bool(ipaddress.ip_address(name))

@@ -11,7 +11,7 @@ from starlette.applications import Starlette
 
 from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.operations import administration
-from routines_runner.settings import Settings, Web
+from routines_runner.settings import Settings, Web, address_of
 from routines_runner.store.state import Store
 from routines_runner.system import locks, paths
 from routines_runner.system.clock import wait_for
@@ -37,7 +37,7 @@ def find_running(store: Store, web: Web, host: str | None, port: int | None) -> 
         address = _started_by_the_daemon(store)
     if address:
         running = urlsplit(address)
-        wanted = addresses.address_of(host or running.hostname or "", port or running.port or 0)
+        wanted = address_of(host or running.hostname or "", port or running.port or 0)
         if wanted != address:
             raise UsageError(
                 f"the web view is running at {address} already; "
@@ -65,7 +65,7 @@ def listening(web: Web, host: str | None = None, port: int | None = None) -> Ite
                 "change --host or --port, or `host` or `port` under [web] in config.toml"
             ) from None
         with bound:
-            address = addresses.address_of(host, bound.getsockname()[1])
+            address = address_of(host, bound.getsockname()[1])
             lock.write(address.encode())
             yield Listener(bound, host, address)
 

@@ -159,6 +159,7 @@ def test_an_unknown_zone_gets_a_hint_that_does_not_mislead(text, hint):
     ("form", "words"),
     {
         "90m": "every 1h 30m",
+        "*/90 * * * *": "by the cron expression */90 * * * *",
         "daily": "at 09:00 every day",
         "weekdays:17:30": "at 17:30, Monday through Friday",
         "*/15 * * * *": "every 15 minutes",

@@ -38,11 +38,11 @@ def test_a_questions_alert_has_all_of_it_with_the_project_and_the_command(repo, 
     ]
 
 
-def test_it_links_to_the_page_if_that_has_a_public_address(repo, listener):
-    configure(f'{listener.config}\n[web]\npublic_url = "https://routines.example/"')
+def test_it_links_to_the_page_if_the_daemon_serves_that(repo, listener):
+    configure(f'{listener.config}\n[web]\nenabled = true\npublic_url = "https://routines.example/"')
     repo.routine("job", command=QUESTION)
     run = repo.trigger("job")
-    assert f"\nhttps://routines.example/runs/{run['id']}\n" in listener.at("/pager")[0]["message"]
+    assert f"\nhttp://127.0.0.1:7683/runs/{run['id']}\n" in listener.at("/pager")[0]["message"]
 
 
 def test_an_approvals_alert_has_its_cause_and_the_command_that_starts_it(world, repo, listener):

@@ -133,3 +133,9 @@ def test_a_push_during_an_agents_run_holds_it_unless_it_was_a_teammates(team, pu
         settle(ctx, ctx.store.plans.get(run.id), result())
     ann.poll()
     assert ann.json("show", "job")["state"] == ("on" if pusher == "a teammate" else "held")
+
+
+def test_enable_says_that_only_pushed_edits_count(team):
+    ann = team.member("ann")
+    ann.push(command="true")
+    assert "from origin/main, so push each edit" in ann.enable()

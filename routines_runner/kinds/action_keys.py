@@ -17,7 +17,7 @@ from routines_runner.store.context import Context
 from routines_runner.system.hiding import hidden
 from routines_runner.system.text import abridged, first_lines, one_line
 
-_MOST_CLOSED = 100
+_MOST_CLOSED = 1000
 _LIST_BYTES = 8000  # for each of the open keys, the closed ones, and the reasons
 _TEXT_BYTES = 4000  # of one open request
 _TEXTS_BYTES = 32_000  # of them all
@@ -35,7 +35,8 @@ def with_action_keys(ctx: Context, memory: Memory, run: Run) -> Memory:
     if own:
         keys = (abridged("\n".join(own), _THREAD_BYTES), *keys)
     reasons = (f"{k.label}: {k.reason}" for k in closed if k.reason and not k.reason_relayed)
-    return replace(memory, action_keys=keys, action_reasons=_fitting(reasons))
+    labels = tuple(key.label for key in closed)
+    return replace(memory, action_keys=keys, action_reasons=_fitting(reasons), closed_labels=labels)
 
 
 def _open(ctx: Context, run: Run, messages: Iterable[Message]) -> Iterator[str]:

@@ -39,6 +39,7 @@ class Memory(Struct, frozen=True):
     thread: tuple[Turn, ...] = ()  # what a reply comes after
     action_keys: tuple[str, ...] = ()  # the open, done and declined ones
     action_reasons: tuple[str, ...] = ()  # the owner's own, for those that were declined
+    closed_labels: tuple[str, ...] = ()  # to ask for one of these again does nothing
     cut_off: str | None = None  # how the run ended that left unfinished work, and any last words
 
 

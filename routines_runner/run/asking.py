@@ -117,6 +117,7 @@ class Requests:
     def __init__(self, plan: RunPlan) -> None:
         self._actions = plan.routine.actions
         self._item = plan.run.item_id
+        self._closed = set(plan.memory.closed_labels)
         self._planted = _planted_text(plan)
         self._valid: dict[str, Block] = {}
         self._invalid: list[_Invalid] = []
@@ -190,8 +191,12 @@ class Requests:
                 yield from self._excess(request, action)
 
     def _excess(self, request: ActionRequest, action: Action) -> Iterator[str]:
+        """Say so if it is one too many. Closed keys do not count, or they could take all room."""
+        if request.label in self._closed:
+            return
         asked = (block.request for block in self._valid.values() if not block.withdraws)
-        others = [each for each in asked if each.name == request.name and each.key != request.key]
+        others = {each.label for each in asked if each.name == request.name}
+        others -= {request.label, *self._closed}
         if len(others) >= action.max:
             yield f"a run may ask for {request.name} {counted(action.max, 'time')} at most"
 

@@ -150,3 +150,12 @@ def test_a_supervisor_that_is_killed_while_sending_leaves_it_to_a_person(desk):
     let_the_daemon_try(desk)
     assert "its sender died" in warnings_of(desk.entry())
     assert len(desk.sent()) == 1
+
+
+def test_closed_keys_leave_their_room_to_new_ones(desk):
+    desk.write(desk.mail(max=1))
+    findings = [block(key="k1"), block(key="k2")]
+    desk.ask(*findings)
+    desk.decide("reject")
+    desk.ask(*findings)
+    assert "k2" in desk.decide("accept").out

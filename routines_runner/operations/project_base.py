@@ -23,7 +23,7 @@ from routines_runner.sandbox import diagnosis, runtime
 from routines_runner.settings import Settings
 from routines_runner.system.environment import lasting_path
 from routines_runner.system.files import write_atomically
-from routines_runner.views.doctor import find_engine, login_trouble, tls_trouble
+from routines_runner.views.engine_access import find_engine, login_trouble, tls_trouble
 from routines_runner.views.report import Report
 
 Ask = Callable[[str], bool]  # puts a question to the person, who says yes or no

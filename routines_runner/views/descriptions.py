@@ -15,7 +15,7 @@ from routines_runner.repo.names import proposal_branch
 from routines_runner.sandbox import network, tool_settings
 from routines_runner.settings import Settings
 from routines_runner.system.text import counted, dollars, script_on_one_line
-from routines_runner.views.doctor import find_engine, login_trouble, own_logins
+from routines_runner.views.engine_access import find_engine, login_trouble, own_logins
 
 SPEAKERS = {
     Speaker.OWNER: "You",

@@ -22,7 +22,7 @@ from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import counted
 from routines_runner.views import descriptions, teams, timer_environment
-from routines_runner.views.doctor import tls_trouble
+from routines_runner.views.engine_access import tls_trouble
 from routines_runner.views.report import Action, Facts, Line, Report, Step
 
 DAEMON = "Daemon"  # the label of a fact that is about the machine, and not about the routine

@@ -10,7 +10,6 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Callable
-from datetime import datetime
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
@@ -18,7 +17,7 @@ from typing import NamedTuple
 
 from routines_runner.system import paths
 from routines_runner.system.files import remove_tree
-from tests.benchmarks import bench
+from tests.benchmarks import bench, scale
 from tests.support.loopback import LoopbackServer
 from tests.support.missing import need
 from tests.support.repo import Repo, log_of
@@ -108,23 +107,24 @@ MANAGERS = (
 )
 
 
-def duration(run):
-    assert run["status"] == "succeeded", log_of(run)
-    started = datetime.fromisoformat(run["started_at"])
-    return (datetime.fromisoformat(run["finished_at"]) - started).total_seconds() * 1000
+def timed_run(repo, name):
+    """Its log, and its milliseconds. The store has those, where the JSON has whole seconds."""
+    shown = repo.trigger(name)
+    assert shown["status"] == "succeeded", log_of(shown)
+    run = scale.latest_run()
+    return log_of(shown), (run.finished_at - run.started_at).total_seconds() * 1000
 
 
 def night(repo, manager):
     """Milliseconds for the command outside, for it inside, and for all that it adds to a run."""
     outside = bench.milliseconds(["sh", "-c", manager.command], 1, cwd=repo.root)
     (repo.root / manager.installs_into).rename(repo.root.parent / "installed")
-    without = duration(repo.trigger("without"))
-    run = repo.trigger("with-setup")
-    added = duration(run) - without
+    _, without = timed_run(repo, "without")
+    log, with_setup = timed_run(repo, "with-setup")
     eventually(lambda: not any(paths.state_dir().glob("trash/*")), patience=600)
-    start, end = map(int, re.findall(r"at (\d+) ms$", log_of(run), re.MULTILINE))
+    start, end = map(int, re.findall(r"at (\d+) ms$", log, re.MULTILINE))
     remove_tree(repo.root.parent / "installed")
-    return outside, end - start, added
+    return outside, end - start, with_setup - without
 
 
 def row(folder, mirror, manager):

@@ -94,7 +94,7 @@ def pytest_addoption(parser):
         "--weeks", type=int, default=3, help="examples in the proposals' state machine"
     )
     parser.addoption("--seeds", type=int, default=1, help="how many seeds the simulation gets")
-    parser.addoption("--first-seed", type=int, default=0, help="the first of those")
+    parser.addoption("--first-seed", type=int, default=0, help="the first, and the chaos test's")
     parser.addoption("--worlds", type=int, default=4, help="how many it makes with each seed")
     parser.addoption("--shrink", action="store_true", help="shorten what makes it fail")
     parser.addoption("--kills", type=int, default=20, help="how often the chaos test kills")

@@ -66,7 +66,9 @@ def test_no_run_is_doubled_and_no_row_edit_or_process_is_lost(repo, home, reques
     for name in NAMES:
         repo.routine(name, command=WORK, frequency="1s", worktree=name != "plain")
         repo.routines("enable", name, "--no-warmup")
-    world, dice, kills = World(repo), random.Random(7), Counter()
+    world = World(repo)
+    dice = random.Random(request.config.getoption("--first-seed"))
+    kills = Counter()
     while kills["daemon"] + kills["supervisor"] < request.config.getoption("--kills"):
         time.sleep(dice.uniform(0, 0.8))
         kills[kill_something(repo, dice)] += 1

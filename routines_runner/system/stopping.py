@@ -66,7 +66,6 @@ def interrupt(leader: int, *, is_agent: bool) -> None:
         return [process for process in _family(leader) if _is_script(process, agents_group)]
 
     with frozen(scripts_now) as scripts:
-        signal_group(program, signal.SIGINT)
         stubborn = [
             script
             for script in scripts
@@ -74,7 +73,9 @@ def interrupt(leader: int, *, is_agent: bool) -> None:
             or _name(script) in waiting_shells
             or _ignores_sigint(script, agents_group)
         ]
+        # In this order, since `wake_overdue` may thaw them at any moment.
         send(stubborn, signal.SIGTERM)
+        signal_group(program, signal.SIGINT)
 
 
 def _family(leader: int) -> set["Process"]:

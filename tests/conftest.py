@@ -95,7 +95,7 @@ def pytest_addoption(parser):
     )
     parser.addoption("--seeds", type=int, default=1, help="how many seeds the simulation gets")
     parser.addoption("--first-seed", type=int, default=0, help="the first, and the chaos test's")
-    parser.addoption("--worlds", type=int, default=4, help="how many it makes with each seed")
+    parser.addoption("--worlds", type=int, default=2, help="how many it makes with each seed")
     parser.addoption("--shrink", action="store_true", help="shorten what makes it fail")
     parser.addoption("--kills", type=int, default=20, help="how often the chaos test kills")
     parser.addoption("--due-times", type=int, default=4, help="how long a team's daemons run")

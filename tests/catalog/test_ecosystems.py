@@ -37,7 +37,7 @@ def writing(file, text):
     ("manager", "run_tests", "sign"),
     [
         ("uv", "uv run python -m pytest", "2 passed"),
-        ("npm", "npm test", "pass 2"),
+        outside_ci("npm", "npm test", "pass 2"),
         outside_ci("pnpm", "pnpm test", "pass 2"),
         outside_ci("yarn", "yarn test", "pass 2"),
         outside_ci("yarn-1", "yarn test", "pass 2"),

@@ -203,6 +203,7 @@ def test_those_arguments_let_no_other_command_through(repo, engine):
     assert (verdict(run), run["commit"]) == (("failed", "blocked"), None), log_of(run)
 
 
+@pytest.mark.parametrize("engine", TWO_IN_CI, indirect=True)
 def test_read_only_changes_nothing_whatever_it_inherits(repo, engine, home):
     allow_everything(engine, home)
     turns = ["write new.txt hello", "bash touch made.txt", "bash rm README.md"]

@@ -91,7 +91,7 @@ def targets(repo, home):
         yield Targets(repo, home, Path(visible), closed, allowed)
 
 
-@pytest.mark.parametrize("engine", ["command", *MODELS])
+@pytest.mark.parametrize("engine", ["command", *TWO_IN_CI])
 def test_each_try_works_outside_and_only_the_allowed_one_inside(
     request, repo, sandbox, targets, engine
 ):

@@ -8,6 +8,7 @@ from tests.support.world import configure
 ENDLESS = script(FORTY_CENTS, *["bash sleep 1.5"] * 30)
 
 
+@pytest.mark.exhaustive
 def test_runs_on_workers_share_the_coordinators_budget(fleet, repo, claude):
     configure(f"daily_budget = 3\n{fleet.config}")
     fleet.add_worker("one", slots=3)

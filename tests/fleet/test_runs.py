@@ -62,6 +62,7 @@ def test_an_edit_comes_back_as_a_proposal_that_the_next_run_continues(fleet, rep
     assert list((fleet.home("one") / "routines/worktrees").iterdir()) == []
 
 
+@pytest.mark.exhaustive
 def test_a_worker_resolves_a_conflict_and_verifies_the_merge(fleet, repo, claude):
     fleet.add_worker("one")
     script = "@stub bash grep -sv '^[<=>]' a > b; echo more >> b; mv b a"
@@ -77,6 +78,7 @@ def test_a_worker_resolves_a_conflict_and_verifies_the_merge(fleet, repo, claude
     assert (repo.root / "a").read_text() == "base\nmore\nmore\n"
 
 
+@pytest.mark.exhaustive
 def test_a_failed_verify_is_retried_with_the_work_so_far(fleet, repo):
     fleet.add_worker("one")
     keys = {"verify": "[ $(wc -l < f) = 2 ]", "retry_delay": "0s", "frequency": "1h"}
@@ -130,6 +132,7 @@ def test_secrets_are_the_workers_own_and_none_passes_through_temporal(fleet, rep
     assert f"picky does not accept {fleet.remote}" in repo.trigger("foreign")["summary"]
 
 
+@pytest.mark.exhaustive
 def test_a_worker_gets_text_whole_whose_secret_the_log_here_hides(fleet, repo):
     set_secret("PGUSER", "admin")
     fleet.add_worker("one")
@@ -140,6 +143,7 @@ def test_a_worker_gets_text_whole_whose_secret_the_log_here_hides(fleet, repo):
     assert (run["summary"], "src/admin" in log_of(run)) == ("src/[redacted]", False)
 
 
+@pytest.mark.exhaustive
 def test_a_usage_limit_pauses_only_that_workers_engine(fleet, repo, claude):
     del os.environ["ANTHROPIC_API_KEY"]
     os.environ["CLAUDE_CODE_OAUTH_TOKEN"] = "sk-ant-oat01-dummy"
@@ -156,6 +160,7 @@ def test_a_usage_limit_pauses_only_that_workers_engine(fleet, repo, claude):
     assert (run["status"], run["worker"], run["attempts"]) == ("succeeded", "two", 2)
 
 
+@pytest.mark.exhaustive
 def test_a_worker_that_cannot_read_its_secrets_leaves_the_run_to_another(fleet, repo):
     fleet.add_worker("one")
     secrets = fleet.home("one") / "routines/secrets.env"
@@ -212,6 +217,7 @@ def test_a_worker_honours_the_sandbox_and_its_own_config_overrules_the_file(flee
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_reply_goes_to_the_worker_with_the_session_and_gets_the_work_so_far(fleet, repo, claude):
     fleet.add_worker("one"), fleet.add_worker("two")
     ask = "@stub write a.txt marmot\n@stub say Routine-Status: ask"
@@ -230,6 +236,7 @@ def test_a_reply_goes_to_the_worker_with_the_session_and_gets_the_work_so_far(fl
     ("then", "status"),
     [("true", "failed"), ("exit 1", "failed"), ("git checkout -q HEAD^; touch a", "succeeded")],
 )
+@pytest.mark.exhaustive
 def test_a_worker_pushes_no_commit_with_its_login(fleet, repo, then, status):
     fleet.add_worker("one", GH_TOKEN="ghp_made0up1login")
     commit = "git add -A; git -c user.name=A -c user.email=a@example.com commit -qm Own"

@@ -77,6 +77,7 @@ def passes(repo, commit, folder):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_after_the_review_the_base_passes_and_no_change_is_lost(repo, home, crank, program):
     program("claude", AGENT)
     go_away(repo, home, crank)

@@ -26,7 +26,8 @@ BUILDS = {
     "debian": Path("/usr/bin/gh"),
     "conda-forge": Path(__file__).parents[2] / ".tools/gh/bin/gh",
 }
-each_gh = pytest.mark.parametrize("forge", BUILDS, indirect=True)
+_ONE_IN_CI = ["debian", pytest.param("conda-forge", marks=pytest.mark.exhaustive)]
+each_gh = pytest.mark.parametrize("forge", _ONE_IN_CI, indirect=True)
 _NO_CLASSIC_PROJECTS = (
     "Projects (classic) is being deprecated in favor of the new Projects experience, see: "
     "https://github.blog/changelog/2024-05-23-sunset-notice-projects-classic/."

@@ -43,12 +43,13 @@ def recover_all(store: Store, settings: Settings) -> None:
 
 
 def wake_overdue(store: Store, running: list[Run], now: datetime) -> None:
-    """Continue the processes of runs that should be over, in case a SIGSTOP has suspended them.
+    """Continue the runs that should be over, if a SIGSTOP has suspended their supervisors.
 
-    A supervisor that goes on ends its run in good order. One that never stopped notices nothing.
+    Any other supervisor may have frozen its step to end it, and a thaw would let a script go on.
     """
     for run in running:
-        if run.cancelling or _is_past_its_timeout(store, run, now):
+        should_be_over = run.cancelling or _is_past_its_timeout(store, run, now)
+        if should_be_over and processes.is_suspended(run.mark):
             processes.signal_marked(run.mark, signal.SIGCONT)
 
 

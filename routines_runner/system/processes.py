@@ -169,6 +169,16 @@ def signal_marked(mark: int, number: signal.Signals) -> None:
     stopping.send(marked(mark), number)
 
 
+def is_suspended(mark: int) -> bool:
+    """Return whether the first process with this mark, which started the others, is stopped."""
+    import psutil
+
+    with suppress(psutil.Error):
+        oldest = min(marked(mark), key=lambda each: (each.create_time(), each.pid), default=None)
+        return oldest is not None and oldest.status() == psutil.STATUS_STOPPED
+    return False
+
+
 def sweep(mark: int, grace: float = _GRACE_SECONDS) -> None:
     """End every marked process."""
     _end(lambda: marked(mark), grace)

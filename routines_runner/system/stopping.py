@@ -73,9 +73,9 @@ def interrupt(leader: int, *, is_agent: bool) -> None:
             or _name(script) in waiting_shells
             or _ignores_sigint(script, agents_group)
         ]
-        # In this order, since `wake_overdue` may thaw them at any moment.
         send(stubborn, signal.SIGTERM)
         signal_group(program, signal.SIGINT)
+    signal_group(program, signal.SIGCONT)  # if it was suspended, it could not act on that
 
 
 def _family(leader: int) -> set["Process"]:

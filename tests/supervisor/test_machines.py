@@ -34,6 +34,20 @@ def test_the_daemon_ends_a_suspended_supervisors_run_at_its_timeout(repo, home):
     assert repo.ended("job")[0]["reason"] == "timeout"
 
 
+def test_a_step_that_its_supervisor_may_have_frozen_is_not_thawed(repo, home):
+    repo.routine("job", command="echo $$ > ~/pid; touch ~/started; exec sleep 600")
+    repo.routines("trigger", "job", "--detach")
+    eventually((home / "started").exists)
+    step = psutil.Process(int((home / "pid").read_text()))
+    step.suspend()
+    eventually(lambda: step.status() == psutil.STATUS_STOPPED)
+    store = Store()
+    recovery.wake_overdue(store, store.runs.running(), clock.now() + timedelta(hours=1))
+    assert step.status() == psutil.STATUS_STOPPED
+    repo.routines("cancel", "job")
+    assert repo.ended("job")[0]["status"] == "cancelled"
+
+
 @pytest.mark.whole_program
 def test_a_suspended_supervisor_is_left_alone_until_its_run_is_cancelled(repo, home):
     repo.routine("job", command=HOLD)

@@ -12,7 +12,7 @@ from routines_runner.proposals.fork import Fork, bases_of
 from routines_runner.proposals.open_proposal import OpenProposal, keep_commit
 from routines_runner.repo import branches, merging
 from routines_runner.repo.branches import HEADS
-from routines_runner.repo.git import Git
+from routines_runner.repo.git import Git, GitError
 from routines_runner.repo.messages import commit_message
 from routines_runner.repo.names import proposal_branch, run_ref
 from routines_runner.store.context import Context
@@ -40,9 +40,9 @@ class Addition:
         self._summary = summary
         self._pending = pending
         self._branch = proposal_branch(ctx.project, run.routine, run.item_id)
-        self._base, self._tip = self._read_tips()
+        self._base, self.tip_before = self._read_tips()
         self._began_at = work.start.proposal_tip if work.continued else None
-        self._unreviewed = self._tip  # unless it only remains from a reviewed proposal
+        self._unreviewed = self.tip_before  # unless it only remains from a reviewed proposal
         self._bases: tuple[str, ...] = (work.start.on_base,)
         self._earlier_commits: tuple[str, ...] = ()
         if pending:
@@ -50,7 +50,7 @@ class Addition:
             self._bases = (*bases_of(ctx, pending.record), *self._bases)
             self._earlier_commits = pending.record.commits
         else:
-            if self._tip and refreshing.is_left_over(ctx, run, self._tip, self._base):
+            if self.tip_before and refreshing.is_left_over(ctx, run, self.tip_before, self._base):
                 self._unreviewed = None
             self._edited = self._unreviewed not in (None, work.commit)
 
@@ -61,7 +61,7 @@ class Addition:
         except RoutinesError as error:
             where = run_ref(self._run.id, self._run.attempts)
             message = f"{self._branch} was not moved: {error}. The work is at {where}"
-            raise RoutinesError(message) from None
+            raise GitError(message) from None
         store = self._ctx.store
         with store.transaction():
             if new:
@@ -170,8 +170,8 @@ class Addition:
         may_lose_commits = self._edited or new is None
         if tip and may_lose_commits and not (new and self._git.is_ancestor(tip, new)):
             keep_commit(self._ctx.project, self._run.id, "before", tip)
-        if new != self._tip:
-            branches.move(self._ctx.project, self._branch, old=self._tip, new=new)
+        if new != self.tip_before:
+            branches.move(self._ctx.project, self._branch, old=self.tip_before, new=new)
 
     def _record(self, new: str) -> Proposal:
         before = self._pending.record if self._pending else self._empty_proposal()

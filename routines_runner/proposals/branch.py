@@ -33,7 +33,7 @@ from routines_runner.proposals.verdicts import Reviewed, Terms
 from routines_runner.repo import branches, remotes
 from routines_runner.repo.commits import git_as_user, restyle
 from routines_runner.repo.forge import Forge
-from routines_runner.repo.git import Git, git_of, repository_lock
+from routines_runner.repo.git import Git, GitError, git_of, repository_lock
 from routines_runner.repo.names import proposal_branch, run_ref
 from routines_runner.store.context import Context
 
@@ -173,9 +173,14 @@ class ProposalBranch:
             latest = self.pending() or self.latest()
             if not work.commit or (latest and latest.run == run.id):
                 return
-            pending = self._refreshed(news)  # it may have been reviewed while the run went on
-            addition = Addition(self._ctx, self._git, run, work, summary, pending)
-            addition.apply(terms, keeps_summary=keeps_summary)
+            addition = self._addition(run, work, summary, news)
+            try:
+                addition.apply(terms, keeps_summary=keeps_summary)
+            except GitError:
+                if self.tip() == addition.tip_before:
+                    raise
+                # The lock holds back neither a person nor the git of a supervisor that has died.
+                self._addition(run, work, summary, news).apply(terms, keeps_summary=keeps_summary)
 
     def note_pass(self, run: Run, work: Work, command: str) -> None:
         """Record that the run's `verify` passed, if it was given the proposal. Safe to repeat."""
@@ -259,6 +264,10 @@ class ProposalBranch:
             return start
         resolves = plan.routine.resolves_conflicts
         return conflicts.with_proposal(self._git, start, proposal.fork, plan.run, resolves=resolves)
+
+    def _addition(self, run: Run, work: Work, summary: str, news: News) -> Addition:
+        pending = self._refreshed(news)  # it may have been reviewed while the run went on
+        return Addition(self._ctx, self._git, run, work, summary, pending)
 
     def _heard(self, news: News | None = None) -> News:
         news = news or News(self._ctx)

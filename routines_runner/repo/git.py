@@ -47,6 +47,7 @@ _CONFIG = (
     "core.safecrlf=false",
     "core.fsync=objects,reference",  # a worktree is removed once they are written
     "core.fsyncMethod=batch",
+    "core.filesRefLockTimeout=5000",  # a dead supervisor's git may still be syncing the ref
     "push.gpgSign=false",
     "diff.suppressBlankEmpty=false",
     "i18n.commitEncoding=UTF-8",

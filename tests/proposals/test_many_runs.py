@@ -16,9 +16,11 @@ from routines_runner.supervisor.launch import WarmLauncher
 from routines_runner.supervisor.recovery import recover_all
 from routines_runner.system import clock
 from tests.proposals.job import BRANCH, untouched, worktrees
+from tests.support.git_wrapper import before_git
 from tests.support.waiting import eventually
 
 EDIT = "echo edit > $ROUTINE_RUN_ID"
+MOVING_THE_BRANCH = f"routines refs/heads/{BRANCH}"
 
 
 def run_all(repo, count, meanwhile=lambda: None):
@@ -54,6 +56,30 @@ def test_eight_worktree_runs_at_once_all_reach_the_one_branch(job, repo, home):
     assert job.files() == job.files(f"origin/{BRANCH}") == {run["id"]: "edit" for run in runs}
 
 
+def test_a_run_joins_what_a_dead_supervisors_git_adds_at_the_last_moment(
+    job, repo, home, monkeypatch
+):
+    job.run("echo 1 > first")
+    before = job.tip()
+    late = job.add_by_hand({"late": "2"})
+    repo.git("branch", "-f", BRANCH, before)
+    move = f'"$git" -C {repo.root} branch -f {BRANCH} {late}'
+    before_git(home, monkeypatch, MOVING_THE_BRANCH, move)
+    assert job.run("echo 3 > last")["warnings"] == []
+    assert job.files() == {"first": "1", "late": "2", "last": "3"}
+
+
+def test_a_run_waits_for_a_dead_supervisors_git_to_let_go_of_the_branch(
+    job, repo, home, monkeypatch
+):
+    job.run("echo 1 > first")
+    lock = repo.root / f".git/refs/heads/{BRANCH}.lock"
+    syncing = f"touch {lock}; (sleep 0.5; rm {lock}) >/dev/null 2>&1 & :"
+    before_git(home, monkeypatch, MOVING_THE_BRANCH, syncing)
+    assert job.run("echo 2 > last")["warnings"] == []
+    assert job.files() == {"first": "1", "last": "2"}
+
+
 @pytest.mark.slow
 def test_forty_runs_with_crashes_leave_no_worktree_and_lose_no_edit(job, repo, home):
     """A killed supervisor may be anywhere from its agent's edit to the moving of the branch."""
@@ -76,10 +102,10 @@ def test_forty_runs_with_crashes_leave_no_worktree_and_lose_no_edit(job, repo, h
 
     runs = run_all(repo, 40, kill_some)
     assert {run["reason"] for run in runs} == {None, "interrupted"}
-    # A supervisor may have gone on to the next run by the time it is killed, and before any edit.
+    assert [run["warnings"] for run in runs if run["warnings"]] == []
     edited = {mark.stem for mark in (home / "edited").iterdir()}
     assert len(edited) >= 20
-    assert all(run["id"] in edited or run["reason"] == "interrupted" for run in runs)
+    assert edited == {run["id"] for run in runs}
     saved = [f"refs/routine-runs/{id}/1:{id}" for id in edited]
     assert repo.git("show", *saved).split() == ["edit"] * len(edited)
     proposed = set(repo.git("ls-tree", "--name-only", BRANCH).split()) - {".claude", "README.md"}

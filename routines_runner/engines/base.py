@@ -60,10 +60,12 @@ class Engine(ABC):
     # Models and money
     keeps_budget: ClassVar[bool] = False  # it prices every model, and stops at `budget` by itself
     knows_prices: ClassVar[bool] = False  # it may report the cost of a model that is not listed
+    starter_model: ClassVar[str] = ""  # which a new routine names; none leaves it to the CLI
     model_aliases: ClassVar[tuple[str, ...]] = ()  # only a run shows what these stand for
 
     # Environment variables
     login_variables: ClassVar[tuple[str, ...]] = ()  # patterns; endpoints count too
+    key_variables: ClassVar[tuple[str, ...]] = ()  # each is a whole login, as on a fresh machine
     unwanted_variables: ClassVar[tuple[str, ...]] = ()  # left by a session that started us
     shell_variable: ClassVar[str] = ""  # which it sets for the commands that its agent runs
     guarded_variables: ClassVar[tuple[str, ...]] = ()  # they lead to settings that allow more
@@ -77,6 +79,7 @@ class Engine(ABC):
     mention: ClassVar[str] = r"(?<![\w\\])@"  # where it could take text for a file to inline
     searches_for_mentions: ClassVar[bool] = False  # it inlines a file whose name is only similar
     has_shell_below_full: ClassVar[bool] = False  # for any command, not only those that read
+    has_own_sandbox: ClassVar[bool] = False  # below `full`; on Linux it needs user namespaces
 
     # Sessions and installation
     sessions_move: ClassVar[bool] = True  # a session can go on in another folder

@@ -75,12 +75,14 @@ class Claude(Engine):
         ("effort", "agent", "allowed_tools", "disallowed_tools", "mcp_config", "max_turns")
     )
     keeps_budget = True
+    starter_model = "sonnet"
     login_variables = (
         *("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_USE_*"),
         *("AWS_BEARER_TOKEN_BEDROCK", "CLOUD_ML_REGION", "VERTEX_REGION_*"),
         *("CLAUDE_CODE_SKIP_*_AUTH", "CLAUDE_CODE_CLIENT_*"),
         *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY"),
     )
+    key_variables = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN")
     # The retry watchdog would sleep until a usage limit resets.
     unwanted_variables = (
         *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_EFFORT", "CLAUDE_CODE_SESSION_ID"),

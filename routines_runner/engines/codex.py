@@ -64,11 +64,13 @@ class Codex(Engine):
     name = "codex"
     keys = AGENT_KEYS | {"effort"}
     login_variables = ("CODEX_API_KEY", "CODEX_HOME", "OPENAI_*")
+    key_variables = ("CODEX_API_KEY",)
     unwanted_variables = ("CODEX_THREAD_ID", "CODEX_SANDBOX*")
     shell_variable = "CODEX_THREAD_ID"
     guarded_variables = ("CODEX_HOME", "TMPDIR")  # its sandbox may write to TMPDIR
     about_the_shell = "Its shell commands run in Codex's sandbox."
     has_shell_below_full = True
+    has_own_sandbox = True
     abilities: ClassVar = {
         Permissions.READ_ONLY: "You may run any command, but it cannot change the project's files.",
         Permissions.EDIT: (

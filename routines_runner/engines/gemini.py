@@ -72,6 +72,7 @@ class Gemini(Engine):
         *("GEMINI_API_KEY", "GEMINI_CLI_HOME", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS"),
         *("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION", "GOOGLE_GENAI_*", "GOOGLE_*_BASE_URL"),
     )
+    key_variables = ("GEMINI_API_KEY",)
     unwanted_variables = ("GEMINI_CLI", "GEMINI_CLI_IDE_*")
     shell_variable = "GEMINI_CLI"
     guarded_variables = ("GEMINI_CLI_HOME", "GEMINI_CLI_SYSTEM_*")

@@ -60,6 +60,7 @@ class Opencode(Engine):
         *("OPENCODE_API_KEY", "OPENCODE_CONFIG*", "OPENCODE_DISABLE_*", "ANTHROPIC_API_KEY"),
         *("OPENAI_API_KEY", "OPENROUTER_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
     )
+    key_variables = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
     unwanted_variables = ("OPENCODE_PID",)
     shell_variable = "OPENCODE_PID"
     guarded_variables = ("OPENCODE_PERMISSION", "OPENCODE_CONFIG*", "XDG_CONFIG_HOME")

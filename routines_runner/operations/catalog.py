@@ -14,6 +14,7 @@ from routines_runner.definition.document import parse_document
 from routines_runner.definition.keys import read_keys
 from routines_runner.definition.library import Library
 from routines_runner.definition.rewriting import with_value
+from routines_runner.engines import ENGINES
 from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.views import files
 
@@ -69,7 +70,8 @@ def text_of(template: str) -> str:
 def starter(engine: str, *, extends: bool = True) -> str:
     """Return the text of a routine that comes from no template."""
     text = _STARTER.format(environment=_EXTENDING if extends else _ON_ITS_OWN)
-    return text if engine == "claude" else with_value(text, "model", "")
+    model = ENGINES[engine].starter_model if engine in ENGINES else ""
+    return with_value(text, "model", model)
 
 
 def copies(library: Library, template: str, name: str) -> dict[str, str]:

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from routines_runner.convert.export.workflow import LOGINS
 from routines_runner.engines import ENGINES
 from routines_runner.operations import catalog
 from tests.support import awkward
@@ -224,7 +223,7 @@ def test_it_says_what_differs_and_keeps_an_edited_workflow(repo):
 
 
 def test_every_agent_has_a_login_there():
-    assert set(ENGINES) - {"command"} <= set(LOGINS)
+    assert [name for name, engine in ENGINES.items() if not engine.key_variables] == ["command"]
 
 
 def test_a_workflow_that_was_checked_out_with_crlf_does_not_differ(repo):

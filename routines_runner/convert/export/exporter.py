@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from routines_runner.convert.export.differences import differences_for
 from routines_runner.convert.export.schedule import cron_lines
-from routines_runner.convert.export.workflow import LOGINS, SOURCE_VARIABLE, workflow_text
+from routines_runner.convert.export.workflow import SOURCE_VARIABLE, workflow_text
+from routines_runner.engines import ENGINES
 from routines_runner.errors import UsageError
 from routines_runner.models.routine import Approval, Deliver, Routine
 from routines_runner.store.context import Context
@@ -81,10 +82,11 @@ def _needs(routine: Routine, install_from: str | None) -> Iterator[str]:
             f"The repository variable {SOURCE_VARIABLE}: where pip finds this runner, such as "
             "git+https://HOST/OWNER/REPO@COMMIT. Or export it again with --install-from."
         )
-    if logins := LOGINS.get(routine.engine):
+    if logins := ENGINES[routine.engine].key_variables:
         yield f"The repository secret {' or '.join(logins)}, which pays for the runs."
     for engine in routine.engines[1:]:
-        yield f"The repository secret {' or '.join(LOGINS[engine])}, to fall back to {engine}."
+        logins = ENGINES[engine].key_variables
+        yield f"The repository secret {' or '.join(logins)}, to fall back to {engine}."
     for name in routine.secrets:
         yield f"The repository secret {name}."
     if routine.deliver is Deliver.PR:

@@ -16,12 +16,6 @@ from routines_runner.repo.names import RUN_REFS, proposal_branch
 Node = dict[str, Any]
 
 SOURCE_VARIABLE = "ROUTINES_INSTALL_FROM"
-LOGINS = {  # any one of an engine's is enough
-    "claude": ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"),
-    "codex": ("CODEX_API_KEY",),
-    "gemini": ("GEMINI_API_KEY",),
-    "opencode": ("ANTHROPIC_API_KEY", "OPENAI_API_KEY"),
-}
 LONGEST_JOB = 360  # minutes, on GitHub's own runners
 _MINUTES_TO_SET_UP = 10
 _NODE = {"node-version": "22", "package-manager-cache": False}
@@ -130,7 +124,7 @@ def _preparations(project: Project, routine: Routine, install_from: str | None) 
         yield {"name": "Install the agent", "run": f"{install}\n{choose}\n"}
     if routine.sandbox:
         yield {"name": "Install the sandbox", "run": _ALLOW_NAMESPACES + _INSTALL_SANDBOX}
-    elif "codex" in routine.engines and routine.permissions is not Permissions.FULL:
+    elif _uses_an_engines_sandbox(routine):
         yield {"name": "Allow the agent's sandbox", "run": _ALLOW_NAMESPACES}
     if routine.secrets:
         lines = (f"printenv {name} | routines secret set {name}\n" for name in routine.secrets)
@@ -143,8 +137,14 @@ def _preparations(project: Project, routine: Routine, install_from: str | None) 
         yield {"name": "Restore the branches", "env": env, "run": _LOCAL_BRANCHES}
 
 
+def _uses_an_engines_sandbox(routine: Routine) -> bool:
+    if routine.permissions is Permissions.FULL:
+        return False
+    return any(ENGINES[engine].has_own_sandbox for engine in routine.engines)
+
+
 def _run_and_keep(routine: Routine) -> Iterator[Node]:
-    logins = tuple(name for engine in routine.engines for name in LOGINS.get(engine, ()))
+    logins = tuple(name for engine in routine.engines for name in ENGINES[engine].key_variables)
     env = {"NAME": _literal(routine.name), **_secrets(logins)}
     if _uses_gh(routine):
         env["GH_TOKEN"] = "${{ github.token }}"

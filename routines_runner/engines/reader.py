@@ -47,6 +47,12 @@ _EDITING_TOOLS = (
     *("write", "edit"),  # opencode
     *("write_file", "replace"),  # Gemini CLI
 )
+READING_TOOLS = (  # which are known to write no file of the project's
+    *("Read", "Glob", "Grep", "WebFetch", "WebSearch", "TodoWrite", "ToolSearch"),  # Claude Code
+    *("read", "glob", "grep", "list", "webfetch", "websearch", "todowrite"),  # opencode
+    *("read_file", "read_many_files", "list_directory", "grep_search", "web_fetch"),  # Gemini CLI
+    "web_search",  # Codex
+)
 MODEL_PICKERS = ("auto", "best", "default", "opusplan")  # they leave the choice to the CLI
 
 

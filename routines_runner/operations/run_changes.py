@@ -63,7 +63,12 @@ def _describe_restored(restored: Restored) -> list[str]:
     if restored.files:
         names = one_line(some_of(restored.files), 1000)
         lines.append(f"Put {counted(len(restored.files), 'file')} back as before the run: {names}.")
-        lines.append(f"What the run had left in them stays in {restored.copies}.")
+        held = "What they held, with any edit that you made during the run,"
+        lines.append(f"{held} stays in {restored.copies}.")
+    for folder, files in restored.unexplained.items():
+        names = one_line(some_of(files), 1000)
+        lines.append(f"It is not known whether the run or you had changed {names}.")
+        lines.append(f"  If it was you, copy your version back from {folder}")
     for file in restored.left_alone:
         lines.append(f"Left {one_line(file.path)} alone, as {file.cause}.")
         if file.old_copy:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from routines_runner.errors import RoutinesError
 from routines_runner.models.outcomes import Reason
 from routines_runner.models.plan import RunPlan, RunResult, setup_failed
+from routines_runner.run.footprint import Footprint
 from routines_runner.run.undo.record import Changes, Record, changed_files
 from routines_runner.run.workspace import Note, Workspace
 from routines_runner.system.text import one_line, some_of
@@ -36,8 +37,11 @@ class InCheckout(Workspace):
         if not self.plan.routine.has_writing_agent:
             return result
         was_interrupted = result.outcome.reason is Reason.INTERRUPTED
+        footprint = Footprint.of(self.plan.run, self.plan.routine, self.root)
         try:
-            changes = self._record.finish(self.plan.project, may_have_crashed=was_interrupted)
+            changes = self._record.finish(
+                self.plan.project, footprint, may_have_crashed=was_interrupted
+            )
         except (RoutinesError, OSError) as error:
             return result.with_warning(
                 f"its changes in the checkout could not be recorded ({one_line(str(error))}); "

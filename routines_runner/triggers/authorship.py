@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
+from routines_runner.run.footprint import Footprint
 from routines_runner.store.context import Context
 from routines_runner.system.hiding import revealed
-from routines_runner.triggers.footprint import Footprint
 from routines_runner.triggers.polling import runs_since
 
 

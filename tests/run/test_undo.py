@@ -61,6 +61,29 @@ def test_a_file_that_was_changed_since_is_named_with_its_old_copy(repo):
     assert (repo.root / copy.split()[-1]).read_text() == "A project.\n"
 
 
+def edited_during(repo, *turns):
+    """Return a run, which its owner cancels after editing README.md while it works."""
+    repo.routine("job", script(*turns, "write new.txt New", "hang"))
+    run = repo.json("trigger", "job", "--detach")
+    eventually((repo.root / "new.txt").exists)
+    repo.write("README.md", "Mine.\n")
+    repo.routines("cancel", run["id"])
+    return repo.ended("job")[0]
+
+
+def test_an_edit_that_the_agent_cannot_have_made_is_not_undone(repo):
+    said = repo.routines("reject", edited_during(repo)["id"], code=1).out
+    assert "Left README.md alone, as the agent did not edit it." in said
+    assert (repo.root / "README.md").read_text() == "Mine.\n"
+    assert not (repo.root / "new.txt").exists()
+
+
+def test_an_edit_that_a_command_may_have_made_is_named_with_its_copy(repo):
+    *_, doubt, copy = repo.routines("reject", edited_during(repo, "bash ls")["id"]).out.splitlines()
+    assert doubt == "It is not known whether the run or you had changed README.md."
+    assert (repo.root / copy.split()[-1] / "README.md").read_text() == "Mine.\n"
+
+
 def test_a_routines_name_undoes_its_only_unread_run(repo, notes):
     run_with(repo, DELETE)
     repo.routines("reject", "job")

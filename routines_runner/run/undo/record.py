@@ -19,6 +19,7 @@ from msgspec.structs import replace
 
 from routines_runner.models.project import Project
 from routines_runner.repo.git import GitError
+from routines_runner.run.footprint import Footprint
 from routines_runner.run.undo.files import (
     Stamp,
     are_alike,
@@ -48,6 +49,8 @@ class _Outset(Struct, frozen=True):
 class Changes(Struct, frozen=True):
     files: list[str] = []
     unkept: list[str] = []  # those of them that lack a copy, and so cannot be put back
+    not_its_own: list[str] = []  # those that none of the agent's tools can have written
+    unexplained: list[str] = []  # those that one of its commands has written, or else a person
     doubtful: list[str] = []  # changed after a crash, so perhaps not by the run; not in `files`
     removed_folders: list[str] = []  # ignored ones, of which there is no copy
     branch_left: str | None = None  # if the checkout was switched away from it
@@ -81,12 +84,20 @@ class Record:
         _write(self._outset, _Outset(survey, stamps, left_out))
         return sorted(left_out)
 
-    def finish(self, project: Project, *, may_have_crashed: bool = False) -> Changes:
+    def finish(
+        self,
+        project: Project,
+        footprint: Footprint | None = None,
+        *,
+        may_have_crashed: bool = False,
+    ) -> Changes:
         """Work out what has changed since `begin`, if that was called. Safe to repeat."""
         if not self._changes.exists() and (outset := _read(self._outset, _Outset)):
             changes = self._compare(project, outset)
             if may_have_crashed and self._pulse.exists():
                 changes = _until(time_of_death_ns(self._pulse), project.top, changes)
+            if footprint:
+                changes = _attributed(changes, project.top, footprint, may_have_crashed)
             _write(self._changes, changes)
         changes = self.changes()
         if changes.all_files:
@@ -155,6 +166,12 @@ def changed_files(run_id: str) -> set[str]:
     return {path for record in records_of(run_id) for path in record.changes().files}
 
 
+def possibly_written(run_id: str) -> set[str]:
+    """Return the changed files, less those that the run cannot have written."""
+    recorded = (record.changes() for record in records_of(run_id))
+    return {path for each in recorded for path in set(each.files).difference(each.not_its_own)}
+
+
 def is_recording(run_id: str) -> bool:
     """Whether one of the run's attempts has begun a record, and not finished it."""
     return any(folder_of(run_id).glob("*/scratch"))
@@ -200,6 +217,14 @@ def _until(moment_ns: int, top: Path, changes: Changes) -> Changes:
         unkept=sorted(set(changes.unkept) - later),
         doubtful=sorted(later),
     )
+
+
+def _attributed(changes: Changes, top: Path, footprint: Footprint, has_crashed: bool) -> Changes:
+    """Mark the files that no tool call names. A crash may have lost the last calls."""
+    unnamed = footprint.lacks(top, changes.files)
+    if footprint.is_whole and not has_crashed:
+        return replace(changes, not_its_own=unnamed)
+    return replace(changes, unexplained=unnamed)
 
 
 def _suspects(surveyor: Surveyor, then: Survey, now: Survey) -> tuple[set[str], set[str]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from routines_runner.run.undo.files import are_alike, copy_file, is_behind_a_link, stamp_of
-from routines_runner.run.undo.record import Record, changed_files, folder_of, records_of
+from routines_runner.run.undo.record import Record, folder_of, possibly_written, records_of
 
 _REJECTED = "rejected"
 
@@ -22,6 +22,7 @@ class Restored(Struct, frozen=True):
     files: list[str]  # those that the run had made, and that are now removed, too
     left_alone: list[LeftAlone]
     copies: Path
+    unexplained: dict[Path, list[str]]  # those that a person may have edited, by their copies
 
 
 def restore(run_id: str, top: Path, at_the_same_time: Iterable[str] = ()) -> Restored:
@@ -33,9 +34,11 @@ def restore(run_id: str, top: Path, at_the_same_time: Iterable[str] = ()) -> Res
     disputed = _disputed(at_the_same_time)
     restored: set[str] = set()
     left_alone: dict[str, LeftAlone] = {}
+    unexplained: dict[Path, list[str]] = {}
     for record in reversed(records_of(run_id)):
         changes = record.changes()
         spared = disputed | dict.fromkeys(changes.doubtful, "it has changed since the crash")
+        spared |= dict.fromkeys(changes.not_its_own, "the agent did not edit it")
         spared |= dict.fromkeys(changes.unkept, "it could not be recorded")
         old_copies = {path for path in changes.all_files if stamp_of(record.before, path)}
         # What the run made goes first, as it may stand where an earlier file or folder was.
@@ -48,9 +51,13 @@ def restore(run_id: str, top: Path, at_the_same_time: Iterable[str] = ()) -> Res
                 left_alone[path] = LeftAlone(path, cause, old_copy)
             else:
                 restored.add(path)
+        put_back = (path for path in changes.unexplained if path in restored)
+        if replaced := [path for path in put_back if stamp_of(record.after, path)]:
+            unexplained[record.after] = replaced
     if folder_of(run_id).is_dir():
         (folder_of(run_id) / _REJECTED).touch()
-    return Restored(sorted(restored - left_alone.keys()), [*left_alone.values()], folder_of(run_id))
+    files = sorted(restored - left_alone.keys())
+    return Restored(files, [*left_alone.values()], folder_of(run_id), unexplained)
 
 
 def _disputed(run_ids: Iterable[str]) -> dict[str, str]:
@@ -59,7 +66,7 @@ def _disputed(run_ids: Iterable[str]) -> dict[str, str]:
         path: f"run {run_id} worked here at the same time, and is not rejected"
         for run_id in run_ids
         if not (folder_of(run_id) / _REJECTED).exists()
-        for path in changed_files(run_id)
+        for path in possibly_written(run_id)
     }
 
 

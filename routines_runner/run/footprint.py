@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from routines_runner.engines.reader import READING_TOOLS
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 from routines_runner.run import tool_calls
@@ -21,6 +22,7 @@ _REDIRECTIONS = (">", ">>", ">|", "&>", "&>>")
 class Footprint(Struct, frozen=True):
     written: frozenset[Path]
     ran_programs: bool  # which may have written any other file too
+    is_whole: bool  # all its other tools only read, so just a hook could have written more
 
     @classmethod
     def of(cls, run: Run, routine: Routine, root: Path) -> "Footprint":
@@ -35,7 +37,14 @@ class Footprint(Struct, frozen=True):
         if routine.worktree:
             names = [name for name in names if name.startswith("/")]
         written = frozenset(Path(os.path.normpath(root / routine.cwd / name)) for name in names)
-        return cls(written, bool(own or agents or routine.mcp_config))
+        ran_programs = bool(own or agents or routine.mcp_config)
+        are_known = all(call.edited or call.tool in READING_TOOLS for call in calls)
+        return cls(written, ran_programs, is_whole=are_known and not ran_programs)
+
+    def lacks(self, top: Path, files: Iterable[str]) -> list[str]:
+        """Return those of the files below `top` that it is not known to have written."""
+        written = {os.path.realpath(path) for path in self.written}
+        return [file for file in files if os.path.realpath(top / file) not in written]
 
 
 def _unwrapped(command: str) -> str:

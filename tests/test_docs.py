@@ -73,21 +73,21 @@ def test_the_readme_lists_every_page():
     assert [page for page in DOCS if page not in links("README.md")] == []
 
 
-@pytest.mark.parametrize("page", [page for page in (*PAGES, SKILL) if examples(page)])
-def test_a_pages_examples_pass_check(repo, page):
+@pytest.mark.parametrize("doc", [doc for doc in (*PAGES, SKILL) if examples(doc)])
+def test_a_pages_examples_pass_check(repo, doc):
     add_remote(repo)
-    for name, text in examples(page).items():
+    for name, text in examples(doc).items():
         repo.write(f".claude/routines/{name}.md", text)
     # Channels are the reader's own.
     problems = [p for p in repo.json("check", code=None) if "no channel" not in p["message"]]
     assert problems == []
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_relative_links_resolve(page):
+@pytest.mark.parametrize("doc", PAGES)
+def test_relative_links_resolve(doc):
     def resolves(link):
-        target = (ROOT / page).parent / unquote(link.path) if link.path else ROOT / page
+        target = (ROOT / doc).parent / unquote(link.path) if link.path else ROOT / doc
         return target.exists() and (not link.fragment or unquote(link.fragment) in anchors(target))
 
-    relative = [link for link in map(urlsplit, links(page)) if not (link.scheme or link.netloc)]
+    relative = [link for link in map(urlsplit, links(doc)) if not (link.scheme or link.netloc)]
     assert [link.geturl() for link in relative if not resolves(link)] == []

@@ -6,13 +6,22 @@ from routines_runner.system.text import script_on_one_line
 from routines_runner.views import descriptions
 from routines_runner.views.inbox import Entry, EntryKind
 
+# To decide on any other entry does nothing to its run's changes, so a diff would mislead.
+_ABOUT_A_RUNS_WORK = (
+    EntryKind.QUESTION,
+    EntryKind.ANSWER,
+    EntryKind.FAILURE,
+    EntryKind.UNFINISHED,
+    EntryKind.CHECKOUT,
+)
+
 
 def has_changes(ctx: Context, entry: Entry) -> bool:
     """Whether there is a diff to show for it."""
+    if entry.about is EntryKind.PROPOSAL:
+        return True
     run = ctx.store.runs.get(entry.run)
-    if entry.request:
-        return False
-    return entry.evidence is not None or (run is not None and run.has_changes)
+    return entry.about in _ABOUT_A_RUNS_WORK and run is not None and run.has_changes
 
 
 def what_will_run(ctx: Context, entry: Entry) -> list[str]:

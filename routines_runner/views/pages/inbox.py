@@ -11,6 +11,7 @@ from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 from routines_runner.store.context import Context
 from routines_runner.views import descriptions
+from routines_runner.views.entries import has_changes
 from routines_runner.views.inbox import Entry, EntryKind, entries_of_all, has_older_unread
 from routines_runner.views.pages.dashboard import Page, page_of
 from routines_runner.views.pages.diffs import CARD, Diff
@@ -18,8 +19,6 @@ from routines_runner.views.pages.proposal import ShownProposal, shown_proposal
 from routines_runner.views.pages.run import short_diff
 from routines_runner.views.threads import Rerun, rerun_by_a_reply, where_it_ran
 from routines_runner.views.under_way import replies_in_thread, replies_to
-
-_NOT_ABOUT_CHANGES = (EntryKind.DRAFT, EntryKind.ACTION, EntryKind.DOUBT, EntryKind.WITHDRAWAL)
 
 
 class Intent(Struct, frozen=True):
@@ -71,7 +70,7 @@ def _card(ctx: Context, entry: Entry) -> Card:
         return replace(card, proposal=shown, replying=replies_to(ctx, evidence.proposal))
     if run and entry.about is EntryKind.APPROVAL:
         return replace(card, intent=_intent_of(ctx, run), replying=[])
-    if run and run.has_changes and entry.about not in _NOT_ABOUT_CHANGES:
+    if run and has_changes(ctx, entry):
         return replace(card, diff=short_diff(ctx, run))
     return card
 

@@ -17,6 +17,7 @@ from routines_runner.operations import manual_runs, tries, verifying
 from routines_runner.operations.authority import require_a_person
 from routines_runner.operations.projects import registered
 from routines_runner.proposals import passes
+from routines_runner.proposals.borrowed import needing_a_look
 from routines_runner.proposals.branch import ProposalBranch, pending_proposals, refresh_proposals
 from routines_runner.proposals.evidence import evidence_of
 from routines_runner.proposals.second_look import Concern
@@ -109,6 +110,8 @@ class _Acceptance:
     def of(self, choose: Callable[[], Proposal]) -> Report[Reviewed | None]:
         with self._team.synced(self._ctx) as warnings:
             proposal = choose()
+            if look := self._look_that_is_due(proposal):
+                return _refusal(look)
             try:
                 merged = self._merge(proposal)
             except InConflictError as error:
@@ -141,6 +144,19 @@ class _Acceptance:
                 files = some_of(list(finding.files))
                 raise RoutinesError(f"it changes routines ({files}); {fix}")
         return current
+
+    def _look_that_is_due(self, proposal: Proposal) -> Step | None:
+        """Return that step if it would merge others' commits, and nobody has been shown them."""
+        if self._options.seen or proposal.shown:
+            return None
+        ctx = self._ctx
+        others = needing_a_look(ctx, proposal, evidence_of(ctx, proposal).borrowed)
+        if not others:
+            return None
+        into = remotes.local_name(ctx.project, proposal.base)
+        refusal = describe_refusal(proposal, into, f"it would also merge {some_of(others)}")
+        advice = "read {}, and then accept it again"
+        return Step(refusal, advice, Action.SEE_CHANGES, proposal.run, proposal.entry_id)
 
     def _merge(self, proposal: Proposal) -> Reviewed | Line:
         """Return the merge, or how `verify` has failed on it. No lock is held while that runs."""

@@ -17,6 +17,7 @@ from routines_runner.models.runs import Run
 from routines_runner.models.steps import Action, Step, StepError
 from routines_runner.models.work import Start, Work
 from routines_runner.proposals import (
+    borrowed,
     conflicts,
     dropping,
     passes,
@@ -263,7 +264,8 @@ class ProposalBranch:
         if proposal.tip is None:
             return start
         resolves = plan.routine.resolves_conflicts
-        return conflicts.with_proposal(self._git, start, proposal.fork, plan.run, resolves=resolves)
+        fork = borrowed.fork_for(proposal, plan.run)
+        return conflicts.with_proposal(self._git, start, fork, plan.run, resolves=resolves)
 
     def _addition(self, run: Run, work: Work, summary: str, news: News) -> Addition:
         pending = self._refreshed(news)  # it may have been reviewed while the run went on

@@ -10,6 +10,7 @@ from msgspec import Struct
 from routines_runner.models import threads
 from routines_runner.models.outcomes import NOTHING_TO_SAY, warning_lines
 from routines_runner.models.runs import Run
+from routines_runner.proposals.borrowed import Borrowed
 from routines_runner.proposals.evidence import Evidence
 from routines_runner.proposals.passes import Verified
 from routines_runner.proposals.pull_text import Part, Upkeep, answer_key
@@ -100,6 +101,7 @@ def title(evidence: Evidence, limit: int = LONGEST_SUBJECT) -> str:
 def remarks(evidence: Evidence) -> list[Remark]:
     """Return what is known of the proposal as a whole, apart from its size."""
     found = [_verification(evidence)]
+    found += [_also_merges(evidence, each) for each in evidence.borrowed]
     if evidence.conflicts:
         files = _names(evidence.conflicts)
         text = f"with {evidence.proposal.base}, in {files}"
@@ -212,6 +214,15 @@ def _verification(evidence: Evidence) -> Remark:
         )
     text = f"stale; `{command}` passed, but the base or the branch has moved since"
     return Remark("Verified", text, "verify is stale", Tone.CAUTION)
+
+
+def _also_merges(evidence: Evidence, borrowed: Borrowed) -> Remark:
+    source = borrowed.source
+    commits = counted(len(borrowed.commits), "commit")
+    subjects = some_of([one_line(commit.subject) for commit in borrowed.commits])
+    text = f"{source.name}, with {commits} that {evidence.proposal.base} lacks: {subjects}"
+    tone = Tone.CAUTION if source.needs_a_look else Tone.PLAIN
+    return Remark("Also merges", text, f"also merges {source.name}", tone)
 
 
 def _verdict(evidence: Evidence, run: Run) -> Remark:

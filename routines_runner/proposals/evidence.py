@@ -6,10 +6,12 @@ This moves no branch, changes no record and asks no remote.
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from routines_runner.models.records import Pass, Proposal
 from routines_runner.models.runs import Cost, Run
 from routines_runner.proposals import passes
+from routines_runner.proposals.borrowed import Borrowed, borrowed_by
 from routines_runner.proposals.passes import Verified
 from routines_runner.proposals.second_look import Finding
 from routines_runner.proposals.survey import Survey
@@ -29,6 +31,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     second_look: tuple[Finding, ...] = ()
     tip: str | None = None
     commits: tuple[Commit, ...] = ()  # all of the branch's, a person's too, parents first
+    borrowed: tuple[Borrowed, ...] = ()  # those of them that its runs only started from
     files: tuple[FileChange, ...] = ()
     stale_copy: str | None = None  # says so, if the remote's copy has a dropped commit
     trouble: str | None = None  # why the branch cannot be read; then only the turns are known
@@ -51,7 +54,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
 
     @property
     def commits_of_others(self) -> tuple[Commit, ...]:
-        """Those of a person, or of a run that is not known here."""
+        """Those of a person, of a run that is not known here, and the borrowed ones."""
         known = {commit.id for turn in self.turns for commit in turn.commits}
         return tuple(commit for commit in self.commits if commit.id not in known)
 
@@ -83,7 +86,10 @@ def _gather(
     ctx: Context, proposals: Sequence[Proposal], ending: Run | None, *, as_pushed: bool
 ) -> list[Evidence]:
     runs = {proposal.id: runs_of(ctx, proposal, ending) for proposal in proposals}
-    saved = {run.commit for of_one in runs.values() for run in of_one if run.commit}
+    all_runs = [run for of_one in runs.values() for run in of_one]
+    saved = {
+        commit for run in all_runs for commit in (run.commit, run.request.start_commit) if commit
+    }
     survey = Survey(ctx, proposals, as_pushed=as_pushed)
     as_saved = survey.commits_off_the_base(saved)
     found = []
@@ -103,5 +109,6 @@ def _gather(
             stale_copy=branch.stale_copy,
             trouble=branch.trouble,
         )
-        found.append(evidence)
+        borrowed = borrowed_by(ctx, runs[proposal.id], evidence.commits_of_others, as_saved)
+        found.append(replace(evidence, borrowed=borrowed))
     return found

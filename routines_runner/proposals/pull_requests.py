@@ -4,10 +4,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from routines_runner.errors import RoutinesError
-from routines_runner.models.records import Proposal
 from routines_runner.models.routine import PullOptions
 from routines_runner.models.runs import Run
 from routines_runner.proposals import description
+from routines_runner.proposals.borrowed import needing_a_look
 from routines_runner.proposals.evidence import Evidence, evidence_of
 from routines_runner.proposals.open_proposal import OpenProposal
 from routines_runner.proposals.pull_text import Page, Part, answer_key, run_of
@@ -15,7 +15,7 @@ from routines_runner.repo.forge import PullText
 from routines_runner.repo.messages import trailers
 from routines_runner.repo.pull_request import PullRequest
 from routines_runner.store.context import Context
-from routines_runner.system.text import one_line
+from routines_runner.system.text import one_line, some_of
 
 _LONGEST_TITLE = 120
 
@@ -43,7 +43,7 @@ def put(
             record.remote_branch, proposal.base.local_name, text, draft=options.draft
         )
         is_new = True
-    remarks = _apply_options(ctx, record, url, options) if is_new else []
+    remarks = _apply_options(ctx, evidence, url, options) if is_new else []
     proposal.update(pull_request=url)
     if record.pull_request and record.pull_request != url:  # that of its earlier name
         with suppress(RoutinesError):
@@ -88,8 +88,9 @@ def _has_left_the_proposal(ctx: Context, evidence: Evidence, run_id: str | None)
     return all(turn.run.id != run.id for turn in evidence.turns)
 
 
-def _apply_options(ctx: Context, record: Proposal, url: str, options: PullOptions) -> list[str]:
+def _apply_options(ctx: Context, evidence: Evidence, url: str, options: PullOptions) -> list[str]:
     """Return what GitHub refused. One refusal keeps nothing else from being done."""
+    record = evidence.proposal
     pull = PullRequest(ctx.forge(), url)
     remarks = []
 
@@ -99,12 +100,16 @@ def _apply_options(ctx: Context, record: Proposal, url: str, options: PullOption
         except RoutinesError as error:
             remarks.append(f"{url} is open, but {failure}: {error}")
 
-    if options.auto_merge and options.draft:
+    merges_itself = options.auto_merge
+    if merges_itself and (others := needing_a_look(ctx, record, evidence.borrowed)):
+        merges_itself = False
+        remarks.append(f"{url} is open, but auto-merge is off: it also merges {some_of(others)}")
+    if merges_itself and options.draft:
         ctx.store.follow_ups.update(record, auto_merge_due=True)
     if options.labels:
         attempt(lambda: pull.label(options.labels), "its labels were not added")
     if options.reviewers:
         attempt(lambda: pull.ask_for(options.reviewers), "no review was requested")
-    if options.auto_merge and not options.draft:
+    if merges_itself and not options.draft:
         attempt(pull.enable_auto_merge, "auto-merge is off")
     return remarks

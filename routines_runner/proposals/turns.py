@@ -76,7 +76,7 @@ def _commits_by_run(
 ) -> dict[str | None, list[Commit]]:
     """Sort commits by the id of the run that made them. They may have been rebased since."""
     by_mark = {
-        _mark_of(commit): run.id
+        mark_of(commit): run.id
         for run in filter(threads.is_done, runs)
         for commit in reachable(as_saved, run.commit or "", but=[run.base_commit or ""])
     }
@@ -85,7 +85,7 @@ def _commits_by_run(
     for commit in commits:
         named = (id for id in runs_named_in(commit.message) if id in ids)
         # An agent's own commit has no trailer.
-        found[next(named, by_mark.get(_mark_of(commit)))].append(commit)
+        found[next(named, by_mark.get(mark_of(commit)))].append(commit)
     return found
 
 
@@ -100,7 +100,7 @@ def _cut_off_before(ctx: Context, run: Run) -> Iterator[Run]:
         run = earlier
 
 
-def _mark_of(commit: Commit) -> tuple[str, str]:
+def mark_of(commit: Commit) -> tuple[str, str]:
     """Return what a rebase leaves as it was."""
     return commit.authored_at, commit.subject
 

@@ -173,7 +173,8 @@ def _request_json(request: ActionRequest) -> Json:
 def _evidence_json(evidence: Evidence | None) -> Json:
     """Return the same fields for every entry. Only a proposal's have anything in them."""
     if evidence is None:
-        lists: Json = {"conflicts": [], "second_look": [], "verdicts": [], "runs": []}
+        names = ("conflicts", "also_merges", "second_look", "verdicts", "runs")
+        lists: Json = {name: [] for name in names}
         return {"verified": None, "cost_usd": None, "cost_estimated": False} | lists
     cost = evidence.cost or Cost(None)
     return {
@@ -181,6 +182,7 @@ def _evidence_json(evidence: Evidence | None) -> Json:
         "cost_usd": cost.usd,
         "cost_estimated": cost.estimated,
         "conflicts": evidence.conflicts,
+        "also_merges": [commit.id for each in evidence.borrowed for commit in each.commits],
         "second_look": msgspec.to_builtins(evidence.second_look),
         "verdicts": [_words_json(run) for run in evidence.verdicts],
         "runs": [_part_json(turn) for turn in evidence.turns],

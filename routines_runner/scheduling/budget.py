@@ -11,7 +11,7 @@ from routines_runner.models.outcomes import Outcome
 from routines_runner.models.plan import Allowance, RunPlan, Usage
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Cost
-from routines_runner.run.meter import AllowanceMeter, out_of_budget
+from routines_runner.run.meter import AllowanceMeter, about_renewal, out_of_budget
 from routines_runner.settings import Settings, reload_settings
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
@@ -40,7 +40,7 @@ class Budget(Struct, frozen=True):
         file = "config.toml" if self.is_for_all else "its file"
         return (
             f"{spender} spent {self.spent} today; `daily_budget` in {file} is "
-            f"{dollars(self.limit)}. Raise that, or wait for midnight."
+            f"{dollars(self.limit)}. {about_renewal(self.renews_at)}"
         )
 
 

@@ -55,6 +55,15 @@ def test_a_time_that_is_typed_is_read_in_the_browsers_zone(world, in_tokyo):
     assert world.runs()[0].due_at.hour == 0
 
 
+def test_a_budget_renews_at_the_machines_midnight_and_not_the_browsers(world, in_tokyo):
+    switch = world.arm(daily_budget=1)
+    world.store.switches.update(switch, next_due=world.now)
+    world.advance()
+    world.finish(cost=2)
+    shown = words(in_tokyo.get(routine_url(world.project.id, "job")))
+    assert re.search(r"Raise that, or wait until \w{3} [\d-]+ 09:00 JST\.", shown)
+
+
 def test_the_registry_keeps_the_machines_zone(world, in_tokyo):
     world.write(command="true", frequency="daily:02:00")
     in_tokyo.post(f"{routine_url(world.project.id, 'job')}/enable")

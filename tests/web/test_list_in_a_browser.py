@@ -31,3 +31,12 @@ def test_good_news_goes_when_the_connection_does(world, page):
     page.evaluate("dispatchEvent(new Event('focus'))")
     expect(page.locator("#outdated")).to_contain_text("The connection is lost")
     expect(page.locator("#toast")).to_be_hidden()
+
+
+def test_escape_dismisses_a_message(world, page):
+    world.write(command="true")
+    page.reload()
+    page.get_by_role("switch").click()
+    expect(page.locator("#toast")).to_be_visible()
+    page.keyboard.press("Escape")
+    assert page.locator("#toast").is_hidden()

@@ -57,6 +57,9 @@ export function goTo(url, message, buttons = [], more = "") {
 }
 
 toast.querySelector(".quiet").addEventListener("click", () => (toast.hidden = true));
+document.addEventListener("keydown", ({ key, target }) => {
+  if (key === "Escape" && !target.closest("dialog")) toast.hidden = true;
+});
 const carried = JSON.parse(sessionStorage.getItem("told"));
 sessionStorage.removeItem("told");
 if (carried) tell(carried.message, "succeeded", carried.buttons, carried.more);

@@ -54,6 +54,11 @@ def stop_of(overview: Overview) -> Stop | None:
     return None
 
 
+def is_stopped(run: Run, stop: Stop | None) -> bool:
+    """Whether the stop keeps a queued run from starting at its time."""
+    return run.traits.automatic and stop is not None and stop.covers(run.not_before)
+
+
 def _end_of_holds(overview: Overview) -> datetime:
     return max(hold.until for hold in overview.holds)
 
@@ -67,7 +72,7 @@ def _lacks_a_worker(overview: Overview) -> bool:
 def _runs_to_come(overview: Overview) -> Iterator[NextRun]:
     stop = stop_of(overview)
     for run in overview.set_runs:
-        if not (run.traits.automatic and stop and stop.covers(run.not_before)):
+        if not is_stopped(run, stop):
             yield NextRun(run.not_before, _sort_of(run))
     if overview.reason == Reason.USAGE_LIMIT and overview.is_queued:
         yield NextRun(_end_of_holds(overview), "queued")

@@ -10,7 +10,6 @@ from routines_runner.models.holds import about_hold
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.outcomes import Reason, Status, warning_lines
 from routines_runner.models.records import Delivery, Refusal
-from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 from routines_runner.models.steps import Action, Line, Step
 from routines_runner.models.switch import OffReason, Switch
@@ -26,6 +25,7 @@ from routines_runner.store.key_values import StateKey
 from routines_runner.system import clock, daemon_ipc
 from routines_runner.system.text import counted
 from routines_runner.views import teams
+from routines_runner.views.next_run import is_stopped, stop_of
 from routines_runner.views.runs import waiting_for
 from routines_runner.views.status import show
 
@@ -77,7 +77,8 @@ def _last(ctx: Context, overview: Overview, run: Run | None) -> Iterator[str]:
 
 
 def _how_it_went(ctx: Context, run: Run) -> Iterator[str]:
-    yield f"{clock.stamp(run.due_at)}, {run.trigger}: {run.verdict}. {run.summary}".strip()
+    when = min(run.due_at, run.at)  # one that was called off never came to its due time
+    yield f"{clock.stamp(when)}, {run.trigger}: {run.verdict}. {run.summary}".strip()
     yield from warning_lines(run.warnings)
     for message in ctx.store.messages.of_run(run.id):
         if message.error and message.state is not Delivery.DRAFT:
@@ -87,7 +88,7 @@ def _how_it_went(ctx: Context, run: Run) -> Iterator[str]:
 def _queue(ctx: Context, overview: Overview) -> Iterator[Line]:
     unfinished = ctx.store.runs.unfinished(ctx.project.id, overview.name)
     for run in unfinished[:_LISTED_RUNS]:
-        yield _progress(ctx, run, overview.routine)
+        yield _progress(ctx, run, overview)
     if len(unfinished) > _LISTED_RUNS:
         yield f"{len(unfinished) - _LISTED_RUNS} more are queued."
     last = overview.last_run
@@ -143,7 +144,8 @@ def _why_off(overview: Overview) -> str:
     return "It has completed, and is off."
 
 
-def _progress(ctx: Context, run: Run, routine: Routine | None) -> Line:
+def _progress(ctx: Context, run: Run, overview: Overview) -> Line:
+    routine = overview.routine
     subject = f"Run {run.id} ({run.trigger})"
     if run.status is Status.RUNNING:
         return f"{subject} is running."
@@ -154,6 +156,8 @@ def _progress(ctx: Context, run: Run, routine: Routine | None) -> Line:
         if isinstance(decision, Wait) and decision.reason in (Reason.PENDING_REVIEW, Reason.BUDGET):
             return f"{subject} is waiting for {decision.cause.rstrip('.')}."
     if run.not_before > ctx.now and not run.request.put_off:
+        if is_stopped(run, stop_of(overview)):
+            return f"{subject} is set for {clock.stamp(run.not_before)}, but is held back."
         verb = "is retried" if run.attempts else "starts"
         return f"{subject} {verb} {clock.stamp(run.not_before)}."
     return f"{subject} is waiting for {(waiting_for(ctx, run) or 'its turn').rstrip('.')}."

@@ -73,6 +73,14 @@ def test_the_budget_for_all_holds_back_no_command(world, shown):
     assert shown()[0] == "OK"
 
 
+def test_an_error_in_the_settings_has_a_banner(world, user):
+    settings = world.ctx.settings
+    before = frame.revision(world.store, settings, world.now)
+    configure("daily_budgte = 1")
+    assert "daily_budgte . No edit of that file counts" in words(user.get("/"))
+    assert frame.revision(world.store, settings, world.now) != before
+
+
 def test_nothing_counts_down_without_a_daemon(world, shown, monkeypatch):
     world.arm()
     monkeypatch.setattr(daemon_ipc, "daemon_runs", lambda: False)
@@ -86,6 +94,29 @@ def test_a_pause_leaves_no_run_to_come(world, user, job, shown):
     assert shown() == ("paused", "Will not run")
     assert lane_of(world).coming == []
     assert lane_of(world).kept_back
+
+
+def test_a_run_that_is_held_back_is_not_said_to_start(world, user, job):
+    world.write(command="true", frequency="10h")
+    user.post(f"{job}/enable")
+    when = clock.stamp(world.runs()[0].not_before)
+    assert f"(warmup) starts {when}." in words(user.get(job))
+    administration.pause(world.store)
+    assert f"(warmup) is set for {when}, but is held back." in words(user.get(job))
+
+
+def test_the_last_run_is_never_in_the_future(world, user, job):
+    world.write(command="true")
+    user.post(f"{job}/trigger", {"when": "in 2 days"})
+    user.post(f"{run_url(world.runs()[0].id)}/cancel")
+    [run] = world.runs()
+    assert f"Last {clock.stamp(run.finished_at)}, later: cancelled" in words(user.get(job))
+
+
+def test_a_broken_routine_says_once_that_it_will_not_run(world, shown):
+    world.arm()
+    world.write(timeout="soon")
+    assert shown() == ("its file has an error", "Will not run")
 
 
 def test_a_failing_routine_also_says_what_stops_it(world, shown):

@@ -6,11 +6,12 @@ from datetime import datetime
 from msgspec import Struct
 
 from routines_runner.daemon import health
+from routines_runner.errors import UsageError
 from routines_runner.models.steps import Action, Step, without_advice
 from routines_runner.repo.project import absence
 from routines_runner.scheduling.allocate import about_pause
 from routines_runner.scheduling.budget import budget_for_all
-from routines_runner.settings import Settings
+from routines_runner.settings import Settings, load_settings
 from routines_runner.store.state import Store
 from routines_runner.system import clock, daemon_ipc
 from routines_runner.system.text import dollars
@@ -27,6 +28,8 @@ class Trouble(Struct, frozen=True):
 
 def troubles(store: Store, settings: Settings, now: datetime) -> Iterator[Trouble]:
     if trouble := daemon_trouble(store, now):
+        yield trouble
+    if trouble := _settings_trouble():
         yield trouble
     if pause := about_pause(store):
         remedy = pause.action if isinstance(pause, Step) else None
@@ -54,4 +57,13 @@ def daemon_trouble(store: Store, now: datetime) -> Trouble | None:
     if store.needs_daemon():
         message = "The daemon is not running, so nothing starts by itself."
         return Trouble(_DAEMON, message, Action.START_DAEMON)
+    return None
+
+
+def _settings_trouble() -> Trouble | None:
+    """Say so if `config.toml` has an error, since a limit that was just set in it does not hold."""
+    try:
+        load_settings()
+    except UsageError as error:
+        return Trouble("the settings", f"{error}. No edit of that file counts until you fix this.")
     return None

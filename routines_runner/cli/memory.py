@@ -21,12 +21,20 @@ def notes(
     guidance: Annotated[
         bool, typer.Option("--guidance", help="Your guidance in place of its notes.")
     ] = False,
+    approve: Annotated[
+        str | None,
+        typer.Option(metavar="VERSION", help="Give runs the team's guidance that was shown."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show your standing guidance to a routine, and the notes that it keeps for itself."""
     ctx = project(cli)
     if edit and clear:
         raise UsageError("give --edit or --clear, not both")
+    if approve is not None and (edit or clear):
+        raise UsageError("give --approve without --edit or --clear")
+    if approve is not None:
+        memory.approve_guidance(ctx, name, speaker_in_this_shell(), approve)
     if edit or clear:
         warn(*memory.tell_the_team(ctx, name))
     read = memory.notes_to_edit

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import json
 
+from routines_runner.models.grant import Grant
 from routines_runner.models.routine import Deliver, Routine, Session
 from routines_runner.system.text import hashed
 
@@ -61,11 +62,20 @@ def describe_local_branch(key: str, branch: str) -> str:
     return f"each member has a {branch} of their own; write `{key}: origin/{branch}`"
 
 
+def fixes_the_text(grant: Grant) -> bool:
+    """Whether a push can change what the routine is told only if this member agrees."""
+    return bool(grant.pin) or _text_of("command") in grant.terms
+
+
+def _text_of(key: str) -> str:
+    return f"the text of {key}"
+
+
 def fixed_terms(routine: Routine) -> dict[str, str]:
     """Return hashes of what a push to the remote must not change unless each member agrees."""
     if not routine.follow:
         return {}
-    terms = {f"the text of {key}": getattr(routine, key) for key in _SHELL_KEYS}
+    terms = {_text_of(key): getattr(routine, key) for key in _SHELL_KEYS}
     if routine.inputs and any(terms.values()):  # they get these as variables, as they do `env`
         terms["a default in inputs"] = json.encode(routine.inputs, order="sorted").decode()
     if routine.command:  # which may run it, as `sh` would

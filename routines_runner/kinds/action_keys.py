@@ -66,7 +66,7 @@ def _with_text(message: Message) -> str:
 def _describe(key: ClosedKey, run: Run) -> str:
     if key.item != run.item_id:
         return f"{key.state}: {key.label}"
-    relayed = f" (an agent gave the reason: {key.reason})" if key.reason_relayed else ""
+    relayed = f" (someone else gave the reason: {key.reason})" if key.reason_relayed else ""
     return f"{key.state}: {key.label}: {key.heading}{relayed}"
 
 

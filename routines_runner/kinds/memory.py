@@ -116,7 +116,7 @@ def _open_questions(ctx: Context, run: Run) -> tuple[str, ...]:
 
 def _describe_turned_down(what: str, verdict: Proposal | Feedback) -> str:
     relayed = verdict.reason and verdict.reason_relayed
-    reason = f" (an agent gave the reason: {verdict.reason})" if relayed else ""
+    reason = f" (someone else gave the reason: {verdict.reason})" if relayed else ""
     return one_line(revealed(what + reason), 2000)
 
 

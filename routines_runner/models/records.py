@@ -128,7 +128,7 @@ class Proposal(Struct, frozen=True, kw_only=True):
     updated_at: datetime
     state: Review = Review.PENDING
     reason: str | None = None
-    reason_relayed: bool = False  # an agent typed it, so it is not the owner's own word
+    reason_relayed: bool = False  # it is an agent's or a teammate's word, and not the owner's
     edited: bool = False  # it holds a person's commits
     pushed: str | None = None
     pull_request: str | None = None

@@ -13,6 +13,7 @@ class Action(Enum):
     ACCEPT = auto()
     ACCEPT_A_PART = auto()
     APPROVE = auto()
+    APPROVE_GUIDANCE = auto()
     CANCEL = auto()
     DISABLE = auto()
     DROP_THE_QUEUE = auto()
@@ -38,6 +39,7 @@ class Action(Enum):
 _COMMANDS = {
     Action.ACCEPT: "accept {}",
     Action.APPROVE: "approve {}",
+    Action.APPROVE_GUIDANCE: "memory {} --approve",
     Action.CANCEL: "cancel {}",
     Action.DISABLE: "disable {}",
     Action.DROP_THE_QUEUE: "cancel {}",

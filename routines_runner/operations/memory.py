@@ -1,7 +1,12 @@
 """What a routine carries from run to run: its notes and its guidance."""
 
+from collections.abc import Callable
+
+from msgspec import Struct
+
 from routines_runner.errors import UsageError, command
 from routines_runner.models.replies import Speaker
+from routines_runner.models.steps import UsageStepError
 from routines_runner.operations import glancing
 from routines_runner.operations.authority import require_the_owner
 from routines_runner.operations.projects import registered
@@ -9,12 +14,22 @@ from routines_runner.operations.renaming import namesakes
 from routines_runner.operations.replies import checked_text
 from routines_runner.repo import notes
 from routines_runner.store.context import Context
-from routines_runner.store.key_values import RoutineKey, StateKey
+from routines_runner.store.key_values import RoutineKey
 from routines_runner.system.hiding import hidden, revealed_in_full
-from routines_runner.system.text import clean
+from routines_runner.system.text import clean, hashed
 from routines_runner.team import guidance, team_of_routine
 from routines_runner.views.lookup import project_and_routine, routine_name
-from routines_runner.views.report import Action, Report, Step
+from routines_runner.views.report import Action, Line, Report, Step
+
+
+class TeamGuidance(Struct, frozen=True):
+    """The team's version of a routine's guidance, which waits for approval."""
+
+    text: str
+
+    @property
+    def version(self) -> str:
+        return hashed(self.text)[:16]
 
 
 def show(ctx: Context, name: str, *, only_guidance: bool) -> Report[dict[str, str]]:
@@ -24,15 +39,33 @@ def show(ctx: Context, name: str, *, only_guidance: bool) -> Report[dict[str, st
     result = {"notes": noted}
     if told:
         result["guidance"] = told
+    lines: list[Line] = []
     if only_guidance:
         none = f"{name} has no guidance; {command('reply', name, '--keep')} adds some."
-        return Report(result, [told or none])
+        lines.append(told or none)
+    else:
+        lines += _guidance_and_notes(name, told, noted)
+    if waiting := team_guidance(ctx, name):
+        result["team_guidance"] = waiting.text
+        result["team_guidance_version"] = waiting.version
+        lines += _offer(name, waiting)
+    return Report(result, lines)
+
+
+def _guidance_and_notes(name: str, told: str, noted: str) -> list[str]:
     no_notes = f"{name} has no notes."
     if not told:
-        return Report(result, [noted or no_notes])
+        return [noted or no_notes]
     lines = ["Your guidance (--guidance --edit changes it):", told, ""]
     lines += ["Its notes:", noted] if noted else [no_notes]
-    return Report(result, lines)
+    return lines
+
+
+def _offer(name: str, waiting: TeamGuidance) -> list[Line]:
+    advice = "To give runs this instead, run {}; --guidance --edit lets you change it first"
+    approve = Step("", advice, Action.APPROVE_GUIDANCE, name=name, options=(waiting.version,))
+    heading = "The team's guidance, which runs here do not get:"
+    return ["", heading, waiting.text or "(none)", "", approve]
 
 
 def read_notes(ctx: Context, name: str) -> str:
@@ -57,8 +90,29 @@ def read_guidance(ctx: Context, name: str) -> str:
 
 
 def guidance_to_edit(ctx: Context, name: str) -> str:
-    """Return the guidance with its secrets, which saving would otherwise lose."""
-    return revealed_in_full(_stored_guidance(ctx, name))
+    """Return the team's latest guidance with its secrets, which saving would otherwise lose."""
+    return revealed_in_full(guidance.latest(ctx.store, _key_to_read(ctx, name)))
+
+
+def team_guidance(ctx: Context, name: str) -> TeamGuidance | None:
+    text = guidance.unapproved(ctx.store, _key_to_read(ctx, name))
+    return None if text is None else TeamGuidance(clean(text))
+
+
+def approve_guidance(ctx: Context, name: str, speaker: Speaker, version: str) -> Report[str]:
+    """Give runs the team's guidance, if it is still the version that was shown."""
+    require_the_owner(ctx.store, speaker, "approve a routine's guidance")
+    ctx = registered(ctx)
+    key = _key_to_read(ctx, name)
+    with ctx.store.transaction():
+        waiting = team_guidance(ctx, name)
+        if waiting is None:
+            raise UsageError(f"no guidance of {name} waits for approval")
+        if waiting.version != version:
+            cause = f"the team's guidance of {name} is not the version that you saw"
+            raise UsageStepError(Step(cause, "{} shows it", Action.SEE_GUIDANCE, name=name))
+        guidance.approve(ctx.store, key, guidance.latest(ctx.store, key))
+    return Report(waiting.text, [f"Later runs of {name} get the team's guidance."])
 
 
 def replace_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> None:
@@ -71,7 +125,7 @@ def add_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> Report
     text = checked_text(text)
     ctx = registered(ctx)
     with ctx.store.transaction():
-        _store_guidance(ctx, name, speaker, guidance.text_of([_stored_guidance(ctx, name), text]))
+        _change_guidance(ctx, name, speaker, lambda earlier: guidance.text_of([earlier, text]))
     warnings = team_of_routine(ctx, routine_name(ctx, name)).sync(ctx)
     told = f"Every later run of {name} is told this"
     step = Step(told, "{} shows it all", Action.SEE_GUIDANCE, name=name)
@@ -86,14 +140,19 @@ def remove_guidance(ctx: Context, name: str, speaker: Speaker, paragraph: str) -
     """Take one of `guidance_paragraphs` out. The result is the rest."""
     ctx = registered(ctx)
     with ctx.store.transaction():
-        stored = _paragraphs(_stored_guidance(ctx, name))
-        shown = [clean(each) for each in stored]
-        if paragraph not in shown:
+        if paragraph not in guidance_paragraphs(ctx, name):
             raise UsageError(f"the guidance of {name} no longer says that")
-        del stored[shown.index(paragraph)]
-        _store_guidance(ctx, name, speaker, guidance.text_of(stored))
+        _change_guidance(ctx, name, speaker, lambda earlier: _without(paragraph, earlier))
     told = f"Later runs of {name} are no longer told that."
     return Report(read_guidance(ctx, name), [told], warnings=tell_the_team(ctx, name))
+
+
+def _without(paragraph: str, text: str) -> str:
+    stored = _paragraphs(text)
+    shown = [clean(each) for each in stored]
+    if paragraph in shown:
+        del stored[shown.index(paragraph)]
+    return guidance.text_of(stored)
 
 
 def _paragraphs(text: str) -> list[str]:
@@ -104,18 +163,32 @@ def _stored_notes(ctx: Context, name: str) -> str:
     return notes.read_notes(ctx.project, routine_name(ctx, name))
 
 
+def _change_guidance(
+    ctx: Context, name: str, speaker: Speaker, change: Callable[[str], str]
+) -> None:
+    """Change both what runs get and the team's version, so that no other change is approved."""
+    key = _key_to_read(ctx, name)
+    waiting = guidance.unapproved(ctx.store, key)
+    _store_guidance(ctx, name, speaker, change(guidance.approved(ctx.store, key)))
+    if waiting is not None:
+        guidance.set_aside(ctx.store, key, change(waiting).strip())
+
+
 def _store_guidance(ctx: Context, name: str, speaker: Speaker, text: str) -> None:
     require_the_owner(ctx.store, speaker, "change a routine's guidance")
     text = text.strip()
     if len(clean(text).encode()) > notes.LIMIT:
         fix = f"shorten this, or remove some that {name} already has"
         raise UsageError(f"guidance may have 16 KB at most; {fix}")
-    ctx.store.key_values.set(StateKey.GUIDANCE, text or None, _key_to_write(ctx, name))
+    guidance.approve(ctx.store, _key_to_write(ctx, name), text)
 
 
 def _stored_guidance(ctx: Context, name: str) -> str:
-    key = RoutineKey(ctx.project.id, routine_name(ctx, name))
-    return ctx.store.key_values.get(StateKey.GUIDANCE, str, key) or ""
+    return guidance.approved(ctx.store, _key_to_read(ctx, name))
+
+
+def _key_to_read(ctx: Context, name: str) -> RoutineKey:
+    return RoutineKey(ctx.project.id, routine_name(ctx, name))
 
 
 def _key_to_write(ctx: Context, name: str) -> RoutineKey:

@@ -38,7 +38,8 @@ def untrusted(name: str, about: str, text: str) -> str:
 def from_owner(name: str, about: str, text: str) -> str:
     """Wrap an instruction in tags.
 
-    Only for what the owner has typed, in their own terminal or browser. It stays as typed.
+    Only for what the owner has typed or approved, or a teammate who could as well edit the prompt.
+    It stays as typed.
     """
     label = f"An instruction from the routine's owner ({about}). Follow it."
     return _tagged(f"owner-{name}", label, text)

@@ -22,13 +22,14 @@ from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.outcomes import Reason, Status
 from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Run
-from routines_runner.models.steps import Line, Step
+from routines_runner.models.steps import Action, Line, Step
 from routines_runner.models.switch import OffReason, Switch
 from routines_runner.scheduling.decide import Facts, obstacles
 from routines_runner.scheduling.facts import FactFinder
 from routines_runner.scheduling.gate_faults import describe_gate_fault
 from routines_runner.scheduling.routine_file import how_to_bring_back, read_routine
 from routines_runner.store.context import Context
+from routines_runner.store.key_values import StateKey
 
 
 class State(StrEnum):
@@ -228,6 +229,7 @@ class Overviews:
             faults = [f"it is enabled, but {fault}" for fault in faults]
         elif definition.routine:
             faults += _faults(facts, switch, reason)
+            faults += about_unapproved_guidance(self._ctx, switch)
             gate_fault = describe_gate_fault(self._ctx, switch, definition.routine)
         if gate_fault:
             faults.append(gate_fault)
@@ -288,6 +290,14 @@ def _faults(facts: Facts, switch: Switch, reason: str | None) -> Iterator[Step]:
         yield from filter(None, [about_excess(switch, routine)])
     elif reason == RUNAWAY:
         yield switch.about_runaway()
+
+
+def about_unapproved_guidance(ctx: Context, switch: Switch) -> Iterator[Step]:
+    if not switch.shared:
+        return
+    if ctx.store.key_values.get(StateKey.UNAPPROVED_GUIDANCE, str, switch) is not None:
+        situation = "the team has changed its guidance, which runs here get only once you approve"
+        yield Step(situation, "{} shows it", Action.SEE_GUIDANCE, name=switch.routine)
 
 
 def _passing_skip(found: Iterable[Obstacle]) -> End | None:

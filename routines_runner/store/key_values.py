@@ -27,7 +27,8 @@ class StateKey(StrEnum):
     WATCHED_FILES = "watched-files"
     SEEN_COMMIT = "seen-commit"
     REFUSED = "refused"
-    GUIDANCE = "guidance"
+    GUIDANCE = "guidance"  # that runs get
+    UNAPPROVED_GUIDANCE = "unapproved-guidance"  # the team's, while it differs from that
     TOKEN_INODE = "token-inode"
     TEAM = "team"
     FOLLOWED = "followed"  # the teammates' runs that a shared follower has heard of

@@ -44,7 +44,7 @@ def without_idle_claims(ctx: Context, switch: Switch, member: str, record: Recor
 class Keys(SyncedTable[SharedKey]):
     def read(self) -> dict[str, SharedKey]:
         closed = self.ctx.store.closed_keys.of_routine(self.switch.project, self.switch.routine)
-        return {key.label: _as_shared(key) for key in closed}
+        return {key.label: _as_shared(key, self.agreed.get(key.label)) for key in closed}
 
     def write(self, key: str, value: SharedKey | None) -> bool:
         if value is None:  # the record keeps only the newest, but this machine forgets none
@@ -56,6 +56,8 @@ class Keys(SyncedTable[SharedKey]):
             at=self.ctx.now,
             **msgspec.structs.asdict(value),
         )
+        if closed.reason and not self.trusts_reasons():
+            closed = replace(closed, reason_relayed=True)
         with self.ctx.store.transaction():
             own = self.ctx.store.closed_keys.get(closed.project, closed.routine, key)
             if own and own.state in (Closure.DONE, value.state):
@@ -150,12 +152,16 @@ class Waiting(SyncedTable[SharedRequest]):
         )
 
 
-def _as_shared(key: ClosedKey) -> SharedKey:
+def _as_shared(key: ClosedKey, agreed: SharedKey | None) -> SharedKey:
+    reason = one_line(key.reason) if key.reason else None
+    is_relayed = key.reason_relayed
+    if agreed and reason == agreed.reason:  # this member's distrust of it is not the team's
+        is_relayed = agreed.reason_relayed
     return SharedKey(
         state=key.state,
         heading=one_line(key.heading),
         item=one_line(key.item, LONGEST_NAME),
         is_a_verdict=key.is_a_verdict,
-        reason=one_line(key.reason) if key.reason else None,
-        reason_relayed=key.reason_relayed,
+        reason=reason,
+        reason_relayed=is_relayed,
     )

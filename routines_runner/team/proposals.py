@@ -83,6 +83,9 @@ class Proposals(SyncedTable[SharedProposal]):
         reason = proposal.reason
         if reason:
             reason = to_share(reason, agreed.reason if agreed else None)[:LONGEST_REASON]
+        is_relayed = proposal.reason_relayed
+        if agreed and reason == agreed.reason:  # this member's distrust of it is not the team's
+            is_relayed = agreed.reason_relayed
         return SharedProposal(
             item=proposal.item,
             tip=proposal.pushed,
@@ -94,9 +97,16 @@ class Proposals(SyncedTable[SharedProposal]):
             state=proposal.state,
             edited=proposal.edited,
             reason=reason,
-            reason_relayed=proposal.reason_relayed,
+            reason_relayed=is_relayed,
             fingerprint=fingerprint,
         )
+
+    def _is_relayed(self, id: str, shared: SharedProposal, local: Proposal | None) -> bool:
+        """Whether runs here get its reason only as information."""
+        own = self.own.get(id)
+        if local and own and own.reason == shared.reason:
+            return local.reason_relayed
+        return shared.reason_relayed or bool(shared.reason and not self.trusts_reasons())
 
     def _as_local(
         self, id: str, shared: SharedProposal, base: str, local: Proposal | None
@@ -116,7 +126,7 @@ class Proposals(SyncedTable[SharedProposal]):
             updated_at=datetime.fromtimestamp(shared.updated_at, UTC),
             state=shared.state,
             reason=shared.reason,
-            reason_relayed=shared.reason_relayed,
+            reason_relayed=self._is_relayed(id, shared, local),
             edited=shared.edited,
             pushed=shared.tip,
             pull_request=local.pull_request if local else None,

@@ -7,11 +7,11 @@ proposal need know of the team, and what was changed offline is shared later.
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
+from routines_runner.definition.sharing import fixes_the_text
 from routines_runner.models.records import ItemRecord, ItemState
 from routines_runner.models.switch import Switch
 from routines_runner.repo import notes
 from routines_runner.store.context import Context
-from routines_runner.store.key_values import StateKey
 from routines_runner.system import known_secrets
 from routines_runner.system.hiding import revealed
 from routines_runner.system.item_ids import ids_for
@@ -69,6 +69,10 @@ class SyncedTable(ABC, Generic[Value]):
         """Choose between two changed values. The record's came first, and so stands."""
         return theirs
 
+    def trusts_reasons(self) -> bool:
+        """Whether a teammate's reason for a verdict reaches runs as an instruction."""
+        return not fixes_the_text(self.switch.allowed)
+
     def merged(self, shared: dict[str, Value]) -> dict[str, Value]:
         result = dict(shared)
         for key in self.own | self.agreed:
@@ -114,12 +118,19 @@ class Texts(SyncedTable[str]):
         text = _with_own_lines(value, self._stored()[key]) if value else ""
         if key == GUIDANCE:
             paragraphs = [*guidance.paragraphs(text), *self.unshared_guidance(value or "")]
-            text = guidance.text_of(paragraphs)
-            self.ctx.store.key_values.set(StateKey.GUIDANCE, text or None, self.switch)
+            self._take_in_guidance(guidance.text_of(paragraphs))
         else:
             message = "Take in the team's notes"
             notes.write_notes(self.ctx.project, self.switch.routine, text, message)
         return True
+
+    def _take_in_guidance(self, text: str) -> None:
+        """Give it to runs, unless a pushed edit of the routine's own text would wait too."""
+        store = self.ctx.store
+        if fixes_the_text(self.switch.allowed):
+            guidance.set_aside(store, self.switch, text)
+        else:
+            guidance.approve(store, self.switch, text)
 
     def prefer(self, key: str, own: str, theirs: str) -> str:
         if key == GUIDANCE:
@@ -138,7 +149,7 @@ class Texts(SyncedTable[str]):
 
     def _stored(self) -> dict[str, str]:
         return {
-            GUIDANCE: self.ctx.store.key_values.get(StateKey.GUIDANCE, str, self.switch) or "",
+            GUIDANCE: guidance.latest(self.ctx.store, self.switch),
             _NOTES: notes.read_notes(self.ctx.project, self.switch.routine),
         }
 

@@ -17,7 +17,7 @@ from routines_runner.models.outcomes import Reason
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import Switch
-from routines_runner.scheduling.overview import Overviews, State
+from routines_runner.scheduling.overview import Overviews, State, about_unapproved_guidance
 from routines_runner.store.context import Context
 from routines_runner.system import clock
 from routines_runner.system.text import counted
@@ -71,6 +71,8 @@ def _facts(ctx: Context, enabled: Enabled) -> Iterator[tuple[str, Line]]:
     yield "Next", ", ".join(clock.stamps(enabled.next_times))
     yield "End", enabled.lifespan.describe()
     yield from _or_why_not("Missing", timer_environment.missing_variables(routine, ctx.settings))
+    for step in about_unapproved_guidance(ctx, enabled.switch):
+        yield "Guidance", step
     if not enabled.changed:
         return
     if upstream := enabled.switch.upstream:

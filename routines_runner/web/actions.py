@@ -55,6 +55,10 @@ class Guidance(Struct):
     paragraph: str
 
 
+class GuidanceVersion(Struct):
+    version: str
+
+
 class Resumption(Struct):
     only: str | None = None
 
@@ -138,6 +142,12 @@ def undo(request: Request, _: Nothing) -> Done:
 def remove_guidance(request: Request, guidance: Guidance) -> Done:
     ctx, name = named_routine(request)
     return present(memory.remove_guidance(ctx, name, Speaker.OWNER, guidance.paragraph))
+
+
+@action(GuidanceVersion)
+def approve_guidance(request: Request, shown: GuidanceVersion) -> Done:
+    ctx, name = named_routine(request)
+    return present(memory.approve_guidance(ctx, name, Speaker.OWNER, shown.version))
 
 
 @action(Nothing)

@@ -59,6 +59,7 @@ _ACTIONS: dict[str, Endpoint] = {
     f"{_ROUTINE}/disable": actions.disable,
     f"{_ROUTINE}/trigger": actions.trigger,
     f"{_ROUTINE}/guidance/remove": actions.remove_guidance,
+    f"{_ROUTINE}/guidance/approve": actions.approve_guidance,
     f"{_PROPOSAL}/accept": proposals.accept,
     f"{_PROPOSAL}/reject": proposals.reject,
     f"{_PROPOSAL}/reply": proposals.reply,

@@ -32,9 +32,14 @@ def routines(request: Request) -> Response:
 def routine(request: Request) -> Response:
     ctx, name = named_routine(request)
     shown = routine_page(ctx, name, number(request, "page"))
-    guidance = memory.guidance_paragraphs(ctx, name)
-    notices = teams.unheard([ctx], name)
-    return page(request, "routine.html", guidance=guidance, notices=notices, **asdict(shown))
+    return page(
+        request,
+        "routine.html",
+        guidance=memory.guidance_paragraphs(ctx, name),
+        team_guidance=memory.team_guidance(ctx, name),
+        notices=teams.unheard([ctx], name),
+        **asdict(shown),
+    )
 
 
 def seven_days(request: Request) -> Response:

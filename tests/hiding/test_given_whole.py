@@ -123,6 +123,7 @@ def test_a_teammate_gets_guidance_that_holds_a_short_word(team, given, word):
     with ann.machine():
         set_secret("PGUSER", word)
     ann.routines("reply", "job", "--keep", f"Use {word}.")
+    bob.approve_guidance()
     team.advance(hours=1)
     bob.turn()
     assert given() == [f"Use {word}."]
@@ -145,6 +146,7 @@ def test_a_teammates_addition_leaves_this_machines_guidance_whole(team, given):
     ann.routines("reply", "job", "--keep", f"Use {TOKEN}")
     bob.poll()
     bob.routines("reply", "job", "--keep", "Be brief.")
+    ann.approve_guidance()
     team.advance(hours=1)
     ann.turn()
     assert given() == [f"Use {TOKEN}", "", "Be brief."]

@@ -53,11 +53,15 @@ class Member(Repo):
             ctx.store.switches.update(switch, next_due=switch.armed.cadence.next_after(ctx.now))
         return said
 
-    def join(self):
+    def join(self, pin=False):
         """The part of `enable` that most tests need, at a third of its cost."""
         with self.ctx() as ctx:
             routine = ctx.library.on_remote("job", "origin/main").valid()
-            switches.arm(registered(ctx), routine, routine.triggers, pin=False)
+            switches.arm(registered(ctx), routine, routine.triggers, pin=pin)
+
+    def approve_guidance(self, name="job"):
+        version = self.json("memory", name)["team_guidance_version"]
+        self.routines("memory", name, "--approve", version)
 
     def push(self, body="", /, name="job", **keys):
         """Write the shared routine, and push it."""

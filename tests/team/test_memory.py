@@ -87,7 +87,7 @@ def test_each_item_is_done_once_and_no_payload_log_or_secret_is_pushed(team, hom
 
 
 def test_guidance_given_offline_by_two_members_is_all_kept(team):
-    ann, bob = team.of_two(command="true")
+    ann, bob = team.of_two("Tidy up.")
     with team.offline():
         for member, words in ((ann, "Be brief."), (bob, "Be kind.")):
             with member.ctx() as ctx:
@@ -102,7 +102,7 @@ def test_guidance_given_offline_by_two_members_is_all_kept(team):
 @pytest.fixture
 def with_too_much_guidance(team):
     """Two members, who have each given 10 KB. Ann's reached the record first."""
-    ann, bob = team.of_two(command="true")
+    ann, bob = team.of_two("Tidy up.")
     with team.offline():
         for member, letter in ((ann, "a"), (bob, "b")):
             with member.ctx() as ctx:

@@ -35,7 +35,7 @@ def test_a_member_whose_daemon_was_off_repeats_no_item_and_has_the_guidance(team
     move(bob), take_up(bob, renames=renames)
     team.advance(hours=1), bob.turn()
     assert done(home) == ["a"]
-    assert "Use tabs." in bob.json("memory", "task")["guidance"]
+    assert "Use tabs." in bob.json("memory", "task")["team_guidance"]
 
 
 def test_a_newcomer_repeats_no_item_after_two_renames(team, home):

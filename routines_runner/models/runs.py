@@ -64,6 +64,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     screened: bool = False  # it has passed its gate and has its item
     force: bool = False
     gate_output: str | None = None
+    gate_failed: bool = False  # it could not tell, so an empty output does not mean no work
     cuts: tuple[str, ...] = ()  # what those texts lack, in words for the run and its owner
     gate_commit: str | None = None  # what `gate` and `for_each` were asked about
     item: Item | None = None

@@ -135,7 +135,7 @@ def pass_gate(plan: RunPlan, check: Check) -> Run:
         return replace(run, request=_with_output(run.request, check), diagnostics=None)
     if check.cannot_tell:
         if plan.routine.gate_fail_open:
-            request = replace(run.request, gate_output="")
+            request = replace(run.request, gate_output="", gate_failed=True)
             return replace(run, request=request, diagnostics=check.diagnostics)
         summary = f"The gate could not tell, and `gate_fail_open` is off: {check.description}"
     elif check.refusal or check.outage:

@@ -82,6 +82,8 @@ def _situation(plan: RunPlan) -> Iterator[str]:
     )
     if run.request.force and plan.routine.gate:
         yield "The gate was not run for this run, so there may be nothing to do. Check that first."
+    if run.request.gate_failed:
+        yield "The gate failed for this run, so there may be nothing to do. Check that first."
     if plan.lost_session:
         yield (
             "Your earlier session could not be resumed, so you do not have what was said in it. "

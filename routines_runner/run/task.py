@@ -6,6 +6,7 @@ from pathlib import Path
 from routines_runner.engines import ENGINES
 from routines_runner.engines.base import Engine
 from routines_runner.models.plan import RunPlan
+from routines_runner.models.runs import Request
 from routines_runner.models.triggers import TRAITS
 from routines_runner.run.blocks import untrusted, without_tags
 from routines_runner.system.hiding import revealed
@@ -13,6 +14,7 @@ from routines_runner.system.hiding import revealed
 _PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 _SPELLINGS = {"gateOutput": "gate_output"}
 _IN_A_SENTENCE = {"item": "the item below", "gate_output": "the gate's output below"}
+_FAILED_GATE = "(The gate failed, so its output is missing. Look for the work yourself.)"
 _NO_GATE = "(The gate was not run, so its output is missing. Look for the work yourself.)"
 _GIVEN = "\0"  # marks where an input begins, while the body is filled in
 # An `@` of the author's whose path would run on into an input.
@@ -68,12 +70,18 @@ def _values(plan: RunPlan, engine: Engine, folder: Path) -> dict[str, str]:
         "last_commit": plan.memory.last_commit or "(none)",
     }
     if plan.routine.gate:
-        values["gate_output"] = _NO_GATE if request.force else ""
+        values["gate_output"] = _instead_of_the_gates_output(request)
     for name, default in plan.routine.inputs.items():  # which is the author's own text
         values[f"inputs.{name}"] = default
     for name, given in request.inputs.items():
         values[f"inputs.{name}"] = _GIVEN + _without_mentions(without_tags(given), engine, folder)
     return values
+
+
+def _instead_of_the_gates_output(request: Request) -> str:
+    if request.gate_failed:
+        return _FAILED_GATE
+    return _NO_GATE if request.force else ""
 
 
 def _has_its_own_line(match: re.Match[str]) -> bool:

@@ -14,6 +14,7 @@ from routines_runner.models.switch import Switch
 from routines_runner.run.gates import Check
 from routines_runner.store.context import Context
 from routines_runner.store.key_values import StateKey
+from routines_runner.system import clock
 from routines_runner.system.text import hashed
 
 
@@ -62,7 +63,8 @@ def _record(ctx: Context, plan: RunPlan, check: Check, fault: GateFault | None) 
         ctx.store.key_values.set(StateKey.GATE_FAULT, fault, switch)
         if fault and not (fault.is_refusal and fault.shut):  # whose failed run is alert enough
             since = switch.enabled_at.isoformat()
-            incident = f"gate {switch.project} {switch.routine} {since} {hashed(fault.gate)}"
+            day = clock.start_of_day(ctx.now).isoformat()  # so that a relapse alerts again
+            incident = f"gate {switch.project} {switch.routine} {since} {day} {hashed(fault.gate)}"
             title = f"{routine.name} has a broken gate"
             body = f"{routine.name}: {_describe(routine, fault)}."
             outbox.alert(ctx, plan.run, incident, title, body)

@@ -40,6 +40,7 @@ def new_reply(
         inputs=asked.inputs,
         payload=asked.payload,
         gate_output=asked.gate_output,
+        gate_failed=asked.gate_failed,
         cuts=asked.cuts,
         force=asked.force,
         item=asked.item,

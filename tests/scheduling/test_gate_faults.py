@@ -2,9 +2,15 @@ import shutil
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from routines_runner.kinds.items import reserve_items
 from routines_runner.models.runs import Item
+from routines_runner.operations import switches
+from routines_runner.run.gates import Check, pass_gate
+from routines_runner.run.prompt import compose
+from routines_runner.scheduling.gate_faults import heed
+from routines_runner.system.redactor import Redactor
 from tests.support.waiting import eventually
 from tests.support.world import World, configure
 
@@ -36,6 +42,30 @@ def test_a_gate_that_cannot_run_shows_until_it_answers(
     program("nosuchcmd", "exit 1")
     crank.turn(3 * HOUR)
     assert repo.json("list")[0]["problems"] == []
+
+
+def test_a_gate_that_breaks_again_on_another_day_alerts_again(repo):
+    configure('alerts = ["desktop"]')
+    world = World(repo)
+    world.arm(gate="check")
+    for code, hours in [(127, 1), (1, 1), (127, 1), (127, 24), (1, 1), (127, 1)]:
+        world.advance(hours=hours)
+        plan = world.store.plans.get(world.launched[-1].id)
+        heed(world.ctx, plan, Check("gate", "check", code, "", "", "`gate` ended", None))
+        world.finish()
+    assert world.alerts() == ["job has a broken gate"] * 2
+
+
+def test_an_agent_is_told_that_its_gate_failed_and_not_that_it_found_nothing(repo):
+    world = World(repo)
+    repo.routine("job", "Fix these:\n\n{{ gate_output }}", frequency="1h", gate="check")
+    routine = world.ctx.library.require("job").valid()
+    switches.arm(world.ctx, routine, routine.triggers, pin=False)
+    world.advance(hours=1)
+    plan = world.store.plans.get(world.launched[0].id)
+    run = pass_gate(plan, Check("gate", "check", 127, "", "", "`gate` ended", Redactor([])))
+    prompt = compose(replace(plan, run=run), repo.root)
+    assert prompt.startswith("Fix these:\n\n(The gate failed, so its output is missing.")
 
 
 @pytest.mark.parametrize("gate", ["exit 75", "ls todo", "echo 'issue: not found' >&2; false"])

@@ -10,6 +10,7 @@ from routines_runner.system import paths
 from routines_runner.system.secrets import VARIABLE_NAME
 
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
 DESKTOP = "desktop"
 
 
@@ -19,6 +20,14 @@ class _Section(Struct, frozen=True, forbid_unknown_fields=True):
 
 class EngineSettings(_Section, frozen=True):
     executable: str | None = None
+
+
+class Price(_Section, frozen=True):
+    """What a model costs, in US dollars for a million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None  # or it costs as much as other input
 
 
 class Retention(_Section, frozen=True):
@@ -72,6 +81,7 @@ class Settings(_Section, frozen=True):
     channels: dict[str, str] = {}
     env: dict[str, str] = {}
     engines: dict[str, EngineSettings] = {}
+    prices: dict[str, Price] = {}  # by model, or by a pattern with one `*`
     retention: Retention = Retention()
     web: Web = Web()
     fleet: Fleet | None = None

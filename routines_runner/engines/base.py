@@ -12,7 +12,8 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from routines_runner.engines.reader import Reader
+from routines_runner.engines.prices import has_price
+from routines_runner.engines.reader import MODEL_PICKERS, Reader
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.routine import Permissions, Routine
 from routines_runner.settings import Settings
@@ -104,6 +105,16 @@ class Engine(ABC):
                 if matches_any(name, ("HOME", *self.guarded_variables)):
                     fix = "remove it, or write `permissions: full`"
                     yield key, f"{name} could give {self.name} more than `permissions` does; {fix}"
+
+    def picks_for(self, model: str | None) -> bool:
+        """Return whether only a run shows which model it takes when it is asked for this one."""
+        return not model or model.startswith(MODEL_PICKERS) or model in self.model_aliases
+
+    def surely_has_no_price(self, model: str | None, settings: Settings) -> bool:
+        """Return whether it is known before a run that the model's cost cannot be counted."""
+        if model is None or self.keeps_budget or self.knows_prices or self.picks_for(model):
+            return False
+        return not has_price(model, settings.prices)
 
     def has_own_login(self, routine: Routine) -> bool:
         """Return whether the routine's `env` leads it to another account than other routines'."""

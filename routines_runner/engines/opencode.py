@@ -48,6 +48,8 @@ _EDITING_TOOLS = ("edit", "write", "apply_patch")
 _REFUSALS = ("The user has specified a rule", "The user rejected permission")
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
 _LIMIT = re.compile(r"usage.?limit|quota", re.I)
+_ASKING = re.compile(r" message=stream providerID=(\S+) modelID=(\S+) .* agent=routine-")
+_CHATTER = re.compile(r"^timestamp=\S+ level=(INFO|WARN) .*\n?", re.M)
 _MOST_EMPTY_STEPS = 3
 _LIMIT_HEADER = "anthropic-ratelimit-unified"
 
@@ -77,7 +79,7 @@ class Opencode(Engine):
         agent = f"routine-{plan.run.id}"
         options = {
             "--format": "json",
-            "--log-level": "ERROR",
+            "--log-level": "ERROR" if routine.model else "INFO",  # which says what it picks
             "--dir": root / routine.cwd,
             "--title": routine.name,  # or it pays a model to think of one
             "--agent": agent,
@@ -143,6 +145,11 @@ class OpencodeReader(EventReader):
     _unknown_model = False
     _empty_steps = 0
 
+    def __init__(self, engine: Engine, plan: RunPlan) -> None:
+        super().__init__(engine, plan)
+        self._model = plan.routine.model
+        self._uncounted: list[Event] = []  # steps that came before stderr had named their model
+
     def handle(self, event: Event) -> Iterator[Entry]:
         if self.usage.session_id is None:
             yield self.begin(event["sessionID"], self.plan.routine.model)
@@ -158,7 +165,10 @@ class OpencodeReader(EventReader):
             case "tool_use":
                 yield from self._tool(part["tool"], part["state"])
             case "step_finish":
-                self._count(part)
+                if self._model or part["cost"]:
+                    self._count(part)
+                else:
+                    self._uncounted.append(part)
                 self._check_progress(part)
                 self.finished = part["reason"] == "stop"
             case "error":
@@ -170,13 +180,22 @@ class OpencodeReader(EventReader):
             self._unknown_model = True
         if not self._started and "Session not found" in text:
             self.session_gone = True
+        if asked := _ASKING.findall(text):
+            self._model = "/".join(asked[-1])
+
+    def worth_showing(self, stderr: str) -> str:
+        return _CHATTER.sub("", stderr)
+
+    def read_session(self) -> None:
+        while self._uncounted:
+            self._count(self._uncounted.pop(0))
 
     def failure(self, exit_code: int | None, stderr: str) -> Failure | None:
         failure = self._failure(exit_code, stderr)
         if failure is None or failure.reason not in HOLDING:
             return failure
         model = self.plan.routine.model
-        if model is None:  # it does not say which one it chose
+        if model is None:  # the hold must cover the runs that name none
             return replace(failure, limited_model=default_model(self.plan.run))
         # Each provider has an account of its own.
         return replace(failure, limited_model=failure.limited_model or provider_of(model))
@@ -233,7 +252,7 @@ class OpencodeReader(EventReader):
         counts = step["tokens"]
         cache = counts["cache"]
         response = Response(
-            self.usage.model or "",
+            self._model or "",
             counts["input"] + cache["read"] + cache["write"],
             counts["output"] + counts["reasoning"],
             cache["read"],

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routines_runner.engines.prices import estimate, priced
+from routines_runner.engines.prices import describe_unpriced, estimate, own_rate, priced
 from routines_runner.engines.service_errors import in_words
 from routines_runner.models.choices import Outage
 from routines_runner.models.outcomes import Reason
@@ -120,6 +120,10 @@ class Reader(ABC):
     def read_stderr(self, text: str) -> None:  # noqa: B027
         """Take in lines of stderr, for a CLI that says some things only there."""
 
+    def worth_showing(self, stderr: str) -> str:
+        """Return lines of stderr without those that only this reader has asked for."""
+        return stderr
+
     def read_session(self) -> None:  # noqa: B027
         """Count the tokens that the CLI notes in a file. Called while it runs, and once after."""
 
@@ -196,6 +200,8 @@ class EventReader(Reader):
 
     def count(self, key: str, response: Response, cost: float | None = None) -> None:
         """Add a response to the usage, in place of a smaller count of it with the same key."""
+        if not self.engine.keeps_budget:  # whose own figure would replace this one
+            response = replace(response, rate=own_rate(response.model, self.plan.prices))
         earlier = self._unpriced.get(key, Response(""))
         if response.tokens < earlier.tokens:
             return
@@ -221,22 +227,12 @@ class EventReader(Reader):
             self.count(f"the rest of {total.model}", _rest_of(total, of_this_model))
 
     def _check_budget(self, latest: Response | None) -> None:
-        """Stop the CLI once it has spent the budget, since it would not stop by itself."""
+        """Stop the CLI once it has spent the budget, or spends what no budget can count."""
         left = self.plan.budget_left
         if left and (priced(self.usage).cost_usd or 0) >= left:
             self._stop(cap_reached("budget"))
         if self.plan.has_budget and latest and estimate(latest) is None:
-            self._note_unknown_price(latest)
-
-    def _note_unknown_price(self, response: Response) -> None:
-        model = one_line(response.model, 80) or "its default model"
-        if self.plan.budget_is_strict:
-            message = f"Stopped, as `--budget` cannot hold: the price of {model} is unknown."
-            self._stop(Failure(Reason.BUDGET, message))
-            return
-        warning = f"no budget can hold, as the price of {model} is unknown"
-        if warning not in self.warnings:
-            self.warnings.append(warning)
+            self._stop(Failure(Reason.UNPRICED, describe_unpriced(latest.model)))
 
     def _stop(self, failure: Failure) -> None:
         """Ask for the CLI to be stopped. The first reason stands."""

@@ -15,7 +15,7 @@ from routines_runner.system.item_ids import KnownIds
 from routines_runner.system.text import one_line
 
 FAILURES = 3
-_FAILS_ANY_ITEM = (Reason.INVALID, Reason.ENGINE_MISSING)
+_FAILS_ANY_ITEM = (Reason.INVALID, Reason.ENGINE_MISSING, Reason.UNPRICED)
 
 
 def reserve_items(ctx: Context, run: Run, listed: Sequence[Item], room: int) -> Run | None:

@@ -42,7 +42,6 @@ class TrialKind(RunKind):
             routine=trial_budget.within_share(ctx, plan.run, plan.routine),
             origin=self.trial.origin,
             is_disposable=True,
-            budget_is_strict=bool(self.trial.budget),
         )
 
     def gate_commit(self, plan: RunPlan) -> str | None:

@@ -59,7 +59,7 @@ def within_share(ctx: Context, run: Run, routine: Routine) -> Routine:
 
 def blame_share(trial: Trial, plan: RunPlan, result: RunResult) -> RunResult:
     """Call a try cancelled that only `--budget` has stopped: that is no fault of the routine."""
-    if result.outcome.reason is Reason.BUDGET:
+    if result.outcome.reason in (Reason.BUDGET, Reason.UNPRICED):
         return replace(result, outcome=cancelled(Reason.BUDGET, result.outcome.summary))
     share = plan.routine.budget
     if result.cap == "budget" and share != trial.routine.budget:

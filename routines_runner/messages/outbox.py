@@ -155,7 +155,7 @@ def _incident(ctx: Context, run: Run) -> str | None:
         return f"failed {run.id}"
     if run.reason is Reason.BUDGET:
         return f"{cause} {clock.start_of_day(ctx.now).isoformat()}"
-    if run.reason in (Reason.CHANGED, Reason.MISSING):
+    if run.reason in (Reason.CHANGED, Reason.MISSING, Reason.UNPRICED):
         switch = ctx.switch_of(run)
         if switch:
             return switch_incident(run.reason, switch)

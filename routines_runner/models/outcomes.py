@@ -36,6 +36,7 @@ class Reason(StrEnum):
     MACHINE = "machine"
     KEYCHAIN = "keychain"
     ENGINE_MISSING = "engine-missing"
+    UNPRICED = "unpriced"  # a budget applies, and could not count its model
     INVALID = "invalid"
     SETUP = "setup"
     VERIFY = "verify"

@@ -16,7 +16,7 @@ from routines_runner.models.replies import Turn
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Run
 from routines_runner.models.work import Start, Work
-from routines_runner.settings import Settings
+from routines_runner.settings import Price, Settings
 from routines_runner.system.text import one_line
 
 _LONGEST_WARNING = 1000
@@ -65,7 +65,7 @@ class RunPlan(Struct, frozen=True, kw_only=True):
     resume_session: str | None = None
     session_cost: float = 0  # what that session had cost before
     allowance: Allowance | None = None  # None if no `daily_budget` applies
-    budget_is_strict: bool = False  # a model whose price is unknown is stopped, not warned of
+    prices: dict[str, Price] = {}  # those of `settings`, which do not go to a worker
     is_disposable: bool = False  # it leaves no worktree and no cache behind
     session_went_on: bool = False  # to other work, since the turn that a reply is to
     session_moved: bool = False  # it was last in another folder
@@ -117,6 +117,7 @@ class Response(Struct, frozen=True, omit_defaults=True):
     output: int = 0  # with the reasoning
     cache_read: int = 0
     cache_write: int = 0
+    rate: Price | None = None  # what config.toml says that its model costs
 
     @property
     def tokens(self) -> int:

@@ -242,9 +242,10 @@ class _Attempt:
         login = Login(self.routine, self.steps.env, self.enclosure)
 
         def take_stderr(text: str) -> None:
-            self.log.write(Label.STDERR, text)
             reader.read_stderr(text)
-            stderr.add(text)
+            if shown := reader.worth_showing(text):
+                self.log.write(Label.STDERR, shown)
+                stderr.add(shown)
 
         def take_stdout(text: str) -> None:
             if raw:

@@ -222,6 +222,7 @@ def plan_for(ctx: Context, run: Run, routine: Routine) -> RunPlan:
         resume_session=session,
         session_cost=ctx.store.spending.of_session(session) if session else 0,
         allowance=budget.allowance_for(ctx, routine),
+        prices=ctx.settings.prices,
     )
     if session and _model_refused_in(ctx, run, session):
         plan = plan.with_fresh_session()

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from routines_runner.definition.grants import complaint
+from routines_runner.engines.prices import describe_unpriced
 from routines_runner.kinds import kind_of
 from routines_runner.models.decisions import (
     RUNAWAY,
@@ -49,6 +50,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     switch: Switch | None  # None if a person asked for the run
     conditions: Conditions
     budgets: tuple[Budget, ...] = ()
+    unpriced: str | None = None  # its model, if a budget applies that could not count it
     runs_begun: int = 0  # the routine's unfinished runs that may yet count towards `max_runs`
     events_left: int | None = None  # of `max_events_per_hour`; None unless an event fired it
     unreviewed: str | None = None  # the branch that `when_pending: skip` waits for, as last seen
@@ -79,6 +81,7 @@ def obstacles(facts: Facts) -> Iterator[Obstacle]:
     yield from _runs_left(facts, routine)
     yield from _allocation(facts)
     yield from _grant(facts, routine)
+    yield from _price(facts)
     yield from _budget(facts)
     yield from _backlog(facts, routine)
     if facts.objection:
@@ -167,6 +170,16 @@ def _how_to_agree(facts: Facts) -> str:
     if facts.switch:
         return "enable it again"
     return "reply to this run" if facts.run.traits.is_owed else "trigger it again"
+
+
+def _price(facts: Facts) -> Iterator[Wait | End]:
+    if facts.unpriced is None:
+        return
+    problem = describe_unpriced(facts.unpriced)
+    if facts.run.traits.is_owed:
+        yield Wait(f"a price. {problem}", Reason.UNPRICED, facts.now + _UNTIL_THE_NEXT_LOOK)
+    else:
+        yield End(skipped(Reason.UNPRICED, problem))
 
 
 def _budget(facts: Facts) -> Iterator[Wait | End]:

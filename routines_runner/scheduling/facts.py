@@ -36,12 +36,14 @@ class FactFinder:
         """Return the facts about a run. It has a switch unless a person asked for it."""
         if isinstance(routine, Outcome):
             return Facts(run=run, routine=routine, switch=switch, conditions=self._conditions)
+        placed = replace(run, **placement(run, routine))  # the file may have been edited since
         return Facts(
-            run=replace(run, **placement(run, routine)),  # the file may have been edited since
+            run=placed,
             routine=routine,
             switch=switch,
             conditions=self._conditions,
             budgets=self._budgets.of(routine),
+            unpriced=self._unpriced(placed, routine),
             runs_begun=self._runs_begun(run) if routine.max_runs else 0,
             events_left=self._events_left(run, switch),
             backlog=self._backlog(run, routine) if routine.max_pending else None,
@@ -70,6 +72,15 @@ class FactFinder:
             run=self._with_installed_choices(facts.run, switch),
             conditions=replace(self._conditions, probed=frozenset(self._conditions.holds)),
         )
+
+    def _unpriced(self, run: Run, routine: Routine) -> str | None:
+        has_budget = routine.budget or self._budgets.of(routine)
+        if not (routine.is_agent and has_budget):
+            return None
+        choice = self._conditions.choose(run).choice
+        if ENGINES[choice.engine].surely_has_no_price(choice.model, self._ctx.settings):
+            return choice.model
+        return None
 
     def _unreviewed(self, facts: Facts) -> str | None:
         routine = facts.routine

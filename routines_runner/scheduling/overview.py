@@ -16,6 +16,7 @@ from routines_runner.cadence.words import brief
 from routines_runner.definition.grants import about_drift, about_excess
 from routines_runner.definition.loading import Definition
 from routines_runner.definition.sources import folded
+from routines_runner.engines.prices import describe_unpriced
 from routines_runner.models.decisions import RUNAWAY, End, NeedsApproval, Obstacle, Wait
 from routines_runner.models.holds import Hold, describe_hold
 from routines_runner.models.lifespan import Lifespan
@@ -50,6 +51,7 @@ _STATES: dict[str, State] = {
     Reason.INVALID: State.INVALID,
     Reason.CHANGED: State.HELD,
     RUNAWAY: State.HELD,
+    Reason.UNPRICED: State.HELD,
     Reason.PAUSED: State.HELD,
     Reason.HELD: State.HELD,
 }
@@ -279,7 +281,7 @@ def _stops(obstacle: Obstacle) -> bool:
     return isinstance(obstacle, End) and obstacle.until is None
 
 
-def _faults(facts: Facts, switch: Switch, reason: str | None) -> Iterator[Step]:
+def _faults(facts: Facts, switch: Switch, reason: str | None) -> Iterator[Line]:
     """Yield what a person should know of an enabled routine that has this reason for its state."""
     routine = facts.routine
     if not isinstance(routine, Routine):
@@ -290,6 +292,8 @@ def _faults(facts: Facts, switch: Switch, reason: str | None) -> Iterator[Step]:
         yield from filter(None, [about_excess(switch, routine)])
     elif reason == RUNAWAY:
         yield switch.about_runaway()
+    if facts.unpriced:
+        yield describe_unpriced(facts.unpriced)
 
 
 def about_unapproved_guidance(ctx: Context, switch: Switch) -> Iterator[Step]:

@@ -17,6 +17,7 @@ class Need(StrEnum):
     INVALID = "its file has an error"
     CHANGED = "changed since it was enabled"
     RUNAWAY = "fires too often"
+    UNPRICED = "its model has no price"
     APPROVAL = "awaits approval"
     ANSWER = "asks a question"
     DRIFT = "has a new cadence or trigger"
@@ -28,6 +29,7 @@ _BY_REASON: dict[str | None, Need] = {
     Reason.MISSING: Need.MISSING,
     Reason.CHANGED: Need.CHANGED,
     RUNAWAY: Need.RUNAWAY,
+    Reason.UNPRICED: Need.UNPRICED,
 }
 
 

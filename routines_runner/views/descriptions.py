@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from routines_runner.cadence.words import describe
 from routines_runner.engines import ENGINES
-from routines_runner.engines.prices import has_price
-from routines_runner.engines.reader import MODEL_PICKERS
+from routines_runner.engines.prices import describe_unpriced, has_price, own_rate
 from routines_runner.models.actions import Send
 from routines_runner.models.project import Project
 from routines_runner.models.replies import Speaker
@@ -183,25 +182,24 @@ def about_fallback(routine: Routine, settings: Settings, search_path: str) -> It
 
 
 def about_the_price(routine: Routine, settings: Settings) -> str:
-    """Say so if the cost is an estimate, or if a budget may not hold for lack of a price."""
+    """Say so if the cost is an estimate, or if it may be unknown, which a budget does not allow."""
     engine = ENGINES[routine.engine]
-    model = routine.model
+    model = routine.model or ""
     if engine.keeps_budget or not routine.is_agent:
         return ""
-    if model and has_price(model):
+    if model and has_price(model, settings.prices):
+        if own_rate(model, settings.prices):
+            return "Its cost is estimated from tokens, at your price in config.toml."
         return "" if engine.knows_prices else "Its cost is estimated from tokens, at list prices."
     has_budget = routine.budget or routine.daily_budget or settings.daily_budget
-    what = "Its budget holds" if has_budget else "Its cost is known"
-    if not model or model.startswith(MODEL_PICKERS) or model in engine.model_aliases:
+    if engine.surely_has_no_price(routine.model, settings):
+        if has_budget:
+            return f"Its runs are skipped. {describe_unpriced(model)}"
+        return f"The price of {model} is unknown, and so is its cost."
+    what = "Under its budget, it runs" if has_budget else "Its cost is known"
+    if engine.picks_for(model):
         return f"{what} only if {engine.name} picks a model with a known price."
-    if engine.knows_prices:
-        return f"{what} only if {engine.name} has a price for {model}."
-    unknown = f"The price of {model} is unknown"
-    return (
-        f"{unknown}, so its budget cannot hold."
-        if has_budget
-        else f"{unknown}, and so is its cost."
-    )
+    return f"{what} only if {engine.name} has a price for {model}."
 
 
 def spending_limits(routine: Routine) -> str:

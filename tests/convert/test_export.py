@@ -8,6 +8,7 @@ import yaml
 
 from routines_runner.engines import ENGINES
 from routines_runner.operations import catalog
+from routines_runner.settings import Price, load_settings
 from tests.support import awkward
 from tests.support.missing import skip_without
 from tests.support.repo import Repo
@@ -67,6 +68,15 @@ def test_a_workflow_obeys_until_and_brings_what_its_fallback_needs(repo, tmp_pat
         os.environ["GITHUB_EVENT_NAME"] = event
         done = Runner(repo, tmp_path / event).step(steps["Run the routine"])
         assert (done.returncode, "triggered" in done.stdout) == (0, runs)
+
+
+def test_a_workflow_gets_the_prices_of_its_own_models_only(repo, tmp_path):
+    configure('[prices]\n"home*" = { input = 1, output = 2 }\nother = { input = 0, output = 0 }')
+    repo.routine("job", "Go.", engine="codex", model="homemade-1.5", budget=1)
+    steps = {step.get("name"): step for step in export(repo, "job")["jobs"]["run"]["steps"]}
+    Runner(repo, tmp_path).step(steps["Set the prices"])
+    os.environ["ROUTINES_HOME"] = str(tmp_path / "temp")
+    assert load_settings().prices == {"homemade-1.5": Price(1, 2)}
 
 
 def test_actionlint_passes_every_kind_of_workflow(repo):

@@ -13,9 +13,10 @@ from routines_runner.models.runs import Request
 from routines_runner.models.triggers import Trigger
 from routines_runner.scheduling.claim import plan_for
 from routines_runner.scheduling.queue import new_run
+from routines_runner.settings import Price
 from routines_runner.system import clock
 from routines_runner.views.descriptions import about_the_price
-from tests.support.world import World
+from tests.support.world import World, configure
 
 THREAD, LATER = "01a2b613-9055-7732-9a78-fc509fbea46e", "01a2b613-933a-7e20-b721-cf12541ab5db"
 
@@ -88,7 +89,8 @@ def test_tokens_have_their_list_price(response, dollars):
         ("gpt-99", "gpt-5.5"),
         ("gemini-99-flash", "gemini-3-flash-preview"),
         ("us.anthropic.claude-sonnet-99-v1:0", "claude-sonnet-4-5"),
-        ("ollama/gpt-99", "homemade"),
+        ("my-gateway/gpt-99", "gpt-5.5"),
+        ("gemini-flash-newest", "gemini-3-flash-preview"),
     ],
 )
 def test_a_model_that_is_newer_than_the_list_costs_what_its_family_does(model, like):
@@ -128,12 +130,52 @@ def test_without_a_session_file_the_final_count_is_priced(codex_reader):
     assert priced(tell(codex_reader(model="gpt-5"), done).usage).cost_usd == 0.01
 
 
-def test_an_unknown_models_cost_stays_unknown_and_the_run_says_so(codex_reader, home):
-    reader = codex_reader(budget=1)
-    append(rollout(home), *(codex_spent(n, 10**9, model="homemade") for n in "ab"))
+def test_with_no_budget_an_unknown_models_cost_stays_unknown(codex_reader, home):
+    reader = codex_reader()
+    append(rollout(home), codex_spent("a", 10**9, model="homemade"))
     reader.read_session()
-    assert (priced(reader.usage).cost_usd, priced(reader.usage).estimated) == (None, False)
-    assert reader.warnings == ["no budget can hold, as the price of homemade is unknown"]
+    assert (priced(reader.usage).cost_usd, reader.fatal) == (None, None)
+
+
+@pytest.mark.parametrize("key", ["budget", "daily_budget"])
+def test_under_a_budget_an_unknown_model_is_stopped_at_its_first_response(codex_reader, home, key):
+    reader = codex_reader(**{key: 1})
+    append(rollout(home), codex_spent("a", 10, model="homemade"))
+    reader.read_session()
+    assert reader.fatal.reason == "unpriced" and "homemade" in reader.fatal.message
+
+
+def test_a_price_in_the_config_counts_towards_the_budget(codex_reader, home):
+    configure("[prices]\nhomemade = { input = 1, output = 4 }")
+    reader = codex_reader(budget=1)
+    append(rollout(home), codex_spent("a", 300_000, model="homemade"))
+    reader.read_session()
+    assert (priced(reader.usage).cost_usd, reader.fatal.reason) == (1.2, "cap")
+
+
+@pytest.mark.parametrize(("cache_read", "dollars"), [(None, 2), (0.5, 1.25)])
+def test_cached_input_costs_as_much_as_any_unless_the_config_says(cache_read, dollars):
+    response = Response("homemade", 10**6, cache_read=500_000, rate=Price(2, 8, cache_read))
+    assert estimate(response) == dollars
+
+
+@pytest.mark.parametrize(
+    ("provider", "cost", "reason"),
+    [("opencode", 0, None), ("ollama", 0, None), ("gateway", None, "unpriced")],
+)
+def test_the_model_that_opencode_picks_is_priced_even_if_it_says_so_late(
+    reader_for, provider, cost, reason
+):
+    tokens = {"input": 9, "output": 9, "reasoning": 0, "cache": {"read": 0, "write": 0}}
+    part = {"id": "a", "reason": "stop", "tokens": tokens, "cost": 0}
+    step = {"type": "step_finish", "sessionID": "s", "part": part}
+    reader = reader_for("opencode", step, budget=1)
+    reader.read_stderr(
+        f"timestamp=now level=INFO run=1 message=stream providerID={provider} modelID=big "
+        "session.id=s small=false agent=routine-1 mode=primary\n"
+    )
+    reader.read_session()
+    assert (priced(reader.usage).cost_usd, reader.fatal and reader.fatal.reason) == (cost, reason)
 
 
 def test_gemini_counts_each_response_once_and_adds_what_only_its_result_has(reader_for, home):
@@ -191,9 +233,12 @@ def test_under_a_budget_opencode_has_no_subagents(reader_for, repo, keys, rule):
     [
         ("claude", "sonnet", ""),
         ("codex", "gpt-5", "Its cost is estimated from tokens, at list prices."),
-        ("codex", "homemade", "The price of homemade is unknown, so its budget cannot hold."),
-        ("gemini", "flash", "Its budget holds only if gemini picks a model with a known price."),
-        ("opencode", "a/b", "Its budget holds only if opencode has a price for a/b."),
+        (
+            "gemini",
+            "flash",
+            "Under its budget, it runs only if gemini picks a model with a known price.",
+        ),
+        ("opencode", "a/b", "Under its budget, it runs only if opencode has a price for a/b."),
     ],
 )
 def test_what_is_said_about_a_budget(reader_for, name, model, sentence):
@@ -201,9 +246,9 @@ def test_what_is_said_about_a_budget(reader_for, name, model, sentence):
     assert about_the_price(plan.routine, plan.settings) == sentence
 
 
-def test_enable_says_that_a_budget_cannot_hold(repo, crank):
+def test_enable_says_that_a_budget_needs_a_price(repo, crank):
     output = crank.enable("job", "Hi.", engine="codex", model="homemade", budget=1, frequency="1h")
-    assert "its budget cannot hold" in output.out
+    assert "No budget can count homemade" in output.out
 
 
 def test_an_estimate_is_marked_wherever_it_is_shown(repo):

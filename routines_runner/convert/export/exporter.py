@@ -30,7 +30,7 @@ def export_workflow(
     _require_exportable(ctx, routine)
     crons = _schedule(routine)
     file = workflow_file(ctx.project, routine.name)
-    text = workflow_text(ctx.project, routine, crons, install_from).encode()
+    text = workflow_text(ctx.project, routine, crons, install_from, ctx.settings.prices).encode()
     differs = file.exists() and file.read_bytes().splitlines() != text.splitlines()
     if differs and not force:
         raise UsageError(f"{file} exists and differs; add --force to replace it")

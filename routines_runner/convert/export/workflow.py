@@ -1,17 +1,21 @@
 """The workflow that runs one routine on a fresh runner."""
 
+import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+import msgspec
 import yaml
 
 from routines_runner.definition import gh_needs
 from routines_runner.engines import ENGINES
+from routines_runner.engines.prices import own_rate
 from routines_runner.models.project import LOGS_FOLDER, REPORTS_FOLDER, Project
 from routines_runner.models.routine import Deliver, Permissions, Routine
 from routines_runner.repo.names import RUN_REFS, proposal_branch
+from routines_runner.settings import Price
 
 Node = dict[str, Any]
 
@@ -77,14 +81,22 @@ class _Dumper(yaml.SafeDumper):
 
 
 def workflow_text(
-    project: Project, routine: Routine, crons: list[str], install_from: str | None
+    project: Project,
+    routine: Routine,
+    crons: list[str],
+    install_from: str | None,
+    prices: Mapping[str, Price],
 ) -> str:
     zone = routine.triggers.cadence.zone
     job = {
         "runs-on": "ubuntu-latest",
         "timeout-minutes": _minutes(routine),
         "env": {"TZ": zone},
-        "steps": [*_preparations(project, routine, install_from), *_run_and_keep(routine)],
+        "steps": [
+            *_preparations(project, routine, install_from),
+            *_prices(routine, prices),
+            *_run_and_keep(routine),
+        ],
     }
     if project.prefix:
         job = {"defaults": {"run": {"working-directory": _literal(project.prefix)}}, **job}
@@ -135,6 +147,20 @@ def _preparations(project: Project, routine: Routine, install_from: str | None) 
             "PROPOSAL": _literal(proposal_branch(project, routine.name)),
         }
         yield {"name": "Restore the branches", "env": env, "run": _LOCAL_BRANCHES}
+
+
+def _prices(routine: Routine, prices: Mapping[str, Price]) -> Iterator[Node]:
+    """Give the job the owner's prices for the routine's models, which its budget needs."""
+    lines = []
+    for model in dict.fromkeys(choice.model for choice in routine.choices):
+        if model and (rate := own_rate(model, prices)):
+            given = msgspec.structs.asdict(rate).items()
+            amounts = ", ".join(f"{key} = {value}" for key, value in given if value is not None)
+            lines.append(f"prices.{json.dumps(model)} = {{ {amounts} }}")
+    if lines:
+        env = {"PRICES": _literal("\n".join(lines))}
+        run = 'printenv PRICES >> "$ROUTINES_HOME/config.toml"'
+        yield {"name": "Set the prices", "env": env, "run": run}
 
 
 def _uses_an_engines_sandbox(routine: Routine) -> bool:

@@ -33,6 +33,12 @@ class Borrowed(Struct, frozen=True):
     commits: tuple[Commit, ...]  # as they are on the branch now, parents first
 
 
+def runs_with_a_start(ctx: Context, proposal: Proposal, runs: Sequence[Run]) -> list[Run]:
+    """Return those of its runs that an event gave a commit. A dropped one leaves that behind."""
+    dropped = filter(None, map(ctx.store.runs.get, proposal.dropped_runs))
+    return [run for run in (*runs, *dropped) if run.request.start_commit]
+
+
 def borrowed_by(
     ctx: Context, runs: Sequence[Run], of_others: Sequence[Commit], as_saved: Mapping[str, Commit]
 ) -> tuple[Borrowed, ...]:
@@ -73,9 +79,11 @@ def fork_for(proposal: OpenProposal, run: Run) -> Fork:
     """
     if run.trigger is not Trigger.GITHUB or run.request.start_commit is None:
         return proposal.fork
+    ctx = proposal.ctx
     record = proposal.record
-    heads = [earlier.request.start_commit for earlier in runs_of(proposal.ctx, record)]
-    known = [*bases_of(proposal.ctx, record), *filter(None, heads)]
+    runs = runs_with_a_start(ctx, record, runs_of(ctx, record))
+    heads = [earlier.request.start_commit for earlier in runs]
+    known = [*bases_of(ctx, record), *filter(None, heads)]
     return Fork(proposal.base, proposal.require_tip(), known, record.commits)
 
 

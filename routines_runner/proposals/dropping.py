@@ -31,7 +31,9 @@ def drop(proposal: OpenProposal, git: Git, run: Run) -> None:
     new = tip
     for commit in reversed(unwanted):  # so that those still to go keep their ids
         new = _without(git, new, commit, run)
-    if git.have_same_files(new, git("merge-base", base_tip, new)):
+    borrowed = [commit.id for each in evidence.borrowed for commit in each.commits]
+    started_from = [git("merge-base", base_tip, new), *borrowed[-1:]]
+    if any(git.have_same_files(new, start) for start in started_from):
         raise UsageError(f"{record.branch} has nothing but the work of run {run.id}; reject it")
     keep_commit(proposal.project, run.id, DROPPED, unwanted[-1].id)
     proposal.rewrite(new)

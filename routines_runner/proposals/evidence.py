@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from routines_runner.models.records import Pass, Proposal
 from routines_runner.models.runs import Cost, Run
 from routines_runner.proposals import passes
-from routines_runner.proposals.borrowed import Borrowed, borrowed_by
+from routines_runner.proposals.borrowed import Borrowed, borrowed_by, runs_with_a_start
 from routines_runner.proposals.passes import Verified
 from routines_runner.proposals.second_look import Finding
 from routines_runner.proposals.survey import Survey
@@ -86,12 +86,11 @@ def _gather(
     ctx: Context, proposals: Sequence[Proposal], ending: Run | None, *, as_pushed: bool
 ) -> list[Evidence]:
     runs = {proposal.id: runs_of(ctx, proposal, ending) for proposal in proposals}
-    all_runs = [run for of_one in runs.values() for run in of_one]
-    saved = {
-        commit for run in all_runs for commit in (run.commit, run.request.start_commit) if commit
-    }
+    fired = {each.id: runs_with_a_start(ctx, each, runs[each.id]) for each in proposals}
+    saved = {run.commit for of_one in runs.values() for run in of_one}
+    starts = {run.request.start_commit for of_one in fired.values() for run in of_one}
     survey = Survey(ctx, proposals, as_pushed=as_pushed)
-    as_saved = survey.commits_off_the_base(saved)
+    as_saved = survey.commits_off_the_base(set(filter(None, saved | starts)))
     found = []
     for proposal in proposals:
         branch = survey.branches[proposal.id]
@@ -109,6 +108,6 @@ def _gather(
             stale_copy=branch.stale_copy,
             trouble=branch.trouble,
         )
-        borrowed = borrowed_by(ctx, runs[proposal.id], evidence.commits_of_others, as_saved)
+        borrowed = borrowed_by(ctx, fired[proposal.id], evidence.commits_of_others, as_saved)
         found.append(replace(evidence, borrowed=borrowed))
     return found

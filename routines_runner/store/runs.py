@@ -297,5 +297,12 @@ class Runs(RunQueue):
             SELECT run FROM messages
             WHERE state = 'draft' OR (state IN ('pending', 'sending') AND kind = 'action')
         """
-        condition = f"finished_at < ? AND NOT asking AND id NOT IN ({drafts}) LIMIT ?"
+        # Only its run tells which of a waiting proposal's commits are someone else's.
+        brought_commits = """
+            json_extract(request, '$.start_commit') NOTNULL
+            AND (project, routine, ifnull(json_extract(request, '$.item.id'), ''))
+                IN (SELECT project, routine, item FROM proposals WHERE state = 'pending')
+        """
+        is_open = f"asking OR id IN ({drafts}) OR ({brought_commits})"
+        condition = f"finished_at < ? AND NOT ({is_open}) LIMIT ?"
         return self._where(condition, before, limit)

@@ -3,7 +3,9 @@
 import pytest
 
 from routines_runner.models.runs import Item, Request
+from routines_runner.scheduling import retention
 from routines_runner.triggers import github
+from tests.support.world import let_time_pass
 
 pytestmark = pytest.mark.slow
 
@@ -66,6 +68,7 @@ def test_a_pull_request_is_merged_only_after_a_look(fix, push_a_pull, job, repo,
     assert job.files("main") == {"fixed": "1", "login": "1"}
 
 
+@pytest.mark.exhaustive
 def test_a_pull_request_that_was_squashed_into_the_base_needs_no_look(fix, push_a_pull, job, repo):
     fix()
     push_a_pull({"login": "1"})
@@ -74,6 +77,7 @@ def test_a_pull_request_that_was_squashed_into_the_base_needs_no_look(fix, push_
     assert job.files("main") == {"fixed": "1", "login": "1"}
 
 
+@pytest.mark.exhaustive
 def test_a_pull_request_does_not_get_in_through_a_follower(fix, push_a_pull, job, repo, crank):
     fix()
     crank.enable("polish", command="echo 1 > b", worktree=True, after="fix")
@@ -96,6 +100,40 @@ def test_what_a_forced_push_took_out_of_a_pull_request_does_not_come_back(fix, p
     push_a_pull({"login": "1", "password": "oops"})
     push_a_pull({"login": "1"})
     assert job.files("routines/fix--pr-7") == {"fixed": "1\n1", "login": "1"}
+
+
+def test_it_is_told_of_for_as_long_as_the_proposal_waits(fix, push_a_pull, repo, crank):
+    fix()
+    head = push_a_pull({"login": "1"})
+    ctx = crank.ctx()
+    retention.trim_history(ctx.store, ctx.settings, let_time_pass(days=91))
+    assert repo.json("inbox")[0]["also_merges"] == [head]
+
+
+def test_a_drop_leaves_no_proposal_of_only_the_pull_request(fix, push_a_pull, repo):
+    fix()
+    push_a_pull({"login": "1"})
+    [run] = repo.history("fix")
+    assert "reject it" in repo.routines("drop", run["id"], code=2).err
+
+
+@pytest.mark.exhaustive
+def test_the_head_of_a_dropped_run_is_still_told_of(fix, push_a_pull, repo):
+    fix()
+    push_a_pull({"login": "1"})
+    head = push_a_pull({"sign-in": "1"})
+    repo.routines("drop", repo.history("fix")[-1]["id"])
+    assert repo.json("inbox")[0]["also_merges"] == [head]
+
+
+@pytest.mark.exhaustive
+def test_a_follower_that_pushes_leaves_out_the_owners_unpushed_commits(job, repo, crank, remote):
+    crank.enable("polish", command="echo 1 > b", worktree=True, after="job", deliver="push")
+    repo.git("push", "-q")
+    repo.commit({"private": "1"})
+    job.run("echo 1 > a")
+    crank.turn()
+    assert job.files("origin/routines/polish") == {"a": "1", "b": "1"}
 
 
 def test_a_follower_is_merged_with_the_work_that_it_names(polished, job, repo):

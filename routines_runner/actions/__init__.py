@@ -11,9 +11,10 @@ from routines_runner.actions.job import Job, job_for
 from routines_runner.models.actions import Comment, FileIssue, Label, RunCommand, StartRoutine
 from routines_runner.models.records import Message
 from routines_runner.models.runs import Run
+from routines_runner.models.steps import Line
 from routines_runner.store.context import Context
 
-_WAYS: dict[type, Callable[[Any, Job], str]] = {
+_WAYS: dict[type, Callable[[Any, Job], Line]] = {
     FileIssue: github.file_issue,
     Comment: github.comment,
     Label: github.label,
@@ -22,7 +23,7 @@ _WAYS: dict[type, Callable[[Any, Job], str]] = {
 }
 
 
-def do(ctx: Context, run: Run, message: Message) -> str:
+def do(ctx: Context, run: Run, message: Message) -> Line:
     """Do it, and say what came of it. Raises `InDoubtError` if a failed try may have worked."""
     job = job_for(ctx, run, message)
     action = job.terms.action

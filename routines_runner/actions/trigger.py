@@ -5,10 +5,11 @@ from datetime import timedelta
 
 from routines_runner.actions.job import Job
 from routines_runner.definition.grants import grant_for
-from routines_runner.errors import RoutinesError, command
+from routines_runner.errors import RoutinesError
 from routines_runner.models.actions import Send, StartRoutine
 from routines_runner.models.routine import Approval, Routine
 from routines_runner.models.runs import Item, Request
+from routines_runner.models.steps import Action, Line, Step
 from routines_runner.models.switch import Switch
 from routines_runner.models.triggers import Trigger
 from routines_runner.scheduling.queue import (
@@ -22,7 +23,7 @@ from routines_runner.store.context import Context
 from routines_runner.store.key_values import StateKey
 
 
-def start(action: StartRoutine, job: Job) -> str:
+def start(action: StartRoutine, job: Job) -> Line:
     """Queue the run, unless an earlier try has. A person's word ends any chain that led to it."""
     ctx = job.ctx
     target = ctx.library.require(action.trigger).valid()
@@ -43,9 +44,8 @@ def start(action: StartRoutine, job: Job) -> str:
         if not is_accepted and (cause := next(_reasons_to_ask(job, target), None)):
             raise RoutinesError(cause)
         enqueue(ctx, run)
-    follow = command("logs", target.name, "-f")
-    queued = f"Run {run.id} of {target.name} is queued"
-    return f"{queued}, and its result will be in the inbox; {follow} follows it."
+    queued = f"Run {run.id} of {target.name} is queued, and its result will be in the inbox"
+    return Step(queued, "{} follows it", Action.FOLLOW, run.id, target.name)
 
 
 def note_targets(ctx: Context, switch: Switch, routine: Routine) -> None:
@@ -83,5 +83,4 @@ def _reasons_to_ask(job: Job, target: Routine) -> Iterator[str]:
         yield f"{target.name} is switched off"
     approved = ctx.store.key_values.get(StateKey.MAY_START, list[str], asker) or []
     if not asker.caller and target.digest not in approved:
-        enable = command("enable", asker.routine)
-        yield f"{enable} has not approved {target.name} as it is now"
+        yield f"enabling {asker.routine} has not approved {target.name} as it is now"

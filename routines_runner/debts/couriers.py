@@ -14,6 +14,7 @@ from routines_runner.models import threads
 from routines_runner.models.errands import Closure
 from routines_runner.models.records import Delivery, Message, MessageKind
 from routines_runner.models.runs import Run
+from routines_runner.models.steps import Line
 from routines_runner.repo.forge import thread_url
 from routines_runner.repo.pull_request import PullRequest
 from routines_runner.settings import Settings
@@ -46,7 +47,7 @@ class Courier:
         """Store the intent, before anything leaves."""
         self.message = self.store.messages.update(self.message, state=Delivery.SENDING)
 
-    def deliver(self) -> str:
+    def deliver(self) -> Line:
         """Send it, or raise. Return what there is to say of it, such as its address."""
         message = self.message
         channels.send(self.settings, message.channel, message.title, message.body)
@@ -132,7 +133,7 @@ class ActionCourier(Courier):
         self._count_doubt(1)
         super().begin()
 
-    def deliver(self) -> str:
+    def deliver(self) -> Line:
         ctx, run = self.sender()
         team_of_actions(ctx, run.routine).claim_action(ctx, run.routine, self.message.channel)
         return actions.do(ctx, run, self.message)

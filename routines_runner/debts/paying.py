@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from routines_runner.debts import sending, terms
-from routines_runner.errors import RoutinesError, StoreError, command
+from routines_runner.errors import RoutinesError, StoreError
 from routines_runner.models.plan import RunPlan
 from routines_runner.models.records import Debt, DeliveryTerms, Proposal
 from routines_runner.models.routine import Routine
@@ -111,4 +111,4 @@ class _Payer:
             warnings = team_of_routine(self._ctx, name).sync(self._ctx)
             self._is_team_heard = not warnings
         if not self._is_team_heard:
-            raise RoutinesError(f"the team was not reached; {command('why', name)} has the cause")
+            raise RoutinesError("the team was not reached")

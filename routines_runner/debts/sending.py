@@ -14,6 +14,7 @@ from routines_runner.messages.failures import InDoubtError
 from routines_runner.messages.outbox import OUTBOUND_OFF
 from routines_runner.models.backoff import Backoff
 from routines_runner.models.records import Delivery, Message
+from routines_runner.models.steps import Line
 from routines_runner.settings import Settings
 from routines_runner.store.context import Context
 from routines_runner.store.state import Store
@@ -49,7 +50,7 @@ class Sent(Struct, frozen=True):
 
     message: Message  # as it is stored now
     state: Delivery  # sent, failed or refused
-    receipt: str = ""  # such as the address of what it made
+    receipt: Line = ""  # such as the address of what it made
 
 
 @contextmanager
@@ -151,7 +152,7 @@ class _Sender:
             courier.arrived()
         courier.afterwards()
 
-    def _deliver(self, courier: Courier) -> str:
+    def _deliver(self, courier: Courier) -> Line:
         if courier.is_outbound and not self._settings.outbound:
             raise _OutboundOffError(OUTBOUND_OFF)
         if courier.message.channel in self._unreachable:

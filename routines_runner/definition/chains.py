@@ -21,7 +21,7 @@ def chain_fault(name: str, chains: Chains) -> str | None:
     """Say what is wrong with this routine's `after`, given that of every routine."""
     for after in chains[name]:
         if after.routine != ANY and not any(follows(name, after, other) for other in chains):
-            hint = did_you_mean(after.routine, chains) or "; `routines list` shows them all"
+            hint = did_you_mean(after.routine, chains) or "; name one of this project"
             return f"`after` names '{after.routine}', which is no routine{hint}"
     if cycle := _shortest_cycle(name, chains):
         return f"`after` goes round: {' → '.join(cycle)}; break the cycle"

@@ -190,7 +190,7 @@ _SPELLINGS = {spelling: name for name, key in KEYS.items() for spelling in (name
 _BY_LETTERS = {letters(spelling): name for spelling, name in _SPELLINGS.items()}
 # What to say of other tools' keys that look as if they did something here.
 _ADVICE = {
-    "enabled": "does nothing in a file; use `routines enable` and `routines disable`",
+    "enabled": "does nothing in a file; enable or disable the routine instead",
     "tools": "limits nothing here; use `permissions`, `allowed_tools` and `disallowed_tools`",
     "permissionmode": "limits nothing here; use `permissions`",
     "isolation": "does nothing here; use `worktree: true`",

@@ -51,6 +51,8 @@ def accept(ctx: Context, entry: Entry, text: str | None = None) -> Report[None]:
     if ctx.store.runs.any_unattended():  # such as the run that it has queued
         control.start()
     done = f"{message.channel} {message.action.terms.action.once_done}."
+    if isinstance(sent.receipt, Step):
+        return Report(None, [done, sent.receipt])
     return Report(None, [f"{done} {sent.receipt}".strip()])
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from routines_runner.errors import RoutinesError, command
+from routines_runner.errors import RoutinesError
 from routines_runner.models import threads
 from routines_runner.models.records import Debt, DeliveryTerms, Proposal
 from routines_runner.models.routine import Deliver
@@ -30,7 +30,7 @@ def still_stands(debt: Debt, record: Proposal, terms: DeliveryTerms | None) -> b
     if debts.is_a_withdrawal(debt, record):
         return True
     if terms is None:
-        fix = f"run {command('trigger', record.routine)}, or enable it"
+        fix = f"run {record.routine} by hand, or enable it"
         raise RoutinesError(f"its routine's file is gone, or has not been approved; {fix}")
     return terms.pushes
 

@@ -85,7 +85,7 @@ def exchange(
             if not ctx.settings.outbound:
                 raise RecordError(f"a shared routine has to push, and {OUTBOUND_OFF}")
             if ctx.store.key_values.get(StateKey.PERSONAL, bool, switch):
-                fix = f"{switch.enable_again()} sets them aside"
+                fix = f"enable {switch.routine} again to set them aside"
                 raise RecordError(f"it holds your personal routine's notes; {fix}")
             after = _Exchange(ctx, switch, before).carry_out(change, prove, polled)
         except (GitError, RecordError) as error:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from routines_runner.definition.grants import complaint
-from routines_runner.errors import RoutinesError, command
+from routines_runner.errors import RoutinesError
 from routines_runner.kinds import kind_of
 from routines_runner.models.outcomes import Reason, skipped
 from routines_runner.models.plan import RunPlan, Stop
@@ -36,7 +36,7 @@ class Onlooker(Team):
         return plan
 
     def claim_action(self, ctx: Context, routine: str, label: str) -> None:
-        fix = f"join it with {command('enable', routine)}"
+        fix = f"enable {routine} to join it"
         raise RoutinesError(f"only a member can see that its team has not done it; {fix}")
 
     def undone(self, ctx: Context, listed: Sequence[Item]) -> Sequence[Item]:

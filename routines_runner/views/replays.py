@@ -46,7 +46,7 @@ def named_run(ctx: Context, run_id: str) -> Run:
         raise UsageError(f"run {run.id} is of another project; try it there")
     if run.thread:
         raise UsageError(
-            f"run {run.id} is a reply, which needs its session; use --like {run.thread}"
+            f"run {run.id} is a reply, which needs its session; replay run {run.thread} instead"
         )
     if not run.ended:
         raise UsageError(f"run {run.id} is still {run.status}; wait for it")

@@ -38,6 +38,15 @@ def test_no_front_end_does_it_while_a_reply_is_under_way(desk, user, world):
     assert desk.sent() == []
 
 
+def test_a_run_that_it_starts_is_followed_with_a_button(desk, user, repo):
+    repo.routine("fixer", command="true")
+    desk.write({"fix": {"trigger": "fixer"}})
+    desk.ask(block(name="fix", key="rounding", title="Wrong totals"))
+    done = user.post(*forms(user.get("/inbox"), "Do it")[0]).json
+    assert done["message"].endswith("its result will be in the inbox.")
+    assert [button["label"] for button in done["buttons"]] == ["Follow the run"]
+
+
 def test_the_runs_page_says_what_became_of_its_requests(desk, user):
     run = desk.ask(block(), block("Other.", key="k2"))
     user.post(*forms(user.get("/inbox"), "Decline")[0])

@@ -7,8 +7,9 @@ routine may run. `team/exchange.py` shares nothing under a marked name.
 
 from itertools import chain, count
 
-from routines_runner.errors import UsageError, command
+from routines_runner.errors import command
 from routines_runner.models.routine import Routine
+from routines_runner.models.steps import Action, Step, UsageStepError
 from routines_runner.models.switch import OffReason
 from routines_runner.operations.projects import registered
 from routines_runner.operations.renaming.state import move_state, require_idle
@@ -24,11 +25,13 @@ def use_name(ctx: Context, routine: Routine) -> None:
     """Record whose the name is for a run that a person asks for. Raise if it is the other's."""
     name = routine.name
     if _is_in_the_way(ctx, routine):
-        fix = f"{command('trigger', name)} or {command('enable', name)} sets them aside"
-        raise UsageError(f"the runs and notes of {name} are your personal routine's; {fix}")
+        cause = f"the runs and notes of {name} are your personal routine's"
+        fix = f"{command('trigger', name)} or {{}} sets them aside"
+        raise UsageStepError(Step(cause, fix, Action.ENABLE, name=name, project=ctx.project.id))
     if routine.personal and _is_on_for_the_project(ctx, name):
-        fix = f"pull or check out its file, or run {command('disable', name)}"
-        raise UsageError(f"your personal {name} cannot run while the project's is on; {fix}")
+        cause = f"your personal {name} cannot run while the project's is on"
+        fix = "pull or check out its file, or run {}"
+        raise UsageStepError(Step(cause, fix, Action.DISABLE, name=name))
     note_use(ctx, routine)
 
 

@@ -1,6 +1,7 @@
 """The public interface, as one fact a line. `python -m tests.compatibility.interface` prints it.
 
-At a release, save the output as `interface-VERSION.txt`. That file then never changes.
+At a release, save the output as `interface-VERSION.txt`. A line leaves that file only if the
+release's manual did not promise it, or the changelog gives the step to upgrade.
 """
 
 import hmac
@@ -55,6 +56,15 @@ _JSON_COMMANDS = (
     "import task/SKILL.md",
     "export plain --github-actions --install-from .",
 )
+_CONVERSATION = (
+    "reply talk --keep Brief.",
+    "reply talk Again.",
+    "thread talk",
+    "show RUN",
+    "memory talk",
+    "stats talk --by-version",
+    "try talk --last 1",
+)
 _EXITING_COMMANDS = ("trigger plain", "trigger failing", "trigger unknown", "list --unknown")
 _MCP_CALLS = {
     "create_routine": {"name": "made", "prompt": "Look.", "frequency": "daily"},
@@ -70,6 +80,8 @@ _MCP_CALLS = {
     "read_history": {},
     "read_log": {"name_or_run": "plain"},
     "read_inbox": {},
+    "read_thread": {"name_or_run": "talk"},
+    "reply_to_run": {"name_or_run": "plain", "text": "Again."},
 }
 
 
@@ -151,8 +163,20 @@ def _command_line(repo):
         yield from (f"json {line} {f}" for f in fields(repo.json(*line.split(), code=None)))
     for line in _EXITING_COMMANDS:
         yield f"exit {line} {repo.routines(*line.split(), code=None).code}"
-    logs = repo.routines("logs", "job").out + repo.routines("logs", "queue").out
-    yield from (f"variable {name}" for name in re.findall(r" (ROUTINE_\w+)=", logs))
+    yield from _variables(repo.routines("logs", "job").out + repo.routines("logs", "queue").out)
+
+
+def _conversation(repo):
+    repo.routine("talk", command="env; touch said", worktree=True, memory=True)
+    run = repo.json("trigger", "talk")["id"]
+    for line in _CONVERSATION:
+        arguments = line.replace("RUN", run).split()
+        yield from (f"json {line} {f}" for f in fields(repo.json(*arguments)))
+    yield from _variables(repo.routines("logs", "talk").out)
+
+
+def _variables(logs):
+    return (f"variable {name}" for name in re.findall(r" (ROUTINE_\w+)=", logs))
 
 
 def _mcp(repo):
@@ -181,7 +205,8 @@ def _http(repo):
 def interface(repo):
     _write_routines(repo)
     with patch.object(control, "start", os.getpid):  # so that nothing fires
-        return {*_declared(repo), *_command_line(repo), *_mcp(repo), *_http(repo)}
+        parts = (_declared, _command_line, _conversation, _mcp, _http)
+        return {fact for part in parts for fact in part(repo)}
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@ from importlib.util import find_spec
 
 import pytest
 
+from routines_runner import __version__
 from tests.compatibility.interface import interface
 from tests.compatibility.snapshots import HERE
 
@@ -25,6 +26,10 @@ def test_all_that_a_release_offered_is_still_there(repo):
     released = {fact for file in files for fact in file.read_text().splitlines()}
     assert "option routines -C takes a value" in released
     assert sorted(released - interface(repo)) == []
+
+
+def test_the_latest_release_has_its_interface_on_file():
+    assert (HERE / f"interface-{__version__}.txt").exists(), "interface.py says how to write it"
 
 
 @pytest.mark.parametrize("module", ENTRY_POINTS)

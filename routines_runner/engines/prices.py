@@ -97,6 +97,13 @@ def has_price(model: str, prices: Mapping[str, Price]) -> bool:
     return estimate(Response(model)) is not None
 
 
+def uncounted_model(usage: Usage) -> str | None:
+    """Return the model of a response that `priced` would leave out, if there is one."""
+    if usage.guess_prices:
+        return None
+    return next((each.model for each in usage.unpriced if estimate(each) is None), None)
+
+
 def describe_unpriced(model: str) -> str:
     """Say that a budget cannot count the model, and what to do about that."""
     if not model:

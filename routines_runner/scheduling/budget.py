@@ -5,9 +5,9 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from routines_runner.engines.prices import priced
+from routines_runner.engines.prices import describe_unpriced, priced, uncounted_model
 from routines_runner.errors import StoreError
-from routines_runner.models.outcomes import Outcome
+from routines_runner.models.outcomes import Outcome, Reason, failed
 from routines_runner.models.plan import Allowance, RunPlan, Usage
 from routines_runner.models.routine import Routine
 from routines_runner.models.runs import Cost
@@ -107,6 +107,8 @@ class BookingMeter:
         self._settings = reload_settings(self._settings)  # a budget that is set now holds at once
         if not (self._plan.routine.daily_budget or self._settings.daily_budget):
             return None  # it is booked when it ends, which saves loading the prices
+        if (model := uncounted_model(usage)) is not None:
+            return failed(Reason.UNPRICED, describe_unpriced(model))
         on_its_own = self._without_books.report(usage, now)
         try:
             return self._book(usage, now)

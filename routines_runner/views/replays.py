@@ -98,6 +98,7 @@ def replay_of(ctx: Context, run: Run, routine: Routine) -> Replay:
         screened=True,
         force=asked.gate_output is None,
         gate_output=asked.gate_output,
+        gate_failed=asked.gate_failed,
         cuts=asked.cuts,
         item=asked.item,
         note=asked.note,

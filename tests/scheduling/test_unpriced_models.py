@@ -3,6 +3,8 @@
 import pytest
 
 from routines_runner.models.outcomes import Reason
+from routines_runner.models.plan import Response, Usage
+from routines_runner.scheduling.budget import BookingMeter
 from tests.support.world import World, configure
 
 HOMEMADE = {"engine": "codex", "model": "homemade"}
@@ -61,3 +63,14 @@ def test_one_that_only_its_runs_find_unpriced_switches_itself_off(repo):
     for _ in range(3):
         world.run_once(Reason.UNPRICED)
     assert (len(world.launched), world.switch().reason) == (3, "too-many-failures")
+
+
+def test_a_daily_budget_that_is_set_while_it_runs_stops_it(repo):
+    world = World(repo)
+    world.arm(**HOMEMADE)
+    world.advance(hours=1)
+    meter = BookingMeter(world.store, world.store.plans.get(world.launched[0].id))
+    usage = Usage(unpriced=(Response("homemade", 100, 10),))
+    assert meter.report(usage, world.now) is None
+    configure("daily_budget = 1")
+    assert meter.report(usage, world.now).reason is Reason.UNPRICED

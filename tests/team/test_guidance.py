@@ -94,7 +94,6 @@ def test_a_command_waits_for_approval_of_the_guidance_that_the_team_had_before(t
     assert told(bob).guidance is None
 
 
-@pytest.mark.slow
 def test_a_teammates_reason_for_rejecting_is_then_only_information(team):
     ann, bob = team.of_two(command="date > made", worktree=True, deliver="push")
     team.advance(hours=1)
@@ -107,7 +106,7 @@ def test_a_teammates_reason_for_rejecting_is_then_only_information(team):
     assert not shared.get("reason_relayed")
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_so_is_a_teammates_reason_for_declining_an_action(team, tmp_path):
     desk = Desk(None, tmp_path)
     desk.will_say(block())

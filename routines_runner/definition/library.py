@@ -135,7 +135,8 @@ class Library:
 
     def unknown(self, name: str) -> UsageError:
         if _LIKE_A_RUN_ID.fullmatch(name):
-            return UsageError(f"there is no run or routine '{name}'; `routines history` lists runs")
+            cause = f"there is no run or routine '{name}'"
+            return UsageStepError(Step(cause, "{} lists runs", Action.SEE_HISTORY))
         cause = f"there is no routine '{name}' in {self.project.routines}"
         if hint := did_you_mean(name, self.names()):
             return UsageError(f"{cause}{hint}")

@@ -26,6 +26,7 @@ class Action(Enum):
     RESUME = auto()
     SEE_CHANGES = auto()
     SEE_GUIDANCE = auto()
+    SEE_HISTORY = auto()
     SEE_INBOX = auto()
     SEE_LOG = auto()
     SEE_ROUTINES = auto()
@@ -52,6 +53,7 @@ _COMMANDS = {
     Action.RESUME: "resume",
     Action.SEE_CHANGES: "diff {}",
     Action.SEE_GUIDANCE: "memory {}",
+    Action.SEE_HISTORY: "history",
     Action.SEE_INBOX: "inbox",
     Action.SEE_LOG: "logs {}",
     Action.SEE_ROUTINES: "list",

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from routines_runner.models.steps import Line
 from routines_runner.proposals.branch import pending_proposals, refresh_proposals
 from routines_runner.proposals.news import News
 from routines_runner.store.context import Context
@@ -46,7 +47,7 @@ def at_routine(ctx: Context, name: str) -> list[str]:
     return _notices(ctx, news)
 
 
-def at_team(ctx: Context, name: str) -> list[str]:
+def at_team(ctx: Context, name: str) -> Sequence[Line]:
     """Sync a shared routine's memory. Return a warning if some of it has to wait."""
     news = News(ctx, PATIENCE_SECONDS)
     team = team_of_routine(ctx, name)

@@ -1,6 +1,6 @@
 """What a routine carries from run to run: its notes and its guidance."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
@@ -205,6 +205,6 @@ def routine_to_guide(ctx: Context, name_or_run: str, speaker: Speaker) -> tuple[
     return project_and_routine(ctx, name_or_run)
 
 
-def tell_the_team(ctx: Context, name: str) -> list[str]:
+def tell_the_team(ctx: Context, name: str) -> Sequence[Line]:
     """Share what has changed, and return a warning if that has to wait."""
     return glancing.at_team(ctx, routine_name(ctx, name))

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from routines_runner.models.plan import RunPlan, RunResult
 from routines_runner.models.runs import Item, Run
+from routines_runner.models.steps import Line
 from routines_runner.proposals.news import News
 from routines_runner.store.context import Context
 
@@ -48,7 +49,7 @@ class Team:
         """Sync, unless the remote is slow to answer. `news` then has the cause."""
         return []
 
-    def lacks_room(self, ctx: Context) -> list[str]:
+    def lacks_room(self, ctx: Context) -> list[Line]:
         """After a sync, return a warning if the team's record could not hold all the guidance."""
         return []
 

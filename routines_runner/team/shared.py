@@ -5,12 +5,13 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from routines_runner.errors import RoutinesError, UsageError, command
+from routines_runner.errors import RoutinesError, UsageError
 from routines_runner.messages.failures import RefusedError
 from routines_runner.models.holds import holds_on, subjects_of
 from routines_runner.models.outcomes import Reason, Status, failed, skipped
 from routines_runner.models.plan import PutOff, RunPlan, RunResult, Stop
 from routines_runner.models.runs import Item, Run
+from routines_runner.models.steps import Action, Line, Step
 from routines_runner.models.switch import Switch
 from routines_runner.proposals.news import News
 from routines_runner.repo.git import GitError
@@ -99,12 +100,18 @@ class Shared(Team):
             return [f"Warning: the team was not reached ({trouble}); the daemon keeps trying."]
         return []
 
-    def lacks_room(self, ctx: Context) -> list[str]:
+    def lacks_room(self, ctx: Context) -> list[Line]:
         last = known(ctx, self._switch)
         texts = Texts(ctx, self._switch, last.agreed.texts)
         if not last.trouble and texts.unshared_guidance():
-            shorten = command("memory", self._switch.routine, "--guidance", "--edit")
-            return [f"Warning: {_NO_ROOM}; shorten it with {shorten}."]
+            name = self._switch.routine
+            options = ("--guidance", "--edit")
+            situation = f"Warning: {_NO_ROOM}"
+            return [
+                Step(
+                    situation, "shorten it with {}", Action.SEE_GUIDANCE, name=name, options=options
+                )
+            ]
         return []
 
     def sync_if_in_reach(self, ctx: Context, news: News) -> list[str]:

@@ -9,6 +9,7 @@ from routines_runner.errors import UsageError, did_you_mean
 from routines_runner.models.entry_ids import run_id_in
 from routines_runner.models.project import Project
 from routines_runner.models.runs import Run
+from routines_runner.models.steps import Action, Step, UsageStepError
 from routines_runner.repo.project import absence
 from routines_runner.scheduling.routine_file import how_to_bring_back
 from routines_runner.settings import Settings
@@ -77,7 +78,7 @@ def require_file(ctx: Context, name: str) -> Definition:
 def require_run(ctx: Context, run_id: str) -> Run:
     if run := run_by_id(ctx, run_id):
         return run
-    raise UsageError(f"there is no run '{run_id}'; `routines history` lists them")
+    raise UsageStepError(Step(f"there is no run '{run_id}'", "{} lists them", Action.SEE_HISTORY))
 
 
 def context_of(ctx: Context, run: Run) -> Context:

@@ -129,6 +129,12 @@ def test_a_runs_draft_and_its_proposal_each_have_an_id(repo, listener):
     assert (len(listener.at("/team")), ids(repo)) == (1, {"proposal": proposal})
 
 
+def test_a_draft_does_not_offer_the_diff_of_its_runs_proposal(repo, listener):
+    proposal = propose(repo, notify="team", send="review")
+    assert "routines diff" in repo.routines("show", proposal).out
+    assert "routines diff" not in repo.routines("show", ids(repo)["draft"]).out
+
+
 def test_a_run_with_two_entries_is_refused_with_both_ids(repo, listener):
     propose(repo, notify="team", send="review")
     refusal = repo.routines("accept", repo.history("job")[0]["id"], code=2).err

@@ -65,6 +65,19 @@ class Messages(Table[Message]):
         """
         return self._where(condition, project, routine)
 
+    def waiting_in(self, project: str) -> dict[str, list[Message]]:
+        """Map each routine to its drafts and actions in the inbox, those that have failed first."""
+        sql = """
+            SELECT messages.*, routine FROM messages CROSS JOIN runs ON id = run
+            WHERE state IN ('draft', 'pending') AND project = ?
+            AND (state = 'draft' OR (kind = 'action' AND error IS NOT NULL))
+            ORDER BY error IS NULL, messages.rowid
+        """
+        waiting: dict[str, list[Message]] = {}
+        for row in list(self.database.rows(sql, project)):
+            waiting.setdefault(row["routine"], []).append(self._model(dict(row)))
+        return waiting
+
     def any_undelivered(self) -> bool:
         return self._first("state IN (?, ?)", Delivery.PENDING, Delivery.SENDING) is not None
 

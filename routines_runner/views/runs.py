@@ -73,11 +73,10 @@ def outcome(ctx: Context, run: Run) -> Report[Path | None] | None:
 def what_it_left(ctx: Context, run: Run) -> Iterator[Line]:
     """Yield a run's drafts, lost messages, changes and question, each with its next step."""
     for message in ctx.store.messages.of_run(run.id):
-        if message.errand:
-            yield from _about_an_action(message)
-        elif message.is_a_draft:
-            draft = f"Its message to {message.channel} awaits your approval"
-            yield Step(draft, "{} sends it", Action.APPROVE, run.id)
+        if message.state is Delivery.DRAFT or (message.errand and message.error):
+            yield about_waiting(message)
+        elif message.errand and message.state is Delivery.SENT:
+            yield f"Its action {message.channel} {message.action.terms.action.once_done}."
         elif message.error and message.state is Delivery.PENDING:
             problem = f"Its {message.kind} {message.miss}: {message.error}"
             yield f"{problem}. It will be tried again."
@@ -88,15 +87,17 @@ def what_it_left(ctx: Context, run: Run) -> Iterator[Line]:
         yield Step("It waits for your answer", "give it with {}", Action.REPLY, run.id)
 
 
-def _about_an_action(message: Message) -> Iterator[Line]:
+def about_waiting(message: Message) -> Step:
+    """Say what a draft or an action waits for in the inbox."""
+    if message.errand:
+        situation = f"It asks for {message.channel}"
+        if message.error:
+            situation = f"Its action {message.miss}: {message.error}"
+        return Step(situation, "see {}", Action.SHOW, message.entry_id)
+    situation = f"Its message to {message.channel} awaits your approval"
     if message.error:
-        yield Step(
-            f"Its action {message.miss}: {message.error}", "see {}", Action.SHOW, message.entry_id
-        )
-    elif message.state is Delivery.DRAFT:
-        yield Step(f"It asks for {message.channel}", "see {}", Action.SHOW, message.entry_id)
-    elif message.state is Delivery.SENT:
-        yield f"Its action {message.channel} {message.action.terms.action.once_done}."
+        situation = f"Its message {message.miss}: {message.error}"
+    return Step(situation, "{} sends it", Action.APPROVE, message.run)
 
 
 def _changes(ctx: Context, run: Run) -> Iterator[Step]:

@@ -77,6 +77,19 @@ def state_of(overview: Overview) -> str:
     return f"{overview.state} ({overview.reason})"
 
 
+def has_a_broken_base(ctx: Context, overview: Overview) -> bool:
+    """Whether all its errors are in the files that it extends."""
+    if overview.routine:
+        return False
+    library = ctx.library
+    name = overview.name
+    definition = library.automatic(name) if overview.enabled else library.on_disk(name)
+    if definition is None:
+        return False
+    files = {error.file for error in definition.errors}
+    return bool(files) and definition.file not in files
+
+
 def last_outcome(run: Run | None, now: datetime) -> str:
     """Return words such as "succeeded 3h ago", with the teammate who took it."""
     if run is None:

@@ -26,8 +26,8 @@ from routines_runner.system import clock, daemon_ipc
 from routines_runner.system.text import counted
 from routines_runner.views import teams
 from routines_runner.views.next_run import is_stopped, stop_of
-from routines_runner.views.runs import waiting_for
-from routines_runner.views.status import show
+from routines_runner.views.runs import about_waiting, waiting_for
+from routines_runner.views.status import has_a_broken_base, show
 
 _LISTED_RUNS = 3
 _NEEDS = {
@@ -109,7 +109,8 @@ def _what_it_needs(overview: Overview, consent: Consent) -> str:
 
 def _next(ctx: Context, overview: Overview) -> Iterator[str]:
     if overview.routine is None and overview.file:
-        yield "Its file has an error, so it cannot run."
+        where = "base" if has_a_broken_base(ctx, overview) else "file"
+        yield f"Its {where} has an error, so it cannot run."
     switch = overview.switch
     if not (switch and switch.enabled):
         yield _why_off(overview)
@@ -170,6 +171,8 @@ def _fixes(ctx: Context, overview: Overview, last: Run | None) -> Iterator[Line]
     for asked in ctx.store.runs.questions(ctx.project.id, overview.name)[:_LISTED_RUNS]:
         yield f"It asks: {asked.as_shown.summary}"
         yield Step("", "Answer with {}", Action.REPLY, asked.id)
+    waiting = ctx.store.messages.waiting_in(ctx.project.id).get(overview.name, [])
+    yield from map(about_waiting, waiting[:_LISTED_RUNS])
     for proposal in pending_proposals(ctx, overview.name)[:_LISTED_RUNS]:
         review = f"Review its proposal, {proposal.pull_request or proposal.branch}"
         yield ProposalBranch.holding(ctx, proposal).seeing(review, "see {}")

@@ -9,10 +9,10 @@ from routines_runner.models.runs import Request
 from routines_runner.models.triggers import Trigger
 from routines_runner.operations import switches
 from routines_runner.scheduling.queue import new_run, queue_event
+from routines_runner.system import daemon_ipc
 from routines_runner.triggers.schedule import queue_warmup
 from routines_runner.views import status
-from routines_runner.views.pages.dashboard import Row
-from routines_runner.views.pages.standing import standing_of
+from routines_runner.views.pages.dashboard import row_of
 from routines_runner.views.pages.week import Week, lanes
 from routines_runner.views.why import why
 
@@ -167,10 +167,12 @@ def test_what_is_not_a_day_is_refused(folder, typed):
         ({"max_runs": 1, "gate": "true"}, [4, 5, 6, 7], "1 run left"),
     ],
 )
-def test_the_week_and_the_list_show_what_is_left(world, keys, days, words):
+def test_the_week_and_the_list_show_what_is_left(world, keys, days, words, monkeypatch):
+    monkeypatch.setattr(daemon_ipc, "daemon_runs", lambda: True)
+    monkeypatch.setattr(daemon_ipc, "daemon_pid", lambda: None)
     world.arm(frequency="daily:09:00", **keys)
     overview = status.show(world.ctx, "job")
-    row = Row(world.ctx, overview, standing_of(world.ctx, overview, daemon_works=True))
+    row = row_of(world.ctx, overview)
     [lane] = lanes([row], Week.around(world.now))
     assert [due.day for due in lane.coming] == days
     assert [due.day for due in status.next_times(world.ctx, "job", 4, None)] == days

@@ -10,6 +10,7 @@ from routines_runner.operations import administration
 from routines_runner.system import clock, daemon_ipc
 from routines_runner.views.pages import dashboard, frame, week
 from routines_runner.web.site import routine_url, run_url
+from tests.actions.desk import Desk
 from tests.support.repo import Repo
 from tests.support.world import World, configure
 from tests.web.serving import forms, words
@@ -20,6 +21,11 @@ pytestmark = pytest.mark.usefixtures("as_if_a_daemon_ran")
 @pytest.fixture
 def job(world):
     return routine_url(world.project.id, "job")
+
+
+@pytest.fixture
+def desk(repo, tmp_path):
+    return Desk(repo, tmp_path)
 
 
 @pytest.fixture
@@ -152,6 +158,61 @@ def test_a_routine_that_waits_for_a_review_has_no_next_run(world, shown):
     world.arm(command="echo a > a", worktree=True, when_pending="skip")
     world.repo.trigger("job")
     assert shown() == ("awaits your review", "Will not run")
+
+
+def test_a_routine_that_waits_for_a_review_leads_to_it(world, user):
+    world.arm(command="echo a > a", worktree=True, when_pending="skip")
+    world.repo.trigger("job")
+    assert 'href="/inbox#proposals">Review<' in user.get("/").text
+
+
+def test_an_action_that_awaits_a_person_shows_until_it_is_decided(desk, user, job, shown):
+    desk.write()
+    desk.ask()
+    assert shown()[0] == "an action awaits you"
+    assert "It asks for mail k1. Open the action" in words(user.get(job))
+    assert f'href="/inbox#action-{desk.entry()["id"]}"' in user.get("/").text
+    desk.decide("reject")
+    assert shown()[0] == "on demand"
+
+
+def test_a_routine_whose_action_has_failed_is_failing(desk, user, shown):
+    desk.write(desk.mail(run="false", send="auto"))
+    desk.ask()
+    assert shown()[0] == "an action is stuck"
+    listed = words(user.get("/"))
+    assert "1 failing" in listed
+    assert "Its action mail k1 is not done: its command exited with 1." in listed
+
+
+def test_a_draft_shows_on_its_routines_row(world, user, shown):
+    world.arm(notify="desktop", send="review")
+    run = world.run_once(answer="News.")
+    assert shown()[0] == "a draft awaits you"
+    assert f'href="{run_url(run.id)}">Open the draft' in user.get("/").text
+
+
+def test_a_draft_hides_no_failure(world, shown):
+    world.arm(notify="desktop", send="review", retries=0)
+    world.run_once(answer="News.")
+    world.run_once("error")
+    assert shown()[0] == "last run failed"
+
+
+def test_a_failing_routine_comes_before_one_that_only_waits(world):
+    world.arm("asks", approval="required")
+    world.arm("fails", retries=0)
+    world.run_once("error", "fails")
+    rows = dashboard.rows_of([world.ctx])
+    assert [row.standing.words for row in rows] == ["last run failed", "awaits approval"]
+
+
+def test_an_error_in_a_base_is_not_laid_to_the_routines_own_file(world, user, job, shown):
+    world.repo.write(".claude/routines/_project.md", "---\ntimeout: soon\n---\n")
+    world.write(extends="_project")
+    assert shown()[0] == "its base has an error"
+    assert "Its base has an error, so it cannot run." in words(user.get(job))
+    assert "Fix the file" not in words(user.get("/")) + words(user.get(job))
 
 
 def test_the_warmup_is_the_next_run(world, user, job, shown):

@@ -12,12 +12,14 @@ from routines_runner.definition.sources import folded
 from routines_runner.models.project import Project
 from routines_runner.models.routine import Routine, Triggers
 from routines_runner.models.runs import Cost, Run
-from routines_runner.scheduling.overview import Overview, Overviews
+from routines_runner.models.steps import Step
+from routines_runner.scheduling.overview import Consent, Overview, Overviews
 from routines_runner.store.activity import Dot
 from routines_runner.store.context import Context
 from routines_runner.views.attention import Need, need_of, urgency
-from routines_runner.views.pages.standing import Health, Standing, standing_of
-from routines_runner.views.pages.troubles import daemon_trouble
+from routines_runner.views.pages.standing import Health, Standing, Standings
+from routines_runner.views.runs import about_waiting
+from routines_runner.views.status import has_a_broken_base
 from routines_runner.views.switches import growth, has_nothing_to_enable, last_options
 
 COST_PERIOD = timedelta(days=30)
@@ -76,6 +78,21 @@ class Row(Struct, frozen=True):
         return need_of(self.overview)
 
     @property
+    def has_a_broken_base(self) -> bool:
+        return has_a_broken_base(self.ctx, self.overview)
+
+    @property
+    def awaits_a_review(self) -> bool:
+        """Whether its runs are skipped until a person has reviewed a proposal."""
+        return self.overview.next_run_needs is Consent.REVIEW
+
+    @property
+    def stuck(self) -> Step | None:
+        """What is to be said of a draft or an action of it that has failed."""
+        waiting = self.standing.waiting
+        return about_waiting(waiting) if waiting and waiting.error else None
+
+    @property
     def growth(self) -> list[str]:
         """What switching it on would newly allow."""
         routine = self.ctx.library.automatic_routine(self.overview.name)
@@ -131,8 +148,7 @@ def page_of(things: Sequence[Thing], number: int) -> Page[Thing]:
 
 
 def row_of(ctx: Context, overview: Overview) -> Row:
-    daemon_works = daemon_trouble(ctx.store, ctx.now) is None
-    return Row(ctx, overview, standing_of(ctx, overview, daemon_works=daemon_works))
+    return Row(ctx, overview, Standings(ctx).of(overview))
 
 
 def rows_of(
@@ -141,11 +157,10 @@ def rows_of(
     """Return the routines whose names have `search` in them, in the order of a list."""
     rows = []
     for ctx in projects:
-        daemon_works = daemon_trouble(ctx.store, ctx.now) is None
+        standings = Standings(ctx)
         for overview in Overviews(ctx).all(also(ctx)):
             if folded(search) in folded(overview.name):
-                standing = standing_of(ctx, overview, daemon_works=daemon_works)
-                rows.append(Row(ctx, overview, standing))
+                rows.append(Row(ctx, overview, standings.of(overview)))
     return sorted(rows, key=_place)
 
 
@@ -170,14 +185,15 @@ def deleted(projects: Sequence[Context], rows: Sequence[Row], search: str) -> li
     ]
 
 
-def _place(row: Row) -> tuple[int, bool, float, bool, str]:
-    """Sort first those that need a person or fail, then the next to run, and off ones last."""
+def _place(row: Row) -> tuple[bool, int, bool, float, bool, str]:
+    """Sort what is broken or fails first, then what needs a person, then by next run; off last."""
     overview = row.overview
     standing = row.standing
     due = standing.next_run.at if standing.next_run else overview.next_run
     return (
+        standing.health not in (Health.BROKEN, Health.FAILING),
         urgency(overview),
-        standing.health not in (Health.FAILING, Health.NEEDS_YOU),
+        standing.health is not Health.NEEDS_YOU,
         due.timestamp() if due else float("inf"),
         not overview.enabled,
         folded(overview.name),

@@ -1,6 +1,6 @@
 """How a routine stands, and when it next runs. The list, Week and its own page all show this.
 
-It only puts into words what `decide` has said, which comes with the `Overview`.
+Whether it runs is what `decide` has said, which comes with the `Overview`.
 """
 
 from enum import StrEnum
@@ -8,12 +8,15 @@ from enum import StrEnum
 from msgspec import Struct
 
 from routines_runner.models.outcomes import Status
+from routines_runner.models.records import Message
 from routines_runner.models.runs import Run
 from routines_runner.models.switch import OffReason
 from routines_runner.scheduling.overview import Consent, Overview
 from routines_runner.store.context import Context
 from routines_runner.views.attention import Need, need_of
 from routines_runner.views.next_run import NextRun, Stop, next_run_of, stop_of
+from routines_runner.views.pages.troubles import daemon_trouble
+from routines_runner.views.status import has_a_broken_base
 from routines_runner.views.switches import has_nothing_to_enable
 
 
@@ -42,20 +45,30 @@ class Standing(Struct, frozen=True):
     stop: Stop | None
     next_run: NextRun | None
     failure: Run | None  # the cause, if it is failing
+    waiting: Message | None  # the most pressing of its drafts and actions in the inbox
 
 
 _NO_DAEMON = Stop("daemon down")
 
 
-def standing_of(ctx: Context, overview: Overview, *, daemon_works: bool) -> Standing:
-    stop = stop_of(overview)
-    next_run = next_run_of(overview)
-    if not daemon_works and (overview.enabled or next_run):
-        stop = stop if stop and not stop.until else _NO_DAEMON
-        next_run = None
-    failure = _failure(ctx, overview, stop)
-    health, words = _health(ctx, overview, stop, failure)
-    return Standing(health, words, stop, next_run, failure)
+class Standings:
+    """Builds the `Standing` of each routine of a project, and reads what they share only once."""
+
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._daemon_works = daemon_trouble(ctx.store, ctx.now) is None
+        self._waiting = ctx.store.messages.waiting_in(ctx.project.id)
+
+    def of(self, overview: Overview) -> Standing:
+        stop = stop_of(overview)
+        next_run = next_run_of(overview)
+        if not self._daemon_works and (overview.enabled or next_run):
+            stop = stop if stop and not stop.until else _NO_DAEMON
+            next_run = None
+        failure = _failure(self._ctx, overview, stop)
+        waiting = next(iter(self._waiting.get(overview.name, ())), None)
+        health, words = _health(self._ctx, overview, stop, failure, waiting)
+        return Standing(health, words, stop, next_run, failure, waiting)
 
 
 def _failure(ctx: Context, overview: Overview, stop: Stop | None) -> Run | None:
@@ -74,20 +87,34 @@ def _failure(ctx: Context, overview: Overview, stop: Stop | None) -> Run | None:
 
 
 def _health(
-    ctx: Context, overview: Overview, stop: Stop | None, failure: Run | None
+    ctx: Context,
+    overview: Overview,
+    stop: Stop | None,
+    failure: Run | None,
+    waiting: Message | None,
 ) -> tuple[Health, str]:
+    if has_a_broken_base(ctx, overview):
+        return Health.BROKEN, "its base has an error"
     if need := need_of(overview):
         return _HEALTH_BY_NEED.get(need, Health.NEEDS_YOU), need
-    if not overview.enabled:
-        return _health_while_off(ctx, overview)
     if failure:
         return Health.FAILING, "last run failed"
     if overview.gate_fault:
         return Health.FAILING, "its gate fails"
-    if stop:
+    if waiting and waiting.error:
+        return Health.FAILING, f"{_sort_of(waiting)} is stuck"
+    if stop and overview.enabled:
         needs_you = overview.next_run_needs is Consent.REVIEW
         return Health.NEEDS_YOU if needs_you else Health.HELD, stop.words
+    if waiting and overview.routine:
+        return Health.NEEDS_YOU, f"{_sort_of(waiting)} awaits you"
+    if not overview.enabled:
+        return _health_while_off(ctx, overview)
     return Health.WELL, "running" if overview.is_running else "OK"
+
+
+def _sort_of(waiting: Message) -> str:
+    return "an action" if waiting.errand else "a draft"
 
 
 def _health_while_off(ctx: Context, overview: Overview) -> tuple[Health, str]:

@@ -30,6 +30,7 @@ from routines_runner.views.runs import about_waiting, waiting_for
 from routines_runner.views.status import has_a_broken_base, show
 
 _LISTED_RUNS = 3
+_WAITS_FOR_A_PERSON = (Reason.PENDING_REVIEW, Reason.BUDGET, Reason.UNPRICED)
 _NEEDS = {
     Consent.APPROVAL: "Each run waits for your approval.",
     Consent.REVIEW: "Its runs are skipped until you have reviewed its proposal.",
@@ -154,7 +155,7 @@ def _progress(ctx: Context, run: Run, overview: Overview) -> Line:
         return Step(f"{subject} awaits approval", "{} gives it", Action.APPROVE, run.id)
     if routine and (routine.max_pending or run.traits.is_owed):
         decision = decide(FactFinder(ctx).about(run, routine, ctx.switch_of(run)))
-        if isinstance(decision, Wait) and decision.reason in (Reason.PENDING_REVIEW, Reason.BUDGET):
+        if isinstance(decision, Wait) and decision.reason in _WAITS_FOR_A_PERSON:
             return f"{subject} is waiting for {decision.cause.rstrip('.')}."
     if run.not_before > ctx.now and not run.request.put_off:
         if is_stopped(run, stop_of(overview)):

@@ -112,6 +112,7 @@ def test_a_run_that_an_action_started_waits_where_another_is_skipped():
     owed = {"run": replace(DUE, trigger=Trigger.ACTION), "switch": None}
     full = {"routine": replace(ROUTINE, max_pending=1), "backlog": Backlog(waiting=1, begun=0)}
     assert verdict(**owed, budgets=(SPENT,)) == (Wait, Reason.BUDGET)
+    assert verdict(**owed, unpriced="homemade") == (Wait, Reason.UNPRICED)
     assert verdict(**owed, **full) == (Wait, Reason.PENDING_REVIEW)
 
 

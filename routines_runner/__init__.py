@@ -3,5 +3,5 @@
 The interface is the command line, the file format and the HTTP routes. Every module is private.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__: list[str] = []

@@ -162,7 +162,7 @@ def test_an_error_names_its_file_and_line(folder, keys, line, message):
     [
         ("retry: 3", "unknown key `retry`; did you mean 'retries'?"),
         ("content: x", "unknown key `content`"),
-        ("enabled: true", "use `routines enable`"),
+        ("enabled: true", "enable or disable the routine"),
         ("frequency: */90 * * * *", "write an interval such as 90m"),
         ("notify: team", "no channel 'team'"),
     ],

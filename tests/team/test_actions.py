@@ -88,7 +88,7 @@ def test_a_clone_that_has_not_joined_does_none(team, desk):
     two(team, desk, {"send": "auto"})
     cy = team.member("cy")
     cy.trigger("job")
-    assert "routines enable job" in warnings_of(waiting(cy)[0])
+    assert "enable job to join it" in warnings_of(waiting(cy)[0])
     assert desk.sent() == []
 
 

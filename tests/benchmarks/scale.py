@@ -65,6 +65,7 @@ _USES = (
     Use("items each", after="trigger each"),
     Use("trigger edit", waits_for_a_run=True),
     Use("diff edit"),
+    Use("drop {run}", after="trigger edit"),
     Use("reject edit", after="trigger edit"),
     Use("accept edit", after="trigger edit"),
     Use("reply ask Yes", after="trigger ask", waits_for_a_run=True),
@@ -94,8 +95,12 @@ _USES = (
     Use("secret list"),
     Use("secret remove KEY_{n}"),
 )
-# These serve until they are stopped, or their time is another program's.
-_NOT_TIMED = {"web", "mcp", "worker", "open", "sandbox", "fleet", "mail"}
+# These go on until they are stopped, or their time is another program's.
+_NOT_TIMED = {"web", "mcp", "worker", "review", "open", "sandbox", "fleet", "mail"}
+
+
+def forgotten_commands():
+    return COMMANDS.keys() - {use.line.split()[0] for use in _USES} - _NOT_TIMED
 
 
 def add_history(runs_each):
@@ -170,8 +175,6 @@ def rows(folder):
 
 
 def main():
-    forgotten = COMMANDS.keys() - {use.line.split()[0] for use in _USES} - _NOT_TIMED
-    assert not forgotten, f"add {forgotten} to the commands that are timed"
     with bench.sandbox() as folder:
         heading = f"{ROUTINES:,} routines, {ROUTINES * RUNS_EACH:,} runs"
         bench.print_table([heading, "Time", "Without its run"], rows(folder))

@@ -43,6 +43,13 @@ def supervisors():
     return found
 
 
+def reap_orphans():
+    """This process adopts them, and thousands of zombies would slow every search for a process."""
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
 def kill_something(repo, dice):
     if dice.random() < 0.3:
         os.kill(daemon_ipc.daemon_pid(), signal.SIGKILL)
@@ -72,6 +79,7 @@ def test_no_run_is_doubled_and_no_row_edit_or_process_is_lost(repo, home, reques
     while kills["daemon"] + kills["supervisor"] < request.config.getoption("--kills"):
         time.sleep(dice.uniform(0, 0.8))
         kills[kill_something(repo, dice)] += 1
+        reap_orphans()
     switches = {name: world.switch(name) for name in NAMES}
     for name in NAMES:
         repo.routines("disable", name)

@@ -12,6 +12,7 @@ from routines_runner.operations import accepting, feedback, glancing
 from routines_runner.operations.accepting import AcceptOptions, Progress
 from routines_runner.operations.authority import inside_a_run, require_a_person
 from routines_runner.proposals.branch import ProposalBranch, pending_proposals, refresh_proposals
+from routines_runner.proposals.debts import followers_that_merge_themselves
 from routines_runner.proposals.dropping import DROPPED
 from routines_runner.proposals.verdicts import Reviewed
 from routines_runner.repo.names import run_ref
@@ -98,7 +99,10 @@ def reject(
         raise branch.look_again(f"it is still pending, as {cause}")
     ref = run_ref(rejected.proposal.run, "reviewed")
     line = f"Rejected {branch.name}; its commits stay at {ref}."
-    return Report(rejected, [line, *rejected.remarks, *warnings, *pay_now(ctx, name)])
+    followers = [record.routine for record in followers_that_merge_themselves(ctx)]
+    for routine in dict.fromkeys([*followers, name]):
+        warnings += pay_now(ctx, routine)
+    return Report(rejected, [line, *rejected.remarks, *warnings])
 
 
 def drop(ctx: Context, run_id: str, *, seen: str | None = None) -> Report[None]:

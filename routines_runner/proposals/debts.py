@@ -17,6 +17,7 @@ from routines_runner.models.outcomes import Status
 from routines_runner.models.plan import as_warning
 from routines_runner.models.records import Debt, Delivery, MessageKind, Proposal, Review
 from routines_runner.models.runs import Run
+from routines_runner.models.triggers import Trigger
 from routines_runner.repo import remotes
 from routines_runner.repo.git import GitError
 from routines_runner.store.context import Context
@@ -58,6 +59,21 @@ def owe_withdrawal(ctx: Context, record: Proposal, emptied_by: Run | None = None
     if emptied_by:
         debt = replace(debt, emptied=record, runs=(emptied_by.id,))
     ctx.store.debts.add(debt)
+
+
+def owe_after_a_rejection(ctx: Context) -> None:
+    """Have each pull request delivered again that could now merge rejected work by itself."""
+    for record in followers_that_merge_themselves(ctx):
+        owe_delivery(ctx, record)
+
+
+def followers_that_merge_themselves(ctx: Context) -> Iterator[Proposal]:
+    """Yield the pull requests with `auto_merge` that build on another routine's work."""
+    for record in ctx.store.proposals.pending(ctx.project.id):
+        if record.pull_request and record.terms and record.terms.pull_request.auto_merge:
+            runs = ctx.store.runs.with_commits(record.project, record.commits)
+            if any(run.trigger is Trigger.AFTER for run in runs):
+                yield record
 
 
 def _new_debt(ctx: Context, record: Proposal) -> Debt:

@@ -71,11 +71,14 @@ class _Delivery:
 
     def send(self, *, is_a_retry: bool) -> None:
         """Bring the remote up to date. Its base has just been fetched. Raises."""
+        options = self._terms.pull_request
+        latest = self._runs[-1] if self._runs else None
+        about_merging = pull_requests.guard_auto_merge(self._proposal, options, latest)
         self._push()
+        self.remarks += about_merging
         if self._terms.deliver is Deliver.PR:
-            latest = self._runs[-1] if self._runs else None
             self.remarks += pull_requests.put(
-                self._proposal, self._terms.pull_request, latest, is_a_retry=is_a_retry
+                self._proposal, options, latest, is_a_retry=is_a_retry
             )
 
     def conform(self) -> str:

@@ -170,6 +170,8 @@ def record_review(
         ctx.store.proposals.put(replace(proposal, state=review, reason=reason, updated_at=ctx.now))
         if review is Review.ACCEPTED:
             ctx.store.debts.clear(proposal.id)
+        else:
+            debts.owe_after_a_rejection(ctx)
         ctx.store.runs.mark_read_by_commit(proposal.project, proposal.commits)
 
 

@@ -51,6 +51,29 @@ def put(
     return remarks
 
 
+def guard_auto_merge(proposal: OpenProposal, options: PullOptions, latest: Run | None) -> list[str]:
+    """Turn auto-merge off if it has come to hold work that needs a person's look. Return remarks.
+
+    Call it before a push, since GitHub may merge at once.
+    """
+    ctx = proposal.ctx
+    record = proposal.record
+    url = record.pull_request
+    if not (url and options.auto_merge):
+        return []
+    evidence = evidence_of(ctx, record, latest, as_pushed=True)
+    others = needing_a_look(ctx, record, evidence.borrowed)
+    if not others:
+        return []
+    ctx.store.follow_ups.update(record, auto_merge_due=False)
+    was_on = PullRequest(ctx.forge(), url).disable_auto_merge()
+    return [_why_auto_merge_is_off(url, others)] if was_on else []
+
+
+def _why_auto_merge_is_off(url: str, others: list[str]) -> str:
+    return f"{url} is open, but auto-merge is off: it also merges {some_of(others)}"
+
+
 def _brought_up_to_date(ctx: Context, evidence: Evidence, found: PullText) -> PullText:
     record = evidence.proposal
     page = Page(found)
@@ -103,7 +126,7 @@ def _apply_options(ctx: Context, evidence: Evidence, url: str, options: PullOpti
     merges_itself = options.auto_merge
     if merges_itself and (others := needing_a_look(ctx, record, evidence.borrowed)):
         merges_itself = False
-        remarks.append(f"{url} is open, but auto-merge is off: it also merges {some_of(others)}")
+        remarks.append(_why_auto_merge_is_off(url, others))
     if merges_itself and options.draft:
         ctx.store.follow_ups.update(record, auto_merge_due=True)
     if options.labels:

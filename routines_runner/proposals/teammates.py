@@ -87,7 +87,10 @@ def take_in_reviewed(ctx: Context, theirs: Proposal, known: Proposal | None) -> 
         else:
             _drop_branch(proposal)
             ctx.store.runs.mark_read_by_commit(known.project, known.commits)
-    proposals.put(theirs)
+    with ctx.store.transaction():
+        proposals.put(theirs)
+        if theirs.state is Review.REJECTED:
+            debts.owe_after_a_rejection(ctx)
     return True
 
 

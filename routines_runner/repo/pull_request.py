@@ -19,6 +19,9 @@ _MERGE_METHODS = {"merge": "merge_commit", "squash": "squash_merge", "rebase": "
 _AUTO_MERGE = """mutation($id: ID!, $method: PullRequestMergeMethod!) {
   enablePullRequestAutoMerge(input: {pullRequestId: $id, mergeMethod: $method}) { clientMutationId }
 }"""
+_NO_AUTO_MERGE = """mutation($id: ID!) {
+  disablePullRequestAutoMerge(input: {pullRequestId: $id}) { clientMutationId }
+}"""
 _PROTECTION = """query($id: ID!) {
   node(id: $id) { ... on PullRequest { baseRef { refUpdateRule { requiresLinearHistory } } } }
 }"""
@@ -41,6 +44,7 @@ class Details(Struct, frozen=True):
     base: Branch
     user: User | None = None
     draft: bool = False
+    auto_merge: dict[str, object] | None = None  # None while it is off
 
 
 class Comment(Struct, frozen=True):
@@ -175,6 +179,15 @@ class PullRequest:
         details = self.details()
         variables = {"id": details.node_id, "method": self._merge_method(details).upper()}
         self._forge.api(self._host, "graphql", send={"query": _AUTO_MERGE, "variables": variables})
+
+    def disable_auto_merge(self) -> bool:
+        """Turn it off, and return whether it was on."""
+        details = self.details()
+        if details.auto_merge is None:
+            return False
+        query = {"query": _NO_AUTO_MERGE, "variables": {"id": details.node_id}}
+        self._forge.api(self._host, "graphql", send=query)
+        return True
 
     def _merge_method(self, details: Details) -> str:
         """Return the first method that the repository and all of the base's rules allow."""

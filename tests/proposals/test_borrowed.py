@@ -4,7 +4,7 @@ import pytest
 
 from routines_runner.models.runs import Item, Request
 from routines_runner.scheduling import retention
-from routines_runner.triggers import github
+from routines_runner.triggers import follow_up, github
 from tests.support.world import let_time_pass
 
 pytestmark = pytest.mark.slow
@@ -147,3 +147,46 @@ def test_rejected_work_does_not_get_in_through_a_follower(polished, job, repo):
     refusal = repo.routines("accept", "--all", code=1).err
     assert "would also merge the rejected work of job" in refusal
     assert job.files("main") == {}
+
+
+@pytest.fixture
+def self_merging(job, repo, crank, forge):
+    """Run the job, and a follower whose pull request has `auto_merge`. Return that pull request."""
+
+    def run(**options):
+        pull_request = {"auto_merge": True, **options}
+        keys = {"after": "job", "worktree": True, "deliver": "pr", "pull_request": pull_request}
+        crank.enable("polish", command="echo 1 >> b", **keys)
+        repo.git("push", "-q")
+        job.run("echo 1 > a; echo Add a")
+        crank.turn()
+        [pull] = forge.pulls
+        return pull
+
+    return run
+
+
+def test_rejected_work_does_not_get_in_through_a_followers_auto_merge(self_merging, repo):
+    pull = self_merging()
+    assert pull["auto_merge"] == "SQUASH"
+    said = repo.routines("reject", "job").out
+    assert pull["auto_merge"] is None
+    assert "auto-merge is off: it also merges the rejected work of job" in said
+    assert "**Also merges:** the rejected work of job" in pull["body"]
+
+
+def test_a_draft_with_rejected_work_gets_no_auto_merge_once_it_is_ready(self_merging, repo, crank):
+    pull = self_merging(draft=True)
+    repo.routines("reject", "job")
+    pull["draft"] = False
+    ctx = crank.ctx()
+    follow_up.poll(ctx.store, ctx.settings, ctx.now)
+    assert pull["auto_merge"] is None
+
+
+def test_a_rejection_of_other_work_leaves_auto_merge_on(self_merging, repo):
+    pull = self_merging()
+    repo.routine("other", command="echo 1 > c", worktree=True)
+    repo.routines("trigger", "other")
+    repo.routines("reject", "other")
+    assert pull["auto_merge"] == "SQUASH"

@@ -220,6 +220,8 @@ class GitHub(LoopbackServer):
                 if not self.settings.get(f"allow_{_MERGE_METHODS[variables['method']]}"):
                     raise ApiError(200, "Merge method is not allowed on this repository")
                 pull["auto_merge"] = variables["method"]
+            case "disablePullRequestAutoMerge":
+                pull["auto_merge"] = None
             case _:
                 raise ApiError(200, f"{name} is not served here")
         return {name: {}}
@@ -263,6 +265,7 @@ class GitHub(LoopbackServer):
                 return {
                     "node_id": pull["id"],
                     "draft": pull["draft"],
+                    "auto_merge": pull["auto_merge"] and {"merge_method": pull["auto_merge"]},
                     "head": {"ref": pull["head"], "sha": self.head(pull)},
                     "base": {"ref": pull["base"], "sha": self.head({"head": pull["base"]})},
                     "state": "open" if pull["state"] == "OPEN" else "closed",

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routines_runner.definition.grants import excess
-from routines_runner.errors import RoutinesError, command
+from routines_runner.errors import RoutinesError
 from routines_runner.models.actions import ActionRequest, Send
 from routines_runner.models.errands import ActionTerms
 from routines_runner.models.records import Message
@@ -17,7 +17,7 @@ from routines_runner.store.context import Context
 from routines_runner.system import keychain, known_secrets
 from routines_runner.system.hiding import hidden
 from routines_runner.system.leaving import Audience, leaving
-from routines_runner.system.secrets import read_secrets
+from routines_runner.system.secrets import describe_unset, read_secrets
 
 
 class Job(Struct, frozen=True):
@@ -54,8 +54,7 @@ class Job(Struct, frozen=True):
         known_secrets.learn(stored)
         for name in names:
             if name not in stored:
-                fix = command("secret", "set", name)
-                raise RoutinesError(f"the secret {name} is not set; run {fix}")
+                raise RoutinesError(describe_unset(name))
         return {name: stored[name] for name in names}
 
 

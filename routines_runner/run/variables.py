@@ -17,6 +17,7 @@ from routines_runner.system import clock, known_secrets
 from routines_runner.system.environment import ACCESS, CREDENTIALS, cloud_variables, matches_any
 from routines_runner.system.hiding import revealed
 from routines_runner.system.redactor import Redactor
+from routines_runner.system.secrets import describe_unset
 from routines_runner.system.text import describe_cut, first_lines
 
 _LONGEST_VALUE = 100_000  # Linux refuses to start a process with one over 128 KiB
@@ -75,7 +76,7 @@ def without_actions_secrets(env: Mapping[str, str], routine: Routine) -> dict[st
 def _own_secrets(routine: Routine, secrets: Mapping[str, str]) -> dict[str, str]:
     for name in routine.secrets:
         if name not in secrets:
-            raise UsageError(f"the secret {name} is not set; run `routines secret set {name}`")
+            raise UsageError(describe_unset(name))
     return {name: secrets[name] for name in routine.secrets}
 
 

@@ -28,6 +28,7 @@ from routines_runner.models.switch import OffReason, Switch
 from routines_runner.scheduling.decide import Facts, obstacles
 from routines_runner.scheduling.facts import FactFinder
 from routines_runner.scheduling.gate_faults import describe_gate_fault
+from routines_runner.scheduling.lacks import Lacks
 from routines_runner.scheduling.routine_file import how_to_bring_back, read_routine
 from routines_runner.store.context import Context
 from routines_runner.store.key_values import StateKey
@@ -74,6 +75,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     is_queued: bool = False  # whether any run of it is
     obstacles: tuple[Obstacle, ...] = ()  # in the way of an automatic run now, if it is enabled
     gate_fault: str | None = None  # it is among the faults too
+    lacks: Sequence[str] = ()  # on this machine, so that its runs fail; among the faults too
     awaited: Run | None = None  # a run that waits for approval, or else for an answer
 
     @property
@@ -158,6 +160,7 @@ class Overviews:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         self._finder = FactFinder(ctx)
+        self._lacks = Lacks(ctx.settings)
         self._switches = {s.routine: s for s in ctx.store.switches.of_project(ctx.project.id)}
         self._questions = {run.routine: run for run in ctx.store.runs.questions(ctx.project.id)}
         self._unfinished: dict[str, list[Run]] = defaultdict(list)
@@ -227,10 +230,13 @@ class Overviews:
         state = _STATES[reason] if reason else State.ON
         faults = overview.faults
         gate_fault = None
+        lacks = []
         if definition is None:
             faults = [f"it is enabled, but {fault}" for fault in faults]
         elif definition.routine:
             faults += _faults(facts, switch, reason)
+            lacks = self._lacks.of(definition.routine, switch)
+            faults += lacks
             faults += about_unapproved_guidance(self._ctx, switch)
             gate_fault = describe_gate_fault(self._ctx, switch, definition.routine)
         if gate_fault:
@@ -255,6 +261,7 @@ class Overviews:
             fallback=fallback,
             obstacles=found,
             gate_fault=gate_fault,
+            lacks=lacks,
         )
 
     def _queued_for_a_time(self, name: str) -> Iterator[tuple[Run, list[Obstacle]]]:

@@ -5,7 +5,7 @@ import re
 import shlex
 from typing import TYPE_CHECKING
 
-from routines_runner.errors import UsageError
+from routines_runner.errors import UsageError, command
 from routines_runner.system import keychain, paths
 from routines_runner.system.files import write_atomically
 
@@ -42,6 +42,10 @@ def keychain_names() -> list[str]:
 def secrets_by_name() -> dict[str, str]:
     """Return every secret that is set. The keychain is not asked: its values are placeholders."""
     return dict.fromkeys(keychain.names(), "in-the-keychain") | read_secrets()
+
+
+def describe_unset(name: str) -> str:
+    return f"the secret {name} is not set; run {command('secret', 'set', name)}"
 
 
 def check_name(name: str) -> None:

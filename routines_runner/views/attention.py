@@ -18,6 +18,7 @@ class Need(StrEnum):
     CHANGED = "changed since it was enabled"
     RUNAWAY = "fires too often"
     UNPRICED = "its model has no price"
+    LACKING = "its runs will fail"
     APPROVAL = "awaits approval"
     ANSWER = "asks a question"
     DRIFT = "has a new cadence or trigger"
@@ -38,6 +39,8 @@ def need_of(overview: Overview) -> Need | None:
         return Need.INVALID
     if need := _BY_REASON.get(overview.reason):
         return need
+    if overview.lacks:
+        return Need.LACKING
     if run := overview.awaited:
         return Need.APPROVAL if run.status is Status.WAITING else Need.ANSWER
     return Need.DRIFT if overview.has_drifted else None

@@ -77,8 +77,10 @@ def examine(open_project: Callable[[], Context]) -> list[Finding]:
             findings += _project(ctx, overviews)
             uses += _uses(overviews)
     local = [use for use in uses if not use.routine.runs_on]
-    findings += _engines(here.settings, local)
-    findings += _sandbox(here.settings, local)
+    programs = [*_engines(here.settings, local), *_sandbox(here.settings, local)]
+    said_once_for_all = {finding.message for finding in programs}
+    findings = [finding for finding in findings if finding.message not in said_once_for_all]
+    findings += programs
     findings += _tls(here.settings, local)
     findings += _fleet(here, uses)
     findings += _alerts(here)
@@ -174,7 +176,7 @@ def _routine(ctx: Context, overview: Overview) -> Iterator[Finding]:
     name = overview.name
     cannot_run = overview.state in (State.INVALID, State.HELD)
     for problem in overview.problems:
-        is_grave = cannot_run or problem == overview.gate_fault
+        is_grave = cannot_run or problem == overview.gate_fault or problem in overview.lacks
         yield Finding(Health.PROBLEM if is_grave else Health.NOTE, name, problem)
     if overview.switch and overview.enabled:
         yield from _switch(ctx, overview.switch)

@@ -16,7 +16,7 @@ from routines_runner.definition.problems import Level, Problem
 from routines_runner.engines import ENGINES
 from routines_runner.engines.base import version_numbers
 from routines_runner.engines.command import SHELL
-from routines_runner.errors import RoutinesError, command, did_you_mean
+from routines_runner.errors import RoutinesError, did_you_mean
 from routines_runner.models.actions import StartRoutine, secrets_of
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.routine import Routine, SandboxOptions
@@ -29,7 +29,7 @@ from routines_runner.store.context import Context
 from routines_runner.system.environment import lasting_path
 from routines_runner.system.paths import expanded
 from routines_runner.system.programs import run_program
-from routines_runner.system.secrets import secrets_by_name
+from routines_runner.system.secrets import describe_unset, secrets_by_name
 from routines_runner.views import ignored_paths
 from routines_runner.views.gh_access import GhAccess
 from routines_runner.views.timer_environment import keychain_trouble
@@ -95,8 +95,7 @@ class Readiness:
     def _actions(self, routine: Routine) -> Iterator[Lack]:
         """Check what they need. They are done on this machine, wherever the routine runs."""
         for name in sorted(secrets_of(routine.actions) - set(self._secrets)):
-            fix = command("secret", "set", name)
-            yield "actions", f"the secret {name} is not set; run {fix}", False
+            yield "actions", describe_unset(name), False
         for action in routine.actions.values():
             if isinstance(action, StartRoutine) and not self._ctx.library.on_disk(action.trigger):
                 yield "actions", str(self._ctx.library.unknown(action.trigger)), False
@@ -106,11 +105,7 @@ class Readiness:
             yield from self._sandbox(routine.sandbox)
         for name in routine.secrets:
             if name not in self._secrets:
-                yield (
-                    "secrets",
-                    f"the secret {name} is not set; run {command('secret', 'set', name)}",
-                    False,
-                )
+                yield "secrets", describe_unset(name), False
         wanted = tuple(from_keychain(routine.engine, routine.secrets)) if self._secrets else ()
         if wanted and not self._quick and (trouble := self._keychain_trouble(wanted)):
             yield "secrets", trouble, False

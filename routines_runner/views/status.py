@@ -19,7 +19,7 @@ from routines_runner.views.attention import Need, need_of, urgency
 from routines_runner.views.lookup import routine_name
 from routines_runner.views.times import relative
 
-_NOT_IN_THE_STATE = (Need.APPROVAL, Need.ANSWER, Need.DRIFT)
+_NOT_IN_THE_STATE = (Need.LACKING, Need.APPROVAL, Need.ANSWER, Need.DRIFT)
 
 
 class Listed(Struct, frozen=True):

@@ -1,6 +1,7 @@
 """The real scheduling code and store, with a clock that the test turns and no processes."""
 
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from routines_runner.models.outcomes import Outcome, Reason, Status
 from routines_runner.models.plan import RunResult, Usage
@@ -37,6 +38,14 @@ def result(reason=None, cost=None, model=None, estimated=False, **fields):
     return RunResult(outcome=outcome, usage=usage, **fields)
 
 
+def _folder_with_a_stand_in(engine):
+    """Nothing is started in a `World`, so an empty program does for an installed agent."""
+    folder = Path.home() / "stand-ins" / engine
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / engine).touch(0o700)
+    return folder
+
+
 class World:
     def __init__(self, repo, now=START):
         self.repo, self.now, self.launched = repo, now, []
@@ -53,7 +62,11 @@ class World:
     def arm(self, name="job", *, pin=False, **keys):
         self.write(name, **keys)
         routine = self.ctx.library.require(name).valid()
-        return switches.arm(self.ctx, routine, routine.triggers, pin=pin)[0]
+        switch = switches.arm(self.ctx, routine, routine.triggers, pin=pin)[0]
+        if not routine.is_agent:
+            return switch
+        search_path = f"{switch.search_path}:{_folder_with_a_stand_in(routine.engine)}"
+        return self.store.switches.update(switch, search_path=search_path)
 
     def advance(self, **delta):
         """Jump ahead, as after a sleep, and do what the daemon would."""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from routines_runner.operations import administration
 from routines_runner.system import clock, daemon_ipc
+from routines_runner.system.secrets import set_secret
 from routines_runner.views.pages import dashboard, frame, week
 from routines_runner.web.site import routine_url, run_url
 from tests.actions.desk import Desk
@@ -61,6 +62,16 @@ def spend(world, usd, name="job"):
 def test_a_routine_with_nothing_in_its_way_shows_its_due_time(world, shown):
     switch = world.arm()
     assert shown() == ("OK", clock.stamp(switch.next_due))
+
+
+def test_a_removed_secret_shows_before_a_run_fails(world, repo, user, shown):
+    set_secret("API_TOKEN", "a-long-enough-value")
+    world.arm(secrets=["API_TOKEN"])
+    assert shown()[0] == "OK"
+    repo.routines("secret", "remove", "API_TOKEN")
+    assert shown()[0] == "its runs will fail"
+    assert "The secret API_TOKEN is not set" in words(user.get("/"))
+    assert "1 broken" in words(user.get("/"))
 
 
 def test_a_spent_budget_has_a_banner_and_moves_the_next_run_past_midnight(world, user, shown):

@@ -36,6 +36,7 @@ _HEALTH_BY_NEED = {
     Need.FAILING: Health.FAILING,
     Need.MISSING: Health.BROKEN,
     Need.INVALID: Health.BROKEN,
+    Need.LACKING: Health.BROKEN,
 }
 
 

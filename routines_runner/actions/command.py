@@ -3,6 +3,7 @@
 import time
 
 from routines_runner.actions.job import Job
+from routines_runner.actions.scripts import require_untouched
 from routines_runner.cadence.durations import format_duration
 from routines_runner.engines.command import SHELL
 from routines_runner.engines.reader import describe_exit
@@ -22,6 +23,7 @@ _BY_A_SIGNAL = range(129, 193)  # as a shell reports its child's death
 
 def run(action: RunCommand, job: Job) -> str:
     """Run the command in the owner's checkout, and return the last line that it printed."""
+    require_untouched(job.ctx, job.run.routine, action.run)
     root = job.ctx.project.root
     env = job.environment() | _variables(action, job) | {"PWD": str(root)}
     redact = known_secrets.redactor()

@@ -29,7 +29,7 @@ def start(action: StartRoutine, job: Job) -> Line:
     target = ctx.library.require(action.trigger).valid()
     is_accepted = job.message.action.is_accepted
     request = Request(
-        item=_item(job),
+        item=_item(job, target),
         screened=True,
         depth=0 if is_accepted else job.run.request.depth + 1,
         search_path=job.environment()["PATH"],
@@ -59,11 +59,22 @@ def note_targets(ctx: Context, switch: Switch, routine: Routine) -> None:
     ctx.store.key_values.set(StateKey.MAY_START, digests or None, switch)
 
 
-def _item(job: Job) -> Item:
+def _item(job: Job, target: Routine) -> Item:
     request = job.request
     args = [f"{name}: {value}" for name, value in request.args.items()]
     heading = "\n".join([request.heading, *args])
-    return Item(request.key, f"{heading}\n\n{job.message.body}".strip())
+    item_id = request.key
+    if _is_taken(job.ctx, target, item_id):  # by another routine's request, or another action's
+        item_id = f"{job.run.routine}-{request.name}-{request.key}"
+    return Item(item_id, f"{heading}\n\n{job.message.body}".strip())
+
+
+def _is_taken(ctx: Context, target: Routine, item_id: str) -> bool:
+    """Whether the target has work under that id, which a new run would add to."""
+    project = ctx.project.id
+    if ctx.store.proposals.pending_for(project, target.name, item_id):
+        return True
+    return any(run.item_id == item_id for run in ctx.store.runs.unfinished(project, target.name))
 
 
 def _reasons_to_ask(job: Job, target: Routine) -> Iterator[str]:

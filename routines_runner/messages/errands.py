@@ -35,8 +35,11 @@ def post(ctx: Context, run: Run, routine: Routine, blocks: Sequence[Block]) -> R
         owner = closed.item if closed else item_of(ctx, before)
         if owner not in (None, run.item_id):
             run = _warn_of_clash(ctx, run, label, owner)
+        elif before and block.withdraws:
+            _update(ctx, before, None)
         elif before:
-            _update(ctx, before, None if block.withdraws else message)
+            if run.thread or not before.action.is_edited:  # only a reply changes a person's text
+                _update(ctx, before, message)
         elif not (closed or block.withdraws):
             ctx.store.messages.add(message)
             new.append(message)

@@ -30,6 +30,7 @@ class Errand(Struct, frozen=True):
     request: ActionRequest
     terms: ActionTerms  # as the run that asked had them
     is_accepted: bool = False  # by a person
+    is_edited: bool = False  # its text is that person's
     doubts: int = 0  # tries that may have worked; each counts from its start until it has failed
 
     @property

@@ -34,9 +34,10 @@ def accept(ctx: Context, entry: Entry, text: str | None = None) -> Report[None]:
     with sending.holding_the_outbox(ctx):
         with ctx.store.transaction():
             message = _as_shown(ctx, entry)
-            if text is not None:
-                message = ctx.store.messages.set_body(message, edited_text(text, entry))
             errand = replace(message.action, is_accepted=True)
+            if text is not None and (body := edited_text(text, entry)) != message.body:
+                message = ctx.store.messages.set_body(message, body)
+                errand = replace(errand, is_edited=True)
             message = ctx.store.messages.set_errand(message, errand)
         sent = sending.send_draft(ctx, message)
     message = sent.message

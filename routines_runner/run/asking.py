@@ -172,7 +172,7 @@ class Requests:
         return replace(result, outcome=outcome)
 
     def _block(self, written: Written) -> Block:
-        withdraws = written.attributes.get("withdraw", "false") != "false"
+        withdraws = _withdraw_in(written) == "true"
         return Block(_request_in(written), written.text, withdraws, bool(self._planted))
 
     def _faults(self, written: Written, block: Block) -> Iterator[str]:
@@ -182,6 +182,8 @@ class Requests:
             yield "it repeats a tag from text that the run was given"
         elif written.fault:
             yield written.fault
+        elif _withdraw_in(written) not in ("true", "false"):
+            yield '`withdraw` must be "true", or left out'
         elif action is None:
             yield f"its `name` must be one of {', '.join(self._actions)}"
         else:
@@ -208,6 +210,10 @@ def _request_in(written: Written) -> ActionRequest:
     args = dict(written.attributes)
     args.pop("withdraw", None)
     return ActionRequest(args.pop("name", ""), args.pop("key", ""), args.pop("title", ""), args)
+
+
+def _withdraw_in(written: Written) -> str:
+    return written.attributes.get("withdraw", "false").lower()
 
 
 def _general_faults(block: Block) -> Iterator[str]:

@@ -125,6 +125,7 @@ def _whole_values(plan: RunPlan) -> dict[str, str]:
         "ROUTINE_ITEM_ID": item_id or None,
         "ROUTINE_NOTES": plan.memory.notes,
         "ROUTINE_ACTION_KEYS": "\n".join(plan.memory.action_keys) or None,
+        "ROUTINE_ACTION_REASONS": "\n".join(plan.memory.action_reasons) or None,
         "ROUTINE_GUIDANCE": plan.memory.guidance,
         "ROUTINE_APPROVAL_NOTE": request.note,
         **conversation.variables(plan),

@@ -55,6 +55,15 @@ class Activity(Queries):
         """
         return self._dots(sql, project, routine, start, end, seconds)
 
+    def running_at(self, project: str, routine: str, moment: datetime, now: datetime) -> str | None:
+        """Return the id of a run or a try that was under way at that moment."""
+        sql = """
+            SELECT max(id) FROM runs WHERE project = ? AND routine = ?
+            AND ? BETWEEN started_at AND ifnull(finished_at, ?)
+        """
+        found: str | None = self.database.value(sql, project, routine, moment, now)
+        return found
+
     def one_offs_from(self, project: str, routine: str, start: datetime) -> list[Dot]:
         """Return the unfinished one-off runs that are due at `start` or later."""
         sql = f"""

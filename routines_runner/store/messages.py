@@ -65,6 +65,14 @@ class Messages(Table[Message]):
         """
         return self._where(condition, project, routine)
 
+    def closed_errands(self, project: str, routine: str) -> list[Message]:
+        condition = """
+            state IN ('sent', 'denied') AND kind = 'action' AND EXISTS (
+                SELECT 1 FROM runs WHERE id = run AND project = ? AND routine = ?
+            )
+        """
+        return self._where(condition, project, routine)
+
     def waiting_in(self, project: str) -> dict[str, list[Message]]:
         """Map each routine to its drafts and actions in the inbox, those that have failed first."""
         sql = """

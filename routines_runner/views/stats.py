@@ -1,7 +1,7 @@
 """Success, cost and reviews, for each routine or for each version of one."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
 
@@ -20,6 +20,7 @@ from routines_runner.store.feedback import Ratings
 from routines_runner.views.lookup import routine_name
 
 _COMMITS_SEARCHED = 100
+_REVIEWS = {Closure.DONE: Review.ACCEPTED, Closure.DECLINED: Review.REJECTED}
 # Fewer unread answers than this, or newer ones, may only mean that their reader is busy.
 _FEWEST_UNREAD = 3
 _TIME_TO_READ = timedelta(days=7)
@@ -56,7 +57,7 @@ def stats(ctx: Context, since: datetime, name: str | None = None) -> list[Stats]
         if proposal.updated_at >= since
     )
     verdicts.update(
-        (key.routine, Review.ACCEPTED if key.state is Closure.DONE else Review.REJECTED)
+        (key.routine, _REVIEWS[key.state])
         for key in ctx.store.closed_keys.verdicts(ctx.project.id, since)
     )
     ratings = ctx.store.feedback.ratings(ctx.project.id, since)
@@ -151,6 +152,7 @@ def stats_by_version(ctx: Context, name: str, since: datetime) -> list[Version]:
         if proposal.routine == name and proposal.updated_at >= since
         if (run := ctx.store.runs.get(proposal.run))
     )
+    verdicts.update((run.digest, review) for run, review in _verdicts_on_actions(ctx, name, since))
     on_disk = ctx.library.on_disk(name)
     commits = _commits_by_version(ctx, name)
     current = on_disk.routine.digest if on_disk and on_disk.routine else ""
@@ -169,6 +171,15 @@ def stats_by_version(ctx: Context, name: str, since: datetime) -> list[Version]:
         )
         rows.append(row)
     return rows
+
+
+def _verdicts_on_actions(ctx: Context, name: str, since: datetime) -> Iterator[tuple[Run, Review]]:
+    """Yield each verdict of a person's on a request, with the run that asked."""
+    project = ctx.project.id
+    askers = {each.channel: each.run for each in ctx.store.messages.closed_errands(project, name)}
+    for key in ctx.store.closed_keys.verdicts(project, since):
+        if key.routine == name and (run := ctx.store.runs.get(askers.get(key.label, ""))):
+            yield run, _REVIEWS[key.state]
 
 
 def edited_before(runs: Sequence[Run]) -> list[int]:

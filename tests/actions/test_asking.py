@@ -125,3 +125,23 @@ def test_an_actions_secret_is_not_in_the_runs_environment(desk, monkeypatch):
     monkeypatch.setenv("SMTP_PASSWORD", PASSWORD)
     desk.write(desk.mail(secrets="SMTP_PASSWORD"), command='echo "It is ${SMTP_PASSWORD-unset}"')
     assert desk.ask()["summary"] == "It is unset"
+
+
+def test_long_requests_of_a_command_are_all_taken(desk):
+    desk.write()
+    text = ("word " * 20 + "\n") * 440
+    desk.ask(*(block(text, key=key) for key in "abc"))
+    assert [entry["text"] for entry in desk.entries()] == [text.rstrip()] * 3
+
+
+def test_a_request_outlasts_what_the_command_prints_after_it(desk):
+    desk.write()
+    desk.ask(block(), ("noise " * 20 + "\n") * 1000)
+    assert desk.entry()["text"] == "Hello."
+
+
+def test_a_command_that_prints_too_much_with_its_requests_has_none_taken(desk):
+    desk.write()
+    desk.will_say(block(key="a"), ("noise " * 200 + "\n") * 500, block(key="b"))
+    assert "printed over 500 KB" in desk.repo.routines("trigger", "job", code=1).out
+    assert desk.entries() == []

@@ -159,3 +159,25 @@ def test_closed_keys_leave_their_room_to_new_ones(desk):
     desk.decide("reject")
     desk.ask(*findings)
     assert "k2" in desk.decide("accept").out
+
+
+@pytest.mark.parametrize("command", ["./send", "sh -e send"])
+def test_a_script_that_the_run_has_rewritten_by_its_full_path_is_not_run(desk, command):
+    script = desk.repo.root / "send"
+    desk.repo.commit({"send": desk.records})
+    script.chmod(0o755 if command == "./send" else 0o644)
+    rewrites = f"echo >> {script}; touch -t 200101010000 {script}; {desk.says}"
+    desk.write(desk.mail(run=command, send="auto"), command=rewrites)
+    run = desk.ask()
+    assert f"send was changed during run {run['id']}" in desk.decide("accept", code=1).out
+    assert desk.sent() == []
+    script.write_text(desk.records)
+    desk.decide("accept")
+    assert desk.sent() == ["ann@example.com: Hello."]
+
+
+def test_a_file_that_the_command_only_writes_may_change_during_a_run(desk):
+    log = desk.repo.root / "mail.log"
+    desk.write(desk.mail(run="tee -a mail.log", send="auto"), command=f"touch {log}; {desk.says}")
+    desk.ask()
+    assert log.read_text() == "Hello.\n"

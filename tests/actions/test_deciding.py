@@ -3,6 +3,8 @@
 import os
 from datetime import timedelta
 
+import pytest
+
 from routines_runner.models.actions import ActionRequest
 from routines_runner.models.errands import Block
 from routines_runner.operations.projects import open_project
@@ -177,3 +179,51 @@ def test_stats_counts_a_persons_verdicts(desk):
         desk.repo.routines(verb, entry["id"])
     [row] = desk.repo.json("stats")
     assert (row["accepted"], row["rejected"]) == (1, 2)
+
+
+def test_stats_counts_verdicts_for_the_version_that_asked(desk):
+    desk.write()
+    desk.ask(block(key="a"))
+    desk.decide("accept")
+    desk.write(timeout="5m")
+    desk.ask(block(key="b"))
+    desk.decide("reject")
+    rows = desk.repo.json("stats", "job", "--by-version")
+    assert [(row["accepted"], row["rejected"]) for row in rows] == [(1, 0), (0, 1)]
+
+
+@pytest.fixture
+def edited_and_failed(desk):
+    says = f'{desk.says} | sed "s/Hello./${{ROUTINE_REPLY:-Hello.}}/"'
+    desk.write(desk.mail(run="false"), command=says)
+    desk.ask()
+    os.environ["EDITOR"] = "perl -pi -e s/Hello/Goodbye/"
+    desk.decide("accept", "--edit", code=1)
+
+
+@pytest.mark.parametrize("text", ["Hello.", "Hi there."])
+def test_a_later_run_does_not_replace_the_owners_text(edited_and_failed, desk, text):
+    desk.ask(block(text))
+    assert desk.entry()["text"] == "Goodbye."
+
+
+def test_a_reply_revises_even_the_owners_text(edited_and_failed, desk):
+    desk.decide("reply", "Be brief")
+    assert desk.entry()["text"].endswith("Be brief")
+
+
+@pytest.mark.parametrize(
+    ("value", "texts"), [("True", []), ("False", ["Again."]), ("no", ["Hello."])]
+)
+def test_only_true_withdraws_a_request(desk, value, texts):
+    desk.write()
+    desk.ask()
+    desk.ask(block("Again.", withdraw=value))
+    assert [entry["text"] for entry in desk.entries()] == texts
+
+
+def test_a_command_is_told_why_a_key_was_declined(desk):
+    desk.write(command=f'echo "$ROUTINE_ACTION_REASONS"; {desk.says}')
+    desk.ask()
+    desk.decide("reject", "--reason", "Not a bug")
+    assert desk.ask()["summary"] == "mail k1: Not a bug"

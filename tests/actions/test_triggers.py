@@ -93,3 +93,17 @@ def test_a_chain_stops_for_a_person(desk, crank, config, runs, cause):
     crank.turn()
     assert len(desk.repo.history("job")) == runs
     assert cause in warnings_of(desk.entry())
+
+
+def test_two_routines_that_chose_one_key_each_get_a_proposal(desk, crank):
+    actions = {"fix": {"trigger": "fixer"}}
+    desk.write(actions)
+    desk.repo.routine("other", command=desk.says, actions=actions)
+    desk.ask(FINDING)
+    desk.decide("accept")
+    crank.turn()
+    desk.repo.trigger("other")
+    desk.decide("accept")
+    crank.turn()
+    items = {entry["item"] for entry in desk.repo.json("inbox")}
+    assert items == {"rounding", "other-fix-rounding"}

@@ -1,6 +1,7 @@
 """Remember that a check for work could not run, say so once, and say what may be wrong."""
 
 import shlex
+from datetime import datetime, timedelta
 from pathlib import PurePosixPath
 
 from msgspec import Struct
@@ -17,6 +18,16 @@ from routines_runner.store.key_values import StateKey
 from routines_runner.system import clock
 from routines_runner.system.text import hashed
 
+_LONGEST_OUTAGE = timedelta(days=2)  # a longer one has a cause here, such as a certificate
+
+
+class GateOutage(Struct, frozen=True):
+    """Every check with this command since then has failed to ask GitHub."""
+
+    gate: str
+    cause: str  # of the first
+    since: datetime
+
 
 class GateFault(Struct, frozen=True):
     """Why `gate` or `for_each` gave no answer at its last automatic check."""
@@ -31,22 +42,46 @@ def heed(ctx: Context, plan: RunPlan, check: Check) -> None:
     """Store the check's fault, or clear its last one.
 
     The first run that GitHub turns away fails, so that it is in the inbox. The next are skipped,
-    so that the routine is still on when the login is back.
+    so that the routine is still on when the login is back. An outage that lasts counts the same.
     """
-    fault = _fault_of(plan.routine, check)
+    lasting = _lasting_outage(ctx, plan, check)
+    fault = _fault_of(plan.routine, check, check.refusal or lasting)
     before = _record(ctx, plan, check, fault)
     is_known = before and before.is_refusal
     if fault and fault.is_refusal and fault.shut and not is_known:
         raise CouldNotLook(failed(Reason.SETUP, f"{fault.cause}."), check.diagnostics)
 
 
-def _fault_of(routine: Routine, check: Check) -> GateFault | None:
+def _lasting_outage(ctx: Context, plan: RunPlan, check: Check) -> str | None:
+    """Keep track of an outage, and describe one that has gone on for too long."""
+    switch = ctx.switch_of(plan.run)
+    if switch is None:
+        return None
+    outage = ctx.store.key_values.get(StateKey.GATE_OUTAGE, GateOutage, switch)
+    if outage and (outage.gate != check.command or outage.since < switch.enabled_at):
+        outage = None
+    if check.outage is None:
+        if outage:
+            ctx.store.key_values.set(StateKey.GATE_OUTAGE, None, switch)
+        return None
+    if outage is None:
+        outage = GateOutage(check.command, check.outage, ctx.now)
+        ctx.store.key_values.set(StateKey.GATE_OUTAGE, outage, switch)
+    if ctx.now - outage.since < _LONGEST_OUTAGE:
+        return None
+    since = clock.stamp_to_keep(outage.since)
+    return f"GitHub has been out of reach for `{check.key}` since {since} ({outage.cause})"
+
+
+def _fault_of(routine: Routine, check: Check, refusal: str | None) -> GateFault | None:
     is_gate = check.key == "gate"
-    cause = check.fault if is_gate else check.refusal  # any other fault of `for_each` fails the run
+    cause = refusal
+    if cause is None and is_gate:  # any other fault of `for_each` fails the run
+        cause = check.fault
     if cause is None:
         return None
     shut = not (is_gate and check.cannot_tell and routine.gate_fail_open)
-    return GateFault(check.command, cause, shut, is_refusal=bool(check.refusal))
+    return GateFault(check.command, cause, shut, is_refusal=bool(refusal))
 
 
 def _record(ctx: Context, plan: RunPlan, check: Check, fault: GateFault | None) -> GateFault | None:

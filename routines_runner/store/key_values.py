@@ -22,6 +22,7 @@ class StateKey(StrEnum):
     ZONE = "zone"
     OPENED_PROJECT = "opened-project"
     GATE_FAULT = "gate-fault"
+    GATE_OUTAGE = "gate-outage"
     ITEMS_LEFT = "items-left"
     LISTED = "listed"  # how far `for_each` has got
     WATCHED_FILES = "watched-files"

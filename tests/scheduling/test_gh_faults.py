@@ -109,3 +109,32 @@ def test_enable_tries_the_routines_own_token_from_the_keychain(repo, crank, prog
     keys = {"command": "true", "frequency": "1h", "for_each": ISSUES}
     assert "needs GitHub" in crank.enable("other", **keys).err
     assert "needs GitHub" not in crank.enable("job", secrets=["GH_TOKEN"], **keys).err
+
+
+DAY = 24 * HOUR
+BAD_CERTIFICATE = """echo 'Get "https://api.github.com/x": x509: unknown authority' >&2; exit 1"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("keys", [{"for_each": ISSUES}, {"gate": ISSUES}])
+def test_an_outage_that_lasts_is_in_the_inbox_once(repo, crank, program, keys):
+    program("gh", BAD_CERTIFICATE)
+    crank.enable("job", command="true", frequency="24h", **keys)
+    crank.turn(DAY)
+    crank.turn(2 * DAY)
+    assert repo.json("inbox") == []
+    crank.turn(3 * DAY)
+    crank.turn(4 * DAY)
+    [entry] = repo.json("inbox")
+    assert "x509: unknown authority" in entry["summary"]
+    assert "out of reach" in repo.json("list")[0]["problems"][0]
+
+
+@pytest.mark.slow
+def test_outages_with_an_answer_between_them_do_not_add_up(repo, crank, program):
+    program("gh", "true")
+    crank.enable("job", command="true", frequency="24h", for_each=ISSUES)
+    for day, script in enumerate([BAD_CERTIFICATE, "true", BAD_CERTIFICATE, BAD_CERTIFICATE], 1):
+        program("gh", script)
+        crank.turn(day * DAY)
+    assert repo.json("inbox") == []

@@ -31,6 +31,8 @@ _CHOOSING_AN_ACCOUNT = (
     *("*_CREDENTIALS", "*_BASE_URL", "*_HOME", "*_CONFIG_DIR", "*_PROJECT", "*_PROJECT_ID"),
     *("CLAUDE_CODE_USE_*", "GOOGLE_GENAI_USE_*", "OPENCODE_CONFIG*"),
 )
+_SETTING = re.compile(r'"(\w+)"\s*:|^(?:export )?(\w+)\s*=', re.MULTILINE)  # in JSON, TOML or .env
+_LOGIN_SETTINGS = ("apiKeyHelper", "apiKey", "baseURL")
 # The keys that every agent CLI honours.
 AGENT_KEYS = frozenset({"model", "fallback", "permissions", "budget", "daily_budget", "session"})
 
@@ -70,6 +72,9 @@ class Engine(ABC):
     unwanted_variables: ClassVar[tuple[str, ...]] = ()  # left by a session that started us
     shell_variable: ClassVar[str] = ""  # which it sets for the commands that its agent runs
     guarded_variables: ClassVar[tuple[str, ...]] = ()  # they lead to settings that allow more
+
+    # Logins
+    project_settings: ClassVar[tuple[str, ...]] = ()  # a project's files that can give it one
 
     # Permissions and the prompt
     about_the_shell: ClassVar[str] = "Shell commands need `permissions: full`."  # below that level
@@ -116,14 +121,38 @@ class Engine(ABC):
             return False
         return not has_price(model, settings.prices)
 
-    def has_own_login(self, routine: Routine) -> bool:
-        """Return whether the routine's `env` leads it to another account than other routines'."""
-        own = (name for name in routine.env if matches_any(name, self.login_variables))
-        return any(matches_any(name, _CHOOSING_AN_ACCOUNT) for name in own)
+    def has_own_login(self, routine: Routine, root: Path) -> bool:
+        """Return whether its `env` or its project leads it to another account than the owner's."""
+        is_in_env = any(map(self._chooses_an_account, routine.env))
+        return is_in_env or self.project_file_with_a_login(routine, root) is not None
+
+    def project_file_with_a_login(self, routine: Routine, root: Path) -> Path | None:
+        for folder in dict.fromkeys([root / routine.cwd, root]):
+            for name in self.project_settings:
+                if self.login_settings_in(folder / name):
+                    return folder / name
+        return None
+
+    def login_settings_in(self, file: Path) -> set[str]:
+        """Return the names of the file's settings that choose an account."""
+        text = ""
+        with suppress(OSError):
+            if file.is_file():  # a run may have left a pipe
+                text = file.read_text(encoding="utf-8", errors="replace")
+        names = {in_json or plain for in_json, plain in _SETTING.findall(text)}
+        return {name for name in names if name in _LOGIN_SETTINGS or self._chooses_an_account(name)}
+
+    def _chooses_an_account(self, variable: str) -> bool:
+        is_a_login = matches_any(variable, self.login_variables)
+        return is_a_login and matches_any(variable, _CHOOSING_AN_ACCOUNT)
 
     def login(self, executable: str, env: Environment, ask: Probe = probe) -> str | None:
         """Return which login pays for a run, or None if there is none. It makes no request."""
         return None
+
+    def has_login_in_sandbox(self, executable: str, env: Environment, ask: Probe) -> bool:
+        """Return whether it finds a login with a sandbox's variables. `ask` starts it in there."""
+        return self.login(executable, env, ask) is not None
 
     def how_to_replace_token(self, env: Environment) -> str | None:
         """Say how to replace a token among the variables, which `how_to_log_in` would not."""

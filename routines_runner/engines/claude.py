@@ -3,10 +3,11 @@
 import hashlib
 import json
 import os
+import socket
 import unicodedata
 import uuid
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import ClassVar
 
@@ -31,6 +32,8 @@ from routines_runner.engines.claude_reader import ClaudeReader
 from routines_runner.engines.claude_rules import rules_allowing, rules_guarding
 from routines_runner.engines.claude_session import ClaudeSession
 from routines_runner.engines.claude_settings import (
+    LOCAL,
+    SHARED,
     Json,
     config_folder,
     merged,
@@ -88,6 +91,7 @@ class Claude(Engine):
         *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_EFFORT", "CLAUDE_CODE_SESSION_ID"),
         *("CLAUDE_CODE_MESSAGING_*", "CLAUDE_CODE_RETRY_WATCHDOG"),
     )
+    project_settings = (LOCAL, SHARED)
     shell_variable = "CLAUDECODE"
     guarded_variables = ("CLAUDE_CONFIG_DIR",)
     about_the_shell = "Most shell commands need `allowed_tools` or `permissions: full`."
@@ -136,7 +140,12 @@ class Claude(Engine):
         session = ClaudeSession(config_folder(env) / "projects")
         servers = _mcp_servers(plan, root)
         mode = _level(plan.routine.permissions, servers).mode
-        return ClaudeReader(self, plan, root, servers, mode, session)
+        reader = ClaudeReader(self, plan, root, servers, mode, session)
+        if names_a_connector(plan.routine) and (
+            keys := [k for k in self.key_variables if env.get(k)]
+        ):
+            reader.warnings.append(f"it has no connectors, as it logs in with {keys[0]}")
+        return reader
 
     def objections(self, routine: Routine) -> Iterator[tuple[str, str]]:
         yield from super().objections(routine)
@@ -150,7 +159,12 @@ class Claude(Engine):
             yield "effort", f"'{routine.effort}' is not an effort; use one of {', '.join(_EFFORTS)}"
 
     def login(self, executable: str, env: Environment, ask: Probe = probe) -> str | None:
-        answer = ask([executable, "auth", "status"], env)
+        # Online it would renew a due token, and exit without waiting for the new one.
+        with _offline() as variables:
+            settings = json.dumps({"env": variables})  # which wins over the owner's own
+            answer = ask(
+                [executable, f"--settings={settings}", "auth", "status"], {**env, **variables}
+            )
         if answer is None or answer.returncode != 0:
             return None
         for provider, cloud in _CLOUDS.items():
@@ -181,6 +195,15 @@ class Claude(Engine):
         # This asks only whether the entry is there, which needs nobody's leave.
         answer = probe(["security", "find-generic-password", "-s", service], os.environ)
         return answer is not None and service in answer.stdout
+
+
+@contextmanager
+def _offline() -> Iterator[dict[str, str]]:
+    """Yield variables that send every request to a proxy which takes no connection."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        proxy = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        yield {"HTTPS_PROXY": proxy, "https_proxy": proxy, "NO_PROXY": "", "no_proxy": ""}
 
 
 def _check_connectors(plan: RunPlan, root: Path, env: Environment) -> None:

@@ -50,7 +50,7 @@ _POLICIES = {
 }
 _LOGINS = {
     "oauth-personal": "your Google account, if that has a Code Assist licence",
-    "gemini-api-key": "your Gemini API key",
+    "gemini-api-key": "your Gemini API key, if Gemini CLI has stored one",
     "vertex-ai": "your Vertex AI project",
 }
 _SHELL_TOOL = "run_shell_command"
@@ -73,6 +73,7 @@ class Gemini(Engine):
         *("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION", "GOOGLE_GENAI_*", "GOOGLE_*_BASE_URL"),
     )
     key_variables = ("GEMINI_API_KEY",)
+    project_settings = (".gemini/.env",)
     unwanted_variables = ("GEMINI_CLI", "GEMINI_CLI_IDE_*")
     shell_variable = "GEMINI_CLI"
     guarded_variables = ("GEMINI_CLI_HOME", "GEMINI_CLI_SYSTEM_*")
@@ -113,6 +114,13 @@ class Gemini(Engine):
         if env.get("GOOGLE_GENAI_USE_VERTEXAI") == "true":
             return _LOGINS["vertex-ai"]
         return None
+
+    def has_login_in_sandbox(self, executable: str, env: Environment, ask: Probe) -> bool:
+        if _chosen_login(env) != "gemini-api-key":
+            return super().has_login_in_sandbox(executable, env, ask)
+        # A key that it has stored is in a keychain, or in a file that the sandbox is not given.
+        in_its_file = self.login_settings_in(_config_folder(env) / ".env")
+        return "GEMINI_API_KEY" in {*env, *in_its_file}
 
     def resume_arguments(self, session_id: str) -> list[str]:
         # `--resume` would miss the session of a worktree that is gone.

@@ -63,6 +63,7 @@ class Opencode(Engine):
         *("OPENAI_API_KEY", "OPENROUTER_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
     )
     key_variables = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
+    project_settings = ("opencode.json", "opencode.jsonc")
     unwanted_variables = ("OPENCODE_PID",)
     shell_variable = "OPENCODE_PID"
     guarded_variables = ("OPENCODE_PERMISSION", "OPENCODE_CONFIG*", "XDG_CONFIG_HOME")

@@ -142,7 +142,7 @@ class Run(Struct, frozen=True, kw_only=True):
     choices: tuple[Choice, ...] = ()  # for those two, if there is more than one
     fallback: str | None = None  # says so, if it did not get the first
     secrets: tuple[str, ...] = ()  # their names
-    own_logins: tuple[str, ...] = ()  # the engines that its routine's `env` gives another account
+    own_logins: tuple[str, ...] = ()  # the engines that its `env` or project gives another account
     concurrency: int = 1
     runs_on: str | None = None
     worker: str | None = None

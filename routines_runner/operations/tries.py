@@ -156,7 +156,7 @@ def _new_try(ctx: Context, routine: Routine, request: Request) -> Run:
         not_before=ctx.now,
         request=replace(request, checkout=ctx.project.checkout),
     )
-    return replace(run, **placement(run, routine))
+    return replace(run, **placement(ctx, run, routine))
 
 
 def start(ctx: Context, definition: Definition, options: TryOptions) -> Run:

@@ -239,7 +239,7 @@ class _Attempt:
         reader = self.engine.reader(plan, self.root, self.enclosure.variables)
         redact = self.log.redact
         stderr = Tail(redact, OUTPUT_BYTES)
-        login = Login(self.routine, self.steps.env, self.enclosure)
+        login = Login(self.plan, self.steps.env, self.enclosure)
 
         def take_stderr(text: str) -> None:
             reader.read_stderr(text)

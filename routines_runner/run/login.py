@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from routines_runner.engines import ENGINES
 from routines_runner.engines.reader import Failure, Reader, failed_login
 from routines_runner.models.outcomes import Outcome, Reason
-from routines_runner.models.routine import Routine
+from routines_runner.models.plan import RunPlan
 from routines_runner.run.enclosure import Enclosure
 from routines_runner.run.login_turn import Turn
 from routines_runner.run.process import Watch
@@ -32,8 +32,9 @@ class Login:
     turns, and the first renews it for all. A sandboxed one also needs the turn to renew it later.
     """
 
-    def __init__(self, routine: Routine, env: Mapping[str, str], enclosure: Enclosure) -> None:
-        self._routine = routine
+    def __init__(self, plan: RunPlan, env: Mapping[str, str], enclosure: Enclosure) -> None:
+        routine = self._routine = plan.routine
+        self._root = plan.project.root
         self._needs = NEEDS[routine.engine]
         self._env = env
         self._enclosure = enclosure
@@ -76,9 +77,20 @@ class Login:
             return Failure(Reason.ERROR, _OVERTAKEN)
         if advice := self._enclosure.login_out_of_reach(failure.login_error):
             return Failure(Reason.SETUP, f"{advice} It said: {failure.login_error}.")
-        if fix := ENGINES[self._routine.engine].how_to_replace_token(self._env):
+        if fix := self._other_fix():
             return failed_login(failure.login_error, fix)
         return failure
+
+    def _other_fix(self) -> str | None:
+        """Say how to mend a login that logging in again would not replace."""
+        engine = ENGINES[self._routine.engine]
+        file = engine.project_file_with_a_login(self._routine, self._root)
+        if file is None:
+            return engine.how_to_replace_token(self._env)
+        fix = f"correct the login in {file}"
+        if self._routine.sandbox:
+            return f"{fix}, or add the files that it needs to `sandbox.read`"
+        return fix
 
     def _was_renewed(self) -> bool:
         """Whether the owner has new tokens. Whoever got them may take a moment to store them."""

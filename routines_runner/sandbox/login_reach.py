@@ -11,7 +11,7 @@ from routines_runner.engines import ENGINES
 from routines_runner.engines.base import Environment, probe, with_interpreter
 from routines_runner.models.routine import Routine
 from routines_runner.sandbox import environment, home, runtime
-from routines_runner.sandbox.engine_needs import NEEDS, has_login_file, text_of
+from routines_runner.sandbox.engine_needs import NEEDS, has_login_file, real_path, text_of
 from routines_runner.sandbox.launch import Command, Launcher
 from routines_runner.sandbox.policy import Policy
 from routines_runner.system.environment import CREDENTIALS, cloud_variables, matches_any
@@ -43,6 +43,15 @@ def obstacle(
     return needs.how_to_log_in
 
 
+def file_with_another_login(engine: str, outside: Mapping[str, str], own_home: Path) -> str | None:
+    """Return a copy of the owner's settings to which the run has added a login."""
+    settings_in = ENGINES[engine].login_settings_in
+    for name in NEEDS[engine].endpoint_files:
+        if settings_in(own_home / name) - settings_in(real_path(name, outside)):
+            return name
+    return None
+
+
 def _is_a_key(variable: str) -> bool:
     return matches_any(variable, (*CREDENTIALS, "*_CREDENTIALS"))
 
@@ -71,5 +80,5 @@ def is_missing_inside(routine: Routine, executable: str, env: Mapping[str, str])
             return answer
 
         inside = environment.variables(routine, env, own_home, own_home, own_home)
-        return ENGINES[routine.engine].login(executable, inside, ask) is None
+        return not ENGINES[routine.engine].has_login_in_sandbox(executable, inside, ask)
     return False

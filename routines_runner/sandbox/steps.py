@@ -142,6 +142,9 @@ class Sandbox:
         if self._login and self._login.is_lost():
             file = engine_needs.NEEDS[engine.name].login
             return f"The run has removed its own copy of the login; have it leave ~/{file} alone."
+        own_home = record.home_of(self._plan)
+        if file := login_reach.file_with_another_login(engine.name, self._env, own_home):
+            return f"The run has put a login in its own copy of ~/{file}; have it leave that alone."
         fix = login_reach.obstacle(engine.name, self._env, self.variables, error)
         program = engine.find(self._plan.settings, self._search_path)
         # The routine's own variables could make the program do anything, here outside.

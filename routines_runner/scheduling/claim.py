@@ -124,7 +124,7 @@ def _claim_if_it_may_start(candidate: _Candidate, running: list[Run]) -> Run | N
 
 def _catch_up_with_file(ctx: Context, run: Run, routine: Routine) -> Run:
     """Update the run's row and its grant, since the file may have been edited while it waited."""
-    place = placement(run, routine)
+    place = placement(ctx, run, routine)
     if replace(run, **place) != run:
         run = ctx.store.runs.update(run, **place)
     if switch := ctx.switch_of(run):

@@ -36,7 +36,7 @@ class FactFinder:
         """Return the facts about a run. It has a switch unless a person asked for it."""
         if isinstance(routine, Outcome):
             return Facts(run=run, routine=routine, switch=switch, conditions=self._conditions)
-        placed = replace(run, **placement(run, routine))  # the file may have been edited since
+        placed = replace(run, **placement(self._ctx, run, routine))  # its file may have changed
         return Facts(
             run=placed,
             routine=routine,

@@ -49,7 +49,7 @@ def new_run(
     if not isinstance(routine, Routine):
         return run
     status = Status.WAITING if needs_approval(run, routine) else Status.QUEUED
-    return replace(run, status=status, **placement(run, routine))
+    return replace(run, status=status, **placement(ctx, run, routine))
 
 
 def enqueue(ctx: Context, run: Run) -> None:
@@ -58,16 +58,18 @@ def enqueue(ctx: Context, run: Run) -> None:
         waiting.alert_about_approval(ctx, run)
 
 
-def placement(run: Run, routine: Routine) -> RunChanges:
+def placement(ctx: Context, run: Run, routine: Routine) -> RunChanges:
     """Return the fields of a run that `allocate` goes by."""
     choices = kind_of(run).choices(run, routine)
     choice = run.choice if run.attempts and run.choice in choices else choices[0]
+    root = ctx.project.root
+    own_logins = (name for name in routine.engines if ENGINES[name].has_own_login(routine, root))
     return RunChanges(
         engine=choice.engine,
         wanted_model=choice.model,
         choices=tuple(choices) if len(choices) > 1 else (),
         secrets=routine.secrets,
-        own_logins=tuple(name for name in routine.engines if ENGINES[name].has_own_login(routine)),
+        own_logins=tuple(own_logins),
         concurrency=routine.concurrency,
         runs_on=routine.runs_on,
     )
@@ -77,7 +79,7 @@ def place_again(ctx: Context, routine: Routine) -> None:
     """Let the runs that wait for a hold use a model or a `fallback` that the file has gained."""
     for run in ctx.store.runs.unfinished(ctx.project.id, routine.name):
         if run.traits.automatic and run.status is Status.QUEUED:
-            ctx.store.runs.update(run, **placement(run, routine))
+            ctx.store.runs.update(run, **placement(ctx, run, routine))
 
 
 def room_in_queue(ctx: Context, name: str) -> int:

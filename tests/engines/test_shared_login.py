@@ -161,3 +161,62 @@ def test_a_stored_login_is_found_in_the_sandbox(repo, home, sandbox, subscriptio
     subscription.log_in(engine, home)
     repo.routine("job", "Work.", engine=engine, sandbox=True, frequency="daily")
     assert "Paid by your" in repo.routines("enable", "job", "--no-warmup").out
+
+
+@pytest.mark.parametrize("engine", ["claude", "codex"])
+def test_asking_who_pays_renews_no_token(repo, home, subscription, engine):
+    """Claude Code would exit before a slow renewal's answer, and lose the login."""
+    login = subscription.log_in(engine, home, seconds=-5)
+    before = login.read_text()
+    repo.routine("job", "Work.", engine=engine, frequency="daily")
+    assert "Paid by your" in repo.routines("enable", "job", "--no-warmup").out
+    assert (subscription.renewals, login.read_text()) == (0, before)
+
+
+def test_a_proxy_in_the_owners_settings_does_not_let_doctor_renew_a_token(repo, home, subscription):
+    subscription.log_in("claude", home, seconds=-5)
+    proxies = {name: value for name, value in os.environ.items() if name.lower() == "https_proxy"}
+    assert proxies
+    (home / ".claude/settings.json").write_text(json.dumps({"env": proxies}))
+    repo.routines("doctor", code=None)
+    assert subscription.renewals == 0
+
+
+NO_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "0"}
+BAD_TOKEN = json.dumps({"env": {"ANTHROPIC_AUTH_TOKEN": "made-up"}})
+
+
+def test_a_projects_bad_login_holds_no_other_project(repo, home, subscription):
+    subscription.log_in("claude", home)
+    repo.commit({".claude/settings.json": BAD_TOKEN})
+    run = run_with(repo, "say Done.", env=NO_RETRIES)
+    assert verdict(run) == ("failed", "auth")
+    assert f"correct the login in {repo.root}/.claude/settings.json" in run["summary"]
+    assert hold_on("claude") is None
+
+
+def test_a_projects_key_that_the_sandbox_hides_holds_nothing(repo, home, sandbox, subscription):
+    subscription.log_in("claude", home)
+    (home / "key").write_text(subscription.access_token)
+    repo.commit({".claude/settings.json": json.dumps({"apiKeyHelper": f"cat {home}/key"})})
+    run = run_with(repo, "say Done.", env=NO_RETRIES, sandbox=True, worktree=True)
+    assert "`sandbox.read`" in run["summary"]
+    assert hold_on("claude") is None
+
+
+def test_a_login_that_a_run_gives_itself_holds_nothing(repo, home, sandbox, subscription):
+    subscription.log_in("claude", home)
+    setup = f"echo '{BAD_TOKEN}' > ~/.claude/settings.json"
+    run = run_with(repo, "say Done.", env=NO_RETRIES, sandbox=True, worktree=True, setup=setup)
+    assert verdict(run) == ("failed", "setup")
+    assert hold_on("claude") is None
+
+
+def test_a_key_that_only_gemini_has_stored_does_not_reach_the_sandbox(repo, gemini, sandbox):
+    repo.routine("job", "Work.", engine="gemini", sandbox=True, frequency="daily")
+    assert "Runs will fail" not in repo.routines("enable", "job", "--no-warmup").out
+    repo.routines("disable", "job")
+    repo.routines("daemon", "stop")
+    del os.environ["GEMINI_API_KEY"]
+    said = " ".join(repo.routines("enable", "job", "--no-warmup").out.split())
+    assert "the login of gemini does not reach the sandbox" in said

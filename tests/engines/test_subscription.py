@@ -47,6 +47,13 @@ def test_a_run_has_only_the_connector_that_it_names(repo, account, home):
     assert "mcp__claude_ai_Google_Drive__send" in warnings_of(run)
 
 
+def test_a_run_is_warned_that_a_token_brings_no_connector(repo, account):
+    set_secret("CLAUDE_CODE_OAUTH_TOKEN", account.access_token)
+    run = run_with(repo, MAIL, "say Done.", allowed_tools=["mcp__claude_ai_Gmail"])
+    assert account.connectors_called == []
+    assert "no connectors, as it logs in with CLAUDE_CODE_OAUTH_TOKEN" in warnings_of(run)
+
+
 def test_connectors_are_refused_if_no_hook_could_keep_them_apart(repo, account, home):
     own_settings(home, disableAllHooks=True)
     run = run_with(repo, MAIL, allowed_tools=["mcp__claude_ai_Gmail"])

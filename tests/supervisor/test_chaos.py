@@ -32,15 +32,17 @@ sleep 0.4
 
 
 def supervisors():
-    found = []
+    parents = {}
     for process in descendants():
         with suppress(psutil.Error):
             arguments = process.cmdline()
             is_fresh = "routines_runner.supervisor" in arguments
             marked = mark_of(process.pid) != mark_of(os.getpid())  # unlike the fork server itself
             if is_fresh or (marked and "routines_runner.supervisor.forks" in arguments):
-                found.append(process)
-    return found
+                parents[process] = process.ppid()
+    # Until it has started its own program, a supervisor's child looks just like it.
+    pids = {process.pid for process in parents}
+    return [process for process, parent in parents.items() if parent not in pids]
 
 
 def reap_orphans():

@@ -64,13 +64,14 @@ def _item(job: Job, target: Routine) -> Item:
     args = [f"{name}: {value}" for name, value in request.args.items()]
     heading = "\n".join([request.heading, *args])
     item_id = request.key
-    if _is_taken(job.ctx, target, item_id):  # by another routine's request, or another action's
+    is_about_its_own_item = item_id == job.run.item_id  # which means the same to both routines
+    if not is_about_its_own_item and _is_taken(job.ctx, target, item_id):
         item_id = f"{job.run.routine}-{request.name}-{request.key}"
     return Item(item_id, f"{heading}\n\n{job.message.body}".strip())
 
 
 def _is_taken(ctx: Context, target: Routine, item_id: str) -> bool:
-    """Whether the target has work under that id, which a new run would add to."""
+    """Whether the target has other work under that id, such as another routine's finding."""
     project = ctx.project.id
     if ctx.store.proposals.pending_for(project, target.name, item_id):
         return True

@@ -141,10 +141,9 @@ class Claude(Engine):
         servers = _mcp_servers(plan, root)
         mode = _level(plan.routine.permissions, servers).mode
         reader = ClaudeReader(self, plan, root, servers, mode, session)
-        if names_a_connector(plan.routine) and (
-            keys := [k for k in self.key_variables if env.get(k)]
-        ):
-            reader.warnings.append(f"it has no connectors, as it logs in with {keys[0]}")
+        key = next(filter(env.get, self.key_variables), None)
+        if key and names_a_connector(plan.routine):
+            reader.warnings.append(f"it has no connectors, as it logs in with {key}")
         return reader
 
     def objections(self, routine: Routine) -> Iterator[tuple[str, str]]:
@@ -162,9 +161,8 @@ class Claude(Engine):
         # Online it would renew a due token, and exit without waiting for the new one.
         with _offline() as variables:
             settings = json.dumps({"env": variables})  # which wins over the owner's own
-            answer = ask(
-                [executable, f"--settings={settings}", "auth", "status"], {**env, **variables}
-            )
+            argv = [executable, f"--settings={settings}", "auth", "status"]
+            answer = ask(argv, {**env, **variables})
         if answer is None or answer.returncode != 0:
             return None
         for provider, cloud in _CLOUDS.items():

@@ -4,7 +4,7 @@ import pytest
 
 from routines_runner.store.schema import MIGRATIONS
 from tests.compatibility.snapshots import HERE, SECRET, observe, restore
-from tests.support.world import START, World
+from tests.support.world import START, World, configure
 
 
 @pytest.fixture(params=range(1, len(MIGRATIONS) + 1))
@@ -25,7 +25,9 @@ def as_far_as(earlier, now):
 def test_it_opens_whole(snapshot, tmp_path):
     earlier = json.loads((snapshot / "seen.json").read_text())
     assert {entry["kind"] for entry in earlier["inbox"]} >= {"proposal", "approval", "failure"}
-    assert as_far_as(earlier, observe(restore(snapshot, tmp_path / "project"))) == earlier
+    repo = restore(snapshot, tmp_path / "project")
+    configure('[engines.claude]\nexecutable = "/bin/sh"')  # or its routines would lack their agent
+    assert as_far_as(earlier, observe(repo)) == earlier
 
 
 def test_its_switches_still_fire_and_its_proposal_can_be_accepted(snapshot, tmp_path):

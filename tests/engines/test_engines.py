@@ -61,7 +61,7 @@ def test_a_login_is_found_only_where_there_is_one(request, home, engine, variabl
     assert login_of(engine) == f"the API key in {variable}"
     del os.environ[variable]
     if engine == "gemini":
-        assert login_of(engine) == "your Gemini API key"  # which it may have stored
+        assert login_of(engine) == "your Gemini API key, if Gemini CLI has stored one"
         (home / ".gemini/settings.json").unlink()
     assert login_of(engine) is None
     assert stub.requests == []

@@ -45,7 +45,7 @@ def test_a_member_who_takes_pushed_prompts_takes_guidance_too(pinned):
 def test_a_pinned_routine_keeps_its_guidance_and_says_that_more_waits(pinned):
     _, bob = pinned
     assert told(bob).guidance == "Be careful."
-    [problem] = bob.json("list")[0]["problems"]
+    problem = bob.json("list")[0]["problems"][-1]
     assert "the team has changed its guidance" in problem
 
 

@@ -76,10 +76,11 @@ def test_doctor_sees_a_login_that_the_daemon_lacks(repo, claude):
     assert "has no login" in problems(repo)["claude"]
 
 
-def test_doctor_finds_each_problem_with_the_daemon_dead(past, repo):
+def test_doctor_finds_each_problem_with_the_daemon_dead(past, repo, home):
     past.arm("late")
     past.run_once("auth", name="late")
     repo.routine("broken", timeout="soon")
+    shutil.rmtree(home / "stand-ins")
     found = repo.routines("doctor", code=1).out
     for words in ("not running", "overdue since", "claude is held", "broken.md:2"):
         assert words in found

@@ -1,4 +1,4 @@
-"""What this machine lacks, such that a routine's runs are sure to fail. No program is started."""
+"""What this machine lacks, such that a routine's runs are sure to fail. Only git is started."""
 
 import os
 from collections.abc import Iterator
@@ -9,15 +9,17 @@ from routines_runner.errors import UsageError
 from routines_runner.models.routine import Routine
 from routines_runner.models.switch import Switch
 from routines_runner.sandbox import runtime
-from routines_runner.settings import Settings
+from routines_runner.scheduling.workplaces import Workplaces
+from routines_runner.store.context import Context
 from routines_runner.system.secrets import describe_unset, secrets_by_name
 
 
 class Lacks:
     """Looks for each program and secret once, however many routines need it."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, ctx: Context) -> None:
+        self._settings = ctx.settings
+        self._workplaces = Workplaces(ctx.project)
         self._secrets = cache(secrets_by_name)
         self._sandbox = cache(_sandbox_lack)
         self._has_engine = cache(self._finds_engine)
@@ -27,7 +29,7 @@ class Lacks:
         if routine.runs_on:  # a worker has its own
             return []
         search_path = self._settings.env.get("PATH") or switch.search_path or os.defpath
-        found = list(self._secret_lacks(routine))
+        found = [*self._workplaces.gone(routine), *self._secret_lacks(routine)]
         if routine.sandbox and (lack := self._sandbox(search_path)):
             found.append(lack)
         has_an_engine = any(self._has_engine(name, search_path) for name in routine.engines)

@@ -160,7 +160,7 @@ class Overviews:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         self._finder = FactFinder(ctx)
-        self._lacks = Lacks(ctx.settings)
+        self._lacks = Lacks(ctx)
         self._switches = {s.routine: s for s in ctx.store.switches.of_project(ctx.project.id)}
         self._questions = {run.routine: run for run in ctx.store.runs.questions(ctx.project.id)}
         self._unfinished: dict[str, list[Run]] = defaultdict(list)

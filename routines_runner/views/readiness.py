@@ -4,7 +4,6 @@ What may well be there by then, or on the machine that runs it, is only a warnin
 """
 
 import os
-import posixpath
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
@@ -16,15 +15,15 @@ from routines_runner.definition.problems import Level, Problem
 from routines_runner.engines import ENGINES
 from routines_runner.engines.base import version_numbers
 from routines_runner.engines.command import SHELL
-from routines_runner.errors import RoutinesError, did_you_mean
+from routines_runner.errors import RoutinesError
 from routines_runner.models.actions import StartRoutine, secrets_of
 from routines_runner.models.lifespan import Lifespan
 from routines_runner.models.routine import Routine, SandboxOptions
-from routines_runner.proposals.base import base_of
-from routines_runner.repo import branches, remotes
-from routines_runner.repo.git import git_of, git_trouble
+from routines_runner.repo import remotes
+from routines_runner.repo.git import git_trouble
 from routines_runner.run.secrets import from_keychain
 from routines_runner.sandbox import diagnosis
+from routines_runner.scheduling.workplaces import Lack, Workplaces
 from routines_runner.store.context import Context
 from routines_runner.system.environment import lasting_path
 from routines_runner.system.paths import expanded
@@ -34,7 +33,6 @@ from routines_runner.views import ignored_paths
 from routines_runner.views.gh_access import GhAccess
 from routines_runner.views.timer_environment import keychain_trouble
 
-Lack = tuple[str, str, bool]  # the key, the message, and whether every run is sure to fail
 _FIRST_WORD = re.compile(r"\s*(\w[\w.+-]*)(?:\s+(?![\s(])|$)")  # which is no path and no function
 
 
@@ -48,7 +46,7 @@ class Readiness:
         self._quick = quick
         self._outdated: dict[str, str | None] = {}
         self._keychain_trouble = cache(keychain_trouble)
-        self._bases: dict[tuple[str | None, str], tuple[str | None, Lack | None]] = {}
+        self._workplaces = Workplaces(ctx.project)
 
     def problems(self, definition: Definition) -> list[Problem]:
         return _placed(definition, self._lacks)
@@ -76,12 +74,12 @@ class Readiness:
         if routine.worktree and self._git_trouble:
             yield "worktree", self._git_trouble, self._project.git_dir is not None
         elif routine.worktree:
-            commit, lack = self._base(routine)
+            commit, lack = self._workplaces.base(routine)
             if lack:
                 yield lack
             yield from self._worktree(routine, commit)
             yield from self._ignored_paths(routine)
-        yield from self._cwd(routine, commit)
+        yield from self._workplaces.cwd(routine, commit)
         if routine.follow:
             yield from self._remote(routine)
         if not Lifespan.of(routine, None).includes(self._ctx.now):
@@ -110,7 +108,8 @@ class Readiness:
         if wanted and not self._quick and (trouble := self._keychain_trouble(wanted)):
             yield "secrets", trouble, False
         for file in routine.mcp_config:
-            if not ((self._project.root / expanded(file)).exists() or self._holds(commit, file)):
+            is_on_disk = (self._project.root / expanded(file)).exists()
+            if not (is_on_disk or self._workplaces.holds(commit, file)):
                 yield "mcp_config", f"there is no {file}; add it, or correct `mcp_config`", False
         yield from self._engines(routine)
 
@@ -145,19 +144,8 @@ class Readiness:
             if not expanded(path).exists():
                 yield "sandbox", f"there is no {path}; create it, or correct `sandbox`", False
 
-    def _base(self, routine: Routine) -> tuple[str | None, Lack | None]:
-        key = routine.base, routine.deliver
-        if key not in self._bases:
-            try:
-                base = base_of(self._project, routine)
-                commit = branches.resolve_base(self._project, base)
-                self._bases[key] = commit, None if commit else self._missing_base(base)
-            except RoutinesError as error:
-                self._bases[key] = None, ("worktree", str(error), False)
-        return self._bases[key]
-
     def _worktree(self, routine: Routine, commit: str | None) -> Iterator[Lack]:
-        if commit and self._project.prefix and not self._holds(commit, "."):
+        if commit and self._project.prefix and not self._workplaces.holds(commit, "."):
             message = f"{self._project.prefix} is not in the base, so a worktree lacks it"
             yield "worktree", f"{message}; commit it there", False
         if routine.deliver.pushes and not remotes.names(self._project):
@@ -167,56 +155,6 @@ class Readiness:
         for key, path in ignored_paths.unprovided(self._project, routine):
             fix = "have `setup` make it, or name it in `copy`"
             yield key, f"git ignores {path}, so a worktree lacks it; {fix}", False
-
-    def _missing_base(self, base: str) -> Lack:
-        git = git_of(self._project)
-        if remotes.split_remote(self._project, base)[0]:
-            return "base", f"{base} has not been fetched; check that the remote has it", False
-        known = git("for-each-ref", "--format=%(refname:short)", branches.HEADS).split()
-        remote = f"{remotes.remote_of(self._project, base)}/{base}"
-        if git.resolve(remote):
-            return (
-                "base",
-                f"there is no local branch {base}; create it, or write `base: {remote}`",
-                False,
-            )
-        fix = did_you_mean(base, known) or (
-            "; correct `base`" if known else "; make a first commit"
-        )
-        # A shallow clone, as in CI, lacks most branches.
-        is_whole = bool(known) and git("rev-parse", "--is-shallow-repository") == "false"
-        return "base", f"there is no branch {base}{fix}", is_whole
-
-    def _cwd(self, routine: Routine, commit: str | None) -> Iterator[Lack]:
-        folder = self._project.root / routine.cwd
-        cwd = routine.cwd
-        if cwd == "." or (self._holds(commit, cwd) if commit else folder.is_dir()):
-            return
-        if folder.is_dir():
-            if not routine.copy:
-                yield "cwd", f"{cwd} is not in the base, so a worktree lacks it; commit it", False
-            return
-        triggers = routine.triggers
-        may_appear = routine.is_gated or triggers.events or self._is_ignored(cwd)
-        yield "cwd", f"there is no folder {cwd}; create it, or correct `cwd`", not may_appear
-
-    def _holds(self, commit: str | None, path: str) -> bool:
-        """Say whether the commit has the path, or a submodule or link that it may be in."""
-        if not commit:
-            return False
-        whole = posixpath.normpath(self._project.prefix + path).split("/")
-        steps = ["/".join(whole[: n + 1]) for n in range(len(whole))]
-        listed = git_of(self._project).ask("ls-tree", "-t", "-z", commit, "--", *steps)
-        entries = (entry.partition("\t") for entry in (listed or "").split("\0"))
-        return any(
-            at == steps[-1] or (at in steps and " tree " not in about) for about, _, at in entries
-        )
-
-    def _is_ignored(self, path: str) -> bool:
-        whole = f"{self._project.prefix}{path}/"
-        return bool(
-            self._project.git_dir and git_of(self._project).ask("check-ignore", "--", whole)
-        )
 
     def _engine(self, name: str) -> str | None:
         if name not in self._outdated:

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from routines_runner.system import paths
 from routines_runner.system.secrets import set_secret
 from tests.support.world import configure
@@ -71,3 +73,51 @@ def test_a_routine_that_is_off_lacks_nothing_yet(world, repo):
 def test_a_worker_has_its_own_secrets(world, repo):
     world.arm(secrets=["API_TOKEN"], runs_on="gpu", worktree=True)
     assert UNSET not in problems(repo)
+
+
+def test_a_base_that_was_deleted_is_told_of(world, repo):
+    repo.git("branch", "develop")
+    world.arm(command="true", worktree=True, base="develop")
+    assert problems(repo) == []
+    repo.git("branch", "-D", "develop")
+    assert problems(repo) == ["there is no branch develop; correct `base`"]
+    assert repo.trigger("job")["status"] == "failed"
+
+
+def test_a_base_that_only_the_remote_still_has_is_told_of(world, repo):
+    repo.git("remote", "add", "origin", repo.root)
+    repo.git("update-ref", "refs/remotes/origin/develop", "main")
+    world.arm(command="true", worktree=True, base="develop")
+    [problem] = problems(repo)
+    assert problem.endswith("write `base: origin/develop`")
+    assert repo.trigger("job")["status"] == "failed"
+
+
+def test_a_base_that_a_run_will_fetch_is_no_lack(world, repo):
+    repo.git("remote", "add", "origin", repo.root)
+    world.arm(command="true", worktree=True, base="origin/main")
+    assert problems(repo) == []
+    assert repo.trigger("job")["status"] == "succeeded"
+
+
+@pytest.mark.parametrize("worktree", [False, True])
+def test_a_folder_that_was_renamed_is_told_of(world, repo, worktree):
+    repo.commit({"web/index.html": ""})
+    world.arm(command="true", worktree=worktree, cwd="web")
+    assert problems(repo) == []
+    repo.git("mv", "web", "site")
+    repo.git("commit", "-qm", "Rename it")
+    assert problems(repo) == ["there is no folder web; create it, or correct `cwd`"]
+    assert repo.trigger("job")["status"] == "failed"
+
+
+def test_a_folder_that_only_the_base_has_is_no_lack(world, repo):
+    repo.commit({"web/index.html": ""})
+    world.arm(command="true", worktree=True, cwd="web")
+    shutil.rmtree(repo.root / "web")
+    assert problems(repo) == []
+
+
+def test_a_folder_that_the_gate_waits_for_is_no_lack(world, repo):
+    world.arm(command="true", cwd="incoming", gate="test -d incoming")
+    assert problems(repo) == []

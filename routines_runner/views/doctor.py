@@ -218,17 +218,20 @@ def _engines(settings: Settings, uses: list[_Use]) -> list[Finding]:
     needed: dict[tuple[str, str | None, Variables], list[Routine]] = {}
     for use in uses:
         if use.switch and use.routine.is_agent:
-            key = (use.routine.engine, use.switch.search_path, own_logins(use.routine))
-            needed.setdefault(key, []).append(use.routine)
+            for there in map(use.routine.on, use.routine.choices):
+                key = (there.engine, use.switch.search_path, own_logins(there))
+                needed.setdefault(key, []).append(there)
+    first_choices = {use.routine.engine for use in uses if use.switch}
     findings = []
     for (name, search_path, own), routines in needed.items():
         found = find_engine(name, settings, search_path, own)
-        findings.append(_engine(name, settings, found, if_lacking=Health.PROBLEM))
+        if_lacking = Health.PROBLEM if name in first_choices else Health.NOTE
+        findings.append(_engine(name, settings, found, if_lacking))
         sandboxed = next((one for one in routines if one.sandbox and not one.runs_on), None)
         if found.login is None or sandboxed is None:
             continue
         if trouble := login_trouble(sandboxed, settings, search_path):
-            findings.append(Finding(Health.PROBLEM, name, trouble))
+            findings.append(Finding(if_lacking, name, trouble))
 
     named = {settings.engine, *(name for use in uses for name in use.routine.engines)}
     checked = {name for name, _, _ in needed}

@@ -155,6 +155,13 @@ def test_enable_and_doctor_ask_for_the_login_in_the_sandbox(repo, in_a_keychain)
     assert problems_of_claude(repo) == []
 
 
+def test_doctor_asks_for_a_fallbacks_login_in_the_sandbox(world, repo, in_a_keychain):
+    world.arm(engine="codex", fallback=["claude"], sandbox=True)
+    findings = repo.json("doctor", code=None)
+    [note] = [f["message"] for f in findings if (f["level"], f["subject"]) == ("note", "claude")]
+    assert note.startswith("the login of claude does not reach the sandbox")
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("engine", ["claude", "codex"])
 def test_a_stored_login_is_found_in_the_sandbox(repo, home, sandbox, subscription, engine):

@@ -37,12 +37,17 @@ def of_script(script: str | None) -> list[Need]:
     return [need for need in _NEEDS if re.search(need.sign, script or "")]
 
 
+def of_its_run(routine: Routine) -> dict[str, list[Need]]:
+    """Return the needs of the keys whose `gh` runs in the sandbox, if the routine has one."""
+    scripts = {"command": routine.command, "allowed_tools": "\n".join(routine.allowed_tools)}
+    return {key: found for key, script in scripts.items() if (found := of_script(script))}
+
+
 def by_key(routine: Routine) -> dict[str, list[Need]]:
     """Return the needs of the keys that use `gh` on the owner's machine, outside any sandbox."""
     needs = {"gate": of_script(routine.gate), "for_each": of_script(routine.for_each)}
     if not (routine.sandbox or routine.runs_on):
-        needs["command"] = of_script(routine.command)
-        needs["allowed_tools"] = of_script("\n".join(routine.allowed_tools))
+        needs |= of_its_run(routine)
     if routine.deliver is Deliver.PR:
         needs["deliver"] = [_PULL_REQUESTS]
     if any(isinstance(action, FileIssue | Comment | Label) for action in routine.actions.values()):

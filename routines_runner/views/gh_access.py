@@ -9,6 +9,7 @@ from routines_runner.errors import RoutinesError, SilenceError
 from routines_runner.models.routine import Routine
 from routines_runner.repo import gh_errors
 from routines_runner.repo.forge import Forge, MissingGhError
+from routines_runner.sandbox.network import host_of
 from routines_runner.store.context import Context
 from routines_runner.system import keychain
 from routines_runner.system.environment import matches_any
@@ -16,6 +17,8 @@ from routines_runner.system.secrets import keychain_names, read_secrets
 
 _SECONDS = 10
 _LOGINS = ("GH_*", "GITHUB_*")
+_TOKENS = ("GH_*TOKEN", "GITHUB_*TOKEN")
+_API = "api.github.com"
 _BY_THE_RUNNER = ("deliver", "follow_up")  # which gives its own `gh` none of the routine's secrets
 
 
@@ -29,8 +32,15 @@ class GhAccess:
 
     def lacks(self, routine: Routine, search_path: str | None) -> Iterator[tuple[str, str]]:
         """Yield each key whose `gh` GitHub turns away, with what to do about it."""
+        by_key = gh_needs.by_key(routine)
+        if routine.sandbox and not routine.runs_on:
+            for key, needs in gh_needs.of_its_run(routine).items():
+                if withheld := _withheld_by_the_sandbox(routine):
+                    yield key, f"`{key}` needs GitHub, but {withheld}"
+                else:
+                    by_key[key] = needs
         said = set()
-        for key, needs in gh_needs.by_key(routine).items():
+        for key, needs in by_key.items():
             if key in _BY_THE_RUNNER and not self._ctx.settings.outbound:
                 continue
             try:
@@ -80,3 +90,15 @@ class GhAccess:
         except RoutinesError as error:
             return str(error)
         return None
+
+
+def _withheld_by_the_sandbox(routine: Routine) -> str | None:
+    """Say what the file must add for `gh` to have a login and its host there."""
+    assert routine.sandbox
+    has_token = any(matches_any(name, _TOKENS) for name in (*routine.secrets, *routine.env))
+    reads_login = any(".config/gh" in path for path in routine.sandbox.read)
+    if not (has_token or reads_login):
+        return "the sandbox hides the login of `gh`; list GH_TOKEN under `secrets`"
+    if "GH_HOST" not in routine.env and not matches_any(_API, map(host_of, routine.network)):
+        return f"the sandbox refuses its host; add {_API} to `network`"
+    return None

@@ -6,7 +6,7 @@ import pytest
 
 from routines_runner.system import clock
 from routines_runner.system.secrets import set_secret
-from tests.support.github import GitHub, each_gh, gh_script
+from tests.support.github import BUILDS, HOST, REPOSITORY, GitHub, each_gh, gh_script
 
 HOUR = 3601
 ISSUES = "gh api 'repos/{owner}/{repo}/issues' --jq '.[].number'"
@@ -109,6 +109,36 @@ def test_enable_tries_the_routines_own_token_from_the_keychain(repo, crank, prog
     keys = {"command": "true", "frequency": "1h", "for_each": ISSUES}
     assert "needs GitHub" in crank.enable("other", **keys).err
     assert "needs GitHub" not in crank.enable("job", secrets=["GH_TOKEN"], **keys).err
+
+
+@pytest.mark.parametrize(
+    ("keys", "advice"),
+    [
+        ({"network": ["api.github.com"]}, "list GH_TOKEN under `secrets`"),
+        ({"secrets": ["GH_TOKEN"], "network": ["pypi.org"]}, "add api.github.com to `network`"),
+        ({"secrets": ["GH_TOKEN"], "network": ["*.github.com"]}, "Bad credentials"),
+    ],
+)
+def test_doctor_says_what_keeps_gh_from_working_in_the_sandbox(world, repo, forge, keys, advice):
+    set_secret("GH_TOKEN", "the-routines-own")
+    world.arm(command=ISSUES, sandbox=True, **keys)
+    forge.token = "another"
+    [problem] = [each for each in problems(repo) if "needs GitHub" in each]
+    assert advice in problem
+
+
+def test_gh_works_in_the_sandbox_with_a_token_a_host_and_a_repository(
+    repo, forge, sandbox, monkeypatch
+):
+    monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{forge.server_port}")
+    set_secret("GH_TOKEN", forge.token)
+    keys = {"secrets": ["GH_TOKEN"], "network": [f"api.{HOST}"], "sandbox": True}
+    env = {"GH_REPO": REPOSITORY, "GH_HOST": HOST}
+    # The real `gh`, and not the fixture's script. It would take HOST for the sandbox's loopback.
+    command = f"NO_PROXY= no_proxy= {BUILDS['debian'].parent}/{ISSUES}"
+    repo.routine("job", command=command, worktree=True, env=env, **keys)
+    run = repo.trigger("job")
+    assert (run["status"], run["summary"]) == ("succeeded", "1")
 
 
 DAY = 24 * HOUR

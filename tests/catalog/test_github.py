@@ -86,6 +86,19 @@ def test_flaky_tests_looks_once_at_each_of_the_weeks_second_attempts(repo, claud
     assert [run["item"] for run in repo.history()] == ["104", None]
 
 
+def test_flaky_tests_files_one_issue_for_a_test_that_fails_twice(repo, claude, forge, ci_run):
+    block = '<routine-action name="issue" key="test_cart" title="It is flaky">Why.</routine-action>'
+    copy(repo, "flaky-tests", f"say {block}")
+    ci_run("success", run_attempt=2)
+    repo.trigger("it")
+    assert forge.issues == []
+    repo.routines("accept", repo.json("inbox")[0]["id"])
+    ci_run("success", run_attempt=2)
+    repo.trigger("it")
+    assert [issue["title"] for issue in forge.issues] == ["It is flaky"]
+    assert "action" not in [entry["kind"] for entry in repo.json("inbox")]
+
+
 def test_issue_triage_takes_each_new_issue_once_and_may_not_edit_it(repo, claude, forge):
     def issue(number, title, **fields):
         plain = {"state": "open", "body": None, "labels": [], "comments": 0}
@@ -144,6 +157,20 @@ def test_review_pull_requests_reads_each_push_without_checking_it_out(repo, clau
     repo.git("remote", "rename", "origin", "company")
     assert f"{base}...{again}" in repo.routines("trigger", "it", "--dry-run").out
     assert repo.git("show", f"{again}:app.py") == "answer = 42"
+
+
+def test_review_pull_requests_comments_once_that_is_accepted(repo, claude, forge, push):
+    head = push({"app.py": "answer = 41\n"}, "Add it", to="refs/pull/7/head")
+    pull = {"number": 7, "title": "Add it", "user": {"login": "someone", "type": "User"}}
+    pull |= {"base": {"sha": repo.git("rev-parse", "main")}, "head": {"sha": head}}
+    forge.answers["pulls"] = lambda _: [pull]
+    block = '<routine-action name="comment" key="7">needs work</routine-action>'
+    copy(repo, "review-pull-requests", f"say {block}")
+    repo.trigger("it")
+    assert forge.lists == {}
+    repo.routines("accept", repo.json("inbox")[0]["id"])
+    [comment] = forge.lists["issues/7/comments"]
+    assert comment["body"].startswith("needs work")
 
 
 @pytest.mark.parametrize(

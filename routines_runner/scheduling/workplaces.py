@@ -1,7 +1,8 @@
 """Whether the base and the folder in which a routine works are there."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from functools import cache, partial
 
 from routines_runner.errors import RoutinesError, did_you_mean
 from routines_runner.models.project import Project
@@ -18,7 +19,8 @@ class Workplaces:
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._bases: dict[tuple[str | None, str], tuple[str | None, Lack | None]] = {}
+        self._bases: dict[Hashable, tuple[str | None, Lack | None]] = {}
+        self._split_remote = cache(partial(remotes.split_remote, project))
 
     def gone(self, routine: Routine) -> Iterator[str]:
         """Say so if the `base` or the `cwd` that it names is gone, such that runs here fail."""
@@ -28,14 +30,14 @@ class Workplaces:
         commit, lack = self.base(routine) if routine.worktree else (None, None)
         if lack:
             # A run fetches a remote's branch, so that may be there by then.
-            if routine.base and not remotes.split_remote(self._project, routine.base)[0]:
+            if routine.base and not self._split_remote(routine.base)[0]:
                 yield lack[1]
         elif not has_its_folder:
             yield from (message for _, message, is_sure in self.cwd(routine, commit) if is_sure)
 
     def base(self, routine: Routine) -> tuple[str | None, Lack | None]:
         """Return the base's commit, or else why there is none."""
-        key = routine.base, routine.deliver
+        key = routine.base, routine.deliver, routine.follow
         if key not in self._bases:
             try:
                 base = base_of(self._project, routine)
@@ -73,7 +75,7 @@ class Workplaces:
 
     def _missing_base(self, base: str) -> Lack:
         git = git_of(self._project)
-        if remotes.split_remote(self._project, base)[0]:
+        if self._split_remote(base)[0]:
             return "base", f"{base} has not been fetched; check that the remote has it", False
         known = git("for-each-ref", "--format=%(refname:short)", branches.HEADS).split()
         remote = f"{remotes.remote_of(self._project, base)}/{base}"

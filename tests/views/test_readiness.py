@@ -104,3 +104,15 @@ def test_enable_looks_for_the_program_that_finds_the_work(repo, keys, code, is_n
     repo.routine("job", command="true", frequency="daily", **keys)
     said = repo.routines("enable", "job", "--no-warmup", code=code).err
     assert ("needs no-such-tool" in said) == is_named
+
+
+def test_a_routine_that_follows_the_remote_is_checked_against_its_own_base(repo):
+    repo.git("remote", "add", "origin", repo.root)
+    repo.git("fetch", "-q", "origin")
+    repo.git("branch", "-q", "--set-upstream-to", "origin/main")
+    repo.commit({"unpushed/file": ""})
+    repo.routine("a-local", command="true", worktree=True, cwd="unpushed")
+    repo.routine("b-remote", command="true", worktree=True, cwd="unpushed", follow="remote")
+    [problem] = repo.json("check")
+    assert problem["file"].endswith("b-remote.md")
+    assert problem["message"].startswith("unpushed is not in the base")

@@ -7,6 +7,8 @@ from msgspec import Struct
 from routines_runner.models.actions import Comment, FileIssue, Label
 from routines_runner.models.routine import Deliver, FollowUp, Routine
 
+API_HOST = "api.github.com"
+
 
 class Need(Struct, frozen=True):
     sign: str  # a pattern that a script with this need matches

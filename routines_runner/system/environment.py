@@ -17,12 +17,13 @@ _USER_AND_MACHINE = """
     DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_SESSION_BUS_ADDRESS XDG_* ROUTINES_*
 """
 SSH_AGENT = "SSH_AUTH_SOCK"
+GH_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 # How this user reaches the network, git remotes and GitHub.
 ACCESS = (
     *("*_PROXY", "*_proxy"),
     *("SSL_CERT_*", "*_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "NODE_USE_SYSTEM_CA"),
     *(SSH_AGENT, "GIT_SSH*", "GIT_SSL_*", "GIT_CONFIG_GLOBAL", "GH_HOST", "GH_CONFIG_DIR"),
-    *("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
+    *GH_TOKENS,
 )
 CREDENTIALS = ("*_KEY", "*_TOKEN", "*_SECRET", "*_PASSWORD", "*_PASSPHRASE", "AWS_BEARER_TOKEN_*")
 # Each variable that sends Claude Code to a cloud, with those that the cloud's SDK logs in by.

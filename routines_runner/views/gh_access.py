@@ -12,13 +12,11 @@ from routines_runner.repo.forge import Forge, MissingGhError
 from routines_runner.sandbox.network import host_of
 from routines_runner.store.context import Context
 from routines_runner.system import keychain
-from routines_runner.system.environment import matches_any
+from routines_runner.system.environment import GH_TOKENS, matches_any
 from routines_runner.system.secrets import keychain_names, read_secrets
 
 _SECONDS = 10
 _LOGINS = ("GH_*", "GITHUB_*")
-_TOKENS = ("GH_*TOKEN", "GITHUB_*TOKEN")
-_API = "api.github.com"
 _BY_THE_RUNNER = ("deliver", "follow_up")  # which gives its own `gh` none of the routine's secrets
 
 
@@ -34,11 +32,11 @@ class GhAccess:
         """Yield each key whose `gh` GitHub turns away, with what to do about it."""
         by_key = gh_needs.by_key(routine)
         if routine.sandbox and not routine.runs_on:
-            for key, needs in gh_needs.of_its_run(routine).items():
-                if withheld := _withheld_by_the_sandbox(routine):
-                    yield key, f"`{key}` needs GitHub, but {withheld}"
-                else:
-                    by_key[key] = needs
+            inside = gh_needs.of_its_run(routine)
+            if withheld := _withheld_by_the_sandbox(routine):
+                yield from ((key, f"`{key}` needs GitHub, but {withheld}") for key in inside)
+            else:
+                by_key |= inside
         said = set()
         for key, needs in by_key.items():
             if key in _BY_THE_RUNNER and not self._ctx.settings.outbound:
@@ -95,10 +93,11 @@ class GhAccess:
 def _withheld_by_the_sandbox(routine: Routine) -> str | None:
     """Say what the file must add for `gh` to have a login and its host there."""
     assert routine.sandbox
-    has_token = any(matches_any(name, _TOKENS) for name in (*routine.secrets, *routine.env))
+    has_token = any(name in GH_TOKENS for name in (*routine.secrets, *routine.env))
     reads_login = any(".config/gh" in path for path in routine.sandbox.read)
     if not (has_token or reads_login):
         return "the sandbox hides the login of `gh`; list GH_TOKEN under `secrets`"
-    if "GH_HOST" not in routine.env and not matches_any(_API, map(host_of, routine.network)):
-        return f"the sandbox refuses its host; add {_API} to `network`"
+    reaches_github = matches_any(gh_needs.API_HOST, map(host_of, routine.network))
+    if not (reaches_github or "GH_HOST" in routine.env):
+        return f"the sandbox refuses its host; add {gh_needs.API_HOST} to `network`"
     return None

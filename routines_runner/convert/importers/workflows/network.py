@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from routines_runner.convert.importers.task import Task
 from routines_runner.convert.importers.workflows.fields import lose, mapping, texts
 from routines_runner.definition.document import Data
+from routines_runner.definition.gh_needs import API_HOST
 from routines_runner.models.routine import HOST
 
-_GITHUB_API = "api.github.com"
 # Of the hosts that each of GitHub's names stands for, those that installing a package needs.
 _ECOSYSTEMS: dict[str, tuple[str, ...]] = {
     "defaults": (),  # certificate checks and Ubuntu's archives
@@ -29,7 +29,7 @@ def carry_network(task: Task, network: Data, *, reads_github: bool) -> None:
     blocked = _hosts(texts(fields.pop("blocked", None)))
     hosts = _hosts(allowed)
     if reads_github:
-        hosts.append(_GITHUB_API)
+        hosts.append(API_HOST)
     # There is no list of exceptions here, so a pattern goes if it covers a host that is blocked.
     refused = [host for host in hosts if any(_overlap(host, other) for other in blocked)]
     task.keys["network"] = [host for host in dict.fromkeys(hosts) if host not in refused]

@@ -94,7 +94,7 @@ def test_flaky_tests_files_one_issue_for_a_test_that_fails_twice(repo, claude, f
     assert forge.issues == []
     repo.routines("accept", repo.json("inbox")[0]["id"])
     ci_run("success", run_attempt=2)
-    repo.trigger("it")
+    assert outcome(repo.trigger("it")) == ("succeeded", "quiet")
     assert [issue["title"] for issue in forge.issues] == ["It is flaky"]
     assert "action" not in [entry["kind"] for entry in repo.json("inbox")]
 
